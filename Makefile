@@ -1,0 +1,77 @@
+# SPDX-License-Identifier: BSD-2-Clause
+# `make` leaves build/lockstat. O= chooses another folder, WERROR=1 makes warnings fatal, and
+# SANITIZE=1 adds ASan and UBSan.
+
+VERSION := 0.1.0
+O ?= build
+CLANG ?= clang
+PKG_CONFIG ?= pkg-config
+# Debian keeps bpftool out of users' PATH, and Ubuntu's wrapper knows only the running kernel's.
+BPFTOOL ?= $(lastword bpftool $(wildcard /usr/sbin/bpftool /usr/lib/linux-tools/*/bpftool))
+
+LIBRARIES := libbpf libelf json-c
+WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wshadow $(if $(WERROR),-Werror)
+CFLAGS ?= -O2 -g
+ALL_CPPFLAGS := -D_GNU_SOURCE -DLOCKSTAT_VERSION='"$(VERSION)"' -I. -Iuser -isystem $(O)/bpf \
+	$(shell $(PKG_CONFIG) --cflags $(LIBRARIES)) $(CPPFLAGS)
+ALL_CFLAGS := -std=gnu11 -pthread $(WARNINGS) -Wmissing-prototypes $(CFLAGS) \
+	$(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)
+ALL_LDLIBS := $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) $(LDLIBS)
+
+TRIPLET := $(shell $(CC) -dumpmachine)
+BPF_ARCH := $(if $(filter aarch64%,$(TRIPLET)),arm64,x86)
+BPF_CFLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g $(WARNINGS) -D__TARGET_ARCH_$(BPF_ARCH) \
+	-idirafter /usr/include/$(TRIPLET) -idirafter /usr/$(TRIPLET)/include \
+	$(shell $(PKG_CONFIG) --cflags libbpf)
+
+SOURCES := $(wildcard user/*/*.c)
+OBJECTS := $(SOURCES:%.c=$(O)/%.o)
+SKELETONS := $(patsubst %,$(O)/bpf/%.skel.h,hooks hooks_direct inspect)
+
+ifndef V
+Q := @
+say = @printf '  %-6s %s\n' $(1) $@
+endif
+
+.PHONY: all clean
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+all: $(O)/lockstat
+
+$(O)/lockstat: $(O)/user/cli/main.o $(O)/liblockstat.a
+	$(call say,LINK)
+	$(Q)$(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $^ $(ALL_LDLIBS)
+
+$(O)/liblockstat.a: $(filter-out %/main.o,$(OBJECTS))
+	$(call say,AR)
+	$(Q)rm -f $@ && $(AR) rcs $@ $^
+
+$(filter $(O)/user/capture/%,$(OBJECTS)): $(SKELETONS)
+
+$(O)/%.o: %.c Makefile
+	$(call say,CC)
+	$(Q)mkdir -p $(@D) && $(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
+
+define compile_bpf
+	$(call say,BPF)
+	$(Q)mkdir -p $(@D) && $(CLANG) $(BPF_CFLAGS) $(1) -MMD -MP -MT $@ -MF $(@:.o=.d) -c -o $@.dwarf $<
+	$(Q)$(BPFTOOL) gen object $@ $@.dwarf && rm $@.dwarf
+endef
+
+$(O)/%.bpf.o: %.bpf.c Makefile
+	$(call compile_bpf)
+
+# The hooks again, for kernels with a kfunc that an object must not name where it is missing.
+$(O)/bpf/hooks_direct.bpf.o: bpf/hooks.bpf.c Makefile
+	$(call compile_bpf,-DHAVE_RDONLY_CAST)
+
+$(O)/%.skel.h: $(O)/%.bpf.o
+	$(call say,SKEL)
+	$(Q)$(BPFTOOL) gen skeleton $< name $(notdir $*)_bpf > $@
+
+clean:
+	rm -rf $(O)
+
+-include tests/tests.mk
+-include $(shell find $(O) -name '*.d' 2>/dev/null)

@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
+/* The vocabulary of lock:contention_begin and lock:contention_end. Compiles for BPF and the host.
+ */
+#pragma once
+
+#include <linux/types.h>
+#include <stdbool.h>
+
+/* The begin event's flags. A semaphore has none. */
+#define LOCK_SPIN   0x01
+#define LOCK_READ   0x02
+#define LOCK_WRITE  0x04
+#define LOCK_RT	    0x08
+#define LOCK_PERCPU 0x10
+#define LOCK_MUTEX  0x20
+#define LOCK_FLAGS  0x3f
+
+/* Each context can interrupt those before it. */
+enum context {
+	CONTEXT_TASK,
+	CONTEXT_SOFTIRQ,
+	CONTEXT_IRQ,
+	CONTEXT_NMI,
+	NR_CONTEXTS,
+};
+
+/* A lock type is the flags, less the bit by which a mutex tells its phase. */
+static inline __u8 lock_type_of(__u32 flags)
+{
+	return flags & (flags & LOCK_MUTEX ? LOCK_FLAGS & ~LOCK_SPIN : LOCK_FLAGS);
+}
+
+/* Whether the waiter keeps its CPU for the whole wait: a spinlock or an rwlock. */
+static inline bool lock_type_spins(__u8 type)
+{
+	return type & LOCK_SPIN;
+}

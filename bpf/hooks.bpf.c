@@ -1,0 +1,268 @@
+// SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause)
+/*
+ * The programs on the lock tracepoints. The begin hook filters, takes the stack and finds the row,
+ * and reads the clock last. The end hook, which runs with the lock held, reads the clock and adds.
+ */
+#include "context.h"
+#include "filter.h"
+#include "rows.h"
+#include "stack.h"
+#include "survey.h"
+#include "tally.h"
+#include "task_states.h"
+
+char LICENSE[] SEC("license") = "Dual BSD/GPL";
+
+/* A mutex waiter's entry in the queue lies in the stack frame that fires the tracepoint. */
+#define MUTEX_WAITER_REACH 2048
+
+/* Where an event happens. */
+struct site {
+	struct cpu_state *cpu;
+	struct task_struct *task;
+	__u64 lock;
+	__u64 frame; /* an address at the top of the stack */
+	__u32 cpu_id, tid;
+	enum context level, context;
+	enum hook hook;
+};
+
+/* Fails if the event is of no interest, by the filters on which begin and end always agree. */
+static __always_inline bool site_init(struct site *site, __u64 *ctx, bool may_be_interrupt)
+{
+	site->lock = ctx[0];
+	site->task = bpf_get_current_task_btf();
+	if (!lock_is_wanted(site->lock) || !task_is_target(site->task))
+		return false;
+
+	site->tid = site->task->pid;
+	site->frame = as_scalar(ctx, &site->cpu->scalars[site->hook]);
+	site->level = CONTEXT_TASK;
+	if (may_be_interrupt)
+		site->level = cpu_context(site->cpu, site->task, site->frame);
+	site->context = work_context(site->task, site->level);
+	return !settings.filter_tasks || site->context == CONTEXT_TASK;
+}
+
+static __always_inline bool site_find_cpu(struct site *site, enum hook hook)
+{
+	if (READ_ONCE(control.phase) == PHASE_OFF)
+		return false;
+	site->hook = hook;
+	site->cpu_id = bpf_get_smp_processor_id();
+	site->cpu = array_at(&cpus, site->cpu_id);
+	return site->cpu;
+}
+
+static __always_inline struct waiter *site_cpu_waiter(const struct site *site)
+{
+	return &site->cpu->waiters.contexts[site->level % NR_CONTEXTS];
+}
+
+static __always_inline bool fault_strikes(enum fault fault)
+{
+	return settings.fault == fault &&
+	       __sync_fetch_and_add(&usage.faults, 1) - settings.fault_after < settings.fault_count;
+}
+
+static __always_inline __u32 find_row(__u64 *ctx, const struct site *site, const struct wait *wait,
+				      __u8 type)
+{
+	struct sighting sighting = {
+		.lock = site->lock,
+		.cpu = wait->cpu,
+		.type = type,
+		.context = site->context,
+	};
+
+	if (keyed_by(CAPTURE_STACK))
+		sighting.stack = stack_unwind(
+			ctx, &site->cpu->unwindings[site->level % NR_CONTEXTS][site->hook]);
+	return row_find(&sighting, site->task);
+}
+
+/* Only the first in a mutex's queue goes back to spinning. */
+static __always_inline bool is_first_in_queue(const struct site *site)
+{
+	__u64 first;
+
+	if (kernel_has(struct mutex, first_waiter))
+		first = peek_field(site->lock, struct mutex, first_waiter);
+	else if (kernel_has(struct mutex, wait_list))
+		first = peek_field(site->lock, struct mutex, wait_list);
+	else
+		return true;
+	return first - site->frame < MUTEX_WAITER_REACH;
+}
+
+__noinline int heal_cpu(struct cpu_state *cpu, __u32 first)
+{
+	if (cpu)
+		count(cpu, COUNT_LOST_END, cpu_drop_from(&cpu->waiters, first));
+	return 0;
+}
+
+/* Gives up the spinning waits from context @first on. There are almost never any. */
+static __always_inline void check_cpu(struct cpu_state *cpu, __u32 first)
+{
+	__u64 open = 0;
+
+	for (__u32 i = 0; i < NR_CONTEXTS; i++)
+		if (i >= first)
+			open |= cpu->waiters.contexts[i].outer.lock;
+	if (unlikely(open))
+		heal_cpu(cpu, first);
+}
+
+SEC("tp_btf/contention_begin")
+int lockstat_begin(__u64 *ctx)
+{
+	__u32 flags = ctx[1], lost = 0;
+	__u8 type = lock_type_of(flags);
+	struct waiter *waiter;
+	struct wait *wait;
+	struct site site;
+	bool wanted;
+
+	if (!site_find_cpu(&site, HOOK_BEGIN) || !site_init(&site, ctx, lock_type_spins(type)) ||
+	    fault_strikes(FAULT_DROP_BEGIN))
+		return 0;
+	wanted = READ_ONCE(control.phase) == PHASE_ON &&
+		 begin_is_wanted(type, site.cpu_id, site.context);
+
+	if (lock_type_spins(type)) {
+		check_cpu(site.cpu, site.level + 1);
+		site.cpu->began[site.level % NR_CONTEXTS] = true;
+		waiter = site_cpu_waiter(&site);
+	} else {
+		struct task_state *state = task_state_claim(site.tid);
+
+		check_cpu(site.cpu, CONTEXT_TASK);
+		if (!state) {
+			/* A mutex's wait is counted at its first begin. */
+			if (type == LOCK_MUTEX && (flags == type || is_first_in_queue(&site)))
+				return 0;
+			count(site.cpu, COUNT_NO_TASK, wanted);
+			return 0;
+		}
+		waiter = &state->waiter;
+		if (waiter->outer.lock) {
+			wait = waiter_continued(waiter, site.lock, flags, is_first_in_queue(&site));
+			if (wait) {
+				wait_change_phase(wait, wait->ignored ? 0 : bpf_ktime_get_ns());
+				return 0;
+			}
+		}
+	}
+
+	wait = waiter_make_room(waiter, site.lock, type, &lost);
+	count(site.cpu, COUNT_LOST_END, lost);
+	if (!wanted) {
+		wait_open(wait, site.lock, flags, site.tid, true, 0);
+		return 0;
+	}
+	wait->cpu = site.cpu_id;
+	wait->context = site.context;
+	wait->row = settings.min_wait ? NO_ROW_YET : find_row(ctx, &site, wait, type);
+	wait_open(wait, site.lock, flags, site.tid, false, bpf_ktime_get_ns());
+	return 0;
+}
+
+/* An end with no begin is bad, unless it is the first event from its task or interrupt context. */
+__noinline int count_orphan(struct cpu_state *cpu, __u32 level, __u32 tid)
+{
+	struct task_state *state;
+	bool first;
+
+	if (!cpu)
+		return 0;
+	if (level != CONTEXT_TASK || !tid) {
+		first = !cpu->began[level % NR_CONTEXTS];
+		cpu->began[level % NR_CONTEXTS] = true;
+	} else {
+		first = !task_state_find(tid);
+		state = task_state_claim(tid);
+		/* With no room for the task, its begin was counted when it found none. */
+		if (!state)
+			return 0;
+		task_state_release(state, tid);
+	}
+	count(cpu, first ? COUNT_EARLY : COUNT_LOST_BEGIN, 1);
+	return 0;
+}
+
+static __always_inline void finish(__u64 *ctx, const struct site *site, struct wait *wait,
+				   struct task_state *state)
+{
+	struct finished done = { .row = wait->row, .failed = (int)ctx[1] != 0 };
+	__u64 now = fault_strikes(FAULT_CLOCK) ? 0 : bpf_ktime_get_ns();
+
+	if (unlikely(!wait_measure(wait, now, &done.span))) {
+		count(site->cpu, COUNT_BAD_TIME, 1);
+		return;
+	}
+	if (settings.min_wait) {
+		if (done.span.total < settings.min_wait) {
+			site->cpu->counters[COUNT_SHORT]++;
+			return;
+		}
+		/* The end fires in the function that fired the begin, so the callers are the same.
+		 */
+		done.row = find_row(ctx, site, wait, wait->type);
+	}
+	if (!waiter_enclose(site_cpu_waiter(site), wait, &done.span) && state)
+		waiter_enclose(&state->waiter, wait, &done.span);
+	tally_add(site->cpu, &done);
+}
+
+SEC("tp_btf/contention_end")
+int lockstat_end(__u64 *ctx)
+{
+	struct task_state *state = NULL;
+	struct wait *wait;
+	struct site site;
+	__u32 lost = 0;
+
+	if (!site_find_cpu(&site, HOOK_END))
+		return 0;
+	site.cpu->counters[COUNT_ENDS]++;
+	if (!site_init(&site, ctx, true) || fault_strikes(FAULT_DROP_END))
+		return 0;
+
+	if (site.level == CONTEXT_TASK) {
+		state = task_state_find(site.tid);
+		if (!task_state_is_waiting(state, site.tid))
+			state = NULL;
+	}
+	wait = waiter_match(site_cpu_waiter(&site), site.lock, site.tid, &lost);
+	if (!wait && state)
+		wait = waiter_match(&state->waiter, site.lock, site.tid, &lost);
+	count(site.cpu, COUNT_LOST_END, lost);
+	if (unlikely(!wait))
+		return count_orphan(site.cpu, site.level, site.tid);
+
+	if (!wait->ignored)
+		finish(ctx, &site, wait, state);
+	wait->lock = 0;
+	if (state)
+		task_state_release(state, site.tid);
+	return 0;
+}
+
+/* Runs in the parent, before the new task can. */
+SEC("tp_btf/task_newtask")
+int lockstat_fork(__u64 *ctx)
+{
+	targets_follow(bpf_get_current_task_btf(), (struct task_struct *)ctx[0]);
+	return 0;
+}
+
+SEC("iter/task")
+int lockstat_survey(struct bpf_iter__task *ctx)
+{
+	struct task_struct *task = ctx->task;
+
+	if (task)
+		survey_task(ctx->meta->seq, task);
+	return 0;
+}

@@ -1,0 +1,78 @@
+/* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
+/*
+ * Finds stacks and rows by a 64-bit hash, without locks. A slot is one word, the upper 40 bits of
+ * the hash and an id, which a compare-and-swap publishes after the entry has been written. Two CPUs
+ * may enter the same key at once; user space merges such twins.
+ */
+#pragma once
+
+#include "state.h"
+
+#define INDEX_PROBES  64
+#define INDEX_ID_BITS 24
+#define INDEX_ID_MASK ((1ULL << INDEX_ID_BITS) - 1)
+
+ARRAY_MAP(index_slots, __u64);
+
+static __always_inline __u64 hash_mix(__u64 hash, __u64 value)
+{
+	hash = (hash ^ value) * 0x9e3779b97f4a7c15ULL;
+	return hash ^ hash >> 32;
+}
+
+static __always_inline __u64 *index_slot(__u64 hash, __u32 probe)
+{
+	return array_at(&index_slots, (hash + probe) & (settings.nr_index_slots - 1));
+}
+
+static __always_inline bool index_matches(__u64 word, __u64 hash)
+{
+	return !((word ^ hash) >> INDEX_ID_BITS);
+}
+
+__noinline int index_search(__u64 hash)
+{
+	for (__u32 i = 1; i < INDEX_PROBES; i++) {
+		const __u64 *slot = index_slot(hash, i);
+		__u64 word = slot ? READ_ONCE(*slot) : 0;
+
+		if (!word || index_matches(word, hash))
+			return word & INDEX_ID_MASK;
+	}
+	return 0;
+}
+
+/* Returns the id, or 0. */
+static __always_inline __u32 index_find(__u64 hash)
+{
+	const __u64 *slot = index_slot(hash, 0);
+	__u64 word = slot ? READ_ONCE(*slot) : 0;
+
+	if (likely(index_matches(word, hash)) || !word)
+		return word & INDEX_ID_MASK;
+	return index_search(hash);
+}
+
+/* If the index is crowded, the entry still serves the present wait. */
+__noinline int index_insert(__u64 hash, __u32 id)
+{
+	for (__u32 i = 0; i < INDEX_PROBES; i++) {
+		__u64 *slot = index_slot(hash, i);
+
+		if (slot && !READ_ONCE(*slot) &&
+		    !__sync_val_compare_and_swap(slot, 0, (hash & ~INDEX_ID_MASK) | id))
+			break;
+	}
+	return 0;
+}
+
+/* Hands out ids from 1 to @limit, then 0. A full table's counter is only read. */
+static __always_inline __u32 take_id(__u32 *used, __u32 limit)
+{
+	__u32 id;
+
+	if (READ_ONCE(*used) >= limit)
+		return 0;
+	id = __sync_fetch_and_add(used, 1) + 1;
+	return id <= limit ? id : 0;
+}

@@ -1,0 +1,160 @@
+/* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
+/* The few kernel types that the programs read. CO-RE finds each field in the running kernel. */
+#pragma once
+
+#include <linux/types.h>
+#include <linux/bpf.h>
+#include <stdbool.h>
+#include <bpf/bpf_helpers.h>
+#include <bpf/bpf_core_read.h>
+
+/*
+ * Name only types that every supported kernel has. For one that is missing, libbpf 1.1 searches the
+ * modules' BTF, which takes CAP_SYS_ADMIN. Missing fields are fine.
+ */
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+struct range {
+	__u64 start;
+};
+
+struct list_head {
+	struct list_head *next;
+};
+
+struct raw_spinlock {
+};
+struct spinlock {
+};
+struct rw_semaphore {
+};
+
+/* On PREEMPT_RT a mutex has neither field, and is traced as an rt-mutex. */
+struct mutex {
+	struct list_head wait_list;
+	void *first_waiter;
+};
+
+struct rq {
+	struct raw_spinlock __lock;
+	int cpu;
+};
+
+struct cfs_rq {
+	struct rq *rq;
+};
+
+struct sched_entity {
+	struct cfs_rq *cfs_rq;
+};
+
+struct thread_info {
+	__u32 cpu;
+	struct {
+		__u32 count;
+	} preempt; /* arm64 */
+};
+
+struct upid {
+	int nr;
+	struct pid_namespace *ns;
+};
+
+struct pid {
+	unsigned int level;
+	struct upid numbers[1];
+};
+
+struct kernfs_node {
+	__u64 id;
+};
+
+struct cgroup_subsys_state {
+	struct cgroup *cgroup;
+	struct cgroup_subsys_state *parent;
+};
+
+struct cgroup {
+	struct cgroup_subsys_state self;
+	struct kernfs_node *kn;
+};
+
+struct css_set {
+	struct cgroup_subsys_state *subsys[1];
+	struct cgroup *dfl_cgrp;
+};
+
+struct mm_struct {
+	struct rw_semaphore mmap_lock;
+};
+
+struct sighand_struct {
+	struct spinlock siglock;
+};
+
+struct thread_struct {
+	unsigned long sp; /* x86 */
+	struct {
+		unsigned long sp;
+	} cpu_context; /* arm64 */
+};
+
+struct task_struct {
+	struct thread_info thread_info;
+	unsigned int __state;
+	void *stack;
+	int on_cpu;
+	int pid, tgid;
+	int softirq_disable_cnt; /* PREEMPT_RT */
+	__u64 start_time;
+	char comm[16];
+	struct sched_entity se;
+	struct mm_struct *mm;
+	struct task_struct *group_leader;
+	struct pid *thread_pid;
+	struct sighand_struct *sighand;
+	struct css_set *cgroups;
+	struct thread_struct thread;
+};
+
+struct bpf_map_ops {
+	void *map_lookup_elem;
+};
+
+struct bpf_map {
+	const struct bpf_map_ops *ops;
+};
+
+struct bpf_iter_meta {
+	struct seq_file *seq;
+};
+
+struct bpf_iter__task {
+	struct bpf_iter_meta *meta;
+	struct task_struct *task;
+};
+
+#pragma clang attribute pop
+
+#define SOFTIRQ_OFFSET 0x100 /* in the preempt count: serving a softirq */
+
+/* The offset of a field in the running kernel. */
+#define kernel_offset(type, field) \
+	__builtin_preserve_field_info(((type *)0)->field, BPF_FIELD_BYTE_OFFSET)
+#define kernel_has(type, field) bpf_core_field_exists(((type *)0)->field)
+
+#define READ_ONCE(x)	     (*(const volatile typeof(x) *)&(x))
+#define WRITE_ONCE(x, value) (*(volatile typeof(x) *)&(x) = (value))
+#define likely(x)	     __builtin_expect(!!(x), 1)
+#define unlikely(x)	     __builtin_expect(!!(x), 0)
+
+/* BPF has no barriers before 6.15. x86 keeps stores in order; elsewhere an exchange does. */
+#ifdef __TARGET_ARCH_x86
+#define store_release(pointer, value)          \
+	do {                                   \
+		barrier();                     \
+		WRITE_ONCE(*(pointer), value); \
+	} while (0)
+#else
+#define store_release(pointer, value) ((void)__sync_lock_test_and_set(pointer, value))
+#endif

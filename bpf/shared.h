@@ -1,0 +1,223 @@
+/* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
+/* What the BPF programs and user space share: settings, and the layout of the maps. */
+#pragma once
+
+#include "buckets.h"
+#include "pairing.h"
+
+#define CACHE_LINE   64
+#define COMM_LEN     16
+#define MAX_FILTERS  64
+#define MAX_CPUS     8192
+#define MAX_PIDS     (1 << 22) /* PID_MAX_LIMIT */
+#define MAX_FRAMES   127       /* the default of kernel.perf_event_max_stack */
+#define MAX_PLUMBING 256
+
+#define __line_aligned __attribute__((aligned(CACHE_LINE)))
+
+/* What tells one row from another, besides lock type and context. */
+enum capture_key {
+	CAPTURE_STACK = 1 << 0,
+	CAPTURE_LOCK = 1 << 1,
+	CAPTURE_THREAD = 1 << 2,
+	CAPTURE_PROCESS = 1 << 3,
+	CAPTURE_CGROUP = 1 << 4,
+	CAPTURE_CPU = 1 << 5,
+	CAPTURE_NODE = 1 << 6,
+};
+
+/* Faults that tests provoke. */
+enum fault {
+	FAULT_NONE,
+	FAULT_DROP_BEGIN,
+	FAULT_DROP_END,
+	FAULT_CLOCK,
+};
+
+/* Facts about the running kernel that its BTF does not give to CO-RE. */
+struct kernel_facts {
+	__s64 preempt_count; /* x86: its distance from the CPU's run queue; 0 if unknown */
+	__u32 hardirq_shift; /* where the interrupt count lies in it; 0 if it cannot be read */
+	__u32 stack_top;     /* the distance from a task's stack base to its user registers */
+	__u32 pid_level;     /* of lockstat's pid namespace */
+	__s32 cgroup_subsys; /* the cgroup v1 controller to go by, or -1 for cgroup v2 */
+	__u64 pid_namespace;
+};
+
+/* Read-only once loaded, so the verifier removes the code of whatever is off. */
+struct settings {
+	struct kernel_facts kernel;
+	__u32 keys; /* enum capture_key */
+	__u32 nr_rows, nr_coarse_rows, nr_stacks;
+	__u32 nr_index_slots, nr_task_slots, nr_cells; /* powers of 2 */
+
+	__u32 frames_kept;  /* from the caller on */
+	__u32 frames_usual; /* as many as it mostly takes to get those */
+	__u32 frames_most;  /* as many as a stack has room for */
+	__u32 frames_to_skip;
+	bool skip_by_count;
+
+	bool filter_tasks, filter_cpus;
+	__u32 nr_locks, nr_cgroups;
+	__u64 types; /* a bit for each lock type to report */
+	__u64 min_wait;
+	__u64 locks[MAX_FILTERS], cgroups[MAX_FILTERS];
+	__u64 cpus[MAX_CPUS / 64];
+
+	__u32 fault, fault_after, fault_count;
+};
+
+enum phase {
+	PHASE_OFF,
+	PHASE_ON,
+	PHASE_CLOSING, /* open waits may end, but new ones are ignored */
+};
+
+struct text_range {
+	__u64 start, end;
+};
+
+/* Written by user space while the hooks run, and only read by them. */
+struct control {
+	__u32 phase;
+	__u32 bank; /* which of the two sets of sums the hooks add to */
+	struct text_range trace_run;
+	struct text_range plumbing[MAX_PLUMBING]; /* tracing and locking functions, sorted */
+} __line_aligned;
+
+/* How much of each table is handed out. May run past the table's size. */
+struct usage {
+	__u32 rows, coarse_rows, stacks, faults;
+} __line_aligned;
+
+enum counter {
+	COUNT_ENDS,	  /* end events handled */
+	COUNT_NO_TASK,	  /* no room to remember a wait */
+	COUNT_BAD_TIME,	  /* an end before its begin */
+	COUNT_LOST_END,	  /* a begin that did not fit the waits open */
+	COUNT_LOST_BEGIN, /* an end with no begin */
+	COUNT_EARLY,	  /* an end whose wait began before tracing */
+	COUNT_SHORT,	  /* below the minimum wait */
+	COUNT_NO_CELL,	  /* in its row's sums, but not in its histogram */
+	NR_COUNTERS,
+};
+
+/* Stacks count from 1. A stack starts at the caller of the tracepoint's dispatcher. */
+#define NO_STACK 0
+
+struct stack_entry {
+	__u64 nr_frames;
+	__u64 frames[]; /* room for settings.frames_most */
+};
+
+/* A task as lockstat's pid namespace sees it. Outside that, @pid is -1. */
+struct task_name {
+	__u64 birth; /* with @id, tells it from an earlier task of that id */
+	__u32 id;    /* in the initial namespace */
+	__s32 pid;
+	char comm[COMM_LEN];
+};
+
+/* Locks that can be recognised by where they lie. */
+enum known_lock {
+	KNOWN_NONE,
+	KNOWN_MMAP_LOCK,
+	KNOWN_SIGLOCK,
+	KNOWN_RQ_LOCK,
+};
+
+/*
+ * Row 0 takes the waits that found no other. The next settings.nr_rows have the full key. Coarse
+ * rows follow, for when those run out: they keep only stack, type and context.
+ */
+#define OVERFLOW_ROW 0
+#define NO_ROW_YET   0xffffffff /* with a minimum wait, rows are found at the end */
+
+struct row_entry {
+	__u64 lock, cgroup;
+	struct task_name thread, process;
+	__u32 stack;
+	__u16 cpu, node;
+	__u8 type, context;
+	__u8 known; /* enum known_lock */
+};
+
+struct sums {
+	__u64 count, total, max;
+	__u64 not_min; /* the minimum's complement, so that zeroed memory is an empty sum */
+	__u64 spin, failed, overlap, overlap_spin;
+};
+
+/* One bucket of one row's histogram: row + 1, bucket and count in a word that atomics can claim. */
+#define CELL_BUCKET_SHIFT 32
+#define CELL_ROW_SHIFT	  40
+
+/* A CPU's private sums for a busy row. Longer waits than its buckets cover can afford atomics. */
+#define TALLY_BUCKETS 80
+#define TALLY_WAYS    4
+#define NR_TALLIES    128
+
+struct tally {
+	struct sums sums;
+	__u32 buckets[TALLY_BUCKETS];
+};
+
+struct tally_bank {
+	__u32 owners[NR_TALLIES]; /* row + 1, or 0 */
+	struct tally tallies[NR_TALLIES];
+};
+
+/* Room to unwind in. */
+struct unwinding {
+	__u32 first, end; /* the part of @frames that is kept */
+	__u64 frames[MAX_FRAMES + 1];
+};
+
+/* One can interrupt the other, so each has its own scratch space. */
+enum hook {
+	HOOK_BEGIN,
+	HOOK_END,
+	NR_HOOKS,
+};
+
+struct cpu_state {
+	__u64 counters[NR_COUNTERS];
+	__u64 preempt_count;	 /* its address on this CPU, once known */
+	__u64 scalars[NR_HOOKS]; /* for as_scalar() */
+	__u32 adding;		 /* the end hook is writing to a bank */
+	__u8 began[NR_CONTEXTS];
+	struct cpu_waiters waiters;
+	struct unwinding unwindings[NR_CONTEXTS][NR_HOOKS];
+	struct tally_bank banks[2] __line_aligned;
+} __line_aligned;
+
+/* A task that has waited for a sleeping lock. While it has no wait open, another may take over. */
+#define TASK_BUSY 1
+
+struct task_state {
+	__u64 owner;	  /* tid << 1 | TASK_BUSY, or 0 if never used */
+	__u64 first_seen; /* the time of its first event */
+	struct waiter waiter;
+};
+
+/* The tasks to report: a bit for each id in the initial pid namespace. */
+struct targets {
+	__u64 processes[MAX_PIDS / 64];
+	__u64 threads[MAX_PIDS / 64];
+};
+
+/* What the task iterator writes for each task. */
+#define SURVEY_FRAMES 32
+#define SURVEY_WORDS  64
+
+struct task_survey {
+	struct task_name thread, process;
+	__u64 address, cgroup;
+	__u32 cpu;
+	__u8 running; /* on a CPU, so its stack cannot be unwound */
+	__u8 asleep;
+	__u8 selected; /* by the task and cgroup filters */
+	__u8 nr_frames;
+	__u64 frames[SURVEY_FRAMES]; /* the kernel leaves out scheduler and locking functions */
+	__u64 words[SURVEY_WORDS];   /* the top of the raw stack, where those can be found */
+};

@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
+/* A task iterator: who exists, and where those that are off their CPU stand. */
+#pragma once
+
+#include "filter.h"
+
+struct task_survey survey_record;
+
+/* Set by user space before each walk. */
+bool survey_wants_stacks;
+
+static __always_inline void *saved_sp(struct task_struct *task)
+{
+	if (kernel_has(struct thread_struct, cpu_context.sp))
+		return (void *)BPF_CORE_READ(task, thread.cpu_context.sp);
+	return (void *)BPF_CORE_READ(task, thread.sp);
+}
+
+static __always_inline void survey_task(struct seq_file *out, struct task_struct *task)
+{
+	struct task_survey *record = &survey_record;
+	__u64 address = as_scalar(task, &record->address);
+	long size = 0;
+
+	task_describe(task, &record->thread);
+	task_describe(task->group_leader, &record->process);
+	record->cgroup = cgroup_id(task_cgroup(address));
+	record->cpu = task->thread_info.cpu;
+	record->running = kernel_has(struct task_struct, on_cpu) &&
+			  BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu);
+	record->asleep = task->__state != 0;
+	record->selected =
+		task_is_target(task) && (!settings.nr_cgroups || task_is_in_cgroups(address));
+	if (survey_wants_stacks && record->asleep && !record->running) {
+		size = bpf_get_task_stack(task, record->frames, sizeof(record->frames), 0);
+		bpf_probe_read_kernel(record->words, sizeof(record->words), saved_sp(task));
+	}
+	record->nr_frames = size < 0 ? 0 : (__u64)size / sizeof(__u64);
+	bpf_seq_write(out, record, sizeof(*record));
+}
