@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Reading whole files, also those of /proc, which have no size. */
+#pragma once
+
+#include <stddef.h>
+
+/*
+ * Returns the contents with a NUL after them, for the caller to free, or NULL with errno set: EFBIG
+ * for more than @limit bytes. @size may be NULL. These report nothing themselves.
+ */
+char *read_fd(int fd, size_t limit, size_t *size);
+char *read_file(const char *path, size_t limit, size_t *size);

@@ -1,0 +1,87 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "base/map.h"
+
+#include <string.h>
+
+struct map_entry {
+	void *value;
+	uint32_t hash, size;
+	char key[];
+};
+
+static uint32_t hash_bytes(const char *bytes, size_t size)
+{
+	uint64_t hash = size;
+
+	for (size_t at = 0; at < size; at += sizeof(hash)) {
+		uint64_t word = 0;
+
+		if (size - at >= sizeof(word))
+			memcpy(&word, bytes + at, sizeof(word));
+		else
+			memcpy(&word, bytes + at, size - at);
+		hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;
+		hash ^= hash >> 32;
+	}
+	return hash;
+}
+
+static struct map_entry **find_slot(const struct map *map, uint32_t hash, const void *key,
+				    size_t size)
+{
+	for (size_t at = hash;; at++) {
+		struct map_entry **slot = &map->slots[at & (map->nr_slots - 1)];
+
+		if (!*slot || ((*slot)->hash == hash && (*slot)->size == size &&
+			       !memcmp((*slot)->key, key, size)))
+			return slot;
+	}
+}
+
+static void grow(struct map *map)
+{
+	struct map_entry **old = map->slots;
+	size_t nr_old = map->nr_slots;
+
+	map->nr_slots = nr_old ? 2 * nr_old : 16;
+	map->slots = xcalloc(map->nr_slots, sizeof(void *));
+	for (size_t i = 0; i < nr_old; i++)
+		if (old[i])
+			*find_slot(map, old[i]->hash, old[i]->key, old[i]->size) = old[i];
+	free(old);
+}
+
+void **map_at(struct map *map, const void *key, size_t size)
+{
+	uint32_t hash = hash_bytes(key, size);
+	struct map_entry **slot;
+
+	if (2 * map->nr >= map->nr_slots)
+		grow(map);
+	slot = find_slot(map, hash, key, size);
+	if (!*slot) {
+		*slot = arena_alloc(&map->entries, sizeof(**slot) + size);
+		(*slot)->hash = hash;
+		(*slot)->size = size;
+		memcpy((*slot)->key, key, size);
+		map->nr++;
+	}
+	return &(*slot)->value;
+}
+
+void *map_get(const struct map *map, const void *key, size_t size)
+{
+	const struct map_entry *entry;
+
+	if (!map->nr)
+		return NULL;
+	entry = *find_slot(map, hash_bytes(key, size), key, size);
+	return entry ? entry->value : NULL;
+}
+
+void map_free(struct map *map)
+{
+	free(map->slots);
+	arena_free(&map->entries);
+	*map = (struct map){};
+}

@@ -1,0 +1,80 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "base/units.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <time.h>
+
+#include "base/memory.h"
+
+static const struct {
+	const char *name;
+	uint64_t ns;
+} units[] = {
+	{ "h", 3600 * NS_PER_SEC }, { "m", 60 * NS_PER_SEC }, { "s", NS_PER_SEC },
+	{ "ms", NS_PER_MS },	    { "us", NS_PER_US },      { "ns", 1 },
+};
+
+bool parse_time(const char *text, uint64_t *ns)
+{
+	size_t digits = strspn(text, "0123456789.");
+	const char *unit = text[digits] ? text + digits : "s";
+	char *end;
+	double value = strtod(text, &end);
+
+	if (!digits || end != text + digits)
+		return false;
+	for (size_t i = 0; i < ARRAY_SIZE(units); i++) {
+		if (strcmp(unit, units[i].name) != 0)
+			continue;
+		value = value * (double)units[i].ns + 0.5;
+		if (value >= 0x1p62)
+			return false;
+		*ns = (uint64_t)value;
+		return true;
+	}
+	return false;
+}
+
+bool parse_number(const char *text, int base, uint64_t max, uint64_t *value)
+{
+	char *end;
+
+	if (!isxdigit((unsigned char)*text))
+		return false;
+	errno = 0;
+	*value = strtoull(text, &end, base);
+	return !errno && !*end && *value <= max;
+}
+
+char *format_time(char buffer[TIME_TEXT_SIZE], uint64_t ns)
+{
+	for (size_t i = 0; units[i].ns > 1; i++) {
+		if (ns >= units[i].ns) {
+			snprintf(buffer, TIME_TEXT_SIZE, "%.2f %-2s",
+				 (double)ns / (double)units[i].ns, units[i].name);
+			return buffer;
+		}
+	}
+	snprintf(buffer, TIME_TEXT_SIZE, "%" PRIu64 " ns", ns);
+	return buffer;
+}
+
+char *format_time_short(char buffer[TIME_TEXT_SIZE], uint64_t ns)
+{
+	char *last = buffer + strlen(format_time(buffer, ns)) - 1;
+
+	if (*last == ' ')
+		*last = '\0';
+	return buffer;
+}
+
+uint64_t monotonic_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * NS_PER_SEC + now.tv_nsec;
+}

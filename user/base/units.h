@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Times and numbers as people write them. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define NS_PER_US  1000ULL
+#define NS_PER_MS  1000000ULL
+#define NS_PER_SEC 1000000000ULL
+
+#define TIME_TEXT_SIZE 32
+
+/* "10", "1.5s", "500ms", "2m": a number with ns, us, ms, s, m or h. Seconds if it has no unit. */
+bool parse_time(const char *text, uint64_t *ns);
+
+/* All of @text as a number of at most @max. No sign, no spaces. */
+bool parse_number(const char *text, int base, uint64_t max, uint64_t *value);
+
+/* Whole "ns", else the largest unit with two decimals. The unit is padded to two characters. */
+char *format_time(char buffer[TIME_TEXT_SIZE], uint64_t ns);
+
+/* The same without padding, for use in a sentence. */
+char *format_time_short(char buffer[TIME_TEXT_SIZE], uint64_t ns);
+
+uint64_t monotonic_ns(void);

@@ -1,0 +1,193 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "capture/capture.h"
+
+#include <inttypes.h>
+
+#include "capture/harvest.h"
+#include "capture/open_waits.h"
+#include "capture/settings.h"
+
+struct capture {
+	struct kernel *kernel;
+	struct hooks *hooks;
+	struct naming naming;
+	struct row **rows; /* by the hooks' id; NULL until it has had a wait */
+	uint64_t start, waits;
+	struct hook_usage usage_before[NR_HOOKS];
+};
+
+/* The hooks know tasks by their ids in the initial pid namespace, and the user may not. */
+static int select_task(struct targets *targets, const struct survey *survey, uint64_t pid,
+		       bool whole_process)
+{
+	for (size_t i = 0; i < survey->nr; i++) {
+		const struct task_survey *task = &survey->items[i];
+		uint32_t id = whole_process ? task->process.id : task->thread.id;
+		__u64 *bits = whole_process ? targets->processes : targets->threads;
+
+		if (task->thread.pid == (int64_t)pid) {
+			__atomic_fetch_or(&bits[id / 64], 1ULL << id % 64, __ATOMIC_RELAXED);
+			return 0;
+		}
+	}
+	return fail(-ESRCH, "there is no %s %" PRIu64 ". Look its id up with ps -eL",
+		    whole_process ? "process" : "thread", pid);
+}
+
+static int select_tasks(struct hooks *hooks, const struct capture_config *config)
+{
+	struct survey survey;
+	int err;
+
+	if (!hooks->targets)
+		return 0;
+	err = hooks_survey(hooks, false, &survey);
+	vec_for_each(pid, &config->pids)
+		err = err ?: select_task(hooks->targets, &survey, *pid, true);
+	vec_for_each(tid, &config->tids)
+		err = err ?: select_task(hooks->targets, &survey, *tid, false);
+	free(survey.items);
+	return err;
+}
+
+static int set_up(struct capture *capture, const struct capture_config *config)
+{
+	struct naming *naming = &capture->naming;
+	struct kernel *kernel = capture->kernel;
+	struct settings settings;
+	int err;
+
+	if (config->cgroups.nr || (config->keys & KEY_BIT(KEY_CGROUP))) {
+		naming->cgroups = cgroups_new(kernel->btf);
+		if (!naming->cgroups)
+			return -ENOENT;
+	}
+	err = settings_fill(&settings, config, kernel, naming->cgroups);
+	if (err)
+		return err;
+	capture->hooks = hooks_new(kernel, &settings,
+				   kernel->has_rdonly_cast && !config->debug.no_direct_reads);
+	if (!capture->hooks)
+		return -EINVAL;
+	control_set_plumbing(capture->hooks->control, symbols_table(naming->symbols));
+	capture->rows = xcalloc(hooks_nr_rows(capture->hooks), sizeof(void *));
+	naming->hooks = capture->hooks;
+	if (!settings.kernel.hardirq_shift)
+		vec_push(
+			&naming->profile->limits,
+			"this kernel's preempt count cannot be read: softirqs show as [irq], and waits in an interrupt of user space are charged to its task");
+	return select_tasks(capture->hooks, config);
+}
+
+struct capture *capture_new(const struct capture_config *config, struct kernel *kernel,
+			    struct symbols *symbols)
+{
+	struct capture *capture = xcalloc(1, sizeof(*capture));
+
+	capture->kernel = kernel;
+	capture->naming = (struct naming){
+		.profile = profile_new(config->keys),
+		.symbols = symbols,
+		.shape = { config->max_stack, config->stack_skip >= 0 },
+	};
+	if (set_up(capture, config)) {
+		capture_free(capture);
+		return NULL;
+	}
+	return capture;
+}
+
+void capture_free(struct capture *capture)
+{
+	if (!capture)
+		return;
+	for (uint32_t id = 0; capture->rows && id < hooks_nr_rows(capture->hooks); id++) {
+		if (capture->rows[id])
+			stats_free(&capture->rows[id]->stats);
+		free(capture->rows[id]);
+	}
+	free(capture->rows);
+	hooks_free(capture->hooks);
+	cgroups_free(capture->naming.cgroups);
+	profile_free(capture->naming.profile);
+	naming_free(&capture->naming);
+	free(capture);
+}
+
+void capture_start(struct capture *capture)
+{
+	for (int hook = 0; hook < NR_HOOKS; hook++)
+		capture->usage_before[hook] = hooks_usage(capture->hooks, hook);
+	capture->start = kernel_now(capture->kernel);
+	hooks_set_phase(capture->hooks, PHASE_ON);
+}
+
+/* Rows are named when they are first seen, while their modules and cgroups are still there. */
+static struct stats *row_stats(void *context, uint32_t id)
+{
+	struct capture *capture = context;
+
+	if (!capture->rows[id]) {
+		capture->rows[id] = xcalloc(1, sizeof(struct row));
+		capture->rows[id]->subject = name_row(&capture->naming, id);
+	}
+	return &capture->rows[id]->stats;
+}
+
+uint64_t capture_poll(struct capture *capture)
+{
+	naming_expire(&capture->naming);
+	capture->waits += harvest(capture->hooks, row_stats, capture);
+	return capture->waits;
+}
+
+static uint64_t recursion_misses(const struct capture *capture, enum hook hook)
+{
+	return hooks_usage(capture->hooks, hook).recursion_misses -
+	       capture->usage_before[hook].recursion_misses;
+}
+
+static void add_counters(const struct capture *capture, struct profile *profile)
+{
+	const struct hooks *hooks = capture->hooks;
+
+	profile->failures[FAILURE_TASK] += hooks_counter(hooks, COUNT_NO_TASK);
+	profile->failures[FAILURE_TIME] += hooks_counter(hooks, COUNT_BAD_TIME);
+	profile->failures[FAILURE_CONTENDED] += hooks_counter(hooks, COUNT_LOST_END);
+	profile->failures[FAILURE_ACQUIRED] += hooks_counter(hooks, COUNT_LOST_BEGIN);
+	profile->remarks[REMARK_EARLY] += hooks_counter(hooks, COUNT_EARLY);
+	profile->remarks[REMARK_SHORT] += hooks_counter(hooks, COUNT_SHORT);
+	profile->remarks[REMARK_NO_HISTOGRAM] += hooks_counter(hooks, COUNT_NO_CELL);
+	profile->remarks[REMARK_SKIPPED_BEGIN] += recursion_misses(capture, HOOK_BEGIN);
+	profile->remarks[REMARK_SKIPPED_END] += recursion_misses(capture, HOOK_END);
+}
+
+struct profile *capture_finish(struct capture *capture)
+{
+	struct profile *profile = capture->naming.profile;
+	struct open_waits *open;
+	struct survey survey;
+	uint64_t end;
+
+	hooks_set_phase(capture->hooks, PHASE_CLOSING);
+	profile->duration = kernel_now(capture->kernel) - capture->start;
+	if (hooks_survey(capture->hooks, true, &survey))
+		return NULL;
+	open = open_waits_check(capture->kernel, &capture->naming, &survey);
+	hooks_set_phase(capture->hooks, PHASE_OFF);
+	end = kernel_now(capture->kernel);
+	add_counters(capture, profile);
+
+	/* A hook that was already running may add to either bank. */
+	capture_poll(capture);
+	harvest(capture->hooks, row_stats, capture);
+	for (uint32_t id = 0; id < hooks_nr_rows(capture->hooks); id++)
+		if (capture->rows[id])
+			profile_add(profile, &capture->rows[id]->subject,
+				    &capture->rows[id]->stats);
+	open_waits_report(open, &capture->naming, end);
+	free(survey.items);
+
+	capture->naming.profile = NULL;
+	return profile;
+}

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Tracing the running kernel into a profile: new, start, poll about once a second, finish, free. */
+#pragma once
+
+#include "capture/config.h"
+#include "capture/kernel.h"
+
+/* Loads and attaches. @kernel and @symbols must outlive the capture. */
+struct capture *capture_new(const struct capture_config *config, struct kernel *kernel,
+			    struct symbols *symbols);
+void capture_free(struct capture *capture);
+
+void capture_start(struct capture *capture);
+
+/* Collects and names what has been traced. Returns the number of waits so far. */
+uint64_t capture_poll(struct capture *capture);
+
+/* Stops tracing. The caller owns the profile. */
+struct profile *capture_finish(struct capture *capture);

@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * Cgroups by path and by id, in one hierarchy: that of the v1 perf_event controller if it is
+ * mounted, as with perf, else cgroup v2, else that of another v1 controller.
+ */
+#pragma once
+
+#include <stdint.h>
+
+struct btf;
+
+struct cgroups *cgroups_new(const struct btf *btf);
+void cgroups_free(struct cgroups *cgroups);
+
+/* The v1 controller's index in the kernel, or -1 for v2. */
+int cgroups_subsys(const struct cgroups *cgroups);
+
+/* @path lies below the mount point, or starts with it. */
+int cgroups_find(const struct cgroups *cgroups, const char *path, uint64_t *id);
+
+/* Says that cgroups may have been made. The tree is read again when an id is not known. */
+void cgroups_expire(struct cgroups *cgroups);
+
+/* Lives as long as @cgroups. */
+const char *cgroups_name(struct cgroups *cgroups, uint64_t id);

@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* What to trace, and with how much room. */
+#pragma once
+
+#include "bpf/shared.h"
+#include "profile/query.h"
+
+#define DEFAULT_ROWS   16384
+#define MAX_ROWS       4194304
+#define DEFAULT_FRAMES 16
+
+/* Switches that force a fallback or provoke a fault, for tests. All zeroes in normal runs. */
+struct capture_debug {
+	bool no_direct_reads, no_preempt_count;
+	uint32_t task_slots, cells;
+	enum fault fault;
+	uint32_t fault_after, fault_count;
+};
+
+struct capture_config {
+	uint32_t keys; /* KEY_BIT()s: what the rows must tell apart */
+	uint32_t nr_rows;
+	uint32_t max_stack;
+	int stack_skip; /* -1 to drop frames by what they are */
+
+	/* Values of one list are alternatives; an empty list lets everything pass. */
+	struct number_list pids, tids, cpus, locks;
+	struct string_list cgroups;
+	uint64_t types; /* a bit for each */
+	uint64_t min_wait;
+
+	struct capture_debug debug;
+};

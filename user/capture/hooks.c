@@ -1,0 +1,190 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "capture/hooks.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "hooks.skel.h"
+#include "hooks_direct.skel.h"
+
+#define MAX_SURVEY_SIZE (MAX_PIDS * sizeof(struct task_survey))
+
+/* Both objects come from one source, so one skeleton fits both. */
+static struct hooks_bpf *open_skeleton(bool direct_reads)
+{
+	struct hooks_bpf *skeleton = xcalloc(1, sizeof(*skeleton));
+	int err = hooks_bpf__create_skeleton(skeleton);
+
+	if (!err && direct_reads)
+		skeleton->skeleton->data =
+			(void *)hooks_direct_bpf__elf_bytes(&skeleton->skeleton->data_sz);
+	err = err ?: bpf_object__open_skeleton(skeleton->skeleton, NULL);
+	if (err) {
+		hooks_bpf__destroy(skeleton);
+		kernel_refused(err, "open the BPF programs");
+		return NULL;
+	}
+	return skeleton;
+}
+
+static size_t stack_size(const struct hooks *hooks)
+{
+	return sizeof(struct stack_entry) + hooks->settings.frames_most * sizeof(__u64);
+}
+
+uint32_t hooks_nr_rows(const struct hooks *hooks)
+{
+	return 1 + hooks->settings.nr_rows + hooks->settings.nr_coarse_rows;
+}
+
+static int configure(struct hooks *hooks)
+{
+	const struct settings *settings = &hooks->settings;
+	struct hooks_bpf *skeleton = hooks->skeleton;
+	const struct {
+		struct bpf_map *map;
+		uint32_t nr;
+	} sizes[] = {
+		{ skeleton->maps.cpus, hooks->nr_cpus },
+		{ skeleton->maps.tasks, settings->nr_task_slots },
+		{ skeleton->maps.index_slots, settings->nr_index_slots },
+		{ skeleton->maps.stacks, 1 + settings->nr_stacks },
+		{ skeleton->maps.rows, hooks_nr_rows(hooks) },
+		{ skeleton->maps.row_sums, 2 * hooks_nr_rows(hooks) },
+		{ skeleton->maps.cells, 2 * settings->nr_cells },
+	};
+	int err = bpf_map__set_value_size(skeleton->maps.stacks, stack_size(hooks));
+
+	skeleton->rodata->settings = *settings;
+	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++)
+		err = err ?: bpf_map__set_max_entries(sizes[i].map, sizes[i].nr);
+	if (!settings->filter_tasks) {
+		err = err ?: bpf_map__set_value_size(skeleton->maps.targets, sizeof(__u64));
+		bpf_program__set_autoload(skeleton->progs.lockstat_fork, false);
+	}
+	return err;
+}
+
+static void *map_array(struct hooks *hooks, const struct bpf_map *map)
+{
+	size_t size = (size_t)bpf_map__value_size(map) * bpf_map__max_entries(map);
+	void *start = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, bpf_map__fd(map), 0);
+
+	if (start == MAP_FAILED)
+		return NULL;
+	vec_push(&hooks->mappings, (struct mapping){ start, size });
+	return start;
+}
+
+static int map_arrays(struct hooks *hooks)
+{
+	struct hooks_bpf *skeleton = hooks->skeleton;
+
+	hooks->control = &skeleton->bss->control;
+	hooks->usage = &skeleton->bss->usage;
+	hooks->cpus = map_array(hooks, skeleton->maps.cpus);
+	hooks->tasks = map_array(hooks, skeleton->maps.tasks);
+	hooks->rows = map_array(hooks, skeleton->maps.rows);
+	hooks->row_sums = map_array(hooks, skeleton->maps.row_sums);
+	hooks->cells = map_array(hooks, skeleton->maps.cells);
+	hooks->stacks = map_array(hooks, skeleton->maps.stacks);
+	if (hooks->settings.filter_tasks) {
+		hooks->targets = map_array(hooks, skeleton->maps.targets);
+		if (!hooks->targets)
+			return -errno;
+	}
+	return hooks->cpus && hooks->tasks && hooks->rows && hooks->row_sums && hooks->cells &&
+			       hooks->stacks ?
+		       0 :
+		       -errno;
+}
+
+static int load(struct hooks *hooks)
+{
+	int err = configure(hooks) ?: hooks_bpf__load(hooks->skeleton);
+
+	if (err)
+		return kernel_refused(err, "load BPF programs");
+	err = map_arrays(hooks);
+	if (err)
+		return kernel_refused(err, "map the BPF tables");
+	err = hooks_bpf__attach(hooks->skeleton);
+	return err ? kernel_refused(err, "attach to the lock tracepoints") : 0;
+}
+
+struct hooks *hooks_new(const struct kernel *kernel, const struct settings *settings,
+			bool direct_reads)
+{
+	struct hooks *hooks = xcalloc(1, sizeof(*hooks));
+
+	hooks->settings = *settings;
+	hooks->nr_cpus = kernel->nr_cpus;
+	hooks->skeleton = open_skeleton(direct_reads);
+	if (!hooks->skeleton || load(hooks)) {
+		hooks_free(hooks);
+		return NULL;
+	}
+	return hooks;
+}
+
+void hooks_free(struct hooks *hooks)
+{
+	if (!hooks)
+		return;
+	hooks_bpf__destroy(hooks->skeleton);
+	vec_for_each(mapping, &hooks->mappings)
+		munmap(mapping->start, mapping->size);
+	vec_free(&hooks->mappings);
+	free(hooks);
+}
+
+void hooks_set_phase(struct hooks *hooks, enum phase phase)
+{
+	__atomic_store_n(&hooks->control->phase, phase, __ATOMIC_SEQ_CST);
+}
+
+const struct stack_entry *hooks_stack(const struct hooks *hooks, uint32_t id)
+{
+	return (const struct stack_entry *)(hooks->stacks + id * stack_size(hooks));
+}
+
+uint64_t hooks_counter(const struct hooks *hooks, enum counter counter)
+{
+	uint64_t sum = 0;
+
+	for (unsigned int cpu = 0; cpu < hooks->nr_cpus; cpu++)
+		sum += __atomic_load_n(&hooks->cpus[cpu].counters[counter], __ATOMIC_RELAXED);
+	return sum;
+}
+
+struct hook_usage hooks_usage(const struct hooks *hooks, enum hook hook)
+{
+	const struct bpf_program *program = hook == HOOK_BEGIN ?
+						    hooks->skeleton->progs.lockstat_begin :
+						    hooks->skeleton->progs.lockstat_end;
+	struct bpf_prog_info info = {};
+	__u32 size = sizeof(info);
+
+	if (bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size))
+		log_warning("cannot ask the kernel how many events it skipped: %m");
+	return (struct hook_usage){ info.recursion_misses, info.run_cnt, info.run_time_ns };
+}
+
+int hooks_survey(struct hooks *hooks, bool with_stacks, struct survey *survey)
+{
+	int err, fd = bpf_iter_create(bpf_link__fd(hooks->skeleton->links.lockstat_survey));
+	size_t size = 0;
+
+	*survey = (struct survey){};
+	if (fd < 0)
+		return kernel_refused(fd, "list the tasks");
+	hooks->skeleton->bss->survey_wants_stacks = with_stacks;
+	survey->items = (struct task_survey *)read_fd(fd, MAX_SURVEY_SIZE, &size);
+	err = survey->items ? 0 : -errno;
+	survey->nr = size / sizeof(*survey->items);
+	close(fd);
+	return err ? kernel_refused(err, "list the tasks") : 0;
+}

@@ -1,0 +1,60 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The loaded BPF programs, with their maps mapped into memory. Freeing them detaches everything. */
+#pragma once
+
+#include "capture/kernel.h"
+
+struct mapping {
+	void *start;
+	size_t size;
+};
+
+struct hooks {
+	struct settings settings;
+	struct control *control;
+	const struct usage *usage;
+
+	struct cpu_state *cpus;
+	unsigned int nr_cpus;
+	const struct task_state *tasks;
+	struct targets *targets; /* NULL if tasks are not filtered */
+	const struct row_entry *rows;
+	struct sums *row_sums;
+	__u64 *cells;
+	const char *stacks;
+
+	struct hooks_bpf *skeleton;
+	vec(struct mapping) mappings;
+};
+
+/* Loads and attaches. The hooks do nothing until hooks_set_phase(). */
+struct hooks *hooks_new(const struct kernel *kernel, const struct settings *settings,
+			bool direct_reads);
+void hooks_free(struct hooks *hooks);
+
+void hooks_set_phase(struct hooks *hooks, enum phase phase);
+
+/* How many rows there is room for, the overflow row and the coarse ones included. */
+uint32_t hooks_nr_rows(const struct hooks *hooks);
+
+const struct stack_entry *hooks_stack(const struct hooks *hooks, uint32_t id);
+
+/* The sum over all CPUs. */
+uint64_t hooks_counter(const struct hooks *hooks, enum counter counter);
+
+/* What the kernel itself says of a hook. */
+struct hook_usage {
+	uint64_t recursion_misses;
+	uint64_t runs, run_time; /* 0 unless its BPF statistics are on */
+};
+
+struct hook_usage hooks_usage(const struct hooks *hooks, enum hook hook);
+
+/* One record for each task in lockstat's pid namespace. */
+struct survey {
+	struct task_survey *items;
+	size_t nr;
+};
+
+/* The caller frees survey->items. */
+int hooks_survey(struct hooks *hooks, bool with_stacks, struct survey *survey);

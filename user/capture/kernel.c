@@ -1,0 +1,168 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "capture/kernel.h"
+
+#include <bpf/bpf.h>
+#include <bpf/btf.h>
+#include <bpf/libbpf.h>
+#include <linux/capability.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "inspect.skel.h"
+#include "symbols/types.h"
+
+#define KERNEL_BTF   "/sys/kernel/btf/vmlinux"
+#define KERNEL_NOTES "/sys/kernel/notes"
+
+static int print_libbpf(enum libbpf_print_level level, const char *format, va_list args)
+{
+	if (level == LIBBPF_DEBUG || !log_enabled(LOG_DEBUG))
+		return 0;
+	return vfprintf(stderr, format, args);
+}
+
+static bool has_capability(unsigned int capability)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {};
+
+	return !syscall(SYS_capget, &header, sets) &&
+	       (sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability));
+}
+
+static bool may_trace(void)
+{
+	return has_capability(CAP_SYS_ADMIN) ||
+	       (has_capability(CAP_BPF) && has_capability(CAP_PERFMON));
+}
+
+int kernel_refused(int err, const char *what)
+{
+	const char *remedy = "Run with -vv for libbpf's and the verifier's account";
+
+	if (!may_trace())
+		return fail(
+			err,
+			"cannot %s: not permitted. Run as root, or grant CAP_BPF and CAP_PERFMON (and CAP_SYSLOG for names)",
+			what);
+	if (err == -EPERM)
+		remedy =
+			"The capabilities are there, so a user namespace, seccomp, lockdown or a security module forbids it. Run as root on the host";
+	else if (err == -ENOMEM || err == -E2BIG)
+		remedy = "Use a smaller -M or --max-stack, or raise the memory limit";
+	else if (err == -ENOSYS)
+		remedy = "Use a kernel with CONFIG_BPF_SYSCALL=y";
+	return fail(err, "cannot %s: %s. %s", what, strerror(-err), remedy);
+}
+
+static bool btf_has(const struct btf *btf, const char *name, __u32 kind)
+{
+	return btf__find_by_name_kind(btf, name, kind) > 0;
+}
+
+static int read_btf(struct kernel *kernel)
+{
+	kernel->btf = btf__parse_raw(KERNEL_BTF);
+	if (!kernel->btf)
+		return fail(
+			-errno,
+			"cannot read the kernel's BTF from " KERNEL_BTF
+			": %m. Mount /sys, and use a kernel built with CONFIG_DEBUG_INFO_BTF=y");
+	if (!btf_has(kernel->btf, "btf_trace_contention_begin", BTF_KIND_TYPEDEF))
+		return fail(
+			-ENOENT,
+			"this kernel has no lock:contention_begin tracepoint. Use Linux 5.19 or later, built with CONFIG_BPF_EVENTS=y");
+
+	/* Since 6.2. */
+	kernel->has_rdonly_cast = btf_has(kernel->btf, "bpf_rdonly_cast", BTF_KIND_FUNC);
+	kernel->preempt_rt = type_member_offset(kernel->btf, "spinlock", "lock") >= 0;
+	return 0;
+}
+
+static void locate_preempt_count(struct kernel *kernel)
+{
+	const struct btf *btf = kernel->btf;
+	long count = type_percpu_offset(btf, "__preempt_count");
+	long queue = type_percpu_offset(btf, "runqueues");
+	long hot = type_percpu_offset(btf, "pcpu_hot");
+
+	/* From 6.2 to 6.14, x86 kept it in a structure. */
+	if (count < 0 && hot >= 0)
+		count = hot + type_member_offset(btf, "pcpu_hot", "preempt_count");
+
+	if (count >= 0 && queue >= 0 && type_member_offset(btf, "cfs_rq", "rq") >= 0)
+		kernel->facts.preempt_count = count - queue;
+	else if (type_member_offset(btf, "thread_info", "preempt") < 0)
+		return;
+
+	/* Kernels that count local_interrupt_disable() put that byte below the interrupt count. */
+	kernel->facts.hardirq_shift =
+		type_percpu_offset(btf, "local_interrupt_disable_state") >= 0 ? 24 : 16;
+}
+
+static int ask(const struct bpf_program *program, __u64 argument)
+{
+	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &argument, .ctx_size_in = sizeof(argument));
+
+	return bpf_prog_test_run_opts(bpf_program__fd(program), &run);
+}
+
+static int learn_facts(struct kernel *kernel)
+{
+	int err, nr_cpus = libbpf_num_possible_cpus();
+	size_t size;
+	char *notes;
+
+	if (nr_cpus < 0)
+		return fail(nr_cpus, "cannot count the CPUs: %s. Mount /sys", strerror(-nr_cpus));
+	kernel->nr_cpus = nr_cpus;
+
+	kernel->inspect = inspect_bpf__open_and_load();
+	err = kernel->inspect ? ask(kernel->inspect->progs.lockstat_facts, 0) : -errno;
+	if (err)
+		return kernel_refused(err, "load BPF programs");
+	kernel->facts = kernel->inspect->bss->facts;
+	kernel->identity.anchor = kernel->inspect->bss->array_lookup_address;
+	locate_preempt_count(kernel);
+
+	notes = read_file(KERNEL_NOTES, 1 << 20, &size);
+	if (notes)
+		build_id_from_notes(&kernel->identity.build_id, notes, size);
+	free(notes);
+	return 0;
+}
+
+struct kernel *kernel_new(void)
+{
+	struct kernel *kernel = xcalloc(1, sizeof(*kernel));
+
+	libbpf_set_print(print_libbpf);
+	if (read_btf(kernel) || learn_facts(kernel)) {
+		kernel_free(kernel);
+		return NULL;
+	}
+	return kernel;
+}
+
+void kernel_free(struct kernel *kernel)
+{
+	if (!kernel)
+		return;
+	inspect_bpf__destroy(kernel->inspect);
+	btf__free(kernel->btf);
+	free(kernel);
+}
+
+uint64_t kernel_now(struct kernel *kernel)
+{
+	ask(kernel->inspect->progs.lockstat_now, 0);
+	return kernel->inspect->bss->answer;
+}
+
+uint64_t kernel_peek(struct kernel *kernel, uint64_t address)
+{
+	return ask(kernel->inspect->progs.lockstat_peek, address) ? 0 :
+								    kernel->inspect->bss->answer;
+}

@@ -1,0 +1,152 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "capture/open_waits.h"
+
+#include <unistd.h>
+
+#include "capture/sleepers.h"
+
+#define LOCK_SAMPLES	   8
+#define SAMPLE_INTERVAL_US 200
+
+struct open_wait {
+	const struct wait *live;
+	struct wait copy;
+	const struct task_survey *task; /* NULL if it is gone, idle, or in another pid namespace */
+	bool sample_lock;
+	bool stale;
+};
+
+struct open_waits {
+	vec(struct open_wait) all; /* a waiter's outer wait comes before its inner one */
+};
+
+static bool is_still_open(const struct open_wait *wait)
+{
+	return __atomic_load_n(&wait->live->lock, __ATOMIC_ACQUIRE) == wait->copy.lock &&
+	       __atomic_load_n(&wait->live->start, __ATOMIC_ACQUIRE) == wait->copy.start;
+}
+
+static void collect(struct open_waits *open, const struct waiter *waiter)
+{
+	const struct wait *waits[] = { &waiter->outer, &waiter->inner };
+
+	for (size_t i = 0; i < ARRAY_SIZE(waits); i++)
+		if (__atomic_load_n(&waits[i]->lock, __ATOMIC_ACQUIRE) && !waits[i]->ignored)
+			vec_push(&open->all,
+				 (struct open_wait){ .live = waits[i], .copy = *waits[i] });
+}
+
+static void check_task(struct open_wait *wait, struct kernel *kernel, const struct symtab *table)
+{
+	const struct task_survey *task = wait->task;
+	uint8_t type = wait->copy.type;
+
+	if (!task) {
+		wait->stale = wait->copy.tid && !kernel->facts.pid_level;
+		wait->sample_lock = lock_type_spins(type);
+	} else if (lock_type_spins(type)) {
+		wait->stale = !task->running;
+		wait->sample_lock = true;
+	} else if (task->running) {
+		wait->sample_lock = type == LOCK_MUTEX || type == LOCK_READ || type == LOCK_WRITE;
+	} else if (task->nr_frames && table->symbols.nr) {
+		wait->stale = !sleeper_lock_function(kernel, table, task);
+	}
+}
+
+/* The first word of these locks is 0 only while nobody holds them or queues for them. */
+static bool sample_locks(struct open_waits *open, struct kernel *kernel)
+{
+	bool any = false;
+
+	vec_for_each(wait, &open->all) {
+		uint64_t word;
+
+		if (!wait->sample_lock || wait->stale || !is_still_open(wait))
+			continue;
+		word = kernel_peek(kernel, wait->copy.lock);
+		/* An rwlock's word includes the spinlock on which its waiters queue. */
+		wait->stale = !(wait->copy.type == LOCK_SPIN ? (uint32_t)word : word);
+		any = true;
+	}
+	return any;
+}
+
+struct open_waits *open_waits_check(struct kernel *kernel, const struct naming *naming,
+				    const struct survey *survey)
+{
+	struct open_waits *open = xcalloc(1, sizeof(*open));
+	const struct hooks *hooks = naming->hooks;
+	struct map tasks = {};
+
+	for (uint32_t i = 0; i < hooks->settings.nr_task_slots; i++)
+		collect(open, &hooks->tasks[i].waiter);
+	for (unsigned int cpu = 0; cpu < hooks->nr_cpus; cpu++)
+		for (int context = 0; context < NR_CONTEXTS; context++)
+			collect(open, &hooks->cpus[cpu].waiters.contexts[context]);
+
+	for (size_t i = 0; open->all.nr && i < survey->nr; i++)
+		*map_at_number(&tasks, survey->items[i].thread.id) = &survey->items[i];
+	vec_for_each(wait, &open->all) {
+		wait->task = map_get_number(&tasks, wait->copy.tid);
+		check_task(wait, kernel, symbols_table(naming->symbols));
+	}
+	map_free(&tasks);
+
+	for (int i = 0; i < LOCK_SAMPLES && sample_locks(open, kernel); i++)
+		usleep(SAMPLE_INTERVAL_US);
+	return open;
+}
+
+/* Lets the nearest open wait of the same task know that @inner lies within it. */
+static void enclose(struct open_waits *open, struct open_wait *inner, const struct span *span)
+{
+	for (struct open_wait *outer = inner; outer-- > open->all.items;) {
+		if (outer->stale || outer->copy.tid != inner->copy.tid ||
+		    outer->copy.context != inner->copy.context || !outer->copy.lock ||
+		    (!inner->copy.tid && outer->copy.cpu != inner->copy.cpu))
+			continue;
+		wait_enclose(&outer->copy, span);
+		return;
+	}
+}
+
+static void report(struct naming *naming, const struct open_wait *wait, const struct span *span)
+{
+	struct subject subject = wait->copy.row == NO_ROW_YET ?
+					 name_wait(naming, &wait->copy, wait->task) :
+					 name_row(naming, wait->copy.row);
+	struct stats stats = {};
+
+	stats_add_wait(&stats, span);
+	stats.unfinished = 1;
+	profile_add(naming->profile, &subject, &stats);
+}
+
+void open_waits_report(struct open_waits *open, struct naming *naming, uint64_t now)
+{
+	struct profile *profile = naming->profile;
+
+	vec_for_each(wait, &open->all)
+		wait->copy = is_still_open(wait) ? *wait->live : (struct wait){};
+
+	for (size_t i = open->all.nr; i-- > 0;) {
+		struct open_wait *wait = &open->all.items[i];
+		struct span span;
+
+		if (!wait->copy.lock)
+			continue;
+		if (wait->stale) {
+			profile->failures[FAILURE_CONTENDED]++;
+		} else if (!wait_measure(&wait->copy, now, &span)) {
+			profile->failures[FAILURE_TIME]++;
+		} else if (span.total < naming->hooks->settings.min_wait) {
+			profile->remarks[REMARK_SHORT]++;
+		} else {
+			enclose(open, wait, &span);
+			report(naming, wait, &span);
+		}
+	}
+	vec_free(&open->all);
+	free(open);
+}

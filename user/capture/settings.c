@@ -1,0 +1,142 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "capture/settings.h"
+
+#include <inttypes.h>
+#include <sys/param.h>
+
+#include "symbols/plumbing.h"
+
+/* Frames before the caller: mostly at most the first, and never more than the second. */
+#define USUAL_EXTRA_FRAMES 6
+#define MOST_EXTRA_FRAMES  12
+
+#define MIN_TASK_SLOTS	16384
+#define MIN_COARSE_ROWS 64
+#define MIN_CELLS	16384
+#define CELLS_PER_ROW	8
+
+static uint32_t power_of_two_from(uint32_t least)
+{
+	uint32_t power = 1;
+
+	while (power < least)
+		power *= 2;
+	return power;
+}
+
+static uint32_t capture_keys(uint32_t keys)
+{
+	static const uint32_t captured[NR_KEYS] = {
+		[KEY_CALLER] = CAPTURE_STACK,	 [KEY_STACK] = CAPTURE_STACK,
+		[KEY_LOCK] = CAPTURE_LOCK,	 [KEY_THREAD] = CAPTURE_THREAD,
+		[KEY_PROCESS] = CAPTURE_PROCESS, [KEY_CGROUP] = CAPTURE_CGROUP,
+		[KEY_CPU] = CAPTURE_CPU,	 [KEY_NODE] = CAPTURE_NODE,
+	};
+	uint32_t result = 0;
+
+	for (int key = 0; key < NR_KEYS; key++)
+		if (keys & KEY_BIT(key))
+			result |= captured[key];
+	return result;
+}
+
+static void set_sizes(struct settings *settings, const struct capture_config *config)
+{
+	uint32_t rows = config->nr_rows;
+
+	settings->nr_rows = rows;
+	settings->nr_stacks = settings->keys & CAPTURE_STACK ? rows : 0;
+	settings->nr_coarse_rows = MIN_COARSE_ROWS;
+	if (settings->nr_stacks && settings->keys != CAPTURE_STACK)
+		settings->nr_coarse_rows += rows / 4;
+	settings->nr_index_slots =
+		power_of_two_from((rows + settings->nr_coarse_rows + settings->nr_stacks) * 3 / 2);
+	/* Not smaller with -M: a wait with no place here would be missing from [overflow] too. */
+	settings->nr_task_slots =
+		power_of_two_from(config->debug.task_slots ?: MAX(rows, MIN_TASK_SLOTS));
+	settings->nr_cells =
+		power_of_two_from(config->debug.cells ?: MAX(rows * CELLS_PER_ROW, MIN_CELLS));
+}
+
+static void set_frames(struct settings *settings, const struct capture_config *config)
+{
+	if (config->stack_skip >= 0) {
+		settings->skip_by_count = true;
+		settings->frames_to_skip = config->stack_skip;
+		settings->frames_usual = settings->frames_most = config->max_stack;
+		return;
+	}
+	settings->frames_kept = config->keys & KEY_BIT(KEY_STACK) ? config->max_stack : 1;
+	settings->frames_usual = MIN(settings->frames_kept + USUAL_EXTRA_FRAMES, MAX_FRAMES);
+	settings->frames_most = MIN(settings->frames_kept + MOST_EXTRA_FRAMES, MAX_FRAMES);
+}
+
+static int set_filters(struct settings *settings, const struct capture_config *config,
+		       const struct kernel *kernel, const struct cgroups *cgroups)
+{
+	if (config->locks.nr > MAX_FILTERS || config->cgroups.nr > MAX_FILTERS)
+		return fail(-E2BIG, "-L and -G take at most %d values each. Give fewer",
+			    MAX_FILTERS);
+	vec_for_each(lock, &config->locks)
+		settings->locks[settings->nr_locks++] = *lock;
+	vec_for_each(path, &config->cgroups) {
+		uint64_t id;
+		int err = cgroups_find(cgroups, *path, &id);
+
+		if (err)
+			return err;
+		settings->cgroups[settings->nr_cgroups++] = id;
+	}
+	vec_for_each(cpu, &config->cpus) {
+		if (*cpu >= kernel->nr_cpus)
+			return fail(-EINVAL, "-C: there is no CPU %" PRIu64 ". Choose from 0-%u",
+				    *cpu, kernel->nr_cpus - 1);
+		settings->cpus[*cpu / 64] |= 1ULL << *cpu % 64;
+	}
+	settings->filter_cpus = config->cpus.nr;
+	settings->filter_tasks = config->pids.nr || config->tids.nr;
+	settings->types = config->types;
+	settings->min_wait = config->min_wait;
+	return 0;
+}
+
+int settings_fill(struct settings *settings, const struct capture_config *config,
+		  const struct kernel *kernel, const struct cgroups *cgroups)
+{
+	*settings = (struct settings){
+		.kernel = kernel->facts,
+		.keys = capture_keys(config->keys),
+		.fault = config->debug.fault,
+		.fault_after = config->debug.fault_after,
+		.fault_count = config->debug.fault_count,
+	};
+	settings->kernel.cgroup_subsys = cgroups ? cgroups_subsys(cgroups) : -1;
+	if (config->debug.no_preempt_count)
+		settings->kernel.hardirq_shift = 0;
+	set_sizes(settings, config);
+	set_frames(settings, config);
+	return set_filters(settings, config, kernel, cgroups);
+}
+
+void control_set_plumbing(struct control *control, const struct symtab *table)
+{
+	struct text_range *ranges = control->plumbing;
+	bool adjacent = false;
+	size_t nr = 0;
+
+	vec_for_each(symbol, &table->symbols) {
+		struct text_range range = { symbol->address, symbol->address + symbol->size };
+		enum role role = symbol->module ? ROLE_CALLER : role_of(table, symbol);
+
+		if (role == ROLE_TRACING && is_function(symbol->name, "bpf_trace_run2") &&
+		    !control->trace_run.start)
+			control->trace_run = range;
+		if (role != ROLE_CALLER && adjacent)
+			ranges[nr - 1].end = range.end;
+		else if (role != ROLE_CALLER && nr < MAX_PLUMBING)
+			ranges[nr++] = range;
+		adjacent = role != ROLE_CALLER && ranges[nr - 1].end == range.end;
+	}
+	while (nr < MAX_PLUMBING)
+		ranges[nr++] = (struct text_range){ UINT64_MAX, UINT64_MAX };
+}

@@ -1,0 +1,9 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Whether a sleeping task waits for a lock, judged from its stack alone. */
+#pragma once
+
+#include "capture/kernel.h"
+
+/* The locking function in which @task sleeps, or NULL. */
+const struct symbol *sleeper_lock_function(struct kernel *kernel, const struct symtab *table,
+					   const struct task_survey *task);

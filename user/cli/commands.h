@@ -1,0 +1,8 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* What lockstat can be asked to do. Each returns the exit status. */
+#pragma once
+
+#include "cli/options.h"
+
+/* Traces the running kernel and writes one report. Completes @options from what it finds. */
+int run_trace(struct options *options);

@@ -1,0 +1,63 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include <string.h>
+
+#include "cli/option_table.h"
+
+#define HELP_COLUMN 31
+#define LINE_WIDTH  80
+
+static const char usage[] =
+	"Usage: lockstat [options] [--] [command ...]\n"
+	"\n"
+	"Shows which kernel locks are waited for, where, and for how long.\n"
+	"A command is what is traced, with its descendants; with -a, -C, -p, --tid or -G\n"
+	"it only sets the duration. Without one, tracing lasts until -d or Ctrl-C.\n"
+	"Lists split on commas or spaces, and a repeated option adds to its list.\n";
+
+static const char examples[] =
+	"\nExamples:\n"
+	"  lockstat -ab sleep 10                 the whole system for 10 s, by caller\n"
+	"  lockstat -v -E 3 make -j8             the three worst stacks of a command\n"
+	"  lockstat -p 1234 -d 5 -t              one process, by thread\n"
+	"  lockstat -d 10 --by lock,caller       which lock, taken where\n"
+	"  lockstat -d 1m --min-wait 1ms --hist  how long the long waits are\n"
+	"\n"
+	"Exit status: the command's, or else 0; 125 if lockstat itself fails.\n";
+
+static void write_wrapped(FILE *out, const char *text, int column)
+{
+	if (column >= HELP_COLUMN)
+		column = LINE_WIDTH;
+	else
+		column += fprintf(out, "%*s", HELP_COLUMN - column, "");
+
+	while (*text) {
+		int length = (int)strcspn(text, " ");
+
+		if (column + 1 + length > LINE_WIDTH)
+			column = fprintf(out, "\n%*s", HELP_COLUMN, "") - 1;
+		column += fprintf(out, " %.*s", length, text);
+		text += length + (text[length] == ' ');
+	}
+	fputc('\n', out);
+}
+
+void write_help(FILE *out)
+{
+	fputs(usage, out);
+	for (const struct option_spec *spec = option_table; spec < option_table + option_table_size;
+	     spec++) {
+		int column;
+
+		if (!spec->name) {
+			fprintf(out, "\n%s:\n", spec->help);
+			continue;
+		}
+		column = spec->letter ? fprintf(out, "  -%c, ", spec->letter) :
+					fprintf(out, "      ");
+		column += fprintf(out, "--%s%s%s", spec->name, spec->value ? " " : "",
+				  spec->value ?: "");
+		write_wrapped(out, spec->help, column);
+	}
+	fputs(examples, out);
+}

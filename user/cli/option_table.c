@@ -1,0 +1,293 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "cli/option_table.h"
+
+#include "base/text.h"
+#include "base/units.h"
+
+#define stringify_(x) #x
+#define stringify(x)  stringify_(x)
+
+#define A_TIME "a time such as 10, 1.5s, 500ms or 2m"
+#define FIELDS \
+	"contended wait_total wait_max wait_min avg_wait p50 p90 p99 share spin sleep failed unfinished"
+#define KEYS "caller stack type lock thread process cgroup cpu node context"
+#define TYPES \
+	"spinlock rwlock[:R|:W] rwsem[:R|:W] mutex semaphore rt-mutex rwlock-rt[:R|:W] percpu-rwsem pcpu-sem[:R|:W]"
+#define FORMATS	 "table json csv"
+#define MAX_SKIP 100
+
+#define APPLY(name) static const char *name(struct options *options, const char *value)
+
+/* An option that only stores something. */
+#define APPLY_DOING(name, action) \
+	APPLY(name)               \
+	{                         \
+		action;           \
+		return NULL;      \
+	}
+
+APPLY_DOING(ignore, (void)options)
+APPLY_DOING(set_all_cpus, options->all_cpus = true)
+APPLY_DOING(add_cgroup, vec_push(&options->capture.cgroups, value))
+APPLY_DOING(add_lock, vec_push(&options->locks, value))
+APPLY_DOING(add_function, vec_push(&options->query.functions, value))
+APPLY_DOING(by_thread, key_list_add(&options->query.by, KEY_THREAD))
+APPLY_DOING(by_lock, key_list_add(&options->query.by, KEY_LOCK))
+APPLY_DOING(by_cgroup, key_list_add(&options->query.by, KEY_CGROUP))
+APPLY_DOING(set_histograms, options->report.histograms = true)
+APPLY_DOING(set_output, options->output = value)
+APPLY_DOING(set_quiet, options->report.quiet = true)
+APPLY_DOING(raise_verbosity, options->verbosity++)
+APPLY_DOING(set_vmlinux, options->symbols.vmlinux = value)
+APPLY_DOING(set_kallsyms, options->symbols.kallsyms = value)
+APPLY_DOING(set_help, options->help = true)
+APPLY_DOING(set_version, options->version = true)
+
+static bool parse_count(const char *text, uint32_t least, uint32_t most, uint32_t *count)
+{
+	uint64_t number;
+
+	if (!parse_number(text, 10, most, &number) || number < least)
+		return false;
+	*count = number;
+	return true;
+}
+
+static const char *add_id(struct number_list *list, const char *value)
+{
+	uint32_t id;
+
+	if (!parse_count(value, 1, INT32_MAX, &id))
+		return "an id as ps shows it";
+	vec_push(list, id);
+	return NULL;
+}
+
+APPLY(add_pid)
+{
+	return add_id(&options->capture.pids, value);
+}
+
+APPLY(add_tid)
+{
+	return add_id(&options->capture.tids, value);
+}
+
+APPLY(add_cpus)
+{
+	size_t length = strcspn(value, "-");
+	const char *from = arena_strndup(&options->arena, value, length);
+	uint32_t first, last;
+
+	if (!parse_count(from, 0, MAX_CPUS - 1, &first) ||
+	    !parse_count(value[length] ? value + length + 1 : from, first, MAX_CPUS - 1, &last))
+		return "a CPU or a rising range of them, as in 0,2-5";
+	while (first <= last)
+		vec_push(&options->capture.cpus, first++);
+	return NULL;
+}
+
+APPLY(set_duration)
+{
+	return parse_time(value, &options->duration) && options->duration ? NULL :
+									    A_TIME ", above 0";
+}
+
+APPLY(set_min_wait)
+{
+	return parse_time(value, &options->capture.min_wait) ? NULL : A_TIME;
+}
+
+APPLY(add_type)
+{
+	options->capture.types |= lock_types_named(value);
+	return lock_types_named(value) ? NULL : "one of: " TYPES;
+}
+
+APPLY(add_key)
+{
+	int key = key_named(value);
+
+	if (key < 0)
+		return "one of: " KEYS;
+	/* As in perf, a caller comes with its type, and a stack with its caller. */
+	if (KEY_BIT(key) & STACK_KEYS) {
+		key_list_add(&options->query.by, KEY_TYPE);
+		key_list_add(&options->query.by, KEY_CALLER);
+	}
+	key_list_add(&options->query.by, key);
+	return NULL;
+}
+
+static const char *add_field_to(struct field_list *list, const char *value)
+{
+	int field = field_named(value);
+
+	if (field < 0)
+		return "one of: " FIELDS;
+	field_list_add(list, field);
+	return NULL;
+}
+
+APPLY(add_field)
+{
+	return add_field_to(&options->report.fields, value);
+}
+
+APPLY(add_sort_field)
+{
+	return add_field_to(&options->query.sort, value);
+}
+
+APPLY(set_limit)
+{
+	uint32_t limit;
+
+	if (!parse_count(value, 1, INT32_MAX, &limit))
+		return "a number of rows, 1 or more";
+	options->query.limit = limit;
+	return NULL;
+}
+
+APPLY(set_format)
+{
+	options->format = format_named(value);
+	return options->format ? NULL : "one of: " FORMATS;
+}
+
+APPLY(set_separator)
+{
+	options->report.separator = strcmp(value, "\\t") ? value : "\t";
+	return *value && !strpbrk(value, ":+.\n") ?
+		       NULL :
+		       "a separator without ':', '+' or '.', which occur in the fields";
+}
+
+APPLY(set_rows)
+{
+	return parse_count(value, 1, MAX_ROWS, &options->capture.nr_rows) ?
+		       NULL :
+		       "a number from 1 to " stringify(MAX_ROWS);
+}
+
+APPLY(set_max_stack)
+{
+	return parse_count(value, 1, MAX_FRAMES, &options->capture.max_stack) ?
+		       NULL :
+		       "a number from 1 to " stringify(MAX_FRAMES);
+}
+
+APPLY(set_stack_skip)
+{
+	uint32_t skip;
+
+	if (!parse_count(value, 0, MAX_SKIP, &skip))
+		return "a number from 0 to " stringify(MAX_SKIP);
+	options->capture.stack_skip = (int)skip;
+	return NULL;
+}
+
+APPLY(add_debug_switch)
+{
+	struct capture_debug *debug = &options->capture.debug;
+	const struct {
+		const char *prefix;
+		uint32_t *number;
+		enum fault fault;
+	} numbers[] = {
+		{ "task-slots=", &debug->task_slots, FAULT_NONE },
+		{ "cells=", &debug->cells, FAULT_NONE },
+		{ "after=", &debug->fault_after, FAULT_NONE },
+		{ "drop-begin=", &debug->fault_count, FAULT_DROP_BEGIN },
+		{ "drop-end=", &debug->fault_count, FAULT_DROP_END },
+		{ "bad-clock=", &debug->fault_count, FAULT_CLOCK },
+	};
+	const struct {
+		const char *name;
+		bool *flag;
+	} flags[] = {
+		{ "no-direct-reads", &debug->no_direct_reads },
+		{ "no-preempt-count", &debug->no_preempt_count },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(flags); i++) {
+		if (!strcmp(value, flags[i].name)) {
+			*flags[i].flag = true;
+			return NULL;
+		}
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++) {
+		if (starts_with(value, numbers[i].prefix) &&
+		    parse_count(value + strlen(numbers[i].prefix), 1, MAX_ROWS,
+				numbers[i].number)) {
+			debug->fault = numbers[i].fault ?: debug->fault;
+			return NULL;
+		}
+	}
+	return "one of the switches in docs/testing.md";
+}
+
+#define GROUP(heading)            \
+	{                         \
+		.help = (heading) \
+	}
+
+/* clang-format off */
+const struct option_spec option_table[] = {
+	GROUP("What to trace"),
+	{ "all-cpus", 'a', NULL, set_all_cpus, false,
+	  "the whole system; the default with no target and no command" },
+	{ "cpu", 'C', "LIST", add_cpus, true, "waits that begin on these CPUs, as in 0,2-5" },
+	{ "pid", 'p', "LIST", add_pid, true,
+	  "these processes, and the threads and children that they start" },
+	{ "tid", 0, "LIST", add_tid, true, "these threads" },
+	{ "cgroup-filter", 'G', "LIST", add_cgroup, true, "these cgroups and those below them" },
+	{ "duration", 'd', "TIME", set_duration, false, "stop after TIME: 10, 1.5s, 500ms, 2m" },
+	{ "use-bpf", 'b', NULL, ignore, false, "trace live; accepted for perf's sake" },
+
+	GROUP("Which waits"),
+	{ "type-filter", 'Y', "LIST", add_type, true, "lock types: " TYPES },
+	{ "lock-filter", 'L', "LIST", add_lock, true, "locks, by address or by name" },
+	{ "callstack-filter", 'S', "LIST", add_function, true,
+	  "parts of the name of a function in the stack" },
+	{ "min-wait", 0, "TIME", set_min_wait, false, "only waits at least this long, such as 1ms" },
+
+	GROUP("Rows"),
+	{ "by", 0, "KEYS", add_key, true, "a row for each mix of: " KEYS " (default: caller)" },
+	{ "threads", 't', NULL, by_thread, false, "as --by thread" },
+	{ "lock-addr", 'l', NULL, by_lock, false, "as --by lock" },
+	{ "lock-cgroup", 0, NULL, by_cgroup, false, "as --by cgroup" },
+	{ "field", 'F', "LIST", add_field, true, "columns: " FIELDS },
+	{ "key", 'k', "LIST", add_sort_field, true, "sort by these fields (default: wait_total)" },
+	{ "entries", 'E', "N", set_limit, false, "only the first N rows" },
+	{ "hist", 0, NULL, set_histograms, false, "a histogram under each row" },
+
+	GROUP("Output"),
+	{ "format", 0, "F", set_format, false,
+	  "one of: " FORMATS " (default: by the extension of --output, else table)" },
+	{ "field-separator", 'x', "SEP", set_separator, false, "perf's CSV dialect" },
+	{ "output", 0, "FILE", set_output, false, "write the report there, not to stdout" },
+	{ "quiet", 'q', NULL, set_quiet, false, "rows only" },
+	{ "verbose", 'v', NULL, raise_verbosity, false,
+	  "stacks and the debug section; twice, libbpf's messages too" },
+
+	GROUP("Stacks and symbols"),
+	{ "max-stack", 0, "N", set_max_stack, false,
+	  "frames to keep (default: " stringify(DEFAULT_FRAMES) ")" },
+	{ "stack-skip", 0, "N", set_stack_skip, false,
+	  "drop N frames, and not the tracing and locking ones" },
+	{ "vmlinux", 0, "FILE", set_vmlinux, false, "take symbols from this ELF file" },
+	{ "kallsyms", 0, "FILE", set_kallsyms, false,
+	  "take symbols from a copy of /proc/kallsyms, or a System.map" },
+
+	GROUP("Other"),
+	{ "map-nr-entries", 'M', "N", set_rows, false,
+	  "rows and stacks that the kernel has room for (default: " stringify(DEFAULT_ROWS) ")" },
+	{ "force", 'f', NULL, ignore, false, "accepted for perf's sake" },
+	{ "debug", 0, "LIST", add_debug_switch, true, "force fallbacks and faults, for tests" },
+	{ "help", 'h', NULL, set_help, false, "print this help" },
+	{ "version", 0, NULL, set_version, false, "print the version" },
+};
+/* clang-format on */
+
+const size_t option_table_size = ARRAY_SIZE(option_table);

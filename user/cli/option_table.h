@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The one table of options, from which both the parser and the help are made. */
+#pragma once
+
+#include "cli/options.h"
+
+struct option_spec {
+	const char *name; /* NULL for the heading of a group, which is in @help */
+	char letter;
+	const char *value; /* what the help calls its value; NULL if it takes none */
+	/* Returns NULL, or what was expected in place of @value. */
+	const char *(*apply)(struct options *options, const char *value);
+	bool is_list; /* @apply gets one item at a time */
+	const char *help;
+};
+
+extern const struct option_spec option_table[];
+extern const size_t option_table_size;
+
+void write_help(FILE *out);

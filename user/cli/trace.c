@@ -1,0 +1,119 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "cli/commands.h"
+#include "cli/destination.h"
+#include "cli/watch.h"
+#include "symbols/lock_names.h"
+
+struct trace {
+	struct options *options;
+	struct destination destination;
+	struct command child, *command; /* NULL if there is none */
+	struct kernel *kernel;
+	struct symbols *symbols;
+	struct capture *capture;
+	siginfo_t stop;
+};
+
+static int prepare_command(struct trace *trace, const sigset_t *mask)
+{
+	struct options *options = trace->options;
+	int err;
+
+	if (!options->command)
+		return 0;
+	err = command_prepare(&trace->child, options->command, mask,
+			      options->format->for_machines && trace->destination.is_stdout);
+	if (err)
+		return err;
+	trace->command = &trace->child;
+	if (options_trace_command(options))
+		vec_push(&options->capture.pids, trace->command->pid);
+	return 0;
+}
+
+/* The hooks can filter by address. If there is a name too, the query has to do it all. */
+static int resolve_locks(struct trace *trace)
+{
+	struct options *options = trace->options;
+	struct number_list addresses = {};
+	int err = resolve_lock_filter(trace->symbols, &options->locks, &addresses,
+				      &options->query.lock_names);
+
+	if (options->query.lock_names.nr)
+		options->query.lock_addresses = addresses;
+	else
+		options->capture.locks = addresses;
+	return err;
+}
+
+static int prepare_capture(struct trace *trace)
+{
+	struct options *options = trace->options;
+
+	trace->kernel = kernel_new();
+	if (!trace->kernel)
+		return -EINVAL;
+	options->symbols.optional = !(query_needs(&options->query) & STACK_KEYS);
+	trace->symbols = symbols_new(&options->symbols, &trace->kernel->identity);
+	if (!trace->symbols || resolve_locks(trace))
+		return -EINVAL;
+	options->capture.keys = query_needs(&options->query);
+	trace->capture = capture_new(&options->capture, trace->kernel, trace->symbols);
+	return trace->capture ? 0 : -EINVAL;
+}
+
+static int report(struct trace *trace)
+{
+	const struct options *options = trace->options;
+	struct profile *profile = capture_finish(trace->capture);
+	struct result *result;
+	int err;
+
+	/* Detach first: the reader of a pipe can keep us waiting for long. */
+	capture_free(trace->capture);
+	trace->capture = NULL;
+	if (!profile)
+		return -EIO;
+	result = query_run(&options->query, profile);
+	report_write(destination_begin(&trace->destination), options->format, result,
+		     &options->report);
+	err = destination_close(&trace->destination);
+	result_free(result);
+	profile_free(profile);
+	return err;
+}
+
+static int trace_and_report(struct trace *trace)
+{
+	int err, status = 0;
+
+	capture_start(trace->capture);
+	if (trace->command && command_release(trace->command))
+		return trace->command->status;
+	trace->stop = watch(trace->options, trace->capture, trace->command);
+	err = report(trace);
+	if (trace->command)
+		status = watch_end_command(trace->command, &trace->stop);
+	return err ? EXIT_LOCKSTAT : status;
+}
+
+int run_trace(struct options *options)
+{
+	struct trace trace = { .options = options };
+	int status = EXIT_LOCKSTAT;
+	sigset_t mask;
+
+	if (destination_open(&trace.destination, options->output))
+		return status;
+	watch_block_signals(&mask);
+	if (!prepare_command(&trace, &mask) && !prepare_capture(&trace))
+		status = trace_and_report(&trace);
+
+	if (trace.command)
+		command_abandon(trace.command);
+	destination_abandon(&trace.destination);
+	capture_free(trace.capture);
+	symbols_free(trace.symbols);
+	kernel_free(trace.kernel);
+	return status;
+}

@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Waiting while the trace runs: for the time, the command, the targets or a signal. */
+#pragma once
+
+#include "capture/capture.h"
+#include "capture/command.h"
+#include "cli/options.h"
+
+/*
+ * Holds back the signals that watch() waits for, and SIGPIPE, so that a closed pipe is an error
+ * that can be reported. @before is the mask as it was.
+ */
+void watch_block_signals(sigset_t *before);
+
+/*
+ * Polls @capture until it is time to stop. @command may be NULL. Returns the signal that asked for
+ * the stop, with si_signo 0 if there was none.
+ */
+siginfo_t watch(const struct options *options, struct capture *capture, struct command *command);
+
+/* Asks a command that is still running to end, and returns the status for lockstat to exit with. */
+int watch_end_command(struct command *command, const siginfo_t *stop);

@@ -1,0 +1,140 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "output/columns.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+const char *frame_text(const struct frame *frame, char buffer[CELL_SIZE])
+{
+	if (!frame->function)
+		snprintf(buffer, CELL_SIZE, "%#" PRIx64, frame->address);
+	else if (!frame->module)
+		snprintf(buffer, CELL_SIZE, "%s+%#" PRIx64, frame->function, frame->offset);
+	else
+		snprintf(buffer, CELL_SIZE, "%s+%#" PRIx64 " [%s]", frame->function, frame->offset,
+			 frame->module);
+	return buffer;
+}
+
+uint32_t row_frames(const struct result *result, const struct row *row,
+		    const struct frame *const **frames)
+{
+	const struct stack *stack = row->subject.stack;
+
+	if (!stack || !key_list_has(&result->by, KEY_STACK))
+		return 0;
+	*frames = stack->frames + stack->shown;
+	return stack->nr - stack->shown;
+}
+
+static const char *number_cell(enum key key, const struct subject *subject, int64_t number,
+			       char *buffer)
+{
+	sprintf(buffer, "%" PRId64, key_placeholder(key, subject) ? -1 : number);
+	return buffer;
+}
+
+static const char *type_cell(const struct subject *subject, char buffer[CELL_SIZE])
+{
+	return key_placeholder(KEY_TYPE, subject) ?: lock_type_name(subject->type);
+}
+
+static const char *caller_cell(const struct subject *subject, char buffer[CELL_SIZE])
+{
+	return key_placeholder(KEY_CALLER, subject) ?: frame_text(subject_caller(subject), buffer);
+}
+
+static const char *address_cell(const struct subject *subject, char buffer[CELL_SIZE])
+{
+	sprintf(buffer, "%016" PRIx64, subject->lock ? subject->lock->address : 0);
+	return buffer;
+}
+
+static const char *lock_cell(const struct subject *subject, char buffer[CELL_SIZE])
+{
+	return key_placeholder(KEY_LOCK, subject) ?: subject->lock->name ?: "";
+}
+
+static const char *family_cell(const struct subject *subject, char buffer[CELL_SIZE])
+{
+	return subject->lock ? lock_family_name(subject->type) : "";
+}
+
+static const char *tid_cell(const struct subject *subject, char buffer[CELL_SIZE])
+{
+	return number_cell(KEY_THREAD, subject, subject->thread ? subject->thread->pid : -1,
+			   buffer);
+}
+
+static const char *thread_cell(const struct subject *subject, char buffer[CELL_SIZE])
+{
+	return key_placeholder(KEY_THREAD, subject) ?: subject->thread->comm;
+}
+
+static const char *pid_cell(const struct subject *subject, char buffer[CELL_SIZE])
+{
+	return number_cell(KEY_PROCESS, subject, subject->process ? subject->process->pid : -1,
+			   buffer);
+}
+
+static const char *process_cell(const struct subject *subject, char buffer[CELL_SIZE])
+{
+	return key_placeholder(KEY_PROCESS, subject) ?: subject->process->comm;
+}
+
+static const char *cgroup_cell(const struct subject *subject, char buffer[CELL_SIZE])
+{
+	return key_placeholder(KEY_CGROUP, subject) ?: subject->cgroup;
+}
+
+static const char *cpu_cell(const struct subject *subject, char buffer[CELL_SIZE])
+{
+	return key_placeholder(KEY_CPU, subject) ?:
+		       number_cell(KEY_CPU, subject, subject->cpu, buffer);
+}
+
+static const char *node_cell(const struct subject *subject, char buffer[CELL_SIZE])
+{
+	return key_placeholder(KEY_NODE, subject) ?:
+		       number_cell(KEY_NODE, subject, subject->node, buffer);
+}
+
+static const char *context_cell(const struct subject *subject, char buffer[CELL_SIZE])
+{
+	return key_placeholder(KEY_CONTEXT, subject) ?: context_name(subject->context);
+}
+
+static const struct column key_columns[NR_KEYS][3] = {
+	[KEY_CALLER] = { { "caller", "caller", COLUMN_TEXT, caller_cell } },
+	[KEY_TYPE] = { { "type", "type", COLUMN_WORD, type_cell } },
+	[KEY_LOCK] = { { "address", "address", COLUMN_ADDRESS, address_cell },
+		       { "symbol", "lock", COLUMN_TEXT, lock_cell },
+		       { "type", "type", COLUMN_FAMILY, family_cell } },
+	[KEY_THREAD] = { { "pid", "tid", COLUMN_NUMBER, tid_cell },
+			 { "comm", "thread", COLUMN_TEXT, thread_cell } },
+	[KEY_PROCESS] = { { "pid", "pid", COLUMN_NUMBER, pid_cell },
+			  { "comm", "process", COLUMN_TEXT, process_cell } },
+	[KEY_CGROUP] = { { "cgroup", "cgroup", COLUMN_TEXT, cgroup_cell } },
+	[KEY_CPU] = { { "cpu", "cpu", COLUMN_WORD, cpu_cell } },
+	[KEY_NODE] = { { "node", "node", COLUMN_WORD, node_cell } },
+	[KEY_CONTEXT] = { { "context", "context", COLUMN_WORD, context_cell } },
+};
+
+void columns_of(struct columns *columns, const struct key_list *by)
+{
+	bool both_tasks = key_list_has(by, KEY_THREAD) && key_list_has(by, KEY_PROCESS);
+
+	columns->nr = 0;
+	for_each_key(key, by) {
+		for (size_t i = 0; i < ARRAY_SIZE(*key_columns) && key_columns[*key][i].cell; i++) {
+			struct column column = key_columns[*key][i];
+
+			if (column.kind == COLUMN_FAMILY && key_list_has(by, KEY_TYPE))
+				continue;
+			/* perf heads a thread's id with "pid", which is fine while it is alone. */
+			if (both_tasks && (*key == KEY_THREAD || *key == KEY_PROCESS))
+				column.heading = column.machine_name;
+			columns->items[columns->nr++] = column;
+		}
+	}
+}

@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The columns that a result's keys give in the formats that have columns. */
+#pragma once
+
+#include "base/text.h"
+#include "profile/query.h"
+
+/* Enough for a cgroup's path, which is the longest. */
+#define CELL_SIZE	  4096
+#define ESCAPED_CELL_SIZE TEXT_ESCAPED_SIZE(CELL_SIZE)
+
+enum column_kind {
+	COLUMN_TEXT,
+	COLUMN_WORD,   /* one of a few, which tables align to the right */
+	COLUMN_NUMBER, /* "-1" where there is none */
+	COLUMN_ADDRESS,
+	COLUMN_FAMILY, /* tables put it in brackets after the lock's name */
+};
+
+struct column {
+	const char *heading, *machine_name;
+	enum column_kind kind;
+	/* The text is not escaped. It may or may not lie in @buffer. */
+	const char *(*cell)(const struct subject *subject, char buffer[CELL_SIZE]);
+};
+
+struct columns {
+	struct column items[2 * NR_KEYS];
+	size_t nr;
+};
+
+void columns_of(struct columns *columns, const struct key_list *by);
+
+/* "function+0x3f", with " [module]" if it is in one, or else the bare address. */
+const char *frame_text(const struct frame *frame, char buffer[CELL_SIZE]);
+
+/* The frames to list for a row. Returns how many, which is 0 unless it is a row per stack. */
+uint32_t row_frames(const struct result *result, const struct row *row,
+		    const struct frame *const **frames);

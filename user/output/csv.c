@@ -1,0 +1,97 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* CSV as in RFC 4180: a heading and rows, and nothing else. */
+#include "output/cells.h"
+#include "output/columns.h"
+
+#define LINE_END "\r\n"
+
+/* Inside a quoted cell. */
+static void write_quoted_part(FILE *out, const char *text)
+{
+	for (; *text; text++) {
+		if (*text == '"')
+			fputc('"', out);
+		fputc(*text, out);
+	}
+}
+
+static void write_text(FILE *out, const char *raw)
+{
+	char text[ESCAPED_CELL_SIZE];
+	char first = raw[strspn(raw, " ")];
+	/* A spreadsheet would run it as a formula. Tabs and returns are escaped anyway. */
+	bool formula = first && strchr("=+-@", first);
+	bool quoted;
+
+	/* Where the semicolon is the list separator, one would start a cell of the name's choosing.
+	 */
+	text_escape(text, sizeof(text), raw, ";");
+	quoted = strpbrk(text, ",\"");
+	fprintf(out, "%s%s", quoted ? "\"" : "", formula ? "'" : "");
+	write_quoted_part(out, text);
+	if (quoted)
+		fputc('"', out);
+}
+
+static void write_stack(FILE *out, const struct result *result, const struct row *row)
+{
+	const struct frame *const *frames = NULL;
+	uint32_t nr = row_frames(result, row, &frames);
+	char buffer[CELL_SIZE], text[ESCAPED_CELL_SIZE];
+
+	fputs(",\"", out);
+	for (uint32_t i = 0; i < nr; i++) {
+		fputs(i ? " < " : "", out);
+		write_quoted_part(
+			out, text_escape(text, sizeof(text), frame_text(frames[i], buffer), ";=@"));
+	}
+	fputc('"', out);
+}
+
+static void write_row(FILE *out, const struct result *result, const struct row *row,
+		      const struct columns *columns, const struct report_options *options)
+{
+	char buffer[CELL_SIZE];
+
+	for (unsigned int i = 0; i < options->fields.nr; i++) {
+		fputs(i ? "," : "", out);
+		write_plain_field(out, result, options->fields.fields[i], &row->stats);
+	}
+	for (size_t i = 0; i < columns->nr; i++) {
+		const char *cell = columns->items[i].cell(&row->subject, buffer);
+
+		fputc(',', out);
+		/* Bare hex digits can look like a number to a spreadsheet. */
+		if (columns->items[i].kind == COLUMN_ADDRESS && row->subject.lock)
+			fprintf(out, "0x%s", cell);
+		else if (columns->items[i].kind == COLUMN_NUMBER)
+			fputs(*cell == '-' ? "" : cell, out);
+		else if (columns->items[i].kind != COLUMN_ADDRESS)
+			write_text(out, cell);
+	}
+	if (key_list_has(&result->by, KEY_STACK))
+		write_stack(out, result, row);
+	if (options->histograms) {
+		fputc(',', out);
+		write_plain_histogram(out, &row->stats.histogram);
+	}
+	fputs(LINE_END, out);
+}
+
+void write_csv(FILE *out, const struct result *result, const struct report_options *options)
+{
+	struct columns columns;
+
+	columns_of(&columns, &result->by);
+	if (!options->quiet) {
+		for (unsigned int i = 0; i < options->fields.nr; i++)
+			fprintf(out, "%s%s", i ? "," : "",
+				field_info(options->fields.fields[i])->machine_name);
+		for (size_t i = 0; i < columns.nr; i++)
+			fprintf(out, ",%s", columns.items[i].machine_name);
+		fprintf(out, "%s%s" LINE_END, key_list_has(&result->by, KEY_STACK) ? ",stack" : "",
+			options->histograms ? ",histogram" : "");
+	}
+	vec_for_each(row, &result->rows)
+		write_row(out, result, row, &columns, options);
+}

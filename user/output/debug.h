@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The debug section: how far the rows can be trusted. */
+#pragma once
+
+#include "output/report.h"
+
+/* Each writes nothing if all went well, unless the report is verbose. */
+void write_debug_section(FILE *out, const struct profile *profile,
+			 const struct report_options *options);
+void write_debug_lines(FILE *out, const struct profile *profile,
+		       const struct report_options *options); /* for -x */
+
+double bad_percent(const struct profile *profile);

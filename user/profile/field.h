@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The figures that can be shown in a column or sorted by. */
+#pragma once
+
+#include "profile/stats.h"
+
+enum field {
+	FIELD_CONTENDED,
+	FIELD_WAIT_TOTAL,
+	FIELD_WAIT_MAX,
+	FIELD_WAIT_MIN,
+	FIELD_AVG_WAIT,
+	FIELD_P50,
+	FIELD_P90,
+	FIELD_P99,
+	FIELD_SHARE,
+	FIELD_SPIN,
+	FIELD_SLEEP,
+	FIELD_FAILED,
+	FIELD_UNFINISHED,
+	NR_FIELDS,
+};
+
+enum unit {
+	UNIT_COUNT,
+	UNIT_NS,
+	UNIT_SHARE, /* nanoseconds, shown as a share of all waiting */
+};
+
+struct field_info {
+	const char *name;	  /* for -F and -k */
+	const char *heading;	  /* in tables */
+	const char *machine_name; /* in JSON and CSV */
+	enum unit unit;
+};
+
+const struct field_info *field_info(enum field field);
+
+/* Returns the field, or -1. */
+int field_named(const char *name);
+
+uint64_t field_value(enum field field, const struct stats *stats);

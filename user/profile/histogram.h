@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* How long the waits of a row were. bpf/buckets.h defines the buckets. */
+#pragma once
+
+#include <stdint.h>
+
+#include "bpf/buckets.h"
+
+/* Holds only the buckets from the lowest to the highest in use. All zeroes is an empty one. */
+struct histogram {
+	uint64_t *counts;
+	uint16_t first, nr;
+};
+
+void histogram_add(struct histogram *histogram, unsigned int bucket, uint64_t count);
+void histogram_merge(struct histogram *into, const struct histogram *from);
+void histogram_free(struct histogram *histogram);
+
+/* The shortest wait that falls into @bucket, which may be NR_BUCKETS. */
+uint64_t bucket_start(unsigned int bucket);
+
+/* The wait that @percent of the waits do not exceed, within 9% from 64 ns on. 0 if empty. */
+uint64_t histogram_percentile(const struct histogram *histogram, unsigned int percent);

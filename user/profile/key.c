@@ -1,0 +1,87 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "profile/key.h"
+
+#include <string.h>
+
+static const char *const names[NR_KEYS] = {
+	[KEY_CALLER] = "caller",   [KEY_STACK] = "stack",   [KEY_TYPE] = "type",
+	[KEY_LOCK] = "lock",	   [KEY_THREAD] = "thread", [KEY_PROCESS] = "process",
+	[KEY_CGROUP] = "cgroup",   [KEY_CPU] = "cpu",	    [KEY_NODE] = "node",
+	[KEY_CONTEXT] = "context",
+};
+
+void key_list_add(struct key_list *list, enum key key)
+{
+	if (key_list_has(list, key))
+		return;
+	list->keys[list->nr++] = key;
+	list->bits |= KEY_BIT(key);
+}
+
+const char *key_name(enum key key)
+{
+	return names[key];
+}
+
+int key_named(const char *name)
+{
+	for (int key = 0; key < NR_KEYS; key++)
+		if (!strcmp(names[key], name))
+			return key;
+	return -1;
+}
+
+const char *key_placeholder(enum key key, const struct subject *subject)
+{
+	static const char *const interrupts[NR_CONTEXTS] = { NULL, "[softirq]", "[irq]", "[nmi]" };
+
+	if ((KEY_BIT(key) & TASK_KEYS) && subject->context != CONTEXT_TASK)
+		return interrupts[subject->context % NR_CONTEXTS];
+	if (subject->lost & KEY_BIT(key))
+		return "[overflow]";
+	if ((KEY_BIT(key) & STACK_KEYS) && !subject->stack)
+		return "[unknown stack]";
+	return NULL;
+}
+
+/* Stacks that differ only in their locking functions are one to the reader. */
+static const struct stack *shown_part(struct profile *profile, const struct stack *stack)
+{
+	return profile_stack(profile, stack->frames + stack->shown, stack->nr - stack->shown, 0,
+			     stack->caller - stack->shown);
+}
+
+struct key_value key_value(struct profile *profile, enum key key, const struct subject *subject)
+{
+	const char *placeholder = key_placeholder(key, subject);
+
+	if (placeholder)
+		return (struct key_value){ { UINT64_MAX, (uintptr_t)placeholder } };
+	switch (key) {
+	case KEY_CALLER:
+		return (struct key_value){ { (uintptr_t)subject_caller(subject) } };
+	case KEY_STACK:
+		return (struct key_value){ { (uintptr_t)shown_part(profile, subject->stack) } };
+	case KEY_TYPE:
+		return (struct key_value){ { subject->type } };
+	case KEY_LOCK:
+		/* One address can be two locks: a semaphore starts with its spinlock. */
+		return (struct key_value){ { (uintptr_t)subject->lock,
+					     lock_family_of(subject->type) } };
+	case KEY_THREAD:
+		return (struct key_value){ { (uintptr_t)subject->thread } };
+	case KEY_PROCESS:
+		return (struct key_value){ { (uintptr_t)subject->process } };
+	case KEY_CGROUP:
+		return (struct key_value){ { (uintptr_t)subject->cgroup } };
+	case KEY_CPU:
+		return (struct key_value){ { subject->cpu } };
+	case KEY_NODE:
+		return (struct key_value){ { subject->node } };
+	case KEY_CONTEXT:
+		return (struct key_value){ { subject->context } };
+	case NR_KEYS:
+		break;
+	}
+	return (struct key_value){};
+}

@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The keys of --by: their names, and when two waits agree on one. */
+#pragma once
+
+#include "profile/profile.h"
+
+/* Keys in the order of their columns, none twice. All zeroes is an empty list. */
+struct key_list {
+	enum key keys[NR_KEYS];
+	unsigned int nr;
+	uint32_t bits;
+};
+
+#define for_each_key(key, list) \
+	for (const enum key *key = (list)->keys; key < (list)->keys + (list)->nr; key++)
+
+void key_list_add(struct key_list *list, enum key key);
+
+static inline bool key_list_has(const struct key_list *list, enum key key)
+{
+	return list->bits & KEY_BIT(key);
+}
+
+const char *key_name(enum key key);
+
+/* Returns the key, or -1. */
+int key_named(const char *name);
+
+/* What stands for a value that the subject lacks, such as "[overflow]" or "[irq]"; else NULL. */
+const char *key_placeholder(enum key key, const struct subject *subject);
+
+/* Within one profile, equal for two subjects exactly if they agree on the key. */
+struct key_value {
+	uint64_t words[2];
+};
+
+struct key_value key_value(struct profile *profile, enum key key, const struct subject *subject);
+
+static inline const struct frame *subject_caller(const struct subject *subject)
+{
+	return subject->stack ? subject->stack->frames[subject->stack->caller] : NULL;
+}

@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The names of lock types. A type is a begin event's flags, as lock_type_of() leaves them. */
+#pragma once
+
+#include <stdint.h>
+
+#include "bpf/events.h"
+
+#define ALL_LOCK_TYPES UINT64_MAX
+
+/* Equal for the readers and the writers of one lock, and for no other types. */
+static inline uint8_t lock_family_of(uint8_t type)
+{
+	return type & (LOCK_READ | LOCK_WRITE) ? type | LOCK_READ | LOCK_WRITE : type;
+}
+
+const char *lock_type_name(uint8_t type);   /* "rwsem:R" */
+const char *lock_family_name(uint8_t type); /* "rwsem" */
+
+/* A bit for each type that @name stands for, or 0. */
+uint64_t lock_types_named(const char *name);
+
+const char *context_name(enum context context);

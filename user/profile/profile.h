@@ -1,0 +1,134 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * A profile: rows of waits with everything already named, and an account of what was lost. Every
+ * source fills one, and every output reads only that.
+ *
+ * The profile owns all that its rows point to. Equal things are one object, so they compare by
+ * pointer.
+ */
+#pragma once
+
+#include "base/map.h"
+#include "profile/lock_type.h"
+#include "profile/stats.h"
+
+/* What rows can be told apart by. */
+enum key {
+	KEY_CALLER,
+	KEY_STACK,
+	KEY_TYPE,
+	KEY_LOCK,
+	KEY_THREAD,
+	KEY_PROCESS,
+	KEY_CGROUP,
+	KEY_CPU,
+	KEY_NODE,
+	KEY_CONTEXT,
+	NR_KEYS,
+};
+
+#define KEY_BIT(key) (1U << (key))
+#define STACK_KEYS   (KEY_BIT(KEY_CALLER) | KEY_BIT(KEY_STACK))
+#define TASK_KEYS    (KEY_BIT(KEY_THREAD) | KEY_BIT(KEY_PROCESS) | KEY_BIT(KEY_CGROUP))
+#define ALL_KEYS     (KEY_BIT(NR_KEYS) - 1)
+
+struct frame {
+	uint64_t address;
+	uint64_t offset;      /* within the function */
+	const char *function; /* NULL if the address has no name */
+	const char *module;   /* NULL for the kernel itself */
+};
+
+/* Innermost first. The frames before @shown are those of the locking functions. */
+struct stack {
+	uint32_t nr, shown, caller;
+	const struct frame *frames[];
+};
+
+struct lock {
+	uint64_t address;
+	const char *name; /* NULL if it has none */
+};
+
+/* A thread, or a process by its first thread. */
+struct task {
+	int32_t pid; /* -1 outside lockstat's pid namespace */
+	const char *comm;
+};
+
+/* Who waited, where and on what. Only the profile's keys are filled in. */
+struct subject {
+	const struct stack *stack; /* NULL if it could not be had */
+	const struct lock *lock;
+	const struct task *thread, *process; /* NULL in interrupts, as is the cgroup */
+	const char *cgroup;
+	uint32_t cpu, node;
+	uint8_t type, context;
+	uint32_t lost; /* keys that were given up for lack of room */
+};
+
+struct row {
+	struct subject subject;
+	struct stats stats;
+};
+
+/* Each bad wait counts under one of these. */
+enum failure {
+	FAILURE_TASK,
+	FAILURE_STACK,
+	FAILURE_TIME,
+	FAILURE_DATA,
+	FAILURE_ACQUIRE,
+	FAILURE_ACQUIRED,
+	FAILURE_CONTENDED,
+	FAILURE_RELEASE,
+	NR_FAILURES,
+};
+
+/* Those before this are failure reasons; the rest are bad sequences of events. */
+#define FIRST_BAD_SEQUENCE FAILURE_ACQUIRE
+
+/* Further counts that say how far the rows can be trusted. */
+enum remark {
+	REMARK_SKIPPED_BEGIN, /* events for which the kernel did not run the hook */
+	REMARK_SKIPPED_END,
+	REMARK_EARLY,	     /* waits that began before tracing */
+	REMARK_SHORT,	     /* waits below the minimum */
+	REMARK_NO_HISTOGRAM, /* waits that are in their row but not in its histogram */
+	NR_REMARKS,
+};
+
+struct profile {
+	uint32_t keys; /* what the source recorded */
+	uint64_t duration;
+	vec(struct row) rows;
+	uint64_t failures[NR_FAILURES];
+	uint64_t remarks[NR_REMARKS];
+	vec(const char *) limits; /* sentences on what the source could not show */
+
+	struct arena arena;
+	struct map strings, frames, stacks, locks, tasks;
+};
+
+struct profile *profile_new(uint32_t keys);
+void profile_free(struct profile *profile);
+
+/* These return the profile's own copy. NULL stays NULL. */
+const char *profile_string(struct profile *profile, const char *text);
+const struct frame *profile_frame(struct profile *profile, const struct frame *frame);
+const struct stack *profile_stack(struct profile *profile, const struct frame *const *frames,
+				  uint32_t nr, uint32_t shown, uint32_t caller);
+const struct lock *profile_lock(struct profile *profile, const struct lock *lock);
+
+/* The task that @id and @birth stand for. It takes on the name that it is given last. */
+const struct task *profile_task(struct profile *profile, uint32_t id, uint64_t birth,
+				const struct task *task);
+
+/* Adds a row, which takes over @stats. Rows may repeat a subject. */
+void profile_add(struct profile *profile, const struct subject *subject, struct stats *stats);
+
+const char *failure_name(enum failure failure);
+const char *remark_name(enum remark remark);
+
+uint64_t profile_bad(const struct profile *profile);
+uint64_t profile_total(const struct profile *profile); /* good and bad waits, each once */

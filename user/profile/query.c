@@ -1,0 +1,128 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "profile/query.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+/* Keys that put a wait and the waits inside it in different rows. */
+#define WAIT_KEYS (STACK_KEYS | KEY_BIT(KEY_TYPE) | KEY_BIT(KEY_LOCK))
+
+void field_list_add(struct field_list *list, enum field field)
+{
+	for (unsigned int i = 0; i < list->nr; i++)
+		if (list->fields[i] == field)
+			return;
+	list->fields[list->nr++] = field;
+}
+
+uint32_t query_needs(const struct query *query)
+{
+	return query->by.bits | (query->functions.nr ? KEY_BIT(KEY_STACK) : 0) |
+	       (query->lock_names.nr ? KEY_BIT(KEY_LOCK) : 0);
+}
+
+static bool stack_passes(const struct query *query, const struct stack *stack)
+{
+	if (!query->functions.nr || !stack)
+		return true;
+	for (uint32_t i = 0; i < stack->nr; i++)
+		vec_for_each(part, &query->functions)
+			if (stack->frames[i]->function && strstr(stack->frames[i]->function, *part))
+				return true;
+	return false;
+}
+
+static bool lock_passes(const struct query *query, const struct lock *lock)
+{
+	if (!lock || (!query->lock_names.nr && !query->lock_addresses.nr))
+		return true;
+	vec_for_each(address, &query->lock_addresses)
+		if (lock->address == *address)
+			return true;
+	vec_for_each(name, &query->lock_names)
+		if (lock->name && !strcmp(lock->name, *name))
+			return true;
+	return false;
+}
+
+static void group(struct result *result, const struct query *query, struct profile *profile)
+{
+	struct map groups = {};
+
+	vec_for_each(row, &profile->rows) {
+		struct key_value values[NR_KEYS];
+		void **number;
+
+		if (!stack_passes(query, row->subject.stack) ||
+		    !lock_passes(query, row->subject.lock))
+			continue;
+		for (unsigned int i = 0; i < query->by.nr; i++)
+			values[i] = key_value(profile, query->by.keys[i], &row->subject);
+		number = map_at(&groups, values, query->by.nr * sizeof(*values));
+		if (!*number) {
+			vec_push(&result->rows, (struct row){ .subject = row->subject });
+			*number = (void *)result->rows.nr;
+		}
+		stats_merge(&result->rows.items[(size_t)*number - 1].stats, &row->stats);
+	}
+	map_free(&groups);
+}
+
+/* A row that holds both a wait and the waits inside it counts their common time once. */
+static void drop_overlap(struct stats *stats)
+{
+	stats->total = stats_own_time(stats);
+	stats->spin = MIN(stats->spin - MIN(stats->spin, stats->overlap_spin), stats->total);
+	stats->overlap = stats->overlap_spin = 0;
+}
+
+static int compare_rows(const void *left, const void *right, void *fields)
+{
+	const struct stats *a = &((const struct row *)left)->stats;
+	const struct stats *b = &((const struct row *)right)->stats;
+	const struct field_list *sort = fields;
+
+	for (unsigned int i = 0; i < sort->nr; i++) {
+		uint64_t x = field_value(sort->fields[i], a), y = field_value(sort->fields[i], b);
+
+		if (x != y)
+			return order_of(y, x);
+	}
+	return order_of(b->total, a->total);
+}
+
+struct result *query_run(const struct query *query, struct profile *profile)
+{
+	struct result *result = xcalloc(1, sizeof(*result));
+
+	result->profile = profile;
+	result->by = query->by;
+	group(result, query, profile);
+	vec_for_each(row, &result->rows) {
+		if (!(query->by.bits & WAIT_KEYS))
+			drop_overlap(&row->stats);
+		result->own_time += stats_own_time(&row->stats);
+		result->unfinished += row->stats.unfinished;
+	}
+	if (result->rows.nr)
+		qsort_r(result->rows.items, result->rows.nr, sizeof(struct row), compare_rows,
+			(void *)&query->sort);
+	while (query->limit && result->rows.nr > query->limit)
+		stats_free(&result->rows.items[--result->rows.nr].stats);
+	return result;
+}
+
+void result_free(struct result *result)
+{
+	if (!result)
+		return;
+	vec_for_each(row, &result->rows)
+		stats_free(&row->stats);
+	vec_free(&result->rows);
+	free(result);
+}
+
+double result_share(const struct result *result, uint64_t ns)
+{
+	return result->own_time ? 100.0 * (double)ns / (double)result->own_time : 0;
+}

@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Filtering, grouping and sorting a profile's rows. */
+#pragma once
+
+#include "profile/field.h"
+#include "profile/key.h"
+
+struct field_list {
+	enum field fields[NR_FIELDS];
+	unsigned int nr;
+};
+
+/* Appends @field unless it is there. */
+void field_list_add(struct field_list *list, enum field field);
+
+struct string_list {
+	const char **items;
+	size_t nr, room;
+};
+
+struct number_list {
+	uint64_t *items;
+	size_t nr, room;
+};
+
+struct query {
+	struct key_list by;
+	struct field_list sort; /* largest first */
+	size_t limit;		/* 0 for all rows */
+
+	/* A row that lost what a filter looks at is kept: it might have passed. */
+	struct string_list functions; /* parts of names, one of which is in the stack */
+	struct string_list lock_names;
+	struct number_list lock_addresses;
+};
+
+/* The keys that a profile must have for @query. */
+uint32_t query_needs(const struct query *query);
+
+/* Points into the profile, which must outlive it. */
+struct result {
+	const struct profile *profile;
+	struct key_list by;
+	vec(struct row) rows; /* a row's subject is that of any one of its waits */
+	uint64_t own_time;    /* of all rows, also those beyond the limit */
+	uint64_t unfinished;  /* likewise */
+};
+
+struct result *query_run(const struct query *query, struct profile *profile);
+void result_free(struct result *result);
+
+/* @ns as a percentage of all the waiting in @result. */
+double result_share(const struct result *result, uint64_t ns);

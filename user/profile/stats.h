@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* What is known about a set of waits. Times are in nanoseconds. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "bpf/pairing.h"
+#include "profile/histogram.h"
+
+/* All zeroes is the empty set. */
+struct stats {
+	uint64_t count, total, min, max;
+	uint64_t spin;			/* the part of @total spent on a CPU */
+	uint64_t overlap, overlap_spin; /* the parts of those that inner waits also report */
+	uint64_t failed, unfinished;	/* parts of @count */
+	struct histogram histogram;
+};
+
+void stats_add_wait(struct stats *stats, const struct span *span);
+void stats_merge(struct stats *into, const struct stats *from);
+void stats_free(struct stats *stats);
+
+/* Never outside the shortest and the longest wait. */
+uint64_t stats_percentile(const struct stats *stats, unsigned int percent);
+
+/* The time that no other wait reports too. */
+static inline uint64_t stats_own_time(const struct stats *stats)
+{
+	return stats->total > stats->overlap ? stats->total - stats->overlap : 0;
+}

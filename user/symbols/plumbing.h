@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * The functions that stand between a tracepoint and whoever wanted the lock. How many there are
+ * depends on the compiler, on tail calls and on other tracers, so they are known by what they are.
+ */
+#pragma once
+
+#include "symbols/symtab.h"
+
+enum role {
+	ROLE_CALLER,
+	ROLE_TRACING,
+	ROLE_LOCKING,
+};
+
+/* @symbol may be NULL. */
+enum role role_of(const struct symtab *table, const struct symbol *symbol);
+
+/* Whether a task that sleeps in this function waits for a lock. */
+bool waits_for_lock(const struct symtab *table, const struct symbol *symbol);
+
+/* Whether @name is @function, give or take a compiler's suffix such as ".isra.0". */
+bool is_function(const char *name, const char *function);

@@ -1,0 +1,178 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "symbols/symbols.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+#include "bpf/shared.h"
+#include "symbols/kallsyms.h"
+#include "symbols/plumbing.h"
+
+/* KASLR moves the kernel by a multiple of this, or of more. */
+#define KASLR_ALIGNMENT 0x10000
+
+/* A tracer's frames lie among the first few. */
+#define MAX_TRACING_FRAMES 8
+
+struct symbols {
+	struct symtab base;
+	struct symtab loaded; /* the latest modules and BPF programs */
+	bool live;	      /* those come from the running kernel */
+	bool expired;
+	struct map frames; /* return address to struct named_frame */
+	struct arena arena;
+};
+
+struct named_frame {
+	const struct profile *profile;
+	const struct frame *frame;
+	enum role role;
+};
+
+static int place_kernel(struct symtab *table, const char *path, uint64_t anchor)
+{
+	const struct symbol *symbol = symtab_named(table, ANCHOR_FUNCTION, NULL);
+
+	if (!symbol || (anchor - symbol->address) % KASLR_ALIGNMENT)
+		return fail(-EINVAL,
+			    "%s does not fit this kernel: " ANCHOR_FUNCTION
+			    " is %s. Give the whole symbol list of the same build",
+			    path, symbol ? "at another address" : "missing");
+	symtab_relocate(table, anchor - symbol->address);
+	return 0;
+}
+
+static int read_base(struct symtab *table, const struct symbol_sources *sources,
+		     const struct kernel_identity *kernel)
+{
+	const char *path = sources->vmlinux ?: sources->kallsyms;
+	int err;
+
+	if (sources->vmlinux)
+		err = vmlinux_read(table, path, &kernel->build_id);
+	else
+		err = kallsyms_read(table, path ?: PROC_KALLSYMS);
+
+	if (err == -EPERM && path)
+		return fail(
+			err,
+			"all addresses in %s are zero. Copy /proc/kallsyms as root, with kernel.kptr_restrict below 2",
+			path);
+	if (err == -EPERM && sources->optional)
+		return 0;
+	if (err == -EPERM)
+		return fail(
+			err,
+			"cannot name callers: /proc/kallsyms hides its addresses. Run as root or with CAP_SYSLOG and with kernel.kptr_restrict below 2, or give --vmlinux");
+	return err ?: path ? place_kernel(table, path, kernel->anchor) : 0;
+}
+
+struct symbols *symbols_new(const struct symbol_sources *sources,
+			    const struct kernel_identity *kernel)
+{
+	struct symbols *symbols = xcalloc(1, sizeof(*symbols));
+
+	if (read_base(&symbols->base, sources, kernel)) {
+		symbols_free(symbols);
+		return NULL;
+	}
+	symtab_finish(&symbols->base);
+	symbols->live = !sources->kallsyms && symbols->base.symbols.nr;
+	symbols->expired = true;
+	return symbols;
+}
+
+void symbols_free(struct symbols *symbols)
+{
+	if (!symbols)
+		return;
+	symtab_free(&symbols->base);
+	symtab_free(&symbols->loaded);
+	map_free(&symbols->frames);
+	arena_free(&symbols->arena);
+	free(symbols);
+}
+
+const struct symtab *symbols_table(const struct symbols *symbols)
+{
+	return &symbols->base;
+}
+
+void symbols_expire(struct symbols *symbols)
+{
+	symbols->expired = true;
+	map_free(&symbols->frames);
+	arena_free(&symbols->arena);
+}
+
+static void reload(struct symbols *symbols)
+{
+	symbols->expired = false;
+	symtab_free(&symbols->loaded);
+	/* With --vmlinux the addresses may be hidden, and then modules have no names. */
+	if (kallsyms_read(&symbols->loaded, PROC_KALLSYMS))
+		symbols->live = false;
+	symtab_finish(&symbols->loaded);
+}
+
+const struct symbol *symbols_find(struct symbols *symbols, uint64_t address)
+{
+	const struct symbol *symbol = symtab_find(&symbols->base, address);
+
+	if ((symbol && !symbol->module) || !symbols->live ||
+	    symtab_within(&symbols->base, MARK_TEXT_START, address))
+		return symbol;
+	if (symbols->expired)
+		reload(symbols);
+	/* A module that is gone keeps the names that it had at the start. */
+	return symtab_find(&symbols->loaded, address) ?: symbol;
+}
+
+static const struct named_frame *name_frame(struct symbols *symbols, struct profile *profile,
+					    uint64_t address)
+{
+	struct named_frame **named =
+		(struct named_frame **)map_at_number(&symbols->frames, address);
+	struct frame frame = { .address = address };
+	const struct symbol *symbol;
+
+	if (*named && (*named)->profile == profile)
+		return *named;
+	/* A call that does not return can be the last instruction of its function. */
+	symbol = symbols_find(symbols, address - 1);
+	if (symbol && symbol->is_text)
+		frame = (struct frame){ address, address - symbol->address, symbol->name,
+					symbol->module };
+	*named = arena_alloc(&symbols->arena, sizeof(**named));
+	**named = (struct named_frame){ profile, profile_frame(profile, &frame),
+					role_of(&symbols->base, symbol) };
+	return *named;
+}
+
+const struct stack *symbols_name_stack(struct symbols *symbols, struct profile *profile,
+				       const __u64 *addresses, uint32_t nr,
+				       const struct stack_shape *shape)
+{
+	const struct frame *frames[MAX_FRAMES];
+	uint32_t first = 0, caller = 0, shown;
+
+	nr = MIN(nr, MAX_FRAMES);
+	for (uint32_t i = 0; i < nr; i++) {
+		const struct named_frame *named = name_frame(symbols, profile, addresses[i]);
+
+		frames[i] = named->frame;
+		if (named->role == ROLE_TRACING && i < MAX_TRACING_FRAMES)
+			first = caller = i + 1;
+		else if (named->role == ROLE_LOCKING && i == caller)
+			caller++;
+	}
+	if (shape->keep_all) {
+		nr = MIN(nr, shape->max_frames);
+		return nr ? profile_stack(profile, frames, nr, 0, MIN(caller, nr - 1)) : NULL;
+	}
+	if (caller == nr)
+		return NULL;
+	shown = caller - first;
+	return profile_stack(profile, frames + first, shown + MIN(nr - caller, shape->max_frames),
+			     shown, shown);
+}

@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Names for the addresses of one boot of one kernel. */
+#pragma once
+
+#include "profile/query.h"
+#include "symbols/symtab.h"
+#include "symbols/vmlinux.h"
+
+/* The function by whose address KASLR's offset is found. */
+#define ANCHOR_FUNCTION "array_map_lookup_elem"
+
+struct symbol_sources {
+	const char *vmlinux, *kallsyms; /* NULL for the running kernel's /proc/kallsyms */
+	bool optional;			/* hidden addresses give an empty table, not an error */
+};
+
+/* The kernel that the addresses come from. */
+struct kernel_identity {
+	struct build_id build_id;
+	uint64_t anchor; /* where ANCHOR_FUNCTION lies */
+};
+
+struct symbols *symbols_new(const struct symbol_sources *sources,
+			    const struct kernel_identity *kernel);
+void symbols_free(struct symbols *symbols);
+
+/* The kernel's own symbols, and the modules' as they were at the start. */
+const struct symtab *symbols_table(const struct symbols *symbols);
+
+/* Says that modules and BPF programs may have come and gone. They are read again when needed. */
+void symbols_expire(struct symbols *symbols);
+
+/* Valid until the next symbols_expire(). */
+const struct symbol *symbols_find(struct symbols *symbols, uint64_t address);
+
+struct stack_shape {
+	uint32_t max_frames; /* counted from the first that is shown */
+	bool keep_all;	     /* show the tracing and locking frames too */
+};
+
+/* Names return addresses, innermost first. Returns NULL if no caller is among them. */
+const struct stack *symbols_name_stack(struct symbols *symbols, struct profile *profile,
+				       const __u64 *addresses, uint32_t nr,
+				       const struct stack_shape *shape);

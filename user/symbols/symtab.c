@@ -1,0 +1,179 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "symbols/symtab.h"
+
+#include "base/text.h"
+
+#define PAGE_BYTES 4096
+
+static const char *const marker_names[NR_MARKERS] = {
+	[MARK_TEXT_START] = "_stext",
+	[MARK_TEXT_END] = "_etext",
+	[MARK_LOCK_START] = "__lock_text_start",
+	[MARK_LOCK_END] = "__lock_text_end",
+	[MARK_SCHED_START] = "__sched_text_start",
+	[MARK_SCHED_END] = "__sched_text_end",
+	[MARK_ENTRY_START] = "__entry_text_start",
+	[MARK_ENTRY_END] = "__entry_text_end",
+};
+
+static bool is_padding_or_marker(const char *name)
+{
+	static const char *const ends[] = { "_text", "_stext", "_etext", "_sinittext",
+					    "_einittext" };
+
+	if (name[0] != '_')
+		return false;
+	if (starts_with(name, "__cfi_") || starts_with(name, "__pfx_"))
+		return true;
+	if (name[1] == '_')
+		return strstr(name, "_text_start") || strstr(name, "_text_end");
+	for (size_t i = 0; i < ARRAY_SIZE(ends); i++)
+		if (!strcmp(name, ends[i]))
+			return true;
+	return false;
+}
+
+void symtab_add_boundary(struct symtab *table, uint64_t address)
+{
+	vec_push(&table->symbols, (struct symbol){ .address = address });
+}
+
+void symtab_add(struct symtab *table, const struct symbol *symbol)
+{
+	struct symbol copy = *symbol;
+
+	/* arm64's mapping symbols and the assembler's local labels lie within functions. */
+	if (symbol->name[0] == '$' || symbol->name[0] == '.')
+		return;
+	if (is_padding_or_marker(symbol->name)) {
+		for (int i = 0; i < NR_MARKERS && !symbol->module; i++)
+			if (!strcmp(symbol->name, marker_names[i]))
+				table->markers[i] = symbol->address;
+		symtab_add_boundary(table, symbol->address);
+		return;
+	}
+	copy.name = arena_strdup(&table->names, symbol->name);
+	copy.module = arena_strdup(&table->names, symbol->module);
+	vec_push(&table->symbols, copy);
+}
+
+void symtab_relocate(struct symtab *table, uint64_t offset)
+{
+	size_t kept = 0;
+
+	if (!offset)
+		return;
+	vec_for_each(symbol, &table->symbols) {
+		symbol->address += offset;
+		if (!symbol->module)
+			table->symbols.items[kept++] = *symbol;
+	}
+	table->symbols.nr = kept;
+	for (int i = 0; i < NR_MARKERS; i++)
+		if (table->markers[i])
+			table->markers[i] += offset;
+}
+
+static int compare_addresses(const void *a, const void *b)
+{
+	return order_of(((const struct symbol *)a)->address, ((const struct symbol *)b)->address);
+}
+
+/* The kernel's own symbols come sorted, so only the modules' need be, and then merged in. */
+static void sort(struct symtab *table)
+{
+	struct symbol *all = table->symbols.items, *rest;
+	size_t sorted = 1, nr_rest, at = table->symbols.nr;
+
+	while (sorted < at && all[sorted - 1].address <= all[sorted].address)
+		sorted++;
+	if (sorted >= at)
+		return;
+	nr_rest = at - sorted;
+	rest = memcpy(xcalloc(nr_rest, sizeof(*rest)), all + sorted, nr_rest * sizeof(*rest));
+	qsort(rest, nr_rest, sizeof(*rest), compare_addresses);
+	while (nr_rest)
+		all[--at] = sorted && all[sorted - 1].address > rest[nr_rest - 1].address ?
+				    all[--sorted] :
+				    rest[--nr_rest];
+	free(rest);
+}
+
+/*
+ * Only within the kernel's text or one module does a function reach to the next symbol. Elsewhere
+ * nothing says where it ends, so it is believed no further than its page.
+ */
+static uint32_t guess_size(const struct symtab *table, const struct symbol *symbol,
+			   const struct symbol *next)
+{
+	uint64_t in_page = PAGE_BYTES - symbol->address % PAGE_BYTES;
+	uint64_t gap = next ? next->address - symbol->address : in_page;
+	bool contiguous;
+
+	if (!symbol->module)
+		contiguous = symtab_within(table, MARK_TEXT_START, symbol->address);
+	else
+		contiguous =
+			next && strcmp(symbol->module, "bpf") != 0 &&
+			(!next->name || (next->module && !strcmp(next->module, symbol->module)));
+	return gap < in_page || (contiguous && gap < 1 << 20) ? gap : in_page;
+}
+
+void symtab_finish(struct symtab *table)
+{
+	struct symbol *all = table->symbols.items;
+	const struct symbol *next = NULL;
+	size_t kept = 0;
+
+	sort(table);
+	for (size_t i = table->symbols.nr; i-- > 0;) {
+		if (i + 1 < table->symbols.nr && all[i + 1].address != all[i].address)
+			next = &all[i + 1];
+		if (all[i].name && all[i].is_text && !all[i].size)
+			all[i].size = guess_size(table, &all[i], next);
+	}
+	for (size_t i = 0; i < table->symbols.nr; i++)
+		if (all[i].name)
+			all[kept++] = all[i];
+	table->symbols.nr = kept;
+}
+
+void symtab_free(struct symtab *table)
+{
+	vec_free(&table->symbols);
+	arena_free(&table->names);
+	*table = (struct symtab){};
+}
+
+const struct symbol *symtab_find(const struct symtab *table, uint64_t address)
+{
+	const struct symbol *all = table->symbols.items, *found = NULL;
+	size_t low = 0, high = table->symbols.nr;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (all[middle].address <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	/* Of several names for one address, take the one with the fewest leading underscores. */
+	for (size_t i = low; i-- > 0 && all[i].address == all[low - 1].address;)
+		if (address - all[i].address < (all[i].size ?: 1) &&
+		    (!found || strspn(all[i].name, "_") <= strspn(found->name, "_")))
+			found = &all[i];
+	return found;
+}
+
+const struct symbol *symtab_named(const struct symtab *table, const char *name,
+				  const struct symbol *after)
+{
+	for (size_t i = after ? after - table->symbols.items + 1 : 0; i < table->symbols.nr; i++) {
+		const struct symbol *symbol = &table->symbols.items[i];
+
+		if (symbol->name && !strcmp(symbol->name, name))
+			return symbol;
+	}
+	return NULL;
+}

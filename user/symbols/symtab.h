@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* A table of kernel symbols, from whichever source. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/memory.h"
+
+struct symbol {
+	uint64_t address;
+	const char *name;
+	const char *module; /* NULL for the kernel itself */
+	uint32_t size;	    /* 0 if the source does not say */
+	bool is_text;
+};
+
+/* Addresses that the linker script marks, which say what the code between them is. */
+enum marker {
+	MARK_TEXT_START,
+	MARK_TEXT_END,
+	MARK_LOCK_START,
+	MARK_LOCK_END,
+	MARK_SCHED_START,
+	MARK_SCHED_END,
+	MARK_ENTRY_START,
+	MARK_ENTRY_END,
+	NR_MARKERS,
+};
+
+/* All zeroes is an empty table. Add symbols, call symtab_finish(), then look up. */
+struct symtab {
+	vec(struct symbol) symbols; /* by address */
+	uint64_t markers[NR_MARKERS];
+	struct arena names;
+};
+
+/* Copies the strings. Markers are noted, and padding only ends the symbol before it. */
+void symtab_add(struct symtab *table, const struct symbol *symbol);
+
+/* Notes that whatever lies before @address ends there. */
+void symtab_add_boundary(struct symtab *table, uint64_t address);
+
+/* Moves the kernel's own symbols by @offset. Unless that is 0, drops those of modules. */
+void symtab_relocate(struct symtab *table, uint64_t offset);
+
+/* Sorts, and gives each function without a size the room up to the next symbol. */
+void symtab_finish(struct symtab *table);
+void symtab_free(struct symtab *table);
+
+/* The symbol that holds @address, or NULL. Data of unknown size holds only its first byte. */
+const struct symbol *symtab_find(const struct symtab *table, uint64_t address);
+
+/* The first symbol of that name after @after, which may be NULL. */
+const struct symbol *symtab_named(const struct symtab *table, const char *name,
+				  const struct symbol *after);
+
+/* Whether @address lies between the marker @start and the one after it. */
+static inline bool symtab_within(const struct symtab *table, enum marker start, uint64_t address)
+{
+	return address >= table->markers[start] && address < table->markers[start + 1];
+}
