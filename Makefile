@@ -14,7 +14,7 @@ WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wshadow $(if $(WERROR),-Werror)
 CFLAGS ?= -O2 -g
 ALL_CPPFLAGS := -D_GNU_SOURCE -DLOCKSTAT_VERSION='"$(VERSION)"' -I. -Iuser -isystem $(O)/bpf \
 	$(shell $(PKG_CONFIG) --cflags $(LIBRARIES)) $(CPPFLAGS)
-ALL_CFLAGS := -std=gnu11 -pthread $(WARNINGS) -Wmissing-prototypes $(CFLAGS) \
+ALL_CFLAGS := -std=gnu11 -pthread $(WARNINGS) -Wmissing-prototypes -Wno-missing-field-initializers $(CFLAGS) \
 	$(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)
 ALL_LDLIBS := $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) $(LDLIBS)
 
@@ -30,7 +30,7 @@ SKELETONS := $(patsubst %,$(O)/bpf/%.skel.h,hooks hooks_direct inspect)
 
 ifndef V
 Q := @
-say = @printf '  %-6s %s\n' $(1) $@
+say = $(if $(findstring s,$(firstword -$(MAKEFLAGS))),,@printf '  %-6s %s\n' $(1) $@)
 endif
 
 .PHONY: all clean

@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "bpf/shared.h"
+#include "symbols/bpf_programs.h"
 #include "symbols/kallsyms.h"
 #include "symbols/plumbing.h"
 
@@ -112,6 +113,8 @@ static void reload(struct symbols *symbols)
 	/* With --vmlinux the addresses may be hidden, and then modules have no names. */
 	if (kallsyms_read(&symbols->loaded, PROC_KALLSYMS))
 		symbols->live = false;
+	else
+		bpf_programs_add_ends(&symbols->loaded);
 	symtab_finish(&symbols->loaded);
 }
 

@@ -3,7 +3,8 @@
 
 #include "base/text.h"
 
-#define PAGE_BYTES 4096
+#define PAGE_BYTES	  4096
+#define MAX_FUNCTION_SIZE (1 << 20)
 
 static const char *const marker_names[NR_MARKERS] = {
 	[MARK_TEXT_START] = "_stext",
@@ -101,22 +102,22 @@ static void sort(struct symtab *table)
 
 /*
  * Only within the kernel's text or one module does a function reach to the next symbol. Elsewhere
- * nothing says where it ends, so it is believed no further than its page.
+ * nothing says where it ends, so it is believed for one page.
  */
 static uint32_t guess_size(const struct symtab *table, const struct symbol *symbol,
 			   const struct symbol *next)
 {
-	uint64_t in_page = PAGE_BYTES - symbol->address % PAGE_BYTES;
-	uint64_t gap = next ? next->address - symbol->address : in_page;
+	uint64_t gap = next ? next->address - symbol->address : PAGE_BYTES;
 	bool contiguous;
 
 	if (!symbol->module)
 		contiguous = symtab_within(table, MARK_TEXT_START, symbol->address);
-	else
+	else if (next && next->module)
 		contiguous =
-			next && strcmp(symbol->module, "bpf") != 0 &&
-			(!next->name || (next->module && !strcmp(next->module, symbol->module)));
-	return gap < in_page || (contiguous && gap < 1 << 20) ? gap : in_page;
+			!strcmp(next->module, symbol->module) && strcmp(next->module, "bpf") != 0;
+	else
+		contiguous = next && !next->name;
+	return gap < PAGE_BYTES || (contiguous && gap < MAX_FUNCTION_SIZE) ? gap : PAGE_BYTES;
 }
 
 void symtab_finish(struct symtab *table)
