@@ -1,0 +1,60 @@
+# shellcheck shell=bash
+# Shared by the scripts: the checkout's root, the download cache, and installing Debian packages.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+cache=${LOCKSTAT_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/lockstat}
+PATH=$PATH:/usr/sbin:/sbin
+export root cache
+
+die() {
+	echo "${0##*/}: $*" >&2
+	exit 125
+}
+
+as_root() {
+	if [ "$(id -u)" -eq 0 ]; then
+		"$@"
+	elif command -v sudo >/dev/null; then
+		sudo "$@"
+	else
+		die "'$1' needs root and sudo is not installed. Run this script as root."
+	fi
+}
+
+# Brings apt's package lists up to date, once a run.
+refresh_packages() {
+	[ -z "${packages_fresh:-}" ] || return 0
+	as_root apt-get update -qq >&2 || echo "${0##*/}: going on with old package lists" >&2
+	packages_fresh=1
+}
+
+# need PACKAGE...: installs those that are missing.
+need() {
+	local package missing=()
+
+	command -v dpkg-query >/dev/null ||
+		die "this is not Debian or Ubuntu. Install the equivalents of these and run make: $*"
+	for package; do
+		dpkg-query -W -f '${db:Status-Abbrev}' "$package" 2>/dev/null | grep -q '^ii' ||
+			missing+=("$package")
+	done
+	[ ${#missing[@]} -gt 0 ] || return 0
+	echo "${0##*/}: installing ${missing[*]}" >&2
+	refresh_packages
+	as_root env DEBIAN_FRONTEND=noninteractive \
+		apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+}
+
+# need_kernel_tool COMMAND DEBIAN_PACKAGE: Ubuntu ships perf and bpftool in linux-tools instead.
+need_kernel_tool() {
+	if grep -q '^ID=ubuntu' /etc/os-release; then
+		"$1" version >/dev/null 2>&1 || need linux-tools-generic
+	else
+		need "$2"
+	fi
+}
+
+need_build_tools() {
+	need make gcc libc6-dev clang pkg-config libbpf-dev libelf-dev libjson-c-dev
+	need_kernel_tool bpftool bpftool
+}

@@ -1,0 +1,63 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/*
+ * measure [--empty] OUTPUT COMMAND...
+ *
+ * Runs a command with the kernel's BPF statistics on, and writes "NAME RUNS NANOSECONDS" for each
+ * program that is loaded. Start it as a tracer's command, so that the tracer's programs still are.
+ * The statistics are on only while a descriptor is open, so no sysctl changes.
+ */
+#include <bpf/bpf.h>
+#include <err.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "empty.skel.h"
+
+static void write_programs(FILE *out)
+{
+	for (__u32 id = 0; !bpf_prog_get_next_id(id, &id);) {
+		struct bpf_prog_info info = {};
+		__u32 size = sizeof(info);
+		int fd = bpf_prog_get_fd_by_id(id);
+
+		if (fd < 0)
+			continue;
+		if (!bpf_obj_get_info_by_fd(fd, &info, &size) && info.name[0])
+			fprintf(out, "%s %llu %llu\n", info.name, info.run_cnt, info.run_time_ns);
+		close(fd);
+	}
+}
+
+int main(int argc, char **argv)
+{
+	int stats, status;
+	pid_t child;
+	FILE *out;
+
+	if (argc > 1 && !strcmp(argv[1], "--empty")) {
+		struct empty_bpf *empty = empty_bpf__open_and_load();
+
+		if (!empty || empty_bpf__attach(empty))
+			err(1, "cannot attach the empty programs");
+		argv++, argc--;
+	}
+	if (argc < 3)
+		errx(2, "usage: measure [--empty] OUTPUT COMMAND...");
+
+	stats = bpf_enable_stats(BPF_STATS_RUN_TIME);
+	if (stats < 0)
+		err(1, "cannot turn BPF statistics on");
+	if (posix_spawnp(&child, argv[2], NULL, NULL, argv + 2, environ) ||
+	    waitpid(child, &status, 0) < 0 || status)
+		errx(1, "%s failed", argv[2]);
+	close(stats);
+
+	out = fopen(argv[1], "w");
+	if (!out)
+		err(1, "%s", argv[1]);
+	write_programs(out);
+	return fclose(out) != 0;
+}

@@ -1,0 +1,89 @@
+"""Running one tracer on one workload, and reading what its BPF programs cost."""
+import statistics
+import subprocess
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Callable, Sequence
+
+# The kernel keeps 15 characters of a program's name.
+OUR_PROGRAMS = ("lockstat_", "contention_", "empty_")
+
+
+@dataclass(frozen=True)
+class Cost:
+    """Nanoseconds of BPF time per wait."""
+    begin: float
+    end: float
+    total: float  # with every other program of the tracer
+    waits: float
+    shortest: float  # the shortest wait that the tracer reported
+
+    @staticmethod
+    def median(costs: Sequence["Cost"]) -> "Cost":
+        def of(part: Callable[["Cost"], float]) -> float:
+            return statistics.median(part(cost) for cost in costs)
+        return Cost(of(lambda c: c.begin), of(lambda c: c.end), of(lambda c: c.total),
+                    of(lambda c: c.waits), of(lambda c: c.shortest))
+
+
+@dataclass(frozen=True)
+class Tools:
+    perf: str
+    build: Path
+
+    @property
+    def lockstat(self) -> str:
+        return str(self.build / "lockstat")
+
+    @property
+    def workload(self) -> str:
+        return str(self.build / "tests/workload")
+
+    def command(self, tracer: str) -> list[str]:
+        """`tracer` is "perf" or "lockstat", and any options."""
+        name, *options = tracer.split()
+        start = [self.perf, "lock", "contention"] if name == "perf" else [self.lockstat]
+        return [*start, "-ab", *options]
+
+
+def shortest_wait(report: Path) -> float:
+    """Of the row with the most waits."""
+    lines = [line.split(",") for line in report.read_text().splitlines() if line[:1].isdigit()]
+    return max(((int(line[0]), float(line[1])) for line in lines), default=(0, 0.0))[1]
+
+
+def measure(tools: Tools, tracer: str, workload: Sequence[str]) -> Cost:
+    with tempfile.TemporaryDirectory() as folder:
+        output, report = Path(folder, "programs"), Path(folder, "report")
+        report.touch()
+        command = [str(tools.build / "tests/bench/measure")]
+        if tracer == "empty":
+            command += ["--empty"]
+        else:
+            command = [*tools.command(tracer), "-x,", "-F", "contended,wait_min",
+                       "--output", str(report), "--", *command]
+        done = subprocess.run([*command, str(output), *workload], cwd=folder, text=True,
+                              stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+        if done.returncode:
+            raise SystemExit(f"{' '.join(command)} failed:\n{done.stderr}")
+        programs = [(name, int(runs), int(time))
+                    for name, runs, time in map(str.split, output.read_text().splitlines())
+                    if name.startswith(OUR_PROGRAMS)]
+        waits = sum(runs for name, runs, _ in programs if name.endswith("_end"))
+        if not waits:
+            raise SystemExit(f"{' '.join(workload)} fired no tracepoint on this machine")
+
+        def per_wait(part: str) -> float:
+            return sum(time for name, _, time in programs if part in name) / waits
+        return Cost(per_wait("_begi"), per_wait("_end"), per_wait(""), waits, shortest_wait(report))
+
+
+def compare(tools: Tools, tracers: Sequence[str], workload: Sequence[str],
+            rounds: int) -> dict[str, Cost]:
+    """Medians of interleaved runs, so that a slow spell of the machine hits all alike."""
+    costs: dict[str, list[Cost]] = {tracer: [] for tracer in tracers}
+    for _ in range(rounds):
+        for tracer in tracers:
+            costs[tracer].append(measure(tools, tracer, workload))
+    return {tracer: Cost.median(runs) for tracer, runs in costs.items()}

@@ -1,0 +1,169 @@
+"""Names and numbers, against what the workload or the kernel knows by another road."""
+import re
+import subprocess
+
+import pytest
+
+from reports import MS, label
+from tracing import WORKLOAD, run, started, trace
+
+
+@pytest.mark.parametrize("switches", [[], ["--debug", "no-direct-reads"]])
+def test_the_caller_is_the_function_that_took_the_lock(spinlocks, switches):
+    report = trace(*switches, WORKLOAD, "dup", "-s", "0.5")
+    busiest = sorted(report.rows, key=lambda row: -row["contended"])[:2]
+    names = {label(row["caller"]) for row in busiest}
+    # Before 6.8 the second had other names.
+    assert "alloc_fd" in names
+    assert names & {"file_close_fd", "close_fd", "close_fd_get_file"}
+    assert {row["type"] for row in busiest} == {"spinlock"}
+
+
+def test_a_second_tracer_does_not_change_the_callers(count_ends):
+    with started(*count_ends[0][:-2], "lock:contention_begin", "sleep", "2"):
+        report = trace(WORKLOAD, "hold", *[20] * 30)
+    assert report.only(type="mutex", caller="n_tty_read")["contended"] == 30
+
+
+def test_no_caller_is_a_locking_or_tracing_function():
+    report = trace("-a", "perf", "bench", "sched", "messaging", "-g", "4", "-l", "200")
+    plumbing = re.compile(r"^_*(raw_(spin|read|write)|mutex_|down_|rwsem_|bpf_|traceiter)|slowpath")
+    assert report.rows
+    assert not [name for name in report.labels("caller") if plumbing.search(name) or not name]
+
+
+def test_count_and_times_match_what_the_waiter_measured():
+    report = trace(WORKLOAD, "hold", 20, 40, 60, 80, 100)
+    own = [int(line) for line in report.printed.split()]
+    row = report.only(type="mutex", caller="n_tty_read")
+    assert row["contended"] == 5
+    # The waiter's clock also covers its way into and out of the kernel.
+    assert 300 * MS <= row["wait_total_ns"] <= sum(own)
+    assert 100 * MS <= row["wait_max_ns"] <= max(own)
+    assert 20 * MS <= row["wait_min_ns"] <= min(own)
+    assert 60 * MS * 0.9 <= row["p50_ns"] <= sorted(own)[2] * 1.1
+    assert (row["failed"], row["unfinished"]) == (0, 0)
+    assert row["spin_ns"] + row["sleep_ns"] == row["wait_total_ns"]
+    assert row["sleep_ns"] > 0.9 * row["wait_total_ns"]
+
+
+def test_a_mutex_that_spins_and_sleeps_is_one_wait(count_ends):
+    prefix, ends = count_ends
+    report = trace("-a", *prefix, WORKLOAD, "offset", "-n", "16")
+    row = max(report.where(type="mutex"), key=lambda row: row["contended"])
+    assert row["spin_ns"] > 0 and row["sleep_ns"] > 0
+    assert report.count() == pytest.approx(ends(), rel=0.01)
+    assert report.debug["bad"] < report.count() / 1000
+
+
+def test_an_interrupted_wait_counts_as_failed():
+    row = trace(WORKLOAD, "interrupt", 10, 10, 10).only(type="mutex", caller="n_tty_read")
+    assert (row["contended"], row["failed"]) == (3, 3)
+
+
+@pytest.mark.parametrize("options", [[], ["--min-wait", "1ms"]])
+def test_the_only_wait_is_reported_although_it_has_not_ended(options):
+    report = trace(*options, "-d", "0.5", "-Y", "mutex", "--by", "caller,thread",
+                   WORKLOAD, "hold", 30000)
+    row = report.only(caller="n_tty_read", thread="waiter")
+    assert (row["contended"], row["unfinished"]) == (1, 1)
+    assert row["wait_total_ns"] > 100 * MS
+
+
+def test_the_table_marks_an_unfinished_wait():
+    assert re.search(r"n_tty_read\S+ +\[1 unfinished\]\n",
+                     run("-d", "0.5", WORKLOAD, "hold", 30000).stdout)
+
+
+@pytest.mark.parametrize("options", [[], ["-v"], ["-t"], ["-l", "-M", "4"], ["-v", "-M", "1"]])
+@pytest.mark.parametrize("storm", ["dup", "offset"])
+def test_the_rows_add_up_to_the_kernels_count(spinlocks, count_ends, storm, options):
+    prefix, ends = count_ends
+    report = trace("-a", *options, *prefix, WORKLOAD, storm, "-s", "1.2")
+    assert report.count() == pytest.approx(ends(), rel=0.01)
+
+
+def test_what_finds_no_row_stands_in_overflow_with_its_time():
+    # Each run has a terminal, and so a lock, of its own.
+    script = f"for i in 1 2 3 4 5 6 7 8; do {WORKLOAD} hold 300 & done; wait"
+    report = trace("-l", "-M", "4", "-Y", "mutex", "sh", "-c", script)
+    overflow = report.only(lock="[overflow]")
+    assert len(report.rows) == 5
+    assert report.debug["data"] == overflow["contended"] >= 4
+    assert report.time() >= 8 * 300 * MS
+
+
+def test_the_lock_is_given_up_before_the_caller():
+    script = f"for i in 1 2 3 4 5 6 7 8; do {WORKLOAD} hold 300 & done; wait"
+    report = trace("--by", "lock,caller", "-M", "6", "-Y", "mutex", "sh", "-c", script)
+    assert report.count(caller="n_tty_read", type="mutex") == 8
+    assert report.count(caller="n_tty_read", lock="[overflow]") >= 2
+
+
+@pytest.mark.parametrize("switches", [[], ["--debug", "no-preempt-count"]])
+def test_a_wait_in_an_interrupt_is_not_charged_to_the_task(spinlocks, switches):
+    report = trace("-a", *switches, "--by", "thread,context,caller", WORKLOAD, "timer")
+    in_interrupt = report.where(caller="timerfd_tmrproc") + report.where(caller="timerfd_triggered")
+    assert "[irq]" in {row["thread"]["comm"] for row in in_interrupt}
+    assert report.count(thread="[irq]", caller="timerfd_read_iter") == 0
+    assert bool(report.json["notes"]) == bool(switches)
+    if not switches:
+        assert {(row["thread"]["comm"], row["thread"]["tid"], row["context"])
+                for row in in_interrupt} == {("[irq]", None, "irq")}
+
+
+def test_a_traced_command_is_not_charged_with_interrupts(spinlocks):
+    assert trace("--by", "context", WORKLOAD, "timer", "-s", "0.5").labels("context") == {"task"}
+
+
+def test_an_idle_machine_shows_no_long_spinlock_wait():
+    subprocess.run([WORKLOAD, "dup", "-s", "0.1"], check=True)
+    report = trace("-a", "sleep", "2")
+    assert not [row for row in report.where(type="spinlock") if row["wait_max_ns"] > 100 * MS]
+
+
+def test_an_empty_report_has_no_nan():
+    output = run("-abv", "-Y", "semaphore", "true").stdout
+    assert "bad: 0, total: 0\nbad rate: 0.00 %\n" in output
+    assert "recursion_misses_end: " in output and "nan" not in output.lower()
+
+
+def test_lost_spinlock_ends_heal(spinlocks):
+    report = trace("--debug", "after=100,drop-end=50", WORKLOAD, "dup", "-s", "0.5")
+    assert report.debug["contended"] == 50
+    assert report.count() > 1000 and not any(row["unfinished"] for row in report.rows)
+
+
+def test_percentiles_agree_with_the_histogram_of_a_storm():
+    row = trace("--hist", WORKLOAD, "offset", "-s", "1.5").rows[0]
+    assert sum(bucket["count"] for bucket in row["histogram"]) == row["contended"]
+    low = sum(bucket["from_ns"] * bucket["count"] for bucket in row["histogram"])
+    high = sum(bucket["to_ns"] * bucket["count"] for bucket in row["histogram"])
+    assert low <= row["wait_total_ns"] < high
+    assert row["wait_min_ns"] <= row["p50_ns"] <= row["p90_ns"] <= row["p99_ns"] <= row["wait_max_ns"]
+
+
+def test_stacks_start_at_the_caller_and_keep_to_max_stack():
+    whole = trace("-v", WORKLOAD, "hold", 5).only(type="mutex", caller="n_tty_read")["stack"]
+    names = [label(frame) for frame in whole]
+    assert names[0] == "n_tty_read" and "vfs_read" in names
+    short = trace("-v", "--max-stack", 2, WORKLOAD, "hold", 5).only(type="mutex", caller="n_tty_read")
+    assert short["stack"] == whole[:2]
+
+
+def test_stack_skip_drops_by_count():
+    def stack(skip):
+        report = trace("-v", "--stack-skip", skip, WORKLOAD, "hold", 5)
+        return [label(frame) for frame in report.only(type="mutex", caller="n_tty_read")["stack"]]
+    everything = stack(0)
+    assert everything[0].startswith("bpf_") and "bpf_trace_run2" in everything
+    assert stack(2) == everything[2:]
+
+
+def test_symbols_from_a_file_are_moved_to_where_the_kernel_lies(tmp_path):
+    with open("/proc/kallsyms") as real, open(tmp_path / "map", "w") as moved:
+        for address, rest in (line.split(" ", 1) for line in real):
+            if "[" not in rest and int(address, 16) >> 63:
+                moved.write(f"{int(address, 16) - 0x600000:x} {rest.replace(' n_tty_read', ' ours')}")
+    report = trace("--kallsyms", tmp_path / "map", WORKLOAD, "hold", 5)
+    assert report.count(type="mutex", caller="ours") == 1

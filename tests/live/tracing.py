@@ -1,0 +1,76 @@
+"""Running lockstat and its workloads on this machine."""
+import contextlib
+import os
+import subprocess
+import time
+from pathlib import Path
+
+from reports import BUILD, Report
+
+LOCKSTAT = str(BUILD / "lockstat")
+WORKLOAD = str(BUILD / "tests/workload")
+TIMEOUT = 60
+
+
+def run(*args, before=(), **options):
+    options.setdefault("stdout", subprocess.PIPE)
+    return subprocess.run([*before, LOCKSTAT, *map(str, args)], stderr=subprocess.PIPE, text=True,
+                          timeout=TIMEOUT, **options)
+
+
+def trace(*args, **options):
+    """The report. What the command printed is in its `printed`."""
+    done = run("--format", "json", *args, **options)
+    assert done.returncode == 0, done.stderr
+    report = Report(done.stdout)
+    report.printed = done.stderr
+    return report
+
+
+@contextlib.contextmanager
+def started(*command, **options):
+    process = subprocess.Popen(list(map(str, command)), text=True, **options)
+    try:
+        yield process
+    finally:
+        process.kill()
+        process.communicate()
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + TIMEOUT
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.01)
+    return result
+
+
+def descriptors(pid):
+    """What /proc says of each of a process's open files."""
+    found = []
+    for path in Path(f"/proc/{pid}/fdinfo").iterdir():
+        with contextlib.suppress(OSError):
+            lines = (line.partition(":") for line in path.read_text().splitlines())
+            found.append({name: value.strip() for name, _, value in lines})
+    return found
+
+
+@contextlib.contextmanager
+def tracing(*args, **options):
+    """A lockstat that has started to trace, and so sleeps in sigtimedwait()."""
+    with started(LOCKSTAT, *args, stdout=subprocess.PIPE, stderr=subprocess.PIPE,
+                 **options) as process:
+        wait_until(lambda: "sigtimedwait" in Path(f"/proc/{process.pid}/wchan").read_text())
+        yield process
+
+
+def threads_of(pid, at_least):
+    def listed():
+        tids = sorted(map(int, os.listdir(f"/proc/{pid}/task")))
+        return tids if len(tids) >= at_least else None
+    return wait_until(listed)
+
+
+def in_own_mounts(setup):
+    """A prefix that runs a command after `setup`, in a mount namespace of its own."""
+    return ["unshare", "-m", "sh", "-ec", f'{setup}; exec "$@"', "-"]

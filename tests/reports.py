@@ -1,0 +1,52 @@
+"""lockstat's JSON report, as the live and the guest tests read it."""
+import json
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = ROOT / "build"
+FAILURES = ("task", "stack", "time", "data", "acquire", "acquired", "contended", "release")
+MS = 1_000_000
+
+
+def label(value):
+    """The name in a key's value: a function without a compiler's suffix, a task's or a lock's."""
+    if not isinstance(value, dict):
+        return value
+    if "function" in value:
+        return (value["function"] or "").split(".")[0]
+    return value.get("comm", value.get("name"))
+
+
+class Report:
+    def __init__(self, text):
+        self.json = json.loads(text, parse_constant=self.refuse)
+        self.rows = self.json["rows"]
+        self.debug = self.json["debug"]
+
+    @staticmethod
+    def refuse(constant):
+        raise ValueError(f"{constant} is not JSON")
+
+    def __repr__(self):
+        return json.dumps(self.json)[:4000]
+
+    def where(self, **keys):
+        return [row for row in self.rows
+                if all(label(row[key]) == value for key, value in keys.items())]
+
+    def only(self, **keys):
+        rows = self.where(**keys)
+        assert len(rows) == 1, f"{len(rows)} rows with {keys} in {self}"
+        return rows[0]
+
+    def count(self, **keys):
+        return sum(row["contended"] for row in self.where(**keys))
+
+    def time(self, **keys):
+        return sum(row["wait_total_ns"] for row in self.where(**keys))
+
+    def labels(self, key):
+        return {label(row[key]) for row in self.rows}
+
+    def failures(self):
+        return {name: self.debug[name] for name in FAILURES if self.debug[name]}

@@ -1,0 +1,43 @@
+# SPDX-License-Identifier: BSD-2-Clause
+# Test programs and the targets that run them. scripts/test installs what they need.
+
+UNIT_TESTS := $(patsubst %.c,$(O)/%,$(wildcard tests/unit/test_*.c))
+UNIT_HELPERS := $(patsubst %.c,$(O)/%.o,$(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c)))
+
+.PHONY: test-programs unit bench
+
+test-programs: $(O)/lockstat $(O)/tests/workload $(UNIT_TESTS)
+
+# Static, so that it runs in the guests too.
+$(O)/tests/workload: $(O)/tests/workload.o
+	$(call say,LINK)
+	$(Q)$(CC) $(ALL_CFLAGS) $(LDFLAGS) $(if $(SANITIZE),,-static) -o $@ $^
+
+$(UNIT_TESTS): %: %.o $(UNIT_HELPERS) $(O)/liblockstat.a
+	$(call say,LINK)
+	$(Q)$(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $^ $(ALL_LDLIBS) -lcmocka -lm
+
+unit: $(UNIT_TESTS)
+	$(Q)failed=0; for test in $^; do $$test || failed=1; done; exit $$failed
+
+$(O)/tests/bench/measure.o: ALL_CPPFLAGS += -isystem $(O)/tests/bench
+$(O)/tests/bench/measure.o: $(O)/tests/bench/empty.skel.h
+$(O)/tests/bench/measure: $(O)/tests/bench/measure.o
+	$(call say,LINK)
+	$(Q)$(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $^ $(ALL_LDLIBS)
+
+bench: $(O)/lockstat $(O)/tests/workload $(O)/tests/bench/measure
+	$(Q)tests/bench/run $(O) $(BENCH)
+
+TIDY_BPF := $(addprefix tidy/,$(wildcard bpf/*.bpf.c tests/*/*.bpf.c))
+TIDY_HOST := $(filter-out $(TIDY_BPF),$(addprefix tidy/,$(SOURCES) $(wildcard tests/*.c tests/*/*.c)))
+
+.PHONY: tidy $(TIDY_BPF) $(TIDY_HOST)
+tidy: $(TIDY_BPF) $(TIDY_HOST)
+
+$(TIDY_BPF): tidy/%:
+	$(Q)clang-tidy --quiet $* -- $(BPF_CFLAGS) -DHAVE_RDONLY_CAST -fno-caret-diagnostics
+
+$(TIDY_HOST): tidy/%: $(SKELETONS) $(O)/tests/bench/empty.skel.h
+	$(Q)clang-tidy --quiet $* -- $(ALL_CPPFLAGS) -isystem $(O)/tests/bench -std=gnu11 \
+		-fno-caret-diagnostics

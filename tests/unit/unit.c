@@ -1,0 +1,69 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "unit.h"
+
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+static int real_stderr, captured;
+
+const char *file_of(const void *bytes, size_t size)
+{
+	static char path[64];
+	static int fd = -1;
+
+	if (fd >= 0)
+		close(fd);
+	fd = memfd_create("test", 0);
+	assert_int_equal(write(fd, bytes, size), size);
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+	return path;
+}
+
+void messages_begin(void)
+{
+	real_stderr = dup(STDERR_FILENO);
+	captured = memfd_create("stderr", 0);
+	dup2(captured, STDERR_FILENO);
+}
+
+const char *messages_end(void)
+{
+	static char text[4096];
+	ssize_t size = pread(captured, text, sizeof(text) - 1, 0);
+
+	dup2(real_stderr, STDERR_FILENO);
+	close(real_stderr);
+	close(captured);
+	text[size > 0 ? size : 0] = '\0';
+	return text;
+}
+
+const struct stack *stack_of(struct profile *profile, const char *const *functions)
+{
+	const struct frame *frames[16];
+	uint32_t nr = 0;
+
+	for (; functions[nr]; nr++) {
+		struct frame frame = { 0xffffffff8100003f + 0x100 * strlen(functions[nr]), 0x3f,
+				       functions[nr], NULL };
+
+		frames[nr] = profile_frame(profile, &frame);
+	}
+	return profile_stack(profile, frames, nr, 0, 0);
+}
+
+struct stats *add_wait(struct profile *profile, struct subject subject, struct span span)
+{
+	struct stats stats = {};
+
+	stats_add_wait(&stats, &span);
+	profile_add(profile, &subject, &stats);
+	return &profile->rows.items[profile->rows.nr - 1].stats;
+}
+
+uint64_t next_random(uint64_t *seed)
+{
+	*seed = *seed * 6364136223846793005ULL + 1442695040888963407ULL;
+	return *seed >> 24;
+}

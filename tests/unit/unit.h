@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* cmocka, and what several unit tests need. */
+#pragma once
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/log.h"
+/* Both have a fail(). */
+#undef fail
+#include <cmocka.h>
+
+#include "output/report.h"
+
+#define TEST(name) static void name(void **state)
+
+#define RUN_TESTS(...)                                             \
+	int main(void)                                             \
+	{                                                          \
+		const struct CMUnitTest tests[] = { __VA_ARGS__ }; \
+		return cmocka_run_group_tests(tests, NULL, NULL);  \
+	}
+
+#define T(name) cmocka_unit_test(name)
+
+#define assert_contains(text, part)                             \
+	do {                                                    \
+		if (!strstr(text, part))                        \
+			fail_msg("no '%s' in: %s", part, text); \
+	} while (0)
+
+/* A path that reads as these bytes, until the next call. */
+const char *file_of(const void *bytes, size_t size);
+#define file_of_text(text) file_of(text, strlen(text))
+
+/* Between these, stderr goes to the text that the second returns. That lasts until the next call.
+ */
+void messages_begin(void);
+const char *messages_end(void);
+
+/* A stack of these functions, innermost first, each at offset 0x3f. */
+const struct stack *stack_of(struct profile *profile, const char *const *functions);
+#define STACK(profile, ...) stack_of(profile, (const char *const[]){ __VA_ARGS__, NULL })
+
+/* Adds a row with one wait. */
+struct stats *add_wait(struct profile *profile, struct subject subject, struct span span);
+
+/* A reproducible random number. */
+uint64_t next_random(uint64_t *seed);
