@@ -59,10 +59,11 @@ define compile_bpf
 	$(Q)$(BPFTOOL) gen object $@ $@.dwarf && rm $@.dwarf
 endef
 
+# Block placement can make a loop fall through to its head, which verifiers before 6.6 reject.
 $(O)/%.bpf.o: %.bpf.c Makefile
-	$(call compile_bpf)
+	$(call compile_bpf,-mllvm -disable-block-placement)
 
-# The hooks again, for kernels with a kfunc that an object must not name where it is missing.
+# The hooks again, for newer kernels. An object must not name a kfunc where it is missing.
 $(O)/bpf/hooks_direct.bpf.o: bpf/hooks.bpf.c Makefile
 	$(call compile_bpf,-DHAVE_RDONLY_CAST)
 

@@ -106,6 +106,7 @@ struct task_struct {
 	int on_cpu;
 	int pid, tgid;
 	int softirq_disable_cnt; /* PREEMPT_RT */
+	unsigned long nvcsw;
 	__u64 start_time;
 	char comm[16];
 	struct sched_entity se;

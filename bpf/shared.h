@@ -192,7 +192,8 @@ struct cpu_state {
 } __line_aligned;
 
 /* A task that has waited for a sleeping lock. While it has no wait open, another may take over. */
-#define TASK_BUSY 1
+#define TASK_BUSY   1
+#define TASK_PROBES 16 /* how far from the slot of its id a task may be */
 
 struct task_state {
 	__u64 owner;	  /* tid << 1 | TASK_BUSY, or 0 if never used */
@@ -213,6 +214,7 @@ struct targets {
 struct task_survey {
 	struct task_name thread, process;
 	__u64 address, cgroup;
+	__u64 switches; /* how often it has gone to sleep */
 	__u32 cpu;
 	__u8 running; /* on a CPU, so its stack cannot be unwound */
 	__u8 asleep;

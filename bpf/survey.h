@@ -25,6 +25,7 @@ static __always_inline void survey_task(struct seq_file *out, struct task_struct
 	task_describe(task, &record->thread);
 	task_describe(task->group_leader, &record->process);
 	record->cgroup = cgroup_id(task_cgroup(address));
+	record->switches = task->nvcsw;
 	record->cpu = task->thread_info.cpu;
 	record->running = kernel_has(struct task_struct, on_cpu) &&
 			  BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu);

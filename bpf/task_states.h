@@ -9,8 +9,6 @@
 
 #include "state.h"
 
-#define TASK_PROBES 16
-
 ARRAY_MAP(tasks, struct task_state);
 
 static __always_inline struct task_state *task_slot(__u32 index)

@@ -3,15 +3,18 @@
 
 #include <inttypes.h>
 
+#include "capture/blocked.h"
 #include "capture/harvest.h"
 #include "capture/open_waits.h"
 #include "capture/settings.h"
+#include "capture/spinlocks.h"
 
 struct capture {
 	struct kernel *kernel;
 	struct hooks *hooks;
 	struct naming naming;
 	struct row **rows; /* by the hooks' id; NULL until it has had a wait */
+	struct suspects *suspects;
 	uint64_t start, waits;
 	struct hook_usage usage_before[NR_HOOKS];
 };
@@ -50,6 +53,25 @@ static int select_tasks(struct hooks *hooks, const struct capture_config *config
 	return err;
 }
 
+static void note_limits(struct capture *capture)
+{
+	const struct symtab *table = symbols_table(capture->naming.symbols);
+	const struct spinlock_info *spinlocks =
+		spinlock_info(spinlock_flavour(capture->kernel, table));
+	struct profile *profile = capture->naming.profile;
+
+	if (spinlocks->may_hide_all)
+		vec_push(&profile->limits, spinlocks->unseen);
+	if (!table->symbols.nr)
+		vec_push(
+			&profile->limits,
+			"without kernel symbols, tasks that were blocked before tracing cannot be found");
+	if (!capture->hooks->settings.kernel.hardirq_shift)
+		vec_push(
+			&profile->limits,
+			"this kernel's preempt count cannot be read: softirqs show as [irq], and waits in an interrupt of user space are charged to its task");
+}
+
 static int set_up(struct capture *capture, const struct capture_config *config)
 {
 	struct naming *naming = &capture->naming;
@@ -72,10 +94,7 @@ static int set_up(struct capture *capture, const struct capture_config *config)
 	control_set_plumbing(capture->hooks->control, symbols_table(naming->symbols));
 	capture->rows = xcalloc(hooks_nr_rows(capture->hooks), sizeof(void *));
 	naming->hooks = capture->hooks;
-	if (!settings.kernel.hardirq_shift)
-		vec_push(
-			&naming->profile->limits,
-			"this kernel's preempt count cannot be read: softirqs show as [irq], and waits in an interrupt of user space are charged to its task");
+	note_limits(capture);
 	return select_tasks(capture->hooks, config);
 }
 
@@ -107,6 +126,7 @@ void capture_free(struct capture *capture)
 		free(capture->rows[id]);
 	}
 	free(capture->rows);
+	suspects_free(capture->suspects);
 	hooks_free(capture->hooks);
 	cgroups_free(capture->naming.cgroups);
 	profile_free(capture->naming.profile);
@@ -114,12 +134,21 @@ void capture_free(struct capture *capture)
 	free(capture);
 }
 
-void capture_start(struct capture *capture)
+int capture_start(struct capture *capture)
 {
+	struct survey survey;
+	int err;
+
 	for (int hook = 0; hook < NR_HOOKS; hook++)
 		capture->usage_before[hook] = hooks_usage(capture->hooks, hook);
 	capture->start = kernel_now(capture->kernel);
 	hooks_set_phase(capture->hooks, PHASE_ON);
+
+	err = hooks_survey(capture->hooks, true, &survey);
+	capture->suspects =
+		suspects_new(capture->kernel, &capture->naming, &survey, capture->start);
+	free(survey.items);
+	return err;
 }
 
 /* Rows are named when they are first seen, while their modules and cgroups are still there. */
@@ -186,6 +215,7 @@ struct profile *capture_finish(struct capture *capture)
 			profile_add(profile, &capture->rows[id]->subject,
 				    &capture->rows[id]->stats);
 	open_waits_report(open, &capture->naming, end);
+	suspects_report(capture->suspects, capture->kernel, &capture->naming, &survey);
 	free(survey.items);
 
 	capture->naming.profile = NULL;

@@ -10,7 +10,7 @@ struct capture *capture_new(const struct capture_config *config, struct kernel *
 			    struct symbols *symbols);
 void capture_free(struct capture *capture);
 
-void capture_start(struct capture *capture);
+int capture_start(struct capture *capture);
 
 /* Collects and names what has been traced. Returns the number of waits so far. */
 uint64_t capture_poll(struct capture *capture);

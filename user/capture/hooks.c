@@ -13,21 +13,14 @@
 #define MAX_SURVEY_SIZE (MAX_PIDS * sizeof(struct task_survey))
 
 /* Both objects come from one source, so one skeleton fits both. */
-static struct hooks_bpf *open_skeleton(bool direct_reads)
+static int open_skeleton(struct hooks_bpf *skeleton, bool direct_reads)
 {
-	struct hooks_bpf *skeleton = xcalloc(1, sizeof(*skeleton));
 	int err = hooks_bpf__create_skeleton(skeleton);
 
 	if (!err && direct_reads)
 		skeleton->skeleton->data =
 			(void *)hooks_direct_bpf__elf_bytes(&skeleton->skeleton->data_sz);
-	err = err ?: bpf_object__open_skeleton(skeleton->skeleton, NULL);
-	if (err) {
-		hooks_bpf__destroy(skeleton);
-		kernel_refused(err, "open the BPF programs");
-		return NULL;
-	}
-	return skeleton;
+	return err ?: bpf_object__open_skeleton(skeleton->skeleton, NULL);
 }
 
 static size_t stack_size(const struct hooks *hooks)
@@ -102,10 +95,23 @@ static int map_arrays(struct hooks *hooks)
 		       -errno;
 }
 
-static int load(struct hooks *hooks)
+static int load(struct hooks *hooks, bool direct_reads)
 {
-	int err = configure(hooks) ?: hooks_bpf__load(hooks->skeleton);
+	hooks_bpf__destroy(hooks->skeleton);
+	hooks->skeleton = xcalloc(1, sizeof(*hooks->skeleton));
+	return open_skeleton(hooks->skeleton, direct_reads) ?:
+		       configure(hooks)			    ?:
+							      hooks_bpf__load(hooks->skeleton);
+}
 
+static int set_up(struct hooks *hooks, bool direct_reads)
+{
+	int err = load(hooks, direct_reads);
+
+	if (direct_reads && (err == -EINVAL || err == -EACCES)) {
+		log_info("the verifier refused the faster hooks, so the plain ones serve");
+		err = load(hooks, false);
+	}
 	if (err)
 		return kernel_refused(err, "load BPF programs");
 	err = map_arrays(hooks);
@@ -122,8 +128,7 @@ struct hooks *hooks_new(const struct kernel *kernel, const struct settings *sett
 
 	hooks->settings = *settings;
 	hooks->nr_cpus = kernel->nr_cpus;
-	hooks->skeleton = open_skeleton(direct_reads);
-	if (!hooks->skeleton || load(hooks)) {
+	if (set_up(hooks, direct_reads)) {
 		hooks_free(hooks);
 		return NULL;
 	}
@@ -151,6 +156,18 @@ const struct stack_entry *hooks_stack(const struct hooks *hooks, uint32_t id)
 	return (const struct stack_entry *)(hooks->stacks + id * stack_size(hooks));
 }
 
+const struct task_state *hooks_task(const struct hooks *hooks, uint32_t tid)
+{
+	for (uint32_t i = 0; i < TASK_PROBES; i++) {
+		const struct task_state *state =
+			&hooks->tasks[(tid + i) % hooks->settings.nr_task_slots];
+
+		if (__atomic_load_n(&state->owner, __ATOMIC_RELAXED) >> 1 == tid)
+			return state;
+	}
+	return NULL;
+}
+
 uint64_t hooks_counter(const struct hooks *hooks, enum counter counter)
 {
 	uint64_t sum = 0;
@@ -173,6 +190,19 @@ struct hook_usage hooks_usage(const struct hooks *hooks, enum hook hook)
 	return (struct hook_usage){ info.recursion_misses, info.run_cnt, info.run_time_ns };
 }
 
+static int compare_ids(const void *a, const void *b)
+{
+	return order_of(((const struct task_survey *)a)->thread.id,
+			((const struct task_survey *)b)->thread.id);
+}
+
+const struct task_survey *survey_find(const struct survey *survey, uint32_t tid)
+{
+	const struct task_survey key = { .thread.id = tid };
+
+	return bsearch(&key, survey->items, survey->nr, sizeof(key), compare_ids);
+}
+
 int hooks_survey(struct hooks *hooks, bool with_stacks, struct survey *survey)
 {
 	int err, fd = bpf_iter_create(bpf_link__fd(hooks->skeleton->links.lockstat_survey));
@@ -185,6 +215,7 @@ int hooks_survey(struct hooks *hooks, bool with_stacks, struct survey *survey)
 	survey->items = (struct task_survey *)read_fd(fd, MAX_SURVEY_SIZE, &size);
 	err = survey->items ? 0 : -errno;
 	survey->nr = size / sizeof(*survey->items);
+	vec_sort(survey, compare_ids);
 	close(fd);
 	return err ? kernel_refused(err, "list the tasks") : 0;
 }

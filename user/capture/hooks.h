@@ -39,6 +39,9 @@ uint32_t hooks_nr_rows(const struct hooks *hooks);
 
 const struct stack_entry *hooks_stack(const struct hooks *hooks, uint32_t id);
 
+/* NULL if the hooks have seen no event of a sleeping lock from that task. */
+const struct task_state *hooks_task(const struct hooks *hooks, uint32_t tid);
+
 /* The sum over all CPUs. */
 uint64_t hooks_counter(const struct hooks *hooks, enum counter counter);
 
@@ -50,7 +53,7 @@ struct hook_usage {
 
 struct hook_usage hooks_usage(const struct hooks *hooks, enum hook hook);
 
-/* One record for each task in lockstat's pid namespace. */
+/* One record for each task in lockstat's pid namespace, sorted by the hooks' id. */
 struct survey {
 	struct task_survey *items;
 	size_t nr;
@@ -58,3 +61,5 @@ struct survey {
 
 /* The caller frees survey->items. */
 int hooks_survey(struct hooks *hooks, bool with_stacks, struct survey *survey);
+
+const struct task_survey *survey_find(const struct survey *survey, uint32_t tid);

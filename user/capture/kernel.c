@@ -109,7 +109,7 @@ static int ask(const struct bpf_program *program, __u64 argument)
 	return bpf_prog_test_run_opts(bpf_program__fd(program), &run);
 }
 
-static int learn_facts(struct kernel *kernel)
+int kernel_inspect(struct kernel *kernel)
 {
 	int err, nr_cpus = libbpf_num_possible_cpus();
 	size_t size;
@@ -139,7 +139,7 @@ struct kernel *kernel_new(void)
 	struct kernel *kernel = xcalloc(1, sizeof(*kernel));
 
 	libbpf_set_print(print_libbpf);
-	if (read_btf(kernel) || learn_facts(kernel)) {
+	if (read_btf(kernel)) {
 		kernel_free(kernel);
 		return NULL;
 	}
@@ -165,4 +165,21 @@ uint64_t kernel_peek(struct kernel *kernel, uint64_t address)
 {
 	return ask(kernel->inspect->progs.lockstat_peek, address) ? 0 :
 								    kernel->inspect->bss->answer;
+}
+
+uint64_t kernel_callee(struct kernel *kernel, uint64_t return_address)
+{
+#ifdef __aarch64__
+	uint32_t instruction = kernel_peek(kernel, return_address - 4);
+
+	if (instruction >> 26 != 0x25) /* bl */
+		return 0;
+	return return_address - 4 + (int32_t)(instruction << 6) / 16;
+#else
+	uint64_t bytes = kernel_peek(kernel, return_address - 5);
+
+	if ((uint8_t)bytes != 0xe8) /* call rel32 */
+		return 0;
+	return return_address + (int32_t)(bytes >> 8);
+#endif
 }

@@ -17,9 +17,12 @@ struct kernel {
 	struct inspect_bpf *inspect;
 };
 
-/* Fails, with cause and remedy, if this kernel or this user cannot trace locks. */
+/* Fails if this kernel cannot trace locks. Needs no privilege. */
 struct kernel *kernel_new(void);
 void kernel_free(struct kernel *kernel);
+
+/* Fails if this user cannot. The facts, the identity and the questions below need it done. */
+int kernel_inspect(struct kernel *kernel);
 
 /* Reports why the kernel refused to @what, and returns @err. */
 int kernel_refused(int err, const char *what);
@@ -29,3 +32,6 @@ uint64_t kernel_now(struct kernel *kernel);
 
 /* The 8 bytes at a kernel address, or 0 if there are none. */
 uint64_t kernel_peek(struct kernel *kernel, uint64_t address);
+
+/* What the instruction before @return_address calls, or 0 if it is no direct call. */
+uint64_t kernel_callee(struct kernel *kernel, uint64_t return_address);

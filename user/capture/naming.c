@@ -116,3 +116,16 @@ struct subject name_wait(struct naming *naming, const struct wait *wait,
 	name_details(naming, &row, &subject);
 	return subject;
 }
+
+struct blocked name_blocked(struct naming *naming, const struct task_survey *task,
+			    const char *function)
+{
+	const struct stack_shape shape = { naming->shape.max_frames, false };
+
+	return (struct blocked){
+		.thread = name_task(naming, &task->thread),
+		.function = profile_string(naming->profile, function),
+		.stack = symbols_name_stack(naming->symbols, naming->profile, task->frames,
+					    task->nr_frames, &shape),
+	};
+}

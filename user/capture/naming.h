@@ -25,3 +25,6 @@ struct subject name_row(struct naming *naming, uint32_t row);
 /* For a wait that has no row yet. @task may be NULL. */
 struct subject name_wait(struct naming *naming, const struct wait *wait,
 			 const struct task_survey *task);
+
+struct blocked name_blocked(struct naming *naming, const struct task_survey *task,
+			    const char *function);

@@ -77,7 +77,10 @@ struct open_waits *open_waits_check(struct kernel *kernel, const struct naming *
 {
 	struct open_waits *open = xcalloc(1, sizeof(*open));
 	const struct hooks *hooks = naming->hooks;
-	struct map tasks = {};
+	/* The checks can err, and a real hang must not be hidden. So doubt only where there is
+	 * cause. */
+	bool ends_were_lost = hooks_usage(hooks, HOOK_END).recursion_misses ||
+			      hooks->settings.fault == FAULT_DROP_END;
 
 	for (uint32_t i = 0; i < hooks->settings.nr_task_slots; i++)
 		collect(open, &hooks->tasks[i].waiter);
@@ -85,13 +88,11 @@ struct open_waits *open_waits_check(struct kernel *kernel, const struct naming *
 		for (int context = 0; context < NR_CONTEXTS; context++)
 			collect(open, &hooks->cpus[cpu].waiters.contexts[context]);
 
-	for (size_t i = 0; open->all.nr && i < survey->nr; i++)
-		*map_at_number(&tasks, survey->items[i].thread.id) = &survey->items[i];
 	vec_for_each(wait, &open->all) {
-		wait->task = map_get_number(&tasks, wait->copy.tid);
-		check_task(wait, kernel, symbols_table(naming->symbols));
+		wait->task = survey_find(survey, wait->copy.tid);
+		if (ends_were_lost)
+			check_task(wait, kernel, symbols_table(naming->symbols));
 	}
-	map_free(&tasks);
 
 	for (int i = 0; i < LOCK_SAMPLES && sample_locks(open, kernel); i++)
 		usleep(SAMPLE_INTERVAL_US);

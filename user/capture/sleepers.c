@@ -10,36 +10,20 @@
 #include "symbols/plumbing.h"
 
 #ifdef __aarch64__
-static uint64_t direct_callee(struct kernel *kernel, uint64_t return_address)
-{
-	uint32_t instruction = kernel_peek(kernel, return_address - 4);
-
-	if (instruction >> 26 != 0x25) /* bl */
-		return 0;
-	return return_address - 4 + (int32_t)(instruction << 6) / 16;
-}
-
 /* Pointer authentication signs the upper bits of a saved return address. */
 #define SIGNATURE_BITS 0xffff000000000000ULL
 #else
-static uint64_t direct_callee(struct kernel *kernel, uint64_t return_address)
-{
-	uint64_t bytes = kernel_peek(kernel, return_address - 5);
-
-	return (uint8_t)bytes == 0xe8 ? return_address + (int32_t)(bytes >> 8) : 0;
-}
-
 #define SIGNATURE_BITS 0
 #endif
 
 static const struct symbol *search_raw_stack(const struct symtab *table,
-					     const struct task_survey *task)
+					     const struct task_survey *task, uint64_t caller)
 {
 	for (size_t i = 0; i < SURVEY_WORDS; i++) {
 		uint64_t word = task->words[i] | SIGNATURE_BITS;
 		const struct symbol *symbol;
 
-		if (word == task->frames[0])
+		if (word == caller)
 			break;
 		if (!symtab_within(table, MARK_SCHED_START, word))
 			continue;
@@ -54,17 +38,20 @@ const struct symbol *sleeper_lock_function(struct kernel *kernel, const struct s
 					   const struct task_survey *task)
 {
 	const struct symbol *symbol, *on_stack;
-	uint64_t callee;
+	uint64_t callee, caller = 0;
 
-	if (!task->nr_frames)
-		return NULL;
-	symbol = symtab_find(table, task->frames[0] - 1);
-	if (waits_for_lock(table, symbol))
-		return symbol;
-	on_stack = search_raw_stack(table, task);
+	/* A few locking functions lie outside the scheduler's text, and do show. */
+	for (size_t i = 0; i < task->nr_frames && !caller; i++) {
+		symbol = symtab_find(table, task->frames[i] - 1);
+		if (waits_for_lock(table, symbol))
+			return symbol;
+		if (role_of(table, symbol) == ROLE_CALLER)
+			caller = task->frames[i];
+	}
+	on_stack = caller ? search_raw_stack(table, task, caller) : NULL;
 	if (!on_stack)
 		return NULL;
-	callee = direct_callee(kernel, task->frames[0]);
+	callee = kernel_callee(kernel, caller);
 	if (!symtab_within(table, MARK_SCHED_START, callee))
 		return on_stack;
 	symbol = symtab_find(table, callee);

@@ -6,3 +6,6 @@
 
 /* Traces the running kernel and writes one report. Completes @options from what it finds. */
 int run_trace(struct options *options);
+
+/* Says what this kernel and these privileges allow. */
+int run_doctor(struct options *options);

@@ -8,6 +8,7 @@
 
 static const char usage[] =
 	"Usage: lockstat [options] [--] [command ...]\n"
+	"       lockstat doctor      what this kernel and these privileges allow\n"
 	"\n"
 	"Shows which kernel locks are waited for, where, and for how long.\n"
 	"A command is what is traced, with its descendants; with -a, -C, -p, --tid or -G\n"

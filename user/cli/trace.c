@@ -51,7 +51,7 @@ static int prepare_capture(struct trace *trace)
 	struct options *options = trace->options;
 
 	trace->kernel = kernel_new();
-	if (!trace->kernel)
+	if (!trace->kernel || kernel_inspect(trace->kernel))
 		return -EINVAL;
 	options->symbols.optional = !(query_needs(&options->query) & STACK_KEYS);
 	trace->symbols = symbols_new(&options->symbols, &trace->kernel->identity);
@@ -69,9 +69,6 @@ static int report(struct trace *trace)
 	struct result *result;
 	int err;
 
-	/* Detach first: the reader of a pipe can keep us waiting for long. */
-	capture_free(trace->capture);
-	trace->capture = NULL;
 	if (!profile)
 		return -EIO;
 	result = query_run(&options->query, profile);
@@ -87,7 +84,8 @@ static int trace_and_report(struct trace *trace)
 {
 	int err, status = 0;
 
-	capture_start(trace->capture);
+	if (capture_start(trace->capture))
+		return EXIT_LOCKSTAT;
 	if (trace->command && command_release(trace->command))
 		return trace->command->status;
 	trace->stop = watch(trace->options, trace->capture, trace->command);
@@ -112,6 +110,7 @@ int run_trace(struct options *options)
 	if (trace.command)
 		command_abandon(trace.command);
 	destination_abandon(&trace.destination);
+	/* Last, since detaching needs every CPU to answer, and one may be stuck on a spinlock. */
 	capture_free(trace.capture);
 	symbols_free(trace.symbols);
 	kernel_free(trace.kernel);

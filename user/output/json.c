@@ -186,6 +186,23 @@ static json_object *new_debug(const struct profile *profile)
 	return object;
 }
 
+static json_object *new_blocked(const struct result *result)
+{
+	json_object *array = new_array();
+
+	vec_for_each(task, &result->blocked) {
+		json_object *object = new_object();
+
+		put(object, "thread", new_task("tid", task->thread, NULL));
+		put(object, "at_least_ns", new_number(task->at_least));
+		put(object, "ended", must(json_object_new_boolean(task->ended)));
+		put(object, "function", new_text(task->function));
+		put(object, "stack", new_stack(task->stack));
+		append(array, object);
+	}
+	return array;
+}
+
 static json_object *new_notes(const struct profile *profile)
 {
 	json_object *array = new_array();
@@ -213,7 +230,8 @@ void write_json(FILE *out, const struct result *result, const struct report_opti
 	vec_for_each(row, &result->rows)
 		emit(out, row == result->rows.items ? "" : ",",
 		     new_row(result, row, options->histograms));
-	emit(out, "],\"notes\":", new_notes(result->profile));
+	emit(out, "],\"blocked\":", new_blocked(result));
+	emit(out, ",\"notes\":", new_notes(result->profile));
 	emit(out, ",\"debug\":", new_debug(result->profile));
 	fputs("}\n", out);
 }

@@ -49,6 +49,10 @@ static void warn_of_losses(const struct result *result)
 	if (result->unfinished)
 		log_warning("%" PRIu64 " of the waits had not ended when tracing stopped",
 			    result->unfinished);
+	if (result->blocked.nr)
+		log_warning(
+			"%zu tasks were blocked on locks since before tracing. The table and JSON list them, without -q",
+			result->blocked.nr);
 	vec_for_each(limit, &profile->limits)
 		log_warning("%s", *limit);
 }

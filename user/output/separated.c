@@ -13,6 +13,17 @@ static void write_text(FILE *out, const char *text, const char *separator)
 	fputs(text_escape(escaped, sizeof(escaped), text, (char[]){ separator[0], '\0' }), out);
 }
 
+static void write_frames(FILE *out, const struct frame *const *frames, uint32_t nr,
+			 const char *separator)
+{
+	char buffer[CELL_SIZE];
+
+	for (uint32_t i = 0; i < nr; i++) {
+		fprintf(out, "%s%#" PRIx64 " ", i ? ": " : "", frames[i]->address);
+		write_text(out, frame_text(frames[i], buffer), separator);
+	}
+}
+
 static void write_heading(FILE *out, const struct result *result, const struct columns *columns,
 			  const struct report_options *options)
 {
@@ -47,10 +58,19 @@ static void write_row(FILE *out, const struct result *result, const struct row *
 	}
 	if (key_list_has(&result->by, KEY_STACK))
 		fprintf(out, "%s ", separator);
-	for (uint32_t i = 0; i < nr_frames; i++) {
-		fprintf(out, "%s%#" PRIx64 " ", i ? ": " : "", frames[i]->address);
-		write_text(out, frame_text(frames[i], buffer), separator);
-	}
+	write_frames(out, frames, nr_frames, separator);
+	fputc('\n', out);
+}
+
+static void write_blocked(FILE *out, const struct blocked *task, const char *separator)
+{
+	fprintf(out, "# blocked, start unknown: at_least=%" PRIu64 "%s ended=%d%s pid=%d%s comm=",
+		task->at_least, separator, task->ended, separator, task->thread->pid, separator);
+	write_text(out, task->thread->comm, separator);
+	fprintf(out, "%s in=%s%s stacktrace=", separator, task->function, separator);
+	if (task->stack)
+		write_frames(out, task->stack->frames + task->stack->shown,
+			     task->stack->nr - task->stack->shown, separator);
 	fputc('\n', out);
 }
 
@@ -73,6 +93,8 @@ void write_separated(FILE *out, const struct result *result, const struct report
 	}
 	if (options->quiet)
 		return;
+	vec_for_each(task, &result->blocked)
+		write_blocked(out, task, options->separator);
 	vec_for_each(limit, &result->profile->limits)
 		fprintf(out, "# note: %s\n", *limit);
 	write_debug_lines(out, result->profile, options);

@@ -160,6 +160,28 @@ static void write_heading(const struct table *table)
 	fputs("\n\n", table->out);
 }
 
+static void write_blocked(FILE *out, const struct result *result)
+{
+	char time[TIME_TEXT_SIZE], comm[ESCAPED_CELL_SIZE];
+
+	if (!result->blocked.nr)
+		return;
+	fprintf(out, "\n=== blocked before tracing, start unknown ===\n\n");
+	fprintf(out, "%12s   %-13s   %10s   %-16s   %s\n\n", "at least", "now", "pid", "comm",
+		"asleep in");
+	vec_for_each(task, &result->blocked) {
+		bool last = task + 1 == result->blocked.items + result->blocked.nr;
+		const struct stack *stack = task->stack;
+
+		fprintf(out, "%12s   %-13s   %10d   %-16s   %s\n",
+			format_time(time, task->at_least), task->ended ? "woken" : "still blocked",
+			task->thread->pid, text_escape(comm, sizeof(comm), task->thread->comm, ""),
+			task->function);
+		if (stack && (last || task[1].stack != stack))
+			write_frames(out, stack->frames + stack->shown, stack->nr - stack->shown);
+	}
+}
+
 void write_table(FILE *out, const struct result *result, const struct report_options *options)
 {
 	struct table table = { .out = out, .result = result, .fields = &options->fields };
@@ -175,6 +197,7 @@ void write_table(FILE *out, const struct result *result, const struct report_opt
 	}
 	if (options->quiet)
 		return;
+	write_blocked(out, result);
 	vec_for_each(limit, &result->profile->limits)
 		fprintf(out, "\nnote: %s\n", *limit);
 	write_debug_section(out, result->profile, options);

@@ -18,6 +18,7 @@ void profile_free(struct profile *profile)
 	vec_for_each(row, &profile->rows)
 		stats_free(&row->stats);
 	vec_free(&profile->rows);
+	vec_free(&profile->blocked);
 	vec_free(&profile->limits);
 	map_free(&profile->strings);
 	map_free(&profile->frames);

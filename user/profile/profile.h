@@ -72,6 +72,15 @@ struct row {
 	struct stats stats;
 };
 
+/* A task that was asleep in a lock before the source began, so that its start is unknown. */
+struct blocked {
+	const struct task *thread;
+	const char *function; /* the locking function that it sleeps in */
+	const struct stack *stack;
+	uint64_t at_least; /* how long it was seen to wait */
+	bool ended;	   /* it woke within the profile's time */
+};
+
 /* Each bad wait counts under one of these. */
 enum failure {
 	FAILURE_TASK,
@@ -102,6 +111,7 @@ struct profile {
 	uint32_t keys; /* what the source recorded */
 	uint64_t duration;
 	vec(struct row) rows;
+	vec(struct blocked) blocked;
 	uint64_t failures[NR_FAILURES];
 	uint64_t remarks[NR_REMARKS];
 	vec(const char *) limits; /* sentences on what the source could not show */

@@ -91,6 +91,15 @@ static int compare_rows(const void *left, const void *right, void *fields)
 	return order_of(b->total, a->total);
 }
 
+static int compare_blocked(const void *left, const void *right)
+{
+	const struct blocked *a = left, *b = right;
+
+	return order_of(b->at_least, a->at_least)			  ?:
+		       order_of((uintptr_t)a->stack, (uintptr_t)b->stack) ?:
+		       order_of(a->thread->pid, b->thread->pid);
+}
+
 struct result *query_run(const struct query *query, struct profile *profile)
 {
 	struct result *result = xcalloc(1, sizeof(*result));
@@ -107,6 +116,10 @@ struct result *query_run(const struct query *query, struct profile *profile)
 	if (result->rows.nr)
 		qsort_r(result->rows.items, result->rows.nr, sizeof(struct row), compare_rows,
 			(void *)&query->sort);
+	vec_for_each(blocked, &profile->blocked)
+		if (stack_passes(query, blocked->stack))
+			vec_push(&result->blocked, *blocked);
+	vec_sort(&result->blocked, compare_blocked);
 	while (query->limit && result->rows.nr > query->limit)
 		stats_free(&result->rows.items[--result->rows.nr].stats);
 	return result;
@@ -119,6 +132,7 @@ void result_free(struct result *result)
 	vec_for_each(row, &result->rows)
 		stats_free(&row->stats);
 	vec_free(&result->rows);
+	vec_free(&result->blocked);
 	free(result);
 }
 

@@ -41,9 +41,10 @@ uint32_t query_needs(const struct query *query);
 struct result {
 	const struct profile *profile;
 	struct key_list by;
-	vec(struct row) rows; /* a row's subject is that of any one of its waits */
-	uint64_t own_time;    /* of all rows, also those beyond the limit */
-	uint64_t unfinished;  /* likewise */
+	vec(struct row) rows;	     /* a row's subject is that of any one of its waits */
+	vec(struct blocked) blocked; /* longest first, and those with one stack together */
+	uint64_t own_time;	     /* of all rows, also those beyond the limit */
+	uint64_t unfinished;	     /* likewise */
 };
 
 struct result *query_run(const struct query *query, struct profile *profile);

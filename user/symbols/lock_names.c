@@ -52,20 +52,16 @@ static void suggest(struct suggestions *best, const char *wanted, const char *na
 static int unknown_lock(const struct symtab *table, const char *wanted)
 {
 	struct suggestions best = {};
-	bool has_data = false;
 
 	for (size_t i = KNOWN_NONE + 1; i < ARRAY_SIZE(known_names); i++)
 		suggest(&best, wanted, known_names[i]);
-	vec_for_each(symbol, &table->symbols) {
-		if (symbol->is_text)
-			continue;
-		has_data |= !strcmp(symbol->name, "tasklist_lock");
-		suggest(&best, wanted, symbol->name);
-	}
+	vec_for_each(symbol, &table->symbols)
+		if (!symbol->is_text)
+			suggest(&best, wanted, symbol->name);
 	return fail(
 		-ENOENT, "-L: no lock is named '%s'. The nearest names are %s, %s and %s%s", wanted,
 		best.names[0], best.names[1], best.names[2],
-		has_data ?
+		symtab_has_data(table) ?
 			"" :
 			". This kernel lists no data symbols: for a global lock give its address, or --vmlinux");
 }

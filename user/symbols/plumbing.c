@@ -58,11 +58,14 @@ static const char *const elsewhere[] = {
 	"rt_read_*lock",
 	"rt_write_*lock",
 	"rt_mutex_slowlock*",
+	"rt_mutex_schedule",
 	"rtlock_slowlock*",
 	NULL,
 };
 
-static const char *const releasing[] = { "*unlock*", "up", "up_*", "*wake*", NULL };
+/* A task that waits for a PI futex sleeps in the last two, but on a lock of user space. */
+static const char *const not_waiting[] = { "*unlock*",		"up", "up_*", "*wake*", "*proxy*",
+					   "rt_mutex_schedule", NULL };
 
 static bool matches(const char *name, const char *const *patterns)
 {
@@ -78,7 +81,7 @@ static bool matches(const char *name, const char *const *patterns)
 /* A quick way past nearly all of the kernel's 100,000 functions. */
 static bool may_be_listed(const char *name)
 {
-	static const char *const parts[] = { "lock", "down",	    "rwsem",
+	static const char *const parts[] = { "lock", "down",	    "rwsem",	    "rt_mutex",
 					     "up_",  "contention_", "bpf_trace_run" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
@@ -104,10 +107,8 @@ enum role role_of(const struct symtab *table, const struct symbol *symbol)
 
 bool waits_for_lock(const struct symtab *table, const struct symbol *symbol)
 {
-	/* A task that waits for a PI futex sleeps in an rt-mutex, but on a lock of user space. */
-	return role_of(table, symbol) == ROLE_LOCKING && !matches(symbol->name, releasing) &&
-	       !symtab_within(table, MARK_LOCK_START, symbol->address) &&
-	       !strstr(symbol->name, "proxy");
+	return role_of(table, symbol) == ROLE_LOCKING && !matches(symbol->name, not_waiting) &&
+	       !symtab_within(table, MARK_LOCK_START, symbol->address);
 }
 
 bool is_function(const char *name, const char *function)

@@ -55,6 +55,12 @@ const struct symbol *symtab_find(const struct symtab *table, uint64_t address);
 const struct symbol *symtab_named(const struct symtab *table, const char *name,
 				  const struct symbol *after);
 
+/* A kernel without CONFIG_KALLSYMS_ALL lists only functions. */
+static inline bool symtab_has_data(const struct symtab *table)
+{
+	return symtab_named(table, "tasklist_lock", NULL);
+}
+
 /* Whether @address lies between the marker @start and the one after it. */
 static inline bool symtab_within(const struct symtab *table, enum marker start, uint64_t address)
 {

@@ -1,0 +1,89 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "capture/blocked.h"
+
+#include "base/units.h"
+#include "capture/sleepers.h"
+
+/* On a busy machine some task is always in a lock. One that is out again this soon is no news. */
+#define NOTEWORTHY (100 * NS_PER_MS)
+
+struct suspect {
+	struct blocked blocked;
+	uint32_t tid;
+	uint64_t switches;
+};
+
+struct suspects {
+	vec(struct suspect) all;
+	uint64_t start;
+};
+
+static bool may_be_wanted(const struct settings *settings, const struct task_survey *task)
+{
+	uint64_t sleeping_types = 0;
+
+	for (unsigned int type = 0; type <= LOCK_FLAGS; type++)
+		sleeping_types |= (uint64_t)!lock_type_spins(type) << type;
+	return task->selected && (settings->types & sleeping_types) &&
+	       (!settings->filter_cpus ||
+		settings->cpus[task->cpu % MAX_CPUS / 64] >> task->cpu % 64 & 1);
+}
+
+struct suspects *suspects_new(struct kernel *kernel, struct naming *naming,
+			      const struct survey *survey, uint64_t start)
+{
+	struct suspects *suspects = xcalloc(1, sizeof(*suspects));
+
+	suspects->start = start;
+	vec_for_each(task, survey) {
+		const struct symbol *function;
+
+		if (!may_be_wanted(&naming->hooks->settings, task))
+			continue;
+		function = sleeper_lock_function(kernel, symbols_table(naming->symbols), task);
+		/* A task that the hooks know began its wait under their eyes. */
+		if (!function || hooks_task(naming->hooks, task->thread.id))
+			continue;
+		vec_push(&suspects->all,
+			 (struct suspect){ name_blocked(naming, task, function->name),
+					   task->thread.id, task->switches });
+	}
+	return suspects;
+}
+
+void suspects_free(struct suspects *suspects)
+{
+	if (suspects)
+		vec_free(&suspects->all);
+	free(suspects);
+}
+
+static bool is_still_blocked(const struct suspect *suspect, const struct task_survey *task,
+			     struct kernel *kernel, const struct naming *naming)
+{
+	if (!task || !sleeper_lock_function(kernel, symbols_table(naming->symbols), task))
+		return false;
+	/* It may have woken and gone back to sleep. With -L its end would have gone unnoticed. */
+	return task->switches == suspect->switches || !naming->hooks->settings.nr_locks;
+}
+
+void suspects_report(const struct suspects *suspects, struct kernel *kernel, struct naming *naming,
+		     const struct survey *survey)
+{
+	struct profile *profile = naming->profile;
+
+	vec_for_each(suspect, &suspects->all) {
+		const struct task_state *state = hooks_task(naming->hooks, suspect->tid);
+		struct blocked blocked = suspect->blocked;
+
+		if (state) {
+			blocked.at_least = state->first_seen - suspects->start;
+			blocked.ended = true;
+		} else if (is_still_blocked(suspect, survey_find(survey, suspect->tid), kernel,
+					    naming)) {
+			blocked.at_least = profile->duration;
+		}
+		if (blocked.at_least >= (blocked.ended ? NOTEWORTHY : 1))
+			vec_push(&profile->blocked, blocked);
+	}
+}
