@@ -41,3 +41,14 @@ $(TIDY_BPF): tidy/%:
 $(TIDY_HOST): tidy/%: $(SKELETONS) $(O)/tests/bench/empty.skel.h
 	$(Q)clang-tidy --quiet $* -- $(ALL_CPPFLAGS) -isystem $(O)/tests/bench -std=gnu11 \
 		-fno-caret-diagnostics
+
+# KERNEL= names a machine of tests/vm/guest.py, and CASE= picks tests as pytest's -k does.
+.PHONY: vmtest vmtest-arm64 vmshell
+vmtest: build/lockstat build/tests/workload
+	$(Q)tests/vm/run $(if $(KERNEL),--machines $(KERNEL)) $(if $(CASE),-k '$(CASE)')
+
+vmtest-arm64:
+	$(Q)tests/vm/run --machines arm64 $(if $(CASE),-k '$(CASE)')
+
+vmshell: build/lockstat build/tests/workload
+	$(Q)tests/vm/run --shell $(or $(KERNEL),6.12)

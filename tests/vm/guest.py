@@ -1,0 +1,125 @@
+"""A QEMU guest that runs shell scripts. As a program: guest.py NAME gives a shell in that guest."""
+import base64
+import functools
+import gzip
+import os
+import re
+import select
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+BOOT_TIMEOUT = 120
+SCRIPT_TIMEOUT = 240
+LIFETIME = 900  # even if the tests are killed
+
+# With several threads, QEMU 7.2 now and then runs a stale translation of code that the kernel has
+# just patched, and the kernel dies of a breakpoint that is no longer there, even while it boots.
+EMULATOR_FAULT = "QEMU ran a stale breakpoint"
+
+
+@dataclass(frozen=True)
+class Machine:
+    flavour: str
+    cpus: str = "4"
+    hypervisor: bool = False  # if the guest knows that it is one, it uses virt_spin_lock
+
+    @property
+    def is_rt(self):
+        return "-rt-" in self.flavour
+
+    @property
+    def is_arm64(self):
+        return self.flavour.endswith("arm64")
+
+    def command(self, *boot_options):
+        kernel, initrd = prepare(self.flavour)
+        if self.is_arm64:
+            machine = ["qemu-system-aarch64", "-M", "virt", "-cpu", "max,pauth-impdef=on"]
+        else:
+            machine = ["qemu-system-x86_64", "-cpu",
+                       f"max,hypervisor={'on' if self.hypervisor else 'off'}"]
+        console = "ttyAMA0" if self.is_arm64 else "ttyS0"
+        return [*machine, "-accel", "tcg,thread=multi", "-smp", self.cpus, "-m", "2048",
+                "-nodefaults", "-display", "none", "-no-reboot", "-nic", "none",
+                "-kernel", f"{kernel}/vmlinuz", "-initrd", initrd,
+                "-append", " ".join([f"console={console} quiet panic=-1", *boot_options])]
+
+
+MACHINES = {
+    "6.1": Machine("cloud-amd64"),
+    "6.12": Machine("6.12-cloud-amd64"),
+    "rt": Machine("6.12-rt-amd64"),
+    "virt": Machine("6.12-cloud-amd64", hypervisor=True),
+    "8cpus": Machine("6.12-cloud-amd64", cpus="8"),
+    "64possible": Machine("6.12-cloud-amd64", cpus="4,maxcpus=64"),
+    "arm64": Machine("6.12-cloud-arm64"),
+}
+
+
+def script_output(name, *args):
+    return subprocess.run([HERE / name, *args], check=True, stdout=subprocess.PIPE,
+                          text=True).stdout.strip()
+
+
+@functools.cache
+def prepare(flavour):
+    kernel = script_output("fetch-kernel", flavour)
+    return kernel, script_output("build-initrd", kernel)
+
+
+class Guest:
+    def __init__(self, machine):
+        self.machine = machine
+        self.console = b""
+        self.memo = {}
+        self.qemu = subprocess.Popen(
+            ["timeout", str(LIFETIME), *machine.command(), "-serial", "stdio"],
+            stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+        self.answer(BOOT_TIMEOUT)
+
+    def is_alive(self):
+        return self.qemu.poll() is None
+
+    def stop(self):
+        self.qemu.terminate()
+        self.qemu.wait()
+
+    def answer(self, timeout):
+        deadline = time.monotonic() + timeout
+        while b"\n" not in self.console.partition(b"@@ ")[2]:
+            left = max(0, deadline - time.monotonic())
+            ready = select.select([self.qemu.stdout], [], [], left)[0]
+            more = os.read(self.qemu.stdout.fileno(), 65536) if ready else b""
+            if not more:
+                self.stop()
+                said = self.console.decode(errors="replace")
+                cause = EMULATOR_FAULT if re.search(r"int3: 0000 \[#1\]", said) else \
+                    f"the guest {'died' if ready else 'hung'}"
+                raise AssertionError(f"{cause}:\n{said[:8000]}")
+            self.console += more
+        line, _, self.console = self.console.partition(b"@@ ")[2].partition(b"\n")
+        return line.split()
+
+    def run(self, script):
+        """Runs `script` under sh -e."""
+        self.qemu.stdin.write(base64.encodebytes(script.encode()) + b".\n")
+        self.qemu.stdin.flush()
+        status, *streams = self.answer(SCRIPT_TIMEOUT)
+        out, err = (gzip.decompress(base64.b64decode(stream)).decode() for stream in streams)
+        return subprocess.CompletedProcess(script, int(status), out, err)
+
+    def sh(self, script):
+        done = self.run(script)
+        assert done.returncode == 0, f"{script}\n{done.stdout}\n{done.stderr}"
+        return done.stdout
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 2 or sys.argv[1] not in MACHINES:
+        sys.exit(f"give one of: {' '.join(MACHINES)}")
+    qemu = [*MACHINES[sys.argv[1]].command("shell"), "-serial", "mon:stdio"]
+    os.execvp(qemu[0], qemu)

@@ -1,0 +1,232 @@
+// SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause)
+/* The cases. In each, the function named wait_KIND waits for the lock named KIND_lock. */
+#include <linux/delay.h>
+#include <linux/percpu-rwsem.h>
+#include <linux/rtmutex.h>
+#include <linux/sched/signal.h>
+#include <linux/semaphore.h>
+#include <linux/smp.h>
+
+#include "stage.h"
+
+#define LONG_WAIT (200 * NSEC_PER_MSEC)
+
+/* @take is an expression that is 0 if it got the lock. */
+#define DEFINE_WAITER(function, timing, take, drop)        \
+	static noinline void function(struct stage *stage) \
+	{                                                  \
+		u64 start = ktime_get_ns();                \
+		int err = take;                            \
+                                                           \
+		record(&stage->timing, start, err);        \
+		if (!err)                                  \
+			drop;                              \
+	}
+
+#define ALWAYS(take)  \
+	({            \
+		take; \
+		0;    \
+	})
+
+#define DEFINE_KIND(name, hold, release, take, drop)    \
+	static void hold_##name(struct stage *stage)    \
+	{                                               \
+		hold;                                   \
+	}                                               \
+	static void release_##name(struct stage *stage) \
+	{                                               \
+		release;                                \
+	}                                               \
+	DEFINE_WAITER(wait_##name, outer, take, drop)
+
+/* Where holder and waiter each lock and unlock with a pair of plain functions. */
+#define DEFINE_PLAIN(name, hold, release, take, drop)                                            \
+	DEFINE_KIND(name, hold(&name##_lock), release(&name##_lock), ALWAYS(take(&name##_lock)), \
+		    drop(&name##_lock))
+
+static void parked(void *lock)
+{
+	raw_spin_lock((raw_spinlock_t *)lock);
+	raw_spin_unlock((raw_spinlock_t *)lock);
+}
+
+/* The first to wait for a native spinlock spins on its pending bit, untraced. Be that one. */
+static void park(raw_spinlock_t *lock, int cpu)
+{
+	u64 end = ktime_get_ns() + LONG_WAIT;
+
+	smp_call_function_single(cpu, parked, lock, false);
+	/* virt_spin_lock has no such bit. */
+	while (!(atomic_read(&lock->raw_lock.val) & _Q_PENDING_MASK) && ktime_get_ns() < end)
+		cpu_relax();
+}
+
+static void hold_parked(raw_spinlock_t *lock)
+{
+	raw_spin_lock(lock);
+	park(lock, PARKER_CPU);
+}
+
+static void hold_spinlock_t(spinlock_t *lock)
+{
+	spin_lock(lock);
+#ifndef CONFIG_PREEMPT_RT
+	park(&lock->rlock, PARKER_CPU);
+#endif
+}
+
+static DEFINE_RAW_SPINLOCK(raw_lock);
+static DEFINE_RAW_SPINLOCK(pair_lock);
+static DEFINE_RAW_SPINLOCK(irq_in_spin_lock);
+static DEFINE_RAW_SPINLOCK(in_irq_lock);
+static DEFINE_SPINLOCK(spinlock_lock);
+static DEFINE_RWLOCK(rwlock_r_lock);
+static DEFINE_RWLOCK(rwlock_w_lock);
+static DEFINE_MUTEX(mutex_spin_lock);
+static DEFINE_MUTEX(mutex_sleep_lock);
+static DEFINE_MUTEX(irq_in_mutex_lock);
+static DEFINE_MUTEX(signal_lock);
+static DECLARE_RWSEM(rwsem_r_lock);
+static DECLARE_RWSEM(rwsem_w_lock);
+static DEFINE_RT_MUTEX(rtmutex_lock);
+static struct semaphore semaphore_lock, timeout_lock, outlier_lock, spin_in_sem_lock;
+static struct percpu_rw_semaphore percpu_r_lock, percpu_w_lock;
+
+DEFINE_PLAIN(raw, hold_parked, raw_spin_unlock, raw_spin_lock, raw_spin_unlock)
+DEFINE_PLAIN(pair, raw_spin_lock, raw_spin_unlock, raw_spin_lock, raw_spin_unlock)
+DEFINE_PLAIN(spinlock, hold_spinlock_t, spin_unlock, spin_lock, spin_unlock)
+DEFINE_PLAIN(rwlock_r, write_lock, write_unlock, read_lock, read_unlock)
+DEFINE_PLAIN(rwlock_w, read_lock, read_unlock, write_lock, write_unlock)
+DEFINE_PLAIN(mutex_spin, mutex_lock, mutex_unlock, mutex_lock, mutex_unlock)
+DEFINE_PLAIN(mutex_sleep, mutex_lock, mutex_unlock, mutex_lock, mutex_unlock)
+DEFINE_PLAIN(rwsem_r, down_write, up_write, down_read, up_read)
+DEFINE_PLAIN(rwsem_w, down_read, up_read, down_write, up_write)
+DEFINE_PLAIN(semaphore, down, up, down, up)
+DEFINE_PLAIN(percpu_r, percpu_down_write, percpu_up_write, percpu_down_read, percpu_up_read)
+DEFINE_PLAIN(percpu_w, percpu_down_write, percpu_up_write, percpu_down_write, percpu_up_write)
+DEFINE_PLAIN(rtmutex, rt_mutex_lock, rt_mutex_unlock, rt_mutex_lock, rt_mutex_unlock)
+DEFINE_PLAIN(irq_in_spin, hold_parked, raw_spin_unlock, raw_spin_lock, raw_spin_unlock)
+DEFINE_PLAIN(irq_in_mutex, mutex_lock, mutex_unlock, mutex_lock, mutex_unlock)
+DEFINE_PLAIN(spin_in_sem, down, up, down, up)
+DEFINE_PLAIN(outlier, down, up, down, up)
+DEFINE_KIND(signal, mutex_lock(&signal_lock), mutex_unlock(&signal_lock),
+	    mutex_lock_interruptible(&signal_lock), mutex_unlock(&signal_lock))
+DEFINE_KIND(timeout, down(&timeout_lock), up(&timeout_lock),
+	    down_timeout(&timeout_lock, nsecs_to_jiffies(stage->length)), up(&timeout_lock))
+DEFINE_WAITER(wait_in_irq, inner, ALWAYS(raw_spin_lock(&in_irq_lock)),
+	      raw_spin_unlock(&in_irq_lock))
+
+static void on_interrupt(void *argument)
+{
+	struct stage *stage = argument;
+
+	wait_in_irq(stage);
+	atomic_set(&stage->inner_done, 1);
+}
+
+/* Half way through its wait, the waiter is interrupted and has to wait for a spinlock too. */
+static void linger_interrupting(struct stage *stage)
+{
+	linger_busy(stage);
+	atomic_set(&stage->inner_done, 0);
+	raw_spin_lock(&in_irq_lock);
+	park(&in_irq_lock, SPARE_CPU);
+	smp_call_function_single(WAITER_CPU, on_interrupt, stage, false);
+	linger_busy(stage);
+	raw_spin_unlock(&in_irq_lock);
+	while (!atomic_read(&stage->inner_done))
+		cpu_relax();
+}
+
+/* The waiter is woken for nothing, and has to wait for the semaphore's own spinlock. */
+static void linger_on_inner_lock(struct stage *stage)
+{
+	u64 start;
+
+	linger_asleep(stage);
+	hold_parked(&spin_in_sem_lock.lock);
+	wake_up_process(stage->waiter);
+	start = ktime_get_ns();
+	linger_busy(stage);
+	record(&stage->inner, start, 0);
+	raw_spin_unlock(&spin_in_sem_lock.lock);
+	linger_asleep(stage);
+}
+
+static void linger_until_given_up(struct stage *stage)
+{
+	while (!completion_done(&stage->waited))
+		msleep(1);
+}
+
+static void linger_signalling(struct stage *stage)
+{
+	linger_asleep(stage);
+	send_sig(SIGUSR1, stage->waiter, 1);
+	linger_until_given_up(stage);
+}
+
+/* Each wait is as short as can be, but the middle one. */
+static void linger_once(struct stage *stage)
+{
+	while (list_empty_careful(&outlier_lock.wait_list))
+		cpu_relax();
+	if (stage->round == stage->count / 2)
+		linger_asleep(stage);
+}
+
+#define KIND(name, linger)                                              \
+	{                                                               \
+#name, hold_##name, linger, release_##name, wait_##name \
+	}
+
+static const struct kind kinds[] = {
+	KIND(raw, linger_busy),
+	KIND(pair, linger_busy),
+	KIND(spinlock, linger_busy),
+	KIND(rwlock_r, linger_busy),
+	KIND(rwlock_w, linger_busy),
+	KIND(mutex_spin, linger_busy),
+	KIND(mutex_sleep, linger_asleep),
+	KIND(rwsem_r, linger_asleep),
+	KIND(rwsem_w, linger_asleep),
+	KIND(semaphore, linger_asleep),
+	KIND(percpu_r, linger_asleep),
+	KIND(percpu_w, linger_asleep),
+	KIND(rtmutex, linger_asleep),
+	KIND(irq_in_spin, linger_interrupting),
+	KIND(irq_in_mutex, linger_interrupting),
+	KIND(spin_in_sem, linger_on_inner_lock),
+	KIND(signal, linger_signalling),
+	KIND(timeout, linger_until_given_up),
+	KIND(outlier, linger_once),
+};
+
+const struct kind *kind_named(const char *name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
+		if (!strcmp(kinds[i].name, name))
+			return &kinds[i];
+	return NULL;
+}
+
+int kinds_init(void)
+{
+	int err;
+
+	sema_init(&semaphore_lock, 1);
+	sema_init(&timeout_lock, 1);
+	sema_init(&outlier_lock, 1);
+	sema_init(&spin_in_sem_lock, 1);
+	err = percpu_init_rwsem(&percpu_r_lock) ?: percpu_init_rwsem(&percpu_w_lock);
+	if (err)
+		kinds_exit();
+	return err;
+}
+
+void kinds_exit(void)
+{
+	percpu_free_rwsem(&percpu_r_lock);
+	percpu_free_rwsem(&percpu_w_lock);
+}

@@ -1,0 +1,201 @@
+// SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause)
+/*
+ * Stages lock contention with known answers. Load it only in a guest with at least 4 CPUs.
+ *
+ * Writing "KIND COUNT MICROSECONDS [DEPTH]" to /proc/lockstage stages that many waits of that
+ * length, DEPTH calls deep, and returns when they are over. With a length of 0, a holder that
+ * sleeps holds on until "release" is written. Reading gives "KIND COUNT TOTAL MAX FAILED" for each
+ * stage since the last read, and the same as "KIND/inner" for the waits within those.
+ */
+#include <linux/delay.h>
+#include <linux/kthread.h>
+#include <linux/module.h>
+#include <linux/proc_fs.h>
+#include <linux/sched/signal.h>
+#include <linux/uaccess.h>
+
+#include "stage.h"
+
+#ifndef FRAME_WORDS
+#define FRAME_WORDS 2
+#endif
+
+static DECLARE_COMPLETION(released);
+static DEFINE_MUTEX(results_mutex);
+static char results[8192];
+static size_t results_size;
+
+void linger_busy(struct stage *stage)
+{
+	u64 end = ktime_get_ns() + stage->length;
+
+	while (ktime_get_ns() < end)
+		cpu_relax();
+}
+
+void linger_asleep(struct stage *stage)
+{
+	unsigned long us = stage->length / NSEC_PER_USEC;
+
+	if (us)
+		usleep_range(us, us);
+	else
+		wait_for_completion(&released);
+}
+
+static noinline void stage_descend(struct stage *stage, unsigned int depth)
+{
+	volatile unsigned long frame[FRAME_WORDS];
+
+	frame[0] = depth;
+	if (depth)
+		stage_descend(stage, depth - 1);
+	else
+		stage->kind->wait(stage);
+	frame[1] = frame[0];
+}
+
+/* A thread must not return into a module that may be gone. */
+static int __noreturn finish(struct stage *stage)
+{
+	kthread_complete_and_exit(&stage->done, 0);
+}
+
+static int stage_waiter(void *argument)
+{
+	struct stage *stage = argument;
+
+	allow_signal(SIGUSR1);
+	for (unsigned int i = 0; i < stage->count; i++) {
+		wait_for_completion(&stage->held);
+		atomic_set(&stage->waiting, 1);
+		stage_descend(stage, stage->depth);
+		flush_signals(current);
+		complete(&stage->waited);
+	}
+	finish(stage);
+}
+
+static int stage_holder(void *argument)
+{
+	struct stage *stage = argument;
+
+	for (; stage->round < stage->count; stage->round++) {
+		atomic_set(&stage->waiting, 0);
+		stage->kind->hold(stage);
+		complete(&stage->held);
+		while (!atomic_read(&stage->waiting))
+			cpu_relax();
+		stage->kind->linger(stage);
+		stage->kind->release(stage);
+		wait_for_completion(&stage->waited);
+	}
+	finish(stage);
+}
+
+static struct task_struct *create(int (*function)(void *), struct stage *stage, unsigned int cpu,
+				  const char *name)
+{
+	struct task_struct *task = kthread_create(function, stage, "%s", name);
+
+	if (IS_ERR(task))
+		return NULL;
+	kthread_bind(task, cpu);
+	/* Any wish to reschedule would end a mutex waiter's spinning. */
+	sched_set_fifo(task);
+	return task;
+}
+
+static void note(const char *name, const char *suffix, const struct timing *timing)
+{
+	mutex_lock(&results_mutex);
+	if (timing->count)
+		results_size += scnprintf(results + results_size, sizeof(results) - results_size,
+					  "%s%s %llu %llu %llu %llu\n", name, suffix, timing->count,
+					  timing->total, timing->max, timing->failed);
+	mutex_unlock(&results_mutex);
+}
+
+static int run(struct stage *stage)
+{
+	struct task_struct *holder;
+
+	init_completion(&stage->held);
+	init_completion(&stage->waited);
+	init_completion(&stage->done);
+	stage->waiter = create(stage_waiter, stage, WAITER_CPU, "stage-waiter");
+	if (!stage->waiter)
+		return -ENOMEM;
+	holder = create(stage_holder, stage, HOLDER_CPU, "stage-holder");
+	if (!holder) {
+		kthread_stop(stage->waiter);
+		return -ENOMEM;
+	}
+	wake_up_process(stage->waiter);
+	wake_up_process(holder);
+	wait_for_completion(&stage->done);
+	wait_for_completion(&stage->done);
+	note(stage->kind->name, "", &stage->outer);
+	note(stage->kind->name, "/inner", &stage->inner);
+	return 0;
+}
+
+static ssize_t stage_write(struct file *file, const char __user *user, size_t size, loff_t *at)
+{
+	char line[64] = "", name[32];
+	struct stage stage = {};
+	int fields;
+
+	if (size >= sizeof(line) || copy_from_user(line, user, size))
+		return -EINVAL;
+	fields = sscanf(line, "%31s %u %llu %u", name, &stage.count, &stage.length, &stage.depth);
+	if (fields == 1 && !strcmp(name, "release")) {
+		complete_all(&released);
+		return size;
+	}
+	if (fields < 3 || stage.depth > 100 || !cpu_online(PARKER_CPU))
+		return -EINVAL;
+	stage.kind = kind_named(name);
+	if (!stage.kind)
+		return -ENOENT;
+	if (!stage.length && completion_done(&released))
+		reinit_completion(&released);
+	stage.length *= NSEC_PER_USEC;
+	return run(&stage) ?: size;
+}
+
+static ssize_t stage_read(struct file *file, char __user *user, size_t size, loff_t *at)
+{
+	ssize_t got;
+
+	mutex_lock(&results_mutex);
+	got = simple_read_from_buffer(user, size, at, results, results_size);
+	if (!got)
+		results_size = 0;
+	mutex_unlock(&results_mutex);
+	return got;
+}
+
+static const struct proc_ops stage_ops = { .proc_read = stage_read, .proc_write = stage_write };
+
+static int __init stage_init(void)
+{
+	int err = kinds_init();
+
+	if (!err && !proc_create("lockstage", 0666, NULL, &stage_ops)) {
+		kinds_exit();
+		err = -ENOMEM;
+	}
+	return err;
+}
+
+static void __exit stage_exit(void)
+{
+	remove_proc_entry("lockstage", NULL);
+	kinds_exit();
+}
+
+module_init(stage_init);
+module_exit(stage_exit);
+MODULE_DESCRIPTION("Staged lock contention for lockstat's tests");
+MODULE_LICENSE("Dual BSD/GPL");

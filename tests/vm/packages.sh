@@ -1,0 +1,39 @@
+# shellcheck shell=bash
+# Unpacking Debian packages into the cache without installing them.
+
+# shellcheck source=scripts/lib.sh
+. "$(dirname "${BASH_SOURCE[0]}")/../../scripts/lib.sh"
+
+apt_options=(-o APT::Sandbox::User="$(id -un)")
+
+# Switches to arm64 packages. Their lists are kept in the cache, so the system's stay as they are.
+use_arm64_packages() {
+	local state=$cache/apt-arm64
+
+	mkdir -p "$state/lists/partial"
+	touch "$state/status"
+	apt_options+=(-o APT::Architecture=arm64 -o APT::Architectures=arm64 -o Dir::Cache="$state"
+		-o Dir::State::Lists="$state/lists" -o Dir::State::status="$state/status")
+	apt-get "${apt_options[@]}" -qq update >&2 || true
+}
+
+# depends PACKAGE PATTERN: its dependencies whose names match.
+depends() {
+	apt-cache "${apt_options[@]}" depends "$1" 2>/dev/null | awk '/Depends:/ { print $2 }' |
+		grep -E "$2"
+}
+
+# unpack FOLDER PACKAGE...
+unpack() {
+	local folder=$1 work deb status=0
+
+	shift
+	mkdir -p "$folder"
+	work=$(mktemp -d "$folder.XXXXXX")
+	(cd "$work" && apt-get "${apt_options[@]}" -qq download "$@") >&2 || status=1
+	for deb in "$work"/*.deb; do
+		[ $status -eq 0 ] && dpkg-deb -x "$deb" "$folder" || status=1
+	done
+	rm -rf "$work"
+	return $status
+}

@@ -1,0 +1,40 @@
+"""Tracing what the test module stages."""
+import shlex
+from collections import namedtuple
+
+import pytest
+
+from reports import Report
+
+Timing = namedtuple("Timing", "count total max failed")
+
+on = pytest.mark.on
+KERNELS = ("6.1", "6.12", "rt")
+# On the CPU that the module leaves alone.
+LOCKSTAT = "taskset 1 lockstat --format json"
+
+
+def stage(*cases):
+    return shlex.join(["stage", *cases])
+
+
+def trace(guest, arguments, before=""):
+    """The report. The module's own account is in its `own`."""
+    text, *lines = guest.sh(f"cat /proc/lockstage >/dev/null\n{before} {LOCKSTAT} {arguments}\n"
+                            "cat /proc/lockstage").splitlines()
+    report = Report(text)
+    report.own = {name: Timing(*map(int, numbers)) for name, *numbers in map(str.split, lines)}
+    return report
+
+
+def trace_once(guest, arguments):
+    """For a run that several tests look at."""
+    if arguments not in guest.memo:
+        guest.memo[arguments] = trace(guest, arguments)
+    return guest.memo[arguments]
+
+
+def assert_matches(row, own):
+    assert (row["contended"], row["failed"], row["unfinished"]) == (own.count, own.failed, 0)
+    assert row["wait_total_ns"] == pytest.approx(own.total, rel=0.02)
+    assert row["caller"]["module"] == "lockstage"

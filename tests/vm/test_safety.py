@@ -1,0 +1,127 @@
+"""lockstat cannot hurt its host, and works in the places where people run it."""
+import re
+
+import pytest
+
+from reports import Report
+from staging import KERNELS, LOCKSTAT, on, stage, trace
+
+CASES = stage("raw 2 20000", "semaphore 2 20000")
+CAPABILITIES = "+bpf,+perfmon,+syslog"
+AS_USER = "/usr/bin/setpriv --reuid=1000 --regid=1000 --clear-groups " \
+          f"--inh-caps={CAPABILITIES} --ambient-caps={CAPABILITIES}"
+# Returns once the lockstat that was started last is tracing.
+AWAIT_TRACING = "until grep -q sigtimedwait /proc/$!/wchan; do sleep 0.05; done"
+
+
+def assert_callers(report):
+    assert report.count(caller="wait_raw", type="spinlock") == 2
+    assert report.count(caller="wait_semaphore", type="semaphore") == 2
+
+
+@on("8cpus")
+def test_thirty_starts_and_kills_under_stress_leave_no_trace(guest):
+    # Two at a time, with kills at every stage of their lives, from loading to tracing.
+    guest.sh(f"""
+        stress-ng -q --open 1 --dentry 1 --pipe 1 --mmap 1 --fork 1 --timer 1 --timer-freq 500 \\
+            --mmap-bytes 1M -t 600 & load=$!
+        workload dup -n 3 -s 600 & storm=$!
+        renice -n 19 $storm $load $(pidof stress-ng) $(ls /proc/$storm/task) || :
+        cycle() {{
+            for i in $(seq 15); do
+                nice -n -20 lockstat -a -M 1 --debug task-slots=1,cells=1 $1 >/dev/null 2>&1 &
+                [ $((i % 3)) = 0 ] || {AWAIT_TRACING}
+                sleep 0.$i
+                kill -KILL $!
+                wait $! || :
+            done
+        }}
+        cycle -v & first=$!
+        cycle '--by caller,lock,thread' & second=$!
+        wait $first $second
+        kill $load $storm; wait
+    """)
+    guest.sh("for i in $(seq 100); do bpftool prog | grep -q lockstat || exit 0; sleep 0.2; done; false")
+    assert guest.sh("bpftool link") == ""
+    assert_callers(trace(guest, f"-a {CASES}"))
+
+
+@on(*KERNELS)
+def test_a_cpu_goes_offline_and_comes_back(guest):
+    cpu = "/sys/devices/system/cpu/cpu2/online"
+    one = stage("raw 1 20000", "semaphore 1 20000")
+    report = trace(guest, f'-a sh -ec "{one}; echo 0 >{cpu}; sleep 0.2; echo 1 >{cpu}; {one}"')
+    assert_callers(report)
+    assert not any(row["unfinished"] for row in report.where(type="spinlock"))
+
+
+@on(*KERNELS)
+def test_two_lockstats_at_once(guest):
+    assert_callers(trace(guest, f"-a -v {LOCKSTAT} -a --output inner {CASES}"))
+    assert_callers(Report(guest.sh("cat inner")))
+
+
+@on(*KERNELS)
+def test_beside_perf(guest):
+    assert_callers(trace(guest, "-a perf record -q -a -g -B -N --no-bpf-event --synth=no "
+                                f"-e lock:contention_begin -e lock:contention_end {CASES}"))
+
+
+@on(*KERNELS)
+def test_in_a_pid_namespace(guest):
+    script = 'workload offset -n 4 -s 60 & exec "$@" -p $! -d 1'
+    report = trace(guest, "--by process", before=f"unshare -fp --mount-proc sh -c '{script}' -")
+    assert [row["process"] for row in report.rows] == [{"pid": 2, "comm": "workload"}]
+
+
+@on(*KERNELS)
+@pytest.mark.parametrize("mount", ["cgroup2", "cgroup -o perf_event", "cgroup -o cpu"],
+                         ids=["v2", "v1-perf_event", "v1-cpu"])
+def test_cgroups(guest, mount):
+    guest.sh(f"mkdir -p /cg; mount -t {mount} none /cg; mkdir -p /cg/a/b /cg/c")
+    try:
+        script = "for g in c a/b; do echo $$ >/cg/$g/cgroup.procs; workload hold 1 1; done"
+        report = trace(guest, f"--by cgroup,caller -G a sh -c '{script}'")
+    finally:
+        guest.sh("rmdir /cg/a/b /cg/a /cg/c; umount /cg")
+    assert report.labels("cgroup") == {"/a/b"}
+    assert report.count(caller="n_tty_read") >= 2
+
+
+@on(*KERNELS)
+def test_as_a_user_with_three_capabilities_and_restricted_pointers(guest):
+    guest.sh("sysctl kernel.kptr_restrict=1")
+    try:
+        assert_callers(trace(guest, f"-a {CASES}", before=AS_USER))
+    finally:
+        guest.sh("sysctl kernel.kptr_restrict=0")
+
+
+@on(*KERNELS)
+def test_with_all_pointers_hidden(guest):
+    guest.sh("cat /proc/kallsyms >symbols; sysctl kernel.kptr_restrict=2")
+    try:
+        refused = guest.run("lockstat -a true")
+        by_thread = trace(guest, f"-a -t -Y semaphore {CASES}")
+        from_copy = trace(guest, f"-a --kallsyms symbols {CASES}")
+    finally:
+        guest.sh("rm symbols; sysctl kernel.kptr_restrict=0")
+    assert (refused.returncode, refused.stdout) == (125, "") and "kptr_restrict" in refused.stderr
+    assert by_thread.count(thread="stage-waiter") == 2
+    assert_callers(from_copy)
+
+
+@on("64possible")
+def test_memory_with_64_possible_cpus(guest):
+    assert guest.sh("cat /sys/devices/system/cpu/possible") == "0-63\n"
+    files = guest.sh("lockstat sh -c 'cat /proc/$PPID/fdinfo/*' 2>/dev/null || :")
+    objects = dict((found[2], int(found[1])) for found in
+                   re.finditer(r"memlock:\s+(\d+)\n((?:map|prog)_id:\s+\d+)", files))
+    assert 64 * (64 << 10) < sum(objects.values()) <= (12 << 20) + 64 * (128 << 10)
+    assert_callers(trace(guest, f"-a {CASES}"))
+
+
+@on("arm64")
+def test_the_main_job_on_a_storm(guest):
+    report = trace(guest, "-ab taskset f workload dup -n 4 -s 3")
+    assert report.count(caller="alloc_fd", type="spinlock") > 0
