@@ -4,9 +4,10 @@
  * and reads the clock last. The end hook, which runs with the lock held, reads the clock and adds.
  */
 #include "context.h"
+#include "fault.h"
 #include "filter.h"
 #include "rows.h"
-#include "stack.h"
+#include "stack_capture.h"
 #include "survey.h"
 #include "tally.h"
 #include "task_states.h"
@@ -59,12 +60,6 @@ static __always_inline struct waiter *site_cpu_waiter(const struct site *site)
 	return &site->cpu->waiters.contexts[site->level % NR_CONTEXTS];
 }
 
-static __always_inline bool fault_strikes(enum fault fault)
-{
-	return settings.fault == fault &&
-	       __sync_fetch_and_add(&usage.faults, 1) - settings.fault_after < settings.fault_count;
-}
-
 static __always_inline __u32 find_row(__u64 *ctx, const struct site *site, const struct wait *wait,
 				      __u8 type)
 {
@@ -76,8 +71,8 @@ static __always_inline __u32 find_row(__u64 *ctx, const struct site *site, const
 	};
 
 	if (keyed_by(CAPTURE_STACK))
-		sighting.stack = stack_unwind(
-			ctx, &site->cpu->unwindings[site->level % NR_CONTEXTS][site->hook]);
+		sighting.stack =
+			stack_capture(ctx, site->cpu, site->task, site->level, site->frame);
 	return row_find(&sighting, site->task);
 }
 
@@ -254,6 +249,14 @@ SEC("tp_btf/task_newtask")
 int lockstat_fork(__u64 *ctx)
 {
 	targets_follow(bpf_get_current_task_btf(), (struct task_struct *)ctx[0]);
+	return 0;
+}
+
+/* The new module's functions may lie where others lay, with frames of other sizes. */
+SEC("tp_btf/module_load")
+int lockstat_module(__u64 *ctx)
+{
+	__sync_fetch_and_add(&stack_cache.generation, 1);
 	return 0;
 }
 

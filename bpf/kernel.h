@@ -99,6 +99,10 @@ struct thread_struct {
 	} cpu_context; /* arm64 */
 };
 
+struct llist_head {
+	void *first;
+};
+
 struct task_struct {
 	struct thread_info thread_info;
 	unsigned int __state;
@@ -115,6 +119,9 @@ struct task_struct {
 	struct pid *thread_pid;
 	struct sighand_struct *sighand;
 	struct css_set *cgroups;
+	void *ret_stack; /* the function graph tracer */
+	int curr_ret_depth;
+	struct llist_head rethooks, kretprobe_instances;
 	struct thread_struct thread;
 };
 

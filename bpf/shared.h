@@ -32,6 +32,7 @@ enum fault {
 	FAULT_DROP_BEGIN,
 	FAULT_DROP_END,
 	FAULT_CLOCK,
+	FAULT_CACHE,
 };
 
 /* Facts about the running kernel that its BTF does not give to CO-RE. */
@@ -56,6 +57,7 @@ struct settings {
 	__u32 frames_most;  /* as many as a stack has room for */
 	__u32 frames_to_skip;
 	bool skip_by_count;
+	__u32 cache_check_period; /* one in so many hits is checked; 0 turns the cache off */
 
 	bool filter_tasks, filter_cpus;
 	__u32 nr_locks, nr_cgroups;
@@ -81,7 +83,7 @@ struct text_range {
 struct control {
 	__u32 phase;
 	__u32 bank; /* which of the two sets of sums the hooks add to */
-	struct text_range trace_run;
+	struct text_range trace_run, entry_text;
 	struct text_range plumbing[MAX_PLUMBING]; /* tracing and locking functions, sorted */
 } __line_aligned;
 
@@ -99,6 +101,10 @@ enum counter {
 	COUNT_EARLY,	  /* an end whose wait began before tracing */
 	COUNT_SHORT,	  /* below the minimum wait */
 	COUNT_NO_CELL,	  /* in its row's sums, but not in its histogram */
+	COUNT_CACHE_HITS,
+	COUNT_CACHE_MISSES,
+	COUNT_CACHE_CHECKS,
+	COUNT_CACHE_MISMATCHES,
 	NR_COUNTERS,
 };
 
@@ -108,6 +114,15 @@ enum counter {
 struct stack_entry {
 	__u64 nr_frames;
 	__u64 frames[]; /* room for settings.frames_most */
+};
+
+/* See stack_cache.h. */
+#define NR_NODES 32768
+
+struct stack_cache {
+	__u32 generation; /* part of each tag, so that raising it empties the cache */
+	__u32 anchors;	  /* the lowest place in words above the context, and << 8 the highest */
+	__u64 nodes[NR_NODES] __line_aligned;
 };
 
 /* A task as lockstat's pid namespace sees it. Outside that, @pid is -1. */
@@ -170,10 +185,12 @@ struct tally_bank {
 /* Room to unwind in. */
 struct unwinding {
 	__u32 first, end; /* the part of @frames that is kept */
+	__u32 caller;
+	bool is_enough; /* it has all the frames that are wanted, and the stack may go on */
+	__u64 hash;
 	__u64 frames[MAX_FRAMES + 1];
 };
 
-/* One can interrupt the other, so each has its own scratch space. */
 enum hook {
 	HOOK_BEGIN,
 	HOOK_END,
@@ -183,11 +200,12 @@ enum hook {
 struct cpu_state {
 	__u64 counters[NR_COUNTERS];
 	__u64 preempt_count;	 /* its address on this CPU, once known */
-	__u64 scalars[NR_HOOKS]; /* for as_scalar() */
+	__u64 scalars[NR_HOOKS]; /* for as_scalar(); one hook can interrupt the other */
 	__u32 adding;		 /* the end hook is writing to a bank */
+	__u32 unchecked_hits;
 	__u8 began[NR_CONTEXTS];
 	struct cpu_waiters waiters;
-	struct unwinding unwindings[NR_CONTEXTS][NR_HOOKS];
+	struct unwinding unwindings[NR_CONTEXTS];
 	struct tally_bank banks[2] __line_aligned;
 } __line_aligned;
 

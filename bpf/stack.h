@@ -51,6 +51,7 @@ __noinline int stack_trim(struct unwinding *unwinding, __u32 nr)
 		return true;
 	unwinding->first = 0;
 	unwinding->end = nr;
+	unwinding->is_enough = false;
 	if (settings.skip_by_count)
 		return true;
 
@@ -62,13 +63,15 @@ __noinline int stack_trim(struct unwinding *unwinding, __u32 nr)
 			break;
 
 	unwinding->first = first;
+	unwinding->caller = caller;
 	if (caller + settings.frames_kept > nr)
 		return false;
 	unwinding->end = caller + settings.frames_kept;
+	unwinding->is_enough = true;
 	return true;
 }
 
-__noinline int stack_store(const struct unwinding *unwinding)
+__noinline int stack_store(struct unwinding *unwinding)
 {
 	struct stack_entry *entry;
 	__u64 hash = STACK_SEED, nr;
@@ -82,6 +85,7 @@ __noinline int stack_store(const struct unwinding *unwinding)
 
 	for (__u32 i = 0; i < nr; i++)
 		hash = hash_mix(hash, frame_at(unwinding, unwinding->first + i));
+	unwinding->hash = hash;
 	id = index_find(hash);
 	if (id)
 		return id;

@@ -89,12 +89,29 @@ static void step_timer(void)
 		timerfd_gettime(timer, &(struct itimerspec){});
 }
 
+static void *dup_briefly(void *unused)
+{
+	for (int i = 0; i < 100; i++)
+		step_dup();
+	return NULL;
+}
+
+/* Ever new threads, for ever new rows. */
+static void step_churn(void)
+{
+	pthread_t thread;
+
+	if (!pthread_create(&thread, NULL, dup_briefly, NULL))
+		pthread_join(thread, NULL);
+}
+
 static const struct storm {
 	const char *name;
 	void (*step)(void);
 } storms[] = {
-	{ "dup", step_dup },   { "offset", step_offset }, { "signal", step_signal },
-	{ "pipe", step_pipe }, { "mmap", step_mmap },	  { "timer", step_timer },
+	{ "dup", step_dup },	 { "offset", step_offset }, { "signal", step_signal },
+	{ "pipe", step_pipe },	 { "mmap", step_mmap },	    { "timer", step_timer },
+	{ "churn", step_churn },
 };
 
 static const struct storm *storm;

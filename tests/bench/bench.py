@@ -1,33 +1,152 @@
 """lockstat beside perf and empty programs, in one run. docs/overhead.md has the method."""
 import argparse
+import os
+import signal
+import statistics
+import subprocess
+import tempfile
+import time
 from pathlib import Path
+from typing import Callable
 
-from runs import Tools, compare
+from runs import Cost, Tools, compare
+
+MIX = "stress-ng -q --mmap 2 --open 2 --dentry 2 --fork 2 --pipe 2 --rename 2 --dup 2 -t 2".split()
+TRACERS = ["empty", "perf", "lockstat", "lockstat -v --max-stack 8", "lockstat -v"]
 
 
-def per_wait(tools: Tools, rounds: int) -> None:
-    loads = {
-        "spinlock storm": [tools.workload, "dup"],
-        "mutex storm": [tools.workload, "offset"],
-        "sched messaging": [tools.perf, "bench", "sched", "messaging", "-l", "500"],
-    }
-    tracers = ["empty", "perf", "lockstat", "lockstat -v --max-stack 8"]
-    print("| Workload | Tracer | Waits | Begin | End | Per wait | perf's is |")
-    print("|---|---|--:|--:|--:|--:|--:|")
+def row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def heading(title: str, texts: list[str], numbers: list[str]) -> None:
+    print(f"\n{title}\n")
+    row(*texts, *numbers)
+    print("|" + "---|" * len(texts) + "--:|" * len(numbers))
+
+
+def cost_table(title: str, tools: Tools, rounds: int, loads: dict[str, list[str]],
+               tracers: list[str]) -> None:
+    heading(f"{title}: nanoseconds of BPF time per wait", ["Load", "Tracer"],
+            ["Waits", "Begin", "End", "In all", "perf's is", "Shortest wait"])
     for name, workload in loads.items():
         costs = compare(tools, tracers, workload, rounds)
         for tracer, cost in costs.items():
-            print(f"| {name} | `{tracer}` | {cost.waits:,.0f} | {cost.begin:.0f} | {cost.end:.0f} "
-                  f"| {cost.total:.0f} | {costs['perf'].total / cost.total:.1f}x |", flush=True)
+            row(name, f"`{tracer}`", f"{cost.waits:,.0f}", f"{cost.begin:.0f}", f"{cost.end:.0f}",
+                f"{cost.total:.0f}", f"{costs['perf'].total / cost.total:.1f}x",
+                f"{cost.shortest:.0f}" if cost.shortest else "")
+            name = ""
+
+
+def storms(tools: Tools, rounds: int) -> None:
+    kinds = {"spinlock storm": "dup", "mutex storm": "offset", "siglock storm": "signal"}
+    cost_table("Storms", tools, 2 * rounds - 1,
+               {name: [tools.workload, kind, "-s", "0.5"] for name, kind in kinds.items()},
+               [*TRACERS, "lockstat -v --max-stack 8 --stack-cache off", "lockstat --by type"])
+
+
+def mixed(tools: Tools, rounds: int) -> None:
+    messaging = [tools.perf, "bench", "sched", "messaging", "-g", "1", "-l", "12000"]
+    cost_table("Mixed loads", tools, rounds, {"sched messaging": messaging, "stress-ng mix": MIX},
+               TRACERS)
+
+
+def rejected(tools: Tools, rounds: int) -> None:
+    """Each filter rejects the whole storm, which runs on CPUs 0 and 1."""
+    filters = ["-p 1", "-Y semaphore", "-L ffffffffffff0000", "--min-wait 1s"]
+    heading("Rejected waits: nanoseconds of BPF time per wait", ["Load", "Filter"],
+            ["In all", "Above empty"])
+    for name, kind in ("spinlock storm", "dup"), ("mutex storm", "offset"):
+        tracers = ["empty", *(f"lockstat {option}" for option in filters), "lockstat -C 1",
+                   "lockstat -C 0-1"]
+        costs = compare(tools, tracers, [tools.workload, kind, "-n", "2", "-s", "0.5"],
+                        2 * rounds - 1)
+        totals = {option: costs[f"lockstat {option}"].total for option in filters}
+        totals["-C"] = rejected_by_cpu(costs["lockstat -C 1"], costs["lockstat -C 0-1"])
+        for option, total in totals.items():
+            row(name, f"`{option}`", f"{total:.0f}", f"{total - costs['empty'].total:.0f}")
+            name = ""
+
+
+def rejected_by_cpu(half: Cost, whole: Cost) -> float:
+    """On two CPUs, -C can reject only part of a storm. The rest costs what it does with both."""
+    kept = half.reported / half.waits
+    return (half.total - kept * whole.total) / (1 - kept)
+
+
+def start_up(tools: Tools, rounds: int) -> None:
+    runs: dict[str, list[tuple[float, int]]] = {"perf": [], "lockstat": []}
+    for _ in range(3 * rounds):
+        for tracer, results in runs.items():
+            start = time.monotonic()
+            # A process's peak starts at its parent's size, so the parent must be small.
+            done = subprocess.run(["/usr/bin/time", "-f", "%M", *tools.command(tracer), "true"],
+                                  capture_output=True, text=True, check=True)
+            results.append((time.monotonic() - start, int(done.stderr.split()[-1])))
+    heading("`-ab true`, start to exit", ["Tracer"], ["Milliseconds", "perf's is", "Peak MiB"])
+    seconds = {tracer: statistics.median(s for s, _ in results) for tracer, results in runs.items()}
+    for tracer, results in runs.items():
+        row(f"`{tracer}`", f"{1000 * seconds[tracer]:.0f}",
+            f"{seconds['perf'] / seconds[tracer]:.1f}x",
+            f"{statistics.median(kib for _, kib in results) / 1024:.1f}")
+
+
+def report_time(tools: Tools, rows: int, output_format: str) -> tuple[int, float]:
+    """The rows printed, and all of lockstat's CPU time from when tracing has started."""
+    with tempfile.NamedTemporaryFile("r") as report:
+        tracer = subprocess.Popen(
+            [tools.lockstat, "-a", "--by", "thread,caller", "-M", str(rows), "--format",
+             output_format, "--output", report.name], stderr=subprocess.DEVNULL)
+        while "sigtimedwait" not in Path(f"/proc/{tracer.pid}/wchan").read_text():
+            time.sleep(0.01)
+        before = int(Path(f"/proc/{tracer.pid}/schedstat").read_text().split()[0]) / 1e9
+        subprocess.run([tools.workload, "churn", "-s", str(rows / 8000)], check=True)
+        tracer.send_signal(signal.SIGINT)
+        usage = os.wait4(tracer.pid, 0)[2]
+        tracer.wait()
+        return report.read().count("workload"), usage.ru_utime + usage.ru_stime - before
+
+
+def many_rows(tools: Tools, rounds: int) -> None:
+    heading("Reading, naming and printing", ["Format"], ["Rows", "CPU milliseconds"])
+    for output_format in "table", "json":
+        for rows in 10_000, 100_000:
+            printed, seconds = report_time(tools, rows, output_format)
+            row(output_format, f"{printed:,}", f"{1000 * seconds:.0f}")
+
+
+def soak(tools: Tools, rounds: int) -> None:
+    """Checks ten million cached stacks against the unwinder."""
+    loads = [[tools.workload, kind, "-n", threads, "-s", "3"]
+             for kind in ("dup", "offset", "signal", "pipe", "timer", "mmap", "churn")
+             for threads in ("2", "8")]
+    loads += [MIX, [tools.perf, "bench", "sched", "messaging", "-g", "1", "-l", "3000"]]
+    checks = mismatches = 0
+    while checks < 10_000_000:
+        for number, load in enumerate(loads):
+            depth = ["-v", "--max-stack", "32"] if (number + checks) % 3 else []
+            report = tools.report("--stack-cache", "check", *depth, *load)
+            checks += report["cost"]["cache_checks"]
+            mismatches += report["debug"]["stack_cache_mismatches"]
+    heading("The stack cache against the unwinder", [], ["Checked", "Mismatches"])
+    row(f"{checks:,}", mismatches)
+
+
+PARTS: dict[str, Callable[[Tools, int], None]] = {
+    "storms": storms, "mixed": mixed, "rejected": rejected, "start": start_up, "rows": many_rows,
+    "soak": soak,
+}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("perf")
     parser.add_argument("build", type=Path)
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
     args = parser.parse_args()
-    per_wait(Tools(args.perf, args.build.resolve()), args.rounds)
+    for part in args.only:
+        PARTS[part](Tools(args.perf, args.build.resolve()), args.rounds)
 
 
 if __name__ == "__main__":

@@ -1,10 +1,11 @@
 """Running one tracer on one workload, and reading what its BPF programs cost."""
+import json
 import statistics
 import subprocess
 import tempfile
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
-from typing import Callable, Sequence
+from typing import Any, Sequence
 
 # The kernel keeps 15 characters of a program's name.
 OUR_PROGRAMS = ("lockstat_", "contention_", "empty_")
@@ -17,14 +18,12 @@ class Cost:
     end: float
     total: float  # with every other program of the tracer
     waits: float
+    reported: float  # the waits in the tracer's report
     shortest: float  # the shortest wait that the tracer reported
 
     @staticmethod
     def median(costs: Sequence["Cost"]) -> "Cost":
-        def of(part: Callable[["Cost"], float]) -> float:
-            return statistics.median(part(cost) for cost in costs)
-        return Cost(of(lambda c: c.begin), of(lambda c: c.end), of(lambda c: c.total),
-                    of(lambda c: c.waits), of(lambda c: c.shortest))
+        return Cost(*map(statistics.median, zip(*map(astuple, costs))))
 
 
 @dataclass(frozen=True)
@@ -46,11 +45,17 @@ class Tools:
         start = [self.perf, "lock", "contention"] if name == "perf" else [self.lockstat]
         return [*start, "-ab", *options]
 
+    def report(self, *arguments: str) -> Any:
+        with tempfile.TemporaryDirectory() as folder:
+            return json.loads(subprocess.run([*self.command("lockstat --format json"), *arguments],
+                                             cwd=folder, capture_output=True, check=True).stdout)
 
-def shortest_wait(report: Path) -> float:
-    """Of the row with the most waits."""
+
+def summary(report: Path) -> tuple[int, float]:
+    """The waits in a report, and the shortest of the row with the most."""
     lines = [line.split(",") for line in report.read_text().splitlines() if line[:1].isdigit()]
-    return max(((int(line[0]), float(line[1])) for line in lines), default=(0, 0.0))[1]
+    rows = [(int(line[0]), float(line[1])) for line in lines]
+    return sum(count for count, _ in rows), max(rows, default=(0, 0.0))[1]
 
 
 def measure(tools: Tools, tracer: str, workload: Sequence[str]) -> Cost:
@@ -76,7 +81,7 @@ def measure(tools: Tools, tracer: str, workload: Sequence[str]) -> Cost:
 
         def per_wait(part: str) -> float:
             return sum(time for name, _, time in programs if part in name) / waits
-        return Cost(per_wait("_begi"), per_wait("_end"), per_wait(""), waits, shortest_wait(report))
+        return Cost(per_wait("_begi"), per_wait("_end"), per_wait(""), waits, *summary(report))
 
 
 def compare(tools: Tools, tracers: Sequence[str], workload: Sequence[str],

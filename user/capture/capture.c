@@ -170,14 +170,19 @@ uint64_t capture_poll(struct capture *capture)
 	return capture->waits;
 }
 
-static uint64_t recursion_misses(const struct capture *capture, enum hook hook)
+static struct hook_usage usage_since_start(const struct capture *capture, enum hook hook)
 {
-	return hooks_usage(capture->hooks, hook).recursion_misses -
-	       capture->usage_before[hook].recursion_misses;
+	struct hook_usage now = hooks_usage(capture->hooks, hook),
+			  then = capture->usage_before[hook];
+
+	return (struct hook_usage){ now.recursion_misses - then.recursion_misses,
+				    now.runs - then.runs, now.run_time - then.run_time };
 }
 
 static void add_counters(const struct capture *capture, struct profile *profile)
 {
+	struct hook_usage begin = usage_since_start(capture, HOOK_BEGIN);
+	struct hook_usage end = usage_since_start(capture, HOOK_END);
 	const struct hooks *hooks = capture->hooks;
 
 	profile->failures[FAILURE_TASK] += hooks_counter(hooks, COUNT_NO_TASK);
@@ -187,8 +192,17 @@ static void add_counters(const struct capture *capture, struct profile *profile)
 	profile->remarks[REMARK_EARLY] += hooks_counter(hooks, COUNT_EARLY);
 	profile->remarks[REMARK_SHORT] += hooks_counter(hooks, COUNT_SHORT);
 	profile->remarks[REMARK_NO_HISTOGRAM] += hooks_counter(hooks, COUNT_NO_CELL);
-	profile->remarks[REMARK_SKIPPED_BEGIN] += recursion_misses(capture, HOOK_BEGIN);
-	profile->remarks[REMARK_SKIPPED_END] += recursion_misses(capture, HOOK_END);
+	profile->remarks[REMARK_SKIPPED_BEGIN] += begin.recursion_misses;
+	profile->remarks[REMARK_SKIPPED_END] += end.recursion_misses;
+	profile->remarks[REMARK_CACHE_MISMATCH] += hooks_counter(hooks, COUNT_CACHE_MISMATCHES);
+	profile->cost = (struct cost){
+		.waits = hooks_counter(hooks, COUNT_ENDS),
+		.cache_hits = hooks_counter(hooks, COUNT_CACHE_HITS),
+		.cache_misses = hooks_counter(hooks, COUNT_CACHE_MISSES),
+		.cache_checks = hooks_counter(hooks, COUNT_CACHE_CHECKS),
+		.bpf_time = begin.run_time + end.run_time,
+		.timed_waits = end.runs,
+	};
 }
 
 struct profile *capture_finish(struct capture *capture)

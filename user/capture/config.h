@@ -17,11 +17,18 @@ struct capture_debug {
 	uint32_t fault_after, fault_count;
 };
 
+enum cache_mode {
+	CACHE_ON,
+	CACHE_OFF,
+	CACHE_CHECK, /* compare every hit with the unwinder */
+};
+
 struct capture_config {
 	uint32_t keys; /* KEY_BIT()s: what the rows must tell apart */
 	uint32_t nr_rows;
 	uint32_t max_stack;
 	int stack_skip; /* -1 to drop frames by what they are */
+	enum cache_mode stack_cache;
 
 	/* Values of one list are alternatives; an empty list lets everything pass. */
 	struct number_list pids, tids, cpus, locks;

@@ -54,6 +54,8 @@ static int configure(struct hooks *hooks)
 	skeleton->rodata->settings = *settings;
 	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++)
 		err = err ?: bpf_map__set_max_entries(sizes[i].map, sizes[i].nr);
+	bpf_program__set_autoload(skeleton->progs.lockstat_module,
+				  settings->cache_check_period && hooks->kernel->has_modules);
 	if (!settings->filter_tasks) {
 		err = err ?: bpf_map__set_value_size(skeleton->maps.targets, sizeof(__u64));
 		bpf_program__set_autoload(skeleton->progs.lockstat_fork, false);
@@ -127,6 +129,7 @@ struct hooks *hooks_new(const struct kernel *kernel, const struct settings *sett
 	struct hooks *hooks = xcalloc(1, sizeof(*hooks));
 
 	hooks->settings = *settings;
+	hooks->kernel = kernel;
 	hooks->nr_cpus = kernel->nr_cpus;
 	if (set_up(hooks, direct_reads)) {
 		hooks_free(hooks);

@@ -10,6 +10,7 @@ struct mapping {
 };
 
 struct hooks {
+	const struct kernel *kernel;
 	struct settings settings;
 	struct control *control;
 	const struct usage *usage;

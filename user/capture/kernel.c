@@ -77,6 +77,7 @@ static int read_btf(struct kernel *kernel)
 
 	/* Since 6.2. */
 	kernel->has_rdonly_cast = btf_has(kernel->btf, "bpf_rdonly_cast", BTF_KIND_FUNC);
+	kernel->has_modules = btf_has(kernel->btf, "btf_trace_module_load", BTF_KIND_TYPEDEF);
 	kernel->preempt_rt = type_member_offset(kernel->btf, "spinlock", "lock") >= 0;
 	return 0;
 }

@@ -12,6 +12,7 @@ struct kernel {
 	struct kernel_facts facts; /* but for the cgroup hierarchy */
 	struct kernel_identity identity;
 	bool has_rdonly_cast;
+	bool has_modules;
 	bool preempt_rt;
 	unsigned int nr_cpus; /* possible ones */
 	struct inspect_bpf *inspect;

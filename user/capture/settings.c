@@ -10,6 +10,9 @@
 #define USUAL_EXTRA_FRAMES 6
 #define MOST_EXTRA_FRAMES  12
 
+/* A prime, so that paths that take turns are all checked. */
+#define CACHE_CHECK_PERIOD 1021
+
 #define MIN_TASK_SLOTS	16384
 #define MIN_COARSE_ROWS 64
 #define MIN_CELLS	16384
@@ -69,6 +72,10 @@ static void set_frames(struct settings *settings, const struct capture_config *c
 	settings->frames_kept = config->keys & KEY_BIT(KEY_STACK) ? config->max_stack : 1;
 	settings->frames_usual = MIN(settings->frames_kept + USUAL_EXTRA_FRAMES, MAX_FRAMES);
 	settings->frames_most = MIN(settings->frames_kept + MOST_EXTRA_FRAMES, MAX_FRAMES);
+	if ((settings->keys & CAPTURE_STACK) && config->stack_cache != CACHE_OFF &&
+	    STACK_CACHE_WORKS)
+		settings->cache_check_period =
+			config->stack_cache == CACHE_CHECK ? 1 : CACHE_CHECK_PERIOD;
 }
 
 static int set_filters(struct settings *settings, const struct capture_config *config,
@@ -137,6 +144,8 @@ void control_set_plumbing(struct control *control, const struct symtab *table)
 			ranges[nr++] = range;
 		adjacent = role != ROLE_CALLER && ranges[nr - 1].end == range.end;
 	}
+	control->entry_text = (struct text_range){ table->markers[MARK_ENTRY_START],
+						   table->markers[MARK_ENTRY_END] };
 	while (nr < MAX_PLUMBING)
 		ranges[nr++] = (struct text_range){ UINT64_MAX, UINT64_MAX };
 }

@@ -6,6 +6,14 @@
 #include "capture/config.h"
 #include "capture/kernel.h"
 
+/* The cache relies on a call pushing its return address, unsigned, just above the callee's frame.
+ */
+#ifdef __x86_64__
+#define STACK_CACHE_WORKS true
+#else
+#define STACK_CACHE_WORKS false
+#endif
+
 /* @cgroups may be NULL if @config has no use for them. */
 int settings_fill(struct settings *settings, const struct capture_config *config,
 		  const struct kernel *kernel, const struct cgroups *cgroups);

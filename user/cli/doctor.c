@@ -8,7 +8,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "capture/capture.h"
-#include "capture/cgroups.h"
+#include "capture/settings.h"
 #include "capture/spinlocks.h"
 #include "cli/commands.h"
 
@@ -98,6 +98,9 @@ static void check_features(struct doctor *doctor)
 		"the preempt count cannot be read, so some of their waits are charged to tasks. Use a kernel with CONFIG_FAIR_GROUP_SCHED=y and per-CPU variables in its BTF");
 	feature(kernel->has_rdonly_cast, "overhead", "the hooks read kernel memory directly",
 		"the hooks read kernel memory through a helper, which is slower. Linux 6.2 has a direct way");
+
+	feature(STACK_CACHE_WORKS, "stack cache", "known call paths need no unwinding",
+		"it works only on x86-64, so the unwinder takes every stack");
 
 	snprintf(text, sizeof(text), "%s: %s", spinlocks->name,
 		 spinlocks->unseen ?: "every wait is traced");

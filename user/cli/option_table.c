@@ -187,6 +187,21 @@ APPLY(set_stack_skip)
 	return NULL;
 }
 
+APPLY(set_stack_cache)
+{
+	static const char *const modes[] = {
+		[CACHE_ON] = "on", [CACHE_OFF] = "off", [CACHE_CHECK] = "check"
+	};
+
+	for (size_t mode = 0; mode < ARRAY_SIZE(modes); mode++) {
+		if (!strcmp(value, modes[mode])) {
+			options->capture.stack_cache = mode;
+			return NULL;
+		}
+	}
+	return "one of: on off check";
+}
+
 APPLY(add_debug_switch)
 {
 	struct capture_debug *debug = &options->capture.debug;
@@ -201,6 +216,7 @@ APPLY(add_debug_switch)
 		{ "drop-begin=", &debug->fault_count, FAULT_DROP_BEGIN },
 		{ "drop-end=", &debug->fault_count, FAULT_DROP_END },
 		{ "bad-clock=", &debug->fault_count, FAULT_CLOCK },
+		{ "bad-cache=", &debug->fault_count, FAULT_CACHE },
 	};
 	const struct {
 		const char *name;
@@ -276,6 +292,8 @@ const struct option_spec option_table[] = {
 	  "frames to keep (default: " stringify(DEFAULT_FRAMES) ")" },
 	{ "stack-skip", 0, "N", set_stack_skip, false,
 	  "drop N frames, and not the tracing and locking ones" },
+	{ "stack-cache", 0, "MODE", set_stack_cache, false,
+	  "on, off, or check to compare every cached stack with the unwinder's" },
 	{ "vmlinux", 0, "FILE", set_vmlinux, false, "take symbols from this ELF file" },
 	{ "kallsyms", 0, "FILE", set_kallsyms, false,
 	  "take symbols from a copy of /proc/kallsyms, or a System.map" },

@@ -3,17 +3,43 @@
 
 #include <inttypes.h>
 
+#include "base/units.h"
+
 static bool is_wanted(const struct profile *profile, const struct report_options *options)
 {
 	return options->verbose || profile_bad(profile) || profile->remarks[REMARK_SKIPPED_BEGIN] ||
-	       profile->remarks[REMARK_SKIPPED_END] || profile->remarks[REMARK_NO_HISTOGRAM];
+	       profile->remarks[REMARK_SKIPPED_END] || profile->remarks[REMARK_NO_HISTOGRAM] ||
+	       profile->remarks[REMARK_CACHE_MISMATCH];
+}
+
+static double percent_of(uint64_t part, uint64_t whole)
+{
+	return whole ? 100.0 * (double)part / (double)whole : 0;
 }
 
 double bad_percent(const struct profile *profile)
 {
-	uint64_t total = profile_total(profile);
+	return percent_of(profile_bad(profile), profile_total(profile));
+}
 
-	return total ? 100.0 * (double)profile_bad(profile) / (double)total : 0;
+double cache_hit_percent(const struct cost *cost)
+{
+	return percent_of(cost->cache_hits, cost->cache_hits + cost->cache_misses);
+}
+
+static void write_cost(FILE *out, const struct cost *cost)
+{
+	char time[TIME_TEXT_SIZE];
+
+	fprintf(out, "cost of tracing\n %24s: %" PRIu64 "\n", "waits handled", cost->waits);
+	fprintf(out, " %24s: %.2f %%, %" PRIu64 " checked\n", "stack cache hits",
+		cache_hit_percent(cost), cost->cache_checks);
+	if (cost->timed_waits)
+		fprintf(out, " %24s: %s, %" PRIu64 " ns a wait\n", "BPF time",
+			format_time_short(time, cost->bpf_time),
+			cost->bpf_time / cost->timed_waits);
+	else
+		fprintf(out, " %24s: not measured; see kernel.bpf_stats_enabled\n", "BPF time");
 }
 
 void write_debug_section(FILE *out, const struct profile *profile,
@@ -34,6 +60,8 @@ void write_debug_section(FILE *out, const struct profile *profile,
 	fprintf(out, "further counters\n");
 	for (int i = 0; i < NR_REMARKS; i++)
 		fprintf(out, " %24s: %" PRIu64 "\n", remark_name(i), profile->remarks[i]);
+	if (options->verbose)
+		write_cost(out, &profile->cost);
 }
 
 void write_debug_lines(FILE *out, const struct profile *profile,
@@ -52,5 +80,12 @@ void write_debug_lines(FILE *out, const struct profile *profile,
 	for (int i = 0; i < NR_REMARKS; i++)
 		fprintf(out, "%s %s=%" PRIu64, i ? separator : "", remark_name(i),
 			profile->remarks[i]);
+	fputc('\n', out);
+	if (!options->verbose)
+		return;
+	fprintf(out, "# cost: waits_handled=%" PRIu64 "%s cache_hit_percent=%.2f",
+		profile->cost.waits, separator, cache_hit_percent(&profile->cost));
+	if (profile->cost.timed_waits)
+		fprintf(out, "%s bpf_time_ns=%" PRIu64, separator, profile->cost.bpf_time);
 	fputc('\n', out);
 }

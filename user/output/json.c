@@ -186,6 +186,19 @@ static json_object *new_debug(const struct profile *profile)
 	return object;
 }
 
+static json_object *new_cost(const struct cost *cost)
+{
+	json_object *object = new_object();
+
+	put(object, "waits_handled", new_number(cost->waits));
+	put(object, "cache_hits", new_number(cost->cache_hits));
+	put(object, "cache_misses", new_number(cost->cache_misses));
+	put(object, "cache_checks", new_number(cost->cache_checks));
+	put(object, "cache_hit_percent", new_percent(cache_hit_percent(cost)));
+	put(object, "bpf_time_ns", cost->timed_waits ? new_number(cost->bpf_time) : NULL);
+	return object;
+}
+
 static json_object *new_blocked(const struct result *result)
 {
 	json_object *array = new_array();
@@ -233,5 +246,6 @@ void write_json(FILE *out, const struct result *result, const struct report_opti
 	emit(out, "],\"blocked\":", new_blocked(result));
 	emit(out, ",\"notes\":", new_notes(result->profile));
 	emit(out, ",\"debug\":", new_debug(result->profile));
+	emit(out, ",\"cost\":", new_cost(&result->profile->cost));
 	fputs("}\n", out);
 }

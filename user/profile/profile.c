@@ -121,6 +121,7 @@ const char *remark_name(enum remark remark)
 		[REMARK_EARLY] = "began_before_tracing",
 		[REMARK_SHORT] = "below_min_wait",
 		[REMARK_NO_HISTOGRAM] = "not_in_histogram",
+		[REMARK_CACHE_MISMATCH] = "stack_cache_mismatches",
 	};
 
 	return names[remark];

@@ -101,10 +101,18 @@ enum failure {
 enum remark {
 	REMARK_SKIPPED_BEGIN, /* events for which the kernel did not run the hook */
 	REMARK_SKIPPED_END,
-	REMARK_EARLY,	     /* waits that began before tracing */
-	REMARK_SHORT,	     /* waits below the minimum */
-	REMARK_NO_HISTOGRAM, /* waits that are in their row but not in its histogram */
+	REMARK_EARLY,	       /* waits that began before tracing */
+	REMARK_SHORT,	       /* waits below the minimum */
+	REMARK_NO_HISTOGRAM,   /* waits that are in their row but not in its histogram */
+	REMARK_CACHE_MISMATCH, /* cached stacks that the unwinder contradicted */
 	NR_REMARKS,
+};
+
+/* What tracing itself took. */
+struct cost {
+	uint64_t waits; /* all that the hooks saw, also those that a filter left out */
+	uint64_t cache_hits, cache_misses, cache_checks;
+	uint64_t bpf_time, timed_waits; /* 0 unless the kernel's BPF statistics were on */
 };
 
 struct profile {
@@ -114,6 +122,7 @@ struct profile {
 	vec(struct blocked) blocked;
 	uint64_t failures[NR_FAILURES];
 	uint64_t remarks[NR_REMARKS];
+	struct cost cost;
 	vec(const char *) limits; /* sentences on what the source could not show */
 
 	struct arena arena;
