@@ -38,22 +38,23 @@ static __always_inline __u32 preempt_count(struct cpu_state *cpu, struct task_st
 	return peek(cpu->preempt_count) & ~PREEMPT_NEED_RESCHED;
 }
 
-/* How deeply the CPU is interrupted. @frame is any address on the present stack. */
-static __always_inline enum context cpu_context(struct cpu_state *cpu, struct task_struct *task,
-						__u64 frame)
+/* How deeply the CPU is interrupted. */
+static __always_inline enum context cpu_context(struct cpu_state *cpu, struct task_struct *task)
 {
-	__u32 count;
+	__u32 count = preempt_count(cpu, task), interrupts = count >> settings.kernel.hardirq_shift;
 
-	/* The fallback misses an interrupt of user space, which runs on the task's stack. */
-	if (!settings.kernel.hardirq_shift)
-		return frame - (__u64)task->stack < settings.kernel.stack_top ? CONTEXT_TASK :
-										CONTEXT_IRQ;
-
-	count = preempt_count(cpu, task);
-	if (count >> settings.kernel.hardirq_shift)
-		return count >> settings.kernel.hardirq_shift >> HARDIRQ_BITS ? CONTEXT_NMI :
-										CONTEXT_IRQ;
+	if (unlikely(interrupts))
+		return interrupts >> HARDIRQ_BITS ? CONTEXT_NMI : CONTEXT_IRQ;
 	return count & SOFTIRQ_OFFSET ? CONTEXT_SOFTIRQ : CONTEXT_TASK;
+}
+
+/*
+ * The same without the preempt count, from an address on the present stack. It misses an interrupt
+ * of user space, which runs on the task's stack.
+ */
+static __always_inline enum context guess_context(struct task_struct *task, __u64 frame)
+{
+	return frame - (__u64)task->stack < settings.kernel.stack_top ? CONTEXT_TASK : CONTEXT_IRQ;
 }
 
 /* On whose behalf it runs. On PREEMPT_RT a softirq borrows a task, and can sleep like one. */

@@ -74,14 +74,16 @@ __noinline int task_is_in_cgroups(__u64 task)
 	return false;
 }
 
-/* The filters whose answer the end hook could not repeat: it has no flags, and tasks move. */
-static __always_inline bool begin_is_wanted(__u8 type, __u32 cpu, enum context context)
+/* The end hook could not repeat the filters below: it has no flags, and tasks move. */
+
+static __always_inline bool type_and_cpu_are_wanted(__u8 type, __u32 cpu)
 {
-	if (!(settings.types >> type & 1))
-		return false;
-	if (settings.filter_cpus && !(settings.cpus[cpu % MAX_CPUS / 64] >> (cpu % 64) & 1))
-		return false;
-	if (settings.nr_cgroups)
-		return context == CONTEXT_TASK && task_is_in_cgroups(bpf_get_current_task());
-	return true;
+	return (settings.types >> type & 1) &&
+	       (!settings.filter_cpus || (settings.cpus[cpu % MAX_CPUS / 64] >> (cpu % 64) & 1));
+}
+
+static __always_inline bool cgroup_is_wanted(enum context context)
+{
+	return !settings.nr_cgroups ||
+	       (context == CONTEXT_TASK && task_is_in_cgroups(bpf_get_current_task()));
 }

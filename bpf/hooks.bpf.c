@@ -22,11 +22,16 @@ struct site {
 	struct cpu_state *cpu;
 	struct task_struct *task;
 	__u64 lock;
-	__u64 frame; /* an address at the top of the stack */
 	__u32 cpu_id, tid;
 	enum context level, context;
 	enum hook hook;
 };
+
+/* An address at the top of the stack. */
+static __always_inline __u64 site_frame(const struct site *site, __u64 *ctx)
+{
+	return as_scalar(ctx, &site->cpu->scalars[site->hook]);
+}
 
 /* Fails if the event is of no interest, by the filters on which begin and end always agree. */
 static __always_inline bool site_init(struct site *site, __u64 *ctx, bool may_be_interrupt)
@@ -37,10 +42,11 @@ static __always_inline bool site_init(struct site *site, __u64 *ctx, bool may_be
 		return false;
 
 	site->tid = site->task->pid;
-	site->frame = as_scalar(ctx, &site->cpu->scalars[site->hook]);
 	site->level = CONTEXT_TASK;
 	if (may_be_interrupt)
-		site->level = cpu_context(site->cpu, site->task, site->frame);
+		site->level = settings.kernel.hardirq_shift ?
+				      cpu_context(site->cpu, site->task) :
+				      guess_context(site->task, site_frame(site, ctx));
 	site->context = work_context(site->task, site->level);
 	return !settings.filter_tasks || site->context == CONTEXT_TASK;
 }
@@ -60,6 +66,14 @@ static __always_inline struct waiter *site_cpu_waiter(const struct site *site)
 	return &site->cpu->waiters.contexts[site->level % NR_CONTEXTS];
 }
 
+/* The task's state, if it is the task that runs here and it has a sleeping wait open. */
+static __always_inline struct task_state *waiting_task(enum context level, __u32 tid)
+{
+	struct task_state *state = level == CONTEXT_TASK ? task_state_find(tid) : NULL;
+
+	return task_state_is_waiting(state, tid) ? state : NULL;
+}
+
 static __always_inline __u32 find_row(__u64 *ctx, const struct site *site, const struct wait *wait,
 				      __u8 type)
 {
@@ -71,13 +85,13 @@ static __always_inline __u32 find_row(__u64 *ctx, const struct site *site, const
 	};
 
 	if (keyed_by(CAPTURE_STACK))
-		sighting.stack =
-			stack_capture(ctx, site->cpu, site->task, site->level, site->frame);
+		sighting.stack = stack_capture(ctx, site->cpu, site->task, site->level,
+					       site_frame(site, ctx));
 	return row_find(&sighting, site->task);
 }
 
 /* Only the first in a mutex's queue goes back to spinning. */
-static __always_inline bool is_first_in_queue(const struct site *site)
+static __always_inline bool is_first_in_queue(const struct site *site, __u64 *ctx)
 {
 	__u64 first;
 
@@ -87,7 +101,7 @@ static __always_inline bool is_first_in_queue(const struct site *site)
 		first = peek_field(site->lock, struct mutex, wait_list);
 	else
 		return true;
-	return first - site->frame < MUTEX_WAITER_REACH;
+	return first - site_frame(site, ctx) < MUTEX_WAITER_REACH;
 }
 
 __noinline int heal_cpu(struct cpu_state *cpu, __u32 first)
@@ -109,40 +123,59 @@ static __always_inline void check_cpu(struct cpu_state *cpu, __u32 first)
 		heal_cpu(cpu, first);
 }
 
+/*
+ * The cheap way to leave a wait out. While it spins it stays on its CPU, so one word there can tell
+ * the end hook to look no further. A mutex that goes on to sleep is ignored the usual way from then
+ * on.
+ */
+static __always_inline bool pass_over(struct cpu_state *cpu, __u64 lock, __u32 flags)
+{
+	if (flags == LOCK_MUTEX && cpu->passed_over == lock)
+		cpu->passed_over = 0;
+	if (!(flags & LOCK_SPIN) || cpu->passed_over)
+		return false;
+	if ((flags & LOCK_MUTEX) && waiting_task(CONTEXT_TASK, bpf_get_current_task_btf()->pid))
+		return false;
+	cpu->passed_over = lock;
+	return true;
+}
+
 SEC("tp_btf/contention_begin")
 int lockstat_begin(__u64 *ctx)
 {
 	__u32 flags = ctx[1], lost = 0;
 	__u8 type = lock_type_of(flags);
+	bool wanted;
 	struct waiter *waiter;
 	struct wait *wait;
 	struct site site;
-	bool wanted;
 
-	if (!site_find_cpu(&site, HOOK_BEGIN) || !site_init(&site, ctx, lock_type_spins(type)) ||
-	    fault_strikes(FAULT_DROP_BEGIN))
+	if (!site_find_cpu(&site, HOOK_BEGIN))
 		return 0;
-	wanted = READ_ONCE(control.phase) == PHASE_ON &&
-		 begin_is_wanted(type, site.cpu_id, site.context);
+	wanted = !settings.filter_types_or_cpus || type_and_cpu_are_wanted(type, site.cpu_id);
+	if (!wanted && pass_over(site.cpu, ctx[0], flags))
+		return 0;
+	if (!site_init(&site, ctx, lock_type_spins(type)) || fault_strikes(FAULT_DROP_BEGIN))
+		return 0;
+	wanted = wanted && READ_ONCE(control.phase) == PHASE_ON && cgroup_is_wanted(site.context);
 
 	if (lock_type_spins(type)) {
-		check_cpu(site.cpu, site.level + 1);
 		site.cpu->began[site.level % NR_CONTEXTS] = true;
 		waiter = site_cpu_waiter(&site);
 	} else {
 		struct task_state *state = task_state_claim(site.tid);
 
-		check_cpu(site.cpu, CONTEXT_TASK);
 		if (!state) {
 			/* A mutex's wait is counted at its first begin. */
-			if (type == LOCK_MUTEX && (flags == type || is_first_in_queue(&site)))
+			if (type == LOCK_MUTEX && (flags == type || is_first_in_queue(&site, ctx)))
 				return 0;
 			count(site.cpu, COUNT_NO_TASK, wanted);
 			return 0;
 		}
 		waiter = &state->waiter;
 		if (waiter->outer.lock) {
-			wait = waiter_continued(waiter, site.lock, flags, is_first_in_queue(&site));
+			wait = waiter_continued(waiter, site.lock, flags,
+						is_first_in_queue(&site, ctx));
 			if (wait) {
 				wait_change_phase(wait, wait->ignored ? 0 : bpf_ktime_get_ns());
 				return 0;
@@ -153,13 +186,16 @@ int lockstat_begin(__u64 *ctx)
 	wait = waiter_make_room(waiter, site.lock, type, &lost);
 	count(site.cpu, COUNT_LOST_END, lost);
 	if (!wanted) {
-		wait_open(wait, site.lock, flags, site.tid, true, 0);
+		wait_ignore(wait, site.lock, flags, site.tid);
 		return 0;
 	}
+	check_cpu(site.cpu, lock_type_spins(type) ? site.level + 1 : CONTEXT_TASK);
+	wait->nested = (wait == &waiter->inner && waiter->outer.lock) ||
+		       (lock_type_spins(type) && waiting_task(site.level, site.tid));
 	wait->cpu = site.cpu_id;
 	wait->context = site.context;
 	wait->row = settings.min_wait ? NO_ROW_YET : find_row(ctx, &site, wait, type);
-	wait_open(wait, site.lock, flags, site.tid, false, bpf_ktime_get_ns());
+	wait_open(wait, site.lock, flags, site.tid, bpf_ktime_get_ns());
 	return 0;
 }
 
@@ -186,28 +222,39 @@ __noinline int count_orphan(struct cpu_state *cpu, __u32 level, __u32 tid)
 	return 0;
 }
 
-static __always_inline void finish(__u64 *ctx, const struct site *site, struct wait *wait,
-				   struct task_state *state)
+__noinline int note_nesting(struct cpu_state *cpu, __u32 level, __u32 tid, const struct span *span)
 {
-	struct finished done = { .row = wait->row, .failed = (int)ctx[1] != 0 };
-	__u64 now = fault_strikes(FAULT_CLOCK) ? 0 : bpf_ktime_get_ns();
+	struct task_state *state = waiting_task(level, tid);
 
-	if (unlikely(!wait_measure(wait, now, &done.span))) {
+	if (cpu && span && !waiter_enclose(&cpu->waiters.contexts[level % NR_CONTEXTS], span) &&
+	    state)
+		waiter_enclose(&state->waiter, span);
+	return 0;
+}
+
+static __always_inline void finish(__u64 *ctx, const struct site *site, struct wait *wait)
+{
+	__u64 now = fault_strikes(FAULT_CLOCK) ? 0 : bpf_ktime_get_ns();
+	__u32 row = wait->row;
+	struct span span;
+
+	if (unlikely(!wait_measure(wait, now, &span))) {
 		count(site->cpu, COUNT_BAD_TIME, 1);
 		return;
 	}
 	if (settings.min_wait) {
-		if (done.span.total < settings.min_wait) {
+		if (span.total < settings.min_wait) {
 			site->cpu->counters[COUNT_SHORT]++;
 			return;
 		}
 		/* The end fires in the function that fired the begin, so the callers are the same.
 		 */
-		done.row = find_row(ctx, site, wait, wait->type);
+		row = find_row(ctx, site, wait, wait->type);
 	}
-	if (!waiter_enclose(site_cpu_waiter(site), wait, &done.span) && state)
-		waiter_enclose(&state->waiter, wait, &done.span);
-	tally_add(site->cpu, &done);
+	tally_add(site->cpu, row, &span, (int)ctx[1]);
+	if (unlikely(wait->nested))
+		note_nesting(site->cpu, site->level, site->tid,
+			     &(struct span){ .total = span.total, .spin = span.spin });
 }
 
 SEC("tp_btf/contention_end")
@@ -221,24 +268,26 @@ int lockstat_end(__u64 *ctx)
 	if (!site_find_cpu(&site, HOOK_END))
 		return 0;
 	site.cpu->counters[COUNT_ENDS]++;
+	if (settings.filter_types_or_cpus && site.cpu->passed_over == ctx[0]) {
+		site.cpu->passed_over = 0;
+		return 0;
+	}
 	if (!site_init(&site, ctx, true) || fault_strikes(FAULT_DROP_END))
 		return 0;
 
-	if (site.level == CONTEXT_TASK) {
-		state = task_state_find(site.tid);
-		if (!task_state_is_waiting(state, site.tid))
-			state = NULL;
-	}
 	wait = waiter_match(site_cpu_waiter(&site), site.lock, site.tid, &lost);
-	if (!wait && state)
-		wait = waiter_match(&state->waiter, site.lock, site.tid, &lost);
+	if (!wait) {
+		state = waiting_task(site.level, site.tid);
+		if (state)
+			wait = waiter_match(&state->waiter, site.lock, site.tid, &lost);
+		if (unlikely(!wait))
+			return count_orphan(site.cpu, site.level, site.tid);
+	}
 	count(site.cpu, COUNT_LOST_END, lost);
-	if (unlikely(!wait))
-		return count_orphan(site.cpu, site.level, site.tid);
 
+	wait_close(wait);
 	if (!wait->ignored)
-		finish(ctx, &site, wait, state);
-	wait->lock = 0;
+		finish(ctx, &site, wait);
 	if (state)
 		task_state_release(state, site.tid);
 	return 0;

@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause)
-/* Programs that are attached to nothing. User space runs them to ask the kernel a question. */
+/*
+ * Programs that are attached to nothing. User space runs them to ask the kernel a question. They
+ * use no CO-RE, for which libbpf would read the kernel's BTF once more.
+ */
 #include "memory.h"
-#include "shared.h"
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
-/* Only its operations are looked at. */
+/* Only its address matters. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(max_entries, 1);
@@ -13,26 +15,15 @@ struct {
 	__type(value, __u32);
 } any_array SEC(".maps");
 
-struct kernel_facts facts;
-__u64 array_lookup_address;
-__u64 answer;
+__u64 answer, own_task, own_registers, array_map;
 
+/* Addresses from which user space can find its way. */
 SEC("raw_tp")
-int lockstat_facts(void *ctx)
+int lockstat_roots(void *ctx)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
-	struct pid *pid = BPF_CORE_READ(task, thread_pid);
-	struct bpf_map *map = (void *)as_scalar(&any_array, &answer);
-	struct upid *upid;
-
-	facts.stack_top = as_scalar((void *)bpf_task_pt_regs(task), &answer) -
-			  (__u64)BPF_CORE_READ(task, stack);
-	facts.pid_level = BPF_CORE_READ(pid, level);
-	upid = (void *)pid + kernel_offset(struct pid, numbers) +
-	       (__u64)facts.pid_level * bpf_core_type_size(struct upid);
-	facts.pid_namespace = (__u64)BPF_CORE_READ(upid, ns);
-	/* The address of a known function tells how far KASLR has moved the kernel. */
-	array_lookup_address = (__u64)BPF_CORE_READ(map, ops, map_lookup_elem);
+	own_task = bpf_get_current_task();
+	own_registers = bpf_task_pt_regs(bpf_get_current_task_btf());
+	array_map = (__u64)&any_array;
 	return 0;
 }
 

@@ -125,14 +125,6 @@ struct task_struct {
 	struct thread_struct thread;
 };
 
-struct bpf_map_ops {
-	void *map_lookup_elem;
-};
-
-struct bpf_map {
-	const struct bpf_map_ops *ops;
-};
-
 struct bpf_iter_meta {
 	struct seq_file *seq;
 };

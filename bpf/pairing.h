@@ -30,7 +30,8 @@ struct wait {
 	__u8 spinning;
 	__u8 ignored; /* a filter left it out: it is kept only to account for its end */
 	__u8 context; /* the caller's */
-	__u32 cpu;    /* the caller's */
+	__u16 cpu;    /* the caller's */
+	__u8 nested;  /* the caller's: whether waiter_enclose() has anything to do */
 };
 
 struct waiter {
@@ -54,17 +55,10 @@ static __always_inline bool waiter_is_idle(const struct waiter *waiter)
 	return !(waiter->outer.lock | waiter->inner.lock);
 }
 
-static __always_inline struct wait *waiter_innermost(struct waiter *waiter)
-{
-	if (waiter->inner.lock)
-		return &waiter->inner;
-	return waiter->outer.lock ? &waiter->outer : 0;
-}
-
 /* The drop functions give up waits whose end was lost, and return how many of them mattered. */
 static __always_inline __u32 wait_drop(struct wait *wait)
 {
-	if (!wait->lock)
+	if (__builtin_expect(!wait->lock, 1))
 		return 0;
 	wait->lock = 0;
 	return !wait->ignored;
@@ -126,18 +120,25 @@ static __always_inline struct wait *waiter_make_room(struct waiter *waiter, __u6
 	return &waiter->outer;
 }
 
+/* Opens a wait that a filter has left out. */
+static __always_inline void wait_ignore(struct wait *wait, __u64 lock, __u32 flags, __u32 tid)
+{
+	wait->tid = tid;
+	wait->type = lock_type_of(flags);
+	wait->spinning = flags & LOCK_SPIN;
+	wait->ignored = true;
+	wait->lock = lock;
+}
+
 static __always_inline void wait_open(struct wait *wait, __u64 lock, __u32 flags, __u32 tid,
-				      bool ignored, __u64 now)
+				      __u64 now)
 {
 	wait->start = now;
-	wait->spinning = flags & LOCK_SPIN;
 	wait->spin = flags & LOCK_SPIN ? -now : 0;
 	wait->overlap = 0;
 	wait->overlap_spin = 0;
-	wait->tid = tid;
-	wait->type = lock_type_of(flags);
-	wait->ignored = ignored;
-	wait->lock = lock;
+	wait_ignore(wait, lock, flags, tid);
+	wait->ignored = false;
 }
 
 /*
@@ -147,7 +148,7 @@ static __always_inline void wait_open(struct wait *wait, __u64 lock, __u32 flags
 static __always_inline struct wait *waiter_match(struct waiter *waiter, __u64 lock, __u32 tid,
 						 __u32 *lost)
 {
-	if (waiter->inner.lock == lock && waiter->inner.tid == tid)
+	if (__builtin_expect(waiter->inner.lock == lock, 0) && waiter->inner.tid == tid)
 		return &waiter->inner;
 	if (waiter->outer.lock != lock || waiter->outer.tid != tid)
 		return 0;
@@ -155,7 +156,13 @@ static __always_inline struct wait *waiter_match(struct waiter *waiter, __u64 lo
 	return &waiter->outer;
 }
 
-/* Measures an open wait up to @now. Fails if the clock went backwards. */
+/* Frees the place. The wait can still be measured, until its waiter begins another. */
+static __always_inline void wait_close(struct wait *wait)
+{
+	wait->lock = 0;
+}
+
+/* Measures a wait up to @now. Fails if the clock went backwards. */
 static __always_inline bool wait_measure(const struct wait *wait, __u64 now, struct span *span)
 {
 	__u64 spin = wait->spin + (wait->spinning ? now : 0);
@@ -177,15 +184,14 @@ static __always_inline void wait_enclose(struct wait *wait, const struct span *s
 		wait->overlap_spin += span->spin;
 }
 
-/* Does so for the nearest reported wait of @waiter but @inner. Returns false if there is none. */
-static __always_inline bool waiter_enclose(struct waiter *waiter, const struct wait *inner,
-					   const struct span *span)
+/* Does so for the innermost reported wait of @waiter. Returns false if there is none. */
+static __always_inline bool waiter_enclose(struct waiter *waiter, const struct span *span)
 {
 	struct wait *wait = &waiter->inner;
 
-	if (wait == inner || !wait->lock || wait->ignored)
+	if (!wait->lock || wait->ignored)
 		wait = &waiter->outer;
-	if (wait == inner || !wait->lock || wait->ignored)
+	if (!wait->lock || wait->ignored)
 		return false;
 	wait_enclose(wait, span);
 	return true;

@@ -11,6 +11,7 @@
 #define MAX_CPUS     8192
 #define MAX_PIDS     (1 << 22) /* PID_MAX_LIMIT */
 #define MAX_FRAMES   127       /* the default of kernel.perf_event_max_stack */
+#define SHORT_WAITS  4096
 #define MAX_PLUMBING 256
 
 #define __line_aligned __attribute__((aligned(CACHE_LINE)))
@@ -59,7 +60,7 @@ struct settings {
 	bool skip_by_count;
 	__u32 cache_check_period; /* one in so many hits is checked; 0 turns the cache off */
 
-	bool filter_tasks, filter_cpus;
+	bool filter_tasks, filter_cpus, filter_types_or_cpus;
 	__u32 nr_locks, nr_cgroups;
 	__u64 types; /* a bit for each lock type to report */
 	__u64 min_wait;
@@ -67,6 +68,8 @@ struct settings {
 	__u64 cpus[MAX_CPUS / 64];
 
 	__u32 fault, fault_after, fault_count;
+
+	__u8 short_buckets[SHORT_WAITS]; /* bucket_of(), as a table */
 };
 
 enum phase {
@@ -168,18 +171,14 @@ struct sums {
 #define CELL_ROW_SHIFT	  40
 
 /* A CPU's private sums for a busy row. Longer waits than its buckets cover can afford atomics. */
-#define TALLY_BUCKETS 80
+#define TALLY_BUCKETS 78
 #define TALLY_WAYS    4
 #define NR_TALLIES    128
 
 struct tally {
+	__u64 owner; /* row + 1, or 0 */
 	struct sums sums;
 	__u32 buckets[TALLY_BUCKETS];
-};
-
-struct tally_bank {
-	__u32 owners[NR_TALLIES]; /* row + 1, or 0 */
-	struct tally tallies[NR_TALLIES];
 };
 
 /* Room to unwind in. */
@@ -199,6 +198,7 @@ enum hook {
 
 struct cpu_state {
 	__u64 counters[NR_COUNTERS];
+	__u64 passed_over;	 /* see pass_over() */
 	__u64 preempt_count;	 /* its address on this CPU, once known */
 	__u64 scalars[NR_HOOKS]; /* for as_scalar(); one hook can interrupt the other */
 	__u32 adding;		 /* the end hook is writing to a bank */
@@ -206,7 +206,7 @@ struct cpu_state {
 	__u8 began[NR_CONTEXTS];
 	struct cpu_waiters waiters;
 	struct unwinding unwindings[NR_CONTEXTS];
-	struct tally_bank banks[2] __line_aligned;
+	struct tally tallies[2][NR_TALLIES] __line_aligned;
 } __line_aligned;
 
 /* A task that has waited for a sleeping lock. While it has no wait open, another may take over. */

@@ -32,6 +32,6 @@ static __always_inline void *array_at(void *map, __u32 index)
 /* Atomic, since one hook can interrupt the other. */
 static __always_inline void count(struct cpu_state *cpu, enum counter counter, __u64 n)
 {
-	if (n)
+	if (unlikely(n))
 		__sync_fetch_and_add(&cpu->counters[counter], n);
 }

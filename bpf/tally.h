@@ -96,57 +96,73 @@ __noinline int shared_add(struct cpu_state *cpu, const struct finished *wait)
 	return READ_ONCE(sums->count) >= BUSY_ROW_WAITS;
 }
 
-static __always_inline void private_add(struct tally *tally, const struct finished *wait,
-					__u64 bucket)
+static __always_inline void private_add(struct tally *tally, const struct span *span, __u64 bucket)
 {
 	struct sums *sums = &tally->sums;
 
 	sums->count++;
-	sums->total += wait->span.total;
-	sums->spin += wait->span.spin;
-	sums->failed += wait->failed;
-	sums->overlap += wait->span.overlap;
-	sums->overlap_spin += wait->span.overlap_spin;
-	if (unlikely(sums->max < wait->span.total))
-		sums->max = wait->span.total;
-	if (unlikely(sums->not_min < ~wait->span.total))
-		sums->not_min = ~wait->span.total;
+	sums->total += span->total;
+	sums->spin += span->spin;
+	if (unlikely(sums->max < span->total))
+		sums->max = span->total;
+	if (unlikely(sums->not_min < ~span->total))
+		sums->not_min = ~span->total;
 	tally->buckets[bucket]++;
 }
 
-/* The tally that @owner has in the row's set, or NR_TALLIES. */
-static __always_inline __u64 tally_of(const struct tally_bank *bank, __u32 row, __u32 owner)
+/* A row's tally lies at its id, or a little further on. Ids are dense, so mostly the former. */
+static __always_inline struct tally *tally_at(struct cpu_state *cpu, __u64 bank, __u64 place)
 {
-	__u64 set = row * TALLY_WAYS % NR_TALLIES;
-
-	for (__u64 way = 0; way < TALLY_WAYS; way++)
-		if (bank->owners[set + way] == owner)
-			return set + way;
-	return NR_TALLIES;
+	return &cpu->tallies[bank & 1][place % NR_TALLIES];
 }
 
-static __always_inline void tally_add(struct cpu_state *cpu, struct finished *wait)
+/* Everything but the commonest case. @nested says that the hook has interrupted itself. */
+__noinline int tally_add_slowly(struct cpu_state *cpu, struct finished *wait, bool nested)
 {
-	/* Before 6.1 the kernel lets a program interrupt itself. */
-	bool nested = READ_ONCE(cpu->adding);
-	struct tally_bank *bank;
-	__u64 bucket, at;
+	struct tally *tally = NULL;
+	__u64 bucket;
 
-	WRITE_ONCE(cpu->adding, true);
-	wait->bank = READ_ONCE(control.bank) & 1;
-	bank = &cpu->banks[wait->bank];
+	if (!cpu || !wait)
+		return 0;
 	bucket = wait->bucket = bucket_of(wait->span.total);
-	at = tally_of(bank, wait->row, wait->row + 1);
+	for (__u32 way = 0; way < TALLY_WAYS && !tally && !nested; way++) {
+		tally = tally_at(cpu, wait->bank, wait->row + way);
+		if (tally->owner && tally->owner != wait->row + 1)
+			tally = NULL;
+	}
 
 	barrier_var(bucket);
-	barrier_var(at);
-	if (likely(at < NR_TALLIES && bucket < TALLY_BUCKETS && !nested)) {
-		private_add(&bank->tallies[at], wait, bucket);
-	} else if (shared_add(cpu, wait) && at >= NR_TALLIES && !nested) {
-		at = tally_of(bank, wait->row, 0);
-		barrier_var(at);
-		if (at < NR_TALLIES)
-			bank->owners[at] = wait->row + 1;
+	if (tally && tally->owner && bucket < TALLY_BUCKETS) {
+		private_add(tally, &wait->span, bucket);
+		tally->sums.failed += wait->failed;
+		tally->sums.overlap += wait->span.overlap;
+		tally->sums.overlap_spin += wait->span.overlap_spin;
+	} else if (shared_add(cpu, wait) && tally) {
+		tally->owner = wait->row + 1;
 	}
-	store_release(&cpu->adding, (__u32)nested);
+	return 0;
+}
+
+static __always_inline void tally_add(struct cpu_state *cpu, __u32 row, const struct span *span,
+				      bool failed)
+{
+	/* Before 6.1 the kernel lets a program interrupt itself. */
+	__u32 nested = READ_ONCE(cpu->adding), bank;
+	__u64 total = span->total, bucket = TALLY_BUCKETS;
+	struct tally *tally;
+
+	WRITE_ONCE(cpu->adding, true);
+	bank = READ_ONCE(control.bank) & 1;
+	tally = tally_at(cpu, bank, row);
+	barrier_var(total);
+	if (likely(total < SHORT_WAITS))
+		bucket = settings.short_buckets[total];
+
+	barrier_var(bucket);
+	if (likely(bucket < TALLY_BUCKETS && tally->owner == row + 1 &&
+		   !(nested | failed | span->overlap)))
+		private_add(tally, span, bucket);
+	else
+		tally_add_slowly(cpu, &(struct finished){ *span, row, bank, 0, failed }, nested);
+	store_release(&cpu->adding, nested);
 }

@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 from typing import Callable
 
-from runs import Cost, Tools, compare
+from runs import Tools, compare
 
 MIX = "stress-ng -q --mmap 2 --open 2 --dentry 2 --fork 2 --pipe 2 --rename 2 --dup 2 -t 2".split()
 TRACERS = ["empty", "perf", "lockstat", "lockstat -v --max-stack 8", "lockstat -v"]
@@ -46,32 +46,25 @@ def storms(tools: Tools, rounds: int) -> None:
 
 
 def mixed(tools: Tools, rounds: int) -> None:
-    messaging = [tools.perf, "bench", "sched", "messaging", "-g", "1", "-l", "12000"]
+    messaging = [tools.perf, "bench", "sched", "messaging", "-g", "1", "-l", "4000"]
     cost_table("Mixed loads", tools, rounds, {"sched messaging": messaging, "stress-ng mix": MIX},
                TRACERS)
 
 
 def rejected(tools: Tools, rounds: int) -> None:
-    """Each filter rejects the whole storm, which runs on CPUs 0 and 1."""
-    filters = ["-p 1", "-Y semaphore", "-L ffffffffffff0000", "--min-wait 1s"]
+    # A storm may need every CPU there is, so a switch empties the set that -C has made.
+    filters = [f"-p {os.getpid()}", "-Y semaphore", "-L ffffffffffff0000", "-C 0 --debug no-cpus",
+               "--min-wait 1s"]
     heading("Rejected waits: nanoseconds of BPF time per wait", ["Load", "Filter"],
             ["In all", "Above empty"])
     for name, kind in ("spinlock storm", "dup"), ("mutex storm", "offset"):
-        tracers = ["empty", *(f"lockstat {option}" for option in filters), "lockstat -C 1",
-                   "lockstat -C 0-1"]
-        costs = compare(tools, tracers, [tools.workload, kind, "-n", "2", "-s", "0.5"],
-                        2 * rounds - 1)
-        totals = {option: costs[f"lockstat {option}"].total for option in filters}
-        totals["-C"] = rejected_by_cpu(costs["lockstat -C 1"], costs["lockstat -C 0-1"])
-        for option, total in totals.items():
-            row(name, f"`{option}`", f"{total:.0f}", f"{total - costs['empty'].total:.0f}")
+        costs = compare(tools, ["empty", *(f"lockstat {option}" for option in filters)],
+                        [tools.workload, kind, "-s", "0.3"], 3 * rounds)
+        for option in filters:
+            total = costs[f"lockstat {option}"].total
+            row(name, f"`{option.split()[0]}`", f"{total:.0f}",
+                f"{total - costs['empty'].total:.0f}")
             name = ""
-
-
-def rejected_by_cpu(half: Cost, whole: Cost) -> float:
-    """On two CPUs, -C can reject only part of a storm. The rest costs what it does with both."""
-    kept = half.reported / half.waits
-    return (half.total - kept * whole.total) / (1 - kept)
 
 
 def start_up(tools: Tools, rounds: int) -> None:

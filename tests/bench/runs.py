@@ -18,7 +18,6 @@ class Cost:
     end: float
     total: float  # with every other program of the tracer
     waits: float
-    reported: float  # the waits in the tracer's report
     shortest: float  # the shortest wait that the tracer reported
 
     @staticmethod
@@ -51,11 +50,10 @@ class Tools:
                                              cwd=folder, capture_output=True, check=True).stdout)
 
 
-def summary(report: Path) -> tuple[int, float]:
-    """The waits in a report, and the shortest of the row with the most."""
+def shortest_wait(report: Path) -> float:
+    """Of the row with the most waits."""
     lines = [line.split(",") for line in report.read_text().splitlines() if line[:1].isdigit()]
-    rows = [(int(line[0]), float(line[1])) for line in lines]
-    return sum(count for count, _ in rows), max(rows, default=(0, 0.0))[1]
+    return max(((int(line[0]), float(line[1])) for line in lines), default=(0, 0.0))[1]
 
 
 def measure(tools: Tools, tracer: str, workload: Sequence[str]) -> Cost:
@@ -81,7 +79,7 @@ def measure(tools: Tools, tracer: str, workload: Sequence[str]) -> Cost:
 
         def per_wait(part: str) -> float:
             return sum(time for name, _, time in programs if part in name) / waits
-        return Cost(per_wait("_begi"), per_wait("_end"), per_wait(""), waits, *summary(report))
+        return Cost(per_wait("_begi"), per_wait("_end"), per_wait(""), waits, shortest_wait(report))
 
 
 def compare(tools: Tools, tracers: Sequence[str], workload: Sequence[str],

@@ -40,7 +40,7 @@ static void deliver_begin(struct run *run, enum context level, __u64 lock, __u32
 		wait_change_phase(wait, run->now);
 	else
 		wait_open(waiter_make_room(waiter, lock, type, &run->lost_ends), lock, flags, TID,
-			  false, run->now);
+			  run->now);
 }
 
 static bool deliver_end(struct run *run, enum context level, __u64 lock, struct span *span)
@@ -55,9 +55,9 @@ static bool deliver_end(struct run *run, enum context level, __u64 lock, struct 
 		return false;
 	}
 	assert_true(wait_measure(wait, run->now, span));
-	if (!waiter_enclose(on_cpu, wait, span) && level == CONTEXT_TASK)
-		waiter_enclose(&run->task, wait, span);
-	wait->lock = 0;
+	wait_close(wait);
+	if (!waiter_enclose(on_cpu, span) && level == CONTEXT_TASK)
+		waiter_enclose(&run->task, span);
 	return true;
 }
 
@@ -186,7 +186,7 @@ TEST(a_clock_that_goes_backwards_gives_no_wait)
 	struct wait wait;
 	struct span span;
 
-	wait_open(&wait, 64, LOCK_SPIN, TID, false, 1000);
+	wait_open(&wait, 64, LOCK_SPIN, TID, 1000);
 	assert_false(wait_measure(&wait, 999, &span));
 }
 

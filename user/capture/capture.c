@@ -2,6 +2,7 @@
 #include "capture/capture.h"
 
 #include <inttypes.h>
+#include <signal.h>
 
 #include "capture/blocked.h"
 #include "capture/harvest.h"
@@ -33,6 +34,11 @@ static int select_task(struct targets *targets, const struct survey *survey, uin
 			return 0;
 		}
 	}
+	if (!kill((pid_t)pid, 0) || errno == EPERM)
+		return fail(-EPERM,
+			    "this kernel hides task %" PRIu64
+			    " from BPF programs. Choose another target",
+			    pid);
 	return fail(-ESRCH, "there is no %s %" PRIu64 ". Look its id up with ps -eL",
 		    whole_process ? "process" : "thread", pid);
 }
@@ -87,26 +93,24 @@ static int set_up(struct capture *capture, const struct capture_config *config)
 	err = settings_fill(&settings, config, kernel, naming->cgroups);
 	if (err)
 		return err;
+	/* libbpf is about to read a copy of its own. */
+	kernel_drop_types(kernel);
 	capture->hooks = hooks_new(kernel, &settings,
 				   kernel->has_rdonly_cast && !config->debug.no_direct_reads);
 	if (!capture->hooks)
 		return -EINVAL;
-	control_set_plumbing(capture->hooks->control, symbols_table(naming->symbols));
 	capture->rows = xcalloc(hooks_nr_rows(capture->hooks), sizeof(void *));
 	naming->hooks = capture->hooks;
-	note_limits(capture);
 	return select_tasks(capture->hooks, config);
 }
 
-struct capture *capture_new(const struct capture_config *config, struct kernel *kernel,
-			    struct symbols *symbols)
+struct capture *capture_new(const struct capture_config *config, struct kernel *kernel)
 {
 	struct capture *capture = xcalloc(1, sizeof(*capture));
 
 	capture->kernel = kernel;
 	capture->naming = (struct naming){
 		.profile = profile_new(config->keys),
-		.symbols = symbols,
 		.shape = { config->max_stack, config->stack_skip >= 0 },
 	};
 	if (set_up(capture, config)) {
@@ -134,11 +138,14 @@ void capture_free(struct capture *capture)
 	free(capture);
 }
 
-int capture_start(struct capture *capture)
+int capture_start(struct capture *capture, struct symbols *symbols)
 {
 	struct survey survey;
 	int err;
 
+	capture->naming.symbols = symbols;
+	control_set_plumbing(capture->hooks->control, symbols_table(symbols));
+	note_limits(capture);
 	for (int hook = 0; hook < NR_HOOKS; hook++)
 		capture->usage_before[hook] = hooks_usage(capture->hooks, hook);
 	capture->start = kernel_now(capture->kernel);

@@ -5,12 +5,11 @@
 #include "capture/config.h"
 #include "capture/kernel.h"
 
-/* Loads and attaches. @kernel and @symbols must outlive the capture. */
-struct capture *capture_new(const struct capture_config *config, struct kernel *kernel,
-			    struct symbols *symbols);
+/* Loads and attaches. @kernel must outlive the capture, and so must @symbols. */
+struct capture *capture_new(const struct capture_config *config, struct kernel *kernel);
 void capture_free(struct capture *capture);
 
-int capture_start(struct capture *capture);
+int capture_start(struct capture *capture, struct symbols *symbols);
 
 /* Collects and names what has been traced. Returns the number of waits so far. */
 uint64_t capture_poll(struct capture *capture);

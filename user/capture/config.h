@@ -11,7 +11,7 @@
 
 /* Switches that force a fallback or provoke a fault, for tests. All zeroes in normal runs. */
 struct capture_debug {
-	bool no_direct_reads, no_preempt_count;
+	bool no_direct_reads, no_preempt_count, no_cpus;
 	uint32_t task_slots, cells;
 	enum fault fault;
 	uint32_t fault_after, fault_count;

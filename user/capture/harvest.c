@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "capture/harvest.h"
 
-#include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -78,21 +77,20 @@ static void take_cells(struct harvest *harvest)
 	}
 }
 
-static void take_tallies(struct harvest *harvest, struct tally_bank *bank)
+static void take_tallies(struct harvest *harvest, struct tally *tallies)
 {
 	for (size_t i = 0; i < NR_TALLIES; i++) {
-		struct tally *tally = &bank->tallies[i];
-		uint32_t row = bank->owners[i] - 1;
+		struct tally *tally = &tallies[i];
+		uint32_t row = tally->owner - 1;
 		struct stats *stats;
 
-		if (!bank->owners[i])
+		if (!tally->owner)
 			continue;
 		take_sums(harvest, row, &tally->sums);
 		stats = harvest->target(harvest->context, row);
 		for (unsigned int bucket = 0; bucket < TALLY_BUCKETS; bucket++)
 			histogram_add(&stats->histogram, bucket, tally->buckets[bucket]);
-		memset(tally->buckets, 0, sizeof(tally->buckets));
-		bank->owners[i] = 0;
+		*tally = (struct tally){};
 	}
 }
 
@@ -109,6 +107,6 @@ uint64_t harvest(struct hooks *hooks, harvest_target *target, void *context)
 		return 0;
 	take_cells(&harvest);
 	for (unsigned int cpu = 0; cpu < hooks->nr_cpus; cpu++)
-		take_tallies(&harvest, &hooks->cpus[cpu].banks[harvest.bank]);
+		take_tallies(&harvest, hooks->cpus[cpu].tallies[harvest.bank]);
 	return harvest.waits;
 }

@@ -5,6 +5,7 @@
 #include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <linux/capability.h>
+#include <malloc.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -62,14 +63,26 @@ static bool btf_has(const struct btf *btf, const char *name, __u32 kind)
 	return btf__find_by_name_kind(btf, name, kind) > 0;
 }
 
+const struct btf *kernel_types(struct kernel *kernel)
+{
+	kernel->btf = kernel->btf ?: btf__parse_raw(KERNEL_BTF);
+	if (!kernel->btf)
+		log_error("cannot read the kernel's BTF from " KERNEL_BTF
+			  ": %m. Mount /sys, and use a kernel built with CONFIG_DEBUG_INFO_BTF=y");
+	return kernel->btf;
+}
+
+void kernel_drop_types(struct kernel *kernel)
+{
+	btf__free(kernel->btf);
+	kernel->btf = NULL;
+	malloc_trim(0);
+}
+
 static int read_btf(struct kernel *kernel)
 {
-	kernel->btf = btf__parse_raw(KERNEL_BTF);
-	if (!kernel->btf)
-		return fail(
-			-errno,
-			"cannot read the kernel's BTF from " KERNEL_BTF
-			": %m. Mount /sys, and use a kernel built with CONFIG_DEBUG_INFO_BTF=y");
+	if (!kernel_types(kernel))
+		return -ENOENT;
 	if (!btf_has(kernel->btf, "btf_trace_contention_begin", BTF_KIND_TYPEDEF))
 		return fail(
 			-ENOENT,
@@ -110,6 +123,29 @@ static int ask(const struct bpf_program *program, __u64 argument)
 	return bpf_prog_test_run_opts(bpf_program__fd(program), &run);
 }
 
+static uint64_t peek_member(struct kernel *kernel, uint64_t address, const char *structure,
+			    const char *member)
+{
+	return kernel_peek(kernel, address + type_member_offset(kernel->btf, structure, member));
+}
+
+static void follow_roots(struct kernel *kernel)
+{
+	const struct inspect_bpf__bss *roots = kernel->inspect->bss;
+	struct kernel_facts *facts = &kernel->facts;
+	uint64_t pid = peek_member(kernel, roots->own_task, "task_struct", "thread_pid"), upid;
+
+	facts->stack_top =
+		roots->own_registers - peek_member(kernel, roots->own_task, "task_struct", "stack");
+	facts->pid_level = peek_member(kernel, pid, "pid", "level");
+	upid = pid + type_member_offset(kernel->btf, "pid", "numbers") +
+	       facts->pid_level * type_size(kernel->btf, "upid");
+	facts->pid_namespace = peek_member(kernel, upid, "upid", "ns");
+	kernel->identity.anchor =
+		peek_member(kernel, peek_member(kernel, roots->array_map, "bpf_map", "ops"),
+			    "bpf_map_ops", "map_lookup_elem");
+}
+
 int kernel_inspect(struct kernel *kernel)
 {
 	int err, nr_cpus = libbpf_num_possible_cpus();
@@ -121,11 +157,10 @@ int kernel_inspect(struct kernel *kernel)
 	kernel->nr_cpus = nr_cpus;
 
 	kernel->inspect = inspect_bpf__open_and_load();
-	err = kernel->inspect ? ask(kernel->inspect->progs.lockstat_facts, 0) : -errno;
+	err = kernel->inspect ? ask(kernel->inspect->progs.lockstat_roots, 0) : -errno;
 	if (err)
 		return kernel_refused(err, "load BPF programs");
-	kernel->facts = kernel->inspect->bss->facts;
-	kernel->identity.anchor = kernel->inspect->bss->array_lookup_address;
+	follow_roots(kernel);
 	locate_preempt_count(kernel);
 
 	notes = read_file(KERNEL_NOTES, 1 << 20, &size);

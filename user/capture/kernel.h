@@ -8,7 +8,7 @@
 struct btf;
 
 struct kernel {
-	struct btf *btf;
+	struct btf *btf;	   /* see kernel_types() */
 	struct kernel_facts facts; /* but for the cgroup hierarchy */
 	struct kernel_identity identity;
 	bool has_rdonly_cast;
@@ -24,6 +24,11 @@ void kernel_free(struct kernel *kernel);
 
 /* Fails if this user cannot. The facts, the identity and the questions below need it done. */
 int kernel_inspect(struct kernel *kernel);
+
+/* The kernel's BTF, or NULL. It takes megabytes, so it can be dropped, to be read again if needed.
+ */
+const struct btf *kernel_types(struct kernel *kernel);
+void kernel_drop_types(struct kernel *kernel);
 
 /* Reports why the kernel refused to @what, and returns @err. */
 int kernel_refused(int err, const char *what);

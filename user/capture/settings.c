@@ -98,11 +98,12 @@ static int set_filters(struct settings *settings, const struct capture_config *c
 		if (*cpu >= kernel->nr_cpus)
 			return fail(-EINVAL, "-C: there is no CPU %" PRIu64 ". Choose from 0-%u",
 				    *cpu, kernel->nr_cpus - 1);
-		settings->cpus[*cpu / 64] |= 1ULL << *cpu % 64;
+		settings->cpus[*cpu / 64] |= (uint64_t)!config->debug.no_cpus << *cpu % 64;
 	}
 	settings->filter_cpus = config->cpus.nr;
 	settings->filter_tasks = config->pids.nr || config->tids.nr;
 	settings->types = config->types;
+	settings->filter_types_or_cpus = config->cpus.nr || config->types != ALL_LOCK_TYPES;
 	settings->min_wait = config->min_wait;
 	return 0;
 }
@@ -120,6 +121,8 @@ int settings_fill(struct settings *settings, const struct capture_config *config
 	settings->kernel.cgroup_subsys = cgroups ? cgroups_subsys(cgroups) : -1;
 	if (config->debug.no_preempt_count)
 		settings->kernel.hardirq_shift = 0;
+	for (unsigned int ns = 0; ns < SHORT_WAITS; ns++)
+		settings->short_buckets[ns] = bucket_of(ns);
 	set_sizes(settings, config);
 	set_frames(settings, config);
 	return set_filters(settings, config, kernel, cgroups);
@@ -133,7 +136,7 @@ void control_set_plumbing(struct control *control, const struct symtab *table)
 
 	vec_for_each(symbol, &table->symbols) {
 		struct text_range range = { symbol->address, symbol->address + symbol->size };
-		enum role role = symbol->module ? ROLE_CALLER : role_of(table, symbol);
+		enum role role = symbol->role;
 
 		if (role == ROLE_TRACING && is_function(symbol->name, "bpf_trace_run2") &&
 		    !control->trace_run.start)

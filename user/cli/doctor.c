@@ -77,7 +77,7 @@ static bool check_tracing(struct doctor *doctor)
 	bool works;
 
 	doctor->options->capture.keys = query_needs(&doctor->options->query);
-	capture = capture_new(&doctor->options->capture, doctor->kernel, doctor->symbols);
+	capture = capture_new(&doctor->options->capture, doctor->kernel);
 	works = judge(doctor, capture, "tracing", "the hooks load and attach");
 	capture_free(capture);
 	return works;
@@ -88,7 +88,7 @@ static void check_features(struct doctor *doctor)
 	struct kernel *kernel = doctor->kernel;
 	const struct spinlock_info *spinlocks =
 		spinlock_info(spinlock_flavour(kernel, symbols_table(doctor->symbols)));
-	struct cgroups *cgroups = cgroups_new(kernel->btf);
+	struct cgroups *cgroups = cgroups_new(must((void *)kernel_types(kernel)));
 	char text[512];
 
 	judge_as("limited", doctor, cgroups, "cgroups",

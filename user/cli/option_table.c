@@ -224,6 +224,7 @@ APPLY(add_debug_switch)
 	} flags[] = {
 		{ "no-direct-reads", &debug->no_direct_reads },
 		{ "no-preempt-count", &debug->no_preempt_count },
+		{ "no-cpus", &debug->no_cpus },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(flags); i++) {

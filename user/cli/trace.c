@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
+#include <pthread.h>
+
 #include "cli/commands.h"
 #include "cli/destination.h"
 #include "cli/watch.h"
@@ -46,20 +48,37 @@ static int resolve_locks(struct trace *trace)
 	return err;
 }
 
+static void *read_symbols(void *context)
+{
+	struct trace *trace = context;
+
+	trace->symbols = symbols_new(&trace->options->symbols, &trace->kernel->identity);
+	return NULL;
+}
+
 static int prepare_capture(struct trace *trace)
 {
 	struct options *options = trace->options;
+	pthread_t reader;
+	bool in_parallel;
 
 	trace->kernel = kernel_new();
 	if (!trace->kernel || kernel_inspect(trace->kernel))
 		return -EINVAL;
+
+	/* Reading kallsyms takes as long as loading the hooks, which needs symbols only for -L. */
 	options->symbols.optional = !(query_needs(&options->query) & STACK_KEYS);
-	trace->symbols = symbols_new(&options->symbols, &trace->kernel->identity);
-	if (!trace->symbols || resolve_locks(trace))
-		return -EINVAL;
+	in_parallel = !options->locks.nr && !pthread_create(&reader, NULL, read_symbols, trace);
+	if (!in_parallel) {
+		read_symbols(trace);
+		if (!trace->symbols || resolve_locks(trace))
+			return -EINVAL;
+	}
 	options->capture.keys = query_needs(&options->query);
-	trace->capture = capture_new(&options->capture, trace->kernel, trace->symbols);
-	return trace->capture ? 0 : -EINVAL;
+	trace->capture = capture_new(&options->capture, trace->kernel);
+	if (in_parallel)
+		pthread_join(reader, NULL);
+	return trace->capture && trace->symbols ? 0 : -EINVAL;
 }
 
 static int report(struct trace *trace)
@@ -84,7 +103,7 @@ static int trace_and_report(struct trace *trace)
 {
 	int err, status = 0;
 
-	if (capture_start(trace->capture))
+	if (capture_start(trace->capture, trace->symbols))
 		return EXIT_LOCKSTAT;
 	if (trace->command && command_release(trace->command))
 		return trace->command->status;

@@ -112,6 +112,7 @@ int kallsyms_read(struct symtab *table, const char *path)
 		return fail(errno == EPERM ? -EACCES : -errno,
 			    "cannot open %s: %m. Give kernel symbols with --kallsyms or --vmlinux",
 			    path);
+	setvbuf(file, NULL, _IOFBF, 1 << 16);
 	err = read_lines(table, file, path);
 	fclose(file);
 	return err;

@@ -81,18 +81,19 @@ static bool matches(const char *name, const char *const *patterns)
 /* A quick way past nearly all of the kernel's 100,000 functions. */
 static bool may_be_listed(const char *name)
 {
-	static const char *const parts[] = { "lock", "down",	    "rwsem",	    "rt_mutex",
-					     "up_",  "contention_", "bpf_trace_run" };
+	static const char parts[][4] = { "lock", "down", "rwse", "rt_m",
+					 "up_r", "up_w", "nten", "e_ru" };
 
-	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
-		if (strstr(name, parts[i]))
-			return true;
+	for (size_t left = strlen(name); left >= sizeof(*parts); left--, name++)
+		for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
+			if (!memcmp(name, parts[i], sizeof(*parts)))
+				return true;
 	return false;
 }
 
-enum role role_of(const struct symtab *table, const struct symbol *symbol)
+static enum role classify(const struct symtab *table, const struct symbol *symbol)
 {
-	if (!symbol || !symbol->is_text)
+	if (!symbol->is_text || symbol->module)
 		return ROLE_CALLER;
 	if (symtab_within(table, MARK_LOCK_START, symbol->address))
 		return ROLE_LOCKING;
@@ -105,9 +106,15 @@ enum role role_of(const struct symtab *table, const struct symbol *symbol)
 	return matches(symbol->name, elsewhere) ? ROLE_LOCKING : ROLE_CALLER;
 }
 
+void plumbing_classify(struct symtab *table)
+{
+	vec_for_each(symbol, &table->symbols)
+		symbol->role = classify(table, symbol);
+}
+
 bool waits_for_lock(const struct symtab *table, const struct symbol *symbol)
 {
-	return role_of(table, symbol) == ROLE_LOCKING && !matches(symbol->name, not_waiting) &&
+	return role_of(symbol) == ROLE_LOCKING && !matches(symbol->name, not_waiting) &&
 	       !symtab_within(table, MARK_LOCK_START, symbol->address);
 }
 

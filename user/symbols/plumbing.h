@@ -7,14 +7,13 @@
 
 #include "symbols/symtab.h"
 
-enum role {
-	ROLE_CALLER,
-	ROLE_TRACING,
-	ROLE_LOCKING,
-};
+/* Sets the role of each of the kernel's own functions. */
+void plumbing_classify(struct symtab *table);
 
-/* @symbol may be NULL. */
-enum role role_of(const struct symtab *table, const struct symbol *symbol);
+static inline enum role role_of(const struct symbol *symbol)
+{
+	return symbol ? symbol->role : ROLE_CALLER;
+}
 
 /* Whether a task that sleeps in this function waits for a lock. */
 bool waits_for_lock(const struct symtab *table, const struct symbol *symbol);

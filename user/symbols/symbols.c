@@ -78,6 +78,7 @@ struct symbols *symbols_new(const struct symbol_sources *sources,
 		return NULL;
 	}
 	symtab_finish(&symbols->base);
+	plumbing_classify(&symbols->base);
 	symbols->live = !sources->kallsyms && symbols->base.symbols.nr;
 	symbols->expired = true;
 	return symbols;
@@ -147,8 +148,7 @@ static const struct named_frame *name_frame(struct symbols *symbols, struct prof
 		frame = (struct frame){ address, address - symbol->address, symbol->name,
 					symbol->module };
 	*named = arena_alloc(&symbols->arena, sizeof(**named));
-	**named = (struct named_frame){ profile, profile_frame(profile, &frame),
-					role_of(&symbols->base, symbol) };
+	**named = (struct named_frame){ profile, profile_frame(profile, &frame), role_of(symbol) };
 	return *named;
 }
 

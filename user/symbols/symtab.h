@@ -7,12 +7,20 @@
 
 #include "base/memory.h"
 
+/* What a function is to a lock's caller; see plumbing.h. */
+enum role {
+	ROLE_CALLER,
+	ROLE_TRACING,
+	ROLE_LOCKING,
+};
+
 struct symbol {
 	uint64_t address;
 	const char *name;
 	const char *module; /* NULL for the kernel itself */
 	uint32_t size;	    /* 0 if the source does not say */
 	bool is_text;
+	uint8_t role;
 };
 
 /* Addresses that the linker script marks, which say what the code between them is. */

@@ -33,6 +33,13 @@ long type_member_offset(const struct btf *btf, const char *structure, const char
 	return member_offset(btf, find(btf, structure, BTF_KIND_STRUCT), member);
 }
 
+long type_size(const struct btf *btf, const char *structure)
+{
+	const struct btf_type *type = find(btf, structure, BTF_KIND_STRUCT);
+
+	return type ? (long)type->size : -1;
+}
+
 long type_percpu_offset(const struct btf *btf, const char *variable)
 {
 	const struct btf_type *section = find(btf, ".data..percpu", BTF_KIND_DATASEC);

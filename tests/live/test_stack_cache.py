@@ -1,0 +1,43 @@
+"""The stack cache gives the unwinder's stacks, and says so when it does not."""
+import pytest
+
+from reports import label
+from tracing import WORKLOAD, run, trace
+
+STORM = [WORKLOAD, "offset", "-s", "0.5"]
+
+
+@pytest.mark.parametrize("options", [[], ["-v"], ["-v", "--debug", "no-direct-reads"],
+                                     ["-v", "--min-wait", "1ns"]])
+def test_every_hit_agrees_with_the_unwinder(options):
+    script = f"for s in dup offset signal timer churn; do {WORKLOAD} $s -s 0.2; done; " \
+             "stress-ng -q --temp-path /tmp --open 2 --fork 2 --pipe 2 --sock 2 -t 1"
+    report = trace("-a", "--stack-cache", "check", *options, "sh", "-c", script)
+    cost = report.json["cost"]
+    assert cost["cache_checks"] == cost["cache_hits"] > cost["cache_misses"]
+    assert report.debug["stack_cache_mismatches"] == 0
+
+
+def test_the_stacks_are_the_same_with_the_cache_off():
+    cached, unwound = trace("-v", *STORM), trace("-v", "--stack-cache", "off", *STORM)
+    assert cached.rows[0]["stack"] == unwound.rows[0]["stack"]
+    assert "ksys_read" in map(label, cached.rows[0]["stack"])
+    assert cached.json["cost"]["cache_hit_percent"] > 95
+    assert unwound.json["cost"]["cache_hits"] == 0
+
+
+def test_a_small_share_of_hits_is_checked():
+    cost = trace(*STORM).json["cost"]
+    assert 0 < cost["cache_checks"] <= cost["cache_hits"] / 1000
+
+
+def test_a_path_with_a_mismatch_is_no_longer_trusted():
+    report = trace("-Y", "mutex", "--debug", "bad-cache=1", *STORM)
+    assert report.debug["stack_cache_mismatches"] == 1
+    assert report.json["cost"]["cache_hits"] < 20000 < report.rows[0]["contended"]
+
+
+def test_the_cost_is_reported():
+    assert "waits handled: " in run("-v", *STORM).stdout
+    report = trace(*STORM)
+    assert report.json["cost"]["waits_handled"] >= report.count()
