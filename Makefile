@@ -26,7 +26,7 @@ BPF_CFLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g $(WARNINGS) -D__TARGET_ARCH
 
 SOURCES := $(wildcard user/*/*.c)
 OBJECTS := $(SOURCES:%.c=$(O)/%.o)
-SKELETONS := $(patsubst %,$(O)/bpf/%.skel.h,hooks hooks_direct inspect)
+SKELETONS := $(patsubst %,$(O)/bpf/%.skel.h,hooks hooks_direct hooks_slab inspect)
 
 ifndef V
 Q := @
@@ -66,6 +66,9 @@ $(O)/%.bpf.o: %.bpf.c Makefile
 # The hooks again, for newer kernels. An object must not name a kfunc where it is missing.
 $(O)/bpf/hooks_direct.bpf.o: bpf/hooks.bpf.c Makefile
 	$(call compile_bpf,-DHAVE_RDONLY_CAST)
+
+$(O)/bpf/hooks_slab.bpf.o: bpf/hooks.bpf.c Makefile
+	$(call compile_bpf,-DHAVE_RDONLY_CAST -DHAVE_GET_KMEM_CACHE)
 
 $(O)/%.skel.h: $(O)/%.bpf.o
 	$(call say,SKEL)

@@ -49,7 +49,7 @@ static __always_inline void targets_follow(struct task_struct *parent, struct ta
 static __always_inline bool lock_is_wanted(__u64 lock)
 {
 	for (__u32 i = 0; i < settings.nr_locks && i < MAX_FILTERS; i++)
-		if (settings.locks[i] == lock)
+		if (lock >= settings.locks[i].start && lock < settings.locks[i].end)
 			return true;
 	return !settings.nr_locks;
 }

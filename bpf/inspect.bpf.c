@@ -7,13 +7,17 @@
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
-/* Only its address matters. */
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, 1);
-	__type(key, __u32);
-	__type(value, __u32);
-} any_array SEC(".maps");
+/* Only their addresses matter. */
+#define LANDMARK_MAP(name, map_type)    \
+	struct {                        \
+		__uint(type, map_type); \
+		__uint(max_entries, 1); \
+		__type(key, __u32);     \
+		__type(value, __u32);   \
+	} name SEC(".maps")
+
+LANDMARK_MAP(any_array, BPF_MAP_TYPE_ARRAY);
+LANDMARK_MAP(any_percpu, BPF_MAP_TYPE_PERCPU_ARRAY);
 
 __u64 answer, own_task, own_registers, array_map;
 
@@ -39,5 +43,15 @@ SEC("raw_tp")
 int lockstat_peek(__u64 *ctx)
 {
 	answer = peek(ctx[0]);
+	return 0;
+}
+
+/* One CPU's copy of a per-CPU value. All such values lie at the same distance between two CPUs. */
+SEC("raw_tp")
+int lockstat_percpu(__u64 *ctx)
+{
+	__u32 key = 0;
+
+	answer = (__u64)bpf_map_lookup_percpu_elem(&any_percpu, &key, ctx[0]);
 	return 0;
 }

@@ -22,13 +22,6 @@ struct list_head {
 	struct list_head *next;
 };
 
-struct raw_spinlock {
-};
-struct spinlock {
-};
-struct rw_semaphore {
-};
-
 /* On PREEMPT_RT a mutex has neither field, and is traced as an rt-mutex. */
 struct mutex {
 	struct list_head wait_list;
@@ -36,7 +29,6 @@ struct mutex {
 };
 
 struct rq {
-	struct raw_spinlock __lock;
 	int cpu;
 };
 
@@ -85,11 +77,62 @@ struct css_set {
 };
 
 struct mm_struct {
-	struct rw_semaphore mmap_lock;
+	struct task_struct *owner;
 };
 
-struct sighand_struct {
-	struct spinlock siglock;
+struct kmem_cache {
+	unsigned int size, object_size, red_left_pad;
+};
+
+struct hlist_node {
+	void *next;
+};
+
+struct super_block {
+	__u32 s_dev;
+};
+
+struct dentry {
+	struct qstr {
+		const unsigned char *name;
+	} d_name;
+	struct super_block *d_sb;
+	struct hlist_node d_alias;
+	union {
+		struct hlist_node d_alias;
+	} d_u; /* older kernels */
+};
+
+struct inode {
+	struct super_block *i_sb;
+	unsigned long i_ino;
+	struct hlist_head {
+		struct hlist_node *first;
+	} i_dentry;
+	struct address_space {
+		struct inode *host;
+	} i_data;
+	void *i_pipe;
+};
+
+struct file {
+	struct inode *f_inode;
+	struct path {
+		struct dentry *dentry;
+	} f_path;
+};
+
+struct fdtable {
+	struct file **fd;
+};
+
+struct files_struct {
+	struct fdtable *fdt;
+};
+
+struct pt_regs {
+	unsigned long di; /* x86 */
+	__u64 orig_x0;	  /* arm64 */
 };
 
 struct thread_struct {
@@ -117,7 +160,8 @@ struct task_struct {
 	struct mm_struct *mm;
 	struct task_struct *group_leader;
 	struct pid *thread_pid;
-	struct sighand_struct *sighand;
+	struct files_struct *files;
+	void *fs, *signal;
 	struct css_set *cgroups;
 	void *ret_stack; /* the function graph tracer */
 	int curr_ret_depth;

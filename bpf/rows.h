@@ -2,8 +2,8 @@
 /* Finding the row of a wait, and making it when the wait is its first. */
 #pragma once
 
-#include "context.h"
 #include "index.h"
+#include "lock_facts.h"
 #include "task.h"
 
 #define ROW_SEED	0x524f5753524f5753ULL
@@ -60,18 +60,6 @@ static __always_inline __u64 hash_row(const struct sighting *wait, struct task_s
 	return hash;
 }
 
-static __always_inline enum known_lock recognise_lock(__u64 lock, struct task_struct *task)
-{
-	if (lock == (__u64)BPF_CORE_READ(task, mm) + kernel_offset(struct mm_struct, mmap_lock))
-		return KNOWN_MMAP_LOCK;
-	if (lock ==
-	    (__u64)BPF_CORE_READ(task, sighand) + kernel_offset(struct sighand_struct, siglock))
-		return KNOWN_SIGLOCK;
-	if (lock == task_run_queue(task) + kernel_offset(struct rq, __lock))
-		return KNOWN_RQ_LOCK;
-	return KNOWN_NONE;
-}
-
 static __always_inline void row_describe(struct row_entry *row, const struct sighting *wait)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
@@ -79,8 +67,6 @@ static __always_inline void row_describe(struct row_entry *row, const struct sig
 	row->lock = wait->lock;
 	row->cpu = wait->cpu;
 	row->node = bpf_get_numa_node_id();
-	if (keyed_by(CAPTURE_LOCK))
-		row->known = recognise_lock(wait->lock, task);
 	if (keyed_by(CAPTURE_THREAD))
 		task_describe(task, &row->thread);
 	if (keyed_by(CAPTURE_PROCESS))
@@ -115,6 +101,8 @@ __noinline int row_create(const struct sighting *wait, __u64 hash)
 	row->context = wait->context;
 	if (id <= settings.nr_rows)
 		row_describe(row, wait);
+	if (id <= settings.nr_rows && keyed_by(CAPTURE_LOCK))
+		lock_facts_gather(id, wait->lock);
 	index_insert(hash, id);
 	return id;
 }

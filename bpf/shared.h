@@ -3,6 +3,7 @@
 #pragma once
 
 #include "buckets.h"
+#include "objects.h"
 #include "pairing.h"
 
 #define CACHE_LINE   64
@@ -46,6 +47,10 @@ struct kernel_facts {
 	__u64 pid_namespace;
 };
 
+struct address_range {
+	__u64 start, end;
+};
+
 /* Read-only once loaded, so the verifier removes the code of whatever is off. */
 struct settings {
 	struct kernel_facts kernel;
@@ -64,7 +69,8 @@ struct settings {
 	__u32 nr_locks, nr_cgroups;
 	__u64 types; /* a bit for each lock type to report */
 	__u64 min_wait;
-	__u64 locks[MAX_FILTERS], cgroups[MAX_FILTERS];
+	struct address_range locks[MAX_FILTERS];
+	__u64 cgroups[MAX_FILTERS];
 	__u64 cpus[MAX_CPUS / 64];
 
 	__u32 fault, fault_after, fault_count;
@@ -78,16 +84,14 @@ enum phase {
 	PHASE_CLOSING, /* open waits may end, but new ones are ignored */
 };
 
-struct text_range {
-	__u64 start, end;
-};
-
 /* Written by user space while the hooks run, and only read by them. */
 struct control {
 	__u32 phase;
 	__u32 bank; /* which of the two sets of sums the hooks add to */
-	struct text_range trace_run, entry_text;
-	struct text_range plumbing[MAX_PLUMBING]; /* tracing and locking functions, sorted */
+	struct address_range trace_run, entry_text;
+	struct address_range plumbing[MAX_PLUMBING]; /* tracing and locking functions, sorted */
+	struct page_layout pages;
+	struct known_cache caches[MAX_KNOWN_CACHES];
 } __line_aligned;
 
 /* How much of each table is handed out. May run past the table's size. */
@@ -136,14 +140,6 @@ struct task_name {
 	char comm[COMM_LEN];
 };
 
-/* Locks that can be recognised by where they lie. */
-enum known_lock {
-	KNOWN_NONE,
-	KNOWN_MMAP_LOCK,
-	KNOWN_SIGLOCK,
-	KNOWN_RQ_LOCK,
-};
-
 /*
  * Row 0 takes the waits that found no other. The next settings.nr_rows have the full key. Coarse
  * rows follow, for when those run out: they keep only stack, type and context.
@@ -157,7 +153,6 @@ struct row_entry {
 	__u32 stack;
 	__u16 cpu, node;
 	__u8 type, context;
-	__u8 known; /* enum known_lock */
 };
 
 struct sums {

@@ -19,7 +19,7 @@ static __always_inline __u64 frame_at(const struct unwinding *unwinding, __u32 i
 }
 
 /* A return address can lie just past the end of its function, so the call before it is tested. */
-static __always_inline bool returns_into(const struct text_range *range, __u64 address)
+static __always_inline bool returns_into(const struct address_range *range, __u64 address)
 {
 	return address - 1 - range->start < range->end - range->start;
 }

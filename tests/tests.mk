@@ -36,7 +36,8 @@ TIDY_HOST := $(filter-out $(TIDY_BPF),$(addprefix tidy/,$(SOURCES) $(wildcard te
 tidy: $(TIDY_BPF) $(TIDY_HOST)
 
 $(TIDY_BPF): tidy/%:
-	$(Q)clang-tidy --quiet $* -- $(BPF_CFLAGS) -DHAVE_RDONLY_CAST -fno-caret-diagnostics
+	$(Q)clang-tidy --quiet $* -- $(BPF_CFLAGS) -DHAVE_RDONLY_CAST -DHAVE_GET_KMEM_CACHE \
+		-fno-caret-diagnostics
 
 $(TIDY_HOST): tidy/%: $(SKELETONS) $(O)/tests/bench/empty.skel.h
 	$(Q)clang-tidy --quiet $* -- $(ALL_CPPFLAGS) -isystem $(O)/tests/bench -std=gnu11 \

@@ -28,3 +28,17 @@ static inline bool starts_with(const char *text, const char *prefix)
 {
 	return !strncmp(text, prefix, strlen(prefix));
 }
+
+static inline bool ends_with(const char *text, const char *suffix)
+{
+	return strlen(text) >= strlen(suffix) &&
+	       !strcmp(text + strlen(text) - strlen(suffix), suffix);
+}
+
+/* Whether @name is @function, give or take a compiler's suffix such as ".isra.0". */
+static inline bool is_function(const char *name, const char *function)
+{
+	size_t length = strlen(function);
+
+	return starts_with(name, function) && (!name[length] || name[length] == '.');
+}

@@ -68,6 +68,10 @@ static void note_limits(struct capture *capture)
 
 	if (spinlocks->may_hide_all)
 		vec_push(&profile->limits, spinlocks->unseen);
+	if ((profile->keys & LOCK_KEYS) && !capture->hooks->control->pages.origin)
+		vec_push(
+			&profile->limits,
+			"this kernel's pages could not be found, so locks in slab objects have no names");
 	if (!table->symbols.nr)
 		vec_push(
 			&profile->limits,
@@ -76,6 +80,13 @@ static void note_limits(struct capture *capture)
 		vec_push(
 			&profile->limits,
 			"this kernel's preempt count cannot be read: softirqs show as [irq], and waits in an interrupt of user space are charged to its task");
+}
+
+static enum hooks_build best_build(const struct kernel *kernel, const struct capture_debug *debug)
+{
+	if (!kernel->has_rdonly_cast || debug->no_direct_reads)
+		return HOOKS_PLAIN;
+	return kernel->has_get_kmem_cache && !debug->no_slab_kfunc ? HOOKS_SLAB : HOOKS_DIRECT;
 }
 
 static int set_up(struct capture *capture, const struct capture_config *config)
@@ -95,8 +106,7 @@ static int set_up(struct capture *capture, const struct capture_config *config)
 		return err;
 	/* libbpf is about to read a copy of its own. */
 	kernel_drop_types(kernel);
-	capture->hooks = hooks_new(kernel, &settings,
-				   kernel->has_rdonly_cast && !config->debug.no_direct_reads);
+	capture->hooks = hooks_new(kernel, &settings, best_build(kernel, &config->debug));
 	if (!capture->hooks)
 		return -EINVAL;
 	capture->rows = xcalloc(hooks_nr_rows(capture->hooks), sizeof(void *));
@@ -138,13 +148,16 @@ void capture_free(struct capture *capture)
 	free(capture);
 }
 
-int capture_start(struct capture *capture, struct symbols *symbols)
+int capture_start(struct capture *capture, struct symbols *symbols, struct lock_namer *namer)
 {
 	struct survey survey;
 	int err;
 
 	capture->naming.symbols = symbols;
 	control_set_plumbing(capture->hooks->control, symbols_table(symbols));
+	capture->naming.locks = namer;
+	if (namer)
+		lock_namer_brief(namer, capture->hooks->control);
 	note_limits(capture);
 	for (int hook = 0; hook < NR_HOOKS; hook++)
 		capture->usage_before[hook] = hooks_usage(capture->hooks, hook);
@@ -238,6 +251,7 @@ struct profile *capture_finish(struct capture *capture)
 	open_waits_report(open, &capture->naming, end);
 	suspects_report(capture->suspects, capture->kernel, &capture->naming, &survey);
 	free(survey.items);
+	profile_name_locks(profile);
 
 	capture->naming.profile = NULL;
 	return profile;

@@ -4,12 +4,14 @@
 
 #include "capture/config.h"
 #include "capture/kernel.h"
+#include "symbols/lock_names.h"
 
-/* Loads and attaches. @kernel must outlive the capture, and so must @symbols. */
+/* Loads and attaches. @kernel must outlive the capture. */
 struct capture *capture_new(const struct capture_config *config, struct kernel *kernel);
 void capture_free(struct capture *capture);
 
-int capture_start(struct capture *capture, struct symbols *symbols);
+/* @symbols and @namer must outlive it too. @namer may be NULL if rows have no locks. */
+int capture_start(struct capture *capture, struct symbols *symbols, struct lock_namer *namer);
 
 /* Collects and names what has been traced. Returns the number of waits so far. */
 uint64_t capture_poll(struct capture *capture);

@@ -11,7 +11,7 @@
 
 /* Switches that force a fallback or provoke a fault, for tests. All zeroes in normal runs. */
 struct capture_debug {
-	bool no_direct_reads, no_preempt_count, no_cpus;
+	bool no_direct_reads, no_slab_kfunc, no_preempt_count, no_cpus;
 	uint32_t task_slots, cells;
 	enum fault fault;
 	uint32_t fault_after, fault_count;
@@ -31,7 +31,8 @@ struct capture_config {
 	enum cache_mode stack_cache;
 
 	/* Values of one list are alternatives; an empty list lets everything pass. */
-	struct number_list pids, tids, cpus, locks;
+	struct number_list pids, tids, cpus;
+	struct range_list locks;
 	struct string_list cgroups;
 	uint64_t types; /* a bit for each */
 	uint64_t min_wait;

@@ -9,17 +9,21 @@
 #include "base/file.h"
 #include "hooks.skel.h"
 #include "hooks_direct.skel.h"
+#include "hooks_slab.skel.h"
 
 #define MAX_SURVEY_SIZE (MAX_PIDS * sizeof(struct task_survey))
 
-/* Both objects come from one source, so one skeleton fits both. */
-static int open_skeleton(struct hooks_bpf *skeleton, bool direct_reads)
+/* All builds come from one source, so one skeleton fits all. */
+static int open_skeleton(struct hooks_bpf *skeleton, enum hooks_build build)
 {
 	int err = hooks_bpf__create_skeleton(skeleton);
 
-	if (!err && direct_reads)
+	if (!err && build == HOOKS_DIRECT)
 		skeleton->skeleton->data =
 			(void *)hooks_direct_bpf__elf_bytes(&skeleton->skeleton->data_sz);
+	if (!err && build == HOOKS_SLAB)
+		skeleton->skeleton->data =
+			(void *)hooks_slab_bpf__elf_bytes(&skeleton->skeleton->data_sz);
 	return err ?: bpf_object__open_skeleton(skeleton->skeleton, NULL);
 }
 
@@ -46,6 +50,8 @@ static int configure(struct hooks *hooks)
 		{ skeleton->maps.index_slots, settings->nr_index_slots },
 		{ skeleton->maps.stacks, 1 + settings->nr_stacks },
 		{ skeleton->maps.rows, hooks_nr_rows(hooks) },
+		{ skeleton->maps.lock_facts,
+		  1 + (settings->keys & CAPTURE_LOCK ? settings->nr_rows : 0) },
 		{ skeleton->maps.row_sums, 2 * hooks_nr_rows(hooks) },
 		{ skeleton->maps.cells, 2 * settings->nr_cells },
 	};
@@ -63,13 +69,16 @@ static int configure(struct hooks *hooks)
 	return err;
 }
 
-static void *map_array(struct hooks *hooks, const struct bpf_map *map)
+/* Leaves the first error in @err. */
+static void *map_array(struct hooks *hooks, const struct bpf_map *map, int *err)
 {
 	size_t size = (size_t)bpf_map__value_size(map) * bpf_map__max_entries(map);
 	void *start = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, bpf_map__fd(map), 0);
 
-	if (start == MAP_FAILED)
+	if (start == MAP_FAILED) {
+		*err = *err ?: -errno;
 		return NULL;
+	}
 	vec_push(&hooks->mappings, (struct mapping){ start, size });
 	return start;
 }
@@ -77,42 +86,38 @@ static void *map_array(struct hooks *hooks, const struct bpf_map *map)
 static int map_arrays(struct hooks *hooks)
 {
 	struct hooks_bpf *skeleton = hooks->skeleton;
+	int err = 0;
 
 	hooks->control = &skeleton->bss->control;
 	hooks->usage = &skeleton->bss->usage;
-	hooks->cpus = map_array(hooks, skeleton->maps.cpus);
-	hooks->tasks = map_array(hooks, skeleton->maps.tasks);
-	hooks->rows = map_array(hooks, skeleton->maps.rows);
-	hooks->row_sums = map_array(hooks, skeleton->maps.row_sums);
-	hooks->cells = map_array(hooks, skeleton->maps.cells);
-	hooks->stacks = map_array(hooks, skeleton->maps.stacks);
-	if (hooks->settings.filter_tasks) {
-		hooks->targets = map_array(hooks, skeleton->maps.targets);
-		if (!hooks->targets)
-			return -errno;
-	}
-	return hooks->cpus && hooks->tasks && hooks->rows && hooks->row_sums && hooks->cells &&
-			       hooks->stacks ?
-		       0 :
-		       -errno;
+	hooks->cpus = map_array(hooks, skeleton->maps.cpus, &err);
+	hooks->tasks = map_array(hooks, skeleton->maps.tasks, &err);
+	hooks->rows = map_array(hooks, skeleton->maps.rows, &err);
+	hooks->lock_facts = map_array(hooks, skeleton->maps.lock_facts, &err);
+	hooks->row_sums = map_array(hooks, skeleton->maps.row_sums, &err);
+	hooks->cells = map_array(hooks, skeleton->maps.cells, &err);
+	hooks->stacks = map_array(hooks, skeleton->maps.stacks, &err);
+	if (hooks->settings.filter_tasks)
+		hooks->targets = map_array(hooks, skeleton->maps.targets, &err);
+	return err;
 }
 
-static int load(struct hooks *hooks, bool direct_reads)
+static int load(struct hooks *hooks, enum hooks_build build)
 {
 	hooks_bpf__destroy(hooks->skeleton);
 	hooks->skeleton = xcalloc(1, sizeof(*hooks->skeleton));
-	return open_skeleton(hooks->skeleton, direct_reads) ?:
-		       configure(hooks)			    ?:
-							      hooks_bpf__load(hooks->skeleton);
+	return open_skeleton(hooks->skeleton, build) ?:
+		       configure(hooks)		     ?:
+						       hooks_bpf__load(hooks->skeleton);
 }
 
-static int set_up(struct hooks *hooks, bool direct_reads)
+static int set_up(struct hooks *hooks, enum hooks_build build)
 {
-	int err = load(hooks, direct_reads);
+	int err = load(hooks, build);
 
-	if (direct_reads && (err == -EINVAL || err == -EACCES)) {
+	if (build != HOOKS_PLAIN && (err == -EINVAL || err == -EACCES)) {
 		log_info("the verifier refused the faster hooks, so the plain ones serve");
-		err = load(hooks, false);
+		err = load(hooks, HOOKS_PLAIN);
 	}
 	if (err)
 		return kernel_refused(err, "load BPF programs");
@@ -124,14 +129,14 @@ static int set_up(struct hooks *hooks, bool direct_reads)
 }
 
 struct hooks *hooks_new(const struct kernel *kernel, const struct settings *settings,
-			bool direct_reads)
+			enum hooks_build build)
 {
 	struct hooks *hooks = xcalloc(1, sizeof(*hooks));
 
 	hooks->settings = *settings;
 	hooks->kernel = kernel;
 	hooks->nr_cpus = kernel->nr_cpus;
-	if (set_up(hooks, direct_reads)) {
+	if (set_up(hooks, build)) {
 		hooks_free(hooks);
 		return NULL;
 	}

@@ -20,6 +20,7 @@ struct hooks {
 	const struct task_state *tasks;
 	struct targets *targets; /* NULL if tasks are not filtered */
 	const struct row_entry *rows;
+	const struct lock_facts *lock_facts; /* by row, if rows have locks */
 	struct sums *row_sums;
 	__u64 *cells;
 	const char *stacks;
@@ -28,9 +29,16 @@ struct hooks {
 	vec(struct mapping) mappings;
 };
 
+/* The builds of the hooks. Each uses one kfunc more than the one before. */
+enum hooks_build {
+	HOOKS_PLAIN,
+	HOOKS_DIRECT,
+	HOOKS_SLAB,
+};
+
 /* Loads and attaches. The hooks do nothing until hooks_set_phase(). */
 struct hooks *hooks_new(const struct kernel *kernel, const struct settings *settings,
-			bool direct_reads);
+			enum hooks_build build);
 void hooks_free(struct hooks *hooks);
 
 void hooks_set_phase(struct hooks *hooks, enum phase phase);

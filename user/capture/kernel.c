@@ -74,6 +74,8 @@ const struct btf *kernel_types(struct kernel *kernel)
 
 void kernel_drop_types(struct kernel *kernel)
 {
+	if (kernel->types_in_use)
+		return;
 	btf__free(kernel->btf);
 	kernel->btf = NULL;
 	malloc_trim(0);
@@ -90,6 +92,8 @@ static int read_btf(struct kernel *kernel)
 
 	/* Since 6.2. */
 	kernel->has_rdonly_cast = btf_has(kernel->btf, "bpf_rdonly_cast", BTF_KIND_FUNC);
+	/* Since 6.13. */
+	kernel->has_get_kmem_cache = btf_has(kernel->btf, "bpf_get_kmem_cache", BTF_KIND_FUNC);
 	kernel->has_modules = btf_has(kernel->btf, "btf_trace_module_load", BTF_KIND_TYPEDEF);
 	kernel->preempt_rt = type_member_offset(kernel->btf, "spinlock", "lock") >= 0;
 	return 0;
@@ -139,7 +143,7 @@ static void follow_roots(struct kernel *kernel)
 		roots->own_registers - peek_member(kernel, roots->own_task, "task_struct", "stack");
 	facts->pid_level = peek_member(kernel, pid, "pid", "level");
 	upid = pid + type_member_offset(kernel->btf, "pid", "numbers") +
-	       facts->pid_level * type_size(kernel->btf, "upid");
+	       facts->pid_level * type_size(type_named(kernel->btf, "upid"));
 	facts->pid_namespace = peek_member(kernel, upid, "upid", "ns");
 	kernel->identity.anchor =
 		peek_member(kernel, peek_member(kernel, roots->array_map, "bpf_map", "ops"),
@@ -218,4 +222,30 @@ uint64_t kernel_callee(struct kernel *kernel, uint64_t return_address)
 		return 0;
 	return return_address + (int32_t)(bytes >> 8);
 #endif
+}
+
+static uint64_t view_peek(void *kernel, uint64_t address)
+{
+	return kernel_peek(kernel, address);
+}
+
+static uint64_t view_percpu(void *context, unsigned int cpu)
+{
+	const struct inspect_bpf *inspect = ((struct kernel *)context)->inspect;
+
+	return ask(inspect->progs.lockstat_percpu, cpu) ? 0 : inspect->bss->answer;
+}
+
+int kernel_view(struct kernel *kernel, struct memory_view *view)
+{
+	kernel->types_in_use = true;
+	*view = (struct memory_view){
+		.peek = view_peek,
+		.percpu = view_percpu,
+		.context = kernel,
+		.btf = kernel_types(kernel),
+		.task = kernel->inspect->bss->own_task,
+		.nr_cpus = kernel->nr_cpus,
+	};
+	return view->btf ? 0 : -ENOENT;
 }

@@ -3,15 +3,17 @@
 #pragma once
 
 #include "bpf/shared.h"
+#include "symbols/memory_view.h"
 #include "symbols/symbols.h"
 
 struct btf;
 
 struct kernel {
-	struct btf *btf;	   /* see kernel_types() */
+	struct btf *btf; /* see kernel_types() */
+	bool types_in_use;
 	struct kernel_facts facts; /* but for the cgroup hierarchy */
 	struct kernel_identity identity;
-	bool has_rdonly_cast;
+	bool has_rdonly_cast, has_get_kmem_cache;
 	bool has_modules;
 	bool preempt_rt;
 	unsigned int nr_cpus; /* possible ones */
@@ -41,3 +43,6 @@ uint64_t kernel_peek(struct kernel *kernel, uint64_t address);
 
 /* What the instruction before @return_address calls, or 0 if it is no direct call. */
 uint64_t kernel_callee(struct kernel *kernel, uint64_t return_address);
+
+/* For naming locks. From now on the types are not dropped. */
+int kernel_view(struct kernel *kernel, struct memory_view *view);

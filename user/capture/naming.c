@@ -5,8 +5,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "symbols/lock_names.h"
-
 #define COARSE_KEYS (STACK_KEYS | KEY_BIT(KEY_TYPE) | KEY_BIT(KEY_CONTEXT))
 
 void naming_free(struct naming *naming)
@@ -17,6 +15,8 @@ void naming_free(struct naming *naming)
 void naming_expire(struct naming *naming)
 {
 	symbols_expire(naming->symbols);
+	if (naming->locks)
+		landmarks_expire(naming->locks->landmarks);
 	if (naming->cgroups)
 		cgroups_expire(naming->cgroups);
 }
@@ -42,14 +42,15 @@ static const struct task *name_task(struct naming *naming, const struct task_nam
 }
 
 static void name_details(struct naming *naming, const struct row_entry *row,
-			 struct subject *subject)
+			 const struct lock_facts *facts, struct subject *subject)
 {
 	uint32_t keys = naming->profile->keys & ~subject->lost;
 
 	subject->cpu = row->cpu;
 	subject->node = row->node;
-	if (keys & KEY_BIT(KEY_LOCK))
-		subject->lock = name_lock(naming->symbols, naming->profile, row->lock, row->known);
+	if (keys & LOCK_KEYS)
+		subject->lock =
+			name_lock(naming->locks, naming->profile, row->lock, subject->type, facts);
 	if (row->context != CONTEXT_TASK)
 		return;
 	if (keys & KEY_BIT(KEY_THREAD))
@@ -71,7 +72,12 @@ struct subject name_row(struct naming *naming, uint32_t id)
 	subject.stack = name_stack(naming, row->stack);
 	if (id > naming->hooks->settings.nr_rows)
 		subject.lost = ALL_KEYS & ~COARSE_KEYS;
-	name_details(naming, row, &subject);
+	name_details(
+		naming, row,
+		&naming->hooks
+			 ->lock_facts[!subject.lost && (naming->profile->keys & LOCK_KEYS) ? id :
+											     0],
+		&subject);
 	return subject;
 }
 
@@ -113,7 +119,7 @@ struct subject name_wait(struct naming *naming, const struct wait *wait,
 	} else {
 		subject.lost = TASK_KEYS;
 	}
-	name_details(naming, &row, &subject);
+	name_details(naming, &row, &(struct lock_facts){}, &subject);
 	return subject;
 }
 

@@ -4,12 +4,14 @@
 
 #include "capture/cgroups.h"
 #include "capture/hooks.h"
+#include "symbols/lock_names.h"
 
 /* Owns only @stacks. */
 struct naming {
 	struct profile *profile;
 	struct symbols *symbols;
-	struct cgroups *cgroups; /* NULL if they are not asked for */
+	struct lock_namer *locks; /* NULL if they are not asked for */
+	struct cgroups *cgroups;  /* NULL if they are not asked for */
 	const struct hooks *hooks;
 	struct stack_shape shape;
 	struct map stacks; /* by id */

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
-#include "symbols/plumbing.h"
+#include "base/text.h"
 
 /* Frames before the caller: mostly at most the first, and never more than the second. */
 #define USUAL_EXTRA_FRAMES 6
@@ -30,10 +30,16 @@ static uint32_t power_of_two_from(uint32_t least)
 static uint32_t capture_keys(uint32_t keys)
 {
 	static const uint32_t captured[NR_KEYS] = {
-		[KEY_CALLER] = CAPTURE_STACK,	 [KEY_STACK] = CAPTURE_STACK,
-		[KEY_LOCK] = CAPTURE_LOCK,	 [KEY_THREAD] = CAPTURE_THREAD,
-		[KEY_PROCESS] = CAPTURE_PROCESS, [KEY_CGROUP] = CAPTURE_CGROUP,
-		[KEY_CPU] = CAPTURE_CPU,	 [KEY_NODE] = CAPTURE_NODE,
+		[KEY_CALLER] = CAPTURE_STACK,
+		[KEY_STACK] = CAPTURE_STACK,
+		/* A lock is named once for each call site, and may be called after it. */
+		[KEY_LOCK] = CAPTURE_LOCK | CAPTURE_STACK,
+		[KEY_CLASS] = CAPTURE_LOCK | CAPTURE_STACK,
+		[KEY_THREAD] = CAPTURE_THREAD,
+		[KEY_PROCESS] = CAPTURE_PROCESS,
+		[KEY_CGROUP] = CAPTURE_CGROUP,
+		[KEY_CPU] = CAPTURE_CPU,
+		[KEY_NODE] = CAPTURE_NODE,
 	};
 	uint32_t result = 0;
 
@@ -48,7 +54,8 @@ static void set_sizes(struct settings *settings, const struct capture_config *co
 	uint32_t rows = config->nr_rows;
 
 	settings->nr_rows = rows;
-	settings->nr_stacks = settings->keys & CAPTURE_STACK ? rows : 0;
+	if (settings->keys & CAPTURE_STACK)
+		settings->nr_stacks = config->keys & STACK_KEYS ? rows : MAX(rows, DEFAULT_ROWS);
 	settings->nr_coarse_rows = MIN_COARSE_ROWS;
 	if (settings->nr_stacks && settings->keys != CAPTURE_STACK)
 		settings->nr_coarse_rows += rows / 4;
@@ -85,7 +92,8 @@ static int set_filters(struct settings *settings, const struct capture_config *c
 		return fail(-E2BIG, "-L and -G take at most %d values each. Give fewer",
 			    MAX_FILTERS);
 	vec_for_each(lock, &config->locks)
-		settings->locks[settings->nr_locks++] = *lock;
+		settings->locks[settings->nr_locks++] =
+			(struct address_range){ lock->start, lock->end };
 	vec_for_each(path, &config->cgroups) {
 		uint64_t id;
 		int err = cgroups_find(cgroups, *path, &id);
@@ -130,12 +138,12 @@ int settings_fill(struct settings *settings, const struct capture_config *config
 
 void control_set_plumbing(struct control *control, const struct symtab *table)
 {
-	struct text_range *ranges = control->plumbing;
+	struct address_range *ranges = control->plumbing;
 	bool adjacent = false;
 	size_t nr = 0;
 
 	vec_for_each(symbol, &table->symbols) {
-		struct text_range range = { symbol->address, symbol->address + symbol->size };
+		struct address_range range = { symbol->address, symbol->address + symbol->size };
 		enum role role = symbol->role;
 
 		if (role == ROLE_TRACING && is_function(symbol->name, "bpf_trace_run2") &&
@@ -147,8 +155,8 @@ void control_set_plumbing(struct control *control, const struct symtab *table)
 			ranges[nr++] = range;
 		adjacent = role != ROLE_CALLER && ranges[nr - 1].end == range.end;
 	}
-	control->entry_text = (struct text_range){ table->markers[MARK_ENTRY_START],
-						   table->markers[MARK_ENTRY_END] };
+	control->entry_text = (struct address_range){ table->markers[MARK_ENTRY_START],
+						      table->markers[MARK_ENTRY_END] };
 	while (nr < MAX_PLUMBING)
-		ranges[nr++] = (struct text_range){ UINT64_MAX, UINT64_MAX };
+		ranges[nr++] = (struct address_range){ UINT64_MAX, UINT64_MAX };
 }

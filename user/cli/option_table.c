@@ -10,7 +10,7 @@
 #define A_TIME "a time such as 10, 1.5s, 500ms or 2m"
 #define FIELDS \
 	"contended wait_total wait_max wait_min avg_wait p50 p90 p99 share spin sleep failed unfinished"
-#define KEYS "caller stack type lock thread process cgroup cpu node context"
+#define KEYS "caller stack type lock class thread process cgroup cpu node context"
 #define TYPES \
 	"spinlock rwlock[:R|:W] rwsem[:R|:W] mutex semaphore rt-mutex rwlock-rt[:R|:W] percpu-rwsem pcpu-sem[:R|:W]"
 #define FORMATS	 "table json csv"
@@ -224,6 +224,7 @@ APPLY(add_debug_switch)
 	} flags[] = {
 		{ "no-direct-reads", &debug->no_direct_reads },
 		{ "no-preempt-count", &debug->no_preempt_count },
+		{ "no-slab-kfunc", &debug->no_slab_kfunc },
 		{ "no-cpus", &debug->no_cpus },
 	};
 
@@ -264,7 +265,7 @@ const struct option_spec option_table[] = {
 
 	GROUP("Which waits"),
 	{ "type-filter", 'Y', "LIST", add_type, true, "lock types: " TYPES },
-	{ "lock-filter", 'L', "LIST", add_lock, true, "locks, by address or by name" },
+	{ "lock-filter", 'L', "LIST", add_lock, true, "locks, by address, by any name that is printed, or as &slab_cache" },
 	{ "callstack-filter", 'S', "LIST", add_function, true,
 	  "parts of the name of a function in the stack" },
 	{ "min-wait", 0, "TIME", set_min_wait, false, "only waits at least this long, such as 1ms" },

@@ -170,7 +170,7 @@ void options_free(struct options *options)
 	vec_free(&options->capture.cgroups);
 	vec_free(&options->query.functions);
 	vec_free(&options->query.lock_names);
-	vec_free(&options->query.lock_addresses);
+	vec_free(&options->query.lock_ranges);
 	vec_free(&options->locks);
 	arena_free(&options->arena);
 }

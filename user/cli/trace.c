@@ -4,7 +4,7 @@
 #include "cli/commands.h"
 #include "cli/destination.h"
 #include "cli/watch.h"
-#include "symbols/lock_names.h"
+#include "symbols/lock_filter.h"
 
 struct trace {
 	struct options *options;
@@ -12,6 +12,7 @@ struct trace {
 	struct command child, *command; /* NULL if there is none */
 	struct kernel *kernel;
 	struct symbols *symbols;
+	struct lock_namer *namer;
 	struct capture *capture;
 	siginfo_t stop;
 };
@@ -34,17 +35,22 @@ static int prepare_command(struct trace *trace, const sigset_t *mask)
 }
 
 /* The hooks can filter by address. If there is a name too, the query has to do it all. */
-static int resolve_locks(struct trace *trace)
+static int prepare_locks(struct trace *trace)
 {
 	struct options *options = trace->options;
-	struct number_list addresses = {};
-	int err = resolve_lock_filter(trace->symbols, &options->locks, &addresses,
-				      &options->query.lock_names);
+	struct range_list ranges = {};
+	struct memory_view view;
+	int err = kernel_view(trace->kernel, &view);
 
+	if (err)
+		return err;
+	trace->namer = lock_namer_new(&view, trace->symbols);
+	err = resolve_lock_filter(trace->namer, &options->locks, &ranges,
+				  &options->query.lock_names);
 	if (options->query.lock_names.nr)
-		options->query.lock_addresses = addresses;
+		options->query.lock_ranges = ranges;
 	else
-		options->capture.locks = addresses;
+		options->capture.locks = ranges;
 	return err;
 }
 
@@ -60,18 +66,19 @@ static int prepare_capture(struct trace *trace)
 {
 	struct options *options = trace->options;
 	pthread_t reader;
-	bool in_parallel;
+	bool with_locks, in_parallel;
 
 	trace->kernel = kernel_new();
 	if (!trace->kernel || kernel_inspect(trace->kernel))
 		return -EINVAL;
 
-	/* Reading kallsyms takes as long as loading the hooks, which needs symbols only for -L. */
+	/* Reading kallsyms takes as long as loading the hooks, but locks need symbols first. */
 	options->symbols.optional = !(query_needs(&options->query) & STACK_KEYS);
-	in_parallel = !options->locks.nr && !pthread_create(&reader, NULL, read_symbols, trace);
+	with_locks = options->locks.nr || (options->query.by.bits & LOCK_KEYS);
+	in_parallel = !with_locks && !pthread_create(&reader, NULL, read_symbols, trace);
 	if (!in_parallel) {
 		read_symbols(trace);
-		if (!trace->symbols || resolve_locks(trace))
+		if (!trace->symbols || (with_locks && prepare_locks(trace)))
 			return -EINVAL;
 	}
 	options->capture.keys = query_needs(&options->query);
@@ -103,7 +110,7 @@ static int trace_and_report(struct trace *trace)
 {
 	int err, status = 0;
 
-	if (capture_start(trace->capture, trace->symbols))
+	if (capture_start(trace->capture, trace->symbols, trace->namer))
 		return EXIT_LOCKSTAT;
 	if (trace->command && command_release(trace->command))
 		return trace->command->status;
@@ -131,6 +138,7 @@ int run_trace(struct options *options)
 	destination_abandon(&trace.destination);
 	/* Last, since detaching needs every CPU to answer, and one may be stuck on a spinlock. */
 	capture_free(trace.capture);
+	lock_namer_free(trace.namer);
 	symbols_free(trace.symbols);
 	kernel_free(trace.kernel);
 	return status;

@@ -55,6 +55,16 @@ static const char *lock_cell(const struct subject *subject, char buffer[CELL_SIZ
 	return key_placeholder(KEY_LOCK, subject) ?: subject->lock->name ?: "";
 }
 
+static const char *class_cell(const struct subject *subject, char buffer[CELL_SIZE])
+{
+	return key_placeholder(KEY_CLASS, subject) ?: subject->lock->name ?: "";
+}
+
+static const char *instance_cell(const struct subject *subject, char buffer[CELL_SIZE])
+{
+	return subject->lock && subject->lock->instance ? subject->lock->instance : "";
+}
+
 static const char *family_cell(const struct subject *subject, char buffer[CELL_SIZE])
 {
 	return subject->lock ? lock_family_name(subject->type) : "";
@@ -104,12 +114,15 @@ static const char *context_cell(const struct subject *subject, char buffer[CELL_
 	return key_placeholder(KEY_CONTEXT, subject) ?: context_name(subject->context);
 }
 
-static const struct column key_columns[NR_KEYS][3] = {
+static const struct column key_columns[NR_KEYS][4] = {
 	[KEY_CALLER] = { { "caller", "caller", COLUMN_TEXT, caller_cell } },
 	[KEY_TYPE] = { { "type", "type", COLUMN_WORD, type_cell } },
 	[KEY_LOCK] = { { "address", "address", COLUMN_ADDRESS, address_cell },
 		       { "symbol", "lock", COLUMN_TEXT, lock_cell },
-		       { "type", "type", COLUMN_FAMILY, family_cell } },
+		       { "type", "type", COLUMN_FAMILY, family_cell },
+		       { "instance", "instance", COLUMN_ASIDE, instance_cell } },
+	[KEY_CLASS] = { { "class", "class", COLUMN_TEXT, class_cell },
+			{ "type", "type", COLUMN_FAMILY, family_cell } },
 	[KEY_THREAD] = { { "pid", "tid", COLUMN_NUMBER, tid_cell },
 			 { "comm", "thread", COLUMN_TEXT, thread_cell } },
 	[KEY_PROCESS] = { { "pid", "pid", COLUMN_NUMBER, pid_cell },
@@ -120,8 +133,9 @@ static const struct column key_columns[NR_KEYS][3] = {
 	[KEY_CONTEXT] = { { "context", "context", COLUMN_WORD, context_cell } },
 };
 
-void columns_of(struct columns *columns, const struct key_list *by)
+void columns_of(struct columns *columns, const struct key_list *by, bool with_asides)
 {
+	bool has_type = key_list_has(by, KEY_TYPE);
 	bool both_tasks = key_list_has(by, KEY_THREAD) && key_list_has(by, KEY_PROCESS);
 
 	columns->nr = 0;
@@ -129,8 +143,10 @@ void columns_of(struct columns *columns, const struct key_list *by)
 		for (size_t i = 0; i < ARRAY_SIZE(*key_columns) && key_columns[*key][i].cell; i++) {
 			struct column column = key_columns[*key][i];
 
-			if (column.kind == COLUMN_FAMILY && key_list_has(by, KEY_TYPE))
+			if ((column.kind == COLUMN_FAMILY && has_type) ||
+			    (column.kind == COLUMN_ASIDE && !with_asides))
 				continue;
+			has_type |= column.kind == COLUMN_FAMILY;
 			/* perf heads a thread's id with "pid", which is fine while it is alone. */
 			if (both_tasks && (*key == KEY_THREAD || *key == KEY_PROCESS))
 				column.heading = column.machine_name;

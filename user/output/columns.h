@@ -15,6 +15,7 @@ enum column_kind {
 	COLUMN_NUMBER, /* "-1" where there is none */
 	COLUMN_ADDRESS,
 	COLUMN_FAMILY, /* tables put it in brackets after the lock's name */
+	COLUMN_ASIDE,  /* perf has no such column: tables put it last, and -x leaves it out */
 };
 
 struct column {
@@ -29,7 +30,7 @@ struct columns {
 	size_t nr;
 };
 
-void columns_of(struct columns *columns, const struct key_list *by);
+void columns_of(struct columns *columns, const struct key_list *by, bool with_asides);
 
 /* "function+0x3f", with " [module]" if it is in one, or else the bare address. */
 const char *frame_text(const struct frame *frame, char buffer[CELL_SIZE]);

@@ -82,7 +82,7 @@ void write_csv(FILE *out, const struct result *result, const struct report_optio
 {
 	struct columns columns;
 
-	columns_of(&columns, &result->by);
+	columns_of(&columns, &result->by, true);
 	if (!options->quiet) {
 		for (unsigned int i = 0; i < options->fields.nr; i++)
 			fprintf(out, "%s%s", i ? "," : "",

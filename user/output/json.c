@@ -84,14 +84,18 @@ static json_object *new_stack(const struct stack *stack)
 	return array;
 }
 
-static json_object *new_lock(const struct subject *subject, const char *placeholder)
+static json_object *new_lock(enum key key, const struct subject *subject, const char *placeholder)
 {
 	const struct lock *lock = subject->lock;
 	json_object *object = new_object();
 
 	put(object, "name", new_text(lock ? lock->name : placeholder));
-	put(object, "address", lock ? new_address(lock->address) : NULL);
 	put(object, "type", lock ? new_text(lock_family_name(subject->type)) : NULL);
+	if (key == KEY_CLASS)
+		return object;
+	put(object, "address", lock ? new_address(lock->address) : NULL);
+	put(object, "instance", lock ? new_text(lock->instance) : NULL);
+	put(object, "cache", lock ? new_text(lock->caches) : NULL);
 	return object;
 }
 
@@ -116,7 +120,8 @@ static json_object *new_key(enum key key, const struct subject *subject)
 	case KEY_TYPE:
 		return new_text(placeholder ?: lock_type_name(subject->type));
 	case KEY_LOCK:
-		return new_lock(subject, placeholder);
+	case KEY_CLASS:
+		return new_lock(key, subject, placeholder);
 	case KEY_THREAD:
 		return new_task("tid", subject->thread, placeholder);
 	case KEY_PROCESS:

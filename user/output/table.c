@@ -139,10 +139,14 @@ static void write_row(const struct table *table, const struct row *row)
 {
 	const struct frame *const *frames = NULL;
 	uint32_t nr_frames = row_frames(table->result, row, &frames);
+	const struct lock *lock = row->subject.lock;
+	char text[ESCAPED_CELL_SIZE];
 
 	for (unsigned int i = 0; i < table->fields->nr; i++)
 		write_field(table, table->fields->fields[i], &row->stats);
 	write_keys(table, row);
+	if (key_list_has(&table->result->by, KEY_LOCK) && lock && lock->instance)
+		fprintf(table->out, "   %s", text_escape(text, sizeof(text), lock->instance, ""));
 	if (row->stats.unfinished)
 		fprintf(table->out, "   [%" PRIu64 " unfinished]", row->stats.unfinished);
 	fputc('\n', table->out);
@@ -186,7 +190,7 @@ void write_table(FILE *out, const struct result *result, const struct report_opt
 {
 	struct table table = { .out = out, .result = result, .fields = &options->fields };
 
-	columns_of(&table.columns, &result->by);
+	columns_of(&table.columns, &result->by, false);
 	measure(&table);
 	if (!options->quiet)
 		write_heading(&table);

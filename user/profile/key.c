@@ -4,10 +4,10 @@
 #include <string.h>
 
 static const char *const names[NR_KEYS] = {
-	[KEY_CALLER] = "caller",   [KEY_STACK] = "stack",   [KEY_TYPE] = "type",
-	[KEY_LOCK] = "lock",	   [KEY_THREAD] = "thread", [KEY_PROCESS] = "process",
-	[KEY_CGROUP] = "cgroup",   [KEY_CPU] = "cpu",	    [KEY_NODE] = "node",
-	[KEY_CONTEXT] = "context",
+	[KEY_CALLER] = "caller",   [KEY_STACK] = "stack",     [KEY_TYPE] = "type",
+	[KEY_LOCK] = "lock",	   [KEY_CLASS] = "class",     [KEY_THREAD] = "thread",
+	[KEY_PROCESS] = "process", [KEY_CGROUP] = "cgroup",   [KEY_CPU] = "cpu",
+	[KEY_NODE] = "node",	   [KEY_CONTEXT] = "context",
 };
 
 void key_list_add(struct key_list *list, enum key key)
@@ -67,6 +67,9 @@ struct key_value key_value(struct profile *profile, enum key key, const struct s
 	case KEY_LOCK:
 		/* One address can be two locks: a semaphore starts with its spinlock. */
 		return (struct key_value){ { (uintptr_t)subject->lock,
+					     lock_family_of(subject->type) } };
+	case KEY_CLASS:
+		return (struct key_value){ { (uintptr_t)subject->lock->name,
 					     lock_family_of(subject->type) } };
 	case KEY_THREAD:
 		return (struct key_value){ { (uintptr_t)subject->thread } };

@@ -35,8 +35,3 @@ struct key_value {
 };
 
 struct key_value key_value(struct profile *profile, enum key key, const struct subject *subject);
-
-static inline const struct frame *subject_caller(const struct subject *subject)
-{
-	return subject->stack ? subject->stack->frames[subject->stack->caller] : NULL;
-}

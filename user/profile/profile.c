@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "profile/profile.h"
 
-#include <string.h>
+#include <stdio.h>
+
+#include "base/text.h"
 
 struct profile *profile_new(uint32_t keys)
 {
@@ -71,10 +73,17 @@ const struct stack *profile_stack(struct profile *profile, const struct frame *c
 
 const struct lock *profile_lock(struct profile *profile, const struct lock *lock)
 {
-	struct lock copy = *lock;
+	const char *name = profile_string(profile, lock->name),
+		   *caches = profile_string(profile, lock->caches);
+	const uint64_t key[] = { lock->address, (uintptr_t)name, (uintptr_t)caches };
+	struct lock **copy = (struct lock **)map_at(&profile->locks, key, sizeof(key));
 
-	copy.name = profile_string(profile, lock->name);
-	return intern(profile, &profile->locks, &copy, sizeof(copy));
+	if (!*copy) {
+		*copy = arena_alloc(&profile->arena, sizeof(**copy));
+		**copy = (struct lock){ lock->address, name, NULL, caches };
+	}
+	(*copy)->instance = (*copy)->instance ?: profile_string(profile, lock->instance);
+	return *copy;
 }
 
 const struct task *profile_task(struct profile *profile, uint32_t id, uint64_t birth,
@@ -102,6 +111,43 @@ void profile_add(struct profile *profile, const struct subject *subject, struct 
 		profile->failures[FAILURE_DATA] += stats->count;
 	vec_push(&profile->rows, (struct row){ *subject, *stats });
 	*stats = (struct stats){};
+}
+
+static uint64_t *sum_at(struct profile *profile, struct map *sums, const void *lock,
+			const void *name)
+{
+	const void *key[] = { lock, name };
+	void **sum = map_at(sums, key, sizeof(key));
+
+	return *sum = *sum ?: arena_alloc(&profile->arena, sizeof(uint64_t));
+}
+
+void profile_name_locks(struct profile *profile)
+{
+	struct map sums = {};
+
+	vec_for_each(row, &profile->rows) {
+		struct lock *lock = (struct lock *)row->subject.lock;
+		const struct frame *caller = subject_caller(&row->subject);
+		uint64_t *sum, *most;
+		const char *name;
+		char text[256];
+
+		if (!lock || (lock->name && !starts_with(lock->name, LOCK_AT)) || !caller ||
+		    !caller->function)
+			continue;
+		snprintf(text, sizeof(text), LOCK_AT "%.*s", (int)strcspn(caller->function, "."),
+			 caller->function);
+		name = profile_string(profile, text);
+		sum = sum_at(profile, &sums, lock, name);
+		most = sum_at(profile, &sums, lock, NULL);
+		*sum += row->stats.total;
+		if (*sum >= *most) {
+			*most = *sum;
+			lock->name = name;
+		}
+	}
+	map_free(&sums);
 }
 
 const char *failure_name(enum failure failure)

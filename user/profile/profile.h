@@ -18,6 +18,7 @@ enum key {
 	KEY_STACK,
 	KEY_TYPE,
 	KEY_LOCK,
+	KEY_CLASS,
 	KEY_THREAD,
 	KEY_PROCESS,
 	KEY_CGROUP,
@@ -29,6 +30,7 @@ enum key {
 
 #define KEY_BIT(key) (1U << (key))
 #define STACK_KEYS   (KEY_BIT(KEY_CALLER) | KEY_BIT(KEY_STACK))
+#define LOCK_KEYS    (KEY_BIT(KEY_LOCK) | KEY_BIT(KEY_CLASS))
 #define TASK_KEYS    (KEY_BIT(KEY_THREAD) | KEY_BIT(KEY_PROCESS) | KEY_BIT(KEY_CGROUP))
 #define ALL_KEYS     (KEY_BIT(NR_KEYS) - 1)
 
@@ -45,9 +47,14 @@ struct stack {
 	const struct frame *frames[];
 };
 
+/* A lock with no name of its own is called after the function that waits for it most. */
+#define LOCK_AT "lock@"
+
 struct lock {
 	uint64_t address;
-	const char *name; /* NULL if it has none */
+	const char *name;     /* NULL until profile_name_locks(), and then only without symbols */
+	const char *instance; /* which file, process, CPU or zone, as first seen; may be NULL */
+	const char *caches;   /* the names of its slab cache, joined by spaces; may be NULL */
 };
 
 /* A thread, or a process by its first thread. */
@@ -66,6 +73,11 @@ struct subject {
 	uint8_t type, context;
 	uint32_t lost; /* keys that were given up for lack of room */
 };
+
+static inline const struct frame *subject_caller(const struct subject *subject)
+{
+	return subject->stack ? subject->stack->frames[subject->stack->caller] : NULL;
+}
 
 struct row {
 	struct subject subject;
@@ -145,6 +157,9 @@ const struct task *profile_task(struct profile *profile, uint32_t id, uint64_t b
 
 /* Adds a row, which takes over @stats. Rows may repeat a subject. */
 void profile_add(struct profile *profile, const struct subject *subject, struct stats *stats);
+
+/* Gives the locks without a name one after their main caller. Call it once all rows are added. */
+void profile_name_locks(struct profile *profile);
 
 const char *failure_name(enum failure failure);
 const char *remark_name(enum remark remark);

@@ -4,8 +4,10 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "base/text.h"
+
 /* Keys that put a wait and the waits inside it in different rows. */
-#define WAIT_KEYS (STACK_KEYS | KEY_BIT(KEY_TYPE) | KEY_BIT(KEY_LOCK))
+#define WAIT_KEYS (STACK_KEYS | KEY_BIT(KEY_TYPE) | LOCK_KEYS)
 
 void field_list_add(struct field_list *list, enum field field)
 {
@@ -32,40 +34,75 @@ static bool stack_passes(const struct query *query, const struct stack *stack)
 	return false;
 }
 
-static bool lock_passes(const struct query *query, const struct lock *lock)
+static bool has_word(const char *words, const char *word)
 {
-	if (!lock || (!query->lock_names.nr && !query->lock_addresses.nr))
-		return true;
-	vec_for_each(address, &query->lock_addresses)
-		if (lock->address == *address)
-			return true;
-	vec_for_each(name, &query->lock_names)
-		if (lock->name && !strcmp(lock->name, *name))
+	size_t length = strlen(word);
+
+	for (; words; words = strchr(words, ' ') ? strchr(words, ' ') + 1 : NULL)
+		if (!strncmp(words, word, length) && (!words[length] || words[length] == ' '))
 			return true;
 	return false;
 }
 
+static bool names_lock(const char *name, const struct subject *subject)
+{
+	const struct frame *caller = subject_caller(subject);
+
+	if (*name == '&')
+		return has_word(subject->lock->caches, name + 1);
+	if (starts_with(name, LOCK_AT))
+		return caller && caller->function &&
+		       is_function(caller->function, name + strlen(LOCK_AT));
+	return subject->lock->name && !strcmp(subject->lock->name, name);
+}
+
+/* "lock@function" takes all waits for a lock that is taken there, so the locks come first. */
+static void select_locks(struct map *locks, const struct query *query,
+			 const struct profile *profile)
+{
+	vec_for_each(row, &profile->rows) {
+		const struct lock *lock = row->subject.lock;
+		bool selected = false;
+
+		if (!lock)
+			continue;
+		vec_for_each(range, &query->lock_ranges)
+			selected |= lock->address >= range->start && lock->address < range->end;
+		vec_for_each(name, &query->lock_names)
+			selected |= names_lock(*name, &row->subject);
+		if (selected)
+			*map_at_number(locks, (uintptr_t)lock) = (void *)lock;
+	}
+}
+
 static void group(struct result *result, const struct query *query, struct profile *profile)
 {
-	struct map groups = {};
+	bool by_lock = query->lock_names.nr || query->lock_ranges.nr;
+	struct map groups = {}, locks = {};
 
+	if (by_lock)
+		select_locks(&locks, query, profile);
 	vec_for_each(row, &profile->rows) {
+		struct subject subject = row->subject;
 		struct key_value values[NR_KEYS];
 		void **number;
 
-		if (!stack_passes(query, row->subject.stack) ||
-		    !lock_passes(query, row->subject.lock))
+		if (!stack_passes(query, subject.stack) ||
+		    (by_lock && subject.lock && !map_get_number(&locks, (uintptr_t)subject.lock)))
 			continue;
+		if ((by_lock && !subject.lock) || (query->functions.nr && !subject.stack))
+			subject = (struct subject){ .lost = ALL_KEYS };
 		for (unsigned int i = 0; i < query->by.nr; i++)
-			values[i] = key_value(profile, query->by.keys[i], &row->subject);
+			values[i] = key_value(profile, query->by.keys[i], &subject);
 		number = map_at(&groups, values, query->by.nr * sizeof(*values));
 		if (!*number) {
-			vec_push(&result->rows, (struct row){ .subject = row->subject });
+			vec_push(&result->rows, (struct row){ .subject = subject });
 			*number = (void *)result->rows.nr;
 		}
 		stats_merge(&result->rows.items[(size_t)*number - 1].stats, &row->stats);
 	}
 	map_free(&groups);
+	map_free(&locks);
 }
 
 /* A row that holds both a wait and the waits inside it counts their common time once. */

@@ -23,15 +23,22 @@ struct number_list {
 	size_t nr, room;
 };
 
+struct range_list {
+	struct range {
+		uint64_t start, end;
+	} * items;
+	size_t nr, room;
+};
+
 struct query {
 	struct key_list by;
 	struct field_list sort; /* largest first */
 	size_t limit;		/* 0 for all rows */
 
-	/* A row that lost what a filter looks at is kept: it might have passed. */
-	struct string_list functions; /* parts of names, one of which is in the stack */
-	struct string_list lock_names;
-	struct number_list lock_addresses;
+	/* Waits that lost what a filter looks at might have passed, so they stand in [overflow]. */
+	struct string_list functions;  /* parts of names, one of which is in the stack */
+	struct string_list lock_names; /* as they are printed, or &cache */
+	struct range_list lock_ranges;
 };
 
 /* The keys that a profile must have for @query. */

@@ -43,7 +43,7 @@ static bool parse_address(const char *word, uint64_t *address)
 }
 
 /* "ADDRESS TYPE NAME [MODULE]". A blank line gives a symbol with no name. */
-static bool parse_line(char *line, struct symbol *symbol, char *kind)
+static bool parse_line(char *line, struct symbol *symbol)
 {
 	const char *address = next_word(&line), *type = next_word(&line);
 	const char *name = next_word(&line);
@@ -63,22 +63,20 @@ static bool parse_line(char *line, struct symbol *symbol, char *kind)
 		symbol->module = module + 1;
 	}
 	symbol->name = name;
-	*kind = (char)(*type | 0x20);
-	symbol->is_text = *kind == 't' || *kind == 'w';
+	symbol->is_text = strchr("tTwW", *type);
 	return true;
 }
 
 static int read_lines(struct symtab *table, FILE *file, const char *path)
 {
 	size_t number = 0, hidden = 0, added = 0;
-	char line[MAX_LINE], kind;
+	char line[MAX_LINE];
 	struct symbol symbol;
 
 	while (fgets_unlocked(line, sizeof(line), file)) {
 		size_t skip = !number++ && starts_with(line, UTF8_BOM) ? strlen(UTF8_BOM) : 0;
 
-		if ((!strchr(line, '\n') && !feof(file)) ||
-		    !parse_line(line + skip, &symbol, &kind))
+		if ((!strchr(line, '\n') && !feof(file)) || !parse_line(line + skip, &symbol))
 			return fail(
 				-EINVAL,
 				"%s:%zu: not a line of the form 'ADDRESS TYPE NAME'. Give a copy of /proc/kallsyms or a System.map, as plain text",
@@ -86,8 +84,7 @@ static int read_lines(struct symtab *table, FILE *file, const char *path)
 		if (number > MAX_SYMBOLS)
 			return fail(-EFBIG, "%s has over %d lines, which no kernel's symbols take",
 				    path, MAX_SYMBOLS);
-		/* Absolute symbols are constants or per-CPU offsets, not addresses. */
-		if (!symbol.name || kind == 'a')
+		if (!symbol.name)
 			continue;
 		if (symbol.address)
 			symtab_add(table, &symbol);

@@ -1,107 +1,202 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "symbols/lock_names.h"
 
+#include <inttypes.h>
+#include <stdio.h>
+
 #include "base/text.h"
-#include "base/units.h"
 
-#define NR_SUGGESTIONS 3
+#define MAX_NAME 384
 
-static const char *const known_names[] = {
-	[KNOWN_MMAP_LOCK] = "mmap_lock",
-	[KNOWN_SIGLOCK] = "siglock",
-	[KNOWN_RQ_LOCK] = "rq_lock",
+const char *const short_lock_names[][2] = {
+	{ "mm_struct.mmap_lock", "mmap_lock" },
+	{ "sighand_struct.siglock", "siglock" },
+	{ "runqueues.__lock", "rq_lock" },
+	{ "zone.lock", "zone_lock" },
+	{ "dentry.d_lockref.lock", "dentry.d_lock" },
+	{ "mem_cgroup_per_node.lruvec.lru_lock", "lruvec.lru_lock" },
+};
+const size_t nr_short_lock_names = ARRAY_SIZE(short_lock_names);
+
+static const char *const proven_structures[NR_OBJECT_KINDS] = {
+	[OBJECT_FILES] = "files_struct",
+	[OBJECT_FS] = "fs_struct",
+	[OBJECT_SIGNAL] = "signal_struct",
+	[OBJECT_PIPE] = "pipe_inode_info",
 };
 
-const struct lock *name_lock(struct symbols *symbols, struct profile *profile, uint64_t address,
-			     enum known_lock known)
+/* Variables whose type cannot be told from their name. */
+static const char *const global_structures[][2] = {
+	{ "init_net", "net" },
+	{ "init_mm", "mm_struct" },
+	{ "init_task", "task_struct" },
+};
+
+/* A lock while it is being named. */
+struct draft {
+	uint64_t address;
+	uint8_t type;
+	char name[MAX_NAME], instance[2 * OBJECT_NAME_LEN];
+};
+
+struct lock_namer *lock_namer_new(const struct memory_view *view, struct symbols *symbols)
 {
+	struct lock_namer *namer = xcalloc(1, sizeof(*namer));
+
+	namer->view = *view;
+	namer->symbols = symbols;
+	namer->slabs = slabs_new(&namer->view);
+	namer->landmarks = landmarks_new(&namer->view, namer->slabs, symbols_table(symbols));
+	return namer;
+}
+
+void lock_namer_free(struct lock_namer *namer)
+{
+	if (!namer)
+		return;
+	landmarks_free(namer->landmarks);
+	slabs_free(namer->slabs);
+	view_free(&namer->view);
+	free(namer);
+}
+
+void lock_namer_brief(const struct lock_namer *namer, struct control *control)
+{
+	const struct slab_cache *cache;
+	size_t nr = 0;
+
+	control->pages = *slabs_layout(namer->slabs);
+	for (size_t i = 0; (cache = slabs_nth(namer->slabs, i)) && nr < MAX_KNOWN_CACHES; i++)
+		if (slab_cache_kind(cache))
+			control->caches[nr++] =
+				(struct known_cache){ cache->address, slab_cache_kind(cache) };
+}
+
+/* Names the lock as a member of the object at @start, if a lock of its type lies there. */
+static bool name_member(struct draft *draft, const char *prefix, struct type type, uint64_t start)
+{
+	char path[MAX_NAME / 2];
+
+	if (!type_lock_path(type, draft->address - start, draft->type, path, sizeof(path)))
+		return false;
+	snprintf(draft->name, sizeof(draft->name), "%s%s", prefix, path);
+	return true;
+}
+
+/* A merged cache may hold any of several structures. The lock must fit exactly one. */
+static bool name_by_cache(struct lock_namer *namer, struct draft *draft,
+			  const struct slab_cache *cache, uint64_t object)
+{
+	const char *found = NULL, *structure;
+
+	if (!strcmp(cache->names.items[0], "page->ptl"))
+		return name_member(draft, "ptdesc.ptl", view_type(&namer->view, "spinlock"),
+				   object);
+	vec_for_each(name, &cache->names) {
+		struct type type = slabs_structure(namer->slabs, cache, *name, &structure);
+
+		/* Too many structures start with a lock for one that is unknown to be ruled out. */
+		if (!type.id && draft->address == object)
+			return false;
+		if (!name_member(draft, structure, type, object))
+			continue;
+		if (found && strcmp(found, structure) != 0)
+			return false;
+		found = structure;
+	}
+	return found;
+}
+
+static void describe_object(struct draft *draft, const struct lock_facts *facts)
+{
+	int length = (int)strnlen(facts->name, sizeof(facts->name));
+	unsigned int major = device_major(facts->device), minor = device_minor(facts->device);
+
+	if (facts->kind == OBJECT_MM && length)
+		snprintf(draft->instance, sizeof(draft->instance), "%.*s, pid %" PRId64, length,
+			 facts->name, (int64_t)facts->number);
+	else if (length)
+		snprintf(draft->instance, sizeof(draft->instance), "%.*s%s on %u:%u", length,
+			 facts->name, length == OBJECT_NAME_LEN - 1 ? "..." : "", major, minor);
+	else if (facts->inode)
+		snprintf(draft->instance, sizeof(draft->instance), "inode %" PRIu64 " on %u:%u",
+			 (uint64_t)facts->number, major, minor);
+}
+
+static bool name_slab_object(struct lock_namer *namer, struct draft *draft,
+			     const struct slab_cache *cache, const struct lock_facts *facts)
+{
+	const char *proven = proven_structures[facts->kind % NR_OBJECT_KINDS];
+
+	if (proven)
+		return name_member(draft, proven, view_type(&namer->view, proven), facts->object);
+	if (!(facts->inode &&
+	      name_member(draft, "inode", view_type(&namer->view, "inode"), facts->inode)) &&
+	    !name_by_cache(namer, draft, cache, facts->object))
+		return false;
+	describe_object(draft, facts);
+	return true;
+}
+
+static bool name_landmark(struct lock_namer *namer, struct draft *draft)
+{
+	struct landmark landmark;
+
+	if (!landmarks_find(namer->landmarks, draft->address, &landmark) ||
+	    !name_member(draft, landmark.name, landmark.type, landmark.address))
+		return false;
+	snprintf(draft->instance, sizeof(draft->instance), "%s", landmark.instance ?: "");
+	return true;
+}
+
+struct type global_type(struct lock_namer *namer, const struct symbol *symbol)
+{
+	const char *structure = symbol->name;
+	struct type type;
+
+	for (size_t i = 0; i < ARRAY_SIZE(global_structures); i++)
+		if (!strcmp(symbol->name, global_structures[i][0]))
+			structure = global_structures[i][1];
+	type = view_type(&namer->view, structure);
+	if (type_size(type) > symbol->size)
+		type.id = 0;
+	return type;
+}
+
+static bool name_global(struct lock_namer *namer, struct draft *draft)
+{
+	const struct symbol *symbol;
+	const char *instance = "";
+	uint64_t link = draft->address, offset;
+
+	landmarks_percpu(namer->landmarks, draft->address, &link, &instance);
+	symbol = link ? symbols_find_data(namer->symbols, link) : NULL;
+	if (!symbol)
+		return false;
+	offset = link - symbol->address;
+	snprintf(draft->instance, sizeof(draft->instance), "%s", instance);
+	if (!name_member(draft, symbol->name, global_type(namer, symbol), draft->address - offset))
+		snprintf(draft->name, sizeof(draft->name), offset ? "%s+%#" PRIx64 : "%s",
+			 symbol->name, offset);
+	return true;
+}
+
+const struct lock *name_lock(struct lock_namer *namer, struct profile *profile, uint64_t address,
+			     uint8_t type, const struct lock_facts *facts)
+{
+	const struct slab_cache *cache =
+		facts->object ? slabs_cache(namer->slabs, facts->cache) : NULL;
+	struct draft draft = { .address = address, .type = type };
 	struct lock lock = { .address = address };
-	const struct symbol *symbol = symtab_find(symbols_table(symbols), address);
 
-	if (known < ARRAY_SIZE(known_names))
-		lock.name = known_names[known];
-	if (!lock.name && symbol && !symbol->is_text && symbol->address == address)
-		lock.name = symbol->name;
+	lock.caches = cache ? cache->all_names : NULL;
+	if ((cache && name_slab_object(namer, &draft, cache, facts)) ||
+	    name_landmark(namer, &draft) || (!cache && name_global(namer, &draft))) {
+		lock.name = draft.name;
+		lock.instance = *draft.instance ? draft.instance : NULL;
+	}
+	for (size_t i = 0; lock.name && i < nr_short_lock_names; i++)
+		if (!strcmp(lock.name, short_lock_names[i][0]))
+			lock.name = short_lock_names[i][1];
 	return profile_lock(profile, &lock);
-}
-
-struct suggestions {
-	const char *names[NR_SUGGESTIONS];
-	size_t distances[NR_SUGGESTIONS];
-};
-
-static void suggest(struct suggestions *best, const char *wanted, const char *name)
-{
-	size_t distance = text_distance(wanted, name);
-
-	for (size_t i = 0; i < NR_SUGGESTIONS && name; i++) {
-		const char *displaced = best->names[i];
-		size_t its_distance = best->distances[i];
-
-		if (displaced && !strcmp(displaced, name))
-			return;
-		if (displaced && its_distance <= distance)
-			continue;
-		best->names[i] = name;
-		best->distances[i] = distance;
-		name = displaced;
-		distance = its_distance;
-	}
-}
-
-static int unknown_lock(const struct symtab *table, const char *wanted)
-{
-	struct suggestions best = {};
-
-	for (size_t i = KNOWN_NONE + 1; i < ARRAY_SIZE(known_names); i++)
-		suggest(&best, wanted, known_names[i]);
-	vec_for_each(symbol, &table->symbols)
-		if (!symbol->is_text)
-			suggest(&best, wanted, symbol->name);
-	return fail(
-		-ENOENT, "-L: no lock is named '%s'. The nearest names are %s, %s and %s%s", wanted,
-		best.names[0], best.names[1], best.names[2],
-		symtab_has_data(table) ?
-			"" :
-			". This kernel lists no data symbols: for a global lock give its address, or --vmlinux");
-}
-
-static bool is_known_name(const char *name)
-{
-	for (size_t i = KNOWN_NONE + 1; i < ARRAY_SIZE(known_names); i++)
-		if (!strcmp(known_names[i], name))
-			return true;
-	return false;
-}
-
-int resolve_lock_filter(const struct symbols *symbols, const struct string_list *values,
-			struct number_list *addresses, struct string_list *names)
-{
-	const struct symtab *table = symbols_table(symbols);
-
-	vec_for_each(value, values) {
-		const struct symbol *symbol = NULL;
-		size_t before = addresses->nr;
-		uint64_t address;
-
-		if (is_known_name(*value)) {
-			vec_push(names, *value);
-			continue;
-		}
-		/* Static variables in different files can share a name. */
-		while ((symbol = symtab_named(table, *value, symbol)))
-			if (!symbol->is_text)
-				vec_push(addresses, symbol->address);
-		if (addresses->nr > before)
-			continue;
-		if (!parse_number(*value, 16, UINT64_MAX, &address))
-			return unknown_lock(table, *value);
-		if (!(address >> 63))
-			return fail(
-				-EINVAL,
-				"-L: %s is not a kernel address. Give one as 'lockstat -l' prints it",
-				*value);
-		vec_push(addresses, address);
-	}
-	return 0;
 }

@@ -1,16 +1,31 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The names of locks: those that lockstat prints, and those that -L takes. */
+/* Naming a lock from where it lies. A name is given only where something proves it. */
 #pragma once
 
 #include "bpf/shared.h"
+#include "symbols/landmarks.h"
 #include "symbols/symbols.h"
 
-const struct lock *name_lock(struct symbols *symbols, struct profile *profile, uint64_t address,
-			     enum known_lock known);
+struct lock_namer {
+	struct memory_view view;
+	struct symbols *symbols;
+	struct slabs *slabs;
+	struct landmarks *landmarks;
+};
 
-/*
- * Sorts the values of -L into addresses, and names that no one address stands for. The names point
- * into @values.
- */
-int resolve_lock_filter(const struct symbols *symbols, const struct string_list *values,
-			struct number_list *addresses, struct string_list *names);
+/* Takes over @view. @symbols must outlive the namer. */
+struct lock_namer *lock_namer_new(const struct memory_view *view, struct symbols *symbols);
+void lock_namer_free(struct lock_namer *namer);
+
+/* Tells the hooks how to gather a lock's facts. */
+void lock_namer_brief(const struct lock_namer *namer, struct control *control);
+
+const struct lock *name_lock(struct lock_namer *namer, struct profile *profile, uint64_t address,
+			     uint8_t type, const struct lock_facts *facts);
+
+/* The structure that a variable is known to be, if any. */
+struct type global_type(struct lock_namer *namer, const struct symbol *symbol);
+
+/* The names that are shorter than the path that BTF gives, perf's among them: { path, name }. */
+extern const char *const short_lock_names[][2];
+extern const size_t nr_short_lock_names;

@@ -117,10 +117,3 @@ bool waits_for_lock(const struct symtab *table, const struct symbol *symbol)
 	return role_of(symbol) == ROLE_LOCKING && !matches(symbol->name, not_waiting) &&
 	       !symtab_within(table, MARK_LOCK_START, symbol->address);
 }
-
-bool is_function(const char *name, const char *function)
-{
-	size_t length = strlen(function);
-
-	return starts_with(name, function) && (!name[length] || name[length] == '.');
-}

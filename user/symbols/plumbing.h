@@ -17,6 +17,3 @@ static inline enum role role_of(const struct symbol *symbol)
 
 /* Whether a task that sleeps in this function waits for a lock. */
 bool waits_for_lock(const struct symtab *table, const struct symbol *symbol);
-
-/* Whether @name is @function, give or take a compiler's suffix such as ".isra.0". */
-bool is_function(const char *name, const char *function);

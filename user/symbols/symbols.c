@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "symbols/symbols.h"
 
+#include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
 
+#include "base/file.h"
 #include "bpf/shared.h"
 #include "symbols/bpf_programs.h"
 #include "symbols/kallsyms.h"
@@ -20,6 +22,8 @@ struct symbols {
 	struct symtab loaded; /* the latest modules and BPF programs */
 	bool live;	      /* those come from the running kernel */
 	bool expired;
+	char *modules; /* those that the base table has */
+	bool modules_checked, modules_changed;
 	struct map frames; /* return address to struct named_frame */
 	struct arena arena;
 };
@@ -29,6 +33,21 @@ struct named_frame {
 	const struct frame *frame;
 	enum role role;
 };
+
+/* Each line of /proc/modules, without the use count. */
+static char *list_modules(void)
+{
+	char *text = read_file("/proc/modules", 1 << 24, NULL), *list = NULL, *rest;
+	size_t size;
+	FILE *out = must(open_memstream(&list, &size));
+
+	for (char *line = text ? strtok_r(text, "\n", &rest) : NULL; line;
+	     line = strtok_r(NULL, "\n", &rest))
+		fprintf(out, "%.*s%s\n", (int)strcspn(line, " "), line, strstr(line, " 0x") ?: "");
+	fclose(out);
+	free(text);
+	return list;
+}
 
 static int place_kernel(struct symtab *table, const char *path, uint64_t anchor)
 {
@@ -73,6 +92,7 @@ struct symbols *symbols_new(const struct symbol_sources *sources,
 {
 	struct symbols *symbols = xcalloc(1, sizeof(*symbols));
 
+	symbols->modules = sources->vmlinux ? NULL : list_modules();
 	if (read_base(&symbols->base, sources, kernel)) {
 		symbols_free(symbols);
 		return NULL;
@@ -88,6 +108,7 @@ void symbols_free(struct symbols *symbols)
 {
 	if (!symbols)
 		return;
+	free(symbols->modules);
 	symtab_free(&symbols->base);
 	symtab_free(&symbols->loaded);
 	map_free(&symbols->frames);
@@ -103,8 +124,22 @@ const struct symtab *symbols_table(const struct symbols *symbols)
 void symbols_expire(struct symbols *symbols)
 {
 	symbols->expired = true;
+	symbols->modules_checked = false;
 	map_free(&symbols->frames);
 	arena_free(&symbols->arena);
+}
+
+/* Since the base table was read. A vmlinux has no modules at all. */
+static bool modules_have_changed(struct symbols *symbols)
+{
+	if (!symbols->modules_checked && !symbols->modules_changed) {
+		char *now = list_modules();
+
+		symbols->modules_changed = strcmp(now, symbols->modules ?: "") != 0;
+		symbols->modules_checked = true;
+		free(now);
+	}
+	return symbols->modules_changed;
 }
 
 static void reload(struct symbols *symbols)
@@ -130,6 +165,17 @@ const struct symbol *symbols_find(struct symbols *symbols, uint64_t address)
 		reload(symbols);
 	/* A module that is gone keeps the names that it had at the start. */
 	return symtab_find(&symbols->loaded, address) ?: symbol;
+}
+
+const struct symbol *symbols_find_data(struct symbols *symbols, uint64_t address)
+{
+	const struct symbol *symbol = symtab_find(&symbols->base, address);
+
+	/* Most locks lie in no variable at all, and should not have kallsyms read again each
+	 * second. */
+	if ((!symbol || symbol->module) && modules_have_changed(symbols))
+		symbol = symbols_find(symbols, address);
+	return symbol && !symbol->is_text ? symbol : NULL;
 }
 
 static const struct named_frame *name_frame(struct symbols *symbols, struct profile *profile,

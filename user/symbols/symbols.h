@@ -33,6 +33,9 @@ void symbols_expire(struct symbols *symbols);
 /* Valid until the next symbols_expire(). */
 const struct symbol *symbols_find(struct symbols *symbols, uint64_t address);
 
+/* The variable that holds @address, or NULL. */
+const struct symbol *symbols_find_data(struct symbols *symbols, uint64_t address);
+
 struct stack_shape {
 	uint32_t max_frames; /* counted from the first that is shown */
 	bool keep_all;	     /* show the tracing and locking frames too */

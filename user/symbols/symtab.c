@@ -4,6 +4,7 @@
 #include "base/text.h"
 
 #define PAGE_BYTES	  4096
+#define MAX_VARIABLE_SIZE (1 << 24)
 #define MAX_FUNCTION_SIZE (1 << 20)
 
 static const char *const marker_names[NR_MARKERS] = {
@@ -15,19 +16,28 @@ static const char *const marker_names[NR_MARKERS] = {
 	[MARK_SCHED_END] = "__sched_text_end",
 	[MARK_ENTRY_START] = "__entry_text_start",
 	[MARK_ENTRY_END] = "__entry_text_end",
+	[MARK_PERCPU_START] = "__per_cpu_start",
+	[MARK_PERCPU_END] = "__per_cpu_end",
+	[MARK_IMAGE_END] = "_end",
 };
 
-static bool is_padding_or_marker(const char *name)
+static bool is_padding_or_marker(const struct symbol *symbol)
 {
-	static const char *const ends[] = { "_text", "_stext", "_etext", "_sinittext",
-					    "_einittext" };
+	const char *name = symbol->name;
+	static const char *const ends[] = { "_text",	  "_stext", "_etext", "_sinittext",
+					    "_einittext", "_sdata", "_edata", "_end" };
 
 	if (name[0] != '_')
 		return false;
 	if (starts_with(name, "__cfi_") || starts_with(name, "__pfx_"))
 		return true;
+	if (name[1] == '_' && symbol->is_text)
+		return ends_with(name, "_text_start") || ends_with(name, "_text_end");
 	if (name[1] == '_')
-		return strstr(name, "_text_start") || strstr(name, "_text_end");
+		return starts_with(name, "__start_") || starts_with(name, "__stop_") ||
+		       starts_with(name, "__end_") || ends_with(name, "_start") ||
+		       ends_with(name, "_end") || ends_with(name, "_begin") ||
+		       ends_with(name, "_stop") || !strcmp(name, "__brk_base");
 	for (size_t i = 0; i < ARRAY_SIZE(ends); i++)
 		if (!strcmp(name, ends[i]))
 			return true;
@@ -46,7 +56,7 @@ void symtab_add(struct symtab *table, const struct symbol *symbol)
 	/* arm64's mapping symbols and the assembler's local labels lie within functions. */
 	if (symbol->name[0] == '$' || symbol->name[0] == '.')
 		return;
-	if (is_padding_or_marker(symbol->name)) {
+	if (is_padding_or_marker(symbol)) {
 		for (int i = 0; i < NR_MARKERS && !symbol->module; i++)
 			if (!strcmp(symbol->name, marker_names[i]))
 				table->markers[i] = symbol->address;
@@ -110,6 +120,20 @@ static uint32_t guess_size(const struct symtab *table, const struct symbol *symb
 	uint64_t gap = next ? next->address - symbol->address : PAGE_BYTES;
 	bool contiguous;
 
+	/* kallsyms lists all variables or none, so within the image or a module they leave no gaps.
+	 */
+	if (!symbol->is_text && !symbol->module)
+		return next && gap < MAX_VARIABLE_SIZE &&
+				       (symtab_is_percpu(table, symbol) ||
+					(symbol->address >= table->markers[MARK_TEXT_START] &&
+					 next->address <= table->markers[MARK_IMAGE_END])) ?
+			       gap :
+			       0;
+	if (!symbol->is_text)
+		return next && next->module && !strcmp(next->module, symbol->module) &&
+				       gap < PAGE_BYTES ?
+			       gap :
+			       0;
 	if (!symbol->module)
 		contiguous = symtab_within(table, MARK_TEXT_START, symbol->address);
 	else if (next && next->module)
@@ -130,7 +154,7 @@ void symtab_finish(struct symtab *table)
 	for (size_t i = table->symbols.nr; i-- > 0;) {
 		if (i + 1 < table->symbols.nr && all[i + 1].address != all[i].address)
 			next = &all[i + 1];
-		if (all[i].name && all[i].is_text && !all[i].size)
+		if (all[i].name && !all[i].size)
 			all[i].size = guess_size(table, &all[i], next);
 	}
 	for (size_t i = 0; i < table->symbols.nr; i++)

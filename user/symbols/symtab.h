@@ -33,6 +33,9 @@ enum marker {
 	MARK_SCHED_END,
 	MARK_ENTRY_START,
 	MARK_ENTRY_END,
+	MARK_PERCPU_START,
+	MARK_PERCPU_END,
+	MARK_IMAGE_END,
 	NR_MARKERS,
 };
 
@@ -52,7 +55,7 @@ void symtab_add_boundary(struct symtab *table, uint64_t address);
 /* Moves the kernel's own symbols by @offset. Unless that is 0, drops those of modules. */
 void symtab_relocate(struct symtab *table, uint64_t offset);
 
-/* Sorts, and gives each function without a size the room up to the next symbol. */
+/* Sorts, and gives each symbol without a size the room up to the next, where that is sound. */
 void symtab_finish(struct symtab *table);
 void symtab_free(struct symtab *table);
 
@@ -73,4 +76,12 @@ static inline bool symtab_has_data(const struct symtab *table)
 static inline bool symtab_within(const struct symtab *table, enum marker start, uint64_t address)
 {
 	return address >= table->markers[start] && address < table->markers[start + 1];
+}
+
+/* Modules keep their per-CPU variables just beyond the kernel's. */
+static inline bool symtab_is_percpu(const struct symtab *table, const struct symbol *symbol)
+{
+	return table->markers[MARK_PERCPU_END] &&
+	       symbol->address >= table->markers[MARK_PERCPU_START] &&
+	       symbol->address < table->markers[MARK_PERCPU_END] + (symbol->module ? 1 << 16 : 0);
 }

@@ -1,16 +1,52 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Questions about the kernel's types, answered from its BTF. Each returns -1 for "no such thing".
- */
+/* Questions about the kernel's types, answered from BTF. Offsets and sizes are -1 for "no such
+ * thing". */
 #pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
 
 struct btf;
 
-/* The byte offset of a member of a structure, also within its unnamed structures and unions. */
-long type_member_offset(const struct btf *btf, const char *structure, const char *member);
+/* An id of 0 is no type. */
+struct type {
+	const struct btf *btf;
+	uint32_t id;
+};
 
-long type_size(const struct btf *btf, const char *structure);
+struct type type_named(const struct btf *btf, const char *structure);
+long type_size(struct type type);
 
-/* The offset of a per-CPU variable within each CPU's area. */
-long type_percpu_offset(const struct btf *btf, const char *variable);
+/*
+ * The byte offset of a member, given as a path such as "se.cfs_rq". Unnamed structures and unions
+ * are looked through, and "[]" stands for an array's first element. @member may be NULL.
+ */
+long type_member(struct type type, const char *path, struct type *member);
 
+static inline long type_member_offset(const struct btf *btf, const char *structure,
+				      const char *path)
+{
+	return type_member(type_named(btf, structure), path, NULL);
+}
+
+/*
+ * Writes the path to the lock that starts at @offset, such as ".wait.lock", or "" if @type is that
+ * lock itself. Fails unless exactly one member there can fire events of that @lock_type.
+ */
+bool type_lock_path(struct type type, uint64_t offset, uint8_t lock_type, char *path, size_t size);
+
+bool type_is_lock(struct type type);
+
+struct percpu_variable {
+	const char *name;
+	struct type type;
+	uint32_t offset; /* within each CPU's area */
+};
+
+bool type_percpu_named(const struct btf *btf, const char *name, struct percpu_variable *variable);
+bool type_percpu_at(const struct btf *btf, uint64_t offset, struct percpu_variable *variable);
+long type_percpu_offset(const struct btf *btf, const char *name);
+
+/* Enumerators can be any 32 bits, which come back unsigned. */
 long type_enum_value(const struct btf *btf, const char *enumeration, const char *name);

@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The values of -L: every name that lockstat prints for a lock, an address, or &cache. */
+#pragma once
+
+#include "symbols/lock_names.h"
+
+/*
+ * Sorts @values into address ranges, and names that no range stands for. A value that cannot be a
+ * lock's name is an error. The names point into @values, or are constants.
+ */
+int resolve_lock_filter(struct lock_namer *namer, const struct string_list *values,
+			struct range_list *ranges, struct string_list *names);

@@ -1,0 +1,109 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "symbols/memory_view.h"
+
+#include <bpf/btf.h>
+#include <glob.h>
+#include <stdio.h>
+#include <string.h>
+
+void view_free(struct memory_view *view)
+{
+	vec_for_each(btf, &view->modules)
+		btf__free(*btf);
+	vec_free(&view->modules);
+	map_free(&view->types);
+	map_free(&view->offsets);
+	arena_free(&view->arena);
+}
+
+static void read_modules(struct memory_view *view)
+{
+	glob_t files = {};
+
+	view->modules_read = true;
+	glob("/sys/kernel/btf/*", 0, NULL, &files);
+	for (size_t i = 0; i < files.gl_pathc; i++) {
+		struct btf *btf =
+			strcmp(files.gl_pathv[i], "/sys/kernel/btf/vmlinux") ?
+				btf__parse_raw_split(files.gl_pathv[i], (struct btf *)view->btf) :
+				NULL;
+
+		if (btf)
+			vec_push(&view->modules, btf);
+	}
+	globfree(&files);
+}
+
+/* libbpf would search the whole kernel again for each module. */
+static struct type module_type(const struct memory_view *view, const char *structure)
+{
+	vec_for_each(btf, &view->modules) {
+		for (__u32 id = btf__type_cnt(view->btf); id < btf__type_cnt(*btf); id++) {
+			const struct btf_type *type = btf__type_by_id(*btf, id);
+
+			if (btf_is_struct(type) &&
+			    !strcmp(btf__name_by_offset(*btf, type->name_off), structure))
+				return (struct type){ *btf, id };
+		}
+	}
+	return (struct type){ view->btf, 0 };
+}
+
+struct type view_type(struct memory_view *view, const char *structure)
+{
+	struct type **known = (struct type **)map_at(&view->types, structure, strlen(structure));
+
+	if (*known)
+		return **known;
+	*known = arena_alloc(&view->arena, sizeof(**known));
+	**known = type_named(view->btf, structure);
+	if (!(*known)->id && !view->modules_read)
+		read_modules(view);
+	if (!(*known)->id)
+		**known = module_type(view, structure);
+	return **known;
+}
+
+long view_offset(struct memory_view *view, const char *member)
+{
+	long **known = (long **)map_at(&view->offsets, member, strlen(member));
+	size_t length = strcspn(member, ".");
+
+	if (!*known) {
+		*known = arena_alloc(&view->arena, sizeof(**known));
+		**known = type_member(view_type(view, arena_strndup(&view->arena, member, length)),
+				      member + length + 1, NULL);
+	}
+	return **known;
+}
+
+uint64_t view_read(struct memory_view *view, uint64_t address, const char *member)
+{
+	long offset = view_offset(view, member);
+
+	return address && offset >= 0 ? view->peek(view->context, address + offset) : 0;
+}
+
+char *view_string(struct memory_view *view, uint64_t address, char *buffer, size_t size)
+{
+	uint64_t word = 0;
+	size_t at = 0;
+
+	/* Aligned reads, so that none runs over the end of a page that the string does not. */
+	for (; at + 1 < size; at++, address++) {
+		if (!at || !(address % sizeof(word)))
+			word = view->peek(view->context, address - address % sizeof(word));
+		buffer[at] = (char)(word >> 8 * (address % sizeof(word)));
+		if (!buffer[at])
+			break;
+	}
+	buffer[at] = '\0';
+	return buffer;
+}
+
+uint64_t view_next(struct memory_view *view, uint64_t element, const char *member)
+{
+	uint64_t link = view_read(view, element, member);
+
+	return link ? link - view_offset(view, member) : 0;
+}
