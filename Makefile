@@ -10,6 +10,13 @@ PKG_CONFIG ?= pkg-config
 BPFTOOL ?= $(lastword bpftool $(wildcard /usr/sbin/bpftool /usr/lib/linux-tools/*/bpftool))
 
 LIBRARIES := libbpf libelf json-c
+ifeq ($(shell $(PKG_CONFIG) --exists libdw && echo yes),yes)
+LIBRARIES += libdw
+LEFT_OUT := user/symbols/no_lines.c
+else
+$(warning libdw was not found, so --lines will do nothing. Install libdw-dev)
+LEFT_OUT := user/symbols/lines.c user/symbols/debug_files.c
+endif
 WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wshadow $(if $(WERROR),-Werror)
 CFLAGS ?= -O2 -g
 ALL_CPPFLAGS := -D_GNU_SOURCE -DLOCKSTAT_VERSION='"$(VERSION)"' -I. -Iuser -isystem $(O)/bpf \
@@ -24,7 +31,7 @@ BPF_CFLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g $(WARNINGS) -D__TARGET_ARCH
 	-idirafter /usr/include/$(TRIPLET) -idirafter /usr/$(TRIPLET)/include \
 	$(shell $(PKG_CONFIG) --cflags libbpf)
 
-SOURCES := $(wildcard user/*/*.c)
+SOURCES := $(filter-out $(LEFT_OUT),$(wildcard user/*/*.c))
 OBJECTS := $(SOURCES:%.c=$(O)/%.o)
 SKELETONS := $(patsubst %,$(O)/bpf/%.skel.h,hooks hooks_direct hooks_slab inspect)
 

@@ -38,14 +38,29 @@ static __always_inline __u32 preempt_count(struct cpu_state *cpu, struct task_st
 	return peek(cpu->preempt_count) & ~PREEMPT_NEED_RESCHED;
 }
 
-/* How deeply the CPU is interrupted. */
-static __always_inline enum context cpu_context(struct cpu_state *cpu, struct task_struct *task)
+static __always_inline enum context context_of(__u32 count)
 {
-	__u32 count = preempt_count(cpu, task), interrupts = count >> settings.kernel.hardirq_shift;
+	__u32 interrupts = count >> settings.kernel.hardirq_shift;
 
 	if (unlikely(interrupts))
 		return interrupts >> HARDIRQ_BITS ? CONTEXT_NMI : CONTEXT_IRQ;
 	return count & SOFTIRQ_OFFSET ? CONTEXT_SOFTIRQ : CONTEXT_TASK;
+}
+
+/* What the present interrupt has interrupted. An NMI counts as a hard interrupt too. */
+static __always_inline enum context interrupted_context(struct cpu_state *cpu,
+							struct task_struct *task)
+{
+	__u32 one = 1U << settings.kernel.hardirq_shift;
+	__u32 count = preempt_count(cpu, task) & ((one << HARDIRQ_BITS) - 1);
+
+	return context_of(count >= one ? count - one : count);
+}
+
+/* How deeply the CPU is interrupted. */
+static __always_inline enum context cpu_context(struct cpu_state *cpu, struct task_struct *task)
+{
+	return context_of(preempt_count(cpu, task));
 }
 
 /*

@@ -7,6 +7,7 @@
 #include "fault.h"
 #include "filter.h"
 #include "rows.h"
+#include "sampler.h"
 #include "stack_capture.h"
 #include "survey.h"
 #include "tally.h"
@@ -64,14 +65,6 @@ static __always_inline bool site_find_cpu(struct site *site, enum hook hook)
 static __always_inline struct waiter *site_cpu_waiter(const struct site *site)
 {
 	return &site->cpu->waiters.contexts[site->level % NR_CONTEXTS];
-}
-
-/* The task's state, if it is the task that runs here and it has a sleeping wait open. */
-static __always_inline struct task_state *waiting_task(enum context level, __u32 tid)
-{
-	struct task_state *state = level == CONTEXT_TASK ? task_state_find(tid) : NULL;
-
-	return task_state_is_waiting(state, tid) ? state : NULL;
 }
 
 static __always_inline __u32 find_row(__u64 *ctx, const struct site *site, const struct wait *wait,
@@ -290,6 +283,13 @@ int lockstat_end(__u64 *ctx)
 		finish(ctx, &site, wait);
 	if (state)
 		task_state_release(state, site.tid);
+	return 0;
+}
+
+SEC("perf_event")
+int lockstat_sample(struct bpf_perf_event_data *ctx)
+{
+	take_sample(ctx, ((const __u64 *)ctx)[SAMPLE_IP_WORD]);
 	return 0;
 }
 

@@ -63,6 +63,7 @@ struct settings {
 	__u32 frames_most;  /* as many as a stack has room for */
 	__u32 frames_to_skip;
 	bool skip_by_count;
+	bool sample_spinning;
 	__u32 cache_check_period; /* one in so many hits is checked; 0 turns the cache off */
 
 	bool filter_tasks, filter_cpus, filter_types_or_cpus;
@@ -84,12 +85,21 @@ enum phase {
 	PHASE_CLOSING, /* open waits may end, but new ones are ignored */
 };
 
+/* A function that spins without a tracepoint, and for which lock type. */
+#define MAX_SPIN_FUNCTIONS 16
+
+struct spin_function {
+	struct address_range range;
+	__u32 type;
+};
+
 /* Written by user space while the hooks run, and only read by them. */
 struct control {
 	__u32 phase;
 	__u32 bank; /* which of the two sets of sums the hooks add to */
 	struct address_range trace_run, entry_text;
 	struct address_range plumbing[MAX_PLUMBING]; /* tracing and locking functions, sorted */
+	struct spin_function spinning[MAX_SPIN_FUNCTIONS];
 	struct page_layout pages;
 	struct known_cache caches[MAX_KNOWN_CACHES];
 } __line_aligned;
@@ -108,6 +118,7 @@ enum counter {
 	COUNT_EARLY,	  /* an end whose wait began before tracing */
 	COUNT_SHORT,	  /* below the minimum wait */
 	COUNT_NO_CELL,	  /* in its row's sums, but not in its histogram */
+	COUNT_NO_SAMPLE_SLOT,
 	COUNT_CACHE_HITS,
 	COUNT_CACHE_MISSES,
 	COUNT_CACHE_CHECKS,
@@ -121,6 +132,13 @@ enum counter {
 struct stack_entry {
 	__u64 nr_frames;
 	__u64 frames[]; /* room for settings.frames_most */
+};
+
+#define NR_SAMPLE_SLOTS 1024
+
+struct sample_entry {
+	__u64 hash, count, type;
+	struct stack_entry stack;
 };
 
 /* See stack_cache.h. */
@@ -200,7 +218,7 @@ struct cpu_state {
 	__u32 unchecked_hits;
 	__u8 began[NR_CONTEXTS];
 	struct cpu_waiters waiters;
-	struct unwinding unwindings[NR_CONTEXTS];
+	struct unwinding unwindings[NR_CONTEXTS], sample;
 	struct tally tallies[2][NR_TALLIES] __line_aligned;
 } __line_aligned;
 

@@ -39,54 +39,74 @@ __noinline int is_plumbing(__u64 address)
 }
 
 /*
- * Chooses which of @nr frames to keep: from the dispatcher's caller to settings.frames_kept past
- * the locking functions. How many those are depends on the compiler, the lock and other tracers.
- * Returns whether there were enough.
+ * Keeps of @nr frames those from @first to settings.frames_kept past the locking functions. How
+ * many those are depends on the compiler, the lock and other tracers. Returns whether there were
+ * enough.
  */
-__noinline int stack_trim(struct unwinding *unwinding, __u32 nr)
+__noinline int stack_trim_from(struct unwinding *unwinding, __u32 first, __u32 nr)
 {
-	__u32 first = 0, caller;
+	__u32 caller = first;
 
 	if (!unwinding)
 		return true;
+	for (__u32 i = 0; i < MAX_PLUMBING_FRAMES && is_plumbing(frame_at(unwinding, caller)); i++)
+		caller++;
+	unwinding->first = first;
+	unwinding->caller = caller;
+	unwinding->is_enough = caller + settings.frames_kept <= nr;
+	unwinding->end = unwinding->is_enough ? caller + settings.frames_kept : nr;
+	return unwinding->is_enough;
+}
+
+/* The same from the dispatcher's caller on. If the dispatcher is not found, all frames are kept. */
+__noinline int stack_trim(struct unwinding *unwinding, __u32 nr)
+{
+	if (!unwinding)
+		return true;
+	for (__u32 i = 0; i < MAX_OWN_FRAMES && !settings.skip_by_count; i++)
+		if (returns_into(&control.trace_run, frame_at(unwinding, i)))
+			return stack_trim_from(unwinding, i + 1, nr);
 	unwinding->first = 0;
 	unwinding->end = nr;
 	unwinding->is_enough = false;
-	if (settings.skip_by_count)
-		return true;
+	return settings.skip_by_count;
+}
 
-	while (!returns_into(&control.trace_run, frame_at(unwinding, first++)))
-		if (first == MAX_OWN_FRAMES)
-			return false;
-	for (caller = first; caller < first + MAX_PLUMBING_FRAMES; caller++)
-		if (!is_plumbing(frame_at(unwinding, caller)))
-			break;
+static __always_inline __u64 frames_kept(const struct unwinding *unwinding)
+{
+	__u64 nr = unwinding->end - unwinding->first;
 
-	unwinding->first = first;
-	unwinding->caller = caller;
-	if (caller + settings.frames_kept > nr)
-		return false;
-	unwinding->end = caller + settings.frames_kept;
-	unwinding->is_enough = true;
-	return true;
+	barrier_var(nr);
+	return nr <= settings.frames_most ? nr : 0;
+}
+
+static __always_inline __u64 stack_hash(const struct unwinding *unwinding)
+{
+	__u64 hash = STACK_SEED, nr = frames_kept(unwinding);
+
+	for (__u32 i = 0; i < nr; i++)
+		hash = hash_mix(hash, frame_at(unwinding, unwinding->first + i));
+	return hash;
+}
+
+static __always_inline void stack_copy(struct stack_entry *entry, const struct unwinding *unwinding)
+{
+	__u64 nr = frames_kept(unwinding);
+
+	entry->nr_frames = nr;
+	bpf_probe_read_kernel(entry->frames, nr * sizeof(__u64),
+			      &unwinding->frames[unwinding->first & MAX_FRAMES]);
 }
 
 __noinline int stack_store(struct unwinding *unwinding)
 {
 	struct stack_entry *entry;
-	__u64 hash = STACK_SEED, nr;
 	__u32 id;
 
-	if (!unwinding || unwinding->end <= unwinding->first)
+	if (!unwinding || !frames_kept(unwinding))
 		return NO_STACK;
-	nr = unwinding->end - unwinding->first;
-	if (nr > settings.frames_most)
-		return NO_STACK;
-
-	for (__u32 i = 0; i < nr; i++)
-		hash = hash_mix(hash, frame_at(unwinding, unwinding->first + i));
-	unwinding->hash = hash;
-	id = index_find(hash);
+	unwinding->hash = stack_hash(unwinding);
+	id = index_find(unwinding->hash);
 	if (id)
 		return id;
 
@@ -94,13 +114,8 @@ __noinline int stack_store(struct unwinding *unwinding)
 	entry = array_at(&stacks, id);
 	if (!id || !entry)
 		return NO_STACK;
-	barrier_var(nr);
-	if (nr > settings.frames_most)
-		return NO_STACK;
-	entry->nr_frames = nr;
-	bpf_probe_read_kernel(entry->frames, nr * sizeof(__u64),
-			      &unwinding->frames[unwinding->first & MAX_FRAMES]);
-	index_insert(hash, id);
+	stack_copy(entry, unwinding);
+	index_insert(unwinding->hash, id);
 	return id;
 }
 

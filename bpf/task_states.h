@@ -88,3 +88,11 @@ static __always_inline void task_state_release(struct task_state *state, __u32 t
 	if (waiter_is_idle(&state->waiter))
 		store_release(&state->owner, (__u64)tid << 1);
 }
+
+/* The task's state, if it is the task that runs here and it has a sleeping wait open. */
+static __always_inline struct task_state *waiting_task(enum context level, __u32 tid)
+{
+	struct task_state *state = level == CONTEXT_TASK ? task_state_find(tid) : NULL;
+
+	return task_state_is_waiting(state, tid) ? state : NULL;
+}

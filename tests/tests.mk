@@ -30,7 +30,7 @@ bench: $(O)/lockstat $(O)/tests/workload $(O)/tests/bench/measure
 	$(Q)tests/bench/run $(O) $(BENCH)
 
 TIDY_BPF := $(addprefix tidy/,$(wildcard bpf/*.bpf.c tests/*/*.bpf.c))
-TIDY_HOST := $(filter-out $(TIDY_BPF),$(addprefix tidy/,$(SOURCES) $(wildcard tests/*.c tests/*/*.c)))
+TIDY_HOST := $(filter-out $(TIDY_BPF),$(addprefix tidy/,$(wildcard user/*/*.c tests/*.c tests/*/*.c)))
 
 .PHONY: tidy $(TIDY_BPF) $(TIDY_HOST)
 tidy: $(TIDY_BPF) $(TIDY_HOST)

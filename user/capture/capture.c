@@ -7,6 +7,7 @@
 #include "capture/blocked.h"
 #include "capture/harvest.h"
 #include "capture/open_waits.h"
+#include "capture/sampling.h"
 #include "capture/settings.h"
 #include "capture/spinlocks.h"
 
@@ -16,6 +17,8 @@ struct capture {
 	struct naming naming;
 	struct row **rows; /* by the hooks' id; NULL until it has had a wait */
 	struct suspects *suspects;
+	struct sampling *sampling; /* NULL if it is off */
+	uint32_t sample_hz;
 	uint64_t start, waits;
 	struct hook_usage usage_before[NR_HOOKS];
 };
@@ -75,7 +78,7 @@ static void note_limits(struct capture *capture)
 	if (!table->symbols.nr)
 		vec_push(
 			&profile->limits,
-			"without kernel symbols, tasks that were blocked before tracing cannot be found");
+			"without kernel symbols, untraced spinning and tasks that were blocked before tracing cannot be found");
 	if (!capture->hooks->settings.kernel.hardirq_shift)
 		vec_push(
 			&profile->limits,
@@ -119,6 +122,7 @@ struct capture *capture_new(const struct capture_config *config, struct kernel *
 	struct capture *capture = xcalloc(1, sizeof(*capture));
 
 	capture->kernel = kernel;
+	capture->sample_hz = config->spin_sample_hz;
 	capture->naming = (struct naming){
 		.profile = profile_new(config->keys),
 		.shape = { config->max_stack, config->stack_skip >= 0 },
@@ -140,6 +144,7 @@ void capture_free(struct capture *capture)
 		free(capture->rows[id]);
 	}
 	free(capture->rows);
+	sampling_free(capture->sampling);
 	suspects_free(capture->suspects);
 	hooks_free(capture->hooks);
 	cgroups_free(capture->naming.cgroups);
@@ -159,6 +164,9 @@ int capture_start(struct capture *capture, struct symbols *symbols, struct lock_
 	if (namer)
 		lock_namer_brief(namer, capture->hooks->control);
 	note_limits(capture);
+	if (capture->hooks->settings.sample_spinning)
+		capture->sampling = sampling_new(capture->hooks, symbols_table(symbols),
+						 capture->sample_hz, capture->naming.profile);
 	for (int hook = 0; hook < NR_HOOKS; hook++)
 		capture->usage_before[hook] = hooks_usage(capture->hooks, hook);
 	capture->start = kernel_now(capture->kernel);
@@ -215,6 +223,7 @@ static void add_counters(const struct capture *capture, struct profile *profile)
 	profile->remarks[REMARK_SKIPPED_BEGIN] += begin.recursion_misses;
 	profile->remarks[REMARK_SKIPPED_END] += end.recursion_misses;
 	profile->remarks[REMARK_CACHE_MISMATCH] += hooks_counter(hooks, COUNT_CACHE_MISMATCHES);
+	profile->remarks[REMARK_LOST_SAMPLES] += hooks_counter(hooks, COUNT_NO_SAMPLE_SLOT);
 	profile->cost = (struct cost){
 		.waits = hooks_counter(hooks, COUNT_ENDS),
 		.cache_hits = hooks_counter(hooks, COUNT_CACHE_HITS),
@@ -251,6 +260,8 @@ struct profile *capture_finish(struct capture *capture)
 	open_waits_report(open, &capture->naming, end);
 	suspects_report(capture->suspects, capture->kernel, &capture->naming, &survey);
 	free(survey.items);
+	if (capture->sampling)
+		sampling_report(capture->sampling, &capture->naming);
 	profile_name_locks(profile);
 
 	capture->naming.profile = NULL;

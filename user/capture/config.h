@@ -5,9 +5,10 @@
 #include "bpf/shared.h"
 #include "profile/query.h"
 
-#define DEFAULT_ROWS   16384
-#define MAX_ROWS       4194304
-#define DEFAULT_FRAMES 16
+#define DEFAULT_ROWS	  16384
+#define MAX_ROWS	  4194304
+#define DEFAULT_SAMPLE_HZ 99
+#define DEFAULT_FRAMES	  16
 
 /* Switches that force a fallback or provoke a fault, for tests. All zeroes in normal runs. */
 struct capture_debug {
@@ -29,10 +30,12 @@ struct capture_config {
 	uint32_t max_stack;
 	int stack_skip; /* -1 to drop frames by what they are */
 	enum cache_mode stack_cache;
+	uint32_t spin_sample_hz; /* 0 for none */
 
 	/* Values of one list are alternatives; an empty list lets everything pass. */
 	struct number_list pids, tids, cpus;
 	struct range_list locks;
+	bool filters_locks; /* here, or by name in the query */
 	struct string_list cgroups;
 	uint64_t types; /* a bit for each */
 	uint64_t min_wait;

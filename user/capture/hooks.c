@@ -32,6 +32,11 @@ static size_t stack_size(const struct hooks *hooks)
 	return sizeof(struct stack_entry) + hooks->settings.frames_most * sizeof(__u64);
 }
 
+static size_t sample_size(const struct hooks *hooks)
+{
+	return offsetof(struct sample_entry, stack) + stack_size(hooks);
+}
+
 uint32_t hooks_nr_rows(const struct hooks *hooks)
 {
 	return 1 + hooks->settings.nr_rows + hooks->settings.nr_coarse_rows;
@@ -52,11 +57,14 @@ static int configure(struct hooks *hooks)
 		{ skeleton->maps.rows, hooks_nr_rows(hooks) },
 		{ skeleton->maps.lock_facts,
 		  1 + (settings->keys & CAPTURE_LOCK ? settings->nr_rows : 0) },
+		{ skeleton->maps.samples, settings->sample_spinning ? NR_SAMPLE_SLOTS : 1 },
 		{ skeleton->maps.row_sums, 2 * hooks_nr_rows(hooks) },
 		{ skeleton->maps.cells, 2 * settings->nr_cells },
 	};
-	int err = bpf_map__set_value_size(skeleton->maps.stacks, stack_size(hooks));
+	int err = bpf_map__set_value_size(skeleton->maps.stacks, stack_size(hooks)) ?:
+			  bpf_map__set_value_size(skeleton->maps.samples, sample_size(hooks));
 
+	bpf_program__set_autoload(skeleton->progs.lockstat_sample, settings->sample_spinning);
 	skeleton->rodata->settings = *settings;
 	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++)
 		err = err ?: bpf_map__set_max_entries(sizes[i].map, sizes[i].nr);
@@ -97,6 +105,7 @@ static int map_arrays(struct hooks *hooks)
 	hooks->row_sums = map_array(hooks, skeleton->maps.row_sums, &err);
 	hooks->cells = map_array(hooks, skeleton->maps.cells, &err);
 	hooks->stacks = map_array(hooks, skeleton->maps.stacks, &err);
+	hooks->samples = map_array(hooks, skeleton->maps.samples, &err);
 	if (hooks->settings.filter_tasks)
 		hooks->targets = map_array(hooks, skeleton->maps.targets, &err);
 	return err;
@@ -162,6 +171,16 @@ void hooks_set_phase(struct hooks *hooks, enum phase phase)
 const struct stack_entry *hooks_stack(const struct hooks *hooks, uint32_t id)
 {
 	return (const struct stack_entry *)(hooks->stacks + id * stack_size(hooks));
+}
+
+const struct sample_entry *hooks_sample(const struct hooks *hooks, uint32_t slot)
+{
+	return (const struct sample_entry *)(hooks->samples + slot * sample_size(hooks));
+}
+
+const struct bpf_program *hooks_sampler(const struct hooks *hooks)
+{
+	return hooks->skeleton->progs.lockstat_sample;
 }
 
 const struct task_state *hooks_task(const struct hooks *hooks, uint32_t tid)

@@ -23,7 +23,7 @@ struct hooks {
 	const struct lock_facts *lock_facts; /* by row, if rows have locks */
 	struct sums *row_sums;
 	__u64 *cells;
-	const char *stacks;
+	const char *stacks, *samples;
 
 	struct hooks_bpf *skeleton;
 	vec(struct mapping) mappings;
@@ -47,6 +47,9 @@ void hooks_set_phase(struct hooks *hooks, enum phase phase);
 uint32_t hooks_nr_rows(const struct hooks *hooks);
 
 const struct stack_entry *hooks_stack(const struct hooks *hooks, uint32_t id);
+
+const struct sample_entry *hooks_sample(const struct hooks *hooks, uint32_t slot);
+const struct bpf_program *hooks_sampler(const struct hooks *hooks);
 
 /* NULL if the hooks have seen no event of a sleeping lock from that task. */
 const struct task_state *hooks_task(const struct hooks *hooks, uint32_t tid);

@@ -10,12 +10,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "inspect.skel.h"
 #include "symbols/types.h"
 
-#define KERNEL_BTF   "/sys/kernel/btf/vmlinux"
-#define KERNEL_NOTES "/sys/kernel/notes"
+#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 
 static int print_libbpf(enum libbpf_print_level level, const char *format, va_list args)
 {
@@ -153,8 +151,6 @@ static void follow_roots(struct kernel *kernel)
 int kernel_inspect(struct kernel *kernel)
 {
 	int err, nr_cpus = libbpf_num_possible_cpus();
-	size_t size;
-	char *notes;
 
 	if (nr_cpus < 0)
 		return fail(nr_cpus, "cannot count the CPUs: %s. Mount /sys", strerror(-nr_cpus));
@@ -166,11 +162,7 @@ int kernel_inspect(struct kernel *kernel)
 		return kernel_refused(err, "load BPF programs");
 	follow_roots(kernel);
 	locate_preempt_count(kernel);
-
-	notes = read_file(KERNEL_NOTES, 1 << 20, &size);
-	if (notes)
-		build_id_from_notes(&kernel->identity.build_id, notes, size);
-	free(notes);
+	kernel->identity.build_id = running_build_id(NULL);
 	return 0;
 }
 

@@ -70,13 +70,13 @@ static void set_sizes(struct settings *settings, const struct capture_config *co
 
 static void set_frames(struct settings *settings, const struct capture_config *config)
 {
+	settings->frames_kept = config->keys & KEY_BIT(KEY_STACK) ? config->max_stack : 1;
 	if (config->stack_skip >= 0) {
 		settings->skip_by_count = true;
 		settings->frames_to_skip = config->stack_skip;
 		settings->frames_usual = settings->frames_most = config->max_stack;
 		return;
 	}
-	settings->frames_kept = config->keys & KEY_BIT(KEY_STACK) ? config->max_stack : 1;
 	settings->frames_usual = MIN(settings->frames_kept + USUAL_EXTRA_FRAMES, MAX_FRAMES);
 	settings->frames_most = MIN(settings->frames_kept + MOST_EXTRA_FRAMES, MAX_FRAMES);
 	if ((settings->keys & CAPTURE_STACK) && config->stack_cache != CACHE_OFF &&
@@ -122,6 +122,9 @@ int settings_fill(struct settings *settings, const struct capture_config *config
 	*settings = (struct settings){
 		.kernel = kernel->facts,
 		.keys = capture_keys(config->keys),
+		/* A sample has neither a lock nor a length for those filters to go by. */
+		.sample_spinning =
+			config->spin_sample_hz && !config->filters_locks && !config->min_wait,
 		.fault = config->debug.fault,
 		.fault_after = config->debug.fault_after,
 		.fault_count = config->debug.fault_count,

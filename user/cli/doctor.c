@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "capture/capture.h"
+#include "capture/sampling.h"
 #include "capture/settings.h"
 #include "capture/spinlocks.h"
 #include "cli/commands.h"
@@ -102,6 +103,8 @@ static void check_features(struct doctor *doctor)
 	feature(STACK_CACHE_WORKS, "stack cache", "known call paths need no unwinding",
 		"it works only on x86-64, so the unwinder takes every stack");
 
+	feature(sampling_is_allowed(), "sampling", "spinning that fires no tracepoint is found",
+		"perf events are refused, so untraced spinning stays hidden. Run as root, or set kernel.perf_event_paranoid below 3");
 	snprintf(text, sizeof(text), "%s: %s", spinlocks->name,
 		 spinlocks->unseen ?: "every wait is traced");
 	say(spinlocks->unseen ? "limited" : "ok", "spinlocks", text);
@@ -110,7 +113,7 @@ static void check_features(struct doctor *doctor)
 		    "spinlock_t and mutexes show as rt-mutex, rwlocks and rwsems as rwlock-rt");
 	else
 		say("limited", "rwsems",
-		    "spinning for an rwsem fires no tracepoint; only sleeping does");
+		    "spinning for an rwsem fires no tracepoint, and is only sampled");
 }
 
 static bool examine(struct doctor *doctor)

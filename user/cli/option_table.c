@@ -13,8 +13,9 @@
 #define KEYS "caller stack type lock class thread process cgroup cpu node context"
 #define TYPES \
 	"spinlock rwlock[:R|:W] rwsem[:R|:W] mutex semaphore rt-mutex rwlock-rt[:R|:W] percpu-rwsem pcpu-sem[:R|:W]"
-#define FORMATS	 "table json csv"
-#define MAX_SKIP 100
+#define FORMATS	      "table json csv"
+#define MAX_SAMPLE_HZ 10000
+#define MAX_SKIP      100
 
 #define APPLY(name) static const char *name(struct options *options, const char *value)
 
@@ -40,6 +41,7 @@ APPLY_DOING(set_quiet, options->report.quiet = true)
 APPLY_DOING(raise_verbosity, options->verbosity++)
 APPLY_DOING(set_vmlinux, options->symbols.vmlinux = value)
 APPLY_DOING(set_kallsyms, options->symbols.kallsyms = value)
+APPLY_DOING(set_lines, options->report.lines = true)
 APPLY_DOING(set_help, options->help = true)
 APPLY_DOING(set_version, options->version = true)
 
@@ -187,6 +189,13 @@ APPLY(set_stack_skip)
 	return NULL;
 }
 
+APPLY(set_sample_rate)
+{
+	return parse_count(value, 0, MAX_SAMPLE_HZ, &options->capture.spin_sample_hz) ?
+		       NULL :
+		       "a rate from 0 to " stringify(MAX_SAMPLE_HZ);
+}
+
 APPLY(set_stack_cache)
 {
 	static const char *const modes[] = {
@@ -261,6 +270,9 @@ const struct option_spec option_table[] = {
 	{ "tid", 0, "LIST", add_tid, true, "these threads" },
 	{ "cgroup-filter", 'G', "LIST", add_cgroup, true, "these cgroups and those below them" },
 	{ "duration", 'd', "TIME", set_duration, false, "stop after TIME: 10, 1.5s, 500ms, 2m" },
+	{ "spin-sample", 0, "HZ", set_sample_rate, false,
+	  "how often to sample for spinning that fires no tracepoint; 0 for never (default: "
+	  stringify(DEFAULT_SAMPLE_HZ) ")" },
 	{ "use-bpf", 'b', NULL, ignore, false, "trace live; accepted for perf's sake" },
 
 	GROUP("Which waits"),
@@ -290,6 +302,7 @@ const struct option_spec option_table[] = {
 	  "stacks and the debug section; twice, libbpf's messages too" },
 
 	GROUP("Stacks and symbols"),
+	{ "lines", 0, NULL, set_lines, false, "source file, line and inlined frames" },
 	{ "max-stack", 0, "N", set_max_stack, false,
 	  "frames to keep (default: " stringify(DEFAULT_FRAMES) ")" },
 	{ "stack-skip", 0, "N", set_stack_skip, false,

@@ -138,6 +138,11 @@ static void choose_keys(struct options *options)
 		key_list_add(by, KEY_TYPE);
 		key_list_add(by, KEY_CALLER);
 	}
+	/* A line belongs to a caller. */
+	if (options->report.lines) {
+		key_list_add(by, KEY_TYPE);
+		key_list_add(by, KEY_CALLER);
+	}
 	if (options->report.verbose && key_list_has(by, KEY_CALLER))
 		key_list_add(by, KEY_STACK);
 }
@@ -149,12 +154,14 @@ int options_parse(struct options *options, int argc, char **argv)
 	*options = (struct options){
 		.capture = { .nr_rows = DEFAULT_ROWS,
 			     .max_stack = DEFAULT_FRAMES,
-			     .stack_skip = -1 },
+			     .stack_skip = -1,
+			     .spin_sample_hz = DEFAULT_SAMPLE_HZ },
 	};
 	err = read_arguments(options, argc, argv) ?: choose_format(options);
 	if (err)
 		return err;
 	options->capture.types = options->capture.types ?: ALL_LOCK_TYPES;
+	options->capture.filters_locks = options->locks.nr;
 	options->report.verbose = options->verbosity;
 	choose_fields(options);
 	choose_keys(options);

@@ -4,6 +4,7 @@
 #include "cli/commands.h"
 #include "cli/destination.h"
 #include "cli/watch.h"
+#include "symbols/lines.h"
 #include "symbols/lock_filter.h"
 
 struct trace {
@@ -98,6 +99,9 @@ static int report(struct trace *trace)
 	if (!profile)
 		return -EIO;
 	result = query_run(&options->query, profile);
+	if (options->report.lines)
+		add_source_lines(profile, result, &trace->kernel->identity,
+				 options->symbols.vmlinux);
 	report_write(destination_begin(&trace->destination), options->format, result,
 		     &options->report);
 	err = destination_close(&trace->destination);

@@ -44,6 +44,18 @@ static const char *caller_cell(const struct subject *subject, char buffer[CELL_S
 	return key_placeholder(KEY_CALLER, subject) ?: frame_text(subject_caller(subject), buffer);
 }
 
+/* The line in the caller itself, not in what is inlined there. */
+static const char *source_cell(const struct subject *subject, char buffer[CELL_SIZE])
+{
+	const struct source *source = subject->stack ? subject_caller(subject)->source : NULL;
+
+	if (!source)
+		return "";
+	snprintf(buffer, CELL_SIZE, "%s:%d", source->lines[source->nr - 1].file,
+		 source->lines[source->nr - 1].line);
+	return buffer;
+}
+
 static const char *address_cell(const struct subject *subject, char buffer[CELL_SIZE])
 {
 	sprintf(buffer, "%016" PRIx64, subject->lock ? subject->lock->address : 0);
@@ -115,12 +127,13 @@ static const char *context_cell(const struct subject *subject, char buffer[CELL_
 }
 
 static const struct column key_columns[NR_KEYS][4] = {
-	[KEY_CALLER] = { { "caller", "caller", COLUMN_TEXT, caller_cell } },
+	[KEY_CALLER] = { { "caller", "caller", COLUMN_TEXT, caller_cell },
+			 { "source", "source", COLUMN_SOURCE, source_cell } },
 	[KEY_TYPE] = { { "type", "type", COLUMN_WORD, type_cell } },
 	[KEY_LOCK] = { { "address", "address", COLUMN_ADDRESS, address_cell },
 		       { "symbol", "lock", COLUMN_TEXT, lock_cell },
 		       { "type", "type", COLUMN_FAMILY, family_cell },
-		       { "instance", "instance", COLUMN_ASIDE, instance_cell } },
+		       { "instance", "instance", COLUMN_INSTANCE, instance_cell } },
 	[KEY_CLASS] = { { "class", "class", COLUMN_TEXT, class_cell },
 			{ "type", "type", COLUMN_FAMILY, family_cell } },
 	[KEY_THREAD] = { { "pid", "tid", COLUMN_NUMBER, tid_cell },
@@ -133,7 +146,7 @@ static const struct column key_columns[NR_KEYS][4] = {
 	[KEY_CONTEXT] = { { "context", "context", COLUMN_WORD, context_cell } },
 };
 
-void columns_of(struct columns *columns, const struct key_list *by, bool with_asides)
+void columns_of(struct columns *columns, const struct key_list *by, unsigned int extras)
 {
 	bool has_type = key_list_has(by, KEY_TYPE);
 	bool both_tasks = key_list_has(by, KEY_THREAD) && key_list_has(by, KEY_PROCESS);
@@ -144,7 +157,7 @@ void columns_of(struct columns *columns, const struct key_list *by, bool with_as
 			struct column column = key_columns[*key][i];
 
 			if ((column.kind == COLUMN_FAMILY && has_type) ||
-			    (column.kind == COLUMN_ASIDE && !with_asides))
+			    (column.kind >= COLUMN_INSTANCE && !(extras >> column.kind & 1)))
 				continue;
 			has_type |= column.kind == COLUMN_FAMILY;
 			/* perf heads a thread's id with "pid", which is fine while it is alone. */

@@ -15,7 +15,8 @@ enum column_kind {
 	COLUMN_NUMBER, /* "-1" where there is none */
 	COLUMN_ADDRESS,
 	COLUMN_FAMILY, /* tables put it in brackets after the lock's name */
-	COLUMN_ASIDE,  /* perf has no such column: tables put it last, and -x leaves it out */
+	COLUMN_INSTANCE,
+	COLUMN_SOURCE,
 };
 
 struct column {
@@ -30,7 +31,11 @@ struct columns {
 	size_t nr;
 };
 
-void columns_of(struct columns *columns, const struct key_list *by, bool with_asides);
+/* Columns of the last two kinds come only with their bit in @extras. */
+#define WITH_INSTANCE (1U << COLUMN_INSTANCE)
+#define WITH_SOURCE   (1U << COLUMN_SOURCE)
+
+void columns_of(struct columns *columns, const struct key_list *by, unsigned int extras);
 
 /* "function+0x3f", with " [module]" if it is in one, or else the bare address. */
 const char *frame_text(const struct frame *frame, char buffer[CELL_SIZE]);

@@ -82,7 +82,7 @@ void write_csv(FILE *out, const struct result *result, const struct report_optio
 {
 	struct columns columns;
 
-	columns_of(&columns, &result->by, true);
+	columns_of(&columns, &result->by, WITH_INSTANCE | (options->lines ? WITH_SOURCE : 0));
 	if (!options->quiet) {
 		for (unsigned int i = 0; i < options->fields.nr; i++)
 			fprintf(out, "%s%s", i ? "," : "",

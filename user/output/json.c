@@ -64,6 +64,21 @@ static json_object *new_address(uint64_t address)
 	return new_text(text);
 }
 
+static json_object *new_source(const struct source *source)
+{
+	json_object *array = new_array();
+
+	for (uint32_t i = 0; i < source->nr; i++) {
+		json_object *line = new_object();
+
+		put(line, "function", new_text(source->lines[i].function));
+		put(line, "file", new_text(source->lines[i].file));
+		put(line, "line", new_number(source->lines[i].line));
+		append(array, line);
+	}
+	return array;
+}
+
 static json_object *new_frame(const struct frame *frame, const char *placeholder)
 {
 	json_object *object = new_object();
@@ -72,6 +87,8 @@ static json_object *new_frame(const struct frame *frame, const char *placeholder
 	put(object, "offset", frame && frame->function ? new_number(frame->offset) : NULL);
 	put(object, "module", frame ? new_text(frame->module) : NULL);
 	put(object, "address", frame ? new_address(frame->address) : NULL);
+	if (frame && frame->source)
+		put(object, "source", new_source(frame->source));
 	return object;
 }
 
@@ -221,6 +238,28 @@ static json_object *new_blocked(const struct result *result)
 	return array;
 }
 
+static json_object *new_spinning(const struct result *result)
+{
+	json_object *object = new_object(), *rows = new_array();
+
+	vec_for_each(spin, &result->spins) {
+		const struct subject subject = { .stack = spin->stack, .type = spin->type };
+		json_object *row = new_object();
+
+		put(row, "estimated_ns", new_number(result_spin_time(result, spin->samples)));
+		put(row, "samples", new_number(spin->samples));
+		put(row, "type", new_key(KEY_TYPE, &subject));
+		put(row, "caller", new_key(KEY_CALLER, &subject));
+		if (key_list_has(&result->by, KEY_STACK))
+			put(row, "stack", new_key(KEY_STACK, &subject));
+		append(rows, row);
+	}
+	put(object, "sample_hz", new_number(result->profile->spinning.hz));
+	put(object, "event", new_text(result->profile->spinning.event));
+	put(object, "rows", rows);
+	return object;
+}
+
 static json_object *new_notes(const struct profile *profile)
 {
 	json_object *array = new_array();
@@ -249,6 +288,7 @@ void write_json(FILE *out, const struct result *result, const struct report_opti
 		emit(out, row == result->rows.items ? "" : ",",
 		     new_row(result, row, options->histograms));
 	emit(out, "],\"blocked\":", new_blocked(result));
+	emit(out, ",\"untraced_spinning\":", new_spinning(result));
 	emit(out, ",\"notes\":", new_notes(result->profile));
 	emit(out, ",\"debug\":", new_debug(result->profile));
 	emit(out, ",\"cost\":", new_cost(&result->profile->cost));

@@ -9,7 +9,7 @@
 struct report_options {
 	struct field_list fields; /* the columns, but for JSON, which has all */
 	const char *separator;	  /* for perf's CSV dialect */
-	bool quiet, verbose, histograms;
+	bool quiet, verbose, histograms, lines;
 };
 
 typedef void report_writer(FILE *out, const struct result *result,

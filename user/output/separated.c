@@ -78,7 +78,7 @@ void write_separated(FILE *out, const struct result *result, const struct report
 {
 	struct columns columns;
 
-	columns_of(&columns, &result->by, false);
+	columns_of(&columns, &result->by, options->lines ? WITH_SOURCE : 0);
 	if (!options->quiet)
 		write_heading(out, result, &columns, options);
 	vec_for_each(row, &result->rows) {

@@ -7,9 +7,10 @@
 #include "output/columns.h"
 #include "output/debug.h"
 
-#define MIN_KEY_WIDTH 10
-#define ADDRESS_WIDTH 16
-#define BAR_WIDTH     40
+#define MIN_KEY_WIDTH	 10
+#define ADDRESS_WIDTH	 16
+#define MIN_SPIN_SAMPLES 5
+#define BAR_WIDTH	 40
 
 struct table {
 	FILE *out;
@@ -126,19 +127,33 @@ static void write_histogram(FILE *out, const struct histogram *histogram)
 	fputc('\n', out);
 }
 
-static void write_frames(FILE *out, const struct frame *const *frames, uint32_t nr)
+static void write_source(FILE *out, const struct source *source)
+{
+	char function[ESCAPED_CELL_SIZE], file[ESCAPED_CELL_SIZE];
+
+	for (uint32_t i = 0; source && i < source->nr; i++)
+		fprintf(out, "\t\t\t    %s at %s:%d%s\n",
+			text_escape(function, sizeof(function), source->lines[i].function, ""),
+			text_escape(file, sizeof(file), source->lines[i].file, ""),
+			source->lines[i].line, i + 1 < source->nr ? " (inlined)" : "");
+}
+
+/* The whole stack, or else only its caller's source, if that is known. */
+static void write_stack(FILE *out, const struct stack *stack, bool whole)
 {
 	char buffer[CELL_SIZE], text[ESCAPED_CELL_SIZE];
 
-	for (uint32_t i = 0; i < nr; i++)
-		fprintf(out, "\t\t\t%#" PRIx64 "  %s\n", frames[i]->address,
-			text_escape(text, sizeof(text), frame_text(frames[i], buffer), ""));
+	if (stack && !whole)
+		write_source(out, stack->frames[stack->caller]->source);
+	for (uint32_t i = stack ? stack->shown : 0; stack && whole && i < stack->nr; i++) {
+		fprintf(out, "\t\t\t%#" PRIx64 "  %s\n", stack->frames[i]->address,
+			text_escape(text, sizeof(text), frame_text(stack->frames[i], buffer), ""));
+		write_source(out, stack->frames[i]->source);
+	}
 }
 
 static void write_row(const struct table *table, const struct row *row)
 {
-	const struct frame *const *frames = NULL;
-	uint32_t nr_frames = row_frames(table->result, row, &frames);
 	const struct lock *lock = row->subject.lock;
 	char text[ESCAPED_CELL_SIZE];
 
@@ -150,7 +165,9 @@ static void write_row(const struct table *table, const struct row *row)
 	if (row->stats.unfinished)
 		fprintf(table->out, "   [%" PRIu64 " unfinished]", row->stats.unfinished);
 	fputc('\n', table->out);
-	write_frames(table->out, frames, nr_frames);
+	if (key_list_has(&table->result->by, KEY_CALLER))
+		write_stack(table->out, row->subject.stack,
+			    key_list_has(&table->result->by, KEY_STACK));
 }
 
 static void write_heading(const struct table *table)
@@ -175,14 +192,46 @@ static void write_blocked(FILE *out, const struct result *result)
 		"asleep in");
 	vec_for_each(task, &result->blocked) {
 		bool last = task + 1 == result->blocked.items + result->blocked.nr;
-		const struct stack *stack = task->stack;
 
 		fprintf(out, "%12s   %-13s   %10d   %-16s   %s\n",
 			format_time(time, task->at_least), task->ended ? "woken" : "still blocked",
 			task->thread->pid, text_escape(comm, sizeof(comm), task->thread->comm, ""),
 			task->function);
-		if (stack && (last || task[1].stack != stack))
-			write_frames(out, stack->frames + stack->shown, stack->nr - stack->shown);
+		if (last || task[1].stack != task->stack)
+			write_stack(out, task->stack, true);
+	}
+}
+
+/* A few samples say little, and a hundredth of one CPU is not worth a look. */
+static bool spinning_matters(const struct result *result)
+{
+	uint64_t samples = 0;
+
+	vec_for_each(spin, &result->spins)
+		samples += spin->samples;
+	return samples >= MIN_SPIN_SAMPLES &&
+	       result_spin_time(result, samples) >= result->profile->duration / 100;
+}
+
+static void write_spinning(FILE *out, const struct result *result)
+{
+	char time[TIME_TEXT_SIZE], buffer[CELL_SIZE], text[ESCAPED_CELL_SIZE];
+
+	if (!spinning_matters(result))
+		return;
+	fprintf(out, "\n=== untraced spinning (sampled) ===\n\n");
+	fprintf(out, "%12s %10s   %10s   %s\n\n", "est. time", "samples", "type", "caller");
+	vec_for_each(spin, &result->spins) {
+		const struct subject subject = { .stack = spin->stack };
+
+		fprintf(out, "%12s %10" PRIu64 "   %10s   %s\n",
+			format_time(time, result_spin_time(result, spin->samples)), spin->samples,
+			lock_type_name(spin->type),
+			text_escape(text, sizeof(text),
+				    key_placeholder(KEY_CALLER, &subject) ?:
+					    frame_text(subject_caller(&subject), buffer),
+				    ""));
+		write_stack(out, spin->stack, key_list_has(&result->by, KEY_STACK));
 	}
 }
 
@@ -190,7 +239,7 @@ void write_table(FILE *out, const struct result *result, const struct report_opt
 {
 	struct table table = { .out = out, .result = result, .fields = &options->fields };
 
-	columns_of(&table.columns, &result->by, false);
+	columns_of(&table.columns, &result->by, 0);
 	measure(&table);
 	if (!options->quiet)
 		write_heading(&table);
@@ -201,6 +250,7 @@ void write_table(FILE *out, const struct result *result, const struct report_opt
 	}
 	if (options->quiet)
 		return;
+	write_spinning(out, result);
 	write_blocked(out, result);
 	vec_for_each(limit, &result->profile->limits)
 		fprintf(out, "\nnote: %s\n", *limit);

@@ -21,6 +21,7 @@ void profile_free(struct profile *profile)
 		stats_free(&row->stats);
 	vec_free(&profile->rows);
 	vec_free(&profile->blocked);
+	vec_free(&profile->spinning.spins);
 	vec_free(&profile->limits);
 	map_free(&profile->strings);
 	map_free(&profile->frames);
@@ -53,6 +54,11 @@ const struct frame *profile_frame(struct profile *profile, const struct frame *f
 	copy.function = profile_string(profile, frame->function);
 	copy.module = profile_string(profile, frame->module);
 	return intern(profile, &profile->frames, &copy, sizeof(copy));
+}
+
+void profile_set_source(const struct frame *frame, const struct source *source)
+{
+	((struct frame *)frame)->source = source;
 }
 
 const struct stack *profile_stack(struct profile *profile, const struct frame *const *frames,
@@ -168,6 +174,7 @@ const char *remark_name(enum remark remark)
 		[REMARK_SHORT] = "below_min_wait",
 		[REMARK_NO_HISTOGRAM] = "not_in_histogram",
 		[REMARK_CACHE_MISMATCH] = "stack_cache_mismatches",
+		[REMARK_LOST_SAMPLES] = "lost_spin_samples",
 	};
 
 	return names[remark];

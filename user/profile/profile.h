@@ -34,11 +34,21 @@ enum key {
 #define TASK_KEYS    (KEY_BIT(KEY_THREAD) | KEY_BIT(KEY_PROCESS) | KEY_BIT(KEY_CGROUP))
 #define ALL_KEYS     (KEY_BIT(NR_KEYS) - 1)
 
+/* Where an address lies in the source: the innermost inlined function first, the real one last. */
+struct source {
+	uint32_t nr;
+	struct source_line {
+		const char *function, *file;
+		int line;
+	} lines[];
+};
+
 struct frame {
 	uint64_t address;
-	uint64_t offset;      /* within the function */
-	const char *function; /* NULL if the address has no name */
-	const char *module;   /* NULL for the kernel itself */
+	uint64_t offset;	     /* within the function */
+	const char *function;	     /* NULL if the address has no name */
+	const char *module;	     /* NULL for the kernel itself */
+	const struct source *source; /* NULL unless it was asked for and found */
 };
 
 /* Innermost first. The frames before @shown are those of the locking functions. */
@@ -117,7 +127,21 @@ enum remark {
 	REMARK_SHORT,	       /* waits below the minimum */
 	REMARK_NO_HISTOGRAM,   /* waits that are in their row but not in its histogram */
 	REMARK_CACHE_MISMATCH, /* cached stacks that the unwinder contradicted */
+	REMARK_LOST_SAMPLES,   /* samples of spinning that found no room */
 	NR_REMARKS,
+};
+
+/* Samples of one place that spun for a lock while no traced wait was open. */
+struct spin {
+	const struct stack *stack; /* may be NULL */
+	uint64_t samples;
+	uint8_t type;
+};
+
+struct spinning {
+	uint32_t hz; /* each sample stands for 1/hz seconds; 0 if there was no sampling */
+	const char *event;
+	vec(struct spin) spins;
 };
 
 /* What tracing itself took. */
@@ -134,6 +158,7 @@ struct profile {
 	vec(struct blocked) blocked;
 	uint64_t failures[NR_FAILURES];
 	uint64_t remarks[NR_REMARKS];
+	struct spinning spinning;
 	struct cost cost;
 	vec(const char *) limits; /* sentences on what the source could not show */
 
@@ -150,6 +175,9 @@ const struct frame *profile_frame(struct profile *profile, const struct frame *f
 const struct stack *profile_stack(struct profile *profile, const struct frame *const *frames,
 				  uint32_t nr, uint32_t shown, uint32_t caller);
 const struct lock *profile_lock(struct profile *profile, const struct lock *lock);
+
+/* @source must live as long as the profile that @frame belongs to. */
+void profile_set_source(const struct frame *frame, const struct source *source);
 
 /* The task that @id and @birth stand for. It takes on the name that it is given last. */
 const struct task *profile_task(struct profile *profile, uint32_t id, uint64_t birth,

@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "base/text.h"
+#include "base/units.h"
 
 /* Keys that put a wait and the waits inside it in different rows. */
 #define WAIT_KEYS (STACK_KEYS | KEY_BIT(KEY_TYPE) | LOCK_KEYS)
@@ -137,6 +138,37 @@ static int compare_blocked(const void *left, const void *right)
 		       order_of(a->thread->pid, b->thread->pid);
 }
 
+static int compare_spins(const void *a, const void *b)
+{
+	return order_of(((const struct spin *)b)->samples, ((const struct spin *)a)->samples);
+}
+
+static void group_spins(struct result *result, const struct query *query, struct profile *profile)
+{
+	enum key key = key_list_has(&query->by, KEY_STACK) ? KEY_STACK : KEY_CALLER;
+	struct map groups = {};
+
+	vec_for_each(spin, &profile->spinning.spins) {
+		const struct key_value values[] = {
+			key_value(profile, key, &(struct subject){ .stack = spin->stack }),
+			{ { spin->type } }
+		};
+		void **number = map_at(&groups, values, sizeof(values));
+
+		if (!stack_passes(query, spin->stack))
+			continue;
+		if (!*number) {
+			vec_push(&result->spins, (struct spin){ spin->stack, 0, spin->type });
+			*number = (void *)result->spins.nr;
+		}
+		result->spins.items[(size_t)*number - 1].samples += spin->samples;
+	}
+	map_free(&groups);
+	vec_sort(&result->spins, compare_spins);
+	if (query->limit)
+		result->spins.nr = MIN(result->spins.nr, query->limit);
+}
+
 struct result *query_run(const struct query *query, struct profile *profile)
 {
 	struct result *result = xcalloc(1, sizeof(*result));
@@ -157,6 +189,7 @@ struct result *query_run(const struct query *query, struct profile *profile)
 		if (stack_passes(query, blocked->stack))
 			vec_push(&result->blocked, *blocked);
 	vec_sort(&result->blocked, compare_blocked);
+	group_spins(result, query, profile);
 	while (query->limit && result->rows.nr > query->limit)
 		stats_free(&result->rows.items[--result->rows.nr].stats);
 	return result;
@@ -170,10 +203,16 @@ void result_free(struct result *result)
 		stats_free(&row->stats);
 	vec_free(&result->rows);
 	vec_free(&result->blocked);
+	vec_free(&result->spins);
 	free(result);
 }
 
 double result_share(const struct result *result, uint64_t ns)
 {
 	return result->own_time ? 100.0 * (double)ns / (double)result->own_time : 0;
+}
+
+uint64_t result_spin_time(const struct result *result, uint64_t samples)
+{
+	return samples ? samples * NS_PER_SEC / result->profile->spinning.hz : 0;
 }

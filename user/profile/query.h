@@ -50,6 +50,7 @@ struct result {
 	struct key_list by;
 	vec(struct row) rows;	     /* a row's subject is that of any one of its waits */
 	vec(struct blocked) blocked; /* longest first, and those with one stack together */
+	vec(struct spin) spins;	     /* by caller, or by stack if the rows are; most first */
 	uint64_t own_time;	     /* of all rows, also those beyond the limit */
 	uint64_t unfinished;	     /* likewise */
 };
@@ -59,3 +60,6 @@ void result_free(struct result *result);
 
 /* @ns as a percentage of all the waiting in @result. */
 double result_share(const struct result *result, uint64_t ns);
+
+/* The time that so many samples of spinning stand for. */
+uint64_t result_spin_time(const struct result *result, uint64_t samples);

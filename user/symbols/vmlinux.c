@@ -7,12 +7,22 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/file.h"
+
 static size_t note_padded(uint32_t size)
 {
 	return ((size_t)size + 3) & ~(size_t)3;
 }
 
-void build_id_from_notes(struct build_id *id, const void *notes, size_t size)
+void build_id_from_bytes(struct build_id *id, const unsigned char *bytes, size_t size)
+{
+	for (size_t i = 0; i < size && i < sizeof(id->bytes); i++) {
+		id->bytes[i] = bytes[i];
+		sprintf(id->text + 2 * i, "%02x", bytes[i]);
+	}
+}
+
+static void build_id_from_notes(struct build_id *id, const void *notes, size_t size)
 {
 	Elf64_Nhdr note;
 
@@ -22,12 +32,26 @@ void build_id_from_notes(struct build_id *id, const void *notes, size_t size)
 		memcpy(&note, name - sizeof(note), sizeof(note));
 		at += sizeof(note) + note_padded(note.n_namesz) + note_padded(note.n_descsz);
 		if (at > size || note.n_type != NT_GNU_BUILD_ID || note.n_namesz != sizeof("GNU") ||
-		    memcmp(name, "GNU", sizeof("GNU")) != 0 || note.n_descsz > sizeof(id->text) / 2)
+		    memcmp(name, "GNU", sizeof("GNU")) != 0)
 			continue;
-		for (size_t i = 0; i < note.n_descsz; i++)
-			sprintf(id->text + 2 * i, "%02x", name[sizeof("GNU") + i]);
+		build_id_from_bytes(id, name + sizeof("GNU"), note.n_descsz);
 		return;
 	}
+}
+
+struct build_id running_build_id(const char *module)
+{
+	char path[128] = "/sys/kernel/notes", *notes;
+	struct build_id id = {};
+	size_t size;
+
+	if (module)
+		snprintf(path, sizeof(path), "/sys/module/%s/notes/.note.gnu.build-id", module);
+	notes = read_file(path, 1 << 20, &size);
+	if (notes)
+		build_id_from_notes(&id, notes, size);
+	free(notes);
+	return id;
 }
 
 static Elf_Scn *next_section(Elf *elf, Elf_Scn *section, uint32_t type, GElf_Shdr *header)

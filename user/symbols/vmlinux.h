@@ -4,13 +4,15 @@
 
 #include "symbols/symtab.h"
 
-/* In hex; empty if there is none. */
 struct build_id {
-	char text[2 * 32 + 1];
+	unsigned char bytes[32];
+	char text[2 * 32 + 1]; /* in hex; empty if there is none */
 };
 
-/* Finds the build ID in a run of ELF notes, such as /sys/kernel/notes. */
-void build_id_from_notes(struct build_id *id, const void *notes, size_t size);
+void build_id_from_bytes(struct build_id *id, const unsigned char *bytes, size_t size);
+
+/* That of a loaded module, or of the running kernel if @module is NULL. */
+struct build_id running_build_id(const char *module);
 
 /* Adds the symbols of the vmlinux at @path, at their link addresses, if its build ID is @wanted. */
 int vmlinux_read(struct symtab *table, const char *path, const struct build_id *wanted);

@@ -1,0 +1,195 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "capture/sampling.h"
+
+#include <bpf/libbpf.h>
+#include <linux/perf_event.h>
+#include <sched.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "base/units.h"
+
+#define CALIBRATION_NS (200 * NS_PER_US)
+
+struct sampling {
+	vec(struct bpf_link *) links;
+	uint32_t hz;
+};
+
+/*
+ * A mutex's spinning is always traced, so a sample in osq_lock() that no wait covers is an rwsem's.
+ * virt_spin_lock() is inlined in the native slow path.
+ */
+static const struct {
+	const char *name;
+	uint8_t type;
+} spin_functions[] = {
+	{ "native_queued_spin_lock_slowpath", LOCK_SPIN },
+	{ "queued_spin_lock_slowpath", LOCK_SPIN },
+	{ "queued_read_lock_slowpath", LOCK_SPIN | LOCK_READ },
+	{ "osq_lock", LOCK_WRITE },
+	{ "rwsem_spin_on_owner", LOCK_WRITE },
+	{ "rwsem_optimistic_spin", LOCK_WRITE },
+	{ "rwsem_down_write_slowpath", LOCK_WRITE },
+};
+
+static size_t find_spin_functions(struct control *control, const struct symtab *table)
+{
+	size_t nr = 0;
+
+	vec_for_each(symbol, &table->symbols)
+		for (size_t i = 0; symbol->role == ROLE_LOCKING && i < ARRAY_SIZE(spin_functions);
+		     i++)
+			if (is_function(symbol->name, spin_functions[i].name) &&
+			    nr < MAX_SPIN_FUNCTIONS)
+				control->spinning[nr++] =
+					(struct spin_function){ { symbol->address,
+								  symbol->address + symbol->size },
+								spin_functions[i].type };
+	return nr;
+}
+
+static int open_event(struct perf_event_attr attr, pid_t pid, int cpu)
+{
+	attr.size = sizeof(attr);
+	return (int)syscall(SYS_perf_event_open, &attr, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+}
+
+static uint64_t cpu_time(void)
+{
+	struct timespec time;
+
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+	return time.tv_sec * NS_PER_SEC + time.tv_nsec;
+}
+
+/* 0 if there is no PMU. The kernel's own frequency mode would sample a mostly idle CPU too densely.
+ */
+static uint64_t cycles_per_second(void)
+{
+	int fd = open_event((struct perf_event_attr){ .type = PERF_TYPE_HARDWARE,
+						      .config = PERF_COUNT_HW_CPU_CYCLES },
+			    0, -1);
+	uint64_t before = 0, after = 0, start, took;
+
+	if (fd < 0)
+		return 0;
+	start = cpu_time();
+	if (read(fd, &before, sizeof(before)) > 0)
+		while (cpu_time() - start < CALIBRATION_NS)
+			;
+	if (read(fd, &after, sizeof(after)) < 0)
+		after = before;
+	took = cpu_time() - start;
+	close(fd);
+	return (after - before) * NS_PER_SEC / took;
+}
+
+static void detach(struct sampling *sampling)
+{
+	vec_for_each(link, &sampling->links)
+		bpf_link__destroy(*link);
+	vec_free(&sampling->links);
+}
+
+static int attach(struct sampling *sampling, const struct hooks *hooks, uint32_t type,
+		  uint64_t config, uint64_t per_second)
+{
+	const struct perf_event_attr attr = {
+		.type = type,
+		.config = config,
+		.sample_period = per_second / sampling->hz,
+		.exclude_user = true,
+		.disabled = true,
+	};
+
+	for (unsigned int cpu = 0; cpu < hooks->nr_cpus; cpu++) {
+		int fd = open_event(attr, -1, (int)cpu), err;
+		struct bpf_link *link;
+
+		if (fd < 0 && errno == ENODEV) /* offline */
+			continue;
+		link = fd < 0 ? NULL : bpf_program__attach_perf_event(hooks_sampler(hooks), fd);
+		if (!link) {
+			err = -errno;
+			if (fd >= 0)
+				close(fd);
+			detach(sampling);
+			return err;
+		}
+		vec_push(&sampling->links, link);
+	}
+	return 0;
+}
+
+static int start(struct sampling *sampling, const struct hooks *hooks, struct spinning *spinning)
+{
+	uint64_t cycles = cycles_per_second();
+
+	/* Cycles come as NMIs, and so see spinning with interrupts off too. */
+	spinning->event = "cycles";
+	if (cycles &&
+	    !attach(sampling, hooks, PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES, cycles))
+		return 0;
+	spinning->event = "cpu-clock";
+	return attach(sampling, hooks, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, NS_PER_SEC);
+}
+
+struct sampling *sampling_new(struct hooks *hooks, const struct symtab *table, uint32_t hz,
+			      struct profile *profile)
+{
+	struct sampling *sampling = xcalloc(1, sizeof(*sampling));
+	int err;
+
+	sampling->hz = hz;
+	if (!find_spin_functions(hooks->control, table))
+		return sampling;
+	err = start(sampling, hooks, &profile->spinning);
+	if (!err) {
+		profile->spinning.hz = hz;
+		return sampling;
+	}
+	profile->spinning.event = NULL;
+	vec_push(&profile->limits,
+		 arena_printf(&profile->arena, "untraced spinning is not sampled: %s. %s",
+			      strerror(-err),
+			      err == -EACCES ?
+				      "Run as root, or set kernel.perf_event_paranoid below 3" :
+				      "Turn this note off with --spin-sample 0"));
+	return sampling;
+}
+
+void sampling_free(struct sampling *sampling)
+{
+	if (sampling)
+		detach(sampling);
+	free(sampling);
+}
+
+void sampling_report(const struct sampling *sampling, struct naming *naming)
+{
+	const struct stack_shape shape = { naming->shape.max_frames, false };
+	struct profile *profile = naming->profile;
+
+	for (uint32_t i = 0; sampling->links.nr && i < NR_SAMPLE_SLOTS; i++) {
+		const struct sample_entry *entry = hooks_sample(naming->hooks, i);
+		struct spin spin = { .type = entry->type, .samples = entry->count };
+
+		if (!spin.samples)
+			continue;
+		spin.stack = symbols_name_stack(naming->symbols, profile, entry->stack.frames,
+						entry->stack.nr_frames, &shape);
+		vec_push(&profile->spinning.spins, spin);
+	}
+}
+
+bool sampling_is_allowed(void)
+{
+	int fd = open_event((struct perf_event_attr){ .type = PERF_TYPE_SOFTWARE,
+						      .config = PERF_COUNT_SW_CPU_CLOCK },
+			    -1, sched_getcpu());
+
+	return fd >= 0 && !close(fd);
+}

@@ -1,0 +1,170 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "symbols/lines.h"
+
+#include <dwarf.h>
+
+#include "base/text.h"
+#include "symbols/debug_files.h"
+
+struct source_file {
+	struct debug_file debug;
+	uint64_t slide; /* for the kernel: from an address in the file to one in memory */
+};
+
+struct line_finder {
+	struct profile *profile;
+	const struct kernel_identity *kernel;
+	const char *vmlinux;
+	struct map by_module;
+	vec(struct source_file *) files;
+};
+
+/* The function's address in the file, or 0 unless there is exactly one of that name. */
+static uint64_t address_in(Dwfl_Module *module, const char *function)
+{
+	uint64_t found = 0;
+
+	for (int i = 0, nr = dwfl_module_getsymtab(module); i < nr; i++) {
+		GElf_Addr address;
+		GElf_Sym symbol;
+		const char *name =
+			dwfl_module_getsym_info(module, i, &symbol, &address, NULL, NULL, NULL);
+
+		if (!name || GELF_ST_TYPE(symbol.st_info) != STT_FUNC ||
+		    strcmp(name, function) != 0)
+			continue;
+		if (found && found != address)
+			return 0;
+		found = address;
+	}
+	return found;
+}
+
+static const struct source_file *file_of(struct line_finder *finder, const char *module)
+{
+	struct source_file **file =
+		(struct source_file **)map_at_number(&finder->by_module, (uintptr_t)module);
+
+	if (*file)
+		return *file;
+	*file = xcalloc(1, sizeof(**file));
+	vec_push(&finder->files, *file);
+	debug_file_open(&(*file)->debug, module, module ? NULL : finder->vmlinux);
+	if (!module && (*file)->debug.module)
+		(*file)->slide =
+			finder->kernel->anchor - address_in((*file)->debug.module, ANCHOR_FUNCTION);
+	return *file;
+}
+
+static Dwarf_Word number_of(Dwarf_Die *die, unsigned int name)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Word number;
+
+	return dwarf_formudata(dwarf_attr(die, name, &attribute), &number) ? 0 : number;
+}
+
+/* Leaves out the folder that the kernel was built in: all that comes before the tree's own paths.
+ */
+static const char *within_tree(Dwarf_Die *unit, const char *path)
+{
+	Dwarf_Attribute attribute;
+	const char *folder = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
+
+	if (folder && starts_with(path, folder) && path[strlen(folder)] == '/')
+		path += strlen(folder) + 1;
+	while (starts_with(path, "./"))
+		path += strlen("./");
+	return path;
+}
+
+/* Each inlined call says where in the function around it it stands. */
+static const struct source *find_source(struct profile *profile, Dwfl_Module *module,
+					uint64_t address)
+{
+	Dwarf_Die *innermost = NULL, *scopes = NULL, *unit;
+	Dwfl_Line *entry = dwfl_module_getsrc(module, address);
+	Dwarf_Files *files = NULL;
+	struct source *source;
+	const char *path;
+	Dwarf_Addr bias;
+	int nr = 0, line;
+
+	path = entry ? dwfl_lineinfo(entry, NULL, &line, NULL, NULL, NULL) : NULL;
+	unit = dwfl_module_addrdie(module, address, &bias);
+	if (!path || !unit)
+		return NULL;
+	/* The first list follows an inlined function to its definition; the second stays with the
+	 * call. */
+	if (dwarf_getscopes(unit, address - bias, &innermost) > 0)
+		nr = dwarf_getscopes_die(innermost, &scopes);
+	dwarf_getsrcfiles(unit, &files, NULL);
+
+	source = arena_alloc(&profile->arena,
+			     sizeof(*source) + (nr > 0 ? nr : 0) * sizeof(*source->lines));
+	for (int i = 0; i < nr && path; i++) {
+		int tag = dwarf_tag(&scopes[i]);
+
+		if (tag != DW_TAG_subprogram && tag != DW_TAG_inlined_subroutine)
+			continue;
+		source->lines[source->nr++] = (struct source_line){
+			profile_string(profile, dwarf_diename(&scopes[i]) ?: "?"),
+			profile_string(profile, within_tree(unit, path)), line
+		};
+		if (tag == DW_TAG_subprogram)
+			break;
+		path = dwarf_filesrc(files, number_of(&scopes[i], DW_AT_call_file), NULL, NULL);
+		line = (int)number_of(&scopes[i], DW_AT_call_line);
+	}
+	free(innermost);
+	free(scopes);
+	return source->nr ? source : NULL;
+}
+
+static void add_to_frame(struct line_finder *finder, const struct frame *frame)
+{
+	const struct source_file *file;
+	uint64_t address;
+
+	if (frame->source || !frame->function || (frame->module && !strcmp(frame->module, "bpf")))
+		return;
+	file = file_of(finder, frame->module);
+	if (!file->debug.module)
+		return;
+	/* A module's sections lie apart in memory, so only its symbols can be relied on. */
+	address = frame->module ? address_in(file->debug.module, frame->function) :
+				  frame->address - frame->offset - file->slide;
+	/* The call is the instruction before the return address. */
+	if (address)
+		profile_set_source(frame, find_source(finder->profile, file->debug.module,
+						      address + frame->offset - 1));
+}
+
+static void add_to_stack(struct line_finder *finder, const struct stack *stack, bool whole)
+{
+	for (uint32_t i = stack ? stack->shown : 0; stack && i < stack->nr; i++)
+		if (whole || i == stack->caller)
+			add_to_frame(finder, stack->frames[i]);
+}
+
+void add_source_lines(struct profile *profile, const struct result *result,
+		      const struct kernel_identity *kernel, const char *vmlinux)
+{
+	struct line_finder finder = { .profile = profile, .kernel = kernel, .vmlinux = vmlinux };
+	bool whole = key_list_has(&result->by, KEY_STACK);
+
+	vec_for_each(row, &result->rows)
+		if (key_list_has(&result->by, KEY_CALLER))
+			add_to_stack(&finder, row->subject.stack, whole);
+	vec_for_each(spin, &result->spins)
+		add_to_stack(&finder, spin->stack, whole);
+	vec_for_each(task, &result->blocked)
+		add_to_stack(&finder, task->stack, true);
+
+	vec_for_each(file, &finder.files) {
+		debug_file_close(&(*file)->debug);
+		free(*file);
+	}
+	vec_free(&finder.files);
+	map_free(&finder.by_module);
+}

@@ -1,0 +1,10 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Takes the place of lines.c in a build without libdw. */
+#include "symbols/lines.h"
+
+void add_source_lines(struct profile *profile, const struct result *result,
+		      const struct kernel_identity *kernel, const char *vmlinux)
+{
+	log_warning(
+		"--lines: this lockstat was built without libdw. Install libdw-dev and build it again");
+}
