@@ -76,7 +76,6 @@ static __always_inline __u64 frames_kept(const struct unwinding *unwinding)
 {
 	__u64 nr = unwinding->end - unwinding->first;
 
-	barrier_var(nr);
 	return nr <= settings.frames_most ? nr : 0;
 }
 
@@ -84,7 +83,7 @@ static __always_inline __u64 stack_hash(const struct unwinding *unwinding)
 {
 	__u64 hash = STACK_SEED, nr = frames_kept(unwinding);
 
-	for (__u32 i = 0; i < nr; i++)
+	for (__u32 i = 0; i < settings.frames_most && i < nr; i++)
 		hash = hash_mix(hash, frame_at(unwinding, unwinding->first + i));
 	return hash;
 }
@@ -93,6 +92,10 @@ static __always_inline void stack_copy(struct stack_entry *entry, const struct u
 {
 	__u64 nr = frames_kept(unwinding);
 
+	/* Older verifiers lose a bound that was checked on a copy of the register. */
+	barrier_var(nr);
+	if (nr > settings.frames_most)
+		return;
 	entry->nr_frames = nr;
 	bpf_probe_read_kernel(entry->frames, nr * sizeof(__u64),
 			      &unwinding->frames[unwinding->first & MAX_FRAMES]);

@@ -4,7 +4,8 @@
 
 #include "stack_cache.h"
 
-#define CHUNK_WORDS 32
+/* A chunk is copied to the BPF stack, of which all the calls down to here share 512 bytes. */
+#define CHUNK_WORDS 16
 #define CHUNK_SIZE  (CHUNK_WORDS * WORD)
 
 /* How far the first return address may lie from the context. */

@@ -6,6 +6,8 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build"
 FAILURES = ("task", "stack", "time", "data", "acquire", "acquired", "contended", "release")
 MS = 1_000_000
+MIX = "stress-ng -q --temp-path /tmp --mmap 2 --open 2 --dentry 2 --fork 2 --pipe 2 --rename 2 " \
+      "--dup 2".split()
 
 
 def label(value):
@@ -50,3 +52,9 @@ class Report:
 
     def failures(self):
         return {name: self.debug[name] for name in FAILURES if self.debug[name]}
+
+
+def named_share(report):
+    """Of the waiting in a report by class."""
+    unnamed = [row for row in report.rows if row["class"]["name"].startswith(("lock@", "["))]
+    return 1 - sum(row["wait_total_ns"] for row in unnamed) / report.time()

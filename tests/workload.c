@@ -89,6 +89,16 @@ static void step_timer(void)
 		timerfd_gettime(timer, &(struct itimerspec){});
 }
 
+/* The locks of the present directory's inode and dentry. */
+static void step_create(void)
+{
+	char name[32];
+
+	snprintf(name, sizeof(name), "workload-%ld", syscall(SYS_gettid));
+	close(creat(name, 0600));
+	unlink(name);
+}
+
 static void *dup_briefly(void *unused)
 {
 	for (int i = 0; i < 100; i++)
@@ -111,7 +121,7 @@ static const struct storm {
 } storms[] = {
 	{ "dup", step_dup },	 { "offset", step_offset }, { "signal", step_signal },
 	{ "pipe", step_pipe },	 { "mmap", step_mmap },	    { "timer", step_timer },
-	{ "churn", step_churn },
+	{ "churn", step_churn }, { "create", step_create },
 };
 
 static const struct storm *storm;

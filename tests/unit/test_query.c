@@ -135,7 +135,10 @@ TEST(a_filter_keeps_what_it_cannot_judge_and_each_bad_wait_counts_once)
 
 	vec_push(&query.functions, "s_re");
 	result = query_run(&query, profile);
-	assert_int_equal(result->rows.nr, 3);
+	assert_int_equal(result->rows.nr, 2);
+	assert_string_equal(key_placeholder(KEY_CALLER, &result->rows.items[0].subject),
+			    "[overflow]");
+	assert_int_equal(result->rows.items[0].stats.count, 2);
 	assert_int_equal(profile->failures[FAILURE_STACK], 1);
 	assert_int_equal(profile->failures[FAILURE_DATA], 1);
 	assert_int_equal(profile_bad(profile), 5);

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "symbols/kallsyms.h"
-#include "symbols/lock_names.h"
+#include "symbols/symbols.h"
 #include "unit.h"
 
 #define TEXT 0xffffffff81000000
@@ -25,6 +25,8 @@ static const char kallsyms[] = "ffffffff81000000 T _stext\n"
 			       "ffffffff81000900 T _etext\n"
 			       "ffffffff82000000 D tasklist_lock\n"
 			       "ffffffff82000040 d other_data\n"
+			       "ffffffff82000080 D __start_some_section\n"
+			       "ffffffff82000100 B _end\n"
 			       "ffffffffc0100000 t in_module\t[xfs]\n"
 			       "ffffffffc0000000 t bpf_prog_0123_begin\t[bpf]\n";
 
@@ -50,7 +52,9 @@ TEST(an_address_beyond_a_symbols_end_has_no_name)
 	assert_string_equal(name_at(symbols, TEXT + 0x600), "__schedule");
 	assert_string_equal(name_at(symbols, TEXT + 0x900), "none");
 	assert_string_equal(name_at(symbols, 0xffffffff82000000), "tasklist_lock");
-	assert_string_equal(name_at(symbols, 0xffffffff82000008), "none");
+	assert_string_equal(name_at(symbols, 0xffffffff82000008), "tasklist_lock");
+	assert_string_equal(name_at(symbols, 0xffffffff82000088), "none");
+	assert_string_equal(name_at(symbols, 0xffffffff82000108), "none");
 	assert_string_equal(symbols_find(symbols, 0xffffffffc0100010)->module, "xfs");
 	assert_string_equal(name_at(symbols, 0xffffffffc0080000), "none");
 	symbols_free(symbols);
@@ -131,33 +135,8 @@ TEST(a_file_that_does_not_fit_is_refused_with_the_reason)
 	}
 }
 
-TEST(lock_names_become_addresses_and_a_typo_gets_the_nearest)
-{
-	const char *values[] = { "tasklist_lock", "ffff888000000010", "mmap_lock", "tasklst_lock" };
-	struct symbols *symbols = symbols_from(kallsyms, TEXT);
-	struct number_list addresses = {};
-	struct string_list names = {};
-	const char *message;
-	int err;
-
-	messages_begin();
-	err = resolve_lock_filter(symbols, &(struct string_list){ values, 4, 4 }, &addresses,
-				  &names);
-	message = messages_end();
-	assert_int_equal(err, -ENOENT);
-	assert_contains(message, "nearest names are tasklist_lock, ");
-	assert_int_equal(addresses.nr, 2);
-	assert_int_equal(addresses.items[0], 0xffffffff82000000);
-	assert_int_equal(addresses.items[1], 0xffff888000000010);
-	assert_int_equal(names.nr, 1);
-	vec_free(&addresses);
-	vec_free(&names);
-	symbols_free(symbols);
-}
-
 RUN_TESTS(T(an_address_beyond_a_symbols_end_has_no_name),
 	  T(the_caller_is_found_by_symbol_and_section),
 	  T(a_file_from_another_boot_is_moved_and_loses_its_modules),
 	  T(line_ends_and_blank_lines_do_not_matter),
-	  T(a_file_that_does_not_fit_is_refused_with_the_reason),
-	  T(lock_names_become_addresses_and_a_typo_gets_the_nearest))
+	  T(a_file_that_does_not_fit_is_refused_with_the_reason))

@@ -13,7 +13,7 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 BOOT_TIMEOUT = 120
-SCRIPT_TIMEOUT = 240
+SCRIPT_TIMEOUT = 180
 LIFETIME = 900  # even if the tests are killed
 
 # With several threads, QEMU 7.2 now and then runs a stale translation of code that the kernel has
@@ -25,6 +25,7 @@ EMULATOR_FAULT = "QEMU ran a stale breakpoint"
 class Machine:
     flavour: str
     cpus: str = "4"
+    boot_options: str = ""
     hypervisor: bool = False  # if the guest knows that it is one, it uses virt_spin_lock
 
     @property
@@ -46,7 +47,8 @@ class Machine:
         return [*machine, "-accel", "tcg,thread=multi", "-smp", self.cpus, "-m", "2048",
                 "-nodefaults", "-display", "none", "-no-reboot", "-nic", "none",
                 "-kernel", f"{kernel}/vmlinuz", "-initrd", initrd,
-                "-append", " ".join([f"console={console} quiet panic=-1", *boot_options])]
+                "-append", " ".join([f"console={console} quiet panic=-1", self.boot_options,
+                                     *boot_options])]
 
 
 MACHINES = {
@@ -55,7 +57,7 @@ MACHINES = {
     "rt": Machine("6.12-rt-amd64"),
     "virt": Machine("6.12-cloud-amd64", hypervisor=True),
     "8cpus": Machine("6.12-cloud-amd64", cpus="8"),
-    "64possible": Machine("6.12-cloud-amd64", cpus="4,maxcpus=64"),
+    "64possible": Machine("6.12-cloud-amd64", boot_options="possible_cpus=64"),
     "arm64": Machine("6.12-cloud-arm64"),
 }
 

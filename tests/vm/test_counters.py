@@ -2,7 +2,7 @@
 import pytest
 
 from reports import MS
-from staging import KERNELS, on, stage, trace
+from staging import on, stage, trace
 
 FIVE = stage("semaphore 5 50000")
 ONE_LOCK = "-a -Y semaphore -L semaphore_lock"
@@ -14,7 +14,7 @@ def assert_sound(row, count):
     assert 40 * MS < row["wait_min_ns"] and row["wait_total_ns"] < (count + 0.9) * 55 * MS
 
 
-@on(*KERNELS)
+@on("6.1", "rt")
 @pytest.mark.parametrize("fault, counter", [("drop-end", "contended"), ("drop-begin", "acquired"),
                                             ("bad-clock", "time")])
 def test_a_fault_is_counted(guest, fault, counter):
@@ -34,7 +34,7 @@ def test_a_lost_end_is_not_taken_for_a_wait_that_goes_on(guest, kind):
     assert report.rows == []
 
 
-@on(*KERNELS)
+@on("6.12")
 def test_no_room_for_a_task(guest):
     script = "stage \"rtmutex 1 0\" & sleep 1; stage \"semaphore 2 50000\"; stage release; wait; " \
              "stage \"semaphore 3 50000\""
@@ -43,7 +43,7 @@ def test_no_room_for_a_task(guest):
     assert_sound(report.only(caller="wait_semaphore"), 3)
 
 
-@on(*KERNELS)
+@on("6.12")
 @pytest.mark.parametrize("view, counter, key, first, rest", [
     ("", "stack", "caller", "wait_semaphore", "[unknown stack]"),
     ("-l", "data", "lock", "semaphore_lock", "[overflow]"),

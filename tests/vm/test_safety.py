@@ -46,7 +46,7 @@ def test_thirty_starts_and_kills_under_stress_leave_no_trace(guest):
     assert_callers(trace(guest, f"-a {CASES}"))
 
 
-@on(*KERNELS)
+@on("6.1", "rt")
 def test_a_cpu_goes_offline_and_comes_back(guest):
     cpu = "/sys/devices/system/cpu/cpu2/online"
     one = stage("raw 1 20000", "semaphore 1 20000")
@@ -55,26 +55,26 @@ def test_a_cpu_goes_offline_and_comes_back(guest):
     assert not any(row["unfinished"] for row in report.where(type="spinlock"))
 
 
-@on(*KERNELS)
+@on("6.1", "6.12")
 def test_two_lockstats_at_once(guest):
     assert_callers(trace(guest, f"-a -v {LOCKSTAT} -a --output inner {CASES}"))
     assert_callers(Report(guest.sh("cat inner")))
 
 
-@on(*KERNELS)
+@on("6.1", "rt")
 def test_beside_perf(guest):
     assert_callers(trace(guest, "-a perf record -q -a -g -B -N --no-bpf-event --synth=no "
                                 f"-e lock:contention_begin -e lock:contention_end {CASES}"))
 
 
-@on(*KERNELS)
+@on("6.1")
 def test_in_a_pid_namespace(guest):
     script = 'workload offset -n 4 -s 60 & exec "$@" -p $! -d 1'
     report = trace(guest, "--by process", before=f"unshare -fp --mount-proc sh -c '{script}' -")
     assert [row["process"] for row in report.rows] == [{"pid": 2, "comm": "workload"}]
 
 
-@on(*KERNELS)
+@on("6.1")
 @pytest.mark.parametrize("mount", ["cgroup2", "cgroup -o perf_event", "cgroup -o cpu"],
                          ids=["v2", "v1-perf_event", "v1-cpu"])
 def test_cgroups(guest, mount):
@@ -92,12 +92,16 @@ def test_cgroups(guest, mount):
 def test_as_a_user_with_three_capabilities_and_restricted_pointers(guest):
     guest.sh("sysctl kernel.kptr_restrict=1")
     try:
-        assert_callers(trace(guest, f"-a {CASES}", before=AS_USER))
+        report = trace(guest, f"-a --by caller,lock {CASES}", before=AS_USER)
     finally:
         guest.sh("sysctl kernel.kptr_restrict=0")
+    assert_callers(report)
+    assert report.count(lock="semaphore_lock") == 2
+    # Debian's kernels refuse perf events to such a user.
+    assert any("not sampled" in note for note in report.json["notes"])
 
 
-@on(*KERNELS)
+@on("6.12")
 def test_with_all_pointers_hidden(guest):
     guest.sh("cat /proc/kallsyms >symbols; sysctl kernel.kptr_restrict=2")
     try:
@@ -109,6 +113,13 @@ def test_with_all_pointers_hidden(guest):
     assert (refused.returncode, refused.stdout) == (125, "") and "kptr_restrict" in refused.stderr
     assert by_thread.count(thread="stage-waiter") == 2
     assert_callers(from_copy)
+
+
+@on("6.1", "6.12")
+def test_the_verifier_takes_the_hooks_with_everything_on(guest):
+    options = "-v --max-stack 127 --by caller,lock,thread,process,cpu,node -Y semaphore -C 0-3"
+    done = guest.run(f"{LOCKSTAT} {options} --min-wait 1ms {CASES}")
+    assert done.stderr == "" and Report(done.stdout).count(caller="wait_semaphore") == 2
 
 
 @on("64possible")

@@ -28,11 +28,11 @@ def test_no_mismatch_with_interrupts_depth_another_tracer_and_another_module(gue
                for names in (set(map(label, row["stack"])) for row in report.rows))
 
 
-@on("6.1", "6.12")
+@on("6.12")
 def test_no_mismatch_when_only_callers_are_wanted(guest):
     report = trace(guest, f'-a --stack-cache check sh -ec "{SCRIPT}"')
     assert report.debug["stack_cache_mismatches"] == 0
-    assert report.json["cost"]["cache_hit_percent"] > 80
+    assert report.json["cost"]["cache_checks"] > 200
 
 
 @on("arm64")

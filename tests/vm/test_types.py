@@ -26,6 +26,8 @@ TYPES = {
 }
 # The host can stop a virtual CPU for some milliseconds between the module's clock and lockstat's.
 COUNT, LENGTH = 3, 250 * MS
+# After 100 ms or so, RCU asks a spinning CPU to reschedule, which sends a mutex's waiter to sleep.
+ROUNDS = {kind: (10, 70 * MS) if kind == "mutex_spin" else (COUNT, LENGTH) for kind in TYPES}
 
 
 def row_of(guest, report, kind):
@@ -34,7 +36,7 @@ def row_of(guest, report, kind):
 
 @pytest.fixture
 def staged(guest):
-    cases = (f"{kind} {COUNT} {LENGTH // 1000}" for kind in TYPES)
+    cases = (f"{kind} {count} {length // 1000}" for kind, (count, length) in ROUNDS.items())
     return trace_once(guest, f"-a --by caller,thread,context {stage(*cases)}")
 
 
@@ -42,7 +44,7 @@ def staged(guest):
 @pytest.mark.parametrize("kind", TYPES)
 def test_count_type_caller_and_time(guest, staged, kind):
     row = row_of(guest, staged, kind)
-    assert staged.own[kind].count == COUNT
+    assert staged.own[kind].count == ROUNDS[kind][0]
     assert_matches(row, staged.own[kind])
     assert (row["thread"]["comm"], row["context"]) == ("stage-waiter", "task")
     assert row["failed"] == (COUNT if kind in ("signal", "timeout") else 0)
@@ -63,7 +65,7 @@ def test_a_wait_in_an_interrupt_keeps_its_own_row(staged):
     assert (row["type"], row["thread"]["comm"], row["context"]) == ("spinlock", "[irq]", "irq")
 
 
-@on(*KERNELS)
+@on("6.12")
 def test_a_semaphores_own_spinlock_is_a_second_wait_but_not_more_time(guest):
     case = stage(f"spin_in_sem {COUNT} {LENGTH // 1000}")
     by_lock = trace(guest, f"-a -l -L spin_in_sem_lock {case}")

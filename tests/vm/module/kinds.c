@@ -11,35 +11,6 @@
 
 #define LONG_WAIT (200 * NSEC_PER_MSEC)
 
-/* @take is an expression that is 0 if it got the lock. */
-#define DEFINE_WAITER(function, timing, take, drop)        \
-	static noinline void function(struct stage *stage) \
-	{                                                  \
-		u64 start = ktime_get_ns();                \
-		int err = take;                            \
-                                                           \
-		record(&stage->timing, start, err);        \
-		if (!err)                                  \
-			drop;                              \
-	}
-
-#define ALWAYS(take)  \
-	({            \
-		take; \
-		0;    \
-	})
-
-#define DEFINE_KIND(name, hold, release, take, drop)    \
-	static void hold_##name(struct stage *stage)    \
-	{                                               \
-		hold;                                   \
-	}                                               \
-	static void release_##name(struct stage *stage) \
-	{                                               \
-		release;                                \
-	}                                               \
-	DEFINE_WAITER(wait_##name, outer, take, drop)
-
 /* Where holder and waiter each lock and unlock with a pair of plain functions. */
 #define DEFINE_PLAIN(name, hold, release, take, drop)                                            \
 	DEFINE_KIND(name, hold(&name##_lock), release(&name##_lock), ALWAYS(take(&name##_lock)), \
@@ -176,12 +147,7 @@ static void linger_once(struct stage *stage)
 		linger_asleep(stage);
 }
 
-#define KIND(name, linger)                                              \
-	{                                                               \
-#name, hold_##name, linger, release_##name, wait_##name \
-	}
-
-static const struct kind kinds[] = {
+const struct kind type_kinds[] = {
 	KIND(raw, linger_busy),
 	KIND(pair, linger_busy),
 	KIND(spinlock, linger_busy),
@@ -201,28 +167,16 @@ static const struct kind kinds[] = {
 	KIND(signal, linger_signalling),
 	KIND(timeout, linger_until_given_up),
 	KIND(outlier, linger_once),
+	{},
 };
-
-const struct kind *kind_named(const char *name)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
-		if (!strcmp(kinds[i].name, name))
-			return &kinds[i];
-	return NULL;
-}
 
 int kinds_init(void)
 {
-	int err;
-
 	sema_init(&semaphore_lock, 1);
 	sema_init(&timeout_lock, 1);
 	sema_init(&outlier_lock, 1);
 	sema_init(&spin_in_sem_lock, 1);
-	err = percpu_init_rwsem(&percpu_r_lock) ?: percpu_init_rwsem(&percpu_w_lock);
-	if (err)
-		kinds_exit();
-	return err;
+	return percpu_init_rwsem(&percpu_r_lock) ?: percpu_init_rwsem(&percpu_w_lock);
 }
 
 void kinds_exit(void)

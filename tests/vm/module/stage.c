@@ -140,6 +140,13 @@ static int run(struct stage *stage)
 	return 0;
 }
 
+static const struct kind *kind_named(const struct kind *kind, const char *name)
+{
+	while (kind->name && strcmp(kind->name, name))
+		kind++;
+	return kind->name ? kind : NULL;
+}
+
 static ssize_t stage_write(struct file *file, const char __user *user, size_t size, loff_t *at)
 {
 	char line[64] = "", name[32];
@@ -155,7 +162,7 @@ static ssize_t stage_write(struct file *file, const char __user *user, size_t si
 	}
 	if (fields < 3 || stage.depth > 100 || !cpu_online(PARKER_CPU))
 		return -EINVAL;
-	stage.kind = kind_named(name);
+	stage.kind = kind_named(type_kinds, name) ?: kind_named(place_kinds, name);
 	if (!stage.kind)
 		return -ENOENT;
 	if (!stage.length && completion_done(&released))
@@ -180,11 +187,13 @@ static const struct proc_ops stage_ops = { .proc_read = stage_read, .proc_write 
 
 static int __init stage_init(void)
 {
-	int err = kinds_init();
+	int err = kinds_init() ?: places_init();
 
-	if (!err && !proc_create("lockstage", 0666, NULL, &stage_ops)) {
-		kinds_exit();
+	if (!err && !proc_create("lockstage", 0666, NULL, &stage_ops))
 		err = -ENOMEM;
+	if (err) {
+		places_exit();
+		kinds_exit();
 	}
 	return err;
 }
@@ -192,6 +201,7 @@ static int __init stage_init(void)
 static void __exit stage_exit(void)
 {
 	remove_proc_entry("lockstage", NULL);
+	places_exit();
 	kinds_exit();
 }
 

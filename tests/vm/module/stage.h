@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
-/* What the engine in stage.c and the cases in kinds.c share. */
+/* What the engine in stage.c and the cases in kinds.c and places.c share. */
 #pragma once
 
 #include <linux/completion.h>
@@ -38,9 +38,12 @@ struct stage {
 	struct timing outer, inner;
 };
 
-const struct kind *kind_named(const char *name);
+/* Each list ends with an empty entry. An exit function also cleans up after a failed init. */
+extern const struct kind type_kinds[], place_kinds[];
 int kinds_init(void);
 void kinds_exit(void);
+int places_init(void);
+void places_exit(void);
 
 void linger_busy(struct stage *stage);
 void linger_asleep(struct stage *stage);
@@ -54,3 +57,37 @@ static inline void record(struct timing *timing, u64 start, int err)
 	timing->max = max(timing->max, took);
 	timing->failed += !!err;
 }
+
+/* @take is an expression that is 0 if it got the lock. */
+#define DEFINE_WAITER(function, timing, take, drop)        \
+	static noinline void function(struct stage *stage) \
+	{                                                  \
+		u64 start = ktime_get_ns();                \
+		int err = take;                            \
+                                                           \
+		record(&stage->timing, start, err);        \
+		if (!err)                                  \
+			drop;                              \
+	}
+
+#define ALWAYS(take)  \
+	({            \
+		take; \
+		0;    \
+	})
+
+#define DEFINE_KIND(name, hold, release, take, drop)    \
+	static void hold_##name(struct stage *stage)    \
+	{                                               \
+		hold;                                   \
+	}                                               \
+	static void release_##name(struct stage *stage) \
+	{                                               \
+		release;                                \
+	}                                               \
+	DEFINE_WAITER(wait_##name, outer, take, drop)
+
+#define KIND(name, linger)                                              \
+	{                                                               \
+#name, hold_##name, linger, release_##name, wait_##name \
+	}

@@ -1,0 +1,108 @@
+"""Locks have names, and spinning that fires no tracepoint shows."""
+import os
+import re
+import subprocess
+
+import pytest
+
+from reports import MIX, named_share
+from tracing import WORKLOAD, run, started, threads_of, trace
+
+SPINLOCK_STORMS = [("dup", "files_struct.file_lock"), ("signal", "siglock")]
+SLEEPING_STORMS = [("offset", "file.f_pos_lock"), ("pipe", "pipe_inode_info.mutex"),
+                   ("mmap", "mmap_lock")]
+
+
+def busiest(report, lock_type):
+    rows = [row for row in report.rows if row["lock"]["type"] in lock_type]
+    return max(rows, key=lambda row: row["contended"])["lock"]
+
+
+@pytest.mark.parametrize("switches", [[], ["--debug", "no-slab-kfunc"]])
+@pytest.mark.parametrize("storm, name", SPINLOCK_STORMS + SLEEPING_STORMS)
+def test_a_storms_lock_has_its_name(spinlocks, storm, name, switches):
+    report = trace("-l", *switches, WORKLOAD, storm, "-n", "4", "-s", "0.3")
+    spins = (storm, name) in SPINLOCK_STORMS
+    assert busiest(report, ["spinlock"] if spins else ["mutex", "rwsem"])["name"] == name
+
+
+def test_a_directory_is_named_with_its_device(spinlocks, tmp_path):
+    folder = tmp_path / "crowded"
+    folder.mkdir()
+    report = trace("-l", WORKLOAD, "create", "-n", "4", "-s", "0.5", cwd=folder)
+    device = folder.stat().st_dev
+    instance = f"crowded on {os.major(device)}:{os.minor(device)}"
+    found = {(row["lock"]["name"], row["lock"]["instance"]) for row in report.rows}
+    assert ("inode.i_rwsem", instance) in found
+
+
+def test_another_processs_mmap_lock_is_named_with_that_process():
+    with started(WORKLOAD, "mmap", "-n", "4", "-s", "60") as victim:
+        threads_of(victim.pid, 5)
+        report = trace("-l", "-Y", "rwsem", "sh", "-c",
+                       f"for i in $(seq 300); do cat /proc/{victim.pid}/smaps_rollup; done >/dev/null")
+    assert f"workload, pid {victim.pid}" in \
+        {row["lock"]["instance"] for row in report.where(lock="mmap_lock")}
+
+
+def test_run_queues_and_sockets(spinlocks):
+    report = trace("-l", "perf", "bench", "sched", "messaging", "-g", "1", "-l", "1000")
+    queues = {row["lock"]["instance"] for row in report.where(lock="rq_lock")}
+    assert len(queues) > 1 and queues <= {f"cpu {cpu}" for cpu in os.sched_getaffinity(0)}
+    assert any(name.startswith("unix_sock.") for name in report.labels("lock"))
+
+
+def test_nine_tenths_of_a_mixed_loads_waiting_has_a_name():
+    assert named_share(trace("-a", "--by", "class", *MIX, "-t", "4")) >= 0.9
+
+
+def test_dentries_are_named_with_their_files(spinlocks):
+    rows = trace("-a", "-l", "-L", "dentry.d_lock", *MIX, "-t", "3").where(lock="dentry.d_lock")
+    assert rows and all(re.fullmatch(r".+ on \d+:\d+", row["lock"]["instance"]) for row in rows)
+
+
+def test_a_class_is_all_its_instances():
+    script = f"{WORKLOAD} offset -s 0.2; {WORKLOAD} offset -s 0.2 & {WORKLOAD} offset -s 0.2; wait"
+    assert len(trace("--by", "class", "sh", "-c", script).where(**{"class": "file.f_pos_lock"})) == 1
+
+
+@pytest.mark.parametrize("value, caller", [("file.f_pos_lock", r"f\w+_pos$|ksys_"), ("&filp", r"f\w+_pos$|ksys_"),
+                                           ("lock@n_tty_read", "n_tty_read")])
+def test_the_lock_filter_takes_names(value, caller):
+    script = f"{WORKLOAD} offset -s 0.2; {WORKLOAD} pipe -s 0.2; {WORKLOAD} hold 5"
+    callers = trace("-L", value, "-Y", "mutex", "sh", "-c", script).labels("caller")
+    assert callers and all(re.search(caller, name) for name in callers)
+
+
+def test_every_name_that_is_printed_is_accepted():
+    names = trace("-a", "--by", "class", *MIX, "-t", "2").labels("class") - {"[overflow]"}
+    assert len(names) > 10
+    assert run("-L", ",".join(names), "true").stderr == ""
+
+
+def test_a_lock_without_a_name_is_called_after_its_caller():
+    assert "lock@n_tty_read" in trace("-l", WORKLOAD, "hold", 5).labels("lock")
+
+
+def test_spinning_on_an_rwsem_is_within_a_fifth_of_perfs_profile(tmp_path):
+    report = trace("-a", "perf", "record", "-q", "-e", "cpu-clock", "-c", "1001000", "-o",
+                   tmp_path / "data", WORKLOAD, "mmap", "-n", "2", "-s", "6")
+    symbols = subprocess.run(["perf", "script", "-F", "ip,sym", "-i", tmp_path / "data"],
+                             capture_output=True, text=True, check=True).stdout
+    profiled = 1001000 * len(re.findall(r"rwsem_(\w*spin\w*|down_write_slowpath)|osq_lock", symbols))
+    rows = [row for row in report.json["untraced_spinning"]["rows"] if row["type"] == "rwsem:W"]
+    assert sum(row["estimated_ns"] for row in rows) == pytest.approx(profiled, rel=0.2)
+    assert "vm_mmap_pgoff" in {row["caller"]["function"] for row in rows}
+
+
+def test_the_spinning_section_is_for_people_and_follows_the_filters():
+    storm = [WORKLOAD, "mmap", "-n", "2", "-s", "0.7"]
+    assert "\n=== untraced spinning (sampled) ===\n" in run(*storm).stdout
+    for options in ["-q"], ["-x,"], ["--spin-sample", "0"], ["-Y", "mutex"], ["-p", os.getpid()]:
+        assert "spinning" not in run(*options, *storm).stdout
+
+
+def test_without_debug_files_the_table_still_comes():
+    done = run("--lines", WORKLOAD, "hold", 5, env={})
+    assert done.returncode == 0 and "n_tty_read+" in done.stdout
+    assert "n_tty_read at " in done.stdout or f"linux-image-{os.uname().release}-dbg" in done.stderr
