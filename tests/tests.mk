@@ -39,9 +39,10 @@ $(TIDY_BPF): tidy/%:
 	$(Q)clang-tidy --quiet $* -- $(BPF_CFLAGS) -DHAVE_RDONLY_CAST -DHAVE_GET_KMEM_CACHE \
 		-fno-caret-diagnostics
 
+# The analyzer assumes that no function of a system header frees anything, but libbpf's do.
 $(TIDY_HOST): tidy/%: $(SKELETONS) $(O)/tests/bench/empty.skel.h
 	$(Q)clang-tidy --quiet $* -- $(ALL_CPPFLAGS) -isystem $(O)/tests/bench -std=gnu11 \
-		-fno-caret-diagnostics
+		-fno-caret-diagnostics --no-system-header-prefix=bpf/
 
 # KERNEL= names a machine of tests/vm/guest.py, and CASE= picks tests as pytest's -k does.
 .PHONY: vmtest vmtest-arm64 vmshell

@@ -7,6 +7,8 @@
  *   workload hold|interrupt MS...
  *	One wait of each length on a mutex, taken in n_tty_read(), and then a line with the time
  *that each took, in nanoseconds. "interrupt" ends the waits with a signal.
+ *   workload gaps
+ *	Prints the share of a second that interrupts took from it.
  */
 #include <err.h>
 #include <fcntl.h>
@@ -285,10 +287,24 @@ static int run_holds(char **lengths, bool interrupt)
 	return 0;
 }
 
+/* Reads the clock for a second, and adds up the jumps in it. */
+static int measure_gaps(void)
+{
+	uint64_t start = now_ns(), last = start, lost = 0;
+
+	for (uint64_t now; (now = now_ns()) - start < 1000000000; last = now)
+		if (now - last > 500 && now - last < 200000)
+			lost += now - last;
+	printf("%f\n", (double)lost / 1e9);
+	return 0;
+}
+
 int main(int argc, char **argv)
 {
 	if (argc < 2)
 		errx(2, "see the top of tests/workload.c for the usage");
+	if (!strcmp(argv[1], "gaps"))
+		return measure_gaps();
 	if (!strcmp(argv[1], "hold") || !strcmp(argv[1], "interrupt"))
 		return run_holds(argv + 2, !strcmp(argv[1], "interrupt"));
 	for (storm = storms; storm < storms + sizeof(storms) / sizeof(*storms); storm++)

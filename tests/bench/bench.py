@@ -108,6 +108,17 @@ def many_rows(tools: Tools, rounds: int) -> None:
             row(output_format, f"{printed:,}", f"{1000 * seconds:.0f}")
 
 
+def sampler(tools: Tools, rounds: int) -> None:
+    """A sample's cost is too small to see at the default rate, so it is measured at a high one."""
+    def stolen(rate: int) -> float:
+        done = subprocess.run([tools.lockstat, "-aq", "--output", "/dev/null", "--spin-sample",
+                               str(rate), tools.workload, "gaps"], capture_output=True, check=True)
+        return float(done.stdout)
+    per_sample = statistics.median(stolen(5000) - stolen(0) for _ in range(2 * rounds - 1)) / 5000
+    heading("The sampler, where nothing spins", [], ["Microseconds a sample", "% of a CPU at 99 Hz"])
+    row(f"{per_sample * 1e6:.1f}", f"{per_sample * 99 * 100:.3f}")
+
+
 def soak(tools: Tools, rounds: int) -> None:
     """Checks ten million cached stacks against the unwinder."""
     loads = [[tools.workload, kind, "-n", threads, "-s", "3"]
@@ -127,7 +138,7 @@ def soak(tools: Tools, rounds: int) -> None:
 
 PARTS: dict[str, Callable[[Tools, int], None]] = {
     "storms": storms, "mixed": mixed, "rejected": rejected, "start": start_up, "rows": many_rows,
-    "soak": soak,
+    "sampler": sampler, "soak": soak,
 }
 
 

@@ -22,7 +22,7 @@ class Cost:
 
     @staticmethod
     def median(costs: Sequence["Cost"]) -> "Cost":
-        return Cost(*map(statistics.median, zip(*map(astuple, costs))))
+        return Cost(*(statistics.median(column) for column in zip(*map(astuple, costs))))
 
 
 @dataclass(frozen=True)

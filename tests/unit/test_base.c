@@ -40,7 +40,8 @@ TEST(only_printable_utf8_passes_unescaped)
 	static const char *const cases[][2] = {
 		{ "caf\xc3\xa9 \xf0\x9f\x94\x92", "caf\xc3\xa9 \xf0\x9f\x94\x92" },
 		{ "\x1b[2J\n\x7f", "\\x1b[2J\\x0a\\x7f" },
-		{ "\xc2\x9b", "\\xc2\\x9b" },	       /* the 8-bit CSI */
+		{ "\xc2\x9b", "\\xc2\\x9b" }, /* the 8-bit CSI */
+		/* NOLINTNEXTLINE(misc-misleading-bidirectional) */
 		{ "\xe2\x80\xae", "\\xe2\\x80\\xae" }, /* right-to-left override */
 		{ "\xc0\xaf", "\\xc0\\xaf" },	       /* overlong */
 		{ "\xed\xa0\x80", "\\xed\\xa0\\x80" }, /* a surrogate */

@@ -101,7 +101,7 @@ static __u64 take_lock(struct run *run, enum context level, __u8 type, __u64 loc
 	bool spinning = type == LOCK_MUTEX || lock_type_spins(type);
 	unsigned int damage = run->damage;
 	__u64 start = run->now;
-	struct span truth = {}, seen;
+	struct span truth = {}, seen = {};
 
 	if (!drop_begin && chance(run, run->repeats)) {
 		deliver_begin(run, level, lock, type | spinning, false);

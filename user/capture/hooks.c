@@ -241,7 +241,7 @@ int hooks_survey(struct hooks *hooks, bool with_stacks, struct survey *survey)
 	hooks->skeleton->bss->survey_wants_stacks = with_stacks;
 	survey->items = (struct task_survey *)read_fd(fd, MAX_SURVEY_SIZE, &size);
 	err = survey->items ? 0 : -errno;
-	survey->nr = size / sizeof(*survey->items);
+	survey->nr = survey->items ? size / sizeof(*survey->items) : 0;
 	vec_sort(survey, compare_ids);
 	close(fd);
 	return err ? kernel_refused(err, "list the tasks") : 0;
