@@ -8,8 +8,8 @@
 
 /* The begin event's flags. A semaphore has none. */
 #define LOCK_SPIN   0x01
-#define LOCK_READ   0x02
-#define LOCK_WRITE  0x04
+#define LOCK_READER 0x02
+#define LOCK_WRITER 0x04
 #define LOCK_RT	    0x08
 #define LOCK_PERCPU 0x10
 #define LOCK_MUTEX  0x20

@@ -73,14 +73,24 @@ static __always_inline __u32 find_row(__u64 *ctx, const struct site *site, const
 	struct sighting sighting = {
 		.lock = site->lock,
 		.cpu = wait->cpu,
+		.node = wait->node,
 		.type = type,
 		.context = site->context,
 	};
 
 	if (keyed_by(CAPTURE_STACK))
-		sighting.stack = stack_capture(ctx, site->cpu, site->task, site->level,
+		sighting.stack = stack_capture(ctx, site->cpu, site->task, site->hook, site->level,
 					       site_frame(site, ctx));
 	return row_find(&sighting, site->task);
+}
+
+/*
+ * With a minimum wait, the row can wait for the end. But one who goes to sleep may never get there,
+ * and only the waiter itself can learn what the lock is.
+ */
+static __always_inline bool needs_row_now(__u32 flags)
+{
+	return !settings.min_wait || (keyed_by(CAPTURE_LOCK) && !(flags & LOCK_SPIN));
 }
 
 /* Only the first in a mutex's queue goes back to spinning. */
@@ -170,6 +180,9 @@ int lockstat_begin(__u64 *ctx)
 			wait = waiter_continued(waiter, site.lock, flags,
 						is_first_in_queue(&site, ctx));
 			if (wait) {
+				if (settings.min_wait && needs_row_now(flags) && !wait->ignored &&
+				    wait->row == NO_ROW_YET)
+					wait->row = find_row(ctx, &site, wait, type);
 				wait_change_phase(wait, wait->ignored ? 0 : bpf_ktime_get_ns());
 				return 0;
 			}
@@ -185,9 +198,10 @@ int lockstat_begin(__u64 *ctx)
 	check_cpu(site.cpu, lock_type_spins(type) ? site.level + 1 : CONTEXT_TASK);
 	wait->nested = (wait == &waiter->inner && waiter->outer.lock) ||
 		       (lock_type_spins(type) && waiting_task(site.level, site.tid));
+	wait->node = keyed_by(CAPTURE_NODE) ? bpf_get_numa_node_id() : 0;
 	wait->cpu = site.cpu_id;
 	wait->context = site.context;
-	wait->row = settings.min_wait ? NO_ROW_YET : find_row(ctx, &site, wait, type);
+	wait->row = needs_row_now(flags) ? find_row(ctx, &site, wait, type) : NO_ROW_YET;
 	wait_open(wait, site.lock, flags, site.tid, bpf_ktime_get_ns());
 	return 0;
 }
@@ -242,7 +256,8 @@ static __always_inline void finish(__u64 *ctx, const struct site *site, struct w
 		}
 		/* The end fires in the function that fired the begin, so the callers are the same.
 		 */
-		row = find_row(ctx, site, wait, wait->type);
+		if (row == NO_ROW_YET)
+			row = find_row(ctx, site, wait, wait->type);
 	}
 	tally_add(site->cpu, row, &span, (int)ctx[1]);
 	if (unlikely(wait->nested))

@@ -30,8 +30,9 @@ struct wait {
 	__u8 spinning;
 	__u8 ignored; /* a filter left it out: it is kept only to account for its end */
 	__u8 context; /* the caller's */
-	__u16 cpu;    /* the caller's */
-	__u8 nested;  /* the caller's: whether waiter_enclose() has anything to do */
+	__u16 cpu;    /* the caller's, as are those below */
+	__u16 node : 15;
+	__u16 nested : 1; /* whether waiter_enclose() has anything to do */
 };
 
 struct waiter {

@@ -15,7 +15,7 @@ ARRAY_MAP(rows, struct row_entry);
 struct sighting {
 	__u64 lock;
 	__u32 stack;
-	__u16 cpu;
+	__u16 cpu, node;
 	__u8 type, context;
 };
 
@@ -47,7 +47,7 @@ static __always_inline __u64 hash_row(const struct sighting *wait, struct task_s
 	if (keyed_by(CAPTURE_CPU))
 		hash = hash_mix(hash, wait->cpu);
 	if (keyed_by(CAPTURE_NODE))
-		hash = hash_mix(hash, bpf_get_numa_node_id());
+		hash = hash_mix(hash, wait->node);
 	/* In an interrupt the current task is a bystander. */
 	if (wait->context != CONTEXT_TASK)
 		return hash;
@@ -66,7 +66,7 @@ static __always_inline void row_describe(struct row_entry *row, const struct sig
 
 	row->lock = wait->lock;
 	row->cpu = wait->cpu;
-	row->node = bpf_get_numa_node_id();
+	row->node = wait->node;
 	if (keyed_by(CAPTURE_THREAD))
 		task_describe(task, &row->thread);
 	if (keyed_by(CAPTURE_PROCESS))

@@ -163,7 +163,7 @@ struct task_name {
  * rows follow, for when those run out: they keep only stack, type and context.
  */
 #define OVERFLOW_ROW 0
-#define NO_ROW_YET   0xffffffff /* with a minimum wait, rows are found at the end */
+#define NO_ROW_YET   0xffffffff /* see needs_row_now() */
 
 struct row_entry {
 	__u64 lock, cgroup;
@@ -194,13 +194,16 @@ struct tally {
 	__u32 buckets[TALLY_BUCKETS];
 };
 
-/* Room to unwind in. */
+/* Room to unwind in, and to search the stack: all nested calls share 512 bytes of BPF stack. */
+#define CHUNK_WORDS 16
+
 struct unwinding {
 	__u32 first, end; /* the part of @frames that is kept */
 	__u32 caller;
 	bool is_enough; /* it has all the frames that are wanted, and the stack may go on */
 	__u64 hash;
 	__u64 frames[MAX_FRAMES + 1];
+	__u64 chunk[CHUNK_WORDS];
 };
 
 enum hook {
@@ -218,7 +221,7 @@ struct cpu_state {
 	__u32 unchecked_hits;
 	__u8 began[NR_CONTEXTS];
 	struct cpu_waiters waiters;
-	struct unwinding unwindings[NR_CONTEXTS], sample;
+	struct unwinding unwindings[NR_HOOKS][NR_CONTEXTS], sample;
 	struct tally tallies[2][NR_TALLIES] __line_aligned;
 } __line_aligned;
 

@@ -19,12 +19,12 @@ __noinline int cache_judge(struct cpu_state *cpu, const struct stack_view *view,
 	return 0;
 }
 
-/* @frame is the context's address. Only one hook ever takes stacks, so plain counting will do. */
+/* @frame is the context's address. */
 static __always_inline __u32 stack_capture(void *ctx, struct cpu_state *cpu,
-					   struct task_struct *task, enum context level,
-					   __u64 frame)
+					   struct task_struct *task, enum hook hook,
+					   enum context level, __u64 frame)
 {
-	struct unwinding *unwinding = &cpu->unwindings[level % NR_CONTEXTS];
+	struct unwinding *unwinding = &cpu->unwindings[hook][level % NR_CONTEXTS];
 	struct stack_view view = {};
 	__u32 cached = NO_STACK, unwound;
 

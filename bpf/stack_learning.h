@@ -4,9 +4,7 @@
 
 #include "stack_cache.h"
 
-/* A chunk is copied to the BPF stack, of which all the calls down to here share 512 bytes. */
-#define CHUNK_WORDS 16
-#define CHUNK_SIZE  (CHUNK_WORDS * WORD)
+#define CHUNK_SIZE (CHUNK_WORDS * WORD)
 
 /* How far the first return address may lie from the context. */
 #define ANCHOR_REACH 32
@@ -24,11 +22,10 @@ struct search {
 	__u32 nr, slots;
 };
 
-__noinline int search_note(struct search *search, __u32 slot)
+static __always_inline void search_note(struct search *search, __u32 slot)
 {
-	if (search && search->nr++ < NODE_SLOTS)
+	if (search->nr++ < NODE_SLOTS)
 		search->slots |= slot << (search->nr - 1) * SLOT_BITS;
-	return 0;
 }
 
 __noinline int search_match(struct search *search, __u64 address)
@@ -41,19 +38,18 @@ __noinline int search_match(struct search *search, __u64 address)
 }
 
 /* A chunk is aligned, so it lies wholly within the stack or wholly beyond it. */
-__noinline int search_chunk(struct search *search, __u64 start)
+__noinline int search_chunk(struct search *search, struct unwinding *unwinding, __u64 start)
 {
-	__u64 words[CHUNK_WORDS];
-
-	if (!search || bpf_probe_read_kernel(words, sizeof(words), (void *)start))
+	if (!search || !unwinding ||
+	    bpf_probe_read_kernel(unwinding->chunk, CHUNK_SIZE, (void *)start))
 		return false;
 	for (__u32 i = 0; i < CHUNK_WORDS; i++)
-		if (words[i] == search->value)
+		if (unwinding->chunk[i] == search->value)
 			search_match(search, start + i * WORD);
 	return true;
 }
 
-__noinline int search_stack(struct search *search)
+__noinline int search_stack(struct search *search, struct unwinding *unwinding)
 {
 	__u64 start;
 
@@ -61,18 +57,20 @@ __noinline int search_stack(struct search *search)
 		return 0;
 	start = (search->base + search->low * WORD) & ~(CHUNK_SIZE - 1);
 	for (int i = 0; i <= SLOT_MASK / CHUNK_WORDS + 1; i++, start += CHUNK_SIZE)
-		if (start > search->base + search->high * WORD || !search_chunk(search, start))
+		if (start > search->base + search->high * WORD ||
+		    !search_chunk(search, unwinding, start))
 			break;
 	return 0;
 }
 
 /* Finds the first return address, and lets walks try that place. Fails if it is ambiguous. */
-static __always_inline bool learn_anchor(struct stack_view *view, __u64 value)
+static __always_inline bool learn_anchor(struct stack_view *view, struct unwinding *unwinding,
+					 __u64 value)
 {
 	struct search search = { view->context, value, 1, ANCHOR_REACH, 0, 0 };
 	__u32 known = READ_ONCE(stack_cache.anchors), low = known & 0xff, high = known >> 8;
 
-	search_stack(&search);
+	search_stack(&search, unwinding);
 	if (search.nr != 1)
 		return false;
 	if (!known || search.slots < low)
@@ -89,7 +87,8 @@ static __always_inline bool learn_anchor(struct stack_view *view, __u64 value)
 
 /* A new node: every slot from @low to the stack's end that holds @value. One of them is the true
  * one. */
-__noinline int node_search(const struct stack_view *view, __u32 low, __u64 value)
+__noinline int node_search(const struct stack_view *view, struct unwinding *unwinding, __u32 low,
+			   __u64 value)
 {
 	struct search search = { 0, value, low, low + LOCKING_FRAME_REACH, 0, 0 };
 
@@ -103,7 +102,7 @@ __noinline int node_search(const struct stack_view *view, __u32 low, __u64 value
 			return 0;
 		search.high = depth;
 	}
-	search_stack(&search);
+	search_stack(&search, unwinding);
 	/* The syscall entry's frame has a random size, but what follows it is always outermost. */
 	if (view->in_task && peek(view->outermost) == value)
 		search_note(&search, SLOT_OUTERMOST);
@@ -125,7 +124,7 @@ __noinline int node_refine(const struct stack_view *view, __u32 node, __u64 valu
 }
 
 /* Learns the step from view->hash to frame @i. Returns whether to go on. */
-__noinline int learn_step(struct stack_view *view, const struct unwinding *unwinding, __u32 i)
+__noinline int learn_step(struct stack_view *view, struct unwinding *unwinding, __u32 i)
 {
 	__u32 known, node;
 	__u64 value;
@@ -143,7 +142,7 @@ __noinline int learn_step(struct stack_view *view, const struct unwinding *unwin
 	if (known & SLOTS_MASK)
 		node = node_refine(view, known, value);
 	else if (!known && view->searches++ < SEARCHES_PER_MISS)
-		node = node_search(view, view->low_slot + 1, value);
+		node = node_search(view, unwinding, view->low_slot + 1, value);
 	else
 		return false;
 	if (node != known)
@@ -167,10 +166,10 @@ static __always_inline bool returns_are_hijacked(void)
 		task->kretprobe_instances.first);
 }
 
-__noinline int cache_learn(struct stack_view *view, const struct unwinding *unwinding)
+__noinline int cache_learn(struct stack_view *view, struct unwinding *unwinding)
 {
 	if (!view || !unwinding || !unwinding->first || returns_are_hijacked() ||
-	    !learn_anchor(view, frame_at(unwinding, unwinding->first)))
+	    !learn_anchor(view, unwinding, frame_at(unwinding, unwinding->first)))
 		return 0;
 
 	view->hash = hash_mix(STACK_SEED, frame_at(unwinding, unwinding->first));

@@ -1,5 +1,6 @@
 """When things go wrong: one message with cause and remedy, and the right exit status."""
 import csv
+import fcntl
 import io
 import os
 import pty
@@ -8,12 +9,13 @@ import shutil
 import signal
 import subprocess
 import tempfile
+from pathlib import Path
 
 import pytest
 
 from reports import Report
-from tracing import (LOCKSTAT, WORKLOAD, descriptors, in_own_mounts, run, trace, tracing,
-                     wait_until)
+from tracing import (LOCKSTAT, WORKLOAD, descriptors, in_own_mounts, run, started, trace,
+                     tracing, wait_until)
 
 
 def assert_fails(done, *words, status=125):
@@ -179,3 +181,20 @@ def test_a_hostile_task_name_stays_text():
     assert "'" + escaped in {row["thread"] for row in rows}
     lines = [line for line in run("-x,", *storm).stdout.splitlines() if not line.startswith("#")]
     assert {line.count(",") for line in lines} == {5}
+
+
+def test_a_second_signal_ends_a_report_that_nobody_reads():
+    reader, writer = os.pipe()
+    os.write(writer, bytes(fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, 4096)))
+    with started(LOCKSTAT, "-d", "0.1", stdout=writer) as lockstat:
+        wait_until(lambda: "pipe_write" in Path(f"/proc/{lockstat.pid}/wchan").read_text())
+        lockstat.terminate()
+        assert lockstat.wait(60) == -signal.SIGTERM
+    os.close(reader)
+    os.close(writer)
+
+
+def test_messages_do_not_land_in_the_report_when_stderr_is_closed(tmp_path):
+    run("--lines", "--output", tmp_path / "out.json", WORKLOAD, "hold", 5,
+        before=["sh", "-c", 'exec "$@" 2>&-', "-"])
+    assert Report((tmp_path / "out.json").read_text()).count(caller="n_tty_read", type="mutex") == 1

@@ -106,3 +106,10 @@ def test_without_debug_files_the_table_still_comes():
     done = run("--lines", WORKLOAD, "hold", 5, env={})
     assert done.returncode == 0 and "n_tty_read+" in done.stdout
     assert "n_tty_read at " in done.stdout or f"linux-image-{os.uname().release}-dbg" in done.stderr
+
+
+def test_a_hung_wait_keeps_its_lock_with_a_minimum_wait():
+    report = trace("--min-wait", "1ms", "-L", "lock@n_tty_read", "-l", "-d", "0.5",
+                   WORKLOAD, "hold", 30000)
+    assert report.only(lock="lock@n_tty_read")["unfinished"] == 1
+    assert any("not sampled" in note for note in report.json["notes"])

@@ -26,7 +26,7 @@ static struct profile *sample_profile(void)
 							      .name = "tasklist_lock" }),
 		.thread = profile_task(profile, 1234, 0, &(struct task){ 1234, "bash" }),
 		.cgroup = profile_string(profile, "/user.slice"),
-		.type = LOCK_SPIN | LOCK_WRITE,
+		.type = LOCK_SPIN | LOCK_WRITER,
 	};
 	struct stats *stats;
 

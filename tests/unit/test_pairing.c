@@ -77,14 +77,14 @@ static __u64 linger(struct run *run, enum context level, __u8 type, __u64 lock)
 	if (level < CONTEXT_NMI && chance(run, 20)) {
 		enum context above = level + 1 + next_random(&run->seed) % (CONTEXT_NMI - level);
 
-		take_lock(run, above, chance(run, 50) ? LOCK_SPIN : LOCK_SPIN | LOCK_WRITE,
+		take_lock(run, above, chance(run, 50) ? LOCK_SPIN : LOCK_SPIN | LOCK_WRITER,
 			  new_lock(run));
 	}
 	if (type == LOCK_SPIN || chance(run, 50))
 		return 0;
 	if (lock_type_spins(type))
 		inner = take_lock(run, level, LOCK_SPIN, lock + RWLOCK_SPINLOCK_OFFSET);
-	else if (type == (LOCK_RT | LOCK_READ))
+	else if (type == (LOCK_RT | LOCK_READER))
 		inner = take_lock(run, level, LOCK_RT, new_lock(run));
 	else /* A semaphore shares its address with its spinlock; with losses that is ambiguous. */
 		inner = take_lock(run, level, LOCK_SPIN,
@@ -140,8 +140,8 @@ static __u64 take_lock(struct run *run, enum context level, __u8 type, __u64 loc
 
 static void simulate(uint64_t seed, unsigned int loss, unsigned int repeats)
 {
-	static const __u8 types[] = { 0,       LOCK_SPIN,  LOCK_SPIN | LOCK_READ, LOCK_READ,
-				      LOCK_RT, LOCK_MUTEX, LOCK_RT | LOCK_READ };
+	static const __u8 types[] = { 0,       LOCK_SPIN,  LOCK_SPIN | LOCK_READER, LOCK_READER,
+				      LOCK_RT, LOCK_MUTEX, LOCK_RT | LOCK_READER };
 	struct run run = { .seed = seed, .now = 1, .loss = loss, .repeats = repeats };
 
 	for (int step = 0; step < STEPS; step++) {

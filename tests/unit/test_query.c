@@ -105,7 +105,7 @@ TEST(a_wait_within_a_wait_keeps_its_row_but_is_summed_once)
 
 TEST(one_address_can_be_two_locks_but_readers_and_writers_share_one)
 {
-	static const uint8_t types[] = { 0, LOCK_SPIN, LOCK_READ, LOCK_WRITE };
+	static const uint8_t types[] = { 0, LOCK_SPIN, LOCK_READER, LOCK_WRITER };
 	struct profile *profile = profile_new(KEY_BIT(KEY_LOCK));
 	const struct lock *lock = profile_lock(profile, &(struct lock){ .address = 1 });
 	struct query query = query_by(KEY_LOCK);

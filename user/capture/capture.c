@@ -75,6 +75,8 @@ static void note_limits(struct capture *capture)
 		vec_push(
 			&profile->limits,
 			"this kernel's pages could not be found, so locks in slab objects have no names");
+	if (capture->sample_hz && !capture->hooks->settings.sample_spinning)
+		vec_push(&profile->hints, "untraced spinning is not sampled with -L or --min-wait");
 	if (!table->symbols.nr)
 		vec_push(
 			&profile->limits,

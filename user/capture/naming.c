@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "capture/naming.h"
 
-#include <dirent.h>
-#include <stdio.h>
 #include <string.h>
 
 #define COARSE_KEYS (STACK_KEYS | KEY_BIT(KEY_TYPE) | KEY_BIT(KEY_CONTEXT))
@@ -81,24 +79,6 @@ struct subject name_row(struct naming *naming, uint32_t id)
 	return subject;
 }
 
-static unsigned int node_of(unsigned int cpu)
-{
-	const struct dirent *entry;
-	unsigned int node = 0;
-	char path[64];
-	DIR *folder;
-
-	snprintf(path, sizeof(path), "/sys/devices/system/cpu/cpu%u", cpu);
-	folder = opendir(path);
-	if (!folder)
-		return 0;
-	while ((entry = readdir(folder)))
-		if (!strncmp(entry->d_name, "node", strlen("node")))
-			node = strtoul(entry->d_name + strlen("node"), NULL, 10);
-	closedir(folder);
-	return node;
-}
-
 struct subject name_wait(struct naming *naming, const struct wait *wait,
 			 const struct task_survey *task)
 {
@@ -106,7 +86,7 @@ struct subject name_wait(struct naming *naming, const struct wait *wait,
 	struct row_entry row = {
 		.lock = wait->lock,
 		.cpu = wait->cpu,
-		.node = node_of(wait->cpu),
+		.node = wait->node,
 		.context = wait->context,
 	};
 

@@ -48,7 +48,8 @@ static void check_task(struct open_wait *wait, struct kernel *kernel, const stru
 		wait->stale = !task->running;
 		wait->sample_lock = true;
 	} else if (task->running) {
-		wait->sample_lock = type == LOCK_MUTEX || type == LOCK_READ || type == LOCK_WRITE;
+		wait->sample_lock =
+			type == LOCK_MUTEX || type == LOCK_READER || type == LOCK_WRITER;
 	} else if (task->nr_frames && table->symbols.nr) {
 		wait->stale = !sleeper_lock_function(kernel, table, task);
 	}

@@ -28,11 +28,11 @@ static const struct {
 } spin_functions[] = {
 	{ "native_queued_spin_lock_slowpath", LOCK_SPIN },
 	{ "queued_spin_lock_slowpath", LOCK_SPIN },
-	{ "queued_read_lock_slowpath", LOCK_SPIN | LOCK_READ },
-	{ "osq_lock", LOCK_WRITE },
-	{ "rwsem_spin_on_owner", LOCK_WRITE },
-	{ "rwsem_optimistic_spin", LOCK_WRITE },
-	{ "rwsem_down_write_slowpath", LOCK_WRITE },
+	{ "queued_read_lock_slowpath", LOCK_SPIN | LOCK_READER },
+	{ "osq_lock", LOCK_WRITER },
+	{ "rwsem_spin_on_owner", LOCK_WRITER },
+	{ "rwsem_optimistic_spin", LOCK_WRITER },
+	{ "rwsem_down_write_slowpath", LOCK_WRITER },
 };
 
 static size_t find_spin_functions(struct control *control, const struct symtab *table)
@@ -192,4 +192,9 @@ bool sampling_is_allowed(void)
 			    -1, sched_getcpu());
 
 	return fd >= 0 && !close(fd);
+}
+
+bool sampling_has_pmu(void)
+{
+	return cycles_per_second();
 }

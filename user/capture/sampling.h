@@ -14,3 +14,6 @@ void sampling_free(struct sampling *sampling);
 void sampling_report(const struct sampling *sampling, struct naming *naming);
 
 bool sampling_is_allowed(void);
+
+/* Without a PMU, spinning with interrupts off cannot be sampled. */
+bool sampling_has_pmu(void);

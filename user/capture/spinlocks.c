@@ -59,7 +59,7 @@ const struct spinlock_info *spinlock_info(enum spinlock_flavour flavour)
 				       false },
 		[SPINLOCKS_PARAVIRT] = { "paravirt queued", NULL, false },
 		[SPINLOCKS_VIRT] = { "virt_spin_lock",
-				     "spinlock waits are not traced: this guest uses virt_spin_lock, which fires no tracepoint. Have the hypervisor offer paravirt spinlocks",
+				     "spinlock waits are not traced: this guest uses virt_spin_lock, which fires no tracepoint, and without a PMU those with interrupts off are not sampled either. Have the hypervisor offer paravirt spinlocks",
 				     true },
 		[SPINLOCKS_NATIVE_OR_VIRT] = { "native queued or virt_spin_lock",
 					       "spinlock waits may not be traced: this guest has no paravirt spinlocks, and may use virt_spin_lock. Give --vmlinux to find out",

@@ -103,8 +103,13 @@ static void check_features(struct doctor *doctor)
 	feature(STACK_CACHE_WORKS, "stack cache", "known call paths need no unwinding",
 		"it works only on x86-64, so the unwinder takes every stack");
 
-	feature(sampling_is_allowed(), "sampling", "spinning that fires no tracepoint is found",
-		"perf events are refused, so untraced spinning stays hidden. Run as root, or set kernel.perf_event_paranoid below 3");
+	if (sampling_is_allowed())
+		feature(sampling_has_pmu(), "sampling",
+			"spinning that fires no tracepoint is found",
+			"there is no PMU, so spinning that fires no tracepoint is found only where interrupts are on");
+	else
+		say("limited", "sampling",
+		    "perf events are refused, so untraced spinning stays hidden. Run as root, or set kernel.perf_event_paranoid below 3");
 	snprintf(text, sizeof(text), "%s: %s", spinlocks->name,
 		 spinlocks->unseen ?: "every wait is traced");
 	say(spinlocks->unseen ? "limited" : "ok", "spinlocks", text);

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
+#include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "cli/commands.h"
 #include "cli/option_table.h"
@@ -30,12 +32,21 @@ static int run(runner *subcommand, struct options *options)
 	return EXIT_LOCKSTAT;
 }
 
+/* Or a file that is opened later would get the messages, or the report. */
+static void fill_closed_streams(void)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0)
+			open("/dev/null", O_RDONLY);
+}
+
 int main(int argc, char **argv)
 {
 	runner *subcommand = run_trace;
 	struct options options;
 	int status;
 
+	fill_closed_streams();
 	for (size_t i = 0; argc > 1 && i < ARRAY_SIZE(subcommands); i++)
 		if (!strcmp(argv[1], subcommands[i].name))
 			subcommand = subcommands[i].run;

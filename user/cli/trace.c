@@ -98,6 +98,11 @@ static int report(struct trace *trace)
 
 	if (!profile)
 		return -EIO;
+	if (options->query.lock_names.nr && profile->failures[FAILURE_DATA])
+		vec_push(
+			&profile->hints,
+			"[overflow] may hold other locks than those of -L, as a name needs a row for every lock. Raise -M, add -Y, or give an address");
+	watch_allow_stops(true);
 	result = query_run(&options->query, profile);
 	if (options->report.lines)
 		add_source_lines(profile, result, &trace->kernel->identity,
@@ -105,6 +110,7 @@ static int report(struct trace *trace)
 	report_write(destination_begin(&trace->destination), options->format, result,
 		     &options->report);
 	err = destination_close(&trace->destination);
+	watch_allow_stops(false);
 	result_free(result);
 	profile_free(profile);
 	return err;

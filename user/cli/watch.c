@@ -50,6 +50,16 @@ static siginfo_t sleep_until(uint64_t deadline)
 	return info;
 }
 
+void watch_allow_stops(bool allow)
+{
+	sigset_t set;
+
+	awaited_signals(&set);
+	while (allow && sigtimedwait(&set, NULL, &(struct timespec){}) > 0)
+		;
+	sigprocmask(allow ? SIG_UNBLOCK : SIG_BLOCK, &set, NULL);
+}
+
 static bool is_alive(pid_t pid)
 {
 	/* Unlike kill(), a pidfd sees through a zombie. Only a process has one. */

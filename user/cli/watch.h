@@ -18,5 +18,11 @@ void watch_block_signals(sigset_t *before);
  */
 siginfo_t watch(const struct options *options, struct capture *capture, struct command *command);
 
+/*
+ * While they are allowed, requests to stop end lockstat at once, so that one who is tired of
+ * waiting for the report has a way out. Those that came before are spent.
+ */
+void watch_allow_stops(bool allow);
+
 /* Asks a command that is still running to end, and returns the status for lockstat to exit with. */
 int watch_end_command(struct command *command, const siginfo_t *stop);

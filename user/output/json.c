@@ -266,6 +266,8 @@ static json_object *new_notes(const struct profile *profile)
 
 	vec_for_each(limit, &profile->limits)
 		append(array, new_text(*limit));
+	vec_for_each(hint, &profile->hints)
+		append(array, new_text(*hint));
 	return array;
 }
 

@@ -254,5 +254,7 @@ void write_table(FILE *out, const struct result *result, const struct report_opt
 	write_blocked(out, result);
 	vec_for_each(limit, &result->profile->limits)
 		fprintf(out, "\nnote: %s\n", *limit);
+	vec_for_each(hint, &result->profile->hints)
+		fprintf(out, "\nnote: %s\n", *hint);
 	write_debug_section(out, result->profile, options);
 }

@@ -10,15 +10,15 @@ static const struct {
 } types[LOCK_FLAGS + 1] = {
 	[0] = { "semaphore", "semaphore", {} },
 	[LOCK_SPIN] = { "spinlock", "spinlock", {} },
-	[LOCK_SPIN | LOCK_READ] = { "rwlock:R", "rwlock", {} },
-	[LOCK_SPIN | LOCK_WRITE] = { "rwlock:W", "rwlock", {} },
-	[LOCK_READ] = { "rwsem:R", "rwsem", {} },
-	[LOCK_WRITE] = { "rwsem:W", "rwsem", {} },
+	[LOCK_SPIN | LOCK_READER] = { "rwlock:R", "rwlock", {} },
+	[LOCK_SPIN | LOCK_WRITER] = { "rwlock:W", "rwlock", {} },
+	[LOCK_READER] = { "rwsem:R", "rwsem", {} },
+	[LOCK_WRITER] = { "rwsem:W", "rwsem", {} },
 	[LOCK_RT] = { "rt-mutex", "rt-mutex", { "rtmutex" } },
-	[LOCK_RT | LOCK_READ] = { "rwlock-rt:R", "rwlock-rt", {} },
-	[LOCK_RT | LOCK_WRITE] = { "rwlock-rt:W", "rwlock-rt", {} },
-	[LOCK_PERCPU | LOCK_READ] = { "pcpu-sem:R", "percpu-rwsem", { "pcpu-sem" } },
-	[LOCK_PERCPU | LOCK_WRITE] = { "pcpu-sem:W", "percpu-rwsem", { "pcpu-sem" } },
+	[LOCK_RT | LOCK_READER] = { "rwlock-rt:R", "rwlock-rt", {} },
+	[LOCK_RT | LOCK_WRITER] = { "rwlock-rt:W", "rwlock-rt", {} },
+	[LOCK_PERCPU | LOCK_READER] = { "pcpu-sem:R", "percpu-rwsem", { "pcpu-sem" } },
+	[LOCK_PERCPU | LOCK_WRITER] = { "pcpu-sem:W", "percpu-rwsem", { "pcpu-sem" } },
 	[LOCK_MUTEX] = { "mutex", "mutex", { "mutex-spin", "mutex:spin" } },
 };
 

@@ -11,7 +11,7 @@
 /* Equal for the readers and the writers of one lock, and for no other types. */
 static inline uint8_t lock_family_of(uint8_t type)
 {
-	return type & (LOCK_READ | LOCK_WRITE) ? type | LOCK_READ | LOCK_WRITE : type;
+	return type & (LOCK_READER | LOCK_WRITER) ? type | LOCK_READER | LOCK_WRITER : type;
 }
 
 const char *lock_type_name(uint8_t type);   /* "rwsem:R" */

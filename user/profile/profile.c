@@ -23,6 +23,7 @@ void profile_free(struct profile *profile)
 	vec_free(&profile->blocked);
 	vec_free(&profile->spinning.spins);
 	vec_free(&profile->limits);
+	vec_free(&profile->hints);
 	map_free(&profile->strings);
 	map_free(&profile->frames);
 	map_free(&profile->stacks);

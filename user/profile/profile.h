@@ -161,6 +161,8 @@ struct profile {
 	struct spinning spinning;
 	struct cost cost;
 	vec(const char *) limits; /* sentences on what the source could not show */
+	vec(const char *)
+		hints; /* the same where the user asked for it, so that it is worth no warning */
 
 	struct arena arena;
 	struct map strings, frames, stacks, locks, tasks;

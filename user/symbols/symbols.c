@@ -99,7 +99,7 @@ struct symbols *symbols_new(const struct symbol_sources *sources,
 	}
 	symtab_finish(&symbols->base);
 	plumbing_classify(&symbols->base);
-	symbols->live = !sources->kallsyms && symbols->base.symbols.nr;
+	symbols->live = (sources->vmlinux || !sources->kallsyms) && symbols->base.symbols.nr;
 	symbols->expired = true;
 	return symbols;
 }

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "symbols/symtab.h"
 
+#include <sys/param.h>
+
 #include "base/text.h"
 
 #define PAGE_BYTES	  4096
@@ -110,38 +112,48 @@ static void sort(struct symtab *table)
 	free(rest);
 }
 
+static bool in_one_module(const struct symbol *a, const struct symbol *b)
+{
+	return b && b->module && !strcmp(a->module, b->module);
+}
+
 /*
  * Only within the kernel's text or one module does a function reach to the next symbol. Elsewhere
  * nothing says where it ends, so it is believed for one page.
  */
-static uint32_t guess_size(const struct symtab *table, const struct symbol *symbol,
-			   const struct symbol *next)
+static uint32_t function_size(const struct symtab *table, const struct symbol *symbol,
+			      const struct symbol *next)
 {
 	uint64_t gap = next ? next->address - symbol->address : PAGE_BYTES;
 	bool contiguous;
 
-	/* kallsyms lists all variables or none, so within the image or a module they leave no gaps.
-	 */
-	if (!symbol->is_text && !symbol->module)
-		return next && gap < MAX_VARIABLE_SIZE &&
-				       (symtab_is_percpu(table, symbol) ||
-					(symbol->address >= table->markers[MARK_TEXT_START] &&
-					 next->address <= table->markers[MARK_IMAGE_END])) ?
-			       gap :
-			       0;
-	if (!symbol->is_text)
-		return next && next->module && !strcmp(next->module, symbol->module) &&
-				       gap < PAGE_BYTES ?
-			       gap :
-			       0;
 	if (!symbol->module)
 		contiguous = symtab_within(table, MARK_TEXT_START, symbol->address);
-	else if (next && next->module)
-		contiguous =
-			!strcmp(next->module, symbol->module) && strcmp(next->module, "bpf") != 0;
 	else
-		contiguous = next && !next->name;
+		contiguous = (next && !next->name) ||
+			     (in_one_module(symbol, next) && strcmp(symbol->module, "bpf") != 0);
 	return gap < PAGE_BYTES || (contiguous && gap < MAX_FUNCTION_SIZE) ? gap : PAGE_BYTES;
+}
+
+/* kallsyms lists all variables or none, so within the image or a module's page they leave no gaps.
+ */
+static uint32_t variable_size(const struct symtab *table, const struct symbol *symbol,
+			      const struct symbol *next)
+{
+	uint64_t in_page = PAGE_BYTES - symbol->address % PAGE_BYTES;
+	uint64_t gap = next ? next->address - symbol->address : UINT64_MAX;
+	bool percpu = symtab_is_percpu(table, symbol);
+
+	if (symbol->module && in_one_module(symbol, next) && gap < PAGE_BYTES)
+		return gap;
+	if (symbol->module)
+		return percpu ? 0 : MIN(gap, in_page);
+	if (gap >= MAX_VARIABLE_SIZE)
+		return 0;
+	return percpu || (symbol->address >= table->markers[MARK_TEXT_START] &&
+			  symbol->address + gap <= table->markers[MARK_IMAGE_END]) ?
+		       gap :
+		       0;
 }
 
 void symtab_finish(struct symtab *table)
@@ -155,7 +167,8 @@ void symtab_finish(struct symtab *table)
 		if (i + 1 < table->symbols.nr && all[i + 1].address != all[i].address)
 			next = &all[i + 1];
 		if (all[i].name && !all[i].size)
-			all[i].size = guess_size(table, &all[i], next);
+			all[i].size = (all[i].is_text ? function_size :
+							variable_size)(table, &all[i], next);
 	}
 	for (size_t i = 0; i < table->symbols.nr; i++)
 		if (all[i].name)

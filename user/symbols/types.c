@@ -8,7 +8,7 @@
 #include "base/memory.h"
 #include "profile/lock_type.h"
 
-#define BOTH (LOCK_READ | LOCK_WRITE)
+#define BOTH (LOCK_READER | LOCK_WRITER)
 
 /* The C types whose address a tracepoint reports, by lock family. */
 static const struct {
