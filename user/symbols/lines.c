@@ -80,7 +80,7 @@ static const char *within_tree(Dwarf_Die *unit, const char *path)
 
 /* Each inlined call says where in the function around it it stands. */
 static const struct source *find_source(struct profile *profile, Dwfl_Module *module,
-					uint64_t address)
+					uint64_t address, const char *function)
 {
 	Dwarf_Die *innermost = NULL, *scopes = NULL, *unit;
 	Dwfl_Line *entry = dwfl_module_getsrc(module, address);
@@ -101,7 +101,7 @@ static const struct source *find_source(struct profile *profile, Dwfl_Module *mo
 	dwarf_getsrcfiles(unit, &files, NULL);
 
 	source = arena_alloc(&profile->arena,
-			     sizeof(*source) + (nr > 0 ? nr : 0) * sizeof(*source->lines));
+			     sizeof(*source) + (nr > 0 ? nr : 1) * sizeof(*source->lines));
 	for (int i = 0; i < nr && path; i++) {
 		int tag = dwarf_tag(&scopes[i]);
 
@@ -116,9 +116,14 @@ static const struct source *find_source(struct profile *profile, Dwfl_Module *mo
 		path = dwarf_filesrc(files, number_of(&scopes[i], DW_AT_call_file), NULL, NULL);
 		line = (int)number_of(&scopes[i], DW_AT_call_line);
 	}
+	/* Assembly has lines, but no scopes. */
+	if (!source->nr)
+		source->lines[source->nr++] = (struct source_line){
+			function, profile_string(profile, within_tree(unit, path)), line
+		};
 	free(innermost);
 	free(scopes);
-	return source->nr ? source : NULL;
+	return source;
 }
 
 static void add_to_frame(struct line_finder *finder, const struct frame *frame)
@@ -137,7 +142,8 @@ static void add_to_frame(struct line_finder *finder, const struct frame *frame)
 	/* The call is the instruction before the return address. */
 	if (address)
 		profile_set_source(frame, find_source(finder->profile, file->debug.module,
-						      address + frame->offset - 1));
+						      address + frame->offset - !!frame->offset,
+						      frame->function));
 }
 
 static void add_to_stack(struct line_finder *finder, const struct stack *stack, bool whole)

@@ -188,8 +188,11 @@ static const struct named_frame *name_frame(struct symbols *symbols, struct prof
 
 	if (*named && (*named)->profile == profile)
 		return *named;
-	/* A call that does not return can be the last instruction of its function. */
-	symbol = symbols_find(symbols, address - 1);
+	/*
+	 * A call that does not return can be the last instruction of its function. But where an
+	 * interrupt struck is no return address, and can be the first.
+	 */
+	symbol = symbols_find(symbols, address - 1) ?: symbols_find(symbols, address);
 	if (symbol && symbol->is_text)
 		frame = (struct frame){ address, address - symbol->address, symbol->name,
 					symbol->module };
