@@ -13,7 +13,7 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 BOOT_TIMEOUT = 120
-SCRIPT_TIMEOUT = 180
+SCRIPT_TIMEOUT = 300
 LIFETIME = 900  # even if the tests are killed
 
 # With several threads, QEMU 7.2 now and then runs a stale translation of code that the kernel has
@@ -57,7 +57,7 @@ MACHINES = {
     "rt": Machine("6.12-rt-amd64"),
     "virt": Machine("6.12-cloud-amd64", hypervisor=True),
     "8cpus": Machine("6.12-cloud-amd64", cpus="8"),
-    "64possible": Machine("6.12-cloud-amd64", boot_options="possible_cpus=64"),
+    "64possible": Machine("cloud-amd64", cpus="4,maxcpus=64", boot_options="possible_cpus=64"),
     "arm64": Machine("6.12-cloud-arm64"),
 }
 

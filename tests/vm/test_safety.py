@@ -10,8 +10,6 @@ CASES = stage("raw 2 20000", "semaphore 2 20000")
 CAPABILITIES = "+bpf,+perfmon,+syslog"
 AS_USER = "/usr/bin/setpriv --reuid=1000 --regid=1000 --clear-groups " \
           f"--inh-caps={CAPABILITIES} --ambient-caps={CAPABILITIES}"
-# Returns once the lockstat that was started last is tracing.
-AWAIT_TRACING = "until grep -q sigtimedwait /proc/$!/wchan; do sleep 0.05; done"
 
 
 def assert_callers(report):
@@ -21,25 +19,29 @@ def assert_callers(report):
 
 @on("8cpus")
 def test_thirty_starts_and_kills_under_stress_leave_no_trace(guest):
-    # Two at a time, with kills at every stage of their lives, from loading to tracing.
-    guest.sh(f"""
-        stress-ng -q --open 1 --dentry 1 --pipe 1 --mmap 1 --fork 1 --timer 1 --timer-freq 500 \\
-            --mmap-bytes 1M -t 600 & load=$!
-        workload dup -n 3 -s 600 & storm=$!
-        renice -n 19 $storm $load $(pidof stress-ng) $(ls /proc/$storm/task) || :
-        cycle() {{
-            for i in $(seq 15); do
-                nice -n -20 lockstat -a -M 1 --debug task-slots=1,cells=1 $1 >/dev/null 2>&1 &
-                [ $((i % 3)) = 0 ] || {AWAIT_TRACING}
-                sleep 0.$i
-                kill -KILL $!
-                wait $! || :
-            done
-        }}
-        cycle -v & first=$!
-        cycle '--by caller,lock,thread' & second=$!
-        wait $first $second
-        kill $load $storm; wait
+    # Two at a time. Eight busy CPUs on a small host make a start take ages, so the load pauses while
+    # they load, but for every third round, whose pair is killed on the way.
+    guest.sh("""
+        setsid sh -c 'workload dup -n 4 -s 600 & exec stress-ng -q --open 1 --dentry 1 --pipe 1 \\
+            --mmap 1 --mmap-bytes 1M --fork 1 --timer 1 --timer-freq 500 -t 600' & load=$!
+        sleep 2
+        smallest='-a -M 1 --debug task-slots=1,cells=1'
+        for round in $(seq 15); do
+            [ $((round % 7)) = 1 ] && keys=stack,lock,thread || keys=thread
+            lockstat $smallest & first=$!
+            lockstat $smallest --by $keys & second=$!
+            if [ $((round % 3)) != 0 ]; then
+                kill -STOP -$load
+                for pid in $first $second; do
+                    until grep -q sigtimedwait /proc/$pid/wchan; do kill -0 $pid; sleep 0.2; done
+                done
+                kill -CONT -$load
+            fi
+            sleep 0.$((round % 4 + 2))
+            kill -KILL $first $second
+            wait $first $second || :
+        done
+        kill -KILL -$load; wait
     """)
     guest.sh("for i in $(seq 100); do bpftool prog | grep -q lockstat || exit 0; sleep 0.2; done; false")
     assert guest.sh("bpftool link") == ""
@@ -125,10 +127,11 @@ def test_the_verifier_takes_the_hooks_with_everything_on(guest):
 @on("64possible")
 def test_memory_with_64_possible_cpus(guest):
     assert guest.sh("cat /sys/devices/system/cpu/possible") == "0-63\n"
-    files = guest.sh("lockstat sh -c 'cat /proc/$PPID/fdinfo/*' 2>/dev/null || :")
-    objects = dict((found[2], int(found[1])) for found in
-                   re.finditer(r"memlock:\s+(\d+)\n((?:map|prog)_id:\s+\d+)", files))
-    assert 64 * (64 << 10) < sum(objects.values()) <= (12 << 20) + 64 * (128 << 10)
+    # 6.1 reports an array's size as if it stored its keys, so ask the allocator.
+    said = guest.sh("lockstat sh -c 'grep map /proc/vmallocinfo; cat /proc/$PPID/fdinfo/*' 2>&1 || :")
+    maps = 4096 * sum(map(int, re.findall(r"(?:bpf_map_area|array_map)\S* pages=(\d+)", said)))
+    programs = sum(map(int, re.findall(r"memlock:\s+(\d+)\nprog_id", said)))
+    assert 64 * (64 << 10) < maps + programs <= (12 << 20) + 64 * (128 << 10)
     assert_callers(trace(guest, f"-a {CASES}"))
 
 
