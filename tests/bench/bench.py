@@ -40,7 +40,7 @@ def cost_table(title: str, tools: Tools, rounds: int, loads: dict[str, list[str]
 
 def storms(tools: Tools, rounds: int) -> None:
     kinds = {"spinlock storm": "dup", "mutex storm": "offset", "siglock storm": "signal"}
-    cost_table("Storms", tools, 2 * rounds - 1,
+    cost_table("Storms", tools, 3 * rounds,
                {name: [tools.workload, kind, "-s", "0.5"] for name, kind in kinds.items()},
                [*TRACERS, "lockstat -v --max-stack 8 --stack-cache off", "lockstat --by type"])
 
