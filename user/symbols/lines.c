@@ -117,13 +117,13 @@ static const struct source *find_source(struct profile *profile, Dwfl_Module *mo
 		line = (int)number_of(&scopes[i], DW_AT_call_line);
 	}
 	/* Assembly has lines, but no scopes. */
-	if (!source->nr)
+	if (!source->nr && path)
 		source->lines[source->nr++] = (struct source_line){
 			function, profile_string(profile, within_tree(unit, path)), line
 		};
 	free(innermost);
 	free(scopes);
-	return source;
+	return source->nr ? source : NULL;
 }
 
 static void add_to_frame(struct line_finder *finder, const struct frame *frame)
