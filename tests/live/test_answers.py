@@ -83,19 +83,22 @@ def test_the_rows_add_up_to_the_kernels_count(spinlocks, count_ends, storm, opti
     assert report.count() == pytest.approx(ends(), rel=0.01)
 
 
+# Each run has a terminal, and so a lock, of its own. Started together, they would also contend for
+# the table of terminals, and fill rows with that.
+EIGHT_LOCKS = f"for i in 1 2 3 4 5 6 7 8; do {WORKLOAD} hold 600 & sleep 0.05; done; wait"
+
+
 def test_what_finds_no_row_stands_in_overflow_with_its_time():
-    # Each run has a terminal, and so a lock, of its own.
-    script = f"for i in 1 2 3 4 5 6 7 8; do {WORKLOAD} hold 300 & done; wait"
-    report = trace("-l", "-M", "4", "-Y", "mutex", "sh", "-c", script)
+    report = trace("-l", "-M", "4", "-Y", "mutex", "sh", "-c", EIGHT_LOCKS)
     overflow = report.only(lock="[overflow]")
     assert len(report.rows) == 5
     assert report.debug["data"] == overflow["contended"] >= 4
-    assert report.time() >= 8 * 300 * MS
+    assert report.time() >= 8 * 600 * MS
 
 
 def test_the_lock_is_given_up_before_the_caller():
-    script = f"for i in 1 2 3 4 5 6 7 8; do {WORKLOAD} hold 300 & done; wait"
-    report = trace("--by", "lock,caller", "-M", "6", "-Y", "mutex", "sh", "-c", script)
+    report = trace("--by", "lock,caller", "-M", "6", "-Y", "mutex", "sh", "-c",
+                   EIGHT_LOCKS)
     assert report.count(caller="n_tty_read", type="mutex") == 8
     assert report.count(caller="n_tty_read", lock="[overflow]") >= 2
 
