@@ -30,7 +30,7 @@ def pytest_collection_modifyitems(config, items):
 
 def pytest_runtest_protocol(item, nextitem):
     """Only a test that the emulator's known fault cut short is run again."""
-    for _ in range(3):
+    for _ in range(5):
         reports = runtestprotocol(item, log=False, nextitem=nextitem)
         if not any(f"AssertionError: {EMULATOR_FAULT}" in report.longreprtext for report in reports):
             break
