@@ -51,8 +51,10 @@ def test_count_type_caller_and_time(guest, staged, kind):
 
 
 @on("6.1", "6.12", "arm64")
-def test_a_mutex_is_split_into_spinning_and_sleeping(guest, staged):
-    spun, slept = row_of(guest, staged, "mutex_spin"), row_of(guest, staged, "mutex_sleep")
+def test_a_mutex_is_split_into_spinning_and_sleeping(guest):
+    # Briefly, so that the scheduler finds no reason to end the spinning.
+    report = trace(guest, f"-a {stage('mutex_spin 3 20000', 'mutex_sleep 3 100000')}")
+    spun, slept = row_of(guest, report, "mutex_spin"), row_of(guest, report, "mutex_sleep")
     assert spun["spin_ns"] > 0.98 * spun["wait_total_ns"]
     assert slept["sleep_ns"] > 0.9 * slept["wait_total_ns"]
 

@@ -5,13 +5,12 @@
 #include <linux/perf_event.h>
 #include <sched.h>
 #include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "base/text.h"
 #include "base/units.h"
 
-#define CALIBRATION_NS (200 * NS_PER_US)
+#define CALIBRATION_NS (2 * NS_PER_MS)
 
 struct sampling {
 	vec(struct bpf_link *) links;
@@ -57,34 +56,32 @@ static int open_event(struct perf_event_attr attr, pid_t pid, int cpu)
 	return (int)syscall(SYS_perf_event_open, &attr, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
 }
 
-static uint64_t cpu_time(void)
-{
-	struct timespec time;
-
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-	return time.tv_sec * NS_PER_SEC + time.tv_nsec;
-}
-
 /* 0 if there is no PMU. The kernel's own frequency mode would sample a mostly idle CPU too densely.
  */
 static uint64_t cycles_per_second(void)
 {
-	int fd = open_event((struct perf_event_attr){ .type = PERF_TYPE_HARDWARE,
-						      .config = PERF_COUNT_HW_CPU_CYCLES },
-			    0, -1);
-	uint64_t before = 0, after = 0, start, took;
+	const struct perf_event_attr attr = {
+		.type = PERF_TYPE_HARDWARE,
+		.config = PERF_COUNT_HW_CPU_CYCLES,
+		.read_format = PERF_FORMAT_TOTAL_TIME_RUNNING,
+	};
+	struct {
+		uint64_t cycles, ns;
+	} before = {}, after = {};
+	int fd = open_event(attr, 0, -1);
+	uint64_t end;
 
 	if (fd < 0)
 		return 0;
-	start = cpu_time();
 	if (read(fd, &before, sizeof(before)) > 0)
-		while (cpu_time() - start < CALIBRATION_NS)
+		for (end = monotonic_ns() + CALIBRATION_NS; monotonic_ns() < end;)
 			;
 	if (read(fd, &after, sizeof(after)) < 0)
 		after = before;
-	took = cpu_time() - start;
 	close(fd);
-	return (after - before) * NS_PER_SEC / took;
+	return after.ns > before.ns ?
+		       (after.cycles - before.cycles) * NS_PER_SEC / (after.ns - before.ns) :
+		       0;
 }
 
 static void detach(struct sampling *sampling)
