@@ -20,6 +20,10 @@
 #define FRAME_WORDS 2
 #endif
 
+#define PATIENCE (500 * NSEC_PER_MSEC)
+
+enum { TURN_NONE, TURN_OFFERED, TURN_TAKEN };
+
 static DECLARE_COMPLETION(released);
 static DEFINE_MUTEX(results_mutex);
 static char results[8192];
@@ -67,8 +71,9 @@ static int stage_waiter(void *argument)
 
 	allow_signal(SIGUSR1);
 	for (unsigned int i = 0; i < stage->count; i++) {
-		wait_for_completion(&stage->held);
-		atomic_set(&stage->waiting, 1);
+		do
+			wait_for_completion(&stage->held);
+		while (atomic_cmpxchg(&stage->turn, TURN_OFFERED, TURN_TAKEN) != TURN_OFFERED);
 		stage_descend(stage, stage->depth);
 		flush_signals(current);
 		complete(&stage->waited);
@@ -76,16 +81,33 @@ static int stage_waiter(void *argument)
 	finish(stage);
 }
 
+/*
+ * Takes the lock, and keeps it only if the waiter comes. A parked CPU answers no interrupt, so
+ * whoever sends it one from the waiter's CPU stays there until the lock is released.
+ */
+static bool hold_for_waiter(struct stage *stage)
+{
+	u64 end;
+
+	stage->kind->hold(stage);
+	atomic_set(&stage->turn, TURN_OFFERED);
+	complete(&stage->held);
+	end = ktime_get_ns() + PATIENCE;
+	while (atomic_read(&stage->turn) == TURN_OFFERED && ktime_get_ns() < end)
+		cpu_relax();
+	if (atomic_xchg(&stage->turn, TURN_NONE) == TURN_TAKEN)
+		return true;
+	stage->kind->release(stage);
+	return false;
+}
+
 static int stage_holder(void *argument)
 {
 	struct stage *stage = argument;
 
 	for (; stage->round < stage->count; stage->round++) {
-		atomic_set(&stage->waiting, 0);
-		stage->kind->hold(stage);
-		complete(&stage->held);
-		while (!atomic_read(&stage->waiting))
-			cpu_relax();
+		while (!hold_for_waiter(stage))
+			msleep(20);
 		stage->kind->linger(stage);
 		stage->kind->release(stage);
 		wait_for_completion(&stage->waited);

@@ -34,7 +34,7 @@ struct stage {
 	u64 length;
 	struct task_struct *waiter;
 	struct completion held, waited, done;
-	atomic_t waiting, inner_done;
+	atomic_t turn, inner_done;
 	struct timing outer, inner;
 };
 
