@@ -24,6 +24,16 @@ enum context {
 	NR_CONTEXTS,
 };
 
+/* What a lock's holder does. */
+enum holder_state {
+	STATE_UNKNOWN,
+	STATE_RUNNING,
+	STATE_RUNNABLE, /* preempted, throttled, or just woken */
+	STATE_ASLEEP,
+	STATE_HANDOVER, /* there is none: the lock waits for its next holder to run */
+	NR_STATES,
+};
+
 /* A lock type is the flags, less the bit by which a mutex tells its phase. */
 static inline __u8 lock_type_of(__u32 flags)
 {

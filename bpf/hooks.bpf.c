@@ -4,10 +4,13 @@
  * and reads the clock last. The end hook, which runs with the lock held, reads the clock and adds.
  */
 #include "context.h"
+#include "delay.h"
 #include "fault.h"
 #include "filter.h"
+#include "holders.h"
 #include "rows.h"
 #include "sampler.h"
+#include "slowest.h"
 #include "stack_capture.h"
 #include "survey.h"
 #include "tally.h"
@@ -26,6 +29,7 @@ struct site {
 	__u32 cpu_id, tid;
 	enum context level, context;
 	enum hook hook;
+	bool selected; /* by the filters on which begin and end always agree */
 };
 
 /* An address at the top of the stack. */
@@ -34,12 +38,13 @@ static __always_inline __u64 site_frame(const struct site *site, __u64 *ctx)
 	return as_scalar(ctx, &site->cpu->scalars[site->hook]);
 }
 
-/* Fails if the event is of no interest, by the filters on which begin and end always agree. */
+/* Fails if the event is of no interest. Any waiter may be the next holder, though. */
 static __always_inline bool site_init(struct site *site, __u64 *ctx, bool may_be_interrupt)
 {
 	site->lock = ctx[0];
 	site->task = bpf_get_current_task_btf();
-	if (!lock_is_wanted(site->lock) || !task_is_target(site->task))
+	site->selected = lock_is_wanted(site->lock) && task_is_target(site->task);
+	if (!site->selected && !tracks_holders())
 		return false;
 
 	site->tid = site->task->pid;
@@ -49,7 +54,14 @@ static __always_inline bool site_init(struct site *site, __u64 *ctx, bool may_be
 				      cpu_context(site->cpu, site->task) :
 				      guess_context(site->task, site_frame(site, ctx));
 	site->context = work_context(site->task, site->level);
-	return !settings.filter_tasks || site->context == CONTEXT_TASK;
+	if (settings.filter_tasks && site->context != CONTEXT_TASK)
+		site->selected = false;
+	return site->selected || tracks_holders();
+}
+
+static __always_inline __u32 site_actor(const struct site *site)
+{
+	return actor_of(site->tid, site->cpu_id, site->level);
 }
 
 static __always_inline bool site_find_cpu(struct site *site, enum hook hook)
@@ -143,6 +155,13 @@ static __always_inline bool pass_over(struct cpu_state *cpu, __u64 lock, __u32 f
 	return true;
 }
 
+static __always_inline bool is_nested(const struct site *site, const struct waiter *waiter,
+				      const struct wait *wait, __u8 type)
+{
+	return (wait == &waiter->inner && waiter->outer.lock) ||
+	       (lock_type_spins(type) && waiting_task(site->level, site->tid));
+}
+
 SEC("tp_btf/contention_begin")
 int lockstat_begin(__u64 *ctx)
 {
@@ -156,11 +175,12 @@ int lockstat_begin(__u64 *ctx)
 	if (!site_find_cpu(&site, HOOK_BEGIN))
 		return 0;
 	wanted = !settings.filter_types_or_cpus || type_and_cpu_are_wanted(type, site.cpu_id);
-	if (!wanted && pass_over(site.cpu, ctx[0], flags))
+	if (!wanted && !tracks_holders() && pass_over(site.cpu, ctx[0], flags))
 		return 0;
 	if (!site_init(&site, ctx, lock_type_spins(type)) || fault_strikes(FAULT_DROP_BEGIN))
 		return 0;
-	wanted = wanted && READ_ONCE(control.phase) == PHASE_ON && cgroup_is_wanted(site.context);
+	wanted = wanted && site.selected && READ_ONCE(control.phase) == PHASE_ON &&
+		 cgroup_is_wanted(site.context);
 
 	if (lock_type_spins(type)) {
 		site.cpu->began[site.level % NR_CONTEXTS] = true;
@@ -183,6 +203,8 @@ int lockstat_begin(__u64 *ctx)
 				if (settings.min_wait && needs_row_now(flags) && !wait->ignored &&
 				    wait->row == NO_ROW_YET)
 					wait->row = find_row(ctx, &site, wait, type);
+				if (tracks_holders())
+					journal_begin(site.lock, type, site.tid, ENTRY_PHASE, 0);
 				wait_change_phase(wait, wait->ignored ? 0 : bpf_ktime_get_ns());
 				return 0;
 			}
@@ -191,13 +213,15 @@ int lockstat_begin(__u64 *ctx)
 
 	wait = waiter_make_room(waiter, site.lock, type, &lost);
 	count(site.cpu, COUNT_LOST_END, lost);
+	if (tracks_holders() && is_journaled(type, wanted))
+		journal_begin(site.lock, type, site_actor(&site), ENTRY_BEGIN,
+			      is_nested(&site, waiter, wait, type) ? ENTRY_NESTED : 0);
 	if (!wanted) {
 		wait_ignore(wait, site.lock, flags, site.tid);
 		return 0;
 	}
 	check_cpu(site.cpu, lock_type_spins(type) ? site.level + 1 : CONTEXT_TASK);
-	wait->nested = (wait == &waiter->inner && waiter->outer.lock) ||
-		       (lock_type_spins(type) && waiting_task(site.level, site.tid));
+	wait->nested = is_nested(&site, waiter, wait, type);
 	wait->node = keyed_by(CAPTURE_NODE) ? bpf_get_numa_node_id() : 0;
 	wait->cpu = site.cpu_id;
 	wait->context = site.context;
@@ -229,40 +253,61 @@ __noinline int count_orphan(struct cpu_state *cpu, __u32 level, __u32 tid)
 	return 0;
 }
 
+/* Returns whether a reported wait encloses @span. */
 __noinline int note_nesting(struct cpu_state *cpu, __u32 level, __u32 tid, const struct span *span)
 {
 	struct task_state *state = waiting_task(level, tid);
 
-	if (cpu && span && !waiter_enclose(&cpu->waiters.contexts[level % NR_CONTEXTS], span) &&
-	    state)
-		waiter_enclose(&state->waiter, span);
-	return 0;
+	return cpu && span &&
+	       (waiter_enclose(&cpu->waiters.contexts[level % NR_CONTEXTS], span) ||
+		(state && waiter_enclose(&state->waiter, span)));
 }
 
-static __always_inline void finish(__u64 *ctx, const struct site *site, struct wait *wait)
+/* Reports the wait. Unless that fails, it then has its row, and is nested only in a reported wait.
+ */
+static __always_inline bool finish(__u64 *ctx, const struct site *site, struct wait *wait,
+				   __u64 now)
 {
-	__u64 now = fault_strikes(FAULT_CLOCK) ? 0 : bpf_ktime_get_ns();
-	__u32 row = wait->row;
 	struct span span;
 
-	if (unlikely(!wait_measure(wait, now, &span))) {
+	if (unlikely(!wait_measure(wait, fault_strikes(FAULT_CLOCK) ? 0 : now, &span))) {
 		count(site->cpu, COUNT_BAD_TIME, 1);
-		return;
+		return false;
 	}
 	if (settings.min_wait) {
 		if (span.total < settings.min_wait) {
 			site->cpu->counters[COUNT_SHORT]++;
-			return;
+			return false;
 		}
 		/* The end fires in the function that fired the begin, so the callers are the same.
 		 */
-		if (row == NO_ROW_YET)
-			row = find_row(ctx, site, wait, wait->type);
+		if (wait->row == NO_ROW_YET)
+			wait->row = find_row(ctx, site, wait, wait->type);
 	}
-	tally_add(site->cpu, row, &span, (int)ctx[1]);
+	tally_add(site->cpu, wait->row, &span, (int)ctx[1]);
 	if (unlikely(wait->nested))
-		note_nesting(site->cpu, site->level, site->tid,
-			     &(struct span){ .total = span.total, .spin = span.spin });
+		wait->nested =
+			!!note_nesting(site->cpu, site->level, site->tid,
+				       &(struct span){ .total = span.total, .spin = span.spin });
+	if (settings.nr_slowest)
+		slowest_offer(ctx, site->cpu, wait, span.total);
+	return true;
+}
+
+/* A wait that is not reported has no row to say where the next holder took the lock. */
+static __always_inline void hand_over(__u64 *ctx, const struct site *site, struct wait *wait,
+				      __u64 now, bool reported)
+{
+	__u64 stack = NO_STACK;
+
+	if (!reported) {
+		wait->row = NO_ROW_YET;
+		if (settings.holders.sites && has_other_waiters(wait, site->lock))
+			stack = stack_capture(ctx, site->cpu, site->task, HOOK_END, site->level,
+					      site_frame(site, ctx));
+	}
+	journal_end(wait, site->lock, now, site_actor(site),
+		    stack << 32 | ((int)ctx[1] ? ENTRY_FAILED : 0));
 }
 
 SEC("tp_btf/contention_end")
@@ -272,6 +317,8 @@ int lockstat_end(__u64 *ctx)
 	struct wait *wait;
 	struct site site;
 	__u32 lost = 0;
+	bool reported;
+	__u64 now = 0;
 
 	if (!site_find_cpu(&site, HOOK_END))
 		return 0;
@@ -289,15 +336,63 @@ int lockstat_end(__u64 *ctx)
 		if (state)
 			wait = waiter_match(&state->waiter, site.lock, site.tid, &lost);
 		if (unlikely(!wait))
-			return count_orphan(site.cpu, site.level, site.tid);
+			return site.selected ? count_orphan(site.cpu, site.level, site.tid) : 0;
 	}
 	count(site.cpu, COUNT_LOST_END, lost);
 
 	wait_close(wait);
-	if (!wait->ignored)
-		finish(ctx, &site, wait);
+	if (!wait->ignored || tracks_holders())
+		now = bpf_ktime_get_ns();
+	reported = !wait->ignored && finish(ctx, &site, wait, now);
+	if (tracks_holders())
+		hand_over(ctx, &site, wait, now, reported);
+	if (settings.nr_delays && !wait->ignored && !(int)ctx[1])
+		inject_delay(site.lock, wait->type);
 	if (state)
 		task_state_release(state, site.tid);
+	return 0;
+}
+
+SEC("tp_btf/contended_release")
+int lockstat_release(__u64 *ctx)
+{
+	note_release(ctx, WRITER_RELEASE, ctx[0]);
+	return 0;
+}
+
+SEC("tp_btf/mmap_lock_acquire_returned")
+int lockstat_mm_take(__u64 *ctx)
+{
+	if ((__u8)argument(ctx, settings.holders.mmap_success_at))
+		note_mmap_lock(ctx, argument(ctx, 0), true);
+	return 0;
+}
+
+SEC("tp_btf/mmap_lock_released")
+int lockstat_mm_drop(__u64 *ctx)
+{
+	note_mmap_lock(ctx, argument(ctx, 0), false);
+	return 0;
+}
+
+SEC("tp_btf/sched_waking")
+int lockstat_waking(__u64 *ctx)
+{
+	note_waking(ctx, (struct task_struct *)ctx[0]);
+	return 0;
+}
+
+SEC("tp_btf/sched_switch")
+int lockstat_switch(__u64 *ctx)
+{
+	struct task_struct *previous = (void *)ctx[1], *next = (void *)ctx[2];
+	bool preempted = (__u8)ctx[0];
+
+	if (is_holder(previous->pid))
+		journal_state(argument(ctx, 1),
+			      preempted || !(__u32)ctx[3] ? STATE_RUNNABLE : STATE_ASLEEP,
+			      STATE_RUNNING, NO_STACK);
+	note_switch_in(ctx, next);
 	return 0;
 }
 

@@ -41,6 +41,7 @@ struct sched_entity {
 };
 
 struct thread_info {
+	unsigned long flags;
 	__u32 cpu;
 	struct {
 		__u32 count;
@@ -76,7 +77,11 @@ struct css_set {
 	struct cgroup *dfl_cgrp;
 };
 
+struct rw_semaphore {
+};
+
 struct mm_struct {
+	struct rw_semaphore mmap_lock;
 	struct task_struct *owner;
 };
 

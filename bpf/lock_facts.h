@@ -130,10 +130,9 @@ static __always_inline void describe_mm(struct lock_facts *facts)
 	BPF_CORE_READ_STR_INTO(&facts->name, leader, comm);
 }
 
-__noinline int lock_facts_gather(__u32 row, __u64 lock)
+/* @facts must be all zeroes. */
+__noinline int lock_facts_gather(struct lock_facts *facts, __u64 lock)
 {
-	struct lock_facts *facts = array_at(&lock_facts, row);
-
 	if (!facts)
 		return 0;
 	find_object(facts, lock);

@@ -33,3 +33,12 @@ static __always_inline __u64 as_scalar(const void *pointer, __u64 *map_word)
 	WRITE_ONCE(*map_word, (__u64)pointer);
 	return READ_ONCE(*map_word);
 }
+
+/* A tracepoint's argument as a plain number, whatever its type and however @index is computed. */
+static __always_inline __u64 argument(const __u64 *ctx, __u32 index)
+{
+	__u64 word;
+
+	bpf_probe_read_kernel(&word, sizeof(word), ctx + index);
+	return word;
+}

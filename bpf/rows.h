@@ -102,7 +102,7 @@ __noinline int row_create(const struct sighting *wait, __u64 hash)
 	if (id <= settings.nr_rows)
 		row_describe(row, wait);
 	if (id <= settings.nr_rows && keyed_by(CAPTURE_LOCK))
-		lock_facts_gather(id, wait->lock);
+		lock_facts_gather(array_at(&lock_facts, id), wait->lock);
 	index_insert(hash, id);
 	return id;
 }

@@ -51,6 +51,23 @@ struct address_range {
 	__u64 start, end;
 };
 
+#define NO_OWNER_FIELD 0xffff
+
+struct holder_settings {
+	__u32 nr_entries; /* in each CPU's journal, a power of 2; 0 if holders are not tracked */
+	bool sites, cgroups;
+	bool has_release;     /* the contended_release tracepoint */
+	__u8 mmap_success_at; /* that argument of mmap_lock_acquire_returned; 0 without those events
+			       */
+	__u16 owner_offsets[LOCK_FLAGS + 1]; /* by lock type */
+};
+
+#define MAX_DELAY 10000000 /* nanoseconds */
+
+struct delay {
+	__u64 lock, ns;
+};
+
 /* Read-only once loaded, so the verifier removes the code of whatever is off. */
 struct settings {
 	struct kernel_facts kernel;
@@ -74,6 +91,10 @@ struct settings {
 	__u64 cgroups[MAX_FILTERS];
 	__u64 cpus[MAX_CPUS / 64];
 
+	struct holder_settings holders;
+	__u32 nr_slowest, nr_delays;
+	struct delay delays[MAX_FILTERS];
+
 	__u32 fault, fault_after, fault_count;
 
 	__u8 short_buckets[SHORT_WAITS]; /* bucket_of(), as a table */
@@ -96,7 +117,8 @@ struct spin_function {
 /* Written by user space while the hooks run, and only read by them. */
 struct control {
 	__u32 phase;
-	__u32 bank; /* which of the two sets of sums the hooks add to */
+	__u32 bank;	  /* which of the two sets of sums the hooks add to */
+	__u64 slow_floor; /* no wait up to this long can be among the slowest */
 	struct address_range trace_run, entry_text;
 	struct address_range plumbing[MAX_PLUMBING]; /* tracing and locking functions, sorted */
 	struct spin_function spinning[MAX_SPIN_FUNCTIONS];
@@ -173,6 +195,15 @@ struct row_entry {
 	__u8 type, context;
 };
 
+/* One of the slowest waits. */
+struct slow_entry {
+	__u64 total; /* 0 while the place is free */
+	__u64 start, failed;
+	struct row_entry row;
+	struct lock_facts facts;
+	struct stack_entry stack;
+};
+
 struct sums {
 	__u64 count, total, max;
 	__u64 not_min; /* the minimum's complement, so that zeroed memory is an empty sum */
@@ -217,6 +248,7 @@ struct cpu_state {
 	__u64 passed_over;	 /* see pass_over() */
 	__u64 preempt_count;	 /* its address on this CPU, once known */
 	__u64 scalars[NR_HOOKS]; /* for as_scalar(); one hook can interrupt the other */
+	__u64 slow_floors[2];	 /* the shortest of each bank's slowest waits */
 	__u32 adding;		 /* the end hook is writing to a bank */
 	__u32 unchecked_hits;
 	__u8 began[NR_CONTEXTS];

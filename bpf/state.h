@@ -29,6 +29,11 @@ static __always_inline void *array_at(void *map, __u32 index)
 	return bpf_map_lookup_elem(map, &index);
 }
 
+static __always_inline bool tracks_holders(void)
+{
+	return settings.holders.nr_entries;
+}
+
 /* Atomic, since one hook can interrupt the other. */
 static __always_inline void count(struct cpu_state *cpu, enum counter counter, __u64 n)
 {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "filter.h"
+#include "holders.h"
 
 struct task_survey survey_record;
 
@@ -27,8 +28,7 @@ static __always_inline void survey_task(struct seq_file *out, struct task_struct
 	record->cgroup = cgroup_id(task_cgroup(address));
 	record->switches = task->nvcsw;
 	record->cpu = task->thread_info.cpu;
-	record->running = kernel_has(struct task_struct, on_cpu) &&
-			  BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu);
+	record->running = task_is_on_cpu(task);
 	record->asleep = task->__state != 0;
 	record->selected =
 		task_is_target(task) && (!settings.nr_cgroups || task_is_in_cgroups(address));
@@ -38,4 +38,6 @@ static __always_inline void survey_task(struct seq_file *out, struct task_struct
 	}
 	record->nr_frames = size < 0 ? 0 : (__u64)size / sizeof(__u64);
 	bpf_seq_write(out, record, sizeof(*record));
+	if (tracks_holders() && survey_wants_stacks)
+		note_surveyed(task, address);
 }

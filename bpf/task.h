@@ -29,6 +29,12 @@ static __always_inline void task_describe(struct task_struct *task, struct task_
 	BPF_CORE_READ_INTO(&name->comm, task, comm);
 }
 
+static __always_inline bool task_is_on_cpu(struct task_struct *task)
+{
+	return kernel_has(struct task_struct, on_cpu) &&
+	       BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu);
+}
+
 /* The address of the task's cgroup in the hierarchy that lockstat goes by. */
 static __always_inline __u64 task_cgroup(__u64 task)
 {

@@ -47,6 +47,9 @@ class Report:
     def time(self, **keys):
         return sum(row["wait_total_ns"] for row in self.where(**keys))
 
+    def share(self, **keys):
+        return self.time(**keys) / self.time()
+
     def labels(self, key):
         return {label(row[key]) for row in self.rows}
 

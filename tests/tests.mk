@@ -9,7 +9,7 @@ UNIT_HELPERS := $(patsubst %.c,$(O)/%.o,$(filter-out tests/unit/test_%,$(wildcar
 test-programs: $(O)/lockstat $(O)/tests/workload $(UNIT_TESTS)
 
 # Static, so that it runs in the guests too.
-$(O)/tests/workload: $(O)/tests/workload.o
+$(O)/tests/workload: $(patsubst %.c,$(O)/%.o,$(wildcard tests/workloads/*.c))
 	$(call say,LINK)
 	$(Q)$(CC) $(ALL_CFLAGS) $(LDFLAGS) $(if $(SANITIZE),,-static) -o $@ $^
 
@@ -30,7 +30,7 @@ bench: $(O)/lockstat $(O)/tests/workload $(O)/tests/bench/measure
 	$(Q)tests/bench/run $(O) $(BENCH)
 
 TIDY_BPF := $(addprefix tidy/,$(wildcard bpf/*.bpf.c tests/*/*.bpf.c))
-TIDY_HOST := $(filter-out $(TIDY_BPF),$(addprefix tidy/,$(wildcard user/*/*.c tests/*.c tests/*/*.c)))
+TIDY_HOST := $(filter-out $(TIDY_BPF),$(addprefix tidy/,$(wildcard user/*/*.c tests/*/*.c)))
 
 .PHONY: tidy $(TIDY_BPF) $(TIDY_HOST)
 tidy: $(TIDY_BPF) $(TIDY_HOST)

@@ -12,7 +12,9 @@ from typing import Callable
 from runs import Tools, compare
 
 MIX = "stress-ng -q --mmap 2 --open 2 --dentry 2 --fork 2 --pipe 2 --rename 2 --dup 2 -t 2".split()
+STORMS = {"spinlock storm": "dup", "mutex storm": "offset", "siglock storm": "signal"}
 TRACERS = ["empty", "perf", "lockstat", "lockstat -v --max-stack 8", "lockstat -v"]
+HOLDERS = ["perf", "lockstat -o", "lockstat -o -v"]
 
 
 def row(*cells: object) -> None:
@@ -39,16 +41,33 @@ def cost_table(title: str, tools: Tools, rounds: int, loads: dict[str, list[str]
 
 
 def storms(tools: Tools, rounds: int) -> None:
-    kinds = {"spinlock storm": "dup", "mutex storm": "offset", "siglock storm": "signal"}
     cost_table("Storms", tools, 3 * rounds,
-               {name: [tools.workload, kind, "-s", "0.5"] for name, kind in kinds.items()},
+               {name: [tools.workload, kind, "-s", "0.5"] for name, kind in STORMS.items()},
                [*TRACERS, "lockstat -v --max-stack 8 --stack-cache off", "lockstat --by type"])
 
 
-def mixed(tools: Tools, rounds: int) -> None:
+def mixed_loads(tools: Tools) -> dict[str, list[str]]:
     messaging = [tools.perf, "bench", "sched", "messaging", "-g", "1", "-l", "4000"]
-    cost_table("Mixed loads", tools, rounds, {"sched messaging": messaging, "stress-ng mix": MIX},
-               TRACERS)
+    return {"sched messaging": messaging, "stress-ng mix": MIX}
+
+
+def mixed(tools: Tools, rounds: int) -> None:
+    cost_table("Mixed loads", tools, rounds, mixed_loads(tools), TRACERS)
+
+
+def holders(tools: Tools, rounds: int) -> None:
+    """Holders are followed in user space, so its CPU time counts too."""
+    loads = {name: [tools.workload, kind, "-s", "1"] for name, kind in STORMS.items()}
+    loads["slow holder"] = [tools.workload, "crowd", "1", "1"]
+    heading("Holders: nanoseconds per wait", ["Load", "Tracer"],
+            ["Waits", "In BPF", "In user space", "In all", "perf's is"])
+    for name, workload in {**loads, **mixed_loads(tools)}.items():
+        costs = compare(tools, HOLDERS, workload, rounds)
+        for tracer, cost in costs.items():
+            both = cost.total + cost.user
+            row(name, f"`{tracer}`", f"{cost.waits:,.0f}", f"{cost.total:.0f}", f"{cost.user:.0f}",
+                f"{both:.0f}", f"{(costs['perf'].total + costs['perf'].user) / both:.2f}x")
+            name = ""
 
 
 def rejected(tools: Tools, rounds: int) -> None:
@@ -138,7 +157,7 @@ def soak(tools: Tools, rounds: int) -> None:
 
 PARTS: dict[str, Callable[[Tools, int], None]] = {
     "storms": storms, "mixed": mixed, "rejected": rejected, "start": start_up, "rows": many_rows,
-    "sampler": sampler, "soak": soak,
+    "holders": holders, "sampler": sampler, "soak": soak,
 }
 
 

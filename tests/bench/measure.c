@@ -2,9 +2,10 @@
 /*
  * measure [--empty] OUTPUT COMMAND...
  *
- * Runs a command with the kernel's BPF statistics on, and writes "NAME RUNS NANOSECONDS" for each
- * program that is loaded. Start it as a tracer's command, so that the tracer's programs still are.
- * The statistics are on only while a descriptor is open, so no sysctl changes.
+ * Runs a command with the kernel's BPF statistics on. Writes the CPU time that its own parent took
+ * meanwhile, and then "NAME RUNS NANOSECONDS" for each program that is loaded. Start it as a
+ * tracer's command, so that the tracer's programs still are. The statistics are on only while a
+ * descriptor is open, so no sysctl changes.
  */
 #include <bpf/bpf.h>
 #include <err.h>
@@ -12,6 +13,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "empty.skel.h"
@@ -31,9 +33,20 @@ static void write_programs(FILE *out)
 	}
 }
 
+static long long parent_time(void)
+{
+	struct timespec time;
+	clockid_t clock;
+
+	if (clock_getcpuclockid(getppid(), &clock) || clock_gettime(clock, &time))
+		errx(1, "cannot read the tracer's clock");
+	return time.tv_sec * 1000000000LL + time.tv_nsec;
+}
+
 int main(int argc, char **argv)
 {
 	int stats, status;
+	long long before;
 	pid_t child;
 	FILE *out;
 
@@ -50,6 +63,7 @@ int main(int argc, char **argv)
 	stats = bpf_enable_stats(BPF_STATS_RUN_TIME);
 	if (stats < 0)
 		err(1, "cannot turn BPF statistics on");
+	before = parent_time();
 	if (posix_spawnp(&child, argv[2], NULL, NULL, argv + 2, environ) ||
 	    waitpid(child, &status, 0) < 0 || status)
 		errx(1, "%s failed", argv[2]);
@@ -58,6 +72,7 @@ int main(int argc, char **argv)
 	out = fopen(argv[1], "w");
 	if (!out)
 		err(1, "%s", argv[1]);
+	fprintf(out, "%lld\n", parent_time() - before);
 	write_programs(out);
 	return fclose(out) != 0;
 }

@@ -17,6 +17,7 @@ class Cost:
     begin: float
     end: float
     total: float  # with every other program of the tracer
+    user: float  # the tracer's own CPU time meanwhile
     waits: float
     shortest: float  # the shortest wait that the tracer reported
 
@@ -70,8 +71,9 @@ def measure(tools: Tools, tracer: str, workload: Sequence[str]) -> Cost:
                               stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
         if done.returncode:
             raise SystemExit(f"{' '.join(command)} failed:\n{done.stderr}")
+        user, *lines = output.read_text().splitlines()
         programs = [(name, int(runs), int(time))
-                    for name, runs, time in map(str.split, output.read_text().splitlines())
+                    for name, runs, time in map(str.split, lines)
                     if name.startswith(OUR_PROGRAMS)]
         waits = sum(runs for name, runs, _ in programs if name.endswith("_end"))
         if not waits:
@@ -79,7 +81,8 @@ def measure(tools: Tools, tracer: str, workload: Sequence[str]) -> Cost:
 
         def per_wait(part: str) -> float:
             return sum(time for name, _, time in programs if part in name) / waits
-        return Cost(per_wait("_begi"), per_wait("_end"), per_wait(""), waits, shortest_wait(report))
+        return Cost(per_wait("_begi"), per_wait("_end"), per_wait(""), int(user) / waits, waits,
+                    shortest_wait(report))
 
 
 def compare(tools: Tools, tracers: Sequence[str], workload: Sequence[str],

@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from tracing import WORKLOAD, in_own_mounts
+from reports import BUILD
+from tracing import TIMEOUT, WORKLOAD, in_own_mounts
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -49,3 +50,13 @@ def cgroup_root():
     if not found:
         pytest.skip("no cgroup hierarchy is mounted")
     return Path(found[0])
+
+
+@pytest.fixture
+def shell():
+    """Runs a script as a guest does, and returns what it printed."""
+    def run(script):
+        path = f"{BUILD}:{BUILD}/tests:{os.environ['PATH']}"
+        return subprocess.run(["sh", "-ec", script], env={**os.environ, "PATH": path}, check=True,
+                              stdout=subprocess.PIPE, text=True, timeout=TIMEOUT).stdout
+    return run

@@ -19,7 +19,7 @@ static int parse(struct options *options, char **argv)
 
 static struct profile *sample_profile(void)
 {
-	struct profile *profile = profile_new(ALL_KEYS);
+	struct profile *profile = profile_new(WAITER_KEYS);
 	struct subject subject = {
 		.stack = STACK(profile, "alloc_fd", "dup"),
 		.lock = profile_lock(profile, &(struct lock){ .address = 0xffffffff82a06080,

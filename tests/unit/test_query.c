@@ -53,7 +53,7 @@ static struct query query_by(enum key key)
 
 TEST(stacks_with_one_caller_are_one_row)
 {
-	struct profile *profile = profile_new(ALL_KEYS);
+	struct profile *profile = profile_new(WAITER_KEYS);
 	struct query query = query_by(KEY_CALLER);
 	struct result *result;
 
@@ -76,7 +76,7 @@ TEST(stacks_with_one_caller_are_one_row)
 
 TEST(a_wait_within_a_wait_keeps_its_row_but_is_summed_once)
 {
-	struct profile *profile = profile_new(ALL_KEYS);
+	struct profile *profile = profile_new(WAITER_KEYS);
 	const struct task *task = profile_task(profile, 1, 1, &(struct task){ 1, "t" });
 	struct query query = query_by(KEY_TYPE);
 	struct result *result;
@@ -130,7 +130,7 @@ TEST(a_filter_keeps_what_it_cannot_judge_and_each_bad_wait_counts_once)
 	add_wait(profile, (struct subject){ STACK(profile, "a", "vfs_read") }, (struct span){ 1 });
 	add_wait(profile, (struct subject){ STACK(profile, "b") }, (struct span){ 1 });
 	add_wait(profile, (struct subject){ .lost = KEY_BIT(KEY_LOCK) }, (struct span){ 1 });
-	add_wait(profile, (struct subject){ .lost = ALL_KEYS }, (struct span){ 1 });
+	add_wait(profile, (struct subject){ .lost = WAITER_KEYS }, (struct span){ 1 });
 	profile->failures[FAILURE_CONTENDED] = 3;
 
 	vec_push(&query.functions, "s_re");

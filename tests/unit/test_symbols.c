@@ -76,7 +76,7 @@ TEST(the_caller_is_found_by_symbol_and_section)
 		{ { TEXT + 0x810, TEXT + 0x200 }, "alloc_fd" },
 	};
 	struct symbols *symbols = symbols_from(kallsyms, TEXT);
-	struct profile *profile = profile_new(ALL_KEYS);
+	struct profile *profile = profile_new(WAITER_KEYS);
 	struct stack_shape shape = { .max_frames = 1 };
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {

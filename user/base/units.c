@@ -71,10 +71,34 @@ char *format_time_short(char buffer[TIME_TEXT_SIZE], uint64_t ns)
 	return buffer;
 }
 
-uint64_t monotonic_ns(void)
+char *format_date(char buffer[DATE_TEXT_SIZE], uint64_t ns)
+{
+	time_t seconds = (time_t)(ns / NS_PER_SEC);
+	struct tm local = {};
+	size_t length;
+
+	localtime_r(&seconds, &local);
+	length = strftime(buffer, DATE_TEXT_SIZE / 2, "%FT%T", &local);
+	snprintf(buffer + length, DATE_TEXT_SIZE / 2, ".%06u%c%02d:%02d",
+		 (unsigned int)(ns % NS_PER_SEC / NS_PER_US), local.tm_gmtoff < 0 ? '-' : '+',
+		 (int)(labs(local.tm_gmtoff) / 3600), (int)(labs(local.tm_gmtoff) / 60 % 60));
+	return buffer;
+}
+
+static uint64_t read_clock(clockid_t clock)
 {
 	struct timespec now;
 
-	clock_gettime(CLOCK_MONOTONIC, &now);
+	clock_gettime(clock, &now);
 	return now.tv_sec * NS_PER_SEC + now.tv_nsec;
+}
+
+uint64_t monotonic_ns(void)
+{
+	return read_clock(CLOCK_MONOTONIC);
+}
+
+uint64_t realtime_ns(void)
+{
+	return read_clock(CLOCK_REALTIME);
 }

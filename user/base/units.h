@@ -10,6 +10,7 @@
 #define NS_PER_SEC 1000000000ULL
 
 #define TIME_TEXT_SIZE 32
+#define DATE_TEXT_SIZE 64
 
 /* "10", "1.5s", "500ms", "2m": a number with ns, us, ms, s, m or h. Seconds if it has no unit. */
 bool parse_time(const char *text, uint64_t *ns);
@@ -23,4 +24,8 @@ char *format_time(char buffer[TIME_TEXT_SIZE], uint64_t ns);
 /* The same without padding, for use in a sentence. */
 char *format_time_short(char buffer[TIME_TEXT_SIZE], uint64_t ns);
 
+/* Nanoseconds since 1970 as "2026-01-31T12:00:00.123456+01:00", in the local time zone. */
+char *format_date(char buffer[DATE_TEXT_SIZE], uint64_t ns);
+
 uint64_t monotonic_ns(void);
+uint64_t realtime_ns(void);

@@ -4,12 +4,16 @@
 #include <inttypes.h>
 #include <signal.h>
 
+#include "base/units.h"
 #include "capture/blocked.h"
 #include "capture/harvest.h"
 #include "capture/open_waits.h"
 #include "capture/sampling.h"
 #include "capture/settings.h"
+#include "capture/slow_waits.h"
 #include "capture/spinlocks.h"
+
+#define JOURNAL_INTERVAL (10 * NS_PER_MS)
 
 struct capture {
 	struct kernel *kernel;
@@ -18,6 +22,7 @@ struct capture {
 	struct row **rows; /* by the hooks' id; NULL until it has had a wait */
 	struct suspects *suspects;
 	struct sampling *sampling; /* NULL if it is off */
+	struct holders *holders;   /* likewise */
 	uint32_t sample_hz;
 	uint64_t start, waits;
 	struct hook_usage usage_before[NR_HOOKS];
@@ -101,7 +106,8 @@ static int set_up(struct capture *capture, const struct capture_config *config)
 	struct settings settings;
 	int err;
 
-	if (config->cgroups.nr || (config->keys & KEY_BIT(KEY_CGROUP))) {
+	if (config->cgroups.nr ||
+	    (config->keys & (KEY_BIT(KEY_CGROUP) | KEY_BIT(KEY_HOLDER_CGROUP)))) {
 		naming->cgroups = cgroups_new(kernel->btf);
 		if (!naming->cgroups)
 			return -ENOENT;
@@ -116,6 +122,9 @@ static int set_up(struct capture *capture, const struct capture_config *config)
 		return -EINVAL;
 	capture->rows = xcalloc(hooks_nr_rows(capture->hooks), sizeof(void *));
 	naming->hooks = capture->hooks;
+	naming->profile->slowest.limit = config->nr_slowest;
+	if (settings.holders.nr_entries)
+		capture->holders = holders_new(capture->hooks, naming);
 	return select_tasks(capture->hooks, config);
 }
 
@@ -146,6 +155,7 @@ void capture_free(struct capture *capture)
 		free(capture->rows[id]);
 	}
 	free(capture->rows);
+	holders_free(capture->holders);
 	sampling_free(capture->sampling);
 	suspects_free(capture->suspects);
 	hooks_free(capture->hooks);
@@ -171,6 +181,7 @@ int capture_start(struct capture *capture, struct symbols *symbols, struct lock_
 						 capture->sample_hz, capture->naming.profile);
 	for (int hook = 0; hook < NR_HOOKS; hook++)
 		capture->usage_before[hook] = hooks_usage(capture->hooks, hook);
+	capture->naming.profile->start = realtime_ns();
 	capture->start = kernel_now(capture->kernel);
 	hooks_set_phase(capture->hooks, PHASE_ON);
 
@@ -193,11 +204,27 @@ static struct stats *row_stats(void *context, uint32_t id)
 	return &capture->rows[id]->stats;
 }
 
+static void empty_bank(struct capture *capture)
+{
+	uint32_t bank = harvest_switch_banks(capture->hooks);
+
+	capture->waits += harvest(capture->hooks, bank, row_stats, capture);
+	slow_waits_take(capture->hooks, bank, &capture->naming);
+}
+
 uint64_t capture_poll(struct capture *capture)
 {
 	naming_expire(&capture->naming);
-	capture->waits += harvest(capture->hooks, row_stats, capture);
+	empty_bank(capture);
 	return capture->waits;
+}
+
+uint64_t capture_keep_up(struct capture *capture)
+{
+	if (!capture->holders)
+		return NS_PER_SEC;
+	holders_poll(capture->holders, kernel_now(capture->kernel));
+	return JOURNAL_INTERVAL;
 }
 
 static struct hook_usage usage_since_start(const struct capture *capture, enum hook hook)
@@ -236,6 +263,18 @@ static void add_counters(const struct capture *capture, struct profile *profile)
 	};
 }
 
+static void add_rows(struct capture *capture)
+{
+	for (uint32_t id = 0; id < hooks_nr_rows(capture->hooks); id++) {
+		struct row *row = capture->rows[id];
+
+		if (row && capture->holders)
+			holders_add_row(capture->holders, id, row);
+		if (row)
+			profile_add(capture->naming.profile, &row->subject, &row->stats);
+	}
+}
+
 struct profile *capture_finish(struct capture *capture)
 {
 	struct profile *profile = capture->naming.profile;
@@ -254,12 +293,15 @@ struct profile *capture_finish(struct capture *capture)
 
 	/* A hook that was already running may add to either bank. */
 	capture_poll(capture);
-	harvest(capture->hooks, row_stats, capture);
-	for (uint32_t id = 0; id < hooks_nr_rows(capture->hooks); id++)
-		if (capture->rows[id])
-			profile_add(profile, &capture->rows[id]->subject,
-				    &capture->rows[id]->stats);
-	open_waits_report(open, &capture->naming, end);
+	empty_bank(capture);
+	if (capture->holders)
+		holders_stop(capture->holders, end);
+	add_rows(capture);
+	open_waits_report(open, &capture->naming, capture->holders, end);
+	if (capture->holders)
+		holders_finish(capture->holders);
+	vec_for_each(slow, &profile->slowest)
+		slow->start += profile->start - capture->start;
 	suspects_report(capture->suspects, capture->kernel, &capture->naming, &survey);
 	free(survey.items);
 	if (capture->sampling)

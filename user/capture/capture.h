@@ -10,11 +10,14 @@
 struct capture *capture_new(const struct capture_config *config, struct kernel *kernel);
 void capture_free(struct capture *capture);
 
-/* @symbols and @namer must outlive it too. @namer may be NULL if rows have no locks. */
+/* @symbols and @namer must outlive it too. @namer may be NULL if no lock is to be named. */
 int capture_start(struct capture *capture, struct symbols *symbols, struct lock_namer *namer);
 
 /* Collects and names what has been traced. Returns the number of waits so far. */
 uint64_t capture_poll(struct capture *capture);
+
+/* Holders need attention more often: call this again within the nanoseconds that it returns. */
+uint64_t capture_keep_up(struct capture *capture);
 
 /* Stops tracing. The caller owns the profile. */
 struct profile *capture_finish(struct capture *capture);

@@ -7,13 +7,15 @@
 
 #define DEFAULT_ROWS	  16384
 #define MAX_ROWS	  4194304
+#define MAX_SLOWEST	  1000
 #define DEFAULT_SAMPLE_HZ 99
 #define DEFAULT_FRAMES	  16
 
 /* Switches that force a fallback or provoke a fault, for tests. All zeroes in normal runs. */
 struct capture_debug {
 	bool no_direct_reads, no_slab_kfunc, no_preempt_count, no_cpus;
-	uint32_t task_slots, cells;
+	bool no_release, no_mmap_events;
+	uint32_t task_slots, cells, journal;
 	enum fault fault;
 	uint32_t fault_after, fault_count;
 };
@@ -24,6 +26,11 @@ enum cache_mode {
 	CACHE_CHECK, /* compare every hit with the unwinder */
 };
 
+struct injection {
+	const char *lock; /* as the user gave it */
+	uint64_t address, ns;
+};
+
 struct capture_config {
 	uint32_t keys; /* KEY_BIT()s: what the rows must tell apart */
 	uint32_t nr_rows;
@@ -31,6 +38,8 @@ struct capture_config {
 	int stack_skip; /* -1 to drop frames by what they are */
 	enum cache_mode stack_cache;
 	uint32_t spin_sample_hz; /* 0 for none */
+	uint32_t nr_slowest;
+	vec(struct injection) injections;
 
 	/* Values of one list are alternatives; an empty list lets everything pass. */
 	struct number_list pids, tids, cpus;

@@ -16,12 +16,12 @@ struct harvest {
 };
 
 /*
- * Switches the hooks to the other bank, and waits until none is still adding to this one. A hook
+ * Waits until no hook is still adding to the bank that is left. A hook
  * raises its flag before it reads the bank, but with no fence, which would cost every wait; the
  * first pause is far longer than a store stays in a CPU's buffer. An RCU grace period would be
  * exact, but never ends while a CPU is stuck on a spinlock, which is when lockstat is needed most.
  */
-static uint32_t switch_banks(struct hooks *hooks)
+uint32_t harvest_switch_banks(struct hooks *hooks)
 {
 	uint32_t bank = __atomic_fetch_xor(&hooks->control->bank, 1, __ATOMIC_SEQ_CST);
 	unsigned int pauses = 0;
@@ -94,9 +94,9 @@ static void take_tallies(struct harvest *harvest, struct tally *tallies)
 	}
 }
 
-uint64_t harvest(struct hooks *hooks, harvest_target *target, void *context)
+uint64_t harvest(struct hooks *hooks, uint32_t bank, harvest_target *target, void *context)
 {
-	struct harvest harvest = { hooks, target, context, switch_banks(hooks), 0 };
+	struct harvest harvest = { hooks, target, context, bank, 0 };
 	const struct settings *settings = &hooks->settings;
 
 	take_shared(&harvest, OVERFLOW_ROW, 1 + MIN(hooks->usage->rows, settings->nr_rows));

@@ -37,15 +37,38 @@ static size_t sample_size(const struct hooks *hooks)
 	return offsetof(struct sample_entry, stack) + stack_size(hooks);
 }
 
+static size_t slow_size(const struct hooks *hooks)
+{
+	return offsetof(struct slow_entry, stack) + stack_size(hooks);
+}
+
 uint32_t hooks_nr_rows(const struct hooks *hooks)
 {
 	return 1 + hooks->settings.nr_rows + hooks->settings.nr_coarse_rows;
+}
+
+static void choose_programs(struct hooks *hooks)
+{
+	const struct settings *settings = &hooks->settings;
+	const struct holder_settings *holders = &settings->holders;
+	const typeof(hooks->skeleton->progs) *programs = &hooks->skeleton->progs;
+
+	bpf_program__set_autoload(programs->lockstat_sample, settings->sample_spinning);
+	bpf_program__set_autoload(programs->lockstat_fork, settings->filter_tasks);
+	bpf_program__set_autoload(programs->lockstat_module,
+				  settings->cache_check_period && hooks->kernel->has_modules);
+	bpf_program__set_autoload(programs->lockstat_release, holders->has_release);
+	bpf_program__set_autoload(programs->lockstat_mm_take, holders->mmap_success_at);
+	bpf_program__set_autoload(programs->lockstat_mm_drop, holders->mmap_success_at);
+	bpf_program__set_autoload(programs->lockstat_waking, holders->nr_entries);
+	bpf_program__set_autoload(programs->lockstat_switch, holders->nr_entries);
 }
 
 static int configure(struct hooks *hooks)
 {
 	const struct settings *settings = &hooks->settings;
 	struct hooks_bpf *skeleton = hooks->skeleton;
+	uint32_t holders = !!settings->holders.nr_entries;
 	const struct {
 		struct bpf_map *map;
 		uint32_t nr;
@@ -60,20 +83,22 @@ static int configure(struct hooks *hooks)
 		{ skeleton->maps.samples, settings->sample_spinning ? NR_SAMPLE_SLOTS : 1 },
 		{ skeleton->maps.row_sums, 2 * hooks_nr_rows(hooks) },
 		{ skeleton->maps.cells, 2 * settings->nr_cells },
+		{ skeleton->maps.slow_waits, 2 * hooks->nr_cpus * settings->nr_slowest },
+		{ skeleton->maps.journal, hooks->nr_cpus * settings->holders.nr_entries },
+		{ skeleton->maps.journal_rings, holders * hooks->nr_cpus },
+		{ skeleton->maps.watches, holders * NR_WATCHES },
+		{ skeleton->maps.marks, holders * NR_MARKS },
 	};
-	int err = bpf_map__set_value_size(skeleton->maps.stacks, stack_size(hooks)) ?:
-			  bpf_map__set_value_size(skeleton->maps.samples, sample_size(hooks));
+	int err = bpf_map__set_value_size(skeleton->maps.stacks, stack_size(hooks))	      ?:
+			  bpf_map__set_value_size(skeleton->maps.samples, sample_size(hooks)) ?:
+			  bpf_map__set_value_size(skeleton->maps.slow_waits, slow_size(hooks));
 
-	bpf_program__set_autoload(skeleton->progs.lockstat_sample, settings->sample_spinning);
 	skeleton->rodata->settings = *settings;
+	choose_programs(hooks);
 	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++)
-		err = err ?: bpf_map__set_max_entries(sizes[i].map, sizes[i].nr);
-	bpf_program__set_autoload(skeleton->progs.lockstat_module,
-				  settings->cache_check_period && hooks->kernel->has_modules);
-	if (!settings->filter_tasks) {
+		err = err ?: bpf_map__set_max_entries(sizes[i].map, sizes[i].nr ?: 1);
+	if (!settings->filter_tasks)
 		err = err ?: bpf_map__set_value_size(skeleton->maps.targets, sizeof(__u64));
-		bpf_program__set_autoload(skeleton->progs.lockstat_fork, false);
-	}
 	return err;
 }
 
@@ -106,6 +131,10 @@ static int map_arrays(struct hooks *hooks)
 	hooks->cells = map_array(hooks, skeleton->maps.cells, &err);
 	hooks->stacks = map_array(hooks, skeleton->maps.stacks, &err);
 	hooks->samples = map_array(hooks, skeleton->maps.samples, &err);
+	hooks->slow_waits = map_array(hooks, skeleton->maps.slow_waits, &err);
+	hooks->journal = map_array(hooks, skeleton->maps.journal, &err);
+	hooks->journal_rings = map_array(hooks, skeleton->maps.journal_rings, &err);
+	hooks->journal_pause = &skeleton->bss->journal_pause;
 	if (hooks->settings.filter_tasks)
 		hooks->targets = map_array(hooks, skeleton->maps.targets, &err);
 	return err;
@@ -171,6 +200,14 @@ void hooks_set_phase(struct hooks *hooks, enum phase phase)
 const struct stack_entry *hooks_stack(const struct hooks *hooks, uint32_t id)
 {
 	return (const struct stack_entry *)(hooks->stacks + id * stack_size(hooks));
+}
+
+struct slow_entry *hooks_slow_wait(const struct hooks *hooks, unsigned int cpu, uint32_t bank,
+				   uint32_t i)
+{
+	size_t index = (2 * cpu + bank) * hooks->settings.nr_slowest + i;
+
+	return (struct slow_entry *)(hooks->slow_waits + index * slow_size(hooks));
 }
 
 const struct sample_entry *hooks_sample(const struct hooks *hooks, uint32_t slot)

@@ -2,6 +2,7 @@
 /* The loaded BPF programs, with their maps mapped into memory. Freeing them detaches everything. */
 #pragma once
 
+#include "bpf/journal_entry.h"
 #include "capture/kernel.h"
 
 struct mapping {
@@ -24,6 +25,10 @@ struct hooks {
 	struct sums *row_sums;
 	__u64 *cells;
 	const char *stacks, *samples;
+	char *slow_waits;
+	struct journal_ring *journal_rings;
+	struct journal_entry *journal;
+	struct journal_pause *journal_pause;
 
 	struct hooks_bpf *skeleton;
 	vec(struct mapping) mappings;
@@ -47,6 +52,9 @@ void hooks_set_phase(struct hooks *hooks, enum phase phase);
 uint32_t hooks_nr_rows(const struct hooks *hooks);
 
 const struct stack_entry *hooks_stack(const struct hooks *hooks, uint32_t id);
+
+struct slow_entry *hooks_slow_wait(const struct hooks *hooks, unsigned int cpu, uint32_t bank,
+				   uint32_t i);
 
 const struct sample_entry *hooks_sample(const struct hooks *hooks, uint32_t slot);
 const struct bpf_program *hooks_sampler(const struct hooks *hooks);

@@ -8,6 +8,7 @@
 void naming_free(struct naming *naming)
 {
 	map_free(&naming->stacks);
+	map_free(&naming->bare_locks);
 }
 
 void naming_expire(struct naming *naming)
@@ -19,18 +20,21 @@ void naming_expire(struct naming *naming)
 		cgroups_expire(naming->cgroups);
 }
 
-static const struct stack *name_stack(struct naming *naming, uint32_t id)
+const struct stack *name_stack(struct naming *naming, uint32_t id, enum site_kind kind)
 {
+	const struct stack_shape shape = { naming->shape.max_frames,
+					   naming->shape.keep_all && kind == SITE_TAKEN,
+					   kind == SITE_RELEASED };
 	const struct stack_entry *entry = hooks_stack(naming->hooks, id);
 	void **stack = map_at_number(&naming->stacks, id);
 
 	if (!*stack && id != NO_STACK)
 		*stack = (void *)symbols_name_stack(naming->symbols, naming->profile, entry->frames,
-						    entry->nr_frames, &naming->shape);
+						    entry->nr_frames, &shape);
 	return *stack;
 }
 
-static const struct task *name_task(struct naming *naming, const struct task_name *name)
+const struct task *name_task(struct naming *naming, const struct task_name *name)
 {
 	char comm[COMM_LEN + 1] = {};
 
@@ -39,11 +43,28 @@ static const struct task *name_task(struct naming *naming, const struct task_nam
 			    &(struct task){ name->pid, name->id ? comm : "swapper" });
 }
 
-static void name_details(struct naming *naming, const struct row_entry *row,
+const char *name_cgroup(struct naming *naming, uint64_t id)
+{
+	if (!naming->cgroups || !id)
+		return NULL;
+	return profile_string(naming->profile, cgroups_name(naming->cgroups, id));
+}
+
+const struct lock *name_bare_lock(struct naming *naming, uint64_t address, uint8_t type)
+{
+	void **lock =
+		map_at(&naming->bare_locks, (uint64_t[]){ address, type }, 2 * sizeof(uint64_t));
+
+	if (!*lock)
+		*lock = (void *)name_lock(naming->locks, naming->profile, address, type,
+					  &(struct lock_facts){});
+	return *lock;
+}
+
+static void name_details(struct naming *naming, uint32_t keys, const struct row_entry *row,
 			 const struct lock_facts *facts, struct subject *subject)
 {
-	uint32_t keys = naming->profile->keys & ~subject->lost;
-
+	keys &= ~subject->lost;
 	subject->cpu = row->cpu;
 	subject->node = row->node;
 	if (keys & LOCK_KEYS)
@@ -60,27 +81,36 @@ static void name_details(struct naming *naming, const struct row_entry *row,
 			profile_string(naming->profile, cgroups_name(naming->cgroups, row->cgroup));
 }
 
+struct subject name_slow(struct naming *naming, const struct slow_entry *entry)
+{
+	struct subject subject = { .type = entry->row.type, .context = entry->row.context };
+
+	subject.stack = symbols_name_stack(naming->symbols, naming->profile, entry->stack.frames,
+					   entry->stack.nr_frames, &naming->shape);
+	name_details(naming, naming->profile->keys | SLOW_KEYS, &entry->row, &entry->facts,
+		     &subject);
+	return subject;
+}
+
 struct subject name_row(struct naming *naming, uint32_t id)
 {
 	const struct row_entry *row = &naming->hooks->rows[id];
 	struct subject subject = { .type = row->type, .context = row->context };
+	uint32_t keys = naming->profile->keys;
 
 	if (id == OVERFLOW_ROW)
-		return (struct subject){ .lost = ALL_KEYS };
-	subject.stack = name_stack(naming, row->stack);
+		return (struct subject){ .lost = WAITER_KEYS };
+	subject.stack = name_stack(naming, row->stack, SITE_TAKEN);
 	if (id > naming->hooks->settings.nr_rows)
-		subject.lost = ALL_KEYS & ~COARSE_KEYS;
-	name_details(
-		naming, row,
-		&naming->hooks
-			 ->lock_facts[!subject.lost && (naming->profile->keys & LOCK_KEYS) ? id :
-											     0],
-		&subject);
+		subject.lost = WAITER_KEYS & ~COARSE_KEYS;
+	name_details(naming, keys, row,
+		     &naming->hooks->lock_facts[!subject.lost && (keys & LOCK_KEYS) ? id : 0],
+		     &subject);
 	return subject;
 }
 
 struct subject name_wait(struct naming *naming, const struct wait *wait,
-			 const struct task_survey *task)
+			 const struct task_survey *task, uint32_t keys)
 {
 	struct subject subject = { .type = wait->type, .context = wait->context };
 	struct row_entry row = {
@@ -99,7 +129,7 @@ struct subject name_wait(struct naming *naming, const struct wait *wait,
 	} else {
 		subject.lost = TASK_KEYS;
 	}
-	name_details(naming, &row, &(struct lock_facts){}, &subject);
+	name_details(naming, keys, &row, &(struct lock_facts){}, &subject);
 	return subject;
 }
 

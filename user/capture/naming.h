@@ -6,7 +6,7 @@
 #include "capture/hooks.h"
 #include "symbols/lock_names.h"
 
-/* Owns only @stacks. */
+/* Owns only its maps. */
 struct naming {
 	struct profile *profile;
 	struct symbols *symbols;
@@ -15,6 +15,7 @@ struct naming {
 	const struct hooks *hooks;
 	struct stack_shape shape;
 	struct map stacks; /* by id */
+	struct map bare_locks;
 };
 
 void naming_free(struct naming *naming);
@@ -22,11 +23,21 @@ void naming_free(struct naming *naming);
 /* Says that time has passed, so that modules and cgroups may have come. */
 void naming_expire(struct naming *naming);
 
+const struct task *name_task(struct naming *naming, const struct task_name *name);
+const char *name_cgroup(struct naming *naming, uint64_t id); /* NULL if they are not asked for */
+
+/* @kind is SITE_TAKEN for a waiter's stack, and SITE_UNKNOWN for that of a sleep. */
+const struct stack *name_stack(struct naming *naming, uint32_t id, enum site_kind kind);
+
+/* By its address alone. */
+const struct lock *name_bare_lock(struct naming *naming, uint64_t address, uint8_t type);
+
+struct subject name_slow(struct naming *naming, const struct slow_entry *entry);
 struct subject name_row(struct naming *naming, uint32_t row);
 
-/* For a wait that has no row yet. @task may be NULL. */
+/* Names the @keys of an open wait without its row. @task may be NULL. */
 struct subject name_wait(struct naming *naming, const struct wait *wait,
-			 const struct task_survey *task);
+			 const struct task_survey *task, uint32_t keys);
 
 struct blocked name_blocked(struct naming *naming, const struct task_survey *task,
 			    const char *function);

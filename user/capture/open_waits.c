@@ -12,6 +12,7 @@ struct open_wait {
 	const struct wait *live;
 	struct wait copy;
 	const struct task_survey *task; /* NULL if it is gone, idle, or in another pid namespace */
+	enum context level;
 	bool sample_lock;
 	bool stale;
 };
@@ -26,14 +27,15 @@ static bool is_still_open(const struct open_wait *wait)
 	       __atomic_load_n(&wait->live->start, __ATOMIC_ACQUIRE) == wait->copy.start;
 }
 
-static void collect(struct open_waits *open, const struct waiter *waiter)
+static void collect(struct open_waits *open, const struct waiter *waiter, enum context level)
 {
 	const struct wait *waits[] = { &waiter->outer, &waiter->inner };
 
 	for (size_t i = 0; i < ARRAY_SIZE(waits); i++)
 		if (__atomic_load_n(&waits[i]->lock, __ATOMIC_ACQUIRE) && !waits[i]->ignored)
-			vec_push(&open->all,
-				 (struct open_wait){ .live = waits[i], .copy = *waits[i] });
+			vec_push(&open->all, (struct open_wait){ .live = waits[i],
+								 .copy = *waits[i],
+								 .level = level });
 }
 
 static void check_task(struct open_wait *wait, struct kernel *kernel, const struct symtab *table)
@@ -84,10 +86,10 @@ struct open_waits *open_waits_check(struct kernel *kernel, const struct naming *
 			      hooks->settings.fault == FAULT_DROP_END;
 
 	for (uint32_t i = 0; i < hooks->settings.nr_task_slots; i++)
-		collect(open, &hooks->tasks[i].waiter);
+		collect(open, &hooks->tasks[i].waiter, CONTEXT_TASK);
 	for (unsigned int cpu = 0; cpu < hooks->nr_cpus; cpu++)
 		for (int context = 0; context < NR_CONTEXTS; context++)
-			collect(open, &hooks->cpus[cpu].waiters.contexts[context]);
+			collect(open, &hooks->cpus[cpu].waiters.contexts[context], context);
 
 	vec_for_each(wait, &open->all) {
 		wait->task = survey_find(survey, wait->copy.tid);
@@ -100,8 +102,8 @@ struct open_waits *open_waits_check(struct kernel *kernel, const struct naming *
 	return open;
 }
 
-/* Lets the nearest open wait of the same task know that @inner lies within it. */
-static void enclose(struct open_waits *open, struct open_wait *inner, const struct span *span)
+/* Lets the nearest open wait of the same task know that @inner lies within it, if there is one. */
+static bool enclose(struct open_waits *open, struct open_wait *inner, const struct span *span)
 {
 	for (struct open_wait *outer = inner; outer-- > open->all.items;) {
 		if (outer->stale || outer->copy.tid != inner->copy.tid ||
@@ -109,23 +111,57 @@ static void enclose(struct open_waits *open, struct open_wait *inner, const stru
 		    (!inner->copy.tid && outer->copy.cpu != inner->copy.cpu))
 			continue;
 		wait_enclose(&outer->copy, span);
-		return;
+		return true;
 	}
+	return false;
 }
 
-static void report(struct naming *naming, const struct open_wait *wait, const struct span *span)
+static void report_if_slow(struct naming *naming, const struct open_wait *wait,
+			   const struct row *row)
 {
-	struct subject subject = wait->copy.row == NO_ROW_YET ?
-					 name_wait(naming, &wait->copy, wait->task) :
-					 name_row(naming, wait->copy.row);
-	struct stats stats = {};
+	struct slow slow = { .start = wait->copy.start,
+			     .length = row->stats.total,
+			     .unfinished = true };
 
-	stats_add_wait(&stats, span);
-	stats.unfinished = 1;
-	profile_add(naming->profile, &subject, &stats);
+	if (slow.length <= slowest_floor(&naming->profile->slowest))
+		return;
+	slow.subject =
+		name_wait(naming, &wait->copy, wait->task, naming->profile->keys | SLOW_KEYS);
+	/* A task that spins cannot be unwound, and the row has seen more of the lock. */
+	slow.subject.stack = slow.subject.stack ?: row->subject.stack;
+	slow.subject.lock = row->subject.lock ?: slow.subject.lock;
+	slowest_add(&naming->profile->slowest, &slow);
 }
 
-void open_waits_report(struct open_waits *open, struct naming *naming, uint64_t now)
+static void report(struct naming *naming, struct holders *holders, const struct open_wait *wait,
+		   const struct span *span, bool enclosed)
+{
+	const struct wait *copy = &wait->copy;
+	const struct journal_entry end = {
+		.actor = actor_of(copy->tid, copy->cpu, wait->level),
+		.time = copy->start + span->total,
+		.lock = copy->lock,
+		.start = copy->start,
+		.overlap = span->overlap,
+		.type = copy->type,
+		.flags = enclosed ? ENTRY_NESTED : 0,
+	};
+	struct row row = {};
+
+	if (copy->row == NO_ROW_YET)
+		row.subject = name_wait(naming, copy, wait->task, naming->profile->keys);
+	else
+		row.subject = name_row(naming, copy->row);
+	stats_add_wait(&row.stats, span);
+	row.stats.unfinished = 1;
+	report_if_slow(naming, wait, &row);
+	if (holders)
+		holders_add_open_wait(holders, &end, &row);
+	profile_add(naming->profile, &row.subject, &row.stats);
+}
+
+void open_waits_report(struct open_waits *open, struct naming *naming, struct holders *holders,
+		       uint64_t now)
 {
 	struct profile *profile = naming->profile;
 
@@ -145,8 +181,7 @@ void open_waits_report(struct open_waits *open, struct naming *naming, uint64_t 
 		} else if (span.total < naming->hooks->settings.min_wait) {
 			profile->remarks[REMARK_SHORT]++;
 		} else {
-			enclose(open, wait, &span);
-			report(naming, wait, &span);
+			report(naming, holders, wait, &span, enclose(open, wait, &span));
 		}
 	}
 	vec_free(&open->all);

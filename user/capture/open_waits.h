@@ -5,11 +5,13 @@
  */
 #pragma once
 
-#include "capture/naming.h"
+#include "capture/holders.h"
 
 /* Call in PHASE_CLOSING, with a survey taken in that phase, which must outlive the result. */
 struct open_waits *open_waits_check(struct kernel *kernel, const struct naming *naming,
 				    const struct survey *survey);
 
-/* Call in PHASE_OFF. Adds those that are still open to the profile, up to @now, and frees @open. */
-void open_waits_report(struct open_waits *open, struct naming *naming, uint64_t now);
+/* Call in PHASE_OFF. Adds those that are still open to the profile, up to @now, and frees @open.
+ * @holders may be NULL. */
+void open_waits_report(struct open_waits *open, struct naming *naming, struct holders *holders,
+		       uint64_t now);

@@ -5,6 +5,8 @@
 #include <sys/param.h>
 
 #include "base/text.h"
+#include "bpf/journal_entry.h"
+#include "capture/holder_sources.h"
 
 /* Frames before the caller: mostly at most the first, and never more than the second. */
 #define USUAL_EXTRA_FRAMES 6
@@ -17,6 +19,11 @@
 #define MIN_COARSE_ROWS 64
 #define MIN_CELLS	16384
 #define CELLS_PER_ROW	8
+
+/* A storm fills the largest ring in some 50 ms. With many CPUs, each gets less. */
+#define MOST_ENTRIES  65536
+#define LEAST_ENTRIES 4096
+#define JOURNAL_BYTES (64 << 20)
 
 static uint32_t power_of_two_from(uint32_t least)
 {
@@ -40,6 +47,9 @@ static uint32_t capture_keys(uint32_t keys)
 		[KEY_CGROUP] = CAPTURE_CGROUP,
 		[KEY_CPU] = CAPTURE_CPU,
 		[KEY_NODE] = CAPTURE_NODE,
+		/* Whoever ends a wait holds the lock from where it waited. */
+		[KEY_HOLDER_SITE] = CAPTURE_STACK,
+		[KEY_HOLDER_STACK] = CAPTURE_STACK,
 	};
 	uint32_t result = 0;
 
@@ -54,7 +64,7 @@ static void set_sizes(struct settings *settings, const struct capture_config *co
 	uint32_t rows = config->nr_rows;
 
 	settings->nr_rows = rows;
-	if (settings->keys & CAPTURE_STACK)
+	if ((settings->keys & CAPTURE_STACK) || (config->keys & HOLDER_KEYS))
 		settings->nr_stacks = config->keys & STACK_KEYS ? rows : MAX(rows, DEFAULT_ROWS);
 	settings->nr_coarse_rows = MIN_COARSE_ROWS;
 	if (settings->nr_stacks && settings->keys != CAPTURE_STACK)
@@ -70,7 +80,11 @@ static void set_sizes(struct settings *settings, const struct capture_config *co
 
 static void set_frames(struct settings *settings, const struct capture_config *config)
 {
-	settings->frames_kept = config->keys & KEY_BIT(KEY_STACK) ? config->max_stack : 1;
+	bool whole = config->keys & (KEY_BIT(KEY_STACK) | KEY_BIT(KEY_HOLDER_STACK));
+	/* The slowest waits and the holders' sleeps have whole stacks, whatever the rows have. */
+	bool some_whole = whole || config->nr_slowest || (config->keys & HOLDER_KEYS);
+
+	settings->frames_kept = whole ? config->max_stack : 1;
 	if (config->stack_skip >= 0) {
 		settings->skip_by_count = true;
 		settings->frames_to_skip = config->stack_skip;
@@ -78,22 +92,43 @@ static void set_frames(struct settings *settings, const struct capture_config *c
 		return;
 	}
 	settings->frames_usual = MIN(settings->frames_kept + USUAL_EXTRA_FRAMES, MAX_FRAMES);
-	settings->frames_most = MIN(settings->frames_kept + MOST_EXTRA_FRAMES, MAX_FRAMES);
+	settings->frames_most =
+		MIN((some_whole ? config->max_stack : 1) + MOST_EXTRA_FRAMES, MAX_FRAMES);
 	if ((settings->keys & CAPTURE_STACK) && config->stack_cache != CACHE_OFF &&
 	    STACK_CACHE_WORKS)
 		settings->cache_check_period =
 			config->stack_cache == CACHE_CHECK ? 1 : CACHE_CHECK_PERIOD;
 }
 
+static void set_holders(struct holder_settings *holders, const struct capture_config *config,
+			const struct kernel *kernel)
+{
+	find_holder_sources(holders, kernel->btf);
+	holders->has_release &= !config->debug.no_release;
+	holders->mmap_success_at *= !config->debug.no_mmap_events;
+	holders->sites = config->keys & SITE_KEYS;
+	holders->cgroups = config->keys & KEY_BIT(KEY_HOLDER_CGROUP);
+	holders->nr_entries = MOST_ENTRIES;
+	while (holders->nr_entries > LEAST_ENTRIES &&
+	       sizeof(struct journal_entry) * holders->nr_entries * kernel->nr_cpus > JOURNAL_BYTES)
+		holders->nr_entries /= 2;
+	if (config->debug.journal)
+		holders->nr_entries = power_of_two_from(config->debug.journal + JOURNAL_SLACK);
+}
+
 static int set_filters(struct settings *settings, const struct capture_config *config,
 		       const struct kernel *kernel, const struct cgroups *cgroups)
 {
-	if (config->locks.nr > MAX_FILTERS || config->cgroups.nr > MAX_FILTERS)
-		return fail(-E2BIG, "-L and -G take at most %d values each. Give fewer",
+	if (config->locks.nr > MAX_FILTERS || config->cgroups.nr > MAX_FILTERS ||
+	    config->injections.nr > MAX_FILTERS)
+		return fail(-E2BIG, "-L, -G and -J take at most %d values each. Give fewer",
 			    MAX_FILTERS);
 	vec_for_each(lock, &config->locks)
 		settings->locks[settings->nr_locks++] =
 			(struct address_range){ lock->start, lock->end };
+	vec_for_each(injection, &config->injections)
+		settings->delays[settings->nr_delays++] =
+			(struct delay){ injection->address, injection->ns };
 	vec_for_each(path, &config->cgroups) {
 		uint64_t id;
 		int err = cgroups_find(cgroups, *path, &id);
@@ -125,6 +160,7 @@ int settings_fill(struct settings *settings, const struct capture_config *config
 		/* A sample has neither a lock nor a length for those filters to go by. */
 		.sample_spinning =
 			config->spin_sample_hz && !config->filters_locks && !config->min_wait,
+		.nr_slowest = config->nr_slowest,
 		.fault = config->debug.fault,
 		.fault_after = config->debug.fault_after,
 		.fault_count = config->debug.fault_count,
@@ -134,6 +170,8 @@ int settings_fill(struct settings *settings, const struct capture_config *config
 		settings->kernel.hardirq_shift = 0;
 	for (unsigned int ns = 0; ns < SHORT_WAITS; ns++)
 		settings->short_buckets[ns] = bucket_of(ns);
+	if (config->keys & HOLDER_KEYS)
+		set_holders(&settings->holders, config, kernel);
 	set_sizes(settings, config);
 	set_frames(settings, config);
 	return set_filters(settings, config, kernel, cgroups);

@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "capture/capture.h"
+#include "capture/holder_sources.h"
 #include "capture/sampling.h"
 #include "capture/settings.h"
 #include "capture/spinlocks.h"
@@ -121,6 +122,15 @@ static void check_features(struct doctor *doctor)
 		    "spinning for an rwsem fires no tracepoint, and is only sampled");
 }
 
+static void check_holders(struct doctor *doctor)
+{
+	struct holder_settings sources = {};
+
+	find_holder_sources(&sources, must((void *)kernel_types(doctor->kernel)));
+	feature(sources.has_release, "holders", "seen as they release a lock that is waited for",
+		"seen in owner fields, but only inferred for spinlocks, semaphores and readers. Linux 7.3 traces their releases");
+}
+
 static bool examine(struct doctor *doctor)
 {
 	bool named, traces;
@@ -135,6 +145,7 @@ static bool examine(struct doctor *doctor)
 		return false;
 	traces = check_tracing(doctor);
 	check_features(doctor);
+	check_holders(doctor);
 	return named && traces;
 }
 

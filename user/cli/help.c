@@ -10,7 +10,7 @@ static const char usage[] =
 	"Usage: lockstat [options] [--] [command ...]\n"
 	"       lockstat doctor      what this kernel and these privileges allow\n"
 	"\n"
-	"Shows which kernel locks are waited for, where, and for how long.\n"
+	"Shows which kernel locks are waited for, where, for how long, and who holds them.\n"
 	"A command is what is traced, with its descendants; with -a, -C, -p, --tid or -G\n"
 	"it only sets the duration. Without one, tracing lasts until -d or Ctrl-C.\n"
 	"Lists split on commas or spaces, and a repeated option adds to its list.\n";
@@ -21,6 +21,7 @@ static const char examples[] =
 	"  lockstat -v -E 3 make -j8             the three worst stacks of a command\n"
 	"  lockstat -p 1234 -d 5 -t              one process, by thread\n"
 	"  lockstat -d 10 --by lock,caller       which lock, taken where\n"
+	"  lockstat -p 1234 -d 5 -o              who holds that process up, and why\n"
 	"  lockstat -d 1m --min-wait 1ms --hist  how long the long waits are\n"
 	"\n"
 	"Exit status: the command's, or else 0; 125 if lockstat itself fails.\n";

@@ -8,9 +8,12 @@
 #define stringify(x)  stringify_(x)
 
 #define A_TIME "a time such as 10, 1.5s, 500ms or 2m"
-#define FIELDS \
-	"contended wait_total wait_max wait_min avg_wait p50 p90 p99 share spin sleep failed unfinished"
-#define KEYS "caller stack type lock class thread process cgroup cpu node context"
+#define FIELDS                                                                                            \
+	"contended wait_total wait_max wait_min avg_wait p50 p90 p99 share spin sleep failed unfinished " \
+	"observed running runnable asleep"
+#define KEYS                                                                   \
+	"caller stack type lock class thread process cgroup cpu node context " \
+	"holder holder-process holder-cgroup holder-site holder-stack"
 #define TYPES \
 	"spinlock rwlock[:R|:W] rwsem[:R|:W] mutex semaphore rt-mutex rwlock-rt[:R|:W] percpu-rwsem pcpu-sem[:R|:W]"
 #define FORMATS	      "table json csv"
@@ -32,7 +35,7 @@ APPLY_DOING(set_all_cpus, options->all_cpus = true)
 APPLY_DOING(add_cgroup, vec_push(&options->capture.cgroups, value))
 APPLY_DOING(add_lock, vec_push(&options->locks, value))
 APPLY_DOING(add_function, vec_push(&options->query.functions, value))
-APPLY_DOING(by_thread, key_list_add(&options->query.by, KEY_THREAD))
+APPLY_DOING(by_owner, options->owners = true)
 APPLY_DOING(by_lock, key_list_add(&options->query.by, KEY_LOCK))
 APPLY_DOING(by_cgroup, key_list_add(&options->query.by, KEY_CGROUP))
 APPLY_DOING(set_histograms, options->report.histograms = true)
@@ -117,7 +120,37 @@ APPLY(add_key)
 		key_list_add(&options->query.by, KEY_TYPE);
 		key_list_add(&options->query.by, KEY_CALLER);
 	}
+	if (key == KEY_HOLDER_STACK)
+		key_list_add(&options->query.by, KEY_HOLDER_SITE);
 	key_list_add(&options->query.by, key);
+	return NULL;
+}
+
+APPLY(by_thread)
+{
+	options->threads |= !key_list_has(&options->query.by, KEY_THREAD);
+	key_list_add(&options->query.by, KEY_THREAD);
+	return NULL;
+}
+
+APPLY(set_slowest)
+{
+	if (!parse_count(value, 1, MAX_SLOWEST, &options->capture.nr_slowest))
+		return "a number from 1 to " stringify(MAX_SLOWEST);
+	options->query.nr_slowest = options->capture.nr_slowest;
+	return NULL;
+}
+
+APPLY(add_injection)
+{
+	size_t length = strcspn(value, "@");
+	struct injection injection = { .lock = value + length + 1 };
+
+	if (!value[length] || !*injection.lock ||
+	    !parse_time(arena_strndup(&options->arena, value, length), &injection.ns) ||
+	    !injection.ns || injection.ns > MAX_DELAY)
+		return "TIME@LOCK, such as 100us@tasklist_lock, with a unit and at most 10ms";
+	vec_push(&options->capture.injections, injection);
 	return NULL;
 }
 
@@ -221,6 +254,7 @@ APPLY(add_debug_switch)
 	} numbers[] = {
 		{ "task-slots=", &debug->task_slots, FAULT_NONE },
 		{ "cells=", &debug->cells, FAULT_NONE },
+		{ "journal=", &debug->journal, FAULT_NONE },
 		{ "after=", &debug->fault_after, FAULT_NONE },
 		{ "drop-begin=", &debug->fault_count, FAULT_DROP_BEGIN },
 		{ "drop-end=", &debug->fault_count, FAULT_DROP_END },
@@ -234,6 +268,8 @@ APPLY(add_debug_switch)
 		{ "no-direct-reads", &debug->no_direct_reads },
 		{ "no-preempt-count", &debug->no_preempt_count },
 		{ "no-slab-kfunc", &debug->no_slab_kfunc },
+		{ "no-release", &debug->no_release },
+		{ "no-mmap-events", &debug->no_mmap_events },
 		{ "no-cpus", &debug->no_cpus },
 	};
 
@@ -287,10 +323,13 @@ const struct option_spec option_table[] = {
 	{ "threads", 't', NULL, by_thread, false, "as --by thread" },
 	{ "lock-addr", 'l', NULL, by_lock, false, "as --by lock" },
 	{ "lock-cgroup", 0, NULL, by_cgroup, false, "as --by cgroup" },
+	{ "lock-owner", 'o', NULL, by_owner, false,
+	  "as --by holder: who held the locks, and why; with -v also their stacks" },
 	{ "field", 'F', "LIST", add_field, true, "columns: " FIELDS },
 	{ "key", 'k', "LIST", add_sort_field, true, "sort by these fields (default: wait_total)" },
 	{ "entries", 'E', "N", set_limit, false, "only the first N rows" },
 	{ "hist", 0, NULL, set_histograms, false, "a histogram under each row" },
+	{ "slowest", 0, "N", set_slowest, false, "also list the N longest single waits" },
 
 	GROUP("Output"),
 	{ "format", 0, "F", set_format, false,
@@ -316,6 +355,8 @@ const struct option_spec option_table[] = {
 	GROUP("Other"),
 	{ "map-nr-entries", 'M', "N", set_rows, false,
 	  "rows and stacks that the kernel has room for (default: " stringify(DEFAULT_ROWS) ")" },
+	{ "inject-delay", 'J', "TIME@LOCK", add_injection, true,
+	  "hold LOCK for TIME longer, at most 10ms, each time that a traced wait gets it" },
 	{ "force", 'f', NULL, ignore, false, "accepted for perf's sake" },
 	{ "debug", 0, "LIST", add_debug_switch, true, "force fallbacks and faults, for tests" },
 	{ "help", 'h', NULL, set_help, false, "print this help" },

@@ -112,39 +112,56 @@ static int choose_format(struct options *options)
 	return 0;
 }
 
-static void choose_fields(struct options *options)
+static int choose_fields(struct options *options)
 {
 	static const struct field_list perf_fields = {
 		{ FIELD_CONTENDED, FIELD_WAIT_TOTAL, FIELD_WAIT_MAX, FIELD_AVG_WAIT }, 4
 	};
 	struct field_list *fields = &options->report.fields, *sort = &options->query.sort;
+	bool with_holders = options->query.by.bits & HOLDER_KEYS;
 
 	if (!fields->nr && options->format == format_named("csv"))
 		for (int field = 0; field < NR_FIELDS; field++)
-			field_list_add(fields, field);
+			if (field_applies(field, with_holders))
+				field_list_add(fields, field);
 	if (!fields->nr)
 		*fields = perf_fields;
 	if (!sort->nr)
 		field_list_add(sort, FIELD_WAIT_TOTAL);
 	for (unsigned int i = 0; i < sort->nr; i++)
 		field_list_add(fields, sort->fields[i]);
+	for (unsigned int i = 0; i < fields->nr; i++)
+		if (!field_applies(fields->fields[i], with_holders))
+			return fail(-EINVAL, "the field '%s' is for rows %s",
+				    field_info(fields->fields[i])->name,
+				    with_holders ? "of waiters. Leave it out, or the holders" :
+						   "of holders. Add -o");
+	return 0;
 }
 
 static void choose_keys(struct options *options)
 {
 	struct key_list *by = &options->query.by;
 
+	if (options->owners && options->threads)
+		key_list_remove(by, KEY_THREAD);
+	if (options->owners)
+		key_list_add(by, KEY_HOLDER);
 	if (!by->nr) {
 		key_list_add(by, KEY_TYPE);
 		key_list_add(by, KEY_CALLER);
 	}
 	/* A line belongs to a caller. */
-	if (options->report.lines) {
+	if (options->report.lines && !(by->bits & HOLDER_KEYS)) {
 		key_list_add(by, KEY_TYPE);
 		key_list_add(by, KEY_CALLER);
 	}
 	if (options->report.verbose && key_list_has(by, KEY_CALLER))
 		key_list_add(by, KEY_STACK);
+	if (options->report.verbose && key_list_has(by, KEY_HOLDER_SITE))
+		key_list_add(by, KEY_HOLDER_STACK);
+	options->query.with_sites = (options->report.verbose || options->report.lines) &&
+				    (by->bits & HOLDER_KEYS) && !(by->bits & SITE_KEYS);
 }
 
 int options_parse(struct options *options, int argc, char **argv)
@@ -163,9 +180,8 @@ int options_parse(struct options *options, int argc, char **argv)
 	options->capture.types = options->capture.types ?: ALL_LOCK_TYPES;
 	options->capture.filters_locks = options->locks.nr;
 	options->report.verbose = options->verbosity;
-	choose_fields(options);
 	choose_keys(options);
-	return 0;
+	return choose_fields(options);
 }
 
 void options_free(struct options *options)
@@ -175,6 +191,7 @@ void options_free(struct options *options)
 	vec_free(&options->capture.cpus);
 	vec_free(&options->capture.locks);
 	vec_free(&options->capture.cgroups);
+	vec_free(&options->capture.injections);
 	vec_free(&options->query.functions);
 	vec_free(&options->query.lock_names);
 	vec_free(&options->query.lock_ranges);

@@ -18,6 +18,7 @@ struct options {
 	uint64_t duration;  /* 0 for no limit */
 	char **command;	    /* NULL if there is none */
 	bool all_cpus;
+	bool owners, threads; /* -o, and -t, which adds nothing to it */
 	unsigned int verbosity;
 	bool help, version;
 

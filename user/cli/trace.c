@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include <pthread.h>
 
+#include "base/units.h"
 #include "cli/commands.h"
 #include "cli/destination.h"
 #include "cli/watch.h"
@@ -52,7 +53,19 @@ static int prepare_locks(struct trace *trace)
 		options->query.lock_ranges = ranges;
 	else
 		options->capture.locks = ranges;
+	vec_for_each(injection, &options->capture.injections)
+		err = err ?: resolve_one_lock(trace->namer, injection->lock, &injection->address);
 	return err;
+}
+
+static void warn_of_injections(const struct capture_config *config)
+{
+	char time[TIME_TEXT_SIZE];
+
+	vec_for_each(injection, &config->injections)
+		log_warning(
+			"-J holds %s for %s longer after each wait for it. That slows this machine down, and the report includes it",
+			injection->lock, format_time_short(time, injection->ns));
 }
 
 static void *read_symbols(void *context)
@@ -74,8 +87,9 @@ static int prepare_capture(struct trace *trace)
 		return -EINVAL;
 
 	/* Reading kallsyms takes as long as loading the hooks, but locks need symbols first. */
-	options->symbols.optional = !(query_needs(&options->query) & STACK_KEYS);
-	with_locks = options->locks.nr || (options->query.by.bits & LOCK_KEYS);
+	options->symbols.optional = !(query_needs(&options->query) & (STACK_KEYS | SITE_KEYS));
+	with_locks = options->locks.nr || (options->query.by.bits & (LOCK_KEYS | HOLDER_KEYS)) ||
+		     options->capture.nr_slowest || options->capture.injections.nr;
 	in_parallel = !with_locks && !pthread_create(&reader, NULL, read_symbols, trace);
 	if (!in_parallel) {
 		read_symbols(trace);
@@ -120,6 +134,7 @@ static int trace_and_report(struct trace *trace)
 {
 	int err, status = 0;
 
+	warn_of_injections(&trace->options->capture);
 	if (capture_start(trace->capture, trace->symbols, trace->namer))
 		return EXIT_LOCKSTAT;
 	if (trace->command && command_release(trace->command))

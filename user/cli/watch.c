@@ -99,6 +99,8 @@ siginfo_t watch(const struct options *options, struct capture *capture, struct c
 	siginfo_t stop = {};
 
 	while (!stop.si_signo && now < end && !has_run_out(options, command)) {
+		uint64_t patience = capture_keep_up(capture);
+
 		if (now >= next_poll) {
 			uint64_t waits = now > start ? capture_poll(capture) : 0;
 
@@ -111,7 +113,7 @@ siginfo_t watch(const struct options *options, struct capture *capture, struct c
 					(now - start) / NS_PER_SEC, waits);
 			next_poll = now + POLL_INTERVAL - (now - start) % POLL_INTERVAL;
 		}
-		stop = sleep_until(MIN(next_poll, end));
+		stop = sleep_until(MIN(MIN(next_poll, end), now + patience));
 		now = monotonic_ns();
 	}
 	if (status)

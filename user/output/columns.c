@@ -16,22 +16,21 @@ const char *frame_text(const struct frame *frame, char buffer[CELL_SIZE])
 	return buffer;
 }
 
-uint32_t row_frames(const struct result *result, const struct row *row,
-		    const struct frame *const **frames)
+uint32_t shown_frames(const struct stack *stack, const struct frame *const **frames)
 {
-	const struct stack *stack = row->subject.stack;
-
-	if (!stack || !key_list_has(&result->by, KEY_STACK))
-		return 0;
-	*frames = stack->frames + stack->shown;
-	return stack->nr - stack->shown;
+	*frames = stack ? stack->frames + stack->shown : NULL;
+	return stack ? stack->nr - stack->shown : 0;
 }
 
-static const char *number_cell(enum key key, const struct subject *subject, int64_t number,
-			       char *buffer)
+static const char *number_cell(int64_t number, char *buffer)
 {
-	sprintf(buffer, "%" PRId64, key_placeholder(key, subject) ? -1 : number);
+	sprintf(buffer, "%" PRId64, number);
 	return buffer;
+}
+
+static const char *task_id_cell(const struct task *task, char *buffer)
+{
+	return number_cell(task ? task->pid : -1, buffer);
 }
 
 static const char *type_cell(const struct subject *subject, char buffer[CELL_SIZE])
@@ -84,8 +83,7 @@ static const char *family_cell(const struct subject *subject, char buffer[CELL_S
 
 static const char *tid_cell(const struct subject *subject, char buffer[CELL_SIZE])
 {
-	return number_cell(KEY_THREAD, subject, subject->thread ? subject->thread->pid : -1,
-			   buffer);
+	return task_id_cell(subject->thread, buffer);
 }
 
 static const char *thread_cell(const struct subject *subject, char buffer[CELL_SIZE])
@@ -95,8 +93,7 @@ static const char *thread_cell(const struct subject *subject, char buffer[CELL_S
 
 static const char *pid_cell(const struct subject *subject, char buffer[CELL_SIZE])
 {
-	return number_cell(KEY_PROCESS, subject, subject->process ? subject->process->pid : -1,
-			   buffer);
+	return task_id_cell(subject->process, buffer);
 }
 
 static const char *process_cell(const struct subject *subject, char buffer[CELL_SIZE])
@@ -111,19 +108,53 @@ static const char *cgroup_cell(const struct subject *subject, char buffer[CELL_S
 
 static const char *cpu_cell(const struct subject *subject, char buffer[CELL_SIZE])
 {
-	return key_placeholder(KEY_CPU, subject) ?:
-		       number_cell(KEY_CPU, subject, subject->cpu, buffer);
+	return key_placeholder(KEY_CPU, subject) ?: number_cell(subject->cpu, buffer);
 }
 
 static const char *node_cell(const struct subject *subject, char buffer[CELL_SIZE])
 {
-	return key_placeholder(KEY_NODE, subject) ?:
-		       number_cell(KEY_NODE, subject, subject->node, buffer);
+	return key_placeholder(KEY_NODE, subject) ?: number_cell(subject->node, buffer);
 }
 
 static const char *context_cell(const struct subject *subject, char buffer[CELL_SIZE])
 {
 	return key_placeholder(KEY_CONTEXT, subject) ?: context_name(subject->context);
+}
+
+static const char *holder_tid_cell(const struct subject *subject, char buffer[CELL_SIZE])
+{
+	return task_id_cell(subject->holder ? subject->holder->thread : NULL, buffer);
+}
+
+static const char *holder_cell(const struct subject *subject, char buffer[CELL_SIZE])
+{
+	return key_placeholder(KEY_HOLDER, subject) ?: subject->holder->thread->comm;
+}
+
+static const char *holder_pid_cell(const struct subject *subject, char buffer[CELL_SIZE])
+{
+	return task_id_cell(subject->holder ? subject->holder->process : NULL, buffer);
+}
+
+static const char *holder_process_cell(const struct subject *subject, char buffer[CELL_SIZE])
+{
+	return key_placeholder(KEY_HOLDER_PROCESS, subject) ?: subject->holder->process->comm;
+}
+
+static const char *holder_cgroup_cell(const struct subject *subject, char buffer[CELL_SIZE])
+{
+	return key_placeholder(KEY_HOLDER_CGROUP, subject) ?: subject->holder->cgroup;
+}
+
+static const char *site_kind_cell(const struct subject *subject, char buffer[CELL_SIZE])
+{
+	return subject_site(subject) ? site_kind_name(subject->holder->site_kind) : "";
+}
+
+static const char *site_cell(const struct subject *subject, char buffer[CELL_SIZE])
+{
+	return key_placeholder(KEY_HOLDER_SITE, subject) ?:
+		       frame_text(stack_caller(subject->holder->site), buffer);
 }
 
 static const struct column key_columns[NR_KEYS][4] = {
@@ -144,12 +175,21 @@ static const struct column key_columns[NR_KEYS][4] = {
 	[KEY_CPU] = { { "cpu", "cpu", COLUMN_WORD, cpu_cell } },
 	[KEY_NODE] = { { "node", "node", COLUMN_WORD, node_cell } },
 	[KEY_CONTEXT] = { { "context", "context", COLUMN_WORD, context_cell } },
+	[KEY_HOLDER] = { { "pid", "holder_tid", COLUMN_NUMBER, holder_tid_cell },
+			 { "owner", "holder", COLUMN_TEXT, holder_cell } },
+	[KEY_HOLDER_PROCESS] = { { "pid", "holder_pid", COLUMN_NUMBER, holder_pid_cell },
+				 { "owner", "holder_process", COLUMN_TEXT, holder_process_cell } },
+	[KEY_HOLDER_CGROUP] = { { "holder cgroup", "holder_cgroup", COLUMN_TEXT,
+				  holder_cgroup_cell } },
+	[KEY_HOLDER_SITE] = { { "lock was", "holder_site_kind", COLUMN_WORD, site_kind_cell },
+			      { "holder site", "holder_site", COLUMN_TEXT, site_cell } },
 };
 
 void columns_of(struct columns *columns, const struct key_list *by, unsigned int extras)
 {
 	bool has_type = key_list_has(by, KEY_TYPE);
-	bool both_tasks = key_list_has(by, KEY_THREAD) && key_list_has(by, KEY_PROCESS);
+	uint32_t tasks = by->bits & (KEY_BIT(KEY_THREAD) | KEY_BIT(KEY_PROCESS) |
+				     KEY_BIT(KEY_HOLDER) | KEY_BIT(KEY_HOLDER_PROCESS));
 
 	columns->nr = 0;
 	for_each_key(key, by) {
@@ -161,9 +201,21 @@ void columns_of(struct columns *columns, const struct key_list *by, unsigned int
 				continue;
 			has_type |= column.kind == COLUMN_FAMILY;
 			/* perf heads a thread's id with "pid", which is fine while it is alone. */
-			if (both_tasks && (*key == KEY_THREAD || *key == KEY_PROCESS))
+			if ((tasks & KEY_BIT(*key)) && tasks != KEY_BIT(*key))
 				column.heading = column.machine_name;
 			columns->items[columns->nr++] = column;
 		}
 	}
+}
+
+void columns_of_slow(struct columns *columns, bool with_holder)
+{
+	struct key_list by = {};
+
+	key_list_add(&by, KEY_TYPE);
+	key_list_add(&by, KEY_LOCK);
+	key_list_add(&by, KEY_THREAD);
+	if (with_holder)
+		key_list_add(&by, KEY_HOLDER);
+	columns_of(columns, &by, WITH_INSTANCE);
 }

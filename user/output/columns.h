@@ -36,10 +36,10 @@ struct columns {
 #define WITH_SOURCE   (1U << COLUMN_SOURCE)
 
 void columns_of(struct columns *columns, const struct key_list *by, unsigned int extras);
+void columns_of_slow(struct columns *columns, bool with_holder);
 
 /* "function+0x3f", with " [module]" if it is in one, or else the bare address. */
 const char *frame_text(const struct frame *frame, char buffer[CELL_SIZE]);
 
-/* The frames to list for a row. Returns how many, which is 0 unless it is a row per stack. */
-uint32_t row_frames(const struct result *result, const struct row *row,
-		    const struct frame *const **frames);
+/* The frames to list for @stack, which may be NULL. Returns how many. */
+uint32_t shown_frames(const struct stack *stack, const struct frame *const **frames);

@@ -2,6 +2,7 @@
 /* CSV as in RFC 4180: a heading and rows, and nothing else. */
 #include "output/cells.h"
 #include "output/columns.h"
+#include "output/holding.h"
 
 #define LINE_END "\r\n"
 
@@ -33,10 +34,10 @@ static void write_text(FILE *out, const char *raw)
 		fputc('"', out);
 }
 
-static void write_stack(FILE *out, const struct result *result, const struct row *row)
+static void write_stack(FILE *out, const struct stack *stack)
 {
 	const struct frame *const *frames = NULL;
-	uint32_t nr = row_frames(result, row, &frames);
+	uint32_t nr = shown_frames(stack, &frames);
 	char buffer[CELL_SIZE], text[ESCAPED_CELL_SIZE];
 
 	fputs(",\"", out);
@@ -70,7 +71,11 @@ static void write_row(FILE *out, const struct result *result, const struct row *
 			write_text(out, cell);
 	}
 	if (key_list_has(&result->by, KEY_STACK))
-		write_stack(out, result, row);
+		write_stack(out, row->subject.stack);
+	if (key_list_has(&result->by, KEY_HOLDER_STACK))
+		write_stack(out, subject_site(&row->subject));
+	if (result_has_holders(result))
+		fprintf(out, ",%s", row_evidence(row) ?: "");
 	if (options->histograms) {
 		fputc(',', out);
 		write_plain_histogram(out, &row->stats.histogram);
@@ -89,7 +94,10 @@ void write_csv(FILE *out, const struct result *result, const struct report_optio
 				field_info(options->fields.fields[i])->machine_name);
 		for (size_t i = 0; i < columns.nr; i++)
 			fprintf(out, ",%s", columns.items[i].machine_name);
-		fprintf(out, "%s%s" LINE_END, key_list_has(&result->by, KEY_STACK) ? ",stack" : "",
+		fprintf(out, "%s%s%s%s" LINE_END,
+			key_list_has(&result->by, KEY_STACK) ? ",stack" : "",
+			key_list_has(&result->by, KEY_HOLDER_STACK) ? ",holder_stack" : "",
+			result_has_holders(result) ? ",evidence" : "",
 			options->histograms ? ",histogram" : "");
 	}
 	vec_for_each(row, &result->rows)

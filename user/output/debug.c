@@ -9,7 +9,7 @@ static bool is_wanted(const struct profile *profile, const struct report_options
 {
 	return options->verbose || profile_bad(profile) || profile->remarks[REMARK_SKIPPED_BEGIN] ||
 	       profile->remarks[REMARK_SKIPPED_END] || profile->remarks[REMARK_NO_HISTOGRAM] ||
-	       profile->remarks[REMARK_CACHE_MISMATCH];
+	       profile->remarks[REMARK_CACHE_MISMATCH] || profile->remarks[REMARK_LOST_JOURNAL];
 }
 
 static double percent_of(uint64_t part, uint64_t whole)

@@ -53,6 +53,9 @@ static void warn_of_losses(const struct result *result)
 		log_warning(
 			"%zu tasks were blocked on locks since before tracing. The table and JSON list them, without -q",
 			result->blocked.nr);
+	if (profile->remarks[REMARK_LOST_JOURNAL])
+		log_warning(
+			"holders changed faster than they could be followed, so some waiting is charged to [unknown]. Filter the waits");
 	vec_for_each(limit, &profile->limits)
 		log_warning("%s", *limit);
 }
@@ -62,6 +65,9 @@ void report_write(FILE *out, const struct format *format, const struct result *r
 {
 	format->write(out, result, options);
 	fflush(out);
+	if (!format->has_losses && result->slowest.nr)
+		log_warning("%s has no place for --slowest. Use the table, -x or JSON",
+			    format->name);
 	if (!format->has_losses && options->verbose && !options->quiet)
 		write_debug_section(stderr, result->profile, options);
 	if (!format->has_losses || options->quiet)

@@ -2,9 +2,11 @@
 /* perf's CSV dialect, for -x. It has no quoting, so a separator within a name is escaped. */
 #include <inttypes.h>
 
+#include "base/units.h"
 #include "output/cells.h"
 #include "output/columns.h"
 #include "output/debug.h"
+#include "output/holding.h"
 
 static void write_text(FILE *out, const char *text, const char *separator)
 {
@@ -13,9 +15,10 @@ static void write_text(FILE *out, const char *text, const char *separator)
 	fputs(text_escape(escaped, sizeof(escaped), text, (char[]){ separator[0], '\0' }), out);
 }
 
-static void write_frames(FILE *out, const struct frame *const *frames, uint32_t nr,
-			 const char *separator)
+static void write_frames(FILE *out, const struct stack *stack, const char *separator)
 {
+	const struct frame *const *frames;
+	uint32_t nr = shown_frames(stack, &frames);
 	char buffer[CELL_SIZE];
 
 	for (uint32_t i = 0; i < nr; i++) {
@@ -36,14 +39,14 @@ static void write_heading(FILE *out, const struct result *result, const struct c
 			columns->items[i].heading);
 	if (key_list_has(&result->by, KEY_STACK))
 		fprintf(out, "%s stacktrace", options->separator);
+	if (key_list_has(&result->by, KEY_HOLDER_STACK))
+		fprintf(out, "%s owner stacktrace", options->separator);
 	fputc('\n', out);
 }
 
 static void write_row(FILE *out, const struct result *result, const struct row *row,
 		      const struct columns *columns, const struct report_options *options)
 {
-	const struct frame *const *frames = NULL;
-	uint32_t nr_frames = row_frames(result, row, &frames);
 	const char *separator = options->separator;
 	char buffer[CELL_SIZE];
 
@@ -56,9 +59,14 @@ static void write_row(FILE *out, const struct result *result, const struct row *
 			fprintf(out, "%s ", separator);
 		write_text(out, columns->items[i].cell(&row->subject, buffer), separator);
 	}
-	if (key_list_has(&result->by, KEY_STACK))
+	if (key_list_has(&result->by, KEY_STACK)) {
 		fprintf(out, "%s ", separator);
-	write_frames(out, frames, nr_frames, separator);
+		write_frames(out, row->subject.stack, separator);
+	}
+	if (key_list_has(&result->by, KEY_HOLDER_STACK)) {
+		fprintf(out, "%s ", separator);
+		write_frames(out, subject_site(&row->subject), separator);
+	}
 	fputc('\n', out);
 }
 
@@ -68,13 +76,29 @@ static void write_blocked(FILE *out, const struct blocked *task, const char *sep
 		task->at_least, separator, task->ended, separator, task->thread->pid, separator);
 	write_text(out, task->thread->comm, separator);
 	fprintf(out, "%s in=%s%s stacktrace=", separator, task->function, separator);
-	if (task->stack)
-		write_frames(out, task->stack->frames + task->stack->shown,
-			     task->stack->nr - task->stack->shown, separator);
+	write_frames(out, task->stack, separator);
 	fputc('\n', out);
 }
 
-void write_separated(FILE *out, const struct result *result, const struct report_options *options)
+static void write_slow(FILE *out, const struct slow *slow, bool with_holder, const char *separator)
+{
+	char buffer[CELL_SIZE];
+	struct columns columns;
+
+	columns_of_slow(&columns, with_holder);
+	fprintf(out, "# slowest: start=%s%s wait=%" PRIu64 "%s unfinished=%d",
+		slow->start ? format_date(buffer, slow->start) : "", separator, slow->length,
+		separator, slow->unfinished);
+	for (size_t i = 0; i < columns.nr; i++) {
+		fprintf(out, "%s %s=", separator, columns.items[i].machine_name);
+		write_text(out, columns.items[i].cell(&slow->subject, buffer), separator);
+	}
+	fprintf(out, "%s stacktrace=", separator);
+	write_frames(out, slow->subject.stack, separator);
+	fputc('\n', out);
+}
+
+static void write_rows(FILE *out, const struct result *result, const struct report_options *options)
 {
 	struct columns columns;
 
@@ -85,14 +109,30 @@ void write_separated(FILE *out, const struct result *result, const struct report
 		write_row(out, result, row, &columns, options);
 		if (row->stats.unfinished && !options->quiet)
 			fprintf(out, "# unfinished: %" PRIu64 "\n", row->stats.unfinished);
+		if (result_has_holders(result) && !options->quiet) {
+			fputs("# holder: ", out);
+			write_holding(out, row);
+			fputc('\n', out);
+		}
 		if (options->histograms) {
 			fputs("# histogram: ", out);
 			write_plain_histogram(out, &row->stats.histogram);
 			fputc('\n', out);
 		}
 	}
+}
+
+void write_separated(FILE *out, const struct result *result, const struct report_options *options)
+{
+	write_rows(out, result, options);
+	vec_for_each(slow, &result->slowest)
+		write_slow(out, slow, result_has_holders(result), options->separator);
 	if (options->quiet)
 		return;
+	if (result->sites) {
+		fputs("# === owner stack trace ===\n", out);
+		write_rows(out, result->sites, options);
+	}
 	vec_for_each(task, &result->blocked)
 		write_blocked(out, task, options->separator);
 	vec_for_each(limit, &result->profile->limits)

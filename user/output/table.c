@@ -6,16 +6,17 @@
 #include "base/units.h"
 #include "output/columns.h"
 #include "output/debug.h"
+#include "output/holding.h"
+#include "output/table_parts.h"
 
-#define MIN_KEY_WIDTH	 10
-#define ADDRESS_WIDTH	 16
-#define MIN_SPIN_SAMPLES 5
-#define BAR_WIDTH	 40
+#define MIN_KEY_WIDTH 10
+#define ADDRESS_WIDTH 16
 
 struct table {
 	FILE *out;
 	const struct result *result;
 	const struct field_list *fields;
+	bool verbose, with_reasons;
 	struct columns columns;
 	size_t widths[ARRAY_SIZE(((struct columns *)0)->items)];
 };
@@ -49,6 +50,11 @@ static bool has_family_after(const struct table *table, size_t i)
 	return i + 1 < table->columns.nr && table->columns.items[i + 1].kind == COLUMN_FAMILY;
 }
 
+static bool is_last(const struct table *table, size_t i)
+{
+	return i + 1 + has_family_after(table, i) == table->columns.nr;
+}
+
 /* The text of column @i for @row, or its heading if that is NULL. */
 static const char *key_text(const struct table *table, size_t i, const struct row *row,
 			    char text[ESCAPED_CELL_SIZE])
@@ -72,11 +78,10 @@ static void measure(struct table *table)
 
 	for (size_t i = 0; i < table->columns.nr; i++) {
 		enum column_kind kind = table->columns.items[i].kind;
-		bool last = i + 1 + has_family_after(table, i) == table->columns.nr;
 		size_t *width = &table->widths[i];
 
 		*width = kind == COLUMN_ADDRESS ? ADDRESS_WIDTH : MIN_KEY_WIDTH;
-		if (kind == COLUMN_TEXT && last)
+		if (kind == COLUMN_TEXT && is_last(table, i) && !result_has_holders(table->result))
 			*width = 0;
 		else if (kind == COLUMN_TEXT || kind == COLUMN_WORD)
 			vec_for_each(row, &table->result->rows)
@@ -94,61 +99,10 @@ static void write_keys(const struct table *table, const struct row *row)
 
 		fputs(i ? "   " : "  ", table->out);
 		if (table->columns.items[i].kind == COLUMN_TEXT)
-			fprintf(table->out, "%s%*s", text, padding, "");
+			fprintf(table->out, "%s%*s", text, row || !is_last(table, i) ? padding : 0,
+				"");
 		else
 			fprintf(table->out, "%*s%s", padding, "", text);
-	}
-}
-
-/* A line for each doubling: finer bars would be too many to take in. */
-static void write_histogram(FILE *out, const struct histogram *histogram)
-{
-	uint64_t counts[1 + NR_BUCKETS / BUCKETS_PER_OCTAVE] = {}, most = 1;
-	unsigned int first = ARRAY_SIZE(counts), last = 0;
-
-	for (unsigned int i = 0; i < histogram->nr; i++) {
-		last = (histogram->first + i + BUCKETS_PER_OCTAVE - 1) / BUCKETS_PER_OCTAVE;
-		first = MIN(first, last);
-		counts[last] += histogram->counts[i];
-		most = MAX(most, counts[last]);
-	}
-	for (unsigned int line = first; line <= last; line++) {
-		unsigned int end = 1 + line * BUCKETS_PER_OCTAVE;
-		uint64_t length = (counts[line] * BAR_WIDTH + most - 1) / most;
-		char from[TIME_TEXT_SIZE], to[TIME_TEXT_SIZE];
-
-		fprintf(out, "\t%12s .. %9s %10" PRIu64 " |",
-			format_time(from, line ? bucket_start(end - BUCKETS_PER_OCTAVE) : 0),
-			format_time(to, bucket_start(end)), counts[line]);
-		for (uint64_t i = 0; i < BAR_WIDTH; i++)
-			fputc(i < length ? '#' : ' ', out);
-		fputs("|\n", out);
-	}
-	fputc('\n', out);
-}
-
-static void write_source(FILE *out, const struct source *source)
-{
-	char function[ESCAPED_CELL_SIZE], file[ESCAPED_CELL_SIZE];
-
-	for (uint32_t i = 0; source && i < source->nr; i++)
-		fprintf(out, "\t\t\t    %s at %s:%d%s\n",
-			text_escape(function, sizeof(function), source->lines[i].function, ""),
-			text_escape(file, sizeof(file), source->lines[i].file, ""),
-			source->lines[i].line, i + 1 < source->nr ? " (inlined)" : "");
-}
-
-/* The whole stack, or else only its caller's source, if that is known. */
-static void write_stack(FILE *out, const struct stack *stack, bool whole)
-{
-	char buffer[CELL_SIZE], text[ESCAPED_CELL_SIZE];
-
-	if (stack && !whole)
-		write_source(out, stack->frames[stack->caller]->source);
-	for (uint32_t i = stack ? stack->shown : 0; stack && whole && i < stack->nr; i++) {
-		fprintf(out, "\t\t\t%#" PRIx64 "  %s\n", stack->frames[i]->address,
-			text_escape(text, sizeof(text), frame_text(stack->frames[i], buffer), ""));
-		write_source(out, stack->frames[i]->source);
 	}
 }
 
@@ -162,12 +116,25 @@ static void write_row(const struct table *table, const struct row *row)
 	write_keys(table, row);
 	if (key_list_has(&table->result->by, KEY_LOCK) && lock && lock->instance)
 		fprintf(table->out, "   %s", text_escape(text, sizeof(text), lock->instance, ""));
+	if (result_has_holders(table->result)) {
+		fputs("   ", table->out);
+		write_holding(table->out, row);
+	}
 	if (row->stats.unfinished)
 		fprintf(table->out, "   [%" PRIu64 " unfinished]", row->stats.unfinished);
 	fputc('\n', table->out);
 	if (key_list_has(&table->result->by, KEY_CALLER))
 		write_stack(table->out, row->subject.stack,
 			    key_list_has(&table->result->by, KEY_STACK));
+	if (key_list_has(&table->result->by, KEY_HOLDER_STACK) &&
+	    key_list_has(&table->result->by, KEY_STACK) && subject_site(&row->subject))
+		fputs("\t\tholder:\n", table->out);
+	if (key_list_has(&table->result->by, KEY_HOLDER_SITE))
+		write_stack(table->out, subject_site(&row->subject),
+			    key_list_has(&table->result->by, KEY_HOLDER_STACK));
+	vec_for_each(reason, &row->stats.reasons)
+		if (table->with_reasons && reason_is_telling(reason, row->stats.total))
+			write_reason(table->out, reason, row->stats.total, table->verbose);
 }
 
 static void write_heading(const struct table *table)
@@ -181,63 +148,10 @@ static void write_heading(const struct table *table)
 	fputs("\n\n", table->out);
 }
 
-static void write_blocked(FILE *out, const struct result *result)
+static void write_rows(FILE *out, const struct result *result, const struct report_options *options,
+		       bool with_reasons)
 {
-	char time[TIME_TEXT_SIZE], comm[ESCAPED_CELL_SIZE];
-
-	if (!result->blocked.nr)
-		return;
-	fprintf(out, "\n=== blocked before tracing, start unknown ===\n\n");
-	fprintf(out, "%12s   %-13s   %10s   %-16s   %s\n\n", "at least", "now", "pid", "comm",
-		"asleep in");
-	vec_for_each(task, &result->blocked) {
-		bool last = task + 1 == result->blocked.items + result->blocked.nr;
-
-		fprintf(out, "%12s   %-13s   %10d   %-16s   %s\n",
-			format_time(time, task->at_least), task->ended ? "woken" : "still blocked",
-			task->thread->pid, text_escape(comm, sizeof(comm), task->thread->comm, ""),
-			task->function);
-		if (last || task[1].stack != task->stack)
-			write_stack(out, task->stack, true);
-	}
-}
-
-/* A few samples say little, and a hundredth of one CPU is not worth a look. */
-static bool spinning_matters(const struct result *result)
-{
-	uint64_t samples = 0;
-
-	vec_for_each(spin, &result->spins)
-		samples += spin->samples;
-	return samples >= MIN_SPIN_SAMPLES &&
-	       result_spin_time(result, samples) >= result->profile->duration / 100;
-}
-
-static void write_spinning(FILE *out, const struct result *result)
-{
-	char time[TIME_TEXT_SIZE], buffer[CELL_SIZE], text[ESCAPED_CELL_SIZE];
-
-	if (!spinning_matters(result))
-		return;
-	fprintf(out, "\n=== untraced spinning (sampled) ===\n\n");
-	fprintf(out, "%12s %10s   %10s   %s\n\n", "est. time", "samples", "type", "caller");
-	vec_for_each(spin, &result->spins) {
-		const struct subject subject = { .stack = spin->stack };
-
-		fprintf(out, "%12s %10" PRIu64 "   %10s   %s\n",
-			format_time(time, result_spin_time(result, spin->samples)), spin->samples,
-			lock_type_name(spin->type),
-			text_escape(text, sizeof(text),
-				    key_placeholder(KEY_CALLER, &subject) ?:
-					    frame_text(subject_caller(&subject), buffer),
-				    ""));
-		write_stack(out, spin->stack, key_list_has(&result->by, KEY_STACK));
-	}
-}
-
-void write_table(FILE *out, const struct result *result, const struct report_options *options)
-{
-	struct table table = { .out = out, .result = result, .fields = &options->fields };
+	struct table table = { out, result, &options->fields, options->verbose, with_reasons };
 
 	columns_of(&table.columns, &result->by, 0);
 	measure(&table);
@@ -248,6 +162,16 @@ void write_table(FILE *out, const struct result *result, const struct report_opt
 		if (options->histograms)
 			write_histogram(out, &row->stats.histogram);
 	}
+}
+
+void write_table(FILE *out, const struct result *result, const struct report_options *options)
+{
+	write_rows(out, result, options, !options->quiet);
+	if (result->sites && result->sites->rows.nr) {
+		fputs("\n=== owner stack trace ===\n\n", out);
+		write_rows(out, result->sites, options, false);
+	}
+	write_slowest(out, result, options->verbose);
 	if (options->quiet)
 		return;
 	write_spinning(out, result);

@@ -17,6 +17,10 @@ static const struct field_info fields[NR_FIELDS] = {
 	[FIELD_SLEEP] = { "sleep", "sleep", "sleep_ns", UNIT_NS },
 	[FIELD_FAILED] = { "failed", "failed", "failed", UNIT_COUNT },
 	[FIELD_UNFINISHED] = { "unfinished", "unfinished", "unfinished", UNIT_COUNT },
+	[FIELD_OBSERVED] = { "observed", "observed", "observed_ns", UNIT_NS },
+	[FIELD_RUNNING] = { "running", "running", "running_ns", UNIT_NS },
+	[FIELD_RUNNABLE] = { "runnable", "runnable", "runnable_ns", UNIT_NS },
+	[FIELD_ASLEEP] = { "asleep", "asleep", "asleep_ns", UNIT_NS },
 };
 
 const struct field_info *field_info(enum field field)
@@ -61,6 +65,14 @@ uint64_t field_value(enum field field, const struct stats *stats)
 		return stats->failed;
 	case FIELD_UNFINISHED:
 		return stats->unfinished;
+	case FIELD_OBSERVED:
+		return stats->observed;
+	case FIELD_RUNNING:
+		return reasons_time(&stats->reasons, STATE_RUNNING);
+	case FIELD_RUNNABLE:
+		return reasons_time(&stats->reasons, STATE_RUNNABLE);
+	case FIELD_ASLEEP:
+		return reasons_time(&stats->reasons, STATE_ASLEEP);
 	case NR_FIELDS:
 		break;
 	}

@@ -18,8 +18,20 @@ enum field {
 	FIELD_SLEEP,
 	FIELD_FAILED,
 	FIELD_UNFINISHED,
+	FIELD_OBSERVED,
+	FIELD_RUNNING,
+	FIELD_RUNNABLE,
+	FIELD_ASLEEP,
 	NR_FIELDS,
 };
+
+/* Whether rows have the field, with holders among their keys or without. */
+static inline bool field_applies(enum field field, bool with_holders)
+{
+	if (field == FIELD_SPIN || field == FIELD_SLEEP)
+		return !with_holders;
+	return field < FIELD_OBSERVED || with_holders;
+}
 
 enum unit {
 	UNIT_COUNT,

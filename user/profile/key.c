@@ -4,10 +4,22 @@
 #include <string.h>
 
 static const char *const names[NR_KEYS] = {
-	[KEY_CALLER] = "caller",   [KEY_STACK] = "stack",     [KEY_TYPE] = "type",
-	[KEY_LOCK] = "lock",	   [KEY_CLASS] = "class",     [KEY_THREAD] = "thread",
-	[KEY_PROCESS] = "process", [KEY_CGROUP] = "cgroup",   [KEY_CPU] = "cpu",
-	[KEY_NODE] = "node",	   [KEY_CONTEXT] = "context",
+	[KEY_CALLER] = "caller",
+	[KEY_STACK] = "stack",
+	[KEY_TYPE] = "type",
+	[KEY_LOCK] = "lock",
+	[KEY_CLASS] = "class",
+	[KEY_THREAD] = "thread",
+	[KEY_PROCESS] = "process",
+	[KEY_CGROUP] = "cgroup",
+	[KEY_CPU] = "cpu",
+	[KEY_NODE] = "node",
+	[KEY_CONTEXT] = "context",
+	[KEY_HOLDER] = "holder",
+	[KEY_HOLDER_PROCESS] = "holder-process",
+	[KEY_HOLDER_CGROUP] = "holder-cgroup",
+	[KEY_HOLDER_SITE] = "holder-site",
+	[KEY_HOLDER_STACK] = "holder-stack",
 };
 
 void key_list_add(struct key_list *list, enum key key)
@@ -16,6 +28,16 @@ void key_list_add(struct key_list *list, enum key key)
 		return;
 	list->keys[list->nr++] = key;
 	list->bits |= KEY_BIT(key);
+}
+
+void key_list_remove(struct key_list *list, enum key key)
+{
+	const struct key_list before = *list;
+
+	*list = (struct key_list){};
+	for_each_key(kept, &before)
+		if (*kept != key)
+			key_list_add(list, *kept);
 }
 
 const char *key_name(enum key key)
@@ -31,10 +53,23 @@ int key_named(const char *name)
 	return -1;
 }
 
+static const char *const interrupts[NR_CONTEXTS] = { NULL, "[softirq]", "[irq]", "[nmi]" };
+
+static const char *holder_placeholder(enum key key, const struct holder *holder)
+{
+	if (!holder)
+		return "[unknown]";
+	if (KEY_BIT(key) & SITE_KEYS)
+		return holder->site ? NULL : "[unknown stack]";
+	if (holder->context != CONTEXT_TASK)
+		return interrupts[holder->context % NR_CONTEXTS];
+	return key == KEY_HOLDER_CGROUP && !holder->cgroup ? "[unknown cgroup]" : NULL;
+}
+
 const char *key_placeholder(enum key key, const struct subject *subject)
 {
-	static const char *const interrupts[NR_CONTEXTS] = { NULL, "[softirq]", "[irq]", "[nmi]" };
-
+	if (KEY_BIT(key) & HOLDER_KEYS)
+		return holder_placeholder(key, subject->holder);
 	if ((KEY_BIT(key) & TASK_KEYS) && subject->context != CONTEXT_TASK)
 		return interrupts[subject->context % NR_CONTEXTS];
 	if (subject->lost & KEY_BIT(key))
@@ -83,6 +118,18 @@ struct key_value key_value(struct profile *profile, enum key key, const struct s
 		return (struct key_value){ { subject->node } };
 	case KEY_CONTEXT:
 		return (struct key_value){ { subject->context } };
+	case KEY_HOLDER:
+		return (struct key_value){ { (uintptr_t)subject->holder->thread } };
+	case KEY_HOLDER_PROCESS:
+		return (struct key_value){ { (uintptr_t)subject->holder->process } };
+	case KEY_HOLDER_CGROUP:
+		return (struct key_value){ { (uintptr_t)subject->holder->cgroup } };
+	case KEY_HOLDER_SITE:
+		return (struct key_value){ { (uintptr_t)stack_caller(subject->holder->site),
+					     subject->holder->site_kind } };
+	case KEY_HOLDER_STACK:
+		return (struct key_value){ { (uintptr_t)shown_part(profile,
+								   subject->holder->site) } };
 	case NR_KEYS:
 		break;
 	}

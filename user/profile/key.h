@@ -11,10 +11,11 @@ struct key_list {
 	uint32_t bits;
 };
 
-#define for_each_key(key, list) \
-	for (const enum key *key = (list)->keys; key < (list)->keys + (list)->nr; key++)
+#define for_each_key(each, list) \
+	for (const enum key *each = (list)->keys; each < (list)->keys + (list)->nr; each++)
 
 void key_list_add(struct key_list *list, enum key key);
+void key_list_remove(struct key_list *list, enum key key);
 
 static inline bool key_list_has(const struct key_list *list, enum key key)
 {

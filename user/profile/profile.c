@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "profile/profile.h"
 
-#include <stdio.h>
-
-#include "base/text.h"
+#include <string.h>
 
 struct profile *profile_new(uint32_t keys)
 {
@@ -19,7 +17,11 @@ void profile_free(struct profile *profile)
 		return;
 	vec_for_each(row, &profile->rows)
 		stats_free(&row->stats);
+	vec_for_each(row, &profile->blame)
+		stats_free(&row->stats);
 	vec_free(&profile->rows);
+	vec_free(&profile->blame);
+	vec_free(&profile->slowest);
 	vec_free(&profile->blocked);
 	vec_free(&profile->spinning.spins);
 	vec_free(&profile->limits);
@@ -29,6 +31,8 @@ void profile_free(struct profile *profile)
 	map_free(&profile->stacks);
 	map_free(&profile->locks);
 	map_free(&profile->tasks);
+	map_free(&profile->holders);
+	map_free(&profile->links);
 	arena_free(&profile->arena);
 	free(profile);
 }
@@ -93,6 +97,16 @@ const struct lock *profile_lock(struct profile *profile, const struct lock *lock
 	return *copy;
 }
 
+const struct holder *profile_holder(struct profile *profile, const struct holder *holder)
+{
+	return intern(profile, &profile->holders, holder, sizeof(*holder));
+}
+
+const struct link *profile_link(struct profile *profile, const struct link *link)
+{
+	return intern(profile, &profile->links, link, sizeof(*link));
+}
+
 const struct task *profile_task(struct profile *profile, uint32_t id, uint64_t birth,
 				const struct task *task)
 {
@@ -120,41 +134,10 @@ void profile_add(struct profile *profile, const struct subject *subject, struct 
 	*stats = (struct stats){};
 }
 
-static uint64_t *sum_at(struct profile *profile, struct map *sums, const void *lock,
-			const void *name)
+void profile_add_blame(struct profile *profile, const struct subject *subject, struct stats *stats)
 {
-	const void *key[] = { lock, name };
-	void **sum = map_at(sums, key, sizeof(key));
-
-	return *sum = *sum ?: arena_alloc(&profile->arena, sizeof(uint64_t));
-}
-
-void profile_name_locks(struct profile *profile)
-{
-	struct map sums = {};
-
-	vec_for_each(row, &profile->rows) {
-		struct lock *lock = (struct lock *)row->subject.lock;
-		const struct frame *caller = subject_caller(&row->subject);
-		uint64_t *sum, *most;
-		const char *name;
-		char text[256];
-
-		if (!lock || (lock->name && !starts_with(lock->name, LOCK_AT)) || !caller ||
-		    !caller->function)
-			continue;
-		snprintf(text, sizeof(text), LOCK_AT "%.*s", (int)strcspn(caller->function, "."),
-			 caller->function);
-		name = profile_string(profile, text);
-		sum = sum_at(profile, &sums, lock, name);
-		most = sum_at(profile, &sums, lock, NULL);
-		*sum += row->stats.total;
-		if (*sum >= *most) {
-			*most = *sum;
-			lock->name = name;
-		}
-	}
-	map_free(&sums);
+	vec_push(&profile->blame, (struct row){ *subject, *stats });
+	*stats = (struct stats){};
 }
 
 const char *failure_name(enum failure failure)
@@ -176,6 +159,7 @@ const char *remark_name(enum remark remark)
 		[REMARK_NO_HISTOGRAM] = "not_in_histogram",
 		[REMARK_CACHE_MISMATCH] = "stack_cache_mismatches",
 		[REMARK_LOST_SAMPLES] = "lost_spin_samples",
+		[REMARK_LOST_JOURNAL] = "lost_holder_events",
 	};
 
 	return names[remark];

@@ -9,89 +9,17 @@
 #pragma once
 
 #include "base/map.h"
-#include "profile/lock_type.h"
+#include "profile/slowest.h"
 #include "profile/stats.h"
-
-/* What rows can be told apart by. */
-enum key {
-	KEY_CALLER,
-	KEY_STACK,
-	KEY_TYPE,
-	KEY_LOCK,
-	KEY_CLASS,
-	KEY_THREAD,
-	KEY_PROCESS,
-	KEY_CGROUP,
-	KEY_CPU,
-	KEY_NODE,
-	KEY_CONTEXT,
-	NR_KEYS,
-};
-
-#define KEY_BIT(key) (1U << (key))
-#define STACK_KEYS   (KEY_BIT(KEY_CALLER) | KEY_BIT(KEY_STACK))
-#define LOCK_KEYS    (KEY_BIT(KEY_LOCK) | KEY_BIT(KEY_CLASS))
-#define TASK_KEYS    (KEY_BIT(KEY_THREAD) | KEY_BIT(KEY_PROCESS) | KEY_BIT(KEY_CGROUP))
-#define ALL_KEYS     (KEY_BIT(NR_KEYS) - 1)
-
-/* Where an address lies in the source: the innermost inlined function first, the real one last. */
-struct source {
-	uint32_t nr;
-	struct source_line {
-		const char *function, *file;
-		int line;
-	} lines[];
-};
-
-struct frame {
-	uint64_t address;
-	uint64_t offset;	     /* within the function */
-	const char *function;	     /* NULL if the address has no name */
-	const char *module;	     /* NULL for the kernel itself */
-	const struct source *source; /* NULL unless it was asked for and found */
-};
-
-/* Innermost first. The frames before @shown are those of the locking functions. */
-struct stack {
-	uint32_t nr, shown, caller;
-	const struct frame *frames[];
-};
-
-/* A lock with no name of its own is called after the function that waits for it most. */
-#define LOCK_AT "lock@"
-
-struct lock {
-	uint64_t address;
-	const char *name;     /* NULL until profile_name_locks(), and then only without symbols */
-	const char *instance; /* which file, process, CPU or zone, as first seen; may be NULL */
-	const char *caches;   /* the names of its slab cache, joined by spaces; may be NULL */
-};
-
-/* A thread, or a process by its first thread. */
-struct task {
-	int32_t pid; /* -1 outside lockstat's pid namespace */
-	const char *comm;
-};
-
-/* Who waited, where and on what. Only the profile's keys are filled in. */
-struct subject {
-	const struct stack *stack; /* NULL if it could not be had */
-	const struct lock *lock;
-	const struct task *thread, *process; /* NULL in interrupts, as is the cgroup */
-	const char *cgroup;
-	uint32_t cpu, node;
-	uint8_t type, context;
-	uint32_t lost; /* keys that were given up for lack of room */
-};
-
-static inline const struct frame *subject_caller(const struct subject *subject)
-{
-	return subject->stack ? subject->stack->frames[subject->stack->caller] : NULL;
-}
 
 struct row {
 	struct subject subject;
 	struct stats stats;
+};
+
+struct rows {
+	struct row *items;
+	size_t nr, room;
 };
 
 /* A task that was asleep in a lock before the source began, so that its start is unknown. */
@@ -128,6 +56,7 @@ enum remark {
 	REMARK_NO_HISTOGRAM,   /* waits that are in their row but not in its histogram */
 	REMARK_CACHE_MISMATCH, /* cached stacks that the unwinder contradicted */
 	REMARK_LOST_SAMPLES,   /* samples of spinning that found no room */
+	REMARK_LOST_JOURNAL,   /* signs of holders that came faster than they were read */
 	NR_REMARKS,
 };
 
@@ -152,9 +81,12 @@ struct cost {
 };
 
 struct profile {
-	uint32_t keys; /* what the source recorded */
+	uint32_t keys;	/* what the source recorded */
+	uint64_t start; /* nanoseconds since 1970 */
 	uint64_t duration;
-	vec(struct row) rows;
+	struct rows rows;
+	struct rows blame; /* the same waiting, split among its holders, if those are keys */
+	struct slowest slowest;
 	vec(struct blocked) blocked;
 	uint64_t failures[NR_FAILURES];
 	uint64_t remarks[NR_REMARKS];
@@ -165,7 +97,7 @@ struct profile {
 		hints; /* the same where the user asked for it, so that it is worth no warning */
 
 	struct arena arena;
-	struct map strings, frames, stacks, locks, tasks;
+	struct map strings, frames, stacks, locks, tasks, holders, links;
 };
 
 struct profile *profile_new(uint32_t keys);
@@ -177,6 +109,8 @@ const struct frame *profile_frame(struct profile *profile, const struct frame *f
 const struct stack *profile_stack(struct profile *profile, const struct frame *const *frames,
 				  uint32_t nr, uint32_t shown, uint32_t caller);
 const struct lock *profile_lock(struct profile *profile, const struct lock *lock);
+const struct holder *profile_holder(struct profile *profile, const struct holder *holder);
+const struct link *profile_link(struct profile *profile, const struct link *link);
 
 /* @source must live as long as the profile that @frame belongs to. */
 void profile_set_source(const struct frame *frame, const struct source *source);
@@ -187,6 +121,7 @@ const struct task *profile_task(struct profile *profile, uint32_t id, uint64_t b
 
 /* Adds a row, which takes over @stats. Rows may repeat a subject. */
 void profile_add(struct profile *profile, const struct subject *subject, struct stats *stats);
+void profile_add_blame(struct profile *profile, const struct subject *subject, struct stats *stats);
 
 /* Gives the locks without a name one after their main caller. Call it once all rows are added. */
 void profile_name_locks(struct profile *profile);

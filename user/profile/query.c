@@ -21,7 +21,7 @@ void field_list_add(struct field_list *list, enum field field)
 uint32_t query_needs(const struct query *query)
 {
 	return query->by.bits | (query->functions.nr ? KEY_BIT(KEY_STACK) : 0) |
-	       (query->lock_names.nr ? KEY_BIT(KEY_LOCK) : 0);
+	       (query->lock_names.nr ? KEY_BIT(KEY_LOCK) : 0) | (query->with_sites ? SITE_KEYS : 0);
 }
 
 static bool stack_passes(const struct query *query, const struct stack *stack)
@@ -57,42 +57,62 @@ static bool names_lock(const char *name, const struct subject *subject)
 	return subject->lock->name && !strcmp(subject->lock->name, name);
 }
 
+static void select_lock(struct map *locks, const struct query *query, const struct subject *subject)
+{
+	const struct lock *lock = subject->lock;
+	bool selected = false;
+
+	if (!lock)
+		return;
+	vec_for_each(range, &query->lock_ranges)
+		selected |= lock->address >= range->start && lock->address < range->end;
+	vec_for_each(name, &query->lock_names)
+		selected |= names_lock(*name, subject);
+	if (selected)
+		*map_at_number(locks, (uintptr_t)lock) = (void *)lock;
+}
+
+static bool filters_locks(const struct query *query)
+{
+	return query->lock_names.nr || query->lock_ranges.nr;
+}
+
 /* "lock@function" takes all waits for a lock that is taken there, so the locks come first. */
 static void select_locks(struct map *locks, const struct query *query,
 			 const struct profile *profile)
 {
-	vec_for_each(row, &profile->rows) {
-		const struct lock *lock = row->subject.lock;
-		bool selected = false;
-
-		if (!lock)
-			continue;
-		vec_for_each(range, &query->lock_ranges)
-			selected |= lock->address >= range->start && lock->address < range->end;
-		vec_for_each(name, &query->lock_names)
-			selected |= names_lock(*name, &row->subject);
-		if (selected)
-			*map_at_number(locks, (uintptr_t)lock) = (void *)lock;
-	}
+	if (!filters_locks(query))
+		return;
+	vec_for_each(row, &profile->rows)
+		select_lock(locks, query, &row->subject);
+	vec_for_each(slow, &profile->slowest)
+		select_lock(locks, query, &slow->subject);
 }
 
-static void group(struct result *result, const struct query *query, struct profile *profile)
+static bool passes(const struct query *query, const struct map *locks,
+		   const struct subject *subject)
 {
-	bool by_lock = query->lock_names.nr || query->lock_ranges.nr;
-	struct map groups = {}, locks = {};
+	return stack_passes(query, subject->stack) &&
+	       (!filters_locks(query) || !subject->lock ||
+		map_get_number(locks, (uintptr_t)subject->lock));
+}
 
-	if (by_lock)
-		select_locks(&locks, query, profile);
-	vec_for_each(row, &profile->rows) {
+static void group(struct result *result, const struct query *query, struct profile *profile,
+		  const struct map *locks)
+{
+	const struct rows *rows = result_has_holders(result) ? &profile->blame : &profile->rows;
+	struct map groups = {};
+
+	vec_for_each(row, rows) {
 		struct subject subject = row->subject;
 		struct key_value values[NR_KEYS];
 		void **number;
 
-		if (!stack_passes(query, subject.stack) ||
-		    (by_lock && subject.lock && !map_get_number(&locks, (uintptr_t)subject.lock)))
+		if (!passes(query, locks, &subject))
 			continue;
-		if ((by_lock && !subject.lock) || (query->functions.nr && !subject.stack))
-			subject = (struct subject){ .lost = ALL_KEYS };
+		if ((filters_locks(query) && !subject.lock) ||
+		    (query->functions.nr && !subject.stack))
+			subject = (struct subject){ .lost = WAITER_KEYS };
 		for (unsigned int i = 0; i < query->by.nr; i++)
 			values[i] = key_value(profile, query->by.keys[i], &subject);
 		number = map_at(&groups, values, query->by.nr * sizeof(*values));
@@ -103,7 +123,6 @@ static void group(struct result *result, const struct query *query, struct profi
 		stats_merge(&result->rows.items[(size_t)*number - 1].stats, &row->stats);
 	}
 	map_free(&groups);
-	map_free(&locks);
 }
 
 /* A row that holds both a wait and the waits inside it counts their common time once. */
@@ -169,16 +188,38 @@ static void group_spins(struct result *result, const struct query *query, struct
 		result->spins.nr = MIN(result->spins.nr, query->limit);
 }
 
+static struct result *query_sites(const struct query *query, struct profile *profile)
+{
+	struct query sites = *query;
+
+	sites.by = (struct key_list){};
+	sites.with_sites = false;
+	key_list_add(&sites.by, KEY_TYPE);
+	key_list_add(&sites.by, KEY_HOLDER_SITE);
+	key_list_add(&sites.by, KEY_HOLDER_STACK);
+	return query_run(&sites, profile);
+}
+
 struct result *query_run(const struct query *query, struct profile *profile)
 {
 	struct result *result = xcalloc(1, sizeof(*result));
+	struct map locks = {};
 
 	result->profile = profile;
 	result->by = query->by;
-	group(result, query, profile);
+	select_locks(&locks, query, profile);
+	group(result, query, profile, &locks);
+	result->slowest.limit = query->nr_slowest;
+	vec_for_each(slow, &profile->slowest)
+		if (passes(query, &locks, &slow->subject))
+			slowest_add(&result->slowest, slow);
+	map_free(&locks);
+	if (query->with_sites)
+		result->sites = query_sites(query, profile);
 	vec_for_each(row, &result->rows) {
 		if (!(query->by.bits & WAIT_KEYS))
 			drop_overlap(&row->stats);
+		reasons_sort(&row->stats.reasons);
 		result->own_time += stats_own_time(&row->stats);
 		result->unfinished += row->stats.unfinished;
 	}
@@ -204,6 +245,8 @@ void result_free(struct result *result)
 	vec_free(&result->rows);
 	vec_free(&result->blocked);
 	vec_free(&result->spins);
+	vec_free(&result->slowest);
+	result_free(result->sites);
 	free(result);
 }
 

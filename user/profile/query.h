@@ -33,7 +33,9 @@ struct range_list {
 struct query {
 	struct key_list by;
 	struct field_list sort; /* largest first */
-	size_t limit;		/* 0 for all rows */
+	size_t nr_slowest;
+	bool with_sites; /* the holders' stacks, beside the rows */
+	size_t limit;	 /* 0 for all rows */
 
 	/* Waits that lost what a filter looks at might have passed, so they stand in [overflow]. */
 	struct string_list functions;  /* parts of names, one of which is in the stack */
@@ -48,15 +50,22 @@ uint32_t query_needs(const struct query *query);
 struct result {
 	const struct profile *profile;
 	struct key_list by;
-	vec(struct row) rows;	     /* a row's subject is that of any one of its waits */
+	struct rows rows;	     /* a row's subject is that of any one of its waits */
 	vec(struct blocked) blocked; /* longest first, and those with one stack together */
 	vec(struct spin) spins;	     /* by caller, or by stack if the rows are; most first */
-	uint64_t own_time;	     /* of all rows, also those beyond the limit */
-	uint64_t unfinished;	     /* likewise */
+	struct slowest slowest;
+	struct result *sites; /* the same waiting by type and holder's stack; may be NULL */
+	uint64_t own_time;    /* of all rows, also those beyond the limit */
+	uint64_t unfinished;  /* likewise */
 };
 
 struct result *query_run(const struct query *query, struct profile *profile);
 void result_free(struct result *result);
+
+static inline bool result_has_holders(const struct result *result)
+{
+	return result->by.bits & HOLDER_KEYS;
+}
 
 /* @ns as a percentage of all the waiting in @result. */
 double result_share(const struct result *result, uint64_t ns);

@@ -3,6 +3,8 @@
 
 #include <sys/param.h>
 
+#include "base/memory.h"
+
 void stats_add_wait(struct stats *stats, const struct span *span)
 {
 	const struct stats one = {
@@ -33,11 +35,15 @@ void stats_merge(struct stats *into, const struct stats *from)
 	into->failed += from->failed;
 	into->unfinished += from->unfinished;
 	histogram_merge(&into->histogram, &from->histogram);
+	into->observed += from->observed;
+	vec_for_each(reason, &from->reasons)
+		reasons_add(&into->reasons, reason);
 }
 
 void stats_free(struct stats *stats)
 {
 	histogram_free(&stats->histogram);
+	vec_free(&stats->reasons);
 }
 
 uint64_t stats_percentile(const struct stats *stats, unsigned int percent)

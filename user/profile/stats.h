@@ -6,6 +6,7 @@
 
 #include "bpf/pairing.h"
 #include "profile/histogram.h"
+#include "profile/reason.h"
 
 /* All zeroes is the empty set. */
 struct stats {
@@ -14,6 +15,10 @@ struct stats {
 	uint64_t overlap, overlap_spin; /* the parts of those that inner waits also report */
 	uint64_t failed, unfinished;	/* parts of @count */
 	struct histogram histogram;
+
+	/* Only where waits are split among their holders: */
+	uint64_t observed; /* the part of @total that is not merely inferred */
+	struct reasons reasons;
 };
 
 void stats_add_wait(struct stats *stats, const struct span *span);

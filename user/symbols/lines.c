@@ -153,15 +153,32 @@ static void add_to_stack(struct line_finder *finder, const struct stack *stack, 
 			add_to_frame(finder, stack->frames[i]);
 }
 
+static void add_to_rows(struct line_finder *finder, const struct result *result)
+{
+	const struct key_list *by = &result->by;
+
+	vec_for_each(row, &result->rows) {
+		if (key_list_has(by, KEY_CALLER))
+			add_to_stack(finder, row->subject.stack, key_list_has(by, KEY_STACK));
+		if (key_list_has(by, KEY_HOLDER_SITE))
+			add_to_stack(finder, subject_site(&row->subject),
+				     key_list_has(by, KEY_HOLDER_STACK));
+		vec_for_each(reason, &row->stats.reasons)
+			add_to_stack(finder, reason->stack, true);
+	}
+}
+
 void add_source_lines(struct profile *profile, const struct result *result,
 		      const struct kernel_identity *kernel, const char *vmlinux)
 {
 	struct line_finder finder = { .profile = profile, .kernel = kernel, .vmlinux = vmlinux };
 	bool whole = key_list_has(&result->by, KEY_STACK);
 
-	vec_for_each(row, &result->rows)
-		if (key_list_has(&result->by, KEY_CALLER))
-			add_to_stack(&finder, row->subject.stack, whole);
+	add_to_rows(&finder, result);
+	if (result->sites)
+		add_to_rows(&finder, result->sites);
+	vec_for_each(slow, &result->slowest)
+		add_to_stack(&finder, slow->subject.stack, true);
 	vec_for_each(spin, &result->spins)
 		add_to_stack(&finder, spin->stack, whole);
 	vec_for_each(task, &result->blocked)

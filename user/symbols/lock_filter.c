@@ -42,7 +42,7 @@ static void suggest(struct suggestions *best, const char *name)
 
 static int refuse(const struct suggestions *best, const char *what, const char *more)
 {
-	return fail(-ENOENT, "-L: no %s is named '%s'. The nearest names are %s, %s and %s%s", what,
+	return fail(-ENOENT, "no %s is named '%s'. The nearest names are %s, %s and %s%s", what,
 		    best->wanted, best->names[0] ?: "none", best->names[1] ?: "none",
 		    best->names[2] ?: "none", more);
 }
@@ -163,7 +163,7 @@ static int resolve(struct lock_namer *namer, const char *value, struct range_lis
 		return unknown_lock(table, value);
 	if (!(address >> 63))
 		return fail(-EINVAL,
-			    "-L: %s is not a kernel address. Give one as 'lockstat -l' prints it",
+			    "%s is not a kernel address. Give one as 'lockstat -l' prints it",
 			    value);
 	vec_push(ranges, (struct range){ address, address + 1 });
 	return 0;
@@ -176,5 +176,23 @@ int resolve_lock_filter(struct lock_namer *namer, const struct string_list *valu
 
 	vec_for_each(value, values)
 		err = err ?: resolve(namer, *value, ranges, names);
+	return err;
+}
+
+int resolve_one_lock(struct lock_namer *namer, const char *value, uint64_t *address)
+{
+	struct string_list names = {};
+	struct range_list ranges = {};
+	int err = resolve(namer, value, &ranges, &names);
+
+	if (!err && ranges.nr == 1)
+		*address = ranges.items[0].start;
+	else if (!err)
+		err = fail(
+			-EINVAL,
+			"%s can be more than one lock. Give the address that 'lockstat -l' prints",
+			value);
+	vec_free(&names);
+	vec_free(&ranges);
 	return err;
 }

@@ -10,3 +10,6 @@
  */
 int resolve_lock_filter(struct lock_namer *namer, const struct string_list *values,
 			struct range_list *ranges, struct string_list *names);
+
+/* For -J, where @value must be an address or a variable. */
+int resolve_one_lock(struct lock_namer *namer, const char *value, uint64_t *address);

@@ -120,3 +120,23 @@ bool waits_for_lock(const struct symtab *table, const struct symbol *symbol)
 	return role_of(symbol) == ROLE_LOCKING && !matches(symbol->name, not_waiting) &&
 	       !symtab_within(table, MARK_LOCK_START, symbol->address);
 }
+
+bool is_part_of_release(const char *function)
+{
+	static const char *const releasing[] = {
+		"*trace*_contended_release",
+		"*trace*_mmap_lock*",
+		"mmap_lock_*trace_*",
+		"*trace*_sched_wak*",
+		"*queued_spin_release*",
+		"*_unlock*",
+		"percpu_up_*",
+		"try_to_wake_up",
+		"*wake_up*",
+		"*_wake_function",
+		"rwsem_*wake",
+		NULL,
+	};
+
+	return function && matches(function, releasing);
+}

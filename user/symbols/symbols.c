@@ -201,21 +201,30 @@ static const struct named_frame *name_frame(struct symbols *symbols, struct prof
 	return *named;
 }
 
+/* How many frames are the tracer's. Naming a BPF program's would have kallsyms read again. */
+static uint32_t count_tracing_frames(const struct symbols *symbols, const __u64 *addresses,
+				     uint32_t nr)
+{
+	nr = MIN(nr, MAX_TRACING_FRAMES);
+	while (nr && role_of(symtab_find(&symbols->base, addresses[nr - 1] - 1)) != ROLE_TRACING)
+		nr--;
+	return nr;
+}
+
 const struct stack *symbols_name_stack(struct symbols *symbols, struct profile *profile,
 				       const __u64 *addresses, uint32_t nr,
 				       const struct stack_shape *shape)
 {
+	uint32_t first = count_tracing_frames(symbols, addresses, nr), caller = first, shown;
 	const struct frame *frames[MAX_FRAMES];
-	uint32_t first = 0, caller = 0, shown;
 
 	nr = MIN(nr, MAX_FRAMES);
-	for (uint32_t i = 0; i < nr; i++) {
+	for (uint32_t i = shape->keep_all ? 0 : first; i < nr; i++) {
 		const struct named_frame *named = name_frame(symbols, profile, addresses[i]);
 
 		frames[i] = named->frame;
-		if (named->role == ROLE_TRACING && i < MAX_TRACING_FRAMES)
-			first = caller = i + 1;
-		else if (named->role == ROLE_LOCKING && i == caller)
+		if (i == caller && (named->role == ROLE_LOCKING ||
+				    (shape->of_release && is_part_of_release(frames[i]->function))))
 			caller++;
 	}
 	if (shape->keep_all) {

@@ -39,6 +39,7 @@ const struct symbol *symbols_find_data(struct symbols *symbols, uint64_t address
 struct stack_shape {
 	uint32_t max_frames; /* counted from the first that is shown */
 	bool keep_all;	     /* show the tracing and locking frames too */
+	bool of_release;     /* it starts in an unlock, or in the wake-up that follows one */
 };
 
 /* Names return addresses, innermost first. Returns NULL if no caller is among them. */

@@ -5,7 +5,8 @@
  * Writing "KIND COUNT MICROSECONDS [DEPTH]" to /proc/lockstage stages that many waits of that
  * length, DEPTH calls deep, and returns when they are over. With a length of 0, a holder that
  * sleeps holds on until "release" is written. Reading gives "KIND COUNT TOTAL MAX FAILED" for each
- * stage since the last read, and the same as "KIND/inner" for the waits within those.
+ * stage since the last read, and the same as "KIND/inner" for the waits within those. The kind
+ * "crowd" is crowd.c's, and is not timed.
  */
 #include <linux/delay.h>
 #include <linux/kthread.h>
@@ -22,7 +23,11 @@
 
 #define PATIENCE (500 * NSEC_PER_MSEC)
 
-enum { TURN_NONE, TURN_OFFERED, TURN_TAKEN };
+enum {
+	TURN_NONE,
+	TURN_OFFERED,
+	TURN_TAKEN
+};
 
 static DECLARE_COMPLETION(released);
 static DEFINE_MUTEX(results_mutex);
@@ -184,6 +189,8 @@ static ssize_t stage_write(struct file *file, const char __user *user, size_t si
 	}
 	if (fields < 3 || stage.depth > 100 || !cpu_online(PARKER_CPU))
 		return -EINVAL;
+	if (!strcmp(name, "crowd"))
+		return run_crowd(stage.count, stage.length * NSEC_PER_USEC) ?: size;
 	stage.kind = kind_named(type_kinds, name) ?: kind_named(place_kinds, name);
 	if (!stage.kind)
 		return -ENOENT;

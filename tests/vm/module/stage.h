@@ -45,6 +45,8 @@ void kinds_exit(void);
 int places_init(void);
 void places_exit(void);
 
+int run_crowd(unsigned int count, u64 length);
+
 void linger_busy(struct stage *stage);
 void linger_asleep(struct stage *stage);
 

@@ -1,0 +1,140 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Incidents in which one task is known to be at fault. */
+#include <err.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "workload.h"
+
+#define NR_QUICK 7
+
+static atomic_bool stop;
+static int file;
+static char *buffer;
+static size_t size;
+static bool starve;
+
+static void *touch(size_t bytes)
+{
+	void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
+			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+
+	if (memory == MAP_FAILED)
+		err(1, "cannot get memory");
+	return memory;
+}
+
+static void be_agent(pid_t victim, int gate)
+{
+	char path[64], text[4096];
+	int fd;
+
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	prctl(PR_SET_NAME, "agent");
+	pin_to_nth_cpu(1);
+	snprintf(path, sizeof(path), "/proc/%d/smaps_rollup", victim);
+	if (read(gate, text, 1) != 1 || (fd = open(path, O_RDONLY)) < 0)
+		err(1, "%s", path);
+	while (pread(fd, text, sizeof(text), 0) > 0)
+		;
+	exit(0);
+}
+
+int run_smaps(int argc, char **argv)
+{
+	pid_t victim = getpid(), agent;
+	int gate[2], number;
+	sigset_t go;
+
+	if (argc < 2 || pipe(gate))
+		errx(2, "give the seconds");
+	agent = fork();
+	if (!agent)
+		be_agent(victim, gate[0]);
+	prctl(PR_SET_NAME, "victim");
+	prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
+	pin_to_nth_cpu(0);
+	touch(1 << 30);
+	sigemptyset(&go);
+	sigaddset(&go, SIGUSR1);
+	sigprocmask(SIG_BLOCK, &go, NULL);
+	printf("%d\n", victim);
+	fflush(stdout);
+	if (agent < 0 || sigwait(&go, &number) || write(gate[1], "", 1) != 1)
+		err(1, "cannot start the agent");
+
+	for (uint64_t end = now_ns() + (uint64_t)(strtod(argv[1], NULL) * 1e9); now_ns() < end;) {
+		munmap(mmap(NULL, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 4096);
+		if (argc > 2)
+			usleep(strtoul(argv[2], NULL, 10) * 1000);
+	}
+	kill(agent, SIGKILL);
+	return wait(NULL) < 0;
+}
+
+static void *be_slow(void *unused)
+{
+	prctl(PR_SET_NAME, "slow");
+	if (starve) {
+		pin_to_nth_cpu(0);
+		setpriority(PRIO_PROCESS, gettid(), 19);
+	}
+	while (!stop)
+		if (read(file, buffer, size) < 0)
+			err(1, "cannot read");
+	return NULL;
+}
+
+static void *be_quick(void *unused)
+{
+	prctl(PR_SET_NAME, "quick");
+	if (starve)
+		pin_to_nth_cpu(1);
+	while (!stop) {
+		lseek(file, 0, SEEK_SET);
+		usleep(100);
+	}
+	return NULL;
+}
+
+static void *be_hog(void *unused)
+{
+	prctl(PR_SET_NAME, "hog");
+	pin_to_nth_cpu(0);
+	while (starve && !stop)
+		;
+	return NULL;
+}
+
+int run_crowd(int argc, char **argv)
+{
+	void *(*parts[NR_QUICK + 2])(void *) = { be_hog, be_slow };
+	pthread_t threads[NR_QUICK + 2];
+
+	if (argc != 3)
+		errx(2, "give the seconds and the MiB");
+	starve = !strcmp(argv[0], "starve");
+	size = strtoul(argv[2], NULL, 10) << 20;
+	buffer = touch(size);
+	file = memfd_create("workload", 0);
+	if (file < 0 || pwrite(file, buffer, size, 0) < 0)
+		err(1, "cannot make a file");
+	for (int i = 0; i < NR_QUICK + 2; i++)
+		if (pthread_create(&threads[i], NULL, parts[i] ?: be_quick, NULL))
+			errx(1, "cannot start a thread");
+	usleep((useconds_t)(strtod(argv[1], NULL) * 1e6));
+	stop = true;
+	for (int i = 0; i < NR_QUICK + 2; i++)
+		pthread_join(threads[i], NULL);
+	return 0;
+}

@@ -1,0 +1,178 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Threads that hammer one lock. */
+#include <err.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/timerfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "workload.h"
+
+#define MAX_THREADS 1024
+
+static atomic_bool stop;
+static int shared_file, shared_pipe[2], timer;
+static const char *thread_name;
+
+/* The file table's spinlock, in alloc_fd() and file_close_fd(). */
+static void step_dup(void)
+{
+	close(dup(shared_file));
+}
+
+/* The mutex of a shared file offset. */
+static void step_offset(void)
+{
+	char byte;
+
+	if (read(shared_file, &byte, 1) != 1)
+		lseek(shared_file, 0, SEEK_SET);
+}
+
+/* The process's siglock. */
+static void step_signal(void)
+{
+	struct sigaction action;
+
+	sigaction(SIGUSR2, NULL, &action);
+}
+
+/* A pipe's mutex. */
+static void step_pipe(void)
+{
+	char byte = 0;
+
+	if (write(shared_pipe[1], &byte, 1) != 1 || read(shared_pipe[0], &byte, 1) != 1)
+		err(1, "pipe");
+}
+
+/* The process's mmap_lock. */
+static void step_mmap(void)
+{
+	munmap(mmap(NULL, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 4096);
+}
+
+/* A timer's wait queue, whose spinlock its interrupt takes too. */
+static void step_timer(void)
+{
+	uint64_t ticks;
+
+	if (read(timer, &ticks, sizeof(ticks)) < 0)
+		timerfd_gettime(timer, &(struct itimerspec){});
+}
+
+/* The locks of the present directory's inode and dentry. */
+static void step_create(void)
+{
+	char name[32];
+
+	snprintf(name, sizeof(name), "workload-%ld", syscall(SYS_gettid));
+	close(creat(name, 0600));
+	unlink(name);
+}
+
+static void *dup_briefly(void *unused)
+{
+	for (int i = 0; i < 100; i++)
+		step_dup();
+	return NULL;
+}
+
+/* Ever new threads, for ever new rows. */
+static void step_churn(void)
+{
+	pthread_t thread;
+
+	if (!pthread_create(&thread, NULL, dup_briefly, NULL))
+		pthread_join(thread, NULL);
+}
+
+static const struct storm {
+	const char *name;
+	void (*step)(void);
+} storms[] = {
+	{ "dup", step_dup },	 { "offset", step_offset }, { "signal", step_signal },
+	{ "pipe", step_pipe },	 { "mmap", step_mmap },	    { "timer", step_timer },
+	{ "churn", step_churn }, { "create", step_create },
+};
+
+static const struct storm *storm;
+
+static void *hammer(void *number)
+{
+	pin_to_nth_cpu((long)number);
+	if (thread_name)
+		prctl(PR_SET_NAME, thread_name);
+	while (!atomic_load_explicit(&stop, memory_order_relaxed))
+		storm->step();
+	return NULL;
+}
+
+static void open_shared_objects(void)
+{
+	const struct itimerspec often = { { 0, 50000 }, { 0, 50000 } };
+
+	shared_file = memfd_create("workload", 0);
+	if (shared_file < 0 || ftruncate(shared_file, 1 << 20) || pipe(shared_pipe))
+		err(1, "cannot make files");
+	if (storm->step != step_timer)
+		return;
+	timer = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK);
+	if (timer < 0 || timerfd_settime(timer, 0, &often, NULL))
+		err(1, "cannot make a timer");
+}
+
+int run_storm(int argc, char **argv)
+{
+	pthread_t threads[MAX_THREADS];
+	double seconds = 1;
+	long nr, delay_ms = 0;
+	bool in_child = false;
+	int option;
+
+	for (storm = storms; strcmp(storm->name, argv[0]) != 0; storm++)
+		if (storm + 1 == storms + sizeof(storms) / sizeof(*storms))
+			errx(2, "no such workload: %s", argv[0]);
+	/* A native spinlock is traced only from its third contender on. */
+	nr = count_cpus() < 4 ? count_cpus() : 4;
+	while ((option = getopt(argc, argv, "n:s:w:fN:")) != -1) {
+		if (option == 'n')
+			nr = strtol(optarg, NULL, 10);
+		else if (option == 's')
+			seconds = strtod(optarg, NULL);
+		else if (option == 'w')
+			delay_ms = strtol(optarg, NULL, 10);
+		else if (option == 'f')
+			in_child = true;
+		else if (option == 'N')
+			thread_name = optarg;
+		else
+			return 2;
+	}
+	if (nr < 1 || nr > MAX_THREADS)
+		errx(2, "from 1 to %d threads", MAX_THREADS);
+
+	usleep(delay_ms * 1000);
+	if (in_child && fork())
+		return wait(NULL) < 0;
+	if (in_child)
+		prctl(PR_SET_PDEATHSIG, SIGKILL);
+	open_shared_objects();
+	for (long i = 0; i < nr; i++)
+		if (pthread_create(&threads[i], NULL, hammer, (void *)i))
+			errx(1, "cannot start a thread");
+	usleep((useconds_t)(seconds * 1e6));
+	stop = true;
+	for (long i = 0; i < nr; i++)
+		pthread_join(threads[i], NULL);
+	return 0;
+}

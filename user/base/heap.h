@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* A priority queue of pointers, least key first. Equal keys come in the order of their pushes. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/memory.h"
+
+/* All zeroes is an empty heap, and vec_free() frees one. */
+struct heap {
+	struct heap_item {
+		uint64_t key, serial;
+		void *value;
+	} * items;
+	size_t nr, room;
+	uint64_t pushes;
+};
+
+void heap_push(struct heap *heap, uint64_t key, void *value);
+
+/* The heap must not be empty for these. */
+void *heap_pop(struct heap *heap);
+
+static inline uint64_t heap_least(const struct heap *heap)
+{
+	return heap->items[0].key;
+}

@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Adding up the shares of waits by row and holder, and naming what they refer to. */
+#pragma once
+
+#include "blame/blame.h"
+#include "profile/profile.h"
+
+/* How the source names its ids. */
+struct ledger_names {
+	void *context;
+	const struct task *(*task)(void *context, const struct task_name *name);
+	const char *(*cgroup)(void *context, uint64_t id);
+	const struct stack *(*stack)(void *context, uint32_t id, enum site_kind kind);
+	const struct lock *(*lock)(void *context, uint64_t address, uint8_t type);
+};
+
+/* Remembers who held up the @nr_slowest longest waits. @profile must outlive it. */
+struct ledger *ledger_new(struct profile *profile, const struct ledger_names *names,
+			  size_t nr_slowest);
+void ledger_free(struct ledger *ledger);
+
+/* Its context is the ledger. */
+blame_receiver ledger_receive;
+
+/*
+ * Adds the blame for @row to the profile. @waits are all that the row has, and those that the
+ * journal missed are charged to nobody.
+ */
+void ledger_close_row(struct ledger *ledger, uint32_t row, const struct subject *subject,
+		      const struct stats *waits);
+
+/* Gives the profile's slowest waits their holders. Their starts are still the journal's. */
+void ledger_explain_slowest(const struct ledger *ledger);

@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Words for the evidence on a holder, and for what it did. */
+#pragma once
+
+#include <stdio.h>
+
+#include "profile/query.h"
+
+/* "observed", "inferred" or "mixed". NULL for the time that is charged to nobody. */
+const char *evidence_name(const struct holder *holder, uint64_t observed, uint64_t total);
+
+static inline const char *row_evidence(const struct row *row)
+{
+	return evidence_name(row->subject.holder, row->stats.observed, row->stats.total);
+}
+
+/* The same for people, with the share that was observed. */
+void write_evidence(FILE *out, uint64_t observed, uint64_t total);
+
+/* As in "observed; 80% running, 20% asleep". */
+void write_holding(FILE *out, const struct row *row);
+
+/* As in "waits for X (mutex), held by Y (pid 7), which waits for ...", without a line end. */
+void write_chain(FILE *out, const struct link *chain);
+
+/* Whether a reason says more than its state, and accounts for enough of @total to be shown. */
+bool reason_is_telling(const struct reason *reason, uint64_t total);

@@ -1,0 +1,174 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "output/json_subjects.h"
+
+#include "output/holding.h"
+
+static json_object *new_source(const struct source *source)
+{
+	json_object *array = js_array();
+
+	for (uint32_t i = 0; i < source->nr; i++) {
+		json_object *line = js_object();
+
+		js_put(line, "function", js_text(source->lines[i].function));
+		js_put(line, "file", js_text(source->lines[i].file));
+		js_put(line, "line", js_number(source->lines[i].line));
+		js_append(array, line);
+	}
+	return array;
+}
+
+static json_object *new_frame(const struct frame *frame, const char *placeholder)
+{
+	json_object *object = js_object();
+
+	js_put(object, "function", js_text(frame ? frame->function : placeholder));
+	js_put(object, "offset", frame && frame->function ? js_number(frame->offset) : NULL);
+	js_put(object, "module", frame ? js_text(frame->module) : NULL);
+	js_put(object, "address", frame ? js_address(frame->address) : NULL);
+	if (frame && frame->source)
+		js_put(object, "source", new_source(frame->source));
+	return object;
+}
+
+json_object *js_stack(const struct stack *stack)
+{
+	json_object *array = js_array();
+
+	for (uint32_t i = stack ? stack->shown : 0; stack && i < stack->nr; i++)
+		js_append(array, new_frame(stack->frames[i], NULL));
+	return array;
+}
+
+static json_object *new_lock(enum key key, const struct subject *subject, const char *placeholder)
+{
+	const struct lock *lock = subject->lock;
+	json_object *object = js_object();
+
+	js_put(object, "name", js_text(lock ? lock->name : placeholder));
+	js_put(object, "type", lock ? js_text(lock_family_name(subject->type)) : NULL);
+	if (key == KEY_CLASS)
+		return object;
+	js_put(object, "address", lock ? js_address(lock->address) : NULL);
+	js_put(object, "instance", lock ? js_text(lock->instance) : NULL);
+	js_put(object, "cache", lock ? js_text(lock->caches) : NULL);
+	return object;
+}
+
+json_object *js_task(const char *id_name, const struct task *task, const char *placeholder)
+{
+	json_object *object = js_object();
+
+	js_put(object, id_name, task && task->pid >= 0 ? js_number(task->pid) : NULL);
+	js_put(object, "comm", js_text(task ? task->comm : placeholder));
+	return object;
+}
+
+static json_object *new_site(const struct subject *subject, const char *placeholder)
+{
+	json_object *object = new_frame(stack_caller(subject_site(subject)), placeholder);
+
+	js_put(object, "kind",
+	       placeholder ? NULL : js_text(site_kind_name(subject->holder->site_kind)));
+	return object;
+}
+
+json_object *js_key(enum key key, const struct subject *subject)
+{
+	const char *placeholder = key_placeholder(key, subject);
+
+	switch (key) {
+	case KEY_CALLER:
+		return new_frame(subject_caller(subject), placeholder);
+	case KEY_STACK:
+		return js_stack(subject->stack);
+	case KEY_TYPE:
+		return js_text(placeholder ?: lock_type_name(subject->type));
+	case KEY_LOCK:
+	case KEY_CLASS:
+		return new_lock(key, subject, placeholder);
+	case KEY_THREAD:
+		return js_task("tid", subject->thread, placeholder);
+	case KEY_PROCESS:
+		return js_task("pid", subject->process, placeholder);
+	case KEY_CGROUP:
+		return js_text(placeholder ?: subject->cgroup);
+	case KEY_CPU:
+		return placeholder ? NULL : js_number(subject->cpu);
+	case KEY_NODE:
+		return placeholder ? NULL : js_number(subject->node);
+	case KEY_CONTEXT:
+		return js_text(placeholder ?: context_name(subject->context));
+	case KEY_HOLDER:
+		return js_task("tid", placeholder ? NULL : subject->holder->thread, placeholder);
+	case KEY_HOLDER_PROCESS:
+		return js_task("pid", placeholder ? NULL : subject->holder->process, placeholder);
+	case KEY_HOLDER_CGROUP:
+		return js_text(placeholder ?: subject->holder->cgroup);
+	case KEY_HOLDER_SITE:
+		return new_site(subject, placeholder);
+	case KEY_HOLDER_STACK:
+		return js_stack(subject_site(subject));
+	case NR_KEYS:
+		break;
+	}
+	return NULL;
+}
+
+json_object *js_histogram(const struct histogram *histogram)
+{
+	json_object *array = js_array();
+
+	for (unsigned int i = 0; i < histogram->nr; i++) {
+		json_object *bucket;
+
+		if (!histogram->counts[i])
+			continue;
+		bucket = js_object();
+		js_put(bucket, "from_ns", js_number(bucket_start(histogram->first + i)));
+		js_put(bucket, "to_ns", js_number(bucket_start(histogram->first + i + 1)));
+		js_put(bucket, "count", js_number(histogram->counts[i]));
+		js_append(array, bucket);
+	}
+	return array;
+}
+
+static json_object *new_chain(const struct link *link)
+{
+	json_object *array = js_array();
+
+	for (; link; link = link->next) {
+		const struct subject subject = { .lock = link->lock,
+						 .holder = link->holder,
+						 .type = link->type };
+		json_object *object = js_object();
+
+		js_put(object, "lock", js_key(KEY_LOCK, &subject));
+		js_put(object, "holder", js_key(KEY_HOLDER, &subject));
+		js_put(object, "evidence", js_text(evidence_name(link->holder, link->observed, 1)));
+		js_put(object, "state", js_text(state_name(link->state)));
+		js_put(object, "stack", js_stack(link->stack));
+		js_append(array, object);
+	}
+	return array;
+}
+
+json_object *js_reason(const struct reason *reason)
+{
+	json_object *object = js_object();
+
+	js_put(object, "wait_ns", js_number(reason->time));
+	js_put(object, "state", js_text(state_name(reason->state)));
+	js_put(object, "stack", js_stack(reason->stack));
+	js_put(object, "chain", new_chain(reason->chain));
+	return object;
+}
+
+json_object *js_reasons(const struct reasons *reasons)
+{
+	json_object *array = js_array();
+
+	vec_for_each(reason, reasons)
+		js_append(array, js_reason(reason));
+	return array;
+}

@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The parts of a profile as JSON. docs/output.md lists their members. */
+#pragma once
+
+#include "output/json_values.h"
+#include "profile/query.h"
+
+json_object *js_stack(const struct stack *stack);
+json_object *js_task(const char *id_name, const struct task *task, const char *placeholder);
+json_object *js_key(enum key key, const struct subject *subject);
+json_object *js_histogram(const struct histogram *histogram);
+json_object *js_reason(const struct reason *reason);
+json_object *js_reasons(const struct reasons *reasons);

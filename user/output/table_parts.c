@@ -1,0 +1,96 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* What stands under a line of the table. */
+#include "output/table_parts.h"
+
+#include <inttypes.h>
+#include <sys/param.h>
+
+#include "base/units.h"
+#include "output/columns.h"
+#include "output/holding.h"
+
+#define BAR_WIDTH    40
+#define BRIEF_FRAMES 4
+
+/* A line for each doubling: finer bars would be too many to take in. */
+void write_histogram(FILE *out, const struct histogram *histogram)
+{
+	uint64_t counts[1 + NR_BUCKETS / BUCKETS_PER_OCTAVE] = {}, most = 1;
+	unsigned int first = ARRAY_SIZE(counts), last = 0;
+
+	for (unsigned int i = 0; i < histogram->nr; i++) {
+		last = (histogram->first + i + BUCKETS_PER_OCTAVE - 1) / BUCKETS_PER_OCTAVE;
+		first = MIN(first, last);
+		counts[last] += histogram->counts[i];
+		most = MAX(most, counts[last]);
+	}
+	for (unsigned int line = first; line <= last; line++) {
+		unsigned int end = 1 + line * BUCKETS_PER_OCTAVE;
+		uint64_t length = (counts[line] * BAR_WIDTH + most - 1) / most;
+		char from[TIME_TEXT_SIZE], to[TIME_TEXT_SIZE];
+
+		fprintf(out, "\t%12s .. %9s %10" PRIu64 " |",
+			format_time(from, line ? bucket_start(end - BUCKETS_PER_OCTAVE) : 0),
+			format_time(to, bucket_start(end)), counts[line]);
+		for (uint64_t i = 0; i < BAR_WIDTH; i++)
+			fputc(i < length ? '#' : ' ', out);
+		fputs("|\n", out);
+	}
+	fputc('\n', out);
+}
+
+static void write_source(FILE *out, const struct source *source)
+{
+	char function[ESCAPED_CELL_SIZE], file[ESCAPED_CELL_SIZE];
+
+	for (uint32_t i = 0; source && i < source->nr; i++)
+		fprintf(out, "\t\t\t    %s at %s:%d%s\n",
+			text_escape(function, sizeof(function), source->lines[i].function, ""),
+			text_escape(file, sizeof(file), source->lines[i].file, ""),
+			source->lines[i].line, i + 1 < source->nr ? " (inlined)" : "");
+}
+
+void write_stack(FILE *out, const struct stack *stack, bool whole)
+{
+	char buffer[CELL_SIZE], text[ESCAPED_CELL_SIZE];
+
+	if (stack && !whole)
+		write_source(out, stack->frames[stack->caller]->source);
+	for (uint32_t i = stack ? stack->shown : 0; stack && whole && i < stack->nr; i++) {
+		fprintf(out, "\t\t\t%#" PRIx64 "  %s\n", stack->frames[i]->address,
+			text_escape(text, sizeof(text), frame_text(stack->frames[i], buffer), ""));
+		write_source(out, stack->frames[i]->source);
+	}
+}
+
+static void write_functions(FILE *out, const struct stack *stack)
+{
+	char buffer[CELL_SIZE], text[ESCAPED_CELL_SIZE];
+	const struct frame *const *frames;
+	uint32_t nr = shown_frames(stack, &frames);
+
+	for (uint32_t i = 0; i < MIN(nr, BRIEF_FRAMES); i++)
+		fprintf(out, " %s %s", i ? "<" : "in",
+			text_escape(text, sizeof(text),
+				    frames[i]->function ?: frame_text(frames[i], buffer), ""));
+}
+
+void write_reason(FILE *out, const struct reason *reason, uint64_t total, bool verbose)
+{
+	const struct link *last = reason->chain;
+
+	fputs("\t\t", out);
+	if (total)
+		fprintf(out, "%.0f%% ", 100.0 * (double)reason->time / (double)total);
+	if (reason->chain)
+		write_chain(out, reason->chain);
+	else
+		fputs(state_name(reason->state), out);
+	while (last && last->next)
+		last = last->next;
+	if (last || !verbose)
+		write_functions(out, last ? last->stack : reason->stack);
+	fputc('\n', out);
+	if (verbose)
+		write_stack(out, reason->stack, true);
+}

@@ -1,0 +1,125 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* The sections that follow the table's rows. */
+#include <inttypes.h>
+
+#include "base/units.h"
+#include "output/columns.h"
+#include "output/holding.h"
+#include "output/table_parts.h"
+
+#define MIN_SPIN_SAMPLES 5
+
+static void write_task(FILE *out, const char *placeholder, const struct task *task)
+{
+	char text[ESCAPED_CELL_SIZE];
+
+	fputs(text_escape(text, sizeof(text), placeholder ?: task->comm, ""), out);
+	if (!placeholder)
+		fprintf(out, " (pid %d)", task->pid);
+}
+
+static void write_slow_holder(FILE *out, const struct slow *slow, bool verbose)
+{
+	const struct holder *holder = slow->subject.holder;
+	char time[TIME_TEXT_SIZE];
+
+	fputs("\t\theld by ", out);
+	write_task(out, key_placeholder(KEY_HOLDER, &slow->subject),
+		   holder ? holder->thread : NULL);
+	if (holder) {
+		fprintf(out, " for %s: ", format_time_short(time, slow->reason.time));
+		write_evidence(out, slow->observed, slow->reason.time);
+	}
+	if (slow->reason.state)
+		fprintf(out, "; mostly %s", state_name(slow->reason.state));
+	fputc('\n', out);
+	if (reason_is_telling(&slow->reason, 0))
+		write_reason(out, &slow->reason, 0, verbose);
+}
+
+static void write_slow(FILE *out, const struct slow *slow)
+{
+	char date[DATE_TEXT_SIZE], time[TIME_TEXT_SIZE], text[ESCAPED_CELL_SIZE];
+	const struct subject *subject = &slow->subject;
+	const struct lock *lock = subject->lock;
+
+	fprintf(out, "%-32s %12s   %10s   %016" PRIx64 "   ",
+		slow->start ? format_date(date, slow->start) : "unknown",
+		format_time(time, slow->length), lock_type_name(subject->type), lock->address);
+	write_task(out, key_placeholder(KEY_THREAD, subject), subject->thread);
+	if (lock->name)
+		fprintf(out, " for %s", text_escape(text, sizeof(text), lock->name, ""));
+	if (lock->instance)
+		fprintf(out, " of %s", text_escape(text, sizeof(text), lock->instance, ""));
+	fprintf(out, "%s%s\n", slow->unfinished ? "   [unfinished]" : "",
+		slow->failed ? "   [failed]" : "");
+	write_stack(out, subject->stack, true);
+}
+
+void write_slowest(FILE *out, const struct result *result, bool verbose)
+{
+	if (!result->slowest.nr)
+		return;
+	fprintf(out, "\n=== slowest waits ===\n\n");
+	fprintf(out, "%-32s %12s   %10s   %16s   %s\n\n", "began", "wait", "type", "address",
+		"waiter and lock");
+	vec_for_each(slow, &result->slowest) {
+		write_slow(out, slow);
+		if (result_has_holders(result))
+			write_slow_holder(out, slow, verbose);
+	}
+}
+
+void write_blocked(FILE *out, const struct result *result)
+{
+	char time[TIME_TEXT_SIZE], comm[ESCAPED_CELL_SIZE];
+
+	if (!result->blocked.nr)
+		return;
+	fprintf(out, "\n=== blocked before tracing, start unknown ===\n\n");
+	fprintf(out, "%12s   %-13s   %10s   %-16s   %s\n\n", "at least", "now", "pid", "comm",
+		"asleep in");
+	vec_for_each(task, &result->blocked) {
+		bool last = task + 1 == result->blocked.items + result->blocked.nr;
+
+		fprintf(out, "%12s   %-13s   %10d   %-16s   %s\n",
+			format_time(time, task->at_least), task->ended ? "woken" : "still blocked",
+			task->thread->pid, text_escape(comm, sizeof(comm), task->thread->comm, ""),
+			task->function);
+		if (last || task[1].stack != task->stack)
+			write_stack(out, task->stack, true);
+	}
+}
+
+/* A few samples say little, and a hundredth of one CPU is not worth a look. */
+static bool spinning_matters(const struct result *result)
+{
+	uint64_t samples = 0;
+
+	vec_for_each(spin, &result->spins)
+		samples += spin->samples;
+	return samples >= MIN_SPIN_SAMPLES &&
+	       result_spin_time(result, samples) >= result->profile->duration / 100;
+}
+
+void write_spinning(FILE *out, const struct result *result)
+{
+	char time[TIME_TEXT_SIZE], buffer[CELL_SIZE], text[ESCAPED_CELL_SIZE];
+
+	if (!spinning_matters(result))
+		return;
+	fprintf(out, "\n=== untraced spinning (sampled) ===\n\n");
+	fprintf(out, "%12s %10s   %10s   %s\n\n", "est. time", "samples", "type", "caller");
+	vec_for_each(spin, &result->spins) {
+		const struct subject subject = { .stack = spin->stack };
+
+		fprintf(out, "%12s %10" PRIu64 "   %10s   %s\n",
+			format_time(time, result_spin_time(result, spin->samples)), spin->samples,
+			lock_type_name(spin->type),
+			text_escape(text, sizeof(text),
+				    key_placeholder(KEY_CALLER, &subject) ?:
+					    frame_text(subject_caller(&subject), buffer),
+				    ""));
+		write_stack(out, spin->stack, key_list_has(&result->by, KEY_STACK));
+	}
+}

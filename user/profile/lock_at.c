@@ -1,0 +1,84 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Calling the locks that have no name after the function that waits for them most. */
+#include <stdio.h>
+
+#include "base/text.h"
+#include "profile/profile.h"
+
+static uint64_t *sum_at(struct profile *profile, struct map *sums, const void *lock,
+			const void *name)
+{
+	const void *key[] = { lock, name };
+	void **sum = map_at(sums, key, sizeof(key));
+
+	return *sum = *sum ?: arena_alloc(&profile->arena, sizeof(uint64_t));
+}
+
+static void vote_on_name(struct profile *profile, struct map *sums, const struct subject *subject,
+			 uint64_t time)
+{
+	const struct frame *caller = subject_caller(subject);
+	struct lock *lock = (struct lock *)subject->lock;
+	uint64_t *sum, *most;
+	const char *name;
+	char text[256];
+
+	if (!lock || (lock->name && !starts_with(lock->name, LOCK_AT)) || !caller ||
+	    !caller->function)
+		return;
+	snprintf(text, sizeof(text), LOCK_AT "%.*s", (int)strcspn(caller->function, "."),
+		 caller->function);
+	name = profile_string(profile, text);
+	sum = sum_at(profile, sums, lock, name);
+	most = sum_at(profile, sums, lock, NULL);
+	*sum += time;
+	if (*sum >= *most) {
+		*most = *sum;
+		lock->name = name;
+	}
+}
+
+/* Of a lock in a chain only the address is known, and the stack on which its waiter slept. */
+static void name_chain(struct profile *profile, struct map *sums, const struct map *by_address,
+		       const struct reason *reason)
+{
+	const struct stack *stack = reason->stack;
+
+	for (const struct link *link = reason->chain; link; link = link->next) {
+		const struct lock *twin = map_get_number(by_address, link->lock->address);
+		struct lock *lock = (struct lock *)link->lock;
+
+		if (twin)
+			lock->name = lock->name ?: twin->name;
+		else
+			vote_on_name(profile, sums, &(struct subject){ stack, lock }, reason->time);
+		stack = link->stack;
+	}
+}
+
+static void name_chains(struct profile *profile, struct map *sums)
+{
+	struct map by_address = {};
+
+	vec_for_each(row, &profile->blame)
+		if (row->subject.lock)
+			*map_at_number(&by_address, row->subject.lock->address) =
+				(void *)row->subject.lock;
+	vec_for_each(row, &profile->blame)
+		vec_for_each(reason, &row->stats.reasons)
+			name_chain(profile, sums, &by_address, reason);
+	map_free(&by_address);
+}
+
+void profile_name_locks(struct profile *profile)
+{
+	struct map sums = {};
+
+	/* These are in the rows too, if those have locks. */
+	vec_for_each(slow, &profile->slowest)
+		vote_on_name(profile, &sums, &slow->subject, 0);
+	vec_for_each(row, &profile->rows)
+		vote_on_name(profile, &sums, &row->subject, row->stats.total);
+	name_chains(profile, &sums);
+	map_free(&sums);
+}

@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Why a holder held on. */
+#pragma once
+
+#include "profile/subject.h"
+
+/* A holder waits for @lock itself, which mostly @holder has, in @state. */
+struct link {
+	const struct lock *lock;
+	const struct holder *holder; /* NULL if unknown */
+	const struct stack *stack;   /* on which that one slept; may be NULL */
+	const struct link *next;
+	uint16_t type, state;
+	uint32_t observed;
+};
+
+struct reason {
+	const struct stack *stack; /* on which it slept; may be NULL */
+	const struct link *chain;  /* NULL unless it waited for a lock */
+	uint64_t time;
+	uint8_t state; /* enum holder_state */
+};
+
+/* All zeroes is an empty list. */
+struct reasons {
+	struct reason *items;
+	size_t nr, room;
+};
+
+/* The list stays short: the smallest reasons give up their stack and chain, but never their time.
+ */
+void reasons_add(struct reasons *reasons, const struct reason *reason);
+
+void reasons_sort(struct reasons *reasons); /* largest first */
+uint64_t reasons_time(const struct reasons *reasons, enum holder_state state);
+
+const char *state_name(enum holder_state state);
+const char *site_kind_name(enum site_kind kind);

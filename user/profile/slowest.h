@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The longest single waits. */
+#pragma once
+
+#include "profile/reason.h"
+
+/* What a slow wait has, whatever the rows have. */
+#define SLOW_KEYS (WAITER_KEYS & ~(KEY_BIT(KEY_CGROUP) | KEY_BIT(KEY_NODE)))
+
+struct slow {
+	struct subject subject; /* its holder is the one who held the lock for most of the wait */
+	uint64_t start;		/* in a finished profile, nanoseconds since 1970 */
+	uint64_t length;
+	struct reason reason; /* that holder's main one, with all of its time */
+	uint64_t observed;    /* the part of that time which is not merely inferred */
+	bool failed, unfinished;
+};
+
+/* Longest first. */
+struct slowest {
+	struct slow *items;
+	size_t nr, room, limit;
+};
+
+/* A wait must be longer than this to get in. */
+uint64_t slowest_floor(const struct slowest *slowest);
+
+void slowest_add(struct slowest *slowest, const struct slow *slow);
