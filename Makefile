@@ -9,17 +9,41 @@ PKG_CONFIG ?= pkg-config
 # Debian keeps bpftool out of users' PATH, and Ubuntu's wrapper knows only the running kernel's.
 BPFTOOL ?= $(lastword bpftool $(wildcard /usr/sbin/bpftool /usr/lib/linux-tools/*/bpftool))
 
-LIBRARIES := libbpf libelf json-c
-ifeq ($(shell $(PKG_CONFIG) --exists libdw && echo yes),yes)
-LIBRARIES += libdw
-LEFT_OUT := user/symbols/no_lines.c
-else
-$(warning libdw was not found, so --lines will do nothing. Install libdw-dev)
-LEFT_OUT := user/symbols/lines.c user/symbols/debug_files.c
-endif
+# Each optional library: its pkg-config name, Debian's package, what it is for, the sources that need
+# it, and what takes their place. WITHOUT='json-c libdw' leaves some out.
+OPTIONAL := json-c libdw sqlite3 libzstd zlib
+json-c.package := libjson-c-dev
+json-c.feature := the formats json, html and trace
+json-c.sources := $(wildcard user/output/*json*.c) user/output/html.c user/output/chrome_trace.c
+libdw.package := libdw-dev
+libdw.feature := --lines
+libdw.sources := user/symbols/lines.c user/symbols/debug_files.c
+libdw.stand-in := user/symbols/no_lines.c
+sqlite3.package := libsqlite3-dev
+sqlite3.feature := saved profiles
+sqlite3.sources := $(wildcard user/files/store_*.c)
+sqlite3.stand-in := user/files/no_store.c
+libzstd.package := libzstd-dev
+libzstd.feature := compressed recordings
+libzstd.sources := user/files/unpacker.c
+libzstd.stand-in := user/files/no_unpacker.c
+zlib.package := zlib1g-dev
+zlib.feature := the format pprof
+zlib.sources := user/output/pprof.c
+
+FOUND := $(foreach library,$(filter-out $(WITHOUT),$(OPTIONAL)),\
+	$(shell $(PKG_CONFIG) --exists $(library) && echo $(library)))
+MISSING := $(filter-out $(FOUND),$(OPTIONAL))
+$(foreach library,$(MISSING),\
+	$(warning building without $($(library).feature). For that, install $($(library).package)))
+LIBRARIES := libbpf libelf $(FOUND)
+LEFT_OUT := $(foreach library,$(FOUND),$($(library).stand-in)) \
+	$(foreach library,$(MISSING),$($(library).sources))
+FEATURES := $(addprefix -DHAVE_,$(shell echo $(FOUND) | tr a-z- A-Z_))
+
 WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wshadow $(if $(WERROR),-Werror)
 CFLAGS ?= -O2 -g
-ALL_CPPFLAGS := -D_GNU_SOURCE -DLOCKSTAT_VERSION='"$(VERSION)"' -I. -Iuser -isystem $(O)/bpf \
+ALL_CPPFLAGS := -D_GNU_SOURCE -DLOCKSTAT_VERSION='"$(VERSION)"' $(FEATURES) -I. -Iuser -isystem $(O)/bpf \
 	$(shell $(PKG_CONFIG) --cflags $(LIBRARIES)) $(CPPFLAGS)
 ALL_CFLAGS := -std=gnu11 -pthread $(WARNINGS) -Wmissing-prototypes -Wno-missing-field-initializers $(CFLAGS) \
 	$(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)
@@ -40,7 +64,7 @@ Q := @
 say = $(if $(findstring s,$(firstword -$(MAKEFLAGS))),,@printf '  %-6s %s\n' $(1) $@)
 endif
 
-.PHONY: all clean
+.PHONY: all clean FORCE
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -56,7 +80,13 @@ $(O)/liblockstat.a: $(filter-out %/main.o,$(OBJECTS))
 
 $(filter $(O)/user/capture/%,$(OBJECTS)): $(SKELETONS)
 
-$(O)/%.o: %.c Makefile
+$(O)/user/output/html.o: $(wildcard user/output/page/*)
+
+# It changes only when a library has come or gone.
+$(O)/features: FORCE
+	$(Q)mkdir -p $(@D) && echo '$(FEATURES)' | cmp -s - $@ || echo '$(FEATURES)' > $@
+
+$(O)/%.o: %.c Makefile $(O)/features
 	$(call say,CC)
 	$(Q)mkdir -p $(@D) && $(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
 

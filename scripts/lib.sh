@@ -55,6 +55,7 @@ need_kernel_tool() {
 }
 
 need_build_tools() {
-	need make gcc libc6-dev clang pkg-config libbpf-dev libelf-dev libdw-dev libjson-c-dev
+	need make gcc libc6-dev clang pkg-config libbpf-dev libelf-dev libdw-dev libjson-c-dev \
+		libsqlite3-dev libzstd-dev zlib1g-dev
 	need_kernel_tool bpftool bpftool
 }

@@ -133,7 +133,7 @@ TEST(a_filter_keeps_what_it_cannot_judge_and_each_bad_wait_counts_once)
 	add_wait(profile, (struct subject){ .lost = WAITER_KEYS }, (struct span){ 1 });
 	profile->failures[FAILURE_CONTENDED] = 3;
 
-	vec_push(&query.functions, "s_re");
+	vec_push(&query.filter.functions, "s_re");
 	result = query_run(&query, profile);
 	assert_int_equal(result->rows.nr, 2);
 	assert_string_equal(key_placeholder(KEY_CALLER, &result->rows.items[0].subject),
@@ -143,7 +143,7 @@ TEST(a_filter_keeps_what_it_cannot_judge_and_each_bad_wait_counts_once)
 	assert_int_equal(profile->failures[FAILURE_DATA], 1);
 	assert_int_equal(profile_bad(profile), 5);
 	assert_int_equal(profile_total(profile), 7);
-	vec_free(&query.functions);
+	vec_free(&query.filter.functions);
 	result_free(result);
 	profile_free(profile);
 }

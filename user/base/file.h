@@ -2,6 +2,7 @@
 /* Reading whole files, also those of /proc, which have no size. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 /*
@@ -10,3 +11,6 @@
  */
 char *read_fd(int fd, size_t limit, size_t *size);
 char *read_file(const char *path, size_t limit, size_t *size);
+
+/* Whether both paths lead to one regular file. */
+bool is_same_file(const char *a, const char *b);

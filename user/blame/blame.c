@@ -7,9 +7,9 @@
 #include "base/map.h"
 #include "base/units.h"
 #include "blame/evidence.h"
+#include "profile/reason.h"
 
 #define BUCKET_BITS 12
-#define MAX_CHAIN   8
 
 /* Who took a lock longer ago than this is no longer taken for a rival. */
 #define RIVALRY (10 * NS_PER_MS)

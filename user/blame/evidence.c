@@ -65,8 +65,10 @@ void saw_owner(struct contest *contest, struct actor *actor, uint64_t now, uint8
 	if (contest->holder == actor) {
 		struct share *share = contest_cut(contest, now);
 
-		contest->grip = contest->grip == GRIP_GUESS ? GRIP_FIRM : contest->grip;
-		share->state = share->state ?: state;
+		if (contest->grip == GRIP_GUESS || !share->state)
+			share->state = state;
+		if (contest->grip == GRIP_GUESS)
+			contest->grip = GRIP_FIRM;
 	} else if (!contest->holder && !is_waiting(actor, contest)) {
 		contest_claim(contest, actor, GRIP_FIRM, STATE_UNKNOWN);
 		contest_cut(contest, now)->state = state;

@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 #include <signal.h>
+#include <sys/utsname.h>
 
 #include "base/units.h"
 #include "capture/blocked.h"
@@ -24,6 +25,8 @@ struct capture {
 	struct sampling *sampling; /* NULL if it is off */
 	struct holders *holders;   /* likewise */
 	uint32_t sample_hz;
+	struct utsname system;
+	struct run run;
 	uint64_t start, waits;
 	struct hook_usage usage_before[NR_HOOKS];
 };
@@ -75,20 +78,21 @@ static void note_limits(struct capture *capture)
 	struct profile *profile = capture->naming.profile;
 
 	if (spinlocks->may_hide_all)
-		vec_push(&profile->limits, spinlocks->unseen);
+		profile_note(profile, NOTE_LIMIT, "%s", spinlocks->unseen);
 	if ((profile->keys & LOCK_KEYS) && !capture->hooks->control->pages.origin)
-		vec_push(
-			&profile->limits,
+		profile_note(
+			profile, NOTE_LIMIT,
 			"this kernel's pages could not be found, so locks in slab objects have no names");
 	if (capture->sample_hz && !capture->hooks->settings.sample_spinning)
-		vec_push(&profile->hints, "untraced spinning is not sampled with -L or --min-wait");
+		profile_note(profile, NOTE_HINT,
+			     "untraced spinning is not sampled with -L or --min-wait");
 	if (!table->symbols.nr)
-		vec_push(
-			&profile->limits,
+		profile_note(
+			profile, NOTE_LIMIT,
 			"without kernel symbols, untraced spinning and tasks that were blocked before tracing cannot be found");
 	if (!capture->hooks->settings.kernel.hardirq_shift)
-		vec_push(
-			&profile->limits,
+		profile_note(
+			profile, NOTE_LIMIT,
 			"this kernel's preempt count cannot be read: softirqs show as [irq], and waits in an interrupt of user space are charged to its task");
 }
 
@@ -134,8 +138,13 @@ struct capture *capture_new(const struct capture_config *config, struct kernel *
 
 	capture->kernel = kernel;
 	capture->sample_hz = config->spin_sample_hz;
+	uname(&capture->system);
+	capture->run = (struct run){ capture->system.nodename, capture->system.release,
+				     kernel->identity.build_id.text, config->command_line,
+				     .min_wait = config->min_wait };
 	capture->naming = (struct naming){
-		.profile = profile_new(config->keys),
+		.profile = profile_new(config->keys | ALWAYS_KEYS),
+		.host = capture->system.nodename,
 		.shape = { config->max_stack, config->stack_skip >= 0 },
 	};
 	if (set_up(capture, config)) {
@@ -181,7 +190,7 @@ int capture_start(struct capture *capture, struct symbols *symbols, struct lock_
 						 capture->sample_hz, capture->naming.profile);
 	for (int hook = 0; hook < NR_HOOKS; hook++)
 		capture->usage_before[hook] = hooks_usage(capture->hooks, hook);
-	capture->naming.profile->start = realtime_ns();
+	capture->run.start = realtime_ns();
 	capture->start = kernel_now(capture->kernel);
 	hooks_set_phase(capture->hooks, PHASE_ON);
 
@@ -253,14 +262,12 @@ static void add_counters(const struct capture *capture, struct profile *profile)
 	profile->remarks[REMARK_SKIPPED_END] += end.recursion_misses;
 	profile->remarks[REMARK_CACHE_MISMATCH] += hooks_counter(hooks, COUNT_CACHE_MISMATCHES);
 	profile->remarks[REMARK_LOST_SAMPLES] += hooks_counter(hooks, COUNT_NO_SAMPLE_SLOT);
-	profile->cost = (struct cost){
-		.waits = hooks_counter(hooks, COUNT_ENDS),
-		.cache_hits = hooks_counter(hooks, COUNT_CACHE_HITS),
-		.cache_misses = hooks_counter(hooks, COUNT_CACHE_MISSES),
-		.cache_checks = hooks_counter(hooks, COUNT_CACHE_CHECKS),
-		.bpf_time = begin.run_time + end.run_time,
-		.timed_waits = end.runs,
-	};
+	profile->costs[COST_WAITS] = hooks_counter(hooks, COUNT_ENDS);
+	profile->costs[COST_CACHE_HITS] = hooks_counter(hooks, COUNT_CACHE_HITS);
+	profile->costs[COST_CACHE_MISSES] = hooks_counter(hooks, COUNT_CACHE_MISSES);
+	profile->costs[COST_CACHE_CHECKS] = hooks_counter(hooks, COUNT_CACHE_CHECKS);
+	profile->costs[COST_BPF_TIME] = begin.run_time + end.run_time;
+	profile->costs[COST_TIMED_WAITS] = end.runs;
 }
 
 static void add_rows(struct capture *capture)
@@ -300,8 +307,12 @@ struct profile *capture_finish(struct capture *capture)
 	open_waits_report(open, &capture->naming, capture->holders, end);
 	if (capture->holders)
 		holders_finish(capture->holders);
-	vec_for_each(slow, &profile->slowest)
-		slow->start += profile->start - capture->start;
+	vec_for_each(slow, &profile->slowest) {
+		slow->start += capture->run.start - capture->start;
+		slow->is_dated = true;
+	}
+	capture->run.duration = profile->duration;
+	profile_add_run(profile, &capture->run);
 	suspects_report(capture->suspects, capture->kernel, &capture->naming, &survey);
 	free(survey.items);
 	if (capture->sampling)

@@ -57,9 +57,9 @@ static void read_tree(struct cgroups *cgroups)
 	fts_close(tree);
 }
 
-struct cgroups *cgroups_new(const struct btf *btf)
+/* Returns the rank of the best hierarchy. */
+static size_t find_mount(struct cgroups *cgroups)
 {
-	struct cgroups *cgroups = xcalloc(1, sizeof(*cgroups));
 	FILE *mounts = setmntent("/proc/self/mounts", "re");
 	size_t best = ARRAY_SIZE(controllers);
 	const struct mntent *mount;
@@ -72,6 +72,23 @@ struct cgroups *cgroups_new(const struct btf *btf)
 	}
 	if (mounts)
 		endmntent(mounts);
+	return best;
+}
+
+bool cgroups_are_mounted(void)
+{
+	struct cgroups *cgroups = xcalloc(1, sizeof(*cgroups));
+	bool found = find_mount(cgroups) < ARRAY_SIZE(controllers);
+
+	cgroups_free(cgroups);
+	return found;
+}
+
+struct cgroups *cgroups_new(const struct btf *btf)
+{
+	struct cgroups *cgroups = xcalloc(1, sizeof(*cgroups));
+	size_t best = find_mount(cgroups);
+
 	if (best == ARRAY_SIZE(controllers)) {
 		log_error(
 			"no cgroup file system is mounted. Mount one: mount -t cgroup2 none /sys/fs/cgroup");

@@ -5,9 +5,12 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 struct btf;
+
+bool cgroups_are_mounted(void);
 
 struct cgroups *cgroups_new(const struct btf *btf);
 void cgroups_free(struct cgroups *cgroups);

@@ -6,10 +6,11 @@
 #include "profile/query.h"
 
 #define DEFAULT_ROWS	  16384
+#define FULL_KEY_ROWS	  131072 /* for a profile that is to be grouped in any way */
+#define FULL_KEY_STACKS	  32768
 #define MAX_ROWS	  4194304
 #define MAX_SLOWEST	  1000
 #define DEFAULT_SAMPLE_HZ 99
-#define DEFAULT_FRAMES	  16
 
 /* Switches that force a fallback or provoke a fault, for tests. All zeroes in normal runs. */
 struct capture_debug {
@@ -33,7 +34,8 @@ struct injection {
 
 struct capture_config {
 	uint32_t keys; /* KEY_BIT()s: what the rows must tell apart */
-	uint32_t nr_rows;
+	const char *command_line;
+	uint32_t nr_rows, nr_stacks;
 	uint32_t max_stack;
 	int stack_skip; /* -1 to drop frames by what they are */
 	enum cache_mode stack_cache;

@@ -65,6 +65,7 @@ static void name_details(struct naming *naming, uint32_t keys, const struct row_
 			 const struct lock_facts *facts, struct subject *subject)
 {
 	keys &= ~subject->lost;
+	subject->host = profile_string(naming->profile, naming->host);
 	subject->cpu = row->cpu;
 	subject->node = row->node;
 	if (keys & LOCK_KEYS)
@@ -99,7 +100,8 @@ struct subject name_row(struct naming *naming, uint32_t id)
 	uint32_t keys = naming->profile->keys;
 
 	if (id == OVERFLOW_ROW)
-		return (struct subject){ .lost = WAITER_KEYS };
+		return (struct subject){ .host = profile_string(naming->profile, naming->host),
+					 .lost = WAITER_KEYS };
 	subject.stack = name_stack(naming, row->stack, SITE_TAKEN);
 	if (id > naming->hooks->settings.nr_rows)
 		subject.lost = WAITER_KEYS & ~COARSE_KEYS;
@@ -137,11 +139,15 @@ struct blocked name_blocked(struct naming *naming, const struct task_survey *tas
 			    const char *function)
 {
 	const struct stack_shape shape = { naming->shape.max_frames, false };
-
-	return (struct blocked){
-		.thread = name_task(naming, &task->thread),
-		.function = profile_string(naming->profile, function),
+	const struct subject subject = {
 		.stack = symbols_name_stack(naming->symbols, naming->profile, task->frames,
 					    task->nr_frames, &shape),
+		.thread = name_task(naming, &task->thread),
+		.process = name_task(naming, &task->process),
+		.cgroup = name_cgroup(naming, task->cgroup),
+		.host = profile_string(naming->profile, naming->host),
+		.cpu = task->cpu,
 	};
+
+	return (struct blocked){ subject, profile_string(naming->profile, function) };
 }

@@ -13,6 +13,7 @@ struct naming {
 	struct lock_namer *locks; /* NULL if they are not asked for */
 	struct cgroups *cgroups;  /* NULL if they are not asked for */
 	const struct hooks *hooks;
+	const char *host;
 	struct stack_shape shape;
 	struct map stacks; /* by id */
 	struct map bare_locks;

@@ -149,12 +149,10 @@ struct sampling *sampling_new(struct hooks *hooks, const struct symtab *table, u
 		return sampling;
 	}
 	profile->spinning.event = NULL;
-	vec_push(&profile->limits,
-		 arena_printf(&profile->arena, "untraced spinning is not sampled: %s. %s",
-			      strerror(-err),
-			      err == -EACCES ?
-				      "Run as root, or set kernel.perf_event_paranoid below 3" :
-				      "Turn this note off with --spin-sample 0"));
+	profile_note(profile, NOTE_LIMIT, "untraced spinning is not sampled: %s. %s",
+		     strerror(-err),
+		     err == -EACCES ? "Run as root, or set kernel.perf_event_paranoid below 3" :
+				      "Turn this note off with --spin-sample 0");
 	return sampling;
 }
 
@@ -176,6 +174,7 @@ void sampling_report(const struct sampling *sampling, struct naming *naming)
 
 		if (!spin.samples)
 			continue;
+		spin.time = spin.samples * NS_PER_SEC / sampling->hz;
 		spin.stack = symbols_name_stack(naming->symbols, profile, entry->stack.frames,
 						entry->stack.nr_frames, &shape);
 		vec_push(&profile->spinning.spins, spin);

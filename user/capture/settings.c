@@ -65,15 +65,17 @@ static void set_sizes(struct settings *settings, const struct capture_config *co
 
 	settings->nr_rows = rows;
 	if ((settings->keys & CAPTURE_STACK) || (config->keys & HOLDER_KEYS))
-		settings->nr_stacks = config->keys & STACK_KEYS ? rows : MAX(rows, DEFAULT_ROWS);
+		settings->nr_stacks = config->keys & STACK_KEYS ?
+					      config->nr_stacks :
+					      MAX(config->nr_stacks, DEFAULT_ROWS);
 	settings->nr_coarse_rows = MIN_COARSE_ROWS;
 	if (settings->nr_stacks && settings->keys != CAPTURE_STACK)
 		settings->nr_coarse_rows += rows / 4;
 	settings->nr_index_slots =
 		power_of_two_from((rows + settings->nr_coarse_rows + settings->nr_stacks) * 3 / 2);
 	/* Not smaller with -M: a wait with no place here would be missing from [overflow] too. */
-	settings->nr_task_slots =
-		power_of_two_from(config->debug.task_slots ?: MAX(rows, MIN_TASK_SLOTS));
+	settings->nr_task_slots = power_of_two_from(config->debug.task_slots ?:
+							    MAX(config->nr_stacks, MIN_TASK_SLOTS));
 	settings->nr_cells =
 		power_of_two_from(config->debug.cells ?: MAX(rows * CELLS_PER_ROW, MIN_CELLS));
 }

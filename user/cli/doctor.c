@@ -156,10 +156,6 @@ int run_doctor(struct options *options)
 	struct utsname system;
 	bool healthy;
 
-	if (options->command) {
-		log_error("doctor runs no command. To trace a command named doctor, put -- first");
-		return EXIT_LOCKSTAT;
-	}
 	if (doctor.messages < 0 || real_stderr < 0 || uname(&system)) {
 		log_error("cannot start the checks: %m. Raise the limit on open files");
 		return EXIT_LOCKSTAT;

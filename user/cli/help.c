@@ -8,7 +8,10 @@
 
 static const char usage[] =
 	"Usage: lockstat [options] [--] [command ...]\n"
-	"       lockstat doctor      what this kernel and these privileges allow\n"
+	"       lockstat -i FILE [options]       report on a saved profile or perf.data\n"
+	"       lockstat diff BEFORE AFTER       compare two files\n"
+	"       lockstat merge --save OUT IN...  add up files from many runs or hosts\n"
+	"       lockstat doctor                  what this kernel and this user allow\n"
 	"\n"
 	"Shows which kernel locks are waited for, where, for how long, and who holds them.\n"
 	"A command is what is traced, with its descendants; with -a, -C, -p, --tid or -G\n"
@@ -23,8 +26,11 @@ static const char examples[] =
 	"  lockstat -d 10 --by lock,caller       which lock, taken where\n"
 	"  lockstat -p 1234 -d 5 -o              who holds that process up, and why\n"
 	"  lockstat -d 1m --min-wait 1ms --hist  how long the long waits are\n"
+	"  lockstat -d 10 -o --save slow.lockstat\n"
+	"  lockstat -i slow.lockstat --output slow.html\n"
 	"\n"
-	"Exit status: the command's, or else 0; 125 if lockstat itself fails.\n";
+	"Exit status: the command's, or else 0; 125 if lockstat itself fails; 1 if\n"
+	"diff --fail-above finds a regression.\n";
 
 static void write_wrapped(FILE *out, const char *text, int column)
 {

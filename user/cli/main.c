@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include <fcntl.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "cli/commands.h"
@@ -8,14 +7,12 @@
 
 typedef int runner(struct options *options);
 
-static const struct {
-	const char *name;
-	runner *run;
-} subcommands[] = {
-	{ "doctor", run_doctor },
+static runner *const runners[NR_MODES] = {
+	[MODE_TRACE] = run_trace, [MODE_FILE] = run_report,   [MODE_MERGE] = run_report,
+	[MODE_DIFF] = run_diff,	  [MODE_DOCTOR] = run_doctor,
 };
 
-static int run(runner *subcommand, struct options *options)
+static int run(struct options *options)
 {
 	int status = 0;
 
@@ -25,7 +22,7 @@ static int run(runner *subcommand, struct options *options)
 	else if (options->version)
 		puts("lockstat " LOCKSTAT_VERSION);
 	else
-		status = subcommand(options);
+		status = runners[options->mode](options);
 	if (!fflush(stdout))
 		return status;
 	log_error("cannot write to stdout: %m. Send it elsewhere");
@@ -42,17 +39,11 @@ static void fill_closed_streams(void)
 
 int main(int argc, char **argv)
 {
-	runner *subcommand = run_trace;
 	struct options options;
 	int status;
 
 	fill_closed_streams();
-	for (size_t i = 0; argc > 1 && i < ARRAY_SIZE(subcommands); i++)
-		if (!strcmp(argv[1], subcommands[i].name))
-			subcommand = subcommands[i].run;
-	if (subcommand != run_trace)
-		argc--, argv++;
-	status = options_parse(&options, argc, argv) ? EXIT_LOCKSTAT : run(subcommand, &options);
+	status = options_parse(&options, argc, argv) ? EXIT_LOCKSTAT : run(&options);
 	options_free(&options);
 	return status;
 }

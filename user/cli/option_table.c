@@ -11,12 +11,12 @@
 #define FIELDS                                                                                            \
 	"contended wait_total wait_max wait_min avg_wait p50 p90 p99 share spin sleep failed unfinished " \
 	"observed running runnable asleep"
-#define KEYS                                                                   \
-	"caller stack type lock class thread process cgroup cpu node context " \
+#define KEYS                                                                        \
+	"caller stack type lock class thread process cgroup cpu node context host " \
 	"holder holder-process holder-cgroup holder-site holder-stack"
 #define TYPES \
 	"spinlock rwlock[:R|:W] rwsem[:R|:W] mutex semaphore rt-mutex rwlock-rt[:R|:W] percpu-rwsem pcpu-sem[:R|:W]"
-#define FORMATS	      "table json csv"
+#define FORMATS	      "table json csv folded pprof html trace"
 #define MAX_SAMPLE_HZ 10000
 #define MAX_SKIP      100
 
@@ -34,7 +34,7 @@ APPLY_DOING(ignore, (void)options)
 APPLY_DOING(set_all_cpus, options->all_cpus = true)
 APPLY_DOING(add_cgroup, vec_push(&options->capture.cgroups, value))
 APPLY_DOING(add_lock, vec_push(&options->locks, value))
-APPLY_DOING(add_function, vec_push(&options->query.functions, value))
+APPLY_DOING(add_function, vec_push(&options->query.filter.functions, value))
 APPLY_DOING(by_owner, options->owners = true)
 APPLY_DOING(by_lock, key_list_add(&options->query.by, KEY_LOCK))
 APPLY_DOING(by_cgroup, key_list_add(&options->query.by, KEY_CGROUP))
@@ -45,6 +45,9 @@ APPLY_DOING(raise_verbosity, options->verbosity++)
 APPLY_DOING(set_vmlinux, options->symbols.vmlinux = value)
 APPLY_DOING(set_kallsyms, options->symbols.kallsyms = value)
 APPLY_DOING(set_lines, options->report.lines = true)
+APPLY_DOING(add_input, vec_push(&options->inputs, value))
+APPLY_DOING(set_save, options->save = value)
+APPLY_DOING(set_force, options->force = true)
 APPLY_DOING(set_help, options->help = true)
 APPLY_DOING(set_version, options->version = true)
 
@@ -198,6 +201,16 @@ APPLY(set_separator)
 		       "a separator without ':', '+' or '.', which occur in the fields";
 }
 
+APPLY(set_fail_above)
+{
+	char *end;
+
+	options->fail_above = strtod(value, &end);
+	return end > value && (!*end || !strcmp(end, "%")) && options->fail_above >= 0 ?
+		       NULL :
+		       "a percentage, such as 10";
+}
+
 APPLY(set_rows)
 {
 	return parse_count(value, 1, MAX_ROWS, &options->capture.nr_rows) ?
@@ -207,6 +220,7 @@ APPLY(set_rows)
 
 APPLY(set_max_stack)
 {
+	options->has_max_stack = true;
 	return parse_count(value, 1, MAX_FRAMES, &options->capture.max_stack) ?
 		       NULL :
 		       "a number from 1 to " stringify(MAX_FRAMES);
@@ -290,6 +304,8 @@ APPLY(add_debug_switch)
 	return "one of the switches in docs/testing.md";
 }
 
+#define REPORTING (MODE_BIT(MODE_TRACE) | MODE_BIT(MODE_FILE) | MODE_BIT(MODE_MERGE))
+
 #define GROUP(heading)            \
 	{                         \
 		.help = (heading) \
@@ -305,11 +321,12 @@ const struct option_spec option_table[] = {
 	  "these processes, and the threads and children that they start" },
 	{ "tid", 0, "LIST", add_tid, true, "these threads" },
 	{ "cgroup-filter", 'G', "LIST", add_cgroup, true, "these cgroups and those below them" },
-	{ "duration", 'd', "TIME", set_duration, false, "stop after TIME: 10, 1.5s, 500ms, 2m" },
+	{ "duration", 'd', "TIME", set_duration, false, "stop after TIME: 10, 1.5s, 500ms, 2m",
+	  LIVE_MODES },
 	{ "spin-sample", 0, "HZ", set_sample_rate, false,
 	  "how often to sample for spinning that fires no tracepoint; 0 for never (default: "
-	  stringify(DEFAULT_SAMPLE_HZ) ")" },
-	{ "use-bpf", 'b', NULL, ignore, false, "trace live; accepted for perf's sake" },
+	  stringify(DEFAULT_SAMPLE_HZ) ")", LIVE_MODES },
+	{ "use-bpf", 'b', NULL, ignore, false, "trace live; accepted for perf's sake", LIVE_MODES },
 
 	GROUP("Which waits"),
 	{ "type-filter", 'Y', "LIST", add_type, true, "lock types: " TYPES },
@@ -325,40 +342,53 @@ const struct option_spec option_table[] = {
 	{ "lock-cgroup", 0, NULL, by_cgroup, false, "as --by cgroup" },
 	{ "lock-owner", 'o', NULL, by_owner, false,
 	  "as --by holder: who held the locks, and why; with -v also their stacks" },
-	{ "field", 'F', "LIST", add_field, true, "columns: " FIELDS },
-	{ "key", 'k', "LIST", add_sort_field, true, "sort by these fields (default: wait_total)" },
+	{ "field", 'F', "LIST", add_field, true, "columns: " FIELDS, REPORTING },
+	{ "key", 'k', "LIST", add_sort_field, true, "sort by these fields (default: wait_total)",
+	  REPORTING },
 	{ "entries", 'E', "N", set_limit, false, "only the first N rows" },
-	{ "hist", 0, NULL, set_histograms, false, "a histogram under each row" },
-	{ "slowest", 0, "N", set_slowest, false, "also list the N longest single waits" },
+	{ "hist", 0, NULL, set_histograms, false, "a histogram under each row", REPORTING },
+	{ "slowest", 0, "N", set_slowest, false, "also list the N longest single waits",
+	  REPORTING },
 
 	GROUP("Output"),
 	{ "format", 0, "F", set_format, false,
 	  "one of: " FORMATS " (default: by the extension of --output, else table)" },
-	{ "field-separator", 'x', "SEP", set_separator, false, "perf's CSV dialect" },
+	{ "field-separator", 'x', "SEP", set_separator, false, "perf's CSV dialect", REPORTING },
 	{ "output", 0, "FILE", set_output, false, "write the report there, not to stdout" },
 	{ "quiet", 'q', NULL, set_quiet, false, "rows only" },
 	{ "verbose", 'v', NULL, raise_verbosity, false,
 	  "stacks and the debug section; twice, libbpf's messages too" },
 
+	GROUP("Files"),
+	{ "save", 0, "FILE", set_save, false, "keep the whole profile, as an SQLite database",
+	  REPORTING },
+	{ "input", 'i', "FILE", add_input, false,
+	  "report on a saved profile or a perf.data file; - is stdin", MODE_BIT(MODE_FILE) },
+	{ "force", 'f', NULL, set_force, false, "read a recording that belongs to another user" },
+	{ "fail-above", 0, "PERCENT", set_fail_above, false,
+	  "in diff: exit with 1 if the waiting has risen by more than that", MODE_BIT(MODE_DIFF) },
+
 	GROUP("Stacks and symbols"),
-	{ "lines", 0, NULL, set_lines, false, "source file, line and inlined frames" },
+	{ "lines", 0, NULL, set_lines, false, "source file, line and inlined frames", REPORTING },
 	{ "max-stack", 0, "N", set_max_stack, false,
 	  "frames to keep (default: " stringify(DEFAULT_FRAMES) ")" },
 	{ "stack-skip", 0, "N", set_stack_skip, false,
 	  "drop N frames, and not the tracing and locking ones" },
 	{ "stack-cache", 0, "MODE", set_stack_cache, false,
-	  "on, off, or check to compare every cached stack with the unwinder's" },
+	  "on, off, or check to compare every cached stack with the unwinder's", LIVE_MODES },
 	{ "vmlinux", 0, "FILE", set_vmlinux, false, "take symbols from this ELF file" },
 	{ "kallsyms", 0, "FILE", set_kallsyms, false,
 	  "take symbols from a copy of /proc/kallsyms, or a System.map" },
 
 	GROUP("Other"),
 	{ "map-nr-entries", 'M', "N", set_rows, false,
-	  "rows and stacks that the kernel has room for (default: " stringify(DEFAULT_ROWS) ")" },
+	  "rows and stacks that the kernel has room for (default: " stringify(DEFAULT_ROWS)
+	  "; more with --save)" },
 	{ "inject-delay", 'J', "TIME@LOCK", add_injection, true,
-	  "hold LOCK for TIME longer, at most 10ms, each time that a traced wait gets it" },
-	{ "force", 'f', NULL, ignore, false, "accepted for perf's sake" },
-	{ "debug", 0, "LIST", add_debug_switch, true, "force fallbacks and faults, for tests" },
+	  "hold LOCK for TIME longer, at most 10ms, each time that a traced wait gets it",
+	  LIVE_MODES },
+	{ "debug", 0, "LIST", add_debug_switch, true, "force fallbacks and faults, for tests",
+	  LIVE_MODES },
 	{ "help", 'h', NULL, set_help, false, "print this help" },
 	{ "version", 0, NULL, set_version, false, "print the version" },
 };

@@ -12,6 +12,7 @@ struct option_spec {
 	const char *(*apply)(struct options *options, const char *value);
 	bool is_list; /* @apply gets one item at a time */
 	const char *help;
+	uint32_t modes; /* in which it is of use; 0 for all */
 };
 
 extern const struct option_spec option_table[];

@@ -11,6 +11,16 @@
 /* getopt's code for an option with no letter is this plus its place in the table. */
 #define FIRST_LONG_CODE 256
 
+#define MAX_COMMAND_LINE 2048
+
+static const struct {
+	const char *subcommand, *phrase;
+} modes[NR_MODES] = {
+	[MODE_TRACE] = { NULL, "when tracing" },   [MODE_FILE] = { NULL, "with -i" },
+	[MODE_MERGE] = { "merge", "in merge" },	   [MODE_DIFF] = { "diff", "in diff" },
+	[MODE_DOCTOR] = { "doctor", "in doctor" },
+};
+
 static int code_of(const struct option_spec *spec)
 {
 	return spec->letter ?: FIRST_LONG_CODE + (int)(spec - option_table);
@@ -68,13 +78,14 @@ static int reject(struct options *options, int code, const char *word)
 	return fail(-EINVAL, "unknown or ambiguous option %s. " SEE_HELP, word);
 }
 
-static int read_arguments(struct options *options, int argc, char **argv)
+static int read_arguments(struct options *options, int argc, char **argv, bool *given)
 {
 	struct option *longs =
 		arena_alloc(&options->arena, (option_table_size + 1) * sizeof(*longs));
 	char *letters = arena_alloc(&options->arena, 2 * option_table_size + sizeof("+:"));
-	/* Stop at the first plain word, and leave the messages to us. */
-	char *letter = stpcpy(letters, "+:");
+	bool takes_files = options->mode == MODE_MERGE || options->mode == MODE_DIFF;
+	/* A command's own options follow its name, so stop there. Leave the messages to us. */
+	char *letter = stpcpy(letters, takes_files ? ":" : "+:");
 	size_t nr = 0;
 	int code;
 
@@ -94,94 +105,64 @@ static int read_arguments(struct options *options, int argc, char **argv)
 
 		if (err)
 			return err;
+		given[spec_of(code) - option_table] = true;
 	}
+	while (takes_files && optind < argc)
+		vec_push(&options->inputs, argv[optind++]);
 	options->command = optind < argc ? argv + optind : NULL;
 	return 0;
 }
 
-static int choose_format(struct options *options)
+static const char *join(struct arena *arena, int argc, char **argv)
 {
-	if (options->report.separator && options->format &&
-	    options->format != format_named("table"))
-		return fail(-EINVAL, "-x is a format of its own. Leave out -x or --format");
-	if (options->report.separator)
-		options->format = format_separated();
-	if (!options->format && options->output)
-		options->format = format_of_file(options->output);
-	options->format = options->format ?: format_named("table");
-	return 0;
+	char line[MAX_COMMAND_LINE] = "lockstat";
+
+	for (size_t i = 1, used = strlen(line); i < (size_t)argc && used < sizeof(line); i++)
+		used += snprintf(line + used, sizeof(line) - used, " %s", argv[i]);
+	return arena_strdup(arena, line);
 }
 
-static int choose_fields(struct options *options)
+static int check_given(struct options *options, const bool *given)
 {
-	static const struct field_list perf_fields = {
-		{ FIELD_CONTENDED, FIELD_WAIT_TOTAL, FIELD_WAIT_MAX, FIELD_AVG_WAIT }, 4
-	};
-	struct field_list *fields = &options->report.fields, *sort = &options->query.sort;
-	bool with_holders = options->query.by.bits & HOLDER_KEYS;
-
-	if (!fields->nr && options->format == format_named("csv"))
-		for (int field = 0; field < NR_FIELDS; field++)
-			if (field_applies(field, with_holders))
-				field_list_add(fields, field);
-	if (!fields->nr)
-		*fields = perf_fields;
-	if (!sort->nr)
-		field_list_add(sort, FIELD_WAIT_TOTAL);
-	for (unsigned int i = 0; i < sort->nr; i++)
-		field_list_add(fields, sort->fields[i]);
-	for (unsigned int i = 0; i < fields->nr; i++)
-		if (!field_applies(fields->fields[i], with_holders))
-			return fail(-EINVAL, "the field '%s' is for rows %s",
-				    field_info(fields->fields[i])->name,
-				    with_holders ? "of waiters. Leave it out, or the holders" :
-						   "of holders. Add -o");
+	for (size_t i = 0; i < option_table_size; i++)
+		if (given[i] && option_table[i].modes &&
+		    !(option_table[i].modes & MODE_BIT(options->mode)))
+			return fail(-EINVAL, "%s is of no use %s. Leave it out",
+				    spec_title(options, &option_table[i]),
+				    modes[options->mode].phrase);
 	return 0;
-}
-
-static void choose_keys(struct options *options)
-{
-	struct key_list *by = &options->query.by;
-
-	if (options->owners && options->threads)
-		key_list_remove(by, KEY_THREAD);
-	if (options->owners)
-		key_list_add(by, KEY_HOLDER);
-	if (!by->nr) {
-		key_list_add(by, KEY_TYPE);
-		key_list_add(by, KEY_CALLER);
-	}
-	/* A line belongs to a caller. */
-	if (options->report.lines && !(by->bits & HOLDER_KEYS)) {
-		key_list_add(by, KEY_TYPE);
-		key_list_add(by, KEY_CALLER);
-	}
-	if (options->report.verbose && key_list_has(by, KEY_CALLER))
-		key_list_add(by, KEY_STACK);
-	if (options->report.verbose && key_list_has(by, KEY_HOLDER_SITE))
-		key_list_add(by, KEY_HOLDER_STACK);
-	options->query.with_sites = (options->report.verbose || options->report.lines) &&
-				    (by->bits & HOLDER_KEYS) && !(by->bits & SITE_KEYS);
 }
 
 int options_parse(struct options *options, int argc, char **argv)
 {
+	bool *given;
 	int err;
 
 	*options = (struct options){
-		.capture = { .nr_rows = DEFAULT_ROWS,
-			     .max_stack = DEFAULT_FRAMES,
+		.capture = { .max_stack = DEFAULT_FRAMES,
 			     .stack_skip = -1,
 			     .spin_sample_hz = DEFAULT_SAMPLE_HZ },
+		.fail_above = -1,
 	};
-	err = read_arguments(options, argc, argv) ?: choose_format(options);
-	if (err)
+	options->capture.command_line = join(&options->arena, argc, argv);
+	for (int mode = 0; argc > 1 && mode < NR_MODES; mode++)
+		if (modes[mode].subcommand && !strcmp(argv[1], modes[mode].subcommand))
+			options->mode = mode;
+	if (options->mode != MODE_TRACE)
+		argc--, argv++;
+
+	given = arena_alloc(&options->arena, option_table_size);
+	err = read_arguments(options, argc, argv, given);
+	if (err || options->help || options->version)
 		return err;
-	options->capture.types = options->capture.types ?: ALL_LOCK_TYPES;
-	options->capture.filters_locks = options->locks.nr;
-	options->report.verbose = options->verbosity;
-	choose_keys(options);
-	return choose_fields(options);
+	if (options->mode == MODE_TRACE && options->inputs.nr)
+		options->mode = MODE_FILE;
+	if (options->command && options->mode != MODE_TRACE)
+		return fail(
+			-EINVAL,
+			"'%s' is not an option, and no command is run %s. To trace a command with a subcommand's name, put -- first",
+			options->command[0], modes[options->mode].phrase);
+	return check_given(options, given) ?: options_settle(options);
 }
 
 void options_free(struct options *options)
@@ -192,17 +173,8 @@ void options_free(struct options *options)
 	vec_free(&options->capture.locks);
 	vec_free(&options->capture.cgroups);
 	vec_free(&options->capture.injections);
-	vec_free(&options->query.functions);
-	vec_free(&options->query.lock_names);
-	vec_free(&options->query.lock_ranges);
+	filter_free(&options->query.filter);
 	vec_free(&options->locks);
+	vec_free(&options->inputs);
 	arena_free(&options->arena);
-}
-
-bool options_trace_command(const struct options *options)
-{
-	const struct capture_config *capture = &options->capture;
-
-	return options->command && !options->all_cpus && !capture->cpus.nr && !capture->pids.nr &&
-	       !capture->tids.nr && !capture->cgroups.nr;
 }

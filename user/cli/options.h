@@ -6,12 +6,33 @@
 #include "output/report.h"
 #include "symbols/symbols.h"
 
+enum mode {
+	MODE_TRACE,
+	MODE_FILE, /* -i */
+	MODE_MERGE,
+	MODE_DIFF,
+	MODE_DOCTOR,
+	NR_MODES,
+};
+
+#define MODE_BIT(mode) (1U << (mode))
+#define FILE_MODES     (MODE_BIT(MODE_FILE) | MODE_BIT(MODE_MERGE) | MODE_BIT(MODE_DIFF))
+#define LIVE_MODES     (MODE_BIT(NR_MODES) - 1 - FILE_MODES)
+
 struct options {
+	enum mode mode;
 	struct capture_config capture;
 	struct query query;
 	struct report_options report;
 	struct symbol_sources symbols;
 	struct string_list locks; /* the values of -L, which only symbols can resolve */
+
+	uint32_t optional_keys; /* of the query's, those that nobody asked for by name */
+
+	struct string_list inputs;
+	const char *save;  /* may be NULL */
+	double fail_above; /* negative for never */
+	bool force, has_max_stack;
 
 	const struct format *format;
 	const char *output; /* NULL for stdout */
@@ -25,9 +46,16 @@ struct options {
 	struct arena arena;
 };
 
-/* The options point into @argv. Free them even if parsing fails. */
+/* The first word may be a subcommand. The options point into @argv. Free them even if parsing
+ * fails. */
 int options_parse(struct options *options, int argc, char **argv);
 void options_free(struct options *options);
 
 /* Whether the command is what is traced, and does not only set the duration. */
 bool options_trace_command(const struct options *options);
+
+/* What the source must tell apart, if it can. */
+uint32_t options_keys(const struct options *options);
+
+/* Fills in what was left open, and refuses what does not go together. Parsing ends with it. */
+int options_settle(struct options *options);

@@ -2,15 +2,15 @@
 #include <pthread.h>
 
 #include "base/units.h"
+#include "capture/cgroups.h"
 #include "cli/commands.h"
-#include "cli/destination.h"
+#include "cli/delivery.h"
 #include "cli/watch.h"
-#include "symbols/lines.h"
 #include "symbols/lock_filter.h"
 
 struct trace {
 	struct options *options;
-	struct destination destination;
+	struct delivery delivery;
 	struct command child, *command; /* NULL if there is none */
 	struct kernel *kernel;
 	struct symbols *symbols;
@@ -27,7 +27,8 @@ static int prepare_command(struct trace *trace, const sigset_t *mask)
 	if (!options->command)
 		return 0;
 	err = command_prepare(&trace->child, options->command, mask,
-			      options->format->for_machines && trace->destination.is_stdout);
+			      (options->format->traits & FOR_MACHINES) &&
+				      trace->delivery.destination.is_stdout);
 	if (err)
 		return err;
 	trace->command = &trace->child;
@@ -48,9 +49,9 @@ static int prepare_locks(struct trace *trace)
 		return err;
 	trace->namer = lock_namer_new(&view, trace->symbols);
 	err = resolve_lock_filter(trace->namer, &options->locks, &ranges,
-				  &options->query.lock_names);
-	if (options->query.lock_names.nr)
-		options->query.lock_ranges = ranges;
+				  &options->query.filter.lock_names);
+	if (options->query.filter.lock_names.nr)
+		options->query.filter.lock_ranges = ranges;
 	else
 		options->capture.locks = ranges;
 	vec_for_each(injection, &options->capture.injections)
@@ -76,6 +77,16 @@ static void *read_symbols(void *context)
 	return NULL;
 }
 
+/* Cgroups that nobody has asked for by name are no reason to fail. */
+static uint32_t choose_keys(const struct options *options)
+{
+	uint32_t asked = query_needs(&options->query) & ~options->optional_keys;
+	uint32_t keys = options_keys(options);
+	uint32_t spare = keys & ~asked & (KEY_BIT(KEY_CGROUP) | KEY_BIT(KEY_HOLDER_CGROUP));
+
+	return spare && !cgroups_are_mounted() ? keys & ~spare : keys;
+}
+
 static int prepare_capture(struct trace *trace)
 {
 	struct options *options = trace->options;
@@ -87,8 +98,8 @@ static int prepare_capture(struct trace *trace)
 		return -EINVAL;
 
 	/* Reading kallsyms takes as long as loading the hooks, but locks need symbols first. */
-	options->symbols.optional = !(query_needs(&options->query) & (STACK_KEYS | SITE_KEYS));
-	with_locks = options->locks.nr || (options->query.by.bits & (LOCK_KEYS | HOLDER_KEYS)) ||
+	options->symbols.optional = !(options_keys(options) & (STACK_KEYS | SITE_KEYS));
+	with_locks = options->locks.nr || (options_keys(options) & (LOCK_KEYS | HOLDER_KEYS)) ||
 		     options->capture.nr_slowest || options->capture.injections.nr;
 	in_parallel = !with_locks && !pthread_create(&reader, NULL, read_symbols, trace);
 	if (!in_parallel) {
@@ -96,7 +107,7 @@ static int prepare_capture(struct trace *trace)
 		if (!trace->symbols || (with_locks && prepare_locks(trace)))
 			return -EINVAL;
 	}
-	options->capture.keys = query_needs(&options->query);
+	options->capture.keys = choose_keys(options);
 	trace->capture = capture_new(&options->capture, trace->kernel);
 	if (in_parallel)
 		pthread_join(reader, NULL);
@@ -107,25 +118,17 @@ static int report(struct trace *trace)
 {
 	const struct options *options = trace->options;
 	struct profile *profile = capture_finish(trace->capture);
-	struct result *result;
 	int err;
 
 	if (!profile)
 		return -EIO;
-	if (options->query.lock_names.nr && profile->failures[FAILURE_DATA])
-		vec_push(
-			&profile->hints,
+	if (options->query.filter.lock_names.nr && profile->failures[FAILURE_DATA])
+		profile_note(
+			profile, NOTE_HINT,
 			"[overflow] may hold other locks than those of -L, as a name needs a row for every lock. Raise -M, add -Y, or give an address");
 	watch_allow_stops(true);
-	result = query_run(&options->query, profile);
-	if (options->report.lines)
-		add_source_lines(profile, result, &trace->kernel->identity,
-				 options->symbols.vmlinux);
-	report_write(destination_begin(&trace->destination), options->format, result,
-		     &options->report);
-	err = destination_close(&trace->destination);
+	err = deliver(&trace->delivery, profile, true);
 	watch_allow_stops(false);
-	result_free(result);
 	profile_free(profile);
 	return err;
 }
@@ -152,15 +155,17 @@ int run_trace(struct options *options)
 	int status = EXIT_LOCKSTAT;
 	sigset_t mask;
 
-	if (destination_open(&trace.destination, options->output))
+	if (delivery_open(&trace.delivery, options)) {
+		delivery_close(&trace.delivery);
 		return status;
+	}
 	watch_block_signals(&mask);
 	if (!prepare_command(&trace, &mask) && !prepare_capture(&trace))
 		status = trace_and_report(&trace);
 
 	if (trace.command)
 		command_abandon(trace.command);
-	destination_abandon(&trace.destination);
+	delivery_close(&trace.delivery);
 	/* Last, since detaching needs every CPU to answer, and one may be stuck on a spinlock. */
 	capture_free(trace.capture);
 	lock_namer_free(trace.namer);

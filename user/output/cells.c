@@ -3,6 +3,8 @@
 
 #include <inttypes.h>
 
+#include "output/columns.h"
+
 void write_plain_field(FILE *out, const struct result *result, enum field field,
 		       const struct stats *stats)
 {
@@ -21,4 +23,31 @@ void write_plain_histogram(FILE *out, const struct histogram *histogram)
 			fprintf(out, "%s%" PRIu64 "-%" PRIu64 ":%" PRIu64, i ? " " : "",
 				bucket_start(histogram->first + i),
 				bucket_start(histogram->first + i + 1), histogram->counts[i]);
+}
+
+void write_quoted_part(FILE *out, const char *text)
+{
+	for (; *text; text++) {
+		if (*text == '"')
+			fputc('"', out);
+		fputc(*text, out);
+	}
+}
+
+void write_csv_text(FILE *out, const char *raw)
+{
+	char text[ESCAPED_CELL_SIZE];
+	char first = raw[strspn(raw, " ")];
+	/* A spreadsheet would run it as a formula. Tabs and returns are escaped anyway. */
+	bool formula = first && strchr("=+-@", first);
+	bool quoted;
+
+	/* Where the semicolon is the list separator, one would start a cell of the name's choosing.
+	 */
+	text_escape(text, sizeof(text), raw, ";");
+	quoted = strpbrk(text, ",\"");
+	fprintf(out, "%s%s", quoted ? "\"" : "", formula ? "'" : "");
+	write_quoted_part(out, text);
+	if (quoted)
+		fputc('"', out);
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* What the two CSV formats have in common. */
+/* What the CSV formats have in common. */
 #pragma once
 
 #include "output/report.h"
@@ -10,3 +10,9 @@ void write_plain_field(FILE *out, const struct result *result, enum field field,
 
 /* "FROM-TO:COUNT" for each bucket with waits, joined by spaces. TO is not included. */
 void write_plain_histogram(FILE *out, const struct histogram *histogram);
+
+/* For RFC 4180: a whole cell, and text within one that is quoted. */
+#define CSV_LINE_END "\r\n"
+
+void write_csv_text(FILE *out, const char *raw);
+void write_quoted_part(FILE *out, const char *text);

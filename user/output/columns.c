@@ -16,6 +16,15 @@ const char *frame_text(const struct frame *frame, char buffer[CELL_SIZE])
 	return buffer;
 }
 
+const char *start_text(const struct slow *slow, char buffer[DATE_TEXT_SIZE])
+{
+	if (slow->is_dated)
+		return format_date(buffer, slow->start);
+	snprintf(buffer, DATE_TEXT_SIZE, "%llu.%06llu", slow->start / NS_PER_SEC,
+		 slow->start % NS_PER_SEC / NS_PER_US);
+	return buffer;
+}
+
 uint32_t shown_frames(const struct stack *stack, const struct frame *const **frames)
 {
 	*frames = stack ? stack->frames + stack->shown : NULL;
@@ -157,6 +166,11 @@ static const char *site_cell(const struct subject *subject, char buffer[CELL_SIZ
 		       frame_text(stack_caller(subject->holder->site), buffer);
 }
 
+static const char *host_cell(const struct subject *subject, char buffer[CELL_SIZE])
+{
+	return key_label(KEY_HOST, subject, buffer);
+}
+
 static const struct column key_columns[NR_KEYS][4] = {
 	[KEY_CALLER] = { { "caller", "caller", COLUMN_TEXT, caller_cell },
 			 { "source", "source", COLUMN_SOURCE, source_cell } },
@@ -175,6 +189,7 @@ static const struct column key_columns[NR_KEYS][4] = {
 	[KEY_CPU] = { { "cpu", "cpu", COLUMN_WORD, cpu_cell } },
 	[KEY_NODE] = { { "node", "node", COLUMN_WORD, node_cell } },
 	[KEY_CONTEXT] = { { "context", "context", COLUMN_WORD, context_cell } },
+	[KEY_HOST] = { { "host", "host", COLUMN_TEXT, host_cell } },
 	[KEY_HOLDER] = { { "pid", "holder_tid", COLUMN_NUMBER, holder_tid_cell },
 			 { "owner", "holder", COLUMN_TEXT, holder_cell } },
 	[KEY_HOLDER_PROCESS] = { { "pid", "holder_pid", COLUMN_NUMBER, holder_pid_cell },

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/text.h"
+#include "base/units.h"
 #include "profile/query.h"
 
 /* Enough for a cgroup's path, which is the longest. */
@@ -40,6 +41,9 @@ void columns_of_slow(struct columns *columns, bool with_holder);
 
 /* "function+0x3f", with " [module]" if it is in one, or else the bare address. */
 const char *frame_text(const struct frame *frame, char buffer[CELL_SIZE]);
+
+/* A date, or else the seconds of the source's clock. */
+const char *start_text(const struct slow *slow, char buffer[DATE_TEXT_SIZE]);
 
 /* The frames to list for @stack, which may be NULL. Returns how many. */
 uint32_t shown_frames(const struct stack *stack, const struct frame *const **frames);

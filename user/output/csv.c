@@ -4,36 +4,6 @@
 #include "output/columns.h"
 #include "output/holding.h"
 
-#define LINE_END "\r\n"
-
-/* Inside a quoted cell. */
-static void write_quoted_part(FILE *out, const char *text)
-{
-	for (; *text; text++) {
-		if (*text == '"')
-			fputc('"', out);
-		fputc(*text, out);
-	}
-}
-
-static void write_text(FILE *out, const char *raw)
-{
-	char text[ESCAPED_CELL_SIZE];
-	char first = raw[strspn(raw, " ")];
-	/* A spreadsheet would run it as a formula. Tabs and returns are escaped anyway. */
-	bool formula = first && strchr("=+-@", first);
-	bool quoted;
-
-	/* Where the semicolon is the list separator, one would start a cell of the name's choosing.
-	 */
-	text_escape(text, sizeof(text), raw, ";");
-	quoted = strpbrk(text, ",\"");
-	fprintf(out, "%s%s", quoted ? "\"" : "", formula ? "'" : "");
-	write_quoted_part(out, text);
-	if (quoted)
-		fputc('"', out);
-}
-
 static void write_stack(FILE *out, const struct stack *stack)
 {
 	const struct frame *const *frames = NULL;
@@ -68,7 +38,7 @@ static void write_row(FILE *out, const struct result *result, const struct row *
 		else if (columns->items[i].kind == COLUMN_NUMBER)
 			fputs(*cell == '-' ? "" : cell, out);
 		else if (columns->items[i].kind != COLUMN_ADDRESS)
-			write_text(out, cell);
+			write_csv_text(out, cell);
 	}
 	if (key_list_has(&result->by, KEY_STACK))
 		write_stack(out, row->subject.stack);
@@ -80,7 +50,7 @@ static void write_row(FILE *out, const struct result *result, const struct row *
 		fputc(',', out);
 		write_plain_histogram(out, &row->stats.histogram);
 	}
-	fputs(LINE_END, out);
+	fputs(CSV_LINE_END, out);
 }
 
 void write_csv(FILE *out, const struct result *result, const struct report_options *options)
@@ -94,7 +64,7 @@ void write_csv(FILE *out, const struct result *result, const struct report_optio
 				field_info(options->fields.fields[i])->machine_name);
 		for (size_t i = 0; i < columns.nr; i++)
 			fprintf(out, ",%s", columns.items[i].machine_name);
-		fprintf(out, "%s%s%s%s" LINE_END,
+		fprintf(out, "%s%s%s%s" CSV_LINE_END,
 			key_list_has(&result->by, KEY_STACK) ? ",stack" : "",
 			key_list_has(&result->by, KEY_HOLDER_STACK) ? ",holder_stack" : "",
 			result_has_holders(result) ? ",evidence" : "",

@@ -9,7 +9,8 @@ static bool is_wanted(const struct profile *profile, const struct report_options
 {
 	return options->verbose || profile_bad(profile) || profile->remarks[REMARK_SKIPPED_BEGIN] ||
 	       profile->remarks[REMARK_SKIPPED_END] || profile->remarks[REMARK_NO_HISTOGRAM] ||
-	       profile->remarks[REMARK_CACHE_MISMATCH] || profile->remarks[REMARK_LOST_JOURNAL];
+	       profile->remarks[REMARK_CACHE_MISMATCH] || profile->remarks[REMARK_LOST_JOURNAL] ||
+	       profile->remarks[REMARK_LOST_RECORDS];
 }
 
 static double percent_of(uint64_t part, uint64_t whole)
@@ -22,22 +23,23 @@ double bad_percent(const struct profile *profile)
 	return percent_of(profile_bad(profile), profile_total(profile));
 }
 
-double cache_hit_percent(const struct cost *cost)
+double cache_hit_percent(const uint64_t *costs)
 {
-	return percent_of(cost->cache_hits, cost->cache_hits + cost->cache_misses);
+	return percent_of(costs[COST_CACHE_HITS],
+			  costs[COST_CACHE_HITS] + costs[COST_CACHE_MISSES]);
 }
 
-static void write_cost(FILE *out, const struct cost *cost)
+static void write_cost(FILE *out, const uint64_t *costs)
 {
 	char time[TIME_TEXT_SIZE];
 
-	fprintf(out, "cost of tracing\n %24s: %" PRIu64 "\n", "waits handled", cost->waits);
+	fprintf(out, "cost of tracing\n %24s: %" PRIu64 "\n", "waits handled", costs[COST_WAITS]);
 	fprintf(out, " %24s: %.2f %%, %" PRIu64 " checked\n", "stack cache hits",
-		cache_hit_percent(cost), cost->cache_checks);
-	if (cost->timed_waits)
+		cache_hit_percent(costs), costs[COST_CACHE_CHECKS]);
+	if (costs[COST_TIMED_WAITS])
 		fprintf(out, " %24s: %s, %" PRIu64 " ns a wait\n", "BPF time",
-			format_time_short(time, cost->bpf_time),
-			cost->bpf_time / cost->timed_waits);
+			format_time_short(time, costs[COST_BPF_TIME]),
+			costs[COST_BPF_TIME] / costs[COST_TIMED_WAITS]);
 	else
 		fprintf(out, " %24s: not measured; see kernel.bpf_stats_enabled\n", "BPF time");
 }
@@ -61,7 +63,7 @@ void write_debug_section(FILE *out, const struct profile *profile,
 	for (int i = 0; i < NR_REMARKS; i++)
 		fprintf(out, " %24s: %" PRIu64 "\n", remark_name(i), profile->remarks[i]);
 	if (options->verbose)
-		write_cost(out, &profile->cost);
+		write_cost(out, profile->costs);
 }
 
 void write_debug_lines(FILE *out, const struct profile *profile,
@@ -84,8 +86,8 @@ void write_debug_lines(FILE *out, const struct profile *profile,
 	if (!options->verbose)
 		return;
 	fprintf(out, "# cost: waits_handled=%" PRIu64 "%s cache_hit_percent=%.2f",
-		profile->cost.waits, separator, cache_hit_percent(&profile->cost));
-	if (profile->cost.timed_waits)
-		fprintf(out, "%s bpf_time_ns=%" PRIu64, separator, profile->cost.bpf_time);
+		profile->costs[COST_WAITS], separator, cache_hit_percent(profile->costs));
+	if (profile->costs[COST_TIMED_WAITS])
+		fprintf(out, "%s bpf_time_ns=%" PRIu64, separator, profile->costs[COST_BPF_TIME]);
 	fputc('\n', out);
 }

@@ -11,4 +11,4 @@ void write_debug_lines(FILE *out, const struct profile *profile,
 		       const struct report_options *options); /* for -x */
 
 double bad_percent(const struct profile *profile);
-double cache_hit_percent(const struct cost *cost);
+double cache_hit_percent(const uint64_t *costs);

@@ -6,20 +6,17 @@
 #include "output/holding.h"
 #include "output/json_subjects.h"
 
-#define FORMAT_VERSION 1
-
 static json_object *new_slowest(const struct result *result)
 {
-	static const enum key keys[] = { KEY_TYPE, KEY_LOCK,	KEY_THREAD, KEY_PROCESS,
-					 KEY_CPU,  KEY_CONTEXT, KEY_CALLER, KEY_STACK };
+	static const enum key keys[] = { KEY_TYPE,    KEY_LOCK,	  KEY_THREAD, KEY_PROCESS, KEY_CPU,
+					 KEY_CONTEXT, KEY_CALLER, KEY_STACK,  KEY_HOST };
 	json_object *array = js_array();
 	char date[DATE_TEXT_SIZE];
 
 	vec_for_each(slow, &result->slowest) {
 		json_object *object = js_object();
 
-		js_put(object, "start",
-		       slow->start ? js_text(format_date(date, slow->start)) : NULL);
+		js_put(object, "start", js_text(start_text(slow, date)));
 		js_put(object, "wait_ns", js_number(slow->length));
 		js_put(object, "failed", must(json_object_new_boolean(slow->failed)));
 		js_put(object, "unfinished", must(json_object_new_boolean(slow->unfinished)));
@@ -48,7 +45,7 @@ static json_object *new_row(const struct result *result, const struct row *row, 
 		if (!field_applies(field, result_has_holders(result)))
 			continue;
 		js_put(object, info->machine_name,
-		       info->unit == UNIT_SHARE ? js_percent(result_share(result, value)) :
+		       info->unit == UNIT_SHARE ? js_decimal(result_share(result, value)) :
 						  js_number(value));
 	}
 	for_each_key(key, &result->by)
@@ -68,7 +65,7 @@ static json_object *new_debug(const struct profile *profile)
 
 	js_put(object, "total", js_number(profile_total(profile)));
 	js_put(object, "bad", js_number(profile_bad(profile)));
-	js_put(object, "bad_percent", js_percent(bad_percent(profile)));
+	js_put(object, "bad_percent", js_decimal(bad_percent(profile)));
 	for (int i = 0; i < NR_FAILURES; i++)
 		js_put(object, failure_name(i), js_number(profile->failures[i]));
 	for (int i = 0; i < NR_REMARKS; i++)
@@ -76,16 +73,15 @@ static json_object *new_debug(const struct profile *profile)
 	return object;
 }
 
-static json_object *new_cost(const struct cost *cost)
+static json_object *new_cost(const uint64_t *costs)
 {
 	json_object *object = js_object();
 
-	js_put(object, "waits_handled", js_number(cost->waits));
-	js_put(object, "cache_hits", js_number(cost->cache_hits));
-	js_put(object, "cache_misses", js_number(cost->cache_misses));
-	js_put(object, "cache_checks", js_number(cost->cache_checks));
-	js_put(object, "cache_hit_percent", js_percent(cache_hit_percent(cost)));
-	js_put(object, "bpf_time_ns", cost->timed_waits ? js_number(cost->bpf_time) : NULL);
+	for (int i = 0; i < COST_BPF_TIME; i++)
+		js_put(object, cost_name(i), js_number(costs[i]));
+	js_put(object, "cache_hit_percent", js_decimal(cache_hit_percent(costs)));
+	js_put(object, cost_name(COST_BPF_TIME),
+	       costs[COST_TIMED_WAITS] ? js_number(costs[COST_BPF_TIME]) : NULL);
 	return object;
 }
 
@@ -96,11 +92,11 @@ static json_object *new_blocked(const struct result *result)
 	vec_for_each(task, &result->blocked) {
 		json_object *object = js_object();
 
-		js_put(object, "thread", js_task("tid", task->thread, NULL));
+		js_put(object, "thread", js_task("tid", task->subject.thread, NULL));
 		js_put(object, "at_least_ns", js_number(task->at_least));
 		js_put(object, "ended", must(json_object_new_boolean(task->ended)));
 		js_put(object, "function", js_text(task->function));
-		js_put(object, "stack", js_stack(task->stack));
+		js_put(object, "stack", js_stack(task->subject.stack));
 		js_append(array, object);
 	}
 	return array;
@@ -114,7 +110,7 @@ static json_object *new_spinning(const struct result *result)
 		const struct subject subject = { .stack = spin->stack, .type = spin->type };
 		json_object *row = js_object();
 
-		js_put(row, "estimated_ns", js_number(result_spin_time(result, spin->samples)));
+		js_put(row, "estimated_ns", js_number(spin->time));
 		js_put(row, "samples", js_number(spin->samples));
 		js_put(row, "type", js_key(KEY_TYPE, &subject));
 		js_put(row, "caller", js_key(KEY_CALLER, &subject));
@@ -128,15 +124,14 @@ static json_object *new_spinning(const struct result *result)
 	return object;
 }
 
-static json_object *new_notes(const struct profile *profile)
+static json_object *new_totals(const struct result *result)
 {
-	json_object *array = js_array();
+	json_object *object = js_object();
 
-	vec_for_each(limit, &profile->limits)
-		js_append(array, js_text(*limit));
-	vec_for_each(hint, &profile->hints)
-		js_append(array, js_text(*hint));
-	return array;
+	js_put(object, "rows", js_number(result->nr_rows));
+	js_put(object, "contended", js_number(result->count));
+	js_put(object, "wait_total_ns", js_number(result->own_time));
+	return object;
 }
 
 /* Row by row, so that a large report is never in memory twice. */
@@ -151,17 +146,19 @@ static void emit_rows(FILE *out, const char *name, const struct result *result, 
 
 void write_json(FILE *out, const struct result *result, const struct report_options *options)
 {
-	js_emit(out, "{\"format_version\":", js_number(FORMAT_VERSION));
+	js_emit(out, "{\"format_version\":", js_number(JSON_VERSION));
 	js_emit(out, ",\"duration_ns\":", js_number(result->profile->duration));
+	js_emit(out, ",\"runs\":", js_runs(result->profile));
 	emit_rows(out, "rows", result, options->histograms);
+	js_emit(out, ",\"totals\":", new_totals(result));
 	if (result->sites)
 		emit_rows(out, "holder_stacks", result->sites, options->histograms);
 	if (result->slowest.limit)
 		js_emit(out, ",\"slowest\":", new_slowest(result));
 	js_emit(out, ",\"blocked\":", new_blocked(result));
 	js_emit(out, ",\"untraced_spinning\":", new_spinning(result));
-	js_emit(out, ",\"notes\":", new_notes(result->profile));
+	js_emit(out, ",\"notes\":", js_notes(result->profile));
 	js_emit(out, ",\"debug\":", new_debug(result->profile));
-	js_emit(out, ",\"cost\":", new_cost(&result->profile->cost));
+	js_emit(out, ",\"cost\":", new_cost(result->profile->costs));
 	fputs("}\n", out);
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "output/json_subjects.h"
 
+#include "base/units.h"
 #include "output/holding.h"
 
 static json_object *new_source(const struct source *source)
@@ -25,7 +26,7 @@ static json_object *new_frame(const struct frame *frame, const char *placeholder
 	js_put(object, "function", js_text(frame ? frame->function : placeholder));
 	js_put(object, "offset", frame && frame->function ? js_number(frame->offset) : NULL);
 	js_put(object, "module", frame ? js_text(frame->module) : NULL);
-	js_put(object, "address", frame ? js_address(frame->address) : NULL);
+	js_put(object, "address", frame && frame->address ? js_address(frame->address) : NULL);
 	if (frame && frame->source)
 		js_put(object, "source", new_source(frame->source));
 	return object;
@@ -109,6 +110,8 @@ json_object *js_key(enum key key, const struct subject *subject)
 		return new_site(subject, placeholder);
 	case KEY_HOLDER_STACK:
 		return js_stack(subject_site(subject));
+	case KEY_HOST:
+		return js_text(placeholder ?: subject->host);
 	case NR_KEYS:
 		break;
 	}
@@ -170,5 +173,38 @@ json_object *js_reasons(const struct reasons *reasons)
 
 	vec_for_each(reason, reasons)
 		js_append(array, js_reason(reason));
+	return array;
+}
+
+json_object *js_notes(const struct profile *profile)
+{
+	json_object *array = js_array();
+
+	vec_for_each(note, &profile->notes)
+		js_append(array, js_text(note->text));
+	return array;
+}
+
+static json_object *text_if_known(const char *text)
+{
+	return *text ? js_text(text) : NULL;
+}
+
+json_object *js_runs(const struct profile *profile)
+{
+	json_object *array = js_array();
+	char date[DATE_TEXT_SIZE];
+
+	vec_for_each(run, &profile->runs) {
+		json_object *object = js_object();
+
+		js_put(object, "host", text_if_known(run->host));
+		js_put(object, "kernel", text_if_known(run->kernel));
+		js_put(object, "build_id", text_if_known(run->build_id));
+		js_put(object, "options", text_if_known(run->options));
+		js_put(object, "start", run->start ? js_text(format_date(date, run->start)) : NULL);
+		js_put(object, "duration_ns", js_number(run->duration));
+		js_append(array, object);
+	}
 	return array;
 }

@@ -5,9 +5,13 @@
 #include "output/json_values.h"
 #include "profile/query.h"
 
+#define JSON_VERSION 1
+
 json_object *js_stack(const struct stack *stack);
 json_object *js_task(const char *id_name, const struct task *task, const char *placeholder);
 json_object *js_key(enum key key, const struct subject *subject);
 json_object *js_histogram(const struct histogram *histogram);
 json_object *js_reason(const struct reason *reason);
 json_object *js_reasons(const struct reasons *reasons);
+json_object *js_notes(const struct profile *profile);
+json_object *js_runs(const struct profile *profile);

@@ -33,12 +33,12 @@ json_object *js_number(uint64_t number)
 	return must(json_object_new_uint64(number));
 }
 
-json_object *js_percent(double percent)
+json_object *js_decimal(double number)
 {
-	char text[32];
+	char text[64];
 
-	snprintf(text, sizeof(text), "%.2f", percent);
-	return must(json_object_new_double_s(percent, text));
+	snprintf(text, sizeof(text), "%.2f", number);
+	return must(json_object_new_double_s(number, text));
 }
 
 /* json-c would pass bytes on that are not UTF-8. */

@@ -12,7 +12,7 @@ void js_append(json_object *array, json_object *value);
 json_object *js_object(void);
 json_object *js_array(void);
 json_object *js_number(uint64_t number);
-json_object *js_percent(double percent);
+json_object *js_decimal(double number);
 json_object *js_text(const char *text);
 json_object *js_address(uint64_t address);
 /* Writes @before and then @value, which it frees. */

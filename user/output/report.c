@@ -6,11 +6,36 @@
 
 #include "output/debug.h"
 
+#ifdef HAVE_JSON_C
+#define WITH_JSON(writer) writer
+#else
+#define WITH_JSON(writer) NULL
+#endif
+
+#ifdef HAVE_ZLIB
+#define WITH_ZLIB(writer) writer
+#else
+#define WITH_ZLIB(writer) NULL
+#endif
+
+#define LABEL_KEYS (KEY_BIT(KEY_CLASS) | KEY_BIT(KEY_PROCESS) | KEY_BIT(KEY_CGROUP))
+
+/* clang-format off */
 static const struct format formats[] = {
-	{ "table", ".txt", write_table, false, true },
-	{ "json", ".json", write_json, true, true },
-	{ "csv", ".csv", write_csv, true, false },
+	{ "table", { ".txt" }, write_table, write_diff_table, NULL, TELLS_LOSSES | LISTS_SLOWEST },
+	{ "json", { ".json" }, WITH_JSON(write_json), WITH_JSON(write_diff_json), "libjson-c-dev",
+	  FOR_MACHINES | TELLS_LOSSES | LISTS_SLOWEST },
+	{ "csv", { ".csv" }, write_csv, write_diff_csv, NULL, FOR_MACHINES },
+	{ "folded", { ".folded" }, write_folded, NULL, NULL,
+	  FOR_MACHINES | NEEDS_STACKS, KEY_BIT(KEY_CLASS) },
+	{ "pprof", { ".pprof", ".pb.gz", ".pprof.gz" }, WITH_ZLIB(write_pprof), NULL, "zlib1g-dev",
+	  FOR_MACHINES | IS_BINARY | NEEDS_STACKS, LABEL_KEYS },
+	{ "html", { ".html", ".htm" }, WITH_JSON(write_html), WITH_JSON(write_diff_html),
+	  "libjson-c-dev", FOR_MACHINES | TELLS_LOSSES | LISTS_SLOWEST | NEEDS_ALL_KEYS },
+	{ "trace", { ".trace", ".trace.json" }, WITH_JSON(write_chrome_trace), NULL, "libjson-c-dev",
+	  FOR_MACHINES | LISTS_SLOWEST | NEEDS_SLOWEST },
 };
+/* clang-format on */
 
 const struct format *format_named(const char *name)
 {
@@ -20,19 +45,27 @@ const struct format *format_named(const char *name)
 	return NULL;
 }
 
+/* From the last, since ".trace.json" ends as ".json" does. */
 const struct format *format_of_file(const char *path)
 {
-	const char *extension = strrchr(path, '.');
+	for (const struct format *format = formats + ARRAY_SIZE(formats); format-- > formats;) {
+		for (size_t i = 0; i < ARRAY_SIZE(format->extensions) && format->extensions[i];
+		     i++) {
+			size_t length = strlen(format->extensions[i]);
 
-	for (size_t i = 0; extension && i < ARRAY_SIZE(formats); i++)
-		if (!strcasecmp(formats[i].extension, extension))
-			return &formats[i];
+			if (strlen(path) >= length &&
+			    !strcasecmp(path + strlen(path) - length, format->extensions[i]))
+				return format;
+		}
+	}
 	return NULL;
 }
 
 const struct format *format_separated(void)
 {
-	static const struct format separated = { "-x", NULL, write_separated, true, true };
+	static const struct format separated = { "-x", .write = write_separated,
+						 .traits = FOR_MACHINES | TELLS_LOSSES |
+							   LISTS_SLOWEST };
 
 	return &separated;
 }
@@ -56,8 +89,9 @@ static void warn_of_losses(const struct result *result)
 	if (profile->remarks[REMARK_LOST_JOURNAL])
 		log_warning(
 			"holders changed faster than they could be followed, so some waiting is charged to [unknown]. Filter the waits");
-	vec_for_each(limit, &profile->limits)
-		log_warning("%s", *limit);
+	vec_for_each(note, &profile->notes)
+		if (note->kind == NOTE_LIMIT)
+			log_warning("%s", note->text);
 }
 
 void report_write(FILE *out, const struct format *format, const struct result *result,
@@ -65,11 +99,11 @@ void report_write(FILE *out, const struct format *format, const struct result *r
 {
 	format->write(out, result, options);
 	fflush(out);
-	if (!format->has_losses && result->slowest.nr)
+	if (!(format->traits & LISTS_SLOWEST) && result->slowest.nr)
 		log_warning("%s has no place for --slowest. Use the table, -x or JSON",
 			    format->name);
-	if (!format->has_losses && options->verbose && !options->quiet)
+	if (!(format->traits & TELLS_LOSSES) && options->verbose && !options->quiet)
 		write_debug_section(stderr, result->profile, options);
-	if (!format->has_losses || options->quiet)
+	if (!(format->traits & TELLS_LOSSES) || options->quiet)
 		warn_of_losses(result);
 }

@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "profile/query.h"
+#include "profile/diff.h"
 
 struct report_options {
 	struct field_list fields; /* the columns, but for JSON, which has all */
@@ -15,13 +15,30 @@ struct report_options {
 typedef void report_writer(FILE *out, const struct result *result,
 			   const struct report_options *options);
 
-report_writer write_table, write_separated, write_csv, write_json;
+typedef void diff_writer(FILE *out, const struct diff *diff, const struct report_options *options);
+
+report_writer write_table, write_separated, write_csv, write_json, write_folded, write_pprof,
+	write_html, write_chrome_trace;
+diff_writer write_diff_table, write_diff_csv, write_diff_json, write_diff_html;
+
+enum format_trait {
+	FOR_MACHINES = 1 << 0,
+	IS_BINARY = 1 << 1,
+	TELLS_LOSSES = 1 << 2, /* of bad waits, unless it is quiet */
+	LISTS_SLOWEST = 1 << 3,
+	NEEDS_SLOWEST = 1 << 4, /* it shows nothing else */
+	NEEDS_STACKS = 1 << 5,	/* the holders', where there are holders */
+	NEEDS_ALL_KEYS = 1 << 6,
+};
 
 struct format {
-	const char *name, *extension;
-	report_writer *write;
-	bool for_machines;
-	bool has_losses; /* it tells of bad waits itself, unless it is quiet */
+	const char *name;
+	const char *extensions[3];
+	report_writer *write; /* NULL if lockstat was built without @library */
+	diff_writer *write_diff;
+	const char *library;
+	uint32_t traits;
+	uint32_t keys; /* that it groups by, where the profile has them */
 };
 
 /* These return NULL if there is no such format. */

@@ -2,7 +2,6 @@
 /* perf's CSV dialect, for -x. It has no quoting, so a separator within a name is escaped. */
 #include <inttypes.h>
 
-#include "base/units.h"
 #include "output/cells.h"
 #include "output/columns.h"
 #include "output/debug.h"
@@ -73,10 +72,13 @@ static void write_row(FILE *out, const struct result *result, const struct row *
 static void write_blocked(FILE *out, const struct blocked *task, const char *separator)
 {
 	fprintf(out, "# blocked, start unknown: at_least=%" PRIu64 "%s ended=%d%s pid=%d%s comm=",
-		task->at_least, separator, task->ended, separator, task->thread->pid, separator);
-	write_text(out, task->thread->comm, separator);
-	fprintf(out, "%s in=%s%s stacktrace=", separator, task->function, separator);
-	write_frames(out, task->stack, separator);
+		task->at_least, separator, task->ended, separator, task->subject.thread->pid,
+		separator);
+	write_text(out, task->subject.thread->comm, separator);
+	fprintf(out, "%s in=", separator);
+	write_text(out, task->function, separator);
+	fprintf(out, "%s stacktrace=", separator);
+	write_frames(out, task->subject.stack, separator);
 	fputc('\n', out);
 }
 
@@ -87,8 +89,7 @@ static void write_slow(FILE *out, const struct slow *slow, bool with_holder, con
 
 	columns_of_slow(&columns, with_holder);
 	fprintf(out, "# slowest: start=%s%s wait=%" PRIu64 "%s unfinished=%d",
-		slow->start ? format_date(buffer, slow->start) : "", separator, slow->length,
-		separator, slow->unfinished);
+		start_text(slow, buffer), separator, slow->length, separator, slow->unfinished);
 	for (size_t i = 0; i < columns.nr; i++) {
 		fprintf(out, "%s %s=", separator, columns.items[i].machine_name);
 		write_text(out, columns.items[i].cell(&slow->subject, buffer), separator);
@@ -135,7 +136,10 @@ void write_separated(FILE *out, const struct result *result, const struct report
 	}
 	vec_for_each(task, &result->blocked)
 		write_blocked(out, task, options->separator);
-	vec_for_each(limit, &result->profile->limits)
-		fprintf(out, "# note: %s\n", *limit);
+	vec_for_each(note, &result->profile->notes) {
+		fputs("# note: ", out);
+		write_text(out, note->text, "");
+		fputc('\n', out);
+	}
 	write_debug_lines(out, result->profile, options);
 }

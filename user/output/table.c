@@ -176,9 +176,6 @@ void write_table(FILE *out, const struct result *result, const struct report_opt
 		return;
 	write_spinning(out, result);
 	write_blocked(out, result);
-	vec_for_each(limit, &result->profile->limits)
-		fprintf(out, "\nnote: %s\n", *limit);
-	vec_for_each(hint, &result->profile->hints)
-		fprintf(out, "\nnote: %s\n", *hint);
+	write_notes(out, result->profile);
 	write_debug_section(out, result->profile, options);
 }

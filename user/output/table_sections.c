@@ -43,8 +43,7 @@ static void write_slow(FILE *out, const struct slow *slow)
 	const struct subject *subject = &slow->subject;
 	const struct lock *lock = subject->lock;
 
-	fprintf(out, "%-32s %12s   %10s   %016" PRIx64 "   ",
-		slow->start ? format_date(date, slow->start) : "unknown",
+	fprintf(out, "%-32s %12s   %10s   %016" PRIx64 "   ", start_text(slow, date),
 		format_time(time, slow->length), lock_type_name(subject->type), lock->address);
 	write_task(out, key_placeholder(KEY_THREAD, subject), subject->thread);
 	if (lock->name)
@@ -72,7 +71,7 @@ void write_slowest(FILE *out, const struct result *result, bool verbose)
 
 void write_blocked(FILE *out, const struct result *result)
 {
-	char time[TIME_TEXT_SIZE], comm[ESCAPED_CELL_SIZE];
+	char time[TIME_TEXT_SIZE], comm[ESCAPED_CELL_SIZE], function[ESCAPED_CELL_SIZE];
 
 	if (!result->blocked.nr)
 		return;
@@ -84,22 +83,24 @@ void write_blocked(FILE *out, const struct result *result)
 
 		fprintf(out, "%12s   %-13s   %10d   %-16s   %s\n",
 			format_time(time, task->at_least), task->ended ? "woken" : "still blocked",
-			task->thread->pid, text_escape(comm, sizeof(comm), task->thread->comm, ""),
-			task->function);
-		if (last || task[1].stack != task->stack)
-			write_stack(out, task->stack, true);
+			task->subject.thread->pid,
+			text_escape(comm, sizeof(comm), task->subject.thread->comm, ""),
+			text_escape(function, sizeof(function), task->function, ""));
+		if (last || task[1].subject.stack != task->subject.stack)
+			write_stack(out, task->subject.stack, true);
 	}
 }
 
 /* A few samples say little, and a hundredth of one CPU is not worth a look. */
 static bool spinning_matters(const struct result *result)
 {
-	uint64_t samples = 0;
+	uint64_t samples = 0, time = 0;
 
-	vec_for_each(spin, &result->spins)
+	vec_for_each(spin, &result->spins) {
 		samples += spin->samples;
-	return samples >= MIN_SPIN_SAMPLES &&
-	       result_spin_time(result, samples) >= result->profile->duration / 100;
+		time += spin->time;
+	}
+	return samples >= MIN_SPIN_SAMPLES && time >= result->profile->duration / 100;
 }
 
 void write_spinning(FILE *out, const struct result *result)
@@ -113,13 +114,20 @@ void write_spinning(FILE *out, const struct result *result)
 	vec_for_each(spin, &result->spins) {
 		const struct subject subject = { .stack = spin->stack };
 
-		fprintf(out, "%12s %10" PRIu64 "   %10s   %s\n",
-			format_time(time, result_spin_time(result, spin->samples)), spin->samples,
-			lock_type_name(spin->type),
+		fprintf(out, "%12s %10" PRIu64 "   %10s   %s\n", format_time(time, spin->time),
+			spin->samples, lock_type_name(spin->type),
 			text_escape(text, sizeof(text),
 				    key_placeholder(KEY_CALLER, &subject) ?:
 					    frame_text(subject_caller(&subject), buffer),
 				    ""));
 		write_stack(out, spin->stack, key_list_has(&result->by, KEY_STACK));
 	}
+}
+
+void write_notes(FILE *out, const struct profile *profile)
+{
+	char text[ESCAPED_CELL_SIZE];
+
+	vec_for_each(note, &profile->notes)
+		fprintf(out, "\nnote: %s\n", text_escape(text, sizeof(text), note->text, ""));
 }

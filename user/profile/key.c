@@ -20,6 +20,7 @@ static const char *const names[NR_KEYS] = {
 	[KEY_HOLDER_CGROUP] = "holder-cgroup",
 	[KEY_HOLDER_SITE] = "holder-site",
 	[KEY_HOLDER_STACK] = "holder-stack",
+	[KEY_HOST] = "host",
 };
 
 void key_list_add(struct key_list *list, enum key key)
@@ -70,6 +71,8 @@ const char *key_placeholder(enum key key, const struct subject *subject)
 {
 	if (KEY_BIT(key) & HOLDER_KEYS)
 		return holder_placeholder(key, subject->holder);
+	if (key == KEY_HOST)
+		return subject->host ? NULL : "[unknown]";
 	if ((KEY_BIT(key) & TASK_KEYS) && subject->context != CONTEXT_TASK)
 		return interrupts[subject->context % NR_CONTEXTS];
 	if (subject->lost & KEY_BIT(key))
@@ -130,8 +133,25 @@ struct key_value key_value(struct profile *profile, enum key key, const struct s
 	case KEY_HOLDER_STACK:
 		return (struct key_value){ { (uintptr_t)shown_part(profile,
 								   subject->holder->site) } };
+	case KEY_HOST:
+		return (struct key_value){ { (uintptr_t)subject->host } };
 	case NR_KEYS:
 		break;
 	}
 	return (struct key_value){};
+}
+
+bool subject_has(const struct subject *subject, uint32_t keys)
+{
+	const void *const values[NR_KEYS] = {
+		[KEY_LOCK] = subject->lock,	[KEY_CLASS] = subject->lock,
+		[KEY_THREAD] = subject->thread, [KEY_PROCESS] = subject->process,
+		[KEY_CGROUP] = subject->cgroup,
+	};
+
+	for (int key = 0; key < NR_KEYS; key++)
+		if ((keys & KEY_BIT(key) & (LOCK_KEYS | TASK_KEYS)) && !values[key] &&
+		    !key_placeholder(key, subject))
+			return false;
+	return true;
 }

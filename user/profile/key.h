@@ -36,3 +36,15 @@ struct key_value {
 };
 
 struct key_value key_value(struct profile *profile, enum key key, const struct subject *subject);
+
+/* Whether the subject has a value or a placeholder for each of @keys. */
+bool subject_has(const struct subject *subject, uint32_t keys);
+
+#define LABEL_SIZE 4096
+
+/*
+ * The key's value by a name that a reboot or a rebuild does not change: no ids, addresses, offsets
+ * or compilers' suffixes. It may or may not lie in @buffer, and is not escaped.
+ */
+const char *key_label(enum key key, const struct subject *subject, char buffer[LABEL_SIZE]);
+const char *frame_label(const struct frame *frame, char buffer[LABEL_SIZE]);

@@ -8,6 +8,9 @@
 
 #define ALL_LOCK_TYPES UINT64_MAX
 
+/* For lockdep's events, which do not say. No kernel gives these flags together. */
+#define LOCK_TYPE_UNKNOWN (LOCK_MUTEX | LOCK_PERCPU)
+
 /* Equal for the readers and the writers of one lock, and for no other types. */
 static inline uint8_t lock_family_of(uint8_t type)
 {

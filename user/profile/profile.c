@@ -1,7 +1,45 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "profile/profile.h"
 
+#include <stdarg.h>
+#include <stdio.h>
 #include <string.h>
+
+struct stats *rows_at(struct rows *rows, struct map *places, const void *key, size_t size,
+		      const struct subject *subject)
+{
+	void **place = map_at(places, key, size);
+
+	if (!*place) {
+		vec_push(rows, (struct row){ .subject = *subject });
+		*place = (void *)rows->nr;
+	}
+	return &rows->items[(size_t)*place - 1].stats;
+}
+
+struct stats *rows_at_subject(struct rows *rows, struct map *places, const struct subject *subject)
+{
+	const uint64_t key[] = {
+		(uintptr_t)subject->stack,
+		(uintptr_t)subject->lock,
+		(uintptr_t)subject->thread,
+		(uintptr_t)subject->process,
+		(uintptr_t)subject->cgroup,
+		(uintptr_t)subject->holder,
+		(uintptr_t)subject->host,
+		(uint64_t)subject->cpu << 32 | subject->node,
+		(uint64_t)subject->lost << 32 | subject->type << 8 | subject->context,
+	};
+
+	return rows_at(rows, places, key, sizeof(key), subject);
+}
+
+void rows_free(struct rows *rows)
+{
+	vec_for_each(row, rows)
+		stats_free(&row->stats);
+	vec_free(rows);
+}
 
 struct profile *profile_new(uint32_t keys)
 {
@@ -15,17 +53,13 @@ void profile_free(struct profile *profile)
 {
 	if (!profile)
 		return;
-	vec_for_each(row, &profile->rows)
-		stats_free(&row->stats);
-	vec_for_each(row, &profile->blame)
-		stats_free(&row->stats);
-	vec_free(&profile->rows);
-	vec_free(&profile->blame);
+	rows_free(&profile->rows);
+	rows_free(&profile->blame);
 	vec_free(&profile->slowest);
 	vec_free(&profile->blocked);
 	vec_free(&profile->spinning.spins);
-	vec_free(&profile->limits);
-	vec_free(&profile->hints);
+	vec_free(&profile->runs);
+	vec_free(&profile->notes);
 	map_free(&profile->strings);
 	map_free(&profile->frames);
 	map_free(&profile->stacks);
@@ -115,13 +149,40 @@ const struct task *profile_task(struct profile *profile, uint32_t id, uint64_t b
 
 	if (!*copy) {
 		*copy = arena_alloc(&profile->arena, sizeof(**copy));
-		(*copy)->pid = -1;
+		**copy = (struct task){ .pid = -1, .id = id, .birth = birth };
 	}
 	/* A task that is exiting no longer knows its pid. */
 	if (task->pid >= 0)
 		(*copy)->pid = task->pid;
 	(*copy)->comm = profile_string(profile, task->comm);
 	return *copy;
+}
+
+void profile_add_run(struct profile *profile, const struct run *run)
+{
+	struct run copy = *run;
+
+	copy.host = profile_string(profile, run->host ?: "");
+	copy.kernel = profile_string(profile, run->kernel ?: "");
+	copy.build_id = profile_string(profile, run->build_id ?: "");
+	copy.options = profile_string(profile, run->options ?: "");
+	vec_push(&profile->runs, copy);
+}
+
+void profile_note(struct profile *profile, enum note_kind kind, const char *format, ...)
+{
+	char buffer[1024];
+	const char *text;
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(buffer, sizeof(buffer), format, args);
+	va_end(args);
+	text = profile_string(profile, buffer);
+	vec_for_each(note, &profile->notes)
+		if (note->text == text)
+			return;
+	vec_push(&profile->notes, (struct note){ text, kind });
 }
 
 void profile_add(struct profile *profile, const struct subject *subject, struct stats *stats)
@@ -160,9 +221,20 @@ const char *remark_name(enum remark remark)
 		[REMARK_CACHE_MISMATCH] = "stack_cache_mismatches",
 		[REMARK_LOST_SAMPLES] = "lost_spin_samples",
 		[REMARK_LOST_JOURNAL] = "lost_holder_events",
+		[REMARK_LOST_RECORDS] = "lost_records",
 	};
 
 	return names[remark];
+}
+
+const char *cost_name(enum cost cost)
+{
+	static const char *const names[NR_COSTS] = {
+		"waits_handled", "cache_hits",	"cache_misses",
+		"cache_checks",	 "bpf_time_ns", "timed_waits",
+	};
+
+	return names[cost];
 }
 
 uint64_t profile_bad(const struct profile *profile)

@@ -22,13 +22,18 @@ struct rows {
 	size_t nr, room;
 };
 
+/* The sums of the row that @places has under @key. A new row gets @subject. */
+struct stats *rows_at(struct rows *rows, struct map *places, const void *key, size_t size,
+		      const struct subject *subject);
+struct stats *rows_at_subject(struct rows *rows, struct map *places, const struct subject *subject);
+void rows_free(struct rows *rows);
+
 /* A task that was asleep in a lock before the source began, so that its start is unknown. */
 struct blocked {
-	const struct task *thread;
-	const char *function; /* the locking function that it sleeps in */
-	const struct stack *stack;
-	uint64_t at_least; /* how long it was seen to wait */
-	bool ended;	   /* it woke within the profile's time */
+	struct subject subject; /* only the tasks, the stack and the host, and perhaps the cgroup */
+	const char *function;	/* the locking function that it sleeps in */
+	uint64_t at_least;	/* how long it was seen to wait */
+	bool ended;		/* it woke within the profile's time */
 };
 
 /* Each bad wait counts under one of these. */
@@ -57,13 +62,14 @@ enum remark {
 	REMARK_CACHE_MISMATCH, /* cached stacks that the unwinder contradicted */
 	REMARK_LOST_SAMPLES,   /* samples of spinning that found no room */
 	REMARK_LOST_JOURNAL,   /* signs of holders that came faster than they were read */
+	REMARK_LOST_RECORDS,   /* by the perf that made a recording */
 	NR_REMARKS,
 };
 
 /* Samples of one place that spun for a lock while no traced wait was open. */
 struct spin {
 	const struct stack *stack; /* may be NULL */
-	uint64_t samples;
+	uint64_t samples, time;	   /* and the time that they stand for */
 	uint8_t type;
 };
 
@@ -74,16 +80,37 @@ struct spinning {
 };
 
 /* What tracing itself took. */
-struct cost {
-	uint64_t waits; /* all that the hooks saw, also those that a filter left out */
-	uint64_t cache_hits, cache_misses, cache_checks;
-	uint64_t bpf_time, timed_waits; /* 0 unless the kernel's BPF statistics were on */
+enum cost {
+	COST_WAITS, /* all that the source saw, also those that a filter left out */
+	COST_CACHE_HITS,
+	COST_CACHE_MISSES,
+	COST_CACHE_CHECKS,
+	COST_BPF_TIME, /* this and the next are 0 unless the kernel's BPF statistics were on */
+	COST_TIMED_WAITS,
+	NR_COSTS,
+};
+
+/* A sentence on what the source could not show. */
+struct note {
+	const char *text;
+	enum note_kind {
+		NOTE_LIMIT,
+		NOTE_HINT, /* the user asked for it so, and needs no warning */
+	} kind;
+};
+
+/* Where and when the waits were traced. A string that is not known is empty. */
+struct run {
+	const char *host, *kernel, *build_id;
+	const char *options; /* the command line */
+	uint64_t start;	     /* nanoseconds since 1970, or 0 */
+	uint64_t duration, min_wait;
 };
 
 struct profile {
-	uint32_t keys;	/* what the source recorded */
-	uint64_t start; /* nanoseconds since 1970 */
-	uint64_t duration;
+	uint32_t keys;	      /* what the source recorded */
+	vec(struct run) runs; /* more than one after a merge */
+	uint64_t duration;    /* of all of them, one after another */
 	struct rows rows;
 	struct rows blame; /* the same waiting, split among its holders, if those are keys */
 	struct slowest slowest;
@@ -91,10 +118,8 @@ struct profile {
 	uint64_t failures[NR_FAILURES];
 	uint64_t remarks[NR_REMARKS];
 	struct spinning spinning;
-	struct cost cost;
-	vec(const char *) limits; /* sentences on what the source could not show */
-	vec(const char *)
-		hints; /* the same where the user asked for it, so that it is worth no warning */
+	uint64_t costs[NR_COSTS];
+	vec(struct note) notes;
 
 	struct arena arena;
 	struct map strings, frames, stacks, locks, tasks, holders, links;
@@ -119,6 +144,13 @@ void profile_set_source(const struct frame *frame, const struct source *source);
 const struct task *profile_task(struct profile *profile, uint32_t id, uint64_t birth,
 				const struct task *task);
 
+/* Copies the strings. */
+void profile_add_run(struct profile *profile, const struct run *run);
+
+/* Adds the note unless it is there. */
+__printf(3, 4) void profile_note(struct profile *profile, enum note_kind kind, const char *format,
+				 ...);
+
 /* Adds a row, which takes over @stats. Rows may repeat a subject. */
 void profile_add(struct profile *profile, const struct subject *subject, struct stats *stats);
 void profile_add_blame(struct profile *profile, const struct subject *subject, struct stats *stats);
@@ -128,6 +160,7 @@ void profile_name_locks(struct profile *profile);
 
 const char *failure_name(enum failure failure);
 const char *remark_name(enum remark remark);
+const char *cost_name(enum cost cost);
 
 uint64_t profile_bad(const struct profile *profile);
 uint64_t profile_total(const struct profile *profile); /* good and bad waits, each once */

@@ -1,11 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "profile/query.h"
 
-#include <string.h>
 #include <sys/param.h>
-
-#include "base/text.h"
-#include "base/units.h"
 
 /* Keys that put a wait and the waits inside it in different rows. */
 #define WAIT_KEYS (STACK_KEYS | KEY_BIT(KEY_TYPE) | LOCK_KEYS)
@@ -20,81 +16,7 @@ void field_list_add(struct field_list *list, enum field field)
 
 uint32_t query_needs(const struct query *query)
 {
-	return query->by.bits | (query->functions.nr ? KEY_BIT(KEY_STACK) : 0) |
-	       (query->lock_names.nr ? KEY_BIT(KEY_LOCK) : 0) | (query->with_sites ? SITE_KEYS : 0);
-}
-
-static bool stack_passes(const struct query *query, const struct stack *stack)
-{
-	if (!query->functions.nr || !stack)
-		return true;
-	for (uint32_t i = 0; i < stack->nr; i++)
-		vec_for_each(part, &query->functions)
-			if (stack->frames[i]->function && strstr(stack->frames[i]->function, *part))
-				return true;
-	return false;
-}
-
-static bool has_word(const char *words, const char *word)
-{
-	size_t length = strlen(word);
-
-	for (; words; words = strchr(words, ' ') ? strchr(words, ' ') + 1 : NULL)
-		if (!strncmp(words, word, length) && (!words[length] || words[length] == ' '))
-			return true;
-	return false;
-}
-
-static bool names_lock(const char *name, const struct subject *subject)
-{
-	const struct frame *caller = subject_caller(subject);
-
-	if (*name == '&')
-		return has_word(subject->lock->caches, name + 1);
-	if (starts_with(name, LOCK_AT))
-		return caller && caller->function &&
-		       is_function(caller->function, name + strlen(LOCK_AT));
-	return subject->lock->name && !strcmp(subject->lock->name, name);
-}
-
-static void select_lock(struct map *locks, const struct query *query, const struct subject *subject)
-{
-	const struct lock *lock = subject->lock;
-	bool selected = false;
-
-	if (!lock)
-		return;
-	vec_for_each(range, &query->lock_ranges)
-		selected |= lock->address >= range->start && lock->address < range->end;
-	vec_for_each(name, &query->lock_names)
-		selected |= names_lock(*name, subject);
-	if (selected)
-		*map_at_number(locks, (uintptr_t)lock) = (void *)lock;
-}
-
-static bool filters_locks(const struct query *query)
-{
-	return query->lock_names.nr || query->lock_ranges.nr;
-}
-
-/* "lock@function" takes all waits for a lock that is taken there, so the locks come first. */
-static void select_locks(struct map *locks, const struct query *query,
-			 const struct profile *profile)
-{
-	if (!filters_locks(query))
-		return;
-	vec_for_each(row, &profile->rows)
-		select_lock(locks, query, &row->subject);
-	vec_for_each(slow, &profile->slowest)
-		select_lock(locks, query, &slow->subject);
-}
-
-static bool passes(const struct query *query, const struct map *locks,
-		   const struct subject *subject)
-{
-	return stack_passes(query, subject->stack) &&
-	       (!filters_locks(query) || !subject->lock ||
-		map_get_number(locks, (uintptr_t)subject->lock));
+	return query->by.bits | filter_needs(&query->filter) | (query->with_sites ? SITE_KEYS : 0);
 }
 
 static void group(struct result *result, const struct query *query, struct profile *profile,
@@ -106,21 +28,17 @@ static void group(struct result *result, const struct query *query, struct profi
 	vec_for_each(row, rows) {
 		struct subject subject = row->subject;
 		struct key_value values[NR_KEYS];
-		void **number;
+		enum verdict verdict = filter_judge(&query->filter, locks, &subject);
 
-		if (!passes(query, locks, &subject))
+		if (verdict == VERDICT_OUT)
 			continue;
-		if ((filters_locks(query) && !subject.lock) ||
-		    (query->functions.nr && !subject.stack))
-			subject = (struct subject){ .lost = WAITER_KEYS };
+		if (verdict == VERDICT_UNSURE)
+			subject = (struct subject){ .host = subject.host, .lost = WAITER_KEYS };
 		for (unsigned int i = 0; i < query->by.nr; i++)
 			values[i] = key_value(profile, query->by.keys[i], &subject);
-		number = map_at(&groups, values, query->by.nr * sizeof(*values));
-		if (!*number) {
-			vec_push(&result->rows, (struct row){ .subject = subject });
-			*number = (void *)result->rows.nr;
-		}
-		stats_merge(&result->rows.items[(size_t)*number - 1].stats, &row->stats);
+		stats_merge(rows_at(&result->rows, &groups, values, query->by.nr * sizeof(*values),
+				    &subject),
+			    &row->stats);
 	}
 	map_free(&groups);
 }
@@ -148,18 +66,38 @@ static int compare_rows(const void *left, const void *right, void *fields)
 	return order_of(b->total, a->total);
 }
 
+static uint64_t place_of(const struct blocked *blocked)
+{
+	const struct stack *stack = blocked->subject.stack;
+	uint64_t sum = 0;
+
+	for (uint32_t i = 0; stack && i < stack->nr; i++)
+		sum = 31 * sum + stack->frames[i]->address;
+	return sum;
+}
+
 static int compare_blocked(const void *left, const void *right)
 {
 	const struct blocked *a = left, *b = right;
 
-	return order_of(b->at_least, a->at_least)			  ?:
-		       order_of((uintptr_t)a->stack, (uintptr_t)b->stack) ?:
-		       order_of(a->thread->pid, b->thread->pid);
+	if (a->at_least != b->at_least)
+		return order_of(b->at_least, a->at_least);
+	return order_of(place_of(a), place_of(b)) ?:
+		       order_of(a->subject.thread->pid, b->subject.thread->pid);
+}
+
+/* Neither the lock nor its type is known, so those filters keep it. */
+static bool is_blocked_wanted(const struct query *query, const struct blocked *blocked)
+{
+	struct subject subject = blocked->subject;
+
+	subject.lost = LOCK_KEYS | KEY_BIT(KEY_TYPE);
+	return filter_judge(&query->filter, NULL, &subject) != VERDICT_OUT;
 }
 
 static int compare_spins(const void *a, const void *b)
 {
-	return order_of(((const struct spin *)b)->samples, ((const struct spin *)a)->samples);
+	return order_of(((const struct spin *)b)->time, ((const struct spin *)a)->time);
 }
 
 static void group_spins(struct result *result, const struct query *query, struct profile *profile)
@@ -168,19 +106,24 @@ static void group_spins(struct result *result, const struct query *query, struct
 	struct map groups = {};
 
 	vec_for_each(spin, &profile->spinning.spins) {
-		const struct key_value values[] = {
-			key_value(profile, key, &(struct subject){ .stack = spin->stack }),
-			{ { spin->type } }
-		};
-		void **number = map_at(&groups, values, sizeof(values));
+		/* A sample has nothing else for a filter to go by. */
+		const struct subject subject = { .stack = spin->stack,
+						 .type = spin->type,
+						 .lost = WAITER_KEYS &
+							 ~(STACK_KEYS | KEY_BIT(KEY_TYPE)) };
+		const struct key_value values[] = { key_value(profile, key, &subject),
+						    { { spin->type } } };
+		void **place = map_at(&groups, values, sizeof(values));
 
-		if (!stack_passes(query, spin->stack))
+		if (filter_judge(&query->filter, NULL, &subject) != VERDICT_IN)
 			continue;
-		if (!*number) {
-			vec_push(&result->spins, (struct spin){ spin->stack, 0, spin->type });
-			*number = (void *)result->spins.nr;
+		if (!*place) {
+			vec_push(&result->spins,
+				 (struct spin){ .stack = spin->stack, .type = spin->type });
+			*place = (void *)result->spins.nr;
 		}
-		result->spins.items[(size_t)*number - 1].samples += spin->samples;
+		result->spins.items[(size_t)*place - 1].samples += spin->samples;
+		result->spins.items[(size_t)*place - 1].time += spin->time;
 	}
 	map_free(&groups);
 	vec_sort(&result->spins, compare_spins);
@@ -194,6 +137,7 @@ static struct result *query_sites(const struct query *query, struct profile *pro
 
 	sites.by = (struct key_list){};
 	sites.with_sites = false;
+	sites.nr_slowest = 0;
 	key_list_add(&sites.by, KEY_TYPE);
 	key_list_add(&sites.by, KEY_HOLDER_SITE);
 	key_list_add(&sites.by, KEY_HOLDER_STACK);
@@ -206,12 +150,13 @@ struct result *query_run(const struct query *query, struct profile *profile)
 	struct map locks = {};
 
 	result->profile = profile;
+	result->query = *query;
 	result->by = query->by;
-	select_locks(&locks, query, profile);
+	filter_find_locks(&query->filter, profile, &locks);
 	group(result, query, profile, &locks);
 	result->slowest.limit = query->nr_slowest;
 	vec_for_each(slow, &profile->slowest)
-		if (passes(query, &locks, &slow->subject))
+		if (filter_judge(&query->filter, &locks, &slow->subject) != VERDICT_OUT)
 			slowest_add(&result->slowest, slow);
 	map_free(&locks);
 	if (query->with_sites)
@@ -221,13 +166,15 @@ struct result *query_run(const struct query *query, struct profile *profile)
 			drop_overlap(&row->stats);
 		reasons_sort(&row->stats.reasons);
 		result->own_time += stats_own_time(&row->stats);
+		result->count += row->stats.count;
+		result->nr_rows++;
 		result->unfinished += row->stats.unfinished;
 	}
 	if (result->rows.nr)
 		qsort_r(result->rows.items, result->rows.nr, sizeof(struct row), compare_rows,
 			(void *)&query->sort);
 	vec_for_each(blocked, &profile->blocked)
-		if (stack_passes(query, blocked->stack))
+		if (is_blocked_wanted(query, blocked))
 			vec_push(&result->blocked, *blocked);
 	vec_sort(&result->blocked, compare_blocked);
 	group_spins(result, query, profile);
@@ -240,9 +187,7 @@ void result_free(struct result *result)
 {
 	if (!result)
 		return;
-	vec_for_each(row, &result->rows)
-		stats_free(&row->stats);
-	vec_free(&result->rows);
+	rows_free(&result->rows);
 	vec_free(&result->blocked);
 	vec_free(&result->spins);
 	vec_free(&result->slowest);
@@ -253,9 +198,4 @@ void result_free(struct result *result)
 double result_share(const struct result *result, uint64_t ns)
 {
 	return result->own_time ? 100.0 * (double)ns / (double)result->own_time : 0;
-}
-
-uint64_t result_spin_time(const struct result *result, uint64_t samples)
-{
-	return samples ? samples * NS_PER_SEC / result->profile->spinning.hz : 0;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "profile/field.h"
+#include "profile/filter.h"
 #include "profile/key.h"
 
 struct field_list {
@@ -13,23 +14,6 @@ struct field_list {
 /* Appends @field unless it is there. */
 void field_list_add(struct field_list *list, enum field field);
 
-struct string_list {
-	const char **items;
-	size_t nr, room;
-};
-
-struct number_list {
-	uint64_t *items;
-	size_t nr, room;
-};
-
-struct range_list {
-	struct range {
-		uint64_t start, end;
-	} * items;
-	size_t nr, room;
-};
-
 struct query {
 	struct key_list by;
 	struct field_list sort; /* largest first */
@@ -38,9 +22,7 @@ struct query {
 	size_t limit;	 /* 0 for all rows */
 
 	/* Waits that lost what a filter looks at might have passed, so they stand in [overflow]. */
-	struct string_list functions;  /* parts of names, one of which is in the stack */
-	struct string_list lock_names; /* as they are printed, or &cache */
-	struct range_list lock_ranges;
+	struct filter filter;
 };
 
 /* The keys that a profile must have for @query. */
@@ -48,7 +30,8 @@ uint32_t query_needs(const struct query *query);
 
 /* Points into the profile, which must outlive it. */
 struct result {
-	const struct profile *profile;
+	struct profile *profile;
+	struct query query; /* it shares the filter's lists, which must outlive it too */
 	struct key_list by;
 	struct rows rows;	     /* a row's subject is that of any one of its waits */
 	vec(struct blocked) blocked; /* longest first, and those with one stack together */
@@ -56,7 +39,7 @@ struct result {
 	struct slowest slowest;
 	struct result *sites; /* the same waiting by type and holder's stack; may be NULL */
 	uint64_t own_time;    /* of all rows, also those beyond the limit */
-	uint64_t unfinished;  /* likewise */
+	uint64_t count, nr_rows, unfinished; /* likewise */
 };
 
 struct result *query_run(const struct query *query, struct profile *profile);
@@ -67,8 +50,17 @@ static inline bool result_has_holders(const struct result *result)
 	return result->by.bits & HOLDER_KEYS;
 }
 
+/* The stacks of a format that has one for each row: the waiters', or else the holders'. */
+static inline enum key result_stack_key(const struct result *result)
+{
+	return key_list_has(&result->by, KEY_STACK) ? KEY_STACK : KEY_HOLDER_STACK;
+}
+
+static inline const struct stack *result_stack(const struct result *result,
+					       const struct subject *subject)
+{
+	return result_stack_key(result) == KEY_STACK ? subject->stack : subject_site(subject);
+}
+
 /* @ns as a percentage of all the waiting in @result. */
 double result_share(const struct result *result, uint64_t ns);
-
-/* The time that so many samples of spinning stand for. */
-uint64_t result_spin_time(const struct result *result, uint64_t samples);

@@ -4,6 +4,8 @@
 
 #include "profile/subject.h"
 
+#define MAX_CHAIN 8
+
 /* A holder waits for @lock itself, which mostly @holder has, in @state. */
 struct link {
 	const struct lock *lock;

@@ -9,12 +9,15 @@
 
 struct slow {
 	struct subject subject; /* its holder is the one who held the lock for most of the wait */
-	uint64_t start;		/* in a finished profile, nanoseconds since 1970 */
+	uint64_t start; /* nanoseconds since 1970 if @is_dated, else by the source's clock */
 	uint64_t length;
 	struct reason reason; /* that holder's main one, with all of its time */
 	uint64_t observed;    /* the part of that time which is not merely inferred */
-	bool failed, unfinished;
+	bool is_dated, failed, unfinished;
 };
+
+/* With this limit all waits are kept, in the order in which they come. */
+#define EVERY_WAIT SIZE_MAX
 
 /* Longest first. */
 struct slowest {

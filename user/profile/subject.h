@@ -7,7 +7,8 @@
 
 #include "profile/lock_type.h"
 
-/* What rows can be told apart by. */
+/* What rows can be told apart by. Saved profiles hold these numbers, as they do all enumerations'.
+ */
 enum key {
 	KEY_CALLER,
 	KEY_STACK,
@@ -25,6 +26,7 @@ enum key {
 	KEY_HOLDER_CGROUP,
 	KEY_HOLDER_SITE,
 	KEY_HOLDER_STACK,
+	KEY_HOST,
 	NR_KEYS,
 };
 
@@ -36,6 +38,8 @@ enum key {
 #define HOLDER_TASK_KEYS \
 	(KEY_BIT(KEY_HOLDER) | KEY_BIT(KEY_HOLDER_PROCESS) | KEY_BIT(KEY_HOLDER_CGROUP))
 #define HOLDER_KEYS (HOLDER_TASK_KEYS | SITE_KEYS)
+#define ALWAYS_KEYS \
+	(KEY_BIT(KEY_TYPE) | KEY_BIT(KEY_CONTEXT) | KEY_BIT(KEY_HOST)) /* all sources have */
 #define WAITER_KEYS (KEY_BIT(KEY_CONTEXT + 1) - 1)
 
 /* Where an address lies in the source: the innermost inlined function first, the real one last. */
@@ -48,7 +52,7 @@ struct source {
 };
 
 struct frame {
-	uint64_t address;
+	uint64_t address;	     /* 0 if it differs among merged runs */
 	uint64_t offset;	     /* within the function */
 	const char *function;	     /* NULL if the address has no name */
 	const char *module;	     /* NULL for the kernel itself */
@@ -75,6 +79,8 @@ struct lock {
 struct task {
 	int32_t pid; /* -1 outside lockstat's pid namespace */
 	const char *comm;
+	uint32_t id; /* with @birth, what tells it from all others */
+	uint64_t birth;
 };
 
 enum site_kind {
@@ -98,6 +104,7 @@ struct subject {
 	const struct task *thread, *process; /* NULL in interrupts, as is the cgroup */
 	const char *cgroup;
 	const struct holder *holder; /* NULL if unknown */
+	const char *host;
 	uint32_t cpu, node;
 	uint8_t type, context;
 	uint32_t lost; /* keys that were given up for lack of room */

@@ -4,7 +4,6 @@
 #include <fts.h>
 #include <limits.h>
 #include <stdio.h>
-#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -124,21 +123,18 @@ static bool try_usual_places(struct debug_file *file, const char *module, const 
 	return false;
 }
 
-void debug_file_open(struct debug_file *file, const char *module, const char *given)
+void debug_file_open(struct debug_file *file, const char *module, const char *release,
+		     const struct build_id *wanted, const char *given)
 {
 	const char *subject = module ?: "the kernel";
-	struct build_id wanted = running_build_id(module);
-	struct utsname system = {};
 
 	*file = (struct debug_file){};
-	uname(&system);
-	if (!*wanted.text)
+	if (!*wanted->text)
 		log_warning("--lines: %s shows no build ID, so no debug file can be trusted",
 			    subject);
-	else if (!(given && try_file(file, given, &wanted)) &&
-		 !try_usual_places(file, module, system.release, &wanted) &&
-		 !try_build_id(file, &wanted))
+	else if (!(given && try_file(file, given, wanted)) &&
+		 !try_usual_places(file, module, release, wanted) && !try_build_id(file, wanted))
 		log_warning(
 			"--lines: no debug file for %s. Install linux-image-%s-dbg (Debian), -dbgsym (Ubuntu) or kernel-debuginfo (Fedora, RHEL), %sor set DEBUGINFOD_URLS",
-			subject, system.release, module ? "" : "give --vmlinux, ");
+			subject, release, module ? "" : "give --vmlinux, ");
 }

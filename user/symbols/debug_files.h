@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Finding the DWARF of the running kernel and its modules. */
+/* Finding the DWARF of a kernel and its modules. */
 #pragma once
 
 #include <elfutils/libdwfl.h>
+
+#include "symbols/vmlinux.h"
 
 /* One file, laid out at addresses of its own. */
 struct debug_file {
@@ -14,5 +16,6 @@ struct debug_file {
  * Opens the file for a module, or for the kernel if @module is NULL: @given, or one in the usual
  * folders, or one from debuginfod. Warns of a file with another build ID, and if there is none.
  */
-void debug_file_open(struct debug_file *file, const char *module, const char *given);
+void debug_file_open(struct debug_file *file, const char *module, const char *release,
+		     const struct build_id *wanted, const char *given);
 void debug_file_close(struct debug_file *file);

@@ -9,12 +9,13 @@
 struct source_file {
 	struct debug_file debug;
 	uint64_t slide; /* for the kernel: from an address in the file to one in memory */
+	bool has_slide;
 };
 
 struct line_finder {
 	struct profile *profile;
-	const struct kernel_identity *kernel;
 	const char *vmlinux;
+	bool is_live;
 	struct map by_module;
 	vec(struct source_file *) files;
 };
@@ -40,7 +41,7 @@ static uint64_t address_in(Dwfl_Module *module, const char *function)
 	return found;
 }
 
-static const struct source_file *file_of(struct line_finder *finder, const char *module)
+static struct source_file *file_of(struct line_finder *finder, const char *module)
 {
 	struct source_file **file =
 		(struct source_file **)map_at_number(&finder->by_module, (uintptr_t)module);
@@ -49,10 +50,18 @@ static const struct source_file *file_of(struct line_finder *finder, const char 
 		return *file;
 	*file = xcalloc(1, sizeof(**file));
 	vec_push(&finder->files, *file);
-	debug_file_open(&(*file)->debug, module, module ? NULL : finder->vmlinux);
-	if (!module && (*file)->debug.module)
-		(*file)->slide =
-			finder->kernel->anchor - address_in((*file)->debug.module, ANCHOR_FUNCTION);
+	if (finder->profile->runs.nr > 1) {
+		if (!module)
+			log_warning(
+				"--lines: a merged profile has only the lines that its parts were saved with");
+	} else if (!module || finder->is_live) {
+		const struct run *run = finder->profile->runs.items;
+		struct build_id wanted =
+			module ? running_build_id(module) : build_id_from_text(run->build_id);
+
+		debug_file_open(&(*file)->debug, module, run->kernel, &wanted,
+				module ? NULL : finder->vmlinux);
+	}
 	return *file;
 }
 
@@ -128,7 +137,7 @@ static const struct source *find_source(struct profile *profile, Dwfl_Module *mo
 
 static void add_to_frame(struct line_finder *finder, const struct frame *frame)
 {
-	const struct source_file *file;
+	struct source_file *file;
 	uint64_t address;
 
 	if (frame->source || !frame->function || (frame->module && !strcmp(frame->module, "bpf")))
@@ -137,8 +146,13 @@ static void add_to_frame(struct line_finder *finder, const struct frame *frame)
 	if (!file->debug.module)
 		return;
 	/* A module's sections lie apart in memory, so only its symbols can be relied on. */
-	address = frame->module ? address_in(file->debug.module, frame->function) :
-				  frame->address - frame->offset - file->slide;
+	if (file->has_slide) {
+		address = frame->address - frame->offset - file->slide;
+	} else {
+		address = address_in(file->debug.module, frame->function);
+		file->slide = frame->address - frame->offset - address;
+		file->has_slide = address && !frame->module;
+	}
 	/* The call is the instruction before the return address. */
 	if (address)
 		profile_set_source(frame, find_source(finder->profile, file->debug.module,
@@ -168,10 +182,9 @@ static void add_to_rows(struct line_finder *finder, const struct result *result)
 	}
 }
 
-void add_source_lines(struct profile *profile, const struct result *result,
-		      const struct kernel_identity *kernel, const char *vmlinux)
+void add_source_lines(const struct result *result, const char *vmlinux, bool is_live)
 {
-	struct line_finder finder = { .profile = profile, .kernel = kernel, .vmlinux = vmlinux };
+	struct line_finder finder = { result->profile, vmlinux, is_live };
 	bool whole = key_list_has(&result->by, KEY_STACK);
 
 	add_to_rows(&finder, result);
@@ -182,7 +195,7 @@ void add_source_lines(struct profile *profile, const struct result *result,
 	vec_for_each(spin, &result->spins)
 		add_to_stack(&finder, spin->stack, whole);
 	vec_for_each(task, &result->blocked)
-		add_to_stack(&finder, task->stack, true);
+		add_to_stack(&finder, task->subject.stack, true);
 
 	vec_for_each(file, &finder.files) {
 		debug_file_close(&(*file)->debug);

@@ -3,49 +3,17 @@
 
 #include <stdio.h>
 
+#include "base/suggestions.h"
 #include "base/text.h"
 #include "base/units.h"
 
-#define NR_SUGGESTIONS 3
-#define MAX_NAME       128
+#define MAX_NAME 128
 
 /* Offered for a typo, beside the short names and the variables. */
 static const char *const common_names[] = {
 	"inode.i_rwsem",	 "inode.i_lock",   "file.f_pos_lock", "files_struct.file_lock",
 	"pipe_inode_info.mutex", "unix_sock.lock", "lruvec.lru_lock", "anon_vma.rwsem",
 };
-
-struct suggestions {
-	const char *wanted;
-	const char *names[NR_SUGGESTIONS];
-	size_t distances[NR_SUGGESTIONS];
-};
-
-static void suggest(struct suggestions *best, const char *name)
-{
-	size_t distance = text_distance(best->wanted, name);
-
-	for (size_t i = 0; i < NR_SUGGESTIONS && name; i++) {
-		const char *displaced = best->names[i];
-		size_t its_distance = best->distances[i];
-
-		if (displaced && !strcmp(displaced, name))
-			return;
-		if (displaced && its_distance <= distance)
-			continue;
-		best->names[i] = name;
-		best->distances[i] = distance;
-		name = displaced;
-		distance = its_distance;
-	}
-}
-
-static int refuse(const struct suggestions *best, const char *what, const char *more)
-{
-	return fail(-ENOENT, "no %s is named '%s'. The nearest names are %s, %s and %s%s", what,
-		    best->wanted, best->names[0] ?: "none", best->names[1] ?: "none",
-		    best->names[2] ?: "none", more);
-}
 
 static int check_cache(struct lock_namer *namer, const char *wanted)
 {
@@ -55,7 +23,7 @@ static int check_cache(struct lock_namer *namer, const char *wanted)
 	for (size_t i = 0; (cache = slabs_nth(namer->slabs, i)); i++)
 		vec_for_each(name, &cache->names)
 			suggest(&best, *name);
-	return best.names[0] && !best.distances[0] ? 0 : refuse(&best, "slab cache", "");
+	return best.names[0] && !best.distances[0] ? 0 : suggestions_fail(&best, "slab cache", "");
 }
 
 static int check_function(const struct symtab *table, const char *wanted)
@@ -68,7 +36,7 @@ static int check_function(const struct symtab *table, const char *wanted)
 	vec_for_each(symbol, &table->symbols)
 		if (symbol->is_text)
 			suggest(&best, symbol->name);
-	return refuse(&best, "function", "");
+	return suggestions_fail(&best, "function", "");
 }
 
 static int unknown_lock(const struct symtab *table, const char *wanted)
@@ -82,7 +50,7 @@ static int unknown_lock(const struct symtab *table, const char *wanted)
 	vec_for_each(symbol, &table->symbols)
 		if (!symbol->is_text)
 			suggest(&best, symbol->name);
-	return refuse(
+	return suggestions_fail(
 		&best, "lock",
 		symtab_has_data(table) ?
 			"" :

@@ -11,9 +11,6 @@
 #include "symbols/kallsyms.h"
 #include "symbols/plumbing.h"
 
-/* KASLR moves the kernel by a multiple of this, or of more. */
-#define KASLR_ALIGNMENT 0x10000
-
 /* A tracer's frames lie among the first few. */
 #define MAX_TRACING_FRAMES 8
 
@@ -24,7 +21,8 @@ struct symbols {
 	bool expired;
 	char *modules; /* those that the base table has */
 	bool modules_checked, modules_changed;
-	struct map frames; /* return address to struct named_frame */
+	vec(struct symbol) recorded; /* their names lie in @loaded */
+	struct map frames;	     /* return address to struct named_frame */
 	struct arena arena;
 };
 
@@ -62,29 +60,37 @@ static int place_kernel(struct symtab *table, const char *path, uint64_t anchor)
 	return 0;
 }
 
+int symbols_read_file(struct symtab *table, const struct symbol_sources *sources,
+		      const struct build_id *wanted)
+{
+	int err = sources->vmlinux ? vmlinux_read(table, sources->vmlinux, wanted) :
+				     kallsyms_read(table, sources->kallsyms);
+
+	if (err == -EPERM && !sources->vmlinux)
+		return fail(
+			err,
+			"all addresses in %s are zero. Copy /proc/kallsyms as root, with kernel.kptr_restrict below 2",
+			sources->kallsyms);
+	return err;
+}
+
 static int read_base(struct symtab *table, const struct symbol_sources *sources,
 		     const struct kernel_identity *kernel)
 {
 	const char *path = sources->vmlinux ?: sources->kallsyms;
 	int err;
 
-	if (sources->vmlinux)
-		err = vmlinux_read(table, path, &kernel->build_id);
-	else
-		err = kallsyms_read(table, path ?: PROC_KALLSYMS);
-
-	if (err == -EPERM && path)
-		return fail(
-			err,
-			"all addresses in %s are zero. Copy /proc/kallsyms as root, with kernel.kptr_restrict below 2",
-			path);
+	if (path)
+		return symbols_read_file(table, sources, &kernel->build_id) ?:
+			       place_kernel(table, path, kernel->anchor);
+	err = kallsyms_read(table, PROC_KALLSYMS);
 	if (err == -EPERM && sources->optional)
 		return 0;
 	if (err == -EPERM)
 		return fail(
 			err,
 			"cannot name callers: /proc/kallsyms hides its addresses. Run as root or with CAP_SYSLOG and with kernel.kptr_restrict below 2, or give --vmlinux");
-	return err ?: path ? place_kernel(table, path, kernel->anchor) : 0;
+	return err;
 }
 
 struct symbols *symbols_new(const struct symbol_sources *sources,
@@ -104,11 +110,33 @@ struct symbols *symbols_new(const struct symbol_sources *sources,
 	return symbols;
 }
 
+struct symbols *symbols_of(struct symtab *table)
+{
+	struct symbols *symbols = xcalloc(1, sizeof(*symbols));
+
+	symbols->base = *table;
+	*table = (struct symtab){};
+	symtab_finish(&symbols->base);
+	plumbing_classify(&symbols->base);
+	return symbols;
+}
+
+void symbols_add(struct symbols *symbols, const struct symbol *symbol)
+{
+	struct symbol copy = *symbol;
+
+	copy.name = arena_strdup(&symbols->loaded.names, symbol->name);
+	vec_push(&symbols->recorded, copy);
+	map_free(&symbols->frames);
+	arena_free(&symbols->arena);
+}
+
 void symbols_free(struct symbols *symbols)
 {
 	if (!symbols)
 		return;
 	free(symbols->modules);
+	vec_free(&symbols->recorded);
 	symtab_free(&symbols->base);
 	symtab_free(&symbols->loaded);
 	map_free(&symbols->frames);
@@ -158,6 +186,9 @@ const struct symbol *symbols_find(struct symbols *symbols, uint64_t address)
 {
 	const struct symbol *symbol = symtab_find(&symbols->base, address);
 
+	for (size_t i = symbols->recorded.nr; !symbol && i-- > 0;)
+		if (address - symbols->recorded.items[i].address < symbols->recorded.items[i].size)
+			return &symbols->recorded.items[i];
 	if ((symbol && !symbol->module) || !symbols->live ||
 	    symtab_within(&symbols->base, MARK_TEXT_START, address))
 		return symbol;
@@ -173,7 +204,7 @@ const struct symbol *symbols_find_data(struct symbols *symbols, uint64_t address
 
 	/* Most locks lie in no variable at all, and should not have kallsyms read again each
 	 * second. */
-	if ((!symbol || symbol->module) && modules_have_changed(symbols))
+	if ((!symbol || symbol->module) && symbols->live && modules_have_changed(symbols))
 		symbol = symbols_find(symbols, address);
 	return symbol && !symbol->is_text ? symbol : NULL;
 }

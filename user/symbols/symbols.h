@@ -6,6 +6,9 @@
 #include "symbols/symtab.h"
 #include "symbols/vmlinux.h"
 
+/* KASLR moves the kernel by a multiple of this, or of more. */
+#define KASLR_ALIGNMENT 0x10000
+
 /* The function by whose address KASLR's offset is found. */
 #define ANCHOR_FUNCTION "array_map_lookup_elem"
 
@@ -22,6 +25,16 @@ struct kernel_identity {
 
 struct symbols *symbols_new(const struct symbol_sources *sources,
 			    const struct kernel_identity *kernel);
+/* Adds the symbols of the file that @sources name, where that has them. */
+int symbols_read_file(struct symtab *table, const struct symbol_sources *sources,
+		      const struct build_id *wanted);
+
+/* For a recording. Takes over @table, which has been placed but not finished, and may be empty. */
+struct symbols *symbols_of(struct symtab *table);
+
+/* Adds a BPF function that a recording tells of. It hides any that lay there before. */
+void symbols_add(struct symbols *symbols, const struct symbol *symbol);
+
 void symbols_free(struct symbols *symbols);
 
 /* The kernel's own symbols, and the modules' as they were at the start. */
@@ -35,6 +48,8 @@ const struct symbol *symbols_find(struct symbols *symbols, uint64_t address);
 
 /* The variable that holds @address, or NULL. */
 const struct symbol *symbols_find_data(struct symbols *symbols, uint64_t address);
+
+#define DEFAULT_FRAMES 16
 
 struct stack_shape {
 	uint32_t max_frames; /* counted from the first that is shown */

@@ -21,6 +21,7 @@ static const char *const marker_names[NR_MARKERS] = {
 	[MARK_PERCPU_START] = "__per_cpu_start",
 	[MARK_PERCPU_END] = "__per_cpu_end",
 	[MARK_IMAGE_END] = "_end",
+	[MARK_IMAGE_START] = "_text",
 };
 
 static bool is_padding_or_marker(const struct symbol *symbol)
@@ -214,4 +215,15 @@ const struct symbol *symtab_named(const struct symtab *table, const char *name,
 			return symbol;
 	}
 	return NULL;
+}
+
+uint64_t symtab_address_of(const struct symtab *table, const char *name)
+{
+	const struct symbol *symbol;
+
+	for (int i = 0; i < NR_MARKERS; i++)
+		if (!strcmp(name, marker_names[i]))
+			return table->markers[i];
+	symbol = symtab_named(table, name, NULL);
+	return symbol ? symbol->address : 0;
 }

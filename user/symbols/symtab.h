@@ -36,6 +36,7 @@ enum marker {
 	MARK_PERCPU_START,
 	MARK_PERCPU_END,
 	MARK_IMAGE_END,
+	MARK_IMAGE_START,
 	NR_MARKERS,
 };
 
@@ -65,6 +66,9 @@ const struct symbol *symtab_find(const struct symtab *table, uint64_t address);
 /* The first symbol of that name after @after, which may be NULL. */
 const struct symbol *symtab_named(const struct symtab *table, const char *name,
 				  const struct symbol *after);
+
+/* Of a symbol or a marker, or 0. */
+uint64_t symtab_address_of(const struct symtab *table, const char *name);
 
 /* A kernel without CONFIG_KALLSYMS_ALL lists only functions. */
 static inline bool symtab_has_data(const struct symtab *table)

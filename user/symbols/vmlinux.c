@@ -39,6 +39,20 @@ static void build_id_from_notes(struct build_id *id, const void *notes, size_t s
 	}
 }
 
+struct build_id build_id_from_text(const char *text)
+{
+	struct build_id id = {};
+	unsigned char bytes[sizeof(id.bytes)];
+	size_t size = strlen(text) / 2;
+
+	if (size > sizeof(bytes) || strspn(text, "0123456789abcdef") != strlen(text))
+		return id;
+	for (size_t i = 0; i < size; i++)
+		bytes[i] = strtoul((char[]){ text[2 * i], text[2 * i + 1], '\0' }, NULL, 16);
+	build_id_from_bytes(&id, bytes, size);
+	return id;
+}
+
 struct build_id running_build_id(const char *module)
 {
 	char path[128] = "/sys/kernel/notes", *notes;

@@ -11,6 +11,9 @@ struct build_id {
 
 void build_id_from_bytes(struct build_id *id, const unsigned char *bytes, size_t size);
 
+/* Empty unless @text is hex digits in pairs. */
+struct build_id build_id_from_text(const char *text);
+
 /* That of a loaded module, or of the running kernel if @module is NULL. */
 struct build_id running_build_id(const char *module);
 

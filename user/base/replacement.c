@@ -1,0 +1,107 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "base/replacement.h"
+
+#include <fcntl.h>
+#include <libgen.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+#include "base/units.h"
+
+static char *temporary_name(const char *path)
+{
+	char *name;
+
+	if (asprintf(&name, "%s.%d.%u.tmp", path, getpid(), (unsigned int)monotonic_ns()) < 0)
+		must(NULL);
+	return name;
+}
+
+/* A file with no name leaves nothing behind, but not every file system has those. */
+static int create_beside(struct replacement *replacement, mode_t mode)
+{
+	char *copy = must(strdup(replacement->path));
+	int fd = open(dirname(copy), O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
+
+	free(copy);
+	if (fd >= 0 && !access("/proc/self/fd", F_OK))
+		return fd;
+	if (fd >= 0)
+		close(fd);
+	replacement->temporary = temporary_name(replacement->path);
+	return open(replacement->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+}
+
+static int create(struct replacement *replacement, const char *path, mode_t mode)
+{
+	struct stat old;
+	bool exists = !stat(path, &old);
+	int fd;
+
+	if (!exists && (errno != ENOENT || !*path || path[strlen(path) - 1] == '/'))
+		return -1;
+	replacement->is_direct = exists && !S_ISREG(old.st_mode);
+	/* Opening it has the kernel judge the permissions, and any link on the way. */
+	fd = exists ? open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY) : 0;
+	if (fd < 0 || replacement->is_direct)
+		return fd;
+	if (exists)
+		close(fd);
+	replacement->path = exists ? realpath(path, NULL) : strdup(path);
+	fd = replacement->path ? create_beside(replacement, mode) : -1;
+	/* What someone else has left there does not decide who may read the new contents. */
+	if (fd >= 0 && exists && old.st_uid == geteuid())
+		fchmod(fd, old.st_mode & 0777);
+	return fd;
+}
+
+int replacement_open(struct replacement *replacement, const char *path, mode_t mode)
+{
+	int fd, err;
+
+	*replacement = (struct replacement){};
+	fd = create(replacement, path, mode);
+	replacement->file = fd < 0 ? NULL : must(fdopen(fd, "w"));
+	err = replacement->file ? 0 : -errno;
+	if (err)
+		replacement_abandon(replacement);
+	return err;
+}
+
+static int put_in_place(struct replacement *replacement)
+{
+	char self[64];
+
+	if (fsync(fileno(replacement->file)))
+		return -errno;
+	if (!replacement->temporary) {
+		snprintf(self, sizeof(self), "/proc/self/fd/%d", fileno(replacement->file));
+		replacement->temporary = temporary_name(replacement->path);
+		if (linkat(AT_FDCWD, self, AT_FDCWD, replacement->temporary, AT_SYMLINK_FOLLOW))
+			return -errno;
+	}
+	return rename(replacement->temporary, replacement->path) ? -errno : 0;
+}
+
+int replacement_commit(struct replacement *replacement)
+{
+	int err = fflush(replacement->file) || ferror(replacement->file) ? -(errno ?: EIO) : 0;
+
+	if (!err && !replacement->is_direct)
+		err = put_in_place(replacement);
+	replacement_abandon(replacement);
+	return err;
+}
+
+void replacement_abandon(struct replacement *replacement)
+{
+	if (replacement->file && replacement->temporary)
+		unlink(replacement->temporary);
+	if (replacement->file)
+		fclose(replacement->file);
+	free(replacement->path);
+	free(replacement->temporary);
+	*replacement = (struct replacement){};
+}

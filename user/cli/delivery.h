@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* What becomes of a profile, from whichever source: its report, and with --save its file. */
+#pragma once
+
+#include "base/replacement.h"
+#include "cli/destination.h"
+#include "cli/options.h"
+
+struct delivery {
+	const struct options *options;
+	struct destination destination;
+	struct replacement saved;
+};
+
+/* Opens the files, so that a bad path costs no trace. Close it even if this fails. */
+int delivery_open(struct delivery *delivery, const struct options *options);
+void delivery_close(struct delivery *delivery);
+
+/* Writes both, even if one fails. @is_live says that the profile is of the running kernel. */
+int deliver(struct delivery *delivery, struct profile *profile, bool is_live);
+
+int save_open(struct replacement *file, const char *path);
+int save_profile(struct replacement *file, const char *path, const struct profile *profile);

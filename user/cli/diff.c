@@ -1,0 +1,64 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include <inttypes.h>
+#include <math.h>
+
+#include "cli/commands.h"
+#include "cli/delivery.h"
+#include "cli/load.h"
+
+#define EXIT_REGRESSION 1
+
+static void warn_of_gaps(const char *path, const struct profile *profile)
+{
+	if (profile_bad(profile))
+		log_warning("%s: %" PRIu64 " of %" PRIu64 " waits were lost or not fully recorded",
+			    path, profile_bad(profile), profile_total(profile));
+	vec_for_each(note, &profile->notes)
+		if (note->kind == NOTE_LIMIT)
+			log_warning("%s: %s", path, note->text);
+}
+
+static int judge(const struct options *options, double regression)
+{
+	if (options->fail_above < 0 || regression <= options->fail_above)
+		return 0;
+	if (isinf(regression))
+		log_error("regression: there is waiting now, and there was none before");
+	else
+		log_error(
+			"regression: waiting per second has risen by %.1f%% of all that there was before, which is above %g%%",
+			regression, options->fail_above);
+	return EXIT_REGRESSION;
+}
+
+static int compare(struct options *options, struct destination *destination,
+		   struct profile *profiles[NR_SIDES])
+{
+	struct diff *diff = diff_new(&options->query, profiles);
+	int status;
+
+	options->format->write_diff(destination_begin(destination), diff, &options->report);
+	for (int side = 0; side < NR_SIDES; side++)
+		warn_of_gaps(options->inputs.items[side], profiles[side]);
+	status = destination_close(destination) ? EXIT_LOCKSTAT : judge(options, diff->regression);
+	diff_free(diff);
+	return status;
+}
+
+int run_diff(struct options *options)
+{
+	struct profile *profiles[NR_SIDES] = {};
+	int status = EXIT_LOCKSTAT;
+	struct delivery delivery;
+
+	if (!delivery_open(&delivery, options))
+		profiles[BEFORE] = load_profile(options, options->inputs.items[BEFORE]);
+	if (profiles[BEFORE])
+		profiles[AFTER] = load_profile(options, options->inputs.items[AFTER]);
+	if (profiles[AFTER] && !load_filter(options, profiles, NR_SIDES, &options->query.filter))
+		status = compare(options, &delivery.destination, profiles);
+	delivery_close(&delivery);
+	for (int side = 0; side < NR_SIDES; side++)
+		profile_free(profiles[side]);
+	return status;
+}

@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Reading files for the command line's query, and saying clearly what they do not have. */
+#pragma once
+
+#include "cli/options.h"
+
+/* Fails if the file lacks a key that the query needs. */
+struct profile *load_profile(const struct options *options, const char *path);
+
+/*
+ * Adds to @filter the locks that -L names in any of @profiles. The names point into those, or into
+ * @options. Warns of a -G that matches nothing.
+ */
+int load_filter(const struct options *options, struct profile *const *profiles, size_t nr,
+		struct filter *filter);

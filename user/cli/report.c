@@ -1,0 +1,64 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Reporting on one file, or on the sum of many. */
+#include <signal.h>
+
+#include "cli/commands.h"
+#include "cli/delivery.h"
+#include "cli/load.h"
+#include "profile/merge.h"
+
+static void note_missing_keys(struct profile *sum, uint32_t in_some)
+{
+	char names[256] = "";
+
+	for (int key = 0; key < NR_KEYS; key++)
+		if (in_some & ~sum->keys & KEY_BIT(key))
+			snprintf(names + strlen(names), sizeof(names) - strlen(names), " %s",
+				 key_name(key));
+	if (*names)
+		profile_note(sum, NOTE_LIMIT,
+			     "the sum lacks keys that only some of its files have:%s", names);
+}
+
+static struct profile *merge_inputs(const struct options *options)
+{
+	uint32_t keys = options_keys(options) | ALWAYS_KEYS |
+			(options->locks.nr ? LOCK_KEYS | STACK_KEYS : 0);
+	struct merger *merger = merger_new(options->save ? UINT32_MAX : keys);
+	uint32_t in_some = 0;
+	struct profile *sum;
+
+	vec_for_each(path, &options->inputs) {
+		struct profile *part = load_profile(options, *path);
+
+		if (!part) {
+			profile_free(merger_finish(merger));
+			return NULL;
+		}
+		in_some |= part->keys;
+		merger_add(merger, part);
+		profile_free(part);
+	}
+	sum = merger_finish(merger);
+	note_missing_keys(sum, options->save ? in_some : 0);
+	return sum;
+}
+
+int run_report(struct options *options)
+{
+	struct profile *profile = NULL;
+	struct delivery delivery;
+	int err = delivery_open(&delivery, options);
+
+	/* So that a file that grows too large is an error that can be reported. */
+	signal(SIGXFSZ, SIG_IGN);
+	if (!err && options->mode == MODE_MERGE)
+		profile = merge_inputs(options);
+	else if (!err)
+		profile = load_profile(options, options->inputs.items[0]);
+	err = profile ? load_filter(options, &profile, 1, &options->query.filter) : -EINVAL;
+	err = err ?: deliver(&delivery, profile, false);
+	delivery_close(&delivery);
+	profile_free(profile);
+	return err ? EXIT_LOCKSTAT : 0;
+}

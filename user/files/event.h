@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* A recording's events, as its reader hands them to the replay. */
+#pragma once
+
+#include "bpf/journal_entry.h"
+#include "files/perf_header.h"
+#include "files/reading.h"
+
+#define NO_CPU UINT32_MAX
+
+enum {
+	/* Beside enum lock_event: */
+	EVENT_COMM = NR_LOCK_EVENTS,
+	EVENT_FORK,
+	EVENT_LOSS,
+};
+
+/* Return addresses, innermost first. Equal ones are one object. */
+struct raw_stack {
+	const struct stack *named;
+	uint32_t id;
+	uint32_t nr : 31, is_named : 1;
+	__u64 frames[];
+};
+
+struct event {
+	uint64_t time, lock, cgroup;
+	struct raw_stack *stack; /* may be NULL */
+	const char *name;	 /* a task's or a lock's; the profile's own copy */
+	uint32_t id;		 /* the task's in the initial pid namespace */
+	int32_t pid, tid;	 /* as perf saw them, or -1 */
+	uint32_t cpu;		 /* may be NO_CPU */
+	uint32_t value;		 /* flags, a result, or the parent's tid */
+	uint8_t kind, context;
+};
+
+static inline uint32_t event_actor(const struct event *event)
+{
+	return actor_of(event->id, event->cpu % MAX_CPUS, event->context);
+}
+
+/* What the reader knows by now. It stays the reader's. */
+struct replay_source {
+	const struct perf_header *header;
+	struct symbols *symbols;
+	struct map cgroups;		/* by id: the profile's copy of the path */
+	vec(struct raw_stack *) stacks; /* by id, from 1 */
+};

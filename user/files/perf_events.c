@@ -1,0 +1,153 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "files/perf_events.h"
+
+#include <sys/param.h>
+
+#include "bpf/shared.h"
+
+/* In a tracepoint's common_flags. */
+#define FLAG_HARDIRQ 0x08
+#define FLAG_SOFTIRQ 0x10
+#define FLAG_NMI     0x40
+
+#define MAX_NAME 1024
+
+void decoder_free(struct decoder *decoder)
+{
+	map_free(&decoder->stacks);
+	map_free(&decoder->source.cgroups);
+	vec_free(&decoder->source.stacks);
+	arena_free(&decoder->arena);
+}
+
+static const char *keep_name(struct decoder *decoder, struct bytes bytes)
+{
+	char name[MAX_NAME] = "";
+
+	if (bytes.left)
+		memcpy(name, bytes.at, MIN(bytes.left, sizeof(name) - 1));
+	return profile_string(decoder->profile, name);
+}
+
+/* A chain has the kernel's frames and then the user's, each after a marker. */
+static struct raw_stack *keep_stack(struct decoder *decoder, struct bytes chain)
+{
+	int skip = decoder->reading->stack_skip;
+	struct raw_stack **stack;
+	__u64 frames[MAX_FRAMES];
+	uint32_t nr = 0;
+
+	while (chain.left && nr < MAX_FRAMES) {
+		uint64_t address = bytes_u64(&chain);
+
+		if (address >= PERF_CONTEXT_MAX && address != PERF_CONTEXT_KERNEL)
+			break;
+		if (address < PERF_CONTEXT_MAX && skip-- <= 0)
+			frames[nr++] = address;
+	}
+	if (!nr)
+		return NULL;
+	stack = (struct raw_stack **)map_at(&decoder->stacks, frames, nr * sizeof(*frames));
+	if (!*stack) {
+		*stack = arena_alloc(&decoder->arena, sizeof(**stack) + nr * sizeof(*frames));
+		vec_push(&decoder->source.stacks, *stack);
+		(*stack)->id = decoder->source.stacks.nr;
+		(*stack)->nr = nr;
+		memcpy((*stack)->frames, frames, nr * sizeof(*frames));
+	}
+	return *stack;
+}
+
+static uint64_t take_field(struct bytes *raw, struct raw_field field)
+{
+	raw->is_short |= (uint64_t)field.offset + field.size > raw->left;
+	return bytes_number_at(*raw, field.offset, field.size);
+}
+
+static enum context context_of(uint64_t flags)
+{
+	if (flags & FLAG_NMI)
+		return CONTEXT_NMI;
+	if (flags & FLAG_HARDIRQ)
+		return CONTEXT_IRQ;
+	return flags & FLAG_SOFTIRQ ? CONTEXT_SOFTIRQ : CONTEXT_TASK;
+}
+
+static int decode_sample(struct decoder *decoder, struct bytes body, struct event *event)
+{
+	const struct perf_header *header = decoder->source.header;
+	const struct event_format *format = header->formats;
+	struct sample sample;
+	uint64_t id;
+
+	if (!perf_sample_read(header, body, &sample))
+		return -EINVAL;
+	id = bytes_number_at(sample.raw, 0, sizeof(uint16_t));
+	while (format < header->formats + NR_LOCK_EVENTS && !(format->is_known && format->id == id))
+		format++;
+	if (!sample.raw.left || format == header->formats + NR_LOCK_EVENTS)
+		return 0;
+
+	*event = (struct event){ .time = sample.time,
+				 .cgroup = sample.cgroup,
+				 .pid = sample.pid,
+				 .tid = sample.tid,
+				 .cpu = sample.cpu,
+				 .kind = format - header->formats };
+	event->lock = take_field(&sample.raw, format->lock);
+	event->id = take_field(&sample.raw, format->pid);
+	event->value = take_field(&sample.raw, format->value);
+	event->context = context_of(take_field(&sample.raw, format->context));
+	if (!(sample.attr->sample_type & PERF_SAMPLE_TID))
+		event->tid = (int32_t)event->id;
+	if (event->kind == EVENT_CONTENDED) {
+		/* The field holds where the string lies, and in its upper half how long that is. */
+		uint64_t place = take_field(&sample.raw, format->name);
+		struct bytes rest = sample.raw;
+
+		bytes_take(&rest, (uint16_t)place);
+		event->name = keep_name(decoder, bytes_take(&rest, (uint16_t)(place >> 16)));
+	}
+	if (event->kind == EVENT_BEGIN || event->kind == EVENT_CONTENDED ||
+	    event->kind == EVENT_CONTENDED_RELEASE)
+		event->stack = keep_stack(decoder, sample.chain);
+	return sample.raw.is_short || !event->lock || event->cpu + 1 > MAX_CPUS ? -EINVAL : 1;
+}
+
+int decode_event(struct decoder *decoder, const struct record *record, struct event *event)
+{
+	struct bytes body = record->body;
+	struct sample where;
+	void **path;
+
+	if (record->type == PERF_RECORD_SAMPLE)
+		return decode_sample(decoder, body, event);
+	where = perf_sample_id(decoder->source.header, body);
+	*event = (struct event){ .time = where.time, .cpu = where.cpu };
+	switch (record->type) {
+	case PERF_RECORD_COMM:
+		event->kind = EVENT_COMM;
+		event->pid = (int32_t)bytes_u32(&body);
+		event->tid = (int32_t)bytes_u32(&body);
+		event->name = keep_name(decoder, bytes_take(&body, MIN(body.left, COMM_LEN)));
+		break;
+	case PERF_RECORD_FORK:
+		event->kind = EVENT_FORK;
+		event->pid = (int32_t)bytes_u64(&body);
+		event->tid = (int32_t)bytes_u32(&body);
+		event->value = bytes_u32(&body);
+		break;
+	case PERF_RECORD_LOST:
+		event->kind = EVENT_LOSS;
+		bytes_u64(&body);
+		decoder->profile->remarks[REMARK_LOST_RECORDS] += bytes_u64(&body);
+		break;
+	case PERF_RECORD_CGROUP:
+		path = map_at_number(&decoder->source.cgroups, bytes_u64(&body));
+		*path = (void *)keep_name(decoder, body);
+		return 0;
+	default:
+		return 0;
+	}
+	return body.is_short ? -EINVAL : 1;
+}

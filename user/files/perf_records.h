@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The records of a perf.data file, one by one: unpacked, and without those that describe the file.
+ */
+#pragma once
+
+#include "files/perf_header.h"
+
+/* perf's own, beside the kernel's PERF_RECORD_ constants. */
+enum {
+	RECORD_ATTR = 64,
+	RECORD_TRACING_DATA = 66,
+	RECORD_BUILD_ID = 67,
+	RECORD_FINISHED_ROUND = 68,
+	RECORD_AUXTRACE = 71,
+	RECORD_FEATURE = 80,
+	RECORD_COMPRESSED = 81,
+	RECORD_COMPRESSED2 = 83,
+};
+
+struct record {
+	uint32_t type;
+	uint16_t misc;
+	struct bytes body; /* lasts until the next record */
+};
+
+/* Start with the first two set. */
+struct perf_records {
+	struct perf_header *header;
+	struct input *input;
+	struct unpacker *unpacker;
+};
+
+/* Returns 1 for a record and 0 at the end, where the header says if that came too soon. */
+int perf_records_next(struct perf_records *records, struct record *record);
+void perf_records_free(struct perf_records *records);
+
+/* Reports that the present record cannot be what it says. */
+int perf_records_reject(const struct perf_records *records, const char *why);

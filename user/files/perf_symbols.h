@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Finding the symbols of the kernel that a recording was made on. */
+#pragma once
+
+#include "files/perf_records.h"
+#include "symbols/symbols.h"
+
+/* Where the recording says that the kernel and its modules lay. All zeroes is empty. */
+struct kernel_layout {
+	const char *anchor; /* the symbol whose address is known */
+	uint64_t anchor_address;
+	vec(struct symbol) modules;
+	struct arena arena;
+};
+
+/* Takes what there is to learn from a PERF_RECORD_MMAP or PERF_RECORD_MMAP2. */
+void kernel_layout_add(struct kernel_layout *layout, struct perf_header *header,
+		       const struct record *record);
+void kernel_layout_free(struct kernel_layout *layout);
+
+/* Fails only if a file in @sources does not serve. Without any symbols it leaves a note. */
+struct symbols *perf_symbols_find(const struct kernel_layout *layout,
+				  const struct perf_header *header,
+				  const struct symbol_sources *sources, struct profile *profile);

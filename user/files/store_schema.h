@@ -1,0 +1,67 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * A saved profile: one SQLite database. docs/files.md describes it.
+ *
+ * The numbers of the enumerations that it holds are part of the format, so those only ever grow at
+ * their ends. Any other change needs a new version, with a way to read all the earlier ones.
+ */
+#pragma once
+
+#include <stdint.h>
+
+#define STORE_APPLICATION_ID 0x4c4b5354 /* "LKST" */
+#define STORE_VERSION	     1
+
+/* A table refers only to those before it, and `links` also to its own earlier rows. */
+enum store_table {
+	TABLE_LOCK_TYPES,
+	TABLE_CONTEXTS,
+	TABLE_FAILURE_REASONS,
+	TABLE_STATES,
+	TABLE_SITE_KINDS,
+	TABLE_BUCKETS,
+	TABLE_KEYS,
+	TABLE_RUNS,
+	TABLE_FAILURES,
+	TABLE_COUNTERS,
+	TABLE_NOTES,
+	TABLE_HOSTS,
+	TABLE_CGROUPS,
+	TABLE_FRAMES,
+	TABLE_SOURCE_LINES,
+	TABLE_STACKS,
+	TABLE_STACK_FRAMES,
+	TABLE_LOCKS,
+	TABLE_TASKS,
+	TABLE_HOLDERS,
+	TABLE_LINKS,
+	TABLE_SUBJECTS,
+	TABLE_WAITS,
+	TABLE_BLAME,
+	TABLE_HISTOGRAMS,
+	TABLE_REASONS,
+	TABLE_SLOWEST,
+	TABLE_BLOCKED,
+	TABLE_SAMPLER,
+	TABLE_SPINNING,
+	TABLE_CHECKSUMS,
+	NR_TABLES,
+};
+
+struct store_table_info {
+	const char *name;
+	const char *columns; /* as SQL defines them */
+};
+
+extern const struct store_table_info store_tables[NR_TABLES];
+
+/* For people; lockstat reads none of them. */
+extern const char store_views[];
+
+/* In `counters`, beside the remarks and the costs. */
+#define COUNTER_SLOWEST "slowest_limit"
+
+/* SQLite does not notice a changed value. These add one to its table's checksum; NULL is no text.
+ */
+uint64_t checksum_number(uint64_t sum, uint64_t number);
+uint64_t checksum_text(uint64_t sum, const char *text);

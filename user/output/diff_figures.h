@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* What all formats show of a row that two profiles are compared in. */
+#pragma once
+
+#include "output/report.h"
+
+#define NR_FIGURES 4
+
+struct figure {
+	const char *name, *heading;
+	enum field field;
+	bool is_rate, is_time;
+};
+
+extern const struct figure figures[NR_FIGURES];
+
+double figure_value(const struct figure *figure, const struct diff *diff,
+		    const struct change *change, enum side side);
+
+/* "new", "gone" or "both". */
+const char *change_status(const struct change *change);

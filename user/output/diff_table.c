@@ -1,0 +1,107 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* The difference of two profiles, as a table and as CSV. */
+#include <inttypes.h>
+#include <math.h>
+
+#include "output/cells.h"
+#include "output/columns.h"
+#include "output/diff_figures.h"
+
+#define VALUE_WIDTH  10
+#define CHANGE_WIDTH 7
+
+static void write_value(FILE *out, const struct figure *figure, double value, bool exists)
+{
+	char text[TIME_TEXT_SIZE] = "-";
+
+	if (exists && figure->is_time)
+		format_time(text, (uint64_t)value);
+	else if (exists)
+		snprintf(text, sizeof(text), value < 100 ? "%.2f" : "%.0f", value);
+	fprintf(out, "%*s ", VALUE_WIDTH, text);
+}
+
+static void write_change(FILE *out, const struct change *change, double percent)
+{
+	if (!change->sides[BEFORE].count || !change->sides[AFTER].count || isinf(percent))
+		fprintf(out, "%*s  ", CHANGE_WIDTH,
+			change->sides[AFTER].count  ? "new" :
+			change->sides[BEFORE].count ? "gone" :
+						      "");
+	else if (percent >= 1000)
+		fprintf(out, "%*.0fx  ", CHANGE_WIDTH - 1, 1 + percent / 100);
+	else
+		fprintf(out, "%+*.0f%%  ", CHANGE_WIDTH - 1, percent);
+}
+
+/* Only the first figure, by which the rows are sorted, has room for its value before. */
+static void write_figures(FILE *out, const struct diff *diff, const struct change *change)
+{
+	for (const struct figure *figure = figures; figure < figures + NR_FIGURES; figure++) {
+		double before = figure_value(figure, diff, change, BEFORE);
+		double after = figure_value(figure, diff, change, AFTER);
+
+		if (figure == figures)
+			write_value(out, figure, before, change->sides[BEFORE].count);
+		write_value(out, figure, after, change->sides[AFTER].count);
+		write_change(out, change, percent_change(before, after));
+	}
+}
+
+static void write_heading(FILE *out, const struct diff *diff)
+{
+	char before[TIME_TEXT_SIZE], after[TIME_TEXT_SIZE];
+
+	fprintf(out, "%s before and %s after, compared per second\n\n%*s ",
+		format_time_short(before, diff->results[BEFORE]->profile->duration),
+		format_time_short(after, diff->results[AFTER]->profile->duration), VALUE_WIDTH,
+		"before");
+	for (const struct figure *figure = figures; figure < figures + NR_FIGURES; figure++)
+		fprintf(out, "%*s %*s  ", VALUE_WIDTH, figure->heading, CHANGE_WIDTH, "change");
+	for_each_key(key, &diff->by)
+		fprintf(out, *key == KEY_TYPE ? " %10s" : "   %s", key_name(*key));
+	fputs("\n\n", out);
+}
+
+void write_diff_table(FILE *out, const struct diff *diff, const struct report_options *options)
+{
+	char text[ESCAPED_CELL_SIZE];
+
+	if (!options->quiet)
+		write_heading(out, diff);
+	vec_for_each(change, &diff->changes) {
+		write_figures(out, diff, change);
+		for (unsigned int i = 0; i < diff->by.nr; i++)
+			fprintf(out, diff->by.keys[i] == KEY_TYPE ? " %10s" : "   %s",
+				text_escape(text, sizeof(text), change->labels[i], ""));
+		fputc('\n', out);
+	}
+	if (options->quiet)
+		return;
+	fputc('\n', out);
+	write_figures(out, diff, &diff->total);
+	fputs(" all waits\n", out);
+}
+
+void write_diff_csv(FILE *out, const struct diff *diff, const struct report_options *options)
+{
+	if (!options->quiet) {
+		fputs("status", out);
+		for (const struct figure *figure = figures; figure < figures + NR_FIGURES; figure++)
+			fprintf(out, ",before_%s,after_%s", figure->name, figure->name);
+		for_each_key(key, &diff->by)
+			fprintf(out, ",%s", key_name(*key));
+		fputs(CSV_LINE_END, out);
+	}
+	vec_for_each(change, &diff->changes) {
+		fputs(change_status(change), out);
+		for (const struct figure *figure = figures; figure < figures + NR_FIGURES; figure++)
+			fprintf(out, ",%.2f,%.2f", figure_value(figure, diff, change, BEFORE),
+				figure_value(figure, diff, change, AFTER));
+		for (unsigned int i = 0; i < diff->by.nr; i++) {
+			fputc(',', out);
+			write_csv_text(out, change->labels[i]);
+		}
+		fputs(CSV_LINE_END, out);
+	}
+}

@@ -1,0 +1,129 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* One page that needs no network. It holds several JSON reports, and page/ draws them. */
+#include <sys/param.h>
+
+#include "output/report.h"
+
+#define TABLE_ROWS 500
+#define FLAME_ROWS 5000
+
+#define EMBED(name, path)         \
+	extern const char name[]; \
+	__asm__(".pushsection .rodata\n" #name ": .incbin \"" path "\"\n.byte 0\n.popsection\n")
+
+EMBED(page_style, "user/output/page/page.css");
+EMBED(page_parts, "user/output/page/parts.js");
+EMBED(page_flame, "user/output/page/flame.js");
+EMBED(page_script, "user/output/page/page.js");
+
+struct view {
+	const char *name;
+	enum key keys[6]; /* up to NR_KEYS */
+	size_t limit;
+};
+
+/* Each is left out if the profile lacks its last key. The first has the report's other sections
+ * too. */
+static const struct view views[] = {
+	{ "callers", { KEY_TYPE, KEY_CALLER, NR_KEYS }, TABLE_ROWS },
+	{ "classes", { KEY_CLASS, NR_KEYS }, TABLE_ROWS },
+	{ "locks", { KEY_LOCK, NR_KEYS }, TABLE_ROWS },
+	{ "threads", { KEY_THREAD, NR_KEYS }, TABLE_ROWS },
+	{ "processes", { KEY_PROCESS, NR_KEYS }, TABLE_ROWS },
+	{ "cgroups", { KEY_CGROUP, NR_KEYS }, TABLE_ROWS },
+	{ "hosts", { KEY_HOST, NR_KEYS }, TABLE_ROWS },
+	{ "holders", { KEY_HOLDER, NR_KEYS }, TABLE_ROWS },
+	{ "stacks", { KEY_TYPE, KEY_CLASS, KEY_STACK, NR_KEYS }, FLAME_ROWS },
+	{ "holder_stacks", { KEY_TYPE, KEY_CLASS, KEY_HOLDER_STACK, NR_KEYS }, FLAME_ROWS },
+};
+
+/* Only JSON's strings can have a '<', and without one nothing can end the element that they are in.
+ */
+static ssize_t write_guarded(void *out, const char *text, size_t size)
+{
+	for (size_t i = 0; i < size; i++)
+		if (text[i] == '<')
+			fputs("\\u003c", out);
+		else
+			putc_unlocked(text[i], out);
+	return (ssize_t)size;
+}
+
+static FILE *open_data(FILE *out, const char *name)
+{
+	fprintf(out, "<script type=\"application/json\" data-name=\"%s\">", name);
+	return must(fopencookie(out, "w", (cookie_io_functions_t){ .write = write_guarded }));
+}
+
+static void close_data(FILE *out, FILE *data)
+{
+	fclose(data);
+	fputs("</script>\n", out);
+}
+
+static void write_view(FILE *out, const struct result *whole, const struct view *view)
+{
+	struct query query = whole->query;
+	const enum key *key = view->keys;
+	struct result *result;
+	FILE *data;
+
+	query.by = (struct key_list){};
+	query.with_sites = false;
+	query.limit = view->limit == TABLE_ROWS && query.limit ? query.limit : view->limit;
+	for (; *key != NR_KEYS; key++)
+		if (whole->profile->keys & KEY_BIT(*key))
+			key_list_add(&query.by, *key);
+	if (!key_list_has(&query.by, key[-1]) ||
+	    (key[-1] == KEY_HOST && whole->profile->runs.nr < 2))
+		return;
+	query.nr_slowest = view == views || key[-1] == KEY_HOLDER ?
+				   MIN(whole->profile->slowest.nr, TABLE_ROWS) :
+				   0;
+	result = query_run(&query, whole->profile);
+	data = open_data(out, view->name);
+	write_json(data, result,
+		   &(struct report_options){ .histograms = view->limit == TABLE_ROWS });
+	close_data(out, data);
+	result_free(result);
+}
+
+static void begin_page(FILE *out)
+{
+	fprintf(out,
+		"<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n"
+		"<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
+		"style-src 'unsafe-inline'; script-src 'unsafe-inline'; img-src data:\">\n"
+		"<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
+		"<meta name=\"generator\" content=\"lockstat " LOCKSTAT_VERSION "\">\n"
+		"<title>Lock contention</title><link rel=\"icon\" href=\"data:,\">\n"
+		"<style>\n%s</style></head><body>\n"
+		"<noscript>This report draws itself with JavaScript.</noscript>\n",
+		page_style);
+}
+
+static void end_page(FILE *out, const struct result *result)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(views); i++)
+		write_view(out, result, &views[i]);
+	fprintf(out, "<script>\n'use strict';\n%s%s%s</script></body></html>\n", page_parts,
+		page_flame, page_script);
+}
+
+void write_html(FILE *out, const struct result *result, const struct report_options *options)
+{
+	begin_page(out);
+	end_page(out, result);
+}
+
+/* The difference, and then all about the second profile. */
+void write_diff_html(FILE *out, const struct diff *diff, const struct report_options *options)
+{
+	FILE *data;
+
+	begin_page(out);
+	data = open_data(out, "diff");
+	write_diff_json(data, diff, options);
+	close_data(out, data);
+	end_page(out, diff->results[AFTER]);
+}

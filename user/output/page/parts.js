@@ -1,0 +1,131 @@
+// SPDX-License-Identifier: BSD-2-Clause
+// What the page is made of. Names only ever become text nodes, never markup.
+
+const FIRST_ROWS = 12;
+
+function make(tag, properties, ...children) {
+  const [name, ...classes] = tag.split('.');
+  const element = Object.assign(document.createElement(name), properties);
+  element.classList.add(...classes);
+  element.append(...children.flat(Infinity).filter((child) => child || child === 0));
+  return element;
+}
+
+function time(ns) {
+  const units = [[3600e9, 'h'], [60e9, 'min'], [1e9, 's'], [1e6, 'ms'], [1e3, 'µs']];
+  const [size, unit] = units.find(([least]) => ns >= least) || [];
+  return size ? `${(ns / size).toFixed(2)} ${unit}` : `${Math.round(ns)} ns`;
+}
+
+const count = (number) => number.toLocaleString('en-US', {maximumFractionDigits: number < 100 ? 2 : 0});
+const percent = (part, whole) => `${(whole ? 100 * part / whole : 0).toFixed(1)}%`;
+const sum = (items, value) => items.reduce((total, item) => total + value(item), 0);
+const inModule = (frame) => frame.module ? ` [${frame.module}]` : '';
+
+function frameText(frame) {
+  if (frame.offset === null) return frame.function || frame.address;
+  return `${frame.function}+0x${frame.offset.toString(16)}${inModule(frame)}`;
+}
+
+function stackText(frames) {
+  const lines = (frame) => (frame.source || []).map((at) => `\n    ${at.function} at ${at.file}:${at.line}`);
+  return make('pre', {}, frames.map((frame) => frameText(frame) + lines(frame).join('')).join('\n'));
+}
+
+function taskText(task) {
+  const id = task.tid ?? task.pid ?? null;
+  return id === null ? task.comm : `${task.comm} (${id})`;
+}
+
+function meter(share) {
+  return make('span.meter', {}, make('i', {style: `width: ${Math.min(share, 100)}%`}));
+}
+
+// A bar for each doubling, by the exponent of its start.
+function doublings(histogram) {
+  const counts = new Map();
+  for (const bucket of histogram) {
+    const exponent = Math.floor(Math.log2(Math.max(bucket.from_ns, 8)));
+    counts.set(exponent, (counts.get(exponent) || 0) + bucket.count);
+  }
+  return counts;
+}
+
+const range = (first, last) => Array.from({length: Math.max(last - first + 1, 0)}, (_, i) => first + i);
+
+// All have one axis, from 64 ns to 17 s, so that rows can be compared at a glance.
+function spark(histogram) {
+  const counts = Array(28).fill(0);
+  for (const [exponent, number] of doublings(histogram)) counts[Math.min(Math.max(exponent - 6, 0), 27)] += number;
+  const most = Math.max(...counts, 1);
+  return make('span.spark.bars', {title: 'From 64 ns to 17 s, a bar for each doubling'},
+      counts.map((number) => make('i', {style: `height: ${number && 8 + 92 * number / most}%`})));
+}
+
+function histogramChart(histogram) {
+  const counts = doublings(histogram);
+  const most = Math.max(...counts.values());
+  return make('div.histogram.bars', {}, range(Math.min(...counts.keys()), Math.max(...counts.keys())).map((exponent) => [
+    make('span.number', {}, `${time(exponent > 3 ? 2 ** exponent : 0)} – ${time(2 ** (exponent + 1))}`),
+    make('span.number', {}, count(counts.get(exponent) || 0)),
+    make('i', {style: `width: ${Math.ceil(100 * (counts.get(exponent) || 0) / most)}%`}),
+  ]));
+}
+
+// A column has a heading, a value to sort by, and perhaps a way to show that.
+const names = (heading, value) => ({heading, value, style: 'name'});
+const numbers = (heading, value, show) => ({heading, value, show: show || count, style: 'number'});
+
+function tableRow(columns, row, details) {
+  const line = make('tr', {}, columns.map(({value, show, style}) =>
+    make(`td.${style}`, {}, show ? show(value(row), row) : value(row))));
+  if (!details) return line;
+  let opened = null;
+  const toggle = () => {
+    if (opened) opened.remove();
+    opened = opened ? null : make('tr.details', {}, make('td', {colSpan: columns.length}, details(row)));
+    if (opened) line.after(opened);
+  };
+  return Object.assign(line, {className: 'opens', tabIndex: 0, onclick: toggle,
+    onkeydown: (event) => event.key === 'Enter' && toggle()});
+}
+
+function table(columns, rows, details) {
+  if (!rows.length) return make('p.faint', {}, 'No waits.');
+  const sorted = [...rows];
+  const body = make('tbody');
+  const more = make('button', {onclick: () => { more.hidden = true; draw(); }, hidden: rows.length <= FIRST_ROWS},
+      `Show all ${count(rows.length)} rows`);
+  const draw = () => body.replaceChildren(
+      ...sorted.slice(0, more.hidden ? undefined : FIRST_ROWS).map((row) => tableRow(columns, row, details)));
+  const headings = columns.map((column, i) => make(`th.${column.style === 'number' ? 'number' : 'text'}`, {},
+      make('button', {onclick: () => sortBy(column, headings[i])}, column.heading)));
+
+  function sortBy({value, style}, heading) {
+    const was = heading.getAttribute('aria-sort');
+    const falls = was ? was === 'ascending' : style !== 'name';
+    headings.forEach((each) => each.removeAttribute('aria-sort'));
+    heading.setAttribute('aria-sort', falls ? 'descending' : 'ascending');
+    sorted.sort((a, b) => (falls ? -1 : 1) * ((value(a) > value(b)) - (value(a) < value(b))));
+    draw();
+  }
+
+  draw();
+  return make('div', {}, make('div.scroll', {}, make('table', {}, make('thead', {}, make('tr', {}, headings)), body)),
+      make('p', {}, more));
+}
+
+function section(id, title, controls, ...content) {
+  return make('section', {id}, make('header', {}, make('h2', {}, title), controls), content);
+}
+
+// Shows one of `choices`, each a label and a function that makes its content.
+function tabbed(id, title, choices) {
+  const content = make('div');
+  const buttons = choices.map(([label, build], i) => make('button', {onclick: () => {
+    buttons.forEach((button, j) => button.setAttribute('aria-pressed', i === j));
+    content.replaceChildren(build());
+  }}, label));
+  buttons[0]?.click();
+  return choices.length ? section(id, title, choices.length > 1 && buttons, content) : null;
+}

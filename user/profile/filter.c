@@ -1,0 +1,141 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "profile/filter.h"
+
+#include "base/text.h"
+
+static bool stack_passes(const struct filter *filter, const struct stack *stack)
+{
+	for (uint32_t i = 0; i < stack->nr; i++)
+		vec_for_each(part, &filter->functions)
+			if (stack->frames[i]->function && strstr(stack->frames[i]->function, *part))
+				return true;
+	return false;
+}
+
+static bool has_word(const char *words, const char *word)
+{
+	size_t length = strlen(word);
+
+	for (; words; words = strchr(words, ' ') ? strchr(words, ' ') + 1 : NULL)
+		if (!strncmp(words, word, length) && (!words[length] || words[length] == ' '))
+			return true;
+	return false;
+}
+
+static bool names_lock(const char *name, const struct subject *subject)
+{
+	const struct frame *caller = subject_caller(subject);
+
+	if (*name == '&')
+		return has_word(subject->lock->caches, name + 1);
+	if (starts_with(name, LOCK_AT))
+		return caller && caller->function &&
+		       is_function(caller->function, name + strlen(LOCK_AT));
+	return subject->lock->name && !strcmp(subject->lock->name, name);
+}
+
+static void select_lock(struct map *locks, const struct filter *filter,
+			const struct subject *subject)
+{
+	const struct lock *lock = subject->lock;
+	bool selected = false;
+
+	if (!lock)
+		return;
+	vec_for_each(range, &filter->lock_ranges)
+		selected |= lock->address >= range->start && lock->address < range->end;
+	vec_for_each(name, &filter->lock_names)
+		selected |= names_lock(*name, subject);
+	if (selected)
+		*map_at_number(locks, (uintptr_t)lock) = (void *)lock;
+}
+
+static bool filters_locks(const struct filter *filter)
+{
+	return filter->lock_names.nr || filter->lock_ranges.nr;
+}
+
+void filter_find_locks(const struct filter *filter, const struct profile *profile,
+		       struct map *locks)
+{
+	if (!filters_locks(filter))
+		return;
+	vec_for_each(row, &profile->rows)
+		select_lock(locks, filter, &row->subject);
+	vec_for_each(slow, &profile->slowest)
+		select_lock(locks, filter, &slow->subject);
+}
+
+void filter_free(struct filter *filter)
+{
+	vec_free(&filter->functions);
+	vec_free(&filter->lock_names);
+	vec_free(&filter->lock_ranges);
+	vec_free(&filter->pids);
+	vec_free(&filter->tids);
+	vec_free(&filter->cpus);
+	vec_free(&filter->cgroups);
+}
+
+uint32_t filter_needs(const struct filter *filter)
+{
+	return (filter->functions.nr ? KEY_BIT(KEY_STACK) : 0) |
+	       (filters_locks(filter) ? KEY_BIT(KEY_LOCK) : 0) |
+	       (filter->pids.nr ? KEY_BIT(KEY_PROCESS) : 0) |
+	       (filter->tids.nr ? KEY_BIT(KEY_THREAD) : 0) |
+	       (filter->cpus.nr ? KEY_BIT(KEY_CPU) : 0) |
+	       (filter->cgroups.nr ? KEY_BIT(KEY_CGROUP) : 0) |
+	       (filter->rejected_types ? KEY_BIT(KEY_TYPE) : 0);
+}
+
+bool cgroup_contains(const char *cgroup, const char *path)
+{
+	size_t length;
+
+	cgroup += strspn(cgroup, "/");
+	path += strspn(path, "/");
+	for (length = strlen(cgroup); length && cgroup[length - 1] == '/';)
+		length--;
+	return !length ||
+	       (!strncmp(path, cgroup, length) && (!path[length] || path[length] == '/'));
+}
+
+static bool has_number(const struct number_list *list, uint64_t number)
+{
+	vec_for_each(item, list)
+		if (*item == number)
+			return true;
+	return false;
+}
+
+static bool is_target(const struct filter *filter, const struct subject *subject)
+{
+	return (subject->process && has_number(&filter->pids, subject->process->pid)) ||
+	       (subject->thread && has_number(&filter->tids, subject->thread->pid));
+}
+
+static bool is_in_cgroups(const struct filter *filter, const char *path)
+{
+	vec_for_each(cgroup, &filter->cgroups)
+		if (path && cgroup_contains(*cgroup, path))
+			return true;
+	return false;
+}
+
+enum verdict filter_judge(const struct filter *filter, const struct map *locks,
+			  const struct subject *subject)
+{
+	uint32_t needs = filter_needs(filter);
+	uint32_t lost = subject->lost | (subject->stack ? 0 : STACK_KEYS), keys = needs & ~lost;
+
+	if (((needs & TASK_KEYS) && subject->context != CONTEXT_TASK) ||
+	    ((keys & STACK_KEYS) && !stack_passes(filter, subject->stack)) ||
+	    ((keys & LOCK_KEYS) && locks && !map_get_number(locks, (uintptr_t)subject->lock)) ||
+	    ((keys & (KEY_BIT(KEY_PROCESS) | KEY_BIT(KEY_THREAD))) &&
+	     !is_target(filter, subject)) ||
+	    ((keys & KEY_BIT(KEY_CPU)) && !has_number(&filter->cpus, subject->cpu)) ||
+	    ((keys & KEY_BIT(KEY_CGROUP)) && !is_in_cgroups(filter, subject->cgroup)) ||
+	    ((keys & KEY_BIT(KEY_TYPE)) && filter->rejected_types >> subject->type & 1))
+		return VERDICT_OUT;
+	return needs & lost ? VERDICT_UNSURE : VERDICT_IN;
+}

@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Which of a profile's waits a query looks at. */
+#pragma once
+
+#include "profile/profile.h"
+
+struct string_list {
+	const char **items;
+	size_t nr, room;
+};
+
+struct number_list {
+	uint64_t *items;
+	size_t nr, room;
+};
+
+struct range_list {
+	struct range {
+		uint64_t start, end;
+	} * items;
+	size_t nr, room;
+};
+
+/* The values of one list are alternatives, as are pids and tids. All zeroes lets everything pass.
+ */
+struct filter {
+	struct string_list functions;  /* parts of names, one of which is in the stack */
+	struct string_list lock_names; /* as they are printed, or &cache */
+	struct range_list lock_ranges;
+	struct number_list pids, tids, cpus;
+	struct string_list cgroups; /* each with those below it */
+	uint64_t rejected_types;    /* a bit for each */
+};
+
+void filter_free(struct filter *filter);
+
+/* The keys that it looks at. */
+uint32_t filter_needs(const struct filter *filter);
+
+enum verdict {
+	VERDICT_OUT,
+	VERDICT_IN,
+	VERDICT_UNSURE, /* the subject has lost what the filter looks at */
+};
+
+/* "lock@function" takes all waits for a lock that is taken there, so the locks are found first. */
+void filter_find_locks(const struct filter *filter, const struct profile *profile,
+		       struct map *locks);
+
+/* Without @locks, any lock passes. */
+enum verdict filter_judge(const struct filter *filter, const struct map *locks,
+			  const struct subject *subject);
+
+/* Whether @path is @cgroup or lies below it. Slashes at the ends of @cgroup do not matter. */
+bool cgroup_contains(const char *cgroup, const char *path);

@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Adding up profiles from many runs or hosts. */
+#pragma once
+
+#include "profile/profile.h"
+
+/* The sum tells rows apart by those of @keys that all its parts have. */
+struct merger *merger_new(uint32_t keys);
+
+/* Copies all that it needs. */
+void merger_add(struct merger *merger, const struct profile *part);
+
+/* Frees the merger. The caller owns the sum. */
+struct profile *merger_finish(struct merger *merger);
