@@ -9,13 +9,14 @@ UNIT_HELPERS := $(patsubst %.c,$(O)/%.o,$(filter-out tests/unit/test_%,$(wildcar
 test-programs: $(O)/lockstat $(O)/tests/workload $(UNIT_TESTS)
 
 # Static, so that it runs in the guests too.
-$(O)/tests/workload: $(patsubst %.c,$(O)/%.o,$(wildcard tests/workloads/*.c))
+$(O)/tests/workload: $(patsubst %.c,$(O)/%.o,$(filter-out %.bpf.c,$(wildcard tests/workloads/*.c))) \
+	| $(O)/tests/workloads/contender.bpf.o
 	$(call say,LINK)
 	$(Q)$(CC) $(ALL_CFLAGS) $(LDFLAGS) $(if $(SANITIZE),,-static) -o $@ $^
 
 $(UNIT_TESTS): %: %.o $(UNIT_HELPERS) $(O)/liblockstat.a
 	$(call say,LINK)
-	$(Q)$(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $^ $(ALL_LDLIBS) -lcmocka -lm
+	$(Q)$(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $^ $(ALL_LDLIBS) -lcmocka
 
 unit: $(UNIT_TESTS)
 	$(Q)failed=0; for test in $^; do $$test || failed=1; done; exit $$failed
@@ -28,6 +29,21 @@ $(O)/tests/bench/measure: $(O)/tests/bench/measure.o
 
 bench: $(O)/lockstat $(O)/tests/workload $(O)/tests/bench/measure
 	$(Q)tests/bench/run $(O) $(BENCH)
+
+# Each target is run for FUZZ_SECONDS, from the samples in tests/data.
+FUZZERS := $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
+FUZZ_SECONDS ?= 10
+
+.PHONY: fuzz fuzzers
+fuzz:
+	$(Q)$(MAKE) O=build/fuzz CC=$(CLANG) SANITIZE=1 CFLAGS='-O1 -g -fsanitize=fuzzer-no-link' fuzzers
+	$(Q)tests/fuzz/run $(FUZZ_SECONDS) $(or $(FUZZ),$(FUZZERS))
+
+fuzzers: $(FUZZERS:%=$(O)/tests/fuzz/fuzz_%)
+
+$(FUZZERS:%=$(O)/tests/fuzz/fuzz_%): %: %.o $(O)/tests/fuzz/fuzz.o $(O)/liblockstat.a
+	$(call say,LINK)
+	$(Q)$(CC) $(ALL_CFLAGS) -fsanitize=fuzzer $(LDFLAGS) -o $@ $^ $(ALL_LDLIBS)
 
 TIDY_BPF := $(addprefix tidy/,$(wildcard bpf/*.bpf.c tests/*/*.bpf.c))
 TIDY_HOST := $(filter-out $(TIDY_BPF),$(addprefix tidy/,$(wildcard user/*/*.c tests/*/*.c)))

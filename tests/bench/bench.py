@@ -87,20 +87,11 @@ def rejected(tools: Tools, rounds: int) -> None:
 
 
 def start_up(tools: Tools, rounds: int) -> None:
-    runs: dict[str, list[tuple[float, int]]] = {"perf": [], "lockstat": []}
-    for _ in range(3 * rounds):
-        for tracer, results in runs.items():
-            start = time.monotonic()
-            # A process's peak starts at its parent's size, so the parent must be small.
-            done = subprocess.run(["/usr/bin/time", "-f", "%M", *tools.command(tracer), "true"],
-                                  capture_output=True, text=True, check=True)
-            results.append((time.monotonic() - start, int(done.stderr.split()[-1])))
+    runs = compare_runs({tracer: [*tools.command(tracer), "true"] for tracer in ("perf", "lockstat")},
+                        3 * rounds)
     heading("`-ab true`, start to exit", ["Tracer"], ["Milliseconds", "perf's is", "Peak MiB"])
-    seconds = {tracer: statistics.median(s for s, _ in results) for tracer, results in runs.items()}
-    for tracer, results in runs.items():
-        row(f"`{tracer}`", f"{1000 * seconds[tracer]:.0f}",
-            f"{seconds['perf'] / seconds[tracer]:.1f}x",
-            f"{statistics.median(kib for _, kib in results) / 1024:.1f}")
+    for tracer, (took, peak) in runs.items():
+        row(f"`{tracer}`", f"{1000 * took:.0f}", f"{runs['perf'][0] / took:.1f}x", f"{peak:.1f}")
 
 
 def report_time(tools: Tools, rows: int, output_format: str) -> tuple[int, float]:
@@ -125,6 +116,48 @@ def many_rows(tools: Tools, rounds: int) -> None:
         for rows in 10_000, 100_000:
             printed, seconds = report_time(tools, rows, output_format)
             row(output_format, f"{printed:,}", f"{1000 * seconds:.0f}")
+
+
+def timed(*command: object) -> tuple[float, float]:
+    """Seconds, and the peak of memory in MiB."""
+    start = time.monotonic()
+    # A process's peak starts at its parent's size, so the parent must be small.
+    done = subprocess.run(["/usr/bin/time", "-f", "%M", *map(str, command)], capture_output=True,
+                          stdin=subprocess.DEVNULL, text=True, check=True)
+    return time.monotonic() - start, int(done.stderr.split()[-1]) / 1024
+
+
+def compare_runs(commands: dict[str, list[str]], rounds: int) -> dict[str, tuple[float, float]]:
+    runs = [{name: timed(*command) for name, command in commands.items()} for _ in range(rounds)]
+    return {name: (statistics.median(run[name][0] for run in runs),
+                   statistics.median(run[name][1] for run in runs)) for name in commands}
+
+
+def recordings(tools: Tools, rounds: int) -> None:
+    heading("Reading perf.data", ["Reader"], ["Waits", "MiB", "Seconds", "perf's is", "Peak MiB"])
+    with tempfile.TemporaryDirectory() as folder:
+        path = f"{folder}/perf.data"
+        for seconds in "1", "7":
+            subprocess.run(["unshare", "-m", "sh", "-c", 'mount -t tracefs none /sys/kernel/tracing; "$@"',
+                            "-", tools.perf, "lock", "record", "-a", "-o", path, tools.workload,
+                            "offset", "-s", seconds], check=True, capture_output=True)
+            waits = subprocess.run([tools.lockstat, "-i", path, "-qx,", "--by", "host"], check=True,
+                                   capture_output=True, text=True).stdout.split(",")[0]
+            runs = compare_runs({"perf": [tools.perf, "lock", "contention", "-i", path],
+                                 "lockstat": [tools.lockstat, "-i", path]}, 2 * rounds - 1)
+            for name, (took, peak) in runs.items():
+                row(f"`{name}`", f"{int(waits):,}", os.path.getsize(path) >> 20, f"{took:.2f}",
+                    f"{runs['perf'][0] / took:.1f}x", f"{peak:.0f}")
+
+
+def merging(tools: Tools, rounds: int) -> None:
+    heading("Merging profiles of the stress-ng mix", [], ["Files", "KiB each", "Seconds", "Peak MiB"])
+    with tempfile.TemporaryDirectory() as folder:
+        paths = [f"{folder}/{number}" for number in range(10)]
+        for path in paths:
+            tools.report("--save", path, *MIX)
+        took, peak = timed(tools.lockstat, "merge", "--save", f"{folder}/sum", *100 * paths)
+        row("1,000", os.path.getsize(paths[0]) >> 10, f"{took:.1f}", f"{peak:.0f}")
 
 
 def sampler(tools: Tools, rounds: int) -> None:
@@ -157,7 +190,7 @@ def soak(tools: Tools, rounds: int) -> None:
 
 PARTS: dict[str, Callable[[Tools, int], None]] = {
     "storms": storms, "mixed": mixed, "rejected": rejected, "start": start_up, "rows": many_rows,
-    "holders": holders, "sampler": sampler, "soak": soak,
+    "holders": holders, "recordings": recordings, "merging": merging, "sampler": sampler, "soak": soak,
 }
 
 

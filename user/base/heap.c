@@ -17,19 +17,29 @@ void heap_push(struct heap *heap, uint64_t key, void *value)
 	heap->items[at] = item;
 }
 
-void *heap_pop(struct heap *heap)
+static inline void sink(struct heap *heap, struct heap_item item)
 {
-	const struct heap_item last = heap->items[--heap->nr];
-	void *least = heap->items[0].value;
 	size_t at = 0;
 
 	for (size_t child; (child = 2 * at + 1) < heap->nr; at = child) {
 		child += child + 1 < heap->nr &&
 			 is_before(&heap->items[child + 1], &heap->items[child]);
-		if (!is_before(&heap->items[child], &last))
+		if (!is_before(&heap->items[child], &item))
 			break;
 		heap->items[at] = heap->items[child];
 	}
-	heap->items[at] = last;
+	heap->items[at] = item;
+}
+
+void *heap_pop(struct heap *heap)
+{
+	void *least = heap->items[0].value;
+
+	sink(heap, heap->items[--heap->nr]);
 	return least;
+}
+
+void heap_replace(struct heap *heap, uint64_t key, void *value)
+{
+	sink(heap, (struct heap_item){ key, heap->items[0].serial, value });
 }

@@ -21,6 +21,9 @@ void heap_push(struct heap *heap, uint64_t key, void *value);
 /* The heap must not be empty for these. */
 void *heap_pop(struct heap *heap);
 
+/* Gives the least item another key and value. Among equal keys it keeps its place. */
+void heap_replace(struct heap *heap, uint64_t key, void *value);
+
 static inline uint64_t heap_least(const struct heap *heap)
 {
 	return heap->items[0].key;

@@ -9,7 +9,7 @@ struct map_entry {
 	char key[];
 };
 
-static uint32_t hash_bytes(const char *bytes, size_t size)
+static __always_inline uint32_t hash_bytes(const char *bytes, size_t size)
 {
 	uint64_t hash = size;
 
@@ -26,8 +26,8 @@ static uint32_t hash_bytes(const char *bytes, size_t size)
 	return hash;
 }
 
-static struct map_entry **find_slot(const struct map *map, uint32_t hash, const void *key,
-				    size_t size)
+static __always_inline struct map_entry **find_slot(const struct map *map, uint32_t hash,
+						    const void *key, size_t size)
 {
 	for (size_t at = hash;; at++) {
 		struct map_entry **slot = &map->slots[at & (map->nr_slots - 1)];
@@ -69,7 +69,7 @@ void **map_at(struct map *map, const void *key, size_t size)
 	return &(*slot)->value;
 }
 
-void *map_get(const struct map *map, const void *key, size_t size)
+static __always_inline void *get(const struct map *map, const void *key, size_t size)
 {
 	const struct map_entry *entry;
 
@@ -77,6 +77,17 @@ void *map_get(const struct map *map, const void *key, size_t size)
 		return NULL;
 	entry = *find_slot(map, hash_bytes(key, size), key, size);
 	return entry ? entry->value : NULL;
+}
+
+void *map_get(const struct map *map, const void *key, size_t size)
+{
+	return get(map, key, size);
+}
+
+/* With the size a constant, hashing and comparing take a few instructions. */
+void *map_get_number(const struct map *map, uint64_t key)
+{
+	return get(map, &key, sizeof(key));
 }
 
 void map_free(struct map *map)

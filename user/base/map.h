@@ -16,14 +16,10 @@ struct map {
 /* The place of the key's value, which is NULL for a new key. It stays valid until map_free(). */
 void **map_at(struct map *map, const void *key, size_t size);
 void *map_get(const struct map *map, const void *key, size_t size);
+void *map_get_number(const struct map *map, uint64_t key);
 void map_free(struct map *map);
 
 static inline void **map_at_number(struct map *map, uint64_t key)
 {
 	return map_at(map, &key, sizeof(key));
-}
-
-static inline void *map_get_number(const struct map *map, uint64_t key)
-{
-	return map_get(map, &key, sizeof(key));
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Reporting on one file, or on the sum of many. */
 #include <signal.h>
+#include <string.h>
 
 #include "cli/commands.h"
 #include "cli/delivery.h"

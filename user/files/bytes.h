@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
+#include <sys/cdefs.h>
 
 struct bytes {
 	const unsigned char *at;
@@ -13,7 +14,7 @@ struct bytes {
 	bool is_short;
 };
 
-static inline struct bytes bytes_take(struct bytes *bytes, uint64_t size)
+static __always_inline struct bytes bytes_take(struct bytes *bytes, uint64_t size)
 {
 	struct bytes part = { bytes->at, size };
 
@@ -27,34 +28,47 @@ static inline struct bytes bytes_take(struct bytes *bytes, uint64_t size)
 	return part;
 }
 
-static inline struct bytes bytes_take_array(struct bytes *bytes, uint64_t nr, size_t size)
+static __always_inline struct bytes bytes_take_array(struct bytes *bytes, uint64_t nr, size_t size)
 {
 	return bytes_take(bytes, nr > bytes->left ? UINT64_MAX : nr * size);
 }
 
 /* Both supported architectures are little-endian, so a short value lands in the low bytes. */
-static inline uint64_t bytes_number(struct bytes *bytes, size_t size)
+static __always_inline uint64_t load_number(const unsigned char *at, size_t size)
+{
+	uint64_t number = 0;
+	uint32_t word;
+
+	/* The usual sizes are single loads this way, even where @size is not a constant. */
+	if (size == sizeof(number))
+		return memcpy(&number, at, sizeof(number)), number;
+	if (size == sizeof(word))
+		return memcpy(&word, at, sizeof(word)), word;
+	while (size--)
+		number = number << 8 | at[size];
+	return number;
+}
+
+static __always_inline uint64_t bytes_number(struct bytes *bytes, size_t size)
 {
 	struct bytes part = bytes_take(bytes, size);
-	uint64_t number = 0;
 
-	if (part.left)
-		memcpy(&number, part.at, size);
-	return number;
+	return part.left == size ? load_number(part.at, size) : 0;
 }
 
 #define bytes_u16(bytes) ((uint16_t)bytes_number(bytes, 2))
 #define bytes_u32(bytes) ((uint32_t)bytes_number(bytes, 4))
 #define bytes_u64(bytes) bytes_number(bytes, 8)
 
-static inline uint64_t bytes_number_at(struct bytes bytes, uint64_t offset, size_t size)
+static __always_inline uint64_t bytes_number_at(struct bytes bytes, uint64_t offset, size_t size)
 {
-	bytes_take(&bytes, offset);
-	return bytes_number(&bytes, size);
+	return offset < bytes.left && size <= bytes.left - offset ?
+		       load_number(bytes.at + offset, size) :
+		       0;
 }
 
 /* A string that ends with a NUL, which is taken too. "" if there is none. */
-static inline const char *bytes_string(struct bytes *bytes)
+static __always_inline const char *bytes_string(struct bytes *bytes)
 {
 	size_t length = bytes->left ? strnlen((const char *)bytes->at, bytes->left) : 0;
 	struct bytes part = bytes_take(bytes, length + 1);

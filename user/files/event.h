@@ -19,6 +19,7 @@ enum {
 struct raw_stack {
 	const struct stack *named;
 	uint32_t id;
+	uint32_t last_row; /* the place, from 1, of the row that it was last in */
 	uint32_t nr : 31, is_named : 1;
 	__u64 frames[];
 };

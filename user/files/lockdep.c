@@ -55,8 +55,12 @@ enum failure lockdep_check(struct held_locks *held, const struct event *event,
 	if (event->kind == EVENT_ACQUIRE)
 		return check_acquire(held, lock, event);
 	/* Its acquire may have come before the recording. */
-	if (!lock)
+	if (!lock && event->kind != EVENT_CONTENDED)
 		return NR_FAILURES;
+	if (!lock) {
+		lock = make_room(held);
+		*lock = (struct held_lock){ event->lock, 1, false, EVENT_ACQUIRE };
+	}
 
 	last = lock->last;
 	lock->last = event->kind == EVENT_RELEASE ? EVENT_ACQUIRED : event->kind;

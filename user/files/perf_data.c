@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
-#include "base/heap.h"
+#include "files/event_queue.h"
 #include "files/perf_events.h"
 #include "files/perf_features.h"
 #include "files/perf_salvage.h"
@@ -27,9 +27,7 @@ struct reader {
 	vec(struct symbol) bpf_symbols;
 	size_t nr_bpf_added;
 
-	/* Each CPU's records are in order, but its buffer is written in turns with the others'. */
-	struct heap queue;
-	vec(struct event *) spare;
+	struct event_queue queue;
 	struct arena arena;
 	uint64_t latest, safe; /* times: of any event so far, and of any before the last round */
 	uint64_t lost_samples;
@@ -112,36 +110,33 @@ static int start_replay(struct reader *reader)
 
 static void replay_until(struct reader *reader, uint64_t time, size_t keep)
 {
+	const struct event *event;
+
 	if (!reader->replay)
 		return;
 	while (reader->nr_bpf_added < reader->bpf_symbols.nr)
 		symbols_add(reader->decoder.source.symbols,
 			    &reader->bpf_symbols.items[reader->nr_bpf_added++]);
-	while (reader->queue.nr > keep && heap_least(&reader->queue) <= time) {
-		struct event *event = heap_pop(&reader->queue);
-
+	while (reader->queue.nr > keep && (event = event_queue_pop(&reader->queue, time)))
 		replay_event(reader->replay, event);
-		vec_push(&reader->spare, event);
-	}
 }
 
 static int queue_event(struct reader *reader, const struct record *record)
 {
-	struct event event, *kept;
-	int found = decode_event(&reader->decoder, record, &event);
+	struct event *event = event_queue_room(&reader->queue);
+	int found = decode_event(&reader->decoder, record, event);
 
 	if (found < 0)
 		return perf_records_reject(&reader->records, "a record does not fit its event");
 	if (!found)
 		return 0;
-	kept = reader->spare.nr ? reader->spare.items[--reader->spare.nr] :
-				  arena_alloc(&reader->arena, sizeof(*kept));
-	*kept = event;
-	heap_push(&reader->queue, event.time, kept);
-	reader->latest = MAX(reader->latest, event.time);
+	event_queue_push(&reader->queue);
+	reader->latest = MAX(reader->latest, event->time);
+	if (!reader->replay && event->kind < NR_LOCK_EVENTS)
+		return start_replay(reader);
 	if (reader->queue.nr > MAX_QUEUED)
 		replay_until(reader, UINT64_MAX, MAX_QUEUED / 2);
-	return !reader->replay && event.kind < NR_LOCK_EVENTS ? start_replay(reader) : 0;
+	return 0;
 }
 
 static void note_bpf_symbol(struct reader *reader, struct bytes body)
@@ -250,8 +245,7 @@ struct profile *perf_data_read(struct input *input, const struct reading *readin
 	perf_records_free(&reader.records);
 	perf_header_free(&reader.header);
 	vec_free(&reader.bpf_symbols);
-	vec_free(&reader.queue);
-	vec_free(&reader.spare);
+	event_queue_free(&reader.queue);
 	arena_free(&reader.arena);
 	if (err)
 		profile_free(reader.profile);

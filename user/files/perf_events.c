@@ -33,12 +33,12 @@ static const char *keep_name(struct decoder *decoder, struct bytes bytes)
 static struct raw_stack *keep_stack(struct decoder *decoder, struct bytes chain)
 {
 	int skip = decoder->reading->stack_skip;
-	struct raw_stack **stack;
+	struct raw_stack **stack, **recent;
 	__u64 frames[MAX_FRAMES];
 	uint32_t nr = 0;
 
-	while (chain.left && nr < MAX_FRAMES) {
-		uint64_t address = bytes_u64(&chain);
+	for (size_t at = 0; at < chain.left && nr < MAX_FRAMES; at += sizeof(*frames)) {
+		uint64_t address = load_number(chain.at + at, sizeof(*frames));
 
 		if (address >= PERF_CONTEXT_MAX && address != PERF_CONTEXT_KERNEL)
 			break;
@@ -47,6 +47,11 @@ static struct raw_stack *keep_stack(struct decoder *decoder, struct bytes chain)
 	}
 	if (!nr)
 		return NULL;
+	/* A busy lock is reached by the same few paths again and again. */
+	recent = &decoder->recent[frames[nr / 2] % ARRAY_SIZE(decoder->recent)];
+	if (*recent && (*recent)->nr == nr &&
+	    !memcmp((*recent)->frames, frames, nr * sizeof(*frames)))
+		return *recent;
 	stack = (struct raw_stack **)map_at(&decoder->stacks, frames, nr * sizeof(*frames));
 	if (!*stack) {
 		*stack = arena_alloc(&decoder->arena, sizeof(**stack) + nr * sizeof(*frames));
@@ -55,10 +60,10 @@ static struct raw_stack *keep_stack(struct decoder *decoder, struct bytes chain)
 		(*stack)->nr = nr;
 		memcpy((*stack)->frames, frames, nr * sizeof(*frames));
 	}
-	return *stack;
+	return *recent = *stack;
 }
 
-static uint64_t take_field(struct bytes *raw, struct raw_field field)
+static __always_inline uint64_t take_field(struct bytes *raw, struct raw_field field)
 {
 	raw->is_short |= (uint64_t)field.offset + field.size > raw->left;
 	return bytes_number_at(*raw, field.offset, field.size);

@@ -10,6 +10,7 @@ struct decoder {
 	const struct reading *reading;
 	struct replay_source source;
 	struct map stacks;
+	struct raw_stack *recent[61];
 	struct arena arena;
 };
 

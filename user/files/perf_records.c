@@ -27,8 +27,11 @@ static size_t size_in(const void *head)
 			       offsetof(struct perf_event_header, size), 2);
 }
 
-static int split(struct perf_records *records, struct bytes bytes, struct record *record)
+static int split(struct perf_records *records, const void *start, size_t size,
+		 struct record *record)
 {
+	struct bytes bytes = { start, size };
+
 	record->type = bytes_u32(&bytes);
 	record->misc = bytes_u16(&bytes);
 	bytes_take(&bytes, sizeof(uint16_t)); /* the size */
@@ -47,7 +50,7 @@ static int next_unpacked(struct perf_records *records, struct record *record)
 
 	if (unpacker_error(records->unpacker))
 		return perf_records_reject(records, unpacker_error(records->unpacker));
-	return bytes ? split(records, (struct bytes){ bytes, size }, record) : 0;
+	return bytes ? split(records, bytes, size, record) : 0;
 }
 
 static int cut_short(struct perf_records *records)
@@ -73,7 +76,7 @@ static int next_stored(struct perf_records *records, struct record *record)
 		return cut_short(records);
 	if (input->position > end)
 		return perf_records_reject(records, "a record runs past the end of the data");
-	return split(records, (struct bytes){ bytes, size }, record);
+	return split(records, bytes, size, record);
 }
 
 static int add_tracing_data(struct perf_records *records, size_t size)
@@ -153,7 +156,7 @@ int perf_records_next(struct perf_records *records, struct record *record)
 		found = next_stored(records, record);
 		if (found <= 0)
 			return found;
-		found = absorb(records, record);
+		found = record->type < RECORD_ATTR ? 1 : absorb(records, record);
 	} while (!found);
 	return found == -ENODATA ? 0 : found;
 }

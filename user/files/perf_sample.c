@@ -11,9 +11,14 @@
 	(PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | \
 	 PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER)
 
-static size_t words_of(uint64_t present, uint64_t fields)
+/* Mostly none or one is present, which this finds sooner than a portable population count. */
+static __always_inline size_t words_of(uint64_t present, uint64_t fields)
 {
-	return WORD * __builtin_popcountll(present & fields);
+	size_t size = 0;
+
+	for (present &= fields; present; present &= present - 1)
+		size += WORD;
+	return size;
 }
 
 /* perf sees to it that the id lies in the same place for all events, if they differ at all. */
@@ -69,7 +74,7 @@ static void skip_to_cgroup(struct bytes *body, const struct perf_event_attr *att
 	bytes_take(body, words_of(type, PERF_SAMPLE_PHYS_ADDR));
 }
 
-static void read_identity(struct bytes *body, uint64_t type, struct sample *sample)
+static __always_inline void read_identity(struct bytes *body, uint64_t type, struct sample *sample)
 {
 	if (type & PERF_SAMPLE_TID) {
 		sample->pid = (int32_t)bytes_u32(body);

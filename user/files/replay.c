@@ -30,13 +30,13 @@ struct replay {
 
 static struct party *find_party(struct replay *replay, uint64_t id)
 {
-	void **party = map_at_number(&replay->by_id, id);
+	struct party *party = map_get_number(&replay->by_id, id);
 
-	if (!*party) {
-		*party = xcalloc(1, sizeof(struct party));
-		vec_push(&replay->parties, *party);
+	if (!party) {
+		party = *map_at_number(&replay->by_id, id) = xcalloc(1, sizeof(*party));
+		vec_push(&replay->parties, party);
 	}
-	return *party;
+	return party;
 }
 
 static struct party *cpu_of(struct replay *replay, const struct event *event)

@@ -29,7 +29,7 @@ static const struct task *find_task(struct replay_rows *rows, int32_t tid, const
 	const struct task **task = (const struct task **)map_at_number(&rows->tasks, (uint32_t)tid);
 	char unknown[16];
 
-	if (*task && !comm)
+	if (*task && !comm && !birth)
 		return *task;
 	snprintf(unknown, sizeof(unknown), ":%d", tid);
 	birth = *task && !birth ? (*task)->birth : rows->epoch + birth;
@@ -176,6 +176,7 @@ static void journal(struct replay_rows *rows, const struct event *event,
 void replay_rows_note(struct replay_rows *rows, const struct event *event, bool is_nested)
 {
 	struct journal_entry entry = { .time = event->time };
+	const struct task *parent;
 
 	switch (event->kind) {
 	case EVENT_COMM:
@@ -183,9 +184,10 @@ void replay_rows_note(struct replay_rows *rows, const struct event *event, bool 
 		break;
 	case EVENT_FORK:
 		/* For the tasks that it finds as it starts, perf makes up forks with no time. */
+		parent = map_get_number(&rows->tasks, event->value);
 		if (event->time)
 			find_task(rows, event->tid,
-				  find_task(rows, (int32_t)event->value, NULL, 0)->comm,
+				  parent && *parent->comm != ':' ? parent->comm : NULL,
 				  event->time);
 		break;
 	case EVENT_LOSS:
@@ -215,16 +217,26 @@ static void offer_as_slow(struct replay_rows *rows, const struct event *begin, u
 }
 
 /* Returns the row's place. */
-static uint32_t add_to_row(struct replay_rows *rows, const struct event *begin,
-			   const struct span *span, uint8_t flags)
+static uint32_t find_row(struct replay_rows *rows, const struct event *begin)
 {
 	const struct subject subject = name_wait(rows, begin, rows->profile->keys);
-	struct stats *stats = rows_at_subject(&rows->rows, &rows->places, &subject);
+	uint32_t last = begin->stack ? begin->stack->last_row : 0;
+	const struct stats *stats;
 
+	if (last && subjects_are_equal(&subject, &rows->rows.items[last - 1].subject))
+		return last - 1;
+	stats = rows_at_subject(&rows->rows, &rows->places, &subject);
+	last = 1 + ((const char *)stats - (char *)rows->rows.items) / sizeof(struct row);
+	if (begin->stack)
+		begin->stack->last_row = last;
+	return last - 1;
+}
+
+static void add_to_row(struct stats *stats, const struct span *span, uint8_t flags)
+{
 	stats_add_wait(stats, span);
 	stats->failed += !!(flags & ENTRY_FAILED);
 	stats->unfinished += !!(flags & ENTRY_UNFINISHED);
-	return ((char *)stats - (char *)rows->rows.items) / sizeof(struct row);
 }
 
 bool replay_rows_add(struct replay_rows *rows, const struct event *begin, const struct span *span,
@@ -238,7 +250,8 @@ bool replay_rows_add(struct replay_rows *rows, const struct event *begin, const 
 				     .flags = flags };
 
 	if (span->total >= rows->reading->min_wait) {
-		end.row = add_to_row(rows, begin, span, flags);
+		end.row = find_row(rows, begin);
+		add_to_row(&rows->rows.items[end.row].stats, span, flags);
 		offer_as_slow(rows, begin, span->total, flags);
 	} else {
 		rows->profile->remarks[REMARK_SHORT]++;

@@ -124,3 +124,12 @@ static inline const struct stack *subject_site(const struct subject *subject)
 {
 	return subject->holder ? subject->holder->site : NULL;
 }
+
+/* Within one profile. */
+static inline bool subjects_are_equal(const struct subject *a, const struct subject *b)
+{
+	return a->stack == b->stack && a->lock == b->lock && a->thread == b->thread &&
+	       a->process == b->process && a->cgroup == b->cgroup && a->holder == b->holder &&
+	       a->host == b->host && a->cpu == b->cpu && a->node == b->node && a->type == b->type &&
+	       a->context == b->context && a->lost == b->lost;
+}

@@ -8,13 +8,11 @@
 
 /* Names here are matched without leading underscores and without a compiler's suffix. */
 static const char *const tracing[] = {
-	"bpf_trace_run*",
-	"bpf_trace_contention_*",
-	"traceiter_contention_*",
-	"trace_contention_*",
-	"do_trace_contention_*",
-	"perf_trace_contention_*",
-	NULL,
+	"bpf_trace_run*",	  "bpf_trace_contention_*",
+	"traceiter_contention_*", "trace_contention_*",
+	"do_trace_contention_*",  "perf_trace_contention_*",
+	"perf_trace_lock*",	  "traceiter_lock_*",
+	"lock_contended",	  NULL,
 };
 
 /* The scheduler's text holds the sleeping locks, but also code that takes locks for itself. */

@@ -1,0 +1,61 @@
+"""folded, pprof and trace, each with a program that takes it."""
+import json
+import re
+
+import pytest
+
+from samples import PROFILE, RECORDING, SYMBOLS, edited, output, read, run
+
+FLAMEGRAPH = "/usr/share/perl5/Devel/NYTProf/flamegraph.pl"
+
+
+def test_flamegraph_pl_draws_the_folded_stacks(tool):
+    folded = output("-i", PROFILE, "--format", "folded")
+    [line] = [line for line in folded.splitlines() if "wait_raw" in line]
+    assert line.startswith("ret_from_fork_asm;ret_from_fork;kthread;")
+    waited = read(PROFILE).time(caller="wait_raw")
+    assert line.endswith(f";wait_raw [lockstage];raw_lock (spinlock) {waited}")
+    drawn = tool("perl", FLAMEGRAPH, input=folded)
+    assert f"raw_lock (spinlock) ({waited:,} samples" in drawn
+    assert f"all ({read(PROFILE).json['totals']['wait_total_ns']:,} samples" in drawn
+
+
+def test_a_name_cannot_add_a_frame(tmp_path):
+    path = edited(tmp_path / "odd", "update tasks set comm = 'a;b' || char(10) where comm = 'first'")
+    assert "\na\\x3bb\\x0a;entry_" in output("-i", path, "--format", "folded", "-t")
+
+
+def test_go_tool_pprof_reads_values_labels_and_stacks(tool, tmp_path):
+    path = tmp_path / "profile.pb.gz"
+    output("-i", PROFILE, "--output", path)
+    row = read(PROFILE).only(caller="wait_raw")
+    raw = tool("go", "tool", "pprof", "-raw", path)
+    assert "contentions/count delay/nanoseconds" in raw
+    assert re.search(rf"\b{row['contended']} +{row['wait_total_ns']}: ", raw)
+    traces = tool("go", "tool", "pprof", "-traces", "-tagfocus", "lock=raw_lock", path)
+    assert dict(re.findall(r"^ +(\w+):  (\S+)$", traces, re.M)) == \
+        {"lock": "raw_lock", "type": "spinlock", "process": "stage-waiter", "cgroup": "/"}
+    assert re.search(r"wait_raw \[lockstage\]\s+stage_descend", traces)
+
+
+def test_with_holders_pprof_has_their_stacks(tool, tmp_path):
+    path = tmp_path / "profile.pprof"
+    output("-i", PROFILE, "-o", "--output", path)
+    traces = tool("go", "tool", "pprof", "-traces", "-tagfocus", "holder=stage-holder", path)
+    assert "stage_holder [lockstage]" in traces and "stage_waiter [" not in traces
+
+
+@pytest.mark.parametrize("source", [(PROFILE,), (RECORDING, *SYMBOLS)])
+def test_a_trace_has_a_slice_for_each_single_wait(source):
+    events = json.loads(output("-f", "--format", "trace", "-i", *source))["traceEvents"]
+    slices = [event for event in events if event["ph"] == "X"]
+    waits = read(*source, "--slowest", 1000).json["slowest"]
+    assert sorted(round(1000 * each["dur"]) for each in slices) == sorted(each["wait_ns"] for each in waits)
+    assert len(slices) == (5 if source == (PROFILE,) else read(*source).count())
+    named = {(event["pid"], event["tid"]) for event in events if event["name"] == "thread_name"}
+    assert {(each["pid"], each["tid"]) for each in slices} == named
+
+
+def test_formats_that_cannot_tell_of_losses_warn(tmp_path):
+    path = edited(tmp_path / "lossy", "update failures set count = 3 where reason = 0")
+    assert "3 of" in run("-i", path, "--format", "folded").stderr

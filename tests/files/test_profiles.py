@@ -1,0 +1,192 @@
+"""Saved profiles: reading, saving, merging and comparing them."""
+import csv
+import io
+import json
+import resource
+
+import pytest
+
+from reports import Report, label
+from samples import DATA, PROFILE, RECORDING, SYMBOLS, edited, output, read, refusal, run
+
+VIEWS = {
+    "waits": "--hist --slowest 5 --by stack,lock,thread,process,cgroup,cpu,node,context,host",
+    "holders": "--slowest 5 --by caller,holder,holder-process,holder-cgroup,holder-stack",
+}
+
+
+def assert_includes(found, wanted):
+    """Later releases may add members."""
+    if isinstance(wanted, dict):
+        for name, value in wanted.items():
+            assert_includes(found[name], value)
+    elif isinstance(wanted, list):
+        assert len(found) == len(wanted)
+        for pair in zip(found, wanted):
+            assert_includes(*pair)
+    else:
+        assert found == wanted
+
+
+@pytest.fixture(autouse=True)
+def in_utc(monkeypatch):
+    monkeypatch.setenv("TZ", "UTC")
+
+
+@pytest.mark.parametrize("view", VIEWS)
+def test_version_1_opens_whole_and_survives_being_saved_again(view, tmp_path):
+    wanted = json.loads((DATA / f"version-1.{view}.json").read_text())
+    output("merge", "--save", tmp_path / "again", PROFILE)
+    for path in PROFILE, tmp_path / "again":
+        assert_includes(read(path, *VIEWS[view].split()).json, wanted)
+
+
+def test_every_grouping_has_the_same_totals():
+    totals = {(report.count(), report.json["totals"]["wait_total_ns"])
+              for key in "caller stack lock class thread process cgroup cpu host".split()
+              for report in [read(PROFILE, "--by", key)]}
+    assert len(totals) == 1
+    assert read(PROFILE, "-o").time() == totals.pop()[1]
+
+
+def test_the_views_agree_with_lockstat(tool):
+    report = read(PROFILE)
+    rows = json.loads(tool("sqlite3", "-readonly", "-json", PROFILE, "select * from callers"))
+    assert [(row["contended"], row["wait_total_ns"], row["type"]) for row in rows] == \
+        [(row["contended"], row["wait_total_ns"], row["type"]) for row in report.rows]
+    assert rows[0]["caller"].startswith(report.rows[0]["caller"]["function"] + "+0x")
+    for view in "by_lock", "by_thread", "by_cgroup", "by_holder":
+        assert int(tool("sqlite3", "-readonly", PROFILE, f"select sum(wait_total_ns) from {view}")) \
+            == pytest.approx(report.time(), rel=0.001)
+
+
+def test_each_filter_works_on_a_file():
+    whole = read(PROFILE, "--by", "type,thread,process,cpu,class,stack")
+    tid, pid = whole.only(thread="first")["thread"]["tid"], whole.rows[0]["process"]["pid"]
+    for options, keeps in [
+        (("-Y", "rwsem"), lambda row: row["type"].startswith("rwsem")),
+        (("--tid", tid), lambda row: row["thread"]["tid"] == tid),
+        (("-p", pid), lambda row: row["process"]["pid"] == pid),
+        (("-C", 2), lambda row: row["cpu"] == 2),
+        (("-L", "raw_lock"), lambda row: label(row["class"]) == "raw_lock"),
+        (("-S", "tty_read"), lambda row: "tty_read" in map(label, row["stack"])),
+        (("-G", "/"), lambda row: row["thread"]["tid"] is not None),
+    ]:
+        wanted = sum(row["contended"] for row in whole.rows if keeps(row))
+        assert 0 < read(PROFILE, *options).count() == wanted, options
+    assert max(len(row["stack"]) for row in read(PROFILE, "-v", "--max-stack", 2).rows) == 2
+
+
+def test_what_a_file_lacks_is_said(tmp_path):
+    output("-f", "-i", DATA / "piped.data", "--save", tmp_path / "plain")
+    assert "Trace with -o" in refusal("-i", tmp_path / "plain", "-o")
+    assert "--all-cgroups" in refusal("-i", tmp_path / "plain", "--lock-cgroup")
+    assert "no single waits" in refusal("-i", tmp_path / "plain", "--slowest", 1)
+    assert "has sums" in refusal("-i", PROFILE, "--min-wait", "1ms")
+    assert "raw_lock" in refusal("-i", PROFILE, "-L", "rav_lock")
+    assert "no use with -i" in refusal("-i", PROFILE, "-d", 1)
+
+
+def test_a_new_file_is_private_and_a_failed_write_leaves_the_old_one(tmp_path):
+    path = tmp_path / "saved"
+    output("-i", PROFILE, "--save", path)
+    assert path.stat().st_mode & 0o777 == 0o600
+    path.write_text("old")
+    done = run("-i", PROFILE, "--save", path,
+               preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (9000, 9000)))
+    assert done.returncode == 125 and "left as it was" in done.stderr and "caller" in done.stdout
+    assert path.read_text() == "old" and list(tmp_path.iterdir()) == [path]
+    assert "would write over" in refusal("-i", path, "--output", path)
+
+
+@pytest.mark.parametrize("sql, cause", [
+    ("pragma user_version = 2", "format version 2"),
+    ("pragma application_id = 7", "not a profile"),
+    ("drop table frames", "no such table"),
+    ("delete from tasks where id = 1", "a row is missing"),
+    ("delete from waits where subject = 2", "a row is missing"),
+    ("update subjects set stack = 9999", "out of range"),
+    ("update subjects set lock = null", "lacks a value"),
+    ("update links set next = id", "out of range"),
+    ("update waits set count = 'many'", "not a number"),
+    ("update tasks set comm = printf('%9000d', 1)", "too long"),
+    ("drop table hosts; create view hosts as with recursive r(id, name) as "
+     "(select 1, 'x' union all select id + 1, name from r) select * from r", "hosts"),
+])
+def test_a_profile_is_not_trusted(tmp_path, sql, cause):
+    assert cause in refusal("-i", edited(tmp_path / "bad", sql))
+
+
+def test_a_changed_value_is_not_read_in_silence(tmp_path):
+    harmless = "create index i on waits(count); create table mine(x); vacuum; pragma journal_mode=wal"
+    assert read(edited(tmp_path / "indexed", harmless)).json["notes"] == []
+    done = run("-q", "-i", edited(tmp_path / "changed", "update waits set count = count + 1"))
+    assert "corrupt, or has been edited" in done.stderr
+
+
+@pytest.mark.parametrize("change, cause", [
+    (lambda data: b"", "is empty"), (lambda data: data[:60], "cut short"),
+    (lambda data: data[:-1], "cut short"), (lambda data: b"hello\n" * 9, "neither"),
+    (lambda data: b"\x1f\x8b" + data, "Unpack it"),
+    (lambda data: data[:1024] + b"\xff" * (len(data) - 1024), "corrupt"),
+])
+def test_a_bad_file_is_named(tmp_path, change, cause):
+    (tmp_path / "bad").write_bytes(change(PROFILE.read_bytes()))
+    assert cause in refusal("-i", tmp_path / "bad")
+
+
+REBOOT = "update frames set address = address + 2097152; update hosts set name = 'other';"
+REBUILD = REBOOT + "update frames set offset = offset + 8, function = function || '.isra.0';"
+
+
+def test_merging_adds_up_hosts_and_splits_them_again(tmp_path):
+    one = read(PROFILE)
+    output("merge", "--save", tmp_path / "sum", PROFILE, PROFILE, edited(tmp_path / "other", REBOOT))
+    merged = read(tmp_path / "sum")
+    assert [row["contended"] for row in merged.rows] == [3 * row["contended"] for row in one.rows]
+    assert merged.json["duration_ns"] == 3 * one.json["duration_ns"]
+    assert merged.rows[0]["caller"]["address"] is None
+    hosts = read(tmp_path / "sum", "--by", "host")
+    assert (hosts.count(host="example"), hosts.count(host="other")) == (2 * one.count(), one.count())
+    assert read(tmp_path / "sum", "-o").time() == 3 * read(PROFILE, "-o").time()
+
+
+def test_a_merge_says_which_keys_it_loses_and_stops_at_a_bad_file(tmp_path):
+    merged = Report(output("merge", "-f", "--save", tmp_path / "sum", "--format", "json", *SYMBOLS,
+                           PROFILE, RECORDING))
+    assert any("only some of its files have: holder" in note for note in merged.json["notes"])
+    assert "cannot open" in refusal("merge", "--save", tmp_path / "none", PROFILE, tmp_path / "no")
+    assert not (tmp_path / "none").exists()
+
+
+def diff(before, after, *options):
+    return json.loads(output("diff", before, after, "--format", "json", *options))
+
+
+def test_a_diff_sees_through_a_rebuild_and_compares_rates(tmp_path):
+    after = edited(tmp_path / "after", REBUILD + "update runs set duration_ns = 2 * duration_ns")
+    rows = diff(PROFILE, after)["rows"]
+    assert {row["status"] for row in rows} == {"both"}
+    assert {tuple(row["change_percent"].values()) for row in rows} == {(-50, -50, 0, 0)}
+    rates = [row["before"]["wait_ns_per_second"] for row in rows]
+    assert rates == sorted(rates, reverse=True)
+
+
+def test_a_diff_has_new_and_vanished_rows(tmp_path):
+    after = edited(tmp_path / "after", "update frames set function = 'x' where function = 'wait_raw'")
+    assert {row["caller"]: row["status"] for row in diff(PROFILE, after)["rows"]
+            if row["status"] != "both"} == {"wait_raw [lockstage]": "gone", "x [lockstage]": "new"}
+    lines = output("diff", PROFILE, after, "-E", 2).splitlines()
+    assert sum(" new " in line for line in lines) == sum(" gone " in line for line in lines) == 1
+    rows = csv.DictReader(io.StringIO(output("diff", PROFILE, after, "--format", "csv", "-E", 2)))
+    assert {row["status"] for row in rows} == {"new", "gone"}
+
+
+def test_the_gate_fails_only_above_its_percentage(tmp_path):
+    worse = edited(tmp_path / "worse", "update runs set duration_ns = duration_ns * 4 / 5")
+    assert [run("diff", PROFILE, worse, "--fail-above", limit).returncode for limit in (24, 26)] == [1, 0]
+    assert run("diff", worse, PROFILE, "--fail-above", 0).returncode == 0
+    # One lock's waiting has moved to another, and the sum is the same.
+    moved = edited(tmp_path / "moved", "update frames set function = 'x' where function = 'n_tty_read'")
+    assert run("diff", "--fail-above", 20, PROFILE, moved).returncode == 1
+    assert "two files" in refusal("diff", PROFILE)

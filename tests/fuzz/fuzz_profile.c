@@ -1,0 +1,9 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* The reader of saved profiles. Its samples keep the fuzzer to that kind of file. */
+#include "fuzz.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+{
+	read_and_use(bytes, size);
+	return 0;
+}
