@@ -9,8 +9,7 @@ UNIT_HELPERS := $(patsubst %.c,$(O)/%.o,$(filter-out tests/unit/test_%,$(wildcar
 test-programs: $(O)/lockstat $(O)/tests/workload $(UNIT_TESTS)
 
 # Static, so that it runs in the guests too.
-$(O)/tests/workload: $(patsubst %.c,$(O)/%.o,$(filter-out %.bpf.c,$(wildcard tests/workloads/*.c))) \
-	| $(O)/tests/workloads/contender.bpf.o
+$(O)/tests/workload: $(patsubst %.c,$(O)/%.o,$(filter-out %.bpf.c,$(wildcard tests/workloads/*.c)))
 	$(call say,LINK)
 	$(Q)$(CC) $(ALL_CFLAGS) $(LDFLAGS) $(if $(SANITIZE),,-static) -o $@ $^
 
