@@ -11,7 +11,7 @@ BPFTOOL ?= $(lastword bpftool $(wildcard /usr/sbin/bpftool /usr/lib/linux-tools/
 
 # Each optional library: its pkg-config name, Debian's package, what it is for, the sources that need
 # it, and what takes their place. WITHOUT='json-c libdw' leaves some out.
-OPTIONAL := json-c libdw sqlite3 libzstd zlib
+OPTIONAL := json-c libdw sqlite3 libzstd zlib ncursesw libevent
 json-c.package := libjson-c-dev
 json-c.feature := the formats json, html and trace
 json-c.sources := $(wildcard user/output/*json*.c) user/output/html.c user/output/chrome_trace.c
@@ -30,6 +30,12 @@ libzstd.stand-in := user/files/no_unpacker.c
 zlib.package := zlib1g-dev
 zlib.feature := the format pprof
 zlib.sources := user/output/pprof.c
+ncursesw.package := libncurses-dev
+ncursesw.feature := lockstat top
+ncursesw.sources := $(wildcard user/cli/top*.c)
+libevent.package := libevent-dev
+libevent.feature := lockstat serve
+libevent.sources := user/cli/serve.c user/cli/http.c
 
 FOUND := $(foreach library,$(filter-out $(WITHOUT),$(OPTIONAL)),\
 	$(shell $(PKG_CONFIG) --exists $(library) && echo $(library)))
@@ -44,7 +50,7 @@ FEATURES := $(addprefix -DHAVE_,$(shell echo $(FOUND) | tr a-z- A-Z_))
 WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wshadow $(if $(WERROR),-Werror)
 CFLAGS ?= -O2 -g
 ALL_CPPFLAGS := -D_GNU_SOURCE -DLOCKSTAT_VERSION='"$(VERSION)"' $(FEATURES) -I. -Iuser -isystem $(O)/bpf \
-	$(shell $(PKG_CONFIG) --cflags $(LIBRARIES)) $(CPPFLAGS)
+	$(filter-out -D_XOPEN%,$(shell $(PKG_CONFIG) --cflags $(LIBRARIES))) -DNCURSES_WIDECHAR $(CPPFLAGS)
 ALL_CFLAGS := -std=gnu11 -pthread $(WARNINGS) -Wmissing-prototypes -Wno-missing-field-initializers $(CFLAGS) \
 	$(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)
 ALL_LDLIBS := $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -lm $(LDLIBS)

@@ -8,11 +8,10 @@
 
 #include "state.h"
 
-#define INDEX_PROBES  64
-#define INDEX_ID_BITS 24
-#define INDEX_ID_MASK ((1ULL << INDEX_ID_BITS) - 1)
+#define INDEX_PROBES 64
 
 ARRAY_MAP(index_slots, __u64);
+ARRAY_MAP(spare_ids, __u64); /* a ring for each pool, which user space fills; 0 is none */
 
 static __always_inline __u64 hash_mix(__u64 hash, __u64 value)
 {
@@ -66,13 +65,21 @@ __noinline int index_insert(__u64 hash, __u32 id)
 	return 0;
 }
 
-/* Hands out ids from 1 to @limit, then 0. A full table's counter is only read. */
-static __always_inline __u32 take_id(__u32 *used, __u32 limit)
+/* Returns 0 if there is none. A full table's counters are only read. */
+static __always_inline __u32 take_id(enum id_pool pool)
 {
-	__u32 id;
+	__u32 size = pool_size(&settings, pool), first = pool_start(&settings, pool), id;
+	__u64 *spare;
 
-	if (READ_ONCE(*used) >= limit)
+	if (READ_ONCE(usage.fresh[pool]) < size) {
+		id = __sync_fetch_and_add(&usage.fresh[pool], 1) + 1;
+		return id <= size ? id : 0;
+	}
+	if (!settings.reuses_ids)
 		return 0;
-	id = __sync_fetch_and_add(used, 1) + 1;
-	return id <= limit ? id : 0;
+	spare = array_at(&spare_ids, first + READ_ONCE(usage.reused[pool]) % size);
+	if (!spare || !READ_ONCE(*spare))
+		return 0;
+	spare = array_at(&spare_ids, first + __sync_fetch_and_add(&usage.reused[pool], 1) % size);
+	return spare ? __sync_lock_test_and_set(spare, 0) : 0;
 }

@@ -32,6 +32,7 @@ enum entry_kind {
 #define ENTRY_NESTED	 (1 << 0) /* within another wait of the actor */
 #define ENTRY_FAILED	 (1 << 1)
 #define ENTRY_UNFINISHED (1 << 2) /* made up by user space, as tracing stops */
+#define ENTRY_GOES_ON	 (1 << 3) /* likewise, at the end of an interval */
 
 struct journal_entry {
 	__u32 kind; /* written last */

@@ -77,7 +77,7 @@ static __always_inline void row_describe(struct row_entry *row, const struct sig
 
 __noinline int row_create(const struct sighting *wait, __u64 hash)
 {
-	__u32 id = take_id(&usage.rows, settings.nr_rows);
+	__u32 id = take_id(POOL_ROWS);
 	struct row_entry *row;
 
 	if (!wait)
@@ -87,7 +87,7 @@ __noinline int row_create(const struct sighting *wait, __u64 hash)
 		id = index_find(hash);
 		if (id)
 			return id;
-		id = take_id(&usage.coarse_rows, settings.nr_coarse_rows);
+		id = take_id(POOL_COARSE_ROWS);
 		if (!id)
 			return OVERFLOW_ROW;
 		id += settings.nr_rows;

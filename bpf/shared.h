@@ -81,6 +81,7 @@ struct settings {
 	__u32 frames_to_skip;
 	bool skip_by_count;
 	bool sample_spinning;
+	bool reuses_ids;
 	__u32 cache_check_period; /* one in so many hits is checked; 0 turns the cache off */
 
 	bool filter_tasks, filter_cpus, filter_types_or_cpus;
@@ -126,10 +127,39 @@ struct control {
 	struct known_cache caches[MAX_KNOWN_CACHES];
 } __line_aligned;
 
-/* How much of each table is handed out. May run past the table's size. */
+/* The ids of each table count from 1. Once all are handed out, only spares are left. */
+enum id_pool {
+	POOL_ROWS,
+	POOL_COARSE_ROWS,
+	POOL_STACKS,
+	NR_POOLS,
+};
+
 struct usage {
-	__u32 rows, coarse_rows, stacks, faults;
+	__u32 fresh[NR_POOLS]; /* how many are handed out; may run past the table's size */
+	__u32 faults;
+	__u64 reused[NR_POOLS]; /* the place of the next spare */
 } __line_aligned;
+
+static __always_inline __u32 pool_size(const volatile struct settings *sizes, enum id_pool pool)
+{
+	return pool == POOL_ROWS   ? sizes->nr_rows :
+	       pool == POOL_STACKS ? sizes->nr_stacks :
+				     sizes->nr_coarse_rows;
+}
+
+/* Where the pool's ring of spares lies among all. NR_POOLS gives their end. */
+static __always_inline __u32 pool_start(const volatile struct settings *sizes, enum id_pool pool)
+{
+	return (pool > POOL_ROWS ? sizes->nr_rows : 0) +
+	       (pool > POOL_COARSE_ROWS ? sizes->nr_coarse_rows : 0) +
+	       (pool > POOL_STACKS ? sizes->nr_stacks : 0);
+}
+
+/* The lower bits of a word of the index. See index.h. */
+#define INDEX_ID_BITS 24
+#define INDEX_ID_MASK ((1ULL << INDEX_ID_BITS) - 1)
+#define INDEX_STACK   (1U << (INDEX_ID_BITS - 1)) /* it is a stack's id, not a row's */
 
 enum counter {
 	COUNT_ENDS,	  /* end events handled */

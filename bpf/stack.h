@@ -13,6 +13,11 @@
 
 ARRAY_MAP(stacks, struct stack_entry);
 
+static __always_inline __u32 stack_find(__u64 hash)
+{
+	return index_find(hash) & ~INDEX_STACK;
+}
+
 static __always_inline __u64 frame_at(const struct unwinding *unwinding, __u32 i)
 {
 	return unwinding->frames[i & MAX_FRAMES];
@@ -109,16 +114,16 @@ __noinline int stack_store(struct unwinding *unwinding)
 	if (!unwinding || !frames_kept(unwinding))
 		return NO_STACK;
 	unwinding->hash = stack_hash(unwinding);
-	id = index_find(unwinding->hash);
+	id = stack_find(unwinding->hash);
 	if (id)
 		return id;
 
-	id = take_id(&usage.stacks, settings.nr_stacks);
+	id = take_id(POOL_STACKS);
 	entry = array_at(&stacks, id);
 	if (!id || !entry)
 		return NO_STACK;
 	stack_copy(entry, unwinding);
-	index_insert(unwinding->hash, id);
+	index_insert(unwinding->hash, INDEX_STACK | id);
 	return id;
 }
 

@@ -121,5 +121,5 @@ __noinline int cache_walk(struct stack_view *view)
 	}
 	view->hash = hash;
 	/* The tags are short. That such a stack is stored confirms the whole hash. */
-	return node == NODE_COMPLETE ? index_find(hash) : NO_STACK;
+	return node == NODE_COMPLETE ? stack_find(hash) : NO_STACK;
 }

@@ -56,6 +56,6 @@ need_kernel_tool() {
 
 need_build_tools() {
 	need make gcc libc6-dev clang pkg-config libbpf-dev libelf-dev libdw-dev libjson-c-dev \
-		libsqlite3-dev libzstd-dev zlib1g-dev
+		libsqlite3-dev libzstd-dev zlib1g-dev libncurses-dev libevent-dev
 	need_kernel_tool bpftool bpftool
 }

@@ -9,22 +9,12 @@ import time
 from pathlib import Path
 from typing import Callable
 
-from runs import Tools, compare
+from long_runs import churning, serving
+from runs import MIX, Tools, compare, heading, row
 
-MIX = "stress-ng -q --mmap 2 --open 2 --dentry 2 --fork 2 --pipe 2 --rename 2 --dup 2 -t 2".split()
 STORMS = {"spinlock storm": "dup", "mutex storm": "offset", "siglock storm": "signal"}
 TRACERS = ["empty", "perf", "lockstat", "lockstat -v --max-stack 8", "lockstat -v"]
 HOLDERS = ["perf", "lockstat -o", "lockstat -o -v"]
-
-
-def row(*cells: object) -> None:
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
-def heading(title: str, texts: list[str], numbers: list[str]) -> None:
-    print(f"\n{title}\n")
-    row(*texts, *numbers)
-    print("|" + "---|" * len(texts) + "--:|" * len(numbers))
 
 
 def cost_table(title: str, tools: Tools, rounds: int, loads: dict[str, list[str]],
@@ -190,7 +180,8 @@ def soak(tools: Tools, rounds: int) -> None:
 
 PARTS: dict[str, Callable[[Tools, int], None]] = {
     "storms": storms, "mixed": mixed, "rejected": rejected, "start": start_up, "rows": many_rows,
-    "holders": holders, "recordings": recordings, "merging": merging, "sampler": sampler, "soak": soak,
+    "holders": holders, "recordings": recordings, "merging": merging, "sampler": sampler,
+    "serving": serving, "churning": churning, "soak": soak,
 }
 
 
@@ -199,7 +190,7 @@ def main() -> None:
     parser.add_argument("perf")
     parser.add_argument("build", type=Path)
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=[part for part in PARTS if part != "churning"])
     args = parser.parse_args()
     for part in args.only:
         PARTS[part](Tools(args.perf, args.build.resolve()), args.rounds)

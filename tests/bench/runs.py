@@ -9,6 +9,17 @@ from typing import Any, Sequence
 
 # The kernel keeps 15 characters of a program's name.
 OUR_PROGRAMS = ("lockstat_", "contention_", "empty_")
+MIX = "stress-ng -q --mmap 2 --open 2 --dentry 2 --fork 2 --pipe 2 --rename 2 --dup 2 -t 2".split()
+
+
+def row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def heading(title: str, texts: list[str], numbers: list[str]) -> None:
+    print(f"\n{title}\n")
+    row(*texts, *numbers)
+    print("|" + "---|" * len(texts) + "--:|" * len(numbers))
 
 
 @dataclass(frozen=True)

@@ -96,13 +96,36 @@ static void step_churn(void)
 		pthread_join(thread, NULL);
 }
 
+static void *dup_on_cpu(void *number)
+{
+	pin_to_nth_cpu((long)number);
+	for (int i = 0; i < 3000; i++)
+		step_dup();
+	return NULL;
+}
+
+/* Ever new processes, each with a file table of its own to wait for, at a pace that leaves CPU
+ * over. */
+static void step_spawn(void)
+{
+	pthread_t other;
+
+	if (!fork()) {
+		if (!pthread_create(&other, NULL, dup_on_cpu, (void *)1))
+			dup_on_cpu(0);
+		_exit(0);
+	}
+	wait(NULL);
+	usleep(10000);
+}
+
 static const struct storm {
 	const char *name;
 	void (*step)(void);
 } storms[] = {
 	{ "dup", step_dup },	 { "offset", step_offset }, { "signal", step_signal },
 	{ "pipe", step_pipe },	 { "mmap", step_mmap },	    { "timer", step_timer },
-	{ "churn", step_churn }, { "create", step_create },
+	{ "churn", step_churn }, { "create", step_create }, { "spawn", step_spawn },
 };
 
 static const struct storm *storm;

@@ -7,6 +7,9 @@
 
 #include "base/log.h"
 
+#define stringify_(x) #x
+#define stringify(x)  stringify_(x)
+
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 
 /* Returns @pointer. If that is NULL, exits with a message that memory ran out. */

@@ -243,6 +243,11 @@ static void follow_end(struct blame *blame, struct actor *actor, const struct jo
 	bool is_link = waiting == actor->waits && actor->held &&
 		       (actor->held != contest || contest->next_held);
 
+	if (entry->flags & ENTRY_GOES_ON) {
+		settle(blame, waiting, entry->start, entry->time, false);
+		blame->receive(blame->context, entry, &blame->shares);
+		return;
+	}
 	if (got_it && contest)
 		saw_acquire(contest, actor, blame->now, entry->type, entry->stack);
 	if (got_it && (spins || entry->type == LOCK_MUTEX))
@@ -356,6 +361,34 @@ void blame_forget(struct blame *blame)
 {
 	vec_for_each(actor, &blame->all_actors)
 		drop_waits(blame, *actor, 0);
+}
+
+static void list_stacks(const struct share *share, void (*keep)(void *, uint32_t), void *context)
+{
+	keep(context, share->site);
+	keep(context, share->stack);
+	for (const struct step *step = share->chain; step; step = step->next)
+		keep(context, step->stack);
+}
+
+void blame_list_stacks(const struct blame *blame, void (*keep)(void *context, uint32_t id),
+		       void *context)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(blame->contests); i++) {
+		for (const struct contest *contest = blame->contests[i]; contest;
+		     contest = contest->next) {
+			vec_for_each(segment, &contest->log)
+				list_stacks(&segment->share, keep, context);
+			vec_for_each(waiting, &contest->waits)
+				vec_for_each(share, &(*waiting)->shares)
+					list_stacks(share, keep, context);
+		}
+	}
+}
+
+size_t blame_size(const struct blame *blame)
+{
+	return blame->actors.nr + blame->steps.nr;
 }
 
 struct blame *blame_new(blame_receiver *receive, void *context)

@@ -7,6 +7,7 @@
 
 /* What the journal has seen of one row. */
 struct account {
+	uint32_t row;
 	uint64_t count, own_time;
 	vec(struct debt *) debts;
 };
@@ -122,6 +123,7 @@ static struct account *find_account(struct ledger *ledger, uint32_t row)
 
 	if (!*account) {
 		*account = arena_alloc(&ledger->arena, sizeof(struct account));
+		((struct account *)*account)->row = row;
 		vec_push(&ledger->all, *account);
 	}
 	return *account;
@@ -164,7 +166,10 @@ static const struct share *charge(struct ledger *ledger, struct account *account
 							       name_chain(ledger, share->chain),
 							       share->time, share->state });
 	}
-	stats_add_wait(stats, &span);
+	if (end->flags & ENTRY_GOES_ON)
+		stats->open += span.total;
+	else
+		stats_add_wait(stats, &span);
 	stats->unfinished += !!(end->flags & ENTRY_UNFINISHED);
 	stats->failed += (end->flags & (ENTRY_FAILED | ENTRY_UNFINISHED)) == ENTRY_FAILED;
 	return share;
@@ -212,7 +217,7 @@ void ledger_close_row(struct ledger *ledger, uint32_t row, const struct subject 
 	struct account *account = find_account(ledger, row);
 	struct subject blamed = *subject;
 
-	if (waits->count > account->count) {
+	if (waits && waits->count > account->count) {
 		uint64_t count = waits->count - account->count;
 		uint64_t time =
 			stats_own_time(waits) - MIN(stats_own_time(waits), account->own_time);
@@ -239,4 +244,11 @@ void ledger_explain_slowest(const struct ledger *ledger)
 			slow->observed = seen->observed;
 		}
 	}
+}
+
+bool ledger_nth_row(const struct ledger *ledger, size_t n, uint32_t *row)
+{
+	if (n < ledger->all.nr)
+		*row = ledger->all.items[n]->row;
+	return n < ledger->all.nr;
 }

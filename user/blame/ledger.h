@@ -24,10 +24,13 @@ blame_receiver ledger_receive;
 
 /*
  * Adds the blame for @row to the profile. @waits are all that the row has, and those that the
- * journal missed are charged to nobody.
+ * journal missed are charged to nobody. NULL says that it has missed none.
  */
 void ledger_close_row(struct ledger *ledger, uint32_t row, const struct subject *subject,
 		      const struct stats *waits);
 
 /* Gives the profile's slowest waits their holders. Their starts are still the journal's. */
 void ledger_explain_slowest(const struct ledger *ledger);
+
+/* The rows that have had waits. Fails beyond the last. */
+bool ledger_nth_row(const struct ledger *ledger, size_t n, uint32_t *row);

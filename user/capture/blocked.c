@@ -8,9 +8,8 @@
 #define NOTEWORTHY (100 * NS_PER_MS)
 
 struct suspect {
-	struct blocked blocked;
-	uint32_t tid;
-	uint64_t switches;
+	struct task_survey task;
+	const char *function;
 };
 
 struct suspects {
@@ -44,9 +43,7 @@ struct suspects *suspects_new(struct kernel *kernel, struct naming *naming,
 		/* A task that the hooks know began its wait under their eyes. */
 		if (!function || hooks_task(naming->hooks, task->thread.id))
 			continue;
-		vec_push(&suspects->all,
-			 (struct suspect){ name_blocked(naming, task, function->name),
-					   task->thread.id, task->switches });
+		vec_push(&suspects->all, (struct suspect){ *task, function->name });
 	}
 	return suspects;
 }
@@ -64,26 +61,33 @@ static bool is_still_blocked(const struct suspect *suspect, const struct task_su
 	if (!task || !sleeper_lock_function(kernel, symbols_table(naming->symbols), task))
 		return false;
 	/* It may have woken and gone back to sleep. With -L its end would have gone unnoticed. */
-	return task->switches == suspect->switches || !naming->hooks->settings.nr_locks;
+	return task->switches == suspect->task.switches || !naming->hooks->settings.nr_locks;
 }
 
-void suspects_report(const struct suspects *suspects, struct kernel *kernel, struct naming *naming,
-		     const struct survey *survey)
+bool suspects_remain(const struct suspects *suspects)
 {
-	struct profile *profile = naming->profile;
+	return suspects->all.nr;
+}
+
+void suspects_report(struct suspects *suspects, struct kernel *kernel, struct naming *naming,
+		     const struct survey *survey, uint64_t now)
+{
+	size_t kept = 0;
 
 	vec_for_each(suspect, &suspects->all) {
-		const struct task_state *state = hooks_task(naming->hooks, suspect->tid);
-		struct blocked blocked = suspect->blocked;
+		uint32_t tid = suspect->task.thread.id;
+		const struct task_state *state = hooks_task(naming->hooks, tid);
+		struct blocked blocked;
 
-		if (state) {
-			blocked.at_least = state->first_seen - suspects->start;
-			blocked.ended = true;
-		} else if (is_still_blocked(suspect, survey_find(survey, suspect->tid), kernel,
-					    naming)) {
-			blocked.at_least = profile->duration;
-		}
-		if (blocked.at_least >= (blocked.ended ? NOTEWORTHY : 1))
-			vec_push(&profile->blocked, blocked);
+		if (state ? state->first_seen - suspects->start < NOTEWORTHY :
+			    !is_still_blocked(suspect, survey_find(survey, tid), kernel, naming))
+			continue;
+		blocked = name_blocked(naming, &suspect->task, suspect->function);
+		blocked.ended = state;
+		blocked.at_least = (state ? state->first_seen : now) - suspects->start;
+		vec_push(&naming->profile->blocked, blocked);
+		if (!state)
+			suspects->all.items[kept++] = *suspect;
 	}
+	suspects->all.nr = kept;
 }

@@ -12,6 +12,9 @@ struct suspects *suspects_new(struct kernel *kernel, struct naming *naming,
 			      const struct survey *survey, uint64_t start);
 void suspects_free(struct suspects *suspects);
 
-/* Adds those that stayed blocked for long to the profile, given a survey taken as tracing stops. */
-void suspects_report(const struct suspects *suspects, struct kernel *kernel, struct naming *naming,
-		     const struct survey *survey);
+bool suspects_remain(const struct suspects *suspects);
+
+/* Adds those that have stayed blocked for long to the profile, and forgets those that no longer
+ * are. */
+void suspects_report(struct suspects *suspects, struct kernel *kernel, struct naming *naming,
+		     const struct survey *survey, uint64_t now);

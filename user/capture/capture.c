@@ -1,20 +1,29 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "capture/capture.h"
 
-#include <inttypes.h>
-#include <signal.h>
+#include <malloc.h>
+#include <sys/param.h>
 #include <sys/utsname.h>
 
 #include "base/units.h"
 #include "capture/blocked.h"
+#include "capture/counters.h"
 #include "capture/harvest.h"
 #include "capture/open_waits.h"
 #include "capture/sampling.h"
 #include "capture/settings.h"
 #include "capture/slow_waits.h"
 #include "capture/spinlocks.h"
+#include "capture/targets.h"
 
 #define JOURNAL_INTERVAL (10 * NS_PER_MS)
+#define RECLAIM_INTERVAL (900 * NS_PER_MS)
+
+/* In a storm some wait is always open. One so young is no news at the end of an interval. */
+#define NOTEWORTHY_AGE (10 * NS_PER_MS)
+
+/* How many tasks, locks and stacks that may be gone are remembered, beside those in use. */
+#define SPARE_NAMES 20000
 
 struct capture {
 	struct kernel *kernel;
@@ -28,47 +37,14 @@ struct capture {
 	struct utsname system;
 	struct run run;
 	uint64_t start, waits;
-	struct hook_usage usage_before[NR_HOOKS];
+	struct counters counters;
+	uint64_t to_wall_clock, interval_start;
+
+	/* Only with intervals: */
+	struct reclaim *reclaim;
+	uint64_t last_reclaim;
+	size_t names_in_use; /* after the first interval of the present profile */
 };
-
-/* The hooks know tasks by their ids in the initial pid namespace, and the user may not. */
-static int select_task(struct targets *targets, const struct survey *survey, uint64_t pid,
-		       bool whole_process)
-{
-	for (size_t i = 0; i < survey->nr; i++) {
-		const struct task_survey *task = &survey->items[i];
-		uint32_t id = whole_process ? task->process.id : task->thread.id;
-		__u64 *bits = whole_process ? targets->processes : targets->threads;
-
-		if (task->thread.pid == (int64_t)pid) {
-			__atomic_fetch_or(&bits[id / 64], 1ULL << id % 64, __ATOMIC_RELAXED);
-			return 0;
-		}
-	}
-	if (!kill((pid_t)pid, 0) || errno == EPERM)
-		return fail(-EPERM,
-			    "this kernel hides task %" PRIu64
-			    " from BPF programs. Choose another target",
-			    pid);
-	return fail(-ESRCH, "there is no %s %" PRIu64 ". Look its id up with ps -eL",
-		    whole_process ? "process" : "thread", pid);
-}
-
-static int select_tasks(struct hooks *hooks, const struct capture_config *config)
-{
-	struct survey survey;
-	int err;
-
-	if (!hooks->targets)
-		return 0;
-	err = hooks_survey(hooks, false, &survey);
-	vec_for_each(pid, &config->pids)
-		err = err ?: select_task(hooks->targets, &survey, *pid, true);
-	vec_for_each(tid, &config->tids)
-		err = err ?: select_task(hooks->targets, &survey, *tid, false);
-	free(survey.items);
-	return err;
-}
 
 static void note_limits(struct capture *capture)
 {
@@ -127,6 +103,8 @@ static int set_up(struct capture *capture, const struct capture_config *config)
 	capture->rows = xcalloc(hooks_nr_rows(capture->hooks), sizeof(void *));
 	naming->hooks = capture->hooks;
 	naming->profile->slowest.limit = config->nr_slowest;
+	if (config->has_intervals)
+		capture->reclaim = reclaim_new(capture->hooks);
 	if (settings.holders.nr_entries)
 		capture->holders = holders_new(capture->hooks, naming);
 	return select_tasks(capture->hooks, config);
@@ -154,16 +132,27 @@ struct capture *capture_new(const struct capture_config *config, struct kernel *
 	return capture;
 }
 
+static void forget_row(struct capture *capture, uint32_t id)
+{
+	if (capture->rows[id])
+		stats_free(&capture->rows[id]->stats);
+	free(capture->rows[id]);
+	capture->rows[id] = NULL;
+}
+
+static void forget_rows(struct capture *capture)
+{
+	for (uint32_t id = 0; capture->rows && id < hooks_nr_rows(capture->hooks); id++)
+		forget_row(capture, id);
+}
+
 void capture_free(struct capture *capture)
 {
 	if (!capture)
 		return;
-	for (uint32_t id = 0; capture->rows && id < hooks_nr_rows(capture->hooks); id++) {
-		if (capture->rows[id])
-			stats_free(&capture->rows[id]->stats);
-		free(capture->rows[id]);
-	}
+	forget_rows(capture);
 	free(capture->rows);
+	reclaim_free(capture->reclaim);
 	holders_free(capture->holders);
 	sampling_free(capture->sampling);
 	suspects_free(capture->suspects);
@@ -188,10 +177,9 @@ int capture_start(struct capture *capture, struct symbols *symbols, struct lock_
 	if (capture->hooks->settings.sample_spinning)
 		capture->sampling = sampling_new(capture->hooks, symbols_table(symbols),
 						 capture->sample_hz, capture->naming.profile);
-	for (int hook = 0; hook < NR_HOOKS; hook++)
-		capture->usage_before[hook] = hooks_usage(capture->hooks, hook);
-	capture->run.start = realtime_ns();
-	capture->start = kernel_now(capture->kernel);
+	capture->counters = counters_read(capture->hooks);
+	capture->start = capture->interval_start = kernel_now(capture->kernel);
+	capture->to_wall_clock = realtime_ns() - capture->start;
 	hooks_set_phase(capture->hooks, PHASE_ON);
 
 	err = hooks_survey(capture->hooks, true, &survey);
@@ -236,50 +224,123 @@ uint64_t capture_keep_up(struct capture *capture)
 	return JOURNAL_INTERVAL;
 }
 
-static struct hook_usage usage_since_start(const struct capture *capture, enum hook hook)
+static void add_row(struct capture *capture, uint32_t id)
 {
-	struct hook_usage now = hooks_usage(capture->hooks, hook),
-			  then = capture->usage_before[hook];
+	struct row *row = capture->rows[id];
 
-	return (struct hook_usage){ now.recursion_misses - then.recursion_misses,
-				    now.runs - then.runs, now.run_time - then.run_time };
-}
-
-static void add_counters(const struct capture *capture, struct profile *profile)
-{
-	struct hook_usage begin = usage_since_start(capture, HOOK_BEGIN);
-	struct hook_usage end = usage_since_start(capture, HOOK_END);
-	const struct hooks *hooks = capture->hooks;
-
-	profile->failures[FAILURE_TASK] += hooks_counter(hooks, COUNT_NO_TASK);
-	profile->failures[FAILURE_TIME] += hooks_counter(hooks, COUNT_BAD_TIME);
-	profile->failures[FAILURE_CONTENDED] += hooks_counter(hooks, COUNT_LOST_END);
-	profile->failures[FAILURE_ACQUIRED] += hooks_counter(hooks, COUNT_LOST_BEGIN);
-	profile->remarks[REMARK_EARLY] += hooks_counter(hooks, COUNT_EARLY);
-	profile->remarks[REMARK_SHORT] += hooks_counter(hooks, COUNT_SHORT);
-	profile->remarks[REMARK_NO_HISTOGRAM] += hooks_counter(hooks, COUNT_NO_CELL);
-	profile->remarks[REMARK_SKIPPED_BEGIN] += begin.recursion_misses;
-	profile->remarks[REMARK_SKIPPED_END] += end.recursion_misses;
-	profile->remarks[REMARK_CACHE_MISMATCH] += hooks_counter(hooks, COUNT_CACHE_MISMATCHES);
-	profile->remarks[REMARK_LOST_SAMPLES] += hooks_counter(hooks, COUNT_NO_SAMPLE_SLOT);
-	profile->costs[COST_WAITS] = hooks_counter(hooks, COUNT_ENDS);
-	profile->costs[COST_CACHE_HITS] = hooks_counter(hooks, COUNT_CACHE_HITS);
-	profile->costs[COST_CACHE_MISSES] = hooks_counter(hooks, COUNT_CACHE_MISSES);
-	profile->costs[COST_CACHE_CHECKS] = hooks_counter(hooks, COUNT_CACHE_CHECKS);
-	profile->costs[COST_BPF_TIME] = begin.run_time + end.run_time;
-	profile->costs[COST_TIMED_WAITS] = end.runs;
+	if (capture->holders)
+		holders_add_row(capture->holders, id, row);
+	if (capture->reclaim)
+		reclaim_keep_row(capture->reclaim, id);
+	if (row->stats.count)
+		profile_add(capture->naming.profile, &row->subject, &row->stats);
 }
 
 static void add_rows(struct capture *capture)
 {
-	for (uint32_t id = 0; id < hooks_nr_rows(capture->hooks); id++) {
-		struct row *row = capture->rows[id];
+	uint32_t id;
 
-		if (row && capture->holders)
-			holders_add_row(capture->holders, id, row);
-		if (row)
-			profile_add(capture->naming.profile, &row->subject, &row->stats);
+	/* The journal can be a moment ahead of the sums. */
+	for (size_t n = 0; capture->holders && holders_nth_row(capture->holders, n, &id); n++)
+		if (!row_stats(capture, id)->count)
+			add_row(capture, id);
+	for (id = 0; id < hooks_nr_rows(capture->hooks); id++)
+		if (capture->rows[id] && capture->rows[id]->stats.count)
+			add_row(capture, id);
+}
+
+/* Completes the profile, once the banks are empty. */
+static void close_interval(struct capture *capture, struct open_waits *open,
+			   const struct survey *survey, uint64_t end)
+{
+	struct profile *profile = capture->naming.profile;
+
+	counters_report(capture->hooks, &capture->counters, profile);
+	if (capture->holders)
+		holders_stop(capture->holders, end);
+	add_rows(capture);
+	open_waits_report(open, &capture->naming, capture->holders, end, profile->is_interval);
+	if (capture->holders)
+		holders_finish(capture->holders);
+	vec_for_each(slow, &profile->slowest) {
+		slow->start += capture->to_wall_clock;
+		slow->is_dated = true;
 	}
+	suspects_report(capture->suspects, capture->kernel, &capture->naming, survey,
+			capture->interval_start + profile->duration);
+	if (capture->sampling)
+		sampling_report(capture->sampling, &capture->naming);
+	profile_name_locks(profile);
+
+	capture->run.start = capture->interval_start + capture->to_wall_clock;
+	capture->run.duration = profile->duration;
+	profile_add_run(profile, &capture->run);
+}
+
+struct profile *capture_cut(struct capture *capture)
+{
+	struct profile *profile = capture->naming.profile;
+	uint64_t now = kernel_now(capture->kernel);
+	struct survey survey = {};
+	struct open_waits *open;
+	int err = 0;
+
+	capture->to_wall_clock = realtime_ns() - now;
+	profile->duration = now - capture->interval_start;
+	profile->is_interval = true;
+	capture_poll(capture);
+	open = open_waits_find(capture->hooks, now - NOTEWORTHY_AGE);
+	/* A survey of all tasks is dear, and mostly there is nothing to ask it. */
+	if (open_waits_exist(open) || suspects_remain(capture->suspects))
+		err = hooks_survey(capture->hooks, true, &survey);
+	if (!err) {
+		open_waits_check(open, capture->kernel, &capture->naming, &survey);
+		close_interval(capture, open, &survey, kernel_now(capture->kernel));
+	}
+	open_waits_free(open);
+	free(survey.items);
+	capture->interval_start = now;
+	return err ? NULL : profile;
+}
+
+static void forget_id(void *context, enum id_pool pool, uint32_t id)
+{
+	struct capture *capture = context;
+
+	if (pool == POOL_STACKS)
+		*map_at_number(&capture->naming.stacks, id) = NULL;
+	else
+		forget_row(capture, id);
+}
+
+/* A profile never forgets a name. So once it has too many, the rows are named again in a new one.
+ */
+static void shed_names(struct capture *capture)
+{
+	const struct profile *profile = capture->naming.profile;
+	size_t nr = profile->strings.nr + profile->frames.nr + profile->stacks.nr +
+		    profile->locks.nr + profile->tasks.nr + profile->holders.nr + profile->links.nr;
+
+	capture->names_in_use = capture->names_in_use ?: nr;
+	if (nr < 2 * capture->names_in_use + SPARE_NAMES)
+		return;
+	capture->names_in_use = 0;
+	forget_rows(capture);
+	naming_start_over(&capture->naming);
+	malloc_trim(0);
+}
+
+void capture_resume(struct capture *capture)
+{
+	profile_clear(capture->naming.profile);
+	shed_names(capture);
+	__atomic_store_n(&capture->hooks->control->slow_floor, 0, __ATOMIC_RELAXED);
+	if (capture->holders)
+		holders_resume(capture->holders, capture->reclaim);
+	if (monotonic_ns() - capture->last_reclaim < RECLAIM_INTERVAL)
+		return;
+	reclaim_pass(capture->reclaim, forget_id, capture);
+	capture->last_reclaim = monotonic_ns();
 }
 
 struct profile *capture_finish(struct capture *capture)
@@ -290,35 +351,21 @@ struct profile *capture_finish(struct capture *capture)
 	uint64_t end;
 
 	hooks_set_phase(capture->hooks, PHASE_CLOSING);
-	profile->duration = kernel_now(capture->kernel) - capture->start;
+	profile->duration = kernel_now(capture->kernel) - capture->interval_start;
+	profile->is_interval = false;
 	if (hooks_survey(capture->hooks, true, &survey))
 		return NULL;
-	open = open_waits_check(capture->kernel, &capture->naming, &survey);
+	open = open_waits_find(capture->hooks, UINT64_MAX);
+	open_waits_check(open, capture->kernel, &capture->naming, &survey);
 	hooks_set_phase(capture->hooks, PHASE_OFF);
 	end = kernel_now(capture->kernel);
-	add_counters(capture, profile);
 
 	/* A hook that was already running may add to either bank. */
 	capture_poll(capture);
 	empty_bank(capture);
-	if (capture->holders)
-		holders_stop(capture->holders, end);
-	add_rows(capture);
-	open_waits_report(open, &capture->naming, capture->holders, end);
-	if (capture->holders)
-		holders_finish(capture->holders);
-	vec_for_each(slow, &profile->slowest) {
-		slow->start += capture->run.start - capture->start;
-		slow->is_dated = true;
-	}
-	capture->run.duration = profile->duration;
-	profile_add_run(profile, &capture->run);
-	suspects_report(capture->suspects, capture->kernel, &capture->naming, &survey);
+	close_interval(capture, open, &survey, end);
+	open_waits_free(open);
 	free(survey.items);
-	if (capture->sampling)
-		sampling_report(capture->sampling, &capture->naming);
-	profile_name_locks(profile);
-
 	capture->naming.profile = NULL;
 	return profile;
 }

@@ -19,5 +19,12 @@ uint64_t capture_poll(struct capture *capture);
 /* Holders need attention more often: call this again within the nanoseconds that it returns. */
 uint64_t capture_keep_up(struct capture *capture);
 
+/*
+ * With intervals: ends one, and lends its profile until capture_resume(). Nothing else may be
+ * called between the two. The hooks go on all the while.
+ */
+struct profile *capture_cut(struct capture *capture);
+void capture_resume(struct capture *capture);
+
 /* Stops tracing. The caller owns the profile. */
 struct profile *capture_finish(struct capture *capture);

@@ -12,10 +12,13 @@
 #include "base/text.h"
 #include "symbols/types.h"
 
+#define MOST_GONE 4096
+
 struct cgroups {
 	char *mount;
 	int subsys;
 	bool expired;
+	size_t nr_found;  /* when the names were last dropped */
 	struct map paths; /* by id */
 	struct arena arena;
 };
@@ -138,8 +141,22 @@ int cgroups_find(const struct cgroups *cgroups, const char *path, uint64_t *id)
 	return 0;
 }
 
+static void forget_the_gone(struct cgroups *cgroups)
+{
+	struct arena old = cgroups->arena;
+
+	cgroups->arena = (struct arena){};
+	cgroups->mount = arena_strdup(&cgroups->arena, cgroups->mount);
+	arena_free(&old);
+	map_free(&cgroups->paths);
+	read_tree(cgroups);
+	cgroups->nr_found = cgroups->paths.nr;
+}
+
 void cgroups_expire(struct cgroups *cgroups)
 {
+	if (cgroups->paths.nr > 2 * cgroups->nr_found + MOST_GONE)
+		forget_the_gone(cgroups);
 	cgroups->expired = true;
 }
 

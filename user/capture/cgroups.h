@@ -24,5 +24,5 @@ int cgroups_find(const struct cgroups *cgroups, const char *path, uint64_t *id);
 /* Says that cgroups may have been made. The tree is read again when an id is not known. */
 void cgroups_expire(struct cgroups *cgroups);
 
-/* Lives as long as @cgroups. */
+/* Lasts until the next cgroups_expire(). */
 const char *cgroups_name(struct cgroups *cgroups, uint64_t id);

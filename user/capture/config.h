@@ -41,6 +41,7 @@ struct capture_config {
 	enum cache_mode stack_cache;
 	uint32_t spin_sample_hz; /* 0 for none */
 	uint32_t nr_slowest;
+	bool has_intervals;
 	vec(struct injection) injections;
 
 	/* Values of one list are alternatives; an empty list lets everything pass. */

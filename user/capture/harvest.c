@@ -99,9 +99,10 @@ uint64_t harvest(struct hooks *hooks, uint32_t bank, harvest_target *target, voi
 	struct harvest harvest = { hooks, target, context, bank, 0 };
 	const struct settings *settings = &hooks->settings;
 
-	take_shared(&harvest, OVERFLOW_ROW, 1 + MIN(hooks->usage->rows, settings->nr_rows));
+	take_shared(&harvest, OVERFLOW_ROW,
+		    1 + MIN(hooks->usage->fresh[POOL_ROWS], settings->nr_rows));
 	take_shared(&harvest, 1 + settings->nr_rows,
-		    MIN(hooks->usage->coarse_rows, settings->nr_coarse_rows));
+		    MIN(hooks->usage->fresh[POOL_COARSE_ROWS], settings->nr_coarse_rows));
 	/* A row's first waits are always in the shared sums. */
 	if (!harvest.waits)
 		return 0;

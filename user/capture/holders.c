@@ -8,9 +8,12 @@
 /* An entry is written within a microsecond of its time, unless its CPU is interrupted. */
 #define WRITING_TIME (500 * NS_PER_US)
 
+/* Tasks and chains. Beyond that all are forgotten, at the price of the waits that are open then. */
+#define MAX_REMEMBERED 32768
+
 struct holders {
 	struct hooks *hooks;
-	struct profile *profile;
+	struct naming *naming;
 	struct blame *blame;
 	struct ledger *ledger;
 	uint32_t spare_row; /* an id that the hooks do not use */
@@ -36,17 +39,30 @@ static const struct lock *lock_named(void *naming, uint64_t address, uint8_t typ
 	return name_bare_lock(naming, address, type);
 }
 
+static void receive(void *holders, const struct journal_entry *end, const struct shares *shares)
+{
+	ledger_receive(((struct holders *)holders)->ledger, end, shares);
+}
+
+static void open_ledger(struct holders *holders)
+{
+	const struct ledger_names names = { holders->naming, task_named, cgroup_named, stack_named,
+					    lock_named };
+
+	ledger_free(holders->ledger);
+	holders->ledger =
+		ledger_new(holders->naming->profile, &names, holders->hooks->settings.nr_slowest);
+	holders->spare_row = hooks_nr_rows(holders->hooks);
+}
+
 struct holders *holders_new(struct hooks *hooks, struct naming *naming)
 {
-	const struct ledger_names names = { naming, task_named, cgroup_named, stack_named,
-					    lock_named };
 	struct holders *holders = xcalloc(1, sizeof(*holders));
 
 	holders->hooks = hooks;
-	holders->profile = naming->profile;
-	holders->ledger = ledger_new(naming->profile, &names, hooks->settings.nr_slowest);
-	holders->blame = blame_new(ledger_receive, holders->ledger);
-	holders->spare_row = hooks_nr_rows(hooks);
+	holders->naming = naming;
+	holders->blame = blame_new(receive, holders);
+	open_ledger(holders);
 	return holders;
 }
 
@@ -61,7 +77,7 @@ void holders_free(struct holders *holders)
 
 static void read_until(struct holders *holders, uint64_t time)
 {
-	holders->profile->remarks[REMARK_LOST_JOURNAL] +=
+	holders->naming->profile->remarks[REMARK_LOST_JOURNAL] +=
 		journal_read(holders->hooks, holders->blame, time);
 }
 
@@ -73,13 +89,21 @@ void holders_poll(struct holders *holders, uint64_t now)
 void holders_stop(struct holders *holders, uint64_t end)
 {
 	read_until(holders, end);
-	holders->profile->remarks[REMARK_LOST_JOURNAL] += journal_dropped(holders->hooks);
 	blame_link_open_waits(holders->blame, end);
+}
+
+bool holders_nth_row(const struct holders *holders, size_t n, uint32_t *id)
+{
+	return ledger_nth_row(holders->ledger, n, id);
 }
 
 void holders_add_row(struct holders *holders, uint32_t id, const struct row *row)
 {
-	ledger_close_row(holders->ledger, id, &row->subject, &row->stats);
+	/* Between intervals, the sums and the journal do not part at quite the same moment. */
+	bool may_have_missed = !holders->hooks->settings.reuses_ids ||
+			       holders->naming->profile->remarks[REMARK_LOST_JOURNAL];
+
+	ledger_close_row(holders->ledger, id, &row->subject, may_have_missed ? &row->stats : NULL);
 }
 
 void holders_add_open_wait(struct holders *holders, const struct journal_entry *wait,
@@ -97,4 +121,21 @@ void holders_add_open_wait(struct holders *holders, const struct journal_entry *
 void holders_finish(struct holders *holders)
 {
 	ledger_explain_slowest(holders->ledger);
+}
+
+static void keep_stack(void *reclaim, uint32_t id)
+{
+	reclaim_keep_stack(reclaim, id);
+}
+
+void holders_resume(struct holders *holders, struct reclaim *reclaim)
+{
+	open_ledger(holders);
+	blame_list_stacks(holders->blame, keep_stack, reclaim);
+	if (blame_size(holders->blame) < MAX_REMEMBERED)
+		return;
+	blame_free(holders->blame);
+	holders->blame = blame_new(receive, holders);
+	for (size_t i = 0; i < NR_MARKS; i++)
+		__atomic_store_n(&holders->hooks->marks[i].described, 0, __ATOMIC_RELAXED);
 }

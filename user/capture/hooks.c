@@ -86,6 +86,7 @@ static int configure(struct hooks *hooks)
 		{ skeleton->maps.slow_waits, 2 * hooks->nr_cpus * settings->nr_slowest },
 		{ skeleton->maps.journal, hooks->nr_cpus * settings->holders.nr_entries },
 		{ skeleton->maps.journal_rings, holders * hooks->nr_cpus },
+		{ skeleton->maps.spare_ids, settings->reuses_ids * pool_start(settings, NR_POOLS) },
 		{ skeleton->maps.watches, holders * NR_WATCHES },
 		{ skeleton->maps.marks, holders * NR_MARKS },
 	};
@@ -135,6 +136,11 @@ static int map_arrays(struct hooks *hooks)
 	hooks->journal = map_array(hooks, skeleton->maps.journal, &err);
 	hooks->journal_rings = map_array(hooks, skeleton->maps.journal_rings, &err);
 	hooks->journal_pause = &skeleton->bss->journal_pause;
+	if (hooks->settings.reuses_ids) {
+		hooks->index_slots = map_array(hooks, skeleton->maps.index_slots, &err);
+		hooks->spare_ids = map_array(hooks, skeleton->maps.spare_ids, &err);
+		hooks->marks = map_array(hooks, skeleton->maps.marks, &err);
+	}
 	if (hooks->settings.filter_tasks)
 		hooks->targets = map_array(hooks, skeleton->maps.targets, &err);
 	return err;
@@ -210,9 +216,9 @@ struct slow_entry *hooks_slow_wait(const struct hooks *hooks, unsigned int cpu, 
 	return (struct slow_entry *)(hooks->slow_waits + index * slow_size(hooks));
 }
 
-const struct sample_entry *hooks_sample(const struct hooks *hooks, uint32_t slot)
+struct sample_entry *hooks_sample(const struct hooks *hooks, uint32_t slot)
 {
-	return (const struct sample_entry *)(hooks->samples + slot * sample_size(hooks));
+	return (struct sample_entry *)(hooks->samples + slot * sample_size(hooks));
 }
 
 const struct bpf_program *hooks_sampler(const struct hooks *hooks)
@@ -230,6 +236,19 @@ const struct task_state *hooks_task(const struct hooks *hooks, uint32_t tid)
 			return state;
 	}
 	return NULL;
+}
+
+size_t hooks_nr_waiters(const struct hooks *hooks)
+{
+	return hooks->settings.nr_task_slots + hooks->nr_cpus * NR_CONTEXTS;
+}
+
+const struct waiter *hooks_waiter(const struct hooks *hooks, size_t i)
+{
+	if (i < hooks->settings.nr_task_slots)
+		return &hooks->tasks[i].waiter;
+	i -= hooks->settings.nr_task_slots;
+	return &hooks->cpus[i / NR_CONTEXTS].waiters.contexts[i % NR_CONTEXTS];
 }
 
 uint64_t hooks_counter(const struct hooks *hooks, enum counter counter)

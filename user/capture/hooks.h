@@ -21,11 +21,12 @@ struct hooks {
 	const struct task_state *tasks;
 	struct targets *targets; /* NULL if tasks are not filtered */
 	const struct row_entry *rows;
-	const struct lock_facts *lock_facts; /* by row, if rows have locks */
+	struct lock_facts *lock_facts; /* by row, if rows have locks */
 	struct sums *row_sums;
-	__u64 *cells;
-	const char *stacks, *samples;
-	char *slow_waits;
+	__u64 *cells, *index_slots, *spare_ids;
+	const char *stacks;
+	char *samples, *slow_waits;
+	struct mark *marks;
 	struct journal_ring *journal_rings;
 	struct journal_entry *journal;
 	struct journal_pause *journal_pause;
@@ -56,11 +57,15 @@ const struct stack_entry *hooks_stack(const struct hooks *hooks, uint32_t id);
 struct slow_entry *hooks_slow_wait(const struct hooks *hooks, unsigned int cpu, uint32_t bank,
 				   uint32_t i);
 
-const struct sample_entry *hooks_sample(const struct hooks *hooks, uint32_t slot);
+struct sample_entry *hooks_sample(const struct hooks *hooks, uint32_t slot);
 const struct bpf_program *hooks_sampler(const struct hooks *hooks);
 
 /* NULL if the hooks have seen no event of a sleeping lock from that task. */
 const struct task_state *hooks_task(const struct hooks *hooks, uint32_t tid);
+
+/* Those of the tasks, and then those of each CPU by context. */
+size_t hooks_nr_waiters(const struct hooks *hooks);
+const struct waiter *hooks_waiter(const struct hooks *hooks, size_t i);
 
 /* The sum over all CPUs. */
 uint64_t hooks_counter(const struct hooks *hooks, enum counter counter);

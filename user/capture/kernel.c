@@ -4,12 +4,10 @@
 #include <bpf/bpf.h>
 #include <bpf/btf.h>
 #include <bpf/libbpf.h>
-#include <linux/capability.h>
 #include <malloc.h>
 #include <string.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
+#include "capture/privileges.h"
 #include "inspect.skel.h"
 #include "symbols/types.h"
 
@@ -22,26 +20,11 @@ static int print_libbpf(enum libbpf_print_level level, const char *format, va_li
 	return vfprintf(stderr, format, args);
 }
 
-static bool has_capability(unsigned int capability)
-{
-	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {};
-
-	return !syscall(SYS_capget, &header, sets) &&
-	       (sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability));
-}
-
-static bool may_trace(void)
-{
-	return has_capability(CAP_SYS_ADMIN) ||
-	       (has_capability(CAP_BPF) && has_capability(CAP_PERFMON));
-}
-
 int kernel_refused(int err, const char *what)
 {
 	const char *remedy = "Run with -vv for libbpf's and the verifier's account";
 
-	if (!may_trace())
+	if (!privileges_allow_tracing())
 		return fail(
 			err,
 			"cannot %s: not permitted. Run as root, or grant CAP_BPF and CAP_PERFMON (and CAP_SYSLOG for names)",

@@ -11,6 +11,21 @@ void naming_free(struct naming *naming)
 	map_free(&naming->bare_locks);
 }
 
+void naming_start_over(struct naming *naming)
+{
+	struct profile *old = naming->profile, *fresh = profile_new(old->keys);
+
+	fresh->slowest.limit = old->slowest.limit;
+	fresh->spinning.hz = old->spinning.hz;
+	fresh->spinning.event = old->spinning.event;
+	vec_for_each(note, &old->notes)
+		profile_note(fresh, note->kind, "%s", note->text);
+	naming->profile = fresh;
+	profile_free(old);
+	naming_free(naming);
+	naming_expire(naming);
+}
+
 void naming_expire(struct naming *naming)
 {
 	symbols_expire(naming->symbols);

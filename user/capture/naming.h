@@ -21,6 +21,9 @@ struct naming {
 
 void naming_free(struct naming *naming);
 
+/* Goes on in a new, empty profile, and frees the old one. */
+void naming_start_over(struct naming *naming);
+
 /* Says that time has passed, so that modules and cgroups may have come. */
 void naming_expire(struct naming *naming);
 

@@ -27,15 +27,38 @@ static bool is_still_open(const struct open_wait *wait)
 	       __atomic_load_n(&wait->live->start, __ATOMIC_ACQUIRE) == wait->copy.start;
 }
 
-static void collect(struct open_waits *open, const struct waiter *waiter, enum context level)
+struct open_waits *open_waits_find(const struct hooks *hooks, uint64_t until)
 {
-	const struct wait *waits[] = { &waiter->outer, &waiter->inner };
+	struct open_waits *open = xcalloc(1, sizeof(*open));
 
-	for (size_t i = 0; i < ARRAY_SIZE(waits); i++)
-		if (__atomic_load_n(&waits[i]->lock, __ATOMIC_ACQUIRE) && !waits[i]->ignored)
-			vec_push(&open->all, (struct open_wait){ .live = waits[i],
-								 .copy = *waits[i],
-								 .level = level });
+	for (size_t i = 0; i < hooks_nr_waiters(hooks); i++) {
+		const struct wait *waits[] = { &hooks_waiter(hooks, i)->outer,
+					       &hooks_waiter(hooks, i)->inner };
+		size_t nr_tasks = hooks->settings.nr_task_slots;
+
+		for (size_t j = 0; j < ARRAY_SIZE(waits); j++)
+			if (__atomic_load_n(&waits[j]->lock, __ATOMIC_ACQUIRE) &&
+			    !waits[j]->ignored && waits[j]->start <= until)
+				vec_push(&open->all,
+					 (struct open_wait){
+						 .live = waits[j],
+						 .copy = *waits[j],
+						 .level = i < nr_tasks ?
+								  CONTEXT_TASK :
+								  (i - nr_tasks) % NR_CONTEXTS });
+	}
+	return open;
+}
+
+bool open_waits_exist(const struct open_waits *open)
+{
+	return open->all.nr;
+}
+
+void open_waits_free(struct open_waits *open)
+{
+	vec_free(&open->all);
+	free(open);
 }
 
 static void check_task(struct open_wait *wait, struct kernel *kernel, const struct symtab *table)
@@ -75,21 +98,14 @@ static bool sample_locks(struct open_waits *open, struct kernel *kernel)
 	return any;
 }
 
-struct open_waits *open_waits_check(struct kernel *kernel, const struct naming *naming,
-				    const struct survey *survey)
+void open_waits_check(struct open_waits *open, struct kernel *kernel, const struct naming *naming,
+		      const struct survey *survey)
 {
-	struct open_waits *open = xcalloc(1, sizeof(*open));
 	const struct hooks *hooks = naming->hooks;
 	/* The checks can err, and a real hang must not be hidden. So doubt only where there is
 	 * cause. */
 	bool ends_were_lost = hooks_usage(hooks, HOOK_END).recursion_misses ||
 			      hooks->settings.fault == FAULT_DROP_END;
-
-	for (uint32_t i = 0; i < hooks->settings.nr_task_slots; i++)
-		collect(open, &hooks->tasks[i].waiter, CONTEXT_TASK);
-	for (unsigned int cpu = 0; cpu < hooks->nr_cpus; cpu++)
-		for (int context = 0; context < NR_CONTEXTS; context++)
-			collect(open, &hooks->cpus[cpu].waiters.contexts[context], context);
 
 	vec_for_each(wait, &open->all) {
 		wait->task = survey_find(survey, wait->copy.tid);
@@ -99,7 +115,6 @@ struct open_waits *open_waits_check(struct kernel *kernel, const struct naming *
 
 	for (int i = 0; i < LOCK_SAMPLES && sample_locks(open, kernel); i++)
 		usleep(SAMPLE_INTERVAL_US);
-	return open;
 }
 
 /* Lets the nearest open wait of the same task know that @inner lies within it, if there is one. */
@@ -134,7 +149,7 @@ static void report_if_slow(struct naming *naming, const struct open_wait *wait,
 }
 
 static void report(struct naming *naming, struct holders *holders, const struct open_wait *wait,
-		   const struct span *span, bool enclosed)
+		   const struct span *span, uint8_t flags)
 {
 	const struct wait *copy = &wait->copy;
 	const struct journal_entry end = {
@@ -144,7 +159,7 @@ static void report(struct naming *naming, struct holders *holders, const struct 
 		.start = copy->start,
 		.overlap = span->overlap,
 		.type = copy->type,
-		.flags = enclosed ? ENTRY_NESTED : 0,
+		.flags = flags,
 	};
 	struct row row = {};
 
@@ -155,18 +170,26 @@ static void report(struct naming *naming, struct holders *holders, const struct 
 	stats_add_wait(&row.stats, span);
 	row.stats.unfinished = 1;
 	report_if_slow(naming, wait, &row);
+	if (flags & ENTRY_GOES_ON) {
+		stats_free(&row.stats);
+		row.stats = (struct stats){ .unfinished = 1, .open = span->total };
+	}
 	if (holders)
 		holders_add_open_wait(holders, &end, &row);
 	profile_add(naming->profile, &row.subject, &row.stats);
 }
 
 void open_waits_report(struct open_waits *open, struct naming *naming, struct holders *holders,
-		       uint64_t now)
+		       uint64_t now, bool goes_on)
 {
 	struct profile *profile = naming->profile;
 
-	vec_for_each(wait, &open->all)
-		wait->copy = is_still_open(wait) ? *wait->live : (struct wait){};
+	vec_for_each(wait, &open->all) {
+		struct wait copy = *wait->live;
+
+		/* What was read first holds, if the wait is still there afterwards. */
+		wait->copy = is_still_open(wait) ? copy : (struct wait){};
+	}
 
 	for (size_t i = open->all.nr; i-- > 0;) {
 		struct open_wait *wait = &open->all.items[i];
@@ -175,15 +198,15 @@ void open_waits_report(struct open_waits *open, struct naming *naming, struct ho
 		if (!wait->copy.lock)
 			continue;
 		if (wait->stale) {
-			profile->failures[FAILURE_CONTENDED]++;
+			profile->failures[FAILURE_CONTENDED] += !goes_on;
 		} else if (!wait_measure(&wait->copy, now, &span)) {
-			profile->failures[FAILURE_TIME]++;
+			profile->failures[FAILURE_TIME] += !goes_on;
 		} else if (span.total < naming->hooks->settings.min_wait) {
-			profile->remarks[REMARK_SHORT]++;
+			profile->remarks[REMARK_SHORT] += !goes_on;
 		} else {
-			report(naming, holders, wait, &span, enclose(open, wait, &span));
+			report(naming, holders, wait, &span,
+			       (enclose(open, wait, &span) ? ENTRY_NESTED : 0) |
+				       (goes_on ? ENTRY_GOES_ON : 0));
 		}
 	}
-	vec_free(&open->all);
-	free(open);
 }

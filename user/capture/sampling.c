@@ -169,11 +169,16 @@ void sampling_report(const struct sampling *sampling, struct naming *naming)
 	struct profile *profile = naming->profile;
 
 	for (uint32_t i = 0; sampling->links.nr && i < NR_SAMPLE_SLOTS; i++) {
-		const struct sample_entry *entry = hooks_sample(naming->hooks, i);
-		struct spin spin = { .type = entry->type, .samples = entry->count };
+		struct sample_entry *entry = hooks_sample(naming->hooks, i);
+		struct spin spin = { .type = entry->type };
 
-		if (!spin.samples)
+		if (!entry->hash)
 			continue;
+		spin.samples = __atomic_exchange_n(&entry->count, 0, __ATOMIC_ACQUIRE);
+		if (!spin.samples) {
+			__atomic_store_n(&entry->hash, 0, __ATOMIC_RELAXED);
+			continue;
+		}
 		spin.time = spin.samples * NS_PER_SEC / sampling->hz;
 		spin.stack = symbols_name_stack(naming->symbols, profile, entry->stack.frames,
 						entry->stack.nr_frames, &shape);
@@ -192,5 +197,9 @@ bool sampling_is_allowed(void)
 
 bool sampling_has_pmu(void)
 {
-	return cycles_per_second();
+	int fd = open_event((struct perf_event_attr){ .type = PERF_TYPE_HARDWARE,
+						      .config = PERF_COUNT_HW_CPU_CYCLES },
+			    0, -1);
+
+	return fd >= 0 && !close(fd);
 }

@@ -10,7 +10,7 @@ struct sampling *sampling_new(struct hooks *hooks, const struct symtab *table, u
 			      struct profile *profile);
 void sampling_free(struct sampling *sampling);
 
-/* Adds what was found to the profile. */
+/* Moves what was found to the profile, and frees the places that have gone quiet. */
 void sampling_report(const struct sampling *sampling, struct naming *naming);
 
 bool sampling_is_allowed(void);

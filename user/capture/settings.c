@@ -162,6 +162,7 @@ int settings_fill(struct settings *settings, const struct capture_config *config
 		/* A sample has neither a lock nor a length for those filters to go by. */
 		.sample_spinning =
 			config->spin_sample_hz && !config->filters_locks && !config->min_wait,
+		.reuses_ids = config->has_intervals,
 		.nr_slowest = config->nr_slowest,
 		.fault = config->debug.fault,
 		.fault_after = config->debug.fault_after,

@@ -11,6 +11,8 @@ int run_trace(struct options *options);
 int run_report(struct options *options);
 
 int run_diff(struct options *options);
+int run_top(struct options *options);
+int run_serve(struct options *options);
 
 /* Says what this kernel and these privileges allow. */
 int run_doctor(struct options *options);

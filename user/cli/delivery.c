@@ -5,22 +5,23 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/text.h"
 #include "files/store.h"
+#include "output/metrics.h"
 #include "symbols/lines.h"
 
-int save_open(struct replacement *file, const char *path)
+static int save_open(struct replacement *file, const char *path)
 {
 	int err = store_check();
 
-	/* Private, as it holds kernel addresses. */
-	if (!err && (err = replacement_open(file, path, 0600)))
+	if (!err && (err = replacement_open(file, path, STORE_MODE)))
 		log_error(
 			"cannot write to %s: %s. Give --save a file in a folder that can be written",
 			path, strerror(-err));
 	return err;
 }
 
-int save_profile(struct replacement *file, const char *path, const struct profile *profile)
+static int save_profile(struct replacement *file, const char *path, const struct profile *profile)
 {
 	int err = store_write(file->file, profile);
 
@@ -45,12 +46,39 @@ static int check_paths(const struct options *options)
 	return 0;
 }
 
+/* So that a collector never reads half a file. With no @result, only sees that it can be done. */
+static int replace_output(struct delivery *delivery, const struct result *result)
+{
+	const struct options *options = delivery->options;
+	struct replacement file;
+	int err = replacement_open(&file, options->output, 0644);
+
+	if (!err && result) {
+		report_write(file.file, options->format, result, &delivery->report);
+		err = replacement_commit(&file);
+	}
+	replacement_abandon(&file);
+	return err ? fail(err,
+			  "cannot write to %s: %s. Give --output a file in a folder that can be written",
+			  options->output, strerror(-err)) :
+		     0;
+}
+
 int delivery_open(struct delivery *delivery, const struct options *options)
 {
 	int err;
 
-	*delivery = (struct delivery){ .options = options };
-	err = check_paths(options) ?: destination_open(&delivery->destination, options->output);
+	*delivery = (struct delivery){ .options = options, .report = options->report };
+	if (options->format->traits & IS_CUMULATIVE) {
+		delivery->report.metrics = metrics_new();
+		delivery->replaces = options->output && strcmp(options->output, "-") != 0 &&
+				     !starts_with(options->output, "/dev/");
+	}
+	err = check_paths(options);
+	if (!err)
+		err = delivery->replaces ?
+			      replace_output(delivery, NULL) :
+			      destination_open(&delivery->destination, options->output);
 	if (!err && (options->format->traits & IS_BINARY) &&
 	    isatty(fileno(delivery->destination.file)))
 		return fail(-EINVAL, "%s is not for a terminal. Give --output FILE",
@@ -62,6 +90,7 @@ void delivery_close(struct delivery *delivery)
 {
 	destination_abandon(&delivery->destination);
 	replacement_abandon(&delivery->saved);
+	metrics_free(delivery->report.metrics);
 }
 
 static struct result *run_query(const struct options *options, struct profile *profile)
@@ -75,6 +104,16 @@ static struct result *run_query(const struct options *options, struct profile *p
 	return query_run(&query, profile);
 }
 
+static int write_output(struct delivery *delivery, const struct result *result)
+{
+	struct destination *destination = &delivery->destination;
+	FILE *out = delivery->report.follows_another ? destination->file :
+						       destination_begin(destination);
+
+	report_write(out, delivery->options->format, result, &delivery->report);
+	return result->profile->is_interval && !ferror(out) ? 0 : destination_close(destination);
+}
+
 int deliver(struct delivery *delivery, struct profile *profile, bool is_live)
 {
 	const struct options *options = delivery->options;
@@ -86,8 +125,8 @@ int deliver(struct delivery *delivery, struct profile *profile, bool is_live)
 	/* First, since a reader of the report may well go away. */
 	if (options->save)
 		err = save_profile(&delivery->saved, options->save, profile);
-	report_write(destination_begin(&delivery->destination), options->format, result,
-		     &options->report);
+	err = (delivery->replaces ? replace_output : write_output)(delivery, result) ?: err;
+	delivery->report.follows_another = true;
 	result_free(result);
-	return destination_close(&delivery->destination) ?: err;
+	return err;
 }

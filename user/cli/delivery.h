@@ -10,14 +10,14 @@ struct delivery {
 	const struct options *options;
 	struct destination destination;
 	struct replacement saved;
+	struct report_options report;
+	bool replaces; /* the output file, with each report */
 };
 
 /* Opens the files, so that a bad path costs no trace. Close it even if this fails. */
 int delivery_open(struct delivery *delivery, const struct options *options);
 void delivery_close(struct delivery *delivery);
 
-/* Writes both, even if one fails. @is_live says that the profile is of the running kernel. */
+/* Writes both, even if one fails. More reports follow that of an interval. @is_live says that the
+ * profile is of the running kernel. */
 int deliver(struct delivery *delivery, struct profile *profile, bool is_live);
-
-int save_open(struct replacement *file, const char *path);
-int save_profile(struct replacement *file, const char *path, const struct profile *profile);

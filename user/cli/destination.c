@@ -42,6 +42,7 @@ int destination_open(struct destination *destination, const char *path)
 
 FILE *destination_begin(struct destination *destination)
 {
+	destination->is_new = false;
 	/* Pipes and devices refuse, and need not. */
 	if (!destination->is_shared && ftruncate(fileno(destination->file), 0) && errno != EINVAL)
 		log_warning("cannot empty %s: %m", destination->path);

@@ -11,6 +11,8 @@ static const char usage[] =
 	"       lockstat -i FILE [options]       report on a saved profile or perf.data\n"
 	"       lockstat diff BEFORE AFTER       compare two files\n"
 	"       lockstat merge --save OUT IN...  add up files from many runs or hosts\n"
+	"       lockstat top [options]           a live screen\n"
+	"       lockstat serve [options]         Prometheus metrics and pprof over HTTP\n"
 	"       lockstat doctor                  what this kernel and this user allow\n"
 	"\n"
 	"Shows which kernel locks are waited for, where, for how long, and who holds them.\n"

@@ -39,7 +39,7 @@ static int check_contents(const struct options *options, const char *path,
 	missing &= ~profile->keys;
 	if (missing)
 		return fail(-EINVAL, "%s does not tell waits apart by %s. %s", path,
-			    key_name(__builtin_ctz(missing)), remedy_for(__builtin_ctz(missing)));
+			    key_title(__builtin_ctz(missing)), remedy_for(__builtin_ctz(missing)));
 	if (query.nr_slowest && !profile->slowest.limit)
 		return fail(-EINVAL, "%s has no single waits. Trace with --slowest and --save",
 			    path);

@@ -7,9 +7,28 @@
 
 typedef int runner(struct options *options);
 
+#ifndef HAVE_NCURSESW
+int run_top(struct options *options)
+{
+	log_error(
+		"this lockstat was built without ncurses, so it has no top. Install libncurses-dev and build it again, or use -I 1s");
+	return EXIT_LOCKSTAT;
+}
+#endif
+
+#ifndef HAVE_LIBEVENT
+int run_serve(struct options *options)
+{
+	log_error(
+		"this lockstat was built without libevent, so it cannot serve. Install libevent-dev and build it again, or use --format prometheus -I 15s");
+	return EXIT_LOCKSTAT;
+}
+#endif
+
 static runner *const runners[NR_MODES] = {
-	[MODE_TRACE] = run_trace, [MODE_FILE] = run_report,   [MODE_MERGE] = run_report,
-	[MODE_DIFF] = run_diff,	  [MODE_DOCTOR] = run_doctor,
+	[MODE_TRACE] = run_trace,   [MODE_FILE] = run_report, [MODE_MERGE] = run_report,
+	[MODE_DIFF] = run_diff,	    [MODE_TOP] = run_top,     [MODE_SERVE] = run_serve,
+	[MODE_DOCTOR] = run_doctor,
 };
 
 static int run(struct options *options)

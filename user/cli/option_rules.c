@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* What the options mean together. */
+#include "base/units.h"
 #include "cli/options.h"
+#include "output/metrics.h"
 
 #define DEFAULT_SLICES MAX_SLOWEST
 
@@ -9,6 +11,8 @@ static int choose_format(struct options *options)
 	if (options->report.separator && options->format &&
 	    options->format != format_named("table"))
 		return fail(-EINVAL, "-x is a format of its own. Leave out -x or --format");
+	if (options->mode == MODE_SERVE)
+		options->format = format_named("prometheus");
 	if (options->report.separator)
 		options->format = format_separated();
 	if (!options->format && options->output)
@@ -74,6 +78,11 @@ static void choose_keys(struct options *options)
 		key_list_remove(by, KEY_THREAD);
 	if (options->owners)
 		key_list_add(by, KEY_HOLDER);
+	if (options->format->traits & IS_CUMULATIVE) {
+		key_list_add(by, KEY_TYPE);
+		key_list_add(by, KEY_CLASS);
+		return;
+	}
 	if (!by->nr) {
 		key_list_add(by, KEY_TYPE);
 		key_list_add(by, KEY_CALLER);
@@ -108,7 +117,8 @@ bool options_trace_command(const struct options *options)
 
 static bool wants_all_keys(const struct options *options)
 {
-	return options->save || (options->format->traits & NEEDS_ALL_KEYS);
+	return options->save || options->mode == MODE_TOP ||
+	       (options->format->traits & NEEDS_ALL_KEYS);
 }
 
 uint32_t options_keys(const struct options *options)
@@ -117,6 +127,9 @@ uint32_t options_keys(const struct options *options)
 
 	if (wants_all_keys(options))
 		keys |= WAITER_KEYS | (keys & HOLDER_KEYS ? HOLDER_KEYS : 0);
+	if (options->mode == MODE_SERVE)
+		keys |= STACK_KEYS | format_named("pprof")->keys |
+			(options->owners ? HOLDER_KEYS : 0);
 	return keys;
 }
 
@@ -163,6 +176,31 @@ static int settle_files(struct options *options)
 	return 0;
 }
 
+static int settle_intervals(struct options *options)
+{
+	uint32_t labels = METRICS_KEYS | METRICS_OPTIONAL_KEYS |
+			  (options->mode == MODE_SERVE ? KEY_BIT(KEY_HOLDER) : 0);
+	const struct format *format = options->format;
+
+	if (options->mode == MODE_TOP || options->mode == MODE_SERVE)
+		options->interval = options->interval ?: NS_PER_SEC;
+	options->capture.has_intervals = options->report.in_intervals = options->interval;
+	if ((format->traits & IS_CUMULATIVE) &&
+	    ((options->query.by.bits & ~labels) || options->query.limit))
+		return fail(
+			-EINVAL,
+			"metrics have all rows, by class and type, and by cgroup if you ask. Leave out -E and the other keys");
+	if (options->interval && !(format->traits & HAS_INTERVALS))
+		return fail(
+			-EINVAL,
+			"-I does not go with the format %s. Give one of: table json csv prometheus",
+			format->name);
+	if (options->interval && options->save)
+		return fail(-EINVAL,
+			    "--save keeps one profile, and -I makes many. Leave out one of them");
+	return 0;
+}
+
 int options_settle(struct options *options)
 {
 	int err = choose_format(options);
@@ -176,5 +214,5 @@ int options_settle(struct options *options)
 	choose_sizes(options);
 	if (MODE_BIT(options->mode) & FILE_MODES)
 		err = settle_files(options);
-	return err ?: choose_fields(options);
+	return err ?: settle_intervals(options) ?: choose_fields(options);
 }

@@ -4,9 +4,6 @@
 #include "base/text.h"
 #include "base/units.h"
 
-#define stringify_(x) #x
-#define stringify(x)  stringify_(x)
-
 #define A_TIME "a time such as 10, 1.5s, 500ms or 2m"
 #define FIELDS                                                                                            \
 	"contended wait_total wait_max wait_min avg_wait p50 p90 p99 share spin sleep failed unfinished " \
@@ -16,7 +13,7 @@
 	"holder holder-process holder-cgroup holder-site holder-stack"
 #define TYPES \
 	"spinlock rwlock[:R|:W] rwsem[:R|:W] mutex semaphore rt-mutex rwlock-rt[:R|:W] percpu-rwsem pcpu-sem[:R|:W]"
-#define FORMATS	      "table json csv folded pprof html trace"
+#define FORMATS	      "table json csv folded pprof html trace prometheus"
 #define MAX_SAMPLE_HZ 10000
 #define MAX_SKIP      100
 
@@ -47,6 +44,7 @@ APPLY_DOING(set_kallsyms, options->symbols.kallsyms = value)
 APPLY_DOING(set_lines, options->report.lines = true)
 APPLY_DOING(add_input, vec_push(&options->inputs, value))
 APPLY_DOING(set_save, options->save = value)
+APPLY_DOING(set_listen, options->listen = value)
 APPLY_DOING(set_force, options->force = true)
 APPLY_DOING(set_help, options->help = true)
 APPLY_DOING(set_version, options->version = true)
@@ -99,6 +97,13 @@ APPLY(set_duration)
 {
 	return parse_time(value, &options->duration) && options->duration ? NULL :
 									    A_TIME ", above 0";
+}
+
+APPLY(set_interval)
+{
+	return parse_time(value, &options->interval) && options->interval >= 10 * NS_PER_MS ? NULL :
+											      A_TIME
+		       ", of at least 10ms";
 }
 
 APPLY(set_min_wait)
@@ -306,6 +311,9 @@ APPLY(add_debug_switch)
 
 #define REPORTING (MODE_BIT(MODE_TRACE) | MODE_BIT(MODE_FILE) | MODE_BIT(MODE_MERGE))
 
+#define WRITING	 (REPORTING | MODE_BIT(MODE_DIFF))
+#define GROUPING (WRITING | MODE_BIT(MODE_SERVE))
+
 #define GROUP(heading)            \
 	{                         \
 		.help = (heading) \
@@ -323,6 +331,8 @@ const struct option_spec option_table[] = {
 	{ "cgroup-filter", 'G', "LIST", add_cgroup, true, "these cgroups and those below them" },
 	{ "duration", 'd', "TIME", set_duration, false, "stop after TIME: 10, 1.5s, 500ms, 2m",
 	  LIVE_MODES },
+	{ "interval", 'I', "TIME", set_interval, false, "a report for each interval of this length",
+	  MODE_BIT(MODE_TRACE) | MODE_BIT(MODE_TOP) },
 	{ "spin-sample", 0, "HZ", set_sample_rate, false,
 	  "how often to sample for spinning that fires no tracepoint; 0 for never (default: "
 	  stringify(DEFAULT_SAMPLE_HZ) ")", LIVE_MODES },
@@ -336,25 +346,29 @@ const struct option_spec option_table[] = {
 	{ "min-wait", 0, "TIME", set_min_wait, false, "only waits at least this long, such as 1ms" },
 
 	GROUP("Rows"),
-	{ "by", 0, "KEYS", add_key, true, "a row for each mix of: " KEYS " (default: caller)" },
-	{ "threads", 't', NULL, by_thread, false, "as --by thread" },
-	{ "lock-addr", 'l', NULL, by_lock, false, "as --by lock" },
-	{ "lock-cgroup", 0, NULL, by_cgroup, false, "as --by cgroup" },
+	{ "by", 0, "KEYS", add_key, true, "a row for each mix of: " KEYS " (default: caller)",
+	  GROUPING },
+	{ "threads", 't', NULL, by_thread, false, "as --by thread", WRITING },
+	{ "lock-addr", 'l', NULL, by_lock, false, "as --by lock", WRITING },
+	{ "lock-cgroup", 0, NULL, by_cgroup, false, "as --by cgroup", GROUPING },
 	{ "lock-owner", 'o', NULL, by_owner, false,
 	  "as --by holder: who held the locks, and why; with -v also their stacks" },
 	{ "field", 'F', "LIST", add_field, true, "columns: " FIELDS, REPORTING },
 	{ "key", 'k', "LIST", add_sort_field, true, "sort by these fields (default: wait_total)",
 	  REPORTING },
-	{ "entries", 'E', "N", set_limit, false, "only the first N rows" },
+	{ "entries", 'E', "N", set_limit, false, "only the first N rows", WRITING },
 	{ "hist", 0, NULL, set_histograms, false, "a histogram under each row", REPORTING },
 	{ "slowest", 0, "N", set_slowest, false, "also list the N longest single waits",
 	  REPORTING },
 
 	GROUP("Output"),
 	{ "format", 0, "F", set_format, false,
-	  "one of: " FORMATS " (default: by the extension of --output, else table)" },
+	  "one of: " FORMATS " (default: by the extension of --output, else table)", WRITING },
 	{ "field-separator", 'x', "SEP", set_separator, false, "perf's CSV dialect", REPORTING },
-	{ "output", 0, "FILE", set_output, false, "write the report there, not to stdout" },
+	{ "output", 0, "FILE", set_output, false, "write the report there, not to stdout",
+	  WRITING },
+	{ "listen", 0, "ADDRESS", set_listen, false,
+	  "in serve: PORT or HOST:PORT (default: " DEFAULT_LISTEN ")", MODE_BIT(MODE_SERVE) },
 	{ "quiet", 'q', NULL, set_quiet, false, "rows only" },
 	{ "verbose", 'v', NULL, raise_verbosity, false,
 	  "stacks and the debug section; twice, libbpf's messages too" },

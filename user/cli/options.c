@@ -18,6 +18,7 @@ static const struct {
 } modes[NR_MODES] = {
 	[MODE_TRACE] = { NULL, "when tracing" },   [MODE_FILE] = { NULL, "with -i" },
 	[MODE_MERGE] = { "merge", "in merge" },	   [MODE_DIFF] = { "diff", "in diff" },
+	[MODE_TOP] = { "top", "in top" },	   [MODE_SERVE] = { "serve", "in serve" },
 	[MODE_DOCTOR] = { "doctor", "in doctor" },
 };
 
@@ -143,6 +144,7 @@ int options_parse(struct options *options, int argc, char **argv)
 			     .stack_skip = -1,
 			     .spin_sample_hz = DEFAULT_SAMPLE_HZ },
 		.fail_above = -1,
+		.listen = DEFAULT_LISTEN,
 	};
 	options->capture.command_line = join(&options->arena, argc, argv);
 	for (int mode = 0; argc > 1 && mode < NR_MODES; mode++)

@@ -6,11 +6,15 @@
 #include "output/report.h"
 #include "symbols/symbols.h"
 
+#define DEFAULT_LISTEN "127.0.0.1:9753"
+
 enum mode {
 	MODE_TRACE,
 	MODE_FILE, /* -i */
 	MODE_MERGE,
 	MODE_DIFF,
+	MODE_TOP,
+	MODE_SERVE,
 	MODE_DOCTOR,
 	NR_MODES,
 };
@@ -37,7 +41,9 @@ struct options {
 	const struct format *format;
 	const char *output; /* NULL for stdout */
 	uint64_t duration;  /* 0 for no limit */
-	char **command;	    /* NULL if there is none */
+	uint64_t interval;  /* 0 for one report */
+	const char *listen;
+	char **command; /* NULL if there is none */
 	bool all_cpus;
 	bool owners, threads; /* -o, and -t, which adds nothing to it */
 	unsigned int verbosity;

@@ -15,7 +15,7 @@ static void note_missing_keys(struct profile *sum, uint32_t in_some)
 	for (int key = 0; key < NR_KEYS; key++)
 		if (in_some & ~sum->keys & KEY_BIT(key))
 			snprintf(names + strlen(names), sizeof(names) - strlen(names), " %s",
-				 key_name(key));
+				 key_title(key));
 	if (*names)
 		profile_note(sum, NOTE_LIMIT,
 			     "the sum lacks keys that only some of its files have:%s", names);

@@ -91,18 +91,36 @@ static bool has_run_out(const struct options *options, struct command *command)
 	return !options->duration && targets_have_ended(&options->capture);
 }
 
-siginfo_t watch(const struct options *options, struct capture *capture, struct command *command)
+bool watch_is_stopped(void)
 {
-	bool status = !options->report.quiet && text_is_terminal(STDERR_FILENO);
+	return sleep_until(0).si_signo;
+}
+
+static uint64_t next_multiple(uint64_t start, uint64_t period, uint64_t now)
+{
+	return period ? now + period - (now - start) % period : UINT64_MAX;
+}
+
+int watch(struct watch *watch)
+{
+	const struct options *options = watch->options;
+	bool status =
+		!options->report.quiet && !options->interval && text_is_terminal(STDERR_FILENO);
 	uint64_t start = monotonic_ns(), next_poll = start, now = start;
 	uint64_t end = options->duration ? start + options->duration : UINT64_MAX;
-	siginfo_t stop = {};
+	uint64_t next_report = next_multiple(start, options->interval, now);
+	int err = 0;
 
-	while (!stop.si_signo && now < end && !has_run_out(options, command)) {
-		uint64_t patience = capture_keep_up(capture);
+	while (!err && !watch->stop.si_signo && now < end &&
+	       !has_run_out(options, watch->command)) {
+		uint64_t patience = capture_keep_up(watch->capture);
 
-		if (now >= next_poll) {
-			uint64_t waits = now > start ? capture_poll(capture) : 0;
+		if (now >= next_report) {
+			err = watch->on_interval(watch->context);
+			next_report = next_multiple(start, options->interval, monotonic_ns());
+			next_poll = next_multiple(start, POLL_INTERVAL, now);
+		} else if (now >= next_poll) {
+			uint64_t waits = now > start ? capture_poll(watch->capture) : 0;
 
 			/* The cursor goes back to the margin, for the command's output to
 			 * overwrite. */
@@ -111,14 +129,15 @@ siginfo_t watch(const struct options *options, struct capture *capture, struct c
 					TEXT_CLEAR_LINE "tracing: %llu s, %" PRIu64
 							" waits. Ctrl-C stops.\r",
 					(now - start) / NS_PER_SEC, waits);
-			next_poll = now + POLL_INTERVAL - (now - start) % POLL_INTERVAL;
+			next_poll = next_multiple(start, POLL_INTERVAL, now);
 		}
-		stop = sleep_until(MIN(MIN(next_poll, end), now + patience));
+		watch->stop = sleep_until(
+			err ? 0 : MIN(MIN(next_poll, next_report), MIN(end, now + patience)));
 		now = monotonic_ns();
 	}
 	if (status)
 		fputs(TEXT_CLEAR_LINE, stderr);
-	return stop;
+	return err;
 }
 
 int watch_end_command(struct command *command, const siginfo_t *stop)

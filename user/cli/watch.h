@@ -12,11 +12,20 @@
  */
 void watch_block_signals(sigset_t *before);
 
-/*
- * Polls @capture until it is time to stop. @command may be NULL. Returns the signal that asked for
- * the stop, with si_signo 0 if there was none.
- */
-siginfo_t watch(const struct options *options, struct capture *capture, struct command *command);
+struct watch {
+	const struct options *options;
+	struct capture *capture;
+	struct command *command;	   /* may be NULL */
+	int (*on_interval)(void *context); /* not for the last, which ends with the trace */
+	void *context;
+	siginfo_t stop; /* the signal that asked for the stop; si_signo is 0 if there was none */
+};
+
+/* Polls the capture until it is time to stop, or an interval's report fails. */
+int watch(struct watch *watch);
+
+/* For a loop of one's own: whether one of those signals has asked for a stop. */
+bool watch_is_stopped(void);
 
 /*
  * While they are allowed, requests to stop end lockstat at once, so that one who is tired of

@@ -8,6 +8,7 @@
 #include "profile/profile.h"
 
 #define STORE_MAGIC "SQLite format 3"
+#define STORE_MODE  0600 /* it holds kernel addresses */
 
 /* Fails, with the remedy, if lockstat was built without SQLite. */
 int store_check(void);

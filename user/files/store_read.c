@@ -348,7 +348,7 @@ static void read_accounts(struct reader *reader)
 	for_each_row(row, reader, TABLE_KEYS) {
 		enum key key = cursor_number(row, NR_KEYS - 1);
 
-		require(row, !strcmp(text(reader, row), key_name(key)));
+		require(row, !strcmp(text(reader, row), key_title(key)));
 		profile->keys |= cursor_number(row, true) << key;
 	}
 	for_each_row(row, reader, TABLE_RUNS)

@@ -250,7 +250,7 @@ static void write_enumerations(struct writer *writer)
 static void write_accounts(struct writer *writer, const struct profile *profile)
 {
 	for (int i = 0; i < NR_KEYS; i++)
-		insert(writer, TABLE_KEYS, N(i), T(key_name(i)), N(profile->keys >> i & 1));
+		insert(writer, TABLE_KEYS, N(i), T(key_title(i)), N(profile->keys >> i & 1));
 	vec_for_each(run, &profile->runs)
 		insert(writer, TABLE_RUNS, NEW_ID, T(run->host), T(run->kernel), T(run->build_id),
 		       T(run->options), N(run->start), N(run->duration), N(run->min_wait));

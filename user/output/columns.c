@@ -16,6 +16,13 @@ const char *frame_text(const struct frame *frame, char buffer[CELL_SIZE])
 	return buffer;
 }
 
+const char *end_text(const struct result *result, char buffer[DATE_TEXT_SIZE])
+{
+	const struct run *run = result->profile->runs.items;
+
+	return format_date(buffer, run->start + run->duration);
+}
+
 const char *start_text(const struct slow *slow, char buffer[DATE_TEXT_SIZE])
 {
 	if (slow->is_dated)

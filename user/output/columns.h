@@ -42,6 +42,9 @@ void columns_of_slow(struct columns *columns, bool with_holder);
 /* "function+0x3f", with " [module]" if it is in one, or else the bare address. */
 const char *frame_text(const struct frame *frame, char buffer[CELL_SIZE]);
 
+/* When the result's run, or its interval, ended. */
+const char *end_text(const struct result *result, char buffer[DATE_TEXT_SIZE]);
+
 /* A date, or else the seconds of the source's clock. */
 const char *start_text(const struct slow *slow, char buffer[DATE_TEXT_SIZE]);
 

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* CSV as in RFC 4180: a heading and rows, and nothing else. */
+#include <inttypes.h>
+
 #include "output/cells.h"
 #include "output/columns.h"
 #include "output/holding.h"
@@ -24,6 +26,8 @@ static void write_row(FILE *out, const struct result *result, const struct row *
 {
 	char buffer[CELL_SIZE];
 
+	if (options->in_intervals)
+		fprintf(out, "%s,%" PRIu64 ",", end_text(result, buffer), row->stats.open);
 	for (unsigned int i = 0; i < options->fields.nr; i++) {
 		fputs(i ? "," : "", out);
 		write_plain_field(out, result, options->fields.fields[i], &row->stats);
@@ -58,7 +62,8 @@ void write_csv(FILE *out, const struct result *result, const struct report_optio
 	struct columns columns;
 
 	columns_of(&columns, &result->by, WITH_INSTANCE | (options->lines ? WITH_SOURCE : 0));
-	if (!options->quiet) {
+	if (!options->quiet && !options->follows_another) {
+		fputs(options->in_intervals ? "timestamp,open_ns," : "", out);
 		for (unsigned int i = 0; i < options->fields.nr; i++)
 			fprintf(out, "%s%s", i ? "," : "",
 				field_info(options->fields.fields[i])->machine_name);

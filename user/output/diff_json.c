@@ -31,7 +31,7 @@ static json_object *new_change(const struct diff *diff, const struct change *cha
 	json_object *object = js_object(), *percents = js_object();
 
 	for (unsigned int i = 0; change != &diff->total && i < diff->by.nr; i++)
-		js_put(object, key_name(diff->by.keys[i]), js_text(change->labels[i]));
+		js_put(object, key_title(diff->by.keys[i]), js_text(change->labels[i]));
 	js_put(object, "status", js_text(change_status(change)));
 	for (int side = 0; side < NR_SIDES; side++)
 		js_put(object, side_names[side], new_side(diff, change, side));

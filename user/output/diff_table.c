@@ -59,7 +59,7 @@ static void write_heading(FILE *out, const struct diff *diff)
 	for (const struct figure *figure = figures; figure < figures + NR_FIGURES; figure++)
 		fprintf(out, "%*s %*s  ", VALUE_WIDTH, figure->heading, CHANGE_WIDTH, "change");
 	for_each_key(key, &diff->by)
-		fprintf(out, *key == KEY_TYPE ? " %10s" : "   %s", key_name(*key));
+		fprintf(out, *key == KEY_TYPE ? " %10s" : "   %s", key_title(*key));
 	fputs("\n\n", out);
 }
 
@@ -90,7 +90,7 @@ void write_diff_csv(FILE *out, const struct diff *diff, const struct report_opti
 		for (const struct figure *figure = figures; figure < figures + NR_FIGURES; figure++)
 			fprintf(out, ",before_%s,after_%s", figure->name, figure->name);
 		for_each_key(key, &diff->by)
-			fprintf(out, ",%s", key_name(*key));
+			fprintf(out, ",%s", key_title(*key));
 		fputs(CSV_LINE_END, out);
 	}
 	vec_for_each(change, &diff->changes) {

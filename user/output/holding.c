@@ -32,14 +32,14 @@ void write_holding(FILE *out, const struct row *row)
 	const struct stats *stats = &row->stats;
 
 	if (row->subject.holder)
-		write_evidence(out, stats->observed, stats->total);
+		write_evidence(out, stats->observed, stats_time(stats));
 	for (int state = STATE_RUNNING; state < NR_STATES; state++) {
 		uint64_t time = reasons_time(&stats->reasons, state);
 
-		if (!time || time < stats->total / 100)
+		if (!time || time < stats_time(stats) / 100)
 			continue;
-		fprintf(out, "%s%.0f%% %s", before, 100.0 * (double)time / (double)stats->total,
-			state_name(state));
+		fprintf(out, "%s%.0f%% %s", before,
+			100.0 * (double)time / (double)stats_time(stats), state_name(state));
 		before = ", ";
 	}
 }

@@ -11,7 +11,7 @@ const char *evidence_name(const struct holder *holder, uint64_t observed, uint64
 
 static inline const char *row_evidence(const struct row *row)
 {
-	return evidence_name(row->subject.holder, row->stats.observed, row->stats.total);
+	return evidence_name(row->subject.holder, row->stats.observed, stats_time(&row->stats));
 }
 
 /* The same for people, with the share that was observed. */

@@ -21,7 +21,7 @@ static json_object *new_slowest(const struct result *result)
 		js_put(object, "failed", must(json_object_new_boolean(slow->failed)));
 		js_put(object, "unfinished", must(json_object_new_boolean(slow->unfinished)));
 		for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
-			js_put(object, key_name(keys[i]), js_key(keys[i], &slow->subject));
+			js_put(object, key_title(keys[i]), js_key(keys[i], &slow->subject));
 		if (result_has_holders(result)) {
 			js_put(object, "holder", js_key(KEY_HOLDER, &slow->subject));
 			js_put(object, "evidence",
@@ -48,8 +48,10 @@ static json_object *new_row(const struct result *result, const struct row *row, 
 		       info->unit == UNIT_SHARE ? js_decimal(result_share(result, value)) :
 						  js_number(value));
 	}
+	if (result->profile->is_interval)
+		js_put(object, "open_ns", js_number(row->stats.open));
 	for_each_key(key, &result->by)
-		js_put(object, key_name(*key), js_key(*key, &row->subject));
+		js_put(object, key_title(*key), js_key(*key, &row->subject));
 	if (result_has_holders(result)) {
 		js_put(object, "evidence", js_text(row_evidence(row)));
 		js_put(object, "reasons", js_reasons(&row->stats.reasons));
@@ -146,7 +148,11 @@ static void emit_rows(FILE *out, const char *name, const struct result *result, 
 
 void write_json(FILE *out, const struct result *result, const struct report_options *options)
 {
+	char date[DATE_TEXT_SIZE];
+
 	js_emit(out, "{\"format_version\":", js_number(JSON_VERSION));
+	if (options->in_intervals)
+		js_emit(out, ",\"timestamp\":", js_text(end_text(result, date)));
 	js_emit(out, ",\"duration_ns\":", js_number(result->profile->duration));
 	js_emit(out, ",\"runs\":", js_runs(result->profile));
 	emit_rows(out, "rows", result, options->histograms);

@@ -185,7 +185,7 @@ static void put_sample(struct pprof *pprof, const struct result *result, const s
 		    (*key == KEY_LOCK && key_list_has(&result->by, KEY_CLASS)))
 			continue;
 		put_pair(pprof, &sample, SAMPLE_LABEL,
-			 key_name(*key == KEY_CLASS ? KEY_LOCK : *key),
+			 key_title(*key == KEY_CLASS ? KEY_LOCK : *key),
 			 key_label(*key, &row->subject, buffer));
 	}
 	put_message(&pprof->profile, PROFILE_SAMPLE, &sample);

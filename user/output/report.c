@@ -22,10 +22,11 @@
 
 /* clang-format off */
 static const struct format formats[] = {
-	{ "table", { ".txt" }, write_table, write_diff_table, NULL, TELLS_LOSSES | LISTS_SLOWEST },
+	{ "table", { ".txt" }, write_table, write_diff_table, NULL,
+	  TELLS_LOSSES | LISTS_SLOWEST | HAS_INTERVALS },
 	{ "json", { ".json" }, WITH_JSON(write_json), WITH_JSON(write_diff_json), "libjson-c-dev",
-	  FOR_MACHINES | TELLS_LOSSES | LISTS_SLOWEST },
-	{ "csv", { ".csv" }, write_csv, write_diff_csv, NULL, FOR_MACHINES },
+	  FOR_MACHINES | TELLS_LOSSES | LISTS_SLOWEST | HAS_INTERVALS },
+	{ "csv", { ".csv" }, write_csv, write_diff_csv, NULL, FOR_MACHINES | HAS_INTERVALS },
 	{ "folded", { ".folded" }, write_folded, NULL, NULL,
 	  FOR_MACHINES | NEEDS_STACKS, KEY_BIT(KEY_CLASS) },
 	{ "pprof", { ".pprof", ".pb.gz", ".pprof.gz" }, WITH_ZLIB(write_pprof), NULL, "zlib1g-dev",
@@ -34,6 +35,8 @@ static const struct format formats[] = {
 	  "libjson-c-dev", FOR_MACHINES | TELLS_LOSSES | LISTS_SLOWEST | NEEDS_ALL_KEYS },
 	{ "trace", { ".trace", ".trace.json" }, WITH_JSON(write_chrome_trace), NULL, "libjson-c-dev",
 	  FOR_MACHINES | LISTS_SLOWEST | NEEDS_SLOWEST },
+	{ "prometheus", { ".prom" }, write_metrics, NULL, NULL,
+	  FOR_MACHINES | TELLS_LOSSES | HAS_INTERVALS | IS_CUMULATIVE },
 };
 /* clang-format on */
 
@@ -65,12 +68,12 @@ const struct format *format_separated(void)
 {
 	static const struct format separated = { "-x", .write = write_separated,
 						 .traits = FOR_MACHINES | TELLS_LOSSES |
-							   LISTS_SLOWEST };
+							   LISTS_SLOWEST | HAS_INTERVALS };
 
 	return &separated;
 }
 
-static void warn_of_losses(const struct result *result)
+static void warn_of_losses(const struct result *result, bool with_notes)
 {
 	const struct profile *profile = result->profile;
 
@@ -79,7 +82,7 @@ static void warn_of_losses(const struct result *result)
 			"%" PRIu64 " of %" PRIu64
 			" waits were lost or not fully recorded. Run with -v, without -q, for the reasons",
 			profile_bad(profile), profile_total(profile));
-	if (result->unfinished)
+	if (result->unfinished && !profile->is_interval)
 		log_warning("%" PRIu64 " of the waits had not ended when tracing stopped",
 			    result->unfinished);
 	if (result->blocked.nr)
@@ -90,7 +93,7 @@ static void warn_of_losses(const struct result *result)
 		log_warning(
 			"holders changed faster than they could be followed, so some waiting is charged to [unknown]. Filter the waits");
 	vec_for_each(note, &profile->notes)
-		if (note->kind == NOTE_LIMIT)
+		if (note->kind == NOTE_LIMIT && with_notes)
 			log_warning("%s", note->text);
 }
 
@@ -105,5 +108,5 @@ void report_write(FILE *out, const struct format *format, const struct result *r
 	if (!(format->traits & TELLS_LOSSES) && options->verbose && !options->quiet)
 		write_debug_section(stderr, result->profile, options);
 	if (!(format->traits & TELLS_LOSSES) || options->quiet)
-		warn_of_losses(result);
+		warn_of_losses(result, !options->follows_another);
 }

@@ -9,6 +9,8 @@
 struct report_options {
 	struct field_list fields; /* the columns, but for JSON, which has all */
 	const char *separator;	  /* for perf's CSV dialect */
+	struct metrics *metrics;  /* what the metrics of earlier intervals add up to; may be NULL */
+	bool in_intervals, follows_another;
 	bool quiet, verbose, histograms, lines;
 };
 
@@ -18,7 +20,7 @@ typedef void report_writer(FILE *out, const struct result *result,
 typedef void diff_writer(FILE *out, const struct diff *diff, const struct report_options *options);
 
 report_writer write_table, write_separated, write_csv, write_json, write_folded, write_pprof,
-	write_html, write_chrome_trace;
+	write_html, write_chrome_trace, write_metrics;
 diff_writer write_diff_table, write_diff_csv, write_diff_json, write_diff_html;
 
 enum format_trait {
@@ -29,6 +31,8 @@ enum format_trait {
 	NEEDS_SLOWEST = 1 << 4, /* it shows nothing else */
 	NEEDS_STACKS = 1 << 5,	/* the holders', where there are holders */
 	NEEDS_ALL_KEYS = 1 << 6,
+	HAS_INTERVALS = 1 << 7,
+	IS_CUMULATIVE = 1 << 8, /* each report takes the place of the one before */
 };
 
 struct format {

@@ -125,6 +125,11 @@ static void write_rows(FILE *out, const struct result *result, const struct repo
 
 void write_separated(FILE *out, const struct result *result, const struct report_options *options)
 {
+	char date[DATE_TEXT_SIZE];
+
+	if (options->in_intervals)
+		fprintf(out, "# interval: timestamp=%s%s duration=%" PRIu64 "\n",
+			end_text(result, date), options->separator, result->profile->duration);
 	write_rows(out, result, options);
 	vec_for_each(slow, &result->slowest)
 		write_slow(out, slow, result_has_holders(result), options->separator);

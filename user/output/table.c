@@ -120,7 +120,10 @@ static void write_row(const struct table *table, const struct row *row)
 		fputs("   ", table->out);
 		write_holding(table->out, row);
 	}
-	if (row->stats.unfinished)
+	if (row->stats.open)
+		fprintf(table->out, "   [%" PRIu64 " unfinished, %s so far]", row->stats.unfinished,
+			format_time_short(text, row->stats.open));
+	else if (row->stats.unfinished)
 		fprintf(table->out, "   [%" PRIu64 " unfinished]", row->stats.unfinished);
 	fputc('\n', table->out);
 	if (key_list_has(&table->result->by, KEY_CALLER))
@@ -133,8 +136,8 @@ static void write_row(const struct table *table, const struct row *row)
 		write_stack(table->out, subject_site(&row->subject),
 			    key_list_has(&table->result->by, KEY_HOLDER_STACK));
 	vec_for_each(reason, &row->stats.reasons)
-		if (table->with_reasons && reason_is_telling(reason, row->stats.total))
-			write_reason(table->out, reason, row->stats.total, table->verbose);
+		if (table->with_reasons && reason_is_telling(reason, stats_time(&row->stats)))
+			write_reason(table->out, reason, stats_time(&row->stats), table->verbose);
 }
 
 static void write_heading(const struct table *table)
@@ -166,6 +169,12 @@ static void write_rows(FILE *out, const struct result *result, const struct repo
 
 void write_table(FILE *out, const struct result *result, const struct report_options *options)
 {
+	char date[DATE_TEXT_SIZE], time[TIME_TEXT_SIZE];
+
+	if (options->in_intervals)
+		fprintf(out, "%s=== %s, the last %s ===\n%s", options->follows_another ? "\n" : "",
+			end_text(result, date), format_time_short(time, result->profile->duration),
+			options->quiet ? "" : "\n");
 	write_rows(out, result, options, !options->quiet);
 	if (result->sites && result->sites->rows.nr) {
 		fputs("\n=== owner stack trace ===\n\n", out);
@@ -176,6 +185,7 @@ void write_table(FILE *out, const struct result *result, const struct report_opt
 		return;
 	write_spinning(out, result);
 	write_blocked(out, result);
-	write_notes(out, result->profile);
+	if (!options->follows_another)
+		write_notes(out, result->profile);
 	write_debug_section(out, result->profile, options);
 }

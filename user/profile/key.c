@@ -41,7 +41,7 @@ void key_list_remove(struct key_list *list, enum key key)
 			key_list_add(list, *kept);
 }
 
-const char *key_name(enum key key)
+const char *key_title(enum key key)
 {
 	return names[key];
 }

@@ -22,7 +22,7 @@ static inline bool key_list_has(const struct key_list *list, enum key key)
 	return list->bits & KEY_BIT(key);
 }
 
-const char *key_name(enum key key);
+const char *key_title(enum key key);
 
 /* Returns the key, or -1. */
 int key_named(const char *name);

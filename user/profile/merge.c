@@ -136,8 +136,13 @@ static void add_row(struct merger *merger, struct rows *rows, struct map *places
 		    const struct row *row)
 {
 	const struct subject subject = copy_subject(merger, &row->subject, merger->sum->keys);
-	struct stats *stats = rows_at_subject(rows, places, &subject), plain = row->stats;
+	struct stats plain = row->stats, *stats;
 
+	/* Waits that go on keep rows of their own, so that they can be forgotten. */
+	if (plain.open)
+		vec_push(rows, (struct row){ subject });
+	stats = plain.open ? &rows->items[rows->nr - 1].stats :
+			     rows_at_subject(rows, places, &subject);
 	plain.reasons = (struct reasons){};
 	stats_merge(stats, &plain);
 	vec_for_each(reason, &row->stats.reasons) {
@@ -177,6 +182,7 @@ static void add_sections(struct merger *merger, const struct profile *part)
 static void add_accounts(struct profile *sum, const struct profile *part)
 {
 	sum->duration += part->duration;
+	sum->is_interval = part->is_interval;
 	vec_for_each(run, &part->runs)
 		profile_add_run(sum, run);
 	for (int i = 0; i < NR_FAILURES; i++)
@@ -189,11 +195,38 @@ static void add_accounts(struct profile *sum, const struct profile *part)
 		profile_note(sum, note->kind, "%s", note->text);
 }
 
+/* An interval shows all that is open or blocked at its end, so what the one before showed is stale.
+ */
+static void forget_what_went_on(struct merger *merger, const struct profile *part)
+{
+	struct profile *sum = merger->sum;
+	size_t kept = 0;
+
+	if (!part->is_interval)
+		return;
+	sum->blocked.nr = 0;
+	vec_for_each(slow, &sum->slowest)
+		if (!slow->unfinished)
+			sum->slowest.items[kept++] = *slow;
+	sum->slowest.nr = kept;
+	for (int i = 0; i < 2; i++) {
+		struct rows *rows = i ? &sum->blame : &sum->rows;
+
+		vec_for_each(row, rows) {
+			if (!row->stats.open)
+				continue;
+			stats_free(&row->stats);
+			row->stats = (struct stats){};
+		}
+	}
+}
+
 void merger_add(struct merger *merger, const struct profile *part)
 {
 	struct profile *sum = merger->sum;
 
 	sum->keys &= part->keys;
+	forget_what_went_on(merger, part);
 	vec_for_each(row, &part->rows)
 		add_row(merger, &sum->rows, &merger->rows, row);
 	if (sum->keys & HOLDER_KEYS)
@@ -215,4 +248,31 @@ struct profile *merger_finish(struct merger *merger)
 	map_free(&merger->blame);
 	free(merger);
 	return sum;
+}
+
+static void drop_empty(struct rows *rows)
+{
+	size_t kept = 0;
+
+	vec_for_each(row, rows)
+		if (row->stats.count || row->stats.open)
+			rows->items[kept++] = *row;
+	rows->nr = kept;
+}
+
+struct profile *merger_finish_as_one(struct merger *merger)
+{
+	struct profile *sum = merger_finish(merger);
+
+	drop_empty(&sum->rows);
+	drop_empty(&sum->blame);
+	sum->runs.nr = MIN(sum->runs.nr, 1);
+	vec_for_each(run, &sum->runs)
+		run->duration = sum->duration;
+	return sum;
+}
+
+size_t merger_size(const struct merger *merger)
+{
+	return merger->sum->rows.nr + merger->sum->blame.nr;
 }

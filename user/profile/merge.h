@@ -12,3 +12,8 @@ void merger_add(struct merger *merger, const struct profile *part);
 
 /* Frees the merger. The caller owns the sum. */
 struct profile *merger_finish(struct merger *merger);
+
+/* The same for the intervals of one run. What was open or blocked is as in the last of them. */
+struct profile *merger_finish_as_one(struct merger *merger);
+
+size_t merger_size(const struct merger *merger); /* in rows */

@@ -49,6 +49,39 @@ struct profile *profile_new(uint32_t keys)
 	return profile;
 }
 
+void profile_clear(struct profile *profile)
+{
+	rows_free(&profile->rows);
+	rows_free(&profile->blame);
+	profile->runs.nr = profile->slowest.nr = profile->blocked.nr = profile->spinning.spins.nr =
+		0;
+	profile->duration = 0;
+	memset(profile->failures, 0, sizeof(profile->failures));
+	memset(profile->remarks, 0, sizeof(profile->remarks));
+	memset(profile->costs, 0, sizeof(profile->costs));
+}
+
+static void close_waits(struct rows *rows)
+{
+	vec_for_each(row, rows) {
+		struct stats *stats = &row->stats;
+
+		/* Of several in one row only the sum is known. */
+		for (uint64_t left = stats->open ? stats->unfinished : 0; left; left--) {
+			uint64_t part = stats->open / left;
+
+			stats_add_wait(stats, &(struct span){ .total = part });
+			stats->open -= part;
+		}
+	}
+}
+
+void profile_close_waits(struct profile *profile)
+{
+	close_waits(&profile->rows);
+	close_waits(&profile->blame);
+}
+
 void profile_free(struct profile *profile)
 {
 	if (!profile)

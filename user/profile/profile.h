@@ -111,6 +111,7 @@ struct profile {
 	uint32_t keys;	      /* what the source recorded */
 	vec(struct run) runs; /* more than one after a merge */
 	uint64_t duration;    /* of all of them, one after another */
+	bool is_interval;     /* tracing goes on */
 	struct rows rows;
 	struct rows blame; /* the same waiting, split among its holders, if those are keys */
 	struct slowest slowest;
@@ -127,6 +128,12 @@ struct profile {
 
 struct profile *profile_new(uint32_t keys);
 void profile_free(struct profile *profile);
+
+/* Drops the waits and their accounts, but keeps all that has been named, and the notes. */
+void profile_clear(struct profile *profile);
+
+/* Counts the waits that are only shown as open, as if tracing had stopped. */
+void profile_close_waits(struct profile *profile);
 
 /* These return the profile's own copy. NULL stays NULL. */
 const char *profile_string(struct profile *profile, const char *text);

@@ -51,6 +51,12 @@ static void drop_overlap(struct stats *stats)
 	stats->overlap = stats->overlap_spin = 0;
 }
 
+/* A hang must not sink to the bottom because it has not ended. */
+static uint64_t sort_value(enum field field, const struct stats *stats)
+{
+	return field == FIELD_WAIT_TOTAL ? stats_time(stats) : field_value(field, stats);
+}
+
 static int compare_rows(const void *left, const void *right, void *fields)
 {
 	const struct stats *a = &((const struct row *)left)->stats;
@@ -58,7 +64,7 @@ static int compare_rows(const void *left, const void *right, void *fields)
 	const struct field_list *sort = fields;
 
 	for (unsigned int i = 0; i < sort->nr; i++) {
-		uint64_t x = field_value(sort->fields[i], a), y = field_value(sort->fields[i], b);
+		uint64_t x = sort_value(sort->fields[i], a), y = sort_value(sort->fields[i], b);
 
 		if (x != y)
 			return order_of(y, x);

@@ -23,9 +23,9 @@ void stats_add_wait(struct stats *stats, const struct span *span)
 
 void stats_merge(struct stats *into, const struct stats *from)
 {
-	if (!from->count)
-		return;
-	into->min = into->count ? MIN(into->min, from->min) : from->min;
+	if (from->count)
+		into->min = into->count ? MIN(into->min, from->min) : from->min;
+	into->open += from->open;
 	into->max = MAX(into->max, from->max);
 	into->count += from->count;
 	into->total += from->total;

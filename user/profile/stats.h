@@ -13,7 +13,9 @@ struct stats {
 	uint64_t count, total, min, max;
 	uint64_t spin;			/* the part of @total spent on a CPU */
 	uint64_t overlap, overlap_spin; /* the parts of those that inner waits also report */
-	uint64_t failed, unfinished;	/* parts of @count */
+	uint64_t failed, unfinished;	/* parts of @count, but see @open */
+	uint64_t open; /* how long the unfinished waits have lasted, if they are in no other figure
+			  yet */
 	struct histogram histogram;
 
 	/* Only where waits are split among their holders: */
@@ -32,4 +34,9 @@ uint64_t stats_percentile(const struct stats *stats, unsigned int percent);
 static inline uint64_t stats_own_time(const struct stats *stats)
 {
 	return stats->total > stats->overlap ? stats->total - stats->overlap : 0;
+}
+
+static inline uint64_t stats_time(const struct stats *stats)
+{
+	return stats->total + stats->open;
 }

@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* This process's capabilities. */
+#pragma once
+
+#include <stdbool.h>
+
+bool privileges_allow_tracing(void);
+
+/*
+ * For good. Once the hooks are attached, their descriptors are all that it takes to go on. Only
+ * CAP_SYSLOG is kept, to name the functions of modules that are loaded later.
+ */
+int privileges_drop(void);

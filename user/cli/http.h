@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* A small HTTP server on libevent, which bounds its requests in size, time and number. */
+#pragma once
+
+#include <event2/http.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define HTTP_TOO_MANY 429
+
+/* The longest that http_allow() may be asked for. */
+#define HTTP_MOST_SECONDS 300
+
+typedef void http_handler(struct evhttp_request *request, void *context);
+
+/* @address is "HOST:PORT", "[HOST]:PORT" or "PORT". Only GET and HEAD reach @handle. */
+struct http *http_new(struct event_base *base, const char *address, http_handler *handle,
+		      void *context);
+void http_free(struct http *http);
+
+/* As "http://HOST:PORT". */
+const char *http_url(const struct http *http);
+
+/* Lets the answer to @request take so much longer. */
+void http_allow(struct http *http, struct evhttp_request *request, uint64_t ns);
+
+/* Closes the connections that have run out of time. Call it about once a second. */
+void http_sweep(struct http *http);
+
+void http_reply(struct evhttp_request *request, int status, const char *type, const char *body,
+		size_t size);
+void http_reply_text(struct evhttp_request *request, int status, const char *text);

@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The last intervals of lockstat top, and their rows by names that hold from one to the next. */
+#pragma once
+
+#include <stdio.h>
+
+#include "output/columns.h"
+
+#define MAX_INTERVALS 60
+#define NR_GROUPINGS  8
+
+struct grouping {
+	const char *name;
+	struct key_list by;
+};
+
+/* All zeroes is an empty history. */
+struct history {
+	struct interval {
+		struct profile *profile;
+		struct map
+			times[NR_GROUPINGS]; /* by a row's name; filled when it is first needed */
+	} intervals[MAX_INTERVALS];	     /* the latest first */
+	size_t nr;
+};
+
+const struct grouping *grouping_at(unsigned int index);
+
+/* Keeps a copy. */
+void history_add(struct history *history, const struct profile *profile);
+void history_free(struct history *history);
+
+/* The nanoseconds that the row @name waited, @age intervals ago. */
+uint64_t history_time(struct history *history, const struct query *query, unsigned int grouping,
+		      size_t age, const char *name);
+
+/* All intervals as one run. The caller frees it. */
+struct profile *history_sum(const struct history *history);
+
+/* Escaped, and the same in each interval. */
+const char *row_name(const struct key_list *by, const struct subject *subject,
+		     char name[ESCAPED_CELL_SIZE]);
+
+/* All that the history knows of the row @name: its figures, histogram, holders and stacks. */
+void history_write_details(FILE *out, const struct history *history, const struct query *query,
+			   const char *name);

@@ -1,0 +1,216 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "output/metrics.h"
+
+#include <inttypes.h>
+
+#include "output/columns.h"
+
+/* A series is never dropped. So the last places are kept for locks that have proved to matter. */
+#define FREE_SERIES    100
+#define MAX_SERIES     250
+#define WORTH_A_SERIES NS_PER_MS
+
+/* The histogram's bounds are the powers of 4 from 256 ns to 17 s, which are bounds of ours too. */
+#define FIRST_BOUND_LOG2 8
+#define LAST_BOUND_LOG2	 34
+
+#define MAX_LABEL 256
+#define OTHER	  "other"
+
+struct series {
+	const char *labels;
+	struct stats stats;
+	uint64_t nr_open, open;
+};
+
+struct metrics {
+	vec(struct series) series;
+	struct map places;
+	struct arena arena;
+	const char *kernel;
+	uint64_t sampled[LOCK_FLAGS + 1];
+	uint64_t failures[NR_FAILURES], remarks[NR_REMARKS];
+	uint64_t duration, nr_blocked;
+};
+
+struct metrics *metrics_new(void)
+{
+	return xcalloc(1, sizeof(struct metrics));
+}
+
+void metrics_free(struct metrics *metrics)
+{
+	if (!metrics)
+		return;
+	vec_for_each(series, &metrics->series)
+		stats_free(&series->stats);
+	vec_free(&metrics->series);
+	map_free(&metrics->places);
+	arena_free(&metrics->arena);
+	free(metrics);
+}
+
+/* After text_escape() only backslashes are left to be escaped again. */
+static const char *quoted(char buffer[2 * MAX_LABEL], const char *raw)
+{
+	char text[MAX_LABEL], *end = buffer;
+
+	for (const char *at = text_escape(text, sizeof(text), raw, "\""); *at; at++)
+		end = stpcpy(end, *at == '\\' ? "\\\\" : (char[]){ *at, '\0' });
+	*end = '\0';
+	return buffer;
+}
+
+/* What stands in brackets is no name, and may have an id in it. */
+static const char *label_of(enum key key, const struct subject *subject, char buffer[2 * MAX_LABEL])
+{
+	char text[LABEL_SIZE];
+	const char *label = key_label(key, subject, text);
+
+	return quoted(buffer, *label == '[' ? OTHER : label);
+}
+
+static struct series *find_series(struct metrics *metrics, const struct result *result,
+				  const struct row *row, bool as_other)
+{
+	char labels[8 * MAX_LABEL], class[2 * MAX_LABEL], type[2 * MAX_LABEL],
+		cgroup[2 * MAX_LABEL];
+	const struct subject *subject = &row->subject;
+	size_t size = sprintf(labels, "class=\"%s\",type=\"%s\"",
+			      as_other ? OTHER : label_of(KEY_CLASS, subject, class),
+			      label_of(KEY_TYPE, subject, type));
+	size_t room =
+		row->stats.total + row->stats.open < WORTH_A_SERIES ? FREE_SERIES : MAX_SERIES;
+	size_t place;
+
+	if (key_list_has(&result->by, KEY_CGROUP))
+		size += sprintf(labels + size, ",cgroup=\"%s\"",
+				as_other ? OTHER : label_of(KEY_CGROUP, subject, cgroup));
+	place = (size_t)map_get(&metrics->places, labels, size);
+	if (place)
+		return &metrics->series.items[place - 1];
+	if (metrics->series.nr >= room && !as_other)
+		return find_series(metrics, result, row, true);
+	vec_push(&metrics->series, (struct series){ arena_strdup(&metrics->arena, labels) });
+	*map_at(&metrics->places, labels, size) = (void *)metrics->series.nr;
+	return &metrics->series.items[metrics->series.nr - 1];
+}
+
+void metrics_add(struct metrics *metrics, const struct result *result)
+{
+	const struct profile *profile = result->profile;
+	char buffer[2 * MAX_LABEL];
+
+	vec_for_each(series, &metrics->series)
+		series->nr_open = series->open = 0;
+	vec_for_each(row, &result->rows) {
+		struct series *series = find_series(metrics, result, row, false);
+
+		stats_merge(&series->stats, &row->stats);
+		series->nr_open += row->stats.unfinished;
+		series->open += row->stats.open;
+	}
+	vec_for_each(spin, &result->spins)
+		metrics->sampled[spin->type & LOCK_FLAGS] += spin->time;
+	for (int i = 0; i < NR_FAILURES; i++)
+		metrics->failures[i] += profile->failures[i];
+	for (int i = 0; i < NR_REMARKS; i++)
+		metrics->remarks[i] += profile->remarks[i];
+	metrics->duration += profile->duration;
+	metrics->nr_blocked = 0;
+	vec_for_each(blocked, &result->blocked)
+		metrics->nr_blocked += !blocked->ended;
+	if (!metrics->kernel)
+		metrics->kernel = arena_strdup(&metrics->arena,
+					       quoted(buffer, profile->runs.items[0].kernel));
+}
+
+static void write_family(FILE *out, const char *name, const char *type, const char *help)
+{
+	fprintf(out, "# HELP lockstat_%s %s\n# TYPE lockstat_%s %s\n", name, help, name, type);
+}
+
+#define SECONDS	       "%llu.%09llu"
+#define IN_SECONDS(ns) (ns) / NS_PER_SEC, (ns) % NS_PER_SEC
+
+static void write_histogram_of(FILE *out, const struct series *series)
+{
+	const struct histogram *histogram = &series->stats.histogram;
+	uint64_t below = 0;
+	unsigned int i = 0;
+
+	for (int log2 = FIRST_BOUND_LOG2; log2 <= LAST_BOUND_LOG2; log2 += 2) {
+		for (; i < histogram->nr && bucket_start(histogram->first + i) < 1ULL << log2; i++)
+			below += histogram->counts[i];
+		fprintf(out, "lockstat_wait_seconds_bucket{%s,le=\"%.12g\"} %" PRIu64 "\n",
+			series->labels, (double)(1ULL << log2) / NS_PER_SEC, below);
+	}
+	fprintf(out, "lockstat_wait_seconds_bucket{%s,le=\"+Inf\"} %" PRIu64 "\n", series->labels,
+		series->stats.count);
+	fprintf(out, "lockstat_wait_seconds_sum{%s} " SECONDS "\n", series->labels,
+		IN_SECONDS(series->stats.total));
+	fprintf(out, "lockstat_wait_seconds_count{%s} %" PRIu64 "\n", series->labels,
+		series->stats.count);
+}
+
+static void write_waits(FILE *out, const struct metrics *metrics)
+{
+	write_family(out, "wait_seconds", "histogram",
+		     "Waits for kernel locks, counted as they end.");
+	vec_for_each(series, &metrics->series)
+		write_histogram_of(out, series);
+	write_family(out, "spin_seconds_total", "counter",
+		     "The part of those waits that was spent on a CPU.");
+	vec_for_each(series, &metrics->series)
+		fprintf(out, "lockstat_spin_seconds_total{%s} " SECONDS "\n", series->labels,
+			IN_SECONDS(series->stats.spin));
+	write_family(out, "open_waits", "gauge", "Waits that have not ended.");
+	vec_for_each(series, &metrics->series)
+		fprintf(out, "lockstat_open_waits{%s} %" PRIu64 "\n", series->labels,
+			series->nr_open);
+	write_family(out, "open_wait_seconds", "gauge",
+		     "How long those have lasted so far, added up.");
+	vec_for_each(series, &metrics->series)
+		fprintf(out, "lockstat_open_wait_seconds{%s} " SECONDS "\n", series->labels,
+			IN_SECONDS(series->open));
+}
+
+void metrics_write(FILE *out, const struct metrics *metrics)
+{
+	write_waits(out, metrics);
+	write_family(out, "sampled_spin_seconds_total", "counter",
+		     "An estimate of the spinning that fires no tracepoint.");
+	for (int type = 0; type <= LOCK_FLAGS; type++)
+		if (metrics->sampled[type] || type == LOCK_SPIN || type == LOCK_WRITER)
+			fprintf(out,
+				"lockstat_sampled_spin_seconds_total{type=\"%s\"} " SECONDS "\n",
+				lock_type_name(type), IN_SECONDS(metrics->sampled[type]));
+	write_family(out, "blocked_tasks", "gauge",
+		     "Tasks that have been blocked on a lock since before tracing.");
+	fprintf(out, "lockstat_blocked_tasks %" PRIu64 "\n", metrics->nr_blocked);
+	write_family(out, "failures_total", "counter",
+		     "Waits that were lost or not fully recorded.");
+	for (int i = 0; i < NR_FAILURES; i++)
+		fprintf(out, "lockstat_failures_total{reason=\"%s\"} %" PRIu64 "\n",
+			failure_name(i), metrics->failures[i]);
+	write_family(out, "further_events_total", "counter",
+		     "The further counters of the debug section.");
+	for (int i = 0; i < NR_REMARKS; i++)
+		fprintf(out, "lockstat_further_events_total{event=\"%s\"} %" PRIu64 "\n",
+			remark_name(i), metrics->remarks[i]);
+	write_family(out, "traced_seconds_total", "counter", "How long waits have been traced.");
+	fprintf(out, "lockstat_traced_seconds_total " SECONDS "\n", IN_SECONDS(metrics->duration));
+	write_family(out, "build_info", "gauge", "The versions of lockstat and of the kernel.");
+	fprintf(out, "lockstat_build_info{version=\"" LOCKSTAT_VERSION "\",kernel=\"%s\"} 1\n",
+		metrics->kernel ?: "");
+}
+
+void write_metrics(FILE *out, const struct result *result, const struct report_options *options)
+{
+	struct metrics *metrics = options->metrics ?: metrics_new();
+
+	metrics_add(metrics, result);
+	metrics_write(out, metrics);
+	if (!options->metrics)
+		metrics_free(metrics);
+}

@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Prometheus's text format. Results are added up, so that counters never go down. */
+#pragma once
+
+#include "output/report.h"
+
+/* What the results must be grouped by, and may be. */
+#define METRICS_KEYS	      (KEY_BIT(KEY_TYPE) | KEY_BIT(KEY_CLASS))
+#define METRICS_OPTIONAL_KEYS KEY_BIT(KEY_CGROUP)
+
+struct metrics *metrics_new(void);
+void metrics_free(struct metrics *metrics);
+
+/* The gauges are those of the last result. */
+void metrics_add(struct metrics *metrics, const struct result *result);
+void metrics_write(FILE *out, const struct metrics *metrics);
