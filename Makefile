@@ -120,5 +120,6 @@ $(O)/%.skel.h: $(O)/%.bpf.o
 clean:
 	rm -rf $(O)
 
+include scripts/packaging/package.mk
 -include tests/tests.mk
 -include $(shell find $(O) -name '*.d' 2>/dev/null)

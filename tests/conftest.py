@@ -1,5 +1,7 @@
 """With CI=true, a test that cannot run is a failure."""
 import os
+import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -15,3 +17,14 @@ def pytest_runtest_makereport():
     if report.skipped and os.environ.get("CI") == "true":
         report.outcome = "failed"
         report.longrepr = f"cannot run, which CI=true does not allow: {report.longrepr[2]}"
+
+
+@pytest.fixture
+def tool():
+    """Runs another program, and returns what it printed."""
+    def run(*command, **options):
+        if not shutil.which(str(command[0])):
+            pytest.skip(f"{command[0]} is not installed")
+        return subprocess.run(list(map(str, command)), check=True, stdout=subprocess.PIPE,
+                              text=True, **options).stdout
+    return run

@@ -61,11 +61,11 @@ $(TIDY_HOST): tidy/%: $(SKELETONS) $(O)/tests/bench/empty.skel.h
 
 # KERNEL= names a machine of tests/vm/guest.py, and CASE= picks tests as pytest's -k does.
 .PHONY: vmtest vmtest-arm64 vmshell
-vmtest: build/lockstat build/tests/workload
+vmtest: build/lockstat build/tests/workload static
 	$(Q)tests/vm/run $(if $(KERNEL),--machines $(KERNEL)) $(if $(CASE),-k '$(CASE)')
 
 vmtest-arm64:
 	$(Q)tests/vm/run --machines arm64 $(if $(CASE),-k '$(CASE)')
 
-vmshell: build/lockstat build/tests/workload
+vmshell: build/lockstat build/tests/workload static
 	$(Q)tests/vm/run --shell $(or $(KERNEL),6.12)

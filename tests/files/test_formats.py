@@ -59,3 +59,12 @@ def test_a_trace_has_a_slice_for_each_single_wait(source):
 def test_formats_that_cannot_tell_of_losses_warn(tmp_path):
     path = edited(tmp_path / "lossy", "update failures set count = 3 where reason = 0")
     assert "3 of" in run("-i", path, "--format", "folded").stderr
+
+
+def test_metrics_have_a_bounded_number_of_series(tool, tmp_path):
+    paths = [edited(tmp_path / str(i), f"update locks set name = name || '\"\\{i}'") for i in range(70)]
+    text = output("merge", "--format", "prometheus", "--lock-cgroup", *paths)
+    tool("promtool", "check", "metrics", input=text)
+    counts = re.findall(r"^lockstat_wait_seconds_count\{class=\"(.*?)\",.* (\d+)$", text, re.M)
+    assert 250 <= len(counts) < 265 and "other" in dict(counts)
+    assert sum(int(count) for _, count in counts) == 70 * read(PROFILE).count()

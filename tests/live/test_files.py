@@ -2,15 +2,14 @@
 import collections
 import os
 import re
-import shutil
 import struct
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from reports import BUILD, MIX, label
-from tracing import TIMEOUT, WORKLOAD, in_own_mounts, run, trace, tracing
+from reports import MIX, label
+from tracing import TIMEOUT, WORKLOAD, contend_in_bpf, in_own_mounts, run, trace, tracing
 
 EVENTS = ("-e", "lock:contention_begin", "-e", "lock:contention_end")
 STORM = ("--", WORKLOAD, "offset", "-s", "0.05", "-N", "stormy")
@@ -123,12 +122,7 @@ def test_another_users_recording_needs_force(perf):
 
 
 def test_bpf_functions_are_named_from_records_or_from_the_header(perf, tmp_path, spinlocks):
-    bpftool = shutil.which("bpftool", path=os.environ["PATH"] + ":/usr/sbin")
-    (tmp_path / "packet").write_bytes(bytes(64))
-    load = f"mkdir fs; mount -t bpf none fs; " \
-           f"{bpftool} prog load {BUILD}/tests/workloads/contender.bpf.o fs/program"
-    runs = f"for i in 1 2 3 4; do taskset -c $((i % $(nproc))) " \
-           f"{bpftool} prog run pinned fs/program data_in packet repeat 200000 & done; wait"
+    load, runs = contend_in_bpf(tmp_path)
     perf("record", "-g", "-a", *EVENTS, "--", "sh", "-c", runs, setup=load)
 
     def functions():

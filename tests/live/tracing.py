@@ -1,6 +1,7 @@
 """Running lockstat and its workloads on this machine."""
 import contextlib
 import os
+import shutil
 import subprocess
 import time
 from pathlib import Path
@@ -62,6 +63,16 @@ def tracing(*args, **options):
                  **options) as process:
         wait_until(lambda: "sigtimedwait" in Path(f"/proc/{process.pid}/wchan").read_text())
         yield process
+
+
+def contend_in_bpf(folder):
+    """Shell commands that load a BPF program, and that have it contend with itself."""
+    bpftool = shutil.which("bpftool", path=os.environ["PATH"] + ":/usr/sbin")
+    (folder / "packet").write_bytes(bytes(64))
+    return (f"mkdir {folder}/fs; mount -t bpf none {folder}/fs; "
+            f"{bpftool} prog load {BUILD}/tests/workloads/contender.bpf.o {folder}/fs/program",
+            f"for i in 1 2 3 4; do taskset -c $((i % $(nproc))) {bpftool} prog run pinned "
+            f"{folder}/fs/program data_in {folder}/packet repeat 200000 & done; wait")
 
 
 def threads_of(pid, at_least):

@@ -389,7 +389,7 @@ const struct option_spec option_table[] = {
 	{ "stack-skip", 0, "N", set_stack_skip, false,
 	  "drop N frames, and not the tracing and locking ones" },
 	{ "stack-cache", 0, "MODE", set_stack_cache, false,
-	  "on, off, or check to compare every cached stack with the unwinder's", LIVE_MODES },
+	  "check compares every cached stack with the unwinder's; one of: on off check", LIVE_MODES },
 	{ "vmlinux", 0, "FILE", set_vmlinux, false, "take symbols from this ELF file" },
 	{ "kallsyms", 0, "FILE", set_kallsyms, false,
 	  "take symbols from a copy of /proc/kallsyms, or a System.map" },

@@ -1,0 +1,52 @@
+# Build an image that holds build/static/lockstat as /lockstat, and name it below.
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: lockstat
+spec:
+  selector:
+    matchLabels:
+      app: lockstat
+  template:
+    metadata:
+      labels:
+        app: lockstat
+      annotations:
+        prometheus.io/scrape: "true"
+        prometheus.io/port: "9753"
+    spec:
+      hostPID: true # to see all of the node's tasks
+      automountServiceAccountToken: false
+      tolerations:
+        - operator: Exists
+      containers:
+        - name: lockstat
+          image: lockstat:0.1.0
+          command: ["/lockstat", "serve", "--listen", "0.0.0.0:9753"]
+          ports:
+            - name: metrics
+              containerPort: 9753
+          readinessProbe:
+            httpGet:
+              path: /
+              port: metrics
+          resources:
+            requests:
+              cpu: 10m
+              memory: 64Mi
+            limits:
+              memory: 192Mi # the BPF tables count too, and grow with the CPUs
+          securityContext:
+            readOnlyRootFilesystem: true
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop: ["ALL"]
+              add: ["BPF", "PERFMON", "SYSLOG"]
+          volumeMounts:
+            - name: cgroups
+              mountPath: /sys/fs/cgroup
+              readOnly: true
+      volumes:
+        - name: cgroups
+          hostPath:
+            path: /sys/fs/cgroup

@@ -1,0 +1,37 @@
+# SPDX-License-Identifier: BSD-2-Clause
+# Installing, and what is shipped.
+
+PREFIX ?= /usr/local
+SOURCE_NAME := lockstat-$(VERSION)
+SHIPPED := Makefile README.md LICENSE .ci .clang-format .clang-tidy .gitignore bpf docs scripts tests user
+
+.PHONY: install uninstall static deb dist
+INSTALLED := bin/lockstat share/man/man1/lockstat.1 share/bash-completion/completions/lockstat \
+	share/zsh/site-functions/_lockstat lib/systemd/system/lockstat.service
+
+install: $(O)/lockstat
+	install -Dm755 $< '$(DESTDIR)$(PREFIX)/bin/lockstat'
+	install -Dm644 docs/lockstat.1 '$(DESTDIR)$(PREFIX)/share/man/man1/lockstat.1'
+	install -Dm644 scripts/packaging/completion.bash \
+		'$(DESTDIR)$(PREFIX)/share/bash-completion/completions/lockstat'
+	install -Dm644 scripts/packaging/completion.zsh \
+		'$(DESTDIR)$(PREFIX)/share/zsh/site-functions/_lockstat'
+	sed 's|=/usr/bin/|=$(PREFIX)/bin/|' scripts/packaging/lockstat.service | \
+		install -Dm644 /dev/stdin '$(DESTDIR)$(PREFIX)/lib/systemd/system/lockstat.service'
+
+uninstall:
+	rm -f $(foreach file,$(INSTALLED),'$(DESTDIR)$(PREFIX)/$(file)')
+
+# libdw loads its parts at run time, which a static program cannot.
+static:
+	$(Q)$(MAKE) O=$(O)/static WITHOUT='libdw $(WITHOUT)' PKG_CONFIG='$(PKG_CONFIG) --static' \
+		LDFLAGS='-static -Wl,--gc-sections $(LDFLAGS)' $(O)/static/lockstat
+
+deb: $(O)/lockstat
+	$(Q)rm -rf $(O)/deb
+	$(Q)$(MAKE) -s install DESTDIR=$(O)/deb/debian/lockstat PREFIX=/usr
+	$(Q)scripts/packaging/build-deb $(VERSION) $(O)
+
+dist:
+	$(Q)mkdir -p $(O) && tar -czf $(O)/$(SOURCE_NAME).tar.gz --sort=name --owner=0 --group=0 \
+		--exclude=__pycache__ --transform='s|^|$(SOURCE_NAME)/|' $(SHIPPED)

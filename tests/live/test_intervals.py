@@ -1,0 +1,91 @@
+"""-I: nothing is lost or counted twice between the reports."""
+import csv
+import datetime
+import io
+import os
+import subprocess
+
+import pytest
+
+from reports import MS, Report, label
+from tracing import LOCKSTAT, WORKLOAD, contend_in_bpf, in_own_mounts, run, started, wait_until
+
+
+def intervals(*args, **options):
+    done = run("--format", "json", *args, **options)
+    assert done.returncode == 0, done.stderr
+    return [Report(line) for line in done.stdout.splitlines()], done.stderr
+
+
+def test_the_intervals_add_up_to_the_kernels_own_count(count_ends):
+    prefix, result = count_ends
+    reports, _ = intervals("-a", "-I", "20ms", "--by", "thread,caller", *prefix, WORKLOAD, "offset", "-s", 2.5)
+    assert len(reports) > 50
+    assert sum(report.count() for report in reports) == pytest.approx(result(), rel=0.002)
+    assert sum(report.count() for report in reports) == sum(report.debug["total"] - report.debug["bad"]
+                                                            for report in reports)
+
+
+@pytest.mark.parametrize("key, name", [("thread", "waiter"), ("holder", "holder")])
+def test_a_long_wait_shows_while_it_lasts_and_is_counted_once(key, name):
+    reports, printed = intervals("-I", "200ms", "-Y", "mutex", "--by", key, WORKLOAD, "hold", 700, 20, 300)
+    rows = [row for report in reports for row in report.where(**{key: name})]
+    took = list(map(int, printed.split()))
+    assert sum(row["contended"] for row in rows) == 3
+    assert sum(row["wait_total_ns"] for row in rows) == pytest.approx(sum(took), rel=0.03)
+    assert [(row["contended"], row["unfinished"]) for row in rows[:3]] == [(0, 1)] * 3
+    assert [row["open_ns"] for row in rows[:3]] == pytest.approx([200 * MS, 400 * MS, 600 * MS], abs=90 * MS)
+    assert rows[-1]["wait_max_ns"] == rows[-1]["wait_min_ns"] == pytest.approx(took[2], rel=0.03)
+
+
+def test_each_format_has_the_time_of_each_interval():
+    reports, _ = intervals("-I", "100ms", "-d", 0.35)
+    ends = [datetime.datetime.fromisoformat(report.json["timestamp"]).timestamp() for report in reports]
+    assert [later - earlier for earlier, later in zip(ends, ends[1:])] == \
+        pytest.approx([report.json["duration_ns"] / 1e9 for report in reports[1:]], abs=0.005)
+    command = ("-I", "100ms", WORKLOAD, "offset", "-s", 0.35)
+    assert run(*command).stdout.count("=== 20") >= 3
+    assert run("-x,", *command).stdout.count("# interval: timestamp=20") >= 3
+    rows = list(csv.DictReader(io.StringIO(run("--format", "csv", *command).stdout)))
+    assert len({row["timestamp"] for row in rows}) >= 3 and all(row["contended"].isdigit() for row in rows)
+
+
+def test_quiet_rows_and_stacks_make_room_for_new_ones():
+    # Each storm alone fills most of the table, and they differ in their threads and their stacks.
+    storms = ["offset", "pipe", "offset", "pipe"]
+    script = "; sleep 3.2; ".join(f"{WORKLOAD} {kind} -n 12 -s 0.3 -N storm{i}" for i, kind in enumerate(storms))
+    reports, _ = intervals("-I", "0.5s", "-M", 30, "-Y", "mutex", "--by", "thread,stack", "sh", "-c", script)
+    rows = [row for report in reports for row in report.rows if label(row["thread"]).startswith("storm")]
+    assert len({(row["thread"]["tid"], row["caller"]["address"]) for row in rows}) > 30
+    assert not any(report.debug["data"] + report.debug["stack"] for report in reports)
+    for row in rows:
+        assert ("pipe" in label(row["caller"])) == (storms[int(label(row["thread"])[-1])] == "pipe")
+
+
+def test_a_bpf_program_that_is_loaded_later_gets_its_name(tmp_path, spinlocks):
+    load, runs = contend_in_bpf(tmp_path)
+    reports, _ = intervals("-av", "-I", "200ms", "sh", "-c", f"sleep 0.5; {load}; {runs}; sleep 0.5",
+                           before=in_own_mounts(":"))
+    assert any(label(frame).endswith("_contend_for_a_bucket")
+               for report in reports for row in report.rows for frame in row["stack"])
+
+
+def test_a_reader_that_goes_away_ends_the_trace():
+    with started(LOCKSTAT, "-I", "50ms", stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as tracer:
+        tracer.stdout.readline()
+        os.dup2(os.open(os.devnull, os.O_RDONLY), tracer.stdout.fileno())
+        assert tracer.wait(10) == 125
+
+
+def test_a_textfile_is_replaced_whole_and_its_counters_add_up(tmp_path, tool):
+    path, seen = tmp_path / "lockstat.prom", {}
+    with started(LOCKSTAT, "-I", "50ms", "-Y", "mutex", "--output", path, WORKLOAD, "hold", *[40] * 20,
+                 stdout=subprocess.DEVNULL) as tracer:
+        wait_until(path.exists)
+        while tracer.poll() is None:
+            text = path.read_text()
+            assert text.splitlines()[-1].startswith("lockstat_build_info")
+            seen[text] = None
+    assert len(seen) > 5 and os.listdir(tmp_path) == [path.name] and path.stat().st_mode & 0o044
+    assert 'lockstat_wait_seconds_count{class="lock@n_tty_read",type="mutex"} 20\n' in path.read_text()
+    tool("promtool", "check", "metrics", input=path.read_text())

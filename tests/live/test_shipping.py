@@ -1,0 +1,77 @@
+"""The static file, the package and the tarball, each at work."""
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from reports import BUILD, ROOT, Report
+from tracing import LOCKSTAT, WORKLOAD, in_own_mounts
+
+OPTIONAL = "json-c libdw sqlite3 libzstd zlib ncursesw libevent"
+CAPABILITIES = "+bpf,+perfmon,+syslog"
+UNPRIVILEGED = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups",
+                f"--inh-caps={CAPABILITIES}", f"--ambient-caps={CAPABILITIES}"]
+
+
+def test_the_static_file_runs_in_an_empty_chroot(tool, tmp_path):
+    for program in BUILD / "static/lockstat", WORKLOAD:
+        shutil.copy(program, tmp_path)
+    inside = [*in_own_mounts(f"cd {tmp_path}; mkdir -p proc sys; mount -t proc none proc; mount -t sysfs none sys"),
+              "chroot", ".", "/lockstat"]
+    report = Report(tool(*inside, "-o", "--save", "saved", "--format", "json", "/workload", "crowd", "0.5", "32"))
+    assert report.share(holder="slow") > 0.8
+    assert "file.f_pos_lock" in tool(*inside, "-i", "saved", "-l")
+    tool(*inside, "serve", "--listen", "0", "-d", "0.2")
+
+
+def test_the_package_installs_runs_and_leaves_nothing_behind(tool, tmp_path):
+    [package] = BUILD.glob("lockstat_*.deb")
+    # Over a copy of the system, so that the real one is not touched.
+    overlays = f"mount -t tmpfs none {tmp_path}; cd {tmp_path}; for top in usr var etc; do mkdir $top $top.work; " \
+               "mount -t overlay -o lowerdir=/$top,upperdir=$PWD/$top,workdir=$PWD/$top.work none /$top; done"
+    printed = tool(*in_own_mounts(overlays), "sh", "-ec", f"""
+        dpkg -i {package} >&2
+        /usr/bin/lockstat -q {WORKLOAD} hold 20
+        find usr -name '*lockstat*' -type f
+        dpkg -P lockstat >&2
+        echo removed; find usr var/lib etc -name '*lockstat*'""")
+    installed, _, left = printed.partition("removed\n")
+    assert "n_tty_read" in installed and "man1/lockstat.1.gz" in installed and left == ""
+
+
+def test_the_tarball_installs_with_libbpf_and_libelf_alone(tool, tmp_path, monkeypatch):
+    monkeypatch.delenv("MAKEFLAGS", raising=False)
+    tool("make", "-s", "-C", ROOT, "dist", f"O={tmp_path}")
+    tool("tar", "-C", tmp_path, "-xf", *tmp_path.glob("*.tar.gz"))
+    [source] = tmp_path.glob("lockstat-*/Makefile")
+    built = subprocess.run(["make", "-s", f"-j{os.cpu_count()}", "-C", source.parent, "install", "CFLAGS=",
+                            f"WITHOUT={OPTIONAL}", f"DESTDIR={tmp_path}/to", "PREFIX=/opt/l"],
+                           check=True, capture_output=True, text=True)
+    assert built.stderr.count("building without") == len(OPTIONAL.split())
+    shutil.rmtree(source.parent)
+    prefix = tmp_path / "to/opt/l"
+    assert {path.name for path in prefix.rglob("*") if path.is_file()} == \
+        {"lockstat", "lockstat.1", "_lockstat", "lockstat.service"}
+    lockstat = prefix / "bin/lockstat"
+    assert "n_tty_read" in tool(lockstat, WORKLOAD, "hold", "20", env={"PATH": ""})
+    for arguments, library in [(["top"], "ncurses"), (["serve"], "libevent"), (["--save", tmp_path / "x"], "sqlite"),
+                               (["--format", "json"], "json-c"), (["--format", "pprof"], "zlib"),
+                               (["-f", "-i", ROOT / "tests/data/piped.data"], "zstd")]:
+        done = subprocess.run([lockstat, *arguments], capture_output=True, text=True, timeout=10)
+        assert done.returncode == 125 and "built without" in done.stderr and library in done.stderr
+
+
+@pytest.mark.parametrize("options", ["-a -o -v --slowest 1 -I 1s", "-a --format html", "serve -o --listen 0"])
+def test_three_capabilities_do_and_the_machine_stays_as_it_was(tool, options):
+    def state():
+        settings = [*Path("/proc/sys/kernel").glob("*bpf*"), *Path("/proc/sys/kernel").glob("perf_event_*[dk]"),
+                    Path("/proc/sys/kernel/kptr_restrict"), Path("/proc/self/mounts")]
+        return [path.read_text() for path in settings]
+    before = state()
+    with open(LOCKSTAT) as program, subprocess.Popen([WORKLOAD, "hold", *["50"] * 20], stdout=subprocess.DEVNULL):
+        printed = tool(*UNPRIVILEGED, f"/proc/self/fd/{program.fileno()}", *options.split(), "-d", "0.3",
+                       pass_fds=[program.fileno()])
+    assert "serve" in options or "n_tty_read" in printed
+    assert state() == before

@@ -1,0 +1,13 @@
+"""The static build, by interval, across a module that comes in the middle."""
+from reports import Report
+from staging import on, stage
+
+
+@on("6.1", "rt")
+def test_a_module_that_is_loaded_later_gets_its_names(guest):
+    cases = stage("semaphore 4 200000")
+    printed = guest.sh("rmmod lockstage; lockstat-static -a -I 300ms --by caller,lock --format json "
+                       f'sh -c "sleep 0.4; insmod /lockstage.ko; {cases}"')
+    reports = [Report(line) for line in printed.splitlines()]
+    assert len(reports) > 2
+    assert sum(report.count(caller="wait_semaphore", lock="semaphore_lock") for report in reports) == 4
