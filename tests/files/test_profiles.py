@@ -188,5 +188,6 @@ def test_the_gate_fails_only_above_its_percentage(tmp_path):
     assert run("diff", worse, PROFILE, "--fail-above", 0).returncode == 0
     # One lock's waiting has moved to another, and the sum is the same.
     moved = edited(tmp_path / "moved", "update frames set function = 'x' where function = 'n_tty_read'")
-    assert run("diff", "--fail-above", 20, PROFILE, moved).returncode == 1
+    done = run("diff", "--fail-above", 20, PROFILE, moved)
+    assert done.returncode == 1 and "the waiting for mutex x has risen" in done.stderr
     assert "two files" in refusal("diff", PROFILE)

@@ -126,3 +126,18 @@ def test_the_progress_line_is_for_terminals_only(tmp_path):
     run("-i", tmp_path / "long", *SYMBOLS, preexec_fn=lambda: os.dup2(terminal, 2), pass_fds=[terminal],
         env={"TERM": "xterm"})
     assert b"reading: 1 MiB of 1, 9" in os.read(master, 4096)
+
+
+def test_the_slowest_waits_are_those_of_the_filter_but_are_saved_whole(tmp_path):
+    assert {label(wait["lock"]) for wait in
+            read(RECORDING, *SYMBOLS, "-L", "raw_lock", "--slowest", 2).json["slowest"]} == {"raw_lock"}
+    done = run("-fi", RECORDING, *SYMBOLS, "-Y", "spinlock", "--slowest", 2, "--save", tmp_path / "two")
+    assert "also holds the waits" in done.stderr
+    assert {wait["type"] for wait in read(tmp_path / "two", "--slowest", 2).json["slowest"]} == {"mutex"}
+    output("merge", "--save", tmp_path / "sum", tmp_path / "two", DATA / "version-1.lockstat")
+    assert "only the 2 slowest" in run("-i", tmp_path / "sum", "--slowest", 5).stderr
+
+
+def test_a_recording_is_not_saved_over(tmp_path):
+    path = shutil.copyfile(RECORDING, tmp_path / "perf.data")
+    assert "would write over" in refusal("-i", path, "--save", path)

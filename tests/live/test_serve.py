@@ -133,3 +133,13 @@ def test_stalled_clients_stop_nobody_and_are_shown_out(server):
             for _ in range(10 * TIMEOUT):
                 stalled[-1].sendall(b"x")
                 time.sleep(0.1)
+
+
+def test_a_hang_is_in_the_gauges_and_in_a_profile_that_abandoned_ones_do_not_block(server, tool, tmp_path):
+    for _ in range(4):
+        with socket.create_connection(server.address) as impatient:
+            impatient.sendall(b"GET /debug/pprof/block?seconds=300 HTTP/1.0\r\n\r\n")
+    with started(WORKLOAD, "hold", 30000):
+        wait_until(lambda: metrics(server).get(f"lockstat_open_wait_seconds{{{HELD}}}", 0) > 0.5)
+        (tmp_path / "profile").write_bytes(get(f"{server.url}/debug/pprof/block?seconds=1")[1])
+    assert re.search(r"[\d.]+s .* n_tty_read", tool("go", "tool", "pprof", "-top", tmp_path / "profile"))

@@ -9,7 +9,7 @@
 #define TID   7
 #define STEPS 20000
 
-struct run {
+struct trial {
 	struct cpu_waiters cpu;
 	struct waiter task;
 	uint64_t seed, now, next_lock;
@@ -22,12 +22,13 @@ struct run {
 	unsigned int damage, exact;
 };
 
-static bool chance(struct run *run, unsigned int percent)
+static bool chance(struct trial *run, unsigned int percent)
 {
 	return next_random(&run->seed) % 100 < percent;
 }
 
-static void deliver_begin(struct run *run, enum context level, __u64 lock, __u32 flags, bool queued)
+static void deliver_begin(struct trial *run, enum context level, __u64 lock, __u32 flags,
+			  bool queued)
 {
 	__u8 type = lock_type_of(flags);
 	struct waiter *waiter = lock_type_spins(type) ? &run->cpu.contexts[level] : &run->task;
@@ -43,7 +44,7 @@ static void deliver_begin(struct run *run, enum context level, __u64 lock, __u32
 			  run->now);
 }
 
-static bool deliver_end(struct run *run, enum context level, __u64 lock, struct span *span)
+static bool deliver_end(struct trial *run, enum context level, __u64 lock, struct span *span)
 {
 	struct waiter *on_cpu = &run->cpu.contexts[level];
 	struct wait *wait = waiter_match(on_cpu, lock, TID, &run->lost_ends);
@@ -61,15 +62,15 @@ static bool deliver_end(struct run *run, enum context level, __u64 lock, struct 
 	return true;
 }
 
-static __u64 take_lock(struct run *run, enum context level, __u8 type, __u64 lock);
+static __u64 take_lock(struct trial *run, enum context level, __u8 type, __u64 lock);
 
-static __u64 new_lock(struct run *run)
+static __u64 new_lock(struct trial *run)
 {
 	return run->next_lock += 64;
 }
 
 /* Lets time pass within a wait, with whatever can happen there. Returns the time of inner waits. */
-static __u64 linger(struct run *run, enum context level, __u8 type, __u64 lock)
+static __u64 linger(struct trial *run, enum context level, __u8 type, __u64 lock)
 {
 	__u64 inner = 0;
 
@@ -94,7 +95,7 @@ static __u64 linger(struct run *run, enum context level, __u8 type, __u64 lock)
 }
 
 /* One wait, from begin to end. Returns its length. */
-static __u64 take_lock(struct run *run, enum context level, __u8 type, __u64 lock)
+static __u64 take_lock(struct trial *run, enum context level, __u8 type, __u64 lock)
 {
 	bool drop_begin = chance(run, run->loss), drop_end = chance(run, run->loss);
 	unsigned int phases = type == LOCK_MUTEX && !drop_begin ? next_random(&run->seed) % 5 : 0;
@@ -142,7 +143,7 @@ static void simulate(uint64_t seed, unsigned int loss, unsigned int repeats)
 {
 	static const __u8 types[] = { 0,       LOCK_SPIN,  LOCK_SPIN | LOCK_READER, LOCK_READER,
 				      LOCK_RT, LOCK_MUTEX, LOCK_RT | LOCK_READER };
-	struct run run = { .seed = seed, .now = 1, .loss = loss, .repeats = repeats };
+	struct trial run = { .seed = seed, .now = 1, .loss = loss, .repeats = repeats };
 
 	for (int step = 0; step < STEPS; step++) {
 		take_lock(&run, CONTEXT_TASK, types[next_random(&run.seed) % ARRAY_SIZE(types)],
@@ -168,7 +169,7 @@ TEST(each_dropped_or_repeated_event_is_counted_and_harms_no_other_wait)
 
 TEST(a_new_wait_on_the_same_mutex_does_not_continue_one_whose_end_was_lost)
 {
-	struct run run = { .now = 1 };
+	struct trial run = { .now = 1 };
 	struct span span = {};
 
 	deliver_begin(&run, CONTEXT_TASK, 64, LOCK_MUTEX | LOCK_SPIN, false);

@@ -25,7 +25,15 @@ void suggest(struct suggestions *best, const char *name)
 
 int suggestions_fail(const struct suggestions *best, const char *what, const char *more)
 {
-	return fail(-ENOENT, "no %s is named '%s'. The nearest names are %s, %s and %s%s", what,
-		    best->wanted, best->names[0] ?: "none", best->names[1] ?: "none",
-		    best->names[2] ?: "none", more);
+	const char *const *names = best->names;
+
+	if (!names[0])
+		return fail(-ENOENT, "no %s is named '%s', or has any name%s", what, best->wanted,
+			    more);
+	return fail(-ENOENT, "no %s is named '%s'. The nearest names are %s%s%s%s%s%s", what,
+		    best->wanted, names[0],
+		    names[2] ? ", " :
+		    names[1] ? " and " :
+			       "",
+		    names[1] ?: "", names[2] ? " and " : "", names[2] ?: "", more);
 }

@@ -9,7 +9,6 @@
 #define FULL_KEY_ROWS	  131072 /* for a profile that is to be grouped in any way */
 #define FULL_KEY_STACKS	  32768
 #define MAX_ROWS	  4194304
-#define MAX_SLOWEST	  1000
 #define DEFAULT_SAMPLE_HZ 99
 
 /* Switches that force a fallback or provoke a fault, for tests. All zeroes in normal runs. */

@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "files/reading.h"
 #include "files/store.h"
 #include "output/metrics.h"
 #include "symbols/lines.h"
@@ -39,10 +40,16 @@ static int check_paths(const struct options *options)
 	if (save && (!strcmp(save, "-") ||
 		     (output && (!strcmp(save, output) || is_same_file(save, output)))))
 		return fail(-EINVAL, "--save needs a file of its own. Give it another name");
-	vec_for_each(input, &options->inputs)
+	vec_for_each(input, &options->inputs) {
 		if (output && is_same_file(*input, output))
 			return fail(-EINVAL, "--output would write over %s. Give it another name",
 				    *input);
+		if (save && is_same_file(*input, save) && !is_saved_profile(save))
+			return fail(
+				-EINVAL,
+				"--save would write over the recording %s. Give it another name",
+				*input);
+	}
 	return 0;
 }
 
@@ -123,6 +130,8 @@ int deliver(struct delivery *delivery, struct profile *profile, bool is_live)
 	if (options->report.lines)
 		add_source_lines(result, options->symbols.vmlinux, is_live);
 	/* First, since a reader of the report may well go away. */
+	if (options->save && filter_needs(&options->query.filter))
+		log_warning("%s also holds the waits that this report filters out", options->save);
 	if (options->save)
 		err = save_profile(&delivery->saved, options->save, profile);
 	err = (delivery->replaces ? replace_output : write_output)(delivery, result) ?: err;

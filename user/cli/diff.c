@@ -18,16 +18,22 @@ static void warn_of_gaps(const char *path, const struct profile *profile)
 			log_warning("%s: %s", path, note->text);
 }
 
-static int judge(const struct options *options, double regression)
+static int judge(const struct options *options, const struct diff *diff)
 {
-	if (options->fail_above < 0 || regression <= options->fail_above)
+	char what[256] = "all locks";
+	size_t used = 0;
+
+	if (options->fail_above < 0 || diff->regression <= options->fail_above)
 		return 0;
-	if (isinf(regression))
+	for (unsigned int i = 0; i < diff->by.nr && diff->regressed[i] && used < sizeof(what); i++)
+		used += snprintf(what + used, sizeof(what) - used, "%s%s", i ? " " : "",
+				 diff->regressed[i]);
+	if (isinf(diff->regression))
 		log_error("regression: there is waiting now, and there was none before");
 	else
 		log_error(
-			"regression: waiting per second has risen by %.1f%% of all that there was before, which is above %g%%",
-			regression, options->fail_above);
+			"regression: the waiting for %s has risen by %.1f%% of all the waiting before, which is above %g%%",
+			what, diff->regression, options->fail_above);
 	return EXIT_REGRESSION;
 }
 
@@ -40,7 +46,9 @@ static int compare(struct options *options, struct destination *destination,
 	options->format->write_diff(destination_begin(destination), diff, &options->report);
 	for (int side = 0; side < NR_SIDES; side++)
 		warn_of_gaps(options->inputs.items[side], profiles[side]);
-	status = destination_close(destination) ? EXIT_LOCKSTAT : judge(options, diff->regression);
+	if (profiles[BEFORE]->runs.items->min_wait != profiles[AFTER]->runs.items->min_wait)
+		log_warning("the two were traced with different values of --min-wait");
+	status = destination_close(destination) ? EXIT_LOCKSTAT : judge(options, diff);
 	diff_free(diff);
 	return status;
 }

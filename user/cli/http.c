@@ -4,6 +4,7 @@
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
 #include <netdb.h>
+#include <poll.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -89,6 +90,17 @@ void http_allow(struct http *http, struct evhttp_request *request, uint64_t ns)
 	vec_for_each(connection, &http->connections)
 		if (connection->buffer == buffer && connection->deadline)
 			connection->deadline += ns;
+}
+
+bool http_client_is_gone(struct evhttp_request *request)
+{
+	struct evhttp_connection *connection = evhttp_request_get_connection(request);
+	struct pollfd socket = { .events = POLLRDHUP };
+
+	if (!connection)
+		return true;
+	socket.fd = bufferevent_getfd(evhttp_connection_get_bufferevent(connection));
+	return poll(&socket, 1, 0) > 0;
 }
 
 /* The listener accepts all that is queued at once, so the backlog bounds the descriptors too. */

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <event2/http.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -23,6 +24,8 @@ const char *http_url(const struct http *http);
 
 /* Lets the answer to @request take so much longer. */
 void http_allow(struct http *http, struct evhttp_request *request, uint64_t ns);
+
+bool http_client_is_gone(struct evhttp_request *request);
 
 /* Closes the connections that have run out of time. Call it about once a second. */
 void http_sweep(struct http *http);

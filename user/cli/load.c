@@ -48,6 +48,16 @@ static int check_contents(const struct options *options, const char *path,
 	return 0;
 }
 
+static const struct filter no_filter;
+
+/* Which locks -L means is known only at the end. Holders are kept for a limited number of waits. */
+static size_t slowest_to_keep(const struct options *options)
+{
+	if (!options->query.nr_slowest || !options->locks.nr || options->save)
+		return options->query.nr_slowest;
+	return options_keys(options) & HOLDER_KEYS ? MAX_SLOWEST : EVERY_WAIT;
+}
+
 struct profile *load_profile(const struct options *options, const char *path)
 {
 	bool shows_progress = !options->report.quiet && text_is_terminal(STDERR_FILENO);
@@ -56,8 +66,8 @@ struct profile *load_profile(const struct options *options, const char *path)
 		.max_frames = options->has_max_stack ? options->capture.max_stack : 0,
 		.stack_skip = options->capture.stack_skip,
 		.min_wait = options->capture.min_wait,
-		.nr_slowest = options->query.nr_slowest ?: options->capture.nr_slowest,
-		.filter = &options->query.filter,
+		.nr_slowest = slowest_to_keep(options),
+		.filter = options->save ? &no_filter : &options->query.filter,
 		.symbols = options->symbols,
 		.force = options->force,
 		.progress = shows_progress ? show_progress : NULL,

@@ -380,7 +380,7 @@ const struct option_spec option_table[] = {
 	  "report on a saved profile or a perf.data file; - is stdin", MODE_BIT(MODE_FILE) },
 	{ "force", 'f', NULL, set_force, false, "read a recording that belongs to another user" },
 	{ "fail-above", 0, "PERCENT", set_fail_above, false,
-	  "in diff: exit with 1 if the waiting has risen by more than that", MODE_BIT(MODE_DIFF) },
+	  "in diff: exit with 1 if all waiting, or one row's, rose by over that share of all", MODE_BIT(MODE_DIFF) },
 
 	GROUP("Stacks and symbols"),
 	{ "lines", 0, NULL, set_lines, false, "source file, line and inlined frames", REPORTING },

@@ -63,12 +63,14 @@ static void fill_order(struct order *order)
 	const struct format *pprof = format_named("pprof");
 	struct profile *profile = merger_finish_as_one(order->merger);
 	uint32_t keys = order->of_holders ? SITE_KEYS | KEY_BIT(KEY_HOLDER_PROCESS) : STACK_KEYS;
-	struct result *result =
-		run_query(order->server, profile, keys | KEY_BIT(KEY_TYPE) | pprof->keys);
+
+	struct result *result;
 	char *body;
 	size_t size;
 	FILE *out = must(open_memstream(&body, &size));
 
+	profile_close_waits(profile);
+	result = run_query(order->server, profile, keys | KEY_BIT(KEY_TYPE) | pprof->keys);
 	pprof->write(out, result, &order->server->options->report);
 	fclose(out);
 	http_reply(order->request, HTTP_OK, "application/octet-stream", body, size);
@@ -120,15 +122,27 @@ static bool parse_seconds(struct evhttp_request *request, uint64_t *seconds)
 	return is_valid;
 }
 
+static struct order *find_place(struct server *server)
+{
+	for (struct order *order = server->orders; order < server->orders + MAX_ORDERS; order++)
+		if (!order->request)
+			return order;
+	for (struct order *order = server->orders; order < server->orders + MAX_ORDERS; order++) {
+		if (http_client_is_gone(order->request)) {
+			fill_order(order);
+			return order;
+		}
+	}
+	return NULL;
+}
+
 static void take_order(struct server *server, struct evhttp_request *request, bool of_holders)
 {
 	const struct format *pprof = format_named("pprof");
-	struct order *order = server->orders;
+	struct order *order = find_place(server);
 	struct timeval time;
 	uint64_t seconds;
 
-	while (order < server->orders + MAX_ORDERS && order->request)
-		order++;
 	if (!pprof->write) {
 		http_reply_text(request, HTTP_NOTIMPLEMENTED,
 				"This lockstat was built without zlib.\n");
@@ -138,7 +152,7 @@ static void take_order(struct server *server, struct evhttp_request *request, bo
 	} else if (!parse_seconds(request, &seconds)) {
 		http_reply_text(request, HTTP_BADREQUEST,
 				"Give seconds from 1 to " stringify(HTTP_MOST_SECONDS) ".\n");
-	} else if (order == server->orders + MAX_ORDERS) {
+	} else if (!order) {
 		http_reply_text(request, HTTP_TOO_MANY,
 				"Other profiles are being taken. Try again later.\n");
 	} else {

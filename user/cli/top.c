@@ -227,6 +227,10 @@ int run_top(struct options *options)
 	if (!isatty(STDIN_FILENO) || !text_is_terminal(STDOUT_FILENO))
 		err = fail(-ENOTTY,
 			   "top needs a terminal. For a report each second, use lockstat -I 1s");
+	else if (tcgetpgrp(STDIN_FILENO) > 0 && tcgetpgrp(STDIN_FILENO) != getpgrp())
+		err = fail(
+			-ENOTTY,
+			"top is not in the terminal's foreground. Start it there, and end it with -d");
 	watch_block_signals(&mask);
 	err = err ?: session_open(&session, options) ?: screen_open();
 	if (!err) {

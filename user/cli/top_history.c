@@ -184,11 +184,15 @@ void history_write_details(FILE *out, const struct history *history, const struc
 
 	vec_for_each(row, &stacks->rows)
 		stats_merge(&all, &row->stats);
-	fprintf(out, "%s\nIn the last %s: %" PRIu64 " waits, %s in all, p99 %s, longest %s\n\n",
-		name, format_time_short(times[0], sum->duration), all.count,
+	fprintf(out, "%s\nIn the last %s: %" PRIu64 " waits, %s in all, p99 %s, longest %s\n", name,
+		format_time_short(times[0], sum->duration), all.count,
 		format_time_short(times[1], all.total),
 		format_time_short(times[2], stats_percentile(&all, 99)),
 		format_time_short(times[3], all.max));
+	if (all.open)
+		fprintf(out, "And %" PRIu64 " unfinished, %s so far\n", all.unfinished,
+			format_time_short(times[0], all.open));
+	fputc('\n', out);
 	write_histogram(out, &all.histogram);
 	if (sum->keys & HOLDER_KEYS)
 		write_parts(out, break_down(sum, query, KEY_HOLDER, name), KEY_HOLDER,

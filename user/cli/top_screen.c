@@ -180,7 +180,7 @@ static void draw_rows(struct view *view, const struct result *result)
 	move(HEADER_LINES - 1, 0);
 	put(A_BOLD | A_UNDERLINE, "%9s %7s %9s %-*s %-*s", "wait/s", "count/s", "max wait",
 	    graph_width(), "history", COLS, grouping_at(view->grouping)->name);
-	for (long i = first; i < MIN((long)shown.nr, first + room); i++) {
+	for (long i = first; shown.items && i < MIN((long)shown.nr, first + room); i++) {
 		row_name(&view->query.by, &shown.items[i]->subject, name);
 		move(HEADER_LINES + i - first, 0);
 		draw_row(view, shown.items[i], name, i == view->cursor ? A_REVERSE : A_NORMAL);

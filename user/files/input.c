@@ -51,7 +51,7 @@ static bool read_more(struct input *input)
 {
 	ssize_t got;
 
-	if (input->start) {
+	if (input->buffer && input->start) {
 		memmove(input->buffer, input->buffer + input->start, input->end - input->start);
 		input->end -= input->start;
 		input->start = 0;

@@ -10,14 +10,15 @@
 
 static struct held_lock *make_room(struct held_locks *held)
 {
-	if (held->nr < MAX_KNOWN) {
+	size_t place = 0;
+
+	if (held->nr < MAX_KNOWN || !held->items) {
 		vec_push(held, (struct held_lock){});
 		return &held->items[held->nr - 1];
 	}
-	vec_for_each(lock, held)
-		if (!lock->depth)
-			return lock;
-	return held->items;
+	while (place < held->nr && held->items[place].depth)
+		place++;
+	return &held->items[place % MAX_KNOWN];
 }
 
 /* lock_acquire fires for a try only if that has succeeded, and then nothing follows but a release.

@@ -88,3 +88,12 @@ struct profile *read_profile(const char *path, const struct reading *reading)
 	input_close(&input);
 	return profile;
 }
+
+bool is_saved_profile(const char *path)
+{
+	struct input input;
+	bool is_saved = !input_open(&input, path) && starts_as(&input, STORE_MAGIC);
+
+	input_close(&input);
+	return is_saved;
+}

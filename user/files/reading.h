@@ -22,3 +22,5 @@ struct reading {
 
 /* "-" is stdin. */
 struct profile *read_profile(const char *path, const struct reading *reading);
+
+bool is_saved_profile(const char *path);

@@ -50,12 +50,19 @@ static void write_figures(FILE *out, const struct diff *diff, const struct chang
 
 static void write_heading(FILE *out, const struct diff *diff)
 {
-	char before[TIME_TEXT_SIZE], after[TIME_TEXT_SIZE];
+	char time[TIME_TEXT_SIZE], text[ESCAPED_CELL_SIZE];
 
-	fprintf(out, "%s before and %s after, compared per second\n\n%*s ",
-		format_time_short(before, diff->results[BEFORE]->profile->duration),
-		format_time_short(after, diff->results[AFTER]->profile->duration), VALUE_WIDTH,
-		"before");
+	/* With their command lines, as a filter in one of them would explain any difference. */
+	for (int side = 0; side < NR_SIDES; side++) {
+		const struct profile *profile = diff->results[side]->profile;
+
+		fprintf(out, "%-7s %s of %s\n", side == BEFORE ? "before:" : "after:",
+			format_time_short(time, profile->duration),
+			profile->runs.nr > 1 ?
+				"several runs" :
+				text_escape(text, sizeof(text), profile->runs.items->options, ""));
+	}
+	fprintf(out, "\n%*s ", VALUE_WIDTH, "before");
 	for (const struct figure *figure = figures; figure < figures + NR_FIGURES; figure++)
 		fprintf(out, "%*s %*s  ", VALUE_WIDTH, figure->heading, CHANGE_WIDTH, "change");
 	for_each_key(key, &diff->by)

@@ -107,7 +107,8 @@ void metrics_add(struct metrics *metrics, const struct result *result)
 		struct series *series = find_series(metrics, result, row, false);
 
 		stats_merge(&series->stats, &row->stats);
-		series->nr_open += row->stats.unfinished;
+		/* As tracing stops, the open waits are counted with the rest. */
+		series->nr_open += row->stats.open ? row->stats.unfinished : 0;
 		series->open += row->stats.open;
 	}
 	vec_for_each(spin, &result->spins)

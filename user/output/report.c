@@ -102,6 +102,10 @@ void report_write(FILE *out, const struct format *format, const struct result *r
 {
 	format->write(out, result, options);
 	fflush(out);
+	if ((format->traits & NEEDS_SLOWEST) && result->slowest.nr < result->count &&
+	    !options->quiet)
+		log_warning("%s has only the %zu slowest of %" PRIu64 " waits", format->name,
+			    result->slowest.nr, result->count);
 	if (!(format->traits & LISTS_SLOWEST) && result->slowest.nr)
 		log_warning("%s has no place for --slowest. Use the table, -x or JSON",
 			    format->name);

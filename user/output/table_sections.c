@@ -13,8 +13,8 @@ static void write_task(FILE *out, const char *placeholder, const struct task *ta
 {
 	char text[ESCAPED_CELL_SIZE];
 
-	fputs(text_escape(text, sizeof(text), placeholder ?: task->comm, ""), out);
-	if (!placeholder)
+	fputs(text_escape(text, sizeof(text), task ? task->comm : placeholder, ""), out);
+	if (task)
 		fprintf(out, " (pid %d)", task->pid);
 }
 

@@ -3,7 +3,6 @@
 
 #include <math.h>
 #include <string.h>
-#include <sys/param.h>
 
 #include "base/units.h"
 
@@ -55,7 +54,10 @@ static void weigh(struct diff *diff, struct change *change)
 
 	change->more_waiting = diff_rate(diff, AFTER, change->sides[AFTER].total) -
 			       diff_rate(diff, BEFORE, change->sides[BEFORE].total);
-	diff->regression = MAX(diff->regression, percent_change(all, all + change->more_waiting));
+	if (percent_change(all, all + change->more_waiting) <= diff->regression)
+		return;
+	diff->regression = percent_change(all, all + change->more_waiting);
+	memcpy(diff->regressed, change->labels, sizeof(diff->regressed));
 }
 
 static int compare_changes(const void *a, const void *b)

@@ -24,6 +24,7 @@ struct diff {
 	/* The larger of the rise of all waiting and that of any row, as a percentage of all before.
 	 */
 	double regression;
+	const char *regressed[NR_KEYS]; /* the labels of that row, or NULLs for all waiting */
 	struct map strings;
 	struct arena arena;
 };

@@ -5,7 +5,7 @@
 
 static bool stack_passes(const struct filter *filter, const struct stack *stack)
 {
-	for (uint32_t i = 0; i < stack->nr; i++)
+	for (uint32_t i = 0; stack && i < stack->nr; i++)
 		vec_for_each(part, &filter->functions)
 			if (stack->frames[i]->function && strstr(stack->frames[i]->function, *part))
 				return true;

@@ -8,6 +8,7 @@
 
 struct merger {
 	struct profile *sum;
+	size_t sure_slowest;
 	struct map frames;	/* by name */
 	struct map rows, blame; /* by subject: the place in the sum, from 1 */
 	struct map stacks;	/* from those of the present part */
@@ -18,6 +19,7 @@ struct merger *merger_new(uint32_t keys)
 	struct merger *merger = xcalloc(1, sizeof(*merger));
 
 	merger->sum = profile_new(keys);
+	merger->sure_slowest = SIZE_MAX;
 	return merger;
 }
 
@@ -156,7 +158,12 @@ static void add_sections(struct merger *merger, const struct profile *part)
 {
 	struct profile *sum = merger->sum;
 
-	sum->slowest.limit = MAX(sum->slowest.limit, part->slowest.limit);
+	/* Below the end of a list that is full, its part has waits that nobody has kept. */
+	if (part->slowest.nr >= part->slowest.limit)
+		merger->sure_slowest = MIN(merger->sure_slowest, part->slowest.limit);
+	sum->slowest.limit = MIN(MAX(sum->slowest.limit, MIN(part->slowest.limit, MAX_SLOWEST)),
+				 merger->sure_slowest);
+	sum->slowest.nr = MIN(sum->slowest.nr, sum->slowest.limit);
 	vec_for_each(slow, &part->slowest) {
 		struct slow copy = *slow;
 

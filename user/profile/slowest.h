@@ -16,6 +16,8 @@ struct slow {
 	bool is_dated, failed, unfinished;
 };
 
+#define MAX_SLOWEST 1000
+
 /* With this limit all waits are kept, in the order in which they come. */
 #define EVERY_WAIT SIZE_MAX
 
