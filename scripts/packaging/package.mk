@@ -22,10 +22,14 @@ install: $(O)/lockstat
 uninstall:
 	rm -f $(foreach file,$(INSTALLED),'$(DESTDIR)$(PREFIX)/$(file)')
 
-# libdw loads its parts at run time, which a static program cannot.
-static:
-	$(Q)$(MAKE) O=$(O)/static WITHOUT='libdw $(WITHOUT)' PKG_CONFIG='$(PKG_CONFIG) --static' \
-		LDFLAGS='-static -Wl,--gc-sections $(LDFLAGS)' $(O)/static/lockstat
+static: $(O)/static/lockstat
+
+# libdw loads its parts at run time, which a static program cannot. The linker warns of dlopen() and
+# of name lookups, which lockstat never has SQLite or libevent do.
+$(O)/static/lockstat: $(filter-out $(libdw.sources:%.c=$(O)/%.o),$(OBJECTS)) $(libdw.stand-in:%.c=$(O)/%.o)
+	$(call say,LINK)
+	$(Q)mkdir -p $(@D) && $(CC) $(ALL_CFLAGS) -static $(LDFLAGS) -o $@ $^ \
+		$(shell $(PKG_CONFIG) --static --libs $(filter-out libdw,$(LIBRARIES))) -lm $(LDLIBS)
 
 deb: $(O)/lockstat
 	$(Q)rm -rf $(O)/deb

@@ -1,6 +1,7 @@
 """folded, pprof and trace, each with a program that takes it."""
 import json
 import re
+from pathlib import Path
 
 import pytest
 
@@ -54,6 +55,25 @@ def test_a_trace_has_a_slice_for_each_single_wait(source):
     assert len(slices) == (5 if source == (PROFILE,) else read(*source).count())
     named = {(event["pid"], event["tid"]) for event in events if event["name"] == "thread_name"}
     assert {(each["pid"], each["tid"]) for each in slices} == named
+
+
+def test_chromes_trace_viewer_imports_every_slice(browser, tool, tmp_path):
+    viewer = Path(tool("go", "env", "GOROOT").strip(), "src/cmd/trace/static")
+    if not viewer.exists():
+        pytest.skip("this Go does not ship the viewer")
+    (tmp_path / "viewer.html").write_text(f'<script src="{viewer.as_uri()}/webcomponents.min.js"></script>' +
+                                          (viewer / "trace_viewer_full.html").read_text())
+    browser.get((tmp_path / "viewer.html").as_uri())
+    warnings, slices = browser.execute_script("""
+        const model = new tr.Model();
+        new tr.importer.Import(model).importTraces([arguments[0]]);
+        return [model.importWarnings, model.getAllThreads().flatMap(
+            (thread) => thread.sliceGroup.slices.map((slice) => [slice.title, slice.duration]))];
+        """, output("-fi", RECORDING, *SYMBOLS, "--format", "trace"))
+    browser.get_log("browser")
+    report = read(RECORDING, *SYMBOLS, "-l")
+    assert warnings == [] and len(slices) == report.count()
+    assert sum(ms for name, ms in slices if name == "raw_lock") == pytest.approx(report.time(lock="raw_lock") / 1e6)
 
 
 def test_formats_that_cannot_tell_of_losses_warn(tmp_path):

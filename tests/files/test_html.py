@@ -1,26 +1,8 @@
 """The HTML report, driven in Chromium."""
-import shutil
-
 import pytest
 
 from reports import label
 from samples import PROFILE, edited, output, read
-
-webdriver = pytest.importorskip("selenium.webdriver")
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not shutil.which("chromedriver"):
-        pytest.skip("chromedriver is not installed")
-    options = webdriver.ChromeOptions()
-    for argument in ("--headless", "--no-sandbox", "--disable-dev-shm-usage", "--window-size=1360,2400",
-                     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1"):
-        options.add_argument(argument)
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-    driver = webdriver.Chrome(options=options, service=webdriver.chrome.service.Service("chromedriver"))
-    yield driver
-    driver.quit()
 
 
 @pytest.fixture

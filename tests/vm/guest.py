@@ -51,12 +51,15 @@ class Machine:
                                      *boot_options])]
 
 
+# Both are slow to emulate. 6.1 keeps them, and with them the return thunks of production kernels.
+FAST = "mitigations=off init_on_alloc=0"
+
 MACHINES = {
     "6.1": Machine("cloud-amd64"),
-    "6.12": Machine("6.12-cloud-amd64"),
-    "rt": Machine("6.12-rt-amd64"),
-    "virt": Machine("6.12-cloud-amd64", hypervisor=True),
-    "8cpus": Machine("6.12-cloud-amd64", cpus="8"),
+    "6.12": Machine("6.12-cloud-amd64", boot_options=FAST),
+    "rt": Machine("6.12-rt-amd64", boot_options=FAST),
+    "virt": Machine("6.12-cloud-amd64", boot_options=FAST, hypervisor=True),
+    "8cpus": Machine("6.12-cloud-amd64", cpus="8", boot_options=FAST),
     "64possible": Machine("cloud-amd64", cpus="4,maxcpus=64", boot_options="possible_cpus=64"),
     "arm64": Machine("6.12-cloud-arm64"),
 }

@@ -39,11 +39,12 @@ def test_a_chain_leads_to_the_sleeper(guest):
 def test_each_sleeping_lock_is_blamed_on_its_holder(guest):
     kinds = ("mutex_sleep", "rwsem_r", "rwsem_w", "semaphore", "percpu_r", "percpu_w", "rtmutex")
     cases = stage(*(f"{kind} 1 150000" for kind in kinds))
-    report = trace(guest, f"-a --by caller,holder,holder-site {cases}")
+    report = trace(guest, f"-a --by caller,holder,holder-site --slowest 50 {cases}")
     for kind in kinds:
         blamed = report.where(caller=f"wait_{kind}", holder="stage-holder")
         assert sum(row["wait_total_ns"] for row in blamed) >= 0.8 * report.own[kind].total, kind
-        assert report.time(caller=f"wait_{kind}") == pytest.approx(report.own[kind].total, rel=0.05)
+        whole = max(wait["wait_ns"] for wait in report.json["slowest"] if label(wait["caller"]) == f"wait_{kind}")
+        assert report.time(caller=f"wait_{kind}") == pytest.approx(whole, rel=0.05), kind
         # The module's own function may have left the stack by a tail call.
         assert label(blamed[0]["holder-site"]) in (f"release_{kind}", "stage_holder"), kind
         assert blamed[0]["holder-site"]["kind"] == "released"

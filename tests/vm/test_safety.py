@@ -122,6 +122,9 @@ def test_the_verifier_takes_the_hooks_with_everything_on(guest):
     options = "-v --max-stack 127 --by caller,lock,thread,process,cpu,node -Y semaphore -C 0-3"
     done = guest.run(f"{LOCKSTAT} {options} --min-wait 1ms {CASES}")
     assert done.stderr == "" and Report(done.stdout).count(caller="wait_semaphore") == 2
+    options += " --by holder-site --slowest 2 -I 1h -J 1us@tasklist_lock"
+    done = guest.run(f"{LOCKSTAT} {options} --min-wait 1ms {CASES}")
+    assert len(Report(done.stdout).json["slowest"]) == 2, done.stderr
 
 
 @on("64possible")

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "symbols/landmarks.h"
 
+#include <stdarg.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -23,6 +25,7 @@ struct landmarks {
 	} nodes, zones, file_systems;
 	uint64_t nr_pages;
 	bool expired;
+	struct map instances;
 	struct arena arena;
 };
 
@@ -32,6 +35,21 @@ static const char *const file_system_structures[][2] = {
 	{ "xfs", "xfs_mount" },	       { "btrfs", "btrfs_fs_info" }, { "tmpfs", "shmem_sb_info" },
 	{ "rootfs", "shmem_sb_info" },
 };
+
+/* Each text is kept once, as file systems are listed again and again in a long run. */
+__printf(2, 3) static const
+	char *instance_text(struct landmarks *landmarks, const char *format, ...)
+{
+	char text[256];
+	va_list args;
+	void **kept;
+
+	va_start(args, format);
+	vsnprintf(text, sizeof(text), format, args);
+	va_end(args);
+	kept = map_at(&landmarks->instances, text, strlen(text));
+	return *kept = *kept ?: arena_strdup(&landmarks->arena, text);
+}
 
 static void add(struct landmarks *landmarks, struct landmark_list *list, uint64_t address,
 		const char *structure, const char *instance)
@@ -102,10 +120,10 @@ static void find_zones(struct landmarks *landmarks)
 			break;
 		view_string(view, view_read(view, zone, "zone.name"), name, sizeof(name));
 		add(landmarks, &landmarks->zones, zone, "zone",
-		    arena_printf(&landmarks->arena, "node %d, zone %s", number, name));
+		    instance_text(landmarks, "node %d, zone %s", number, name));
 		if (!find_in(&landmarks->nodes, node))
 			add(landmarks, &landmarks->nodes, node, "pglist_data",
-			    arena_printf(&landmarks->arena, "node %d", number));
+			    instance_text(landmarks, "node %d", number));
 		landmarks->nr_pages = MAX(landmarks->nr_pages,
 					  view_read(view, zone, "zone.zone_start_pfn") +
 						  view_read(view, zone, "zone.spanned_pages"));
@@ -123,8 +141,8 @@ static void add_file_system(struct landmarks *landmarks, uint64_t super)
 	char name[32];
 
 	view_string(view, view_read(view, type, "file_system_type.name"), name, sizeof(name));
-	instance = arena_printf(&landmarks->arena, "%s on %u:%u", name, device_major(device),
-				device_minor(device));
+	instance = instance_text(landmarks, "%s on %u:%u", name, device_major(device),
+				 device_minor(device));
 	add(landmarks, list, super, "super_block", instance);
 	for (size_t i = 0; i < ARRAY_SIZE(file_system_structures); i++) {
 		const char *structure = file_system_structures[i][1];
@@ -175,6 +193,7 @@ void landmarks_free(struct landmarks *landmarks)
 	vec_free(&landmarks->nodes);
 	vec_free(&landmarks->zones);
 	vec_free(&landmarks->file_systems);
+	map_free(&landmarks->instances);
 	arena_free(&landmarks->arena);
 	free(landmarks);
 }
@@ -210,7 +229,7 @@ bool landmarks_percpu(struct landmarks *landmarks, uint64_t address, uint64_t *l
 	if (cpu < 0)
 		return false;
 	*link = landmarks->run_queue_symbol ? landmarks->run_queue_symbol + distance : 0;
-	*instance = arena_printf(&landmarks->arena, "cpu %d", cpu);
+	*instance = instance_text(landmarks, "cpu %d", cpu);
 	return true;
 }
 
@@ -226,7 +245,7 @@ static bool find_percpu(struct landmarks *landmarks, uint64_t address, struct la
 		return false;
 	*found = (struct landmark){ address - distance - MAX(base, 0) + variable.offset,
 				    variable.type, variable.name,
-				    arena_printf(&landmarks->arena, "cpu %d", cpu) };
+				    instance_text(landmarks, "cpu %d", cpu) };
 	return true;
 }
 

@@ -21,6 +21,7 @@ struct slabs {
 	uint64_t some_page;
 	vec(struct slab_cache *) caches;
 	struct map by_address;
+	struct map stems;  /* the caches' names without their suffixes */
 	struct map merged; /* a cache's name to the name of its folder in sysfs, if it is shared */
 	vec(const char *) merged_names;
 	struct arena arena;
@@ -219,6 +220,7 @@ void slabs_free(struct slabs *slabs)
 	vec_free(&slabs->merged_names);
 	map_free(&slabs->by_address);
 	map_free(&slabs->merged);
+	map_free(&slabs->stems);
 	arena_free(&slabs->arena);
 	free(slabs);
 }
@@ -269,10 +271,15 @@ struct type slabs_structure(struct slabs *slabs, const struct slab_cache *cache,
 	if (starts_with(cache_name, "pid_") &&
 	    !cache_name[4 + strspn(cache_name + 4, "0123456789")])
 		*name = "pid";
-	for (size_t i = 0; i < ARRAY_SIZE(suffixes) && !*name; i++)
-		if (ends_with(cache_name, suffixes[i]))
-			*name = arena_strndup(&slabs->arena, cache_name,
-					      strlen(cache_name) - strlen(suffixes[i]));
+	for (size_t i = 0; i < ARRAY_SIZE(suffixes) && !*name; i++) {
+		size_t length = strlen(cache_name) - strlen(suffixes[i]);
+		void **stem;
+
+		if (!ends_with(cache_name, suffixes[i]))
+			continue;
+		stem = map_at(&slabs->stems, cache_name, length);
+		*name = *stem = *stem ?: arena_strndup(&slabs->arena, cache_name, length);
+	}
 	*name = *name ?: cache_name;
 
 	type = view_type(slabs->view, *name);
