@@ -5,12 +5,8 @@
 
 #include "base/units.h"
 #include "capture/cgroups.h"
+#include "capture/privileges.h"
 #include "symbols/lock_filter.h"
-
-struct opening {
-	struct session *session;
-	const struct options *options;
-};
 
 /* The hooks can filter by address. If there is a name too, the query has to do it all. */
 static int prepare_locks(struct session *session, struct options *options)
@@ -43,13 +39,16 @@ static void warn_of_injections(const struct capture_config *config)
 			injection->lock, format_time_short(time, injection->ns));
 }
 
-static void *read_symbols(void *context)
+/* /proc/kallsyms takes as long to read as all else to set up, and is right without any checks. */
+static void *read_running_symbols(void *sources)
 {
-	struct opening *opening = context;
-	struct session *session = opening->session;
+	return symbols_new(sources, &(struct kernel_identity){});
+}
 
-	session->symbols = symbols_new(&opening->options->symbols, &session->kernel->identity);
-	return NULL;
+static bool start_reader(pthread_t *reader, struct symbol_sources *sources)
+{
+	return !sources->vmlinux && !sources->kallsyms && privileges_allow_tracing() &&
+	       !pthread_create(reader, NULL, read_running_symbols, sources);
 }
 
 /* Cgroups that nobody has asked for by name are no reason to fail. */
@@ -62,31 +61,36 @@ static uint32_t choose_keys(const struct options *options)
 	return spare && !cgroups_are_mounted() ? keys & ~spare : keys;
 }
 
-static int prepare_capture(struct session *session, struct options *options)
+static int load_hooks(struct session *session, struct options *options)
 {
-	struct opening opening = { session, options };
-	pthread_t reader;
-	bool with_locks, in_parallel;
-
-	session->kernel = kernel_new();
-	if (!session->kernel || kernel_inspect(session->kernel))
-		return -EINVAL;
-
-	/* Reading kallsyms takes as long as loading the hooks, but locks need symbols first. */
-	options->symbols.optional = !(options_keys(options) & (STACK_KEYS | SITE_KEYS));
-	with_locks = options->locks.nr || (options_keys(options) & (LOCK_KEYS | HOLDER_KEYS)) ||
-		     options->capture.nr_slowest || options->capture.injections.nr;
-	in_parallel = !with_locks && !pthread_create(&reader, NULL, read_symbols, &opening);
-	if (!in_parallel) {
-		read_symbols(&opening);
-		if (!session->symbols || (with_locks && prepare_locks(session, options)))
-			return -EINVAL;
-	}
 	options->capture.keys = choose_keys(options);
 	session->capture = capture_new(&options->capture, session->kernel);
-	if (in_parallel)
-		pthread_join(reader, NULL);
-	return session->capture && session->symbols ? 0 : -EINVAL;
+	return session->capture ? 0 : -EINVAL;
+}
+
+static int prepare_capture(struct session *session, struct options *options)
+{
+	bool with_locks = options->locks.nr ||
+			  (options_keys(options) & (LOCK_KEYS | HOLDER_KEYS)) ||
+			  options->capture.nr_slowest || options->capture.injections.nr;
+	pthread_t reader;
+	bool is_reading;
+	int err;
+
+	options->symbols.optional = !(options_keys(options) & (STACK_KEYS | SITE_KEYS));
+	is_reading = start_reader(&reader, &options->symbols);
+	session->kernel = kernel_new();
+	err = session->kernel ? kernel_inspect(session->kernel) : -EINVAL;
+	/* The hooks' settings hold the addresses of locks, which take symbols. */
+	if (!err && !with_locks)
+		err = load_hooks(session, options);
+	if (is_reading)
+		pthread_join(reader, (void **)&session->symbols);
+	else if (!err)
+		session->symbols = symbols_new(&options->symbols, &session->kernel->identity);
+	if (err || !session->symbols)
+		return err ?: -EINVAL;
+	return with_locks ? prepare_locks(session, options) ?: load_hooks(session, options) : 0;
 }
 
 int session_open(struct session *session, struct options *options)

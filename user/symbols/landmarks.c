@@ -18,6 +18,7 @@ struct landmarks {
 	vec(uint64_t) run_queues; /* by CPU */
 	long run_queue_offset;	  /* in the per-CPU area, or -1 */
 	uint64_t run_queue_symbol;
+	struct type percpu_section;
 
 	struct landmark_list {
 		struct landmark *items;
@@ -79,6 +80,7 @@ static void find_run_queues(struct landmarks *landmarks)
 	for (unsigned int cpu = 0; queue && cpu < view->nr_cpus; cpu++)
 		vec_push(&landmarks->run_queues,
 			 queue - its_area + view->percpu(view->context, cpu));
+	landmarks->percpu_section = type_percpu_section(view->btf);
 	landmarks->run_queue_offset = type_percpu_offset(view->btf, "runqueues");
 	landmarks->run_queue_symbol = symbol ? symbol->address : 0;
 }
@@ -241,7 +243,7 @@ static bool find_percpu(struct landmarks *landmarks, uint64_t address, struct la
 	int cpu = nearest_cpu(landmarks, address, &distance);
 
 	if (cpu < 0 ||
-	    (base >= 0 && !type_percpu_at(landmarks->view->btf, base + distance, &variable)))
+	    (base >= 0 && !type_percpu_at(landmarks->percpu_section, base + distance, &variable)))
 		return false;
 	*found = (struct landmark){ address - distance - MAX(base, 0) + variable.offset,
 				    variable.type, variable.name,

@@ -6,10 +6,14 @@
 #include <sys/param.h>
 
 #include "base/file.h"
+#include "base/units.h"
 #include "bpf/shared.h"
 #include "symbols/bpf_programs.h"
 #include "symbols/kallsyms.h"
 #include "symbols/plumbing.h"
+
+#define TRUSTED_FOR  (60 * NS_PER_SEC)
+#define MAX_NAMELESS 4096
 
 /* A tracer's frames lie among the first few. */
 #define MAX_TRACING_FRAMES 8
@@ -19,7 +23,11 @@ struct symbols {
 	struct symtab loaded; /* the latest modules and BPF programs */
 	bool live;	      /* those come from the running kernel */
 	bool expired;
-	char *modules; /* those that the base table has */
+	uint64_t loaded_at; /* 0 if never */
+	char *loaded_modules;
+	bool loaded_is_checked;
+	struct map nameless; /* addresses that @loaded was read for in vain */
+	char *modules;	     /* those that the base table has */
 	bool modules_checked, modules_changed;
 	vec(struct symbol) recorded; /* their names lie in @loaded */
 	struct map frames;	     /* return address to struct named_frame */
@@ -136,6 +144,8 @@ void symbols_free(struct symbols *symbols)
 	if (!symbols)
 		return;
 	free(symbols->modules);
+	free(symbols->loaded_modules);
+	map_free(&symbols->nameless);
 	vec_free(&symbols->recorded);
 	symtab_free(&symbols->base);
 	symtab_free(&symbols->loaded);
@@ -152,7 +162,7 @@ const struct symtab *symbols_table(const struct symbols *symbols)
 void symbols_expire(struct symbols *symbols)
 {
 	symbols->expired = true;
-	symbols->modules_checked = false;
+	symbols->modules_checked = symbols->loaded_is_checked = false;
 	map_free(&symbols->frames);
 	arena_free(&symbols->arena);
 }
@@ -170,9 +180,36 @@ static bool modules_have_changed(struct symbols *symbols)
 	return symbols->modules_changed;
 }
 
+/*
+ * Reading kallsyms takes a tenth of a second, too much for every second of a long run. Nothing
+ * tells that one BPF program has taken another's place, so a table is trusted only for a while.
+ */
+static bool needs_reload(struct symbols *symbols, uint64_t address)
+{
+	char *modules;
+
+	if (!symbols->expired)
+		return false;
+	if (!symbols->loaded_at || monotonic_ns() - symbols->loaded_at > TRUSTED_FOR ||
+	    (!symtab_find(&symbols->loaded, address) &&
+	     !map_get_number(&symbols->nameless, address)))
+		return true;
+	if (symbols->loaded_is_checked)
+		return false;
+	modules = list_modules();
+	symbols->loaded_is_checked = !strcmp(modules, symbols->loaded_modules);
+	free(modules);
+	return !symbols->loaded_is_checked;
+}
+
 static void reload(struct symbols *symbols)
 {
 	symbols->expired = false;
+	symbols->loaded_at = monotonic_ns();
+	free(symbols->loaded_modules);
+	symbols->loaded_modules = list_modules();
+	if (symbols->nameless.nr > MAX_NAMELESS)
+		map_free(&symbols->nameless);
 	symtab_free(&symbols->loaded);
 	/* With --vmlinux the addresses may be hidden, and then modules have no names. */
 	if (kallsyms_read(&symbols->loaded, PROC_KALLSYMS))
@@ -192,8 +229,10 @@ const struct symbol *symbols_find(struct symbols *symbols, uint64_t address)
 	if ((symbol && !symbol->module) || !symbols->live ||
 	    symtab_within(&symbols->base, MARK_TEXT_START, address))
 		return symbol;
-	if (symbols->expired)
+	if (needs_reload(symbols, address))
 		reload(symbols);
+	if (!symbols->expired && !symtab_find(&symbols->loaded, address))
+		*map_at_number(&symbols->nameless, address) = symbols;
 	/* A module that is gone keeps the names that it had at the start. */
 	return symtab_find(&symbols->loaded, address) ?: symbol;
 }

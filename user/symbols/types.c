@@ -191,32 +191,40 @@ bool type_lock_path(struct type type, uint64_t offset, uint8_t lock_type, char *
 	return state.found == 1;
 }
 
-static bool find_percpu(const struct btf *btf, const char *name, uint64_t offset,
+struct type type_percpu_section(const struct btf *btf)
+{
+	return find(btf, ".data..percpu", BTF_KIND_DATASEC);
+}
+
+static bool find_percpu(struct type area, const char *name, uint64_t offset,
 			struct percpu_variable *variable)
 {
-	const struct btf_type *section = details(find(btf, ".data..percpu", BTF_KIND_DATASEC));
+	const struct btf_type *section = details(area);
+	const struct btf *btf = area.btf;
 
 	for (__u32 i = 0; i < btf_vlen(section); i++) {
 		const struct btf_var_secinfo *entry = btf_var_secinfos(section) + i;
 		struct type declaration = { btf, entry->type };
 
+		if (name ? strcmp(name, name_of(declaration)) != 0 :
+			   offset - entry->offset >= entry->size)
+			continue;
 		*variable = (struct percpu_variable){ name_of(declaration),
 						      { btf, details(declaration)->type },
 						      entry->offset };
-		if (name ? !strcmp(name, variable->name) : offset - entry->offset < entry->size)
-			return true;
+		return true;
 	}
 	return false;
 }
 
 bool type_percpu_named(const struct btf *btf, const char *name, struct percpu_variable *variable)
 {
-	return find_percpu(btf, name, 0, variable);
+	return find_percpu(type_percpu_section(btf), name, 0, variable);
 }
 
-bool type_percpu_at(const struct btf *btf, uint64_t offset, struct percpu_variable *variable)
+bool type_percpu_at(struct type section, uint64_t offset, struct percpu_variable *variable)
 {
-	return find_percpu(btf, NULL, offset, variable);
+	return find_percpu(section, NULL, offset, variable);
 }
 
 long type_percpu_offset(const struct btf *btf, const char *name)

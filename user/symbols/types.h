@@ -45,7 +45,8 @@ struct percpu_variable {
 };
 
 bool type_percpu_named(const struct btf *btf, const char *name, struct percpu_variable *variable);
-bool type_percpu_at(const struct btf *btf, uint64_t offset, struct percpu_variable *variable);
+struct type type_percpu_section(const struct btf *btf); /* slow to find */
+bool type_percpu_at(struct type section, uint64_t offset, struct percpu_variable *variable);
 long type_percpu_offset(const struct btf *btf, const char *name);
 
 /* Enumerators can be any 32 bits, which come back unsigned. */
