@@ -45,6 +45,18 @@ need() {
 		apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
 }
 
+# need_unpacked PACKAGE: puts its programs on the PATH without installing it, which would start a server.
+need_unpacked() {
+	local folder=$cache/$1
+
+	if [ ! -d "$folder/usr/bin" ]; then
+		refresh_packages
+		mkdir -p "$folder"
+		(cd "$folder" && rm -f ./*.deb && apt-get download -qq "$1" && dpkg-deb -x ./*.deb . && rm ./*.deb) >&2
+	fi
+	PATH=$folder/usr/bin:$PATH
+}
+
 # need_kernel_tool COMMAND DEBIAN_PACKAGE: Ubuntu ships perf and bpftool in linux-tools instead.
 need_kernel_tool() {
 	if grep -q '^ID=ubuntu' /etc/os-release; then
