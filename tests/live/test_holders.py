@@ -76,7 +76,7 @@ def test_cgroups_show_who_delays_whom(cgroup_root):
 @pytest.mark.parametrize("options", [[], ["--debug", "journal=64"], ["--min-wait", "1ms"]])
 def test_blame_adds_up_to_the_waiting(options):
     # All waits are among the slowest, so those give the sum by another road.
-    report = trace("-o", "-Y", "mutex", "--slowest", 1000, *options, WORKLOAD, "crowd", 0.3, 32)
+    report = trace("-o", "-Y", "mutex", "--slowest", 1000, *options, WORKLOAD, "crowd", 0.15, 64)
     assert 0 < len(report.json["slowest"]) < 1000
     assert report.time() == sum(wait["wait_ns"] for wait in report.json["slowest"])
 

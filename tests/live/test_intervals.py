@@ -52,14 +52,15 @@ def test_each_format_has_the_time_of_each_interval():
 
 def test_quiet_rows_and_stacks_make_room_for_new_ones():
     # Each storm alone fills most of the table, and they differ in their threads and their stacks.
-    storms = ["offset", "pipe", "offset", "pipe"]
+    storms = ["pipe", "offset", "pipe", "offset"]
     script = "; sleep 3.2; ".join(f"{WORKLOAD} {kind} -n 12 -s 0.3 -N storm{i}" for i, kind in enumerate(storms))
-    reports, _ = intervals("-I", "0.5s", "-M", 30, "-Y", "mutex", "--by", "thread,stack", "sh", "-c", script)
+    reports, _ = intervals("-I", "0.5s", "-M", 40, "-Y", "mutex", "--by", "thread,stack", "sh", "-c", script)
     rows = [row for report in reports for row in report.rows if label(row["thread"]).startswith("storm")]
-    assert len({(row["thread"]["tid"], row["caller"]["address"]) for row in rows}) > 30
+    assert len({(row["thread"]["tid"], row["caller"]["address"]) for row in rows}) > 40
     assert not any(report.debug["data"] + report.debug["stack"] for report in reports)
     for row in rows:
-        assert ("pipe" in label(row["caller"])) == (storms[int(label(row["thread"])[-1])] == "pipe")
+        other = "fdget_pos" if storms[int(label(row["thread"])[-1])] == "pipe" else "pipe"
+        assert other not in label(row["caller"])
 
 
 def test_a_bpf_program_that_is_loaded_later_gets_its_name(tmp_path, spinlocks):

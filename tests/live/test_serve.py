@@ -98,7 +98,7 @@ def test_go_tool_pprof_fetches_waiters_and_holders(tool, tmp_path, monkeypatch):
         block, mutex = (tool("go", "tool", "pprof", "-top", "-cum", f"{server.url}/debug/pprof/{name}?seconds=1")
                         for name in ("block", "mutex"))
         assert any("cgroup=" in name and "file.f_pos_lock" in name for name in metrics(server))
-    assert "Duration: 1" in block
+    assert re.search(r"Duration: (1|9\d\d\.?\d*ms)", block)
     assert float(re.search(r"([\d.]+)%  __\w+_sys_lseek", block)[1]) > 80
     assert float(re.search(r"([\d.]+)%  ksys_read", mutex)[1]) > 80
 

@@ -123,7 +123,8 @@ def test_the_verifier_takes_the_hooks_with_everything_on(guest):
     done = guest.run(f"{LOCKSTAT} {options} --min-wait 1ms {CASES}")
     assert done.stderr == "" and Report(done.stdout).count(caller="wait_semaphore") == 2
     options += " --by holder-site --slowest 2 -I 1h -J 1us@tasklist_lock"
-    done = guest.run(f"{LOCKSTAT} {options} --min-wait 1ms {CASES}")
+    # Long, since the emulator takes tens of milliseconds to translate such a hook at its first run.
+    done = guest.run(f"{LOCKSTAT} {options} --min-wait 1ms {stage('semaphore 2 300000')}")
     assert len(Report(done.stdout).json["slowest"]) == 2, done.stderr
 
 
