@@ -34,16 +34,19 @@ static long find_shortest(__u32 i, struct shortest *shortest)
 /* Returns the place of the shortest wait that is kept, for one of @total to take. */
 __noinline int slowest_make_room(struct cpu_state *cpu, __u32 bank, __u64 total)
 {
+	/*
+	 * Not from constants: older verifiers follow a loop's first turn only, and remove the
+	 * branches that those would rule out in it.
+	 */
 	struct shortest shortest = {
-		.total = ~0ULL,
-		.next_total = ~0ULL,
+		.total = total,
+		.next_total = total,
 		.first = (2 * bpf_get_smp_processor_id() + bank) * settings.nr_slowest,
 	};
 
 	bpf_loop(settings.nr_slowest, find_shortest, &shortest, 0);
 	if (cpu)
-		cpu->slow_floors[bank & 1] =
-			total < shortest.next_total ? total : shortest.next_total;
+		cpu->slow_floors[bank & 1] = shortest.next_total;
 	return shortest.first + shortest.index;
 }
 

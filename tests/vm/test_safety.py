@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from reports import Report
+from reports import MS, Report
 from staging import KERNELS, LOCKSTAT, on, stage, trace
 
 CASES = stage("raw 2 20000", "semaphore 2 20000")
@@ -123,9 +123,10 @@ def test_the_verifier_takes_the_hooks_with_everything_on(guest):
     done = guest.run(f"{LOCKSTAT} {options} --min-wait 1ms {CASES}")
     assert done.stderr == "" and Report(done.stdout).count(caller="wait_semaphore") == 2
     options += " --by holder-site --slowest 2 -I 1h -J 1us@tasklist_lock"
-    # Long, since the emulator takes tens of milliseconds to translate such a hook at its first run.
-    done = guest.run(f"{LOCKSTAT} {options} --min-wait 1ms {stage('semaphore 2 300000')}")
-    assert len(Report(done.stdout).json["slowest"]) == 2, done.stderr
+    cases = stage("semaphore 1 200000", "semaphore 1 50000", "semaphore 1 100000")
+    done = guest.run(f"{LOCKSTAT} {options} --min-wait 1ms {cases}")
+    assert [wait["wait_ns"] for wait in Report(done.stdout).json["slowest"]] == \
+        pytest.approx([200 * MS, 100 * MS], abs=40 * MS), done.stderr
 
 
 @on("64possible")
