@@ -88,12 +88,18 @@ DEFINE_KIND(timeout, down(&timeout_lock), up(&timeout_lock),
 DEFINE_WAITER(wait_in_irq, inner, ALWAYS(raw_spin_lock(&in_irq_lock)),
 	      raw_spin_unlock(&in_irq_lock))
 
-static void on_interrupt(void *argument)
+static void on_interrupt(struct irq_work *work)
 {
-	struct stage *stage = argument;
+	struct stage *stage = container_of(work, struct stage, interrupt);
 
 	wait_in_irq(stage);
 	atomic_set(&stage->inner_done, 1);
+}
+
+/* A CPU that polls in its idle task runs a call from another one there, with no interrupt. */
+static void interrupt_self(void *work)
+{
+	irq_work_queue(work);
 }
 
 /* Half way through its wait, the waiter is interrupted and has to wait for a spinlock too. */
@@ -103,10 +109,11 @@ static void linger_interrupting(struct stage *stage)
 	atomic_set(&stage->inner_done, 0);
 	raw_spin_lock(&in_irq_lock);
 	park(&in_irq_lock, SPARE_CPU);
-	smp_call_function_single(WAITER_CPU, on_interrupt, stage, false);
+	stage->interrupt = IRQ_WORK_INIT_HARD(on_interrupt);
+	smp_call_function_single(WAITER_CPU, interrupt_self, &stage->interrupt, false);
 	linger_busy(stage);
 	raw_spin_unlock(&in_irq_lock);
-	while (!atomic_read(&stage->inner_done))
+	while (!atomic_read(&stage->inner_done) || irq_work_is_busy(&stage->interrupt))
 		cpu_relax();
 }
 

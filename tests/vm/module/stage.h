@@ -3,6 +3,7 @@
 #pragma once
 
 #include <linux/completion.h>
+#include <linux/irq_work.h>
 #include <linux/ktime.h>
 #include <linux/spinlock.h>
 
@@ -35,6 +36,7 @@ struct stage {
 	struct task_struct *waiter;
 	struct completion held, waited, done;
 	atomic_t turn, inner_done;
+	struct irq_work interrupt;
 	struct timing outer, inner;
 };
 
