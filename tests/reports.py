@@ -53,6 +53,10 @@ class Report:
     def labels(self, key):
         return {label(row[key]) for row in self.rows}
 
+    def skipped(self):
+        """The events for which the kernel ran no hook. They come in bursts, and each can spoil a wait."""
+        return self.debug["recursion_misses_begin"] + self.debug["recursion_misses_end"]
+
     def failures(self):
         return {name: self.debug[name] for name in FAILURES if self.debug[name]}
 

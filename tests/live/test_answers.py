@@ -53,7 +53,7 @@ def test_a_mutex_that_spins_and_sleeps_is_one_wait(count_ends):
     row = max(report.where(type="mutex"), key=lambda row: row["contended"])
     assert row["spin_ns"] > 0 and row["sleep_ns"] > 0
     assert report.count() == pytest.approx(ends(), rel=0.01)
-    assert report.debug["bad"] < report.count() / 1000
+    assert report.debug["bad"] <= report.skipped()
 
 
 def test_an_interrupted_wait_counts_as_failed():
@@ -133,7 +133,7 @@ def test_an_empty_report_has_no_nan():
 
 def test_lost_spinlock_ends_heal(spinlocks):
     report = trace("--debug", "after=100,drop-end=50", WORKLOAD, "dup", "-s", "0.5")
-    assert report.debug["contended"] == 50
+    assert 50 <= report.debug["contended"] <= 50 + report.skipped()
     assert report.count() > 1000 and not any(row["unfinished"] for row in report.rows)
 
 

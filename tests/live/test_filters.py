@@ -64,13 +64,13 @@ def test_cpu_filter(bystander):
     cpu = min(os.sched_getaffinity(0))
     report = trace("-C", cpu, "--by", "cpu,node", "-d", "0.5")
     assert report.labels("cpu") == {cpu}
-    assert report.debug["bad"] <= report.count() / 1000
+    assert report.debug["bad"] <= report.skipped()
 
 
 def test_type_filter_leaves_no_bad_sequences(bystander):
     report = trace("-a", "-Y", "rwsem:W,semaphore", WORKLOAD, "mmap", "-n", "8", "-s", "0.5")
     assert report.labels("type") == {"rwsem:W"}
-    assert report.debug["bad"] < 20
+    assert report.debug["bad"] <= report.skipped()
 
 
 def test_lock_filter_takes_an_address_with_or_without_0x(bystander):
