@@ -51,7 +51,7 @@ static void grow(struct map *map)
 	free(old);
 }
 
-void **map_at(struct map *map, const void *key, size_t size)
+static struct map_entry *enter(struct map *map, const void *key, size_t size)
 {
 	uint32_t hash = hash_bytes(key, size);
 	struct map_entry **slot;
@@ -66,7 +66,22 @@ void **map_at(struct map *map, const void *key, size_t size)
 		memcpy((*slot)->key, key, size);
 		map->nr++;
 	}
-	return &(*slot)->value;
+	return *slot;
+}
+
+void **map_at(struct map *map, const void *key, size_t size)
+{
+	return &enter(map, key, size)->value;
+}
+
+const void *map_intern(struct map *map, const void *key, size_t size)
+{
+	return enter(map, key, size)->key;
+}
+
+const char *map_intern_string(struct map *map, const char *text)
+{
+	return map_intern(map, text, strlen(text) + 1);
 }
 
 static __always_inline void *get(const struct map *map, const void *key, size_t size)

@@ -19,6 +19,10 @@ void *map_get(const struct map *map, const void *key, size_t size);
 void *map_get_number(const struct map *map, uint64_t key);
 void map_free(struct map *map);
 
+/* The map's own copy of the key, so that equal keys are one object. It lasts until map_free(). */
+const void *map_intern(struct map *map, const void *key, size_t size);
+const char *map_intern_string(struct map *map, const char *text);
+
 static inline void **map_at_number(struct map *map, uint64_t key)
 {
 	return map_at(map, &key, sizeof(key));

@@ -26,14 +26,14 @@ void suggest(struct suggestions *best, const char *name)
 int suggestions_fail(const struct suggestions *best, const char *what, const char *more)
 {
 	const char *const *names = best->names;
+	char list[1024] = "";
 
 	if (!names[0])
 		return fail(-ENOENT, "no %s is named '%s', or has any name%s", what, best->wanted,
 			    more);
-	return fail(-ENOENT, "no %s is named '%s'. The nearest names are %s%s%s%s%s%s", what,
-		    best->wanted, names[0],
-		    names[2] ? ", " :
-		    names[1] ? " and " :
-			       "",
-		    names[1] ?: "", names[2] ? " and " : "", names[2] ?: "", more);
+	for (size_t i = 0; i < NR_SUGGESTIONS && names[i]; i++)
+		text_join(list, sizeof(list),
+			  i + 1 < NR_SUGGESTIONS && names[i + 1] ? ", " : " and ", names[i]);
+	return fail(-ENOENT, "no %s is named '%s'. The nearest names are %s%s", what, best->wanted,
+		    list, more);
 }

@@ -55,6 +55,13 @@ char *text_escape(char *buffer, size_t size, const char *text, const char *also)
 	return buffer;
 }
 
+void text_join(char *buffer, size_t size, const char *separator, const char *word)
+{
+	size_t used = strlen(buffer);
+
+	snprintf(buffer + used, size - used, "%s%s", used ? separator : "", word);
+}
+
 size_t text_width(const char *text)
 {
 	size_t width = 0;

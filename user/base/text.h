@@ -15,6 +15,10 @@
  */
 char *text_escape(char *buffer, size_t size, const char *text, const char *also);
 
+/* Adds @word to the text in @buffer, after @separator unless it is the first. The rest is cut off.
+ */
+void text_join(char *buffer, size_t size, const char *separator, const char *word);
+
 /* How many characters valid UTF-8 has. */
 size_t text_width(const char *text);
 

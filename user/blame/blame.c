@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "blame/blame.h"
 
-#include <string.h>
 #include <sys/param.h>
 
 #include "base/map.h"
@@ -206,16 +205,11 @@ static void settle(struct blame *blame, struct waiting *waiting, uint64_t start,
 static const struct step *keep_chain(struct blame *blame, struct step step,
 				     const struct actor *origin, unsigned int length)
 {
-	void **kept;
-
 	if (step.next && step.holder != origin && length > 1)
 		step.next = keep_chain(blame, *step.next, origin, length - 1);
 	else
 		step.next = NULL;
-	kept = map_at(&blame->steps, &step, sizeof(step));
-	if (!*kept)
-		*kept = memcpy(arena_alloc(&blame->arena, sizeof(step)), &step, sizeof(step));
-	return *kept;
+	return map_intern(&blame->steps, &step, sizeof(step));
 }
 
 /* Tells the locks that the waiter holds what has held it up, which blame->shares say. */

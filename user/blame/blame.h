@@ -24,5 +24,6 @@ void blame_link_open_waits(struct blame *blame, uint64_t now);
  * with. */
 void blame_list_stacks(const struct blame *blame, void (*keep)(void *context, uint32_t id),
 		       void *context);
-size_t
-blame_size(const struct blame *blame); /* what it remembers of tasks and chains, which only grows */
+
+/* How many tasks and chains it remembers, which only grows. */
+size_t blame_size(const struct blame *blame);

@@ -2,7 +2,6 @@
 #include "capture/cgroups.h"
 
 #include <fts.h>
-#include <inttypes.h>
 #include <limits.h>
 #include <mntent.h>
 #include <stdio.h>
@@ -10,6 +9,7 @@
 
 #include "base/map.h"
 #include "base/text.h"
+#include "profile/subject.h"
 #include "symbols/types.h"
 
 #define MOST_GONE 4096
@@ -169,6 +169,6 @@ const char *cgroups_name(struct cgroups *cgroups, uint64_t id)
 	/* It was removed within a second, or lies outside this cgroup namespace. */
 	name = map_at_number(&cgroups->paths, id);
 	if (!*name)
-		*name = arena_printf(&cgroups->arena, "[cgroup %" PRIu64 "]", id);
+		*name = arena_printf(&cgroups->arena, NAMELESS_CGROUP, id);
 	return *name;
 }

@@ -90,12 +90,13 @@ static int configure(struct hooks *hooks)
 		{ skeleton->maps.watches, holders * NR_WATCHES },
 		{ skeleton->maps.marks, holders * NR_MARKS },
 	};
-	int err = bpf_map__set_value_size(skeleton->maps.stacks, stack_size(hooks))	      ?:
-			  bpf_map__set_value_size(skeleton->maps.samples, sample_size(hooks)) ?:
-			  bpf_map__set_value_size(skeleton->maps.slow_waits, slow_size(hooks));
+	int err;
 
 	skeleton->rodata->settings = *settings;
 	choose_programs(hooks);
+	err = bpf_map__set_value_size(skeleton->maps.stacks, stack_size(hooks));
+	err = err ?: bpf_map__set_value_size(skeleton->maps.samples, sample_size(hooks));
+	err = err ?: bpf_map__set_value_size(skeleton->maps.slow_waits, slow_size(hooks));
 	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++)
 		err = err ?: bpf_map__set_max_entries(sizes[i].map, sizes[i].nr ?: 1);
 	if (!settings->filter_tasks)
@@ -148,11 +149,12 @@ static int map_arrays(struct hooks *hooks)
 
 static int load(struct hooks *hooks, enum hooks_build build)
 {
+	int err;
+
 	hooks_bpf__destroy(hooks->skeleton);
 	hooks->skeleton = xcalloc(1, sizeof(*hooks->skeleton));
-	return open_skeleton(hooks->skeleton, build) ?:
-		       configure(hooks)		     ?:
-						       hooks_bpf__load(hooks->skeleton);
+	err = open_skeleton(hooks->skeleton, build) ?: configure(hooks);
+	return err ?: hooks_bpf__load(hooks->skeleton);
 }
 
 static int set_up(struct hooks *hooks, enum hooks_build build)

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/delivery.h"
 #include "cli/load.h"
@@ -20,20 +21,18 @@ static void warn_of_gaps(const char *path, const struct profile *profile)
 
 static int judge(const struct options *options, const struct diff *diff)
 {
-	char what[256] = "all locks";
-	size_t used = 0;
+	char what[256] = "";
 
 	if (options->fail_above < 0 || diff->regression <= options->fail_above)
 		return 0;
-	for (unsigned int i = 0; i < diff->by.nr && diff->regressed[i] && used < sizeof(what); i++)
-		used += snprintf(what + used, sizeof(what) - used, "%s%s", i ? " " : "",
-				 diff->regressed[i]);
+	for (unsigned int i = 0; i < diff->by.nr && diff->regressed[i]; i++)
+		text_join(what, sizeof(what), " ", diff->regressed[i]);
 	if (isinf(diff->regression))
 		log_error("regression: there is waiting now, and there was none before");
 	else
 		log_error(
 			"regression: the waiting for %s has risen by %.1f%% of all the waiting before, which is above %g%%",
-			what, diff->regression, options->fail_above);
+			*what ? what : "all locks", diff->regression, options->fail_above);
 	return EXIT_REGRESSION;
 }
 

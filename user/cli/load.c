@@ -58,11 +58,17 @@ static size_t slowest_to_keep(const struct options *options)
 	return options_keys(options) & HOLDER_KEYS ? MAX_SLOWEST : EVERY_WAIT;
 }
 
+uint32_t load_keys(const struct options *options)
+{
+	/* -L goes by names, and a lock may be named after its caller. */
+	return options_keys(options) | (options->locks.nr ? LOCK_KEYS | STACK_KEYS : 0);
+}
+
 struct profile *load_profile(const struct options *options, const char *path)
 {
 	bool shows_progress = !options->report.quiet && text_is_terminal(STDERR_FILENO);
 	const struct reading reading = {
-		.keys = options_keys(options) | (options->locks.nr ? LOCK_KEYS | STACK_KEYS : 0),
+		.keys = load_keys(options),
 		.max_frames = options->has_max_stack ? options->capture.max_stack : 0,
 		.stack_skip = options->capture.stack_skip,
 		.min_wait = options->capture.min_wait,

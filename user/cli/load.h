@@ -4,6 +4,9 @@
 
 #include "cli/options.h"
 
+/* What is read of a file, if it has that. */
+uint32_t load_keys(const struct options *options);
+
 /* Fails if the file lacks a key that the query needs. */
 struct profile *load_profile(const struct options *options, const char *path);
 

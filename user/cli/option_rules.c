@@ -137,12 +137,11 @@ static void choose_sizes(struct options *options)
 {
 	struct capture_config *capture = &options->capture;
 
-	capture->nr_stacks = capture->nr_rows		     ?:
-				     wants_all_keys(options) ? FULL_KEY_STACKS :
-							       DEFAULT_ROWS;
-	capture->nr_rows = capture->nr_rows		   ?:
-				   wants_all_keys(options) ? FULL_KEY_ROWS :
-							     DEFAULT_ROWS;
+	capture->nr_stacks = capture->nr_rows;
+	if (!capture->nr_rows) {
+		capture->nr_stacks = wants_all_keys(options) ? FULL_KEY_STACKS : DEFAULT_ROWS;
+		capture->nr_rows = wants_all_keys(options) ? FULL_KEY_ROWS : DEFAULT_ROWS;
+	}
 	if (!(options->format->traits & NEEDS_SLOWEST) || capture->nr_slowest)
 		return;
 	capture->nr_slowest = DEFAULT_SLICES;

@@ -95,15 +95,16 @@ APPLY(add_cpus)
 
 APPLY(set_duration)
 {
-	return parse_time(value, &options->duration) && options->duration ? NULL :
-									    A_TIME ", above 0";
+	if (!parse_time(value, &options->duration) || !options->duration)
+		return A_TIME ", above 0";
+	return NULL;
 }
 
 APPLY(set_interval)
 {
-	return parse_time(value, &options->interval) && options->interval >= 10 * NS_PER_MS ? NULL :
-											      A_TIME
-		       ", of at least 10ms";
+	if (!parse_time(value, &options->interval) || options->interval < 10 * NS_PER_MS)
+		return A_TIME ", of at least 10ms";
+	return NULL;
 }
 
 APPLY(set_min_wait)

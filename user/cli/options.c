@@ -4,14 +4,13 @@
 #include <getopt.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "cli/option_table.h"
 
 #define SEE_HELP "See lockstat --help"
 
 /* getopt's code for an option with no letter is this plus its place in the table. */
 #define FIRST_LONG_CODE 256
-
-#define MAX_COMMAND_LINE 2048
 
 static const struct {
 	const char *subcommand, *phrase;
@@ -118,8 +117,8 @@ static const char *join(struct arena *arena, int argc, char **argv)
 {
 	char line[MAX_COMMAND_LINE] = "lockstat";
 
-	for (size_t i = 1, used = strlen(line); i < (size_t)argc && used < sizeof(line); i++)
-		used += snprintf(line + used, sizeof(line) - used, " %s", argv[i]);
+	for (int i = 1; i < argc; i++)
+		text_join(line, sizeof(line), " ", argv[i]);
 	return arena_strdup(arena, line);
 }
 

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Reporting on one file, or on the sum of many. */
 #include <signal.h>
-#include <string.h>
 
+#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/delivery.h"
 #include "cli/load.h"
@@ -14,18 +14,16 @@ static void note_missing_keys(struct profile *sum, uint32_t in_some)
 
 	for (int key = 0; key < NR_KEYS; key++)
 		if (in_some & ~sum->keys & KEY_BIT(key))
-			snprintf(names + strlen(names), sizeof(names) - strlen(names), " %s",
-				 key_title(key));
+			text_join(names, sizeof(names), " ", key_title(key));
 	if (*names)
 		profile_note(sum, NOTE_LIMIT,
-			     "the sum lacks keys that only some of its files have:%s", names);
+			     "the sum lacks keys that only some of its files have: %s", names);
 }
 
 static struct profile *merge_inputs(const struct options *options)
 {
-	uint32_t keys = options_keys(options) | ALWAYS_KEYS |
-			(options->locks.nr ? LOCK_KEYS | STACK_KEYS : 0);
-	struct merger *merger = merger_new(options->save ? UINT32_MAX : keys);
+	struct merger *merger =
+		merger_new(options->save ? UINT32_MAX : load_keys(options) | ALWAYS_KEYS);
 	uint32_t in_some = 0;
 	struct profile *sum;
 

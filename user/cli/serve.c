@@ -63,7 +63,6 @@ static void fill_order(struct order *order)
 	const struct format *pprof = format_named("pprof");
 	struct profile *profile = merger_finish_as_one(order->merger);
 	uint32_t keys = order->of_holders ? SITE_KEYS | KEY_BIT(KEY_HOLDER_PROCESS) : STACK_KEYS;
-
 	struct result *result;
 	char *body;
 	size_t size;

@@ -17,6 +17,8 @@
 #define SIGNAL_LAG   (100 * NS_PER_MS)
 #define DEFAULT_FILE "top.lockstat"
 
+#define MAX_INTERVALS_TEXT stringify(MAX_INTERVALS)
+
 static const char filter_prompt[] = "Show rows with: ", save_prompt[] = "Save as: ";
 
 static const char help[] =
@@ -25,13 +27,13 @@ static const char help[] =
 	"s           sort by time waited, by count, or by the longest wait\n"
 	"/           show only the rows with some text; Esc shows all again\n"
 	"p, Space    pause; what happens meanwhile is not kept\n"
-	"w           save the kept intervals, at most the last " stringify(
-		MAX_INTERVALS) ", as a profile\n"
-			       "Up, Down    choose a row; also j, k, PgUp, PgDn, Home and End\n"
-			       "Enter       open it: its histogram, holders and stacks\n"
-			       "q           quit\n\n"
-			       "wait/s is the time waited for each second, so 2 s means two tasks all the time.\n"
-			       "A + marks a wait that has not ended. Each history graph has its own scale.\n";
+	"w           save the kept intervals, at most the last " MAX_INTERVALS_TEXT
+	", as a profile\n"
+	"Up, Down    choose a row; also j, k, PgUp, PgDn, Home and End\n"
+	"Enter       open it: its histogram, holders and stacks\n"
+	"q           quit\n\n"
+	"wait/s is the time waited for each second, so 2 s means two tasks all the time.\n"
+	"A + marks a wait that has not ended. Each history graph has its own scale.\n";
 
 static void regroup(struct view *view, unsigned int step, uint32_t keys)
 {

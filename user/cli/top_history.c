@@ -69,12 +69,17 @@ void history_free(struct history *history)
 		drop_oldest(history);
 }
 
+static bool is_number(const struct column *column)
+{
+	return column->kind == COLUMN_NUMBER || column->kind == COLUMN_ADDRESS ||
+	       column->kind == COLUMN_FAMILY;
+}
+
 const char *row_name(const struct key_list *by, const struct subject *subject,
 		     char name[ESCAPED_CELL_SIZE])
 {
 	char buffer[CELL_SIZE], text[CELL_SIZE] = "";
 	struct columns columns;
-	size_t used = 0;
 
 	columns_of(&columns, by, WITH_INSTANCE);
 	/* Names before numbers, as a narrow screen cuts off the end. */
@@ -83,13 +88,8 @@ const char *row_name(const struct key_list *by, const struct subject *subject,
 		     column < columns.items + columns.nr; column++) {
 			const char *cell = column->cell(subject, buffer);
 
-			if (numbers != (column->kind == COLUMN_NUMBER ||
-					column->kind == COLUMN_ADDRESS ||
-					column->kind == COLUMN_FAMILY) ||
-			    !*cell || !strcmp(cell, "-1") || used >= sizeof(text))
-				continue;
-			used += snprintf(text + used, sizeof(text) - used, "%s%s", used ? "  " : "",
-					 cell);
+			if (numbers == is_number(column) && *cell && strcmp(cell, "-1") != 0)
+				text_join(text, sizeof(text), "  ", cell);
 		}
 	}
 	return text_escape(name, ESCAPED_CELL_SIZE, text, "");

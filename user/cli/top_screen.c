@@ -73,11 +73,6 @@ __printf(2, 3) static void put(attr_t attributes, const char *format, ...)
 	attrset(A_NORMAL);
 }
 
-static double per_second(const struct profile *profile, uint64_t amount)
-{
-	return (double)amount * NS_PER_SEC / (double)(profile->duration ?: 1);
-}
-
 static void draw_summary(const struct view *view, const struct result *result)
 {
 	struct profile *profile = result->profile;
@@ -103,10 +98,10 @@ static void draw_summary(const struct view *view, const struct result *result)
 	put(A_BOLD, "%s", view->is_paused ? "  PAUSED" : "");
 	move(1, 0);
 	put(0, "%.0f waits/s, %.2f waiting.  Spinning: %.2f CPUs, and about %.2f untraced",
-	    per_second(profile, all->count),
-	    per_second(profile, all->own_time + MIN(open, all->unfinished * profile->duration)) /
+	    profile_rate(profile, all->count),
+	    profile_rate(profile, all->own_time + MIN(open, all->unfinished * profile->duration)) /
 		    NS_PER_SEC,
-	    per_second(profile, spin) / NS_PER_SEC, per_second(profile, sampled) / NS_PER_SEC);
+	    profile_rate(profile, spin) / NS_PER_SEC, profile_rate(profile, sampled) / NS_PER_SEC);
 	move(2, 0);
 	if (all->blocked.nr)
 		put(A_BOLD | COLOR_PAIR(PAIR_ALARM), "%zu tasks blocked since before the start.  ",
@@ -152,8 +147,8 @@ static void draw_row(struct view *view, const struct row *row, const char *name,
 	/* A wait that is still open has waited for at most all of this interval. */
 	uint64_t waited = stats->total + MIN(stats->open, stats->unfinished * profile->duration);
 
-	put(attributes, "%9s %7.0f %9s", format_time(time, (uint64_t)per_second(profile, waited)),
-	    per_second(profile, stats->count),
+	put(attributes, "%9s %7.0f %9s", format_time(time, (uint64_t)profile_rate(profile, waited)),
+	    profile_rate(profile, stats->count),
 	    format_time(longest, MAX(stats->max, stats->open / (stats->unfinished ?: 1))));
 	put(attributes | A_BOLD | COLOR_PAIR(PAIR_ALARM), "%s", stats->unfinished ? "+" : " ");
 	draw_graph(view, name, attributes);

@@ -6,11 +6,12 @@
 #include <stdio.h>
 #include <sys/param.h>
 
+#include "base/text.h"
 #include "bpf/shared.h"
 #include "files/perf_formats.h"
+#include "profile/profile.h"
 
-#define MAX_NAME	 256
-#define MAX_COMMAND_LINE 2048
+#define MAX_NAME 256
 
 #define BUILD_ID_ROOM	   24
 #define BUILD_ID_USUAL	   20
@@ -75,11 +76,10 @@ static void read_release(struct perf_header *header, struct bytes *bytes)
 static void read_command_line(struct perf_header *header, struct bytes *bytes)
 {
 	char line[MAX_COMMAND_LINE] = "";
-	size_t used = 0;
 
-	for (uint32_t nr = bytes_u32(bytes); nr-- && !bytes->is_short && used < sizeof(line);)
-		used += snprintf(line + used, sizeof(line) - used, "%s%s", used ? " " : "",
-				 take_string(bytes));
+	for (uint32_t nr = bytes_u32(bytes);
+	     nr-- && !bytes->is_short && strlen(line) + 1 < sizeof(line);)
+		text_join(line, sizeof(line), " ", take_string(bytes));
 	header->command_line = arena_strdup(&header->arena, line);
 }
 

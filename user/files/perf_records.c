@@ -133,9 +133,9 @@ static int absorb(struct perf_records *records, struct record *record)
 	case RECORD_TRACING_DATA:
 		return add_tracing_data(records, bytes_u32(&body));
 	case RECORD_AUXTRACE:
-		return input_skip(records->input, bytes_u64(&body)) ? 0 :
-		       cut_short(records)			    ?:
-								      -ENODATA;
+		if (!input_skip(records->input, bytes_u64(&body)))
+			return cut_short(records) ?: -ENODATA;
+		break;
 	case RECORD_COMPRESSED:
 	case RECORD_COMPRESSED2:
 		return add_compressed(records, record);

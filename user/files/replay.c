@@ -109,8 +109,8 @@ static void follow_end(struct replay *replay, const struct event *event)
 					 event->id, &lost);
 	bool *seen;
 
-	wait = wait  ?:
-		       waiter_match(&find_party(replay, event->id)->sleeping, event->lock,
+	if (!wait)
+		wait = waiter_match(&find_party(replay, event->id)->sleeping, event->lock,
 				    event->id, &lost);
 	profile->costs[COST_WAITS]++;
 	profile->failures[FAILURE_CONTENDED] += lost;

@@ -27,16 +27,15 @@ static const struct task *find_task(struct replay_rows *rows, int32_t tid, const
 				    uint64_t birth)
 {
 	const struct task **task = (const struct task **)map_at_number(&rows->tasks, (uint32_t)tid);
-	char unknown[16];
+	char unknown[16] = "swapper";
 
 	if (*task && !comm && !birth)
 		return *task;
-	snprintf(unknown, sizeof(unknown), ":%d", tid);
+	if (tid)
+		snprintf(unknown, sizeof(unknown), ":%d", tid);
 	birth = *task && !birth ? (*task)->birth : rows->epoch + birth;
-	return *task = profile_task(rows->profile, tid, birth,
-				    &(struct task){ tid, comm	     ?:
-								 tid ? unknown :
-								       "swapper" });
+	*task = profile_task(rows->profile, tid, birth, &(struct task){ tid, comm ?: unknown });
+	return *task;
 }
 
 static const struct stack *name_stack(struct replay_rows *rows, struct raw_stack *stack,
@@ -79,7 +78,7 @@ static const char *name_cgroup(void *context, uint64_t id)
 
 	if (path || !id)
 		return path;
-	snprintf(text, sizeof(text), "[cgroup %" PRIu64 "]", id);
+	snprintf(text, sizeof(text), NAMELESS_CGROUP, id);
 	return profile_string(rows->profile, text);
 }
 

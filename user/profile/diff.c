@@ -4,11 +4,9 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/units.h"
-
 double diff_rate(const struct diff *diff, enum side side, uint64_t amount)
 {
-	return (double)amount * NS_PER_SEC / (double)(diff->results[side]->profile->duration ?: 1);
+	return profile_rate(diff->results[side]->profile, amount);
 }
 
 double percent_change(double before, double after)
@@ -16,13 +14,6 @@ double percent_change(double before, double after)
 	if (before > 0)
 		return 100 * (after - before) / before;
 	return after > 0 ? INFINITY : 0;
-}
-
-static const char *keep(struct diff *diff, const char *text)
-{
-	void **copy = map_at(&diff->strings, text, strlen(text));
-
-	return *copy = *copy ?: arena_strdup(&diff->arena, text);
 }
 
 static void add_side(struct diff *diff, enum side side, struct map *places)
@@ -35,8 +26,8 @@ static void add_side(struct diff *diff, enum side side, struct map *places)
 		void **place;
 
 		for (unsigned int i = 0; i < diff->by.nr; i++)
-			change.labels[i] =
-				keep(diff, key_label(diff->by.keys[i], &row->subject, buffer));
+			change.labels[i] = map_intern_string(
+				&diff->strings, key_label(diff->by.keys[i], &row->subject, buffer));
 		place = map_at(places, change.labels, diff->by.nr * sizeof(*change.labels));
 		if (!*place) {
 			vec_push(&diff->changes, change);
@@ -104,6 +95,5 @@ void diff_free(struct diff *diff)
 		result_free(diff->results[side]);
 	vec_free(&diff->changes);
 	map_free(&diff->strings);
-	arena_free(&diff->arena);
 	free(diff);
 }

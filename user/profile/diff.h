@@ -26,7 +26,6 @@ struct diff {
 	double regression;
 	const char *regressed[NR_KEYS]; /* the labels of that row, or NULLs for all waiting */
 	struct map strings;
-	struct arena arena;
 };
 
 /* The profiles and the filter must outlive the diff. */

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "profile/key.h"
 
 const char *frame_label(const struct frame *frame, char buffer[LABEL_SIZE])
@@ -22,11 +23,10 @@ const char *frame_label(const struct frame *frame, char buffer[LABEL_SIZE])
 static const char *stack_label(const struct stack *stack, char buffer[LABEL_SIZE])
 {
 	char frame[LABEL_SIZE];
-	size_t used = 0;
 
-	for (uint32_t i = stack->shown; i < stack->nr && used < LABEL_SIZE; i++)
-		used += snprintf(buffer + used, LABEL_SIZE - used, "%s%s", used ? " < " : "",
-				 frame_label(stack->frames[i], frame));
+	*buffer = '\0';
+	for (uint32_t i = stack->shown; i < stack->nr; i++)
+		text_join(buffer, LABEL_SIZE, " < ", frame_label(stack->frames[i], frame));
 	return buffer;
 }
 

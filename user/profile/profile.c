@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/units.h"
+
 struct stats *rows_at(struct rows *rows, struct map *places, const void *key, size_t size,
 		      const struct subject *subject)
 {
@@ -104,28 +106,23 @@ void profile_free(struct profile *profile)
 	free(profile);
 }
 
-/* @object must have no padding, as it is its own key. */
-static const void *intern(struct profile *profile, struct map *map, const void *object, size_t size)
-{
-	void **copy = map_at(map, object, size);
-
-	if (!*copy)
-		*copy = memcpy(arena_alloc(&profile->arena, size), object, size);
-	return *copy;
-}
-
 const char *profile_string(struct profile *profile, const char *text)
 {
-	return text ? intern(profile, &profile->strings, text, strlen(text) + 1) : NULL;
+	return text ? map_intern_string(&profile->strings, text) : NULL;
 }
 
 const struct frame *profile_frame(struct profile *profile, const struct frame *frame)
 {
-	struct frame copy = *frame;
+	struct frame key = *frame;
+	void **copy;
 
-	copy.function = profile_string(profile, frame->function);
-	copy.module = profile_string(profile, frame->module);
-	return intern(profile, &profile->frames, &copy, sizeof(copy));
+	key.function = profile_string(profile, frame->function);
+	key.module = profile_string(profile, frame->module);
+	/* Not the map's own copy, as the frame must still be found once it has got its source. */
+	copy = map_at(&profile->frames, &key, sizeof(key));
+	if (!*copy)
+		*copy = memcpy(arena_alloc(&profile->arena, sizeof(key)), &key, sizeof(key));
+	return *copy;
 }
 
 void profile_set_source(const struct frame *frame, const struct source *source)
@@ -144,7 +141,7 @@ const struct stack *profile_stack(struct profile *profile, const struct frame *c
 	stack->shown = shown;
 	stack->caller = caller;
 	memcpy(stack->frames, frames, nr * sizeof(void *));
-	copy = intern(profile, &profile->stacks, stack, size);
+	copy = map_intern(&profile->stacks, stack, size);
 	free(stack);
 	return copy;
 }
@@ -164,14 +161,15 @@ const struct lock *profile_lock(struct profile *profile, const struct lock *lock
 	return *copy;
 }
 
+/* Holders and links have no padding, so they can be their own keys. */
 const struct holder *profile_holder(struct profile *profile, const struct holder *holder)
 {
-	return intern(profile, &profile->holders, holder, sizeof(*holder));
+	return map_intern(&profile->holders, holder, sizeof(*holder));
 }
 
 const struct link *profile_link(struct profile *profile, const struct link *link)
 {
-	return intern(profile, &profile->links, link, sizeof(*link));
+	return map_intern(&profile->links, link, sizeof(*link));
 }
 
 const struct task *profile_task(struct profile *profile, uint32_t id, uint64_t birth,
@@ -268,6 +266,11 @@ const char *cost_name(enum cost cost)
 	};
 
 	return names[cost];
+}
+
+double profile_rate(const struct profile *profile, uint64_t amount)
+{
+	return (double)amount * NS_PER_SEC / (double)(profile->duration ?: 1);
 }
 
 uint64_t profile_bad(const struct profile *profile)

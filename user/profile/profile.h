@@ -99,6 +99,8 @@ struct note {
 	} kind;
 };
 
+#define MAX_COMMAND_LINE 2048
+
 /* Where and when the waits were traced. A string that is not known is empty. */
 struct run {
 	const char *host, *kernel, *build_id;
@@ -169,5 +171,6 @@ const char *failure_name(enum failure failure);
 const char *remark_name(enum remark remark);
 const char *cost_name(enum cost cost);
 
+double profile_rate(const struct profile *profile, uint64_t amount); /* per second */
 uint64_t profile_bad(const struct profile *profile);
 uint64_t profile_total(const struct profile *profile); /* good and bad waits, each once */

@@ -2,8 +2,8 @@
 /* Who waited, where, on what, and for whom: the things that a profile's rows point to. */
 #pragma once
 
+#include <inttypes.h>
 #include <stddef.h>
-#include <stdint.h>
 
 #include "profile/lock_type.h"
 
@@ -74,6 +74,9 @@ struct lock {
 	const char *instance; /* which file, process, CPU or zone, as first seen; may be NULL */
 	const char *caches;   /* the names of its slab cache, joined by spaces; may be NULL */
 };
+
+/* In place of the path of a cgroup of which only the id is known. */
+#define NAMELESS_CGROUP "[cgroup %" PRIu64 "]"
 
 /* A thread, or a process by its first thread. */
 struct task {

@@ -27,7 +27,6 @@ struct landmarks {
 	uint64_t nr_pages;
 	bool expired;
 	struct map instances;
-	struct arena arena;
 };
 
 /* What a file system's s_fs_info points to. */
@@ -38,18 +37,16 @@ static const char *const file_system_structures[][2] = {
 };
 
 /* Each text is kept once, as file systems are listed again and again in a long run. */
-__printf(2, 3) static const
+static __printf(2, 3) const
 	char *instance_text(struct landmarks *landmarks, const char *format, ...)
 {
 	char text[256];
 	va_list args;
-	void **kept;
 
 	va_start(args, format);
 	vsnprintf(text, sizeof(text), format, args);
 	va_end(args);
-	kept = map_at(&landmarks->instances, text, strlen(text));
-	return *kept = *kept ?: arena_strdup(&landmarks->arena, text);
+	return map_intern_string(&landmarks->instances, text);
 }
 
 static void add(struct landmarks *landmarks, struct landmark_list *list, uint64_t address,
@@ -196,7 +193,6 @@ void landmarks_free(struct landmarks *landmarks)
 	vec_free(&landmarks->zones);
 	vec_free(&landmarks->file_systems);
 	map_free(&landmarks->instances);
-	arena_free(&landmarks->arena);
 	free(landmarks);
 }
 
@@ -288,9 +284,8 @@ bool landmarks_find(struct landmarks *landmarks, uint64_t address, struct landma
 		return true;
 	if (!listed && landmarks->expired)
 		find_file_systems(landmarks);
-	listed = listed					     ?:
-			 find_in(&landmarks->nodes, address) ?:
-			 find_in(&landmarks->file_systems, address);
+	listed = listed ?: find_in(&landmarks->nodes, address);
+	listed = listed ?: find_in(&landmarks->file_systems, address);
 	if (listed)
 		*found = *listed;
 	return listed;

@@ -272,13 +272,13 @@ struct type slabs_structure(struct slabs *slabs, const struct slab_cache *cache,
 	    !cache_name[4 + strspn(cache_name + 4, "0123456789")])
 		*name = "pid";
 	for (size_t i = 0; i < ARRAY_SIZE(suffixes) && !*name; i++) {
-		size_t length = strlen(cache_name) - strlen(suffixes[i]);
-		void **stem;
+		int length = (int)(strlen(cache_name) - strlen(suffixes[i]));
+		char stem[NAME_MAX + 1];
 
 		if (!ends_with(cache_name, suffixes[i]))
 			continue;
-		stem = map_at(&slabs->stems, cache_name, length);
-		*name = *stem = *stem ?: arena_strndup(&slabs->arena, cache_name, length);
+		snprintf(stem, sizeof(stem), "%.*s", length, cache_name);
+		*name = map_intern_string(&slabs->stems, stem);
 	}
 	*name = *name ?: cache_name;
 
