@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
-/* The vocabulary of lock:contention_begin and lock:contention_end. Compiles for BPF and the host.
+/*
+ * The vocabulary of lock:contention_begin and lock:contention_end. Compiles for BPF and the host.
  */
 #pragma once
 

@@ -33,7 +33,8 @@ static __always_inline bool task_is_target(struct task_struct *task)
 	return set && (id_is_set(set->processes, task->tgid) || id_is_set(set->threads, task->pid));
 }
 
-/* A new process inherits its parent's selection. That also clears the bits of an id that is reused.
+/*
+ * A new process inherits its parent's selection. That also clears the bits of an id that is reused.
  */
 static __always_inline void targets_follow(struct task_struct *parent, struct task_struct *child)
 {

@@ -239,6 +239,16 @@ static __always_inline void note_waking(void *ctx, struct task_struct *task)
 		      task_is_on_cpu(task) ? STATE_UNKNOWN : STATE_ASLEEP, NO_STACK);
 }
 
+static __always_inline void note_switch_out(__u64 *ctx, struct task_struct *task)
+{
+	bool preempted = (__u8)ctx[0];
+
+	if (is_holder(task->pid))
+		journal_state(argument(ctx, 1),
+			      preempted || !(__u32)ctx[3] ? STATE_RUNNABLE : STATE_ASLEEP,
+			      STATE_RUNNING, NO_STACK);
+}
+
 /*
  * A holder mostly falls asleep before anyone waits for it, and when it is woken it may still be
  * running. But just before it runs again, its stack is the one on which it slept.

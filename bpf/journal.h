@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
-/* Writing to the journal of journal_entry.h, and knowing which locks and tasks are worth an entry.
+/*
+ * Writing to the journal of journal_entry.h, and knowing which locks and tasks are worth an entry.
  */
 #pragma once
 

@@ -46,8 +46,7 @@ struct journal_entry {
 			__u32 other; /* at a begin, the lock's owner if that is known */
 			__u32 stack;
 			__u8 type, flags;
-			__u8 state, was; /* enum holder_state: of the actor, or at a begin of the
-					    owner */
+			__u8 state, was; /* enum holder_state; at a begin, the owner's */
 		};
 		struct {
 			struct task_name name;

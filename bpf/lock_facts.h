@@ -32,7 +32,8 @@ static __always_inline void find_object(struct lock_facts *facts, __u64 lock)
 #endif
 	if (!facts->cache || !kernel_has(struct kmem_cache, red_left_pad))
 		return;
-	/* The kfunc does not say where the slab starts, and slabs of one cache can differ in size.
+	/*
+	 * The kfunc does not say where the slab starts, and slabs of one cache can differ in size.
 	 */
 	slab = (lock >> layout->shift) - (page - head) / layout->size;
 	slab <<= layout->shift;

@@ -57,8 +57,7 @@ struct holder_settings {
 	__u32 nr_entries; /* in each CPU's journal, a power of 2; 0 if holders are not tracked */
 	bool sites, cgroups;
 	bool has_release;     /* the contended_release tracepoint */
-	__u8 mmap_success_at; /* that argument of mmap_lock_acquire_returned; 0 without those events
-			       */
+	__u8 mmap_success_at; /* which argument of mmap_lock_acquire_returned; 0 for none */
 	__u16 owner_offsets[LOCK_FLAGS + 1]; /* by lock type */
 };
 
@@ -301,6 +300,11 @@ struct task_state {
 struct targets {
 	__u64 processes[MAX_PIDS / 64];
 	__u64 threads[MAX_PIDS / 64];
+};
+
+enum survey_scope {
+	SURVEY_NAMES,  /* all tasks, without their stacks */
+	SURVEY_STACKS, /* all tasks */
 };
 
 /* What the task iterator writes for each task. */

@@ -99,7 +99,8 @@ __noinline int cache_walk(struct stack_view *view)
 
 	if (!view || !anchors)
 		return NO_STACK;
-	/* Below the true place lie registers that the dispatcher has just pushed, never leftovers.
+	/*
+	 * Below the true place lie registers that the dispatcher has just pushed, never leftovers.
 	 */
 	anchor = view->context + (anchors & 0xff) * WORD;
 	for (int i = 0; i < ANCHOR_SPREAD; i++, anchor += WORD) {

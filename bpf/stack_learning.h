@@ -8,7 +8,8 @@
 
 /* How far the first return address may lie from the context. */
 #define ANCHOR_REACH 32
-/* On an interrupt's stack, whose end is unknown, only locking functions' small frames are learned.
+/*
+ * On an interrupt's stack, whose end is unknown, only locking functions' small frames are learned.
  */
 #define LOCKING_FRAME_REACH 128
 
@@ -85,8 +86,10 @@ static __always_inline bool learn_anchor(struct stack_view *view, struct unwindi
 	return true;
 }
 
-/* A new node: every slot from @low to the stack's end that holds @value. One of them is the true
- * one. */
+/*
+ * A new node: every slot from @low to the stack's end that holds @value. One of them is the true
+ * one.
+ */
 __noinline int node_search(const struct stack_view *view, struct unwinding *unwinding, __u32 low,
 			   __u64 value)
 {
@@ -110,8 +113,10 @@ __noinline int node_search(const struct stack_view *view, struct unwinding *unwi
 	return search.nr && search.nr <= NODE_SLOTS ? search.slots : NODE_DISTRUST;
 }
 
-/* Drops the slots that do not hold @value. If none is left, the frame's size is not fixed after
- * all. */
+/*
+ * Drops the slots that do not hold @value. If none is left, the frame's size is not fixed after
+ * all.
+ */
 __noinline int node_refine(const struct stack_view *view, __u32 node, __u64 value)
 {
 	struct search kept = {};
@@ -153,7 +158,8 @@ __noinline int learn_step(struct stack_view *view, struct unwinding *unwinding, 
 	return node & SLOTS_MASK;
 }
 
-/* These tracers put their own return addresses on the stack, which only the unwinder sees through.
+/*
+ * These tracers put their own return addresses on the stack, which only the unwinder sees through.
  */
 static __always_inline bool returns_are_hijacked(void)
 {

@@ -8,7 +8,7 @@
 struct task_survey survey_record;
 
 /* Set by user space before each walk. */
-bool survey_wants_stacks;
+__u32 survey_scope;
 
 static __always_inline void *saved_sp(struct task_struct *task)
 {
@@ -32,12 +32,12 @@ static __always_inline void survey_task(struct seq_file *out, struct task_struct
 	record->asleep = task->__state != 0;
 	record->selected =
 		task_is_target(task) && (!settings.nr_cgroups || task_is_in_cgroups(address));
-	if (survey_wants_stacks && record->asleep && !record->running) {
+	if (survey_scope != SURVEY_NAMES && record->asleep && !record->running) {
 		size = bpf_get_task_stack(task, record->frames, sizeof(record->frames), 0);
 		bpf_probe_read_kernel(record->words, sizeof(record->words), saved_sp(task));
 	}
 	record->nr_frames = size < 0 ? 0 : (__u64)size / sizeof(__u64);
 	bpf_seq_write(out, record, sizeof(*record));
-	if (tracks_holders() && survey_wants_stacks)
+	if (tracks_holders() && survey_scope != SURVEY_NAMES)
 		note_surveyed(task, address);
 }

@@ -35,7 +35,8 @@
 const char *file_of(const void *bytes, size_t size);
 #define file_of_text(text) file_of(text, strlen(text))
 
-/* Between these, stderr goes to the text that the second returns. That lasts until the next call.
+/*
+ * Between these, stderr goes to the text that the second returns. That lasts until the next call.
  */
 void messages_begin(void);
 const char *messages_end(void);

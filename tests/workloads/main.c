@@ -5,8 +5,8 @@
  *   workload STORM [-n THREADS] [-s SECONDS] [-w DELAY_MS] [-f] [-N NAME]
  *	Threads hammer one lock. They start after the delay, and with -f in a child process.
  *   workload hold|interrupt MS...
- *	One wait of each length on a mutex, taken in n_tty_read(), and then a line with the time
- *that each took, in nanoseconds. "interrupt" ends the waits with a signal.
+ *	One wait of each length on a mutex, taken in n_tty_read(), and then a line with the
+ *	time that each took, in nanoseconds. "interrupt" ends the waits with a signal.
  *   workload chain MS
  *	For that long, "first" waits for a pipe that "second" holds, which waits for a terminal that
  *	"third" holds while it sleeps.
@@ -14,8 +14,9 @@
  *	"victim" touches 1 GiB and prints its pid. On SIGUSR1 it loops on mmap() and munmap(), while
  *	the process "agent" loops on reading its smaps_rollup.
  *   workload crowd|starve SECONDS MIB
- *	"slow" holds a file offset's mutex while it reads so much, among seven "quick" that only
- *seek. With "starve", it has the lowest priority on a CPU that "hog" wants too. workload gaps
+ *	"slow" holds a file offset's mutex while it reads so much, among seven "quick" that
+ *	only seek. With "starve", it has the lowest priority on a CPU that "hog" wants too.
+ *   workload gaps
  *	Prints the share of a second that interrupts took from it.
  */
 #include <err.h>

@@ -104,8 +104,10 @@ static void *dup_on_cpu(void *number)
 	return NULL;
 }
 
-/* Ever new processes, each with a file table of its own to wait for, at a pace that leaves CPU
- * over. */
+/*
+ * Ever new processes, each with a file table of its own to wait for, at a pace that leaves CPU
+ * over.
+ */
 static void step_spawn(void)
 {
 	pthread_t other;

@@ -15,7 +15,8 @@
  */
 char *text_escape(char *buffer, size_t size, const char *text, const char *also);
 
-/* Adds @word to the text in @buffer, after @separator unless it is the first. The rest is cut off.
+/*
+ * Adds @word to the text in @buffer, after @separator unless it is the first. The rest is cut off.
  */
 void text_join(char *buffer, size_t size, const char *separator, const char *word);
 

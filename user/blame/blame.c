@@ -4,27 +4,11 @@
 #include <sys/param.h>
 
 #include "base/map.h"
-#include "base/units.h"
 #include "blame/evidence.h"
+#include "blame/rivals.h"
 #include "profile/reason.h"
 
 #define BUCKET_BITS 12
-
-/* Who took a lock longer ago than this is no longer taken for a rival. */
-#define RIVALRY (10 * NS_PER_MS)
-
-/*
- * The last two who took a lock. There is nothing else to go by for a spinlock, nor for a mutex that
- * has been let go of again before its owner could be read.
- */
-struct rivals {
-	uint64_t key;
-	struct rival {
-		struct actor *actor;
-		uint64_t time;
-		uint32_t site;
-	} last[2];
-};
 
 struct blame {
 	blame_receiver *receive;
@@ -69,30 +53,6 @@ static struct actor *find_actor(struct blame *blame, uint32_t id)
 	return *actor;
 }
 
-static void note_rival(struct blame *blame, uint64_t key, struct actor *actor, uint32_t site)
-{
-	struct rivals *rivals = &blame->rivals[bucket_of_key(key)];
-
-	if (rivals->key != key)
-		*rivals = (struct rivals){ .key = key };
-	if (rivals->last[0].actor != actor)
-		rivals->last[1] = rivals->last[0];
-	rivals->last[0] = (struct rival){ actor, blame->now, site };
-}
-
-static void guess_holder(struct blame *blame, struct contest *contest, const struct actor *waiter)
-{
-	const struct rivals *rivals = &blame->rivals[bucket_of_key(contest->key)];
-	const struct rival *rival = &rivals->last[rivals->last[0].actor == waiter];
-	struct share *share = &contest_last(contest)->share;
-
-	if (rivals->key != contest->key || !rival->actor || blame->now - rival->time > RIVALRY)
-		return;
-	contest_claim(contest, rival->actor, GRIP_GUESS, STATE_RUNNING);
-	share->site = rival->site;
-	share->site_kind = rival->site ? SITE_TAKEN : SITE_UNKNOWN;
-}
-
 static struct contest *open_contest(struct blame *blame, const struct journal_entry *begin,
 				    const struct actor *waiter)
 {
@@ -108,7 +68,8 @@ static struct contest *open_contest(struct blame *blame, const struct journal_en
 	contest->key = key;
 	contest_restart(contest, blame->now);
 	if (!begin->other)
-		guess_holder(blame, contest, waiter);
+		rivals_guess_holder(&blame->rivals[bucket_of_key(key)], contest, waiter,
+				    blame->now);
 	return *link = contest;
 }
 
@@ -178,7 +139,8 @@ static void settle(struct blame *blame, struct waiting *waiting, uint64_t start,
 	if (waiting) {
 		vec_for_each(share, &waiting->shares)
 			vec_push(shares, *share);
-		/* Readers are let in together. The one that runs first does not hold up the rest.
+		/*
+		 * Readers are let in together. The one that runs first does not hold up the rest.
 		 */
 		if (got_it && (waiting->type & LOCK_READER) &&
 		    waiting->woken > MAX(start, waiting->settled))
@@ -190,7 +152,8 @@ static void settle(struct blame *blame, struct waiting *waiting, uint64_t start,
 		vec_push(shares,
 			 (struct share){ .state = STATE_HANDOVER, .time = end - blocked_until });
 
-	/* The journal's begin lies a little before the wait's own start, and may be out of order.
+	/*
+	 * The journal's begin lies a little before the wait's own start, and may be out of order.
 	 */
 	vec_for_each(share, shares) {
 		share->time = MIN(share->time, left);
@@ -232,7 +195,8 @@ static void pass_on_chain(struct blame *blame, const struct waiting *waiting)
 static void follow_end(struct blame *blame, struct actor *actor, const struct journal_entry *entry)
 {
 	bool spins = lock_type_spins(entry->type), got_it = !(entry->flags & ENTRY_FAILED);
-	struct contest *contest = find_contest(blame, entry->lock, spins);
+	uint64_t key = contest_key(entry->lock, spins);
+	struct contest *contest = *contest_link(blame, key);
 	struct waiting *waiting = find_wait(actor, contest);
 	bool is_link = waiting == actor->waits && actor->held &&
 		       (actor->held != contest || contest->next_held);
@@ -245,7 +209,8 @@ static void follow_end(struct blame *blame, struct actor *actor, const struct jo
 	if (got_it && contest)
 		saw_acquire(contest, actor, blame->now, entry->type, entry->stack);
 	if (got_it && (spins || entry->type == LOCK_MUTEX))
-		note_rival(blame, contest_key(entry->lock, spins), actor, entry->stack);
+		rivals_note(&blame->rivals[bucket_of_key(key)], key,
+			    (struct rival){ actor, blame->now, entry->stack });
 
 	if (entry->row != NO_ROW_YET) {
 		settle(blame, waiting, entry->start, entry->time, got_it);

@@ -20,8 +20,10 @@ void blame_forget(struct blame *blame);
 /* Finds the chains among the waits that are still open. Those can then be ended as failed. */
 void blame_link_open_waits(struct blame *blame, uint64_t now);
 
-/* For ids and memory to be used again: calls @keep with each stack that a wait may yet be charged
- * with. */
+/*
+ * For ids and memory to be used again: calls @keep with each stack that a wait may yet be charged
+ * with.
+ */
 void blame_list_stacks(const struct blame *blame, void (*keep)(void *context, uint32_t id),
 		       void *context);
 

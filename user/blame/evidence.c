@@ -73,7 +73,8 @@ void saw_owner(struct contest *contest, struct actor *actor, uint64_t now, uint8
 		contest_claim(contest, actor, GRIP_FIRM, STATE_UNKNOWN);
 		contest_cut(contest, now)->state = state;
 	} else {
-		/* One who waited has only just got it. Another took it unseen, nobody knows when.
+		/*
+		 * One who waited has only just got it. Another took it unseen, nobody knows when.
 		 */
 		if (contest->grip == GRIP_FIRM && !is_waiting(actor, contest))
 			contest_disown(contest);

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* What each sign of a holder proves, and what it only suggests. docs/holders.md has the reasoning.
+/*
+ * What each sign of a holder proves, and what it only suggests. docs/holders.md has the reasoning.
  */
 #pragma once
 
@@ -25,7 +26,8 @@ void saw_wait(struct contest *contest, struct actor *actor, uint64_t now);
 /* The lock's owner field names @actor, which is in @state. */
 void saw_owner(struct contest *contest, struct actor *actor, uint64_t now, uint8_t state);
 
-/* The mmap_lock tracepoints say that @actor has just taken the lock, or has had it for some time.
+/*
+ * The mmap_lock tracepoints say that @actor has just taken the lock, or has had it for some time.
  */
 void saw_mmap_taken(struct contest *contest, struct actor *actor, uint64_t now);
 void saw_mmap_held(struct contest *contest, struct actor *actor);

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "capture/naming.h"
+#include "capture/survey.h"
 
 /* Call just after tracing has started at @start, with a survey taken since. */
 struct suspects *suspects_new(struct kernel *kernel, struct naming *naming,
@@ -14,7 +15,9 @@ void suspects_free(struct suspects *suspects);
 
 bool suspects_remain(const struct suspects *suspects);
 
-/* Adds those that have stayed blocked for long to the profile, and forgets those that no longer
- * are. */
+/*
+ * Adds those that have stayed blocked for long to the profile, and forgets those that no longer
+ * are.
+ */
 void suspects_report(struct suspects *suspects, struct kernel *kernel, struct naming *naming,
 		     const struct survey *survey, uint64_t now);

@@ -182,7 +182,7 @@ int capture_start(struct capture *capture, struct symbols *symbols, struct lock_
 	capture->to_wall_clock = realtime_ns() - capture->start;
 	hooks_set_phase(capture->hooks, PHASE_ON);
 
-	err = hooks_survey(capture->hooks, true, &survey);
+	err = survey_take(&survey, capture->hooks, SURVEY_STACKS);
 	capture->suspects =
 		suspects_new(capture->kernel, &capture->naming, &survey, capture->start);
 	free(survey.items);
@@ -292,7 +292,7 @@ struct profile *capture_cut(struct capture *capture)
 	open = open_waits_find(capture->hooks, now - NOTEWORTHY_AGE);
 	/* A survey of all tasks is dear, and mostly there is nothing to ask it. */
 	if (open_waits_exist(open) || suspects_remain(capture->suspects))
-		err = hooks_survey(capture->hooks, true, &survey);
+		err = survey_take(&survey, capture->hooks, SURVEY_STACKS);
 	if (!err) {
 		open_waits_check(open, capture->kernel, &capture->naming, &survey);
 		close_interval(capture, open, &survey, kernel_now(capture->kernel));
@@ -313,7 +313,8 @@ static void forget_id(void *context, enum id_pool pool, uint32_t id)
 		forget_row(capture, id);
 }
 
-/* A profile never forgets a name. So once it has too many, the rows are named again in a new one.
+/*
+ * A profile never forgets a name. So once it has too many, the rows are named again in a new one.
  */
 static void shed_names(struct capture *capture)
 {
@@ -353,7 +354,7 @@ struct profile *capture_finish(struct capture *capture)
 	hooks_set_phase(capture->hooks, PHASE_CLOSING);
 	profile->duration = kernel_now(capture->kernel) - capture->interval_start;
 	profile->is_interval = false;
-	if (hooks_survey(capture->hooks, true, &survey))
+	if (survey_take(&survey, capture->hooks, SURVEY_STACKS))
 		return NULL;
 	open = open_waits_find(capture->hooks, UINT64_MAX);
 	open_waits_check(open, capture->kernel, &capture->naming, &survey);

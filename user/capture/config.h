@@ -2,7 +2,7 @@
 /* What to trace, and with how much room. */
 #pragma once
 
-#include "bpf/shared.h"
+#include "capture/debug_switches.h"
 #include "profile/query.h"
 
 #define DEFAULT_ROWS	  16384
@@ -10,15 +10,6 @@
 #define FULL_KEY_STACKS	  32768
 #define MAX_ROWS	  4194304
 #define DEFAULT_SAMPLE_HZ 99
-
-/* Switches that force a fallback or provoke a fault, for tests. All zeroes in normal runs. */
-struct capture_debug {
-	bool no_direct_reads, no_slab_kfunc, no_preempt_count, no_cpus;
-	bool no_release, no_mmap_events;
-	uint32_t task_slots, cells, journal;
-	enum fault fault;
-	uint32_t fault_after, fault_count;
-};
 
 enum cache_mode {
 	CACHE_ON,

@@ -4,14 +4,10 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
-#include "base/file.h"
 #include "hooks.skel.h"
 #include "hooks_direct.skel.h"
 #include "hooks_slab.skel.h"
-
-#define MAX_SURVEY_SIZE (MAX_PIDS * sizeof(struct task_survey))
 
 /* All builds come from one source, so one skeleton fits all. */
 static int open_skeleton(struct hooks_bpf *skeleton, enum hooks_build build)
@@ -275,32 +271,8 @@ struct hook_usage hooks_usage(const struct hooks *hooks, enum hook hook)
 	return (struct hook_usage){ info.recursion_misses, info.run_cnt, info.run_time_ns };
 }
 
-static int compare_ids(const void *a, const void *b)
+int hooks_open_survey(struct hooks *hooks, enum survey_scope scope)
 {
-	return order_of(((const struct task_survey *)a)->thread.id,
-			((const struct task_survey *)b)->thread.id);
-}
-
-const struct task_survey *survey_find(const struct survey *survey, uint32_t tid)
-{
-	const struct task_survey key = { .thread.id = tid };
-
-	return bsearch(&key, survey->items, survey->nr, sizeof(key), compare_ids);
-}
-
-int hooks_survey(struct hooks *hooks, bool with_stacks, struct survey *survey)
-{
-	int err, fd = bpf_iter_create(bpf_link__fd(hooks->skeleton->links.lockstat_survey));
-	size_t size = 0;
-
-	*survey = (struct survey){};
-	if (fd < 0)
-		return kernel_refused(fd, "list the tasks");
-	hooks->skeleton->bss->survey_wants_stacks = with_stacks;
-	survey->items = (struct task_survey *)read_fd(fd, MAX_SURVEY_SIZE, &size);
-	err = survey->items ? 0 : -errno;
-	survey->nr = survey->items ? size / sizeof(*survey->items) : 0;
-	vec_sort(survey, compare_ids);
-	close(fd);
-	return err ? kernel_refused(err, "list the tasks") : 0;
+	hooks->skeleton->bss->survey_scope = scope;
+	return bpf_iter_create(bpf_link__fd(hooks->skeleton->links.lockstat_survey));
 }

@@ -78,13 +78,5 @@ struct hook_usage {
 
 struct hook_usage hooks_usage(const struct hooks *hooks, enum hook hook);
 
-/* One record for each task in lockstat's pid namespace, sorted by the hooks' id. */
-struct survey {
-	struct task_survey *items;
-	size_t nr;
-};
-
-/* The caller frees survey->items. */
-int hooks_survey(struct hooks *hooks, bool with_stacks, struct survey *survey);
-
-const struct task_survey *survey_find(const struct survey *survey, uint32_t tid);
+/* A descriptor from which to read a struct task_survey for each task, or a negative errno. */
+int hooks_open_survey(struct hooks *hooks, enum survey_scope scope);

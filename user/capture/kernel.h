@@ -27,7 +27,8 @@ void kernel_free(struct kernel *kernel);
 /* Fails if this user cannot. The facts, the identity and the questions below need it done. */
 int kernel_inspect(struct kernel *kernel);
 
-/* The kernel's BTF, or NULL. It takes megabytes, so it can be dropped, to be read again if needed.
+/*
+ * The kernel's BTF, or NULL. It takes megabytes, so it can be dropped, to be read again if needed.
  */
 const struct btf *kernel_types(struct kernel *kernel);
 void kernel_drop_types(struct kernel *kernel);

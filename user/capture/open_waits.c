@@ -102,8 +102,10 @@ void open_waits_check(struct open_waits *open, struct kernel *kernel, const stru
 		      const struct survey *survey)
 {
 	const struct hooks *hooks = naming->hooks;
-	/* The checks can err, and a real hang must not be hidden. So doubt only where there is
-	 * cause. */
+	/*
+	 * The checks can err, and a real hang must not be hidden. So doubt only where there is
+	 * cause.
+	 */
 	bool ends_were_lost = hooks_usage(hooks, HOOK_END).recursion_misses ||
 			      hooks->settings.fault == FAULT_DROP_END;
 

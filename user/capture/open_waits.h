@@ -7,6 +7,7 @@
 #pragma once
 
 #include "capture/holders.h"
+#include "capture/survey.h"
 
 /* Those that began by @until. */
 struct open_waits *open_waits_find(const struct hooks *hooks, uint64_t until);

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Giving the ids of quiet rows and stacks back to the hooks, so that a long run's tables do not
- * silt up. */
+/*
+ * Giving the ids of quiet rows and stacks back to the hooks, so that a long run's tables do not
+ * silt up.
+ */
 #pragma once
 
 #include "capture/hooks.h"

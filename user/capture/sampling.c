@@ -56,7 +56,8 @@ static int open_event(struct perf_event_attr attr, pid_t pid, int cpu)
 	return (int)syscall(SYS_perf_event_open, &attr, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
 }
 
-/* 0 if there is no PMU. The kernel's own frequency mode would sample a mostly idle CPU too densely.
+/*
+ * 0 if there is no PMU. The kernel's own frequency mode would sample a mostly idle CPU too densely.
  */
 static uint64_t cycles_per_second(void)
 {

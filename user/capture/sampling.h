@@ -4,7 +4,8 @@
 
 #include "capture/naming.h"
 
-/* Starts sampling each online CPU. If that is refused, notes why in the profile and samples none.
+/*
+ * Starts sampling each online CPU. If that is refused, notes why in the profile and samples none.
  */
 struct sampling *sampling_new(struct hooks *hooks, const struct symtab *table, uint32_t hz,
 			      struct profile *profile);

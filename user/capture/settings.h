@@ -6,7 +6,8 @@
 #include "capture/config.h"
 #include "capture/kernel.h"
 
-/* The cache relies on a call pushing its return address, unsigned, just above the callee's frame.
+/*
+ * The cache relies on a call pushing its return address, unsigned, just above the callee's frame.
  */
 #ifdef __x86_64__
 #define STACK_CACHE_WORKS true

@@ -4,6 +4,8 @@
 #include <inttypes.h>
 #include <signal.h>
 
+#include "capture/survey.h"
+
 /* The hooks know tasks by their ids in the initial pid namespace, and the user may not. */
 static int select_task(struct targets *targets, const struct survey *survey, uint64_t pid,
 		       bool whole_process)
@@ -34,7 +36,7 @@ int select_tasks(struct hooks *hooks, const struct capture_config *config)
 
 	if (!hooks->targets)
 		return 0;
-	err = hooks_survey(hooks, false, &survey);
+	err = survey_take(&survey, hooks, SURVEY_NAMES);
 	vec_for_each(pid, &config->pids)
 		err = err ?: select_task(hooks->targets, &survey, *pid, true);
 	vec_for_each(tid, &config->tids)

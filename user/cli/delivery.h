@@ -18,6 +18,8 @@ struct delivery {
 int delivery_open(struct delivery *delivery, const struct options *options);
 void delivery_close(struct delivery *delivery);
 
-/* Writes both, even if one fails. More reports follow that of an interval. @is_live says that the
- * profile is of the running kernel. */
+/*
+ * Writes both, even if one fails. More reports follow that of an interval. @is_live says that the
+ * profile is of the running kernel.
+ */
 int deliver(struct delivery *delivery, struct profile *profile, bool is_live);

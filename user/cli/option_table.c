@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "cli/option_table.h"
 
-#include "base/text.h"
+#include <string.h>
+
 #include "base/units.h"
 
 #define A_TIME "a time such as 10, 1.5s, 500ms or 2m"
@@ -266,48 +267,9 @@ APPLY(set_stack_cache)
 
 APPLY(add_debug_switch)
 {
-	struct capture_debug *debug = &options->capture.debug;
-	const struct {
-		const char *prefix;
-		uint32_t *number;
-		enum fault fault;
-	} numbers[] = {
-		{ "task-slots=", &debug->task_slots, FAULT_NONE },
-		{ "cells=", &debug->cells, FAULT_NONE },
-		{ "journal=", &debug->journal, FAULT_NONE },
-		{ "after=", &debug->fault_after, FAULT_NONE },
-		{ "drop-begin=", &debug->fault_count, FAULT_DROP_BEGIN },
-		{ "drop-end=", &debug->fault_count, FAULT_DROP_END },
-		{ "bad-clock=", &debug->fault_count, FAULT_CLOCK },
-		{ "bad-cache=", &debug->fault_count, FAULT_CACHE },
-	};
-	const struct {
-		const char *name;
-		bool *flag;
-	} flags[] = {
-		{ "no-direct-reads", &debug->no_direct_reads },
-		{ "no-preempt-count", &debug->no_preempt_count },
-		{ "no-slab-kfunc", &debug->no_slab_kfunc },
-		{ "no-release", &debug->no_release },
-		{ "no-mmap-events", &debug->no_mmap_events },
-		{ "no-cpus", &debug->no_cpus },
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(flags); i++) {
-		if (!strcmp(value, flags[i].name)) {
-			*flags[i].flag = true;
-			return NULL;
-		}
-	}
-	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++) {
-		if (starts_with(value, numbers[i].prefix) &&
-		    parse_count(value + strlen(numbers[i].prefix), 1, MAX_ROWS,
-				numbers[i].number)) {
-			debug->fault = numbers[i].fault ?: debug->fault;
-			return NULL;
-		}
-	}
-	return "one of the switches in docs/testing.md";
+	if (!debug_switch_set(&options->capture.debug, value))
+		return "one of the switches in docs/testing.md";
+	return NULL;
 }
 
 #define REPORTING (MODE_BIT(MODE_TRACE) | MODE_BIT(MODE_FILE) | MODE_BIT(MODE_MERGE))

@@ -52,8 +52,10 @@ struct options {
 	struct arena arena;
 };
 
-/* The first word may be a subcommand. The options point into @argv. Free them even if parsing
- * fails. */
+/*
+ * The first word may be a subcommand. The options point into @argv. Free them even if parsing
+ * fails.
+ */
 int options_parse(struct options *options, int argc, char **argv);
 void options_free(struct options *options);
 

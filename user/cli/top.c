@@ -7,6 +7,7 @@
 #include "base/replacement.h"
 #include "cli/commands.h"
 #include "cli/session.h"
+#include "cli/top_details.h"
 #include "cli/top_screen.h"
 #include "cli/watch.h"
 #include "files/store.h"
@@ -111,7 +112,7 @@ static void open_page(struct view *view, bool of_help)
 	if (of_help)
 		fputs(help, out);
 	else
-		history_write_details(out, &view->history, &view->query, view->selected);
+		write_details(out, &view->history, &view->query, view->selected);
 	fclose(out);
 	view->scroll = 0;
 }

@@ -2,8 +2,6 @@
 /* The last intervals of lockstat top, and their rows by names that hold from one to the next. */
 #pragma once
 
-#include <stdio.h>
-
 #include "output/columns.h"
 
 #define MAX_INTERVALS 60
@@ -40,7 +38,3 @@ struct profile *history_sum(const struct history *history);
 /* Escaped, and the same in each interval. */
 const char *row_name(const struct key_list *by, const struct subject *subject,
 		     char name[ESCAPED_CELL_SIZE]);
-
-/* All that the history knows of the row @name: its figures, histogram, holders and stacks. */
-void history_write_details(FILE *out, const struct history *history, const struct query *query,
-			   const char *name);

@@ -122,8 +122,10 @@ int watch(struct watch *watch)
 		} else if (now >= next_poll) {
 			uint64_t waits = now > start ? capture_poll(watch->capture) : 0;
 
-			/* The cursor goes back to the margin, for the command's output to
-			 * overwrite. */
+			/*
+			 * The cursor goes back to the margin, for the command's output to
+			 * overwrite.
+			 */
 			if (status)
 				fprintf(stderr,
 					TEXT_CLEAR_LINE "tracing: %llu s, %" PRIu64

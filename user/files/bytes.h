@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Taking values off a stretch of bytes. Past its end all reads give 0, and it is marked as short.
+/*
+ * Taking values off a stretch of bytes. Past its end all reads give 0, and it is marked as short.
  */
 #pragma once
 

@@ -21,7 +21,8 @@ static struct held_lock *make_room(struct held_locks *held)
 	return &held->items[place % MAX_KNOWN];
 }
 
-/* lock_acquire fires for a try only if that has succeeded, and then nothing follows but a release.
+/*
+ * lock_acquire fires for a try only if that has succeeded, and then nothing follows but a release.
  */
 static enum failure check_acquire(struct held_locks *held, struct held_lock *lock,
 				  const struct event *event)
@@ -74,8 +75,10 @@ enum failure lockdep_check(struct held_locks *held, const struct event *event,
 	case EVENT_ACQUIRED:
 		return last != EVENT_ACQUIRED ? NR_FAILURES : FAILURE_ACQUIRED;
 	default:
-		/* A wait that fails goes straight to its release, and so does what only stands for
-		 * a lock. */
+		/*
+		 * A wait that fails goes straight to its release, and so does what only stands for
+		 * a lock.
+		 */
 		if (!lock->depth)
 			return FAILURE_RELEASE;
 		lock->depth--;

@@ -4,8 +4,10 @@
 
 #include "files/event.h"
 
-/* One task's locks, from their acquire until a while after their release. All zeroes is none;
- * vec_free() frees it. */
+/*
+ * One task's locks, from their acquire until a while after their release. All zeroes is none;
+ * vec_free() frees it.
+ */
 struct held_locks {
 	struct held_lock {
 		uint64_t address;

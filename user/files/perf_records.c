@@ -108,7 +108,8 @@ static int add_compressed(struct perf_records *records, struct record *record)
 	return 0;
 }
 
-/* Returns 1 if the record is for the caller, and -ENODATA if the file ends within what follows it.
+/*
+ * Returns 1 if the record is for the caller, and -ENODATA if the file ends within what follows it.
  */
 static int absorb(struct perf_records *records, struct record *record)
 {

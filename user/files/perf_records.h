@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The records of a perf.data file, one by one: unpacked, and without those that describe the file.
+/*
+ * The records of a perf.data file, one by one: unpacked, and without those that describe the file.
  */
 #pragma once
 

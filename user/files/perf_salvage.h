@@ -4,6 +4,7 @@
 
 #include "files/perf_records.h"
 
-/* Tells the begin and the end event by their samples, if it can, and goes back to the first record.
+/*
+ * Tells the begin and the end event by their samples, if it can, and goes back to the first record.
  */
 int perf_salvage_formats(struct perf_records *records);

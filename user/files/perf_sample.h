@@ -13,7 +13,8 @@ struct sample {
 	struct bytes chain, raw;
 };
 
-/* Fails if the record is too short for its fields. Only a tracepoint's sample gets more than @attr.
+/*
+ * Fails if the record is too short for its fields. Only a tracepoint's sample gets more than @attr.
  */
 bool perf_sample_read(const struct perf_header *header, struct bytes body, struct sample *sample);
 

@@ -7,8 +7,7 @@
 /* A saved profile is read whole, and only @max_frames and @min_wait are looked at. */
 struct reading {
 	uint32_t keys;	     /* to tell rows apart by, as far as the file has them */
-	uint32_t max_frames; /* 0 for all that a saved profile has, and as many as a live run keeps
-			      */
+	uint32_t max_frames; /* 0 for all of a saved profile, and the default of a recording */
 	int stack_skip;	     /* -1 to drop frames by what they are */
 	uint64_t min_wait;
 	size_t nr_slowest;

@@ -116,7 +116,8 @@ static struct subject name_wait(struct replay_rows *rows, const struct event *be
 	return subject;
 }
 
-/* The journal knows a task by its place in a list, so that it has the name that it is given last.
+/*
+ * The journal knows a task by its place in a list, so that it has the name that it is given last.
  */
 static const struct task *journaled_task(void *context, const struct task_name *name)
 {

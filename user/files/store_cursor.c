@@ -81,7 +81,8 @@ int store_open(struct store *store, struct input *input)
 	bytes = input_all(input, MAX_FILE_SIZE, &size);
 	if (!bytes || check_header(input->name, bytes, size))
 		return -EINVAL;
-	/* Someone may have turned on the write-ahead log, which a database in memory cannot have.
+	/*
+	 * Someone may have turned on the write-ahead log, which a database in memory cannot have.
 	 */
 	bytes[JOURNAL_MODE_AT] = bytes[JOURNAL_MODE_AT + 1] = 1;
 	if (sqlite3_open(":memory:", &store->db) ||

@@ -43,4 +43,4 @@ struct cursor *store_next(struct store *store, enum store_table table);
 struct cursor *store_next_of(struct store *store, enum store_table table, uint64_t parent);
 
 uint64_t cursor_number(struct cursor *cursor, uint64_t most); /* NULL reads as 0 */
-const char *cursor_text(struct cursor *cursor);		      /* may be NULL; lasts for this row */
+const char *cursor_text(struct cursor *cursor);		      /* may be NULL; for this row */

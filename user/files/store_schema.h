@@ -61,7 +61,8 @@ extern const char store_views[];
 /* In `counters`, beside the remarks and the costs. */
 #define COUNTER_SLOWEST "slowest_limit"
 
-/* SQLite does not notice a changed value. These add one to its table's checksum; NULL is no text.
+/*
+ * SQLite does not notice a changed value. These add one to its table's checksum; NULL is no text.
  */
 uint64_t checksum_number(uint64_t sum, uint64_t number);
 uint64_t checksum_text(uint64_t sum, const char *text);

@@ -42,7 +42,8 @@ void write_csv_text(FILE *out, const char *raw)
 	bool formula = first && strchr("=+-@", first);
 	bool quoted;
 
-	/* Where the semicolon is the list separator, one would start a cell of the name's choosing.
+	/*
+	 * Where the semicolon is the list separator, one would start a cell of the name's choosing.
 	 */
 	text_escape(text, sizeof(text), raw, ";");
 	quoted = strpbrk(text, ",\"");

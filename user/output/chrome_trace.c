@@ -7,7 +7,8 @@
 #include "output/json_subjects.h"
 #include "output/report.h"
 
-/* Made-up ids, beyond any pid: for what runs on no task, and for what has no pid of its own here.
+/*
+ * Made-up ids, beyond any pid: for what runs on no task, and for what has no pid of its own here.
  */
 #define FIRST_MADE_UP_ID (1 << 23)
 

@@ -22,8 +22,10 @@ struct view {
 	size_t limit;
 };
 
-/* Each is left out if the profile lacks its last key. The first has the report's other sections
- * too. */
+/*
+ * Each is left out if the profile lacks its last key. The first has the report's other sections
+ * too.
+ */
 static const struct view views[] = {
 	{ "callers", { KEY_TYPE, KEY_CALLER, NR_KEYS }, TABLE_ROWS },
 	{ "classes", { KEY_CLASS, NR_KEYS }, TABLE_ROWS },
@@ -37,7 +39,8 @@ static const struct view views[] = {
 	{ "holder_stacks", { KEY_TYPE, KEY_CLASS, KEY_HOLDER_STACK, NR_KEYS }, FLAME_ROWS },
 };
 
-/* Only JSON's strings can have a '<', and without one nothing can end the element that they are in.
+/*
+ * Only JSON's strings can have a '<', and without one nothing can end the element that they are in.
  */
 static ssize_t write_guarded(void *out, const char *text, size_t size)
 {

@@ -7,7 +7,8 @@
 /* The whole stack, or else only its caller's source, if that is known. @stack may be NULL. */
 void write_stack(FILE *out, const struct stack *stack, bool whole);
 
-/* A line on what a holder did for so much of @total, and if @verbose, the stack on which it slept.
+/*
+ * A line on what a holder did for so much of @total, and if @verbose, the stack on which it slept.
  */
 void write_reason(FILE *out, const struct reason *reason, uint64_t total, bool verbose);
 

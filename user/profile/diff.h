@@ -21,7 +21,8 @@ struct diff {
 	struct result *results[NR_SIDES];
 	vec(struct change) changes; /* largest first, in either direction */
 	struct change total;
-	/* The larger of the rise of all waiting and that of any row, as a percentage of all before.
+	/*
+	 * The larger of the rise of all waiting and that of any row, as a percentage of all before.
 	 */
 	double regression;
 	const char *regressed[NR_KEYS]; /* the labels of that row, or NULLs for all waiting */

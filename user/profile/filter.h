@@ -21,7 +21,8 @@ struct range_list {
 	size_t nr, room;
 };
 
-/* The values of one list are alternatives, as are pids and tids. All zeroes lets everything pass.
+/*
+ * The values of one list are alternatives, as are pids and tids. All zeroes lets everything pass.
  */
 struct filter {
 	struct string_list functions;  /* parts of names, one of which is in the stack */

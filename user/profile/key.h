@@ -14,6 +14,11 @@ struct key_list {
 #define for_each_key(each, list) \
 	for (const enum key *each = (list)->keys; each < (list)->keys + (list)->nr; each++)
 
+/* clang-format off */
+#define KEY_LIST(a)	{ { a }, 1, KEY_BIT(a) }
+#define KEY_LIST2(a, b) { { a, b }, 2, KEY_BIT(a) | KEY_BIT(b) }
+/* clang-format on */
+
 void key_list_add(struct key_list *list, enum key key);
 void key_list_remove(struct key_list *list, enum key key);
 

@@ -202,7 +202,8 @@ static void add_accounts(struct profile *sum, const struct profile *part)
 		profile_note(sum, note->kind, "%s", note->text);
 }
 
-/* An interval shows all that is open or blocked at its end, so what the one before showed is stale.
+/*
+ * An interval shows all that is open or blocked at its end, so what the one before showed is stale.
  */
 static void forget_what_went_on(struct merger *merger, const struct profile *part)
 {

@@ -29,7 +29,8 @@ struct reasons {
 	size_t nr, room;
 };
 
-/* The list stays short: the smallest reasons give up their stack and chain, but never their time.
+/*
+ * The list stays short: the smallest reasons give up their stack and chain, but never their time.
  */
 void reasons_add(struct reasons *reasons, const struct reason *reason);
 

@@ -14,8 +14,7 @@ struct stats {
 	uint64_t spin;			/* the part of @total spent on a CPU */
 	uint64_t overlap, overlap_spin; /* the parts of those that inner waits also report */
 	uint64_t failed, unfinished;	/* parts of @count, but see @open */
-	uint64_t open; /* how long the unfinished waits have lasted, if they are in no other figure
-			  yet */
+	uint64_t open; /* the age of the unfinished waits, if they are in no other figure yet */
 	struct histogram histogram;
 
 	/* Only where waits are split among their holders: */

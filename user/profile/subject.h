@@ -7,7 +7,8 @@
 
 #include "profile/lock_type.h"
 
-/* What rows can be told apart by. Saved profiles hold these numbers, as they do all enumerations'.
+/*
+ * What rows can be told apart by. Saved profiles hold these numbers, as they do all enumerations'.
  */
 enum key {
 	KEY_CALLER,

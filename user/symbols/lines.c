@@ -73,7 +73,8 @@ static Dwarf_Word number_of(Dwarf_Die *die, unsigned int name)
 	return dwarf_formudata(dwarf_attr(die, name, &attribute), &number) ? 0 : number;
 }
 
-/* Leaves out the folder that the kernel was built in: all that comes before the tree's own paths.
+/*
+ * Leaves out the folder that the kernel was built in: all that comes before the tree's own paths.
  */
 static const char *within_tree(Dwarf_Die *unit, const char *path)
 {
@@ -103,8 +104,10 @@ static const struct source *find_source(struct profile *profile, Dwfl_Module *mo
 	unit = dwfl_module_addrdie(module, address, &bias);
 	if (!path || !unit)
 		return NULL;
-	/* The first list follows an inlined function to its definition; the second stays with the
-	 * call. */
+	/*
+	 * The first list follows an inlined function to its definition; the second stays with the
+	 * call.
+	 */
 	if (dwarf_getscopes(unit, address - bias, &innermost) > 0)
 		nr = dwarf_getscopes_die(innermost, &scopes);
 	dwarf_getsrcfiles(unit, &files, NULL);

@@ -18,6 +18,7 @@ static inline enum role role_of(const struct symbol *symbol)
 /* Whether a task that sleeps in this function waits for a lock. */
 bool waits_for_lock(const struct symtab *table, const struct symbol *symbol);
 
-/* Whether a function, which may be NULL, only lets go of a lock, wakes its waiters, or traces that.
+/*
+ * Whether a function, which may be NULL, only lets go of a lock, wakes its waiters, or traces that.
  */
 bool is_part_of_release(const char *function);

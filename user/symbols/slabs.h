@@ -33,7 +33,8 @@ const struct slab_cache *slabs_nth(const struct slabs *slabs, size_t n);
 /* Which objects the hooks should look into. */
 enum object_kind slab_cache_kind(const struct slab_cache *cache);
 
-/* The structure that the cache of that name holds, if it is known and fits. Its name is in @name.
+/*
+ * The structure that the cache of that name holds, if it is known and fits. Its name is in @name.
  */
 struct type slabs_structure(struct slabs *slabs, const struct slab_cache *cache,
 			    const char *cache_name, const char **name);

@@ -241,8 +241,10 @@ const struct symbol *symbols_find_data(struct symbols *symbols, uint64_t address
 {
 	const struct symbol *symbol = symtab_find(&symbols->base, address);
 
-	/* Most locks lie in no variable at all, and should not have kallsyms read again each
-	 * second. */
+	/*
+	 * Most locks lie in no variable at all, and should not have kallsyms read again each
+	 * second.
+	 */
 	if ((!symbol || symbol->module) && symbols->live && modules_have_changed(symbols))
 		symbol = symbols_find(symbols, address);
 	return symbol && !symbol->is_text ? symbol : NULL;

@@ -136,7 +136,8 @@ static uint32_t function_size(const struct symtab *table, const struct symbol *s
 	return gap < PAGE_BYTES || (contiguous && gap < MAX_FUNCTION_SIZE) ? gap : PAGE_BYTES;
 }
 
-/* kallsyms lists all variables or none, so within the image or a module's page they leave no gaps.
+/*
+ * kallsyms lists all variables or none, so within the image or a module's page they leave no gaps.
  */
 static uint32_t variable_size(const struct symtab *table, const struct symbol *symbol,
 			      const struct symbol *next)

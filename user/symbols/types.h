@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Questions about the kernel's types, answered from BTF. Offsets and sizes are -1 for "no such
- * thing". */
+/*
+ * Questions about the kernel's types, answered from BTF. Offsets and sizes are -1 for "no such
+ * thing".
+ */
 #pragma once
 
 #include <stdbool.h>
