@@ -130,16 +130,20 @@ TEST(each_holder_is_charged_for_its_own_hold_once_for_each_waiter)
 	end_story(&story);
 }
 
-TEST(a_release_that_comes_after_the_next_holders_end_changes_nothing)
+TEST(a_release_that_comes_after_the_next_holders_end_gives_only_its_site)
 {
 	struct story story = begin_story();
+	uint64_t with_site = 0;
 
 	AT(0, 2, ENTRY_BEGIN, MUTEX, .other = 1);
 	AT(0, 3, ENTRY_BEGIN, MUTEX, .other = 1);
 	AT(10, 2, ENTRY_END, MUTEX);
-	AT(11, 1, ENTRY_RELEASE);
+	AT(11, 1, ENTRY_RELEASE, .stack = 1);
 	AT(50, 3, ENTRY_END, MUTEX);
 	judge(&story);
+	vec_for_each(row, &story.profile->blame)
+		with_site += subject_site(&row->subject) ? row->stats.total : 0;
+	assert_int_equal(with_site, 10 * MS);
 	assert_int_equal(blame_on(&story, 1)->total, 20 * MS);
 	assert_int_equal(blame_on(&story, 2)->total, 40 * MS);
 	assert_int_equal(blame_on(&story, 2)->observed, 0);
@@ -258,7 +262,7 @@ TEST(any_journal_adds_up)
 }
 
 RUN_TESTS(T(each_holder_is_charged_for_its_own_hold_once_for_each_waiter),
-	  T(a_release_that_comes_after_the_next_holders_end_changes_nothing),
+	  T(a_release_that_comes_after_the_next_holders_end_gives_only_its_site),
 	  T(time_in_which_the_lock_changed_hands_unseen_is_charged_to_nobody),
 	  T(a_spinlocks_last_user_is_not_blamed_for_a_long_hold),
 	  T(a_reader_that_shows_itself_late_gets_its_states_and_its_stack),

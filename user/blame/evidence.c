@@ -111,13 +111,34 @@ static bool is_late(const struct contest *contest, const struct actor *actor, ui
 	       (contest->grip == GRIP_FIRM || now - since < ECHO_LIMIT);
 }
 
+static void note_release_site(struct segment *segment, uint32_t stack)
+{
+	if (stack && segment->share.site_kind != SITE_TAKEN) {
+		segment->share.site = stack;
+		segment->share.site_kind = SITE_RELEASED;
+	}
+}
+
+/* Those who still wait are yet to be charged for the hold before the present one. */
+static void note_late_release(struct contest *contest, const struct actor *actor, uint32_t stack)
+{
+	struct segment *first = contest->log.items, *after = first + contest->tenure;
+
+	while (after > first && after[-1].share.holder != actor)
+		after--;
+	for (; after > first && after[-1].share.holder == actor && !after[-1].share.site; after--)
+		note_release_site(after - 1, stack);
+}
+
 void saw_release(struct contest *contest, struct actor *actor, uint64_t now,
 		 const struct journal_entry *entry)
 {
 	bool is_certain = entry->kind == ENTRY_RELEASE;
 
-	if (is_late(contest, actor, now))
+	if (is_late(contest, actor, now)) {
+		note_late_release(contest, actor, entry->stack);
 		return;
+	}
 	if (contest->grip == GRIP_FIRM && contest->holder != actor) {
 		if (!is_certain)
 			return;
@@ -128,12 +149,8 @@ void saw_release(struct contest *contest, struct actor *actor, uint64_t now,
 		      contest_spins(contest) ? STATE_RUNNING : entry->was);
 	if (is_certain)
 		mark_observed(contest);
-	for_each_in_tenure(segment, contest) {
-		if (entry->stack && segment->share.site_kind != SITE_TAKEN) {
-			segment->share.site = entry->stack;
-			segment->share.site_kind = SITE_RELEASED;
-		}
-	}
+	for_each_in_tenure(segment, contest)
+		note_release_site(segment, entry->stack);
 	let_go(contest, now);
 }
 
