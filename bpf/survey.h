@@ -17,10 +17,10 @@ static __always_inline void *saved_sp(struct task_struct *task)
 	return (void *)BPF_CORE_READ(task, thread.sp);
 }
 
-static __always_inline void survey_task(struct seq_file *out, struct task_struct *task)
+static __always_inline void write_record(struct seq_file *out, struct task_struct *task,
+					 __u64 address)
 {
 	struct task_survey *record = &survey_record;
-	__u64 address = as_scalar(task, &record->address);
 	long size = 0;
 
 	task_describe(task, &record->thread);
@@ -38,6 +38,15 @@ static __always_inline void survey_task(struct seq_file *out, struct task_struct
 	}
 	record->nr_frames = size < 0 ? 0 : (__u64)size / sizeof(__u64);
 	bpf_seq_write(out, record, sizeof(*record));
+}
+
+static __always_inline void survey_task(struct seq_file *out, struct task_struct *task)
+{
+	__u64 address = as_scalar(task, &survey_record.address);
+
+	if (survey_scope != SURVEY_WAITERS || waiting_task(CONTEXT_TASK, task->pid) ||
+	    task_is_on_cpu(task))
+		write_record(out, task, address);
 	if (tracks_holders() && survey_scope != SURVEY_NAMES)
 		note_surveyed(task, address);
 }

@@ -148,9 +148,28 @@ TEST(a_filter_keeps_what_it_cannot_judge_and_each_bad_wait_counts_once)
 	profile_free(profile);
 }
 
+TEST(intervals_of_the_same_waits_take_no_more_memory)
+{
+	struct profile *profile = profile_new(LOCK_KEYS | STACK_KEYS);
+	const struct subject subject = { STACK(profile, "caller"),
+					 profile_lock(profile, &(struct lock){ 0x1000 }) };
+	size_t used[3];
+
+	for (size_t i = 0; i < ARRAY_SIZE(used); i++) {
+		add_wait(profile, subject, (struct span){ .total = 5 });
+		profile_name_locks(profile);
+		profile_clear(profile);
+		used[i] = profile->arena.used;
+	}
+	assert_string_equal(subject.lock->name, "lock@caller");
+	assert_int_equal(used[2], used[0]);
+	profile_free(profile);
+}
+
 RUN_TESTS(T(every_bucket_holds_what_its_bounds_say),
 	  T(percentiles_are_within_a_tenth_of_the_true_value),
 	  T(stacks_with_one_caller_are_one_row),
 	  T(a_wait_within_a_wait_keeps_its_row_but_is_summed_once),
 	  T(one_address_can_be_two_locks_but_readers_and_writers_share_one),
-	  T(a_filter_keeps_what_it_cannot_judge_and_each_bad_wait_counts_once))
+	  T(a_filter_keeps_what_it_cannot_judge_and_each_bad_wait_counts_once),
+	  T(intervals_of_the_same_waits_take_no_more_memory))

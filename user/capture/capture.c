@@ -291,8 +291,10 @@ struct profile *capture_cut(struct capture *capture)
 	capture_poll(capture);
 	open = open_waits_find(capture->hooks, now - NOTEWORTHY_AGE);
 	/* A survey of all tasks is dear, and mostly there is nothing to ask it. */
-	if (open_waits_exist(open) || suspects_remain(capture->suspects))
+	if (suspects_remain(capture->suspects))
 		err = survey_take(&survey, capture->hooks, SURVEY_STACKS);
+	else if (open_waits_exist(open))
+		err = survey_take(&survey, capture->hooks, SURVEY_WAITERS);
 	if (!err) {
 		open_waits_check(open, capture->kernel, &capture->naming, &survey);
 		close_interval(capture, open, &survey, kernel_now(capture->kernel));

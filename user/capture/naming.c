@@ -30,7 +30,7 @@ void naming_expire(struct naming *naming)
 {
 	symbols_expire(naming->symbols);
 	if (naming->locks)
-		landmarks_expire(naming->locks->landmarks);
+		lock_namer_expire(naming->locks);
 	if (naming->cgroups)
 		cgroups_expire(naming->cgroups);
 }

@@ -81,6 +81,9 @@ int delivery_open(struct delivery *delivery, const struct options *options)
 		delivery->replaces = options->output && strcmp(options->output, "-") != 0 &&
 				     !starts_with(options->output, "/dev/");
 	}
+	if (options->report.lines)
+		delivery->lines =
+			line_finder_new(options->symbols.vmlinux, options->mode == MODE_TRACE);
 	err = check_paths(options);
 	if (!err)
 		err = delivery->replaces ?
@@ -97,6 +100,7 @@ void delivery_close(struct delivery *delivery)
 {
 	destination_abandon(&delivery->destination);
 	replacement_abandon(&delivery->saved);
+	line_finder_free(delivery->lines);
 	metrics_free(delivery->report.metrics);
 }
 
@@ -121,14 +125,14 @@ static int write_output(struct delivery *delivery, const struct result *result)
 	return result->profile->is_interval && !ferror(out) ? 0 : destination_close(destination);
 }
 
-int deliver(struct delivery *delivery, struct profile *profile, bool is_live)
+int deliver(struct delivery *delivery, struct profile *profile)
 {
 	const struct options *options = delivery->options;
 	struct result *result = run_query(options, profile);
 	int err = 0;
 
-	if (options->report.lines)
-		add_source_lines(result, options->symbols.vmlinux, is_live);
+	if (delivery->lines)
+		add_source_lines(delivery->lines, result);
 	/* First, since a reader of the report may well go away. */
 	if (options->save && filter_needs(&options->query.filter))
 		log_warning("%s also holds the waits that this report filters out", options->save);
@@ -136,6 +140,7 @@ int deliver(struct delivery *delivery, struct profile *profile, bool is_live)
 		err = save_profile(&delivery->saved, options->save, profile);
 	err = (delivery->replaces ? replace_output : write_output)(delivery, result) ?: err;
 	delivery->report.follows_another = true;
+	delivery->report.notes_told = profile->notes.nr;
 	result_free(result);
 	return err;
 }

@@ -11,15 +11,13 @@ struct delivery {
 	struct destination destination;
 	struct replacement saved;
 	struct report_options report;
-	bool replaces; /* the output file, with each report */
+	struct line_finder *lines; /* NULL without --lines */
+	bool replaces;		   /* the output file, with each report */
 };
 
 /* Opens the files, so that a bad path costs no trace. Close it even if this fails. */
 int delivery_open(struct delivery *delivery, const struct options *options);
 void delivery_close(struct delivery *delivery);
 
-/*
- * Writes both, even if one fails. More reports follow that of an interval. @is_live says that the
- * profile is of the running kernel.
- */
-int deliver(struct delivery *delivery, struct profile *profile, bool is_live);
+/* Writes both, even if one fails. More reports follow that of an interval. */
+int deliver(struct delivery *delivery, struct profile *profile);

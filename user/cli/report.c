@@ -56,7 +56,7 @@ int run_report(struct options *options)
 	else if (!err)
 		profile = load_profile(options, options->inputs.items[0]);
 	err = profile ? load_filter(options, &profile, 1, &options->query.filter) : -EINVAL;
-	err = err ?: deliver(&delivery, profile, false);
+	err = err ?: deliver(&delivery, profile);
 	delivery_close(&delivery);
 	profile_free(profile);
 	return err ? EXIT_LOCKSTAT : 0;

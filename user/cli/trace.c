@@ -37,7 +37,7 @@ static int report(struct trace *trace, struct profile *profile)
 		profile_note(
 			profile, NOTE_HINT,
 			"[overflow] may hold other locks than those of -L, as a name needs a row for every lock. Raise -M, add -Y, or give an address");
-	return deliver(&trace->delivery, profile, true);
+	return deliver(&trace->delivery, profile);
 }
 
 static int report_interval(void *context)

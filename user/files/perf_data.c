@@ -102,7 +102,7 @@ static int start_replay(struct reader *reader)
 
 		symbols_add(source->symbols, &(struct symbol){ function->address,
 							       bpf_function_name(header, function),
-							       "bpf", function->size, true });
+							       BPF_MODULE, function->size, true });
 	}
 	reader->replay = replay_new(reader->profile, source, reader->reading);
 	return 0;
@@ -141,7 +141,7 @@ static int queue_event(struct reader *reader, const struct record *record)
 
 static void note_bpf_symbol(struct reader *reader, struct bytes body)
 {
-	struct symbol symbol = { .module = "bpf", .is_text = true };
+	struct symbol symbol = { .module = BPF_MODULE, .is_text = true };
 	uint16_t type, flags;
 
 	symbol.address = bytes_u64(&body);

@@ -73,7 +73,7 @@ const struct format *format_separated(void)
 	return &separated;
 }
 
-static void warn_of_losses(const struct result *result, bool with_notes)
+static void warn_of_losses(const struct result *result, size_t first_note)
 {
 	const struct profile *profile = result->profile;
 
@@ -92,9 +92,9 @@ static void warn_of_losses(const struct result *result, bool with_notes)
 	if (profile->remarks[REMARK_LOST_JOURNAL])
 		log_warning(
 			"holders changed faster than they could be followed, so some waiting is charged to [unknown]. Filter the waits");
-	vec_for_each(note, &profile->notes)
-		if (note->kind == NOTE_LIMIT && with_notes)
-			log_warning("%s", note->text);
+	for (size_t i = first_note; i < profile->notes.nr; i++)
+		if (profile->notes.items[i].kind == NOTE_LIMIT)
+			log_warning("%s", profile->notes.items[i].text);
 }
 
 void report_write(FILE *out, const struct format *format, const struct result *result,
@@ -112,5 +112,5 @@ void report_write(FILE *out, const struct format *format, const struct result *r
 	if (!(format->traits & TELLS_LOSSES) && options->verbose && !options->quiet)
 		write_debug_section(stderr, result->profile, options);
 	if (!(format->traits & TELLS_LOSSES) || options->quiet)
-		warn_of_losses(result, !options->follows_another);
+		warn_of_losses(result, options->notes_told);
 }

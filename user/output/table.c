@@ -185,7 +185,6 @@ void write_table(FILE *out, const struct result *result, const struct report_opt
 		return;
 	write_spinning(out, result);
 	write_blocked(out, result);
-	if (!options->follows_another)
-		write_notes(out, result->profile);
+	write_notes(out, result->profile, options->notes_told);
 	write_debug_section(out, result->profile, options);
 }

@@ -18,4 +18,4 @@ void write_histogram(FILE *out, const struct histogram *histogram);
 void write_slowest(FILE *out, const struct result *result, bool verbose);
 void write_spinning(FILE *out, const struct result *result);
 void write_blocked(FILE *out, const struct result *result);
-void write_notes(FILE *out, const struct profile *profile);
+void write_notes(FILE *out, const struct profile *profile, size_t first);

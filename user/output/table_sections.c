@@ -124,10 +124,11 @@ void write_spinning(FILE *out, const struct result *result)
 	}
 }
 
-void write_notes(FILE *out, const struct profile *profile)
+void write_notes(FILE *out, const struct profile *profile, size_t first)
 {
 	char text[ESCAPED_CELL_SIZE];
 
-	vec_for_each(note, &profile->notes)
-		fprintf(out, "\nnote: %s\n", text_escape(text, sizeof(text), note->text, ""));
+	for (size_t i = first; i < profile->notes.nr; i++)
+		fprintf(out, "\nnote: %s\n",
+			text_escape(text, sizeof(text), profile->notes.items[i].text, ""));
 }

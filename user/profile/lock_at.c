@@ -5,13 +5,13 @@
 #include "base/text.h"
 #include "profile/profile.h"
 
-static uint64_t *sum_at(struct profile *profile, struct map *sums, const void *lock,
-			const void *name)
+/* The sums go with the map: a profile's own arena would keep those of every interval. */
+static uint64_t *sum_at(struct map *sums, const void *lock, const void *name)
 {
 	const void *key[] = { lock, name };
 	void **sum = map_at(sums, key, sizeof(key));
 
-	return *sum = *sum ?: arena_alloc(&profile->arena, sizeof(uint64_t));
+	return *sum = *sum ?: arena_alloc(&sums->entries, sizeof(uint64_t));
 }
 
 static void vote_on_name(struct profile *profile, struct map *sums, const struct subject *subject,
@@ -29,8 +29,8 @@ static void vote_on_name(struct profile *profile, struct map *sums, const struct
 	snprintf(text, sizeof(text), LOCK_AT "%.*s", (int)strcspn(caller->function, "."),
 		 caller->function);
 	name = profile_string(profile, text);
-	sum = sum_at(profile, sums, lock, name);
-	most = sum_at(profile, sums, lock, NULL);
+	sum = sum_at(sums, lock, name);
+	most = sum_at(sums, lock, NULL);
 	*sum += time;
 	if (*sum >= *most) {
 		*most = *sum;

@@ -2,6 +2,8 @@
 #include "symbols/lines.h"
 
 #include <dwarf.h>
+#include <limits.h>
+#include <stdio.h>
 
 #include "base/text.h"
 #include "symbols/debug_files.h"
@@ -13,7 +15,7 @@ struct source_file {
 };
 
 struct line_finder {
-	struct profile *profile;
+	struct profile *profile; /* the present one */
 	const char *vmlinux;
 	bool is_live;
 	struct map by_module;
@@ -41,26 +43,36 @@ static uint64_t address_in(Dwfl_Module *module, const char *function)
 	return found;
 }
 
-static struct source_file *file_of(struct line_finder *finder, const char *module)
+static void open_file(struct line_finder *finder, struct source_file *file, const char *module)
 {
-	struct source_file **file =
-		(struct source_file **)map_at_number(&finder->by_module, (uintptr_t)module);
+	const struct run *run = finder->profile->runs.items;
+	struct build_id wanted;
 
-	if (*file)
-		return *file;
-	*file = xcalloc(1, sizeof(**file));
-	vec_push(&finder->files, *file);
 	if (finder->profile->runs.nr > 1) {
 		if (!module)
 			log_warning(
 				"--lines: a merged profile has only the lines that its parts were saved with");
 	} else if (!module || finder->is_live) {
-		const struct run *run = finder->profile->runs.items;
-		struct build_id wanted =
-			module ? running_build_id(module) : build_id_from_text(run->build_id);
-
-		debug_file_open(&(*file)->debug, module, run->kernel, &wanted,
+		wanted = module ? running_build_id(module) : build_id_from_text(run->build_id);
+		debug_file_open(&file->debug, module, run->kernel, &wanted,
 				module ? NULL : finder->vmlinux);
+	}
+}
+
+/* In a long run, a module can give way to another build of it. */
+static struct source_file *file_of(struct line_finder *finder, const char *module)
+{
+	const char *name = module ?: "";
+	char key[NAME_MAX + sizeof(struct build_id)];
+	void **file;
+
+	snprintf(key, sizeof(key), "%s %s", name,
+		 module && finder->is_live ? running_build_id(module).text : "");
+	file = map_at(&finder->by_module, key, strlen(key));
+	if (!*file) {
+		*file = xcalloc(1, sizeof(struct source_file));
+		vec_push(&finder->files, *file);
+		open_file(finder, *file, module);
 	}
 	return *file;
 }
@@ -143,7 +155,8 @@ static void add_to_frame(struct line_finder *finder, const struct frame *frame)
 	struct source_file *file;
 	uint64_t address;
 
-	if (frame->source || !frame->function || (frame->module && !strcmp(frame->module, "bpf")))
+	if (frame->source || !frame->function ||
+	    (frame->module && !strcmp(frame->module, BPF_MODULE)))
 		return;
 	file = file_of(finder, frame->module);
 	if (!file->debug.module)
@@ -185,25 +198,40 @@ static void add_to_rows(struct line_finder *finder, const struct result *result)
 	}
 }
 
-void add_source_lines(const struct result *result, const char *vmlinux, bool is_live)
+void add_source_lines(struct line_finder *finder, const struct result *result)
 {
-	struct line_finder finder = { result->profile, vmlinux, is_live };
 	bool whole = key_list_has(&result->by, KEY_STACK);
 
-	add_to_rows(&finder, result);
+	finder->profile = result->profile;
+	add_to_rows(finder, result);
 	if (result->sites)
-		add_to_rows(&finder, result->sites);
+		add_to_rows(finder, result->sites);
 	vec_for_each(slow, &result->slowest)
-		add_to_stack(&finder, slow->subject.stack, true);
+		add_to_stack(finder, slow->subject.stack, true);
 	vec_for_each(spin, &result->spins)
-		add_to_stack(&finder, spin->stack, whole);
+		add_to_stack(finder, spin->stack, whole);
 	vec_for_each(task, &result->blocked)
-		add_to_stack(&finder, task->subject.stack, true);
+		add_to_stack(finder, task->subject.stack, true);
+}
 
-	vec_for_each(file, &finder.files) {
+struct line_finder *line_finder_new(const char *vmlinux, bool is_live)
+{
+	struct line_finder *finder = xcalloc(1, sizeof(*finder));
+
+	finder->vmlinux = vmlinux;
+	finder->is_live = is_live;
+	return finder;
+}
+
+void line_finder_free(struct line_finder *finder)
+{
+	if (!finder)
+		return;
+	vec_for_each(file, &finder->files) {
 		debug_file_close(&(*file)->debug);
 		free(*file);
 	}
-	vec_free(&finder.files);
-	map_free(&finder.by_module);
+	vec_free(&finder->files);
+	map_free(&finder->by_module);
+	free(finder);
 }

@@ -5,8 +5,11 @@
 #include "symbols/symbols.h"
 
 /*
- * Gives the frames that @result shows their source. Where there is no debug file, it says so and
- * leaves them as they are. @vmlinux may be NULL. Modules have lines only if the profile @is_live,
- * since no file keeps their build IDs.
+ * It opens each debug file once, or says once that there is none. @vmlinux may be NULL. Modules have
+ * lines only if the profiles are live, since no file keeps their build IDs.
  */
-void add_source_lines(const struct result *result, const char *vmlinux, bool is_live);
+struct line_finder *line_finder_new(const char *vmlinux, bool is_live);
+void line_finder_free(struct line_finder *finder);
+
+/* Gives the frames that @result shows their source, where that can be found. */
+void add_source_lines(struct line_finder *finder, const struct result *result);

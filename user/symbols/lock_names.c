@@ -25,6 +25,14 @@ static const char *const proven_structures[NR_OBJECT_KINDS] = {
 	[OBJECT_PIPE] = "pipe_inode_info",
 };
 
+/* Structures from kmalloc() that give themselves away: one of their members points to a function. */
+static const struct signature {
+	const char *member, *function;
+} signatures[] = {
+	{ "worker_pool.idle_timer.function", "idle_worker_timeout" },
+	{ "tty_struct.hangup_work.func", "do_tty_hangup" },
+};
+
 /* Variables whose type cannot be told from their name. */
 static const char *const global_structures[][2] = {
 	{ "init_net", "net" },
@@ -58,6 +66,12 @@ void lock_namer_free(struct lock_namer *namer)
 	slabs_free(namer->slabs);
 	view_free(&namer->view);
 	free(namer);
+}
+
+void lock_namer_expire(struct lock_namer *namer)
+{
+	slabs_expire(namer->slabs);
+	landmarks_expire(namer->landmarks);
 }
 
 void lock_namer_brief(const struct lock_namer *namer, struct control *control)
@@ -107,6 +121,27 @@ static bool name_by_cache(struct lock_namer *namer, struct draft *draft,
 	return found;
 }
 
+static bool name_by_signature(struct lock_namer *namer, struct draft *draft,
+			      const struct slab_cache *cache, uint64_t object)
+{
+	for (const struct signature *each = signatures; each < signatures + ARRAY_SIZE(signatures);
+	     each++) {
+		uint64_t pointer = view_offset(&namer->view, each->member) < cache->object_size ?
+					   view_read(&namer->view, object, each->member) :
+					   0;
+		const struct symbol *symbol = symtab_find(symbols_table(namer->symbols), pointer);
+		char structure[MAX_NAME / 4];
+
+		if (!symbol || symbol->address != pointer ||
+		    !is_function(symbol->name, each->function))
+			continue;
+		snprintf(structure, sizeof(structure), "%.*s", (int)strcspn(each->member, "."),
+			 each->member);
+		return name_member(draft, structure, view_type(&namer->view, structure), object);
+	}
+	return false;
+}
+
 static void describe_object(struct draft *draft, const struct lock_facts *facts)
 {
 	int length = (int)strnlen(facts->name, sizeof(facts->name));
@@ -123,6 +158,17 @@ static void describe_object(struct draft *draft, const struct lock_facts *facts)
 			 (uint64_t)facts->number, major, minor);
 }
 
+static bool name_landmark(struct lock_namer *namer, struct draft *draft)
+{
+	struct landmark landmark;
+
+	if (!landmarks_find(namer->landmarks, draft->address, &landmark) ||
+	    !name_member(draft, landmark.name, landmark.type, landmark.address))
+		return false;
+	snprintf(draft->instance, sizeof(draft->instance), "%s", landmark.instance ?: "");
+	return true;
+}
+
 static bool name_slab_object(struct lock_namer *namer, struct draft *draft,
 			     const struct slab_cache *cache, const struct lock_facts *facts)
 {
@@ -133,19 +179,11 @@ static bool name_slab_object(struct lock_namer *namer, struct draft *draft,
 	if (!(facts->inode &&
 	      name_member(draft, "inode", view_type(&namer->view, "inode"), facts->inode)) &&
 	    !name_by_cache(namer, draft, cache, facts->object))
-		return false;
+		return name_by_signature(namer, draft, cache, facts->object);
 	describe_object(draft, facts);
-	return true;
-}
-
-static bool name_landmark(struct lock_namer *namer, struct draft *draft)
-{
-	struct landmark landmark;
-
-	if (!landmarks_find(namer->landmarks, draft->address, &landmark) ||
-	    !name_member(draft, landmark.name, landmark.type, landmark.address))
-		return false;
-	snprintf(draft->instance, sizeof(draft->instance), "%s", landmark.instance ?: "");
+	/* Where LRU lists have a cache of their own, that does not tell their node. */
+	if (ends_with(draft->name, "lruvec.lru_lock"))
+		name_landmark(namer, draft);
 	return true;
 }
 

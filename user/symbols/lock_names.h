@@ -17,6 +17,9 @@ struct lock_namer {
 struct lock_namer *lock_namer_new(const struct memory_view *view, struct symbols *symbols);
 void lock_namer_free(struct lock_namer *namer);
 
+/* Says that time has passed, so that caches and file systems may have come and gone. */
+void lock_namer_expire(struct lock_namer *namer);
+
 /* Tells the hooks how to gather a lock's facts. */
 void lock_namer_brief(const struct lock_namer *namer, struct control *control);
 

@@ -19,6 +19,7 @@ struct slabs {
 	struct memory_view *view;
 	struct page_layout layout;
 	uint64_t some_page;
+	uint32_t period; /* counts slabs_expire() */
 	vec(struct slab_cache *) caches;
 	struct map by_address;
 	struct map stems;  /* the caches' names without their suffixes */
@@ -167,18 +168,25 @@ const struct slab_cache *slabs_cache(struct slabs *slabs, uint64_t address)
 {
 	struct slab_cache *cache = map_get_number(&slabs->by_address, address);
 	struct memory_view *view = slabs->view;
-	uint32_t size = view_read(view, address, "kmem_cache.object_size");
 	char name[MAX_NAME];
+	uint32_t size;
 
+	if (cache && cache->checked == slabs->period)
+		return cache;
+	size = view_read(view, address, "kmem_cache.object_size");
 	view_string(view, view_read(view, address, "kmem_cache.name"), name, sizeof(name));
 	if (!size || !*name)
 		return NULL;
 	/* A module's cache may have gone, and another taken its place. */
-	if (cache && cache->object_size == size && !strcmp(cache->names.items[0], name))
+	if (cache && cache->object_size == size && !strcmp(cache->names.items[0], name)) {
+		cache->checked = slabs->period;
 		return cache;
+	}
 
 	cache = arena_alloc(&slabs->arena, sizeof(*cache));
-	*cache = (struct slab_cache){ .address = address, .object_size = size };
+	*cache = (struct slab_cache){ .address = address,
+				      .object_size = size,
+				      .checked = slabs->period };
 	vec_push(&cache->names, arena_strdup(&slabs->arena, name));
 	if ((int32_t)view_read(view, address, "kmem_cache.refcount") > 1)
 		add_merged_names(slabs, cache, name);
@@ -223,6 +231,11 @@ void slabs_free(struct slabs *slabs)
 	map_free(&slabs->stems);
 	arena_free(&slabs->arena);
 	free(slabs);
+}
+
+void slabs_expire(struct slabs *slabs)
+{
+	slabs->period++;
 }
 
 const struct page_layout *slabs_layout(const struct slabs *slabs)

@@ -8,12 +8,16 @@
 struct slab_cache {
 	uint64_t address;
 	uint32_t object_size;
+	uint32_t checked;	 /* when it was last seen to be there */
 	vec(const char *) names; /* more than one if caches were merged */
 	const char *all_names;	 /* joined by spaces */
 };
 
 struct slabs *slabs_new(struct memory_view *view);
 void slabs_free(struct slabs *slabs);
+
+/* Says that caches may have come and gone. */
+void slabs_expire(struct slabs *slabs);
 
 /* Its origin is 0 if it could not be found out. */
 const struct page_layout *slabs_layout(const struct slabs *slabs);

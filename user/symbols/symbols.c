@@ -1,35 +1,20 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "symbols/symbols.h"
 
-#include <stdio.h>
-#include <string.h>
 #include <sys/param.h>
 
-#include "base/file.h"
-#include "base/units.h"
 #include "bpf/shared.h"
-#include "symbols/bpf_programs.h"
 #include "symbols/kallsyms.h"
+#include "symbols/loaded.h"
 #include "symbols/plumbing.h"
-
-#define TRUSTED_FOR  (60 * NS_PER_SEC)
-#define MAX_NAMELESS 4096
 
 /* A tracer's frames lie among the first few. */
 #define MAX_TRACING_FRAMES 8
 
 struct symbols {
 	struct symtab base;
-	struct symtab loaded; /* the latest modules and BPF programs */
-	bool live;	      /* those come from the running kernel */
-	bool expired;
-	uint64_t loaded_at; /* 0 if never */
-	char *loaded_modules;
-	bool loaded_is_checked;
-	struct map nameless; /* addresses that @loaded was read for in vain */
-	char *modules;	     /* those that the base table has */
-	bool modules_checked, modules_changed;
-	vec(struct symbol) recorded; /* their names lie in @loaded */
+	struct loaded *loaded;	     /* NULL unless the kernel is the running one */
+	vec(struct symbol) recorded; /* their names lie with those of @base */
 	struct map frames;	     /* return address to struct named_frame */
 	struct arena arena;
 };
@@ -39,21 +24,6 @@ struct named_frame {
 	const struct frame *frame;
 	enum role role;
 };
-
-/* Each line of /proc/modules, without the use count. */
-static char *list_modules(void)
-{
-	char *text = read_file("/proc/modules", 1 << 24, NULL), *list = NULL, *rest;
-	size_t size;
-	FILE *out = must(open_memstream(&list, &size));
-
-	for (char *line = text ? strtok_r(text, "\n", &rest) : NULL; line;
-	     line = strtok_r(NULL, "\n", &rest))
-		fprintf(out, "%.*s%s\n", (int)strcspn(line, " "), line, strstr(line, " 0x") ?: "");
-	fclose(out);
-	free(text);
-	return list;
-}
 
 static int place_kernel(struct symtab *table, const char *path, uint64_t anchor)
 {
@@ -106,15 +76,14 @@ struct symbols *symbols_new(const struct symbol_sources *sources,
 {
 	struct symbols *symbols = xcalloc(1, sizeof(*symbols));
 
-	symbols->modules = sources->vmlinux ? NULL : list_modules();
+	if (sources->vmlinux || !sources->kallsyms)
+		symbols->loaded = loaded_new(!sources->vmlinux);
 	if (read_base(&symbols->base, sources, kernel)) {
 		symbols_free(symbols);
 		return NULL;
 	}
 	symtab_finish(&symbols->base);
 	plumbing_classify(&symbols->base);
-	symbols->live = (sources->vmlinux || !sources->kallsyms) && symbols->base.symbols.nr;
-	symbols->expired = true;
 	return symbols;
 }
 
@@ -133,7 +102,7 @@ void symbols_add(struct symbols *symbols, const struct symbol *symbol)
 {
 	struct symbol copy = *symbol;
 
-	copy.name = arena_strdup(&symbols->loaded.names, symbol->name);
+	copy.name = arena_strdup(&symbols->base.names, symbol->name);
 	vec_push(&symbols->recorded, copy);
 	map_free(&symbols->frames);
 	arena_free(&symbols->arena);
@@ -143,12 +112,9 @@ void symbols_free(struct symbols *symbols)
 {
 	if (!symbols)
 		return;
-	free(symbols->modules);
-	free(symbols->loaded_modules);
-	map_free(&symbols->nameless);
+	loaded_free(symbols->loaded);
 	vec_free(&symbols->recorded);
 	symtab_free(&symbols->base);
-	symtab_free(&symbols->loaded);
 	map_free(&symbols->frames);
 	arena_free(&symbols->arena);
 	free(symbols);
@@ -161,92 +127,34 @@ const struct symtab *symbols_table(const struct symbols *symbols)
 
 void symbols_expire(struct symbols *symbols)
 {
-	symbols->expired = true;
-	symbols->modules_checked = symbols->loaded_is_checked = false;
+	if (symbols->loaded)
+		loaded_expire(symbols->loaded);
 	map_free(&symbols->frames);
 	arena_free(&symbols->arena);
 }
 
-/* Since the base table was read. A vmlinux has no modules at all. */
-static bool modules_have_changed(struct symbols *symbols)
-{
-	if (!symbols->modules_checked && !symbols->modules_changed) {
-		char *now = list_modules();
-
-		symbols->modules_changed = strcmp(now, symbols->modules ?: "") != 0;
-		symbols->modules_checked = true;
-		free(now);
-	}
-	return symbols->modules_changed;
-}
-
-/*
- * Reading kallsyms takes a tenth of a second, too much for every second of a long run. Nothing
- * tells that one BPF program has taken another's place, so a table is trusted only for a while.
- */
-static bool needs_reload(struct symbols *symbols, uint64_t address)
-{
-	char *modules;
-
-	if (!symbols->expired)
-		return false;
-	if (!symbols->loaded_at || monotonic_ns() - symbols->loaded_at > TRUSTED_FOR ||
-	    (!symtab_find(&symbols->loaded, address) &&
-	     !map_get_number(&symbols->nameless, address)))
-		return true;
-	if (symbols->loaded_is_checked)
-		return false;
-	modules = list_modules();
-	symbols->loaded_is_checked = !strcmp(modules, symbols->loaded_modules);
-	free(modules);
-	return !symbols->loaded_is_checked;
-}
-
-static void reload(struct symbols *symbols)
-{
-	symbols->expired = false;
-	symbols->loaded_at = monotonic_ns();
-	free(symbols->loaded_modules);
-	symbols->loaded_modules = list_modules();
-	if (symbols->nameless.nr > MAX_NAMELESS)
-		map_free(&symbols->nameless);
-	symtab_free(&symbols->loaded);
-	/* With --vmlinux the addresses may be hidden, and then modules have no names. */
-	if (kallsyms_read(&symbols->loaded, PROC_KALLSYMS))
-		symbols->live = false;
-	else
-		bpf_programs_add_ends(&symbols->loaded);
-	symtab_finish(&symbols->loaded);
-}
-
-const struct symbol *symbols_find(struct symbols *symbols, uint64_t address)
+static const struct symbol *find(struct symbols *symbols, uint64_t address, bool is_code)
 {
 	const struct symbol *symbol = symtab_find(&symbols->base, address);
 
 	for (size_t i = symbols->recorded.nr; !symbol && i-- > 0;)
 		if (address - symbols->recorded.items[i].address < symbols->recorded.items[i].size)
 			return &symbols->recorded.items[i];
-	if ((symbol && !symbol->module) || !symbols->live ||
+	if ((symbol && !symbol->module) || !symbols->loaded || !symbols->base.symbols.nr ||
 	    symtab_within(&symbols->base, MARK_TEXT_START, address))
 		return symbol;
-	if (needs_reload(symbols, address))
-		reload(symbols);
-	if (!symbols->expired && !symtab_find(&symbols->loaded, address))
-		*map_at_number(&symbols->nameless, address) = symbols;
-	/* A module that is gone keeps the names that it had at the start. */
-	return symtab_find(&symbols->loaded, address) ?: symbol;
+	return loaded_find(symbols->loaded, address, is_code, symbol);
+}
+
+const struct symbol *symbols_find(struct symbols *symbols, uint64_t address)
+{
+	return find(symbols, address, true);
 }
 
 const struct symbol *symbols_find_data(struct symbols *symbols, uint64_t address)
 {
-	const struct symbol *symbol = symtab_find(&symbols->base, address);
+	const struct symbol *symbol = find(symbols, address, false);
 
-	/*
-	 * Most locks lie in no variable at all, and should not have kallsyms read again each
-	 * second.
-	 */
-	if ((!symbol || symbol->module) && symbols->live && modules_have_changed(symbols))
-		symbol = symbols_find(symbols, address);
 	return symbol && !symbol->is_text ? symbol : NULL;
 }
 

@@ -54,6 +54,7 @@ void symtab_add_boundary(struct symtab *table, uint64_t address)
 
 void symtab_add(struct symtab *table, const struct symbol *symbol)
 {
+	bool is_wanted = symbol->module || !table->only_modules;
 	struct symbol copy = *symbol;
 
 	/* arm64's mapping symbols and the assembler's local labels lie within functions. */
@@ -63,9 +64,12 @@ void symtab_add(struct symtab *table, const struct symbol *symbol)
 		for (int i = 0; i < NR_MARKERS && !symbol->module; i++)
 			if (!strcmp(symbol->name, marker_names[i]))
 				table->markers[i] = symbol->address;
-		symtab_add_boundary(table, symbol->address);
+		if (is_wanted)
+			symtab_add_boundary(table, symbol->address);
 		return;
 	}
+	if (!is_wanted)
+		return;
 	copy.name = arena_strdup(&table->names, symbol->name);
 	copy.module = arena_strdup(&table->names, symbol->module);
 	vec_push(&table->symbols, copy);
@@ -131,8 +135,8 @@ static uint32_t function_size(const struct symtab *table, const struct symbol *s
 	if (!symbol->module)
 		contiguous = symtab_within(table, MARK_TEXT_START, symbol->address);
 	else
-		contiguous = (next && !next->name) ||
-			     (in_one_module(symbol, next) && strcmp(symbol->module, "bpf") != 0);
+		contiguous = (next && !next->name) || (in_one_module(symbol, next) &&
+						       strcmp(symbol->module, BPF_MODULE) != 0);
 	return gap < PAGE_BYTES || (contiguous && gap < MAX_FUNCTION_SIZE) ? gap : PAGE_BYTES;
 }
 

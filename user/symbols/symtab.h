@@ -14,6 +14,9 @@ enum role {
 	ROLE_LOCKING,
 };
 
+/* What kallsyms has in place of a module for a BPF program. */
+#define BPF_MODULE "bpf"
+
 struct symbol {
 	uint64_t address;
 	const char *name;
@@ -45,6 +48,7 @@ struct symtab {
 	vec(struct symbol) symbols; /* by address */
 	uint64_t markers[NR_MARKERS];
 	struct arena names;
+	bool only_modules; /* of the kernel's own symbols it takes just the markers */
 };
 
 /* Copies the strings. Markers are noted, and padding only ends the symbol before it. */
