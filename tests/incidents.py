@@ -13,14 +13,14 @@ def functions(stack):
 
 
 def smaps(shell, seconds, options, pause):
-    """Reports of the same seconds: of the whole system, and with -p on the victim."""
+    """A report on the whole system, and then one with -p on the victim."""
     by = f"{options} --by holder-process,holder-site -Y rwsem,rwlock-rt"
     printed = shell(f"""
-        cd $(mktemp -d); trap 'rm -r $PWD' EXIT; mkfifo ready
+        cd $(mktemp -d); trap 'kill $victim; wait; rm -r $PWD' EXIT; mkfifo ready
         workload smaps {seconds} {pause} >ready & read victim <ready
-        {LOCKSTAT} -a {by} --output all {LOCKSTAT} -p $victim {by} --output one \
-            sh -c "kill -USR1 $victim; sleep {seconds}"
-        wait; cat all one""")
+        for target in -a "-p $victim"; do
+            {LOCKSTAT} $target {by} sh -c "kill -USR1 $victim; sleep {seconds}"
+        done""")
     return [Report(line) for line in printed.splitlines()]
 
 

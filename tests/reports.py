@@ -61,7 +61,8 @@ class Report:
         return {name: self.debug[name] for name in FAILURES if self.debug[name]}
 
 
-def named_share(report):
+def assert_nine_tenths_are_named(report):
     """Of the waiting in a report by class."""
-    unnamed = [row for row in report.rows if row["class"]["name"].startswith(("lock@", "["))]
-    return 1 - sum(row["wait_total_ns"] for row in unnamed) / report.time()
+    unnamed = {label(row["class"]): row["share_percent"] for row in report.rows
+               if label(row["class"]).startswith(("lock@", "["))}
+    assert sum(report.share(**{"class": name}) for name in unnamed) <= 0.1, str(unnamed)

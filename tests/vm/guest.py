@@ -20,12 +20,19 @@ LIFETIME = 900  # even if the tests are killed
 # just patched, and the kernel dies of a breakpoint that is no longer there, even while it boots.
 EMULATOR_FAULT = "QEMU ran a stale breakpoint"
 
+# String and vector instructions are slow to emulate, and code that moves must be translated again.
+CPU = "max,erms=off,fsrm=off,xsave=off,avx=off,avx2=off,pku=off"
+BOOT = "quiet panic=-1 norandmaps"
+# So are these. 6.1 keeps them, and with them five-level page tables and the return thunks of production.
+LEAN_CPU, LEAN_BOOT = ",la57=off,smap=off", "mitigations=off init_on_alloc=0"
+
 
 @dataclass(frozen=True)
 class Machine:
     flavour: str
     cpus: str = "4"
     boot_options: str = ""
+    is_lean: bool = True
     hypervisor: bool = False  # if the guest knows that it is one, it uses virt_spin_lock
 
     @property
@@ -42,24 +49,21 @@ class Machine:
             machine = ["qemu-system-aarch64", "-M", "virt", "-cpu", "max,pauth-impdef=on"]
         else:
             machine = ["qemu-system-x86_64", "-cpu",
-                       f"max,hypervisor={'on' if self.hypervisor else 'off'}"]
+                       f"{CPU},hypervisor={'on' if self.hypervisor else 'off'}" + LEAN_CPU * self.is_lean]
         console = "ttyAMA0" if self.is_arm64 else "ttyS0"
         return [*machine, "-accel", "tcg,thread=multi", "-smp", self.cpus, "-m", "2048",
                 "-nodefaults", "-display", "none", "-no-reboot", "-nic", "none",
                 "-kernel", f"{kernel}/vmlinuz", "-initrd", initrd,
-                "-append", " ".join([f"console={console} quiet panic=-1", self.boot_options,
-                                     *boot_options])]
+                "-append", " ".join([f"console={console} {BOOT}", LEAN_BOOT * self.is_lean,
+                                     self.boot_options, *boot_options])]
 
-
-# Both are slow to emulate. 6.1 keeps them, and with them the return thunks of production kernels.
-FAST = "mitigations=off init_on_alloc=0"
 
 MACHINES = {
-    "6.1": Machine("cloud-amd64"),
-    "6.12": Machine("6.12-cloud-amd64", boot_options=FAST),
-    "rt": Machine("6.12-rt-amd64", boot_options=FAST),
-    "virt": Machine("6.12-cloud-amd64", boot_options=FAST, hypervisor=True),
-    "8cpus": Machine("6.12-cloud-amd64", cpus="8", boot_options=FAST),
+    "6.1": Machine("cloud-amd64", is_lean=False),
+    "6.12": Machine("6.12-cloud-amd64"),
+    "rt": Machine("6.12-rt-amd64"),
+    "virt": Machine("6.12-cloud-amd64", hypervisor=True),
+    "8cpus": Machine("6.12-cloud-amd64", cpus="8"),
     "64possible": Machine("cloud-amd64", cpus="4,maxcpus=64", boot_options="possible_cpus=64"),
     "arm64": Machine("6.12-cloud-arm64"),
 }

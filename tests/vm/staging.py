@@ -6,12 +6,16 @@ import pytest
 
 from reports import Report
 
-Timing = namedtuple("Timing", "count total max failed")
-
 on = pytest.mark.on
 KERNELS = ("6.1", "6.12", "rt")
 # On the CPU that the module leaves alone.
 LOCKSTAT = "taskset 1 lockstat --format json"
+
+
+class Timing(namedtuple("Timing", "count total max failed")):
+    def plus(self, other):
+        return Timing(self.count + other.count, self.total + other.total, max(self.max, other.max),
+                      self.failed + other.failed)
 
 
 def stage(*cases):
@@ -23,7 +27,9 @@ def trace(guest, arguments, before=""):
     text, *lines = guest.sh(f"cat /proc/lockstage >/dev/null\n{before} {LOCKSTAT} {arguments}\n"
                             "cat /proc/lockstage").splitlines()
     report = Report(text)
-    report.own = {name: Timing(*map(int, numbers)) for name, *numbers in map(str.split, lines)}
+    report.own = {}
+    for name, *numbers in map(str.split, lines):
+        report.own[name] = Timing(*map(int, numbers)).plus(report.own.get(name, Timing(0, 0, 0, 0)))
     return report
 
 

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from reports import MIX, ROOT, named_share
+from reports import MIX, ROOT, assert_nine_tenths_are_named
 from staging import KERNELS, on, stage, trace, trace_once
 
 # The module's name for a case, and what the lock must be called.
@@ -56,7 +56,7 @@ def test_the_lock_filter_takes_every_name(guest, kinds, values):
 @on(*KERNELS)
 def test_nine_tenths_of_a_mixed_loads_waiting_has_a_name(guest):
     report = trace(guest, f"-a --by class taskset f {' '.join(MIX)} -t 6")
-    assert named_share(report) >= 0.9, [(row["class"], row["share_percent"]) for row in report.rows]
+    assert_nine_tenths_are_named(report)
 
 
 @on("6.12", "arm64")

@@ -71,7 +71,7 @@ def test_beside_perf(guest):
 
 @on("6.1")
 def test_in_a_pid_namespace(guest):
-    script = 'workload offset -n 4 -s 60 & exec "$@" -p $! -d 1'
+    script = 'workload offset -n 4 -s 60 & kill -STOP $!; exec "$@" -p $! sh -c "kill -CONT $!; sleep 1"'
     report = trace(guest, "--by process", before=f"unshare -fp --mount-proc sh -c '{script}' -")
     assert [row["process"] for row in report.rows] == [{"pid": 2, "comm": "workload"}]
 

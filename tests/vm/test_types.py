@@ -64,8 +64,8 @@ def test_a_mutex_is_split_into_spinning_and_sleeping(guest):
 @on(*KERNELS, "arm64")
 def test_a_wait_in_an_interrupt_keeps_its_own_row(staged):
     row = staged.only(caller="wait_in_irq")
-    first, second = staged.own["irq_in_spin/inner"], staged.own["irq_in_mutex/inner"]
-    assert_matches(row, first._replace(count=2 * COUNT, total=first.total + second.total))
+    assert row["contended"] == 2 * COUNT
+    assert_matches(row, staged.own["irq_in_spin/inner"].plus(staged.own["irq_in_mutex/inner"]))
     assert (row["type"], row["thread"]["comm"], row["context"]) == ("spinlock", "[irq]", "irq")
 
 

@@ -11,7 +11,6 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "workload.h"
@@ -43,10 +42,12 @@ static void be_agent(pid_t victim, int gate)
 	prctl(PR_SET_NAME, "agent");
 	pin_to_nth_cpu(1);
 	snprintf(path, sizeof(path), "/proc/%d/smaps_rollup", victim);
-	if (read(gate, text, 1) != 1 || (fd = open(path, O_RDONLY)) < 0)
+	fd = open(path, O_RDONLY);
+	if (fd < 0)
 		err(1, "%s", path);
-	while (pread(fd, text, sizeof(text), 0) > 0)
-		;
+	for (uint64_t end; read(gate, &end, sizeof(end)) > 0;)
+		while (now_ns() < end && pread(fd, text, sizeof(text), 0) > 0)
+			;
 	exit(0);
 }
 
@@ -70,16 +71,19 @@ int run_smaps(int argc, char **argv)
 	sigprocmask(SIG_BLOCK, &go, NULL);
 	printf("%d\n", victim);
 	fflush(stdout);
-	if (agent < 0 || sigwait(&go, &number) || write(gate[1], "", 1) != 1)
-		err(1, "cannot start the agent");
+	while (!sigwait(&go, &number)) {
+		uint64_t end = now_ns() + (uint64_t)(strtod(argv[1], NULL) * 1e9);
 
-	for (uint64_t end = now_ns() + (uint64_t)(strtod(argv[1], NULL) * 1e9); now_ns() < end;) {
-		munmap(mmap(NULL, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 4096);
-		if (argc > 2)
-			usleep(strtoul(argv[2], NULL, 10) * 1000);
+		if (agent < 0 || write(gate[1], &end, sizeof(end)) < 0)
+			err(1, "cannot start the agent");
+		while (now_ns() < end) {
+			munmap(mmap(NULL, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
+			       4096);
+			if (argc > 2)
+				usleep(strtoul(argv[2], NULL, 10) * 1000);
+		}
 	}
-	kill(agent, SIGKILL);
-	return wait(NULL) < 0;
+	return 1;
 }
 
 static void *be_slow(void *unused)

@@ -45,7 +45,11 @@ void linger_busy(struct stage *stage)
 void linger_asleep(struct stage *stage)
 {
 	unsigned long us = stage->length / NSEC_PER_USEC;
+	u64 end = ktime_get_ns() + PATIENCE;
 
+	/* The length counts from when the waiter sleeps, however long the host holds its CPU up. */
+	while (task_is_running(stage->waiter) && ktime_get_ns() < end)
+		usleep_range(200, 200);
 	if (us)
 		usleep_range(us, us);
 	else
