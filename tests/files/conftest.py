@@ -1,3 +1,4 @@
+import os
 import shutil
 
 import pytest
@@ -9,9 +10,12 @@ def browser():
     if not shutil.which("chromedriver"):
         pytest.skip("chromedriver is not installed")
     options = webdriver.ChromeOptions()
-    for argument in ("--headless", "--no-sandbox", "--disable-dev-shm-usage", "--window-size=1360,2400",
+    for argument in ("--headless", "--disable-dev-shm-usage", "--window-size=1360,2400",
                      "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1"):
         options.add_argument(argument)
+    # Chromium does not start as root with its sandbox.
+    if not os.geteuid():
+        options.add_argument("--no-sandbox")
     options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
     driver = webdriver.Chrome(options=options, service=webdriver.chrome.service.Service("chromedriver"))
     yield driver

@@ -1,4 +1,5 @@
 """The help, the man page, the completions and the examples stay in step with the option table."""
+import json
 import re
 import subprocess
 
@@ -72,3 +73,27 @@ def test_the_unit_and_the_rules_are_sound(tool, tmp_path):
     unit.write_text((PACKAGING / unit.name).read_text().replace("/usr/bin", str(BUILD)))
     assert tool("systemd-analyze", "verify", "--man=no", unit, stderr=subprocess.STDOUT) == ""
     tool("promtool", "check", "rules", ROOT / "docs/examples/rules.yaml")
+
+
+@pytest.mark.parametrize("alert, series, quiet, loud, summary", [
+    ("KernelLockSpinning", "spin_seconds_total", "0+90x60", "0+180x60",
+     "a loses 3 CPUs to spinning for kernel locks"),
+    ("KernelLockStuck", "open_wait_seconds", "50x60", "90x60", "Tasks on a have waited 45s for l"),
+    ("LockstatLosesWaits", "failures_total", "0+4x60", "0+6x60",
+     "lockstat on a does not fully record over 5% of the waits; raise -M"),
+])
+def test_each_alert_fires_only_above_its_threshold(tool, tmp_path, alert, series, quiet, loud, summary):
+    metrics = output("-i", PROFILE, "--format", "prometheus")
+    labels = {"instance": "a", **({"class": "l"} if "Stuck" in alert else {})}
+
+    def case(values, alerts):
+        given = {"open_waits": "2x60", "wait_seconds_count": "0+100x60", series: values}
+        assert all(f"\nlockstat_{name}{{" in metrics for name in given)
+        return {"input_series": [{"series": f'lockstat_{name}{{instance="a",class="l"}}', "values": each}
+                                 for name, each in given.items()],
+                "interval": "1m",
+                "alert_rule_test": [{"eval_time": "50m", "alertname": alert, "exp_alerts": alerts}]}
+    (tmp_path / "test").write_text(json.dumps({
+        "rule_files": [str(ROOT / "docs/examples/rules.yaml")],
+        "tests": [case(quiet, []), case(loud, [{"exp_labels": labels, "exp_annotations": {"summary": summary}}])]}))
+    tool("promtool", "test", "rules", tmp_path / "test")

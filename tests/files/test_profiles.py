@@ -2,11 +2,13 @@
 import csv
 import io
 import json
+import os
 import resource
+import subprocess
 
 import pytest
 
-from reports import Report, label
+from reports import BUILD, Report, label
 from samples import DATA, PROFILE, RECORDING, SYMBOLS, edited, output, read, refusal, run
 
 VIEWS = {
@@ -97,6 +99,16 @@ def test_a_new_file_is_private_and_a_failed_write_leaves_the_old_one(tmp_path):
     assert done.returncode == 125 and "left as it was" in done.stderr and "caller" in done.stdout
     assert path.read_text() == "old" and list(tmp_path.iterdir()) == [path]
     assert "would write over" in refusal("-i", path, "--output", path)
+
+
+@pytest.mark.parametrize("call", ["write", "fsync", "linkat"])
+def test_a_kill_in_the_middle_of_a_save_leaves_the_old_file(tool, tmp_path, call):
+    path = tmp_path / "saved"
+    path.write_text("old")
+    with pytest.raises(subprocess.CalledProcessError, match="SIGKILL"):
+        tool("strace", "-o", os.devnull, "-e", f"inject={call}:signal=KILL", BUILD / "lockstat",
+             "-i", PROFILE, "--save", path)
+    assert path.read_text() == "old" and list(tmp_path.iterdir()) == [path]
 
 
 @pytest.mark.parametrize("sql, cause", [

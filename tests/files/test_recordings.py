@@ -8,7 +8,7 @@ import pytest
 from reports import Report, label
 from samples import DATA, RECORDING, SYMBOLS, output, read, records, refusal, run
 
-SAMPLE, AUXTRACE = 9, 71
+SAMPLE, TRACING_DATA, AUXTRACE, COMPRESSED, COMPRESSED2 = 9, 66, 71, 81, 83
 
 
 def assert_staged(report):
@@ -34,6 +34,22 @@ def test_a_compressed_pipe_and_a_file_both_come_through_stdin():
     assert_staged(piped(RECORDING))
 
 
+def test_the_padded_compressed_records_of_newer_perfs_read_the_same(tmp_path):
+    data = (DATA / "piped.data").read_bytes()
+    newer, at = data[:16], 16
+    while at < len(data):
+        kind, _, size = struct.unpack_from("<IHH", data, at)
+        size += struct.unpack_from("<I", data, at + 8)[0] if kind == TRACING_DATA else 0
+        record, at = data[at:at + size], at + size
+        if kind == COMPRESSED:
+            body = struct.pack("<Q", size - 8) + record[8:] + bytes(-size % 8)
+            record = struct.pack("<IHH", COMPRESSED2, 0, 8 + len(body)) + body
+        newer += record
+    assert len(newer) > len(data)
+    (tmp_path / "newer").write_bytes(newer)
+    assert read(tmp_path / "newer", *SYMBOLS).rows == read(DATA / "piped.data", *SYMBOLS).rows
+
+
 def test_lockdeps_events_give_what_perf_reports():
     report = read(DATA / "lockdep.data", "--kallsyms", DATA / "lockdep.kallsyms", "--by", "caller,class")
     row = report.only(caller="fdget_pos")
@@ -52,6 +68,42 @@ def test_another_kernels_recording_has_addresses_until_its_symbols_are_found(tmp
     assert_staged(read(RECORDING))
     (tmp_path / "other").write_text("ffffffff81000123 T _text\n")
     assert "does not fit" in refusal("-f", "-i", RECORDING, "--kallsyms", tmp_path / "other")
+
+
+def link_vmlinux(tool, path, build_id):
+    """The kernel's functions of the sample, 2 MiB lower. Each has the line of its place in the list."""
+    functions = {name: int(address, 16) for address, kind, name, *module in
+                 map(str.split, SYMBOLS[1].read_text().splitlines()) if kind in "tT" and not module}
+    symbols = sorted((address, name) for name, address in functions.items())
+    start = symbols[0][0]
+    text = "".join(f'.org {address - start}; .type "{name}", @function; "{name}": '
+                   f'{"nop" if address < following else ""}\n'
+                   for (address, name), (following, _) in zip(symbols, symbols[1:] + symbols[-1:]))
+    path.with_suffix(".s").write_text(text)
+    tool("cc", "-g", "-nostdlib", "-static", "-o", path, path.with_suffix(".s"),
+         f"-Wl,-e,0,-Ttext={start - (2 << 20):#x},--build-id=0x{build_id}")
+    return [name for _, name in symbols]
+
+
+def test_a_vmlinux_gives_names_and_lines_only_with_the_recordings_build_id(tool, tmp_path, monkeypatch):
+    def kernel_frames(*options):
+        return [frame for row in read(RECORDING, "-v", "-Y", "mutex", *options).rows
+                for frame in row["stack"] if label(frame) in ("kthread", "ret_from_fork")]
+    monkeypatch.setenv("HOME", str(tmp_path))
+    build_id = read(RECORDING).json["runs"][0]["build_id"]
+    vmlinux = tmp_path / "vmlinux"
+    link_vmlinux(tool, vmlinux, "ab" * 20)
+    assert "its build ID is abab" in refusal("-f", "-i", RECORDING, "--vmlinux", vmlinux)
+
+    names = link_vmlinux(tool, vmlinux, build_id)
+    wanted = kernel_frames(*SYMBOLS)
+    assert wanted and kernel_frames("--vmlinux", vmlinux) == wanted
+    assert [frame["source"][0]["line"] for frame in kernel_frames("--vmlinux", vmlinux, "--lines")] == \
+        [1 + names.index(frame["function"]) for frame in wanted]
+    cache = tmp_path / ".debug/.build-id" / build_id[:2] / build_id[2:]
+    cache.mkdir(parents=True)
+    vmlinux.rename(cache / "elf")
+    assert kernel_frames() == wanted
 
 
 @pytest.mark.parametrize("change", [lambda text: text.replace("\n", "\r\n"), str.rstrip,

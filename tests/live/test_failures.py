@@ -125,7 +125,8 @@ def test_the_format_follows_the_extension_and_replaces_the_file(tmp_path):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 @pytest.mark.parametrize("command", [[], ["sleep", "100"]])
 def test_a_signal_still_gives_the_report(number, command):
-    with tracing("-a", *command) as lockstat:
+    # A shell has its background jobs ignore SIGINT, and the command would inherit that.
+    with tracing("-a", *command, preexec_fn=lambda: signal.signal(number, signal.SIG_DFL)) as lockstat:
         subprocess.run([WORKLOAD, "hold", "5"], check=True, stdout=subprocess.DEVNULL)
         lockstat.send_signal(number)
         assert "n_tty_read" in lockstat.communicate(timeout=60)[0]

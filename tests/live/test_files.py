@@ -129,7 +129,7 @@ def test_bpf_functions_are_named_from_records_or_from_the_header(perf, tmp_path,
         report = trace("-i", "perf.data", "-v")
         return {label(frame) for row in report.rows for frame in row["stack"] if frame["module"] == "bpf"}
     found = functions()
-    assert any(re.fullmatch("bpf_prog_[0-9a-f]{16}_contend_for_a_bucket", name) for name in found)
+    assert any(re.fullmatch("bpf_prog_[0-9a-f]{16}_contend_for_a_counter", name) for name in found)
 
     data = bytearray((tmp_path / "perf.data").read_bytes())
     at, size = struct.unpack_from("<QQ", data, 40)

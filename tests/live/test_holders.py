@@ -51,15 +51,20 @@ def test_a_filter_hides_no_link_of_a_chain():
     incidents.check_chain_leads_to_third(report)
 
 
-def test_a_holder_is_charged_once_for_each_waiter_and_no_filter_hides_it():
-    with started(WORKLOAD, "crowd", 30, 32) as crowd:
+def test_one_second_with_five_waiters_is_five_seconds():
+    row = trace("-o", "-Y", "mutex", WORKLOAD, "queue", 1000).only(holder="holder")
+    assert row["contended"] == 5 and row["wait_total_ns"] == pytest.approx(5000 * MS, rel=0.1)
+
+
+def test_no_filter_hides_a_holder():
+    with started(WORKLOAD, "crowd", 30, 128) as crowd:
         threads_of(crowd.pid, 9)
         time.sleep(0.1)
         quick = [tid for tid in threads_of(crowd.pid, 9)
                  if open(f"/proc/{tid}/comm").read() == "quick\n"][:5]
         report = trace("--tid", ",".join(map(str, quick)), "--by", "thread,holder", "-d", 1)
     assert {row["thread"]["tid"] for row in report.rows} == set(quick)
-    assert report.time(holder="slow") == pytest.approx(5 * report.json["duration_ns"], rel=0.25)
+    assert report.share(holder="slow") >= 0.9
 
 
 def test_cgroups_show_who_delays_whom(cgroup_root):

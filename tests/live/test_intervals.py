@@ -67,8 +67,15 @@ def test_a_bpf_program_that_is_loaded_later_gets_its_name(tmp_path, spinlocks):
     load, runs = contend_in_bpf(tmp_path)
     reports, _ = intervals("-av", "-I", "200ms", "sh", "-c", f"sleep 0.5; {load}; {runs}; sleep 0.5",
                            before=in_own_mounts(":"))
-    assert any(label(frame).endswith("_contend_for_a_bucket")
+    assert any(label(frame).endswith("_contend_for_a_counter")
                for report in reports for row in report.rows for frame in row["stack"])
+
+
+def test_what_is_missing_is_said_once():
+    done = run("-I", "100ms", "--lines", "--min-wait", "1ms", WORKLOAD, "hold", *[50] * 8, env={})
+    assert done.stdout.count("n_tty_read+") >= 3
+    assert done.stdout.count("note: untraced spinning is not sampled") == 1
+    assert done.stderr.count("no debug file for the kernel") == ("n_tty_read at " not in done.stdout)
 
 
 def test_a_reader_that_goes_away_ends_the_trace():

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from reports import MIX, named_share
+from reports import MIX, assert_nine_tenths_are_named
 from tracing import WORKLOAD, run, started, threads_of, trace
 
 SPINLOCK_STORMS = [("dup", "files_struct.file_lock"), ("signal", "siglock")]
@@ -24,6 +24,12 @@ def test_a_storms_lock_has_its_name(spinlocks, storm, name, switches):
     report = trace("-l", *switches, WORKLOAD, storm, "-n", "4", "-s", "0.3")
     spins = (storm, name) in SPINLOCK_STORMS
     assert busiest(report, ["spinlock"] if spins else ["mutex", "rwsem"])["name"] == name
+
+
+def test_page_tables_and_lru_lists(spinlocks):
+    report = trace("-l", "-Y", "spinlock", WORKLOAD, "fault", "-n", "4", "-s", "0.5")
+    assert report.labels("lock") & {"ptdesc.ptl", "page.ptl"}
+    assert {row["lock"]["instance"][:5] for row in report.where(lock="lruvec.lru_lock")} == {"node "}
 
 
 def test_a_directory_is_named_with_its_device(spinlocks, tmp_path):
@@ -53,7 +59,7 @@ def test_run_queues_and_sockets(spinlocks):
 
 
 def test_nine_tenths_of_a_mixed_loads_waiting_has_a_name():
-    assert named_share(trace("-a", "--by", "class", *MIX, "-t", "4")) >= 0.9
+    assert_nine_tenths_are_named(trace("-a", "--by", "class", *MIX, "-t", "4"))
 
 
 def test_dentries_are_named_with_their_files(spinlocks):

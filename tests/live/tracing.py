@@ -72,7 +72,7 @@ def contend_in_bpf(folder):
     return (f"mkdir {folder}/fs; mount -t bpf none {folder}/fs; "
             f"{bpftool} prog load {BUILD}/tests/workloads/contender.bpf.o {folder}/fs/program",
             f"for i in 1 2 3 4; do taskset -c $((i % $(nproc))) {bpftool} prog run pinned "
-            f"{folder}/fs/program data_in {folder}/packet repeat 200000 & done; wait")
+            f"{folder}/fs/program data_in {folder}/packet repeat 2000000 & done; wait")
 
 
 def threads_of(pid, at_least):

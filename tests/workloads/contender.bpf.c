@@ -1,26 +1,39 @@
 // SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause)
-/* A BPF function that waits for a lock: each run updates one entry of a hash map. */
+/*
+ * A BPF function that waits for a lock. Not for that of a hash map's bucket, which since 6.15 fires
+ * no tracepoint between two CPUs.
+ */
 #include <linux/bpf.h>
 #include <bpf/bpf_helpers.h>
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
+struct counter {
+	struct bpf_spin_lock lock;
+	__u32 runs;
+};
+
 struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(max_entries, 1024);
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1);
 	__type(key, __u32);
-	__type(value, __u32);
-} entries SEC(".maps");
+	__type(value, struct counter);
+} counters SEC(".maps");
 
-__noinline int contend_for_a_bucket(void)
+__noinline int contend_for_a_counter(void)
 {
-	__u32 zero = 0;
+	struct counter *counter = bpf_map_lookup_elem(&counters, &(__u32){ 0 });
 
-	return bpf_map_update_elem(&entries, &zero, &zero, BPF_ANY) != 0;
+	if (!counter)
+		return 0;
+	bpf_spin_lock(&counter->lock);
+	counter->runs++;
+	bpf_spin_unlock(&counter->lock);
+	return 0;
 }
 
-SEC("socket")
+SEC("tc")
 int contender(void *ctx)
 {
-	return contend_for_a_bucket();
+	return contend_for_a_counter();
 }

@@ -7,12 +7,14 @@
  *   workload hold|interrupt MS...
  *	One wait of each length on a mutex, taken in n_tty_read(), and then a line with the
  *	time that each took, in nanoseconds. "interrupt" ends the waits with a signal.
+ *   workload queue MS
+ *	For that long, five named "waiter" wait for that mutex, which "holder" has.
  *   workload chain MS
  *	For that long, "first" waits for a pipe that "second" holds, which waits for a terminal that
  *	"third" holds while it sleeps.
  *   workload smaps SECONDS [PAUSE_MS]
- *	"victim" touches 1 GiB and prints its pid. On SIGUSR1 it loops on mmap() and munmap(), while
- *	the process "agent" loops on reading its smaps_rollup.
+ *	"victim" touches 1 GiB, prints its pid, and stays until it is killed. After each SIGUSR1
+ *	it loops on mmap() and munmap(), while the process "agent" loops on reading its smaps_rollup.
  *   workload crowd|starve SECONDS MIB
  *	"slow" holds a file offset's mutex while it reads so much, among seven "quick" that
  *	only seek. With "starve", it has the lowest priority on a CPU that "hog" wants too.
@@ -74,7 +76,7 @@ int main(int argc, char **argv)
 	} workloads[] = {
 		{ "gaps", measure_gaps }, { "hold", run_holds },  { "interrupt", run_holds },
 		{ "chain", run_chain },	  { "smaps", run_smaps }, { "crowd", run_crowd },
-		{ "starve", run_crowd },
+		{ "starve", run_crowd },  { "queue", run_queue },
 	};
 
 	if (argc < 2)

@@ -18,10 +18,12 @@
 #include "workload.h"
 
 #define MAX_THREADS 1024
+#define NR_PAGES    16
 
 static atomic_bool stop;
 static int shared_file, shared_pipe[2], timer;
 static const char *thread_name;
+static char *pages;
 
 /* The file table's spinlock, in alloc_fd() and file_close_fd(). */
 static void step_dup(void)
@@ -59,6 +61,15 @@ static void step_pipe(void)
 static void step_mmap(void)
 {
 	munmap(mmap(NULL, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 4096);
+}
+
+/* The lock of the one page table that maps all threads' pages. */
+static void step_fault(void)
+{
+	char *page = pages + (size_t)gettid() % NR_PAGES * getpagesize();
+
+	*page = 1;
+	madvise(page, getpagesize(), MADV_DONTNEED);
 }
 
 /* A timer's wait queue, whose spinlock its interrupt takes too. */
@@ -128,6 +139,7 @@ static const struct storm {
 	{ "dup", step_dup },	 { "offset", step_offset }, { "signal", step_signal },
 	{ "pipe", step_pipe },	 { "mmap", step_mmap },	    { "timer", step_timer },
 	{ "churn", step_churn }, { "create", step_create }, { "spawn", step_spawn },
+	{ "fault", step_fault },
 };
 
 static const struct storm *storm;
@@ -149,6 +161,7 @@ static void open_shared_objects(void)
 	shared_file = memfd_create("workload", 0);
 	if (shared_file < 0 || ftruncate(shared_file, 1 << 20) || pipe(shared_pipe))
 		err(1, "cannot make files");
+	pages = aligned_alloc(NR_PAGES * getpagesize(), NR_PAGES * getpagesize());
 	if (storm->step != step_timer)
 		return;
 	timer = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK);

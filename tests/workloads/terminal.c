@@ -14,6 +14,8 @@
 
 #include "workload.h"
 
+#define NR_QUEUED 5
+
 /* A terminal's reader holds a mutex while it waits for a line, and a second one queues for that. */
 struct reader {
 	pthread_t thread;
@@ -104,6 +106,32 @@ int run_holds(int argc, char **argv)
 	return 0;
 }
 
+/* A line for each reader is enough for all to return. */
+static void release_after(const char *milliseconds, int master, struct reader *readers, int nr)
+{
+	usleep((useconds_t)(strtod(milliseconds, NULL) * 1000));
+	for (int i = 0; i < nr; i++)
+		if (write(master, "\n", 1) < 0)
+			err(1, "cannot write to the terminal");
+	for (int i = 0; i < nr; i++)
+		pthread_join(readers[i].thread, NULL);
+}
+
+int run_queue(int argc, char **argv)
+{
+	int master, terminal = open_terminal(&master);
+	struct reader readers[1 + NR_QUEUED];
+
+	if (argc != 2)
+		errx(2, "give the milliseconds");
+	for (int i = 0; i <= NR_QUEUED; i++) {
+		readers[i] = (struct reader){ .name = i ? "waiter" : "holder", .from = terminal };
+		start_reader(&readers[i]);
+	}
+	release_after(argv[1], master, readers, 1 + NR_QUEUED);
+	return 0;
+}
+
 int run_chain(int argc, char **argv)
 {
 	int master, terminal = open_terminal(&master), ends[2];
@@ -119,10 +147,6 @@ int run_chain(int argc, char **argv)
 	readers[2].from = ends[0];
 	for (int i = 0; i < 3; i++)
 		start_reader(&readers[i]);
-	usleep((useconds_t)(strtod(argv[1], NULL) * 1000));
-	if (write(master, "\n\n", 2) < 0)
-		err(1, "cannot write to the terminal");
-	for (int i = 0; i < 3; i++)
-		pthread_join(readers[i].thread, NULL);
+	release_after(argv[1], master, readers, 3);
 	return 0;
 }
