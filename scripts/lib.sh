@@ -66,6 +66,10 @@ need_kernel_tool() {
 	fi
 }
 
+has_guest_kernels() {
+	[ "$(uname -m)" = x86_64 ] && grep -q bookworm /etc/os-release
+}
+
 need_build_tools() {
 	need make gcc libc6-dev clang pkg-config libbpf-dev libelf-dev libdw-dev libjson-c-dev \
 		libsqlite3-dev libzstd-dev zlib1g-dev libncurses-dev libevent-dev

@@ -173,7 +173,7 @@ static int run(struct stage *stage)
 
 static const struct kind *kind_named(const struct kind *kind, const char *name)
 {
-	while (kind->name && strcmp(kind->name, name))
+	while (kind->name && strcmp(kind->name, name) != 0)
 		kind++;
 	return kind->name ? kind : NULL;
 }

@@ -9,7 +9,8 @@ function flameTree(report, key) {
   const root = node('all waiting');
   for (const row of report.rows) {
     const frames = row[key].map((frame) => (frame.function || frame.address).split('.')[0] + inModule(frame));
-    const path = [...frames.length ? frames.reverse() : ['[unknown stack]'], `${row.class?.name ?? ''} (${row.type})`.trim()];
+    const path =
+      [...frames.length ? frames.reverse() : ['[unknown stack]'], `${row.class?.name ?? ''} (${row.type})`.trim()];
     let at = root;
     root.time += row.wait_total_ns;
     path.forEach((name, depth) => {
@@ -35,7 +36,8 @@ function flameGraph(report, key) {
   const foundTime = (node) => matches(node) ? node.time : sum([...node.children.values()], foundTime);
   const describe = (node) => `${node.name}: ${time(node.time)}, ${percent(node.time, root.time)}`;
   const rest = () => status.textContent = search.value ?
-    `Found in ${percent(foundTime(root), root.time)} of the waiting.` : 'Width is time waited. Click a frame to zoom.';
+    `Found in ${percent(foundTime(root), root.time)} of the waiting.` :
+    'Width is time waited. Click a frame to zoom.';
   let zoomed = root;
 
   function draw() {
@@ -44,10 +46,17 @@ function flameGraph(report, key) {
     const box = (node, depth, left, width) => {
       deepest = Math.max(deepest, depth);
       boxes.push(make(matches(node) ? 'button.found' : 'button', {
-        style: `top: ${depth * FLAME_ROW}px; left: ${100 * left}%; width: ${100 * width}%; background: ${flameColour(node)}`,
-        title: describe(node), onclick: () => { zoomed = node; draw(); },
-        onmouseenter: () => status.textContent = describe(node), onmouseleave: rest,
-      }, width > 0.02 && node.name));
+        style:
+          `top: ${depth * FLAME_ROW}px; left: ${100 * left}%; width: ${100 * width}%; background: ${flameColour(node)}`,
+        title: describe(node),
+        onclick: () => {
+          zoomed = node;
+          draw();
+        },
+        onmouseenter: () => status.textContent = describe(node),
+        onmouseleave: rest,
+      },
+        width > 0.02 && node.name));
     };
     const descend = (node, depth, left) => {
       if (node.time < NARROWEST * zoomed.time) return;
@@ -68,6 +77,14 @@ function flameGraph(report, key) {
 
   if (!root.time) return make('p.faint', {}, 'No waits.');
   draw();
-  return make('div', {}, make('p', {}, search, ' ', make('button', {onclick: () => { zoomed = root; draw(); }}, 'Zoom out')),
-      graph, status, leftOut(report));
+  return make('div', {},
+    make('p', {}, search, ' ',
+      make('button', {
+        onclick: () => {
+          zoomed = root;
+          draw();
+        }
+      },
+        'Zoom out')),
+    graph, status, leftOut(report));
 }

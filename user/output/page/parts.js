@@ -59,16 +59,18 @@ function spark(histogram) {
   for (const [exponent, number] of doublings(histogram)) counts[Math.min(Math.max(exponent - 6, 0), 27)] += number;
   const most = Math.max(...counts, 1);
   return make('span.spark.bars', {title: 'From 64 ns to 17 s, a bar for each doubling'},
-      counts.map((number) => make('i', {style: `height: ${number && 8 + 92 * number / most}%`})));
+    counts.map((number) => make('i', {style: `height: ${number && 8 + 92 * number / most}%`})));
 }
 
 function histogramChart(histogram) {
   const counts = doublings(histogram);
   const most = Math.max(...counts.values());
-  return make('div.histogram.bars', {}, range(Math.min(...counts.keys()), Math.max(...counts.keys())).map((exponent) => [
-    make('span.number', {}, `${time(exponent > 3 ? 2 ** exponent : 0)} – ${time(2 ** (exponent + 1))}`),
-    make('span.number', {}, count(counts.get(exponent) || 0)),
-    make('i', {style: `width: ${Math.ceil(100 * (counts.get(exponent) || 0) / most)}%`}),
+  return make('div.histogram.bars', {},
+    range(Math.min(...counts.keys()), Math.max(...counts.keys()))
+      .map((exponent) => [make('span.number', {},
+                            `${time(exponent > 3 ? 2 ** exponent : 0)} – ${time(2 ** (exponent + 1))}`),
+             make('span.number', {}, count(counts.get(exponent) || 0)),
+             make('i', {style: `width: ${Math.ceil(100 * (counts.get(exponent) || 0) / most)}%`}),
   ]));
 }
 
@@ -77,8 +79,8 @@ const names = (heading, value) => ({heading, value, style: 'name'});
 const numbers = (heading, value, show) => ({heading, value, show: show || count, style: 'number'});
 
 function tableRow(columns, row, details) {
-  const line = make('tr', {}, columns.map(({value, show, style}) =>
-    make(`td.${style}`, {}, show ? show(value(row), row) : value(row))));
+  const line = make('tr', {},
+    columns.map(({value, show, style}) => make(`td.${style}`, {}, show ? show(value(row), row) : value(row))));
   if (!details) return line;
   let opened = null;
   const toggle = () => {
@@ -86,20 +88,26 @@ function tableRow(columns, row, details) {
     opened = opened ? null : make('tr.details', {}, make('td', {colSpan: columns.length}, details(row)));
     if (opened) line.after(opened);
   };
-  return Object.assign(line, {className: 'opens', tabIndex: 0, onclick: toggle,
-    onkeydown: (event) => event.key === 'Enter' && toggle()});
+  return Object.assign(
+    line, {className: 'opens', tabIndex: 0, onclick: toggle, onkeydown: (event) => event.key === 'Enter' && toggle()});
 }
 
 function table(columns, rows, details) {
   if (!rows.length) return make('p.faint', {}, 'No waits.');
   const sorted = [...rows];
   const body = make('tbody');
-  const more = make('button', {onclick: () => { more.hidden = true; draw(); }, hidden: rows.length <= FIRST_ROWS},
-      `Show all ${count(rows.length)} rows`);
+  const more = make('button', {
+    onclick: () => {
+      more.hidden = true;
+      draw();
+    },
+    hidden: rows.length <= FIRST_ROWS
+  },
+    `Show all ${count(rows.length)} rows`);
   const draw = () => body.replaceChildren(
-      ...sorted.slice(0, more.hidden ? undefined : FIRST_ROWS).map((row) => tableRow(columns, row, details)));
+    ...sorted.slice(0, more.hidden ? undefined : FIRST_ROWS).map((row) => tableRow(columns, row, details)));
   const headings = columns.map((column, i) => make(`th.${column.style === 'number' ? 'number' : 'text'}`, {},
-      make('button', {onclick: () => sortBy(column, headings[i])}, column.heading)));
+                                 make('button', {onclick: () => sortBy(column, headings[i])}, column.heading)));
 
   function sortBy({value, style}, heading) {
     const was = heading.getAttribute('aria-sort');
@@ -112,7 +120,7 @@ function table(columns, rows, details) {
 
   draw();
   return make('div', {}, make('div.scroll', {}, make('table', {}, make('thead', {}, make('tr', {}, headings)), body)),
-      make('p', {}, more));
+    make('p', {}, more));
 }
 
 function section(id, title, controls, ...content) {
@@ -122,10 +130,13 @@ function section(id, title, controls, ...content) {
 // Shows one of `choices`, each a label and a function that makes its content.
 function tabbed(id, title, choices) {
   const content = make('div');
-  const buttons = choices.map(([label, build], i) => make('button', {onclick: () => {
-    buttons.forEach((button, j) => button.setAttribute('aria-pressed', i === j));
-    content.replaceChildren(build());
-  }}, label));
+  const buttons = choices.map(([label, build], i) => make('button', {
+    onclick: () => {
+      buttons.forEach((button, j) => button.setAttribute('aria-pressed', i === j));
+      content.replaceChildren(build());
+    }
+  },
+                                label));
   buttons[0]?.click();
   return choices.length ? section(id, title, choices.length > 1 && buttons, content) : null;
 }
