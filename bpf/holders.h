@@ -180,15 +180,29 @@ static __always_inline void note_release(void *ctx, enum journal_writer writer, 
 	unmark_holder(bpf_get_current_pid_tgid(), lock);
 }
 
-/* The mmap_lock tracepoints fire at every acquisition, so the usual case only sets a mark. */
-static __always_inline void note_mmap_lock(void *ctx, __u64 mm, bool is_held)
+/* The verifier takes only a constant place in the context, so the two reads must stay apart. */
+static __always_inline bool got_mmap_lock(const __u64 *ctx)
 {
-	__u64 lock = mm + kernel_offset(struct mm_struct, mmap_lock);
-	__u32 tid = bpf_get_current_pid_tgid();
+	__u64 success;
+
+	if (settings.holders.mmap_success_at == 2)
+		return (__u8)READ_ONCE(ctx[2]);
+	success = READ_ONCE(ctx[3]);
+	barrier_var(success);
+	return (__u8)success;
+}
+
+/* The mmap_lock tracepoints fire at every acquisition, so the usual case only sets a mark. */
+static __always_inline void note_mmap_lock(__u64 *ctx, bool is_held)
+{
+	__u32 tid = bpf_get_current_task_btf()->pid;
 	struct mark *mark = mark_of(tid);
+	__u64 lock;
 
 	if (!mark)
 		return;
+	lock = as_scalar((void *)ctx[0], &mark->scalar) +
+	       kernel_offset(struct mm_struct, mmap_lock);
 	if (is_held) {
 		mark->mmap_lock = lock;
 		mark->mmap_holder = tid;

@@ -29,15 +29,15 @@ int lockstat_release(__u64 *ctx)
 SEC("tp_btf/mmap_lock_acquire_returned")
 int lockstat_mm_take(__u64 *ctx)
 {
-	if ((__u8)argument(ctx, settings.holders.mmap_success_at))
-		note_mmap_lock(ctx, argument(ctx, 0), true);
+	if (got_mmap_lock(ctx))
+		note_mmap_lock(ctx, true);
 	return 0;
 }
 
 SEC("tp_btf/mmap_lock_released")
 int lockstat_mm_drop(__u64 *ctx)
 {
-	note_mmap_lock(ctx, argument(ctx, 0), false);
+	note_mmap_lock(ctx, false);
 	return 0;
 }
 

@@ -94,5 +94,6 @@ struct mark {
 	__u64 locks[MARKED_LOCKS];
 	__u64 mmap_lock; /* which @mmap_holder holds for certain */
 	__u32 mmap_holder;
-	__u32 woken; /* the task that has slept, and not run since */
+	__u32 woken;  /* the task that has slept, and not run since */
+	__u64 scalar; /* for as_scalar() */
 } __line_aligned;

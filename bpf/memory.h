@@ -34,7 +34,7 @@ static __always_inline __u64 as_scalar(const void *pointer, __u64 *map_word)
 	return READ_ONCE(*map_word);
 }
 
-/* A tracepoint's argument as a plain number, whatever its type and however @index is computed. */
+/* A tracepoint's argument as a plain number, whatever its type. */
 static __always_inline __u64 argument(const __u64 *ctx, __u32 index)
 {
 	__u64 word;

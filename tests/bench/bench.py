@@ -50,13 +50,14 @@ def holders(tools: Tools, rounds: int) -> None:
     loads = {name: [tools.workload, kind, "-s", "1"] for name, kind in STORMS.items()}
     loads["slow holder"] = [tools.workload, "crowd", "1", "1"]
     heading("Holders: nanoseconds per wait", ["Load", "Tracer"],
-            ["Waits", "In BPF", "In user space", "In all", "perf's is"])
+            ["Waits", "Events a wait", "In BPF", "In user space", "In all", "perf's is"])
     for name, workload in {**loads, **mixed_loads(tools)}.items():
         costs = compare(tools, HOLDERS, workload, rounds)
         for tracer, cost in costs.items():
             both = cost.total + cost.user
-            row(name, f"`{tracer}`", f"{cost.waits:,.0f}", f"{cost.total:.0f}", f"{cost.user:.0f}",
-                f"{both:.0f}", f"{(costs['perf'].total + costs['perf'].user) / both:.2f}x")
+            row(name, f"`{tracer}`", f"{cost.waits:,.0f}", f"{cost.events:.1f}", f"{cost.total:.0f}",
+                f"{cost.user:.0f}", f"{both:.0f}",
+                f"{(costs['perf'].total + costs['perf'].user) / both:.2f}x")
             name = ""
 
 

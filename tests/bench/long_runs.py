@@ -3,6 +3,7 @@ import contextlib
 import json
 import os
 import subprocess
+import sys
 import tempfile
 import time
 import urllib.request
@@ -13,6 +14,13 @@ from runs import MIX, Tools, heading, row
 
 SCRAPE_INTERVAL = 15
 CHURN_MINUTES = 15
+SLEEPERS = """
+import subprocess, sys, threading, time
+for _ in range(2000):
+    threading.Thread(target=time.sleep, args=[99], daemon=True).start()
+time.sleep(1)
+subprocess.run(sys.argv[1:])
+"""
 
 
 def cpu_seconds(pid: int) -> float:
@@ -37,7 +45,8 @@ def running(*command: str) -> Iterator["subprocess.Popen[str]"]:
 def serving(tools: Tools, rounds: int) -> None:
     heading(f"`serve`, scraped every {SCRAPE_INTERVAL} s", ["Load"], ["% of a CPU", "Peak MiB"])
     loads = {"idle": ["sleep", "99"], "mutex storm": [tools.workload, "offset", "-s", "99"],
-             "stress-ng mix": [*MIX[:-1], "99"]}
+             "stress-ng mix": [*MIX[:-1], "99"],
+             "a hang among 2,000 threads": [sys.executable, "-c", SLEEPERS, tools.workload, "hold", "40000"]}
     for name, load in loads.items():
         with running(tools.lockstat, "serve", "--listen", "0") as server, running(*load):
             assert server.stderr
@@ -57,7 +66,8 @@ def churning(tools: Tools, rounds: int) -> None:
     root = Path(next(mount[1] for mount in mounts if mount[2] == "cgroup2"))
     groups = [root / f"lockstat-bench-{os.getpid()}-{second}" for second in range(60 * CHURN_MINUTES)]
     heading("`-I 1s --by thread,cgroup,lock,stack` under churn", [],
-            ["Minute", "Rows", "Waits", "% in overflow", "MiB at its end"])
+            ["Minute", "Rows", "Waits", "% in overflow", "Most MiB", "Of that, heap"])
+    sizes: list[tuple[float, float]] = []
     rows = waits = overflow = 0
     with running(tools.workload, "spawn", "-n", "2", "-s", str(2 * len(groups))) as load, \
             running(tools.lockstat, "-I", "1s", "--by", "thread,cgroup,lock,stack", "--format", "json") as tracer:
@@ -71,9 +81,10 @@ def churning(tools: Tools, rounds: int) -> None:
             rows += len(report["rows"])
             waits += report["debug"]["total"]
             overflow += report["debug"]["data"] + report["debug"]["stack"]
+            sizes.append((mebibytes(tracer.pid, "VmRSS"), mebibytes(tracer.pid, "RssAnon")))
             if not second % 180:
                 row(second // 60, f"{rows:,}", f"{waits:,}", f"{100 * overflow / waits:.2f}",
-                    f"{mebibytes(tracer.pid, 'VmRSS'):.1f}")
+                    *(f"{size:.1f}" for size in max(sizes[-180:])))
                 rows = waits = overflow = 0
     time.sleep(1)
     groups[-1].rmdir()

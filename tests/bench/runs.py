@@ -30,6 +30,7 @@ class Cost:
     total: float  # with every other program of the tracer
     user: float  # the tracer's own CPU time meanwhile
     waits: float
+    events: float  # runs of all its programs, for each wait
     shortest: float  # the shortest wait that the tracer reported
 
     @staticmethod
@@ -93,7 +94,7 @@ def measure(tools: Tools, tracer: str, workload: Sequence[str]) -> Cost:
         def per_wait(part: str) -> float:
             return sum(time for name, _, time in programs if part in name) / waits
         return Cost(per_wait("_begi"), per_wait("_end"), per_wait(""), int(user) / waits, waits,
-                    shortest_wait(report))
+                    sum(runs for _, runs, _ in programs) / waits, shortest_wait(report))
 
 
 def compare(tools: Tools, tracers: Sequence[str], workload: Sequence[str],

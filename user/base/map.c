@@ -51,7 +51,7 @@ static void grow(struct map *map)
 	free(old);
 }
 
-static struct map_entry *enter(struct map *map, const void *key, size_t size)
+static __always_inline struct map_entry *enter(struct map *map, const void *key, size_t size)
 {
 	uint32_t hash = hash_bytes(key, size);
 	struct map_entry **slot;
@@ -72,6 +72,19 @@ static struct map_entry *enter(struct map *map, const void *key, size_t size)
 void **map_at(struct map *map, const void *key, size_t size)
 {
 	return &enter(map, key, size)->value;
+}
+
+/* With the size a constant, hashing and comparing take a few instructions. */
+void **map_at_number(struct map *map, uint64_t key)
+{
+	return &enter(map, &key, sizeof(key))->value;
+}
+
+void **map_at_pair(struct map *map, uint64_t first, uint64_t second)
+{
+	const uint64_t key[] = { first, second };
+
+	return &enter(map, key, sizeof(key))->value;
 }
 
 const void *map_intern(struct map *map, const void *key, size_t size)
@@ -99,7 +112,6 @@ void *map_get(const struct map *map, const void *key, size_t size)
 	return get(map, key, size);
 }
 
-/* With the size a constant, hashing and comparing take a few instructions. */
 void *map_get_number(const struct map *map, uint64_t key)
 {
 	return get(map, &key, sizeof(key));

@@ -135,20 +135,20 @@ void contest_settle(struct contest *contest, const struct waiting *waiting, uint
 static int compare_shares(const void *left, const void *right)
 {
 	const struct share *a = left, *b = right;
-	const uint64_t pairs[][2] = {
-		{ (uintptr_t)a->holder, (uintptr_t)b->holder },
-		{ a->site, b->site },
-		{ a->site_kind, b->site_kind },
-		{ a->state, b->state },
-		{ a->stack, b->stack },
-		{ (uintptr_t)a->chain, (uintptr_t)b->chain },
-		{ a->observed, b->observed },
-	};
 
-	for (size_t i = 0; i < ARRAY_SIZE(pairs); i++)
-		if (pairs[i][0] != pairs[i][1])
-			return order_of(pairs[i][0], pairs[i][1]);
-	return 0;
+	if (a->holder != b->holder)
+		return order_of((uintptr_t)a->holder, (uintptr_t)b->holder);
+	if (a->site != b->site)
+		return order_of(a->site, b->site);
+	if (a->site_kind != b->site_kind)
+		return order_of(a->site_kind, b->site_kind);
+	if (a->state != b->state)
+		return order_of(a->state, b->state);
+	if (a->stack != b->stack)
+		return order_of(a->stack, b->stack);
+	if (a->chain != b->chain)
+		return order_of((uintptr_t)a->chain, (uintptr_t)b->chain);
+	return order_of(a->observed, b->observed);
 }
 
 void shares_tidy(struct shares *shares)

@@ -88,10 +88,8 @@ static const struct holder *find_holder(struct ledger *ledger, const struct acto
 
 	if (!is_known(actor))
 		return NULL;
-	holder = map_at(&ledger->holders,
-			(uint64_t[]){ (uint64_t)actor->id << 32 | site,
-				      (uint64_t)actor->version << 32 | kind },
-			2 * sizeof(uint64_t));
+	holder = map_at_pair(&ledger->holders, (uint64_t)actor->id << 32 | site,
+			     (uint64_t)actor->version << 32 | kind);
 	return *holder = *holder ?: (void *)name_holder(ledger, actor, site, kind);
 }
 
@@ -132,8 +130,8 @@ static struct account *find_account(struct ledger *ledger, uint32_t row)
 static struct stats *find_debt(struct ledger *ledger, struct account *account,
 			       const struct holder *holder)
 {
-	const void *key[] = { account, holder };
-	struct debt **debt = (struct debt **)map_at(&ledger->debts, key, sizeof(key));
+	struct debt **debt =
+		(struct debt **)map_at_pair(&ledger->debts, account->row, (uintptr_t)holder);
 
 	if (!*debt) {
 		*debt = arena_alloc(&ledger->arena, sizeof(**debt));

@@ -32,7 +32,7 @@ void find_holder_sources(struct holder_settings *holders, const struct btf *btf)
 	/* Until 6.14 a cgroup's path came before the last argument. */
 	int nr_arguments = count_arguments(btf, "btf_trace_mmap_lock_acquire_returned");
 
-	holders->mmap_success_at = nr_arguments ? nr_arguments - 1 : 0;
+	holders->mmap_success_at = nr_arguments == 3 || nr_arguments == 4 ? nr_arguments - 1 : 0;
 	/* Since 7.2. */
 	holders->has_release = count_arguments(btf, "btf_trace_contended_release");
 	for (size_t type = 0; type < ARRAY_SIZE(holders->owner_offsets); type++)

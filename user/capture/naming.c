@@ -67,8 +67,7 @@ const char *name_cgroup(struct naming *naming, uint64_t id)
 
 const struct lock *name_bare_lock(struct naming *naming, uint64_t address, uint8_t type)
 {
-	void **lock =
-		map_at(&naming->bare_locks, (uint64_t[]){ address, type }, 2 * sizeof(uint64_t));
+	void **lock = map_at_pair(&naming->bare_locks, address, type);
 
 	if (!*lock)
 		*lock = (void *)name_lock(naming->locks, naming->profile, address, type,

@@ -54,8 +54,7 @@ static const struct stack *name_stack(struct replay_rows *rows, struct raw_stack
 
 static const struct lock *name_lock(struct replay_rows *rows, uint64_t address, const char *name)
 {
-	void **lock = map_at(&rows->locks, (uint64_t[]){ address, (uintptr_t)name },
-			     2 * sizeof(uint64_t));
+	void **lock = map_at_pair(&rows->locks, address, (uintptr_t)name);
 	const struct symbol *symbol;
 	char text[256];
 

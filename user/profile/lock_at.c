@@ -8,8 +8,7 @@
 /* The sums go with the map: a profile's own arena would keep those of every interval. */
 static uint64_t *sum_at(struct map *sums, const void *lock, const void *name)
 {
-	const void *key[] = { lock, name };
-	void **sum = map_at(sums, key, sizeof(key));
+	void **sum = map_at_pair(sums, (uintptr_t)lock, (uintptr_t)name);
 
 	return *sum = *sum ?: arena_alloc(&sums->entries, sizeof(uint64_t));
 }

@@ -175,8 +175,7 @@ const struct link *profile_link(struct profile *profile, const struct link *link
 const struct task *profile_task(struct profile *profile, uint32_t id, uint64_t birth,
 				const struct task *task)
 {
-	const uint64_t key[] = { id, birth };
-	struct task **copy = (struct task **)map_at(&profile->tasks, key, sizeof(key));
+	struct task **copy = (struct task **)map_at_pair(&profile->tasks, id, birth);
 
 	if (!*copy) {
 		*copy = arena_alloc(&profile->arena, sizeof(**copy));

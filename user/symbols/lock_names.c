@@ -42,6 +42,7 @@ static const char *const global_structures[][2] = {
 
 /* A lock while it is being named. */
 struct draft {
+	struct memory_view *view;
 	uint64_t address;
 	uint8_t type;
 	char name[MAX_NAME], instance[2 * OBJECT_NAME_LEN];
@@ -89,12 +90,11 @@ void lock_namer_brief(const struct lock_namer *namer, struct control *control)
 /* Names the lock as a member of the object at @start, if a lock of its type lies there. */
 static bool name_member(struct draft *draft, const char *prefix, struct type type, uint64_t start)
 {
-	char path[MAX_NAME / 2];
+	const char *path = view_lock_path(draft->view, type, draft->address - start, draft->type);
 
-	if (!type_lock_path(type, draft->address - start, draft->type, path, sizeof(path)))
-		return false;
-	snprintf(draft->name, sizeof(draft->name), "%s%s", prefix, path);
-	return true;
+	if (path)
+		snprintf(draft->name, sizeof(draft->name), "%s%s", prefix, path);
+	return path;
 }
 
 /* A merged cache may hold any of several structures. The lock must fit exactly one. */
@@ -224,7 +224,7 @@ const struct lock *name_lock(struct lock_namer *namer, struct profile *profile, 
 {
 	const struct slab_cache *cache =
 		facts->object ? slabs_cache(namer->slabs, facts->cache) : NULL;
-	struct draft draft = { .address = address, .type = type };
+	struct draft draft = { &namer->view, address, type };
 	struct lock lock = { .address = address };
 
 	lock.caches = cache ? cache->all_names : NULL;

@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#define MAX_PATH_LENGTH 192
+
 void view_free(struct memory_view *view)
 {
 	vec_for_each(btf, &view->modules)
@@ -13,6 +15,7 @@ void view_free(struct memory_view *view)
 	vec_free(&view->modules);
 	map_free(&view->types);
 	map_free(&view->offsets);
+	map_free(&view->paths);
 	arena_free(&view->arena);
 }
 
@@ -73,6 +76,23 @@ long view_offset(struct memory_view *view, const char *member)
 		*known = arena_alloc(&view->arena, sizeof(**known));
 		**known = type_member(view_type(view, arena_strndup(&view->arena, member, length)),
 				      member + length + 1, NULL);
+	}
+	return **known;
+}
+
+const char *view_lock_path(struct memory_view *view, struct type type, uint64_t offset,
+			   uint8_t lock_type)
+{
+	const uint64_t key[] = { (uintptr_t)type.btf, type.id, offset, lock_type };
+	char path[MAX_PATH_LENGTH], ***known;
+
+	if (!type.id || offset >= (uint64_t)type_size(type))
+		return NULL;
+	known = (char ***)map_at(&view->paths, key, sizeof(key));
+	if (!*known) {
+		*known = arena_alloc(&view->arena, sizeof(**known));
+		if (type_lock_path(type, offset, lock_type, path, sizeof(path)))
+			**known = arena_strdup(&view->arena, path);
 	}
 	return **known;
 }

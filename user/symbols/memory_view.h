@@ -15,7 +15,7 @@ struct memory_view {
 	uint64_t task; /* of any task that stays alive */
 	unsigned int nr_cpus;
 
-	struct map types, offsets;
+	struct map types, offsets, paths;
 	vec(struct btf *) modules;
 	bool modules_read;
 	struct arena arena;
@@ -37,3 +37,7 @@ char *view_string(struct memory_view *view, uint64_t address, char *buffer, size
 
 /* The element after @element in the circular list that @member links. */
 uint64_t view_next(struct memory_view *view, uint64_t element, const char *member);
+
+/* What type_lock_path() finds, or NULL. */
+const char *view_lock_path(struct memory_view *view, struct type type, uint64_t offset,
+			   uint8_t lock_type);
