@@ -12,7 +12,7 @@ from reports import MIX, label
 from tracing import TIMEOUT, WORKLOAD, contend_in_bpf, in_own_mounts, run, trace, tracing
 
 EVENTS = ("-e", "lock:contention_begin", "-e", "lock:contention_end")
-STORM = ("--", WORKLOAD, "offset", "-s", "0.05", "-N", "stormy")
+STORM = ("--", WORKLOAD, "offset", "-c", "10000", "-N", "stormy")
 TRACEFS = "mountpoint -q /sys/kernel/tracing || mount -t tracefs none /sys/kernel/tracing"
 
 

@@ -4,14 +4,14 @@ import datetime
 import io
 import os
 import re
-import time
+import subprocess
 
 import pytest
 
 import incidents
 from incidents import functions
 from reports import MS, label
-from tracing import WORKLOAD, run, started, threads_of, trace, tracing
+from tracing import WORKLOAD, run, started, trace, tracing, wait_until
 
 # What an older kernel lacks.
 SOURCES = ["", "--debug no-release", "--debug no-release,no-mmap-events"]
@@ -52,16 +52,18 @@ def test_a_filter_hides_no_link_of_a_chain():
 
 
 def test_one_second_with_five_waiters_is_five_seconds():
-    row = trace("-o", "-Y", "mutex", WORKLOAD, "queue", 1000).only(holder="holder")
-    assert row["contended"] == 5 and row["wait_total_ns"] == pytest.approx(5000 * MS, rel=0.1)
+    report = trace("-o", "-Y", "mutex", WORKLOAD, "queue", 1000)
+    row = report.only(holder="holder")
+    assert row["contended"] == 5 and 5000 * MS <= row["wait_total_ns"] <= 5 * report.json["duration_ns"]
 
 
 def test_no_filter_hides_a_holder():
     with started(WORKLOAD, "crowd", 30, 128) as crowd:
-        threads_of(crowd.pid, 9)
-        time.sleep(0.1)
-        quick = [tid for tid in threads_of(crowd.pid, 9)
-                 if open(f"/proc/{tid}/comm").read() == "quick\n"][:5]
+        def quick_ones():
+            names = subprocess.run(["ps", "-L", "-o", "tid=,comm=", str(crowd.pid)], capture_output=True, text=True)
+            return list(map(int, re.findall(r"(\d+) quick", names.stdout)))
+        wait_until(lambda: len(quick_ones()) == 7)
+        quick = quick_ones()[:5]
         report = trace("--tid", ",".join(map(str, quick)), "--by", "thread,holder", "-d", 1)
     assert {row["thread"]["tid"] for row in report.rows} == set(quick)
     assert report.share(holder="slow") >= 0.9
@@ -72,7 +74,7 @@ def test_cgroups_show_who_delays_whom(cgroup_root):
     group.mkdir()
     try:
         report = trace("-G", group.name, "--by", "holder-cgroup,cgroup", "sh", "-c",
-                       f"echo $$ >{group}/cgroup.procs; exec {WORKLOAD} hold 200")
+                       f"echo $$ >{group}/cgroup.procs; exec {WORKLOAD} hold 1000")
     finally:
         group.rmdir()
     assert report.share(**{"holder-cgroup": f"/{group.name}", "cgroup": f"/{group.name}"}) > 0.9
@@ -120,7 +122,7 @@ def test_the_slowest_waits_keep_their_evidence_when_the_rows_have_run_out():
                    f"{WORKLOAD} offset -s 0.2; {WORKLOAD} hold 150 400 50 250")
     took = sorted(map(int, report.printed.split()), reverse=True)
     first, second = report.json["slowest"]
-    assert [first["wait_ns"], second["wait_ns"]] == pytest.approx(took[:2], rel=0.02)
+    assert 400 * MS <= first["wait_ns"] <= took[0] and 250 * MS <= second["wait_ns"] <= took[1]
     starts = [datetime.datetime.fromisoformat(wait["start"]) for wait in (first, second)]
     assert before < starts[0] < starts[1] < datetime.datetime.now(datetime.timezone.utc)
     assert (starts[1] - starts[0]).total_seconds() >= 0.45

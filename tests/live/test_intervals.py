@@ -2,6 +2,7 @@
 import csv
 import datetime
 import io
+import itertools
 import os
 import subprocess
 
@@ -29,13 +30,17 @@ def test_the_intervals_add_up_to_the_kernels_own_count(count_ends):
 @pytest.mark.parametrize("key, name", [("thread", "waiter"), ("holder", "holder")])
 def test_a_long_wait_shows_while_it_lasts_and_is_counted_once(key, name):
     reports, printed = intervals("-I", "200ms", "-Y", "mutex", "--by", key, WORKLOAD, "hold", 700, 20, 300)
-    rows = [row for report in reports for row in report.where(**{key: name})]
+    rows = [(row, report.json["duration_ns"]) for report in reports for row in report.where(**{key: name})]
     took = list(map(int, printed.split()))
-    assert sum(row["contended"] for row in rows) == 3
-    assert sum(row["wait_total_ns"] for row in rows) == pytest.approx(sum(took), rel=0.03)
-    assert [(row["contended"], row["unfinished"]) for row in rows[:3]] == [(0, 1)] * 3
-    assert [row["open_ns"] for row in rows[:3]] == pytest.approx([200 * MS, 400 * MS, 600 * MS], abs=90 * MS)
-    assert rows[-1]["wait_max_ns"] == rows[-1]["wait_min_ns"] == pytest.approx(took[2], rel=0.03)
+    assert sum(row["contended"] for row, _ in rows) == 3
+    assert 1020 * MS <= sum(row["wait_total_ns"] for row, _ in rows) <= sum(took)
+    still_open = list(itertools.takewhile(lambda pair: not pair[0]["contended"], rows))
+    assert len(still_open) >= 2
+    for (earlier, _), (row, duration) in zip(still_open, still_open[1:]):
+        assert row["unfinished"] == 1 and row["open_ns"] < took[0]
+        assert row["open_ns"] - earlier["open_ns"] == pytest.approx(duration, abs=90 * MS)
+    last = rows[-1][0]
+    assert 300 * MS <= last["wait_max_ns"] == last["wait_min_ns"] <= took[2]
 
 
 def test_each_format_has_the_time_of_each_interval():

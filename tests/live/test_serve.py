@@ -50,20 +50,22 @@ def metrics(server):
 
 
 def hold(server, *lengths):
-    """Stages waits, and returns by how much each metric has risen once they are counted."""
+    """Stages waits. Returns by how much each metric has risen, and the seconds that the waiter took for each."""
     count = f"lockstat_wait_seconds_count{{{HELD}}}"
     before = metrics(server)
-    subprocess.run([WORKLOAD, "hold", *map(str, lengths)], check=True, stdout=subprocess.DEVNULL)
+    printed = subprocess.run([WORKLOAD, "hold", *map(str, lengths)], check=True, stdout=subprocess.PIPE).stdout
     wait_until(lambda: metrics(server).get(count, 0) >= before.get(count, 0) + len(lengths))
-    return {name: value - before.get(name, 0) for name, value in metrics(server).items()}
+    risen = {name: value - before.get(name, 0) for name, value in metrics(server).items()}
+    return risen, [int(line) / 1e9 for line in printed.split()]
 
 
 def test_the_metrics_are_right_and_never_go_down(server, tool):
-    risen = hold(server, 30, 30, 100)
+    risen, took = hold(server, 30, 30, 100)
     assert risen[f"lockstat_wait_seconds_count{{{HELD}}}"] == 3
-    assert risen[f"lockstat_wait_seconds_sum{{{HELD}}}"] == pytest.approx(0.17, abs=0.03)
-    assert [risen[f'lockstat_wait_seconds_bucket{{{HELD},le="{bound}"}}']
-            for bound in ("0.016777216", "0.067108864", "0.268435456", "+Inf")] == [0, 2, 3, 3]
+    assert 0.16 <= risen[f"lockstat_wait_seconds_sum{{{HELD}}}"] <= sum(took)
+    for bound, most in ("0.016777216", 0), ("0.067108864", 2), ("0.268435456", 3), ("+Inf", 3):
+        least = sum(seconds < float(bound) for seconds in took)
+        assert least <= risen[f'lockstat_wait_seconds_bucket{{{HELD},le="{bound}"}}'] <= most
     assert all(value >= 0 for name, value in risen.items() if "open_wait" not in name)
     assert not re.search(r"ffff[0-9a-f]{12}|pid=|cgroup=", " ".join(risen))
     tool("promtool", "check", "metrics", input=get(f"{server.url}/metrics")[1].decode())
@@ -127,7 +129,7 @@ def test_stalled_clients_stop_nobody_and_are_shown_out(server):
             impatient.sendall(b"GET /debug/pprof/block?seconds=1 HTTP/1.0\r\n\r\n")
         stalled = [stack.enter_context(socket.create_connection(server.address, TIMEOUT)) for _ in range(200)]
         stalled[-1].sendall(b"GET /metrics HTTP/1.1\r\nX: ")
-        assert hold(server, 5)[f"lockstat_wait_seconds_count{{{HELD}}}"] == 1
+        assert hold(server, 5)[0][f"lockstat_wait_seconds_count{{{HELD}}}"] == 1
         assert len(list(Path(f"/proc/{server.pid}/fd").iterdir())) < 130
         with pytest.raises(ConnectionError):
             for _ in range(10 * TIMEOUT):

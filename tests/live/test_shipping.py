@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from reports import BUILD, ROOT, Report
-from tracing import LOCKSTAT, WORKLOAD, in_own_mounts
+from tracing import LOCKSTAT, WORKLOAD, in_own_mounts, started
 
 OPTIONAL = "json-c libdw sqlite3 libzstd zlib ncursesw libevent"
 CAPABILITIES = "+bpf,+perfmon,+syslog"
@@ -70,7 +70,7 @@ def test_three_capabilities_do_and_the_machine_stays_as_it_was(tool, options):
                     Path("/proc/sys/kernel/kptr_restrict"), Path("/proc/self/mounts")]
         return [path.read_text() for path in settings]
     before = state()
-    with open(LOCKSTAT) as program, subprocess.Popen([WORKLOAD, "hold", *["50"] * 20], stdout=subprocess.DEVNULL):
+    with open(LOCKSTAT) as program, started(WORKLOAD, "hold", *[50] * 1000, stdout=subprocess.DEVNULL):
         printed = tool(*UNPRIVILEGED, f"/proc/self/fd/{program.fileno()}", *options.split(), "-d", "0.3",
                        pass_fds=[program.fileno()])
     assert "serve" in options or "n_tty_read" in printed

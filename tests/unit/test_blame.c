@@ -138,7 +138,8 @@ TEST(a_release_that_comes_after_the_next_holders_end_gives_only_its_site)
 	AT(0, 2, ENTRY_BEGIN, MUTEX, .other = 1);
 	AT(0, 3, ENTRY_BEGIN, MUTEX, .other = 1);
 	AT(10, 2, ENTRY_END, MUTEX);
-	AT(11, 1, ENTRY_RELEASE, .stack = 1);
+	AT(10, 1, ENTRY_RELEASE, .stack = 1);
+	AT(11, 1, ENTRY_RELEASE);
 	AT(50, 3, ENTRY_END, MUTEX);
 	judge(&story);
 	vec_for_each(row, &story.profile->blame)

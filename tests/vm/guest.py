@@ -64,7 +64,8 @@ MACHINES = {
     "rt": Machine("6.12-rt-amd64"),
     "virt": Machine("6.12-cloud-amd64", hypervisor=True),
     "8cpus": Machine("6.12-cloud-amd64", cpus="8"),
-    "64possible": Machine("cloud-amd64", cpus="4,maxcpus=64", boot_options="possible_cpus=64"),
+    "64possible": Machine("cloud-amd64", cpus="4,maxcpus=64", boot_options="possible_cpus=64",
+                          is_lean=False),
     "arm64": Machine("6.12-cloud-arm64"),
 }
 

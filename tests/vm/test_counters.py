@@ -37,7 +37,7 @@ def test_a_lost_end_is_not_taken_for_a_wait_that_goes_on(guest, kind):
 
 @on("6.12")
 def test_no_room_for_a_task(guest):
-    script = "stage \"rtmutex 1 0\" & sleep 1; stage \"semaphore 2 50000\"; stage release; wait; " \
+    script = "stage \"rtmutex 1 0\" & stage \"await 1\" \"semaphore 2 50000\" release; wait; " \
              "stage \"semaphore 3 50000\""
     report = trace(guest, f"{ONE_LOCK},rtmutex_lock --debug task-slots=1 sh -c '{script}'")
     assert report.failures() == {"task": 2}

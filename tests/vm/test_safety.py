@@ -124,9 +124,9 @@ def test_the_verifier_takes_the_hooks_with_everything_on(guest):
     assert done.stderr == "" and Report(done.stdout).count(caller="wait_semaphore") == 2
     options += " --by holder-site --slowest 2 -I 1h -J 1us@tasklist_lock"
     cases = stage("semaphore 1 200000", "semaphore 1 50000", "semaphore 1 100000")
-    done = guest.run(f"{LOCKSTAT} {options} --min-wait 1ms {cases}")
-    assert [wait["wait_ns"] for wait in Report(done.stdout).json["slowest"]] == \
-        pytest.approx([200 * MS, 100 * MS], abs=40 * MS), done.stderr
+    report = trace(guest, f"{options} --min-wait 1ms {cases}")
+    first, second = (wait["wait_ns"] for wait in report.json["slowest"])
+    assert 200 * MS <= first <= report.own["semaphore"].max and 100 * MS <= second < first
 
 
 @on("64possible")

@@ -96,7 +96,8 @@ def test_one_long_wait_shows_among_ten_thousand_short_ones(guest):
 
 
 SLEEPING = ("mutex_sleep", "rwsem_r", "rwsem_w", "semaphore", "percpu_r", "percpu_w", "rtmutex")
-BLOCK_ALL = f"for kind in {' '.join(SLEEPING)}; do stage \"$kind 1 0\" >/dev/null & done; sleep 1"
+BLOCK_ALL = f"for kind in {' '.join(SLEEPING)}; do stage \"$kind 1 0\" >/dev/null & done; " \
+            f"stage \"await {len(SLEEPING)}\"; sleep 0.1"
 
 
 @on(*KERNELS, "arm64")
@@ -105,7 +106,7 @@ def test_tasks_that_block_until_after_the_end_are_unfinished(guest, options):
     try:
         report = trace(guest, f"-a {options} sh -c '{BLOCK_ALL}'")
     finally:
-        guest.sh("stage release; sleep 0.5")
+        guest.sh("stage release")
     for kind in SLEEPING:
         row = row_of(guest, report, kind)
         assert (row["contended"], row["unfinished"]) == (1, 1)
@@ -126,7 +127,7 @@ def test_a_machine_that_hung_before_the_start_is_not_called_well(guest):
         report = trace(guest, "-a sleep 0.5", before=f"{BLOCK_ALL};")
         table = guest.sh("lockstat -a true")
     finally:
-        guest.sh("stage release; sleep 0.5")
+        guest.sh("stage release")
     blocked = report.json["blocked"]
     # The holders and the writers to /proc/lockstage sleep too, but not in a lock.
     assert sorted(label(task["stack"][0]) for task in blocked) == \
@@ -137,7 +138,7 @@ def test_a_machine_that_hung_before_the_start_is_not_called_well(guest):
 
 @on("6.12")
 def test_a_task_that_was_blocked_for_part_of_the_trace_is_listed(guest):
-    report = trace(guest, "-a sh -c 'sleep 0.5; stage release; sleep 0.5'", before=f"{BLOCK_ALL};")
+    report = trace(guest, "-a sh -c 'sleep 0.5; stage release'", before=f"{BLOCK_ALL};")
     assert [task["ended"] for task in report.json["blocked"]] == [True] * len(SLEEPING)
     assert report.debug["acquired"] == 0 and report.debug["began_before_tracing"] >= 6
 

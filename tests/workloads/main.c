@@ -2,8 +2,9 @@
 /*
  * Stages real kernel lock contention from user space.
  *
- *   workload STORM [-n THREADS] [-s SECONDS] [-w DELAY_MS] [-f] [-N NAME]
+ *   workload STORM [-n THREADS] [-s SECONDS | -c STEPS] [-w DELAY_MS] [-f] [-N NAME]
  *	Threads hammer one lock. They start after the delay, and with -f in a child process.
+ *	With -c they stop once so many of their steps have overlapped another's.
  *   workload hold|interrupt MS...
  *	One wait of each length on a mutex, taken in n_tty_read(), and then a line with the
  *	time that each took, in nanoseconds. "interrupt" ends the waits with a signal.

@@ -21,6 +21,7 @@
 #define NR_PAGES    16
 
 static atomic_bool stop;
+static atomic_long steps, overlaps_left;
 static int shared_file, shared_pipe[2], timer;
 static const char *thread_name;
 static char *pages;
@@ -149,6 +150,13 @@ static void *hammer(void *number)
 	pin_to_nth_cpu((long)number);
 	if (thread_name)
 		prctl(PR_SET_NAME, thread_name);
+	while (overlaps_left > 0) {
+		long before = steps;
+
+		storm->step();
+		if (steps++ != before && --overlaps_left <= 0)
+			stop = true;
+	}
 	while (!atomic_load_explicit(&stop, memory_order_relaxed))
 		storm->step();
 	return NULL;
@@ -174,7 +182,7 @@ int run_storm(int argc, char **argv)
 	pthread_t threads[MAX_THREADS];
 	double seconds = 1;
 	long nr, delay_ms = 0;
-	bool in_child = false;
+	bool in_child = false, is_counted;
 	int option;
 
 	for (storm = storms; strcmp(storm->name, argv[0]) != 0; storm++)
@@ -182,11 +190,13 @@ int run_storm(int argc, char **argv)
 			errx(2, "no such workload: %s", argv[0]);
 	/* A native spinlock is traced only from its third contender on. */
 	nr = count_cpus() < 4 ? count_cpus() : 4;
-	while ((option = getopt(argc, argv, "n:s:w:fN:")) != -1) {
+	while ((option = getopt(argc, argv, "n:s:c:w:fN:")) != -1) {
 		if (option == 'n')
 			nr = strtol(optarg, NULL, 10);
 		else if (option == 's')
 			seconds = strtod(optarg, NULL);
+		else if (option == 'c')
+			overlaps_left = strtol(optarg, NULL, 10);
 		else if (option == 'w')
 			delay_ms = strtol(optarg, NULL, 10);
 		else if (option == 'f')
@@ -205,11 +215,14 @@ int run_storm(int argc, char **argv)
 	if (in_child)
 		prctl(PR_SET_PDEATHSIG, SIGKILL);
 	open_shared_objects();
+	is_counted = overlaps_left > 0;
 	for (long i = 0; i < nr; i++)
 		if (pthread_create(&threads[i], NULL, hammer, (void *)i))
 			errx(1, "cannot start a thread");
-	usleep((useconds_t)(seconds * 1e6));
-	stop = true;
+	if (!is_counted) {
+		usleep((useconds_t)(seconds * 1e6));
+		stop = true;
+	}
 	for (long i = 0; i < nr; i++)
 		pthread_join(threads[i], NULL);
 	return 0;

@@ -155,12 +155,12 @@ static void linger_once(struct stage *stage)
 }
 
 const struct kind type_kinds[] = {
-	KIND(raw, linger_busy),
+	BUSY_KIND(raw, linger_busy),
 	KIND(pair, linger_busy),
-	KIND(spinlock, linger_busy),
-	KIND(rwlock_r, linger_busy),
-	KIND(rwlock_w, linger_busy),
-	KIND(mutex_spin, linger_busy),
+	BUSY_KIND(spinlock, linger_busy),
+	BUSY_KIND(rwlock_r, linger_busy),
+	BUSY_KIND(rwlock_w, linger_busy),
+	BUSY_KIND(mutex_spin, linger_busy),
 	KIND(mutex_sleep, linger_asleep),
 	KIND(rwsem_r, linger_asleep),
 	KIND(rwsem_w, linger_asleep),
@@ -168,8 +168,8 @@ const struct kind type_kinds[] = {
 	KIND(percpu_r, linger_asleep),
 	KIND(percpu_w, linger_asleep),
 	KIND(rtmutex, linger_asleep),
-	KIND(irq_in_spin, linger_interrupting),
-	KIND(irq_in_mutex, linger_interrupting),
+	BUSY_KIND(irq_in_spin, linger_interrupting),
+	BUSY_KIND(irq_in_mutex, linger_interrupting),
 	KIND(spin_in_sem, linger_on_inner_lock),
 	KIND(signal, linger_signalling),
 	KIND(timeout, linger_until_given_up),

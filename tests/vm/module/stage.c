@@ -4,9 +4,9 @@
  *
  * Writing "KIND COUNT MICROSECONDS [DEPTH]" to /proc/lockstage stages that many waits of that
  * length, DEPTH calls deep, and returns when they are over. With a length of 0, a holder that
- * sleeps holds on until "release" is written. Reading gives "KIND COUNT TOTAL MAX FAILED" for each
- * stage since the last read, and the same as "KIND/inner" for the waits within those. The kind
- * "crowd" is crowd.c's, and is not timed.
+ * sleeps holds on until "release" is written, and writing "await N" returns once N do so. Reading
+ * gives "KIND COUNT TOTAL MAX FAILED" for each stage since the last read, and the same as
+ * "KIND/inner" for the waits within those. The kind "crowd" is crowd.c's, and is not timed.
  */
 #include <linux/delay.h>
 #include <linux/kthread.h>
@@ -21,7 +21,8 @@
 #define FRAME_WORDS 2
 #endif
 
-#define PATIENCE (500 * NSEC_PER_MSEC)
+#define PATIENCE      (500 * NSEC_PER_MSEC)
+#define MAX_LOCK_SIZE 64
 
 enum {
 	TURN_NONE,
@@ -30,6 +31,7 @@ enum {
 };
 
 static DECLARE_COMPLETION(released);
+static atomic_t nr_holding_on, nr_endless;
 static DEFINE_MUTEX(results_mutex);
 static char results[8192];
 static size_t results_size;
@@ -50,10 +52,13 @@ void linger_asleep(struct stage *stage)
 	/* The length counts from when the waiter sleeps, however long the host holds its CPU up. */
 	while (task_is_running(stage->waiter) && ktime_get_ns() < end)
 		usleep_range(200, 200);
-	if (us)
+	if (us) {
 		usleep_range(us, us);
-	else
-		wait_for_completion(&released);
+		return;
+	}
+	atomic_inc(&nr_holding_on);
+	wait_for_completion(&released);
+	atomic_dec(&nr_holding_on);
 }
 
 static noinline void stage_descend(struct stage *stage, unsigned int depth)
@@ -96,18 +101,27 @@ static int stage_waiter(void *argument)
  */
 static bool hold_for_waiter(struct stage *stage)
 {
+	const struct kind *kind = stage->kind;
+	size_t size = min_t(size_t, kind->lock_size, MAX_LOCK_SIZE);
+	u8 unwaited[MAX_LOCK_SIZE];
 	u64 end;
 
-	stage->kind->hold(stage);
+	kind->hold(stage);
+	if (size)
+		memcpy(unwaited, kind->lock, size);
 	atomic_set(&stage->turn, TURN_OFFERED);
 	complete(&stage->held);
 	end = ktime_get_ns() + PATIENCE;
 	while (atomic_read(&stage->turn) == TURN_OFFERED && ktime_get_ns() < end)
 		cpu_relax();
-	if (atomic_xchg(&stage->turn, TURN_NONE) == TURN_TAKEN)
-		return true;
-	stage->kind->release(stage);
-	return false;
+	if (atomic_xchg(&stage->turn, TURN_NONE) != TURN_TAKEN) {
+		kind->release(stage);
+		return false;
+	}
+	end = ktime_get_ns() + PATIENCE;
+	while (size && !memcmp(unwaited, kind->lock, size) && ktime_get_ns() < end)
+		cpu_relax();
+	return true;
 }
 
 static int stage_holder(void *argument)
@@ -178,19 +192,29 @@ static const struct kind *kind_named(const struct kind *kind, const char *name)
 	return kind->name ? kind : NULL;
 }
 
+static int await(const atomic_t *counter, unsigned int wanted)
+{
+	for (int tries = 3000; atomic_read(counter) != wanted; msleep(10))
+		if (!tries--)
+			return -ETIMEDOUT;
+	return 0;
+}
+
 static ssize_t stage_write(struct file *file, const char __user *user, size_t size, loff_t *at)
 {
 	char line[64] = "", name[32];
 	struct stage stage = {};
-	int fields;
+	int fields, err;
 
 	if (size >= sizeof(line) || copy_from_user(line, user, size))
 		return -EINVAL;
 	fields = sscanf(line, "%31s %u %llu %u", name, &stage.count, &stage.length, &stage.depth);
 	if (fields == 1 && !strcmp(name, "release")) {
 		complete_all(&released);
-		return size;
+		return await(&nr_endless, 0) ?: size;
 	}
+	if (fields == 2 && !strcmp(name, "await"))
+		return await(&nr_holding_on, stage.count) ?: size;
 	if (fields < 3 || stage.depth > 100 || !cpu_online(PARKER_CPU))
 		return -EINVAL;
 	if (!strcmp(name, "crowd"))
@@ -201,7 +225,10 @@ static ssize_t stage_write(struct file *file, const char __user *user, size_t si
 	if (!stage.length && completion_done(&released))
 		reinit_completion(&released);
 	stage.length *= NSEC_PER_USEC;
-	return run(&stage) ?: size;
+	atomic_add(!stage.length, &nr_endless);
+	err = run(&stage);
+	atomic_sub(!stage.length, &nr_endless);
+	return err ?: size;
 }
 
 static ssize_t stage_read(struct file *file, char __user *user, size_t size, loff_t *at)

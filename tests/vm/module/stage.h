@@ -27,6 +27,8 @@ struct kind {
 	void (*linger)(struct stage *stage); /* what the holder does while the other waits */
 	void (*release)(struct stage *stage);
 	void (*wait)(struct stage *stage); /* the caller that lockstat must name */
+	const void *lock; /* if not NULL, it changes once the waiter has queued for it */
+	size_t lock_size;
 };
 
 struct stage {
@@ -94,4 +96,11 @@ static inline void record(struct timing *timing, u64 start, int err)
 #define KIND(name, linger)                                              \
 	{                                                               \
 #name, hold_##name, linger, release_##name, wait_##name \
+	}
+
+/* For a waiter that spins, whose task shows no sign of waiting. */
+#define BUSY_KIND(name, linger)                                                        \
+	{                                                                              \
+#name, hold_##name, linger, release_##name, wait_##name, &name##_lock, \
+			sizeof(name##_lock)                                            \
 	}
