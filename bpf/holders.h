@@ -195,13 +195,14 @@ static __always_inline bool got_mmap_lock(const __u64 *ctx)
 /* The mmap_lock tracepoints fire at every acquisition, so the usual case only sets a mark. */
 static __always_inline void note_mmap_lock(__u64 *ctx, bool is_held)
 {
+	struct journal_ring *ring = array_at(&journal_rings, bpf_get_smp_processor_id());
 	__u32 tid = bpf_get_current_task_btf()->pid;
 	struct mark *mark = mark_of(tid);
 	__u64 lock;
 
-	if (!mark)
+	if (!ring || !mark)
 		return;
-	lock = as_scalar((void *)ctx[0], &mark->scalar) +
+	lock = as_scalar((void *)ctx[0], &ring->scalars[is_held]) +
 	       kernel_offset(struct mm_struct, mmap_lock);
 	if (is_held) {
 		mark->mmap_lock = lock;

@@ -72,6 +72,7 @@ enum journal_writer {
 struct journal_ring {
 	__u64 head;
 	__u64 dropped;
+	__u64 scalars[2]; /* for as_scalar(), as an mmap_lock is let go of and taken */
 	struct unwinding unwindings[NR_WRITERS];
 	__u64 tail __line_aligned; /* written by user space */
 };
@@ -94,6 +95,5 @@ struct mark {
 	__u64 locks[MARKED_LOCKS];
 	__u64 mmap_lock; /* which @mmap_holder holds for certain */
 	__u32 mmap_holder;
-	__u32 woken;  /* the task that has slept, and not run since */
-	__u64 scalar; /* for as_scalar() */
+	__u32 woken; /* the task that has slept, and not run since */
 } __line_aligned;

@@ -305,7 +305,7 @@ struct targets {
 enum survey_scope {
 	SURVEY_NAMES,	/* all tasks, without their stacks */
 	SURVEY_STACKS,	/* all tasks */
-	SURVEY_WAITERS, /* those that have a sleeping wait open, or are on a CPU */
+	SURVEY_WAITERS, /* those that have a sleeping wait open */
 };
 
 /* What the task iterator writes for each task. */

@@ -44,8 +44,7 @@ static __always_inline void survey_task(struct seq_file *out, struct task_struct
 {
 	__u64 address = as_scalar(task, &survey_record.address);
 
-	if (survey_scope != SURVEY_WAITERS || waiting_task(CONTEXT_TASK, task->pid) ||
-	    task_is_on_cpu(task))
+	if (survey_scope != SURVEY_WAITERS || waiting_task(CONTEXT_TASK, task->pid))
 		write_record(out, task, address);
 	if (tracks_holders() && survey_scope != SURVEY_NAMES)
 		note_surveyed(task, address);

@@ -102,13 +102,16 @@ void saw_mmap_held(struct contest *contest, struct actor *actor)
 		mark_observed(contest);
 }
 
+static bool is_fresh(const struct contest *contest, uint64_t now)
+{
+	return now - contest->log.items[contest->tenure].start < ECHO_LIMIT;
+}
+
 /* The events of a release can come after the next holder's. */
 static bool is_late(const struct contest *contest, const struct actor *actor, uint64_t now)
 {
-	uint64_t since = contest->log.items[contest->tenure].start;
-
 	return actor == contest->previous && actor != contest->holder &&
-	       (contest->grip == GRIP_FIRM || now - since < ECHO_LIMIT);
+	       (contest->grip == GRIP_FIRM || is_fresh(contest, now));
 }
 
 static void note_release_site(struct segment *segment, uint32_t stack)
@@ -136,7 +139,9 @@ void saw_release(struct contest *contest, struct actor *actor, uint64_t now,
 	bool is_certain = entry->kind == ENTRY_RELEASE;
 
 	if (is_late(contest, actor, now)) {
-		note_late_release(contest, actor, entry->stack);
+		/* Any later, it may be the release of another hold. */
+		if (is_fresh(contest, now))
+			note_late_release(contest, actor, entry->stack);
 		return;
 	}
 	if (contest->grip == GRIP_FIRM && contest->holder != actor) {

@@ -294,7 +294,7 @@ struct profile *capture_cut(struct capture *capture)
 	if (suspects_remain(capture->suspects))
 		err = survey_take(&survey, capture->hooks, SURVEY_STACKS);
 	else if (open_waits_exist(open))
-		err = survey_take(&survey, capture->hooks, SURVEY_WAITERS);
+		err = survey_take(&survey, capture->hooks, open_waits_scope(open));
 	if (!err) {
 		open_waits_check(open, capture->kernel, &capture->naming, &survey);
 		close_interval(capture, open, &survey, kernel_now(capture->kernel));

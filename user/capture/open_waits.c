@@ -55,6 +55,15 @@ bool open_waits_exist(const struct open_waits *open)
 	return open->all.nr;
 }
 
+enum survey_scope open_waits_scope(const struct open_waits *open)
+{
+	/* A spinning wait is stale if its task is off its CPU, and only a whole survey shows that. */
+	vec_for_each(wait, &open->all)
+		if (lock_type_spins(wait->copy.type))
+			return SURVEY_STACKS;
+	return SURVEY_WAITERS;
+}
+
 void open_waits_free(struct open_waits *open)
 {
 	vec_free(&open->all);

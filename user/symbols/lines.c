@@ -2,8 +2,6 @@
 #include "symbols/lines.h"
 
 #include <dwarf.h>
-#include <limits.h>
-#include <stdio.h>
 
 #include "base/text.h"
 #include "symbols/debug_files.h"
@@ -12,6 +10,7 @@ struct source_file {
 	struct debug_file debug;
 	uint64_t slide; /* for the kernel: from an address in the file to one in memory */
 	bool has_slide;
+	struct build_id build_id; /* of a module in the running kernel */
 };
 
 struct line_finder {
@@ -53,7 +52,7 @@ static void open_file(struct line_finder *finder, struct source_file *file, cons
 			log_warning(
 				"--lines: a merged profile has only the lines that its parts were saved with");
 	} else if (!module || finder->is_live) {
-		wanted = module ? running_build_id(module) : build_id_from_text(run->build_id);
+		wanted = module ? file->build_id : build_id_from_text(run->build_id);
 		debug_file_open(&file->debug, module, run->kernel, &wanted,
 				module ? NULL : finder->vmlinux);
 	}
@@ -62,18 +61,18 @@ static void open_file(struct line_finder *finder, struct source_file *file, cons
 /* In a long run, a module can give way to another build of it. */
 static struct source_file *file_of(struct line_finder *finder, const char *module)
 {
-	const char *name = module ?: "";
-	char key[NAME_MAX + sizeof(struct build_id)];
-	void **file;
+	struct source_file **file = (struct source_file **)map_at(&finder->by_module, module ?: "",
+								  strlen(module ?: ""));
+	struct build_id id = {};
 
-	snprintf(key, sizeof(key), "%s %s", name,
-		 module && finder->is_live ? running_build_id(module).text : "");
-	file = map_at(&finder->by_module, key, strlen(key));
-	if (!*file) {
-		*file = xcalloc(1, sizeof(struct source_file));
-		vec_push(&finder->files, *file);
-		open_file(finder, *file, module);
-	}
+	if (module && finder->is_live)
+		id = running_build_id(module);
+	if (*file && (!*id.text || !strcmp(id.text, (*file)->build_id.text)))
+		return *file;
+	*file = xcalloc(1, sizeof(**file));
+	(*file)->build_id = id;
+	vec_push(&finder->files, *file);
+	open_file(finder, *file, module);
 	return *file;
 }
 

@@ -12,7 +12,7 @@ void loaded_free(struct loaded *loaded);
 void loaded_expire(struct loaded *loaded);
 
 /*
- * The symbol that holds @address now, which is valid until loaded_expire(). @at_start is the one
+ * The symbol that holds @address now, which is valid until the next call. @at_start is the one
  * that held it in the first table, or NULL; a module that is gone keeps those names.
  */
 const struct symbol *loaded_find(struct loaded *loaded, uint64_t address, bool is_code,

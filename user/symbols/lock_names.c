@@ -156,6 +156,9 @@ static void describe_object(struct draft *draft, const struct lock_facts *facts)
 	else if (facts->inode)
 		snprintf(draft->instance, sizeof(draft->instance), "inode %" PRIu64 " on %u:%u",
 			 (uint64_t)facts->number, major, minor);
+	else if (facts->kind == OBJECT_DENTRY || facts->kind == OBJECT_FILE)
+		snprintf(draft->instance, sizeof(draft->instance), "[no name] on %u:%u", major,
+			 minor);
 }
 
 static bool name_landmark(struct lock_namer *namer, struct draft *draft)

@@ -43,7 +43,7 @@ const struct symtab *symbols_table(const struct symbols *symbols);
 /* Says that modules and BPF programs may have come and gone. They are read again when needed. */
 void symbols_expire(struct symbols *symbols);
 
-/* Valid until the next symbols_expire(). */
+/* What this and the next return is valid until either is called again, or a stack is named. */
 const struct symbol *symbols_find(struct symbols *symbols, uint64_t address);
 
 /* The variable that holds @address, or NULL. */
