@@ -65,21 +65,28 @@ __noinline int index_insert(__u64 hash, __u32 id)
 	return 0;
 }
 
-/* Returns 0 if there is none. A full table's counters are only read. */
-static __always_inline __u32 take_id(enum id_pool pool)
+/* Returns 0 if there is none. */
+static __always_inline __u32 take_spare(enum id_pool pool)
 {
-	__u32 size = pool_size(&settings, pool), first = pool_start(&settings, pool), id;
-	__u64 *spare;
+	__u32 size = pool_size(&settings, pool), first = pool_start(&settings, pool);
+	__u64 *spare = array_at(&spare_ids, first + READ_ONCE(usage.reused[pool]) % size);
 
-	if (READ_ONCE(usage.fresh[pool]) < size) {
-		id = __sync_fetch_and_add(&usage.fresh[pool], 1) + 1;
-		return id <= size ? id : 0;
-	}
-	if (!settings.reuses_ids)
-		return 0;
-	spare = array_at(&spare_ids, first + READ_ONCE(usage.reused[pool]) % size);
 	if (!spare || !READ_ONCE(*spare))
 		return 0;
 	spare = array_at(&spare_ids, first + __sync_fetch_and_add(&usage.reused[pool], 1) % size);
 	return spare ? __sync_lock_test_and_set(spare, 0) : 0;
+}
+
+/*
+ * Spares come first, so that user space has only as much of a table to map and scan as is ever in
+ * use at once. Returns 0 if there is no id. A full table's counters are only read.
+ */
+static __always_inline __u32 take_id(enum id_pool pool)
+{
+	__u32 size = pool_size(&settings, pool), id = settings.reuses_ids ? take_spare(pool) : 0;
+
+	if (id || READ_ONCE(usage.fresh[pool]) >= size)
+		return id;
+	id = __sync_fetch_and_add(&usage.fresh[pool], 1) + 1;
+	return id <= size ? id : 0;
 }

@@ -126,7 +126,7 @@ struct control {
 	struct known_cache caches[MAX_KNOWN_CACHES];
 } __line_aligned;
 
-/* The ids of each table count from 1. Once all are handed out, only spares are left. */
+/* The ids of each table count from 1. Spares are ids that user space has given back. */
 enum id_pool {
 	POOL_ROWS,
 	POOL_COARSE_ROWS,
