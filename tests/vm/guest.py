@@ -16,13 +16,14 @@ BOOT_TIMEOUT = 120
 SCRIPT_TIMEOUT = 300
 LIFETIME = 900  # even if the tests are killed
 
-# With several threads, QEMU 7.2 now and then runs a stale translation of code that the kernel has
-# just patched, and the kernel dies of a breakpoint that is no longer there, even while it boots.
+# With several threads, Debian 12's QEMU 7.2 now and then runs a stale translation of code that the
+# kernel has just patched. The kernel then hangs, or dies of a breakpoint that is no longer there.
 EMULATOR_FAULT = "QEMU ran a stale breakpoint"
 
 # String and vector instructions are slow to emulate, and code that moves must be translated again.
 CPU = "max,erms=off,fsrm=off,xsave=off,avx=off,avx2=off,pku=off"
-BOOT = "quiet panic=-1 norandmaps"
+# A lockup ends the guest at once, with the stacks of all its CPUs.
+BOOT = "quiet panic=-1 norandmaps softlockup_panic=1 panic_print=0x40"
 # So are these. 6.1 keeps them, and with them five-level page tables and the return thunks of production.
 LEAN_CPU, LEAN_BOOT = ",la57=off,smap=off", "mitigations=off init_on_alloc=0"
 
@@ -48,7 +49,7 @@ class Machine:
         if self.is_arm64:
             machine = ["qemu-system-aarch64", "-M", "virt", "-cpu", "max,pauth-impdef=on"]
         else:
-            machine = ["qemu-system-x86_64", "-cpu",
+            machine = [*emulator(), "-cpu",
                        f"{CPU},hypervisor={'on' if self.hypervisor else 'off'}" + LEAN_CPU * self.is_lean]
         console = "ttyAMA0" if self.is_arm64 else "ttyS0"
         return [*machine, "-accel", "tcg,thread=multi", "-smp", self.cpus, "-m", "2048",
@@ -73,6 +74,16 @@ MACHINES = {
 def script_output(name, *args):
     return subprocess.run([HERE / name, *args], check=True, stdout=subprocess.PIPE,
                           text=True).stdout.strip()
+
+
+@functools.cache
+def emulator():
+    try:
+        folder = script_output("fetch-qemu")
+    except subprocess.CalledProcessError:
+        print("going on with the installed QEMU, in which a guest may hang", file=sys.stderr)
+        return ["qemu-system-x86_64"]
+    return [f"{folder}/usr/bin/qemu-system-x86_64", "-L", f"{folder}/usr/share/qemu", "-L", "/usr/share/seabios"]
 
 
 @functools.cache

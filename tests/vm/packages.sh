@@ -6,15 +6,31 @@
 
 apt_options=(-o APT::Sandbox::User="$(id -un)")
 
-# Switches to arm64 packages. Their lists are kept in the cache, so the system's stay as they are.
-use_arm64_packages() {
-	local state=$cache/apt-arm64
+# use_own_lists NAME OPTION...: the package lists are kept in the cache, so the system's stay as they are.
+use_own_lists() {
+	local state=$cache/apt-$1
 
+	shift
 	mkdir -p "$state/lists/partial"
 	touch "$state/status"
-	apt_options+=(-o APT::Architecture=arm64 -o APT::Architectures=arm64 -o Dir::Cache="$state"
-		-o Dir::State::Lists="$state/lists" -o Dir::State::status="$state/status")
+	apt_options+=("$@" -o Dir::Cache="$state" -o Dir::State::Lists="$state/lists"
+		-o Dir::State::status="$state/status")
 	apt-get "${apt_options[@]}" -qq update >&2 || true
+}
+
+use_arm64_packages() {
+	use_own_lists arm64 -o APT::Architecture=arm64 -o APT::Architectures=arm64
+}
+
+# From the mirror that the system has Debian 12 from.
+use_backports() {
+	local sources=$cache/backports.list
+
+	mkdir -p "$cache"
+	# shellcheck disable=SC2016 # apt's own variable
+	apt-get indextargets --no-release-info --format 'deb $(REPO_URI) bookworm-backports main' \
+		'Release: bookworm' | sed -n 1p >"$sources"
+	use_own_lists backports -o Dir::Etc::SourceList="$sources" -o Dir::Etc::SourceParts=/dev/null
 }
 
 # depends PACKAGE PATTERN: its dependencies whose names match.

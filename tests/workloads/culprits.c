@@ -93,9 +93,11 @@ static void *be_slow(void *unused)
 		pin_to_nth_cpu(0);
 		setpriority(PRIO_PROCESS, gettid(), 19);
 	}
-	while (!stop)
+	while (!stop) {
+		buffer[size - 1] = buffer[0] = 1;
 		if (read(file, buffer, size) < 0)
 			err(1, "cannot read");
+	}
 	return NULL;
 }
 
@@ -111,12 +113,21 @@ static void *be_quick(void *unused)
 	return NULL;
 }
 
+/* The file is all zeroes, and is copied from its start on, with the lock held. */
+static bool is_amid_a_read(void)
+{
+	const volatile char *bytes = buffer;
+
+	return !bytes[0] && bytes[size - 1];
+}
+
 static void *be_hog(void *unused)
 {
 	prctl(PR_SET_NAME, "hog");
 	pin_to_nth_cpu(0);
 	while (starve && !stop)
-		;
+		if (!is_amid_a_read())
+			usleep(200);
 	return NULL;
 }
 

@@ -18,7 +18,7 @@
  *	it loops on mmap() and munmap(), while the process "agent" loops on reading its smaps_rollup.
  *   workload crowd|starve SECONDS MIB
  *	"slow" holds a file offset's mutex while it reads so much, among seven "quick" that
- *	only seek. With "starve", it has the lowest priority on a CPU that "hog" wants too.
+ *	only seek. With "starve", it has the lowest priority on a CPU that "hog" wants meanwhile.
  *   workload gaps
  *	Prints the share of a second that interrupts took from it.
  */
