@@ -22,8 +22,7 @@ EMULATOR_FAULT = "QEMU ran a stale breakpoint"
 
 # String and vector instructions are slow to emulate, and code that moves must be translated again.
 CPU = "max,erms=off,fsrm=off,xsave=off,avx=off,avx2=off,pku=off"
-# A lockup ends the guest at once, with the stacks of all its CPUs.
-BOOT = "quiet panic=-1 norandmaps softlockup_panic=1 panic_print=0x40"
+BOOT = "quiet panic=-1 norandmaps"
 # So are these. 6.1 keeps them, and with them five-level page tables and the return thunks of production.
 LEAN_CPU, LEAN_BOOT = ",la57=off,smap=off", "mitigations=off init_on_alloc=0"
 
