@@ -15,7 +15,7 @@ def test_the_reader_of_smaps_is_blamed(guest):
 
 @on(*KERNELS)
 def test_one_slow_holder_of_a_mutex_does_not_hide(guest):
-    incidents.check_slow_holder(guest.sh, 2, 64)
+    incidents.check_slow_holder(guest.sh, 2, 128)
 
 
 @on(*KERNELS)
