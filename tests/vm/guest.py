@@ -23,7 +23,7 @@ EMULATOR_FAULT = "QEMU ran a stale breakpoint"
 # String and vector instructions are slow to emulate, and code that moves must be translated again.
 CPU = "max,erms=off,fsrm=off,xsave=off,avx=off,avx2=off,pku=off"
 BOOT = "quiet panic=-1 norandmaps"
-# So are these. 6.1 keeps them, and with them five-level page tables and the return thunks of production.
+# These are slow too, but 6.1 keeps them: five-level page tables, and the return thunks of production.
 LEAN_CPU, LEAN_BOOT = ",la57=off,smap=off", "mitigations=off init_on_alloc=0"
 
 

@@ -25,12 +25,14 @@ static const char *const proven_structures[NR_OBJECT_KINDS] = {
 	[OBJECT_PIPE] = "pipe_inode_info",
 };
 
-/* Structures from kmalloc() that give themselves away: one of their members points to a function. */
+/*
+ * Structures from kmalloc() that give themselves away: one of their members points to a function.
+ * Only long-lived ones will do, as that is read up to a second after the wait.
+ */
 static const struct signature {
 	const char *member, *function;
 } signatures[] = {
 	{ "worker_pool.idle_timer.function", "idle_worker_timeout" },
-	{ "tty_struct.hangup_work.func", "do_tty_hangup" },
 };
 
 /* Variables whose type cannot be told from their name. */

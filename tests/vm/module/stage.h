@@ -93,14 +93,11 @@ static inline void record(struct timing *timing, u64 start, int err)
 	}                                               \
 	DEFINE_WAITER(wait_##name, outer, take, drop)
 
-#define KIND(name, linger)                                              \
-	{                                                               \
-#name, hold_##name, linger, release_##name, wait_##name \
-	}
+#define KIND_MEMBERS(what, linger) .name = #what, hold_##what, linger, release_##what, wait_##what
+
+/* clang-format off */
+#define KIND(what, linger) { KIND_MEMBERS(what, linger) }
 
 /* For a waiter that spins, whose task shows no sign of waiting. */
-#define BUSY_KIND(name, linger)                                                        \
-	{                                                                              \
-#name, hold_##name, linger, release_##name, wait_##name, &name##_lock, \
-			sizeof(name##_lock)                                            \
-	}
+#define BUSY_KIND(what, linger) { KIND_MEMBERS(what, linger), &what##_lock, sizeof(what##_lock) }
+/* clang-format on */
