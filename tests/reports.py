@@ -65,4 +65,5 @@ def assert_nine_tenths_are_named(report):
     """Of the waiting in a report by class."""
     unnamed = {label(row["class"]): row["share_percent"] for row in report.rows
                if label(row["class"]).startswith(("lock@", "["))}
+    assert report.time() > 0
     assert sum(report.share(**{"class": name}) for name in unnamed) <= 0.1, str(unnamed)

@@ -36,8 +36,8 @@ def test_a_long_wait_shows_while_it_lasts_and_is_counted_once(key, name):
     assert 1020 * MS <= sum(row["wait_total_ns"] for row, _ in rows) <= sum(took)
     still_open = list(itertools.takewhile(lambda pair: not pair[0]["contended"], rows))
     assert len(still_open) >= 2
+    assert all(row["unfinished"] == 1 and 0 < row["open_ns"] < took[0] for row, _ in still_open)
     for (earlier, _), (row, duration) in zip(still_open, still_open[1:]):
-        assert row["unfinished"] == 1 and row["open_ns"] < took[0]
         assert row["open_ns"] - earlier["open_ns"] == pytest.approx(duration, abs=90 * MS)
     last = rows[-1][0]
     assert 300 * MS <= last["wait_max_ns"] == last["wait_min_ns"] <= took[2]
