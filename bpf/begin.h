@@ -52,20 +52,43 @@ static __always_inline void check_cpu(struct cpu_state *cpu, __u32 first)
 }
 
 /*
- * The cheap way to leave a wait out. While it spins it stays on its CPU, so one word there can tell
- * the end hook to look no further. A mutex that goes on to sleep is ignored the usual way from then
- * on.
+ * The cheap way to leave a wait out. A spinlock's or an rwlock's waiter stays on its CPU, so one
+ * word there can tell the end hook to look no further. A mutex's spinner does not stay.
  */
-static __always_inline bool pass_over(struct cpu_state *cpu, __u64 lock, __u32 flags)
+static __always_inline bool pass_over(struct cpu_state *cpu, __u64 lock, __u8 type)
 {
-	if (flags == LOCK_MUTEX && cpu->passed_over == lock)
-		cpu->passed_over = 0;
-	if (!(flags & LOCK_SPIN) || cpu->passed_over)
-		return false;
-	if ((flags & LOCK_MUTEX) && waiting_task(CONTEXT_TASK, bpf_get_current_task_btf()->pid))
+	if (!lock_type_spins(type) || cpu->passed_over)
 		return false;
 	cpu->passed_over = lock;
 	return true;
+}
+
+/* Whether a mutex's begin is not the first of its wait. */
+static __always_inline bool continues_mutex_wait(const struct site *site, __u64 *ctx, __u32 flags)
+{
+	return flags == LOCK_MUTEX || ((flags & LOCK_MUTEX) && is_first_in_queue(site, ctx));
+}
+
+/*
+ * The task's state, or NULL if there is no room. Such a wait is counted once, at its first begin:
+ * its later begins are left out, and so is its end. See count_orphan().
+ */
+static __always_inline struct task_state *claim_task(const struct site *site, __u64 *ctx,
+						     __u32 flags, bool wanted)
+{
+	struct task_state *state;
+
+	if (unlikely(READ_ONCE(usage.unplaced) > 0) && !waiting_task(CONTEXT_TASK, site->tid) &&
+	    continues_mutex_wait(site, ctx, flags))
+		return NULL;
+	state = task_state_claim(site->tid);
+	if (unlikely(!state) && !continues_mutex_wait(site, ctx, flags)) {
+		__sync_fetch_and_add(&usage.unplaced, site->selected);
+		count(site->cpu, COUNT_NO_TASK, wanted);
+	}
+	if (state && settings.kernel.pid_level)
+		task_state_note_address(site->tid);
+	return state;
 }
 
 static __always_inline bool is_nested(const struct site *site, const struct waiter *waiter,
@@ -87,7 +110,7 @@ static __always_inline int begin_wait(__u64 *ctx)
 	if (!site_find_cpu(&site, HOOK_BEGIN))
 		return 0;
 	wanted = !settings.filter_types_or_cpus || type_and_cpu_are_wanted(type, site.cpu_id);
-	if (!wanted && !tracks_holders() && pass_over(site.cpu, ctx[0], flags))
+	if (!wanted && !tracks_holders() && pass_over(site.cpu, ctx[0], type))
 		return 0;
 	if (!site_init(&site, ctx, lock_type_spins(type)) || fault_strikes(FAULT_DROP_BEGIN))
 		return 0;
@@ -98,15 +121,13 @@ static __always_inline int begin_wait(__u64 *ctx)
 		site.cpu->began[site.level % NR_CONTEXTS] = true;
 		waiter = site_cpu_waiter(&site);
 	} else {
-		struct task_state *state = task_state_claim(site.tid);
+		struct task_state *state = claim_task(&site, ctx, flags, wanted);
 
-		if (!state) {
-			/* A mutex's wait is counted at its first begin. */
-			if (type == LOCK_MUTEX && (flags == type || is_first_in_queue(&site, ctx)))
-				return 0;
-			count(site.cpu, COUNT_NO_TASK, wanted);
+		/* This CPU does not spin, so a wait that is still passed over has lost its end. */
+		if (settings.filter_types_or_cpus)
+			site.cpu->passed_over = 0;
+		if (!state)
 			return 0;
-		}
 		waiter = &state->waiter;
 		if (waiter->outer.lock) {
 			wait = waiter_continued(waiter, site.lock, flags,
@@ -118,6 +139,7 @@ static __always_inline int begin_wait(__u64 *ctx)
 				if (tracks_holders())
 					journal_begin(site.lock, type, site.tid, ENTRY_PHASE, 0);
 				wait_change_phase(wait, wait->ignored ? 0 : bpf_ktime_get_ns());
+				wait_note_delay(wait, task_run_delay(site.task));
 				return 0;
 			}
 		}
@@ -139,5 +161,7 @@ static __always_inline int begin_wait(__u64 *ctx)
 	wait->context = site.context;
 	wait->row = needs_row_now(flags) ? find_row(ctx, &site, wait, type) : NO_ROW_YET;
 	wait_open(wait, site.lock, flags, site.tid, bpf_ktime_get_ns());
+	if (flags == (LOCK_MUTEX | LOCK_SPIN))
+		wait_note_delay(wait, task_run_delay(site.task));
 	return 0;
 }

@@ -9,7 +9,21 @@
 #include "slowest.h"
 #include "tally.h"
 
-/* An end with no begin is bad, unless it is the first event from its task or interrupt context. */
+/* Takes one of the waits that found no task slot, if any is open. */
+static __always_inline bool end_unplaced_wait(void)
+{
+	if (READ_ONCE(usage.unplaced) <= 0)
+		return false;
+	if (__sync_fetch_and_add(&usage.unplaced, -1) > 0)
+		return true;
+	__sync_fetch_and_add(&usage.unplaced, 1);
+	return false;
+}
+
+/*
+ * An end with no begin is bad, unless it is the first event from its task or interrupt context, or
+ * its begin has been counted for finding no task slot.
+ */
 __noinline int count_orphan(struct cpu_state *cpu, __u32 level, __u32 tid)
 {
 	struct task_state *state;
@@ -20,13 +34,13 @@ __noinline int count_orphan(struct cpu_state *cpu, __u32 level, __u32 tid)
 	if (level != CONTEXT_TASK || !tid) {
 		first = !cpu->began[level % NR_CONTEXTS];
 		cpu->began[level % NR_CONTEXTS] = true;
+	} else if (end_unplaced_wait()) {
+		return 0;
 	} else {
 		first = !task_state_find(tid);
 		state = task_state_claim(tid);
-		/* With no room for the task, its begin was counted when it found none. */
-		if (!state)
-			return 0;
-		task_state_release(state, tid);
+		if (state)
+			task_state_release(state, tid);
 	}
 	count(cpu, first ? COUNT_EARLY : COUNT_LOST_BEGIN, 1);
 	return 0;
@@ -121,6 +135,8 @@ static __always_inline int end_wait(__u64 *ctx)
 	count(site.cpu, COUNT_LOST_END, lost);
 
 	wait_close(wait);
+	if (wait->type == LOCK_MUTEX)
+		wait_discount_delay(wait, task_run_delay(site.task));
 	if (!wait->ignored || tracks_holders())
 		now = bpf_ktime_get_ns();
 	reported = !wait->ignored && finish(ctx, &site, wait, now);

@@ -40,6 +40,10 @@ struct sched_entity {
 	struct cfs_rq *cfs_rq;
 };
 
+struct sched_info {
+	__u64 run_delay;
+};
+
 struct thread_info {
 	unsigned long flags;
 	__u32 cpu;
@@ -162,6 +166,7 @@ struct task_struct {
 	__u64 start_time;
 	char comm[16];
 	struct sched_entity se;
+	struct sched_info sched_info;
 	struct mm_struct *mm;
 	struct task_struct *group_leader;
 	struct pid *thread_pid;

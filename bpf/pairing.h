@@ -108,6 +108,23 @@ static __always_inline void wait_change_phase(struct wait *wait, __u64 now)
 	wait->spinning = !wait->spinning;
 }
 
+/*
+ * A mutex's spinner yields its CPU when it is asked to, and fires no event for that. So that such
+ * time is not taken for spinning, call this with the task's total run-queue delay just after a
+ * spinning phase has begun, and just after it has ended. For a phase that ends the wait, or that is
+ * measured while it lasts, call wait_discount_delay() instead.
+ */
+static __always_inline void wait_note_delay(struct wait *wait, __u64 run_delay)
+{
+	wait->spin += wait->spinning ? run_delay : -run_delay;
+}
+
+static __always_inline void wait_discount_delay(struct wait *wait, __u64 run_delay)
+{
+	if (wait->spinning)
+		wait->spin -= run_delay;
+}
+
 /* Makes room for a new wait and returns its place, adding the waits given up to @lost. */
 static __always_inline struct wait *waiter_make_room(struct waiter *waiter, __u64 lock, __u8 type,
 						     __u32 *lost)
@@ -170,6 +187,9 @@ static __always_inline bool wait_measure(const struct wait *wait, __u64 now, str
 
 	if (now < wait->start)
 		return false;
+	/* The scheduler has a clock of its own, so its delay can be a little more than the phase. */
+	if ((__s64)spin < 0)
+		spin = 0;
 	span->total = now - wait->start;
 	span->spin = spin < span->total ? spin : span->total;
 	span->overlap = wait->overlap;

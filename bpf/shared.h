@@ -138,6 +138,7 @@ struct usage {
 	__u32 fresh[NR_POOLS]; /* how many are handed out; may run past the table's size */
 	__u32 faults;
 	__u64 reused[NR_POOLS]; /* the place of the next spare */
+	__s64 unplaced;		/* open waits that found no task slot */
 } __line_aligned;
 
 static __always_inline __u32 pool_size(const volatile struct settings *sizes, enum id_pool pool)
@@ -316,6 +317,7 @@ struct task_survey {
 	struct task_name thread, process;
 	__u64 address, cgroup;
 	__u64 switches; /* how often it has gone to sleep */
+	__u64 run_delay;
 	__u32 cpu;
 	__u8 running; /* on a CPU, so its stack cannot be unwound */
 	__u8 asleep;

@@ -35,6 +35,13 @@ static __always_inline bool task_is_on_cpu(struct task_struct *task)
 	       BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu);
 }
 
+/* How long the task has been runnable without a CPU, up to when it last got one. */
+static __always_inline __u64 task_run_delay(struct task_struct *task)
+{
+	/* Without CONFIG_SCHED_INFO the structure is empty. */
+	return kernel_has(struct sched_info, run_delay) ? task->sched_info.run_delay : 0;
+}
+
 /* The address of the task's cgroup in the hierarchy that lockstat goes by. */
 static __always_inline __u64 task_cgroup(__u64 task)
 {

@@ -11,6 +11,12 @@
 
 ARRAY_MAP(tasks, struct task_state);
 
+/*
+ * By slot, if lockstat runs in a pid namespace. The task iterator then shows only some tasks, so
+ * user space needs the task_struct to tell one that is hidden from one that has exited.
+ */
+ARRAY_MAP(task_addresses, __u64);
+
 static __always_inline struct task_state *task_slot(__u32 index)
 {
 	return array_at(&tasks, index & (settings.nr_task_slots - 1));
@@ -75,6 +81,18 @@ static __always_inline struct task_state *task_state_claim(__u32 tid)
 		return state;
 	distance = task_state_create(tid);
 	return distance < 0 ? NULL : task_slot(tid + distance);
+}
+
+/* For the current task, which has claimed a slot. */
+__noinline int task_state_note_address(__u32 tid)
+{
+	const struct task_state *home = task_slot(tid);
+	int distance = home && READ_ONCE(home->owner) >> 1 == tid ? 0 : task_state_search(tid);
+	__u64 *address = array_at(&task_addresses, (tid + distance) & (settings.nr_task_slots - 1));
+
+	if (address)
+		*address = bpf_get_current_task();
+	return 0;
 }
 
 /* The task's slot if it has a wait open, which keeps it from being taken over. */

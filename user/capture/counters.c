@@ -18,6 +18,7 @@ struct counters counters_read(const struct hooks *hooks)
 		.remarks[REMARK_NO_HISTOGRAM] = hooks_counter(hooks, COUNT_NO_CELL),
 		.remarks[REMARK_SKIPPED_BEGIN] = begin.recursion_misses,
 		.remarks[REMARK_SKIPPED_END] = end.recursion_misses,
+		.remarks[REMARK_SKIPPED_HOLDER] = hooks_holder_misses(hooks),
 		.remarks[REMARK_CACHE_MISMATCH] = hooks_counter(hooks, COUNT_CACHE_MISMATCHES),
 		.remarks[REMARK_LOST_SAMPLES] = hooks_counter(hooks, COUNT_NO_SAMPLE_SLOT),
 		.remarks[REMARK_LOST_JOURNAL] =

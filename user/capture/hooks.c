@@ -71,6 +71,8 @@ static int configure(struct hooks *hooks)
 	} sizes[] = {
 		{ skeleton->maps.cpus, hooks->nr_cpus },
 		{ skeleton->maps.tasks, settings->nr_task_slots },
+		{ skeleton->maps.task_addresses,
+		  settings->kernel.pid_level ? settings->nr_task_slots : 1 },
 		{ skeleton->maps.index_slots, settings->nr_index_slots },
 		{ skeleton->maps.stacks, 1 + settings->nr_stacks },
 		{ skeleton->maps.rows, hooks_nr_rows(hooks) },
@@ -123,6 +125,7 @@ static int map_arrays(struct hooks *hooks)
 	hooks->usage = &skeleton->bss->usage;
 	hooks->cpus = map_array(hooks, skeleton->maps.cpus, &err);
 	hooks->tasks = map_array(hooks, skeleton->maps.tasks, &err);
+	hooks->task_addresses = map_array(hooks, skeleton->maps.task_addresses, &err);
 	hooks->rows = map_array(hooks, skeleton->maps.rows, &err);
 	hooks->lock_facts = map_array(hooks, skeleton->maps.lock_facts, &err);
 	hooks->row_sums = map_array(hooks, skeleton->maps.row_sums, &err);
@@ -147,6 +150,7 @@ static int load(struct hooks *hooks, enum hooks_build build)
 {
 	int err;
 
+	hooks->build = build;
 	hooks_bpf__destroy(hooks->skeleton);
 	hooks->skeleton = xcalloc(1, sizeof(*hooks->skeleton));
 	err = open_skeleton(hooks->skeleton, build) ?: configure(hooks);
@@ -258,17 +262,35 @@ uint64_t hooks_counter(const struct hooks *hooks, enum counter counter)
 	return sum;
 }
 
-struct hook_usage hooks_usage(const struct hooks *hooks, enum hook hook)
+static struct hook_usage usage_of(const struct bpf_program *program)
 {
-	const struct bpf_program *program = hook == HOOK_BEGIN ?
-						    hooks->skeleton->progs.lockstat_begin :
-						    hooks->skeleton->progs.lockstat_end;
 	struct bpf_prog_info info = {};
 	__u32 size = sizeof(info);
 
-	if (bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size))
+	if (bpf_program__autoload(program) &&
+	    bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size))
 		log_warning("cannot ask the kernel how many events it skipped: %m");
 	return (struct hook_usage){ info.recursion_misses, info.run_cnt, info.run_time_ns };
+}
+
+struct hook_usage hooks_usage(const struct hooks *hooks, enum hook hook)
+{
+	return usage_of(hook == HOOK_BEGIN ? hooks->skeleton->progs.lockstat_begin :
+					     hooks->skeleton->progs.lockstat_end);
+}
+
+uint64_t hooks_holder_misses(const struct hooks *hooks)
+{
+	const typeof(hooks->skeleton->progs) *programs = &hooks->skeleton->progs;
+	const struct bpf_program *const of_holders[] = {
+		programs->lockstat_release, programs->lockstat_mm_take, programs->lockstat_mm_drop,
+		programs->lockstat_waking,  programs->lockstat_switch,
+	};
+	uint64_t misses = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(of_holders); i++)
+		misses += usage_of(of_holders[i]).recursion_misses;
+	return misses;
 }
 
 int hooks_open_survey(struct hooks *hooks, enum survey_scope scope)

@@ -10,7 +10,15 @@ struct mapping {
 	size_t size;
 };
 
+/* The builds of the hooks. Each uses one kfunc more than the one before. */
+enum hooks_build {
+	HOOKS_PLAIN,
+	HOOKS_DIRECT,
+	HOOKS_SLAB,
+};
+
 struct hooks {
+	enum hooks_build build; /* the one that was loaded */
 	const struct kernel *kernel;
 	struct settings settings;
 	struct control *control;
@@ -19,7 +27,8 @@ struct hooks {
 	struct cpu_state *cpus;
 	unsigned int nr_cpus;
 	const struct task_state *tasks;
-	struct targets *targets; /* NULL if tasks are not filtered */
+	const __u64 *task_addresses; /* by slot, in a pid namespace */
+	struct targets *targets;     /* NULL if tasks are not filtered */
 	const struct row_entry *rows;
 	struct lock_facts *lock_facts; /* by row, if rows have locks */
 	struct sums *row_sums;
@@ -33,13 +42,6 @@ struct hooks {
 
 	struct hooks_bpf *skeleton;
 	vec(struct mapping) mappings;
-};
-
-/* The builds of the hooks. Each uses one kfunc more than the one before. */
-enum hooks_build {
-	HOOKS_PLAIN,
-	HOOKS_DIRECT,
-	HOOKS_SLAB,
 };
 
 /* Loads and attaches. The hooks do nothing until hooks_set_phase(). */
@@ -77,6 +79,9 @@ struct hook_usage {
 };
 
 struct hook_usage hooks_usage(const struct hooks *hooks, enum hook hook);
+
+/* The events for which the kernel did not run one of the programs that follow holders. */
+uint64_t hooks_holder_misses(const struct hooks *hooks);
 
 /* A descriptor from which to read a struct task_survey for each task, or a negative errno. */
 int hooks_open_survey(struct hooks *hooks, enum survey_scope scope);

@@ -77,6 +77,11 @@ static int read_btf(struct kernel *kernel)
 	kernel->has_get_kmem_cache = btf_has(kernel->btf, "bpf_get_kmem_cache", BTF_KIND_FUNC);
 	kernel->has_modules = btf_has(kernel->btf, "btf_trace_module_load", BTF_KIND_TYPEDEF);
 	kernel->preempt_rt = type_member_offset(kernel->btf, "spinlock", "lock") >= 0;
+	kernel->has_run_delay = type_member_offset(kernel->btf, "sched_info", "run_delay") >= 0;
+	kernel->has_lockdep_mutexes =
+		!kernel->preempt_rt && type_member_offset(kernel->btf, "mutex", "dep_map") >= 0;
+	kernel->pid_offset = type_member_offset(kernel->btf, "task_struct", "pid");
+	kernel->exit_state_offset = type_member_offset(kernel->btf, "task_struct", "exit_state");
 	return 0;
 }
 
@@ -180,6 +185,12 @@ uint64_t kernel_peek(struct kernel *kernel, uint64_t address)
 {
 	return ask(kernel->inspect->progs.lockstat_peek, address) ? 0 :
 								    kernel->inspect->bss->answer;
+}
+
+bool kernel_task_is_alive(struct kernel *kernel, uint64_t address, uint32_t tid)
+{
+	return (uint32_t)kernel_peek(kernel, address + kernel->pid_offset) == tid &&
+	       !(uint32_t)kernel_peek(kernel, address + kernel->exit_state_offset);
 }
 
 uint64_t kernel_callee(struct kernel *kernel, uint64_t return_address)

@@ -16,7 +16,11 @@ struct kernel {
 	bool has_rdonly_cast, has_get_kmem_cache;
 	bool has_modules;
 	bool preempt_rt;
-	unsigned int nr_cpus; /* possible ones */
+	bool has_run_delay;	  /* CONFIG_SCHED_INFO */
+	bool has_lockdep_mutexes; /* every mutex_lock() takes the slow path, and so is traced */
+	bool traces_free_percpu_writes;	    /* also those that wait for nobody */
+	long pid_offset, exit_state_offset; /* in a task_struct */
+	unsigned int nr_cpus;		    /* possible ones */
 	struct inspect_bpf *inspect;
 };
 
@@ -41,6 +45,9 @@ uint64_t kernel_now(struct kernel *kernel);
 
 /* The 8 bytes at a kernel address, or 0 if there are none. */
 uint64_t kernel_peek(struct kernel *kernel, uint64_t address);
+
+/* Whether the task_struct at @address is that of a task @tid that has not exited. */
+bool kernel_task_is_alive(struct kernel *kernel, uint64_t address, uint32_t tid);
 
 /* What the instruction before @return_address calls, or 0 if it is no direct call. */
 uint64_t kernel_callee(struct kernel *kernel, uint64_t return_address);

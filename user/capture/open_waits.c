@@ -12,6 +12,7 @@ struct open_wait {
 	const struct wait *live;
 	struct wait copy;
 	const struct task_survey *task; /* NULL if it is gone, idle, or in another pid namespace */
+	uint64_t task_address; /* of a sleeping wait, if lockstat runs in a pid namespace */
 	enum context level;
 	bool sample_lock;
 	bool stale;
@@ -36,16 +37,19 @@ struct open_waits *open_waits_find(const struct hooks *hooks, uint64_t until)
 					       &hooks_waiter(hooks, i)->inner };
 		size_t nr_tasks = hooks->settings.nr_task_slots;
 
-		for (size_t j = 0; j < ARRAY_SIZE(waits); j++)
-			if (__atomic_load_n(&waits[j]->lock, __ATOMIC_ACQUIRE) &&
-			    !waits[j]->ignored && waits[j]->start <= until)
-				vec_push(&open->all,
-					 (struct open_wait){
-						 .live = waits[j],
-						 .copy = *waits[j],
-						 .level = i < nr_tasks ?
-								  CONTEXT_TASK :
-								  (i - nr_tasks) % NR_CONTEXTS });
+		for (size_t j = 0; j < ARRAY_SIZE(waits); j++) {
+			struct open_wait wait;
+
+			if (!__atomic_load_n(&waits[j]->lock, __ATOMIC_ACQUIRE) ||
+			    waits[j]->ignored || waits[j]->start > until)
+				continue;
+			wait = (struct open_wait){ .live = waits[j], .copy = *waits[j] };
+			if (i >= nr_tasks)
+				wait.level = (i - nr_tasks) % NR_CONTEXTS;
+			else if (hooks->settings.kernel.pid_level)
+				wait.task_address = hooks->task_addresses[i];
+			vec_push(&open->all, wait);
+		}
 	}
 	return open;
 }
@@ -70,20 +74,29 @@ void open_waits_free(struct open_waits *open)
 	free(open);
 }
 
+/* For a waiter that the task iterator did not show. */
+static bool has_exited(const struct open_wait *wait, struct kernel *kernel)
+{
+	if (!kernel->facts.pid_level)
+		return wait->copy.tid;
+	return wait->task_address &&
+	       !kernel_task_is_alive(kernel, wait->task_address, wait->copy.tid);
+}
+
 static void check_task(struct open_wait *wait, struct kernel *kernel, const struct symtab *table)
 {
 	const struct task_survey *task = wait->task;
 	uint8_t type = wait->copy.type;
+	bool has_owner_word = type == LOCK_MUTEX || type == LOCK_READER || type == LOCK_WRITER;
 
 	if (!task) {
-		wait->stale = wait->copy.tid && !kernel->facts.pid_level;
-		wait->sample_lock = lock_type_spins(type);
+		wait->stale = has_exited(wait, kernel);
+		wait->sample_lock = lock_type_spins(type) || has_owner_word;
 	} else if (lock_type_spins(type)) {
 		wait->stale = !task->running;
 		wait->sample_lock = true;
 	} else if (task->running) {
-		wait->sample_lock =
-			type == LOCK_MUTEX || type == LOCK_READER || type == LOCK_WRITER;
+		wait->sample_lock = has_owner_word;
 	} else if (task->nr_frames && table->symbols.nr) {
 		wait->stale = !sleeper_lock_function(kernel, table, task);
 	}
@@ -120,7 +133,7 @@ void open_waits_check(struct open_waits *open, struct kernel *kernel, const stru
 
 	vec_for_each(wait, &open->all) {
 		wait->task = survey_find(survey, wait->copy.tid);
-		if (ends_were_lost)
+		if (ends_were_lost && survey->nr)
 			check_task(wait, kernel, symbols_table(naming->symbols));
 	}
 
@@ -190,6 +203,21 @@ static void report(struct naming *naming, struct holders *holders, const struct 
 	profile_add(naming->profile, &row.subject, &row.stats);
 }
 
+/* Of a mutex's spinner that has no CPU now, nothing tells since when. Then no spin is claimed. */
+static bool measure(struct open_wait *wait, uint64_t now, struct span *span)
+{
+	bool spins_for_mutex = wait->copy.type == LOCK_MUTEX && wait->copy.spinning;
+	bool is_running = wait->task && wait->task->running;
+
+	if (spins_for_mutex && is_running)
+		wait_discount_delay(&wait->copy, wait->task->run_delay);
+	if (!wait_measure(&wait->copy, now, span))
+		return false;
+	if (spins_for_mutex && !is_running)
+		span->spin = 0;
+	return true;
+}
+
 void open_waits_report(struct open_waits *open, struct naming *naming, struct holders *holders,
 		       uint64_t now, bool goes_on)
 {
@@ -210,7 +238,7 @@ void open_waits_report(struct open_waits *open, struct naming *naming, struct ho
 			continue;
 		if (wait->stale) {
 			profile->failures[FAILURE_CONTENDED] += !goes_on;
-		} else if (!wait_measure(&wait->copy, now, &span)) {
+		} else if (!measure(wait, now, &span)) {
 			profile->failures[FAILURE_TIME] += !goes_on;
 		} else if (span.total < naming->hooks->settings.min_wait) {
 			profile->remarks[REMARK_SHORT] += !goes_on;

@@ -190,6 +190,7 @@ static void add_accounts(struct profile *sum, const struct profile *part)
 {
 	sum->duration += part->duration;
 	sum->is_interval = part->is_interval;
+	sum->spin_is_upper_bound |= part->spin_is_upper_bound;
 	vec_for_each(run, &part->runs)
 		profile_add_run(sum, run);
 	for (int i = 0; i < NR_FAILURES; i++)

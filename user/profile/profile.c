@@ -252,6 +252,7 @@ const char *remark_name(enum remark remark)
 		[REMARK_LOST_SAMPLES] = "lost_spin_samples",
 		[REMARK_LOST_JOURNAL] = "lost_holder_events",
 		[REMARK_LOST_RECORDS] = "lost_records",
+		[REMARK_SKIPPED_HOLDER] = "recursion_misses_holders",
 	};
 
 	return names[remark];

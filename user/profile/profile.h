@@ -63,6 +63,7 @@ enum remark {
 	REMARK_LOST_SAMPLES,   /* samples of spinning that found no room */
 	REMARK_LOST_JOURNAL,   /* signs of holders that came faster than they were read */
 	REMARK_LOST_RECORDS,   /* by the perf that made a recording */
+	REMARK_SKIPPED_HOLDER, /* releases, wake-ups and switches for which no hook ran */
 	NR_REMARKS,
 };
 
@@ -110,10 +111,11 @@ struct run {
 };
 
 struct profile {
-	uint32_t keys;	      /* what the source recorded */
-	vec(struct run) runs; /* more than one after a merge */
-	uint64_t duration;    /* of all of them, one after another */
-	bool is_interval;     /* tracing goes on */
+	uint32_t keys;		  /* what the source recorded */
+	vec(struct run) runs;	  /* more than one after a merge */
+	uint64_t duration;	  /* of all of them, one after another */
+	bool is_interval;	  /* tracing goes on */
+	bool spin_is_upper_bound; /* the source could not tell when a mutex's spinner had no CPU */
 	struct rows rows;
 	struct rows blame; /* the same waiting, split among its holders, if those are keys */
 	struct slowest slowest;
