@@ -154,6 +154,10 @@ static __always_inline int begin_wait(__u64 *ctx)
 		wait_ignore(wait, site.lock, flags, site.tid);
 		return 0;
 	}
+	/* Before 6.9 the tracepoint fires for every write, not only behind another writer. */
+	if (unlikely(type == (LOCK_PERCPU | LOCK_WRITER)))
+		count(site.cpu, COUNT_SOLE_WRITER,
+		      !(__u32)peek_field(site.lock, struct percpu_rw_semaphore, block));
 	check_cpu(site.cpu, lock_type_spins(type) ? site.level + 1 : CONTEXT_TASK);
 	wait->nested = is_nested(&site, waiter, wait, type);
 	wait->node = keyed_by(CAPTURE_NODE) ? bpf_get_numa_node_id() : 0;

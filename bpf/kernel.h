@@ -84,6 +84,12 @@ struct css_set {
 struct rw_semaphore {
 };
 
+struct percpu_rw_semaphore {
+	struct {
+		int counter;
+	} block;
+};
+
 struct mm_struct {
 	struct rw_semaphore mmap_lock;
 	struct task_struct *owner;
@@ -168,7 +174,7 @@ struct task_struct {
 	struct sched_entity se;
 	struct sched_info sched_info;
 	struct mm_struct *mm;
-	struct task_struct *group_leader;
+	struct task_struct *group_leader, *real_parent;
 	struct pid *thread_pid;
 	struct files_struct *files;
 	void *fs, *signal;

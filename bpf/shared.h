@@ -162,14 +162,15 @@ static __always_inline __u32 pool_start(const volatile struct settings *sizes, e
 #define INDEX_STACK   (1U << (INDEX_ID_BITS - 1)) /* it is a stack's id, not a row's */
 
 enum counter {
-	COUNT_ENDS,	  /* end events handled */
-	COUNT_NO_TASK,	  /* no room to remember a wait */
-	COUNT_BAD_TIME,	  /* an end before its begin */
-	COUNT_LOST_END,	  /* a begin that did not fit the waits open */
-	COUNT_LOST_BEGIN, /* an end with no begin */
-	COUNT_EARLY,	  /* an end whose wait began before tracing */
-	COUNT_SHORT,	  /* below the minimum wait */
-	COUNT_NO_CELL,	  /* in its row's sums, but not in its histogram */
+	COUNT_ENDS,	   /* end events handled */
+	COUNT_NO_TASK,	   /* no room to remember a wait */
+	COUNT_BAD_TIME,	   /* an end before its begin */
+	COUNT_LOST_END,	   /* a begin that did not fit the waits open */
+	COUNT_LOST_BEGIN,  /* an end with no begin */
+	COUNT_EARLY,	   /* an end whose wait began before tracing */
+	COUNT_SHORT,	   /* below the minimum wait */
+	COUNT_NO_CELL,	   /* in its row's sums, but not in its histogram */
+	COUNT_SOLE_WRITER, /* a percpu-rwsem's writer that was traced with no other writer there */
 	COUNT_NO_SAMPLE_SLOT,
 	COUNT_CACHE_HITS,
 	COUNT_CACHE_MISSES,
@@ -318,6 +319,7 @@ struct task_survey {
 	__u64 address, cgroup;
 	__u64 switches; /* how often it has gone to sleep */
 	__u64 run_delay;
+	__u32 parent; /* the id of its parent process */
 	__u32 cpu;
 	__u8 running; /* on a CPU, so its stack cannot be unwound */
 	__u8 asleep;

@@ -28,6 +28,7 @@ static __always_inline void write_record(struct seq_file *out, struct task_struc
 	record->cgroup = cgroup_id(task_cgroup(address));
 	record->switches = task->nvcsw;
 	record->run_delay = task_run_delay(task);
+	record->parent = task->real_parent->tgid;
 	record->cpu = task->thread_info.cpu;
 	record->running = task_is_on_cpu(task);
 	record->asleep = task->__state != 0;

@@ -9,33 +9,59 @@
 
 #include "base/memory.h"
 
-static const struct {
-	const char *name;
+static const struct unit {
 	uint64_t ns;
+	const char *name, *aliases[5]; /* the micro sign and the Greek mu look alike */
 } units[] = {
-	{ "h", 3600 * NS_PER_SEC }, { "m", 60 * NS_PER_SEC }, { "s", NS_PER_SEC },
-	{ "ms", NS_PER_MS },	    { "us", NS_PER_US },      { "ns", 1 },
+	{ 3600 * NS_PER_SEC, "h", { "hr", "hrs", "hour", "hours" } },
+	{ 60 * NS_PER_SEC, "m", { "min", "mins", "minute", "minutes" } },
+	{ NS_PER_SEC, "s", { "", "sec", "secs", "second", "seconds" } },
+	{ NS_PER_MS, "ms", { "msec", "msecs" } },
+	{ NS_PER_US, "us", { "usec", "usecs", "\u00b5s", "\u03bcs" } },
+	{ 1, "ns", { "nsec", "nsecs" } },
 };
+
+static const struct unit *unit_named(const char *name)
+{
+	for (const struct unit *unit = units; unit < units + ARRAY_SIZE(units); unit++) {
+		if (!strcasecmp(name, unit->name))
+			return unit;
+		for (size_t i = 0; i < ARRAY_SIZE(unit->aliases) && unit->aliases[i]; i++)
+			if (!strcasecmp(name, unit->aliases[i]))
+				return unit;
+	}
+	return NULL;
+}
 
 bool parse_time(const char *text, uint64_t *ns)
 {
 	size_t digits = strspn(text, "0123456789.");
-	const char *unit = text[digits] ? text + digits : "s";
+	const struct unit *unit = unit_named(text + digits + strspn(text + digits, " "));
 	char *end;
 	double value = strtod(text, &end);
 
-	if (!digits || end != text + digits)
+	if (!digits || end != text + digits || !unit)
 		return false;
-	for (size_t i = 0; i < ARRAY_SIZE(units); i++) {
-		if (strcmp(unit, units[i].name) != 0)
-			continue;
-		value = value * (double)units[i].ns + 0.5;
-		if (value >= 0x1p62)
-			return false;
-		*ns = (uint64_t)value;
-		return true;
-	}
-	return false;
+	value = value * (double)unit->ns + 0.5;
+	if (value >= 0x1p62)
+		return false;
+	*ns = (uint64_t)value;
+	return true;
+}
+
+bool parse_size(const char *text, uint64_t max, uint64_t *value)
+{
+	unsigned int shift;
+	char *end;
+
+	if (!isdigit((unsigned char)*text))
+		return false;
+	*value = strtoull(text, &end, 10);
+	shift = !strcasecmp(end, "k") ? 10 : !strcasecmp(end, "m") ? 20 : 0;
+	if ((*end && !shift) || *value > max >> shift)
+		return false;
+	*value <<= shift;
+	return true;
 }
 
 bool parse_number(const char *text, int base, uint64_t max, uint64_t *value)

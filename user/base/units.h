@@ -12,8 +12,11 @@
 #define TIME_TEXT_SIZE 32
 #define DATE_TEXT_SIZE 64
 
-/* "10", "1.5s", "500ms", "2m": a number with ns, us, ms, s, m or h. Seconds if it has no unit. */
+/* "10", "1.5s", "500ms", "2min": a number with a unit from ns to h. Seconds if it has none. */
 bool parse_time(const char *text, uint64_t *ns);
+
+/* A decimal number of at most @max, which may end in k or m for 1024 and its square. */
+bool parse_size(const char *text, uint64_t max, uint64_t *value);
 
 /* All of @text as a number of at most @max. No sign, no spaces. */
 bool parse_number(const char *text, int base, uint64_t max, uint64_t *value);

@@ -79,6 +79,11 @@ void suspects_report(struct suspects *suspects, struct kernel *kernel, struct na
 		const struct task_state *state = hooks_task(naming->hooks, tid);
 		struct blocked blocked;
 
+		/* Nothing is known of it this time, but the next survey may work. */
+		if (!state && !survey->is_valid) {
+			suspects->all.items[kept++] = *suspect;
+			continue;
+		}
 		if (state ? state->first_seen - suspects->start < NOTEWORTHY :
 			    !is_still_blocked(suspect, survey_find(survey, tid), kernel, naming))
 			continue;

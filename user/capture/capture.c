@@ -2,18 +2,19 @@
 #include "capture/capture.h"
 
 #include <malloc.h>
+#include <string.h>
 #include <sys/param.h>
 #include <sys/utsname.h>
 
 #include "base/units.h"
 #include "capture/blocked.h"
+#include "capture/caveats.h"
 #include "capture/counters.h"
 #include "capture/harvest.h"
 #include "capture/open_waits.h"
 #include "capture/sampling.h"
 #include "capture/settings.h"
 #include "capture/slow_waits.h"
-#include "capture/spinlocks.h"
 #include "capture/targets.h"
 
 #define JOURNAL_INTERVAL (10 * NS_PER_MS)
@@ -38,6 +39,8 @@ struct capture {
 	struct run run;
 	uint64_t start, waits;
 	struct counters counters;
+	struct caveats caveats;
+	struct number_list targets;
 	uint64_t to_wall_clock, interval_start;
 
 	/* Only with intervals: */
@@ -45,32 +48,6 @@ struct capture {
 	uint64_t last_reclaim;
 	size_t names_in_use; /* after the first interval of the present profile */
 };
-
-static void note_limits(struct capture *capture)
-{
-	const struct symtab *table = symbols_table(capture->naming.symbols);
-	const struct spinlock_info *spinlocks =
-		spinlock_info(spinlock_flavour(capture->kernel, table));
-	struct profile *profile = capture->naming.profile;
-
-	if (spinlocks->may_hide_all)
-		profile_note(profile, NOTE_LIMIT, "%s", spinlocks->unseen);
-	if ((profile->keys & LOCK_KEYS) && !capture->hooks->control->pages.origin)
-		profile_note(
-			profile, NOTE_LIMIT,
-			"this kernel's pages could not be found, so locks in slab objects have no names");
-	if (capture->sample_hz && !capture->hooks->settings.sample_spinning)
-		profile_note(profile, NOTE_HINT,
-			     "untraced spinning is not sampled with -L or --min-wait");
-	if (!table->symbols.nr)
-		profile_note(
-			profile, NOTE_LIMIT,
-			"without kernel symbols, untraced spinning and tasks that were blocked before tracing cannot be found");
-	if (!capture->hooks->settings.kernel.hardirq_shift)
-		profile_note(
-			profile, NOTE_LIMIT,
-			"this kernel's preempt count cannot be read: softirqs show as [irq], and waits in an interrupt of user space are charged to its task");
-}
 
 static enum hooks_build best_build(const struct kernel *kernel, const struct capture_debug *debug)
 {
@@ -107,7 +84,7 @@ static int set_up(struct capture *capture, const struct capture_config *config)
 		capture->reclaim = reclaim_new(capture->hooks);
 	if (settings.holders.nr_entries)
 		capture->holders = holders_new(capture->hooks, naming);
-	return select_tasks(capture->hooks, config);
+	return select_tasks(capture->hooks, config, &capture->targets);
 }
 
 struct capture *capture_new(const struct capture_config *config, struct kernel *kernel)
@@ -152,6 +129,7 @@ void capture_free(struct capture *capture)
 		return;
 	forget_rows(capture);
 	free(capture->rows);
+	vec_free(&capture->targets);
 	reclaim_free(capture->reclaim);
 	holders_free(capture->holders);
 	sampling_free(capture->sampling);
@@ -163,17 +141,38 @@ void capture_free(struct capture *capture)
 	free(capture);
 }
 
-int capture_start(struct capture *capture, struct symbols *symbols, struct lock_namer *namer)
+enum hooks_build capture_build(const struct capture *capture)
+{
+	return capture->hooks->build;
+}
+
+const struct number_list *capture_targets(const struct capture *capture)
+{
+	return &capture->targets;
+}
+
+/* A trace is worth more than its list of blocked tasks, so it goes on with an empty survey. */
+static void try_survey(struct capture *capture, struct survey *survey, enum survey_scope scope)
+{
+	int err = survey_take(survey, capture->hooks, scope);
+
+	if (err)
+		profile_note(
+			capture->naming.profile, NOTE_LIMIT,
+			"the tasks could not be listed (%s), so blocked tasks are missing, and unfinished waits are not checked for a lost end. %s",
+			strerror(-err), kernel_remedy(err));
+}
+
+void capture_start(struct capture *capture, struct symbols *symbols, struct lock_namer *namer)
 {
 	struct survey survey;
-	int err;
 
 	capture->naming.symbols = symbols;
 	control_set_plumbing(capture->hooks->control, symbols_table(symbols));
 	capture->naming.locks = namer;
 	if (namer)
 		lock_namer_brief(namer, capture->hooks->control);
-	note_limits(capture);
+	caveats_start(&capture->caveats, capture->kernel, &capture->naming, capture->sample_hz);
 	if (capture->hooks->settings.sample_spinning)
 		capture->sampling = sampling_new(capture->hooks, symbols_table(symbols),
 						 capture->sample_hz, capture->naming.profile);
@@ -182,11 +181,10 @@ int capture_start(struct capture *capture, struct symbols *symbols, struct lock_
 	capture->to_wall_clock = realtime_ns() - capture->start;
 	hooks_set_phase(capture->hooks, PHASE_ON);
 
-	err = survey_take(&survey, capture->hooks, SURVEY_STACKS);
+	try_survey(capture, &survey, SURVEY_STACKS);
 	capture->suspects =
 		suspects_new(capture->kernel, &capture->naming, &survey, capture->start);
 	free(survey.items);
-	return err;
 }
 
 /* Rows are named when they are first seen, while their modules and cgroups are still there. */
@@ -271,6 +269,8 @@ static void close_interval(struct capture *capture, struct open_waits *open,
 	if (capture->sampling)
 		sampling_report(capture->sampling, &capture->naming);
 	profile_name_locks(profile);
+	profile->spin_is_upper_bound = !capture->kernel->has_run_delay;
+	caveats_check(&capture->caveats, &capture->naming);
 
 	capture->run.start = capture->interval_start + capture->to_wall_clock;
 	capture->run.duration = profile->duration;
@@ -283,7 +283,6 @@ struct profile *capture_cut(struct capture *capture)
 	uint64_t now = kernel_now(capture->kernel);
 	struct survey survey = {};
 	struct open_waits *open;
-	int err = 0;
 
 	capture->to_wall_clock = realtime_ns() - now;
 	profile->duration = now - capture->interval_start;
@@ -292,17 +291,15 @@ struct profile *capture_cut(struct capture *capture)
 	open = open_waits_find(capture->hooks, now - NOTEWORTHY_AGE);
 	/* A survey of all tasks is dear, and mostly there is nothing to ask it. */
 	if (suspects_remain(capture->suspects))
-		err = survey_take(&survey, capture->hooks, SURVEY_STACKS);
+		try_survey(capture, &survey, SURVEY_STACKS);
 	else if (open_waits_exist(open))
-		err = survey_take(&survey, capture->hooks, open_waits_scope(open));
-	if (!err) {
-		open_waits_check(open, capture->kernel, &capture->naming, &survey);
-		close_interval(capture, open, &survey, kernel_now(capture->kernel));
-	}
+		try_survey(capture, &survey, open_waits_scope(open));
+	open_waits_check(open, capture->kernel, &capture->naming, &survey);
+	close_interval(capture, open, &survey, kernel_now(capture->kernel));
 	open_waits_free(open);
 	free(survey.items);
 	capture->interval_start = now;
-	return err ? NULL : profile;
+	return profile;
 }
 
 static void forget_id(void *context, enum id_pool pool, uint32_t id)
@@ -356,8 +353,7 @@ struct profile *capture_finish(struct capture *capture)
 	hooks_set_phase(capture->hooks, PHASE_CLOSING);
 	profile->duration = kernel_now(capture->kernel) - capture->interval_start;
 	profile->is_interval = false;
-	if (survey_take(&survey, capture->hooks, SURVEY_STACKS))
-		return NULL;
+	try_survey(capture, &survey, SURVEY_STACKS);
 	open = open_waits_find(capture->hooks, UINT64_MAX);
 	open_waits_check(open, capture->kernel, &capture->naming, &survey);
 	hooks_set_phase(capture->hooks, PHASE_OFF);

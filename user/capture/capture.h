@@ -3,15 +3,21 @@
 #pragma once
 
 #include "capture/config.h"
-#include "capture/kernel.h"
+#include "capture/hooks.h"
 #include "symbols/lock_names.h"
 
 /* Loads and attaches. @kernel must outlive the capture. */
 struct capture *capture_new(const struct capture_config *config, struct kernel *kernel);
 void capture_free(struct capture *capture);
 
+/* The build of the hooks that the kernel accepted. */
+enum hooks_build capture_build(const struct capture *capture);
+
+/* The ids of the tasks that were selected at the start, in lockstat's pid namespace. */
+const struct number_list *capture_targets(const struct capture *capture);
+
 /* @symbols and @namer must outlive it too. @namer may be NULL if no lock is to be named. */
-int capture_start(struct capture *capture, struct symbols *symbols, struct lock_namer *namer);
+void capture_start(struct capture *capture, struct symbols *symbols, struct lock_namer *namer);
 
 /* Collects and names what has been traced. Returns the number of waits so far. */
 uint64_t capture_poll(struct capture *capture);

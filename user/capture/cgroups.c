@@ -122,7 +122,12 @@ int cgroups_subsys(const struct cgroups *cgroups)
 	return cgroups->subsys;
 }
 
-int cgroups_find(const struct cgroups *cgroups, const char *path, uint64_t *id)
+const char *cgroups_mount(const struct cgroups *cgroups)
+{
+	return cgroups->mount;
+}
+
+uint64_t cgroups_find(const struct cgroups *cgroups, const char *path)
 {
 	size_t length = strlen(cgroups->mount);
 	struct stat status, root;
@@ -133,12 +138,8 @@ int cgroups_find(const struct cgroups *cgroups, const char *path, uint64_t *id)
 	snprintf(full, sizeof(full), "%s/%s", cgroups->mount, path + strspn(path, "/"));
 	if (stat(full, &status) || stat(cgroups->mount, &root) || !S_ISDIR(status.st_mode) ||
 	    status.st_dev != root.st_dev)
-		return fail(
-			-ENOENT,
-			"-G: there is no cgroup '%s' below %s. Give a path as --lock-cgroup prints it",
-			path, cgroups->mount);
-	*id = status.st_ino;
-	return 0;
+		return 0;
+	return status.st_ino;
 }
 
 static void forget_the_gone(struct cgroups *cgroups)

@@ -18,8 +18,10 @@ void cgroups_free(struct cgroups *cgroups);
 /* The v1 controller's index in the kernel, or -1 for v2. */
 int cgroups_subsys(const struct cgroups *cgroups);
 
-/* @path lies below the mount point, or starts with it. */
-int cgroups_find(const struct cgroups *cgroups, const char *path, uint64_t *id);
+const char *cgroups_mount(const struct cgroups *cgroups);
+
+/* The cgroup's id, or 0. @path lies below the mount point, or starts with it. */
+uint64_t cgroups_find(const struct cgroups *cgroups, const char *path);
 
 /* Says that cgroups may have been made. The tree is read again when an id is not known. */
 void cgroups_expire(struct cgroups *cgroups);

@@ -36,6 +36,8 @@ struct capture_config {
 
 	/* Values of one list are alternatives; an empty list lets everything pass. */
 	struct number_list pids, tids, cpus;
+	struct string_list names; /* of processes */
+	bool with_children;	  /* also the descendants of the processes that exist already */
 	struct range_list locks;
 	bool filters_locks; /* here, or by name in the query */
 	struct string_list cgroups;
@@ -44,3 +46,8 @@ struct capture_config {
 
 	struct capture_debug debug;
 };
+
+static inline bool config_has_tasks(const struct capture_config *config)
+{
+	return config->pids.nr || config->tids.nr || config->names.nr;
+}

@@ -3,11 +3,15 @@
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
+#include <inttypes.h>
 #include <sys/mman.h>
 
+#include "capture/limits.h"
 #include "hooks.skel.h"
 #include "hooks_direct.skel.h"
 #include "hooks_slab.skel.h"
+
+#define NOTEWORTHY_SIZE (256 << 20)
 
 /* All builds come from one source, so one skeleton fits all. */
 static int open_skeleton(struct hooks_bpf *skeleton, enum hooks_build build)
@@ -146,24 +150,45 @@ static int map_arrays(struct hooks *hooks)
 	return err;
 }
 
-static int load(struct hooks *hooks, enum hooks_build build)
+static int prepare(struct hooks *hooks, enum hooks_build build)
 {
-	int err;
-
 	hooks->build = build;
 	hooks_bpf__destroy(hooks->skeleton);
 	hooks->skeleton = xcalloc(1, sizeof(*hooks->skeleton));
-	err = open_skeleton(hooks->skeleton, build) ?: configure(hooks);
-	return err ?: hooks_bpf__load(hooks->skeleton);
+	return open_skeleton(hooks->skeleton, build) ?: configure(hooks);
+}
+
+/* The kernel allocates all of an array at once, and calls the OOM killer before it gives up. */
+static int check_memory(const struct hooks *hooks)
+{
+	uint64_t size = 0, room = memory_available();
+	const struct bpf_map *map;
+
+	bpf_object__for_each_map(map, hooks->skeleton->obj) size +=
+		(uint64_t)bpf_map__value_size(map) * bpf_map__max_entries(map);
+	if (size > room)
+		return fail(-ENOMEM,
+			    "the kernel's tables would take %" PRIu64
+			    " MiB, and this machine or cgroup has %" PRIu64
+			    " MiB left. Use a smaller -M, or raise the memory limit",
+			    size >> 20, room >> 20);
+	if (size > NOTEWORTHY_SIZE)
+		log_warning("the kernel's tables take %" PRIu64
+			    " MiB while lockstat runs. A smaller -M takes less",
+			    size >> 20);
+	return 0;
 }
 
 static int set_up(struct hooks *hooks, enum hooks_build build)
 {
-	int err = load(hooks, build);
+	int err = prepare(hooks, build);
 
+	if (!err && check_memory(hooks))
+		return -ENOMEM;
+	err = err ?: hooks_bpf__load(hooks->skeleton);
 	if (build != HOOKS_PLAIN && (err == -EINVAL || err == -EACCES)) {
 		log_info("the verifier refused the faster hooks, so the plain ones serve");
-		err = load(hooks, HOOKS_PLAIN);
+		err = prepare(hooks, HOOKS_PLAIN) ?: hooks_bpf__load(hooks->skeleton);
 	}
 	if (err)
 		return kernel_refused(err, "load BPF programs");

@@ -6,6 +6,7 @@
 #include <bpf/libbpf.h>
 #include <malloc.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "capture/privileges.h"
 #include "inspect.skel.h"
@@ -20,23 +21,56 @@ static int print_libbpf(enum libbpf_print_level level, const char *format, va_li
 	return vfprintf(stderr, format, args);
 }
 
+/* Lockdown takes the helpers that read kernel memory away, which the verifier calls EINVAL. */
+static bool is_locked_down(void)
+{
+	const struct bpf_insn read_nothing[] = {
+		{ BPF_ALU64 | BPF_MOV | BPF_X, .dst_reg = BPF_REG_1, .src_reg = BPF_REG_10 },
+		{ BPF_ALU64 | BPF_ADD | BPF_K, .dst_reg = BPF_REG_1, .imm = -8 },
+		{ BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_2, .imm = 8 },
+		{ BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_3 },
+		{ BPF_JMP | BPF_CALL, .imm = BPF_FUNC_probe_read_kernel },
+		{ BPF_JMP | BPF_EXIT },
+	};
+	int fd = bpf_prog_load(BPF_PROG_TYPE_RAW_TRACEPOINT, NULL, "Dual BSD/GPL", read_nothing,
+			       ARRAY_SIZE(read_nothing), NULL);
+
+	if (fd >= 0)
+		close(fd);
+	return fd == -EINVAL;
+}
+
+const char *kernel_remedy(int err)
+{
+	switch (err) {
+	case -EMFILE:
+	case -ENFILE:
+		return "Raise the hard limit on open files (ulimit -Hn)";
+	case -EPERM:
+		return "The capabilities are there, so a user namespace, seccomp, lockdown or a security module forbids it. Run as root on the host";
+	case -ENOMEM:
+	case -E2BIG:
+		return "Use a smaller -M or --max-stack, or raise the memory limit";
+	case -ENOSYS:
+		return "Use a kernel with CONFIG_BPF_SYSCALL=y";
+	default:
+		return "Run with -vv for libbpf's and the verifier's account";
+	}
+}
+
 int kernel_refused(int err, const char *what)
 {
-	const char *remedy = "Run with -vv for libbpf's and the verifier's account";
-
-	if (!privileges_allow_tracing())
+	if (err != -EMFILE && err != -ENFILE && !privileges_allow_tracing())
 		return fail(
 			err,
 			"cannot %s: not permitted. Run as root, or grant CAP_BPF and CAP_PERFMON (and CAP_SYSLOG for names)",
 			what);
-	if (err == -EPERM)
-		remedy =
-			"The capabilities are there, so a user namespace, seccomp, lockdown or a security module forbids it. Run as root on the host";
-	else if (err == -ENOMEM || err == -E2BIG)
-		remedy = "Use a smaller -M or --max-stack, or raise the memory limit";
-	else if (err == -ENOSYS)
-		remedy = "Use a kernel with CONFIG_BPF_SYSCALL=y";
-	return fail(err, "cannot %s: %s. %s", what, strerror(-err), remedy);
+	if (err == -EINVAL && is_locked_down())
+		return fail(
+			err,
+			"cannot %s: kernel lockdown forbids reading kernel memory. Boot with lockdown=integrity in place of confidentiality",
+			what);
+	return fail(err, "cannot %s: %s. %s", what, strerror(-err), kernel_remedy(err));
 }
 
 static bool btf_has(const struct btf *btf, const char *name, __u32 kind)

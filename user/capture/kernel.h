@@ -18,7 +18,6 @@ struct kernel {
 	bool preempt_rt;
 	bool has_run_delay;	  /* CONFIG_SCHED_INFO */
 	bool has_lockdep_mutexes; /* every mutex_lock() takes the slow path, and so is traced */
-	bool traces_free_percpu_writes;	    /* also those that wait for nobody */
 	long pid_offset, exit_state_offset; /* in a task_struct */
 	unsigned int nr_cpus;		    /* possible ones */
 	struct inspect_bpf *inspect;
@@ -39,6 +38,9 @@ void kernel_drop_types(struct kernel *kernel);
 
 /* Reports why the kernel refused to @what, and returns @err. */
 int kernel_refused(int err, const char *what);
+
+/* What to do about @err from bpf(), for one who has the capabilities. */
+const char *kernel_remedy(int err);
 
 /* The hooks' clock. */
 uint64_t kernel_now(struct kernel *kernel);

@@ -133,7 +133,7 @@ void open_waits_check(struct open_waits *open, struct kernel *kernel, const stru
 
 	vec_for_each(wait, &open->all) {
 		wait->task = survey_find(survey, wait->copy.tid);
-		if (ends_were_lost && survey->nr)
+		if (ends_were_lost && survey->is_valid)
 			check_task(wait, kernel, symbols_table(naming->symbols));
 	}
 

@@ -126,7 +126,7 @@ static int start(struct sampling *sampling, const struct hooks *hooks, struct sp
 {
 	uint64_t cycles = cycles_per_second();
 
-	/* Cycles come as NMIs, and so see spinning with interrupts off too. */
+	/* On x86 cycles come as NMIs, and so see spinning with interrupts off too. */
 	spinning->event = "cycles";
 	if (cycles &&
 	    !attach(sampling, hooks, PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES, cycles))

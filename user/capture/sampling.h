@@ -5,7 +5,7 @@
 #include "capture/naming.h"
 
 /*
- * Starts sampling each online CPU. If that is refused, notes why in the profile and samples none.
+ * Starts sampling each online CPU that is traced. If that is refused, notes why in the profile and samples none.
  */
 struct sampling *sampling_new(struct hooks *hooks, const struct symtab *table, uint32_t hz,
 			      struct profile *profile);
@@ -16,5 +16,11 @@ void sampling_report(const struct sampling *sampling, struct naming *naming);
 
 bool sampling_is_allowed(void);
 
-/* Without a PMU, spinning with interrupts off cannot be sampled. */
+#ifdef __x86_64__
+#define PMU_RAISES_NMIS true
+#else
+#define PMU_RAISES_NMIS false
+#endif
+
+/* Spinning with interrupts off can be sampled only by a PMU, and only if that raises NMIs. */
 bool sampling_has_pmu(void);

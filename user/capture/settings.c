@@ -118,12 +118,41 @@ static void set_holders(struct holder_settings *holders, const struct capture_co
 		holders->nr_entries = power_of_two_from(config->debug.journal + JOURNAL_SLACK);
 }
 
+static int add_cgroup(struct settings *settings, const struct cgroups *cgroups, const char *path)
+{
+	uint64_t id = cgroups_find(cgroups, path);
+
+	if (!id)
+		return fail(
+			-ENOENT,
+			"-G: there is no cgroup '%s' below %s. Give a path as --lock-cgroup prints it",
+			path, cgroups_mount(cgroups));
+	if (settings->nr_cgroups == MAX_FILTERS)
+		return fail(-E2BIG, "-G takes at most %d values. Give fewer", MAX_FILTERS);
+	settings->cgroups[settings->nr_cgroups++] = id;
+	return 0;
+}
+
+/* Spaces are part of the path if there is such a cgroup, and else they separate paths. */
+static int add_cgroups(struct settings *settings, const struct cgroups *cgroups, const char *value)
+{
+	char *words, *rest;
+	int err = 0;
+
+	if (cgroups_find(cgroups, value))
+		return add_cgroup(settings, cgroups, value);
+	rest = words = must(strdup(value));
+	for (const char *word; !err && (word = strtok_r(rest, " ", &rest));)
+		err = add_cgroup(settings, cgroups, word);
+	free(words);
+	return err;
+}
+
 static int set_filters(struct settings *settings, const struct capture_config *config,
 		       const struct kernel *kernel, const struct cgroups *cgroups)
 {
-	if (config->locks.nr > MAX_FILTERS || config->cgroups.nr > MAX_FILTERS ||
-	    config->injections.nr > MAX_FILTERS)
-		return fail(-E2BIG, "-L, -G and -J take at most %d values each. Give fewer",
+	if (config->locks.nr > MAX_FILTERS || config->injections.nr > MAX_FILTERS)
+		return fail(-E2BIG, "-L and -J take at most %d values each. Give fewer",
 			    MAX_FILTERS);
 	vec_for_each(lock, &config->locks)
 		settings->locks[settings->nr_locks++] =
@@ -132,12 +161,10 @@ static int set_filters(struct settings *settings, const struct capture_config *c
 		settings->delays[settings->nr_delays++] =
 			(struct delay){ injection->address, injection->ns };
 	vec_for_each(path, &config->cgroups) {
-		uint64_t id;
-		int err = cgroups_find(cgroups, *path, &id);
+		int err = add_cgroups(settings, cgroups, *path);
 
 		if (err)
 			return err;
-		settings->cgroups[settings->nr_cgroups++] = id;
 	}
 	vec_for_each(cpu, &config->cpus) {
 		if (*cpu >= kernel->nr_cpus)
@@ -146,7 +173,7 @@ static int set_filters(struct settings *settings, const struct capture_config *c
 		settings->cpus[*cpu / 64] |= (uint64_t)!config->debug.no_cpus << *cpu % 64;
 	}
 	settings->filter_cpus = config->cpus.nr;
-	settings->filter_tasks = config->pids.nr || config->tids.nr;
+	settings->filter_tasks = config_has_tasks(config);
 	settings->types = config->types;
 	settings->filter_types_or_cpus = config->cpus.nr || config->types != ALL_LOCK_TYPES;
 	settings->min_wait = config->min_wait;

@@ -9,21 +9,26 @@
 
 #include "symbols/plumbing.h"
 
-#ifdef __aarch64__
-/* Pointer authentication signs the upper bits of a saved return address. */
-#define SIGNATURE_BITS 0xffff000000000000ULL
-#else
-#define SIGNATURE_BITS 0
-#endif
+/*
+ * arm64's pointer authentication signs a saved return address in the bits above those of a virtual
+ * address, of which a kernel has from 36 to 52.
+ */
+#define UNSIGNED_BITS ((1ULL << 36) - 1)
+
+/* The address at or just above @base that @word stands for, whatever its signature. */
+static uint64_t strip_signature(uint64_t word, uint64_t base)
+{
+	return base + ((word - base) & UNSIGNED_BITS);
+}
 
 static const struct symbol *search_raw_stack(const struct symtab *table,
 					     const struct task_survey *task, uint64_t caller)
 {
 	for (size_t i = 0; i < SURVEY_WORDS; i++) {
-		uint64_t word = task->words[i] | SIGNATURE_BITS;
+		uint64_t word = strip_signature(task->words[i], table->markers[MARK_SCHED_START]);
 		const struct symbol *symbol;
 
-		if (word == caller)
+		if (strip_signature(task->words[i], caller) == caller)
 			break;
 		if (!symtab_within(table, MARK_SCHED_START, word))
 			continue;

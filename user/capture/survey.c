@@ -27,11 +27,12 @@ int survey_take(struct survey *survey, struct hooks *hooks, enum survey_scope sc
 
 	*survey = (struct survey){};
 	if (fd < 0)
-		return kernel_refused(fd, "list the tasks");
+		return fd;
 	survey->items = (struct task_survey *)read_fd(fd, MAX_SURVEY_SIZE, &size);
 	err = survey->items ? 0 : -errno;
 	survey->nr = survey->items ? size / sizeof(*survey->items) : 0;
 	vec_sort(survey, compare_ids);
 	close(fd);
-	return err ? kernel_refused(err, "list the tasks") : 0;
+	survey->is_valid = !err;
+	return err;
 }

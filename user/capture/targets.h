@@ -5,4 +5,6 @@
 #include "capture/config.h"
 #include "capture/hooks.h"
 
-int select_tasks(struct hooks *hooks, const struct capture_config *config);
+/* Adds their ids in lockstat's pid namespace to @selected. Warns of children that are left out. */
+int select_tasks(struct hooks *hooks, const struct capture_config *config,
+		 struct number_list *selected);

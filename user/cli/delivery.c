@@ -11,6 +11,8 @@
 #include "output/metrics.h"
 #include "symbols/lines.h"
 
+#define TEXTFILE_MODE 0644
+
 static int save_open(struct replacement *file, const char *path)
 {
 	int err = store_check();
@@ -53,22 +55,46 @@ static int check_paths(const struct options *options)
 	return 0;
 }
 
-/* So that a collector never reads half a file. With no @result, only sees that it can be done. */
-static int replace_output(struct delivery *delivery, const struct result *result)
+static int check_textfile(const char *path)
 {
-	const struct options *options = delivery->options;
 	struct replacement file;
-	int err = replacement_open(&file, options->output, 0644);
+	int err = replacement_open(&file, path, TEXTFILE_MODE);
 
-	if (!err && result) {
-		report_write(file.file, options->format, result, &delivery->report);
-		err = replacement_commit(&file);
-	}
 	replacement_abandon(&file);
 	return err ? fail(err,
 			  "cannot write to %s: %s. Give --output a file in a folder that can be written",
-			  options->output, strerror(-err)) :
+			  path, strerror(-err)) :
 		     0;
+}
+
+/*
+ * So that a collector never reads half a file. The metrics add up, so the next interval's file makes
+ * up for one that could not be written: only the last one's failure is an error.
+ */
+static int replace_textfile(struct delivery *delivery, const struct result *result)
+{
+	const struct options *options = delivery->options;
+	struct replacement file;
+	int err = replacement_open(&file, options->output, TEXTFILE_MODE);
+	FILE *out = err ? must(fopencookie(NULL, "w", (cookie_io_functions_t){})) : file.file;
+
+	/* Also with nowhere to go, since writing is what adds the interval to the metrics. */
+	report_write(out, options->format, result, &delivery->report);
+	if (err)
+		fclose(out);
+	else
+		err = replacement_commit(&file);
+	if (err && !result->profile->is_interval)
+		return fail(
+			err,
+			"cannot write to %s, which is left as it was: %s. Free some space, or give --output another place",
+			options->output, strerror(-err));
+	if (err && err != delivery->textfile_error)
+		log_warning(
+			"cannot write to %s: %s. Tracing goes on, and each interval tries again",
+			options->output, strerror(-err));
+	delivery->textfile_error = err;
+	return 0;
 }
 
 int delivery_open(struct delivery *delivery, const struct options *options)
@@ -86,9 +112,9 @@ int delivery_open(struct delivery *delivery, const struct options *options)
 			line_finder_new(options->symbols.vmlinux, options->mode == MODE_TRACE);
 	err = check_paths(options);
 	if (!err)
-		err = delivery->replaces ?
-			      replace_output(delivery, NULL) :
-			      destination_open(&delivery->destination, options->output);
+		err = delivery->replaces ? check_textfile(options->output) :
+					   destination_open(&delivery->destination, options->output,
+							    options->interval);
 	if (!err && (options->format->traits & IS_BINARY) &&
 	    isatty(fileno(delivery->destination.file)))
 		return fail(-EINVAL, "%s is not for a terminal. Give --output FILE",
@@ -138,7 +164,7 @@ int deliver(struct delivery *delivery, struct profile *profile)
 		log_warning("%s also holds the waits that this report filters out", options->save);
 	if (options->save)
 		err = save_profile(&delivery->saved, options->save, profile);
-	err = (delivery->replaces ? replace_output : write_output)(delivery, result) ?: err;
+	err = (delivery->replaces ? replace_textfile : write_output)(delivery, result) ?: err;
 	delivery->report.follows_another = true;
 	delivery->report.notes_told = profile->notes.nr;
 	result_free(result);

@@ -13,6 +13,7 @@ struct delivery {
 	struct report_options report;
 	struct line_finder *lines; /* NULL without --lines */
 	bool replaces;		   /* the output file, with each report */
+	int textfile_error;	   /* of the last time that it was to be replaced */
 };
 
 /* Opens the files, so that a bad path costs no trace. Close it even if this fails. */

@@ -15,7 +15,19 @@ static bool is_open_as(const char *path, int fd)
 	return !stat(path, &a) && !fstat(fd, &b) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
 }
 
-int destination_open(struct destination *destination, const char *path)
+/* A new file in its place would lose another owner and other links, and cannot cover a mount. */
+static bool can_replace(const char *path)
+{
+	struct statx old;
+
+	if (statx(AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, STATX_TYPE, &old))
+		return errno == ENOENT;
+	return !statx(AT_FDCWD, path, 0, STATX_BASIC_STATS, &old) && S_ISREG(old.stx_mode) &&
+	       old.stx_uid == geteuid() && old.stx_nlink == 1 &&
+	       !(old.stx_attributes & STATX_ATTR_MOUNT_ROOT);
+}
+
+int destination_open(struct destination *destination, const char *path, bool is_stream)
 {
 	int fd;
 
@@ -28,6 +40,10 @@ int destination_open(struct destination *destination, const char *path)
 	if (destination->is_shared) {
 		fd = fcntl(destination->is_stdout ? STDOUT_FILENO : STDERR_FILENO, F_DUPFD_CLOEXEC,
 			   STDERR_FILENO + 1);
+	} else if (!is_stream && can_replace(path) &&
+		   !replacement_open(&destination->replacement, path, 0666)) {
+		destination->file = destination->replacement.file;
+		return 0;
 	} else {
 		destination->is_new = access(path, F_OK);
 		fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
@@ -52,13 +68,17 @@ FILE *destination_begin(struct destination *destination)
 int destination_close(struct destination *destination)
 {
 	int error = ferror(destination->file) ? errno : 0;
+	bool is_replaced = destination->replacement.file;
 
-	if (fclose(destination->file))
+	if (is_replaced)
+		error = -replacement_commit(&destination->replacement);
+	else if (fclose(destination->file))
 		error = errno;
 	destination->file = NULL;
 	if (!error)
 		return 0;
-	return fail(-error, "cannot write the report to %s: %s. %s", destination->path ?: "stdout",
+	return fail(-error, "cannot write the report to %s%s: %s. %s",
+		    destination->path ?: "stdout", is_replaced ? ", which is left as it was" : "",
 		    strerror(error),
 		    error == EPIPE ? "Its reader has gone; use -E for fewer rows" :
 				     "Free some space, or give --output another place");
@@ -68,7 +88,10 @@ void destination_abandon(struct destination *destination)
 {
 	if (!destination->file)
 		return;
-	fclose(destination->file);
+	if (destination->replacement.file)
+		replacement_abandon(&destination->replacement);
+	else
+		fclose(destination->file);
 	destination->file = NULL;
 	if (destination->is_new)
 		unlink(destination->path);

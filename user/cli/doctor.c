@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "capture/capture.h"
+#include "capture/caveats.h"
 #include "capture/holder_sources.h"
 #include "capture/sampling.h"
 #include "capture/settings.h"
@@ -81,6 +82,12 @@ static bool check_tracing(struct doctor *doctor)
 	doctor->options->capture.keys = query_needs(&doctor->options->query);
 	capture = capture_new(&doctor->options->capture, doctor->kernel);
 	works = judge(doctor, capture, "tracing", "the hooks load and attach");
+	if (capture)
+		feature(capture_build(capture) != HOOKS_PLAIN, "overhead",
+			"the hooks read kernel memory directly",
+			doctor->kernel->has_rdonly_cast ?
+				"the hooks read kernel memory through a helper, which is slower, since those with direct reads did not load. Run a trace with -vv for the verifier's account" :
+				"the hooks read kernel memory through a helper, which is slower. Linux 6.2 has a direct way");
 	capture_free(capture);
 	return works;
 }
@@ -98,19 +105,22 @@ static void check_features(struct doctor *doctor)
 	cgroups_free(cgroups);
 	feature(kernel->facts.hardirq_shift, "interrupts", "their waits are told from a task's",
 		"the preempt count cannot be read, so some of their waits are charged to tasks. Use a kernel with CONFIG_FAIR_GROUP_SCHED=y and per-CPU variables in its BTF");
-	feature(kernel->has_rdonly_cast, "overhead", "the hooks read kernel memory directly",
-		"the hooks read kernel memory through a helper, which is slower. Linux 6.2 has a direct way");
-
+	if (kernel->has_lockdep_mutexes)
+		say("limited", "mutexes", LOCKDEP_CAVEAT);
+	if (!kernel->has_run_delay && !kernel->preempt_rt)
+		say("limited", "spin", RUN_DELAY_CAVEAT);
 	feature(STACK_CACHE_WORKS, "stack cache", "known call paths need no unwinding",
 		"it works only on x86-64, so the unwinder takes every stack");
 
-	if (sampling_is_allowed())
-		feature(sampling_has_pmu(), "sampling",
-			"spinning that fires no tracepoint is found",
-			"there is no PMU, so spinning that fires no tracepoint is found only where interrupts are on");
-	else
+	if (!sampling_is_allowed())
 		say("limited", "sampling",
 		    "perf events are refused, so untraced spinning stays hidden. Run as root, or set kernel.perf_event_paranoid below 3");
+	else if (!sampling_has_pmu())
+		say("limited", "sampling",
+		    "there is no PMU, so spinning that fires no tracepoint is found only where interrupts are on");
+	else
+		feature(PMU_RAISES_NMIS, "sampling", "spinning that fires no tracepoint is found",
+			"the PMU raises ordinary interrupts, so spinning that fires no tracepoint is found only where those are on, unless the kernel has CONFIG_ARM64_PSEUDO_NMI=y and is booted with irqchip.gicv3_pseudo_nmi=1");
 	snprintf(text, sizeof(text), "%s: %s", spinlocks->name,
 		 spinlocks->unseen ?: "every wait is traced");
 	say(spinlocks->unseen ? "limited" : "ok", "spinlocks", text);

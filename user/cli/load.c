@@ -10,6 +10,12 @@
 #include "files/reading.h"
 #include "symbols/lock_names.h"
 
+#define CGROUP_MOUNT "/sys/fs/cgroup"
+
+/* Those of the hierarchies that a trace can go by, on a machine with cgroup v1. */
+static const char *const v1_folders[] = { "perf_event", "unified", "cpu,cpuacct", "cpu",
+					  "cpuacct",	"memory",  "pids" };
+
 static void show_progress(uint64_t position, uint64_t size)
 {
 	fprintf(stderr, TEXT_CLEAR_LINE "reading: %" PRIu64 " MiB", position >> 20);
@@ -48,32 +54,50 @@ static int check_contents(const struct options *options, const char *path,
 	return 0;
 }
 
-static const struct filter no_filter;
+/* What -L, -p and -G mean is known only once the whole file has been read. */
+static bool is_resolved_late(const struct options *options)
+{
+	return options->locks.nr || options->query.filter.pids.nr ||
+	       options->query.filter.cgroups.nr;
+}
 
-/* Which locks -L means is known only at the end. Holders are kept for a limited number of waits. */
+/* Holders are kept for a limited number of waits. */
 static size_t slowest_to_keep(const struct options *options)
 {
-	if (!options->query.nr_slowest || !options->locks.nr || options->save)
+	if (!options->query.nr_slowest || !is_resolved_late(options) || options->save)
 		return options->query.nr_slowest;
 	return options_keys(options) & HOLDER_KEYS ? MAX_SLOWEST : EVERY_WAIT;
+}
+
+/* What can be left out of the slowest waits while the file is being read. */
+static struct filter early_filter(const struct options *options)
+{
+	struct filter filter = options->save ? (struct filter){} : options->query.filter;
+
+	if (filter.pids.nr)
+		filter.pids.nr = filter.tids.nr = filter.names.nr = 0;
+	filter.cgroups.nr = 0;
+	return filter;
 }
 
 uint32_t load_keys(const struct options *options)
 {
 	/* -L goes by names, and a lock may be named after its caller. */
-	return options_keys(options) | (options->locks.nr ? LOCK_KEYS | STACK_KEYS : 0);
+	return options_keys(options) | (options->locks.nr ? LOCK_KEYS | STACK_KEYS : 0) |
+	       (options->query.filter.pids.nr ? KEY_BIT(KEY_THREAD) : 0);
 }
 
 struct profile *load_profile(const struct options *options, const char *path)
 {
 	bool shows_progress = !options->report.quiet && text_is_terminal(STDERR_FILENO);
+	const struct filter early = early_filter(options);
 	const struct reading reading = {
 		.keys = load_keys(options),
 		.max_frames = options->has_max_stack ? options->capture.max_stack : 0,
 		.stack_skip = options->capture.stack_skip,
 		.min_wait = options->capture.min_wait,
 		.nr_slowest = slowest_to_keep(options),
-		.filter = options->save ? &no_filter : &options->query.filter,
+		.filter = &early,
 		.symbols = options->symbols,
 		.force = options->force,
 		.progress = shows_progress ? show_progress : NULL,
@@ -140,12 +164,81 @@ static int add_lock(struct filter *filter, const char *value, struct profile *co
 	return 0;
 }
 
-static bool has_cgroup(const struct profile *profile, const char *cgroup)
+static bool has_cgroup(struct profile *const *profiles, size_t nr, const char *cgroup)
 {
-	vec_for_each(row, &profile->rows)
-		if (row->subject.cgroup && cgroup_contains(cgroup, row->subject.cgroup))
-			return true;
+	for (size_t i = 0; i < nr; i++)
+		vec_for_each(row, &profiles[i]->rows)
+			if (row->subject.cgroup && cgroup_contains(cgroup, row->subject.cgroup))
+				return true;
 	return false;
+}
+
+/* A profile's paths start at the root of their hierarchy, which v1 mounts one folder deeper. */
+static const char *find_cgroup(struct profile *const *profiles, size_t nr, const char *path)
+{
+	const char *below = path + strlen(CGROUP_MOUNT);
+
+	if (has_cgroup(profiles, nr, path))
+		return path;
+	if (!starts_with(path, CGROUP_MOUNT) || (*below && *below != '/'))
+		return NULL;
+	if (has_cgroup(profiles, nr, below))
+		return below;
+	below += strspn(below, "/");
+	for (size_t i = 0; i < ARRAY_SIZE(v1_folders); i++)
+		if (cgroup_contains(v1_folders[i], below) &&
+		    has_cgroup(profiles, nr, below + strlen(v1_folders[i])))
+			return below + strlen(v1_folders[i]);
+	return NULL;
+}
+
+static void add_cgroup(struct filter *filter, const char *path, struct profile *const *profiles,
+		       size_t nr)
+{
+	const char *found = find_cgroup(profiles, nr, path);
+
+	if (!found)
+		log_warning(
+			"-G: nothing in the cgroup '%s' has waited. Give a path as --lock-cgroup prints it",
+			path);
+	vec_push(&filter->cgroups, found ?: path);
+}
+
+/* As in a live run, spaces separate paths unless there is a cgroup that has them in its own. */
+static void resolve_cgroups(struct filter *filter, struct profile *const *profiles, size_t nr)
+{
+	struct string_list values = filter->cgroups;
+
+	filter->cgroups = (struct string_list){};
+	vec_for_each(value, &values) {
+		char *rest = arena_strdup(&profiles[0]->arena, *value);
+		const char *separators = find_cgroup(profiles, nr, *value) ? "" : " ";
+
+		for (const char *path; (path = strtok_r(rest, separators, &rest));)
+			add_cgroup(filter, path, profiles, nr);
+	}
+	vec_free(&values);
+}
+
+/* As in a live run, a thread's id stands for its process. */
+static void resolve_pids(struct filter *filter, const struct profile *profile)
+{
+	vec_for_each(pid, &filter->pids) {
+		uint64_t found = 0;
+
+		vec_for_each(row, &profile->rows) {
+			const struct subject *subject = &row->subject;
+
+			if (subject->process && (uint64_t)subject->process->pid == *pid) {
+				found = *pid;
+				break;
+			}
+			if (subject->process && subject->thread &&
+			    (uint64_t)subject->thread->pid == *pid)
+				found = subject->process->pid;
+		}
+		*pid = found ?: *pid;
+	}
 }
 
 int load_filter(const struct options *options, struct profile *const *profiles, size_t nr,
@@ -153,11 +246,9 @@ int load_filter(const struct options *options, struct profile *const *profiles, 
 {
 	int err = 0;
 
-	vec_for_each(cgroup, &filter->cgroups)
-		if (!has_cgroup(profiles[0], *cgroup) && !has_cgroup(profiles[nr - 1], *cgroup))
-			log_warning(
-				"-G: nothing in the cgroup '%s' has waited. Give a path as --lock-cgroup prints it",
-				*cgroup);
+	resolve_cgroups(filter, profiles, nr);
+	for (size_t i = 0; i < nr; i++)
+		resolve_pids(filter, profiles[i]);
 	vec_for_each(value, &options->locks)
 		err = err ?: add_lock(filter, *value, profiles, nr);
 	return err;

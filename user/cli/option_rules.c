@@ -1,10 +1,35 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* What the options mean together. */
+#include <string.h>
+
 #include "base/units.h"
 #include "cli/options.h"
 #include "output/metrics.h"
 
 #define DEFAULT_SLICES MAX_SLOWEST
+
+static void warn_of_extension(const char *path)
+{
+	static const struct {
+		const char *extensions, *remedy;
+	} others[] = {
+		{ ".svg .png .jpg .jpeg .pdf",
+		  "For a flame graph name it .html, or give --format folded to flamegraph.pl" },
+		{ ".lockstat .db .sqlite .sqlite3 .data", "To keep a profile, give --save" },
+		{ ".tsv .xls .xlsx .ods .parquet", "For a spreadsheet name it .csv" },
+		{ ".xml .yaml .yml .toml .jsonl .ndjson", "For a program, give --format json" },
+		{ ".gz .bz2 .xz .zst .zip", "Pipe the report to the compressor" },
+	};
+	const char *extension = strrchr(path, '.');
+	size_t length = extension ? strlen(extension) : 0;
+
+	for (size_t i = 0; extension && i < ARRAY_SIZE(others); i++)
+		for (const char *at = others[i].extensions; at; at = strchr(at + 1, '.'))
+			if (strcspn(at, " ") == length && !strncasecmp(at, extension, length))
+				log_warning(
+					"there is no format for %s, so %s gets a text table. %s",
+					extension, path, others[i].remedy);
+}
 
 static int choose_format(struct options *options)
 {
@@ -17,6 +42,8 @@ static int choose_format(struct options *options)
 		options->format = format_separated();
 	if (!options->format && options->output)
 		options->format = format_of_file(options->output);
+	if (!options->format && options->output)
+		warn_of_extension(options->output);
 	options->format = options->format ?: format_named("table");
 	if (!options->format->write)
 		return fail(
@@ -111,8 +138,8 @@ bool options_trace_command(const struct options *options)
 {
 	const struct capture_config *capture = &options->capture;
 
-	return options->command && !options->all_cpus && !capture->cpus.nr && !capture->pids.nr &&
-	       !capture->tids.nr && !capture->cgroups.nr;
+	return options->command && !options->all_cpus && !capture->cpus.nr &&
+	       !config_has_tasks(capture) && !capture->cgroups.nr;
 }
 
 static bool wants_all_keys(const struct options *options)
@@ -159,9 +186,10 @@ static int settle_files(struct options *options)
 	filter->tids = capture->tids;
 	filter->cpus = capture->cpus;
 	filter->cgroups = capture->cgroups;
+	filter->names = capture->names;
 	filter->rejected_types = ~capture->types;
 	capture->pids = capture->tids = capture->cpus = (struct number_list){};
-	capture->cgroups = (struct string_list){};
+	capture->cgroups = capture->names = (struct string_list){};
 
 	if (options->mode == MODE_FILE && nr > 1)
 		return fail(-EINVAL, "-i takes one file. Add several up with lockstat merge");
@@ -206,6 +234,9 @@ int options_settle(struct options *options)
 
 	if (err)
 		return err;
+	if (options->capture.with_children && !options->capture.pids.nr &&
+	    !options->capture.names.nr && !options_trace_command(options))
+		return fail(-EINVAL, "--children needs processes whose children it adds. Give -p");
 	options->capture.types = options->capture.types ?: ALL_LOCK_TYPES;
 	options->capture.filters_locks = options->locks.nr;
 	options->report.verbose = options->verbosity;

@@ -30,6 +30,7 @@
 
 APPLY_DOING(ignore, (void)options)
 APPLY_DOING(set_all_cpus, options->all_cpus = true)
+APPLY_DOING(set_children, options->capture.with_children = true)
 APPLY_DOING(add_cgroup, vec_push(&options->capture.cgroups, value))
 APPLY_DOING(add_lock, vec_push(&options->locks, value))
 APPLY_DOING(add_function, vec_push(&options->query.filter.functions, value))
@@ -70,9 +71,19 @@ static const char *add_id(struct number_list *list, const char *value)
 	return NULL;
 }
 
-APPLY(add_pid)
+/* Ids with spaces between them, or one name. */
+APPLY(add_processes)
 {
-	return add_id(&options->capture.pids, value);
+	char *rest = arena_strdup(&options->arena, value);
+
+	if (value[strspn(value, "0123456789 -")]) {
+		vec_push(&options->capture.names, value);
+		return NULL;
+	}
+	for (const char *word; (word = strtok_r(rest, " ", &rest));)
+		if (add_id(&options->capture.pids, word))
+			return "an id as ps shows it, or the name of a process";
+	return NULL;
 }
 
 APPLY(add_tid)
@@ -220,9 +231,12 @@ APPLY(set_fail_above)
 
 APPLY(set_rows)
 {
-	return parse_count(value, 1, MAX_ROWS, &options->capture.nr_rows) ?
-		       NULL :
-		       "a number from 1 to " stringify(MAX_ROWS);
+	uint64_t rows;
+
+	if (!parse_size(value, MAX_ROWS, &rows) || !rows)
+		return "a number from 1 to " stringify(MAX_ROWS) ", such as 64k";
+	options->capture.nr_rows = rows;
+	return NULL;
 }
 
 APPLY(set_max_stack)
@@ -257,7 +271,7 @@ APPLY(set_stack_cache)
 	};
 
 	for (size_t mode = 0; mode < ARRAY_SIZE(modes); mode++) {
-		if (!strcmp(value, modes[mode])) {
+		if (!strcasecmp(value, modes[mode])) {
 			options->capture.stack_cache = mode;
 			return NULL;
 		}
@@ -277,6 +291,10 @@ APPLY(add_debug_switch)
 #define WRITING	 (REPORTING | MODE_BIT(MODE_DIFF))
 #define GROUPING (WRITING | MODE_BIT(MODE_SERVE))
 
+/* What separates the items of a list. A name may have spaces in it. */
+#define NAMES ",\t\r\n"
+#define WORDS " " NAMES
+
 #define GROUP(heading)            \
 	{                         \
 		.help = (heading) \
@@ -285,89 +303,91 @@ APPLY(add_debug_switch)
 /* clang-format off */
 const struct option_spec option_table[] = {
 	GROUP("What to trace"),
-	{ "all-cpus", 'a', NULL, set_all_cpus, false,
+	{ "all-cpus", 'a', NULL, set_all_cpus, NULL,
 	  "the whole system; the default with no target and no command" },
-	{ "cpu", 'C', "LIST", add_cpus, true, "waits that begin on these CPUs, as in 0,2-5" },
-	{ "pid", 'p', "LIST", add_pid, true,
-	  "these processes, and the threads and children that they start" },
-	{ "tid", 0, "LIST", add_tid, true, "these threads" },
-	{ "cgroup-filter", 'G', "LIST", add_cgroup, true, "these cgroups and those below them" },
-	{ "duration", 'd', "TIME", set_duration, false, "stop after TIME: 10, 1.5s, 500ms, 2m",
+	{ "cpu", 'C', "LIST", add_cpus, WORDS, "waits that begin on these CPUs, as in 0,2-5" },
+	{ "pid", 'p', "LIST", add_processes, NAMES,
+	  "these processes, by id or name, and the threads and children that they start" },
+	{ "children", 0, NULL, set_children, NULL, "with -p: also the descendants that exist already",
 	  LIVE_MODES },
-	{ "interval", 'I', "TIME", set_interval, false, "a report for each interval of this length",
+	{ "tid", 0, "LIST", add_tid, WORDS, "these threads" },
+	{ "cgroup-filter", 'G', "LIST", add_cgroup, NAMES, "these cgroups and those below them" },
+	{ "duration", 'd', "TIME", set_duration, NULL, "stop after TIME: 10, 1.5s, 500ms, 2m",
+	  LIVE_MODES },
+	{ "interval", 'I', "TIME", set_interval, NULL, "a report for each interval of this length",
 	  MODE_BIT(MODE_TRACE) | MODE_BIT(MODE_TOP) },
-	{ "spin-sample", 0, "HZ", set_sample_rate, false,
+	{ "spin-sample", 0, "HZ", set_sample_rate, NULL,
 	  "how often to sample for spinning that fires no tracepoint; 0 for never (default: "
 	  stringify(DEFAULT_SAMPLE_HZ) ")", LIVE_MODES },
-	{ "use-bpf", 'b', NULL, ignore, false, "trace live; accepted for perf's sake", LIVE_MODES },
+	{ "use-bpf", 'b', NULL, ignore, NULL, "trace live; accepted for perf's sake", LIVE_MODES },
 
 	GROUP("Which waits"),
-	{ "type-filter", 'Y', "LIST", add_type, true, "lock types: " TYPES },
-	{ "lock-filter", 'L', "LIST", add_lock, true, "locks, by address, by any name that is printed, or as &slab_cache" },
-	{ "callstack-filter", 'S', "LIST", add_function, true,
-	  "parts of the name of a function in the stack" },
-	{ "min-wait", 0, "TIME", set_min_wait, false, "only waits at least this long, such as 1ms" },
+	{ "type-filter", 'Y', "LIST", add_type, WORDS, "lock types: " TYPES },
+	{ "lock-filter", 'L', "LIST", add_lock, WORDS, "locks, by address, by any name that is printed, or as &slab_cache" },
+	{ "callstack-filter", 'S', "LIST", add_function, WORDS,
+	  "parts of the name of a function in the stack, or frames as they are printed" },
+	{ "min-wait", 0, "TIME", set_min_wait, NULL, "only waits at least this long, such as 1ms" },
 
 	GROUP("Rows"),
-	{ "by", 0, "KEYS", add_key, true, "a row for each mix of: " KEYS " (default: caller)",
+	{ "by", 0, "KEYS", add_key, WORDS, "a row for each mix of: " KEYS " (default: caller)",
 	  GROUPING },
-	{ "threads", 't', NULL, by_thread, false, "as --by thread", WRITING },
-	{ "lock-addr", 'l', NULL, by_lock, false, "as --by lock", WRITING },
-	{ "lock-cgroup", 0, NULL, by_cgroup, false, "as --by cgroup", GROUPING },
-	{ "lock-owner", 'o', NULL, by_owner, false,
+	{ "threads", 't', NULL, by_thread, NULL, "as --by thread", WRITING },
+	{ "lock-addr", 'l', NULL, by_lock, NULL, "as --by lock", WRITING },
+	{ "lock-cgroup", 0, NULL, by_cgroup, NULL, "as --by cgroup", GROUPING },
+	{ "lock-owner", 'o', NULL, by_owner, NULL,
 	  "as --by holder: who held the locks, and why; with -v also their stacks" },
-	{ "field", 'F', "LIST", add_field, true, "columns: " FIELDS, REPORTING },
-	{ "key", 'k', "LIST", add_sort_field, true, "sort by these fields (default: wait_total)",
+	{ "field", 'F', "LIST", add_field, WORDS, "columns: " FIELDS, REPORTING },
+	{ "key", 'k', "LIST", add_sort_field, WORDS, "sort by these fields (default: wait_total)",
 	  REPORTING },
-	{ "entries", 'E', "N", set_limit, false, "only the first N rows", WRITING },
-	{ "hist", 0, NULL, set_histograms, false, "a histogram under each row", REPORTING },
-	{ "slowest", 0, "N", set_slowest, false, "also list the N longest single waits",
+	{ "entries", 'E', "N", set_limit, NULL, "only the first N rows", WRITING },
+	{ "hist", 0, NULL, set_histograms, NULL, "a histogram under each row", REPORTING },
+	{ "slowest", 0, "N", set_slowest, NULL, "also list the N longest single waits",
 	  REPORTING },
 
 	GROUP("Output"),
-	{ "format", 0, "F", set_format, false,
+	{ "format", 0, "F", set_format, NULL,
 	  "one of: " FORMATS " (default: by the extension of --output, else table)", WRITING },
-	{ "field-separator", 'x', "SEP", set_separator, false, "perf's CSV dialect", REPORTING },
-	{ "output", 0, "FILE", set_output, false, "write the report there, not to stdout",
+	{ "field-separator", 'x', "SEP", set_separator, NULL, "perf's CSV dialect", REPORTING },
+	{ "output", 0, "FILE", set_output, NULL, "write the report there, not to stdout",
 	  WRITING },
-	{ "listen", 0, "ADDRESS", set_listen, false,
+	{ "listen", 0, "ADDRESS", set_listen, NULL,
 	  "in serve: PORT or HOST:PORT (default: " DEFAULT_LISTEN ")", MODE_BIT(MODE_SERVE) },
-	{ "quiet", 'q', NULL, set_quiet, false, "rows only" },
-	{ "verbose", 'v', NULL, raise_verbosity, false,
+	{ "quiet", 'q', NULL, set_quiet, NULL, "rows only" },
+	{ "verbose", 'v', NULL, raise_verbosity, NULL,
 	  "stacks and the debug section; twice, libbpf's messages too" },
 
 	GROUP("Files"),
-	{ "save", 0, "FILE", set_save, false, "keep the whole profile, as an SQLite database",
+	{ "save", 0, "FILE", set_save, NULL, "keep the whole profile, as an SQLite database",
 	  REPORTING },
-	{ "input", 'i', "FILE", add_input, false,
+	{ "input", 'i', "FILE", add_input, NULL,
 	  "report on a saved profile or a perf.data file; - is stdin", MODE_BIT(MODE_FILE) },
-	{ "force", 'f', NULL, set_force, false, "read a recording that belongs to another user" },
-	{ "fail-above", 0, "PERCENT", set_fail_above, false,
+	{ "force", 'f', NULL, set_force, NULL, "read a recording that belongs to another user" },
+	{ "fail-above", 0, "PERCENT", set_fail_above, NULL,
 	  "in diff: exit with 1 if all waiting, or one row's, rose by over that share of all", MODE_BIT(MODE_DIFF) },
 
 	GROUP("Stacks and symbols"),
-	{ "lines", 0, NULL, set_lines, false, "source file, line and inlined frames", REPORTING },
-	{ "max-stack", 0, "N", set_max_stack, false,
+	{ "lines", 0, NULL, set_lines, NULL, "source file, line and inlined frames", REPORTING },
+	{ "max-stack", 0, "N", set_max_stack, NULL,
 	  "frames to keep (default: " stringify(DEFAULT_FRAMES) ")" },
-	{ "stack-skip", 0, "N", set_stack_skip, false,
+	{ "stack-skip", 0, "N", set_stack_skip, NULL,
 	  "drop N frames, and not the tracing and locking ones" },
-	{ "stack-cache", 0, "MODE", set_stack_cache, false,
+	{ "stack-cache", 0, "MODE", set_stack_cache, NULL,
 	  "check compares every cached stack with the unwinder's; one of: on off check", LIVE_MODES },
-	{ "vmlinux", 0, "FILE", set_vmlinux, false, "take symbols from this ELF file" },
-	{ "kallsyms", 0, "FILE", set_kallsyms, false,
+	{ "vmlinux", 0, "FILE", set_vmlinux, NULL, "take symbols from this ELF file" },
+	{ "kallsyms", 0, "FILE", set_kallsyms, NULL,
 	  "take symbols from a copy of /proc/kallsyms, or a System.map" },
 
 	GROUP("Other"),
-	{ "map-nr-entries", 'M', "N", set_rows, false,
+	{ "map-nr-entries", 'M', "N", set_rows, NULL,
 	  "rows and stacks that the kernel has room for (default: " stringify(DEFAULT_ROWS)
 	  "; more with --save)" },
-	{ "inject-delay", 'J', "TIME@LOCK", add_injection, true,
+	{ "inject-delay", 'J', "TIME@LOCK", add_injection, WORDS,
 	  "hold LOCK for TIME longer, at most 10ms, each time that a traced wait gets it",
 	  LIVE_MODES },
-	{ "debug", 0, "LIST", add_debug_switch, true, "force fallbacks and faults, for tests",
+	{ "debug", 0, "LIST", add_debug_switch, WORDS, "force fallbacks and faults, for tests",
 	  LIVE_MODES },
-	{ "help", 'h', NULL, set_help, false, "print this help" },
-	{ "version", 0, NULL, set_version, false, "print the version" },
+	{ "help", 'h', NULL, set_help, NULL, "print this help" },
+	{ "version", 0, NULL, set_version, NULL, "print the version" },
 };
 /* clang-format on */
 

@@ -10,7 +10,7 @@ struct option_spec {
 	const char *value; /* what the help calls its value; NULL if it takes none */
 	/* Returns NULL, or what was expected in place of @value. */
 	const char *(*apply)(struct options *options, const char *value);
-	bool is_list; /* @apply gets one item at a time */
+	const char *separators; /* of a list, of which @apply gets one item at a time; else NULL */
 	const char *help;
 	uint32_t modes; /* in which it is of use; 0 for all */
 };

@@ -50,20 +50,33 @@ static int apply_one(struct options *options, const struct option_spec *spec, co
 			  0;
 }
 
+static char *trim_spaces(char *text)
+{
+	size_t length;
+
+	text += strspn(text, " ");
+	for (length = strlen(text); length && text[length - 1] == ' ';)
+		text[--length] = '\0';
+	return text;
+}
+
 static int apply(struct options *options, const struct option_spec *spec, const char *value)
 {
-	char *rest, *item;
+	bool is_empty = true;
+	char *rest;
 	int err = 0;
 
-	if (!spec->is_list)
+	if (!spec->separators)
 		return apply_one(options, spec, value);
-	item = strtok_r(arena_strdup(&options->arena, value), ", ", &rest);
-	if (!item)
-		return fail(-EINVAL, "%s: the list is empty. Give at least one value",
-			    spec_title(options, spec));
-	for (; item && !err; item = strtok_r(NULL, ", ", &rest))
-		err = apply_one(options, spec, item);
-	return err;
+	rest = arena_strdup(&options->arena, value);
+	for (char *item; !err && (item = strtok_r(rest, spec->separators, &rest));) {
+		item = trim_spaces(item);
+		is_empty &= !*item;
+		err = *item ? apply_one(options, spec, item) : 0;
+	}
+	return is_empty ? fail(-EINVAL, "%s: the list is empty. Give at least one value",
+			       spec_title(options, spec)) :
+			  err;
 }
 
 static int reject(struct options *options, int code, const char *word)
@@ -73,6 +86,10 @@ static int reject(struct options *options, int code, const char *word)
 	if (spec)
 		return fail(-EINVAL, "%s %s. " SEE_HELP, spec_title(options, spec),
 			    code == ':' ? "needs a value" : "takes no value");
+	if (optopt == 'D' || !strcmp(word, "--dump-raw-trace"))
+		return fail(
+			-EINVAL,
+			"perf's -D/--dump-raw-trace is not offered, as lockstat adds events up. List single waits with --slowest, or raw events with perf script -D");
 	if (optopt)
 		return fail(-EINVAL, "unknown option -%c. " SEE_HELP, optopt);
 	return fail(-EINVAL, "unknown or ambiguous option %s. " SEE_HELP, word);
@@ -170,6 +187,7 @@ void options_free(struct options *options)
 {
 	vec_free(&options->capture.pids);
 	vec_free(&options->capture.tids);
+	vec_free(&options->capture.names);
 	vec_free(&options->capture.cpus);
 	vec_free(&options->capture.locks);
 	vec_free(&options->capture.cgroups);

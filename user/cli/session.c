@@ -5,6 +5,7 @@
 
 #include "base/units.h"
 #include "capture/cgroups.h"
+#include "capture/limits.h"
 #include "capture/privileges.h"
 #include "symbols/lock_filter.h"
 
@@ -98,11 +99,13 @@ int session_open(struct session *session, struct options *options)
 	int err;
 
 	*session = (struct session){};
+	raise_descriptor_limit();
 	err = prepare_capture(session, options);
 	if (err)
 		return err;
 	warn_of_injections(&options->capture);
-	return capture_start(session->capture, session->symbols, session->namer);
+	capture_start(session->capture, session->symbols, session->namer);
+	return 0;
 }
 
 void session_close(struct session *session)

@@ -12,6 +12,9 @@ struct session {
 	struct capture *capture;
 };
 
-/* Starts tracing, and completes @options from what it finds. Close it even if this fails. */
+/*
+ * Starts tracing, and completes @options from what it finds. Close it even if this fails. It raises
+ * the limit on open files, so fork a command first.
+ */
 int session_open(struct session *session, struct options *options);
 void session_close(struct session *session);

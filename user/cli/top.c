@@ -177,12 +177,10 @@ static bool on_key(struct view *view, int key, uint32_t keys)
 	return true;
 }
 
-static int take_interval(struct view *view, struct capture *capture)
+static void take_interval(struct view *view, struct capture *capture)
 {
 	const struct profile *profile = capture_cut(capture);
 
-	if (!profile)
-		return -EIO;
 	if (!view->is_paused)
 		history_add(&view->history, profile);
 	capture_resume(capture);
@@ -190,10 +188,9 @@ static int take_interval(struct view *view, struct capture *capture)
 	view->follows_selected = view->cursor;
 	screen_draw(view);
 	view->follows_selected = false;
-	return 0;
 }
 
-static int run_screen(struct view *view, const struct options *options, struct capture *capture)
+static void run_screen(struct view *view, const struct options *options, struct capture *capture)
 {
 	uint64_t now = monotonic_ns(), next = now + options->interval;
 	uint64_t end = options->duration ? now + options->duration : UINT64_MAX;
@@ -205,8 +202,8 @@ static int run_screen(struct view *view, const struct options *options, struct c
 		uint64_t patience = MIN(capture_keep_up(capture), SIGNAL_LAG);
 		int key;
 
-		if (now >= next && take_interval(view, capture))
-			return -EIO;
+		if (now >= next)
+			take_interval(view, capture);
 		while (next <= now)
 			next += options->interval;
 		timeout((int)(MIN(patience, next - now) / NS_PER_MS) + 1);
@@ -217,7 +214,6 @@ static int run_screen(struct view *view, const struct options *options, struct c
 			break;
 		screen_draw(view);
 	}
-	return 0;
 }
 
 int run_top(struct options *options)
@@ -239,7 +235,7 @@ int run_top(struct options *options)
 	if (!err) {
 		view->query = (struct query){ .filter = options->query.filter,
 					      .sort = { { FIELD_WAIT_TOTAL }, 1 } };
-		err = run_screen(view, options, session.capture);
+		run_screen(view, options, session.capture);
 		screen_close();
 	}
 	session_close(&session);

@@ -31,8 +31,6 @@ static int prepare_command(struct trace *trace, const sigset_t *mask)
 
 static int report(struct trace *trace, struct profile *profile)
 {
-	if (!profile)
-		return -EIO;
 	if (trace->options->query.filter.lock_names.nr && profile->failures[FAILURE_DATA])
 		profile_note(
 			profile, NOTE_HINT,

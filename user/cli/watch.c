@@ -73,22 +73,19 @@ static bool is_alive(pid_t pid)
 	return !ended;
 }
 
-static bool targets_have_ended(const struct capture_config *config)
+static bool targets_have_ended(const struct number_list *targets)
 {
-	vec_for_each(pid, &config->pids)
-		if (is_alive((pid_t)*pid))
+	vec_for_each(id, targets)
+		if (is_alive((pid_t)*id))
 			return false;
-	vec_for_each(tid, &config->tids)
-		if (is_alive((pid_t)*tid))
-			return false;
-	return config->pids.nr || config->tids.nr;
+	return targets->nr;
 }
 
-static bool has_run_out(const struct options *options, struct command *command)
+static bool has_run_out(const struct watch *watch)
 {
-	if (command)
-		return command_has_ended(command);
-	return !options->duration && targets_have_ended(&options->capture);
+	if (watch->command)
+		return command_has_ended(watch->command);
+	return !watch->options->duration && targets_have_ended(capture_targets(watch->capture));
 }
 
 bool watch_is_stopped(void)
@@ -111,8 +108,7 @@ int watch(struct watch *watch)
 	uint64_t next_report = next_multiple(start, options->interval, now);
 	int err = 0;
 
-	while (!err && !watch->stop.si_signo && now < end &&
-	       !has_run_out(options, watch->command)) {
+	while (!err && !watch->stop.si_signo && now < end && !has_run_out(watch)) {
 		uint64_t patience = capture_keep_up(watch->capture);
 
 		if (now >= next_report) {

@@ -5,10 +5,10 @@
 
 #include "base/units.h"
 
+/* An event that the kernel skipped matters only if it spoils a wait, which then counts as bad. */
 static bool is_wanted(const struct profile *profile, const struct report_options *options)
 {
-	return options->verbose || profile_bad(profile) || profile->remarks[REMARK_SKIPPED_BEGIN] ||
-	       profile->remarks[REMARK_SKIPPED_END] || profile->remarks[REMARK_NO_HISTOGRAM] ||
+	return options->verbose || profile_bad(profile) || profile->remarks[REMARK_NO_HISTOGRAM] ||
 	       profile->remarks[REMARK_CACHE_MISMATCH] || profile->remarks[REMARK_LOST_JOURNAL] ||
 	       profile->remarks[REMARK_LOST_RECORDS];
 }

@@ -161,6 +161,8 @@ void write_json(FILE *out, const struct result *result, const struct report_opti
 		emit_rows(out, "holder_stacks", result->sites, options->histograms);
 	if (result->slowest.limit)
 		js_emit(out, ",\"slowest\":", new_slowest(result));
+	js_emit(out, ",\"spin_is_upper_bound\":",
+		must(json_object_new_boolean(result->profile->spin_is_upper_bound)));
 	js_emit(out, ",\"blocked\":", new_blocked(result));
 	js_emit(out, ",\"untraced_spinning\":", new_spinning(result));
 	js_emit(out, ",\"notes\":", js_notes(result->profile));

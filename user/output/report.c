@@ -18,6 +18,9 @@
 #define WITH_ZLIB(writer) NULL
 #endif
 
+/* Under -q, losses below this share of the waits and of their time go unmentioned. */
+#define QUIET_SHARE 0.01
+
 #define LABEL_KEYS (KEY_BIT(KEY_CLASS) | KEY_BIT(KEY_PROCESS) | KEY_BIT(KEY_CGROUP))
 
 /* clang-format off */
@@ -43,7 +46,7 @@ static const struct format formats[] = {
 const struct format *format_named(const char *name)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
-		if (!strcmp(formats[i].name, name))
+		if (!strcasecmp(formats[i].name, name))
 			return &formats[i];
 	return NULL;
 }
@@ -73,16 +76,37 @@ const struct format *format_separated(void)
 	return &separated;
 }
 
-static void warn_of_losses(const struct result *result, size_t first_note)
+static bool is_noteworthy(uint64_t part, uint64_t whole)
+{
+	return part && (double)part >= QUIET_SHARE * (double)whole;
+}
+
+/* Of the bad waits, only those that lack a stack or a row have a known time. */
+static bool bad_waits_matter(const struct profile *profile)
+{
+	uint64_t time = 0, bad_time = 0;
+
+	vec_for_each(row, &profile->rows) {
+		time += row->stats.total;
+		if (profile_failure_of(profile, &row->subject) != NR_FAILURES)
+			bad_time += row->stats.total;
+	}
+	return is_noteworthy(profile_bad(profile), profile_total(profile)) ||
+	       is_noteworthy(bad_time, time);
+}
+
+static void warn_of_losses(const struct result *result, const struct report_options *options)
 {
 	const struct profile *profile = result->profile;
+	bool unfinished_matter = is_noteworthy(result->unfinished, result->count) ||
+				 is_noteworthy(result->unfinished_time, result->own_time);
 
-	if (profile_bad(profile))
+	if (profile_bad(profile) && (!options->quiet || bad_waits_matter(profile)))
 		log_warning(
 			"%" PRIu64 " of %" PRIu64
 			" waits were lost or not fully recorded. Run with -v, without -q, for the reasons",
 			profile_bad(profile), profile_total(profile));
-	if (result->unfinished && !profile->is_interval)
+	if (result->unfinished && !profile->is_interval && (!options->quiet || unfinished_matter))
 		log_warning("%" PRIu64 " of the waits had not ended when tracing stopped",
 			    result->unfinished);
 	if (result->blocked.nr)
@@ -92,9 +116,42 @@ static void warn_of_losses(const struct result *result, size_t first_note)
 	if (profile->remarks[REMARK_LOST_JOURNAL])
 		log_warning(
 			"holders changed faster than they could be followed, so some waiting is charged to [unknown]. Filter the waits");
-	for (size_t i = first_note; i < profile->notes.nr; i++)
+	for (size_t i = options->notes_told; i < profile->notes.nr; i++)
 		if (profile->notes.items[i].kind == NOTE_LIMIT)
 			log_warning("%s", profile->notes.items[i].text);
+}
+
+static void warn_of_spin(const struct result *result, const struct field_list *fields)
+{
+	bool is_shown = false, has_spin = false;
+
+	for (unsigned int i = 0; i < fields->nr; i++)
+		is_shown |= fields->fields[i] == FIELD_SPIN || fields->fields[i] == FIELD_SLEEP;
+	vec_for_each(row, &result->profile->rows)
+		has_spin |= row->subject.type == LOCK_MUTEX && row->stats.spin;
+	if (is_shown && has_spin && result->profile->spin_is_upper_bound)
+		log_warning(
+			"a mutex's spin is an upper bound: this source cannot always tell when a spinner had no CPU");
+}
+
+/* The hooks filter by type, lock and task before anything is counted. These act on the profile. */
+static void explain_emptiness(const struct result *result)
+{
+	const struct filter *filter = &result->query.filter;
+	const struct profile *profile = result->profile;
+
+	if (result->nr_rows || !profile->rows.nr)
+		return;
+	if (filter->functions.nr)
+		log_warning(
+			"none of the %" PRIu64
+			" waits passes the filters. -S takes parts of the names that -v prints, and sees --max-stack frames",
+			profile_total(profile));
+	else if (filter->pids.nr || filter->tids.nr || filter->names.nr)
+		log_warning(
+			"none of the %" PRIu64
+			" waits passes the filters. See which tasks have waited with --by process,thread",
+			profile_total(profile));
 }
 
 void report_write(FILE *out, const struct format *format, const struct result *result,
@@ -112,5 +169,9 @@ void report_write(FILE *out, const struct format *format, const struct result *r
 	if (!(format->traits & TELLS_LOSSES) && options->verbose && !options->quiet)
 		write_debug_section(stderr, result->profile, options);
 	if (!(format->traits & TELLS_LOSSES) || options->quiet)
-		warn_of_losses(result, options->notes_told);
+		warn_of_losses(result, options);
+	if (!options->quiet && !options->follows_another)
+		warn_of_spin(result, &options->fields);
+	if (!options->quiet && !options->in_intervals)
+		explain_emptiness(result);
 }

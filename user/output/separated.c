@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* perf's CSV dialect, for -x. It has no quoting, so a separator within a name is escaped. */
 #include <inttypes.h>
+#include <sys/param.h>
 
 #include "output/cells.h"
 #include "output/columns.h"
@@ -125,6 +126,7 @@ static void write_rows(FILE *out, const struct result *result, const struct repo
 
 void write_separated(FILE *out, const struct result *result, const struct report_options *options)
 {
+	size_t nr_blocked = MIN(result->blocked.nr, result->query.limit ?: SIZE_MAX);
 	char date[DATE_TEXT_SIZE];
 
 	if (options->in_intervals)
@@ -139,8 +141,10 @@ void write_separated(FILE *out, const struct result *result, const struct report
 		fputs("# === owner stack trace ===\n", out);
 		write_rows(out, result->sites, options);
 	}
-	vec_for_each(task, &result->blocked)
-		write_blocked(out, task, options->separator);
+	for (size_t i = 0; i < nr_blocked; i++)
+		write_blocked(out, &result->blocked.items[i], options->separator);
+	if (nr_blocked < result->blocked.nr)
+		fprintf(out, "# more blocked: %zu\n", result->blocked.nr - nr_blocked);
 	vec_for_each(note, &result->profile->notes) {
 		fputs("# note: ", out);
 		write_text(out, note->text, "");

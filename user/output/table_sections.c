@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* The sections that follow the table's rows. */
 #include <inttypes.h>
+#include <sys/param.h>
 
 #include "base/units.h"
 #include "output/columns.h"
@@ -8,6 +9,7 @@
 #include "output/table_parts.h"
 
 #define MIN_SPIN_SAMPLES 5
+#define TASKS_PER_STACK	 3
 
 static void write_task(FILE *out, const char *placeholder, const struct task *task)
 {
@@ -69,26 +71,65 @@ void write_slowest(FILE *out, const struct result *result, bool verbose)
 	}
 }
 
-void write_blocked(FILE *out, const struct result *result)
+static void write_blocked_task(FILE *out, const struct blocked *task)
 {
 	char time[TIME_TEXT_SIZE], comm[ESCAPED_CELL_SIZE], function[ESCAPED_CELL_SIZE];
 
+	fprintf(out, "%12s   %-13s   %10d   %-16s   %s\n", format_time(time, task->at_least),
+		task->ended ? "woken" : "still blocked", task->subject.thread->pid,
+		text_escape(comm, sizeof(comm), task->subject.thread->comm, ""),
+		text_escape(function, sizeof(function), task->function, ""));
+}
+
+/* The tasks that are blocked on one stack. */
+struct blocked_group {
+	const struct blocked *longest[TASKS_PER_STACK];
+	size_t nr, nr_still_blocked;
+};
+
+static void write_blocked_group(FILE *out, const struct blocked_group *group)
+{
+	for (size_t i = 0; i < MIN(group->nr, TASKS_PER_STACK); i++)
+		write_blocked_task(out, group->longest[i]);
+	if (group->nr > TASKS_PER_STACK)
+		fprintf(out, "%15sand %zu more: %zu tasks on this stack, %zu still blocked\n", "",
+			group->nr - TASKS_PER_STACK, group->nr, group->nr_still_blocked);
+	write_stack(out, group->longest[0]->subject.stack, true);
+}
+
+void write_blocked(FILE *out, const struct result *result)
+{
+	size_t limit = result->query.limit ?: SIZE_MAX, left = result->blocked.nr;
+	vec(struct blocked_group *) groups = {};
+	struct map by_stack = {};
+
 	if (!result->blocked.nr)
 		return;
+	vec_for_each(task, &result->blocked) {
+		void **place = map_at_number(&by_stack, (uintptr_t)task->subject.stack);
+		struct blocked_group *group = *place;
+
+		if (!group) {
+			group = *place = arena_alloc(&by_stack.entries, sizeof(*group));
+			vec_push(&groups, group);
+		}
+		if (group->nr < TASKS_PER_STACK)
+			group->longest[group->nr] = task;
+		group->nr++;
+		group->nr_still_blocked += !task->ended;
+	}
 	fprintf(out, "\n=== blocked before tracing, start unknown ===\n\n");
 	fprintf(out, "%12s   %-13s   %10s   %-16s   %s\n\n", "at least", "now", "pid", "comm",
 		"asleep in");
-	vec_for_each(task, &result->blocked) {
-		bool last = task + 1 == result->blocked.items + result->blocked.nr;
-
-		fprintf(out, "%12s   %-13s   %10d   %-16s   %s\n",
-			format_time(time, task->at_least), task->ended ? "woken" : "still blocked",
-			task->subject.thread->pid,
-			text_escape(comm, sizeof(comm), task->subject.thread->comm, ""),
-			text_escape(function, sizeof(function), task->function, ""));
-		if (last || task[1].subject.stack != task->subject.stack)
-			write_stack(out, task->subject.stack, true);
+	for (size_t i = 0; i < MIN(groups.nr, limit); i++) {
+		write_blocked_group(out, groups.items[i]);
+		left -= groups.items[i]->nr;
 	}
+	if (left)
+		fprintf(out, "%15sand %zu more on %zu other stacks, beyond -E\n", "", left,
+			groups.nr - limit);
+	vec_free(&groups);
+	map_free(&by_stack);
 }
 
 /* A few samples say little, and a hundredth of one CPU is not worth a look. */

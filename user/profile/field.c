@@ -31,7 +31,8 @@ const struct field_info *field_info(enum field field)
 int field_named(const char *name)
 {
 	for (int field = 0; field < NR_FIELDS; field++)
-		if (!strcmp(fields[field].name, name))
+		if (!strcasecmp(fields[field].name, name) ||
+		    !strcasecmp(fields[field].machine_name, name))
 			return field;
 	return -1;
 }

@@ -2,12 +2,34 @@
 #include "profile/filter.h"
 
 #include "base/text.h"
+#include "bpf/shared.h"
+
+bool frame_matches(const struct frame *frame, const char *value)
+{
+	const char *plus = strchr(value, '+');
+
+	if (starts_with(value, "0x"))
+		return frame->address == strtoull(value, NULL, 16);
+	if (!frame->function)
+		return false;
+	if (!plus)
+		return strstr(frame->function, value);
+	/* The kernel's own traces add "/SIZE", at which the number ends. */
+	return strlen(frame->function) == (size_t)(plus - value) &&
+	       !strncmp(frame->function, value, plus - value) &&
+	       frame->offset == strtoull(plus + 1, NULL, 0);
+}
+
+bool comm_is(const char *comm, const char *name)
+{
+	return !strncmp(comm, name, COMM_LEN - 1);
+}
 
 static bool stack_passes(const struct filter *filter, const struct stack *stack)
 {
 	for (uint32_t i = 0; stack && i < stack->nr; i++)
 		vec_for_each(part, &filter->functions)
-			if (stack->frames[i]->function && strstr(stack->frames[i]->function, *part))
+			if (frame_matches(stack->frames[i], *part))
 				return true;
 	return false;
 }
@@ -73,6 +95,7 @@ void filter_free(struct filter *filter)
 	vec_free(&filter->lock_ranges);
 	vec_free(&filter->pids);
 	vec_free(&filter->tids);
+	vec_free(&filter->names);
 	vec_free(&filter->cpus);
 	vec_free(&filter->cgroups);
 }
@@ -81,7 +104,7 @@ uint32_t filter_needs(const struct filter *filter)
 {
 	return (filter->functions.nr ? KEY_BIT(KEY_STACK) : 0) |
 	       (filters_locks(filter) ? KEY_BIT(KEY_LOCK) : 0) |
-	       (filter->pids.nr ? KEY_BIT(KEY_PROCESS) : 0) |
+	       (filter->pids.nr || filter->names.nr ? KEY_BIT(KEY_PROCESS) : 0) |
 	       (filter->tids.nr ? KEY_BIT(KEY_THREAD) : 0) |
 	       (filter->cpus.nr ? KEY_BIT(KEY_CPU) : 0) |
 	       (filter->cgroups.nr ? KEY_BIT(KEY_CGROUP) : 0) |
@@ -110,6 +133,9 @@ static bool has_number(const struct number_list *list, uint64_t number)
 
 static bool is_target(const struct filter *filter, const struct subject *subject)
 {
+	vec_for_each(name, &filter->names)
+		if (subject->process && comm_is(subject->process->comm, *name))
+			return true;
 	return (subject->process && has_number(&filter->pids, subject->process->pid)) ||
 	       (subject->thread && has_number(&filter->tids, subject->thread->pid));
 }

@@ -22,13 +22,14 @@ struct range_list {
 };
 
 /*
- * The values of one list are alternatives, as are pids and tids. All zeroes lets everything pass.
+ * The values of one list are alternatives, as are pids, tids and names. All zeroes lets everything pass.
  */
 struct filter {
-	struct string_list functions;  /* parts of names, one of which is in the stack */
+	struct string_list functions;  /* one of them is in the stack; see frame_matches() */
 	struct string_list lock_names; /* as they are printed, or &cache */
 	struct range_list lock_ranges;
 	struct number_list pids, tids, cpus;
+	struct string_list names;   /* of processes */
 	struct string_list cgroups; /* each with those below it */
 	uint64_t rejected_types;    /* a bit for each */
 };
@@ -51,6 +52,12 @@ void filter_find_locks(const struct filter *filter, const struct profile *profil
 /* Without @locks, any lock passes. */
 enum verdict filter_judge(const struct filter *filter, const struct map *locks,
 			  const struct subject *subject);
+
+/* @value is part of a function's name, or a frame as it is printed: NAME+OFFSET, or an address. */
+bool frame_matches(const struct frame *frame, const char *value);
+
+/* Whether a process with this @comm is called @name, which may be longer than the kernel keeps. */
+bool comm_is(const char *comm, const char *name);
 
 /* Whether @path is @cgroup or lies below it. Slashes at the ends of @cgroup do not matter. */
 bool cgroup_contains(const char *cgroup, const char *path);

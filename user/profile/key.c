@@ -23,6 +23,13 @@ static const char *const names[NR_KEYS] = {
 	[KEY_HOST] = "host",
 };
 
+/* What the keys' columns are called. */
+static const char *const aliases[NR_KEYS] = {
+	[KEY_THREAD] = "tid",
+	[KEY_PROCESS] = "pid",
+	[KEY_HOLDER] = "owner",
+};
+
 void key_list_add(struct key_list *list, enum key key)
 {
 	if (key_list_has(list, key))
@@ -49,7 +56,8 @@ const char *key_title(enum key key)
 int key_named(const char *name)
 {
 	for (int key = 0; key < NR_KEYS; key++)
-		if (!strcmp(names[key], name))
+		if (!strcasecmp(names[key], name) ||
+		    (aliases[key] && !strcasecmp(aliases[key], name)))
 			return key;
 	return -1;
 }

@@ -41,7 +41,7 @@ uint64_t lock_types_named(const char *name)
 					types[type].aliases[0], types[type].aliases[1] };
 
 		for (size_t i = 0; i < ARRAY_SIZE(names); i++)
-			if (names[i] && !strcmp(names[i], name))
+			if (names[i] && !strcasecmp(names[i], name))
 				found |= 1ULL << type;
 	}
 	return found;

@@ -215,12 +215,19 @@ void profile_note(struct profile *profile, enum note_kind kind, const char *form
 	vec_push(&profile->notes, (struct note){ text, kind });
 }
 
-void profile_add(struct profile *profile, const struct subject *subject, struct stats *stats)
+enum failure profile_failure_of(const struct profile *profile, const struct subject *subject)
 {
 	if (!subject->stack && (profile->keys & ~subject->lost & STACK_KEYS))
-		profile->failures[FAILURE_STACK] += stats->count;
-	else if (subject->lost & profile->keys)
-		profile->failures[FAILURE_DATA] += stats->count;
+		return FAILURE_STACK;
+	return subject->lost & profile->keys ? FAILURE_DATA : NR_FAILURES;
+}
+
+void profile_add(struct profile *profile, const struct subject *subject, struct stats *stats)
+{
+	enum failure failure = profile_failure_of(profile, subject);
+
+	if (failure != NR_FAILURES)
+		profile->failures[failure] += stats->count;
 	vec_push(&profile->rows, (struct row){ *subject, *stats });
 	*stats = (struct stats){};
 }

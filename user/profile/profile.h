@@ -162,6 +162,9 @@ void profile_add_run(struct profile *profile, const struct run *run);
 __printf(3, 4) void profile_note(struct profile *profile, enum note_kind kind, const char *format,
 				 ...);
 
+/* What the waits of @subject count as for the keys that they lack, or NR_FAILURES. */
+enum failure profile_failure_of(const struct profile *profile, const struct subject *subject);
+
 /* Adds a row, which takes over @stats. Rows may repeat a subject. */
 void profile_add(struct profile *profile, const struct subject *subject, struct stats *stats);
 void profile_add_blame(struct profile *profile, const struct subject *subject, struct stats *stats);

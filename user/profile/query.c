@@ -34,6 +34,8 @@ static void group(struct result *result, const struct query *query, struct profi
 			continue;
 		if (verdict == VERDICT_UNSURE)
 			subject = (struct subject){ .host = subject.host, .lost = WAITER_KEYS };
+		result->unfinished_time +=
+			MIN(row->stats.total, row->stats.unfinished * row->stats.max);
 		for (unsigned int i = 0; i < query->by.nr; i++)
 			values[i] = key_value(profile, query->by.keys[i], &subject);
 		stats_merge(rows_at(&result->rows, &groups, values, query->by.nr * sizeof(*values),

@@ -40,6 +40,7 @@ struct result {
 	struct result *sites; /* the same waiting by type and holder's stack; may be NULL */
 	uint64_t own_time;    /* of all rows, also those beyond the limit */
 	uint64_t count, nr_rows, unfinished; /* likewise */
+	uint64_t unfinished_time;	     /* at most */
 };
 
 struct result *query_run(const struct query *query, struct profile *profile);

@@ -1,0 +1,90 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "capture/caveats.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/units.h"
+#include "capture/spinlocks.h"
+
+/* No sound kernel code holds a spinlock for so long. */
+#define LONG_SPIN NS_PER_MS
+
+static uint64_t clock_tick(void)
+{
+	return NS_PER_SEC / sysconf(_SC_CLK_TCK);
+}
+
+/* How long the hypervisor has kept this guest's CPUs from running since boot. */
+static uint64_t read_steal_time(void)
+{
+	FILE *stat = fopen("/proc/stat", "re");
+	uint64_t ticks = 0;
+	char word[32];
+
+	if (stat && fscanf(stat, "cpu %*s %*s %*s %*s %*s %*s %*s %31s", word) == 1)
+		parse_number(word, 10, UINT64_MAX, &ticks);
+	if (stat)
+		fclose(stat);
+	return ticks * clock_tick();
+}
+
+void caveats_start(struct caveats *caveats, struct kernel *kernel, struct naming *naming,
+		   bool wants_samples)
+{
+	const struct symtab *table = symbols_table(naming->symbols);
+	const struct spinlock_info *spinlocks = spinlock_info(spinlock_flavour(kernel, table));
+	const struct hooks *hooks = naming->hooks;
+	struct profile *profile = naming->profile;
+
+	caveats->steal_time = read_steal_time();
+	if (spinlocks->may_hide_all)
+		profile_note(profile, NOTE_LIMIT, "%s", spinlocks->unseen);
+	if ((profile->keys & LOCK_KEYS) && !hooks->control->pages.origin)
+		profile_note(
+			profile, NOTE_LIMIT,
+			"this kernel's pages could not be found, so locks in slab objects have no names");
+	if (wants_samples && !hooks->settings.sample_spinning)
+		profile_note(profile, NOTE_HINT,
+			     "untraced spinning is not sampled with -L or --min-wait");
+	if (!table->symbols.nr)
+		profile_note(
+			profile, NOTE_LIMIT,
+			"without kernel symbols, untraced spinning and tasks that were blocked before tracing cannot be found");
+	if (!hooks->settings.kernel.hardirq_shift)
+		profile_note(
+			profile, NOTE_LIMIT,
+			"this kernel's preempt count cannot be read: softirqs show as [irq], and waits in an interrupt of user space are charged to its task");
+	if (kernel->has_lockdep_mutexes && (hooks->settings.types >> LOCK_MUTEX & 1))
+		profile_note(profile, NOTE_LIMIT, LOCKDEP_CAVEAT);
+	if (!kernel->has_run_delay && !kernel->preempt_rt)
+		profile_note(profile, NOTE_LIMIT, RUN_DELAY_CAVEAT);
+}
+
+static uint64_t longest_spinlock_wait(const struct profile *profile)
+{
+	uint64_t longest = 0;
+
+	vec_for_each(row, &profile->rows)
+		if (lock_type_spins(row->subject.type) && row->stats.max > longest)
+			longest = row->stats.max;
+	return longest;
+}
+
+void caveats_check(struct caveats *caveats, struct naming *naming)
+{
+	uint64_t longest = longest_spinlock_wait(naming->profile), before = caveats->steal_time;
+
+	/* Less than a tick of steal time need not show in /proc/stat. */
+	caveats->steal_time = before || longest >= LONG_SPIN ? read_steal_time() : 0;
+	if (longest >= LONG_SPIN && caveats->steal_time &&
+	    (caveats->steal_time > before || longest < clock_tick()))
+		profile_note(
+			naming->profile, NOTE_HINT,
+			"this guest has steal time, so a spinlock wait of a millisecond or more may only mean that the hypervisor had stopped the CPU of the holder or of a waiter. See st in vmstat");
+	if (hooks_counter(naming->hooks, COUNT_SOLE_WRITER))
+		profile_note(
+			naming->profile, NOTE_HINT,
+			"some pcpu-sem:W waits met no other writer: before Linux 6.9 every write is traced. Their time is an RCU grace period and the wait for any readers, and need not be contention");
+}

@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Notes on what this kernel or this machine hides from a trace, or adds to it. */
+#pragma once
+
+#include "capture/naming.h"
+
+#define LOCKDEP_CAVEAT \
+	"this kernel has lockdep, so every mutex_lock() is traced as a wait, also where the mutex was free. Leave those out with --min-wait 5us, or use a kernel without CONFIG_DEBUG_LOCK_ALLOC"
+#define RUN_DELAY_CAVEAT \
+	"this kernel keeps no run-queue delay, so a mutex's spin includes time in which the spinner had no CPU. Use a kernel with CONFIG_SCHED_INFO=y"
+
+struct caveats {
+	uint64_t steal_time; /* of all CPUs, when it was last read */
+};
+
+/* Notes what is known before tracing starts. @wants_samples is what the user asked for. */
+void caveats_start(struct caveats *caveats, struct kernel *kernel, struct naming *naming,
+		   bool wants_samples);
+
+/* Notes what casts doubt on the rows that the profile now has. */
+void caveats_check(struct caveats *caveats, struct naming *naming);
