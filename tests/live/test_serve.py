@@ -2,8 +2,11 @@
 import concurrent.futures
 import contextlib
 import json
+import os
 import re
+import resource
 import socket
+import struct
 import subprocess
 import time
 import urllib.error
@@ -21,8 +24,8 @@ opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 @contextlib.contextmanager
-def serving(*options):
-    with started(LOCKSTAT, "serve", "--listen", 0, *options, stderr=subprocess.PIPE) as server:
+def serving(*options, before=()):
+    with started(*before, LOCKSTAT, "serve", "--listen", 0, *options, stderr=subprocess.PIPE) as server:
         server.url = server.stderr.readline().split()[-1]
         server.address = ("127.0.0.1", int(server.url.rpartition(":")[2]))
         yield server
@@ -57,6 +60,31 @@ def hold(server, *lengths):
     wait_until(lambda: metrics(server).get(count, 0) >= before.get(count, 0) + len(lengths))
     risen = {name: value - before.get(name, 0) for name, value in metrics(server).items()}
     return risen, [int(line) / 1e9 for line in printed.split()]
+
+
+def open_files(server):
+    """What each descriptor is open on."""
+    found = []
+    for path in Path(f"/proc/{server.pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            found.append(os.readlink(path))
+    return found
+
+
+def sockets(server):
+    return {name for name in open_files(server) if name.startswith("socket:")}
+
+
+def file_limit(number):
+    return ["prlimit", f"--nofile={number}:{number}"]
+
+
+def connect(stack, server, count):
+    return [stack.enter_context(socket.create_connection(server.address, TIMEOUT)) for _ in range(count)]
+
+
+def keeps_tracing(server):
+    return hold(server, 5)[0][f"lockstat_wait_seconds_count{{{HELD}}}"] == 1
 
 
 def test_the_metrics_are_right_and_never_go_down(server, tool):
@@ -100,7 +128,7 @@ def test_go_tool_pprof_fetches_waiters_and_holders(tool, tmp_path, monkeypatch):
         block, mutex = (tool("go", "tool", "pprof", "-top", "-cum", f"{server.url}/debug/pprof/{name}?seconds=1")
                         for name in ("block", "mutex"))
         assert any("cgroup=" in name and "file.f_pos_lock" in name for name in metrics(server))
-    assert re.search(r"Duration: (1|9\d\d\.?\d*ms)", block)
+    assert re.search(r"Duration: (1\.?\d*s|(9\d\d|1000)\.?\d*ms)", block)
     assert float(re.search(r"([\d.]+)%  __\w+_sys_lseek", block)[1]) > 80
     assert float(re.search(r"([\d.]+)%  ksys_read", mutex)[1]) > 80
 
@@ -117,24 +145,130 @@ def test_requests_are_bounded_in_size_and_number(server):
     assert get(f"{server.url}/metrics", headers={"X": "x" * 9000})[0] in (400, 413)
     assert get(f"{server.url}/metrics", data=b"x")[0] in (405, 413, 501)
     assert [get(f"{server.url}/debug/pprof/block?seconds={given}")[0] for given in (0, 301, "x")] == [400] * 3
-    assert b"-o" in get(f"{server.url}/debug/pprof/mutex")[1] and get(f"{server.url}/other")[0] == 404
+    assert get(f"{server.url}/debug/pprof/mutex") == (404, b"Holders are not tracked. Run lockstat serve with -o.\n")
+    assert get(f"{server.url}/other")[0] == 404
     with concurrent.futures.ThreadPoolExecutor(6) as pool:
         answers = pool.map(get, [f"{server.url}/debug/pprof/block?seconds=2"] * 6)
         assert sorted(status for status, _ in answers) == [200] * 4 + [429] * 2
 
 
 def test_stalled_clients_stop_nobody_and_are_shown_out(server):
+    own = sockets(server)
     with contextlib.ExitStack() as stack:
         with socket.create_connection(server.address) as impatient:
             impatient.sendall(b"GET /debug/pprof/block?seconds=1 HTTP/1.0\r\n\r\n")
-        stalled = [stack.enter_context(socket.create_connection(server.address, TIMEOUT)) for _ in range(200)]
+        stalled = connect(stack, server, 200)
         stalled[-1].sendall(b"GET /metrics HTTP/1.1\r\nX: ")
-        assert hold(server, 5)[0][f"lockstat_wait_seconds_count{{{HELD}}}"] == 1
-        assert len(list(Path(f"/proc/{server.pid}/fd").iterdir())) < 130
+        assert keeps_tracing(server)
+        assert len(open_files(server)) < 130 and len(sockets(server) - own) <= 64 + 1
         with pytest.raises(ConnectionError):
             for _ in range(10 * TIMEOUT):
                 stalled[-1].sendall(b"x")
                 time.sleep(0.1)
+
+
+@pytest.fixture(scope="module")
+def least_limit():
+    """The lowest limit on open files that serve asks for. It depends on the number of CPUs."""
+    with serving() as idle:
+        own = min(len(open_files(idle)) for _ in range(10))
+    done = run("serve", "--listen", 0, "-d", 0.1, before=file_limit(own + 10))
+    assert done.returncode == 125 and f"limit of {own + 10} open files" in done.stderr
+    return int(re.search(r"at least (\d+), with ulimit -n", done.stderr)[1])
+
+
+def test_the_limit_on_open_files_that_it_asks_for_is_the_lowest_that_does(least_limit):
+    assert [run("serve", "--listen", 0, "-d", 0.1, before=file_limit(limit)).returncode
+            for limit in (least_limit - 1, least_limit)] == [125, 0]
+
+
+@pytest.mark.parametrize("spare", [0, 20])
+def test_idle_clients_cannot_take_the_descriptors_that_tracing_needs(least_limit, spare):
+    with serving(before=file_limit(least_limit + spare)) as server:
+        own = sockets(server)
+        with contextlib.ExitStack() as stack:
+            [patient] = connect(stack, server, 1)
+            patient.sendall(b"GET /debug/pprof/block?seconds=2 HTTP/1.0\r\n\r\n")
+            metrics(server)
+            connect(stack, server, 200)
+            assert keeps_tracing(server)
+            assert len(sockets(server) - own) <= 8 + spare + 1
+            assert patient.makefile("rb").readline().split()[1] == b"200"
+        wait_until(lambda: sockets(server) == own)
+        assert keeps_tracing(server)
+        server.terminate()
+        assert server.stderr.read() == ""
+
+
+def test_clients_give_way_when_the_limit_is_lowered(least_limit):
+    with serving() as server, contextlib.ExitStack() as stack:
+        own = sockets(server)
+        idle = connect(stack, server, 20)
+        wait_until(lambda: len(sockets(server) - own) == 20)
+        resource.prlimit(server.pid, resource.RLIMIT_NOFILE, (least_limit, least_limit))
+        assert idle[0].recv(1) == b""
+        # Had they all run out of time instead, a new crowd would be let in.
+        connect(stack, server, 20)
+        metrics(server)
+        assert len(sockets(server) - own) <= 8 + 1 and keeps_tracing(server)
+
+
+def test_a_failing_accept_is_said_once_and_tried_again_each_second(tool, tmp_path):
+    tool("strace", "-V")
+    log = tmp_path / "calls"
+    failing = ["strace", "-D", "-o", log, "-ttt", "-e", "trace=accept4", "-e", "inject=accept4:error=ENFILE:when=1..4"]
+    with serving(before=failing) as server:
+        assert keeps_tracing(server)
+        server.terminate()
+        assert re.fullmatch(r"lockstat: warning: cannot accept connections: Too many open files in system\. .*\n",
+                            server.stderr.read())
+    failed = [float(line.split()[0]) for line in log.read_text().splitlines() if "INJECTED" in line]
+    # Four attempts span three ticks, of which the first can come at once.
+    assert len(failed) == 4 and failed[-1] - failed[0] > 1
+
+
+def test_no_kind_of_request_leaves_a_descriptor_open():
+    requests = {
+        b"GET /metrics HTTP/1.0\r\n\r\n": {200},
+        b"HEAD /metrics HTTP/1.1\r\nHost: x\r\n\r\n": {200},
+        b"GET / HTTP/1.1\r\nHost: x\r\n\r\n" * 2: {200},
+        b"GET /other HTTP/1.0\r\n\r\n": {404},
+        b"GET /debug/pprof/mutex HTTP/1.0\r\n\r\n": {404},
+        b"GET /debug/pprof/block?seconds=0 HTTP/1.0\r\n\r\n": {400},
+        b"DELETE /metrics HTTP/1.0\r\n\r\n": {405, 501},
+        b"GET /metrics HTTP/1.0\r\nX: " + b"x" * 9000 + b"\r\n\r\n": {400, 413},
+        b"nonsense\r\n\r\n": {400},
+    }
+    profile = b"GET /debug/pprof/block?seconds=1 HTTP/1.0\r\n\r\n"
+
+    def status(request):
+        with socket.create_connection(server.address, TIMEOUT) as client, client.makefile("rb") as answer:
+            client.sendall(request)
+            line = answer.readline()
+            # To the end, which comes only if the server closes its side.
+            with contextlib.suppress(ConnectionResetError):
+                answer.read()
+        return int(line.split()[1])
+
+    def leave_early(request, with_reset):
+        with socket.create_connection(server.address, TIMEOUT) as client:
+            client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", with_reset, 0))
+            client.sendall(request)
+
+    with serving() as server:
+        # Tracing opens some files for a moment each second.
+        own, count = sockets(server), min(len(open_files(server)) for _ in range(10))
+        with concurrent.futures.ThreadPoolExecutor(4) as pool:
+            assert list(pool.map(status, [profile] * 4)) == [200] * 4
+        for turn in range(20):
+            for request, wanted in requests.items():
+                assert status(request) in wanted, request
+            for request in b"", b"GET /metrics HTTP/1.1\r\nX: ", profile, *requests:
+                leave_early(request, turn % 2)
+        assert keeps_tracing(server)
+        wait_until(lambda: sockets(server) == own and len(open_files(server)) <= count)
+        server.terminate()
+        assert server.stderr.read() == ""
 
 
 def test_a_hang_is_in_the_gauges_and_in_a_profile_that_abandoned_ones_do_not_block(server, tool, tmp_path):

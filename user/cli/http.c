@@ -3,29 +3,48 @@
 
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
+#include <event2/event.h>
+#include <event2/listener.h>
+#include <fcntl.h>
 #include <netdb.h>
 #include <poll.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/memory.h"
 #include "base/units.h"
 
+#define MIN_CONNECTIONS 8
 #define MAX_CONNECTIONS 64
 #define MAX_HEADERS	8192
 #define REQUEST_TIME	(10 * NS_PER_SEC) /* from connecting to the end of the answer */
+#define WARNING_PERIOD	(60 * NS_PER_SEC)
 #define DEFAULT_HOST	"127.0.0.1"
 
+/*
+ * Descriptors that no client gets. Tracing opens a few at a time, for iterators, symbols and cgroups,
+ * and a new connection is accepted before the one that it replaces is closed.
+ */
+#define RESERVED_FDS 16
+
+/* The bufferevent owns the socket, and our reference keeps both until they are swept. */
 struct connection {
 	struct bufferevent *buffer;
-	uint64_t deadline; /* 0 once it has been shut down */
+	uint64_t deadline;
 };
 
 struct http {
+	struct event_base *base;
 	struct evhttp *server;
-	vec(struct connection) connections;
+	struct evconnlistener *listener;
+	struct event *timer;
+	vec(struct connection) connections; /* in the order in which they came */
+	int max_connections;
+	bool is_backing_off; /* from a failed accept() to the next tick */
+	uint64_t next_warning;
 	char url[NI_MAXHOST + NI_MAXSERV + 16];
 };
 
@@ -38,48 +57,127 @@ static bool is_done(const struct connection *connection)
 	return !on_event;
 }
 
-static void shut_down(struct connection *connection)
+/* Unlike shutdown(), this also ends a connection that libevent is neither reading nor writing. */
+static void time_out(struct connection *connection)
 {
-	shutdown(bufferevent_getfd(connection->buffer), SHUT_RDWR);
-	connection->deadline = 0;
+	bufferevent_trigger_event(connection->buffer, BEV_EVENT_READING | BEV_EVENT_TIMEOUT, 0);
 }
 
-void http_sweep(struct http *http)
+/* libevent closes the sockets first thing in its next iteration, so before the next accept(). */
+static void sweep(struct http *http)
 {
 	uint64_t now = monotonic_ns();
 	size_t kept = 0;
 
 	vec_for_each(connection, &http->connections) {
-		if (is_done(connection)) {
+		if (connection->deadline < now)
+			time_out(connection);
+		if (is_done(connection))
 			bufferevent_decref(connection->buffer);
-			continue;
-		}
-		if (connection->deadline && connection->deadline < now)
-			shut_down(connection);
-		http->connections.items[kept++] = *connection;
+		else
+			http->connections.items[kept++] = *connection;
 	}
 	http->connections.nr = kept;
 }
 
-/* A newcomer takes the place of whoever has stalled longest, so that stalling shuts nobody out. */
+/* The newest takes the place of whoever is due first, so that stalling shuts nobody out. */
+static void evict_excess(struct http *http)
+{
+	for (int nr = (int)http->connections.nr; nr > http->max_connections; nr--) {
+		struct connection *all = http->connections.items, *first = all;
+
+		for (size_t i = 1; i + 1 < http->connections.nr; i++)
+			if (all[i].deadline < first->deadline)
+				first = &all[i];
+		first->deadline = 0;
+		sweep(http);
+	}
+}
+
+/* How many connections fit under the limit on open files. Negative if not even the reserve does. */
+static int connections_that_fit(const struct http *http)
+{
+	int nr = (int)http->connections.nr - RESERVED_FDS;
+
+	/* The limit is on a descriptor's number, and the high ones are the last to be taken. */
+	for (int fd = getdtablesize() - 1; fd >= 0 && nr < MAX_CONNECTIONS; fd--)
+		nr += fcntl(fd, F_GETFD) < 0;
+	return nr;
+}
+
 static struct bufferevent *on_connection(struct event_base *base, void *context)
 {
-	struct bufferevent *buffer = must(bufferevent_socket_new(base, -1, 0));
-	struct connection *oldest = NULL;
+	/* Without this option libevent 2.1 closes the socket itself, but 2.2 leaves it open. */
+	struct bufferevent *buffer = must(bufferevent_socket_new(base, -1, BEV_OPT_CLOSE_ON_FREE));
 	struct http *http = context;
-	size_t nr_open = 0;
 
-	http_sweep(http);
-	vec_for_each(connection, &http->connections) {
-		nr_open += !!connection->deadline;
-		if (connection->deadline && (!oldest || connection->deadline < oldest->deadline))
-			oldest = connection;
-	}
-	if (nr_open >= MAX_CONNECTIONS)
-		shut_down(oldest);
+	/* Or it would accept the whole backlog before any connection could be closed. */
+	evconnlistener_disable(http->listener);
 	bufferevent_incref(buffer);
 	vec_push(&http->connections, (struct connection){ buffer, monotonic_ns() + REQUEST_TIME });
 	return buffer;
+}
+
+static void on_tick(evutil_socket_t fd, short what, void *context)
+{
+	struct http *http = context;
+	int fit = connections_that_fit(http);
+
+	http->max_connections = MAX(fit, 1);
+	http->is_backing_off = false;
+}
+
+static int find_http(const struct event_base *base, const struct event *event, void *found)
+{
+	if (event_get_callback(event) != on_tick)
+		return 0;
+	*(struct http **)found = event_get_callback_arg(event);
+	return 1;
+}
+
+/* The connection stays in the backlog, so trying again at once would spin. */
+static void on_accept_error(struct evconnlistener *listener, void *evhttp)
+{
+	int error = errno;
+	uint64_t now = monotonic_ns();
+	struct http *http = NULL;
+
+	/* evhttp has taken the listener's one argument for itself, but the timer has ours. */
+	event_base_foreach_event(evconnlistener_get_base(listener), find_http, &http);
+	evconnlistener_disable(listener);
+	if (!http)
+		return;
+	http->is_backing_off = true;
+	if (now < http->next_warning)
+		return;
+	http->next_warning = now + WARNING_PERIOD;
+	log_warning(
+		"cannot accept connections: %s. Trying again each second; if it lasts, check ulimit -n, fs.file-max and free memory",
+		strerror(error));
+}
+
+int http_start(struct http *http)
+{
+	int fit = connections_that_fit(http);
+
+	if (fit < MIN_CONNECTIONS)
+		return fail(
+			-EMFILE,
+			"the limit of %d open files leaves too few for clients. Raise it to at least %d, with ulimit -n or systemd's LimitNOFILE=",
+			getdtablesize(), getdtablesize() + MIN_CONNECTIONS - fit);
+	http->max_connections = fit;
+	event_add(http->timer, &(struct timeval){ .tv_sec = 1 });
+	return 0;
+}
+
+void http_run(struct http *http)
+{
+	while (!event_base_loop(http->base, EVLOOP_ONCE) && !event_base_got_break(http->base)) {
+		sweep(http);
+		evict_excess(http);
+		if (!http->is_backing_off)
+			evconnlistener_enable(http->listener);
+	}
 }
 
 void http_allow(struct http *http, struct evhttp_request *request, uint64_t ns)
@@ -88,7 +186,7 @@ void http_allow(struct http *http, struct evhttp_request *request, uint64_t ns)
 		evhttp_connection_get_bufferevent(evhttp_request_get_connection(request));
 
 	vec_for_each(connection, &http->connections)
-		if (connection->buffer == buffer && connection->deadline)
+		if (connection->buffer == buffer)
 			connection->deadline += ns;
 }
 
@@ -103,14 +201,13 @@ bool http_client_is_gone(struct evhttp_request *request)
 	return poll(&socket, 1, 0) > 0;
 }
 
-/* The listener accepts all that is queued at once, so the backlog bounds the descriptors too. */
 static int listen_on(const struct addrinfo *address)
 {
 	int fd = socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0), on = 1,
 	    err;
 
 	if (fd >= 0 && !setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)) &&
-	    !bind(fd, address->ai_addr, address->ai_addrlen) && !listen(fd, MAX_CONNECTIONS))
+	    !bind(fd, address->ai_addr, address->ai_addrlen) && !listen(fd, SOMAXCONN))
 		return fd;
 	err = -errno;
 	if (fd >= 0)
@@ -167,6 +264,8 @@ struct http *http_new(struct event_base *base, const char *address, http_handler
 		return NULL;
 	http = xcalloc(1, sizeof(*http));
 	find_url(http, fd);
+	http->base = base;
+	http->timer = must(event_new(base, -1, EV_PERSIST, on_tick, http));
 	http->server = must(evhttp_new(base));
 	evhttp_set_allowed_methods(http->server, EVHTTP_REQ_GET | EVHTTP_REQ_HEAD);
 	evhttp_set_max_headers_size(http->server, MAX_HEADERS);
@@ -175,7 +274,9 @@ struct http *http_new(struct event_base *base, const char *address, http_handler
 	evhttp_set_timeout(http->server, 2 * HTTP_MOST_SECONDS);
 	evhttp_set_bevcb(http->server, on_connection, http);
 	evhttp_set_gencb(http->server, handle, context);
-	must(evhttp_accept_socket_with_handle(http->server, fd));
+	http->listener = evhttp_bound_socket_get_listener(
+		must(evhttp_accept_socket_with_handle(http->server, fd)));
+	evconnlistener_set_error_cb(http->listener, on_accept_error);
 	return http;
 }
 
@@ -184,7 +285,8 @@ void http_free(struct http *http)
 	if (!http)
 		return;
 	evhttp_free(http->server);
-	http_sweep(http);
+	event_free(http->timer);
+	sweep(http);
 	vec_free(&http->connections);
 	free(http);
 }

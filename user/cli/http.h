@@ -19,6 +19,15 @@ struct http *http_new(struct event_base *base, const char *address, http_handler
 		      void *context);
 void http_free(struct http *http);
 
+/*
+ * Call it once all else has opened the files that it keeps: clients get only the descriptors that
+ * are left then, less a reserve. Fails if those are too few.
+ */
+int http_start(struct http *http);
+
+/* Runs the event loop until event_base_loopbreak(), and closes connections between iterations. */
+void http_run(struct http *http);
+
 /* As "http://HOST:PORT". */
 const char *http_url(const struct http *http);
 
@@ -26,9 +35,6 @@ const char *http_url(const struct http *http);
 void http_allow(struct http *http, struct evhttp_request *request, uint64_t ns);
 
 bool http_client_is_gone(struct evhttp_request *request);
-
-/* Closes the connections that have run out of time. Call it about once a second. */
-void http_sweep(struct http *http);
 
 void http_reply(struct evhttp_request *request, int status, const char *type, const char *body,
 		size_t size);

@@ -198,7 +198,6 @@ static void on_second(evutil_socket_t fd, short what, void *context)
 	struct server *server = context;
 
 	collect(server);
-	http_sweep(server->http);
 	/* A profile that has grown too large is cut short, and has its real duration. */
 	for (struct order *order = server->orders; order < server->orders + MAX_ORDERS; order++)
 		if (order->request && merger_size(order->merger) > MAX_ORDER_ROWS)
@@ -238,7 +237,7 @@ static void serve(struct server *server)
 	collect(server);
 	if (!server->options->report.quiet)
 		log_at(LOG_ERROR, "serving on %s", http_url(server->http));
-	event_base_dispatch(server->base);
+	http_run(server->http);
 	for (struct order *order = server->orders; order < server->orders + MAX_ORDERS; order++)
 		if (order->request)
 			fill_order(order);
@@ -254,7 +253,8 @@ int run_serve(struct options *options)
 
 	signal(SIGPIPE, SIG_IGN);
 	server.http = http_new(server.base, options->listen, on_request, &server);
-	if (!server.http || session_open(&server.session, options) || privileges_drop())
+	if (!server.http || session_open(&server.session, options) || privileges_drop() ||
+	    http_start(server.http))
 		server.status = EXIT_LOCKSTAT;
 	else
 		serve(&server);
