@@ -8,6 +8,8 @@ import pytest
 from samples import PROFILE, RECORDING, SYMBOLS, edited, output, read, run
 
 FLAMEGRAPH = "/usr/share/perl5/Devel/NYTProf/flamegraph.pl"
+# The three waits for raw_lock in the recording, as the module that staged them timed them.
+RAW_LOCK_MS = pytest.approx(17.548366, rel=0.03)
 
 
 def test_flamegraph_pl_draws_the_folded_stacks(tool):
@@ -36,7 +38,7 @@ def test_go_tool_pprof_reads_values_labels_and_stacks(tool, tmp_path):
     traces = tool("go", "tool", "pprof", "-traces", "-tagfocus", "lock=raw_lock", path)
     assert dict(re.findall(r"^ +(\w+):  (\S+)$", traces, re.M)) == \
         {"lock": "raw_lock", "type": "spinlock", "process": "stage-waiter", "cgroup": "/"}
-    assert re.search(r"wait_raw \[lockstage\]\s+stage_descend", traces)
+    assert re.search(r"wait_raw \[lockstage\]\s+stage_descend", traces) and "stage_waiter [" in traces
 
 
 def test_with_holders_pprof_has_their_stacks(tool, tmp_path):
@@ -53,6 +55,9 @@ def test_a_trace_has_a_slice_for_each_single_wait(source):
     waits = read(*source, "--slowest", 1000).json["slowest"]
     assert sorted(round(1000 * each["dur"]) for each in slices) == sorted(each["wait_ns"] for each in waits)
     assert len(slices) == (5 if source == (PROFILE,) else read(*source).count())
+    if source != (PROFILE,):
+        raw = [each["dur"] / 1000 for each in slices if each["name"] == "raw_lock"]
+        assert (len(raw), sum(raw)) == (3, RAW_LOCK_MS)
     named = {(event["pid"], event["tid"]) for event in events if event["name"] == "thread_name"}
     assert {(each["pid"], each["tid"]) for each in slices} == named
 
@@ -73,7 +78,8 @@ def test_chromes_trace_viewer_imports_every_slice(browser, tool, tmp_path):
     browser.get_log("browser")
     report = read(RECORDING, *SYMBOLS, "-l")
     assert warnings == [] and len(slices) == report.count()
-    assert sum(ms for name, ms in slices if name == "raw_lock") == pytest.approx(report.time(lock="raw_lock") / 1e6)
+    waited = sum(ms for name, ms in slices if name == "raw_lock")
+    assert waited == pytest.approx(report.time(lock="raw_lock") / 1e6) and waited == RAW_LOCK_MS
 
 
 def test_formats_that_cannot_tell_of_losses_warn(tmp_path):

@@ -1,4 +1,6 @@
 """The HTML report, driven in Chromium."""
+import re
+
 import pytest
 
 from reports import label
@@ -26,19 +28,24 @@ def test_the_summary_and_the_sections_are_there(page):
     assert [part.get_attribute("id") for part in find("section") if part.get_attribute("id") != "spinning"] \
         == ["flame", "waits", "holders", "slowest", "blocked", "debug"]
     summary = find("#summary")[0].text
-    assert f"{report.count()} waits" in summary and label(report.rows[0]["caller"]) in summary
+    assert re.search(rf"\b{report.count()} waits", summary) and label(report.rows[0]["caller"]) in summary
     assert "held by third" in find("#holders")[0].text
 
 
 def test_tables_sort_regroup_and_open_to_a_histogram(page):
     find, report = page("-i", PROFILE), read(PROFILE)
+
+    def column():
+        return [int(cell.text.split()[0]) for cell in find("#waits td:nth-child(5)")]
+    by_time = column()
     named(find("#waits th button"), "Waits").click()
-    counts = [int(cell.text.split()[0]) for cell in find("#waits td:nth-child(5)")]
+    counts = column()
+    assert counts != by_time
     assert counts == sorted((row["contended"] for row in report.rows), reverse=True)[:12]
     find("#waits tbody tr")[0].click()
     assert sum(int(cell.text) for cell in find(".histogram span:nth-child(3n+2)")) == counts[0]
     named(find("#waits th button"), "Waits").click()
-    assert int(find("#waits td:nth-child(5)")[0].text.split()[0]) == 1
+    assert column()[0] == 1
     named(find("#waits header button"), "Lock name").click()
     assert "raw_lock" in [cell.text for cell in find("#waits td:first-child")]
 

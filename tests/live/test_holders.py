@@ -19,7 +19,8 @@ SOURCES = ["", "--debug no-release", "--debug no-release,no-mmap-events"]
 
 @pytest.mark.parametrize("options", SOURCES)
 def test_the_reader_of_smaps_is_blamed(shell, options):
-    for report in incidents.check_smaps(shell, 1, options):
+    whole_system, victim = incidents.check_smaps(shell, 1, options)
+    for report in whole_system, victim:
         assert (report.rows[0]["evidence"] == "inferred") == ("no-mmap" in options)
 
 
@@ -86,6 +87,8 @@ def test_blame_adds_up_to_the_waiting(options):
     report = trace("-o", "-Y", "mutex", "--slowest", 1000, *options, WORKLOAD, "crowd", 0.15, 64)
     assert 0 < len(report.json["slowest"]) < 1000
     assert report.time() == sum(wait["wait_ns"] for wait in report.json["slowest"])
+    # What no holder is charged for goes to [unknown], which alone would add up too.
+    assert "journal=64" in options or report.time(holder="slow") > 0
 
 
 def test_a_journal_that_overflows_is_counted_and_blames_nobody():

@@ -5,6 +5,7 @@ import io
 import itertools
 import os
 import subprocess
+import time
 
 import pytest
 
@@ -22,9 +23,21 @@ def test_the_intervals_add_up_to_the_kernels_own_count(count_ends):
     prefix, result = count_ends
     reports, _ = intervals("-a", "-I", "20ms", "--by", "thread,caller", *prefix, WORKLOAD, "offset", "-s", 2.5)
     assert len(reports) > 50
-    assert sum(report.count() for report in reports) == pytest.approx(result(), rel=0.002)
-    assert sum(report.count() for report in reports) == sum(report.debug["total"] - report.debug["bad"]
-                                                            for report in reports)
+    counted = sum(report.count() for report in reports)
+    assert counted == pytest.approx(result(), rel=0.002)
+    # perf counts for only a part of the trace, so each of its events must be in a row or be admitted as lost.
+    assert counted + sum(report.debug["bad"] + report.debug["began_before_tracing"] + report.skipped()
+                         for report in reports) >= result()
+
+
+def test_each_wait_is_in_exactly_one_interval():
+    # Many are open at the end of an interval, some for long enough to show as unfinished.
+    lengths = [1, 3, 7, 13, 29] * 20
+    reports, printed = intervals("-I", "20ms", "-Y", "mutex", WORKLOAD, "hold", *lengths)
+    counts = [report.count(caller="n_tty_read") for report in reports]
+    assert sum(counts) == len(lengths) and sum(map(bool, counts)) > 10
+    waited = sum(report.time(caller="n_tty_read") for report in reports)
+    assert sum(lengths) * MS <= waited <= sum(map(int, printed.split()))
 
 
 @pytest.mark.parametrize("key, name", [("thread", "waiter"), ("holder", "holder")])
@@ -44,8 +57,14 @@ def test_a_long_wait_shows_while_it_lasts_and_is_counted_once(key, name):
 
 
 def test_each_format_has_the_time_of_each_interval():
-    reports, _ = intervals("-I", "100ms", "-d", 0.35)
+    before = time.time()
+    reports, printed = intervals("-I", "100ms", "sh", "-c", "date +%s.%N; sleep 0.35; date +%s.%N")
+    now = time.time()
+    began, ended = map(float, printed.split())
     ends = [datetime.datetime.fromisoformat(report.json["timestamp"]).timestamp() for report in reports]
+    # A timestamp and a duration come from one clock, so the command's own clock is the witness.
+    start = ends[0] - reports[0].json["duration_ns"] / 1e9
+    assert len(reports) >= 3 and before - 0.005 <= start <= began + 0.005 and ended - 0.005 <= ends[-1] <= now + 0.005
     assert [later - earlier for earlier, later in zip(ends, ends[1:])] == \
         pytest.approx([report.json["duration_ns"] / 1e9 for report in reports[1:]], abs=0.005)
     command = ("-I", "100ms", WORKLOAD, "offset", "-s", 0.35)

@@ -72,6 +72,6 @@ def test_three_capabilities_do_and_the_machine_stays_as_it_was(tool, options):
     before = state()
     with open(LOCKSTAT) as program, started(WORKLOAD, "hold", *[50] * 1000, stdout=subprocess.DEVNULL):
         printed = tool(*UNPRIVILEGED, f"/proc/self/fd/{program.fileno()}", *options.split(), "-d", "0.3",
-                       pass_fds=[program.fileno()])
-    assert "serve" in options or "n_tty_read" in printed
+                       pass_fds=[program.fileno()], stderr=subprocess.STDOUT if "serve" in options else None)
+    assert ("serving on http://" if "serve" in options else "n_tty_read") in printed
     assert state() == before

@@ -37,7 +37,9 @@ def test_a_path_with_a_mismatch_is_no_longer_trusted():
     assert report.json["cost"]["cache_hits"] < 20000 < report.rows[0]["contended"]
 
 
-def test_the_cost_is_reported():
+def test_the_cost_is_reported(count_ends):
+    prefix, ends = count_ends
     assert "waits handled: " in run("-v", *STORM).stdout
-    report = trace(*STORM)
-    assert report.json["cost"]["waits_handled"] >= report.count()
+    # perf counts on all CPUs, and from before the trace until after it.
+    report = trace(*STORM, before=prefix)
+    assert 0 < report.count() <= report.json["cost"]["waits_handled"] <= 1.01 * ends()

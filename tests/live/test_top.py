@@ -8,13 +8,15 @@ import pytest
 
 from tracing import LOCKSTAT, WORKLOAD, run, started, trace, wait_until
 
+COLOUR = r"\x1b\[[\d;]*3[1-7]m"
+
 
 class Terminal:
     def __init__(self, tool, folder):
         self.tmux = lambda *args: tool("tmux", "-u", "-f", os.devnull, "-S", folder / "socket", *args)
         self.folder = folder
 
-    def start(self, options="", environment="LC_ALL=C.UTF-8"):
+    def start(self, options="", environment="-u NO_COLOR LC_ALL=C.UTF-8"):
         self.tmux("new-session", "-d", "-x", 80, "-y", 24, "-c", self.folder,
                   f"stty -g >before; echo shell; env {environment} sh -c 'echo $$ >pid; "
                   f"exec {LOCKSTAT} top -I 300ms {options}'; status=$?; stty -g >after; "
@@ -31,7 +33,7 @@ class Terminal:
     def assert_restored(self, status):
         self.shows(rf"shell\n(.*\n)*?.*status {status}")
         assert "waits/s" not in self.screen()
-        assert (self.folder / "before").read_text() == (self.folder / "after").read_text()
+        assert (self.folder / "before").read_text() == (self.folder / "after").read_text() != ""
 
 
 @pytest.fixture
@@ -46,13 +48,16 @@ def test_keys_group_sort_filter_pause_open_and_save(terminal):
     terminal.start("-o")
     terminal.shows(r"lock and caller\n.* s .*[▁-█]{3} file\.f_pos_lock  \w*fdget_pos\+0x")
     terminal.shows(r"Spinning: [\d.]+ CPUs, and about [\d.]+ untraced")
+    wait_until(lambda: re.search(COLOUR, terminal.screen("-e")))
     terminal.shows(r"waits, .* in all.*\n(.*\n)+.*\|#", "Enter")
     terminal.shows(r"Holders\n.*%  slow  \d+ .*running", "NPage")
     terminal.shows(r"Stacks\n(.*\n)+.*sys_lseek", "End")
     terminal.shows(r"g group", "Escape")
     terminal.shows(r"by holder.*\n.*\n.*\n.*\n.* slow  \d+", "G")
     terminal.shows(r"sorted by contended", "s")
+    terminal.shows(r" quick  \d+")
     terminal.shows(r"Filter: slo", "/", "slo", "Enter")
+    terminal.shows(r" slow  \d+")
     assert "quick" not in terminal.screen()
     terminal.shows(r"PAUSED", "p")
     paused = terminal.screen()
@@ -68,7 +73,7 @@ def test_keys_group_sort_filter_pause_open_and_save(terminal):
 def test_it_follows_the_size_and_needs_no_colour_or_unicode(terminal):
     terminal.start(environment="LC_ALL=C NO_COLOR=1")
     terminal.shows(r"[_.:=+*#-]{3} file\.f_pos_lock")
-    assert terminal.screen().isascii() and not re.search(r"\x1b\[[\d;]*3[1-7]m", terminal.screen("-e"))
+    assert terminal.screen().isascii() and not re.search(COLOUR, terminal.screen("-e"))
     for columns, lines in (150, 50), (10, 3), (80, 24):
         terminal.tmux("resize-window", "-x", columns, "-y", lines)
         wait_until(lambda: terminal.screen().splitlines()[lines - 1:][0].startswith(" g group"))

@@ -174,7 +174,15 @@ TEST(a_spinlocks_last_user_is_not_blamed_for_a_long_hold)
 	AT(1, 1, ENTRY_END, .type = LOCK_SPIN);
 	AT(2, 2, ENTRY_BEGIN, .type = LOCK_SPIN);
 	AT(7, 2, ENTRY_END, .type = LOCK_SPIN);
+	/* For a short one it is, or blaming nobody for anything would pass. */
+	tell(&story,
+	     &(struct journal_entry){
+		     .kind = ENTRY_BEGIN, .actor = 3, .time = 7 * MS + 100, .type = LOCK_SPIN });
+	tell(&story,
+	     &(struct journal_entry){
+		     .kind = ENTRY_END, .actor = 3, .time = 7 * MS + 400, .type = LOCK_SPIN });
 	judge(&story);
+	assert_int_equal(blame_on(&story, 2)->total, 300);
 	assert_int_equal(blame_on(&story, 0)->total, 5 * MS);
 	end_story(&story);
 }
@@ -259,6 +267,9 @@ TEST(any_journal_adds_up)
 			blame_forget(story.blame);
 	}
 	judge(&story);
+	/* What nobody is charged for goes to [unknown], which alone would add up too. */
+	for (int pid = 1; pid <= 8; pid++)
+		assert_true(blame_on(&story, pid)->total > 0);
 	end_story(&story);
 }
 

@@ -10,7 +10,7 @@ from staging import KERNELS, on, stage, trace
 def test_the_reader_of_smaps_is_blamed(guest):
     # An emulated wake-up takes a millisecond, for which nobody is to blame. The pause spares the
     # two tasks from taking turns at each of the small mappings.
-    incidents.check_smaps(guest.sh, 2, pause=5)
+    assert len(incidents.check_smaps(guest.sh, 2, pause=5)) == 2
 
 
 @on(*KERNELS)
@@ -58,6 +58,7 @@ def test_a_delay_follows_only_a_wait_that_got_that_lock(guest):
     report = trace(guest, f"-a {delays} {cases} 2>/tmp/warned")
 
     def added(kind):
+        assert report.time(caller=f"wait_{kind}") > 0, kind
         return report.own[kind].total - report.time(caller=f"wait_{kind}")
     assert added("mutex_sleep") >= 100 * MS
     assert added("signal") < 50 * MS and added("semaphore") < 50 * MS

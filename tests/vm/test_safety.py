@@ -45,6 +45,8 @@ def test_thirty_starts_and_kills_under_stress_leave_no_trace(guest):
     """)
     guest.sh("for i in $(seq 100); do bpftool prog | grep -q lockstat || exit 0; sleep 0.2; done; false")
     assert guest.sh("bpftool link") == ""
+    # Both listings would have shown what was left.
+    guest.sh("lockstat sh -ec 'bpftool prog | grep -q lockstat; bpftool link | grep -q .'")
     assert_callers(trace(guest, f"-a {CASES}"))
 
 
@@ -136,6 +138,7 @@ def test_memory_with_64_possible_cpus(guest):
     said = guest.sh("lockstat sh -c 'grep map /proc/vmallocinfo; cat /proc/$PPID/fdinfo/*' 2>&1 || :")
     maps = 4096 * sum(map(int, re.findall(r"(?:bpf_map_area|array_map)\S* pages=(\d+)", said)))
     programs = sum(map(int, re.findall(r"memlock:\s+(\d+)\nprog_id", said)))
+    assert maps and programs
     assert 64 * (64 << 10) < maps + programs <= (12 << 20) + 64 * (128 << 10)
     assert_callers(trace(guest, f"-a {CASES}"))
 
