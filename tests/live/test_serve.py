@@ -278,4 +278,6 @@ def test_a_hang_is_in_the_gauges_and_in_a_profile_that_abandoned_ones_do_not_blo
     with started(WORKLOAD, "hold", 30000):
         wait_until(lambda: metrics(server).get(f"lockstat_open_wait_seconds{{{HELD}}}", 0) > 0.5)
         (tmp_path / "profile").write_bytes(get(f"{server.url}/debug/pprof/block?seconds=1")[1])
-    assert re.search(r"[\d.]+s .* n_tty_read", tool("go", "tool", "pprof", "-top", tmp_path / "profile"))
+    # Left to itself, pprof chooses a unit by the other waits on the machine.
+    top = tool("go", "tool", "pprof", "-top", "-unit=ms", tmp_path / "profile")
+    assert float(re.search(r"([\d.]+)ms +[\d.]+%  n_tty_read", top)[1]) > 1400
