@@ -24,6 +24,12 @@ struct raw_stack {
 	__u64 frames[];
 };
 
+/* The innermost frames at which waits began, each pair once. A missing frame is 0. */
+struct trace_sites {
+	uint64_t frames[64][2];
+	size_t nr;
+};
+
 struct event {
 	uint64_t time, lock, cgroup;
 	struct raw_stack *stack; /* may be NULL */

@@ -211,6 +211,9 @@ static int read_all(struct reader *reader, struct input *input)
 			"the recording has lost its tracing data, so its events were told apart by their values");
 	}
 	err = err ?: read_records(reader);
+	err = err   ?:
+		      perf_symbols_check(reader->decoder.source.symbols, header,
+					 &reader->reading->symbols, &reader->decoder.sites);
 	if (err)
 		return err;
 	replay_until(reader, UINT64_MAX, 0);

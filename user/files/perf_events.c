@@ -29,8 +29,23 @@ static const char *keep_name(struct decoder *decoder, struct bytes bytes)
 	return profile_string(decoder->profile, name);
 }
 
+/* Reads the chain itself, since --stack-skip takes these frames off a stack. */
+static void note_site(struct trace_sites *sites, struct bytes chain)
+{
+	uint64_t frames[ARRAY_SIZE(*sites->frames)];
+
+	if (sites->nr == ARRAY_SIZE(sites->frames) || bytes_u64(&chain) != PERF_CONTEXT_KERNEL)
+		return;
+	for (size_t i = 0; i < ARRAY_SIZE(frames); i++)
+		frames[i] = bytes_u64(&chain);
+	for (size_t i = 0; i < sites->nr; i++)
+		if (!memcmp(sites->frames[i], frames, sizeof(frames)))
+			return;
+	memcpy(sites->frames[sites->nr++], frames, sizeof(frames));
+}
+
 /* A chain has the kernel's frames and then the user's, each after a marker. */
-static struct raw_stack *keep_stack(struct decoder *decoder, struct bytes chain)
+static struct raw_stack *keep_stack(struct decoder *decoder, struct bytes chain, bool begins_wait)
 {
 	int skip = decoder->reading->stack_skip;
 	struct raw_stack **stack, **recent;
@@ -59,6 +74,8 @@ static struct raw_stack *keep_stack(struct decoder *decoder, struct bytes chain)
 		(*stack)->id = decoder->source.stacks.nr;
 		(*stack)->nr = nr;
 		memcpy((*stack)->frames, frames, nr * sizeof(*frames));
+		if (begins_wait)
+			note_site(&decoder->sites, chain);
 	}
 	return *recent = *stack;
 }
@@ -115,7 +132,8 @@ static int decode_sample(struct decoder *decoder, struct bytes body, struct even
 	}
 	if (event->kind == EVENT_BEGIN || event->kind == EVENT_CONTENDED ||
 	    event->kind == EVENT_CONTENDED_RELEASE)
-		event->stack = keep_stack(decoder, sample.chain);
+		event->stack =
+			keep_stack(decoder, sample.chain, event->kind != EVENT_CONTENDED_RELEASE);
 	return sample.raw.is_short || !event->lock || event->cpu + 1 > MAX_CPUS ? -EINVAL : 1;
 }
 

@@ -11,6 +11,7 @@ struct decoder {
 	struct replay_source source;
 	struct map stacks;
 	struct raw_stack *recent[61];
+	struct trace_sites sites;
 	struct arena arena;
 };
 

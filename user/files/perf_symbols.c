@@ -7,13 +7,19 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/text.h"
 #include "symbols/kallsyms.h"
+#include "symbols/plumbing.h"
 
 #define KERNEL_MAP	    "[kernel.kallsyms]"
 #define MAX_MODULES	    4096
 #define MMAP2_IDENTITY_SIZE 24
 #define MAX_BUILD_ID	    20
+
+#define MISFIT "%s does not fit the recording's kernel: "
+#define GIVE_ITS_LIST \
+	". Give the whole /proc/kallsyms, System.map or vmlinux of the kernel that was recorded"
 
 /* "/lib/modules/.../snd-pcm.ko.xz" and "[snd_pcm]" are both snd_pcm. */
 static const char *module_name(struct arena *arena, const char *path)
@@ -48,6 +54,7 @@ void kernel_layout_add(struct kernel_layout *layout, struct perf_header *header,
 	if (starts_with(name, KERNEL_MAP) && !layout->anchor) {
 		layout->anchor = arena_strdup(&layout->arena, name + strlen(KERNEL_MAP));
 		layout->anchor_address = offset;
+		layout->end = start && size ? start + size : 0;
 		if (identity.left && (record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID))
 			build_id_from_bytes(&header->build_id, identity.at + sizeof(uint32_t),
 					    MIN(identity.at[0], MAX_BUILD_ID));
@@ -75,6 +82,34 @@ static bool find_slide(const struct symtab *table, const struct kernel_layout *l
 	return address && layout->anchor_address && !(*slide % KASLR_ALIGNMENT);
 }
 
+/*
+ * perf ends the kernel's map at _etext or, in newer versions, at _edata. Where it finds neither,
+ * the map reaches beyond the image and says nothing.
+ */
+static bool size_fits(const struct symtab *table, const struct kernel_layout *layout,
+		      uint64_t slide)
+{
+	uint64_t end = layout->end - slide, text_end = table->markers[MARK_TEXT_END];
+
+	if (!layout->end || !text_end || end == text_end)
+		return true;
+	if (end < text_end)
+		return false;
+	if (end > table->markers[MARK_IMAGE_END] || !symtab_has_data(table))
+		return true;
+	/* The table keeps the address of _edata, but not its name. */
+	vec_for_each(symbol, &table->symbols)
+		if (symbol->address == end)
+			return true;
+	return false;
+}
+
+/* vmlinux_read() has compared the build IDs, which settles the question. */
+static bool is_proven(const struct perf_header *header, const struct symbol_sources *sources)
+{
+	return sources->vmlinux && *header->build_id.text;
+}
+
 static bool was_loaded(const struct kernel_layout *layout, const struct symbol *symbol)
 {
 	vec_for_each(module, &layout->modules)
@@ -97,14 +132,23 @@ static int read_given(struct symtab *table, const struct kernel_layout *layout,
 		      const struct perf_header *header, const struct symbol_sources *sources)
 {
 	const char *path = sources->vmlinux ?: sources->kallsyms;
-	int err = symbols_read_file(table, sources, &header->build_id);
+	const struct build_id running = running_build_id(NULL);
 	uint64_t slide = 0;
+	int err;
 
+	if (*header->build_id.text && *running.text && is_same_file(path, PROC_KALLSYMS) &&
+	    strcmp(header->build_id.text, running.text) != 0)
+		return fail(-EINVAL,
+			    MISFIT
+			    "that has the build ID %s, and the running kernel %s" GIVE_ITS_LIST,
+			    path, header->build_id.text, running.text);
+	err = symbols_read_file(table, sources, &header->build_id);
 	if (!err && layout->anchor_address && !find_slide(table, layout, &slide))
-		err = fail(
-			-EINVAL,
-			"%s does not fit the recording's kernel: %s is missing or at another address. Give the whole symbol list of the same build",
-			path, layout->anchor);
+		err = fail(-EINVAL, MISFIT "%s is missing or at another address" GIVE_ITS_LIST,
+			   path, layout->anchor);
+	if (!err && layout->anchor_address && !is_proven(header, sources) &&
+	    !size_fits(table, layout, slide))
+		err = fail(-EINVAL, MISFIT "their text differs in size" GIVE_ITS_LIST, path);
 	if (!err)
 		place(table, layout, slide);
 	return err;
@@ -185,4 +229,25 @@ struct symbols *perf_symbols_find(const struct kernel_layout *layout,
 			"no symbols are known to fit the recording's kernel, so frames are addresses, and a caller is only the innermost one. Give --kallsyms or --vmlinux, or see whole stacks with -v");
 	}
 	return symbols_of(&table);
+}
+
+int perf_symbols_check(const struct symbols *symbols, const struct perf_header *header,
+		       const struct symbol_sources *sources, const struct trace_sites *sites)
+{
+	const char *path = sources->vmlinux ?: sources->kallsyms;
+	const struct symtab *table = symbols_table(symbols);
+	size_t misfits = 0;
+
+	if (!path || is_proven(header, sources))
+		return 0;
+	/* The second frame allows for a helper of the tracepoint that has no known name. */
+	for (size_t i = 0; i < sites->nr; i++)
+		misfits += role_of(symtab_find(table, sites->frames[i][0] - 1)) == ROLE_CALLER &&
+			   role_of(symtab_find(table, sites->frames[i][1] - 1)) == ROLE_CALLER;
+	if (2 * misfits <= sites->nr)
+		return 0;
+	return fail(-EINVAL,
+		    MISFIT
+		    "by this list, its waits begin outside the locking functions" GIVE_ITS_LIST,
+		    path);
 }

@@ -2,13 +2,14 @@
 /* Finding the symbols of the kernel that a recording was made on. */
 #pragma once
 
+#include "files/event.h"
 #include "files/perf_records.h"
-#include "symbols/symbols.h"
 
 /* Where the recording says that the kernel and its modules lay. All zeroes is empty. */
 struct kernel_layout {
 	const char *anchor; /* the symbol whose address is known */
 	uint64_t anchor_address;
+	uint64_t end; /* of the kernel's map; 0 if unknown */
 	vec(struct symbol) modules;
 	struct arena arena;
 };
@@ -22,3 +23,10 @@ void kernel_layout_free(struct kernel_layout *layout);
 struct symbols *perf_symbols_find(const struct kernel_layout *layout,
 				  const struct perf_header *header,
 				  const struct symbol_sources *sources, struct profile *profile);
+
+/*
+ * Fails if a file in @sources gave @symbols, and most of the recording's @sites lie outside its
+ * tracing and locking functions.
+ */
+int perf_symbols_check(const struct symbols *symbols, const struct perf_header *header,
+		       const struct symbol_sources *sources, const struct trace_sites *sites);
