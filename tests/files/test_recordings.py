@@ -6,7 +6,8 @@ import struct
 import pytest
 
 from reports import Report, label
-from samples import DATA, RECORDING, SYMBOLS, output, read, records, refusal, run
+from samples import (DATA, MUTEX, MUTEX_SPINNING, RECORDING, ROUND, SPINLOCK, SYMBOLS, begin, comm, end, event, loss,
+                     origin, output, read, record, records, refusal, run, spins, switch_out, write_recording)
 
 SAMPLE, TRACING_DATA, AUXTRACE, COMPRESSED, COMPRESSED2 = 9, 66, 71, 81, 83
 
@@ -40,11 +41,8 @@ def test_the_padded_compressed_records_of_newer_perfs_read_the_same(tmp_path):
     while at < len(data):
         kind, _, size = struct.unpack_from("<IHH", data, at)
         size += struct.unpack_from("<I", data, at + 8)[0] if kind == TRACING_DATA else 0
-        record, at = data[at:at + size], at + size
-        if kind == COMPRESSED:
-            body = struct.pack("<Q", size - 8) + record[8:] + bytes(-size % 8)
-            record = struct.pack("<IHH", COMPRESSED2, 0, 8 + len(body)) + body
-        newer += record
+        old, at = data[at:at + size], at + size
+        newer += record(COMPRESSED2, struct.pack("<Q", size - 8) + old[8:]) if kind == COMPRESSED else old
     assert len(newer) > len(data)
     (tmp_path / "newer").write_bytes(newer)
     assert read(tmp_path / "newer", *SYMBOLS).rows == read(DATA / "piped.data", *SYMBOLS).rows
@@ -193,3 +191,188 @@ def test_the_slowest_waits_are_those_of_the_filter_but_are_saved_whole(tmp_path)
 def test_a_recording_is_not_saved_over(tmp_path):
     path = shutil.copyfile(RECORDING, tmp_path / "perf.data")
     assert "would write over" in refusal("-i", path, "--save", path)
+
+
+@pytest.fixture
+def replayed(tmp_path):
+    """The report by thread on a recording of these records, which loses all from @cut bytes before their end."""
+    def replay(*records, cut=None, **options):
+        path = tmp_path / "made"
+        size = write_recording(path, records, **options)
+        if cut is not None:
+            os.truncate(path, size - cut)
+        return read(path, "--by", "thread,type")
+    return replay
+
+
+def waits(report):
+    """For each task but those of spins(): its waits, their microseconds, and the unfinished ones."""
+    return {row["thread"]["tid"]: (row["contended"], row["wait_total_ns"] / 1000, row["unfinished"])
+            for row in report.rows if row["thread"]["tid"] < 900}
+
+
+def assert_left_out(report, nr, cause):
+    assert report.failures() == {"contended": nr}
+    assert any(note.startswith(f"{nr} wait") and cause in note for note in report.json["notes"])
+
+
+# The tasks 1 and 2 go to sleep on CPU 0 and get the lock on CPU 1, where task 2 then waits again.
+ON_CPU_0 = [begin(100, 0, 1), begin(110, 0, 2), *spins([300], 0), end(5000, 0, 2)]
+ON_CPU_1 = [end(200, 1, 1), end(210, 1, 2), begin(4900, 1, 2)]
+
+
+def test_a_whole_recording_has_waits_across_cpus_and_a_hang(replayed):
+    for overwrite in False, True:
+        rings = [*ON_CPU_0, begin(6000, 0, 3)], [*ON_CPU_1, *spins([8999], 1)]
+        report = replayed(*(each for ring in rings for each in ring[::-1 if overwrite else 1]), ROUND,
+                          overwrite=overwrite)
+        assert waits(report) == {1: (1, 100, 0), 2: (2, 200, 0), 3: (1, 3000, 1)} and not report.failures()
+        assert not any("overwritten" in note for note in report.json["notes"])
+
+
+def test_a_wait_whose_end_may_be_overwritten_is_only_counted(replayed):
+    full = spins(range(4910, 4974, 2), 1)
+    report = replayed(begin(6000, 0, 3), *ON_CPU_0[::-1], *[*full[2:], *spins([8999], 1)][::-1], ROUND, overwrite=True)
+    assert waits(report) == {3: (1, 3000, 1)} and report.count() == 1 + 1 + 32
+    assert_left_out(report, 2, "overwritten")
+
+
+@pytest.mark.parametrize("cut", [8, 28])
+def test_a_wait_whose_end_may_be_cut_off_is_only_counted(replayed, cut):
+    report = replayed(*ON_CPU_0, begin(5100, 0, 4, MUTEX_SPINNING), end(5102, 0, 4), *spins([50, 60], 1), ROUND,
+                      cut=cut)
+    assert waits(report) == {4: (1, 2, 0)} and report.count(thread=":900") == 1
+    assert_left_out(report, 2 + (cut > len(ROUND)), "cut off")
+
+
+def test_a_hang_in_a_cut_recording_lasts_as_long_as_all_cpus_are_complete(replayed):
+    report = replayed(begin(100, 0, 1), *spins([9000], 0), *spins([3999], 1), ROUND, cut=len(ROUND))
+    assert waits(report) == {1: (1, 3900, 1)} and not report.failures()
+
+
+def test_a_pipe_that_stops_between_two_records_is_cut_short(tmp_path):
+    whole = (DATA / "piped.data").read_bytes()
+    assert whole.endswith(ROUND)
+    (tmp_path / "cut").write_bytes(whole[:-len(ROUND)])
+    assert "cut short" in read(tmp_path / "cut", *SYMBOLS).json["notes"][-1]
+
+
+def test_a_loss_on_another_cpu_spoils_only_the_waits_that_it_overlaps(replayed):
+    report = replayed(begin(10, 0, 4), end(40, 0, 4), *ON_CPU_0, begin(6000, 0, 3), *spins([50], 1), ROUND,
+                      loss(4950, 1), *spins([8999], 1), ROUND)
+    assert waits(report) == {4: (1, 30, 0), 3: (1, 3000, 1)} and report.count(thread=":900") == 1
+    assert_left_out(report, 2, "lost records")
+
+
+def test_a_loss_that_only_perfs_final_sum_reports_has_no_end(replayed):
+    report = replayed(*ON_CPU_0[:1], *spins([9000], 0), *spins([50], 1), ROUND,
+                      record(13, struct.pack("<Q", 1) + bytes(24)))
+    assert not waits(report)
+    assert_left_out(report, 1, "lost records")
+
+
+def test_lockdeps_waits_are_spoiled_by_a_loss_too(replayed):
+    report = replayed(event("lock_contended", 100, 0, 1), event("lock_contended", 110, 0, 2),
+                      event("lock_acquired", 5000, 0, 2), event("lock_contended", 6000, 0, 3),
+                      event("lock_acquired", 50, 1, 4), loss(4950, 1), event("lock_acquired", 7000, 1, 3), ROUND,
+                      lockdep=True)
+    assert waits(report) == {3: (1, 1000, 0)}
+    assert_left_out(report, 2, "lost records")
+
+
+def test_a_recording_of_some_cpus_is_trusted_until_a_task_strays(replayed):
+    pinned = begin(10, 0, 4), end(40, 0, 4)
+    assert waits(replayed(*pinned, ROUND, cpus=[0], nr_cpus=2)) == {4: (1, 30, 0)}
+    report = replayed(*pinned, end(90, 0, 4), *ON_CPU_0, ROUND, cpus=[0], nr_cpus=2)
+    assert waits(report) == {4: (1, 30, 0)} and report.debug["contended"] == 2
+
+
+@pytest.mark.parametrize("overwrite", [False, True])
+def test_more_events_than_can_be_sorted_invent_no_wait(replayed, overwrite):
+    ring = [*ON_CPU_0[:-1], end(350, 0, 2), *[switch_out(400, 0, 0)] * (1 << 21)]
+    other = [end(200, 1, 1), end(210, 1, 2), begin(340, 1, 2)]
+    report = replayed(*(each for part in (ring, other) for each in part[::-1 if overwrite else 1]), ROUND,
+                      overwrite=overwrite)
+    assert not waits(report) and any("sorted" in note for note in report.json["notes"])
+
+
+@pytest.mark.parametrize("proof", [begin(130, 0, 2, SPINLOCK), end(130, 0, 0), begin(130, 1, 1, SPINLOCK, lock=1 << 63),
+                                   switch_out(130, 0, 1)])
+def test_spinning_stops_where_the_task_is_seen_to_have_left_its_cpu(replayed, proof):
+    report = replayed(begin(100, 0, 1, MUTEX_SPINNING), proof, end(131, 1, 1, lock=1 << 63), begin(1000, 1, 1, MUTEX),
+                      begin(2000, 1, 1, MUTEX_SPINNING), *spins([2002], 0), end(2005, 1, 1), ROUND)
+    row = report.only(thread=":1", type="mutex")
+    assert (row["contended"], row["wait_max_ns"], row["spin_ns"]) == (1, 1905_000, 35_000)
+
+
+def test_spinners_that_share_a_cpu_spin_no_longer_than_it_ran(replayed):
+    report = replayed(*(begin(100 * tid, 0, tid, MUTEX_SPINNING) for tid in range(1, 9)),
+                      *(end(1000 + tid, 0, tid) for tid in range(1, 9)), ROUND)
+    assert sum(row["spin_ns"] for row in report.rows) == (1001 - 100) * 1000
+
+
+def moved_to_the_end(data, kinds):
+    """As --tail-synthesize would have written it."""
+    listed = list(records(data))
+    start, stop = listed[0][0], listed[-1][0] + listed[-1][2]
+    ordered = sorted(listed, key=lambda each: each[1] in kinds)
+    return data[:start] + b"".join(data[at:at + size] for at, _, size in ordered) + data[stop:]
+
+
+def test_maps_that_come_after_the_samples_give_the_same_names(tmp_path):
+    (tmp_path / "late").write_bytes(moved_to_the_end(RECORDING.read_bytes(), [1]))
+    assert_staged(read(tmp_path / "late", *SYMBOLS))
+
+
+def test_the_names_at_the_end_of_an_overwritten_recording_are_the_last(replayed):
+    fork = record(7, struct.pack("<IIIIQ", 5, 4, 5, 4, 0) + origin(50, 0, 4))
+    report = replayed(end(200, 0, 5), begin(100, 0, 5), fork, ROUND, comm(4, "shell"), comm(5, "tool"), overwrite=True)
+    assert report.labels("thread") == {"tool"}
+
+
+def changed_symbols(path, change):
+    lines = (line.split(" ", 1) for line in SYMBOLS[1].read_text().splitlines())
+    path.write_text("".join(f"{change(int(address, 16), rest.split()[1]):x} {rest}\n" for address, rest in lines))
+    return "-f", "-i", RECORDING, "--kallsyms", path
+
+
+def test_a_symbol_list_may_be_of_another_boot_but_not_of_another_kernel(tmp_path):
+    path = tmp_path / "symbols"
+    assert "ret_from_fork" in output("-v", *changed_symbols(path, lambda address, name: address - (6 << 20)))
+    assert "differs in size" in refusal(*changed_symbols(path, lambda address, name: address + 64 * (name == "_etext")))
+    shifted = changed_symbols(path, lambda address, name: address - 0x20000 * (name not in ("_text", "_etext")))
+    assert "outside the locking functions" in refusal(*shifted)
+    assert "outside the locking functions" in refusal(*shifted, "--stack-skip", 2)
+    assert "does not fit" in refusal("-f", "-i", RECORDING, "--kallsyms", DATA / "lockdep.kallsyms")
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """As of perf record --threads. CPUs 1 and 2 share a file, in which they take long turns."""
+    path = tmp_path / "folder"
+    path.mkdir()
+    write_recording(path / "data", [comm(1, "one")], cpus=(0, 1, 2), threads=True)
+    (path / "data.0").write_bytes(b"".join(ON_CPU_0 + spins(range(5002, 9000, 2), 0)))
+    (path / "data.1").write_bytes(b"".join(spins(range(0, 9000, 2), 2) + ON_CPU_1))
+    return path
+
+
+def test_a_folder_is_read_whole_and_in_the_order_of_time(folder):
+    for path in folder, folder / "data":
+        report = read(path, "--by", "thread")
+        assert waits(report) == {1: (1, 100, 0), 2: (2, 200, 0)} and not report.failures()
+        assert report.count() == 3 + 2000 + 4500 and report.count(thread="one") == 1
+
+
+def test_a_folder_that_lacks_a_part_says_so(folder):
+    with open(folder / "data") as header:
+        assert "only the header" in run("-i", "-", stdin=header).stderr
+    os.truncate(folder / "data.1", 1000)
+    report = read(folder, "--by", "thread")
+    assert not waits(report) and "cut short" in report.json["notes"][-1]
+    (folder / "data.0").unlink()
+    assert "data.0 is missing" in refusal("-i", folder)
+    (folder / "data.1").unlink()
+    assert "only the header" in refusal("-i", folder)
+    (folder / "data").unlink()
+    assert "no recording in it" in refusal("-i", folder)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from reports import MIX, label
+from reports import MIX, ROOT, label
 from tracing import TIMEOUT, WORKLOAD, contend_in_bpf, in_own_mounts, run, trace, tracing
 
 EVENTS = ("-e", "lock:contention_begin", "-e", "lock:contention_end")
@@ -63,7 +63,8 @@ def test_a_killed_run_leaves_the_old_profile(tmp_path):
 @pytest.mark.parametrize("recording", [
     "lock record", "record -g", "record -g -a -z", "record -g -a -k mono --all-cgroups -d -W -I --phys-data",
     "record --call-graph dwarf,64 --all-cgroups --sample-identifier -e cpu-clock",
-    "record -g -s --running-time --buildid-mmap",
+    "record -g -s --running-time --buildid-mmap", "record -g -a --threads", "record -g -a --threads=package -z",
+    "record -g --overwrite", "record -g --tail-synthesize --switch-events",
 ])
 def test_the_count_is_what_perf_script_shows(perf, recording):
     perf(*recording.split(), "-m", "16M", *(EVENTS if "lock " not in recording else ()), *STORM)
@@ -93,6 +94,22 @@ def test_a_pipe_has_names_and_counts(perf, tmp_path, options):
              stdout=piped)
     with subprocess.Popen(["cat", tmp_path / "piped"], stdout=subprocess.PIPE) as cat:
         assert trace("-i", "-", stdin=cat.stdout).count(caller="n_tty_read") == 2
+
+
+@pytest.mark.parametrize("to_pipe", [False, True])
+@pytest.mark.parametrize("symbols", [(), ("--kallsyms", "/proc/kallsyms")])
+def test_an_overwritten_recording_has_names(perf, to_pipe, symbols):
+    command = "--", "sh", "-c", f"{WORKLOAD} hold 9 9 >&2"
+    with open("piped", "wb") as piped:
+        perf("record", "-g", "--overwrite", *EVENTS, "-o", "-" if to_pipe else "perf.data", *command, stdout=piped)
+    with subprocess.Popen(["cat", "piped" if to_pipe else "perf.data"], stdout=subprocess.PIPE) as cat:
+        report = trace("-i", "-", "--by", "caller,thread", *symbols, stdin=cat.stdout)
+    assert report.count(caller="n_tty_read", thread="waiter") == 2
+
+
+def test_the_running_kernels_symbols_do_not_fit_another_kernels_recording():
+    done = run("-fi", ROOT / "tests/data/staged.data", "--kallsyms", "/proc/kallsyms")
+    assert done.returncode == 125 and "does not fit" in done.stderr
 
 
 def test_a_recording_without_stacks_says_so_and_has_its_threads(perf):

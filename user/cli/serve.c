@@ -86,11 +86,6 @@ static void collect(struct server *server)
 	struct profile *profile = capture_cut(server->session.capture);
 	struct result *result;
 
-	if (!profile) {
-		server->status = EXIT_LOCKSTAT;
-		event_base_loopbreak(server->base);
-		return;
-	}
 	result = run_query(server, profile,
 			   server->options->query.by.bits & (METRICS_KEYS | METRICS_OPTIONAL_KEYS));
 	metrics_add(server->metrics, result);

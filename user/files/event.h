@@ -12,8 +12,30 @@ enum {
 	/* Beside enum lock_event: */
 	EVENT_COMM = NR_LOCK_EVENTS,
 	EVENT_FORK,
-	EVENT_LOSS,
+	EVENT_ON_CPU,	  /* any other sample: the task was running there */
+	EVENT_SWITCH_OUT, /* with --switch-events */
+	/* Between these two, events may be missing. @lock is the ring, and @value an enum gap_cause. */
+	EVENT_GAP_BEGIN,
+	EVENT_GAP_END,
 };
+
+enum gap_cause {
+	GAP_LOST,
+	GAP_OVERWRITTEN,
+	GAP_CUT,
+	GAP_OTHER_CPU, /* one that was not recorded */
+	GAP_UNSORTED,  /* the queue was full */
+	NR_GAP_CAUSES,
+};
+
+/* Stands for the ring buffers of which the file has nothing. */
+#define UNSEEN_RING (1ULL << 32)
+
+/* The ring buffer that a record went through. */
+static inline uint64_t ring_of(const struct perf_header *header, uint32_t cpu, int32_t tid)
+{
+	return header->has_thread_rings ? (uint32_t)tid : cpu;
+}
 
 /* Return addresses, innermost first. Equal ones are one object. */
 struct raw_stack {

@@ -27,6 +27,12 @@ void event_queue_push(struct event_queue *queue)
 	queue->nr++;
 }
 
+void event_queue_add(struct event_queue *queue, const struct event *event)
+{
+	*event_queue_room(queue) = *event;
+	event_queue_push(queue);
+}
+
 const struct event *event_queue_pop(struct event_queue *queue, uint64_t until)
 {
 	struct queued *first;

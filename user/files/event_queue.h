@@ -20,6 +20,9 @@ struct event_queue {
 struct event *event_queue_room(struct event_queue *queue);
 void event_queue_push(struct event_queue *queue);
 
+/* Pushes a copy. */
+void event_queue_add(struct event_queue *queue, const struct event *event);
+
 /* The earliest event, or NULL if that is after @until. It lasts until the next call. */
 const struct event *event_queue_pop(struct event_queue *queue, uint64_t until);
 

@@ -12,30 +12,57 @@
 
 #define CHUNK (256 << 10)
 
-int input_open(struct input *input, const char *path)
+static int open_file(struct input *input, const char *path, struct stat *status)
 {
 	bool is_stdin = !strcmp(path, "-");
-	struct stat status;
 
-	*input = (struct input){ .name = is_stdin ? "stdin" : path };
+	input->name = is_stdin ? "stdin" : path;
+	input->path = is_stdin ? NULL : path;
 	input->fd = is_stdin ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
-	if (input->fd < 0 || fstat(input->fd, &status))
-		return fail(
-			-errno, "cannot open %s: %m. %s", input->name,
-			errno == EACCES ?
-				"It holds kernel addresses, so it is private: have its owner chown it to you" :
-				"Give a saved profile or a perf.data file");
-	if (S_ISDIR(status.st_mode))
+	if (input->fd >= 0 && !fstat(input->fd, status))
+		return 0;
+	return fail(
+		-errno, "cannot open %s: %m. %s", input->name,
+		errno == EACCES ?
+			"It holds kernel addresses, so it is private: have its owner chown it to you" :
+		errno == EMFILE ? "Raise the limit with ulimit -n" :
+				  "Give a saved profile or a perf.data file");
+}
+
+/* perf record writes a folder with --threads or --kcore. The header is then in its file "data". */
+static int open_in_folder(struct input *input, struct stat *status)
+{
+	size_t size = strlen(input->name) + sizeof("/data");
+
+	input->own_path = xcalloc(size, 1);
+	snprintf(input->own_path, size, "%s/data", input->name);
+	if (!input->path ||
+	    (stat(input->own_path, status) ? errno != EACCES : !S_ISREG(status->st_mode)))
 		return fail(
 			-EISDIR,
-			"%s is a folder. Give a saved profile, or a perf.data file recorded without --threads",
-			path);
+			"%s is a folder with no recording in it. Give a saved profile, or what perf record wrote",
+			input->name);
+	close(input->fd);
+	return open_file(input, input->own_path, status);
+}
+
+int input_open(struct input *input, const char *path)
+{
+	struct stat status = {};
+	int err;
+
+	*input = (struct input){};
+	err = open_file(input, path, &status);
+	if (!err && S_ISDIR(status.st_mode))
+		err = open_in_folder(input, &status);
+	if (err)
+		return err;
 	if (isatty(input->fd))
 		return fail(-EINVAL, "%s is a terminal. Pipe a recording in, or name a file",
 			    input->name);
 	input->can_seek = S_ISREG(status.st_mode) && !lseek(input->fd, 0, SEEK_CUR);
 	input->size = input->can_seek ? status.st_size : 0;
-	input->owner = input->can_seek && !is_stdin ? status.st_uid : geteuid();
+	input->owner = input->can_seek && input->path ? status.st_uid : geteuid();
 	return 0;
 }
 
@@ -44,6 +71,15 @@ void input_close(struct input *input)
 	if (input->fd >= 0)
 		close(input->fd);
 	free(input->buffer);
+	free(input->own_path);
+}
+
+int input_check_owner(const struct input *input)
+{
+	if (!input->owner || input->owner == geteuid())
+		return 0;
+	return fail(-EPERM, "%s belongs to neither you nor root. If you trust it, give -f",
+		    input->name);
 }
 
 /* The buffer grows only as bytes arrive, so no size in a file can claim more than the file has. */

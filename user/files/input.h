@@ -8,6 +8,7 @@
 
 struct input {
 	const char *name; /* for messages */
+	const char *path; /* NULL for stdin */
 	int fd;
 	bool can_seek;
 	uint64_t size;	   /* 0 if it cannot seek */
@@ -15,13 +16,17 @@ struct input {
 	uint32_t owner;
 	int error; /* of the first read that failed, which has been reported */
 
+	char *own_path;
 	unsigned char *buffer;
 	size_t start, end, room;
 };
 
-/* "-" is stdin. Close it even if this fails. */
+/* "-" is stdin, and a folder stands for its file "data". Close it even if this fails. */
 int input_open(struct input *input, const char *path);
 void input_close(struct input *input);
+
+/* Fails unless the file is the user's or root's. */
+int input_check_owner(const struct input *input);
 
 /* The next @size bytes, or NULL if there are fewer. They last until the next call. */
 const void *input_peek(struct input *input, size_t size);

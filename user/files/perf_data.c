@@ -4,9 +4,11 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
-#include "files/event_queue.h"
+#include "files/perf_directory.h"
 #include "files/perf_events.h"
 #include "files/perf_features.h"
+#include "files/perf_keys.h"
+#include "files/perf_rings.h"
 #include "files/perf_salvage.h"
 #include "files/perf_symbols.h"
 #include "files/replay.h"
@@ -14,13 +16,17 @@
 /* perf ends a round after each pass over its buffers, so this many wait only if those are huge. */
 #define MAX_QUEUED     (1 << 21)
 #define PROGRESS_EVERY (1 << 16) /* records */
+#define MERGE_EVERY    1024	 /* records */
 #define MAX_BPF_NAMES  65536
+#define MAX_LAST_NAMES (1 << 20)
 
 struct reader {
 	const struct reading *reading;
 	struct profile *profile;
 	struct perf_header header;
 	struct perf_records records;
+	struct perf_directory directory;
+	struct perf_rings rings;
 	struct kernel_layout layout;
 	struct decoder decoder;
 	struct replay *replay; /* from when the first event of a lock is due */
@@ -30,66 +36,20 @@ struct reader {
 	struct event_queue queue;
 	struct arena arena;
 	uint64_t latest, safe; /* times: of any event so far, and of any before the last round */
-	uint64_t lost_samples;
+	uint64_t lost_samples, nr_records;
+	uint64_t skipped_until; /* the time of the latest event that had no room */
+	bool has_looked_ahead;	/* the descriptions have been taken */
+	bool is_past_start;	/* what perf makes up from now on tells of the recording's end */
+	vec(struct event) last_names; /* those that tasks had when the recording ended */
 };
-
-/* The keys for which the recording has the data. */
-static int find_keys(struct reader *reader)
-{
-	const struct perf_header *header = &reader->header;
-	enum lock_event first =
-		perf_header_has(header, EVENT_BEGIN) ? EVENT_BEGIN : EVENT_CONTENDED;
-	const char *name = reader->records.input->name;
-	uint32_t keys = WAITER_KEYS | HOLDER_KEYS;
-
-	if (!perf_header_has(header, first) || !perf_header_has(header, first + 1))
-		return fail(
-			-EINVAL,
-			header->is_cut_short ?
-				"%s is cut short, before any wait that can be made out. Copy or record it again" :
-				"%s has no lock events, or only one of a pair. Record with perf lock record, or with -g -e lock:contention_begin -e lock:contention_end",
-			name);
-	vec_for_each(each, &header->attrs) {
-		const struct perf_event_attr *attr = *each;
-		uint64_t type = attr->sample_type;
-		bool is_first = attr->config == header->formats[first].id;
-
-		if (attr->type != PERF_TYPE_TRACEPOINT ||
-		    (!is_first && attr->config != header->formats[first + 1].id))
-			continue;
-		if (!(type & PERF_SAMPLE_RAW) || !(type & PERF_SAMPLE_TIME))
-			return fail(
-				-EINVAL,
-				"%s has lock events without their times or their data. Record with -R and -T",
-				name);
-		if (attr->freq || attr->sample_period > 1)
-			profile_note(
-				reader->profile, NOTE_LIMIT,
-				"the recording has only a sample of the events, so most waits cannot be paired. Record with -c 1");
-		if (is_first && !(type & PERF_SAMPLE_CALLCHAIN) &&
-		    (reader->reading->keys & STACK_KEYS))
-			profile_note(
-				reader->profile, NOTE_LIMIT,
-				"the recording has no stacks. Record with -g, or group it with -t or -l");
-		if (!(type & PERF_SAMPLE_TID))
-			keys &= ~(KEY_BIT(KEY_PROCESS) | KEY_BIT(KEY_HOLDER_PROCESS));
-		if (!(type & PERF_SAMPLE_CPU))
-			keys &= ~(KEY_BIT(KEY_CPU) | KEY_BIT(KEY_NODE));
-		if (!(type & PERF_SAMPLE_CGROUP))
-			keys &= ~(KEY_BIT(KEY_CGROUP) | KEY_BIT(KEY_HOLDER_CGROUP));
-	}
-	if (!header->nodes.nr)
-		keys &= ~KEY_BIT(KEY_NODE);
-	reader->profile->keys = (keys & reader->reading->keys) | ALWAYS_KEYS;
-	return 0;
-}
 
 /* By the first sample, a pipe too has told all about its events and its kernel. */
 static int start_replay(struct reader *reader)
 {
 	struct replay_source *source = &reader->decoder.source;
 	struct perf_header *header = &reader->header;
-	int err = find_keys(reader);
+	int err = perf_keys_find(reader->profile, header, reader->reading->keys,
+				 reader->records.input->name);
 
 	if (err)
 		return err;
@@ -108,35 +68,76 @@ static int start_replay(struct reader *reader)
 	return 0;
 }
 
-static void replay_until(struct reader *reader, uint64_t time, size_t keep)
+/* Returns the time of the last event that it has replayed, or 0. */
+static uint64_t replay_until(struct reader *reader, uint64_t time, size_t keep)
 {
 	const struct event *event;
+	uint64_t last = 0;
 
 	if (!reader->replay)
-		return;
+		return 0;
 	while (reader->nr_bpf_added < reader->bpf_symbols.nr)
 		symbols_add(reader->decoder.source.symbols,
 			    &reader->bpf_symbols.items[reader->nr_bpf_added++]);
-	while (reader->queue.nr > keep && (event = event_queue_pop(&reader->queue, time)))
+	while (reader->queue.nr > keep && (event = event_queue_pop(&reader->queue, time))) {
 		replay_event(reader->replay, event);
+		last = event->time;
+	}
+	return last;
 }
 
-static int queue_event(struct reader *reader, const struct record *record)
+static void replay_unsorted_gap(struct reader *reader, uint8_t kind, uint64_t time)
+{
+	replay_event(reader->replay,
+		     &(struct event){ time, UNSEEN_RING, .value = GAP_UNSORTED, .kind = kind });
+}
+
+static int limit_queue(struct reader *reader)
+{
+	uint64_t horizon;
+	int err;
+
+	if (reader->queue.nr <= MAX_QUEUED)
+		return 0;
+	err = reader->replay ? 0 : start_replay(reader);
+	if (err)
+		return err;
+	/* Such rings are read backwards, so nothing can be replayed early. The newest events stay. */
+	while (reader->header.overwrites && reader->queue.nr > MAX_QUEUED) {
+		const struct event *oldest = event_queue_pop(&reader->queue, UINT64_MAX);
+
+		reader->skipped_until = MAX(reader->skipped_until, oldest->time);
+		replay_skip(reader->replay, oldest);
+	}
+	if (reader->header.overwrites)
+		return 0;
+	horizon = reader->header.is_directory ? perf_directory_horizon(&reader->directory) :
+						perf_rings_horizon(&reader->rings);
+	replay_until(reader, horizon, MAX_QUEUED / 2);
+	if (reader->queue.nr > MAX_QUEUED / 2) {
+		replay_unsorted_gap(reader, EVENT_GAP_BEGIN, horizon + 1);
+		replay_unsorted_gap(reader, EVENT_GAP_END,
+				    replay_until(reader, UINT64_MAX, MAX_QUEUED / 2));
+	}
+	return 0;
+}
+
+static int queue_event(struct reader *reader, const struct perf_records *records,
+		       const struct record *record, const struct sample *sample)
 {
 	struct event *event = event_queue_room(&reader->queue);
-	int found = decode_event(&reader->decoder, record, event);
+	int found = decode_event(&reader->decoder, record, sample, event);
 
 	if (found < 0)
-		return perf_records_reject(&reader->records, "a record does not fit its event");
+		return perf_records_reject(records, "a record does not fit its event");
 	if (!found)
 		return 0;
+	if (event->kind == EVENT_COMM && !event->time && reader->is_past_start &&
+	    reader->last_names.nr < MAX_LAST_NAMES)
+		vec_push(&reader->last_names, *event);
 	event_queue_push(&reader->queue);
 	reader->latest = MAX(reader->latest, event->time);
-	if (!reader->replay && event->kind < NR_LOCK_EVENTS)
-		return start_replay(reader);
-	if (reader->queue.nr > MAX_QUEUED)
-		replay_until(reader, UINT64_MAX, MAX_QUEUED / 2);
-	return 0;
+	return !reader->replay && event->kind < NR_LOCK_EVENTS ? start_replay(reader) : 0;
 }
 
 static void note_bpf_symbol(struct reader *reader, struct bytes body)
@@ -156,44 +157,170 @@ static void note_bpf_symbol(struct reader *reader, struct bytes body)
 	vec_push(&reader->bpf_symbols, symbol);
 }
 
-static int take_record(struct reader *reader, struct record *record)
+/* Returns whether the record describes the kernel or the rings, and so has been taken. */
+static bool take_description(struct reader *reader, const struct record *record)
 {
+	bool is_new = !reader->has_looked_ahead;
+
 	switch (record->type) {
 	case PERF_RECORD_MMAP:
 	case PERF_RECORD_MMAP2:
-		kernel_layout_add(&reader->layout, &reader->header, record);
-		return 0;
+		if (is_new)
+			kernel_layout_add(&reader->layout, &reader->header, record);
+		return true;
 	case PERF_RECORD_KSYMBOL:
-		note_bpf_symbol(reader, record->body);
-		return 0;
+		if (is_new)
+			note_bpf_symbol(reader, record->body);
+		return true;
+	case RECORD_ID_INDEX:
+		if (is_new)
+			perf_rings_list(&reader->rings, record->body);
+		return true;
+	default:
+		return false;
+	}
+}
+
+/* Takes what naming needs in a pass of its own, if the file has that after its samples. */
+static int look_ahead(struct reader *reader)
+{
+	struct perf_records *records = &reader->records;
+	int found = records->input->can_seek ? kernel_layout_comes_last(records) : 0;
+	struct record record;
+
+	if (found <= 0)
+		return found;
+	while ((found = perf_records_next(records, &record)) > 0)
+		if (!take_description(reader, &record) && record.type == PERF_RECORD_CGROUP)
+			decode_event(&reader->decoder, &record, &(struct sample){},
+				     &(struct event){});
+	reader->has_looked_ahead = true;
+	if (!found && !reader->header.attrs.nr)
+		return fail(
+			-EINVAL,
+			"%s is cut short: with --overwrite, a pipe describes its events at the end. Copy or record it again",
+			records->input->name);
+	return found ?: perf_records_rewind(records);
+}
+
+static int take_record(void *context, struct perf_records *records, struct record *record,
+		       const struct sample *sample)
+{
+	struct reader *reader = context;
+	const struct perf_directory *directory = &reader->directory;
+
+	if (!(++reader->nr_records % PROGRESS_EVERY) && reader->reading->progress)
+		reader->reading->progress(reader->records.input->position + directory->position,
+					  reader->records.input->size + directory->size);
+	if (directory->unread.nr && !reader->header.overwrites &&
+	    !(reader->nr_records % MERGE_EVERY))
+		replay_until(reader, perf_directory_horizon(directory), 0);
+	reader->is_past_start |=
+		record->type == PERF_RECORD_SAMPLE || record->type == RECORD_FINISHED_INIT;
+
+	switch (record->type) {
 	case PERF_RECORD_LOST_SAMPLES:
 		reader->lost_samples += bytes_u64(&record->body);
 		return 0;
 	case RECORD_FINISHED_ROUND:
 		/* Whatever had happened by the end of the round before has been written by now. */
-		replay_until(reader, reader->safe, 0);
+		if (!reader->header.overwrites)
+			replay_until(reader, reader->safe, 0);
 		reader->safe = reader->latest;
 		return 0;
 	default:
-		return queue_event(reader, record);
+		if (take_description(reader, record))
+			return limit_queue(reader);
+		return queue_event(reader, records, record, sample) ?: limit_queue(reader);
 	}
 }
 
 static int read_records(struct reader *reader)
 {
-	const struct input *input = reader->records.input;
 	struct record record;
+	struct sample sample;
 	int found;
 
-	for (uint64_t nr = 1; (found = perf_records_next(&reader->records, &record)) > 0; nr++) {
-		int err = take_record(reader, &record);
+	while ((found = perf_records_next(&reader->records, &record)) > 0) {
+		int err = perf_sample_of(&reader->records, &record, &sample);
 
 		if (err)
 			return err;
-		if (!(nr % PROGRESS_EVERY) && reader->reading->progress)
-			reader->reading->progress(input->position, input->size);
+		perf_rings_follow(&reader->rings, &record, &sample);
+		err = take_record(reader, &reader->records, &record, &sample);
+		if (err)
+			return err;
 	}
-	return found ?: reader->replay ? 0 : start_replay(reader);
+	return found;
+}
+
+static int scan_record(void *context, struct perf_records *records, struct record *record,
+		       const struct sample *sample)
+{
+	struct reader *reader = context;
+
+	perf_rings_follow(&reader->rings, record, sample);
+	return limit_queue(reader);
+}
+
+static bool lacks_records(const struct reader *reader)
+{
+	vec_for_each(file, &reader->directory.files)
+		if ((*file)->records.is_cut)
+			return true;
+	if (reader->header.is_pipe)
+		return reader->records.is_cut || perf_rings_are_mid_pass(&reader->rings);
+	return !reader->header.data_size;
+}
+
+/* Adds the gaps that are known only when all records have been seen. */
+static void close_rings(struct reader *reader)
+{
+	struct perf_rings *rings = &reader->rings;
+	bool is_cut = lacks_records(reader);
+
+	reader->header.is_cut_short |= is_cut;
+	if (reader->header.overwrites) {
+		if (perf_rings_wrap(rings, is_cut))
+			profile_note(
+				reader->profile, NOTE_LIMIT,
+				"perf has overwritten its oldest records, so each CPU's events cover another span of time. Record with a larger -m");
+		return;
+	}
+	if (is_cut && reader->header.is_directory)
+		perf_rings_lose_tails(rings, GAP_CUT);
+	else if (is_cut)
+		perf_rings_cut(rings);
+	/* As it exits, perf sums up all losses, also those that no later record came to report. */
+	if (reader->lost_samples > rings->nr_lost)
+		perf_rings_lose_tails(rings, GAP_LOST);
+}
+
+static int read_events(struct reader *reader)
+{
+	struct perf_directory *directory = &reader->directory;
+	int err = look_ahead(reader);
+
+	err = err ?: read_records(reader);
+	err = err ?: perf_directory_scan(directory, scan_record, reader);
+	if (err)
+		return err;
+	close_rings(reader);
+	err = perf_directory_merge(directory, take_record, reader);
+	return err ?: reader->replay ? 0 : start_replay(reader);
+}
+
+static void finish_replay(struct reader *reader)
+{
+	if (reader->skipped_until) {
+		replay_unsorted_gap(reader, EVENT_GAP_BEGIN, 1);
+		replay_unsorted_gap(reader, EVENT_GAP_END, reader->skipped_until);
+	}
+	replay_until(reader, UINT64_MAX, 0);
+	/* The record of a task's last change of name may have been overwritten. */
+	vec_for_each(name, &reader->last_names)
+		replay_event(reader->replay, name);
+	replay_finish(reader->replay);
 }
 
 static int read_all(struct reader *reader, struct input *input)
@@ -203,29 +330,38 @@ static int read_all(struct reader *reader, struct input *input)
 	uint64_t *lost = &profile->remarks[REMARK_LOST_RECORDS];
 	int err = perf_header_read(header, input);
 
+	reader->records =
+		(struct perf_records){ header, input, header->data_offset, header->data_size };
+	if (!err && header->is_directory)
+		err = perf_directory_open(&reader->directory, header, input,
+					  reader->reading->force);
 	if (!err && header->is_cut_short && !header->formats[EVENT_BEGIN].is_known &&
 	    !header->formats[EVENT_CONTENDED].is_known) {
-		err = perf_salvage_formats(&reader->records);
+		err = perf_salvage_formats(header->is_directory ?
+						   perf_directory_largest(&reader->directory) :
+						   &reader->records);
 		profile_note(
 			profile, NOTE_LIMIT,
 			"the recording has lost its tracing data, so its events were told apart by their values");
 	}
-	err = err ?: read_records(reader);
+	err = err ?: read_events(reader);
 	err = err   ?:
 		      perf_symbols_check(reader->decoder.source.symbols, header,
 					 &reader->reading->symbols, &reader->decoder.sites);
 	if (err)
 		return err;
-	replay_until(reader, UINT64_MAX, 0);
-	replay_finish(reader->replay);
 
-	/* As it exits, perf sums up the same losses once more. */
-	*lost = MAX(*lost, reader->lost_samples);
+	*lost = MAX(reader->rings.nr_lost, reader->lost_samples);
 	if (*lost)
 		profile_note(profile, NOTE_LIMIT,
 			     "perf lost %" PRIu64
 			     " records, so waits are missing. Record with a larger -m",
 			     *lost);
+	if (perf_header_lacks_cpus(header))
+		profile_note(
+			profile, NOTE_LIMIT,
+			"the recording has only some CPUs, so a wait that ends on another can seem longer. Record without -C");
+	finish_replay(reader);
 	if (header->is_cut_short)
 		profile_note(profile, NOTE_LIMIT, "%s is cut short. This is what it has",
 			     input->name);
@@ -237,7 +373,7 @@ struct profile *perf_data_read(struct input *input, const struct reading *readin
 	struct reader reader = { .reading = reading, .profile = profile_new(0) };
 	int err;
 
-	reader.records = (struct perf_records){ &reader.header, input };
+	reader.rings = (struct perf_rings){ &reader.header, &reader.queue };
 	reader.decoder = (struct decoder){ reader.profile, reading, { &reader.header } };
 	err = read_all(&reader, input);
 
@@ -246,6 +382,9 @@ struct profile *perf_data_read(struct input *input, const struct reading *readin
 	decoder_free(&reader.decoder);
 	kernel_layout_free(&reader.layout);
 	perf_records_free(&reader.records);
+	perf_directory_free(&reader.directory);
+	perf_rings_free(&reader.rings);
+	vec_free(&reader.last_names);
 	perf_header_free(&reader.header);
 	vec_free(&reader.bpf_symbols);
 	event_queue_free(&reader.queue);

@@ -95,37 +95,42 @@ static enum context context_of(uint64_t flags)
 	return flags & FLAG_SOFTIRQ ? CONTEXT_SOFTIRQ : CONTEXT_TASK;
 }
 
-static int decode_sample(struct decoder *decoder, struct bytes body, struct event *event)
+static int decode_presence(const struct sample *sample, uint8_t kind, struct event *event)
+{
+	*event = (struct event){
+		.time = sample->time, .tid = sample->tid, .cpu = sample->cpu, .kind = kind
+	};
+	return sample->time && sample->tid >= 0 && sample->cpu < MAX_CPUS;
+}
+
+static int decode_sample(struct decoder *decoder, const struct sample *sample, struct event *event)
 {
 	const struct perf_header *header = decoder->source.header;
 	const struct event_format *format = header->formats;
-	struct sample sample;
-	uint64_t id;
+	struct bytes raw = sample->raw;
+	uint64_t id = bytes_number_at(raw, 0, sizeof(uint16_t));
 
-	if (!perf_sample_read(header, body, &sample))
-		return -EINVAL;
-	id = bytes_number_at(sample.raw, 0, sizeof(uint16_t));
 	while (format < header->formats + NR_LOCK_EVENTS && !(format->is_known && format->id == id))
 		format++;
-	if (!sample.raw.left || format == header->formats + NR_LOCK_EVENTS)
-		return 0;
+	if (!raw.left || format == header->formats + NR_LOCK_EVENTS)
+		return decode_presence(sample, EVENT_ON_CPU, event);
 
-	*event = (struct event){ .time = sample.time,
-				 .cgroup = sample.cgroup,
-				 .pid = sample.pid,
-				 .tid = sample.tid,
-				 .cpu = sample.cpu,
+	*event = (struct event){ .time = sample->time,
+				 .cgroup = sample->cgroup,
+				 .pid = sample->pid,
+				 .tid = sample->tid,
+				 .cpu = sample->cpu,
 				 .kind = format - header->formats };
-	event->lock = take_field(&sample.raw, format->lock);
-	event->id = take_field(&sample.raw, format->pid);
-	event->value = take_field(&sample.raw, format->value);
-	event->context = context_of(take_field(&sample.raw, format->context));
-	if (!(sample.attr->sample_type & PERF_SAMPLE_TID))
+	event->lock = take_field(&raw, format->lock);
+	event->id = take_field(&raw, format->pid);
+	event->value = take_field(&raw, format->value);
+	event->context = context_of(take_field(&raw, format->context));
+	if (!(sample->attr->sample_type & PERF_SAMPLE_TID))
 		event->tid = (int32_t)event->id;
 	if (event->kind == EVENT_CONTENDED) {
 		/* The field holds where the string lies, and in its upper half how long that is. */
-		uint64_t place = take_field(&sample.raw, format->name);
-		struct bytes rest = sample.raw;
+		uint64_t place = take_field(&raw, format->name);
+		struct bytes rest = raw;
 
 		bytes_take(&rest, (uint16_t)place);
 		event->name = keep_name(decoder, bytes_take(&rest, (uint16_t)(place >> 16)));
@@ -133,20 +138,19 @@ static int decode_sample(struct decoder *decoder, struct bytes body, struct even
 	if (event->kind == EVENT_BEGIN || event->kind == EVENT_CONTENDED ||
 	    event->kind == EVENT_CONTENDED_RELEASE)
 		event->stack =
-			keep_stack(decoder, sample.chain, event->kind != EVENT_CONTENDED_RELEASE);
-	return sample.raw.is_short || !event->lock || event->cpu + 1 > MAX_CPUS ? -EINVAL : 1;
+			keep_stack(decoder, sample->chain, event->kind != EVENT_CONTENDED_RELEASE);
+	return raw.is_short || !event->lock || event->cpu + 1 > MAX_CPUS ? -EINVAL : 1;
 }
 
-int decode_event(struct decoder *decoder, const struct record *record, struct event *event)
+int decode_event(struct decoder *decoder, const struct record *record, const struct sample *sample,
+		 struct event *event)
 {
 	struct bytes body = record->body;
-	struct sample where;
 	void **path;
 
 	if (record->type == PERF_RECORD_SAMPLE)
-		return decode_sample(decoder, body, event);
-	where = perf_sample_id(decoder->source.header, body);
-	*event = (struct event){ .time = where.time, .cpu = where.cpu };
+		return decode_sample(decoder, sample, event);
+	*event = (struct event){ .time = sample->time, .cpu = sample->cpu };
 	switch (record->type) {
 	case PERF_RECORD_COMM:
 		event->kind = EVENT_COMM;
@@ -160,11 +164,10 @@ int decode_event(struct decoder *decoder, const struct record *record, struct ev
 		event->tid = (int32_t)bytes_u32(&body);
 		event->value = bytes_u32(&body);
 		break;
-	case PERF_RECORD_LOST:
-		event->kind = EVENT_LOSS;
-		bytes_u64(&body);
-		decoder->profile->remarks[REMARK_LOST_RECORDS] += bytes_u64(&body);
-		break;
+	case PERF_RECORD_SWITCH:
+	case PERF_RECORD_SWITCH_CPU_WIDE:
+		return (record->misc & PERF_RECORD_MISC_SWITCH_OUT) &&
+		       decode_presence(sample, EVENT_SWITCH_OUT, event);
 	case PERF_RECORD_CGROUP:
 		path = map_at_number(&decoder->source.cgroups, bytes_u64(&body));
 		*path = (void *)keep_name(decoder, body);

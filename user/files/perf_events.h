@@ -18,4 +18,5 @@ struct decoder {
 void decoder_free(struct decoder *decoder);
 
 /* Returns 1 for an event, 0 for a record that gives none, and -EINVAL for a malformed one. */
-int decode_event(struct decoder *decoder, const struct record *record, struct event *event);
+int decode_event(struct decoder *decoder, const struct record *record, const struct sample *sample,
+		 struct event *event);

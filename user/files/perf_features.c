@@ -73,6 +73,11 @@ static void read_release(struct perf_header *header, struct bytes *bytes)
 	header->release = keep_name(header, take_string(bytes));
 }
 
+static void read_nr_cpus(struct perf_header *header, struct bytes *bytes)
+{
+	header->nr_cpus = bytes_number_at(*bytes, sizeof(uint32_t), sizeof(uint32_t));
+}
+
 static void read_command_line(struct perf_header *header, struct bytes *bytes)
 {
 	char line[MAX_COMMAND_LINE] = "";
@@ -167,6 +172,7 @@ static feature_reader *const readers[] = {
 	[2] = read_build_ids,	  /* BUILD_ID */
 	[3] = read_host,	  /* HOSTNAME */
 	[4] = read_release,	  /* OSRELEASE */
+	[7] = read_nr_cpus,	  /* NRCPUS */
 	[11] = read_command_line, /* CMDLINE */
 	[14] = read_nodes,	  /* NUMA_TOPOLOGY */
 	[25] = read_bpf_programs, /* BPF_PROG_INFO */

@@ -4,13 +4,15 @@
 #include <sys/param.h>
 
 #include "files/perf_features.h"
+#include "files/perf_records.h"
 
-#define PIPE_HEADER_SIZE 16
-#define FILE_HEADER_SIZE 104
-#define SECTION_SIZE	 16
-#define FEATURE_BITS	 256
-#define MAX_ATTRS	 65536
-#define MAX_IDS		 (1 << 22)
+#define PIPE_HEADER_SIZE   16
+#define FILE_HEADER_SIZE   104
+#define SECTION_SIZE	   16
+#define FEATURE_BITS	   256
+#define FEATURE_DIR_FORMAT 24
+#define MAX_ATTRS	   65536
+#define MAX_IDS		   (1 << 22)
 
 #define RECORD_AGAIN "Copy or record it again"
 
@@ -24,6 +26,7 @@ bool perf_header_add_attr(struct perf_header *header, struct bytes bytes, struct
 	attr = arena_alloc(&header->arena, sizeof(*attr));
 	memcpy(attr, bytes.at, MIN(bytes.left, sizeof(*attr)));
 	vec_push(&header->attrs, attr);
+	header->overwrites |= attr->write_backward;
 	while (ids.left >= sizeof(uint64_t))
 		*map_at_number(&header->attrs_by_id, bytes_u64(&ids)) = attr;
 	return true;
@@ -119,6 +122,7 @@ static int read_file_header(struct perf_header *header, struct input *input)
 		return fail(-EINVAL, "%s is cut short or corrupt, within its header. " RECORD_AGAIN,
 			    input->name);
 
+	header->is_directory = features[0] >> FEATURE_DIR_FORMAT & 1;
 	/* A perf that was killed has not come back to fill in the size. */
 	if (!header->data_size || header->data_size > input->size - header->data_offset) {
 		header->is_cut_short = true;
@@ -130,6 +134,18 @@ static int read_file_header(struct perf_header *header, struct input *input)
 	return err ?: input_seek(input, header->data_offset) ? 0 : -EIO;
 }
 
+/* With --overwrite or --tail-synthesize the events are described last, which takes two passes. */
+static int start_pipe(struct perf_header *header, struct input *input)
+{
+	const unsigned char *start = input_peek(input, PIPE_HEADER_SIZE + sizeof(uint32_t));
+	int err = 0;
+
+	if (start && load_number(start + PIPE_HEADER_SIZE, sizeof(uint32_t)) != RECORD_ATTR)
+		err = input_make_seekable(input);
+	header->data_offset = PIPE_HEADER_SIZE;
+	return err ?: input_skip(input, PIPE_HEADER_SIZE) ? 0 : -EIO;
+}
+
 int perf_header_read(struct perf_header *header, struct input *input)
 {
 	struct bytes start = { input_peek(input, PIPE_HEADER_SIZE), PIPE_HEADER_SIZE };
@@ -137,7 +153,7 @@ int perf_header_read(struct perf_header *header, struct input *input)
 
 	*header = (struct perf_header){ .is_pipe = size == PIPE_HEADER_SIZE };
 	if (header->is_pipe)
-		return input_skip(input, size) ? 0 : -EIO;
+		return start_pipe(header, input);
 	if (size < FILE_HEADER_SIZE)
 		return fail(-EINVAL, "%s is cut short or corrupt, within its header. " RECORD_AGAIN,
 			    input->name);

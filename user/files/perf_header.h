@@ -50,7 +50,12 @@ struct bpf_function {
 struct perf_header {
 	bool is_pipe;
 	uint64_t data_offset, data_size; /* the latter is 0 if the data goes on to the end */
-	bool is_cut_short;
+	bool is_cut_short;		 /* in its records, or only in the sections after them */
+	bool is_directory;		 /* the samples are in other files, beside this one */
+	bool has_thread_rings;		 /* a ring buffer for each thread, not for each CPU */
+	bool overwrites;   /* a ring buffer keeps its newest records, and is read backwards */
+	uint32_t nr_rings; /* 0 if unknown */
+	uint32_t nr_cpus;  /* that were online; 0 if unknown */
 
 	vec(struct perf_event_attr *) attrs;
 	struct map attrs_by_id;
@@ -71,6 +76,12 @@ void perf_header_free(struct perf_header *header);
 
 /* In a pipe these come as records. Fails without a word if @bytes are malformed. */
 bool perf_header_add_attr(struct perf_header *header, struct bytes bytes, struct bytes ids);
+
+/* Whether it was recorded on only some CPUs, with -C. */
+static inline bool perf_header_lacks_cpus(const struct perf_header *header)
+{
+	return !header->has_thread_rings && header->nr_rings && header->nr_rings < header->nr_cpus;
+}
 
 /* Whether the recording has that event. */
 bool perf_header_has(const struct perf_header *header, enum lock_event event);

@@ -2,6 +2,7 @@
 #include "files/perf_records.h"
 
 #include <inttypes.h>
+#include <sys/param.h>
 
 #include "files/perf_features.h"
 #include "files/perf_formats.h"
@@ -19,6 +20,16 @@ void perf_records_free(struct perf_records *records)
 {
 	unpacker_free(records->unpacker);
 	records->unpacker = NULL;
+}
+
+int perf_records_rewind(struct perf_records *records)
+{
+	records->described = MAX(records->described, records->input->position);
+	perf_records_free(records);
+	if (input_seek(records->input, records->start))
+		return 0;
+	return fail(-EIO, "cannot read %s a second time. Copy it to a regular file",
+		    records->input->name);
 }
 
 static size_t size_in(const void *head)
@@ -55,20 +66,21 @@ static int next_unpacked(struct perf_records *records, struct record *record)
 
 static int cut_short(struct perf_records *records)
 {
-	records->header->is_cut_short = true;
+	records->is_cut = records->header->is_cut_short = true;
 	return records->input->error;
 }
 
 static int next_stored(struct perf_records *records, struct record *record)
 {
-	const struct perf_header *header = records->header;
 	struct input *input = records->input;
-	uint64_t end = header->data_size ? header->data_offset + header->data_size : UINT64_MAX;
+	uint64_t end = records->size ? records->start + records->size : UINT64_MAX;
 	const void *head, *bytes;
 	size_t size;
 
 	if (input->position >= end || !input_peek(input, 1))
-		return input->error;
+		return records->unpacker && unpacker_peek(records->unpacker, 1) ?
+			       cut_short(records) :
+			       input->error;
 	head = input_peek(input, HEAD_SIZE);
 	size = head ? size_in(head) : 0;
 	bytes = head ? input_take(input, size) : NULL;
@@ -117,6 +129,9 @@ static int absorb(struct perf_records *records, struct record *record)
 	struct bytes body = record->body, attr;
 	bool is_sound = true;
 
+	if ((record->type == RECORD_ATTR || record->type == RECORD_FEATURE) &&
+	    records->input->position <= records->described)
+		return 0;
 	switch (record->type) {
 	case RECORD_ATTR:
 		attr = bytes_take(&body,

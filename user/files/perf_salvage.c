@@ -71,8 +71,5 @@ int perf_salvage_formats(struct perf_records *records)
 		weigh(&candidates[i], sample.raw);
 	}
 	choose(records->header, candidates, nr);
-	perf_records_free(records);
-	return found < 0						? found :
-	       input_seek(records->input, records->header->data_offset) ? 0 :
-									  -EIO;
+	return found < 0 ? found : perf_records_rewind(records);
 }

@@ -93,10 +93,12 @@ bool perf_sample_read(const struct perf_header *header, struct bytes body, struc
 	uint64_t type = attr ? attr->sample_type : 0;
 
 	*sample = (struct sample){ .attr = attr, .pid = -1, .tid = -1, .cpu = NO_CPU };
-	if (!attr || attr->type != PERF_TYPE_TRACEPOINT)
-		return attr;
+	if (!attr)
+		return false;
 	bytes_take(&body, words_of(type, PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP));
 	read_identity(&body, type, sample);
+	if (attr->type != PERF_TYPE_TRACEPOINT)
+		return true;
 	bytes_take(&body, words_of(type, PERF_SAMPLE_PERIOD));
 	if (type & PERF_SAMPLE_READ)
 		skip_counts(&body, attr->read_format);
@@ -111,7 +113,8 @@ bool perf_sample_read(const struct perf_header *header, struct bytes body, struc
 	return !body.is_short;
 }
 
-struct sample perf_sample_id(const struct perf_header *header, struct bytes body)
+/* The fields that stand at the end of the kernel's other records, if they do. */
+static struct sample read_sample_id(const struct perf_header *header, struct bytes body)
 {
 	struct sample sample = { .pid = -1, .tid = -1, .cpu = NO_CPU };
 	const struct perf_event_attr *attr = header->attrs.nr ? header->attrs.items[0] : NULL;
@@ -124,4 +127,16 @@ struct sample perf_sample_id(const struct perf_header *header, struct bytes body
 	bytes_take(&body, body.left - words_of(attr->sample_type, ID_FIELDS));
 	read_identity(&body, attr->sample_type & ID_FIELDS, &sample);
 	return sample;
+}
+
+int perf_sample_of(const struct perf_records *records, const struct record *record,
+		   struct sample *sample)
+{
+	if (record->type >= RECORD_ATTR)
+		*sample = (struct sample){ .pid = -1, .tid = -1, .cpu = NO_CPU };
+	else if (record->type != PERF_RECORD_SAMPLE)
+		*sample = read_sample_id(records->header, record->body);
+	else if (!perf_sample_read(records->header, record->body, sample))
+		return perf_records_reject(records, "a record does not fit its event");
+	return 0;
 }

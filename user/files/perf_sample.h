@@ -13,10 +13,12 @@ struct sample {
 	struct bytes chain, raw;
 };
 
-/*
- * Fails if the record is too short for its fields. Only a tracepoint's sample gets more than @attr.
- */
+/* Fails if the record is too short for its fields. Only a tracepoint's sample gets all of them. */
 bool perf_sample_read(const struct perf_header *header, struct bytes body, struct sample *sample);
 
-/* The time and the CPU that stand at the end of the kernel's other records, if they do. */
-struct sample perf_sample_id(const struct perf_header *header, struct bytes body);
+/*
+ * The same for any record, with a message if it fails. One that is no sample has at most a task, a
+ * time and a CPU. Those that perf makes up itself have no time.
+ */
+int perf_sample_of(const struct perf_records *records, const struct record *record,
+		   struct sample *sample);

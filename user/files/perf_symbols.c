@@ -66,6 +66,19 @@ void kernel_layout_add(struct kernel_layout *layout, struct perf_header *header,
 	}
 }
 
+int kernel_layout_comes_last(struct perf_records *records)
+{
+	struct record record;
+	int found;
+
+	while ((found = perf_records_next(records, &record)) > 0 &&
+	       record.type != PERF_RECORD_SAMPLE)
+		if ((record.type == PERF_RECORD_MMAP || record.type == PERF_RECORD_MMAP2) &&
+		    (record.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL)
+			return perf_records_rewind(records);
+	return found < 0 ? found : perf_records_rewind(records) ?: found;
+}
+
 void kernel_layout_free(struct kernel_layout *layout)
 {
 	vec_free(&layout->modules);

@@ -19,6 +19,12 @@ void kernel_layout_add(struct kernel_layout *layout, struct perf_header *header,
 		       const struct record *record);
 void kernel_layout_free(struct kernel_layout *layout);
 
+/*
+ * Returns 1 if a sample comes before the kernel's map, as with --overwrite and --tail-synthesize.
+ * Goes back to the first record.
+ */
+int kernel_layout_comes_last(struct perf_records *records);
+
 /* Fails only if a file in @sources does not serve. Without any symbols it leaves a note. */
 struct symbols *perf_symbols_find(const struct kernel_layout *layout,
 				  const struct perf_header *header,

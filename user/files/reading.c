@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "files/reading.h"
 
-#include <unistd.h>
-
 #include "base/units.h"
 #include "bpf/shared.h"
 #include "files/perf_data.h"
@@ -72,10 +70,7 @@ static struct profile *read_either(struct input *input, const struct reading *re
 		return read_saved(input, reading);
 	if (!starts_as(input, PERF_MAGIC))
 		explain(input);
-	else if (input->owner && input->owner != geteuid() && !reading->force)
-		log_error("%s belongs to neither you nor root. If you trust it, give -f",
-			  input->name);
-	else
+	else if (reading->force || !input_check_owner(input))
 		return perf_data_read(input, reading);
 	return NULL;
 }

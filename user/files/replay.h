@@ -9,6 +9,9 @@ struct replay *replay_new(struct profile *profile, const struct replay_source *s
 			  const struct reading *reading);
 void replay_event(struct replay *replay, const struct event *event);
 
-/* Ends the waits that are still open at the last event, and completes the profile. */
+/* For an event that there is no room to sort: its wait is only counted. */
+void replay_skip(struct replay *replay, const struct event *event);
+
+/* Ends the waits that are still open, at the last event or before a gap, and completes the profile. */
 void replay_finish(struct replay *replay);
 void replay_free(struct replay *replay);

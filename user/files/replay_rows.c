@@ -189,7 +189,7 @@ void replay_rows_note(struct replay_rows *rows, const struct event *event, bool 
 				  parent && *parent->comm != ':' ? parent->comm : NULL,
 				  event->time);
 		break;
-	case EVENT_LOSS:
+	case EVENT_GAP_END:
 		if (rows->blame)
 			blame_forget(rows->blame);
 		break;

@@ -2,6 +2,7 @@
 #include "files/unpacker.h"
 
 #include <string.h>
+#include <sys/param.h>
 #include <zstd.h>
 
 #include "base/memory.h"
@@ -10,7 +11,7 @@ struct unpacker {
 	ZSTD_DStream *stream;
 	ZSTD_inBuffer in;
 	ZSTD_outBuffer out;
-	size_t start;
+	size_t start, peak_memory;
 	const char *error;
 	bool is_dry; /* zstd takes it for an error to be asked for nothing again and again */
 	unsigned char buffer[4 * UNPACKER_MAX_TAKE];
@@ -54,6 +55,8 @@ const void *unpacker_peek(struct unpacker *unpacker, size_t size)
 		status = ZSTD_decompressStream(unpacker->stream, out, &unpacker->in);
 		if (ZSTD_isError(status))
 			unpacker->error = ZSTD_getErrorName(status);
+		unpacker->peak_memory =
+			MAX(unpacker->peak_memory, ZSTD_sizeof_DStream(unpacker->stream));
 		unpacker->is_dry = out->pos == had && unpacker->in.pos == unpacker->in.size;
 	}
 	return unpacker->error ? NULL : unpacker->buffer + unpacker->start;
@@ -65,6 +68,11 @@ const void *unpacker_take(struct unpacker *unpacker, size_t size)
 
 	unpacker->start += bytes ? size : 0;
 	return bytes;
+}
+
+size_t unpacker_peak_memory(const struct unpacker *unpacker)
+{
+	return unpacker->peak_memory;
 }
 
 const char *unpacker_error(const struct unpacker *unpacker)

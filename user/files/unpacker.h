@@ -17,5 +17,12 @@ void unpacker_feed(struct unpacker *unpacker, const void *piece, size_t size);
 const void *unpacker_peek(struct unpacker *unpacker, size_t size);
 const void *unpacker_take(struct unpacker *unpacker, size_t size);
 
+/* The most memory that it has taken so far. The stream chooses the size of its window. */
+#ifdef HAVE_LIBZSTD
+size_t unpacker_peak_memory(const struct unpacker *unpacker);
+#else
+#define unpacker_peak_memory(unpacker) ((size_t)0)
+#endif
+
 /* NULL while all is well. */
 const char *unpacker_error(const struct unpacker *unpacker);
