@@ -52,14 +52,15 @@ static __always_inline __u32 index_find(__u64 hash)
 	return index_search(hash);
 }
 
-/* If the index is crowded, the entry still serves the present wait. */
+/* Replaces an entry of the same hash. If the index is crowded, @id still serves the present wait. */
 __noinline int index_insert(__u64 hash, __u32 id)
 {
 	for (__u32 i = 0; i < INDEX_PROBES; i++) {
 		__u64 *slot = index_slot(hash, i);
+		__u64 old = slot ? READ_ONCE(*slot) : 0;
 
-		if (slot && !READ_ONCE(*slot) &&
-		    !__sync_val_compare_and_swap(slot, 0, (hash & ~INDEX_ID_MASK) | id))
+		if (slot && (!old || index_matches(old, hash)) &&
+		    __sync_val_compare_and_swap(slot, old, (hash & ~INDEX_ID_MASK) | id) == old)
 			break;
 	}
 	return 0;

@@ -93,6 +93,12 @@ struct percpu_rw_semaphore {
 struct mm_struct {
 	struct rw_semaphore mmap_lock;
 	struct task_struct *owner;
+	struct {
+		__u64 ctx_id; /* x86 */
+		struct {
+			__s64 counter;
+		} id; /* arm64 */
+	} context;
 };
 
 struct kmem_cache {
@@ -103,14 +109,23 @@ struct hlist_node {
 	void *next;
 };
 
+struct file_system_type {
+	const char *name;
+};
+
 struct super_block {
 	__u32 s_dev;
+	struct file_system_type *s_type;
+	struct dentry *s_root;
 };
 
 struct dentry {
 	struct qstr {
+		__u64 hash_len;
 		const unsigned char *name;
 	} d_name;
+	struct dentry *d_parent;
+	struct inode *d_inode;
 	struct super_block *d_sb;
 	struct hlist_node d_alias;
 	union {
@@ -121,6 +136,7 @@ struct dentry {
 struct inode {
 	struct super_block *i_sb;
 	unsigned long i_ino;
+	__u32 i_generation;
 	struct hlist_head {
 		struct hlist_node *first;
 	} i_dentry;
@@ -143,6 +159,26 @@ struct fdtable {
 
 struct files_struct {
 	struct fdtable *fdt;
+};
+
+struct net_device {
+	char name[16];
+	int ifindex;
+};
+
+struct netdev_queue {
+	struct net_device *dev;
+};
+
+struct Qdisc_ops {
+	void *dequeue;
+};
+
+struct Qdisc {
+	void *dequeue;
+	struct Qdisc_ops *ops;
+	__u32 handle;
+	struct netdev_queue *dev_queue;
 };
 
 struct pt_regs {

@@ -5,9 +5,7 @@
  */
 #pragma once
 
-#include "task.h"
-
-#define MAX_INODE_OBJECT 4096
+#include "instances.h"
 
 ARRAY_MAP(lock_facts, struct lock_facts); /* by row */
 
@@ -52,6 +50,16 @@ static __always_inline __u64 pipe_in_use(struct task_struct *task)
 	return peek_field(peek_field(file, struct file, f_inode), struct inode, i_pipe);
 }
 
+/* A qdisc keeps a copy of its class's dequeue function. */
+static __always_inline bool is_qdisc(__u64 object)
+{
+	__u64 dequeue = peek_field(object, struct Qdisc, dequeue);
+	__u64 ops = peek_field(object, struct Qdisc, ops);
+
+	return dequeue && dequeue == peek_field(ops, struct Qdisc_ops, dequeue) &&
+	       qdisc_device(object);
+}
+
 /* A pointer to the object proves its type, where its cache is a shared one. */
 static __always_inline enum object_kind recognise_object(__u64 object)
 {
@@ -63,7 +71,12 @@ static __always_inline enum object_kind recognise_object(__u64 object)
 		return OBJECT_FS;
 	if (object == (__u64)BPF_CORE_READ(task, signal))
 		return OBJECT_SIGNAL;
-	return object == pipe_in_use(task) ? OBJECT_PIPE : OBJECT_UNKNOWN;
+	if (object == pipe_in_use(task))
+		return OBJECT_PIPE;
+	if (object ==
+	    peek_field(peek_field(object, struct super_block, s_root), struct dentry, d_sb))
+		return OBJECT_SUPER_BLOCK;
+	return is_qdisc(object) ? OBJECT_QDISC : OBJECT_UNKNOWN;
 }
 
 __noinline int kind_by_cache(__u64 cache)
@@ -74,61 +87,9 @@ __noinline int kind_by_cache(__u64 cache)
 	return OBJECT_UNKNOWN;
 }
 
-/* Each file system wraps the inode in a structure of its own. An inode points to itself. */
-static long find_inode(__u32 word, struct lock_facts **found)
+__noinline __u64 lock_incarnation(const struct lock_facts *facts)
 {
-	struct lock_facts *facts = *found;
-	__u64 inode = facts->object + word * sizeof(__u64);
-
-	if (peek_field(inode, struct inode, i_data.host) != inode)
-		return 0;
-	facts->inode = inode;
-	return 1;
-}
-
-static __always_inline void describe_dentry(struct lock_facts *facts, __u64 dentry)
-{
-	facts->device =
-		peek_field(peek_field(dentry, struct dentry, d_sb), struct super_block, s_dev);
-	bpf_probe_read_kernel_str(facts->name, sizeof(facts->name),
-				  (void *)peek_field(dentry, struct dentry, d_name.name));
-}
-
-static __always_inline void describe_inode(struct lock_facts *facts)
-{
-	__u32 size = peek_field(facts->cache, struct kmem_cache, object_size);
-	__u32 spare = size - bpf_core_type_size(struct inode);
-	struct lock_facts *found = facts;
-	__u64 alias;
-
-	if (spare < MAX_INODE_OBJECT)
-		bpf_loop(spare / sizeof(__u64) + 1, find_inode, &found, 0);
-	if (!facts->inode)
-		return;
-	alias = peek_field(facts->inode, struct inode, i_dentry);
-	if (alias && kernel_has(struct dentry, d_alias))
-		describe_dentry(facts, alias - kernel_offset(struct dentry, d_alias));
-	else if (alias)
-		describe_dentry(facts, alias - kernel_offset(struct dentry, d_u.d_alias));
-	facts->device =
-		peek_field(peek_field(facts->inode, struct inode, i_sb), struct super_block, s_dev);
-	facts->number = peek_field(facts->inode, struct inode, i_ino);
-}
-
-static __always_inline void describe_mm(struct lock_facts *facts)
-{
-	struct task_struct *task = bpf_get_current_task_btf();
-	struct mm_struct *mm = (void *)facts->object;
-	struct task_struct *leader = NULL;
-
-	if (mm == BPF_CORE_READ(task, mm))
-		leader = BPF_CORE_READ(task, group_leader);
-	else if (kernel_has(struct mm_struct, owner))
-		leader = BPF_CORE_READ(mm, owner, group_leader);
-	if (!leader)
-		return;
-	facts->number = task_local_pid(leader);
-	BPF_CORE_READ_STR_INTO(&facts->name, leader, comm);
+	return facts ? incarnation_of(facts) : 0;
 }
 
 /* @facts must be all zeroes. */
@@ -140,13 +101,15 @@ __noinline int lock_facts_gather(struct lock_facts *facts, __u64 lock)
 	if (!facts->object)
 		return 0;
 	facts->kind = kind_by_cache(facts->cache) ?: recognise_object(facts->object);
-	if (facts->kind == OBJECT_INODE)
-		describe_inode(facts);
-	else if (facts->kind == OBJECT_DENTRY)
-		describe_dentry(facts, facts->object);
-	else if (facts->kind == OBJECT_FILE)
-		describe_dentry(facts, peek_field(facts->object, struct file, f_path.dentry));
-	else if (facts->kind == OBJECT_MM)
-		describe_mm(facts);
+	describe_object(facts);
+	facts->incarnation = lock_incarnation(facts);
 	return 0;
+}
+
+/* Whether the object that the row was made for has been freed, and another has its address. */
+static __always_inline bool lock_was_reused(__u32 row)
+{
+	const struct lock_facts *facts = array_at(&lock_facts, row);
+
+	return facts && facts->incarnation && facts->incarnation != lock_incarnation(facts);
 }

@@ -3,9 +3,10 @@
 #pragma once
 
 #include <linux/types.h>
+#include <stdbool.h>
 
 #define MAX_KNOWN_CACHES 128
-#define OBJECT_NAME_LEN	 48
+#define OBJECT_NAMES_LEN 208
 
 /* How to get from an address to its slab cache. Little of this is the same in two kernels. */
 struct page_layout {
@@ -27,6 +28,9 @@ enum object_kind {
 	OBJECT_FS,
 	OBJECT_SIGNAL,
 	OBJECT_PIPE,
+	/* Known by a pointer that leads back to them: */
+	OBJECT_QDISC,
+	OBJECT_SUPER_BLOCK,
 	NR_OBJECT_KINDS,
 };
 
@@ -38,11 +42,17 @@ struct known_cache {
 /* A lock's surroundings as first seen. All zeroes unless it lies in a slab object. */
 struct lock_facts {
 	__u64 cache, object;
-	__u64 inode;  /* within the object */
-	__s64 number; /* the inode's, or the pid of the mm's process */
+	__u64 inode;	   /* its address, if it lies within the object */
+	__u64 incarnation; /* tells the object from others that lay at its address; 0 if unknown */
+	__s64 number;	   /* the inode's, the pid of the mm's process, or the qdisc's handle */
 	__u32 device;
-	__u32 kind;		    /* enum object_kind */
-	char name[OBJECT_NAME_LEN]; /* of the file or the process */
+	__u8 kind;	/* enum object_kind */
+	bool is_rooted; /* @names go up to the root of the file system */
+	/*
+	 * Of the process, network device or file system type. A file's is followed by those of the
+	 * directories above it, each after a NUL, as far as they fit.
+	 */
+	char names[OBJECT_NAMES_LEN];
 };
 
 /* The struct page of a direct-mapped address. */

@@ -112,5 +112,7 @@ static __always_inline __u32 row_find(const struct sighting *wait, struct task_s
 	__u64 hash = hash_row(wait, task);
 	__u32 id = index_find(hash);
 
-	return likely(id) ? id : row_create(wait, hash);
+	if (likely(id) && !(keyed_by(CAPTURE_INCARNATION) && lock_was_reused(id)))
+		return id;
+	return row_create(wait, hash);
 }

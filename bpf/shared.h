@@ -13,7 +13,7 @@
 #define MAX_PIDS     (1 << 22) /* PID_MAX_LIMIT */
 #define MAX_FRAMES   127       /* the default of kernel.perf_event_max_stack */
 #define SHORT_WAITS  4096
-#define MAX_PLUMBING 256
+#define MAX_PLUMBING 512
 
 #define __line_aligned __attribute__((aligned(CACHE_LINE)))
 
@@ -26,6 +26,7 @@ enum capture_key {
 	CAPTURE_CGROUP = 1 << 4,
 	CAPTURE_CPU = 1 << 5,
 	CAPTURE_NODE = 1 << 6,
+	CAPTURE_INCARNATION = 1 << 7, /* with CAPTURE_LOCK: a reused address is another lock */
 };
 
 /* Faults that tests provoke. */

@@ -26,6 +26,7 @@ def smaps(shell, seconds, options, pause):
 
 def check_smaps(shell, seconds, options="", pause=""):
     reports = smaps(shell, seconds, options, pause)
+    assert len(reports) == 2
     for report in reports:
         assert report.share(**{"holder-process": "agent"}) >= 0.9
         assert "smaps" in label(report.rows[0]["holder-site"])

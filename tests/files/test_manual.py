@@ -29,13 +29,14 @@ def test_the_manual_names_each_option_and_no_other():
         assert f"--{name}" in pages or re.search(f"[` ]-[a-z]?{letter or '?!'}", pages), name
     used = {word for line in re.findall(r"\blockstat [^`|#\n]*", pages) for word in line.split()
             if word.startswith("--") and word != "--" and "stress-ng" not in line}
-    assert used <= set(NAMES)
+    assert len(used) > 10 and used <= set(NAMES)
 
 
 def test_every_link_leads_somewhere():
-    for page in ROOT / "README.md", *(ROOT / "docs").glob("*.md"):
-        for target in re.findall(r"\]\(([^)#]+)", page.read_text()):
-            assert (page.parent / target).exists(), (page, target)
+    links = [(page, target) for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md"))
+             for target in re.findall(r"\]\(([^)#]+)", page.read_text())]
+    assert len(links) > 10
+    assert [(page, target) for page, target in links if not (page.parent / target).exists()] == []
 
 
 @pytest.mark.parametrize("option", ["--by", "-F", "--format"])

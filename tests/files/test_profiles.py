@@ -43,6 +43,12 @@ def test_version_1_opens_whole_and_survives_being_saved_again(view, tmp_path):
         assert_includes(read(path, *VIEWS[view].split()).json, wanted)
 
 
+def test_a_profile_from_before_a_column_was_added_is_not_called_edited():
+    report = read(PROFILE, "-l")
+    assert not any("edited" in note for note in report.json["notes"])
+    assert {row["lock"]["path"] for row in report.rows} == {None} and report.json["spin_is_upper_bound"]
+
+
 def test_every_grouping_has_the_same_totals():
     totals = {(report.count(), report.json["totals"]["wait_total_ns"])
               for key in "caller stack lock class thread process cgroup cpu host".split()
@@ -76,6 +82,7 @@ def test_each_filter_works_on_a_file():
     ]:
         wanted = sum(row["contended"] for row in whole.rows if keeps(row))
         assert 0 < read(PROFILE, *options).count() == wanted, options
+    assert not read(PROFILE, "-G", "/no/such").rows
     assert max(len(row["stack"]) for row in read(PROFILE, "-v", "--max-stack", 2).rows) == 2
 
 

@@ -172,7 +172,7 @@ def test_the_progress_line_is_for_terminals_only(tmp_path):
     data = (DATA / "piped.data").read_bytes()
     (tmp_path / "long").write_bytes(data + struct.pack("<IHH", 200, 0, 8) * 200_000)
     master, terminal = os.openpty()
-    assert run("-i", tmp_path / "long", *SYMBOLS).stderr == ""
+    assert run("-i", tmp_path / "long", *SYMBOLS, env={"TERM": "xterm"}).stderr == ""
     run("-i", tmp_path / "long", *SYMBOLS, preexec_fn=lambda: os.dup2(terminal, 2), pass_fds=[terminal],
         env={"TERM": "xterm"})
     assert b"reading: 1 MiB of 1, 9" in os.read(master, 4096)

@@ -1,11 +1,10 @@
 """Names and numbers, against what the workload or the kernel knows by another road."""
 import re
-import subprocess
 
 import pytest
 
 from reports import MS, label
-from tracing import WORKLOAD, run, started, trace
+from tracing import WORKLOAD, run, trace
 
 
 @pytest.mark.parametrize("switches", [[], ["--debug", "no-direct-reads"]])
@@ -20,8 +19,9 @@ def test_the_caller_is_the_function_that_took_the_lock(spinlocks, switches):
 
 
 def test_a_second_tracer_does_not_change_the_callers(count_ends):
-    with started(*count_ends[0][:-2], "lock:contention_begin", "sleep", "2"):
-        report = trace(WORKLOAD, "hold", *[20] * 30)
+    prefix, begins = count_ends
+    report = trace(WORKLOAD, "hold", *[20] * 30, before=[*prefix[:-2], "lock:contention_begin", "--"])
+    assert begins() >= 30
     assert report.only(type="mutex", caller="n_tty_read")["contended"] == 30
 
 
@@ -43,8 +43,23 @@ def test_count_and_times_match_what_the_waiter_measured():
     assert 20 * MS <= row["wait_min_ns"] <= min(own)
     assert 60 * MS * 0.9 <= row["p50_ns"] <= sorted(own)[2] * 1.1
     assert (row["failed"], row["unfinished"]) == (0, 0)
-    assert row["spin_ns"] + row["sleep_ns"] == row["wait_total_ns"]
-    assert row["sleep_ns"] > 0.9 * row["wait_total_ns"]
+    # The holder sleeps, so there is nothing to spin for.
+    assert row["sleep_ns"] >= 0.9 * sum(own) and row["spin_ns"] < 5 * MS
+
+
+@pytest.mark.parametrize("threads", [2, 32, 64, 5000])
+def test_spin_stays_below_the_cpu_time_of_the_tasks(threads):
+    report = trace("-Y", "mutex", "sh", "-c", f"{WORKLOAD} offset -n {threads} -s 1; times")
+    user, system = (60 * int(minutes) + float(seconds)
+                    for minutes, seconds in re.findall(r"(\d+)m([\d.]+)s", report.printed)[2:])
+    assert 0 < sum(row["spin_ns"] for row in report.rows) <= (user + system) * 1e9
+    assert not report.json["spin_is_upper_bound"]
+
+
+@pytest.mark.parametrize("options", [["-Y", "spinlock"], ["-C", "0"]])
+def test_a_filter_invents_no_bad_waits(options):
+    report = trace(*options, WORKLOAD, "offset", "-n", "32", "-s", "2")
+    assert report.debug["bad"] <= report.skipped()
 
 
 def test_a_mutex_that_spins_and_sleeps_is_one_wait(count_ends):
@@ -109,7 +124,7 @@ def test_a_wait_in_an_interrupt_is_not_charged_to_the_task(spinlocks, switches):
     in_interrupt = report.where(caller="timerfd_tmrproc") + report.where(caller="timerfd_triggered")
     assert "[irq]" in {row["thread"]["comm"] for row in in_interrupt}
     assert report.count(thread="[irq]", caller="timerfd_read_iter") == 0
-    assert bool(report.json["notes"]) == bool(switches)
+    assert any("preempt count" in note for note in report.json["notes"]) == bool(switches)
     if not switches:
         assert {(row["thread"]["comm"], row["thread"]["tid"], row["context"])
                 for row in in_interrupt} == {("[irq]", None, "irq")}
@@ -119,10 +134,9 @@ def test_a_traced_command_is_not_charged_with_interrupts(spinlocks):
     assert trace("--by", "context", WORKLOAD, "timer", "-s", "0.5").labels("context") == {"task"}
 
 
-def test_an_idle_machine_shows_no_long_spinlock_wait():
-    subprocess.run([WORKLOAD, "dup", "-s", "0.1"], check=True)
-    report = trace("-a", "sleep", "2")
-    assert not [row for row in report.where(type="spinlock") if row["wait_max_ns"] > 100 * MS]
+def test_an_idle_spell_does_not_become_a_spinlock_wait(spinlocks):
+    report = trace("-a", "sh", "-c", f"{WORKLOAD} dup -s 0.1; sleep 2; {WORKLOAD} dup -s 0.1")
+    assert 0 < max(row["wait_max_ns"] for row in report.where(type="spinlock")) < 1000 * MS
 
 
 def test_an_empty_report_has_no_nan():

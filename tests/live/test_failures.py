@@ -38,6 +38,8 @@ def without(*capabilities):
     (["-L", "mmap_lok"], ["mmap_lok", "mmap_lock"]),
     (["-Y", "futex"], ["futex", "spinlock"]),
     (["-d", "soon"], ["soon", "500ms"]),
+    (["-p", "no-such-name"], ["no-such-name"]),
+    (["-D", "100"], ["-D"]),
     (["--nonsense"], ["--nonsense", "--help"]),
     (["--output", "/no/such/folder/x"], ["/no/such/folder/x"]),
     (["--kallsyms", "/etc/passwd"], ["/etc/passwd:1"]),
@@ -167,8 +169,10 @@ def test_the_status_line_shows_only_on_a_terminal():
     assert run(WORKLOAD, "offset", "-s", "0.1").stderr == ""
 
 
-def test_quiet_still_warns_of_losses():
-    done = run("-q", "--debug", "after=10,drop-end=3", WORKLOAD, "offset", "-s", "0.3")
+def test_quiet_warns_of_losses_from_one_percent_on():
+    few = run("-q", "--debug", "after=10,drop-end=3", WORKLOAD, "offset", "-c", "100000")
+    assert few.stdout and not few.stderr
+    done = run("-q", "--debug", "after=1,drop-end=3", WORKLOAD, "hold", *[1] * 20)
     assert "debug" not in done.stdout and "contended" not in done.stdout
     assert re.fullmatch(r"lockstat: warning: \d+ of \d+ waits were lost.*\n", done.stderr)
 

@@ -5,10 +5,11 @@ import subprocess
 
 import pytest
 
-from reports import MIX, assert_nine_tenths_are_named
+from reports import MIX, assert_nine_tenths_are_named, label
 from tracing import WORKLOAD, run, started, threads_of, trace
 
-SPINLOCK_STORMS = [("dup", "files_struct.file_lock"), ("signal", "siglock")]
+SPINLOCK_STORMS = [("dup", "files_struct.file_lock"), ("signal", "siglock"),
+                   ("futex", "futex_hash_bucket.lock")]
 SLEEPING_STORMS = [("offset", "file.f_pos_lock"), ("pipe", "pipe_inode_info.mutex"),
                    ("mmap", "mmap_lock")]
 
@@ -58,6 +59,26 @@ def test_run_queues_and_sockets(spinlocks):
     assert any(name.startswith("unix_sock.") for name in report.labels("lock"))
 
 
+def test_the_buckets_of_the_port_tables(spinlocks):
+    names = "inet_hashinfo.bhash[].lock", "udp_table.hash[].lock"
+    report = trace("-L", ",".join(names), "--by", "class", "unshare", "-n", "sh", "-c",
+                   f"/usr/sbin/ip link set lo up; {WORKLOAD} bind -n 4 -s 1")
+    assert report.labels("class") == set(names)
+
+
+@pytest.mark.parametrize("storm, wrapper", [("socket", "lock_sock_nested"), ("fault", "folio_lruvec_lock_irqsave"),
+                                            ("fault", "pte_offset_map_lock")])
+def test_a_wrapper_is_not_the_caller(spinlocks, storm, wrapper):
+    def callers(*options):
+        rows = trace("-v", *options, WORKLOAD, storm, "-n", "4", "-s", "0.5").rows
+        return [[label(frame).lstrip("_") for frame in row["stack"] or []] for row in rows]
+    above = {stack[stack.index(wrapper) + 1] for stack in callers("--stack-skip", 0, "--max-stack", 30)
+             if wrapper in stack}
+    shown = {stack[0] for stack in callers() if stack}
+    assert above and wrapper not in shown
+    assert shown & above or "sockopt_lock_sock" in above
+
+
 def test_nine_tenths_of_a_mixed_loads_waiting_has_a_name():
     assert_nine_tenths_are_named(trace("-a", "--by", "class", *MIX, "-t", "4"))
 
@@ -83,7 +104,8 @@ def test_the_lock_filter_takes_names(value, caller):
 def test_every_name_that_is_printed_is_accepted():
     names = trace("-a", "--by", "class", *MIX, "-t", "2").labels("class") - {"[overflow]"}
     assert len(names) > 10
-    assert run("-L", ",".join(names), "true").stderr == ""
+    done = run("-L", ",".join(names), "true")
+    assert (done.returncode, done.stderr) == (0, "")
 
 
 def test_a_lock_without_a_name_is_called_after_its_caller():
@@ -101,11 +123,24 @@ def test_spinning_on_an_rwsem_is_within_a_fifth_of_perfs_profile(tmp_path):
     assert "vm_mmap_pgoff" in {row["caller"]["function"] for row in rows}
 
 
+def test_the_samplers_timers_differ_and_keep_to_the_chosen_cpus(tmp_path):
+    def periods(*options):
+        log = tmp_path / "log"
+        run(*options, "true", before=["strace", "-v", "-o", log, "-e", "trace=perf_event_open"], check=True)
+        calls = re.findall(r"sample_period=(\d+).*\}, -1, (\d+), -1, .* = \d", log.read_text())
+        return {int(cpu): int(period) for period, cpu in calls}
+    found = periods()
+    assert len(set(found.values())) == len(found) > 1
+    assert max(found.values()) <= 1.021 * min(found.values())
+    assert list(periods("-C", 1)) == [1]
+
+
 def test_the_spinning_section_is_for_people_and_follows_the_filters():
     storm = [WORKLOAD, "mmap", "-n", "2", "-s", "0.7"]
     assert "\n=== untraced spinning (sampled) ===\n" in run(*storm).stdout
     for options in ["-q"], ["-x,"], ["--spin-sample", "0"], ["-Y", "mutex"], ["-p", os.getpid()]:
-        assert "spinning" not in run(*options, *storm).stdout
+        done = run(*options, *storm)
+        assert done.returncode == 0 and "spinning" not in done.stdout
 
 
 def test_without_debug_files_the_table_still_comes():

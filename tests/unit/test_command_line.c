@@ -165,10 +165,10 @@ TEST(options_end_at_the_first_plain_word)
 TEST(a_bad_value_is_named_with_its_option)
 {
 	static char *const cases[][2] = {
-		{ "-C", "3-1" }, { "-C", "1-" },	{ "-p", "-5" },
-		{ "-p", "12x" }, { "-E", "0" },		{ "-M", "99999999" },
-		{ "-x", "." },	 { "-F", "wait" },	{ "--by", "foo" },
-		{ "-d", "0" },	 { "--format", "xml" }, { "--max-stack", "0" },
+		{ "-C", "3-1" },    { "-C", "1-" },	   { "-p", "-5" },
+		{ "--tid", "12x" }, { "-E", "0" },	   { "-M", "99999999" },
+		{ "-x", "." },	    { "-F", "wait" },	   { "--by", "foo" },
+		{ "-d", "0" },	    { "--format", "xml" }, { "--max-stack", "0" },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
@@ -187,7 +187,36 @@ TEST(a_bad_value_is_named_with_its_option)
 	}
 }
 
-RUN_TESTS(T(tables_are_laid_out_as_perfs), T(the_separated_dialect_is_perfs),
+TEST(recursion_misses_alone_bring_no_debug_section)
+{
+	struct profile *profile = sample_profile();
+
+	profile->remarks[REMARK_SKIPPED_BEGIN] = profile->remarks[REMARK_SKIPPED_HOLDER] = 2;
+	assert_null(strstr(render(profile, ARGV("-a")), "debug"));
+}
+
+TEST(values_are_taken_as_people_type_them)
+{
+	struct options options;
+
+	assert_int_equal(parse(&options, ARGV("-Y", "Mutex,rwsem:w", "--format", "JSON", "--by",
+					      "pid,tid", "-d", "1min", "-I", "1sec", "--min-wait",
+					      "1µs", "-M", "64k", "-p", "12\n34\n")),
+			 0);
+	assert_int_equal(options.capture.types, 1ULL << LOCK_MUTEX | 1ULL << LOCK_WRITER);
+	assert_string_equal(options.format->name, "json");
+	assert_int_equal(options.query.by.bits, KEY_BIT(KEY_PROCESS) | KEY_BIT(KEY_THREAD));
+	assert_int_equal(options.duration, 60000000000);
+	assert_int_equal(options.interval, 1000000000);
+	assert_int_equal(options.capture.min_wait, 1000);
+	assert_int_equal(options.capture.nr_rows, 65536);
+	assert_int_equal(options.capture.pids.nr, 2);
+	assert_memory_equal(options.capture.pids.items, ((uint64_t[]){ 12, 34 }), 16);
+	options_free(&options);
+}
+
+RUN_TESTS(T(recursion_misses_alone_bring_no_debug_section), T(values_are_taken_as_people_type_them),
+	  T(tables_are_laid_out_as_perfs), T(the_separated_dialect_is_perfs),
 	  T(the_debug_section_appears_when_something_was_bad),
 	  T(shorthands_combine_and_lists_add_up), T(csv_quotes_and_disarms),
 	  T(json_keeps_the_parts_of_a_key_apart), T(options_end_at_the_first_plain_word),

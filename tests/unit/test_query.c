@@ -129,7 +129,7 @@ TEST(a_filter_keeps_what_it_cannot_judge_and_each_bad_wait_counts_once)
 
 	add_wait(profile, (struct subject){ STACK(profile, "a", "vfs_read") }, (struct span){ 1 });
 	add_wait(profile, (struct subject){ STACK(profile, "b") }, (struct span){ 1 });
-	add_wait(profile, (struct subject){ .lost = KEY_BIT(KEY_LOCK) }, (struct span){ 1 });
+	add_wait(profile, (struct subject){ .lost = LOCK_KEYS }, (struct span){ 1 });
 	add_wait(profile, (struct subject){ .lost = WAITER_KEYS }, (struct span){ 1 });
 	profile->failures[FAILURE_CONTENDED] = 3;
 

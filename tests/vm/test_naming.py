@@ -113,3 +113,46 @@ def test_a_debug_file_of_another_build_is_refused(guest):
     done = lines_with(guest, "/replacement.ko")
     assert "refused: its build ID" in done.stderr and "-dbg" in done.stderr
     assert done.returncode == 0 and "wait_rwsem_r+" in done.stdout and " at " not in done.stdout
+
+
+@on(*KERNELS)
+def test_the_kernfs_rwsem_and_the_futex_buckets(guest):
+    guest.sh("mkdir -p /tmp/cgroup; mount -t cgroup2 none /tmp/cgroup")
+    try:
+        report = trace(guest, "-l taskset f sh -c 'cd /tmp/cgroup; workload mkdir -n 4; workload futex -n 4'")
+    finally:
+        guest.sh("umount /tmp/cgroup")
+    assert report.only(lock="kernfs_root.kernfs_rwsem")["lock"]["instance"] == "cgroup2"
+    assert "futex_hash_bucket.lock" in report.labels("lock")
+
+
+@on("6.1", "6.12", "arm64")
+def test_processes_that_follow_each_other_have_their_own_mmap_locks(guest):
+    rows = trace(guest, "--by lock,process -L mmap_lock taskset f sh -c "
+                        "'for i in $(seq 12); do workload mmap -n 4 -s 0.1; done'").where(process="workload")
+    assert len(rows) >= 10
+    assert all(row["lock"]["instance"] == f"workload, pid {row['process']['pid']}" for row in rows)
+
+
+@on("rt")
+def test_an_rwsem_and_its_inner_rt_mutex_are_one_lock(guest):
+    guest.sh("lockstat --save /tmp/rt -q taskset f workload mmap -n 4 >/dev/null")
+    everything = trace(guest, "-i /tmp/rt --by caller,type")
+    in_mmap = sum(everything.time(caller=caller, type="rt-mutex") for caller in ("vm_mmap_pgoff", "__vm_munmap"))
+    row = trace(guest, "-i /tmp/rt -l -L mmap_lock").only(lock="mmap_lock")
+    assert row["wait_total_ns"] >= in_mmap > 0
+    live = trace(guest, "-L mmap_lock --by class,type taskset f workload mmap -n 4")
+    assert live.labels("class") == {"mmap_lock"} and live.count(type="rt-mutex") > 10
+
+
+@on("rt")
+@pytest.mark.parametrize("kind", ["rwsem", "rwlock"])
+def test_a_global_lock_is_selected_whole_by_its_address(guest, kind):
+    cases = stage(f"{kind}_r 2 20000", f"{kind}_w 2 20000")
+    rows = trace(guest, f"-a --by lock,caller -S wait_{kind}_ -Y rt-mutex,rwlock-rt {cases}").rows
+    address = max(rows, key=lambda row: row["wait_total_ns"])["lock"]["address"]
+    report = trace(guest, f"-a -l -L {address} {cases}")
+    [row] = report.rows
+    assert row["lock"]["type"] == "rwlock-rt" and "+" not in row["lock"]["name"]
+    own = report.own[f"{kind}_r"].total + report.own[f"{kind}_w"].total
+    assert row["wait_total_ns"] == pytest.approx(own, rel=0.05)

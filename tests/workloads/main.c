@@ -2,14 +2,15 @@
 /*
  * Stages real kernel lock contention from user space.
  *
- *   workload STORM [-n THREADS] [-s SECONDS | -c STEPS] [-w DELAY_MS] [-f] [-N NAME]
+ *   workload STORM [-n THREADS] [-s SECONDS | -c STEPS] [-w DELAY_MS] [-f] [-N NAME] [-F FILE]
  *	Threads hammer one lock. They start after the delay, and with -f in a child process.
- *	With -c they stop once so many of their steps have overlapped another's.
+ *	With -c they stop once so many of their steps have overlapped another's. FILE takes
+ *	the place of the memfd that they share.
  *   workload hold|interrupt MS...
  *	One wait of each length on a mutex, taken in n_tty_read(), and then a line with the
  *	time that each took, in nanoseconds. "interrupt" ends the waits with a signal.
- *   workload queue MS
- *	For that long, five named "waiter" wait for that mutex, which "holder" has.
+ *   workload queue MS [THREADS]
+ *	For that long, five or so many named "waiter" wait for that mutex, which "holder" has.
  *   workload chain MS
  *	For that long, "first" waits for a pipe that "second" holds, which waits for a terminal that
  *	"third" holds while it sleeps.

@@ -2,6 +2,8 @@
 /* Threads that hammer one lock. */
 #include <err.h>
 #include <fcntl.h>
+#include <linux/futex.h>
+#include <netinet/in.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -10,6 +12,8 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/timerfd.h>
 #include <sys/wait.h>
@@ -17,14 +21,15 @@
 
 #include "workload.h"
 
-#define MAX_THREADS 1024
+#define MAX_THREADS 8192
 #define NR_PAGES    16
 
 static atomic_bool stop;
 static atomic_long steps, overlaps_left;
-static int shared_file, shared_pipe[2], timer;
-static const char *thread_name;
+static int shared_file, shared_pipe[2], shared_socket, timer;
+static const char *thread_name, *file_name;
 static char *pages;
+static pthread_barrier_t all_started;
 
 /* The file table's spinlock, in alloc_fd() and file_close_fd(). */
 static void step_dup(void)
@@ -92,6 +97,60 @@ static void step_create(void)
 	unlink(name);
 }
 
+/* In a cgroup's directory: the rwsem of the whole tree. */
+static void step_mkdir(void)
+{
+	char name[32];
+
+	snprintf(name, sizeof(name), "workload-%d", gettid());
+	mkdir(name, 0700);
+	for (int i = 0; i < 100; i++)
+		(void)!access("cgroup.procs", R_OK);
+	rmdir(name);
+}
+
+/* The hash bucket of one futex. The wait fails at once, as the word has another value. */
+static void step_futex(void)
+{
+	static int word;
+
+	syscall(SYS_futex, &word, FUTEX_WAIT_PRIVATE, 1, NULL, NULL, 0);
+}
+
+static struct sockaddr_in loopback_port(void)
+{
+	return (struct sockaddr_in){ AF_INET, htons(61234), { htonl(INADDR_LOOPBACK) } };
+}
+
+/* The hash buckets of one TCP port and one UDP port. */
+static void step_bind(void)
+{
+	const struct sockaddr_in address = loopback_port();
+
+	for (int type = SOCK_STREAM; type <= SOCK_DGRAM; type++) {
+		int fd = socket(AF_INET, type, 0);
+
+		(void)!bind(fd, (const struct sockaddr *)&address, sizeof(address));
+		close(fd);
+	}
+}
+
+/* The locks of the loopback device's qdisc, if it has been given one. */
+static void step_send(void)
+{
+	const struct sockaddr_in address = loopback_port();
+	static __thread int fd;
+
+	fd = fd ?: socket(AF_INET, SOCK_DGRAM, 0);
+	sendto(fd, "", 1, 0, (const struct sockaddr *)&address, sizeof(address));
+}
+
+/* The spinlock in one socket's lock, which is taken through a wrapper. */
+static void step_socket(void)
+{
+	setsockopt(shared_socket, SOL_SOCKET, SO_RCVBUF, &(int){ 1 << 16 }, sizeof(int));
+}
+
 static void *dup_briefly(void *unused)
 {
 	for (int i = 0; i < 100; i++)
@@ -140,7 +199,8 @@ static const struct storm {
 	{ "dup", step_dup },	 { "offset", step_offset }, { "signal", step_signal },
 	{ "pipe", step_pipe },	 { "mmap", step_mmap },	    { "timer", step_timer },
 	{ "churn", step_churn }, { "create", step_create }, { "spawn", step_spawn },
-	{ "fault", step_fault },
+	{ "fault", step_fault }, { "mkdir", step_mkdir },   { "futex", step_futex },
+	{ "bind", step_bind },	 { "send", step_send },	    { "socket", step_socket },
 };
 
 static const struct storm *storm;
@@ -150,6 +210,7 @@ static void *hammer(void *number)
 	pin_to_nth_cpu((long)number);
 	if (thread_name)
 		prctl(PR_SET_NAME, thread_name);
+	pthread_barrier_wait(&all_started);
 	while (overlaps_left > 0) {
 		long before = steps;
 
@@ -166,7 +227,9 @@ static void open_shared_objects(void)
 {
 	const struct itimerspec often = { { 0, 50000 }, { 0, 50000 } };
 
-	shared_file = memfd_create("workload", 0);
+	shared_file =
+		file_name ? open(file_name, O_RDWR | O_CREAT, 0600) : memfd_create("workload", 0);
+	shared_socket = socket(AF_INET, SOCK_STREAM, 0);
 	if (shared_file < 0 || ftruncate(shared_file, 1 << 20) || pipe(shared_pipe))
 		err(1, "cannot make files");
 	pages = aligned_alloc(NR_PAGES * getpagesize(), NR_PAGES * getpagesize());
@@ -179,7 +242,7 @@ static void open_shared_objects(void)
 
 int run_storm(int argc, char **argv)
 {
-	pthread_t threads[MAX_THREADS];
+	static pthread_t threads[MAX_THREADS];
 	double seconds = 1;
 	long nr, delay_ms = 0;
 	bool in_child = false, is_counted;
@@ -190,7 +253,7 @@ int run_storm(int argc, char **argv)
 			errx(2, "no such workload: %s", argv[0]);
 	/* A native spinlock is traced only from its third contender on. */
 	nr = count_cpus() < 4 ? count_cpus() : 4;
-	while ((option = getopt(argc, argv, "n:s:c:w:fN:")) != -1) {
+	while ((option = getopt(argc, argv, "n:s:c:w:fN:F:")) != -1) {
 		if (option == 'n')
 			nr = strtol(optarg, NULL, 10);
 		else if (option == 's')
@@ -203,6 +266,8 @@ int run_storm(int argc, char **argv)
 			in_child = true;
 		else if (option == 'N')
 			thread_name = optarg;
+		else if (option == 'F')
+			file_name = optarg;
 		else
 			return 2;
 	}
@@ -216,9 +281,11 @@ int run_storm(int argc, char **argv)
 		prctl(PR_SET_PDEATHSIG, SIGKILL);
 	open_shared_objects();
 	is_counted = overlaps_left > 0;
+	pthread_barrier_init(&all_started, NULL, nr + 1);
 	for (long i = 0; i < nr; i++)
 		if (pthread_create(&threads[i], NULL, hammer, (void *)i))
 			errx(1, "cannot start a thread");
+	pthread_barrier_wait(&all_started);
 	if (!is_counted) {
 		usleep((useconds_t)(seconds * 1e6));
 		stop = true;

@@ -120,15 +120,17 @@ static void release_after(const char *milliseconds, int master, struct reader *r
 int run_queue(int argc, char **argv)
 {
 	int master, terminal = open_terminal(&master);
-	struct reader readers[1 + NR_QUEUED];
+	int nr = 1 + (argc > 2 ? (int)strtol(argv[2], NULL, 10) : NR_QUEUED);
+	struct reader *readers = calloc(nr, sizeof(*readers));
 
-	if (argc != 2)
-		errx(2, "give the milliseconds");
-	for (int i = 0; i <= NR_QUEUED; i++) {
+	if (argc < 2 || !readers)
+		errx(2, "give the milliseconds, and perhaps the number of waiters");
+	for (int i = 0; i < nr; i++) {
 		readers[i] = (struct reader){ .name = i ? "waiter" : "holder", .from = terminal };
 		start_reader(&readers[i]);
 	}
-	release_after(argv[1], master, readers, 1 + NR_QUEUED);
+	release_after(argv[1], master, readers, nr);
+	free(readers);
 	return 0;
 }
 

@@ -117,6 +117,13 @@ void *map_get_number(const struct map *map, uint64_t key)
 	return get(map, &key, sizeof(key));
 }
 
+void *map_get_pair(const struct map *map, uint64_t first, uint64_t second)
+{
+	const uint64_t key[] = { first, second };
+
+	return map_get(map, key, sizeof(key));
+}
+
 void map_free(struct map *map)
 {
 	free(map->slots);

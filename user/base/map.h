@@ -19,6 +19,7 @@ void **map_at_number(struct map *map, uint64_t key);
 void **map_at_pair(struct map *map, uint64_t first, uint64_t second);
 void *map_get(const struct map *map, const void *key, size_t size);
 void *map_get_number(const struct map *map, uint64_t key);
+void *map_get_pair(const struct map *map, uint64_t first, uint64_t second);
 void map_free(struct map *map);
 
 /* The map's own copy of the key, so that equal keys are one object. It lasts until map_free(). */

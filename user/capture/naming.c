@@ -71,7 +71,7 @@ const struct lock *name_bare_lock(struct naming *naming, uint64_t address, uint8
 
 	if (!*lock)
 		*lock = (void *)name_lock(naming->locks, naming->profile, address, type,
-					  &(struct lock_facts){});
+					  &(struct lock_facts){}, NULL);
 	return *lock;
 }
 
@@ -83,8 +83,8 @@ static void name_details(struct naming *naming, uint32_t keys, const struct row_
 	subject->cpu = row->cpu;
 	subject->node = row->node;
 	if (keys & LOCK_KEYS)
-		subject->lock =
-			name_lock(naming->locks, naming->profile, row->lock, subject->type, facts);
+		subject->lock = name_lock(naming->locks, naming->profile, row->lock, subject->type,
+					  facts, subject->stack);
 	if (row->context != CONTEXT_TASK)
 		return;
 	if (keys & KEY_BIT(KEY_THREAD))

@@ -2,15 +2,21 @@
 #include "capture/sampling.h"
 
 #include <bpf/libbpf.h>
+#include <fcntl.h>
 #include <linux/perf_event.h>
 #include <sched.h>
+#include <sys/random.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/text.h"
 #include "base/units.h"
 
-#define CALIBRATION_NS (2 * NS_PER_MS)
+#define CALIBRATION_NS	 (2 * NS_PER_MS)
+#define PERIOD_VARIATION 100 /* a period is off by at most one part in so many */
+
+/* For listing the tasks, reading symbols and writing the report. */
+#define RESERVED_DESCRIPTORS 8
 
 struct sampling {
 	vec(struct bpf_link *) links;
@@ -92,21 +98,42 @@ static void detach(struct sampling *sampling)
 	vec_free(&sampling->links);
 }
 
+/*
+ * Timers of one period stay in phase. A lock's holder is then held up by its own CPU's interrupt,
+ * just when the other CPUs are sampled and found spinning for it. Periods that differ drift apart.
+ */
+static uint64_t vary_period(uint64_t period)
+{
+	uint64_t reach = period / PERIOD_VARIATION, random = 0;
+
+	return getrandom(&random, sizeof(random), GRND_INSECURE) < 0 ?
+		       period :
+		       period - reach + random % (2 * reach + 1);
+}
+
+static bool is_sampled(const struct settings *settings, unsigned int cpu)
+{
+	return !settings->filter_cpus || (settings->cpus[cpu / 64] >> cpu % 64 & 1);
+}
+
 static int attach(struct sampling *sampling, const struct hooks *hooks, uint32_t type,
 		  uint64_t config, uint64_t per_second)
 {
-	const struct perf_event_attr attr = {
+	struct perf_event_attr attr = {
 		.type = type,
 		.config = config,
-		.sample_period = per_second / sampling->hz,
 		.exclude_user = true,
 		.disabled = true,
 	};
 
 	for (unsigned int cpu = 0; cpu < hooks->nr_cpus; cpu++) {
-		int fd = open_event(attr, -1, (int)cpu), err;
 		struct bpf_link *link;
+		int fd, err;
 
+		if (!is_sampled(&hooks->settings, cpu))
+			continue;
+		attr.sample_period = vary_period(per_second / sampling->hz);
+		fd = open_event(attr, -1, (int)cpu);
 		if (fd < 0 && errno == ENODEV) /* offline */
 			continue;
 		link = fd < 0 ? NULL : bpf_program__attach_perf_event(hooks_sampler(hooks), fd);
@@ -139,12 +166,17 @@ struct sampling *sampling_new(struct hooks *hooks, const struct symtab *table, u
 			      struct profile *profile)
 {
 	struct sampling *sampling = xcalloc(1, sizeof(*sampling));
-	int err;
+	int reserve[RESERVED_DESCRIPTORS], err;
 
 	sampling->hz = hz;
 	if (!find_spin_functions(hooks->control, table))
 		return sampling;
+	for (size_t i = 0; i < ARRAY_SIZE(reserve); i++)
+		reserve[i] = open("/", O_PATH | O_CLOEXEC);
 	err = start(sampling, hooks, &profile->spinning);
+	for (size_t i = 0; i < ARRAY_SIZE(reserve); i++)
+		if (reserve[i] >= 0)
+			close(reserve[i]);
 	if (!err) {
 		profile->spinning.hz = hz;
 		return sampling;
@@ -153,6 +185,7 @@ struct sampling *sampling_new(struct hooks *hooks, const struct symtab *table, u
 	profile_note(profile, NOTE_LIMIT, "untraced spinning is not sampled: %s. %s",
 		     strerror(-err),
 		     err == -EACCES ? "Run as root, or set kernel.perf_event_paranoid below 3" :
+		     err == -EMFILE ? "It takes two descriptors for each CPU: raise ulimit -Hn" :
 				      "Turn this note off with --spin-sample 0");
 	return sampling;
 }

@@ -40,7 +40,7 @@ static uint32_t capture_keys(uint32_t keys)
 		[KEY_CALLER] = CAPTURE_STACK,
 		[KEY_STACK] = CAPTURE_STACK,
 		/* A lock is named once for each call site, and may be called after it. */
-		[KEY_LOCK] = CAPTURE_LOCK | CAPTURE_STACK,
+		[KEY_LOCK] = CAPTURE_LOCK | CAPTURE_STACK | CAPTURE_INCARNATION,
 		[KEY_CLASS] = CAPTURE_LOCK | CAPTURE_STACK,
 		[KEY_THREAD] = CAPTURE_THREAD,
 		[KEY_PROCESS] = CAPTURE_PROCESS,
@@ -155,8 +155,9 @@ static int set_filters(struct settings *settings, const struct capture_config *c
 		return fail(-E2BIG, "-L and -J take at most %d values each. Give fewer",
 			    MAX_FILTERS);
 	vec_for_each(lock, &config->locks)
-		settings->locks[settings->nr_locks++] =
-			(struct address_range){ lock->start, lock->end };
+		settings->locks[settings->nr_locks++] = (struct address_range){
+			lock->start, lock->end + (kernel->preempt_rt ? INNER_RT_MUTEX_OFFSET : 0)
+		};
 	vec_for_each(injection, &config->injections)
 		settings->delays[settings->nr_delays++] =
 			(struct delay){ injection->address, injection->ns };
@@ -220,11 +221,12 @@ void control_set_plumbing(struct control *control, const struct symtab *table)
 		if (role == ROLE_TRACING && is_function(symbol->name, "bpf_trace_run2") &&
 		    !control->trace_run.start)
 			control->trace_run = range;
-		if (role != ROLE_CALLER && adjacent)
+		/* A range that is too wide only makes the hooks keep more frames than are needed. */
+		if (role != ROLE_CALLER && (adjacent || nr == MAX_PLUMBING))
 			ranges[nr - 1].end = range.end;
-		else if (role != ROLE_CALLER && nr < MAX_PLUMBING)
+		else if (role != ROLE_CALLER)
 			ranges[nr++] = range;
-		adjacent = role != ROLE_CALLER && ranges[nr - 1].end == range.end;
+		adjacent = role != ROLE_CALLER;
 	}
 	control->entry_text = (struct address_range){ table->markers[MARK_ENTRY_START],
 						      table->markers[MARK_ENTRY_END] };

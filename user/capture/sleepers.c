@@ -50,7 +50,7 @@ const struct symbol *sleeper_lock_function(struct kernel *kernel, const struct s
 		symbol = symtab_find(table, task->frames[i] - 1);
 		if (waits_for_lock(table, symbol))
 			return symbol;
-		if (role_of(symbol) == ROLE_CALLER)
+		if (role_of(symbol) == ROLE_CALLER || role_of(symbol) == ROLE_WRAPPER)
 			caller = task->frames[i];
 	}
 	on_stack = caller ? search_raw_stack(table, task, caller) : NULL;

@@ -21,10 +21,14 @@ static int prepare_locks(struct session *session, struct options *options)
 	session->namer = lock_namer_new(&view, session->symbols);
 	err = resolve_lock_filter(session->namer, &options->locks, &ranges,
 				  &options->query.filter.lock_names);
-	if (options->query.filter.lock_names.nr)
+	/* On PREEMPT_RT they must let an inner rt-mutex pass, and so may pass a neighbour. */
+	if (options->query.filter.lock_names.nr || session->kernel->preempt_rt)
 		options->query.filter.lock_ranges = ranges;
-	else
-		options->capture.locks = ranges;
+	if (!options->query.filter.lock_names.nr)
+		vec_for_each(range, &ranges)
+			vec_push(&options->capture.locks, *range);
+	if (!options->query.filter.lock_ranges.nr)
+		vec_free(&ranges);
 	vec_for_each(injection, &options->capture.injections)
 		err = err ?: resolve_one_lock(session->namer, injection->lock, &injection->address);
 	return err;

@@ -15,11 +15,14 @@ int perf_keys_find(struct profile *profile, const struct perf_header *header, ui
 				"%s is cut short, before any wait that can be made out. Copy or record it again" :
 				"%s has no lock events, or only one of a pair. Record with perf lock record, or with -g -e lock:contention_begin -e lock:contention_end",
 			name);
+	profile->spin_is_upper_bound = true;
 	vec_for_each(each, &header->attrs) {
 		const struct perf_event_attr *attr = *each;
 		uint64_t type = attr->sample_type;
 		bool is_first = attr->config == header->formats[first].id;
 
+		if (attr->context_switch)
+			profile->spin_is_upper_bound = false;
 		if (attr->type != PERF_TYPE_TRACEPOINT ||
 		    (!is_first && attr->config != header->formats[first + 1].id))
 			continue;

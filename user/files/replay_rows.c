@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "blame/ledger.h"
+#include "symbols/plumbing.h"
 
 struct replay_rows {
 	struct profile *profile;
@@ -96,7 +97,9 @@ static struct subject name_wait(struct replay_rows *rows, const struct event *be
 	if (keys & (STACK_KEYS | LOCK_KEYS))
 		subject.stack = name_stack(rows, begin->stack, false);
 	if (keys & LOCK_KEYS)
-		subject.lock = name_lock(rows, begin->lock, begin->name);
+		subject.lock = name_lock(
+			rows, begin->lock - inner_rt_mutex_offset(subject.type, subject.stack),
+			begin->name);
 	if (keys & KEY_BIT(KEY_CPU))
 		subject.cpu = begin->cpu;
 	if (keys & KEY_BIT(KEY_NODE)) {
@@ -220,12 +223,12 @@ static uint32_t find_row(struct replay_rows *rows, const struct event *begin)
 {
 	const struct subject subject = name_wait(rows, begin, rows->profile->keys);
 	uint32_t last = begin->stack ? begin->stack->last_row : 0;
-	const struct stats *stats;
+	struct stats *stats;
 
 	if (last && subjects_are_equal(&subject, &rows->rows.items[last - 1].subject))
 		return last - 1;
 	stats = rows_at_subject(&rows->rows, &rows->places, &subject);
-	last = 1 + ((const char *)stats - (char *)rows->rows.items) / sizeof(struct row);
+	last = 1 + row_of(stats) - rows->rows.items;
 	if (begin->stack)
 		begin->stack->last_row = last;
 	return last - 1;

@@ -2,9 +2,10 @@
 #include "files/store_cursor.h"
 
 #include <endian.h>
+#include <stdio.h>
 #include <string.h>
 
-#include "base/memory.h"
+#include "base/map.h"
 
 #define MAX_FILE_SIZE (2000U << 20)
 #define MAX_TEXT      4095
@@ -105,14 +106,28 @@ int store_open(struct store *store, struct input *input)
 
 bool store_is_unchanged(struct store *store)
 {
-	for (int table = TABLE_KEYS; table < TABLE_CHECKSUMS; table++) {
-		struct cursor *row = store_next(store, TABLE_CHECKSUMS);
+	char buffer[CHECKSUM_NAME_SIZE];
+	struct map saved = {};
+	bool is_same = true;
 
-		if (!row || !cursor_text(row) ||
-		    cursor_number(row, UINT64_MAX) != store->cursors[table].checksum)
-			return false;
+	for (struct cursor *row; (row = store_next(store, TABLE_CHECKSUMS));) {
+		const char *name = cursor_text(row) ?: "";
+		void **value = map_at(&saved, name, strlen(name));
+
+		*value = (void *)(uintptr_t)cursor_number(row, UINT64_MAX);
 	}
-	return true;
+	for (int table = TABLE_KEYS; table < TABLE_CHECKSUMS; table++) {
+		const struct cursor *cursor = &store->cursors[table];
+
+		for (int i = 0; i <= columns_count(store_tables[table].added); i++) {
+			const char *name = checksum_name(table, i, buffer);
+
+			is_same &= (uintptr_t)map_get(&saved, name, strlen(name)) ==
+				   (cursor->absent >> i & 1 ? 0 : cursor->checksums.sums[i]);
+		}
+	}
+	map_free(&saved);
+	return is_same;
 }
 
 int store_close(struct store *store)
@@ -135,23 +150,42 @@ void cursor_reject(struct cursor *cursor, const char *why)
 	cursor->store->is_bad = true;
 }
 
-/* By name, so that it does not matter if someone has added columns. */
+static bool has_column(struct store *store, const char *table, const char *column, int length)
+{
+	char name[CHECKSUM_NAME_SIZE];
+
+	snprintf(name, sizeof(name), "%.*s", length, column);
+	return !sqlite3_table_column_metadata(store->db, "main", table, name, NULL, NULL, NULL,
+					      NULL, NULL);
+}
+
+/* By name, so that a file may have more columns than these. An added one that it lacks is NULL. */
 static void start(struct store *store, enum store_table table)
 {
+	const struct store_table_info *info = &store_tables[table];
 	struct cursor *cursor = &store->cursors[table];
 	sqlite3_str *sql = sqlite3_str_new(NULL);
-	const char *before = "SELECT ";
+	const char *name;
 	char *text;
+	int length;
 
-	for (const char *at = store_tables[table].columns; at; at = strchr(at, ',')) {
-		at += strspn(at, ", ");
-		sqlite3_str_appendf(sql, "%s%.*s", before, (int)strcspn(at, " "), at);
-		before = ", ";
+	*cursor = (struct cursor){ store, info->name, .nr_original = columns_count(info->columns),
+				   .has_row = true, .is_taken = true };
+	for (int i = 0; i < cursor->nr_original; i++) {
+		name = columns_name(info->columns, i, &length);
+		sqlite3_str_appendf(sql, "%s%.*s", i ? ", " : "SELECT ", length, name);
 	}
-	sqlite3_str_appendf(sql, " FROM %s ORDER BY rowid", store_tables[table].name);
+	for (int i = 0; i < columns_count(info->added); i++) {
+		name = columns_name(info->added, i, &length);
+		if (has_column(store, info->name, name, length)) {
+			sqlite3_str_appendf(sql, ", %.*s", length, name);
+		} else {
+			sqlite3_str_appendall(sql, ", NULL");
+			cursor->absent |= 1U << (1 + i);
+		}
+	}
+	sqlite3_str_appendf(sql, " FROM %s ORDER BY rowid", info->name);
 	text = must(sqlite3_str_finish(sql));
-	*cursor = (struct cursor){ store, store_tables[table].name, .has_row = true,
-				   .is_taken = true };
 	if (sqlite3_prepare_v2(store->db, text, -1, &cursor->select, NULL))
 		cursor_reject(cursor, sqlite3_errmsg(store->db));
 	sqlite3_free(text);
@@ -161,12 +195,14 @@ static void add_to_checksum(struct cursor *cursor)
 {
 	sqlite3_stmt *row = cursor->select;
 
-	for (int i = 0; i < sqlite3_data_count(row); i++)
-		cursor->checksum =
-			sqlite3_column_type(row, i) == SQLITE_INTEGER ?
-				checksum_number(cursor->checksum, sqlite3_column_int64(row, i)) :
-				checksum_text(cursor->checksum,
-					      (const char *)sqlite3_column_text(row, i));
+	for (int i = 0; i < sqlite3_data_count(row); i++) {
+		uint64_t *sum = checksum_of(&cursor->checksums, cursor->nr_original, i);
+
+		if (sqlite3_column_type(row, i) == SQLITE_INTEGER)
+			*sum = checksum_number(*sum, sqlite3_column_int64(row, i));
+		else
+			*sum = checksum_text(*sum, (const char *)sqlite3_column_text(row, i));
+	}
 }
 
 static struct cursor *peek(struct store *store, enum store_table table)

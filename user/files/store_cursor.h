@@ -18,8 +18,9 @@ struct store {
 		struct store *store;
 		const char *table;
 		sqlite3_stmt *select;
-		uint64_t checksum;
-		int column;
+		struct checksums checksums;
+		uint32_t absent; /* a bit for each checksum whose column the file lacks */
+		int nr_original, column;
 		bool has_row, is_taken;
 	} cursors[NR_TABLES];
 };

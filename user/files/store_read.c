@@ -129,6 +129,10 @@ static const void *read_lock(struct reader *reader, struct cursor *row, uint64_t
 	lock.name = cursor_text(row);
 	lock.instance = cursor_text(row);
 	lock.caches = cursor_text(row);
+	lock.incarnation = cursor_number(row, UINT64_MAX);
+	lock.path = cursor_text(row);
+	lock.inode = cursor_number(row, UINT64_MAX);
+	lock.device = cursor_number(row, UINT32_MAX);
 	return profile_lock(reader->profile, &lock);
 }
 
@@ -323,6 +327,8 @@ static void read_counter(struct profile *profile, const char *name, uint64_t val
 			profile->costs[i] = value;
 	if (!strcmp(name, COUNTER_SLOWEST))
 		profile->slowest.limit = value;
+	if (!strcmp(name, COUNTER_SPIN_BOUND))
+		profile->spin_is_upper_bound = value;
 }
 
 static void read_run(struct reader *reader, struct cursor *row)
@@ -360,6 +366,8 @@ static void read_accounts(struct reader *reader)
 
 		profile->failures[failure] = amount(row);
 	}
+	/* A file without that counter is of a release that counted time on the run queue as spin. */
+	profile->spin_is_upper_bound = true;
 	for_each_row(row, reader, TABLE_COUNTERS) {
 		const char *name = text(reader, row);
 

@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "files/store_schema.h"
 
+#include <stdio.h>
+#include <string.h>
+
 #define NAMED "id INTEGER PRIMARY KEY, name TEXT"
 #define SUMS                                                                             \
 	"subject INTEGER PRIMARY KEY REFERENCES subjects, count INTEGER, total_ns "      \
@@ -38,7 +41,8 @@ const struct store_table_info store_tables[NR_TABLES] = {
 				 "REFERENCES frames" },
 	[TABLE_LOCKS] = { "locks",
 			  "id INTEGER PRIMARY KEY, address INTEGER, name TEXT, instance TEXT, "
-			  "caches TEXT" },
+			  "caches TEXT",
+			  "incarnation INTEGER, path TEXT, inode INTEGER, device INTEGER" },
 	[TABLE_TASKS] = { "tasks",
 			  "id INTEGER PRIMARY KEY, kernel_id INTEGER, birth INTEGER, pid INTEGER,"
 			  " comm TEXT" },
@@ -82,6 +86,36 @@ const struct store_table_info store_tables[NR_TABLES] = {
 	[TABLE_CHECKSUMS] = { "checksums", "name TEXT, value INTEGER" },
 };
 
+int columns_count(const char *definition)
+{
+	int nr = 0;
+
+	for (; definition; definition = strchr(definition + 1, ','))
+		nr++;
+	return nr;
+}
+
+const char *columns_name(const char *definition, int index, int *length)
+{
+	while (index--)
+		definition += strcspn(definition, ",") + 1;
+	definition += strspn(definition, " ");
+	*length = (int)strcspn(definition, " ");
+	return definition;
+}
+
+const char *checksum_name(enum store_table table, int index, char buffer[CHECKSUM_NAME_SIZE])
+{
+	const char *column;
+	int length;
+
+	if (!index)
+		return store_tables[table].name;
+	column = columns_name(store_tables[table].added, index - 1, &length);
+	snprintf(buffer, CHECKSUM_NAME_SIZE, "%s.%.*s", store_tables[table].name, length, column);
+	return buffer;
+}
+
 uint64_t checksum_number(uint64_t sum, uint64_t number)
 {
 	sum = (sum + number + 1) * 0x9e3779b97f4a7c15ULL;
@@ -119,7 +153,8 @@ const char store_views[] =
 	"JOIN frame_names f ON f.id = x.frame WHERE x.depth >= k.shown_depth ORDER BY 1, 2;"
 
 	"CREATE VIEW by_lock AS SELECT " FIGURES ", printf('%016x', l.address) AS address, "
-	"l.name AS name, t.family AS type, l.instance AS instance " OF_WAITS
+	"l.name AS name, t.family AS type, l.instance AS instance, l.path AS path, "
+	"nullif(l.inode, 0) AS inode " OF_WAITS
 	"LEFT JOIN locks l ON l.id = s.lock LEFT JOIN lock_types t ON t.id = s.type "
 	"GROUP BY l.id, t.family " WORST_FIRST
 

@@ -51,6 +51,7 @@ enum store_table {
 struct store_table_info {
 	const char *name;
 	const char *columns; /* as SQL defines them */
+	const char *added;   /* those that follow, and that older files lack; may be NULL */
 };
 
 extern const struct store_table_info store_tables[NR_TABLES];
@@ -59,7 +60,33 @@ extern const struct store_table_info store_tables[NR_TABLES];
 extern const char store_views[];
 
 /* In `counters`, beside the remarks and the costs. */
-#define COUNTER_SLOWEST "slowest_limit"
+#define COUNTER_SLOWEST	   "slowest_limit"
+#define COUNTER_SPIN_BOUND "spin_is_upper_bound"
+
+#define MAX_ADDED_COLUMNS 16
+
+/* How many columns a definition has, which may be NULL. */
+int columns_count(const char *definition);
+
+/* The name of one, which is @length bytes long. */
+const char *columns_name(const char *definition, int index, int *length);
+
+/*
+ * A table's first checksum covers its original columns. Each added column has one of its own, named
+ * "table.column", so that a reader can check whichever columns it knows.
+ */
+struct checksums {
+	uint64_t sums[1 + MAX_ADDED_COLUMNS];
+};
+
+static inline uint64_t *checksum_of(struct checksums *checksums, int nr_original, int column)
+{
+	return &checksums->sums[column < nr_original ? 0 : 1 + column - nr_original];
+}
+
+#define CHECKSUM_NAME_SIZE 64
+
+const char *checksum_name(enum store_table table, int index, char buffer[CHECKSUM_NAME_SIZE]);
 
 /*
  * SQLite does not notice a changed value. These add one to its table's checksum; NULL is no text.

@@ -10,9 +10,10 @@ struct writer {
 	sqlite3 *db;
 	sqlite3_stmt *inserts[NR_TABLES];
 	int64_t nr_rows[NR_TABLES];
-	uint64_t checksums[NR_TABLES];
-	struct map ids[NR_TABLES]; /* by the profile's pointers */
-	int status;		   /* the first error */
+	struct checksums checksums[NR_TABLES];
+	int nr_original[NR_TABLES]; /* columns */
+	struct map ids[NR_TABLES];  /* by the profile's pointers */
+	int status;		    /* the first error */
 };
 
 struct value {
@@ -55,10 +56,11 @@ static struct value insert_values(struct writer *writer, enum store_table table,
 {
 	sqlite3_stmt *insert = prepare_insert(writer, table, nr);
 	struct value id = N(++writer->nr_rows[table]);
-	uint64_t *sum = &writer->checksums[table];
 
 	for (int i = 0; i < (int)nr && !writer->status; i++) {
 		struct value value = values[i].kind == IS_NEW_ID ? id : values[i];
+		uint64_t *sum =
+			checksum_of(&writer->checksums[table], writer->nr_original[table], i);
 
 		if (value.kind == IS_NUMBER) {
 			check(writer, sqlite3_bind_int64(insert, i + 1, value.number));
@@ -149,7 +151,8 @@ static struct value write_lock(struct writer *writer, const void *object)
 	const struct lock *lock = object;
 
 	return insert(writer, TABLE_LOCKS, NEW_ID, N(lock->address), T(lock->name),
-		      T(lock->instance), T(lock->caches));
+		      T(lock->instance), T(lock->caches), N(lock->incarnation), T(lock->path),
+		      N(lock->inode), N(lock->device));
 }
 
 static struct value write_task(struct writer *writer, const void *object)
@@ -261,8 +264,20 @@ static void write_accounts(struct writer *writer, const struct profile *profile)
 	for (int i = 0; i < NR_COSTS; i++)
 		insert(writer, TABLE_COUNTERS, T(cost_name(i)), N(profile->costs[i]));
 	insert(writer, TABLE_COUNTERS, T(COUNTER_SLOWEST), N(profile->slowest.limit));
+	insert(writer, TABLE_COUNTERS, T(COUNTER_SPIN_BOUND), N(profile->spin_is_upper_bound));
 	vec_for_each(note, &profile->notes)
 		insert(writer, TABLE_NOTES, T(note->text), N(note->kind == NOTE_HINT));
+}
+
+static void write_checksums(struct writer *writer)
+{
+	char name[CHECKSUM_NAME_SIZE];
+
+	for (int i = 0; i <= MAX_ADDED_COLUMNS; i++)
+		for (int table = TABLE_KEYS; table < TABLE_CHECKSUMS; table++)
+			if (i <= columns_count(store_tables[table].added))
+				insert(writer, TABLE_CHECKSUMS, T(checksum_name(table, i, name)),
+				       N(writer->checksums[table].sums[i]));
 }
 
 static void create_tables(struct writer *writer)
@@ -274,9 +289,13 @@ static void create_tables(struct writer *writer)
 		sql,
 		"PRAGMA page_size = 1024; PRAGMA application_id = %d; PRAGMA user_version = %d; BEGIN;",
 		STORE_APPLICATION_ID, STORE_VERSION);
-	for (int i = 0; i < NR_TABLES; i++)
-		sqlite3_str_appendf(sql, "CREATE TABLE %s (%s);", store_tables[i].name,
-				    store_tables[i].columns);
+	for (int i = 0; i < NR_TABLES; i++) {
+		const struct store_table_info *table = &store_tables[i];
+
+		sqlite3_str_appendf(sql, "CREATE TABLE %s (%s%s%s);", table->name, table->columns,
+				    table->added ? ", " : "", table->added ?: "");
+		writer->nr_original[i] = columns_count(table->columns);
+	}
 	sqlite3_str_appendall(sql, store_views);
 	text = must(sqlite3_str_finish(sql));
 	check(writer, sqlite3_exec(writer->db, text, NULL, NULL, NULL));
@@ -301,8 +320,7 @@ int store_write(FILE *out, const struct profile *profile)
 	write_rows(&writer, TABLE_WAITS, &profile->rows);
 	write_rows(&writer, TABLE_BLAME, &profile->blame);
 	write_sections(&writer, profile);
-	for (int i = TABLE_KEYS; i < TABLE_CHECKSUMS; i++)
-		insert(&writer, TABLE_CHECKSUMS, T(store_tables[i].name), N(writer.checksums[i]));
+	write_checksums(&writer);
 	for (int i = 0; i < NR_TABLES; i++) {
 		sqlite3_finalize(writer.inserts[i]);
 		map_free(&writer.ids[i]);

@@ -53,6 +53,8 @@ static json_object *new_lock(enum key key, const struct subject *subject, const 
 	js_put(object, "address", lock ? js_address(lock->address) : NULL);
 	js_put(object, "instance", lock ? js_text(lock->instance) : NULL);
 	js_put(object, "cache", lock ? js_text(lock->caches) : NULL);
+	js_put(object, "path", lock ? js_text(lock->path) : NULL);
+	js_put(object, "inode", lock && lock->inode ? js_number(lock->inode) : NULL);
 	return object;
 }
 

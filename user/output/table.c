@@ -109,13 +109,14 @@ static void write_keys(const struct table *table, const struct row *row)
 static void write_row(const struct table *table, const struct row *row)
 {
 	const struct lock *lock = row->subject.lock;
-	char text[ESCAPED_CELL_SIZE];
+	char text[ESCAPED_CELL_SIZE], label[LABEL_SIZE];
 
 	for (unsigned int i = 0; i < table->fields->nr; i++)
 		write_field(table, table->fields->fields[i], &row->stats);
 	write_keys(table, row);
 	if (key_list_has(&table->result->by, KEY_LOCK) && lock && lock->instance)
-		fprintf(table->out, "   %s", text_escape(text, sizeof(text), lock->instance, ""));
+		fprintf(table->out, "   %s",
+			text_escape(text, sizeof(text), instance_label(lock, label), ""));
 	if (result_has_holders(table->result)) {
 		fputs("   ", table->out);
 		write_holding(table->out, row);

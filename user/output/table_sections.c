@@ -41,7 +41,7 @@ static void write_slow_holder(FILE *out, const struct slow *slow, bool verbose)
 
 static void write_slow(FILE *out, const struct slow *slow)
 {
-	char date[DATE_TEXT_SIZE], time[TIME_TEXT_SIZE], text[ESCAPED_CELL_SIZE];
+	char date[DATE_TEXT_SIZE], time[TIME_TEXT_SIZE], text[ESCAPED_CELL_SIZE], label[LABEL_SIZE];
 	const struct subject *subject = &slow->subject;
 	const struct lock *lock = subject->lock;
 
@@ -51,7 +51,8 @@ static void write_slow(FILE *out, const struct slow *slow)
 	if (lock->name)
 		fprintf(out, " for %s", text_escape(text, sizeof(text), lock->name, ""));
 	if (lock->instance)
-		fprintf(out, " of %s", text_escape(text, sizeof(text), lock->instance, ""));
+		fprintf(out, " of %s",
+			text_escape(text, sizeof(text), instance_label(lock, label), ""));
 	fprintf(out, "%s%s\n", slow->unfinished ? "   [unfinished]" : "",
 		slow->failed ? "   [failed]" : "");
 	write_stack(out, subject->stack, true);

@@ -44,15 +44,21 @@ static bool has_word(const char *words, const char *word)
 	return false;
 }
 
+/* Whether @function is the caller, or one of the wrappers through which that takes the lock. */
+static bool stack_locks_in(const struct stack *stack, const char *function)
+{
+	for (uint32_t i = 0; stack && i <= stack->caller; i++)
+		if (stack->frames[i]->function && is_function(stack->frames[i]->function, function))
+			return true;
+	return false;
+}
+
 static bool names_lock(const char *name, const struct subject *subject)
 {
-	const struct frame *caller = subject_caller(subject);
-
 	if (*name == '&')
 		return has_word(subject->lock->caches, name + 1);
 	if (starts_with(name, LOCK_AT))
-		return caller && caller->function &&
-		       is_function(caller->function, name + strlen(LOCK_AT));
+		return stack_locks_in(subject->stack, name + strlen(LOCK_AT));
 	return subject->lock->name && !strcmp(subject->lock->name, name);
 }
 
@@ -103,7 +109,7 @@ void filter_free(struct filter *filter)
 uint32_t filter_needs(const struct filter *filter)
 {
 	return (filter->functions.nr ? KEY_BIT(KEY_STACK) : 0) |
-	       (filters_locks(filter) ? KEY_BIT(KEY_LOCK) : 0) |
+	       (filters_locks(filter) ? KEY_BIT(KEY_CLASS) : 0) |
 	       (filter->pids.nr || filter->names.nr ? KEY_BIT(KEY_PROCESS) : 0) |
 	       (filter->tids.nr ? KEY_BIT(KEY_THREAD) : 0) |
 	       (filter->cpus.nr ? KEY_BIT(KEY_CPU) : 0) |

@@ -113,10 +113,10 @@ struct key_value key_value(struct profile *profile, enum key key, const struct s
 	case KEY_LOCK:
 		/* One address can be two locks: a semaphore starts with its spinlock. */
 		return (struct key_value){ { (uintptr_t)subject->lock,
-					     lock_family_of(subject->type) } };
+					     lock_identity_of(subject->type) } };
 	case KEY_CLASS:
 		return (struct key_value){ { (uintptr_t)subject->lock->name,
-					     lock_family_of(subject->type) } };
+					     lock_identity_of(subject->type) } };
 	case KEY_THREAD:
 		return (struct key_value){ { (uintptr_t)subject->thread } };
 	case KEY_PROCESS:

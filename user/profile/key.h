@@ -52,4 +52,8 @@ bool subject_has(const struct subject *subject, uint32_t keys);
  * or compilers' suffixes. It may or may not lie in @buffer, and is not escaped.
  */
 const char *key_label(enum key key, const struct subject *subject, char buffer[LABEL_SIZE]);
+
+/* Which file, process or device the lock belongs to, for people. May be NULL, and is not escaped. */
+const char *instance_label(const struct lock *lock, char buffer[LABEL_SIZE]);
+
 const char *frame_label(const struct frame *frame, char buffer[LABEL_SIZE]);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "bpf/objects.h"
 #include "profile/key.h"
 
 const char *frame_label(const struct frame *frame, char buffer[LABEL_SIZE])
@@ -17,6 +18,15 @@ const char *frame_label(const struct frame *frame, char buffer[LABEL_SIZE])
 		snprintf(buffer, LABEL_SIZE, "%.*s", length, frame->function);
 	else
 		snprintf(buffer, LABEL_SIZE, "%.*s [%s]", length, frame->function, frame->module);
+	return buffer;
+}
+
+const char *instance_label(const struct lock *lock, char buffer[LABEL_SIZE])
+{
+	if (!lock->path)
+		return lock->instance;
+	snprintf(buffer, LABEL_SIZE, lock->inode ? "%s on %u:%u, inode %" PRIu64 : "%s on %u:%u",
+		 lock->path, device_major(lock->device), device_minor(lock->device), lock->inode);
 	return buffer;
 }
 

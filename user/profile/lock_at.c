@@ -59,20 +59,58 @@ static void name_chains(struct profile *profile, struct map *sums)
 {
 	struct map by_address = {};
 
-	vec_for_each(row, &profile->blame)
-		if (row->subject.lock)
-			*map_at_number(&by_address, row->subject.lock->address) =
-				(void *)row->subject.lock;
+	vec_for_each(row, &profile->blame) {
+		const struct lock *lock = row->subject.lock;
+
+		if (lock)
+			*map_at_number(&by_address, lock->address) = (void *)lock;
+		if (lock &&
+		    lock_family_of(row->subject.type) == lock_family_of(LOCK_RT | LOCK_READER))
+			*map_at_number(&by_address, lock->address + INNER_RT_MUTEX_OFFSET) =
+				(void *)lock;
+	}
 	vec_for_each(row, &profile->blame)
 		vec_for_each(reason, &row->stats.reasons)
 			name_chain(profile, sums, &by_address, reason);
 	map_free(&by_address);
 }
 
+static void adopt_name(const struct map *named, struct subject *subject)
+{
+	const struct lock *lock = subject->lock;
+
+	if (lock && !lock->caches && (!lock->name || starts_with(lock->name, LOCK_AT)))
+		subject->lock = map_get_pair(named, lock->address, subject->type) ?: lock;
+}
+
+/*
+ * A hash table's lock may be recognised at only some of its call sites. Outside the slab allocator
+ * an address is hardly ever reused, so it is the same lock at the others.
+ */
+static void share_names(struct profile *profile)
+{
+	struct map named = {};
+
+	vec_for_each(row, &profile->rows) {
+		const struct lock *lock = row->subject.lock;
+
+		if (lock && !lock->caches && lock->name && !starts_with(lock->name, LOCK_AT))
+			*map_at_pair(&named, lock->address, row->subject.type) = (void *)lock;
+	}
+	vec_for_each(row, &profile->rows)
+		adopt_name(&named, &row->subject);
+	vec_for_each(row, &profile->blame)
+		adopt_name(&named, &row->subject);
+	vec_for_each(slow, &profile->slowest)
+		adopt_name(&named, &slow->subject);
+	map_free(&named);
+}
+
 void profile_name_locks(struct profile *profile)
 {
 	struct map sums = {};
 
+	share_names(profile);
 	/* These are in the rows too, if those have locks. */
 	vec_for_each(slow, &profile->slowest)
 		vote_on_name(profile, &sums, &slow->subject, 0);

@@ -17,6 +17,18 @@ static inline uint8_t lock_family_of(uint8_t type)
 	return type & (LOCK_READER | LOCK_WRITER) ? type | LOCK_READER | LOCK_WRITER : type;
 }
 
+/*
+ * On PREEMPT_RT an rwsem or an rwlock is a struct rwbase_rt: a count of readers, and at this offset
+ * an rt-mutex. Writers queue on that, and so do readers behind a writer.
+ */
+#define INNER_RT_MUTEX_OFFSET 8
+
+/* Equal for all types that the waits for one lock can have. */
+static inline uint8_t lock_identity_of(uint8_t type)
+{
+	return type & LOCK_RT ? LOCK_RT : lock_family_of(type);
+}
+
 const char *lock_type_name(uint8_t type);   /* "rwsem:R" */
 const char *lock_family_name(uint8_t type); /* "rwsem" */
 

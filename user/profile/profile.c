@@ -148,16 +148,24 @@ const struct stack *profile_stack(struct profile *profile, const struct frame *c
 
 const struct lock *profile_lock(struct profile *profile, const struct lock *lock)
 {
-	const char *name = profile_string(profile, lock->name),
-		   *caches = profile_string(profile, lock->caches);
-	const uint64_t key[] = { lock->address, (uintptr_t)name, (uintptr_t)caches };
-	struct lock **copy = (struct lock **)map_at(&profile->locks, key, sizeof(key));
+	struct lock own = *lock, **copy;
 
-	if (!*copy) {
-		*copy = arena_alloc(&profile->arena, sizeof(**copy));
-		**copy = (struct lock){ lock->address, name, NULL, caches };
+	own.name = profile_string(profile, lock->name);
+	own.caches = profile_string(profile, lock->caches);
+	own.instance = profile_string(profile, lock->instance);
+	own.path = profile_string(profile, lock->path);
+
+	const uint64_t key[] = { own.address, (uintptr_t)own.name, (uintptr_t)own.caches,
+				 own.incarnation ?: (uintptr_t)own.instance };
+
+	copy = (struct lock **)map_at(&profile->locks, key, sizeof(key));
+	if (!*copy)
+		*copy = memcpy(arena_alloc(&profile->arena, sizeof(own)), &own, sizeof(own));
+	/* An inode may have had no dentry when it was first seen. */
+	if (own.path && !(*copy)->path) {
+		(*copy)->path = own.path;
+		(*copy)->instance = own.instance;
 	}
-	(*copy)->instance = (*copy)->instance ?: profile_string(profile, lock->instance);
 	return *copy;
 }
 

@@ -17,6 +17,11 @@ struct row {
 	struct stats stats;
 };
 
+static inline struct row *row_of(struct stats *stats)
+{
+	return (struct row *)((char *)stats - offsetof(struct row, stats));
+}
+
 struct rows {
 	struct row *items;
 	size_t nr, room;

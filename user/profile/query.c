@@ -19,6 +19,26 @@ uint32_t query_needs(const struct query *query)
 	return query->by.bits | filter_needs(&query->filter) | (query->with_sites ? SITE_KEYS : 0);
 }
 
+/* A row that holds both a wait and the waits inside it counts their common time once. */
+static void drop_overlap(struct stats *stats)
+{
+	stats->total = stats_own_time(stats);
+	stats->spin = MIN(stats->spin - MIN(stats->spin, stats->overlap_spin), stats->total);
+	stats->overlap = stats->overlap_spin = 0;
+}
+
+static void add_to_group(struct row *group, const struct key_list *by, const struct row *row)
+{
+	struct stats stats = row->stats;
+
+	/* Only the type tells a reader's wait from its wait for the same lock's inner rt-mutex. */
+	if (row->subject.type == (LOCK_RT | LOCK_READER) && !key_list_has(by, KEY_TYPE))
+		drop_overlap(&stats);
+	if (group->subject.type == LOCK_RT && (row->subject.type & LOCK_RT))
+		group->subject.type = row->subject.type;
+	stats_merge(&group->stats, &stats);
+}
+
 static void group(struct result *result, const struct query *query, struct profile *profile,
 		  const struct map *locks)
 {
@@ -28,6 +48,7 @@ static void group(struct result *result, const struct query *query, struct profi
 	vec_for_each(row, rows) {
 		struct subject subject = row->subject;
 		struct key_value values[NR_KEYS];
+		struct stats *stats;
 		enum verdict verdict = filter_judge(&query->filter, locks, &subject);
 
 		if (verdict == VERDICT_OUT)
@@ -38,19 +59,11 @@ static void group(struct result *result, const struct query *query, struct profi
 			MIN(row->stats.total, row->stats.unfinished * row->stats.max);
 		for (unsigned int i = 0; i < query->by.nr; i++)
 			values[i] = key_value(profile, query->by.keys[i], &subject);
-		stats_merge(rows_at(&result->rows, &groups, values, query->by.nr * sizeof(*values),
-				    &subject),
-			    &row->stats);
+		stats = rows_at(&result->rows, &groups, values, query->by.nr * sizeof(*values),
+				&subject);
+		add_to_group(row_of(stats), &query->by, row);
 	}
 	map_free(&groups);
-}
-
-/* A row that holds both a wait and the waits inside it counts their common time once. */
-static void drop_overlap(struct stats *stats)
-{
-	stats->total = stats_own_time(stats);
-	stats->spin = MIN(stats->spin - MIN(stats->spin, stats->overlap_spin), stats->total);
-	stats->overlap = stats->overlap_spin = 0;
 }
 
 /* A hang must not sink to the bottom because it has not ended. */

@@ -74,6 +74,12 @@ struct lock {
 	const char *name;     /* NULL until profile_name_locks(), and then only without symbols */
 	const char *instance; /* which file, process, CPU or zone, as first seen; may be NULL */
 	const char *caches;   /* the names of its slab cache, joined by spaces; may be NULL */
+	uint64_t incarnation; /* tells it from other locks that had its address; 0 if unknown */
+
+	/* Only in an inode, a dentry or an open file: */
+	const char *path; /* within its file system; may start with "...", or be NULL */
+	uint64_t inode;	  /* 0 if unknown */
+	uint32_t device;
 };
 
 /* In place of the path of a cgroup of which only the id is known. */

@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "symbols/landmarks.h"
 
+#include <net/if.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
+
+#include "base/text.h"
 
 #define PERCPU_REACH	 (1 << 20) /* the static per-CPU data is smaller */
 #define MAX_ZONES	 4096
@@ -143,6 +146,11 @@ static void add_file_system(struct landmarks *landmarks, uint64_t super)
 	instance = instance_text(landmarks, "%s on %u:%u", name, device_major(device),
 				 device_minor(device));
 	add(landmarks, list, super, "super_block", instance);
+	/* All mounts of sysfs, or of one cgroup hierarchy, share a tree. */
+	if (view_read(view, info, "kernfs_super_info.sb") == super &&
+	    (!strcmp(name, "sysfs") || starts_with(name, "cgroup") || !strcmp(name, "resctrl")))
+		add(landmarks, list, view_read(view, info, "kernfs_super_info.root"), "kernfs_root",
+		    strcmp(name, "cgroup") ? instance_text(landmarks, "%s", name) : instance);
 	for (size_t i = 0; i < ARRAY_SIZE(file_system_structures); i++) {
 		const char *structure = file_system_structures[i][1];
 
@@ -261,6 +269,26 @@ static bool find_lru(struct landmarks *landmarks, uint64_t address, struct landm
 	return true;
 }
 
+/* A transmit queue points to its device, and that to the array of them. */
+static bool find_tx_queue(struct landmarks *landmarks, uint64_t address, struct landmark *found)
+{
+	struct memory_view *view = landmarks->view;
+	struct type type = view_type(view, "netdev_queue");
+	uint64_t queue = address - view_offset(view, "netdev_queue._xmit_lock");
+	uint64_t device = view_read(view, queue, "netdev_queue.dev");
+	uint64_t first = view_read(view, device, "net_device._tx"), size = type_size(type);
+	char name[IFNAMSIZ];
+
+	if (!first || (queue - first) % size ||
+	    (queue - first) / size >= (uint32_t)view_read(view, device, "net_device.num_tx_queues"))
+		return false;
+	view_string(view, device + view_offset(view, "net_device.name"), name, sizeof(name));
+	*found = (struct landmark){ queue, type, "netdev_queue",
+				    instance_text(landmarks, "%s, queue %u", name,
+						  (unsigned int)((queue - first) / size)) };
+	return true;
+}
+
 /* A page table's lock lies in its struct page, which has had a type of its own since 6.6. */
 static bool find_page_table(struct landmarks *landmarks, uint64_t address, struct landmark *found)
 {
@@ -280,7 +308,8 @@ bool landmarks_find(struct landmarks *landmarks, uint64_t address, struct landma
 
 	if (!listed &&
 	    (find_percpu(landmarks, address, found) || find_lru(landmarks, address, found) ||
-	     find_page_table(landmarks, address, found)))
+	     find_page_table(landmarks, address, found) ||
+	     find_tx_queue(landmarks, address, found)))
 		return true;
 	if (!listed && landmarks->expired)
 		find_file_systems(landmarks);

@@ -11,8 +11,17 @@
 
 /* Offered for a typo, beside the short names and the variables. */
 static const char *const common_names[] = {
-	"inode.i_rwsem",	 "inode.i_lock",   "file.f_pos_lock", "files_struct.file_lock",
-	"pipe_inode_info.mutex", "unix_sock.lock", "lruvec.lru_lock", "anon_vma.rwsem",
+	"inode.i_rwsem",
+	"inode.i_lock",
+	"file.f_pos_lock",
+	"files_struct.file_lock",
+	"pipe_inode_info.mutex",
+	"futex_hash_bucket.lock",
+	"kernfs_root.kernfs_rwsem",
+	"Qdisc.q.lock",
+	"unix_sock.lock",
+	"lruvec.lru_lock",
+	"anon_vma.rwsem",
 };
 
 static int check_cache(struct lock_namer *namer, const char *wanted)
@@ -66,14 +75,15 @@ static bool leads_to_lock(struct type type, const char *path)
 static const char *member_name(struct lock_namer *namer, const char *value, const char *head)
 {
 	const struct symbol *symbol = symtab_named(symbols_table(namer->symbols), head, NULL);
-	const char *path = value + strlen(head);
+	const char *path = value + strlen(head), *in_bucket;
+	struct type bucket = lock_tables_named(namer->tables, value, &in_bucket);
 	struct percpu_variable variable;
 
 	for (size_t i = 0; i < nr_short_lock_names; i++)
 		if (!strcmp(value, short_lock_names[i][0]) ||
 		    !strcmp(value, short_lock_names[i][1]))
 			return short_lock_names[i][1];
-	if (!strcmp(value, "ptdesc.ptl") ||
+	if (!strcmp(value, "ptdesc.ptl") || leads_to_lock(bucket, in_bucket) ||
 	    (*path && leads_to_lock(view_type(&namer->view, head), path)) ||
 	    (type_percpu_named(namer->view.btf, head, &variable) &&
 	     leads_to_lock(variable.type, path)))

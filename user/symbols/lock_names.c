@@ -5,6 +5,8 @@
 #include <stdio.h>
 
 #include "base/text.h"
+#include "symbols/instances.h"
+#include "symbols/plumbing.h"
 
 #define MAX_NAME 384
 
@@ -19,10 +21,9 @@ const char *const short_lock_names[][2] = {
 const size_t nr_short_lock_names = ARRAY_SIZE(short_lock_names);
 
 static const char *const proven_structures[NR_OBJECT_KINDS] = {
-	[OBJECT_FILES] = "files_struct",
-	[OBJECT_FS] = "fs_struct",
-	[OBJECT_SIGNAL] = "signal_struct",
-	[OBJECT_PIPE] = "pipe_inode_info",
+	[OBJECT_FILES] = "files_struct",   [OBJECT_FS] = "fs_struct",
+	[OBJECT_SIGNAL] = "signal_struct", [OBJECT_PIPE] = "pipe_inode_info",
+	[OBJECT_QDISC] = "Qdisc",	   [OBJECT_SUPER_BLOCK] = "super_block",
 };
 
 /*
@@ -47,7 +48,7 @@ struct draft {
 	struct memory_view *view;
 	uint64_t address;
 	uint8_t type;
-	char name[MAX_NAME], instance[2 * OBJECT_NAME_LEN];
+	char name[MAX_NAME], instance[INSTANCE_SIZE];
 };
 
 struct lock_namer *lock_namer_new(const struct memory_view *view, struct symbols *symbols)
@@ -58,6 +59,7 @@ struct lock_namer *lock_namer_new(const struct memory_view *view, struct symbols
 	namer->symbols = symbols;
 	namer->slabs = slabs_new(&namer->view);
 	namer->landmarks = landmarks_new(&namer->view, namer->slabs, symbols_table(symbols));
+	namer->tables = lock_tables_new(&namer->view);
 	return namer;
 }
 
@@ -65,6 +67,7 @@ void lock_namer_free(struct lock_namer *namer)
 {
 	if (!namer)
 		return;
+	lock_tables_free(namer->tables);
 	landmarks_free(namer->landmarks);
 	slabs_free(namer->slabs);
 	view_free(&namer->view);
@@ -75,6 +78,7 @@ void lock_namer_expire(struct lock_namer *namer)
 {
 	slabs_expire(namer->slabs);
 	landmarks_expire(namer->landmarks);
+	lock_tables_expire(namer->tables);
 }
 
 void lock_namer_brief(const struct lock_namer *namer, struct control *control)
@@ -144,34 +148,29 @@ static bool name_by_signature(struct lock_namer *namer, struct draft *draft,
 	return false;
 }
 
-static void describe_object(struct draft *draft, const struct lock_facts *facts)
+static bool name_in(struct draft *draft, const struct landmark *landmark)
 {
-	int length = (int)strnlen(facts->name, sizeof(facts->name));
-	unsigned int major = device_major(facts->device), minor = device_minor(facts->device);
-
-	if (facts->kind == OBJECT_MM && length)
-		snprintf(draft->instance, sizeof(draft->instance), "%.*s, pid %" PRId64, length,
-			 facts->name, (int64_t)facts->number);
-	else if (length)
-		snprintf(draft->instance, sizeof(draft->instance), "%.*s%s on %u:%u", length,
-			 facts->name, length == OBJECT_NAME_LEN - 1 ? "..." : "", major, minor);
-	else if (facts->inode)
-		snprintf(draft->instance, sizeof(draft->instance), "inode %" PRIu64 " on %u:%u",
-			 (uint64_t)facts->number, major, minor);
-	else if (facts->kind == OBJECT_DENTRY || facts->kind == OBJECT_FILE)
-		snprintf(draft->instance, sizeof(draft->instance), "[no name] on %u:%u", major,
-			 minor);
+	if (!name_member(draft, landmark->name, landmark->type, landmark->address))
+		return false;
+	snprintf(draft->instance, sizeof(draft->instance), "%s", landmark->instance ?: "");
+	return true;
 }
 
 static bool name_landmark(struct lock_namer *namer, struct draft *draft)
 {
-	struct landmark landmark;
+	struct landmark found;
 
-	if (!landmarks_find(namer->landmarks, draft->address, &landmark) ||
-	    !name_member(draft, landmark.name, landmark.type, landmark.address))
-		return false;
-	snprintf(draft->instance, sizeof(draft->instance), "%s", landmark.instance ?: "");
-	return true;
+	return (landmarks_find(namer->landmarks, draft->address, &found) ||
+		lock_tables_find(namer->tables, draft->address, &found)) &&
+	       name_in(draft, &found);
+}
+
+static bool name_by_caller(struct lock_namer *namer, struct draft *draft, const struct stack *stack)
+{
+	struct landmark bucket;
+
+	return lock_tables_find_by_caller(namer->tables, stack, draft->address, &bucket) &&
+	       name_in(draft, &bucket);
 }
 
 static bool name_slab_object(struct lock_namer *namer, struct draft *draft,
@@ -179,13 +178,14 @@ static bool name_slab_object(struct lock_namer *namer, struct draft *draft,
 {
 	const char *proven = proven_structures[facts->kind % NR_OBJECT_KINDS];
 
-	if (proven)
-		return name_member(draft, proven, view_type(&namer->view, proven), facts->object);
-	if (!(facts->inode &&
+	if (proven && !name_member(draft, proven, view_type(&namer->view, proven), facts->object))
+		return false;
+	if (!proven &&
+	    !(facts->inode &&
 	      name_member(draft, "inode", view_type(&namer->view, "inode"), facts->inode)) &&
 	    !name_by_cache(namer, draft, cache, facts->object))
 		return name_by_signature(namer, draft, cache, facts->object);
-	describe_object(draft, facts);
+	format_instance(facts, draft->instance);
 	/* Where LRU lists have a cache of their own, that does not tell their node. */
 	if (ends_with(draft->name, "lruvec.lru_lock"))
 		name_landmark(namer, draft);
@@ -210,12 +210,16 @@ static bool name_global(struct lock_namer *namer, struct draft *draft)
 {
 	const struct symbol *symbol;
 	const char *instance = "";
+	struct landmark bucket;
 	uint64_t link = draft->address, offset;
 
 	landmarks_percpu(namer->landmarks, draft->address, &link, &instance);
 	symbol = link ? symbols_find_data(namer->symbols, link) : NULL;
 	if (!symbol)
 		return false;
+	if (lock_tables_find_in(namer->tables, symbol, draft->address, &bucket) &&
+	    name_in(draft, &bucket))
+		return true;
 	offset = link - symbol->address;
 	snprintf(draft->instance, sizeof(draft->instance), "%s", instance);
 	if (!name_member(draft, symbol->name, global_type(namer, symbol), draft->address - offset))
@@ -224,19 +228,50 @@ static bool name_global(struct lock_namer *namer, struct draft *draft)
 	return true;
 }
 
+static bool find_name(struct lock_namer *namer, struct draft *draft, const struct slab_cache *cache,
+		      const struct lock_facts *facts, const struct stack *stack)
+{
+	return (cache && name_slab_object(namer, draft, cache, facts)) ||
+	       name_landmark(namer, draft) || (!cache && name_global(namer, draft)) ||
+	       name_by_caller(namer, draft, stack);
+}
+
+static void move_to_outer_lock(struct draft *draft)
+{
+	draft->address -= INNER_RT_MUTEX_OFFSET;
+	draft->type = LOCK_RT | LOCK_WRITER;
+}
+
 const struct lock *name_lock(struct lock_namer *namer, struct profile *profile, uint64_t address,
-			     uint8_t type, const struct lock_facts *facts)
+			     uint8_t type, const struct lock_facts *facts,
+			     const struct stack *stack)
 {
 	const struct slab_cache *cache =
 		facts->object ? slabs_cache(namer->slabs, facts->cache) : NULL;
 	struct draft draft = { &namer->view, address, type };
-	struct lock lock = { .address = address };
+	struct lock lock = { .incarnation = facts->incarnation };
+	char path[PATH_SIZE];
+	bool is_named;
 
+	/* Either the stack or the types may be all there is to show an inner rt-mutex. */
+	if (inner_rt_mutex_offset(type, stack))
+		move_to_outer_lock(&draft);
+	is_named = find_name(namer, &draft, cache, facts, stack);
+	if (is_named && ends_with(draft.name, ".rwbase.rtmutex")) {
+		move_to_outer_lock(&draft);
+		is_named = find_name(namer, &draft, cache, facts, stack);
+	}
+	lock.address = draft.address;
 	lock.caches = cache ? cache->all_names : NULL;
-	if ((cache && name_slab_object(namer, &draft, cache, facts)) ||
-	    name_landmark(namer, &draft) || (!cache && name_global(namer, &draft))) {
+	if (is_named) {
 		lock.name = draft.name;
 		lock.instance = *draft.instance ? draft.instance : NULL;
+	}
+	if (lock.instance && is_of_file(facts)) {
+		format_path(facts, path);
+		lock.path = *path ? path : NULL;
+		lock.inode = facts->number;
+		lock.device = facts->device;
 	}
 	for (size_t i = 0; lock.name && i < nr_short_lock_names; i++)
 		if (!strcmp(lock.name, short_lock_names[i][0]))

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "bpf/shared.h"
-#include "symbols/landmarks.h"
+#include "symbols/lock_tables.h"
 #include "symbols/symbols.h"
 
 struct lock_namer {
@@ -11,6 +11,7 @@ struct lock_namer {
 	struct symbols *symbols;
 	struct slabs *slabs;
 	struct landmarks *landmarks;
+	struct lock_tables *tables;
 };
 
 /* Takes over @view. @symbols must outlive the namer. */
@@ -23,8 +24,10 @@ void lock_namer_expire(struct lock_namer *namer);
 /* Tells the hooks how to gather a lock's facts. */
 void lock_namer_brief(const struct lock_namer *namer, struct control *control);
 
+/* @stack is the waiter's, and may be NULL. */
 const struct lock *name_lock(struct lock_namer *namer, struct profile *profile, uint64_t address,
-			     uint8_t type, const struct lock_facts *facts);
+			     uint8_t type, const struct lock_facts *facts,
+			     const struct stack *stack);
 
 /* The structure that a variable is known to be, if any. */
 struct type global_type(struct lock_namer *namer, const struct symbol *symbol);

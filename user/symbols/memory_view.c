@@ -67,17 +67,34 @@ struct type view_type(struct memory_view *view, const char *structure)
 	return **known;
 }
 
-long view_offset(struct memory_view *view, const char *member)
+struct member {
+	long offset;
+	struct type type;
+};
+
+static const struct member *find_member(struct memory_view *view, const char *member)
 {
-	long **known = (long **)map_at(&view->offsets, member, strlen(member));
+	struct member **known = (struct member **)map_at(&view->offsets, member, strlen(member));
 	size_t length = strcspn(member, ".");
 
 	if (!*known) {
+		struct type outer = view_type(view, arena_strndup(&view->arena, member, length));
+
 		*known = arena_alloc(&view->arena, sizeof(**known));
-		**known = type_member(view_type(view, arena_strndup(&view->arena, member, length)),
-				      member + length + 1, NULL);
+		(*known)->type.btf = view->btf;
+		(*known)->offset = type_member(outer, member + length + 1, &(*known)->type);
 	}
-	return **known;
+	return *known;
+}
+
+long view_offset(struct memory_view *view, const char *member)
+{
+	return find_member(view, member)->offset;
+}
+
+struct type view_member_type(struct memory_view *view, const char *member)
+{
+	return find_member(view, member)->type;
 }
 
 const char *view_lock_path(struct memory_view *view, struct type type, uint64_t offset,

@@ -29,6 +29,9 @@ struct type view_type(struct memory_view *view, const char *structure);
 /* @member is "structure.path". Returns -1 if there is none. */
 long view_offset(struct memory_view *view, const char *member);
 
+/* Likewise its type. */
+struct type view_member_type(struct memory_view *view, const char *member);
+
 /* The 8 bytes of that member of the structure at @address, or 0. */
 uint64_t view_read(struct memory_view *view, uint64_t address, const char *member);
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "symbols/symbols.h"
 
+#include <string.h>
 #include <sys/param.h>
 
 #include "bpf/shared.h"
@@ -158,6 +159,15 @@ const struct symbol *symbols_find_data(struct symbols *symbols, uint64_t address
 	return symbol && !symbol->is_text ? symbol : NULL;
 }
 
+/* The hooks know the roles of the modules that were there at the start, and of no others. */
+static enum role find_role(const struct symbols *symbols, const struct symbol *symbol)
+{
+	const struct symbol *first =
+		symbol && symbol->module ? symtab_find(&symbols->base, symbol->address) : NULL;
+
+	return role_of(first && !strcmp(first->name, symbol->name) ? first : symbol);
+}
+
 static const struct named_frame *name_frame(struct symbols *symbols, struct profile *profile,
 					    uint64_t address)
 {
@@ -177,7 +187,8 @@ static const struct named_frame *name_frame(struct symbols *symbols, struct prof
 		frame = (struct frame){ address, address - symbol->address, symbol->name,
 					symbol->module };
 	*named = arena_alloc(&symbols->arena, sizeof(**named));
-	**named = (struct named_frame){ profile, profile_frame(profile, &frame), role_of(symbol) };
+	**named = (struct named_frame){ profile, profile_frame(profile, &frame),
+					find_role(symbols, symbol) };
 	return *named;
 }
 
@@ -203,7 +214,7 @@ const struct stack *symbols_name_stack(struct symbols *symbols, struct profile *
 		const struct named_frame *named = name_frame(symbols, profile, addresses[i]);
 
 		frames[i] = named->frame;
-		if (i == caller && (named->role == ROLE_LOCKING ||
+		if (i == caller && (named->role == ROLE_LOCKING || named->role == ROLE_WRAPPER ||
 				    (shape->of_release && is_part_of_release(frames[i]->function))))
 			caller++;
 	}

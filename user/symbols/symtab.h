@@ -12,6 +12,7 @@ enum role {
 	ROLE_CALLER,
 	ROLE_TRACING,
 	ROLE_LOCKING,
+	ROLE_WRAPPER,
 };
 
 /* What kallsyms has in place of a module for a BPF program. */

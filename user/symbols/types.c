@@ -18,6 +18,7 @@ static const struct {
 	{ "spinlock", LOCK_SPIN, LOCK_RT },
 	{ "raw_spinlock", LOCK_SPIN, LOCK_SPIN },
 	{ "qspinlock", LOCK_SPIN, LOCK_SPIN },
+	{ "rqspinlock", LOCK_SPIN, LOCK_SPIN },
 	{ "rwlock_t", LOCK_SPIN | BOTH, LOCK_RT | BOTH },
 	{ "rwlock", LOCK_SPIN | BOTH, LOCK_RT | BOTH },
 	{ "qrwlock", LOCK_SPIN | BOTH, LOCK_SPIN | BOTH },
@@ -66,6 +67,13 @@ struct type type_named(const struct btf *btf, const char *structure)
 long type_size(struct type type)
 {
 	return type.id ? (long)btf__resolve_size(type.btf, type.id) : -1;
+}
+
+struct type type_pointee(struct type type)
+{
+	const struct btf_type *pointer = details(underlying(type));
+
+	return (struct type){ type.btf, btf_is_ptr(pointer) ? pointer->type : 0 };
 }
 
 static long direct_member(struct type type, const char *name, size_t length, struct type *found)

@@ -20,6 +20,9 @@ struct type {
 struct type type_named(const struct btf *btf, const char *structure);
 long type_size(struct type type);
 
+/* What a pointer points to. Any other type gives none. */
+struct type type_pointee(struct type type);
+
 /*
  * The byte offset of a member, given as a path such as "se.cfs_rq". Unnamed structures and unions
  * are looked through, and "[]" stands for an array's first element. @member may be NULL.

@@ -32,7 +32,8 @@ const VIEWS = {
   locks: [
     'Lock',
     [
-      names('Lock', (row) => lockName(row.lock)), names('Which', (row) => row.lock.instance ?? row.lock.address ?? ''),
+      names('Lock', (row) => lockName(row.lock)),
+      names('Which', (row) => row.lock.path ?? row.lock.instance ?? row.lock.address ?? ''),
       names('Type', (row) => row.lock.type ?? '')
     ]
   ],

@@ -1,0 +1,84 @@
+"""Choosing what to trace, in the ways that people type it."""
+import contextlib
+import os
+import re
+import shutil
+
+from reports import Report
+from tracing import WORKLOAD, run, started, threads_of, trace, wait_until
+
+
+@contextlib.contextmanager
+def master_with_a_worker(program=WORKLOAD):
+    with started(program, "offset", "-f", "-n", "4", "-s", "60") as master:
+        def children():
+            with open(f"/proc/{master.pid}/task/{master.pid}/children") as listed:
+                return listed.read().split()
+        [worker] = wait_until(children)
+        threads_of(worker, 5)
+        yield master.pid, int(worker)
+
+
+def test_children_are_traced_only_if_asked_for_and_else_pointed_out():
+    with master_with_a_worker() as (master, worker):
+        alone = trace("-p", master, "-d", "0.3", "-Y", "mutex")
+        both = trace("-p", master, "--children", "-d", "0.3", "-Y", "mutex", "--by", "process")
+    assert not alone.rows and "--children" in alone.printed
+    assert {row["process"]["pid"] for row in both.rows} == {worker} and not both.printed
+
+
+def test_processes_by_name_and_as_pgrep_prints_them(tmp_path):
+    with master_with_a_worker(shutil.copy(WORKLOAD, tmp_path / "a-rather-long-name")) as (master, worker):
+        for value in "a-rather-long-name", f"{master}\n{worker}\n":
+            report = trace("-p", value, "-d", "0.3", "-Y", "Mutex", "--by", "pid")
+            assert {row["process"]["pid"] for row in report.rows} == {worker} and not report.printed
+
+
+def test_a_cgroup_with_a_space_live_and_in_a_file(cgroup_root, tmp_path):
+    group = cgroup_root / f"lockstat test {os.getpid()}"
+    script = f"{WORKLOAD} hold 5; echo $$ >'{group}/cgroup.procs'; {WORKLOAD} hold 5 5"
+    group.mkdir()
+    try:
+        assert trace("-a", "-G", group.name, "sh", "-c", script).count(caller="n_tty_read", type="mutex") == 2
+        trace("--save", tmp_path / "saved", "sh", "-c", script)
+    finally:
+        group.rmdir()
+    for path in group, group.name:
+        assert trace("-i", tmp_path / "saved", "-G", path).count(caller="n_tty_read", type="mutex") == 2
+
+
+def test_what_a_report_prints_can_be_pasted_as_a_filter(tmp_path):
+    saved = tmp_path / "saved"
+    row = trace("--save", saved, "--by", "caller,thread,type", WORKLOAD, "hold", 5).only(
+        caller="n_tty_read", type="mutex")
+    frame = f"n_tty_read+{row['caller']['offset']:#x}"
+    assert frame in run("-i", saved).stdout
+    assert trace("-S", frame, WORKLOAD, "hold", 5).count(type="mutex") == 1
+    assert trace("-i", saved, "-S", frame).count(type="mutex") == 1
+    assert not trace("-i", saved, "-S", "n_tty_read+0x1").rows
+    assert trace("-i", saved, "-p", row["thread"]["tid"]).count(caller="n_tty_read", type="mutex") == 1
+
+
+def test_an_extension_that_cannot_be_written_is_pointed_out(tmp_path):
+    done = run("--output", tmp_path / "x.svg", "true")
+    assert done.returncode == 0 and re.search(r"warning: .*svg", done.stderr)
+
+
+def test_a_lost_end_in_a_pid_namespace_does_not_wait_for_ever():
+    done = run("-a", "-I", "300ms", "--format", "json", "--debug", "drop-end=1", "-Y", "mutex", "-L", "lock@n_tty_read",
+               "-d", "1.3", "sh", "-c", f"{WORKLOAD} hold 1 20; sleep 9", before=["unshare", "-pf", "--mount-proc"])
+    reports = [Report(line) for line in done.stdout.splitlines()]
+    assert len(reports) >= 3 and not any(row["unfinished"] for report in reports[1:] for row in report.rows)
+
+
+def test_a_wait_without_a_task_slot_is_counted_once():
+    report = trace("--debug", "task-slots=16", "-Y", "mutex", WORKLOAD, "offset", "-n", "200", "-s", "0.5")
+    assert report.debug["task"] > 0 and report.debug["began_before_tracing"] == 0
+
+
+def test_thousands_of_blocked_tasks_take_a_few_lines():
+    with started(WORKLOAD, "queue", 60000, 5000) as workload:
+        threads_of(workload.pid, 5002)
+        wait_until(lambda: len(trace("-p", workload.pid, "-d", "0.01").json["blocked"]) == 5000)
+        table = run("-p", workload.pid, "-d", "0.1", "-E", 2).stdout
+    assert len(table.splitlines()) < 40 and "4997 more" in table
