@@ -147,12 +147,12 @@ def test_an_rwsem_and_its_inner_rt_mutex_are_one_lock(guest):
 
 @on("rt")
 @pytest.mark.parametrize("kind", ["rwsem", "rwlock"])
-def test_a_global_lock_is_selected_whole_by_its_address(guest, kind):
-    cases = stage(f"{kind}_r 2 20000", f"{kind}_w 2 20000")
-    rows = trace(guest, f"-a --by lock,caller -S wait_{kind}_ -Y rt-mutex,rwlock-rt {cases}").rows
-    address = max(rows, key=lambda row: row["wait_total_ns"])["lock"]["address"]
-    report = trace(guest, f"-a -l -L {address} {cases}")
+def test_a_reader_waits_for_one_lock_and_its_time_counts_once(guest, kind):
+    case = stage(f"{kind}_r 2 20000")
+    rows = trace(guest, f"-a --by lock,type -S wait_{kind}_r -Y rt-mutex,rwlock-rt {case}").rows
+    assert {row["type"] for row in rows} == {"rt-mutex", "rwlock-rt:R"}
+    [address] = {row["lock"]["address"] for row in rows}
+    report = trace(guest, f"-a -l -L {address} {case}")
     [row] = report.rows
-    assert row["lock"]["type"] == "rwlock-rt" and "+" not in row["lock"]["name"]
-    own = report.own[f"{kind}_r"].total + report.own[f"{kind}_w"].total
-    assert row["wait_total_ns"] == pytest.approx(own, rel=0.05)
+    assert (row["lock"]["type"], row["lock"]["name"]) == ("rwlock-rt", f"{kind}_r_lock")
+    assert row["wait_total_ns"] == pytest.approx(report.own[f"{kind}_r"].total, rel=0.05)
