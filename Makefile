@@ -17,25 +17,25 @@ json-c.feature := the formats json, html and trace
 json-c.sources := $(wildcard user/output/*json*.c) user/output/html.c user/output/chrome_trace.c
 libdw.package := libdw-dev
 libdw.feature := --lines
-libdw.sources := user/symbols/lines.c user/symbols/debug_files.c
-libdw.stand-in := user/symbols/no_lines.c
+libdw.sources := user/symbols/kernel/lines.c user/symbols/kernel/debug_files.c
+libdw.stand-in := user/symbols/kernel/no_lines.c
 sqlite3.package := libsqlite3-dev
 sqlite3.feature := saved profiles
-sqlite3.sources := $(wildcard user/files/store_*.c)
-sqlite3.stand-in := user/files/no_store.c
+sqlite3.sources := $(addprefix user/store/,cursor.c read.c schema.c write.c)
+sqlite3.stand-in := user/store/no_store.c
 libzstd.package := libzstd-dev
 libzstd.feature := compressed recordings
-libzstd.sources := user/files/unpacker.c
-libzstd.stand-in := user/files/no_unpacker.c
+libzstd.sources := user/perfdata/unpacker.c
+libzstd.stand-in := user/perfdata/no_unpacker.c
 zlib.package := zlib1g-dev
 zlib.feature := the format pprof
 zlib.sources := user/output/pprof.c
 ncursesw.package := libncurses-dev
 ncursesw.feature := lockstat top
-ncursesw.sources := $(wildcard user/cli/top*.c)
+ncursesw.sources := $(wildcard user/cli/top/*.c)
 libevent.package := libevent-dev
 libevent.feature := lockstat serve
-libevent.sources := user/cli/serve.c user/cli/http.c
+libevent.sources := $(wildcard user/cli/serve/*.c)
 
 FOUND := $(foreach library,$(filter-out $(WITHOUT),$(OPTIONAL)),\
 	$(shell $(PKG_CONFIG) --exists $(library) && echo $(library)))
@@ -57,11 +57,11 @@ ALL_LDLIBS := $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -lm $(LDLIBS)
 
 TRIPLET := $(subst -pc-,-,$(subst -unknown-,-,$(shell $(CC) -dumpmachine)))
 BPF_ARCH := $(if $(filter aarch64%,$(TRIPLET)),arm64,x86)
-BPF_CFLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g $(WARNINGS) -D__TARGET_ARCH_$(BPF_ARCH) \
+BPF_CFLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g $(WARNINGS) -D__TARGET_ARCH_$(BPF_ARCH) -I. \
 	-idirafter /usr/include/$(TRIPLET) -idirafter /usr/$(TRIPLET)/include \
 	$(shell $(PKG_CONFIG) --cflags libbpf)
 
-SOURCES := $(filter-out $(LEFT_OUT),$(wildcard user/*/*.c))
+SOURCES := $(filter-out $(LEFT_OUT),$(wildcard user/*/*.c user/*/*/*.c))
 OBJECTS := $(SOURCES:%.c=$(O)/%.o)
 SKELETONS := $(patsubst %,$(O)/bpf/%.skel.h,hooks hooks_direct hooks_slab inspect)
 
@@ -84,7 +84,7 @@ $(O)/liblockstat.a: $(filter-out %/main.o,$(OBJECTS))
 	$(call say,AR)
 	$(Q)rm -f $@ && $(AR) rcs $@ $^
 
-$(filter $(O)/user/capture/%,$(OBJECTS)): $(SKELETONS)
+$(filter $(O)/user/capture/% $(O)/user/kernel/%,$(OBJECTS)): $(SKELETONS)
 
 $(O)/user/output/html.o: $(wildcard user/output/page/*)
 

@@ -3,7 +3,7 @@
  * Programs that are attached to nothing. User space runs them to ask the kernel a question. They
  * use no CO-RE, for which libbpf would read the kernel's BTF once more.
  */
-#include "memory.h"
+#include "bpf/common/memory.h"
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 

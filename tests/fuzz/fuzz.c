@@ -4,8 +4,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "files/reading.h"
-#include "files/store.h"
+#include "cli/reading.h"
+#include "store/store.h"
 #include "output/report.h"
 #include "profile/merge.h"
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "fuzz.h"
-#include "symbols/kallsyms.h"
-#include "symbols/symbols.h"
+#include "symbols/kernel/kallsyms.h"
+#include "symbols/kernel/symbols.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {

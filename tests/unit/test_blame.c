@@ -2,7 +2,7 @@
 /* Journals written by hand, whose right blame can be read off their times. */
 #include <string.h>
 
-#include "blame/ledger.h"
+#include "blame/totals.h"
 #include "unit.h"
 
 #define LOCK  0xffff000000001000

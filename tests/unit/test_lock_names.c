@@ -3,7 +3,7 @@
 #include <bpf/btf.h>
 
 #include "base/text.h"
-#include "symbols/lock_filter.h"
+#include "locks/filter_values.h"
 #include "unit.h"
 
 #define TEXT 0xffffffff81000000

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "unit.h"
 
-#include "files/lockdep.h"
+#include "perfdata/lockdep.h"
 
 /* A letter for each event: acquire, by a try, as a reader; contended, got it, release. */
 static struct event event_of(char letter, uint64_t time)

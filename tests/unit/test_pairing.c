@@ -3,7 +3,7 @@
  * The pairing rules against a model. The model is a program that takes locks, one inside another,
  * and so knows every wait. Its events go to the rules, some of them dropped or repeated.
  */
-#include "bpf/pairing.h"
+#include "bpf/abi/pairing.h"
 #include "unit.h"
 
 #define TID   7

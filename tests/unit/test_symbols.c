@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include <string.h>
 
-#include "symbols/kallsyms.h"
-#include "symbols/symbols.h"
+#include "symbols/kernel/kallsyms.h"
+#include "symbols/kernel/symbols.h"
 #include "unit.h"
 
 #define TEXT 0xffffffff81000000

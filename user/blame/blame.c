@@ -5,7 +5,7 @@
 
 #include "base/map.h"
 #include "blame/evidence.h"
-#include "blame/rivals.h"
+#include "blame/last_waiters.h"
 #include "profile/reason.h"
 
 #define BUCKET_BITS 12

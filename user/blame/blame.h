@@ -2,7 +2,7 @@
 /* Following the journal, to split each wait among those who held its lock meanwhile. */
 #pragma once
 
-#include "blame/contest.h"
+#include "blame/lock_state.h"
 
 /* Gets each wait that has a row, as it ends. The shares are tidy, and add up to its length. */
 typedef void blame_receiver(void *context, const struct journal_entry *end,

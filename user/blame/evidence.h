@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "blame/contest.h"
+#include "blame/lock_state.h"
 
 static inline uint64_t contest_key(uint64_t lock, bool spins)
 {

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "capture/naming.h"
-#include "capture/survey.h"
+#include "capture/hooks/snapshot.h"
 
 /* Call just after tracing has started at @start, with a survey taken since. */
 struct suspects *suspects_new(struct kernel *kernel, struct naming *naming,

@@ -9,13 +9,13 @@
 #include "base/units.h"
 #include "capture/blocked.h"
 #include "capture/caveats.h"
-#include "capture/counters.h"
-#include "capture/harvest.h"
-#include "capture/open_waits.h"
-#include "capture/sampling.h"
-#include "capture/settings.h"
-#include "capture/slow_waits.h"
-#include "capture/targets.h"
+#include "capture/waits/counters.h"
+#include "capture/waits/sums.h"
+#include "capture/waits/open_waits.h"
+#include "capture/sampler.h"
+#include "capture/hooks/settings.h"
+#include "capture/waits/slow_waits.h"
+#include "capture/hooks/targets.h"
 
 #define JOURNAL_INTERVAL (10 * NS_PER_MS)
 #define RECLAIM_INTERVAL (900 * NS_PER_MS)

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "capture/config.h"
-#include "capture/hooks.h"
-#include "symbols/lock_names.h"
+#include "capture/hooks/hooks.h"
+#include "locks/names.h"
 
 /* Loads and attaches. @kernel must outlive the capture. */
 struct capture *capture_new(const struct capture_config *config, struct kernel *kernel);

@@ -2,8 +2,8 @@
 /* What to trace, and with how much room. */
 #pragma once
 
-#include "capture/debug_switches.h"
-#include "profile/query.h"
+#include "capture/hooks/debug_switches.h"
+#include "analysis/query.h"
 
 #define DEFAULT_ROWS	  16384
 #define FULL_KEY_ROWS	  131072 /* for a profile that is to be grouped in any way */

@@ -2,9 +2,9 @@
 /* From what the hooks recorded to the subjects of a profile. */
 #pragma once
 
-#include "capture/cgroups.h"
-#include "capture/hooks.h"
-#include "symbols/lock_names.h"
+#include "kernel/cgroups.h"
+#include "capture/hooks/hooks.h"
+#include "locks/names.h"
 
 /* Owns only its maps. */
 struct naming {

@@ -7,7 +7,7 @@
  */
 #include "capture/sleepers.h"
 
-#include "symbols/plumbing.h"
+#include "symbols/kernel/roles.h"
 
 /*
  * arm64's pointer authentication signs a saved return address in the bits above those of a virtual

@@ -2,7 +2,7 @@
 /* Whether a sleeping task waits for a lock, judged from its stack alone. */
 #pragma once
 
-#include "capture/kernel.h"
+#include "kernel/kernel.h"
 
 /* The locking function in which @task sleeps, or NULL. */
 const struct symbol *sleeper_lock_function(struct kernel *kernel, const struct symtab *table,

@@ -2,7 +2,7 @@
 /* Which kind of spinlock the kernel uses, and so which of their waits fire a tracepoint. */
 #pragma once
 
-#include "capture/kernel.h"
+#include "kernel/kernel.h"
 
 enum spinlock_flavour {
 	SPINLOCKS_UNKNOWN,

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/delivery.h"
+#include "cli/report_sink.h"
 #include "cli/load.h"
 
 #define EXIT_REGRESSION 1

@@ -9,9 +9,9 @@
 #include "base/text.h"
 #include "capture/capture.h"
 #include "capture/caveats.h"
-#include "capture/holder_sources.h"
-#include "capture/sampling.h"
-#include "capture/settings.h"
+#include "kernel/holder_sources.h"
+#include "capture/sampler.h"
+#include "capture/hooks/settings.h"
 #include "capture/spinlocks.h"
 #include "cli/commands.h"
 

@@ -7,8 +7,8 @@
 #include "base/suggestions.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "files/reading.h"
-#include "symbols/lock_names.h"
+#include "cli/reading.h"
+#include "locks/names.h"
 
 #define CGROUP_MOUNT "/sys/fs/cgroup"
 

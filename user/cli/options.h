@@ -4,7 +4,7 @@
 
 #include "capture/config.h"
 #include "output/report.h"
-#include "symbols/symbols.h"
+#include "symbols/kernel/symbols.h"
 
 #define DEFAULT_LISTEN "127.0.0.1:9753"
 

@@ -4,10 +4,10 @@
 #include <pthread.h>
 
 #include "base/units.h"
-#include "capture/cgroups.h"
-#include "capture/limits.h"
-#include "capture/privileges.h"
-#include "symbols/lock_filter.h"
+#include "kernel/cgroups.h"
+#include "kernel/limits.h"
+#include "kernel/privileges.h"
+#include "locks/filter_values.h"
 
 /* The hooks can filter by address. If there is a name too, the query has to do it all. */
 static int prepare_locks(struct session *session, struct options *options)

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "cli/commands.h"
-#include "cli/delivery.h"
+#include "cli/report_sink.h"
 #include "cli/session.h"
 #include "cli/watch.h"
 

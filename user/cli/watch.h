@@ -3,7 +3,7 @@
 #pragma once
 
 #include "capture/capture.h"
-#include "capture/command.h"
+#include "cli/command.h"
 #include "cli/options.h"
 
 /*

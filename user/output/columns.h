@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "profile/query.h"
+#include "analysis/query.h"
 
 /* Enough for a cgroup's path, which is the longest. */
 #define CELL_SIZE	  4096

@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "profile/query.h"
+#include "analysis/query.h"
 
 /* "observed", "inferred" or "mixed". NULL for the time that is charged to nobody. */
 const char *evidence_name(const struct holder *holder, uint64_t observed, uint64_t total);

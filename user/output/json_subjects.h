@@ -3,7 +3,7 @@
 #pragma once
 
 #include "output/json_values.h"
-#include "profile/query.h"
+#include "analysis/query.h"
 
 #define JSON_VERSION 1
 

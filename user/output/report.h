@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "profile/diff.h"
+#include "analysis/diff.h"
 
 struct report_options {
 	struct field_list fields; /* the columns, but for JSON, which has all */

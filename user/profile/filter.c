@@ -2,7 +2,7 @@
 #include "profile/filter.h"
 
 #include "base/text.h"
-#include "bpf/shared.h"
+#include "bpf/abi/maps.h"
 
 bool frame_matches(const struct frame *frame, const char *value)
 {

@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-#include "bpf/buckets.h"
+#include "bpf/abi/buckets.h"
 
 /* Holds only the buckets from the lowest to the highest in use. All zeroes is an empty one. */
 struct histogram {

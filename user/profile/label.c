@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "bpf/objects.h"
+#include "bpf/abi/objects.h"
 #include "profile/key.h"
 
 const char *frame_label(const struct frame *frame, char buffer[LABEL_SIZE])

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "bpf/shared.h"
+#include "bpf/abi/maps.h"
 
 struct merger {
 	struct profile *sum;

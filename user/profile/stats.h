@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-#include "bpf/pairing.h"
+#include "bpf/abi/pairing.h"
 #include "profile/histogram.h"
 #include "profile/reason.h"
 

@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <stddef.h>
 
-#include "profile/lock_type.h"
+#include "profile/wait_kind.h"
 
 /*
  * What rows can be told apart by. Saved profiles hold these numbers, as they do all enumerations'.

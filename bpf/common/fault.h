@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
+/* Faults for the tests to provoke. In normal runs the verifier removes every trace of them. */
+#pragma once
+
+#include "bpf/common/state.h"
+
+static __always_inline bool fault_strikes(enum fault fault)
+{
+	return settings.fault == fault &&
+	       __sync_fetch_and_add(&usage.faults, 1) - settings.fault_after < settings.fault_count;
+}

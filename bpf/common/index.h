@@ -1,0 +1,93 @@
+/* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
+/*
+ * Finds stacks and rows by a 64-bit hash, without locks. A slot is one word, the upper 40 bits of
+ * the hash and an id, which a compare-and-swap publishes after the entry has been written. Two CPUs
+ * may enter the same key at once; user space merges such twins.
+ */
+#pragma once
+
+#include "bpf/common/state.h"
+
+#define INDEX_PROBES 64
+
+ARRAY_MAP(index_slots, __u64);
+ARRAY_MAP(spare_ids, __u64); /* a ring for each pool, which user space fills; 0 is none */
+
+static __always_inline __u64 hash_mix(__u64 hash, __u64 value)
+{
+	hash = (hash ^ value) * 0x9e3779b97f4a7c15ULL;
+	return hash ^ hash >> 32;
+}
+
+static __always_inline __u64 *index_slot(__u64 hash, __u32 probe)
+{
+	return array_at(&index_slots, (hash + probe) & (settings.nr_index_slots - 1));
+}
+
+static __always_inline bool index_matches(__u64 word, __u64 hash)
+{
+	return !((word ^ hash) >> INDEX_ID_BITS);
+}
+
+__noinline int index_search(__u64 hash)
+{
+	for (__u32 i = 1; i < INDEX_PROBES; i++) {
+		const __u64 *slot = index_slot(hash, i);
+		__u64 word = slot ? READ_ONCE(*slot) : 0;
+
+		if (!word || index_matches(word, hash))
+			return word & INDEX_ID_MASK;
+	}
+	return 0;
+}
+
+/* Returns the id, or 0. */
+static __always_inline __u32 index_find(__u64 hash)
+{
+	const __u64 *slot = index_slot(hash, 0);
+	__u64 word = slot ? READ_ONCE(*slot) : 0;
+
+	if (likely(index_matches(word, hash)) || !word)
+		return word & INDEX_ID_MASK;
+	return index_search(hash);
+}
+
+/* Replaces an entry of the same hash. If the index is crowded, @id still serves the present wait. */
+__noinline int index_insert(__u64 hash, __u32 id)
+{
+	for (__u32 i = 0; i < INDEX_PROBES; i++) {
+		__u64 *slot = index_slot(hash, i);
+		__u64 old = slot ? READ_ONCE(*slot) : 0;
+
+		if (slot && (!old || index_matches(old, hash)) &&
+		    __sync_val_compare_and_swap(slot, old, (hash & ~INDEX_ID_MASK) | id) == old)
+			break;
+	}
+	return 0;
+}
+
+/* Returns 0 if there is none. */
+static __always_inline __u32 take_spare(enum id_pool pool)
+{
+	__u32 size = pool_size(&settings, pool), first = pool_start(&settings, pool);
+	__u64 *spare = array_at(&spare_ids, first + READ_ONCE(usage.reused[pool]) % size);
+
+	if (!spare || !READ_ONCE(*spare))
+		return 0;
+	spare = array_at(&spare_ids, first + __sync_fetch_and_add(&usage.reused[pool], 1) % size);
+	return spare ? __sync_lock_test_and_set(spare, 0) : 0;
+}
+
+/*
+ * Spares come first, so that user space has only as much of a table to map and scan as is ever in
+ * use at once. Returns 0 if there is no id. A full table's counters are only read.
+ */
+static __always_inline __u32 take_id(enum id_pool pool)
+{
+	__u32 size = pool_size(&settings, pool), id = settings.reuses_ids ? take_spare(pool) : 0;
+
+	if (id || READ_ONCE(usage.fresh[pool]) >= size)
+		return id;
+	id = __sync_fetch_and_add(&usage.fresh[pool], 1) + 1;
+	return id <= size ? id : 0;
+}

@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
+/* Reading kernel memory at an address that the verifier knows nothing about. Faults read as 0. */
+#pragma once
+
+#include "bpf/common/kernel.h"
+
+#ifdef HAVE_RDONLY_CAST
+/* Since 6.2. The verifier turns the call into a move, which leaves a plain, guarded load. */
+extern void *bpf_rdonly_cast(const void *object, __u32 btf_id) __ksym;
+
+static __always_inline __u64 peek(__u64 address)
+{
+	const struct range *word =
+		bpf_rdonly_cast((void *)address, bpf_core_type_id_kernel(struct range));
+
+	return word->start;
+}
+#else
+static __always_inline __u64 peek(__u64 address)
+{
+	__u64 word;
+
+	bpf_probe_read_kernel(&word, sizeof(word), (void *)address);
+	return word;
+}
+#endif
+
+#define peek_field(address, type, field) peek((address) + kernel_offset(type, field))
+
+/* The verifier allows little arithmetic on a pointer, but forgets the type of one kept in a map. */
+static __always_inline __u64 as_scalar(const void *pointer, __u64 *map_word)
+{
+	WRITE_ONCE(*map_word, (__u64)pointer);
+	return READ_ONCE(*map_word);
+}
+
+/* A tracepoint's argument as a plain number, whatever its type. */
+static __always_inline __u64 argument(const __u64 *ctx, __u32 index)
+{
+	__u64 word;
+
+	bpf_probe_read_kernel(&word, sizeof(word), ctx + index);
+	return word;
+}

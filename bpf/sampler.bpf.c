@@ -1,0 +1,98 @@
+// SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause)
+/*
+ * Spinning that fires no tracepoint, found by sampling. The samples have a table of their own,
+ * since an estimate must never be added to measured time.
+ */
+#include "bpf/common/context.h"
+#include "bpf/common/filter.h"
+#include "bpf/stacks/store.h"
+#include "bpf/waits/task_states.h"
+
+#define SAMPLE_PROBES 16
+
+/* The context starts with the registers, in the layout of the user-space ABI. */
+#ifdef __TARGET_ARCH_arm64
+#define SAMPLE_IP_WORD 32
+#else
+#define SAMPLE_IP_WORD 16
+#endif
+
+ARRAY_MAP(samples, struct sample_entry); /* NR_SAMPLE_SLOTS */
+
+/* The lock type for which the code at @ip spins, or -1. */
+__noinline int spinning_for(__u64 ip)
+{
+	for (__u32 i = 0; i < MAX_SPIN_FUNCTIONS && control.spinning[i].range.end; i++)
+		if (ip >= control.spinning[i].range.start && ip < control.spinning[i].range.end)
+			return control.spinning[i].type;
+	return -1;
+}
+
+/* Whether a traced wait, reported or not, accounts for what this CPU does. */
+static __always_inline bool is_covered(struct cpu_state *cpu, enum context level, __u32 tid)
+{
+	__u64 open = cpu->passed_over;
+
+	for (__u32 i = 0; i < NR_CONTEXTS; i++)
+		open |= cpu->waiters.contexts[i].outer.lock;
+	return open || waiting_task(level, tid);
+}
+
+/* The first frame is where the sample struck, which varies and says nothing. */
+__noinline int sample_add(struct unwinding *unwinding, __u32 nr, __u32 type)
+{
+	__u64 hash;
+
+	if (!unwinding)
+		return false;
+	stack_trim_from(unwinding, 1, nr);
+	hash = hash_mix(stack_hash(unwinding), type) | 1;
+	for (__u32 i = 0; i < SAMPLE_PROBES; i++) {
+		struct sample_entry *entry = array_at(&samples, (hash / 2 + i) % NR_SAMPLE_SLOTS);
+		__u64 seen = entry ? __sync_val_compare_and_swap(&entry->hash, 0, hash) : 1;
+
+		if (!entry || (seen && seen != hash))
+			continue;
+		if (!seen) {
+			entry->type = type;
+			stack_copy(&entry->stack, unwinding);
+		}
+		__sync_fetch_and_add(&entry->count, 1);
+		return true;
+	}
+	return false;
+}
+
+static __always_inline void take_sample(void *ctx, __u64 ip)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	__u32 cpu_id = bpf_get_smp_processor_id();
+	enum context level = CONTEXT_TASK, context;
+	int type = spinning_for(ip);
+	struct cpu_state *cpu;
+	long size;
+
+	if (type < 0 || READ_ONCE(control.phase) != PHASE_ON)
+		return;
+	cpu = array_at(&cpus, cpu_id);
+	if (!cpu)
+		return;
+	if (settings.kernel.hardirq_shift)
+		level = interrupted_context(cpu, task);
+	context = work_context(task, level);
+	if (is_covered(cpu, level, task->pid) ||
+	    !type_and_cpu_are_wanted(type & LOCK_FLAGS, cpu_id) || !cgroup_is_wanted(context) ||
+	    !task_is_target(task) || (settings.filter_tasks && context != CONTEXT_TASK))
+		return;
+
+	size = bpf_get_stack(ctx, cpu->sample.frames, settings.frames_most * sizeof(__u64), 0);
+	if (!sample_add(&cpu->sample, size < 0 ? 0 : (__u64)size / sizeof(__u64), type))
+		count(cpu, COUNT_NO_SAMPLE_SLOT, 1);
+}
+
+SEC("perf_event")
+int lockstat_sample(struct bpf_perf_event_data *ctx)
+{
+	take_sample(ctx, ((const __u64 *)ctx)[SAMPLE_IP_WORD]);
+	return 0;
+}

@@ -1,0 +1,189 @@
+/* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
+/* Teaching the stack cache a path that the unwinder has just given. */
+#pragma once
+
+#include "bpf/stacks/cache.h"
+
+#define CHUNK_SIZE (CHUNK_WORDS * WORD)
+
+/* How far the first return address may lie from the context. */
+#define ANCHOR_REACH 32
+/*
+ * On an interrupt's stack, whose end is unknown, only locking functions' small frames are learned.
+ */
+#define LOCKING_FRAME_REACH 128
+
+/* Searching the stack is the dear part. So a path is learned bit by bit, as it proves to be hot. */
+#define SEARCHES_PER_MISS 2
+
+/* The slots from @low to @high that hold @value. */
+struct search {
+	__u64 base, value;
+	__u32 low, high;
+	__u32 nr, slots;
+};
+
+static __always_inline void search_note(struct search *search, __u32 slot)
+{
+	if (search->nr++ < NODE_SLOTS)
+		search->slots |= slot << (search->nr - 1) * SLOT_BITS;
+}
+
+__noinline int search_match(struct search *search, __u64 address)
+{
+	__u64 slot = search ? (address - search->base) / WORD : 0;
+
+	if (search && slot >= search->low && slot <= search->high)
+		search_note(search, slot);
+	return 0;
+}
+
+/* A chunk is aligned, so it lies wholly within the stack or wholly beyond it. */
+__noinline int search_chunk(struct search *search, struct unwinding *unwinding, __u64 start)
+{
+	if (!search || !unwinding ||
+	    bpf_probe_read_kernel(unwinding->chunk, CHUNK_SIZE, (void *)start))
+		return false;
+	for (__u32 i = 0; i < CHUNK_WORDS; i++)
+		if (unwinding->chunk[i] == search->value)
+			search_match(search, start + i * WORD);
+	return true;
+}
+
+__noinline int search_stack(struct search *search, struct unwinding *unwinding)
+{
+	__u64 start;
+
+	if (!search)
+		return 0;
+	start = (search->base + search->low * WORD) & ~(CHUNK_SIZE - 1);
+	for (int i = 0; i <= SLOT_MASK / CHUNK_WORDS + 1; i++, start += CHUNK_SIZE)
+		if (start > search->base + search->high * WORD ||
+		    !search_chunk(search, unwinding, start))
+			break;
+	return 0;
+}
+
+/* Finds the first return address, and lets walks try that place. Fails if it is ambiguous. */
+static __always_inline bool learn_anchor(struct stack_view *view, struct unwinding *unwinding,
+					 __u64 value)
+{
+	struct search search = { view->context, value, 1, ANCHOR_REACH, 0, 0 };
+	__u32 known = READ_ONCE(stack_cache.anchors), low = known & 0xff, high = known >> 8;
+
+	search_stack(&search, unwinding);
+	if (search.nr != 1)
+		return false;
+	if (!known || search.slots < low)
+		low = search.slots;
+	if (search.slots > high)
+		high = search.slots;
+	if (high - low >= ANCHOR_SPREAD)
+		return false;
+	if ((high << 8 | low) != known)
+		WRITE_ONCE(stack_cache.anchors, high << 8 | low);
+	view->anchor = view->context + search.slots * WORD;
+	return true;
+}
+
+/*
+ * A new node: every slot from @low to the stack's end that holds @value. One of them is the true
+ * one.
+ */
+__noinline int node_search(const struct stack_view *view, struct unwinding *unwinding, __u32 low,
+			   __u64 value)
+{
+	struct search search = { 0, value, low, low + LOCKING_FRAME_REACH, 0, 0 };
+
+	if (!view)
+		return NODE_DISTRUST;
+	search.base = view->anchor;
+	if (view->in_task) {
+		__u64 depth = (view->outermost - view->anchor) / WORD;
+
+		if (depth >= SLOT_OUTERMOST)
+			return 0;
+		search.high = depth;
+	}
+	search_stack(&search, unwinding);
+	/* The syscall entry's frame has a random size, but what follows it is always outermost. */
+	if (view->in_task && peek(view->outermost) == value)
+		search_note(&search, SLOT_OUTERMOST);
+	/* Too many means recursion. */
+	return search.nr && search.nr <= NODE_SLOTS ? search.slots : NODE_DISTRUST;
+}
+
+/*
+ * Drops the slots that do not hold @value. If none is left, the frame's size is not fixed after
+ * all.
+ */
+__noinline int node_refine(const struct stack_view *view, __u32 node, __u64 value)
+{
+	struct search kept = {};
+
+	for (int i = 0; view && i < NODE_SLOTS; i++, node >>= SLOT_BITS)
+		if ((node & SLOT_MASK) &&
+		    peek(slot_address(view, view->anchor, node & SLOT_MASK)) == value)
+			search_note(&kept, node & SLOT_MASK);
+	return kept.slots ?: NODE_DISTRUST;
+}
+
+/* Learns the step from view->hash to frame @i. Returns whether to go on. */
+__noinline int learn_step(struct stack_view *view, struct unwinding *unwinding, __u32 i)
+{
+	__u32 known, node;
+	__u64 value;
+
+	if (!view || !unwinding)
+		return false;
+	/* Beyond an entry frame lies an interrupted function, at a distance that varies. */
+	if (returns_into(&control.entry_text, frame_at(unwinding, i - 1)))
+		return false;
+	if (!view->in_task && i > unwinding->caller)
+		return false;
+
+	value = frame_at(unwinding, i);
+	known = node_get(view->hash);
+	if (known & SLOTS_MASK)
+		node = node_refine(view, known, value);
+	else if (!known && view->searches++ < SEARCHES_PER_MISS)
+		node = node_search(view, unwinding, view->low_slot + 1, value);
+	else
+		return false;
+	if (node != known)
+		node_put(view->hash, node);
+
+	view->hash = hash_mix(view->hash, value);
+	view->low_slot = node & SLOT_MASK;
+	return node & SLOTS_MASK;
+}
+
+/*
+ * These tracers put their own return addresses on the stack, which only the unwinder sees through.
+ */
+static __always_inline bool returns_are_hijacked(void)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	return (kernel_has(struct task_struct, ret_stack) && task->ret_stack &&
+		task->curr_ret_depth >= 0) ||
+	       (kernel_has(struct task_struct, rethooks) && task->rethooks.first) ||
+	       (kernel_has(struct task_struct, kretprobe_instances) &&
+		task->kretprobe_instances.first);
+}
+
+__noinline int cache_learn(struct stack_view *view, struct unwinding *unwinding)
+{
+	if (!view || !unwinding || !unwinding->first || returns_are_hijacked() ||
+	    !learn_anchor(view, unwinding, frame_at(unwinding, unwinding->first)))
+		return 0;
+
+	view->hash = hash_mix(STACK_SEED, frame_at(unwinding, unwinding->first));
+	view->low_slot = view->searches = 0;
+	for (__u32 i = 1; i < settings.frames_most && unwinding->first + i < unwinding->end; i++)
+		if (!learn_step(view, unwinding, unwinding->first + i))
+			return 0;
+	if (unwinding->is_enough && !node_get(view->hash))
+		node_put(view->hash, NODE_COMPLETE);
+	return 0;
+}

@@ -1,0 +1,69 @@
+// SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause)
+/* Tasks: a snapshot of all of them from an iterator, and which new ones are traced. */
+#include "bpf/common/filter.h"
+#include "bpf/holders/events.h"
+
+struct task_survey survey_record;
+
+/* Set by user space before each walk. */
+__u32 survey_scope;
+
+static __always_inline void *saved_sp(struct task_struct *task)
+{
+	if (kernel_has(struct thread_struct, cpu_context.sp))
+		return (void *)BPF_CORE_READ(task, thread.cpu_context.sp);
+	return (void *)BPF_CORE_READ(task, thread.sp);
+}
+
+static __always_inline void write_record(struct seq_file *out, struct task_struct *task,
+					 __u64 address)
+{
+	struct task_survey *record = &survey_record;
+	long size = 0;
+
+	task_describe(task, &record->thread);
+	task_describe(task->group_leader, &record->process);
+	record->cgroup = cgroup_id(task_cgroup(address));
+	record->switches = task->nvcsw;
+	record->run_delay = task_run_delay(task);
+	record->parent = task->real_parent->tgid;
+	record->cpu = task->thread_info.cpu;
+	record->running = task_is_on_cpu(task);
+	record->asleep = task->__state != 0;
+	record->selected =
+		task_is_target(task) && (!settings.nr_cgroups || task_is_in_cgroups(address));
+	if (survey_scope != SURVEY_NAMES && record->asleep && !record->running) {
+		size = bpf_get_task_stack(task, record->frames, sizeof(record->frames), 0);
+		bpf_probe_read_kernel(record->words, sizeof(record->words), saved_sp(task));
+	}
+	record->nr_frames = size < 0 ? 0 : (__u64)size / sizeof(__u64);
+	bpf_seq_write(out, record, sizeof(*record));
+}
+
+static __always_inline void survey_task(struct seq_file *out, struct task_struct *task)
+{
+	__u64 address = as_scalar(task, &survey_record.address);
+
+	if (survey_scope != SURVEY_WAITERS || waiting_task(CONTEXT_TASK, task->pid))
+		write_record(out, task, address);
+	if (tracks_holders() && survey_scope != SURVEY_NAMES)
+		note_surveyed(task, address);
+}
+
+SEC("iter/task")
+int lockstat_survey(struct bpf_iter__task *ctx)
+{
+	struct task_struct *task = ctx->task;
+
+	if (task)
+		survey_task(ctx->meta->seq, task);
+	return 0;
+}
+
+/* Runs in the parent, before the new task can. */
+SEC("tp_btf/task_newtask")
+int lockstat_fork(__u64 *ctx)
+{
+	targets_follow(bpf_get_current_task_btf(), (struct task_struct *)ctx[0]);
+	return 0;
+}

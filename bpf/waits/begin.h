@@ -1,0 +1,171 @@
+/* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
+/* The begin of a wait: filter, take the stack and find the row, and read the clock last. */
+#pragma once
+
+#include "bpf/common/fault.h"
+#include "bpf/holders/events.h"
+#include "bpf/waits/site.h"
+
+/* A mutex waiter's entry in the queue lies in the stack frame that fires the tracepoint. */
+#define MUTEX_WAITER_REACH 2048
+
+/*
+ * With a minimum wait, the row can wait for the end. But one who goes to sleep may never get there,
+ * and only the waiter itself can learn what the lock is.
+ */
+static __always_inline bool needs_row_now(__u32 flags)
+{
+	return !settings.min_wait || (keyed_by(CAPTURE_LOCK) && !(flags & LOCK_SPIN));
+}
+
+/* Only the first in a mutex's queue goes back to spinning. */
+static __always_inline bool is_first_in_queue(const struct site *site, __u64 *ctx)
+{
+	__u64 first;
+
+	if (kernel_has(struct mutex, first_waiter))
+		first = peek_field(site->lock, struct mutex, first_waiter);
+	else if (kernel_has(struct mutex, wait_list))
+		first = peek_field(site->lock, struct mutex, wait_list);
+	else
+		return true;
+	return first - site_frame(site, ctx) < MUTEX_WAITER_REACH;
+}
+
+__noinline int heal_cpu(struct cpu_state *cpu, __u32 first)
+{
+	if (cpu)
+		count(cpu, COUNT_LOST_END, cpu_drop_from(&cpu->waiters, first));
+	return 0;
+}
+
+/* Gives up the spinning waits from context @first on. There are almost never any. */
+static __always_inline void check_cpu(struct cpu_state *cpu, __u32 first)
+{
+	__u64 open = 0;
+
+	for (__u32 i = 0; i < NR_CONTEXTS; i++)
+		if (i >= first)
+			open |= cpu->waiters.contexts[i].outer.lock;
+	if (unlikely(open))
+		heal_cpu(cpu, first);
+}
+
+/*
+ * The cheap way to leave a wait out. A spinlock's or an rwlock's waiter stays on its CPU, so one
+ * word there can tell the end hook to look no further. A mutex's spinner does not stay.
+ */
+static __always_inline bool pass_over(struct cpu_state *cpu, __u64 lock, __u8 type)
+{
+	if (!lock_type_spins(type) || cpu->passed_over)
+		return false;
+	cpu->passed_over = lock;
+	return true;
+}
+
+/* Whether a mutex's begin is not the first of its wait. */
+static __always_inline bool continues_mutex_wait(const struct site *site, __u64 *ctx, __u32 flags)
+{
+	return flags == LOCK_MUTEX || ((flags & LOCK_MUTEX) && is_first_in_queue(site, ctx));
+}
+
+/*
+ * The task's state, or NULL if there is no room. Such a wait is counted once, at its first begin:
+ * its later begins are left out, and so is its end. See count_orphan().
+ */
+static __always_inline struct task_state *claim_task(const struct site *site, __u64 *ctx,
+						     __u32 flags, bool wanted)
+{
+	struct task_state *state;
+
+	if (unlikely(READ_ONCE(usage.unplaced) > 0) && !waiting_task(CONTEXT_TASK, site->tid) &&
+	    continues_mutex_wait(site, ctx, flags))
+		return NULL;
+	state = task_state_claim(site->tid);
+	if (unlikely(!state) && !continues_mutex_wait(site, ctx, flags)) {
+		__sync_fetch_and_add(&usage.unplaced, site->selected);
+		count(site->cpu, COUNT_NO_TASK, wanted);
+	}
+	if (state && settings.kernel.pid_level)
+		task_state_note_address(site->tid);
+	return state;
+}
+
+static __always_inline bool is_nested(const struct site *site, const struct waiter *waiter,
+				      const struct wait *wait, __u8 type)
+{
+	return (wait == &waiter->inner && waiter->outer.lock) ||
+	       (lock_type_spins(type) && waiting_task(site->level, site->tid));
+}
+
+static __always_inline int begin_wait(__u64 *ctx)
+{
+	__u32 flags = ctx[1], lost = 0;
+	__u8 type = lock_type_of(flags);
+	bool wanted;
+	struct waiter *waiter;
+	struct wait *wait;
+	struct site site;
+
+	if (!site_find_cpu(&site, HOOK_BEGIN))
+		return 0;
+	wanted = !settings.filter_types_or_cpus || type_and_cpu_are_wanted(type, site.cpu_id);
+	if (!wanted && !tracks_holders() && pass_over(site.cpu, ctx[0], type))
+		return 0;
+	if (!site_init(&site, ctx, lock_type_spins(type)) || fault_strikes(FAULT_DROP_BEGIN))
+		return 0;
+	wanted = wanted && site.selected && READ_ONCE(control.phase) == PHASE_ON &&
+		 cgroup_is_wanted(site.context);
+
+	if (lock_type_spins(type)) {
+		site.cpu->began[site.level % NR_CONTEXTS] = true;
+		waiter = site_cpu_waiter(&site);
+	} else {
+		struct task_state *state = claim_task(&site, ctx, flags, wanted);
+
+		/* This CPU does not spin, so a wait that is still passed over has lost its end. */
+		if (settings.filter_types_or_cpus)
+			site.cpu->passed_over = 0;
+		if (!state)
+			return 0;
+		waiter = &state->waiter;
+		if (waiter->outer.lock) {
+			wait = waiter_continued(waiter, site.lock, flags,
+						is_first_in_queue(&site, ctx));
+			if (wait) {
+				if (settings.min_wait && needs_row_now(flags) && !wait->ignored &&
+				    wait->row == NO_ROW_YET)
+					wait->row = find_row(ctx, &site, wait, type);
+				if (tracks_holders())
+					journal_begin(site.lock, type, site.tid, ENTRY_PHASE, 0);
+				wait_change_phase(wait, wait->ignored ? 0 : bpf_ktime_get_ns());
+				wait_note_delay(wait, task_run_delay(site.task));
+				return 0;
+			}
+		}
+	}
+
+	wait = waiter_make_room(waiter, site.lock, type, &lost);
+	count(site.cpu, COUNT_LOST_END, lost);
+	if (tracks_holders() && is_journaled(type, wanted))
+		journal_begin(site.lock, type, site_actor(&site), ENTRY_BEGIN,
+			      is_nested(&site, waiter, wait, type) ? ENTRY_NESTED : 0);
+	if (!wanted) {
+		wait_ignore(wait, site.lock, flags, site.tid);
+		return 0;
+	}
+	/* Before 6.9 the tracepoint fires for every write, not only behind another writer. */
+	if (unlikely(type == (LOCK_PERCPU | LOCK_WRITER)))
+		count(site.cpu, COUNT_SOLE_WRITER,
+		      !(__u32)peek_field(site.lock, struct percpu_rw_semaphore, block));
+	check_cpu(site.cpu, lock_type_spins(type) ? site.level + 1 : CONTEXT_TASK);
+	wait->nested = is_nested(&site, waiter, wait, type);
+	wait->node = keyed_by(CAPTURE_NODE) ? bpf_get_numa_node_id() : 0;
+	wait->cpu = site.cpu_id;
+	wait->context = site.context;
+	wait->row = needs_row_now(flags) ? find_row(ctx, &site, wait, type) : NO_ROW_YET;
+	wait_open(wait, site.lock, flags, site.tid, bpf_ktime_get_ns());
+	if (flags == (LOCK_MUTEX | LOCK_SPIN))
+		wait_note_delay(wait, task_run_delay(site.task));
+	return 0;
+}

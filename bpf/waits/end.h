@@ -1,0 +1,150 @@
+/* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
+/* The end of a wait. This runs with the lock held, so it only reads the clock and adds. */
+#pragma once
+
+#include "bpf/waits/delay.h"
+#include "bpf/common/fault.h"
+#include "bpf/holders/events.h"
+#include "bpf/waits/site.h"
+#include "bpf/waits/slowest.h"
+#include "bpf/waits/sums.h"
+
+/* Takes one of the waits that found no task slot, if any is open. */
+static __always_inline bool end_unplaced_wait(void)
+{
+	if (READ_ONCE(usage.unplaced) <= 0)
+		return false;
+	if (__sync_fetch_and_add(&usage.unplaced, -1) > 0)
+		return true;
+	__sync_fetch_and_add(&usage.unplaced, 1);
+	return false;
+}
+
+/*
+ * An end with no begin is bad, unless it is the first event from its task or interrupt context, or
+ * its begin has been counted for finding no task slot.
+ */
+__noinline int count_orphan(struct cpu_state *cpu, __u32 level, __u32 tid)
+{
+	struct task_state *state;
+	bool first;
+
+	if (!cpu)
+		return 0;
+	if (level != CONTEXT_TASK || !tid) {
+		first = !cpu->began[level % NR_CONTEXTS];
+		cpu->began[level % NR_CONTEXTS] = true;
+	} else if (end_unplaced_wait()) {
+		return 0;
+	} else {
+		first = !task_state_find(tid);
+		state = task_state_claim(tid);
+		if (state)
+			task_state_release(state, tid);
+	}
+	count(cpu, first ? COUNT_EARLY : COUNT_LOST_BEGIN, 1);
+	return 0;
+}
+
+/* Returns whether a reported wait encloses @span. */
+__noinline int note_nesting(struct cpu_state *cpu, __u32 level, __u32 tid, const struct span *span)
+{
+	struct task_state *state = waiting_task(level, tid);
+
+	return cpu && span &&
+	       (waiter_enclose(&cpu->waiters.contexts[level % NR_CONTEXTS], span) ||
+		(state && waiter_enclose(&state->waiter, span)));
+}
+
+/*
+ * Reports the wait. Unless that fails, it then has its row, and is nested only in a reported wait.
+ */
+static __always_inline bool finish(__u64 *ctx, const struct site *site, struct wait *wait,
+				   __u64 now)
+{
+	struct span span;
+
+	if (unlikely(!wait_measure(wait, fault_strikes(FAULT_CLOCK) ? 0 : now, &span))) {
+		count(site->cpu, COUNT_BAD_TIME, 1);
+		return false;
+	}
+	if (settings.min_wait) {
+		if (span.total < settings.min_wait) {
+			site->cpu->counters[COUNT_SHORT]++;
+			return false;
+		}
+		/*
+		 * The end fires in the function that fired the begin, so the callers are the same.
+		 */
+		if (wait->row == NO_ROW_YET)
+			wait->row = find_row(ctx, site, wait, wait->type);
+	}
+	tally_add(site->cpu, wait->row, &span, (int)ctx[1]);
+	if (unlikely(wait->nested))
+		wait->nested =
+			!!note_nesting(site->cpu, site->level, site->tid,
+				       &(struct span){ .total = span.total, .spin = span.spin });
+	if (settings.nr_slowest)
+		slowest_offer(ctx, site->cpu, wait, span.total);
+	return true;
+}
+
+/* A wait that is not reported has no row to say where the next holder took the lock. */
+static __always_inline void hand_over(__u64 *ctx, const struct site *site, struct wait *wait,
+				      __u64 now, bool reported)
+{
+	__u64 stack = NO_STACK;
+
+	if (!reported) {
+		wait->row = NO_ROW_YET;
+		if (settings.holders.sites && has_other_waiters(wait, site->lock))
+			stack = stack_capture(ctx, site->cpu, site->task, HOOK_END, site->level,
+					      site_frame(site, ctx));
+	}
+	journal_end(wait, site->lock, now, site_actor(site),
+		    stack << 32 | ((int)ctx[1] ? ENTRY_FAILED : 0));
+}
+
+static __always_inline int end_wait(__u64 *ctx)
+{
+	struct task_state *state = NULL;
+	struct wait *wait;
+	struct site site;
+	__u32 lost = 0;
+	bool reported;
+	__u64 now = 0;
+
+	if (!site_find_cpu(&site, HOOK_END))
+		return 0;
+	site.cpu->counters[COUNT_ENDS]++;
+	if (settings.filter_types_or_cpus && site.cpu->passed_over == ctx[0]) {
+		site.cpu->passed_over = 0;
+		return 0;
+	}
+	if (!site_init(&site, ctx, true) || fault_strikes(FAULT_DROP_END))
+		return 0;
+
+	wait = waiter_match(site_cpu_waiter(&site), site.lock, site.tid, &lost);
+	if (!wait) {
+		state = waiting_task(site.level, site.tid);
+		if (state)
+			wait = waiter_match(&state->waiter, site.lock, site.tid, &lost);
+		if (unlikely(!wait))
+			return site.selected ? count_orphan(site.cpu, site.level, site.tid) : 0;
+	}
+	count(site.cpu, COUNT_LOST_END, lost);
+
+	wait_close(wait);
+	if (wait->type == LOCK_MUTEX)
+		wait_discount_delay(wait, task_run_delay(site.task));
+	if (!wait->ignored || tracks_holders())
+		now = bpf_ktime_get_ns();
+	reported = !wait->ignored && finish(ctx, &site, wait, now);
+	if (tracks_holders())
+		hand_over(ctx, &site, wait, now, reported);
+	if (settings.nr_delays && !wait->ignored && !(int)ctx[1])
+		inject_delay(site.lock, wait->type);
+	if (state)
+		task_state_release(state, site.tid);
+	return 0;
+}

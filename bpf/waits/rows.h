@@ -1,0 +1,118 @@
+/* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
+/* Finding the row of a wait, and making it when the wait is its first. */
+#pragma once
+
+#include "bpf/common/index.h"
+#include "bpf/waits/lock_facts.h"
+#include "bpf/common/task.h"
+
+#define ROW_SEED	0x524f5753524f5753ULL
+#define COARSE_ROW_SEED 0x434f5253434f5253ULL
+
+ARRAY_MAP(rows, struct row_entry);
+
+/* A wait as a hook sees it. The current task is the rest of it. */
+struct sighting {
+	__u64 lock;
+	__u32 stack;
+	__u16 cpu, node;
+	__u8 type, context;
+};
+
+static __always_inline bool keyed_by(__u32 keys)
+{
+	return settings.keys & keys;
+}
+
+static __always_inline __u64 hash_path(__u64 seed, const struct sighting *wait)
+{
+	return hash_mix(seed, (__u64)wait->stack << 16 | wait->type << 8 | wait->context);
+}
+
+/* The name is part of it, so that a task that is renamed gets a row with its new name. */
+static __always_inline __u64 hash_task(__u64 hash, struct task_struct *task)
+{
+	hash = hash_mix(hash, task->pid);
+	hash = hash_mix(hash, task->start_time);
+	hash = hash_mix(hash, *(__u64 *)task->comm);
+	return hash_mix(hash, *(__u64 *)(task->comm + sizeof(__u64)));
+}
+
+static __always_inline __u64 hash_row(const struct sighting *wait, struct task_struct *task)
+{
+	__u64 hash = hash_path(ROW_SEED, wait);
+
+	if (keyed_by(CAPTURE_LOCK))
+		hash = hash_mix(hash, wait->lock);
+	if (keyed_by(CAPTURE_CPU))
+		hash = hash_mix(hash, wait->cpu);
+	if (keyed_by(CAPTURE_NODE))
+		hash = hash_mix(hash, wait->node);
+	/* In an interrupt the current task is a bystander. */
+	if (wait->context != CONTEXT_TASK)
+		return hash;
+	if (keyed_by(CAPTURE_THREAD))
+		hash = hash_task(hash, task);
+	if (keyed_by(CAPTURE_PROCESS))
+		hash = hash_task(hash, task->group_leader);
+	if (keyed_by(CAPTURE_CGROUP))
+		hash = hash_mix(hash, cgroup_id(task_cgroup(bpf_get_current_task())));
+	return hash;
+}
+
+static __always_inline void row_describe(struct row_entry *row, const struct sighting *wait)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	row->lock = wait->lock;
+	row->cpu = wait->cpu;
+	row->node = wait->node;
+	if (keyed_by(CAPTURE_THREAD))
+		task_describe(task, &row->thread);
+	if (keyed_by(CAPTURE_PROCESS))
+		task_describe(task->group_leader, &row->process);
+	if (keyed_by(CAPTURE_CGROUP))
+		row->cgroup = cgroup_id(task_cgroup(bpf_get_current_task()));
+}
+
+__noinline int row_create(const struct sighting *wait, __u64 hash)
+{
+	__u32 id = take_id(POOL_ROWS);
+	struct row_entry *row;
+
+	if (!wait)
+		return OVERFLOW_ROW;
+	if (!id) {
+		hash = hash_path(COARSE_ROW_SEED, wait);
+		id = index_find(hash);
+		if (id)
+			return id;
+		id = take_id(POOL_COARSE_ROWS);
+		if (!id)
+			return OVERFLOW_ROW;
+		id += settings.nr_rows;
+	}
+
+	row = array_at(&rows, id);
+	if (!row)
+		return OVERFLOW_ROW;
+	row->stack = wait->stack;
+	row->type = wait->type;
+	row->context = wait->context;
+	if (id <= settings.nr_rows)
+		row_describe(row, wait);
+	if (id <= settings.nr_rows && keyed_by(CAPTURE_LOCK))
+		lock_facts_gather(array_at(&lock_facts, id), wait->lock);
+	index_insert(hash, id);
+	return id;
+}
+
+static __always_inline __u32 row_find(const struct sighting *wait, struct task_struct *task)
+{
+	__u64 hash = hash_row(wait, task);
+	__u32 id = index_find(hash);
+
+	if (likely(id) && !(keyed_by(CAPTURE_INCARNATION) && lock_was_reused(id)))
+		return id;
+	return row_create(wait, hash);
+}

@@ -1,0 +1,96 @@
+/* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
+/*
+ * The longest single waits. Each CPU keeps its own for each bank, with all that describes them, so
+ * that a rare freeze leaves its evidence even when the rows and the stacks have run out.
+ */
+#pragma once
+
+#include "bpf/waits/rows.h"
+#include "bpf/stacks/store.h"
+
+ARRAY_MAP(slow_waits, struct slow_entry); /* settings.nr_slowest for each CPU and bank */
+
+struct shortest {
+	__u64 total, next_total;
+	__u32 first, index;
+};
+
+static long find_shortest(__u32 i, struct shortest *shortest)
+{
+	const struct slow_entry *entry = array_at(&slow_waits, shortest->first + i);
+
+	if (!entry)
+		return 1;
+	if (entry->total < shortest->total) {
+		shortest->next_total = shortest->total;
+		shortest->total = entry->total;
+		shortest->index = i;
+	} else if (entry->total < shortest->next_total) {
+		shortest->next_total = entry->total;
+	}
+	return 0;
+}
+
+/* Returns the place of the shortest wait that is kept, for one of @total to take. */
+__noinline int slowest_make_room(struct cpu_state *cpu, __u32 bank, __u64 total)
+{
+	/*
+	 * Not from constants: older verifiers follow a loop's first turn only, and remove the
+	 * branches that those would rule out in it.
+	 */
+	struct shortest shortest = {
+		.total = total,
+		.next_total = total,
+		.first = (2 * bpf_get_smp_processor_id() + bank) * settings.nr_slowest,
+	};
+
+	bpf_loop(settings.nr_slowest, find_shortest, &shortest, 0);
+	if (cpu)
+		cpu->slow_floors[bank & 1] = shortest.next_total;
+	return shortest.first + shortest.index;
+}
+
+__noinline int slowest_describe(struct slow_entry *entry, const struct wait *wait, __u64 lock)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	if (!entry || !wait)
+		return 0;
+	entry->start = wait->start;
+	entry->row.lock = lock;
+	entry->row.cpu = wait->cpu;
+	entry->row.node = wait->node;
+	entry->row.type = wait->type;
+	entry->row.context = wait->context;
+	entry->row.cgroup = cgroup_id(task_cgroup(bpf_get_current_task()));
+	task_describe(task, &entry->row.thread);
+	task_describe(task->group_leader, &entry->row.process);
+	entry->facts = (struct lock_facts){};
+	return 0;
+}
+
+static __always_inline void slowest_offer(__u64 *ctx, struct cpu_state *cpu,
+					  const struct wait *wait, __u64 total)
+{
+	struct slow_entry *entry = NULL;
+	__u32 nested, bank;
+	long size;
+
+	if (likely(total <= READ_ONCE(control.slow_floor)))
+		return;
+	nested = READ_ONCE(cpu->adding);
+	WRITE_ONCE(cpu->adding, true);
+	bank = READ_ONCE(control.bank) & 1;
+	if (total > cpu->slow_floors[bank])
+		entry = array_at(&slow_waits, slowest_make_room(cpu, bank, total));
+	if (entry) {
+		entry->total = total;
+		entry->failed = !!(int)ctx[1];
+		slowest_describe(entry, wait, ctx[0]);
+		lock_facts_gather(&entry->facts, ctx[0]);
+		size = bpf_get_stack(ctx, entry->stack.frames, settings.frames_most * sizeof(__u64),
+				     settings.frames_to_skip);
+		entry->stack.nr_frames = size < 0 ? 0 : (__u64)size / sizeof(__u64);
+	}
+	store_release(&cpu->adding, nested);
+}

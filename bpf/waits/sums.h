@@ -1,0 +1,168 @@
+/* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
+/*
+ * Adding a finished wait to its row. This runs while the lock is held.
+ *
+ * A row's first waits go to sums that all CPUs share, with atomics. Once it has proved busy, each
+ * CPU gives it a tally of its own, so that no cache line bounces. Everything exists twice: user
+ * space switches the hooks to the other bank, then reads and clears the first at leisure, which
+ * also frees the tallies of rows that have gone quiet.
+ */
+#pragma once
+
+#include "bpf/common/index.h"
+
+#define BUSY_ROW_WAITS 8
+#define CELL_PROBES    32
+#define RAISE_TRIES    16
+
+ARRAY_MAP(row_sums, struct sums); /* at 2 * row + bank */
+ARRAY_MAP(cells, __u64);	  /* settings.nr_cells for each bank */
+
+struct finished {
+	struct span span;
+	__u32 row, bank, bucket;
+	bool failed;
+};
+
+static __always_inline void raise_to(__u64 *value, __u64 floor)
+{
+	__u64 seen = READ_ONCE(*value);
+
+	/* A try fails only because another CPU has raised the value. */
+	for (int i = 0; i < RAISE_TRIES && seen < floor; i++) {
+		if (__sync_val_compare_and_swap(value, seen, floor) == seen)
+			break;
+		seen = READ_ONCE(*value);
+	}
+}
+
+static __always_inline void add_if_any(__u64 *sum, __u64 value)
+{
+	if (value)
+		__sync_fetch_and_add(sum, value);
+}
+
+/* Histograms of shared rows are sparse: most such rows touch only a few buckets. */
+__noinline int cell_add(__u32 bank, __u32 row, __u32 bucket)
+{
+	__u64 tag = (__u64)(row + 1) << CELL_ROW_SHIFT | (__u64)bucket << CELL_BUCKET_SHIFT;
+	__u32 home = hash_mix(0, tag >> CELL_BUCKET_SHIFT);
+
+	for (__u32 i = 0; i < CELL_PROBES; i++) {
+		__u64 *cell = array_at(&cells, bank * settings.nr_cells +
+						       ((home + i) & (settings.nr_cells - 1)));
+		__u64 word;
+
+		if (!cell)
+			break;
+		word = READ_ONCE(*cell) ?: __sync_val_compare_and_swap(cell, 0, tag) ?: tag;
+		if (!((word ^ tag) >> CELL_BUCKET_SHIFT)) {
+			__sync_fetch_and_add(cell, 1);
+			return true;
+		}
+	}
+	return false;
+}
+
+__noinline int sums_raise(struct sums *sums, __u64 total)
+{
+	if (sums) {
+		raise_to(&sums->max, total);
+		raise_to(&sums->not_min, ~total);
+	}
+	return 0;
+}
+
+/* Returns whether the row is busy. */
+__noinline int shared_add(struct cpu_state *cpu, const struct finished *wait)
+{
+	struct sums *sums;
+
+	if (!cpu || !wait)
+		return false;
+	sums = array_at(&row_sums, 2 * wait->row + wait->bank);
+	if (!sums)
+		return false;
+
+	__sync_fetch_and_add(&sums->count, 1);
+	__sync_fetch_and_add(&sums->total, wait->span.total);
+	add_if_any(&sums->spin, wait->span.spin);
+	add_if_any(&sums->failed, wait->failed);
+	add_if_any(&sums->overlap, wait->span.overlap);
+	add_if_any(&sums->overlap_spin, wait->span.overlap_spin);
+	sums_raise(sums, wait->span.total);
+	if (!cell_add(wait->bank, wait->row, wait->bucket))
+		count(cpu, COUNT_NO_CELL, 1);
+	return READ_ONCE(sums->count) >= BUSY_ROW_WAITS;
+}
+
+static __always_inline void private_add(struct tally *tally, const struct span *span, __u64 bucket)
+{
+	struct sums *sums = &tally->sums;
+
+	sums->count++;
+	sums->total += span->total;
+	sums->spin += span->spin;
+	if (unlikely(sums->max < span->total))
+		sums->max = span->total;
+	if (unlikely(sums->not_min < ~span->total))
+		sums->not_min = ~span->total;
+	tally->buckets[bucket]++;
+}
+
+/* A row's tally lies at its id, or a little further on. Ids are dense, so mostly the former. */
+static __always_inline struct tally *tally_at(struct cpu_state *cpu, __u64 bank, __u64 place)
+{
+	return &cpu->tallies[bank & 1][place % NR_TALLIES];
+}
+
+/* Everything but the commonest case. @nested says that the hook has interrupted itself. */
+__noinline int tally_add_slowly(struct cpu_state *cpu, struct finished *wait, bool nested)
+{
+	struct tally *tally = NULL;
+	__u64 bucket;
+
+	if (!cpu || !wait)
+		return 0;
+	bucket = wait->bucket = bucket_of(wait->span.total);
+	for (__u32 way = 0; way < TALLY_WAYS && !tally && !nested; way++) {
+		tally = tally_at(cpu, wait->bank, wait->row + way);
+		if (tally->owner && tally->owner != wait->row + 1)
+			tally = NULL;
+	}
+
+	barrier_var(bucket);
+	if (tally && tally->owner && bucket < TALLY_BUCKETS) {
+		private_add(tally, &wait->span, bucket);
+		tally->sums.failed += wait->failed;
+		tally->sums.overlap += wait->span.overlap;
+		tally->sums.overlap_spin += wait->span.overlap_spin;
+	} else if (shared_add(cpu, wait) && tally) {
+		tally->owner = wait->row + 1;
+	}
+	return 0;
+}
+
+static __always_inline void tally_add(struct cpu_state *cpu, __u32 row, const struct span *span,
+				      bool failed)
+{
+	/* Before 6.1 the kernel lets a program interrupt itself. */
+	__u32 nested = READ_ONCE(cpu->adding), bank;
+	__u64 total = span->total, bucket = TALLY_BUCKETS;
+	struct tally *tally;
+
+	WRITE_ONCE(cpu->adding, true);
+	bank = READ_ONCE(control.bank) & 1;
+	tally = tally_at(cpu, bank, row);
+	barrier_var(total);
+	if (likely(total < SHORT_WAITS))
+		bucket = settings.short_buckets[total];
+
+	barrier_var(bucket);
+	if (likely(bucket < TALLY_BUCKETS && tally->owner == row + 1 &&
+		   !(nested | failed | span->overlap)))
+		private_add(tally, span, bucket);
+	else
+		tally_add_slowly(cpu, &(struct finished){ *span, row, bank, 0, failed }, nested);
+	store_release(&cpu->adding, nested);
+}

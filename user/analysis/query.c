@@ -1,0 +1,222 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "analysis/query.h"
+
+#include <sys/param.h>
+
+/* Keys that put a wait and the waits inside it in different rows. */
+#define WAIT_KEYS (STACK_KEYS | KEY_BIT(KEY_TYPE) | LOCK_KEYS)
+
+void field_list_add(struct field_list *list, enum field field)
+{
+	for (unsigned int i = 0; i < list->nr; i++)
+		if (list->fields[i] == field)
+			return;
+	list->fields[list->nr++] = field;
+}
+
+uint32_t query_needs(const struct query *query)
+{
+	return query->by.bits | filter_needs(&query->filter) | (query->with_sites ? SITE_KEYS : 0);
+}
+
+/* A row that holds both a wait and the waits inside it counts their common time once. */
+static void drop_overlap(struct stats *stats)
+{
+	stats->total = stats_own_time(stats);
+	stats->spin = MIN(stats->spin - MIN(stats->spin, stats->overlap_spin), stats->total);
+	stats->overlap = stats->overlap_spin = 0;
+}
+
+static void add_to_group(struct row *group, const struct key_list *by, const struct row *row)
+{
+	struct stats stats = row->stats;
+
+	/* Only the type tells a reader's wait from its wait for the same lock's inner rt-mutex. */
+	if (row->subject.type == (LOCK_RT | LOCK_READER) && !key_list_has(by, KEY_TYPE))
+		drop_overlap(&stats);
+	if (group->subject.type == LOCK_RT && (row->subject.type & LOCK_RT))
+		group->subject.type = row->subject.type;
+	stats_merge(&group->stats, &stats);
+}
+
+static void group(struct result *result, const struct query *query, struct profile *profile,
+		  const struct map *locks)
+{
+	const struct rows *rows = result_has_holders(result) ? &profile->blame : &profile->rows;
+	struct map groups = {};
+
+	vec_for_each(row, rows) {
+		struct subject subject = row->subject;
+		struct key_value values[NR_KEYS];
+		struct stats *stats;
+		enum verdict verdict = filter_judge(&query->filter, locks, &subject);
+
+		if (verdict == VERDICT_OUT)
+			continue;
+		if (verdict == VERDICT_UNSURE)
+			subject = (struct subject){ .host = subject.host, .lost = WAITER_KEYS };
+		result->unfinished_time +=
+			MIN(row->stats.total, row->stats.unfinished * row->stats.max);
+		for (unsigned int i = 0; i < query->by.nr; i++)
+			values[i] = key_value(profile, query->by.keys[i], &subject);
+		stats = rows_at(&result->rows, &groups, values, query->by.nr * sizeof(*values),
+				&subject);
+		add_to_group(row_of(stats), &query->by, row);
+	}
+	map_free(&groups);
+}
+
+/* A hang must not sink to the bottom because it has not ended. */
+static uint64_t sort_value(enum field field, const struct stats *stats)
+{
+	return field == FIELD_WAIT_TOTAL ? stats_time(stats) : field_value(field, stats);
+}
+
+static int compare_rows(const void *left, const void *right, void *fields)
+{
+	const struct stats *a = &((const struct row *)left)->stats;
+	const struct stats *b = &((const struct row *)right)->stats;
+	const struct field_list *sort = fields;
+
+	for (unsigned int i = 0; i < sort->nr; i++) {
+		uint64_t x = sort_value(sort->fields[i], a), y = sort_value(sort->fields[i], b);
+
+		if (x != y)
+			return order_of(y, x);
+	}
+	return order_of(b->total, a->total);
+}
+
+static uint64_t place_of(const struct blocked *blocked)
+{
+	const struct stack *stack = blocked->subject.stack;
+	uint64_t sum = 0;
+
+	for (uint32_t i = 0; stack && i < stack->nr; i++)
+		sum = 31 * sum + stack->frames[i]->address;
+	return sum;
+}
+
+static int compare_blocked(const void *left, const void *right)
+{
+	const struct blocked *a = left, *b = right;
+
+	if (a->at_least != b->at_least)
+		return order_of(b->at_least, a->at_least);
+	return order_of(place_of(a), place_of(b)) ?:
+		       order_of(a->subject.thread->pid, b->subject.thread->pid);
+}
+
+/* Neither the lock nor its type is known, so those filters keep it. */
+static bool is_blocked_wanted(const struct query *query, const struct blocked *blocked)
+{
+	struct subject subject = blocked->subject;
+
+	subject.lost = LOCK_KEYS | KEY_BIT(KEY_TYPE);
+	return filter_judge(&query->filter, NULL, &subject) != VERDICT_OUT;
+}
+
+static int compare_spins(const void *a, const void *b)
+{
+	return order_of(((const struct spin *)b)->time, ((const struct spin *)a)->time);
+}
+
+static void group_spins(struct result *result, const struct query *query, struct profile *profile)
+{
+	enum key key = key_list_has(&query->by, KEY_STACK) ? KEY_STACK : KEY_CALLER;
+	struct map groups = {};
+
+	vec_for_each(spin, &profile->spinning.spins) {
+		/* A sample has nothing else for a filter to go by. */
+		const struct subject subject = { .stack = spin->stack,
+						 .type = spin->type,
+						 .lost = WAITER_KEYS &
+							 ~(STACK_KEYS | KEY_BIT(KEY_TYPE)) };
+		const struct key_value values[] = { key_value(profile, key, &subject),
+						    { { spin->type } } };
+		void **place = map_at(&groups, values, sizeof(values));
+
+		if (filter_judge(&query->filter, NULL, &subject) != VERDICT_IN)
+			continue;
+		if (!*place) {
+			vec_push(&result->spins,
+				 (struct spin){ .stack = spin->stack, .type = spin->type });
+			*place = (void *)result->spins.nr;
+		}
+		result->spins.items[(size_t)*place - 1].samples += spin->samples;
+		result->spins.items[(size_t)*place - 1].time += spin->time;
+	}
+	map_free(&groups);
+	vec_sort(&result->spins, compare_spins);
+	if (query->limit)
+		result->spins.nr = MIN(result->spins.nr, query->limit);
+}
+
+static struct result *query_sites(const struct query *query, struct profile *profile)
+{
+	struct query sites = *query;
+
+	sites.by = (struct key_list){};
+	sites.with_sites = false;
+	sites.nr_slowest = 0;
+	key_list_add(&sites.by, KEY_TYPE);
+	key_list_add(&sites.by, KEY_HOLDER_SITE);
+	key_list_add(&sites.by, KEY_HOLDER_STACK);
+	return query_run(&sites, profile);
+}
+
+struct result *query_run(const struct query *query, struct profile *profile)
+{
+	struct result *result = xcalloc(1, sizeof(*result));
+	struct map locks = {};
+
+	result->profile = profile;
+	result->query = *query;
+	result->by = query->by;
+	filter_find_locks(&query->filter, profile, &locks);
+	group(result, query, profile, &locks);
+	result->slowest.limit = query->nr_slowest;
+	vec_for_each(slow, &profile->slowest)
+		if (filter_judge(&query->filter, &locks, &slow->subject) != VERDICT_OUT)
+			slowest_add(&result->slowest, slow);
+	map_free(&locks);
+	if (query->with_sites)
+		result->sites = query_sites(query, profile);
+	vec_for_each(row, &result->rows) {
+		if (!(query->by.bits & WAIT_KEYS))
+			drop_overlap(&row->stats);
+		reasons_sort(&row->stats.reasons);
+		result->own_time += stats_own_time(&row->stats);
+		result->count += row->stats.count;
+		result->nr_rows++;
+		result->unfinished += row->stats.unfinished;
+	}
+	if (result->rows.nr)
+		qsort_r(result->rows.items, result->rows.nr, sizeof(struct row), compare_rows,
+			(void *)&query->sort);
+	vec_for_each(blocked, &profile->blocked)
+		if (is_blocked_wanted(query, blocked))
+			vec_push(&result->blocked, *blocked);
+	vec_sort(&result->blocked, compare_blocked);
+	group_spins(result, query, profile);
+	while (query->limit && result->rows.nr > query->limit)
+		stats_free(&result->rows.items[--result->rows.nr].stats);
+	return result;
+}
+
+void result_free(struct result *result)
+{
+	if (!result)
+		return;
+	rows_free(&result->rows);
+	vec_free(&result->blocked);
+	vec_free(&result->spins);
+	vec_free(&result->slowest);
+	result_free(result->sites);
+	free(result);
+}
+
+double result_share(const struct result *result, uint64_t ns)
+{
+	return result->own_time ? 100.0 * (double)ns / (double)result->own_time : 0;
+}

@@ -1,0 +1,141 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "capture/holders/holders.h"
+
+#include "base/units.h"
+#include "blame/totals.h"
+#include "capture/holders/ring.h"
+
+/* An entry is written within a microsecond of its time, unless its CPU is interrupted. */
+#define WRITING_TIME (500 * NS_PER_US)
+
+/* Tasks and chains. Beyond that all are forgotten, at the price of the waits that are open then. */
+#define MAX_REMEMBERED 32768
+
+struct holders {
+	struct hooks *hooks;
+	struct naming *naming;
+	struct blame *blame;
+	struct ledger *ledger;
+	uint32_t spare_row; /* an id that the hooks do not use */
+};
+
+static const struct task *task_named(void *naming, const struct task_name *name)
+{
+	return name_task(naming, name);
+}
+
+static const char *cgroup_named(void *naming, uint64_t id)
+{
+	return name_cgroup(naming, id);
+}
+
+static const struct stack *stack_named(void *naming, uint32_t id, enum site_kind kind)
+{
+	return name_stack(naming, id, kind);
+}
+
+static const struct lock *lock_named(void *naming, uint64_t address, uint8_t type)
+{
+	return name_bare_lock(naming, address, type);
+}
+
+static void receive(void *holders, const struct journal_entry *end, const struct shares *shares)
+{
+	ledger_receive(((struct holders *)holders)->ledger, end, shares);
+}
+
+static void open_ledger(struct holders *holders)
+{
+	const struct ledger_names names = { holders->naming, task_named, cgroup_named, stack_named,
+					    lock_named };
+
+	ledger_free(holders->ledger);
+	holders->ledger =
+		ledger_new(holders->naming->profile, &names, holders->hooks->settings.nr_slowest);
+	holders->spare_row = hooks_nr_rows(holders->hooks);
+}
+
+struct holders *holders_new(struct hooks *hooks, struct naming *naming)
+{
+	struct holders *holders = xcalloc(1, sizeof(*holders));
+
+	holders->hooks = hooks;
+	holders->naming = naming;
+	holders->blame = blame_new(receive, holders);
+	open_ledger(holders);
+	return holders;
+}
+
+void holders_free(struct holders *holders)
+{
+	if (!holders)
+		return;
+	blame_free(holders->blame);
+	ledger_free(holders->ledger);
+	free(holders);
+}
+
+static void read_until(struct holders *holders, uint64_t time)
+{
+	holders->naming->profile->remarks[REMARK_LOST_JOURNAL] +=
+		journal_read(holders->hooks, holders->blame, time);
+}
+
+void holders_poll(struct holders *holders, uint64_t now)
+{
+	read_until(holders, now - WRITING_TIME);
+}
+
+void holders_stop(struct holders *holders, uint64_t end)
+{
+	read_until(holders, end);
+	blame_link_open_waits(holders->blame, end);
+}
+
+bool holders_nth_row(const struct holders *holders, size_t n, uint32_t *id)
+{
+	return ledger_nth_row(holders->ledger, n, id);
+}
+
+void holders_add_row(struct holders *holders, uint32_t id, const struct row *row)
+{
+	/* Between intervals, the sums and the journal do not part at quite the same moment. */
+	bool may_have_missed = !holders->hooks->settings.reuses_ids ||
+			       holders->naming->profile->remarks[REMARK_LOST_JOURNAL];
+
+	ledger_close_row(holders->ledger, id, &row->subject, may_have_missed ? &row->stats : NULL);
+}
+
+void holders_add_open_wait(struct holders *holders, const struct journal_entry *wait,
+			   const struct row *row)
+{
+	struct journal_entry end = *wait;
+
+	end.kind = ENTRY_END;
+	end.flags |= ENTRY_FAILED | ENTRY_UNFINISHED;
+	end.row = holders->spare_row++;
+	blame_follow(holders->blame, &end);
+	holders_add_row(holders, end.row, row);
+}
+
+void holders_finish(struct holders *holders)
+{
+	ledger_explain_slowest(holders->ledger);
+}
+
+static void keep_stack(void *reclaim, uint32_t id)
+{
+	reclaim_keep_stack(reclaim, id);
+}
+
+void holders_resume(struct holders *holders, struct reclaim *reclaim)
+{
+	open_ledger(holders);
+	blame_list_stacks(holders->blame, keep_stack, reclaim);
+	if (blame_size(holders->blame) < MAX_REMEMBERED)
+		return;
+	blame_free(holders->blame);
+	holders->blame = blame_new(receive, holders);
+	for (size_t i = 0; i < NR_MARKS; i++)
+		__atomic_store_n(&holders->hooks->marks[i].described, 0, __ATOMIC_RELAXED);
+}

@@ -1,0 +1,53 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "capture/hooks/debug_switches.h"
+
+#include "base/text.h"
+#include "base/units.h"
+#include "capture/config.h"
+
+bool debug_switch_set(struct capture_debug *debug, const char *text)
+{
+	const struct {
+		const char *prefix;
+		uint32_t *number;
+		enum fault fault;
+	} numbers[] = {
+		{ "task-slots=", &debug->task_slots, FAULT_NONE },
+		{ "cells=", &debug->cells, FAULT_NONE },
+		{ "journal=", &debug->journal, FAULT_NONE },
+		{ "after=", &debug->fault_after, FAULT_NONE },
+		{ "drop-begin=", &debug->fault_count, FAULT_DROP_BEGIN },
+		{ "drop-end=", &debug->fault_count, FAULT_DROP_END },
+		{ "bad-clock=", &debug->fault_count, FAULT_CLOCK },
+		{ "bad-cache=", &debug->fault_count, FAULT_CACHE },
+	};
+	const struct {
+		const char *name;
+		bool *flag;
+	} flags[] = {
+		{ "no-direct-reads", &debug->no_direct_reads },
+		{ "no-preempt-count", &debug->no_preempt_count },
+		{ "no-slab-kfunc", &debug->no_slab_kfunc },
+		{ "no-release", &debug->no_release },
+		{ "no-mmap-events", &debug->no_mmap_events },
+		{ "no-cpus", &debug->no_cpus },
+	};
+	uint64_t number;
+
+	for (size_t i = 0; i < ARRAY_SIZE(flags); i++) {
+		if (!strcmp(text, flags[i].name)) {
+			*flags[i].flag = true;
+			return true;
+		}
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++) {
+		if (starts_with(text, numbers[i].prefix) &&
+		    parse_number(text + strlen(numbers[i].prefix), 10, MAX_ROWS, &number) &&
+		    number) {
+			*numbers[i].number = number;
+			debug->fault = numbers[i].fault ?: debug->fault;
+			return true;
+		}
+	}
+	return false;
+}

@@ -1,0 +1,325 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "capture/hooks/hooks.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <inttypes.h>
+#include <sys/mman.h>
+
+#include "kernel/limits.h"
+#include "hooks.skel.h"
+#include "hooks_direct.skel.h"
+#include "hooks_slab.skel.h"
+
+#define NOTEWORTHY_SIZE (256 << 20)
+
+/* All builds come from one source, so one skeleton fits all. */
+static int open_skeleton(struct hooks_bpf *skeleton, enum hooks_build build)
+{
+	int err = hooks_bpf__create_skeleton(skeleton);
+
+	if (!err && build == HOOKS_DIRECT)
+		skeleton->skeleton->data =
+			(void *)hooks_direct_bpf__elf_bytes(&skeleton->skeleton->data_sz);
+	if (!err && build == HOOKS_SLAB)
+		skeleton->skeleton->data =
+			(void *)hooks_slab_bpf__elf_bytes(&skeleton->skeleton->data_sz);
+	return err ?: bpf_object__open_skeleton(skeleton->skeleton, NULL);
+}
+
+static size_t stack_size(const struct hooks *hooks)
+{
+	return sizeof(struct stack_entry) + hooks->settings.frames_most * sizeof(__u64);
+}
+
+static size_t sample_size(const struct hooks *hooks)
+{
+	return offsetof(struct sample_entry, stack) + stack_size(hooks);
+}
+
+static size_t slow_size(const struct hooks *hooks)
+{
+	return offsetof(struct slow_entry, stack) + stack_size(hooks);
+}
+
+uint32_t hooks_nr_rows(const struct hooks *hooks)
+{
+	return 1 + hooks->settings.nr_rows + hooks->settings.nr_coarse_rows;
+}
+
+static void choose_programs(struct hooks *hooks)
+{
+	const struct settings *settings = &hooks->settings;
+	const struct holder_settings *holders = &settings->holders;
+	const typeof(hooks->skeleton->progs) *programs = &hooks->skeleton->progs;
+
+	bpf_program__set_autoload(programs->lockstat_sample, settings->sample_spinning);
+	bpf_program__set_autoload(programs->lockstat_fork, settings->filter_tasks);
+	bpf_program__set_autoload(programs->lockstat_module,
+				  settings->cache_check_period && hooks->kernel->has_modules);
+	bpf_program__set_autoload(programs->lockstat_release, holders->has_release);
+	bpf_program__set_autoload(programs->lockstat_mm_take, holders->mmap_success_at);
+	bpf_program__set_autoload(programs->lockstat_mm_drop, holders->mmap_success_at);
+	bpf_program__set_autoload(programs->lockstat_waking, holders->nr_entries);
+	bpf_program__set_autoload(programs->lockstat_switch, holders->nr_entries);
+}
+
+static int configure(struct hooks *hooks)
+{
+	const struct settings *settings = &hooks->settings;
+	struct hooks_bpf *skeleton = hooks->skeleton;
+	uint32_t holders = !!settings->holders.nr_entries;
+	const struct {
+		struct bpf_map *map;
+		uint32_t nr;
+	} sizes[] = {
+		{ skeleton->maps.cpus, hooks->nr_cpus },
+		{ skeleton->maps.tasks, settings->nr_task_slots },
+		{ skeleton->maps.task_addresses,
+		  settings->kernel.pid_level ? settings->nr_task_slots : 1 },
+		{ skeleton->maps.index_slots, settings->nr_index_slots },
+		{ skeleton->maps.stacks, 1 + settings->nr_stacks },
+		{ skeleton->maps.rows, hooks_nr_rows(hooks) },
+		{ skeleton->maps.lock_facts,
+		  1 + (settings->keys & CAPTURE_LOCK ? settings->nr_rows : 0) },
+		{ skeleton->maps.samples, settings->sample_spinning ? NR_SAMPLE_SLOTS : 1 },
+		{ skeleton->maps.row_sums, 2 * hooks_nr_rows(hooks) },
+		{ skeleton->maps.cells, 2 * settings->nr_cells },
+		{ skeleton->maps.slow_waits, 2 * hooks->nr_cpus * settings->nr_slowest },
+		{ skeleton->maps.journal, hooks->nr_cpus * settings->holders.nr_entries },
+		{ skeleton->maps.journal_rings, holders * hooks->nr_cpus },
+		{ skeleton->maps.spare_ids, settings->reuses_ids * pool_start(settings, NR_POOLS) },
+		{ skeleton->maps.watches, holders * NR_WATCHES },
+		{ skeleton->maps.marks, holders * NR_MARKS },
+	};
+	int err;
+
+	skeleton->rodata->settings = *settings;
+	choose_programs(hooks);
+	err = bpf_map__set_value_size(skeleton->maps.stacks, stack_size(hooks));
+	err = err ?: bpf_map__set_value_size(skeleton->maps.samples, sample_size(hooks));
+	err = err ?: bpf_map__set_value_size(skeleton->maps.slow_waits, slow_size(hooks));
+	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++)
+		err = err ?: bpf_map__set_max_entries(sizes[i].map, sizes[i].nr ?: 1);
+	if (!settings->filter_tasks)
+		err = err ?: bpf_map__set_value_size(skeleton->maps.targets, sizeof(__u64));
+	return err;
+}
+
+/* Leaves the first error in @err. */
+static void *map_array(struct hooks *hooks, const struct bpf_map *map, int *err)
+{
+	size_t size = (size_t)bpf_map__value_size(map) * bpf_map__max_entries(map);
+	void *start = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, bpf_map__fd(map), 0);
+
+	if (start == MAP_FAILED) {
+		*err = *err ?: -errno;
+		return NULL;
+	}
+	vec_push(&hooks->mappings, (struct mapping){ start, size });
+	return start;
+}
+
+static int map_arrays(struct hooks *hooks)
+{
+	struct hooks_bpf *skeleton = hooks->skeleton;
+	int err = 0;
+
+	hooks->control = &skeleton->bss->control;
+	hooks->usage = &skeleton->bss->usage;
+	hooks->cpus = map_array(hooks, skeleton->maps.cpus, &err);
+	hooks->tasks = map_array(hooks, skeleton->maps.tasks, &err);
+	hooks->task_addresses = map_array(hooks, skeleton->maps.task_addresses, &err);
+	hooks->rows = map_array(hooks, skeleton->maps.rows, &err);
+	hooks->lock_facts = map_array(hooks, skeleton->maps.lock_facts, &err);
+	hooks->row_sums = map_array(hooks, skeleton->maps.row_sums, &err);
+	hooks->cells = map_array(hooks, skeleton->maps.cells, &err);
+	hooks->stacks = map_array(hooks, skeleton->maps.stacks, &err);
+	hooks->samples = map_array(hooks, skeleton->maps.samples, &err);
+	hooks->slow_waits = map_array(hooks, skeleton->maps.slow_waits, &err);
+	hooks->journal = map_array(hooks, skeleton->maps.journal, &err);
+	hooks->journal_rings = map_array(hooks, skeleton->maps.journal_rings, &err);
+	hooks->journal_pause = &skeleton->bss->journal_pause;
+	if (hooks->settings.reuses_ids) {
+		hooks->index_slots = map_array(hooks, skeleton->maps.index_slots, &err);
+		hooks->spare_ids = map_array(hooks, skeleton->maps.spare_ids, &err);
+		hooks->marks = map_array(hooks, skeleton->maps.marks, &err);
+	}
+	if (hooks->settings.filter_tasks)
+		hooks->targets = map_array(hooks, skeleton->maps.targets, &err);
+	return err;
+}
+
+static int prepare(struct hooks *hooks, enum hooks_build build)
+{
+	hooks->build = build;
+	hooks_bpf__destroy(hooks->skeleton);
+	hooks->skeleton = xcalloc(1, sizeof(*hooks->skeleton));
+	return open_skeleton(hooks->skeleton, build) ?: configure(hooks);
+}
+
+/* The kernel allocates all of an array at once, and calls the OOM killer before it gives up. */
+static int check_memory(const struct hooks *hooks)
+{
+	uint64_t size = 0, room = memory_available();
+	const struct bpf_map *map;
+
+	bpf_object__for_each_map(map, hooks->skeleton->obj) size +=
+		(uint64_t)bpf_map__value_size(map) * bpf_map__max_entries(map);
+	if (size > room)
+		return fail(-ENOMEM,
+			    "the kernel's tables would take %" PRIu64
+			    " MiB, and this machine or cgroup has %" PRIu64
+			    " MiB left. Use a smaller -M, or raise the memory limit",
+			    size >> 20, room >> 20);
+	if (size > NOTEWORTHY_SIZE)
+		log_warning("the kernel's tables take %" PRIu64
+			    " MiB while lockstat runs. A smaller -M takes less",
+			    size >> 20);
+	return 0;
+}
+
+static int set_up(struct hooks *hooks, enum hooks_build build)
+{
+	int err = prepare(hooks, build);
+
+	if (!err && check_memory(hooks))
+		return -ENOMEM;
+	err = err ?: hooks_bpf__load(hooks->skeleton);
+	if (build != HOOKS_PLAIN && (err == -EINVAL || err == -EACCES)) {
+		log_info("the verifier refused the faster hooks, so the plain ones serve");
+		err = prepare(hooks, HOOKS_PLAIN) ?: hooks_bpf__load(hooks->skeleton);
+	}
+	if (err)
+		return kernel_refused(err, "load BPF programs");
+	err = map_arrays(hooks);
+	if (err)
+		return kernel_refused(err, "map the BPF tables");
+	err = hooks_bpf__attach(hooks->skeleton);
+	return err ? kernel_refused(err, "attach to the lock tracepoints") : 0;
+}
+
+struct hooks *hooks_new(const struct kernel *kernel, const struct settings *settings,
+			enum hooks_build build)
+{
+	struct hooks *hooks = xcalloc(1, sizeof(*hooks));
+
+	hooks->settings = *settings;
+	hooks->kernel = kernel;
+	hooks->nr_cpus = kernel->nr_cpus;
+	if (set_up(hooks, build)) {
+		hooks_free(hooks);
+		return NULL;
+	}
+	return hooks;
+}
+
+void hooks_free(struct hooks *hooks)
+{
+	if (!hooks)
+		return;
+	hooks_bpf__destroy(hooks->skeleton);
+	vec_for_each(mapping, &hooks->mappings)
+		munmap(mapping->start, mapping->size);
+	vec_free(&hooks->mappings);
+	free(hooks);
+}
+
+void hooks_set_phase(struct hooks *hooks, enum phase phase)
+{
+	__atomic_store_n(&hooks->control->phase, phase, __ATOMIC_SEQ_CST);
+}
+
+const struct stack_entry *hooks_stack(const struct hooks *hooks, uint32_t id)
+{
+	return (const struct stack_entry *)(hooks->stacks + id * stack_size(hooks));
+}
+
+struct slow_entry *hooks_slow_wait(const struct hooks *hooks, unsigned int cpu, uint32_t bank,
+				   uint32_t i)
+{
+	size_t index = (2 * cpu + bank) * hooks->settings.nr_slowest + i;
+
+	return (struct slow_entry *)(hooks->slow_waits + index * slow_size(hooks));
+}
+
+struct sample_entry *hooks_sample(const struct hooks *hooks, uint32_t slot)
+{
+	return (struct sample_entry *)(hooks->samples + slot * sample_size(hooks));
+}
+
+const struct bpf_program *hooks_sampler(const struct hooks *hooks)
+{
+	return hooks->skeleton->progs.lockstat_sample;
+}
+
+const struct task_state *hooks_task(const struct hooks *hooks, uint32_t tid)
+{
+	for (uint32_t i = 0; i < TASK_PROBES; i++) {
+		const struct task_state *state =
+			&hooks->tasks[(tid + i) % hooks->settings.nr_task_slots];
+
+		if (__atomic_load_n(&state->owner, __ATOMIC_RELAXED) >> 1 == tid)
+			return state;
+	}
+	return NULL;
+}
+
+size_t hooks_nr_waiters(const struct hooks *hooks)
+{
+	return hooks->settings.nr_task_slots + hooks->nr_cpus * NR_CONTEXTS;
+}
+
+const struct waiter *hooks_waiter(const struct hooks *hooks, size_t i)
+{
+	if (i < hooks->settings.nr_task_slots)
+		return &hooks->tasks[i].waiter;
+	i -= hooks->settings.nr_task_slots;
+	return &hooks->cpus[i / NR_CONTEXTS].waiters.contexts[i % NR_CONTEXTS];
+}
+
+uint64_t hooks_counter(const struct hooks *hooks, enum counter counter)
+{
+	uint64_t sum = 0;
+
+	for (unsigned int cpu = 0; cpu < hooks->nr_cpus; cpu++)
+		sum += __atomic_load_n(&hooks->cpus[cpu].counters[counter], __ATOMIC_RELAXED);
+	return sum;
+}
+
+static struct hook_usage usage_of(const struct bpf_program *program)
+{
+	struct bpf_prog_info info = {};
+	__u32 size = sizeof(info);
+
+	if (bpf_program__autoload(program) &&
+	    bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size))
+		log_warning("cannot ask the kernel how many events it skipped: %m");
+	return (struct hook_usage){ info.recursion_misses, info.run_cnt, info.run_time_ns };
+}
+
+struct hook_usage hooks_usage(const struct hooks *hooks, enum hook hook)
+{
+	return usage_of(hook == HOOK_BEGIN ? hooks->skeleton->progs.lockstat_begin :
+					     hooks->skeleton->progs.lockstat_end);
+}
+
+uint64_t hooks_holder_misses(const struct hooks *hooks)
+{
+	const typeof(hooks->skeleton->progs) *programs = &hooks->skeleton->progs;
+	const struct bpf_program *const of_holders[] = {
+		programs->lockstat_release, programs->lockstat_mm_take, programs->lockstat_mm_drop,
+		programs->lockstat_waking,  programs->lockstat_switch,
+	};
+	uint64_t misses = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(of_holders); i++)
+		misses += usage_of(of_holders[i]).recursion_misses;
+	return misses;
+}
+
+int hooks_open_survey(struct hooks *hooks, enum survey_scope scope)
+{
+	hooks->skeleton->bss->survey_scope = scope;
+	return bpf_iter_create(bpf_link__fd(hooks->skeleton->links.lockstat_survey));
+}

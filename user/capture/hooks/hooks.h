@@ -1,0 +1,87 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The loaded BPF programs, with their maps mapped into memory. Freeing them detaches everything. */
+#pragma once
+
+#include "bpf/abi/holder_events.h"
+#include "kernel/kernel.h"
+
+struct mapping {
+	void *start;
+	size_t size;
+};
+
+/* The builds of the hooks. Each uses one kfunc more than the one before. */
+enum hooks_build {
+	HOOKS_PLAIN,
+	HOOKS_DIRECT,
+	HOOKS_SLAB,
+};
+
+struct hooks {
+	enum hooks_build build; /* the one that was loaded */
+	const struct kernel *kernel;
+	struct settings settings;
+	struct control *control;
+	const struct usage *usage;
+
+	struct cpu_state *cpus;
+	unsigned int nr_cpus;
+	const struct task_state *tasks;
+	const __u64 *task_addresses; /* by slot, in a pid namespace */
+	struct targets *targets;     /* NULL if tasks are not filtered */
+	const struct row_entry *rows;
+	struct lock_facts *lock_facts; /* by row, if rows have locks */
+	struct sums *row_sums;
+	__u64 *cells, *index_slots, *spare_ids;
+	const char *stacks;
+	char *samples, *slow_waits;
+	struct mark *marks;
+	struct journal_ring *journal_rings;
+	struct journal_entry *journal;
+	struct journal_pause *journal_pause;
+
+	struct hooks_bpf *skeleton;
+	vec(struct mapping) mappings;
+};
+
+/* Loads and attaches. The hooks do nothing until hooks_set_phase(). */
+struct hooks *hooks_new(const struct kernel *kernel, const struct settings *settings,
+			enum hooks_build build);
+void hooks_free(struct hooks *hooks);
+
+void hooks_set_phase(struct hooks *hooks, enum phase phase);
+
+/* How many rows there is room for, the overflow row and the coarse ones included. */
+uint32_t hooks_nr_rows(const struct hooks *hooks);
+
+const struct stack_entry *hooks_stack(const struct hooks *hooks, uint32_t id);
+
+struct slow_entry *hooks_slow_wait(const struct hooks *hooks, unsigned int cpu, uint32_t bank,
+				   uint32_t i);
+
+struct sample_entry *hooks_sample(const struct hooks *hooks, uint32_t slot);
+const struct bpf_program *hooks_sampler(const struct hooks *hooks);
+
+/* NULL if the hooks have seen no event of a sleeping lock from that task. */
+const struct task_state *hooks_task(const struct hooks *hooks, uint32_t tid);
+
+/* Those of the tasks, and then those of each CPU by context. */
+size_t hooks_nr_waiters(const struct hooks *hooks);
+const struct waiter *hooks_waiter(const struct hooks *hooks, size_t i);
+
+/* The sum over all CPUs. */
+uint64_t hooks_counter(const struct hooks *hooks, enum counter counter);
+
+/* What the kernel itself says of a hook. */
+struct hook_usage {
+	uint64_t recursion_misses;
+	uint64_t runs, run_time; /* 0 unless its BPF statistics are on */
+};
+
+struct hook_usage hooks_usage(const struct hooks *hooks, enum hook hook);
+
+/* The events for which the kernel did not run one of the programs that follow holders. */
+uint64_t hooks_holder_misses(const struct hooks *hooks);
+
+/* A descriptor from which to read a struct task_survey for each task, or a negative errno. */
+int hooks_open_survey(struct hooks *hooks, enum survey_scope scope);

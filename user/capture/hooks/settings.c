@@ -1,0 +1,235 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "capture/hooks/settings.h"
+
+#include <inttypes.h>
+#include <sys/param.h>
+
+#include "base/text.h"
+#include "bpf/abi/holder_events.h"
+#include "kernel/holder_sources.h"
+
+/* Frames before the caller: mostly at most the first, and never more than the second. */
+#define USUAL_EXTRA_FRAMES 6
+#define MOST_EXTRA_FRAMES  12
+
+/* A prime, so that paths that take turns are all checked. */
+#define CACHE_CHECK_PERIOD 1021
+
+#define MIN_TASK_SLOTS	16384
+#define MIN_COARSE_ROWS 64
+#define MIN_CELLS	16384
+#define CELLS_PER_ROW	8
+
+/* A storm fills the largest ring in some 50 ms. With many CPUs, each gets less. */
+#define MOST_ENTRIES  65536
+#define LEAST_ENTRIES 4096
+#define JOURNAL_BYTES (64 << 20)
+
+static uint32_t power_of_two_from(uint32_t least)
+{
+	uint32_t power = 1;
+
+	while (power < least)
+		power *= 2;
+	return power;
+}
+
+static uint32_t capture_keys(uint32_t keys)
+{
+	static const uint32_t captured[NR_KEYS] = {
+		[KEY_CALLER] = CAPTURE_STACK,
+		[KEY_STACK] = CAPTURE_STACK,
+		/* A lock is named once for each call site, and may be called after it. */
+		[KEY_LOCK] = CAPTURE_LOCK | CAPTURE_STACK | CAPTURE_INCARNATION,
+		[KEY_CLASS] = CAPTURE_LOCK | CAPTURE_STACK,
+		[KEY_THREAD] = CAPTURE_THREAD,
+		[KEY_PROCESS] = CAPTURE_PROCESS,
+		[KEY_CGROUP] = CAPTURE_CGROUP,
+		[KEY_CPU] = CAPTURE_CPU,
+		[KEY_NODE] = CAPTURE_NODE,
+		/* Whoever ends a wait holds the lock from where it waited. */
+		[KEY_HOLDER_SITE] = CAPTURE_STACK,
+		[KEY_HOLDER_STACK] = CAPTURE_STACK,
+	};
+	uint32_t result = 0;
+
+	for (int key = 0; key < NR_KEYS; key++)
+		if (keys & KEY_BIT(key))
+			result |= captured[key];
+	return result;
+}
+
+static void set_sizes(struct settings *settings, const struct capture_config *config)
+{
+	uint32_t rows = config->nr_rows;
+
+	settings->nr_rows = rows;
+	if ((settings->keys & CAPTURE_STACK) || (config->keys & HOLDER_KEYS))
+		settings->nr_stacks = config->keys & STACK_KEYS ?
+					      config->nr_stacks :
+					      MAX(config->nr_stacks, DEFAULT_ROWS);
+	settings->nr_coarse_rows = MIN_COARSE_ROWS;
+	if (settings->nr_stacks && settings->keys != CAPTURE_STACK)
+		settings->nr_coarse_rows += rows / 4;
+	settings->nr_index_slots =
+		power_of_two_from((rows + settings->nr_coarse_rows + settings->nr_stacks) * 3 / 2);
+	/* Not smaller with -M: a wait with no place here would be missing from [overflow] too. */
+	settings->nr_task_slots = power_of_two_from(config->debug.task_slots ?:
+							    MAX(config->nr_stacks, MIN_TASK_SLOTS));
+	settings->nr_cells =
+		power_of_two_from(config->debug.cells ?: MAX(rows * CELLS_PER_ROW, MIN_CELLS));
+}
+
+static void set_frames(struct settings *settings, const struct capture_config *config)
+{
+	bool whole = config->keys & (KEY_BIT(KEY_STACK) | KEY_BIT(KEY_HOLDER_STACK));
+	/* The slowest waits and the holders' sleeps have whole stacks, whatever the rows have. */
+	bool some_whole = whole || config->nr_slowest || (config->keys & HOLDER_KEYS);
+
+	settings->frames_kept = whole ? config->max_stack : 1;
+	if (config->stack_skip >= 0) {
+		settings->skip_by_count = true;
+		settings->frames_to_skip = config->stack_skip;
+		settings->frames_usual = settings->frames_most = config->max_stack;
+		return;
+	}
+	settings->frames_usual = MIN(settings->frames_kept + USUAL_EXTRA_FRAMES, MAX_FRAMES);
+	settings->frames_most =
+		MIN((some_whole ? config->max_stack : 1) + MOST_EXTRA_FRAMES, MAX_FRAMES);
+	if ((settings->keys & CAPTURE_STACK) && config->stack_cache != CACHE_OFF &&
+	    STACK_CACHE_WORKS)
+		settings->cache_check_period =
+			config->stack_cache == CACHE_CHECK ? 1 : CACHE_CHECK_PERIOD;
+}
+
+static void set_holders(struct holder_settings *holders, const struct capture_config *config,
+			const struct kernel *kernel)
+{
+	find_holder_sources(holders, kernel->btf);
+	holders->has_release &= !config->debug.no_release;
+	holders->mmap_success_at *= !config->debug.no_mmap_events;
+	holders->sites = config->keys & SITE_KEYS;
+	holders->cgroups = config->keys & KEY_BIT(KEY_HOLDER_CGROUP);
+	holders->nr_entries = MOST_ENTRIES;
+	while (holders->nr_entries > LEAST_ENTRIES &&
+	       sizeof(struct journal_entry) * holders->nr_entries * kernel->nr_cpus > JOURNAL_BYTES)
+		holders->nr_entries /= 2;
+	if (config->debug.journal)
+		holders->nr_entries = power_of_two_from(config->debug.journal + JOURNAL_SLACK);
+}
+
+static int add_cgroup(struct settings *settings, const struct cgroups *cgroups, const char *path)
+{
+	uint64_t id = cgroups_find(cgroups, path);
+
+	if (!id)
+		return fail(
+			-ENOENT,
+			"-G: there is no cgroup '%s' below %s. Give a path as --lock-cgroup prints it",
+			path, cgroups_mount(cgroups));
+	if (settings->nr_cgroups == MAX_FILTERS)
+		return fail(-E2BIG, "-G takes at most %d values. Give fewer", MAX_FILTERS);
+	settings->cgroups[settings->nr_cgroups++] = id;
+	return 0;
+}
+
+/* Spaces are part of the path if there is such a cgroup, and else they separate paths. */
+static int add_cgroups(struct settings *settings, const struct cgroups *cgroups, const char *value)
+{
+	char *words, *rest;
+	int err = 0;
+
+	if (cgroups_find(cgroups, value))
+		return add_cgroup(settings, cgroups, value);
+	rest = words = must(strdup(value));
+	for (const char *word; !err && (word = strtok_r(rest, " ", &rest));)
+		err = add_cgroup(settings, cgroups, word);
+	free(words);
+	return err;
+}
+
+static int set_filters(struct settings *settings, const struct capture_config *config,
+		       const struct kernel *kernel, const struct cgroups *cgroups)
+{
+	if (config->locks.nr > MAX_FILTERS || config->injections.nr > MAX_FILTERS)
+		return fail(-E2BIG, "-L and -J take at most %d values each. Give fewer",
+			    MAX_FILTERS);
+	vec_for_each(lock, &config->locks)
+		settings->locks[settings->nr_locks++] = (struct address_range){
+			lock->start, lock->end + (kernel->preempt_rt ? INNER_RT_MUTEX_OFFSET : 0)
+		};
+	vec_for_each(injection, &config->injections)
+		settings->delays[settings->nr_delays++] =
+			(struct delay){ injection->address, injection->ns };
+	vec_for_each(path, &config->cgroups) {
+		int err = add_cgroups(settings, cgroups, *path);
+
+		if (err)
+			return err;
+	}
+	vec_for_each(cpu, &config->cpus) {
+		if (*cpu >= kernel->nr_cpus)
+			return fail(-EINVAL, "-C: there is no CPU %" PRIu64 ". Choose from 0-%u",
+				    *cpu, kernel->nr_cpus - 1);
+		settings->cpus[*cpu / 64] |= (uint64_t)!config->debug.no_cpus << *cpu % 64;
+	}
+	settings->filter_cpus = config->cpus.nr;
+	settings->filter_tasks = config_has_tasks(config);
+	settings->types = config->types;
+	settings->filter_types_or_cpus = config->cpus.nr || config->types != ALL_LOCK_TYPES;
+	settings->min_wait = config->min_wait;
+	return 0;
+}
+
+int settings_fill(struct settings *settings, const struct capture_config *config,
+		  const struct kernel *kernel, const struct cgroups *cgroups)
+{
+	*settings = (struct settings){
+		.kernel = kernel->facts,
+		.keys = capture_keys(config->keys),
+		/* A sample has neither a lock nor a length for those filters to go by. */
+		.sample_spinning =
+			config->spin_sample_hz && !config->filters_locks && !config->min_wait,
+		.reuses_ids = config->has_intervals,
+		.nr_slowest = config->nr_slowest,
+		.fault = config->debug.fault,
+		.fault_after = config->debug.fault_after,
+		.fault_count = config->debug.fault_count,
+	};
+	settings->kernel.cgroup_subsys = cgroups ? cgroups_subsys(cgroups) : -1;
+	if (config->debug.no_preempt_count)
+		settings->kernel.hardirq_shift = 0;
+	for (unsigned int ns = 0; ns < SHORT_WAITS; ns++)
+		settings->short_buckets[ns] = bucket_of(ns);
+	if (config->keys & HOLDER_KEYS)
+		set_holders(&settings->holders, config, kernel);
+	set_sizes(settings, config);
+	set_frames(settings, config);
+	return set_filters(settings, config, kernel, cgroups);
+}
+
+void control_set_plumbing(struct control *control, const struct symtab *table)
+{
+	struct address_range *ranges = control->plumbing;
+	bool adjacent = false;
+	size_t nr = 0;
+
+	vec_for_each(symbol, &table->symbols) {
+		struct address_range range = { symbol->address, symbol->address + symbol->size };
+		enum role role = symbol->role;
+
+		if (role == ROLE_TRACING && is_function(symbol->name, "bpf_trace_run2") &&
+		    !control->trace_run.start)
+			control->trace_run = range;
+		/* A range that is too wide only makes the hooks keep more frames than are needed. */
+		if (role != ROLE_CALLER && (adjacent || nr == MAX_PLUMBING))
+			ranges[nr - 1].end = range.end;
+		else if (role != ROLE_CALLER)
+			ranges[nr++] = range;
+		adjacent = role != ROLE_CALLER;
+	}
+	control->entry_text = (struct address_range){ table->markers[MARK_ENTRY_START],
+						      table->markers[MARK_ENTRY_END] };
+	while (nr < MAX_PLUMBING)
+		ranges[nr++] = (struct address_range){ UINT64_MAX, UINT64_MAX };
+}

@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* From what the user asked for to the read-only settings of the BPF programs. */
+#pragma once
+
+#include "kernel/cgroups.h"
+#include "capture/config.h"
+#include "kernel/kernel.h"
+
+/*
+ * The cache relies on a call pushing its return address, unsigned, just above the callee's frame.
+ */
+#ifdef __x86_64__
+#define STACK_CACHE_WORKS true
+#else
+#define STACK_CACHE_WORKS false
+#endif
+
+/* @cgroups may be NULL if @config has no use for them. */
+int settings_fill(struct settings *settings, const struct capture_config *config,
+		  const struct kernel *kernel, const struct cgroups *cgroups);
+
+/* Tells the hooks where the tracing and locking functions lie, so that they can find the caller. */
+void control_set_plumbing(struct control *control, const struct symtab *table);

@@ -1,0 +1,135 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* The hooks know tasks by their ids in the initial pid namespace, and the user may not. */
+#include "capture/hooks/targets.h"
+
+#include <inttypes.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "base/suggestions.h"
+#include "capture/hooks/snapshot.h"
+
+struct selection {
+	struct targets *targets;
+	struct survey survey;
+	struct number_list *selected;
+};
+
+static bool has_id(const __u64 *bits, uint32_t id)
+{
+	return __atomic_load_n(&bits[id / 64], __ATOMIC_RELAXED) >> id % 64 & 1;
+}
+
+static void add(struct selection *selection, __u64 *bits, const struct task_name *name)
+{
+	__atomic_fetch_or(&bits[name->id / 64], 1ULL << name->id % 64, __ATOMIC_RELAXED);
+	vec_push(selection->selected, name->pid);
+}
+
+static int select_by_id(struct selection *selection, uint64_t pid, bool whole_process)
+{
+	vec_for_each(task, &selection->survey) {
+		if (task->thread.pid != (int64_t)pid)
+			continue;
+		if (whole_process)
+			add(selection, selection->targets->processes, &task->process);
+		else
+			add(selection, selection->targets->threads, &task->thread);
+		return 0;
+	}
+	if (!kill((pid_t)pid, 0) || errno == EPERM)
+		return fail(-EPERM,
+			    "this kernel hides task %" PRIu64
+			    " from BPF programs. Choose another target",
+			    pid);
+	return fail(-ESRCH, "there is no %s %" PRIu64 ". Look its id up with ps -eL",
+		    whole_process ? "process" : "thread", pid);
+}
+
+/* Leaves out lockstat itself, and the command that it has forked and not yet run. */
+static bool is_other_process(const struct selection *selection, const struct task_survey *task)
+{
+	const struct task_survey *parent = survey_find(&selection->survey, task->parent);
+
+	return task->thread.id == task->process.id && task->process.pid != getpid() &&
+	       !(parent && parent->process.pid == getpid());
+}
+
+static int select_by_name(struct selection *selection, const char *name)
+{
+	struct suggestions best = { .wanted = name };
+	size_t before = selection->selected->nr;
+
+	vec_for_each(task, &selection->survey) {
+		if (!is_other_process(selection, task))
+			continue;
+		if (comm_is(task->process.comm, name))
+			add(selection, selection->targets->processes, &task->process);
+		else
+			suggest(&best, task->process.comm);
+	}
+	return selection->selected->nr > before ? 0 : suggestions_fail(&best, "process", "");
+}
+
+static bool is_untraced_child(const struct selection *selection, const struct task_survey *task)
+{
+	const __u64 *processes = selection->targets->processes;
+
+	return has_id(processes, task->parent) && !has_id(processes, task->process.id) &&
+	       is_other_process(selection, task);
+}
+
+/* Ids wrap around, so a child can come before its parent. */
+static void select_descendants(struct selection *selection)
+{
+	size_t before;
+
+	do {
+		before = selection->selected->nr;
+		vec_for_each(task, &selection->survey)
+			if (is_untraced_child(selection, task))
+				add(selection, selection->targets->processes, &task->process);
+	} while (selection->selected->nr > before);
+}
+
+static void warn_of_children(const struct selection *selection)
+{
+	const struct task_survey *first = NULL;
+	size_t nr = 0;
+
+	vec_for_each(task, &selection->survey) {
+		if (is_untraced_child(selection, task)) {
+			first = first ?: task;
+			nr++;
+		}
+	}
+	if (first)
+		log_warning(
+			"the target has %zu child process%s that -p leaves out, such as %d (%s). Add --children to trace all its descendants",
+			nr, nr == 1 ? "" : "es", first->process.pid, first->process.comm);
+}
+
+int select_tasks(struct hooks *hooks, const struct capture_config *config,
+		 struct number_list *selected)
+{
+	struct selection selection = { hooks->targets, .selected = selected };
+	int err;
+
+	if (!hooks->targets)
+		return 0;
+	err = survey_take(&selection.survey, hooks, SURVEY_NAMES);
+	if (err)
+		return kernel_refused(err, "list the tasks");
+	vec_for_each(pid, &config->pids)
+		err = err ?: select_by_id(&selection, *pid, true);
+	vec_for_each(name, &config->names)
+		err = err ?: select_by_name(&selection, *name);
+	vec_for_each(tid, &config->tids)
+		err = err ?: select_by_id(&selection, *tid, false);
+	if (!err && config->with_children)
+		select_descendants(&selection);
+	else if (!err)
+		warn_of_children(&selection);
+	free(selection.survey.items);
+	return err;
+}

@@ -1,0 +1,10 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Telling the hooks which tasks to report. */
+#pragma once
+
+#include "capture/config.h"
+#include "capture/hooks/hooks.h"
+
+/* Adds their ids in lockstat's pid namespace to @selected. Warns of children that are left out. */
+int select_tasks(struct hooks *hooks, const struct capture_config *config,
+		 struct number_list *selected);

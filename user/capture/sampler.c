@@ -1,0 +1,239 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "capture/sampler.h"
+
+#include <bpf/libbpf.h>
+#include <fcntl.h>
+#include <linux/perf_event.h>
+#include <sched.h>
+#include <sys/random.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "base/units.h"
+
+#define CALIBRATION_NS	 (2 * NS_PER_MS)
+#define PERIOD_VARIATION 100 /* a period is off by at most one part in so many */
+
+/* For listing the tasks, reading symbols and writing the report. */
+#define RESERVED_DESCRIPTORS 8
+
+struct sampling {
+	vec(struct bpf_link *) links;
+	uint32_t hz;
+};
+
+/*
+ * A mutex's spinning is always traced, so a sample in osq_lock() that no wait covers is an rwsem's.
+ * virt_spin_lock() is inlined in the native slow path.
+ */
+static const struct {
+	const char *name;
+	uint8_t type;
+} spin_functions[] = {
+	{ "native_queued_spin_lock_slowpath", LOCK_SPIN },
+	{ "queued_spin_lock_slowpath", LOCK_SPIN },
+	{ "queued_read_lock_slowpath", LOCK_SPIN | LOCK_READER },
+	{ "osq_lock", LOCK_WRITER },
+	{ "rwsem_spin_on_owner", LOCK_WRITER },
+	{ "rwsem_optimistic_spin", LOCK_WRITER },
+	{ "rwsem_down_write_slowpath", LOCK_WRITER },
+};
+
+static size_t find_spin_functions(struct control *control, const struct symtab *table)
+{
+	size_t nr = 0;
+
+	vec_for_each(symbol, &table->symbols)
+		for (size_t i = 0; symbol->role == ROLE_LOCKING && i < ARRAY_SIZE(spin_functions);
+		     i++)
+			if (is_function(symbol->name, spin_functions[i].name) &&
+			    nr < MAX_SPIN_FUNCTIONS)
+				control->spinning[nr++] =
+					(struct spin_function){ { symbol->address,
+								  symbol->address + symbol->size },
+								spin_functions[i].type };
+	return nr;
+}
+
+static int open_event(struct perf_event_attr attr, pid_t pid, int cpu)
+{
+	attr.size = sizeof(attr);
+	return (int)syscall(SYS_perf_event_open, &attr, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+}
+
+/*
+ * 0 if there is no PMU. The kernel's own frequency mode would sample a mostly idle CPU too densely.
+ */
+static uint64_t cycles_per_second(void)
+{
+	const struct perf_event_attr attr = {
+		.type = PERF_TYPE_HARDWARE,
+		.config = PERF_COUNT_HW_CPU_CYCLES,
+		.read_format = PERF_FORMAT_TOTAL_TIME_RUNNING,
+	};
+	struct {
+		uint64_t cycles, ns;
+	} before = {}, after = {};
+	int fd = open_event(attr, 0, -1);
+	uint64_t end;
+
+	if (fd < 0)
+		return 0;
+	if (read(fd, &before, sizeof(before)) > 0)
+		for (end = monotonic_ns() + CALIBRATION_NS; monotonic_ns() < end;)
+			;
+	if (read(fd, &after, sizeof(after)) < 0)
+		after = before;
+	close(fd);
+	return after.ns > before.ns ?
+		       (after.cycles - before.cycles) * NS_PER_SEC / (after.ns - before.ns) :
+		       0;
+}
+
+static void detach(struct sampling *sampling)
+{
+	vec_for_each(link, &sampling->links)
+		bpf_link__destroy(*link);
+	vec_free(&sampling->links);
+}
+
+/*
+ * Timers of one period stay in phase. A lock's holder is then held up by its own CPU's interrupt,
+ * just when the other CPUs are sampled and found spinning for it. Periods that differ drift apart.
+ */
+static uint64_t vary_period(uint64_t period)
+{
+	uint64_t reach = period / PERIOD_VARIATION, random = 0;
+
+	return getrandom(&random, sizeof(random), GRND_INSECURE) < 0 ?
+		       period :
+		       period - reach + random % (2 * reach + 1);
+}
+
+static bool is_sampled(const struct settings *settings, unsigned int cpu)
+{
+	return !settings->filter_cpus || (settings->cpus[cpu / 64] >> cpu % 64 & 1);
+}
+
+static int attach(struct sampling *sampling, const struct hooks *hooks, uint32_t type,
+		  uint64_t config, uint64_t per_second)
+{
+	struct perf_event_attr attr = {
+		.type = type,
+		.config = config,
+		.exclude_user = true,
+		.disabled = true,
+	};
+
+	for (unsigned int cpu = 0; cpu < hooks->nr_cpus; cpu++) {
+		struct bpf_link *link;
+		int fd, err;
+
+		if (!is_sampled(&hooks->settings, cpu))
+			continue;
+		attr.sample_period = vary_period(per_second / sampling->hz);
+		fd = open_event(attr, -1, (int)cpu);
+		if (fd < 0 && errno == ENODEV) /* offline */
+			continue;
+		link = fd < 0 ? NULL : bpf_program__attach_perf_event(hooks_sampler(hooks), fd);
+		if (!link) {
+			err = -errno;
+			if (fd >= 0)
+				close(fd);
+			detach(sampling);
+			return err;
+		}
+		vec_push(&sampling->links, link);
+	}
+	return 0;
+}
+
+static int start(struct sampling *sampling, const struct hooks *hooks, struct spinning *spinning)
+{
+	uint64_t cycles = cycles_per_second();
+
+	/* On x86 cycles come as NMIs, and so see spinning with interrupts off too. */
+	spinning->event = "cycles";
+	if (cycles &&
+	    !attach(sampling, hooks, PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES, cycles))
+		return 0;
+	spinning->event = "cpu-clock";
+	return attach(sampling, hooks, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, NS_PER_SEC);
+}
+
+struct sampling *sampling_new(struct hooks *hooks, const struct symtab *table, uint32_t hz,
+			      struct profile *profile)
+{
+	struct sampling *sampling = xcalloc(1, sizeof(*sampling));
+	int reserve[RESERVED_DESCRIPTORS], err;
+
+	sampling->hz = hz;
+	if (!find_spin_functions(hooks->control, table))
+		return sampling;
+	for (size_t i = 0; i < ARRAY_SIZE(reserve); i++)
+		reserve[i] = open("/", O_PATH | O_CLOEXEC);
+	err = start(sampling, hooks, &profile->spinning);
+	for (size_t i = 0; i < ARRAY_SIZE(reserve); i++)
+		if (reserve[i] >= 0)
+			close(reserve[i]);
+	if (!err) {
+		profile->spinning.hz = hz;
+		return sampling;
+	}
+	profile->spinning.event = NULL;
+	profile_note(profile, NOTE_LIMIT, "untraced spinning is not sampled: %s. %s",
+		     strerror(-err),
+		     err == -EACCES ? "Run as root, or set kernel.perf_event_paranoid below 3" :
+		     err == -EMFILE ? "It takes two descriptors for each CPU: raise ulimit -Hn" :
+				      "Turn this note off with --spin-sample 0");
+	return sampling;
+}
+
+void sampling_free(struct sampling *sampling)
+{
+	if (sampling)
+		detach(sampling);
+	free(sampling);
+}
+
+void sampling_report(const struct sampling *sampling, struct naming *naming)
+{
+	const struct stack_shape shape = { naming->shape.max_frames, false };
+	struct profile *profile = naming->profile;
+
+	for (uint32_t i = 0; sampling->links.nr && i < NR_SAMPLE_SLOTS; i++) {
+		struct sample_entry *entry = hooks_sample(naming->hooks, i);
+		struct spin spin = { .type = entry->type };
+
+		if (!entry->hash)
+			continue;
+		spin.samples = __atomic_exchange_n(&entry->count, 0, __ATOMIC_ACQUIRE);
+		if (!spin.samples) {
+			__atomic_store_n(&entry->hash, 0, __ATOMIC_RELAXED);
+			continue;
+		}
+		spin.time = spin.samples * NS_PER_SEC / sampling->hz;
+		spin.stack = symbols_name_stack(naming->symbols, profile, entry->stack.frames,
+						entry->stack.nr_frames, &shape);
+		vec_push(&profile->spinning.spins, spin);
+	}
+}
+
+bool sampling_is_allowed(void)
+{
+	int fd = open_event((struct perf_event_attr){ .type = PERF_TYPE_SOFTWARE,
+						      .config = PERF_COUNT_SW_CPU_CLOCK },
+			    -1, sched_getcpu());
+
+	return fd >= 0 && !close(fd);
+}
+
+bool sampling_has_pmu(void)
+{
+	int fd = open_event((struct perf_event_attr){ .type = PERF_TYPE_HARDWARE,
+						      .config = PERF_COUNT_HW_CPU_CYCLES },
+			    0, -1);
+
+	return fd >= 0 && !close(fd);
+}

@@ -1,0 +1,251 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "capture/waits/open_waits.h"
+
+#include <unistd.h>
+
+#include "capture/sleepers.h"
+
+#define LOCK_SAMPLES	   8
+#define SAMPLE_INTERVAL_US 200
+
+struct open_wait {
+	const struct wait *live;
+	struct wait copy;
+	const struct task_survey *task; /* NULL if it is gone, idle, or in another pid namespace */
+	uint64_t task_address; /* of a sleeping wait, if lockstat runs in a pid namespace */
+	enum context level;
+	bool sample_lock;
+	bool stale;
+};
+
+struct open_waits {
+	vec(struct open_wait) all; /* a waiter's outer wait comes before its inner one */
+};
+
+static bool is_still_open(const struct open_wait *wait)
+{
+	return __atomic_load_n(&wait->live->lock, __ATOMIC_ACQUIRE) == wait->copy.lock &&
+	       __atomic_load_n(&wait->live->start, __ATOMIC_ACQUIRE) == wait->copy.start;
+}
+
+struct open_waits *open_waits_find(const struct hooks *hooks, uint64_t until)
+{
+	struct open_waits *open = xcalloc(1, sizeof(*open));
+
+	for (size_t i = 0; i < hooks_nr_waiters(hooks); i++) {
+		const struct wait *waits[] = { &hooks_waiter(hooks, i)->outer,
+					       &hooks_waiter(hooks, i)->inner };
+		size_t nr_tasks = hooks->settings.nr_task_slots;
+
+		for (size_t j = 0; j < ARRAY_SIZE(waits); j++) {
+			struct open_wait wait;
+
+			if (!__atomic_load_n(&waits[j]->lock, __ATOMIC_ACQUIRE) ||
+			    waits[j]->ignored || waits[j]->start > until)
+				continue;
+			wait = (struct open_wait){ .live = waits[j], .copy = *waits[j] };
+			if (i >= nr_tasks)
+				wait.level = (i - nr_tasks) % NR_CONTEXTS;
+			else if (hooks->settings.kernel.pid_level)
+				wait.task_address = hooks->task_addresses[i];
+			vec_push(&open->all, wait);
+		}
+	}
+	return open;
+}
+
+bool open_waits_exist(const struct open_waits *open)
+{
+	return open->all.nr;
+}
+
+enum survey_scope open_waits_scope(const struct open_waits *open)
+{
+	/* A spinning wait is stale if its task is off its CPU, and only a whole survey shows that. */
+	vec_for_each(wait, &open->all)
+		if (lock_type_spins(wait->copy.type))
+			return SURVEY_STACKS;
+	return SURVEY_WAITERS;
+}
+
+void open_waits_free(struct open_waits *open)
+{
+	vec_free(&open->all);
+	free(open);
+}
+
+/* For a waiter that the task iterator did not show. */
+static bool has_exited(const struct open_wait *wait, struct kernel *kernel)
+{
+	if (!kernel->facts.pid_level)
+		return wait->copy.tid;
+	return wait->task_address &&
+	       !kernel_task_is_alive(kernel, wait->task_address, wait->copy.tid);
+}
+
+static void check_task(struct open_wait *wait, struct kernel *kernel, const struct symtab *table)
+{
+	const struct task_survey *task = wait->task;
+	uint8_t type = wait->copy.type;
+	bool has_owner_word = type == LOCK_MUTEX || type == LOCK_READER || type == LOCK_WRITER;
+
+	if (!task) {
+		wait->stale = has_exited(wait, kernel);
+		wait->sample_lock = lock_type_spins(type) || has_owner_word;
+	} else if (lock_type_spins(type)) {
+		wait->stale = !task->running;
+		wait->sample_lock = true;
+	} else if (task->running) {
+		wait->sample_lock = has_owner_word;
+	} else if (task->nr_frames && table->symbols.nr) {
+		wait->stale = !sleeper_lock_function(kernel, table, task);
+	}
+}
+
+/* The first word of these locks is 0 only while nobody holds them or queues for them. */
+static bool sample_locks(struct open_waits *open, struct kernel *kernel)
+{
+	bool any = false;
+
+	vec_for_each(wait, &open->all) {
+		uint64_t word;
+
+		if (!wait->sample_lock || wait->stale || !is_still_open(wait))
+			continue;
+		word = kernel_peek(kernel, wait->copy.lock);
+		/* An rwlock's word includes the spinlock on which its waiters queue. */
+		wait->stale = !(wait->copy.type == LOCK_SPIN ? (uint32_t)word : word);
+		any = true;
+	}
+	return any;
+}
+
+void open_waits_check(struct open_waits *open, struct kernel *kernel, const struct naming *naming,
+		      const struct survey *survey)
+{
+	const struct hooks *hooks = naming->hooks;
+	/*
+	 * The checks can err, and a real hang must not be hidden. So doubt only where there is
+	 * cause.
+	 */
+	bool ends_were_lost = hooks_usage(hooks, HOOK_END).recursion_misses ||
+			      hooks->settings.fault == FAULT_DROP_END;
+
+	vec_for_each(wait, &open->all) {
+		wait->task = survey_find(survey, wait->copy.tid);
+		if (ends_were_lost && survey->is_valid)
+			check_task(wait, kernel, symbols_table(naming->symbols));
+	}
+
+	for (int i = 0; i < LOCK_SAMPLES && sample_locks(open, kernel); i++)
+		usleep(SAMPLE_INTERVAL_US);
+}
+
+/* Lets the nearest open wait of the same task know that @inner lies within it, if there is one. */
+static bool enclose(struct open_waits *open, struct open_wait *inner, const struct span *span)
+{
+	for (struct open_wait *outer = inner; outer-- > open->all.items;) {
+		if (outer->stale || outer->copy.tid != inner->copy.tid ||
+		    outer->copy.context != inner->copy.context || !outer->copy.lock ||
+		    (!inner->copy.tid && outer->copy.cpu != inner->copy.cpu))
+			continue;
+		wait_enclose(&outer->copy, span);
+		return true;
+	}
+	return false;
+}
+
+static void report_if_slow(struct naming *naming, const struct open_wait *wait,
+			   const struct row *row)
+{
+	struct slow slow = { .start = wait->copy.start,
+			     .length = row->stats.total,
+			     .unfinished = true };
+
+	if (slow.length <= slowest_floor(&naming->profile->slowest))
+		return;
+	slow.subject =
+		name_wait(naming, &wait->copy, wait->task, naming->profile->keys | SLOW_KEYS);
+	/* A task that spins cannot be unwound, and the row has seen more of the lock. */
+	slow.subject.stack = slow.subject.stack ?: row->subject.stack;
+	slow.subject.lock = row->subject.lock ?: slow.subject.lock;
+	slowest_add(&naming->profile->slowest, &slow);
+}
+
+static void report(struct naming *naming, struct holders *holders, const struct open_wait *wait,
+		   const struct span *span, uint8_t flags)
+{
+	const struct wait *copy = &wait->copy;
+	const struct journal_entry end = {
+		.actor = actor_of(copy->tid, copy->cpu, wait->level),
+		.time = copy->start + span->total,
+		.lock = copy->lock,
+		.start = copy->start,
+		.overlap = span->overlap,
+		.type = copy->type,
+		.flags = flags,
+	};
+	struct row row = {};
+
+	if (copy->row == NO_ROW_YET)
+		row.subject = name_wait(naming, copy, wait->task, naming->profile->keys);
+	else
+		row.subject = name_row(naming, copy->row);
+	stats_add_wait(&row.stats, span);
+	row.stats.unfinished = 1;
+	report_if_slow(naming, wait, &row);
+	if (flags & ENTRY_GOES_ON) {
+		stats_free(&row.stats);
+		row.stats = (struct stats){ .unfinished = 1, .open = span->total };
+	}
+	if (holders)
+		holders_add_open_wait(holders, &end, &row);
+	profile_add(naming->profile, &row.subject, &row.stats);
+}
+
+/* Of a mutex's spinner that has no CPU now, nothing tells since when. Then no spin is claimed. */
+static bool measure(struct open_wait *wait, uint64_t now, struct span *span)
+{
+	bool spins_for_mutex = wait->copy.type == LOCK_MUTEX && wait->copy.spinning;
+	bool is_running = wait->task && wait->task->running;
+
+	if (spins_for_mutex && is_running)
+		wait_discount_delay(&wait->copy, wait->task->run_delay);
+	if (!wait_measure(&wait->copy, now, span))
+		return false;
+	if (spins_for_mutex && !is_running)
+		span->spin = 0;
+	return true;
+}
+
+void open_waits_report(struct open_waits *open, struct naming *naming, struct holders *holders,
+		       uint64_t now, bool goes_on)
+{
+	struct profile *profile = naming->profile;
+
+	vec_for_each(wait, &open->all) {
+		struct wait copy = *wait->live;
+
+		/* What was read first holds, if the wait is still there afterwards. */
+		wait->copy = is_still_open(wait) ? copy : (struct wait){};
+	}
+
+	for (size_t i = open->all.nr; i-- > 0;) {
+		struct open_wait *wait = &open->all.items[i];
+		struct span span;
+
+		if (!wait->copy.lock)
+			continue;
+		if (wait->stale) {
+			profile->failures[FAILURE_CONTENDED] += !goes_on;
+		} else if (!measure(wait, now, &span)) {
+			profile->failures[FAILURE_TIME] += !goes_on;
+		} else if (span.total < naming->hooks->settings.min_wait) {
+			profile->remarks[REMARK_SHORT] += !goes_on;
+		} else {
+			report(naming, holders, wait, &span,
+			       (enclose(open, wait, &span) ? ENTRY_NESTED : 0) |
+				       (goes_on ? ENTRY_GOES_ON : 0));
+		}
+	}
+}

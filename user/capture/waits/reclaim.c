@@ -1,0 +1,155 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/*
+ * An id goes back in two steps. One pass takes it out of the index, so that no new wait finds it. A
+ * later one frees it, unless a hook that had already found it has shown up meanwhile. Taking a word
+ * out can hide those behind it, which then only get twins.
+ */
+#include "capture/waits/reclaim.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+enum {
+	IS_KEPT = 1 << 0,
+	IS_SPARE = 1 << 1,
+	WAS_UNLISTED = 1 << 2, /* it has been out of the index since the pass before */
+};
+
+struct reclaim {
+	struct hooks *hooks;
+	uint8_t *rows, *stacks; /* by id */
+};
+
+struct pool {
+	enum id_pool kind;
+	uint8_t *states;
+	uint32_t first, nr_taken, size;
+	__u64 *spares;
+};
+
+struct reclaim *reclaim_new(struct hooks *hooks)
+{
+	struct reclaim *reclaim = xcalloc(1, sizeof(*reclaim));
+
+	*reclaim = (struct reclaim){ hooks, xcalloc(hooks_nr_rows(hooks), 1),
+				     xcalloc(1 + hooks->settings.nr_stacks, 1) };
+	return reclaim;
+}
+
+void reclaim_free(struct reclaim *reclaim)
+{
+	if (!reclaim)
+		return;
+	free(reclaim->rows);
+	free(reclaim->stacks);
+	free(reclaim);
+}
+
+void reclaim_keep_row(struct reclaim *reclaim, uint32_t id)
+{
+	if (id < hooks_nr_rows(reclaim->hooks))
+		reclaim->rows[id] |= IS_KEPT;
+}
+
+void reclaim_keep_stack(struct reclaim *reclaim, uint32_t id)
+{
+	reclaim->stacks[id] |= IS_KEPT;
+}
+
+static struct pool open_pool(struct reclaim *reclaim, enum id_pool kind)
+{
+	const struct settings *settings = &reclaim->hooks->settings;
+	struct pool pool = {
+		.kind = kind,
+		.states = kind == POOL_STACKS ? reclaim->stacks : reclaim->rows,
+		.first = 1 + (kind == POOL_COARSE_ROWS ? settings->nr_rows : 0),
+		.size = pool_size(settings, kind),
+		.spares = reclaim->hooks->spare_ids + pool_start(settings, kind),
+	};
+
+	pool.nr_taken = MIN(reclaim->hooks->usage->fresh[kind], pool.size);
+	for (uint32_t i = 0; i < pool.size; i++) {
+		uint64_t spare = __atomic_load_n(&pool.spares[i], __ATOMIC_RELAXED);
+
+		if (spare)
+			pool.states[pool.first - 1 + spare] = IS_SPARE;
+	}
+	return pool;
+}
+
+static void keep_what_waits(struct reclaim *reclaim)
+{
+	const struct hooks *hooks = reclaim->hooks;
+
+	for (size_t i = 0; i < hooks_nr_waiters(hooks); i++) {
+		const struct waiter *waiter = hooks_waiter(hooks, i);
+
+		if (waiter->outer.lock)
+			reclaim_keep_row(reclaim, waiter->outer.row);
+		if (waiter->inner.lock)
+			reclaim_keep_row(reclaim, waiter->inner.row);
+	}
+}
+
+static void keep_stacks_of(struct reclaim *reclaim, const struct pool *rows)
+{
+	for (uint32_t id = rows->first; id < rows->first + rows->nr_taken; id++)
+		if (!(rows->states[id] & IS_SPARE))
+			reclaim_keep_stack(reclaim, reclaim->hooks->rows[id].stack);
+}
+
+static void unlist(struct reclaim *reclaim)
+{
+	__u64 *slots = reclaim->hooks->index_slots;
+
+	for (uint32_t i = 0; i < reclaim->hooks->settings.nr_index_slots; i++) {
+		uint32_t id = __atomic_load_n(&slots[i], __ATOMIC_RELAXED) & INDEX_ID_MASK;
+		uint8_t *state =
+			id & INDEX_STACK ? &reclaim->stacks[id - INDEX_STACK] : &reclaim->rows[id];
+
+		if (!id)
+			continue;
+		if (!(*state & (IS_KEPT | IS_SPARE)))
+			__atomic_store_n(&slots[i], 0, __ATOMIC_RELAXED);
+		else
+			*state |= IS_KEPT;
+		*state &= ~WAS_UNLISTED;
+	}
+}
+
+/* The hooks take the spares in the order of their places, and stop at an empty one. */
+static void close_pool(struct reclaim *reclaim, const struct pool *pool, reclaim_listener *forget,
+		       void *context)
+{
+	uint64_t place =
+		__atomic_load_n(&reclaim->hooks->usage->reused[pool->kind], __ATOMIC_RELAXED);
+
+	for (uint32_t id = pool->first; id < pool->first + pool->nr_taken; id++) {
+		uint8_t state = pool->states[id];
+
+		pool->states[id] = state ? 0 : WAS_UNLISTED;
+		if (state != WAS_UNLISTED)
+			continue;
+		forget(context, pool->kind, id);
+		if (pool->kind == POOL_ROWS && (reclaim->hooks->settings.keys & CAPTURE_LOCK))
+			memset(&reclaim->hooks->lock_facts[id], 0, sizeof(struct lock_facts));
+		while (__atomic_load_n(&pool->spares[place % pool->size], __ATOMIC_RELAXED))
+			place++;
+		__atomic_store_n(&pool->spares[place++ % pool->size], id - pool->first + 1,
+				 __ATOMIC_RELEASE);
+	}
+}
+
+void reclaim_pass(struct reclaim *reclaim, reclaim_listener *forget, void *context)
+{
+	struct pool pools[NR_POOLS];
+
+	keep_what_waits(reclaim);
+	for (int kind = 0; kind < NR_POOLS; kind++)
+		pools[kind] = open_pool(reclaim, kind);
+	keep_stacks_of(reclaim, &pools[POOL_ROWS]);
+	keep_stacks_of(reclaim, &pools[POOL_COARSE_ROWS]);
+	unlist(reclaim);
+	for (int kind = 0; kind < NR_POOLS; kind++)
+		close_pool(reclaim, &pools[kind], forget, context);
+}

@@ -1,0 +1,261 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Prometheus metrics and pprof profiles over HTTP. One thread both collects and answers. */
+#include <event2/event.h>
+#include <event2/keyvalq_struct.h>
+#include <signal.h>
+#include <string.h>
+
+#include "base/units.h"
+#include "kernel/privileges.h"
+#include "cli/commands.h"
+#include "cli/serve/http.h"
+#include "cli/session.h"
+#include "output/metrics.h"
+#include "profile/merge.h"
+
+#define MAX_ORDERS	4
+#define MAX_ORDER_ROWS	50000
+#define DEFAULT_SECONDS 30
+
+/* A request for a profile, which is answered once its time has passed. */
+struct order {
+	struct server *server;
+	struct evhttp_request *request; /* NULL while the place is free */
+	struct merger *merger;
+	struct event *timer;
+	bool of_holders;
+};
+
+struct server {
+	struct options *options;
+	struct session session;
+	struct event_base *base;
+	struct http *http;
+	struct metrics *metrics;
+	struct order orders[MAX_ORDERS];
+	int status;
+};
+
+static const char index_text[] =
+	"lockstat " LOCKSTAT_VERSION "\n\n"
+	"/metrics                      Prometheus metrics\n"
+	"/debug/pprof/block?seconds=N  where tasks wait for kernel locks\n"
+	"/debug/pprof/mutex?seconds=N  where the locks are held, if it runs with -o\n";
+
+static struct timeval timeval_of(uint64_t ns)
+{
+	return (struct timeval){ (time_t)(ns / NS_PER_SEC),
+				 (suseconds_t)(ns % NS_PER_SEC / NS_PER_US) };
+}
+
+static struct result *run_query(const struct server *server, struct profile *profile, uint32_t keys)
+{
+	struct query query = { .filter = server->options->query.filter };
+
+	for (int key = 0; key < NR_KEYS; key++)
+		if (keys & profile->keys & KEY_BIT(key))
+			key_list_add(&query.by, key);
+	return query_run(&query, profile);
+}
+
+static void fill_order(struct order *order)
+{
+	const struct format *pprof = format_named("pprof");
+	struct profile *profile = merger_finish_as_one(order->merger);
+	uint32_t keys = order->of_holders ? SITE_KEYS | KEY_BIT(KEY_HOLDER_PROCESS) : STACK_KEYS;
+	struct result *result;
+	char *body;
+	size_t size;
+	FILE *out = must(open_memstream(&body, &size));
+
+	profile_close_waits(profile);
+	result = run_query(order->server, profile, keys | KEY_BIT(KEY_TYPE) | pprof->keys);
+	pprof->write(out, result, &order->server->options->report);
+	fclose(out);
+	http_reply(order->request, HTTP_OK, "application/octet-stream", body, size);
+	free(body);
+	result_free(result);
+	profile_free(profile);
+	event_free(order->timer);
+	*order = (struct order){};
+}
+
+/* Hands out what has been traced since the last time. */
+static void collect(struct server *server)
+{
+	struct profile *profile = capture_cut(server->session.capture);
+	struct result *result;
+
+	result = run_query(server, profile,
+			   server->options->query.by.bits & (METRICS_KEYS | METRICS_OPTIONAL_KEYS));
+	metrics_add(server->metrics, result);
+	result_free(result);
+	for (struct order *order = server->orders; order < server->orders + MAX_ORDERS; order++)
+		if (order->request)
+			merger_add(order->merger, profile);
+	capture_resume(server->session.capture);
+}
+
+static void on_order_due(evutil_socket_t fd, short what, void *order)
+{
+	collect(((struct order *)order)->server);
+	fill_order(order);
+}
+
+static bool parse_seconds(struct evhttp_request *request, uint64_t *seconds)
+{
+	const char *query = evhttp_uri_get_query(evhttp_request_get_evhttp_uri(request)), *given;
+	struct evkeyvalq parameters;
+	bool is_valid = !evhttp_parse_query_str(query ?: "", &parameters);
+
+	given = is_valid ? evhttp_find_header(&parameters, "seconds") : NULL;
+	*seconds = DEFAULT_SECONDS;
+	if (given)
+		is_valid = parse_number(given, 10, HTTP_MOST_SECONDS, seconds) && *seconds;
+	evhttp_clear_headers(&parameters);
+	return is_valid;
+}
+
+static struct order *find_place(struct server *server)
+{
+	for (struct order *order = server->orders; order < server->orders + MAX_ORDERS; order++)
+		if (!order->request)
+			return order;
+	for (struct order *order = server->orders; order < server->orders + MAX_ORDERS; order++) {
+		if (http_client_is_gone(order->request)) {
+			fill_order(order);
+			return order;
+		}
+	}
+	return NULL;
+}
+
+static void take_order(struct server *server, struct evhttp_request *request, bool of_holders)
+{
+	const struct format *pprof = format_named("pprof");
+	struct order *order = find_place(server);
+	struct timeval time;
+	uint64_t seconds;
+
+	if (!pprof->write) {
+		http_reply_text(request, HTTP_NOTIMPLEMENTED,
+				"This lockstat was built without zlib.\n");
+	} else if (of_holders && !(server->options->capture.keys & HOLDER_KEYS)) {
+		http_reply_text(request, HTTP_NOTFOUND,
+				"Holders are not tracked. Run lockstat serve with -o.\n");
+	} else if (!parse_seconds(request, &seconds)) {
+		http_reply_text(request, HTTP_BADREQUEST,
+				"Give seconds from 1 to " stringify(HTTP_MOST_SECONDS) ".\n");
+	} else if (!order) {
+		http_reply_text(request, HTTP_TOO_MANY,
+				"Other profiles are being taken. Try again later.\n");
+	} else {
+		collect(server);
+		*order = (struct order){ server, request,
+					 merger_new(STACK_KEYS | ALWAYS_KEYS | pprof->keys |
+						    (of_holders ? HOLDER_KEYS : 0)),
+					 must(evtimer_new(server->base, on_order_due, order)),
+					 of_holders };
+		time = timeval_of(seconds * NS_PER_SEC);
+		evtimer_add(order->timer, &time);
+		http_allow(server->http, request, seconds * NS_PER_SEC);
+	}
+}
+
+static void give_metrics(struct server *server, struct evhttp_request *request)
+{
+	char *body;
+	size_t size;
+	FILE *out = must(open_memstream(&body, &size));
+
+	metrics_write(out, server->metrics);
+	fclose(out);
+	http_reply(request, HTTP_OK, "text/plain; version=0.0.4; charset=utf-8", body, size);
+	free(body);
+}
+
+static void on_request(struct evhttp_request *request, void *server)
+{
+	const char *path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request)) ?: "";
+
+	if (!strcmp(path, "/metrics"))
+		give_metrics(server, request);
+	else if (!strcmp(path, "/debug/pprof/block"))
+		take_order(server, request, false);
+	else if (!strcmp(path, "/debug/pprof/mutex"))
+		take_order(server, request, true);
+	else
+		http_reply_text(request, strcmp(path, "/") ? HTTP_NOTFOUND : HTTP_OK, index_text);
+}
+
+static void on_second(evutil_socket_t fd, short what, void *context)
+{
+	struct server *server = context;
+
+	collect(server);
+	/* A profile that has grown too large is cut short, and has its real duration. */
+	for (struct order *order = server->orders; order < server->orders + MAX_ORDERS; order++)
+		if (order->request && merger_size(order->merger) > MAX_ORDER_ROWS)
+			fill_order(order);
+}
+
+static void on_keep_up(evutil_socket_t fd, short what, void *server)
+{
+	capture_keep_up(((struct server *)server)->session.capture);
+}
+
+static void on_stop(evutil_socket_t fd, short what, void *server)
+{
+	event_base_loopbreak(((struct server *)server)->base);
+}
+
+static struct event *watch_for(struct server *server, int number, event_callback_fn call,
+			       uint64_t period)
+{
+	struct event *event = must(event_new(server->base, number ?: -1,
+					     EV_PERSIST | (number ? EV_SIGNAL : 0), call, server));
+	const struct timeval time = timeval_of(period);
+
+	event_add(event, period ? &time : NULL);
+	return event;
+}
+
+static void serve(struct server *server)
+{
+	struct event *events[] = {
+		watch_for(server, 0, on_second, NS_PER_SEC),
+		watch_for(server, 0, on_keep_up, capture_keep_up(server->session.capture)),
+		watch_for(server, SIGINT, on_stop, server->options->duration),
+		watch_for(server, SIGTERM, on_stop, 0),
+	};
+
+	collect(server);
+	if (!server->options->report.quiet)
+		log_at(LOG_ERROR, "serving on %s", http_url(server->http));
+	http_run(server->http);
+	for (struct order *order = server->orders; order < server->orders + MAX_ORDERS; order++)
+		if (order->request)
+			fill_order(order);
+	event_base_loop(server->base, EVLOOP_NONBLOCK);
+	for (size_t i = 0; i < ARRAY_SIZE(events); i++)
+		event_free(events[i]);
+}
+
+int run_serve(struct options *options)
+{
+	struct server server = { options, .base = must(event_base_new()),
+				 .metrics = metrics_new() };
+
+	signal(SIGPIPE, SIG_IGN);
+	server.http = http_new(server.base, options->listen, on_request, &server);
+	if (!server.http || session_open(&server.session, options) || privileges_drop() ||
+	    http_start(server.http))
+		server.status = EXIT_LOCKSTAT;
+	else
+		serve(&server);
+	http_free(server.http);
+	event_base_free(server.base);
+	metrics_free(server.metrics);
+	session_close(&server.session);
+	return server.status;
+}

@@ -1,8 +1,0 @@
-/* SPDX-License-Identifier: BSD-2-Clause */
-/* Reading what perf record has written. */
-#pragma once
-
-#include "files/input.h"
-#include "files/reading.h"
-
-struct profile *perf_data_read(struct input *input, const struct reading *reading);

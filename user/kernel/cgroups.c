@@ -1,0 +1,175 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "kernel/cgroups.h"
+
+#include <fts.h>
+#include <limits.h>
+#include <mntent.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "base/map.h"
+#include "base/text.h"
+#include "profile/subject.h"
+#include "kernel/types.h"
+
+#define MOST_GONE 4096
+
+struct cgroups {
+	char *mount;
+	int subsys;
+	bool expired;
+	size_t nr_found;  /* when the names were last dropped */
+	struct map paths; /* by id */
+	struct arena arena;
+};
+
+/* In order of preference. NULL stands for cgroup v2. */
+static const char *const controllers[] = { "perf_event", NULL, "cpu", "cpuacct", "memory", "pids" };
+
+static size_t rank_of(const struct mntent *mount)
+{
+	size_t rank = 0;
+
+	for (; rank < ARRAY_SIZE(controllers); rank++)
+		if (!strcmp(mount->mnt_type, controllers[rank] ? "cgroup" : "cgroup2") &&
+		    (!controllers[rank] || hasmntopt(mount, controllers[rank])))
+			break;
+	return rank;
+}
+
+static void read_tree(struct cgroups *cgroups)
+{
+	char *roots[] = { cgroups->mount, NULL };
+	FTS *tree = fts_open(roots, FTS_PHYSICAL | FTS_NOCHDIR | FTS_XDEV | FTS_NOSTAT, NULL);
+	const FTSENT *entry;
+	struct stat status;
+
+	cgroups->expired = false;
+	if (!tree)
+		return;
+	while ((entry = fts_read(tree))) {
+		const char *path = entry->fts_path + strlen(cgroups->mount);
+		void **name;
+
+		if (entry->fts_info != FTS_D || stat(entry->fts_path, &status))
+			continue;
+		name = map_at_number(&cgroups->paths, status.st_ino);
+		if (!*name)
+			*name = arena_strdup(&cgroups->arena, *path ? path : "/");
+	}
+	fts_close(tree);
+}
+
+/* Returns the rank of the best hierarchy. */
+static size_t find_mount(struct cgroups *cgroups)
+{
+	FILE *mounts = setmntent("/proc/self/mounts", "re");
+	size_t best = ARRAY_SIZE(controllers);
+	const struct mntent *mount;
+
+	while (mounts && (mount = getmntent(mounts))) {
+		if (rank_of(mount) >= best)
+			continue;
+		best = rank_of(mount);
+		cgroups->mount = arena_strdup(&cgroups->arena, mount->mnt_dir);
+	}
+	if (mounts)
+		endmntent(mounts);
+	return best;
+}
+
+bool cgroups_are_mounted(void)
+{
+	struct cgroups *cgroups = xcalloc(1, sizeof(*cgroups));
+	bool found = find_mount(cgroups) < ARRAY_SIZE(controllers);
+
+	cgroups_free(cgroups);
+	return found;
+}
+
+struct cgroups *cgroups_new(const struct btf *btf)
+{
+	struct cgroups *cgroups = xcalloc(1, sizeof(*cgroups));
+	size_t best = find_mount(cgroups);
+
+	if (best == ARRAY_SIZE(controllers)) {
+		log_error(
+			"no cgroup file system is mounted. Mount one: mount -t cgroup2 none /sys/fs/cgroup");
+		cgroups_free(cgroups);
+		return NULL;
+	}
+
+	cgroups->subsys = -1;
+	if (controllers[best])
+		cgroups->subsys = (int)type_enum_value(
+			btf, "cgroup_subsys_id",
+			arena_printf(&cgroups->arena, "%s_cgrp_id", controllers[best]));
+	read_tree(cgroups);
+	return cgroups;
+}
+
+void cgroups_free(struct cgroups *cgroups)
+{
+	if (!cgroups)
+		return;
+	map_free(&cgroups->paths);
+	arena_free(&cgroups->arena);
+	free(cgroups);
+}
+
+int cgroups_subsys(const struct cgroups *cgroups)
+{
+	return cgroups->subsys;
+}
+
+const char *cgroups_mount(const struct cgroups *cgroups)
+{
+	return cgroups->mount;
+}
+
+uint64_t cgroups_find(const struct cgroups *cgroups, const char *path)
+{
+	size_t length = strlen(cgroups->mount);
+	struct stat status, root;
+	char full[PATH_MAX];
+
+	if (starts_with(path, cgroups->mount) && (!path[length] || path[length] == '/'))
+		path += length;
+	snprintf(full, sizeof(full), "%s/%s", cgroups->mount, path + strspn(path, "/"));
+	if (stat(full, &status) || stat(cgroups->mount, &root) || !S_ISDIR(status.st_mode) ||
+	    status.st_dev != root.st_dev)
+		return 0;
+	return status.st_ino;
+}
+
+static void forget_the_gone(struct cgroups *cgroups)
+{
+	struct arena old = cgroups->arena;
+
+	cgroups->arena = (struct arena){};
+	cgroups->mount = arena_strdup(&cgroups->arena, cgroups->mount);
+	arena_free(&old);
+	map_free(&cgroups->paths);
+	read_tree(cgroups);
+	cgroups->nr_found = cgroups->paths.nr;
+}
+
+void cgroups_expire(struct cgroups *cgroups)
+{
+	if (cgroups->paths.nr > 2 * cgroups->nr_found + MOST_GONE)
+		forget_the_gone(cgroups);
+	cgroups->expired = true;
+}
+
+const char *cgroups_name(struct cgroups *cgroups, uint64_t id)
+{
+	void **name;
+
+	if (!map_get_number(&cgroups->paths, id) && cgroups->expired)
+		read_tree(cgroups);
+	/* It was removed within a second, or lies outside this cgroup namespace. */
+	name = map_at_number(&cgroups->paths, id);
+	if (!*name)
+		*name = arena_printf(&cgroups->arena, NAMELESS_CGROUP, id);
+	return *name;
+}

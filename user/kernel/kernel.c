@@ -1,0 +1,271 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "kernel/kernel.h"
+
+#include <bpf/bpf.h>
+#include <bpf/btf.h>
+#include <bpf/libbpf.h>
+#include <malloc.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "kernel/privileges.h"
+#include "inspect.skel.h"
+#include "kernel/types.h"
+
+#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
+
+static int print_libbpf(enum libbpf_print_level level, const char *format, va_list args)
+{
+	if (level == LIBBPF_DEBUG || !log_enabled(LOG_DEBUG))
+		return 0;
+	return vfprintf(stderr, format, args);
+}
+
+/* Lockdown takes the helpers that read kernel memory away, which the verifier calls EINVAL. */
+static bool is_locked_down(void)
+{
+	const struct bpf_insn read_nothing[] = {
+		{ BPF_ALU64 | BPF_MOV | BPF_X, .dst_reg = BPF_REG_1, .src_reg = BPF_REG_10 },
+		{ BPF_ALU64 | BPF_ADD | BPF_K, .dst_reg = BPF_REG_1, .imm = -8 },
+		{ BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_2, .imm = 8 },
+		{ BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_3 },
+		{ BPF_JMP | BPF_CALL, .imm = BPF_FUNC_probe_read_kernel },
+		{ BPF_JMP | BPF_EXIT },
+	};
+	int fd = bpf_prog_load(BPF_PROG_TYPE_RAW_TRACEPOINT, NULL, "Dual BSD/GPL", read_nothing,
+			       ARRAY_SIZE(read_nothing), NULL);
+
+	if (fd >= 0)
+		close(fd);
+	return fd == -EINVAL;
+}
+
+const char *kernel_remedy(int err)
+{
+	switch (err) {
+	case -EMFILE:
+	case -ENFILE:
+		return "Raise the hard limit on open files (ulimit -Hn)";
+	case -EPERM:
+		return "The capabilities are there, so a user namespace, seccomp, lockdown or a security module forbids it. Run as root on the host";
+	case -ENOMEM:
+	case -E2BIG:
+		return "Use a smaller -M or --max-stack, or raise the memory limit";
+	case -ENOSYS:
+		return "Use a kernel with CONFIG_BPF_SYSCALL=y";
+	default:
+		return "Run with -vv for libbpf's and the verifier's account";
+	}
+}
+
+int kernel_refused(int err, const char *what)
+{
+	if (err != -EMFILE && err != -ENFILE && !privileges_allow_tracing())
+		return fail(
+			err,
+			"cannot %s: not permitted. Run as root, or grant CAP_BPF and CAP_PERFMON (and CAP_SYSLOG for names)",
+			what);
+	if (err == -EINVAL && is_locked_down())
+		return fail(
+			err,
+			"cannot %s: kernel lockdown forbids reading kernel memory. Boot with lockdown=integrity in place of confidentiality",
+			what);
+	return fail(err, "cannot %s: %s. %s", what, strerror(-err), kernel_remedy(err));
+}
+
+static bool btf_has(const struct btf *btf, const char *name, __u32 kind)
+{
+	return btf__find_by_name_kind(btf, name, kind) > 0;
+}
+
+const struct btf *kernel_types(struct kernel *kernel)
+{
+	kernel->btf = kernel->btf ?: btf__parse_raw(KERNEL_BTF);
+	if (!kernel->btf)
+		log_error("cannot read the kernel's BTF from " KERNEL_BTF
+			  ": %m. Mount /sys, and use a kernel built with CONFIG_DEBUG_INFO_BTF=y");
+	return kernel->btf;
+}
+
+void kernel_drop_types(struct kernel *kernel)
+{
+	if (kernel->types_in_use)
+		return;
+	btf__free(kernel->btf);
+	kernel->btf = NULL;
+	malloc_trim(0);
+}
+
+static int read_btf(struct kernel *kernel)
+{
+	if (!kernel_types(kernel))
+		return -ENOENT;
+	if (!btf_has(kernel->btf, "btf_trace_contention_begin", BTF_KIND_TYPEDEF))
+		return fail(
+			-ENOENT,
+			"this kernel has no lock:contention_begin tracepoint. Use Linux 5.19 or later, built with CONFIG_BPF_EVENTS=y");
+
+	/* Since 6.2. */
+	kernel->has_rdonly_cast = btf_has(kernel->btf, "bpf_rdonly_cast", BTF_KIND_FUNC);
+	/* Since 6.13. */
+	kernel->has_get_kmem_cache = btf_has(kernel->btf, "bpf_get_kmem_cache", BTF_KIND_FUNC);
+	kernel->has_modules = btf_has(kernel->btf, "btf_trace_module_load", BTF_KIND_TYPEDEF);
+	kernel->preempt_rt = type_member_offset(kernel->btf, "spinlock", "lock") >= 0;
+	kernel->has_run_delay = type_member_offset(kernel->btf, "sched_info", "run_delay") >= 0;
+	kernel->has_lockdep_mutexes =
+		!kernel->preempt_rt && type_member_offset(kernel->btf, "mutex", "dep_map") >= 0;
+	kernel->pid_offset = type_member_offset(kernel->btf, "task_struct", "pid");
+	kernel->exit_state_offset = type_member_offset(kernel->btf, "task_struct", "exit_state");
+	return 0;
+}
+
+static void locate_preempt_count(struct kernel *kernel)
+{
+	const struct btf *btf = kernel->btf;
+	long count = type_percpu_offset(btf, "__preempt_count");
+	long queue = type_percpu_offset(btf, "runqueues");
+	long hot = type_percpu_offset(btf, "pcpu_hot");
+
+	/* From 6.2 to 6.14, x86 kept it in a structure. */
+	if (count < 0 && hot >= 0)
+		count = hot + type_member_offset(btf, "pcpu_hot", "preempt_count");
+
+	if (count >= 0 && queue >= 0 && type_member_offset(btf, "cfs_rq", "rq") >= 0)
+		kernel->facts.preempt_count = count - queue;
+	else if (type_member_offset(btf, "thread_info", "preempt") < 0)
+		return;
+
+	/* Kernels that count local_interrupt_disable() put that byte below the interrupt count. */
+	kernel->facts.hardirq_shift =
+		type_percpu_offset(btf, "local_interrupt_disable_state") >= 0 ? 24 : 16;
+}
+
+static int ask(const struct bpf_program *program, __u64 argument)
+{
+	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &argument, .ctx_size_in = sizeof(argument));
+
+	return bpf_prog_test_run_opts(bpf_program__fd(program), &run);
+}
+
+static uint64_t peek_member(struct kernel *kernel, uint64_t address, const char *structure,
+			    const char *member)
+{
+	return kernel_peek(kernel, address + type_member_offset(kernel->btf, structure, member));
+}
+
+static void follow_roots(struct kernel *kernel)
+{
+	const struct inspect_bpf__bss *roots = kernel->inspect->bss;
+	struct kernel_facts *facts = &kernel->facts;
+	uint64_t pid = peek_member(kernel, roots->own_task, "task_struct", "thread_pid"), upid;
+
+	facts->stack_top =
+		roots->own_registers - peek_member(kernel, roots->own_task, "task_struct", "stack");
+	facts->pid_level = peek_member(kernel, pid, "pid", "level");
+	upid = pid + type_member_offset(kernel->btf, "pid", "numbers") +
+	       facts->pid_level * type_size(type_named(kernel->btf, "upid"));
+	facts->pid_namespace = peek_member(kernel, upid, "upid", "ns");
+	kernel->identity.anchor =
+		peek_member(kernel, peek_member(kernel, roots->array_map, "bpf_map", "ops"),
+			    "bpf_map_ops", "map_lookup_elem");
+}
+
+int kernel_inspect(struct kernel *kernel)
+{
+	int err, nr_cpus = libbpf_num_possible_cpus();
+
+	if (nr_cpus < 0)
+		return fail(nr_cpus, "cannot count the CPUs: %s. Mount /sys", strerror(-nr_cpus));
+	kernel->nr_cpus = nr_cpus;
+
+	kernel->inspect = inspect_bpf__open_and_load();
+	err = kernel->inspect ? ask(kernel->inspect->progs.lockstat_roots, 0) : -errno;
+	if (err)
+		return kernel_refused(err, "load BPF programs");
+	follow_roots(kernel);
+	locate_preempt_count(kernel);
+	kernel->identity.build_id = running_build_id(NULL);
+	return 0;
+}
+
+struct kernel *kernel_new(void)
+{
+	struct kernel *kernel = xcalloc(1, sizeof(*kernel));
+
+	libbpf_set_print(print_libbpf);
+	if (read_btf(kernel)) {
+		kernel_free(kernel);
+		return NULL;
+	}
+	return kernel;
+}
+
+void kernel_free(struct kernel *kernel)
+{
+	if (!kernel)
+		return;
+	inspect_bpf__destroy(kernel->inspect);
+	btf__free(kernel->btf);
+	free(kernel);
+}
+
+uint64_t kernel_now(struct kernel *kernel)
+{
+	ask(kernel->inspect->progs.lockstat_now, 0);
+	return kernel->inspect->bss->answer;
+}
+
+uint64_t kernel_peek(struct kernel *kernel, uint64_t address)
+{
+	return ask(kernel->inspect->progs.lockstat_peek, address) ? 0 :
+								    kernel->inspect->bss->answer;
+}
+
+bool kernel_task_is_alive(struct kernel *kernel, uint64_t address, uint32_t tid)
+{
+	return (uint32_t)kernel_peek(kernel, address + kernel->pid_offset) == tid &&
+	       !(uint32_t)kernel_peek(kernel, address + kernel->exit_state_offset);
+}
+
+uint64_t kernel_callee(struct kernel *kernel, uint64_t return_address)
+{
+#ifdef __aarch64__
+	uint32_t instruction = kernel_peek(kernel, return_address - 4);
+
+	if (instruction >> 26 != 0x25) /* bl */
+		return 0;
+	return return_address - 4 + (int32_t)(instruction << 6) / 16;
+#else
+	uint64_t bytes = kernel_peek(kernel, return_address - 5);
+
+	if ((uint8_t)bytes != 0xe8) /* call rel32 */
+		return 0;
+	return return_address + (int32_t)(bytes >> 8);
+#endif
+}
+
+static uint64_t view_peek(void *kernel, uint64_t address)
+{
+	return kernel_peek(kernel, address);
+}
+
+static uint64_t view_percpu(void *context, unsigned int cpu)
+{
+	const struct inspect_bpf *inspect = ((struct kernel *)context)->inspect;
+
+	return ask(inspect->progs.lockstat_percpu, cpu) ? 0 : inspect->bss->answer;
+}
+
+int kernel_view(struct kernel *kernel, struct memory_view *view)
+{
+	kernel->types_in_use = true;
+	*view = (struct memory_view){
+		.peek = view_peek,
+		.percpu = view_percpu,
+		.context = kernel,
+		.btf = kernel_types(kernel),
+		.task = kernel->inspect->bss->own_task,
+		.nr_cpus = kernel->nr_cpus,
+	};
+	return view->btf ? 0 : -ENOENT;
+}

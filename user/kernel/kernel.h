@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The running kernel: what it has, and questions that small BPF programs answer. */
+#pragma once
+
+#include "bpf/abi/maps.h"
+#include "kernel/memory_view.h"
+#include "symbols/kernel/symbols.h"
+
+struct btf;
+
+struct kernel {
+	struct btf *btf; /* see kernel_types() */
+	bool types_in_use;
+	struct kernel_facts facts; /* but for the cgroup hierarchy */
+	struct kernel_identity identity;
+	bool has_rdonly_cast, has_get_kmem_cache;
+	bool has_modules;
+	bool preempt_rt;
+	bool has_run_delay;	  /* CONFIG_SCHED_INFO */
+	bool has_lockdep_mutexes; /* every mutex_lock() takes the slow path, and so is traced */
+	long pid_offset, exit_state_offset; /* in a task_struct */
+	unsigned int nr_cpus;		    /* possible ones */
+	struct inspect_bpf *inspect;
+};
+
+/* Fails if this kernel cannot trace locks. Needs no privilege. */
+struct kernel *kernel_new(void);
+void kernel_free(struct kernel *kernel);
+
+/* Fails if this user cannot. The facts, the identity and the questions below need it done. */
+int kernel_inspect(struct kernel *kernel);
+
+/*
+ * The kernel's BTF, or NULL. It takes megabytes, so it can be dropped, to be read again if needed.
+ */
+const struct btf *kernel_types(struct kernel *kernel);
+void kernel_drop_types(struct kernel *kernel);
+
+/* Reports why the kernel refused to @what, and returns @err. */
+int kernel_refused(int err, const char *what);
+
+/* What to do about @err from bpf(), for one who has the capabilities. */
+const char *kernel_remedy(int err);
+
+/* The hooks' clock. */
+uint64_t kernel_now(struct kernel *kernel);
+
+/* The 8 bytes at a kernel address, or 0 if there are none. */
+uint64_t kernel_peek(struct kernel *kernel, uint64_t address);
+
+/* Whether the task_struct at @address is that of a task @tid that has not exited. */
+bool kernel_task_is_alive(struct kernel *kernel, uint64_t address, uint32_t tid);
+
+/* What the instruction before @return_address calls, or 0 if it is no direct call. */
+uint64_t kernel_callee(struct kernel *kernel, uint64_t return_address);
+
+/* For naming locks. From now on the types are not dropped. */
+int kernel_view(struct kernel *kernel, struct memory_view *view);

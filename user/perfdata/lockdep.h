@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The order of lockdep's events: acquire, perhaps contended, acquired, and release. */
+#pragma once
+
+#include "perfdata/event.h"
+
+/*
+ * One task's locks, from their acquire until a while after their release. All zeroes is none;
+ * vec_free() frees it.
+ */
+struct held_locks {
+	struct held_lock {
+		uint64_t address;
+		uint32_t depth; /* a reader can take it again */
+		bool is_reader;
+		uint8_t last; /* enum lock_event */
+		struct event contended;
+	} * items;
+	size_t nr, room;
+};
+
+/*
+ * Returns the counter for an event that is out of order, and otherwise NR_FAILURES. If the event
+ * ends a wait, @begin is where that began, until the next call.
+ */
+enum failure lockdep_check(struct held_locks *held, const struct event *event,
+			   const struct event **begin);

@@ -1,0 +1,178 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "perfdata/records.h"
+
+#include <inttypes.h>
+#include <sys/param.h>
+
+#include "perfdata/sections.h"
+#include "perfdata/formats.h"
+#include "perfdata/unpacker.h"
+
+#define HEAD_SIZE sizeof(struct perf_event_header)
+
+int perf_records_reject(const struct perf_records *records, const char *why)
+{
+	return fail(-EINVAL, "%s is corrupt before byte %" PRIu64 ": %s. Copy or record it again",
+		    records->input->name, records->input->position, why);
+}
+
+void perf_records_free(struct perf_records *records)
+{
+	unpacker_free(records->unpacker);
+	records->unpacker = NULL;
+}
+
+int perf_records_rewind(struct perf_records *records)
+{
+	records->described = MAX(records->described, records->input->position);
+	perf_records_free(records);
+	if (input_seek(records->input, records->start))
+		return 0;
+	return fail(-EIO, "cannot read %s a second time. Copy it to a regular file",
+		    records->input->name);
+}
+
+static size_t size_in(const void *head)
+{
+	return bytes_number_at((struct bytes){ head, HEAD_SIZE },
+			       offsetof(struct perf_event_header, size), 2);
+}
+
+static int split(struct perf_records *records, const void *start, size_t size,
+		 struct record *record)
+{
+	struct bytes bytes = { start, size };
+
+	record->type = bytes_u32(&bytes);
+	record->misc = bytes_u16(&bytes);
+	bytes_take(&bytes, sizeof(uint16_t)); /* the size */
+	record->body = bytes;
+	return bytes.is_short || !record->type ?
+		       perf_records_reject(records, "a record has no size or no type") :
+		       1;
+}
+
+/* One record can lie across several compressed ones. */
+static int next_unpacked(struct perf_records *records, struct record *record)
+{
+	const void *head = unpacker_peek(records->unpacker, HEAD_SIZE);
+	size_t size = head ? size_in(head) : 0;
+	const void *bytes = head ? unpacker_take(records->unpacker, size) : NULL;
+
+	if (unpacker_error(records->unpacker))
+		return perf_records_reject(records, unpacker_error(records->unpacker));
+	return bytes ? split(records, bytes, size, record) : 0;
+}
+
+static int cut_short(struct perf_records *records)
+{
+	records->is_cut = records->header->is_cut_short = true;
+	return records->input->error;
+}
+
+static int next_stored(struct perf_records *records, struct record *record)
+{
+	struct input *input = records->input;
+	uint64_t end = records->size ? records->start + records->size : UINT64_MAX;
+	const void *head, *bytes;
+	size_t size;
+
+	if (input->position >= end || !input_peek(input, 1))
+		return records->unpacker && unpacker_peek(records->unpacker, 1) ?
+			       cut_short(records) :
+			       input->error;
+	head = input_peek(input, HEAD_SIZE);
+	size = head ? size_in(head) : 0;
+	bytes = head ? input_take(input, size) : NULL;
+	if (!bytes)
+		return cut_short(records);
+	if (input->position > end)
+		return perf_records_reject(records, "a record runs past the end of the data");
+	return split(records, bytes, size, record);
+}
+
+static int add_tracing_data(struct perf_records *records, size_t size)
+{
+	const void *bytes;
+
+	if (size > MAX_SECTION_SIZE)
+		return perf_records_reject(records, "the tracing data has an impossible size");
+	bytes = input_take(records->input, size);
+	if (!bytes)
+		return cut_short(records) ?: -ENODATA;
+	if (!perf_formats_read(records->header, (struct bytes){ bytes, size }))
+		return perf_records_reject(records, "the tracing data is malformed");
+	return 0;
+}
+
+static int add_compressed(struct perf_records *records, struct record *record)
+{
+	struct bytes body = record->body;
+
+	if (record->type == RECORD_COMPRESSED2)
+		body = bytes_take(&body, bytes_u64(&body));
+	records->unpacker = records->unpacker ?: unpacker_new(records->input->name);
+	if (!records->unpacker)
+		return -ENOTSUP;
+	if (body.is_short)
+		return perf_records_reject(records, "a compressed record has an impossible size");
+	unpacker_feed(records->unpacker, body.at, body.left);
+	return 0;
+}
+
+/*
+ * Returns 1 if the record is for the caller, and -ENODATA if the file ends within what follows it.
+ */
+static int absorb(struct perf_records *records, struct record *record)
+{
+	struct perf_header *header = records->header;
+	struct bytes body = record->body, attr;
+	bool is_sound = true;
+
+	if ((record->type == RECORD_ATTR || record->type == RECORD_FEATURE) &&
+	    records->input->position <= records->described)
+		return 0;
+	switch (record->type) {
+	case RECORD_ATTR:
+		attr = bytes_take(&body,
+				  bytes_number_at(body, offsetof(struct perf_event_attr, size), 4));
+		is_sound = perf_header_add_attr(header, attr, body);
+		break;
+	case RECORD_FEATURE:
+		attr = bytes_take(&body, sizeof(uint64_t));
+		is_sound = perf_header_add_feature(header, bytes_u64(&attr), body);
+		break;
+	case RECORD_BUILD_ID:
+		perf_header_add_build_id(
+			header, &(struct bytes){ body.at - HEAD_SIZE, body.left + HEAD_SIZE });
+		break;
+	case RECORD_TRACING_DATA:
+		return add_tracing_data(records, bytes_u32(&body));
+	case RECORD_AUXTRACE:
+		if (!input_skip(records->input, bytes_u64(&body)))
+			return cut_short(records) ?: -ENODATA;
+		break;
+	case RECORD_COMPRESSED:
+	case RECORD_COMPRESSED2:
+		return add_compressed(records, record);
+	default:
+		return 1;
+	}
+	return is_sound ? 0 : perf_records_reject(records, "a description is malformed");
+}
+
+int perf_records_next(struct perf_records *records, struct record *record)
+{
+	int found;
+
+	do {
+		found = records->unpacker ? next_unpacked(records, record) : 0;
+		if (found)
+			return found;
+		found = next_stored(records, record);
+		if (found <= 0)
+			return found;
+		found = record->type < RECORD_ATTR ? 1 : absorb(records, record);
+	} while (!found);
+	return found == -ENODATA ? 0 : found;
+}

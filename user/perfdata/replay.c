@@ -1,0 +1,403 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* The rules are those of bpf/pairing.h. This finds the waiters for them, as the hooks do. */
+#include "perfdata/replay.h"
+
+#include <sys/param.h>
+
+#include "perfdata/lockdep.h"
+#include "perfdata/replay_gaps.h"
+#include "perfdata/replay_rows.h"
+
+/* A task, or a CPU. A recording without CPUs has each task spin on one of its own. */
+struct party {
+	struct waiter sleeping;
+	struct cpu_waiters spinning;
+	struct held_locks held[NR_CONTEXTS];
+	bool seen[NR_CONTEXTS];
+	struct party *spinner; /* a CPU's: the task that last began to spin for a mutex there */
+	struct party
+		*spins_on; /* a task's: the CPU of its spinning phase, until it has left that */
+	bool is_preempted; /* a task's: it has left that CPU within the phase */
+};
+
+/* What struct wait has no room for. */
+struct wait_details {
+	struct event begin;
+	bool may_migrate;
+	uint8_t gap; /* enum gap_cause, of one that lay before a change of phase */
+};
+
+struct replay {
+	struct profile *profile;
+	const struct replay_source *source;
+	const struct reading *reading;
+	struct replay_rows *rows;
+	bool waits_are_lockdeps;
+	uint64_t first, last;
+	struct map by_id;
+	vec(struct party *) parties;
+	struct replay_gaps gaps;
+	vec(struct wait_details)
+		details; /* each place for a wait has one, which is its row, from 1 */
+};
+
+static struct party *find_party(struct replay *replay, uint64_t id)
+{
+	struct party *party = map_get_number(&replay->by_id, id);
+
+	if (!party) {
+		party = *map_at_number(&replay->by_id, id) = xcalloc(1, sizeof(*party));
+		vec_push(&replay->parties, party);
+	}
+	return party;
+}
+
+static struct party *cpu_of(struct replay *replay, const struct event *event)
+{
+	return find_party(replay, event->cpu == NO_CPU ? event->id : 1ULL << 32 | event->cpu);
+}
+
+/* In an interrupt the task is a bystander, and all idle tasks have one id. */
+static struct party *task_of(struct replay *replay, const struct event *event)
+{
+	return event->context == CONTEXT_TASK && event->id ? find_party(replay, event->id) : NULL;
+}
+
+static struct wait_details *details_of(struct replay *replay, const struct wait *wait)
+{
+	return &replay->details.items[wait->row - 1];
+}
+
+/*
+ * A mutex's spinner that has to reschedule does so with no event, and its phase ends only when it
+ * runs again. So its spinning stops at the first proof that it has left the CPU.
+ */
+static void stop_spinning(struct party *task, uint64_t now)
+{
+	struct wait *wait = &task->sleeping.outer;
+
+	task->spins_on->spinner = NULL;
+	task->spins_on = NULL;
+	if (wait->lock && wait->spinning) {
+		wait_change_phase(wait, MAX(now, wait->start));
+		task->is_preempted = true;
+	}
+}
+
+/* Also in an interrupt, an event names the task that its CPU is running. */
+static void follow_running(struct replay *replay, struct party *cpu, const struct event *event)
+{
+	const struct event *begin;
+
+	if (!cpu->spinner)
+		return;
+	begin = &details_of(replay, &cpu->spinner->sleeping.outer)->begin;
+	if (event->kind == EVENT_SWITCH_OUT ||
+	    (event->kind == EVENT_ON_CPU ? event->tid != begin->tid : event->id != begin->id))
+		stop_spinning(cpu->spinner, event->time);
+}
+
+/* Call once the task's wait is in its new phase, or over. */
+static void track_spinner(struct party *task, struct party *cpu, const struct event *event)
+{
+	const struct wait *wait = &task->sleeping.outer;
+
+	if (task->spins_on)
+		task->spins_on->spinner = NULL;
+	task->spins_on = wait->lock && wait->spinning && event->cpu != NO_CPU ? cpu : NULL;
+	task->is_preempted = false;
+	if (task->spins_on)
+		cpu->spinner = task;
+}
+
+static bool continue_wait(struct replay *replay, struct party *task, const struct event *event)
+{
+	struct wait *wait = &task->sleeping.outer;
+	struct wait_details *details;
+
+	/* The pairing rules go by the phase that the kernel last announced. */
+	if (task->is_preempted && (event->value & LOCK_MUTEX)) {
+		wait_change_phase(wait, event->time);
+		task->is_preempted = false;
+	}
+	if (!waiter_continued(&task->sleeping, event->lock, event->value, true))
+		return false;
+	details = details_of(replay, wait);
+	if (details->gap == NR_GAP_CAUSES)
+		details->gap = replay_gaps_between(&replay->gaps, &details->begin, event, true);
+	wait_change_phase(wait, event->time);
+	return true;
+}
+
+static void follow_begin(struct replay *replay, struct party *cpu, const struct event *event)
+{
+	struct party *task = task_of(replay, event), *sleeper = NULL;
+	uint8_t type = lock_type_of(event->value);
+	bool spins = lock_type_spins(type);
+	struct waiter *waiter = &cpu->spinning.contexts[event->context];
+	struct wait *wait;
+	uint32_t lost = 0;
+
+	/* On PREEMPT_RT a softirq sleeps as the task that it borrows. */
+	if (!spins) {
+		sleeper = task ?: find_party(replay, event->id);
+		waiter = &sleeper->sleeping;
+		if (continue_wait(replay, sleeper, event)) {
+			track_spinner(sleeper, cpu, event);
+			return;
+		}
+	} else if (task && task->spins_on && task->spins_on != cpu) {
+		stop_spinning(task, event->time);
+	}
+	(task ?: cpu)->seen[event->context] = true;
+	wait = waiter_make_room(waiter, event->lock, type, &lost);
+	lost += cpu_drop_from(&cpu->spinning, spins ? event->context + 1 : CONTEXT_TASK);
+	replay->profile->failures[FAILURE_CONTENDED] += lost;
+	wait->nested = (wait == &waiter->inner && waiter->outer.lock) ||
+		       (spins && task && !waiter_is_idle(&task->sleeping));
+	if (!wait->row) {
+		vec_push(&replay->details, (struct wait_details){});
+		wait->row = replay->details.nr;
+	}
+	*details_of(replay, wait) = (struct wait_details){ *event, !spins, NR_GAP_CAUSES };
+	wait_open(wait, event->lock, event->value, event->id, event->time);
+	if (sleeper && wait == &waiter->outer)
+		track_spinner(sleeper, cpu, event);
+	replay_rows_note(replay->rows, event, wait->nested);
+}
+
+static void finish(struct replay *replay, struct wait *wait, uint64_t now, uint8_t flags)
+{
+	const struct event *begin = &details_of(replay, wait)->begin;
+	struct span span;
+
+	wait_close(wait);
+	if (!wait_measure(wait, now, &span)) {
+		replay->profile->failures[FAILURE_TIME]++;
+		return;
+	}
+	/* An unfinished wait is measured only up to a gap, and inner waits can be later. */
+	span.overlap = MIN(span.overlap, span.total);
+	span.overlap_spin = MIN(span.overlap_spin, span.spin);
+	if (wait->nested && span.total >= replay->reading->min_wait &&
+	    (waiter_enclose(&cpu_of(replay, begin)->spinning.contexts[begin->context], &span) ||
+	     waiter_enclose(&find_party(replay, begin->id)->sleeping, &span)))
+		flags |= ENTRY_NESTED;
+	replay_rows_add(replay->rows, begin, &span, flags);
+}
+
+static void end_wait(struct replay *replay, struct wait *wait, const struct event *end)
+{
+	const struct wait_details *details = details_of(replay, wait);
+
+	if (replay_gaps_leave_out(&replay->gaps, replay_gaps_between(&replay->gaps, &details->begin,
+								     end, details->may_migrate)))
+		wait_close(wait);
+	else
+		finish(replay, wait, end->time, end->value ? ENTRY_FAILED : 0);
+}
+
+static void follow_end(struct replay *replay, struct party *cpu, const struct event *event)
+{
+	struct profile *profile = replay->profile;
+	uint32_t lost = 0;
+	struct wait *wait = waiter_match(&cpu->spinning.contexts[event->context], event->lock,
+					 event->id, &lost);
+	bool *seen;
+
+	if (!wait)
+		wait = waiter_match(&find_party(replay, event->id)->sleeping, event->lock,
+				    event->id, &lost);
+	profile->costs[COST_WAITS]++;
+	profile->failures[FAILURE_CONTENDED] += lost;
+	if (wait) {
+		end_wait(replay, wait, event);
+	} else {
+		seen = &(task_of(replay, event) ?: cpu)->seen[event->context];
+		++*(*seen ? &profile->failures[FAILURE_ACQUIRED] : &profile->remarks[REMARK_EARLY]);
+		*seen = true;
+	}
+}
+
+/* lockdep's events do not say whether a lock sleeps, so in a task any may. */
+static bool lockdep_may_migrate(const struct event *begin)
+{
+	return begin->context == CONTEXT_TASK && begin->id;
+}
+
+/* Where a recording has both kinds of events, lockdep's are only checked for their order. */
+static void follow_lockdep(struct replay *replay, struct party *cpu, const struct event *event)
+{
+	struct party *party = task_of(replay, event) ?: cpu;
+	const struct event *begin;
+	enum failure failure = lockdep_check(&party->held[event->context], event, &begin);
+
+	if (failure != NR_FAILURES)
+		replay->profile->failures[failure]++;
+	if (!replay->waits_are_lockdeps)
+		return;
+	if (event->kind == EVENT_CONTENDED)
+		replay_rows_note(replay->rows, event, false);
+	replay->profile->costs[COST_WAITS] += !!begin;
+	if (begin && event->time < begin->time)
+		replay->profile->failures[FAILURE_TIME]++;
+	else if (begin && !replay_gaps_leave_out(&replay->gaps,
+						 replay_gaps_between(&replay->gaps, begin, event,
+								     lockdep_may_migrate(begin))))
+		replay_rows_add(replay->rows, begin,
+				&(struct span){ .total = event->time - begin->time },
+				event->kind == EVENT_RELEASE ? ENTRY_FAILED : 0);
+}
+
+static void follow_lock_event(struct replay *replay, const struct event *event)
+{
+	struct party *cpu = cpu_of(replay, event);
+
+	follow_running(replay, cpu, event);
+	if (event->kind == EVENT_BEGIN)
+		follow_begin(replay, cpu, event);
+	else if (event->kind == EVENT_END)
+		follow_end(replay, cpu, event);
+	else if (event->kind == EVENT_CONTENDED_RELEASE)
+		replay_rows_note(replay->rows, event, false);
+	else
+		follow_lockdep(replay, cpu, event);
+	replay_gaps_check_cpus(&replay->gaps);
+}
+
+void replay_event(struct replay *replay, const struct event *event)
+{
+	switch (event->kind) {
+	case EVENT_ON_CPU:
+	case EVENT_SWITCH_OUT:
+		follow_running(replay, cpu_of(replay, event), event);
+		return;
+	case EVENT_GAP_END:
+		replay_rows_note(replay->rows, event, false);
+		/* fall through */
+	case EVENT_GAP_BEGIN:
+		replay_gaps_follow(&replay->gaps, event);
+		return;
+	case EVENT_COMM:
+	case EVENT_FORK:
+		replay_rows_note(replay->rows, event, false);
+		break;
+	default:
+		follow_lock_event(replay, event);
+	}
+	if (event->time) {
+		replay->first = MIN(replay->first, event->time);
+		replay->last = MAX(replay->last, event->time);
+	}
+}
+
+void replay_skip(struct replay *replay, const struct event *event)
+{
+	/* These come once for each wait. */
+	if (event->kind == (replay->waits_are_lockdeps ? EVENT_CONTENDED : EVENT_END))
+		replay_gaps_leave_out(&replay->gaps, GAP_UNSORTED);
+	else if (event->kind == EVENT_COMM || event->kind == EVENT_FORK)
+		replay_rows_note(replay->rows, event, false);
+	else if (event->kind == EVENT_GAP_BEGIN || event->kind == EVENT_GAP_END)
+		replay_gaps_follow(&replay->gaps, event);
+}
+
+static void finish_open(struct replay *replay, struct wait *wait)
+{
+	const struct wait_details *details;
+	uint64_t now = replay->last;
+	enum gap_cause gap;
+
+	if (!wait->lock)
+		return;
+	details = details_of(replay, wait);
+	gap = replay_gaps_limit(&replay->gaps, &details->begin, details->may_migrate, &now);
+	if (replay_gaps_leave_out(&replay->gaps, gap == NR_GAP_CAUSES ? details->gap : gap))
+		wait_close(wait);
+	else
+		finish(replay, wait, now, ENTRY_UNFINISHED);
+}
+
+static void finish_waiter(struct replay *replay, struct waiter *waiter)
+{
+	finish_open(replay, &waiter->inner);
+	finish_open(replay, &waiter->outer);
+}
+
+static void finish_lockdep(struct replay *replay, const struct held_locks *held)
+{
+	vec_for_each(lock, held) {
+		const struct event *begin = &lock->contended;
+		uint64_t now = replay->last;
+
+		if (lock->last == EVENT_CONTENDED && replay->waits_are_lockdeps &&
+		    !replay_gaps_leave_out(&replay->gaps,
+					   replay_gaps_limit(&replay->gaps, begin,
+							     lockdep_may_migrate(begin), &now)))
+			replay_rows_add(replay->rows, begin,
+					&(struct span){ .total = now - begin->time },
+					ENTRY_UNFINISHED);
+	}
+}
+
+void replay_finish(struct replay *replay)
+{
+	const struct perf_header *header = replay->source->header;
+	struct run run = { header->host, header->release, header->build_id.text,
+			   header->command_line, .min_wait = replay->reading->min_wait };
+
+	/* Waits that only seem to be open must not be linked into chains of holders. */
+	if (replay->gaps.anywhere.nr_open)
+		replay_rows_note(replay->rows, &(struct event){ .kind = EVENT_GAP_END }, false);
+	replay_rows_stop(replay->rows, replay->last);
+	/* Finishing a wait can add a party. */
+	for (size_t i = 0; i < replay->parties.nr; i++) {
+		for (int context = NR_CONTEXTS; context-- > 0;) {
+			finish_waiter(replay,
+				      &replay->parties.items[i]->spinning.contexts[context]);
+			finish_lockdep(replay, &replay->parties.items[i]->held[context]);
+		}
+	}
+	for (size_t i = 0; i < replay->parties.nr; i++)
+		finish_waiter(replay, &replay->parties.items[i]->sleeping);
+	replay_rows_finish(replay->rows);
+	replay_gaps_explain(&replay->gaps);
+
+	if (replay->last) {
+		run.start = header->to_wall_clock ? replay->first + header->to_wall_clock : 0;
+		run.duration = replay->profile->duration = replay->last - replay->first;
+	}
+	profile_add_run(replay->profile, &run);
+}
+
+struct replay *replay_new(struct profile *profile, const struct replay_source *source,
+			  const struct reading *reading)
+{
+	struct replay *replay = xcalloc(1, sizeof(*replay));
+
+	*replay = (struct replay){ profile,
+				   source,
+				   reading,
+				   replay_rows_new(profile, source, reading),
+				   !perf_header_has(source->header, EVENT_BEGIN),
+				   UINT64_MAX };
+	replay->gaps = (struct replay_gaps){ profile, source->header };
+	return replay;
+}
+
+void replay_free(struct replay *replay)
+{
+	if (!replay)
+		return;
+	vec_for_each(party, &replay->parties) {
+		for (int context = 0; context < NR_CONTEXTS; context++)
+			vec_free(&(*party)->held[context]);
+		free(*party);
+	}
+	vec_free(&replay->parties);
+	vec_free(&replay->details);
+	replay_gaps_free(&replay->gaps);
+	map_free(&replay->by_id);
+	replay_rows_free(replay->rows);
+	free(replay);
+}

@@ -1,0 +1,323 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "perfdata/replay_rows.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "blame/totals.h"
+#include "symbols/kernel/roles.h"
+
+struct replay_rows {
+	struct profile *profile;
+	const struct replay_source *source;
+	const struct reading *reading;
+	const char *host;
+	uint64_t epoch; /* sets this recording's tasks apart from those of other hosts */
+	struct rows rows;
+	struct map places, tasks, locks;
+
+	/* Only with holders: */
+	struct ledger *ledger;
+	struct blame *blame;
+	struct map described; /* by actor: its thread */
+	vec(const struct task *) journaled;
+};
+
+/* A NULL @comm keeps the name that the task has. A @birth makes it a new task. */
+static const struct task *find_task(struct replay_rows *rows, int32_t tid, const char *comm,
+				    uint64_t birth)
+{
+	const struct task **task = (const struct task **)map_at_number(&rows->tasks, (uint32_t)tid);
+	char unknown[16] = "swapper";
+
+	if (*task && !comm && !birth)
+		return *task;
+	if (tid)
+		snprintf(unknown, sizeof(unknown), ":%d", tid);
+	birth = *task && !birth ? (*task)->birth : rows->epoch + birth;
+	*task = profile_task(rows->profile, tid, birth, &(struct task){ tid, comm ?: unknown });
+	return *task;
+}
+
+static const struct stack *name_stack(struct replay_rows *rows, struct raw_stack *stack,
+				      bool of_release)
+{
+	const struct stack_shape shape = { rows->reading->max_frames ?: DEFAULT_FRAMES,
+					   rows->reading->stack_skip >= 0, of_release };
+
+	if (stack && !stack->is_named) {
+		stack->named = symbols_name_stack(rows->source->symbols, rows->profile,
+						  stack->frames, stack->nr, &shape);
+		stack->is_named = true;
+	}
+	return stack ? stack->named : NULL;
+}
+
+static const struct lock *name_lock(struct replay_rows *rows, uint64_t address, const char *name)
+{
+	void **lock = map_at_pair(&rows->locks, address, (uintptr_t)name);
+	const struct symbol *symbol;
+	char text[256];
+
+	if (*lock)
+		return *lock;
+	symbol = name ? NULL : symbols_find_data(rows->source->symbols, address);
+	if (symbol) {
+		snprintf(text, sizeof(text), address == symbol->address ? "%s" : "%s+%#" PRIx64,
+			 symbol->name, address - symbol->address);
+		name = text;
+	}
+	return *lock = (void *)profile_lock(rows->profile, &(struct lock){ address, name });
+}
+
+static const char *name_cgroup(void *context, uint64_t id)
+{
+	struct replay_rows *rows = context;
+	const char *path = map_get_number(&rows->source->cgroups, id);
+	char text[64];
+
+	if (path || !id)
+		return path;
+	snprintf(text, sizeof(text), NAMELESS_CGROUP, id);
+	return profile_string(rows->profile, text);
+}
+
+static uint8_t type_of(const struct event *begin)
+{
+	return begin->kind == EVENT_BEGIN ? lock_type_of(begin->value) : LOCK_TYPE_UNKNOWN;
+}
+
+static struct subject name_wait(struct replay_rows *rows, const struct event *begin, uint32_t keys)
+{
+	struct subject subject = { .host = rows->host,
+				   .type = type_of(begin),
+				   .context = begin->context };
+	uintptr_t node;
+
+	if (keys & (STACK_KEYS | LOCK_KEYS))
+		subject.stack = name_stack(rows, begin->stack, false);
+	if (keys & LOCK_KEYS)
+		subject.lock = name_lock(
+			rows, begin->lock - inner_rt_mutex_offset(subject.type, subject.stack),
+			begin->name);
+	if (keys & KEY_BIT(KEY_CPU))
+		subject.cpu = begin->cpu;
+	if (keys & KEY_BIT(KEY_NODE)) {
+		node = (uintptr_t)map_get_number(&rows->source->header->nodes, begin->cpu);
+		subject.node = node ? node - 1 : 0;
+	}
+	if (begin->context != CONTEXT_TASK)
+		return subject;
+	if (keys & KEY_BIT(KEY_THREAD))
+		subject.thread = find_task(rows, begin->tid, NULL, 0);
+	if (keys & KEY_BIT(KEY_PROCESS))
+		subject.process = find_task(rows, begin->pid, NULL, 0);
+	if (keys & KEY_BIT(KEY_CGROUP))
+		subject.cgroup = name_cgroup(rows, begin->cgroup) ?:
+					 profile_string(rows->profile, "[unknown cgroup]");
+	return subject;
+}
+
+/*
+ * The journal knows a task by its place in a list, so that it has the name that it is given last.
+ */
+static const struct task *journaled_task(void *context, const struct task_name *name)
+{
+	struct replay_rows *rows = context;
+
+	return name->id ? rows->journaled.items[name->id - 1] : find_task(rows, 0, NULL, 0);
+}
+
+static const struct stack *journaled_stack(void *context, uint32_t id, enum site_kind kind)
+{
+	struct replay_rows *rows = context;
+
+	return name_stack(rows, rows->source->stacks.items[id - 1], kind == SITE_RELEASED);
+}
+
+static const struct lock *journaled_lock(void *context, uint64_t address, uint8_t type)
+{
+	return name_lock(context, address, NULL);
+}
+
+static void describe(struct replay_rows *rows, uint32_t actor, const struct event *event)
+{
+	const struct task *thread = find_task(rows, event->tid, NULL, 0);
+	void **described = map_at_number(&rows->described, actor);
+	struct journal_entry entry = { .actor = actor };
+
+	if (*described == thread)
+		return;
+	*described = (void *)thread;
+	entry.cgroup = event->cgroup;
+	for (entry.kind = ENTRY_THREAD; entry.kind <= ENTRY_PROCESS; entry.kind++) {
+		vec_push(&rows->journaled, entry.kind == ENTRY_THREAD ?
+						   thread :
+						   find_task(rows, event->pid, NULL, 0));
+		entry.name.id = rows->journaled.nr;
+		blame_follow(rows->blame, &entry);
+	}
+}
+
+/* Completes @entry from @event. */
+static void journal(struct replay_rows *rows, const struct event *event,
+		    struct journal_entry *entry)
+{
+	if (!rows->blame)
+		return;
+	entry->actor = event_actor(event);
+	entry->lock = event->lock;
+	entry->type = type_of(event);
+	if (event->stack && (rows->profile->keys & SITE_KEYS))
+		entry->stack = event->stack->id;
+	if (!(entry->actor & ACTOR_ON_CPU))
+		describe(rows, entry->actor, event);
+	blame_follow(rows->blame, entry);
+}
+
+void replay_rows_note(struct replay_rows *rows, const struct event *event, bool is_nested)
+{
+	struct journal_entry entry = { .time = event->time };
+	const struct task *parent;
+
+	switch (event->kind) {
+	case EVENT_COMM:
+		find_task(rows, event->tid, event->name, 0);
+		break;
+	case EVENT_FORK:
+		/* For the tasks that it finds as it starts, perf makes up forks with no time. */
+		parent = map_get_number(&rows->tasks, event->value);
+		if (event->time)
+			find_task(rows, event->tid,
+				  parent && *parent->comm != ':' ? parent->comm : NULL,
+				  event->time);
+		break;
+	case EVENT_GAP_END:
+		if (rows->blame)
+			blame_forget(rows->blame);
+		break;
+	default:
+		entry.kind = event->kind == EVENT_CONTENDED_RELEASE ? ENTRY_RELEASE : ENTRY_BEGIN;
+		entry.flags = is_nested ? ENTRY_NESTED : 0;
+		journal(rows, event, &entry);
+	}
+}
+
+static void offer_as_slow(struct replay_rows *rows, const struct event *begin, uint64_t length,
+			  uint8_t flags)
+{
+	struct slow slow = { .start = begin->time,
+			     .length = length,
+			     .failed = flags & ENTRY_FAILED,
+			     .unfinished = flags & ENTRY_UNFINISHED };
+
+	if (length < slowest_floor(&rows->profile->slowest))
+		return;
+	slow.subject = name_wait(rows, begin, rows->profile->keys | SLOW_KEYS);
+	if (filter_judge(rows->reading->filter, NULL, &slow.subject) != VERDICT_OUT)
+		slowest_add(&rows->profile->slowest, &slow);
+}
+
+/* Returns the row's place. */
+static uint32_t find_row(struct replay_rows *rows, const struct event *begin)
+{
+	const struct subject subject = name_wait(rows, begin, rows->profile->keys);
+	uint32_t last = begin->stack ? begin->stack->last_row : 0;
+	struct stats *stats;
+
+	if (last && subjects_are_equal(&subject, &rows->rows.items[last - 1].subject))
+		return last - 1;
+	stats = rows_at_subject(&rows->rows, &rows->places, &subject);
+	last = 1 + row_of(stats) - rows->rows.items;
+	if (begin->stack)
+		begin->stack->last_row = last;
+	return last - 1;
+}
+
+static void add_to_row(struct stats *stats, const struct span *span, uint8_t flags)
+{
+	stats_add_wait(stats, span);
+	stats->failed += !!(flags & ENTRY_FAILED);
+	stats->unfinished += !!(flags & ENTRY_UNFINISHED);
+}
+
+bool replay_rows_add(struct replay_rows *rows, const struct event *begin, const struct span *span,
+		     uint8_t flags)
+{
+	struct journal_entry end = { .kind = ENTRY_END,
+				     .time = begin->time + span->total,
+				     .start = begin->time,
+				     .overlap = span->overlap,
+				     .row = NO_ROW_YET,
+				     .flags = flags };
+
+	if (span->total >= rows->reading->min_wait) {
+		end.row = find_row(rows, begin);
+		add_to_row(&rows->rows.items[end.row].stats, span, flags);
+		offer_as_slow(rows, begin, span->total, flags);
+	} else {
+		rows->profile->remarks[REMARK_SHORT]++;
+	}
+	end.flags |= flags & ENTRY_UNFINISHED ? ENTRY_FAILED : 0;
+	journal(rows, begin, &end);
+	return end.row != NO_ROW_YET;
+}
+
+void replay_rows_stop(struct replay_rows *rows, uint64_t now)
+{
+	if (rows->blame)
+		blame_link_open_waits(rows->blame, now);
+}
+
+void replay_rows_finish(struct replay_rows *rows)
+{
+	uint64_t to_wall_clock = rows->source->header->to_wall_clock;
+
+	vec_for_each(row, &rows->rows) {
+		if (rows->ledger)
+			ledger_close_row(rows->ledger, row - rows->rows.items, &row->subject,
+					 &row->stats);
+		profile_add(rows->profile, &row->subject, &row->stats);
+	}
+	if (rows->ledger)
+		ledger_explain_slowest(rows->ledger);
+	vec_for_each(slow, &rows->profile->slowest) {
+		slow->start += to_wall_clock;
+		slow->is_dated = to_wall_clock;
+	}
+	profile_name_locks(rows->profile);
+}
+
+struct replay_rows *replay_rows_new(struct profile *profile, const struct replay_source *source,
+				    const struct reading *reading)
+{
+	struct replay_rows *rows = xcalloc(1, sizeof(*rows));
+	const struct ledger_names names = { rows, journaled_task, name_cgroup, journaled_stack,
+					    journaled_lock };
+
+	*rows = (struct replay_rows){ profile, source, reading,
+				      profile_string(profile, source->header->host) };
+	for (const char *letter = rows->host ?: ""; *letter; letter++)
+		rows->epoch = 1000003 * rows->epoch + *letter;
+	profile->slowest.limit = reading->nr_slowest;
+	if (profile->keys & HOLDER_KEYS) {
+		rows->ledger =
+			ledger_new(profile, &names,
+				   reading->nr_slowest == EVERY_WAIT ? 0 : reading->nr_slowest);
+		rows->blame = blame_new(ledger_receive, rows->ledger);
+	}
+	return rows;
+}
+
+void replay_rows_free(struct replay_rows *rows)
+{
+	blame_free(rows->blame);
+	ledger_free(rows->ledger);
+	rows_free(&rows->rows);
+	map_free(&rows->places);
+	map_free(&rows->tasks);
+	map_free(&rows->locks);
+	map_free(&rows->described);
+	vec_free(&rows->journaled);
+	free(rows);
+}

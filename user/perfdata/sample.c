@@ -1,0 +1,142 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "perfdata/sample.h"
+
+#define WORD sizeof(uint64_t)
+
+#define BRANCH_COUNTERS (1 << 19)
+#define FORMAT_LOST	(1 << 4)
+
+/* What may follow a record that is no sample, in this order. */
+#define ID_FIELDS                                                                      \
+	(PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | \
+	 PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER)
+
+/* Mostly none or one is present, which this finds sooner than a portable population count. */
+static __always_inline size_t words_of(uint64_t present, uint64_t fields)
+{
+	size_t size = 0;
+
+	for (present &= fields; present; present &= present - 1)
+		size += WORD;
+	return size;
+}
+
+/* perf sees to it that the id lies in the same place for all events, if they differ at all. */
+static const struct perf_event_attr *find_attr(const struct perf_header *header, struct bytes body)
+{
+	const struct perf_event_attr *first = header->attrs.items[0];
+	uint64_t type = first->sample_type;
+	size_t at = words_of(type, PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
+					   PERF_SAMPLE_ADDR);
+
+	if (header->attrs.nr == 1 || !(type & (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_ID)))
+		return first;
+	return map_get_number(&header->attrs_by_id,
+			      bytes_number_at(body, type & PERF_SAMPLE_IDENTIFIER ? 0 : at, WORD));
+}
+
+static void skip_counts(struct bytes *body, uint64_t format)
+{
+	uint64_t nr = format & PERF_FORMAT_GROUP ? bytes_u64(body) : 1;
+
+	bytes_take(body, words_of(format,
+				  PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING));
+	bytes_take_array(body, nr, WORD + words_of(format, PERF_FORMAT_ID | FORMAT_LOST));
+}
+
+static void skip_registers(struct bytes *body, uint64_t mask)
+{
+	if (bytes_u64(body))
+		bytes_take(body, words_of(mask, UINT64_MAX));
+}
+
+/* All that can lie between the raw data and the cgroup. */
+static void skip_to_cgroup(struct bytes *body, const struct perf_event_attr *attr)
+{
+	uint64_t type = attr->sample_type;
+
+	if (type & PERF_SAMPLE_BRANCH_STACK) {
+		uint64_t nr = bytes_u64(body);
+
+		bytes_take(body, words_of(attr->branch_sample_type, PERF_SAMPLE_BRANCH_HW_INDEX));
+		bytes_take_array(body, nr,
+				 sizeof(struct perf_branch_entry) +
+					 words_of(attr->branch_sample_type, BRANCH_COUNTERS));
+	}
+	if (type & PERF_SAMPLE_REGS_USER)
+		skip_registers(body, attr->sample_regs_user);
+	if ((type & PERF_SAMPLE_STACK_USER) && bytes_take(body, bytes_u64(body)).left)
+		bytes_u64(body);
+	bytes_take(body, words_of(type, PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT |
+						PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_TRANSACTION));
+	if (type & PERF_SAMPLE_REGS_INTR)
+		skip_registers(body, attr->sample_regs_intr);
+	bytes_take(body, words_of(type, PERF_SAMPLE_PHYS_ADDR));
+}
+
+static __always_inline void read_identity(struct bytes *body, uint64_t type, struct sample *sample)
+{
+	if (type & PERF_SAMPLE_TID) {
+		sample->pid = (int32_t)bytes_u32(body);
+		sample->tid = (int32_t)bytes_u32(body);
+	}
+	if (type & PERF_SAMPLE_TIME)
+		sample->time = bytes_u64(body);
+	bytes_take(body, words_of(type, PERF_SAMPLE_ADDR | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID));
+	if (type & PERF_SAMPLE_CPU)
+		sample->cpu = (uint32_t)bytes_u64(body);
+}
+
+bool perf_sample_read(const struct perf_header *header, struct bytes body, struct sample *sample)
+{
+	const struct perf_event_attr *attr = header->attrs.nr ? find_attr(header, body) : NULL;
+	uint64_t type = attr ? attr->sample_type : 0;
+
+	*sample = (struct sample){ .attr = attr, .pid = -1, .tid = -1, .cpu = NO_CPU };
+	if (!attr)
+		return false;
+	bytes_take(&body, words_of(type, PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP));
+	read_identity(&body, type, sample);
+	if (attr->type != PERF_TYPE_TRACEPOINT)
+		return true;
+	bytes_take(&body, words_of(type, PERF_SAMPLE_PERIOD));
+	if (type & PERF_SAMPLE_READ)
+		skip_counts(&body, attr->read_format);
+	if (type & PERF_SAMPLE_CALLCHAIN)
+		sample->chain = bytes_take_array(&body, bytes_u64(&body), WORD);
+	if (type & PERF_SAMPLE_RAW)
+		sample->raw = bytes_take(&body, bytes_u32(&body));
+	if (type & PERF_SAMPLE_CGROUP) {
+		skip_to_cgroup(&body, attr);
+		sample->cgroup = bytes_u64(&body);
+	}
+	return !body.is_short;
+}
+
+/* The fields that stand at the end of the kernel's other records, if they do. */
+static struct sample read_sample_id(const struct perf_header *header, struct bytes body)
+{
+	struct sample sample = { .pid = -1, .tid = -1, .cpu = NO_CPU };
+	const struct perf_event_attr *attr = header->attrs.nr ? header->attrs.items[0] : NULL;
+
+	if (attr && (attr->sample_type & PERF_SAMPLE_IDENTIFIER))
+		attr = map_get_number(&header->attrs_by_id, bytes_number_at(body, body.left - WORD, WORD)) ?:
+			       attr;
+	if (!attr || !attr->sample_id_all)
+		return sample;
+	bytes_take(&body, body.left - words_of(attr->sample_type, ID_FIELDS));
+	read_identity(&body, attr->sample_type & ID_FIELDS, &sample);
+	return sample;
+}
+
+int perf_sample_of(const struct perf_records *records, const struct record *record,
+		   struct sample *sample)
+{
+	if (record->type >= RECORD_ATTR)
+		*sample = (struct sample){ .pid = -1, .tid = -1, .cpu = NO_CPU };
+	else if (record->type != PERF_RECORD_SAMPLE)
+		*sample = read_sample_id(records->header, record->body);
+	else if (!perf_sample_read(records->header, record->body, sample))
+		return perf_records_reject(records, "a record does not fit its event");
+	return 0;
+}

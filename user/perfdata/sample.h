@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The fields of a sample, which has any set of them. */
+#pragma once
+
+#include "perfdata/event.h"
+#include "perfdata/records.h"
+
+struct sample {
+	const struct perf_event_attr *attr;
+	uint64_t time, cgroup;
+	int32_t pid, tid; /* -1 if the sample has none */
+	uint32_t cpu;
+	struct bytes chain, raw;
+};
+
+/* Fails if the record is too short for its fields. Only a tracepoint's sample gets all of them. */
+bool perf_sample_read(const struct perf_header *header, struct bytes body, struct sample *sample);
+
+/*
+ * The same for any record, with a message if it fails. One that is no sample has at most a task, a
+ * time and a CPU. Those that perf makes up itself have no time.
+ */
+int perf_sample_of(const struct perf_records *records, const struct record *record,
+		   struct sample *sample);

@@ -1,0 +1,81 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "perfdata/unpacker.h"
+
+#include <string.h>
+#include <sys/param.h>
+#include <zstd.h>
+
+#include "base/memory.h"
+
+struct unpacker {
+	ZSTD_DStream *stream;
+	ZSTD_inBuffer in;
+	ZSTD_outBuffer out;
+	size_t start, peak_memory;
+	const char *error;
+	bool is_dry; /* zstd takes it for an error to be asked for nothing again and again */
+	unsigned char buffer[4 * UNPACKER_MAX_TAKE];
+};
+
+struct unpacker *unpacker_new(const char *name)
+{
+	struct unpacker *unpacker = xcalloc(1, sizeof(*unpacker));
+
+	/* It refuses a window of over 128 MiB, which is what perf's highest level has. */
+	unpacker->stream = must(ZSTD_createDStream());
+	unpacker->out = (ZSTD_outBuffer){ unpacker->buffer, sizeof(unpacker->buffer) };
+	return unpacker;
+}
+
+void unpacker_free(struct unpacker *unpacker)
+{
+	if (unpacker)
+		ZSTD_freeDStream(unpacker->stream);
+	free(unpacker);
+}
+
+void unpacker_feed(struct unpacker *unpacker, const void *piece, size_t size)
+{
+	unpacker->in = (ZSTD_inBuffer){ piece, size };
+	unpacker->is_dry = !size;
+}
+
+const void *unpacker_peek(struct unpacker *unpacker, size_t size)
+{
+	ZSTD_outBuffer *out = &unpacker->out;
+
+	while (out->pos - unpacker->start < size && !unpacker->error) {
+		size_t had = out->pos - unpacker->start, status;
+
+		if (unpacker->is_dry)
+			return NULL;
+		memmove(unpacker->buffer, unpacker->buffer + unpacker->start, had);
+		out->pos = had;
+		unpacker->start = 0;
+		status = ZSTD_decompressStream(unpacker->stream, out, &unpacker->in);
+		if (ZSTD_isError(status))
+			unpacker->error = ZSTD_getErrorName(status);
+		unpacker->peak_memory =
+			MAX(unpacker->peak_memory, ZSTD_sizeof_DStream(unpacker->stream));
+		unpacker->is_dry = out->pos == had && unpacker->in.pos == unpacker->in.size;
+	}
+	return unpacker->error ? NULL : unpacker->buffer + unpacker->start;
+}
+
+const void *unpacker_take(struct unpacker *unpacker, size_t size)
+{
+	const void *bytes = unpacker_peek(unpacker, size);
+
+	unpacker->start += bytes ? size : 0;
+	return bytes;
+}
+
+size_t unpacker_peak_memory(const struct unpacker *unpacker)
+{
+	return unpacker->peak_memory;
+}
+
+const char *unpacker_error(const struct unpacker *unpacker)
+{
+	return unpacker->error;
+}

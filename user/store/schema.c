@@ -1,0 +1,175 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "store/schema.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#define NAMED "id INTEGER PRIMARY KEY, name TEXT"
+#define SUMS                                                                             \
+	"subject INTEGER PRIMARY KEY REFERENCES subjects, count INTEGER, total_ns "      \
+	"INTEGER, min_ns INTEGER, max_ns INTEGER, spin_ns INTEGER, overlap_ns INTEGER, " \
+	"overlap_spin_ns INTEGER, failed INTEGER, unfinished INTEGER, observed_ns INTEGER"
+
+const struct store_table_info store_tables[NR_TABLES] = {
+	[TABLE_LOCK_TYPES] = { "lock_types", "id INTEGER PRIMARY KEY, name TEXT, family TEXT" },
+	[TABLE_CONTEXTS] = { "contexts", NAMED },
+	[TABLE_FAILURE_REASONS] = { "failure_reasons", NAMED },
+	[TABLE_STATES] = { "states", NAMED },
+	[TABLE_SITE_KINDS] = { "site_kinds", NAMED },
+	[TABLE_BUCKETS] = { "buckets", "id INTEGER PRIMARY KEY, from_ns INTEGER, to_ns INTEGER" },
+	[TABLE_KEYS] = { "keys", "id INTEGER PRIMARY KEY, name TEXT, recorded INTEGER" },
+	[TABLE_RUNS] = { "runs",
+			 "id INTEGER PRIMARY KEY, host TEXT, kernel TEXT, build_id TEXT, options"
+			 " TEXT, start_ns INTEGER, duration_ns INTEGER, min_wait_ns INTEGER" },
+	[TABLE_FAILURES] = { "failures",
+			     "reason INTEGER PRIMARY KEY REFERENCES failure_reasons, count INTEGER" },
+	[TABLE_COUNTERS] = { "counters", "name TEXT, value INTEGER" },
+	[TABLE_NOTES] = { "notes", "text TEXT, is_hint INTEGER" },
+	[TABLE_HOSTS] = { "hosts", NAMED },
+	[TABLE_CGROUPS] = { "cgroups", "id INTEGER PRIMARY KEY, path TEXT" },
+	[TABLE_FRAMES] = { "frames",
+			   "id INTEGER PRIMARY KEY, address INTEGER, function TEXT, offset "
+			   "INTEGER, module TEXT" },
+	[TABLE_SOURCE_LINES] = { "source_lines",
+				 "frame INTEGER REFERENCES frames, depth INTEGER, function TEXT, file "
+				 "TEXT, line INTEGER" },
+	[TABLE_STACKS] = { "stacks",
+			   "id INTEGER PRIMARY KEY, shown_depth INTEGER, caller_depth INTEGER, "
+			   "caller INTEGER REFERENCES frames" },
+	[TABLE_STACK_FRAMES] = { "stack_frames",
+				 "stack INTEGER REFERENCES stacks, depth INTEGER, frame INTEGER "
+				 "REFERENCES frames" },
+	[TABLE_LOCKS] = { "locks",
+			  "id INTEGER PRIMARY KEY, address INTEGER, name TEXT, instance TEXT, "
+			  "caches TEXT",
+			  "incarnation INTEGER, path TEXT, inode INTEGER, device INTEGER" },
+	[TABLE_TASKS] = { "tasks",
+			  "id INTEGER PRIMARY KEY, kernel_id INTEGER, birth INTEGER, pid INTEGER,"
+			  " comm TEXT" },
+	[TABLE_HOLDERS] = { "holders",
+			    "id INTEGER PRIMARY KEY, thread INTEGER REFERENCES tasks, process "
+			    "INTEGER REFERENCES tasks, cgroup INTEGER REFERENCES cgroups, site "
+			    "INTEGER REFERENCES stacks, site_kind INTEGER REFERENCES site_kinds, "
+			    "context INTEGER REFERENCES contexts" },
+	[TABLE_LINKS] = { "links",
+			  "id INTEGER PRIMARY KEY, lock INTEGER REFERENCES locks, holder INTEGER "
+			  "REFERENCES holders, stack INTEGER REFERENCES stacks, next INTEGER "
+			  "REFERENCES links, type INTEGER REFERENCES lock_types, state INTEGER "
+			  "REFERENCES states, observed INTEGER" },
+	[TABLE_SUBJECTS] = { "subjects",
+			     "id INTEGER PRIMARY KEY, stack INTEGER REFERENCES stacks, lock INTEGER "
+			     "REFERENCES locks, thread INTEGER REFERENCES tasks, process INTEGER "
+			     "REFERENCES tasks, cgroup INTEGER REFERENCES cgroups, holder INTEGER "
+			     "REFERENCES holders, host INTEGER REFERENCES hosts, cpu INTEGER, node "
+			     "INTEGER, type INTEGER REFERENCES lock_types, context INTEGER "
+			     "REFERENCES contexts, lost_keys INTEGER" },
+	[TABLE_WAITS] = { "waits", SUMS },
+	[TABLE_BLAME] = { "blame", SUMS },
+	[TABLE_HISTOGRAMS] = { "histograms",
+			       "subject INTEGER REFERENCES subjects, bucket INTEGER REFERENCES "
+			       "buckets, count INTEGER" },
+	[TABLE_REASONS] = { "reasons",
+			    "subject INTEGER REFERENCES subjects, stack INTEGER REFERENCES stacks, "
+			    "chain INTEGER REFERENCES links, wait_ns INTEGER, state INTEGER "
+			    "REFERENCES states" },
+	[TABLE_SLOWEST] = { "slowest",
+			    "subject INTEGER PRIMARY KEY REFERENCES subjects, start_ns INTEGER, "
+			    "is_dated INTEGER, wait_ns INTEGER, observed_ns INTEGER, failed "
+			    "INTEGER, unfinished INTEGER" },
+	[TABLE_BLOCKED] = { "blocked",
+			    "subject INTEGER PRIMARY KEY REFERENCES subjects, function TEXT, "
+			    "at_least_ns INTEGER, ended INTEGER" },
+	[TABLE_SAMPLER] = { "sampler", "hz INTEGER, event TEXT" },
+	[TABLE_SPINNING] = { "spinning",
+			     "stack INTEGER REFERENCES stacks, samples INTEGER, estimated_ns "
+			     "INTEGER, type INTEGER REFERENCES lock_types" },
+	[TABLE_CHECKSUMS] = { "checksums", "name TEXT, value INTEGER" },
+};
+
+int columns_count(const char *definition)
+{
+	int nr = 0;
+
+	for (; definition; definition = strchr(definition + 1, ','))
+		nr++;
+	return nr;
+}
+
+const char *columns_name(const char *definition, int index, int *length)
+{
+	while (index--)
+		definition += strcspn(definition, ",") + 1;
+	definition += strspn(definition, " ");
+	*length = (int)strcspn(definition, " ");
+	return definition;
+}
+
+const char *checksum_name(enum store_table table, int index, char buffer[CHECKSUM_NAME_SIZE])
+{
+	const char *column;
+	int length;
+
+	if (!index)
+		return store_tables[table].name;
+	column = columns_name(store_tables[table].added, index - 1, &length);
+	snprintf(buffer, CHECKSUM_NAME_SIZE, "%s.%.*s", store_tables[table].name, length, column);
+	return buffer;
+}
+
+uint64_t checksum_number(uint64_t sum, uint64_t number)
+{
+	sum = (sum + number + 1) * 0x9e3779b97f4a7c15ULL;
+	return sum ^ sum >> 32;
+}
+
+uint64_t checksum_text(uint64_t sum, const char *text)
+{
+	for (const char *at = text; at && *at; at++)
+		sum = checksum_number(sum, (unsigned char)*at);
+	return checksum_number(sum, text ? UINT32_MAX : UINT32_MAX - 1);
+}
+
+#define FIGURES                                                         \
+	"sum(w.count) AS contended, sum(w.total_ns) AS wait_total_ns, " \
+	"max(w.max_ns) AS wait_max_ns, min(w.min_ns) AS wait_min_ns "
+#define OF_WAITS    "FROM waits w JOIN subjects s ON s.id = w.subject "
+#define WORST_FIRST "ORDER BY wait_total_ns DESC;"
+
+/* clang-format off */
+const char store_views[] =
+	"CREATE VIEW frame_names AS SELECT id, CASE WHEN function IS NULL "
+	"THEN printf('0x%x', address) ELSE printf('%s+0x%x', function, offset) END "
+	"|| coalesce(' [' || module || ']', '') AS name FROM frames;"
+
+	"CREATE VIEW callers AS SELECT " FIGURES ", "
+	"CASE WHEN s.lost_keys & 4 THEN '[overflow]' ELSE t.name END AS type, "
+	"coalesce(f.name, CASE WHEN s.lost_keys & 1 THEN '[overflow]' ELSE '[unknown stack]' END) "
+	"AS caller " OF_WAITS "LEFT JOIN lock_types t ON t.id = s.type "
+	"LEFT JOIN stacks k ON k.id = s.stack LEFT JOIN frame_names f ON f.id = k.caller "
+	"GROUP BY 5, 6 " WORST_FIRST
+
+	"CREATE VIEW call_stacks AS SELECT k.id AS stack, x.depth - k.shown_depth AS depth, "
+	"f.name AS frame FROM stacks k JOIN stack_frames x ON x.stack = k.id "
+	"JOIN frame_names f ON f.id = x.frame WHERE x.depth >= k.shown_depth ORDER BY 1, 2;"
+
+	"CREATE VIEW by_lock AS SELECT " FIGURES ", printf('%016x', l.address) AS address, "
+	"l.name AS name, t.family AS type, l.instance AS instance, l.path AS path, "
+	"nullif(l.inode, 0) AS inode " OF_WAITS
+	"LEFT JOIN locks l ON l.id = s.lock LEFT JOIN lock_types t ON t.id = s.type "
+	"GROUP BY l.id, t.family " WORST_FIRST
+
+	"CREATE VIEW by_thread AS SELECT " FIGURES ", t.pid AS tid, t.comm AS comm, "
+	"c.name AS context " OF_WAITS "LEFT JOIN tasks t ON t.id = s.thread "
+	"JOIN contexts c ON c.id = s.context GROUP BY t.id, c.id " WORST_FIRST
+
+	"CREATE VIEW by_cgroup AS SELECT " FIGURES ", c.path AS cgroup " OF_WAITS
+	"LEFT JOIN cgroups c ON c.id = s.cgroup GROUP BY c.id " WORST_FIRST
+
+	"CREATE VIEW by_holder AS SELECT " FIGURES ", sum(w.observed_ns) AS observed_ns, "
+	"t.pid AS tid, t.comm AS comm FROM blame w JOIN subjects s ON s.id = w.subject "
+	"LEFT JOIN holders h ON h.id = s.holder LEFT JOIN tasks t ON t.id = h.thread "
+	"GROUP BY t.id, h.context " WORST_FIRST
+
+	"CREATE VIEW debug AS SELECT r.name AS name, f.count AS value FROM failures f "
+	"JOIN failure_reasons r ON r.id = f.reason UNION ALL SELECT name, value FROM counters;";
+/* clang-format on */

@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Saving a profile, and reading it back. */
+#pragma once
+
+#include <stdio.h>
+
+#include "base/input.h"
+#include "profile/profile.h"
+
+#define STORE_MAGIC "SQLite format 3"
+#define STORE_MODE  0600 /* it holds kernel addresses */
+
+/* Fails, with the remedy, if lockstat was built without SQLite. */
+int store_check(void);
+
+/* Leaves I/O errors in the stream. */
+int store_write(FILE *out, const struct profile *profile);
+
+/* Trusts nothing in the file. Stacks are cut to @max_frames. */
+struct profile *store_read(struct input *input, uint32_t max_frames);

@@ -1,0 +1,340 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* The database is built in memory, so that the caller can put it in its place at one stroke. */
+#include <sqlite3.h>
+
+#include "store/store.h"
+#include "store/schema.h"
+#include "profile/key.h"
+
+struct writer {
+	sqlite3 *db;
+	sqlite3_stmt *inserts[NR_TABLES];
+	int64_t nr_rows[NR_TABLES];
+	struct checksums checksums[NR_TABLES];
+	int nr_original[NR_TABLES]; /* columns */
+	struct map ids[NR_TABLES];  /* by the profile's pointers */
+	int status;		    /* the first error */
+};
+
+struct value {
+	enum {
+		IS_NEW_ID,
+		IS_NUMBER,
+		IS_TEXT
+	} kind;
+	int64_t number;
+	const char *text;
+};
+
+#define N(number) ((struct value){ IS_NUMBER, (int64_t)(number), NULL })
+#define T(text)	  ((struct value){ IS_TEXT, 0, text })
+#define NEW_ID	  ((struct value){ IS_NEW_ID, 0, NULL })
+
+static void check(struct writer *writer, int status)
+{
+	if (!writer->status && status != SQLITE_OK && status != SQLITE_DONE)
+		writer->status = status;
+}
+
+static sqlite3_stmt *prepare_insert(struct writer *writer, enum store_table table, size_t nr)
+{
+	static const char marks[] = "?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?";
+	char sql[128];
+
+	if (!writer->inserts[table]) {
+		snprintf(sql, sizeof(sql), "INSERT INTO %s VALUES (%.*s)", store_tables[table].name,
+			 (int)(2 * nr - 1), marks);
+		check(writer,
+		      sqlite3_prepare_v2(writer->db, sql, -1, &writer->inserts[table], NULL));
+	}
+	return writer->inserts[table];
+}
+
+/* Returns the row's id. */
+static struct value insert_values(struct writer *writer, enum store_table table,
+				  const struct value *values, size_t nr)
+{
+	sqlite3_stmt *insert = prepare_insert(writer, table, nr);
+	struct value id = N(++writer->nr_rows[table]);
+
+	for (int i = 0; i < (int)nr && !writer->status; i++) {
+		struct value value = values[i].kind == IS_NEW_ID ? id : values[i];
+		uint64_t *sum =
+			checksum_of(&writer->checksums[table], writer->nr_original[table], i);
+
+		if (value.kind == IS_NUMBER) {
+			check(writer, sqlite3_bind_int64(insert, i + 1, value.number));
+			*sum = checksum_number(*sum, value.number);
+		} else {
+			check(writer,
+			      sqlite3_bind_text(insert, i + 1, value.text, -1, SQLITE_STATIC));
+			*sum = checksum_text(*sum, value.text);
+		}
+	}
+	if (!writer->status)
+		check(writer, sqlite3_step(insert));
+	sqlite3_reset(insert);
+	return id;
+}
+
+/* The sizeof does not evaluate the values a second time. */
+#define insert(writer, table, ...)                                    \
+	insert_values(writer, table, (struct value[]){ __VA_ARGS__ }, \
+		      ARRAY_SIZE(((struct value[]){ __VA_ARGS__ })))
+
+typedef struct value row_writer(struct writer *writer, const void *object);
+
+/* The id of @object, which is written when it is first referred to. */
+static struct value refer(struct writer *writer, enum store_table table, row_writer *write,
+			  const void *object)
+{
+	void **id;
+
+	if (!object)
+		return T(NULL);
+	id = map_at_number(&writer->ids[table], (uintptr_t)object);
+	if (!*id)
+		*id = (void *)(intptr_t)write(writer, object).number;
+	return N((intptr_t)*id);
+}
+
+static row_writer write_host, write_cgroup, write_frame, write_stack, write_lock, write_task,
+	write_holder, write_link;
+
+#define HOST(host)     refer(writer, TABLE_HOSTS, write_host, host)
+#define CGROUP(cgroup) refer(writer, TABLE_CGROUPS, write_cgroup, cgroup)
+#define FRAME(frame)   refer(writer, TABLE_FRAMES, write_frame, frame)
+#define STACK(stack)   refer(writer, TABLE_STACKS, write_stack, stack)
+#define LOCK(lock)     refer(writer, TABLE_LOCKS, write_lock, lock)
+#define TASK(task)     refer(writer, TABLE_TASKS, write_task, task)
+#define HOLDER(holder) refer(writer, TABLE_HOLDERS, write_holder, holder)
+#define LINK(link)     refer(writer, TABLE_LINKS, write_link, link)
+
+static struct value write_host(struct writer *writer, const void *name)
+{
+	return insert(writer, TABLE_HOSTS, NEW_ID, T(name));
+}
+
+static struct value write_cgroup(struct writer *writer, const void *path)
+{
+	return insert(writer, TABLE_CGROUPS, NEW_ID, T(path));
+}
+
+static struct value write_frame(struct writer *writer, const void *object)
+{
+	const struct frame *frame = object;
+	struct value id = insert(writer, TABLE_FRAMES, NEW_ID, N(frame->address),
+				 T(frame->function), N(frame->offset), T(frame->module));
+
+	for (uint32_t i = 0; frame->source && i < frame->source->nr; i++) {
+		const struct source_line *line = &frame->source->lines[i];
+
+		insert(writer, TABLE_SOURCE_LINES, id, N(i), T(line->function), T(line->file),
+		       N(line->line));
+	}
+	return id;
+}
+
+static struct value write_stack(struct writer *writer, const void *object)
+{
+	const struct stack *stack = object;
+	struct value id = insert(writer, TABLE_STACKS, NEW_ID, N(stack->shown), N(stack->caller),
+				 FRAME(stack_caller(stack)));
+
+	for (uint32_t i = 0; i < stack->nr; i++)
+		insert(writer, TABLE_STACK_FRAMES, id, N(i), FRAME(stack->frames[i]));
+	return id;
+}
+
+static struct value write_lock(struct writer *writer, const void *object)
+{
+	const struct lock *lock = object;
+
+	return insert(writer, TABLE_LOCKS, NEW_ID, N(lock->address), T(lock->name),
+		      T(lock->instance), T(lock->caches), N(lock->incarnation), T(lock->path),
+		      N(lock->inode), N(lock->device));
+}
+
+static struct value write_task(struct writer *writer, const void *object)
+{
+	const struct task *task = object;
+
+	return insert(writer, TABLE_TASKS, NEW_ID, N(task->id), N(task->birth), N(task->pid),
+		      T(task->comm));
+}
+
+static struct value write_holder(struct writer *writer, const void *object)
+{
+	const struct holder *holder = object;
+
+	return insert(writer, TABLE_HOLDERS, NEW_ID, TASK(holder->thread), TASK(holder->process),
+		      CGROUP(holder->cgroup), STACK(holder->site), N(holder->site_kind),
+		      N(holder->context));
+}
+
+static struct value write_link(struct writer *writer, const void *object)
+{
+	const struct link *link = object;
+
+	return insert(writer, TABLE_LINKS, NEW_ID, LOCK(link->lock), HOLDER(link->holder),
+		      STACK(link->stack), LINK(link->next), N(link->type), N(link->state),
+		      N(link->observed));
+}
+
+static struct value write_subject(struct writer *writer, const struct subject *subject)
+{
+	return insert(writer, TABLE_SUBJECTS, NEW_ID, STACK(subject->stack), LOCK(subject->lock),
+		      TASK(subject->thread), TASK(subject->process), CGROUP(subject->cgroup),
+		      HOLDER(subject->holder), HOST(subject->host), N(subject->cpu),
+		      N(subject->node), N(subject->type), N(subject->context), N(subject->lost));
+}
+
+static void write_reason(struct writer *writer, struct value subject, const struct reason *reason)
+{
+	insert(writer, TABLE_REASONS, subject, STACK(reason->stack), LINK(reason->chain),
+	       N(reason->time), N(reason->state));
+}
+
+static void write_rows(struct writer *writer, enum store_table table, const struct rows *rows)
+{
+	vec_for_each(row, rows) {
+		struct value id = write_subject(writer, &row->subject);
+		const struct stats *stats = &row->stats;
+
+		insert(writer, table, id, N(stats->count), N(stats->total), N(stats->min),
+		       N(stats->max), N(stats->spin), N(stats->overlap), N(stats->overlap_spin),
+		       N(stats->failed), N(stats->unfinished), N(stats->observed));
+		for (unsigned int i = 0; i < stats->histogram.nr; i++)
+			if (stats->histogram.counts[i])
+				insert(writer, TABLE_HISTOGRAMS, id, N(stats->histogram.first + i),
+				       N(stats->histogram.counts[i]));
+		vec_for_each(reason, &stats->reasons)
+			write_reason(writer, id, reason);
+	}
+}
+
+static void write_sections(struct writer *writer, const struct profile *profile)
+{
+	vec_for_each(slow, &profile->slowest) {
+		struct value id = write_subject(writer, &slow->subject);
+
+		insert(writer, TABLE_SLOWEST, id, N(slow->start), N(slow->is_dated),
+		       N(slow->length), N(slow->observed), N(slow->failed), N(slow->unfinished));
+		if (slow->reason.time)
+			write_reason(writer, id, &slow->reason);
+	}
+	vec_for_each(blocked, &profile->blocked)
+		insert(writer, TABLE_BLOCKED, write_subject(writer, &blocked->subject),
+		       T(blocked->function), N(blocked->at_least), N(blocked->ended));
+	insert(writer, TABLE_SAMPLER, N(profile->spinning.hz), T(profile->spinning.event));
+	vec_for_each(spin, &profile->spinning.spins)
+		insert(writer, TABLE_SPINNING, STACK(spin->stack), N(spin->samples), N(spin->time),
+		       N(spin->type));
+}
+
+static void write_enumerations(struct writer *writer)
+{
+	for (int i = 0; i <= LOCK_FLAGS; i++)
+		if (i == LOCK_TYPE_UNKNOWN || lock_types_named(lock_type_name(i)))
+			insert(writer, TABLE_LOCK_TYPES, N(i), T(lock_type_name(i)),
+			       T(lock_family_name(i)));
+	for (int i = 0; i < NR_CONTEXTS; i++)
+		insert(writer, TABLE_CONTEXTS, N(i), T(context_name(i)));
+	for (int i = 0; i < NR_FAILURES; i++)
+		insert(writer, TABLE_FAILURE_REASONS, N(i), T(failure_name(i)));
+	for (int i = 0; i < NR_STATES; i++)
+		insert(writer, TABLE_STATES, N(i), T(state_name(i)));
+	for (int i = 0; i < NR_SITE_KINDS; i++)
+		insert(writer, TABLE_SITE_KINDS, N(i), T(site_kind_name(i)));
+	for (int i = 0; i < NR_BUCKETS; i++)
+		insert(writer, TABLE_BUCKETS, N(i), N(bucket_start(i)), N(bucket_start(i + 1)));
+}
+
+static void write_accounts(struct writer *writer, const struct profile *profile)
+{
+	for (int i = 0; i < NR_KEYS; i++)
+		insert(writer, TABLE_KEYS, N(i), T(key_title(i)), N(profile->keys >> i & 1));
+	vec_for_each(run, &profile->runs)
+		insert(writer, TABLE_RUNS, NEW_ID, T(run->host), T(run->kernel), T(run->build_id),
+		       T(run->options), N(run->start), N(run->duration), N(run->min_wait));
+	for (int i = 0; i < NR_FAILURES; i++)
+		insert(writer, TABLE_FAILURES, N(i), N(profile->failures[i]));
+	for (int i = 0; i < NR_REMARKS; i++)
+		insert(writer, TABLE_COUNTERS, T(remark_name(i)), N(profile->remarks[i]));
+	for (int i = 0; i < NR_COSTS; i++)
+		insert(writer, TABLE_COUNTERS, T(cost_name(i)), N(profile->costs[i]));
+	insert(writer, TABLE_COUNTERS, T(COUNTER_SLOWEST), N(profile->slowest.limit));
+	insert(writer, TABLE_COUNTERS, T(COUNTER_SPIN_BOUND), N(profile->spin_is_upper_bound));
+	vec_for_each(note, &profile->notes)
+		insert(writer, TABLE_NOTES, T(note->text), N(note->kind == NOTE_HINT));
+}
+
+static void write_checksums(struct writer *writer)
+{
+	char name[CHECKSUM_NAME_SIZE];
+
+	for (int i = 0; i <= MAX_ADDED_COLUMNS; i++)
+		for (int table = TABLE_KEYS; table < TABLE_CHECKSUMS; table++)
+			if (i <= columns_count(store_tables[table].added))
+				insert(writer, TABLE_CHECKSUMS, T(checksum_name(table, i, name)),
+				       N(writer->checksums[table].sums[i]));
+}
+
+static void create_tables(struct writer *writer)
+{
+	sqlite3_str *sql = sqlite3_str_new(writer->db);
+	char *text;
+
+	sqlite3_str_appendf(
+		sql,
+		"PRAGMA page_size = 1024; PRAGMA application_id = %d; PRAGMA user_version = %d; BEGIN;",
+		STORE_APPLICATION_ID, STORE_VERSION);
+	for (int i = 0; i < NR_TABLES; i++) {
+		const struct store_table_info *table = &store_tables[i];
+
+		sqlite3_str_appendf(sql, "CREATE TABLE %s (%s%s%s);", table->name, table->columns,
+				    table->added ? ", " : "", table->added ?: "");
+		writer->nr_original[i] = columns_count(table->columns);
+	}
+	sqlite3_str_appendall(sql, store_views);
+	text = must(sqlite3_str_finish(sql));
+	check(writer, sqlite3_exec(writer->db, text, NULL, NULL, NULL));
+	sqlite3_free(text);
+}
+
+int store_check(void)
+{
+	return 0;
+}
+
+int store_write(FILE *out, const struct profile *profile)
+{
+	struct writer writer = {};
+	sqlite3_int64 size = 0;
+	void *bytes;
+
+	check(&writer, sqlite3_open(":memory:", &writer.db));
+	create_tables(&writer);
+	write_enumerations(&writer);
+	write_accounts(&writer, profile);
+	write_rows(&writer, TABLE_WAITS, &profile->rows);
+	write_rows(&writer, TABLE_BLAME, &profile->blame);
+	write_sections(&writer, profile);
+	write_checksums(&writer);
+	for (int i = 0; i < NR_TABLES; i++) {
+		sqlite3_finalize(writer.inserts[i]);
+		map_free(&writer.ids[i]);
+	}
+	check(&writer, sqlite3_exec(writer.db, "COMMIT", NULL, NULL, NULL));
+
+	bytes = writer.status ? NULL : sqlite3_serialize(writer.db, "main", &size, 0);
+	if (bytes)
+		fwrite(bytes, 1, size, out);
+	else
+		log_error(
+			"cannot build the saved profile: %s. Use a smaller -M, or merge fewer files",
+			sqlite3_errstr(writer.status ?: SQLITE_NOMEM));
+	sqlite3_free(bytes);
+	sqlite3_close(writer.db);
+	return bytes ? 0 : -EIO;
+}

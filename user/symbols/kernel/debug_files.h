@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Finding the DWARF of a kernel and its modules. */
+#pragma once
+
+#include <elfutils/libdwfl.h>
+
+#include "symbols/kernel/vmlinux.h"
+
+/* One file, laid out at addresses of its own. */
+struct debug_file {
+	Dwfl *session;
+	Dwfl_Module *module; /* NULL if there is no file that fits */
+};
+
+/*
+ * Opens the file for a module, or for the kernel if @module is NULL: @given, or one in the usual
+ * folders, or one from debuginfod. Warns of a file with another build ID, and if there is none.
+ */
+void debug_file_open(struct debug_file *file, const char *module, const char *release,
+		     const struct build_id *wanted, const char *given);
+void debug_file_close(struct debug_file *file);

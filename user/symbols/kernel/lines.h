@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Source lines for the frames of a profile. */
+#pragma once
+
+#include "symbols/kernel/symbols.h"
+
+/*
+ * It opens each debug file once, or says once that there is none. @vmlinux may be NULL. Modules have
+ * lines only if the profiles are live, since no file keeps their build IDs.
+ */
+struct line_finder *line_finder_new(const char *vmlinux, bool is_live);
+void line_finder_free(struct line_finder *finder);
+
+/* Gives the frames that @result shows their source, where that can be found. */
+void add_source_lines(struct line_finder *finder, const struct result *result);

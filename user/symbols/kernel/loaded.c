@@ -1,0 +1,128 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Reading kallsyms takes a tenth of a second, too much for a long run to do without cause. */
+#include "symbols/kernel/loaded.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "base/map.h"
+#include "base/units.h"
+#include "symbols/kernel/bpf_programs.h"
+#include "symbols/kernel/kallsyms.h"
+
+/* Nothing tells that one BPF program has taken another's place. */
+#define TRUSTED_FOR  (60 * NS_PER_SEC)
+#define MAX_NAMELESS 4096
+
+struct loaded {
+	struct symtab table;
+	uint64_t read_at;    /* 0 while the first table serves */
+	char *modules;	     /* those that the latest table has */
+	struct map nameless; /* addresses of code for which kallsyms was read in vain */
+	bool may_read, modules_checked;
+	bool is_hidden; /* kallsyms has no addresses, which --vmlinux puts up with */
+};
+
+/* A module that is loaded again can have its old name, size and address, but not its old folder. */
+static char *list_modules(void)
+{
+	char *text = read_file("/proc/modules", 1 << 24, NULL), *list = NULL, *rest;
+	size_t size;
+	FILE *out = must(open_memstream(&list, &size));
+
+	for (char *line = text ? strtok_r(text, "\n", &rest) : NULL; line;
+	     line = strtok_r(NULL, "\n", &rest)) {
+		struct stat folder = {};
+		char path[PATH_MAX];
+
+		snprintf(path, sizeof(path), "/sys/module/%.*s", (int)strcspn(line, " "), line);
+		stat(path, &folder);
+		fprintf(out, "%s %ju%s\n", path, (uintmax_t)folder.st_ino,
+			strstr(line, " 0x") ?: "");
+	}
+	fclose(out);
+	free(text);
+	return list;
+}
+
+struct loaded *loaded_new(bool with_modules)
+{
+	struct loaded *loaded = xcalloc(1, sizeof(*loaded));
+
+	loaded->modules = with_modules ? list_modules() : must(strdup(""));
+	loaded_expire(loaded);
+	return loaded;
+}
+
+void loaded_free(struct loaded *loaded)
+{
+	if (!loaded)
+		return;
+	symtab_free(&loaded->table);
+	map_free(&loaded->nameless);
+	free(loaded->modules);
+	free(loaded);
+}
+
+void loaded_expire(struct loaded *loaded)
+{
+	loaded->may_read = !loaded->is_hidden;
+	loaded->modules_checked = false;
+}
+
+static bool modules_have_changed(struct loaded *loaded)
+{
+	char *now;
+
+	if (loaded->modules_checked)
+		return false;
+	now = list_modules();
+	loaded->modules_checked = !strcmp(now, loaded->modules);
+	free(now);
+	return !loaded->modules_checked;
+}
+
+/* Whether code at @address, which the latest table has in @symbol, may be a newer BPF program's. */
+static bool may_be_new_code(const struct loaded *loaded, uint64_t address,
+			    const struct symbol *symbol)
+{
+	bool is_old = !loaded->read_at || monotonic_ns() - loaded->read_at > TRUSTED_FOR;
+
+	if (symbol)
+		return is_old && !strcmp(symbol->module, BPF_MODULE);
+	return is_old || !map_get_number(&loaded->nameless, address);
+}
+
+static void read_again(struct loaded *loaded)
+{
+	loaded->may_read = false;
+	loaded->read_at = monotonic_ns();
+	free(loaded->modules);
+	loaded->modules = list_modules();
+	if (loaded->nameless.nr > MAX_NAMELESS)
+		map_free(&loaded->nameless);
+	symtab_free(&loaded->table);
+	loaded->table.only_modules = true;
+	loaded->is_hidden = kallsyms_read(&loaded->table, PROC_KALLSYMS);
+	bpf_programs_add_ends(&loaded->table);
+	symtab_finish(&loaded->table);
+}
+
+const struct symbol *loaded_find(struct loaded *loaded, uint64_t address, bool is_code,
+				 const struct symbol *at_start)
+{
+	const struct symbol *symbol =
+		loaded->read_at ? symtab_find(&loaded->table, address) : at_start;
+
+	if (loaded->may_read && (modules_have_changed(loaded) ||
+				 (is_code && may_be_new_code(loaded, address, symbol)))) {
+		read_again(loaded);
+		symbol = symtab_find(&loaded->table, address);
+	}
+	if (is_code && !symbol && !loaded->may_read && !loaded->is_hidden)
+		*map_at_number(&loaded->nameless, address) = loaded;
+	return symbol ?: at_start;
+}

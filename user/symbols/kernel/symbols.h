@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Names for the addresses of one boot of one kernel. */
+#pragma once
+
+#include "analysis/query.h"
+#include "symbols/kernel/symtab.h"
+#include "symbols/kernel/vmlinux.h"
+
+/* KASLR moves the kernel by a multiple of this, or of more. */
+#define KASLR_ALIGNMENT 0x10000
+
+/* The function by whose address KASLR's offset is found. */
+#define ANCHOR_FUNCTION "array_map_lookup_elem"
+
+struct symbol_sources {
+	const char *vmlinux, *kallsyms; /* NULL for the running kernel's /proc/kallsyms */
+	bool optional;			/* hidden addresses give an empty table, not an error */
+};
+
+/* The kernel that the addresses come from. */
+struct kernel_identity {
+	struct build_id build_id;
+	uint64_t anchor; /* where ANCHOR_FUNCTION lies */
+};
+
+struct symbols *symbols_new(const struct symbol_sources *sources,
+			    const struct kernel_identity *kernel);
+/* Adds the symbols of the file that @sources name, where that has them. */
+int symbols_read_file(struct symtab *table, const struct symbol_sources *sources,
+		      const struct build_id *wanted);
+
+/* For a recording. Takes over @table, which has been placed but not finished, and may be empty. */
+struct symbols *symbols_of(struct symtab *table);
+
+/* Adds a BPF function that a recording tells of. It hides any that lay there before. */
+void symbols_add(struct symbols *symbols, const struct symbol *symbol);
+
+void symbols_free(struct symbols *symbols);
+
+/* The kernel's own symbols, and the modules' as they were at the start. */
+const struct symtab *symbols_table(const struct symbols *symbols);
+
+/* Says that modules and BPF programs may have come and gone. They are read again when needed. */
+void symbols_expire(struct symbols *symbols);
+
+/* What this and the next return is valid until either is called again, or a stack is named. */
+const struct symbol *symbols_find(struct symbols *symbols, uint64_t address);
+
+/* The variable that holds @address, or NULL. */
+const struct symbol *symbols_find_data(struct symbols *symbols, uint64_t address);
+
+#define DEFAULT_FRAMES 16
+
+struct stack_shape {
+	uint32_t max_frames; /* counted from the first that is shown */
+	bool keep_all;	     /* show the tracing and locking frames too */
+	bool of_release;     /* it starts in an unlock, or in the wake-up that follows one */
+};
+
+/* Names return addresses, innermost first. Returns NULL if no caller is among them. */
+const struct stack *symbols_name_stack(struct symbols *symbols, struct profile *profile,
+				       const __u64 *addresses, uint32_t nr,
+				       const struct stack_shape *shape);
