@@ -8,7 +8,7 @@
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
 /* Only their addresses matter. */
-#define LANDMARK_MAP(name, map_type)    \
+#define ADDRESS_MAP(name, map_type)     \
 	struct {                        \
 		__uint(type, map_type); \
 		__uint(max_entries, 1); \
@@ -16,8 +16,8 @@ char LICENSE[] SEC("license") = "Dual BSD/GPL";
 		__type(value, __u32);   \
 	} name SEC(".maps")
 
-LANDMARK_MAP(any_array, BPF_MAP_TYPE_ARRAY);
-LANDMARK_MAP(any_percpu, BPF_MAP_TYPE_PERCPU_ARRAY);
+ADDRESS_MAP(any_array, BPF_MAP_TYPE_ARRAY);
+ADDRESS_MAP(any_percpu, BPF_MAP_TYPE_PERCPU_ARRAY);
 
 __u64 answer, own_task, own_registers, array_map;
 

@@ -31,7 +31,7 @@ __noinline int spinning_for(__u64 ip)
 /* Whether a traced wait, reported or not, accounts for what this CPU does. */
 static __always_inline bool is_covered(struct cpu_state *cpu, enum context level, __u32 tid)
 {
-	__u64 open = cpu->passed_over;
+	__u64 open = cpu->skipped_lock;
 
 	for (__u32 i = 0; i < NR_CONTEXTS; i++)
 		open |= cpu->waiters.contexts[i].outer.lock;

@@ -3,10 +3,10 @@
 #include "bpf/common/filter.h"
 #include "bpf/holders/events.h"
 
-struct task_survey survey_record;
+struct task_record snapshot_record;
 
 /* Set by user space before each walk. */
-__u32 survey_scope;
+__u32 snapshot_scope;
 
 static __always_inline void *saved_sp(struct task_struct *task)
 {
@@ -18,7 +18,7 @@ static __always_inline void *saved_sp(struct task_struct *task)
 static __always_inline void write_record(struct seq_file *out, struct task_struct *task,
 					 __u64 address)
 {
-	struct task_survey *record = &survey_record;
+	struct task_record *record = &snapshot_record;
 	long size = 0;
 
 	task_describe(task, &record->thread);
@@ -32,7 +32,7 @@ static __always_inline void write_record(struct seq_file *out, struct task_struc
 	record->asleep = task->__state != 0;
 	record->selected =
 		task_is_target(task) && (!settings.nr_cgroups || task_is_in_cgroups(address));
-	if (survey_scope != SURVEY_NAMES && record->asleep && !record->running) {
+	if (snapshot_scope != SNAPSHOT_NAMES && record->asleep && !record->running) {
 		size = bpf_get_task_stack(task, record->frames, sizeof(record->frames), 0);
 		bpf_probe_read_kernel(record->words, sizeof(record->words), saved_sp(task));
 	}
@@ -40,23 +40,23 @@ static __always_inline void write_record(struct seq_file *out, struct task_struc
 	bpf_seq_write(out, record, sizeof(*record));
 }
 
-static __always_inline void survey_task(struct seq_file *out, struct task_struct *task)
+static __always_inline void snapshot_task(struct seq_file *out, struct task_struct *task)
 {
-	__u64 address = as_scalar(task, &survey_record.address);
+	__u64 address = as_scalar(task, &snapshot_record.address);
 
-	if (survey_scope != SURVEY_WAITERS || waiting_task(CONTEXT_TASK, task->pid))
+	if (snapshot_scope != SNAPSHOT_WAITERS || waiting_task(CONTEXT_TASK, task->pid))
 		write_record(out, task, address);
-	if (tracks_holders() && survey_scope != SURVEY_NAMES)
-		note_surveyed(task, address);
+	if (tracks_holders() && snapshot_scope != SNAPSHOT_NAMES)
+		note_snapshot_state(task, address);
 }
 
 SEC("iter/task")
-int lockstat_survey(struct bpf_iter__task *ctx)
+int lockstat_tasks(struct bpf_iter__task *ctx)
 {
 	struct task_struct *task = ctx->task;
 
 	if (task)
-		survey_task(ctx->meta->seq, task);
+		snapshot_task(ctx->meta->seq, task);
 	return 0;
 }
 

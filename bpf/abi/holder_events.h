@@ -9,34 +9,34 @@
 #include "bpf/abi/maps.h"
 
 /* Whoever can hold a lock: a thread by its id, or else one context of one CPU. */
-#define ACTOR_ON_CPU (1U << 31)
+#define LOCKER_IS_CPU (1U << 31)
 
-static inline __u32 actor_of(__u32 tid, __u32 cpu, enum context level)
+static inline __u32 locker_id(__u32 tid, __u32 cpu, enum context level)
 {
-	return tid && level == CONTEXT_TASK ? tid : ACTOR_ON_CPU | (cpu * NR_CONTEXTS + level);
+	return tid && level == CONTEXT_TASK ? tid : LOCKER_IS_CPU | (cpu * NR_CONTEXTS + level);
 }
 
-enum entry_kind {
-	ENTRY_NONE,    /* the slot is not written yet */
-	ENTRY_BEGIN,   /* the actor begins to wait for the lock */
-	ENTRY_PHASE,   /* its wait for a mutex changes between spinning and sleeping */
-	ENTRY_END,     /* its wait is over */
-	ENTRY_HOLD,    /* it has taken an mmap_lock */
-	ENTRY_RELEASE, /* it lets go of the lock */
-	ENTRY_WAKE,    /* it wakes @other, who waits for the lock */
-	ENTRY_STATE,   /* it changes its state, while it holds the lock if there is one */
-	ENTRY_THREAD,  /* who it is */
-	ENTRY_PROCESS,
+enum holder_event_kind {
+	HOLDER_NONE,	    /* the slot is not written yet */
+	HOLDER_WAIT_BEGIN,  /* the actor begins to wait for the lock */
+	HOLDER_WAIT_PHASE,  /* its wait for a mutex changes between spinning and sleeping */
+	HOLDER_WAIT_END,    /* its wait is over */
+	HOLDER_ACQUIRE,	    /* it has taken an mmap_lock */
+	HOLDER_RELEASE,	    /* it lets go of the lock */
+	HOLDER_WAKEUP,	    /* it wakes @other, who waits for the lock */
+	HOLDER_STATE,	    /* it changes its state, while it holds the lock if there is one */
+	HOLDER_THREAD_NAME, /* who it is */
+	HOLDER_PROCESS_NAME,
 };
 
-#define ENTRY_NESTED	 (1 << 0) /* within another wait of the actor */
-#define ENTRY_FAILED	 (1 << 1)
-#define ENTRY_UNFINISHED (1 << 2) /* made up by user space, as tracing stops */
-#define ENTRY_GOES_ON	 (1 << 3) /* likewise, at the end of an interval */
+#define END_NESTED     (1 << 0) /* within another wait of the actor */
+#define END_FAILED     (1 << 1)
+#define END_UNFINISHED (1 << 2) /* made up by user space, as tracing stops */
+#define END_STILL_OPEN (1 << 3) /* likewise, at the end of an interval */
 
-struct journal_entry {
+struct holder_event {
 	__u32 kind; /* written last */
-	__u32 actor;
+	__u32 locker;
 	__u64 time;
 	union {
 		struct {
@@ -56,20 +56,20 @@ struct journal_entry {
 } __line_aligned;
 
 /* The programs that take stacks for the journal. None of them can interrupt itself. */
-enum journal_writer {
+enum stack_writer {
 	WRITER_RELEASE,
 	WRITER_MMAP_RELEASE,
 	WRITER_WAKING,
 	WRITER_SWITCH,
-	WRITER_SURVEY,
+	WRITER_SNAPSHOT,
 	NR_WRITERS,
 };
 
 /* Writers may interrupt each other between their check for room and taking it. */
-#define JOURNAL_SLACK 64
+#define RING_SLACK 64
 
 /* Each CPU has a ring of settings.holders.nr_entries. */
-struct journal_ring {
+struct holder_ring {
 	__u64 head;
 	__u64 dropped;
 	__u64 scalars[2]; /* for as_scalar(), as an mmap_lock is let go of and taken */
@@ -81,18 +81,18 @@ struct journal_ring {
  * A journal that lacks one CPU's entries would blame the wrong holders. So a full ring stops all of
  * them, until user space has caught up and starts afresh.
  */
-struct journal_pause {
+struct ring_pause {
 	__u64 since; /* 0 while the journal runs */
 } __line_aligned;
 
-#define NR_WATCHES   16384
-#define NR_MARKS     16384
-#define MARKED_LOCKS 4
+#define NR_WAITER_COUNTS 16384
+#define NR_HELD_SLOTS	 16384
+#define MAX_HELD_LOCKS	 4
 
 /* What a task may hold. Tasks can share a mark, which costs only entries that are of no use. */
-struct mark {
+struct held_locks_hint {
 	__u64 described; /* a hash of the task that the journal last described */
-	__u64 locks[MARKED_LOCKS];
+	__u64 locks[MAX_HELD_LOCKS];
 	__u64 mmap_lock; /* which @mmap_holder holds for certain */
 	__u32 mmap_holder;
 	__u32 woken; /* the task that has slept, and not run since */

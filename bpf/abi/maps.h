@@ -6,14 +6,14 @@
 #include "bpf/abi/objects.h"
 #include "bpf/abi/pairing.h"
 
-#define CACHE_LINE   64
-#define COMM_LEN     16
-#define MAX_FILTERS  64
-#define MAX_CPUS     8192
-#define MAX_PIDS     (1 << 22) /* PID_MAX_LIMIT */
-#define MAX_FRAMES   127       /* the default of kernel.perf_event_max_stack */
-#define SHORT_WAITS  4096
-#define MAX_PLUMBING 512
+#define CACHE_LINE	   64
+#define COMM_LEN	   16
+#define MAX_FILTERS	   64
+#define MAX_CPUS	   8192
+#define MAX_PIDS	   (1 << 22) /* PID_MAX_LIMIT */
+#define MAX_FRAMES	   127	     /* the default of kernel.perf_event_max_stack */
+#define SHORT_WAITS	   4096
+#define MAX_LOCKING_RANGES 512
 
 #define __line_aligned __attribute__((aligned(CACHE_LINE)))
 
@@ -118,10 +118,11 @@ struct spin_function {
 /* Written by user space while the hooks run, and only read by them. */
 struct control {
 	__u32 phase;
-	__u32 bank;	  /* which of the two sets of sums the hooks add to */
+	__u32 buffer;	  /* which of the two sets of sums the hooks add to */
 	__u64 slow_floor; /* no wait up to this long can be among the slowest */
 	struct address_range trace_run, entry_text;
-	struct address_range plumbing[MAX_PLUMBING]; /* tracing and locking functions, sorted */
+	struct address_range
+		locking_code[MAX_LOCKING_RANGES]; /* tracing and locking functions, sorted */
 	struct spin_function spinning[MAX_SPIN_FUNCTIONS];
 	struct page_layout pages;
 	struct known_cache caches[MAX_KNOWN_CACHES];
@@ -247,14 +248,14 @@ struct sums {
 #define CELL_ROW_SHIFT	  40
 
 /* A CPU's private sums for a busy row. Longer waits than its buckets cover can afford atomics. */
-#define TALLY_BUCKETS 78
-#define TALLY_WAYS    4
-#define NR_TALLIES    128
+#define LOCAL_BUCKETS 78
+#define LOCAL_WAYS    4
+#define NR_LOCAL_SUMS 128
 
-struct tally {
+struct local_sums {
 	__u64 owner; /* row + 1, or 0 */
 	struct sums sums;
-	__u32 buckets[TALLY_BUCKETS];
+	__u32 buckets[LOCAL_BUCKETS];
 };
 
 /* Room to unwind in, and to search the stack: all nested calls share 512 bytes of BPF stack. */
@@ -277,7 +278,7 @@ enum hook {
 
 struct cpu_state {
 	__u64 counters[NR_COUNTERS];
-	__u64 passed_over;	 /* see pass_over() */
+	__u64 skipped_lock;	 /* see skip_wait() */
 	__u64 preempt_count;	 /* its address on this CPU, once known */
 	__u64 scalars[NR_HOOKS]; /* for as_scalar(); one hook can interrupt the other */
 	__u64 slow_floors[2];	 /* the shortest of each bank's slowest waits */
@@ -286,7 +287,7 @@ struct cpu_state {
 	__u8 began[NR_CONTEXTS];
 	struct cpu_waiters waiters;
 	struct unwinding unwindings[NR_HOOKS][NR_CONTEXTS], sample;
-	struct tally tallies[2][NR_TALLIES] __line_aligned;
+	struct local_sums local_sums[2][NR_LOCAL_SUMS] __line_aligned;
 } __line_aligned;
 
 /* A task that has waited for a sleeping lock. While it has no wait open, another may take over. */
@@ -305,17 +306,17 @@ struct targets {
 	__u64 threads[MAX_PIDS / 64];
 };
 
-enum survey_scope {
-	SURVEY_NAMES,	/* all tasks, without their stacks */
-	SURVEY_STACKS,	/* all tasks */
-	SURVEY_WAITERS, /* those that have a sleeping wait open */
+enum snapshot_scope {
+	SNAPSHOT_NAMES,	  /* all tasks, without their stacks */
+	SNAPSHOT_STACKS,  /* all tasks */
+	SNAPSHOT_WAITERS, /* those that have a sleeping wait open */
 };
 
 /* What the task iterator writes for each task. */
-#define SURVEY_FRAMES 32
-#define SURVEY_WORDS  64
+#define SNAPSHOT_FRAMES 32
+#define SNAPSHOT_WORDS	64
 
-struct task_survey {
+struct task_record {
 	struct task_name thread, process;
 	__u64 address, cgroup;
 	__u64 switches; /* how often it has gone to sleep */
@@ -326,6 +327,6 @@ struct task_survey {
 	__u8 asleep;
 	__u8 selected; /* by the task and cgroup filters */
 	__u8 nr_frames;
-	__u64 frames[SURVEY_FRAMES]; /* the kernel leaves out scheduler and locking functions */
-	__u64 words[SURVEY_WORDS];   /* the top of the raw stack, where those can be found */
+	__u64 frames[SNAPSHOT_FRAMES]; /* the kernel leaves out scheduler and locking functions */
+	__u64 words[SNAPSHOT_WORDS];   /* the top of the raw stack, where those can be found */
 };

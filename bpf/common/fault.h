@@ -4,7 +4,7 @@
 
 #include "bpf/common/state.h"
 
-static __always_inline bool fault_strikes(enum fault fault)
+static __always_inline bool fault_is_due(enum fault fault)
 {
 	return settings.fault == fault &&
 	       __sync_fetch_and_add(&usage.faults, 1) - settings.fault_after < settings.fault_count;

@@ -11,7 +11,7 @@
 #define INDEX_PROBES 64
 
 ARRAY_MAP(index_slots, __u64);
-ARRAY_MAP(spare_ids, __u64); /* a ring for each pool, which user space fills; 0 is none */
+ARRAY_MAP(free_ids, __u64); /* a ring for each pool, which user space fills; 0 is none */
 
 static __always_inline __u64 hash_mix(__u64 hash, __u64 value)
 {
@@ -67,15 +67,15 @@ __noinline int index_insert(__u64 hash, __u32 id)
 }
 
 /* Returns 0 if there is none. */
-static __always_inline __u32 take_spare(enum id_pool pool)
+static __always_inline __u32 take_free_id(enum id_pool pool)
 {
 	__u32 size = pool_size(&settings, pool), first = pool_start(&settings, pool);
-	__u64 *spare = array_at(&spare_ids, first + READ_ONCE(usage.reused[pool]) % size);
+	__u64 *free_id = array_at(&free_ids, first + READ_ONCE(usage.reused[pool]) % size);
 
-	if (!spare || !READ_ONCE(*spare))
+	if (!free_id || !READ_ONCE(*free_id))
 		return 0;
-	spare = array_at(&spare_ids, first + __sync_fetch_and_add(&usage.reused[pool], 1) % size);
-	return spare ? __sync_lock_test_and_set(spare, 0) : 0;
+	free_id = array_at(&free_ids, first + __sync_fetch_and_add(&usage.reused[pool], 1) % size);
+	return free_id ? __sync_lock_test_and_set(free_id, 0) : 0;
 }
 
 /*
@@ -84,7 +84,7 @@ static __always_inline __u32 take_spare(enum id_pool pool)
  */
 static __always_inline __u32 take_id(enum id_pool pool)
 {
-	__u32 size = pool_size(&settings, pool), id = settings.reuses_ids ? take_spare(pool) : 0;
+	__u32 size = pool_size(&settings, pool), id = settings.reuses_ids ? take_free_id(pool) : 0;
 
 	if (id || READ_ONCE(usage.fresh[pool]) >= size)
 		return id;

@@ -40,39 +40,39 @@ __noinline __u64 observe_owner(__u64 lock, __u32 type, __u64 now)
 		return 0;
 	/* That reader may be long gone. Only the mmap_lock tracepoints can vouch for one. */
 	if ((type == LOCK_READER || type == LOCK_WRITER) && (word & READER_OWNED) &&
-	    mmap_lock_held(mark_of(tid), tid) != lock)
+	    mmap_lock_held(held_by(tid), tid) != lock)
 		return 0;
-	mark_holder(tid, lock);
-	journal_describe(tid, task, now);
+	note_held(tid, lock);
+	emit_names(tid, task, now);
 	return (__u64)tid << 32 | state_of(task);
 }
 
 /* A sleeping wait is in the journal even if it is filtered out, as it may be a link of a chain. */
-static __always_inline bool is_journaled(__u8 type, bool wanted)
+static __always_inline bool is_emitted(__u8 type, bool wanted)
 {
 	return wanted || !lock_type_spins(type);
 }
 
 static __always_inline bool has_other_waiters(const struct wait *wait, __u64 lock)
 {
-	const __u64 *watch = watch_of(lock);
+	const __u64 *count = waiter_count_of(lock);
 
-	return watch && READ_ONCE(*watch) > is_journaled(wait->type, !wait->ignored);
+	return count && READ_ONCE(*count) > is_emitted(wait->type, !wait->ignored);
 }
 
-__noinline int journal_begin(__u64 lock, __u32 type, __u32 actor, __u32 kind, __u32 flags)
+__noinline int emit_begin(__u64 lock, __u32 type, __u32 locker, __u32 kind, __u32 flags)
 {
 	__u64 now = bpf_ktime_get_ns(), owner = 0;
-	struct journal_entry *entry;
+	struct holder_event *entry;
 
-	if (kind == ENTRY_BEGIN)
-		watch_add(lock, 1);
+	if (kind == HOLDER_WAIT_BEGIN)
+		count_waiter(lock, 1);
 	if (!lock_type_spins(type)) {
-		unmark_holder(actor, lock);
+		forget_held(locker, lock);
 		owner = observe_owner(lock, type, now);
 	}
-	journal_describe(actor, bpf_get_current_task(), now);
-	entry = journal_reserve(actor, now);
+	emit_names(locker, bpf_get_current_task(), now);
+	entry = ring_reserve(locker, now);
 	if (!entry)
 		return 0;
 	entry->lock = lock;
@@ -80,28 +80,28 @@ __noinline int journal_begin(__u64 lock, __u32 type, __u32 actor, __u32 kind, __
 	entry->flags = flags;
 	entry->other = owner >> 32;
 	entry->state = owner;
-	journal_commit(entry, kind);
+	ring_commit(entry, kind);
 	return 0;
 }
 
 /* @wait is closed, and has a row only if it was reported. */
-__noinline int journal_end(const struct wait *wait, __u64 lock, __u64 now, __u32 actor,
-			   __u64 stack_and_flags)
+__noinline int emit_end(const struct wait *wait, __u64 lock, __u64 now, __u32 locker,
+			__u64 stack_and_flags)
 {
-	struct journal_entry *entry;
+	struct holder_event *entry;
 
 	if (!wait)
 		return 0;
-	if (is_journaled(wait->type, !wait->ignored))
-		watch_add(lock, -1);
-	else if (is_watched(lock))
-		journal_describe(actor, bpf_get_current_task(), now);
+	if (is_emitted(wait->type, !wait->ignored))
+		count_waiter(lock, -1);
+	else if (has_waiters(lock))
+		emit_names(locker, bpf_get_current_task(), now);
 	else
 		return 0;
-	if (!lock_type_spins(wait->type) && !(stack_and_flags & ENTRY_FAILED) && is_watched(lock))
-		mark_holder(actor, lock);
+	if (!lock_type_spins(wait->type) && !(stack_and_flags & END_FAILED) && has_waiters(lock))
+		note_held(locker, lock);
 
-	entry = journal_reserve(actor, now);
+	entry = ring_reserve(locker, now);
 	if (!entry)
 		return 0;
 	entry->lock = lock;
@@ -110,16 +110,16 @@ __noinline int journal_end(const struct wait *wait, __u64 lock, __u64 now, __u32
 	entry->row = wait->ignored ? NO_ROW_YET : wait->row;
 	entry->type = wait->type;
 	entry->stack = stack_and_flags >> 32;
-	entry->flags = stack_and_flags | (wait->nested ? ENTRY_NESTED : 0);
-	journal_commit(entry, ENTRY_END);
+	entry->flags = stack_and_flags | (wait->nested ? END_NESTED : 0);
+	ring_commit(entry, HOLDER_WAIT_END);
 	return 0;
 }
 
 /* The present stack, or else that of @task, which is off its CPU. User space trims it. */
-static __always_inline __u32 journal_stack(void *ctx, struct task_struct *task,
-					   enum journal_writer writer)
+static __always_inline __u32 holder_stack(void *ctx, struct task_struct *task,
+					  enum stack_writer writer)
 {
-	struct journal_ring *ring = array_at(&journal_rings, bpf_get_smp_processor_id());
+	struct holder_ring *ring = array_at(&holder_rings, bpf_get_smp_processor_id());
 	__u32 room = settings.frames_most * sizeof(__u64);
 	struct unwinding *unwinding;
 	long size;
@@ -135,7 +135,7 @@ static __always_inline __u32 journal_stack(void *ctx, struct task_struct *task,
 }
 
 /* The current actor, or 0 if the journal is off. */
-__noinline int current_actor(void)
+__noinline int current_locker(void)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	__u32 cpu_id = bpf_get_smp_processor_id();
@@ -143,41 +143,42 @@ __noinline int current_actor(void)
 
 	if (!cpu || READ_ONCE(control.phase) == PHASE_OFF)
 		return 0;
-	return actor_of(task->pid, cpu_id,
-			settings.kernel.hardirq_shift ? cpu_context(cpu, task) : CONTEXT_TASK);
+	return locker_id(task->pid, cpu_id,
+			 settings.kernel.hardirq_shift ? cpu_context(cpu, task) : CONTEXT_TASK);
 }
 
 /* The current actor has taken, let go of or passed on @lock, which someone waits for. */
-static __always_inline void journal_deed(void *ctx, enum journal_writer writer,
-					 enum entry_kind kind, __u64 lock, __u32 other)
+static __always_inline void emit_event(void *ctx, enum stack_writer writer,
+				       enum holder_event_kind kind, __u64 lock, __u32 other)
 {
-	__u32 actor = current_actor(), stack = NO_STACK;
-	struct journal_entry *entry;
+	__u32 locker = current_locker(), stack = NO_STACK;
+	struct holder_event *entry;
 	__u64 now;
 
-	if (!actor)
+	if (!locker)
 		return;
 	if (ctx && settings.holders.sites)
-		stack = journal_stack(ctx, NULL, writer);
+		stack = holder_stack(ctx, NULL, writer);
 	now = bpf_ktime_get_ns();
-	journal_describe(actor, bpf_get_current_task(), now);
-	entry = journal_reserve(actor, now);
+	emit_names(locker, bpf_get_current_task(), now);
+	entry = ring_reserve(locker, now);
 	if (!entry)
 		return;
 	entry->lock = lock;
 	entry->stack = stack;
 	entry->other = other;
 	/* Had such a holder stopped running, the journal would have said so. */
-	entry->was = mmap_lock_held(mark_of(actor), actor) == lock ? STATE_RUNNING : STATE_UNKNOWN;
-	journal_commit(entry, kind);
+	entry->was =
+		mmap_lock_held(held_by(locker), locker) == lock ? STATE_RUNNING : STATE_UNKNOWN;
+	ring_commit(entry, kind);
 }
 
-static __always_inline void note_release(void *ctx, enum journal_writer writer, __u64 lock)
+static __always_inline void note_release(void *ctx, enum stack_writer writer, __u64 lock)
 {
-	if (!is_watched(lock))
+	if (!has_waiters(lock))
 		return;
-	journal_deed(ctx, writer, ENTRY_RELEASE, lock, 0);
-	unmark_holder(bpf_get_current_pid_tgid(), lock);
+	emit_event(ctx, writer, HOLDER_RELEASE, lock, 0);
+	forget_held(bpf_get_current_pid_tgid(), lock);
 }
 
 /* The verifier takes only a constant place in the context, so the two reads must stay apart. */
@@ -195,42 +196,42 @@ static __always_inline bool got_mmap_lock(const __u64 *ctx)
 /* The mmap_lock tracepoints fire at every acquisition, so the usual case only sets a mark. */
 static __always_inline void note_mmap_lock(__u64 *ctx, bool is_held)
 {
-	struct journal_ring *ring = array_at(&journal_rings, bpf_get_smp_processor_id());
+	struct holder_ring *ring = array_at(&holder_rings, bpf_get_smp_processor_id());
 	__u32 tid = bpf_get_current_task_btf()->pid;
-	struct mark *mark = mark_of(tid);
+	struct held_locks_hint *held = held_by(tid);
 	__u64 lock;
 
-	if (!ring || !mark)
+	if (!ring || !held)
 		return;
 	lock = as_scalar((void *)ctx[0], &ring->scalars[is_held]) +
 	       kernel_offset(struct mm_struct, mmap_lock);
 	if (is_held) {
-		mark->mmap_lock = lock;
-		mark->mmap_holder = tid;
-		if (is_watched(lock))
-			journal_deed(NULL, 0, ENTRY_HOLD, lock, 0);
+		held->mmap_lock = lock;
+		held->mmap_holder = tid;
+		if (has_waiters(lock))
+			emit_event(NULL, 0, HOLDER_ACQUIRE, lock, 0);
 		return;
 	}
 	note_release(ctx, WRITER_MMAP_RELEASE, lock);
-	if (mmap_lock_held(mark, tid) == lock)
-		mark->mmap_lock = 0;
+	if (mmap_lock_held(held, tid) == lock)
+		held->mmap_lock = 0;
 }
 
-__noinline int journal_state(__u64 task, __u32 state, __u32 was, __u32 stack)
+__noinline int emit_state(__u64 task, __u32 state, __u32 was, __u32 stack)
 {
 	__u32 tid = peek_field(task, struct task_struct, pid);
 	__u64 now = bpf_ktime_get_ns();
-	struct journal_entry *entry;
+	struct holder_event *entry;
 
-	journal_describe(tid, task, now);
-	entry = journal_reserve(tid, now);
+	emit_names(tid, task, now);
+	entry = ring_reserve(tid, now);
 	if (!entry)
 		return 0;
-	entry->lock = mmap_lock_held(mark_of(tid), tid);
+	entry->lock = mmap_lock_held(held_by(tid), tid);
 	entry->stack = stack;
 	entry->state = state;
 	entry->was = was;
-	journal_commit(entry, ENTRY_STATE);
+	ring_commit(entry, HOLDER_STATE);
 	return 0;
 }
 
@@ -239,19 +240,19 @@ static __always_inline void note_waking(void *ctx, struct task_struct *task)
 {
 	__u32 tid = task->pid;
 	const struct task_state *state = waiting_task(CONTEXT_TASK, tid);
-	struct mark *mark;
+	struct held_locks_hint *held;
 
 	if (state && !(task->thread_info.flags & SIGNAL_PENDING))
-		journal_deed(ctx, WRITER_WAKING, ENTRY_WAKE,
-			     state->waiter.outer.lock ?: state->waiter.inner.lock, tid);
+		emit_event(ctx, WRITER_WAKING, HOLDER_WAKEUP,
+			   state->waiter.outer.lock ?: state->waiter.inner.lock, tid);
 	if (!is_holder(tid))
 		return;
-	mark = mark_of(tid);
-	if (mark)
-		mark->woken = tid;
+	held = held_by(tid);
+	if (held)
+		held->woken = tid;
 	/* A task can be woken before it has got off its CPU. */
-	journal_state(argument(ctx, 0), STATE_RUNNABLE,
-		      task_is_on_cpu(task) ? STATE_UNKNOWN : STATE_ASLEEP, NO_STACK);
+	emit_state(argument(ctx, 0), STATE_RUNNABLE,
+		   task_is_on_cpu(task) ? STATE_UNKNOWN : STATE_ASLEEP, NO_STACK);
 }
 
 static __always_inline void note_switch_out(__u64 *ctx, struct task_struct *task)
@@ -259,9 +260,9 @@ static __always_inline void note_switch_out(__u64 *ctx, struct task_struct *task
 	bool preempted = (__u8)ctx[0];
 
 	if (is_holder(task->pid))
-		journal_state(argument(ctx, 1),
-			      preempted || !(__u32)ctx[3] ? STATE_RUNNABLE : STATE_ASLEEP,
-			      STATE_RUNNING, NO_STACK);
+		emit_state(argument(ctx, 1),
+			   preempted || !(__u32)ctx[3] ? STATE_RUNNABLE : STATE_ASLEEP,
+			   STATE_RUNNING, NO_STACK);
 }
 
 /*
@@ -270,25 +271,25 @@ static __always_inline void note_switch_out(__u64 *ctx, struct task_struct *task
  */
 static __always_inline void note_switch_in(void *ctx, struct task_struct *task)
 {
-	struct mark *mark = is_holder(task->pid) ? mark_of(task->pid) : NULL;
+	struct held_locks_hint *held = is_holder(task->pid) ? held_by(task->pid) : NULL;
 	__u32 stack = NO_STACK;
 
-	if (!mark)
+	if (!held)
 		return;
-	if (mark->woken == (__u32)task->pid)
-		stack = journal_stack(NULL, task, WRITER_SWITCH);
-	mark->woken = 0;
-	journal_state(argument(ctx, 2), STATE_RUNNING, STATE_RUNNABLE, stack);
+	if (held->woken == (__u32)task->pid)
+		stack = holder_stack(NULL, task, WRITER_SWITCH);
+	held->woken = 0;
+	emit_state(argument(ctx, 2), STATE_RUNNING, STATE_RUNNABLE, stack);
 }
 
 /* For a holder that never stirs. */
-static __always_inline void note_surveyed(struct task_struct *task, __u64 address)
+static __always_inline void note_snapshot_state(struct task_struct *task, __u64 address)
 {
 	enum holder_state state;
 
 	if (!is_holder(task->pid))
 		return;
 	state = state_of(address);
-	journal_state(address, state, state,
-		      state == STATE_ASLEEP ? journal_stack(NULL, task, WRITER_SURVEY) : NO_STACK);
+	emit_state(address, state, state,
+		   state == STATE_ASLEEP ? holder_stack(NULL, task, WRITER_SNAPSHOT) : NO_STACK);
 }

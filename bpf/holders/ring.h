@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
 /*
- * Writing to the journal of journal_entry.h, and knowing which locks and tasks are worth an entry.
+ * Writing to the journal of holder_event.h, and knowing which locks and tasks are worth an entry.
  */
 #pragma once
 
@@ -8,139 +8,139 @@
 #include "bpf/abi/holder_events.h"
 #include "bpf/common/task.h"
 
-ARRAY_MAP(journal_rings, struct journal_ring);
-ARRAY_MAP(journal, struct journal_entry);
-ARRAY_MAP(watches, __u64); /* how many wait for the locks that hash there */
-ARRAY_MAP(marks, struct mark);
+ARRAY_MAP(holder_rings, struct holder_ring);
+ARRAY_MAP(holder_events, struct holder_event);
+ARRAY_MAP(waiter_counts, __u64); /* how many wait for the locks that hash there */
+ARRAY_MAP(held_locks, struct held_locks_hint);
 
-struct journal_pause journal_pause;
+struct ring_pause ring_pause;
 
-/* An empty entry, for journal_commit() to publish. NULL if there is no room. */
-static __always_inline struct journal_entry *journal_reserve(__u32 actor, __u64 time)
+/* An empty entry, for ring_commit() to publish. NULL if there is no room. */
+static __always_inline struct holder_event *ring_reserve(__u32 locker, __u64 time)
 {
 	__u32 cpu = bpf_get_smp_processor_id(), size = settings.holders.nr_entries;
-	struct journal_ring *ring = array_at(&journal_rings, cpu);
-	struct journal_entry *entry;
+	struct holder_ring *ring = array_at(&holder_rings, cpu);
+	struct holder_event *entry;
 
 	if (!ring)
 		return NULL;
-	if (unlikely(READ_ONCE(ring->head) - READ_ONCE(ring->tail) >= size - JOURNAL_SLACK))
-		__sync_val_compare_and_swap(&journal_pause.since, 0, time);
-	if (unlikely(READ_ONCE(journal_pause.since))) {
+	if (unlikely(READ_ONCE(ring->head) - READ_ONCE(ring->tail) >= size - RING_SLACK))
+		__sync_val_compare_and_swap(&ring_pause.since, 0, time);
+	if (unlikely(READ_ONCE(ring_pause.since))) {
 		__sync_fetch_and_add(&ring->dropped, 1);
 		return NULL;
 	}
-	entry = array_at(&journal,
+	entry = array_at(&holder_events,
 			 cpu * size + (__sync_fetch_and_add(&ring->head, 1) & (size - 1)));
 	if (entry) {
-		entry->actor = actor;
+		entry->locker = locker;
 		entry->time = time;
 	}
 	return entry;
 }
 
-static __always_inline void journal_commit(struct journal_entry *entry, enum entry_kind kind)
+static __always_inline void ring_commit(struct holder_event *entry, enum holder_event_kind kind)
 {
 	store_release(&entry->kind, kind);
 }
 
-static __always_inline __u64 *watch_of(__u64 lock)
+static __always_inline __u64 *waiter_count_of(__u64 lock)
 {
-	return array_at(&watches, hash_mix(0, lock) % NR_WATCHES);
+	return array_at(&waiter_counts, hash_mix(0, lock) % NR_WAITER_COUNTS);
 }
 
-static __always_inline void watch_add(__u64 lock, __s64 waiters)
+static __always_inline void count_waiter(__u64 lock, __s64 waiters)
 {
-	__u64 *watch = watch_of(lock);
+	__u64 *count = waiter_count_of(lock);
 
-	if (watch)
-		__sync_fetch_and_add(watch, waiters);
+	if (count)
+		__sync_fetch_and_add(count, waiters);
 }
 
 /* Whether someone may be waiting for @lock. */
-__noinline int is_watched(__u64 lock)
+__noinline int has_waiters(__u64 lock)
 {
-	const __u64 *watch = lock ? watch_of(lock) : NULL;
+	const __u64 *count = lock ? waiter_count_of(lock) : NULL;
 
-	return watch && READ_ONCE(*watch);
+	return count && READ_ONCE(*count);
 }
 
-static __always_inline struct mark *mark_of(__u32 tid)
+static __always_inline struct held_locks_hint *held_by(__u32 tid)
 {
-	return array_at(&marks, tid % NR_MARKS);
+	return array_at(&held_locks, tid % NR_HELD_SLOTS);
 }
 
 /* From now on, the task's changes of state are in the journal while @lock is waited for. */
-__noinline int mark_holder(__u32 tid, __u64 lock)
+__noinline int note_held(__u32 tid, __u64 lock)
 {
-	struct mark *mark = mark_of(tid);
+	struct held_locks_hint *held = held_by(tid);
 
-	if (!mark)
+	if (!held)
 		return 0;
-	for (int i = 0; i < MARKED_LOCKS; i++)
-		if (mark->locks[i] == lock)
+	for (int i = 0; i < MAX_HELD_LOCKS; i++)
+		if (held->locks[i] == lock)
 			return 0;
-	for (int i = 0; i < MARKED_LOCKS; i++) {
-		if (i == MARKED_LOCKS - 1 || !is_watched(mark->locks[i])) {
-			mark->locks[i] = lock;
+	for (int i = 0; i < MAX_HELD_LOCKS; i++) {
+		if (i == MAX_HELD_LOCKS - 1 || !has_waiters(held->locks[i])) {
+			held->locks[i] = lock;
 			break;
 		}
 	}
 	return 0;
 }
 
-static __always_inline void unmark_holder(__u32 tid, __u64 lock)
+static __always_inline void forget_held(__u32 tid, __u64 lock)
 {
-	struct mark *mark = mark_of(tid);
+	struct held_locks_hint *held = held_by(tid);
 
-	for (int i = 0; mark && i < MARKED_LOCKS; i++)
-		if (mark->locks[i] == lock)
-			mark->locks[i] = 0;
+	for (int i = 0; held && i < MAX_HELD_LOCKS; i++)
+		if (held->locks[i] == lock)
+			held->locks[i] = 0;
 }
 
-static __always_inline __u64 mmap_lock_held(const struct mark *mark, __u32 tid)
+static __always_inline __u64 mmap_lock_held(const struct held_locks_hint *held, __u32 tid)
 {
-	return mark && mark->mmap_holder == tid ? mark->mmap_lock : 0;
+	return held && held->mmap_holder == tid ? held->mmap_lock : 0;
 }
 
 /* Whether the task may hold a lock that is waited for. */
 __noinline int is_holder(__u32 tid)
 {
-	const struct mark *mark = tid ? mark_of(tid) : NULL;
+	const struct held_locks_hint *held = tid ? held_by(tid) : NULL;
 
-	for (int i = 0; mark && i < MARKED_LOCKS; i++)
-		if (mark->locks[i] && is_watched(mark->locks[i]))
+	for (int i = 0; held && i < MAX_HELD_LOCKS; i++)
+		if (held->locks[i] && has_waiters(held->locks[i]))
 			return true;
-	return mmap_lock_held(mark, tid) && is_watched(mark->mmap_lock);
+	return mmap_lock_held(held, tid) && has_waiters(held->mmap_lock);
 }
 
-__noinline int journal_name(__u32 actor, __u64 task, __u64 cgroup, __u64 time, __u32 kind)
+__noinline int emit_name(__u32 locker, __u64 task, __u64 cgroup, __u64 time, __u32 kind)
 {
-	struct journal_entry *entry = journal_reserve(actor, time);
+	struct holder_event *entry = ring_reserve(locker, time);
 
 	if (!entry)
 		return false;
 	task_describe((struct task_struct *)task, &entry->name);
 	entry->cgroup = cgroup_id(cgroup);
-	journal_commit(entry, kind);
+	ring_commit(entry, kind);
 	return true;
 }
 
 /* Says who the actor is, unless the journal has that. @task may have just exited. */
-__noinline int journal_describe(__u32 actor, __u64 task, __u64 time)
+__noinline int emit_names(__u32 locker, __u64 task, __u64 time)
 {
-	struct mark *mark = actor & ACTOR_ON_CPU ? NULL : mark_of(actor);
+	struct held_locks_hint *held = locker & LOCKER_IS_CPU ? NULL : held_by(locker);
 	__u64 cgroup = settings.holders.cgroups ? task_cgroup(task) : 0, hash;
 
-	if (!mark)
+	if (!held)
 		return 0;
-	hash = hash_mix(hash_mix(actor, cgroup), peek_field(task, struct task_struct, start_time));
+	hash = hash_mix(hash_mix(locker, cgroup), peek_field(task, struct task_struct, start_time));
 	hash = hash_mix(hash, peek_field(task, struct task_struct, comm));
 	hash = hash_mix(hash, peek_field(task + sizeof(__u64), struct task_struct, comm));
-	if (unlikely(mark->described != hash) &&
-	    journal_name(actor, task, cgroup, time, ENTRY_THREAD) &&
-	    journal_name(actor, peek_field(task, struct task_struct, group_leader), 0, time,
-			 ENTRY_PROCESS))
-		mark->described = hash;
+	if (unlikely(held->described != hash) &&
+	    emit_name(locker, task, cgroup, time, HOLDER_THREAD_NAME) &&
+	    emit_name(locker, peek_field(task, struct task_struct, group_leader), 0, time,
+		      HOLDER_PROCESS_NAME))
+		held->described = hash;
 	return 0;
 }

@@ -6,13 +6,13 @@
 #include "bpf/stacks/learning.h"
 
 /* A wrong answer would be reported as fact, so some hits are put to the unwinder all the same. */
-__noinline int cache_judge(struct cpu_state *cpu, const struct stack_view *view,
-			   const struct unwinding *unwinding)
+__noinline int cache_verify(struct cpu_state *cpu, const struct stack_view *view,
+			    const struct unwinding *unwinding)
 {
 	if (!cpu || !view || !unwinding)
 		return 0;
 	count(cpu, COUNT_CACHE_CHECKS, 1);
-	if (view->hash != unwinding->hash || fault_strikes(FAULT_CACHE)) {
+	if (view->hash != unwinding->hash || fault_is_due(FAULT_CACHE)) {
 		count(cpu, COUNT_CACHE_MISMATCHES, 1);
 		node_put(view->last_step, NODE_DISTRUST);
 	}
@@ -46,7 +46,7 @@ static __always_inline __u32 stack_capture(void *ctx, struct cpu_state *cpu,
 	if (!settings.cache_check_period || unwinding->end <= unwinding->first)
 		return cached ?: unwound;
 	if (cached) {
-		cache_judge(cpu, &view, unwinding);
+		cache_verify(cpu, &view, unwinding);
 	} else if (unwound) {
 		view.in_task = level == CONTEXT_TASK;
 		cache_learn(&view, unwinding);

@@ -7,7 +7,7 @@
 /* Our program, on some kernels twice, and the dispatcher are the first frames. */
 #define MAX_OWN_FRAMES 4
 /* The most tracing and locking frames seen between the dispatcher and a caller. */
-#define MAX_PLUMBING_FRAMES 12
+#define MAX_LOCKING_FRAMES 12
 
 #define STACK_SEED 0x5354414b5354414bULL
 
@@ -29,18 +29,18 @@ static __always_inline bool returns_into(const struct address_range *range, __u6
 	return address - 1 - range->start < range->end - range->start;
 }
 
-__noinline int is_plumbing(__u64 address)
+__noinline int is_locking_code(__u64 address)
 {
 	__u64 at = 0;
 
 	/* Unused ranges start at the highest address. Halved, the difference keeps its sign. */
-	for (__u32 step = MAX_PLUMBING / 2; step; step /= 2) {
-		__u64 start = control.plumbing[(at + step) % MAX_PLUMBING].start;
+	for (__u32 step = MAX_LOCKING_RANGES / 2; step; step /= 2) {
+		__u64 start = control.locking_code[(at + step) % MAX_LOCKING_RANGES].start;
 
 		at += step * (((start >> 1) - ((address - 1) >> 1) - 1) >> 63);
 		barrier_var(at);
 	}
-	return returns_into(&control.plumbing[at % MAX_PLUMBING], address);
+	return returns_into(&control.locking_code[at % MAX_LOCKING_RANGES], address);
 }
 
 /*
@@ -54,7 +54,8 @@ __noinline int stack_trim_from(struct unwinding *unwinding, __u32 first, __u32 n
 
 	if (!unwinding)
 		return true;
-	for (__u32 i = 0; i < MAX_PLUMBING_FRAMES && is_plumbing(frame_at(unwinding, caller)); i++)
+	for (__u32 i = 0; i < MAX_LOCKING_FRAMES && is_locking_code(frame_at(unwinding, caller));
+	     i++)
 		caller++;
 	unwinding->first = first;
 	unwinding->caller = caller;

@@ -32,7 +32,7 @@ static __always_inline bool is_first_in_queue(const struct site *site, __u64 *ct
 	return first - site_frame(site, ctx) < MUTEX_WAITER_REACH;
 }
 
-__noinline int heal_cpu(struct cpu_state *cpu, __u32 first)
+__noinline int drop_stale_spins(struct cpu_state *cpu, __u32 first)
 {
 	if (cpu)
 		count(cpu, COUNT_LOST_END, cpu_drop_from(&cpu->waiters, first));
@@ -48,18 +48,18 @@ static __always_inline void check_cpu(struct cpu_state *cpu, __u32 first)
 		if (i >= first)
 			open |= cpu->waiters.contexts[i].outer.lock;
 	if (unlikely(open))
-		heal_cpu(cpu, first);
+		drop_stale_spins(cpu, first);
 }
 
 /*
  * The cheap way to leave a wait out. A spinlock's or an rwlock's waiter stays on its CPU, so one
  * word there can tell the end hook to look no further. A mutex's spinner does not stay.
  */
-static __always_inline bool pass_over(struct cpu_state *cpu, __u64 lock, __u8 type)
+static __always_inline bool skip_wait(struct cpu_state *cpu, __u64 lock, __u8 type)
 {
-	if (!lock_type_spins(type) || cpu->passed_over)
+	if (!lock_type_spins(type) || cpu->skipped_lock)
 		return false;
-	cpu->passed_over = lock;
+	cpu->skipped_lock = lock;
 	return true;
 }
 
@@ -110,9 +110,9 @@ static __always_inline int begin_wait(__u64 *ctx)
 	if (!site_find_cpu(&site, HOOK_BEGIN))
 		return 0;
 	wanted = !settings.filter_types_or_cpus || type_and_cpu_are_wanted(type, site.cpu_id);
-	if (!wanted && !tracks_holders() && pass_over(site.cpu, ctx[0], type))
+	if (!wanted && !tracks_holders() && skip_wait(site.cpu, ctx[0], type))
 		return 0;
-	if (!site_init(&site, ctx, lock_type_spins(type)) || fault_strikes(FAULT_DROP_BEGIN))
+	if (!site_init(&site, ctx, lock_type_spins(type)) || fault_is_due(FAULT_DROP_BEGIN))
 		return 0;
 	wanted = wanted && site.selected && READ_ONCE(control.phase) == PHASE_ON &&
 		 cgroup_is_wanted(site.context);
@@ -125,7 +125,7 @@ static __always_inline int begin_wait(__u64 *ctx)
 
 		/* This CPU does not spin, so a wait that is still passed over has lost its end. */
 		if (settings.filter_types_or_cpus)
-			site.cpu->passed_over = 0;
+			site.cpu->skipped_lock = 0;
 		if (!state)
 			return 0;
 		waiter = &state->waiter;
@@ -137,7 +137,7 @@ static __always_inline int begin_wait(__u64 *ctx)
 				    wait->row == NO_ROW_YET)
 					wait->row = find_row(ctx, &site, wait, type);
 				if (tracks_holders())
-					journal_begin(site.lock, type, site.tid, ENTRY_PHASE, 0);
+					emit_begin(site.lock, type, site.tid, HOLDER_WAIT_PHASE, 0);
 				wait_change_phase(wait, wait->ignored ? 0 : bpf_ktime_get_ns());
 				wait_note_delay(wait, task_run_delay(site.task));
 				return 0;
@@ -147,9 +147,9 @@ static __always_inline int begin_wait(__u64 *ctx)
 
 	wait = waiter_make_room(waiter, site.lock, type, &lost);
 	count(site.cpu, COUNT_LOST_END, lost);
-	if (tracks_holders() && is_journaled(type, wanted))
-		journal_begin(site.lock, type, site_actor(&site), ENTRY_BEGIN,
-			      is_nested(&site, waiter, wait, type) ? ENTRY_NESTED : 0);
+	if (tracks_holders() && is_emitted(type, wanted))
+		emit_begin(site.lock, type, site_locker(&site), HOLDER_WAIT_BEGIN,
+			   is_nested(&site, waiter, wait, type) ? END_NESTED : 0);
 	if (!wanted) {
 		wait_ignore(wait, site.lock, flags, site.tid);
 		return 0;

@@ -64,7 +64,7 @@ static __always_inline bool finish(__u64 *ctx, const struct site *site, struct w
 {
 	struct span span;
 
-	if (unlikely(!wait_measure(wait, fault_strikes(FAULT_CLOCK) ? 0 : now, &span))) {
+	if (unlikely(!wait_measure(wait, fault_is_due(FAULT_CLOCK) ? 0 : now, &span))) {
 		count(site->cpu, COUNT_BAD_TIME, 1);
 		return false;
 	}
@@ -79,7 +79,7 @@ static __always_inline bool finish(__u64 *ctx, const struct site *site, struct w
 		if (wait->row == NO_ROW_YET)
 			wait->row = find_row(ctx, site, wait, wait->type);
 	}
-	tally_add(site->cpu, wait->row, &span, (int)ctx[1]);
+	sums_add(site->cpu, wait->row, &span, (int)ctx[1]);
 	if (unlikely(wait->nested))
 		wait->nested =
 			!!note_nesting(site->cpu, site->level, site->tid,
@@ -90,8 +90,8 @@ static __always_inline bool finish(__u64 *ctx, const struct site *site, struct w
 }
 
 /* A wait that is not reported has no row to say where the next holder took the lock. */
-static __always_inline void hand_over(__u64 *ctx, const struct site *site, struct wait *wait,
-				      __u64 now, bool reported)
+static __always_inline void emit_acquisition(__u64 *ctx, const struct site *site, struct wait *wait,
+					     __u64 now, bool reported)
 {
 	__u64 stack = NO_STACK;
 
@@ -101,8 +101,8 @@ static __always_inline void hand_over(__u64 *ctx, const struct site *site, struc
 			stack = stack_capture(ctx, site->cpu, site->task, HOOK_END, site->level,
 					      site_frame(site, ctx));
 	}
-	journal_end(wait, site->lock, now, site_actor(site),
-		    stack << 32 | ((int)ctx[1] ? ENTRY_FAILED : 0));
+	emit_end(wait, site->lock, now, site_locker(site),
+		 stack << 32 | ((int)ctx[1] ? END_FAILED : 0));
 }
 
 static __always_inline int end_wait(__u64 *ctx)
@@ -117,11 +117,11 @@ static __always_inline int end_wait(__u64 *ctx)
 	if (!site_find_cpu(&site, HOOK_END))
 		return 0;
 	site.cpu->counters[COUNT_ENDS]++;
-	if (settings.filter_types_or_cpus && site.cpu->passed_over == ctx[0]) {
-		site.cpu->passed_over = 0;
+	if (settings.filter_types_or_cpus && site.cpu->skipped_lock == ctx[0]) {
+		site.cpu->skipped_lock = 0;
 		return 0;
 	}
-	if (!site_init(&site, ctx, true) || fault_strikes(FAULT_DROP_END))
+	if (!site_init(&site, ctx, true) || fault_is_due(FAULT_DROP_END))
 		return 0;
 
 	wait = waiter_match(site_cpu_waiter(&site), site.lock, site.tid, &lost);
@@ -141,7 +141,7 @@ static __always_inline int end_wait(__u64 *ctx)
 		now = bpf_ktime_get_ns();
 	reported = !wait->ignored && finish(ctx, &site, wait, now);
 	if (tracks_holders())
-		hand_over(ctx, &site, wait, now, reported);
+		emit_acquisition(ctx, &site, wait, now, reported);
 	if (settings.nr_delays && !wait->ignored && !(int)ctx[1])
 		inject_delay(site.lock, wait->type);
 	if (state)

@@ -115,12 +115,12 @@ static long find_inode(__u32 word, struct lock_facts **found)
 static __always_inline __u64 describe_inode(struct lock_facts *facts)
 {
 	__u32 size = peek_field(facts->cache, struct kmem_cache, object_size);
-	__u32 spare = size - bpf_core_type_size(struct inode);
+	__u32 extra = size - bpf_core_type_size(struct inode);
 	struct lock_facts *found = facts;
 	__u64 alias;
 
-	if (spare < MAX_INODE_OBJECT)
-		bpf_loop(spare / sizeof(__u64) + 1, find_inode, &found, 0);
+	if (extra < MAX_INODE_OBJECT)
+		bpf_loop(extra / sizeof(__u64) + 1, find_inode, &found, 0);
 	if (!facts->inode)
 		return 0;
 	facts->device =

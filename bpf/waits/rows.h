@@ -12,7 +12,7 @@
 ARRAY_MAP(rows, struct row_entry);
 
 /* A wait as a hook sees it. The current task is the rest of it. */
-struct sighting {
+struct wait_key {
 	__u64 lock;
 	__u32 stack;
 	__u16 cpu, node;
@@ -24,7 +24,7 @@ static __always_inline bool keyed_by(__u32 keys)
 	return settings.keys & keys;
 }
 
-static __always_inline __u64 hash_path(__u64 seed, const struct sighting *wait)
+static __always_inline __u64 hash_path(__u64 seed, const struct wait_key *wait)
 {
 	return hash_mix(seed, (__u64)wait->stack << 16 | wait->type << 8 | wait->context);
 }
@@ -38,7 +38,7 @@ static __always_inline __u64 hash_task(__u64 hash, struct task_struct *task)
 	return hash_mix(hash, *(__u64 *)(task->comm + sizeof(__u64)));
 }
 
-static __always_inline __u64 hash_row(const struct sighting *wait, struct task_struct *task)
+static __always_inline __u64 hash_row(const struct wait_key *wait, struct task_struct *task)
 {
 	__u64 hash = hash_path(ROW_SEED, wait);
 
@@ -60,7 +60,7 @@ static __always_inline __u64 hash_row(const struct sighting *wait, struct task_s
 	return hash;
 }
 
-static __always_inline void row_describe(struct row_entry *row, const struct sighting *wait)
+static __always_inline void row_describe(struct row_entry *row, const struct wait_key *wait)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 
@@ -75,7 +75,7 @@ static __always_inline void row_describe(struct row_entry *row, const struct sig
 		row->cgroup = cgroup_id(task_cgroup(bpf_get_current_task()));
 }
 
-__noinline int row_create(const struct sighting *wait, __u64 hash)
+__noinline int row_create(const struct wait_key *wait, __u64 hash)
 {
 	__u32 id = take_id(POOL_ROWS);
 	struct row_entry *row;
@@ -107,7 +107,7 @@ __noinline int row_create(const struct sighting *wait, __u64 hash)
 	return id;
 }
 
-static __always_inline __u32 row_find(const struct sighting *wait, struct task_struct *task)
+static __always_inline __u32 row_find(const struct wait_key *wait, struct task_struct *task)
 {
 	__u64 hash = hash_row(wait, task);
 	__u32 id = index_find(hash);

@@ -45,9 +45,9 @@ static __always_inline bool site_init(struct site *site, __u64 *ctx, bool may_be
 	return site->selected || tracks_holders();
 }
 
-static __always_inline __u32 site_actor(const struct site *site)
+static __always_inline __u32 site_locker(const struct site *site)
 {
-	return actor_of(site->tid, site->cpu_id, site->level);
+	return locker_id(site->tid, site->cpu_id, site->level);
 }
 
 static __always_inline bool site_find_cpu(struct site *site, enum hook hook)
@@ -68,7 +68,7 @@ static __always_inline struct waiter *site_cpu_waiter(const struct site *site)
 static __always_inline __u32 find_row(__u64 *ctx, const struct site *site, const struct wait *wait,
 				      __u8 type)
 {
-	struct sighting sighting = {
+	struct wait_key wait_key = {
 		.lock = site->lock,
 		.cpu = wait->cpu,
 		.node = wait->node,
@@ -77,7 +77,7 @@ static __always_inline __u32 find_row(__u64 *ctx, const struct site *site, const
 	};
 
 	if (keyed_by(CAPTURE_STACK))
-		sighting.stack = stack_capture(ctx, site->cpu, site->task, site->hook, site->level,
+		wait_key.stack = stack_capture(ctx, site->cpu, site->task, site->hook, site->level,
 					       site_frame(site, ctx));
-	return row_find(&sighting, site->task);
+	return row_find(&wait_key, site->task);
 }

@@ -32,7 +32,7 @@ static long find_shortest(__u32 i, struct shortest *shortest)
 }
 
 /* Returns the place of the shortest wait that is kept, for one of @total to take. */
-__noinline int slowest_make_room(struct cpu_state *cpu, __u32 bank, __u64 total)
+__noinline int slowest_make_room(struct cpu_state *cpu, __u32 buffer, __u64 total)
 {
 	/*
 	 * Not from constants: older verifiers follow a loop's first turn only, and remove the
@@ -41,12 +41,12 @@ __noinline int slowest_make_room(struct cpu_state *cpu, __u32 bank, __u64 total)
 	struct shortest shortest = {
 		.total = total,
 		.next_total = total,
-		.first = (2 * bpf_get_smp_processor_id() + bank) * settings.nr_slowest,
+		.first = (2 * bpf_get_smp_processor_id() + buffer) * settings.nr_slowest,
 	};
 
 	bpf_loop(settings.nr_slowest, find_shortest, &shortest, 0);
 	if (cpu)
-		cpu->slow_floors[bank & 1] = shortest.next_total;
+		cpu->slow_floors[buffer & 1] = shortest.next_total;
 	return shortest.first + shortest.index;
 }
 
@@ -73,16 +73,16 @@ static __always_inline void slowest_offer(__u64 *ctx, struct cpu_state *cpu,
 					  const struct wait *wait, __u64 total)
 {
 	struct slow_entry *entry = NULL;
-	__u32 nested, bank;
+	__u32 nested, buffer;
 	long size;
 
 	if (likely(total <= READ_ONCE(control.slow_floor)))
 		return;
 	nested = READ_ONCE(cpu->adding);
 	WRITE_ONCE(cpu->adding, true);
-	bank = READ_ONCE(control.bank) & 1;
-	if (total > cpu->slow_floors[bank])
-		entry = array_at(&slow_waits, slowest_make_room(cpu, bank, total));
+	buffer = READ_ONCE(control.buffer) & 1;
+	if (total > cpu->slow_floors[buffer])
+		entry = array_at(&slow_waits, slowest_make_room(cpu, buffer, total));
 	if (entry) {
 		entry->total = total;
 		entry->failed = !!(int)ctx[1];

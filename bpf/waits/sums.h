@@ -20,7 +20,7 @@ ARRAY_MAP(cells, __u64);	  /* settings.nr_cells for each bank */
 
 struct finished {
 	struct span span;
-	__u32 row, bank, bucket;
+	__u32 row, buffer, bucket;
 	bool failed;
 };
 
@@ -43,13 +43,13 @@ static __always_inline void add_if_any(__u64 *sum, __u64 value)
 }
 
 /* Histograms of shared rows are sparse: most such rows touch only a few buckets. */
-__noinline int cell_add(__u32 bank, __u32 row, __u32 bucket)
+__noinline int cell_add(__u32 buffer, __u32 row, __u32 bucket)
 {
 	__u64 tag = (__u64)(row + 1) << CELL_ROW_SHIFT | (__u64)bucket << CELL_BUCKET_SHIFT;
 	__u32 home = hash_mix(0, tag >> CELL_BUCKET_SHIFT);
 
 	for (__u32 i = 0; i < CELL_PROBES; i++) {
-		__u64 *cell = array_at(&cells, bank * settings.nr_cells +
+		__u64 *cell = array_at(&cells, buffer * settings.nr_cells +
 						       ((home + i) & (settings.nr_cells - 1)));
 		__u64 word;
 
@@ -80,7 +80,7 @@ __noinline int shared_add(struct cpu_state *cpu, const struct finished *wait)
 
 	if (!cpu || !wait)
 		return false;
-	sums = array_at(&row_sums, 2 * wait->row + wait->bank);
+	sums = array_at(&row_sums, 2 * wait->row + wait->buffer);
 	if (!sums)
 		return false;
 
@@ -91,14 +91,15 @@ __noinline int shared_add(struct cpu_state *cpu, const struct finished *wait)
 	add_if_any(&sums->overlap, wait->span.overlap);
 	add_if_any(&sums->overlap_spin, wait->span.overlap_spin);
 	sums_raise(sums, wait->span.total);
-	if (!cell_add(wait->bank, wait->row, wait->bucket))
+	if (!cell_add(wait->buffer, wait->row, wait->bucket))
 		count(cpu, COUNT_NO_CELL, 1);
 	return READ_ONCE(sums->count) >= BUSY_ROW_WAITS;
 }
 
-static __always_inline void private_add(struct tally *tally, const struct span *span, __u64 bucket)
+static __always_inline void private_add(struct local_sums *local, const struct span *span,
+					__u64 bucket)
 {
-	struct sums *sums = &tally->sums;
+	struct sums *sums = &local->sums;
 
 	sums->count++;
 	sums->total += span->total;
@@ -107,62 +108,63 @@ static __always_inline void private_add(struct tally *tally, const struct span *
 		sums->max = span->total;
 	if (unlikely(sums->not_min < ~span->total))
 		sums->not_min = ~span->total;
-	tally->buckets[bucket]++;
+	local->buckets[bucket]++;
 }
 
 /* A row's tally lies at its id, or a little further on. Ids are dense, so mostly the former. */
-static __always_inline struct tally *tally_at(struct cpu_state *cpu, __u64 bank, __u64 place)
+static __always_inline struct local_sums *local_sums_at(struct cpu_state *cpu, __u64 buffer,
+							__u64 place)
 {
-	return &cpu->tallies[bank & 1][place % NR_TALLIES];
+	return &cpu->local_sums[buffer & 1][place % NR_LOCAL_SUMS];
 }
 
 /* Everything but the commonest case. @nested says that the hook has interrupted itself. */
-__noinline int tally_add_slowly(struct cpu_state *cpu, struct finished *wait, bool nested)
+__noinline int sums_add_slowly(struct cpu_state *cpu, struct finished *wait, bool nested)
 {
-	struct tally *tally = NULL;
+	struct local_sums *local = NULL;
 	__u64 bucket;
 
 	if (!cpu || !wait)
 		return 0;
 	bucket = wait->bucket = bucket_of(wait->span.total);
-	for (__u32 way = 0; way < TALLY_WAYS && !tally && !nested; way++) {
-		tally = tally_at(cpu, wait->bank, wait->row + way);
-		if (tally->owner && tally->owner != wait->row + 1)
-			tally = NULL;
+	for (__u32 way = 0; way < LOCAL_WAYS && !local && !nested; way++) {
+		local = local_sums_at(cpu, wait->buffer, wait->row + way);
+		if (local->owner && local->owner != wait->row + 1)
+			local = NULL;
 	}
 
 	barrier_var(bucket);
-	if (tally && tally->owner && bucket < TALLY_BUCKETS) {
-		private_add(tally, &wait->span, bucket);
-		tally->sums.failed += wait->failed;
-		tally->sums.overlap += wait->span.overlap;
-		tally->sums.overlap_spin += wait->span.overlap_spin;
-	} else if (shared_add(cpu, wait) && tally) {
-		tally->owner = wait->row + 1;
+	if (local && local->owner && bucket < LOCAL_BUCKETS) {
+		private_add(local, &wait->span, bucket);
+		local->sums.failed += wait->failed;
+		local->sums.overlap += wait->span.overlap;
+		local->sums.overlap_spin += wait->span.overlap_spin;
+	} else if (shared_add(cpu, wait) && local) {
+		local->owner = wait->row + 1;
 	}
 	return 0;
 }
 
-static __always_inline void tally_add(struct cpu_state *cpu, __u32 row, const struct span *span,
-				      bool failed)
+static __always_inline void sums_add(struct cpu_state *cpu, __u32 row, const struct span *span,
+				     bool failed)
 {
 	/* Before 6.1 the kernel lets a program interrupt itself. */
-	__u32 nested = READ_ONCE(cpu->adding), bank;
-	__u64 total = span->total, bucket = TALLY_BUCKETS;
-	struct tally *tally;
+	__u32 nested = READ_ONCE(cpu->adding), buffer;
+	__u64 total = span->total, bucket = LOCAL_BUCKETS;
+	struct local_sums *local;
 
 	WRITE_ONCE(cpu->adding, true);
-	bank = READ_ONCE(control.bank) & 1;
-	tally = tally_at(cpu, bank, row);
+	buffer = READ_ONCE(control.buffer) & 1;
+	local = local_sums_at(cpu, buffer, row);
 	barrier_var(total);
 	if (likely(total < SHORT_WAITS))
 		bucket = settings.short_buckets[total];
 
 	barrier_var(bucket);
-	if (likely(bucket < TALLY_BUCKETS && tally->owner == row + 1 &&
+	if (likely(bucket < LOCAL_BUCKETS && local->owner == row + 1 &&
 		   !(nested | failed | span->overlap)))
-		private_add(tally, span, bucket);
+		private_add(local, span, bucket);
 	else
-		tally_add_slowly(cpu, &(struct finished){ *span, row, bank, 0, failed }, nested);
+		sums_add_slowly(cpu, &(struct finished){ *span, row, buffer, 0, failed }, nested);
 	store_release(&cpu->adding, nested);
 }

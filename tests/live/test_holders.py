@@ -81,18 +81,18 @@ def test_cgroups_show_who_delays_whom(cgroup_root):
     assert report.share(**{"holder-cgroup": f"/{group.name}", "cgroup": f"/{group.name}"}) > 0.9
 
 
-@pytest.mark.parametrize("options", [[], ["--debug", "journal=64"], ["--min-wait", "1ms"]])
+@pytest.mark.parametrize("options", [[], ["--debug", "holder-events=64"], ["--min-wait", "1ms"]])
 def test_blame_adds_up_to_the_waiting(options):
     # All waits are among the slowest, so those give the sum by another road.
     report = trace("-o", "-Y", "mutex", "--slowest", 1000, *options, WORKLOAD, "crowd", 0.15, 64)
     assert 0 < len(report.json["slowest"]) < 1000
     assert report.time() == sum(wait["wait_ns"] for wait in report.json["slowest"])
     # What no holder is charged for goes to [unknown], which alone would add up too.
-    assert "journal=64" in options or report.time(holder="slow") > 0
+    assert "holder-events=64" in options or report.time(holder="slow") > 0
 
 
 def test_a_journal_that_overflows_is_counted_and_blames_nobody():
-    done = run("-oq", "--debug", "journal=64", WORKLOAD, "offset")
+    done = run("-oq", "--debug", "holder-events=64", WORKLOAD, "offset")
     assert "charged to [unknown]" in done.stderr
     assert "[unknown]" in done.stdout.splitlines()[0]
 

@@ -11,7 +11,7 @@
 
 struct story {
 	struct profile *profile;
-	struct ledger *ledger;
+	struct blame_totals *totals;
 	struct blame *blame;
 	uint64_t starts[16];
 	struct stats waits[16]; /* each actor is its own row */
@@ -38,39 +38,40 @@ static const struct lock *lock_named(void *profile, uint64_t address, uint8_t ty
 	return profile_lock(profile, &(struct lock){ .address = address });
 }
 
-static void tell(struct story *story, struct journal_entry *entry)
+static void tell(struct story *story, struct holder_event *entry)
 {
 	entry->lock = entry->lock ?: LOCK;
-	if (entry->kind == ENTRY_BEGIN)
-		story->starts[entry->actor] = entry->time;
-	if (entry->kind == ENTRY_END) {
-		entry->start = story->starts[entry->actor];
-		entry->row = entry->actor;
-		stats_add_wait(&story->waits[entry->actor],
+	if (entry->kind == HOLDER_WAIT_BEGIN)
+		story->starts[entry->locker] = entry->time;
+	if (entry->kind == HOLDER_WAIT_END) {
+		entry->start = story->starts[entry->locker];
+		entry->row = entry->locker;
+		stats_add_wait(&story->waits[entry->locker],
 			       &(struct span){ .total = entry->time - entry->start });
 	}
 	blame_follow(story->blame, entry);
 }
 
-#define AT(ms, who, what, ...)                \
-	tell(&story, &(struct journal_entry){ \
-			     .kind = (what), .actor = (who), .time = (ms)*MS, __VA_ARGS__ })
+#define AT(ms, who, what, ...)               \
+	tell(&story, &(struct holder_event){ \
+			     .kind = (what), .locker = (who), .time = (ms)*MS, __VA_ARGS__ })
 #define MUTEX .type = LOCK_MUTEX
 
 static struct story begin_story(void)
 {
 	struct story story = { .profile = profile_new(KEY_BIT(KEY_HOLDER)) };
 
-	story.ledger = ledger_new(story.profile,
-				  &(struct ledger_names){ story.profile, task_named, cgroup_named,
-							  stack_named, lock_named },
-				  0);
-	story.blame = blame_new(ledger_receive, story.ledger);
+	story.totals =
+		blame_totals_new(story.profile,
+				 &(struct blame_names){ story.profile, task_named, cgroup_named,
+							stack_named, lock_named },
+				 0);
+	story.blame = blame_new(blame_totals_add, story.totals);
 	for (uint32_t id = 1; id < ARRAY_SIZE(story.starts); id++)
-		for (int kind = ENTRY_THREAD; kind <= ENTRY_PROCESS; kind++)
-			blame_follow(story.blame, &(struct journal_entry){
+		for (int kind = HOLDER_THREAD_NAME; kind <= HOLDER_PROCESS_NAME; kind++)
+			blame_follow(story.blame, &(struct holder_event){
 							  .kind = kind,
-							  .actor = id,
+							  .locker = id,
 							  .name = { .id = id, .pid = (int)id } });
 	return story;
 }
@@ -82,7 +83,7 @@ static void judge(struct story *story)
 	uint64_t total = 0;
 
 	for (uint32_t id = 0; id < ARRAY_SIZE(story->waits); id++) {
-		ledger_close_row(story->ledger, id, &(struct subject){}, &story->waits[id]);
+		blame_totals_close_row(story->totals, id, &(struct subject){}, &story->waits[id]);
 		total += story->waits[id].total;
 		stats_free(&story->waits[id]);
 	}
@@ -106,7 +107,7 @@ static void end_story(struct story *story)
 {
 	result_free(story->result);
 	blame_free(story->blame);
-	ledger_free(story->ledger);
+	blame_totals_free(story->totals);
 	profile_free(story->profile);
 }
 
@@ -115,11 +116,11 @@ TEST(each_holder_is_charged_for_its_own_hold_once_for_each_waiter)
 	struct story story = begin_story();
 
 	for (int waiter = 2; waiter <= 6; waiter++)
-		AT(0, waiter, ENTRY_BEGIN, MUTEX, .other = 1);
-	AT(1000, 1, ENTRY_RELEASE);
+		AT(0, waiter, HOLDER_WAIT_BEGIN, MUTEX, .other = 1);
+	AT(1000, 1, HOLDER_RELEASE);
 	for (int waiter = 2; waiter <= 6; waiter++) {
-		AT(1000 + 3 * (waiter - 2) + 1, waiter, ENTRY_END, MUTEX);
-		AT(1000 + 3 * (waiter - 1), waiter, ENTRY_RELEASE);
+		AT(1000 + 3 * (waiter - 2) + 1, waiter, HOLDER_WAIT_END, MUTEX);
+		AT(1000 + 3 * (waiter - 1), waiter, HOLDER_RELEASE);
 	}
 	judge(&story);
 	assert_int_equal(blame_on(&story, 1)->total, 5000 * MS);
@@ -135,12 +136,12 @@ TEST(a_release_that_comes_after_the_next_holders_end_gives_only_its_site)
 	struct story story = begin_story();
 	uint64_t with_site = 0;
 
-	AT(0, 2, ENTRY_BEGIN, MUTEX, .other = 1);
-	AT(0, 3, ENTRY_BEGIN, MUTEX, .other = 1);
-	AT(10, 2, ENTRY_END, MUTEX);
-	AT(10, 1, ENTRY_RELEASE, .stack = 1);
-	AT(11, 1, ENTRY_RELEASE);
-	AT(50, 3, ENTRY_END, MUTEX);
+	AT(0, 2, HOLDER_WAIT_BEGIN, MUTEX, .other = 1);
+	AT(0, 3, HOLDER_WAIT_BEGIN, MUTEX, .other = 1);
+	AT(10, 2, HOLDER_WAIT_END, MUTEX);
+	AT(10, 1, HOLDER_RELEASE, .stack = 1);
+	AT(11, 1, HOLDER_RELEASE);
+	AT(50, 3, HOLDER_WAIT_END, MUTEX);
 	judge(&story);
 	vec_for_each(row, &story.profile->blame)
 		with_site += subject_site(&row->subject) ? row->stats.total : 0;
@@ -155,10 +156,10 @@ TEST(time_in_which_the_lock_changed_hands_unseen_is_charged_to_nobody)
 {
 	struct story story = begin_story();
 
-	AT(0, 2, ENTRY_BEGIN, MUTEX, .other = 1);
-	AT(10, 2, ENTRY_PHASE, MUTEX, .other = 1);
-	AT(30, 2, ENTRY_PHASE, MUTEX, .other = 3);
-	AT(70, 2, ENTRY_END, MUTEX);
+	AT(0, 2, HOLDER_WAIT_BEGIN, MUTEX, .other = 1);
+	AT(10, 2, HOLDER_WAIT_PHASE, MUTEX, .other = 1);
+	AT(30, 2, HOLDER_WAIT_PHASE, MUTEX, .other = 3);
+	AT(70, 2, HOLDER_WAIT_END, MUTEX);
 	judge(&story);
 	assert_int_equal(blame_on(&story, 1)->total, 10 * MS);
 	assert_int_equal(blame_on(&story, 0)->total, 20 * MS);
@@ -170,17 +171,19 @@ TEST(a_spinlocks_last_user_is_not_blamed_for_a_long_hold)
 {
 	struct story story = begin_story();
 
-	AT(1, 1, ENTRY_BEGIN, .type = LOCK_SPIN);
-	AT(1, 1, ENTRY_END, .type = LOCK_SPIN);
-	AT(2, 2, ENTRY_BEGIN, .type = LOCK_SPIN);
-	AT(7, 2, ENTRY_END, .type = LOCK_SPIN);
+	AT(1, 1, HOLDER_WAIT_BEGIN, .type = LOCK_SPIN);
+	AT(1, 1, HOLDER_WAIT_END, .type = LOCK_SPIN);
+	AT(2, 2, HOLDER_WAIT_BEGIN, .type = LOCK_SPIN);
+	AT(7, 2, HOLDER_WAIT_END, .type = LOCK_SPIN);
 	/* For a short one it is, or blaming nobody for anything would pass. */
-	tell(&story,
-	     &(struct journal_entry){
-		     .kind = ENTRY_BEGIN, .actor = 3, .time = 7 * MS + 100, .type = LOCK_SPIN });
-	tell(&story,
-	     &(struct journal_entry){
-		     .kind = ENTRY_END, .actor = 3, .time = 7 * MS + 400, .type = LOCK_SPIN });
+	tell(&story, &(struct holder_event){ .kind = HOLDER_WAIT_BEGIN,
+					     .locker = 3,
+					     .time = 7 * MS + 100,
+					     .type = LOCK_SPIN });
+	tell(&story, &(struct holder_event){ .kind = HOLDER_WAIT_END,
+					     .locker = 3,
+					     .time = 7 * MS + 400,
+					     .type = LOCK_SPIN });
 	judge(&story);
 	assert_int_equal(blame_on(&story, 2)->total, 300);
 	assert_int_equal(blame_on(&story, 0)->total, 5 * MS);
@@ -192,11 +195,11 @@ TEST(a_reader_that_shows_itself_late_gets_its_states_and_its_stack)
 	struct story story = begin_story();
 	const struct reasons *reasons;
 
-	AT(0, 2, ENTRY_BEGIN, .type = LOCK_WRITER);
-	AT(60, 1, ENTRY_STATE, .state = STATE_RUNNABLE, .was = STATE_ASLEEP);
-	AT(90, 1, ENTRY_STATE, .state = STATE_RUNNING, .was = STATE_RUNNABLE, .stack = 1);
-	AT(100, 1, ENTRY_RELEASE);
-	AT(100, 2, ENTRY_END, .type = LOCK_WRITER);
+	AT(0, 2, HOLDER_WAIT_BEGIN, .type = LOCK_WRITER);
+	AT(60, 1, HOLDER_STATE, .state = STATE_RUNNABLE, .was = STATE_ASLEEP);
+	AT(90, 1, HOLDER_STATE, .state = STATE_RUNNING, .was = STATE_RUNNABLE, .stack = 1);
+	AT(100, 1, HOLDER_RELEASE);
+	AT(100, 2, HOLDER_WAIT_END, .type = LOCK_WRITER);
 	judge(&story);
 	reasons = &blame_on(&story, 1)->reasons;
 	assert_int_equal(reasons_time(reasons, STATE_ASLEEP), 60 * MS);
@@ -211,11 +214,11 @@ TEST(a_deadlock_shows_as_a_chain_that_comes_back)
 	struct story story = begin_story();
 	const struct link *chain;
 
-	AT(0, 1, ENTRY_BEGIN, MUTEX, .other = 2, .state = STATE_ASLEEP);
-	AT(0, 2, ENTRY_BEGIN, MUTEX, .other = 1, .state = STATE_ASLEEP, .lock = OTHER);
+	AT(0, 1, HOLDER_WAIT_BEGIN, MUTEX, .other = 2, .state = STATE_ASLEEP);
+	AT(0, 2, HOLDER_WAIT_BEGIN, MUTEX, .other = 1, .state = STATE_ASLEEP, .lock = OTHER);
 	blame_link_open_waits(story.blame, 100 * MS);
-	AT(100, 1, ENTRY_END, MUTEX, .flags = ENTRY_FAILED);
-	AT(100, 2, ENTRY_END, MUTEX, .flags = ENTRY_FAILED, .lock = OTHER);
+	AT(100, 1, HOLDER_WAIT_END, MUTEX, .flags = END_FAILED);
+	AT(100, 2, HOLDER_WAIT_END, MUTEX, .flags = END_FAILED, .lock = OTHER);
 	judge(&story);
 	chain = blame_on(&story, 2)->reasons.items[0].chain;
 	assert_int_equal(chain->lock->address, OTHER);
@@ -229,36 +232,36 @@ TEST(a_starved_waiter_is_split_among_thousands_of_holds)
 {
 	struct story story = begin_story();
 
-	AT(0, 1, ENTRY_BEGIN, MUTEX);
+	AT(0, 1, HOLDER_WAIT_BEGIN, MUTEX);
 	for (uint64_t round = 0; round < 5000; round++) {
-		AT(4 * round, 2, ENTRY_BEGIN, MUTEX);
-		AT(4 * round, 2, ENTRY_END, MUTEX);
-		AT(4 * round + 3, 3, ENTRY_BEGIN, MUTEX);
-		AT(4 * round + 3, 3, ENTRY_END, MUTEX);
+		AT(4 * round, 2, HOLDER_WAIT_BEGIN, MUTEX);
+		AT(4 * round, 2, HOLDER_WAIT_END, MUTEX);
+		AT(4 * round + 3, 3, HOLDER_WAIT_BEGIN, MUTEX);
+		AT(4 * round + 3, 3, HOLDER_WAIT_END, MUTEX);
 	}
-	AT(20000, 1, ENTRY_END, MUTEX);
+	AT(20000, 1, HOLDER_WAIT_END, MUTEX);
 	judge(&story);
 	assert_int_equal(blame_on(&story, 2)->total, 15000 * MS);
 	assert_int_equal(blame_on(&story, 3)->total, 5000 * MS);
 	end_story(&story);
 }
 
-TEST(any_journal_adds_up)
+TEST(any_events_add_up)
 {
 	static const uint8_t types[] = { LOCK_MUTEX, LOCK_SPIN, LOCK_READER, LOCK_WRITER, 0 };
 	struct story story = begin_story();
 	uint64_t seed = 1, time = 0;
 
 	for (int i = 0; i < 300000; i++) {
-		struct journal_entry entry = { .time = time += next_random(&seed) % 100000 };
+		struct holder_event entry = { .time = time += next_random(&seed) % 100000 };
 
-		entry.kind = ENTRY_BEGIN + next_random(&seed) % ENTRY_STATE;
-		entry.actor = 1 + next_random(&seed) % 8;
+		entry.kind = HOLDER_WAIT_BEGIN + next_random(&seed) % HOLDER_STATE;
+		entry.locker = 1 + next_random(&seed) % 8;
 		entry.other = next_random(&seed) % 9;
 		entry.lock = next_random(&seed) % 2 ? LOCK : OTHER;
 		entry.type = types[next_random(&seed) % ARRAY_SIZE(types)];
 		entry.flags = next_random(&seed) % 4 &
-			      (entry.kind == ENTRY_END ? ENTRY_FAILED : ENTRY_NESTED);
+			      (entry.kind == HOLDER_WAIT_END ? END_FAILED : END_NESTED);
 		entry.state = next_random(&seed) % STATE_HANDOVER;
 		entry.was = next_random(&seed) % STATE_HANDOVER;
 		entry.stack = next_random(&seed) % 3;
@@ -279,4 +282,4 @@ RUN_TESTS(T(each_holder_is_charged_for_its_own_hold_once_for_each_waiter),
 	  T(a_spinlocks_last_user_is_not_blamed_for_a_long_hold),
 	  T(a_reader_that_shows_itself_late_gets_its_states_and_its_stack),
 	  T(a_deadlock_shows_as_a_chain_that_comes_back),
-	  T(a_starved_waiter_is_split_among_thousands_of_holds), T(any_journal_adds_up))
+	  T(a_starved_waiter_is_split_among_thousands_of_holds), T(any_events_add_up))

@@ -191,7 +191,7 @@ TEST(recursion_misses_alone_bring_no_debug_section)
 {
 	struct profile *profile = sample_profile();
 
-	profile->remarks[REMARK_SKIPPED_BEGIN] = profile->remarks[REMARK_SKIPPED_HOLDER] = 2;
+	profile->diagnostics[DIAG_SKIPPED_BEGIN] = profile->diagnostics[DIAG_SKIPPED_HOLDER] = 2;
 	assert_null(strstr(render(profile, ARGV("-a")), "debug"));
 }
 

@@ -148,7 +148,7 @@ def test_an_rwsem_and_its_inner_rt_mutex_are_one_lock(guest):
 @on("rt")
 @pytest.mark.parametrize("kind", ["rwsem", "rwlock"])
 def test_a_reader_waits_for_one_lock_and_its_time_counts_once(guest, kind):
-    case = stage(f"{kind}_r 2 20000")
+    case = stage(f"{kind}_r 2 300000")
     rows = trace(guest, f"-a --by lock,type -S wait_{kind}_r -Y rt-mutex,rwlock-rt {case}").rows
     assert {row["type"] for row in rows} == {"rt-mutex", "rwlock-rt:R"}
     [address] = {row["lock"]["address"] for row in rows}

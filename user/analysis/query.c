@@ -49,11 +49,11 @@ static void group(struct result *result, const struct query *query, struct profi
 		struct subject subject = row->subject;
 		struct key_value values[NR_KEYS];
 		struct stats *stats;
-		enum verdict verdict = filter_judge(&query->filter, locks, &subject);
+		enum match match = filter_match(&query->filter, locks, &subject);
 
-		if (verdict == VERDICT_OUT)
+		if (match == MATCH_NO)
 			continue;
-		if (verdict == VERDICT_UNSURE)
+		if (match == MATCH_UNKNOWN)
 			subject = (struct subject){ .host = subject.host, .lost = WAITER_KEYS };
 		result->unfinished_time +=
 			MIN(row->stats.total, row->stats.unfinished * row->stats.max);
@@ -113,7 +113,7 @@ static bool is_blocked_wanted(const struct query *query, const struct blocked *b
 	struct subject subject = blocked->subject;
 
 	subject.lost = LOCK_KEYS | KEY_BIT(KEY_TYPE);
-	return filter_judge(&query->filter, NULL, &subject) != VERDICT_OUT;
+	return filter_match(&query->filter, NULL, &subject) != MATCH_NO;
 }
 
 static int compare_spins(const void *a, const void *b)
@@ -136,7 +136,7 @@ static void group_spins(struct result *result, const struct query *query, struct
 						    { { spin->type } } };
 		void **place = map_at(&groups, values, sizeof(values));
 
-		if (filter_judge(&query->filter, NULL, &subject) != VERDICT_IN)
+		if (filter_match(&query->filter, NULL, &subject) != MATCH_YES)
 			continue;
 		if (!*place) {
 			vec_push(&result->spins,
@@ -177,7 +177,7 @@ struct result *query_run(const struct query *query, struct profile *profile)
 	group(result, query, profile, &locks);
 	result->slowest.limit = query->nr_slowest;
 	vec_for_each(slow, &profile->slowest)
-		if (filter_judge(&query->filter, &locks, &slow->subject) != VERDICT_OUT)
+		if (filter_match(&query->filter, &locks, &slow->subject) != MATCH_NO)
 			slowest_add(&result->slowest, slow);
 	map_free(&locks);
 	if (query->with_sites)

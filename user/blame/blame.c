@@ -14,12 +14,12 @@ struct blame {
 	blame_receiver *receive;
 	void *context;
 	uint64_t now;
-	struct contest *contests[1 << BUCKET_BITS], *spare;
-	struct rivals rivals[1 << BUCKET_BITS];
-	struct map actors, steps;
+	struct lock_state *lock_states[1 << BUCKET_BITS], *free_list;
+	struct last_waiters last_waiters[1 << BUCKET_BITS];
+	struct map lockers, steps;
 	struct arena arena;
 	struct shares shares;
-	vec(struct actor *) all_actors;
+	vec(struct locker *) all_lockers;
 };
 
 static size_t bucket_of_key(uint64_t key)
@@ -27,105 +27,105 @@ static size_t bucket_of_key(uint64_t key)
 	return key * 0x9e3779b97f4a7c15ULL >> (64 - BUCKET_BITS);
 }
 
-static struct contest **contest_link(struct blame *blame, uint64_t key)
+static struct lock_state **lock_state_link(struct blame *blame, uint64_t key)
 {
-	struct contest **link = &blame->contests[bucket_of_key(key)];
+	struct lock_state **link = &blame->lock_states[bucket_of_key(key)];
 
 	while (*link && (*link)->key != key)
 		link = &(*link)->next;
 	return link;
 }
 
-static struct contest *find_contest(struct blame *blame, uint64_t lock, bool spins)
+static struct lock_state *find_lock(struct blame *blame, uint64_t lock, bool spins)
 {
-	return *contest_link(blame, contest_key(lock, spins));
+	return *lock_state_link(blame, lock_state_key(lock, spins));
 }
 
-static struct actor *find_actor(struct blame *blame, uint32_t id)
+static struct locker *find_locker(struct blame *blame, uint32_t id)
 {
-	struct actor **actor = (struct actor **)map_at_number(&blame->actors, id);
+	struct locker **locker = (struct locker **)map_at_number(&blame->lockers, id);
 
-	if (!*actor) {
-		*actor = arena_alloc(&blame->arena, sizeof(**actor));
-		(*actor)->id = id;
-		vec_push(&blame->all_actors, *actor);
+	if (!*locker) {
+		*locker = arena_alloc(&blame->arena, sizeof(**locker));
+		(*locker)->id = id;
+		vec_push(&blame->all_lockers, *locker);
 	}
-	return *actor;
+	return *locker;
 }
 
-static struct contest *open_contest(struct blame *blame, const struct journal_entry *begin,
-				    const struct actor *waiter)
+static struct lock_state *open_lock(struct blame *blame, const struct holder_event *begin,
+				    const struct locker *waiter)
 {
-	uint64_t key = contest_key(begin->lock, lock_type_spins(begin->type));
-	struct contest **link = contest_link(blame, key), *contest = *link;
+	uint64_t key = lock_state_key(begin->lock, lock_type_spins(begin->type));
+	struct lock_state **link = lock_state_link(blame, key), *lock = *link;
 
-	if (contest)
-		return contest;
-	contest = blame->spare ?: xcalloc(1, sizeof(*contest));
-	blame->spare = contest->next;
-	contest->next = NULL;
-	contest->lock = begin->lock;
-	contest->key = key;
-	contest_restart(contest, blame->now);
+	if (lock)
+		return lock;
+	lock = blame->free_list ?: xcalloc(1, sizeof(*lock));
+	blame->free_list = lock->next;
+	lock->next = NULL;
+	lock->lock = begin->lock;
+	lock->key = key;
+	lock_state_restart(lock, blame->now);
 	if (!begin->other)
-		rivals_guess_holder(&blame->rivals[bucket_of_key(key)], contest, waiter,
-				    blame->now);
-	return *link = contest;
+		last_waiters_guess_holder(&blame->last_waiters[bucket_of_key(key)], lock, waiter,
+					  blame->now);
+	return *link = lock;
 }
 
 /* Drops the actor's innermost waits, down to @nr, and the contests that are over with them. */
-static void drop_waits(struct blame *blame, struct actor *actor, unsigned int nr)
+static void drop_waits(struct blame *blame, struct locker *locker, unsigned int nr)
 {
-	while (actor->nr_waits > nr) {
-		struct waiting *waiting = &actor->waits[--actor->nr_waits];
-		struct contest *contest = waiting->contest;
+	while (locker->nr_waits > nr) {
+		struct waiting *waiting = &locker->waits[--locker->nr_waits];
+		struct lock_state *lock = waiting->lock;
 
 		vec_free(&waiting->shares);
-		vec_for_each(each, &contest->waits)
+		vec_for_each(each, &lock->waits)
 			if (*each == waiting)
-				*each = contest->waits.items[--contest->waits.nr];
-		if (contest->waits.nr)
+				*each = lock->waits.items[--lock->waits.nr];
+		if (lock->waits.nr)
 			continue;
-		contest_restart(contest, blame->now);
-		*contest_link(blame, contest->key) = contest->next;
-		contest->next = blame->spare;
-		blame->spare = contest;
+		lock_state_restart(lock, blame->now);
+		*lock_state_link(blame, lock->key) = lock->next;
+		lock->next = blame->free_list;
+		blame->free_list = lock;
 	}
 }
 
-static struct waiting *find_wait(struct actor *actor, const struct contest *contest)
+static struct waiting *find_wait(struct locker *locker, const struct lock_state *lock)
 {
-	for (unsigned int i = actor->nr_waits; i-- > 0;)
-		if (actor->waits[i].contest == contest)
-			return &actor->waits[i];
+	for (unsigned int i = locker->nr_waits; i-- > 0;)
+		if (locker->waits[i].lock == lock)
+			return &locker->waits[i];
 	return NULL;
 }
 
-static void note_owner(struct blame *blame, struct contest *contest,
-		       const struct journal_entry *entry)
+static void note_owner(struct blame *blame, struct lock_state *lock,
+		       const struct holder_event *entry)
 {
-	if (contest && entry->other && entry->other != entry->actor)
-		saw_owner(contest, find_actor(blame, entry->other), blame->now, entry->state);
+	if (lock && entry->other && entry->other != entry->locker)
+		saw_owner(lock, find_locker(blame, entry->other), blame->now, entry->state);
 }
 
-static void follow_begin(struct blame *blame, struct actor *actor,
-			 const struct journal_entry *entry)
+static void follow_begin(struct blame *blame, struct locker *locker,
+			 const struct holder_event *entry)
 {
-	struct contest *contest;
+	struct lock_state *lock;
 	struct waiting *waiting;
 
 	/* Any wait that this one is not within has lost its end. */
-	drop_waits(blame, actor, entry->flags & ENTRY_NESTED ? MAX_NESTING - 1 : 0);
-	contest = open_contest(blame, entry, actor);
-	saw_wait(contest, actor, blame->now);
-	note_owner(blame, contest, entry);
-	for_each_held(held, actor)
-		contest_cut(held, blame->now);
+	drop_waits(blame, locker, entry->flags & END_NESTED ? MAX_NESTING - 1 : 0);
+	lock = open_lock(blame, entry, locker);
+	saw_wait(lock, locker, blame->now);
+	note_owner(blame, lock, entry);
+	for_each_held(held, locker)
+		lock_state_cut(held, blame->now);
 
-	waiting = &actor->waits[actor->nr_waits++];
-	*waiting = (struct waiting){ contest, actor, blame->now, .settled = blame->now,
+	waiting = &locker->waits[locker->nr_waits++];
+	*waiting = (struct waiting){ lock, locker, blame->now, .settled = blame->now,
 				     .type = entry->type };
-	vec_push(&contest->waits, waiting);
+	vec_push(&lock->waits, waiting);
 }
 
 /* Fills blame->shares with the wait's time from @start on. @waiting is NULL if it is not known. */
@@ -145,8 +145,8 @@ static void settle(struct blame *blame, struct waiting *waiting, uint64_t start,
 		if (got_it && (waiting->type & LOCK_READER) &&
 		    waiting->woken > MAX(start, waiting->settled))
 			blocked_until = MIN(end, waiting->woken);
-		contest_settle(waiting->contest, waiting, MAX(start, waiting->settled),
-			       blocked_until, shares);
+		lock_state_settle(waiting->lock, waiting, MAX(start, waiting->settled),
+				  blocked_until, shares);
 	}
 	if (blocked_until < end)
 		vec_push(shares,
@@ -166,7 +166,7 @@ static void settle(struct blame *blame, struct waiting *waiting, uint64_t start,
 
 /* A copy of @step and what follows it, up to where it comes back to @origin in a deadlock. */
 static const struct step *keep_chain(struct blame *blame, struct step step,
-				     const struct actor *origin, unsigned int length)
+				     const struct locker *origin, unsigned int length)
 {
 	if (step.next && step.holder != origin && length > 1)
 		step.next = keep_chain(blame, *step.next, origin, length - 1);
@@ -179,38 +179,38 @@ static const struct step *keep_chain(struct blame *blame, struct step step,
 static void pass_on_chain(struct blame *blame, const struct waiting *waiting)
 {
 	const struct share *main = shares_main(&blame->shares);
-	const struct step step = { main->holder,  main->chain, waiting->contest->lock, main->stack,
+	const struct step step = { main->holder,  main->chain, waiting->lock->lock, main->stack,
 				   waiting->type, main->state, main->observed };
-	const struct step *chain = keep_chain(blame, step, waiting->actor, MAX_CHAIN);
+	const struct step *chain = keep_chain(blame, step, waiting->locker, MAX_CHAIN);
 
-	for_each_held(held, waiting->actor) {
-		if (held == waiting->contest)
+	for_each_held(held, waiting->locker) {
+		if (held == waiting->lock)
 			continue;
-		for_each_in_tenure(segment, held)
-			if (segment == contest_last(held) || segment[1].start > waiting->began)
-				segment->share.chain = chain;
+		for_each_in_hold(segment, held) if (segment == lock_state_last(held) ||
+						    segment[1].start > waiting->began)
+			segment->share.chain = chain;
 	}
 }
 
-static void follow_end(struct blame *blame, struct actor *actor, const struct journal_entry *entry)
+static void follow_end(struct blame *blame, struct locker *locker, const struct holder_event *entry)
 {
-	bool spins = lock_type_spins(entry->type), got_it = !(entry->flags & ENTRY_FAILED);
-	uint64_t key = contest_key(entry->lock, spins);
-	struct contest *contest = *contest_link(blame, key);
-	struct waiting *waiting = find_wait(actor, contest);
-	bool is_link = waiting == actor->waits && actor->held &&
-		       (actor->held != contest || contest->next_held);
+	bool spins = lock_type_spins(entry->type), got_it = !(entry->flags & END_FAILED);
+	uint64_t key = lock_state_key(entry->lock, spins);
+	struct lock_state *lock = *lock_state_link(blame, key);
+	struct waiting *waiting = find_wait(locker, lock);
+	bool is_link = waiting == locker->waits && locker->held &&
+		       (locker->held != lock || lock->next_held);
 
-	if (entry->flags & ENTRY_GOES_ON) {
+	if (entry->flags & END_STILL_OPEN) {
 		settle(blame, waiting, entry->start, entry->time, false);
 		blame->receive(blame->context, entry, &blame->shares);
 		return;
 	}
-	if (got_it && contest)
-		saw_acquire(contest, actor, blame->now, entry->type, entry->stack);
+	if (got_it && lock)
+		saw_acquire(lock, locker, blame->now, entry->type, entry->stack);
 	if (got_it && (spins || entry->type == LOCK_MUTEX))
-		rivals_note(&blame->rivals[bucket_of_key(key)], key,
-			    (struct rival){ actor, blame->now, entry->stack });
+		last_waiters_note(&blame->last_waiters[bucket_of_key(key)], key,
+				  (struct last_waiter){ locker, blame->now, entry->stack });
 
 	if (entry->row != NO_ROW_YET) {
 		settle(blame, waiting, entry->start, entry->time, got_it);
@@ -220,82 +220,82 @@ static void follow_end(struct blame *blame, struct actor *actor, const struct jo
 	}
 	if (is_link) {
 		pass_on_chain(blame, waiting);
-		for_each_held(held, actor)
-			contest_cut(held, blame->now)->chain = NULL;
+		for_each_held(held, locker)
+			lock_state_cut(held, blame->now)->chain = NULL;
 	}
 	if (waiting)
-		drop_waits(blame, actor, waiting - actor->waits);
+		drop_waits(blame, locker, waiting - locker->waits);
 }
 
-static void follow_release(struct blame *blame, struct actor *actor,
-			   const struct journal_entry *entry)
+static void follow_release(struct blame *blame, struct locker *locker,
+			   const struct holder_event *entry)
 {
-	struct contest *contest = find_contest(blame, entry->lock, false);
+	struct lock_state *lock = find_lock(blame, entry->lock, false);
 	struct waiting *waiting;
 
-	if (entry->kind == ENTRY_RELEASE) {
-		contest = find_contest(blame, entry->lock, true) ?: contest;
+	if (entry->kind == HOLDER_RELEASE) {
+		lock = find_lock(blame, entry->lock, true) ?: lock;
 	} else {
-		waiting = find_wait(find_actor(blame, entry->other), contest);
+		waiting = find_wait(find_locker(blame, entry->other), lock);
 		if (waiting)
 			waiting->woken = blame->now;
 		/* An interrupt that wakes a waiter is mostly its timeout. */
-		if (actor->id & ACTOR_ON_CPU)
+		if (locker->id & LOCKER_IS_CPU)
 			return;
 	}
 	/* A waiter that gives up, or finds the lock free, wakes those behind it. */
-	if (contest && !find_wait(actor, contest))
-		saw_release(contest, actor, blame->now, entry);
+	if (lock && !find_wait(locker, lock))
+		saw_release(lock, locker, blame->now, entry);
 }
 
-static void follow_state(struct blame *blame, struct actor *actor,
-			 const struct journal_entry *entry)
+static void follow_state(struct blame *blame, struct locker *locker,
+			 const struct holder_event *entry)
 {
-	struct contest *contest = entry->lock ? find_contest(blame, entry->lock, false) : NULL;
+	struct lock_state *lock = entry->lock ? find_lock(blame, entry->lock, false) : NULL;
 
-	if (contest)
-		saw_mmap_held(contest, actor);
-	for_each_held(held, actor)
-		if (!contest_spins(held))
+	if (lock)
+		saw_mmap_held(lock, locker);
+	for_each_held(held, locker)
+		if (!lock_state_spins(held))
 			saw_state(held, blame->now, entry);
 }
 
-void blame_follow(struct blame *blame, const struct journal_entry *entry)
+void blame_follow(struct blame *blame, const struct holder_event *entry)
 {
-	struct actor *actor = find_actor(blame, entry->actor);
-	struct contest *contest;
+	struct locker *locker = find_locker(blame, entry->locker);
+	struct lock_state *lock;
 
 	blame->now = MAX(blame->now, entry->time);
 	switch (entry->kind) {
-	case ENTRY_BEGIN:
-		follow_begin(blame, actor, entry);
+	case HOLDER_WAIT_BEGIN:
+		follow_begin(blame, locker, entry);
 		break;
-	case ENTRY_PHASE:
-		note_owner(blame, find_contest(blame, entry->lock, false), entry);
+	case HOLDER_WAIT_PHASE:
+		note_owner(blame, find_lock(blame, entry->lock, false), entry);
 		break;
-	case ENTRY_END:
-		follow_end(blame, actor, entry);
+	case HOLDER_WAIT_END:
+		follow_end(blame, locker, entry);
 		break;
-	case ENTRY_HOLD:
-		contest = find_contest(blame, entry->lock, false);
-		if (contest)
-			saw_mmap_taken(contest, actor, blame->now);
+	case HOLDER_ACQUIRE:
+		lock = find_lock(blame, entry->lock, false);
+		if (lock)
+			saw_mmap_taken(lock, locker, blame->now);
 		break;
-	case ENTRY_RELEASE:
-	case ENTRY_WAKE:
-		follow_release(blame, actor, entry);
+	case HOLDER_RELEASE:
+	case HOLDER_WAKEUP:
+		follow_release(blame, locker, entry);
 		break;
-	case ENTRY_STATE:
-		follow_state(blame, actor, entry);
+	case HOLDER_STATE:
+		follow_state(blame, locker, entry);
 		break;
-	case ENTRY_THREAD:
-		actor->thread = entry->name;
-		actor->cgroup = entry->cgroup;
+	case HOLDER_THREAD_NAME:
+		locker->thread = entry->name;
+		locker->cgroup = entry->cgroup;
 		break;
-	case ENTRY_PROCESS:
-		actor->process = entry->name;
-		actor->is_named = true;
-		actor->version++;
+	case HOLDER_PROCESS_NAME:
+		locker->process = entry->name;
+		locker->is_named = true;
+		locker->version++;
 		break;
 	}
 }
@@ -305,10 +305,10 @@ void blame_link_open_waits(struct blame *blame, uint64_t now)
 	blame->now = MAX(blame->now, now);
 	/* Each round makes the chains one step longer. */
 	for (int round = 0; round < MAX_CHAIN; round++) {
-		vec_for_each(actor, &blame->all_actors) {
-			struct waiting *waiting = (*actor)->waits;
+		vec_for_each(locker, &blame->all_lockers) {
+			struct waiting *waiting = (*locker)->waits;
 
-			if (!(*actor)->nr_waits || !(*actor)->held)
+			if (!(*locker)->nr_waits || !(*locker)->held)
 				continue;
 			settle(blame, waiting, waiting->began, blame->now, false);
 			pass_on_chain(blame, waiting);
@@ -318,8 +318,8 @@ void blame_link_open_waits(struct blame *blame, uint64_t now)
 
 void blame_forget(struct blame *blame)
 {
-	vec_for_each(actor, &blame->all_actors)
-		drop_waits(blame, *actor, 0);
+	vec_for_each(locker, &blame->all_lockers)
+		drop_waits(blame, *locker, 0);
 }
 
 static void list_stacks(const struct share *share, void (*keep)(void *, uint32_t), void *context)
@@ -333,12 +333,12 @@ static void list_stacks(const struct share *share, void (*keep)(void *, uint32_t
 void blame_list_stacks(const struct blame *blame, void (*keep)(void *context, uint32_t id),
 		       void *context)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(blame->contests); i++) {
-		for (const struct contest *contest = blame->contests[i]; contest;
-		     contest = contest->next) {
-			vec_for_each(segment, &contest->log)
+	for (size_t i = 0; i < ARRAY_SIZE(blame->lock_states); i++) {
+		for (const struct lock_state *lock = blame->lock_states[i]; lock;
+		     lock = lock->next) {
+			vec_for_each(segment, &lock->log)
 				list_stacks(&segment->share, keep, context);
-			vec_for_each(waiting, &contest->waits)
+			vec_for_each(waiting, &lock->waits)
 				vec_for_each(share, &(*waiting)->shares)
 					list_stacks(share, keep, context);
 		}
@@ -347,7 +347,7 @@ void blame_list_stacks(const struct blame *blame, void (*keep)(void *context, ui
 
 size_t blame_size(const struct blame *blame)
 {
-	return blame->actors.nr + blame->steps.nr;
+	return blame->lockers.nr + blame->steps.nr;
 }
 
 struct blame *blame_new(blame_receiver *receive, void *context)
@@ -364,17 +364,17 @@ void blame_free(struct blame *blame)
 	if (!blame)
 		return;
 	blame_forget(blame);
-	while (blame->spare) {
-		struct contest *contest = blame->spare;
+	while (blame->free_list) {
+		struct lock_state *lock = blame->free_list;
 
-		blame->spare = contest->next;
-		vec_free(&contest->waits);
-		vec_free(&contest->log);
-		free(contest);
+		blame->free_list = lock->next;
+		vec_free(&lock->waits);
+		vec_free(&lock->log);
+		free(lock);
 	}
-	vec_free(&blame->all_actors);
+	vec_free(&blame->all_lockers);
 	vec_free(&blame->shares);
-	map_free(&blame->actors);
+	map_free(&blame->lockers);
 	map_free(&blame->steps);
 	arena_free(&blame->arena);
 	free(blame);

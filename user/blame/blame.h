@@ -5,14 +5,14 @@
 #include "blame/lock_state.h"
 
 /* Gets each wait that has a row, as it ends. The shares are tidy, and add up to its length. */
-typedef void blame_receiver(void *context, const struct journal_entry *end,
+typedef void blame_receiver(void *context, const struct holder_event *end,
 			    const struct shares *shares);
 
 struct blame *blame_new(blame_receiver *receive, void *context);
 void blame_free(struct blame *blame);
 
 /* Takes the entries in the order of their times. */
-void blame_follow(struct blame *blame, const struct journal_entry *entry);
+void blame_follow(struct blame *blame, const struct holder_event *entry);
 
 /* Entries were lost. The waits that are open now will be charged to nobody. */
 void blame_forget(struct blame *blame);

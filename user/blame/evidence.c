@@ -6,37 +6,35 @@
 /* One release can show three times: in the mmap_lock's event, in its own, and as a wake-up. */
 #define ECHO_LIMIT (100 * NS_PER_US)
 
-static void mark_observed(struct contest *contest)
+static void mark_observed(struct lock_state *lock)
 {
-	for_each_in_tenure(segment, contest)
-		segment->share.observed = true;
+	for_each_in_hold(segment, lock) segment->share.observed = true;
 }
 
 /* The lock has been free since its release, and only waited for its next holder to run. */
-static void mark_handover(struct contest *contest)
+static void mark_handover(struct lock_state *lock)
 {
-	if (contest->grip == GRIP_RELEASED)
-		for_each_in_tenure(segment, contest)
-			segment->share.state = STATE_HANDOVER;
+	if (lock->confidence == CONFIDENCE_RELEASED)
+		for_each_in_hold(segment, lock) segment->share.state = STATE_HANDOVER;
 }
 
-static bool is_waiting(const struct actor *actor, const struct contest *contest)
+static bool is_waiting(const struct locker *locker, const struct lock_state *lock)
 {
-	for (unsigned int i = 0; i < actor->nr_waits; i++)
-		if (actor->waits[i].contest == contest)
+	for (unsigned int i = 0; i < locker->nr_waits; i++)
+		if (locker->waits[i].lock == lock)
 			return true;
 	return false;
 }
 
-void saw_acquire(struct contest *contest, struct actor *actor, uint64_t now, uint8_t type,
+void saw_acquire(struct lock_state *lock, struct locker *locker, uint64_t now, uint8_t type,
 		 uint32_t site)
 {
 	bool is_shared = !type || (type & LOCK_READER);
-	bool observed = contest->holder == actor && contest_last(contest)->share.observed;
+	bool observed = lock->holder == locker && lock_state_last(lock)->share.observed;
 	struct share *share;
 
-	mark_handover(contest);
-	share = contest_pass(contest, now, actor, is_shared ? GRIP_SHARED : GRIP_FIRM);
+	mark_handover(lock);
+	share = lock_state_pass(lock, now, locker, is_shared ? CONFIDENCE_SHARED : CONFIDENCE_SURE);
 	share->state = STATE_RUNNING;
 	share->observed = observed;
 	share->site = site;
@@ -44,74 +42,74 @@ void saw_acquire(struct contest *contest, struct actor *actor, uint64_t now, uin
 }
 
 /* A spinlock's next holder is running already, so the short gap counts as the last one's. */
-static void let_go(struct contest *contest, uint64_t now)
+static void let_go(struct lock_state *lock, uint64_t now)
 {
-	struct share last = contest_last(contest)->share;
+	struct share last = lock_state_last(lock)->share;
 
-	if (contest_spins(contest))
-		*contest_pass(contest, now, contest->holder, GRIP_GUESS) = last;
+	if (lock_state_spins(lock))
+		*lock_state_pass(lock, now, lock->holder, CONFIDENCE_GUESS) = last;
 	else
-		contest_pass(contest, now, NULL, GRIP_RELEASED);
+		lock_state_pass(lock, now, NULL, CONFIDENCE_RELEASED);
 }
 
-void saw_wait(struct contest *contest, struct actor *actor, uint64_t now)
+void saw_wait(struct lock_state *lock, struct locker *locker, uint64_t now)
 {
-	if (contest->holder == actor)
-		let_go(contest, now);
+	if (lock->holder == locker)
+		let_go(lock, now);
 }
 
-void saw_owner(struct contest *contest, struct actor *actor, uint64_t now, uint8_t state)
+void saw_owner(struct lock_state *lock, struct locker *locker, uint64_t now, uint8_t state)
 {
-	if (contest->holder == actor) {
-		struct share *share = contest_cut(contest, now);
+	if (lock->holder == locker) {
+		struct share *share = lock_state_cut(lock, now);
 
-		if (contest->grip == GRIP_GUESS || !share->state)
+		if (lock->confidence == CONFIDENCE_GUESS || !share->state)
 			share->state = state;
-		if (contest->grip == GRIP_GUESS)
-			contest->grip = GRIP_FIRM;
-	} else if (!contest->holder && !is_waiting(actor, contest)) {
-		contest_claim(contest, actor, GRIP_FIRM, STATE_UNKNOWN);
-		contest_cut(contest, now)->state = state;
+		if (lock->confidence == CONFIDENCE_GUESS)
+			lock->confidence = CONFIDENCE_SURE;
+	} else if (!lock->holder && !is_waiting(locker, lock)) {
+		lock_state_claim(lock, locker, CONFIDENCE_SURE, STATE_UNKNOWN);
+		lock_state_cut(lock, now)->state = state;
 	} else {
 		/*
 		 * One who waited has only just got it. Another took it unseen, nobody knows when.
 		 */
-		if (contest->grip == GRIP_FIRM && !is_waiting(actor, contest))
-			contest_disown(contest);
-		mark_handover(contest);
-		contest_pass(contest, now, actor, GRIP_FIRM)->state = state;
+		if (lock->confidence == CONFIDENCE_SURE && !is_waiting(locker, lock))
+			lock_state_disown(lock);
+		mark_handover(lock);
+		lock_state_pass(lock, now, locker, CONFIDENCE_SURE)->state = state;
 	}
-	mark_observed(contest);
-	contest->unconfirmed = contest->log.nr - 1;
+	mark_observed(lock);
+	lock->unconfirmed = lock->log.nr - 1;
 }
 
-void saw_mmap_taken(struct contest *contest, struct actor *actor, uint64_t now)
+void saw_mmap_taken(struct lock_state *lock, struct locker *locker, uint64_t now)
 {
-	if (contest->holder != actor) {
-		mark_handover(contest);
-		contest_pass(contest, now, actor, GRIP_SHARED)->state = STATE_RUNNING;
+	if (lock->holder != locker) {
+		mark_handover(lock);
+		lock_state_pass(lock, now, locker, CONFIDENCE_SHARED)->state = STATE_RUNNING;
 	}
-	mark_observed(contest);
+	mark_observed(lock);
 }
 
-void saw_mmap_held(struct contest *contest, struct actor *actor)
+void saw_mmap_held(struct lock_state *lock, struct locker *locker)
 {
-	if (!contest->holder)
-		contest_claim(contest, actor, GRIP_SHARED, STATE_UNKNOWN);
-	if (contest->holder == actor)
-		mark_observed(contest);
+	if (!lock->holder)
+		lock_state_claim(lock, locker, CONFIDENCE_SHARED, STATE_UNKNOWN);
+	if (lock->holder == locker)
+		mark_observed(lock);
 }
 
-static bool is_fresh(const struct contest *contest, uint64_t now)
+static bool is_fresh(const struct lock_state *lock, uint64_t now)
 {
-	return now - contest->log.items[contest->tenure].start < ECHO_LIMIT;
+	return now - lock->log.items[lock->hold].start < ECHO_LIMIT;
 }
 
 /* The events of a release can come after the next holder's. */
-static bool is_late(const struct contest *contest, const struct actor *actor, uint64_t now)
+static bool is_late(const struct lock_state *lock, const struct locker *locker, uint64_t now)
 {
-	return actor == contest->previous && actor != contest->holder &&
-	       (contest->grip == GRIP_FIRM || is_fresh(contest, now));
+	return locker == lock->previous && locker != lock->holder &&
+	       (lock->confidence == CONFIDENCE_SURE || is_fresh(lock, now));
 }
 
 static void note_release_site(struct segment *segment, uint32_t stack)
@@ -123,58 +121,57 @@ static void note_release_site(struct segment *segment, uint32_t stack)
 }
 
 /* Those who still wait are yet to be charged for the hold before the present one. */
-static void note_late_release(struct contest *contest, const struct actor *actor, uint32_t stack)
+static void note_late_release(struct lock_state *lock, const struct locker *locker, uint32_t stack)
 {
-	struct segment *first = contest->log.items, *after = first + contest->tenure;
+	struct segment *first = lock->log.items, *after = first + lock->hold;
 
-	while (after > first && after[-1].share.holder != actor)
+	while (after > first && after[-1].share.holder != locker)
 		after--;
-	for (; after > first && after[-1].share.holder == actor && !after[-1].share.site; after--)
+	for (; after > first && after[-1].share.holder == locker && !after[-1].share.site; after--)
 		note_release_site(after - 1, stack);
 }
 
-void saw_release(struct contest *contest, struct actor *actor, uint64_t now,
-		 const struct journal_entry *entry)
+void saw_release(struct lock_state *lock, struct locker *locker, uint64_t now,
+		 const struct holder_event *entry)
 {
-	bool is_certain = entry->kind == ENTRY_RELEASE;
+	bool is_certain = entry->kind == HOLDER_RELEASE;
 
-	if (is_late(contest, actor, now)) {
+	if (is_late(lock, locker, now)) {
 		/* Any later, it may be the release of another hold. */
-		if (is_fresh(contest, now))
-			note_late_release(contest, actor, entry->stack);
+		if (is_fresh(lock, now))
+			note_late_release(lock, locker, entry->stack);
 		return;
 	}
-	if (contest->grip == GRIP_FIRM && contest->holder != actor) {
+	if (lock->confidence == CONFIDENCE_SURE && lock->holder != locker) {
 		if (!is_certain)
 			return;
-		contest_disown(contest);
-		contest_pass(contest, now, NULL, GRIP_NONE);
+		lock_state_disown(lock);
+		lock_state_pass(lock, now, NULL, CONFIDENCE_NONE);
 	}
-	contest_claim(contest, actor, GRIP_FIRM,
-		      contest_spins(contest) ? STATE_RUNNING : entry->was);
+	lock_state_claim(lock, locker, CONFIDENCE_SURE,
+			 lock_state_spins(lock) ? STATE_RUNNING : entry->was);
 	if (is_certain)
-		mark_observed(contest);
-	for_each_in_tenure(segment, contest)
-		note_release_site(segment, entry->stack);
-	let_go(contest, now);
+		mark_observed(lock);
+	for_each_in_hold(segment, lock) note_release_site(segment, entry->stack);
+	let_go(lock, now);
 }
 
-void saw_state(struct contest *contest, uint64_t now, const struct journal_entry *entry)
+void saw_state(struct lock_state *lock, uint64_t now, const struct holder_event *entry)
 {
-	struct segment *first = contest->log.items + contest->tenure;
+	struct segment *first = lock->log.items + lock->hold;
 	struct share *share;
 
 	/* Woken while still on its CPU, it may never have slept. */
-	if (!entry->was && contest_last(contest)->share.state != STATE_ASLEEP)
+	if (!entry->was && lock_state_last(lock)->share.state != STATE_ASLEEP)
 		return;
-	contest_claim(contest, contest->holder, contest->grip, entry->was);
+	lock_state_claim(lock, lock->holder, lock->confidence, entry->was);
 	/* The stack is that of the last sleep. */
-	for (struct segment *segment = contest_last(contest);
+	for (struct segment *segment = lock_state_last(lock);
 	     entry->stack && segment >= first && segment->share.state != STATE_RUNNING; segment--)
 		if (segment->share.state == STATE_ASLEEP && !segment->share.stack)
 			segment->share.stack = entry->stack;
 
-	share = contest_cut(contest, now);
+	share = lock_state_cut(lock, now);
 	share->state = entry->state;
 	share->stack = entry->state == STATE_ASLEEP ? entry->stack : NO_STACK;
 }

@@ -6,35 +6,35 @@
 
 #include "blame/lock_state.h"
 
-static inline uint64_t contest_key(uint64_t lock, bool spins)
+static inline uint64_t lock_state_key(uint64_t lock, bool spins)
 {
 	return lock << 1 | spins; /* a semaphore and its own spinlock have one address */
 }
 
-static inline bool contest_spins(const struct contest *contest)
+static inline bool lock_state_spins(const struct lock_state *lock)
 {
-	return contest->key & 1;
+	return lock->key & 1;
 }
 
-/* @actor's wait for a lock of @type has ended with the lock. */
-void saw_acquire(struct contest *contest, struct actor *actor, uint64_t now, uint8_t type,
+/* @locker's wait for a lock of @type has ended with the lock. */
+void saw_acquire(struct lock_state *lock, struct locker *locker, uint64_t now, uint8_t type,
 		 uint32_t site);
 
-/* @actor begins to wait, so it does not hold the lock. */
-void saw_wait(struct contest *contest, struct actor *actor, uint64_t now);
+/* @locker begins to wait, so it does not hold the lock. */
+void saw_wait(struct lock_state *lock, struct locker *locker, uint64_t now);
 
-/* The lock's owner field names @actor, which is in @state. */
-void saw_owner(struct contest *contest, struct actor *actor, uint64_t now, uint8_t state);
+/* The lock's owner field names @locker, which is in @state. */
+void saw_owner(struct lock_state *lock, struct locker *locker, uint64_t now, uint8_t state);
 
 /*
- * The mmap_lock tracepoints say that @actor has just taken the lock, or has had it for some time.
+ * The mmap_lock tracepoints say that @locker has just taken the lock, or has had it for some time.
  */
-void saw_mmap_taken(struct contest *contest, struct actor *actor, uint64_t now);
-void saw_mmap_held(struct contest *contest, struct actor *actor);
+void saw_mmap_taken(struct lock_state *lock, struct locker *locker, uint64_t now);
+void saw_mmap_held(struct lock_state *lock, struct locker *locker);
 
-/* @entry is an ENTRY_RELEASE or ENTRY_WAKE of @actor. */
-void saw_release(struct contest *contest, struct actor *actor, uint64_t now,
-		 const struct journal_entry *entry);
+/* @entry is an HOLDER_RELEASE or HOLDER_WAKEUP of @locker. */
+void saw_release(struct lock_state *lock, struct locker *locker, uint64_t now,
+		 const struct holder_event *entry);
 
-/* @entry is an ENTRY_STATE of the holder. */
-void saw_state(struct contest *contest, uint64_t now, const struct journal_entry *entry);
+/* @entry is an HOLDER_STATE of the holder. */
+void saw_state(struct lock_state *lock, uint64_t now, const struct holder_event *entry);

@@ -5,26 +5,29 @@
 #include "profile/reason.h"
 
 /* Who took a lock longer ago than this is no longer taken for a rival. */
-#define RIVALRY (10 * NS_PER_MS)
+#define MAX_WAITER_AGE (10 * NS_PER_MS)
 
-void rivals_note(struct rivals *rivals, uint64_t key, struct rival rival)
+void last_waiters_note(struct last_waiters *last_waiters, uint64_t key,
+		       struct last_waiter last_waiter)
 {
-	if (rivals->key != key)
-		*rivals = (struct rivals){ .key = key };
-	if (rivals->last[0].actor != rival.actor)
-		rivals->last[1] = rivals->last[0];
-	rivals->last[0] = rival;
+	if (last_waiters->key != key)
+		*last_waiters = (struct last_waiters){ .key = key };
+	if (last_waiters->last[0].locker != last_waiter.locker)
+		last_waiters->last[1] = last_waiters->last[0];
+	last_waiters->last[0] = last_waiter;
 }
 
-void rivals_guess_holder(const struct rivals *rivals, struct contest *contest,
-			 const struct actor *waiter, uint64_t now)
+void last_waiters_guess_holder(const struct last_waiters *last_waiters, struct lock_state *lock,
+			       const struct locker *waiter, uint64_t now)
 {
-	const struct rival *rival = &rivals->last[rivals->last[0].actor == waiter];
-	struct share *share = &contest_last(contest)->share;
+	const struct last_waiter *last_waiter =
+		&last_waiters->last[last_waiters->last[0].locker == waiter];
+	struct share *share = &lock_state_last(lock)->share;
 
-	if (rivals->key != contest->key || !rival->actor || now - rival->time > RIVALRY)
+	if (last_waiters->key != lock->key || !last_waiter->locker ||
+	    now - last_waiter->time > MAX_WAITER_AGE)
 		return;
-	contest_claim(contest, rival->actor, GRIP_GUESS, STATE_RUNNING);
-	share->site = rival->site;
-	share->site_kind = rival->site ? SITE_TAKEN : SITE_UNKNOWN;
+	lock_state_claim(lock, last_waiter->locker, CONFIDENCE_GUESS, STATE_RUNNING);
+	share->site = last_waiter->site;
+	share->site_kind = last_waiter->site ? SITE_TAKEN : SITE_UNKNOWN;
 }

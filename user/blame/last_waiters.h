@@ -7,20 +7,21 @@
 
 #include "blame/lock_state.h"
 
-struct rival {
-	struct actor *actor;
+struct last_waiter {
+	struct locker *locker;
 	uint64_t time;
 	uint32_t site;
 };
 
 /* The last two who took the lock of @key. Locks can share one, and the latest has it. */
-struct rivals {
+struct last_waiters {
 	uint64_t key;
-	struct rival last[2];
+	struct last_waiter last[2];
 };
 
-void rivals_note(struct rivals *rivals, uint64_t key, struct rival rival);
+void last_waiters_note(struct last_waiters *last_waiters, uint64_t key,
+		       struct last_waiter last_waiter);
 
 /* For a contest that @waiter has just opened. */
-void rivals_guess_holder(const struct rivals *rivals, struct contest *contest,
-			 const struct actor *waiter, uint64_t now);
+void last_waiters_guess_holder(const struct last_waiters *last_waiters, struct lock_state *lock,
+			       const struct locker *waiter, uint64_t now);

@@ -12,99 +12,100 @@
 /* A starved waiter can outlast any number of holders. */
 #define MAX_LOG 1024
 
-static void set_holder(struct contest *contest, struct actor *holder, enum grip grip)
+static void set_holder(struct lock_state *lock, struct locker *holder, enum confidence confidence)
 {
-	contest->grip = grip;
-	if (contest->holder == holder)
+	lock->confidence = confidence;
+	if (lock->holder == holder)
 		return;
-	if (contest->holder) {
-		struct contest **link = &contest->holder->held;
+	if (lock->holder) {
+		struct lock_state **link = &lock->holder->held;
 
-		while (*link != contest)
+		while (*link != lock)
 			link = &(*link)->next_held;
-		*link = contest->next_held;
+		*link = lock->next_held;
 	}
-	contest->holder = holder;
+	lock->holder = holder;
 	if (holder) {
-		contest->next_held = holder->held;
-		holder->held = contest;
+		lock->next_held = holder->held;
+		holder->held = lock;
 	}
 }
 
-void contest_restart(struct contest *contest, uint64_t now)
+void lock_state_restart(struct lock_state *lock, uint64_t now)
 {
-	set_holder(contest, NULL, GRIP_NONE);
-	contest->previous = NULL;
-	contest->log.nr = contest->tenure = contest->unconfirmed = 0;
-	vec_push(&contest->log, (struct segment){ .start = now });
+	set_holder(lock, NULL, CONFIDENCE_NONE);
+	lock->previous = NULL;
+	lock->log.nr = lock->hold = lock->unconfirmed = 0;
+	vec_push(&lock->log, (struct segment){ .start = now });
 }
 
-static void doubt_guess(struct contest *contest, uint64_t now)
+static void doubt_guess(struct lock_state *lock, uint64_t now)
 {
-	if (contest->grip == GRIP_GUESS &&
-	    now > contest->log.items[contest->tenure].start + GUESS_LIMIT)
-		contest_claim(contest, NULL, GRIP_NONE, STATE_UNKNOWN);
+	if (lock->confidence == CONFIDENCE_GUESS &&
+	    now > lock->log.items[lock->hold].start + GUESS_LIMIT)
+		lock_state_claim(lock, NULL, CONFIDENCE_NONE, STATE_UNKNOWN);
 }
 
 /* Moves the older part of the log into the shares of those who wait. */
-static void fold(struct contest *contest)
+static void fold(struct lock_state *lock)
 {
-	size_t kept = contest->tenure > MAX_LOG / 2 ? contest->tenure : contest->log.nr - 1;
-	uint64_t end = contest->log.items[kept].start;
+	size_t kept = lock->hold > MAX_LOG / 2 ? lock->hold : lock->log.nr - 1;
+	uint64_t end = lock->log.items[kept].start;
 
-	vec_for_each(each, &contest->waits) {
+	vec_for_each(each, &lock->waits) {
 		struct waiting *waiting = *each;
 
-		contest_settle(contest, waiting, waiting->settled, end, &waiting->shares);
+		lock_state_settle(lock, waiting, waiting->settled, end, &waiting->shares);
 		shares_tidy(&waiting->shares);
 		waiting->settled = MAX(waiting->settled, end);
 	}
-	contest->log.nr -= kept;
-	memmove(contest->log.items, contest->log.items + kept,
-		contest->log.nr * sizeof(struct segment));
-	contest->unconfirmed -= MIN(contest->unconfirmed, kept);
-	contest->tenure = 0;
+	lock->log.nr -= kept;
+	memmove(lock->log.items, lock->log.items + kept, lock->log.nr * sizeof(struct segment));
+	lock->unconfirmed -= MIN(lock->unconfirmed, kept);
+	lock->hold = 0;
 }
 
-struct share *contest_cut(struct contest *contest, uint64_t now)
+struct share *lock_state_cut(struct lock_state *lock, uint64_t now)
 {
-	struct segment segment = { now, contest_last(contest)->share };
+	struct segment segment = { now, lock_state_last(lock)->share };
 
-	if (contest->log.nr >= MAX_LOG)
-		fold(contest);
-	vec_push(&contest->log, segment);
-	return &contest_last(contest)->share;
+	if (lock->log.nr >= MAX_LOG)
+		fold(lock);
+	vec_push(&lock->log, segment);
+	return &lock_state_last(lock)->share;
 }
 
-struct share *contest_pass(struct contest *contest, uint64_t now, struct actor *holder,
-			   enum grip grip)
+struct share *lock_state_pass(struct lock_state *lock, uint64_t now, struct locker *holder,
+			      enum confidence confidence)
 {
 	struct share *share;
 
-	doubt_guess(contest, now);
-	if (contest->holder && contest->holder != holder)
-		contest->previous = contest->holder;
-	share = contest_cut(contest, now);
+	doubt_guess(lock, now);
+	if (lock->holder && lock->holder != holder)
+		lock->previous = lock->holder;
+	share = lock_state_cut(lock, now);
 	*share = (struct share){ .holder = holder };
-	contest->tenure = contest->unconfirmed = contest->log.nr - 1;
-	set_holder(contest, holder, grip);
+	lock->hold = lock->unconfirmed = lock->log.nr - 1;
+	set_holder(lock, holder, confidence);
 	return share;
 }
 
-void contest_claim(struct contest *contest, struct actor *holder, enum grip grip, uint8_t state)
+void lock_state_claim(struct lock_state *lock, struct locker *holder, enum confidence confidence,
+		      uint8_t state)
 {
-	for_each_in_tenure(segment, contest) {
+	for_each_in_hold(segment, lock)
+	{
 		if (segment->share.holder != holder)
 			segment->share = (struct share){ .holder = holder };
 		segment->share.state = segment->share.state ?: state;
 	}
-	set_holder(contest, holder, grip);
+	set_holder(lock, holder, confidence);
 }
 
-void contest_disown(struct contest *contest)
+void lock_state_disown(struct lock_state *lock)
 {
-	contest->tenure = contest->unconfirmed;
-	contest_claim(contest, NULL, GRIP_NONE, STATE_UNKNOWN);
+	lock->hold = lock->unconfirmed;
+	lock_state_claim(lock, NULL, CONFIDENCE_NONE, STATE_UNKNOWN);
 }
 
 static void add_share(struct shares *shares, struct share share, uint64_t from, uint64_t to)
@@ -114,18 +115,18 @@ static void add_share(struct shares *shares, struct share share, uint64_t from, 
 		vec_push(shares, share);
 }
 
-void contest_settle(struct contest *contest, const struct waiting *waiting, uint64_t from,
-		    uint64_t to, struct shares *shares)
+void lock_state_settle(struct lock_state *lock, const struct waiting *waiting, uint64_t from,
+		       uint64_t to, struct shares *shares)
 {
 	const struct share handover = { .state = STATE_HANDOVER };
 
-	doubt_guess(contest, to);
-	for (size_t i = contest->log.nr; i-- > 0 && from < to;) {
-		const struct segment *segment = &contest->log.items[i];
+	doubt_guess(lock, to);
+	for (size_t i = lock->log.nr; i-- > 0 && from < to;) {
+		const struct segment *segment = &lock->log.items[i];
 
 		/* A lock can be handed to a waiter long before that gets to run. */
 		add_share(shares,
-			  segment->share.holder == waiting->actor ? handover : segment->share,
+			  segment->share.holder == waiting->locker ? handover : segment->share,
 			  MAX(from, segment->start), to);
 		to = MIN(to, segment->start);
 	}

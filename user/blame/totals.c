@@ -6,139 +6,139 @@
 #include "profile/slowest.h"
 
 /* What the journal has seen of one row. */
-struct account {
+struct row_total {
 	uint32_t row;
 	uint64_t count, own_time;
-	vec(struct debt *) debts;
+	vec(struct holder_total *) by_holder;
 };
 
-struct debt {
+struct holder_total {
 	const struct holder *holder;
 	struct stats stats;
 };
 
-struct ledger {
+struct blame_totals {
 	struct profile *profile;
-	struct ledger_names names;
-	struct map accounts, debts, holders;
+	struct blame_names names;
+	struct map rows, by_holder, holders;
 	struct arena arena;
-	vec(struct account *) all;
+	vec(struct row_total *) all;
 	struct slowest slowest;
 };
 
-struct ledger *ledger_new(struct profile *profile, const struct ledger_names *names,
-			  size_t nr_slowest)
+struct blame_totals *blame_totals_new(struct profile *profile, const struct blame_names *names,
+				      size_t nr_slowest)
 {
-	struct ledger *ledger = xcalloc(1, sizeof(*ledger));
+	struct blame_totals *totals = xcalloc(1, sizeof(*totals));
 
-	ledger->profile = profile;
-	ledger->names = *names;
-	ledger->slowest.limit = nr_slowest;
-	return ledger;
+	totals->profile = profile;
+	totals->names = *names;
+	totals->slowest.limit = nr_slowest;
+	return totals;
 }
 
-void ledger_free(struct ledger *ledger)
+void blame_totals_free(struct blame_totals *totals)
 {
-	if (!ledger)
+	if (!totals)
 		return;
-	vec_for_each(account, &ledger->all) {
-		vec_for_each(debt, &(*account)->debts)
-			stats_free(&(*debt)->stats);
-		vec_free(&(*account)->debts);
+	vec_for_each(row_total, &totals->all) {
+		vec_for_each(holder_total, &(*row_total)->by_holder)
+			stats_free(&(*holder_total)->stats);
+		vec_free(&(*row_total)->by_holder);
 	}
-	vec_free(&ledger->all);
-	vec_free(&ledger->slowest);
-	map_free(&ledger->accounts);
-	map_free(&ledger->debts);
-	map_free(&ledger->holders);
-	arena_free(&ledger->arena);
-	free(ledger);
+	vec_free(&totals->all);
+	vec_free(&totals->slowest);
+	map_free(&totals->rows);
+	map_free(&totals->by_holder);
+	map_free(&totals->holders);
+	arena_free(&totals->arena);
+	free(totals);
 }
 
-static bool is_known(const struct actor *actor)
+static bool is_known(const struct locker *locker)
 {
-	return actor && (actor->is_named || (actor->id & ACTOR_ON_CPU));
+	return locker && (locker->is_named || (locker->id & LOCKER_IS_CPU));
 }
 
-static const struct holder *name_holder(struct ledger *ledger, const struct actor *actor,
+static const struct holder *name_holder(struct blame_totals *totals, const struct locker *locker,
 					uint32_t site, enum site_kind kind)
 {
-	const struct ledger_names *names = &ledger->names;
+	const struct blame_names *names = &totals->names;
 	const struct task_name idle = {};
 	struct holder holder = {};
 
 	holder.site = site ? names->stack(names->context, site, kind) : NULL;
 	holder.site_kind = holder.site ? kind : SITE_UNKNOWN;
-	holder.context = actor->id & ACTOR_ON_CPU ? actor->id % NR_CONTEXTS : CONTEXT_TASK;
+	holder.context = locker->id & LOCKER_IS_CPU ? locker->id % NR_CONTEXTS : CONTEXT_TASK;
 	if (holder.context == CONTEXT_TASK) {
 		holder.thread =
-			names->task(names->context, actor->is_named ? &actor->thread : &idle);
+			names->task(names->context, locker->is_named ? &locker->thread : &idle);
 		holder.process =
-			names->task(names->context, actor->is_named ? &actor->process : &idle);
+			names->task(names->context, locker->is_named ? &locker->process : &idle);
 		holder.cgroup =
-			actor->is_named ? names->cgroup(names->context, actor->cgroup) : NULL;
+			locker->is_named ? names->cgroup(names->context, locker->cgroup) : NULL;
 	}
-	return profile_holder(ledger->profile, &holder);
+	return profile_holder(totals->profile, &holder);
 }
 
-static const struct holder *find_holder(struct ledger *ledger, const struct actor *actor,
+static const struct holder *find_holder(struct blame_totals *totals, const struct locker *locker,
 					uint32_t site, enum site_kind kind)
 {
 	void **holder;
 
-	if (!is_known(actor))
+	if (!is_known(locker))
 		return NULL;
-	holder = map_at_pair(&ledger->holders, (uint64_t)actor->id << 32 | site,
-			     (uint64_t)actor->version << 32 | kind);
-	return *holder = *holder ?: (void *)name_holder(ledger, actor, site, kind);
+	holder = map_at_pair(&totals->holders, (uint64_t)locker->id << 32 | site,
+			     (uint64_t)locker->version << 32 | kind);
+	return *holder = *holder ?: (void *)name_holder(totals, locker, site, kind);
 }
 
-static const struct stack *sleep_stack(struct ledger *ledger, uint32_t id)
+static const struct stack *sleep_stack(struct blame_totals *totals, uint32_t id)
 {
-	return id ? ledger->names.stack(ledger->names.context, id, SITE_UNKNOWN) : NULL;
+	return id ? totals->names.stack(totals->names.context, id, SITE_UNKNOWN) : NULL;
 }
 
-static const struct link *name_chain(struct ledger *ledger, const struct step *step)
+static const struct link *name_chain(struct blame_totals *totals, const struct step *step)
 {
 	if (!step)
 		return NULL;
 	return profile_link(
-		ledger->profile,
+		totals->profile,
 		&(struct link){
-			.lock = ledger->names.lock(ledger->names.context, step->lock, step->type),
-			.holder = find_holder(ledger, step->holder, NO_STACK, SITE_UNKNOWN),
-			.stack = sleep_stack(ledger, step->stack),
-			.next = name_chain(ledger, step->next),
+			.lock = totals->names.lock(totals->names.context, step->lock, step->type),
+			.holder = find_holder(totals, step->holder, NO_STACK, SITE_UNKNOWN),
+			.stack = sleep_stack(totals, step->stack),
+			.next = name_chain(totals, step->next),
 			.type = step->type,
 			.state = step->state,
 			.observed = step->observed,
 		});
 }
 
-static struct account *find_account(struct ledger *ledger, uint32_t row)
+static struct row_total *find_row_total(struct blame_totals *totals, uint32_t row)
 {
-	void **account = map_at_number(&ledger->accounts, row);
+	void **row_total = map_at_number(&totals->rows, row);
 
-	if (!*account) {
-		*account = arena_alloc(&ledger->arena, sizeof(struct account));
-		((struct account *)*account)->row = row;
-		vec_push(&ledger->all, *account);
+	if (!*row_total) {
+		*row_total = arena_alloc(&totals->arena, sizeof(struct row_total));
+		((struct row_total *)*row_total)->row = row;
+		vec_push(&totals->all, *row_total);
 	}
-	return *account;
+	return *row_total;
 }
 
-static struct stats *find_debt(struct ledger *ledger, struct account *account,
-			       const struct holder *holder)
+static struct stats *find_holder_total(struct blame_totals *totals, struct row_total *row_total,
+				       const struct holder *holder)
 {
-	struct debt **debt =
-		(struct debt **)map_at_pair(&ledger->debts, account->row, (uintptr_t)holder);
+	struct holder_total **holder_total = (struct holder_total **)map_at_pair(
+		&totals->by_holder, row_total->row, (uintptr_t)holder);
 
-	if (!*debt) {
-		*debt = arena_alloc(&ledger->arena, sizeof(**debt));
-		(*debt)->holder = holder;
-		vec_push(&account->debts, *debt);
+	if (!*holder_total) {
+		*holder_total = arena_alloc(&totals->arena, sizeof(**holder_total));
+		(*holder_total)->holder = holder;
+		vec_push(&row_total->by_holder, *holder_total);
 	}
-	return &(*debt)->stats;
+	return &(*holder_total)->stats;
 }
 
 static bool is_same_hold(const struct share *a, const struct share *b)
@@ -147,94 +147,94 @@ static bool is_same_hold(const struct share *a, const struct share *b)
 }
 
 /* Charges the shares of one holder and site, which start at @first. Returns where they end. */
-static const struct share *charge(struct ledger *ledger, struct account *account,
-				  const struct journal_entry *end, const struct share *first,
+static const struct share *charge(struct blame_totals *totals, struct row_total *row_total,
+				  const struct holder_event *end, const struct share *first,
 				  const struct share *last)
 {
 	const struct holder *holder =
-		find_holder(ledger, first->holder, first->site, first->site_kind);
-	struct stats *stats = find_debt(ledger, account, holder);
+		find_holder(totals, first->holder, first->site, first->site_kind);
+	struct stats *stats = find_holder_total(totals, row_total, holder);
 	const struct share *share = first;
 	struct span span = {};
 
 	for (; share < last && is_same_hold(share, first); share++) {
 		span.total += share->time;
 		stats->observed += holder && share->observed ? share->time : 0;
-		reasons_add(&stats->reasons, &(struct reason){ sleep_stack(ledger, share->stack),
-							       name_chain(ledger, share->chain),
+		reasons_add(&stats->reasons, &(struct reason){ sleep_stack(totals, share->stack),
+							       name_chain(totals, share->chain),
 							       share->time, share->state });
 	}
-	if (end->flags & ENTRY_GOES_ON)
+	if (end->flags & END_STILL_OPEN)
 		stats->open += span.total;
 	else
 		stats_add_wait(stats, &span);
-	stats->unfinished += !!(end->flags & ENTRY_UNFINISHED);
-	stats->failed += (end->flags & (ENTRY_FAILED | ENTRY_UNFINISHED)) == ENTRY_FAILED;
+	stats->unfinished += !!(end->flags & END_UNFINISHED);
+	stats->failed += (end->flags & (END_FAILED | END_UNFINISHED)) == END_FAILED;
 	return share;
 }
 
-static void remember_if_slow(struct ledger *ledger, const struct journal_entry *end,
+static void remember_if_slow(struct blame_totals *totals, const struct holder_event *end,
 			     const struct shares *shares)
 {
 	struct slow slow = { .start = end->start, .length = end->time - end->start };
 	const struct share *main;
 
-	if (slow.length <= slowest_floor(&ledger->slowest))
+	if (slow.length <= slowest_floor(&totals->slowest))
 		return;
 	main = shares_main(shares);
-	slow.subject.holder = find_holder(ledger, main->holder, main->site, main->site_kind);
-	slow.reason = (struct reason){ sleep_stack(ledger, main->stack),
-				       name_chain(ledger, main->chain), 0, main->state };
+	slow.subject.holder = find_holder(totals, main->holder, main->site, main->site_kind);
+	slow.reason = (struct reason){ sleep_stack(totals, main->stack),
+				       name_chain(totals, main->chain), 0, main->state };
 	vec_for_each(share, shares) {
 		if (share->holder == main->holder) {
 			slow.reason.time += share->time;
 			slow.observed += share->observed ? share->time : 0;
 		}
 	}
-	slowest_add(&ledger->slowest, &slow);
+	slowest_add(&totals->slowest, &slow);
 }
 
-void ledger_receive(void *context, const struct journal_entry *end, const struct shares *shares)
+void blame_totals_add(void *context, const struct holder_event *end, const struct shares *shares)
 {
 	const struct share *share = shares->items, *last = share + shares->nr;
-	struct ledger *ledger = context;
-	struct account *account = find_account(ledger, end->row);
+	struct blame_totals *totals = context;
+	struct row_total *row_total = find_row_total(totals, end->row);
 	uint64_t length = end->time - end->start;
 
-	account->count++;
-	account->own_time += length - MIN(length, end->overlap);
-	remember_if_slow(ledger, end, shares);
+	row_total->count++;
+	row_total->own_time += length - MIN(length, end->overlap);
+	remember_if_slow(totals, end, shares);
 	/* The outer wait's holder is charged for this time, and it counts once. */
-	while (share < last && !(end->flags & ENTRY_NESTED))
-		share = charge(ledger, account, end, share, last);
+	while (share < last && !(end->flags & END_NESTED))
+		share = charge(totals, row_total, end, share, last);
 }
 
-void ledger_close_row(struct ledger *ledger, uint32_t row, const struct subject *subject,
-		      const struct stats *waits)
+void blame_totals_close_row(struct blame_totals *totals, uint32_t row,
+			    const struct subject *subject, const struct stats *waits)
 {
-	struct account *account = find_account(ledger, row);
+	struct row_total *row_total = find_row_total(totals, row);
 	struct subject blamed = *subject;
 
-	if (waits && waits->count > account->count) {
-		uint64_t count = waits->count - account->count;
+	if (waits && waits->count > row_total->count) {
+		uint64_t count = waits->count - row_total->count;
 		uint64_t time =
-			stats_own_time(waits) - MIN(stats_own_time(waits), account->own_time);
-		struct stats *unknown = find_debt(ledger, account, NULL);
+			stats_own_time(waits) - MIN(stats_own_time(waits), row_total->own_time);
+		struct stats *unknown = find_holder_total(totals, row_total, NULL);
 
 		/* Of such waits only the sum is known. */
 		stats_merge(unknown, &(struct stats){ count, time, time / count, time / count });
 		reasons_add(&unknown->reasons, &(struct reason){ .time = time });
 	}
-	vec_for_each(debt, &account->debts) {
-		blamed.holder = (*debt)->holder;
-		profile_add_blame(ledger->profile, &blamed, &(*debt)->stats);
+	vec_for_each(holder_total, &row_total->by_holder) {
+		blamed.holder = (*holder_total)->holder;
+		profile_add_blame(totals->profile, &blamed, &(*holder_total)->stats);
 	}
 }
 
-void ledger_explain_slowest(const struct ledger *ledger)
+void blame_totals_explain_slowest(const struct blame_totals *totals)
 {
-	vec_for_each(slow, &ledger->profile->slowest) {
-		vec_for_each(seen, &ledger->slowest) {
+	vec_for_each(slow, &totals->profile->slowest) {
+		vec_for_each(seen, &totals->slowest) {
 			if (seen->start != slow->start || seen->length != slow->length)
 				continue;
 			slow->subject.holder = seen->subject.holder;
@@ -244,9 +244,9 @@ void ledger_explain_slowest(const struct ledger *ledger)
 	}
 }
 
-bool ledger_nth_row(const struct ledger *ledger, size_t n, uint32_t *row)
+bool blame_totals_nth_row(const struct blame_totals *totals, size_t n, uint32_t *row)
 {
-	if (n < ledger->all.nr)
-		*row = ledger->all.items[n]->row;
-	return n < ledger->all.nr;
+	if (n < totals->all.nr)
+		*row = totals->all.items[n]->row;
+	return n < totals->all.nr;
 }

@@ -6,7 +6,7 @@
 #include "profile/profile.h"
 
 /* How the source names its ids. */
-struct ledger_names {
+struct blame_names {
 	void *context;
 	const struct task *(*task)(void *context, const struct task_name *name);
 	const char *(*cgroup)(void *context, uint64_t id);
@@ -15,22 +15,22 @@ struct ledger_names {
 };
 
 /* Remembers who held up the @nr_slowest longest waits. @profile must outlive it. */
-struct ledger *ledger_new(struct profile *profile, const struct ledger_names *names,
-			  size_t nr_slowest);
-void ledger_free(struct ledger *ledger);
+struct blame_totals *blame_totals_new(struct profile *profile, const struct blame_names *names,
+				      size_t nr_slowest);
+void blame_totals_free(struct blame_totals *totals);
 
 /* Its context is the ledger. */
-blame_receiver ledger_receive;
+blame_receiver blame_totals_add;
 
 /*
  * Adds the blame for @row to the profile. @waits are all that the row has, and those that the
  * journal missed are charged to nobody. NULL says that it has missed none.
  */
-void ledger_close_row(struct ledger *ledger, uint32_t row, const struct subject *subject,
-		      const struct stats *waits);
+void blame_totals_close_row(struct blame_totals *totals, uint32_t row,
+			    const struct subject *subject, const struct stats *waits);
 
 /* Gives the profile's slowest waits their holders. Their starts are still the journal's. */
-void ledger_explain_slowest(const struct ledger *ledger);
+void blame_totals_explain_slowest(const struct blame_totals *totals);
 
 /* The rows that have had waits. Fails beyond the last. */
-bool ledger_nth_row(const struct ledger *ledger, size_t n, uint32_t *row);
+bool blame_totals_nth_row(const struct blame_totals *totals, size_t n, uint32_t *row);

@@ -9,15 +9,15 @@
 #include "capture/hooks/snapshot.h"
 
 /* Call just after tracing has started at @start, with a survey taken since. */
-struct suspects *suspects_new(struct kernel *kernel, struct naming *naming,
-			      const struct survey *survey, uint64_t start);
-void suspects_free(struct suspects *suspects);
+struct blocked_tasks *blocked_tasks_new(struct kernel *kernel, struct naming *naming,
+					const struct snapshot *snapshot, uint64_t start);
+void blocked_tasks_free(struct blocked_tasks *tasks);
 
-bool suspects_remain(const struct suspects *suspects);
+bool blocked_tasks_remain(const struct blocked_tasks *tasks);
 
 /*
  * Adds those that have stayed blocked for long to the profile, and forgets those that no longer
  * are.
  */
-void suspects_report(struct suspects *suspects, struct kernel *kernel, struct naming *naming,
-		     const struct survey *survey, uint64_t now);
+void blocked_tasks_report(struct blocked_tasks *tasks, struct kernel *kernel, struct naming *naming,
+			  const struct snapshot *snapshot, uint64_t now);

@@ -17,21 +17,21 @@
 #include "capture/waits/slow_waits.h"
 #include "capture/hooks/targets.h"
 
-#define JOURNAL_INTERVAL (10 * NS_PER_MS)
+#define DRAIN_INTERVAL	 (10 * NS_PER_MS)
 #define RECLAIM_INTERVAL (900 * NS_PER_MS)
 
 /* In a storm some wait is always open. One so young is no news at the end of an interval. */
 #define NOTEWORTHY_AGE (10 * NS_PER_MS)
 
 /* How many tasks, locks and stacks that may be gone are remembered, beside those in use. */
-#define SPARE_NAMES 20000
+#define MAX_STALE_NAMES 20000
 
 struct capture {
 	struct kernel *kernel;
 	struct hooks *hooks;
 	struct naming naming;
 	struct row **rows; /* by the hooks' id; NULL until it has had a wait */
-	struct suspects *suspects;
+	struct blocked_tasks *tasks;
 	struct sampling *sampling; /* NULL if it is off */
 	struct holders *holders;   /* likewise */
 	uint32_t sample_hz;
@@ -133,7 +133,7 @@ void capture_free(struct capture *capture)
 	reclaim_free(capture->reclaim);
 	holders_free(capture->holders);
 	sampling_free(capture->sampling);
-	suspects_free(capture->suspects);
+	blocked_tasks_free(capture->tasks);
 	hooks_free(capture->hooks);
 	cgroups_free(capture->naming.cgroups);
 	profile_free(capture->naming.profile);
@@ -152,9 +152,10 @@ const struct number_list *capture_targets(const struct capture *capture)
 }
 
 /* A trace is worth more than its list of blocked tasks, so it goes on with an empty survey. */
-static void try_survey(struct capture *capture, struct survey *survey, enum survey_scope scope)
+static void try_snapshot(struct capture *capture, struct snapshot *snapshot,
+			 enum snapshot_scope scope)
 {
-	int err = survey_take(survey, capture->hooks, scope);
+	int err = snapshot_take(snapshot, capture->hooks, scope);
 
 	if (err)
 		profile_note(
@@ -165,13 +166,13 @@ static void try_survey(struct capture *capture, struct survey *survey, enum surv
 
 void capture_start(struct capture *capture, struct symbols *symbols, struct lock_namer *namer)
 {
-	struct survey survey;
+	struct snapshot snapshot;
 
 	capture->naming.symbols = symbols;
-	control_set_plumbing(capture->hooks->control, symbols_table(symbols));
+	control_set_locking_code(capture->hooks->control, symbols_table(symbols));
 	capture->naming.locks = namer;
 	if (namer)
-		lock_namer_brief(namer, capture->hooks->control);
+		lock_namer_configure(namer, capture->hooks->control);
 	caveats_start(&capture->caveats, capture->kernel, &capture->naming, capture->sample_hz);
 	if (capture->hooks->settings.sample_spinning)
 		capture->sampling = sampling_new(capture->hooks, symbols_table(symbols),
@@ -181,10 +182,10 @@ void capture_start(struct capture *capture, struct symbols *symbols, struct lock
 	capture->to_wall_clock = realtime_ns() - capture->start;
 	hooks_set_phase(capture->hooks, PHASE_ON);
 
-	try_survey(capture, &survey, SURVEY_STACKS);
-	capture->suspects =
-		suspects_new(capture->kernel, &capture->naming, &survey, capture->start);
-	free(survey.items);
+	try_snapshot(capture, &snapshot, SNAPSHOT_STACKS);
+	capture->tasks =
+		blocked_tasks_new(capture->kernel, &capture->naming, &snapshot, capture->start);
+	free(snapshot.items);
 }
 
 /* Rows are named when they are first seen, while their modules and cgroups are still there. */
@@ -199,18 +200,18 @@ static struct stats *row_stats(void *context, uint32_t id)
 	return &capture->rows[id]->stats;
 }
 
-static void empty_bank(struct capture *capture)
+static void read_buffer(struct capture *capture)
 {
-	uint32_t bank = harvest_switch_banks(capture->hooks);
+	uint32_t buffer = sums_switch_buffers(capture->hooks);
 
-	capture->waits += harvest(capture->hooks, bank, row_stats, capture);
-	slow_waits_take(capture->hooks, bank, &capture->naming);
+	capture->waits += sums_read(capture->hooks, buffer, row_stats, capture);
+	slow_waits_take(capture->hooks, buffer, &capture->naming);
 }
 
 uint64_t capture_poll(struct capture *capture)
 {
 	naming_expire(&capture->naming);
-	empty_bank(capture);
+	read_buffer(capture);
 	return capture->waits;
 }
 
@@ -219,7 +220,7 @@ uint64_t capture_keep_up(struct capture *capture)
 	if (!capture->holders)
 		return NS_PER_SEC;
 	holders_poll(capture->holders, kernel_now(capture->kernel));
-	return JOURNAL_INTERVAL;
+	return DRAIN_INTERVAL;
 }
 
 static void add_row(struct capture *capture, uint32_t id)
@@ -249,7 +250,7 @@ static void add_rows(struct capture *capture)
 
 /* Completes the profile, once the banks are empty. */
 static void close_interval(struct capture *capture, struct open_waits *open,
-			   const struct survey *survey, uint64_t end)
+			   const struct snapshot *snapshot, uint64_t end)
 {
 	struct profile *profile = capture->naming.profile;
 
@@ -264,8 +265,8 @@ static void close_interval(struct capture *capture, struct open_waits *open,
 		slow->start += capture->to_wall_clock;
 		slow->is_dated = true;
 	}
-	suspects_report(capture->suspects, capture->kernel, &capture->naming, survey,
-			capture->interval_start + profile->duration);
+	blocked_tasks_report(capture->tasks, capture->kernel, &capture->naming, snapshot,
+			     capture->interval_start + profile->duration);
 	if (capture->sampling)
 		sampling_report(capture->sampling, &capture->naming);
 	profile_name_locks(profile);
@@ -281,7 +282,7 @@ struct profile *capture_cut(struct capture *capture)
 {
 	struct profile *profile = capture->naming.profile;
 	uint64_t now = kernel_now(capture->kernel);
-	struct survey survey = {};
+	struct snapshot snapshot = {};
 	struct open_waits *open;
 
 	capture->to_wall_clock = realtime_ns() - now;
@@ -290,14 +291,14 @@ struct profile *capture_cut(struct capture *capture)
 	capture_poll(capture);
 	open = open_waits_find(capture->hooks, now - NOTEWORTHY_AGE);
 	/* A survey of all tasks is dear, and mostly there is nothing to ask it. */
-	if (suspects_remain(capture->suspects))
-		try_survey(capture, &survey, SURVEY_STACKS);
+	if (blocked_tasks_remain(capture->tasks))
+		try_snapshot(capture, &snapshot, SNAPSHOT_STACKS);
 	else if (open_waits_exist(open))
-		try_survey(capture, &survey, open_waits_scope(open));
-	open_waits_check(open, capture->kernel, &capture->naming, &survey);
-	close_interval(capture, open, &survey, kernel_now(capture->kernel));
+		try_snapshot(capture, &snapshot, open_waits_scope(open));
+	open_waits_check(open, capture->kernel, &capture->naming, &snapshot);
+	close_interval(capture, open, &snapshot, kernel_now(capture->kernel));
 	open_waits_free(open);
-	free(survey.items);
+	free(snapshot.items);
 	capture->interval_start = now;
 	return profile;
 }
@@ -315,14 +316,14 @@ static void forget_id(void *context, enum id_pool pool, uint32_t id)
 /*
  * A profile never forgets a name. So once it has too many, the rows are named again in a new one.
  */
-static void shed_names(struct capture *capture)
+static void drop_stale_names(struct capture *capture)
 {
 	const struct profile *profile = capture->naming.profile;
 	size_t nr = profile->strings.nr + profile->frames.nr + profile->stacks.nr +
 		    profile->locks.nr + profile->tasks.nr + profile->holders.nr + profile->links.nr;
 
 	capture->names_in_use = capture->names_in_use ?: nr;
-	if (nr < 2 * capture->names_in_use + SPARE_NAMES)
+	if (nr < 2 * capture->names_in_use + MAX_STALE_NAMES)
 		return;
 	capture->names_in_use = 0;
 	forget_rows(capture);
@@ -333,7 +334,7 @@ static void shed_names(struct capture *capture)
 void capture_resume(struct capture *capture)
 {
 	profile_clear(capture->naming.profile);
-	shed_names(capture);
+	drop_stale_names(capture);
 	__atomic_store_n(&capture->hooks->control->slow_floor, 0, __ATOMIC_RELAXED);
 	if (capture->holders)
 		holders_resume(capture->holders, capture->reclaim);
@@ -347,24 +348,24 @@ struct profile *capture_finish(struct capture *capture)
 {
 	struct profile *profile = capture->naming.profile;
 	struct open_waits *open;
-	struct survey survey;
+	struct snapshot snapshot;
 	uint64_t end;
 
 	hooks_set_phase(capture->hooks, PHASE_CLOSING);
 	profile->duration = kernel_now(capture->kernel) - capture->interval_start;
 	profile->is_interval = false;
-	try_survey(capture, &survey, SURVEY_STACKS);
+	try_snapshot(capture, &snapshot, SNAPSHOT_STACKS);
 	open = open_waits_find(capture->hooks, UINT64_MAX);
-	open_waits_check(open, capture->kernel, &capture->naming, &survey);
+	open_waits_check(open, capture->kernel, &capture->naming, &snapshot);
 	hooks_set_phase(capture->hooks, PHASE_OFF);
 	end = kernel_now(capture->kernel);
 
 	/* A hook that was already running may add to either bank. */
 	capture_poll(capture);
-	empty_bank(capture);
-	close_interval(capture, open, &survey, end);
+	read_buffer(capture);
+	close_interval(capture, open, &snapshot, end);
 	open_waits_free(open);
-	free(survey.items);
+	free(snapshot.items);
 	capture->naming.profile = NULL;
 	return profile;
 }

@@ -126,7 +126,7 @@ struct subject name_row(struct naming *naming, uint32_t id)
 }
 
 struct subject name_wait(struct naming *naming, const struct wait *wait,
-			 const struct task_survey *task, uint32_t keys)
+			 const struct task_record *task, uint32_t keys)
 {
 	struct subject subject = { .type = wait->type, .context = wait->context };
 	struct row_entry row = {
@@ -149,7 +149,7 @@ struct subject name_wait(struct naming *naming, const struct wait *wait,
 	return subject;
 }
 
-struct blocked name_blocked(struct naming *naming, const struct task_survey *task,
+struct blocked name_blocked(struct naming *naming, const struct task_record *task,
 			    const char *function)
 {
 	const struct stack_shape shape = { naming->shape.max_frames, false };

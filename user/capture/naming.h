@@ -41,7 +41,7 @@ struct subject name_row(struct naming *naming, uint32_t row);
 
 /* Names the @keys of an open wait without its row. @task may be NULL. */
 struct subject name_wait(struct naming *naming, const struct wait *wait,
-			 const struct task_survey *task, uint32_t keys);
+			 const struct task_record *task, uint32_t keys);
 
-struct blocked name_blocked(struct naming *naming, const struct task_survey *task,
+struct blocked name_blocked(struct naming *naming, const struct task_record *task,
 			    const char *function);

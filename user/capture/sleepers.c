@@ -22,9 +22,9 @@ static uint64_t strip_signature(uint64_t word, uint64_t base)
 }
 
 static const struct symbol *search_raw_stack(const struct symtab *table,
-					     const struct task_survey *task, uint64_t caller)
+					     const struct task_record *task, uint64_t caller)
 {
-	for (size_t i = 0; i < SURVEY_WORDS; i++) {
+	for (size_t i = 0; i < SNAPSHOT_WORDS; i++) {
 		uint64_t word = strip_signature(task->words[i], table->markers[MARK_SCHED_START]);
 		const struct symbol *symbol;
 
@@ -40,7 +40,7 @@ static const struct symbol *search_raw_stack(const struct symtab *table,
 }
 
 const struct symbol *sleeper_lock_function(struct kernel *kernel, const struct symtab *table,
-					   const struct task_survey *task)
+					   const struct task_record *task)
 {
 	const struct symbol *symbol, *on_stack;
 	uint64_t callee, caller = 0;

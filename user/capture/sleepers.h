@@ -6,4 +6,4 @@
 
 /* The locking function in which @task sleeps, or NULL. */
 const struct symbol *sleeper_lock_function(struct kernel *kernel, const struct symtab *table,
-					   const struct task_survey *task);
+					   const struct task_record *task);

@@ -56,15 +56,15 @@ int run_diff(struct options *options)
 {
 	struct profile *profiles[NR_SIDES] = {};
 	int status = EXIT_LOCKSTAT;
-	struct delivery delivery;
+	struct report_sink sink;
 
-	if (!delivery_open(&delivery, options))
+	if (!report_sink_open(&sink, options))
 		profiles[BEFORE] = load_profile(options, options->inputs.items[BEFORE]);
 	if (profiles[BEFORE])
 		profiles[AFTER] = load_profile(options, options->inputs.items[AFTER]);
 	if (profiles[AFTER] && !load_filter(options, profiles, NR_SIDES, &options->query.filter))
-		status = compare(options, &delivery.destination, profiles);
-	delivery_close(&delivery);
+		status = compare(options, &sink.destination, profiles);
+	report_sink_close(&sink);
 	for (int side = 0; side < NR_SIDES; side++)
 		profile_free(profiles[side]);
 	return status;

@@ -24,13 +24,13 @@ struct doctor {
 	int messages; /* what stderr is, while the checks run */
 };
 
-static void say(const char *verdict, const char *subject, const char *text)
+static void say(const char *status, const char *subject, const char *text)
 {
-	printf("%-8s %-13s %s\n", verdict, subject, text);
+	printf("%-8s %-13s %s\n", status, subject, text);
 }
 
 /* Says that @subject is fine, or gives the message with which its check has just failed. */
-static bool judge_as(const char *verdict, const struct doctor *doctor, bool works,
+static bool judge_as(const char *status, const struct doctor *doctor, bool works,
 		     const char *subject, const char *text)
 {
 	char *message;
@@ -41,7 +41,7 @@ static bool judge_as(const char *verdict, const struct doctor *doctor, bool work
 	if (works)
 		say("ok", subject, text);
 	else
-		say(verdict, subject,
+		say(status, subject,
 		    message + (starts_with(message, MESSAGE_PREFIX) ? strlen(MESSAGE_PREFIX) : 0));
 	free(message);
 	lseek(doctor->messages, 0, SEEK_SET);

@@ -46,8 +46,8 @@ static struct profile *merge_inputs(const struct options *options)
 int run_report(struct options *options)
 {
 	struct profile *profile = NULL;
-	struct delivery delivery;
-	int err = delivery_open(&delivery, options);
+	struct report_sink sink;
+	int err = report_sink_open(&sink, options);
 
 	/* So that a file that grows too large is an error that can be reported. */
 	signal(SIGXFSZ, SIG_IGN);
@@ -56,8 +56,8 @@ int run_report(struct options *options)
 	else if (!err)
 		profile = load_profile(options, options->inputs.items[0]);
 	err = profile ? load_filter(options, &profile, 1, &options->query.filter) : -EINVAL;
-	err = err ?: deliver(&delivery, profile);
-	delivery_close(&delivery);
+	err = err ?: report_sink_write(&sink, profile);
+	report_sink_close(&sink);
 	profile_free(profile);
 	return err ? EXIT_LOCKSTAT : 0;
 }

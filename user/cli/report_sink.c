@@ -71,15 +71,15 @@ static int check_textfile(const char *path)
  * So that a collector never reads half a file. The metrics add up, so the next interval's file makes
  * up for one that could not be written: only the last one's failure is an error.
  */
-static int replace_textfile(struct delivery *delivery, const struct result *result)
+static int replace_textfile(struct report_sink *sink, const struct result *result)
 {
-	const struct options *options = delivery->options;
+	const struct options *options = sink->options;
 	struct replacement file;
 	int err = replacement_open(&file, options->output, TEXTFILE_MODE);
 	FILE *out = err ? must(fopencookie(NULL, "w", (cookie_io_functions_t){})) : file.file;
 
 	/* Also with nowhere to go, since writing is what adds the interval to the metrics. */
-	report_write(out, options->format, result, &delivery->report);
+	report_write(out, options->format, result, &sink->report);
 	if (err)
 		fclose(out);
 	else
@@ -89,45 +89,44 @@ static int replace_textfile(struct delivery *delivery, const struct result *resu
 			err,
 			"cannot write to %s, which is left as it was: %s. Free some space, or give --output another place",
 			options->output, strerror(-err));
-	if (err && err != delivery->textfile_error)
+	if (err && err != sink->textfile_error)
 		log_warning(
 			"cannot write to %s: %s. Tracing goes on, and each interval tries again",
 			options->output, strerror(-err));
-	delivery->textfile_error = err;
+	sink->textfile_error = err;
 	return 0;
 }
 
-int delivery_open(struct delivery *delivery, const struct options *options)
+int report_sink_open(struct report_sink *sink, const struct options *options)
 {
 	int err;
 
-	*delivery = (struct delivery){ .options = options, .report = options->report };
+	*sink = (struct report_sink){ .options = options, .report = options->report };
 	if (options->format->traits & IS_CUMULATIVE) {
-		delivery->report.metrics = metrics_new();
-		delivery->replaces = options->output && strcmp(options->output, "-") != 0 &&
-				     !starts_with(options->output, "/dev/");
+		sink->report.metrics = metrics_new();
+		sink->replaces = options->output && strcmp(options->output, "-") != 0 &&
+				 !starts_with(options->output, "/dev/");
 	}
 	if (options->report.lines)
-		delivery->lines =
+		sink->lines =
 			line_finder_new(options->symbols.vmlinux, options->mode == MODE_TRACE);
 	err = check_paths(options);
 	if (!err)
-		err = delivery->replaces ? check_textfile(options->output) :
-					   destination_open(&delivery->destination, options->output,
-							    options->interval);
-	if (!err && (options->format->traits & IS_BINARY) &&
-	    isatty(fileno(delivery->destination.file)))
+		err = sink->replaces ? check_textfile(options->output) :
+				       destination_open(&sink->destination, options->output,
+							options->interval);
+	if (!err && (options->format->traits & IS_BINARY) && isatty(fileno(sink->destination.file)))
 		return fail(-EINVAL, "%s is not for a terminal. Give --output FILE",
 			    options->format->name);
-	return err ?: options->save ? save_open(&delivery->saved, options->save) : 0;
+	return err ?: options->save ? save_open(&sink->saved, options->save) : 0;
 }
 
-void delivery_close(struct delivery *delivery)
+void report_sink_close(struct report_sink *sink)
 {
-	destination_abandon(&delivery->destination);
-	replacement_abandon(&delivery->saved);
-	line_finder_free(delivery->lines);
-	metrics_free(delivery->report.metrics);
+	destination_abandon(&sink->destination);
+	replacement_abandon(&sink->saved);
+	line_finder_free(sink->lines);
+	metrics_free(sink->report.metrics);
 }
 
 static struct result *run_query(const struct options *options, struct profile *profile)
@@ -141,32 +140,32 @@ static struct result *run_query(const struct options *options, struct profile *p
 	return query_run(&query, profile);
 }
 
-static int write_output(struct delivery *delivery, const struct result *result)
+static int write_output(struct report_sink *sink, const struct result *result)
 {
-	struct destination *destination = &delivery->destination;
-	FILE *out = delivery->report.follows_another ? destination->file :
-						       destination_begin(destination);
+	struct destination *destination = &sink->destination;
+	FILE *out =
+		sink->report.follows_another ? destination->file : destination_begin(destination);
 
-	report_write(out, delivery->options->format, result, &delivery->report);
+	report_write(out, sink->options->format, result, &sink->report);
 	return result->profile->is_interval && !ferror(out) ? 0 : destination_close(destination);
 }
 
-int deliver(struct delivery *delivery, struct profile *profile)
+int report_sink_write(struct report_sink *sink, struct profile *profile)
 {
-	const struct options *options = delivery->options;
+	const struct options *options = sink->options;
 	struct result *result = run_query(options, profile);
 	int err = 0;
 
-	if (delivery->lines)
-		add_source_lines(delivery->lines, result);
+	if (sink->lines)
+		add_source_lines(sink->lines, result);
 	/* First, since a reader of the report may well go away. */
 	if (options->save && filter_needs(&options->query.filter))
 		log_warning("%s also holds the waits that this report filters out", options->save);
 	if (options->save)
-		err = save_profile(&delivery->saved, options->save, profile);
-	err = (delivery->replaces ? replace_textfile : write_output)(delivery, result) ?: err;
-	delivery->report.follows_another = true;
-	delivery->report.notes_told = profile->notes.nr;
+		err = save_profile(&sink->saved, options->save, profile);
+	err = (sink->replaces ? replace_textfile : write_output)(sink, result) ?: err;
+	sink->report.follows_another = true;
+	sink->report.notes_told = profile->notes.nr;
 	result_free(result);
 	return err;
 }

@@ -6,7 +6,7 @@
 #include "cli/destination.h"
 #include "cli/options.h"
 
-struct delivery {
+struct report_sink {
 	const struct options *options;
 	struct destination destination;
 	struct replacement saved;
@@ -17,8 +17,8 @@ struct delivery {
 };
 
 /* Opens the files, so that a bad path costs no trace. Close it even if this fails. */
-int delivery_open(struct delivery *delivery, const struct options *options);
-void delivery_close(struct delivery *delivery);
+int report_sink_open(struct report_sink *sink, const struct options *options);
+void report_sink_close(struct report_sink *sink);
 
 /* Writes both, even if one fails. More reports follow that of an interval. */
-int deliver(struct delivery *delivery, struct profile *profile);
+int report_sink_write(struct report_sink *sink, struct profile *profile);

@@ -61,9 +61,9 @@ static uint32_t choose_keys(const struct options *options)
 {
 	uint32_t asked = query_needs(&options->query) & ~options->optional_keys;
 	uint32_t keys = options_keys(options);
-	uint32_t spare = keys & ~asked & (KEY_BIT(KEY_CGROUP) | KEY_BIT(KEY_HOLDER_CGROUP));
+	uint32_t unasked = keys & ~asked & (KEY_BIT(KEY_CGROUP) | KEY_BIT(KEY_HOLDER_CGROUP));
 
-	return spare && !cgroups_are_mounted() ? keys & ~spare : keys;
+	return unasked && !cgroups_are_mounted() ? keys & ~unasked : keys;
 }
 
 static int load_hooks(struct session *session, struct options *options)

@@ -6,7 +6,7 @@
 
 struct trace {
 	struct options *options;
-	struct delivery delivery;
+	struct report_sink sink;
 	struct command child, *command; /* NULL if there is none */
 	struct session session;
 };
@@ -20,7 +20,7 @@ static int prepare_command(struct trace *trace, const sigset_t *mask)
 		return 0;
 	err = command_prepare(&trace->child, options->command, mask,
 			      (options->format->traits & FOR_MACHINES) &&
-				      trace->delivery.destination.is_stdout);
+				      trace->sink.destination.is_stdout);
 	if (err)
 		return err;
 	trace->command = &trace->child;
@@ -35,7 +35,7 @@ static int report(struct trace *trace, struct profile *profile)
 		profile_note(
 			profile, NOTE_HINT,
 			"[overflow] may hold other locks than those of -L, as a name needs a row for every lock. Raise -M, add -Y, or give an address");
-	return deliver(&trace->delivery, profile);
+	return report_sink_write(&trace->sink, profile);
 }
 
 static int report_interval(void *context)
@@ -79,14 +79,14 @@ int run_trace(struct options *options)
 	int status = EXIT_LOCKSTAT;
 	sigset_t mask;
 
-	if (!delivery_open(&trace.delivery, options)) {
+	if (!report_sink_open(&trace.sink, options)) {
 		watch_block_signals(&mask);
 		if (!prepare_command(&trace, &mask) && !session_open(&trace.session, options))
 			status = trace_and_report(&trace);
 	}
 	if (trace.command)
 		command_abandon(trace.command);
-	delivery_close(&trace.delivery);
+	report_sink_close(&trace.sink);
 	/* Last, since detaching needs every CPU to answer, and one may be stuck on a spinlock. */
 	session_close(&trace.session);
 	return status;

@@ -136,13 +136,13 @@ static void find_arrays(struct lock_tables *tables)
 	map_free(&seen);
 }
 
-static struct landmark bucket_in(uint64_t start, struct type type, const char *name,
-				 uint64_t address)
+static struct known_object bucket_in(uint64_t start, struct type type, const char *name,
+				     uint64_t address)
 {
-	return (struct landmark){ address - (address - start) % type_size(type), type, name };
+	return (struct known_object){ address - (address - start) % type_size(type), type, name };
 }
 
-bool lock_tables_find(struct lock_tables *tables, uint64_t address, struct landmark *bucket)
+bool lock_tables_find(struct lock_tables *tables, uint64_t address, struct known_object *bucket)
 {
 	if (tables->expired)
 		find_arrays(tables);
@@ -157,7 +157,7 @@ bool lock_tables_find(struct lock_tables *tables, uint64_t address, struct landm
 }
 
 bool lock_tables_find_in(struct lock_tables *tables, const struct symbol *variable,
-			 uint64_t address, struct landmark *bucket)
+			 uint64_t address, struct known_object *bucket)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(global_tables); i++) {
 		const struct global_table *table = &global_tables[i];
@@ -175,7 +175,7 @@ bool lock_tables_find_in(struct lock_tables *tables, const struct symbol *variab
 }
 
 bool lock_tables_find_by_caller(struct lock_tables *tables, const struct stack *stack,
-				uint64_t address, struct landmark *bucket)
+				uint64_t address, struct known_object *bucket)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(global_tables); i++) {
 		const struct global_table *table = &global_tables[i];
@@ -190,7 +190,7 @@ bool lock_tables_find_by_caller(struct lock_tables *tables, const struct stack *
 		/* Buckets whose size is a power of 2 are aligned to it. */
 		if (offset < 0 || size <= 0 || (!(size & (size - 1)) && (address - offset) % size))
 			continue;
-		*bucket = (struct landmark){ address - offset, type, table->name };
+		*bucket = (struct known_object){ address - offset, type, table->name };
 		return true;
 	}
 	return false;

@@ -12,15 +12,15 @@ void lock_tables_free(struct lock_tables *tables);
 void lock_tables_expire(struct lock_tables *tables);
 
 /* These three find the bucket that holds @address. This one follows the networking's pointers. */
-bool lock_tables_find(struct lock_tables *tables, uint64_t address, struct landmark *bucket);
+bool lock_tables_find(struct lock_tables *tables, uint64_t address, struct known_object *bucket);
 
 /* In the global array @variable. */
 bool lock_tables_find_in(struct lock_tables *tables, const struct symbol *variable,
-			 uint64_t address, struct landmark *bucket);
+			 uint64_t address, struct known_object *bucket);
 
 /* By the function that takes the lock, for tables that nothing reachable points to. */
 bool lock_tables_find_by_caller(struct lock_tables *tables, const struct stack *stack,
-				uint64_t address, struct landmark *bucket);
+				uint64_t address, struct known_object *bucket);
 
 /* The bucket's type if @name starts with a table's name, and then @rest is what follows. */
 struct type lock_tables_named(struct lock_tables *tables, const char *name, const char **rest);

@@ -13,7 +13,7 @@
 #define MAX_ZONES	 4096
 #define MAX_SUPER_BLOCKS 65536
 
-struct landmarks {
+struct known_objects {
 	struct memory_view *view;
 	const struct slabs *slabs;
 	const struct symtab *table;
@@ -23,8 +23,8 @@ struct landmarks {
 	uint64_t run_queue_symbol;
 	struct type percpu_section;
 
-	struct landmark_list {
-		struct landmark *items;
+	struct object_list {
+		struct known_object *items;
 		size_t nr, room;
 	} nodes, zones, file_systems;
 	uint64_t nr_pages;
@@ -41,7 +41,7 @@ static const char *const file_system_structures[][2] = {
 
 /* Each text is kept once, as file systems are listed again and again in a long run. */
 static __printf(2, 3) const
-	char *instance_text(struct landmarks *landmarks, const char *format, ...)
+	char *instance_text(struct known_objects *objects, const char *format, ...)
 {
 	char text[256];
 	va_list args;
@@ -49,52 +49,51 @@ static __printf(2, 3) const
 	va_start(args, format);
 	vsnprintf(text, sizeof(text), format, args);
 	va_end(args);
-	return map_intern_string(&landmarks->instances, text);
+	return map_intern_string(&objects->instances, text);
 }
 
-static void add(struct landmarks *landmarks, struct landmark_list *list, uint64_t address,
+static void add(struct known_objects *objects, struct object_list *list, uint64_t address,
 		const char *structure, const char *instance)
 {
-	struct type type = view_type(landmarks->view, structure);
+	struct type type = view_type(objects->view, structure);
 
 	if (address && type.id)
-		vec_push(list, (struct landmark){ address, type, structure, instance });
+		vec_push(list, (struct known_object){ address, type, structure, instance });
 }
 
-static const struct landmark *find_in(const struct landmark_list *list, uint64_t address)
+static const struct known_object *find_in(const struct object_list *list, uint64_t address)
 {
-	vec_for_each(landmark, list)
-		if (address - landmark->address < (uint64_t)type_size(landmark->type))
-			return landmark;
+	vec_for_each(known, list)
+		if (address - known->address < (uint64_t)type_size(known->type))
+			return known;
 	return NULL;
 }
 
-static void find_run_queues(struct landmarks *landmarks)
+static void find_run_queues(struct known_objects *objects)
 {
-	struct memory_view *view = landmarks->view;
+	struct memory_view *view = objects->view;
 	uint64_t queue =
 		view_read(view, view_read(view, view->task, "task_struct.se.cfs_rq"), "cfs_rq.rq");
 	uint64_t its_area = view->percpu(view->context, view_read(view, queue, "rq.cpu"));
-	const struct symbol *symbol = symtab_named(landmarks->table, "runqueues", NULL);
+	const struct symbol *symbol = symtab_named(objects->table, "runqueues", NULL);
 
 	for (unsigned int cpu = 0; queue && cpu < view->nr_cpus; cpu++)
-		vec_push(&landmarks->run_queues,
-			 queue - its_area + view->percpu(view->context, cpu));
-	landmarks->percpu_section = type_percpu_section(view->btf);
-	landmarks->run_queue_offset = type_percpu_offset(view->btf, "runqueues");
-	landmarks->run_queue_symbol = symbol ? symbol->address : 0;
+		vec_push(&objects->run_queues, queue - its_area + view->percpu(view->context, cpu));
+	objects->percpu_section = type_percpu_section(view->btf);
+	objects->run_queue_offset = type_percpu_offset(view->btf, "runqueues");
+	objects->run_queue_symbol = symbol ? symbol->address : 0;
 }
 
-static uint64_t any_node(struct landmarks *landmarks)
+static uint64_t any_node(struct known_objects *objects)
 {
-	struct memory_view *view = landmarks->view;
-	const struct symbol *symbol = symtab_named(landmarks->table, "node_data", NULL);
+	struct memory_view *view = objects->view;
+	const struct symbol *symbol = symtab_named(objects->table, "node_data", NULL);
 	long subsys = type_enum_value(view->btf, "cgroup_subsys_id", "memory_cgrp_id");
 	uint64_t set = view_read(view, view->task, "task_struct.cgroups"), group, parent;
 
 	if (symbol)
 		return view->peek(view->context, symbol->address);
-	symbol = symtab_named(landmarks->table, "contig_page_data", NULL);
+	symbol = symtab_named(objects->table, "contig_page_data", NULL);
 	if (symbol || subsys < 0)
 		return symbol ? symbol->address : 0;
 	/* A memory cgroup starts with its cgroup_subsys_state. The root has used the first node. */
@@ -106,10 +105,10 @@ static uint64_t any_node(struct landmarks *landmarks)
 }
 
 /* Each node lists all zones, in the order in which it would use them. */
-static void find_zones(struct landmarks *landmarks)
+static void find_zones(struct known_objects *objects)
 {
-	struct memory_view *view = landmarks->view;
-	uint64_t first = any_node(landmarks), step = type_size(view_type(view, "zoneref"));
+	struct memory_view *view = objects->view;
+	uint64_t first = any_node(objects), step = type_size(view_type(view, "zoneref"));
 
 	for (uint64_t i = 0; first && i < MAX_ZONES; i++) {
 		uint64_t zone = view_read(view, first + i * step,
@@ -121,21 +120,21 @@ static void find_zones(struct landmarks *landmarks)
 		if (!zone)
 			break;
 		view_string(view, view_read(view, zone, "zone.name"), name, sizeof(name));
-		add(landmarks, &landmarks->zones, zone, "zone",
-		    instance_text(landmarks, "node %d, zone %s", number, name));
-		if (!find_in(&landmarks->nodes, node))
-			add(landmarks, &landmarks->nodes, node, "pglist_data",
-			    instance_text(landmarks, "node %d", number));
-		landmarks->nr_pages = MAX(landmarks->nr_pages,
-					  view_read(view, zone, "zone.zone_start_pfn") +
-						  view_read(view, zone, "zone.spanned_pages"));
+		add(objects, &objects->zones, zone, "zone",
+		    instance_text(objects, "node %d, zone %s", number, name));
+		if (!find_in(&objects->nodes, node))
+			add(objects, &objects->nodes, node, "pglist_data",
+			    instance_text(objects, "node %d", number));
+		objects->nr_pages =
+			MAX(objects->nr_pages, view_read(view, zone, "zone.zone_start_pfn") +
+						       view_read(view, zone, "zone.spanned_pages"));
 	}
 }
 
-static void add_file_system(struct landmarks *landmarks, uint64_t super)
+static void add_file_system(struct known_objects *objects, uint64_t super)
 {
-	struct landmark_list *list = &landmarks->file_systems;
-	struct memory_view *view = landmarks->view;
+	struct object_list *list = &objects->file_systems;
+	struct memory_view *view = objects->view;
 	uint64_t info = view_read(view, super, "super_block.s_fs_info");
 	uint64_t type = view_read(view, super, "super_block.s_type");
 	uint32_t device = view_read(view, super, "super_block.s_dev");
@@ -143,136 +142,139 @@ static void add_file_system(struct landmarks *landmarks, uint64_t super)
 	char name[32];
 
 	view_string(view, view_read(view, type, "file_system_type.name"), name, sizeof(name));
-	instance = instance_text(landmarks, "%s on %u:%u", name, device_major(device),
+	instance = instance_text(objects, "%s on %u:%u", name, device_major(device),
 				 device_minor(device));
-	add(landmarks, list, super, "super_block", instance);
+	add(objects, list, super, "super_block", instance);
 	/* All mounts of sysfs, or of one cgroup hierarchy, share a tree. */
 	if (view_read(view, info, "kernfs_super_info.sb") == super &&
 	    (!strcmp(name, "sysfs") || starts_with(name, "cgroup") || !strcmp(name, "resctrl")))
-		add(landmarks, list, view_read(view, info, "kernfs_super_info.root"), "kernfs_root",
-		    strcmp(name, "cgroup") ? instance_text(landmarks, "%s", name) : instance);
+		add(objects, list, view_read(view, info, "kernfs_super_info.root"), "kernfs_root",
+		    strcmp(name, "cgroup") ? instance_text(objects, "%s", name) : instance);
 	for (size_t i = 0; i < ARRAY_SIZE(file_system_structures); i++) {
 		const char *structure = file_system_structures[i][1];
 
 		if (strcmp(name, file_system_structures[i][0]) != 0)
 			continue;
-		add(landmarks, list, info, structure, instance);
+		add(objects, list, info, structure, instance);
 		if (!strcmp(structure, "ext4_sb_info"))
-			add(landmarks, list, view_read(view, info, "ext4_sb_info.s_journal"),
+			add(objects, list, view_read(view, info, "ext4_sb_info.s_journal"),
 			    "journal_s", instance);
 	}
 }
 
-static void find_file_systems(struct landmarks *landmarks)
+static void find_file_systems(struct known_objects *objects)
 {
-	struct memory_view *view = landmarks->view;
+	struct memory_view *view = objects->view;
 	uint64_t root = view_read(view, view_read(view, view->task, "task_struct.fs"),
 				  "fs_struct.root.dentry");
 	uint64_t first = view_read(view, root, "dentry.d_sb"), super = first;
 
-	landmarks->expired = false;
-	landmarks->file_systems.nr = 0;
+	objects->expired = false;
+	objects->file_systems.nr = 0;
 	for (int i = 0; super && i < MAX_SUPER_BLOCKS && (!i || super != first); i++) {
 		/* The list's head lies in no cache. */
-		if (slabs_cache_of(landmarks->slabs, super))
-			add_file_system(landmarks, super);
+		if (slabs_cache_of(objects->slabs, super))
+			add_file_system(objects, super);
 		super = view_next(view, super, "super_block.s_list");
 	}
 }
 
-struct landmarks *landmarks_new(struct memory_view *view, const struct slabs *slabs,
-				const struct symtab *table)
+struct known_objects *known_objects_new(struct memory_view *view, const struct slabs *slabs,
+					const struct symtab *table)
 {
-	struct landmarks *landmarks = xcalloc(1, sizeof(*landmarks));
+	struct known_objects *objects = xcalloc(1, sizeof(*objects));
 
-	*landmarks =
-		(struct landmarks){ .view = view, .slabs = slabs, .table = table, .expired = true };
-	find_run_queues(landmarks);
-	find_zones(landmarks);
-	return landmarks;
+	*objects = (struct known_objects){
+		.view = view, .slabs = slabs, .table = table, .expired = true
+	};
+	find_run_queues(objects);
+	find_zones(objects);
+	return objects;
 }
 
-void landmarks_free(struct landmarks *landmarks)
+void known_objects_free(struct known_objects *objects)
 {
-	if (!landmarks)
+	if (!objects)
 		return;
-	vec_free(&landmarks->run_queues);
-	vec_free(&landmarks->nodes);
-	vec_free(&landmarks->zones);
-	vec_free(&landmarks->file_systems);
-	map_free(&landmarks->instances);
-	free(landmarks);
+	vec_free(&objects->run_queues);
+	vec_free(&objects->nodes);
+	vec_free(&objects->zones);
+	vec_free(&objects->file_systems);
+	map_free(&objects->instances);
+	free(objects);
 }
 
-void landmarks_expire(struct landmarks *landmarks)
+void known_objects_expire(struct known_objects *objects)
 {
-	landmarks->expired = true;
+	objects->expired = true;
 }
 
 /* The CPU whose area starts last before @address, and how far from its run queue @address lies. */
-static int nearest_cpu(const struct landmarks *landmarks, uint64_t address, int64_t *distance)
+static int nearest_cpu(const struct known_objects *objects, uint64_t address, int64_t *distance)
 {
 	int cpu = -1;
 
 	*distance = PERCPU_REACH;
-	vec_for_each(queue, &landmarks->run_queues) {
+	vec_for_each(queue, &objects->run_queues) {
 		int64_t from_queue = (int64_t)(address - *queue);
 
-		if (from_queue >= -MAX(landmarks->run_queue_offset, 0) && from_queue < *distance) {
+		if (from_queue >= -MAX(objects->run_queue_offset, 0) && from_queue < *distance) {
 			*distance = from_queue;
-			cpu = (int)(queue - landmarks->run_queues.items);
+			cpu = (int)(queue - objects->run_queues.items);
 		}
 	}
 	return cpu;
 }
 
-bool landmarks_percpu(struct landmarks *landmarks, uint64_t address, uint64_t *link,
-		      const char **instance)
+bool known_objects_percpu(struct known_objects *objects, uint64_t address, uint64_t *link,
+			  const char **instance)
 {
 	int64_t distance;
-	int cpu = nearest_cpu(landmarks, address, &distance);
+	int cpu = nearest_cpu(objects, address, &distance);
 
 	if (cpu < 0)
 		return false;
-	*link = landmarks->run_queue_symbol ? landmarks->run_queue_symbol + distance : 0;
-	*instance = instance_text(landmarks, "cpu %d", cpu);
+	*link = objects->run_queue_symbol ? objects->run_queue_symbol + distance : 0;
+	*instance = instance_text(objects, "cpu %d", cpu);
 	return true;
 }
 
-static bool find_percpu(struct landmarks *landmarks, uint64_t address, struct landmark *found)
+static bool find_percpu(struct known_objects *objects, uint64_t address, struct known_object *found)
 {
-	struct percpu_variable variable = { "runqueues", view_type(landmarks->view, "rq"), 0 };
-	long base = landmarks->run_queue_offset;
+	struct percpu_variable variable = { "runqueues", view_type(objects->view, "rq"), 0 };
+	long base = objects->run_queue_offset;
 	int64_t distance;
-	int cpu = nearest_cpu(landmarks, address, &distance);
+	int cpu = nearest_cpu(objects, address, &distance);
 
 	if (cpu < 0 ||
-	    (base >= 0 && !type_percpu_at(landmarks->percpu_section, base + distance, &variable)))
+	    (base >= 0 && !type_percpu_at(objects->percpu_section, base + distance, &variable)))
 		return false;
-	*found = (struct landmark){ address - distance - MAX(base, 0) + variable.offset,
-				    variable.type, variable.name,
-				    instance_text(landmarks, "cpu %d", cpu) };
+	*found = (struct known_object){ address - distance - MAX(base, 0) + variable.offset,
+					variable.type, variable.name,
+					instance_text(objects, "cpu %d", cpu) };
 	return true;
 }
 
 /* A memory cgroup has an LRU list for each node, which points back to that. */
-static bool find_lru(struct landmarks *landmarks, uint64_t address, struct landmark *found)
+static bool find_lru(struct known_objects *objects, uint64_t address, struct known_object *found)
 {
-	struct memory_view *view = landmarks->view;
+	struct memory_view *view = objects->view;
 	uint64_t lruvec = address - view_offset(view, "lruvec.lru_lock");
 	uint64_t pointer = view_read(view, lruvec, "lruvec.pgdat");
-	const struct landmark *node = find_in(&landmarks->nodes, pointer);
+	const struct known_object *node = find_in(&objects->nodes, pointer);
 
 	if (!node || node->address != pointer)
 		return false;
-	*found = (struct landmark){ lruvec, view_type(view, "lruvec"), "lruvec", node->instance };
+	*found = (struct known_object){ lruvec, view_type(view, "lruvec"), "lruvec",
+					node->instance };
 	return true;
 }
 
 /* A transmit queue points to its device, and that to the array of them. */
-static bool find_tx_queue(struct landmarks *landmarks, uint64_t address, struct landmark *found)
+static bool find_tx_queue(struct known_objects *objects, uint64_t address,
+			  struct known_object *found)
 {
-	struct memory_view *view = landmarks->view;
+	struct memory_view *view = objects->view;
 	struct type type = view_type(view, "netdev_queue");
 	uint64_t queue = address - view_offset(view, "netdev_queue._xmit_lock");
 	uint64_t device = view_read(view, queue, "netdev_queue.dev");
@@ -283,38 +285,38 @@ static bool find_tx_queue(struct landmarks *landmarks, uint64_t address, struct 
 	    (queue - first) / size >= (uint32_t)view_read(view, device, "net_device.num_tx_queues"))
 		return false;
 	view_string(view, device + view_offset(view, "net_device.name"), name, sizeof(name));
-	*found = (struct landmark){ queue, type, "netdev_queue",
-				    instance_text(landmarks, "%s, queue %u", name,
-						  (unsigned int)((queue - first) / size)) };
+	*found = (struct known_object){ queue, type, "netdev_queue",
+					instance_text(objects, "%s, queue %u", name,
+						      (unsigned int)((queue - first) / size)) };
 	return true;
 }
 
 /* A page table's lock lies in its struct page, which has had a type of its own since 6.6. */
-static bool find_page_table(struct landmarks *landmarks, uint64_t address, struct landmark *found)
+static bool find_page_table(struct known_objects *objects, uint64_t address,
+			    struct known_object *found)
 {
-	const struct page_layout *layout = slabs_layout(landmarks->slabs);
-	const char *structure = view_type(landmarks->view, "ptdesc").id ? "ptdesc" : "page";
+	const struct page_layout *layout = slabs_layout(objects->slabs);
+	const char *structure = view_type(objects->view, "ptdesc").id ? "ptdesc" : "page";
 
-	if (!slabs_is_page(landmarks->slabs, address, landmarks->nr_pages))
+	if (!slabs_is_page(objects->slabs, address, objects->nr_pages))
 		return false;
-	*found = (struct landmark){ address - address % layout->size,
-				    view_type(landmarks->view, structure), structure, NULL };
+	*found = (struct known_object){ address - address % layout->size,
+					view_type(objects->view, structure), structure, NULL };
 	return true;
 }
 
-bool landmarks_find(struct landmarks *landmarks, uint64_t address, struct landmark *found)
+bool known_objects_find(struct known_objects *objects, uint64_t address, struct known_object *found)
 {
-	const struct landmark *listed = find_in(&landmarks->zones, address);
+	const struct known_object *listed = find_in(&objects->zones, address);
 
 	if (!listed &&
-	    (find_percpu(landmarks, address, found) || find_lru(landmarks, address, found) ||
-	     find_page_table(landmarks, address, found) ||
-	     find_tx_queue(landmarks, address, found)))
+	    (find_percpu(objects, address, found) || find_lru(objects, address, found) ||
+	     find_page_table(objects, address, found) || find_tx_queue(objects, address, found)))
 		return true;
-	if (!listed && landmarks->expired)
-		find_file_systems(landmarks);
-	listed = listed ?: find_in(&landmarks->nodes, address);
-	listed = listed ?: find_in(&landmarks->file_systems, address);
+	if (!listed && objects->expired)
+		find_file_systems(objects);
+	listed = listed ?: find_in(&objects->nodes, address);
+	listed = listed ?: find_in(&objects->file_systems, address);
 	if (listed)
 		*found = *listed;
 	return listed;

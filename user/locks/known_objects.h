@@ -7,23 +7,24 @@
 
 #include "locks/slabs.h"
 
-struct landmark {
+struct known_object {
 	uint64_t address;
 	struct type type;
 	const char *name;     /* of its structure or variable */
 	const char *instance; /* may be NULL */
 };
 
-struct landmarks *landmarks_new(struct memory_view *view, const struct slabs *slabs,
-				const struct symtab *table);
-void landmarks_free(struct landmarks *landmarks);
+struct known_objects *known_objects_new(struct memory_view *view, const struct slabs *slabs,
+					const struct symtab *table);
+void known_objects_free(struct known_objects *objects);
 
 /* Says that file systems may have been mounted or unmounted. */
-void landmarks_expire(struct landmarks *landmarks);
+void known_objects_expire(struct known_objects *objects);
 
-/* Whether @address lies in one. The strings last as long as @landmarks. */
-bool landmarks_find(struct landmarks *landmarks, uint64_t address, struct landmark *found);
+/* Whether @address lies in one. The strings last as long as @objects. */
+bool known_objects_find(struct known_objects *objects, uint64_t address,
+			struct known_object *found);
 
 /* Whether @address is per-CPU data. Then @link is what it is in the symbol table, or 0. */
-bool landmarks_percpu(struct landmarks *landmarks, uint64_t address, uint64_t *link,
-		      const char **instance);
+bool known_objects_percpu(struct known_objects *objects, uint64_t address, uint64_t *link,
+			  const char **instance);

@@ -44,7 +44,7 @@ static const char *const global_structures[][2] = {
 };
 
 /* A lock while it is being named. */
-struct draft {
+struct name_search {
 	struct memory_view *view;
 	uint64_t address;
 	uint8_t type;
@@ -58,7 +58,7 @@ struct lock_namer *lock_namer_new(const struct memory_view *view, struct symbols
 	namer->view = *view;
 	namer->symbols = symbols;
 	namer->slabs = slabs_new(&namer->view);
-	namer->landmarks = landmarks_new(&namer->view, namer->slabs, symbols_table(symbols));
+	namer->objects = known_objects_new(&namer->view, namer->slabs, symbols_table(symbols));
 	namer->tables = lock_tables_new(&namer->view);
 	return namer;
 }
@@ -68,7 +68,7 @@ void lock_namer_free(struct lock_namer *namer)
 	if (!namer)
 		return;
 	lock_tables_free(namer->tables);
-	landmarks_free(namer->landmarks);
+	known_objects_free(namer->objects);
 	slabs_free(namer->slabs);
 	view_free(&namer->view);
 	free(namer);
@@ -77,11 +77,11 @@ void lock_namer_free(struct lock_namer *namer)
 void lock_namer_expire(struct lock_namer *namer)
 {
 	slabs_expire(namer->slabs);
-	landmarks_expire(namer->landmarks);
+	known_objects_expire(namer->objects);
 	lock_tables_expire(namer->tables);
 }
 
-void lock_namer_brief(const struct lock_namer *namer, struct control *control)
+void lock_namer_configure(const struct lock_namer *namer, struct control *control)
 {
 	const struct slab_cache *cache;
 	size_t nr = 0;
@@ -94,31 +94,33 @@ void lock_namer_brief(const struct lock_namer *namer, struct control *control)
 }
 
 /* Names the lock as a member of the object at @start, if a lock of its type lies there. */
-static bool name_member(struct draft *draft, const char *prefix, struct type type, uint64_t start)
+static bool name_member(struct name_search *search, const char *prefix, struct type type,
+			uint64_t start)
 {
-	const char *path = view_lock_path(draft->view, type, draft->address - start, draft->type);
+	const char *path =
+		view_lock_path(search->view, type, search->address - start, search->type);
 
 	if (path)
-		snprintf(draft->name, sizeof(draft->name), "%s%s", prefix, path);
+		snprintf(search->name, sizeof(search->name), "%s%s", prefix, path);
 	return path;
 }
 
 /* A merged cache may hold any of several structures. The lock must fit exactly one. */
-static bool name_by_cache(struct lock_namer *namer, struct draft *draft,
+static bool name_by_cache(struct lock_namer *namer, struct name_search *search,
 			  const struct slab_cache *cache, uint64_t object)
 {
 	const char *found = NULL, *structure;
 
 	if (!strcmp(cache->names.items[0], "page->ptl"))
-		return name_member(draft, "ptdesc.ptl", view_type(&namer->view, "spinlock"),
+		return name_member(search, "ptdesc.ptl", view_type(&namer->view, "spinlock"),
 				   object);
 	vec_for_each(name, &cache->names) {
 		struct type type = slabs_structure(namer->slabs, cache, *name, &structure);
 
 		/* Too many structures start with a lock for one that is unknown to be ruled out. */
-		if (!type.id && draft->address == object)
+		if (!type.id && search->address == object)
 			return false;
-		if (!name_member(draft, structure, type, object))
+		if (!name_member(search, structure, type, object))
 			continue;
 		if (found && strcmp(found, structure) != 0)
 			return false;
@@ -127,7 +129,7 @@ static bool name_by_cache(struct lock_namer *namer, struct draft *draft,
 	return found;
 }
 
-static bool name_by_signature(struct lock_namer *namer, struct draft *draft,
+static bool name_by_signature(struct lock_namer *namer, struct name_search *search,
 			      const struct slab_cache *cache, uint64_t object)
 {
 	for (const struct signature *each = signatures; each < signatures + ARRAY_SIZE(signatures);
@@ -143,52 +145,53 @@ static bool name_by_signature(struct lock_namer *namer, struct draft *draft,
 			continue;
 		snprintf(structure, sizeof(structure), "%.*s", (int)strcspn(each->member, "."),
 			 each->member);
-		return name_member(draft, structure, view_type(&namer->view, structure), object);
+		return name_member(search, structure, view_type(&namer->view, structure), object);
 	}
 	return false;
 }
 
-static bool name_in(struct draft *draft, const struct landmark *landmark)
+static bool name_in(struct name_search *search, const struct known_object *known)
 {
-	if (!name_member(draft, landmark->name, landmark->type, landmark->address))
+	if (!name_member(search, known->name, known->type, known->address))
 		return false;
-	snprintf(draft->instance, sizeof(draft->instance), "%s", landmark->instance ?: "");
+	snprintf(search->instance, sizeof(search->instance), "%s", known->instance ?: "");
 	return true;
 }
 
-static bool name_landmark(struct lock_namer *namer, struct draft *draft)
+static bool name_known_object(struct lock_namer *namer, struct name_search *search)
 {
-	struct landmark found;
+	struct known_object found;
 
-	return (landmarks_find(namer->landmarks, draft->address, &found) ||
-		lock_tables_find(namer->tables, draft->address, &found)) &&
-	       name_in(draft, &found);
+	return (known_objects_find(namer->objects, search->address, &found) ||
+		lock_tables_find(namer->tables, search->address, &found)) &&
+	       name_in(search, &found);
 }
 
-static bool name_by_caller(struct lock_namer *namer, struct draft *draft, const struct stack *stack)
+static bool name_by_caller(struct lock_namer *namer, struct name_search *search,
+			   const struct stack *stack)
 {
-	struct landmark bucket;
+	struct known_object bucket;
 
-	return lock_tables_find_by_caller(namer->tables, stack, draft->address, &bucket) &&
-	       name_in(draft, &bucket);
+	return lock_tables_find_by_caller(namer->tables, stack, search->address, &bucket) &&
+	       name_in(search, &bucket);
 }
 
-static bool name_slab_object(struct lock_namer *namer, struct draft *draft,
+static bool name_slab_object(struct lock_namer *namer, struct name_search *search,
 			     const struct slab_cache *cache, const struct lock_facts *facts)
 {
 	const char *proven = proven_structures[facts->kind % NR_OBJECT_KINDS];
 
-	if (proven && !name_member(draft, proven, view_type(&namer->view, proven), facts->object))
+	if (proven && !name_member(search, proven, view_type(&namer->view, proven), facts->object))
 		return false;
 	if (!proven &&
 	    !(facts->inode &&
-	      name_member(draft, "inode", view_type(&namer->view, "inode"), facts->inode)) &&
-	    !name_by_cache(namer, draft, cache, facts->object))
-		return name_by_signature(namer, draft, cache, facts->object);
-	format_instance(facts, draft->instance);
+	      name_member(search, "inode", view_type(&namer->view, "inode"), facts->inode)) &&
+	    !name_by_cache(namer, search, cache, facts->object))
+		return name_by_signature(namer, search, cache, facts->object);
+	format_instance(facts, search->instance);
 	/* Where LRU lists have a cache of their own, that does not tell their node. */
-	if (ends_with(draft->name, "lruvec.lru_lock"))
-		name_landmark(namer, draft);
+	if (ends_with(search->name, "lruvec.lru_lock"))
+		name_known_object(namer, search);
 	return true;
 }
 
@@ -206,40 +209,42 @@ struct type global_type(struct lock_namer *namer, const struct symbol *symbol)
 	return type;
 }
 
-static bool name_global(struct lock_namer *namer, struct draft *draft)
+static bool name_global(struct lock_namer *namer, struct name_search *search)
 {
 	const struct symbol *symbol;
 	const char *instance = "";
-	struct landmark bucket;
-	uint64_t link = draft->address, offset;
+	struct known_object bucket;
+	uint64_t link = search->address, offset;
 
-	landmarks_percpu(namer->landmarks, draft->address, &link, &instance);
+	known_objects_percpu(namer->objects, search->address, &link, &instance);
 	symbol = link ? symbols_find_data(namer->symbols, link) : NULL;
 	if (!symbol)
 		return false;
-	if (lock_tables_find_in(namer->tables, symbol, draft->address, &bucket) &&
-	    name_in(draft, &bucket))
+	if (lock_tables_find_in(namer->tables, symbol, search->address, &bucket) &&
+	    name_in(search, &bucket))
 		return true;
 	offset = link - symbol->address;
-	snprintf(draft->instance, sizeof(draft->instance), "%s", instance);
-	if (!name_member(draft, symbol->name, global_type(namer, symbol), draft->address - offset))
-		snprintf(draft->name, sizeof(draft->name), offset ? "%s+%#" PRIx64 : "%s",
+	snprintf(search->instance, sizeof(search->instance), "%s", instance);
+	if (!name_member(search, symbol->name, global_type(namer, symbol),
+			 search->address - offset))
+		snprintf(search->name, sizeof(search->name), offset ? "%s+%#" PRIx64 : "%s",
 			 symbol->name, offset);
 	return true;
 }
 
-static bool find_name(struct lock_namer *namer, struct draft *draft, const struct slab_cache *cache,
-		      const struct lock_facts *facts, const struct stack *stack)
+static bool find_name(struct lock_namer *namer, struct name_search *search,
+		      const struct slab_cache *cache, const struct lock_facts *facts,
+		      const struct stack *stack)
 {
-	return (cache && name_slab_object(namer, draft, cache, facts)) ||
-	       name_landmark(namer, draft) || (!cache && name_global(namer, draft)) ||
-	       name_by_caller(namer, draft, stack);
+	return (cache && name_slab_object(namer, search, cache, facts)) ||
+	       name_known_object(namer, search) || (!cache && name_global(namer, search)) ||
+	       name_by_caller(namer, search, stack);
 }
 
-static void move_to_outer_lock(struct draft *draft)
+static void move_to_outer_lock(struct name_search *search)
 {
-	draft->address -= INNER_RT_MUTEX_OFFSET;
-	draft->type = LOCK_RT | LOCK_WRITER;
+	search->address -= INNER_RT_MUTEX_OFFSET;
+	search->type = LOCK_RT | LOCK_WRITER;
 }
 
 const struct lock *name_lock(struct lock_namer *namer, struct profile *profile, uint64_t address,
@@ -248,24 +253,24 @@ const struct lock *name_lock(struct lock_namer *namer, struct profile *profile, 
 {
 	const struct slab_cache *cache =
 		facts->object ? slabs_cache(namer->slabs, facts->cache) : NULL;
-	struct draft draft = { &namer->view, address, type };
+	struct name_search search = { &namer->view, address, type };
 	struct lock lock = { .incarnation = facts->incarnation };
 	char path[PATH_SIZE];
 	bool is_named;
 
 	/* Either the stack or the types may be all there is to show an inner rt-mutex. */
 	if (inner_rt_mutex_offset(type, stack))
-		move_to_outer_lock(&draft);
-	is_named = find_name(namer, &draft, cache, facts, stack);
-	if (is_named && ends_with(draft.name, ".rwbase.rtmutex")) {
-		move_to_outer_lock(&draft);
-		is_named = find_name(namer, &draft, cache, facts, stack);
+		move_to_outer_lock(&search);
+	is_named = find_name(namer, &search, cache, facts, stack);
+	if (is_named && ends_with(search.name, ".rwbase.rtmutex")) {
+		move_to_outer_lock(&search);
+		is_named = find_name(namer, &search, cache, facts, stack);
 	}
-	lock.address = draft.address;
+	lock.address = search.address;
 	lock.caches = cache ? cache->all_names : NULL;
 	if (is_named) {
-		lock.name = draft.name;
-		lock.instance = *draft.instance ? draft.instance : NULL;
+		lock.name = search.name;
+		lock.instance = *search.instance ? search.instance : NULL;
 	}
 	if (lock.instance && is_of_file(facts)) {
 		format_path(facts, path);

@@ -10,7 +10,7 @@ struct lock_namer {
 	struct memory_view view;
 	struct symbols *symbols;
 	struct slabs *slabs;
-	struct landmarks *landmarks;
+	struct known_objects *objects;
 	struct lock_tables *tables;
 };
 
@@ -22,7 +22,7 @@ void lock_namer_free(struct lock_namer *namer);
 void lock_namer_expire(struct lock_namer *namer);
 
 /* Tells the hooks how to gather a lock's facts. */
-void lock_namer_brief(const struct lock_namer *namer, struct control *control);
+void lock_namer_configure(const struct lock_namer *namer, struct control *control);
 
 /* @stack is the waiter's, and may be NULL. */
 const struct lock *name_lock(struct lock_namer *namer, struct profile *profile, uint64_t address,

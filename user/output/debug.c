@@ -8,9 +8,11 @@
 /* An event that the kernel skipped matters only if it spoils a wait, which then counts as bad. */
 static bool is_wanted(const struct profile *profile, const struct report_options *options)
 {
-	return options->verbose || profile_bad(profile) || profile->remarks[REMARK_NO_HISTOGRAM] ||
-	       profile->remarks[REMARK_CACHE_MISMATCH] || profile->remarks[REMARK_LOST_JOURNAL] ||
-	       profile->remarks[REMARK_LOST_RECORDS];
+	return options->verbose || profile_bad(profile) ||
+	       profile->diagnostics[DIAG_NO_HISTOGRAM] ||
+	       profile->diagnostics[DIAG_CACHE_MISMATCH] ||
+	       profile->diagnostics[DIAG_LOST_HOLDER_EVENTS] ||
+	       profile->diagnostics[DIAG_LOST_RECORDS];
 }
 
 static double percent_of(uint64_t part, uint64_t whole)
@@ -60,8 +62,8 @@ void write_debug_section(FILE *out, const struct profile *profile,
 		fprintf(out, " %10s: %" PRIu64 "\n", failure_name(i), profile->failures[i]);
 	}
 	fprintf(out, "further counters\n");
-	for (int i = 0; i < NR_REMARKS; i++)
-		fprintf(out, " %24s: %" PRIu64 "\n", remark_name(i), profile->remarks[i]);
+	for (int i = 0; i < NR_DIAGNOSTICS; i++)
+		fprintf(out, " %24s: %" PRIu64 "\n", diagnostic_name(i), profile->diagnostics[i]);
 	if (options->verbose)
 		write_cost(out, profile->costs);
 }
@@ -79,9 +81,9 @@ void write_debug_lines(FILE *out, const struct profile *profile,
 		fprintf(out, "%s bad_%s=%" PRIu64, separator, failure_name(i),
 			profile->failures[i]);
 	fprintf(out, "\n# further:");
-	for (int i = 0; i < NR_REMARKS; i++)
-		fprintf(out, "%s %s=%" PRIu64, i ? separator : "", remark_name(i),
-			profile->remarks[i]);
+	for (int i = 0; i < NR_DIAGNOSTICS; i++)
+		fprintf(out, "%s %s=%" PRIu64, i ? separator : "", diagnostic_name(i),
+			profile->diagnostics[i]);
 	fputc('\n', out);
 	if (!options->verbose)
 		return;

@@ -70,8 +70,8 @@ static json_object *new_debug(const struct profile *profile)
 	js_put(object, "bad_percent", js_decimal(bad_percent(profile)));
 	for (int i = 0; i < NR_FAILURES; i++)
 		js_put(object, failure_name(i), js_number(profile->failures[i]));
-	for (int i = 0; i < NR_REMARKS; i++)
-		js_put(object, remark_name(i), js_number(profile->remarks[i]));
+	for (int i = 0; i < NR_DIAGNOSTICS; i++)
+		js_put(object, diagnostic_name(i), js_number(profile->diagnostics[i]));
 	return object;
 }
 

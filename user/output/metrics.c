@@ -29,7 +29,7 @@ struct metrics {
 	struct arena arena;
 	const char *kernel;
 	uint64_t sampled[LOCK_FLAGS + 1];
-	uint64_t failures[NR_FAILURES], remarks[NR_REMARKS];
+	uint64_t failures[NR_FAILURES], diagnostics[NR_DIAGNOSTICS];
 	uint64_t duration, nr_blocked;
 };
 
@@ -115,8 +115,8 @@ void metrics_add(struct metrics *metrics, const struct result *result)
 		metrics->sampled[spin->type & LOCK_FLAGS] += spin->time;
 	for (int i = 0; i < NR_FAILURES; i++)
 		metrics->failures[i] += profile->failures[i];
-	for (int i = 0; i < NR_REMARKS; i++)
-		metrics->remarks[i] += profile->remarks[i];
+	for (int i = 0; i < NR_DIAGNOSTICS; i++)
+		metrics->diagnostics[i] += profile->diagnostics[i];
 	metrics->duration += profile->duration;
 	metrics->nr_blocked = 0;
 	vec_for_each(blocked, &result->blocked)
@@ -196,9 +196,9 @@ void metrics_write(FILE *out, const struct metrics *metrics)
 			failure_name(i), metrics->failures[i]);
 	write_family(out, "further_events_total", "counter",
 		     "The further counters of the debug section.");
-	for (int i = 0; i < NR_REMARKS; i++)
+	for (int i = 0; i < NR_DIAGNOSTICS; i++)
 		fprintf(out, "lockstat_further_events_total{event=\"%s\"} %" PRIu64 "\n",
-			remark_name(i), metrics->remarks[i]);
+			diagnostic_name(i), metrics->diagnostics[i]);
 	write_family(out, "traced_seconds_total", "counter", "How long waits have been traced.");
 	fprintf(out, "lockstat_traced_seconds_total " SECONDS "\n", IN_SECONDS(metrics->duration));
 	write_family(out, "build_info", "gauge", "The versions of lockstat and of the kernel.");

@@ -113,7 +113,7 @@ static void warn_of_losses(const struct result *result, const struct report_opti
 		log_warning(
 			"%zu tasks were blocked on locks since before tracing. The table and JSON list them, without -q",
 			result->blocked.nr);
-	if (profile->remarks[REMARK_LOST_JOURNAL])
+	if (profile->diagnostics[DIAG_LOST_HOLDER_EVENTS])
 		log_warning(
 			"holders changed faster than they could be followed, so some waiting is charged to [unknown]. Filter the waits");
 	for (size_t i = options->notes_told; i < profile->notes.nr; i++)

@@ -63,9 +63,9 @@ struct event {
 	uint8_t kind, context;
 };
 
-static inline uint32_t event_actor(const struct event *event)
+static inline uint32_t event_locker(const struct event *event)
 {
-	return actor_of(event->id, event->cpu % MAX_CPUS, event->context);
+	return locker_id(event->id, event->cpu % MAX_CPUS, event->context);
 }
 
 /* What the reader knows by now. It stays the reader's. */

@@ -8,16 +8,16 @@ struct queued {
 
 struct event *event_queue_room(struct event_queue *queue)
 {
-	queue->spare = queue->spare ?: arena_alloc(&queue->arena, sizeof(*queue->spare));
-	return &queue->spare->event;
+	queue->extra = queue->extra ?: arena_alloc(&queue->arena, sizeof(*queue->extra));
+	return &queue->extra->event;
 }
 
 void event_queue_push(struct event_queue *queue)
 {
-	struct queued *added = queue->spare;
+	struct queued *added = queue->extra;
 
-	queue->spare = added->next;
-	__builtin_prefetch(queue->spare);
+	queue->extra = added->next;
+	__builtin_prefetch(queue->extra);
 	added->next = NULL;
 	if (queue->last && queue->last->event.time <= added->event.time)
 		queue->last->next = added;
@@ -48,8 +48,8 @@ const struct event *event_queue_pop(struct event_queue *queue, uint64_t until)
 	}
 	if (first == queue->last)
 		queue->last = NULL;
-	first->next = queue->spare;
-	queue->spare = first;
+	first->next = queue->extra;
+	queue->extra = first;
 	queue->nr--;
 	return &first->event;
 }

@@ -12,7 +12,7 @@
 struct event_queue {
 	size_t nr;
 	struct heap runs; /* by the time of their first events */
-	struct queued *last, *spare;
+	struct queued *last, *extra;
 	struct arena arena;
 };
 

@@ -327,7 +327,7 @@ static int read_all(struct reader *reader, struct input *input)
 {
 	struct perf_header *header = &reader->header;
 	struct profile *profile = reader->profile;
-	uint64_t *lost = &profile->remarks[REMARK_LOST_RECORDS];
+	uint64_t *lost = &profile->diagnostics[DIAG_LOST_RECORDS];
 	int err = perf_header_read(header, input);
 
 	reader->records =

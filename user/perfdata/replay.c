@@ -9,13 +9,14 @@
 #include "perfdata/replay_rows.h"
 
 /* A task, or a CPU. A recording without CPUs has each task spin on one of its own. */
-struct party {
+struct replay_waiter {
 	struct waiter sleeping;
 	struct cpu_waiters spinning;
 	struct held_locks held[NR_CONTEXTS];
 	bool seen[NR_CONTEXTS];
-	struct party *spinner; /* a CPU's: the task that last began to spin for a mutex there */
-	struct party
+	struct replay_waiter
+		*spinner; /* a CPU's: the task that last began to spin for a mutex there */
+	struct replay_waiter
 		*spins_on; /* a task's: the CPU of its spinning phase, until it has left that */
 	bool is_preempted; /* a task's: it has left that CPU within the phase */
 };
@@ -35,32 +36,32 @@ struct replay {
 	bool waits_are_lockdeps;
 	uint64_t first, last;
 	struct map by_id;
-	vec(struct party *) parties;
+	vec(struct replay_waiter *) replay_waiters;
 	struct replay_gaps gaps;
 	vec(struct wait_details)
 		details; /* each place for a wait has one, which is its row, from 1 */
 };
 
-static struct party *find_party(struct replay *replay, uint64_t id)
+static struct replay_waiter *find_waiter(struct replay *replay, uint64_t id)
 {
-	struct party *party = map_get_number(&replay->by_id, id);
+	struct replay_waiter *owner = map_get_number(&replay->by_id, id);
 
-	if (!party) {
-		party = *map_at_number(&replay->by_id, id) = xcalloc(1, sizeof(*party));
-		vec_push(&replay->parties, party);
+	if (!owner) {
+		owner = *map_at_number(&replay->by_id, id) = xcalloc(1, sizeof(*owner));
+		vec_push(&replay->replay_waiters, owner);
 	}
-	return party;
+	return owner;
 }
 
-static struct party *cpu_of(struct replay *replay, const struct event *event)
+static struct replay_waiter *cpu_of(struct replay *replay, const struct event *event)
 {
-	return find_party(replay, event->cpu == NO_CPU ? event->id : 1ULL << 32 | event->cpu);
+	return find_waiter(replay, event->cpu == NO_CPU ? event->id : 1ULL << 32 | event->cpu);
 }
 
 /* In an interrupt the task is a bystander, and all idle tasks have one id. */
-static struct party *task_of(struct replay *replay, const struct event *event)
+static struct replay_waiter *task_of(struct replay *replay, const struct event *event)
 {
-	return event->context == CONTEXT_TASK && event->id ? find_party(replay, event->id) : NULL;
+	return event->context == CONTEXT_TASK && event->id ? find_waiter(replay, event->id) : NULL;
 }
 
 static struct wait_details *details_of(struct replay *replay, const struct wait *wait)
@@ -72,7 +73,7 @@ static struct wait_details *details_of(struct replay *replay, const struct wait 
  * A mutex's spinner that has to reschedule does so with no event, and its phase ends only when it
  * runs again. So its spinning stops at the first proof that it has left the CPU.
  */
-static void stop_spinning(struct party *task, uint64_t now)
+static void stop_spinning(struct replay_waiter *task, uint64_t now)
 {
 	struct wait *wait = &task->sleeping.outer;
 
@@ -85,7 +86,8 @@ static void stop_spinning(struct party *task, uint64_t now)
 }
 
 /* Also in an interrupt, an event names the task that its CPU is running. */
-static void follow_running(struct replay *replay, struct party *cpu, const struct event *event)
+static void follow_running(struct replay *replay, struct replay_waiter *cpu,
+			   const struct event *event)
 {
 	const struct event *begin;
 
@@ -98,7 +100,8 @@ static void follow_running(struct replay *replay, struct party *cpu, const struc
 }
 
 /* Call once the task's wait is in its new phase, or over. */
-static void track_spinner(struct party *task, struct party *cpu, const struct event *event)
+static void track_spinner(struct replay_waiter *task, struct replay_waiter *cpu,
+			  const struct event *event)
 {
 	const struct wait *wait = &task->sleeping.outer;
 
@@ -110,7 +113,8 @@ static void track_spinner(struct party *task, struct party *cpu, const struct ev
 		cpu->spinner = task;
 }
 
-static bool continue_wait(struct replay *replay, struct party *task, const struct event *event)
+static bool continue_wait(struct replay *replay, struct replay_waiter *task,
+			  const struct event *event)
 {
 	struct wait *wait = &task->sleeping.outer;
 	struct wait_details *details;
@@ -129,9 +133,10 @@ static bool continue_wait(struct replay *replay, struct party *task, const struc
 	return true;
 }
 
-static void follow_begin(struct replay *replay, struct party *cpu, const struct event *event)
+static void follow_begin(struct replay *replay, struct replay_waiter *cpu,
+			 const struct event *event)
 {
-	struct party *task = task_of(replay, event), *sleeper = NULL;
+	struct replay_waiter *task = task_of(replay, event), *sleeper = NULL;
 	uint8_t type = lock_type_of(event->value);
 	bool spins = lock_type_spins(type);
 	struct waiter *waiter = &cpu->spinning.contexts[event->context];
@@ -140,7 +145,7 @@ static void follow_begin(struct replay *replay, struct party *cpu, const struct 
 
 	/* On PREEMPT_RT a softirq sleeps as the task that it borrows. */
 	if (!spins) {
-		sleeper = task ?: find_party(replay, event->id);
+		sleeper = task ?: find_waiter(replay, event->id);
 		waiter = &sleeper->sleeping;
 		if (continue_wait(replay, sleeper, event)) {
 			track_spinner(sleeper, cpu, event);
@@ -181,8 +186,8 @@ static void finish(struct replay *replay, struct wait *wait, uint64_t now, uint8
 	span.overlap_spin = MIN(span.overlap_spin, span.spin);
 	if (wait->nested && span.total >= replay->reading->min_wait &&
 	    (waiter_enclose(&cpu_of(replay, begin)->spinning.contexts[begin->context], &span) ||
-	     waiter_enclose(&find_party(replay, begin->id)->sleeping, &span)))
-		flags |= ENTRY_NESTED;
+	     waiter_enclose(&find_waiter(replay, begin->id)->sleeping, &span)))
+		flags |= END_NESTED;
 	replay_rows_add(replay->rows, begin, &span, flags);
 }
 
@@ -194,10 +199,10 @@ static void end_wait(struct replay *replay, struct wait *wait, const struct even
 								     end, details->may_migrate)))
 		wait_close(wait);
 	else
-		finish(replay, wait, end->time, end->value ? ENTRY_FAILED : 0);
+		finish(replay, wait, end->time, end->value ? END_FAILED : 0);
 }
 
-static void follow_end(struct replay *replay, struct party *cpu, const struct event *event)
+static void follow_end(struct replay *replay, struct replay_waiter *cpu, const struct event *event)
 {
 	struct profile *profile = replay->profile;
 	uint32_t lost = 0;
@@ -206,7 +211,7 @@ static void follow_end(struct replay *replay, struct party *cpu, const struct ev
 	bool *seen;
 
 	if (!wait)
-		wait = waiter_match(&find_party(replay, event->id)->sleeping, event->lock,
+		wait = waiter_match(&find_waiter(replay, event->id)->sleeping, event->lock,
 				    event->id, &lost);
 	profile->costs[COST_WAITS]++;
 	profile->failures[FAILURE_CONTENDED] += lost;
@@ -214,7 +219,8 @@ static void follow_end(struct replay *replay, struct party *cpu, const struct ev
 		end_wait(replay, wait, event);
 	} else {
 		seen = &(task_of(replay, event) ?: cpu)->seen[event->context];
-		++*(*seen ? &profile->failures[FAILURE_ACQUIRED] : &profile->remarks[REMARK_EARLY]);
+		++*(*seen ? &profile->failures[FAILURE_ACQUIRED] :
+			    &profile->diagnostics[DIAG_EARLY]);
 		*seen = true;
 	}
 }
@@ -226,11 +232,12 @@ static bool lockdep_may_migrate(const struct event *begin)
 }
 
 /* Where a recording has both kinds of events, lockdep's are only checked for their order. */
-static void follow_lockdep(struct replay *replay, struct party *cpu, const struct event *event)
+static void follow_lockdep(struct replay *replay, struct replay_waiter *cpu,
+			   const struct event *event)
 {
-	struct party *party = task_of(replay, event) ?: cpu;
+	struct replay_waiter *owner = task_of(replay, event) ?: cpu;
 	const struct event *begin;
-	enum failure failure = lockdep_check(&party->held[event->context], event, &begin);
+	enum failure failure = lockdep_check(&owner->held[event->context], event, &begin);
 
 	if (failure != NR_FAILURES)
 		replay->profile->failures[failure]++;
@@ -246,12 +253,12 @@ static void follow_lockdep(struct replay *replay, struct party *cpu, const struc
 								     lockdep_may_migrate(begin))))
 		replay_rows_add(replay->rows, begin,
 				&(struct span){ .total = event->time - begin->time },
-				event->kind == EVENT_RELEASE ? ENTRY_FAILED : 0);
+				event->kind == EVENT_RELEASE ? END_FAILED : 0);
 }
 
 static void follow_lock_event(struct replay *replay, const struct event *event)
 {
-	struct party *cpu = cpu_of(replay, event);
+	struct replay_waiter *cpu = cpu_of(replay, event);
 
 	follow_running(replay, cpu, event);
 	if (event->kind == EVENT_BEGIN)
@@ -315,7 +322,7 @@ static void finish_open(struct replay *replay, struct wait *wait)
 	if (replay_gaps_leave_out(&replay->gaps, gap == NR_GAP_CAUSES ? details->gap : gap))
 		wait_close(wait);
 	else
-		finish(replay, wait, now, ENTRY_UNFINISHED);
+		finish(replay, wait, now, END_UNFINISHED);
 }
 
 static void finish_waiter(struct replay *replay, struct waiter *waiter)
@@ -336,7 +343,7 @@ static void finish_lockdep(struct replay *replay, const struct held_locks *held)
 							     lockdep_may_migrate(begin), &now)))
 			replay_rows_add(replay->rows, begin,
 					&(struct span){ .total = now - begin->time },
-					ENTRY_UNFINISHED);
+					END_UNFINISHED);
 	}
 }
 
@@ -351,15 +358,15 @@ void replay_finish(struct replay *replay)
 		replay_rows_note(replay->rows, &(struct event){ .kind = EVENT_GAP_END }, false);
 	replay_rows_stop(replay->rows, replay->last);
 	/* Finishing a wait can add a party. */
-	for (size_t i = 0; i < replay->parties.nr; i++) {
+	for (size_t i = 0; i < replay->replay_waiters.nr; i++) {
 		for (int context = NR_CONTEXTS; context-- > 0;) {
 			finish_waiter(replay,
-				      &replay->parties.items[i]->spinning.contexts[context]);
-			finish_lockdep(replay, &replay->parties.items[i]->held[context]);
+				      &replay->replay_waiters.items[i]->spinning.contexts[context]);
+			finish_lockdep(replay, &replay->replay_waiters.items[i]->held[context]);
 		}
 	}
-	for (size_t i = 0; i < replay->parties.nr; i++)
-		finish_waiter(replay, &replay->parties.items[i]->sleeping);
+	for (size_t i = 0; i < replay->replay_waiters.nr; i++)
+		finish_waiter(replay, &replay->replay_waiters.items[i]->sleeping);
 	replay_rows_finish(replay->rows);
 	replay_gaps_explain(&replay->gaps);
 
@@ -389,12 +396,12 @@ void replay_free(struct replay *replay)
 {
 	if (!replay)
 		return;
-	vec_for_each(party, &replay->parties) {
+	vec_for_each(owner, &replay->replay_waiters) {
 		for (int context = 0; context < NR_CONTEXTS; context++)
-			vec_free(&(*party)->held[context]);
-		free(*party);
+			vec_free(&(*owner)->held[context]);
+		free(*owner);
 	}
-	vec_free(&replay->parties);
+	vec_free(&replay->replay_waiters);
 	vec_free(&replay->details);
 	replay_gaps_free(&replay->gaps);
 	map_free(&replay->by_id);

@@ -17,10 +17,10 @@ struct replay_rows {
 	struct map places, tasks, locks;
 
 	/* Only with holders: */
-	struct ledger *ledger;
+	struct blame_totals *totals;
 	struct blame *blame;
 	struct map described; /* by actor: its thread */
-	vec(const struct task *) journaled;
+	vec(const struct task *) holder_tasks;
 };
 
 /* A NULL @comm keeps the name that the task has. A @birth makes it a new task. */
@@ -121,63 +121,62 @@ static struct subject name_wait(struct replay_rows *rows, const struct event *be
 /*
  * The journal knows a task by its place in a list, so that it has the name that it is given last.
  */
-static const struct task *journaled_task(void *context, const struct task_name *name)
+static const struct task *holder_task_named(void *context, const struct task_name *name)
 {
 	struct replay_rows *rows = context;
 
-	return name->id ? rows->journaled.items[name->id - 1] : find_task(rows, 0, NULL, 0);
+	return name->id ? rows->holder_tasks.items[name->id - 1] : find_task(rows, 0, NULL, 0);
 }
 
-static const struct stack *journaled_stack(void *context, uint32_t id, enum site_kind kind)
+static const struct stack *holder_stack_named(void *context, uint32_t id, enum site_kind kind)
 {
 	struct replay_rows *rows = context;
 
 	return name_stack(rows, rows->source->stacks.items[id - 1], kind == SITE_RELEASED);
 }
 
-static const struct lock *journaled_lock(void *context, uint64_t address, uint8_t type)
+static const struct lock *holder_lock_named(void *context, uint64_t address, uint8_t type)
 {
 	return name_lock(context, address, NULL);
 }
 
-static void describe(struct replay_rows *rows, uint32_t actor, const struct event *event)
+static void describe(struct replay_rows *rows, uint32_t locker, const struct event *event)
 {
 	const struct task *thread = find_task(rows, event->tid, NULL, 0);
-	void **described = map_at_number(&rows->described, actor);
-	struct journal_entry entry = { .actor = actor };
+	void **described = map_at_number(&rows->described, locker);
+	struct holder_event entry = { .locker = locker };
 
 	if (*described == thread)
 		return;
 	*described = (void *)thread;
 	entry.cgroup = event->cgroup;
-	for (entry.kind = ENTRY_THREAD; entry.kind <= ENTRY_PROCESS; entry.kind++) {
-		vec_push(&rows->journaled, entry.kind == ENTRY_THREAD ?
-						   thread :
-						   find_task(rows, event->pid, NULL, 0));
-		entry.name.id = rows->journaled.nr;
+	for (entry.kind = HOLDER_THREAD_NAME; entry.kind <= HOLDER_PROCESS_NAME; entry.kind++) {
+		vec_push(&rows->holder_tasks, entry.kind == HOLDER_THREAD_NAME ?
+						      thread :
+						      find_task(rows, event->pid, NULL, 0));
+		entry.name.id = rows->holder_tasks.nr;
 		blame_follow(rows->blame, &entry);
 	}
 }
 
 /* Completes @entry from @event. */
-static void journal(struct replay_rows *rows, const struct event *event,
-		    struct journal_entry *entry)
+static void emit(struct replay_rows *rows, const struct event *event, struct holder_event *entry)
 {
 	if (!rows->blame)
 		return;
-	entry->actor = event_actor(event);
+	entry->locker = event_locker(event);
 	entry->lock = event->lock;
 	entry->type = type_of(event);
 	if (event->stack && (rows->profile->keys & SITE_KEYS))
 		entry->stack = event->stack->id;
-	if (!(entry->actor & ACTOR_ON_CPU))
-		describe(rows, entry->actor, event);
+	if (!(entry->locker & LOCKER_IS_CPU))
+		describe(rows, entry->locker, event);
 	blame_follow(rows->blame, entry);
 }
 
 void replay_rows_note(struct replay_rows *rows, const struct event *event, bool is_nested)
 {
-	struct journal_entry entry = { .time = event->time };
+	struct holder_event entry = { .time = event->time };
 	const struct task *parent;
 
 	switch (event->kind) {
@@ -197,9 +196,10 @@ void replay_rows_note(struct replay_rows *rows, const struct event *event, bool 
 			blame_forget(rows->blame);
 		break;
 	default:
-		entry.kind = event->kind == EVENT_CONTENDED_RELEASE ? ENTRY_RELEASE : ENTRY_BEGIN;
-		entry.flags = is_nested ? ENTRY_NESTED : 0;
-		journal(rows, event, &entry);
+		entry.kind =
+			event->kind == EVENT_CONTENDED_RELEASE ? HOLDER_RELEASE : HOLDER_WAIT_BEGIN;
+		entry.flags = is_nested ? END_NESTED : 0;
+		emit(rows, event, &entry);
 	}
 }
 
@@ -208,13 +208,13 @@ static void offer_as_slow(struct replay_rows *rows, const struct event *begin, u
 {
 	struct slow slow = { .start = begin->time,
 			     .length = length,
-			     .failed = flags & ENTRY_FAILED,
-			     .unfinished = flags & ENTRY_UNFINISHED };
+			     .failed = flags & END_FAILED,
+			     .unfinished = flags & END_UNFINISHED };
 
 	if (length < slowest_floor(&rows->profile->slowest))
 		return;
 	slow.subject = name_wait(rows, begin, rows->profile->keys | SLOW_KEYS);
-	if (filter_judge(rows->reading->filter, NULL, &slow.subject) != VERDICT_OUT)
+	if (filter_match(rows->reading->filter, NULL, &slow.subject) != MATCH_NO)
 		slowest_add(&rows->profile->slowest, &slow);
 }
 
@@ -237,29 +237,29 @@ static uint32_t find_row(struct replay_rows *rows, const struct event *begin)
 static void add_to_row(struct stats *stats, const struct span *span, uint8_t flags)
 {
 	stats_add_wait(stats, span);
-	stats->failed += !!(flags & ENTRY_FAILED);
-	stats->unfinished += !!(flags & ENTRY_UNFINISHED);
+	stats->failed += !!(flags & END_FAILED);
+	stats->unfinished += !!(flags & END_UNFINISHED);
 }
 
 bool replay_rows_add(struct replay_rows *rows, const struct event *begin, const struct span *span,
 		     uint8_t flags)
 {
-	struct journal_entry end = { .kind = ENTRY_END,
-				     .time = begin->time + span->total,
-				     .start = begin->time,
-				     .overlap = span->overlap,
-				     .row = NO_ROW_YET,
-				     .flags = flags };
+	struct holder_event end = { .kind = HOLDER_WAIT_END,
+				    .time = begin->time + span->total,
+				    .start = begin->time,
+				    .overlap = span->overlap,
+				    .row = NO_ROW_YET,
+				    .flags = flags };
 
 	if (span->total >= rows->reading->min_wait) {
 		end.row = find_row(rows, begin);
 		add_to_row(&rows->rows.items[end.row].stats, span, flags);
 		offer_as_slow(rows, begin, span->total, flags);
 	} else {
-		rows->profile->remarks[REMARK_SHORT]++;
+		rows->profile->diagnostics[DIAG_SHORT]++;
 	}
-	end.flags |= flags & ENTRY_UNFINISHED ? ENTRY_FAILED : 0;
-	journal(rows, begin, &end);
+	end.flags |= flags & END_UNFINISHED ? END_FAILED : 0;
+	emit(rows, begin, &end);
 	return end.row != NO_ROW_YET;
 }
 
@@ -274,13 +274,13 @@ void replay_rows_finish(struct replay_rows *rows)
 	uint64_t to_wall_clock = rows->source->header->to_wall_clock;
 
 	vec_for_each(row, &rows->rows) {
-		if (rows->ledger)
-			ledger_close_row(rows->ledger, row - rows->rows.items, &row->subject,
-					 &row->stats);
+		if (rows->totals)
+			blame_totals_close_row(rows->totals, row - rows->rows.items, &row->subject,
+					       &row->stats);
 		profile_add(rows->profile, &row->subject, &row->stats);
 	}
-	if (rows->ledger)
-		ledger_explain_slowest(rows->ledger);
+	if (rows->totals)
+		blame_totals_explain_slowest(rows->totals);
 	vec_for_each(slow, &rows->profile->slowest) {
 		slow->start += to_wall_clock;
 		slow->is_dated = to_wall_clock;
@@ -292,8 +292,8 @@ struct replay_rows *replay_rows_new(struct profile *profile, const struct replay
 				    const struct reading *reading)
 {
 	struct replay_rows *rows = xcalloc(1, sizeof(*rows));
-	const struct ledger_names names = { rows, journaled_task, name_cgroup, journaled_stack,
-					    journaled_lock };
+	const struct blame_names names = { rows, holder_task_named, name_cgroup, holder_stack_named,
+					   holder_lock_named };
 
 	*rows = (struct replay_rows){ profile, source, reading,
 				      profile_string(profile, source->header->host) };
@@ -301,10 +301,10 @@ struct replay_rows *replay_rows_new(struct profile *profile, const struct replay
 		rows->epoch = 1000003 * rows->epoch + *letter;
 	profile->slowest.limit = reading->nr_slowest;
 	if (profile->keys & HOLDER_KEYS) {
-		rows->ledger =
-			ledger_new(profile, &names,
-				   reading->nr_slowest == EVERY_WAIT ? 0 : reading->nr_slowest);
-		rows->blame = blame_new(ledger_receive, rows->ledger);
+		rows->totals = blame_totals_new(
+			profile, &names,
+			reading->nr_slowest == EVERY_WAIT ? 0 : reading->nr_slowest);
+		rows->blame = blame_new(blame_totals_add, rows->totals);
 	}
 	return rows;
 }
@@ -312,12 +312,12 @@ struct replay_rows *replay_rows_new(struct profile *profile, const struct replay
 void replay_rows_free(struct replay_rows *rows)
 {
 	blame_free(rows->blame);
-	ledger_free(rows->ledger);
+	blame_totals_free(rows->totals);
 	rows_free(&rows->rows);
 	map_free(&rows->places);
 	map_free(&rows->tasks);
 	map_free(&rows->locks);
 	map_free(&rows->described);
-	vec_free(&rows->journaled);
+	vec_free(&rows->holder_tasks);
 	free(rows);
 }

@@ -154,8 +154,8 @@ static bool is_in_cgroups(const struct filter *filter, const char *path)
 	return false;
 }
 
-enum verdict filter_judge(const struct filter *filter, const struct map *locks,
-			  const struct subject *subject)
+enum match filter_match(const struct filter *filter, const struct map *locks,
+			const struct subject *subject)
 {
 	uint32_t needs = filter_needs(filter);
 	uint32_t lost = subject->lost | (subject->stack ? 0 : STACK_KEYS), keys = needs & ~lost;
@@ -168,6 +168,6 @@ enum verdict filter_judge(const struct filter *filter, const struct map *locks,
 	    ((keys & KEY_BIT(KEY_CPU)) && !has_number(&filter->cpus, subject->cpu)) ||
 	    ((keys & KEY_BIT(KEY_CGROUP)) && !is_in_cgroups(filter, subject->cgroup)) ||
 	    ((keys & KEY_BIT(KEY_TYPE)) && filter->rejected_types >> subject->type & 1))
-		return VERDICT_OUT;
-	return needs & lost ? VERDICT_UNSURE : VERDICT_IN;
+		return MATCH_NO;
+	return needs & lost ? MATCH_UNKNOWN : MATCH_YES;
 }

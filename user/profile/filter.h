@@ -39,10 +39,10 @@ void filter_free(struct filter *filter);
 /* The keys that it looks at. */
 uint32_t filter_needs(const struct filter *filter);
 
-enum verdict {
-	VERDICT_OUT,
-	VERDICT_IN,
-	VERDICT_UNSURE, /* the subject has lost what the filter looks at */
+enum match {
+	MATCH_NO,
+	MATCH_YES,
+	MATCH_UNKNOWN, /* the subject has lost what the filter looks at */
 };
 
 /* "lock@function" takes all waits for a lock that is taken there, so the locks are found first. */
@@ -50,8 +50,8 @@ void filter_find_locks(const struct filter *filter, const struct profile *profil
 		       struct map *locks);
 
 /* Without @locks, any lock passes. */
-enum verdict filter_judge(const struct filter *filter, const struct map *locks,
-			  const struct subject *subject);
+enum match filter_match(const struct filter *filter, const struct map *locks,
+			const struct subject *subject);
 
 /* @value is part of a function's name, or a frame as it is printed: NAME+OFFSET, or an address. */
 bool frame_matches(const struct frame *frame, const char *value);

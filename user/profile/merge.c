@@ -186,7 +186,7 @@ static void add_sections(struct merger *merger, const struct profile *part)
 					spin->type });
 }
 
-static void add_accounts(struct profile *sum, const struct profile *part)
+static void add_counters(struct profile *sum, const struct profile *part)
 {
 	sum->duration += part->duration;
 	sum->is_interval = part->is_interval;
@@ -195,8 +195,8 @@ static void add_accounts(struct profile *sum, const struct profile *part)
 		profile_add_run(sum, run);
 	for (int i = 0; i < NR_FAILURES; i++)
 		sum->failures[i] += part->failures[i];
-	for (int i = 0; i < NR_REMARKS; i++)
-		sum->remarks[i] += part->remarks[i];
+	for (int i = 0; i < NR_DIAGNOSTICS; i++)
+		sum->diagnostics[i] += part->diagnostics[i];
 	for (int i = 0; i < NR_COSTS; i++)
 		sum->costs[i] += part->costs[i];
 	vec_for_each(note, &part->notes)
@@ -242,7 +242,7 @@ void merger_add(struct merger *merger, const struct profile *part)
 		vec_for_each(row, &part->blame)
 			add_row(merger, &sum->blame, &merger->blame, row);
 	add_sections(merger, part);
-	add_accounts(sum, part);
+	add_counters(sum, part);
 	map_free(&merger->stacks);
 }
 

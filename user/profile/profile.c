@@ -59,7 +59,7 @@ void profile_clear(struct profile *profile)
 		0;
 	profile->duration = 0;
 	memset(profile->failures, 0, sizeof(profile->failures));
-	memset(profile->remarks, 0, sizeof(profile->remarks));
+	memset(profile->diagnostics, 0, sizeof(profile->diagnostics));
 	memset(profile->costs, 0, sizeof(profile->costs));
 }
 
@@ -255,22 +255,22 @@ const char *failure_name(enum failure failure)
 	return names[failure];
 }
 
-const char *remark_name(enum remark remark)
+const char *diagnostic_name(enum diagnostic diagnostic)
 {
-	static const char *const names[NR_REMARKS] = {
-		[REMARK_SKIPPED_BEGIN] = "recursion_misses_begin",
-		[REMARK_SKIPPED_END] = "recursion_misses_end",
-		[REMARK_EARLY] = "began_before_tracing",
-		[REMARK_SHORT] = "below_min_wait",
-		[REMARK_NO_HISTOGRAM] = "not_in_histogram",
-		[REMARK_CACHE_MISMATCH] = "stack_cache_mismatches",
-		[REMARK_LOST_SAMPLES] = "lost_spin_samples",
-		[REMARK_LOST_JOURNAL] = "lost_holder_events",
-		[REMARK_LOST_RECORDS] = "lost_records",
-		[REMARK_SKIPPED_HOLDER] = "recursion_misses_holders",
+	static const char *const names[NR_DIAGNOSTICS] = {
+		[DIAG_SKIPPED_BEGIN] = "recursion_misses_begin",
+		[DIAG_SKIPPED_END] = "recursion_misses_end",
+		[DIAG_EARLY] = "began_before_tracing",
+		[DIAG_SHORT] = "below_min_wait",
+		[DIAG_NO_HISTOGRAM] = "not_in_histogram",
+		[DIAG_CACHE_MISMATCH] = "stack_cache_mismatches",
+		[DIAG_LOST_SAMPLES] = "lost_spin_samples",
+		[DIAG_LOST_HOLDER_EVENTS] = "lost_holder_events",
+		[DIAG_LOST_RECORDS] = "lost_records",
+		[DIAG_SKIPPED_HOLDER] = "recursion_misses_holders",
 	};
 
-	return names[remark];
+	return names[diagnostic];
 }
 
 const char *cost_name(enum cost cost)

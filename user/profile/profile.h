@@ -58,18 +58,18 @@ enum failure {
 #define FIRST_BAD_SEQUENCE FAILURE_ACQUIRE
 
 /* Further counts that say how far the rows can be trusted. */
-enum remark {
-	REMARK_SKIPPED_BEGIN, /* events for which the kernel did not run the hook */
-	REMARK_SKIPPED_END,
-	REMARK_EARLY,	       /* waits that began before tracing */
-	REMARK_SHORT,	       /* waits below the minimum */
-	REMARK_NO_HISTOGRAM,   /* waits that are in their row but not in its histogram */
-	REMARK_CACHE_MISMATCH, /* cached stacks that the unwinder contradicted */
-	REMARK_LOST_SAMPLES,   /* samples of spinning that found no room */
-	REMARK_LOST_JOURNAL,   /* signs of holders that came faster than they were read */
-	REMARK_LOST_RECORDS,   /* by the perf that made a recording */
-	REMARK_SKIPPED_HOLDER, /* releases, wake-ups and switches for which no hook ran */
-	NR_REMARKS,
+enum diagnostic {
+	DIAG_SKIPPED_BEGIN, /* events for which the kernel did not run the hook */
+	DIAG_SKIPPED_END,
+	DIAG_EARLY,		 /* waits that began before tracing */
+	DIAG_SHORT,		 /* waits below the minimum */
+	DIAG_NO_HISTOGRAM,	 /* waits that are in their row but not in its histogram */
+	DIAG_CACHE_MISMATCH,	 /* cached stacks that the unwinder contradicted */
+	DIAG_LOST_SAMPLES,	 /* samples of spinning that found no room */
+	DIAG_LOST_HOLDER_EVENTS, /* signs of holders that came faster than they were read */
+	DIAG_LOST_RECORDS,	 /* by the perf that made a recording */
+	DIAG_SKIPPED_HOLDER,	 /* releases, wake-ups and switches for which no hook ran */
+	NR_DIAGNOSTICS,
 };
 
 /* Samples of one place that spun for a lock while no traced wait was open. */
@@ -126,7 +126,7 @@ struct profile {
 	struct slowest slowest;
 	vec(struct blocked) blocked;
 	uint64_t failures[NR_FAILURES];
-	uint64_t remarks[NR_REMARKS];
+	uint64_t diagnostics[NR_DIAGNOSTICS];
 	struct spinning spinning;
 	uint64_t costs[NR_COSTS];
 	vec(struct note) notes;
@@ -178,7 +178,7 @@ void profile_add_blame(struct profile *profile, const struct subject *subject, s
 void profile_name_locks(struct profile *profile);
 
 const char *failure_name(enum failure failure);
-const char *remark_name(enum remark remark);
+const char *diagnostic_name(enum diagnostic diagnostic);
 const char *cost_name(enum cost cost);
 
 double profile_rate(const struct profile *profile, uint64_t amount); /* per second */

@@ -319,9 +319,9 @@ static void read_sections(struct reader *reader)
 
 static void read_counter(struct profile *profile, const char *name, uint64_t value)
 {
-	for (int i = 0; i < NR_REMARKS; i++)
-		if (!strcmp(name, remark_name(i)))
-			profile->remarks[i] = value;
+	for (int i = 0; i < NR_DIAGNOSTICS; i++)
+		if (!strcmp(name, diagnostic_name(i)))
+			profile->diagnostics[i] = value;
 	for (int i = 0; i < NR_COSTS; i++)
 		if (!strcmp(name, cost_name(i)))
 			profile->costs[i] = value;
@@ -347,7 +347,7 @@ static void read_run(struct reader *reader, struct cursor *row)
 	profile_add_run(reader->profile, &run);
 }
 
-static void read_accounts(struct reader *reader)
+static void read_metadata(struct reader *reader)
 {
 	struct profile *profile = reader->profile;
 
@@ -386,7 +386,7 @@ struct profile *store_read(struct input *input, uint32_t max_frames)
 	struct reader reader = { .profile = profile_new(0), .max_frames = max_frames };
 
 	if (!store_open(&reader.store, input)) {
-		read_accounts(&reader);
+		read_metadata(&reader);
 		read_objects(&reader);
 		read_rows(&reader, TABLE_WAITS, &reader.profile->rows);
 		read_rows(&reader, TABLE_BLAME, &reader.profile->blame);

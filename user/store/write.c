@@ -250,7 +250,7 @@ static void write_enumerations(struct writer *writer)
 		insert(writer, TABLE_BUCKETS, N(i), N(bucket_start(i)), N(bucket_start(i + 1)));
 }
 
-static void write_accounts(struct writer *writer, const struct profile *profile)
+static void write_metadata(struct writer *writer, const struct profile *profile)
 {
 	for (int i = 0; i < NR_KEYS; i++)
 		insert(writer, TABLE_KEYS, N(i), T(key_title(i)), N(profile->keys >> i & 1));
@@ -259,8 +259,8 @@ static void write_accounts(struct writer *writer, const struct profile *profile)
 		       T(run->options), N(run->start), N(run->duration), N(run->min_wait));
 	for (int i = 0; i < NR_FAILURES; i++)
 		insert(writer, TABLE_FAILURES, N(i), N(profile->failures[i]));
-	for (int i = 0; i < NR_REMARKS; i++)
-		insert(writer, TABLE_COUNTERS, T(remark_name(i)), N(profile->remarks[i]));
+	for (int i = 0; i < NR_DIAGNOSTICS; i++)
+		insert(writer, TABLE_COUNTERS, T(diagnostic_name(i)), N(profile->diagnostics[i]));
 	for (int i = 0; i < NR_COSTS; i++)
 		insert(writer, TABLE_COUNTERS, T(cost_name(i)), N(profile->costs[i]));
 	insert(writer, TABLE_COUNTERS, T(COUNTER_SLOWEST), N(profile->slowest.limit));
@@ -316,7 +316,7 @@ int store_write(FILE *out, const struct profile *profile)
 	check(&writer, sqlite3_open(":memory:", &writer.db));
 	create_tables(&writer);
 	write_enumerations(&writer);
-	write_accounts(&writer, profile);
+	write_metadata(&writer, profile);
 	write_rows(&writer, TABLE_WAITS, &profile->rows);
 	write_rows(&writer, TABLE_BLAME, &profile->blame);
 	write_sections(&writer, profile);

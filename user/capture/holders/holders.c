@@ -15,8 +15,8 @@ struct holders {
 	struct hooks *hooks;
 	struct naming *naming;
 	struct blame *blame;
-	struct ledger *ledger;
-	uint32_t spare_row; /* an id that the hooks do not use */
+	struct blame_totals *totals;
+	uint32_t next_open_row; /* an id that the hooks do not use */
 };
 
 static const struct task *task_named(void *naming, const struct task_name *name)
@@ -39,20 +39,20 @@ static const struct lock *lock_named(void *naming, uint64_t address, uint8_t typ
 	return name_bare_lock(naming, address, type);
 }
 
-static void receive(void *holders, const struct journal_entry *end, const struct shares *shares)
+static void receive(void *holders, const struct holder_event *end, const struct shares *shares)
 {
-	ledger_receive(((struct holders *)holders)->ledger, end, shares);
+	blame_totals_add(((struct holders *)holders)->totals, end, shares);
 }
 
-static void open_ledger(struct holders *holders)
+static void open_totals(struct holders *holders)
 {
-	const struct ledger_names names = { holders->naming, task_named, cgroup_named, stack_named,
-					    lock_named };
+	const struct blame_names names = { holders->naming, task_named, cgroup_named, stack_named,
+					   lock_named };
 
-	ledger_free(holders->ledger);
-	holders->ledger =
-		ledger_new(holders->naming->profile, &names, holders->hooks->settings.nr_slowest);
-	holders->spare_row = hooks_nr_rows(holders->hooks);
+	blame_totals_free(holders->totals);
+	holders->totals = blame_totals_new(holders->naming->profile, &names,
+					   holders->hooks->settings.nr_slowest);
+	holders->next_open_row = hooks_nr_rows(holders->hooks);
 }
 
 struct holders *holders_new(struct hooks *hooks, struct naming *naming)
@@ -62,7 +62,7 @@ struct holders *holders_new(struct hooks *hooks, struct naming *naming)
 	holders->hooks = hooks;
 	holders->naming = naming;
 	holders->blame = blame_new(receive, holders);
-	open_ledger(holders);
+	open_totals(holders);
 	return holders;
 }
 
@@ -71,14 +71,14 @@ void holders_free(struct holders *holders)
 	if (!holders)
 		return;
 	blame_free(holders->blame);
-	ledger_free(holders->ledger);
+	blame_totals_free(holders->totals);
 	free(holders);
 }
 
 static void read_until(struct holders *holders, uint64_t time)
 {
-	holders->naming->profile->remarks[REMARK_LOST_JOURNAL] +=
-		journal_read(holders->hooks, holders->blame, time);
+	holders->naming->profile->diagnostics[DIAG_LOST_HOLDER_EVENTS] +=
+		rings_drain(holders->hooks, holders->blame, time);
 }
 
 void holders_poll(struct holders *holders, uint64_t now)
@@ -94,33 +94,34 @@ void holders_stop(struct holders *holders, uint64_t end)
 
 bool holders_nth_row(const struct holders *holders, size_t n, uint32_t *id)
 {
-	return ledger_nth_row(holders->ledger, n, id);
+	return blame_totals_nth_row(holders->totals, n, id);
 }
 
 void holders_add_row(struct holders *holders, uint32_t id, const struct row *row)
 {
 	/* Between intervals, the sums and the journal do not part at quite the same moment. */
 	bool may_have_missed = !holders->hooks->settings.reuses_ids ||
-			       holders->naming->profile->remarks[REMARK_LOST_JOURNAL];
+			       holders->naming->profile->diagnostics[DIAG_LOST_HOLDER_EVENTS];
 
-	ledger_close_row(holders->ledger, id, &row->subject, may_have_missed ? &row->stats : NULL);
+	blame_totals_close_row(holders->totals, id, &row->subject,
+			       may_have_missed ? &row->stats : NULL);
 }
 
-void holders_add_open_wait(struct holders *holders, const struct journal_entry *wait,
+void holders_add_open_wait(struct holders *holders, const struct holder_event *wait,
 			   const struct row *row)
 {
-	struct journal_entry end = *wait;
+	struct holder_event end = *wait;
 
-	end.kind = ENTRY_END;
-	end.flags |= ENTRY_FAILED | ENTRY_UNFINISHED;
-	end.row = holders->spare_row++;
+	end.kind = HOLDER_WAIT_END;
+	end.flags |= END_FAILED | END_UNFINISHED;
+	end.row = holders->next_open_row++;
 	blame_follow(holders->blame, &end);
 	holders_add_row(holders, end.row, row);
 }
 
 void holders_finish(struct holders *holders)
 {
-	ledger_explain_slowest(holders->ledger);
+	blame_totals_explain_slowest(holders->totals);
 }
 
 static void keep_stack(void *reclaim, uint32_t id)
@@ -130,12 +131,12 @@ static void keep_stack(void *reclaim, uint32_t id)
 
 void holders_resume(struct holders *holders, struct reclaim *reclaim)
 {
-	open_ledger(holders);
+	open_totals(holders);
 	blame_list_stacks(holders->blame, keep_stack, reclaim);
 	if (blame_size(holders->blame) < MAX_REMEMBERED)
 		return;
 	blame_free(holders->blame);
 	holders->blame = blame_new(receive, holders);
-	for (size_t i = 0; i < NR_MARKS; i++)
-		__atomic_store_n(&holders->hooks->marks[i].described, 0, __ATOMIC_RELAXED);
+	for (size_t i = 0; i < NR_HELD_SLOTS; i++)
+		__atomic_store_n(&holders->hooks->held_locks[i].described, 0, __ATOMIC_RELAXED);
 }

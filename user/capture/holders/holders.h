@@ -18,7 +18,7 @@ bool holders_nth_row(const struct holders *holders, size_t n,
 		     uint32_t *id); /* that it has blame for */
 void holders_add_row(struct holders *holders, uint32_t id, const struct row *row);
 /* @wait is the entry that its end would have had. */
-void holders_add_open_wait(struct holders *holders, const struct journal_entry *wait,
+void holders_add_open_wait(struct holders *holders, const struct holder_event *wait,
 			   const struct row *row);
 void holders_finish(struct holders *holders);
 

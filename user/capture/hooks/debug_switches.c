@@ -14,7 +14,7 @@ bool debug_switch_set(struct capture_debug *debug, const char *text)
 	} numbers[] = {
 		{ "task-slots=", &debug->task_slots, FAULT_NONE },
 		{ "cells=", &debug->cells, FAULT_NONE },
-		{ "journal=", &debug->journal, FAULT_NONE },
+		{ "holder-events=", &debug->nr_holder_events, FAULT_NONE },
 		{ "after=", &debug->fault_after, FAULT_NONE },
 		{ "drop-begin=", &debug->fault_count, FAULT_DROP_BEGIN },
 		{ "drop-end=", &debug->fault_count, FAULT_DROP_END },

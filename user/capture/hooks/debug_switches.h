@@ -10,7 +10,7 @@
 struct capture_debug {
 	bool no_direct_reads, no_slab_kfunc, no_preempt_count, no_cpus;
 	bool no_release, no_mmap_events;
-	uint32_t task_slots, cells, journal;
+	uint32_t task_slots, cells, nr_holder_events;
 	enum fault fault;
 	uint32_t fault_after, fault_count;
 };

@@ -86,11 +86,11 @@ static int configure(struct hooks *hooks)
 		{ skeleton->maps.row_sums, 2 * hooks_nr_rows(hooks) },
 		{ skeleton->maps.cells, 2 * settings->nr_cells },
 		{ skeleton->maps.slow_waits, 2 * hooks->nr_cpus * settings->nr_slowest },
-		{ skeleton->maps.journal, hooks->nr_cpus * settings->holders.nr_entries },
-		{ skeleton->maps.journal_rings, holders * hooks->nr_cpus },
-		{ skeleton->maps.spare_ids, settings->reuses_ids * pool_start(settings, NR_POOLS) },
-		{ skeleton->maps.watches, holders * NR_WATCHES },
-		{ skeleton->maps.marks, holders * NR_MARKS },
+		{ skeleton->maps.holder_events, hooks->nr_cpus * settings->holders.nr_entries },
+		{ skeleton->maps.holder_rings, holders * hooks->nr_cpus },
+		{ skeleton->maps.free_ids, settings->reuses_ids * pool_start(settings, NR_POOLS) },
+		{ skeleton->maps.waiter_counts, holders * NR_WAITER_COUNTS },
+		{ skeleton->maps.held_locks, holders * NR_HELD_SLOTS },
 	};
 	int err;
 
@@ -137,13 +137,13 @@ static int map_arrays(struct hooks *hooks)
 	hooks->stacks = map_array(hooks, skeleton->maps.stacks, &err);
 	hooks->samples = map_array(hooks, skeleton->maps.samples, &err);
 	hooks->slow_waits = map_array(hooks, skeleton->maps.slow_waits, &err);
-	hooks->journal = map_array(hooks, skeleton->maps.journal, &err);
-	hooks->journal_rings = map_array(hooks, skeleton->maps.journal_rings, &err);
-	hooks->journal_pause = &skeleton->bss->journal_pause;
+	hooks->holder_events = map_array(hooks, skeleton->maps.holder_events, &err);
+	hooks->holder_rings = map_array(hooks, skeleton->maps.holder_rings, &err);
+	hooks->ring_pause = &skeleton->bss->ring_pause;
 	if (hooks->settings.reuses_ids) {
 		hooks->index_slots = map_array(hooks, skeleton->maps.index_slots, &err);
-		hooks->spare_ids = map_array(hooks, skeleton->maps.spare_ids, &err);
-		hooks->marks = map_array(hooks, skeleton->maps.marks, &err);
+		hooks->free_ids = map_array(hooks, skeleton->maps.free_ids, &err);
+		hooks->held_locks = map_array(hooks, skeleton->maps.held_locks, &err);
 	}
 	if (hooks->settings.filter_tasks)
 		hooks->targets = map_array(hooks, skeleton->maps.targets, &err);
@@ -235,10 +235,10 @@ const struct stack_entry *hooks_stack(const struct hooks *hooks, uint32_t id)
 	return (const struct stack_entry *)(hooks->stacks + id * stack_size(hooks));
 }
 
-struct slow_entry *hooks_slow_wait(const struct hooks *hooks, unsigned int cpu, uint32_t bank,
+struct slow_entry *hooks_slow_wait(const struct hooks *hooks, unsigned int cpu, uint32_t buffer,
 				   uint32_t i)
 {
-	size_t index = (2 * cpu + bank) * hooks->settings.nr_slowest + i;
+	size_t index = (2 * cpu + buffer) * hooks->settings.nr_slowest + i;
 
 	return (struct slow_entry *)(hooks->slow_waits + index * slow_size(hooks));
 }
@@ -318,8 +318,8 @@ uint64_t hooks_holder_misses(const struct hooks *hooks)
 	return misses;
 }
 
-int hooks_open_survey(struct hooks *hooks, enum survey_scope scope)
+int hooks_open_snapshot(struct hooks *hooks, enum snapshot_scope scope)
 {
-	hooks->skeleton->bss->survey_scope = scope;
-	return bpf_iter_create(bpf_link__fd(hooks->skeleton->links.lockstat_survey));
+	hooks->skeleton->bss->snapshot_scope = scope;
+	return bpf_iter_create(bpf_link__fd(hooks->skeleton->links.lockstat_tasks));
 }

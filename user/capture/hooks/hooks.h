@@ -32,13 +32,13 @@ struct hooks {
 	const struct row_entry *rows;
 	struct lock_facts *lock_facts; /* by row, if rows have locks */
 	struct sums *row_sums;
-	__u64 *cells, *index_slots, *spare_ids;
+	__u64 *cells, *index_slots, *free_ids;
 	const char *stacks;
 	char *samples, *slow_waits;
-	struct mark *marks;
-	struct journal_ring *journal_rings;
-	struct journal_entry *journal;
-	struct journal_pause *journal_pause;
+	struct held_locks_hint *held_locks;
+	struct holder_ring *holder_rings;
+	struct holder_event *holder_events;
+	struct ring_pause *ring_pause;
 
 	struct hooks_bpf *skeleton;
 	vec(struct mapping) mappings;
@@ -56,7 +56,7 @@ uint32_t hooks_nr_rows(const struct hooks *hooks);
 
 const struct stack_entry *hooks_stack(const struct hooks *hooks, uint32_t id);
 
-struct slow_entry *hooks_slow_wait(const struct hooks *hooks, unsigned int cpu, uint32_t bank,
+struct slow_entry *hooks_slow_wait(const struct hooks *hooks, unsigned int cpu, uint32_t buffer,
 				   uint32_t i);
 
 struct sample_entry *hooks_sample(const struct hooks *hooks, uint32_t slot);
@@ -83,5 +83,5 @@ struct hook_usage hooks_usage(const struct hooks *hooks, enum hook hook);
 /* The events for which the kernel did not run one of the programs that follow holders. */
 uint64_t hooks_holder_misses(const struct hooks *hooks);
 
-/* A descriptor from which to read a struct task_survey for each task, or a negative errno. */
-int hooks_open_survey(struct hooks *hooks, enum survey_scope scope);
+/* A descriptor from which to read a struct task_record for each task, or a negative errno. */
+int hooks_open_snapshot(struct hooks *hooks, enum snapshot_scope scope);

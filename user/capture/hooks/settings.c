@@ -23,7 +23,7 @@
 /* A storm fills the largest ring in some 50 ms. With many CPUs, each gets less. */
 #define MOST_ENTRIES  65536
 #define LEAST_ENTRIES 4096
-#define JOURNAL_BYTES (64 << 20)
+#define RINGS_BYTES   (64 << 20)
 
 static uint32_t power_of_two_from(uint32_t least)
 {
@@ -112,10 +112,11 @@ static void set_holders(struct holder_settings *holders, const struct capture_co
 	holders->cgroups = config->keys & KEY_BIT(KEY_HOLDER_CGROUP);
 	holders->nr_entries = MOST_ENTRIES;
 	while (holders->nr_entries > LEAST_ENTRIES &&
-	       sizeof(struct journal_entry) * holders->nr_entries * kernel->nr_cpus > JOURNAL_BYTES)
+	       sizeof(struct holder_event) * holders->nr_entries * kernel->nr_cpus > RINGS_BYTES)
 		holders->nr_entries /= 2;
-	if (config->debug.journal)
-		holders->nr_entries = power_of_two_from(config->debug.journal + JOURNAL_SLACK);
+	if (config->debug.nr_holder_events)
+		holders->nr_entries =
+			power_of_two_from(config->debug.nr_holder_events + RING_SLACK);
 }
 
 static int add_cgroup(struct settings *settings, const struct cgroups *cgroups, const char *path)
@@ -208,9 +209,9 @@ int settings_fill(struct settings *settings, const struct capture_config *config
 	return set_filters(settings, config, kernel, cgroups);
 }
 
-void control_set_plumbing(struct control *control, const struct symtab *table)
+void control_set_locking_code(struct control *control, const struct symtab *table)
 {
-	struct address_range *ranges = control->plumbing;
+	struct address_range *ranges = control->locking_code;
 	bool adjacent = false;
 	size_t nr = 0;
 
@@ -222,7 +223,7 @@ void control_set_plumbing(struct control *control, const struct symtab *table)
 		    !control->trace_run.start)
 			control->trace_run = range;
 		/* A range that is too wide only makes the hooks keep more frames than are needed. */
-		if (role != ROLE_CALLER && (adjacent || nr == MAX_PLUMBING))
+		if (role != ROLE_CALLER && (adjacent || nr == MAX_LOCKING_RANGES))
 			ranges[nr - 1].end = range.end;
 		else if (role != ROLE_CALLER)
 			ranges[nr++] = range;
@@ -230,6 +231,6 @@ void control_set_plumbing(struct control *control, const struct symtab *table)
 	}
 	control->entry_text = (struct address_range){ table->markers[MARK_ENTRY_START],
 						      table->markers[MARK_ENTRY_END] };
-	while (nr < MAX_PLUMBING)
+	while (nr < MAX_LOCKING_RANGES)
 		ranges[nr++] = (struct address_range){ UINT64_MAX, UINT64_MAX };
 }

@@ -20,4 +20,4 @@ int settings_fill(struct settings *settings, const struct capture_config *config
 		  const struct kernel *kernel, const struct cgroups *cgroups);
 
 /* Tells the hooks where the tracing and locking functions lie, so that they can find the caller. */
-void control_set_plumbing(struct control *control, const struct symtab *table);
+void control_set_locking_code(struct control *control, const struct symtab *table);

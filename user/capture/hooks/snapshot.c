@@ -5,34 +5,34 @@
 
 #include "base/file.h"
 
-#define MAX_SURVEY_SIZE (MAX_PIDS * sizeof(struct task_survey))
+#define MAX_SNAPSHOT_SIZE (MAX_PIDS * sizeof(struct task_record))
 
 static int compare_ids(const void *a, const void *b)
 {
-	return order_of(((const struct task_survey *)a)->thread.id,
-			((const struct task_survey *)b)->thread.id);
+	return order_of(((const struct task_record *)a)->thread.id,
+			((const struct task_record *)b)->thread.id);
 }
 
-const struct task_survey *survey_find(const struct survey *survey, uint32_t tid)
+const struct task_record *snapshot_find(const struct snapshot *snapshot, uint32_t tid)
 {
-	const struct task_survey key = { .thread.id = tid };
+	const struct task_record key = { .thread.id = tid };
 
-	return bsearch(&key, survey->items, survey->nr, sizeof(key), compare_ids);
+	return bsearch(&key, snapshot->items, snapshot->nr, sizeof(key), compare_ids);
 }
 
-int survey_take(struct survey *survey, struct hooks *hooks, enum survey_scope scope)
+int snapshot_take(struct snapshot *snapshot, struct hooks *hooks, enum snapshot_scope scope)
 {
-	int err, fd = hooks_open_survey(hooks, scope);
+	int err, fd = hooks_open_snapshot(hooks, scope);
 	size_t size = 0;
 
-	*survey = (struct survey){};
+	*snapshot = (struct snapshot){};
 	if (fd < 0)
 		return fd;
-	survey->items = (struct task_survey *)read_fd(fd, MAX_SURVEY_SIZE, &size);
-	err = survey->items ? 0 : -errno;
-	survey->nr = survey->items ? size / sizeof(*survey->items) : 0;
-	vec_sort(survey, compare_ids);
+	snapshot->items = (struct task_record *)read_fd(fd, MAX_SNAPSHOT_SIZE, &size);
+	err = snapshot->items ? 0 : -errno;
+	snapshot->nr = snapshot->items ? size / sizeof(*snapshot->items) : 0;
+	vec_sort(snapshot, compare_ids);
 	close(fd);
-	survey->is_valid = !err;
+	snapshot->is_valid = !err;
 	return err;
 }

@@ -5,13 +5,13 @@
 #include "capture/hooks/hooks.h"
 
 /* Sorted by the hooks' id. */
-struct survey {
-	struct task_survey *items;
+struct snapshot {
+	struct task_record *items;
 	size_t nr;
 	bool is_valid; /* a survey of only the waiters can be empty and valid */
 };
 
 /* The caller frees survey->items, and reports an error. After one, the survey is empty. */
-int survey_take(struct survey *survey, struct hooks *hooks, enum survey_scope scope);
+int snapshot_take(struct snapshot *snapshot, struct hooks *hooks, enum snapshot_scope scope);
 
-const struct task_survey *survey_find(const struct survey *survey, uint32_t tid);
+const struct task_record *snapshot_find(const struct snapshot *snapshot, uint32_t tid);

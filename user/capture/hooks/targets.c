@@ -11,7 +11,7 @@
 
 struct selection {
 	struct targets *targets;
-	struct survey survey;
+	struct snapshot snapshot;
 	struct number_list *selected;
 };
 
@@ -28,7 +28,7 @@ static void add(struct selection *selection, __u64 *bits, const struct task_name
 
 static int select_by_id(struct selection *selection, uint64_t pid, bool whole_process)
 {
-	vec_for_each(task, &selection->survey) {
+	vec_for_each(task, &selection->snapshot) {
 		if (task->thread.pid != (int64_t)pid)
 			continue;
 		if (whole_process)
@@ -47,9 +47,9 @@ static int select_by_id(struct selection *selection, uint64_t pid, bool whole_pr
 }
 
 /* Leaves out lockstat itself, and the command that it has forked and not yet run. */
-static bool is_other_process(const struct selection *selection, const struct task_survey *task)
+static bool is_other_process(const struct selection *selection, const struct task_record *task)
 {
-	const struct task_survey *parent = survey_find(&selection->survey, task->parent);
+	const struct task_record *parent = snapshot_find(&selection->snapshot, task->parent);
 
 	return task->thread.id == task->process.id && task->process.pid != getpid() &&
 	       !(parent && parent->process.pid == getpid());
@@ -60,7 +60,7 @@ static int select_by_name(struct selection *selection, const char *name)
 	struct suggestions best = { .wanted = name };
 	size_t before = selection->selected->nr;
 
-	vec_for_each(task, &selection->survey) {
+	vec_for_each(task, &selection->snapshot) {
 		if (!is_other_process(selection, task))
 			continue;
 		if (comm_is(task->process.comm, name))
@@ -71,7 +71,7 @@ static int select_by_name(struct selection *selection, const char *name)
 	return selection->selected->nr > before ? 0 : suggestions_fail(&best, "process", "");
 }
 
-static bool is_untraced_child(const struct selection *selection, const struct task_survey *task)
+static bool is_untraced_child(const struct selection *selection, const struct task_record *task)
 {
 	const __u64 *processes = selection->targets->processes;
 
@@ -86,7 +86,7 @@ static void select_descendants(struct selection *selection)
 
 	do {
 		before = selection->selected->nr;
-		vec_for_each(task, &selection->survey)
+		vec_for_each(task, &selection->snapshot)
 			if (is_untraced_child(selection, task))
 				add(selection, selection->targets->processes, &task->process);
 	} while (selection->selected->nr > before);
@@ -94,10 +94,10 @@ static void select_descendants(struct selection *selection)
 
 static void warn_of_children(const struct selection *selection)
 {
-	const struct task_survey *first = NULL;
+	const struct task_record *first = NULL;
 	size_t nr = 0;
 
-	vec_for_each(task, &selection->survey) {
+	vec_for_each(task, &selection->snapshot) {
 		if (is_untraced_child(selection, task)) {
 			first = first ?: task;
 			nr++;
@@ -117,7 +117,7 @@ int select_tasks(struct hooks *hooks, const struct capture_config *config,
 
 	if (!hooks->targets)
 		return 0;
-	err = survey_take(&selection.survey, hooks, SURVEY_NAMES);
+	err = snapshot_take(&selection.snapshot, hooks, SNAPSHOT_NAMES);
 	if (err)
 		return kernel_refused(err, "list the tasks");
 	vec_for_each(pid, &config->pids)
@@ -130,6 +130,6 @@ int select_tasks(struct hooks *hooks, const struct capture_config *config,
 		select_descendants(&selection);
 	else if (!err)
 		warn_of_children(&selection);
-	free(selection.survey.items);
+	free(selection.snapshot.items);
 	return err;
 }

@@ -13,16 +13,16 @@ struct counters counters_read(const struct hooks *hooks)
 		.failures[FAILURE_TIME] = hooks_counter(hooks, COUNT_BAD_TIME),
 		.failures[FAILURE_CONTENDED] = hooks_counter(hooks, COUNT_LOST_END),
 		.failures[FAILURE_ACQUIRED] = hooks_counter(hooks, COUNT_LOST_BEGIN),
-		.remarks[REMARK_EARLY] = hooks_counter(hooks, COUNT_EARLY),
-		.remarks[REMARK_SHORT] = hooks_counter(hooks, COUNT_SHORT),
-		.remarks[REMARK_NO_HISTOGRAM] = hooks_counter(hooks, COUNT_NO_CELL),
-		.remarks[REMARK_SKIPPED_BEGIN] = begin.recursion_misses,
-		.remarks[REMARK_SKIPPED_END] = end.recursion_misses,
-		.remarks[REMARK_SKIPPED_HOLDER] = hooks_holder_misses(hooks),
-		.remarks[REMARK_CACHE_MISMATCH] = hooks_counter(hooks, COUNT_CACHE_MISMATCHES),
-		.remarks[REMARK_LOST_SAMPLES] = hooks_counter(hooks, COUNT_NO_SAMPLE_SLOT),
-		.remarks[REMARK_LOST_JOURNAL] =
-			hooks->settings.holders.nr_entries ? journal_dropped(hooks) : 0,
+		.diagnostics[DIAG_EARLY] = hooks_counter(hooks, COUNT_EARLY),
+		.diagnostics[DIAG_SHORT] = hooks_counter(hooks, COUNT_SHORT),
+		.diagnostics[DIAG_NO_HISTOGRAM] = hooks_counter(hooks, COUNT_NO_CELL),
+		.diagnostics[DIAG_SKIPPED_BEGIN] = begin.recursion_misses,
+		.diagnostics[DIAG_SKIPPED_END] = end.recursion_misses,
+		.diagnostics[DIAG_SKIPPED_HOLDER] = hooks_holder_misses(hooks),
+		.diagnostics[DIAG_CACHE_MISMATCH] = hooks_counter(hooks, COUNT_CACHE_MISMATCHES),
+		.diagnostics[DIAG_LOST_SAMPLES] = hooks_counter(hooks, COUNT_NO_SAMPLE_SLOT),
+		.diagnostics[DIAG_LOST_HOLDER_EVENTS] =
+			hooks->settings.holders.nr_entries ? rings_dropped(hooks) : 0,
 		.costs[COST_WAITS] = hooks_counter(hooks, COUNT_ENDS),
 		.costs[COST_CACHE_HITS] = hooks_counter(hooks, COUNT_CACHE_HITS),
 		.costs[COST_CACHE_MISSES] = hooks_counter(hooks, COUNT_CACHE_MISSES),
@@ -38,8 +38,8 @@ void counters_report(const struct hooks *hooks, struct counters *before, struct 
 
 	for (int i = 0; i < NR_FAILURES; i++)
 		profile->failures[i] += now.failures[i] - before->failures[i];
-	for (int i = 0; i < NR_REMARKS; i++)
-		profile->remarks[i] += now.remarks[i] - before->remarks[i];
+	for (int i = 0; i < NR_DIAGNOSTICS; i++)
+		profile->diagnostics[i] += now.diagnostics[i] - before->diagnostics[i];
 	for (int i = 0; i < NR_COSTS; i++)
 		profile->costs[i] += now.costs[i] - before->costs[i];
 	*before = now;

@@ -5,7 +5,7 @@
 #include "capture/hooks/hooks.h"
 
 struct counters {
-	uint64_t failures[NR_FAILURES], remarks[NR_REMARKS], costs[NR_COSTS];
+	uint64_t failures[NR_FAILURES], diagnostics[NR_DIAGNOSTICS], costs[NR_COSTS];
 };
 
 struct counters counters_read(const struct hooks *hooks);

@@ -11,7 +11,7 @@
 struct open_wait {
 	const struct wait *live;
 	struct wait copy;
-	const struct task_survey *task; /* NULL if it is gone, idle, or in another pid namespace */
+	const struct task_record *task; /* NULL if it is gone, idle, or in another pid namespace */
 	uint64_t task_address; /* of a sleeping wait, if lockstat runs in a pid namespace */
 	enum context level;
 	bool sample_lock;
@@ -59,13 +59,13 @@ bool open_waits_exist(const struct open_waits *open)
 	return open->all.nr;
 }
 
-enum survey_scope open_waits_scope(const struct open_waits *open)
+enum snapshot_scope open_waits_scope(const struct open_waits *open)
 {
 	/* A spinning wait is stale if its task is off its CPU, and only a whole survey shows that. */
 	vec_for_each(wait, &open->all)
 		if (lock_type_spins(wait->copy.type))
-			return SURVEY_STACKS;
-	return SURVEY_WAITERS;
+			return SNAPSHOT_STACKS;
+	return SNAPSHOT_WAITERS;
 }
 
 void open_waits_free(struct open_waits *open)
@@ -85,7 +85,7 @@ static bool has_exited(const struct open_wait *wait, struct kernel *kernel)
 
 static void check_task(struct open_wait *wait, struct kernel *kernel, const struct symtab *table)
 {
-	const struct task_survey *task = wait->task;
+	const struct task_record *task = wait->task;
 	uint8_t type = wait->copy.type;
 	bool has_owner_word = type == LOCK_MUTEX || type == LOCK_READER || type == LOCK_WRITER;
 
@@ -121,7 +121,7 @@ static bool sample_locks(struct open_waits *open, struct kernel *kernel)
 }
 
 void open_waits_check(struct open_waits *open, struct kernel *kernel, const struct naming *naming,
-		      const struct survey *survey)
+		      const struct snapshot *snapshot)
 {
 	const struct hooks *hooks = naming->hooks;
 	/*
@@ -132,8 +132,8 @@ void open_waits_check(struct open_waits *open, struct kernel *kernel, const stru
 			      hooks->settings.fault == FAULT_DROP_END;
 
 	vec_for_each(wait, &open->all) {
-		wait->task = survey_find(survey, wait->copy.tid);
-		if (ends_were_lost && survey->is_valid)
+		wait->task = snapshot_find(snapshot, wait->copy.tid);
+		if (ends_were_lost && snapshot->is_valid)
 			check_task(wait, kernel, symbols_table(naming->symbols));
 	}
 
@@ -176,8 +176,8 @@ static void report(struct naming *naming, struct holders *holders, const struct 
 		   const struct span *span, uint8_t flags)
 {
 	const struct wait *copy = &wait->copy;
-	const struct journal_entry end = {
-		.actor = actor_of(copy->tid, copy->cpu, wait->level),
+	const struct holder_event end = {
+		.locker = locker_id(copy->tid, copy->cpu, wait->level),
 		.time = copy->start + span->total,
 		.lock = copy->lock,
 		.start = copy->start,
@@ -194,7 +194,7 @@ static void report(struct naming *naming, struct holders *holders, const struct 
 	stats_add_wait(&row.stats, span);
 	row.stats.unfinished = 1;
 	report_if_slow(naming, wait, &row);
-	if (flags & ENTRY_GOES_ON) {
+	if (flags & END_STILL_OPEN) {
 		stats_free(&row.stats);
 		row.stats = (struct stats){ .unfinished = 1, .open = span->total };
 	}
@@ -241,11 +241,11 @@ void open_waits_report(struct open_waits *open, struct naming *naming, struct ho
 		} else if (!measure(wait, now, &span)) {
 			profile->failures[FAILURE_TIME] += !goes_on;
 		} else if (span.total < naming->hooks->settings.min_wait) {
-			profile->remarks[REMARK_SHORT] += !goes_on;
+			profile->diagnostics[DIAG_SHORT] += !goes_on;
 		} else {
 			report(naming, holders, wait, &span,
-			       (enclose(open, wait, &span) ? ENTRY_NESTED : 0) |
-				       (goes_on ? ENTRY_GOES_ON : 0));
+			       (enclose(open, wait, &span) ? END_NESTED : 0) |
+				       (goes_on ? END_STILL_OPEN : 0));
 		}
 	}
 }

@@ -15,11 +15,11 @@ bool open_waits_exist(const struct open_waits *open);
 void open_waits_free(struct open_waits *open);
 
 /* The least that a survey for open_waits_check() must have. */
-enum survey_scope open_waits_scope(const struct open_waits *open);
+enum snapshot_scope open_waits_scope(const struct open_waits *open);
 
 /* The survey must be taken after they were found, and outlive them. */
 void open_waits_check(struct open_waits *open, struct kernel *kernel, const struct naming *naming,
-		      const struct survey *survey);
+		      const struct snapshot *snapshot);
 
 /*
  * Adds those that are still open to the profile, up to @now. If tracing @goes_on they are only

@@ -11,7 +11,7 @@
 
 enum {
 	IS_KEPT = 1 << 0,
-	IS_SPARE = 1 << 1,
+	IS_FREE = 1 << 1,
 	WAS_UNLISTED = 1 << 2, /* it has been out of the index since the pass before */
 };
 
@@ -24,7 +24,7 @@ struct pool {
 	enum id_pool kind;
 	uint8_t *states;
 	uint32_t first, nr_taken, size;
-	__u64 *spares;
+	__u64 *free_list;
 };
 
 struct reclaim *reclaim_new(struct hooks *hooks)
@@ -64,15 +64,15 @@ static struct pool open_pool(struct reclaim *reclaim, enum id_pool kind)
 		.states = kind == POOL_STACKS ? reclaim->stacks : reclaim->rows,
 		.first = 1 + (kind == POOL_COARSE_ROWS ? settings->nr_rows : 0),
 		.size = pool_size(settings, kind),
-		.spares = reclaim->hooks->spare_ids + pool_start(settings, kind),
+		.free_list = reclaim->hooks->free_ids + pool_start(settings, kind),
 	};
 
 	pool.nr_taken = MIN(reclaim->hooks->usage->fresh[kind], pool.size);
 	for (uint32_t i = 0; i < pool.size; i++) {
-		uint64_t spare = __atomic_load_n(&pool.spares[i], __ATOMIC_RELAXED);
+		uint64_t free_id = __atomic_load_n(&pool.free_list[i], __ATOMIC_RELAXED);
 
-		if (spare)
-			pool.states[pool.first - 1 + spare] = IS_SPARE;
+		if (free_id)
+			pool.states[pool.first - 1 + free_id] = IS_FREE;
 	}
 	return pool;
 }
@@ -94,7 +94,7 @@ static void keep_what_waits(struct reclaim *reclaim)
 static void keep_stacks_of(struct reclaim *reclaim, const struct pool *rows)
 {
 	for (uint32_t id = rows->first; id < rows->first + rows->nr_taken; id++)
-		if (!(rows->states[id] & IS_SPARE))
+		if (!(rows->states[id] & IS_FREE))
 			reclaim_keep_stack(reclaim, reclaim->hooks->rows[id].stack);
 }
 
@@ -109,7 +109,7 @@ static void unlist(struct reclaim *reclaim)
 
 		if (!id)
 			continue;
-		if (!(*state & (IS_KEPT | IS_SPARE)))
+		if (!(*state & (IS_KEPT | IS_FREE)))
 			__atomic_store_n(&slots[i], 0, __ATOMIC_RELAXED);
 		else
 			*state |= IS_KEPT;
@@ -133,9 +133,9 @@ static void close_pool(struct reclaim *reclaim, const struct pool *pool, reclaim
 		forget(context, pool->kind, id);
 		if (pool->kind == POOL_ROWS && (reclaim->hooks->settings.keys & CAPTURE_LOCK))
 			memset(&reclaim->hooks->lock_facts[id], 0, sizeof(struct lock_facts));
-		while (__atomic_load_n(&pool->spares[place % pool->size], __ATOMIC_RELAXED))
+		while (__atomic_load_n(&pool->free_list[place % pool->size], __ATOMIC_RELAXED))
 			place++;
-		__atomic_store_n(&pool->spares[place++ % pool->size], id - pool->first + 1,
+		__atomic_store_n(&pool->free_list[place++ % pool->size], id - pool->first + 1,
 				 __ATOMIC_RELEASE);
 	}
 }

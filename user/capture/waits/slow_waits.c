@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "capture/waits/slow_waits.h"
 
-void slow_waits_take(struct hooks *hooks, uint32_t bank, struct naming *naming)
+void slow_waits_take(struct hooks *hooks, uint32_t buffer, struct naming *naming)
 {
 	struct slowest *slowest = &naming->profile->slowest;
 
 	for (unsigned int cpu = 0; cpu < hooks->nr_cpus; cpu++) {
 		for (uint32_t i = 0; i < hooks->settings.nr_slowest; i++) {
-			struct slow_entry *entry = hooks_slow_wait(hooks, cpu, bank, i);
+			struct slow_entry *entry = hooks_slow_wait(hooks, cpu, buffer, i);
 
 			if (entry->total > slowest_floor(slowest))
 				slowest_add(slowest, &(struct slow){
@@ -18,7 +18,7 @@ void slow_waits_take(struct hooks *hooks, uint32_t bank, struct naming *naming)
 						     });
 			entry->total = 0;
 		}
-		hooks->cpus[cpu].slow_floors[bank] = 0;
+		hooks->cpus[cpu].slow_floors[buffer] = 0;
 	}
 	__atomic_store_n(&hooks->control->slow_floor, slowest_floor(slowest), __ATOMIC_RELAXED);
 }

@@ -5,6 +5,6 @@
 #include "capture/naming.h"
 
 /*
- * Moves the waits of @bank, which the hooks have left, to the profile. Their starts are the hooks'.
+ * Moves the waits of @buffer, which the hooks have left, to the profile. Their starts are the hooks'.
  */
-void slow_waits_take(struct hooks *hooks, uint32_t bank, struct naming *naming);
+void slow_waits_take(struct hooks *hooks, uint32_t buffer, struct naming *naming);

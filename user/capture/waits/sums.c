@@ -7,11 +7,11 @@
 #define SETTLE_US   100
 #define MAX_SETTLES 10000
 
-struct harvest {
+struct sums_reader {
 	struct hooks *hooks;
-	harvest_target *target;
+	sums_target *target;
 	void *context;
-	uint32_t bank;
+	uint32_t buffer;
 	uint64_t waits;
 };
 
@@ -21,9 +21,9 @@ struct harvest {
  * first pause is far longer than a store stays in a CPU's buffer. An RCU grace period would be
  * exact, but never ends while a CPU is stuck on a spinlock, which is when lockstat is needed most.
  */
-uint32_t harvest_switch_banks(struct hooks *hooks)
+uint32_t sums_switch_buffers(struct hooks *hooks)
 {
-	uint32_t bank = __atomic_fetch_xor(&hooks->control->bank, 1, __ATOMIC_SEQ_CST);
+	uint32_t buffer = __atomic_fetch_xor(&hooks->control->buffer, 1, __ATOMIC_SEQ_CST);
 	unsigned int pauses = 0;
 
 	usleep(SETTLE_US);
@@ -31,10 +31,10 @@ uint32_t harvest_switch_banks(struct hooks *hooks)
 		while (__atomic_load_n(&hooks->cpus[cpu].adding, __ATOMIC_ACQUIRE) &&
 		       pauses++ < MAX_SETTLES)
 			usleep(SETTLE_US);
-	return bank;
+	return buffer;
 }
 
-static void take_sums(struct harvest *harvest, uint32_t row, struct sums *sums)
+static void take_sums(struct sums_reader *reader, uint32_t row, struct sums *sums)
 {
 	const struct stats stats = {
 		.count = sums->count,
@@ -49,21 +49,21 @@ static void take_sums(struct harvest *harvest, uint32_t row, struct sums *sums)
 
 	if (!stats.count)
 		return;
-	stats_merge(harvest->target(harvest->context, row), &stats);
-	harvest->waits += stats.count;
+	stats_merge(reader->target(reader->context, row), &stats);
+	reader->waits += stats.count;
 	*sums = (struct sums){};
 }
 
-static void take_shared(struct harvest *harvest, uint32_t first, uint32_t nr)
+static void take_shared(struct sums_reader *reader, uint32_t first, uint32_t nr)
 {
 	for (uint32_t row = first; row < first + nr; row++)
-		take_sums(harvest, row, &harvest->hooks->row_sums[2 * row + harvest->bank]);
+		take_sums(reader, row, &reader->hooks->row_sums[2 * row + reader->buffer]);
 }
 
-static void take_cells(struct harvest *harvest)
+static void take_cells(struct sums_reader *reader)
 {
-	uint32_t nr = harvest->hooks->settings.nr_cells;
-	__u64 *cells = harvest->hooks->cells + (size_t)harvest->bank * nr;
+	uint32_t nr = reader->hooks->settings.nr_cells;
+	__u64 *cells = reader->hooks->cells + (size_t)reader->buffer * nr;
 
 	for (uint32_t i = 0; i < nr; i++) {
 		__u64 cell = cells[i];
@@ -71,43 +71,43 @@ static void take_cells(struct harvest *harvest)
 		if (!cell)
 			continue;
 		histogram_add(
-			&harvest->target(harvest->context, (cell >> CELL_ROW_SHIFT) - 1)->histogram,
+			&reader->target(reader->context, (cell >> CELL_ROW_SHIFT) - 1)->histogram,
 			(uint8_t)(cell >> CELL_BUCKET_SHIFT), (uint32_t)cell);
 		cells[i] = 0;
 	}
 }
 
-static void take_tallies(struct harvest *harvest, struct tally *tallies)
+static void take_local_sums(struct sums_reader *reader, struct local_sums *local_sums)
 {
-	for (size_t i = 0; i < NR_TALLIES; i++) {
-		struct tally *tally = &tallies[i];
-		uint32_t row = tally->owner - 1;
+	for (size_t i = 0; i < NR_LOCAL_SUMS; i++) {
+		struct local_sums *local = &local_sums[i];
+		uint32_t row = local->owner - 1;
 		struct stats *stats;
 
-		if (!tally->owner)
+		if (!local->owner)
 			continue;
-		take_sums(harvest, row, &tally->sums);
-		stats = harvest->target(harvest->context, row);
-		for (unsigned int bucket = 0; bucket < TALLY_BUCKETS; bucket++)
-			histogram_add(&stats->histogram, bucket, tally->buckets[bucket]);
-		*tally = (struct tally){};
+		take_sums(reader, row, &local->sums);
+		stats = reader->target(reader->context, row);
+		for (unsigned int bucket = 0; bucket < LOCAL_BUCKETS; bucket++)
+			histogram_add(&stats->histogram, bucket, local->buckets[bucket]);
+		*local = (struct local_sums){};
 	}
 }
 
-uint64_t harvest(struct hooks *hooks, uint32_t bank, harvest_target *target, void *context)
+uint64_t sums_read(struct hooks *hooks, uint32_t buffer, sums_target *target, void *context)
 {
-	struct harvest harvest = { hooks, target, context, bank, 0 };
+	struct sums_reader reader = { hooks, target, context, buffer, 0 };
 	const struct settings *settings = &hooks->settings;
 
-	take_shared(&harvest, OVERFLOW_ROW,
+	take_shared(&reader, OVERFLOW_ROW,
 		    1 + MIN(hooks->usage->fresh[POOL_ROWS], settings->nr_rows));
-	take_shared(&harvest, 1 + settings->nr_rows,
+	take_shared(&reader, 1 + settings->nr_rows,
 		    MIN(hooks->usage->fresh[POOL_COARSE_ROWS], settings->nr_coarse_rows));
 	/* A row's first waits are always in the shared sums. */
-	if (!harvest.waits)
+	if (!reader.waits)
 		return 0;
-	take_cells(&harvest);
+	take_cells(&reader);
 	for (unsigned int cpu = 0; cpu < hooks->nr_cpus; cpu++)
-		take_tallies(&harvest, hooks->cpus[cpu].tallies[harvest.bank]);
-	return harvest.waits;
+		take_local_sums(&reader, hooks->cpus[cpu].local_sums[reader.buffer]);
+	return reader.waits;
 }

@@ -5,10 +5,10 @@
 #include "capture/hooks/hooks.h"
 
 /* Called with each row that had waits, and the sums to add them to. */
-typedef struct stats *harvest_target(void *context, uint32_t row);
+typedef struct stats *sums_target(void *context, uint32_t row);
 
 /* Switches the hooks to the other bank, and returns the one that they have left. */
-uint32_t harvest_switch_banks(struct hooks *hooks);
+uint32_t sums_switch_buffers(struct hooks *hooks);
 
 /* Empties that bank. Returns the number of waits. */
-uint64_t harvest(struct hooks *hooks, uint32_t bank, harvest_target *target, void *context);
+uint64_t sums_read(struct hooks *hooks, uint32_t buffer, sums_target *target, void *context);

@@ -13,9 +13,9 @@
 #include "output/metrics.h"
 #include "profile/merge.h"
 
-#define MAX_ORDERS	4
-#define MAX_ORDER_ROWS	50000
-#define DEFAULT_SECONDS 30
+#define MAX_REQUESTS	 4
+#define MAX_REQUEST_ROWS 50000
+#define DEFAULT_SECONDS	 30
 
 /* A request for a profile, which is answered once its time has passed. */
 struct order {
@@ -32,7 +32,7 @@ struct server {
 	struct event_base *base;
 	struct http *http;
 	struct metrics *metrics;
-	struct order orders[MAX_ORDERS];
+	struct order orders[MAX_REQUESTS];
 	int status;
 };
 
@@ -90,7 +90,7 @@ static void collect(struct server *server)
 			   server->options->query.by.bits & (METRICS_KEYS | METRICS_OPTIONAL_KEYS));
 	metrics_add(server->metrics, result);
 	result_free(result);
-	for (struct order *order = server->orders; order < server->orders + MAX_ORDERS; order++)
+	for (struct order *order = server->orders; order < server->orders + MAX_REQUESTS; order++)
 		if (order->request)
 			merger_add(order->merger, profile);
 	capture_resume(server->session.capture);
@@ -118,10 +118,10 @@ static bool parse_seconds(struct evhttp_request *request, uint64_t *seconds)
 
 static struct order *find_place(struct server *server)
 {
-	for (struct order *order = server->orders; order < server->orders + MAX_ORDERS; order++)
+	for (struct order *order = server->orders; order < server->orders + MAX_REQUESTS; order++)
 		if (!order->request)
 			return order;
-	for (struct order *order = server->orders; order < server->orders + MAX_ORDERS; order++) {
+	for (struct order *order = server->orders; order < server->orders + MAX_REQUESTS; order++) {
 		if (http_client_is_gone(order->request)) {
 			fill_order(order);
 			return order;
@@ -194,8 +194,8 @@ static void on_second(evutil_socket_t fd, short what, void *context)
 
 	collect(server);
 	/* A profile that has grown too large is cut short, and has its real duration. */
-	for (struct order *order = server->orders; order < server->orders + MAX_ORDERS; order++)
-		if (order->request && merger_size(order->merger) > MAX_ORDER_ROWS)
+	for (struct order *order = server->orders; order < server->orders + MAX_REQUESTS; order++)
+		if (order->request && merger_size(order->merger) > MAX_REQUEST_ROWS)
 			fill_order(order);
 }
 
@@ -233,7 +233,7 @@ static void serve(struct server *server)
 	if (!server->options->report.quiet)
 		log_at(LOG_ERROR, "serving on %s", http_url(server->http));
 	http_run(server->http);
-	for (struct order *order = server->orders; order < server->orders + MAX_ORDERS; order++)
+	for (struct order *order = server->orders; order < server->orders + MAX_REQUESTS; order++)
 		if (order->request)
 			fill_order(order);
 	event_base_loop(server->base, EVLOOP_NONBLOCK);

@@ -177,7 +177,7 @@ static enum role classify(const struct symtab *table, const struct pattern_index
 	return listed_role(index, symbol->name);
 }
 
-void plumbing_classify(struct symtab *table)
+void assign_roles(struct symtab *table)
 {
 	struct pattern_index index = {};
 

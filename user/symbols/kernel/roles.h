@@ -9,7 +9,7 @@
 #include "symbols/kernel/symtab.h"
 
 /* Sets the role of each function. */
-void plumbing_classify(struct symtab *table);
+void assign_roles(struct symtab *table);
 
 static inline enum role role_of(const struct symbol *symbol)
 {

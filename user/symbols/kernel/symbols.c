@@ -84,7 +84,7 @@ struct symbols *symbols_new(const struct symbol_sources *sources,
 		return NULL;
 	}
 	symtab_finish(&symbols->base);
-	plumbing_classify(&symbols->base);
+	assign_roles(&symbols->base);
 	return symbols;
 }
 
@@ -95,7 +95,7 @@ struct symbols *symbols_of(struct symtab *table)
 	symbols->base = *table;
 	*table = (struct symtab){};
 	symtab_finish(&symbols->base);
-	plumbing_classify(&symbols->base);
+	assign_roles(&symbols->base);
 	return symbols;
 }
 
