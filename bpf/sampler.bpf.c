@@ -19,12 +19,12 @@
 
 ARRAY_MAP(samples, struct sample_entry); /* NR_SAMPLE_SLOTS */
 
-/* The lock type for which the code at @ip spins, or -1. */
+/* The flags of the lock for which the code at @ip spins, or -1. */
 __noinline int spinning_for(__u64 ip)
 {
 	for (__u32 i = 0; i < MAX_SPIN_FUNCTIONS && control.spinning[i].range.end; i++)
 		if (ip >= control.spinning[i].range.start && ip < control.spinning[i].range.end)
-			return control.spinning[i].type;
+			return control.spinning[i].lock_flags;
 	return -1;
 }
 
@@ -39,14 +39,14 @@ static __always_inline bool is_covered(struct cpu_state *cpu, enum context level
 }
 
 /* The first frame is where the sample struck, which varies and says nothing. */
-__noinline int sample_add(struct unwinding *unwinding, __u32 nr, __u32 type)
+__noinline int sample_add(struct unwinding *unwinding, __u32 nr, __u32 lock_flags)
 {
 	__u64 hash;
 
 	if (!unwinding)
 		return false;
 	stack_trim_from(unwinding, 1, nr);
-	hash = hash_mix(stack_hash(unwinding), type) | 1;
+	hash = hash_mix(stack_hash(unwinding), lock_flags) | 1;
 	for (__u32 i = 0; i < SAMPLE_PROBES; i++) {
 		struct sample_entry *entry = array_at(&samples, (hash / 2 + i) % NR_SAMPLE_SLOTS);
 		__u64 seen = entry ? __sync_val_compare_and_swap(&entry->hash, 0, hash) : 1;
@@ -54,7 +54,7 @@ __noinline int sample_add(struct unwinding *unwinding, __u32 nr, __u32 type)
 		if (!entry || (seen && seen != hash))
 			continue;
 		if (!seen) {
-			entry->type = type;
+			entry->type = wait_kind_of(lock_flags);
 			stack_copy(&entry->stack, unwinding);
 		}
 		__sync_fetch_and_add(&entry->count, 1);
@@ -68,11 +68,11 @@ static __always_inline void take_sample(void *ctx, __u64 ip)
 	struct task_struct *task = bpf_get_current_task_btf();
 	__u32 cpu_id = bpf_get_smp_processor_id();
 	enum context level = CONTEXT_TASK, context;
-	int type = spinning_for(ip);
+	int lock_flags = spinning_for(ip);
 	struct cpu_state *cpu;
 	long size;
 
-	if (type < 0 || READ_ONCE(control.phase) != PHASE_ON)
+	if (lock_flags < 0 || READ_ONCE(control.phase) != PHASE_ON)
 		return;
 	cpu = array_at(&cpus, cpu_id);
 	if (!cpu)
@@ -81,12 +81,13 @@ static __always_inline void take_sample(void *ctx, __u64 ip)
 		level = interrupted_context(cpu, task);
 	context = work_context(task, level);
 	if (is_covered(cpu, level, task->pid) ||
-	    !type_and_cpu_are_wanted(type & LOCK_FLAGS, cpu_id) || !cgroup_is_wanted(context) ||
-	    !task_is_target(task) || (settings.filter_tasks && context != CONTEXT_TASK))
+	    !type_and_cpu_are_wanted(lock_flags & LOCK_FLAGS, cpu_id) ||
+	    !cgroup_is_wanted(context) || !task_is_target(task) ||
+	    (settings.filter_tasks && context != CONTEXT_TASK))
 		return;
 
 	size = bpf_get_stack(ctx, cpu->sample.frames, settings.frames_most * sizeof(__u64), 0);
-	if (!sample_add(&cpu->sample, size < 0 ? 0 : (__u64)size / sizeof(__u64), type))
+	if (!sample_add(&cpu->sample, size < 0 ? 0 : (__u64)size / sizeof(__u64), lock_flags))
 		count(cpu, COUNT_NO_SAMPLE_SLOT, 1);
 }
 

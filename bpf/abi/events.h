@@ -35,14 +35,14 @@ enum holder_state {
 	NR_STATES,
 };
 
-/* A lock type is the flags, less the bit by which a mutex tells its phase. */
-static inline __u8 lock_type_of(__u32 flags)
+/* The flags that describe the lock: all but the bit by which a mutex tells its phase. */
+static inline __u8 lock_flags_of(__u32 flags)
 {
 	return flags & (flags & LOCK_MUTEX ? LOCK_FLAGS & ~LOCK_SPIN : LOCK_FLAGS);
 }
 
 /* Whether the waiter keeps its CPU for the whole wait: a spinlock or an rwlock. */
-static inline bool lock_type_spins(__u8 type)
+static inline bool lock_spins(__u8 lock_flags)
 {
-	return type & LOCK_SPIN;
+	return lock_flags & LOCK_SPIN;
 }

@@ -3,8 +3,10 @@
 #pragma once
 
 #include "bpf/abi/buckets.h"
+#include "bpf/abi/kinds.h"
 #include "bpf/abi/objects.h"
 #include "bpf/abi/pairing.h"
+#include "bpf/abi/parts.h"
 
 #define CACHE_LINE	   64
 #define COMM_LEN	   16
@@ -16,18 +18,6 @@
 #define MAX_LOCKING_RANGES 512
 
 #define __line_aligned __attribute__((aligned(CACHE_LINE)))
-
-/* What tells one row from another, besides lock type and context. */
-enum capture_key {
-	CAPTURE_STACK = 1 << 0,
-	CAPTURE_LOCK = 1 << 1,
-	CAPTURE_THREAD = 1 << 2,
-	CAPTURE_PROCESS = 1 << 3,
-	CAPTURE_CGROUP = 1 << 4,
-	CAPTURE_CPU = 1 << 5,
-	CAPTURE_NODE = 1 << 6,
-	CAPTURE_INCARNATION = 1 << 7, /* with CAPTURE_LOCK: a reused address is another lock */
-};
 
 /* Faults that tests provoke. */
 enum fault {
@@ -59,7 +49,7 @@ struct holder_settings {
 	bool sites, cgroups;
 	bool has_release;     /* the contended_release tracepoint */
 	__u8 mmap_success_at; /* which argument of mmap_lock_acquire_returned; 0 for none */
-	__u16 owner_offsets[LOCK_FLAGS + 1]; /* by lock type */
+	__u16 owner_offsets[LOCK_FLAGS + 1]; /* by lock_flags_of() */
 };
 
 #define MAX_DELAY 10000000 /* nanoseconds */
@@ -71,7 +61,8 @@ struct delay {
 /* Read-only once loaded, so the verifier removes the code of whatever is off. */
 struct settings {
 	struct kernel_facts kernel;
-	__u32 keys; /* enum capture_key */
+	__u32 parts;	  /* enum subject_part: what tells one row from another */
+	__u32 attributes; /* likewise: a bit for each enum attribute */
 	__u32 nr_rows, nr_coarse_rows, nr_stacks;
 	__u32 nr_index_slots, nr_task_slots, nr_cells; /* powers of 2 */
 
@@ -86,7 +77,7 @@ struct settings {
 
 	bool filter_tasks, filter_cpus, filter_types_or_cpus;
 	__u32 nr_locks, nr_cgroups;
-	__u64 types; /* a bit for each lock type to report */
+	__u64 wanted_flags; /* a bit for each value of lock_flags_of() that is reported */
 	__u64 min_wait;
 	struct address_range locks[MAX_FILTERS];
 	__u64 cgroups[MAX_FILTERS];
@@ -98,6 +89,7 @@ struct settings {
 
 	__u32 fault, fault_after, fault_count;
 
+	__u8 kinds[LOCK_FLAGS + 1];	 /* enum wait_kind, by lock_flags_of() */
 	__u8 short_buckets[SHORT_WAITS]; /* bucket_of(), as a table */
 };
 
@@ -107,12 +99,12 @@ enum phase {
 	PHASE_CLOSING, /* open waits may end, but new ones are ignored */
 };
 
-/* A function that spins without a tracepoint, and for which lock type. */
+/* A function that spins without a tracepoint, and the flags that its begin event would have. */
 #define MAX_SPIN_FUNCTIONS 16
 
 struct spin_function {
 	struct address_range range;
-	__u32 type;
+	__u32 lock_flags;
 };
 
 /* Written by user space while the hooks run, and only read by them. */
@@ -224,8 +216,9 @@ struct row_entry {
 	__u64 lock, cgroup;
 	struct task_name thread, process;
 	__u32 stack;
-	__u16 cpu, node;
-	__u8 type, context;
+	__u16 cpu;
+	__u8 type; /* enum wait_kind */
+	__u8 context;
 };
 
 /* One of the slowest waits. */

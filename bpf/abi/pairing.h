@@ -26,13 +26,12 @@ struct wait {
 	__u64 overlap_spin; /* the part of that while both were spinning */
 	__u32 row;	    /* the caller's */
 	__u32 tid;
-	__u8 type;
+	__u8 lock_flags;
 	__u8 spinning;
 	__u8 ignored; /* a filter left it out: it is kept only to account for its end */
 	__u8 context; /* the caller's */
 	__u16 cpu;    /* the caller's, as are those below */
-	__u16 node : 15;
-	__u16 nested : 1; /* whether waiter_enclose() has anything to do */
+	__u8 nested;  /* whether waiter_enclose() has anything to do */
 };
 
 struct waiter {
@@ -95,7 +94,7 @@ static __always_inline struct wait *waiter_continued(struct waiter *waiter, __u6
 {
 	struct wait *wait = &waiter->outer;
 
-	if (!(flags & LOCK_MUTEX) || wait->lock != lock || wait->type != LOCK_MUTEX)
+	if (!(flags & LOCK_MUTEX) || wait->lock != lock || wait->lock_flags != LOCK_MUTEX)
 		return 0;
 	if (flags & LOCK_SPIN)
 		return !wait->spinning && queued ? wait : 0;
@@ -126,13 +125,13 @@ static __always_inline void wait_discount_delay(struct wait *wait, __u64 run_del
 }
 
 /* Makes room for a new wait and returns its place, adding the waits given up to @lost. */
-static __always_inline struct wait *waiter_make_room(struct waiter *waiter, __u64 lock, __u8 type,
-						     __u32 *lost)
+static __always_inline struct wait *waiter_make_room(struct waiter *waiter, __u64 lock,
+						     __u8 lock_flags, __u32 *lost)
 {
 	*lost += wait_drop(&waiter->inner);
-	if (type == LOCK_RT)
+	if (lock_flags == LOCK_RT)
 		return &waiter->inner;
-	if (type == LOCK_SPIN && waiter->outer.lock + RWLOCK_SPINLOCK_OFFSET == lock)
+	if (lock_flags == LOCK_SPIN && waiter->outer.lock + RWLOCK_SPINLOCK_OFFSET == lock)
 		return &waiter->inner;
 	*lost += wait_drop(&waiter->outer);
 	return &waiter->outer;
@@ -142,7 +141,7 @@ static __always_inline struct wait *waiter_make_room(struct waiter *waiter, __u6
 static __always_inline void wait_ignore(struct wait *wait, __u64 lock, __u32 flags, __u32 tid)
 {
 	wait->tid = tid;
-	wait->type = lock_type_of(flags);
+	wait->lock_flags = lock_flags_of(flags);
 	wait->spinning = flags & LOCK_SPIN;
 	wait->ignored = true;
 	wait->lock = lock;

@@ -77,9 +77,9 @@ __noinline int task_is_in_cgroups(__u64 task)
 
 /* The end hook could not repeat the filters below: it has no flags, and tasks move. */
 
-static __always_inline bool type_and_cpu_are_wanted(__u8 type, __u32 cpu)
+static __always_inline bool type_and_cpu_are_wanted(__u8 lock_flags, __u32 cpu)
 {
-	return (settings.types >> type & 1) &&
+	return (settings.wanted_flags >> lock_flags & 1) &&
 	       (!settings.filter_cpus || (settings.cpus[cpu % MAX_CPUS / 64] >> (cpu % 64) & 1));
 }
 

@@ -29,6 +29,11 @@ static __always_inline void *array_at(void *map, __u32 index)
 	return bpf_map_lookup_elem(map, &index);
 }
 
+static __always_inline __u8 wait_kind_of(__u32 lock_flags)
+{
+	return settings.kinds[lock_flags & LOCK_FLAGS];
+}
+
 static __always_inline bool tracks_holders(void)
 {
 	return settings.holders.nr_entries;

@@ -29,9 +29,9 @@ static __always_inline enum holder_state state_of(__u64 task)
 }
 
 /* Returns the owner's id in the upper half, and its state in the lower, or 0. */
-__noinline __u64 observe_owner(__u64 lock, __u32 type, __u64 now)
+__noinline __u64 observe_owner(__u64 lock, __u32 lock_flags, __u64 now)
 {
-	__u32 offset = settings.holders.owner_offsets[type & LOCK_FLAGS], tid;
+	__u32 offset = settings.holders.owner_offsets[lock_flags & LOCK_FLAGS], tid;
 	__u64 word = offset == NO_OWNER_FIELD ? 0 : peek(lock + offset);
 	__u64 task = word & ~(__u64)OWNER_FLAGS;
 
@@ -39,7 +39,7 @@ __noinline __u64 observe_owner(__u64 lock, __u32 type, __u64 now)
 	if (!tid || tid >= MAX_PIDS)
 		return 0;
 	/* That reader may be long gone. Only the mmap_lock tracepoints can vouch for one. */
-	if ((type == LOCK_READER || type == LOCK_WRITER) && (word & READER_OWNED) &&
+	if ((lock_flags == LOCK_READER || lock_flags == LOCK_WRITER) && (word & READER_OWNED) &&
 	    mmap_lock_held(held_by(tid), tid) != lock)
 		return 0;
 	note_held(tid, lock);
@@ -48,35 +48,35 @@ __noinline __u64 observe_owner(__u64 lock, __u32 type, __u64 now)
 }
 
 /* A sleeping wait is in the journal even if it is filtered out, as it may be a link of a chain. */
-static __always_inline bool is_emitted(__u8 type, bool wanted)
+static __always_inline bool is_emitted(__u8 lock_flags, bool wanted)
 {
-	return wanted || !lock_type_spins(type);
+	return wanted || !lock_spins(lock_flags);
 }
 
 static __always_inline bool has_other_waiters(const struct wait *wait, __u64 lock)
 {
 	const __u64 *count = waiter_count_of(lock);
 
-	return count && READ_ONCE(*count) > is_emitted(wait->type, !wait->ignored);
+	return count && READ_ONCE(*count) > is_emitted(wait->lock_flags, !wait->ignored);
 }
 
-__noinline int emit_begin(__u64 lock, __u32 type, __u32 locker, __u32 kind, __u32 flags)
+__noinline int emit_begin(__u64 lock, __u32 lock_flags, __u32 locker, __u32 kind, __u32 flags)
 {
 	__u64 now = bpf_ktime_get_ns(), owner = 0;
 	struct holder_event *entry;
 
 	if (kind == HOLDER_WAIT_BEGIN)
 		count_waiter(lock, 1);
-	if (!lock_type_spins(type)) {
+	if (!lock_spins(lock_flags)) {
 		forget_held(locker, lock);
-		owner = observe_owner(lock, type, now);
+		owner = observe_owner(lock, lock_flags, now);
 	}
 	emit_names(locker, bpf_get_current_task(), now);
 	entry = ring_reserve(locker, now);
 	if (!entry)
 		return 0;
 	entry->lock = lock;
-	entry->type = type;
+	entry->type = wait_kind_of(lock_flags);
 	entry->flags = flags;
 	entry->other = owner >> 32;
 	entry->state = owner;
@@ -92,13 +92,13 @@ __noinline int emit_end(const struct wait *wait, __u64 lock, __u64 now, __u32 lo
 
 	if (!wait)
 		return 0;
-	if (is_emitted(wait->type, !wait->ignored))
+	if (is_emitted(wait->lock_flags, !wait->ignored))
 		count_waiter(lock, -1);
 	else if (has_waiters(lock))
 		emit_names(locker, bpf_get_current_task(), now);
 	else
 		return 0;
-	if (!lock_type_spins(wait->type) && !(stack_and_flags & END_FAILED) && has_waiters(lock))
+	if (!lock_spins(wait->lock_flags) && !(stack_and_flags & END_FAILED) && has_waiters(lock))
 		note_held(locker, lock);
 
 	entry = ring_reserve(locker, now);
@@ -108,7 +108,7 @@ __noinline int emit_end(const struct wait *wait, __u64 lock, __u64 now, __u32 lo
 	entry->start = wait->start;
 	entry->overlap = wait->overlap;
 	entry->row = wait->ignored ? NO_ROW_YET : wait->row;
-	entry->type = wait->type;
+	entry->type = wait_kind_of(wait->lock_flags);
 	entry->stack = stack_and_flags >> 32;
 	entry->flags = stack_and_flags | (wait->nested ? END_NESTED : 0);
 	ring_commit(entry, HOLDER_WAIT_END);

@@ -11,11 +11,12 @@
 
 /*
  * With a minimum wait, the row can wait for the end. But one who goes to sleep may never get there,
- * and only the waiter itself can learn what the lock is.
+ * and only the waiter itself can learn what the lock is, or read its attributes.
  */
 static __always_inline bool needs_row_now(__u32 flags)
 {
-	return !settings.min_wait || (keyed_by(CAPTURE_LOCK) && !(flags & LOCK_SPIN));
+	return !settings.min_wait ||
+	       ((keyed_by(PART_LOCK) || settings.attributes) && !(flags & LOCK_SPIN));
 }
 
 /* Only the first in a mutex's queue goes back to spinning. */
@@ -55,9 +56,9 @@ static __always_inline void check_cpu(struct cpu_state *cpu, __u32 first)
  * The cheap way to leave a wait out. A spinlock's or an rwlock's waiter stays on its CPU, so one
  * word there can tell the end hook to look no further. A mutex's spinner does not stay.
  */
-static __always_inline bool skip_wait(struct cpu_state *cpu, __u64 lock, __u8 type)
+static __always_inline bool skip_wait(struct cpu_state *cpu, __u64 lock, __u8 lock_flags)
 {
-	if (!lock_type_spins(type) || cpu->skipped_lock)
+	if (!lock_spins(lock_flags) || cpu->skipped_lock)
 		return false;
 	cpu->skipped_lock = lock;
 	return true;
@@ -92,16 +93,16 @@ static __always_inline struct task_state *claim_task(const struct site *site, __
 }
 
 static __always_inline bool is_nested(const struct site *site, const struct waiter *waiter,
-				      const struct wait *wait, __u8 type)
+				      const struct wait *wait, __u8 lock_flags)
 {
 	return (wait == &waiter->inner && waiter->outer.lock) ||
-	       (lock_type_spins(type) && waiting_task(site->level, site->tid));
+	       (lock_spins(lock_flags) && waiting_task(site->level, site->tid));
 }
 
 static __always_inline int begin_wait(__u64 *ctx)
 {
 	__u32 flags = ctx[1], lost = 0;
-	__u8 type = lock_type_of(flags);
+	__u8 lock_flags = lock_flags_of(flags);
 	bool wanted;
 	struct waiter *waiter;
 	struct wait *wait;
@@ -109,15 +110,15 @@ static __always_inline int begin_wait(__u64 *ctx)
 
 	if (!site_find_cpu(&site, HOOK_BEGIN))
 		return 0;
-	wanted = !settings.filter_types_or_cpus || type_and_cpu_are_wanted(type, site.cpu_id);
-	if (!wanted && !tracks_holders() && skip_wait(site.cpu, ctx[0], type))
+	wanted = !settings.filter_types_or_cpus || type_and_cpu_are_wanted(lock_flags, site.cpu_id);
+	if (!wanted && !tracks_holders() && skip_wait(site.cpu, ctx[0], lock_flags))
 		return 0;
-	if (!site_init(&site, ctx, lock_type_spins(type)) || fault_is_due(FAULT_DROP_BEGIN))
+	if (!site_init(&site, ctx, lock_spins(lock_flags)) || fault_is_due(FAULT_DROP_BEGIN))
 		return 0;
 	wanted = wanted && site.selected && READ_ONCE(control.phase) == PHASE_ON &&
 		 cgroup_is_wanted(site.context);
 
-	if (lock_type_spins(type)) {
+	if (lock_spins(lock_flags)) {
 		site.cpu->began[site.level % NR_CONTEXTS] = true;
 		waiter = site_cpu_waiter(&site);
 	} else {
@@ -135,9 +136,10 @@ static __always_inline int begin_wait(__u64 *ctx)
 			if (wait) {
 				if (settings.min_wait && needs_row_now(flags) && !wait->ignored &&
 				    wait->row == NO_ROW_YET)
-					wait->row = find_row(ctx, &site, wait, type);
+					wait->row = find_row(ctx, &site, wait, lock_flags);
 				if (tracks_holders())
-					emit_begin(site.lock, type, site.tid, HOLDER_WAIT_PHASE, 0);
+					emit_begin(site.lock, lock_flags, site.tid,
+						   HOLDER_WAIT_PHASE, 0);
 				wait_change_phase(wait, wait->ignored ? 0 : bpf_ktime_get_ns());
 				wait_note_delay(wait, task_run_delay(site.task));
 				return 0;
@@ -145,25 +147,24 @@ static __always_inline int begin_wait(__u64 *ctx)
 		}
 	}
 
-	wait = waiter_make_room(waiter, site.lock, type, &lost);
+	wait = waiter_make_room(waiter, site.lock, lock_flags, &lost);
 	count(site.cpu, COUNT_LOST_END, lost);
-	if (tracks_holders() && is_emitted(type, wanted))
-		emit_begin(site.lock, type, site_locker(&site), HOLDER_WAIT_BEGIN,
-			   is_nested(&site, waiter, wait, type) ? END_NESTED : 0);
+	if (tracks_holders() && is_emitted(lock_flags, wanted))
+		emit_begin(site.lock, lock_flags, site_locker(&site), HOLDER_WAIT_BEGIN,
+			   is_nested(&site, waiter, wait, lock_flags) ? END_NESTED : 0);
 	if (!wanted) {
 		wait_ignore(wait, site.lock, flags, site.tid);
 		return 0;
 	}
 	/* Before 6.9 the tracepoint fires for every write, not only behind another writer. */
-	if (unlikely(type == (LOCK_PERCPU | LOCK_WRITER)))
+	if (unlikely(lock_flags == (LOCK_PERCPU | LOCK_WRITER)))
 		count(site.cpu, COUNT_SOLE_WRITER,
 		      !(__u32)peek_field(site.lock, struct percpu_rw_semaphore, block));
-	check_cpu(site.cpu, lock_type_spins(type) ? site.level + 1 : CONTEXT_TASK);
-	wait->nested = is_nested(&site, waiter, wait, type);
-	wait->node = keyed_by(CAPTURE_NODE) ? bpf_get_numa_node_id() : 0;
+	check_cpu(site.cpu, lock_spins(lock_flags) ? site.level + 1 : CONTEXT_TASK);
+	wait->nested = is_nested(&site, waiter, wait, lock_flags);
 	wait->cpu = site.cpu_id;
 	wait->context = site.context;
-	wait->row = needs_row_now(flags) ? find_row(ctx, &site, wait, type) : NO_ROW_YET;
+	wait->row = needs_row_now(flags) ? find_row(ctx, &site, wait, lock_flags) : NO_ROW_YET;
 	wait_open(wait, site.lock, flags, site.tid, bpf_ktime_get_ns());
 	if (flags == (LOCK_MUTEX | LOCK_SPIN))
 		wait_note_delay(wait, task_run_delay(site.task));

@@ -77,7 +77,7 @@ static __always_inline bool finish(__u64 *ctx, const struct site *site, struct w
 		 * The end fires in the function that fired the begin, so the callers are the same.
 		 */
 		if (wait->row == NO_ROW_YET)
-			wait->row = find_row(ctx, site, wait, wait->type);
+			wait->row = find_row(ctx, site, wait, wait->lock_flags);
 	}
 	sums_add(site->cpu, wait->row, &span, (int)ctx[1]);
 	if (unlikely(wait->nested))
@@ -135,7 +135,7 @@ static __always_inline int end_wait(__u64 *ctx)
 	count(site.cpu, COUNT_LOST_END, lost);
 
 	wait_close(wait);
-	if (wait->type == LOCK_MUTEX)
+	if (wait->lock_flags == LOCK_MUTEX)
 		wait_discount_delay(wait, task_run_delay(site.task));
 	if (!wait->ignored || tracks_holders())
 		now = bpf_ktime_get_ns();
@@ -143,7 +143,7 @@ static __always_inline int end_wait(__u64 *ctx)
 	if (tracks_holders())
 		emit_acquisition(ctx, &site, wait, now, reported);
 	if (settings.nr_delays && !wait->ignored && !(int)ctx[1])
-		inject_delay(site.lock, wait->type);
+		inject_delay(site.lock, wait->lock_flags);
 	if (state)
 		task_state_release(state, site.tid);
 	return 0;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "bpf/common/index.h"
+#include "bpf/waits/attributes.h"
 #include "bpf/waits/lock_facts.h"
 #include "bpf/common/task.h"
 
@@ -10,23 +11,24 @@
 #define COARSE_ROW_SEED 0x434f5253434f5253ULL
 
 ARRAY_MAP(rows, struct row_entry);
+ARRAY_MAP(row_attributes, struct row_attributes); /* by row */
 
 /* A wait as a hook sees it. The current task is the rest of it. */
 struct wait_key {
 	__u64 lock;
 	__u32 stack;
-	__u16 cpu, node;
-	__u8 type, context;
+	__u16 cpu;
+	__u8 lock_flags, context;
 };
 
-static __always_inline bool keyed_by(__u32 keys)
+static __always_inline bool keyed_by(__u32 parts)
 {
-	return settings.keys & keys;
+	return settings.parts & parts;
 }
 
 static __always_inline __u64 hash_path(__u64 seed, const struct wait_key *wait)
 {
-	return hash_mix(seed, (__u64)wait->stack << 16 | wait->type << 8 | wait->context);
+	return hash_mix(seed, (__u64)wait->stack << 16 | wait->lock_flags << 8 | wait->context);
 }
 
 /* The name is part of it, so that a task that is renamed gets a row with its new name. */
@@ -38,24 +40,43 @@ static __always_inline __u64 hash_task(__u64 hash, struct task_struct *task)
 	return hash_mix(hash, *(__u64 *)(task->comm + sizeof(__u64)));
 }
 
+/* Mixes the attributes into @hash. Unless @row is OVERFLOW_ROW, also stores them for that row. */
+__noinline __u64 gather_attributes(__u64 hash, __u32 context, __u32 row)
+{
+	struct row_attributes *stored = row == OVERFLOW_ROW ? NULL : array_at(&row_attributes, row);
+
+#pragma unroll
+	for (__u32 i = 0; i < NR_ATTRIBUTES; i++) {
+		struct attribute_value value = {};
+
+		if (!(settings.attributes >> i & 1))
+			continue;
+		read_attribute(i, context == CONTEXT_TASK, &value);
+		hash = hash_mix(hash_mix(hash, value.words[0]), value.words[1]);
+		if (stored)
+			stored->values[i] = value;
+	}
+	return hash;
+}
+
 static __always_inline __u64 hash_row(const struct wait_key *wait, struct task_struct *task)
 {
 	__u64 hash = hash_path(ROW_SEED, wait);
 
-	if (keyed_by(CAPTURE_LOCK))
+	if (keyed_by(PART_LOCK))
 		hash = hash_mix(hash, wait->lock);
-	if (keyed_by(CAPTURE_CPU))
+	if (keyed_by(PART_CPU))
 		hash = hash_mix(hash, wait->cpu);
-	if (keyed_by(CAPTURE_NODE))
-		hash = hash_mix(hash, wait->node);
+	if (settings.attributes)
+		hash = gather_attributes(hash, wait->context, OVERFLOW_ROW);
 	/* In an interrupt the current task is a bystander. */
 	if (wait->context != CONTEXT_TASK)
 		return hash;
-	if (keyed_by(CAPTURE_THREAD))
+	if (keyed_by(PART_THREAD))
 		hash = hash_task(hash, task);
-	if (keyed_by(CAPTURE_PROCESS))
+	if (keyed_by(PART_PROCESS))
 		hash = hash_task(hash, task->group_leader);
-	if (keyed_by(CAPTURE_CGROUP))
+	if (keyed_by(PART_CGROUP))
 		hash = hash_mix(hash, cgroup_id(task_cgroup(bpf_get_current_task())));
 	return hash;
 }
@@ -66,12 +87,11 @@ static __always_inline void row_describe(struct row_entry *row, const struct wai
 
 	row->lock = wait->lock;
 	row->cpu = wait->cpu;
-	row->node = wait->node;
-	if (keyed_by(CAPTURE_THREAD))
+	if (keyed_by(PART_THREAD))
 		task_describe(task, &row->thread);
-	if (keyed_by(CAPTURE_PROCESS))
+	if (keyed_by(PART_PROCESS))
 		task_describe(task->group_leader, &row->process);
-	if (keyed_by(CAPTURE_CGROUP))
+	if (keyed_by(PART_CGROUP))
 		row->cgroup = cgroup_id(task_cgroup(bpf_get_current_task()));
 }
 
@@ -97,11 +117,13 @@ __noinline int row_create(const struct wait_key *wait, __u64 hash)
 	if (!row)
 		return OVERFLOW_ROW;
 	row->stack = wait->stack;
-	row->type = wait->type;
+	row->type = wait_kind_of(wait->lock_flags);
 	row->context = wait->context;
 	if (id <= settings.nr_rows)
 		row_describe(row, wait);
-	if (id <= settings.nr_rows && keyed_by(CAPTURE_LOCK))
+	if (id <= settings.nr_rows && settings.attributes)
+		gather_attributes(0, wait->context, id);
+	if (id <= settings.nr_rows && keyed_by(PART_LOCK))
 		lock_facts_gather(array_at(&lock_facts, id), wait->lock);
 	index_insert(hash, id);
 	return id;
@@ -112,7 +134,7 @@ static __always_inline __u32 row_find(const struct wait_key *wait, struct task_s
 	__u64 hash = hash_row(wait, task);
 	__u32 id = index_find(hash);
 
-	if (likely(id) && !(keyed_by(CAPTURE_INCARNATION) && lock_was_reused(id)))
+	if (likely(id) && !(keyed_by(PART_INCARNATION) && lock_was_reused(id)))
 		return id;
 	return row_create(wait, hash);
 }

@@ -66,17 +66,16 @@ static __always_inline struct waiter *site_cpu_waiter(const struct site *site)
 }
 
 static __always_inline __u32 find_row(__u64 *ctx, const struct site *site, const struct wait *wait,
-				      __u8 type)
+				      __u8 lock_flags)
 {
 	struct wait_key wait_key = {
 		.lock = site->lock,
 		.cpu = wait->cpu,
-		.node = wait->node,
-		.type = type,
+		.lock_flags = lock_flags,
 		.context = site->context,
 	};
 
-	if (keyed_by(CAPTURE_STACK))
+	if (keyed_by(PART_STACK))
 		wait_key.stack = stack_capture(ctx, site->cpu, site->task, site->hook, site->level,
 					       site_frame(site, ctx));
 	return row_find(&wait_key, site->task);

@@ -59,8 +59,7 @@ __noinline int slowest_describe(struct slow_entry *entry, const struct wait *wai
 	entry->start = wait->start;
 	entry->row.lock = lock;
 	entry->row.cpu = wait->cpu;
-	entry->row.node = wait->node;
-	entry->row.type = wait->type;
+	entry->row.type = wait_kind_of(wait->lock_flags);
 	entry->row.context = wait->context;
 	entry->row.cgroup = cgroup_id(task_cgroup(bpf_get_current_task()));
 	task_describe(task, &entry->row.thread);

@@ -119,7 +119,7 @@ def test_a_kill_in_the_middle_of_a_save_leaves_the_old_file(tool, tmp_path, call
 
 
 @pytest.mark.parametrize("sql, cause", [
-    ("pragma user_version = 2", "format version 2"),
+    ("pragma user_version = 3", "format version 3"),
     ("pragma application_id = 7", "not a profile"),
     ("drop table frames", "no such table"),
     ("delete from tasks where id = 1", "a row is missing"),

@@ -31,7 +31,7 @@ static void report(FILE *out, struct profile *profile, uint32_t keys, size_t cho
 	struct query query = { .nr_slowest = 5, .limit = 20 };
 	struct result *result;
 
-	for (int key = 0; key < NR_KEYS; key++)
+	for_each_key_in(key, UINT32_MAX)
 		if (keys & profile->keys & KEY_BIT(key))
 			key_list_add(&query.by, key);
 	for (int field = 0; field < NR_FIELDS; field++)
@@ -47,7 +47,7 @@ static void report(FILE *out, struct profile *profile, uint32_t keys, size_t cho
 
 void read_and_use(const uint8_t *bytes, size_t size)
 {
-	const struct reading reading = { .keys = UINT32_MAX >> (32 - NR_KEYS),
+	const struct reading reading = { .keys = keys_without(0),
 					 .stack_skip = -1,
 					 .nr_slowest = 5,
 					 .filter = &(struct filter){} };

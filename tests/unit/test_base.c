@@ -9,11 +9,13 @@ TEST(times_are_read_with_their_unit)
 	static const struct {
 		const char *text;
 		uint64_t ns;
-	} good[] = { { "10", 10000000000 },  { "1.5s", 1500000000 }, { "500ms", 500000000 },
-		     { "2m", 120000000000 }, { ".3us", 300 },	     { "7ns", 7 },
-		     { "1h", 3600000000000 }, { "5 ms", 5000000 }, { "5sec", 5000000000 } };
-	static const char *const bad[] = { "",	   "s",	   "-1",  "1e3", "0x10", "1.2.3",
-					   "5 parsecs", "5mss", "nan", "inf", ".",	 "99999999999h" };
+	} good[] = { { "10", 10000000000 },   { "1.5s", 1500000000 }, { "500ms", 500000000 },
+		     { "2m", 120000000000 },  { ".3us", 300 },	      { "7ns", 7 },
+		     { "1h", 3600000000000 }, { "5 ms", 5000000 },    { "5sec", 5000000000 } };
+	static const char *const bad[] = {
+		"",	     "s",    "-1",  "1e3", "0x10", "1.2.3",
+		"5 parsecs", "5mss", "nan", "inf", ".",	   "99999999999h"
+	};
 	uint64_t ns;
 
 	for (size_t i = 0; i < ARRAY_SIZE(good); i++) {

@@ -55,7 +55,7 @@ static void tell(struct story *story, struct holder_event *entry)
 #define AT(ms, who, what, ...)               \
 	tell(&story, &(struct holder_event){ \
 			     .kind = (what), .locker = (who), .time = (ms)*MS, __VA_ARGS__ })
-#define MUTEX .type = LOCK_MUTEX
+#define MUTEX .type = WAIT_MUTEX
 
 static struct story begin_story(void)
 {
@@ -171,19 +171,19 @@ TEST(a_spinlocks_last_user_is_not_blamed_for_a_long_hold)
 {
 	struct story story = begin_story();
 
-	AT(1, 1, HOLDER_WAIT_BEGIN, .type = LOCK_SPIN);
-	AT(1, 1, HOLDER_WAIT_END, .type = LOCK_SPIN);
-	AT(2, 2, HOLDER_WAIT_BEGIN, .type = LOCK_SPIN);
-	AT(7, 2, HOLDER_WAIT_END, .type = LOCK_SPIN);
+	AT(1, 1, HOLDER_WAIT_BEGIN, .type = WAIT_SPINLOCK);
+	AT(1, 1, HOLDER_WAIT_END, .type = WAIT_SPINLOCK);
+	AT(2, 2, HOLDER_WAIT_BEGIN, .type = WAIT_SPINLOCK);
+	AT(7, 2, HOLDER_WAIT_END, .type = WAIT_SPINLOCK);
 	/* For a short one it is, or blaming nobody for anything would pass. */
 	tell(&story, &(struct holder_event){ .kind = HOLDER_WAIT_BEGIN,
 					     .locker = 3,
 					     .time = 7 * MS + 100,
-					     .type = LOCK_SPIN });
+					     .type = WAIT_SPINLOCK });
 	tell(&story, &(struct holder_event){ .kind = HOLDER_WAIT_END,
 					     .locker = 3,
 					     .time = 7 * MS + 400,
-					     .type = LOCK_SPIN });
+					     .type = WAIT_SPINLOCK });
 	judge(&story);
 	assert_int_equal(blame_on(&story, 2)->total, 300);
 	assert_int_equal(blame_on(&story, 0)->total, 5 * MS);
@@ -195,11 +195,11 @@ TEST(a_reader_that_shows_itself_late_gets_its_states_and_its_stack)
 	struct story story = begin_story();
 	const struct reasons *reasons;
 
-	AT(0, 2, HOLDER_WAIT_BEGIN, .type = LOCK_WRITER);
+	AT(0, 2, HOLDER_WAIT_BEGIN, .type = WAIT_RWSEM_WRITE);
 	AT(60, 1, HOLDER_STATE, .state = STATE_RUNNABLE, .was = STATE_ASLEEP);
 	AT(90, 1, HOLDER_STATE, .state = STATE_RUNNING, .was = STATE_RUNNABLE, .stack = 1);
 	AT(100, 1, HOLDER_RELEASE);
-	AT(100, 2, HOLDER_WAIT_END, .type = LOCK_WRITER);
+	AT(100, 2, HOLDER_WAIT_END, .type = WAIT_RWSEM_WRITE);
 	judge(&story);
 	reasons = &blame_on(&story, 1)->reasons;
 	assert_int_equal(reasons_time(reasons, STATE_ASLEEP), 60 * MS);
@@ -248,7 +248,8 @@ TEST(a_starved_waiter_is_split_among_thousands_of_holds)
 
 TEST(any_events_add_up)
 {
-	static const uint8_t types[] = { LOCK_MUTEX, LOCK_SPIN, LOCK_READER, LOCK_WRITER, 0 };
+	static const uint8_t types[] = { WAIT_MUTEX, WAIT_SPINLOCK, WAIT_RWSEM_READ,
+					 WAIT_RWSEM_WRITE, WAIT_SEMAPHORE };
 	struct story story = begin_story();
 	uint64_t seed = 1, time = 0;
 

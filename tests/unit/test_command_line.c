@@ -26,7 +26,7 @@ static struct profile *sample_profile(void)
 							      .name = "tasklist_lock" }),
 		.thread = profile_task(profile, 1234, 0, &(struct task){ 1234, "bash" }),
 		.cgroup = profile_string(profile, "/user.slice"),
-		.type = LOCK_SPIN | LOCK_WRITER,
+		.type = WAIT_RWLOCK_WRITE,
 	};
 	struct stats *stats;
 
@@ -154,7 +154,9 @@ TEST(options_end_at_the_first_plain_word)
 	assert_ptr_equal(options.command, argv + 4);
 	assert_false(options_trace_command(&options));
 	assert_memory_equal(options.capture.cpus.items, ((uint64_t[]){ 0, 2, 3, 4 }), 32);
-	assert_int_equal(options.capture.types, 1ULL << 0x02 | 1ULL << 0x04 | 1ULL << 0x20);
+	assert_int_equal(options.capture.types, WAIT_KIND_BIT(WAIT_RWSEM_READ) |
+							WAIT_KIND_BIT(WAIT_RWSEM_WRITE) |
+							WAIT_KIND_BIT(WAIT_MUTEX));
 	options_free(&options);
 
 	assert_int_equal(parse(&options, ARGV("--", "top")), 0);
@@ -203,7 +205,8 @@ TEST(values_are_taken_as_people_type_them)
 					      "pid,tid", "-d", "1min", "-I", "1sec", "--min-wait",
 					      "1µs", "-M", "64k", "-p", "12\n34\n")),
 			 0);
-	assert_int_equal(options.capture.types, 1ULL << LOCK_MUTEX | 1ULL << LOCK_WRITER);
+	assert_int_equal(options.capture.types,
+			 WAIT_KIND_BIT(WAIT_MUTEX) | WAIT_KIND_BIT(WAIT_RWSEM_WRITE));
 	assert_string_equal(options.format->name, "json");
 	assert_int_equal(options.query.by.bits, KEY_BIT(KEY_PROCESS) | KEY_BIT(KEY_THREAD));
 	assert_int_equal(options.duration, 60000000000);

@@ -56,10 +56,14 @@ TEST(a_member_is_named_only_if_it_alone_is_a_lock_of_the_traced_type)
 		uint8_t type;
 		const char *path;
 	} cases[] = {
-		{ 8, LOCK_MUTEX, ".mutex" },	 { 16, LOCK_SPIN, ".mutex.wait_lock" },
-		{ 28, LOCK_SPIN, ".buckets[]" }, { 8, LOCK_SPIN, NULL },
-		{ 0, LOCK_MUTEX, NULL },	 { 26, LOCK_SPIN, NULL },
-		{ 32, LOCK_SPIN, NULL },	 { 40, LOCK_SPIN, NULL },
+		{ 8, WAIT_MUTEX, ".mutex" },
+		{ 16, WAIT_SPINLOCK, ".mutex.wait_lock" },
+		{ 28, WAIT_SPINLOCK, ".buckets[]" },
+		{ 8, WAIT_SPINLOCK, NULL },
+		{ 0, WAIT_MUTEX, NULL },
+		{ 26, WAIT_SPINLOCK, NULL },
+		{ 32, WAIT_SPINLOCK, NULL },
+		{ 40, WAIT_SPINLOCK, NULL },
 	};
 	struct btf *btf = small_types();
 	char path[64];

@@ -30,18 +30,18 @@ static bool chance(struct trial *run, unsigned int percent)
 static void deliver_begin(struct trial *run, enum context level, __u64 lock, __u32 flags,
 			  bool queued)
 {
-	__u8 type = lock_type_of(flags);
-	struct waiter *waiter = lock_type_spins(type) ? &run->cpu.contexts[level] : &run->task;
+	__u8 lock_flags = lock_flags_of(flags);
+	struct waiter *waiter = lock_spins(lock_flags) ? &run->cpu.contexts[level] : &run->task;
 	struct wait *wait;
 
 	run->lost_ends +=
-		cpu_drop_from(&run->cpu, lock_type_spins(type) ? level + 1 : CONTEXT_TASK);
+		cpu_drop_from(&run->cpu, lock_spins(lock_flags) ? level + 1 : CONTEXT_TASK);
 	wait = waiter_continued(waiter, lock, flags, queued);
 	if (wait)
 		wait_change_phase(wait, run->now);
 	else
-		wait_open(waiter_make_room(waiter, lock, type, &run->lost_ends), lock, flags, TID,
-			  run->now);
+		wait_open(waiter_make_room(waiter, lock, lock_flags, &run->lost_ends), lock, flags,
+			  TID, run->now);
 }
 
 static bool deliver_end(struct trial *run, enum context level, __u64 lock, struct span *span)
@@ -62,7 +62,7 @@ static bool deliver_end(struct trial *run, enum context level, __u64 lock, struc
 	return true;
 }
 
-static __u64 take_lock(struct trial *run, enum context level, __u8 type, __u64 lock);
+static __u64 take_lock(struct trial *run, enum context level, __u8 lock_flags, __u64 lock);
 
 static __u64 new_lock(struct trial *run)
 {
@@ -70,7 +70,7 @@ static __u64 new_lock(struct trial *run)
 }
 
 /* Lets time pass within a wait, with whatever can happen there. Returns the time of inner waits. */
-static __u64 linger(struct trial *run, enum context level, __u8 type, __u64 lock)
+static __u64 linger(struct trial *run, enum context level, __u8 lock_flags, __u64 lock)
 {
 	__u64 inner = 0;
 
@@ -81,39 +81,41 @@ static __u64 linger(struct trial *run, enum context level, __u8 type, __u64 lock
 		take_lock(run, above, chance(run, 50) ? LOCK_SPIN : LOCK_SPIN | LOCK_WRITER,
 			  new_lock(run));
 	}
-	if (type == LOCK_SPIN || chance(run, 50))
+	if (lock_flags == LOCK_SPIN || chance(run, 50))
 		return 0;
-	if (lock_type_spins(type))
+	if (lock_spins(lock_flags))
 		inner = take_lock(run, level, LOCK_SPIN, lock + RWLOCK_SPINLOCK_OFFSET);
-	else if (type == (LOCK_RT | LOCK_READER))
+	else if (lock_flags == (LOCK_RT | LOCK_READER))
 		inner = take_lock(run, level, LOCK_RT, new_lock(run));
 	else /* A semaphore shares its address with its spinlock; with losses that is ambiguous. */
 		inner = take_lock(run, level, LOCK_SPIN,
-				  !type && !run->loss && !run->repeats ? lock : new_lock(run));
+				  !lock_flags && !run->loss && !run->repeats ? lock :
+									       new_lock(run));
 	run->now += 5;
 	return inner;
 }
 
 /* One wait, from begin to end. Returns its length. */
-static __u64 take_lock(struct trial *run, enum context level, __u8 type, __u64 lock)
+static __u64 take_lock(struct trial *run, enum context level, __u8 lock_flags, __u64 lock)
 {
 	bool drop_begin = chance(run, run->loss), drop_end = chance(run, run->loss);
-	unsigned int phases = type == LOCK_MUTEX && !drop_begin ? next_random(&run->seed) % 5 : 0;
-	bool spinning = type == LOCK_MUTEX || lock_type_spins(type);
+	unsigned int phases =
+		lock_flags == LOCK_MUTEX && !drop_begin ? next_random(&run->seed) % 5 : 0;
+	bool spinning = lock_flags == LOCK_MUTEX || lock_spins(lock_flags);
 	unsigned int damage = run->damage;
 	__u64 start = run->now;
 	struct span truth = {}, seen = {};
 
 	if (!drop_begin && chance(run, run->repeats)) {
-		deliver_begin(run, level, lock, type | spinning, false);
+		deliver_begin(run, level, lock, lock_flags | spinning, false);
 		run->repeated_begins++;
 	}
 	for (unsigned int phase = 0; phase <= phases; phase++, spinning = !spinning) {
 		__u64 phase_start = run->now;
 
 		if (!drop_begin)
-			deliver_begin(run, level, lock, type | spinning, phase);
-		truth.overlap += linger(run, level, type, lock);
+			deliver_begin(run, level, lock, lock_flags | spinning, phase);
+		truth.overlap += linger(run, level, lock_flags, lock);
 		truth.spin += spinning ? run->now - phase_start : 0;
 	}
 	truth.total = run->now - start;

@@ -82,9 +82,9 @@ TEST(a_wait_within_a_wait_keeps_its_row_but_is_summed_once)
 	struct result *result;
 
 	/* A mutex spins for 300 and sleeps for 700. A spinlock waits 100 in each part. */
-	add_wait(profile, (struct subject){ .thread = task, .type = LOCK_MUTEX },
+	add_wait(profile, (struct subject){ .thread = task, .type = WAIT_MUTEX },
 		 (struct span){ 1000, 300, 200, 100 });
-	add_wait(profile, (struct subject){ .thread = task, .type = LOCK_SPIN },
+	add_wait(profile, (struct subject){ .thread = task, .type = WAIT_SPINLOCK },
 		 (struct span){ 200, 200 });
 
 	result = query_run(&query, profile);
@@ -105,7 +105,8 @@ TEST(a_wait_within_a_wait_keeps_its_row_but_is_summed_once)
 
 TEST(one_address_can_be_two_locks_but_readers_and_writers_share_one)
 {
-	static const uint8_t types[] = { 0, LOCK_SPIN, LOCK_READER, LOCK_WRITER };
+	static const uint8_t types[] = { WAIT_SEMAPHORE, WAIT_SPINLOCK, WAIT_RWSEM_READ,
+					 WAIT_RWSEM_WRITE };
 	struct profile *profile = profile_new(KEY_BIT(KEY_LOCK));
 	const struct lock *lock = profile_lock(profile, &(struct lock){ .address = 1 });
 	struct query query = query_by(KEY_LOCK);

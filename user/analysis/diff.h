@@ -11,7 +11,7 @@ enum side {
 };
 
 struct change {
-	const char *labels[NR_KEYS]; /* in the order of the keys */
+	const char *labels[MAX_KEYS]; /* in the order of the keys */
 	struct stats sides[NR_SIDES];
 	double more_waiting; /* nanoseconds a second; negative for less */
 };
@@ -25,7 +25,7 @@ struct diff {
 	 * The larger of the rise of all waiting and that of any row, as a percentage of all before.
 	 */
 	double regression;
-	const char *regressed[NR_KEYS]; /* the labels of that row, or NULLs for all waiting */
+	const char *regressed[MAX_KEYS]; /* the labels of that row, or NULLs for all waiting */
 	struct map strings;
 };
 

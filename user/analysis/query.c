@@ -19,6 +19,42 @@ uint32_t query_needs(const struct query *query)
 	return query->by.bits | filter_needs(&query->filter) | (query->with_sites ? SITE_KEYS : 0);
 }
 
+/* Within one profile, equal for two subjects exactly if they agree on a key. */
+struct identity {
+	const void *object;
+	uint64_t number;
+};
+
+/* Stacks that differ only in their locking functions are one to the reader. */
+static const struct stack *shown_part(struct profile *profile, const struct stack *stack)
+{
+	return profile_stack(profile, stack->frames + stack->shown, stack->nr - stack->shown, 0,
+			     stack->caller - stack->shown);
+}
+
+static struct identity identify(struct profile *profile, enum key key,
+				const struct subject *subject)
+{
+	const struct key_value value = key_get(key, subject);
+
+	if (value.placeholder)
+		return (struct identity){ value.placeholder, UINT64_MAX };
+	switch (value.shape) {
+	case VALUE_CALLER:
+	case VALUE_SITE:
+		return (struct identity){ stack_caller(value.stack), value.number };
+	case VALUE_STACK:
+		return (struct identity){ shown_part(profile, value.stack) };
+	case VALUE_LOCK:
+		/* One address can be two locks: a semaphore starts with its spinlock. */
+		return (struct identity){ value.lock, wait_kind_lock(value.number) };
+	case VALUE_CLASS:
+		return (struct identity){ value.lock->name, wait_kind_lock(value.number) };
+	default:
+		return (struct identity){ value.object, value.number };
+	}
+}
+
 /* A row that holds both a wait and the waits inside it counts their common time once. */
 static void drop_overlap(struct stats *stats)
 {
@@ -32,9 +68,10 @@ static void add_to_group(struct row *group, const struct key_list *by, const str
 	struct stats stats = row->stats;
 
 	/* Only the type tells a reader's wait from its wait for the same lock's inner rt-mutex. */
-	if (row->subject.type == (LOCK_RT | LOCK_READER) && !key_list_has(by, KEY_TYPE))
+	if (row->subject.type == WAIT_RT_READ && !key_list_has(by, KEY_TYPE))
 		drop_overlap(&stats);
-	if (group->subject.type == LOCK_RT && (row->subject.type & LOCK_RT))
+	if (wait_kind_info(group->subject.type)->outer == wait_kind_family(row->subject.type) &&
+	    row->subject.type != WAIT_UNKNOWN)
 		group->subject.type = row->subject.type;
 	stats_merge(&group->stats, &stats);
 }
@@ -47,7 +84,7 @@ static void group(struct result *result, const struct query *query, struct profi
 
 	vec_for_each(row, rows) {
 		struct subject subject = row->subject;
-		struct key_value values[NR_KEYS];
+		struct identity values[MAX_KEYS];
 		struct stats *stats;
 		enum match match = filter_match(&query->filter, locks, &subject);
 
@@ -58,7 +95,7 @@ static void group(struct result *result, const struct query *query, struct profi
 		result->unfinished_time +=
 			MIN(row->stats.total, row->stats.unfinished * row->stats.max);
 		for (unsigned int i = 0; i < query->by.nr; i++)
-			values[i] = key_value(profile, query->by.keys[i], &subject);
+			values[i] = identify(profile, query->by.keys[i], &subject);
 		stats = rows_at(&result->rows, &groups, values, query->by.nr * sizeof(*values),
 				&subject);
 		add_to_group(row_of(stats), &query->by, row);
@@ -132,8 +169,8 @@ static void group_spins(struct result *result, const struct query *query, struct
 						 .type = spin->type,
 						 .lost = WAITER_KEYS &
 							 ~(STACK_KEYS | KEY_BIT(KEY_TYPE)) };
-		const struct key_value values[] = { key_value(profile, key, &subject),
-						    { { spin->type } } };
+		const struct identity values[] = { identify(profile, key, &subject),
+						   { .number = spin->type } };
 		void **place = map_at(&groups, values, sizeof(values));
 
 		if (filter_match(&query->filter, NULL, &subject) != MATCH_YES)

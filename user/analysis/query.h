@@ -4,7 +4,8 @@
 
 #include "profile/field.h"
 #include "profile/filter.h"
-#include "profile/key.h"
+#include "profile/key_list.h"
+#include "profile/label.h"
 
 struct field_list {
 	enum field fields[NR_FIELDS];

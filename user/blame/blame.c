@@ -56,7 +56,7 @@ static struct locker *find_locker(struct blame *blame, uint32_t id)
 static struct lock_state *open_lock(struct blame *blame, const struct holder_event *begin,
 				    const struct locker *waiter)
 {
-	uint64_t key = lock_state_key(begin->lock, lock_type_spins(begin->type));
+	uint64_t key = lock_state_key(begin->lock, wait_kind_spins(begin->type));
 	struct lock_state **link = lock_state_link(blame, key), *lock = *link;
 
 	if (lock)
@@ -142,7 +142,7 @@ static void settle(struct blame *blame, struct waiting *waiting, uint64_t start,
 		/*
 		 * Readers are let in together. The one that runs first does not hold up the rest.
 		 */
-		if (got_it && (waiting->type & LOCK_READER) &&
+		if (got_it && wait_kind_has(waiting->type, WAIT_IS_READ) &&
 		    waiting->woken > MAX(start, waiting->settled))
 			blocked_until = MIN(end, waiting->woken);
 		lock_state_settle(waiting->lock, waiting, MAX(start, waiting->settled),
@@ -186,15 +186,15 @@ static void pass_on_chain(struct blame *blame, const struct waiting *waiting)
 	for_each_held(held, waiting->locker) {
 		if (held == waiting->lock)
 			continue;
-		for_each_in_hold(segment, held) if (segment == lock_state_last(held) ||
-						    segment[1].start > waiting->began)
-			segment->share.chain = chain;
+		for_each_in_hold(segment, held)
+			if (segment == lock_state_last(held) || segment[1].start > waiting->began)
+				segment->share.chain = chain;
 	}
 }
 
 static void follow_end(struct blame *blame, struct locker *locker, const struct holder_event *entry)
 {
-	bool spins = lock_type_spins(entry->type), got_it = !(entry->flags & END_FAILED);
+	bool spins = wait_kind_spins(entry->type), got_it = !(entry->flags & END_FAILED);
 	uint64_t key = lock_state_key(entry->lock, spins);
 	struct lock_state *lock = *lock_state_link(blame, key);
 	struct waiting *waiting = find_wait(locker, lock);
@@ -208,7 +208,7 @@ static void follow_end(struct blame *blame, struct locker *locker, const struct 
 	}
 	if (got_it && lock)
 		saw_acquire(lock, locker, blame->now, entry->type, entry->stack);
-	if (got_it && (spins || entry->type == LOCK_MUTEX))
+	if (got_it && (spins || entry->type == WAIT_MUTEX))
 		last_waiters_note(&blame->last_waiters[bucket_of_key(key)], key,
 				  (struct last_waiter){ locker, blame->now, entry->stack });
 

@@ -8,14 +8,16 @@
 
 static void mark_observed(struct lock_state *lock)
 {
-	for_each_in_hold(segment, lock) segment->share.observed = true;
+	for_each_in_hold(segment, lock)
+		segment->share.observed = true;
 }
 
 /* The lock has been free since its release, and only waited for its next holder to run. */
 static void mark_handover(struct lock_state *lock)
 {
 	if (lock->confidence == CONFIDENCE_RELEASED)
-		for_each_in_hold(segment, lock) segment->share.state = STATE_HANDOVER;
+		for_each_in_hold(segment, lock)
+			segment->share.state = STATE_HANDOVER;
 }
 
 static bool is_waiting(const struct locker *locker, const struct lock_state *lock)
@@ -29,7 +31,7 @@ static bool is_waiting(const struct locker *locker, const struct lock_state *loc
 void saw_acquire(struct lock_state *lock, struct locker *locker, uint64_t now, uint8_t type,
 		 uint32_t site)
 {
-	bool is_shared = !type || (type & LOCK_READER);
+	bool is_shared = wait_kind_has(type, WAIT_IS_SHARED);
 	bool observed = lock->holder == locker && lock_state_last(lock)->share.observed;
 	struct share *share;
 
@@ -152,7 +154,8 @@ void saw_release(struct lock_state *lock, struct locker *locker, uint64_t now,
 			 lock_state_spins(lock) ? STATE_RUNNING : entry->was);
 	if (is_certain)
 		mark_observed(lock);
-	for_each_in_hold(segment, lock) note_release_site(segment, entry->stack);
+	for_each_in_hold(segment, lock)
+		note_release_site(segment, entry->stack);
 	let_go(lock, now);
 }
 

@@ -93,8 +93,7 @@ struct share *lock_state_pass(struct lock_state *lock, uint64_t now, struct lock
 void lock_state_claim(struct lock_state *lock, struct locker *holder, enum confidence confidence,
 		      uint8_t state)
 {
-	for_each_in_hold(segment, lock)
-	{
+	for_each_in_hold(segment, lock) {
 		if (segment->share.holder != holder)
 			segment->share = (struct share){ .holder = holder };
 		segment->share.state = segment->share.state ?: state;

@@ -19,11 +19,11 @@ struct blocked_tasks {
 
 static bool may_be_wanted(const struct settings *settings, const struct task_record *task)
 {
-	uint64_t sleeping_types = 0;
+	uint64_t sleeping = 0;
 
-	for (unsigned int type = 0; type <= LOCK_FLAGS; type++)
-		sleeping_types |= (uint64_t)!lock_type_spins(type) << type;
-	return task->selected && (settings->types & sleeping_types) &&
+	for (unsigned int flags = 0; flags <= LOCK_FLAGS; flags++)
+		sleeping |= (uint64_t)!lock_spins(flags) << flags;
+	return task->selected && (settings->wanted_flags & sleeping) &&
 	       (!settings->filter_cpus ||
 		settings->cpus[task->cpu % MAX_CPUS / 64] >> task->cpu % 64 & 1);
 }

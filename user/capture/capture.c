@@ -318,9 +318,7 @@ static void forget_id(void *context, enum id_pool pool, uint32_t id)
  */
 static void drop_stale_names(struct capture *capture)
 {
-	const struct profile *profile = capture->naming.profile;
-	size_t nr = profile->strings.nr + profile->frames.nr + profile->stacks.nr +
-		    profile->locks.nr + profile->tasks.nr + profile->holders.nr + profile->links.nr;
+	size_t nr = profile_nr_names(capture->naming.profile);
 
 	capture->names_in_use = capture->names_in_use ?: nr;
 	if (nr < 2 * capture->names_in_use + MAX_STALE_NAMES)

@@ -56,7 +56,7 @@ void caveats_start(struct caveats *caveats, struct kernel *kernel, struct naming
 		profile_note(
 			profile, NOTE_LIMIT,
 			"this kernel's preempt count cannot be read: softirqs show as [irq], and waits in an interrupt of user space are charged to its task");
-	if (kernel->has_lockdep_mutexes && (hooks->settings.types >> LOCK_MUTEX & 1))
+	if (kernel->has_lockdep_mutexes && (hooks->settings.wanted_flags >> LOCK_MUTEX & 1))
 		profile_note(profile, NOTE_LIMIT, LOCKDEP_CAVEAT);
 	if (!kernel->has_run_delay && !kernel->preempt_rt)
 		profile_note(profile, NOTE_LIMIT, RUN_DELAY_CAVEAT);
@@ -67,7 +67,7 @@ static uint64_t longest_spinlock_wait(const struct profile *profile)
 	uint64_t longest = 0;
 
 	vec_for_each(row, &profile->rows)
-		if (lock_type_spins(row->subject.type) && row->stats.max > longest)
+		if (wait_kind_spins(row->subject.type) && row->stats.max > longest)
 			longest = row->stats.max;
 	return longest;
 }

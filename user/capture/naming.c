@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "capture/attributes.h"
+
 #define COARSE_KEYS (STACK_KEYS | KEY_BIT(KEY_TYPE) | KEY_BIT(KEY_CONTEXT))
 
 void naming_free(struct naming *naming)
@@ -81,7 +83,6 @@ static void name_details(struct naming *naming, uint32_t keys, const struct row_
 	keys &= ~subject->lost;
 	subject->host = profile_string(naming->profile, naming->host);
 	subject->cpu = row->cpu;
-	subject->node = row->node;
 	if (keys & LOCK_KEYS)
 		subject->lock = name_lock(naming->locks, naming->profile, row->lock, subject->type,
 					  facts, subject->stack);
@@ -119,6 +120,9 @@ struct subject name_row(struct naming *naming, uint32_t id)
 	subject.stack = name_stack(naming, row->stack, SITE_TAKEN);
 	if (id > naming->hooks->settings.nr_rows)
 		subject.lost = WAITER_KEYS & ~COARSE_KEYS;
+	else if (naming->hooks->settings.attributes)
+		subject.attributes = name_attributes(naming->profile, naming->symbols,
+						     &naming->hooks->row_attributes[id]);
 	name_details(naming, keys, row,
 		     &naming->hooks->lock_facts[!subject.lost && (keys & LOCK_KEYS) ? id : 0],
 		     &subject);
@@ -128,11 +132,11 @@ struct subject name_row(struct naming *naming, uint32_t id)
 struct subject name_wait(struct naming *naming, const struct wait *wait,
 			 const struct task_record *task, uint32_t keys)
 {
-	struct subject subject = { .type = wait->type, .context = wait->context };
+	struct subject subject = { .type = wait_kind_of_flags(wait->lock_flags),
+				   .context = wait->context };
 	struct row_entry row = {
 		.lock = wait->lock,
 		.cpu = wait->cpu,
-		.node = wait->node,
 		.context = wait->context,
 	};
 

@@ -29,7 +29,7 @@ struct sampling {
  */
 static const struct {
 	const char *name;
-	uint8_t type;
+	uint8_t lock_flags;
 } spin_functions[] = {
 	{ "native_queued_spin_lock_slowpath", LOCK_SPIN },
 	{ "queued_spin_lock_slowpath", LOCK_SPIN },
@@ -52,7 +52,7 @@ static size_t find_spin_functions(struct control *control, const struct symtab *
 				control->spinning[nr++] =
 					(struct spin_function){ { symbol->address,
 								  symbol->address + symbol->size },
-								spin_functions[i].type };
+								spin_functions[i].lock_flags };
 	return nr;
 }
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include <string.h>
 
+#include "base/text.h"
 #include "cli/option_table.h"
 
 #define HELP_COLUMN 31
@@ -57,6 +58,7 @@ void write_help(FILE *out)
 	fputs(usage, out);
 	for (const struct option_spec *spec = option_table; spec < option_table + option_table_size;
 	     spec++) {
+		char choices[CHOICES_SIZE], text[2 * CHOICES_SIZE];
 		int column;
 
 		if (!spec->name) {
@@ -67,7 +69,9 @@ void write_help(FILE *out)
 					fprintf(out, "      ");
 		column += fprintf(out, "--%s%s%s", spec->name, spec->value ? " " : "",
 				  spec->value ?: "");
-		write_wrapped(out, spec->help, column);
+		snprintf(text, sizeof(text), "%s%s", spec->help,
+			 ends_with(spec->help, ": ") ? option_choices(spec, choices) : "");
+		write_wrapped(out, text, column);
 	}
 	fputs(examples, out);
 }

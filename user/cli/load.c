@@ -83,7 +83,8 @@ static struct filter early_filter(const struct options *options)
 uint32_t load_keys(const struct options *options)
 {
 	/* -L goes by names, and a lock may be named after its caller. */
-	return options_keys(options) | (options->locks.nr ? LOCK_KEYS | STACK_KEYS : 0) |
+	return keys_and_origins(options_keys(options)) |
+	       (options->locks.nr ? LOCK_KEYS | STACK_KEYS : 0) |
 	       (options->query.filter.pids.nr ? KEY_BIT(KEY_THREAD) : 0);
 }
 

@@ -92,9 +92,8 @@ static void add_keys_of_format(struct options *options)
 		key_list_add(by, of_holders ? KEY_HOLDER_STACK : KEY_STACK);
 	}
 	options->optional_keys = format->keys & ~by->bits;
-	for (int key = 0; key < NR_KEYS; key++)
-		if (format->keys & KEY_BIT(key))
-			key_list_add(by, key);
+	for_each_key_in(key, format->keys)
+		key_list_add(by, key);
 }
 
 static void choose_keys(struct options *options)
@@ -102,7 +101,7 @@ static void choose_keys(struct options *options)
 	struct key_list *by = &options->query.by;
 
 	if (options->owners && options->threads)
-		key_list_remove(by, KEY_THREAD);
+		key_list_keep(by, ~KEY_BIT(KEY_THREAD));
 	if (options->owners)
 		key_list_add(by, KEY_HOLDER);
 	if (options->format->traits & IS_CUMULATIVE) {
@@ -237,7 +236,7 @@ int options_settle(struct options *options)
 	if (options->capture.with_children && !options->capture.pids.nr &&
 	    !options->capture.names.nr && !options_trace_command(options))
 		return fail(-EINVAL, "--children needs processes whose children it adds. Give -p");
-	options->capture.types = options->capture.types ?: ALL_LOCK_TYPES;
+	options->capture.types = options->capture.types ?: ALL_WAIT_KINDS;
 	options->capture.filters_locks = options->locks.nr;
 	options->report.verbose = options->verbosity;
 	choose_keys(options);

@@ -3,20 +3,46 @@
 
 #include <string.h>
 
+#include "base/text.h"
 #include "base/units.h"
 
-#define A_TIME "a time such as 10, 1.5s, 500ms or 2m"
-#define FIELDS                                                                                            \
-	"contended wait_total wait_max wait_min avg_wait p50 p90 p99 share spin sleep failed unfinished " \
-	"observed running runnable asleep"
-#define KEYS                                                                        \
-	"caller stack type lock class thread process cgroup cpu node context host " \
-	"holder holder-process holder-cgroup holder-site holder-stack"
-#define TYPES \
-	"spinlock rwlock[:R|:W] rwsem[:R|:W] mutex semaphore rt-mutex rwlock-rt[:R|:W] percpu-rwsem pcpu-sem[:R|:W]"
-#define FORMATS	      "table json csv folded pprof html trace prometheus"
+#define A_TIME	      "a time such as 10, 1.5s, 500ms or 2m"
 #define MAX_SAMPLE_HZ 10000
 #define MAX_SKIP      100
+
+/* An option with a list of choices needs no other word on what it expects. */
+#define A_CHOICE "one of: "
+
+static const char *nth_type(unsigned int n)
+{
+	return n < NR_WAIT_KINDS ? (n == WAIT_UNKNOWN ? "" : wait_kind_name(n)) : NULL;
+}
+
+static const char *nth_key(unsigned int n)
+{
+	return n < nr_keys() ? key_title(n) : NULL;
+}
+
+static const char *nth_field(unsigned int n)
+{
+	return n < NR_FIELDS ? field_info(n)->name : NULL;
+}
+
+static const char *nth_format(unsigned int n)
+{
+	return format_at(n) ? format_at(n)->name : NULL;
+}
+
+const char *option_choices(const struct option_spec *spec, char buffer[CHOICES_SIZE])
+{
+	const char *choice;
+
+	*buffer = '\0';
+	for (unsigned int n = 0; spec->choice && (choice = spec->choice(n)); n++)
+		if (*choice)
+			text_join(buffer, CHOICES_SIZE, " ", choice);
+	return buffer;
+}
 
 #define APPLY(name) static const char *name(struct options *options, const char *value)
 
@@ -126,8 +152,8 @@ APPLY(set_min_wait)
 
 APPLY(add_type)
 {
-	options->capture.types |= lock_types_named(value);
-	return lock_types_named(value) ? NULL : "one of: " TYPES;
+	options->capture.types |= wait_kinds_named(value);
+	return wait_kinds_named(value) ? NULL : A_CHOICE;
 }
 
 APPLY(add_key)
@@ -135,14 +161,9 @@ APPLY(add_key)
 	int key = key_named(value);
 
 	if (key < 0)
-		return "one of: " KEYS;
-	/* As in perf, a caller comes with its type, and a stack with its caller. */
-	if (KEY_BIT(key) & STACK_KEYS) {
-		key_list_add(&options->query.by, KEY_TYPE);
-		key_list_add(&options->query.by, KEY_CALLER);
-	}
-	if (key == KEY_HOLDER_STACK)
-		key_list_add(&options->query.by, KEY_HOLDER_SITE);
+		return A_CHOICE;
+	for (unsigned int i = 0; i < key_info(key)->preceded_by.nr; i++)
+		key_list_add(&options->query.by, key_info(key)->preceded_by.keys[i]);
 	key_list_add(&options->query.by, key);
 	return NULL;
 }
@@ -180,7 +201,7 @@ static const char *add_field_to(struct field_list *list, const char *value)
 	int field = field_named(value);
 
 	if (field < 0)
-		return "one of: " FIELDS;
+		return A_CHOICE;
 	field_list_add(list, field);
 	return NULL;
 }
@@ -208,7 +229,7 @@ APPLY(set_limit)
 APPLY(set_format)
 {
 	options->format = format_named(value);
-	return options->format ? NULL : "one of: " FORMATS;
+	return options->format ? NULL : A_CHOICE;
 }
 
 APPLY(set_separator)
@@ -322,23 +343,24 @@ const struct option_spec option_table[] = {
 	{ "use-bpf", 'b', NULL, ignore, NULL, "trace live; accepted for perf's sake", LIVE_MODES },
 
 	GROUP("Which waits"),
-	{ "type-filter", 'Y', "LIST", add_type, WORDS, "lock types: " TYPES },
+	{ "type-filter", 'Y', "LIST", add_type, WORDS, "lock types, also without :R or :W: ",
+	  .choice = nth_type },
 	{ "lock-filter", 'L', "LIST", add_lock, WORDS, "locks, by address, by any name that is printed, or as &slab_cache" },
 	{ "callstack-filter", 'S', "LIST", add_function, WORDS,
 	  "parts of the name of a function in the stack, or frames as they are printed" },
 	{ "min-wait", 0, "TIME", set_min_wait, NULL, "only waits at least this long, such as 1ms" },
 
 	GROUP("Rows"),
-	{ "by", 0, "KEYS", add_key, WORDS, "a row for each mix of: " KEYS " (default: caller)",
-	  GROUPING },
+	{ "by", 0, "KEYS", add_key, WORDS, "a row for each mix of these (default: caller): ",
+	  GROUPING, nth_key },
 	{ "threads", 't', NULL, by_thread, NULL, "as --by thread", WRITING },
 	{ "lock-addr", 'l', NULL, by_lock, NULL, "as --by lock", WRITING },
 	{ "lock-cgroup", 0, NULL, by_cgroup, NULL, "as --by cgroup", GROUPING },
 	{ "lock-owner", 'o', NULL, by_owner, NULL,
 	  "as --by holder: who held the locks, and why; with -v also their stacks" },
-	{ "field", 'F', "LIST", add_field, WORDS, "columns: " FIELDS, REPORTING },
+	{ "field", 'F', "LIST", add_field, WORDS, "columns: ", REPORTING, nth_field },
 	{ "key", 'k', "LIST", add_sort_field, WORDS, "sort by these fields (default: wait_total)",
-	  REPORTING },
+	  REPORTING, nth_field },
 	{ "entries", 'E', "N", set_limit, NULL, "only the first N rows", WRITING },
 	{ "hist", 0, NULL, set_histograms, NULL, "a histogram under each row", REPORTING },
 	{ "slowest", 0, "N", set_slowest, NULL, "also list the N longest single waits",
@@ -346,7 +368,7 @@ const struct option_spec option_table[] = {
 
 	GROUP("Output"),
 	{ "format", 0, "F", set_format, NULL,
-	  "one of: " FORMATS " (default: by the extension of --output, else table)", WRITING },
+	  "the default goes by the extension of --output, or is table: ", WRITING, nth_format },
 	{ "field-separator", 'x', "SEP", set_separator, NULL, "perf's CSV dialect", REPORTING },
 	{ "output", 0, "FILE", set_output, NULL, "write the report there, not to stdout",
 	  WRITING },

@@ -13,7 +13,14 @@ struct option_spec {
 	const char *separators; /* of a list, of which @apply gets one item at a time; else NULL */
 	const char *help;
 	uint32_t modes; /* in which it is of use; 0 for all */
+	/* The values that it takes, up to NULL. They complete a text that ends in ": ". May be NULL. */
+	const char *(*choice)(unsigned int n);
 };
+
+#define CHOICES_SIZE 1024
+
+/* With spaces between them. */
+const char *option_choices(const struct option_spec *spec, char buffer[CHOICES_SIZE]);
 
 extern const struct option_spec option_table[];
 extern const size_t option_table_size;

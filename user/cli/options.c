@@ -44,10 +44,12 @@ static const char *spec_title(struct options *options, const struct option_spec 
 static int apply_one(struct options *options, const struct option_spec *spec, const char *value)
 {
 	const char *expected = spec->apply(options, value);
+	char choices[CHOICES_SIZE];
 
-	return expected ? fail(-EINVAL, "%s: '%s' is not valid. Give %s", spec_title(options, spec),
-			       value, expected) :
-			  0;
+	if (!expected)
+		return 0;
+	return fail(-EINVAL, "%s: '%s' is not valid. Give %s%s", spec_title(options, spec), value,
+		    expected, option_choices(spec, choices));
 }
 
 static char *trim_spaces(char *text)

@@ -12,9 +12,8 @@ static void note_missing_keys(struct profile *sum, uint32_t in_some)
 {
 	char names[256] = "";
 
-	for (int key = 0; key < NR_KEYS; key++)
-		if (in_some & ~sum->keys & KEY_BIT(key))
-			text_join(names, sizeof(names), " ", key_title(key));
+	for_each_key_in(key, in_some & ~sum->keys)
+		text_join(names, sizeof(names), " ", key_title(key));
 	if (*names)
 		profile_note(sum, NOTE_LIMIT,
 			     "the sum lacks keys that only some of its files have: %s", names);

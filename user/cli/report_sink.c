@@ -133,9 +133,7 @@ static struct result *run_query(const struct options *options, struct profile *p
 {
 	struct query query = options->query;
 
-	for (int key = 0; key < NR_KEYS; key++)
-		if (options->optional_keys & ~profile->keys & KEY_BIT(key))
-			key_list_remove(&query.by, key);
+	key_list_keep(&query.by, ~options->optional_keys | profile->keys);
 	query.with_sites &= !!(profile->keys & SITE_KEYS);
 	return query_run(&query, profile);
 }

@@ -8,26 +8,24 @@
 #include "base/memory.h"
 #include "profile/wait_kind.h"
 
-#define BOTH (LOCK_READER | LOCK_WRITER)
-
 /* The C types whose address a tracepoint reports, by lock family. */
 static const struct {
 	const char *name;
-	uint8_t family, family_on_rt;
+	enum wait_kind family, family_on_rt;
 } lock_structures[] = {
-	{ "spinlock", LOCK_SPIN, LOCK_RT },
-	{ "raw_spinlock", LOCK_SPIN, LOCK_SPIN },
-	{ "qspinlock", LOCK_SPIN, LOCK_SPIN },
-	{ "rqspinlock", LOCK_SPIN, LOCK_SPIN },
-	{ "rwlock_t", LOCK_SPIN | BOTH, LOCK_RT | BOTH },
-	{ "rwlock", LOCK_SPIN | BOTH, LOCK_RT | BOTH },
-	{ "qrwlock", LOCK_SPIN | BOTH, LOCK_SPIN | BOTH },
-	{ "mutex", LOCK_MUTEX, LOCK_RT },
-	{ "rw_semaphore", BOTH, LOCK_RT | BOTH },
-	{ "semaphore", 0, 0 },
-	{ "percpu_rw_semaphore", LOCK_PERCPU | BOTH, LOCK_PERCPU | BOTH },
-	{ "rt_mutex", LOCK_RT, LOCK_RT },
-	{ "rt_mutex_base", LOCK_RT, LOCK_RT },
+	{ "spinlock", WAIT_SPINLOCK, WAIT_RT_MUTEX },
+	{ "raw_spinlock", WAIT_SPINLOCK, WAIT_SPINLOCK },
+	{ "qspinlock", WAIT_SPINLOCK, WAIT_SPINLOCK },
+	{ "rqspinlock", WAIT_SPINLOCK, WAIT_SPINLOCK },
+	{ "rwlock_t", WAIT_RWLOCK_WRITE, WAIT_RT_WRITE },
+	{ "rwlock", WAIT_RWLOCK_WRITE, WAIT_RT_WRITE },
+	{ "qrwlock", WAIT_RWLOCK_WRITE, WAIT_RWLOCK_WRITE },
+	{ "mutex", WAIT_MUTEX, WAIT_RT_MUTEX },
+	{ "rw_semaphore", WAIT_RWSEM_WRITE, WAIT_RT_WRITE },
+	{ "semaphore", WAIT_SEMAPHORE, WAIT_SEMAPHORE },
+	{ "percpu_rw_semaphore", WAIT_PERCPU_WRITE, WAIT_PERCPU_WRITE },
+	{ "rt_mutex", WAIT_RT_MUTEX, WAIT_RT_MUTEX },
+	{ "rt_mutex_base", WAIT_RT_MUTEX, WAIT_RT_MUTEX },
 };
 
 static const struct btf_type *details(struct type type)
@@ -192,7 +190,7 @@ static void search(struct path_search *state, size_t length, struct type type, u
 
 bool type_lock_path(struct type type, uint64_t offset, uint8_t lock_type, char *path, size_t size)
 {
-	struct path_search state = { lock_family_of(lock_type), "", path, size, 0 };
+	struct path_search state = { wait_kind_family(lock_type), "", path, size, 0 };
 
 	if (type.id)
 		search(&state, 0, type, offset);

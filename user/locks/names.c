@@ -244,7 +244,7 @@ static bool find_name(struct lock_namer *namer, struct name_search *search,
 static void move_to_outer_lock(struct name_search *search)
 {
 	search->address -= INNER_RT_MUTEX_OFFSET;
-	search->type = LOCK_RT | LOCK_WRITER;
+	search->type = WAIT_RT_WRITE;
 }
 
 const struct lock *name_lock(struct lock_namer *namer, struct profile *profile, uint64_t address,

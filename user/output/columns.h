@@ -21,18 +21,25 @@ enum column_kind {
 };
 
 struct column {
-	const char *heading, *machine_name;
 	enum column_kind kind;
-	/* The text is not escaped. It may or may not lie in @buffer. */
-	const char *(*cell)(const struct subject *subject, char buffer[CELL_SIZE]);
+	const char *(*cell)(const struct key_value *value, char buffer[CELL_SIZE]);
+	enum key key;
+	const char *heading, *machine_name;
 };
+
+/* The text is not escaped. It may or may not lie in @buffer. */
+const char *column_text(const struct column *column, const struct subject *subject,
+			char buffer[CELL_SIZE]);
+
+struct column_name column_name(enum key key, unsigned int index);
 
 struct columns {
-	struct column items[2 * NR_KEYS];
+	struct column items[MAX_KEY_COLUMNS * MAX_KEYS];
 	size_t nr;
+	uint32_t stacks; /* the keys that are stacks, which follow the columns */
 };
 
-/* Columns of the last two kinds come only with their bit in @extras. */
+/* These two kinds of column come only with their bit in @extras. */
 #define WITH_INSTANCE (1U << COLUMN_INSTANCE)
 #define WITH_SOURCE   (1U << COLUMN_SOURCE)
 

@@ -33,7 +33,7 @@ static void write_row(FILE *out, const struct result *result, const struct row *
 		write_plain_field(out, result, options->fields.fields[i], &row->stats);
 	}
 	for (size_t i = 0; i < columns->nr; i++) {
-		const char *cell = columns->items[i].cell(&row->subject, buffer);
+		const char *cell = column_text(&columns->items[i], &row->subject, buffer);
 
 		fputc(',', out);
 		/* Bare hex digits can look like a number to a spreadsheet. */
@@ -44,10 +44,8 @@ static void write_row(FILE *out, const struct result *result, const struct row *
 		else if (columns->items[i].kind != COLUMN_ADDRESS)
 			write_csv_text(out, cell);
 	}
-	if (key_list_has(&result->by, KEY_STACK))
-		write_stack(out, row->subject.stack);
-	if (key_list_has(&result->by, KEY_HOLDER_STACK))
-		write_stack(out, subject_site(&row->subject));
+	for_each_key_in(key, columns->stacks)
+		write_stack(out, key_get(key, &row->subject).stack);
 	if (result_has_holders(result))
 		fprintf(out, ",%s", row_evidence(row) ?: "");
 	if (options->histograms) {
@@ -69,10 +67,9 @@ void write_csv(FILE *out, const struct result *result, const struct report_optio
 				field_info(options->fields.fields[i])->machine_name);
 		for (size_t i = 0; i < columns.nr; i++)
 			fprintf(out, ",%s", columns.items[i].machine_name);
-		fprintf(out, "%s%s%s%s" CSV_LINE_END,
-			key_list_has(&result->by, KEY_STACK) ? ",stack" : "",
-			key_list_has(&result->by, KEY_HOLDER_STACK) ? ",holder_stack" : "",
-			result_has_holders(result) ? ",evidence" : "",
+		for_each_key_in(key, columns.stacks)
+			fprintf(out, ",%s", column_name(key, 0).machine_name);
+		fprintf(out, "%s%s" CSV_LINE_END, result_has_holders(result) ? ",evidence" : "",
 			options->histograms ? ",histogram" : "");
 	}
 	vec_for_each(row, &result->rows)

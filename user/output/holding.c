@@ -57,7 +57,7 @@ void write_chain(FILE *out, const struct link *chain)
 			fputs(text_escape(text, sizeof(text), link->lock->name, ""), out);
 		else
 			fprintf(out, "%016" PRIx64, link->lock->address);
-		fprintf(out, " (%s), held by %s", lock_type_name(link->type),
+		fprintf(out, " (%s), held by %s", wait_kind_name(link->type),
 			text_escape(text, sizeof(text), placeholder ?: link->holder->thread->comm,
 				    ""));
 		if (!placeholder)

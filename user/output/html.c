@@ -18,7 +18,7 @@ EMBED(page_script, "user/output/page/page.js");
 
 struct view {
 	const char *name;
-	enum key keys[6]; /* up to NR_KEYS */
+	struct key_list by;
 	size_t limit;
 };
 
@@ -27,16 +27,16 @@ struct view {
  * too.
  */
 static const struct view views[] = {
-	{ "callers", { KEY_TYPE, KEY_CALLER, NR_KEYS }, TABLE_ROWS },
-	{ "classes", { KEY_CLASS, NR_KEYS }, TABLE_ROWS },
-	{ "locks", { KEY_LOCK, NR_KEYS }, TABLE_ROWS },
-	{ "threads", { KEY_THREAD, NR_KEYS }, TABLE_ROWS },
-	{ "processes", { KEY_PROCESS, NR_KEYS }, TABLE_ROWS },
-	{ "cgroups", { KEY_CGROUP, NR_KEYS }, TABLE_ROWS },
-	{ "hosts", { KEY_HOST, NR_KEYS }, TABLE_ROWS },
-	{ "holders", { KEY_HOLDER, NR_KEYS }, TABLE_ROWS },
-	{ "stacks", { KEY_TYPE, KEY_CLASS, KEY_STACK, NR_KEYS }, FLAME_ROWS },
-	{ "holder_stacks", { KEY_TYPE, KEY_CLASS, KEY_HOLDER_STACK, NR_KEYS }, FLAME_ROWS },
+	{ "callers", KEY_LIST2(KEY_TYPE, KEY_CALLER), TABLE_ROWS },
+	{ "classes", KEY_LIST(KEY_CLASS), TABLE_ROWS },
+	{ "locks", KEY_LIST(KEY_LOCK), TABLE_ROWS },
+	{ "threads", KEY_LIST(KEY_THREAD), TABLE_ROWS },
+	{ "processes", KEY_LIST(KEY_PROCESS), TABLE_ROWS },
+	{ "cgroups", KEY_LIST(KEY_CGROUP), TABLE_ROWS },
+	{ "hosts", KEY_LIST(KEY_HOST), TABLE_ROWS },
+	{ "holders", KEY_LIST(KEY_HOLDER), TABLE_ROWS },
+	{ "stacks", KEY_LIST3(KEY_TYPE, KEY_CLASS, KEY_STACK), FLAME_ROWS },
+	{ "holder_stacks", KEY_LIST3(KEY_TYPE, KEY_CLASS, KEY_HOLDER_STACK), FLAME_ROWS },
 };
 
 /*
@@ -67,20 +67,17 @@ static void close_data(FILE *out, FILE *data)
 static void write_view(FILE *out, const struct result *whole, const struct view *view)
 {
 	struct query query = whole->query;
-	const enum key *key = view->keys;
+	enum key last = view->by.keys[view->by.nr - 1];
 	struct result *result;
 	FILE *data;
 
-	query.by = (struct key_list){};
+	query.by = view->by;
 	query.with_sites = false;
 	query.limit = view->limit == TABLE_ROWS && query.limit ? query.limit : view->limit;
-	for (; *key != NR_KEYS; key++)
-		if (whole->profile->keys & KEY_BIT(*key))
-			key_list_add(&query.by, *key);
-	if (!key_list_has(&query.by, key[-1]) ||
-	    (key[-1] == KEY_HOST && whole->profile->runs.nr < 2))
+	key_list_keep(&query.by, whole->profile->keys);
+	if (!key_list_has(&query.by, last) || (last == KEY_HOST && whole->profile->runs.nr < 2))
 		return;
-	query.nr_slowest = view == views || key[-1] == KEY_HOLDER ?
+	query.nr_slowest = view == views || last == KEY_HOLDER ?
 				   MIN(whole->profile->slowest.nr, TABLE_ROWS) :
 				   0;
 	result = query_run(&query, whole->profile);

@@ -41,14 +41,14 @@ json_object *js_stack(const struct stack *stack)
 	return array;
 }
 
-static json_object *new_lock(enum key key, const struct subject *subject, const char *placeholder)
+static json_object *new_lock(const struct key_value *value)
 {
-	const struct lock *lock = subject->lock;
+	const struct lock *lock = value->lock;
 	json_object *object = js_object();
 
-	js_put(object, "name", js_text(lock ? lock->name : placeholder));
-	js_put(object, "type", lock ? js_text(lock_family_name(subject->type)) : NULL);
-	if (key == KEY_CLASS)
+	js_put(object, "name", js_text(lock ? lock->name : value->placeholder));
+	js_put(object, "type", lock ? js_text(wait_kind_family_name(value->number)) : NULL);
+	if (value->shape == VALUE_CLASS)
 		return object;
 	js_put(object, "address", lock ? js_address(lock->address) : NULL);
 	js_put(object, "instance", lock ? js_text(lock->instance) : NULL);
@@ -67,55 +67,35 @@ json_object *js_task(const char *id_name, const struct task *task, const char *p
 	return object;
 }
 
-static json_object *new_site(const struct subject *subject, const char *placeholder)
+static json_object *new_site(const struct key_value *value)
 {
-	json_object *object = new_frame(stack_caller(subject_site(subject)), placeholder);
+	json_object *object = new_frame(stack_caller(value->stack), value->placeholder);
 
-	js_put(object, "kind",
-	       placeholder ? NULL : js_text(site_kind_name(subject->holder->site_kind)));
+	js_put(object, "kind", value->placeholder ? NULL : js_text(site_kind_name(value->number)));
 	return object;
 }
 
 json_object *js_key(enum key key, const struct subject *subject)
 {
-	const char *placeholder = key_placeholder(key, subject);
+	const struct key_value value = key_get(key, subject);
 
-	switch (key) {
-	case KEY_CALLER:
-		return new_frame(subject_caller(subject), placeholder);
-	case KEY_STACK:
-		return js_stack(subject->stack);
-	case KEY_TYPE:
-		return js_text(placeholder ?: lock_type_name(subject->type));
-	case KEY_LOCK:
-	case KEY_CLASS:
-		return new_lock(key, subject, placeholder);
-	case KEY_THREAD:
-		return js_task("tid", subject->thread, placeholder);
-	case KEY_PROCESS:
-		return js_task("pid", subject->process, placeholder);
-	case KEY_CGROUP:
-		return js_text(placeholder ?: subject->cgroup);
-	case KEY_CPU:
-		return placeholder ? NULL : js_number(subject->cpu);
-	case KEY_NODE:
-		return placeholder ? NULL : js_number(subject->node);
-	case KEY_CONTEXT:
-		return js_text(placeholder ?: context_name(subject->context));
-	case KEY_HOLDER:
-		return js_task("tid", placeholder ? NULL : subject->holder->thread, placeholder);
-	case KEY_HOLDER_PROCESS:
-		return js_task("pid", placeholder ? NULL : subject->holder->process, placeholder);
-	case KEY_HOLDER_CGROUP:
-		return js_text(placeholder ?: subject->holder->cgroup);
-	case KEY_HOLDER_SITE:
-		return new_site(subject, placeholder);
-	case KEY_HOLDER_STACK:
-		return js_stack(subject_site(subject));
-	case KEY_HOST:
-		return js_text(placeholder ?: subject->host);
-	case NR_KEYS:
-		break;
+	switch (value.shape) {
+	case VALUE_TEXT:
+	case VALUE_WORD:
+		return js_text(value.placeholder ?: value.text);
+	case VALUE_NUMBER:
+		return value.placeholder ? NULL : js_number(value.number);
+	case VALUE_TASK:
+		return js_task(key_info(key)->id_name, value.task, value.placeholder);
+	case VALUE_CALLER:
+		return new_frame(stack_caller(value.stack), value.placeholder);
+	case VALUE_SITE:
+		return new_site(&value);
+	case VALUE_STACK:
+		return js_stack(value.stack);
+	case VALUE_LOCK:
+	case VALUE_CLASS:
+		return new_lock(&value);
 	}
 	return NULL;
 }

@@ -28,7 +28,7 @@ struct metrics {
 	struct map places;
 	struct arena arena;
 	const char *kernel;
-	uint64_t sampled[LOCK_FLAGS + 1];
+	uint64_t sampled[NR_WAIT_KINDS];
 	uint64_t failures[NR_FAILURES], diagnostics[NR_DIAGNOSTICS];
 	uint64_t duration, nr_blocked;
 };
@@ -112,7 +112,7 @@ void metrics_add(struct metrics *metrics, const struct result *result)
 		series->open += row->stats.open;
 	}
 	vec_for_each(spin, &result->spins)
-		metrics->sampled[spin->type & LOCK_FLAGS] += spin->time;
+		metrics->sampled[spin->type] += spin->time;
 	for (int i = 0; i < NR_FAILURES; i++)
 		metrics->failures[i] += profile->failures[i];
 	for (int i = 0; i < NR_DIAGNOSTICS; i++)
@@ -181,11 +181,11 @@ void metrics_write(FILE *out, const struct metrics *metrics)
 	write_waits(out, metrics);
 	write_family(out, "sampled_spin_seconds_total", "counter",
 		     "An estimate of the spinning that fires no tracepoint.");
-	for (int type = 0; type <= LOCK_FLAGS; type++)
-		if (metrics->sampled[type] || type == LOCK_SPIN || type == LOCK_WRITER)
+	for (int type = 0; type < NR_WAIT_KINDS; type++)
+		if (metrics->sampled[type] || type == WAIT_SPINLOCK || type == WAIT_RWSEM_WRITE)
 			fprintf(out,
 				"lockstat_sampled_spin_seconds_total{type=\"%s\"} " SECONDS "\n",
-				lock_type_name(type), IN_SECONDS(metrics->sampled[type]));
+				wait_kind_name(type), IN_SECONDS(metrics->sampled[type]));
 	write_family(out, "blocked_tasks", "gauge",
 		     "Tasks that have been blocked on a lock since before tracing.");
 	fprintf(out, "lockstat_blocked_tasks %" PRIu64 "\n", metrics->nr_blocked);

@@ -43,6 +43,11 @@ static const struct format formats[] = {
 };
 /* clang-format on */
 
+const struct format *format_at(size_t index)
+{
+	return index < ARRAY_SIZE(formats) ? &formats[index] : NULL;
+}
+
 const struct format *format_named(const char *name)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
@@ -128,7 +133,7 @@ static void warn_of_spin(const struct result *result, const struct field_list *f
 	for (unsigned int i = 0; i < fields->nr; i++)
 		is_shown |= fields->fields[i] == FIELD_SPIN || fields->fields[i] == FIELD_SLEEP;
 	vec_for_each(row, &result->profile->rows)
-		has_spin |= row->subject.type == LOCK_MUTEX && row->stats.spin;
+		has_spin |= row->subject.type == WAIT_MUTEX && row->stats.spin;
 	if (is_shown && has_spin && result->profile->spin_is_upper_bound)
 		log_warning(
 			"a mutex's spin is an upper bound: this source cannot always tell when a spinner had no CPU");

@@ -47,6 +47,7 @@ struct format {
 };
 
 /* These return NULL if there is no such format. */
+const struct format *format_at(size_t index);
 const struct format *format_named(const char *name);
 const struct format *format_of_file(const char *path);
 

@@ -37,10 +37,8 @@ static void write_heading(FILE *out, const struct result *result, const struct c
 	for (size_t i = 0; i < columns->nr; i++)
 		fprintf(out, "%s%s%s", i ? options->separator : "", i ? " " : "",
 			columns->items[i].heading);
-	if (key_list_has(&result->by, KEY_STACK))
-		fprintf(out, "%s stacktrace", options->separator);
-	if (key_list_has(&result->by, KEY_HOLDER_STACK))
-		fprintf(out, "%s owner stacktrace", options->separator);
+	for_each_key_in(key, columns->stacks)
+		fprintf(out, "%s %s", options->separator, column_name(key, 0).heading);
 	fputc('\n', out);
 }
 
@@ -57,15 +55,11 @@ static void write_row(FILE *out, const struct result *result, const struct row *
 	for (size_t i = 0; i < columns->nr; i++) {
 		if (i)
 			fprintf(out, "%s ", separator);
-		write_text(out, columns->items[i].cell(&row->subject, buffer), separator);
+		write_text(out, column_text(&columns->items[i], &row->subject, buffer), separator);
 	}
-	if (key_list_has(&result->by, KEY_STACK)) {
+	for_each_key_in(key, columns->stacks) {
 		fprintf(out, "%s ", separator);
-		write_frames(out, row->subject.stack, separator);
-	}
-	if (key_list_has(&result->by, KEY_HOLDER_STACK)) {
-		fprintf(out, "%s ", separator);
-		write_frames(out, subject_site(&row->subject), separator);
+		write_frames(out, key_get(key, &row->subject).stack, separator);
 	}
 	fputc('\n', out);
 }
@@ -93,7 +87,7 @@ static void write_slow(FILE *out, const struct slow *slow, bool with_holder, con
 		start_text(slow, buffer), separator, slow->length, separator, slow->unfinished);
 	for (size_t i = 0; i < columns.nr; i++) {
 		fprintf(out, "%s %s=", separator, columns.items[i].machine_name);
-		write_text(out, columns.items[i].cell(&slow->subject, buffer), separator);
+		write_text(out, column_text(&columns.items[i], &slow->subject, buffer), separator);
 	}
 	fprintf(out, "%s stacktrace=", separator);
 	write_frames(out, slow->subject.stack, separator);

@@ -65,8 +65,8 @@ static const char *key_text(const struct table *table, size_t i, const struct ro
 
 	if (!row)
 		return column->heading;
-	text_escape(text, ESCAPED_CELL_SIZE - 32, column->cell(&row->subject, buffer), "");
-	family = has_family_after(table, i) ? column[1].cell(&row->subject, buffer) : "";
+	text_escape(text, ESCAPED_CELL_SIZE - 32, column_text(column, &row->subject, buffer), "");
+	family = has_family_after(table, i) ? column_text(column + 1, &row->subject, buffer) : "";
 	if (*family)
 		sprintf(text + strlen(text), " (%s)", family);
 	return text;

@@ -46,7 +46,7 @@ static void write_slow(FILE *out, const struct slow *slow)
 	const struct lock *lock = subject->lock;
 
 	fprintf(out, "%-32s %12s   %10s   %016" PRIx64 "   ", start_text(slow, date),
-		format_time(time, slow->length), lock_type_name(subject->type), lock->address);
+		format_time(time, slow->length), wait_kind_name(subject->type), lock->address);
 	write_task(out, key_placeholder(KEY_THREAD, subject), subject->thread);
 	if (lock->name)
 		fprintf(out, " for %s", text_escape(text, sizeof(text), lock->name, ""));
@@ -157,7 +157,7 @@ void write_spinning(FILE *out, const struct result *result)
 		const struct subject subject = { .stack = spin->stack };
 
 		fprintf(out, "%12s %10" PRIu64 "   %10s   %s\n", format_time(time, spin->time),
-			spin->samples, lock_type_name(spin->type),
+			spin->samples, wait_kind_name(spin->type),
 			text_escape(text, sizeof(text),
 				    key_placeholder(KEY_CALLER, &subject) ?:
 					    frame_text(subject_caller(&subject), buffer),

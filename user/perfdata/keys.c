@@ -6,7 +6,7 @@ int perf_keys_find(struct profile *profile, const struct perf_header *header, ui
 {
 	enum lock_event first =
 		perf_header_has(header, EVENT_BEGIN) ? EVENT_BEGIN : EVENT_CONTENDED;
-	uint32_t keys = WAITER_KEYS | HOLDER_KEYS;
+	uint32_t keys = ((WAITER_KEYS | HOLDER_KEYS) & ~ATTRIBUTE_KEYS) | KEY_BIT(KEY_NODE);
 
 	if (!perf_header_has(header, first) || !perf_header_has(header, first + 1))
 		return fail(
@@ -48,6 +48,6 @@ int perf_keys_find(struct profile *profile, const struct perf_header *header, ui
 	}
 	if (!header->nodes.nr)
 		keys &= ~KEY_BIT(KEY_NODE);
-	profile->keys = (keys & wanted) | ALWAYS_KEYS;
+	profile->keys = (keys_and_derived(keys) & keys_and_origins(wanted)) | ALWAYS_KEYS;
 	return 0;
 }

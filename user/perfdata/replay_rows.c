@@ -15,6 +15,7 @@ struct replay_rows {
 	uint64_t epoch; /* sets this recording's tasks apart from those of other hosts */
 	struct rows rows;
 	struct map places, tasks, locks;
+	struct map attributes; /* by CPU */
 
 	/* Only with holders: */
 	struct blame_totals *totals;
@@ -82,9 +83,22 @@ static const char *name_cgroup(void *context, uint64_t id)
 	return profile_string(rows->profile, text);
 }
 
+static const struct attributes *attributes_of(struct replay_rows *rows, uint32_t cpu)
+{
+	void **known = map_at_number(&rows->attributes, cpu);
+	uintptr_t node = (uintptr_t)map_get_number(&rows->source->header->nodes, cpu);
+	char text[24];
+
+	if (*known)
+		return *known;
+	snprintf(text, sizeof(text), "%" PRIuPTR, node ? node - 1 : 0);
+	return *known = (void *)profile_attributes(
+		       rows->profile, &(struct attributes){ .values[KEY_NODE] = text }, UINT32_MAX);
+}
+
 static uint8_t type_of(const struct event *begin)
 {
-	return begin->kind == EVENT_BEGIN ? lock_type_of(begin->value) : LOCK_TYPE_UNKNOWN;
+	return begin->kind == EVENT_BEGIN ? wait_kind_of_flags(begin->value) : WAIT_UNKNOWN;
 }
 
 static struct subject name_wait(struct replay_rows *rows, const struct event *begin, uint32_t keys)
@@ -92,7 +106,6 @@ static struct subject name_wait(struct replay_rows *rows, const struct event *be
 	struct subject subject = { .host = rows->host,
 				   .type = type_of(begin),
 				   .context = begin->context };
-	uintptr_t node;
 
 	if (keys & (STACK_KEYS | LOCK_KEYS))
 		subject.stack = name_stack(rows, begin->stack, false);
@@ -102,10 +115,8 @@ static struct subject name_wait(struct replay_rows *rows, const struct event *be
 			begin->name);
 	if (keys & KEY_BIT(KEY_CPU))
 		subject.cpu = begin->cpu;
-	if (keys & KEY_BIT(KEY_NODE)) {
-		node = (uintptr_t)map_get_number(&rows->source->header->nodes, begin->cpu);
-		subject.node = node ? node - 1 : 0;
-	}
+	if (keys & KEY_BIT(KEY_NODE))
+		subject.attributes = attributes_of(rows, begin->cpu);
 	if (begin->context != CONTEXT_TASK)
 		return subject;
 	if (keys & KEY_BIT(KEY_THREAD))
@@ -317,6 +328,7 @@ void replay_rows_free(struct replay_rows *rows)
 	map_free(&rows->places);
 	map_free(&rows->tasks);
 	map_free(&rows->locks);
+	map_free(&rows->attributes);
 	map_free(&rows->described);
 	vec_free(&rows->holder_tasks);
 	free(rows);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The figures that can be shown in a column or sorted by. */
+/* The table of fields: the figures that can be shown in a column or sorted by. */
 #pragma once
 
 #include "profile/stats.h"
@@ -25,14 +25,6 @@ enum field {
 	NR_FIELDS,
 };
 
-/* Whether rows have the field, with holders among their keys or without. */
-static inline bool field_applies(enum field field, bool with_holders)
-{
-	if (field == FIELD_SPIN || field == FIELD_SLEEP)
-		return !with_holders;
-	return field < FIELD_OBSERVED || with_holders;
-}
-
 enum unit {
 	UNIT_COUNT,
 	UNIT_NS,
@@ -44,6 +36,12 @@ struct field_info {
 	const char *heading;	  /* in tables */
 	const char *machine_name; /* in JSON and CSV */
 	enum unit unit;
+	uint64_t (*value)(const struct stats *stats);
+	enum {
+		IN_ALL_ROWS,
+		IN_WAITER_ROWS,
+		IN_HOLDER_ROWS, /* those that have a holder among their keys */
+	} rows;
 };
 
 const struct field_info *field_info(enum field field);
@@ -51,4 +49,13 @@ const struct field_info *field_info(enum field field);
 /* Returns the field, or -1. */
 int field_named(const char *name);
 
-uint64_t field_value(enum field field, const struct stats *stats);
+static inline uint64_t field_value(enum field field, const struct stats *stats)
+{
+	return field_info(field)->value(stats);
+}
+
+/* Whether rows have the field, with holders among their keys or without. */
+static inline bool field_applies(enum field field, bool with_holders)
+{
+	return field_info(field)->rows != (with_holders ? IN_WAITER_ROWS : IN_HOLDER_ROWS);
+}

@@ -1,165 +1,224 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "profile/key.h"
 
-#include <string.h>
+#include <stdlib.h>
+#include <strings.h>
 
-static const char *const names[NR_KEYS] = {
-	[KEY_CALLER] = "caller",
-	[KEY_STACK] = "stack",
-	[KEY_TYPE] = "type",
-	[KEY_LOCK] = "lock",
-	[KEY_CLASS] = "class",
-	[KEY_THREAD] = "thread",
-	[KEY_PROCESS] = "process",
-	[KEY_CGROUP] = "cgroup",
-	[KEY_CPU] = "cpu",
-	[KEY_NODE] = "node",
-	[KEY_CONTEXT] = "context",
-	[KEY_HOLDER] = "holder",
-	[KEY_HOLDER_PROCESS] = "holder-process",
-	[KEY_HOLDER_CGROUP] = "holder-cgroup",
-	[KEY_HOLDER_SITE] = "holder-site",
-	[KEY_HOLDER_STACK] = "holder-stack",
-	[KEY_HOST] = "host",
+#include "base/memory.h"
+
+#define GETTER(name, ...)                                           \
+	static struct key_value name(const struct subject *subject) \
+	{                                                           \
+		return (struct key_value){ __VA_ARGS__ };           \
+	}
+
+/* clang-format off */
+GETTER(get_stack, .stack = subject->stack)
+GETTER(get_type, .text = wait_kind_name(subject->type))
+GETTER(get_lock, .lock = subject->lock, .number = subject->type)
+GETTER(get_thread, .task = subject->thread)
+GETTER(get_process, .task = subject->process)
+GETTER(get_cgroup, .text = subject->cgroup)
+GETTER(get_cpu, .number = subject->cpu)
+GETTER(get_context, .text = context_name(subject->context))
+GETTER(get_host, .text = subject->host)
+GETTER(get_holder, .task = subject->holder->thread)
+GETTER(get_holder_process, .task = subject->holder->process)
+GETTER(get_holder_cgroup, .text = subject->holder->cgroup)
+GETTER(get_site, .stack = subject->holder->site, .number = subject->holder->site_kind)
+
+#define UNKNOWN		"[unknown]"
+#define UNKNOWN_STACK	"[unknown stack]"
+#define OF_HOLDER_TASK	(KEY_OF_HOLDER | KEY_OF_TASK)
+
+static const struct key_info keys[] = {
+	/* As in perf, a caller comes with its type, and a stack with its caller. */
+	[KEY_CALLER] = {
+		"caller", .shape = VALUE_CALLER, .traits = KEY_IN_SLOWEST, .parts = PART_STACK,
+		.get = get_stack, .missing = UNKNOWN_STACK,
+		.columns = { {}, { "source", "source" } }, .preceded_by = { 1, { KEY_TYPE } },
+	},
+	[KEY_STACK] = {
+		"stack", .shape = VALUE_STACK, .traits = KEY_IN_SLOWEST, .parts = PART_STACK,
+		.get = get_stack, .missing = UNKNOWN_STACK, .columns = { { "stacktrace" } },
+		.preceded_by = { 2, { KEY_TYPE, KEY_CALLER } },
+	},
+	[KEY_TYPE] = {
+		"type", .shape = VALUE_WORD, .traits = KEY_IN_ALL_SOURCES | KEY_IN_SLOWEST,
+		.get = get_type,
+	},
+	/* A lock is named once for each call site, and may be called after it. */
+	[KEY_LOCK] = {
+		"lock", .shape = VALUE_LOCK, .traits = KEY_IN_SLOWEST,
+		.parts = PART_LOCK | PART_STACK | PART_INCARNATION, .get = get_lock,
+		.columns = { { "address", "address" }, { "symbol" }, { "type", "type" },
+			     { "instance", "instance" } },
+	},
+	[KEY_CLASS] = {
+		"class", .shape = VALUE_CLASS, .traits = KEY_IN_SLOWEST,
+		.parts = PART_LOCK | PART_STACK, .get = get_lock,
+		.columns = { {}, { "type", "type" } },
+	},
+	[KEY_THREAD] = {
+		"thread", "tid", VALUE_TASK, KEY_OF_TASK | KEY_IN_SLOWEST, PART_THREAD, get_thread,
+		.columns = { { "pid", "tid" }, { "comm" } }, .id_name = "tid",
+	},
+	[KEY_PROCESS] = {
+		"process", "pid", VALUE_TASK, KEY_OF_TASK | KEY_IN_SLOWEST, PART_PROCESS, get_process,
+		.columns = { { "pid", "pid" }, { "comm" } }, .id_name = "pid",
+	},
+	[KEY_CGROUP] = {
+		"cgroup", .shape = VALUE_TEXT, .traits = KEY_OF_TASK, .parts = PART_CGROUP,
+		.get = get_cgroup,
+	},
+	[KEY_CPU] = {
+		"cpu", .shape = VALUE_NUMBER, .traits = KEY_IN_SLOWEST, .parts = PART_CPU,
+		.get = get_cpu,
+	},
+	[KEY_NODE] = {
+		"node", .shape = VALUE_NUMBER, .traits = KEY_IS_ATTRIBUTE, .missing = UNKNOWN,
+	},
+	[KEY_CONTEXT] = {
+		"context", .shape = VALUE_WORD, .traits = KEY_IN_ALL_SOURCES | KEY_IN_SLOWEST,
+		.get = get_context,
+	},
+	[KEY_HOLDER] = {
+		"holder", "owner", VALUE_TASK, OF_HOLDER_TASK, .get = get_holder,
+		.columns = { { "pid", "holder_tid" }, { "owner" } }, .id_name = "tid",
+	},
+	[KEY_HOLDER_PROCESS] = {
+		"holder-process", .shape = VALUE_TASK, .traits = OF_HOLDER_TASK,
+		.get = get_holder_process, .id_name = "pid",
+		.columns = { { "pid", "holder_pid" }, { "owner", "holder_process" } },
+	},
+	[KEY_HOLDER_CGROUP] = {
+		"holder-cgroup", .shape = VALUE_TEXT, .traits = OF_HOLDER_TASK,
+		.get = get_holder_cgroup, .missing = "[unknown cgroup]",
+		.columns = { { "holder cgroup", "holder_cgroup" } },
+	},
+	/* Whoever ends a wait holds the lock from where it waited, so these take waiters' stacks. */
+	[KEY_HOLDER_SITE] = {
+		"holder-site", .shape = VALUE_SITE, .traits = KEY_OF_HOLDER, .parts = PART_STACK,
+		.get = get_site, .missing = UNKNOWN_STACK,
+		.columns = { { "lock was", "holder_site_kind" }, { "holder site", "holder_site" } },
+	},
+	[KEY_HOLDER_STACK] = {
+		"holder-stack", .shape = VALUE_STACK, .traits = KEY_OF_HOLDER, .parts = PART_STACK,
+		.get = get_site, .missing = UNKNOWN_STACK,
+		.columns = { { "owner stacktrace", "holder_stack" } },
+		.preceded_by = { 1, { KEY_HOLDER_SITE } },
+	},
+	[KEY_HOST] = {
+		"host", .shape = VALUE_TEXT, .traits = KEY_OF_RUN | KEY_IN_ALL_SOURCES,
+		.get = get_host, .missing = UNKNOWN,
+	},
+	/* Keys without an enumerator go here. */
 };
+/* clang-format on */
 
-/* What the keys' columns are called. */
-static const char *const aliases[NR_KEYS] = {
-	[KEY_THREAD] = "tid",
-	[KEY_PROCESS] = "pid",
-	[KEY_HOLDER] = "owner",
-};
+_Static_assert(ARRAY_SIZE(keys) <= MAX_KEYS, "a set of keys is a uint32_t");
 
-void key_list_add(struct key_list *list, enum key key)
+unsigned int nr_keys(void)
 {
-	if (key_list_has(list, key))
-		return;
-	list->keys[list->nr++] = key;
-	list->bits |= KEY_BIT(key);
+	return ARRAY_SIZE(keys);
 }
 
-void key_list_remove(struct key_list *list, enum key key)
+const struct key_info *key_info(enum key key)
 {
-	const struct key_list before = *list;
-
-	*list = (struct key_list){};
-	for_each_key(kept, &before)
-		if (*kept != key)
-			key_list_add(list, *kept);
-}
-
-const char *key_title(enum key key)
-{
-	return names[key];
+	return &keys[key];
 }
 
 int key_named(const char *name)
 {
-	for (int key = 0; key < NR_KEYS; key++)
-		if (!strcasecmp(names[key], name) ||
-		    (aliases[key] && !strcasecmp(aliases[key], name)))
-			return key;
+	for_each_key_in(key, UINT32_MAX)
+		if (!strcasecmp(keys[key].name, name) ||
+		    (keys[key].alias && !strcasecmp(keys[key].alias, name)))
+			return (int)key;
 	return -1;
 }
 
-static const char *const interrupts[NR_CONTEXTS] = { NULL, "[softirq]", "[irq]", "[nmi]" };
-
-static const char *holder_placeholder(enum key key, const struct holder *holder)
+uint32_t keys_with(uint32_t traits)
 {
-	if (!holder)
-		return "[unknown]";
-	if (KEY_BIT(key) & SITE_KEYS)
-		return holder->site ? NULL : "[unknown stack]";
-	if (holder->context != CONTEXT_TASK)
-		return interrupts[holder->context % NR_CONTEXTS];
-	return key == KEY_HOLDER_CGROUP && !holder->cgroup ? "[unknown cgroup]" : NULL;
+	uint32_t set = 0;
+
+	for_each_key_in(key, UINT32_MAX)
+		set |= keys[key].traits & traits ? KEY_BIT(key) : 0;
+	return set;
 }
 
-const char *key_placeholder(enum key key, const struct subject *subject)
+uint32_t keys_without(uint32_t traits)
 {
-	if (KEY_BIT(key) & HOLDER_KEYS)
-		return holder_placeholder(key, subject->holder);
-	if (key == KEY_HOST)
-		return subject->host ? NULL : "[unknown]";
-	if ((KEY_BIT(key) & TASK_KEYS) && subject->context != CONTEXT_TASK)
-		return interrupts[subject->context % NR_CONTEXTS];
-	if (subject->lost & KEY_BIT(key))
-		return "[overflow]";
-	if ((KEY_BIT(key) & STACK_KEYS) && !subject->stack)
-		return "[unknown stack]";
-	return NULL;
+	return (UINT32_MAX >> (MAX_KEYS - nr_keys())) & ~keys_with(traits);
 }
 
-/* Stacks that differ only in their locking functions are one to the reader. */
-static const struct stack *shown_part(struct profile *profile, const struct stack *stack)
+uint32_t keys_parts(uint32_t set)
 {
-	return profile_stack(profile, stack->frames + stack->shown, stack->nr - stack->shown, 0,
-			     stack->caller - stack->shown);
+	uint32_t parts = 0;
+
+	for_each_key_in(key, set)
+		parts |= keys[key].parts;
+	return parts;
 }
 
-struct key_value key_value(struct profile *profile, enum key key, const struct subject *subject)
+uint32_t keys_and_derived(uint32_t set)
 {
-	const char *placeholder = key_placeholder(key, subject);
+	for_each_key_in(key, ~set)
+		if (keys[key].derived_from && !(keys[key].derived_from & ~set))
+			set |= KEY_BIT(key);
+	return set;
+}
 
-	if (placeholder)
-		return (struct key_value){ { UINT64_MAX, (uintptr_t)placeholder } };
-	switch (key) {
-	case KEY_CALLER:
-		return (struct key_value){ { (uintptr_t)subject_caller(subject) } };
-	case KEY_STACK:
-		return (struct key_value){ { (uintptr_t)shown_part(profile, subject->stack) } };
-	case KEY_TYPE:
-		return (struct key_value){ { subject->type } };
-	case KEY_LOCK:
-		/* One address can be two locks: a semaphore starts with its spinlock. */
-		return (struct key_value){ { (uintptr_t)subject->lock,
-					     lock_identity_of(subject->type) } };
-	case KEY_CLASS:
-		return (struct key_value){ { (uintptr_t)subject->lock->name,
-					     lock_identity_of(subject->type) } };
-	case KEY_THREAD:
-		return (struct key_value){ { (uintptr_t)subject->thread } };
-	case KEY_PROCESS:
-		return (struct key_value){ { (uintptr_t)subject->process } };
-	case KEY_CGROUP:
-		return (struct key_value){ { (uintptr_t)subject->cgroup } };
-	case KEY_CPU:
-		return (struct key_value){ { subject->cpu } };
-	case KEY_NODE:
-		return (struct key_value){ { subject->node } };
-	case KEY_CONTEXT:
-		return (struct key_value){ { subject->context } };
-	case KEY_HOLDER:
-		return (struct key_value){ { (uintptr_t)subject->holder->thread } };
-	case KEY_HOLDER_PROCESS:
-		return (struct key_value){ { (uintptr_t)subject->holder->process } };
-	case KEY_HOLDER_CGROUP:
-		return (struct key_value){ { (uintptr_t)subject->holder->cgroup } };
-	case KEY_HOLDER_SITE:
-		return (struct key_value){ { (uintptr_t)stack_caller(subject->holder->site),
-					     subject->holder->site_kind } };
-	case KEY_HOLDER_STACK:
-		return (struct key_value){ { (uintptr_t)shown_part(profile,
-								   subject->holder->site) } };
-	case KEY_HOST:
-		return (struct key_value){ { (uintptr_t)subject->host } };
-	case NR_KEYS:
-		break;
+uint32_t keys_and_origins(uint32_t set)
+{
+	uint32_t origins = 0;
+
+	for_each_key_in(key, set)
+		origins |= keys[key].derived_from;
+	return set | origins;
+}
+
+/* Why the subject cannot have a value, or NULL. */
+static const char *find_placeholder(enum key key, const struct subject *subject)
+{
+	static const char *const interrupts[NR_CONTEXTS] = { NULL, "[softirq]", "[irq]", "[nmi]" };
+	const struct key_info *info = &keys[key];
+	bool of_holder = info->traits & KEY_OF_HOLDER;
+	enum context context;
+
+	if (of_holder && !subject->holder)
+		return UNKNOWN;
+	context = of_holder ? subject->holder->context : subject->context;
+	if ((info->traits & KEY_OF_TASK) && context != CONTEXT_TASK)
+		return interrupts[context % NR_CONTEXTS];
+	return subject->lost & (KEY_BIT(key) | info->derived_from) ? "[overflow]" : NULL;
+}
+
+struct key_value key_get(enum key key, const struct subject *subject)
+{
+	const char *attribute = subject->attributes ? subject->attributes->values[key] : NULL;
+	struct key_value value = { .placeholder = find_placeholder(key, subject) };
+	const struct key_info *info = &keys[key];
+
+	if (!value.placeholder && attribute) {
+		if (info->shape == VALUE_NUMBER)
+			value.number = strtoul(attribute, NULL, 10);
+		else
+			value.text = attribute;
+	} else if (!value.placeholder) {
+		value = info->get ? info->get(subject) : value;
+		value.placeholder = value.object ? NULL : info->missing;
 	}
-	return (struct key_value){};
+	value.shape = info->shape;
+	return value;
 }
 
-bool subject_has(const struct subject *subject, uint32_t keys)
+bool subject_has(const struct subject *subject, uint32_t set)
 {
-	const void *const values[NR_KEYS] = {
-		[KEY_LOCK] = subject->lock,	[KEY_CLASS] = subject->lock,
-		[KEY_THREAD] = subject->thread, [KEY_PROCESS] = subject->process,
-		[KEY_CGROUP] = subject->cgroup,
-	};
+	for_each_key_in(key, set) {
+		struct key_value value = key_get(key, subject);
 
-	for (int key = 0; key < NR_KEYS; key++)
-		if ((keys & KEY_BIT(key) & (LOCK_KEYS | TASK_KEYS)) && !values[key] &&
-		    !key_placeholder(key, subject))
+		if (!value.object && !value.placeholder && value.shape != VALUE_NUMBER)
 			return false;
+	}
 	return true;
 }

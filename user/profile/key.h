@@ -1,59 +1,144 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The keys of --by: their names, and when two waits agree on one. */
+/*
+ * The table of keys: what rows can be told apart by. An entry in key.c is all that parsing, help,
+ * grouping, merging, the outputs and the store know of a key.
+ */
 #pragma once
 
-#include "profile/profile.h"
+#include "bpf/abi/parts.h"
+#include "profile/subject.h"
 
-/* Keys in the order of their columns, none twice. All zeroes is an empty list. */
-struct key_list {
-	enum key keys[NR_KEYS];
-	unsigned int nr;
-	uint32_t bits;
+/* The keys that some code refers to. The table has further ones, which need no enumerator. */
+enum key {
+	KEY_CALLER,
+	KEY_STACK,
+	KEY_TYPE,
+	KEY_LOCK,
+	KEY_CLASS,
+	KEY_THREAD,
+	KEY_PROCESS,
+	KEY_CGROUP,
+	KEY_CPU,
+	KEY_NODE,
+	KEY_CONTEXT,
+	KEY_HOLDER,
+	KEY_HOLDER_PROCESS,
+	KEY_HOLDER_CGROUP,
+	KEY_HOLDER_SITE,
+	KEY_HOLDER_STACK,
+	KEY_HOST,
 };
 
-#define for_each_key(each, list) \
-	for (const enum key *each = (list)->keys; each < (list)->keys + (list)->nr; each++)
+#define KEY_BIT(key) (1U << (key))
+#define STACK_KEYS   (KEY_BIT(KEY_CALLER) | KEY_BIT(KEY_STACK))
+#define LOCK_KEYS    (KEY_BIT(KEY_LOCK) | KEY_BIT(KEY_CLASS))
+#define SITE_KEYS    (KEY_BIT(KEY_HOLDER_SITE) | KEY_BIT(KEY_HOLDER_STACK))
 
-/* clang-format off */
-#define KEY_LIST(a)	{ { a }, 1, KEY_BIT(a) }
-#define KEY_LIST2(a, b) { { a, b }, 2, KEY_BIT(a) | KEY_BIT(b) }
-/* clang-format on */
+/* A key with neither of the first two describes the waiter, and is lost when rows run out. */
+enum key_trait {
+	KEY_OF_HOLDER = 1 << 0,
+	KEY_OF_RUN = 1 << 1,
+	KEY_OF_TASK = 1 << 2, /* so an interrupt has no value for it */
+	KEY_IN_ALL_SOURCES = 1 << 3,
+	KEY_IN_SLOWEST = 1 << 4,   /* a slow wait has it, whatever the rows have */
+	KEY_IS_ATTRIBUTE = 1 << 5, /* its value is in struct attributes */
+};
 
-void key_list_add(struct key_list *list, enum key key);
-void key_list_remove(struct key_list *list, enum key key);
+/* The set of the keys that have any of @traits, or none of them. */
+uint32_t keys_with(uint32_t traits);
+uint32_t keys_without(uint32_t traits);
 
-static inline bool key_list_has(const struct key_list *list, enum key key)
+#define WAITER_KEYS    keys_without(KEY_OF_HOLDER | KEY_OF_RUN)
+#define HOLDER_KEYS    keys_with(KEY_OF_HOLDER)
+#define TASK_KEYS      (keys_with(KEY_OF_TASK) & WAITER_KEYS)
+#define ALWAYS_KEYS    keys_with(KEY_IN_ALL_SOURCES)
+#define SLOW_KEYS      keys_with(KEY_IN_SLOWEST)
+#define ATTRIBUTE_KEYS keys_with(KEY_IS_ATTRIBUTE)
+
+/* The outputs have code for each of these, and none for any one key. */
+enum value_shape {
+	VALUE_TEXT,
+	VALUE_WORD, /* a text that is one of a few */
+	VALUE_NUMBER,
+	VALUE_TASK,
+	VALUE_CALLER, /* the calling frame of a stack */
+	VALUE_SITE,   /* likewise, with an enum site_kind as its number */
+	VALUE_STACK,
+	VALUE_LOCK,  /* with an enum wait_kind as its number */
+	VALUE_CLASS, /* likewise, but only its name counts */
+};
+
+struct key_value {
+	union {
+		const void *object; /* NULL if there is a placeholder, and for a number */
+		const char *text;
+		const struct task *task;
+		const struct stack *stack;
+		const struct lock *lock;
+	};
+	uint32_t number;
+	enum value_shape shape;
+	const char *placeholder; /* such as "[overflow]" or "[irq]"; NULL if there is a value */
+};
+
+#define MAX_KEY_COLUMNS 4
+
+struct key_info {
+	const char *name;
+	const char *alias; /* that --by takes too; may be NULL */
+	enum value_shape shape;
+	uint32_t traits;
+	uint32_t parts; /* enum subject_part: what a source must record for it */
+
+	/*
+	 * Returns the object and the number. A holder's key is only asked if there is a holder. An
+	 * attribute needs none, unless it can also be had from the keys of @derived_from.
+	 */
+	struct key_value (*get)(const struct subject *subject);
+	uint32_t derived_from;
+	const char *missing; /* the placeholder for no object; NULL if there must be one */
+
+	/* For each of its shape's columns. Both default to the key's name. */
+	struct column_name {
+		const char *heading;	  /* in tables and -x */
+		const char *machine_name; /* in CSV */
+	} columns[MAX_KEY_COLUMNS];
+	const char *id_name; /* a task's id, in JSON */
+	struct {
+		unsigned int nr;
+		enum key keys[2];
+	} preceded_by; /* the keys that --by adds before it */
+};
+
+unsigned int nr_keys(void);
+const struct key_info *key_info(enum key key);
+
+/* Each key in a set, in the order of the table. */
+#define for_each_key_in(key, set)                      \
+	for (enum key key = 0; key < nr_keys(); key++) \
+		if ((set)&KEY_BIT(key))
+
+static inline const char *key_title(enum key key)
 {
-	return list->bits & KEY_BIT(key);
+	return key_info(key)->name;
 }
-
-const char *key_title(enum key key);
 
 /* Returns the key, or -1. */
 int key_named(const char *name);
 
-/* What stands for a value that the subject lacks, such as "[overflow]" or "[irq]"; else NULL. */
-const char *key_placeholder(enum key key, const struct subject *subject);
+/* What a source must record for @keys: a set of enum subject_part. */
+uint32_t keys_parts(uint32_t keys);
 
-/* Within one profile, equal for two subjects exactly if they agree on the key. */
-struct key_value {
-	uint64_t words[2];
-};
+/* @keys and those that can be derived from them; @keys and those that they can be derived from. */
+uint32_t keys_and_derived(uint32_t keys);
+uint32_t keys_and_origins(uint32_t keys);
 
-struct key_value key_value(struct profile *profile, enum key key, const struct subject *subject);
+struct key_value key_get(enum key key, const struct subject *subject);
+
+static inline const char *key_placeholder(enum key key, const struct subject *subject)
+{
+	return key_get(key, subject).placeholder;
+}
 
 /* Whether the subject has a value or a placeholder for each of @keys. */
 bool subject_has(const struct subject *subject, uint32_t keys);
-
-#define LABEL_SIZE 4096
-
-/*
- * The key's value by a name that a reboot or a rebuild does not change: no ids, addresses, offsets
- * or compilers' suffixes. It may or may not lie in @buffer, and is not escaped.
- */
-const char *key_label(enum key key, const struct subject *subject, char buffer[LABEL_SIZE]);
-
-/* Which file, process or device the lock belongs to, for people. May be NULL, and is not escaped. */
-const char *instance_label(const struct lock *lock, char buffer[LABEL_SIZE]);
-
-const char *frame_label(const struct frame *frame, char buffer[LABEL_SIZE]);

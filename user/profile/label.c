@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* The values of keys by names that last. */
+#include "profile/label.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "base/text.h"
 #include "bpf/abi/objects.h"
-#include "profile/key.h"
 
 const char *frame_label(const struct frame *frame, char buffer[LABEL_SIZE])
 {
@@ -40,46 +40,34 @@ static const char *stack_label(const struct stack *stack, char buffer[LABEL_SIZE
 	return buffer;
 }
 
-const char *key_label(enum key key, const struct subject *subject, char buffer[LABEL_SIZE])
+const char *value_label(const struct key_value *value, char buffer[LABEL_SIZE])
 {
-	if (key_placeholder(key, subject))
-		return key_placeholder(key, subject);
-	switch (key) {
-	case KEY_CALLER:
-		return frame_label(subject_caller(subject), buffer);
-	case KEY_STACK:
-		return stack_label(subject->stack, buffer);
-	case KEY_TYPE:
-		return lock_type_name(subject->type);
-	case KEY_LOCK:
-	case KEY_CLASS:
-		return subject->lock->name ?: "[unnamed]";
-	case KEY_THREAD:
-		return subject->thread->comm;
-	case KEY_PROCESS:
-		return subject->process->comm;
-	case KEY_CGROUP:
-		return subject->cgroup;
-	case KEY_CPU:
-	case KEY_NODE:
-		snprintf(buffer, LABEL_SIZE, "%u", key == KEY_CPU ? subject->cpu : subject->node);
+	if (value->placeholder)
+		return value->placeholder;
+	switch (value->shape) {
+	case VALUE_TEXT:
+	case VALUE_WORD:
+		return value->text;
+	case VALUE_NUMBER:
+		snprintf(buffer, LABEL_SIZE, "%u", value->number);
 		return buffer;
-	case KEY_CONTEXT:
-		return context_name(subject->context);
-	case KEY_HOLDER:
-		return subject->holder->thread->comm;
-	case KEY_HOLDER_PROCESS:
-		return subject->holder->process->comm;
-	case KEY_HOLDER_CGROUP:
-		return subject->holder->cgroup;
-	case KEY_HOLDER_SITE:
-		return frame_label(stack_caller(subject->holder->site), buffer);
-	case KEY_HOLDER_STACK:
-		return stack_label(subject->holder->site, buffer);
-	case KEY_HOST:
-		return subject->host;
-	case NR_KEYS:
-		break;
+	case VALUE_TASK:
+		return value->task->comm;
+	case VALUE_CALLER:
+	case VALUE_SITE:
+		return frame_label(stack_caller(value->stack), buffer);
+	case VALUE_STACK:
+		return stack_label(value->stack, buffer);
+	case VALUE_LOCK:
+	case VALUE_CLASS:
+		return value->lock->name ?: "[unnamed]";
 	}
 	return "";
+}
+
+const char *key_label(enum key key, const struct subject *subject, char buffer[LABEL_SIZE])
+{
+	const struct key_value value = key_get(key, subject);
+
+	return value_label(&value, buffer);
 }

@@ -64,8 +64,7 @@ static void name_chains(struct profile *profile, struct map *sums)
 
 		if (lock)
 			*map_at_number(&by_address, lock->address) = (void *)lock;
-		if (lock &&
-		    lock_family_of(row->subject.type) == lock_family_of(LOCK_RT | LOCK_READER))
+		if (lock && wait_kind_family(row->subject.type) == WAIT_RT_WRITE)
 			*map_at_number(&by_address, lock->address + INNER_RT_MUTEX_OFFSET) =
 				(void *)lock;
 	}

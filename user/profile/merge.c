@@ -41,7 +41,8 @@ static const struct frame *copy_frame(struct merger *merger, const struct frame 
 	struct profile *sum = merger->sum;
 	struct frame named = { frame->function ? 0 : frame->address, frame->offset,
 			       profile_string(sum, frame->function),
-			       profile_string(sum, frame->module) };
+			       profile_string(sum, frame->module),
+			       .file = profile_file(sum, frame->file) };
 	struct frame **copy = (struct frame **)map_at(&merger->frames, &named, sizeof(named));
 
 	if (!*copy) {
@@ -116,18 +117,19 @@ static struct reason copy_reason(struct merger *merger, const struct reason *rea
 static struct subject copy_subject(struct merger *merger, const struct subject *subject,
 				   uint32_t keys)
 {
+	struct profile *sum = merger->sum;
+	uint32_t parts = keys_parts(keys);
+
 	return (struct subject){
-		.stack = keys & STACK_KEYS ? copy_stack(merger, subject->stack) : NULL,
-		.lock = keys & LOCK_KEYS ? copy_lock(merger, subject->lock) : NULL,
-		.thread = keys & KEY_BIT(KEY_THREAD) ? copy_task(merger, subject->thread) : NULL,
-		.process = keys & KEY_BIT(KEY_PROCESS) ? copy_task(merger, subject->process) : NULL,
-		.cgroup = keys & KEY_BIT(KEY_CGROUP) ?
-				  profile_string(merger->sum, subject->cgroup) :
-				  NULL,
+		.stack = parts & PART_STACK ? copy_stack(merger, subject->stack) : NULL,
+		.lock = parts & PART_LOCK ? copy_lock(merger, subject->lock) : NULL,
+		.thread = parts & PART_THREAD ? copy_task(merger, subject->thread) : NULL,
+		.process = parts & PART_PROCESS ? copy_task(merger, subject->process) : NULL,
+		.cgroup = parts & PART_CGROUP ? profile_string(sum, subject->cgroup) : NULL,
+		.cpu = parts & PART_CPU ? subject->cpu : 0,
+		.attributes = profile_attributes(sum, subject->attributes, keys),
 		.holder = copy_holder(merger, subject->holder),
-		.host = profile_string(merger->sum, subject->host),
-		.cpu = keys & KEY_BIT(KEY_CPU) ? subject->cpu : 0,
-		.node = keys & KEY_BIT(KEY_NODE) ? subject->node : 0,
+		.host = profile_string(sum, subject->host),
 		.type = subject->type,
 		.context = subject->context,
 		.lost = subject->lost,

@@ -21,19 +21,7 @@ struct stats *rows_at(struct rows *rows, struct map *places, const void *key, si
 
 struct stats *rows_at_subject(struct rows *rows, struct map *places, const struct subject *subject)
 {
-	const uint64_t key[] = {
-		(uintptr_t)subject->stack,
-		(uintptr_t)subject->lock,
-		(uintptr_t)subject->thread,
-		(uintptr_t)subject->process,
-		(uintptr_t)subject->cgroup,
-		(uintptr_t)subject->holder,
-		(uintptr_t)subject->host,
-		(uint64_t)subject->cpu << 32 | subject->node,
-		(uint64_t)subject->lost << 32 | subject->type << 8 | subject->context,
-	};
-
-	return rows_at(rows, places, key, sizeof(key), subject);
+	return rows_at(rows, places, subject, sizeof(*subject), subject);
 }
 
 void rows_free(struct rows *rows)
@@ -102,6 +90,8 @@ void profile_free(struct profile *profile)
 	map_free(&profile->tasks);
 	map_free(&profile->holders);
 	map_free(&profile->links);
+	map_free(&profile->attributes);
+	map_free(&profile->files);
 	arena_free(&profile->arena);
 	free(profile);
 }
@@ -111,6 +101,32 @@ const char *profile_string(struct profile *profile, const char *text)
 	return text ? map_intern_string(&profile->strings, text) : NULL;
 }
 
+const struct object_file *profile_file(struct profile *profile, const struct object_file *file)
+{
+	struct object_file own;
+
+	if (!file)
+		return NULL;
+	own = (struct object_file){ profile_string(profile, file->path),
+				    profile_string(profile, file->build_id) };
+	return map_intern(&profile->files, &own, sizeof(own));
+}
+
+const struct attributes *profile_attributes(struct profile *profile,
+					    const struct attributes *attributes, uint32_t keys)
+{
+	struct attributes own = {};
+	bool has_any = false;
+
+	for (int key = 0; attributes && key < MAX_KEYS; key++) {
+		if (attributes->values[key] && (keys & KEY_BIT(key))) {
+			own.values[key] = profile_string(profile, attributes->values[key]);
+			has_any = true;
+		}
+	}
+	return has_any ? map_intern(&profile->attributes, &own, sizeof(own)) : NULL;
+}
+
 const struct frame *profile_frame(struct profile *profile, const struct frame *frame)
 {
 	struct frame key = *frame;
@@ -118,6 +134,7 @@ const struct frame *profile_frame(struct profile *profile, const struct frame *f
 
 	key.function = profile_string(profile, frame->function);
 	key.module = profile_string(profile, frame->module);
+	key.file = profile_file(profile, frame->file);
 	/* Not the map's own copy, as the frame must still be found once it has got its source. */
 	copy = map_at(&profile->frames, &key, sizeof(key));
 	if (!*copy)
@@ -155,7 +172,8 @@ const struct lock *profile_lock(struct profile *profile, const struct lock *lock
 	own.instance = profile_string(profile, lock->instance);
 	own.path = profile_string(profile, lock->path);
 
-	const uint64_t key[] = { own.address, (uintptr_t)own.name, (uintptr_t)own.caches,
+	const uint64_t key[] = { own.address_space, own.address, (uintptr_t)own.name,
+				 (uintptr_t)own.caches,
 				 own.incarnation ?: (uintptr_t)own.instance };
 
 	copy = (struct lock **)map_at(&profile->locks, key, sizeof(key));
@@ -194,6 +212,12 @@ const struct task *profile_task(struct profile *profile, uint32_t id, uint64_t b
 		(*copy)->pid = task->pid;
 	(*copy)->comm = profile_string(profile, task->comm);
 	return *copy;
+}
+
+size_t profile_nr_names(const struct profile *profile)
+{
+	return profile->strings.nr + profile->frames.nr + profile->stacks.nr + profile->locks.nr +
+	       profile->tasks.nr + profile->holders.nr + profile->links.nr + profile->attributes.nr;
 }
 
 void profile_add_run(struct profile *profile, const struct run *run)

@@ -9,6 +9,7 @@
 #pragma once
 
 #include "base/map.h"
+#include "profile/key.h"
 #include "profile/slowest.h"
 #include "profile/stats.h"
 
@@ -132,7 +133,7 @@ struct profile {
 	vec(struct note) notes;
 
 	struct arena arena;
-	struct map strings, frames, stacks, locks, tasks, holders, links;
+	struct map strings, frames, stacks, locks, tasks, holders, links, attributes, files;
 };
 
 struct profile *profile_new(uint32_t keys);
@@ -146,12 +147,20 @@ void profile_close_waits(struct profile *profile);
 
 /* These return the profile's own copy. NULL stays NULL. */
 const char *profile_string(struct profile *profile, const char *text);
+const struct object_file *profile_file(struct profile *profile, const struct object_file *file);
 const struct frame *profile_frame(struct profile *profile, const struct frame *frame);
 const struct stack *profile_stack(struct profile *profile, const struct frame *const *frames,
 				  uint32_t nr, uint32_t shown, uint32_t caller);
 const struct lock *profile_lock(struct profile *profile, const struct lock *lock);
 const struct holder *profile_holder(struct profile *profile, const struct holder *holder);
 const struct link *profile_link(struct profile *profile, const struct link *link);
+
+/* Likewise, with only the values of @keys. Returns NULL if that leaves none. */
+const struct attributes *profile_attributes(struct profile *profile,
+					    const struct attributes *attributes, uint32_t keys);
+
+/* How many such objects it has. It frees none of them before its end. */
+size_t profile_nr_names(const struct profile *profile);
 
 /* @source must live as long as the profile that @frame belongs to. */
 void profile_set_source(const struct frame *frame, const struct source *source);

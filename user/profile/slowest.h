@@ -4,9 +4,6 @@
 
 #include "profile/reason.h"
 
-/* What a slow wait has, whatever the rows have. */
-#define SLOW_KEYS (WAITER_KEYS & ~(KEY_BIT(KEY_CGROUP) | KEY_BIT(KEY_NODE)))
-
 struct slow {
 	struct subject subject; /* its holder is the one who held the lock for most of the wait */
 	uint64_t start; /* nanoseconds since 1970 if @is_dated, else by the source's clock */

@@ -4,44 +4,12 @@
 
 #include <inttypes.h>
 #include <stddef.h>
+#include <string.h>
 
 #include "profile/wait_kind.h"
 
-/*
- * What rows can be told apart by. Saved profiles hold these numbers, as they do all enumerations'.
- */
-enum key {
-	KEY_CALLER,
-	KEY_STACK,
-	KEY_TYPE,
-	KEY_LOCK,
-	KEY_CLASS,
-	KEY_THREAD,
-	KEY_PROCESS,
-	KEY_CGROUP,
-	KEY_CPU,
-	KEY_NODE,
-	KEY_CONTEXT,
-	KEY_HOLDER,
-	KEY_HOLDER_PROCESS,
-	KEY_HOLDER_CGROUP,
-	KEY_HOLDER_SITE,
-	KEY_HOLDER_STACK,
-	KEY_HOST,
-	NR_KEYS,
-};
-
-#define KEY_BIT(key) (1U << (key))
-#define STACK_KEYS   (KEY_BIT(KEY_CALLER) | KEY_BIT(KEY_STACK))
-#define LOCK_KEYS    (KEY_BIT(KEY_LOCK) | KEY_BIT(KEY_CLASS))
-#define TASK_KEYS    (KEY_BIT(KEY_THREAD) | KEY_BIT(KEY_PROCESS) | KEY_BIT(KEY_CGROUP))
-#define SITE_KEYS    (KEY_BIT(KEY_HOLDER_SITE) | KEY_BIT(KEY_HOLDER_STACK))
-#define HOLDER_TASK_KEYS \
-	(KEY_BIT(KEY_HOLDER) | KEY_BIT(KEY_HOLDER_PROCESS) | KEY_BIT(KEY_HOLDER_CGROUP))
-#define HOLDER_KEYS (HOLDER_TASK_KEYS | SITE_KEYS)
-#define ALWAYS_KEYS \
-	(KEY_BIT(KEY_TYPE) | KEY_BIT(KEY_CONTEXT) | KEY_BIT(KEY_HOST)) /* all sources have */
-#define WAITER_KEYS (KEY_BIT(KEY_CONTEXT + 1) - 1)
+/* A set of keys is a uint32_t. key.h has the keys. */
+#define MAX_KEYS 32
 
 /* Where an address lies in the source: the innermost inlined function first, the real one last. */
 struct source {
@@ -52,12 +20,19 @@ struct source {
 	} lines[];
 };
 
+/* An executable or a library. */
+struct object_file {
+	const char *path;
+	const char *build_id; /* in hex; may be NULL */
+};
+
 struct frame {
-	uint64_t address;	     /* 0 if it differs among merged runs */
-	uint64_t offset;	     /* within the function */
-	const char *function;	     /* NULL if the address has no name */
-	const char *module;	     /* NULL for the kernel itself */
-	const struct source *source; /* NULL unless it was asked for and found */
+	uint64_t address;		/* 0 if it differs among merged runs */
+	uint64_t offset;		/* within the function */
+	const char *function;		/* NULL if the address has no name */
+	const char *module;		/* NULL for the kernel itself */
+	const struct source *source;	/* NULL unless it was asked for and found */
+	const struct object_file *file; /* NULL in the kernel; else @address is an offset in it */
 };
 
 /* Innermost first. The frames before @shown are those of the locking functions. */
@@ -80,6 +55,8 @@ struct lock {
 	const char *path; /* within its file system; may start with "...", or be NULL */
 	uint64_t inode;	  /* 0 if unknown */
 	uint32_t device;
+
+	uint64_t address_space; /* that @address lies in; 0 is the kernel's */
 };
 
 /* In place of the path of a cgroup of which only the id is known. */
@@ -107,6 +84,11 @@ struct holder {
 	uint32_t site_kind, context;
 };
 
+/* The values of the keys that are plain names, by key. NULL where there is none. */
+struct attributes {
+	const char *values[MAX_KEYS];
+};
+
 /* Who waited, where and on what. Only the profile's keys are filled in. */
 struct subject {
 	const struct stack *stack; /* NULL if it could not be had */
@@ -115,10 +97,15 @@ struct subject {
 	const char *cgroup;
 	const struct holder *holder; /* NULL if unknown */
 	const char *host;
-	uint32_t cpu, node;
-	uint8_t type, context;
+	const struct attributes *attributes; /* may be NULL */
+	uint32_t cpu;
+	uint32_t type; /* enum wait_kind */
+	uint32_t context;
 	uint32_t lost; /* keys that were given up for lack of room */
 };
+
+_Static_assert(sizeof(struct subject) == offsetof(struct subject, lost) + sizeof(uint32_t),
+	       "subjects are compared and hashed as bytes, so they must have no padding");
 
 static inline const struct frame *stack_caller(const struct stack *stack)
 {
@@ -135,11 +122,8 @@ static inline const struct stack *subject_site(const struct subject *subject)
 	return subject->holder ? subject->holder->site : NULL;
 }
 
-/* Within one profile. */
+/* Within one profile, where equal things are one object. */
 static inline bool subjects_are_equal(const struct subject *a, const struct subject *b)
 {
-	return a->stack == b->stack && a->lock == b->lock && a->thread == b->thread &&
-	       a->process == b->process && a->cgroup == b->cgroup && a->holder == b->holder &&
-	       a->host == b->host && a->cpu == b->cpu && a->node == b->node && a->type == b->type &&
-	       a->context == b->context && a->lost == b->lost;
+	return !memcmp(a, b, sizeof(*a));
 }

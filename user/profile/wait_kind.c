@@ -5,44 +5,59 @@
 
 #include "base/memory.h"
 
-static const struct {
-	const char *name, *family, *aliases[2];
-} types[LOCK_FLAGS + 1] = {
-	[0] = { "semaphore", "semaphore", {} },
-	[LOCK_SPIN] = { "spinlock", "spinlock", {} },
-	[LOCK_SPIN | LOCK_READER] = { "rwlock:R", "rwlock", {} },
-	[LOCK_SPIN | LOCK_WRITER] = { "rwlock:W", "rwlock", {} },
-	[LOCK_READER] = { "rwsem:R", "rwsem", {} },
-	[LOCK_WRITER] = { "rwsem:W", "rwsem", {} },
-	[LOCK_RT] = { "rt-mutex", "rt-mutex", { "rtmutex" } },
-	[LOCK_RT | LOCK_READER] = { "rwlock-rt:R", "rwlock-rt", {} },
-	[LOCK_RT | LOCK_WRITER] = { "rwlock-rt:W", "rwlock-rt", {} },
-	[LOCK_PERCPU | LOCK_READER] = { "pcpu-sem:R", "percpu-rwsem", { "pcpu-sem" } },
-	[LOCK_PERCPU | LOCK_WRITER] = { "pcpu-sem:W", "percpu-rwsem", { "pcpu-sem" } },
-	[LOCK_MUTEX] = { "mutex", "mutex", { "mutex-spin", "mutex:spin" } },
+#define READING (WAIT_IS_SHARED | WAIT_IS_READ)
+
+/* clang-format off */
+static const struct wait_kind_info kinds[NR_WAIT_KINDS] = {
+	/* lockdep's events do not say, and a newer kernel or profile may have other kinds. */
+	[WAIT_UNKNOWN] = { "unknown", "unknown", WAIT_UNKNOWN, NO_TRACEPOINT },
+	[WAIT_SEMAPHORE] = { "semaphore", "semaphore", WAIT_SEMAPHORE, 0, WAIT_IS_SHARED },
+	[WAIT_SPINLOCK] = { "spinlock", "spinlock", WAIT_SPINLOCK, LOCK_SPIN, WAIT_SPINS },
+	[WAIT_RWSEM_READ] = { "rwsem:R", "rwsem", WAIT_RWSEM_WRITE, LOCK_READER, READING },
+	[WAIT_RWSEM_WRITE] = { "rwsem:W", "rwsem", WAIT_RWSEM_WRITE, LOCK_WRITER },
+	[WAIT_RWLOCK_READ] = { "rwlock:R", "rwlock", WAIT_RWLOCK_WRITE, LOCK_SPIN | LOCK_READER,
+			       WAIT_SPINS | READING },
+	[WAIT_RWLOCK_WRITE] = { "rwlock:W", "rwlock", WAIT_RWLOCK_WRITE, LOCK_SPIN | LOCK_WRITER,
+				WAIT_SPINS },
+	[WAIT_RT_MUTEX] = { "rt-mutex", "rt-mutex", WAIT_RT_MUTEX, LOCK_RT,
+			    .aliases = { "rtmutex" }, .outer = WAIT_RT_WRITE },
+	[WAIT_RT_READ] = { "rwlock-rt:R", "rwlock-rt", WAIT_RT_WRITE, LOCK_RT | LOCK_READER, READING },
+	[WAIT_RT_WRITE] = { "rwlock-rt:W", "rwlock-rt", WAIT_RT_WRITE, LOCK_RT | LOCK_WRITER },
+	[WAIT_PERCPU_READ] = { "pcpu-sem:R", "percpu-rwsem", WAIT_PERCPU_WRITE,
+			       LOCK_PERCPU | LOCK_READER, READING, { "pcpu-sem" } },
+	[WAIT_PERCPU_WRITE] = { "pcpu-sem:W", "percpu-rwsem", WAIT_PERCPU_WRITE,
+				LOCK_PERCPU | LOCK_WRITER, .aliases = { "pcpu-sem" } },
+	[WAIT_MUTEX] = { "mutex", "mutex", WAIT_MUTEX, LOCK_MUTEX,
+			 .aliases = { "mutex-spin", "mutex:spin" } },
 };
+/* clang-format on */
 
-const char *lock_type_name(uint8_t type)
+_Static_assert(NR_WAIT_KINDS <= 64, "a set of kinds is a uint64_t");
+
+const struct wait_kind_info *wait_kind_info(enum wait_kind kind)
 {
-	return types[type & LOCK_FLAGS].name ?: "unknown";
+	return &kinds[kind < NR_WAIT_KINDS ? kind : WAIT_UNKNOWN];
 }
 
-const char *lock_family_name(uint8_t type)
+enum wait_kind wait_kind_of_flags(uint32_t flags)
 {
-	return types[type & LOCK_FLAGS].family ?: "unknown";
+	for (int kind = 0; kind < NR_WAIT_KINDS; kind++)
+		if (kinds[kind].flags == lock_flags_of(flags))
+			return kind;
+	return WAIT_UNKNOWN;
 }
 
-uint64_t lock_types_named(const char *name)
+uint64_t wait_kinds_named(const char *name)
 {
 	uint64_t found = 0;
 
-	for (size_t type = 0; type < ARRAY_SIZE(types); type++) {
-		const char *names[] = { types[type].name, types[type].family,
-					types[type].aliases[0], types[type].aliases[1] };
+	for (int kind = 0; kind < NR_WAIT_KINDS; kind++) {
+		const char *names[] = { kinds[kind].name, kinds[kind].family_name,
+					kinds[kind].aliases[0], kinds[kind].aliases[1] };
 
-		for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		for (size_t i = 0; kind != WAIT_UNKNOWN && i < ARRAY_SIZE(names); i++)
 			if (names[i] && !strcasecmp(names[i], name))
-				found |= 1ULL << type;
+				found |= WAIT_KIND_BIT(kind);
 	}
 	return found;
 }

@@ -1,38 +1,77 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The names of lock types. A type is a begin event's flags, as lock_type_of() leaves them. */
+/* The table of the kinds of wait. A new kind is an enumerator in bpf/abi/kinds.h and an entry in it. */
 #pragma once
 
 #include <stdint.h>
 
 #include "bpf/abi/events.h"
+#include "bpf/abi/kinds.h"
 
-#define ALL_LOCK_TYPES UINT64_MAX
+/* A set of kinds has a bit for each. */
+#define WAIT_KIND_BIT(kind) (1ULL << (kind))
+#define ALL_WAIT_KINDS	    UINT64_MAX
 
-/* For lockdep's events, which do not say. No kernel gives these flags together. */
-#define LOCK_TYPE_UNKNOWN (LOCK_MUTEX | LOCK_PERCPU)
+#define NO_TRACEPOINT (-1)
 
-/* Equal for the readers and the writers of one lock, and for no other types. */
-static inline uint8_t lock_family_of(uint8_t type)
+enum wait_trait {
+	WAIT_SPINS = 1 << 0,	 /* the waiter keeps its CPU throughout */
+	WAIT_IS_SHARED = 1 << 1, /* whoever ends the wait may be one of several holders */
+	WAIT_IS_READ = 1 << 2,	 /* waiters are admitted together */
+};
+
+struct wait_kind_info {
+	const char *name;
+	const char *family_name; /* of the lock, whether it is read or written */
+	enum wait_kind family;	 /* one kind that stands for all of that family */
+	int flags;		 /* as lock_flags_of() gives them, or NO_TRACEPOINT */
+	uint32_t traits;
+	const char *aliases[2]; /* that -Y takes too */
+	enum wait_kind outer;	/* the family of the locks that are built on this one, if any */
+};
+
+const struct wait_kind_info *wait_kind_info(enum wait_kind kind);
+
+static inline const char *wait_kind_name(enum wait_kind kind)
 {
-	return type & (LOCK_READER | LOCK_WRITER) ? type | LOCK_READER | LOCK_WRITER : type;
+	return wait_kind_info(kind)->name;
 }
+
+static inline const char *wait_kind_family_name(enum wait_kind kind)
+{
+	return wait_kind_info(kind)->family_name;
+}
+
+static inline enum wait_kind wait_kind_family(enum wait_kind kind)
+{
+	return wait_kind_info(kind)->family;
+}
+
+/* Equal for all kinds that the waits for one lock can have. */
+static inline enum wait_kind wait_kind_lock(enum wait_kind kind)
+{
+	return wait_kind_info(kind)->outer ?: wait_kind_family(kind);
+}
+
+static inline bool wait_kind_has(enum wait_kind kind, enum wait_trait trait)
+{
+	return wait_kind_info(kind)->traits & trait;
+}
+
+static inline bool wait_kind_spins(enum wait_kind kind)
+{
+	return wait_kind_has(kind, WAIT_SPINS);
+}
+
+/* Of a lock:contention_begin event. */
+enum wait_kind wait_kind_of_flags(uint32_t flags);
+
+/* The set that a kind's name, its family's or an alias stands for. It may be empty. */
+uint64_t wait_kinds_named(const char *name);
 
 /*
  * On PREEMPT_RT an rwsem or an rwlock is a struct rwbase_rt: a count of readers, and at this offset
  * an rt-mutex. Writers queue on that, and so do readers behind a writer.
  */
 #define INNER_RT_MUTEX_OFFSET 8
-
-/* Equal for all types that the waits for one lock can have. */
-static inline uint8_t lock_identity_of(uint8_t type)
-{
-	return type & LOCK_RT ? LOCK_RT : lock_family_of(type);
-}
-
-const char *lock_type_name(uint8_t type);   /* "rwsem:R" */
-const char *lock_family_name(uint8_t type); /* "rwsem" */
-
-/* A bit for each type that @name stands for, or 0. */
-uint64_t lock_types_named(const char *name);
 
 const char *context_name(enum context context);

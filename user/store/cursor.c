@@ -82,6 +82,7 @@ int store_open(struct store *store, struct input *input)
 	bytes = input_all(input, MAX_FILE_SIZE, &size);
 	if (!bytes || check_header(input->name, bytes, size))
 		return -EINVAL;
+	store->version = header_word(bytes, VERSION_AT);
 	/*
 	 * Someone may have turned on the write-ahead log, which a database in memory cannot have.
 	 */
@@ -119,7 +120,8 @@ bool store_is_unchanged(struct store *store)
 	for (int table = TABLE_KEYS; table < TABLE_CHECKSUMS; table++) {
 		const struct cursor *cursor = &store->cursors[table];
 
-		for (int i = 0; i <= columns_count(store_tables[table].added); i++) {
+		for (int i = 0; cursor->store && i <= columns_count(store_tables[table].added);
+		     i++) {
 			const char *name = checksum_name(table, i, buffer);
 
 			is_same &= (uintptr_t)map_get(&saved, name, strlen(name)) ==
@@ -164,13 +166,19 @@ static void start(struct store *store, enum store_table table)
 {
 	const struct store_table_info *info = &store_tables[table];
 	struct cursor *cursor = &store->cursors[table];
-	sqlite3_str *sql = sqlite3_str_new(NULL);
+	sqlite3_str *sql;
 	const char *name;
 	char *text;
 	int length;
 
 	*cursor = (struct cursor){ store, info->name, .nr_original = columns_count(info->columns),
 				   .has_row = true, .is_taken = true };
+	name = columns_name(info->columns, 0, &length);
+	if (info->is_optional && !has_column(store, info->name, name, length)) {
+		cursor->has_row = false;
+		return;
+	}
+	sql = sqlite3_str_new(NULL);
 	for (int i = 0; i < cursor->nr_original; i++) {
 		name = columns_name(info->columns, i, &length);
 		sqlite3_str_appendf(sql, "%s%.*s", i ? ", " : "SELECT ", length, name);

@@ -12,6 +12,7 @@
 struct store {
 	const char *name;
 	sqlite3 *db;
+	uint32_t version;
 	bool is_bad;
 	uint64_t steps_left;
 	struct cursor {

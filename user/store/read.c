@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
+#include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -12,6 +13,9 @@
 /* Counts and times that can be added up and scaled without wrapping around: 146 years. */
 #define MAX_AMOUNT (1ULL << 62)
 
+#define MAX_FILE_KEYS  63
+#define MAX_ENUM_VALUE 255
+
 struct reader {
 	struct store store;
 	struct profile *profile;
@@ -19,6 +23,11 @@ struct reader {
 	vec(const void *) objects[NR_TABLES]; /* by id, from 1 */
 	struct arena subjects;
 	uint64_t last_subject;
+
+	/* Ours, by the file's ids: */
+	uint32_t key_bits[MAX_FILE_KEYS]; /* 0 for a key that we do not know */
+	uint8_t kinds[MAX_ENUM_VALUE + 1], states[MAX_ENUM_VALUE + 1];
+	const char *foreign_kinds[MAX_ENUM_VALUE + 1]; /* the names of those that we do not know */
 };
 
 #define for_each_row(row, reader, table) \
@@ -58,6 +67,32 @@ static const void *reference(struct reader *reader, struct cursor *row, enum sto
 	return id ? reader->objects[table].items[id - 1] : NULL;
 }
 
+static enum wait_kind wait_kind(struct reader *reader, struct cursor *row)
+{
+	uint64_t id = cursor_number(row, MAX_ENUM_VALUE);
+
+	if (reader->foreign_kinds[id])
+		profile_note(reader->profile, NOTE_LIMIT,
+			     "waits of the type %s are shown as unknown. Use a newer lockstat",
+			     reader->foreign_kinds[id]);
+	return reader->kinds[id];
+}
+
+static enum holder_state holder_state(struct reader *reader, struct cursor *row)
+{
+	return reader->states[cursor_number(row, MAX_ENUM_VALUE)];
+}
+
+static uint32_t key_set(struct reader *reader, struct cursor *row)
+{
+	uint64_t ids = cursor_number(row, INT64_MAX);
+	uint32_t keys = 0;
+
+	for (int id = 0; ids >> id; id++)
+		keys |= ids >> id & 1 ? reader->key_bits[id] : 0;
+	return keys;
+}
+
 /* The reads are statements of their own, since C leaves the order within an initializer open. */
 typedef const void *object_reader(struct reader *reader, struct cursor *row, uint64_t id);
 
@@ -88,6 +123,15 @@ static const struct source *read_source(struct reader *reader, uint64_t frame)
 	return source;
 }
 
+static const void *read_file(struct reader *reader, struct cursor *row, uint64_t id)
+{
+	struct object_file file = {};
+
+	file.path = text(reader, row);
+	file.build_id = cursor_text(row);
+	return profile_file(reader->profile, &file);
+}
+
 static const void *read_frame(struct reader *reader, struct cursor *row, uint64_t id)
 {
 	struct frame frame = {};
@@ -96,6 +140,7 @@ static const void *read_frame(struct reader *reader, struct cursor *row, uint64_
 	frame.function = cursor_text(row);
 	frame.offset = amount(row);
 	frame.module = cursor_text(row);
+	frame.file = reference(reader, row, TABLE_FILES);
 	frame.source = read_source(reader, id);
 	return profile_frame(reader->profile, &frame);
 }
@@ -133,6 +178,7 @@ static const void *read_lock(struct reader *reader, struct cursor *row, uint64_t
 	lock.path = cursor_text(row);
 	lock.inode = cursor_number(row, UINT64_MAX);
 	lock.device = cursor_number(row, UINT32_MAX);
+	lock.address_space = cursor_number(row, UINT64_MAX);
 	return profile_lock(reader->profile, &lock);
 }
 
@@ -171,13 +217,33 @@ static const void *read_link(struct reader *reader, struct cursor *row, uint64_t
 	link.holder = reference(reader, row, TABLE_HOLDERS);
 	link.stack = reference(reader, row, TABLE_STACKS);
 	link.next = reference(reader, row, TABLE_LINKS);
-	link.type = cursor_number(row, LOCK_FLAGS);
-	link.state = cursor_number(row, NR_STATES - 1);
+	link.type = wait_kind(reader, row);
+	link.state = holder_state(reader, row);
 	link.observed = cursor_number(row, true);
 	for (const struct link *next = link.next; next; next = next->next)
 		length++;
 	require(row, link.lock && length <= MAX_CHAIN);
 	return profile_link(reader->profile, &link);
+}
+
+static const struct attributes *read_attributes(struct reader *reader, uint64_t subject,
+						uint32_t node)
+{
+	struct attributes attributes = {};
+	char number[16];
+
+	if (reader->store.version == 1) {
+		snprintf(number, sizeof(number), "%u", node);
+		attributes.values[KEY_NODE] = number;
+	}
+	for_each_child(row, reader, TABLE_ATTRIBUTES, subject) {
+		uint32_t bit = reader->key_bits[cursor_number(row, MAX_FILE_KEYS - 1)];
+
+		if (bit)
+			attributes.values[__builtin_ctz(bit)] = text(reader, row);
+	}
+	return profile_attributes(reader->profile, &attributes,
+				  reader->profile->keys & ATTRIBUTE_KEYS);
 }
 
 static const void *read_subject(struct reader *reader, struct cursor *row, uint64_t id)
@@ -192,10 +258,10 @@ static const void *read_subject(struct reader *reader, struct cursor *row, uint6
 	subject->holder = reference(reader, row, TABLE_HOLDERS);
 	subject->host = reference(reader, row, TABLE_HOSTS);
 	subject->cpu = cursor_number(row, UINT32_MAX);
-	subject->node = cursor_number(row, UINT32_MAX);
-	subject->type = cursor_number(row, LOCK_FLAGS);
+	subject->attributes = read_attributes(reader, id, cursor_number(row, UINT32_MAX));
+	subject->type = wait_kind(reader, row);
 	subject->context = cursor_number(row, NR_CONTEXTS - 1);
-	subject->lost = cursor_number(row, WAITER_KEYS);
+	subject->lost = key_set(reader, row) & WAITER_KEYS;
 	return subject;
 }
 
@@ -206,7 +272,7 @@ static void read_objects(struct reader *reader)
 		[TABLE_FRAMES] = read_frame,	 [TABLE_STACKS] = read_stack,
 		[TABLE_LOCKS] = read_lock,	 [TABLE_TASKS] = read_task,
 		[TABLE_HOLDERS] = read_holder,	 [TABLE_LINKS] = read_link,
-		[TABLE_SUBJECTS] = read_subject,
+		[TABLE_SUBJECTS] = read_subject, [TABLE_FILES] = read_file,
 	};
 
 	for (int table = 0; table < NR_TABLES; table++) {
@@ -247,7 +313,7 @@ static struct reason read_reason(struct reader *reader, struct cursor *row)
 	reason.stack = reference(reader, row, TABLE_STACKS);
 	reason.chain = reference(reader, row, TABLE_LINKS);
 	reason.time = amount(row);
-	reason.state = cursor_number(row, NR_STATES - 1);
+	reason.state = holder_state(reader, row);
 	return reason;
 }
 
@@ -312,7 +378,7 @@ static void read_sections(struct reader *reader)
 
 		spin.samples = amount(row);
 		spin.time = amount(row);
-		spin.type = cursor_number(row, LOCK_FLAGS);
+		spin.type = wait_kind(reader, row);
 		vec_push(&profile->spinning.spins, spin);
 	}
 }
@@ -347,16 +413,42 @@ static void read_run(struct reader *reader, struct cursor *row)
 	profile_add_run(reader->profile, &run);
 }
 
+static void read_enumerations(struct reader *reader)
+{
+	for_each_row(row, reader, TABLE_LOCK_TYPES) {
+		uint64_t id = cursor_number(row, MAX_ENUM_VALUE);
+		const char *name = text(reader, row);
+
+		reader->foreign_kinds[id] = name;
+		for (int kind = 0; kind < NR_WAIT_KINDS; kind++) {
+			if (!strcmp(name, wait_kind_name(kind))) {
+				reader->kinds[id] = kind;
+				reader->foreign_kinds[id] = NULL;
+			}
+		}
+	}
+	for_each_row(row, reader, TABLE_STATES) {
+		uint64_t id = cursor_number(row, MAX_ENUM_VALUE);
+		const char *name = text(reader, row);
+
+		for (int state = 0; state < NR_STATES; state++)
+			if (!strcmp(name, state_name(state)))
+				reader->states[id] = state;
+	}
+	for_each_row(row, reader, TABLE_KEYS) {
+		uint64_t id = cursor_number(row, MAX_FILE_KEYS - 1);
+		int key = key_named(text(reader, row));
+
+		reader->key_bits[id] = key < 0 ? 0 : KEY_BIT(key);
+		reader->profile->keys |= cursor_number(row, true) ? reader->key_bits[id] : 0;
+	}
+	reader->profile->keys = keys_and_derived(reader->profile->keys);
+}
+
 static void read_metadata(struct reader *reader)
 {
 	struct profile *profile = reader->profile;
 
-	for_each_row(row, reader, TABLE_KEYS) {
-		enum key key = cursor_number(row, NR_KEYS - 1);
-
-		require(row, !strcmp(text(reader, row), key_title(key)));
-		profile->keys |= cursor_number(row, true) << key;
-	}
 	for_each_row(row, reader, TABLE_RUNS)
 		read_run(reader, row);
 	if (!reader->store.is_bad)
@@ -386,6 +478,7 @@ struct profile *store_read(struct input *input, uint32_t max_frames)
 	struct reader reader = { .profile = profile_new(0), .max_frames = max_frames };
 
 	if (!store_open(&reader.store, input)) {
+		read_enumerations(&reader);
 		read_metadata(&reader);
 		read_objects(&reader);
 		read_rows(&reader, TABLE_WAITS, &reader.profile->rows);

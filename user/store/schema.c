@@ -21,15 +21,22 @@ const struct store_table_info store_tables[NR_TABLES] = {
 	[TABLE_RUNS] = { "runs",
 			 "id INTEGER PRIMARY KEY, host TEXT, kernel TEXT, build_id TEXT, options"
 			 " TEXT, start_ns INTEGER, duration_ns INTEGER, min_wait_ns INTEGER" },
+	[TABLE_INTERVALS] = { "intervals",
+			      "id INTEGER PRIMARY KEY, run INTEGER REFERENCES runs, start_ns INTEGER, "
+			      "duration_ns INTEGER",
+			      .is_optional = true },
 	[TABLE_FAILURES] = { "failures",
 			     "reason INTEGER PRIMARY KEY REFERENCES failure_reasons, count INTEGER" },
 	[TABLE_COUNTERS] = { "counters", "name TEXT, value INTEGER" },
 	[TABLE_NOTES] = { "notes", "text TEXT, is_hint INTEGER" },
 	[TABLE_HOSTS] = { "hosts", NAMED },
 	[TABLE_CGROUPS] = { "cgroups", "id INTEGER PRIMARY KEY, path TEXT" },
+	[TABLE_FILES] = { "files", "id INTEGER PRIMARY KEY, path TEXT, build_id TEXT",
+			  .is_optional = true },
 	[TABLE_FRAMES] = { "frames",
 			   "id INTEGER PRIMARY KEY, address INTEGER, function TEXT, offset "
-			   "INTEGER, module TEXT" },
+			   "INTEGER, module TEXT",
+			   "file INTEGER REFERENCES files" },
 	[TABLE_SOURCE_LINES] = { "source_lines",
 				 "frame INTEGER REFERENCES frames, depth INTEGER, function TEXT, file "
 				 "TEXT, line INTEGER" },
@@ -42,7 +49,8 @@ const struct store_table_info store_tables[NR_TABLES] = {
 	[TABLE_LOCKS] = { "locks",
 			  "id INTEGER PRIMARY KEY, address INTEGER, name TEXT, instance TEXT, "
 			  "caches TEXT",
-			  "incarnation INTEGER, path TEXT, inode INTEGER, device INTEGER" },
+			  "incarnation INTEGER, path TEXT, inode INTEGER, device INTEGER, "
+			  "address_space INTEGER" },
 	[TABLE_TASKS] = { "tasks",
 			  "id INTEGER PRIMARY KEY, kernel_id INTEGER, birth INTEGER, pid INTEGER,"
 			  " comm TEXT" },
@@ -62,7 +70,12 @@ const struct store_table_info store_tables[NR_TABLES] = {
 			     "REFERENCES tasks, cgroup INTEGER REFERENCES cgroups, holder INTEGER "
 			     "REFERENCES holders, host INTEGER REFERENCES hosts, cpu INTEGER, node "
 			     "INTEGER, type INTEGER REFERENCES lock_types, context INTEGER "
-			     "REFERENCES contexts, lost_keys INTEGER" },
+			     "REFERENCES contexts, lost_keys INTEGER",
+			     "interval INTEGER REFERENCES intervals" },
+	[TABLE_ATTRIBUTES] = { "attributes",
+			       "subject INTEGER REFERENCES subjects, key INTEGER REFERENCES keys, "
+			       "value TEXT",
+			       .is_optional = true },
 	[TABLE_WAITS] = { "waits", SUMS },
 	[TABLE_BLAME] = { "blame", SUMS },
 	[TABLE_HISTOGRAMS] = { "histograms",
@@ -83,6 +96,10 @@ const struct store_table_info store_tables[NR_TABLES] = {
 	[TABLE_SPINNING] = { "spinning",
 			     "stack INTEGER REFERENCES stacks, samples INTEGER, estimated_ns "
 			     "INTEGER, type INTEGER REFERENCES lock_types" },
+	[TABLE_BUDGET] = { "budget",
+			   "thread INTEGER REFERENCES tasks, process INTEGER REFERENCES tasks, "
+			   "interval INTEGER REFERENCES intervals, part TEXT, time_ns INTEGER",
+			   .is_optional = true },
 	[TABLE_CHECKSUMS] = { "checksums", "name TEXT, value INTEGER" },
 };
 
@@ -132,8 +149,9 @@ uint64_t checksum_text(uint64_t sum, const char *text)
 #define FIGURES                                                         \
 	"sum(w.count) AS contended, sum(w.total_ns) AS wait_total_ns, " \
 	"max(w.max_ns) AS wait_max_ns, min(w.min_ns) AS wait_min_ns "
-#define OF_WAITS    "FROM waits w JOIN subjects s ON s.id = w.subject "
-#define WORST_FIRST "ORDER BY wait_total_ns DESC;"
+#define OF_WAITS     "FROM waits w JOIN subjects s ON s.id = w.subject "
+#define IS_LOST(key) "s.lost_keys >> (SELECT id FROM keys WHERE name = '" key "') & 1"
+#define WORST_FIRST  "ORDER BY wait_total_ns DESC;"
 
 /* clang-format off */
 const char store_views[] =
@@ -142,8 +160,8 @@ const char store_views[] =
 	"|| coalesce(' [' || module || ']', '') AS name FROM frames;"
 
 	"CREATE VIEW callers AS SELECT " FIGURES ", "
-	"CASE WHEN s.lost_keys & 4 THEN '[overflow]' ELSE t.name END AS type, "
-	"coalesce(f.name, CASE WHEN s.lost_keys & 1 THEN '[overflow]' ELSE '[unknown stack]' END) "
+	"CASE WHEN " IS_LOST("type") " THEN '[overflow]' ELSE t.name END AS type, "
+	"coalesce(f.name, CASE WHEN " IS_LOST("caller") " THEN '[overflow]' ELSE '[unknown stack]' END) "
 	"AS caller " OF_WAITS "LEFT JOIN lock_types t ON t.id = s.type "
 	"LEFT JOIN stacks k ON k.id = s.stack LEFT JOIN frame_names f ON f.id = k.caller "
 	"GROUP BY 5, 6 " WORST_FIRST

@@ -2,15 +2,18 @@
 /*
  * A saved profile: one SQLite database. docs/files.md describes it.
  *
- * The numbers of the enumerations that it holds are part of the format, so those only ever grow at
- * their ends. Any other change needs a new version, with a way to read all the earlier ones.
+ * A reader goes by the names of tables, columns, keys, lock types and states, and passes over those
+ * that it does not know. So adding any of them needs no new version. Changing what one means does,
+ * with a way to read all the earlier versions. Contexts, failure reasons, site kinds and buckets go
+ * by number.
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #define STORE_APPLICATION_ID 0x4c4b5354 /* "LKST" */
-#define STORE_VERSION	     1
+#define STORE_VERSION	     2
 
 /* A table refers only to those before it, and `links` also to its own earlier rows. */
 enum store_table {
@@ -22,11 +25,13 @@ enum store_table {
 	TABLE_BUCKETS,
 	TABLE_KEYS,
 	TABLE_RUNS,
+	TABLE_INTERVALS,
 	TABLE_FAILURES,
 	TABLE_COUNTERS,
 	TABLE_NOTES,
 	TABLE_HOSTS,
 	TABLE_CGROUPS,
+	TABLE_FILES,
 	TABLE_FRAMES,
 	TABLE_SOURCE_LINES,
 	TABLE_STACKS,
@@ -36,6 +41,7 @@ enum store_table {
 	TABLE_HOLDERS,
 	TABLE_LINKS,
 	TABLE_SUBJECTS,
+	TABLE_ATTRIBUTES,
 	TABLE_WAITS,
 	TABLE_BLAME,
 	TABLE_HISTOGRAMS,
@@ -44,6 +50,7 @@ enum store_table {
 	TABLE_BLOCKED,
 	TABLE_SAMPLER,
 	TABLE_SPINNING,
+	TABLE_BUDGET,
 	TABLE_CHECKSUMS,
 	NR_TABLES,
 };
@@ -52,6 +59,7 @@ struct store_table_info {
 	const char *name;
 	const char *columns; /* as SQL defines them */
 	const char *added;   /* those that follow, and that older files lack; may be NULL */
+	bool is_optional;    /* older files lack the whole table */
 };
 
 extern const struct store_table_info store_tables[NR_TABLES];

@@ -98,17 +98,18 @@ static struct value refer(struct writer *writer, enum store_table table, row_wri
 	return N((intptr_t)*id);
 }
 
-static row_writer write_host, write_cgroup, write_frame, write_stack, write_lock, write_task,
-	write_holder, write_link;
+static row_writer write_host, write_cgroup, write_file, write_frame, write_stack, write_lock,
+	write_task, write_holder, write_link;
 
-#define HOST(host)     refer(writer, TABLE_HOSTS, write_host, host)
-#define CGROUP(cgroup) refer(writer, TABLE_CGROUPS, write_cgroup, cgroup)
-#define FRAME(frame)   refer(writer, TABLE_FRAMES, write_frame, frame)
-#define STACK(stack)   refer(writer, TABLE_STACKS, write_stack, stack)
-#define LOCK(lock)     refer(writer, TABLE_LOCKS, write_lock, lock)
-#define TASK(task)     refer(writer, TABLE_TASKS, write_task, task)
-#define HOLDER(holder) refer(writer, TABLE_HOLDERS, write_holder, holder)
-#define LINK(link)     refer(writer, TABLE_LINKS, write_link, link)
+#define HOST(host)	  refer(writer, TABLE_HOSTS, write_host, host)
+#define CGROUP(cgroup)	  refer(writer, TABLE_CGROUPS, write_cgroup, cgroup)
+#define OBJECT_FILE(file) refer(writer, TABLE_FILES, write_file, file)
+#define FRAME(frame)	  refer(writer, TABLE_FRAMES, write_frame, frame)
+#define STACK(stack)	  refer(writer, TABLE_STACKS, write_stack, stack)
+#define LOCK(lock)	  refer(writer, TABLE_LOCKS, write_lock, lock)
+#define TASK(task)	  refer(writer, TABLE_TASKS, write_task, task)
+#define HOLDER(holder)	  refer(writer, TABLE_HOLDERS, write_holder, holder)
+#define LINK(link)	  refer(writer, TABLE_LINKS, write_link, link)
 
 static struct value write_host(struct writer *writer, const void *name)
 {
@@ -120,11 +121,19 @@ static struct value write_cgroup(struct writer *writer, const void *path)
 	return insert(writer, TABLE_CGROUPS, NEW_ID, T(path));
 }
 
+static struct value write_file(struct writer *writer, const void *object)
+{
+	const struct object_file *file = object;
+
+	return insert(writer, TABLE_FILES, NEW_ID, T(file->path), T(file->build_id));
+}
+
 static struct value write_frame(struct writer *writer, const void *object)
 {
 	const struct frame *frame = object;
-	struct value id = insert(writer, TABLE_FRAMES, NEW_ID, N(frame->address),
-				 T(frame->function), N(frame->offset), T(frame->module));
+	struct value id =
+		insert(writer, TABLE_FRAMES, NEW_ID, N(frame->address), T(frame->function),
+		       N(frame->offset), T(frame->module), OBJECT_FILE(frame->file));
 
 	for (uint32_t i = 0; frame->source && i < frame->source->nr; i++) {
 		const struct source_line *line = &frame->source->lines[i];
@@ -152,7 +161,7 @@ static struct value write_lock(struct writer *writer, const void *object)
 
 	return insert(writer, TABLE_LOCKS, NEW_ID, N(lock->address), T(lock->name),
 		      T(lock->instance), T(lock->caches), N(lock->incarnation), T(lock->path),
-		      N(lock->inode), N(lock->device));
+		      N(lock->inode), N(lock->device), N(lock->address_space));
 }
 
 static struct value write_task(struct writer *writer, const void *object)
@@ -183,10 +192,19 @@ static struct value write_link(struct writer *writer, const void *object)
 
 static struct value write_subject(struct writer *writer, const struct subject *subject)
 {
-	return insert(writer, TABLE_SUBJECTS, NEW_ID, STACK(subject->stack), LOCK(subject->lock),
-		      TASK(subject->thread), TASK(subject->process), CGROUP(subject->cgroup),
-		      HOLDER(subject->holder), HOST(subject->host), N(subject->cpu),
-		      N(subject->node), N(subject->type), N(subject->context), N(subject->lost));
+	/* Version 1 had the node in a column, which is kept for the queries that people have. */
+	struct value id =
+		insert(writer, TABLE_SUBJECTS, NEW_ID, STACK(subject->stack), LOCK(subject->lock),
+		       TASK(subject->thread), TASK(subject->process), CGROUP(subject->cgroup),
+		       HOLDER(subject->holder), HOST(subject->host), N(subject->cpu),
+		       N(key_get(KEY_NODE, subject).number), N(subject->type), N(subject->context),
+		       N(subject->lost), T(NULL));
+
+	for_each_key_in(key, subject->attributes ? ATTRIBUTE_KEYS : 0)
+		if (subject->attributes->values[key])
+			insert(writer, TABLE_ATTRIBUTES, id, N(key),
+			       T(subject->attributes->values[key]));
+	return id;
 }
 
 static void write_reason(struct writer *writer, struct value subject, const struct reason *reason)
@@ -234,10 +252,9 @@ static void write_sections(struct writer *writer, const struct profile *profile)
 
 static void write_enumerations(struct writer *writer)
 {
-	for (int i = 0; i <= LOCK_FLAGS; i++)
-		if (i == LOCK_TYPE_UNKNOWN || lock_types_named(lock_type_name(i)))
-			insert(writer, TABLE_LOCK_TYPES, N(i), T(lock_type_name(i)),
-			       T(lock_family_name(i)));
+	for (int i = 0; i < NR_WAIT_KINDS; i++)
+		insert(writer, TABLE_LOCK_TYPES, N(i), T(wait_kind_name(i)),
+		       T(wait_kind_family_name(i)));
 	for (int i = 0; i < NR_CONTEXTS; i++)
 		insert(writer, TABLE_CONTEXTS, N(i), T(context_name(i)));
 	for (int i = 0; i < NR_FAILURES; i++)
@@ -252,8 +269,8 @@ static void write_enumerations(struct writer *writer)
 
 static void write_metadata(struct writer *writer, const struct profile *profile)
 {
-	for (int i = 0; i < NR_KEYS; i++)
-		insert(writer, TABLE_KEYS, N(i), T(key_title(i)), N(profile->keys >> i & 1));
+	for_each_key_in(key, UINT32_MAX)
+		insert(writer, TABLE_KEYS, N(key), T(key_title(key)), N(profile->keys >> key & 1));
 	vec_for_each(run, &profile->runs)
 		insert(writer, TABLE_RUNS, NEW_ID, T(run->host), T(run->kernel), T(run->build_id),
 		       T(run->options), N(run->start), N(run->duration), N(run->min_wait));

@@ -81,7 +81,9 @@ static int configure(struct hooks *hooks)
 		{ skeleton->maps.stacks, 1 + settings->nr_stacks },
 		{ skeleton->maps.rows, hooks_nr_rows(hooks) },
 		{ skeleton->maps.lock_facts,
-		  1 + (settings->keys & CAPTURE_LOCK ? settings->nr_rows : 0) },
+		  1 + (settings->parts & PART_LOCK ? settings->nr_rows : 0) },
+		{ skeleton->maps.row_attributes,
+		  1 + (settings->attributes ? settings->nr_rows : 0) },
 		{ skeleton->maps.samples, settings->sample_spinning ? NR_SAMPLE_SLOTS : 1 },
 		{ skeleton->maps.row_sums, 2 * hooks_nr_rows(hooks) },
 		{ skeleton->maps.cells, 2 * settings->nr_cells },
@@ -131,6 +133,7 @@ static int map_arrays(struct hooks *hooks)
 	hooks->tasks = map_array(hooks, skeleton->maps.tasks, &err);
 	hooks->task_addresses = map_array(hooks, skeleton->maps.task_addresses, &err);
 	hooks->rows = map_array(hooks, skeleton->maps.rows, &err);
+	hooks->row_attributes = map_array(hooks, skeleton->maps.row_attributes, &err);
 	hooks->lock_facts = map_array(hooks, skeleton->maps.lock_facts, &err);
 	hooks->row_sums = map_array(hooks, skeleton->maps.row_sums, &err);
 	hooks->cells = map_array(hooks, skeleton->maps.cells, &err);
@@ -164,8 +167,8 @@ static int check_memory(const struct hooks *hooks)
 	uint64_t size = 0, room = memory_available();
 	const struct bpf_map *map;
 
-	bpf_object__for_each_map(map, hooks->skeleton->obj) size +=
-		(uint64_t)bpf_map__value_size(map) * bpf_map__max_entries(map);
+	bpf_object__for_each_map(map, hooks->skeleton->obj)
+		size += (uint64_t)bpf_map__value_size(map) * bpf_map__max_entries(map);
 	if (size > room)
 		return fail(-ENOMEM,
 			    "the kernel's tables would take %" PRIu64

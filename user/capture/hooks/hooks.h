@@ -3,6 +3,7 @@
 #pragma once
 
 #include "bpf/abi/holder_events.h"
+#include "bpf/waits/attributes.h"
 #include "kernel/kernel.h"
 
 struct mapping {
@@ -30,7 +31,8 @@ struct hooks {
 	const __u64 *task_addresses; /* by slot, in a pid namespace */
 	struct targets *targets;     /* NULL if tasks are not filtered */
 	const struct row_entry *rows;
-	struct lock_facts *lock_facts; /* by row, if rows have locks */
+	struct lock_facts *lock_facts;		     /* by row, if rows have locks */
+	const struct row_attributes *row_attributes; /* by row, if rows have any */
 	struct sums *row_sums;
 	__u64 *cells, *index_slots, *free_ids;
 	const char *stacks;

@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "base/text.h"
+#include "capture/attributes.h"
 #include "bpf/abi/holder_events.h"
 #include "kernel/holder_sources.h"
 
@@ -34,42 +35,17 @@ static uint32_t power_of_two_from(uint32_t least)
 	return power;
 }
 
-static uint32_t capture_keys(uint32_t keys)
-{
-	static const uint32_t captured[NR_KEYS] = {
-		[KEY_CALLER] = CAPTURE_STACK,
-		[KEY_STACK] = CAPTURE_STACK,
-		/* A lock is named once for each call site, and may be called after it. */
-		[KEY_LOCK] = CAPTURE_LOCK | CAPTURE_STACK | CAPTURE_INCARNATION,
-		[KEY_CLASS] = CAPTURE_LOCK | CAPTURE_STACK,
-		[KEY_THREAD] = CAPTURE_THREAD,
-		[KEY_PROCESS] = CAPTURE_PROCESS,
-		[KEY_CGROUP] = CAPTURE_CGROUP,
-		[KEY_CPU] = CAPTURE_CPU,
-		[KEY_NODE] = CAPTURE_NODE,
-		/* Whoever ends a wait holds the lock from where it waited. */
-		[KEY_HOLDER_SITE] = CAPTURE_STACK,
-		[KEY_HOLDER_STACK] = CAPTURE_STACK,
-	};
-	uint32_t result = 0;
-
-	for (int key = 0; key < NR_KEYS; key++)
-		if (keys & KEY_BIT(key))
-			result |= captured[key];
-	return result;
-}
-
 static void set_sizes(struct settings *settings, const struct capture_config *config)
 {
 	uint32_t rows = config->nr_rows;
 
 	settings->nr_rows = rows;
-	if ((settings->keys & CAPTURE_STACK) || (config->keys & HOLDER_KEYS))
+	if ((settings->parts & PART_STACK) || (config->keys & HOLDER_KEYS))
 		settings->nr_stacks = config->keys & STACK_KEYS ?
 					      config->nr_stacks :
 					      MAX(config->nr_stacks, DEFAULT_ROWS);
 	settings->nr_coarse_rows = MIN_COARSE_ROWS;
-	if (settings->nr_stacks && settings->keys != CAPTURE_STACK)
+	if (settings->nr_stacks && (settings->parts != PART_STACK || settings->attributes))
 		settings->nr_coarse_rows += rows / 4;
 	settings->nr_index_slots =
 		power_of_two_from((rows + settings->nr_coarse_rows + settings->nr_stacks) * 3 / 2);
@@ -96,8 +72,7 @@ static void set_frames(struct settings *settings, const struct capture_config *c
 	settings->frames_usual = MIN(settings->frames_kept + USUAL_EXTRA_FRAMES, MAX_FRAMES);
 	settings->frames_most =
 		MIN((some_whole ? config->max_stack : 1) + MOST_EXTRA_FRAMES, MAX_FRAMES);
-	if ((settings->keys & CAPTURE_STACK) && config->stack_cache != CACHE_OFF &&
-	    STACK_CACHE_WORKS)
+	if ((settings->parts & PART_STACK) && config->stack_cache != CACHE_OFF && STACK_CACHE_WORKS)
 		settings->cache_check_period =
 			config->stack_cache == CACHE_CHECK ? 1 : CACHE_CHECK_PERIOD;
 }
@@ -176,8 +151,12 @@ static int set_filters(struct settings *settings, const struct capture_config *c
 	}
 	settings->filter_cpus = config->cpus.nr;
 	settings->filter_tasks = config_has_tasks(config);
-	settings->types = config->types;
-	settings->filter_types_or_cpus = config->cpus.nr || config->types != ALL_LOCK_TYPES;
+	for (uint32_t flags = 0; flags <= LOCK_FLAGS; flags++) {
+		settings->kinds[flags] = wait_kind_of_flags(flags);
+		if (config->types & WAIT_KIND_BIT(settings->kinds[flags]))
+			settings->wanted_flags |= 1ULL << flags;
+	}
+	settings->filter_types_or_cpus = config->cpus.nr || config->types != ALL_WAIT_KINDS;
 	settings->min_wait = config->min_wait;
 	return 0;
 }
@@ -187,7 +166,8 @@ int settings_fill(struct settings *settings, const struct capture_config *config
 {
 	*settings = (struct settings){
 		.kernel = kernel->facts,
-		.keys = capture_keys(config->keys),
+		.parts = keys_parts(config->keys),
+		.attributes = attributes_for(config->keys),
 		/* A sample has neither a lock nor a length for those filters to go by. */
 		.sample_spinning =
 			config->spin_sample_hz && !config->filters_locks && !config->min_wait,

@@ -63,7 +63,7 @@ enum snapshot_scope open_waits_scope(const struct open_waits *open)
 {
 	/* A spinning wait is stale if its task is off its CPU, and only a whole survey shows that. */
 	vec_for_each(wait, &open->all)
-		if (lock_type_spins(wait->copy.type))
+		if (lock_spins(wait->copy.lock_flags))
 			return SNAPSHOT_STACKS;
 	return SNAPSHOT_WAITERS;
 }
@@ -86,13 +86,13 @@ static bool has_exited(const struct open_wait *wait, struct kernel *kernel)
 static void check_task(struct open_wait *wait, struct kernel *kernel, const struct symtab *table)
 {
 	const struct task_record *task = wait->task;
-	uint8_t type = wait->copy.type;
-	bool has_owner_word = type == LOCK_MUTEX || type == LOCK_READER || type == LOCK_WRITER;
+	uint8_t flags = wait->copy.lock_flags;
+	bool has_owner_word = flags == LOCK_MUTEX || flags == LOCK_READER || flags == LOCK_WRITER;
 
 	if (!task) {
 		wait->stale = has_exited(wait, kernel);
-		wait->sample_lock = lock_type_spins(type) || has_owner_word;
-	} else if (lock_type_spins(type)) {
+		wait->sample_lock = lock_spins(flags) || has_owner_word;
+	} else if (lock_spins(flags)) {
 		wait->stale = !task->running;
 		wait->sample_lock = true;
 	} else if (task->running) {
@@ -114,7 +114,7 @@ static bool sample_locks(struct open_waits *open, struct kernel *kernel)
 			continue;
 		word = kernel_peek(kernel, wait->copy.lock);
 		/* An rwlock's word includes the spinlock on which its waiters queue. */
-		wait->stale = !(wait->copy.type == LOCK_SPIN ? (uint32_t)word : word);
+		wait->stale = !(wait->copy.lock_flags == LOCK_SPIN ? (uint32_t)word : word);
 		any = true;
 	}
 	return any;
@@ -182,7 +182,7 @@ static void report(struct naming *naming, struct holders *holders, const struct 
 		.lock = copy->lock,
 		.start = copy->start,
 		.overlap = span->overlap,
-		.type = copy->type,
+		.type = wait_kind_of_flags(copy->lock_flags),
 		.flags = flags,
 	};
 	struct row row = {};
@@ -206,7 +206,7 @@ static void report(struct naming *naming, struct holders *holders, const struct 
 /* Of a mutex's spinner that has no CPU now, nothing tells since when. Then no spin is claimed. */
 static bool measure(struct open_wait *wait, uint64_t now, struct span *span)
 {
-	bool spins_for_mutex = wait->copy.type == LOCK_MUTEX && wait->copy.spinning;
+	bool spins_for_mutex = wait->copy.lock_flags == LOCK_MUTEX && wait->copy.spinning;
 	bool is_running = wait->task && wait->task->running;
 
 	if (spins_for_mutex && is_running)

@@ -131,7 +131,7 @@ static void close_pool(struct reclaim *reclaim, const struct pool *pool, reclaim
 		if (state != WAS_UNLISTED)
 			continue;
 		forget(context, pool->kind, id);
-		if (pool->kind == POOL_ROWS && (reclaim->hooks->settings.keys & CAPTURE_LOCK))
+		if (pool->kind == POOL_ROWS && (reclaim->hooks->settings.parts & PART_LOCK))
 			memset(&reclaim->hooks->lock_facts[id], 0, sizeof(struct lock_facts));
 		while (__atomic_load_n(&pool->free_list[place % pool->size], __ATOMIC_RELAXED))
 			place++;

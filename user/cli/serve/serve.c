@@ -52,9 +52,8 @@ static struct result *run_query(const struct server *server, struct profile *pro
 {
 	struct query query = { .filter = server->options->query.filter };
 
-	for (int key = 0; key < NR_KEYS; key++)
-		if (keys & profile->keys & KEY_BIT(key))
-			key_list_add(&query.by, key);
+	for_each_key_in(key, keys & profile->keys)
+		key_list_add(&query.by, key);
 	return query_run(&query, profile);
 }
 

@@ -72,7 +72,7 @@ const char *row_name(const struct key_list *by, const struct subject *subject,
 	for (int numbers = 0; numbers < 2; numbers++) {
 		for (const struct column *column = columns.items;
 		     column < columns.items + columns.nr; column++) {
-			const char *cell = column->cell(subject, buffer);
+			const char *cell = column_text(column, subject, buffer);
 
 			if (numbers == is_number(column) && *cell && strcmp(cell, "-1") != 0)
 				text_join(text, sizeof(text), "  ", cell);

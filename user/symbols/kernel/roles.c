@@ -203,7 +203,7 @@ uint64_t inner_rt_mutex_offset(uint8_t type, const struct stack *stack)
 	static const char *const outer[] = { "rwbase_*_lock", "down_read*",	"down_write*",
 					     "rt_read_lock",  "rt_write_lock*", NULL };
 
-	return type == LOCK_RT && takes_lock_in(stack, outer) ? INNER_RT_MUTEX_OFFSET : 0;
+	return type == WAIT_RT_MUTEX && takes_lock_in(stack, outer) ? INNER_RT_MUTEX_OFFSET : 0;
 }
 
 bool waits_for_lock(const struct symtab *table, const struct symbol *symbol)

@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
+/* The kinds of wait, which the manual calls lock types. user/profile/wait_kind.c describes each. */
+#pragma once
+
+enum wait_kind {
+	WAIT_UNKNOWN,
+	WAIT_SEMAPHORE,
+	WAIT_SPINLOCK,
+	WAIT_RWSEM_READ,
+	WAIT_RWLOCK_READ,
+	WAIT_RWSEM_WRITE,
+	WAIT_RWLOCK_WRITE,
+	WAIT_RT_MUTEX,
+	WAIT_RT_READ,
+	WAIT_RT_WRITE,
+	WAIT_PERCPU_READ,
+	WAIT_PERCPU_WRITE,
+	WAIT_MUTEX,
+	NR_WAIT_KINDS,
+};
