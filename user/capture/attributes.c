@@ -15,11 +15,19 @@ static void name_number(const struct attribute_value *value, struct symbols *sym
 	snprintf(name, NAME_SIZE, "%llu", value->words[0]);
 }
 
+static void name_comm(const struct attribute_value *value, struct symbols *symbols,
+		      char name[NAME_SIZE])
+{
+	snprintf(name, NAME_SIZE, "%.*s", (int)sizeof(*value),
+		 value->words[0] ? (const char *)value : "swapper");
+}
+
 static const struct {
 	const char *key;
 	attribute_namer *name;
 } attributes[NR_ATTRIBUTES] = {
 	[ATTRIBUTE_NODE] = { "node", name_number },
+	[ATTRIBUTE_COMM] = { "comm", name_comm },
 };
 
 uint32_t attributes_for(uint32_t keys)

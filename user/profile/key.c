@@ -17,6 +17,7 @@ GETTER(get_stack, .stack = subject->stack)
 GETTER(get_type, .text = wait_kind_name(subject->type))
 GETTER(get_lock, .lock = subject->lock, .number = subject->type)
 GETTER(get_thread, .task = subject->thread)
+GETTER(get_comm, .text = subject->thread ? subject->thread->comm : NULL)
 GETTER(get_process, .task = subject->process)
 GETTER(get_cgroup, .text = subject->cgroup)
 GETTER(get_cpu, .number = subject->cpu)
@@ -113,6 +114,10 @@ static const struct key_info keys[] = {
 		.get = get_host, .missing = UNKNOWN,
 	},
 	/* Keys without an enumerator go here. */
+	{
+		"comm", .shape = VALUE_TEXT, .traits = KEY_OF_TASK | KEY_IS_ATTRIBUTE,
+		.get = get_comm, .derived_from = KEY_BIT(KEY_THREAD), .missing = UNKNOWN,
+	},
 };
 /* clang-format on */
 
