@@ -24,6 +24,7 @@ GETTER(get_cpu, .number = subject->cpu)
 GETTER(get_context, .text = context_name(subject->context))
 GETTER(get_host, .text = subject->host)
 GETTER(get_holder, .task = subject->holder->thread)
+GETTER(get_holder_comm, .text = subject->holder->thread->comm)
 GETTER(get_holder_process, .task = subject->holder->process)
 GETTER(get_holder_cgroup, .text = subject->holder->cgroup)
 GETTER(get_site, .stack = subject->holder->site, .number = subject->holder->site_kind)
@@ -117,6 +118,11 @@ static const struct key_info keys[] = {
 	{
 		"comm", .shape = VALUE_TEXT, .traits = KEY_OF_TASK | KEY_IS_ATTRIBUTE,
 		.get = get_comm, .derived_from = KEY_BIT(KEY_THREAD), .missing = UNKNOWN,
+	},
+	{
+		"holder-comm", .shape = VALUE_TEXT, .traits = OF_HOLDER_TASK,
+		.get = get_holder_comm, .derived_from = KEY_BIT(KEY_HOLDER),
+		.columns = { { "holder comm", "holder_comm" } },
 	},
 };
 /* clang-format on */
