@@ -63,7 +63,8 @@ BPF_CFLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g $(WARNINGS) -D__TARGET_ARCH
 
 SOURCES := $(filter-out $(LEFT_OUT),$(wildcard user/*/*.c user/*/*/*.c))
 OBJECTS := $(SOURCES:%.c=$(O)/%.o)
-SKELETONS := $(patsubst %,$(O)/bpf/%.skel.h,hooks hooks_direct hooks_slab inspect)
+GENERATED := $(patsubst %,$(O)/bpf/%.skel.h,hooks hooks_direct hooks_slab inspect) \
+	$(O)/bpf/syscalls.list $(O)/bpf/route_messages.list
 
 ifndef V
 Q := @
@@ -84,7 +85,7 @@ $(O)/liblockstat.a: $(filter-out %/main.o,$(OBJECTS))
 	$(call say,AR)
 	$(Q)rm -f $@ && $(AR) rcs $@ $^
 
-$(filter $(O)/user/capture/% $(O)/user/kernel/%,$(OBJECTS)): $(SKELETONS)
+$(filter $(O)/user/capture/% $(O)/user/kernel/%,$(OBJECTS)): $(GENERATED)
 
 $(O)/user/output/html.o: $(wildcard user/output/page/*)
 
@@ -116,6 +117,18 @@ $(O)/bpf/hooks_slab.bpf.o: bpf/hooks.bpf.c Makefile
 $(O)/%.skel.h: $(O)/%.bpf.o
 	$(call say,SKEL)
 	$(Q)$(BPFTOOL) gen skeleton $< name $(notdir $*)_bpf > $@
+
+# The macros of the header $(1) that match $(2), each rewritten as $(3).
+define list_macros
+	$(call say,LIST)
+	$(Q)mkdir -p $(@D) && $(CC) -dM -E -include $(1) -x c /dev/null | sed -En 's/^#define $(2) .*/$(3)/p' | sort > $@
+endef
+
+$(O)/bpf/syscalls.list: Makefile
+	$(call list_macros,asm/unistd.h,__NR_([a-z0-9_]+),SYSCALL(\1))
+
+$(O)/bpf/route_messages.list: Makefile
+	$(call list_macros,linux/rtnetlink.h,(RTM_(NEW|DEL|GET|SET)[A-Z]+),CONSTANT(\1))
 
 clean:
 	rm -rf $(O)

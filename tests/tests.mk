@@ -55,7 +55,7 @@ $(TIDY_BPF): tidy/%:
 		-fno-caret-diagnostics
 
 # The analyzer assumes that no function of a system header frees anything, but libbpf's do.
-$(TIDY_HOST): tidy/%: $(SKELETONS) $(O)/tests/bench/empty.skel.h
+$(TIDY_HOST): tidy/%: $(GENERATED) $(O)/tests/bench/empty.skel.h
 	$(Q)clang-tidy --quiet $* -- $(ALL_CPPFLAGS) -isystem $(O)/tests/bench -std=gnu11 \
 		-fno-caret-diagnostics --no-system-header-prefix=bpf/
 

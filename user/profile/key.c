@@ -124,6 +124,10 @@ static const struct key_info keys[] = {
 		.get = get_holder_comm, .derived_from = KEY_BIT(KEY_HOLDER),
 		.columns = { { "holder comm", "holder_comm" } },
 	},
+	{
+		"syscall", .shape = VALUE_TEXT, .traits = KEY_OF_TASK | KEY_IS_ATTRIBUTE,
+		.missing = UNKNOWN,
+	},
 };
 /* clang-format on */
 
