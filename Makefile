@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: BSD-2-Clause
 # `make` leaves build/lockstat. O= chooses another folder, WERROR=1 makes warnings fatal, and
-# SANITIZE=1 adds ASan and UBSan.
+# SANITIZE=1 adds ASan and UBSan, and SANITIZE=thread TSan.
 
 VERSION := 0.1.0
 O ?= build
@@ -48,11 +48,12 @@ LEFT_OUT := $(foreach library,$(FOUND),$($(library).stand-in)) \
 FEATURES := $(addprefix -DHAVE_,$(shell echo $(FOUND) | tr a-z- A-Z_))
 
 WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wshadow $(if $(WERROR),-Werror)
+SANITIZERS := $(if $(filter thread,$(SANITIZE)),-fsanitize=thread,-fsanitize=address -fsanitize=undefined)
 CFLAGS ?= -O2 -g
 ALL_CPPFLAGS := -D_GNU_SOURCE -DLOCKSTAT_VERSION='"$(VERSION)"' $(FEATURES) -I. -Iuser -isystem $(O)/bpf \
 	$(filter-out -D_XOPEN%,$(shell $(PKG_CONFIG) --cflags $(LIBRARIES))) -DNCURSES_WIDECHAR $(CPPFLAGS)
 ALL_CFLAGS := -std=gnu11 -pthread $(WARNINGS) -Wmissing-prototypes -Wno-missing-field-initializers $(CFLAGS) \
-	$(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)
+	$(if $(SANITIZE),$(SANITIZERS) -fno-sanitize-recover=all)
 ALL_LDLIBS := $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -lm $(LDLIBS)
 
 TRIPLET := $(subst -pc-,-,$(subst -unknown-,-,$(shell $(CC) -dumpmachine)))
@@ -64,7 +65,7 @@ BPF_CFLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g $(WARNINGS) -D__TARGET_ARCH
 SOURCES := $(filter-out $(LEFT_OUT),$(wildcard user/*/*.c user/*/*/*.c))
 OBJECTS := $(SOURCES:%.c=$(O)/%.o)
 GENERATED := $(patsubst %,$(O)/bpf/%.skel.h,hooks hooks_direct hooks_slab inspect) \
-	$(O)/bpf/syscalls.list $(O)/bpf/route_messages.list
+	$(patsubst %,$(O)/bpf/%.list,syscalls route_messages interface_ioctls)
 
 ifndef V
 Q := @
@@ -97,15 +98,16 @@ $(O)/%.o: %.c Makefile $(O)/features
 	$(call say,CC)
 	$(Q)mkdir -p $(@D) && $(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
 
+# Block placement can make a loop fall through to its head, which verifiers before 6.6 reject.
 define compile_bpf
 	$(call say,BPF)
-	$(Q)mkdir -p $(@D) && $(CLANG) $(BPF_CFLAGS) $(1) -MMD -MP -MT $@ -MF $(@:.o=.d) -c -o $@.dwarf $<
+	$(Q)mkdir -p $(@D) && $(CLANG) $(BPF_CFLAGS) $(1) -mllvm -disable-block-placement \
+		-MMD -MP -MT $@ -MF $(@:.o=.d) -c -o $@.dwarf $<
 	$(Q)$(BPFTOOL) gen object $@ $@.dwarf && rm $@.dwarf
 endef
 
-# Block placement can make a loop fall through to its head, which verifiers before 6.6 reject.
 $(O)/%.bpf.o: %.bpf.c Makefile
-	$(call compile_bpf,-mllvm -disable-block-placement)
+	$(call compile_bpf)
 
 # The hooks again, for newer kernels. An object must not name a kfunc where it is missing.
 $(O)/bpf/hooks_direct.bpf.o: bpf/hooks.bpf.c Makefile
@@ -129,6 +131,9 @@ $(O)/bpf/syscalls.list: Makefile
 
 $(O)/bpf/route_messages.list: Makefile
 	$(call list_macros,linux/rtnetlink.h,(RTM_(NEW|DEL|GET|SET)[A-Z]+),CONSTANT(\1))
+
+$(O)/bpf/interface_ioctls.list: Makefile
+	$(call list_macros,linux/sockios.h,(SIOC[GS]IF[A-Z]+),CONSTANT(\1))
 
 clean:
 	rm -rf $(O)

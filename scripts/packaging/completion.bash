@@ -16,7 +16,7 @@ _lockstat() {
 	[[ $entry =~ ^(-., )?--key\  ]] && entry=$(_lockstat_entry "$1" --field)
 	if [[ $entry =~ --[a-z-]+\ [A-Z] ]]; then
 		[[ $entry =~ --(by|field|format|type-filter|stack-cache)\  ]] || return 0
-		choices=$(sed -E 's/ \(default.*//; s/^[^:]*: //; s/([a-z-]+)\[:R\|:W\]/\1/g' <<<"$entry")
+		choices=$(sed -E 's/ \(default.*//; s/^[^:]*: //' <<<"$entry")
 		mapfile -t COMPREPLY < <(compgen -P "${current%"${current##*,}"}" -W "$choices" -- "${current##*,}")
 	elif [[ $current == -* ]]; then
 		choices=$(_lockstat_entry "$1" | sed -E 's/^(-., )?(--[a-z-]+).*/\2/')

@@ -14,7 +14,7 @@ for entry in $entries; do
 	[[ $match[3] == --key ]] && text=${(M)entries:#*--field LIST*}
 	case $match[3] in
 	--by | --field | --key | --format | --type-filter | --stack-cache)
-		action="_values -s , $value ${${${text% \(default*}#*: }//\[:R\|:W\]/}" ;;
+		action="_values -s , $value ${${${text% \(default*}#*: }//:/\\\\:}" ;;
 	--pid) action=_pids ;;
 	*) [[ $value == FILE ]] && action=_files ;;
 	esac

@@ -4,9 +4,12 @@
 
 #include "base/text.h"
 #include "cli/options.h"
+#include "cli/parse.h"
 #include "unit.h"
 
 #define ARGV(...) ((char *[]){ "lockstat", __VA_ARGS__, NULL })
+
+static struct arguments given;
 
 static int parse(struct options *options, char **argv)
 {
@@ -14,7 +17,7 @@ static int parse(struct options *options, char **argv)
 
 	while (argv[argc])
 		argc++;
-	return options_parse(options, argc, argv);
+	return arguments_parse(&given, argc, argv) ?: options_derive(&given, options);
 }
 
 static struct profile *sample_profile(void)
@@ -50,7 +53,7 @@ static const char *render(struct profile *profile, char **argv)
 	report_write(out, options.format, result, &options.report);
 	fclose(out);
 	result_free(result);
-	options_free(&options);
+	arguments_free(&given);
 	profile_free(profile);
 	return text;
 }
@@ -151,17 +154,17 @@ TEST(options_end_at_the_first_plain_word)
 	char **argv = ARGV("-bC0,2-4", "-Y", "rwsem,mutex:spin", "stress-ng", "--mmap", "-t");
 
 	assert_int_equal(parse(&options, argv), 0);
-	assert_ptr_equal(options.command, argv + 4);
-	assert_false(options_trace_command(&options));
+	assert_ptr_equal(given.command, argv + 4);
+	assert_false(options.traces_command);
 	assert_memory_equal(options.capture.cpus.items, ((uint64_t[]){ 0, 2, 3, 4 }), 32);
 	assert_int_equal(options.capture.types, WAIT_KIND_BIT(WAIT_RWSEM_READ) |
 							WAIT_KIND_BIT(WAIT_RWSEM_WRITE) |
 							WAIT_KIND_BIT(WAIT_MUTEX));
-	options_free(&options);
+	arguments_free(&given);
 
 	assert_int_equal(parse(&options, ARGV("--", "top")), 0);
-	assert_true(options_trace_command(&options));
-	options_free(&options);
+	assert_true(options.traces_command);
+	arguments_free(&given);
 }
 
 TEST(a_bad_value_is_named_with_its_option)
@@ -178,14 +181,13 @@ TEST(a_bad_value_is_named_with_its_option)
 		const char *message;
 		int err;
 
-		messages_begin();
 		err = parse(&options, ARGV(cases[i][0], cases[i][1]));
-		message = messages_end();
+		message = taken_error();
 		assert_int_equal(err, -EINVAL);
 		assert_contains(message, cases[i][0]);
 		assert_contains(message, cases[i][1]);
 		assert_contains(message, ". Give ");
-		options_free(&options);
+		arguments_free(&given);
 	}
 }
 
@@ -209,13 +211,13 @@ TEST(values_are_taken_as_people_type_them)
 			 WAIT_KIND_BIT(WAIT_MUTEX) | WAIT_KIND_BIT(WAIT_RWSEM_WRITE));
 	assert_string_equal(options.format->name, "json");
 	assert_int_equal(options.query.by.bits, KEY_BIT(KEY_PROCESS) | KEY_BIT(KEY_THREAD));
-	assert_int_equal(options.duration, 60000000000);
+	assert_int_equal(given.duration, 60000000000);
 	assert_int_equal(options.interval, 1000000000);
 	assert_int_equal(options.capture.min_wait, 1000);
 	assert_int_equal(options.capture.nr_rows, 65536);
 	assert_int_equal(options.capture.pids.nr, 2);
 	assert_memory_equal(options.capture.pids.items, ((uint64_t[]){ 12, 34 }), 16);
-	options_free(&options);
+	arguments_free(&given);
 }
 
 RUN_TESTS(T(recursion_misses_alone_bring_no_debug_section), T(values_are_taken_as_people_type_them),

@@ -103,9 +103,8 @@ static const char *resolve(const char *value)
 	struct string_list names = {};
 	int err;
 
-	messages_begin();
 	err = resolve_lock_filter(namer, &(struct string_list){ &value, 1, 1 }, &ranges, &names);
-	snprintf(text, sizeof(text), "%s", messages_end());
+	snprintf(text, sizeof(text), "%s", taken_error());
 	if (!err && ranges.nr)
 		snprintf(text, sizeof(text), "%lx-%lx", ranges.items->start, ranges.items->end);
 	else if (!err)

@@ -127,9 +127,8 @@ TEST(a_file_that_does_not_fit_is_refused_with_the_reason)
 		struct symbols *symbols;
 		const char *message;
 
-		messages_begin();
 		symbols = symbols_from(cases[i][0], TEXT);
-		message = messages_end();
+		message = taken_error();
 		assert_null(symbols);
 		assert_contains(message, cases[i][1]);
 	}

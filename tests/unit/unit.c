@@ -5,8 +5,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-static int real_stderr, captured;
-
 const char *file_of(const void *bytes, size_t size)
 {
 	static char path[64];
@@ -20,23 +18,12 @@ const char *file_of(const void *bytes, size_t size)
 	return path;
 }
 
-void messages_begin(void)
+const char *taken_error(void)
 {
-	real_stderr = dup(STDERR_FILENO);
-	captured = memfd_create("stderr", 0);
-	dup2(captured, STDERR_FILENO);
-}
+	static struct error error;
 
-const char *messages_end(void)
-{
-	static char text[4096];
-	ssize_t size = pread(captured, text, sizeof(text) - 1, 0);
-
-	dup2(real_stderr, STDERR_FILENO);
-	close(real_stderr);
-	close(captured);
-	text[size > 0 ? size : 0] = '\0';
-	return text;
+	error = error_take();
+	return error.message;
 }
 
 const struct stack *stack_of(struct profile *profile, const char *const *functions)

@@ -7,7 +7,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "base/log.h"
+#include "base/error.h"
 /* Both have a fail(). */
 #undef fail
 #include <cmocka.h>
@@ -35,11 +35,8 @@
 const char *file_of(const void *bytes, size_t size);
 #define file_of_text(text) file_of(text, strlen(text))
 
-/*
- * Between these, stderr goes to the text that the second returns. That lasts until the next call.
- */
-void messages_begin(void);
-const char *messages_end(void);
+/* The message of the error that was raised, or "". It lasts until the next call. */
+const char *taken_error(void);
 
 /* A stack of these functions, innermost first, each at offset 0x3f. */
 const struct stack *stack_of(struct profile *profile, const char *const *functions);

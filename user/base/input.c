@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/error.h"
 #include "base/memory.h"
 
 #define CHUNK (256 << 10)
@@ -167,8 +168,8 @@ int input_make_seekable(struct input *input)
 unsigned char *input_all(struct input *input, size_t limit, size_t *size)
 {
 	if (input->size > limit || input_peek(input, limit + 1)) {
-		log_error("%s is over the limit of %zu MiB. Merge fewer files into one",
-			  input->name, limit >> 20);
+		error_raise(-EFBIG, "%s is over the limit of %zu MiB. Merge fewer files into one",
+			    input->name, limit >> 20);
 		return NULL;
 	}
 	*size = input->end - input->start;

@@ -18,7 +18,8 @@ struct arena_block {
 void *must(void *pointer)
 {
 	if (!pointer) {
-		log_error("out of memory. Use a smaller -M, or raise the memory limit");
+		fputs("lockstat: out of memory. Use a smaller -M, or raise the memory limit\n",
+		      stderr);
 		_exit(EXIT_LOCKSTAT);
 	}
 	return pointer;

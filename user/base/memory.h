@@ -2,15 +2,11 @@
 /* Allocation that does not return on failure, growing arrays, and arenas. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdlib.h>
 
-#include "base/log.h"
-
-#define stringify_(x) #x
-#define stringify(x)  stringify_(x)
-
-#define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
+#include "base/macros.h"
 
 /* Returns @pointer. If that is NULL, exits with a message that memory ran out. */
 __attribute__((returns_nonnull)) void *must(void *pointer);
@@ -45,8 +41,13 @@ void *vec_grow(void *items, size_t *room, size_t size);
 
 #define vec_free(v) (free((v)->items), (v)->items = NULL, (v)->nr = (v)->room = 0)
 
-/* For qsort(). */
-#define order_of(a, b) (((a) > (b)) - ((a) < (b)))
+/* Gives @to, which is overwritten, a copy of the items of @from. */
+#define vec_copy(to, from)                      \
+	do {                                    \
+		*(to) = (typeof(*(to))){};      \
+		vec_for_each(copied_, from)     \
+			vec_push(to, *copied_); \
+	} while (0)
 
 /* Many small objects that are freed together. All zeroes is an empty arena. */
 struct arena {

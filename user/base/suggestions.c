@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "base/suggestions.h"
 
+#include "base/error.h"
 #include "base/log.h"
 #include "base/text.h"
 

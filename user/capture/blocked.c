@@ -1,20 +1,23 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "capture/blocked.h"
-
+/*
+ * The source of tasks that were asleep in a lock before tracing began. They fired no event that
+ * lockstat saw, and on a hung machine they are all there is to see.
+ */
 #include "base/units.h"
 #include "capture/sleepers.h"
+#include "capture/source.h"
 
-/* On a busy machine some task is always in a lock. One that is out again this soon is no news. */
+/* On a busy machine some task is always in a lock. One that wakes this soon is left out. */
 #define NOTEWORTHY (100 * NS_PER_MS)
 
-struct blocked_task {
+struct sleeper {
 	struct task_record task;
 	const char *function;
 };
 
-struct blocked_tasks {
-	vec(struct blocked_task) all;
-	uint64_t start;
+struct sleepers {
+	struct capture_context *context;
+	vec(struct sleeper) all;
 };
 
 static bool may_be_wanted(const struct settings *settings, const struct task_record *task)
@@ -28,72 +31,94 @@ static bool may_be_wanted(const struct settings *settings, const struct task_rec
 		settings->cpus[task->cpu % MAX_CPUS / 64] >> task->cpu % 64 & 1);
 }
 
-struct blocked_tasks *blocked_tasks_new(struct kernel *kernel, struct naming *naming,
-					const struct snapshot *snapshot, uint64_t start)
+static void *blocked_open(struct capture_context *context)
 {
-	struct blocked_tasks *tasks = xcalloc(1, sizeof(*tasks));
+	struct sleepers *sleepers = xcalloc(1, sizeof(*sleepers));
 
-	tasks->start = start;
+	sleepers->context = context;
+	return sleepers;
+}
+
+static void blocked_close(void *source)
+{
+	struct sleepers *sleepers = source;
+
+	vec_free(&sleepers->all);
+	free(sleepers);
+}
+
+static const struct symbol *lock_function(struct capture_context *context,
+					  const struct task_record *task)
+{
+	return sleeper_lock_function(context->kernel, symbols_table(context->naming.symbols), task);
+}
+
+static void blocked_start(void *source, const struct snapshot *snapshot)
+{
+	struct sleepers *sleepers = source;
+	const struct hooks *hooks = sleepers->context->hooks;
+
 	vec_for_each(task, snapshot) {
-		const struct symbol *function;
+		const struct symbol *function = may_be_wanted(&hooks->settings, task) ?
+							lock_function(sleepers->context, task) :
+							NULL;
 
-		if (!may_be_wanted(&naming->hooks->settings, task))
-			continue;
-		function = sleeper_lock_function(kernel, symbols_table(naming->symbols), task);
-		/* A task that the hooks know began its wait under their eyes. */
-		if (!function || hooks_task(naming->hooks, task->thread.id))
-			continue;
-		vec_push(&tasks->all, (struct blocked_task){ *task, function->name });
+		/* A task that the hooks know began its wait after tracing had started. */
+		if (function && !hooks_task(hooks, task->thread.id))
+			vec_push(&sleepers->all, (struct sleeper){ *task, function->name });
 	}
-	return tasks;
 }
 
-void blocked_tasks_free(struct blocked_tasks *tasks)
+static uint32_t blocked_prepare(void *source, const struct interval_end *interval)
 {
-	if (tasks)
-		vec_free(&tasks->all);
-	free(tasks);
+	return ((struct sleepers *)source)->all.nr ? NEEDS_ALL_TASKS : 0;
 }
 
-static bool is_still_blocked(const struct blocked_task *candidate, const struct task_record *task,
-			     struct kernel *kernel, const struct naming *naming)
+static bool is_still_blocked(struct capture_context *context, const struct sleeper *sleeper,
+			     const struct snapshot *snapshot)
 {
-	if (!task || !sleeper_lock_function(kernel, symbols_table(naming->symbols), task))
+	const struct task_record *task = snapshot_find(snapshot, sleeper->task.thread.id);
+
+	if (!task || !lock_function(context, task))
 		return false;
 	/* It may have woken and gone back to sleep. With -L its end would have gone unnoticed. */
-	return task->switches == candidate->task.switches || !naming->hooks->settings.nr_locks;
+	return task->switches == sleeper->task.switches || !context->hooks->settings.nr_locks;
 }
 
-bool blocked_tasks_remain(const struct blocked_tasks *tasks)
+/* Adds those that have stayed blocked for long, and forgets those that no longer are. */
+static void blocked_report(void *source, const struct interval_end *interval)
 {
-	return tasks->all.nr;
-}
-
-void blocked_tasks_report(struct blocked_tasks *tasks, struct kernel *kernel, struct naming *naming,
-			  const struct snapshot *snapshot, uint64_t now)
-{
+	struct sleepers *sleepers = source;
+	struct capture_context *context = sleepers->context;
 	size_t kept = 0;
 
-	vec_for_each(candidate, &tasks->all) {
-		uint32_t tid = candidate->task.thread.id;
-		const struct task_state *state = hooks_task(naming->hooks, tid);
+	vec_for_each(sleeper, &sleepers->all) {
+		const struct task_state *state =
+			hooks_task(context->hooks, sleeper->task.thread.id);
 		struct blocked blocked;
 
-		/* Nothing is known of it this time, but the next survey may work. */
-		if (!state && !snapshot->is_valid) {
-			tasks->all.items[kept++] = *candidate;
+		/* Nothing is known of it this time, but the next snapshot may work. */
+		if (!state && !interval->snapshot.is_valid) {
+			sleepers->all.items[kept++] = *sleeper;
 			continue;
 		}
-		if (state ? state->first_seen - tasks->start < NOTEWORTHY :
-			    !is_still_blocked(candidate, snapshot_find(snapshot, tid), kernel,
-					      naming))
+		if (state ? state->first_seen - context->start < NOTEWORTHY :
+			    !is_still_blocked(context, sleeper, &interval->snapshot))
 			continue;
-		blocked = name_blocked(naming, &candidate->task, candidate->function);
+		blocked = name_blocked(&context->naming, &sleeper->task, sleeper->function);
 		blocked.ended = state;
-		blocked.at_least = (state ? state->first_seen : now) - tasks->start;
-		vec_push(&naming->profile->blocked, blocked);
+		blocked.at_least = (state ? state->first_seen : interval->end) - context->start;
+		vec_push(&context->naming.profile->blocked, blocked);
 		if (!state)
-			tasks->all.items[kept++] = *candidate;
+			sleepers->all.items[kept++] = *sleeper;
 	}
-	tasks->all.nr = kept;
+	sleepers->all.nr = kept;
 }
+
+const struct source_ops blocked_source = {
+	.open = blocked_open,
+	.start = blocked_start,
+	.prepare = blocked_prepare,
+	.report = blocked_report,
+	.close = blocked_close,
+};

@@ -31,21 +31,22 @@ static uint64_t read_steal_time(void)
 }
 
 void caveats_start(struct caveats *caveats, struct kernel *kernel, struct naming *naming,
-		   bool wants_samples)
+		   const struct capture_config *config)
 {
 	const struct symtab *table = symbols_table(naming->symbols);
 	const struct spinlock_info *spinlocks = spinlock_info(spinlock_flavour(kernel, table));
 	const struct hooks *hooks = naming->hooks;
 	struct profile *profile = naming->profile;
 
-	caveats->steal_time = read_steal_time();
+	*caveats =
+		(struct caveats){ read_steal_time(), config->filters_locks && !config->locks.nr };
 	if (spinlocks->may_hide_all)
 		profile_note(profile, NOTE_LIMIT, "%s", spinlocks->unseen);
 	if ((profile->keys & LOCK_KEYS) && !hooks->control->pages.origin)
 		profile_note(
 			profile, NOTE_LIMIT,
 			"this kernel's pages could not be found, so locks in slab objects have no names");
-	if (wants_samples && !hooks->settings.sample_spinning)
+	if (config->spin_sample_hz && !hooks->settings.sample_spinning)
 		profile_note(profile, NOTE_HINT,
 			     "untraced spinning is not sampled with -L or --min-wait");
 	if (!table->symbols.nr)
@@ -56,9 +57,11 @@ void caveats_start(struct caveats *caveats, struct kernel *kernel, struct naming
 		profile_note(
 			profile, NOTE_LIMIT,
 			"this kernel's preempt count cannot be read: softirqs show as [irq], and waits in an interrupt of user space are charged to its task");
-	if (kernel->has_lockdep_mutexes && (hooks->settings.wanted_flags >> LOCK_MUTEX & 1))
+	if (kernel_feature(kernel, FEATURE_LOCKDEP_MUTEXES) &&
+	    (hooks->settings.wanted_flags >> LOCK_MUTEX & 1))
 		profile_note(profile, NOTE_LIMIT, LOCKDEP_CAVEAT);
-	if (!kernel->has_run_delay && !kernel->preempt_rt)
+	if (!kernel_feature(kernel, FEATURE_RUN_DELAY) &&
+	    !kernel_feature(kernel, FEATURE_PREEMPT_RT))
 		profile_note(profile, NOTE_LIMIT, RUN_DELAY_CAVEAT);
 }
 
@@ -83,6 +86,10 @@ void caveats_check(struct caveats *caveats, struct naming *naming)
 		profile_note(
 			naming->profile, NOTE_HINT,
 			"this guest has steal time, so a spinlock wait of a millisecond or more may only mean that the hypervisor had stopped the CPU of the holder or of a waiter. See st in vmstat");
+	if (caveats->filters_by_name && naming->profile->failures[FAILURE_DATA])
+		profile_note(
+			naming->profile, NOTE_HINT,
+			"[overflow] may hold other locks than those of -L, as a name needs a row for every lock. Raise -M, add -Y, or give an address");
 	if (hooks_counter(naming->hooks, COUNT_SOLE_WRITER))
 		profile_note(
 			naming->profile, NOTE_HINT,

@@ -2,6 +2,7 @@
 /* Notes on what this kernel or this machine hides from a trace, or adds to it. */
 #pragma once
 
+#include "capture/config.h"
 #include "capture/naming.h"
 
 #define LOCKDEP_CAVEAT \
@@ -10,12 +11,13 @@
 	"this kernel keeps no run-queue delay, so a mutex's spin includes time in which the spinner had no CPU. Use a kernel with CONFIG_SCHED_INFO=y"
 
 struct caveats {
-	uint64_t steal_time; /* of all CPUs, when it was last read */
+	uint64_t steal_time;  /* of all CPUs, when it was last read */
+	bool filters_by_name; /* -L, after the hooks */
 };
 
-/* Notes what is known before tracing starts. @wants_samples is what the user asked for. */
+/* Notes what is known before tracing starts. */
 void caveats_start(struct caveats *caveats, struct kernel *kernel, struct naming *naming,
-		   bool wants_samples);
+		   const struct capture_config *config);
 
 /* Notes what casts doubt on the rows that the profile now has. */
 void caveats_check(struct caveats *caveats, struct naming *naming);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "capture/hooks/debug_switches.h"
-#include "analysis/query.h"
+#include "profile/filter.h"
 
 #define DEFAULT_ROWS	  16384
 #define FULL_KEY_ROWS	  131072 /* for a profile that is to be grouped in any way */

@@ -1,16 +1,16 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "capture/sampler.h"
-
+/* The source of sampled spinning: the perf events that drive bpf/sampler.bpf.c, and its table. */
+#include <errno.h>
 #include <bpf/libbpf.h>
 #include <fcntl.h>
 #include <linux/perf_event.h>
-#include <sched.h>
 #include <sys/random.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/text.h"
 #include "base/units.h"
+#include "capture/source.h"
 
 #define CALIBRATION_NS	 (2 * NS_PER_MS)
 #define PERIOD_VARIATION 100 /* a period is off by at most one part in so many */
@@ -18,7 +18,8 @@
 /* For listing the tasks, reading symbols and writing the report. */
 #define RESERVED_DESCRIPTORS 8
 
-struct sampling {
+struct sampler {
+	struct capture_context *context;
 	vec(struct bpf_link *) links;
 	uint32_t hz;
 };
@@ -63,7 +64,7 @@ static int open_event(struct perf_event_attr attr, pid_t pid, int cpu)
 }
 
 /*
- * 0 if there is no PMU. The kernel's own frequency mode would sample a mostly idle CPU too densely.
+ * The kernel's own frequency mode would sample a mostly idle CPU too densely.
  */
 static uint64_t cycles_per_second(void)
 {
@@ -91,11 +92,11 @@ static uint64_t cycles_per_second(void)
 		       0;
 }
 
-static void detach(struct sampling *sampling)
+static void detach(struct sampler *sampler)
 {
-	vec_for_each(link, &sampling->links)
+	vec_for_each(link, &sampler->links)
 		bpf_link__destroy(*link);
-	vec_free(&sampling->links);
+	vec_free(&sampler->links);
 }
 
 /*
@@ -116,7 +117,7 @@ static bool is_sampled(const struct settings *settings, unsigned int cpu)
 	return !settings->filter_cpus || (settings->cpus[cpu / 64] >> cpu % 64 & 1);
 }
 
-static int attach(struct sampling *sampling, const struct hooks *hooks, uint32_t type,
+static int attach(struct sampler *sampler, const struct hooks *hooks, uint32_t type,
 		  uint64_t config, uint64_t per_second)
 {
 	struct perf_event_attr attr = {
@@ -132,7 +133,7 @@ static int attach(struct sampling *sampling, const struct hooks *hooks, uint32_t
 
 		if (!is_sampled(&hooks->settings, cpu))
 			continue;
-		attr.sample_period = vary_period(per_second / sampling->hz);
+		attr.sample_period = vary_period(per_second / sampler->hz);
 		fd = open_event(attr, -1, (int)cpu);
 		if (fd < 0 && errno == ENODEV) /* offline */
 			continue;
@@ -141,45 +142,55 @@ static int attach(struct sampling *sampling, const struct hooks *hooks, uint32_t
 			err = -errno;
 			if (fd >= 0)
 				close(fd);
-			detach(sampling);
+			detach(sampler);
 			return err;
 		}
-		vec_push(&sampling->links, link);
+		vec_push(&sampler->links, link);
 	}
 	return 0;
 }
 
-static int start(struct sampling *sampling, const struct hooks *hooks, struct spinning *spinning)
+static int start(struct sampler *sampler, const struct hooks *hooks, struct spinning *spinning)
 {
-	uint64_t cycles = cycles_per_second();
+	uint64_t cycles =
+		kernel_feature(sampler->context->kernel, FEATURE_PMU) ? cycles_per_second() : 0;
 
 	/* On x86 cycles come as NMIs, and so see spinning with interrupts off too. */
 	spinning->event = "cycles";
-	if (cycles &&
-	    !attach(sampling, hooks, PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES, cycles))
+	if (cycles && !attach(sampler, hooks, PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES, cycles))
 		return 0;
 	spinning->event = "cpu-clock";
-	return attach(sampling, hooks, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, NS_PER_SEC);
+	return attach(sampler, hooks, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, NS_PER_SEC);
 }
 
-struct sampling *sampling_new(struct hooks *hooks, const struct symtab *table, uint32_t hz,
-			      struct profile *profile)
+static void sampler_close(void *sampler)
 {
-	struct sampling *sampling = xcalloc(1, sizeof(*sampling));
-	int reserve[RESERVED_DESCRIPTORS], err;
+	detach(sampler);
+	free(sampler);
+}
 
-	sampling->hz = hz;
-	if (!find_spin_functions(hooks->control, table))
-		return sampling;
+/* If sampling is refused, the profile gets a note that says why. */
+static void *sampler_open(struct capture_context *context)
+{
+	struct profile *profile = context->naming.profile;
+	struct hooks *hooks = context->hooks;
+	int reserve[RESERVED_DESCRIPTORS], err;
+	struct sampler *sampler;
+
+	if (!hooks->settings.sample_spinning ||
+	    !find_spin_functions(hooks->control, symbols_table(context->naming.symbols)))
+		return NULL;
+	sampler = xcalloc(1, sizeof(*sampler));
+	*sampler = (struct sampler){ context, .hz = context->config->spin_sample_hz };
 	for (size_t i = 0; i < ARRAY_SIZE(reserve); i++)
 		reserve[i] = open("/", O_PATH | O_CLOEXEC);
-	err = start(sampling, hooks, &profile->spinning);
+	err = start(sampler, hooks, &profile->spinning);
 	for (size_t i = 0; i < ARRAY_SIZE(reserve); i++)
 		if (reserve[i] >= 0)
 			close(reserve[i]);
 	if (!err) {
-		profile->spinning.hz = hz;
-		return sampling;
+		profile->spinning.hz = sampler->hz;
+		return sampler;
 	}
 	profile->spinning.event = NULL;
 	profile_note(profile, NOTE_LIMIT, "untraced spinning is not sampled: %s. %s",
@@ -187,22 +198,19 @@ struct sampling *sampling_new(struct hooks *hooks, const struct symtab *table, u
 		     err == -EACCES ? "Run as root, or set kernel.perf_event_paranoid below 3" :
 		     err == -EMFILE ? "It takes two descriptors for each CPU: raise ulimit -Hn" :
 				      "Turn this note off with --spin-sample 0");
-	return sampling;
+	sampler_close(sampler);
+	return NULL;
 }
 
-void sampling_free(struct sampling *sampling)
+/* Moves what was found to the profile, and frees the slots that have had no sample since the last time. */
+static void sampler_report(void *source, const struct interval_end *interval)
 {
-	if (sampling)
-		detach(sampling);
-	free(sampling);
-}
-
-void sampling_report(const struct sampling *sampling, struct naming *naming)
-{
+	struct sampler *sampler = source;
+	struct naming *naming = &sampler->context->naming;
 	const struct stack_shape shape = { naming->shape.max_frames, false };
 	struct profile *profile = naming->profile;
 
-	for (uint32_t i = 0; sampling->links.nr && i < NR_SAMPLE_SLOTS; i++) {
+	for (uint32_t i = 0; i < NR_SAMPLE_SLOTS; i++) {
 		struct sample_entry *entry = hooks_sample(naming->hooks, i);
 		struct spin spin = { .type = entry->type };
 
@@ -213,27 +221,15 @@ void sampling_report(const struct sampling *sampling, struct naming *naming)
 			__atomic_store_n(&entry->hash, 0, __ATOMIC_RELAXED);
 			continue;
 		}
-		spin.time = spin.samples * NS_PER_SEC / sampling->hz;
+		spin.time = spin.samples * NS_PER_SEC / sampler->hz;
 		spin.stack = symbols_name_stack(naming->symbols, profile, entry->stack.frames,
 						entry->stack.nr_frames, &shape);
 		vec_push(&profile->spinning.spins, spin);
 	}
 }
 
-bool sampling_is_allowed(void)
-{
-	int fd = open_event((struct perf_event_attr){ .type = PERF_TYPE_SOFTWARE,
-						      .config = PERF_COUNT_SW_CPU_CLOCK },
-			    -1, sched_getcpu());
-
-	return fd >= 0 && !close(fd);
-}
-
-bool sampling_has_pmu(void)
-{
-	int fd = open_event((struct perf_event_attr){ .type = PERF_TYPE_HARDWARE,
-						      .config = PERF_COUNT_HW_CPU_CYCLES },
-			    0, -1);
-
-	return fd >= 0 && !close(fd);
-}
+const struct source_ops sampler_source = {
+	.open = sampler_open,
+	.report = sampler_report,
+	.close = sampler_close,
+};

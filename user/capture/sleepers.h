@@ -3,6 +3,7 @@
 #pragma once
 
 #include "kernel/kernel.h"
+#include "symbols/kernel/symtab.h"
 
 /* The locking function in which @task sleeps, or NULL. */
 const struct symbol *sleeper_lock_function(struct kernel *kernel, const struct symtab *table,

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "kernel/kernel.h"
+#include "symbols/kernel/symtab.h"
 
 enum spinlock_flavour {
 	SPINLOCKS_UNKNOWN,

@@ -4,15 +4,15 @@
 
 #include "cli/options.h"
 
-/* Traces the running kernel and writes one report. Completes @options from what it finds. */
-int run_trace(struct options *options);
+/* Traces the running kernel and writes one report. */
+int run_trace(const struct options *options);
 
 /* Reports on a file, or on the sum of several. */
-int run_report(struct options *options);
+int run_report(const struct options *options);
 
-int run_diff(struct options *options);
-int run_top(struct options *options);
-int run_serve(struct options *options);
+int run_diff(const struct options *options);
+int run_top(const struct options *options);
+int run_serve(const struct options *options);
 
 /* Says what this kernel and these privileges allow. */
-int run_doctor(struct options *options);
+int run_doctor(const struct options *options);

@@ -1,27 +1,18 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* What this kernel and these privileges allow, found by trying it. */
-#include <string.h>
-#include <sys/mman.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "base/file.h"
-#include "base/text.h"
+#include "base/error.h"
 #include "capture/capture.h"
 #include "capture/caveats.h"
-#include "kernel/holder_sources.h"
-#include "capture/sampler.h"
-#include "capture/hooks/settings.h"
 #include "capture/spinlocks.h"
 #include "cli/commands.h"
 
-#define MESSAGE_PREFIX "lockstat: "
-
 struct doctor {
-	struct options *options;
+	const struct options *options;
 	struct kernel *kernel;
 	struct symbols *symbols;
-	int messages; /* what stderr is, while the checks run */
 };
 
 static void say(const char *status, const char *subject, const char *text)
@@ -29,28 +20,18 @@ static void say(const char *status, const char *subject, const char *text)
 	printf("%-8s %-13s %s\n", status, subject, text);
 }
 
-/* Says that @subject is fine, or gives the message with which its check has just failed. */
-static bool judge_as(const char *status, const struct doctor *doctor, bool works,
-		     const char *subject, const char *text)
+/* Says that @subject is fine, or else gives the error that a real run would end with. */
+static bool check_as(const char *status, bool works, const char *subject, const char *text)
 {
-	char *message;
+	const struct error error = error_take();
 
-	lseek(doctor->messages, 0, SEEK_SET);
-	message = must(read_fd(doctor->messages, SIZE_MAX, NULL));
-	message[strcspn(message, "\n")] = '\0';
-	if (works)
-		say("ok", subject, text);
-	else
-		say(status, subject,
-		    message + (starts_with(message, MESSAGE_PREFIX) ? strlen(MESSAGE_PREFIX) : 0));
-	free(message);
-	lseek(doctor->messages, 0, SEEK_SET);
-	return !ftruncate(doctor->messages, 0) && works;
+	say(works ? "ok" : status, subject, works ? text : error.message);
+	return works;
 }
 
-static bool judge(const struct doctor *doctor, bool works, const char *subject, const char *text)
+static bool check(bool works, const char *subject, const char *text)
 {
-	return judge_as("missing", doctor, works, subject, text);
+	return check_as("missing", works, subject, text);
 }
 
 static void feature(bool present, const char *subject, const char *with, const char *without)
@@ -60,13 +41,13 @@ static void feature(bool present, const char *subject, const char *with, const c
 
 static bool check_symbols(struct doctor *doctor)
 {
-	struct symbol_sources *sources = &doctor->options->symbols;
+	struct symbol_sources sources = doctor->options->given->symbols;
 	bool named;
 
-	doctor->symbols = symbols_new(sources, &doctor->kernel->identity);
-	named = judge(doctor, doctor->symbols, "callers", "functions have names");
-	sources->optional = true;
-	doctor->symbols = doctor->symbols ?: symbols_new(sources, &doctor->kernel->identity);
+	doctor->symbols = symbols_new(&sources, &doctor->kernel->identity);
+	named = check(doctor->symbols, "callers", "functions have names");
+	sources.optional = true;
+	doctor->symbols = doctor->symbols ?: symbols_new(&sources, &doctor->kernel->identity);
 	if (named)
 		feature(symtab_has_data(symbols_table(doctor->symbols)), "global locks",
 			"variables have names",
@@ -79,13 +60,12 @@ static bool check_tracing(struct doctor *doctor)
 	struct capture *capture;
 	bool works;
 
-	doctor->options->capture.keys = query_needs(&doctor->options->query);
 	capture = capture_new(&doctor->options->capture, doctor->kernel);
-	works = judge(doctor, capture, "tracing", "the hooks load and attach");
+	works = check(capture, "tracing", "the hooks load and attach");
 	if (capture)
 		feature(capture_build(capture) != HOOKS_PLAIN, "overhead",
 			"the hooks read kernel memory directly",
-			doctor->kernel->has_rdonly_cast ?
+			kernel_feature(doctor->kernel, FEATURE_DIRECT_READS) ?
 				"the hooks read kernel memory through a helper, which is slower, since those with direct reads did not load. Run a trace with -vv for the verifier's account" :
 				"the hooks read kernel memory through a helper, which is slower. Linux 6.2 has a direct way");
 	capture_free(capture);
@@ -100,31 +80,34 @@ static void check_features(struct doctor *doctor)
 	struct cgroups *cgroups = cgroups_new(must((void *)kernel_types(kernel)));
 	char text[512];
 
-	judge_as("limited", doctor, cgroups, "cgroups",
+	check_as("limited", cgroups, "cgroups",
 		 cgroups && cgroups_subsys(cgroups) >= 0 ? "a v1 hierarchy" : "the v2 hierarchy");
 	cgroups_free(cgroups);
 	feature(kernel->facts.hardirq_shift, "interrupts", "their waits are told from a task's",
 		"the preempt count cannot be read, so some of their waits are charged to tasks. Use a kernel with CONFIG_FAIR_GROUP_SCHED=y and per-CPU variables in its BTF");
-	if (kernel->has_lockdep_mutexes)
+	if (kernel_feature(kernel, FEATURE_LOCKDEP_MUTEXES))
 		say("limited", "mutexes", LOCKDEP_CAVEAT);
-	if (!kernel->has_run_delay && !kernel->preempt_rt)
+	if (!kernel_feature(kernel, FEATURE_RUN_DELAY) &&
+	    !kernel_feature(kernel, FEATURE_PREEMPT_RT))
 		say("limited", "spin", RUN_DELAY_CAVEAT);
-	feature(STACK_CACHE_WORKS, "stack cache", "known call paths need no unwinding",
+	feature(kernel_feature(kernel, FEATURE_STACK_CACHE), "stack cache",
+		"known call paths need no unwinding",
 		"it works only on x86-64, so the unwinder takes every stack");
 
-	if (!sampling_is_allowed())
+	if (!kernel_feature(kernel, FEATURE_PERF_EVENTS))
 		say("limited", "sampling",
 		    "perf events are refused, so untraced spinning stays hidden. Run as root, or set kernel.perf_event_paranoid below 3");
-	else if (!sampling_has_pmu())
+	else if (!kernel_feature(kernel, FEATURE_PMU))
 		say("limited", "sampling",
 		    "there is no PMU, so spinning that fires no tracepoint is found only where interrupts are on");
 	else
-		feature(PMU_RAISES_NMIS, "sampling", "spinning that fires no tracepoint is found",
+		feature(kernel_feature(kernel, FEATURE_PMU_NMIS), "sampling",
+			"spinning that fires no tracepoint is found",
 			"the PMU raises ordinary interrupts, so spinning that fires no tracepoint is found only where those are on, unless the kernel has CONFIG_ARM64_PSEUDO_NMI=y and is booted with irqchip.gicv3_pseudo_nmi=1");
 	snprintf(text, sizeof(text), "%s: %s", spinlocks->name,
 		 spinlocks->unseen ?: "every wait is traced");
 	say(spinlocks->unseen ? "limited" : "ok", "spinlocks", text);
-	if (kernel->preempt_rt)
+	if (kernel_feature(kernel, FEATURE_PREEMPT_RT))
 		say("ok", "PREEMPT_RT",
 		    "spinlock_t and mutexes show as rt-mutex, rwlocks and rwsems as rwlock-rt");
 	else
@@ -134,10 +117,8 @@ static void check_features(struct doctor *doctor)
 
 static void check_holders(struct doctor *doctor)
 {
-	struct holder_settings sources = {};
-
-	find_holder_sources(&sources, must((void *)kernel_types(doctor->kernel)));
-	feature(sources.has_release, "holders", "seen as they release a lock that is waited for",
+	feature(kernel_feature(doctor->kernel, FEATURE_RELEASE_TRACEPOINT), "holders",
+		"seen as they release a lock that is waited for",
 		"seen in owner fields, but only inferred for spinlocks, semaphores and readers. Linux 7.3 traces their releases");
 }
 
@@ -145,10 +126,9 @@ static bool examine(struct doctor *doctor)
 {
 	bool named, traces;
 
-	doctor->kernel = kernel_new();
-	if (!judge(doctor, doctor->kernel, "kernel", "has BTF and the lock tracepoints") ||
-	    !judge(doctor, !kernel_inspect(doctor->kernel), "privileges",
-		   "BPF programs may be loaded"))
+	doctor->kernel = kernel_new(doctor->options->capture.debug.features_off);
+	if (!check(doctor->kernel, "kernel", "has BTF and the lock tracepoints") ||
+	    !check(!kernel_inspect(doctor->kernel), "privileges", "BPF programs may be loaded"))
 		return false;
 	named = check_symbols(doctor);
 	if (!doctor->symbols)
@@ -159,28 +139,18 @@ static bool examine(struct doctor *doctor)
 	return named && traces;
 }
 
-int run_doctor(struct options *options)
+int run_doctor(const struct options *options)
 {
-	struct doctor doctor = { .options = options, .messages = memfd_create("messages", 0) };
-	int real_stderr = dup(STDERR_FILENO);
-	struct utsname system;
+	struct doctor doctor = { .options = options };
+	struct utsname system = {};
 	bool healthy;
 
-	if (doctor.messages < 0 || real_stderr < 0 || uname(&system)) {
-		log_error("cannot start the checks: %m. Raise the limit on open files");
-		return EXIT_LOCKSTAT;
-	}
+	uname(&system);
 	printf("Linux %s on %s, as user %u\n\n", system.release, system.machine, geteuid());
-
-	/* Each check fails with the message that a real run would give. */
-	dup2(doctor.messages, STDERR_FILENO);
 	healthy = examine(&doctor);
-	dup2(real_stderr, STDERR_FILENO);
-	close(real_stderr);
-	close(doctor.messages);
 	symbols_free(doctor.symbols);
 	kernel_free(doctor.kernel);
 
-	puts(healthy ? "\nlockstat works here." : "\nMend what is missing, and run this again.");
+	puts(healthy ? "\nlockstat works here." : "\nFix what is missing, and run this again.");
 	return healthy ? 0 : EXIT_LOCKSTAT;
 }

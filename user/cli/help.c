@@ -1,4 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
+#include "cli/help.h"
+
+#include <limits.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -58,6 +61,7 @@ void write_help(FILE *out)
 	fputs(usage, out);
 	for (const struct option_spec *spec = option_table; spec < option_table + option_table_size;
 	     spec++) {
+		const char *mark = strstr(spec->help, CHOICES);
 		char choices[CHOICES_SIZE], text[2 * CHOICES_SIZE];
 		int column;
 
@@ -69,8 +73,9 @@ void write_help(FILE *out)
 					fprintf(out, "      ");
 		column += fprintf(out, "--%s%s%s", spec->name, spec->value ? " " : "",
 				  spec->value ?: "");
-		snprintf(text, sizeof(text), "%s%s", spec->help,
-			 ends_with(spec->help, ": ") ? option_choices(spec, choices) : "");
+		snprintf(text, sizeof(text), "%.*s%s%s", (int)(mark ? mark - spec->help : INT_MAX),
+			 spec->help, mark ? option_choices(spec, choices) : "",
+			 mark ? mark + strlen(CHOICES) : "");
 		write_wrapped(out, text, column);
 	}
 	fputs(examples, out);

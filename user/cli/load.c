@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+#include "base/error.h"
 #include "base/suggestions.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -31,6 +32,8 @@ static const char *remedy_for(enum key key)
 		return "Give perf record --all-cgroups, or use --save with a cgroup file system mounted, and with -o for holders";
 	if (KEY_BIT(key) & HOLDER_KEYS)
 		return "Trace with -o and --save";
+	if (key != KEY_NODE && (KEY_BIT(key) & ATTRIBUTE_KEYS))
+		return "Trace again, with --save";
 	return "Trace with --save, or record with perf lock record -a";
 }
 
@@ -57,22 +60,22 @@ static int check_contents(const struct options *options, const char *path,
 /* What -L, -p and -G mean is known only once the whole file has been read. */
 static bool is_resolved_late(const struct options *options)
 {
-	return options->locks.nr || options->query.filter.pids.nr ||
+	return options->given->locks.nr || options->query.filter.pids.nr ||
 	       options->query.filter.cgroups.nr;
 }
 
 /* Holders are kept for a limited number of waits. */
 static size_t slowest_to_keep(const struct options *options)
 {
-	if (!options->query.nr_slowest || !is_resolved_late(options) || options->save)
+	if (!options->query.nr_slowest || !is_resolved_late(options) || options->given->save)
 		return options->query.nr_slowest;
-	return options_keys(options) & HOLDER_KEYS ? MAX_SLOWEST : EVERY_WAIT;
+	return options->capture.keys & HOLDER_KEYS ? MAX_SLOWEST : EVERY_WAIT;
 }
 
 /* What can be left out of the slowest waits while the file is being read. */
 static struct filter early_filter(const struct options *options)
 {
-	struct filter filter = options->save ? (struct filter){} : options->query.filter;
+	struct filter filter = options->given->save ? (struct filter){} : options->query.filter;
 
 	if (filter.pids.nr)
 		filter.pids.nr = filter.tids.nr = filter.names.nr = 0;
@@ -83,8 +86,8 @@ static struct filter early_filter(const struct options *options)
 uint32_t load_keys(const struct options *options)
 {
 	/* -L goes by names, and a lock may be named after its caller. */
-	return keys_and_origins(options_keys(options)) |
-	       (options->locks.nr ? LOCK_KEYS | STACK_KEYS : 0) |
+	return keys_and_origins(options->capture.keys) |
+	       (options->given->locks.nr ? LOCK_KEYS | STACK_KEYS : 0) |
 	       (options->query.filter.pids.nr ? KEY_BIT(KEY_THREAD) : 0);
 }
 
@@ -94,13 +97,13 @@ struct profile *load_profile(const struct options *options, const char *path)
 	const struct filter early = early_filter(options);
 	const struct reading reading = {
 		.keys = load_keys(options),
-		.max_frames = options->has_max_stack ? options->capture.max_stack : 0,
+		.max_frames = options->given->has_max_stack ? options->capture.max_stack : 0,
 		.stack_skip = options->capture.stack_skip,
 		.min_wait = options->capture.min_wait,
 		.nr_slowest = slowest_to_keep(options),
 		.filter = &early,
-		.symbols = options->symbols,
-		.force = options->force,
+		.symbols = options->given->symbols,
+		.force = options->given->force,
 		.progress = shows_progress ? show_progress : NULL,
 	};
 	struct profile *profile = read_profile(path, &reading);
@@ -242,15 +245,18 @@ static void resolve_pids(struct filter *filter, const struct profile *profile)
 	}
 }
 
-int load_filter(const struct options *options, struct profile *const *profiles, size_t nr,
-		struct filter *filter)
+int load_query(const struct options *options, struct profile *const *profiles, size_t nr,
+	       struct query *query)
 {
+	struct filter *filter = &query->filter;
 	int err = 0;
 
+	*query = options->query;
+	*filter = filter_copy(&options->query.filter);
 	resolve_cgroups(filter, profiles, nr);
 	for (size_t i = 0; i < nr; i++)
 		resolve_pids(filter, profiles[i]);
-	vec_for_each(value, &options->locks)
+	vec_for_each(value, &options->given->locks)
 		err = err ?: add_lock(filter, *value, profiles, nr);
 	return err;
 }

@@ -11,8 +11,8 @@ uint32_t load_keys(const struct options *options);
 struct profile *load_profile(const struct options *options, const char *path);
 
 /*
- * Adds to @filter the locks that -L names in any of @profiles. The names point into those, or into
- * @options. Warns of a -G that matches nothing.
+ * The query of @options, with -L, -p and -G resolved against @profiles, to which its strings may
+ * point. Warns of a -G that matches nothing. Free its filter even if this fails.
  */
-int load_filter(const struct options *options, struct profile *const *profiles, size_t nr,
-		struct filter *filter);
+int load_query(const struct options *options, struct profile *const *profiles, size_t nr,
+	       struct query *query);

@@ -2,24 +2,28 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "base/error.h"
 #include "cli/commands.h"
-#include "cli/option_table.h"
+#include "cli/help.h"
+#include "cli/parse.h"
 
-typedef int runner(struct options *options);
+typedef int runner(const struct options *options);
 
 #ifndef HAVE_NCURSESW
-int run_top(struct options *options)
+int run_top(const struct options *options)
 {
-	log_error(
+	error_raise(
+		-ENOTSUP,
 		"this lockstat was built without ncurses, so it has no top. Install libncurses-dev and build it again, or use -I 1s");
 	return EXIT_LOCKSTAT;
 }
 #endif
 
 #ifndef HAVE_LIBEVENT
-int run_serve(struct options *options)
+int run_serve(const struct options *options)
 {
-	log_error(
+	error_raise(
+		-ENOTSUP,
 		"this lockstat was built without libevent, so it cannot serve. Install libevent-dev and build it again, or use --format prometheus -I 15s");
 	return EXIT_LOCKSTAT;
 }
@@ -31,20 +35,23 @@ static runner *const runners[NR_MODES] = {
 	[MODE_DOCTOR] = run_doctor,
 };
 
-static int run(struct options *options)
+static int run(const struct arguments *given)
 {
+	struct options options;
 	int status = 0;
 
-	log_set_level(LOG_WARNING + options->verbosity);
-	if (options->help)
+	log_set_level(LOG_WARNING + given->verbosity);
+	if (given->help)
 		write_help(stdout);
-	else if (options->version)
+	else if (given->version)
 		puts("lockstat " LOCKSTAT_VERSION);
+	else if (options_derive(given, &options))
+		status = EXIT_LOCKSTAT;
 	else
-		status = runners[options->mode](options);
+		status = runners[given->mode](&options);
 	if (!fflush(stdout))
 		return status;
-	log_error("cannot write to stdout: %m. Send it elsewhere");
+	error_raise(-errno, "cannot write to stdout: %m. Send it elsewhere");
 	return EXIT_LOCKSTAT;
 }
 
@@ -58,11 +65,12 @@ static void fill_closed_streams(void)
 
 int main(int argc, char **argv)
 {
-	struct options options;
+	struct arguments given;
 	int status;
 
 	fill_closed_streams();
-	status = options_parse(&options, argc, argv) ? EXIT_LOCKSTAT : run(&options);
-	options_free(&options);
+	status = arguments_parse(&given, argc, argv) ? EXIT_LOCKSTAT : run(&given);
+	errors_print(LOG_ERROR);
+	arguments_free(&given);
 	return status;
 }

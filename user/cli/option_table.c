@@ -13,9 +13,19 @@
 /* An option with a list of choices needs no other word on what it expects. */
 #define A_CHOICE "one of: "
 
+/* Each kind has two places, of which the first is for its family's name. */
 static const char *nth_type(unsigned int n)
 {
-	return n < NR_WAIT_KINDS ? (n == WAIT_UNKNOWN ? "" : wait_kind_name(n)) : NULL;
+	const struct wait_kind_info *info = wait_kind_info(n / 2);
+
+	if (n / 2 >= NR_WAIT_KINDS)
+		return NULL;
+	if (n / 2 == WAIT_UNKNOWN)
+		return "";
+	if (n % 2)
+		return info->name;
+	return info->family == n / 2 && strcmp(info->name, info->family_name) ? info->family_name :
+										"";
 }
 
 static const char *nth_key(unsigned int n)
@@ -44,7 +54,7 @@ const char *option_choices(const struct option_spec *spec, char buffer[CHOICES_S
 	return buffer;
 }
 
-#define APPLY(name) static const char *name(struct options *options, const char *value)
+#define APPLY(name) static const char *name(struct arguments *given, const char *value)
 
 /* An option that only stores something. */
 #define APPLY_DOING(name, action) \
@@ -54,28 +64,28 @@ const char *option_choices(const struct option_spec *spec, char buffer[CHOICES_S
 		return NULL;      \
 	}
 
-APPLY_DOING(ignore, (void)options)
-APPLY_DOING(set_all_cpus, options->all_cpus = true)
-APPLY_DOING(set_children, options->capture.with_children = true)
-APPLY_DOING(add_cgroup, vec_push(&options->capture.cgroups, value))
-APPLY_DOING(add_lock, vec_push(&options->locks, value))
-APPLY_DOING(add_function, vec_push(&options->query.filter.functions, value))
-APPLY_DOING(by_owner, options->owners = true)
-APPLY_DOING(by_lock, key_list_add(&options->query.by, KEY_LOCK))
-APPLY_DOING(by_cgroup, key_list_add(&options->query.by, KEY_CGROUP))
-APPLY_DOING(set_histograms, options->report.histograms = true)
-APPLY_DOING(set_output, options->output = value)
-APPLY_DOING(set_quiet, options->report.quiet = true)
-APPLY_DOING(raise_verbosity, options->verbosity++)
-APPLY_DOING(set_vmlinux, options->symbols.vmlinux = value)
-APPLY_DOING(set_kallsyms, options->symbols.kallsyms = value)
-APPLY_DOING(set_lines, options->report.lines = true)
-APPLY_DOING(add_input, vec_push(&options->inputs, value))
-APPLY_DOING(set_save, options->save = value)
-APPLY_DOING(set_listen, options->listen = value)
-APPLY_DOING(set_force, options->force = true)
-APPLY_DOING(set_help, options->help = true)
-APPLY_DOING(set_version, options->version = true)
+APPLY_DOING(ignore, (void)given)
+APPLY_DOING(set_all_cpus, given->all_cpus = true)
+APPLY_DOING(set_children, given->capture.with_children = true)
+APPLY_DOING(add_cgroup, vec_push(&given->capture.cgroups, value))
+APPLY_DOING(add_lock, vec_push(&given->locks, value))
+APPLY_DOING(add_function, vec_push(&given->query.filter.functions, value))
+APPLY_DOING(by_owner, given->owners = true)
+APPLY_DOING(by_lock, key_list_add(&given->query.by, KEY_LOCK))
+APPLY_DOING(by_cgroup, key_list_add(&given->query.by, KEY_CGROUP))
+APPLY_DOING(set_histograms, given->report.histograms = true)
+APPLY_DOING(set_output, given->output = value)
+APPLY_DOING(set_quiet, given->report.quiet = true)
+APPLY_DOING(raise_verbosity, given->verbosity++)
+APPLY_DOING(set_vmlinux, given->symbols.vmlinux = value)
+APPLY_DOING(set_kallsyms, given->symbols.kallsyms = value)
+APPLY_DOING(set_lines, given->report.lines = true)
+APPLY_DOING(add_input, vec_push(&given->inputs, value))
+APPLY_DOING(set_save, given->save = value)
+APPLY_DOING(set_listen, given->listen = value)
+APPLY_DOING(set_force, given->force = true)
+APPLY_DOING(set_help, given->help = true)
+APPLY_DOING(set_version, given->version = true)
 
 static bool parse_count(const char *text, uint32_t least, uint32_t most, uint32_t *count)
 {
@@ -100,59 +110,59 @@ static const char *add_id(struct number_list *list, const char *value)
 /* Ids with spaces between them, or one name. */
 APPLY(add_processes)
 {
-	char *rest = arena_strdup(&options->arena, value);
+	char *rest = arena_strdup(&given->arena, value);
 
 	if (value[strspn(value, "0123456789 -")]) {
-		vec_push(&options->capture.names, value);
+		vec_push(&given->capture.names, value);
 		return NULL;
 	}
 	for (const char *word; (word = strtok_r(rest, " ", &rest));)
-		if (add_id(&options->capture.pids, word))
+		if (add_id(&given->capture.pids, word))
 			return "an id as ps shows it, or the name of a process";
 	return NULL;
 }
 
 APPLY(add_tid)
 {
-	return add_id(&options->capture.tids, value);
+	return add_id(&given->capture.tids, value);
 }
 
 APPLY(add_cpus)
 {
 	size_t length = strcspn(value, "-");
-	const char *from = arena_strndup(&options->arena, value, length);
+	const char *from = arena_strndup(&given->arena, value, length);
 	uint32_t first, last;
 
 	if (!parse_count(from, 0, MAX_CPUS - 1, &first) ||
 	    !parse_count(value[length] ? value + length + 1 : from, first, MAX_CPUS - 1, &last))
 		return "a CPU or a rising range of them, as in 0,2-5";
 	while (first <= last)
-		vec_push(&options->capture.cpus, first++);
+		vec_push(&given->capture.cpus, first++);
 	return NULL;
 }
 
 APPLY(set_duration)
 {
-	if (!parse_time(value, &options->duration) || !options->duration)
+	if (!parse_time(value, &given->duration) || !given->duration)
 		return A_TIME ", above 0";
 	return NULL;
 }
 
 APPLY(set_interval)
 {
-	if (!parse_time(value, &options->interval) || options->interval < 10 * NS_PER_MS)
+	if (!parse_time(value, &given->interval) || given->interval < 10 * NS_PER_MS)
 		return A_TIME ", of at least 10ms";
 	return NULL;
 }
 
 APPLY(set_min_wait)
 {
-	return parse_time(value, &options->capture.min_wait) ? NULL : A_TIME;
+	return parse_time(value, &given->capture.min_wait) ? NULL : A_TIME;
 }
 
 APPLY(add_type)
 {
-	options->capture.types |= wait_kinds_named(value);
+	given->capture.types |= wait_kinds_named(value);
 	return wait_kinds_named(value) ? NULL : A_CHOICE;
 }
 
@@ -163,23 +173,23 @@ APPLY(add_key)
 	if (key < 0)
 		return A_CHOICE;
 	for (unsigned int i = 0; i < key_info(key)->preceded_by.nr; i++)
-		key_list_add(&options->query.by, key_info(key)->preceded_by.keys[i]);
-	key_list_add(&options->query.by, key);
+		key_list_add(&given->query.by, key_info(key)->preceded_by.keys[i]);
+	key_list_add(&given->query.by, key);
 	return NULL;
 }
 
 APPLY(by_thread)
 {
-	options->threads |= !key_list_has(&options->query.by, KEY_THREAD);
-	key_list_add(&options->query.by, KEY_THREAD);
+	given->threads |= !key_list_has(&given->query.by, KEY_THREAD);
+	key_list_add(&given->query.by, KEY_THREAD);
 	return NULL;
 }
 
 APPLY(set_slowest)
 {
-	if (!parse_count(value, 1, MAX_SLOWEST, &options->capture.nr_slowest))
+	if (!parse_count(value, 1, MAX_SLOWEST, &given->capture.nr_slowest))
 		return "a number from 1 to " stringify(MAX_SLOWEST);
-	options->query.nr_slowest = options->capture.nr_slowest;
+	given->query.nr_slowest = given->capture.nr_slowest;
 	return NULL;
 }
 
@@ -189,10 +199,10 @@ APPLY(add_injection)
 	struct injection injection = { .lock = value + length + 1 };
 
 	if (!value[length] || !*injection.lock ||
-	    !parse_time(arena_strndup(&options->arena, value, length), &injection.ns) ||
+	    !parse_time(arena_strndup(&given->arena, value, length), &injection.ns) ||
 	    !injection.ns || injection.ns > MAX_DELAY)
 		return "TIME@LOCK, such as 100us@tasklist_lock, with a unit and at most 10ms";
-	vec_push(&options->capture.injections, injection);
+	vec_push(&given->capture.injections, injection);
 	return NULL;
 }
 
@@ -208,12 +218,12 @@ static const char *add_field_to(struct field_list *list, const char *value)
 
 APPLY(add_field)
 {
-	return add_field_to(&options->report.fields, value);
+	return add_field_to(&given->report.fields, value);
 }
 
 APPLY(add_sort_field)
 {
-	return add_field_to(&options->query.sort, value);
+	return add_field_to(&given->query.sort, value);
 }
 
 APPLY(set_limit)
@@ -222,19 +232,19 @@ APPLY(set_limit)
 
 	if (!parse_count(value, 1, INT32_MAX, &limit))
 		return "a number of rows, 1 or more";
-	options->query.limit = limit;
+	given->query.limit = limit;
 	return NULL;
 }
 
 APPLY(set_format)
 {
-	options->format = format_named(value);
-	return options->format ? NULL : A_CHOICE;
+	given->format = format_named(value);
+	return given->format ? NULL : A_CHOICE;
 }
 
 APPLY(set_separator)
 {
-	options->report.separator = strcmp(value, "\\t") ? value : "\t";
+	given->report.separator = strcmp(value, "\\t") ? value : "\t";
 	return *value && !strpbrk(value, ":+.\n") ?
 		       NULL :
 		       "a separator without ':', '+' or '.', which occur in the fields";
@@ -244,8 +254,8 @@ APPLY(set_fail_above)
 {
 	char *end;
 
-	options->fail_above = strtod(value, &end);
-	return end > value && (!*end || !strcmp(end, "%")) && options->fail_above >= 0 ?
+	given->fail_above = strtod(value, &end);
+	return end > value && (!*end || !strcmp(end, "%")) && given->fail_above >= 0 ?
 		       NULL :
 		       "a percentage, such as 10";
 }
@@ -256,14 +266,14 @@ APPLY(set_rows)
 
 	if (!parse_size(value, MAX_ROWS, &rows) || !rows)
 		return "a number from 1 to " stringify(MAX_ROWS) ", such as 64k";
-	options->capture.nr_rows = rows;
+	given->capture.nr_rows = rows;
 	return NULL;
 }
 
 APPLY(set_max_stack)
 {
-	options->has_max_stack = true;
-	return parse_count(value, 1, MAX_FRAMES, &options->capture.max_stack) ?
+	given->has_max_stack = true;
+	return parse_count(value, 1, MAX_FRAMES, &given->capture.max_stack) ?
 		       NULL :
 		       "a number from 1 to " stringify(MAX_FRAMES);
 }
@@ -274,13 +284,13 @@ APPLY(set_stack_skip)
 
 	if (!parse_count(value, 0, MAX_SKIP, &skip))
 		return "a number from 0 to " stringify(MAX_SKIP);
-	options->capture.stack_skip = (int)skip;
+	given->capture.stack_skip = (int)skip;
 	return NULL;
 }
 
 APPLY(set_sample_rate)
 {
-	return parse_count(value, 0, MAX_SAMPLE_HZ, &options->capture.spin_sample_hz) ?
+	return parse_count(value, 0, MAX_SAMPLE_HZ, &given->capture.spin_sample_hz) ?
 		       NULL :
 		       "a rate from 0 to " stringify(MAX_SAMPLE_HZ);
 }
@@ -293,7 +303,7 @@ APPLY(set_stack_cache)
 
 	for (size_t mode = 0; mode < ARRAY_SIZE(modes); mode++) {
 		if (!strcasecmp(value, modes[mode])) {
-			options->capture.stack_cache = mode;
+			given->capture.stack_cache = mode;
 			return NULL;
 		}
 	}
@@ -302,7 +312,7 @@ APPLY(set_stack_cache)
 
 APPLY(add_debug_switch)
 {
-	if (!debug_switch_set(&options->capture.debug, value))
+	if (!debug_switch_set(&given->capture.debug, value))
 		return "one of the switches in docs/testing.md";
 	return NULL;
 }
@@ -343,7 +353,7 @@ const struct option_spec option_table[] = {
 	{ "use-bpf", 'b', NULL, ignore, NULL, "trace live; accepted for perf's sake", LIVE_MODES },
 
 	GROUP("Which waits"),
-	{ "type-filter", 'Y', "LIST", add_type, WORDS, "lock types, also without :R or :W: ",
+	{ "type-filter", 'Y', "LIST", add_type, WORDS, "lock types: " CHOICES,
 	  .choice = nth_type },
 	{ "lock-filter", 'L', "LIST", add_lock, WORDS, "locks, by address, by any name that is printed, or as &slab_cache" },
 	{ "callstack-filter", 'S', "LIST", add_function, WORDS,
@@ -351,14 +361,14 @@ const struct option_spec option_table[] = {
 	{ "min-wait", 0, "TIME", set_min_wait, NULL, "only waits at least this long, such as 1ms" },
 
 	GROUP("Rows"),
-	{ "by", 0, "KEYS", add_key, WORDS, "a row for each mix of these (default: caller): ",
+	{ "by", 0, "KEYS", add_key, WORDS, "a row for each mix of: " CHOICES " (default: caller)",
 	  GROUPING, nth_key },
 	{ "threads", 't', NULL, by_thread, NULL, "as --by thread", WRITING },
 	{ "lock-addr", 'l', NULL, by_lock, NULL, "as --by lock", WRITING },
 	{ "lock-cgroup", 0, NULL, by_cgroup, NULL, "as --by cgroup", GROUPING },
 	{ "lock-owner", 'o', NULL, by_owner, NULL,
 	  "as --by holder: who held the locks, and why; with -v also their stacks" },
-	{ "field", 'F', "LIST", add_field, WORDS, "columns: ", REPORTING, nth_field },
+	{ "field", 'F', "LIST", add_field, WORDS, "columns: " CHOICES, REPORTING, nth_field },
 	{ "key", 'k', "LIST", add_sort_field, WORDS, "sort by these fields (default: wait_total)",
 	  REPORTING, nth_field },
 	{ "entries", 'E', "N", set_limit, NULL, "only the first N rows", WRITING },
@@ -368,7 +378,7 @@ const struct option_spec option_table[] = {
 
 	GROUP("Output"),
 	{ "format", 0, "F", set_format, NULL,
-	  "the default goes by the extension of --output, or is table: ", WRITING, nth_format },
+	  "one of: " CHOICES " (default: by the extension of --output, else table)", WRITING, nth_format },
 	{ "field-separator", 'x', "SEP", set_separator, NULL, "perf's CSV dialect", REPORTING },
 	{ "output", 0, "FILE", set_output, NULL, "write the report there, not to stdout",
 	  WRITING },

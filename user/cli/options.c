@@ -1,201 +1,264 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "cli/options.h"
 
-#include <getopt.h>
 #include <string.h>
 
-#include "base/text.h"
-#include "cli/option_table.h"
+#include "base/error.h"
+#include "base/units.h"
+#include "output/metrics.h"
 
-#define SEE_HELP "See lockstat --help"
+#define DEFAULT_SLICES MAX_SLOWEST
 
-/* getopt's code for an option with no letter is this plus its place in the table. */
-#define FIRST_LONG_CODE 256
-
-static const struct {
-	const char *subcommand, *phrase;
-} modes[NR_MODES] = {
-	[MODE_TRACE] = { NULL, "when tracing" },   [MODE_FILE] = { NULL, "with -i" },
-	[MODE_MERGE] = { "merge", "in merge" },	   [MODE_DIFF] = { "diff", "in diff" },
-	[MODE_TOP] = { "top", "in top" },	   [MODE_SERVE] = { "serve", "in serve" },
-	[MODE_DOCTOR] = { "doctor", "in doctor" },
-};
-
-static int code_of(const struct option_spec *spec)
+static void warn_of_extension(const char *path)
 {
-	return spec->letter ?: FIRST_LONG_CODE + (int)(spec - option_table);
+	static const struct {
+		const char *extensions, *remedy;
+	} others[] = {
+		{ ".svg .png .jpg .jpeg .pdf",
+		  "For a flame graph name it .html, or give --format folded to flamegraph.pl" },
+		{ ".lockstat .db .sqlite .sqlite3 .data", "To keep a profile, give --save" },
+		{ ".tsv .xls .xlsx .ods .parquet", "For a spreadsheet name it .csv" },
+		{ ".xml .yaml .yml .toml .jsonl .ndjson", "For a program, give --format json" },
+		{ ".gz .bz2 .xz .zst .zip", "Pipe the report to the compressor" },
+	};
+	const char *extension = strrchr(path, '.');
+	size_t length = extension ? strlen(extension) : 0;
+
+	for (size_t i = 0; extension && i < ARRAY_SIZE(others); i++)
+		for (const char *at = others[i].extensions; at; at = strchr(at + 1, '.'))
+			if (strcspn(at, " ") == length && !strncasecmp(at, extension, length))
+				log_warning(
+					"there is no format for %s, so %s gets a text table. %s",
+					extension, path, others[i].remedy);
 }
 
-static const struct option_spec *spec_of(int code)
+static const struct format *choose_format(const struct arguments *given)
 {
-	for (size_t i = 0; i < option_table_size; i++)
-		if (option_table[i].name && code_of(&option_table[i]) == code)
-			return &option_table[i];
-	return NULL;
+	const struct format *format = given->format;
+
+	if (given->report.separator)
+		return format_separated();
+	if (given->mode == MODE_SERVE)
+		return format_named("prometheus");
+	if (!format && given->output)
+		format = format_of_file(given->output);
+	if (!format && given->output)
+		warn_of_extension(given->output);
+	return format ?: format_named("table");
 }
 
-static const char *spec_title(struct options *options, const struct option_spec *spec)
+/* Those that the user asked for, or the default ones. */
+static struct key_list asked_keys(const struct arguments *given, const struct format *format)
 {
-	if (spec->letter)
-		return arena_printf(&options->arena, "-%c/--%s", spec->letter, spec->name);
-	return arena_printf(&options->arena, "--%s", spec->name);
-}
+	struct key_list by = given->query.by;
+	bool of_holders;
 
-static int apply_one(struct options *options, const struct option_spec *spec, const char *value)
-{
-	const char *expected = spec->apply(options, value);
-	char choices[CHOICES_SIZE];
-
-	if (!expected)
-		return 0;
-	return fail(-EINVAL, "%s: '%s' is not valid. Give %s%s", spec_title(options, spec), value,
-		    expected, option_choices(spec, choices));
-}
-
-static char *trim_spaces(char *text)
-{
-	size_t length;
-
-	text += strspn(text, " ");
-	for (length = strlen(text); length && text[length - 1] == ' ';)
-		text[--length] = '\0';
-	return text;
-}
-
-static int apply(struct options *options, const struct option_spec *spec, const char *value)
-{
-	bool is_empty = true;
-	char *rest;
-	int err = 0;
-
-	if (!spec->separators)
-		return apply_one(options, spec, value);
-	rest = arena_strdup(&options->arena, value);
-	for (char *item; !err && (item = strtok_r(rest, spec->separators, &rest));) {
-		item = trim_spaces(item);
-		is_empty &= !*item;
-		err = *item ? apply_one(options, spec, item) : 0;
+	if (given->owners && given->threads)
+		key_list_keep(&by, ~KEY_BIT(KEY_THREAD));
+	if (given->owners)
+		key_list_add(&by, KEY_HOLDER);
+	if (format->traits & IS_CUMULATIVE) {
+		key_list_add(&by, KEY_TYPE);
+		key_list_add(&by, KEY_CLASS);
 	}
-	return is_empty ? fail(-EINVAL, "%s: the list is empty. Give at least one value",
-			       spec_title(options, spec)) :
-			  err;
+	if (!by.nr)
+		by = (struct key_list)KEY_LIST2(KEY_TYPE, KEY_CALLER);
+	of_holders = (by.bits & HOLDER_KEYS) && !(by.bits & STACK_KEYS);
+	if (format->traits & NEEDS_STACKS) {
+		key_list_add(&by, KEY_TYPE);
+		key_list_add(&by, of_holders ? KEY_HOLDER_SITE : KEY_CALLER);
+		key_list_add(&by, of_holders ? KEY_HOLDER_STACK : KEY_STACK);
+	}
+	return by;
 }
 
-static int reject(struct options *options, int code, const char *word)
+static bool shows_stacks(const struct arguments *given, const struct format *format)
 {
-	const struct option_spec *spec = spec_of(optopt);
+	return given->mode != MODE_DIFF && !(format->traits & IS_CUMULATIVE);
+}
 
-	if (spec)
-		return fail(-EINVAL, "%s %s. " SEE_HELP, spec_title(options, spec),
-			    code == ':' ? "needs a value" : "takes no value");
-	if (optopt == 'D' || !strcmp(word, "--dump-raw-trace"))
+static struct key_list choose_keys(const struct arguments *given, const struct format *format)
+{
+	struct key_list by = asked_keys(given, format);
+
+	for_each_key_in(key, format->keys)
+		key_list_add(&by, key);
+	/* Two locks of one name can be of two types. */
+	if (given->mode == MODE_DIFF && (by.bits & LOCK_KEYS))
+		key_list_add(&by, KEY_TYPE);
+	if (!shows_stacks(given, format))
+		return by;
+	/* A line belongs to a caller. */
+	if (given->report.lines && !(by.bits & HOLDER_KEYS)) {
+		key_list_add(&by, KEY_TYPE);
+		key_list_add(&by, KEY_CALLER);
+	}
+	if (given->verbosity && key_list_has(&by, KEY_CALLER))
+		key_list_add(&by, KEY_STACK);
+	if (given->verbosity && key_list_has(&by, KEY_HOLDER_SITE))
+		key_list_add(&by, KEY_HOLDER_STACK);
+	return by;
+}
+
+/* The hooks filter a live trace. A file's waits are all there, so the query does. */
+static struct filter choose_filter(const struct arguments *given)
+{
+	const struct capture_config *capture = &given->capture;
+	struct filter filter = given->query.filter;
+
+	if (!(MODE_BIT(given->mode) & FILE_MODES))
+		return filter;
+	filter.pids = capture->pids;
+	filter.tids = capture->tids;
+	filter.cpus = capture->cpus;
+	filter.cgroups = capture->cgroups;
+	filter.names = capture->names;
+	filter.rejected_types = capture->types ? ~capture->types : 0;
+	return filter;
+}
+
+static struct query choose_query(const struct arguments *given, const struct format *format)
+{
+	struct query query = given->query;
+
+	query.by = choose_keys(given, format);
+	query.filter = choose_filter(given);
+	query.with_sites = shows_stacks(given, format) &&
+			   (given->verbosity || given->report.lines) &&
+			   (query.by.bits & HOLDER_KEYS) && !(query.by.bits & SITE_KEYS);
+	if (!query.sort.nr)
+		field_list_add(&query.sort, FIELD_WAIT_TOTAL);
+	if ((format->traits & NEEDS_SLOWEST) && !query.nr_slowest)
+		query.nr_slowest = EVERY_WAIT;
+	return query;
+}
+
+static struct report_options choose_report(const struct options *options)
+{
+	static const struct field_list perf_fields = {
+		{ FIELD_CONTENDED, FIELD_WAIT_TOTAL, FIELD_WAIT_MAX, FIELD_AVG_WAIT }, 4
+	};
+	struct report_options report = options->given->report;
+	const struct query *query = &options->query;
+
+	report.verbose = options->given->verbosity;
+	report.in_intervals = options->interval;
+	if (!report.fields.nr && options->format == format_named("csv"))
+		for (int field = 0; field < NR_FIELDS; field++)
+			if (field_applies(field, query->by.bits & HOLDER_KEYS))
+				field_list_add(&report.fields, field);
+	if (!report.fields.nr)
+		report.fields = perf_fields;
+	for (unsigned int i = 0; i < query->sort.nr; i++)
+		field_list_add(&report.fields, query->sort.fields[i]);
+	return report;
+}
+
+static struct capture_config choose_capture(const struct options *options)
+{
+	const struct arguments *given = options->given;
+	struct capture_config capture = given->capture;
+	bool wants_all_keys = given->save || given->mode == MODE_TOP ||
+			      (options->format->traits & NEEDS_ALL_KEYS);
+
+	capture.keys = query_needs(&options->query);
+	if (wants_all_keys)
+		capture.keys |= WAITER_KEYS | (capture.keys & HOLDER_KEYS ? HOLDER_KEYS : 0);
+	if (given->mode == MODE_SERVE)
+		capture.keys |= STACK_KEYS | format_named("pprof")->keys |
+				(given->owners ? HOLDER_KEYS : 0);
+	capture.nr_stacks = capture.nr_rows ?: wants_all_keys ? FULL_KEY_STACKS : DEFAULT_ROWS;
+	capture.nr_rows = capture.nr_rows ?: wants_all_keys ? FULL_KEY_ROWS : DEFAULT_ROWS;
+	if (options->query.nr_slowest == EVERY_WAIT)
+		capture.nr_slowest = DEFAULT_SLICES;
+	capture.types = capture.types ?: ALL_WAIT_KINDS;
+	capture.filters_locks = given->locks.nr;
+	capture.has_intervals = options->interval;
+	return capture;
+}
+
+static int check_format(const struct options *options)
+{
+	const struct arguments *given = options->given;
+	const struct format *format = options->format;
+	uint32_t labels = METRICS_KEYS | METRICS_OPTIONAL_KEYS |
+			  (given->mode == MODE_SERVE ? KEY_BIT(KEY_HOLDER) : 0);
+
+	if (given->report.separator && given->format && given->format != format_named("table"))
+		return fail(-EINVAL, "-x is a format of its own. Leave out -x or --format");
+	if (!format->write)
+		return fail(
+			-ENOTSUP,
+			"this lockstat was built without the format %s. Install %s and build it again",
+			format->name, format->library);
+	if (given->mode == MODE_DIFF && !format->write_diff)
+		return fail(-EINVAL, "diff has no format %s. Give one of: table json csv html",
+			    format->name);
+	if ((format->traits & IS_CUMULATIVE) &&
+	    ((options->query.by.bits & ~labels) || options->query.limit))
 		return fail(
 			-EINVAL,
-			"perf's -D/--dump-raw-trace is not offered, as lockstat adds events up. List single waits with --slowest, or raw events with perf script -D");
-	if (optopt)
-		return fail(-EINVAL, "unknown option -%c. " SEE_HELP, optopt);
-	return fail(-EINVAL, "unknown or ambiguous option %s. " SEE_HELP, word);
-}
-
-static int read_arguments(struct options *options, int argc, char **argv, bool *given)
-{
-	struct option *longs =
-		arena_alloc(&options->arena, (option_table_size + 1) * sizeof(*longs));
-	char *letters = arena_alloc(&options->arena, 2 * option_table_size + sizeof("+:"));
-	bool takes_files = options->mode == MODE_MERGE || options->mode == MODE_DIFF;
-	/* A command's own options follow its name, so stop there. Leave the messages to us. */
-	char *letter = stpcpy(letters, takes_files ? ":" : "+:");
-	size_t nr = 0;
-	int code;
-
-	for (const struct option_spec *spec = option_table; spec < option_table + option_table_size;
-	     spec++) {
-		if (spec->name)
-			longs[nr++] =
-				(struct option){ spec->name, !!spec->value, NULL, code_of(spec) };
-		if (spec->letter)
-			letter += sprintf(letter, "%c%s", spec->letter, spec->value ? ":" : "");
-	}
-
-	optind = 0;
-	while ((code = getopt_long(argc, argv, letters, longs, NULL)) != -1) {
-		int err = code == '?' || code == ':' ? reject(options, code, argv[optind - 1]) :
-						       apply(options, spec_of(code), optarg);
-
-		if (err)
-			return err;
-		given[spec_of(code) - option_table] = true;
-	}
-	while (takes_files && optind < argc)
-		vec_push(&options->inputs, argv[optind++]);
-	options->command = optind < argc ? argv + optind : NULL;
+			"metrics have all rows, by class and type, and by cgroup if you ask. Leave out -E and the other keys");
+	if (options->interval && !(format->traits & HAS_INTERVALS))
+		return fail(
+			-EINVAL,
+			"-I does not go with the format %s. Give one of: table json csv prometheus",
+			format->name);
 	return 0;
 }
 
-static const char *join(struct arena *arena, int argc, char **argv)
+static int check_inputs(const struct options *options)
 {
-	char line[MAX_COMMAND_LINE] = "lockstat";
+	const struct arguments *given = options->given;
+	const struct capture_config *capture = &given->capture;
 
-	for (int i = 1; i < argc; i++)
-		text_join(line, sizeof(line), " ", argv[i]);
-	return arena_strdup(arena, line);
-}
-
-static int check_given(struct options *options, const bool *given)
-{
-	for (size_t i = 0; i < option_table_size; i++)
-		if (given[i] && option_table[i].modes &&
-		    !(option_table[i].modes & MODE_BIT(options->mode)))
-			return fail(-EINVAL, "%s is of no use %s. Leave it out",
-				    spec_title(options, &option_table[i]),
-				    modes[options->mode].phrase);
+	if (capture->with_children && !capture->pids.nr && !capture->names.nr &&
+	    !options->traces_command)
+		return fail(-EINVAL, "--children needs processes whose children it adds. Give -p");
+	if (given->mode == MODE_FILE && given->inputs.nr > 1)
+		return fail(-EINVAL, "-i takes one file. Add several up with lockstat merge");
+	if (given->mode == MODE_MERGE && !given->inputs.nr)
+		return fail(-EINVAL, "merge needs files, as in: lockstat merge --save OUT IN...");
+	if (given->mode == MODE_DIFF && given->inputs.nr != 2)
+		return fail(-EINVAL, "diff needs two files, as in: lockstat diff BEFORE AFTER");
+	if (options->interval && given->save)
+		return fail(-EINVAL,
+			    "--save keeps one profile, and -I makes many. Leave out one of them");
 	return 0;
 }
 
-int options_parse(struct options *options, int argc, char **argv)
+static int check_fields(const struct options *options)
 {
-	bool *given;
-	int err;
+	const struct field_list *fields = &options->report.fields;
+	bool with_holders = options->query.by.bits & HOLDER_KEYS;
+
+	for (unsigned int i = 0; i < fields->nr; i++)
+		if (!field_applies(fields->fields[i], with_holders))
+			return fail(-EINVAL, "the field '%s' is for rows %s",
+				    field_info(fields->fields[i])->name,
+				    with_holders ? "of waiters. Leave it out, or the holders" :
+						   "of holders. Add -o");
+	return 0;
+}
+
+int options_derive(const struct arguments *given, struct options *options)
+{
+	const struct capture_config *capture = &given->capture;
+	const struct format *format = choose_format(given);
+	bool is_continuous = given->mode == MODE_TOP || given->mode == MODE_SERVE;
 
 	*options = (struct options){
-		.capture = { .max_stack = DEFAULT_FRAMES,
-			     .stack_skip = -1,
-			     .spin_sample_hz = DEFAULT_SAMPLE_HZ },
-		.fail_above = -1,
-		.listen = DEFAULT_LISTEN,
+		.given = given,
+		.format = format,
+		.interval = given->interval	  ?:
+				    is_continuous ? NS_PER_SEC :
+						    0,
+		.query = choose_query(given, format),
+		.optional_keys = format->keys & ~asked_keys(given, format).bits,
+		.traces_command = given->command && !given->all_cpus && !capture->cpus.nr &&
+				  !config_has_tasks(capture) && !capture->cgroups.nr,
 	};
-	options->capture.command_line = join(&options->arena, argc, argv);
-	for (int mode = 0; argc > 1 && mode < NR_MODES; mode++)
-		if (modes[mode].subcommand && !strcmp(argv[1], modes[mode].subcommand))
-			options->mode = mode;
-	if (options->mode != MODE_TRACE)
-		argc--, argv++;
-
-	given = arena_alloc(&options->arena, option_table_size);
-	err = read_arguments(options, argc, argv, given);
-	if (err || options->help || options->version)
-		return err;
-	if (options->mode == MODE_TRACE && options->inputs.nr)
-		options->mode = MODE_FILE;
-	if (options->command && options->mode != MODE_TRACE)
-		return fail(
-			-EINVAL,
-			"'%s' is not an option, and no command is run %s. To trace a command with a subcommand's name, put -- first",
-			options->command[0], modes[options->mode].phrase);
-	return check_given(options, given) ?: options_settle(options);
-}
-
-void options_free(struct options *options)
-{
-	vec_free(&options->capture.pids);
-	vec_free(&options->capture.tids);
-	vec_free(&options->capture.names);
-	vec_free(&options->capture.cpus);
-	vec_free(&options->capture.locks);
-	vec_free(&options->capture.cgroups);
-	vec_free(&options->capture.injections);
-	filter_free(&options->query.filter);
-	vec_free(&options->locks);
-	vec_free(&options->inputs);
-	arena_free(&options->arena);
+	options->report = choose_report(options);
+	options->capture = choose_capture(options);
+	return check_inputs(options) ?: check_format(options) ?: check_fields(options);
 }

@@ -1,69 +1,20 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The command line, parsed. */
+/* What the arguments mean together, with the defaults filled in. Commands only read it. */
 #pragma once
 
-#include "capture/config.h"
-#include "output/report.h"
-#include "symbols/kernel/symbols.h"
+#include "cli/arguments.h"
 
-#define DEFAULT_LISTEN "127.0.0.1:9753"
-
-enum mode {
-	MODE_TRACE,
-	MODE_FILE, /* -i */
-	MODE_MERGE,
-	MODE_DIFF,
-	MODE_TOP,
-	MODE_SERVE,
-	MODE_DOCTOR,
-	NR_MODES,
-};
-
-#define MODE_BIT(mode) (1U << (mode))
-#define FILE_MODES     (MODE_BIT(MODE_FILE) | MODE_BIT(MODE_MERGE) | MODE_BIT(MODE_DIFF))
-#define LIVE_MODES     (MODE_BIT(NR_MODES) - 1 - FILE_MODES)
-
+/* The lists in it are those of @given, so it needs no freeing. */
 struct options {
-	enum mode mode;
+	const struct arguments *given;
+	const struct format *format;
+	uint64_t interval; /* 0 for one report */
 	struct capture_config capture;
 	struct query query;
-	struct report_options report;
-	struct symbol_sources symbols;
-	struct string_list locks; /* the values of -L, which only symbols can resolve */
-
 	uint32_t optional_keys; /* of the query's, those that nobody asked for by name */
-
-	struct string_list inputs;
-	const char *save;  /* may be NULL */
-	double fail_above; /* negative for never */
-	bool force, has_max_stack;
-
-	const struct format *format;
-	const char *output; /* NULL for stdout */
-	uint64_t duration;  /* 0 for no limit */
-	uint64_t interval;  /* 0 for one report */
-	const char *listen;
-	char **command; /* NULL if there is none */
-	bool all_cpus;
-	bool owners, threads; /* -o, and -t, which adds nothing to it */
-	unsigned int verbosity;
-	bool help, version;
-
-	struct arena arena;
+	struct report_options report;
+	bool traces_command; /* which otherwise only sets the duration */
 };
 
-/*
- * The first word may be a subcommand. The options point into @argv. Free them even if parsing
- * fails.
- */
-int options_parse(struct options *options, int argc, char **argv);
-void options_free(struct options *options);
-
-/* Whether the command is what is traced, and does not only set the duration. */
-bool options_trace_command(const struct options *options);
-
-/* What the source must tell apart, if it can. */
-uint32_t options_keys(const struct options *options);
-
-/* Fills in what was left open, and refuses what does not go together. Parsing ends with it. */
-int options_settle(struct options *options);
+/* Fails if some of them do not go together. @given must outlive @options. */
+int options_derive(const struct arguments *given, struct options *options);

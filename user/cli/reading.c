@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "cli/reading.h"
 
+#include "base/error.h"
 #include "base/units.h"
 #include "bpf/abi/maps.h"
 #include "perfdata/perf_data.h"
@@ -20,7 +21,8 @@ static struct profile *read_saved(struct input *input, const struct reading *rea
 	char time[TIME_TEXT_SIZE];
 
 	if (reading->stack_skip >= 0) {
-		log_error(
+		error_raise(
+			-EINVAL,
 			"%s has its stacks as they were trimmed when it was traced. Leave out --stack-skip",
 			input->name);
 		return NULL;
@@ -29,7 +31,8 @@ static struct profile *read_saved(struct input *input, const struct reading *rea
 	for (size_t i = 0; profile && i < profile->runs.nr; i++) {
 		if (reading->min_wait <= profile->runs.items[i].min_wait)
 			continue;
-		log_error(
+		error_raise(
+			-EINVAL,
 			"%s has sums, from which waits below %s cannot be taken out. Give --min-wait when tracing, or see --hist",
 			input->name, format_time_short(time, reading->min_wait));
 		profile_free(profile);
@@ -43,22 +46,26 @@ static void explain(struct input *input)
 	if (input->error)
 		return;
 	if (!input_peek(input, 1))
-		log_error("%s is empty. Copy, save or record it again", input->name);
+		error_raise(-EINVAL, "%s is empty. Copy, save or record it again", input->name);
 	else if (starts_as(input, PERF_MAGIC_SWAPPED))
-		log_error(
+		error_raise(
+			-EINVAL,
 			"%s was recorded on a machine of the other byte order. Read it there, with perf",
 			input->name);
 	else if (starts_as(input, PERF_MAGIC_OLD))
-		log_error(
+		error_raise(
+			-EINVAL,
 			"%s is in the format of perf before Linux 3.4. Record it with a newer perf",
 			input->name);
 	else if (starts_as(input, "\x1f\x8b") || starts_as(input, "\x28\xb5\x2f\xfd") ||
 		 starts_as(input, "\xfd"
 				  "7zXZ") ||
 		 starts_as(input, "BZh"))
-		log_error("%s is packed as a whole. Unpack it, into -i - if you like", input->name);
+		error_raise(-EINVAL, "%s is packed as a whole. Unpack it, into -i - if you like",
+			    input->name);
 	else
-		log_error(
+		error_raise(
+			-EINVAL,
 			"%s is neither a saved profile nor a perf.data file%s. Give a file that --save or perf record wrote",
 			input->name,
 			input_peek(input, strlen(STORE_MAGIC)) ? "" : ", or is cut short");

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Reporting on one file, or on the sum of many. */
+#include <errno.h>
 #include <signal.h>
 
 #include "base/text.h"
@@ -22,11 +23,11 @@ static void note_missing_keys(struct profile *sum, uint32_t in_some)
 static struct profile *merge_inputs(const struct options *options)
 {
 	struct merger *merger =
-		merger_new(options->save ? UINT32_MAX : load_keys(options) | ALWAYS_KEYS);
+		merger_new(options->given->save ? UINT32_MAX : load_keys(options) | ALWAYS_KEYS);
 	uint32_t in_some = 0;
 	struct profile *sum;
 
-	vec_for_each(path, &options->inputs) {
+	vec_for_each(path, &options->given->inputs) {
 		struct profile *part = load_profile(options, *path);
 
 		if (!part) {
@@ -38,24 +39,26 @@ static struct profile *merge_inputs(const struct options *options)
 		profile_free(part);
 	}
 	sum = merger_finish(merger);
-	note_missing_keys(sum, options->save ? in_some : 0);
+	note_missing_keys(sum, options->given->save ? in_some : 0);
 	return sum;
 }
 
-int run_report(struct options *options)
+int run_report(const struct options *options)
 {
 	struct profile *profile = NULL;
+	struct query query = {};
 	struct report_sink sink;
 	int err = report_sink_open(&sink, options);
 
 	/* So that a file that grows too large is an error that can be reported. */
 	signal(SIGXFSZ, SIG_IGN);
-	if (!err && options->mode == MODE_MERGE)
+	if (!err && options->given->mode == MODE_MERGE)
 		profile = merge_inputs(options);
 	else if (!err)
-		profile = load_profile(options, options->inputs.items[0]);
-	err = profile ? load_filter(options, &profile, 1, &options->query.filter) : -EINVAL;
-	err = err ?: report_sink_write(&sink, profile);
+		profile = load_profile(options, options->given->inputs.items[0]);
+	err = profile ? load_query(options, &profile, 1, &query) : -EINVAL;
+	err = err ?: report_sink_write(&sink, &query, profile);
+	filter_free(&query.filter);
 	report_sink_close(&sink);
 	profile_free(profile);
 	return err ? EXIT_LOCKSTAT : 0;

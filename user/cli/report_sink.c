@@ -4,6 +4,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "analysis/shown_frames.h"
+#include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/reading.h"
@@ -18,7 +20,8 @@ static int save_open(struct replacement *file, const char *path)
 	int err = store_check();
 
 	if (!err && (err = replacement_open(file, path, STORE_MODE)))
-		log_error(
+		error_raise(
+			err,
 			"cannot write to %s: %s. Give --save a file in a folder that can be written",
 			path, strerror(-err));
 	return err;
@@ -29,7 +32,8 @@ static int save_profile(struct replacement *file, const char *path, const struct
 	int err = store_write(file->file, profile);
 
 	if (!err && (err = replacement_commit(file)))
-		log_error(
+		error_raise(
+			err,
 			"cannot save to %s, which is left as it was: %s. Free some space, or give --save another place",
 			path, strerror(-err));
 	return err;
@@ -37,12 +41,12 @@ static int save_profile(struct replacement *file, const char *path, const struct
 
 static int check_paths(const struct options *options)
 {
-	const char *output = options->output, *save = options->save;
+	const char *output = options->given->output, *save = options->given->save;
 
 	if (save && (!strcmp(save, "-") ||
 		     (output && (!strcmp(save, output) || is_same_file(save, output)))))
 		return fail(-EINVAL, "--save needs a file of its own. Give it another name");
-	vec_for_each(input, &options->inputs) {
+	vec_for_each(input, &options->given->inputs) {
 		if (output && is_same_file(*input, output))
 			return fail(-EINVAL, "--output would write over %s. Give it another name",
 				    *input);
@@ -75,7 +79,7 @@ static int replace_textfile(struct report_sink *sink, const struct result *resul
 {
 	const struct options *options = sink->options;
 	struct replacement file;
-	int err = replacement_open(&file, options->output, TEXTFILE_MODE);
+	int err = replacement_open(&file, options->given->output, TEXTFILE_MODE);
 	FILE *out = err ? must(fopencookie(NULL, "w", (cookie_io_functions_t){})) : file.file;
 
 	/* Also with nowhere to go, since writing is what adds the interval to the metrics. */
@@ -88,11 +92,11 @@ static int replace_textfile(struct report_sink *sink, const struct result *resul
 		return fail(
 			err,
 			"cannot write to %s, which is left as it was: %s. Free some space, or give --output another place",
-			options->output, strerror(-err));
+			options->given->output, strerror(-err));
 	if (err && err != sink->textfile_error)
 		log_warning(
 			"cannot write to %s: %s. Tracing goes on, and each interval tries again",
-			options->output, strerror(-err));
+			options->given->output, strerror(-err));
 	sink->textfile_error = err;
 	return 0;
 }
@@ -104,21 +108,22 @@ int report_sink_open(struct report_sink *sink, const struct options *options)
 	*sink = (struct report_sink){ .options = options, .report = options->report };
 	if (options->format->traits & IS_CUMULATIVE) {
 		sink->report.metrics = metrics_new();
-		sink->replaces = options->output && strcmp(options->output, "-") != 0 &&
-				 !starts_with(options->output, "/dev/");
+		sink->replaces = options->given->output &&
+				 strcmp(options->given->output, "-") != 0 &&
+				 !starts_with(options->given->output, "/dev/");
 	}
 	if (options->report.lines)
-		sink->lines =
-			line_finder_new(options->symbols.vmlinux, options->mode == MODE_TRACE);
+		sink->lines = line_finder_new(options->given->symbols.vmlinux,
+					      options->given->mode == MODE_TRACE);
 	err = check_paths(options);
 	if (!err)
-		err = sink->replaces ? check_textfile(options->output) :
-				       destination_open(&sink->destination, options->output,
+		err = sink->replaces ? check_textfile(options->given->output) :
+				       destination_open(&sink->destination, options->given->output,
 							options->interval);
 	if (!err && (options->format->traits & IS_BINARY) && isatty(fileno(sink->destination.file)))
 		return fail(-EINVAL, "%s is not for a terminal. Give --output FILE",
 			    options->format->name);
-	return err ?: options->save ? save_open(&sink->saved, options->save) : 0;
+	return err ?: options->given->save ? save_open(&sink->saved, options->given->save) : 0;
 }
 
 void report_sink_close(struct report_sink *sink)
@@ -129,11 +134,9 @@ void report_sink_close(struct report_sink *sink)
 	metrics_free(sink->report.metrics);
 }
 
-static struct result *run_query(const struct options *options, struct profile *profile)
+static struct result *run_query(struct query query, uint32_t optional_keys, struct profile *profile)
 {
-	struct query query = options->query;
-
-	key_list_keep(&query.by, ~options->optional_keys | profile->keys);
+	key_list_keep(&query.by, ~optional_keys | profile->keys);
 	query.with_sites &= !!(profile->keys & SITE_KEYS);
 	return query_run(&query, profile);
 }
@@ -148,19 +151,33 @@ static int write_output(struct report_sink *sink, const struct result *result)
 	return result->profile->is_interval && !ferror(out) ? 0 : destination_close(destination);
 }
 
-int report_sink_write(struct report_sink *sink, struct profile *profile)
+struct line_lookup {
+	struct line_finder *finder;
+	struct profile *profile;
+};
+
+static void add_source(void *context, const struct frame *frame)
+{
+	const struct line_lookup *lookup = context;
+
+	line_finder_add_source(lookup->finder, lookup->profile, frame);
+}
+
+int report_sink_write(struct report_sink *sink, const struct query *query, struct profile *profile)
 {
 	const struct options *options = sink->options;
-	struct result *result = run_query(options, profile);
+	struct result *result = run_query(*query, options->optional_keys, profile);
 	int err = 0;
 
 	if (sink->lines)
-		add_source_lines(sink->lines, result);
+		result_for_each_frame(result, add_source,
+				      &(struct line_lookup){ sink->lines, profile });
 	/* First, since a reader of the report may well go away. */
-	if (options->save && filter_needs(&options->query.filter))
-		log_warning("%s also holds the waits that this report filters out", options->save);
-	if (options->save)
-		err = save_profile(&sink->saved, options->save, profile);
+	if (options->given->save && filter_needs(&query->filter))
+		log_warning("%s also holds the waits that this report filters out",
+			    options->given->save);
+	if (options->given->save)
+		err = save_profile(&sink->saved, options->given->save, profile);
 	err = (sink->replaces ? replace_textfile : write_output)(sink, result) ?: err;
 	sink->report.follows_another = true;
 	sink->report.notes_told = profile->notes.nr;

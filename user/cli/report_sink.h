@@ -21,4 +21,4 @@ int report_sink_open(struct report_sink *sink, const struct options *options);
 void report_sink_close(struct report_sink *sink);
 
 /* Writes both, even if one fails. More reports follow that of an interval. */
-int report_sink_write(struct report_sink *sink, struct profile *profile);
+int report_sink_write(struct report_sink *sink, const struct query *query, struct profile *profile);

@@ -2,7 +2,10 @@
 #include "cli/session.h"
 
 #include <pthread.h>
+#include <stdio.h>
+#include <unistd.h>
 
+#include "base/error.h"
 #include "base/units.h"
 #include "kernel/cgroups.h"
 #include "kernel/limits.h"
@@ -10,26 +13,24 @@
 #include "locks/filter_values.h"
 
 /* The hooks can filter by address. If there is a name too, the query has to do it all. */
-static int prepare_locks(struct session *session, struct options *options)
+static int prepare_locks(struct session *session)
 {
-	struct range_list ranges = {};
+	struct filter *filter = &session->query.filter;
 	struct memory_view view;
 	int err = kernel_view(session->kernel, &view);
 
 	if (err)
 		return err;
 	session->namer = lock_namer_new(&view, session->symbols);
-	err = resolve_lock_filter(session->namer, &options->locks, &ranges,
-				  &options->query.filter.lock_names);
-	/* On PREEMPT_RT they must let an inner rt-mutex pass, and so may pass a neighbour. */
-	if (options->query.filter.lock_names.nr || session->kernel->preempt_rt)
-		options->query.filter.lock_ranges = ranges;
-	if (!options->query.filter.lock_names.nr)
-		vec_for_each(range, &ranges)
-			vec_push(&options->capture.locks, *range);
-	if (!options->query.filter.lock_ranges.nr)
-		vec_free(&ranges);
-	vec_for_each(injection, &options->capture.injections)
+	err = resolve_lock_filter(session->namer, &session->options->given->locks,
+				  &filter->lock_ranges, &filter->lock_names);
+	if (!filter->lock_names.nr) {
+		vec_copy(&session->config.locks, &filter->lock_ranges);
+		/* On PREEMPT_RT they let an inner rt-mutex pass too, and so perhaps a neighbour. */
+		if (!kernel_feature(session->kernel, FEATURE_PREEMPT_RT))
+			vec_free(&filter->lock_ranges);
+	}
+	vec_for_each(injection, &session->config.injections)
 		err = err ?: resolve_one_lock(session->namer, injection->lock, &injection->address);
 	return err;
 }
@@ -45,77 +46,120 @@ static void warn_of_injections(const struct capture_config *config)
 }
 
 /* /proc/kallsyms takes as long to read as all else to set up, and is right without any checks. */
-static void *read_running_symbols(void *sources)
+struct symbol_reader {
+	struct symbol_sources sources;
+	pthread_t thread;
+	struct error error;
+};
+
+static void *read_running_symbols(void *self)
 {
-	return symbols_new(sources, &(struct kernel_identity){});
+	struct symbol_reader *reader = self;
+	struct symbols *symbols = symbols_new(&reader->sources, &(struct kernel_identity){});
+
+	reader->error = error_take();
+	return symbols;
 }
 
-static bool start_reader(pthread_t *reader, struct symbol_sources *sources)
+static bool start_reader(struct symbol_reader *reader)
 {
-	return !sources->vmlinux && !sources->kallsyms && privileges_allow_tracing() &&
-	       !pthread_create(reader, NULL, read_running_symbols, sources);
+	return !reader->sources.vmlinux && !reader->sources.kallsyms &&
+	       privileges_allow_tracing() &&
+	       !pthread_create(&reader->thread, NULL, read_running_symbols, reader);
 }
 
 /* Cgroups that nobody has asked for by name are no reason to fail. */
-static uint32_t choose_keys(const struct options *options)
+static int load_hooks(struct session *session)
 {
-	uint32_t asked = query_needs(&options->query) & ~options->optional_keys;
-	uint32_t keys = options_keys(options);
-	uint32_t unasked = keys & ~asked & (KEY_BIT(KEY_CGROUP) | KEY_BIT(KEY_HOLDER_CGROUP));
+	uint32_t asked = query_needs(&session->query) & ~session->options->optional_keys;
+	uint32_t unasked =
+		session->config.keys & ~asked & (KEY_BIT(KEY_CGROUP) | KEY_BIT(KEY_HOLDER_CGROUP));
 
-	return unasked && !cgroups_are_mounted() ? keys & ~unasked : keys;
-}
-
-static int load_hooks(struct session *session, struct options *options)
-{
-	options->capture.keys = choose_keys(options);
-	session->capture = capture_new(&options->capture, session->kernel);
+	session->config.keys |= filter_needs(&session->query.filter);
+	if (unasked && !cgroups_are_mounted())
+		session->config.keys &= ~unasked;
+	session->capture = capture_new(&session->config, session->kernel);
 	return session->capture ? 0 : -EINVAL;
 }
 
-static int prepare_capture(struct session *session, struct options *options)
+static int prepare_capture(struct session *session)
 {
-	bool with_locks = options->locks.nr ||
-			  (options_keys(options) & (LOCK_KEYS | HOLDER_KEYS)) ||
-			  options->capture.nr_slowest || options->capture.injections.nr;
-	pthread_t reader;
+	const struct capture_config *config = &session->config;
+	bool with_locks = config->filters_locks || (config->keys & (LOCK_KEYS | HOLDER_KEYS)) ||
+			  config->nr_slowest || config->injections.nr;
+	struct symbol_reader reader = { session->options->given->symbols };
 	bool is_reading;
 	int err;
 
-	options->symbols.optional = !(options_keys(options) & (STACK_KEYS | SITE_KEYS));
-	is_reading = start_reader(&reader, &options->symbols);
-	session->kernel = kernel_new();
+	reader.sources.optional = !(config->keys & (STACK_KEYS | SITE_KEYS));
+	is_reading = start_reader(&reader);
+	session->kernel = kernel_new(config->debug.features_off);
 	err = session->kernel ? kernel_inspect(session->kernel) : -EINVAL;
 	/* The hooks' settings hold the addresses of locks, which take symbols. */
 	if (!err && !with_locks)
-		err = load_hooks(session, options);
+		err = load_hooks(session);
 	if (is_reading)
-		pthread_join(reader, (void **)&session->symbols);
+		pthread_join(reader.thread, (void **)&session->symbols);
 	else if (!err)
-		session->symbols = symbols_new(&options->symbols, &session->kernel->identity);
+		session->symbols = symbols_new(&reader.sources, &session->kernel->identity);
 	if (err || !session->symbols)
-		return err ?: -EINVAL;
-	return with_locks ? prepare_locks(session, options) ?: load_hooks(session, options) : 0;
+		return err ?: error_pass_on(&reader.error) ?: -EINVAL;
+	return with_locks ? prepare_locks(session) ?: load_hooks(session) : 0;
 }
 
-int session_open(struct session *session, struct options *options)
+int session_open(struct session *session, const struct options *options, pid_t command)
 {
 	int err;
 
-	*session = (struct session){};
+	*session = (struct session){ options, options->capture, options->query };
+	session->query.filter = filter_copy(&options->query.filter);
+	vec_copy(&session->config.injections, &options->capture.injections);
+	vec_copy(&session->config.pids, &options->capture.pids);
+	if (command)
+		vec_push(&session->config.pids, command);
+
 	raise_descriptor_limit();
-	err = prepare_capture(session, options);
+	err = prepare_capture(session);
 	if (err)
 		return err;
-	warn_of_injections(&options->capture);
+	warn_of_injections(&session->config);
 	capture_start(session->capture, session->symbols, session->namer);
 	return 0;
 }
 
+int session_collect(struct session *session)
+{
+	int ready_fd = (int)session->config.debug.ready_fd;
+
+	session->collector = collector_start(&(struct collector_config){
+		&capture_ops, session->capture, session->options->interval,
+		session->options->given->duration });
+	if (!session->collector)
+		return -EAGAIN;
+	if (ready_fd) {
+		dprintf(ready_fd, "ready\n");
+		close(ready_fd);
+	}
+	return 0;
+}
+
+void session_detach(struct session *session)
+{
+	if (session->collector)
+		collector_stop(session->collector);
+	capture_free(session->capture);
+	session->capture = NULL;
+}
+
 void session_close(struct session *session)
 {
-	capture_free(session->capture);
+	session_detach(session);
+	collector_free(session->collector);
 	lock_namer_free(session->namer);
 	symbols_free(session->symbols);
 	kernel_free(session->kernel);
+	filter_free(&session->query.filter);
+	vec_free(&session->config.locks);
+	vec_free(&session->config.injections);
+	vec_free(&session->config.pids);
 }

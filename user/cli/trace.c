@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: BSD-2-Clause
+/* Tracing into one report, or with -I into a report for each interval. */
 #include "cli/commands.h"
-#include "cli/report_sink.h"
-#include "cli/session.h"
+#include "cli/signals.h"
 #include "cli/watch.h"
 
 struct trace {
-	struct options *options;
+	const struct options *options;
 	struct report_sink sink;
 	struct command child, *command; /* NULL if there is none */
 	struct session session;
@@ -13,77 +13,73 @@ struct trace {
 
 static int prepare_command(struct trace *trace, const sigset_t *mask)
 {
-	struct options *options = trace->options;
+	const struct options *options = trace->options;
 	int err;
 
-	if (!options->command)
+	if (!options->given->command)
 		return 0;
-	err = command_prepare(&trace->child, options->command, mask,
+	err = command_prepare(&trace->child, options->given->command, mask,
 			      (options->format->traits & FOR_MACHINES) &&
 				      trace->sink.destination.is_stdout);
-	if (err)
-		return err;
-	trace->command = &trace->child;
-	if (options_trace_command(options))
-		vec_push(&options->capture.pids, trace->command->pid);
-	return 0;
-}
-
-static int report(struct trace *trace, struct profile *profile)
-{
-	if (trace->options->query.filter.lock_names.nr && profile->failures[FAILURE_DATA])
-		profile_note(
-			profile, NOTE_HINT,
-			"[overflow] may hold other locks than those of -L, as a name needs a row for every lock. Raise -M, add -Y, or give an address");
-	return report_sink_write(&trace->sink, profile);
-}
-
-static int report_interval(void *context)
-{
-	struct trace *trace = context;
-	int err = report(trace, capture_cut(trace->session.capture));
-
-	capture_resume(trace->session.capture);
+	trace->command = err ? NULL : &trace->child;
 	return err;
 }
 
-static int report_end(struct trace *trace)
+static int end_command(struct trace *trace, const siginfo_t *stop)
 {
-	struct profile *profile = capture_finish(trace->session.capture);
-	int err;
+	return trace->command ? watch_end_command(trace->command, stop) : 0;
+}
 
-	watch_allow_stops(true);
-	err = report(trace, profile);
-	watch_allow_stops(false);
+static int report_once(struct trace *trace)
+{
+	struct session *session = &trace->session;
+	siginfo_t stop = watch(session, trace->command, NULL);
+	struct profile *profile;
+	int err, status;
+
+	collector_stop(session->collector);
+	profile = collector_take(session->collector);
+	signals_allow(true);
+	err = report_sink_write(&trace->sink, &session->query, profile);
+	signals_allow(false);
 	profile_free(profile);
-	return err;
+	status = end_command(trace, &stop);
+	return err ? EXIT_LOCKSTAT : status;
+}
+
+static int report_intervals(struct trace *trace)
+{
+	struct interval_writer *writer = interval_writer_start(&trace->session, &trace->sink);
+	siginfo_t stop = writer ? watch(&trace->session, trace->command, writer) : (siginfo_t){};
+	int status;
+
+	collector_stop(trace->session.collector);
+	status = end_command(trace, &stop);
+	return !writer || interval_writer_finish(writer, stop.si_signo) ? EXIT_LOCKSTAT : status;
 }
 
 static int trace_and_report(struct trace *trace)
 {
-	struct watch watching = { trace->options, trace->session.capture, trace->command,
-				  report_interval, trace };
-	int err, status = 0;
-
-	if (trace->command && command_release(trace->command))
-		return trace->command->status;
-	err = watch(&watching) ?: report_end(trace);
-	if (trace->command)
-		status = watch_end_command(trace->command, &watching.stop);
-	return err ? EXIT_LOCKSTAT : status;
-}
-
-int run_trace(struct options *options)
-{
-	struct trace trace = { .options = options };
-	int status = EXIT_LOCKSTAT;
+	const struct options *options = trace->options;
 	sigset_t mask;
 
-	if (!report_sink_open(&trace.sink, options)) {
-		watch_block_signals(&mask);
-		if (!prepare_command(&trace, &mask) && !session_open(&trace.session, options))
-			status = trace_and_report(&trace);
-	}
+	signals_block(&mask);
+	if (prepare_command(trace, &mask) ||
+	    session_open(&trace->session, options,
+			 options->traces_command ? trace->child.pid : 0) ||
+	    session_collect(&trace->session))
+		return EXIT_LOCKSTAT;
+	if (trace->command && command_release(trace->command))
+		return trace->command->status;
+	return options->interval ? report_intervals(trace) : report_once(trace);
+}
+
+int run_trace(const struct options *options)
+{
+	struct trace trace = { .options = options };
+	int status =
+		report_sink_open(&trace.sink, options) ? EXIT_LOCKSTAT : trace_and_report(&trace);
+
 	if (trace.command)
 		command_abandon(trace.command);
 	report_sink_close(&trace.sink);

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "base/error.h"
 #include "base/map.h"
 #include "base/text.h"
 #include "profile/subject.h"
@@ -93,7 +94,8 @@ struct cgroups *cgroups_new(const struct btf *btf)
 	size_t best = find_mount(cgroups);
 
 	if (best == ARRAY_SIZE(controllers)) {
-		log_error(
+		error_raise(
+			-ENOENT,
 			"no cgroup file system is mounted. Mount one: mount -t cgroup2 none /sys/fs/cgroup");
 		cgroups_free(cgroups);
 		return NULL;

@@ -8,6 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/error.h"
 #include "kernel/privileges.h"
 #include "inspect.skel.h"
 #include "kernel/types.h"
@@ -73,17 +74,14 @@ int kernel_refused(int err, const char *what)
 	return fail(err, "cannot %s: %s. %s", what, strerror(-err), kernel_remedy(err));
 }
 
-static bool btf_has(const struct btf *btf, const char *name, __u32 kind)
-{
-	return btf__find_by_name_kind(btf, name, kind) > 0;
-}
-
 const struct btf *kernel_types(struct kernel *kernel)
 {
 	kernel->btf = kernel->btf ?: btf__parse_raw(KERNEL_BTF);
 	if (!kernel->btf)
-		log_error("cannot read the kernel's BTF from " KERNEL_BTF
-			  ": %m. Mount /sys, and use a kernel built with CONFIG_DEBUG_INFO_BTF=y");
+		error_raise(
+			-errno,
+			"cannot read the kernel's BTF from " KERNEL_BTF
+			": %m. Mount /sys, and use a kernel built with CONFIG_DEBUG_INFO_BTF=y");
 	return kernel->btf;
 }
 
@@ -96,48 +94,36 @@ void kernel_drop_types(struct kernel *kernel)
 	malloc_trim(0);
 }
 
+long kernel_feature(struct kernel *kernel, enum feature feature)
+{
+	const struct btf *btf;
+
+	if (kernel->probed & FEATURE_BIT(feature))
+		return kernel->features[feature];
+	btf = feature_needs_btf(feature) ? kernel_types(kernel) : NULL;
+	if (btf || !feature_needs_btf(feature))
+		kernel->features[feature] = feature_probe(feature, btf);
+	kernel->probed |= FEATURE_BIT(feature);
+	return kernel->features[feature];
+}
+
 static int read_btf(struct kernel *kernel)
 {
+	/* These are asked for while tracing, when the types may have been dropped. */
+	static const enum feature early[] = { FEATURE_MODULES, FEATURE_PREEMPT_RT,
+					      FEATURE_RUN_DELAY, FEATURE_LOCKDEP_MUTEXES };
+
 	if (!kernel_types(kernel))
 		return -ENOENT;
-	if (!btf_has(kernel->btf, "btf_trace_contention_begin", BTF_KIND_TYPEDEF))
+	if (!kernel_feature(kernel, FEATURE_LOCK_TRACEPOINTS))
 		return fail(
 			-ENOENT,
 			"this kernel has no lock:contention_begin tracepoint. Use Linux 5.19 or later, built with CONFIG_BPF_EVENTS=y");
-
-	/* Since 6.2. */
-	kernel->has_rdonly_cast = btf_has(kernel->btf, "bpf_rdonly_cast", BTF_KIND_FUNC);
-	/* Since 6.13. */
-	kernel->has_get_kmem_cache = btf_has(kernel->btf, "bpf_get_kmem_cache", BTF_KIND_FUNC);
-	kernel->has_modules = btf_has(kernel->btf, "btf_trace_module_load", BTF_KIND_TYPEDEF);
-	kernel->preempt_rt = type_member_offset(kernel->btf, "spinlock", "lock") >= 0;
-	kernel->has_run_delay = type_member_offset(kernel->btf, "sched_info", "run_delay") >= 0;
-	kernel->has_lockdep_mutexes =
-		!kernel->preempt_rt && type_member_offset(kernel->btf, "mutex", "dep_map") >= 0;
+	for (size_t i = 0; i < ARRAY_SIZE(early); i++)
+		kernel_feature(kernel, early[i]);
 	kernel->pid_offset = type_member_offset(kernel->btf, "task_struct", "pid");
 	kernel->exit_state_offset = type_member_offset(kernel->btf, "task_struct", "exit_state");
 	return 0;
-}
-
-static void locate_preempt_count(struct kernel *kernel)
-{
-	const struct btf *btf = kernel->btf;
-	long count = type_percpu_offset(btf, "__preempt_count");
-	long queue = type_percpu_offset(btf, "runqueues");
-	long hot = type_percpu_offset(btf, "pcpu_hot");
-
-	/* From 6.2 to 6.14, x86 kept it in a structure. */
-	if (count < 0 && hot >= 0)
-		count = hot + type_member_offset(btf, "pcpu_hot", "preempt_count");
-
-	if (count >= 0 && queue >= 0 && type_member_offset(btf, "cfs_rq", "rq") >= 0)
-		kernel->facts.preempt_count = count - queue;
-	else if (type_member_offset(btf, "thread_info", "preempt") < 0)
-		return;
-
-	/* Kernels that count local_interrupt_disable() put that byte below the interrupt count. */
-	kernel->facts.hardirq_shift =
-		type_percpu_offset(btf, "local_interrupt_disable_state") >= 0 ? 24 : 16;
 }
 
 static int ask(const struct bpf_program *program, __u64 argument)
@@ -183,15 +169,17 @@ int kernel_inspect(struct kernel *kernel)
 	if (err)
 		return kernel_refused(err, "load BPF programs");
 	follow_roots(kernel);
-	locate_preempt_count(kernel);
+	kernel->facts.hardirq_shift = kernel_feature(kernel, FEATURE_PREEMPT_COUNT);
+	kernel->facts.preempt_count = preempt_count_offset(kernel->btf);
 	kernel->identity.build_id = running_build_id(NULL);
 	return 0;
 }
 
-struct kernel *kernel_new(void)
+struct kernel *kernel_new(uint32_t off)
 {
 	struct kernel *kernel = xcalloc(1, sizeof(*kernel));
 
+	kernel->probed = off;
 	libbpf_set_print(print_libbpf);
 	if (read_btf(kernel)) {
 		kernel_free(kernel);

@@ -4,7 +4,8 @@
 
 #include "bpf/abi/maps.h"
 #include "kernel/memory_view.h"
-#include "symbols/kernel/symbols.h"
+#include "kernel/build_id.h"
+#include "kernel/features.h"
 
 struct btf;
 
@@ -13,19 +14,19 @@ struct kernel {
 	bool types_in_use;
 	struct kernel_facts facts; /* but for the cgroup hierarchy */
 	struct kernel_identity identity;
-	bool has_rdonly_cast, has_get_kmem_cache;
-	bool has_modules;
-	bool preempt_rt;
-	bool has_run_delay;	  /* CONFIG_SCHED_INFO */
-	bool has_lockdep_mutexes; /* every mutex_lock() takes the slow path, and so is traced */
+	long features[NR_FEATURES];
+	uint32_t probed;		    /* FEATURE_BIT()s */
 	long pid_offset, exit_state_offset; /* in a task_struct */
 	unsigned int nr_cpus;		    /* possible ones */
 	struct inspect_bpf *inspect;
 };
 
-/* Fails if this kernel cannot trace locks. Needs no privilege. */
-struct kernel *kernel_new(void);
+/* Fails if this kernel cannot trace locks. Needs no privilege. The features @off count as missing. */
+struct kernel *kernel_new(uint32_t off);
 void kernel_free(struct kernel *kernel);
+
+/* What its probe gives. Asking for the first time after kernel_drop_types() is slow. */
+long kernel_feature(struct kernel *kernel, enum feature feature);
 
 /* Fails if this user cannot. The facts, the identity and the questions below need it done. */
 int kernel_inspect(struct kernel *kernel);

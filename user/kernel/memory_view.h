@@ -3,7 +3,6 @@
 #pragma once
 
 #include "base/map.h"
-#include "symbols/kernel/symtab.h"
 #include "kernel/types.h"
 
 /* Whoever can read the kernel fills in the first part, and leaves the rest zeroed. */

@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "base/error.h"
 #include "base/suggestions.h"
 #include "base/text.h"
 #include "base/units.h"

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "locks/slabs.h"
+#include "symbols/kernel/symtab.h"
 
 struct known_object {
 	uint64_t address;

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/log.h"
 #include "output/debug.h"
 
 #ifdef HAVE_JSON_C

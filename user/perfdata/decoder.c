@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "perfdata/decoder.h"
 
+#include <errno.h>
 #include <sys/param.h>
 
 #include "bpf/abi/maps.h"

@@ -7,6 +7,7 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 
+#include "base/error.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "bpf/abi/maps.h"

@@ -4,7 +4,7 @@
 
 #include "bpf/abi/holder_events.h"
 #include "perfdata/header.h"
-#include "cli/reading.h"
+#include "perfdata/reading.h"
 
 #define NO_CPU UINT32_MAX
 

@@ -3,6 +3,7 @@
 
 #include <sys/param.h>
 
+#include "base/error.h"
 #include "perfdata/sections.h"
 #include "perfdata/records.h"
 

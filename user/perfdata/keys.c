@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "perfdata/keys.h"
 
+#include "base/error.h"
+
 int perf_keys_find(struct profile *profile, const struct perf_header *header, uint32_t wanted,
 		   const char *name)
 {

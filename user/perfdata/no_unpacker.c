@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* What takes the place of unpacker.c where there is no zstd. */
+#include "base/error.h"
 #include "base/log.h"
 #include "perfdata/unpacker.h"
 
 struct unpacker *unpacker_new(const char *name)
 {
-	log_error(
+	error_raise(
+		-ENOTSUP,
 		"%s is compressed, and this lockstat was built without zstd. Record without -z, or install libzstd-dev and build it again",
 		name);
 	return NULL;

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
+#include "base/error.h"
 #include "perfdata/directory.h"
 #include "perfdata/decoder.h"
 #include "perfdata/sections.h"

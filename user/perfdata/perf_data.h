@@ -3,6 +3,6 @@
 #pragma once
 
 #include "base/input.h"
-#include "cli/reading.h"
+#include "perfdata/reading.h"
 
 struct profile *perf_data_read(struct input *input, const struct reading *reading);

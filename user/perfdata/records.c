@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
+#include "base/error.h"
 #include "perfdata/sections.h"
 #include "perfdata/formats.h"
 #include "perfdata/unpacker.h"

@@ -7,6 +7,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "symbols/kernel/kallsyms.h"
@@ -241,6 +242,8 @@ struct symbols *perf_symbols_find(const struct kernel_layout *layout,
 			profile, NOTE_LIMIT,
 			"no symbols are known to fit the recording's kernel, so frames are addresses, and a caller is only the innermost one. Give --kallsyms or --vmlinux, or see whole stacks with -v");
 	}
+	/* A list that was only tried may have been unreadable. */
+	errors_print(LOG_WARNING);
 	return symbols_of(&table);
 }
 

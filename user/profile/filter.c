@@ -94,6 +94,21 @@ void filter_find_locks(const struct filter *filter, const struct profile *profil
 		select_lock(locks, filter, &slow->subject);
 }
 
+struct filter filter_copy(const struct filter *filter)
+{
+	struct filter copy = *filter;
+
+	vec_copy(&copy.functions, &filter->functions);
+	vec_copy(&copy.lock_names, &filter->lock_names);
+	vec_copy(&copy.lock_ranges, &filter->lock_ranges);
+	vec_copy(&copy.pids, &filter->pids);
+	vec_copy(&copy.tids, &filter->tids);
+	vec_copy(&copy.names, &filter->names);
+	vec_copy(&copy.cpus, &filter->cpus);
+	vec_copy(&copy.cgroups, &filter->cgroups);
+	return copy;
+}
+
 void filter_free(struct filter *filter)
 {
 	vec_free(&filter->functions);

@@ -34,6 +34,8 @@ struct filter {
 	uint64_t rejected_types;    /* a bit for each */
 };
 
+/* With lists of its own, but the same strings. */
+struct filter filter_copy(const struct filter *filter);
 void filter_free(struct filter *filter);
 
 /* The keys that it looks at. */

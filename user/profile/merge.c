@@ -9,9 +9,12 @@
 struct merger {
 	struct profile *sum;
 	size_t sure_slowest;
-	struct map frames;	/* by name */
-	struct map rows, blame; /* by subject: the place in the sum, from 1 */
-	struct map stacks;	/* from those of the present part */
+	struct map frames;		   /* by name */
+	struct map rows, blame;		   /* by subject: the place in the sum, from 1 */
+	struct map spins;		   /* by stack and type: likewise */
+	struct map stacks;		   /* from those of the present part */
+	struct rows open_rows, open_blame; /* the waits that the last interval shows as open */
+	size_t limit;
 };
 
 struct merger *merger_new(uint32_t keys)
@@ -19,8 +22,13 @@ struct merger *merger_new(uint32_t keys)
 	struct merger *merger = xcalloc(1, sizeof(*merger));
 
 	merger->sum = profile_new(keys);
-	merger->sure_slowest = SIZE_MAX;
+	merger->sure_slowest = merger->limit = SIZE_MAX;
 	return merger;
+}
+
+void merger_set_limit(struct merger *merger, size_t limit)
+{
+	merger->limit = limit;
 }
 
 static const struct source *copy_source(struct profile *sum, const struct source *source)
@@ -136,24 +144,63 @@ static struct subject copy_subject(struct merger *merger, const struct subject *
 	};
 }
 
-static void add_row(struct merger *merger, struct rows *rows, struct map *places,
-		    const struct row *row)
+/* As the hooks do when rows run out, it gives up the lock and the task before the caller. */
+static uint32_t keys_to_give_up(const struct merger *merger)
 {
-	const struct subject subject = copy_subject(merger, &row->subject, merger->sum->keys);
-	struct stats plain = row->stats, *stats;
+	size_t size = merger_size(merger) + profile_nr_names(merger->sum);
 
-	/* Waits that go on keep rows of their own, so that they can be forgotten. */
-	if (plain.open)
-		vec_push(rows, (struct row){ subject });
-	stats = plain.open ? &rows->items[rows->nr - 1].stats :
-			     rows_at_subject(rows, places, &subject);
+	if (size < merger->limit)
+		return 0;
+	return WAITER_KEYS & ~(ALWAYS_KEYS | (size / 2 < merger->limit ? STACK_KEYS : 0));
+}
+
+static void add_row(struct merger *merger, const struct row *row, bool is_blame)
+{
+	struct profile *sum = merger->sum;
+	uint32_t lost = keys_to_give_up(merger);
+	struct stats plain = row->stats, *stats;
+	struct subject subject = row->subject;
+
+	if (lost) {
+		if (!is_blame && profile_failure_of(sum, &subject) == NR_FAILURES &&
+		    (lost & sum->keys))
+			sum->failures[FAILURE_DATA] += plain.count;
+		subject.lost |= lost;
+		subject.holder = NULL;
+	}
+	subject = copy_subject(merger, &subject,
+			       sum->keys & ~lost & (lost ? WAITER_KEYS : UINT32_MAX));
+	if (plain.open) {
+		struct rows *open = is_blame ? &merger->open_blame : &merger->open_rows;
+
+		vec_push(open, (struct row){ subject });
+		stats = &open->items[open->nr - 1].stats;
+	} else {
+		stats = rows_at_subject(is_blame ? &sum->blame : &sum->rows,
+					is_blame ? &merger->blame : &merger->rows, &subject);
+	}
 	plain.reasons = (struct reasons){};
 	stats_merge(stats, &plain);
 	vec_for_each(reason, &row->stats.reasons) {
-		const struct reason copy = copy_reason(merger, reason);
+		const struct reason copy = lost ? (struct reason){ .time = reason->time } :
+						  copy_reason(merger, reason);
 
 		reasons_add(&stats->reasons, &copy);
 	}
+}
+
+static void add_spin(struct merger *merger, const struct spin *spin)
+{
+	const struct stack *stack = copy_stack(merger, spin->stack);
+	void **place = map_at_pair(&merger->spins, (uintptr_t)stack, spin->type);
+	struct spinning *spinning = &merger->sum->spinning;
+
+	if (!*place) {
+		vec_push(&spinning->spins, (struct spin){ stack, .type = spin->type });
+		*place = (void *)spinning->spins.nr;
+	}
+	spinning->spins.items[(size_t)*place - 1].samples += spin->samples;
+	spinning->spins.items[(size_t)*place - 1].time += spin->time;
 }
 
 static void add_sections(struct merger *merger, const struct profile *part)
@@ -169,6 +216,8 @@ static void add_sections(struct merger *merger, const struct profile *part)
 	vec_for_each(slow, &part->slowest) {
 		struct slow copy = *slow;
 
+		if (slow->length <= slowest_floor(&sum->slowest))
+			continue;
 		copy.subject = copy_subject(merger, &slow->subject, WAITER_KEYS);
 		copy.reason = copy_reason(merger, &slow->reason);
 		slowest_add(&sum->slowest, &copy);
@@ -183,18 +232,19 @@ static void add_sections(struct merger *merger, const struct profile *part)
 	sum->spinning.hz = sum->spinning.hz ?: part->spinning.hz;
 	sum->spinning.event = sum->spinning.event ?: profile_string(sum, part->spinning.event);
 	vec_for_each(spin, &part->spinning.spins)
-		vec_push(&sum->spinning.spins,
-			 (struct spin){ copy_stack(merger, spin->stack), spin->samples, spin->time,
-					spin->type });
+		add_spin(merger, spin);
 }
 
 static void add_counters(struct profile *sum, const struct profile *part)
 {
 	sum->duration += part->duration;
-	sum->is_interval = part->is_interval;
 	sum->spin_is_upper_bound |= part->spin_is_upper_bound;
-	vec_for_each(run, &part->runs)
-		profile_add_run(sum, run);
+	if (sum->is_interval && sum->runs.nr)
+		sum->runs.items[sum->runs.nr - 1].duration += part->duration;
+	else
+		vec_for_each(run, &part->runs)
+			profile_add_run(sum, run);
+	sum->is_interval = part->is_interval;
 	for (int i = 0; i < NR_FAILURES; i++)
 		sum->failures[i] += part->failures[i];
 	for (int i = 0; i < NR_DIAGNOSTICS; i++)
@@ -205,31 +255,23 @@ static void add_counters(struct profile *sum, const struct profile *part)
 		profile_note(sum, note->kind, "%s", note->text);
 }
 
-/*
- * An interval shows all that is open or blocked at its end, so what the one before showed is stale.
- */
-static void forget_what_went_on(struct merger *merger, const struct profile *part)
+/* What an interval showed as open or blocked, the next one shows again or counts. */
+static void forget_what_went_on(struct merger *merger)
 {
 	struct profile *sum = merger->sum;
 	size_t kept = 0;
 
-	if (!part->is_interval)
-		return;
-	sum->blocked.nr = 0;
+	vec_for_each(blocked, &sum->blocked)
+		if (blocked->ended)
+			sum->blocked.items[kept++] = *blocked;
+	sum->blocked.nr = kept;
+	kept = 0;
 	vec_for_each(slow, &sum->slowest)
 		if (!slow->unfinished)
 			sum->slowest.items[kept++] = *slow;
 	sum->slowest.nr = kept;
-	for (int i = 0; i < 2; i++) {
-		struct rows *rows = i ? &sum->blame : &sum->rows;
-
-		vec_for_each(row, rows) {
-			if (!row->stats.open)
-				continue;
-			stats_free(&row->stats);
-			row->stats = (struct stats){};
-		}
-	}
+	rows_free(&merger->open_rows);
+	rows_free(&merger->open_blame);
 }
 
 void merger_add(struct merger *merger, const struct profile *part)
@@ -237,50 +279,47 @@ void merger_add(struct merger *merger, const struct profile *part)
 	struct profile *sum = merger->sum;
 
 	sum->keys &= part->keys;
-	forget_what_went_on(merger, part);
+	if (sum->is_interval)
+		forget_what_went_on(merger);
 	vec_for_each(row, &part->rows)
-		add_row(merger, &sum->rows, &merger->rows, row);
+		add_row(merger, row, false);
 	if (sum->keys & HOLDER_KEYS)
 		vec_for_each(row, &part->blame)
-			add_row(merger, &sum->blame, &merger->blame, row);
+			add_row(merger, row, true);
 	add_sections(merger, part);
 	add_counters(sum, part);
 	map_free(&merger->stacks);
+}
+
+static void move_rows(struct rows *to, struct rows *from)
+{
+	vec_for_each(row, from)
+		vec_push(to, *row);
+	vec_free(from);
 }
 
 struct profile *merger_finish(struct merger *merger)
 {
 	struct profile *sum = merger->sum;
 
+	move_rows(&sum->rows, &merger->open_rows);
+	move_rows(&sum->blame, &merger->open_blame);
 	if (!(sum->keys & HOLDER_KEYS))
 		rows_free(&sum->blame);
 	map_free(&merger->frames);
 	map_free(&merger->rows);
 	map_free(&merger->blame);
+	map_free(&merger->spins);
 	free(merger);
 	return sum;
 }
 
-static void drop_empty(struct rows *rows)
+struct profile *profile_copy(const struct profile *profile)
 {
-	size_t kept = 0;
+	struct merger *merger = merger_new(profile->keys);
 
-	vec_for_each(row, rows)
-		if (row->stats.count || row->stats.open)
-			rows->items[kept++] = *row;
-	rows->nr = kept;
-}
-
-struct profile *merger_finish_as_one(struct merger *merger)
-{
-	struct profile *sum = merger_finish(merger);
-
-	drop_empty(&sum->rows);
-	drop_empty(&sum->blame);
-	sum->runs.nr = MIN(sum->runs.nr, 1);
-	vec_for_each(run, &sum->runs)
-		run->duration = sum->duration;
-	return sum;
+	merger_add(merger, profile);
+	return merger_finish(merger);
 }
 
 size_t merger_size(const struct merger *merger)

@@ -292,6 +292,7 @@ const char *diagnostic_name(enum diagnostic diagnostic)
 		[DIAG_LOST_HOLDER_EVENTS] = "lost_holder_events",
 		[DIAG_LOST_RECORDS] = "lost_records",
 		[DIAG_SKIPPED_HOLDER] = "recursion_misses_holders",
+		[DIAG_MERGED_INTERVALS] = "merged_intervals",
 	};
 
 	return names[diagnostic];

@@ -70,6 +70,7 @@ enum diagnostic {
 	DIAG_LOST_HOLDER_EVENTS, /* signs of holders that came faster than they were read */
 	DIAG_LOST_RECORDS,	 /* by the perf that made a recording */
 	DIAG_SKIPPED_HOLDER,	 /* releases, wake-ups and switches for which no hook ran */
+	DIAG_MERGED_INTERVALS, /* that were added to the one before, as their sink had fallen behind */
 	NR_DIAGNOSTICS,
 };
 

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/error.h"
 #include "base/map.h"
 
 #define MAX_FILE_SIZE (2000U << 20)
@@ -147,8 +148,8 @@ int store_close(struct store *store)
 void cursor_reject(struct cursor *cursor, const char *why)
 {
 	if (!cursor->store->is_bad)
-		log_error("%s is corrupt, in its table %s: %s. " GET_ANOTHER, cursor->store->name,
-			  cursor->table, why);
+		error_raise(-EINVAL, "%s is corrupt, in its table %s: %s. " GET_ANOTHER,
+			    cursor->store->name, cursor->table, why);
 	cursor->store->is_bad = true;
 }
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* What takes the place of the saved profiles' code where there is no SQLite. */
+#include "base/error.h"
 #include "store/store.h"
 
 int store_check(void)

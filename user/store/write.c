@@ -2,6 +2,7 @@
 /* The database is built in memory, so that the caller can put it in its place at one stroke. */
 #include <sqlite3.h>
 
+#include "base/error.h"
 #include "store/store.h"
 #include "store/schema.h"
 #include "profile/key.h"
@@ -348,7 +349,8 @@ int store_write(FILE *out, const struct profile *profile)
 	if (bytes)
 		fwrite(bytes, 1, size, out);
 	else
-		log_error(
+		error_raise(
+			-EIO,
 			"cannot build the saved profile: %s. Use a smaller -M, or merge fewer files",
 			sqlite3_errstr(writer.status ?: SQLITE_NOMEM));
 	sqlite3_free(bytes);

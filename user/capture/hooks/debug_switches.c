@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "capture/config.h"
+#include "kernel/features.h"
 
 bool debug_switch_set(struct capture_debug *debug, const char *text)
 {
@@ -15,30 +16,23 @@ bool debug_switch_set(struct capture_debug *debug, const char *text)
 		{ "task-slots=", &debug->task_slots, FAULT_NONE },
 		{ "cells=", &debug->cells, FAULT_NONE },
 		{ "holder-events=", &debug->nr_holder_events, FAULT_NONE },
+		{ "ready-fd=", &debug->ready_fd, FAULT_NONE },
 		{ "after=", &debug->fault_after, FAULT_NONE },
 		{ "drop-begin=", &debug->fault_count, FAULT_DROP_BEGIN },
 		{ "drop-end=", &debug->fault_count, FAULT_DROP_END },
 		{ "bad-clock=", &debug->fault_count, FAULT_CLOCK },
 		{ "bad-cache=", &debug->fault_count, FAULT_CACHE },
 	};
-	const struct {
-		const char *name;
-		bool *flag;
-	} flags[] = {
-		{ "no-direct-reads", &debug->no_direct_reads },
-		{ "no-preempt-count", &debug->no_preempt_count },
-		{ "no-slab-kfunc", &debug->no_slab_kfunc },
-		{ "no-release", &debug->no_release },
-		{ "no-mmap-events", &debug->no_mmap_events },
-		{ "no-cpus", &debug->no_cpus },
-	};
+	int feature = feature_switched_off_by(text);
 	uint64_t number;
 
-	for (size_t i = 0; i < ARRAY_SIZE(flags); i++) {
-		if (!strcmp(text, flags[i].name)) {
-			*flags[i].flag = true;
-			return true;
-		}
+	if (feature >= 0) {
+		debug->features_off |= FEATURE_BIT(feature);
+		return true;
+	}
+	if (!strcmp(text, "no-cpus")) {
+		debug->no_cpus = true;
+		return true;
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++) {
 		if (starts_with(text, numbers[i].prefix) &&

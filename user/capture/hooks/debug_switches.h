@@ -8,8 +8,9 @@
 
 /* All zeroes in normal runs. */
 struct capture_debug {
-	bool no_direct_reads, no_slab_kfunc, no_preempt_count, no_cpus;
-	bool no_release, no_mmap_events;
+	uint32_t features_off; /* FEATURE_BIT()s */
+	bool no_cpus;
+	uint32_t ready_fd; /* gets a line once tracing has started; 0 for none */
 	uint32_t task_slots, cells, nr_holder_events;
 	enum fault fault;
 	uint32_t fault_after, fault_count;

@@ -6,6 +6,7 @@
 #include <inttypes.h>
 #include <sys/mman.h>
 
+#include "base/error.h"
 #include "kernel/limits.h"
 #include "hooks.skel.h"
 #include "hooks_direct.skel.h"
@@ -13,7 +14,22 @@
 
 #define NOTEWORTHY_SIZE (256 << 20)
 
-/* All builds come from one source, so one skeleton fits all. */
+/* One skeleton serves all builds. It finds maps and programs by name, but variables by offset. */
+#define SAME_PLACE(other, section, variable)                        \
+	(offsetof(struct other##__##section, variable) ==           \
+		 offsetof(struct hooks_bpf__##section, variable) && \
+	 sizeof(((struct other##__##section *)0)->variable) ==      \
+		 sizeof(((struct hooks_bpf__##section *)0)->variable))
+#define SAME_LAYOUT(other)                                                         \
+	(SAME_PLACE(other, rodata, settings) && SAME_PLACE(other, bss, control) && \
+	 SAME_PLACE(other, bss, usage) && SAME_PLACE(other, bss, ring_pause) &&    \
+	 SAME_PLACE(other, bss, snapshot_scope) &&                                 \
+	 sizeof(struct other##__bss) == sizeof(struct hooks_bpf__bss) &&           \
+	 sizeof(struct other) == sizeof(struct hooks_bpf))
+
+_Static_assert(SAME_LAYOUT(hooks_direct_bpf) && SAME_LAYOUT(hooks_slab_bpf),
+	       "the builds of the hooks differ in their variables, maps or programs");
+
 static int open_skeleton(struct hooks_bpf *skeleton, enum hooks_build build)
 {
 	int err = hooks_bpf__create_skeleton(skeleton);
@@ -56,7 +72,8 @@ static void choose_programs(struct hooks *hooks)
 	bpf_program__set_autoload(programs->lockstat_sample, settings->sample_spinning);
 	bpf_program__set_autoload(programs->lockstat_fork, settings->filter_tasks);
 	bpf_program__set_autoload(programs->lockstat_module,
-				  settings->cache_check_period && hooks->kernel->has_modules);
+				  settings->cache_check_period &&
+					  kernel_feature(hooks->kernel, FEATURE_MODULES));
 	bpf_program__set_autoload(programs->lockstat_release, holders->has_release);
 	bpf_program__set_autoload(programs->lockstat_mm_take, holders->mmap_success_at);
 	bpf_program__set_autoload(programs->lockstat_mm_drop, holders->mmap_success_at);
@@ -202,7 +219,7 @@ static int set_up(struct hooks *hooks, enum hooks_build build)
 	return err ? kernel_refused(err, "attach to the lock tracepoints") : 0;
 }
 
-struct hooks *hooks_new(const struct kernel *kernel, const struct settings *settings,
+struct hooks *hooks_new(struct kernel *kernel, const struct settings *settings,
 			enum hooks_build build)
 {
 	struct hooks *hooks = xcalloc(1, sizeof(*hooks));

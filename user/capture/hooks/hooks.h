@@ -5,6 +5,7 @@
 #include "bpf/abi/holder_events.h"
 #include "bpf/waits/attributes.h"
 #include "kernel/kernel.h"
+#include "profile/profile.h"
 
 struct mapping {
 	void *start;
@@ -20,7 +21,7 @@ enum hooks_build {
 
 struct hooks {
 	enum hooks_build build; /* the one that was loaded */
-	const struct kernel *kernel;
+	struct kernel *kernel;
 	struct settings settings;
 	struct control *control;
 	const struct usage *usage;
@@ -47,7 +48,7 @@ struct hooks {
 };
 
 /* Loads and attaches. The hooks do nothing until hooks_set_phase(). */
-struct hooks *hooks_new(const struct kernel *kernel, const struct settings *settings,
+struct hooks *hooks_new(struct kernel *kernel, const struct settings *settings,
 			enum hooks_build build);
 void hooks_free(struct hooks *hooks);
 

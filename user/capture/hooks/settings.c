@@ -4,10 +4,10 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
+#include "base/error.h"
 #include "base/text.h"
 #include "capture/attributes.h"
 #include "bpf/abi/holder_events.h"
-#include "kernel/holder_sources.h"
 
 /* Frames before the caller: mostly at most the first, and never more than the second. */
 #define USUAL_EXTRA_FRAMES 6
@@ -56,7 +56,8 @@ static void set_sizes(struct settings *settings, const struct capture_config *co
 		power_of_two_from(config->debug.cells ?: MAX(rows * CELLS_PER_ROW, MIN_CELLS));
 }
 
-static void set_frames(struct settings *settings, const struct capture_config *config)
+static void set_frames(struct settings *settings, const struct capture_config *config,
+		       struct kernel *kernel)
 {
 	bool whole = config->keys & (KEY_BIT(KEY_STACK) | KEY_BIT(KEY_HOLDER_STACK));
 	/* The slowest waits and the holders' sleeps have whole stacks, whatever the rows have. */
@@ -72,17 +73,40 @@ static void set_frames(struct settings *settings, const struct capture_config *c
 	settings->frames_usual = MIN(settings->frames_kept + USUAL_EXTRA_FRAMES, MAX_FRAMES);
 	settings->frames_most =
 		MIN((some_whole ? config->max_stack : 1) + MOST_EXTRA_FRAMES, MAX_FRAMES);
-	if ((settings->parts & PART_STACK) && config->stack_cache != CACHE_OFF && STACK_CACHE_WORKS)
+	if ((settings->parts & PART_STACK) && config->stack_cache != CACHE_OFF &&
+	    kernel_feature(kernel, FEATURE_STACK_CACHE))
 		settings->cache_check_period =
 			config->stack_cache == CACHE_CHECK ? 1 : CACHE_CHECK_PERIOD;
 }
 
-static void set_holders(struct holder_settings *holders, const struct capture_config *config,
-			const struct kernel *kernel)
+static void find_owner_fields(__u16 offsets[LOCK_FLAGS + 1], const struct btf *btf)
 {
-	find_holder_sources(holders, kernel->btf);
-	holders->has_release &= !config->debug.no_release;
-	holders->mmap_success_at *= !config->debug.no_mmap_events;
+	static const struct {
+		uint8_t flags;
+		const char *structure, *path;
+	} owners[] = {
+		{ LOCK_MUTEX, "mutex", "owner" },
+		{ LOCK_READER, "rw_semaphore", "owner" },
+		{ LOCK_WRITER, "rw_semaphore", "owner" },
+		{ LOCK_RT, "rt_mutex_base", "owner" },
+		{ LOCK_RT | LOCK_READER, "rwbase_rt", "rtmutex.owner" },
+	};
+
+	for (size_t flags = 0; flags <= LOCK_FLAGS; flags++)
+		offsets[flags] = NO_OWNER_FIELD;
+	for (size_t i = 0; i < ARRAY_SIZE(owners); i++) {
+		long offset = type_member_offset(btf, owners[i].structure, owners[i].path);
+
+		offsets[owners[i].flags] = offset < 0 ? NO_OWNER_FIELD : offset;
+	}
+}
+
+static void set_holders(struct holder_settings *holders, const struct capture_config *config,
+			struct kernel *kernel)
+{
+	find_owner_fields(holders->owner_offsets, kernel->btf);
+	holders->has_release = kernel_feature(kernel, FEATURE_RELEASE_TRACEPOINT);
+	holders->mmap_success_at = kernel_feature(kernel, FEATURE_MMAP_TRACEPOINTS);
 	holders->sites = config->keys & SITE_KEYS;
 	holders->cgroups = config->keys & KEY_BIT(KEY_HOLDER_CGROUP);
 	holders->nr_entries = MOST_ENTRIES;
@@ -125,14 +149,16 @@ static int add_cgroups(struct settings *settings, const struct cgroups *cgroups,
 }
 
 static int set_filters(struct settings *settings, const struct capture_config *config,
-		       const struct kernel *kernel, const struct cgroups *cgroups)
+		       struct kernel *kernel, const struct cgroups *cgroups)
 {
 	if (config->locks.nr > MAX_FILTERS || config->injections.nr > MAX_FILTERS)
 		return fail(-E2BIG, "-L and -J take at most %d values each. Give fewer",
 			    MAX_FILTERS);
 	vec_for_each(lock, &config->locks)
 		settings->locks[settings->nr_locks++] = (struct address_range){
-			lock->start, lock->end + (kernel->preempt_rt ? INNER_RT_MUTEX_OFFSET : 0)
+			lock->start, lock->end + (kernel_feature(kernel, FEATURE_PREEMPT_RT) ?
+							  INNER_RT_MUTEX_OFFSET :
+							  0)
 		};
 	vec_for_each(injection, &config->injections)
 		settings->delays[settings->nr_delays++] =
@@ -162,7 +188,7 @@ static int set_filters(struct settings *settings, const struct capture_config *c
 }
 
 int settings_fill(struct settings *settings, const struct capture_config *config,
-		  const struct kernel *kernel, const struct cgroups *cgroups)
+		  struct kernel *kernel, const struct cgroups *cgroups)
 {
 	*settings = (struct settings){
 		.kernel = kernel->facts,
@@ -178,14 +204,12 @@ int settings_fill(struct settings *settings, const struct capture_config *config
 		.fault_count = config->debug.fault_count,
 	};
 	settings->kernel.cgroup_subsys = cgroups ? cgroups_subsys(cgroups) : -1;
-	if (config->debug.no_preempt_count)
-		settings->kernel.hardirq_shift = 0;
 	for (unsigned int ns = 0; ns < SHORT_WAITS; ns++)
 		settings->short_buckets[ns] = bucket_of(ns);
 	if (config->keys & HOLDER_KEYS)
 		set_holders(&settings->holders, config, kernel);
 	set_sizes(settings, config);
-	set_frames(settings, config);
+	set_frames(settings, config, kernel);
 	return set_filters(settings, config, kernel, cgroups);
 }
 

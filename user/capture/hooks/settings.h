@@ -5,19 +5,11 @@
 #include "kernel/cgroups.h"
 #include "capture/config.h"
 #include "kernel/kernel.h"
-
-/*
- * The cache relies on a call pushing its return address, unsigned, just above the callee's frame.
- */
-#ifdef __x86_64__
-#define STACK_CACHE_WORKS true
-#else
-#define STACK_CACHE_WORKS false
-#endif
+#include "symbols/kernel/symtab.h"
 
 /* @cgroups may be NULL if @config has no use for them. */
 int settings_fill(struct settings *settings, const struct capture_config *config,
-		  const struct kernel *kernel, const struct cgroups *cgroups);
+		  struct kernel *kernel, const struct cgroups *cgroups);
 
 /* Tells the hooks where the tracing and locking functions lie, so that they can find the caller. */
 void control_set_locking_code(struct control *control, const struct symtab *table);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "capture/hooks/snapshot.h"
 
+#include <errno.h>
 #include <unistd.h>
 
 #include "base/file.h"

@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "base/error.h"
 #include "base/suggestions.h"
 #include "capture/hooks/snapshot.h"
 

@@ -59,13 +59,12 @@ bool open_waits_exist(const struct open_waits *open)
 	return open->all.nr;
 }
 
-enum snapshot_scope open_waits_scope(const struct open_waits *open)
+bool open_waits_spin(const struct open_waits *open)
 {
-	/* A spinning wait is stale if its task is off its CPU, and only a whole survey shows that. */
 	vec_for_each(wait, &open->all)
 		if (lock_spins(wait->copy.lock_flags))
-			return SNAPSHOT_STACKS;
-	return SNAPSHOT_WAITERS;
+			return true;
+	return false;
 }
 
 void open_waits_free(struct open_waits *open)

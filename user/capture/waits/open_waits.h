@@ -14,8 +14,8 @@ struct open_waits *open_waits_find(const struct hooks *hooks, uint64_t until);
 bool open_waits_exist(const struct open_waits *open);
 void open_waits_free(struct open_waits *open);
 
-/* The least that a survey for open_waits_check() must have. */
-enum snapshot_scope open_waits_scope(const struct open_waits *open);
+/* Whether any is for a spinlock or an rwlock. */
+bool open_waits_spin(const struct open_waits *open);
 
 /* The survey must be taken after they were found, and outlive them. */
 void open_waits_check(struct open_waits *open, struct kernel *kernel, const struct naming *naming,

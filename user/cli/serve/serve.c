@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Prometheus metrics and pprof profiles over HTTP. One thread both collects and answers. */
+/* Prometheus metrics and pprof profiles over HTTP. This is the sink of the collector. */
 #include <event2/event.h>
 #include <event2/keyvalq_struct.h>
 #include <signal.h>
 #include <string.h>
 
+#include "base/log.h"
 #include "base/units.h"
 #include "kernel/privileges.h"
 #include "cli/commands.h"
@@ -18,7 +19,7 @@
 #define DEFAULT_SECONDS	 30
 
 /* A request for a profile, which is answered once its time has passed. */
-struct order {
+struct profile_request {
 	struct server *server;
 	struct evhttp_request *request; /* NULL while the place is free */
 	struct merger *merger;
@@ -27,12 +28,12 @@ struct order {
 };
 
 struct server {
-	struct options *options;
+	const struct options *options;
 	struct session session;
 	struct event_base *base;
 	struct http *http;
 	struct metrics *metrics;
-	struct order orders[MAX_REQUESTS];
+	struct profile_request requests[MAX_REQUESTS];
 	int status;
 };
 
@@ -50,55 +51,70 @@ static struct timeval timeval_of(uint64_t ns)
 
 static struct result *run_query(const struct server *server, struct profile *profile, uint32_t keys)
 {
-	struct query query = { .filter = server->options->query.filter };
+	struct query query = { .filter = server->session.query.filter };
 
 	for_each_key_in(key, keys & profile->keys)
 		key_list_add(&query.by, key);
 	return query_run(&query, profile);
 }
 
-static void fill_order(struct order *order)
+static void answer_request(struct profile_request *wanted)
 {
 	const struct format *pprof = format_named("pprof");
-	struct profile *profile = merger_finish_as_one(order->merger);
-	uint32_t keys = order->of_holders ? SITE_KEYS | KEY_BIT(KEY_HOLDER_PROCESS) : STACK_KEYS;
+	struct profile *profile = merger_finish(wanted->merger);
+	uint32_t keys = wanted->of_holders ? SITE_KEYS | KEY_BIT(KEY_HOLDER_PROCESS) : STACK_KEYS;
 	struct result *result;
 	char *body;
 	size_t size;
 	FILE *out = must(open_memstream(&body, &size));
 
 	profile_close_waits(profile);
-	result = run_query(order->server, profile, keys | KEY_BIT(KEY_TYPE) | pprof->keys);
-	pprof->write(out, result, &order->server->options->report);
+	result = run_query(wanted->server, profile, keys | KEY_BIT(KEY_TYPE) | pprof->keys);
+	pprof->write(out, result, &wanted->server->options->report);
 	fclose(out);
-	http_reply(order->request, HTTP_OK, "application/octet-stream", body, size);
+	http_reply(wanted->request, HTTP_OK, "application/octet-stream", body, size);
 	free(body);
 	result_free(result);
 	profile_free(profile);
-	event_free(order->timer);
-	*order = (struct order){};
+	event_free(wanted->timer);
+	*wanted = (struct profile_request){};
 }
 
-/* Hands out what has been traced since the last time. */
-static void collect(struct server *server)
+static void add_interval(struct server *server, struct profile *profile)
 {
-	struct profile *profile = capture_cut(server->session.capture);
-	struct result *result;
+	struct result *result =
+		run_query(server, profile,
+			  server->options->query.by.bits & (METRICS_KEYS | METRICS_OPTIONAL_KEYS));
 
-	result = run_query(server, profile,
-			   server->options->query.by.bits & (METRICS_KEYS | METRICS_OPTIONAL_KEYS));
 	metrics_add(server->metrics, result);
 	result_free(result);
-	for (struct order *order = server->orders; order < server->orders + MAX_REQUESTS; order++)
-		if (order->request)
-			merger_add(order->merger, profile);
-	capture_resume(server->session.capture);
+	for (struct profile_request *wanted = server->requests;
+	     wanted < server->requests + MAX_REQUESTS; wanted++)
+		if (wanted->request)
+			merger_add(wanted->merger, profile);
 }
 
-static void on_order_due(evutil_socket_t fd, short what, void *order)
+static void take_intervals(struct server *server)
 {
-	collect(((struct order *)order)->server);
-	fill_order(order);
+	for (struct profile *profile; (profile = collector_take(server->session.collector));) {
+		add_interval(server, profile);
+		if (!profile->is_interval)
+			event_base_loopbreak(server->base);
+		profile_free(profile);
+	}
+}
+
+/* So that a profile begins and ends when it should, and not with an interval. */
+static void catch_up(struct server *server)
+{
+	collector_cut(server->session.collector);
+	take_intervals(server);
+}
+
+static void on_request_due(evutil_socket_t fd, short what, void *wanted)
+{
+	catch_up(((struct profile_request *)wanted)->server);
+	answer_request(wanted);
 }
 
 static bool parse_seconds(struct evhttp_request *request, uint64_t *seconds)
@@ -115,48 +131,51 @@ static bool parse_seconds(struct evhttp_request *request, uint64_t *seconds)
 	return is_valid;
 }
 
-static struct order *find_place(struct server *server)
+static struct profile_request *find_free_request(struct server *server)
 {
-	for (struct order *order = server->orders; order < server->orders + MAX_REQUESTS; order++)
-		if (!order->request)
-			return order;
-	for (struct order *order = server->orders; order < server->orders + MAX_REQUESTS; order++) {
-		if (http_client_is_gone(order->request)) {
-			fill_order(order);
-			return order;
+	for (struct profile_request *wanted = server->requests;
+	     wanted < server->requests + MAX_REQUESTS; wanted++)
+		if (!wanted->request)
+			return wanted;
+	for (struct profile_request *wanted = server->requests;
+	     wanted < server->requests + MAX_REQUESTS; wanted++) {
+		if (http_client_is_gone(wanted->request)) {
+			answer_request(wanted);
+			return wanted;
 		}
 	}
 	return NULL;
 }
 
-static void take_order(struct server *server, struct evhttp_request *request, bool of_holders)
+static void accept_request(struct server *server, struct evhttp_request *request, bool of_holders)
 {
 	const struct format *pprof = format_named("pprof");
-	struct order *order = find_place(server);
+	struct profile_request *wanted = find_free_request(server);
 	struct timeval time;
 	uint64_t seconds;
 
 	if (!pprof->write) {
 		http_reply_text(request, HTTP_NOTIMPLEMENTED,
 				"This lockstat was built without zlib.\n");
-	} else if (of_holders && !(server->options->capture.keys & HOLDER_KEYS)) {
+	} else if (of_holders && !(server->session.config.keys & HOLDER_KEYS)) {
 		http_reply_text(request, HTTP_NOTFOUND,
 				"Holders are not tracked. Run lockstat serve with -o.\n");
 	} else if (!parse_seconds(request, &seconds)) {
 		http_reply_text(request, HTTP_BADREQUEST,
 				"Give seconds from 1 to " stringify(HTTP_MOST_SECONDS) ".\n");
-	} else if (!order) {
+	} else if (!wanted) {
 		http_reply_text(request, HTTP_TOO_MANY,
 				"Other profiles are being taken. Try again later.\n");
 	} else {
-		collect(server);
-		*order = (struct order){ server, request,
-					 merger_new(STACK_KEYS | ALWAYS_KEYS | pprof->keys |
-						    (of_holders ? HOLDER_KEYS : 0)),
-					 must(evtimer_new(server->base, on_order_due, order)),
-					 of_holders };
+		catch_up(server);
+		*wanted = (struct profile_request){
+			server, request,
+			merger_new(STACK_KEYS | ALWAYS_KEYS | pprof->keys |
+				   (of_holders ? HOLDER_KEYS : 0)),
+			must(evtimer_new(server->base, on_request_due, wanted)), of_holders
+		};
 		time = timeval_of(seconds * NS_PER_SEC);
-		evtimer_add(order->timer, &time);
+		evtimer_add(wanted->timer, &time);
 		http_allow(server->http, request, seconds * NS_PER_SEC);
 	}
 }
@@ -180,27 +199,23 @@ static void on_request(struct evhttp_request *request, void *server)
 	if (!strcmp(path, "/metrics"))
 		give_metrics(server, request);
 	else if (!strcmp(path, "/debug/pprof/block"))
-		take_order(server, request, false);
+		accept_request(server, request, false);
 	else if (!strcmp(path, "/debug/pprof/mutex"))
-		take_order(server, request, true);
+		accept_request(server, request, true);
 	else
 		http_reply_text(request, strcmp(path, "/") ? HTTP_NOTFOUND : HTTP_OK, index_text);
 }
 
-static void on_second(evutil_socket_t fd, short what, void *context)
+static void on_interval(evutil_socket_t fd, short what, void *context)
 {
 	struct server *server = context;
 
-	collect(server);
+	take_intervals(server);
 	/* A profile that has grown too large is cut short, and has its real duration. */
-	for (struct order *order = server->orders; order < server->orders + MAX_REQUESTS; order++)
-		if (order->request && merger_size(order->merger) > MAX_REQUEST_ROWS)
-			fill_order(order);
-}
-
-static void on_keep_up(evutil_socket_t fd, short what, void *server)
-{
-	capture_keep_up(((struct server *)server)->session.capture);
+	for (struct profile_request *wanted = server->requests;
+	     wanted < server->requests + MAX_REQUESTS; wanted++)
+		if (wanted->request && merger_size(wanted->merger) > MAX_REQUEST_ROWS)
+			answer_request(wanted);
 }
 
 static void on_stop(evutil_socket_t fd, short what, void *server)
@@ -208,47 +223,45 @@ static void on_stop(evutil_socket_t fd, short what, void *server)
 	event_base_loopbreak(((struct server *)server)->base);
 }
 
-static struct event *watch_for(struct server *server, int number, event_callback_fn call,
-			       uint64_t period)
+static struct event *add_event(struct server *server, int fd, short what, event_callback_fn call)
 {
-	struct event *event = must(event_new(server->base, number ?: -1,
-					     EV_PERSIST | (number ? EV_SIGNAL : 0), call, server));
-	const struct timeval time = timeval_of(period);
+	struct event *event =
+		must(event_new(server->base, fd, (short)(what | EV_PERSIST), call, server));
 
-	event_add(event, period ? &time : NULL);
+	event_add(event, NULL);
 	return event;
 }
 
 static void serve(struct server *server)
 {
 	struct event *events[] = {
-		watch_for(server, 0, on_second, NS_PER_SEC),
-		watch_for(server, 0, on_keep_up, capture_keep_up(server->session.capture)),
-		watch_for(server, SIGINT, on_stop, server->options->duration),
-		watch_for(server, SIGTERM, on_stop, 0),
+		add_event(server, collector_fd(server->session.collector), EV_READ, on_interval),
+		add_event(server, SIGINT, EV_SIGNAL, on_stop),
+		add_event(server, SIGTERM, EV_SIGNAL, on_stop),
 	};
 
-	collect(server);
+	catch_up(server);
 	if (!server->options->report.quiet)
 		log_at(LOG_ERROR, "serving on %s", http_url(server->http));
 	http_run(server->http);
-	for (struct order *order = server->orders; order < server->orders + MAX_REQUESTS; order++)
-		if (order->request)
-			fill_order(order);
+	for (struct profile_request *wanted = server->requests;
+	     wanted < server->requests + MAX_REQUESTS; wanted++)
+		if (wanted->request)
+			answer_request(wanted);
 	event_base_loop(server->base, EVLOOP_NONBLOCK);
 	for (size_t i = 0; i < ARRAY_SIZE(events); i++)
 		event_free(events[i]);
 }
 
-int run_serve(struct options *options)
+int run_serve(const struct options *options)
 {
 	struct server server = { options, .base = must(event_base_new()),
 				 .metrics = metrics_new() };
 
 	signal(SIGPIPE, SIG_IGN);
-	server.http = http_new(server.base, options->listen, on_request, &server);
-	if (!server.http || session_open(&server.session, options) || privileges_drop() ||
-	    http_start(server.http))
+	server.http = http_new(server.base, options->given->listen, on_request, &server);
+	if (!server.http || session_open(&server.session, options, 0) || privileges_drop() ||
+	    session_collect(&server.session) || http_start(server.http))
 		server.status = EXIT_LOCKSTAT;
 	else
 		serve(&server);

@@ -31,17 +31,15 @@ static void drop_oldest(struct history *history)
 		map_free(&oldest->times[i]);
 }
 
-void history_add(struct history *history, const struct profile *profile)
+void history_add(struct history *history, struct profile *profile)
 {
-	struct merger *merger = merger_new(profile->keys);
 	size_t nr_rows = 0, kept = 0;
 
-	merger_add(merger, profile);
 	if (history->nr == MAX_INTERVALS)
 		drop_oldest(history);
 	memmove(history->intervals + 1, history->intervals,
 		history->nr++ * sizeof(struct interval));
-	history->intervals[0] = (struct interval){ merger_finish(merger) };
+	history->intervals[0] = (struct interval){ profile };
 	for (; kept < history->nr && nr_rows < MAX_KEPT_ROWS; kept++)
 		nr_rows += history->intervals[kept].profile->rows.nr +
 			   history->intervals[kept].profile->blame.nr;
@@ -108,5 +106,5 @@ struct profile *history_sum(const struct history *history)
 
 	for (size_t age = history->nr; age-- > 0;)
 		merger_add(merger, history->intervals[age].profile);
-	return merger_finish_as_one(merger);
+	return merger_finish(merger);
 }

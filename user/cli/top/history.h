@@ -24,8 +24,8 @@ struct history {
 
 const struct grouping *grouping_at(unsigned int index);
 
-/* Keeps a copy. */
-void history_add(struct history *history, const struct profile *profile);
+/* Takes over @profile. */
+void history_add(struct history *history, struct profile *profile);
 void history_free(struct history *history);
 
 /* The nanoseconds that the row @name waited, @age intervals ago. */

@@ -8,6 +8,8 @@
 #include <signal.h>
 #include <sys/param.h>
 
+#include "base/error.h"
+
 #define HEADER_LINES 4
 #define LINE_SIZE    1024
 

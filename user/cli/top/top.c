@@ -1,22 +1,24 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* lockstat top: the loop that traces, and what the keys do. */
+/* lockstat top: its loop, and what the keys do. */
 #include <curses.h>
-#include <sys/param.h>
+#include <limits.h>
+#include <poll.h>
 #include <unistd.h>
 
+#include "base/error.h"
 #include "base/replacement.h"
 #include "cli/commands.h"
 #include "cli/session.h"
 #include "cli/top/details.h"
 #include "cli/top/screen.h"
-#include "cli/watch.h"
+#include "cli/signals.h"
 #include "store/store.h"
 
-#define KEY_ESCAPE   27
-#define KEY_RUBOUT   127
-#define KEY_KILL     ('U' & 0x1f)
-#define SIGNAL_LAG   (100 * NS_PER_MS)
-#define DEFAULT_FILE "top.lockstat"
+#define KEY_ESCAPE    27
+#define KEY_RUBOUT    127
+#define KEY_KILL      ('U' & 0x1f)
+#define SIGNAL_LAG_MS 100
+#define DEFAULT_FILE  "top.lockstat"
 
 #define MAX_INTERVALS_TEXT stringify(MAX_INTERVALS)
 
@@ -60,19 +62,20 @@ static void save(struct view *view, const char *path)
 	struct profile *sum = history_sum(&view->history);
 	char time[TIME_TEXT_SIZE];
 	struct replacement file;
+	struct error error;
 	int err = replacement_open(&file, path, STORE_MODE);
 
 	profile_close_waits(sum);
 	err = err ?: store_write(file.file, sum) ?: replacement_commit(&file);
 	replacement_abandon(&file);
+	error = error_take();
 	if (err)
-		snprintf(view->message, sizeof(view->message), "Cannot save: %s. Try another place",
-			 strerror(-err));
+		snprintf(view->message, sizeof(view->message), "Cannot save: %.400s%s",
+			 error.code ? error.message : strerror(-err),
+			 error.code ? "" : ". Try another place");
 	else
 		snprintf(view->message, sizeof(view->message), "Saved the last %s as %s",
 			 format_time_short(time, sum->duration), path);
-	/* A message may have gone over the screen. */
-	clearok(stdscr, true);
 	profile_free(sum);
 }
 
@@ -177,46 +180,54 @@ static bool on_key(struct view *view, int key, uint32_t keys)
 	return true;
 }
 
-static void take_interval(struct view *view, struct capture *capture)
+/* Returns false after the last. */
+static bool take_intervals(struct view *view, struct collector *collector)
 {
-	const struct profile *profile = capture_cut(capture);
+	for (struct profile *profile; (profile = collector_take(collector));) {
+		bool is_last = !profile->is_interval;
 
-	if (!view->is_paused)
-		history_add(&view->history, profile);
-	capture_resume(capture);
-	/* The first row stays the worst one. Any other that was chosen stays chosen. */
-	view->follows_selected = view->cursor;
-	screen_draw(view);
-	view->follows_selected = false;
+		if (is_last || view->is_paused)
+			profile_free(profile);
+		else
+			history_add(&view->history, profile);
+		if (is_last)
+			return false;
+		/* The first row stays the worst one. Any other that was chosen stays chosen. */
+		view->follows_selected = view->cursor;
+		screen_draw(view);
+		view->follows_selected = false;
+	}
+	return true;
 }
 
-static void run_screen(struct view *view, const struct options *options, struct capture *capture)
+/* Returns false to quit. */
+static bool take_keys(struct view *view, uint32_t keys)
 {
-	uint64_t now = monotonic_ns(), next = now + options->interval;
-	uint64_t end = options->duration ? now + options->duration : UINT64_MAX;
-
-	regroup(view, NR_GROUPINGS, options->capture.keys);
-	screen_draw(view);
-	/* Once the terminal is gone, reading it would fail at once, for ever. */
-	for (; now < end && !watch_is_stopped() && isatty(STDIN_FILENO); now = monotonic_ns()) {
-		uint64_t patience = MIN(capture_keep_up(capture), SIGNAL_LAG);
-		int key;
-
-		if (now >= next)
-			take_interval(view, capture);
-		while (next <= now)
-			next += options->interval;
-		timeout((int)(MIN(patience, next - now) / NS_PER_MS) + 1);
-		key = getch();
-		if (key == ERR)
-			continue;
-		if (!on_key(view, key, options->capture.keys))
-			break;
+	for (int key; (key = getch()) != ERR;) {
+		if (!on_key(view, key, keys))
+			return false;
 		screen_draw(view);
 	}
+	return true;
 }
 
-int run_top(struct options *options)
+static void run_screen(struct view *view, const struct session *session)
+{
+	struct pollfd inputs[] = { { STDIN_FILENO, POLLIN },
+				   { collector_fd(session->collector), POLLIN } };
+
+	view->query = (struct query){ .filter = session->query.filter,
+				      .sort = { { FIELD_WAIT_TOTAL }, 1 } };
+	regroup(view, NR_GROUPINGS, session->config.keys);
+	nodelay(stdscr, true);
+	screen_draw(view);
+	/* Once the terminal is gone, reading it would fail at once, for ever. */
+	while (!signals_wait_until(0).si_signo && isatty(STDIN_FILENO) &&
+	       take_intervals(view, session->collector) && take_keys(view, session->config.keys))
+		poll(inputs, ARRAY_SIZE(inputs), SIGNAL_LAG_MS);
+}
+
+int run_top(const struct options *options)
 {
 	struct view *view = xcalloc(1, sizeof(*view));
 	struct session session = {};
@@ -230,12 +241,13 @@ int run_top(struct options *options)
 		err = fail(
 			-ENOTTY,
 			"top is not in the terminal's foreground. Start it there, and end it with -d");
-	watch_block_signals(&mask);
-	err = err ?: session_open(&session, options) ?: screen_open();
+	signals_block(&mask);
+	err = err					 ?:
+		      session_open(&session, options, 0) ?:
+		      session_collect(&session)		 ?:
+							   screen_open();
 	if (!err) {
-		view->query = (struct query){ .filter = options->query.filter,
-					      .sort = { { FIELD_WAIT_TOTAL }, 1 } };
-		run_screen(view, options, session.capture);
+		run_screen(view, &session);
 		screen_close();
 	}
 	session_close(&session);

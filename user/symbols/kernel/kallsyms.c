@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "base/error.h"
 #include "base/text.h"
 
 #define MAX_LINE    1024 /* the kernel allows names of 512 bytes */

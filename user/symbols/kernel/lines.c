@@ -3,6 +3,7 @@
 
 #include <dwarf.h>
 
+#include "base/log.h"
 #include "base/text.h"
 #include "symbols/kernel/debug_files.h"
 
@@ -149,7 +150,8 @@ static const struct source *find_source(struct profile *profile, Dwfl_Module *mo
 	return source->nr ? source : NULL;
 }
 
-static void add_to_frame(struct line_finder *finder, const struct frame *frame)
+void line_finder_add_source(struct line_finder *finder, struct profile *profile,
+			    const struct frame *frame)
 {
 	struct source_file *file;
 	uint64_t address;
@@ -157,6 +159,7 @@ static void add_to_frame(struct line_finder *finder, const struct frame *frame)
 	if (frame->source || !frame->function ||
 	    (frame->module && !strcmp(frame->module, BPF_MODULE)))
 		return;
+	finder->profile = profile;
 	file = file_of(finder, frame->module);
 	if (!file->debug.module)
 		return;
@@ -173,44 +176,6 @@ static void add_to_frame(struct line_finder *finder, const struct frame *frame)
 		profile_set_source(frame, find_source(finder->profile, file->debug.module,
 						      address + frame->offset - !!frame->offset,
 						      frame->function));
-}
-
-static void add_to_stack(struct line_finder *finder, const struct stack *stack, bool whole)
-{
-	for (uint32_t i = stack ? stack->shown : 0; stack && i < stack->nr; i++)
-		if (whole || i == stack->caller)
-			add_to_frame(finder, stack->frames[i]);
-}
-
-static void add_to_rows(struct line_finder *finder, const struct result *result)
-{
-	const struct key_list *by = &result->by;
-
-	vec_for_each(row, &result->rows) {
-		if (key_list_has(by, KEY_CALLER))
-			add_to_stack(finder, row->subject.stack, key_list_has(by, KEY_STACK));
-		if (key_list_has(by, KEY_HOLDER_SITE))
-			add_to_stack(finder, subject_site(&row->subject),
-				     key_list_has(by, KEY_HOLDER_STACK));
-		vec_for_each(reason, &row->stats.reasons)
-			add_to_stack(finder, reason->stack, true);
-	}
-}
-
-void add_source_lines(struct line_finder *finder, const struct result *result)
-{
-	bool whole = key_list_has(&result->by, KEY_STACK);
-
-	finder->profile = result->profile;
-	add_to_rows(finder, result);
-	if (result->sites)
-		add_to_rows(finder, result->sites);
-	vec_for_each(slow, &result->slowest)
-		add_to_stack(finder, slow->subject.stack, true);
-	vec_for_each(spin, &result->spins)
-		add_to_stack(finder, spin->stack, whole);
-	vec_for_each(task, &result->blocked)
-		add_to_stack(finder, task->subject.stack, true);
 }
 
 struct line_finder *line_finder_new(const char *vmlinux, bool is_live)

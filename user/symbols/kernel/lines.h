@@ -11,5 +11,6 @@
 struct line_finder *line_finder_new(const char *vmlinux, bool is_live);
 void line_finder_free(struct line_finder *finder);
 
-/* Gives the frames that @result shows their source, where that can be found. */
-void add_source_lines(struct line_finder *finder, const struct result *result);
+/* Gives a frame of @profile its source, if that can be found. */
+void line_finder_add_source(struct line_finder *finder, struct profile *profile,
+			    const struct frame *frame);

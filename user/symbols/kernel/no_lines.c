@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Takes the place of lines.c in a build without libdw. */
+#include "base/log.h"
 #include "symbols/kernel/lines.h"
 
 struct line_finder *line_finder_new(const char *vmlinux, bool is_live)
@@ -13,6 +14,7 @@ void line_finder_free(struct line_finder *finder)
 {
 }
 
-void add_source_lines(struct line_finder *finder, const struct result *result)
+void line_finder_add_source(struct line_finder *finder, struct profile *profile,
+			    const struct frame *frame)
 {
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "base/error.h"
 #include "bpf/abi/maps.h"
 #include "symbols/kernel/kallsyms.h"
 #include "symbols/kernel/loaded.h"

@@ -2,25 +2,17 @@
 /* Names for the addresses of one boot of one kernel. */
 #pragma once
 
-#include "analysis/query.h"
+#include "kernel/build_id.h"
+#include "profile/filter.h"
 #include "symbols/kernel/symtab.h"
 #include "symbols/kernel/vmlinux.h"
 
 /* KASLR moves the kernel by a multiple of this, or of more. */
 #define KASLR_ALIGNMENT 0x10000
 
-/* The function by whose address KASLR's offset is found. */
-#define ANCHOR_FUNCTION "array_map_lookup_elem"
-
 struct symbol_sources {
 	const char *vmlinux, *kallsyms; /* NULL for the running kernel's /proc/kallsyms */
 	bool optional;			/* hidden addresses give an empty table, not an error */
-};
-
-/* The kernel that the addresses come from. */
-struct kernel_identity {
-	struct build_id build_id;
-	uint64_t anchor; /* where ANCHOR_FUNCTION lies */
 };
 
 struct symbols *symbols_new(const struct symbol_sources *sources,

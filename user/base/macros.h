@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* What every part uses, and what needs no other. */
+#pragma once
+
+/* The exit status for lockstat's own failures, as in timeout(1). */
+#define EXIT_LOCKSTAT 125
+
+#define __printf(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
+
+#define stringify_(x) #x
+#define stringify(x)  stringify_(x)
+
+#define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
+
+/* For qsort(). */
+#define order_of(a, b) (((a) > (b)) - ((a) < (b)))

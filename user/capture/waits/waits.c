@@ -1,0 +1,204 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* The source of traced waits: their sums, the slowest ones, those still open, and their holders. */
+#include "base/units.h"
+#include "capture/source.h"
+#include "capture/waits/counters.h"
+#include "capture/waits/open_waits.h"
+#include "capture/waits/slow_waits.h"
+#include "capture/waits/sums.h"
+
+#define DRAIN_INTERVAL	 (10 * NS_PER_MS)
+#define RECLAIM_INTERVAL (900 * NS_PER_MS)
+
+/* Under heavy contention some wait is always open. An interval shows only those older than this. */
+#define NOTEWORTHY_AGE (10 * NS_PER_MS)
+
+struct waits {
+	struct capture_context *context;
+	struct hooks *hooks;
+	struct naming *naming;
+	struct row **rows; /* by the hooks' id; NULL until it has had a wait */
+	struct counters counters;
+	struct holders *holders; /* NULL if they are not tracked */
+	struct open_waits *open; /* while an interval ends */
+
+	/* Only with intervals: */
+	struct reclaim *reclaim;
+	uint64_t last_reclaim;
+};
+
+static void *waits_open(struct capture_context *context)
+{
+	struct waits *waits = xcalloc(1, sizeof(*waits));
+	struct hooks *hooks = context->hooks;
+
+	*waits = (struct waits){ context, hooks, &context->naming,
+				 xcalloc(hooks_nr_rows(hooks), sizeof(void *)),
+				 counters_read(hooks) };
+	if (hooks->settings.reuses_ids)
+		waits->reclaim = reclaim_new(hooks);
+	if (hooks->settings.holders.nr_entries)
+		waits->holders = holders_new(hooks, waits->naming);
+	return waits;
+}
+
+static void forget_row(struct waits *waits, uint32_t id)
+{
+	if (waits->rows[id])
+		stats_free(&waits->rows[id]->stats);
+	free(waits->rows[id]);
+	waits->rows[id] = NULL;
+}
+
+static void forget_rows(struct waits *waits)
+{
+	for (uint32_t id = 0; id < hooks_nr_rows(waits->hooks); id++)
+		if (waits->rows[id])
+			forget_row(waits, id);
+}
+
+static void waits_close(void *source)
+{
+	struct waits *waits = source;
+
+	forget_rows(waits);
+	free(waits->rows);
+	reclaim_free(waits->reclaim);
+	holders_free(waits->holders);
+	free(waits);
+}
+
+static struct stats *row_stats(void *source, uint32_t id)
+{
+	struct waits *waits = source;
+
+	if (!waits->rows[id]) {
+		waits->rows[id] = xcalloc(1, sizeof(struct row));
+		waits->rows[id]->subject = name_row(waits->naming, id);
+	}
+	return &waits->rows[id]->stats;
+}
+
+static void waits_poll(void *source)
+{
+	struct waits *waits = source;
+	uint32_t buffer = sums_switch_buffers(waits->hooks);
+
+	waits->context->nr_waits += sums_read(waits->hooks, buffer, row_stats, waits);
+	slow_waits_take(waits->hooks, buffer, waits->naming);
+}
+
+static uint64_t waits_drain(void *source)
+{
+	struct waits *waits = source;
+
+	if (!waits->holders)
+		return UINT64_MAX;
+	holders_poll(waits->holders, kernel_now(waits->context->kernel));
+	return DRAIN_INTERVAL;
+}
+
+static uint32_t waits_prepare(void *source, const struct interval_end *interval)
+{
+	struct waits *waits = source;
+
+	if (!interval->is_last)
+		waits_poll(waits);
+	waits->open = open_waits_find(
+		waits->hooks, interval->is_last ? UINT64_MAX : interval->end - NOTEWORTHY_AGE);
+	if (!open_waits_exist(waits->open))
+		return 0;
+	/* A spinning wait is stale if its task is off its CPU, and such a task is no known waiter. */
+	return interval->is_last || open_waits_spin(waits->open) ? NEEDS_ALL_TASKS : NEEDS_WAITERS;
+}
+
+static void add_row(struct waits *waits, uint32_t id)
+{
+	struct row *row = waits->rows[id];
+
+	if (waits->holders)
+		holders_add_row(waits->holders, id, row);
+	if (waits->reclaim)
+		reclaim_keep_row(waits->reclaim, id);
+	if (row->stats.count)
+		profile_add(waits->naming->profile, &row->subject, &row->stats);
+}
+
+static void add_rows(struct waits *waits)
+{
+	uint32_t id;
+
+	/* The holder events can be a moment ahead of the sums. */
+	for (size_t n = 0; waits->holders && holders_nth_row(waits->holders, n, &id); n++)
+		if (!row_stats(waits, id)->count)
+			add_row(waits, id);
+	for (id = 0; id < hooks_nr_rows(waits->hooks); id++)
+		if (waits->rows[id] && waits->rows[id]->stats.count)
+			add_row(waits, id);
+}
+
+static void waits_report(void *source, const struct interval_end *interval)
+{
+	struct waits *waits = source;
+	struct kernel *kernel = waits->context->kernel;
+	struct profile *profile = waits->naming->profile;
+	uint64_t now;
+
+	/* Waits may end until here, so that none that has ended is taken for one that hangs. */
+	open_waits_check(waits->open, kernel, waits->naming, &interval->snapshot);
+	if (interval->is_last)
+		hooks_set_phase(waits->hooks, PHASE_OFF);
+	now = kernel_now(kernel);
+	/* A hook that was already running may add to either buffer. */
+	for (int i = 0; interval->is_last && i < 2; i++)
+		waits_poll(waits);
+
+	counters_report(waits->hooks, &waits->counters, profile);
+	if (waits->holders)
+		holders_stop(waits->holders, now);
+	add_rows(waits);
+	open_waits_report(waits->open, waits->naming, waits->holders, now, !interval->is_last);
+	open_waits_free(waits->open);
+	if (waits->holders)
+		holders_finish(waits->holders);
+	vec_for_each(slow, &profile->slowest) {
+		slow->start += interval->to_wall_clock;
+		slow->is_dated = true;
+	}
+	profile->spin_is_upper_bound = !kernel_feature(kernel, FEATURE_RUN_DELAY);
+}
+
+static void forget_id(void *source, enum id_pool pool, uint32_t id)
+{
+	struct waits *waits = source;
+
+	if (pool == POOL_STACKS)
+		*map_at_number(&waits->naming->stacks, id) = NULL;
+	else
+		forget_row(waits, id);
+}
+
+static void waits_resume(void *source, bool is_new)
+{
+	struct waits *waits = source;
+
+	if (is_new)
+		forget_rows(waits);
+	__atomic_store_n(&waits->hooks->control->slow_floor, 0, __ATOMIC_RELAXED);
+	if (waits->holders)
+		holders_resume(waits->holders, waits->reclaim);
+	if (monotonic_ns() - waits->last_reclaim < RECLAIM_INTERVAL)
+		return;
+	reclaim_pass(waits->reclaim, forget_id, waits);
+	waits->last_reclaim = monotonic_ns();
+}
+
+const struct source_ops waits_source = {
+	.open = waits_open,
+	.drain = waits_drain,
+	.poll = waits_poll,
+	.prepare = waits_prepare,
+	.report = waits_report,
+	.resume = waits_resume,
+	.close = waits_close,
+};

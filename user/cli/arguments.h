@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The command line as it was typed. options.h has what it means. */
+#pragma once
+
+#include "analysis/query.h"
+#include "capture/config.h"
+#include "output/report.h"
+#include "symbols/kernel/symbols.h"
+
+#define DEFAULT_LISTEN "127.0.0.1:9753"
+
+enum mode {
+	MODE_TRACE,
+	MODE_FILE, /* -i */
+	MODE_MERGE,
+	MODE_DIFF,
+	MODE_TOP,
+	MODE_SERVE,
+	MODE_DOCTOR,
+	NR_MODES,
+};
+
+#define MODE_BIT(mode) (1U << (mode))
+#define FILE_MODES     (MODE_BIT(MODE_FILE) | MODE_BIT(MODE_MERGE) | MODE_BIT(MODE_DIFF))
+#define LIVE_MODES     (MODE_BIT(NR_MODES) - 1 - FILE_MODES)
+
+struct arguments {
+	enum mode mode;
+	struct capture_config capture;
+	struct query query;
+	struct report_options report;
+	struct symbol_sources symbols;
+	struct string_list locks; /* the values of -L, which only symbols can resolve */
+
+	struct string_list inputs;
+	const char *save;  /* may be NULL */
+	double fail_above; /* negative for never */
+	bool force, has_max_stack;
+
+	const struct format *format; /* NULL if none was named */
+	const char *output;	     /* NULL for stdout */
+	uint64_t duration;	     /* 0 for no limit */
+	uint64_t interval;	     /* 0 for one report */
+	const char *listen;
+	char **command; /* NULL if there is none */
+	bool all_cpus;
+	bool owners, threads; /* -o, and -t, which adds nothing to it */
+	unsigned int verbosity;
+	bool help, version;
+
+	struct arena arena;
+};
