@@ -20,6 +20,12 @@ $(UNIT_TESTS): %: %.o $(UNIT_HELPERS) $(O)/liblockstat.a
 unit: $(UNIT_TESTS)
 	$(Q)failed=0; for test in $^; do $$test || failed=1; done; exit $$failed
 
+# The sanitizer's shadow memory does not fit the widest address-space randomization.
+.PHONY: unit-threads
+unit-threads:
+	$(Q)$(MAKE) O=build/tsan SANITIZE=thread build/tsan/lockstat build/tsan/tests/unit/test_collector
+	$(Q)setarch -R build/tsan/tests/unit/test_collector
+
 $(O)/tests/bench/measure.o: ALL_CPPFLAGS += -isystem $(O)/tests/bench
 $(O)/tests/bench/measure.o: $(O)/tests/bench/empty.skel.h
 $(O)/tests/bench/measure: $(O)/tests/bench/measure.o

@@ -17,7 +17,8 @@ static inline __u32 locker_id(__u32 tid, __u32 cpu, enum context level)
 }
 
 enum holder_event_kind {
-	HOLDER_NONE,	    /* the slot is not written yet */
+	HOLDER_NONE,	    /* the slot is free */
+	HOLDER_RESERVED,    /* a writer is filling it in */
 	HOLDER_WAIT_BEGIN,  /* the actor begins to wait for the lock */
 	HOLDER_WAIT_PHASE,  /* its wait for a mutex changes between spinning and sleeping */
 	HOLDER_WAIT_END,    /* its wait is over */
@@ -38,6 +39,7 @@ struct holder_event {
 	__u32 kind; /* written last */
 	__u32 locker;
 	__u64 time;
+	__u64 position; /* the ring's head when it was reserved */
 	union {
 		struct {
 			__u64 lock;

@@ -12,6 +12,7 @@
  */
 #pragma once
 
+#include "bpf/abi/barrier.h"
 #include "bpf/abi/events.h"
 
 #ifndef __always_inline
@@ -137,14 +138,21 @@ static __always_inline struct wait *waiter_make_room(struct waiter *waiter, __u6
 	return &waiter->outer;
 }
 
-/* Opens a wait that a filter has left out. */
-static __always_inline void wait_ignore(struct wait *wait, __u64 lock, __u32 flags, __u32 tid)
+/* The release pairs with the acquire in user/capture/waits/open_waits.c, which copies open waits. */
+static __always_inline void wait_publish(struct wait *wait, __u64 lock, __u32 flags, __u32 tid,
+					 bool ignored)
 {
 	wait->tid = tid;
 	wait->lock_flags = lock_flags_of(flags);
 	wait->spinning = flags & LOCK_SPIN;
-	wait->ignored = true;
-	wait->lock = lock;
+	wait->ignored = ignored;
+	store_release(&wait->lock, lock);
+}
+
+/* Opens a wait that a filter has left out. */
+static __always_inline void wait_ignore(struct wait *wait, __u64 lock, __u32 flags, __u32 tid)
+{
+	wait_publish(wait, lock, flags, tid, true);
 }
 
 static __always_inline void wait_open(struct wait *wait, __u64 lock, __u32 flags, __u32 tid,
@@ -154,8 +162,7 @@ static __always_inline void wait_open(struct wait *wait, __u64 lock, __u32 flags
 	wait->spin = flags & LOCK_SPIN ? -now : 0;
 	wait->overlap = 0;
 	wait->overlap_spin = 0;
-	wait_ignore(wait, lock, flags, tid);
-	wait->ignored = false;
+	wait_publish(wait, lock, flags, tid, false);
 }
 
 /*

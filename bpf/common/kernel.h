@@ -243,14 +243,3 @@ struct bpf_iter__task {
 #define WRITE_ONCE(x, value) (*(volatile typeof(x) *)&(x) = (value))
 #define likely(x)	     __builtin_expect(!!(x), 1)
 #define unlikely(x)	     __builtin_expect(!!(x), 0)
-
-/* BPF has no barriers before 6.15. x86 keeps stores in order; elsewhere an exchange does. */
-#ifdef __TARGET_ARCH_x86
-#define store_release(pointer, value)          \
-	do {                                   \
-		barrier();                     \
-		WRITE_ONCE(*(pointer), value); \
-	} while (0)
-#else
-#define store_release(pointer, value) ((void)__sync_lock_test_and_set(pointer, value))
-#endif

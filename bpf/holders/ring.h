@@ -15,30 +15,43 @@ ARRAY_MAP(held_locks, struct held_locks_hint);
 
 struct ring_pause ring_pause;
 
-/* An empty entry, for ring_commit() to publish. NULL if there is no room. */
+/* Fails if a writer that was preempted a lap ago still has the slot. */
+static __always_inline struct holder_event *take_slot(struct holder_ring *ring, __u32 cpu)
+{
+	__u64 position = __sync_fetch_and_add(&ring->head, 1);
+	__u32 size = settings.holders.nr_entries;
+	struct holder_event *event = array_at(&holder_events, cpu * size + (position & (size - 1)));
+
+	if (!event || __sync_val_compare_and_swap(&event->kind, HOLDER_NONE, HOLDER_RESERVED))
+		return NULL;
+	event->position = position;
+	return event;
+}
+
+/* A slot for ring_commit() to publish, or NULL if there is no room. */
 static __always_inline struct holder_event *ring_reserve(__u32 locker, __u64 time)
 {
 	__u32 cpu = bpf_get_smp_processor_id(), size = settings.holders.nr_entries;
 	struct holder_ring *ring = array_at(&holder_rings, cpu);
-	struct holder_event *entry;
+	struct holder_event *event = NULL;
 
 	if (!ring)
 		return NULL;
-	if (unlikely(READ_ONCE(ring->head) - READ_ONCE(ring->tail) >= size - RING_SLACK))
-		__sync_val_compare_and_swap(&ring_pause.since, 0, time);
-	if (unlikely(READ_ONCE(ring_pause.since))) {
+	if (likely(READ_ONCE(ring->head) - READ_ONCE(ring->tail) < size - RING_SLACK &&
+		   !READ_ONCE(ring_pause.since)))
+		event = take_slot(ring, cpu) ?: take_slot(ring, cpu);
+	if (unlikely(!event)) {
+		if (!READ_ONCE(ring_pause.since))
+			__sync_val_compare_and_swap(&ring_pause.since, 0, time);
 		__sync_fetch_and_add(&ring->dropped, 1);
 		return NULL;
 	}
-	entry = array_at(&holder_events,
-			 cpu * size + (__sync_fetch_and_add(&ring->head, 1) & (size - 1)));
-	if (entry) {
-		entry->locker = locker;
-		entry->time = time;
-	}
-	return entry;
+	event->locker = locker;
+	event->time = time;
+	return event;
 }
 
+/* Pairs with the acquire in is_committed() of user/capture/holders/ring.c. */
 static __always_inline void ring_commit(struct holder_event *entry, enum holder_event_kind kind)
 {
 	store_release(&entry->kind, kind);

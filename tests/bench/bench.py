@@ -90,9 +90,9 @@ def report_time(tools: Tools, rows: int, output_format: str) -> tuple[int, float
     with tempfile.NamedTemporaryFile("r") as report:
         tracer = subprocess.Popen(
             [tools.lockstat, "-a", "--by", "thread,caller", "-M", str(rows), "--format",
-             output_format, "--output", report.name], stderr=subprocess.DEVNULL)
-        while "sigtimedwait" not in Path(f"/proc/{tracer.pid}/wchan").read_text():
-            time.sleep(0.01)
+             output_format, "--output", report.name, "--debug", "ready-fd=1"],
+            stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+        assert tracer.stdout and tracer.stdout.readline()
         before = int(Path(f"/proc/{tracer.pid}/schedstat").read_text().split()[0]) / 1e9
         subprocess.run([tools.workload, "churn", "-s", str(rows / 8000)], check=True)
         tracer.send_signal(signal.SIGINT)

@@ -8,6 +8,7 @@ from reports import BUILD, ROOT, Report
 
 DATA = ROOT / "tests/data"
 PROFILE = DATA / "version-1.lockstat"
+PROFILE_2 = DATA / "version-2.lockstat"
 RECORDING = DATA / "staged.data"
 SYMBOLS = ("--kallsyms", DATA / "staged.kallsyms")
 
@@ -25,6 +26,19 @@ def output(*args):
 
 def read(path, *args):
     return Report(output("-f", "-i", path, "--format", "json", *args))
+
+
+def assert_includes(found, wanted):
+    """Later releases may add members."""
+    if isinstance(wanted, dict):
+        for name, value in wanted.items():
+            assert_includes(found[name], value)
+    elif isinstance(wanted, list):
+        assert len(found) == len(wanted)
+        for pair in zip(found, wanted):
+            assert_includes(*pair)
+    else:
+        assert found == wanted
 
 
 def refusal(*args):

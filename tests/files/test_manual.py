@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from reports import BUILD, ROOT
-from samples import PROFILE, output, refusal
+from samples import PROFILE, PROFILE_2, output, refusal
 
 PACKAGING = ROOT / "scripts/packaging"
 TABLE = re.findall(r'^\t\{ "([a-z-]+)", (?:\'(.)\'|0), (?:"(\S+)"|NULL),',
@@ -45,7 +45,7 @@ def test_each_value_that_the_help_lists_is_taken(option, tmp_path):
     assert len(values) > 5
     for value in values:
         holders = ["-o"] if value in ("observed", "running", "runnable", "asleep") else []
-        output("-i", PROFILE, option, value, *holders, "--output", tmp_path / "report")
+        output("-i", PROFILE_2, option, value, *holders, "--output", tmp_path / "report")
 
 
 def test_bash_completes_options_and_their_values(tool):
@@ -56,7 +56,7 @@ def test_bash_completes_options_and_their_values(tool):
     assert complete("d") == ["diff", "doctor"]
     assert complete("--by", "lock,holder-s") == ["lock,holder-site", "lock,holder-stack"]
     assert complete("-k", "p9") == ["p90", "p99"]
-    assert complete("-Y", "rws") == ["rwsem"] and complete("--stack-cache", "o") == ["off", "on"]
+    assert complete("-Y", "rws") == ["rwsem", "rwsem:R", "rwsem:W"] and complete("--stack-cache", "o") == ["off", "on"]
 
 
 def test_zsh_completes_options_and_their_values(tool, tmp_path):

@@ -1,7 +1,10 @@
 """Saved profiles: reading, saving, merging and comparing them."""
 import csv
 import io
+import contextlib
 import json
+import sqlite3
+import shutil
 import os
 import resource
 import subprocess
@@ -9,25 +12,12 @@ import subprocess
 import pytest
 
 from reports import BUILD, Report, label
-from samples import DATA, PROFILE, RECORDING, SYMBOLS, edited, output, read, refusal, run
+from samples import PROFILE_2, assert_includes, DATA, PROFILE, RECORDING, SYMBOLS, edited, output, read, refusal, run
 
 VIEWS = {
     "waits": "--hist --slowest 5 --by stack,lock,thread,process,cgroup,cpu,node,context,host",
     "holders": "--slowest 5 --by caller,holder,holder-process,holder-cgroup,holder-stack",
 }
-
-
-def assert_includes(found, wanted):
-    """Later releases may add members."""
-    if isinstance(wanted, dict):
-        for name, value in wanted.items():
-            assert_includes(found[name], value)
-    elif isinstance(wanted, list):
-        assert len(found) == len(wanted)
-        for pair in zip(found, wanted):
-            assert_includes(*pair)
-    else:
-        assert found == wanted
 
 
 @pytest.fixture(autouse=True)
@@ -41,6 +31,46 @@ def test_version_1_opens_whole_and_survives_being_saved_again(view, tmp_path):
     output("merge", "--save", tmp_path / "again", PROFILE)
     for path in PROFILE, tmp_path / "again":
         assert_includes(read(path, *VIEWS[view].split()).json, wanted)
+
+
+@pytest.mark.parametrize("view", VIEWS)
+def test_version_2_opens_whole(view):
+    wanted = json.loads((DATA / f"version-2.{view}.json").read_text())
+    assert_includes(read(PROFILE_2, *VIEWS[view].split(), "--by", "comm,syscall").json, wanted)
+
+
+@pytest.mark.parametrize("paths", [(PROFILE, PROFILE_2), (PROFILE_2, PROFILE)])
+def test_the_versions_mix_in_merge_and_diff(paths, tmp_path):
+    output("merge", "--save", tmp_path / "sum", *paths)
+    for key in "type", "comm", "node", "class", "holder-comm":
+        whole, parts = read(tmp_path / "sum", "--by", key), [read(path, "--by", key) for path in paths]
+        assert whole.rows and {name: whole.time(**{key: name}) for name in whole.labels(key)} == \
+            {name: sum(part.time(**{key: name}) for part in parts) for part in parts for name in part.labels(key)}
+    assert any("syscall" in note for note in whole.json["notes"])
+    assert "syscall" in refusal("-i", tmp_path / "sum", "--by", "syscall")
+    assert "wait_mutex_sleep" in output("diff", *paths)
+
+
+def test_version_2_has_every_table_view_and_column_of_version_1():
+    def columns(path):
+        with contextlib.closing(sqlite3.connect(f"file:{path}?mode=ro", uri=True)) as database:
+            names = [name for name, in database.execute("select name from sqlite_schema")]
+            return {name: [column[1] for column in database.execute(f"pragma table_info({name})")] for name in names}
+    old, new = columns(PROFILE), columns(PROFILE_2)
+    assert len(old) > 30 and {name: new[name][:len(old[name])] for name in old} == old
+
+
+def test_what_a_later_release_adds_is_passed_over(tmp_path):
+    path = shutil.copyfile(PROFILE_2, tmp_path / "later")
+    with contextlib.closing(sqlite3.connect(path)) as database:
+        database.executescript("""
+            create table novelties (id integer); alter table waits add column holds integer default 7;
+            insert into keys values (40, 'mood', 1); insert into states values (9, 'dozing');
+            insert into counters values ('novel', 1); insert into budget values (1, 1, null, 'idle', 5);
+            update lock_types set name = 'novel-lock' where name = 'mutex';""")
+    before, after = read(PROFILE_2, "--by", "type"), read(path, "--by", "type")
+    assert after.time(type="unknown") == before.time(type="mutex") > 0 and after.count() == before.count()
+    assert any("novel-lock" in note for note in after.json["notes"])
 
 
 def test_a_profile_from_before_a_column_was_added_is_not_called_edited():

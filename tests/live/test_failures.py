@@ -1,6 +1,5 @@
 """When things go wrong: one message with cause and remedy, and the right exit status."""
 import csv
-import fcntl
 import io
 import os
 import pty
@@ -14,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from reports import Report
-from tracing import (LOCKSTAT, WORKLOAD, descriptors, in_own_mounts, run, started, trace,
+from tracing import (LOCKSTAT, WORKLOAD, descriptors, full_pipe, in_own_mounts, run, trace,
                      tracing, wait_until)
 
 
@@ -189,14 +188,14 @@ def test_a_hostile_task_name_stays_text():
 
 
 def test_a_second_signal_ends_a_report_that_nobody_reads():
-    reader, writer = os.pipe()
-    os.write(writer, bytes(fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, 4096)))
-    with started(LOCKSTAT, "-d", "0.1", stdout=writer) as lockstat:
-        wait_until(lambda: "pipe_write" in Path(f"/proc/{lockstat.pid}/wchan").read_text())
+    def takes_signals(pid):
+        blocked = re.search(r"SigBlk:\s*(\w+)", Path(f"/proc/{pid}/status").read_text())[1]
+        return not int(blocked, 16) >> (signal.SIGTERM - 1) & 1
+    with full_pipe() as (_, writer), tracing("-a", stdout=writer) as lockstat:
+        lockstat.terminate()
+        wait_until(lambda: takes_signals(lockstat.pid))
         lockstat.terminate()
         assert lockstat.wait(60) == -signal.SIGTERM
-    os.close(reader)
-    os.close(writer)
 
 
 def test_messages_do_not_land_in_the_report_when_stderr_is_closed(tmp_path):

@@ -10,7 +10,7 @@ import time
 import pytest
 
 from reports import MS, Report, label
-from tracing import LOCKSTAT, WORKLOAD, contend_in_bpf, in_own_mounts, run, started, wait_until
+from tracing import LOCKSTAT, WORKLOAD, contend_in_bpf, in_own_mounts, run, started, tracing, wait_until
 
 
 def intervals(*args, **options):
@@ -77,8 +77,16 @@ def test_each_format_has_the_time_of_each_interval():
 def test_quiet_rows_and_stacks_make_room_for_new_ones():
     # Each storm alone fills most of the table, and they differ in their threads and their stacks.
     storms = ["pipe", "offset", "pipe", "offset"]
-    script = "; sleep 3.2; ".join(f"{WORKLOAD} {kind} -n 12 -s 0.3 -N storm{i}" for i, kind in enumerate(storms))
-    reports, _ = intervals("-I", "0.5s", "-M", 40, "-Y", "mutex", "--by", "thread,stack", "sh", "-c", script)
+    reports = []
+    with tracing("-I", "0.5s", "-M", 40, "-Y", "mutex", "--by", "thread,stack", "--format", "json", "sh",
+                 stdin=subprocess.PIPE) as lockstat:
+        for i, kind in enumerate(storms):
+            print(f"{WORKLOAD} {kind} -n 12 -s 0.3 -N storm{i}; echo >&2", file=lockstat.stdin, flush=True)
+            lockstat.stderr.readline()
+            # An id is freed by the second pass after its last wait, and there is a pass at every other interval.
+            while len(reports) < 6 or any(report.rows for report in reports[-6:]) or \
+                    not any(report.where(thread=f"storm{i}") for report in reports):
+                reports.append(Report(lockstat.stdout.readline()))
     rows = [row for report in reports for row in report.rows if label(row["thread"]).startswith("storm")]
     assert len({(row["thread"]["tid"], row["caller"]["address"]) for row in rows}) > 40
     assert not any(report.debug["data"] + report.debug["stack"] for report in reports)

@@ -1,5 +1,6 @@
 """Running lockstat and its workloads on this machine."""
 import contextlib
+import fcntl
 import os
 import shutil
 import subprocess
@@ -57,12 +58,23 @@ def descriptors(pid):
 
 
 @contextlib.contextmanager
-def tracing(*args, **options):
-    """A lockstat that has started to trace, and so sleeps in sigtimedwait()."""
-    with started(LOCKSTAT, *args, stdout=subprocess.PIPE, stderr=subprocess.PIPE,
-                 **options) as process:
-        wait_until(lambda: "sigtimedwait" in Path(f"/proc/{process.pid}/wchan").read_text())
+def tracing(*args, program=(LOCKSTAT,), **options):
+    """A lockstat that has started to trace."""
+    reader, writer = os.pipe()
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "pass_fds": [writer], **options}
+    with started(*program, "--debug", f"ready-fd={writer}", *args, **options) as process, open(reader) as ready:
+        os.close(writer)
+        assert ready.readline()
         yield process
+
+
+@contextlib.contextmanager
+def full_pipe():
+    """Its two ends. The filling is empty lines."""
+    reader, writer = os.pipe()
+    os.write(writer, b"\n" * fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, 4096))
+    with open(reader) as reading, open(writer, "w") as writing:
+        yield reading, writing
 
 
 def contend_in_bpf(folder):

@@ -156,3 +156,12 @@ def test_a_reader_waits_for_one_lock_and_its_time_counts_once(guest, kind):
     [row] = report.rows
     assert (row["lock"]["type"], row["lock"]["name"]) == ("rwlock-rt", f"{kind}_r_lock")
     assert row["wait_total_ns"] == pytest.approx(report.own[f"{kind}_r"].total, rel=0.05)
+
+
+@on("6.1", "6.12", "rt", "arm64")
+def test_system_calls_faults_and_kernel_threads(guest):
+    report = trace(guest, f"-a --by syscall,comm taskset f sh -c \"workload mmap -n 4; workload fault -n 4; "
+                          f"{stage('mutex_sleep 1 20000')}\"")
+    fault = "[exception]" if guest.machine.is_arm64 else "[fault]"
+    assert {row["syscall"] for row in report.where(comm="workload")} >= {"mmap", "munmap", "madvise", fault}
+    assert "[kthread]" in report.labels("syscall")

@@ -28,13 +28,11 @@ def test_thirty_starts_and_kills_under_stress_leave_no_trace(guest):
         smallest='-a -M 1 --debug task-slots=1,cells=1'
         for round in $(seq 15); do
             [ $((round % 7)) = 1 ] && keys=stack,lock,thread || keys=thread
-            lockstat $smallest & first=$!
-            lockstat $smallest --by $keys & second=$!
+            lockstat $smallest --debug ready-fd=3 3>/tmp/ready & first=$!
+            lockstat $smallest --by $keys --debug ready-fd=3 3>/tmp/ready2 & second=$!
             if [ $((round % 3)) != 0 ]; then
                 kill -STOP -$load
-                for pid in $first $second; do
-                    until grep -q sigtimedwait /proc/$pid/wchan; do kill -0 $pid; sleep 0.2; done
-                done
+                until [ -s /tmp/ready ] && [ -s /tmp/ready2 ]; do kill -0 $first; kill -0 $second; sleep 0.2; done
                 kill -CONT -$load
             fi
             sleep 0.$((round % 4 + 2))

@@ -70,8 +70,6 @@ struct perf_header {
 	struct arena arena;
 };
 
-/* Leaves @input at the first record. Free the header even if this fails. */
-int perf_header_read(struct perf_header *header, struct input *input);
 void perf_header_free(struct perf_header *header);
 
 /* In a pipe these come as records. Fails without a word if @bytes are malformed. */

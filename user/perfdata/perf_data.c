@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "perfdata/directory.h"
 #include "perfdata/decoder.h"
+#include "perfdata/header_reader.h"
 #include "perfdata/sections.h"
 #include "perfdata/keys.h"
 #include "perfdata/rings.h"

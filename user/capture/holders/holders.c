@@ -14,6 +14,7 @@
 struct holders {
 	struct hooks *hooks;
 	struct naming *naming;
+	struct ring_reader reader;
 	struct blame *blame;
 	struct blame_totals *totals;
 	uint32_t next_open_row; /* an id that the hooks do not use */
@@ -44,6 +45,23 @@ static void receive(void *holders, const struct holder_event *end, const struct 
 	blame_totals_add(((struct holders *)holders)->totals, end, shares);
 }
 
+static void follow(void *context, const struct holder_event *event)
+{
+	struct holders *holders = context;
+	struct holder_event whole;
+
+	if (!event) {
+		blame_forget(holders->blame);
+		return;
+	}
+	/* Whoever ends a reported wait holds the lock from where its row says. */
+	whole = *event;
+	if (event->kind == HOLDER_WAIT_END && event->row != NO_ROW_YET &&
+	    holders->hooks->settings.holders.sites)
+		whole.stack = holders->hooks->rows[event->row].stack;
+	blame_follow(holders->blame, &whole);
+}
+
 static void open_totals(struct holders *holders)
 {
 	const struct blame_names names = { holders->naming, task_named, cgroup_named, stack_named,
@@ -61,6 +79,7 @@ struct holders *holders_new(struct hooks *hooks, struct naming *naming)
 
 	holders->hooks = hooks;
 	holders->naming = naming;
+	holders->reader = (struct ring_reader){ hooks, follow, holders };
 	holders->blame = blame_new(receive, holders);
 	open_totals(holders);
 	return holders;
@@ -70,6 +89,7 @@ void holders_free(struct holders *holders)
 {
 	if (!holders)
 		return;
+	ring_reader_free(&holders->reader);
 	blame_free(holders->blame);
 	blame_totals_free(holders->totals);
 	free(holders);
@@ -78,7 +98,7 @@ void holders_free(struct holders *holders)
 static void read_until(struct holders *holders, uint64_t time)
 {
 	holders->naming->profile->diagnostics[DIAG_LOST_HOLDER_EVENTS] +=
-		rings_drain(holders->hooks, holders->blame, time);
+		rings_drain(&holders->reader, time);
 }
 
 void holders_poll(struct holders *holders, uint64_t now)

@@ -3,77 +3,163 @@
 
 #include "base/heap.h"
 
-struct reader {
-	struct hooks *hooks;
-	struct heap heads; /* the rings that have an entry, by its time */
+struct drain {
+	struct ring_reader *reader;
+	struct heap heads; /* the rings that have an event, by its time */
+	uint64_t nr_discarded;
 };
 
-static struct holder_event *first_entry(const struct hooks *hooks, const struct holder_ring *ring)
+void ring_reader_free(struct ring_reader *reader)
+{
+	vec_free(&reader->skipped);
+}
+
+static struct holder_event *slot_at(const struct hooks *hooks, const struct holder_ring *ring,
+				    uint64_t position)
 {
 	size_t size = hooks->settings.holders.nr_entries;
 
-	return &hooks->holder_events[(ring - hooks->holder_rings) * size +
-				     (ring->tail & (size - 1))];
+	return &hooks->holder_events[(ring - hooks->holder_rings) * size + (position & (size - 1))];
 }
 
-static void queue_ring(struct reader *reader, struct holder_ring *ring)
+/* Pairs with the release in ring_commit(). */
+static bool is_committed(const struct holder_event *slot)
 {
-	const struct holder_event *entry = first_entry(reader->hooks, ring);
+	uint32_t kind = __atomic_load_n(&slot->kind, __ATOMIC_ACQUIRE);
 
-	if (__atomic_load_n(&entry->kind, __ATOMIC_ACQUIRE) != HOLDER_NONE)
-		heap_push(&reader->heads, entry->time, ring);
+	return kind != HOLDER_NONE && kind != HOLDER_RESERVED;
 }
 
-static bool next_entry(struct reader *reader, uint64_t until, struct holder_event *entry)
+static bool holds_event(const struct holder_event *slot, uint64_t position)
 {
-	struct holder_event *slot;
+	return is_committed(slot) && slot->position == position;
+}
+
+/* Pairs with the compare-and-swap in take_slot(). */
+static struct holder_event take_event(struct holder_event *slot)
+{
+	struct holder_event event = *slot;
+
+	__atomic_store_n(&slot->kind, HOLDER_NONE, __ATOMIC_RELEASE);
+	return event;
+}
+
+/* The first committed event, or NULL. */
+static struct holder_event *first_event(const struct hooks *hooks, const struct holder_ring *ring)
+{
+	uint64_t position = ring->tail;
+
+	do {
+		if (holds_event(slot_at(hooks, ring, position), position))
+			return slot_at(hooks, ring, position);
+	} while (++position < __atomic_load_n(&ring->head, __ATOMIC_RELAXED));
+	return NULL;
+}
+
+static void queue_ring(struct drain *drain, struct holder_ring *ring)
+{
+	const struct holder_event *event = first_event(drain->reader->hooks, ring);
+
+	if (event)
+		heap_push(&drain->heads, event->time, ring);
+}
+
+static bool is_awaited(const struct ring_reader *reader, const struct holder_ring *ring,
+		       uint64_t position)
+{
+	vec_for_each(skipped, &reader->skipped)
+		if (skipped->ring == ring && skipped->position == position)
+			return true;
+	return false;
+}
+
+static void skip_slot(struct drain *drain, struct holder_ring *ring, uint64_t position)
+{
+	struct ring_reader *reader = drain->reader;
+	struct holder_event *slot = slot_at(reader->hooks, ring, position);
+
+	/* Its writer was held up for over a lap before it had even marked the slot as reserved. */
+	if (is_committed(slot) && slot->position != position &&
+	    !is_awaited(reader, ring, slot->position)) {
+		take_event(slot);
+		drain->nr_discarded++;
+	}
+	vec_push(&reader->skipped, (struct skipped_slot){ ring, position });
+}
+
+static bool next_event(struct drain *drain, uint64_t until, struct holder_event *event)
+{
 	struct holder_ring *ring;
 
-	if (!reader->heads.nr || heap_least(&reader->heads) > until)
+	if (!drain->heads.nr || heap_least(&drain->heads) > until)
 		return false;
-	ring = heap_pop(&reader->heads);
-	slot = first_entry(reader->hooks, ring);
-	*entry = *slot;
-	slot->kind = HOLDER_NONE;
-	__atomic_store_n(&ring->tail, ring->tail + 1, __ATOMIC_RELEASE);
-	queue_ring(reader, ring);
+	ring = heap_pop(&drain->heads);
+	*event = take_event(first_event(drain->reader->hooks, ring));
+	for (uint64_t position = ring->tail; position < event->position; position++)
+		skip_slot(drain, ring, position);
+	/* Pairs with the check for room in ring_reserve(). */
+	__atomic_store_n(&ring->tail, event->position + 1, __ATOMIC_RELEASE);
+	queue_ring(drain, ring);
 	return true;
 }
 
-/* The hooks say only once who a task is, so that much is kept. */
-static uint64_t start_afresh(struct reader *reader, struct blame *blame)
+/* A position whose writer found the slot busy is never filled, so each is awaited for one lap. */
+static void deliver_late_events(struct ring_reader *reader)
 {
-	struct holder_event entry;
-	uint64_t skipped = 0;
+	uint64_t lap = reader->hooks->settings.holders.nr_entries;
+	size_t kept = 0;
 
-	while (next_entry(reader, UINT64_MAX, &entry)) {
-		if (entry.kind == HOLDER_THREAD_NAME || entry.kind == HOLDER_PROCESS_NAME)
-			blame_follow(blame, &entry);
-		else
-			skipped++;
+	vec_for_each(skipped, &reader->skipped) {
+		struct holder_event *slot =
+			slot_at(reader->hooks, skipped->ring, skipped->position);
+		bool is_reserved =
+			__atomic_load_n(&slot->kind, __ATOMIC_ACQUIRE) == HOLDER_RESERVED;
+
+		if (holds_event(slot, skipped->position)) {
+			const struct holder_event event = take_event(slot);
+
+			reader->handle(reader->context, &event);
+		} else if (skipped->ring->tail <= skipped->position + lap ||
+			   (is_reserved && (slot->position == skipped->position ||
+					    slot->position + lap == skipped->position))) {
+			reader->skipped.items[kept++] = *skipped;
+		}
 	}
-	blame_forget(blame);
-	__atomic_store_n(&reader->hooks->ring_pause->since, 0, __ATOMIC_RELEASE);
-	return skipped;
+	reader->skipped.nr = kept;
 }
 
-uint64_t rings_drain(struct hooks *hooks, struct blame *blame, uint64_t until)
+/* The hooks name each task only once, so those events are kept. */
+static void discard_and_resume(struct drain *drain)
 {
-	uint64_t paused = __atomic_load_n(&hooks->ring_pause->since, __ATOMIC_ACQUIRE), skipped;
-	struct reader reader = { .hooks = hooks };
-	struct holder_event entry;
+	struct ring_reader *reader = drain->reader;
+	struct holder_event event;
 
-	for (unsigned int cpu = 0; cpu < hooks->nr_cpus; cpu++)
-		queue_ring(&reader, &hooks->holder_rings[cpu]);
-	while (next_entry(&reader, paused ?: until, &entry)) {
-		if (entry.kind == HOLDER_WAIT_END && entry.row != NO_ROW_YET &&
-		    hooks->settings.holders.sites)
-			entry.stack = hooks->rows[entry.row].stack;
-		blame_follow(blame, &entry);
+	while (next_event(drain, UINT64_MAX, &event)) {
+		if (event.kind == HOLDER_THREAD_NAME || event.kind == HOLDER_PROCESS_NAME)
+			reader->handle(reader->context, &event);
+		else
+			drain->nr_discarded++;
 	}
-	skipped = paused ? start_afresh(&reader, blame) : 0;
-	vec_free(&reader.heads);
-	return skipped;
+	reader->handle(reader->context, NULL);
+	__atomic_store_n(&reader->hooks->ring_pause->since, 0, __ATOMIC_RELEASE);
+}
+
+uint64_t rings_drain(struct ring_reader *reader, uint64_t until)
+{
+	struct hooks *hooks = reader->hooks;
+	uint64_t paused = __atomic_load_n(&hooks->ring_pause->since, __ATOMIC_ACQUIRE);
+	struct drain drain = { reader };
+	struct holder_event event;
+
+	deliver_late_events(reader);
+	for (unsigned int cpu = 0; cpu < hooks->nr_cpus; cpu++)
+		queue_ring(&drain, &hooks->holder_rings[cpu]);
+	while (next_event(&drain, paused ?: until, &event))
+		reader->handle(reader->context, &event);
+	if (paused)
+		discard_and_resume(&drain);
+	vec_free(&drain.heads);
+	return drain.nr_discarded;
 }
 
 uint64_t rings_dropped(const struct hooks *hooks)

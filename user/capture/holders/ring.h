@@ -1,12 +1,33 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Reading the journal of bpf/holder_event.h: all CPUs' rings as one, in the order of time. */
+/*
+ * Reading the holder events of bpf/holders/ring.h: all CPUs' ring buffers as one, in the order of
+ * time.
+ *
+ * A hook can be preempted between reserving a slot and committing it. The reader passes over such
+ * a slot, and delivers its event once it is there, late.
+ */
 #pragma once
 
-#include "blame/blame.h"
 #include "capture/hooks/hooks.h"
 
-/* Has @blame follow the entries up to the time @until. Returns how many it had to throw away. */
-uint64_t rings_drain(struct hooks *hooks, struct blame *blame, uint64_t until);
+/* @event is NULL where events were lost. */
+typedef void holder_event_handler(void *context, const struct holder_event *event);
 
-/* The entries that the hooks had no room for. */
+/* Start with the first three set. */
+struct ring_reader {
+	struct hooks *hooks;
+	holder_event_handler *handle;
+	void *context;
+	vec(struct skipped_slot {
+		struct holder_ring *ring;
+		uint64_t position;
+	}) skipped;
+};
+
+void ring_reader_free(struct ring_reader *reader);
+
+/* Delivers the events up to the time @until. Returns how many it had to throw away. */
+uint64_t rings_drain(struct ring_reader *reader, uint64_t until);
+
+/* The events that the hooks had no room for. */
 uint64_t rings_dropped(const struct hooks *hooks);
