@@ -13,7 +13,8 @@
 #define MAX_FILTERS	   64
 #define MAX_CPUS	   8192
 #define MAX_PIDS	   (1 << 22) /* PID_MAX_LIMIT */
-#define MAX_FRAMES	   127	     /* the default of kernel.perf_event_max_stack */
+#define MAX_ROWS	   4194304
+#define MAX_FRAMES	   127 /* the default of kernel.perf_event_max_stack */
 #define SHORT_WAITS	   4096
 #define MAX_LOCKING_RANGES 512
 

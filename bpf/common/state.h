@@ -2,8 +2,8 @@
 /* The settings and the per-CPU state that every part of the hooks uses. */
 #pragma once
 
-#include "bpf/common/kernel.h"
 #include "bpf/abi/maps.h"
+#include "bpf/common/kernel.h"
 
 /*
  * Every map is a preallocated array: a hook may run under a raw spinlock with interrupts off, so it

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "bpf/common/index.h"
 #include "bpf/abi/holder_events.h"
+#include "bpf/common/index.h"
 #include "bpf/common/task.h"
 
 ARRAY_MAP(holder_rings, struct holder_ring);

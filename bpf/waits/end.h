@@ -2,9 +2,9 @@
 /* The end of a wait. This runs with the lock held, so it only reads the clock and adds. */
 #pragma once
 
-#include "bpf/waits/delay.h"
 #include "bpf/common/fault.h"
 #include "bpf/holders/events.h"
+#include "bpf/waits/delay.h"
 #include "bpf/waits/site.h"
 #include "bpf/waits/slowest.h"
 #include "bpf/waits/sums.h"

@@ -3,9 +3,9 @@
 #pragma once
 
 #include "bpf/common/index.h"
+#include "bpf/common/task.h"
 #include "bpf/waits/attributes.h"
 #include "bpf/waits/lock_facts.h"
-#include "bpf/common/task.h"
 
 #define ROW_SEED	0x524f5753524f5753ULL
 #define COARSE_ROW_SEED 0x434f5253434f5253ULL

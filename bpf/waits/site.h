@@ -2,11 +2,11 @@
 /* Where an event of a wait happens, and the row that a wait there belongs to. */
 #pragma once
 
+#include "bpf/abi/holder_events.h"
 #include "bpf/common/context.h"
 #include "bpf/common/filter.h"
-#include "bpf/abi/holder_events.h"
-#include "bpf/waits/rows.h"
 #include "bpf/stacks/capture.h"
+#include "bpf/waits/rows.h"
 
 struct site {
 	struct cpu_state *cpu;

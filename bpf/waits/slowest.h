@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "bpf/waits/rows.h"
 #include "bpf/stacks/store.h"
+#include "bpf/waits/rows.h"
 
 ARRAY_MAP(slow_waits, struct slow_entry); /* settings.nr_slowest for each CPU and bank */
 

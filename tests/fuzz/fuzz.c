@@ -5,9 +5,9 @@
 #include <unistd.h>
 
 #include "cli/reading.h"
-#include "store/store.h"
 #include "output/report.h"
 #include "profile/merge.h"
+#include "store/store.h"
 
 const char *path_of(const uint8_t *bytes, size_t size)
 {

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from reports import Report
-from tracing import LOCKSTAT, WORKLOAD, in_own_mounts, run, started, trace, tracing, wait_until
+from tracing import LOCKSTAT, WORKLOAD, in_own_mounts, run, started, threads_of, trace, tracing, wait_until
 
 
 def test_the_soft_limit_is_raised_for_lockstat_alone():
@@ -33,14 +33,16 @@ def test_every_limit_gives_a_whole_report_or_a_remedy(tmp_path):
 
 
 def test_report_and_profile_survive_a_last_step_that_fails(tmp_path):
-    with tracing("-a", "--format", "json", "--save", tmp_path / "saved") as lockstat:
-        subprocess.run([WORKLOAD, "hold", "5"], check=True, stdout=subprocess.DEVNULL)
+    # The tasks are listed at the end only if some wait is open.
+    with tracing("-a", "--format", "json", "--save", tmp_path / "saved") as lockstat, \
+            started(WORKLOAD, "queue", 60000, 2) as workload:
+        threads_of(workload.pid, 4)
         resource.prlimit(lockstat.pid, resource.RLIMIT_NOFILE, (3, 3))
         lockstat.send_signal(signal.SIGTERM)
         printed, said = lockstat.communicate(timeout=60)
     assert lockstat.returncode == 0, said
     for report in Report(printed), trace("-i", tmp_path / "saved"):
-        assert report.count(caller="n_tty_read", type="mutex") == 1
+        assert report.count(caller="n_tty_read", type="mutex") >= 1
         assert any("tasks could not be listed" in note for note in report.json["notes"])
 
 

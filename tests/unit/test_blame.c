@@ -256,7 +256,8 @@ TEST(any_events_add_up)
 	for (int i = 0; i < 300000; i++) {
 		struct holder_event entry = { .time = time += next_random(&seed) % 100000 };
 
-		entry.kind = HOLDER_WAIT_BEGIN + next_random(&seed) % HOLDER_STATE;
+		entry.kind = HOLDER_WAIT_BEGIN +
+			     next_random(&seed) % (HOLDER_STATE + 1 - HOLDER_WAIT_BEGIN);
 		entry.locker = 1 + next_random(&seed) % 8;
 		entry.other = next_random(&seed) % 9;
 		entry.lock = next_random(&seed) % 2 ? LOCK : OTHER;

@@ -8,7 +8,6 @@
 #define DEFAULT_ROWS	  16384
 #define FULL_KEY_ROWS	  131072 /* for a profile that is to be grouped in any way */
 #define FULL_KEY_STACKS	  32768
-#define MAX_ROWS	  4194304
 #define DEFAULT_SAMPLE_HZ 99
 
 enum cache_mode {

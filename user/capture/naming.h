@@ -2,8 +2,8 @@
 /* From what the hooks recorded to the subjects of a profile. */
 #pragma once
 
-#include "kernel/cgroups.h"
 #include "capture/hooks/hooks.h"
+#include "kernel/cgroups.h"
 #include "locks/names.h"
 
 /* Owns only its maps. */

@@ -5,8 +5,8 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/report_sink.h"
 #include "cli/load.h"
+#include "cli/report_sink.h"
 
 #define EXIT_REGRESSION 1
 

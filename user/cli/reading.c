@@ -4,8 +4,8 @@
 #include "base/error.h"
 #include "base/units.h"
 #include "bpf/abi/maps.h"
-#include "perfdata/perf_data.h"
 #include "perfdata/header.h"
+#include "perfdata/perf_data.h"
 #include "store/store.h"
 
 static bool starts_as(struct input *input, const char *magic)

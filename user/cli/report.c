@@ -5,8 +5,8 @@
 
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/report_sink.h"
 #include "cli/load.h"
+#include "cli/report_sink.h"
 #include "profile/merge.h"
 
 static void note_missing_keys(struct profile *sum, uint32_t in_some)

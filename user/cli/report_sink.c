@@ -9,8 +9,8 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/reading.h"
-#include "store/store.h"
 #include "output/metrics.h"
+#include "store/store.h"
 #include "symbols/kernel/lines.h"
 
 #define TEXTFILE_MODE 0644

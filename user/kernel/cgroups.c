@@ -10,8 +10,8 @@
 #include "base/error.h"
 #include "base/map.h"
 #include "base/text.h"
-#include "profile/subject.h"
 #include "kernel/types.h"
+#include "profile/subject.h"
 
 #define MOST_GONE 4096
 

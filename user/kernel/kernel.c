@@ -9,8 +9,8 @@
 #include <unistd.h>
 
 #include "base/error.h"
-#include "kernel/privileges.h"
 #include "inspect.skel.h"
+#include "kernel/privileges.h"
 #include "kernel/types.h"
 
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"

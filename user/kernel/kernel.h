@@ -3,9 +3,9 @@
 #pragma once
 
 #include "bpf/abi/maps.h"
-#include "kernel/memory_view.h"
 #include "kernel/build_id.h"
 #include "kernel/features.h"
+#include "kernel/memory_view.h"
 
 struct btf;
 

@@ -2,8 +2,8 @@
 /* The kernel's hash tables that have a lock for each bucket. */
 #pragma once
 
-#include "profile/subject.h"
 #include "locks/known_objects.h"
+#include "profile/subject.h"
 
 struct lock_tables *lock_tables_new(struct memory_view *view);
 void lock_tables_free(struct lock_tables *tables);

@@ -2,9 +2,9 @@
 /* The columns that a result's keys give in the formats that have columns. */
 #pragma once
 
+#include "analysis/query.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "analysis/query.h"
 
 /* Enough for a cgroup's path, which is the longest. */
 #define CELL_SIZE	  4096

@@ -2,8 +2,8 @@
 /* The parts of a profile as JSON. docs/output.md lists their members. */
 #pragma once
 
-#include "output/json_values.h"
 #include "analysis/query.h"
+#include "output/json_values.h"
 
 #define JSON_VERSION 1
 

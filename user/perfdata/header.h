@@ -4,9 +4,9 @@
 
 #include <linux/perf_event.h>
 
+#include "base/input.h"
 #include "base/map.h"
 #include "perfdata/bytes.h"
-#include "base/input.h"
 #include "symbols/kernel/vmlinux.h"
 
 #define PERF_MAGIC	   "PERFILE2"

@@ -5,15 +5,15 @@
 #include <sys/param.h>
 
 #include "base/error.h"
-#include "perfdata/directory.h"
 #include "perfdata/decoder.h"
+#include "perfdata/directory.h"
 #include "perfdata/header_reader.h"
-#include "perfdata/sections.h"
 #include "perfdata/keys.h"
+#include "perfdata/replay.h"
 #include "perfdata/rings.h"
 #include "perfdata/salvage.h"
+#include "perfdata/sections.h"
 #include "perfdata/symbols.h"
-#include "perfdata/replay.h"
 
 /* perf ends a round after each pass over its buffers, so this many wait only if those are huge. */
 #define MAX_QUEUED     (1 << 21)

@@ -5,8 +5,8 @@
 #include <sys/param.h>
 
 #include "base/error.h"
-#include "perfdata/sections.h"
 #include "perfdata/formats.h"
+#include "perfdata/sections.h"
 #include "perfdata/unpacker.h"
 
 #define HEAD_SIZE sizeof(struct perf_event_header)

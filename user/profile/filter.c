@@ -90,6 +90,9 @@ void filter_find_locks(const struct filter *filter, const struct profile *profil
 		return;
 	vec_for_each(row, &profile->rows)
 		select_lock(locks, filter, &row->subject);
+	/* At the end of an interval, the blame can be a moment ahead of the rows. */
+	vec_for_each(row, &profile->blame)
+		select_lock(locks, filter, &row->subject);
 	vec_for_each(slow, &profile->slowest)
 		select_lock(locks, filter, &slow->subject);
 }

@@ -4,9 +4,9 @@
 #include <sys/param.h>
 
 #include "bpf/abi/maps.h"
-#include "store/store.h"
-#include "store/cursor.h"
 #include "profile/key.h"
+#include "store/cursor.h"
+#include "store/store.h"
 
 #define MAX_SOURCE_LINES 256
 

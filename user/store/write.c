@@ -3,9 +3,9 @@
 #include <sqlite3.h>
 
 #include "base/error.h"
-#include "store/store.h"
-#include "store/schema.h"
 #include "profile/key.h"
+#include "store/schema.h"
+#include "store/store.h"
 
 struct writer {
 	sqlite3 *db;

@@ -3,7 +3,6 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "capture/config.h"
 #include "kernel/features.h"
 
 bool debug_switch_set(struct capture_debug *debug, const char *text)

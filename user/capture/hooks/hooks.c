@@ -7,10 +7,10 @@
 #include <sys/mman.h>
 
 #include "base/error.h"
-#include "kernel/limits.h"
 #include "hooks.skel.h"
 #include "hooks_direct.skel.h"
 #include "hooks_slab.skel.h"
+#include "kernel/limits.h"
 
 #define NOTEWORTHY_SIZE (256 << 20)
 

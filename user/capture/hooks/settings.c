@@ -6,8 +6,8 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "capture/attributes.h"
 #include "bpf/abi/holder_events.h"
+#include "capture/attributes.h"
 
 /* Frames before the caller: mostly at most the first, and never more than the second. */
 #define USUAL_EXTRA_FRAMES 6

@@ -2,8 +2,8 @@
 /* From what the user asked for to the read-only settings of the BPF programs. */
 #pragma once
 
-#include "kernel/cgroups.h"
 #include "capture/config.h"
+#include "kernel/cgroups.h"
 #include "kernel/kernel.h"
 #include "symbols/kernel/symtab.h"
 

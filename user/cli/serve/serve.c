@@ -7,10 +7,10 @@
 
 #include "base/log.h"
 #include "base/units.h"
-#include "kernel/privileges.h"
 #include "cli/commands.h"
 #include "cli/serve/http.h"
 #include "cli/session.h"
+#include "kernel/privileges.h"
 #include "output/metrics.h"
 #include "profile/merge.h"
 

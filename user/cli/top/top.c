@@ -9,9 +9,9 @@
 #include "base/replacement.h"
 #include "cli/commands.h"
 #include "cli/session.h"
+#include "cli/signals.h"
 #include "cli/top/details.h"
 #include "cli/top/screen.h"
-#include "cli/signals.h"
 #include "store/store.h"
 
 #define KEY_ESCAPE    27
