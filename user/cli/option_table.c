@@ -24,8 +24,9 @@ static const char *nth_type(unsigned int n)
 		return "";
 	if (n % 2)
 		return info->name;
-	return info->family == n / 2 && strcmp(info->name, info->family_name) ? info->family_name :
-										"";
+	return info->family == n / 2 && strcmp(info->name, info->family_name) != 0 ?
+		       info->family_name :
+		       "";
 }
 
 static const char *nth_key(unsigned int n)

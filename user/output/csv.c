@@ -5,6 +5,7 @@
 #include "output/cells.h"
 #include "output/columns.h"
 #include "output/holding.h"
+#include "output/report.h"
 
 static void write_stack(FILE *out, const struct stack *stack)
 {

@@ -2,7 +2,9 @@
 /* The debug section: how far the rows can be trusted. */
 #pragma once
 
-#include "output/report.h"
+#include <stdio.h>
+
+#include "output/options.h"
 
 /* Each writes nothing if all went well, unless the report is verbose. */
 void write_debug_section(FILE *out, const struct profile *profile,

@@ -4,6 +4,7 @@
 
 #include "output/diff_figures.h"
 #include "output/json_subjects.h"
+#include "output/report.h"
 
 static const char *const side_names[NR_SIDES] = { "before", "after" };
 

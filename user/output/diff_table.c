@@ -6,6 +6,7 @@
 #include "output/cells.h"
 #include "output/columns.h"
 #include "output/diff_figures.h"
+#include "output/report.h"
 
 #define VALUE_WIDTH  10
 #define CHANGE_WIDTH 7

@@ -5,6 +5,7 @@
 #include "output/debug.h"
 #include "output/holding.h"
 #include "output/json_subjects.h"
+#include "output/report.h"
 
 static json_object *new_slowest(const struct result *result)
 {

@@ -5,15 +5,7 @@
 #include <stdio.h>
 
 #include "analysis/diff.h"
-
-struct report_options {
-	struct field_list fields; /* the columns, but for JSON, which has all */
-	const char *separator;	  /* for perf's CSV dialect */
-	struct metrics *metrics;  /* what the metrics of earlier intervals add up to; may be NULL */
-	size_t notes_told; /* by the reports of earlier intervals, which people need not read again */
-	bool in_intervals, follows_another;
-	bool quiet, verbose, histograms, lines;
-};
+#include "output/options.h"
 
 typedef void report_writer(FILE *out, const struct result *result,
 			   const struct report_options *options);

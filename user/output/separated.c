@@ -7,6 +7,7 @@
 #include "output/columns.h"
 #include "output/debug.h"
 #include "output/holding.h"
+#include "output/report.h"
 
 static void write_text(FILE *out, const char *text, const char *separator)
 {

@@ -7,6 +7,7 @@
 #include "output/columns.h"
 #include "output/debug.h"
 #include "output/holding.h"
+#include "output/report.h"
 #include "output/table_parts.h"
 
 #define MIN_KEY_WIDTH 10

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "capture/hooks/debug_switches.h"
 
+#include "base/macros.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "kernel/features.h"
