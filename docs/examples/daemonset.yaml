@@ -1,4 +1,4 @@
-# Build an image that holds build/static/lockstat as /lockstat, and name it below.
+# Build an image that contains build/static/lockstat as /lockstat, and set its name below.
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -35,7 +35,7 @@ spec:
               cpu: 10m
               memory: 64Mi
             limits:
-              memory: 192Mi # the BPF tables count too, and grow with the CPUs
+              memory: 192Mi # includes the BPF maps, which grow with the number of CPUs
           securityContext:
             readOnlyRootFilesystem: true
             allowPrivilegeEscalation: false

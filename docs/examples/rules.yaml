@@ -5,7 +5,7 @@ groups:
       # How many tasks wait for each lock, on average.
       - record: class:lockstat_waiting:rate5m
         expr: sum by (instance, class) (rate(lockstat_wait_seconds_sum[5m]))
-      # The CPUs that are lost to traced spinning.
+      # How many CPUs are lost to traced spinning.
       - record: instance:lockstat_spinning:rate5m
         expr: sum by (instance) (rate(lockstat_spin_seconds_total[5m]))
       - record: class:lockstat_wait_seconds:p99_5m
