@@ -16,24 +16,24 @@ double percent_change(double before, double after)
 	return after > 0 ? INFINITY : 0;
 }
 
-static void add_side(struct diff *diff, enum side side, struct map *places)
+static void add_side(struct diff *diff, enum side side, struct map *indexes)
 {
 	char buffer[LABEL_SIZE];
 
 	vec_for_each(row, &diff->results[side]->rows) {
 		struct change change = {};
 		struct stats plain = row->stats;
-		void **place;
+		void **slot;
 
 		for (unsigned int i = 0; i < diff->by.nr; i++)
 			change.labels[i] = map_intern_string(
 				&diff->strings, key_label(diff->by.keys[i], &row->subject, buffer));
-		place = map_at(places, change.labels, diff->by.nr * sizeof(*change.labels));
-		if (!*place) {
+		slot = map_at(indexes, change.labels, diff->by.nr * sizeof(*change.labels));
+		if (!*slot) {
 			vec_push(&diff->changes, change);
-			*place = (void *)diff->changes.nr;
+			*slot = (void *)diff->changes.nr;
 		}
-		stats_merge(&diff->changes.items[(size_t)*place - 1].sides[side], &plain);
+		stats_merge(&diff->changes.items[(size_t)*slot - 1].sides[side], &plain);
 		plain.total = stats_own_time(&plain);
 		stats_merge(&diff->total.sides[side], &plain);
 	}
@@ -66,7 +66,7 @@ static void change_free(struct change *change)
 struct diff *diff_new(const struct query *query, struct profile *profiles[NR_SIDES])
 {
 	struct diff *diff = xcalloc(1, sizeof(*diff));
-	struct map places = {};
+	struct map indexes = {};
 
 	diff->by = query->by;
 	for (int side = 0; side < NR_SIDES; side++) {
@@ -74,9 +74,9 @@ struct diff *diff_new(const struct query *query, struct profile *profiles[NR_SID
 
 		all.limit = 0;
 		diff->results[side] = query_run(&all, profiles[side]);
-		add_side(diff, side, &places);
+		add_side(diff, side, &indexes);
 	}
-	map_free(&places);
+	map_free(&indexes);
 	weigh(diff, &diff->total);
 	vec_for_each(change, &diff->changes)
 		weigh(diff, change);

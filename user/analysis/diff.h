@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Comparing two profiles by names that survive a reboot and a rebuild, and by rates. */
+/* Compares the rates of two profiles, matching rows by names that survive a reboot or rebuild. */
 #pragma once
 
 #include "analysis/query.h"
@@ -13,7 +13,7 @@ enum side {
 struct change {
 	const char *labels[MAX_KEYS]; /* in the order of the keys */
 	struct stats sides[NR_SIDES];
-	double more_waiting; /* nanoseconds a second; negative for less */
+	double more_waiting; /* nanoseconds per second; negative for a decrease */
 };
 
 struct diff {
@@ -22,10 +22,11 @@ struct diff {
 	vec(struct change) changes; /* largest first, in either direction */
 	struct change total;
 	/*
-	 * The larger of the rise of all waiting and that of any row, as a percentage of all before.
+	 * The largest increase in waiting, in the total or in any one row, as a percentage of the
+	 * total before.
 	 */
 	double regression;
-	const char *regressed[MAX_KEYS]; /* the labels of that row, or NULLs for all waiting */
+	const char *regressed[MAX_KEYS]; /* that row's labels, or NULLs for the total */
 	struct map strings;
 };
 
@@ -33,8 +34,8 @@ struct diff {
 struct diff *diff_new(const struct query *query, struct profile *profiles[NR_SIDES]);
 void diff_free(struct diff *diff);
 
-/* @amount, of one side, for each second of that. */
+/* @amount per second of that side's profile. */
 double diff_rate(const struct diff *diff, enum side side, uint64_t amount);
 
-/* From one to the other, in percent. Infinite if only the first is 0. */
+/* The change from @before to @after, in percent. Infinite if only @before is 0. */
 double percent_change(double before, double after);

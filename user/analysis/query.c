@@ -3,7 +3,7 @@
 
 #include <sys/param.h>
 
-/* Keys that put a wait and the waits inside it in different rows. */
+/* Keys that put a wait and the waits nested in it in different rows. */
 #define WAIT_KEYS (STACK_KEYS | KEY_BIT(KEY_TYPE) | LOCK_KEYS)
 
 void field_list_add(struct field_list *list, enum field field)
@@ -19,13 +19,13 @@ uint32_t query_needs(const struct query *query)
 	return query->by.bits | filter_needs(&query->filter) | (query->with_sites ? SITE_KEYS : 0);
 }
 
-/* Within one profile, equal for two subjects exactly if they agree on a key. */
+/* Within one profile, two subjects have equal identities if and only if they agree on the key. */
 struct identity {
 	const void *object;
 	uint64_t number;
 };
 
-/* Stacks that differ only in their locking functions are one to the reader. */
+/* Locking functions are not shown, so stacks that differ only in those are grouped together. */
 static const struct stack *shown_part(struct profile *profile, const struct stack *stack)
 {
 	return profile_stack(profile, stack->frames + stack->shown, stack->nr - stack->shown, 0,
@@ -55,7 +55,7 @@ static struct identity identify(struct profile *profile, enum key key,
 	}
 }
 
-/* A row that holds both a wait and the waits inside it counts their common time once. */
+/* A row that contains both a wait and the waits nested in it counts their overlap once. */
 static void drop_overlap(struct stats *stats)
 {
 	stats->total = stats_own_time(stats);
@@ -67,7 +67,7 @@ static void add_to_group(struct row *group, const struct key_list *by, const str
 {
 	struct stats stats = row->stats;
 
-	/* Only the type tells a reader's wait from its wait for the same lock's inner rt-mutex. */
+	/* Only the type separates a reader's wait from its nested wait for the inner rt-mutex. */
 	if (row->subject.type == WAIT_RT_READ && !key_list_has(by, KEY_TYPE))
 		drop_overlap(&stats);
 	if (wait_kind_info(group->subject.type)->outer == wait_kind_family(row->subject.type) &&
@@ -103,7 +103,7 @@ static void group(struct result *result, const struct query *query, struct profi
 	map_free(&groups);
 }
 
-/* A hang must not sink to the bottom because it has not ended. */
+/* Includes open waits, so that a hang does not sort last just because it has not ended. */
 static uint64_t sort_value(enum field field, const struct stats *stats)
 {
 	return field == FIELD_WAIT_TOTAL ? stats_time(stats) : field_value(field, stats);
@@ -124,7 +124,7 @@ static int compare_rows(const void *left, const void *right, void *fields)
 	return order_of(b->total, a->total);
 }
 
-static uint64_t place_of(const struct blocked *blocked)
+static uint64_t stack_hash(const struct blocked *blocked)
 {
 	const struct stack *stack = blocked->subject.stack;
 	uint64_t sum = 0;
@@ -140,11 +140,11 @@ static int compare_blocked(const void *left, const void *right)
 
 	if (a->at_least != b->at_least)
 		return order_of(b->at_least, a->at_least);
-	return order_of(place_of(a), place_of(b)) ?:
+	return order_of(stack_hash(a), stack_hash(b)) ?:
 		       order_of(a->subject.thread->pid, b->subject.thread->pid);
 }
 
-/* Neither the lock nor its type is known, so those filters keep it. */
+/* A blocked task's lock and lock type are unknown, so filters on those let it pass. */
 static bool is_blocked_wanted(const struct query *query, const struct blocked *blocked)
 {
 	struct subject subject = blocked->subject;
@@ -164,24 +164,24 @@ static void group_spins(struct result *result, const struct query *query, struct
 	struct map groups = {};
 
 	vec_for_each(spin, &profile->spinning.spins) {
-		/* A sample has nothing else for a filter to go by. */
+		/* A sample has only a stack and a type to filter on. */
 		const struct subject subject = { .stack = spin->stack,
 						 .type = spin->type,
 						 .lost = WAITER_KEYS &
 							 ~(STACK_KEYS | KEY_BIT(KEY_TYPE)) };
 		const struct identity values[] = { identify(profile, key, &subject),
 						   { .number = spin->type } };
-		void **place = map_at(&groups, values, sizeof(values));
+		void **slot = map_at(&groups, values, sizeof(values));
 
 		if (filter_match(&query->filter, NULL, &subject) != MATCH_YES)
 			continue;
-		if (!*place) {
+		if (!*slot) {
 			vec_push(&result->spins,
 				 (struct spin){ .stack = spin->stack, .type = spin->type });
-			*place = (void *)result->spins.nr;
+			*slot = (void *)result->spins.nr;
 		}
-		result->spins.items[(size_t)*place - 1].samples += spin->samples;
-		result->spins.items[(size_t)*place - 1].time += spin->time;
+		result->spins.items[(size_t)*slot - 1].samples += spin->samples;
+		result->spins.items[(size_t)*slot - 1].time += spin->time;
 	}
 	map_free(&groups);
 	vec_sort(&result->spins, compare_spins);

@@ -12,17 +12,17 @@ struct field_list {
 	unsigned int nr;
 };
 
-/* Appends @field unless it is there. */
+/* Appends @field unless it is already in the list. */
 void field_list_add(struct field_list *list, enum field field);
 
 struct query {
 	struct key_list by;
 	struct field_list sort; /* largest first */
 	size_t nr_slowest;
-	bool with_sites; /* the holders' stacks, beside the rows */
+	bool with_sites; /* also report the holders' stacks */
 	size_t limit;	 /* 0 for all rows */
 
-	/* Waits that lost what a filter looks at might have passed, so they stand in [overflow]. */
+	/* A wait that lost a key the filter needs might have matched, so it goes in [overflow]. */
 	struct filter filter;
 };
 
@@ -32,16 +32,16 @@ uint32_t query_needs(const struct query *query);
 /* Points into the profile, which must outlive it. */
 struct result {
 	struct profile *profile;
-	struct query query; /* it shares the filter's lists, which must outlive it too */
+	struct query query; /* shares the filter's lists, which must outlive the result too */
 	struct key_list by;
 	struct rows rows;	     /* a row's subject is that of any one of its waits */
-	vec(struct blocked) blocked; /* longest first, and those with one stack together */
-	vec(struct spin) spins;	     /* by caller, or by stack if the rows are; most first */
+	vec(struct blocked) blocked; /* longest first; ties are grouped by stack */
+	vec(struct spin) spins;	     /* by caller, or by stack if the rows are; largest first */
 	struct slowest slowest;
 	struct result *sites; /* the same waiting by type and holder's stack; may be NULL */
 	uint64_t own_time;    /* of all rows, also those beyond the limit */
 	uint64_t count, nr_rows, unfinished; /* likewise */
-	uint64_t unfinished_time;	     /* at most */
+	uint64_t unfinished_time;	     /* an upper bound */
 };
 
 struct result *query_run(const struct query *query, struct profile *profile);
@@ -52,7 +52,7 @@ static inline bool result_has_holders(const struct result *result)
 	return result->by.bits & HOLDER_KEYS;
 }
 
-/* The stacks of a format that has one for each row: the waiters', or else the holders'. */
+/* For formats with one stack per row: the waiter's stack if that is a key, else the holder's. */
 static inline enum key result_stack_key(const struct result *result)
 {
 	return key_list_has(&result->by, KEY_STACK) ? KEY_STACK : KEY_HOLDER_STACK;

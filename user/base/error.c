@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-/* Cleaning up after an error can fail too, as can both the report and --save. */
+/* Several can be pending: cleanup after an error can fail, as can both the report and --save. */
 #define MAX_PENDING 4
 
 static _Thread_local struct {

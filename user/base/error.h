@@ -2,10 +2,10 @@
 /*
  * The error convention.
  *
- * A function that can fail returns a negative errno, or NULL if it makes an object. Whoever knows
- * the cause raises one error, whose message has that and the remedy, and callers only pass the
- * failure on. As with elf_errmsg(), the error waits in its thread until a caller takes it. main()
- * prints those that nobody has taken.
+ * A function that can fail returns a negative errno, or NULL if it creates an object. The function
+ * that knows the cause raises one error, whose message gives the cause and the remedy; its callers
+ * only propagate the failure. As with elf_errmsg(), the error is stored per thread until a caller
+ * takes it. main() prints any that are left.
  */
 #pragma once
 
@@ -19,7 +19,7 @@ struct error {
 	char message[2048];
 };
 
-/* %m stands for errno, which is left as it is. */
+/* %m expands to strerror(errno). Preserves errno. */
 __printf(2, 3) void error_raise(int code, const char *format, ...);
 
 /* Raises an error and evaluates to @code, which may be -errno. */
@@ -33,8 +33,8 @@ __printf(2, 3) void error_raise(int code, const char *format, ...);
 /* Takes this thread's oldest error. Its code is 0 if there is none. */
 struct error error_take(void);
 
-/* Raises an error that was taken, mostly in another thread. Returns its code. */
+/* Re-raises an error from error_take(), usually another thread's. Returns its code. */
 int error_pass_on(const struct error *error);
 
-/* Takes and prints all of this thread's errors. LOG_WARNING is for those that are survived. */
+/* Takes and prints all of this thread's errors. Use LOG_WARNING for non-fatal ones. */
 void errors_print(enum log_level level);

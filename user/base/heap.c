@@ -17,7 +17,7 @@ void heap_push(struct heap *heap, uint64_t key, void *value)
 	heap->items[at] = item;
 }
 
-static inline void sink(struct heap *heap, struct heap_item item)
+static inline void sift_down(struct heap *heap, struct heap_item item)
 {
 	size_t at = 0;
 
@@ -35,11 +35,11 @@ void *heap_pop(struct heap *heap)
 {
 	void *least = heap->items[0].value;
 
-	sink(heap, heap->items[--heap->nr]);
+	sift_down(heap, heap->items[--heap->nr]);
 	return least;
 }
 
 void heap_replace(struct heap *heap, uint64_t key, void *value)
 {
-	sink(heap, (struct heap_item){ key, heap->items[0].serial, value });
+	sift_down(heap, (struct heap_item){ key, heap->items[0].serial, value });
 }

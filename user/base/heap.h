@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* A priority queue of pointers, least key first. Equal keys come in the order of their pushes. */
+/* A min-heap of pointers. Items with equal keys are popped in the order they were pushed. */
 #pragma once
 
 #include <stdint.h>
@@ -21,7 +21,7 @@ void heap_push(struct heap *heap, uint64_t key, void *value);
 /* The heap must not be empty for these. */
 void *heap_pop(struct heap *heap);
 
-/* Gives the least item another key and value. Among equal keys it keeps its place. */
+/* Replaces the top item's key and value. It keeps its push order among equal keys. */
 void heap_replace(struct heap *heap, uint64_t key, void *value);
 
 static inline uint64_t heap_least(const struct heap *heap)

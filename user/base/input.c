@@ -30,7 +30,7 @@ static int open_file(struct input *input, const char *path, struct stat *status)
 				  "Give a saved profile or a perf.data file");
 }
 
-/* perf record writes a folder with --threads or --kcore. The header is then in its file "data". */
+/* With --threads or --kcore, perf record writes a directory. The header is in its file "data". */
 static int open_in_folder(struct input *input, struct stat *status)
 {
 	size_t size = strlen(input->name) + sizeof("/data");
@@ -83,7 +83,7 @@ int input_check_owner(const struct input *input)
 		    input->name);
 }
 
-/* The buffer grows only as bytes arrive, so no size in a file can claim more than the file has. */
+/* The buffer grows only as data arrives, so a bogus size field cannot force a huge allocation. */
 static bool read_more(struct input *input)
 {
 	ssize_t got;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* A file or a pipe that is read from the front, through a buffer. */
+/* Buffered sequential reading of a file or a pipe. */
 #pragma once
 
 #include <stdbool.h>
@@ -14,21 +14,21 @@ struct input {
 	uint64_t size;	   /* 0 if it cannot seek */
 	uint64_t position; /* of the next byte */
 	uint32_t owner;
-	int error; /* of the first read that failed, which has been reported */
+	int error; /* from the first failed read; already raised */
 
 	char *own_path;
 	unsigned char *buffer;
 	size_t start, end, room;
 };
 
-/* "-" is stdin, and a folder stands for its file "data". Close it even if this fails. */
+/* "-" is stdin; for a directory, opens its file "data". Call input_close() even on failure. */
 int input_open(struct input *input, const char *path);
 void input_close(struct input *input);
 
-/* Fails unless the file is the user's or root's. */
+/* Fails unless the file is owned by the effective user or by root. */
 int input_check_owner(const struct input *input);
 
-/* The next @size bytes, or NULL if there are fewer. They last until the next call. */
+/* The next @size bytes, or NULL if fewer are left. They are valid until the next call. */
 const void *input_peek(struct input *input, size_t size);
 const void *input_take(struct input *input, size_t size);
 
@@ -36,8 +36,8 @@ const void *input_take(struct input *input, size_t size);
 bool input_skip(struct input *input, uint64_t size);
 bool input_seek(struct input *input, uint64_t position);
 
-/* Copies what is left of a pipe to a temporary file. Nothing must have been taken yet. */
+/* Copies a pipe's contents to a temporary file. Call it before consuming any input. */
 int input_make_seekable(struct input *input);
 
-/* All that is left, or NULL, with a message, if that is over @limit bytes. */
+/* Returns the rest of the input. Raises an error and returns NULL if that is over @limit bytes. */
 unsigned char *input_all(struct input *input, size_t limit, size_t *size);

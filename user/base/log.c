@@ -31,7 +31,7 @@ void log_at(enum log_level level, const char *format, ...)
 	va_start(args, format);
 	vsnprintf(message, sizeof(message), format, args);
 	va_end(args);
-	/* On a terminal the message takes the place of the status line. */
+	/* On a terminal the message overwrites the status line. */
 	fprintf(stderr, "%slockstat: %s%s\n",
 		text_is_terminal(STDERR_FILENO) ? TEXT_CLEAR_LINE : "",
 		level == LOG_WARNING ? "warning: " : "",

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* What every part uses, and what needs no other. */
+/* General-purpose macros with no dependencies. */
 #pragma once
 
 /* The exit status for lockstat's own failures, as in timeout(1). */

@@ -74,7 +74,7 @@ void **map_at(struct map *map, const void *key, size_t size)
 	return &enter(map, key, size)->value;
 }
 
-/* With the size a constant, hashing and comparing take a few instructions. */
+/* With a constant size, hashing and comparing take only a few instructions. */
 void **map_at_number(struct map *map, uint64_t key)
 {
 	return &enter(map, &key, sizeof(key))->value;

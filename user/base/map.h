@@ -13,7 +13,7 @@ struct map {
 	struct arena entries;
 };
 
-/* The place of the key's value, which is NULL for a new key. It stays valid until map_free(). */
+/* Returns the slot for the key's value, which holds NULL for a new key. Valid until map_free(). */
 void **map_at(struct map *map, const void *key, size_t size);
 void **map_at_number(struct map *map, uint64_t key);
 void **map_at_pair(struct map *map, uint64_t first, uint64_t second);
@@ -22,6 +22,6 @@ void *map_get_number(const struct map *map, uint64_t key);
 void *map_get_pair(const struct map *map, uint64_t first, uint64_t second);
 void map_free(struct map *map);
 
-/* The map's own copy of the key, so that equal keys are one object. It lasts until map_free(). */
+/* Returns the map's copy of the key, so equal keys share one address. Valid until map_free(). */
 const void *map_intern(struct map *map, const void *key, size_t size);
 const char *map_intern_string(struct map *map, const char *text);

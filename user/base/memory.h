@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Allocation that does not return on failure, growing arrays, and arenas. */
+/* Allocation that exits on failure, dynamic arrays, and arenas. */
 #pragma once
 
 #include <stdbool.h>
@@ -8,12 +8,12 @@
 
 #include "base/macros.h"
 
-/* Returns @pointer. If that is NULL, exits with a message that memory ran out. */
+/* Returns @pointer. If it is NULL, exits with an out-of-memory message. */
 __attribute__((returns_nonnull)) void *must(void *pointer);
 
 #define xcalloc(count, size) must(calloc((count) ?: 1, size))
 
-/* A growing array. All zeroes is an empty one; a push may move the items. */
+/* A dynamic array. All zeroes is an empty one; a push may move the items. */
 #define vec(type)                \
 	struct {                 \
 		type *items;     \
@@ -41,7 +41,7 @@ void *vec_grow(void *items, size_t *room, size_t size);
 
 #define vec_free(v) (free((v)->items), (v)->items = NULL, (v)->nr = (v)->room = 0)
 
-/* Gives @to, which is overwritten, a copy of the items of @from. */
+/* Initializes @to with a copy of the items of @from. Its old items are not freed. */
 #define vec_copy(to, from)                      \
 	do {                                    \
 		*(to) = (typeof(*(to))){};      \

@@ -20,7 +20,7 @@ static char *temporary_name(const char *path)
 	return name;
 }
 
-/* A file with no name leaves nothing behind, but not every file system has those. */
+/* An O_TMPFILE leaves nothing behind after a crash, but not every file system supports it. */
 static int create_beside(struct replacement *replacement, mode_t mode)
 {
 	char *copy = must(strdup(replacement->path));
@@ -44,7 +44,7 @@ static int create(struct replacement *replacement, const char *path, mode_t mode
 	if (!exists && (errno != ENOENT || !*path || path[strlen(path) - 1] == '/'))
 		return -1;
 	replacement->is_direct = exists && !S_ISREG(old.st_mode);
-	/* Opening it has the kernel judge the permissions, and any link on the way. */
+	/* Opening it makes the kernel check the permissions, and any symlink in the path. */
 	fd = exists ? open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY) : 0;
 	if (fd < 0 || replacement->is_direct)
 		return fd;
@@ -52,7 +52,7 @@ static int create(struct replacement *replacement, const char *path, mode_t mode
 		close(fd);
 	replacement->path = exists ? realpath(path, NULL) : strdup(path);
 	fd = replacement->path ? create_beside(replacement, mode) : -1;
-	/* What someone else has left there does not decide who may read the new contents. */
+	/* A file owned by another user must not decide who may read the new contents. */
 	if (fd >= 0 && exists && old.st_uid == geteuid())
 		fchmod(fd, old.st_mode & 0777);
 	return fd;

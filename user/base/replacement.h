@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Writing a file so that it is either whole or as it was, whenever the program is killed. */
+/* Atomic file replacement: if the program is killed, the file is either complete or unchanged. */
 #pragma once
 
 #include <stdbool.h>
@@ -8,16 +8,19 @@
 
 struct replacement {
 	FILE *file;
-	char *path;	 /* with its links followed */
+	char *path;	 /* with symlinks resolved */
 	char *temporary; /* NULL while @file has no name */
 	bool is_direct;	 /* a device or a pipe, which cannot be replaced */
 };
 
-/* A new file gets @mode, and an old one keeps its own. These leave the message to the caller. */
+/*
+ * A new file gets @mode; an existing one keeps its mode if the user owns it. These return a
+ * negative errno, but raise no error.
+ */
 int replacement_open(struct replacement *replacement, const char *path, mode_t mode);
 
-/* Puts the file in its place. It is closed even if that fails. */
+/* Renames the file into place. It is closed even if that fails. */
 int replacement_commit(struct replacement *replacement);
 
-/* Does nothing after a commit, or to all zeroes. */
+/* Does nothing after a commit, or on a zeroed struct. */
 void replacement_abandon(struct replacement *replacement);

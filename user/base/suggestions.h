@@ -16,5 +16,5 @@ struct suggestions {
 /* @name may be NULL, and must otherwise outlive @best. */
 void suggest(struct suggestions *best, const char *name);
 
-/* Reports that no @what has the wanted name, with the nearest ones and then @more. */
+/* Raises an error that no @what has the wanted name. It lists the nearest names, then @more. */
 int suggestions_fail(const struct suggestions *best, const char *what, const char *more);

@@ -10,20 +10,19 @@
 #define TEXT_ESCAPED_SIZE(size) (4 * (size))
 
 /*
- * Copies @text to @buffer as printable UTF-8 and returns @buffer. Control characters, marks that
- * reorder text, invalid bytes, backslashes and the bytes in @also become \xNN, so nothing is lost.
+ * Copies @text to @buffer as printable UTF-8 and returns @buffer. Control characters, bidirectional
+ * marks, invalid bytes, backslashes and the bytes in @also become \xNN, so the escaping is
+ * reversible.
  */
 char *text_escape(char *buffer, size_t size, const char *text, const char *also);
 
-/*
- * Adds @word to the text in @buffer, after @separator unless it is the first. The rest is cut off.
- */
+/* Appends @word to @buffer, after @separator unless @buffer is empty. Truncates to fit. */
 void text_join(char *buffer, size_t size, const char *separator, const char *word);
 
-/* How many characters valid UTF-8 has. */
+/* The number of characters in @text, which must be valid UTF-8. */
 size_t text_width(const char *text);
 
-/* How many single-character edits turn one into the other. */
+/* The Levenshtein distance between @a and @b. */
 size_t text_distance(const char *a, const char *b);
 
 /* Whether @fd is a terminal that understands TEXT_CLEAR_LINE. */
@@ -40,7 +39,7 @@ static inline bool ends_with(const char *text, const char *suffix)
 	       !strcmp(text + strlen(text) - strlen(suffix), suffix);
 }
 
-/* Whether @name is @function, give or take a compiler's suffix such as ".isra.0". */
+/* Whether @name is @function, ignoring a compiler's suffix such as ".isra.0". */
 static inline bool is_function(const char *name, const char *function)
 {
 	size_t length = strlen(function);

@@ -15,13 +15,13 @@
 /* "10", "1.5s", "500ms", "2min": a number with a unit from ns to h. Seconds if it has none. */
 bool parse_time(const char *text, uint64_t *ns);
 
-/* A decimal number of at most @max, which may end in k or m for 1024 and its square. */
+/* A decimal number of at most @max, with an optional suffix: k for 2^10, m for 2^20. */
 bool parse_size(const char *text, uint64_t max, uint64_t *value);
 
-/* All of @text as a number of at most @max. No sign, no spaces. */
+/* Parses all of @text as a number of at most @max. No sign, no spaces. */
 bool parse_number(const char *text, int base, uint64_t max, uint64_t *value);
 
-/* Whole "ns", else the largest unit with two decimals. The unit is padded to two characters. */
+/* Whole "ns" below 1 us, else the largest unit with two decimals, padded to two characters. */
 char *format_time(char buffer[TIME_TEXT_SIZE], uint64_t ns);
 
 /* The same without padding, for use in a sentence. */

@@ -40,7 +40,7 @@ struct field_info {
 	enum {
 		IN_ALL_ROWS,
 		IN_WAITER_ROWS,
-		IN_HOLDER_ROWS, /* those that have a holder among their keys */
+		IN_HOLDER_ROWS, /* rows that have a holder among their keys */
 	} rows;
 };
 
@@ -54,7 +54,7 @@ static inline uint64_t field_value(enum field field, const struct stats *stats)
 	return field_info(field)->value(stats);
 }
 
-/* Whether rows have the field, with holders among their keys or without. */
+/* Whether @field exists in rows that are, or are not, grouped by a holder key. */
 static inline bool field_applies(enum field field, bool with_holders)
 {
 	return field_info(field)->rows != (with_holders ? IN_WAITER_ROWS : IN_HOLDER_ROWS);

@@ -14,7 +14,7 @@ bool frame_matches(const struct frame *frame, const char *value)
 		return false;
 	if (!plus)
 		return strstr(frame->function, value);
-	/* The kernel's own traces add "/SIZE", at which the number ends. */
+	/* The kernel's own stack traces append "/SIZE", where strtoull() stops. */
 	return strlen(frame->function) == (size_t)(plus - value) &&
 	       !strncmp(frame->function, value, plus - value) &&
 	       frame->offset == strtoull(plus + 1, NULL, 0);
@@ -44,7 +44,7 @@ static bool has_word(const char *words, const char *word)
 	return false;
 }
 
-/* Whether @function is the caller, or one of the wrappers through which that takes the lock. */
+/* Whether @function is the caller, or one of the wrappers through which it takes the lock. */
 static bool stack_locks_in(const struct stack *stack, const char *function)
 {
 	for (uint32_t i = 0; stack && i <= stack->caller; i++)
@@ -90,7 +90,7 @@ void filter_find_locks(const struct filter *filter, const struct profile *profil
 		return;
 	vec_for_each(row, &profile->rows)
 		select_lock(locks, filter, &row->subject);
-	/* At the end of an interval, the blame can be a moment ahead of the rows. */
+	/* At the end of an interval, the blame rows can have a lock that the rows do not yet. */
 	vec_for_each(row, &profile->blame)
 		select_lock(locks, filter, &row->subject);
 	vec_for_each(slow, &profile->slowest)

@@ -22,7 +22,8 @@ struct range_list {
 };
 
 /*
- * The values of one list are alternatives, as are pids, tids and names. All zeroes lets everything pass.
+ * A wait must match one value of each non-empty list; pids, tids and names count as one list. A
+ * zeroed filter matches everything.
  */
 struct filter {
 	struct string_list functions;  /* one of them is in the stack; see frame_matches() */
@@ -30,28 +31,31 @@ struct filter {
 	struct range_list lock_ranges;
 	struct number_list pids, tids, cpus;
 	struct string_list names;   /* of processes */
-	struct string_list cgroups; /* each with those below it */
-	uint64_t rejected_types;    /* a bit for each */
+	struct string_list cgroups; /* each includes its descendants */
+	uint64_t rejected_types;    /* a bit for each enum wait_kind */
 };
 
-/* With lists of its own, but the same strings. */
+/* Copies the lists, but shares the strings. */
 struct filter filter_copy(const struct filter *filter);
 void filter_free(struct filter *filter);
 
-/* The keys that it looks at. */
+/* The keys that the filter needs. */
 uint32_t filter_needs(const struct filter *filter);
 
 enum match {
 	MATCH_NO,
 	MATCH_YES,
-	MATCH_UNKNOWN, /* the subject has lost what the filter looks at */
+	MATCH_UNKNOWN, /* the subject has lost a key that the filter needs */
 };
 
-/* "lock@function" takes all waits for a lock that is taken there, so the locks are found first. */
+/*
+ * Collects the matching locks in @locks. This is a separate pass because "lock@function" selects
+ * all waits for any lock that is taken in that function.
+ */
 void filter_find_locks(const struct filter *filter, const struct profile *profile,
 		       struct map *locks);
 
-/* Without @locks, any lock passes. */
+/* If @locks is NULL, any lock matches. */
 enum match filter_match(const struct filter *filter, const struct map *locks,
 			const struct subject *subject);
 

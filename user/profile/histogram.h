@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* How long the waits of a row were. bpf/buckets.h defines the buckets. */
+/* The distribution of a row's wait times. bpf/abi/buckets.h defines the buckets. */
 #pragma once
 
 #include <stdint.h>
@@ -19,5 +19,5 @@ void histogram_free(struct histogram *histogram);
 /* The shortest wait that falls into @bucket, which may be NR_BUCKETS. */
 uint64_t bucket_start(unsigned int bucket);
 
-/* The wait that @percent of the waits do not exceed, within 9% from 64 ns on. 0 if empty. */
+/* The wait time at percentile @percent, accurate to 9% from 64 ns up. 0 if empty. */
 uint64_t histogram_percentile(const struct histogram *histogram, unsigned int percent);

@@ -49,7 +49,7 @@ static const struct key_info keys[] = {
 		"type", .shape = VALUE_WORD, .traits = KEY_IN_ALL_SOURCES | KEY_IN_SLOWEST,
 		.get = get_type,
 	},
-	/* A lock is named once for each call site, and may be called after it. */
+	/* Needs stacks: a lock is named once per call site, and perhaps after that site. */
 	[KEY_LOCK] = {
 		"lock", .shape = VALUE_LOCK, .traits = KEY_IN_SLOWEST,
 		.parts = PART_LOCK | PART_STACK | PART_INCARNATION, .get = get_lock,
@@ -98,7 +98,7 @@ static const struct key_info keys[] = {
 		.get = get_holder_cgroup, .missing = "[unknown cgroup]",
 		.columns = { { "holder cgroup", "holder_cgroup" } },
 	},
-	/* Whoever ends a wait holds the lock from where it waited, so these take waiters' stacks. */
+	/* A waiter that gets the lock holds it from where it waited, so these need its stack. */
 	[KEY_HOLDER_SITE] = {
 		"holder-site", .shape = VALUE_SITE, .traits = KEY_OF_HOLDER, .parts = PART_STACK,
 		.get = get_site, .missing = UNKNOWN_STACK,
@@ -192,7 +192,7 @@ uint32_t keys_and_origins(uint32_t set)
 	return set | origins;
 }
 
-/* Why the subject cannot have a value, or NULL. */
+/* The placeholder that says why the subject cannot have a value for @key, or NULL. */
 static const char *find_placeholder(enum key key, const struct subject *subject)
 {
 	static const char *const interrupts[NR_CONTEXTS] = { NULL, "[softirq]", "[irq]", "[nmi]" };

@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * The table of keys: what rows can be told apart by. An entry in key.c is all that parsing, help,
- * grouping, merging, the outputs and the store know of a key.
+ * The table of keys: what rows can be grouped by. Parsing, help, grouping, merging, the outputs and
+ * the store know a key only through its entry in key.c.
  */
 #pragma once
 
 #include "bpf/abi/parts.h"
 #include "profile/subject.h"
 
-/* The keys that some code refers to. The table has further ones, which need no enumerator. */
+/* The keys that code refers to by name. The table has more, which need no enumerator. */
 enum key {
 	KEY_CALLER,
 	KEY_STACK,
@@ -34,13 +34,13 @@ enum key {
 #define LOCK_KEYS    (KEY_BIT(KEY_LOCK) | KEY_BIT(KEY_CLASS))
 #define SITE_KEYS    (KEY_BIT(KEY_HOLDER_SITE) | KEY_BIT(KEY_HOLDER_STACK))
 
-/* A key with neither of the first two describes the waiter, and is lost when rows run out. */
+/* A key with neither of the first two traits describes the waiter, and is lost if rows run out. */
 enum key_trait {
 	KEY_OF_HOLDER = 1 << 0,
 	KEY_OF_RUN = 1 << 1,
 	KEY_OF_TASK = 1 << 2, /* so an interrupt has no value for it */
 	KEY_IN_ALL_SOURCES = 1 << 3,
-	KEY_IN_SLOWEST = 1 << 4,   /* a slow wait has it, whatever the rows have */
+	KEY_IN_SLOWEST = 1 << 4,   /* the slowest waits always record it */
 	KEY_IS_ATTRIBUTE = 1 << 5, /* its value is in struct attributes */
 };
 
@@ -55,10 +55,10 @@ uint32_t keys_without(uint32_t traits);
 #define SLOW_KEYS      keys_with(KEY_IN_SLOWEST)
 #define ATTRIBUTE_KEYS keys_with(KEY_IS_ATTRIBUTE)
 
-/* The outputs have code for each of these, and none for any one key. */
+/* The outputs switch on these shapes, not on individual keys. */
 enum value_shape {
 	VALUE_TEXT,
-	VALUE_WORD, /* a text that is one of a few */
+	VALUE_WORD, /* text from a fixed set */
 	VALUE_NUMBER,
 	VALUE_TASK,
 	VALUE_CALLER, /* the calling frame of a stack */
@@ -85,25 +85,26 @@ struct key_value {
 
 struct key_info {
 	const char *name;
-	const char *alias; /* that --by takes too; may be NULL */
+	const char *alias; /* also accepted by --by; may be NULL */
 	enum value_shape shape;
 	uint32_t traits;
 	uint32_t parts; /* enum subject_part: what a source must record for it */
 
 	/*
-	 * Returns the object and the number. A holder's key is only asked if there is a holder. An
-	 * attribute needs none, unless it can also be had from the keys of @derived_from.
+	 * Returns the object and the number. For a holder key it is called only if there is a
+	 * holder. An attribute needs no getter, unless it can also be derived from the keys in
+	 * @derived_from.
 	 */
 	struct key_value (*get)(const struct subject *subject);
 	uint32_t derived_from;
-	const char *missing; /* the placeholder for no object; NULL if there must be one */
+	const char *missing; /* the placeholder for a NULL object; NULL if one is required */
 
-	/* For each of its shape's columns. Both default to the key's name. */
+	/* One for each column of the key's shape. Both names default to the key's name. */
 	struct column_name {
 		const char *heading;	  /* in tables and -x */
 		const char *machine_name; /* in CSV */
 	} columns[MAX_KEY_COLUMNS];
-	const char *id_name; /* a task's id, in JSON */
+	const char *id_name; /* the JSON name of a task's id */
 	struct {
 		unsigned int nr;
 		enum key keys[2];
@@ -129,7 +130,7 @@ int key_named(const char *name);
 /* What a source must record for @keys: a set of enum subject_part. */
 uint32_t keys_parts(uint32_t keys);
 
-/* @keys and those that can be derived from them; @keys and those that they can be derived from. */
+/* These return @keys plus the keys derivable from them, and plus the keys they derive from. */
 uint32_t keys_and_derived(uint32_t keys);
 uint32_t keys_and_origins(uint32_t keys);
 

@@ -4,7 +4,7 @@
 
 #include "profile/key.h"
 
-/* None comes twice. All zeroes is an empty list. */
+/* Has no duplicates. All zeroes is an empty list. */
 struct key_list {
 	enum key keys[MAX_KEYS];
 	unsigned int nr;
@@ -33,7 +33,7 @@ static inline void key_list_add(struct key_list *list, enum key key)
 	list->bits |= KEY_BIT(key);
 }
 
-/* Takes out all but those in the set @kept. */
+/* Removes the keys that are not in the set @kept. */
 static inline void key_list_keep(struct key_list *list, uint32_t kept)
 {
 	const struct key_list before = *list;

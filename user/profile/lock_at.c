@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Calling the locks that have no name after the function that waits for them most. */
+/* Names each unnamed lock after the function that waits for it most. */
 #include <stdio.h>
 
 #include "base/text.h"
 #include "profile/profile.h"
 
-/* The sums go with the map: a profile's own arena would keep those of every interval. */
+/* Allocates from the map's arena: in the profile's, the sums of every interval would pile up. */
 static uint64_t *sum_at(struct map *sums, const void *lock, const void *name)
 {
 	void **sum = map_at_pair(sums, (uintptr_t)lock, (uintptr_t)name);
@@ -37,18 +37,18 @@ static void vote_on_name(struct profile *profile, struct map *sums, const struct
 	}
 }
 
-/* Of a lock in a chain only the address is known, and the stack on which its waiter slept. */
+/* For a lock in a chain, only its address and the stack on which its waiter slept are known. */
 static void name_chain(struct profile *profile, struct map *sums, const struct map *by_address,
 		       const struct reason *reason)
 {
 	const struct stack *stack = reason->stack;
 
 	for (const struct link *link = reason->chain; link; link = link->next) {
-		const struct lock *twin = map_get_number(by_address, link->lock->address);
+		const struct lock *duplicate = map_get_number(by_address, link->lock->address);
 		struct lock *lock = (struct lock *)link->lock;
 
-		if (twin)
-			lock->name = lock->name ?: twin->name;
+		if (duplicate)
+			lock->name = lock->name ?: duplicate->name;
 		else
 			vote_on_name(profile, sums, &(struct subject){ stack, lock }, reason->time);
 		stack = link->stack;
@@ -84,7 +84,7 @@ static void adopt_name(const struct map *named, struct subject *subject)
 
 /*
  * A hash table's lock may be recognised at only some of its call sites. Outside the slab allocator
- * an address is hardly ever reused, so it is the same lock at the others.
+ * an address is hardly ever reused, so the same address at other call sites is the same lock.
  */
 static void share_names(struct profile *profile)
 {
@@ -110,7 +110,7 @@ void profile_name_locks(struct profile *profile)
 	struct map sums = {};
 
 	share_names(profile);
-	/* These are in the rows too, if those have locks. */
+	/* These vote with no weight, since the rows count them too if the rows have locks. */
 	vec_for_each(slow, &profile->slowest)
 		vote_on_name(profile, &sums, &slow->subject, 0);
 	vec_for_each(row, &profile->rows)

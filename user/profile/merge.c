@@ -8,11 +8,11 @@
 
 struct merger {
 	struct profile *sum;
-	size_t sure_slowest;
+	size_t exact_slowest;
 	struct map frames;		   /* by name */
-	struct map rows, blame;		   /* by subject: the place in the sum, from 1 */
+	struct map rows, blame;		   /* by subject: the index in the sum, plus 1 */
 	struct map spins;		   /* by stack and type: likewise */
-	struct map stacks;		   /* from those of the present part */
+	struct map stacks;		   /* the current part's stacks to their copies */
 	struct rows open_rows, open_blame; /* the waits that the last interval shows as open */
 	size_t limit;
 };
@@ -22,7 +22,7 @@ struct merger *merger_new(uint32_t keys)
 	struct merger *merger = xcalloc(1, sizeof(*merger));
 
 	merger->sum = profile_new(keys);
-	merger->sure_slowest = merger->limit = SIZE_MAX;
+	merger->exact_slowest = merger->limit = SIZE_MAX;
 	return merger;
 }
 
@@ -43,7 +43,7 @@ static const struct source *copy_source(struct profile *sum, const struct source
 	return copy;
 }
 
-/* A function lies elsewhere after each boot. Its frame keeps an address only if all agree. */
+/* KASLR moves functions on each boot, so a frame keeps its address only if all parts agree. */
 static const struct frame *copy_frame(struct merger *merger, const struct frame *frame)
 {
 	struct profile *sum = merger->sum;
@@ -144,8 +144,8 @@ static struct subject copy_subject(struct merger *merger, const struct subject *
 	};
 }
 
-/* As the hooks do when rows run out, it gives up the lock and the task before the caller. */
-static uint32_t keys_to_give_up(const struct merger *merger)
+/* Drops the lock and the task keys before the caller, as the hooks do when rows run out. */
+static uint32_t keys_to_drop(const struct merger *merger)
 {
 	size_t size = merger_size(merger) + profile_nr_names(merger->sum);
 
@@ -157,7 +157,7 @@ static uint32_t keys_to_give_up(const struct merger *merger)
 static void add_row(struct merger *merger, const struct row *row, bool is_blame)
 {
 	struct profile *sum = merger->sum;
-	uint32_t lost = keys_to_give_up(merger);
+	uint32_t lost = keys_to_drop(merger);
 	struct stats plain = row->stats, *stats;
 	struct subject subject = row->subject;
 
@@ -192,26 +192,26 @@ static void add_row(struct merger *merger, const struct row *row, bool is_blame)
 static void add_spin(struct merger *merger, const struct spin *spin)
 {
 	const struct stack *stack = copy_stack(merger, spin->stack);
-	void **place = map_at_pair(&merger->spins, (uintptr_t)stack, spin->type);
+	void **slot = map_at_pair(&merger->spins, (uintptr_t)stack, spin->type);
 	struct spinning *spinning = &merger->sum->spinning;
 
-	if (!*place) {
+	if (!*slot) {
 		vec_push(&spinning->spins, (struct spin){ stack, .type = spin->type });
-		*place = (void *)spinning->spins.nr;
+		*slot = (void *)spinning->spins.nr;
 	}
-	spinning->spins.items[(size_t)*place - 1].samples += spin->samples;
-	spinning->spins.items[(size_t)*place - 1].time += spin->time;
+	spinning->spins.items[(size_t)*slot - 1].samples += spin->samples;
+	spinning->spins.items[(size_t)*slot - 1].time += spin->time;
 }
 
 static void add_sections(struct merger *merger, const struct profile *part)
 {
 	struct profile *sum = merger->sum;
 
-	/* Below the end of a list that is full, its part has waits that nobody has kept. */
+	/* A full list may have dropped waits, so the sum is exact only up to its length. */
 	if (part->slowest.nr >= part->slowest.limit)
-		merger->sure_slowest = MIN(merger->sure_slowest, part->slowest.limit);
+		merger->exact_slowest = MIN(merger->exact_slowest, part->slowest.limit);
 	sum->slowest.limit = MIN(MAX(sum->slowest.limit, MIN(part->slowest.limit, MAX_SLOWEST)),
-				 merger->sure_slowest);
+				 merger->exact_slowest);
 	sum->slowest.nr = MIN(sum->slowest.nr, sum->slowest.limit);
 	vec_for_each(slow, &part->slowest) {
 		struct slow copy = *slow;
@@ -255,8 +255,11 @@ static void add_counters(struct profile *sum, const struct profile *part)
 		profile_note(sum, note->kind, "%s", note->text);
 }
 
-/* What an interval showed as open or blocked, the next one shows again or counts. */
-static void forget_what_went_on(struct merger *merger)
+/*
+ * Drops the previous interval's open waits and blocked tasks: the next interval either shows them
+ * again or counts them as finished.
+ */
+static void drop_unfinished(struct merger *merger)
 {
 	struct profile *sum = merger->sum;
 	size_t kept = 0;
@@ -280,7 +283,7 @@ void merger_add(struct merger *merger, const struct profile *part)
 
 	sum->keys &= part->keys;
 	if (sum->is_interval)
-		forget_what_went_on(merger);
+		drop_unfinished(merger);
 	vec_for_each(row, &part->rows)
 		add_row(merger, row, false);
 	if (sum->keys & HOLDER_KEYS)

@@ -7,21 +7,21 @@
 
 #include "base/units.h"
 
-struct stats *rows_at(struct rows *rows, struct map *places, const void *key, size_t size,
+struct stats *rows_at(struct rows *rows, struct map *indexes, const void *key, size_t size,
 		      const struct subject *subject)
 {
-	void **place = map_at(places, key, size);
+	void **slot = map_at(indexes, key, size);
 
-	if (!*place) {
+	if (!*slot) {
 		vec_push(rows, (struct row){ .subject = *subject });
-		*place = (void *)rows->nr;
+		*slot = (void *)rows->nr;
 	}
-	return &rows->items[(size_t)*place - 1].stats;
+	return &rows->items[(size_t)*slot - 1].stats;
 }
 
-struct stats *rows_at_subject(struct rows *rows, struct map *places, const struct subject *subject)
+struct stats *rows_at_subject(struct rows *rows, struct map *indexes, const struct subject *subject)
 {
-	return rows_at(rows, places, subject, sizeof(*subject), subject);
+	return rows_at(rows, indexes, subject, sizeof(*subject), subject);
 }
 
 void rows_free(struct rows *rows)
@@ -56,7 +56,7 @@ static void close_waits(struct rows *rows)
 	vec_for_each(row, rows) {
 		struct stats *stats = &row->stats;
 
-		/* Of several in one row only the sum is known. */
+		/* Only the total age of a row's open waits is known, so split it evenly. */
 		for (uint64_t left = stats->open ? stats->unfinished : 0; left; left--) {
 			uint64_t part = stats->open / left;
 
@@ -135,7 +135,7 @@ const struct frame *profile_frame(struct profile *profile, const struct frame *f
 	key.function = profile_string(profile, frame->function);
 	key.module = profile_string(profile, frame->module);
 	key.file = profile_file(profile, frame->file);
-	/* Not the map's own copy, as the frame must still be found once it has got its source. */
+	/* Not interned: setting the source later would change the map's key and break lookups. */
 	copy = map_at(&profile->frames, &key, sizeof(key));
 	if (!*copy)
 		*copy = memcpy(arena_alloc(&profile->arena, sizeof(key)), &key, sizeof(key));
@@ -324,7 +324,7 @@ uint64_t profile_bad(const struct profile *profile)
 
 uint64_t profile_total(const struct profile *profile)
 {
-	/* Waits with no stack, or with no row of their own, are in the rows all the same. */
+	/* Waits with no stack, or with no row of their own, are already counted in the rows. */
 	uint64_t total = profile_bad(profile) - profile->failures[FAILURE_STACK] -
 			 profile->failures[FAILURE_DATA];
 

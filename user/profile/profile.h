@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * A profile: rows of waits with everything already named, and an account of what was lost. Every
- * source fills one, and every output reads only that.
+ * A profile: rows of waits with all names resolved, and counters of what was lost. Every source
+ * fills one, and every output reads only that.
  *
- * The profile owns all that its rows point to. Equal things are one object, so they compare by
- * pointer.
+ * The profile owns everything that its rows point to. Those objects are interned, so they compare
+ * by pointer.
  */
 #pragma once
 
@@ -28,13 +28,14 @@ struct rows {
 	size_t nr, room;
 };
 
-/* The sums of the row that @places has under @key. A new row gets @subject. */
-struct stats *rows_at(struct rows *rows, struct map *places, const void *key, size_t size,
+/* The stats of the row that @indexes maps @key to. If there is none, adds a row with @subject. */
+struct stats *rows_at(struct rows *rows, struct map *indexes, const void *key, size_t size,
 		      const struct subject *subject);
-struct stats *rows_at_subject(struct rows *rows, struct map *places, const struct subject *subject);
+struct stats *rows_at_subject(struct rows *rows, struct map *indexes,
+			      const struct subject *subject);
 void rows_free(struct rows *rows);
 
-/* A task that was asleep in a lock before the source began, so that its start is unknown. */
+/* A task that was already asleep on a lock when tracing began, so its wait's start is unknown. */
 struct blocked {
 	struct subject subject; /* only the tasks, the stack and the host, and perhaps the cgroup */
 	const char *function;	/* the locking function that it sleeps in */
@@ -58,7 +59,7 @@ enum failure {
 /* Those before this are failure reasons; the rest are bad sequences of events. */
 #define FIRST_BAD_SEQUENCE FAILURE_ACQUIRE
 
-/* Further counts that say how far the rows can be trusted. */
+/* Diagnostic counters, which show how far the rows can be trusted. */
 enum diagnostic {
 	DIAG_SKIPPED_BEGIN, /* events for which the kernel did not run the hook */
 	DIAG_SKIPPED_END,
@@ -67,17 +68,17 @@ enum diagnostic {
 	DIAG_NO_HISTOGRAM,	 /* waits that are in their row but not in its histogram */
 	DIAG_CACHE_MISMATCH,	 /* cached stacks that the unwinder contradicted */
 	DIAG_LOST_SAMPLES,	 /* samples of spinning that found no room */
-	DIAG_LOST_HOLDER_EVENTS, /* signs of holders that came faster than they were read */
-	DIAG_LOST_RECORDS,	 /* by the perf that made a recording */
+	DIAG_LOST_HOLDER_EVENTS, /* holder events that came faster than they were read */
+	DIAG_LOST_RECORDS,	 /* records that perf lost while recording */
 	DIAG_SKIPPED_HOLDER,	 /* releases, wake-ups and switches for which no hook ran */
-	DIAG_MERGED_INTERVALS, /* that were added to the one before, as their sink had fallen behind */
+	DIAG_MERGED_INTERVALS,	 /* intervals merged because their consumer fell behind */
 	NR_DIAGNOSTICS,
 };
 
-/* Samples of one place that spun for a lock while no traced wait was open. */
+/* Samples of one stack that was spinning on a lock while no traced wait was open. */
 struct spin {
 	const struct stack *stack; /* may be NULL */
-	uint64_t samples, time;	   /* and the time that they stand for */
+	uint64_t samples, time;	   /* @time is estimated from the samples */
 	uint8_t type;
 };
 
@@ -87,9 +88,9 @@ struct spinning {
 	vec(struct spin) spins;
 };
 
-/* What tracing itself took. */
+/* The overhead of tracing. */
 enum cost {
-	COST_WAITS, /* all that the source saw, also those that a filter left out */
+	COST_WAITS, /* all waits that the source saw, including filtered ones */
 	COST_CACHE_HITS,
 	COST_CACHE_MISSES,
 	COST_CACHE_CHECKS,
@@ -103,7 +104,7 @@ struct note {
 	const char *text;
 	enum note_kind {
 		NOTE_LIMIT,
-		NOTE_HINT, /* the user asked for it so, and needs no warning */
+		NOTE_HINT, /* a result of the user's own options, so it needs no warning */
 	} kind;
 };
 
@@ -120,7 +121,7 @@ struct run {
 struct profile {
 	uint32_t keys;		  /* what the source recorded */
 	vec(struct run) runs;	  /* more than one after a merge */
-	uint64_t duration;	  /* of all of them, one after another */
+	uint64_t duration;	  /* the sum over all runs */
 	bool is_interval;	  /* tracing goes on */
 	bool spin_is_upper_bound; /* the source could not tell when a mutex's spinner had no CPU */
 	struct rows rows;
@@ -140,10 +141,10 @@ struct profile {
 struct profile *profile_new(uint32_t keys);
 void profile_free(struct profile *profile);
 
-/* Drops the waits and their accounts, but keeps all that has been named, and the notes. */
+/* Drops the waits and the counters, but keeps the interned objects and the notes. */
 void profile_clear(struct profile *profile);
 
-/* Counts the waits that are only shown as open, as if tracing had stopped. */
+/* Adds the open waits to the counts and times, as if tracing had stopped. */
 void profile_close_waits(struct profile *profile);
 
 /* These return the profile's own copy. NULL stays NULL. */
@@ -160,31 +161,31 @@ const struct link *profile_link(struct profile *profile, const struct link *link
 const struct attributes *profile_attributes(struct profile *profile,
 					    const struct attributes *attributes, uint32_t keys);
 
-/* How many such objects it has. It frees none of them before its end. */
+/* The number of interned objects. None is freed before profile_free(). */
 size_t profile_nr_names(const struct profile *profile);
 
 /* @source must live as long as the profile that @frame belongs to. */
 void profile_set_source(const struct frame *frame, const struct source *source);
 
-/* The task that @id and @birth stand for. It takes on the name that it is given last. */
+/* Returns the task identified by @id and @birth. The comm from the latest call wins. */
 const struct task *profile_task(struct profile *profile, uint32_t id, uint64_t birth,
 				const struct task *task);
 
 /* Copies the strings. */
 void profile_add_run(struct profile *profile, const struct run *run);
 
-/* Adds the note unless it is there. */
+/* Adds the note unless it is a duplicate. */
 __printf(3, 4) void profile_note(struct profile *profile, enum note_kind kind, const char *format,
 				 ...);
 
-/* What the waits of @subject count as for the keys that they lack, or NR_FAILURES. */
+/* The failure that the waits of @subject count as for lacking keys, or NR_FAILURES if none. */
 enum failure profile_failure_of(const struct profile *profile, const struct subject *subject);
 
-/* Adds a row, which takes over @stats. Rows may repeat a subject. */
+/* Adds a row, which takes ownership of @stats. Several rows may have the same subject. */
 void profile_add(struct profile *profile, const struct subject *subject, struct stats *stats);
 void profile_add_blame(struct profile *profile, const struct subject *subject, struct stats *stats);
 
-/* Gives the locks without a name one after their main caller. Call it once all rows are added. */
+/* Names each unnamed lock after its main caller. Call it after all rows are added. */
 void profile_name_locks(struct profile *profile);
 
 const char *failure_name(enum failure failure);

@@ -1,23 +1,23 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Why a holder held on. */
+/* What a holder was doing while it held the lock. */
 #pragma once
 
 #include "profile/subject.h"
 
 #define MAX_CHAIN 8
 
-/* A holder waits for @lock itself, which mostly @holder has, in @state. */
+/* A link in a chain: the holder itself waits for @lock, held mostly by @holder, in @state. */
 struct link {
 	const struct lock *lock;
 	const struct holder *holder; /* NULL if unknown */
-	const struct stack *stack;   /* on which that one slept; may be NULL */
+	const struct stack *stack;   /* where @holder slept; may be NULL */
 	const struct link *next;
 	uint16_t type, state;
 	uint32_t observed;
 };
 
 struct reason {
-	const struct stack *stack; /* on which it slept; may be NULL */
+	const struct stack *stack; /* where the holder slept; may be NULL */
 	const struct link *chain;  /* NULL unless it waited for a lock */
 	uint64_t time;
 	uint8_t state; /* enum holder_state */
@@ -29,9 +29,7 @@ struct reasons {
 	size_t nr, room;
 };
 
-/*
- * The list stays short: the smallest reasons give up their stack and chain, but never their time.
- */
+/* Bounds the list: the smallest reasons lose their stack and chain, but never their time. */
 void reasons_add(struct reasons *reasons, const struct reason *reason);
 
 void reasons_sort(struct reasons *reasons); /* largest first */

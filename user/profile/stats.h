@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* What is known about a set of waits. Times are in nanoseconds. */
+/* Statistics of a set of waits. Times are in nanoseconds. */
 #pragma once
 
 #include <stdbool.h>
@@ -12,13 +12,13 @@
 struct stats {
 	uint64_t count, total, min, max;
 	uint64_t spin;			/* the part of @total spent on a CPU */
-	uint64_t overlap, overlap_spin; /* the parts of those that inner waits also report */
-	uint64_t failed, unfinished;	/* parts of @count, but see @open */
-	uint64_t open; /* the age of the unfinished waits, if they are in no other figure yet */
+	uint64_t overlap, overlap_spin; /* the parts of both that nested waits also report */
+	uint64_t failed, unfinished;	/* included in @count, but see @open */
+	uint64_t open; /* the total age of unfinished waits that no other figure counts yet */
 	struct histogram histogram;
 
 	/* Only where waits are split among their holders: */
-	uint64_t observed; /* the part of @total that is not merely inferred */
+	uint64_t observed; /* the part of @total that was observed, not inferred */
 	struct reasons reasons;
 };
 
@@ -26,10 +26,10 @@ void stats_add_wait(struct stats *stats, const struct span *span);
 void stats_merge(struct stats *into, const struct stats *from);
 void stats_free(struct stats *stats);
 
-/* Never outside the shortest and the longest wait. */
+/* Clamped to the shortest and the longest wait. */
 uint64_t stats_percentile(const struct stats *stats, unsigned int percent);
 
-/* The time that no other wait reports too. */
+/* The total without the time that nested waits also report. */
 static inline uint64_t stats_own_time(const struct stats *stats)
 {
 	return stats->total > stats->overlap ? stats->total - stats->overlap : 0;

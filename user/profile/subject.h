@@ -41,32 +41,32 @@ struct stack {
 	const struct frame *frames[];
 };
 
-/* A lock with no name of its own is called after the function that waits for it most. */
+/* A lock with no name of its own is named after the function that waits for it most. */
 #define LOCK_AT "lock@"
 
 struct lock {
 	uint64_t address;
-	const char *name;     /* NULL until profile_name_locks(), and then only without symbols */
+	const char *name;     /* may be NULL until profile_name_locks(), or without symbols */
 	const char *instance; /* which file, process, CPU or zone, as first seen; may be NULL */
 	const char *caches;   /* the names of its slab cache, joined by spaces; may be NULL */
-	uint64_t incarnation; /* tells it from other locks that had its address; 0 if unknown */
+	uint64_t incarnation; /* distinguishes locks that reuse an address; 0 if unknown */
 
-	/* Only in an inode, a dentry or an open file: */
+	/* Only for a lock in an inode, a dentry or an open file: */
 	const char *path; /* within its file system; may start with "...", or be NULL */
 	uint64_t inode;	  /* 0 if unknown */
 	uint32_t device;
 
-	uint64_t address_space; /* that @address lies in; 0 is the kernel's */
+	uint64_t address_space; /* the one that contains @address; 0 is the kernel's */
 };
 
-/* In place of the path of a cgroup of which only the id is known. */
+/* Replaces the path of a cgroup if only its id is known. */
 #define NAMELESS_CGROUP "[cgroup %" PRIu64 "]"
 
-/* A thread, or a process by its first thread. */
+/* A thread, or a process represented by its thread group leader. */
 struct task {
 	int32_t pid; /* -1 outside lockstat's pid namespace */
 	const char *comm;
-	uint32_t id; /* with @birth, what tells it from all others */
+	uint32_t id; /* together with @birth, identifies the task uniquely */
 	uint64_t birth;
 };
 
@@ -91,7 +91,7 @@ struct attributes {
 
 /* Who waited, where and on what. Only the profile's keys are filled in. */
 struct subject {
-	const struct stack *stack; /* NULL if it could not be had */
+	const struct stack *stack; /* NULL if it could not be captured */
 	const struct lock *lock;
 	const struct task *thread, *process; /* NULL in interrupts, as is the cgroup */
 	const char *cgroup;
@@ -101,7 +101,7 @@ struct subject {
 	uint32_t cpu;
 	uint32_t type; /* enum wait_kind */
 	uint32_t context;
-	uint32_t lost; /* keys that were given up for lack of room */
+	uint32_t lost; /* keys that were dropped for lack of room */
 };
 
 _Static_assert(sizeof(struct subject) == offsetof(struct subject, lost) + sizeof(uint32_t),
@@ -122,7 +122,7 @@ static inline const struct stack *subject_site(const struct subject *subject)
 	return subject->holder ? subject->holder->site : NULL;
 }
 
-/* Within one profile, where equal things are one object. */
+/* Valid only within one profile, where objects are interned. */
 static inline bool subjects_are_equal(const struct subject *a, const struct subject *b)
 {
 	return !memcmp(a, b, sizeof(*a));

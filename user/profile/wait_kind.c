@@ -9,7 +9,7 @@
 
 /* clang-format off */
 static const struct wait_kind_info kinds[NR_WAIT_KINDS] = {
-	/* lockdep's events do not say, and a newer kernel or profile may have other kinds. */
+	/* lockdep's events carry no kind, and a newer kernel or profile may have other kinds. */
 	[WAIT_UNKNOWN] = { "unknown", "unknown", WAIT_UNKNOWN, NO_TRACEPOINT },
 	[WAIT_SEMAPHORE] = { "semaphore", "semaphore", WAIT_SEMAPHORE, 0, WAIT_IS_SHARED },
 	[WAIT_SPINLOCK] = { "spinlock", "spinlock", WAIT_SPINLOCK, LOCK_SPIN, WAIT_SPINS },

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The table of the kinds of wait. A new kind is an enumerator in bpf/abi/kinds.h and an entry in it. */
+/*
+ * The table of the kinds of wait. A new kind needs an enumerator in bpf/abi/kinds.h and an entry in
+ * wait_kind.c.
+ */
 #pragma once
 
 #include <stdint.h>
@@ -15,17 +18,17 @@
 
 enum wait_trait {
 	WAIT_SPINS = 1 << 0,	 /* the waiter keeps its CPU throughout */
-	WAIT_IS_SHARED = 1 << 1, /* whoever ends the wait may be one of several holders */
+	WAIT_IS_SHARED = 1 << 1, /* after the wait, the task may be one of several holders */
 	WAIT_IS_READ = 1 << 2,	 /* waiters are admitted together */
 };
 
 struct wait_kind_info {
 	const char *name;
 	const char *family_name; /* of the lock, whether it is read or written */
-	enum wait_kind family;	 /* one kind that stands for all of that family */
+	enum wait_kind family;	 /* the kind that represents the whole family */
 	int flags;		 /* as lock_flags_of() gives them, or NO_TRACEPOINT */
 	uint32_t traits;
-	const char *aliases[2]; /* that -Y takes too */
+	const char *aliases[2]; /* also accepted by -Y */
 	enum wait_kind outer;	/* the family of the locks that are built on this one, if any */
 };
 
@@ -46,7 +49,7 @@ static inline enum wait_kind wait_kind_family(enum wait_kind kind)
 	return wait_kind_info(kind)->family;
 }
 
-/* Equal for all kinds that the waits for one lock can have. */
+/* Returns the same value for all kinds of wait that one lock can have. */
 static inline enum wait_kind wait_kind_lock(enum wait_kind kind)
 {
 	return wait_kind_info(kind)->outer ?: wait_kind_family(kind);
@@ -62,10 +65,10 @@ static inline bool wait_kind_spins(enum wait_kind kind)
 	return wait_kind_has(kind, WAIT_SPINS);
 }
 
-/* Of a lock:contention_begin event. */
+/* The kind for the flags of a lock:contention_begin event. */
 enum wait_kind wait_kind_of_flags(uint32_t flags);
 
-/* The set that a kind's name, its family's or an alias stands for. It may be empty. */
+/* The set of kinds that have @name as their name, family name or alias. It may be empty. */
 uint64_t wait_kinds_named(const char *name);
 
 /*
