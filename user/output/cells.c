@@ -38,13 +38,11 @@ void write_csv_text(FILE *out, const char *raw)
 {
 	char text[ESCAPED_CELL_SIZE];
 	char first = raw[strspn(raw, " ")];
-	/* A spreadsheet would run it as a formula. Tabs and returns are escaped anyway. */
+	/* A spreadsheet would run such a cell as a formula. Tabs and CRs are escaped anyway. */
 	bool formula = first && strchr("=+-@", first);
 	bool quoted;
 
-	/*
-	 * Where the semicolon is the list separator, one would start a cell of the name's choosing.
-	 */
+	/* In locales where ';' is the list separator, a name containing one could inject a cell. */
 	text_escape(text, sizeof(text), raw, ";");
 	quoted = strpbrk(text, ",\"");
 	fprintf(out, "%s%s", quoted ? "\"" : "", formula ? "'" : "");

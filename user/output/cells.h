@@ -11,7 +11,7 @@ void write_plain_field(FILE *out, const struct result *result, enum field field,
 /* "FROM-TO:COUNT" for each bucket with waits, joined by spaces. TO is not included. */
 void write_plain_histogram(FILE *out, const struct histogram *histogram);
 
-/* For RFC 4180: a whole cell, and text within one that is quoted. */
+/* RFC 4180: write_csv_text() writes a whole cell, write_quoted_part() text inside quotes. */
 #define CSV_LINE_END "\r\n"
 
 void write_csv_text(FILE *out, const char *raw);

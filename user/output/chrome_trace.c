@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Chrome's trace events, which Perfetto opens: a slice for each single wait that the result has. */
+/* Chrome's trace event format, which Perfetto opens: one slice per individual wait. */
 #include <inttypes.h>
 #include <sys/param.h>
 
@@ -7,10 +7,8 @@
 #include "output/json_subjects.h"
 #include "output/report.h"
 
-/*
- * Made-up ids, beyond any pid: for what runs on no task, and for what has no pid of its own here.
- */
-#define FIRST_MADE_UP_ID (1 << 23)
+/* Synthetic ids, above any pid: for tracks that have no task, or whose task has no unique pid. */
+#define FIRST_SYNTHETIC_ID (1 << 23)
 
 struct timeline {
 	FILE *out;
@@ -19,7 +17,7 @@ struct timeline {
 	struct map ids, taken;
 };
 
-/* A double has no room for the nanoseconds since 1970, so times count from the first wait. */
+/* A double cannot hold nanoseconds since 1970 exactly, so times are relative to the first wait. */
 static json_object *microseconds(uint64_t ns)
 {
 	char text[32];
@@ -39,20 +37,24 @@ static void emit_event(struct timeline *timeline, const char *phase, const char 
 	timeline->before = ",\n";
 }
 
-/* The id of a process's track if @pid is 0, and else of a thread's in it. A new track is named. */
+/*
+ * Returns the id of a process's track if @pid is 0, else of a thread's track in that process. Emits
+ * the name of a new track.
+ */
 static uint64_t find_track(struct timeline *timeline, uint64_t pid, const struct task *task,
-			   uint64_t place, const char *name)
+			   uint64_t discriminator, const char *name)
 {
-	const uint64_t key[] = { pid, (uintptr_t)task, place };
+	const uint64_t key[] = { pid, (uintptr_t)task, discriminator };
 	void **id = map_at(&timeline->ids, key, sizeof(key)), **taken;
-	uint64_t wish = task && task->pid > 0 ? task->pid : 0;
+	uint64_t preferred = task && task->pid > 0 ? task->pid : 0;
 	json_object *event, *arguments;
 
 	if (*id)
 		return (uintptr_t)*id;
-	/* Ids are reused, and differ between hosts. */
-	taken = map_at_number(&timeline->taken, 2 * wish + !pid);
-	*id = *taken = (void *)(wish && !*taken ? wish : FIRST_MADE_UP_ID + timeline->ids.nr);
+	/* Pids are reused, and can collide between hosts. */
+	taken = map_at_number(&timeline->taken, 2 * preferred + !pid);
+	*id = *taken =
+		(void *)(preferred && !*taken ? preferred : FIRST_SYNTHETIC_ID + timeline->ids.nr);
 	event = js_object();
 	arguments = js_object();
 	js_put(arguments, "name", js_text(name));
@@ -83,7 +85,7 @@ static void write_slice(struct timeline *timeline, const struct result *result,
 			const struct slow *slow)
 {
 	const struct subject *subject = &slow->subject;
-	/* Interrupts and idle tasks run on each CPU at once, and a track's slices must nest. */
+	/* Interrupts and idle tasks get a track per CPU, since a track's slices must nest. */
 	bool by_cpu = !subject->thread || !subject->thread->id;
 	char buffer[LABEL_SIZE], name[LABEL_SIZE + 32];
 	json_object *event = js_object();

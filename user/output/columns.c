@@ -154,7 +154,7 @@ void columns_of(struct columns *columns, const struct key_list *by, unsigned int
 			column.key = *key;
 			column.heading = column_name(*key, i).heading;
 			column.machine_name = column_name(*key, i).machine_name;
-			/* perf heads a thread's id with "pid", which is fine while it is alone. */
+			/* perf's heading "pid" is ambiguous with several task keys. */
 			if ((tasks & KEY_BIT(*key)) && tasks != KEY_BIT(*key))
 				column.heading = column.machine_name;
 			columns->items[columns->nr++] = column;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The columns that a result's keys give in the formats that have columns. */
+/* Maps a result's keys to columns, for the formats that have columns. */
 #pragma once
 
 #include "analysis/query.h"
@@ -12,7 +12,7 @@
 
 enum column_kind {
 	COLUMN_TEXT,
-	COLUMN_WORD,   /* one of a few, which tables align to the right */
+	COLUMN_WORD,   /* one of a fixed set; right-aligned in tables */
 	COLUMN_NUMBER, /* "-1" where there is none */
 	COLUMN_ADDRESS,
 	COLUMN_FAMILY, /* tables put it in brackets after the lock's name */
@@ -27,7 +27,7 @@ struct column {
 	const char *heading, *machine_name;
 };
 
-/* The text is not escaped. It may or may not lie in @buffer. */
+/* The returned text is not escaped, and is not necessarily in @buffer. */
 const char *column_text(const struct column *column, const struct subject *subject,
 			char buffer[CELL_SIZE]);
 
@@ -39,7 +39,7 @@ struct columns {
 	uint32_t stacks; /* the keys that are stacks, which follow the columns */
 };
 
-/* These two kinds of column come only with their bit in @extras. */
+/* These two kinds of column are included only if their bit is set in @extras. */
 #define WITH_INSTANCE (1U << COLUMN_INSTANCE)
 #define WITH_SOURCE   (1U << COLUMN_SOURCE)
 
@@ -52,7 +52,7 @@ const char *frame_text(const struct frame *frame, char buffer[CELL_SIZE]);
 /* When the result's run, or its interval, ended. */
 const char *end_text(const struct result *result, char buffer[DATE_TEXT_SIZE]);
 
-/* A date, or else the seconds of the source's clock. */
+/* The wait's start as a date if known, else in seconds on the source's clock. */
 const char *start_text(const struct slow *slow, char buffer[DATE_TEXT_SIZE]);
 
 /* The frames to list for @stack, which may be NULL. Returns how many. */

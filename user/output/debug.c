@@ -5,7 +5,7 @@
 
 #include "base/units.h"
 
-/* An event that the kernel skipped matters only if it spoils a wait, which then counts as bad. */
+/* An event that the kernel skipped matters only if it breaks a wait, which then counts as bad. */
 static bool is_wanted(const struct profile *profile, const struct report_options *options)
 {
 	return options->verbose || profile_bad(profile) ||

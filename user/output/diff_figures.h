@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* What all formats show of a row that two profiles are compared in. */
+/* The figures that every diff format shows for a row. */
 #pragma once
 
 #include "output/report.h"

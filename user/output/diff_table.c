@@ -35,7 +35,7 @@ static void write_change(FILE *out, const struct change *change, double percent)
 		fprintf(out, "%+*.0f%%  ", CHANGE_WIDTH - 1, percent);
 }
 
-/* Only the first figure, by which the rows are sorted, has room for its value before. */
+/* There is room for a "before" value only for the first figure, which is the sort key. */
 static void write_figures(FILE *out, const struct diff *diff, const struct change *change)
 {
 	for (const struct figure *figure = figures; figure < figures + NR_FIGURES; figure++) {
@@ -53,7 +53,7 @@ static void write_heading(FILE *out, const struct diff *diff)
 {
 	char time[TIME_TEXT_SIZE], text[ESCAPED_CELL_SIZE];
 
-	/* With their command lines, as a filter in one of them would explain any difference. */
+	/* Show the command lines, since a filter in one of them could explain any difference. */
 	for (int side = 0; side < NR_SIDES; side++) {
 		const struct profile *profile = diff->results[side]->profile;
 

@@ -5,7 +5,7 @@
 #include "output/columns.h"
 #include "output/report.h"
 
-/* The keys that make the stack and the leaf. The others come first, as roots. */
+/* The keys that form the stack and the leaf. Other keys are prepended as root frames. */
 #define PATH_KEYS (STACK_KEYS | SITE_KEYS | KEY_BIT(KEY_TYPE) | KEY_BIT(KEY_CLASS))
 
 static void write_name(FILE *out, const char *name, const char *after)
@@ -43,36 +43,36 @@ static void write_path(FILE *out, const struct result *result, const struct subj
 	fprintf(out, "(%s)", key_label(KEY_TYPE, subject, buffer));
 }
 
-/* Rows that differ only in their offsets are one line. */
+/* Rows that differ only in frame offsets are merged into one line. */
 void write_folded(FILE *out, const struct result *result, const struct report_options *options)
 {
 	vec(struct line {
 		char *path;
 		uint64_t time;
 	}) lines = {};
-	struct map places = {};
+	struct map indexes = {};
 
 	vec_for_each(row, &result->rows) {
 		char *path;
 		size_t size;
 		FILE *text = must(open_memstream(&path, &size));
-		void **place;
+		void **slot;
 
 		write_path(text, result, &row->subject);
 		fclose(text);
-		place = map_at(&places, path, size);
-		if (*place) {
+		slot = map_at(&indexes, path, size);
+		if (*slot) {
 			free(path);
 		} else {
 			vec_push(&lines, (struct line){ path });
-			*place = (void *)lines.nr;
+			*slot = (void *)lines.nr;
 		}
-		lines.items[(size_t)*place - 1].time += stats_own_time(&row->stats);
+		lines.items[(size_t)*slot - 1].time += stats_own_time(&row->stats);
 	}
 	vec_for_each(line, &lines) {
 		fprintf(out, "%s %" PRIu64 "\n", line->path, line->time);
 		free(line->path);
 	}
 	vec_free(&lines);
-	map_free(&places);
+	map_free(&indexes);
 }

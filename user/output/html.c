@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* One page that needs no network. It holds several JSON reports, and page/ draws them. */
+/* A self-contained HTML page. It embeds several JSON reports, which the scripts in page/ render. */
 #include <sys/param.h>
 
 #include "output/report.h"
@@ -23,8 +23,8 @@ struct view {
 };
 
 /*
- * Each is left out if the profile lacks its last key. The first has the report's other sections
- * too.
+ * A view is omitted if the profile lacks its last key. The page takes the report's other sections
+ * from the first view.
  */
 static const struct view views[] = {
 	{ "callers", KEY_LIST2(KEY_TYPE, KEY_CALLER), TABLE_ROWS },
@@ -39,9 +39,7 @@ static const struct view views[] = {
 	{ "holder_stacks", KEY_LIST3(KEY_TYPE, KEY_CLASS, KEY_HOLDER_STACK), FLAME_ROWS },
 };
 
-/*
- * Only JSON's strings can have a '<', and without one nothing can end the element that they are in.
- */
+/* Escapes '<', which JSON has only inside strings, so no name can close the <script> element. */
 static ssize_t write_guarded(void *out, const char *text, size_t size)
 {
 	for (size_t i = 0; i < size; i++)
@@ -116,7 +114,7 @@ void write_html(FILE *out, const struct result *result, const struct report_opti
 	end_page(out, result);
 }
 
-/* The difference, and then all about the second profile. */
+/* The diff, followed by the full report on the second profile. */
 void write_diff_html(FILE *out, const struct diff *diff, const struct report_options *options)
 {
 	FILE *data;

@@ -41,7 +41,7 @@ json_object *js_decimal(double number)
 	return must(json_object_new_double_s(number, text));
 }
 
-/* json-c would pass bytes on that are not UTF-8. */
+/* Escapes the text first, since json-c would pass invalid UTF-8 through. */
 json_object *js_text(const char *text)
 {
 	char escaped[ESCAPED_CELL_SIZE];
@@ -51,7 +51,7 @@ json_object *js_text(const char *text)
 		      NULL;
 }
 
-/* A double cannot hold a kernel address. */
+/* A string, since JSON readers use doubles, which cannot hold a kernel address. */
 json_object *js_address(uint64_t address)
 {
 	char text[32];

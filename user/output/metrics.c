@@ -5,12 +5,15 @@
 
 #include "output/columns.h"
 
-/* A series is never dropped. So the last places are kept for locks that have proved to matter. */
+/*
+ * A series is never dropped, so slots beyond FREE_SERIES are reserved for locks that were waited
+ * for at least WORTH_A_SERIES in one result.
+ */
 #define FREE_SERIES    100
 #define MAX_SERIES     250
 #define WORTH_A_SERIES NS_PER_MS
 
-/* The histogram's bounds are the powers of 4 from 256 ns to 17 s, which are bounds of ours too. */
+/* The exported bounds: the powers of 4 from 256 ns to 17 s. Each is one of our bucket bounds. */
 #define FIRST_BOUND_LOG2 8
 #define LAST_BOUND_LOG2	 34
 
@@ -25,7 +28,7 @@ struct series {
 
 struct metrics {
 	vec(struct series) series;
-	struct map places;
+	struct map indexes;
 	struct arena arena;
 	const char *kernel;
 	uint64_t sampled[NR_WAIT_KINDS];
@@ -45,7 +48,7 @@ void metrics_free(struct metrics *metrics)
 	vec_for_each(series, &metrics->series)
 		stats_free(&series->stats);
 	vec_free(&metrics->series);
-	map_free(&metrics->places);
+	map_free(&metrics->indexes);
 	arena_free(&metrics->arena);
 	free(metrics);
 }
@@ -61,7 +64,7 @@ static const char *quoted(char buffer[2 * MAX_LABEL], const char *raw)
 	return buffer;
 }
 
-/* What stands in brackets is no name, and may have an id in it. */
+/* A label in brackets is a placeholder, not a name, and may contain an id. */
 static const char *label_of(enum key key, const struct subject *subject, char buffer[2 * MAX_LABEL])
 {
 	char text[LABEL_SIZE];
@@ -81,18 +84,18 @@ static struct series *find_series(struct metrics *metrics, const struct result *
 			      label_of(KEY_TYPE, subject, type));
 	size_t room =
 		row->stats.total + row->stats.open < WORTH_A_SERIES ? FREE_SERIES : MAX_SERIES;
-	size_t place;
+	size_t index;
 
 	if (key_list_has(&result->by, KEY_CGROUP))
 		size += sprintf(labels + size, ",cgroup=\"%s\"",
 				as_other ? OTHER : label_of(KEY_CGROUP, subject, cgroup));
-	place = (size_t)map_get(&metrics->places, labels, size);
-	if (place)
-		return &metrics->series.items[place - 1];
+	index = (size_t)map_get(&metrics->indexes, labels, size);
+	if (index)
+		return &metrics->series.items[index - 1];
 	if (metrics->series.nr >= room && !as_other)
 		return find_series(metrics, result, row, true);
 	vec_push(&metrics->series, (struct series){ arena_strdup(&metrics->arena, labels) });
-	*map_at(&metrics->places, labels, size) = (void *)metrics->series.nr;
+	*map_at(&metrics->indexes, labels, size) = (void *)metrics->series.nr;
 	return &metrics->series.items[metrics->series.nr - 1];
 }
 
@@ -107,7 +110,7 @@ void metrics_add(struct metrics *metrics, const struct result *result)
 		struct series *series = find_series(metrics, result, row, false);
 
 		stats_merge(&series->stats, &row->stats);
-		/* As tracing stops, the open waits are counted with the rest. */
+		/* Once tracing stops, unfinished waits count with the finished ones. */
 		series->nr_open += row->stats.open ? row->stats.unfinished : 0;
 		series->open += row->stats.open;
 	}

@@ -4,7 +4,7 @@
 
 #include "output/report.h"
 
-/* What the results must be grouped by, and may be. */
+/* The keys that results must be grouped by, and those that they may be. */
 #define METRICS_KEYS	      (KEY_BIT(KEY_TYPE) | KEY_BIT(KEY_CLASS))
 #define METRICS_OPTIONAL_KEYS KEY_BIT(KEY_CGROUP)
 

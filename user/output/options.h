@@ -5,10 +5,10 @@
 #include "analysis/query.h"
 
 struct report_options {
-	struct field_list fields; /* the columns, but for JSON, which has all */
+	struct field_list fields; /* the columns; JSON always has all fields */
 	const char *separator;	  /* for perf's CSV dialect */
-	struct metrics *metrics;  /* what the metrics of earlier intervals add up to; may be NULL */
-	size_t notes_told; /* by the reports of earlier intervals, which people need not read again */
+	struct metrics *metrics;  /* the totals of earlier intervals; may be NULL */
+	size_t notes_told;	  /* how many notes earlier intervals have already printed */
 	bool in_intervals, follows_another;
 	bool quiet, verbose, histograms, lines;
 };

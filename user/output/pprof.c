@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
- * A gzipped Profile message of pprof's profile.proto. It takes only varints and nested messages,
- * which is less code than a protobuf library's glue would be.
+ * A gzipped Profile message of pprof's profile.proto. It needs only varints and nested messages, so
+ * encoding it by hand is less code than using a protobuf library.
  */
 #include <zlib.h>
 
@@ -65,7 +65,7 @@ struct message {
 
 struct pprof {
 	struct message profile;
-	struct map strings, functions, locations; /* their numbers, from 1 */
+	struct map strings, functions, locations; /* the values are ids, from 1 */
 };
 
 static void put_varint(struct message *message, uint64_t value)
@@ -141,7 +141,7 @@ static void put_line(struct pprof *pprof, struct message *location,
 	put_message(location, LOCATION_LINE, &line);
 }
 
-/* Of @frame, or if that is NULL, of @placeholder. */
+/* The location id of @frame, or of @placeholder if @frame is NULL. */
 static uint64_t location_id(struct pprof *pprof, const struct frame *frame, const char *placeholder)
 {
 	void **id =

@@ -19,7 +19,7 @@
 #define WITH_ZLIB(writer) NULL
 #endif
 
-/* Under -q, losses below this share of the waits and of their time go unmentioned. */
+/* With -q, losses below this share of both the waits and their time get no warning. */
 #define QUIET_SHARE 0.01
 
 #define LABEL_KEYS (KEY_BIT(KEY_CLASS) | KEY_BIT(KEY_PROCESS) | KEY_BIT(KEY_CGROUP))
@@ -57,7 +57,7 @@ const struct format *format_named(const char *name)
 	return NULL;
 }
 
-/* From the last, since ".trace.json" ends as ".json" does. */
+/* Searches backwards, so that ".trace.json" matches before ".json". */
 const struct format *format_of_file(const char *path)
 {
 	for (const struct format *format = formats + ARRAY_SIZE(formats); format-- > formats;) {
@@ -140,7 +140,10 @@ static void warn_of_spin(const struct result *result, const struct field_list *f
 			"a mutex's spin is an upper bound: this source cannot always tell when a spinner had no CPU");
 }
 
-/* The hooks filter by type, lock and task before anything is counted. These act on the profile. */
+/*
+ * Explains a report that the query's filters left empty. The hooks' filters, by type, lock and
+ * task, act before anything is counted, so they are not covered.
+ */
 static void explain_emptiness(const struct result *result)
 {
 	const struct filter *filter = &result->query.filter;

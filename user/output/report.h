@@ -19,13 +19,13 @@ diff_writer write_diff_table, write_diff_csv, write_diff_json, write_diff_html;
 enum format_trait {
 	FOR_MACHINES = 1 << 0,
 	IS_BINARY = 1 << 1,
-	TELLS_LOSSES = 1 << 2, /* of bad waits, unless it is quiet */
+	TELLS_LOSSES = 1 << 2, /* it reports bad waits itself, unless quiet */
 	LISTS_SLOWEST = 1 << 3,
 	NEEDS_SLOWEST = 1 << 4, /* it shows nothing else */
-	NEEDS_STACKS = 1 << 5,	/* the holders', where there are holders */
+	NEEDS_STACKS = 1 << 5,	/* the holders' stacks, if grouped by holder */
 	NEEDS_ALL_KEYS = 1 << 6,
 	HAS_INTERVALS = 1 << 7,
-	IS_CUMULATIVE = 1 << 8, /* each report takes the place of the one before */
+	IS_CUMULATIVE = 1 << 8, /* each report replaces the previous one */
 };
 
 struct format {
@@ -35,7 +35,7 @@ struct format {
 	diff_writer *write_diff;
 	const char *library;
 	uint32_t traits;
-	uint32_t keys; /* that it groups by, where the profile has them */
+	uint32_t keys; /* extra keys to group by, if the profile has them */
 };
 
 /* These return NULL if there is no such format. */
@@ -43,9 +43,9 @@ const struct format *format_at(size_t index);
 const struct format *format_named(const char *name);
 const struct format *format_of_file(const char *path);
 
-/* That of -x. */
+/* The format of -x. */
 const struct format *format_separated(void);
 
-/* Writes the report, and says on stderr what the user must know and the format cannot hold. */
+/* Writes the report, and warns on stderr of anything important that the format cannot express. */
 void report_write(FILE *out, const struct format *format, const struct result *result,
 		  const struct report_options *options);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* The report for people, laid out as perf's. */
+/* The human-readable report, in perf's layout. */
 #include <inttypes.h>
 #include <sys/param.h>
 
@@ -56,7 +56,7 @@ static bool is_last(const struct table *table, size_t i)
 	return i + 1 + has_family_after(table, i) == table->columns.nr;
 }
 
-/* The text of column @i for @row, or its heading if that is NULL. */
+/* The text of column @i for @row, or the column's heading if @row is NULL. */
 static const char *key_text(const struct table *table, size_t i, const struct row *row,
 			    char text[ESCAPED_CELL_SIZE])
 {

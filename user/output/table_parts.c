@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* What stands under a line of the table. */
+/* The details that are printed under a table row. */
 #include "output/table_parts.h"
 
 #include <inttypes.h>
@@ -12,7 +12,7 @@
 #define BAR_WIDTH    40
 #define BRIEF_FRAMES 4
 
-/* A line for each doubling: finer bars would be too many to take in. */
+/* One line per power of two: finer buckets would be too many to read. */
 void write_histogram(FILE *out, const struct histogram *histogram)
 {
 	uint64_t counts[1 + NR_BUCKETS / BUCKETS_PER_OCTAVE] = {}, most = 1;

@@ -1,20 +1,21 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* What the rows of table.c and the sections of table_sections.c both write. */
+/* Output shared by the rows in table.c and the sections in table_sections.c. */
 #pragma once
 
 #include "output/report.h"
 
-/* The whole stack, or else only its caller's source, if that is known. @stack may be NULL. */
+/* Writes the stack if @whole, else only the caller's source line, if known. @stack may be NULL. */
 void write_stack(FILE *out, const struct stack *stack, bool whole);
 
 /*
- * A line on what a holder did for so much of @total, and if @verbose, the stack on which it slept.
+ * Writes a line on what a holder was doing, with its share of @total unless that is 0. If @verbose,
+ * adds the stack on which the holder slept.
  */
 void write_reason(FILE *out, const struct reason *reason, uint64_t total, bool verbose);
 
 void write_histogram(FILE *out, const struct histogram *histogram);
 
-/* Each writes nothing if it has nothing to say. */
+/* Each writes nothing if its section is empty. */
 void write_slowest(FILE *out, const struct result *result, bool verbose);
 void write_spinning(FILE *out, const struct result *result);
 void write_blocked(FILE *out, const struct result *result);

@@ -82,7 +82,7 @@ static void write_blocked_task(FILE *out, const struct blocked *task)
 		text_escape(function, sizeof(function), task->function, ""));
 }
 
-/* The tasks that are blocked on one stack. */
+/* The blocked tasks that have the same stack. */
 struct blocked_group {
 	const struct blocked *longest[TASKS_PER_STACK];
 	size_t nr, nr_still_blocked;
@@ -107,11 +107,11 @@ void write_blocked(FILE *out, const struct result *result)
 	if (!result->blocked.nr)
 		return;
 	vec_for_each(task, &result->blocked) {
-		void **place = map_at_number(&by_stack, (uintptr_t)task->subject.stack);
-		struct blocked_group *group = *place;
+		void **slot = map_at_number(&by_stack, (uintptr_t)task->subject.stack);
+		struct blocked_group *group = *slot;
 
 		if (!group) {
-			group = *place = arena_alloc(&by_stack.entries, sizeof(*group));
+			group = *slot = arena_alloc(&by_stack.entries, sizeof(*group));
 			vec_push(&groups, group);
 		}
 		if (group->nr < TASKS_PER_STACK)
@@ -133,7 +133,7 @@ void write_blocked(FILE *out, const struct result *result)
 	map_free(&by_stack);
 }
 
-/* A few samples say little, and a hundredth of one CPU is not worth a look. */
+/* A few samples are too noisy, and less than 1% of one CPU is not worth showing. */
 static bool spinning_matters(const struct result *result)
 {
 	uint64_t samples = 0, time = 0;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-// The page itself, from the JSON reports that html.c has put in it.
+// Builds the page from the JSON reports that html.c has embedded in it.
 
 const reports = Object.fromEntries([...document.querySelectorAll('script[data-name]')].map(
   (script) => [script.dataset.name, JSON.parse(script.textContent)]));

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-// What the page is made of. Names only ever become text nodes, never markup.
+// The page's building blocks. Names only ever become text nodes, never markup.
 
 const FIRST_ROWS = 12;
 
@@ -41,7 +41,7 @@ function meter(share) {
   return make('span.meter', {}, make('i', {style: `width: ${Math.min(share, 100)}%`}));
 }
 
-// A bar for each doubling, by the exponent of its start.
+// Regroups the buckets by power of two: maps the log2 of the lower bound to the count.
 function doublings(histogram) {
   const counts = new Map();
   for (const bucket of histogram) {
@@ -53,7 +53,7 @@ function doublings(histogram) {
 
 const range = (first, last) => Array.from({length: Math.max(last - first + 1, 0)}, (_, i) => first + i);
 
-// All have one axis, from 64 ns to 17 s, so that rows can be compared at a glance.
+// All sparklines share one axis, from 64 ns to 17 s, so that rows can be compared at a glance.
 function spark(histogram) {
   const counts = Array(28).fill(0);
   for (const [exponent, number] of doublings(histogram)) counts[Math.min(Math.max(exponent - 6, 0), 27)] += number;
@@ -74,7 +74,7 @@ function histogramChart(histogram) {
   ]));
 }
 
-// A column has a heading, a value to sort by, and perhaps a way to show that.
+// A column has a heading, a value to sort by, and optionally a function that formats the value.
 const names = (heading, value) => ({heading, value, style: 'name'});
 const numbers = (heading, value, show) => ({heading, value, show: show || count, style: 'number'});
 
