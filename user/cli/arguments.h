@@ -34,7 +34,7 @@ struct arguments {
 
 	struct string_list inputs;
 	const char *save;  /* may be NULL */
-	double fail_above; /* negative for never */
+	double fail_above; /* negative if not given */
 	bool force, has_max_stack;
 
 	const struct format *format; /* NULL if none was named */
@@ -44,7 +44,7 @@ struct arguments {
 	const char *listen;
 	char **command; /* NULL if there is none */
 	bool all_cpus;
-	bool owners, threads; /* -o, and -t, which adds nothing to it */
+	bool owners, threads; /* -o; -t, which is ignored with -o */
 	unsigned int verbosity;
 	bool help, version;
 

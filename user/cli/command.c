@@ -38,7 +38,7 @@ int command_prepare(struct command *command, char *const *argv, const sigset_t *
 
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
 		return fail(-errno, "cannot start %s: %m. Raise the limit on open files", argv[0]);
-	/* If it was left ignored, the kernel would discard the exit status. */
+	/* If SIGCHLD was inherited as ignored, the kernel would discard the exit status. */
 	signal(SIGCHLD, SIG_DFL);
 	*command = (struct command){ .pid = fork(), .gate = ends[0], .name = argv[0] };
 	if (!command->pid) {

@@ -8,17 +8,17 @@
 
 struct command {
 	pid_t pid;
-	int gate; /* a socket: a byte lets it run, and an errno comes back if it cannot */
+	int gate; /* a socket: sending a byte starts it; an errno comes back if exec fails */
 	const char *name;
 	bool ended;
-	int status; /* once it has ended, as a shell gives it */
+	int status; /* valid once it has ended; encoded like the shell's $? */
 };
 
 /* @mask is the signal mask to run it with. */
 int command_prepare(struct command *command, char *const *argv, const sigset_t *mask,
 		    bool stdout_to_stderr);
 
-/* If it cannot be run, that is reported, and it has ended with status 126 or 127. */
+/* Lets the command exec. If that fails, raises an error and sets its status to 126 or 127. */
 int command_release(struct command *command);
 
 /* Ends a command that was never released. */

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* What lockstat can be asked to do. Each returns the exit status. */
+/* The subcommands. Each returns the exit status. */
 #pragma once
 
 #include "cli/options.h"
 
-/* Traces the running kernel and writes one report. */
+/* Traces the running kernel and writes one report, or with -I one per interval. */
 int run_trace(const struct options *options);
 
 /* Reports on a file, or on the sum of several. */

@@ -16,7 +16,7 @@ static bool is_open_as(const char *path, int fd)
 	return !stat(path, &a) && !fstat(fd, &b) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
 }
 
-/* A new file in its place would lose another owner and other links, and cannot cover a mount. */
+/* Replacing a file would change its owner and break hard links, and fails on a mount point. */
 static bool can_replace(const char *path)
 {
 	struct statx old;
@@ -36,7 +36,7 @@ int destination_open(struct destination *destination, const char *path, bool is_
 		path = NULL;
 	*destination = (struct destination){ .path = path };
 	destination->is_stdout = !path || is_open_as(path, STDOUT_FILENO);
-	/* Opening /dev/stderr anew would write over what is in a file that it is redirected to. */
+	/* If stderr is redirected to a file, reopening /dev/stderr would overwrite its contents. */
 	destination->is_shared = destination->is_stdout || is_open_as(path, STDERR_FILENO);
 	if (destination->is_shared) {
 		fd = fcntl(destination->is_stdout ? STDOUT_FILENO : STDERR_FILENO, F_DUPFD_CLOEXEC,
@@ -60,7 +60,7 @@ int destination_open(struct destination *destination, const char *path, bool is_
 FILE *destination_begin(struct destination *destination)
 {
 	destination->is_new = false;
-	/* Pipes and devices refuse, and need not. */
+	/* Pipes and devices fail with EINVAL, and need no truncation. */
 	if (!destination->is_shared && ftruncate(fileno(destination->file), 0) && errno != EINVAL)
 		log_warning("cannot empty %s: %m", destination->path);
 	return destination->file;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Where a report goes. It is opened before tracing, so that a bad path costs no trace. */
+/* Where a report goes. It is opened before tracing, so that a bad path does not waste a trace. */
 #pragma once
 
 #include <stdbool.h>
@@ -13,19 +13,20 @@ struct destination {
 	bool is_stdout;
 	bool is_shared; /* with stdout or stderr */
 	bool is_new;
-	struct replacement replacement; /* has @file, if that is not yet in its place */
+	struct replacement replacement; /* owns @file if the path is replaced atomically */
 };
 
 /*
- * Leaves an existing file as it is. Unless the report @is_stream, which others read as it grows, the
- * file changes only once the report is whole, if its folder and its links allow that.
+ * Does not truncate an existing file. The file is replaced atomically once the report is complete,
+ * if its directory, owner and links allow that. With @is_stream it is written in place instead,
+ * since others read it as it grows.
  */
 int destination_open(struct destination *destination, const char *path, bool is_stream);
 
-/* Empties the file, for the report is now at hand. */
+/* Truncates the file. Call it once the report is ready to be written. */
 FILE *destination_begin(struct destination *destination);
 
-/* Reports any write that failed. */
+/* Raises an error if any write failed. */
 int destination_close(struct destination *destination);
 
 /* Closes it, if it is still open, and leaves no empty file behind. */

@@ -20,7 +20,7 @@ static void say(const char *status, const char *subject, const char *text)
 	printf("%-8s %-13s %s\n", status, subject, text);
 }
 
-/* Says that @subject is fine, or else gives the error that a real run would end with. */
+/* Prints "ok" for @subject, or else the error that a real run would fail with. */
 static bool check_as(const char *status, bool works, const char *subject, const char *text)
 {
 	const struct error error = error_take();

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* --help, made from the table of options. */
+/* --help, generated from the option table. */
 #pragma once
 
 #include <stdio.h>

@@ -11,14 +11,14 @@
 #include "base/units.h"
 #include "cli/signals.h"
 
-/* A reader that takes no report for this long is stuck. */
-#define PATIENCE (2 * NS_PER_SEC)
+/* The reader counts as stuck if no report could be written for this long. */
+#define STUCK_TIMEOUT (2 * NS_PER_SEC)
 
 struct interval_writer {
 	struct session *session;
 	struct report_sink *sink;
 	pthread_t thread, main_thread;
-	atomic_uint_fast64_t nr_written, nr_in_hand; /* intervals */
+	atomic_uint_fast64_t nr_written, nr_in_flight; /* intervals */
 	atomic_bool has_ended;
 	struct error error;
 };
@@ -33,14 +33,14 @@ static void *write_reports(void *self)
 	while (!err && (profile = collector_wait(session->collector))) {
 		uint64_t nr = 1 + profile->diagnostics[DIAG_MERGED_INTERVALS];
 
-		writer->nr_in_hand = nr;
+		writer->nr_in_flight = nr;
 		if (nr > 1)
 			log_warning(
 				"the reports' reader fell behind, so the next one covers %" PRIu64
 				" intervals",
 				nr);
 		err = report_sink_write(writer->sink, &session->query, profile);
-		writer->nr_in_hand = 0;
+		writer->nr_in_flight = 0;
 		writer->nr_written += nr;
 		profile_free(profile);
 	}
@@ -75,16 +75,16 @@ bool interval_writer_has_ended(const struct interval_writer *writer)
 
 static uint64_t count_unwritten(struct interval_writer *writer)
 {
-	return collector_status(writer->session->collector).nr_queued + writer->nr_in_hand;
+	return collector_status(writer->session->collector).nr_queued + writer->nr_in_flight;
 }
 
-/* It may be the same full pipe. */
+/* stderr may be the same full pipe as the reports, and writing to it would then block. */
 static bool stderr_has_room(void)
 {
 	return poll(&(struct pollfd){ STDERR_FILENO, POLLOUT }, 1, 0) > 0;
 }
 
-/* exit() would wait for the stream that the thread is stuck in. */
+/* Uses _exit(), since exit() would block on the stream that the writer thread is stuck in. */
 static _Noreturn void give_up(struct interval_writer *writer)
 {
 	if (stderr_has_room())
@@ -97,7 +97,7 @@ static _Noreturn void give_up(struct interval_writer *writer)
 
 int interval_writer_finish(struct interval_writer *writer, bool was_signalled)
 {
-	uint64_t nr_written = writer->nr_written, deadline = monotonic_ns() + PATIENCE;
+	uint64_t nr_written = writer->nr_written, deadline = monotonic_ns() + STUCK_TIMEOUT;
 	bool is_stuck = false;
 	int err;
 
@@ -121,7 +121,7 @@ int interval_writer_finish(struct interval_writer *writer, bool was_signalled)
 					count_unwritten(writer));
 		}
 		nr_written = writer->nr_written;
-		deadline = monotonic_ns() + PATIENCE;
+		deadline = monotonic_ns() + STUCK_TIMEOUT;
 	}
 	pthread_join(writer->thread, NULL);
 	err = error_pass_on(&writer->error);

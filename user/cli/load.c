@@ -13,7 +13,7 @@
 
 #define CGROUP_MOUNT "/sys/fs/cgroup"
 
-/* Those of the hierarchies that a trace can go by, on a machine with cgroup v1. */
+/* The mount directories of the hierarchies that a trace can use on a cgroup v1 machine. */
 static const char *const v1_folders[] = { "perf_event", "unified", "cpu,cpuacct", "cpu",
 					  "cpuacct",	"memory",  "pids" };
 
@@ -64,7 +64,7 @@ static bool is_resolved_late(const struct options *options)
 	       options->query.filter.cgroups.nr;
 }
 
-/* Holders are kept for a limited number of waits. */
+/* Keeps extra waits for late filters to choose from. With holders, their number is limited. */
 static size_t slowest_to_keep(const struct options *options)
 {
 	if (!options->query.nr_slowest || !is_resolved_late(options) || options->given->save)
@@ -72,7 +72,7 @@ static size_t slowest_to_keep(const struct options *options)
 	return options->capture.keys & HOLDER_KEYS ? MAX_SLOWEST : EVERY_WAIT;
 }
 
-/* What can be left out of the slowest waits while the file is being read. */
+/* The part of the filter that can be applied to the slowest waits while the file is being read. */
 static struct filter early_filter(const struct options *options)
 {
 	struct filter filter = options->given->save ? (struct filter){} : options->query.filter;
@@ -85,7 +85,7 @@ static struct filter early_filter(const struct options *options)
 
 uint32_t load_keys(const struct options *options)
 {
-	/* -L goes by names, and a lock may be named after its caller. */
+	/* -L matches names, and a lock may be named after its caller. */
 	return keys_and_origins(options->capture.keys) |
 	       (options->given->locks.nr ? LOCK_KEYS | STACK_KEYS : 0) |
 	       (options->query.filter.pids.nr ? KEY_BIT(KEY_THREAD) : 0);
@@ -116,7 +116,7 @@ struct profile *load_profile(const struct options *options, const char *path)
 	return NULL;
 }
 
-/* As in a live run, a variable's name stands for every lock in it. */
+/* As in a live run, a variable's name matches every lock inside that variable. */
 static bool stands_for(const char *value, const char *name)
 {
 	for (size_t i = 0; i < nr_short_lock_names; i++)
@@ -177,7 +177,7 @@ static bool has_cgroup(struct profile *const *profiles, size_t nr, const char *c
 	return false;
 }
 
-/* A profile's paths start at the root of their hierarchy, which v1 mounts one folder deeper. */
+/* A profile's paths are relative to their hierarchy's root, which v1 mounts one level deeper. */
 static const char *find_cgroup(struct profile *const *profiles, size_t nr, const char *path)
 {
 	const char *below = path + strlen(CGROUP_MOUNT);
@@ -208,7 +208,7 @@ static void add_cgroup(struct filter *filter, const char *path, struct profile *
 	vec_push(&filter->cgroups, found ?: path);
 }
 
-/* As in a live run, spaces separate paths unless there is a cgroup that has them in its own. */
+/* As in a live run, spaces separate paths, unless the whole value is the path of a cgroup. */
 static void resolve_cgroups(struct filter *filter, struct profile *const *profiles, size_t nr)
 {
 	struct string_list values = filter->cgroups;
@@ -224,7 +224,7 @@ static void resolve_cgroups(struct filter *filter, struct profile *const *profil
 	vec_free(&values);
 }
 
-/* As in a live run, a thread's id stands for its process. */
+/* As in a live run, a thread id selects the thread's process. */
 static void resolve_pids(struct filter *filter, const struct profile *profile)
 {
 	vec_for_each(pid, &filter->pids) {

@@ -55,7 +55,7 @@ static int run(const struct arguments *given)
 	return EXIT_LOCKSTAT;
 }
 
-/* Or a file that is opened later would get the messages, or the report. */
+/* Otherwise a file opened later could become fd 1 or 2, and receive the report or the messages. */
 static void fill_closed_streams(void)
 {
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)

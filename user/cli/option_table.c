@@ -10,10 +10,10 @@
 #define MAX_SAMPLE_HZ 10000
 #define MAX_SKIP      100
 
-/* An option with a list of choices needs no other word on what it expects. */
+/* The caller appends the option's list of choices to this. */
 #define A_CHOICE "one of: "
 
-/* Each kind has two places, of which the first is for its family's name. */
+/* Each kind has two indexes: the even one for its family's name, the odd one for its own. */
 static const char *nth_type(unsigned int n)
 {
 	const struct wait_kind_info *info = wait_kind_info(n / 2);
@@ -108,7 +108,7 @@ static const char *add_id(struct number_list *list, const char *value)
 	return NULL;
 }
 
-/* Ids with spaces between them, or one name. */
+/* Takes space-separated ids, or one name. */
 APPLY(add_processes)
 {
 	char *rest = arena_strdup(&given->arena, value);

@@ -47,7 +47,7 @@ static const struct format *choose_format(const struct arguments *given)
 	return format ?: format_named("table");
 }
 
-/* Those that the user asked for, or the default ones. */
+/* The keys that the user asked for, or the default ones. */
 static struct key_list asked_keys(const struct arguments *given, const struct format *format)
 {
 	struct key_list by = given->query.by;
@@ -83,12 +83,12 @@ static struct key_list choose_keys(const struct arguments *given, const struct f
 
 	for_each_key_in(key, format->keys)
 		key_list_add(&by, key);
-	/* Two locks of one name can be of two types. */
+	/* Two locks with the same name can have different types. */
 	if (given->mode == MODE_DIFF && (by.bits & LOCK_KEYS))
 		key_list_add(&by, KEY_TYPE);
 	if (!shows_stacks(given, format))
 		return by;
-	/* A line belongs to a caller. */
+	/* Source lines are shown for callers, so --lines needs that key. */
 	if (given->report.lines && !(by.bits & HOLDER_KEYS)) {
 		key_list_add(&by, KEY_TYPE);
 		key_list_add(&by, KEY_CALLER);
@@ -100,7 +100,7 @@ static struct key_list choose_keys(const struct arguments *given, const struct f
 	return by;
 }
 
-/* The hooks filter a live trace. A file's waits are all there, so the query does. */
+/* The hooks filter a live trace. A file contains all its waits, so the query has to filter it. */
 static struct filter choose_filter(const struct arguments *given)
 {
 	const struct capture_config *capture = &given->capture;

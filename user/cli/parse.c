@@ -10,7 +10,7 @@
 
 #define SEE_HELP "See lockstat --help"
 
-/* getopt's code for an option with no letter is this plus its place in the table. */
+/* getopt's code for an option with no letter is this plus its index in the table. */
 #define FIRST_LONG_CODE 256
 
 static const struct {
@@ -103,7 +103,7 @@ static int read_arguments(struct arguments *given, int argc, char **argv, bool *
 	struct option *longs = arena_alloc(&given->arena, (option_table_size + 1) * sizeof(*longs));
 	char *letters = arena_alloc(&given->arena, 2 * option_table_size + sizeof("+:"));
 	bool takes_files = given->mode == MODE_MERGE || given->mode == MODE_DIFF;
-	/* A command's own options follow its name, so stop there. Leave the messages to us. */
+	/* "+" stops at the command, whose own options follow. ":" silences getopt's messages. */
 	char *letter = stpcpy(letters, takes_files ? ":" : "+:");
 	size_t nr = 0;
 	int code;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Reading a profile from a file of either kind. */
+/* Reads a profile from a saved profile or a perf.data file. */
 #pragma once
 
 #include "perfdata/reading.h"

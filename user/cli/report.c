@@ -50,7 +50,7 @@ int run_report(const struct options *options)
 	struct report_sink sink;
 	int err = report_sink_open(&sink, options);
 
-	/* So that a file that grows too large is an error that can be reported. */
+	/* Turns exceeding the file size limit into a write error that can be reported. */
 	signal(SIGXFSZ, SIG_IGN);
 	if (!err && options->given->mode == MODE_MERGE)
 		profile = merge_inputs(options);

@@ -72,8 +72,9 @@ static int check_textfile(const char *path)
 }
 
 /*
- * So that a collector never reads half a file. The metrics add up, so the next interval's file makes
- * up for one that could not be written: only the last one's failure is an error.
+ * Replaces the file atomically, so that a textfile collector never reads half of it. The metrics
+ * are cumulative, so the next interval's file makes up for one that could not be written: only a
+ * failure on the last one is an error.
  */
 static int replace_textfile(struct report_sink *sink, const struct result *result)
 {
@@ -82,7 +83,7 @@ static int replace_textfile(struct report_sink *sink, const struct result *resul
 	int err = replacement_open(&file, options->given->output, TEXTFILE_MODE);
 	FILE *out = err ? must(fopencookie(NULL, "w", (cookie_io_functions_t){})) : file.file;
 
-	/* Also with nowhere to go, since writing is what adds the interval to the metrics. */
+	/* Write even if the open failed, since writing is what adds the interval to the metrics. */
 	report_write(out, options->format, result, &sink->report);
 	if (err)
 		fclose(out);
@@ -172,7 +173,7 @@ int report_sink_write(struct report_sink *sink, const struct query *query, struc
 	if (sink->lines)
 		result_for_each_frame(result, add_source,
 				      &(struct line_lookup){ sink->lines, profile });
-	/* First, since a reader of the report may well go away. */
+	/* Save first, since the report's reader may close its pipe early. */
 	if (options->given->save && filter_needs(&query->filter))
 		log_warning("%s also holds the waits that this report filters out",
 			    options->given->save);

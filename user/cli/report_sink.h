@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* What becomes of a profile, from whichever source: its report, and with --save its file. */
+/* Takes a profile from any source and writes its report, and with --save the profile itself. */
 #pragma once
 
 #include "base/replacement.h"
@@ -12,13 +12,16 @@ struct report_sink {
 	struct replacement saved;
 	struct report_options report;
 	struct line_finder *lines; /* NULL without --lines */
-	bool replaces;		   /* the output file, with each report */
-	int textfile_error;	   /* of the last time that it was to be replaced */
+	bool replaces;		   /* each report replaces the output file */
+	int textfile_error;	   /* the result of the last attempt to replace it */
 };
 
-/* Opens the files, so that a bad path costs no trace. Close it even if this fails. */
+/* Opens the files early, so a bad path does not waste a trace. Close it even if this fails. */
 int report_sink_open(struct report_sink *sink, const struct options *options);
 void report_sink_close(struct report_sink *sink);
 
-/* Writes both, even if one fails. More reports follow that of an interval. */
+/*
+ * Writes the report and the --save file, even if one of them fails. After an interval's profile the
+ * output stays open for more reports.
+ */
 int report_sink_write(struct report_sink *sink, const struct query *query, struct profile *profile);

@@ -12,7 +12,7 @@
 #include "kernel/privileges.h"
 #include "locks/filter_values.h"
 
-/* The hooks can filter by address. If there is a name too, the query has to do it all. */
+/* The hooks filter only by address. If any lock is matched by name, the query does all of -L. */
 static int prepare_locks(struct session *session)
 {
 	struct filter *filter = &session->query.filter;
@@ -26,7 +26,10 @@ static int prepare_locks(struct session *session)
 				  &filter->lock_ranges, &filter->lock_names);
 	if (!filter->lock_names.nr) {
 		vec_copy(&session->config.locks, &filter->lock_ranges);
-		/* On PREEMPT_RT they let an inner rt-mutex pass too, and so perhaps a neighbour. */
+		/*
+		 * On PREEMPT_RT the hooks also pass a lock's inner rt-mutex, and so perhaps a
+		 * neighbouring lock. The query then has to filter again.
+		 */
 		if (!kernel_feature(session->kernel, FEATURE_PREEMPT_RT))
 			vec_free(&filter->lock_ranges);
 	}
@@ -45,7 +48,10 @@ static void warn_of_injections(const struct capture_config *config)
 			injection->lock, format_time_short(time, injection->ns));
 }
 
-/* /proc/kallsyms takes as long to read as all else to set up, and is right without any checks. */
+/*
+ * Reading /proc/kallsyms takes as long as all the other setup, so a thread does it in parallel. It
+ * always matches the running kernel, so it need not wait for the kernel's identity.
+ */
 struct symbol_reader {
 	struct symbol_sources sources;
 	pthread_t thread;
@@ -68,7 +74,7 @@ static bool start_reader(struct symbol_reader *reader)
 	       !pthread_create(&reader->thread, NULL, read_running_symbols, reader);
 }
 
-/* Cgroups that nobody has asked for by name are no reason to fail. */
+/* If no cgroup file system is mounted, drops the cgroup keys that the user did not ask for. */
 static int load_hooks(struct session *session)
 {
 	uint32_t asked = query_needs(&session->query) & ~session->options->optional_keys;
@@ -95,7 +101,7 @@ static int prepare_capture(struct session *session)
 	is_reading = start_reader(&reader);
 	session->kernel = kernel_new(config->debug.features_off);
 	err = session->kernel ? kernel_inspect(session->kernel) : -EINVAL;
-	/* The hooks' settings hold the addresses of locks, which take symbols. */
+	/* The hooks' settings can hold lock addresses, which need the symbols first. */
 	if (!err && !with_locks)
 		err = load_hooks(session);
 	if (is_reading)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* All that tracing the running kernel takes, set up from the options. */
+/* Everything needed to trace the running kernel, set up from the options. */
 #pragma once
 
 #include <sys/types.h>
@@ -9,7 +9,7 @@
 
 struct session {
 	const struct options *options;
-	/* Those of the options, with the names of locks resolved for this kernel: */
+	/* Copied from the options, with lock names resolved for this kernel: */
 	struct capture_config config;
 	struct query query;
 
@@ -21,12 +21,13 @@ struct session {
 };
 
 /*
- * Starts tracing, also of the process @command unless that is 0. Close it even if this fails. It
- * raises the limit on open files, so fork a command first.
+ * Starts tracing, and adds the process @command to the targets unless it is 0. Close the session
+ * even if this fails. Raises the limit on open files, so fork the command first or it inherits
+ * that.
  */
 int session_open(struct session *session, const struct options *options, pid_t command);
 
-/* Starts the collector. Capabilities belong to a thread, so drop any before. */
+/* Starts the collector thread. Capabilities are per thread, so drop them before calling this. */
 int session_collect(struct session *session);
 
 /* Stops tracing and unloads the hooks. The collector's profiles can still be taken. */

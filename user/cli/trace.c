@@ -83,7 +83,7 @@ int run_trace(const struct options *options)
 	if (trace.command)
 		command_abandon(trace.command);
 	report_sink_close(&trace.sink);
-	/* Last, since detaching needs every CPU to answer, and one may be stuck on a spinlock. */
+	/* Do this last: detaching waits for every CPU, and one may be stuck on a spinlock. */
 	session_close(&trace.session);
 	return status;
 }

@@ -15,12 +15,12 @@
 
 #define COMMAND_GRACE (3 * NS_PER_SEC)
 
-/* The status line comes so long after each second, when the collector has counted its waits. */
+/* The status line is updated this long after each second, once the collector has its counts. */
 #define STATUS_LAG (50 * NS_PER_MS)
 
 static bool is_alive(pid_t pid)
 {
-	/* Unlike kill(), a pidfd sees through a zombie. Only a process has one. */
+	/* Unlike kill(), a pidfd shows a zombie as exited. Only a thread group leader has one. */
 	struct pollfd process = { (int)syscall(SYS_pidfd_open, pid, 0), POLLIN, 0 };
 	bool ended;
 
@@ -62,7 +62,7 @@ siginfo_t watch(const struct session *session, struct command *command,
 	       !(writer && interval_writer_has_ended(writer))) {
 		uint64_t next = now + period - (now - start) % period;
 
-		/* The cursor goes back to the margin, for the command's output to overwrite. */
+		/* The cursor returns to column 0, so the command's output overwrites the line. */
 		if (shows_status)
 			fprintf(stderr,
 				TEXT_CLEAR_LINE "tracing: %llu s, %" PRIu64
@@ -92,6 +92,6 @@ int watch_end_command(struct command *command, const siginfo_t *stop)
 	if (!command->ended)
 		log_warning("%s has not ended, and is left running as pid %d", command->name,
 			    command->pid);
-	/* It is not the command's failure that -d cut it short. */
+	/* A command that -d cut short has not failed. */
 	return command->ended && stop->si_signo ? command->status : 0;
 }

@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Waiting for a trace to end: by its time, its command, its targets or a signal. */
+/* Waits for a trace to end: its duration passes, its command or targets exit, or a signal comes. */
 #pragma once
 
 #include "cli/command.h"
 #include "cli/interval_writer.h"
 
 /*
- * Shows the status line meanwhile. Also returns if @writer has failed. That and @command may be NULL.
- * Returns the signal that asked for the stop; si_signo is 0 if there was none.
+ * Shows the status line while waiting. Also returns if @writer has ended. @writer and @command may
+ * be NULL. Returns the stop signal; si_signo is 0 if there was none.
  */
 siginfo_t watch(const struct session *session, struct command *command,
 		const struct interval_writer *writer);

@@ -21,17 +21,17 @@
 #define MIN_CONNECTIONS 8
 #define MAX_CONNECTIONS 64
 #define MAX_HEADERS	8192
-#define REQUEST_TIME	(10 * NS_PER_SEC) /* from connecting to the end of the answer */
+#define REQUEST_TIME	(10 * NS_PER_SEC) /* from accept() to the end of the response */
 #define WARNING_PERIOD	(60 * NS_PER_SEC)
 #define DEFAULT_HOST	"127.0.0.1"
 
 /*
- * Descriptors that no client gets. Tracing opens a few at a time, for iterators, symbols and cgroups,
- * and a new connection is accepted before the one that it replaces is closed.
+ * Descriptors that are kept back from clients. Tracing opens a few at a time, for iterators,
+ * symbols and cgroups, and a new connection is accepted before the one that it evicts is closed.
  */
 #define RESERVED_FDS 16
 
-/* The bufferevent owns the socket, and our reference keeps both until they are swept. */
+/* The bufferevent owns the socket, and our reference keeps both alive until sweep() drops it. */
 struct connection {
 	struct bufferevent *buffer;
 	uint64_t deadline;
@@ -42,14 +42,14 @@ struct http {
 	struct evhttp *server;
 	struct evconnlistener *listener;
 	struct event *timer;
-	vec(struct connection) connections; /* in the order in which they came */
+	vec(struct connection) connections; /* oldest first */
 	int max_connections;
 	bool is_backing_off; /* from a failed accept() to the next tick */
 	uint64_t next_warning;
 	char url[NI_MAXHOST + NI_MAXSERV + 16];
 };
 
-/* libevent does not say when it is done with a connection, but it takes its callbacks away. */
+/* libevent does not report that it is done with a connection, but it does clear the callbacks. */
 static bool is_done(const struct connection *connection)
 {
 	bufferevent_event_cb on_event;
@@ -64,7 +64,7 @@ static void time_out(struct connection *connection)
 	bufferevent_trigger_event(connection->buffer, BEV_EVENT_READING | BEV_EVENT_TIMEOUT, 0);
 }
 
-/* libevent closes the sockets first thing in its next iteration, so before the next accept(). */
+/* libevent closes the sockets at the start of its next iteration, before the next accept(). */
 static void sweep(struct http *http)
 {
 	uint64_t now = monotonic_ns();
@@ -81,7 +81,10 @@ static void sweep(struct http *http)
 	http->connections.nr = kept;
 }
 
-/* The newest takes the place of whoever is due first, so that stalling shuts nobody out. */
+/*
+ * Evicts the connection with the earliest deadline, but never the newest one, so that stalled
+ * clients cannot lock others out.
+ */
 static void evict_excess(struct http *http)
 {
 	for (int nr = (int)http->connections.nr; nr > http->max_connections; nr--) {
@@ -95,12 +98,12 @@ static void evict_excess(struct http *http)
 	}
 }
 
-/* How many connections fit under the limit on open files. Negative if not even the reserve does. */
+/* How many connections fit under RLIMIT_NOFILE. Negative if not even RESERVED_FDS fit. */
 static int connections_that_fit(const struct http *http)
 {
 	int nr = (int)http->connections.nr - RESERVED_FDS;
 
-	/* The limit is on a descriptor's number, and the high ones are the last to be taken. */
+	/* The limit applies to fd numbers, and high ones are allocated last, so scan downwards. */
 	for (int fd = getdtablesize() - 1; fd >= 0 && nr < MAX_CONNECTIONS; fd--)
 		nr += fcntl(fd, F_GETFD) < 0;
 	return nr;
@@ -112,7 +115,7 @@ static struct bufferevent *on_connection(struct event_base *base, void *context)
 	struct bufferevent *buffer = must(bufferevent_socket_new(base, -1, BEV_OPT_CLOSE_ON_FREE));
 	struct http *http = context;
 
-	/* Or it would accept the whole backlog before any connection could be closed. */
+	/* Otherwise libevent would accept the whole backlog before we could close a connection. */
 	evconnlistener_disable(http->listener);
 	bufferevent_incref(buffer);
 	vec_push(&http->connections, (struct connection){ buffer, monotonic_ns() + REQUEST_TIME });
@@ -143,7 +146,7 @@ static void on_accept_error(struct evconnlistener *listener, void *evhttp)
 	uint64_t now = monotonic_ns();
 	struct http *http = NULL;
 
-	/* evhttp has taken the listener's one argument for itself, but the timer has ours. */
+	/* evhttp uses the listener's callback argument itself, so find ours through the timer. */
 	event_base_foreach_event(evconnlistener_get_base(listener), find_http, &http);
 	evconnlistener_disable(listener);
 	if (!http)
@@ -271,7 +274,7 @@ struct http *http_new(struct event_base *base, const char *address, http_handler
 	evhttp_set_allowed_methods(http->server, EVHTTP_REQ_GET | EVHTTP_REQ_HEAD);
 	evhttp_set_max_headers_size(http->server, MAX_HEADERS);
 	evhttp_set_max_body_size(http->server, 0);
-	/* Its own limit is on silence, and a byte now and then would get around that. */
+	/* A trickling client evades this idle timeout, so sweep() enforces the real deadline. */
 	evhttp_set_timeout(http->server, 2 * HTTP_MOST_SECONDS);
 	evhttp_set_bevcb(http->server, on_connection, http);
 	evhttp_set_gencb(http->server, handle, context);

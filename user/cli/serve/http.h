@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* A small HTTP server on libevent, which bounds its requests in size, time and number. */
+/* A small HTTP server on libevent, which limits the size, duration and number of requests. */
 #pragma once
 
 #include <event2/http.h>
@@ -20,8 +20,8 @@ struct http *http_new(struct event_base *base, const char *address, http_handler
 void http_free(struct http *http);
 
 /*
- * Call it once all else has opened the files that it keeps: clients get only the descriptors that
- * are left then, less a reserve. Fails if those are too few.
+ * Call it after all other long-lived files are open: clients get only the descriptors that are free
+ * then, minus a reserve. Fails if those are too few.
  */
 int http_start(struct http *http);
 
@@ -31,7 +31,7 @@ void http_run(struct http *http);
 /* As "http://HOST:PORT". */
 const char *http_url(const struct http *http);
 
-/* Lets the answer to @request take so much longer. */
+/* Extends the deadline for the response to @request by @ns. */
 void http_allow(struct http *http, struct evhttp_request *request, uint64_t ns);
 
 bool http_client_is_gone(struct evhttp_request *request);

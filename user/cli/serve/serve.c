@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Prometheus metrics and pprof profiles over HTTP. This is the sink of the collector. */
+/* Prometheus metrics and pprof profiles over HTTP, built from the collector's intervals. */
 #include <event2/event.h>
 #include <event2/keyvalq_struct.h>
 #include <signal.h>
@@ -18,10 +18,10 @@
 #define MAX_REQUEST_ROWS 50000
 #define DEFAULT_SECONDS	 30
 
-/* A request for a profile, which is answered once its time has passed. */
+/* An HTTP request for a profile, which is answered once the requested duration has passed. */
 struct profile_request {
 	struct server *server;
-	struct evhttp_request *request; /* NULL while the place is free */
+	struct evhttp_request *request; /* NULL while the slot is free */
 	struct merger *merger;
 	struct event *timer;
 	bool of_holders;
@@ -104,7 +104,7 @@ static void take_intervals(struct server *server)
 	}
 }
 
-/* So that a profile begins and ends when it should, and not with an interval. */
+/* Ends the current interval now, so that a profile's start and end need not be interval-aligned. */
 static void catch_up(struct server *server)
 {
 	collector_cut(server->session.collector);
@@ -211,7 +211,7 @@ static void on_interval(evutil_socket_t fd, short what, void *context)
 	struct server *server = context;
 
 	take_intervals(server);
-	/* A profile that has grown too large is cut short, and has its real duration. */
+	/* A profile that has grown too large is sent early, and reports its actual duration. */
 	for (struct profile_request *wanted = server->requests;
 	     wanted < server->requests + MAX_REQUESTS; wanted++)
 		if (wanted->request && merger_size(wanted->merger) > MAX_REQUEST_ROWS)

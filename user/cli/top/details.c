@@ -8,7 +8,7 @@
 
 #define MAX_DETAILS 8
 
-/* The rows of @name, told apart further by @key. */
+/* The row @name, broken down further by @key. */
 static struct result *break_down(struct profile *sum, const struct query *query, enum key key,
 				 const char *name)
 {

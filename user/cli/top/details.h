@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The page that a row of lockstat top opens to. */
+/* The details page for a row of lockstat top. */
 #pragma once
 
 #include <stdio.h>
 
 #include "cli/top/history.h"
 
-/* All that the history knows of the row @name: its figures, histogram, holders and stacks. */
+/* Writes the figures, histogram, holders and stacks of the row @name, over the whole history. */
 void write_details(FILE *out, const struct history *history, const struct query *query,
 		   const char *name);

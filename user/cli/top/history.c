@@ -3,7 +3,7 @@
 
 #include "profile/merge.h"
 
-/* On a machine with ever new rows, fewer intervals are kept. */
+/* Bounds memory use: if the intervals have many rows, fewer intervals are kept. */
 #define MAX_KEPT_ROWS 100000
 
 const struct grouping *grouping_at(unsigned int index)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The last intervals of lockstat top, and their rows by names that hold from one to the next. */
+/* The recent intervals of lockstat top. Rows are matched across intervals by name. */
 #pragma once
 
 #include "output/columns.h"
@@ -24,7 +24,7 @@ struct history {
 
 const struct grouping *grouping_at(unsigned int index);
 
-/* Takes over @profile. */
+/* Takes ownership of @profile. */
 void history_add(struct history *history, struct profile *profile);
 void history_free(struct history *history);
 
@@ -32,9 +32,9 @@ void history_free(struct history *history);
 uint64_t history_time(struct history *history, const struct query *query, unsigned int grouping,
 		      size_t age, const char *name);
 
-/* All intervals as one run. The caller frees it. */
+/* Merges all intervals into one run. The caller frees the result. */
 struct profile *history_sum(const struct history *history);
 
-/* Escaped, and the same in each interval. */
+/* A row's name: escaped, and the same in every interval. */
 const char *row_name(const struct key_list *by, const struct subject *subject,
 		     char name[ESCAPED_CELL_SIZE]);

@@ -56,7 +56,7 @@ void screen_close(void)
 		endwin();
 }
 
-/* Goes on from the cursor, and stops at the screen's edge. */
+/* Prints at the cursor, and truncates at the screen's edge. */
 __printf(2, 3) static void put(attr_t attributes, const char *format, ...)
 {
 	wchar_t wide[LINE_SIZE];
@@ -146,7 +146,7 @@ static void draw_row(struct view *view, const struct row *row, const char *name,
 	const struct profile *profile = view->history.intervals[0].profile;
 	const struct stats *stats = &row->stats;
 	char time[TIME_TEXT_SIZE], longest[TIME_TEXT_SIZE];
-	/* A wait that is still open has waited for at most all of this interval. */
+	/* An open wait counts for at most the length of this interval. */
 	uint64_t waited = stats->total + MIN(stats->open, stats->unfinished * profile->duration);
 
 	put(attributes, "%9s %7.0f %9s", format_time(time, (uint64_t)profile_rate(profile, waited)),

@@ -9,7 +9,7 @@
 /* What is on the screen. */
 struct view {
 	struct history history;
-	struct query query; /* as the grouping and the sort order have it */
+	struct query query; /* reflects the current grouping and sort order */
 	unsigned int grouping;
 	bool is_paused;
 	char filter[MAX_TYPED];
@@ -21,12 +21,12 @@ struct view {
 	char *page; /* text that covers the rows, or NULL */
 	long scroll;
 
-	long cursor;			  /* the drawing keeps it, and the scroll, in range */
-	char selected[ESCAPED_CELL_SIZE]; /* the name of the row under it */
-	bool follows_selected;		  /* rather than the cursor's place, as the rows move */
+	long cursor;			  /* drawing clamps this and @scroll */
+	char selected[ESCAPED_CELL_SIZE]; /* the name of the row under the cursor */
+	bool follows_selected;		  /* the cursor stays on that row when rows move */
 };
 
-/* Takes over the terminal, and sees to it that it is given back however lockstat ends. */
+/* Takes over the terminal, and arranges to restore it on exit or on a crash. */
 int screen_open(void);
 void screen_close(void);
 

@@ -120,7 +120,7 @@ static void open_page(struct view *view, bool of_help)
 	view->scroll = 0;
 }
 
-/* By how many lines a key moves, or 0. */
+/* How many lines @key moves the cursor, or 0. */
 static long lines_of(int key)
 {
 	const long moves[][2] = {
@@ -180,7 +180,7 @@ static bool on_key(struct view *view, int key, uint32_t keys)
 	return true;
 }
 
-/* Returns false after the last. */
+/* Returns false after the last interval. */
 static bool take_intervals(struct view *view, struct collector *collector)
 {
 	for (struct profile *profile; (profile = collector_take(collector));) {
@@ -192,7 +192,7 @@ static bool take_intervals(struct view *view, struct collector *collector)
 			history_add(&view->history, profile);
 		if (is_last)
 			return false;
-		/* The first row stays the worst one. Any other that was chosen stays chosen. */
+		/* A cursor on the top row stays on top. On any other row it follows that row. */
 		view->follows_selected = view->cursor;
 		screen_draw(view);
 		view->follows_selected = false;
@@ -221,7 +221,7 @@ static void run_screen(struct view *view, const struct session *session)
 	regroup(view, NR_GROUPINGS, session->config.keys);
 	nodelay(stdscr, true);
 	screen_draw(view);
-	/* Once the terminal is gone, reading it would fail at once, for ever. */
+	/* After a terminal hangup every read fails at once, so without isatty() this would spin. */
 	while (!signals_wait_until(0).si_signo && isatty(STDIN_FILENO) &&
 	       take_intervals(view, session->collector) && take_keys(view, session->config.keys))
 		poll(inputs, ARRAY_SIZE(inputs), SIGNAL_LAG_MS);
