@@ -10,7 +10,7 @@
 
 #define MAX_NAME 128
 
-/* Offered for a typo, beside the short names and the variables. */
+/* Suggested for a misspelled name, along with the short names and the global variables. */
 static const char *const common_names[] = {
 	"inode.i_rwsem",
 	"inode.i_lock",
@@ -72,7 +72,7 @@ static bool leads_to_lock(struct type type, const char *path)
 	return type_member(type, path + (*path == '.'), &type) >= 0 && type_is_lock(type);
 }
 
-/* The name that is printed for a lock in a structure or in per-CPU data, or NULL if it is none. */
+/* The printed name of a struct member or per-CPU lock, or NULL if @value names neither. */
 static const char *member_name(struct lock_namer *namer, const char *value, const char *head)
 {
 	const struct symbol *symbol = symtab_named(symbols_table(namer->symbols), head, NULL);
@@ -96,7 +96,10 @@ static const char *member_name(struct lock_namer *namer, const char *value, cons
 	return symtab_is_percpu(symbols_table(namer->symbols), symbol) ? value : NULL;
 }
 
-/* "variable" is any lock in it, and "variable+0x8" one. Static variables can share a name. */
+/*
+ * "variable" matches any lock in that variable, and "variable+0x8" the lock at that offset. Several
+ * static variables can share a name.
+ */
 static bool add_variables(const struct symtab *table, const char *value, struct range_list *ranges)
 {
 	size_t length = strcspn(value, "+"), before = ranges->nr;

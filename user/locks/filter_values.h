@@ -5,8 +5,8 @@
 #include "locks/names.h"
 
 /*
- * Sorts @values into address ranges, and names that no range stands for. A value that cannot be a
- * lock's name is an error. The names point into @values, or are constants.
+ * Splits @values into address ranges, and names that cannot be expressed as a range. A value that
+ * cannot be a lock's name is an error. The names point into @values, or are constants.
  */
 int resolve_lock_filter(struct lock_namer *namer, const struct string_list *values,
 			struct range_list *ranges, struct string_list *names);

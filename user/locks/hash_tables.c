@@ -10,12 +10,12 @@
 #define TCP_TABLES "net.ipv4.tcp_death_row.hashinfo"
 #define UDP_TABLES "net.ipv4.udp_table"
 
-/* The tables of a network namespace, which most namespaces share. */
+/* Hash tables reached from a network namespace. Most namespaces share the same tables. */
 static const struct net_table {
 	const char *name;
-	const char *owner; /* the pointer to the structure that has the rest; NULL for struct net */
+	const char *owner;   /* pointer to the struct with the members below; NULL for struct net */
 	const char *buckets; /* the pointer to the array */
-	const char *size;    /* the member that has its size, or its mask; NULL for @more alone */
+	const char *size;    /* member with its size or mask, added to @more; may be NULL */
 	uint32_t more;
 } net_tables[] = {
 	{ "inet_hashinfo.ehash_locks[]", TCP_TABLES, "inet_hashinfo.ehash_locks",
@@ -34,8 +34,8 @@ static const struct net_table {
 #define FUNCTIONS(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
 /*
- * List a function only if every other lock of the same type that it takes itself either has a name,
- * or cannot lie where a bucket's lock would.
+ * List a function only if every other lock of the same type that it takes directly either gets a
+ * name some other way, or cannot be at the offset of a bucket's lock.
  */
 static const struct global_table {
 	const char *name, *bucket, *lock;
@@ -127,7 +127,7 @@ static void find_arrays(struct lock_tables *tables)
 	tables->expired = false;
 	tables->arrays.nr = 0;
 	for (int i = 0; net && i < MAX_NAMESPACES && (!i || net != first); i++) {
-		/* The list's head is no namespace, so no device points back to it. */
+		/* Skip the list head: it is not a struct net, so no device points back to it. */
 		if (view_read(view, view_read(view, net, "net.loopback_dev"),
 			      "net_device.nd_net.net") == net)
 			add_arrays(tables, &seen, net);

@@ -40,13 +40,13 @@ void format_path(const struct lock_facts *facts, char buffer[PATH_SIZE])
 	*buffer = '\0';
 	if (!is_of_file(facts))
 		return;
-	/* A name that does not end within the buffer was cut, and is left out. */
+	/* A name with no NUL within the buffer was truncated, and is left out. */
 	for (const char *at = names, *nul; at < end && *at && (nul = memchr(at, 0, end - at));
 	     at = nul + 1)
 		starts[nr++] = at;
 	if (!nr && *names)
 		snprintf(buffer, PATH_SIZE, ".../%.*s...", OBJECT_NAMES_LEN, names);
-	/* A pipe, a socket or a memfd has a name, but lies in no directory. */
+	/* A pipe, a socket or a memfd has a name, but is not in any directory. */
 	if (!nr || (nr == 1 && !facts->is_rooted && !end[-1]))
 		return;
 	length = snprintf(buffer, PATH_SIZE, "%s", facts->is_rooted ? "" : "...");

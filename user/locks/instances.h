@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Which file, process or device a lock belongs to, from what the hooks have seen of its object. */
+/* Which file, process or device a lock belongs to, from what the hooks read from its object. */
 #pragma once
 
 #include "bpf/abi/objects.h"
@@ -7,7 +7,7 @@
 #define INSTANCE_SIZE 128
 #define PATH_SIZE     (OBJECT_NAMES_LEN + sizeof(".../..."))
 
-/* These leave @buffer empty if there is nothing to say. */
+/* Both leave @buffer empty if the lock has no known instance or path. */
 void format_instance(const struct lock_facts *facts, char buffer[INSTANCE_SIZE]);
 void format_path(const struct lock_facts *facts, char buffer[PATH_SIZE]);
 

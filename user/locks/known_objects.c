@@ -39,7 +39,7 @@ static const char *const file_system_structures[][2] = {
 	{ "rootfs", "shmem_sb_info" },
 };
 
-/* Each text is kept once, as file systems are listed again and again in a long run. */
+/* Interns the string, because a long run lists the file systems many times. */
 static __printf(2, 3) const
 	char *instance_text(struct known_objects *objects, const char *format, ...)
 {
@@ -96,7 +96,10 @@ static uint64_t any_node(struct known_objects *objects)
 	symbol = symtab_named(objects->table, "contig_page_data", NULL);
 	if (symbol || subsys < 0)
 		return symbol ? symbol->address : 0;
-	/* A memory cgroup starts with its cgroup_subsys_state. The root has used the first node. */
+	/*
+	 * struct mem_cgroup starts with its cgroup_subsys_state. Use the root cgroup: it has used
+	 * the first node, so that lruvec's pgdat is set.
+	 */
 	group = view_read(view, set + subsys * sizeof(void *), "css_set.subsys");
 	while ((parent = view_read(view, group, "cgroup_subsys_state.parent")))
 		group = parent;
@@ -104,7 +107,7 @@ static uint64_t any_node(struct known_objects *objects)
 			 "mem_cgroup_per_node.lruvec.pgdat");
 }
 
-/* Each node lists all zones, in the order in which it would use them. */
+/* Any node's zonelist has the zones of all nodes, in fallback order. */
 static void find_zones(struct known_objects *objects)
 {
 	struct memory_view *view = objects->view;
@@ -145,7 +148,7 @@ static void add_file_system(struct known_objects *objects, uint64_t super)
 	instance = instance_text(objects, "%s on %u:%u", name, device_major(device),
 				 device_minor(device));
 	add(objects, list, super, "super_block", instance);
-	/* All mounts of sysfs, or of one cgroup hierarchy, share a tree. */
+	/* All mounts of sysfs, or of one cgroup hierarchy, share a kernfs_root. */
 	if (view_read(view, info, "kernfs_super_info.sb") == super &&
 	    (!strcmp(name, "sysfs") || starts_with(name, "cgroup") || !strcmp(name, "resctrl")))
 		add(objects, list, view_read(view, info, "kernfs_super_info.root"), "kernfs_root",
@@ -172,7 +175,7 @@ static void find_file_systems(struct known_objects *objects)
 	objects->expired = false;
 	objects->file_systems.nr = 0;
 	for (int i = 0; super && i < MAX_SUPER_BLOCKS && (!i || super != first); i++) {
-		/* The list's head lies in no cache. */
+		/* Skip the list head, which is not a slab object. */
 		if (slabs_cache_of(objects->slabs, super))
 			add_file_system(objects, super);
 		super = view_next(view, super, "super_block.s_list");
@@ -209,7 +212,10 @@ void known_objects_expire(struct known_objects *objects)
 	objects->expired = true;
 }
 
-/* The CPU whose area starts last before @address, and how far from its run queue @address lies. */
+/*
+ * Returns the CPU whose per-CPU area starts closest below @address, or -1. @distance is the offset
+ * of @address from that CPU's run queue.
+ */
 static int nearest_cpu(const struct known_objects *objects, uint64_t address, int64_t *distance)
 {
 	int cpu = -1;
@@ -255,7 +261,7 @@ static bool find_percpu(struct known_objects *objects, uint64_t address, struct 
 	return true;
 }
 
-/* A memory cgroup has an LRU list for each node, which points back to that. */
+/* A memory cgroup has an lruvec for each node, which points back to the node's pglist_data. */
 static bool find_lru(struct known_objects *objects, uint64_t address, struct known_object *found)
 {
 	struct memory_view *view = objects->view;
@@ -270,7 +276,7 @@ static bool find_lru(struct known_objects *objects, uint64_t address, struct kno
 	return true;
 }
 
-/* A transmit queue points to its device, and that to the array of them. */
+/* A transmit queue points to its device, which points back to the array of queues. */
 static bool find_tx_queue(struct known_objects *objects, uint64_t address,
 			  struct known_object *found)
 {
@@ -291,7 +297,7 @@ static bool find_tx_queue(struct known_objects *objects, uint64_t address,
 	return true;
 }
 
-/* A page table's lock lies in its struct page, which has had a type of its own since 6.6. */
+/* A page table's lock is in its struct page, which struct ptdesc overlays since 6.6. */
 static bool find_page_table(struct known_objects *objects, uint64_t address,
 			    struct known_object *found)
 {

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Long-lived kernel objects that hold locks but have neither a symbol nor a cache of their own.
+ * Long-lived kernel objects that contain locks but have neither a symbol nor their own slab cache.
  * They are found by following pointers from a task.
  */
 #pragma once
@@ -19,13 +19,13 @@ struct known_objects *known_objects_new(struct memory_view *view, const struct s
 					const struct symtab *table);
 void known_objects_free(struct known_objects *objects);
 
-/* Says that file systems may have been mounted or unmounted. */
+/* Invalidates the cached file systems: some may have been mounted or unmounted. */
 void known_objects_expire(struct known_objects *objects);
 
-/* Whether @address lies in one. The strings last as long as @objects. */
+/* Finds the known object that contains @address. Its strings live as long as @objects. */
 bool known_objects_find(struct known_objects *objects, uint64_t address,
 			struct known_object *found);
 
-/* Whether @address is per-CPU data. Then @link is what it is in the symbol table, or 0. */
+/* Whether @address is per-CPU data. If so, @link is its address in the symbol table, or 0. */
 bool known_objects_percpu(struct known_objects *objects, uint64_t address, uint64_t *link,
 			  const char **instance);

@@ -27,8 +27,8 @@ static const char *const proven_structures[NR_OBJECT_KINDS] = {
 };
 
 /*
- * Structures from kmalloc() that give themselves away: one of their members points to a function.
- * Only long-lived ones will do, as that is read up to a second after the wait.
+ * kmalloc() structures that can be recognized by a member that points to a known function. List
+ * only long-lived ones, because the member is read up to a second after the wait.
  */
 static const struct signature {
 	const char *member, *function;
@@ -36,14 +36,14 @@ static const struct signature {
 	{ "worker_pool.idle_timer.function", "idle_worker_timeout" },
 };
 
-/* Variables whose type cannot be told from their name. */
+/* Variables whose type cannot be derived from their name. */
 static const char *const global_structures[][2] = {
 	{ "init_net", "net" },
 	{ "init_mm", "mm_struct" },
 	{ "init_task", "task_struct" },
 };
 
-/* A lock while it is being named. */
+/* The state of the search for one lock's name. */
 struct name_search {
 	struct memory_view *view;
 	uint64_t address;
@@ -93,7 +93,7 @@ void lock_namer_configure(const struct lock_namer *namer, struct control *contro
 				(struct known_cache){ cache->address, slab_cache_kind(cache) };
 }
 
-/* Names the lock as a member of the object at @start, if a lock of its type lies there. */
+/* Names the lock as a member of the object at @start, if that member is a lock of its type. */
 static bool name_member(struct name_search *search, const char *prefix, struct type type,
 			uint64_t start)
 {
@@ -117,7 +117,7 @@ static bool name_by_cache(struct lock_namer *namer, struct name_search *search,
 	vec_for_each(name, &cache->names) {
 		struct type type = slabs_structure(namer->slabs, cache, *name, &structure);
 
-		/* Too many structures start with a lock for one that is unknown to be ruled out. */
+		/* Many structures start with a lock, so at offset 0 an unknown one may fit too. */
 		if (!type.id && search->address == object)
 			return false;
 		if (!name_member(search, structure, type, object))
@@ -189,7 +189,7 @@ static bool name_slab_object(struct lock_namer *namer, struct name_search *searc
 	    !name_by_cache(namer, search, cache, facts->object))
 		return name_by_signature(namer, search, cache, facts->object);
 	format_instance(facts, search->instance);
-	/* Where LRU lists have a cache of their own, that does not tell their node. */
+	/* The slab cache does not tell which node an lruvec belongs to, so look that up. */
 	if (ends_with(search->name, "lruvec.lru_lock"))
 		name_known_object(namer, search);
 	return true;
@@ -258,7 +258,7 @@ const struct lock *name_lock(struct lock_namer *namer, struct profile *profile, 
 	char path[PATH_SIZE];
 	bool is_named;
 
-	/* Either the stack or the types may be all there is to show an inner rt-mutex. */
+	/* An inner rt-mutex may be recognizable only by the stack, or only by its BTF path. */
 	if (inner_rt_mutex_offset(type, stack))
 		move_to_outer_lock(&search);
 	is_named = find_name(namer, &search, cache, facts, stack);

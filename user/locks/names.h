@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Naming a lock from where it lies. A name is given only where something proves it. */
+/* Naming a lock from its address. A name is given only when there is proof of it. */
 #pragma once
 
 #include "bpf/abi/maps.h"
@@ -14,14 +14,14 @@ struct lock_namer {
 	struct lock_tables *tables;
 };
 
-/* Takes over @view. @symbols must outlive the namer. */
+/* Takes ownership of @view. @symbols must outlive the namer. */
 struct lock_namer *lock_namer_new(const struct memory_view *view, struct symbols *symbols);
 void lock_namer_free(struct lock_namer *namer);
 
-/* Says that time has passed, so that caches and file systems may have come and gone. */
+/* Invalidates what is cached about slab caches, file systems and network namespaces. */
 void lock_namer_expire(struct lock_namer *namer);
 
-/* Tells the hooks how to gather a lock's facts. */
+/* Gives the hooks the page layout and slab caches that they need to fill in struct lock_facts. */
 void lock_namer_configure(const struct lock_namer *namer, struct control *control);
 
 /* @stack is the waiter's, and may be NULL. */
@@ -29,9 +29,9 @@ const struct lock *name_lock(struct lock_namer *namer, struct profile *profile, 
 			     uint8_t type, const struct lock_facts *facts,
 			     const struct stack *stack);
 
-/* The structure that a variable is known to be, if any. */
+/* The struct type of a global variable, if it is known. */
 struct type global_type(struct lock_namer *namer, const struct symbol *symbol);
 
-/* The names that are shorter than the path that BTF gives, perf's among them: { path, name }. */
+/* Short names, including perf's, that replace the member path from BTF: { path, name }. */
 extern const char *const short_lock_names[][2];
 extern const size_t nr_short_lock_names;

@@ -23,12 +23,12 @@ struct slabs {
 	vec(struct slab_cache *) caches;
 	struct map by_address;
 	struct map stems;  /* the caches' names without their suffixes */
-	struct map merged; /* a cache's name to the name of its folder in sysfs, if it is shared */
+	struct map merged; /* cache name to its sysfs directory, for merged caches */
 	vec(const char *) merged_names;
 	struct arena arena;
 };
 
-/* Caches whose names do not give their structure away. */
+/* Caches whose struct type cannot be derived from their name. */
 static const char *const structures[][2] = {
 	{ "filp", "file" },
 	{ "files_cache", "files_struct" },
@@ -84,7 +84,7 @@ static void describe_pages(struct slabs *slabs)
 
 	layout->shift = __builtin_ctzl(sysconf(_SC_PAGESIZE));
 	layout->size = type_size(view_type(view, "page"));
-	layout->head_offset = sizeof(uint64_t); /* a word that has had several names */
+	layout->head_offset = sizeof(uint64_t); /* compound_head, which has had several names */
 	layout->cache_offset = view_offset(view, "slab.slab_cache");
 	layout->slab_offset = flag >= 0 ? 0 : view_offset(view, "page.page_type");
 	if (flag >= 0) {
@@ -111,9 +111,9 @@ static bool lies_in(struct slabs *slabs, uint64_t object, const char *structure)
 }
 
 /*
- * The variables that place the direct map and the array of struct page have no symbols in some
- * kernels. But any struct page is near all others, and the alignment leaves few places for the one
- * that belongs to an address. The right one puts three of the task's objects in their own caches.
+ * Some kernels have no symbols for the base addresses of the direct map and of the struct page
+ * array. But one known struct page is near all the others, and the KASLR alignment leaves few
+ * candidates for the origin. The right one maps three of the task's objects to their slab caches.
  */
 static void find_origin(struct slabs *slabs)
 {
@@ -136,7 +136,7 @@ static void find_origin(struct slabs *slabs)
 	layout->origin = 0;
 }
 
-/* A merged cache keeps the name of the first. sysfs links all its names to one folder. */
+/* A merged cache keeps the first cache's name. sysfs links all its aliases to one directory. */
 static void read_merges(struct slabs *slabs)
 {
 	glob_t links = {};
@@ -177,7 +177,7 @@ const struct slab_cache *slabs_cache(struct slabs *slabs, uint64_t address)
 	view_string(view, view_read(view, address, "kmem_cache.name"), name, sizeof(name));
 	if (!size || !*name)
 		return NULL;
-	/* A module's cache may have gone, and another taken its place. */
+	/* A module's cache may have been destroyed, and another created at its address. */
 	if (cache && cache->object_size == size && !strcmp(cache->names.items[0], name)) {
 		cache->checked = slabs->period;
 		return cache;
@@ -209,7 +209,7 @@ struct slabs *slabs_new(struct memory_view *view)
 	find_origin(slabs);
 	read_merges(slabs);
 	first = cache = slabs_cache_of(slabs, view->task);
-	/* The list's head lies in no cache. */
+	/* Skip the list head, which is not a slab object. */
 	for (int i = 0; cache && i < MAX_CACHES && (!i || cache != first); i++) {
 		if (slabs_cache_of(slabs, cache))
 			slabs_cache(slabs, cache);
@@ -296,7 +296,7 @@ struct type slabs_structure(struct slabs *slabs, const struct slab_cache *cache,
 	*name = *name ?: cache_name;
 
 	type = view_type(slabs->view, *name);
-	/* A task_struct's floating-point state is cut to what the CPU needs. */
+	/* task_struct is allocated with only as much FPU state as the CPU needs. */
 	if (type_size(type) > cache->object_size && strcmp(*name, "task_struct") != 0)
 		type.id = 0;
 	return type;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Slab caches: how to find an address's, and what structures they hold. */
+/* Slab caches: which one an address belongs to, and which structures they hold. */
 #pragma once
 
 #include "bpf/abi/objects.h"
@@ -8,7 +8,7 @@
 struct slab_cache {
 	uint64_t address;
 	uint32_t object_size;
-	uint32_t checked;	 /* when it was last seen to be there */
+	uint32_t checked;	 /* the period in which it was last seen to exist */
 	vec(const char *) names; /* more than one if caches were merged */
 	const char *all_names;	 /* joined by spaces */
 };
@@ -16,29 +16,30 @@ struct slab_cache {
 struct slabs *slabs_new(struct memory_view *view);
 void slabs_free(struct slabs *slabs);
 
-/* Says that caches may have come and gone. */
+/* Invalidates the cached descriptions: slab caches may have been created or destroyed. */
 void slabs_expire(struct slabs *slabs);
 
-/* Its origin is 0 if it could not be found out. */
+/* The layout's origin is 0 if it could not be determined. */
 const struct page_layout *slabs_layout(const struct slabs *slabs);
 
 /* Whether @address lies within the kernel's array of struct page. */
 bool slabs_is_page(const struct slabs *slabs, uint64_t address, uint64_t nr_pages);
 
-/* The cache that an address lies in at present, or 0. */
+/* The address of the kmem_cache that @address currently belongs to, or 0. */
 uint64_t slabs_cache_of(const struct slabs *slabs, uint64_t address);
 
 /* NULL if there is no cache at @address. */
 const struct slab_cache *slabs_cache(struct slabs *slabs, uint64_t address);
 
-/* Each cache that there was at the start. Returns NULL after the last. */
+/* Iterates over the caches seen so far, including all that existed at startup. NULL at the end. */
 const struct slab_cache *slabs_nth(const struct slabs *slabs, size_t n);
 
-/* Which objects the hooks should look into. */
+/* The kind of object in @cache, if it is one whose details the hooks should read. */
 enum object_kind slab_cache_kind(const struct slab_cache *cache);
 
 /*
- * The structure that the cache of that name holds, if it is known and fits. Its name is in @name.
+ * The struct type held by @cache under the alias @cache_name, if it is known and fits the object
+ * size. Sets @name to the struct's name.
  */
 struct type slabs_structure(struct slabs *slabs, const struct slab_cache *cache,
 			    const char *cache_name, const char **name);

@@ -12,7 +12,7 @@
 #define MAX_TEXT      4095
 #define MAX_SQL	      65536
 
-/* Reading a sound table takes a few steps a value. Pages that lead in a circle would never end. */
+/* Limits SQLite's VM steps. A valid table needs a few per value; a cycle of pages never ends. */
 #define STEPS_PER_BYTE	4
 #define STEPS_PER_CHECK 1000
 
@@ -66,7 +66,7 @@ static int is_out_of_steps(void *context)
 	return !store->steps_left || !--store->steps_left;
 }
 
-/* A file can hold views and computed columns, which are code. Reading a profile runs none. */
+/* Views and computed columns in a file are code. Reading a profile must not run any. */
 static int authorize(void *context, int action, const char *first, const char *second,
 		     const char *database, const char *view)
 {
@@ -84,9 +84,7 @@ int store_open(struct store *store, struct input *input)
 	if (!bytes || check_header(input->name, bytes, size))
 		return -EINVAL;
 	store->version = header_word(bytes, VERSION_AT);
-	/*
-	 * Someone may have turned on the write-ahead log, which a database in memory cannot have.
-	 */
+	/* The file may have been switched to WAL mode, which an in-memory database cannot use. */
 	bytes[JOURNAL_MODE_AT] = bytes[JOURNAL_MODE_AT + 1] = 1;
 	if (sqlite3_open(":memory:", &store->db) ||
 	    sqlite3_deserialize(store->db, "main", bytes, (sqlite3_int64)size, (sqlite3_int64)size,
@@ -162,7 +160,7 @@ static bool has_column(struct store *store, const char *table, const char *colum
 					      NULL, NULL);
 }
 
-/* By name, so that a file may have more columns than these. An added one that it lacks is NULL. */
+/* Selects columns by name, so a file may have extra ones. A missing added column reads as NULL. */
 static void start(struct store *store, enum store_table table)
 {
 	const struct store_table_info *info = &store_tables[table];

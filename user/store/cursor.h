@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Stepping through the tables of a saved profile that nobody vouches for. */
+/* Iterating over the tables of a saved profile, which is untrusted input. */
 #pragma once
 
 #include <sqlite3.h>
@@ -29,20 +29,20 @@ struct store {
 /* Close it even if this fails. @input must outlive it. */
 int store_open(struct store *store, struct input *input);
 
-/* Whether all that was read is as it was written. */
+/* Whether everything that was read matches the saved checksums. */
 bool store_is_unchanged(struct store *store);
 
-/* Fails if there was any error, or if a row belongs to nothing. */
+/* Fails if there was any error, or if an orphaned row was left unread. */
 int store_close(struct store *store);
 
-/* Reports that the table's present row is not sound. */
+/* Raises an error that the table's current row is invalid. */
 void cursor_reject(struct cursor *cursor, const char *why);
 
-/* Goes to the next row, or returns NULL. The values then come from left to right. */
+/* Advances to the next row, or returns NULL. Its values are then read from left to right. */
 struct cursor *store_next(struct store *store, enum store_table table);
 
-/* Likewise, if the row's first column is @parent. The values come from the second on. */
+/* Likewise, but only if the row's first column is @parent. Reading starts at the second column. */
 struct cursor *store_next_of(struct store *store, enum store_table table, uint64_t parent);
 
 uint64_t cursor_number(struct cursor *cursor, uint64_t most); /* NULL reads as 0 */
-const char *cursor_text(struct cursor *cursor);		      /* may be NULL; for this row */
+const char *cursor_text(struct cursor *cursor);		      /* NULL, or valid for this row */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* What takes the place of the saved profiles' code where there is no SQLite. */
+/* Stubs that replace the rest of this folder in a build without SQLite. */
 #include "base/error.h"
 #include "store/store.h"
 

@@ -10,7 +10,7 @@
 
 #define MAX_SOURCE_LINES 256
 
-/* Counts and times that can be added up and scaled without wrapping around: 146 years. */
+/* The limit on counts and times, so that adding and scaling them does not overflow: 146 years. */
 #define MAX_AMOUNT (1ULL << 62)
 
 #define MAX_FILE_KEYS  63
@@ -24,7 +24,7 @@ struct reader {
 	struct arena subjects;
 	uint64_t last_subject;
 
-	/* Ours, by the file's ids: */
+	/* This version's values, indexed by the file's ids: */
 	uint32_t key_bits[MAX_FILE_KEYS]; /* 0 for a key that we do not know */
 	uint8_t kinds[MAX_ENUM_VALUE + 1], states[MAX_ENUM_VALUE + 1];
 	const char *foreign_kinds[MAX_ENUM_VALUE + 1]; /* the names of those that we do not know */
@@ -93,7 +93,7 @@ static uint32_t key_set(struct reader *reader, struct cursor *row)
 	return keys;
 }
 
-/* The reads are statements of their own, since C leaves the order within an initializer open. */
+/* Each read is a separate statement, since C does not define the order within an initializer. */
 typedef const void *object_reader(struct reader *reader, struct cursor *row, uint64_t id);
 
 static const void *read_name(struct reader *reader, struct cursor *row, uint64_t id)
@@ -290,7 +290,7 @@ static void read_objects(struct reader *reader)
 	}
 }
 
-/* Each subject belongs to one row, in their order. It must have a value for each of @keys. */
+/* Each subject belongs to one row, in the same order. It must have a value for each of @keys. */
 static struct subject take_subject(struct reader *reader, struct cursor *row, uint32_t keys)
 {
 	const struct subject *subject = reference(reader, row, TABLE_SUBJECTS);
@@ -458,7 +458,9 @@ static void read_metadata(struct reader *reader)
 
 		profile->failures[failure] = amount(row);
 	}
-	/* A file without that counter is of a release that counted time on the run queue as spin. */
+	/*
+	 * A file without COUNTER_SPIN_BOUND is from a release that counted run-queue time as spin.
+	 */
 	profile->spin_is_upper_bound = true;
 	for_each_row(row, reader, TABLE_COUNTERS) {
 		const char *name = text(reader, row);

@@ -2,10 +2,10 @@
 /*
  * A saved profile: one SQLite database. docs/files.md describes it.
  *
- * A reader goes by the names of tables, columns, keys, lock types and states, and passes over those
- * that it does not know. So adding any of them needs no new version. Changing what one means does,
- * with a way to read all the earlier versions. Contexts, failure reasons, site kinds and buckets go
- * by number.
+ * A reader identifies tables, columns, keys, lock types and states by name, and ignores those that
+ * it does not know. So adding any of them needs no new version. Changing the meaning of one does,
+ * along with code to read all earlier versions. Contexts, failure reasons, site kinds and buckets
+ * are identified by number.
  */
 #pragma once
 
@@ -58,25 +58,25 @@ enum store_table {
 struct store_table_info {
 	const char *name;
 	const char *columns; /* as SQL defines them */
-	const char *added;   /* those that follow, and that older files lack; may be NULL */
+	const char *added;   /* later columns, which older files lack; may be NULL */
 	bool is_optional;    /* older files lack the whole table */
 };
 
 extern const struct store_table_info store_tables[NR_TABLES];
 
-/* For people; lockstat reads none of them. */
+/* For users' own queries; lockstat reads none of these views. */
 extern const char store_views[];
 
-/* In `counters`, beside the remarks and the costs. */
+/* Rows of `counters`, in addition to the diagnostics and the costs. */
 #define COUNTER_SLOWEST	   "slowest_limit"
 #define COUNTER_SPIN_BOUND "spin_is_upper_bound"
 
 #define MAX_ADDED_COLUMNS 16
 
-/* How many columns a definition has, which may be NULL. */
+/* The number of columns in @definition, which may be NULL. */
 int columns_count(const char *definition);
 
-/* The name of one, which is @length bytes long. */
+/* The name of column @index. It is not NUL-terminated; @length is set to its length. */
 const char *columns_name(const char *definition, int index, int *length);
 
 /*
@@ -96,8 +96,6 @@ static inline uint64_t *checksum_of(struct checksums *checksums, int nr_original
 
 const char *checksum_name(enum store_table table, int index, char buffer[CHECKSUM_NAME_SIZE]);
 
-/*
- * SQLite does not notice a changed value. These add one to its table's checksum; NULL is no text.
- */
+/* SQLite does not detect a corrupted value. These add a value to a checksum. @text may be NULL. */
 uint64_t checksum_number(uint64_t sum, uint64_t number);
 uint64_t checksum_text(uint64_t sum, const char *text);

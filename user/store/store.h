@@ -13,7 +13,7 @@
 /* Fails, with the remedy, if lockstat was built without SQLite. */
 int store_check(void);
 
-/* Leaves I/O errors in the stream. */
+/* The caller must check @out for I/O errors. */
 int store_write(FILE *out, const struct profile *profile);
 
 /* Trusts nothing in the file. Stacks are cut to @max_frames. */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* The database is built in memory, so that the caller can put it in its place at one stroke. */
+/* The database is built in memory, so that the caller can replace the file atomically. */
 #include <sqlite3.h>
 
 #include "base/error.h"
@@ -193,7 +193,7 @@ static struct value write_link(struct writer *writer, const void *object)
 
 static struct value write_subject(struct writer *writer, const struct subject *subject)
 {
-	/* Version 1 had the node in a column, which is kept for the queries that people have. */
+	/* Version 1 had a node column, which is kept so that users' existing queries still work. */
 	struct value id =
 		insert(writer, TABLE_SUBJECTS, NEW_ID, STACK(subject->stack), LOCK(subject->lock),
 		       TASK(subject->thread), TASK(subject->process), CGROUP(subject->cgroup),

@@ -10,8 +10,8 @@
 #include "base/text.h"
 #include "symbols/kernel/vmlinux.h"
 
-/* With the kernel's release between the two parts. */
-static const char *const kernel_places[][2] = {
+/* Paths to try, with the kernel release inserted between the two parts. */
+static const char *const kernel_paths[][2] = {
 	{ "/usr/lib/debug/boot/vmlinux-", "" },	       { "/usr/lib/debug/boot/vmlinux-", ".debug" },
 	{ "/usr/lib/debug/lib/modules/", "/vmlinux" }, { "/boot/vmlinux-", "" },
 	{ "/lib/modules/", "/build/vmlinux" },
@@ -105,14 +105,14 @@ static bool try_folder(struct debug_file *file, char *folder, const char *module
 	return found;
 }
 
-static bool try_usual_places(struct debug_file *file, const char *module, const char *release,
-			     const struct build_id *wanted)
+static bool try_usual_paths(struct debug_file *file, const char *module, const char *release,
+			    const struct build_id *wanted)
 {
 	char path[PATH_MAX];
 
-	for (size_t i = 0; !module && i < ARRAY_SIZE(kernel_places); i++) {
-		snprintf(path, sizeof(path), "%s%s%s", kernel_places[i][0], release,
-			 kernel_places[i][1]);
+	for (size_t i = 0; !module && i < ARRAY_SIZE(kernel_paths); i++) {
+		snprintf(path, sizeof(path), "%s%s%s", kernel_paths[i][0], release,
+			 kernel_paths[i][1]);
 		if (try_file(file, path, wanted))
 			return true;
 	}
@@ -134,7 +134,7 @@ void debug_file_open(struct debug_file *file, const char *module, const char *re
 		log_warning("--lines: %s shows no build ID, so no debug file can be trusted",
 			    subject);
 	else if (!(given && try_file(file, given, wanted)) &&
-		 !try_usual_places(file, module, release, wanted) && !try_build_id(file, wanted))
+		 !try_usual_paths(file, module, release, wanted) && !try_build_id(file, wanted))
 		log_warning(
 			"--lines: no debug file for %s. Install linux-image-%s-dbg (Debian), -dbgsym (Ubuntu) or kernel-debuginfo (Fedora, RHEL), %sor set DEBUGINFOD_URLS",
 			subject, release, module ? "" : "give --vmlinux, ");

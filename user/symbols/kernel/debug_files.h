@@ -6,10 +6,10 @@
 
 #include "symbols/kernel/vmlinux.h"
 
-/* One file, laid out at addresses of its own. */
+/* One debug file. Its addresses are not those of the running kernel. */
 struct debug_file {
 	Dwfl *session;
-	Dwfl_Module *module; /* NULL if there is no file that fits */
+	Dwfl_Module *module; /* NULL if no matching file was found */
 };
 
 /*

@@ -7,7 +7,7 @@
 #define PROC_KALLSYMS "/proc/kallsyms"
 
 /*
- * Adds the file's symbols to @table. Returns -EPERM, and says nothing, if all addresses are hidden:
- * whether that matters is for the caller to say.
+ * Adds the file's symbols to @table. If all addresses are hidden, returns -EPERM without raising an
+ * error: the caller decides whether that matters.
  */
 int kallsyms_read(struct symtab *table, const char *path);

@@ -15,7 +15,7 @@ struct source_file {
 };
 
 struct line_finder {
-	struct profile *profile; /* the present one */
+	struct profile *profile; /* the current one */
 	const char *vmlinux;
 	bool is_live;
 	struct map by_module;
@@ -59,7 +59,7 @@ static void open_file(struct line_finder *finder, struct source_file *file, cons
 	}
 }
 
-/* In a long run, a module can give way to another build of it. */
+/* In a long run, a module can be replaced by another build of it. */
 static struct source_file *file_of(struct line_finder *finder, const char *module)
 {
 	struct source_file **file = (struct source_file **)map_at(&finder->by_module, module ?: "",
@@ -85,9 +85,7 @@ static Dwarf_Word number_of(Dwarf_Die *die, unsigned int name)
 	return dwarf_formudata(dwarf_attr(die, name, &attribute), &number) ? 0 : number;
 }
 
-/*
- * Leaves out the folder that the kernel was built in: all that comes before the tree's own paths.
- */
+/* Strips the kernel's build directory, leaving a path relative to the source tree. */
 static const char *within_tree(Dwarf_Die *unit, const char *path)
 {
 	Dwarf_Attribute attribute;
@@ -100,7 +98,7 @@ static const char *within_tree(Dwarf_Die *unit, const char *path)
 	return path;
 }
 
-/* Each inlined call says where in the function around it it stands. */
+/* Walks outwards through the inlined calls, each of which has its call site in the outer one. */
 static const struct source *find_source(struct profile *profile, Dwfl_Module *module,
 					uint64_t address, const char *function)
 {
@@ -117,8 +115,8 @@ static const struct source *find_source(struct profile *profile, Dwfl_Module *mo
 	if (!path || !unit)
 		return NULL;
 	/*
-	 * The first list follows an inlined function to its definition; the second stays with the
-	 * call.
+	 * dwarf_getscopes() follows an inlined function to its definition, whereas
+	 * dwarf_getscopes_die() gives the scopes around the call site.
 	 */
 	if (dwarf_getscopes(unit, address - bias, &innermost) > 0)
 		nr = dwarf_getscopes_die(innermost, &scopes);
@@ -163,7 +161,7 @@ void line_finder_add_source(struct line_finder *finder, struct profile *profile,
 	file = file_of(finder, frame->module);
 	if (!file->debug.module)
 		return;
-	/* A module's sections lie apart in memory, so only its symbols can be relied on. */
+	/* A module's sections are loaded separately, so it has no single slide: use its symbols. */
 	if (file->has_slide) {
 		address = frame->address - frame->offset - file->slide;
 	} else {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Reading kallsyms takes a tenth of a second, too much for a long run to do without cause. */
+/* Reading kallsyms takes about 100 ms, so a long run rereads it only when there is a reason. */
 #include "symbols/kernel/loaded.h"
 
 #include <limits.h>
@@ -13,20 +13,20 @@
 #include "symbols/kernel/bpf_programs.h"
 #include "symbols/kernel/kallsyms.h"
 
-/* Nothing tells that one BPF program has taken another's place. */
+/* BPF symbols expire, since nothing signals that a new program has reused an address. */
 #define TRUSTED_FOR  (60 * NS_PER_SEC)
 #define MAX_NAMELESS 4096
 
 struct loaded {
 	struct symtab table;
-	uint64_t read_at;    /* 0 while the first table serves */
-	char *modules;	     /* those that the latest table has */
-	struct map nameless; /* addresses of code for which kallsyms was read in vain */
+	uint64_t read_at;    /* 0 while the table from startup is in use */
+	char *modules;	     /* the module list when the latest table was read */
+	struct map nameless; /* code addresses that rereading kallsyms did not resolve */
 	bool may_read, modules_checked;
-	bool is_hidden; /* kallsyms has no addresses, which --vmlinux puts up with */
+	bool is_hidden; /* kallsyms hides its addresses, which is allowed with --vmlinux */
 };
 
-/* A module that is loaded again can have its old name, size and address, but not its old folder. */
+/* A reloaded module can have the same name, size and address, but its sysfs inode is new. */
 static char *list_modules(void)
 {
 	char *text = read_file("/proc/modules", 1 << 24, NULL), *list = NULL, *rest;
@@ -85,7 +85,7 @@ static bool modules_have_changed(struct loaded *loaded)
 	return !loaded->modules_checked;
 }
 
-/* Whether code at @address, which the latest table has in @symbol, may be a newer BPF program's. */
+/* Whether @address, which the latest table resolves to @symbol, may be in a newer BPF program. */
 static bool may_be_new_code(const struct loaded *loaded, uint64_t address,
 			    const struct symbol *symbol)
 {

@@ -1,19 +1,19 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The symbols of the running kernel's modules and BPF programs, as those come and go. */
+/* The symbols of the running kernel's modules and BPF programs, which can change during a run. */
 #pragma once
 
 #include "symbols/kernel/symtab.h"
 
-/* Call it just before kallsyms is first read. @with_modules is false if a vmlinux takes its place. */
+/* Call just before kallsyms is first read. @with_modules is false if a vmlinux is read instead. */
 struct loaded *loaded_new(bool with_modules);
 void loaded_free(struct loaded *loaded);
 
-/* Says that time has passed. kallsyms is read again at most once until the next call. */
+/* Allows kallsyms to be reread if needed, at most once until the next call. */
 void loaded_expire(struct loaded *loaded);
 
 /*
- * The symbol that holds @address now, which is valid until the next call. @at_start is the one
- * that held it in the first table, or NULL; a module that is gone keeps those names.
+ * The symbol that now contains @address, valid until the next call. @at_start is the one that
+ * contained it at startup, or NULL. It is the fallback, so an unloaded module keeps its names.
  */
 const struct symbol *loaded_find(struct loaded *loaded, uint64_t address, bool is_code,
 				 const struct symbol *at_start);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Takes the place of lines.c in a build without libdw. */
+/* Stubs that replace lines.c in a build without libdw. */
 #include "base/log.h"
 #include "symbols/kernel/lines.h"
 

@@ -16,14 +16,14 @@ static const char *const tracing[] = {
 	"lock_contended",	  NULL,
 };
 
-/* The scheduler's text holds the sleeping locks, but also code that takes locks for itself. */
+/* .sched.text has the sleeping locks' functions, but also code that merely takes locks. */
 static const char *const in_scheduler_text[] = {
 	"*mutex*", "*rwsem*", "rwbase_*", "*rtlock*",  "down*",		"up",
 	"up_*",	   "ldsem_*", "percpu_*", "rt_*lock*", "remove_waiter", "mark_wakeup_next_waiter",
 	NULL,
 };
 
-/* Locking code outside both sections, and wrappers that the compiler may leave out of line. */
+/* Locking code outside .sched.text and .spinlock.text, and wrappers that may not be inlined. */
 static const char *const elsewhere[] = {
 	"queued_*_lock_slowpath",
 	"native_queued_spin_lock_slowpath",
@@ -69,8 +69,8 @@ static const char *const elsewhere[] = {
 };
 
 /*
- * Functions that do nothing but find a subsystem's lock and return with it held, or that take it
- * only as the slow path of a counter. Their callers are the ones that wanted it.
+ * Functions that only find a subsystem's lock and return with it held, or that take it only as the
+ * slow path of a counter. The wait is attributed to their callers.
  */
 /* clang-format off */
 static const char *const wrappers[] = {
@@ -110,7 +110,7 @@ static const char *const wrappers[] = {
 };
 /* clang-format on */
 
-/* A task that waits for a PI futex sleeps in the last two, but on a lock of user space. */
+/* A task that waits for a PI futex sleeps in the last two, but on a user-space lock. */
 static const char *const not_waiting[] = { "*unlock*",		"up", "up_*", "*wake*", "*proxy*",
 					   "rt_mutex_schedule", NULL };
 
@@ -132,11 +132,11 @@ static bool matches(const char *name, const char *const *patterns)
 
 struct pattern {
 	const char *text;
-	size_t literal; /* how much of it comes before any wildcard */
+	size_t literal; /* the length of the prefix before any wildcard */
 	enum role role;
 };
 
-/* The patterns by the bytes that a match can start with, as there are 100,000 functions to try. */
+/* The patterns indexed by the first byte of a match, since there are 100,000 functions to try. */
 struct pattern_index {
 	vec(struct pattern) by_initial[UCHAR_MAX + 1];
 };

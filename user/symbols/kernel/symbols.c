@@ -10,13 +10,13 @@
 #include "symbols/kernel/loaded.h"
 #include "symbols/kernel/roles.h"
 
-/* A tracer's frames lie among the first few. */
+/* Tracing frames are always among the first few. */
 #define MAX_TRACING_FRAMES 8
 
 struct symbols {
 	struct symtab base;
 	struct loaded *loaded;	     /* NULL unless the kernel is the running one */
-	vec(struct symbol) recorded; /* their names lie with those of @base */
+	vec(struct symbol) recorded; /* their names are in @base's arena */
 	struct map frames;	     /* return address to struct named_frame */
 	struct arena arena;
 };
@@ -27,7 +27,7 @@ struct named_frame {
 	enum role role;
 };
 
-static int place_kernel(struct symtab *table, const char *path, uint64_t anchor)
+static int relocate_kernel(struct symtab *table, const char *path, uint64_t anchor)
 {
 	const struct symbol *symbol = symtab_named(table, ANCHOR_FUNCTION, NULL);
 
@@ -62,7 +62,7 @@ static int read_base(struct symtab *table, const struct symbol_sources *sources,
 
 	if (path)
 		return symbols_read_file(table, sources, &kernel->build_id) ?:
-			       place_kernel(table, path, kernel->anchor);
+			       relocate_kernel(table, path, kernel->anchor);
 	err = kallsyms_read(table, PROC_KALLSYMS);
 	if (err == -EPERM && sources->optional)
 		return 0;
@@ -160,7 +160,7 @@ const struct symbol *symbols_find_data(struct symbols *symbols, uint64_t address
 	return symbol && !symbol->is_text ? symbol : NULL;
 }
 
-/* The hooks know the roles of the modules that were there at the start, and of no others. */
+/* The hooks know roles only for the modules that were loaded at startup, so do the same here. */
 static enum role find_role(const struct symbols *symbols, const struct symbol *symbol)
 {
 	const struct symbol *first =
@@ -180,8 +180,9 @@ static const struct named_frame *name_frame(struct symbols *symbols, struct prof
 	if (*named && (*named)->profile == profile)
 		return *named;
 	/*
-	 * A call that does not return can be the last instruction of its function. But where an
-	 * interrupt struck is no return address, and can be the first.
+	 * Try address - 1 first: a call that does not return can be the last instruction of its
+	 * function. But an interrupted IP is not a return address, and can be the first
+	 * instruction.
 	 */
 	symbol = symbols_find(symbols, address - 1) ?: symbols_find(symbols, address);
 	if (symbol && symbol->is_text)
@@ -193,7 +194,7 @@ static const struct named_frame *name_frame(struct symbols *symbols, struct prof
 	return *named;
 }
 
-/* How many frames are the tracer's. Naming a BPF program's would have kallsyms read again. */
+/* Counts the tracing frames. Uses @base only: resolving a BPF frame would reread kallsyms. */
 static uint32_t count_tracing_frames(const struct symbols *symbols, const __u64 *addresses,
 				     uint32_t nr)
 {

@@ -17,14 +17,14 @@ struct symbol_sources {
 
 struct symbols *symbols_new(const struct symbol_sources *sources,
 			    const struct kernel_identity *kernel);
-/* Adds the symbols of the file that @sources name, where that has them. */
+/* Adds the symbols of the file named in @sources, at the addresses that the file gives. */
 int symbols_read_file(struct symtab *table, const struct symbol_sources *sources,
 		      const struct build_id *wanted);
 
-/* For a recording. Takes over @table, which has been placed but not finished, and may be empty. */
+/* For a recording. Takes ownership of @table: relocated but not finished, and possibly empty. */
 struct symbols *symbols_of(struct symtab *table);
 
-/* Adds a BPF function that a recording tells of. It hides any that lay there before. */
+/* Adds a BPF function from a recording. It hides any added earlier at the same address. */
 void symbols_add(struct symbols *symbols, const struct symbol *symbol);
 
 void symbols_free(struct symbols *symbols);
@@ -32,13 +32,13 @@ void symbols_free(struct symbols *symbols);
 /* The kernel's own symbols, and the modules' as they were at the start. */
 const struct symtab *symbols_table(const struct symbols *symbols);
 
-/* Says that modules and BPF programs may have come and gone. They are read again when needed. */
+/* Invalidates module and BPF symbols, which may have changed. They are reread when needed. */
 void symbols_expire(struct symbols *symbols);
 
-/* What this and the next return is valid until either is called again, or a stack is named. */
+/* The result of this and the next is valid until either is called again, or a stack is named. */
 const struct symbol *symbols_find(struct symbols *symbols, uint64_t address);
 
-/* The variable that holds @address, or NULL. */
+/* The variable that contains @address, or NULL. */
 const struct symbol *symbols_find_data(struct symbols *symbols, uint64_t address);
 
 #define DEFAULT_FRAMES 16

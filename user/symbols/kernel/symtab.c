@@ -97,7 +97,7 @@ static int compare_addresses(const void *a, const void *b)
 	return order_of(((const struct symbol *)a)->address, ((const struct symbol *)b)->address);
 }
 
-/* The kernel's own symbols come sorted, so only the modules' need be, and then merged in. */
+/* The kernel's own symbols are already sorted, so sort only the modules' and merge them in. */
 static void sort(struct symtab *table)
 {
 	struct symbol *all = table->symbols.items, *rest;
@@ -123,8 +123,8 @@ static bool in_one_module(const struct symbol *a, const struct symbol *b)
 }
 
 /*
- * Only within the kernel's text or one module does a function reach to the next symbol. Elsewhere
- * nothing says where it ends, so it is believed for one page.
+ * A function extends to the next symbol only within the kernel's text or within one module.
+ * Elsewhere its end is unknown, so it is assumed to be at most one page long.
  */
 static uint32_t function_size(const struct symtab *table, const struct symbol *symbol,
 			      const struct symbol *next)
@@ -141,7 +141,8 @@ static uint32_t function_size(const struct symtab *table, const struct symbol *s
 }
 
 /*
- * kallsyms lists all variables or none, so within the image or a module's page they leave no gaps.
+ * kallsyms lists all variables or none, so within the image or a module's page, each variable
+ * extends to the next symbol.
  */
 static uint32_t variable_size(const struct symtab *table, const struct symbol *symbol,
 			      const struct symbol *next)

@@ -7,7 +7,7 @@
 
 #include "base/memory.h"
 
-/* What a function is to a lock's caller; see plumbing.h. */
+/* A function's role when searching a stack for the lock's caller; see roles.h. */
 enum role {
 	ROLE_CALLER,
 	ROLE_TRACING,
@@ -15,7 +15,7 @@ enum role {
 	ROLE_WRAPPER,
 };
 
-/* What kallsyms has in place of a module for a BPF program. */
+/* The module name that kallsyms shows for a BPF program. */
 #define BPF_MODULE "bpf"
 
 struct symbol {
@@ -27,7 +27,7 @@ struct symbol {
 	uint8_t role;
 };
 
-/* Addresses that the linker script marks, which say what the code between them is. */
+/* Section boundaries from the linker script, which tell what kind of code is between them. */
 enum marker {
 	MARK_TEXT_START,
 	MARK_TEXT_END,
@@ -44,35 +44,35 @@ enum marker {
 	NR_MARKERS,
 };
 
-/* All zeroes is an empty table. Add symbols, call symtab_finish(), then look up. */
+/* A zeroed struct is an empty table. Add symbols, call symtab_finish(), then look up. */
 struct symtab {
 	vec(struct symbol) symbols; /* by address */
 	uint64_t markers[NR_MARKERS];
 	struct arena names;
-	bool only_modules; /* of the kernel's own symbols it takes just the markers */
+	bool only_modules; /* ignore the kernel's own symbols, except the markers */
 };
 
-/* Copies the strings. Markers are noted, and padding only ends the symbol before it. */
+/* Copies the strings. Markers are recorded, and padding only ends the previous symbol. */
 void symtab_add(struct symtab *table, const struct symbol *symbol);
 
-/* Notes that whatever lies before @address ends there. */
+/* Records that the symbol before @address ends there. */
 void symtab_add_boundary(struct symtab *table, uint64_t address);
 
 /* Moves the kernel's own symbols by @offset. Unless that is 0, drops those of modules. */
 void symtab_relocate(struct symtab *table, uint64_t offset);
 
-/* Sorts, and gives each symbol without a size the room up to the next, where that is sound. */
+/* Sorts, and extends each symbol without a size to the next symbol, where that is valid. */
 void symtab_finish(struct symtab *table);
 void symtab_free(struct symtab *table);
 
-/* The symbol that holds @address, or NULL. Data of unknown size holds only its first byte. */
+/* The symbol that contains @address, or NULL. Data of unknown size matches only its first byte. */
 const struct symbol *symtab_find(const struct symtab *table, uint64_t address);
 
 /* The first symbol of that name after @after, which may be NULL. */
 const struct symbol *symtab_named(const struct symtab *table, const char *name,
 				  const struct symbol *after);
 
-/* Of a symbol or a marker, or 0. */
+/* The address of a symbol or a marker, or 0. */
 uint64_t symtab_address_of(const struct symtab *table, const char *name);
 
 /* A kernel without CONFIG_KALLSYMS_ALL lists only functions. */
