@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/*
- * Taking values off a stretch of bytes. Past its end all reads give 0, and it is marked as short.
- */
+/* A bounds-checked cursor over a byte buffer. Reads past the end return 0 and set @is_short. */
 #pragma once
 
 #include <stdbool.h>
@@ -40,7 +38,7 @@ static __always_inline uint64_t load_number(const unsigned char *at, size_t size
 	uint64_t number = 0;
 	uint32_t word;
 
-	/* The usual sizes are single loads this way, even where @size is not a constant. */
+	/* This makes the common sizes single loads, even when @size is not a constant. */
 	if (size == sizeof(number))
 		return memcpy(&number, at, sizeof(number)), number;
 	if (size == sizeof(word))
@@ -68,7 +66,7 @@ static __always_inline uint64_t bytes_number_at(struct bytes bytes, uint64_t off
 		       0;
 }
 
-/* A string that ends with a NUL, which is taken too. "" if there is none. */
+/* Consumes a string and its terminating NUL. Returns "" if there is no NUL. */
 static __always_inline const char *bytes_string(struct bytes *bytes)
 {
 	size_t length = bytes->left ? strnlen((const char *)bytes->at, bytes->left) : 0;

@@ -30,7 +30,7 @@ static const char *keep_name(struct decoder *decoder, struct bytes bytes)
 	return profile_string(decoder->profile, name);
 }
 
-/* Reads the chain itself, since --stack-skip takes these frames off a stack. */
+/* Uses the raw call chain, because --stack-skip removes these frames from a stack. */
 static void note_site(struct trace_sites *sites, struct bytes chain)
 {
 	uint64_t frames[ARRAY_SIZE(*sites->frames)];
@@ -45,7 +45,7 @@ static void note_site(struct trace_sites *sites, struct bytes chain)
 	memcpy(sites->frames[sites->nr++], frames, sizeof(frames));
 }
 
-/* A chain has the kernel's frames and then the user's, each after a marker. */
+/* A call chain has the kernel frames and then the user frames, each after a context marker. */
 static struct raw_stack *keep_stack(struct decoder *decoder, struct bytes chain, bool begins_wait)
 {
 	int skip = decoder->reading->stack_skip;
@@ -63,7 +63,7 @@ static struct raw_stack *keep_stack(struct decoder *decoder, struct bytes chain,
 	}
 	if (!nr)
 		return NULL;
-	/* A busy lock is reached by the same few paths again and again. */
+	/* A contended lock is reached by the same few paths, so try a small cache first. */
 	recent = &decoder->recent[frames[nr / 2] % ARRAY_SIZE(decoder->recent)];
 	if (*recent && (*recent)->nr == nr &&
 	    !memcmp((*recent)->frames, frames, nr * sizeof(*frames)))
@@ -129,12 +129,12 @@ static int decode_sample(struct decoder *decoder, const struct sample *sample, s
 	if (!(sample->attr->sample_type & PERF_SAMPLE_TID))
 		event->tid = (int32_t)event->id;
 	if (event->kind == EVENT_CONTENDED) {
-		/* The field holds where the string lies, and in its upper half how long that is. */
-		uint64_t place = take_field(&raw, format->name);
+		/* A __data_loc field: the string's offset, with its length in the upper 16 bits. */
+		uint64_t data_loc = take_field(&raw, format->name);
 		struct bytes rest = raw;
 
-		bytes_take(&rest, (uint16_t)place);
-		event->name = keep_name(decoder, bytes_take(&rest, (uint16_t)(place >> 16)));
+		bytes_take(&rest, (uint16_t)data_loc);
+		event->name = keep_name(decoder, bytes_take(&rest, (uint16_t)(data_loc >> 16)));
 	}
 	if (event->kind == EVENT_BEGIN || event->kind == EVENT_CONTENDED ||
 	    event->kind == EVENT_CONTENDED_RELEASE)

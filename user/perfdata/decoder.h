@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* From a recording's records to the events that a replay needs. */
+/* Decoding a recording's records into the events that the replay needs. */
 #pragma once
 
 #include "perfdata/sample.h"
 
-/* Start with the first three set. */
+/* Initialize the first three members, and zero the rest. */
 struct decoder {
 	struct profile *profile;
 	const struct reading *reading;

@@ -13,13 +13,13 @@
 #include "bpf/abi/maps.h"
 #include "perfdata/unpacker.h"
 
-#define PREFIX	       "data."
-#define MAX_WINDOWS    (2ULL << 30) /* bytes; all files are unpacked side by side */
-#define RECORDS_A_TURN 256
+#define PREFIX		  "data."
+#define MAX_WINDOWS	  (2ULL << 30) /* bytes; all files are decompressed at once */
+#define RECORDS_PER_BATCH 256
 
 #define COPY_ALL "Copy the whole folder that perf record --threads wrote, and name that"
 
-/* One more than the highest number, so that a file that is missing before it is noticed. */
+/* Returns the highest file number plus one, so that a missing lower number is noticed. */
 static uint64_t count_files(const char *folder)
 {
 	DIR *entries = opendir(folder);
@@ -147,8 +147,8 @@ int perf_directory_merge(struct perf_directory *directory, record_visitor *visit
 		uint64_t before = file->input.position;
 		int found = 1;
 
-		/* Taking many at a time keeps the runs in the queue of events long. */
-		for (int i = 0; i < RECORDS_A_TURN && found > 0; i++)
+		/* Reading in batches keeps the sorted runs in the event queue long. */
+		for (int i = 0; i < RECORDS_PER_BATCH && found > 0; i++)
 			found = visit_next(file, visit, context);
 		if (found < 0)
 			return found;

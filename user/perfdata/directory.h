@@ -11,19 +11,22 @@
 struct data_file {
 	struct input input;
 	struct perf_records records;
-	uint64_t latest;   /* the time of any record so far */
-	uint64_t disorder; /* the most that a record's time lies before that */
+	uint64_t latest;   /* the latest timestamp so far */
+	uint64_t disorder; /* the furthest that a record has lagged behind @latest */
 };
 
-/* All zeroes is one with no files. */
+/* A zeroed struct has no files. */
 struct perf_directory {
 	vec(struct data_file *) files;
-	struct heap unread;	 /* by the earliest time that each file may still give */
+	struct heap unread;	 /* by the earliest timestamp that each file may still have */
 	uint64_t position, size; /* in bytes, over all files */
 	struct arena arena;
 };
 
-/* Opens the files beside @input. @force allows those of other users. Free it even if this fails. */
+/*
+ * Opens the data files next to @input. @force allows files owned by other users. Free @directory
+ * even if this fails.
+ */
 int perf_directory_open(struct perf_directory *directory, struct perf_header *header,
 			const struct input *input, bool force);
 void perf_directory_free(struct perf_directory *directory);
@@ -33,11 +36,11 @@ struct perf_records *perf_directory_largest(const struct perf_directory *directo
 typedef int record_visitor(void *context, struct perf_records *records, struct record *record,
 			   const struct sample *sample);
 
-/* The first pass: visits the records of one file after another, and finds their disorder. */
+/* The first pass: visits the records file by file, and measures each file's @disorder. */
 int perf_directory_scan(struct perf_directory *directory, record_visitor *visit, void *context);
 
 /* The second pass: visits them again, always from the file that is furthest behind. */
 int perf_directory_merge(struct perf_directory *directory, record_visitor *visit, void *context);
 
-/* During the second pass: no record that is still to come is earlier than this. */
+/* During the second pass: a lower bound on the timestamps of all unread records. */
 uint64_t perf_directory_horizon(const struct perf_directory *directory);

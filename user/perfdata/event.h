@@ -9,7 +9,7 @@
 #define NO_CPU UINT32_MAX
 
 enum {
-	/* Beside enum lock_event: */
+	/* These continue enum lock_event. */
 	EVENT_COMM = NR_LOCK_EVENTS,
 	EVENT_FORK,
 	EVENT_ON_CPU,	  /* any other sample: the task was running there */
@@ -28,7 +28,7 @@ enum gap_cause {
 	NR_GAP_CAUSES,
 };
 
-/* Stands for the ring buffers of which the file has nothing. */
+/* A ring id for the ring buffers that have no records in the file. */
 #define UNSEEN_RING (1ULL << 32)
 
 /* The ring buffer that a record went through. */
@@ -37,16 +37,16 @@ static inline uint64_t ring_of(const struct perf_header *header, uint32_t cpu, i
 	return header->has_thread_rings ? (uint32_t)tid : cpu;
 }
 
-/* Return addresses, innermost first. Equal ones are one object. */
+/* Return addresses, innermost first. Equal stacks share one object. */
 struct raw_stack {
 	const struct stack *named;
 	uint32_t id;
-	uint32_t last_row; /* the place, from 1, of the row that it was last in */
+	uint32_t last_row; /* 1-based index of the row that it was last added to */
 	uint32_t nr : 31, is_named : 1;
 	__u64 frames[];
 };
 
-/* The innermost frames at which waits began, each pair once. A missing frame is 0. */
+/* The distinct pairs of innermost frames at which waits began. A missing frame is 0. */
 struct trace_sites {
 	uint64_t frames[64][2];
 	size_t nr;
@@ -56,7 +56,7 @@ struct event {
 	uint64_t time, lock, cgroup;
 	struct raw_stack *stack; /* may be NULL */
 	const char *name;	 /* a task's or a lock's; the profile's own copy */
-	uint32_t id;		 /* the task's in the initial pid namespace */
+	uint32_t id;		 /* the tid in the initial pid namespace */
 	int32_t pid, tid;	 /* as perf saw them, or -1 */
 	uint32_t cpu;		 /* may be NO_CPU */
 	uint32_t value;		 /* flags, a result, or the parent's tid */
@@ -68,7 +68,7 @@ static inline uint32_t event_locker(const struct event *event)
 	return locker_id(event->id, event->cpu % MAX_CPUS, event->context);
 }
 
-/* What the reader knows by now. It stays the reader's. */
+/* What the reader has learned so far. The reader keeps ownership. */
 struct replay_source {
 	const struct perf_header *header;
 	struct symbols *symbols;

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
- * Only the "ID:" and "field:" lines of seven formats are wanted. libtraceevent would also parse
- * each event's C-like print expression, and is not made for files that nobody vouches for.
+ * Only the "ID:" and "field:" lines of seven formats are needed. libtraceevent would also parse
+ * each event's C-like print expression, and is not designed for untrusted files.
  */
 #include "perfdata/formats.h"
 
@@ -49,7 +49,7 @@ static void read_field(struct event_format *format, const char *line)
 						    strtoul(strchr(size, ':') + 1, NULL, 10) };
 }
 
-static bool is_sound(const struct event_format *format, enum lock_event event)
+static bool is_valid(const struct event_format *format, enum lock_event event)
 {
 	const struct raw_field *fields[] = { &format->context, &format->pid, &format->lock,
 					     &format->value, &format->name };
@@ -83,7 +83,7 @@ static bool read_format(struct perf_header *header, struct bytes text)
 	for (int event = 0; event < NR_LOCK_EVENTS; event++) {
 		if (strcmp(name, event_names[event]) != 0)
 			continue;
-		if (!is_sound(&format, event))
+		if (!is_valid(&format, event))
 			return false;
 		header->formats[event] = format;
 	}

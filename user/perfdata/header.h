@@ -13,7 +13,7 @@
 #define PERF_MAGIC_SWAPPED "2ELIFREP"
 #define PERF_MAGIC_OLD	   "PERFFILE"
 
-/* No section that is read comes near this. */
+/* Far larger than any section that lockstat reads. */
 #define MAX_SECTION_SIZE (256 << 20)
 
 enum lock_event {
@@ -28,7 +28,7 @@ enum lock_event {
 	NR_LOCK_EVENTS,
 };
 
-/* Within a tracepoint's raw data. A size of 0 is no such field. */
+/* A field in a tracepoint's raw data. The size is 0 if the field does not exist. */
 struct raw_field {
 	uint32_t offset, size;
 };
@@ -37,7 +37,7 @@ struct event_format {
 	bool is_known;
 	uint64_t id;
 	struct raw_field context, pid; /* common_flags and common_pid */
-	struct raw_field lock, value;  /* the latter is the flags or the result */
+	struct raw_field lock, value;  /* @value is the flags or the result */
 	struct raw_field name;
 };
 
@@ -49,13 +49,13 @@ struct bpf_function {
 
 struct perf_header {
 	bool is_pipe;
-	uint64_t data_offset, data_size; /* the latter is 0 if the data goes on to the end */
-	bool is_cut_short;		 /* in its records, or only in the sections after them */
+	uint64_t data_offset, data_size; /* the size is 0 if the data runs to end of file */
+	bool is_cut_short;		 /* truncated in its records or in the later sections */
 	bool is_directory;		 /* the samples are in other files, beside this one */
 	bool has_thread_rings;		 /* a ring buffer for each thread, not for each CPU */
 	bool overwrites;   /* a ring buffer keeps its newest records, and is read backwards */
 	uint32_t nr_rings; /* 0 if unknown */
-	uint32_t nr_cpus;  /* that were online; 0 if unknown */
+	uint32_t nr_cpus;  /* online CPUs; 0 if unknown */
 
 	vec(struct perf_event_attr *) attrs;
 	struct map attrs_by_id;
@@ -72,7 +72,7 @@ struct perf_header {
 
 void perf_header_free(struct perf_header *header);
 
-/* In a pipe these come as records. Fails without a word if @bytes are malformed. */
+/* In a pipe, attrs come as records. Returns false, raising no error, if @bytes is malformed. */
 bool perf_header_add_attr(struct perf_header *header, struct bytes bytes, struct bytes ids);
 
 /* Whether it was recorded on only some CPUs, with -C. */

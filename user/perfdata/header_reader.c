@@ -15,7 +15,7 @@
 
 #define RECORD_AGAIN "Copy or record it again"
 
-/* It is short if it lies beyond the file, and lasts until the next read. */
+/* The result has @is_short set if it extends past end of file. Valid until the next read. */
 static struct bytes read_section(struct input *input, uint64_t offset, uint64_t size)
 {
 	const void *bytes = NULL;
@@ -53,24 +53,24 @@ static int read_attrs(struct perf_header *header, struct input *input, uint64_t 
 	return 0;
 }
 
-/* After the data comes a place for each feature that is present, and then their contents. */
+/* The data is followed by an offset and size for each feature present, then by their contents. */
 static int read_features(struct perf_header *header, struct input *input, const uint64_t *present)
 {
 	uint64_t at = header->data_offset + header->data_size;
 
 	for (unsigned int feature = 0; feature < FEATURE_BITS; feature++) {
-		struct bytes place, bytes;
+		struct bytes location, bytes;
 		uint64_t offset;
 
 		if (!(present[feature / 64] >> feature % 64 & 1))
 			continue;
-		place = read_section(input, at, SECTION_SIZE);
+		location = read_section(input, at, SECTION_SIZE);
 		at += SECTION_SIZE;
 		if (!perf_feature_is_read(feature))
 			continue;
-		offset = bytes_u64(&place);
-		bytes = read_section(input, offset, bytes_u64(&place));
-		if (place.is_short || bytes.is_short)
+		offset = bytes_u64(&location);
+		bytes = read_section(input, offset, bytes_u64(&location));
+		if (location.is_short || bytes.is_short)
 			header->is_cut_short = true;
 		else if (!perf_header_add_feature(header, feature, bytes))
 			return fail(-EINVAL, "%s is corrupt, in its section %u. " RECORD_AGAIN,
@@ -97,7 +97,7 @@ static int read_file_header(struct perf_header *header, struct input *input)
 			    input->name);
 
 	header->is_directory = features[0] >> FEATURE_DIR_FORMAT & 1;
-	/* A perf that was killed has not come back to fill in the size. */
+	/* If perf was killed, it never filled in the size. */
 	if (!header->data_size || header->data_size > input->size - header->data_offset) {
 		header->is_cut_short = true;
 		header->data_size = 0;

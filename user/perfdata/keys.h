@@ -1,9 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* What a recording's events can tell waits apart by. */
+/* The keys by which a recording's waits can be grouped. */
 #pragma once
 
 #include "perfdata/event.h"
 
-/* Gives @profile those of the @wanted keys that the file @name has. Fails if it can have no waits. */
+/*
+ * Sets @profile's keys to those in @wanted that the recording has. Fails if its events cannot
+ * describe any wait. @name is the file's name, for messages.
+ */
 int perf_keys_find(struct profile *profile, const struct perf_header *header, uint32_t wanted,
 		   const char *name);

@@ -5,25 +5,23 @@
 #define ACQUIRE_TRY  1
 #define ACQUIRE_READ 2
 
-/* lockdep itself gives up at 48 that are held. */
+/* lockdep itself tracks at most 48 held locks per task. */
 #define MAX_KNOWN 64
 
 static struct held_lock *make_room(struct held_locks *held)
 {
-	size_t place = 0;
+	size_t slot = 0;
 
 	if (held->nr < MAX_KNOWN || !held->items) {
 		vec_push(held, (struct held_lock){});
 		return &held->items[held->nr - 1];
 	}
-	while (place < held->nr && held->items[place].depth)
-		place++;
-	return &held->items[place % MAX_KNOWN];
+	while (slot < held->nr && held->items[slot].depth)
+		slot++;
+	return &held->items[slot % MAX_KNOWN];
 }
 
-/*
- * lock_acquire fires for a try only if that has succeeded, and then nothing follows but a release.
- */
+/* For a trylock, lock_acquire fires only on success, and only a release follows. */
 static enum failure check_acquire(struct held_locks *held, struct held_lock *lock,
 				  const struct event *event)
 {
@@ -56,7 +54,7 @@ enum failure lockdep_check(struct held_locks *held, const struct event *event,
 			lock = each;
 	if (event->kind == EVENT_ACQUIRE)
 		return check_acquire(held, lock, event);
-	/* Its acquire may have come before the recording. */
+	/* The lock may have been acquired before the recording started. */
 	if (!lock && event->kind != EVENT_CONTENDED)
 		return NR_FAILURES;
 	if (!lock) {
@@ -76,8 +74,8 @@ enum failure lockdep_check(struct held_locks *held, const struct event *event,
 		return last != EVENT_ACQUIRED ? NR_FAILURES : FAILURE_ACQUIRED;
 	default:
 		/*
-		 * A wait that fails goes straight to its release, and so does what only stands for
-		 * a lock.
+		 * A failed wait goes straight to its release, and so does a lockdep annotation that
+		 * is not a real lock.
 		 */
 		if (!lock->depth)
 			return FAILURE_RELEASE;

@@ -5,8 +5,8 @@
 #include "perfdata/event.h"
 
 /*
- * One task's locks, from their acquire until a while after their release. All zeroes is none;
- * vec_free() frees it.
+ * One task's locks, each kept from its acquire until its slot is reused after its release. A zeroed
+ * struct is empty. Free it with vec_free().
  */
 struct held_locks {
 	struct held_lock {
@@ -20,8 +20,8 @@ struct held_locks {
 };
 
 /*
- * Returns the counter for an event that is out of order, and otherwise NR_FAILURES. If the event
- * ends a wait, @begin is where that began, until the next call.
+ * Returns the failure counter for an out-of-order event, and otherwise NR_FAILURES. If the event
+ * ends a wait, @begin is set to the event that began it, which is valid until the next call.
  */
 enum failure lockdep_check(struct held_locks *held, const struct event *event,
 			   const struct event **begin);

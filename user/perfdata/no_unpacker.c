@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* What takes the place of unpacker.c where there is no zstd. */
+/* Stubs that replace unpacker.c in a build without zstd. */
 #include "base/error.h"
 #include "base/log.h"
 #include "perfdata/unpacker.h"

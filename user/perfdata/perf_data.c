@@ -15,7 +15,7 @@
 #include "perfdata/sections.h"
 #include "perfdata/symbols.h"
 
-/* perf ends a round after each pass over its buffers, so this many wait only if those are huge. */
+/* perf ends a round after each pass over its buffers, so only huge buffers reach this limit. */
 #define MAX_QUEUED     (1 << 21)
 #define PROGRESS_EVERY (1 << 16) /* records */
 #define MERGE_EVERY    1024	 /* records */
@@ -31,21 +31,21 @@ struct reader {
 	struct perf_rings rings;
 	struct kernel_layout layout;
 	struct decoder decoder;
-	struct replay *replay; /* from when the first event of a lock is due */
+	struct replay *replay; /* NULL until the first lock event */
 	vec(struct symbol) bpf_symbols;
 	size_t nr_bpf_added;
 
 	struct event_queue queue;
 	struct arena arena;
-	uint64_t latest, safe; /* times: of any event so far, and of any before the last round */
+	uint64_t latest, safe; /* the latest timestamp so far, and as of the last round */
 	uint64_t lost_samples, nr_records;
-	uint64_t skipped_until; /* the time of the latest event that had no room */
-	bool has_looked_ahead;	/* the descriptions have been taken */
-	bool is_past_start;	/* what perf makes up from now on tells of the recording's end */
-	vec(struct event) last_names; /* those that tasks had when the recording ended */
+	uint64_t skipped_until;	      /* the time of the latest event dropped from the queue */
+	bool has_looked_ahead;	      /* look_ahead() has read the metadata records */
+	bool is_past_start;	      /* later synthesized records describe the recording's end */
+	vec(struct event) last_names; /* the tasks' names when the recording ended */
 };
 
-/* By the first sample, a pipe too has told all about its events and its kernel. */
+/* By the first sample, even a pipe has fully described its events and its kernel. */
 static int start_replay(struct reader *reader)
 {
 	struct replay_source *source = &reader->decoder.source;
@@ -104,7 +104,10 @@ static int limit_queue(struct reader *reader)
 	err = reader->replay ? 0 : start_replay(reader);
 	if (err)
 		return err;
-	/* Such rings are read backwards, so nothing can be replayed early. The newest events stay. */
+	/*
+	 * Overwrite rings are read backwards, so nothing can be replayed early. Drop the oldest
+	 * events.
+	 */
 	while (reader->header.overwrites && reader->queue.nr > MAX_QUEUED) {
 		const struct event *oldest = event_queue_pop(&reader->queue, UINT64_MAX);
 
@@ -159,7 +162,7 @@ static void note_bpf_symbol(struct reader *reader, struct bytes body)
 	vec_push(&reader->bpf_symbols, symbol);
 }
 
-/* Returns whether the record describes the kernel or the rings, and so has been taken. */
+/* Handles a record that describes the kernel or the rings. Returns false for any other. */
 static bool take_description(struct reader *reader, const struct record *record)
 {
 	bool is_new = !reader->has_looked_ahead;
@@ -183,7 +186,7 @@ static bool take_description(struct reader *reader, const struct record *record)
 	}
 }
 
-/* Takes what naming needs in a pass of its own, if the file has that after its samples. */
+/* If the records needed for symbols come after the samples, reads them in an extra pass. */
 static int look_ahead(struct reader *reader)
 {
 	struct perf_records *records = &reader->records;
@@ -225,7 +228,7 @@ static int take_record(void *context, struct perf_records *records, struct recor
 		reader->lost_samples += bytes_u64(&record->body);
 		return 0;
 	case RECORD_FINISHED_ROUND:
-		/* Whatever had happened by the end of the round before has been written by now. */
+		/* Every event up to the end of the previous round has been written by now. */
 		if (!reader->header.overwrites)
 			replay_until(reader, reader->safe, 0);
 		reader->safe = reader->latest;
@@ -293,7 +296,7 @@ static void close_rings(struct reader *reader)
 		perf_rings_lose_tails(rings, GAP_CUT);
 	else if (is_cut)
 		perf_rings_cut(rings);
-	/* As it exits, perf sums up all losses, also those that no later record came to report. */
+	/* On exit perf writes the total loss, including losses that no later record reported. */
 	if (reader->lost_samples > rings->nr_lost)
 		perf_rings_lose_tails(rings, GAP_LOST);
 }
@@ -319,7 +322,7 @@ static void finish_replay(struct reader *reader)
 		replay_unsorted_gap(reader, EVENT_GAP_END, reader->skipped_until);
 	}
 	replay_until(reader, UINT64_MAX, 0);
-	/* The record of a task's last change of name may have been overwritten. */
+	/* The record of a task's last rename may have been overwritten. */
 	vec_for_each(name, &reader->last_names)
 		replay_event(reader->replay, name);
 	replay_finish(reader->replay);

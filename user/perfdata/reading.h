@@ -1,20 +1,20 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* What is wanted of a file. */
+/* Options for reading a recording or a saved profile. */
 #pragma once
 
 #include "symbols/kernel/symbols.h"
 
-/* A saved profile is read whole, and only @max_frames and @min_wait are looked at. */
+/* A saved profile is always read in full: only @max_frames and @min_wait apply to it. */
 struct reading {
-	uint32_t keys;	     /* to tell rows apart by, as far as the file has them */
-	uint32_t max_frames; /* 0 for all of a saved profile, and the default of a recording */
-	int stack_skip;	     /* -1 to drop frames by what they are */
+	uint32_t keys;	     /* to group rows by, if the file has them */
+	uint32_t max_frames; /* 0 means all for a saved profile, the default for a recording */
+	int stack_skip;	     /* -1 to drop tracing and locking frames by their symbols */
 	uint64_t min_wait;
 	size_t nr_slowest;
 	const struct filter *filter; /* which the slowest waits must pass */
 	struct symbol_sources symbols;
 	bool force; /* read another user's recording */
 
-	/* Is told now and then how far it has got, of @size bytes if that is not 0. May be NULL. */
+	/* Called periodically with the bytes read. @size is the total, or 0. May be NULL. */
 	void (*progress)(uint64_t position, uint64_t size);
 };

@@ -53,7 +53,7 @@ static int split(struct perf_records *records, const void *start, size_t size,
 		       1;
 }
 
-/* One record can lie across several compressed ones. */
+/* One record can span several compressed records. */
 static int next_unpacked(struct perf_records *records, struct record *record)
 {
 	const void *head = unpacker_peek(records->unpacker, HEAD_SIZE);
@@ -122,13 +122,14 @@ static int add_compressed(struct perf_records *records, struct record *record)
 }
 
 /*
- * Returns 1 if the record is for the caller, and -ENODATA if the file ends within what follows it.
+ * Handles perf's own record types. Returns 1 if the record is for the caller, and -ENODATA if the
+ * file ends within the payload that follows the record.
  */
 static int absorb(struct perf_records *records, struct record *record)
 {
 	struct perf_header *header = records->header;
 	struct bytes body = record->body, attr;
-	bool is_sound = true;
+	bool is_valid = true;
 
 	if ((record->type == RECORD_ATTR || record->type == RECORD_FEATURE) &&
 	    records->input->position <= records->described)
@@ -137,11 +138,11 @@ static int absorb(struct perf_records *records, struct record *record)
 	case RECORD_ATTR:
 		attr = bytes_take(&body,
 				  bytes_number_at(body, offsetof(struct perf_event_attr, size), 4));
-		is_sound = perf_header_add_attr(header, attr, body);
+		is_valid = perf_header_add_attr(header, attr, body);
 		break;
 	case RECORD_FEATURE:
 		attr = bytes_take(&body, sizeof(uint64_t));
-		is_sound = perf_header_add_feature(header, bytes_u64(&attr), body);
+		is_valid = perf_header_add_feature(header, bytes_u64(&attr), body);
 		break;
 	case RECORD_BUILD_ID:
 		perf_header_add_build_id(
@@ -159,7 +160,7 @@ static int absorb(struct perf_records *records, struct record *record)
 	default:
 		return 1;
 	}
-	return is_sound ? 0 : perf_records_reject(records, "a description is malformed");
+	return is_valid ? 0 : perf_records_reject(records, "a description is malformed");
 }
 
 int perf_records_next(struct perf_records *records, struct record *record)

@@ -1,12 +1,13 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * The records of a perf.data file, one by one: unpacked, and without those that describe the file.
+ * Iterating over the records of a perf.data file. Compressed records are decompressed, and those
+ * that describe the file go to the header instead of the caller.
  */
 #pragma once
 
 #include "perfdata/header.h"
 
-/* perf's own, beside the kernel's PERF_RECORD_ constants. */
+/* perf's own record types, in addition to the kernel's PERF_RECORD_ constants. */
 enum {
 	RECORD_ATTR = 64,
 	RECORD_TRACING_DATA = 66,
@@ -23,25 +24,25 @@ enum {
 struct record {
 	uint32_t type;
 	uint16_t misc;
-	struct bytes body; /* lasts until the next record */
+	struct bytes body; /* valid until the next record is read */
 };
 
-/* Start with the first four set. */
+/* Initialize the first four members, and zero the rest. */
 struct perf_records {
 	struct perf_header *header;
 	struct input *input;
-	uint64_t start, size; /* the latter is 0 if the records go on to the end */
+	uint64_t start, size; /* the size is 0 if the records run to end of file */
 	struct unpacker *unpacker;
-	uint64_t described; /* the header has taken in the descriptions up to this position */
+	uint64_t described; /* metadata records up to this offset are already in the header */
 	bool is_cut;	    /* the file has ended within a record */
 };
 
-/* Returns 1 for a record and 0 at the end, where @is_cut says if that came too soon. */
+/* Returns 1 for a record and 0 at the end. Then @is_cut says whether the file is truncated. */
 int perf_records_next(struct perf_records *records, struct record *record);
 void perf_records_free(struct perf_records *records);
 
-/* Goes back to the first record. Only a file can. */
+/* Goes back to the first record. Fails if the input is not seekable. */
 int perf_records_rewind(struct perf_records *records);
 
-/* Reports that the present record cannot be what it says. */
+/* Raises an error that the current record is corrupt. */
 int perf_records_reject(const struct perf_records *records, const char *why);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* The rules are those of bpf/pairing.h. This finds the waiters for them, as the hooks do. */
+/* bpf/abi/pairing.h has the pairing rules. This finds each event's waiter, as the hooks do. */
 #include "perfdata/replay.h"
 
 #include <sys/param.h>
@@ -8,24 +8,24 @@
 #include "perfdata/replay_gaps.h"
 #include "perfdata/replay_rows.h"
 
-/* A task, or a CPU. A recording without CPUs has each task spin on one of its own. */
+/* A task or a CPU. If the recording has no CPU numbers, each task also acts as its own CPU. */
 struct replay_waiter {
 	struct waiter sleeping;
 	struct cpu_waiters spinning;
 	struct held_locks held[NR_CONTEXTS];
 	bool seen[NR_CONTEXTS];
 	struct replay_waiter
-		*spinner; /* a CPU's: the task that last began to spin for a mutex there */
+		*spinner; /* for a CPU: the task that last began to spin on a mutex there */
 	struct replay_waiter
-		*spins_on; /* a task's: the CPU of its spinning phase, until it has left that */
-	bool is_preempted; /* a task's: it has left that CPU within the phase */
+		*spins_on; /* for a task: the CPU that it spins on, until it leaves that CPU */
+	bool is_preempted; /* for a task: it left that CPU during the spinning phase */
 };
 
-/* What struct wait has no room for. */
+/* The details of a wait that do not fit in struct wait. */
 struct wait_details {
 	struct event begin;
 	bool may_migrate;
-	uint8_t gap; /* enum gap_cause, of one that lay before a change of phase */
+	uint8_t gap; /* enum gap_cause of a gap before a phase change */
 };
 
 struct replay {
@@ -39,7 +39,7 @@ struct replay {
 	vec(struct replay_waiter *) replay_waiters;
 	struct replay_gaps gaps;
 	vec(struct wait_details)
-		details; /* each place for a wait has one, which is its row, from 1 */
+		details; /* one for each struct wait, whose @row is the 1-based index */
 };
 
 static struct replay_waiter *find_waiter(struct replay *replay, uint64_t id)
@@ -58,7 +58,7 @@ static struct replay_waiter *cpu_of(struct replay *replay, const struct event *e
 	return find_waiter(replay, event->cpu == NO_CPU ? event->id : 1ULL << 32 | event->cpu);
 }
 
-/* In an interrupt the task is a bystander, and all idle tasks have one id. */
+/* NULL in an interrupt, where the task is not the waiter, and for idle tasks, which share id 0. */
 static struct replay_waiter *task_of(struct replay *replay, const struct event *event)
 {
 	return event->context == CONTEXT_TASK && event->id ? find_waiter(replay, event->id) : NULL;
@@ -70,8 +70,8 @@ static struct wait_details *details_of(struct replay *replay, const struct wait 
 }
 
 /*
- * A mutex's spinner that has to reschedule does so with no event, and its phase ends only when it
- * runs again. So its spinning stops at the first proof that it has left the CPU.
+ * A task that spins on a mutex emits no event when it has to reschedule, and its spinning phase
+ * ends only when it runs again. So stop counting spin time at the first proof that it left the CPU.
  */
 static void stop_spinning(struct replay_waiter *task, uint64_t now)
 {
@@ -85,7 +85,7 @@ static void stop_spinning(struct replay_waiter *task, uint64_t now)
 	}
 }
 
-/* Also in an interrupt, an event names the task that its CPU is running. */
+/* Even in an interrupt, an event identifies the task that is current on its CPU. */
 static void follow_running(struct replay *replay, struct replay_waiter *cpu,
 			   const struct event *event)
 {
@@ -119,7 +119,7 @@ static bool continue_wait(struct replay *replay, struct replay_waiter *task,
 	struct wait *wait = &task->sleeping.outer;
 	struct wait_details *details;
 
-	/* The pairing rules go by the phase that the kernel last announced. */
+	/* The pairing rules expect the phase that the kernel last reported. */
 	if (task->is_preempted && (event->value & LOCK_MUTEX)) {
 		wait_change_phase(wait, event->time);
 		task->is_preempted = false;
@@ -143,7 +143,7 @@ static void follow_begin(struct replay *replay, struct replay_waiter *cpu,
 	struct wait *wait;
 	uint32_t lost = 0;
 
-	/* On PREEMPT_RT a softirq sleeps as the task that it borrows. */
+	/* On PREEMPT_RT a softirq can sleep, in the task that it runs in. */
 	if (!spins) {
 		sleeper = task ?: find_waiter(replay, event->id);
 		waiter = &sleeper->sleeping;
@@ -225,7 +225,7 @@ static void follow_end(struct replay *replay, struct replay_waiter *cpu, const s
 	}
 }
 
-/* lockdep's events do not say whether a lock sleeps, so in a task any may. */
+/* lockdep's events do not say whether a lock sleeps, so any wait in task context may migrate. */
 static bool lockdep_may_migrate(const struct event *begin)
 {
 	return begin->context == CONTEXT_TASK && begin->id;
@@ -353,11 +353,11 @@ void replay_finish(struct replay *replay)
 	struct run run = { header->host, header->release, header->build_id.text,
 			   header->command_line, .min_wait = replay->reading->min_wait };
 
-	/* Waits that only seem to be open must not be linked into chains of holders. */
+	/* Waits whose end may be in a gap must not be linked into holder chains. */
 	if (replay->gaps.anywhere.nr_open)
 		replay_rows_note(replay->rows, &(struct event){ .kind = EVENT_GAP_END }, false);
 	replay_rows_stop(replay->rows, replay->last);
-	/* Finishing a wait can add a party. */
+	/* Finishing a wait can add a waiter and reallocate the vector, so iterate by index. */
 	for (size_t i = 0; i < replay->replay_waiters.nr; i++) {
 		for (int context = NR_CONTEXTS; context-- > 0;) {
 			finish_waiter(replay,

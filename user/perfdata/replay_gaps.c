@@ -46,7 +46,7 @@ void replay_gaps_check_cpus(struct replay_gaps *gaps)
 						  .kind = EVENT_GAP_BEGIN });
 }
 
-/* The gaps that the wait's events could fall into. May be NULL. */
+/* The gaps that could hide this wait's events. May be NULL. */
 static const struct gap_state *gaps_for(const struct replay_gaps *gaps, const struct event *begin,
 					bool may_migrate)
 {

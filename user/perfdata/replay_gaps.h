@@ -1,20 +1,20 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Whether a wait's end may be missing from a recording. If it is, the next end of the same task and
- * lock is another wait's, and no end at all is no sign of a hang.
+ * Deciding whether a wait's end event may be missing from a recording. If so, the next end event of
+ * the same task and lock may belong to another wait, and a missing end does not indicate a hang.
  */
 #pragma once
 
 #include "perfdata/event.h"
 
-/* The gaps of one ring buffer, or of all, as far as the replay has come. */
+/* The gaps of one ring buffer, or of all, up to the current point of the replay. */
 struct gap_state {
 	uint64_t nr_open, open_since;
 	uint64_t last_end;
 	uint8_t open_cause, last_cause;
 };
 
-/* Start with the first two set. */
+/* Initialize the first two members, and zero the rest. */
 struct replay_gaps {
 	struct profile *profile;
 	const struct perf_header *header;
@@ -22,7 +22,7 @@ struct replay_gaps {
 	struct map by_ring;
 	struct arena arena;
 	uint64_t left_out[NR_GAP_CAUSES];
-	bool tasks_leave; /* for CPUs that were not recorded */
+	bool tasks_leave; /* tasks migrate to CPUs that were not recorded */
 };
 
 void replay_gaps_free(struct replay_gaps *gaps);
@@ -31,21 +31,21 @@ void replay_gaps_free(struct replay_gaps *gaps);
 void replay_gaps_follow(struct replay_gaps *gaps, const struct event *event);
 
 /*
- * A recording of only some CPUs is whole if its tasks are pinned to those. A bad sequence of events
- * shows that they are not, and from then on the other CPUs are a gap. Call it after each event.
+ * A recording of only some CPUs is complete if its tasks are pinned to them. A bad event sequence
+ * shows that they are not, and from then on the other CPUs count as a gap. Call after each event.
  */
 void replay_gaps_check_cpus(struct replay_gaps *gaps);
 
 /*
- * Whether a gap could hide events of a wait between @begin and @event, which seems to be its next.
- * @may_migrate says that its task can go on on another CPU. Returns the cause, or NR_GAP_CAUSES.
+ * Whether a gap could hide events of a wait between @begin and @event, its apparent next event.
+ * @may_migrate says that its task can continue on another CPU. Returns the cause, or NR_GAP_CAUSES.
  */
 enum gap_cause replay_gaps_between(const struct replay_gaps *gaps, const struct event *begin,
 				   const struct event *event, bool may_migrate);
 
 /*
- * For a wait that is open at the last event, at @now: moves that back to the last time at which it
- * is sure to have been open. Returns the cause if there is no such time, or else NR_GAP_CAUSES.
+ * For a wait that is still open at the last event: moves @now back to the last time at which it was
+ * certainly open. Returns the gap's cause if there is no such time, or else NR_GAP_CAUSES.
  */
 enum gap_cause replay_gaps_limit(const struct replay_gaps *gaps, const struct event *begin,
 				 bool may_migrate, uint64_t *now);
@@ -53,5 +53,5 @@ enum gap_cause replay_gaps_limit(const struct replay_gaps *gaps, const struct ev
 /* Counts a wait that is not measured. Does nothing and returns false for NR_GAP_CAUSES. */
 bool replay_gaps_leave_out(struct replay_gaps *gaps, enum gap_cause cause);
 
-/* Adds a note for each cause that has cost waits. */
+/* Adds a note for each cause that left waits unmeasured. */
 void replay_gaps_explain(const struct replay_gaps *gaps);

@@ -12,19 +12,19 @@ struct replay_rows {
 	const struct replay_source *source;
 	const struct reading *reading;
 	const char *host;
-	uint64_t epoch; /* sets this recording's tasks apart from those of other hosts */
+	uint64_t epoch; /* distinguishes this recording's tasks from those of other hosts */
 	struct rows rows;
-	struct map places, tasks, locks;
+	struct map row_index, tasks, locks;
 	struct map attributes; /* by CPU */
 
 	/* Only with holders: */
 	struct blame_totals *totals;
 	struct blame *blame;
-	struct map described; /* by actor: its thread */
+	struct map described; /* by locker: the thread last described for it */
 	vec(const struct task *) holder_tasks;
 };
 
-/* A NULL @comm keeps the name that the task has. A @birth makes it a new task. */
+/* A NULL @comm keeps the task's current name. A nonzero @birth creates a new task. */
 static const struct task *find_task(struct replay_rows *rows, int32_t tid, const char *comm,
 				    uint64_t birth)
 {
@@ -129,9 +129,7 @@ static struct subject name_wait(struct replay_rows *rows, const struct event *be
 	return subject;
 }
 
-/*
- * The journal knows a task by its place in a list, so that it has the name that it is given last.
- */
+/* Holder events refer to a task by its index in @holder_tasks, so that it gets its final name. */
 static const struct task *holder_task_named(void *context, const struct task_name *name)
 {
 	struct replay_rows *rows = context;
@@ -195,7 +193,7 @@ void replay_rows_note(struct replay_rows *rows, const struct event *event, bool 
 		find_task(rows, event->tid, event->name, 0);
 		break;
 	case EVENT_FORK:
-		/* For the tasks that it finds as it starts, perf makes up forks with no time. */
+		/* For tasks that exist when it starts, perf synthesizes forks with no timestamp. */
 		parent = map_get_number(&rows->tasks, event->value);
 		if (event->time)
 			find_task(rows, event->tid,
@@ -229,7 +227,7 @@ static void offer_as_slow(struct replay_rows *rows, const struct event *begin, u
 		slowest_add(&rows->profile->slowest, &slow);
 }
 
-/* Returns the row's place. */
+/* Returns the row's index. */
 static uint32_t find_row(struct replay_rows *rows, const struct event *begin)
 {
 	const struct subject subject = name_wait(rows, begin, rows->profile->keys);
@@ -238,7 +236,7 @@ static uint32_t find_row(struct replay_rows *rows, const struct event *begin)
 
 	if (last && subjects_are_equal(&subject, &rows->rows.items[last - 1].subject))
 		return last - 1;
-	stats = rows_at_subject(&rows->rows, &rows->places, &subject);
+	stats = rows_at_subject(&rows->rows, &rows->row_index, &subject);
 	last = 1 + row_of(stats) - rows->rows.items;
 	if (begin->stack)
 		begin->stack->last_row = last;
@@ -325,7 +323,7 @@ void replay_rows_free(struct replay_rows *rows)
 	blame_free(rows->blame);
 	blame_totals_free(rows->totals);
 	rows_free(&rows->rows);
-	map_free(&rows->places);
+	map_free(&rows->row_index);
 	map_free(&rows->tasks);
 	map_free(&rows->locks);
 	map_free(&rows->attributes);

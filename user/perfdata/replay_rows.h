@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Naming a recording's waits, and adding them up. replay.c finds them. */
+/* Naming a recording's waits and adding them up. replay.c pairs the events into waits. */
 #pragma once
 
 #include "perfdata/event.h"
@@ -8,10 +8,10 @@ struct replay_rows *replay_rows_new(struct profile *profile, const struct replay
 				    const struct reading *reading);
 void replay_rows_free(struct replay_rows *rows);
 
-/* Takes every event but an end: for the tasks' names, and as signs of holders. */
+/* Takes every event except a wait's end, to track task names and to emit holder events. */
 void replay_rows_note(struct replay_rows *rows, const struct event *event, bool is_nested);
 
-/* @flags are a journal entry's. Returns false if the wait is too short to count. */
+/* @flags are a holder event's END_ flags. Returns false if the wait is too short to count. */
 bool replay_rows_add(struct replay_rows *rows, const struct event *begin, const struct span *span,
 		     uint8_t flags);
 

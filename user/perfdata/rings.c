@@ -3,7 +3,7 @@
 
 #include <sys/param.h>
 
-#define MAX_RINGS	 (1 << 16) /* any more share one account */
+#define MAX_RINGS	 (1 << 16) /* further rings share one entry */
 #define MIN_RING_SIZE	 4096
 #define USUAL_MAX_RECORD 2048 /* a sample with a full call chain takes less */
 #define INDEX_ENTRY_SIZE (4 * sizeof(uint64_t))
@@ -13,7 +13,7 @@ struct ring {
 	uint64_t first, last; /* the times of its records; 0 if it has none */
 	uint64_t drained;     /* perf last read it at this time, or later */
 	uint64_t bytes;
-	uint64_t busy_pass; /* the last one in which it had a tracepoint's sample */
+	uint64_t busy_pass; /* the last pass in which it had a tracepoint sample */
 };
 
 void perf_rings_free(struct perf_rings *rings)
@@ -106,8 +106,8 @@ void perf_rings_follow(struct perf_rings *rings, const struct record *record,
 		ring = rings->current = find_ring(rings, id);
 
 	/*
-	 * The kernel reports a loss only with the next record that fits. An --overwrite ring is read
-	 * backwards, so there the record before the loss is still to come.
+	 * The kernel reports a loss only with the next record that fits. An --overwrite ring is
+	 * read backwards, so there the record before the loss has not been read yet.
 	 */
 	if (record->type == PERF_RECORD_LOST) {
 		bool is_forward = ring->last <= sample->time && id != NO_CPU;
@@ -128,19 +128,19 @@ bool perf_rings_are_mid_pass(const struct perf_rings *rings)
 	return rings->is_in_pass && !rings->is_reordered;
 }
 
-/* @ring is NULL for one that the file has not named. */
+/* The time up to which @ring has no missing records. NULL is a ring the file does not list. */
 static uint64_t complete_until(const struct perf_rings *rings, const struct ring *ring)
 {
 	bool is_passed = !rings->is_in_pass || (ring && ring->id < rings->current->id);
 
 	if (rings->is_reordered && !rings->header->has_thread_rings)
 		return rings->latest;
-	/* A ring in which this pass found no event is taken to have stayed quiet during the pass. */
+	/* A ring with no event in this pass is assumed to have stayed idle during the pass. */
 	if (is_passed && (!ring || ring->busy_pass != rings->pass))
 		return rings->latest;
 	if (!ring)
 		return rings->complete;
-	/* Of the ring that is being read, the rest is missing, however early that happened. */
+	/* The rest of the ring being read is missing, however early those events happened. */
 	return MAX(rings->complete,
 		   rings->is_in_pass && ring == rings->current ? ring->last : ring->drained);
 }
@@ -171,14 +171,14 @@ void perf_rings_lose_tails(struct perf_rings *rings, enum gap_cause cause)
 }
 
 /*
- * The file does not say which rings have wrapped, or how large they were. But all have one size, a
- * power of two, and one that has wrapped is full except for a part of one record.
+ * The file does not say which rings have wrapped, or how large they were. But all have the same
+ * power-of-two size, and a ring that has wrapped is full except for part of one record.
  */
 static uint64_t least_bytes_if_wrapped(const struct perf_rings *rings)
 {
 	uint64_t size = MIN_RING_SIZE, slack = MAX(2 * rings->largest_record, USUAL_MAX_RECORD);
 
-	/* With both kinds of rings, a CPU's bytes are those of two. */
+	/* With both normal and overwrite rings, a CPU's byte count covers two rings. */
 	vec_for_each(attr, &rings->header->attrs)
 		if (!(*attr)->write_backward)
 			return 1;

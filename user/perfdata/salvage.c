@@ -10,7 +10,7 @@
 #define RAW_SIZE       28 /* 24 bytes, padded */
 #define MAX_ERRNO      4095
 
-/* What all the samples of one tracepoint so far could be. */
+/* What the samples seen so far say about which event a tracepoint id could be. */
 struct candidate {
 	uint64_t id;
 	bool has_flags, has_result, is_neither;

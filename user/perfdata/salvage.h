@@ -1,10 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* A file keeps the events' formats at its end, so one that is cut short has only their numbers. */
+/* The event formats are at the end of a perf.data file, so a truncated one has only event ids. */
 #pragma once
 
 #include "perfdata/records.h"
 
-/*
- * Tells the begin and the end event by their samples, if it can, and goes back to the first record.
- */
+/* Identifies the begin and end events from their samples if it can, then rewinds @records. */
 int perf_salvage_formats(struct perf_records *records);

@@ -6,12 +6,12 @@
 #define BRANCH_COUNTERS (1 << 19)
 #define FORMAT_LOST	(1 << 4)
 
-/* What may follow a record that is no sample, in this order. */
+/* The sample_id fields that may follow a non-sample record, in this order. */
 #define ID_FIELDS                                                                      \
 	(PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | \
 	 PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER)
 
-/* Mostly none or one is present, which this finds sooner than a portable population count. */
+/* Usually at most one bit is set, and then this loop is faster than a portable popcount. */
 static __always_inline size_t words_of(uint64_t present, uint64_t fields)
 {
 	size_t size = 0;
@@ -21,7 +21,7 @@ static __always_inline size_t words_of(uint64_t present, uint64_t fields)
 	return size;
 }
 
-/* perf sees to it that the id lies in the same place for all events, if they differ at all. */
+/* If the events' sample types differ, perf ensures that the id is at the same offset in all. */
 static const struct perf_event_attr *find_attr(const struct perf_header *header, struct bytes body)
 {
 	const struct perf_event_attr *first = header->attrs.items[0];
@@ -50,7 +50,7 @@ static void skip_registers(struct bytes *body, uint64_t mask)
 		bytes_take(body, words_of(mask, UINT64_MAX));
 }
 
-/* All that can lie between the raw data and the cgroup. */
+/* Skips every field that can come between the raw data and the cgroup. */
 static void skip_to_cgroup(struct bytes *body, const struct perf_event_attr *attr)
 {
 	uint64_t type = attr->sample_type;
@@ -113,7 +113,7 @@ bool perf_sample_read(const struct perf_header *header, struct bytes body, struc
 	return !body.is_short;
 }
 
-/* The fields that stand at the end of the kernel's other records, if they do. */
+/* Reads the sample_id fields at the end of a non-sample record, if it has them. */
 static struct sample read_sample_id(const struct perf_header *header, struct bytes body)
 {
 	struct sample sample = { .pid = -1, .tid = -1, .cpu = NO_CPU };

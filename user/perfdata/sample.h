@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The fields of a sample, which has any set of them. */
+/* Parsing a sample, which can have any subset of the fields. */
 #pragma once
 
 #include "perfdata/event.h"
@@ -17,8 +17,8 @@ struct sample {
 bool perf_sample_read(const struct perf_header *header, struct bytes body, struct sample *sample);
 
 /*
- * The same for any record, with a message if it fails. One that is no sample has at most a task, a
- * time and a CPU. Those that perf makes up itself have no time.
+ * The same for any record, but raises an error on failure. A non-sample record has at most a task,
+ * a time and a CPU. Records that perf synthesizes have no time.
  */
 int perf_sample_of(const struct perf_records *records, const struct record *record,
 		   struct sample *sample);

@@ -47,7 +47,7 @@ void perf_header_add_build_id(struct perf_header *header, struct bytes *bytes)
 	bytes_take(&entry, sizeof(struct perf_event_header) + sizeof(uint32_t));
 	id = bytes_take(&entry, BUILD_ID_ROOM);
 	bytes->is_short |= entry.is_short;
-	/* Where perf has found a vmlinux, the kernel goes by that file's name. */
+	/* If perf found a vmlinux, the kernel's entry has that file's name. */
 	name = bytes_string(&entry);
 	if (id.left && (misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL &&
 	    (!strcmp(name, "[kernel.kallsyms]") || strstr(name, "vmlinux")))
@@ -105,7 +105,7 @@ static void read_nodes(struct perf_header *header, struct bytes *bytes)
 	}
 }
 
-/* The kernel's account of a program, whose pointers have become offsets into what follows it. */
+/* A struct bpf_prog_info, with its pointers turned into offsets into the data that follows it. */
 static void read_bpf_program(struct perf_header *header, struct bytes *bytes)
 {
 	uint32_t info_size = bytes_u32(bytes), data_size = bytes_u32(bytes);
@@ -166,7 +166,7 @@ static void read_clock(struct perf_header *header, struct bytes *bytes)
 	header->to_wall_clock = wall - bytes_u64(bytes);
 }
 
-/* By the numbers that perf gives its HEADER_ constants. */
+/* Indexed by perf's HEADER_ constants. */
 static feature_reader *const readers[] = {
 	[1] = read_formats,	  /* TRACING_DATA */
 	[2] = read_build_ids,	  /* BUILD_ID */

@@ -6,10 +6,10 @@
 
 bool perf_feature_is_read(uint64_t feature);
 
-/* Fails without a word if @bytes are malformed. One that is of no use is skipped. */
+/* Returns false, raising no error, if @bytes is malformed. Unused features are skipped. */
 bool perf_header_add_feature(struct perf_header *header, uint64_t feature, struct bytes bytes);
 
-/* Takes one entry off @bytes. It is also a record of its own. */
+/* Consumes one build ID entry from @bytes. A RECORD_BUILD_ID has the same layout. */
 void perf_header_add_build_id(struct perf_header *header, struct bytes *bytes);
 
 /* The name that the kernel gives @function. */

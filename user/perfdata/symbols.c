@@ -86,7 +86,7 @@ void kernel_layout_free(struct kernel_layout *layout)
 	arena_free(&layout->arena);
 }
 
-/* How far the recording's kernel lay from where @table has it. Fails if that cannot be. */
+/* Finds the KASLR offset of the recorded kernel from @table. Fails if no valid offset fits. */
 static bool find_slide(const struct symtab *table, const struct kernel_layout *layout,
 		       uint64_t *slide)
 {
@@ -118,7 +118,7 @@ static bool size_fits(const struct symtab *table, const struct kernel_layout *la
 	return false;
 }
 
-/* vmlinux_read() has compared the build IDs, which settles the question. */
+/* vmlinux_read() has compared the build IDs, so no further check is needed. */
 static bool is_proven(const struct perf_header *header, const struct symbol_sources *sources)
 {
 	return sources->vmlinux && *header->build_id.text;
@@ -133,8 +133,8 @@ static bool was_loaded(const struct kernel_layout *layout, const struct symbol *
 	return false;
 }
 
-/* Modules and BPF programs come and go, so a list of symbols may have others than the recording. */
-static void place(struct symtab *table, const struct kernel_layout *layout, uint64_t slide)
+/* Relocates @table, and drops the modules and BPF programs that the recording does not have. */
+static void fit_to_layout(struct symtab *table, const struct kernel_layout *layout, uint64_t slide)
 {
 	symtab_relocate(table, slide);
 	vec_for_each(symbol, &table->symbols)
@@ -164,7 +164,7 @@ static int read_given(struct symtab *table, const struct kernel_layout *layout,
 	    !size_fits(table, layout, slide))
 		err = fail(-EINVAL, MISFIT "their text differs in size" GIVE_ITS_LIST, path);
 	if (!err)
-		place(table, layout, slide);
+		fit_to_layout(table, layout, slide);
 	return err;
 }
 
@@ -175,7 +175,7 @@ static bool try_list(struct symtab *table, const struct kernel_layout *layout, c
 
 	if (!access(path, R_OK) && !kallsyms_read(table, path) &&
 	    find_slide(table, layout, &slide) && (may_slide || !slide)) {
-		place(table, layout, slide);
+		fit_to_layout(table, layout, slide);
 		return true;
 	}
 	symtab_free(table);
@@ -218,7 +218,7 @@ static bool try_cache(struct symtab *table, const struct kernel_layout *layout,
 	snprintf(path, sizeof(path), "%s/elf", base);
 	if (!access(path, R_OK) && !vmlinux_read(table, path, id) &&
 	    find_slide(table, layout, &slide)) {
-		place(table, layout, slide);
+		fit_to_layout(table, layout, slide);
 		return true;
 	}
 	symtab_free(table);
@@ -242,7 +242,7 @@ struct symbols *perf_symbols_find(const struct kernel_layout *layout,
 			profile, NOTE_LIMIT,
 			"no symbols are known to fit the recording's kernel, so frames are addresses, and a caller is only the innermost one. Give --kallsyms or --vmlinux, or see whole stacks with -v");
 	}
-	/* A list that was only tried may have been unreadable. */
+	/* A candidate file may have been unreadable. That is only a warning. */
 	errors_print(LOG_WARNING);
 	return symbols_of(&table);
 }

@@ -5,7 +5,7 @@
 #include "perfdata/event.h"
 #include "perfdata/records.h"
 
-/* Where the recording says that the kernel and its modules lay. All zeroes is empty. */
+/* Where the kernel and its modules were loaded in the recording. A zeroed struct is empty. */
 struct kernel_layout {
 	const char *anchor; /* the symbol whose address is known */
 	uint64_t anchor_address;
@@ -14,7 +14,7 @@ struct kernel_layout {
 	struct arena arena;
 };
 
-/* Takes what there is to learn from a PERF_RECORD_MMAP or PERF_RECORD_MMAP2. */
+/* Updates @layout from a PERF_RECORD_MMAP or PERF_RECORD_MMAP2. */
 void kernel_layout_add(struct kernel_layout *layout, struct perf_header *header,
 		       const struct record *record);
 void kernel_layout_free(struct kernel_layout *layout);
@@ -25,14 +25,14 @@ void kernel_layout_free(struct kernel_layout *layout);
  */
 int kernel_layout_comes_last(struct perf_records *records);
 
-/* Fails only if a file in @sources does not serve. Without any symbols it leaves a note. */
+/* Fails only if a file in @sources is unusable. If no symbols are found, adds a note. */
 struct symbols *perf_symbols_find(const struct kernel_layout *layout,
 				  const struct perf_header *header,
 				  const struct symbol_sources *sources, struct profile *profile);
 
 /*
- * Fails if a file in @sources gave @symbols, and most of the recording's @sites lie outside its
- * tracing and locking functions.
+ * Fails if @symbols came from a file in @sources, and most of the recording's @sites are outside
+ * that file's tracing and locking functions.
  */
 int perf_symbols_check(const struct symbols *symbols, const struct perf_header *header,
 		       const struct symbol_sources *sources, const struct trace_sites *sites);

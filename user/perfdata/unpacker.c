@@ -13,7 +13,7 @@ struct unpacker {
 	ZSTD_outBuffer out;
 	size_t start, peak_memory;
 	const char *error;
-	bool is_dry; /* zstd takes it for an error to be asked for nothing again and again */
+	bool is_dry; /* input used up; zstd fails on repeated calls that make no progress */
 	unsigned char buffer[4 * UNPACKER_MAX_TAKE];
 };
 
@@ -21,7 +21,7 @@ struct unpacker *unpacker_new(const char *name)
 {
 	struct unpacker *unpacker = xcalloc(1, sizeof(*unpacker));
 
-	/* It refuses a window of over 128 MiB, which is what perf's highest level has. */
+	/* zstd refuses a window over 128 MiB, which is the size at perf's highest level. */
 	unpacker->stream = must(ZSTD_createDStream());
 	unpacker->out = (ZSTD_outBuffer){ unpacker->buffer, sizeof(unpacker->buffer) };
 	return unpacker;
