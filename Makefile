@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: BSD-2-Clause
-# `make` leaves build/lockstat. O= chooses another folder, WERROR=1 makes warnings fatal, and
-# SANITIZE=1 adds ASan and UBSan, and SANITIZE=thread TSan.
+# `make` builds build/lockstat. O= chooses another folder, WERROR=1 makes warnings fatal,
+# SANITIZE=1 adds ASan and UBSan, and SANITIZE=thread adds TSan.
 
 VERSION := 0.1.0
 O ?= build
@@ -10,7 +10,7 @@ PKG_CONFIG ?= pkg-config
 BPFTOOL ?= $(lastword bpftool $(wildcard /usr/sbin/bpftool /usr/lib/linux-tools/*/bpftool))
 
 # Each optional library: its pkg-config name, Debian's package, what it is for, the sources that need
-# it, and what takes their place. WITHOUT='json-c libdw' leaves some out.
+# it, and the stubs that replace them. WITHOUT='json-c libdw' leaves some out.
 OPTIONAL := json-c libdw sqlite3 libzstd zlib ncursesw libevent
 json-c.package := libjson-c-dev
 json-c.feature := the formats json, html and trace
@@ -90,7 +90,7 @@ $(filter $(O)/user/capture/% $(O)/user/kernel/%,$(OBJECTS)): $(GENERATED)
 
 $(O)/user/output/html.o: $(wildcard user/output/page/*)
 
-# It changes only when a library has come or gone.
+# Rewritten only when the set of optional libraries changes, which then rebuilds the objects.
 $(O)/features: FORCE
 	$(Q)mkdir -p $(@D) && echo '$(FEATURES)' | cmp -s - $@ || echo '$(FEATURES)' > $@
 
@@ -109,7 +109,7 @@ endef
 $(O)/%.bpf.o: %.bpf.c Makefile
 	$(call compile_bpf)
 
-# The hooks again, for newer kernels. An object must not name a kfunc where it is missing.
+# Variants of the hooks for newer kernels. An object must not refer to a kfunc that the kernel lacks.
 $(O)/bpf/hooks_direct.bpf.o: bpf/hooks.bpf.c Makefile
 	$(call compile_bpf,-DHAVE_RDONLY_CAST)
 

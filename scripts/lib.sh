@@ -21,7 +21,7 @@ as_root() {
 	fi
 }
 
-# Brings apt's package lists up to date, once a run.
+# Updates apt's package lists, at most once per run.
 refresh_packages() {
 	[ -z "${packages_fresh:-}" ] || return 0
 	as_root apt-get update -qq >&2 || echo "${0##*/}: going on with old package lists" >&2

@@ -11,7 +11,7 @@ MIX = "stress-ng -q --temp-path /tmp --mmap 2 --open 2 --dentry 2 --fork 2 --pip
 
 
 def label(value):
-    """The name in a key's value: a function without a compiler's suffix, a task's or a lock's."""
+    """The name in a key's value: a function's without its compiler suffix, or a task's or a lock's."""
     if not isinstance(value, dict):
         return value
     if "function" in value:
@@ -62,7 +62,7 @@ class Report:
 
 
 def assert_nine_tenths_are_named(report):
-    """Of the waiting in a report by class."""
+    """At least 90% of the wait time in a report by class is on locks with a name."""
     unnamed = {label(row["class"]): row["share_percent"] for row in report.rows
                if label(row["class"]).startswith(("lock@", "["))}
     assert report.time() > 0

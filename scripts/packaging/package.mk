@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-2-Clause
-# Installing, and what is shipped.
+# Installation and packaging.
 
 PREFIX ?= /usr/local
 SOURCE_NAME := lockstat-$(VERSION)
@@ -24,8 +24,8 @@ uninstall:
 
 static: $(O)/static/lockstat
 
-# libdw loads its parts at run time, which a static program cannot. The linker warns of dlopen() and
-# of name lookups, which lockstat never has SQLite or libevent do.
+# libdw loads its backends at run time, which a static program cannot do. The linker warns about
+# dlopen() and name lookups in SQLite and libevent, but lockstat never reaches that code.
 $(O)/static/lockstat: $(filter-out $(libdw.sources:%.c=$(O)/%.o),$(OBJECTS)) $(libdw.stand-in:%.c=$(O)/%.o)
 	$(call say,LINK)
 	$(Q)mkdir -p $(@D) && $(CC) $(ALL_CFLAGS) -static $(LDFLAGS) -o $@ $^ \

@@ -13,7 +13,7 @@ def browser():
     for argument in ("--headless", "--disable-dev-shm-usage", "--window-size=1360,2400",
                      "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1"):
         options.add_argument(argument)
-    # Chromium does not start as root with its sandbox.
+    # Chromium refuses to start as root unless its sandbox is off.
     if not os.geteuid():
         options.add_argument("--no-sandbox")
     options.set_capability("goog:loggingPrefs", {"browser": "ALL"})

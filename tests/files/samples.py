@@ -48,7 +48,7 @@ def refusal(*args):
 
 
 def edited(path, sql):
-    """A copy of the sample profile, after these statements."""
+    """Returns a copy of the sample profile, modified by these SQL statements."""
     shutil.copyfile(PROFILE, path)
     database = sqlite3.connect(path)
     database.executescript(sql)
@@ -112,7 +112,7 @@ def comm(tid, name, where=bytes(24)):
 
 
 def write_recording(path, records, cpus=(0, 1), nr_cpus=None, lockdep=False, overwrite=False, threads=False):
-    """A perf.data file with these records. Returns the size of all but its trailing sections."""
+    """Writes a perf.data file with these records. Returns its size without the trailing sections."""
     def sized(text):
         return struct.pack("<Q", len(text)) + text.encode()
     fields = ("common_flags", 2, 1), ("common_pid", 4, 4), ("lock_addr", 8, 8), ("flags", 16, 4)
@@ -130,9 +130,9 @@ def write_recording(path, records, cpus=(0, 1), nr_cpus=None, lockdep=False, ove
     data += b"".join(records)
     head = struct.pack("<8s6Q16xQ24x", b"PERFILE2", 104, 80, 104, len(attrs), 104 + len(attrs), len(data),
                        sum(1 << bit for bit in sections)) + attrs + data
-    places, at = b"", len(head) + 16 * len(sections)
+    locations, at = b"", len(head) + 16 * len(sections)
     for section in sections.values():
-        places += struct.pack("<QQ", at, len(section))
+        locations += struct.pack("<QQ", at, len(section))
         at += len(section)
-    path.write_bytes(head + places + b"".join(sections.values()))
+    path.write_bytes(head + locations + b"".join(sections.values()))
     return len(head)

@@ -1,4 +1,4 @@
-"""folded, pprof and trace, each with a program that takes it."""
+"""The folded, pprof and trace formats, each checked with a program that reads it."""
 import json
 import re
 from pathlib import Path
@@ -8,7 +8,7 @@ import pytest
 from samples import PROFILE, RECORDING, SYMBOLS, edited, output, read, run
 
 FLAMEGRAPH = "/usr/share/perl5/Devel/NYTProf/flamegraph.pl"
-# The three waits for raw_lock in the recording, as the module that staged them timed them.
+# The total of the recording's three waits for raw_lock, as measured by the test module.
 RAW_LOCK_MS = pytest.approx(17.548366, rel=0.03)
 
 

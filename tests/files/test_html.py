@@ -9,7 +9,7 @@ from samples import PROFILE, edited, output, read
 
 @pytest.fixture
 def page(browser, tmp_path):
-    """Opens what lockstat writes with these arguments. Returns a way to find its elements."""
+    """Opens the report that lockstat writes with these arguments. Returns a function that finds its elements."""
     def load(*arguments):
         output(*arguments, "--output", tmp_path / "report.html")
         browser.get((tmp_path / "report.html").as_uri())

@@ -8,7 +8,7 @@ LAYERS = re.findall(r"^\| `user/(\w+)/`", (ROOT / "docs/architecture.md").read_t
 
 
 def includes():
-    """For each module, which is a .c file with its header, those of user/ that it includes."""
+    """Maps each module (a .c file with its header) to the modules of user/ that it includes."""
     graph = {}
     for path in (ROOT / "user").rglob("*.[ch]"):
         module = str(path.relative_to(ROOT / "user").with_suffix(""))

@@ -69,7 +69,7 @@ def test_zsh_completes_options_and_their_values(tool, tmp_path):
     assert re.search(r"^TYPED ?lockstat --slowest 3 --by lock,cgroup,? --format pprof", printed, re.M), printed
 
 
-def test_the_unit_and_the_rules_are_sound(tool, tmp_path):
+def test_the_unit_and_the_rules_are_valid(tool, tmp_path):
     unit = tmp_path / "lockstat.service"
     unit.write_text((PACKAGING / unit.name).read_text().replace("/usr/bin", str(BUILD)))
     assert tool("systemd-analyze", "verify", "--man=no", unit, stderr=subprocess.STDOUT) == ""

@@ -1,4 +1,4 @@
-"""perf.data files from other kernels, sound and damaged. tests/live records its own."""
+"""perf.data files from other kernels, valid and damaged. tests/live records its own."""
 import os
 import shutil
 import struct
@@ -69,7 +69,7 @@ def test_another_kernels_recording_has_addresses_until_its_symbols_are_found(tmp
 
 
 def link_vmlinux(tool, path, build_id):
-    """The kernel's functions of the sample, 2 MiB lower. Each has the line of its place in the list."""
+    """Links the sample's kernel functions 2 MiB lower. Each one's line number is its position in the list."""
     functions = {name: int(address, 16) for address, kind, name, *module in
                  map(str.split, SYMBOLS[1].read_text().splitlines()) if kind in "tT" and not module}
     symbols = sorted((address, name) for name, address in functions.items())
@@ -195,7 +195,7 @@ def test_a_recording_is_not_saved_over(tmp_path):
 
 @pytest.fixture
 def replayed(tmp_path):
-    """The report by thread on a recording of these records, which loses all from @cut bytes before their end."""
+    """Returns the report by thread for these records. `cut` truncates the file that many bytes before their end."""
     def replay(*records, cut=None, **options):
         path = tmp_path / "made"
         size = write_recording(path, records, **options)
@@ -206,7 +206,7 @@ def replayed(tmp_path):
 
 
 def waits(report):
-    """For each task but those of spins(): its waits, their microseconds, and the unfinished ones."""
+    """For each task except those of spins(): (waits, total microseconds, unfinished waits)."""
     return {row["thread"]["tid"]: (row["contended"], row["wait_total_ns"] / 1000, row["unfinished"])
             for row in report.rows if row["thread"]["tid"] < 900}
 
@@ -312,7 +312,7 @@ def test_spinners_that_share_a_cpu_spin_no_longer_than_it_ran(replayed):
 
 
 def moved_to_the_end(data, kinds):
-    """As --tail-synthesize would have written it."""
+    """Moves the records of these kinds to the end, as --tail-synthesize does."""
     listed = list(records(data))
     start, stop = listed[0][0], listed[-1][0] + listed[-1][2]
     ordered = sorted(listed, key=lambda each: each[1] in kinds)
@@ -348,7 +348,7 @@ def test_a_symbol_list_may_be_of_another_boot_but_not_of_another_kernel(tmp_path
 
 @pytest.fixture
 def folder(tmp_path):
-    """As of perf record --threads. CPUs 1 and 2 share a file, in which they take long turns."""
+    """A folder as perf record --threads writes it. CPUs 1 and 2 share a file, in long runs of each."""
     path = tmp_path / "folder"
     path.mkdir()
     write_recording(path / "data", [comm(1, "one")], cpus=(0, 1, 2), threads=True)

@@ -37,7 +37,7 @@ static void report(FILE *out, struct profile *profile, uint32_t keys, size_t cho
 	for (int field = 0; field < NR_FIELDS; field++)
 		field_list_add(&options.fields, field);
 	result = query_run(&query, profile);
-	/* The command line sees to it that a profile has the keys for these. */
+	/* The command line ensures that a profile has the keys that these formats need. */
 	if (!(format->traits & (NEEDS_STACKS | NEEDS_ALL_KEYS)) ||
 	    !(~profile->keys & (STACK_KEYS | ALWAYS_KEYS)))
 		format->write(out, result, &options);

@@ -7,8 +7,8 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 
-/* A path that reads as these bytes, until the next call. */
+/* The path of a file with these contents, valid until the next call. */
 const char *path_of(const uint8_t *bytes, size_t size);
 
-/* Reads the bytes as a file of any kind, and does with the profile all that lockstat can. */
+/* Reads the bytes as any kind of input file, then reports, merges, diffs and saves the profile. */
 void read_and_use(const uint8_t *bytes, size_t size);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* The reader of perf.data files. Its samples keep the fuzzer to that kind of file. */
+/* Fuzzes the perf.data reader. The seed corpus keeps the fuzzer on that kind of file. */
 #include "fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)

@@ -20,7 +20,7 @@ def may_trace():
 
 @pytest.fixture(scope="session")
 def count_ends(tmp_path_factory):
-    """Runs a command under perf, and returns the kernel's own count of end events."""
+    """A prefix that runs a command under perf stat, and a function that returns its count of end events."""
     output = tmp_path_factory.mktemp("perf") / "stat"
     prefix = in_own_mounts("mountpoint -q /sys/kernel/tracing || "
                            "mount -t tracefs none /sys/kernel/tracing")

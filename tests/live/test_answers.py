@@ -1,4 +1,4 @@
-"""Names and numbers, against what the workload or the kernel knows by another road."""
+"""Names and numbers, checked against independent measurements by the workload or the kernel."""
 import re
 
 import pytest
@@ -12,7 +12,7 @@ def test_the_caller_is_the_function_that_took_the_lock(spinlocks, switches):
     report = trace(*switches, WORKLOAD, "dup", "-s", "0.5")
     busiest = sorted(report.rows, key=lambda row: -row["contended"])[:2]
     names = {label(row["caller"]) for row in busiest}
-    # Before 6.8 the second had other names.
+    # Before 6.8, file_close_fd() had other names.
     assert "alloc_fd" in names
     assert names & {"file_close_fd", "close_fd", "close_fd_get_file"}
     assert {row["type"] for row in busiest} == {"spinlock"}
@@ -27,9 +27,9 @@ def test_a_second_tracer_does_not_change_the_callers(count_ends):
 
 def test_no_caller_is_a_locking_or_tracing_function():
     report = trace("-a", "perf", "bench", "sched", "messaging", "-g", "4", "-l", "200")
-    plumbing = re.compile(r"^_*(raw_(spin|read|write)|mutex_|down_|rwsem_|bpf_|traceiter)|slowpath")
+    internal = re.compile(r"^_*(raw_(spin|read|write)|mutex_|down_|rwsem_|bpf_|traceiter)|slowpath")
     assert report.rows
-    assert not [name for name in report.labels("caller") if plumbing.search(name) or not name]
+    assert not [name for name in report.labels("caller") if internal.search(name) or not name]
 
 
 def test_count_and_times_match_what_the_waiter_measured():

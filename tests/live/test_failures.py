@@ -126,7 +126,7 @@ def test_the_format_follows_the_extension_and_replaces_the_file(tmp_path):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 @pytest.mark.parametrize("command", [[], ["sleep", "100"]])
 def test_a_signal_still_gives_the_report(number, command):
-    # A shell has its background jobs ignore SIGINT, and the command would inherit that.
+    # A shell makes its background jobs ignore SIGINT, and the command would inherit that.
     with tracing("-a", *command, preexec_fn=lambda: signal.signal(number, signal.SIG_DFL)) as lockstat:
         subprocess.run([WORKLOAD, "hold", "5"], check=True, stdout=subprocess.DEVNULL)
         lockstat.send_signal(number)

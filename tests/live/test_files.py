@@ -18,7 +18,7 @@ TRACEFS = "mountpoint -q /sys/kernel/tracing || mount -t tracefs none /sys/kerne
 
 @pytest.fixture
 def perf(tmp_path, monkeypatch, count_ends):
-    """Runs perf in a folder of its own, which is its home too."""
+    """Runs perf in a temporary folder, which is also its HOME."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("HOME", str(tmp_path))
 

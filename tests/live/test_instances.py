@@ -1,4 +1,4 @@
-"""A lock is one file's, one process's or one device's, also when its address is used again."""
+"""A lock belongs to one file, process or device, even when its address is reused."""
 import os
 import re
 
@@ -27,7 +27,7 @@ def test_files_that_follow_each_other_have_their_own_locks(tmp_path):
 
 
 def test_directories_that_follow_each_other_stay_apart(tmp_path):
-    """They have one name, and mostly one inode number, too."""
+    """They have the same name, and usually the same inode number too."""
     script = f"for i in $(seq 12); do mkdir d; (cd d; {WORKLOAD} create -n 4 -s 0.1); rmdir d; done"
     rows = trace("-l", "-L", "inode.i_rwsem", "sh", "-c", script, cwd=tmp_path).rows
     assert len([row for row in rows if row["lock"]["instance"].startswith("d on ")]) == 12
@@ -49,8 +49,8 @@ def test_a_path_goes_up_to_the_root_of_its_file_system_or_shows_its_cut(tmp_path
 
 def test_the_table_and_a_saved_profile_have_path_and_inode(tmp_path):
     table = run(*locked_file(tmp_path, "a/b", "--save", tmp_path / "saved")).stdout
-    place = re.search(r"   /a/b on 0:\d+, inode \d+\n", table)[0]
-    assert place in run("-l", "-i", tmp_path / "saved").stdout
+    location = re.search(r"   /a/b on 0:\d+, inode \d+\n", table)[0]
+    assert location in run("-l", "-i", tmp_path / "saved").stdout
 
 
 def test_a_file_in_no_directory_has_no_path():

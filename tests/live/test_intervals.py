@@ -25,7 +25,7 @@ def test_the_intervals_add_up_to_the_kernels_own_count(count_ends):
     assert len(reports) > 50
     counted = sum(report.count() for report in reports)
     assert counted == pytest.approx(result(), rel=0.002)
-    # perf counts for only a part of the trace, so each of its events must be in a row or be admitted as lost.
+    # perf counts for only a part of the trace, so each of its events must be in a row or be reported as lost.
     assert counted + sum(report.debug["bad"] + report.debug["began_before_tracing"] + report.skipped()
                          for report in reports) >= result()
 
@@ -62,7 +62,7 @@ def test_each_format_has_the_time_of_each_interval():
     now = time.time()
     began, ended = map(float, printed.split())
     ends = [datetime.datetime.fromisoformat(report.json["timestamp"]).timestamp() for report in reports]
-    # A timestamp and a duration come from one clock, so the command's own clock is the witness.
+    # Timestamps and durations come from the same clock, so check them against the command's own clock.
     start = ends[0] - reports[0].json["duration_ns"] / 1e9
     assert len(reports) >= 3 and before - 0.005 <= start <= began + 0.005 and ended - 0.005 <= ends[-1] <= now + 0.005
     assert [later - earlier for earlier, later in zip(ends, ends[1:])] == \

@@ -1,4 +1,4 @@
-"""Running out of descriptors, disk or memory costs no report."""
+"""Running out of descriptors, disk or memory does not lose the report."""
 import contextlib
 import os
 import resource
@@ -23,7 +23,7 @@ def test_every_limit_gives_a_whole_report_or_a_remedy(tmp_path):
         done = run("--format", "json", "--save", tmp_path / f"{limit}", WORKLOAD, "hold", 1,
                    before=["prlimit", f"--nofile={limit}"])
         if done.returncode:
-            # The workload prints a time, so it has not run.
+            # The error comes first, so the workload, which would have printed a time, has not run.
             assert done.stderr.startswith("lockstat: ") and "ulimit" in done.stderr, limit
         else:
             assert Report(done.stdout).count(caller="n_tty_read", type="mutex") == 1
@@ -48,7 +48,7 @@ def test_report_and_profile_survive_a_last_step_that_fails(tmp_path):
 
 @contextlib.contextmanager
 def small_disk(folder):
-    """The prefix that runs a command where `folder` is a small disk, and that as seen from here."""
+    """Yields a command prefix under which `folder` is a small disk, and that disk's path from outside."""
     with started(*in_own_mounts(f"mount -t tmpfs -o size=256k none {folder}; echo"), "cat",
                  stdin=subprocess.PIPE, stdout=subprocess.PIPE) as keeper:
         keeper.stdout.readline()

@@ -11,7 +11,7 @@ PAGES = "README.md docs/recipes.md docs/files.md docs/output.md docs/holders.md 
 
 
 def commands_in(text):
-    """Those that need no terminal and have no placeholder, up to a pipe or a comment."""
+    """The commands that need no terminal and have no placeholder, each up to a pipe or a comment."""
     found = re.findall(r"(?:`|^# |^  |^)lockstat ((?:-|diff )[^`|#\n]*)", text, re.M)
     return [command for command in found if not re.search(r"FILE|BEFORE|perf\.data|--help|  ", command.strip())]
 

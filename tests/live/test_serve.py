@@ -1,4 +1,4 @@
-"""lockstat serve on loopback, with real clients and rude ones."""
+"""lockstat serve on loopback, with real clients and misbehaving ones."""
 import concurrent.futures
 import contextlib
 import json
@@ -53,7 +53,7 @@ def metrics(server):
 
 
 def hold(server, *lengths):
-    """Stages waits. Returns by how much each metric has risen, and the seconds that the waiter took for each."""
+    """Causes waits. Returns each metric's increase, and each wait's seconds as measured by the waiter."""
     count = f"lockstat_wait_seconds_count{{{HELD}}}"
     before = metrics(server)
     printed = subprocess.run([WORKLOAD, "hold", *map(str, lengths)], check=True, stdout=subprocess.PIPE).stdout
@@ -207,7 +207,7 @@ def test_clients_give_way_when_the_limit_is_lowered(least_limit):
         wait_until(lambda: len(sockets(server) - own) == 20)
         resource.prlimit(server.pid, resource.RLIMIT_NOFILE, (least_limit, least_limit))
         assert idle[0].recv(1) == b""
-        # Had they all run out of time instead, a new crowd would be let in.
+        # If the idle clients had merely timed out, all of these new ones would be accepted.
         connect(stack, server, 20)
         metrics(server)
         assert len(sockets(server) - own) <= 8 + 1 and keeps_tracing(server)
@@ -245,7 +245,7 @@ def test_no_kind_of_request_leaves_a_descriptor_open():
         with socket.create_connection(server.address, TIMEOUT) as client, client.makefile("rb") as answer:
             client.sendall(request)
             line = answer.readline()
-            # To the end, which comes only if the server closes its side.
+            # Read to EOF, which comes only if the server closes its side.
             with contextlib.suppress(ConnectionResetError):
                 answer.read()
         return int(line.split()[1])
@@ -278,6 +278,6 @@ def test_a_hang_is_in_the_gauges_and_in_a_profile_that_abandoned_ones_do_not_blo
     with started(WORKLOAD, "hold", 30000):
         wait_until(lambda: metrics(server).get(f"lockstat_open_wait_seconds{{{HELD}}}", 0) > 0.5)
         (tmp_path / "profile").write_bytes(get(f"{server.url}/debug/pprof/block?seconds=1")[1])
-    # Left to itself, pprof chooses a unit by the other waits on the machine.
+    # By default, pprof chooses a unit that depends on the other waits on the machine.
     top = tool("go", "tool", "pprof", "-top", "-unit=ms", tmp_path / "profile")
     assert float(re.search(r"([\d.]+)ms +[\d.]+%  n_tty_read", top)[1]) > 1400

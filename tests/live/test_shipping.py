@@ -1,4 +1,4 @@
-"""The static file, the package and the tarball, each at work."""
+"""The static binary, the package and the tarball all work."""
 import os
 import shutil
 import subprocess
@@ -28,7 +28,7 @@ def test_the_static_file_runs_in_an_empty_chroot(tool, tmp_path):
 
 def test_the_package_installs_runs_and_leaves_nothing_behind(tool, tmp_path):
     [package] = BUILD.glob("lockstat_*.deb")
-    # Over a copy of the system, so that the real one is not touched.
+    # Install into an overlay, so that the real system is not touched.
     overlays = f"mount -t tmpfs none {tmp_path}; cd {tmp_path}; for top in usr var etc; do mkdir $top $top.work; " \
                "mount -t overlay -o lowerdir=/$top,upperdir=$PWD/$top,workdir=$PWD/$top.work none /$top; done"
     printed = tool(*in_own_mounts(overlays), "sh", "-ec", f"""

@@ -21,7 +21,7 @@ def run(*args, before=(), **options):
 
 
 def trace(*args, **options):
-    """The report. What the command printed is in its `printed`."""
+    """Returns the report. Its `printed` attribute has the command's output."""
     done = run("--format", "json", *args, **options)
     assert done.returncode == 0, done.stderr
     report = Report(done.stdout)
@@ -48,7 +48,7 @@ def wait_until(condition):
 
 
 def descriptors(pid):
-    """What /proc says of each of a process's open files."""
+    """The fdinfo of each of a process's open files."""
     found = []
     for path in Path(f"/proc/{pid}/fdinfo").iterdir():
         with contextlib.suppress(OSError):
@@ -70,7 +70,7 @@ def tracing(*args, program=(LOCKSTAT,), **options):
 
 @contextlib.contextmanager
 def full_pipe():
-    """Its two ends. The filling is empty lines."""
+    """Yields both ends of a pipe that is filled with empty lines."""
     reader, writer = os.pipe()
     os.write(writer, b"\n" * fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, 4096))
     with open(reader) as reading, open(writer, "w") as writing:

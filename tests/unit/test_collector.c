@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* The collector, with a source that makes up its waits. CI runs this under ThreadSanitizer too. */
+/* The collector, with a fake source of waits. CI also runs this under ThreadSanitizer. */
 #include <poll.h>
 #include <pthread.h>
 

@@ -88,7 +88,7 @@ static uint64_t no_percpu(void *context, unsigned int cpu)
 	return 0;
 }
 
-/* What became of @value: its range, its name, or the message. */
+/* Resolves @value, and returns its range, its name, or the error message. */
 static const char *resolve(const char *value)
 {
 	static char text[4096];

@@ -3,7 +3,7 @@
 
 #include "perfdata/lockdep.h"
 
-/* A letter for each event: acquire, by a try, as a reader; contended, got it, release. */
+/* Events by letter: a acquire, t trylock, r read acquire, c contended, g acquired, - release. */
 static struct event event_of(char letter, uint64_t time)
 {
 	struct event event = { .time = time, .lock = 0x1000, .kind = EVENT_ACQUIRE };
@@ -19,7 +19,7 @@ static struct event event_of(char letter, uint64_t time)
 	return event;
 }
 
-/* The counters that rise, and each wait as the places of its begin and its end. */
+/* Lists the failure counters that were hit, and each wait as the indexes of its begin and end. */
 static const char *outcome_of(const char *letters)
 {
 	static char outcome[256];

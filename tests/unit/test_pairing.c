@@ -15,7 +15,7 @@ struct trial {
 	uint64_t seed, now, next_lock;
 	unsigned int loss, repeats; /* percentages */
 
-	/* What the rules have said. */
+	/* What the pairing rules reported. */
 	__u32 lost_ends, lost_begins;
 	/* What the model has done. */
 	unsigned int dropped_ends, dropped_begins, repeated_begins, repeated_ends;
@@ -69,7 +69,7 @@ static __u64 new_lock(struct trial *run)
 	return run->next_lock += 64;
 }
 
-/* Lets time pass within a wait, with whatever can happen there. Returns the time of inner waits. */
+/* Advances time within a wait, with random interrupts and inner waits. Returns the inner time. */
 static __u64 linger(struct trial *run, enum context level, __u8 lock_flags, __u64 lock)
 {
 	__u64 inner = 0;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* What a saved profile has room for, also where no source of this release fills it. */
+/* Everything that a saved profile can store, including fields that no source fills in yet. */
 #include "store/store.h"
 #include "unit.h"
 

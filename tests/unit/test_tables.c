@@ -107,7 +107,7 @@ TEST(shared_and_local_sums_add_up_and_only_the_inactive_buffer_is_emptied)
 	assert_int_equal(read_sums(rig) + read_sums(rig), 0);
 }
 
-/* A hook that has read which buffer is active, and then loses its CPU. */
+/* Simulates a hook that is delayed after reading which buffer is active. */
 static void *finish_adding(void *context)
 {
 	struct rig *rig = context;
@@ -142,7 +142,7 @@ static void pass(struct rig *rig)
 	reclaim_pass(rig->reclaim, note_forgotten, rig);
 }
 
-/* The rows and the stacks from 1 to 3, in the index. Each row has the stack of its number. */
+/* Puts rows and stacks 1 to 3 in the index. Each row uses the stack with the same id. */
 static void fill_tables(struct rig *rig)
 {
 	rig->usage.fresh[POOL_ROWS] = rig->usage.fresh[POOL_STACKS] = 3;

@@ -8,7 +8,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
-/* Both have a fail(). */
+/* lockstat and cmocka both define fail(). */
 #undef fail
 #include <cmocka.h>
 
@@ -31,11 +31,11 @@
 			fail_msg("no '%s' in: %s", part, text); \
 	} while (0)
 
-/* A path that reads as these bytes, until the next call. */
+/* The path of a file with these contents, valid until the next call. */
 const char *file_of(const void *bytes, size_t size);
 #define file_of_text(text) file_of(text, strlen(text))
 
-/* The message of the error that was raised, or "". It lasts until the next call. */
+/* The message of the error that was raised, or "". Valid until the next call. */
 const char *taken_error(void);
 
 /* A stack of these functions, innermost first, each at offset 0x3f. */

@@ -29,7 +29,7 @@ def pytest_collection_modifyitems(config, items):
 
 
 def pytest_runtest_protocol(item, nextitem):
-    """Only a test that the emulator's known fault cut short is run again."""
+    """Retries a test only if it failed because of the emulator's known bug."""
     for _ in range(5):
         reports = runtestprotocol(item, log=False, nextitem=nextitem)
         if not any(f"AssertionError: {EMULATOR_FAULT}" in report.longreprtext for report in reports):

@@ -33,7 +33,7 @@ class Machine:
     cpus: str = "4"
     boot_options: str = ""
     is_lean: bool = True
-    hypervisor: bool = False  # if the guest knows that it is one, it uses virt_spin_lock
+    hypervisor: bool = False  # a guest that detects a hypervisor uses virt_spin_lock
 
     @property
     def is_rt(self):

@@ -22,7 +22,7 @@ use_arm64_packages() {
 	use_own_lists arm64 -o APT::Architecture=arm64 -o APT::Architectures=arm64
 }
 
-# From the mirror that the system has Debian 12 from.
+# Uses the same mirror as the system's Debian 12 sources.
 use_backports() {
 	local sources=$cache/backports.list
 

@@ -23,7 +23,7 @@ def stage(*cases):
 
 
 def trace(guest, arguments, before=""):
-    """The report. The module's own account is in its `own`."""
+    """Returns the report. Its `own` attribute has the module's own timings."""
     text, *lines = guest.sh(f"cat /proc/lockstage >/dev/null\n{before} {LOCKSTAT} {arguments}\n"
                             "cat /proc/lockstage").splitlines()
     report = Report(text)
@@ -34,7 +34,7 @@ def trace(guest, arguments, before=""):
 
 
 def trace_once(guest, arguments):
-    """For a run that several tests look at."""
+    """Like trace(), but cached, for a run that several tests check."""
     if arguments not in guest.memo:
         guest.memo[arguments] = trace(guest, arguments)
     return guest.memo[arguments]

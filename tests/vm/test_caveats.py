@@ -33,7 +33,7 @@ def test_a_percpu_rwsems_sole_writer_gets_a_caveat_where_it_is_traced(guest):
 
 @on("6.12")
 def test_lockdown_is_named_as_the_cause(guest):
-    # It cannot be undone.
+    # Lockdown cannot be undone, so use a separate guest.
     locked = Guest(guest.machine)
     try:
         done = locked.run("mount -t securityfs none /sys/kernel/security; "

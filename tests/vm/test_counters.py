@@ -8,10 +8,10 @@ FIVE = stage("semaphore 5 50000")
 ONE_LOCK = "-a -Y semaphore -L semaphore_lock"
 
 
-def assert_sound(report, count, **keys):
+def assert_valid(report, count, **keys):
     row = report.only(**keys or {"caller": "wait_semaphore"})
     assert (row["contended"], row["unfinished"]) == (count, 0)
-    # One that was paired with the wrong event would have lasted for two.
+    # A wait that was paired with the wrong event would be twice as long.
     assert 50 * MS <= row["wait_min_ns"] and row["wait_max_ns"] <= report.own["semaphore"].max
 
 
@@ -22,13 +22,13 @@ def test_a_fault_is_counted(guest, fault, counter):
     report = trace(guest, f"{ONE_LOCK} --debug after=1,{fault}=2 {FIVE}")
     assert report.failures() == {counter: 2}
     assert (report.debug["bad"], report.debug["total"]) == (2, 5)
-    assert_sound(report, 3)
+    assert_valid(report, 3)
 
 
 @on("6.12")
 @pytest.mark.parametrize("kind", ["raw", "mutex_sleep", "rwlock_r"])
 def test_a_lost_end_is_not_taken_for_a_wait_that_goes_on(guest, kind):
-    # The second is lost too, with no later event to heal it.
+    # The second end is lost too, and no later event reveals the loss.
     report = trace(guest, f"-a -L {kind}_lock --debug drop-end=2 "
                           f"sh -c \"{stage(f'{kind} 2 50000')}; sleep 0.5\"")
     assert report.failures() == {"contended": 2}
@@ -41,7 +41,7 @@ def test_no_room_for_a_task(guest):
              "stage \"semaphore 3 50000\""
     report = trace(guest, f"{ONE_LOCK},rtmutex_lock --debug task-slots=1 sh -c '{script}'")
     assert report.failures() == {"task": 2}
-    assert_sound(report, 3)
+    assert_valid(report, 3)
 
 
 @on("6.12")
@@ -53,7 +53,7 @@ def test_no_room_for_a_stack_or_a_row(guest, view, counter, key, first, rest):
     cases = stage("semaphore 1 50000", "timeout 2 50000", "semaphore 2 50000")
     report = trace(guest, f"{ONE_LOCK},timeout_lock -M 1 {view} {cases}")
     assert report.failures() == {counter: 2}
-    assert_sound(report, 3, **{key: first})
+    assert_valid(report, 3, **{key: first})
     assert report.count(**{key: rest}) == 2
     assert report.time(**{key: rest}) == pytest.approx(report.own["timeout"].total, rel=0.1)
 

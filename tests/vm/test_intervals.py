@@ -1,4 +1,4 @@
-"""The static build, by interval, across a module that comes in the middle."""
+"""The static build with -I, while a module is loaded in the middle of the trace."""
 from reports import Report
 from staging import on, stage
 

@@ -19,8 +19,8 @@ def assert_callers(report):
 
 @on("8cpus")
 def test_thirty_starts_and_kills_under_stress_leave_no_trace(guest):
-    # Two at a time. Eight busy CPUs on a small host make a start take ages, so the load pauses while
-    # they load, but for every third round, whose pair is killed on the way.
+    # Two at a time. Eight busy CPUs on a small host make a start take ages, so the stress pauses while
+    # they start, except in every third round, where they are killed during startup.
     guest.sh("""
         setsid sh -c 'workload dup -n 4 -s 600 & exec stress-ng -q --open 1 --dentry 1 --pipe 1 \\
             --mmap 1 --mmap-bytes 1M --fork 1 --timer 1 --timer-freq 500 -t 600' & load=$!
@@ -43,7 +43,7 @@ def test_thirty_starts_and_kills_under_stress_leave_no_trace(guest):
     """)
     guest.sh("for i in $(seq 100); do bpftool prog | grep -q lockstat || exit 0; sleep 0.2; done; false")
     assert guest.sh("bpftool link") == ""
-    # Both listings would have shown what was left.
+    # Check that both listings would have shown any leftovers.
     guest.sh("lockstat sh -ec 'bpftool prog | grep -q lockstat; bpftool link | grep -q .'")
     assert_callers(trace(guest, f"-a {CASES}"))
 

@@ -54,7 +54,7 @@ def test_count_type_caller_and_time(guest, staged, kind):
 
 @on("6.1", "6.12", "arm64")
 def test_a_mutex_is_split_into_spinning_and_sleeping(guest):
-    # Briefly, so that the scheduler mostly finds no reason to end the spinning. Each is a new thread.
+    # The waits are short, so that the scheduler rarely ends the spinning. Each is in a new thread.
     report = trace(guest, f"-a --by caller,thread {stage(*['mutex_spin 1 20000'] * 7, 'mutex_sleep 3 100000')}")
     spun, slept = report.where(caller="wait_mutex_spin", type="mutex"), row_of(guest, report, "mutex_sleep")
     assert statistics.median(row["spin_ns"] / row["wait_total_ns"] for row in spun) > 0.98

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause)
 /*
- * A BPF function that waits for a lock. Not for that of a hash map's bucket, which since 6.15 fires
- * no tracepoint between two CPUs.
+ * A BPF function that waits for a lock. It does not use a hash map's bucket lock, which since 6.15
+ * fires no tracepoint with only two CPUs contending.
  */
 #include <linux/bpf.h>
 #include <bpf/bpf_helpers.h>

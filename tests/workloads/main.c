@@ -4,13 +4,13 @@
  *
  *   workload STORM [-n THREADS] [-s SECONDS | -c STEPS] [-w DELAY_MS] [-f] [-N NAME] [-F FILE]
  *	Threads hammer one lock. They start after the delay, and with -f in a child process.
- *	With -c they stop once so many of their steps have overlapped another's. FILE takes
- *	the place of the memfd that they share.
+ *	With -c they stop once that many of their steps have overlapped another's. FILE
+ *	replaces the memfd that they share.
  *   workload hold|interrupt MS...
  *	One wait of each length on a mutex, taken in n_tty_read(), and then a line with the
  *	time that each took, in nanoseconds. "interrupt" ends the waits with a signal.
  *   workload queue MS [THREADS]
- *	For that long, five or so many named "waiter" wait for that mutex, which "holder" has.
+ *	For that long, THREADS (default 5) named "waiter" wait for that mutex, held by "holder".
  *   workload chain MS
  *	For that long, "first" waits for a pipe that "second" holds, which waits for a terminal that
  *	"third" holds while it sleeps.
@@ -18,7 +18,7 @@
  *	"victim" touches 1 GiB, prints its pid, and stays until it is killed. After each SIGUSR1
  *	it loops on mmap() and munmap(), while the process "agent" loops on reading its smaps_rollup.
  *   workload crowd|starve SECONDS MIB
- *	"slow" holds a file offset's mutex while it reads so much, among seven "quick" that
+ *	"slow" holds a file offset's mutex while it reads MIB MiB, among seven "quick" that
  *	only seek. With "starve", it has the lowest priority on a CPU that "hog" wants meanwhile.
  *   workload gaps
  *	Prints the share of a second that interrupts took from it.

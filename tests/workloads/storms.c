@@ -87,7 +87,7 @@ static void step_timer(void)
 		timerfd_gettime(timer, &(struct itimerspec){});
 }
 
-/* The locks of the present directory's inode and dentry. */
+/* The locks of the current directory's inode and dentry. */
 static void step_create(void)
 {
 	char name[32];
@@ -158,7 +158,7 @@ static void *dup_briefly(void *unused)
 	return NULL;
 }
 
-/* Ever new threads, for ever new rows. */
+/* A stream of new threads, each of which needs new rows. */
 static void step_churn(void)
 {
 	pthread_t thread;
@@ -175,10 +175,7 @@ static void *dup_on_cpu(void *number)
 	return NULL;
 }
 
-/*
- * Ever new processes, each with a file table of its own to wait for, at a pace that leaves CPU
- * over.
- */
+/* A stream of new processes, each contending for its own file table, paced to leave idle time. */
 static void step_spawn(void)
 {
 	pthread_t other;

@@ -16,7 +16,7 @@
 
 #define NR_QUEUED 5
 
-/* A terminal's reader holds a mutex while it waits for a line, and a second one queues for that. */
+/* A terminal's reader holds a mutex while it waits for a line, so a second reader blocks on it. */
 struct reader {
 	pthread_t thread;
 	const char *name;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause)
-/* One task that holds a spinlock for long, among seven that hold it for microseconds. */
+/* One task holds a spinlock for a long time, while seven others hold it for microseconds. */
 #include <linux/delay.h>
 #include <linux/kthread.h>
 
@@ -30,7 +30,7 @@ static int crowd_quick(void *unused)
 	return 0;
 }
 
-/* The slow one is the caller, which is to run on HOLDER_CPU. */
+/* The calling task is the slow holder, and should run on HOLDER_CPU. */
 int run_crowd(unsigned int count, u64 length)
 {
 	static const unsigned int cpus[] = { WAITER_CPU, PARKER_CPU, SPARE_CPU };

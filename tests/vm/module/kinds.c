@@ -11,7 +11,7 @@
 
 #define LONG_WAIT (200 * NSEC_PER_MSEC)
 
-/* Where holder and waiter each lock and unlock with a pair of plain functions. */
+/* For cases where holder and waiter each lock and unlock with a pair of plain functions. */
 #define DEFINE_PLAIN(name, hold, release, take, drop)                                            \
 	DEFINE_KIND(name, hold(&name##_lock), release(&name##_lock), ALWAYS(take(&name##_lock)), \
 		    drop(&name##_lock))
@@ -22,7 +22,7 @@ static void parked(void *lock)
 	raw_spin_unlock((raw_spinlock_t *)lock);
 }
 
-/* The first to wait for a native spinlock spins on its pending bit, untraced. Be that one. */
+/* A native spinlock's first waiter spins on the pending bit, untraced. Park @cpu as that waiter. */
 static void park(raw_spinlock_t *lock, int cpu)
 {
 	u64 end = ktime_get_ns() + LONG_WAIT;
@@ -96,7 +96,7 @@ static void on_interrupt(struct irq_work *work)
 	atomic_set(&stage->inner_done, 1);
 }
 
-/* A CPU that polls in its idle task runs a call from another one there, with no interrupt. */
+/* A CPU that polls in idle runs a cross-CPU call in the idle task, without an interrupt. */
 static void interrupt_self(void *work)
 {
 	irq_work_queue(work);
@@ -117,7 +117,7 @@ static void linger_interrupting(struct stage *stage)
 		cpu_relax();
 }
 
-/* The waiter is woken for nothing, and has to wait for the semaphore's own spinlock. */
+/* The waiter gets a spurious wake-up, and has to wait for the semaphore's own spinlock. */
 static void linger_on_inner_lock(struct stage *stage)
 {
 	u64 start;
@@ -145,7 +145,7 @@ static void linger_signalling(struct stage *stage)
 	linger_until_given_up(stage);
 }
 
-/* Each wait is as short as can be, but the middle one. */
+/* Every wait is as short as possible, except the middle one. */
 static void linger_once(struct stage *stage)
 {
 	while (list_empty_careful(&outlier_lock.wait_list))

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause)
-/* Cases for the naming of locks: the same wait, on semaphores that lie in all sorts of places. */
+/* Cases for lock naming: the same wait, on semaphores in different kinds of memory. */
 #include <linux/percpu.h>
 #include <linux/semaphore.h>
 #include <linux/slab.h>
@@ -22,7 +22,7 @@ struct stage_beta {
 	struct semaphore second;
 };
 
-/* These three caches get merged. The first two cannot be told apart. */
+/* These three caches get merged. The first two have the same layout, so they are ambiguous. */
 struct stage_gamma {
 	u64 before[3];
 	struct semaphore third;
@@ -60,7 +60,7 @@ static struct stage_delta *delta;
 static struct stage_epsilon *epsilon;
 static struct semaphore *kmalloced, *vmalloced, *chosen;
 
-/* Frees the alpha, and allocates betas until one lies where it lay. */
+/* Frees the alpha, and allocates betas until one reuses its address. */
 static struct semaphore *reuse_alpha(void)
 {
 	static void *tried[MAX_TRIES];
@@ -89,7 +89,7 @@ static struct semaphore *new_alpha(void)
 	return &alpha->first;
 }
 
-/* Held from the start. */
+/* The semaphore is initialized as already held. */
 #define DEFINE_PLACE(name, place)                                                           \
 	DEFINE_KIND(name, sema_init(chosen = (place), 0), up(chosen), ALWAYS(down(chosen)), \
 		    up(chosen))

@@ -4,9 +4,9 @@
  *
  * Writing "KIND COUNT MICROSECONDS [DEPTH]" to /proc/lockstage stages that many waits of that
  * length, DEPTH calls deep, and returns when they are over. With a length of 0, a holder that
- * sleeps holds on until "release" is written, and writing "await N" returns once N do so. Reading
- * gives "KIND COUNT TOTAL MAX FAILED" for each stage since the last read, and the same as
- * "KIND/inner" for the waits within those. The kind "crowd" is crowd.c's, and is not timed.
+ * sleeps keeps the lock until "release" is written, and writing "await N" returns once N holders
+ * are doing so. Reading gives "KIND COUNT TOTAL MAX FAILED" for each stage since the last read, and
+ * the same as "KIND/inner" for the nested waits. The kind "crowd" is in crowd.c, and is not timed.
  */
 #include <linux/delay.h>
 #include <linux/kthread.h>
@@ -49,7 +49,7 @@ void linger_asleep(struct stage *stage)
 	unsigned long us = stage->length / NSEC_PER_USEC;
 	u64 end = ktime_get_ns() + PATIENCE;
 
-	/* The length counts from when the waiter sleeps, however long the host holds its CPU up. */
+	/* Start timing once the waiter sleeps, however long the host delays its virtual CPU. */
 	while (task_is_running(stage->waiter) && ktime_get_ns() < end)
 		usleep_range(200, 200);
 	if (us) {
@@ -96,8 +96,8 @@ static int stage_waiter(void *argument)
 }
 
 /*
- * Takes the lock, and keeps it only if the waiter comes. A parked CPU answers no interrupt, so
- * whoever sends it one from the waiter's CPU stays there until the lock is released.
+ * Takes the lock, and keeps it only if the waiter arrives. A parked CPU handles no interrupts, so a
+ * task that sends it an IPI from the waiter's CPU blocks that CPU until the lock is released.
  */
 static bool hold_for_waiter(struct stage *stage)
 {
@@ -146,7 +146,7 @@ static struct task_struct *create(int (*function)(void *), struct stage *stage, 
 	if (IS_ERR(task))
 		return NULL;
 	kthread_bind(task, cpu);
-	/* Any wish to reschedule would end a mutex waiter's spinning. */
+	/* need_resched() would end a mutex waiter's spinning. */
 	sched_set_fifo(task);
 	return task;
 }

@@ -7,7 +7,7 @@
 #include <linux/ktime.h>
 #include <linux/spinlock.h>
 
-/* CPU 0 is left to lockstat, but for a moment in the nested cases. */
+/* CPU 0 is left to lockstat, except briefly in the nested cases. */
 #define HOLDER_CPU 1
 #define WAITER_CPU 2
 #define PARKER_CPU 3
