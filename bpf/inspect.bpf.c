@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause)
 /*
- * Programs that are attached to nothing. User space runs them to ask the kernel a question. They
- * use no CO-RE, for which libbpf would read the kernel's BTF once more.
+ * Programs that are never attached. User space runs them with BPF_PROG_TEST_RUN to query the
+ * kernel. They avoid CO-RE, which would make libbpf read the kernel's BTF once more.
  */
 #include "bpf/common/memory.h"
 
@@ -21,7 +21,7 @@ ADDRESS_MAP(any_percpu, BPF_MAP_TYPE_PERCPU_ARRAY);
 
 __u64 answer, own_task, own_registers, array_map;
 
-/* Addresses from which user space can find its way. */
+/* Kernel addresses from which user space starts to follow pointers. */
 SEC("raw_tp")
 int lockstat_roots(void *ctx)
 {
@@ -46,7 +46,10 @@ int lockstat_peek(__u64 *ctx)
 	return 0;
 }
 
-/* One CPU's copy of a per-CPU value. All such values lie at the same distance between two CPUs. */
+/*
+ * The address of one CPU's copy of a per-CPU value. The offset between two CPUs' copies is the same
+ * for all such values.
+ */
 SEC("raw_tp")
 int lockstat_percpu(__u64 *ctx)
 {

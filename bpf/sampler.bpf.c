@@ -19,7 +19,7 @@
 
 ARRAY_MAP(samples, struct sample_entry); /* NR_SAMPLE_SLOTS */
 
-/* The flags of the lock for which the code at @ip spins, or -1. */
+/* The flags of the lock type whose slow path contains @ip, or -1. */
 __noinline int spinning_for(__u64 ip)
 {
 	for (__u32 i = 0; i < MAX_SPIN_FUNCTIONS && control.spinning[i].range.end; i++)
@@ -28,7 +28,7 @@ __noinline int spinning_for(__u64 ip)
 	return -1;
 }
 
-/* Whether a traced wait, reported or not, accounts for what this CPU does. */
+/* Whether a traced wait, reported or not, already covers this CPU's spinning. */
 static __always_inline bool is_covered(struct cpu_state *cpu, enum context level, __u32 tid)
 {
 	__u64 open = cpu->skipped_lock;
@@ -38,7 +38,7 @@ static __always_inline bool is_covered(struct cpu_state *cpu, enum context level
 	return open || waiting_task(level, tid);
 }
 
-/* The first frame is where the sample struck, which varies and says nothing. */
+/* Skips the first frame: it is the sampled IP, which varies and adds no information. */
 __noinline int sample_add(struct unwinding *unwinding, __u32 nr, __u32 lock_flags)
 {
 	__u64 hash;

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause)
-/* Tasks: a snapshot of all of them from an iterator, and which new ones are traced. */
+/* The iterator that takes a task snapshot, and the hook that decides if a new task is traced. */
 #include "bpf/common/filter.h"
 #include "bpf/holders/events.h"
 
 struct task_record snapshot_record;
 
-/* Set by user space before each walk. */
+/* Set by user space before each run of the iterator. */
 __u32 snapshot_scope;
 
 static __always_inline void *saved_sp(struct task_struct *task)
@@ -60,7 +60,7 @@ int lockstat_tasks(struct bpf_iter__task *ctx)
 	return 0;
 }
 
-/* Runs in the parent, before the new task can. */
+/* Runs in the parent, before the new task can run. */
 SEC("tp_btf/task_newtask")
 int lockstat_fork(__u64 *ctx)
 {

@@ -15,7 +15,7 @@ int lockstat_end(__u64 *ctx)
 	return end_wait(ctx);
 }
 
-/* The new module's functions may lie where others lay, with frames of other sizes. */
+/* Empties the stack cache: the module may reuse text addresses, with different frame sizes. */
 SEC("tp_btf/module_load")
 int lockstat_module(__u64 *ctx)
 {

@@ -1,8 +1,11 @@
 /* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
-/* Publishing what has been written before. docs/architecture.md lists who pairs with whom. */
+/* A store-release for BPF and the host. docs/architecture.md lists each one's partner. */
 #pragma once
 
-/* BPF has no barriers before 6.15. x86 keeps stores in order; elsewhere an exchange does. */
+/*
+ * BPF has no barrier instructions before 6.15. x86 does not reorder stores, so a compiler barrier
+ * is enough there. Other architectures use an atomic exchange.
+ */
 #if !defined(__bpf__)
 #define store_release(pointer, value) __atomic_store_n(pointer, value, __ATOMIC_RELEASE)
 #elif defined(__TARGET_ARCH_x86)

@@ -2,9 +2,9 @@
 /*
  * Histogram buckets. Compiles for BPF and the host.
  *
- * Bucket 0 is everything below 16 ns. From there each doubling has four buckets whose bounds grow
- * by the fourth root of 2, so one value stands for a whole bucket with an error below 9%. Four
- * equal parts of a doubling would give 11%.
+ * Bucket 0 is everything below 16 ns. Above that, each power of 2 has four buckets whose bounds
+ * grow by the fourth root of 2, so one value represents a whole bucket with an error below 9%. Four
+ * buckets of equal width would give 11%.
  */
 #pragma once
 
@@ -21,7 +21,7 @@
 #define BUCKET_STEP_2 46341
 #define BUCKET_STEP_3 55109
 
-/* Comparing by arithmetic spares the CPU mispredictions and the verifier 512 paths. */
+/* Branchless, which avoids branch mispredictions and saves the verifier 512 paths. */
 static inline __u64 at_least(__u64 value, __u64 bound)
 {
 	return (bound - 1 - value) >> 63;

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
 /*
- * The vocabulary of lock:contention_begin and lock:contention_end. Compiles for BPF and the host.
+ * The flags, contexts and states that describe lock:contention_begin and lock:contention_end
+ * events. Compiles for BPF and the host.
  */
 #pragma once
 
@@ -25,17 +26,17 @@ enum context {
 	NR_CONTEXTS,
 };
 
-/* What a lock's holder does. */
+/* The scheduler state of a lock's holder. */
 enum holder_state {
 	STATE_UNKNOWN,
 	STATE_RUNNING,
 	STATE_RUNNABLE, /* preempted, throttled, or just woken */
 	STATE_ASLEEP,
-	STATE_HANDOVER, /* there is none: the lock waits for its next holder to run */
+	STATE_HANDOVER, /* no holder: the next one has yet to run */
 	NR_STATES,
 };
 
-/* The flags that describe the lock: all but the bit by which a mutex tells its phase. */
+/* The flags that identify the lock type. For a mutex, LOCK_SPIN only gives the wait's phase. */
 static inline __u8 lock_flags_of(__u32 flags)
 {
 	return flags & (flags & LOCK_MUTEX ? LOCK_FLAGS & ~LOCK_SPIN : LOCK_FLAGS);

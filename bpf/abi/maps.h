@@ -20,7 +20,7 @@
 
 #define __line_aligned __attribute__((aligned(CACHE_LINE)))
 
-/* Faults that tests provoke. */
+/* Faults that tests inject. */
 enum fault {
 	FAULT_NONE,
 	FAULT_DROP_BEGIN,
@@ -29,13 +29,13 @@ enum fault {
 	FAULT_CACHE,
 };
 
-/* Facts about the running kernel that its BTF does not give to CO-RE. */
+/* Facts about the running kernel that CO-RE cannot get from its BTF. */
 struct kernel_facts {
-	__s64 preempt_count; /* x86: its distance from the CPU's run queue; 0 if unknown */
-	__u32 hardirq_shift; /* where the interrupt count lies in it; 0 if it cannot be read */
-	__u32 stack_top;     /* the distance from a task's stack base to its user registers */
+	__s64 preempt_count; /* x86: its offset from the CPU's struct rq; 0 if unknown */
+	__u32 hardirq_shift; /* the hardirq count's shift in the preempt count; 0 if unreadable */
+	__u32 stack_top;     /* the offset of a task's user pt_regs from its stack base */
 	__u32 pid_level;     /* of lockstat's pid namespace */
-	__s32 cgroup_subsys; /* the cgroup v1 controller to go by, or -1 for cgroup v2 */
+	__s32 cgroup_subsys; /* the cgroup v1 controller to use, or -1 for cgroup v2 */
 	__u64 pid_namespace;
 };
 
@@ -46,10 +46,10 @@ struct address_range {
 #define NO_OWNER_FIELD 0xffff
 
 struct holder_settings {
-	__u32 nr_entries; /* in each CPU's journal, a power of 2; 0 if holders are not tracked */
+	__u32 nr_entries; /* each CPU's ring buffer size, a power of 2; 0 if holders are off */
 	bool sites, cgroups;
 	bool has_release;     /* the contended_release tracepoint */
-	__u8 mmap_success_at; /* which argument of mmap_lock_acquire_returned; 0 for none */
+	__u8 mmap_success_at; /* argument index in mmap_lock_acquire_returned; 0 for none */
 	__u16 owner_offsets[LOCK_FLAGS + 1]; /* by lock_flags_of() */
 };
 
@@ -59,22 +59,22 @@ struct delay {
 	__u64 lock, ns;
 };
 
-/* Read-only once loaded, so the verifier removes the code of whatever is off. */
+/* Read-only once loaded, so the verifier removes the code of disabled features. */
 struct settings {
 	struct kernel_facts kernel;
-	__u32 parts;	  /* enum subject_part: what tells one row from another */
-	__u32 attributes; /* likewise: a bit for each enum attribute */
+	__u32 parts;	  /* enum subject_part: the parts of a row's key */
+	__u32 attributes; /* also in the key: a bit for each enum attribute */
 	__u32 nr_rows, nr_coarse_rows, nr_stacks;
 	__u32 nr_index_slots, nr_task_slots, nr_cells; /* powers of 2 */
 
-	__u32 frames_kept;  /* from the caller on */
-	__u32 frames_usual; /* as many as it mostly takes to get those */
-	__u32 frames_most;  /* as many as a stack has room for */
+	__u32 frames_kept;  /* counted from the lock's caller */
+	__u32 frames_usual; /* how many to unwind to get those, in most cases */
+	__u32 frames_most;  /* the capacity of a stored stack */
 	__u32 frames_to_skip;
 	bool skip_by_count;
 	bool sample_spinning;
 	bool reuses_ids;
-	__u32 cache_check_period; /* one in so many hits is checked; 0 turns the cache off */
+	__u32 cache_check_period; /* one hit in this many is verified; 0 turns the cache off */
 
 	bool filter_tasks, filter_cpus, filter_types_or_cpus;
 	__u32 nr_locks, nr_cgroups;
@@ -112,7 +112,7 @@ struct spin_function {
 struct control {
 	__u32 phase;
 	__u32 buffer;	  /* which of the two sets of sums the hooks add to */
-	__u64 slow_floor; /* no wait up to this long can be among the slowest */
+	__u64 slow_floor; /* only longer waits can be among the slowest */
 	struct address_range trace_run, entry_text;
 	struct address_range
 		locking_code[MAX_LOCKING_RANGES]; /* tracing and locking functions, sorted */
@@ -121,7 +121,7 @@ struct control {
 	struct known_cache caches[MAX_KNOWN_CACHES];
 } __line_aligned;
 
-/* The ids of each table count from 1. Spares are ids that user space has given back. */
+/* Each table's ids start at 1. User space returns unused ids through a free list. */
 enum id_pool {
 	POOL_ROWS,
 	POOL_COARSE_ROWS,
@@ -130,9 +130,9 @@ enum id_pool {
 };
 
 struct usage {
-	__u32 fresh[NR_POOLS]; /* how many are handed out; may run past the table's size */
+	__u32 fresh[NR_POOLS]; /* new ids allocated so far; may exceed the table's size */
 	__u32 faults;
-	__u64 reused[NR_POOLS]; /* the place of the next spare */
+	__u64 reused[NR_POOLS]; /* the read position in the free list */
 	__s64 unplaced;		/* open waits that found no task slot */
 } __line_aligned;
 
@@ -143,7 +143,7 @@ static __always_inline __u32 pool_size(const volatile struct settings *sizes, en
 				     sizes->nr_coarse_rows;
 }
 
-/* Where the pool's ring of spares lies among all. NR_POOLS gives their end. */
+/* The index in free_ids at which the pool's free list starts. NR_POOLS gives the total size. */
 static __always_inline __u32 pool_start(const volatile struct settings *sizes, enum id_pool pool)
 {
 	return (pool > POOL_ROWS ? sizes->nr_rows : 0) +
@@ -151,21 +151,21 @@ static __always_inline __u32 pool_start(const volatile struct settings *sizes, e
 	       (pool > POOL_STACKS ? sizes->nr_stacks : 0);
 }
 
-/* The lower bits of a word of the index. See index.h. */
+/* The id in the lower bits of an index slot. See bpf/common/index.h. */
 #define INDEX_ID_BITS 24
 #define INDEX_ID_MASK ((1ULL << INDEX_ID_BITS) - 1)
 #define INDEX_STACK   (1U << (INDEX_ID_BITS - 1)) /* it is a stack's id, not a row's */
 
 enum counter {
 	COUNT_ENDS,	   /* end events handled */
-	COUNT_NO_TASK,	   /* no room to remember a wait */
+	COUNT_NO_TASK,	   /* no task slot to record a wait in */
 	COUNT_BAD_TIME,	   /* an end before its begin */
-	COUNT_LOST_END,	   /* a begin that did not fit the waits open */
+	COUNT_LOST_END,	   /* an open wait whose end was lost */
 	COUNT_LOST_BEGIN,  /* an end with no begin */
 	COUNT_EARLY,	   /* an end whose wait began before tracing */
 	COUNT_SHORT,	   /* below the minimum wait */
 	COUNT_NO_CELL,	   /* in its row's sums, but not in its histogram */
-	COUNT_SOLE_WRITER, /* a percpu-rwsem's writer that was traced with no other writer there */
+	COUNT_SOLE_WRITER, /* a percpu-rwsem write that was traced with no other writer */
 	COUNT_NO_SAMPLE_SLOT,
 	COUNT_CACHE_HITS,
 	COUNT_CACHE_MISSES,
@@ -174,12 +174,12 @@ enum counter {
 	NR_COUNTERS,
 };
 
-/* Stacks count from 1. A stack starts at the caller of the tracepoint's dispatcher. */
+/* Stack ids start at 1. A stack starts at the caller of the tracepoint's dispatcher. */
 #define NO_STACK 0
 
 struct stack_entry {
 	__u64 nr_frames;
-	__u64 frames[]; /* room for settings.frames_most */
+	__u64 frames[]; /* capacity: settings.frames_most */
 };
 
 #define NR_SAMPLE_SLOTS 1024
@@ -189,26 +189,26 @@ struct sample_entry {
 	struct stack_entry stack;
 };
 
-/* See stack_cache.h. */
+/* See bpf/stacks/cache.h. */
 #define NR_NODES 32768
 
 struct stack_cache {
-	__u32 generation; /* part of each tag, so that raising it empties the cache */
-	__u32 anchors;	  /* the lowest place in words above the context, and << 8 the highest */
+	__u32 generation; /* part of each tag, so incrementing it empties the cache */
+	__u32 anchors;	  /* anchor offsets from the context in words: lowest | highest << 8 */
 	__u64 nodes[NR_NODES] __line_aligned;
 };
 
-/* A task as lockstat's pid namespace sees it. Outside that, @pid is -1. */
+/* A task as seen from lockstat's pid namespace. For a task outside it, @pid is -1. */
 struct task_name {
-	__u64 birth; /* with @id, tells it from an earlier task of that id */
+	__u64 birth; /* start time, to distinguish tasks that reuse an @id */
 	__u32 id;    /* in the initial namespace */
 	__s32 pid;
 	char comm[COMM_LEN];
 };
 
 /*
- * Row 0 takes the waits that found no other. The next settings.nr_rows have the full key. Coarse
- * rows follow, for when those run out: they keep only stack, type and context.
+ * Row 0 collects the waits that got no other row. The next settings.nr_rows rows have the full key.
+ * Coarse rows follow, used when those run out: their key is only stack, type and context.
  */
 #define OVERFLOW_ROW 0
 #define NO_ROW_YET   0xffffffff /* see needs_row_now() */
@@ -224,7 +224,7 @@ struct row_entry {
 
 /* One of the slowest waits. */
 struct slow_entry {
-	__u64 total; /* 0 while the place is free */
+	__u64 total; /* 0 while the slot is free */
 	__u64 start, failed;
 	struct row_entry row;
 	struct lock_facts facts;
@@ -237,11 +237,14 @@ struct sums {
 	__u64 spin, failed, overlap, overlap_spin;
 };
 
-/* One bucket of one row's histogram: row + 1, bucket and count in a word that atomics can claim. */
+/*
+ * A cell is one bucket of one row's histogram. It packs row + 1, the bucket and the count into one
+ * word, so that a compare-and-swap can claim it.
+ */
 #define CELL_BUCKET_SHIFT 32
 #define CELL_ROW_SHIFT	  40
 
-/* A CPU's private sums for a busy row. Longer waits than its buckets cover can afford atomics. */
+/* Per-CPU sums of a busy row. Waits too long for these buckets can afford the shared atomics. */
 #define LOCAL_BUCKETS 78
 #define LOCAL_WAYS    4
 #define NR_LOCAL_SUMS 128
@@ -252,13 +255,13 @@ struct local_sums {
 	__u32 buckets[LOCAL_BUCKETS];
 };
 
-/* Room to unwind in, and to search the stack: all nested calls share 512 bytes of BPF stack. */
+/* Scratch space to unwind and search the stack. A BPF call chain has only 512 bytes of stack. */
 #define CHUNK_WORDS 16
 
 struct unwinding {
 	__u32 first, end; /* the part of @frames that is kept */
 	__u32 caller;
-	bool is_enough; /* it has all the frames that are wanted, and the stack may go on */
+	bool is_enough; /* has all the wanted frames; the stack may be deeper */
 	__u64 hash;
 	__u64 frames[MAX_FRAMES + 1];
 	__u64 chunk[CHUNK_WORDS];
@@ -275,8 +278,8 @@ struct cpu_state {
 	__u64 skipped_lock;	 /* see skip_wait() */
 	__u64 preempt_count;	 /* its address on this CPU, once known */
 	__u64 scalars[NR_HOOKS]; /* for as_scalar(); one hook can interrupt the other */
-	__u64 slow_floors[2];	 /* the shortest of each bank's slowest waits */
-	__u32 adding;		 /* the end hook is writing to a bank */
+	__u64 slow_floors[2];	 /* the shortest of each buffer's slowest waits */
+	__u32 adding;		 /* the end hook is writing to a buffer */
 	__u32 unchecked_hits;
 	__u8 began[NR_CONTEXTS];
 	struct cpu_waiters waiters;
@@ -284,9 +287,12 @@ struct cpu_state {
 	struct local_sums local_sums[2][NR_LOCAL_SUMS] __line_aligned;
 } __line_aligned;
 
-/* A task that has waited for a sleeping lock. While it has no wait open, another may take over. */
+/*
+ * A task that has waited for a sleeping lock. While it has no open wait, another task may take over
+ * its slot.
+ */
 #define TASK_BUSY   1
-#define TASK_PROBES 16 /* how far from the slot of its id a task may be */
+#define TASK_PROBES 16 /* how far a task may be from its home slot */
 
 struct task_state {
 	__u64 owner;	  /* tid << 1 | TASK_BUSY, or 0 if never used */
@@ -322,5 +328,5 @@ struct task_record {
 	__u8 selected; /* by the task and cgroup filters */
 	__u8 nr_frames;
 	__u64 frames[SNAPSHOT_FRAMES]; /* the kernel leaves out scheduler and locking functions */
-	__u64 words[SNAPSHOT_WORDS];   /* the top of the raw stack, where those can be found */
+	__u64 words[SNAPSHOT_WORDS]; /* the top of the raw stack, which still has those functions */
 };

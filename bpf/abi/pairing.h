@@ -1,14 +1,15 @@
 /* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
 /*
- * The rules that pair a begin with its end. Compiles for BPF and the host.
+ * The rules that pair a begin event with its end event. Compiles for BPF and the host.
  *
- * A waiter is whoever can be held up: a task for sleeping locks, and one context of one CPU for
- * spinning locks. A waiter has at most two waits open, as only a lock that is built on another one
- * nests: an rwlock queues on a spinlock, and on PREEMPT_RT sleeping locks queue on an rt-mutex. So
- * each wait has a fixed place, outer or inner, and a begin that finds its place taken proves that
- * an end was lost. The stale wait is dropped and counted; nothing can jam.
+ * A waiter is a task for sleeping locks, and one context of one CPU for spinning locks. A waiter
+ * has at most two open waits, because waits nest only where one lock is built on another: an rwlock
+ * queues on a spinlock, and on PREEMPT_RT sleeping locks queue on an rt-mutex. So each wait has a
+ * fixed slot, outer or inner, and a begin that finds its slot taken proves that an end was lost.
+ * The stale wait is dropped and counted, so a lost event never blocks a slot for good.
  *
- * The caller finds the waiters, and keeps the clock: it starts a wait only after its own work.
+ * The caller looks up the waiters and reads the clock, so that it can start timing a wait after its
+ * own work is done.
  */
 #pragma once
 
@@ -20,18 +21,18 @@
 #endif
 
 struct wait {
-	__u64 lock; /* 0 while the place is free */
+	__u64 lock; /* 0 while the slot is free */
 	__u64 start;
-	__u64 spin;	    /* time spent spinning; while it spins, less the present time */
+	__u64 spin;	    /* time spent spinning; while spinning, add the current time */
 	__u64 overlap;	    /* time that the same task's inner waits took */
 	__u64 overlap_spin; /* the part of that while both were spinning */
-	__u32 row;	    /* the caller's */
+	__u32 row;	    /* set by the caller */
 	__u32 tid;
 	__u8 lock_flags;
 	__u8 spinning;
-	__u8 ignored; /* a filter left it out: it is kept only to account for its end */
-	__u8 context; /* the caller's */
-	__u16 cpu;    /* the caller's, as are those below */
+	__u8 ignored; /* filtered out, and kept only to match its end event */
+	__u8 context; /* set by the caller */
+	__u16 cpu;    /* set by the caller, as is the field below */
 	__u8 nested;  /* whether waiter_enclose() has anything to do */
 };
 
@@ -43,7 +44,7 @@ struct cpu_waiters {
 	struct waiter contexts[NR_CONTEXTS];
 };
 
-/* A wait that is over. */
+/* The durations of a finished wait. */
 struct span {
 	__u64 total, spin, overlap, overlap_spin;
 };
@@ -56,7 +57,7 @@ static __always_inline bool waiter_is_idle(const struct waiter *waiter)
 	return !(waiter->outer.lock | waiter->inner.lock);
 }
 
-/* The drop functions give up waits whose end was lost, and return how many of them mattered. */
+/* The drop functions discard waits whose end was lost, and return how many were not ignored. */
 static __always_inline __u32 wait_drop(struct wait *wait)
 {
 	if (__builtin_expect(!wait->lock, 1))
@@ -71,8 +72,9 @@ static __always_inline __u32 waiter_drop(struct waiter *waiter)
 }
 
 /*
- * Any event proves that its CPU spins in no context above the event's own. An event of a sleeping
- * lock proves it for the task context too. So @first is the lowest context that cannot be spinning.
+ * An event proves that its CPU is not spinning in any context above the event's own. An event of a
+ * sleeping lock proves that for the task context too. @first is the lowest context that cannot be
+ * spinning.
  */
 static __always_inline __u32 cpu_drop_from(struct cpu_waiters *cpu, __u32 first)
 {
@@ -85,10 +87,10 @@ static __always_inline __u32 cpu_drop_from(struct cpu_waiters *cpu, __u32 first)
 }
 
 /*
- * A mutex waiter repeats its begin whenever it changes between spinning and sleeping. Returns the
- * open wait that this begin continues, if any. Going back to spinning looks just like a new wait
- * after a lost end; @queued, whether the task is in the mutex's queue, tells them apart. Pass true
- * if that is not known.
+ * A mutex waiter fires another begin whenever it switches between spinning and sleeping. Returns
+ * the open wait that this begin continues, if any. A return to spinning looks just like a new wait
+ * after a lost end. @queued, whether the task is on the mutex's wait list, distinguishes the two.
+ * Pass true if that is not known.
  */
 static __always_inline struct wait *waiter_continued(struct waiter *waiter, __u64 lock, __u32 flags,
 						     bool queued)
@@ -109,10 +111,10 @@ static __always_inline void wait_change_phase(struct wait *wait, __u64 now)
 }
 
 /*
- * A mutex's spinner yields its CPU when it is asked to, and fires no event for that. So that such
- * time is not taken for spinning, call this with the task's total run-queue delay just after a
- * spinning phase has begun, and just after it has ended. For a phase that ends the wait, or that is
- * measured while it lasts, call wait_discount_delay() instead.
+ * A task that spins on a mutex reschedules when asked to, and fires no event for that. To keep this
+ * time out of the spin time, call this with the task's total run-queue delay just after a spinning
+ * phase begins, and just after it ends. For a phase that ends the wait, or that is measured while
+ * still in progress, call wait_discount_delay() instead.
  */
 static __always_inline void wait_note_delay(struct wait *wait, __u64 run_delay)
 {
@@ -125,7 +127,7 @@ static __always_inline void wait_discount_delay(struct wait *wait, __u64 run_del
 		wait->spin -= run_delay;
 }
 
-/* Makes room for a new wait and returns its place, adding the waits given up to @lost. */
+/* Frees a slot for a new wait and returns it. Adds the number of dropped waits to @lost. */
 static __always_inline struct wait *waiter_make_room(struct waiter *waiter, __u64 lock,
 						     __u8 lock_flags, __u32 *lost)
 {
@@ -138,7 +140,7 @@ static __always_inline struct wait *waiter_make_room(struct waiter *waiter, __u6
 	return &waiter->outer;
 }
 
-/* The release pairs with the acquire in user/capture/waits/open_waits.c, which copies open waits. */
+/* The release pairs with the acquire in is_still_open(), in user/capture/waits/open_waits.c. */
 static __always_inline void wait_publish(struct wait *wait, __u64 lock, __u32 flags, __u32 tid,
 					 bool ignored)
 {
@@ -149,7 +151,7 @@ static __always_inline void wait_publish(struct wait *wait, __u64 lock, __u32 fl
 	store_release(&wait->lock, lock);
 }
 
-/* Opens a wait that a filter has left out. */
+/* Opens a wait that is filtered out. */
 static __always_inline void wait_ignore(struct wait *wait, __u64 lock, __u32 flags, __u32 tid)
 {
 	wait_publish(wait, lock, flags, tid, true);
@@ -166,8 +168,9 @@ static __always_inline void wait_open(struct wait *wait, __u64 lock, __u32 flags
 }
 
 /*
- * Returns the wait that an end belongs to, if this waiter has it. An end carries no flags, and the
- * spinlock inside a semaphore has the semaphore's address: ask the CPU's waiter before the task's.
+ * Returns the wait that an end event belongs to, if this waiter has it. An end carries no flags,
+ * and a semaphore's internal spinlock has the same address as the semaphore, so try the CPU's
+ * waiter before the task's.
  */
 static __always_inline struct wait *waiter_match(struct waiter *waiter, __u64 lock, __u32 tid,
 						 __u32 *lost)
@@ -180,7 +183,7 @@ static __always_inline struct wait *waiter_match(struct waiter *waiter, __u64 lo
 	return &waiter->outer;
 }
 
-/* Frees the place. The wait can still be measured, until its waiter begins another. */
+/* Frees the slot. The wait can still be measured, until its waiter begins another. */
 static __always_inline void wait_close(struct wait *wait)
 {
 	wait->lock = 0;
@@ -193,7 +196,7 @@ static __always_inline bool wait_measure(const struct wait *wait, __u64 now, str
 
 	if (now < wait->start)
 		return false;
-	/* The scheduler has a clock of its own, so its delay can be a little more than the phase. */
+	/* The scheduler uses another clock, so its delay can slightly exceed the spin time. */
 	if ((__s64)spin < 0)
 		spin = 0;
 	span->total = now - wait->start;
@@ -203,7 +206,7 @@ static __always_inline bool wait_measure(const struct wait *wait, __u64 now, str
 	return true;
 }
 
-/* Notes that @span lay within @wait, so that sums can count that time once. */
+/* Records that @span was nested in @wait, so that totals count that time only once. */
 static __always_inline void wait_enclose(struct wait *wait, const struct span *span)
 {
 	wait->overlap += span->total;
@@ -211,7 +214,7 @@ static __always_inline void wait_enclose(struct wait *wait, const struct span *s
 		wait->overlap_spin += span->spin;
 }
 
-/* Does so for the innermost reported wait of @waiter. Returns false if there is none. */
+/* Calls wait_enclose() on @waiter's innermost reported wait. Returns false if there is none. */
 static __always_inline bool waiter_enclose(struct waiter *waiter, const struct span *span)
 {
 	struct wait *wait = &waiter->inner;

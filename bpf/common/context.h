@@ -17,8 +17,9 @@ static __always_inline __u64 task_run_queue(struct task_struct *task)
 }
 
 /*
- * On x86 the preempt count is a per-CPU variable, whose symbol not every kernel lists. But BTF has
- * its distance from the run queue, which is one too, and the current task points to that.
+ * On x86 the preempt count is a per-CPU variable, and not every kernel lists its symbol. But BTF
+ * gives its offset from the run queue, which is also per-CPU and is reachable from the current
+ * task.
  */
 __noinline int locate_preempt_count(struct cpu_state *cpu)
 {
@@ -47,7 +48,7 @@ static __always_inline enum context context_of(__u32 count)
 	return count & SOFTIRQ_OFFSET ? CONTEXT_SOFTIRQ : CONTEXT_TASK;
 }
 
-/* What the present interrupt has interrupted. An NMI counts as a hard interrupt too. */
+/* The context that the current interrupt has interrupted. An NMI raises the hardirq count too. */
 static __always_inline enum context interrupted_context(struct cpu_state *cpu,
 							struct task_struct *task)
 {
@@ -57,22 +58,22 @@ static __always_inline enum context interrupted_context(struct cpu_state *cpu,
 	return context_of(count >= one ? count - one : count);
 }
 
-/* How deeply the CPU is interrupted. */
+/* The context that the CPU is in, according to the preempt count. */
 static __always_inline enum context cpu_context(struct cpu_state *cpu, struct task_struct *task)
 {
 	return context_of(preempt_count(cpu, task));
 }
 
 /*
- * The same without the preempt count, from an address on the present stack. It misses an interrupt
- * of user space, which runs on the task's stack.
+ * A fallback for cpu_context() without the preempt count: tests whether @frame is on the task's
+ * stack. It misses an interrupt from user mode, which runs on that stack too.
  */
 static __always_inline enum context guess_context(struct task_struct *task, __u64 frame)
 {
 	return frame - (__u64)task->stack < settings.kernel.stack_top ? CONTEXT_TASK : CONTEXT_IRQ;
 }
 
-/* On whose behalf it runs. On PREEMPT_RT a softirq borrows a task, and can sleep like one. */
+/* The context to charge. On PREEMPT_RT a softirq runs in a task, and can sleep like one. */
 static __always_inline enum context work_context(struct task_struct *task, enum context level)
 {
 	if (level == CONTEXT_TASK && kernel_has(struct task_struct, softirq_disable_cnt) &&

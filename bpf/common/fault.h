@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
-/* Faults for the tests to provoke. In normal runs the verifier removes every trace of them. */
+/* Fault injection for the tests. In normal runs the verifier removes it as dead code. */
 #pragma once
 
 #include "bpf/common/state.h"

@@ -19,7 +19,7 @@ static __always_inline void id_assign(__u64 *bits, __u32 id, bool value)
 
 	if (id_is_set(bits, id) == value)
 		return;
-	/* Nobody else writes this bit. Addition is the one atomic that every JIT has. */
+	/* Nobody else writes this bit, so adding is safe. It is the only atomic in every JIT. */
 	__sync_fetch_and_add(word, value ? 1ULL << (id % 64) : -(1ULL << (id % 64)));
 }
 
@@ -33,9 +33,7 @@ static __always_inline bool task_is_target(struct task_struct *task)
 	return set && (id_is_set(set->processes, task->tgid) || id_is_set(set->threads, task->pid));
 }
 
-/*
- * A new process inherits its parent's selection. That also clears the bits of an id that is reused.
- */
+/* A new process inherits its parent's selection. This also clears the old bits of a reused id. */
 static __always_inline void targets_follow(struct task_struct *parent, struct task_struct *child)
 {
 	struct targets *set = array_at(&targets, 0);
@@ -75,7 +73,10 @@ __noinline int task_is_in_cgroups(__u64 task)
 	return false;
 }
 
-/* The end hook could not repeat the filters below: it has no flags, and tasks move. */
+/*
+ * Only the begin hook applies the filters below. The end event has no flags, and by then the task
+ * may have moved to another CPU or cgroup.
+ */
 
 static __always_inline bool type_and_cpu_are_wanted(__u8 lock_flags, __u32 cpu)
 {

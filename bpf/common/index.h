@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
 /*
- * Finds stacks and rows by a 64-bit hash, without locks. A slot is one word, the upper 40 bits of
- * the hash and an id, which a compare-and-swap publishes after the entry has been written. Two CPUs
- * may enter the same key at once; user space merges such twins.
+ * A lock-free index from a 64-bit hash to a stack or row. A slot is one word that holds the upper
+ * 40 bits of the hash and an id. A compare-and-swap publishes it after the entry has been written.
+ * Two CPUs may insert the same key at once; user space merges the duplicates.
  */
 #pragma once
 
@@ -11,7 +11,7 @@
 #define INDEX_PROBES 64
 
 ARRAY_MAP(index_slots, __u64);
-ARRAY_MAP(free_ids, __u64); /* a ring for each pool, which user space fills; 0 is none */
+ARRAY_MAP(free_ids, __u64); /* a circular free list per pool, filled by user space; 0 is empty */
 
 static __always_inline __u64 hash_mix(__u64 hash, __u64 value)
 {
@@ -52,7 +52,10 @@ static __always_inline __u32 index_find(__u64 hash)
 	return index_search(hash);
 }
 
-/* Replaces an entry of the same hash. If the index is crowded, @id still serves the present wait. */
+/*
+ * Replaces any entry with the same hash. If no slot is free, @id is still valid for the current
+ * wait, but later lookups will not find it.
+ */
 __noinline int index_insert(__u64 hash, __u32 id)
 {
 	for (__u32 i = 0; i < INDEX_PROBES; i++) {
@@ -66,7 +69,10 @@ __noinline int index_insert(__u64 hash, __u32 id)
 	return 0;
 }
 
-/* Returns 0 if there is none. */
+/*
+ * Returns 0 if the free list is empty. The exchange pairs with the release in close_pool(), in
+ * user/capture/waits/reclaim.c.
+ */
 static __always_inline __u32 take_free_id(enum id_pool pool)
 {
 	__u32 size = pool_size(&settings, pool), first = pool_start(&settings, pool);
@@ -79,8 +85,8 @@ static __always_inline __u32 take_free_id(enum id_pool pool)
 }
 
 /*
- * Spares come first, so that user space has only as much of a table to map and scan as is ever in
- * use at once. Returns 0 if there is no id. A full table's counters are only read.
+ * Tries the free list first, so that user space maps and scans only as much of a table as was ever
+ * in use at once. Returns 0 if no id is left. Once a table is full, its counters are only read.
  */
 static __always_inline __u32 take_id(enum id_pool pool)
 {

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
-/* Reading kernel memory at an address that the verifier knows nothing about. Faults read as 0. */
+/* Reading kernel memory at an address that has no verifier type. A faulting read returns 0. */
 #pragma once
 
 #include "bpf/common/kernel.h"
 
 #ifdef HAVE_RDONLY_CAST
-/* Since 6.2. The verifier turns the call into a move, which leaves a plain, guarded load. */
+/* Since 6.2. The verifier turns the call into a move, leaving a plain, fault-protected load. */
 extern void *bpf_rdonly_cast(const void *object, __u32 btf_id) __ksym;
 
 static __always_inline __u64 peek(__u64 address)
@@ -27,14 +27,14 @@ static __always_inline __u64 peek(__u64 address)
 
 #define peek_field(address, type, field) peek((address) + kernel_offset(type, field))
 
-/* The verifier allows little arithmetic on a pointer, but forgets the type of one kept in a map. */
+/* The verifier restricts pointer arithmetic, but a pointer read back from a map is a scalar. */
 static __always_inline __u64 as_scalar(const void *pointer, __u64 *map_word)
 {
 	WRITE_ONCE(*map_word, (__u64)pointer);
 	return READ_ONCE(*map_word);
 }
 
-/* A tracepoint's argument as a plain number, whatever its type. */
+/* A tracepoint's argument as a scalar, whatever its type. */
 static __always_inline __u64 argument(const __u64 *ctx, __u32 index)
 {
 	__u64 word;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
-/* Who a task is: its ids, name and cgroup. */
+/* A task's identity: its ids, name and cgroup. */
 #pragma once
 
 #include "bpf/common/memory.h"
@@ -35,14 +35,14 @@ static __always_inline bool task_is_on_cpu(struct task_struct *task)
 	       BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu);
 }
 
-/* How long the task has been runnable without a CPU, up to when it last got one. */
+/* The task's total run-queue delay, as of the last time it was scheduled in. */
 static __always_inline __u64 task_run_delay(struct task_struct *task)
 {
 	/* Without CONFIG_SCHED_INFO the structure is empty. */
 	return kernel_has(struct sched_info, run_delay) ? task->sched_info.run_delay : 0;
 }
 
-/* The address of the task's cgroup in the hierarchy that lockstat goes by. */
+/* The address of the task's cgroup in the hierarchy that lockstat uses. */
 static __always_inline __u64 task_cgroup(__u64 task)
 {
 	__u64 set, css;

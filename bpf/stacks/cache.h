@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
 /*
- * Reading a known call path straight off the stack. docs/stack-cache.md has the argument.
+ * Reading a known call path directly from the stack. docs/stack-cache.md explains why this is
+ * correct.
  *
- * A function's frame has one size at each of its calls, so the return addresses so far fix the slot
- * of the next. The cache is a tree of such prefixes, kept in a hash table by the prefix's hash. A
- * node holds the slots in which the next return address may lie. They are learned from the
- * unwinder, and the true slot is always among them: if they all agree, that is the next frame.
+ * A function's frame has a fixed size at each of its call sites, so the return addresses read so
+ * far determine the stack slot of the next one. The cache is a tree of such prefixes, stored in a
+ * hash table by the prefix's hash. A node holds the candidate slots for the next return address.
+ * They are learned from the unwinder and always include the true slot, so if they all hold the same
+ * value, that is the next frame.
  */
 #pragma once
 
@@ -14,25 +16,26 @@
 
 /*
  * A node is one word, so it cannot be torn: a tag in the upper half, and up to three slots, lowest
- * first. Slots count words from the first return address. A node with none ends the walk.
+ * first. A slot is an offset in words from the anchor, which is the location of the first return
+ * address. A node with no slots ends the walk.
  */
 #define NODE_TAG_SHIFT 32
 #define NODE_SLOTS     3
 #define SLOT_BITS      10
 #define SLOT_MASK      ((1 << SLOT_BITS) - 1)
 #define SLOTS_MASK     ((1 << NODE_SLOTS * SLOT_BITS) - 1)
-#define SLOT_OUTERMOST SLOT_MASK  /* below the task's user registers, wherever those are */
+#define SLOT_OUTERMOST SLOT_MASK  /* just below the task's user pt_regs */
 #define NODE_COMPLETE  (1U << 30) /* the prefix has all the frames that are wanted */
-#define NODE_DISTRUST  (1U << 31) /* only the unwinder can go on from here */
+#define NODE_DISTRUST  (1U << 31) /* only the unwinder can continue from here */
 
-/* The dispatcher may realign its frame, so the first return address has a few possible places. */
+/* The dispatcher may realign its frame, so the anchor has a few possible positions. */
 #define ANCHOR_SPREAD 4
 
 #define WORD sizeof(__u64)
 
 /* The stack as the cache sees it, and the state of a walk over it. */
 struct stack_view {
-	__u64 context;	       /* the address of the program's context, in the dispatcher's frame */
+	__u64 context;	       /* the address of the BPF context, in the dispatcher's frame */
 	__u64 outermost;       /* the address of the task's outermost return address */
 	__u64 hash, last_step; /* of the frames so far, and of those before the last */
 
@@ -49,7 +52,7 @@ static __always_inline __u64 node_tag(__u64 hash)
 	return (__u32)(hash >> NODE_TAG_SHIFT) ^ READ_ONCE(stack_cache.generation);
 }
 
-/* A node lies in one of two neighbouring words. Returns its lower half, or 0. */
+/* A node is in one of two adjacent words. Returns its lower half, or 0. */
 static __always_inline __u32 node_get(__u64 hash)
 {
 	__u64 tag = node_tag(hash), word = READ_ONCE(stack_cache.nodes[hash % NR_NODES]);
@@ -60,7 +63,7 @@ static __always_inline __u32 node_get(__u64 hash)
 	return word >> NODE_TAG_SHIFT == tag ? word : 0;
 }
 
-/* Any node that is written is sound by itself, so CPUs that race here lose only knowledge. */
+/* Each node is valid by itself, so a race between CPUs can only lose a cached node. */
 __noinline int node_put(__u64 hash, __u32 node)
 {
 	__u64 *first = &stack_cache.nodes[hash % NR_NODES];
@@ -100,7 +103,8 @@ __noinline int cache_walk(struct stack_view *view)
 	if (!view || !anchors)
 		return NO_STACK;
 	/*
-	 * Below the true place lie registers that the dispatcher has just pushed, never leftovers.
+	 * Search upwards: below the true anchor are registers that the dispatcher has just pushed,
+	 * never stale return addresses.
 	 */
 	anchor = view->context + (anchors & 0xff) * WORD;
 	for (int i = 0; i < ANCHOR_SPREAD; i++, anchor += WORD) {
@@ -121,6 +125,6 @@ __noinline int cache_walk(struct stack_view *view)
 		node = address == view->outermost ? NODE_COMPLETE : node_get(hash);
 	}
 	view->hash = hash;
-	/* The tags are short. That such a stack is stored confirms the whole hash. */
+	/* Tags are short and can collide. Finding the stored stack confirms the whole hash. */
 	return node == NODE_COMPLETE ? stack_find(hash) : NO_STACK;
 }

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
-/* The waiter's stack: from the cache where it knows the path, and else from the unwinder. */
+/* The waiter's stack: from the cache if it knows the path, otherwise from the unwinder. */
 #pragma once
 
 #include "bpf/common/fault.h"
 #include "bpf/stacks/learning.h"
 
-/* A wrong answer would be reported as fact, so some hits are put to the unwinder all the same. */
+/* A wrong stack would go unnoticed in the report, so some hits are checked against the unwinder. */
 __noinline int cache_verify(struct cpu_state *cpu, const struct stack_view *view,
 			    const struct unwinding *unwinding)
 {
@@ -19,7 +19,7 @@ __noinline int cache_verify(struct cpu_state *cpu, const struct stack_view *view
 	return 0;
 }
 
-/* @frame is the context's address. */
+/* @frame is the address of @ctx, as a scalar. */
 static __always_inline __u32 stack_capture(void *ctx, struct cpu_state *cpu,
 					   struct task_struct *task, enum hook hook,
 					   enum context level, __u64 frame)

@@ -1,19 +1,20 @@
 /* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
-/* Teaching the stack cache a path that the unwinder has just given. */
+/* Adding a path that the unwinder has just returned to the stack cache. */
 #pragma once
 
 #include "bpf/stacks/cache.h"
 
 #define CHUNK_SIZE (CHUNK_WORDS * WORD)
 
-/* How far the first return address may lie from the context. */
+/* The maximum distance from the context to the first return address, in words. */
 #define ANCHOR_REACH 32
 /*
- * On an interrupt's stack, whose end is unknown, only locking functions' small frames are learned.
+ * The end of an interrupt stack is unknown, so on one, only the small frames of locking functions
+ * are learned.
  */
 #define LOCKING_FRAME_REACH 128
 
-/* Searching the stack is the dear part. So a path is learned bit by bit, as it proves to be hot. */
+/* Searching the stack is expensive, so each miss learns a few frames and only hot paths finish. */
 #define SEARCHES_PER_MISS 2
 
 /* The slots from @low to @high that hold @value. */
@@ -38,7 +39,7 @@ __noinline int search_match(struct search *search, __u64 address)
 	return 0;
 }
 
-/* A chunk is aligned, so it lies wholly within the stack or wholly beyond it. */
+/* A chunk is aligned, so it is either entirely inside the stack or entirely outside it. */
 __noinline int search_chunk(struct search *search, struct unwinding *unwinding, __u64 start)
 {
 	if (!search || !unwinding ||
@@ -64,7 +65,7 @@ __noinline int search_stack(struct search *search, struct unwinding *unwinding)
 	return 0;
 }
 
-/* Finds the first return address, and lets walks try that place. Fails if it is ambiguous. */
+/* Finds the first return address and adds its position to the anchors. Fails if ambiguous. */
 static __always_inline bool learn_anchor(struct stack_view *view, struct unwinding *unwinding,
 					 __u64 value)
 {
@@ -87,8 +88,8 @@ static __always_inline bool learn_anchor(struct stack_view *view, struct unwindi
 }
 
 /*
- * A new node: every slot from @low to the stack's end that holds @value. One of them is the true
- * one.
+ * Builds a node from every slot between @low and the stack's end that holds @value. One of them is
+ * the true slot.
  */
 __noinline int node_search(const struct stack_view *view, struct unwinding *unwinding, __u32 low,
 			   __u64 value)
@@ -106,17 +107,16 @@ __noinline int node_search(const struct stack_view *view, struct unwinding *unwi
 		search.high = depth;
 	}
 	search_stack(&search, unwinding);
-	/* The syscall entry's frame has a random size, but what follows it is always outermost. */
+	/*
+	 * The syscall entry's frame size is randomized, but the next frame is always the outermost.
+	 */
 	if (view->in_task && peek(view->outermost) == value)
 		search_note(&search, SLOT_OUTERMOST);
-	/* Too many means recursion. */
+	/* Too many matches mean recursion. */
 	return search.nr && search.nr <= NODE_SLOTS ? search.slots : NODE_DISTRUST;
 }
 
-/*
- * Drops the slots that do not hold @value. If none is left, the frame's size is not fixed after
- * all.
- */
+/* Drops the slots that do not hold @value. If none is left, the frame's size is not fixed. */
 __noinline int node_refine(const struct stack_view *view, __u32 node, __u64 value)
 {
 	struct search kept = {};
@@ -128,7 +128,7 @@ __noinline int node_refine(const struct stack_view *view, __u32 node, __u64 valu
 	return kept.slots ?: NODE_DISTRUST;
 }
 
-/* Learns the step from view->hash to frame @i. Returns whether to go on. */
+/* Learns the step from view->hash to frame @i. Returns whether to continue. */
 __noinline int learn_step(struct stack_view *view, struct unwinding *unwinding, __u32 i)
 {
 	__u32 known, node;
@@ -136,7 +136,7 @@ __noinline int learn_step(struct stack_view *view, struct unwinding *unwinding, 
 
 	if (!view || !unwinding)
 		return false;
-	/* Beyond an entry frame lies an interrupted function, at a distance that varies. */
+	/* After an entry frame comes the interrupted function, at a variable distance. */
 	if (returns_into(&control.entry_text, frame_at(unwinding, i - 1)))
 		return false;
 	if (!view->in_task && i > unwinding->caller)
@@ -158,9 +158,7 @@ __noinline int learn_step(struct stack_view *view, struct unwinding *unwinding, 
 	return node & SLOTS_MASK;
 }
 
-/*
- * These tracers put their own return addresses on the stack, which only the unwinder sees through.
- */
+/* These tracers replace return addresses on the stack. Only the unwinder finds the originals. */
 static __always_inline bool returns_are_hijacked(void)
 {
 	struct task_struct *task = bpf_get_current_task_btf();

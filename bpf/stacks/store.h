@@ -4,7 +4,7 @@
 
 #include "bpf/common/index.h"
 
-/* Our program, on some kernels twice, and the dispatcher are the first frames. */
+/* The first frames are our program (twice on some kernels) and the dispatcher. */
 #define MAX_OWN_FRAMES 4
 /* The most tracing and locking frames seen between the dispatcher and a caller. */
 #define MAX_LOCKING_FRAMES 12
@@ -23,7 +23,7 @@ static __always_inline __u64 frame_at(const struct unwinding *unwinding, __u32 i
 	return unwinding->frames[i & MAX_FRAMES];
 }
 
-/* A return address can lie just past the end of its function, so the call before it is tested. */
+/* A return address can be just past the end of its function, so this tests @address - 1. */
 static __always_inline bool returns_into(const struct address_range *range, __u64 address)
 {
 	return address - 1 - range->start < range->end - range->start;
@@ -33,7 +33,10 @@ __noinline int is_locking_code(__u64 address)
 {
 	__u64 at = 0;
 
-	/* Unused ranges start at the highest address. Halved, the difference keeps its sign. */
+	/*
+	 * A branchless binary search. Unused ranges start at the highest address. Both operands are
+	 * halved so that the sign of their difference is right.
+	 */
 	for (__u32 step = MAX_LOCKING_RANGES / 2; step; step /= 2) {
 		__u64 start = control.locking_code[(at + step) % MAX_LOCKING_RANGES].start;
 
@@ -44,9 +47,9 @@ __noinline int is_locking_code(__u64 address)
 }
 
 /*
- * Keeps of @nr frames those from @first to settings.frames_kept past the locking functions. How
- * many those are depends on the compiler, the lock and other tracers. Returns whether there were
- * enough.
+ * Of @nr frames, keeps those from @first up to settings.frames_kept past the locking functions. The
+ * number of locking frames depends on the compiler, the lock and other tracers. Returns whether @nr
+ * was enough.
  */
 __noinline int stack_trim_from(struct unwinding *unwinding, __u32 first, __u32 nr)
 {
@@ -64,7 +67,7 @@ __noinline int stack_trim_from(struct unwinding *unwinding, __u32 first, __u32 n
 	return unwinding->is_enough;
 }
 
-/* The same from the dispatcher's caller on. If the dispatcher is not found, all frames are kept. */
+/* Trims from the dispatcher's caller on. If the dispatcher is not found, keeps all frames. */
 __noinline int stack_trim(struct unwinding *unwinding, __u32 nr)
 {
 	if (!unwinding)
@@ -136,7 +139,7 @@ static __always_inline __u32 unwind(void *ctx, struct unwinding *unwinding, __u3
 	return size < 0 ? 0 : (__u64)size / sizeof(__u64);
 }
 
-/* Each frame costs the unwinder over 100 ns, so ask first for as few as mostly do. */
+/* Each frame costs the unwinder over 100 ns, so first ask for only as many as usually suffice. */
 static __always_inline __u32 stack_unwind(void *ctx, struct unwinding *unwinding)
 {
 	__u32 nr = unwind(ctx, unwinding, settings.frames_usual);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
 /*
  * Attributes: small facts about the waiting task or its CPU, each of which is a key. The hooks read
- * one as two words, and user/capture/attributes.c turns those into a name. Only the first part of
+ * each as two words, and user/capture/attributes.c turns those into a name. Only the first part of
  * this file compiles for the host.
  */
 #pragma once
@@ -121,7 +121,7 @@ static __always_inline __u64 peek_user(__u64 address, __u32 size)
 	return word;
 }
 
-/* Of the message that is being sent, or of the request whose dump is being received. */
+/* The type of the message being sent, or of the request whose dump is being received. */
 static __always_inline __u16 netlink_message_type(__u64 sock, __u32 number, __u64 buffer)
 {
 	if (number == __NR_sendmsg)
@@ -153,7 +153,7 @@ static __always_inline void read_request(struct syscall_value *value, __u32 fd, 
 			netlink_message_type(sock, number, argument);
 }
 
-/* The registers from user space have the call's number, or -1 after any other entry. */
+/* The saved user registers hold the syscall number, or -1 after any other kernel entry. */
 static __always_inline void read_syscall(struct syscall_value *value)
 {
 	struct task_struct___syscall *task = (void *)bpf_get_current_task_btf();
@@ -188,14 +188,14 @@ static __always_inline void read_comm(struct attribute_value *value)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 
-	/* Each CPU's idle task has a name of its own, but they are reported as one. */
+	/* Each CPU's idle task has its own name, but they are reported as one task. */
 	if (!task->pid)
 		return;
 	value->words[0] = *(__u64 *)task->comm;
 	value->words[1] = *(__u64 *)(task->comm + sizeof(__u64));
 }
 
-/* @value starts as zeroes. Outside a task's context, the current task is a bystander. */
+/* @value must be zeroed. Outside task context, the current task is unrelated to the wait. */
 static __always_inline void read_attribute(enum attribute attribute, bool in_task,
 					   struct attribute_value *value)
 {

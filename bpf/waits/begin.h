@@ -1,17 +1,17 @@
 /* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
-/* The begin of a wait: filter, take the stack and find the row, and read the clock last. */
+/* The begin hook: filters, takes the stack, finds the row, and reads the clock last. */
 #pragma once
 
 #include "bpf/common/fault.h"
 #include "bpf/holders/events.h"
 #include "bpf/waits/site.h"
 
-/* A mutex waiter's entry in the queue lies in the stack frame that fires the tracepoint. */
+/* The struct mutex_waiter is in the stack frame of the function that fires the tracepoint. */
 #define MUTEX_WAITER_REACH 2048
 
 /*
- * With a minimum wait, the row can wait for the end. But one who goes to sleep may never get there,
- * and only the waiter itself can learn what the lock is, or read its attributes.
+ * With a minimum wait, finding the row can be deferred to the end hook. But a task that sleeps may
+ * never reach it, and only the waiter's own hook can identify the lock or read the attributes.
  */
 static __always_inline bool needs_row_now(__u32 flags)
 {
@@ -19,7 +19,7 @@ static __always_inline bool needs_row_now(__u32 flags)
 	       ((keyed_by(PART_LOCK) || settings.attributes) && !(flags & LOCK_SPIN));
 }
 
-/* Only the first in a mutex's queue goes back to spinning. */
+/* Only the first waiter on a mutex's wait list goes back to spinning. */
 static __always_inline bool is_first_in_queue(const struct site *site, __u64 *ctx)
 {
 	__u64 first;
@@ -40,7 +40,7 @@ __noinline int drop_stale_spins(struct cpu_state *cpu, __u32 first)
 	return 0;
 }
 
-/* Gives up the spinning waits from context @first on. There are almost never any. */
+/* Drops the spinning waits of context @first and above. There are almost never any. */
 static __always_inline void check_cpu(struct cpu_state *cpu, __u32 first)
 {
 	__u64 open = 0;
@@ -53,8 +53,8 @@ static __always_inline void check_cpu(struct cpu_state *cpu, __u32 first)
 }
 
 /*
- * The cheap way to leave a wait out. A spinlock's or an rwlock's waiter stays on its CPU, so one
- * word there can tell the end hook to look no further. A mutex's spinner does not stay.
+ * The cheap way to filter out a wait. A spinlock or rwlock waiter stays on its CPU, so one per-CPU
+ * word can tell the end hook to return early. A task that spins on a mutex can migrate.
  */
 static __always_inline bool skip_wait(struct cpu_state *cpu, __u64 lock, __u8 lock_flags)
 {
@@ -64,15 +64,15 @@ static __always_inline bool skip_wait(struct cpu_state *cpu, __u64 lock, __u8 lo
 	return true;
 }
 
-/* Whether a mutex's begin is not the first of its wait. */
+/* Whether this begin event continues a mutex wait that had already begun. */
 static __always_inline bool continues_mutex_wait(const struct site *site, __u64 *ctx, __u32 flags)
 {
 	return flags == LOCK_MUTEX || ((flags & LOCK_MUTEX) && is_first_in_queue(site, ctx));
 }
 
 /*
- * The task's state, or NULL if there is no room. Such a wait is counted once, at its first begin:
- * its later begins are left out, and so is its end. See count_orphan().
+ * Returns the task's state, or NULL if no slot is free. A wait without a slot is counted once, at
+ * its first begin. Its later begins and its end are ignored. See count_orphan().
  */
 static __always_inline struct task_state *claim_task(const struct site *site, __u64 *ctx,
 						     __u32 flags, bool wanted)
@@ -124,7 +124,7 @@ static __always_inline int begin_wait(__u64 *ctx)
 	} else {
 		struct task_state *state = claim_task(&site, ctx, flags, wanted);
 
-		/* This CPU does not spin, so a wait that is still passed over has lost its end. */
+		/* This CPU is not spinning, so a wait still marked as skipped has lost its end. */
 		if (settings.filter_types_or_cpus)
 			site.cpu->skipped_lock = 0;
 		if (!state)
@@ -156,7 +156,7 @@ static __always_inline int begin_wait(__u64 *ctx)
 		wait_ignore(wait, site.lock, flags, site.tid);
 		return 0;
 	}
-	/* Before 6.9 the tracepoint fires for every write, not only behind another writer. */
+	/* Before 6.9 the tracepoint fires for every write lock, even with no other writer. */
 	if (unlikely(lock_flags == (LOCK_PERCPU | LOCK_WRITER)))
 		count(site.cpu, COUNT_SOLE_WRITER,
 		      !(__u32)peek_field(site.lock, struct percpu_rw_semaphore, block));

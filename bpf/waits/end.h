@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
-/* The end of a wait. This runs with the lock held, so it only reads the clock and adds. */
+/* The end hook. It runs with the lock held, so it only reads the clock and adds to the sums. */
 #pragma once
 
 #include "bpf/common/fault.h"
@@ -9,7 +9,7 @@
 #include "bpf/waits/slowest.h"
 #include "bpf/waits/sums.h"
 
-/* Takes one of the waits that found no task slot, if any is open. */
+/* Ends one of the waits that got no task slot. Returns false if none is open. */
 static __always_inline bool end_unplaced_wait(void)
 {
 	if (READ_ONCE(usage.unplaced) <= 0)
@@ -21,8 +21,8 @@ static __always_inline bool end_unplaced_wait(void)
 }
 
 /*
- * An end with no begin is bad, unless it is the first event from its task or interrupt context, or
- * its begin has been counted for finding no task slot.
+ * An end with no begin counts as a lost begin, unless it is the first event from its task or
+ * interrupt context, or its begin was already counted for getting no task slot.
  */
 __noinline int count_orphan(struct cpu_state *cpu, __u32 level, __u32 tid)
 {
@@ -57,7 +57,8 @@ __noinline int note_nesting(struct cpu_state *cpu, __u32 level, __u32 tid, const
 }
 
 /*
- * Reports the wait. Unless that fails, it then has its row, and is nested only in a reported wait.
+ * Adds the wait to the sums. On success, wait->row is set, and wait->nested says whether a reported
+ * wait encloses this one.
  */
 static __always_inline bool finish(__u64 *ctx, const struct site *site, struct wait *wait,
 				   __u64 now)
@@ -73,9 +74,7 @@ static __always_inline bool finish(__u64 *ctx, const struct site *site, struct w
 			site->cpu->counters[COUNT_SHORT]++;
 			return false;
 		}
-		/*
-		 * The end fires in the function that fired the begin, so the callers are the same.
-		 */
+		/* Begin and end fire in the same function, so they have the same callers. */
 		if (wait->row == NO_ROW_YET)
 			wait->row = find_row(ctx, site, wait, wait->lock_flags);
 	}
@@ -89,7 +88,7 @@ static __always_inline bool finish(__u64 *ctx, const struct site *site, struct w
 	return true;
 }
 
-/* A wait that is not reported has no row to say where the next holder took the lock. */
+/* An unreported wait has no row to give the new holder's call site, so this takes a stack. */
 static __always_inline void emit_acquisition(__u64 *ctx, const struct site *site, struct wait *wait,
 					     __u64 now, bool reported)
 {

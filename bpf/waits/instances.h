@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
-/* Which file, process or device an object is, and whether it is still the one that it was. */
+/* Which file, process or device an object is, and whether its address has been reused. */
 #pragma once
 
 #include "bpf/common/index.h"
@@ -8,7 +8,7 @@
 #define MAX_INODE_OBJECT 4096
 #define INCARNATION_SEED 0x494e4341524e4154ULL
 
-/* Inode numbers are used again at once, but then with another generation. */
+/* Inode numbers are reused immediately, but with a different generation. */
 static __always_inline __u64 hash_inode(__u64 inode)
 {
 	__u64 hash = hash_mix(INCARNATION_SEED, peek_field(inode, struct inode, i_sb));
@@ -17,7 +17,7 @@ static __always_inline __u64 hash_inode(__u64 inode)
 	return hash_mix(hash, (__u32)peek_field(inode, struct inode, i_generation));
 }
 
-/* A dentry is a name in a directory, whichever file has that name at present. */
+/* A dentry is identified by its directory and name, whichever file has that name now. */
 static __always_inline __u64 hash_dentry(__u64 dentry)
 {
 	__u64 parent = peek_field(dentry, struct dentry, d_parent);
@@ -31,7 +31,7 @@ static __always_inline __u64 qdisc_device(__u64 qdisc)
 	return peek_field(peek_field(qdisc, struct Qdisc, dev_queue), struct netdev_queue, dev);
 }
 
-/* Of the object that lies there now. Returns 0 for the kinds that are shown without an instance. */
+/* Identifies the object now at that address. Returns 0 for kinds shown without an instance. */
 static __always_inline __u64 incarnation_of(const struct lock_facts *facts)
 {
 	__u64 object = facts->object;
@@ -45,7 +45,7 @@ static __always_inline __u64 incarnation_of(const struct lock_facts *facts)
 		return hash_mix(hash_inode(peek_field(object, struct file, f_inode)),
 				hash_dentry(peek_field(object, struct file, f_path.dentry)));
 	case OBJECT_MM:
-		/* The TLB code needs an id that no earlier mm had, too. */
+		/* The TLB code keeps an id that no earlier mm had, so use that. */
 		if (kernel_has(struct mm_struct, context.ctx_id))
 			return peek_field(object, struct mm_struct, context.ctx_id);
 		if (kernel_has(struct mm_struct, context.id))
@@ -68,7 +68,7 @@ struct path_walk {
 	__u64 dentry, next_byte;
 };
 
-/* A byte at a time: the verifier cannot follow strings that share a buffer. */
+/* One byte at a time: the verifier cannot track several strings packed into one buffer. */
 static long copy_path_byte(__u64 i, struct path_walk *walk)
 {
 	struct lock_facts *facts = walk->facts;
@@ -99,7 +99,7 @@ static __always_inline void describe_dentry(struct lock_facts *facts, __u64 dent
 	bpf_loop(sizeof(facts->names), copy_path_byte, &walk, 0);
 }
 
-/* Each file system wraps the inode in a structure of its own. An inode points to itself. */
+/* Each file system embeds the inode in its own structure. i_data.host points back to the inode. */
 static long find_inode(__u32 word, struct lock_facts **found)
 {
 	struct lock_facts *facts = *found;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
 /*
- * What can be learned about a lock only while it is there: the object that holds it, and which file
- * or process that is. This runs once for each new row. User space turns the facts into a name.
+ * What can be learned about a lock only while it exists: the object that contains it, and which
+ * file or process that is. This runs once for each new row. User space turns the facts into a name.
  */
 #pragma once
 
@@ -40,7 +40,7 @@ static __always_inline void find_object(struct lock_facts *facts, __u64 lock)
 	facts->object = size ? lock - (lock - slab) % size : 0;
 }
 
-/* The pipe that the system call's first argument is a descriptor of. Any other gives garbage. */
+/* The pipe whose descriptor is the syscall's first argument. Any other argument gives garbage. */
 static __always_inline __u64 pipe_in_use(struct task_struct *task)
 {
 	struct pt_regs *regs = (void *)bpf_task_pt_regs(task);
@@ -60,7 +60,7 @@ static __always_inline bool is_qdisc(__u64 object)
 	       qdisc_device(object);
 }
 
-/* A pointer to the object proves its type, where its cache is a shared one. */
+/* For objects in shared slab caches, where only a known pointer can prove the type. */
 static __always_inline enum object_kind recognise_object(__u64 object)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
@@ -106,7 +106,7 @@ __noinline int lock_facts_gather(struct lock_facts *facts, __u64 lock)
 	return 0;
 }
 
-/* Whether the object that the row was made for has been freed, and another has its address. */
+/* Whether the row's object has been freed, and another one now has its address. */
 static __always_inline bool lock_was_reused(__u32 row)
 {
 	const struct lock_facts *facts = array_at(&lock_facts, row);

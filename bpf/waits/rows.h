@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
-/* Finding the row of a wait, and making it when the wait is its first. */
+/* Finding the row of a wait, and creating the row on its first wait. */
 #pragma once
 
 #include "bpf/common/index.h"
@@ -13,7 +13,7 @@
 ARRAY_MAP(rows, struct row_entry);
 ARRAY_MAP(row_attributes, struct row_attributes); /* by row */
 
-/* A wait as a hook sees it. The current task is the rest of it. */
+/* Part of a row's key. The rest comes from the current task. */
 struct wait_key {
 	__u64 lock;
 	__u32 stack;
@@ -31,7 +31,7 @@ static __always_inline __u64 hash_path(__u64 seed, const struct wait_key *wait)
 	return hash_mix(seed, (__u64)wait->stack << 16 | wait->lock_flags << 8 | wait->context);
 }
 
-/* The name is part of it, so that a task that is renamed gets a row with its new name. */
+/* The hash includes comm, so that a renamed task gets a row with its new name. */
 static __always_inline __u64 hash_task(__u64 hash, struct task_struct *task)
 {
 	hash = hash_mix(hash, task->pid);
@@ -69,7 +69,7 @@ static __always_inline __u64 hash_row(const struct wait_key *wait, struct task_s
 		hash = hash_mix(hash, wait->cpu);
 	if (settings.attributes)
 		hash = gather_attributes(hash, wait->context, OVERFLOW_ROW);
-	/* In an interrupt the current task is a bystander. */
+	/* In an interrupt, the current task is unrelated to the wait. */
 	if (wait->context != CONTEXT_TASK)
 		return hash;
 	if (keyed_by(PART_THREAD))

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
-/* Where an event of a wait happens, and the row that a wait there belongs to. */
+/* The CPU, task and context of a begin or end event, and the row that its wait belongs to. */
 #pragma once
 
 #include "bpf/abi/holder_events.h"
@@ -15,7 +15,7 @@ struct site {
 	__u32 cpu_id, tid;
 	enum context level, context;
 	enum hook hook;
-	bool selected; /* by the filters on which begin and end always agree */
+	bool selected; /* by the filters that give the same result at begin and end */
 };
 
 /* An address at the top of the stack. */
@@ -24,7 +24,10 @@ static __always_inline __u64 site_frame(const struct site *site, __u64 *ctx)
 	return as_scalar(ctx, &site->cpu->scalars[site->hook]);
 }
 
-/* Fails if the event is of no interest. Any waiter may be the next holder, though. */
+/*
+ * Returns false if the event can be ignored. When holders are tracked none can, because any waiter
+ * may be the next holder.
+ */
 static __always_inline bool site_init(struct site *site, __u64 *ctx, bool may_be_interrupt)
 {
 	site->lock = ctx[0];

@@ -1,14 +1,15 @@
 /* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
 /*
- * The longest single waits. Each CPU keeps its own for each bank, with all that describes them, so
- * that a rare freeze leaves its evidence even when the rows and the stacks have run out.
+ * The longest individual waits. Each CPU keeps its own list for each buffer. An entry is
+ * self-contained, so that a rare stall is recorded in full even when the row and stack tables are
+ * full.
  */
 #pragma once
 
 #include "bpf/stacks/store.h"
 #include "bpf/waits/rows.h"
 
-ARRAY_MAP(slow_waits, struct slow_entry); /* settings.nr_slowest for each CPU and bank */
+ARRAY_MAP(slow_waits, struct slow_entry); /* settings.nr_slowest for each CPU and buffer */
 
 struct shortest {
 	__u64 total, next_total;
@@ -31,12 +32,12 @@ static long find_shortest(__u32 i, struct shortest *shortest)
 	return 0;
 }
 
-/* Returns the place of the shortest wait that is kept, for one of @total to take. */
+/* Returns the index of the shortest stored wait, which a wait of length @total will replace. */
 __noinline int slowest_make_room(struct cpu_state *cpu, __u32 buffer, __u64 total)
 {
 	/*
-	 * Not from constants: older verifiers follow a loop's first turn only, and remove the
-	 * branches that those would rule out in it.
+	 * Do not initialize these with constants: older verifiers check only the first iteration of
+	 * bpf_loop(), and remove the branches that the constants rule out in it.
 	 */
 	struct shortest shortest = {
 		.total = total,
@@ -91,5 +92,6 @@ static __always_inline void slowest_offer(__u64 *ctx, struct cpu_state *cpu,
 				     settings.frames_to_skip);
 		entry->stack.nr_frames = size < 0 ? 0 : (__u64)size / sizeof(__u64);
 	}
+	/* Pairs with the acquire in sums_switch_buffers(), in user/capture/waits/sums.c. */
 	store_release(&cpu->adding, nested);
 }

@@ -2,10 +2,10 @@
 /*
  * Adding a finished wait to its row. This runs while the lock is held.
  *
- * A row's first waits go to sums that all CPUs share, with atomics. Once it has proved busy, each
- * CPU gives it a tally of its own, so that no cache line bounces. Everything exists twice: user
- * space switches the hooks to the other bank, then reads and clears the first at leisure, which
- * also frees the tallies of rows that have gone quiet.
+ * A row's first waits are added atomically to sums that all CPUs share. Once the row is busy it
+ * gets per-CPU sums, so that no cache line bounces. All sums are double-buffered: user space
+ * switches the hooks to the other buffer, then reads and clears the first. That also frees the
+ * per-CPU sums of rows that are no longer busy.
  */
 #pragma once
 
@@ -15,8 +15,8 @@
 #define CELL_PROBES    32
 #define RAISE_TRIES    16
 
-ARRAY_MAP(row_sums, struct sums); /* at 2 * row + bank */
-ARRAY_MAP(cells, __u64);	  /* settings.nr_cells for each bank */
+ARRAY_MAP(row_sums, struct sums); /* at 2 * row + buffer */
+ARRAY_MAP(cells, __u64);	  /* settings.nr_cells for each buffer */
 
 struct finished {
 	struct span span;
@@ -28,7 +28,7 @@ static __always_inline void raise_to(__u64 *value, __u64 floor)
 {
 	__u64 seen = READ_ONCE(*value);
 
-	/* A try fails only because another CPU has raised the value. */
+	/* An attempt fails only because another CPU has raised the value. */
 	for (int i = 0; i < RAISE_TRIES && seen < floor; i++) {
 		if (__sync_val_compare_and_swap(value, seen, floor) == seen)
 			break;
@@ -96,8 +96,8 @@ __noinline int shared_add(struct cpu_state *cpu, const struct finished *wait)
 	return READ_ONCE(sums->count) >= BUSY_ROW_WAITS;
 }
 
-static __always_inline void private_add(struct local_sums *local, const struct span *span,
-					__u64 bucket)
+static __always_inline void local_add(struct local_sums *local, const struct span *span,
+				      __u64 bucket)
 {
 	struct sums *sums = &local->sums;
 
@@ -111,14 +111,17 @@ static __always_inline void private_add(struct local_sums *local, const struct s
 	local->buckets[bucket]++;
 }
 
-/* A row's tally lies at its id, or a little further on. Ids are dense, so mostly the former. */
+/*
+ * A row's per-CPU sums are in the slot of its id, or one of the next few. Ids are dense, so
+ * collisions are rare.
+ */
 static __always_inline struct local_sums *local_sums_at(struct cpu_state *cpu, __u64 buffer,
-							__u64 place)
+							__u64 slot)
 {
-	return &cpu->local_sums[buffer & 1][place % NR_LOCAL_SUMS];
+	return &cpu->local_sums[buffer & 1][slot % NR_LOCAL_SUMS];
 }
 
-/* Everything but the commonest case. @nested says that the hook has interrupted itself. */
+/* The slow path of sums_add(). @nested means that the hook has interrupted itself. */
 __noinline int sums_add_slowly(struct cpu_state *cpu, struct finished *wait, bool nested)
 {
 	struct local_sums *local = NULL;
@@ -135,7 +138,7 @@ __noinline int sums_add_slowly(struct cpu_state *cpu, struct finished *wait, boo
 
 	barrier_var(bucket);
 	if (local && local->owner && bucket < LOCAL_BUCKETS) {
-		private_add(local, &wait->span, bucket);
+		local_add(local, &wait->span, bucket);
 		local->sums.failed += wait->failed;
 		local->sums.overlap += wait->span.overlap;
 		local->sums.overlap_spin += wait->span.overlap_spin;
@@ -163,8 +166,9 @@ static __always_inline void sums_add(struct cpu_state *cpu, __u32 row, const str
 	barrier_var(bucket);
 	if (likely(bucket < LOCAL_BUCKETS && local->owner == row + 1 &&
 		   !(nested | failed | span->overlap)))
-		private_add(local, span, bucket);
+		local_add(local, span, bucket);
 	else
 		sums_add_slowly(cpu, &(struct finished){ *span, row, buffer, 0, failed }, nested);
+	/* Pairs with the acquire in sums_switch_buffers(), in user/capture/waits/sums.c. */
 	store_release(&cpu->adding, nested);
 }

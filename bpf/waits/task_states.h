@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
 /*
- * Where a task keeps its sleeping waits: an open-addressed table by thread id. A task stays in its
- * slot between waits, so the slot's cache lines stay with it. No slot is ever emptied, so a search
- * can stop at the first empty one; instead a newcomer takes over the slot of a task that is not
+ * Each task's sleeping waits, in an open-addressed table keyed by thread id. A task keeps its slot
+ * between waits, so the slot's cache lines stay on its CPU. No slot is ever emptied, so a search
+ * can stop at the first empty one. Instead, a new task takes over the slot of one that is not
  * waiting.
  */
 #pragma once
@@ -12,8 +12,9 @@
 ARRAY_MAP(tasks, struct task_state);
 
 /*
- * By slot, if lockstat runs in a pid namespace. The task iterator then shows only some tasks, so
- * user space needs the task_struct to tell one that is hidden from one that has exited.
+ * Indexed by task slot, and used only if lockstat runs in a pid namespace. The task iterator then
+ * shows only some tasks, so user space needs the task_struct to tell a hidden task from one that
+ * has exited.
  */
 ARRAY_MAP(task_addresses, __u64);
 
@@ -69,7 +70,7 @@ __noinline int task_state_create(__u32 tid)
 	return -1;
 }
 
-/* The task's slot, safe from takeover until task_state_release(). NULL if there is no room. */
+/* The task's slot, safe from takeover until task_state_release(). NULL if no slot is free. */
 static __always_inline struct task_state *task_state_claim(__u32 tid)
 {
 	struct task_state *state = task_state_find(tid);
@@ -83,7 +84,7 @@ static __always_inline struct task_state *task_state_claim(__u32 tid)
 	return distance < 0 ? NULL : task_slot(tid + distance);
 }
 
-/* For the current task, which has claimed a slot. */
+/* @tid must be the current task, and must have claimed a slot. */
 __noinline int task_state_note_address(__u32 tid)
 {
 	const struct task_state *home = task_slot(tid);
@@ -95,19 +96,20 @@ __noinline int task_state_note_address(__u32 tid)
 	return 0;
 }
 
-/* The task's slot if it has a wait open, which keeps it from being taken over. */
+/* Whether @state belongs to @tid and has an open wait, which keeps it from being taken over. */
 static __always_inline bool task_state_is_waiting(const struct task_state *state, __u32 tid)
 {
 	return state && READ_ONCE(state->owner) == ((__u64)tid << 1 | TASK_BUSY);
 }
 
+/* The store-release pairs with the compare-and-swap in task_state_create(). */
 static __always_inline void task_state_release(struct task_state *state, __u32 tid)
 {
 	if (waiter_is_idle(&state->waiter))
 		store_release(&state->owner, (__u64)tid << 1);
 }
 
-/* The task's state, if it is the task that runs here and it has a sleeping wait open. */
+/* The task's state, if @level is task context and the task has a sleeping wait open. Else NULL. */
 static __always_inline struct task_state *waiting_task(enum context level, __u32 tid)
 {
 	struct task_state *state = level == CONTEXT_TASK ? task_state_find(tid) : NULL;
