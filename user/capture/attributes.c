@@ -46,7 +46,7 @@ struct constant {
 #define SYSCALL(name)  { __NR_##name, #name },
 
 /* clang-format off */
-/* The Makefile makes the lists from the system's headers. */
+/* The Makefile generates the lists from the system's headers. */
 static const struct constant syscalls[] = {
 #include "syscalls.list"
 	{}
@@ -94,7 +94,7 @@ static const char *exception_name(struct symbols *symbols, uint64_t entry_code)
 	return "[exception]";
 }
 
-/* Adds ":REQUEST", by number where it has no name. */
+/* Appends ":REQUEST", as a number if the request has no name. */
 static void add_request(const struct syscall_value *call, char *end, size_t room)
 {
 	uint32_t protocol = call->detail >> 32, request = call->detail;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The user-space side of bpf/waits/attributes.h: which key each attribute is, and its name. */
+/* The user-space side of bpf/waits/attributes.h: each attribute's key, and its values' names. */
 #pragma once
 
 #include "bpf/waits/attributes.h"
@@ -8,6 +8,6 @@
 /* A bit for each enum attribute that @keys need. */
 uint32_t attributes_for(uint32_t keys);
 
-/* Those of the profile's keys. Returns NULL if there are none. */
+/* Names the attributes that are among the profile's keys. Returns NULL if there are none. */
 const struct attributes *name_attributes(struct profile *profile, struct symbols *symbols,
 					 const struct row_attributes *row);

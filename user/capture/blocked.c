@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
- * The source of tasks that were asleep in a lock before tracing began. They fired no event that
- * lockstat saw, and on a hung machine they are all there is to see.
+ * The source that reports tasks already asleep on a lock when tracing began. lockstat saw no begin
+ * event for them, and on a hung machine they are the only evidence.
  */
 #include "base/units.h"
 #include "capture/sleepers.h"
 #include "capture/source.h"
 
-/* On a busy machine some task is always in a lock. One that wakes this soon is left out. */
+/* On a busy machine some task is always waiting for a lock. One that wakes this soon is omitted. */
 #define NOTEWORTHY (100 * NS_PER_MS)
 
 struct sleeper {
@@ -63,7 +63,7 @@ static void blocked_start(void *source, const struct snapshot *snapshot)
 							lock_function(sleepers->context, task) :
 							NULL;
 
-		/* A task that the hooks know began its wait after tracing had started. */
+		/* If the hooks have seen the task, its wait began after tracing started. */
 		if (function && !hooks_task(hooks, task->thread.id))
 			vec_push(&sleepers->all, (struct sleeper){ *task, function->name });
 	}
@@ -81,11 +81,11 @@ static bool is_still_blocked(struct capture_context *context, const struct sleep
 
 	if (!task || !lock_function(context, task))
 		return false;
-	/* It may have woken and gone back to sleep. With -L its end would have gone unnoticed. */
+	/* It may have woken and slept again. With -L the hooks could have missed that end event. */
 	return task->switches == sleeper->task.switches || !context->hooks->settings.nr_locks;
 }
 
-/* Adds those that have stayed blocked for long, and forgets those that no longer are. */
+/* Reports the tasks that stayed blocked for long, and forgets those that are no longer blocked. */
 static void blocked_report(void *source, const struct interval_end *interval)
 {
 	struct sleepers *sleepers = source;
@@ -97,7 +97,7 @@ static void blocked_report(void *source, const struct interval_end *interval)
 			hooks_task(context->hooks, sleeper->task.thread.id);
 		struct blocked blocked;
 
-		/* Nothing is known of it this time, but the next snapshot may work. */
+		/* The snapshot failed. Keep the task, since the next one may succeed. */
 		if (!state && !interval->snapshot.is_valid) {
 			sleepers->all.items[kept++] = *sleeper;
 			continue;

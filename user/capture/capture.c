@@ -14,7 +14,7 @@
 #include "capture/source.h"
 #include "profile/merge.h"
 
-/* How many tasks, locks and stacks that may be gone are remembered, beside those in use. */
+/* How many possibly stale names of tasks, locks and stacks are kept, besides those in use. */
 #define MAX_STALE_NAMES 20000
 
 static const struct source_ops *const all_sources[] = { &waits_source, &blocked_source,
@@ -32,7 +32,7 @@ struct capture {
 	struct caveats caveats;
 	struct number_list targets;
 	uint64_t interval_start;
-	size_t names_in_use; /* after the first interval of the present profile */
+	size_t names_in_use; /* after the first interval of the current profile */
 };
 
 static enum hooks_build best_build(struct kernel *kernel)
@@ -59,7 +59,7 @@ static int load_hooks(struct capture_context *context)
 	err = settings_fill(&settings, config, context->kernel, naming->cgroups);
 	if (err)
 		return err;
-	/* libbpf is about to read a copy of its own. */
+	/* libbpf is about to read its own copy of the BTF. */
 	kernel_drop_types(context->kernel);
 	naming->hooks = context->hooks = hooks_new(context->kernel, &settings, build);
 	return context->hooks ? 0 : -EINVAL;
@@ -110,7 +110,7 @@ const struct number_list *capture_targets(const struct capture *capture)
 	return &capture->targets;
 }
 
-/* A trace is worth more than its list of blocked tasks, so it goes on with an empty snapshot. */
+/* The trace matters more than its list of blocked tasks, so a failed snapshot is only a note. */
 static void take_snapshot(struct capture_context *context, struct snapshot *snapshot,
 			  uint32_t needs)
 {
@@ -154,14 +154,14 @@ void capture_start(struct capture *capture, struct symbols *symbols, struct lock
 static uint64_t capture_drain(void *self)
 {
 	struct capture *capture = self;
-	uint64_t patience = UINT64_MAX;
+	uint64_t max_delay = UINT64_MAX;
 
 	vec_for_each(source, &capture->sources) {
 		uint64_t own = source->ops->drain ? source->ops->drain(source->state) : UINT64_MAX;
 
-		patience = MIN(patience, own);
+		max_delay = MIN(max_delay, own);
 	}
-	return patience;
+	return max_delay;
 }
 
 static uint64_t capture_poll(void *self)
@@ -207,7 +207,7 @@ static void end_interval(struct capture *capture, bool is_last)
 	capture->interval_start = interval.end;
 }
 
-/* A profile never forgets a name. So once it has too many, the rows are named again in a new one. */
+/* A profile never frees a name. Once it has too many, start a new one and name the rows again. */
 static void begin_interval(struct capture *capture)
 {
 	struct naming *naming = &capture->context.naming;

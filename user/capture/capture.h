@@ -17,8 +17,8 @@ enum hooks_build capture_build(const struct capture *capture);
 /* The ids of the tasks that were selected at the start, in lockstat's pid namespace. */
 const struct number_list *capture_targets(const struct capture *capture);
 
-/* @symbols and @namer must outlive it too. @namer may be NULL if no lock is to be named. */
+/* @symbols and @namer must outlive the capture. @namer may be NULL if locks need no names. */
 void capture_start(struct capture *capture, struct symbols *symbols, struct lock_namer *namer);
 
-/* Their context is the capture. */
+/* Pass the capture as the context of these operations. */
 extern const struct collector_ops capture_ops;

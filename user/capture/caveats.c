@@ -8,7 +8,7 @@
 #include "base/units.h"
 #include "capture/spinlocks.h"
 
-/* No sound kernel code holds a spinlock for so long. */
+/* No correct kernel code holds a spinlock this long. */
 #define LONG_SPIN NS_PER_MS
 
 static uint64_t clock_tick(void)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Notes on what this kernel or this machine hides from a trace, or adds to it. */
+/* Notes on what this kernel or machine leaves out of a trace, or wrongly adds to it. */
 #pragma once
 
 #include "capture/config.h"
@@ -12,12 +12,12 @@
 
 struct caveats {
 	uint64_t steal_time;  /* of all CPUs, when it was last read */
-	bool filters_by_name; /* -L, after the hooks */
+	bool filters_by_name; /* -L is applied in user space, not in the hooks */
 };
 
-/* Notes what is known before tracing starts. */
+/* Adds notes on the limits that are known before tracing starts. */
 void caveats_start(struct caveats *caveats, struct kernel *kernel, struct naming *naming,
 		   const struct capture_config *config);
 
-/* Notes what casts doubt on the rows that the profile now has. */
+/* Adds notes on anything that makes the profile's current rows unreliable. */
 void caveats_check(struct caveats *caveats, struct naming *naming);

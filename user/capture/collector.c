@@ -14,7 +14,7 @@
 
 #define POLL_INTERVAL NS_PER_SEC
 
-/* The queue holds so many intervals, or so many rows and names. The backlog has as much again. */
+/* The queue's limits: in intervals, and in rows and names. The backlog can be as large again. */
 #define MAX_QUEUED	64
 #define MAX_QUEUED_SIZE 100000
 
@@ -25,7 +25,7 @@ struct collector {
 	uint64_t start;
 	int fd;
 
-	pthread_mutex_t mutex; /* for all below */
+	pthread_mutex_t mutex; /* protects all the fields below */
 	pthread_cond_t changed;
 	bool must_stop, has_finished;
 	uint64_t cuts_wanted, cuts_done;
@@ -83,13 +83,13 @@ static struct profile *dequeue(struct collector *collector)
 	return profile;
 }
 
-/* The first time after @now that lies a whole number of periods after the start. */
+/* The first time after @now that is a whole number of periods after the start. */
 static uint64_t next_tick(const struct collector *collector, uint64_t period, uint64_t now)
 {
 	return period ? now + period - (now - collector->start) % period : UINT64_MAX;
 }
 
-/* Returns early if a request has come. */
+/* Returns early if a stop or a cut is requested. */
 static void sleep_until(struct collector *collector, uint64_t deadline)
 {
 	const struct timespec time = { (time_t)(deadline / NS_PER_SEC),
@@ -101,7 +101,7 @@ static void sleep_until(struct collector *collector, uint64_t deadline)
 		;
 }
 
-/* The mutex is never held while the source runs. */
+/* The mutex is never held while one of the collector_ops runs. */
 static void *collect(void *self)
 {
 	struct collector *collector = self;
@@ -114,7 +114,7 @@ static void *collect(void *self)
 	struct profile *profile;
 
 	for (bool goes_on = true; goes_on;) {
-		uint64_t patience = config->ops->drain(config->context);
+		uint64_t max_delay = config->ops->drain(config->context);
 
 		profile = NULL;
 		if (now >= next_cut || cuts_wanted > collector->cuts_done) {
@@ -135,7 +135,7 @@ static void *collect(void *self)
 			pthread_cond_broadcast(&collector->changed);
 		}
 		sleep_until(collector, MIN(MIN(next_cut, next_poll),
-					   MIN(end, now + MIN(patience, POLL_INTERVAL))));
+					   MIN(end, now + MIN(max_delay, POLL_INTERVAL))));
 		now = monotonic_ns();
 		cuts_wanted = collector->cuts_wanted;
 		goes_on = !collector->must_stop && now < end;

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* What to trace, and with how much room. */
+/* What to trace, and the capacity of the tables. */
 #pragma once
 
 #include "capture/hooks/debug_switches.h"
 #include "profile/filter.h"
 
 #define DEFAULT_ROWS	  16384
-#define FULL_KEY_ROWS	  131072 /* for a profile that is to be grouped in any way */
+#define FULL_KEY_ROWS	  131072 /* for a profile that can be regrouped by any key */
 #define FULL_KEY_STACKS	  32768
 #define DEFAULT_SAMPLE_HZ 99
 
@@ -22,25 +22,25 @@ struct injection {
 };
 
 struct capture_config {
-	uint32_t keys; /* KEY_BIT()s: what the rows must tell apart */
+	uint32_t keys; /* KEY_BIT()s: the keys that distinguish rows */
 	const char *command_line;
 	uint32_t nr_rows, nr_stacks;
 	uint32_t max_stack;
-	int stack_skip; /* -1 to drop frames by what they are */
+	int stack_skip; /* -1 to skip tracing and locking functions instead of a fixed count */
 	enum cache_mode stack_cache;
 	uint32_t spin_sample_hz; /* 0 for none */
 	uint32_t nr_slowest;
 	bool has_intervals;
 	vec(struct injection) injections;
 
-	/* Values of one list are alternatives; an empty list lets everything pass. */
+	/* A filter passes any value in its list. An empty list passes everything. */
 	struct number_list pids, tids, cpus;
 	struct string_list names; /* of processes */
-	bool with_children;	  /* also the descendants of the processes that exist already */
+	bool with_children;	  /* also trace descendants that already exist */
 	struct range_list locks;
-	bool filters_locks; /* here, or by name in the query */
+	bool filters_locks; /* by address in @locks, or by name in the query */
 	struct string_list cgroups;
-	uint64_t types; /* a bit for each */
+	uint64_t types; /* WAIT_KIND_BIT()s */
 	uint64_t min_wait;
 
 	struct capture_debug debug;

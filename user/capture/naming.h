@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* From what the hooks recorded to the subjects of a profile. */
+/* Turning what the hooks recorded into the subjects of a profile. */
 #pragma once
 
 #include "capture/hooks/hooks.h"
@@ -10,8 +10,8 @@
 struct naming {
 	struct profile *profile;
 	struct symbols *symbols;
-	struct lock_namer *locks; /* NULL if they are not asked for */
-	struct cgroups *cgroups;  /* NULL if they are not asked for */
+	struct lock_namer *locks; /* NULL if not requested */
+	struct cgroups *cgroups;  /* NULL if not requested */
 	const struct hooks *hooks;
 	const char *host;
 	struct stack_shape shape;
@@ -21,19 +21,22 @@ struct naming {
 
 void naming_free(struct naming *naming);
 
-/* Goes on in a new, empty profile, and frees the old one. */
+/* Switches to a new, empty profile, and frees the old one. */
 void naming_start_over(struct naming *naming);
 
-/* Says that time has passed, so that modules and cgroups may have come. */
+/* Marks cached names as possibly out of date: modules and cgroups may have been added. */
 void naming_expire(struct naming *naming);
 
 const struct task *name_task(struct naming *naming, const struct task_name *name);
-const char *name_cgroup(struct naming *naming, uint64_t id); /* NULL if they are not asked for */
+const char *name_cgroup(struct naming *naming, uint64_t id); /* NULL if not requested */
 
-/* @kind is SITE_TAKEN for a waiter's stack, and SITE_UNKNOWN for that of a sleep. */
+/*
+ * @kind is SITE_TAKEN for a waiter's stack, SITE_RELEASED for a release's, and SITE_UNKNOWN for a
+ * sleeping holder's.
+ */
 const struct stack *name_stack(struct naming *naming, uint32_t id, enum site_kind kind);
 
-/* By its address alone. */
+/* Names a lock from its address alone. */
 const struct lock *name_bare_lock(struct naming *naming, uint64_t address, uint8_t type);
 
 struct subject name_slow(struct naming *naming, const struct slow_entry *entry);

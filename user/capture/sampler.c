@@ -13,9 +13,9 @@
 #include "capture/source.h"
 
 #define CALIBRATION_NS	 (2 * NS_PER_MS)
-#define PERIOD_VARIATION 100 /* a period is off by at most one part in so many */
+#define PERIOD_VARIATION 100 /* a period varies by at most one part in this many */
 
-/* For listing the tasks, reading symbols and writing the report. */
+/* Kept free for listing the tasks, reading symbols and writing the report. */
 #define RESERVED_DESCRIPTORS 8
 
 struct sampler {
@@ -25,8 +25,8 @@ struct sampler {
 };
 
 /*
- * A mutex's spinning is always traced, so a sample in osq_lock() that no wait covers is an rwsem's.
- * virt_spin_lock() is inlined in the native slow path.
+ * Spinning on a mutex is always traced, so a sample in osq_lock() outside a traced wait belongs to
+ * an rwsem. virt_spin_lock() is inlined in the native slow path.
  */
 static const struct {
 	const char *name;
@@ -63,9 +63,7 @@ static int open_event(struct perf_event_attr attr, pid_t pid, int cpu)
 	return (int)syscall(SYS_perf_event_open, &attr, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
 }
 
-/*
- * The kernel's own frequency mode would sample a mostly idle CPU too densely.
- */
+/* Used to set a fixed period: perf's frequency mode would oversample a mostly idle CPU. */
 static uint64_t cycles_per_second(void)
 {
 	const struct perf_event_attr attr = {
@@ -100,8 +98,9 @@ static void detach(struct sampler *sampler)
 }
 
 /*
- * Timers of one period stay in phase. A lock's holder is then held up by its own CPU's interrupt,
- * just when the other CPUs are sampled and found spinning for it. Periods that differ drift apart.
+ * Timers with the same period stay in phase. A lock's holder is then delayed by its own CPU's
+ * interrupt just when the other CPUs are sampled, so they are found spinning too often. Timers with
+ * different periods drift apart.
  */
 static uint64_t vary_period(uint64_t period)
 {
@@ -155,7 +154,7 @@ static int start(struct sampler *sampler, const struct hooks *hooks, struct spin
 	uint64_t cycles =
 		kernel_feature(sampler->context->kernel, FEATURE_PMU) ? cycles_per_second() : 0;
 
-	/* On x86 cycles come as NMIs, and so see spinning with interrupts off too. */
+	/* On x86 cycle events are NMIs, so they also sample spinning with interrupts off. */
 	spinning->event = "cycles";
 	if (cycles && !attach(sampler, hooks, PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES, cycles))
 		return 0;
@@ -202,7 +201,10 @@ static void *sampler_open(struct capture_context *context)
 	return NULL;
 }
 
-/* Moves what was found to the profile, and frees the slots that have had no sample since the last time. */
+/*
+ * Moves the samples to the profile, and frees the slots that got none since the last call. The
+ * acquire on the count pairs with the atomic increment in sample_add(), in bpf/sampler.bpf.c.
+ */
 static void sampler_report(void *source, const struct interval_end *interval)
 {
 	struct sampler *sampler = source;

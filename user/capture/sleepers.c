@@ -1,21 +1,22 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
- * The kernel leaves the scheduler's text out of another task's stack, and the sleeping locks lie in
- * that text. What is left starts at their caller. Two things tell what it called: the call
- * instruction before its return address, and the return addresses on the raw stack. The first is
- * exact but blind to tail calls. The second sees those, but may meet leftovers of earlier calls.
+ * The kernel omits scheduler text (__sched) from another task's stack trace, and the sleeping lock
+ * functions are in that text. So the trace starts at their caller. Two things show what it called:
+ * the call instruction before its return address, and the return addresses on the raw stack. The
+ * first is exact but misses tail calls. The second sees those, but may find stale addresses from
+ * earlier calls.
  */
 #include "capture/sleepers.h"
 
 #include "symbols/kernel/roles.h"
 
 /*
- * arm64's pointer authentication signs a saved return address in the bits above those of a virtual
- * address, of which a kernel has from 36 to 52.
+ * arm64's pointer authentication stores a signature in a saved return address, above the virtual
+ * address bits. A kernel has from 36 to 52 of those.
  */
 #define UNSIGNED_BITS ((1ULL << 36) - 1)
 
-/* The address at or just above @base that @word stands for, whatever its signature. */
+/* The address at or just above @base that @word encodes, ignoring its signature. */
 static uint64_t strip_signature(uint64_t word, uint64_t base)
 {
 	return base + ((word - base) & UNSIGNED_BITS);
@@ -45,7 +46,7 @@ const struct symbol *sleeper_lock_function(struct kernel *kernel, const struct s
 	const struct symbol *symbol, *on_stack;
 	uint64_t callee, caller = 0;
 
-	/* A few locking functions lie outside the scheduler's text, and do show. */
+	/* A few locking functions are outside the scheduler's text, and do appear in the trace. */
 	for (size_t i = 0; i < task->nr_frames && !caller; i++) {
 		symbol = symtab_find(table, task->frames[i] - 1);
 		if (waits_for_lock(table, symbol))

@@ -14,15 +14,15 @@ struct capture_context {
 	const struct capture_config *config;
 	struct kernel *kernel;
 	struct hooks *hooks;
-	struct naming naming; /* has the profile that is being filled */
-	uint64_t start;	      /* of tracing; like all times here, by the hooks' clock */
+	struct naming naming; /* holds the profile that is being filled */
+	uint64_t start;	      /* of tracing; like all times here, on the hooks' clock */
 	uint64_t nr_waits;    /* so far */
 };
 
-/* An interval that is ending. A run without intervals is one. */
+/* An interval that is ending. A run without intervals counts as a single one. */
 struct interval_end {
 	uint64_t end;
-	uint64_t to_wall_clock; /* what to add to a time for nanoseconds since 1970 */
+	uint64_t to_wall_clock; /* add to a time to get nanoseconds since 1970 */
 	bool is_last;
 	struct snapshot snapshot; /* taken between prepare() and report() */
 };
@@ -32,23 +32,23 @@ enum snapshot_need {
 	NEEDS_ALL_TASKS = 1 << 1,
 };
 
-/* All but the first and the last may be NULL. */
+/* All but open() and close() may be NULL. */
 struct source_ops {
 	/* Before tracing starts. Returns the source, or NULL if it is off. */
 	void *(*open)(struct capture_context *context);
-	/* Just after that, with a snapshot of all tasks. */
+	/* Just after tracing starts, with a snapshot of all tasks. */
 	void (*start)(void *source, const struct snapshot *snapshot);
 
-	/* Empties what fills fast. Returns within how many nanoseconds it must be called again. */
+	/* Drains buffers that fill quickly. Returns the most nanoseconds until the next call. */
 	uint64_t (*drain)(void *source);
-	/* About once a second: names what is new, while its modules and cgroups are still there. */
+	/* About once a second: names new rows while their modules and cgroups still exist. */
 	void (*poll)(void *source);
 
 	/* As an interval ends. Returns what the snapshot must have: a set of enum snapshot_need. */
 	uint32_t (*prepare)(void *source, const struct interval_end *interval);
 	/* Adds the interval to the profile. */
 	void (*report)(void *source, const struct interval_end *interval);
-	/* Begins the next. If the profile @is_new, all pointers into the old one are stale. */
+	/* Begins the next interval. If the profile @is_new, pointers into the old one are stale. */
 	void (*resume)(void *source, bool is_new);
 
 	void (*close)(void *source);

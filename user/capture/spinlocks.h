@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Which kind of spinlock the kernel uses, and so which of their waits fire a tracepoint. */
+/* Which spinlock implementation the kernel uses, and so which waits fire a tracepoint. */
 #pragma once
 
 #include "kernel/kernel.h"

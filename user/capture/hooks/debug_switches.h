@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Switches that force a fallback or provoke a fault, for tests. docs/testing.md lists them. */
+/* Switches that force a fallback or inject a fault, for tests. docs/testing.md lists them. */
 #pragma once
 
 #include <stdint.h>

@@ -15,16 +15,16 @@
 #define NOTEWORTHY_SIZE (256 << 20)
 
 /* One skeleton serves all builds. It finds maps and programs by name, but variables by offset. */
-#define SAME_PLACE(other, section, variable)                        \
+#define SAME_OFFSET(other, section, variable)                       \
 	(offsetof(struct other##__##section, variable) ==           \
 		 offsetof(struct hooks_bpf__##section, variable) && \
 	 sizeof(((struct other##__##section *)0)->variable) ==      \
 		 sizeof(((struct hooks_bpf__##section *)0)->variable))
-#define SAME_LAYOUT(other)                                                         \
-	(SAME_PLACE(other, rodata, settings) && SAME_PLACE(other, bss, control) && \
-	 SAME_PLACE(other, bss, usage) && SAME_PLACE(other, bss, ring_pause) &&    \
-	 SAME_PLACE(other, bss, snapshot_scope) &&                                 \
-	 sizeof(struct other##__bss) == sizeof(struct hooks_bpf__bss) &&           \
+#define SAME_LAYOUT(other)                                                           \
+	(SAME_OFFSET(other, rodata, settings) && SAME_OFFSET(other, bss, control) && \
+	 SAME_OFFSET(other, bss, usage) && SAME_OFFSET(other, bss, ring_pause) &&    \
+	 SAME_OFFSET(other, bss, snapshot_scope) &&                                  \
+	 sizeof(struct other##__bss) == sizeof(struct hooks_bpf__bss) &&             \
 	 sizeof(struct other) == sizeof(struct hooks_bpf))
 
 _Static_assert(SAME_LAYOUT(hooks_direct_bpf) && SAME_LAYOUT(hooks_slab_bpf),
@@ -125,7 +125,7 @@ static int configure(struct hooks *hooks)
 	return err;
 }
 
-/* Leaves the first error in @err. */
+/* Sets @err on failure, unless it already holds an error. */
 static void *map_array(struct hooks *hooks, const struct bpf_map *map, int *err)
 {
 	size_t size = (size_t)bpf_map__value_size(map) * bpf_map__max_entries(map);
@@ -178,20 +178,20 @@ static int prepare(struct hooks *hooks, enum hooks_build build)
 	return open_skeleton(hooks->skeleton, build) ?: configure(hooks);
 }
 
-/* The kernel allocates all of an array at once, and calls the OOM killer before it gives up. */
+/* The kernel allocates a whole array at once, and invokes the OOM killer before it fails. */
 static int check_memory(const struct hooks *hooks)
 {
-	uint64_t size = 0, room = memory_available();
+	uint64_t size = 0, available = memory_available();
 	const struct bpf_map *map;
 
 	bpf_object__for_each_map(map, hooks->skeleton->obj)
 		size += (uint64_t)bpf_map__value_size(map) * bpf_map__max_entries(map);
-	if (size > room)
+	if (size > available)
 		return fail(-ENOMEM,
 			    "the kernel's tables would take %" PRIu64
 			    " MiB, and this machine or cgroup has %" PRIu64
 			    " MiB left. Use a smaller -M, or raise the memory limit",
-			    size >> 20, room >> 20);
+			    size >> 20, available >> 20);
 	if (size > NOTEWORTHY_SIZE)
 		log_warning("the kernel's tables take %" PRIu64
 			    " MiB while lockstat runs. A smaller -M takes less",

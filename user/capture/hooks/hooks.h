@@ -54,7 +54,7 @@ void hooks_free(struct hooks *hooks);
 
 void hooks_set_phase(struct hooks *hooks, enum phase phase);
 
-/* How many rows there is room for, the overflow row and the coarse ones included. */
+/* The capacity of the row table, including the overflow row and the coarse rows. */
 uint32_t hooks_nr_rows(const struct hooks *hooks);
 
 const struct stack_entry *hooks_stack(const struct hooks *hooks, uint32_t id);
@@ -68,22 +68,22 @@ const struct bpf_program *hooks_sampler(const struct hooks *hooks);
 /* NULL if the hooks have seen no event of a sleeping lock from that task. */
 const struct task_state *hooks_task(const struct hooks *hooks, uint32_t tid);
 
-/* Those of the tasks, and then those of each CPU by context. */
+/* All waiters: first one for each task slot, then one for each context of each CPU. */
 size_t hooks_nr_waiters(const struct hooks *hooks);
 const struct waiter *hooks_waiter(const struct hooks *hooks, size_t i);
 
 /* The sum over all CPUs. */
 uint64_t hooks_counter(const struct hooks *hooks, enum counter counter);
 
-/* What the kernel itself says of a hook. */
+/* The kernel's own statistics for a hook, from struct bpf_prog_info. */
 struct hook_usage {
 	uint64_t recursion_misses;
-	uint64_t runs, run_time; /* 0 unless its BPF statistics are on */
+	uint64_t runs, run_time; /* 0 unless BPF statistics are enabled */
 };
 
 struct hook_usage hooks_usage(const struct hooks *hooks, enum hook hook);
 
-/* The events for which the kernel did not run one of the programs that follow holders. */
+/* The total recursion misses of the programs that track holders. */
 uint64_t hooks_holder_misses(const struct hooks *hooks);
 
 /* A descriptor from which to read a struct task_record for each task, or a negative errno. */

@@ -9,11 +9,11 @@
 #include "bpf/abi/holder_events.h"
 #include "capture/attributes.h"
 
-/* Frames before the caller: mostly at most the first, and never more than the second. */
+/* The number of frames before the lock's caller: the usual upper bound, and the maximum. */
 #define USUAL_EXTRA_FRAMES 6
 #define MOST_EXTRA_FRAMES  12
 
-/* A prime, so that paths that take turns are all checked. */
+/* A prime, so that call paths that alternate in a fixed cycle all get checked. */
 #define CACHE_CHECK_PERIOD 1021
 
 #define MIN_TASK_SLOTS	16384
@@ -21,7 +21,9 @@
 #define MIN_CELLS	16384
 #define CELLS_PER_ROW	8
 
-/* A storm fills the largest ring in some 50 ms. With many CPUs, each gets less. */
+/*
+ * Heavy contention fills the largest ring buffer in about 50 ms. With many CPUs, each is smaller.
+ */
 #define MOST_ENTRIES  65536
 #define LEAST_ENTRIES 4096
 #define RINGS_BYTES   (64 << 20)
@@ -49,7 +51,7 @@ static void set_sizes(struct settings *settings, const struct capture_config *co
 		settings->nr_coarse_rows += rows / 4;
 	settings->nr_index_slots =
 		power_of_two_from((rows + settings->nr_coarse_rows + settings->nr_stacks) * 3 / 2);
-	/* Not smaller with -M: a wait with no place here would be missing from [overflow] too. */
+	/* -M does not shrink this: a wait without a task slot is missing even from [overflow]. */
 	settings->nr_task_slots = power_of_two_from(config->debug.task_slots ?:
 							    MAX(config->nr_stacks, MIN_TASK_SLOTS));
 	settings->nr_cells =
@@ -60,7 +62,7 @@ static void set_frames(struct settings *settings, const struct capture_config *c
 		       struct kernel *kernel)
 {
 	bool whole = config->keys & (KEY_BIT(KEY_STACK) | KEY_BIT(KEY_HOLDER_STACK));
-	/* The slowest waits and the holders' sleeps have whole stacks, whatever the rows have. */
+	/* The slowest waits and sleeping holders get full stacks, even if the rows do not. */
 	bool some_whole = whole || config->nr_slowest || (config->keys & HOLDER_KEYS);
 
 	settings->frames_kept = whole ? config->max_stack : 1;
@@ -133,7 +135,7 @@ static int add_cgroup(struct settings *settings, const struct cgroups *cgroups, 
 	return 0;
 }
 
-/* Spaces are part of the path if there is such a cgroup, and else they separate paths. */
+/* Spaces are part of the path if such a cgroup exists. Otherwise they separate paths. */
 static int add_cgroups(struct settings *settings, const struct cgroups *cgroups, const char *value)
 {
 	char *words, *rest;
@@ -194,7 +196,7 @@ int settings_fill(struct settings *settings, const struct capture_config *config
 		.kernel = kernel->facts,
 		.parts = keys_parts(config->keys),
 		.attributes = attributes_for(config->keys),
-		/* A sample has neither a lock nor a length for those filters to go by. */
+		/* A sample has no lock address or duration for those filters to test. */
 		.sample_spinning =
 			config->spin_sample_hz && !config->filters_locks && !config->min_wait,
 		.reuses_ids = config->has_intervals,
@@ -226,7 +228,7 @@ void control_set_locking_code(struct control *control, const struct symtab *tabl
 		if (role == ROLE_TRACING && is_function(symbol->name, "bpf_trace_run2") &&
 		    !control->trace_run.start)
 			control->trace_run = range;
-		/* A range that is too wide only makes the hooks keep more frames than are needed. */
+		/* Too wide a range only makes the hooks keep more frames than needed. */
 		if (role != ROLE_CALLER && (adjacent || nr == MAX_LOCKING_RANGES))
 			ranges[nr - 1].end = range.end;
 		else if (role != ROLE_CALLER)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* From what the user asked for to the read-only settings of the BPF programs. */
+/* Deriving the BPF programs' read-only settings from the user's options. */
 #pragma once
 
 #include "capture/config.h"
@@ -11,5 +11,5 @@
 int settings_fill(struct settings *settings, const struct capture_config *config,
 		  struct kernel *kernel, const struct cgroups *cgroups);
 
-/* Tells the hooks where the tracing and locking functions lie, so that they can find the caller. */
+/* Tells the hooks where the tracing and locking functions are, so that they can find the caller. */
 void control_set_locking_code(struct control *control, const struct symtab *table);

@@ -1,17 +1,17 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The tasks of lockstat's pid namespace, as the task iterator finds them. */
+/* A snapshot of the tasks in lockstat's pid namespace, taken with the task iterator. */
 #pragma once
 
 #include "capture/hooks/hooks.h"
 
-/* Sorted by the hooks' id. */
+/* Sorted by thread id in the initial pid namespace. */
 struct snapshot {
 	struct task_record *items;
 	size_t nr;
-	bool is_valid; /* a survey of only the waiters can be empty and valid */
+	bool is_valid; /* a snapshot of only the waiters can be empty and valid */
 };
 
-/* The caller frees survey->items, and reports an error. After one, the survey is empty. */
+/* The caller frees snapshot->items and reports any error. On error, the snapshot is empty. */
 int snapshot_take(struct snapshot *snapshot, struct hooks *hooks, enum snapshot_scope scope);
 
 const struct task_record *snapshot_find(const struct snapshot *snapshot, uint32_t tid);

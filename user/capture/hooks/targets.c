@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* The hooks know tasks by their ids in the initial pid namespace, and the user may not. */
+/* The hooks use ids from the initial pid namespace, but the user's may be from another one. */
 #include "capture/hooks/targets.h"
 
 #include <inttypes.h>
@@ -47,7 +47,7 @@ static int select_by_id(struct selection *selection, uint64_t pid, bool whole_pr
 		    whole_process ? "process" : "thread", pid);
 }
 
-/* Leaves out lockstat itself, and the command that it has forked and not yet run. */
+/* Excludes lockstat itself, and the command that it has forked but not yet executed. */
 static bool is_other_process(const struct selection *selection, const struct task_record *task)
 {
 	const struct task_record *parent = snapshot_find(&selection->snapshot, task->parent);

@@ -5,6 +5,6 @@
 #include "capture/config.h"
 #include "capture/hooks/hooks.h"
 
-/* Adds their ids in lockstat's pid namespace to @selected. Warns of children that are left out. */
+/* Adds the tasks' ids in lockstat's pid namespace to @selected. Warns about untraced children. */
 int select_tasks(struct hooks *hooks, const struct capture_config *config,
 		 struct number_list *selected);

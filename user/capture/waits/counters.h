@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The hooks' and the kernel's counters, which only ever rise, as a profile has them. */
+/* The monotonic counters of the hooks and the kernel, in the layout that a profile uses. */
 #pragma once
 
 #include "capture/hooks/hooks.h"
@@ -10,5 +10,5 @@ struct counters {
 
 struct counters counters_read(const struct hooks *hooks);
 
-/* Adds to @profile by how much they have risen since @before, which it brings up to date. */
+/* Adds their increase since @before to @profile, and updates @before. */
 void counters_report(const struct hooks *hooks, struct counters *before, struct profile *profile);

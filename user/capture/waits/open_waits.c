@@ -12,7 +12,7 @@ struct open_wait {
 	const struct wait *live;
 	struct wait copy;
 	const struct task_record *task; /* NULL if it is gone, idle, or in another pid namespace */
-	uint64_t task_address; /* of a sleeping wait, if lockstat runs in a pid namespace */
+	uint64_t task_address; /* for a sleeping wait, if lockstat runs in a pid namespace */
 	enum context level;
 	bool sample_lock;
 	bool stale;
@@ -22,6 +22,7 @@ struct open_waits {
 	vec(struct open_wait) all; /* a waiter's outer wait comes before its inner one */
 };
 
+/* The acquire on the lock field pairs with the release in wait_publish(), in bpf/abi/pairing.h. */
 static bool is_still_open(const struct open_wait *wait)
 {
 	return __atomic_load_n(&wait->live->lock, __ATOMIC_ACQUIRE) == wait->copy.lock &&
@@ -124,8 +125,8 @@ void open_waits_check(struct open_waits *open, struct kernel *kernel, const stru
 {
 	const struct hooks *hooks = naming->hooks;
 	/*
-	 * The checks can err, and a real hang must not be hidden. So doubt only where there is
-	 * cause.
+	 * The checks can be wrong, and must not hide a real hang. So run them only if end events
+	 * are known to have been lost.
 	 */
 	bool ends_were_lost = hooks_usage(hooks, HOOK_END).recursion_misses ||
 			      hooks->settings.fault == FAULT_DROP_END;
@@ -140,7 +141,7 @@ void open_waits_check(struct open_waits *open, struct kernel *kernel, const stru
 		usleep(SAMPLE_INTERVAL_US);
 }
 
-/* Lets the nearest open wait of the same task know that @inner lies within it, if there is one. */
+/* Records @inner as nested in the same task's closest enclosing open wait, if there is one. */
 static bool enclose(struct open_waits *open, struct open_wait *inner, const struct span *span)
 {
 	for (struct open_wait *outer = inner; outer-- > open->all.items;) {
@@ -165,7 +166,7 @@ static void report_if_slow(struct naming *naming, const struct open_wait *wait,
 		return;
 	slow.subject =
 		name_wait(naming, &wait->copy, wait->task, naming->profile->keys | SLOW_KEYS);
-	/* A task that spins cannot be unwound, and the row has seen more of the lock. */
+	/* A spinning task cannot be unwound, and the row has more facts about the lock. */
 	slow.subject.stack = slow.subject.stack ?: row->subject.stack;
 	slow.subject.lock = row->subject.lock ?: slow.subject.lock;
 	slowest_add(&naming->profile->slowest, &slow);
@@ -202,7 +203,10 @@ static void report(struct naming *naming, struct holders *holders, const struct 
 	profile_add(naming->profile, &row.subject, &row.stats);
 }
 
-/* Of a mutex's spinner that has no CPU now, nothing tells since when. Then no spin is claimed. */
+/*
+ * If a task spinning on a mutex is now off its CPU, it is not known since when, so no spin time is
+ * reported.
+ */
 static bool measure(struct open_wait *wait, uint64_t now, struct span *span)
 {
 	bool spins_for_mutex = wait->copy.lock_flags == LOCK_MUTEX && wait->copy.spinning;
@@ -225,7 +229,7 @@ void open_waits_report(struct open_waits *open, struct naming *naming, struct ho
 	vec_for_each(wait, &open->all) {
 		struct wait copy = *wait->live;
 
-		/* What was read first holds, if the wait is still there afterwards. */
+		/* The copy is valid if the same wait is still open after it was made. */
 		wait->copy = is_still_open(wait) ? copy : (struct wait){};
 	}
 

@@ -9,7 +9,7 @@
 #include "capture/holders/holders.h"
 #include "capture/hooks/snapshot.h"
 
-/* Those that began by @until. */
+/* Finds the open waits that began no later than @until. */
 struct open_waits *open_waits_find(const struct hooks *hooks, uint64_t until);
 bool open_waits_exist(const struct open_waits *open);
 void open_waits_free(struct open_waits *open);
@@ -17,13 +17,13 @@ void open_waits_free(struct open_waits *open);
 /* Whether any is for a spinlock or an rwlock. */
 bool open_waits_spin(const struct open_waits *open);
 
-/* The survey must be taken after they were found, and outlive them. */
+/* @snapshot must be taken after open_waits_find(), and must outlive @open. */
 void open_waits_check(struct open_waits *open, struct kernel *kernel, const struct naming *naming,
 		      const struct snapshot *snapshot);
 
 /*
- * Adds those that are still open to the profile, up to @now. If tracing @goes_on they are only
- * shown, since they will be counted when they end. @holders may be NULL.
+ * Adds the waits that are still open to the profile, measured up to @now. If tracing @goes_on they
+ * are shown but not counted, since they will be counted when they end. @holders may be NULL.
  */
 void open_waits_report(struct open_waits *open, struct naming *naming, struct holders *holders,
 		       uint64_t now, bool goes_on);

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
- * An id goes back in two steps. One pass takes it out of the index, so that no new wait finds it. A
- * later one frees it, unless a hook that had already found it has shown up meanwhile. Taking a word
- * out can hide those behind it, which then only get twins.
+ * An id is freed in two steps. One pass removes it from the index, so that no new wait finds it. A
+ * later pass puts it on the free list, unless a hook that had already found it has used it
+ * meanwhile. Clearing an index slot can hide the entries later in its probe sequence, which only
+ * causes duplicates.
  */
 #include "capture/waits/reclaim.h"
 
@@ -12,7 +13,7 @@
 enum {
 	IS_KEPT = 1 << 0,
 	IS_FREE = 1 << 1,
-	WAS_UNLISTED = 1 << 2, /* it has been out of the index since the pass before */
+	WAS_UNLISTED = 1 << 2, /* out of the index since the previous pass */
 };
 
 struct reclaim {
@@ -77,7 +78,7 @@ static struct pool open_pool(struct reclaim *reclaim, enum id_pool kind)
 	return pool;
 }
 
-static void keep_what_waits(struct reclaim *reclaim)
+static void keep_rows_of_open_waits(struct reclaim *reclaim)
 {
 	const struct hooks *hooks = reclaim->hooks;
 
@@ -117,11 +118,14 @@ static void unlist(struct reclaim *reclaim)
 	}
 }
 
-/* The hooks take the spares in the order of their places, and stop at an empty one. */
+/*
+ * The hooks consume the free list in order, and stop at an empty slot. The release pairs with the
+ * exchange in take_free_id(), in bpf/common/index.h.
+ */
 static void close_pool(struct reclaim *reclaim, const struct pool *pool, reclaim_listener *forget,
 		       void *context)
 {
-	uint64_t place =
+	uint64_t position =
 		__atomic_load_n(&reclaim->hooks->usage->reused[pool->kind], __ATOMIC_RELAXED);
 
 	for (uint32_t id = pool->first; id < pool->first + pool->nr_taken; id++) {
@@ -133,9 +137,9 @@ static void close_pool(struct reclaim *reclaim, const struct pool *pool, reclaim
 		forget(context, pool->kind, id);
 		if (pool->kind == POOL_ROWS && (reclaim->hooks->settings.parts & PART_LOCK))
 			memset(&reclaim->hooks->lock_facts[id], 0, sizeof(struct lock_facts));
-		while (__atomic_load_n(&pool->free_list[place % pool->size], __ATOMIC_RELAXED))
-			place++;
-		__atomic_store_n(&pool->free_list[place++ % pool->size], id - pool->first + 1,
+		while (__atomic_load_n(&pool->free_list[position % pool->size], __ATOMIC_RELAXED))
+			position++;
+		__atomic_store_n(&pool->free_list[position++ % pool->size], id - pool->first + 1,
 				 __ATOMIC_RELEASE);
 	}
 }
@@ -144,7 +148,7 @@ void reclaim_pass(struct reclaim *reclaim, reclaim_listener *forget, void *conte
 {
 	struct pool pools[NR_POOLS];
 
-	keep_what_waits(reclaim);
+	keep_rows_of_open_waits(reclaim);
 	for (int kind = 0; kind < NR_POOLS; kind++)
 		pools[kind] = open_pool(reclaim, kind);
 	keep_stacks_of(reclaim, &pools[POOL_ROWS]);

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Giving the ids of quiet rows and stacks back to the hooks, so that a long run's tables do not
- * silt up.
+ * Returning the ids of idle rows and stacks to the hooks, so that tables do not fill up over time.
  */
 #pragma once
 
@@ -10,12 +9,12 @@
 struct reclaim *reclaim_new(struct hooks *hooks);
 void reclaim_free(struct reclaim *reclaim);
 
-/* These say what is still in use, until the next pass. */
+/* These mark an id as still in use, until the next pass. */
 void reclaim_keep_row(struct reclaim *reclaim, uint32_t id);
 void reclaim_keep_stack(struct reclaim *reclaim, uint32_t id);
 
-/* Is told of each id before it is used again. */
+/* Called with each id before it is reused. */
 typedef void reclaim_listener(void *context, enum id_pool pool, uint32_t id);
 
-/* Passes must lie so far apart that a hook which was running at one is done by the next. */
+/* Passes must be far enough apart that a hook running during one has finished by the next. */
 void reclaim_pass(struct reclaim *reclaim, reclaim_listener *forget, void *context);

@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The user-space side of bpf/slowest.h. */
+/* The user-space side of bpf/waits/slowest.h. */
 #pragma once
 
 #include "capture/naming.h"
 
 /*
- * Moves the waits of @buffer, which the hooks have left, to the profile. Their starts are the hooks'.
+ * Moves the waits in @buffer, which the hooks must no longer be using, to the profile. Their start
+ * times are still on the hooks' clock.
  */
 void slow_waits_take(struct hooks *hooks, uint32_t buffer, struct naming *naming);

@@ -16,10 +16,13 @@ struct sums_reader {
 };
 
 /*
- * Waits until no hook is still adding to the bank that is left. A hook
- * raises its flag before it reads the bank, but with no fence, which would cost every wait; the
- * first pause is far longer than a store stays in a CPU's buffer. An RCU grace period would be
- * exact, but never ends while a CPU is stuck on a spinlock, which is when lockstat is needed most.
+ * Waits until no hook is still adding to the old buffer, for at most MAX_SETTLES sleeps. The
+ * acquire on cpu->adding pairs with the releases in sums_add() and slowest_offer(), in bpf/waits/.
+ *
+ * A hook sets that flag before it reads control.buffer, but with no fence, which would slow down
+ * every wait. Instead, the first sleep is far longer than a store stays in a CPU's store buffer. An
+ * RCU grace period would be exact, but never ends while a CPU is stuck on a spinlock, which is when
+ * lockstat is needed most.
  */
 uint32_t sums_switch_buffers(struct hooks *hooks)
 {

@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Moving the sums out of the kernel. bpf/tally.h has the other side. */
+/* Reading the double-buffered sums from the maps. bpf/waits/sums.h is the writer's side. */
 #pragma once
 
 #include "capture/hooks/hooks.h"
 
-/* Called with each row that had waits, and the sums to add them to. */
+/* Called for each row that had waits. Returns the stats to add them to. */
 typedef struct stats *sums_target(void *context, uint32_t row);
 
-/* Switches the hooks to the other bank, and returns the one that they have left. */
+/* Switches the hooks to the other buffer, and returns the old one. */
 uint32_t sums_switch_buffers(struct hooks *hooks);
 
-/* Empties that bank. Returns the number of waits. */
+/* Reads and clears @buffer. Returns the number of waits. */
 uint64_t sums_read(struct hooks *hooks, uint32_t buffer, sums_target *target, void *context);

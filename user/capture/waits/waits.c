@@ -108,7 +108,10 @@ static uint32_t waits_prepare(void *source, const struct interval_end *interval)
 		waits->hooks, interval->is_last ? UINT64_MAX : interval->end - NOTEWORTHY_AGE);
 	if (!open_waits_exist(waits->open))
 		return 0;
-	/* A spinning wait is stale if its task is off its CPU, and such a task is no known waiter. */
+	/*
+	 * A spinning wait is stale if its task is off its CPU. NEEDS_WAITERS would miss that task,
+	 * as it covers only sleeping waits.
+	 */
 	return interval->is_last || open_waits_spin(waits->open) ? NEEDS_ALL_TASKS : NEEDS_WAITERS;
 }
 
@@ -128,7 +131,7 @@ static void add_rows(struct waits *waits)
 {
 	uint32_t id;
 
-	/* The holder events can be a moment ahead of the sums. */
+	/* The holder events can be slightly ahead of the sums. */
 	for (size_t n = 0; waits->holders && holders_nth_row(waits->holders, n, &id); n++)
 		if (!row_stats(waits, id)->count)
 			add_row(waits, id);
@@ -144,7 +147,7 @@ static void waits_report(void *source, const struct interval_end *interval)
 	struct profile *profile = waits->naming->profile;
 	uint64_t now;
 
-	/* Waits may end until here, so that none that has ended is taken for one that hangs. */
+	/* The hooks handle end events up to here, so a finished wait is not mistaken for a hang. */
 	open_waits_check(waits->open, kernel, waits->naming, &interval->snapshot);
 	if (interval->is_last)
 		hooks_set_phase(waits->hooks, PHASE_OFF);
