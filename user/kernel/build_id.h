@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* What tells one build and one boot of a kernel from another. */
+/* What identifies one build and one boot of a kernel. */
 #pragma once
 
 #include <stddef.h>
@@ -12,20 +12,20 @@ struct build_id {
 
 void build_id_from_bytes(struct build_id *id, const unsigned char *bytes, size_t size);
 
-/* Leaves @id as it is unless the ELF notes have one. */
+/* Leaves @id unchanged unless the ELF notes have a build ID. */
 void build_id_from_notes(struct build_id *id, const void *notes, size_t size);
 
 /* Empty unless @text is hex digits in pairs. */
 struct build_id build_id_from_text(const char *text);
 
-/* That of a loaded module, or of the running kernel if @module is NULL. */
+/* The build ID of a loaded module, or of the running kernel if @module is NULL. */
 struct build_id running_build_id(const char *module);
 
-/* The function by whose address KASLR's offset is found. */
+/* The function whose address gives the KASLR offset. */
 #define ANCHOR_FUNCTION "array_map_lookup_elem"
 
 /* The kernel that the addresses come from. */
 struct kernel_identity {
 	struct build_id build_id;
-	uint64_t anchor; /* where ANCHOR_FUNCTION lies */
+	uint64_t anchor; /* the address of ANCHOR_FUNCTION */
 };

@@ -13,13 +13,13 @@
 #include "kernel/types.h"
 #include "profile/subject.h"
 
-#define MOST_GONE 4096
+#define MAX_STALE_PATHS 4096
 
 struct cgroups {
 	char *mount;
 	int subsys;
 	bool expired;
-	size_t nr_found;  /* when the names were last dropped */
+	size_t nr_found;  /* the number of paths after the last purge */
 	struct map paths; /* by id */
 	struct arena arena;
 };
@@ -144,7 +144,7 @@ uint64_t cgroups_find(const struct cgroups *cgroups, const char *path)
 	return status.st_ino;
 }
 
-static void forget_the_gone(struct cgroups *cgroups)
+static void purge_stale_paths(struct cgroups *cgroups)
 {
 	struct arena old = cgroups->arena;
 
@@ -158,8 +158,8 @@ static void forget_the_gone(struct cgroups *cgroups)
 
 void cgroups_expire(struct cgroups *cgroups)
 {
-	if (cgroups->paths.nr > 2 * cgroups->nr_found + MOST_GONE)
-		forget_the_gone(cgroups);
+	if (cgroups->paths.nr > 2 * cgroups->nr_found + MAX_STALE_PATHS)
+		purge_stale_paths(cgroups);
 	cgroups->expired = true;
 }
 
@@ -169,7 +169,7 @@ const char *cgroups_name(struct cgroups *cgroups, uint64_t id)
 
 	if (!map_get_number(&cgroups->paths, id) && cgroups->expired)
 		read_tree(cgroups);
-	/* It was removed within a second, or lies outside this cgroup namespace. */
+	/* An unknown cgroup was removed within a second, or is outside this cgroup namespace. */
 	name = map_at_number(&cgroups->paths, id);
 	if (!*name)
 		*name = arena_printf(&cgroups->arena, NAMELESS_CGROUP, id);

@@ -20,11 +20,11 @@ int cgroups_subsys(const struct cgroups *cgroups);
 
 const char *cgroups_mount(const struct cgroups *cgroups);
 
-/* The cgroup's id, or 0. @path lies below the mount point, or starts with it. */
+/* The cgroup's id, or 0. @path is relative to the mount point, or starts with it. */
 uint64_t cgroups_find(const struct cgroups *cgroups, const char *path);
 
-/* Says that cgroups may have been made. The tree is read again when an id is not known. */
+/* Call when cgroups may have been created. The tree is then read again on the next unknown id. */
 void cgroups_expire(struct cgroups *cgroups);
 
-/* Lasts until the next cgroups_expire(). */
+/* The string is valid until the next cgroups_expire(). */
 const char *cgroups_name(struct cgroups *cgroups, uint64_t id);

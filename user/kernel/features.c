@@ -49,7 +49,7 @@ static long has_tracepoint(const struct btf *btf, const struct probe *probe)
 	return count_arguments(btf, probe->name) > 0;
 }
 
-/* Until 6.14 a cgroup's path came before that argument, which is the last. */
+/* The "success" argument is the last. Until 6.14 a cgroup's path came before it. */
 static long find_success_argument(const struct btf *btf, const struct probe *probe)
 {
 	int nr = count_arguments(btf, probe->name);
@@ -81,7 +81,7 @@ static long find_hardirq_shift(const struct btf *btf, const struct probe *probe)
 {
 	if (!has_member(btf, probe) && !preempt_count_offset(btf))
 		return 0;
-	/* Kernels that count local_interrupt_disable() put that byte below the interrupt count. */
+	/* Kernels that count local_interrupt_disable() put that byte below the hardirq count. */
 	return type_percpu_offset(btf, "local_interrupt_disable_state") >= 0 ? 24 : 16;
 }
 
@@ -133,7 +133,10 @@ static const struct probe probes[NR_FEATURES] = {
 	[FEATURE_MMAP_TRACEPOINTS] = { find_success_argument,
 				       "btf_trace_mmap_lock_acquire_returned", NULL,
 				       "no-mmap-events" },
-	/* It relies on a call pushing its return address, unsigned, just above the callee's frame. */
+	/*
+	 * Relies on a call pushing its return address just above the callee's frame, without a
+	 * pointer authentication signature.
+	 */
 	[FEATURE_STACK_CACHE] = { is_x86, .needs_no_btf = true },
 	[FEATURE_PERF_EVENTS] = { allows_perf_events, .needs_no_btf = true },
 	[FEATURE_PMU] = { has_pmu, .off_switch = "no-pmu", .needs_no_btf = true },

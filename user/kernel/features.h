@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The one table of what a kernel may or may not offer. Each is probed, and none goes by version. */
+/* The table of optional kernel features. Each is probed, never inferred from the version. */
 #pragma once
 
 #include <stdbool.h>
@@ -7,7 +7,7 @@
 
 struct btf;
 
-/* A probe gives 0 for a feature that is missing, and else 1 unless its comment says otherwise. */
+/* A probe returns 0 if the feature is missing, and 1 if not, unless a comment gives the value. */
 enum feature {
 	FEATURE_LOCK_TRACEPOINTS,
 	FEATURE_DIRECT_READS,
@@ -16,13 +16,13 @@ enum feature {
 	FEATURE_PREEMPT_RT,
 	FEATURE_RUN_DELAY,
 	FEATURE_LOCKDEP_MUTEXES, /* every mutex_lock() takes the slow path, and so is traced */
-	FEATURE_PREEMPT_COUNT,	 /* where the count of hard interrupts lies in it */
+	FEATURE_PREEMPT_COUNT,	 /* the shift of the hardirq count within it */
 	FEATURE_RELEASE_TRACEPOINT,
-	FEATURE_MMAP_TRACEPOINTS, /* which argument says that the lock was acquired */
+	FEATURE_MMAP_TRACEPOINTS, /* the index of the "success" argument */
 	FEATURE_STACK_CACHE,
 	FEATURE_PERF_EVENTS,
 	FEATURE_PMU,
-	FEATURE_PMU_NMIS, /* so that it can sample code that runs with interrupts off */
+	FEATURE_PMU_NMIS, /* the PMU can sample code that runs with interrupts off */
 	NR_FEATURES,
 };
 
@@ -34,5 +34,5 @@ int feature_switched_off_by(const char *name);
 bool feature_needs_btf(enum feature feature);
 long feature_probe(enum feature feature, const struct btf *btf);
 
-/* On x86, the preempt count's distance from the CPU's run queue. Else, or if unknown, 0. */
+/* On x86, the preempt count's offset from the CPU's run queue. 0 elsewhere, or if unknown. */
 long preempt_count_offset(const struct btf *btf);

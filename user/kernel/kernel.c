@@ -22,7 +22,7 @@ static int print_libbpf(enum libbpf_print_level level, const char *format, va_li
 	return vfprintf(stderr, format, args);
 }
 
-/* Lockdown takes the helpers that read kernel memory away, which the verifier calls EINVAL. */
+/* Lockdown disables the helpers that read kernel memory, and the verifier then returns EINVAL. */
 static bool is_locked_down(void)
 {
 	const struct bpf_insn read_nothing[] = {
@@ -109,7 +109,7 @@ long kernel_feature(struct kernel *kernel, enum feature feature)
 
 static int read_btf(struct kernel *kernel)
 {
-	/* These are asked for while tracing, when the types may have been dropped. */
+	/* These are needed while tracing, when the BTF may have been dropped. */
 	static const enum feature early[] = { FEATURE_MODULES, FEATURE_PREEMPT_RT,
 					      FEATURE_RUN_DELAY, FEATURE_LOCKDEP_MUTEXES };
 

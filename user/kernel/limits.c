@@ -16,7 +16,7 @@
 static const struct controller {
 	const char *line; /* what precedes the cgroup's path in /proc/self/cgroup */
 	const char *mount, *limit;
-	const char *anonymous; /* in memory.stat: what cannot be reclaimed to make room */
+	const char *anonymous; /* in memory.stat: the memory that cannot be reclaimed */
 } controllers[] = {
 	{ "0::", "/sys/fs/cgroup", "memory.max", "anon " },
 	{ ":memory:", "/sys/fs/cgroup/memory", "memory.limit_in_bytes", "total_rss " },
@@ -50,10 +50,10 @@ static uint64_t read_figure(const char *folder, const char *file, const char *la
 	return figure;
 }
 
-/* In a container the mount may start further down, and then only the upper folders exist. */
-static uint64_t room_in_cgroups(const struct controller *controller, const char *cgroup)
+/* In a container the mount's root may be a nested cgroup, so only the upper folders exist. */
+static uint64_t available_in_cgroups(const struct controller *controller, const char *cgroup)
 {
-	uint64_t room = UINT64_MAX;
+	uint64_t bytes = UINT64_MAX;
 	char folder[PATH_MAX];
 
 	snprintf(folder, sizeof(folder), "%s%.*s", controller->mount, (int)strcspn(cgroup, "\n"),
@@ -64,24 +64,24 @@ static uint64_t room_in_cgroups(const struct controller *controller, const char 
 								      controller->anonymous, 0) :
 							  0;
 
-		room = MIN(room, limit - MIN(limit, used));
+		bytes = MIN(bytes, limit - MIN(limit, used));
 	}
-	return room;
+	return bytes;
 }
 
 uint64_t memory_available(void)
 {
-	uint64_t room = read_figure("/proc", "meminfo", "MemAvailable:", UINT64_MAX >> 10) << 10;
+	uint64_t bytes = read_figure("/proc", "meminfo", "MemAvailable:", UINT64_MAX >> 10) << 10;
 	char *cgroups = read_file("/proc/self/cgroup", MAX_FILE_SIZE, NULL);
 
 	for (size_t i = 0; cgroups && i < ARRAY_SIZE(controllers); i++) {
 		const char *line = strstr(cgroups, controllers[i].line);
-		uint64_t left = line ? room_in_cgroups(&controllers[i],
-						       line + strlen(controllers[i].line)) :
+		uint64_t left = line ? available_in_cgroups(&controllers[i],
+							    line + strlen(controllers[i].line)) :
 				       UINT64_MAX;
 
-		room = MIN(room, left);
+		bytes = MIN(bytes, left);
 	}
 	free(cgroups);
-	return room;
+	return bytes;
 }

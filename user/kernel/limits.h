@@ -4,8 +4,8 @@
 
 #include <stdint.h>
 
-/* To the hard limit. The sampler needs two for each CPU. */
+/* Raises the soft limit to the hard limit. The sampler needs two descriptors for each CPU. */
 void raise_descriptor_limit(void);
 
-/* How many bytes more the machine and this process's memory cgroups have room for. */
+/* The bytes still available, on the machine and in this process's memory cgroups. */
 uint64_t memory_available(void);

@@ -37,7 +37,7 @@ static void read_modules(struct memory_view *view)
 	globfree(&files);
 }
 
-/* libbpf would search the whole kernel again for each module. */
+/* libbpf's own lookup would search all of vmlinux's BTF again for each module. */
 static struct type module_type(const struct memory_view *view, const char *structure)
 {
 	vec_for_each(btf, &view->modules) {
@@ -126,7 +126,7 @@ char *view_string(struct memory_view *view, uint64_t address, char *buffer, size
 	uint64_t word = 0;
 	size_t at = 0;
 
-	/* Aligned reads, so that none runs over the end of a page that the string does not. */
+	/* Aligned reads, so that none crosses a page boundary unless the string does. */
 	for (; at + 1 < size; at++, address++) {
 		if (!at || !(address % sizeof(word)))
 			word = view->peek(view->context, address - address % sizeof(word));

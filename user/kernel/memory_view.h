@@ -1,17 +1,17 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* A live kernel's memory and types, as the naming of locks needs them. */
+/* Access to a live kernel's memory and types, for naming locks. */
 #pragma once
 
 #include "base/map.h"
 #include "kernel/types.h"
 
-/* Whoever can read the kernel fills in the first part, and leaves the rest zeroed. */
+/* The provider fills in the first group of fields, and leaves the rest zeroed. */
 struct memory_view {
-	uint64_t (*peek)(void *context, uint64_t address);   /* 0 where there is nothing */
-	uint64_t (*percpu)(void *context, unsigned int cpu); /* any one per-CPU address */
+	uint64_t (*peek)(void *context, uint64_t address);   /* 0 if unreadable */
+	uint64_t (*percpu)(void *context, unsigned int cpu); /* a fixed per-CPU value's address */
 	void *context;
 	const struct btf *btf;
-	uint64_t task; /* of any task that stays alive */
+	uint64_t task; /* the task_struct of any task that stays alive */
 	unsigned int nr_cpus;
 
 	struct map types, offsets, paths;
@@ -28,7 +28,7 @@ struct type view_type(struct memory_view *view, const char *structure);
 /* @member is "structure.path". Returns -1 if there is none. */
 long view_offset(struct memory_view *view, const char *member);
 
-/* Likewise its type. */
+/* The type of @member, which is given in the same form. */
 struct type view_member_type(struct memory_view *view, const char *member);
 
 /* The 8 bytes of that member of the structure at @address, or 0. */

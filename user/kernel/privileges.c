@@ -39,7 +39,7 @@ int privileges_drop(void)
 		sets[CAP_TO_INDEX(CAP_SYSLOG)].permitted = CAP_TO_MASK(CAP_SYSLOG);
 		sets[CAP_TO_INDEX(CAP_SYSLOG)].effective = CAP_TO_MASK(CAP_SYSLOG);
 	}
-	/* Without the first, root would get them all back by running any program. */
+	/* Without no_new_privs, root would regain all capabilities on exec. */
 	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) || call(SYS_capset, sets))
 		return fail(
 			-errno,

@@ -7,7 +7,7 @@
 bool privileges_allow_tracing(void);
 
 /*
- * For good. Once the hooks are attached, their descriptors are all that it takes to go on. Only
- * CAP_SYSLOG is kept, to name the functions of modules that are loaded later.
+ * Drops capabilities permanently. Once the hooks are attached, their descriptors are all that
+ * tracing needs. Only CAP_SYSLOG is kept, to name the functions of modules that are loaded later.
  */
 int privileges_drop(void);

@@ -136,7 +136,7 @@ bool type_is_lock(struct type type)
 	return lock_structure(type) >= 0;
 }
 
-/* On PREEMPT_RT the ordinary locks are built on an rt-mutex, which no other kernel's are. */
+/* Only on PREEMPT_RT are the ordinary locks built on an rt-mutex. */
 static bool holds_rt_mutex(struct type type)
 {
 	return type_member(type, "lock.waiters", NULL) >= 0 ||

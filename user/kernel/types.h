@@ -1,8 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/*
- * Questions about the kernel's types, answered from BTF. Offsets and sizes are -1 for "no such
- * thing".
- */
+/* Lookups of kernel types in BTF. An offset or size of -1 means not found. */
 #pragma once
 
 #include <stdbool.h>
@@ -11,7 +8,7 @@
 
 struct btf;
 
-/* An id of 0 is no type. */
+/* An id of 0 means no type. */
 struct type {
 	const struct btf *btf;
 	uint32_t id;
@@ -20,12 +17,12 @@ struct type {
 struct type type_named(const struct btf *btf, const char *structure);
 long type_size(struct type type);
 
-/* What a pointer points to. Any other type gives none. */
+/* The type that a pointer points to. For any other type, the result's id is 0. */
 struct type type_pointee(struct type type);
 
 /*
- * The byte offset of a member, given as a path such as "se.cfs_rq". Unnamed structures and unions
- * are looked through, and "[]" stands for an array's first element. @member may be NULL.
+ * The byte offset of a member, given as a path such as "se.cfs_rq". Anonymous structures and unions
+ * are searched too, and "[]" stands for an array's first element. @member may be NULL.
  */
 long type_member(struct type type, const char *path, struct type *member);
 
@@ -54,5 +51,5 @@ struct type type_percpu_section(const struct btf *btf); /* slow to find */
 bool type_percpu_at(struct type section, uint64_t offset, struct percpu_variable *variable);
 long type_percpu_offset(const struct btf *btf, const char *name);
 
-/* Enumerators can be any 32 bits, which come back unsigned. */
+/* An enumerator can be any 32-bit value, and is returned as unsigned. -1 means not found. */
 long type_enum_value(const struct btf *btf, const char *enumeration, const char *name);
