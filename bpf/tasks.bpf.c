@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause)
 /* The iterator that takes a task snapshot, and the hook that decides if a new task is traced. */
 #include "bpf/common/filter.h"
-#include "bpf/holders/events.h"
+#include "bpf/holders/states.h"
+#include "bpf/waits/task_states.h"
 
 struct task_record snapshot_record;
 

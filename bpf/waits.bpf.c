@@ -1,18 +1,17 @@
 // SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause)
 /* Waits, from the kernel's two contention tracepoints. */
+#include "bpf/common/cost.h"
 #include "bpf/waits/begin.h"
 #include "bpf/waits/end.h"
 
-SEC("tp_btf/contention_begin")
-int lockstat_begin(__u64 *ctx)
+TIMED_HOOK(lockstat_begin, "contention_begin")
 {
-	return begin_wait(ctx);
+	begin_wait(ctx);
 }
 
-SEC("tp_btf/contention_end")
-int lockstat_end(__u64 *ctx)
+TIMED_HOOK(lockstat_end, "contention_end")
 {
-	return end_wait(ctx);
+	end_wait(ctx);
 }
 
 /* Empties the stack cache: the module may reuse text addresses, with different frame sizes. */

@@ -46,7 +46,8 @@ struct address_range {
 #define NO_OWNER_FIELD 0xffff
 
 struct holder_settings {
-	__u32 nr_entries; /* each CPU's ring buffer size, a power of 2; 0 if holders are off */
+	__u32 nr_entries;   /* each CPU's ring buffer size, a power of 2; 0 if holders are off */
+	__u32 event_budget; /* see struct lock_watch */
 	bool sites, cgroups;
 	bool has_release;     /* the contended_release tracepoint */
 	__u8 mmap_success_at; /* argument index in mmap_lock_acquire_returned; 0 for none */
@@ -111,8 +112,10 @@ struct spin_function {
 /* Written by user space while the hooks run, and only read by them. */
 struct control {
 	__u32 phase;
-	__u32 buffer;	  /* which of the two sets of sums the hooks add to */
-	__u64 slow_floor; /* only longer waits can be among the slowest */
+	__u32 buffer;	       /* which of the two sets of sums the hooks add to */
+	__u64 slow_floor;      /* only longer waits can be among the slowest */
+	__u32 holder_overload; /* if not 0, all locks are sampled, at a period so many times doubled */
+	__u32 mmap_hooks_run;
 	struct address_range trace_run, entry_text;
 	struct address_range
 		locking_code[MAX_LOCKING_RANGES]; /* tracing and locking functions, sorted */
@@ -171,8 +174,12 @@ enum counter {
 	COUNT_CACHE_MISSES,
 	COUNT_CACHE_CHECKS,
 	COUNT_CACHE_MISMATCHES,
+	COUNT_TIMED_NS, /* of one run of a hook in TIMED_RUN_PERIOD */
 	NR_COUNTERS,
 };
+
+/* A prime, so that hooks that run in a fixed cycle are all timed. */
+#define TIMED_RUN_PERIOD 251
 
 /* Stack ids start at 1. A stack starts at the caller of the tracepoint's dispatcher. */
 #define NO_STACK 0
@@ -192,9 +199,13 @@ struct sample_entry {
 /* See bpf/stacks/cache.h. */
 #define NR_NODES 32768
 
+/* The frame of the function that runs a program depends on the tracepoint. */
+#define NR_DISPATCHERS 4
+
 struct stack_cache {
 	__u32 generation; /* part of each tag, so incrementing it empties the cache */
-	__u32 anchors;	  /* anchor offsets from the context in words: lowest | highest << 8 */
+	/* Anchor offsets from the context in words: lowest | highest << 8. */
+	__u32 anchors[NR_DISPATCHERS];
 	__u64 nodes[NR_NODES] __line_aligned;
 };
 
@@ -261,7 +272,9 @@ struct local_sums {
 struct unwinding {
 	__u32 first, end; /* the part of @frames that is kept */
 	__u32 caller;
-	bool is_enough; /* has all the wanted frames; the stack may be deeper */
+	__u8 extra_frames; /* to keep, where the locking code is not known as such */
+	__u8 dispatcher;   /* 0 for the contention tracepoints */
+	bool is_enough;	   /* has all the wanted frames; the stack may be deeper */
 	__u64 hash;
 	__u64 frames[MAX_FRAMES + 1];
 	__u64 chunk[CHUNK_WORDS];
@@ -280,7 +293,7 @@ struct cpu_state {
 	__u64 scalars[NR_HOOKS]; /* for as_scalar(); one hook can interrupt the other */
 	__u64 slow_floors[2];	 /* the shortest of each buffer's slowest waits */
 	__u32 adding;		 /* the end hook is writing to a buffer */
-	__u32 unchecked_hits;
+	__u32 unchecked_hits, untimed_runs;
 	__u8 began[NR_CONTEXTS];
 	struct cpu_waiters waiters;
 	struct unwinding unwindings[NR_HOOKS][NR_CONTEXTS], sample;

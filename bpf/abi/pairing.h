@@ -30,10 +30,11 @@ struct wait {
 	__u32 tid;
 	__u8 lock_flags;
 	__u8 spinning;
-	__u8 ignored; /* filtered out, and kept only to match its end event */
-	__u8 context; /* set by the caller */
-	__u16 cpu;    /* set by the caller, as is the field below */
-	__u8 nested;  /* whether waiter_enclose() has anything to do */
+	__u8 ignored;  /* filtered out, and kept only to match its end event */
+	__u8 context;  /* set by the caller */
+	__u16 cpu;     /* set by the caller, as are the fields below */
+	__u8 nested;   /* whether waiter_enclose() has anything to do */
+	__u8 tracking; /* WAIT_COUNTED and the other flags of holder_events.h */
 };
 
 struct waiter {

@@ -38,6 +38,7 @@ struct stack_view {
 	__u64 context;	       /* the address of the BPF context, in the dispatcher's frame */
 	__u64 outermost;       /* the address of the task's outermost return address */
 	__u64 hash, last_step; /* of the frames so far, and of those before the last */
+	__u32 dispatcher;
 
 	/* Only while learning: */
 	__u64 anchor; /* the address of the first return address */
@@ -46,6 +47,11 @@ struct stack_view {
 };
 
 struct stack_cache stack_cache;
+
+static __always_inline __u32 *anchors_of(const struct stack_view *view)
+{
+	return &stack_cache.anchors[view->dispatcher % NR_DISPATCHERS];
+}
 
 static __always_inline __u64 node_tag(__u64 hash)
 {
@@ -97,7 +103,7 @@ __noinline int others_agree(const struct stack_view *view, __u64 anchor, __u32 n
 /* Returns the stack's id, or NO_STACK if the cache does not know the path for certain. */
 __noinline int cache_walk(struct stack_view *view)
 {
-	__u32 anchors = READ_ONCE(stack_cache.anchors), node = 0;
+	__u32 anchors = view ? READ_ONCE(*anchors_of(view)) : 0, node = 0;
 	__u64 anchor, hash = 0;
 
 	if (!view || !anchors)

@@ -21,15 +21,16 @@ __noinline int cache_verify(struct cpu_state *cpu, const struct stack_view *view
 
 /* @frame is the address of @ctx, as a scalar. */
 static __always_inline __u32 stack_capture(void *ctx, struct cpu_state *cpu,
-					   struct task_struct *task, enum hook hook,
-					   enum context level, __u64 frame)
+					   struct unwinding *unwinding, enum context level,
+					   __u64 frame)
 {
-	struct unwinding *unwinding = &cpu->unwindings[hook][level % NR_CONTEXTS];
+	struct task_struct *task = bpf_get_current_task_btf();
 	struct stack_view view = {};
 	__u32 cached = NO_STACK, unwound;
 
 	if (settings.cache_check_period) {
 		view.context = frame;
+		view.dispatcher = unwinding->dispatcher;
 		view.outermost = (__u64)task->stack + settings.kernel.stack_top - WORD;
 		cached = cache_walk(&view);
 	}

@@ -70,7 +70,7 @@ static __always_inline bool learn_anchor(struct stack_view *view, struct unwindi
 					 __u64 value)
 {
 	struct search search = { view->context, value, 1, ANCHOR_REACH, 0, 0 };
-	__u32 known = READ_ONCE(stack_cache.anchors), low = known & 0xff, high = known >> 8;
+	__u32 known = READ_ONCE(*anchors_of(view)), low = known & 0xff, high = known >> 8;
 
 	search_stack(&search, unwinding);
 	if (search.nr != 1)
@@ -82,7 +82,7 @@ static __always_inline bool learn_anchor(struct stack_view *view, struct unwindi
 	if (high - low >= ANCHOR_SPREAD)
 		return false;
 	if ((high << 8 | low) != known)
-		WRITE_ONCE(stack_cache.anchors, high << 8 | low);
+		WRITE_ONCE(*anchors_of(view), high << 8 | low);
 	view->anchor = view->context + search.slots * WORD;
 	return true;
 }

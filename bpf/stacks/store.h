@@ -62,8 +62,10 @@ __noinline int stack_trim_from(struct unwinding *unwinding, __u32 first, __u32 n
 		caller++;
 	unwinding->first = first;
 	unwinding->caller = caller;
-	unwinding->is_enough = caller + settings.frames_kept <= nr;
-	unwinding->end = unwinding->is_enough ? caller + settings.frames_kept : nr;
+	unwinding->end = caller + settings.frames_kept + unwinding->extra_frames;
+	unwinding->is_enough = unwinding->end <= nr;
+	if (!unwinding->is_enough)
+		unwinding->end = nr;
 	return unwinding->is_enough;
 }
 
@@ -142,9 +144,9 @@ static __always_inline __u32 unwind(void *ctx, struct unwinding *unwinding, __u3
 /* Each frame costs the unwinder over 100 ns, so first ask for only as many as usually suffice. */
 static __always_inline __u32 stack_unwind(void *ctx, struct unwinding *unwinding)
 {
-	__u32 nr = unwind(ctx, unwinding, settings.frames_usual);
+	__u32 nr = unwinding->extra_frames ? 0 : unwind(ctx, unwinding, settings.frames_usual);
 
-	if (!stack_trim(unwinding, nr) && nr == settings.frames_usual)
+	if (unwinding->extra_frames || (!stack_trim(unwinding, nr) && nr == settings.frames_usual))
 		stack_trim(unwinding, unwind(ctx, unwinding, settings.frames_most));
 	return stack_store(unwinding);
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "bpf/common/fault.h"
-#include "bpf/holders/events.h"
+#include "bpf/holders/waits.h"
 #include "bpf/waits/site.h"
 
 /* The struct mutex_waiter is in the stack frame of the function that fires the tracepoint. */
@@ -138,8 +138,7 @@ static __always_inline int begin_wait(__u64 *ctx)
 				    wait->row == NO_ROW_YET)
 					wait->row = find_row(ctx, &site, wait, lock_flags);
 				if (tracks_holders())
-					emit_begin(site.lock, lock_flags, site.tid,
-						   HOLDER_WAIT_PHASE, 0);
+					note_phase(wait, flags);
 				wait_change_phase(wait, wait->ignored ? 0 : bpf_ktime_get_ns());
 				wait_note_delay(wait, task_run_delay(site.task));
 				return 0;
@@ -149,9 +148,9 @@ static __always_inline int begin_wait(__u64 *ctx)
 
 	wait = waiter_make_room(waiter, site.lock, lock_flags, &lost);
 	count(site.cpu, COUNT_LOST_END, lost);
-	if (tracks_holders() && is_emitted(lock_flags, wanted))
-		emit_begin(site.lock, lock_flags, site_locker(&site), HOLDER_WAIT_BEGIN,
-			   is_nested(&site, waiter, wait, lock_flags) ? END_NESTED : 0);
+	if (tracks_holders())
+		note_begin(wait, site.lock, flags, site_locker(&site), wanted,
+			   is_nested(&site, waiter, wait, lock_flags));
 	if (!wanted) {
 		wait_ignore(wait, site.lock, flags, site.tid);
 		return 0;

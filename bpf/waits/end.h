@@ -3,7 +3,7 @@
 #pragma once
 
 #include "bpf/common/fault.h"
-#include "bpf/holders/events.h"
+#include "bpf/holders/waits.h"
 #include "bpf/waits/delay.h"
 #include "bpf/waits/site.h"
 #include "bpf/waits/slowest.h"
@@ -92,16 +92,19 @@ static __always_inline bool finish(__u64 *ctx, const struct site *site, struct w
 static __always_inline void emit_acquisition(__u64 *ctx, const struct site *site, struct wait *wait,
 					     __u64 now, bool reported)
 {
-	__u64 stack = NO_STACK;
+	struct end end = { site->lock, now, site_locker(site), NO_STACK,
+			   (int)ctx[1] ? END_FAILED : 0 };
 
-	if (!reported) {
+	if (!reported)
 		wait->row = NO_ROW_YET;
-		if (settings.holders.sites && has_other_waiters(wait, site->lock))
-			stack = stack_capture(ctx, site->cpu, site->task, HOOK_END, site->level,
-					      site_frame(site, ctx));
+	if (settings.holders.sites && reported) {
+		const struct row_entry *row = array_at(&rows, wait->row);
+
+		end.stack = row ? row->stack : NO_STACK;
+	} else if (settings.holders.sites && has_other_waiters(wait, site->lock)) {
+		end.stack = site_stack(ctx, site);
 	}
-	emit_end(wait, site->lock, now, site_locker(site),
-		 stack << 32 | ((int)ctx[1] ? END_FAILED : 0));
+	track_end(wait, &end);
 }
 
 static __always_inline int end_wait(__u64 *ctx)

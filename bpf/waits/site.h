@@ -68,6 +68,13 @@ static __always_inline struct waiter *site_cpu_waiter(const struct site *site)
 	return &site->cpu->waiters.contexts[site->level % NR_CONTEXTS];
 }
 
+static __always_inline __u32 site_stack(__u64 *ctx, const struct site *site)
+{
+	return stack_capture(ctx, site->cpu,
+			     &site->cpu->unwindings[site->hook][site->level % NR_CONTEXTS],
+			     site->level, site_frame(site, ctx));
+}
+
 static __always_inline __u32 find_row(__u64 *ctx, const struct site *site, const struct wait *wait,
 				      __u8 lock_flags)
 {
@@ -79,7 +86,6 @@ static __always_inline __u32 find_row(__u64 *ctx, const struct site *site, const
 	};
 
 	if (keyed_by(PART_STACK))
-		wait_key.stack = stack_capture(ctx, site->cpu, site->task, site->hook, site->level,
-					       site_frame(site, ctx));
+		wait_key.stack = site_stack(ctx, site);
 	return row_find(&wait_key, site->task);
 }

@@ -92,6 +92,8 @@ static void group(struct result *result, const struct query *query, struct profi
 			continue;
 		if (match == MATCH_UNKNOWN)
 			subject = (struct subject){ .host = subject.host, .lost = WAITER_KEYS };
+		if (holder_is_handover(subject.holder) && !query->shows_handover)
+			subject.holder = NULL;
 		result->unfinished_time +=
 			MIN(row->stats.total, row->stats.unfinished * row->stats.max);
 		for (unsigned int i = 0; i < query->by.nr; i++)

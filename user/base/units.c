@@ -125,6 +125,11 @@ uint64_t monotonic_ns(void)
 	return read_clock(CLOCK_MONOTONIC);
 }
 
+uint64_t process_cpu_ns(void)
+{
+	return read_clock(CLOCK_PROCESS_CPUTIME_ID);
+}
+
 uint64_t realtime_ns(void)
 {
 	return read_clock(CLOCK_REALTIME);

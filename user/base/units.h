@@ -32,3 +32,4 @@ char *format_date(char buffer[DATE_TEXT_SIZE], uint64_t ns);
 
 uint64_t monotonic_ns(void);
 uint64_t realtime_ns(void);
+uint64_t process_cpu_ns(void);

@@ -4,16 +4,20 @@
 #include <sys/param.h>
 
 #include "base/map.h"
+#include "base/units.h"
 #include "blame/evidence.h"
 #include "blame/last_waiters.h"
-#include "profile/reason.h"
+#include "blame/split.h"
 
 #define BUCKET_BITS 12
+
+/* Not all waiters of a sampled lock have a begin event, so its state outlives those that do. */
+#define SAMPLED_LOCK_LIFETIME NS_PER_SEC
 
 struct blame {
 	blame_receiver *receive;
 	void *context;
-	uint64_t now;
+	uint64_t now, next_expiry;
 	struct lock_state *lock_states[1 << BUCKET_BITS], *free_list;
 	struct last_waiters last_waiters[1 << BUCKET_BITS];
 	struct map lockers, steps;
@@ -53,10 +57,10 @@ static struct locker *find_locker(struct blame *blame, uint32_t id)
 	return *locker;
 }
 
-static struct lock_state *open_lock(struct blame *blame, const struct holder_event *begin,
-				    const struct locker *waiter)
+static struct lock_state *open_lock(struct blame *blame, uint64_t address, uint8_t type,
+				    uint64_t since)
 {
-	uint64_t key = lock_state_key(begin->lock, wait_kind_spins(begin->type));
+	uint64_t key = lock_state_key(address, wait_kind_spins(type));
 	struct lock_state **link = lock_state_link(blame, key), *lock = *link;
 
 	if (lock)
@@ -64,104 +68,185 @@ static struct lock_state *open_lock(struct blame *blame, const struct holder_eve
 	lock = blame->free_list ?: xcalloc(1, sizeof(*lock));
 	blame->free_list = lock->next;
 	lock->next = NULL;
-	lock->lock = begin->lock;
+	lock->lock = address;
 	lock->key = key;
-	lock_state_restart(lock, blame->now);
-	if (!begin->other)
-		last_waiters_guess_holder(&blame->last_waiters[bucket_of_key(key)], lock, waiter,
-					  blame->now);
+	TAILQ_INIT(&lock->waits);
+	TAILQ_INIT(&lock->writers);
+	lock_state_restart(lock, since);
 	return *link = lock;
 }
 
-/* Drops the actor's innermost waits, down to @nr, and the contests that are over with them. */
-static void drop_waits(struct blame *blame, struct locker *locker, unsigned int nr)
+static void close_lock(struct blame *blame, struct lock_state *lock)
 {
-	while (locker->nr_waits > nr) {
-		struct waiting *waiting = &locker->waits[--locker->nr_waits];
-		struct lock_state *lock = waiting->lock;
+	lock_state_restart(lock, blame->now);
+	*lock_state_link(blame, lock->key) = lock->next;
+	lock->next = blame->free_list;
+	blame->free_list = lock;
+}
 
-		vec_free(&waiting->shares);
-		vec_for_each(each, &lock->waits)
-			if (*each == waiting)
-				*each = lock->waits.items[--lock->waits.nr];
-		if (lock->waits.nr)
-			continue;
-		lock_state_restart(lock, blame->now);
-		*lock_state_link(blame, lock->key) = lock->next;
-		lock->next = blame->free_list;
-		blame->free_list = lock;
+/* Closes the locks that have no known waiter, and no sample since @time. */
+static void expire_locks(struct blame *blame, uint64_t time)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(blame->lock_states); i++) {
+		for (struct lock_state *lock = blame->lock_states[i], *next; lock; lock = next) {
+			next = lock->next;
+			if (!lock->nr_waits && lock->sampled_at < time)
+				close_lock(blame, lock);
+		}
 	}
 }
 
-static struct waiting *find_wait(struct locker *locker, const struct lock_state *lock)
+static bool is_queued_writer(uint8_t type)
 {
-	for (unsigned int i = locker->nr_waits; i-- > 0;)
-		if (locker->waits[i].lock == lock)
-			return &locker->waits[i];
-	return NULL;
+	return type == WAIT_RWSEM_WRITE;
+}
+
+static void add_wait(struct blame *blame, const struct waiting *wait)
+{
+	struct waiting *waiting = xcalloc(1, sizeof(*waiting));
+	struct lock_state *lock = wait->lock;
+
+	*waiting = *wait;
+	waiting->locker->waits[waiting->locker->nr_waits++] = waiting;
+	TAILQ_INSERT_TAIL(&lock->waits, waiting, of_lock);
+	if (is_queued_writer(waiting->type))
+		TAILQ_INSERT_TAIL(&lock->writers, waiting, of_writers);
+	lock->nr_waits++;
+	lock->most_waits = MAX(lock->most_waits, lock->nr_waits);
+	lock_state_note_queue(lock, blame->now);
+}
+
+/* Drops the locker's innermost waits, down to @nr, and the locks that nobody else waits for. */
+static void drop_waits(struct blame *blame, struct locker *locker, unsigned int nr)
+{
+	while (locker->nr_waits > nr) {
+		struct waiting *waiting = locker->waits[--locker->nr_waits];
+		struct lock_state *lock = waiting->lock;
+
+		TAILQ_REMOVE(&lock->waits, waiting, of_lock);
+		if (is_queued_writer(waiting->type))
+			TAILQ_REMOVE(&lock->writers, waiting, of_writers);
+		vec_free(&waiting->shares);
+		free(waiting);
+		if (--lock->nr_waits || lock->sampled_at)
+			lock_state_note_queue(lock, blame->now);
+		else
+			close_lock(blame, lock);
+	}
+}
+
+/* How deeply the locker's wait for @lock is nested, or -1 if it has none. */
+static int find_wait(const struct locker *locker, const struct lock_state *lock)
+{
+	int depth = (int)locker->nr_waits - 1;
+
+	while (depth >= 0 && locker->waits[depth]->lock != lock)
+		depth--;
+	return depth;
 }
 
 static void note_owner(struct blame *blame, struct lock_state *lock,
-		       const struct holder_event *entry)
+		       const struct holder_event *event)
 {
-	if (lock && entry->other && entry->other != entry->locker)
-		saw_owner(lock, find_locker(blame, entry->other), blame->now, entry->state);
+	if (lock && event->other && event->other != event->locker)
+		saw_owner(lock, find_locker(blame, event->other), blame->now, event->state);
+}
+
+/* A wait that began while its lock was sampled is charged by the ticks that it spans. */
+static struct waiting new_wait(struct lock_state *lock, struct locker *locker,
+			       const struct holder_event *event, uint64_t began)
+{
+	return (struct waiting){
+		.lock = lock,
+		.locker = locker,
+		.began = began,
+		.settled = event->period_shift ? next_tick(began, event->period_shift) : began,
+		.type = event->type,
+		.is_sampled = event->period_shift,
+	};
 }
 
 static void follow_begin(struct blame *blame, struct locker *locker,
-			 const struct holder_event *entry)
+			 const struct holder_event *event)
 {
+	uint64_t key = lock_state_key(event->lock, wait_kind_spins(event->type));
+	bool is_evidence = !(event->flags & EVENT_WHILE_SAMPLED), is_first;
 	struct lock_state *lock;
-	struct waiting *waiting;
+	struct waiting waiting;
 
 	/* Any wait that this one is not within has lost its end. */
-	drop_waits(blame, locker, entry->flags & END_NESTED ? MAX_NESTING - 1 : 0);
-	lock = open_lock(blame, entry, locker);
-	saw_wait(lock, locker, blame->now);
-	note_owner(blame, lock, entry);
+	drop_waits(blame, locker, event->flags & END_NESTED ? MAX_NESTING - 1 : 0);
+	lock = open_lock(blame, event->lock, event->type, blame->now);
+	is_first = !lock->nr_waits && (!lock->sampled_at || (event->flags & BEGIN_FIRST_WAITER));
+	if (!is_evidence) {
+		lock->sampled_at = blame->now;
+	} else if (is_first) {
+		lock_state_restart(lock, blame->now);
+		if (!event->other)
+			last_waiters_guess_holder(&blame->last_waiters[bucket_of_key(key)], lock,
+						  locker, blame->now);
+	}
+	lock->is_read_held = event->flags & BEGIN_READ_HELD;
+	lock->is_shared |= event->type != WAIT_MUTEX && event->type != WAIT_RT_MUTEX &&
+			   wait_kind_family(event->type) != WAIT_RWSEM_WRITE;
+	if (is_evidence) {
+		saw_wait(lock, locker, blame->now);
+		note_owner(blame, lock, event);
+	}
 	for_each_held(held, locker)
 		lock_state_cut(held, blame->now);
+	waiting = new_wait(lock, locker, event, event->start ?: blame->now);
+	add_wait(blame, &waiting);
+	lock_state_trim(lock);
+}
 
-	waiting = &locker->waits[locker->nr_waits++];
-	*waiting = (struct waiting){ lock, locker, blame->now, .settled = blame->now,
-				     .type = entry->type };
-	vec_push(&lock->waits, waiting);
+/* Makes the shares add up to @length. */
+static void fit_shares(struct shares *shares, uint64_t length, uint64_t period)
+{
+	uint64_t time = shares_time(shares);
+
+	if (period && time) {
+		vec_for_each(share, shares)
+			share->estimated |= time + 2 * period < length;
+		shares_scale(shares, length);
+		return;
+	}
+	/* The begin event lies a little before the wait's own start, and may be out of order. */
+	vec_for_each(share, shares) {
+		share->time = MIN(share->time, length);
+		length -= share->time;
+	}
+	if (length || !shares->nr)
+		vec_push(shares, (struct share){ .time = length });
 }
 
 /* Fills blame->shares with the wait's time from @start on. @waiting is NULL if it is not known. */
-static void settle(struct blame *blame, struct waiting *waiting, uint64_t start, uint64_t end,
-		   bool got_it)
+static void settle(struct blame *blame, const struct waiting *waiting, uint64_t start, uint64_t end,
+		   const struct holder_event *event)
 {
+	uint64_t period = event->period_shift ? 1ULL << event->period_shift : 0;
 	struct shares *shares = &blame->shares;
-	uint64_t left = end - start, blocked_until = end;
+	uint64_t from, until = end;
 
 	shares->nr = 0;
 	if (waiting) {
 		vec_for_each(share, &waiting->shares)
 			vec_push(shares, *share);
-		/*
-		 * Readers are let in together. The one that runs first does not hold up the rest.
-		 */
-		if (got_it && wait_kind_has(waiting->type, WAIT_IS_READ) &&
-		    waiting->woken > MAX(start, waiting->settled))
-			blocked_until = MIN(end, waiting->woken);
-		lock_state_settle(waiting->lock, waiting, MAX(start, waiting->settled),
-				  blocked_until, shares);
+		from = MAX(start, waiting->settled);
+		if (period && (event->flags & EVENT_WHILE_SAMPLED))
+			until = MAX(end, lock_state_last(waiting->lock)->start);
+		/* Readers are woken together. The one that runs first does not hold up the rest. */
+		if (!(event->flags & END_FAILED) && wait_kind_has(waiting->type, WAIT_IS_READ) &&
+		    waiting->woken > from && waiting->woken < end) {
+			vec_push(shares, (struct share){ .state = STATE_HANDOVER,
+							 .time = end - waiting->woken });
+			until = waiting->woken;
+		}
+		lock_state_doubt_guess(waiting->lock, until);
+		split_wait(waiting->lock, waiting, from, until, shares);
 	}
-	if (blocked_until < end)
-		vec_push(shares,
-			 (struct share){ .state = STATE_HANDOVER, .time = end - blocked_until });
-
-	/*
-	 * The journal's begin lies a little before the wait's own start, and may be out of order.
-	 */
-	vec_for_each(share, shares) {
-		share->time = MIN(share->time, left);
-		left -= share->time;
-	}
-	if (left || !shares->nr)
-		vec_push(shares, (struct share){ .time = left });
-	shares_tidy(shares);
+	fit_shares(shares, end - start, period);
+	shares_merge(shares);
 }
 
 /* A copy of @step and what follows it, up to where it comes back to @origin in a deadlock. */
@@ -186,114 +271,171 @@ static void pass_on_chain(struct blame *blame, const struct waiting *waiting)
 	for_each_held(held, waiting->locker) {
 		if (held == waiting->lock)
 			continue;
-		for_each_in_hold(segment, held)
-			if (segment == lock_state_last(held) || segment[1].start > waiting->began)
-				segment->share.chain = chain;
+		for_each_in_hold(segment, held) {
+			segment->share.chain = chain;
+			if (segment->start <= waiting->began)
+				break;
+		}
 	}
 }
 
-static void follow_end(struct blame *blame, struct locker *locker, const struct holder_event *entry)
+static void report(struct blame *blame, const struct waiting *waiting,
+		   const struct holder_event *end)
 {
-	bool spins = wait_kind_spins(entry->type), got_it = !(entry->flags & END_FAILED);
-	uint64_t key = lock_state_key(entry->lock, spins);
-	struct lock_state *lock = *lock_state_link(blame, key);
-	struct waiting *waiting = find_wait(locker, lock);
-	bool is_link = waiting == locker->waits && locker->held &&
-		       (locker->held != lock || lock->next_held);
+	struct lock_state *lock = waiting ? waiting->lock : NULL;
+	bool outlasts_waits = (end->flags & END_FAILED) && !(end->flags & END_STILL_OPEN) && lock &&
+			      (lock->nr_waits <= 1 || (end->flags & END_UNFINISHED));
 
-	if (entry->flags & END_STILL_OPEN) {
-		settle(blame, waiting, entry->start, entry->time, false);
-		blame->receive(blame->context, entry, &blame->shares);
+	settle(blame, waiting, end->start, end->time, end);
+	if (!lock) {
+		blame->receive(blame->context, end, &blame->shares, &(struct holds_list){});
 		return;
 	}
-	if (got_it && lock)
-		saw_acquire(lock, locker, blame->now, entry->type, entry->stack);
-	if (got_it && (spins || entry->type == WAIT_MUTEX))
-		last_waiters_note(&blame->last_waiters[bucket_of_key(key)], key,
-				  (struct last_waiter){ locker, blame->now, entry->stack });
+	lock_state_collect_holds(lock, outlasts_waits ? end->time : 0);
+	blame->receive(blame->context, end, &blame->shares, &lock->holds);
+	lock->holds.nr = 0;
+}
 
-	if (entry->row != NO_ROW_YET) {
-		settle(blame, waiting, entry->start, entry->time, got_it);
-		blame->receive(blame->context, entry, &blame->shares);
-	} else if (is_link) {
-		settle(blame, waiting, waiting->began, blame->now, got_it);
+static void note_acquisition(struct blame *blame, struct lock_state *lock, struct locker *locker,
+			     const struct holder_event *end)
+{
+	bool spins = wait_kind_spins(end->type);
+	uint64_t key = lock_state_key(end->lock, spins);
+
+	if (lock)
+		lock->is_read_held = wait_kind_has(end->type, WAIT_IS_READ);
+	if (end->flags & EVENT_WHILE_SAMPLED)
+		return;
+	if (lock)
+		saw_acquire(lock, locker, blame->now, end->type, end->stack);
+	if (spins || end->type == WAIT_MUTEX)
+		last_waiters_note(&blame->last_waiters[bucket_of_key(key)], key,
+				  (struct last_waiter){ locker, blame->now, end->stack });
+}
+
+static void follow_end(struct blame *blame, struct locker *locker, const struct holder_event *event)
+{
+	struct lock_state *lock = find_lock(blame, event->lock, wait_kind_spins(event->type));
+	int depth = find_wait(locker, lock);
+	struct waiting *waiting = depth < 0 ? NULL : locker->waits[depth], unannounced;
+	bool is_link;
+
+	if (!waiting && lock && event->period_shift) {
+		unannounced = new_wait(lock, locker, event, event->start);
+		waiting = &unannounced;
 	}
+	is_link = waiting && depth <= 0 && !(event->flags & END_NESTED) && locker->held &&
+		  (locker->held != lock || lock->next_held);
+	if (event->flags & END_STILL_OPEN) {
+		report(blame, waiting, event);
+		return;
+	}
+	if (!(event->flags & END_FAILED))
+		note_acquisition(blame, lock, locker, event);
+	if (event->row != NO_ROW_YET)
+		report(blame, waiting, event);
+	else if (is_link)
+		settle(blame, waiting, waiting->began, blame->now, event);
 	if (is_link) {
 		pass_on_chain(blame, waiting);
 		for_each_held(held, locker)
 			lock_state_cut(held, blame->now)->chain = NULL;
 	}
-	if (waiting)
-		drop_waits(blame, locker, waiting - locker->waits);
+	if (lock)
+		lock_state_trim(lock);
+	if (depth >= 0)
+		drop_waits(blame, locker, depth);
 }
 
 static void follow_release(struct blame *blame, struct locker *locker,
-			   const struct holder_event *entry)
+			   const struct holder_event *event)
 {
-	struct lock_state *lock = find_lock(blame, entry->lock, false);
-	struct waiting *waiting;
+	struct lock_state *lock = find_lock(blame, event->lock, false);
 
-	if (entry->kind == HOLDER_RELEASE) {
-		lock = find_lock(blame, entry->lock, true) ?: lock;
+	if (event->kind == HOLDER_RELEASE) {
+		lock = find_lock(blame, event->lock, true) ?: lock;
 	} else {
-		waiting = find_wait(find_locker(blame, entry->other), lock);
-		if (waiting)
-			waiting->woken = blame->now;
-		/* An interrupt that wakes a waiter is mostly its timeout. */
-		if (locker->id & LOCKER_IS_CPU)
-			return;
+		const struct locker *woken = find_locker(blame, event->other);
+		int depth = find_wait(woken, lock);
+
+		if (depth >= 0)
+			woken->waits[depth]->woken = blame->now;
 	}
 	/* A waiter that gives up, or finds the lock free, wakes those behind it. */
-	if (lock && !find_wait(locker, lock))
-		saw_release(lock, locker, blame->now, entry);
+	if (!lock || (event->flags & EVENT_WHILE_SAMPLED) || find_wait(locker, lock) >= 0)
+		return;
+	saw_release(lock, locker, blame->now, event);
+	lock_state_trim(lock);
 }
 
 static void follow_state(struct blame *blame, struct locker *locker,
-			 const struct holder_event *entry)
+			 const struct holder_event *event)
 {
-	struct lock_state *lock = entry->lock ? find_lock(blame, entry->lock, false) : NULL;
+	struct lock_state *lock = event->lock ? find_lock(blame, event->lock, false) : NULL;
 
-	if (lock)
+	if (lock && (event->flags & EVENT_WHILE_SAMPLED))
+		lock_state_claim(lock, locker, CONFIDENCE_SURE, STATE_UNKNOWN);
+	else if (lock)
 		saw_mmap_held(lock, locker);
-	for_each_held(held, locker)
+	for_each_held(held, locker) {
 		if (!lock_state_spins(held))
-			saw_state(held, blame->now, entry);
+			saw_state(held, blame->now, event);
+		lock_state_trim(held);
+	}
 }
 
-void blame_follow(struct blame *blame, const struct holder_event *entry)
+static void follow_sample(struct blame *blame, struct locker *locker,
+			  const struct holder_event *event)
 {
-	struct locker *locker = find_locker(blame, entry->locker);
+	struct lock_state *lock =
+		open_lock(blame, event->lock, event->type, event->start ?: blame->now);
+
+	lock->sampled_at = blame->now;
+	saw_sample(lock, event->evidence ? locker : NULL, event);
+	lock_state_trim(lock);
+}
+
+void blame_follow(struct blame *blame, const struct holder_event *event)
+{
+	struct locker *locker = find_locker(blame, event->locker);
 	struct lock_state *lock;
 
-	blame->now = MAX(blame->now, entry->time);
-	switch (entry->kind) {
+	blame->now = MAX(blame->now, event->time);
+	if (blame->now > blame->next_expiry) {
+		expire_locks(blame, blame->now - MIN(blame->now, SAMPLED_LOCK_LIFETIME));
+		blame->next_expiry = blame->now + SAMPLED_LOCK_LIFETIME;
+	}
+	switch (event->kind) {
 	case HOLDER_WAIT_BEGIN:
-		follow_begin(blame, locker, entry);
+		follow_begin(blame, locker, event);
 		break;
 	case HOLDER_WAIT_PHASE:
-		note_owner(blame, find_lock(blame, entry->lock, false), entry);
+		note_owner(blame, find_lock(blame, event->lock, false), event);
 		break;
 	case HOLDER_WAIT_END:
-		follow_end(blame, locker, entry);
+		follow_end(blame, locker, event);
 		break;
 	case HOLDER_ACQUIRE:
-		lock = find_lock(blame, entry->lock, false);
+		lock = find_lock(blame, event->lock, false);
 		if (lock)
 			saw_mmap_taken(lock, locker, blame->now);
 		break;
 	case HOLDER_RELEASE:
 	case HOLDER_WAKEUP:
-		follow_release(blame, locker, entry);
+		follow_release(blame, locker, event);
 		break;
 	case HOLDER_STATE:
-		follow_state(blame, locker, entry);
+		follow_state(blame, locker, event);
+		break;
+	case HOLDER_SAMPLE:
+		follow_sample(blame, locker, event);
 		break;
 	case HOLDER_THREAD_NAME:
-		locker->thread = entry->name;
-		locker->cgroup = entry->cgroup;
+		locker->thread = event->name;
+		locker->cgroup = event->cgroup;
 		break;
 	case HOLDER_PROCESS_NAME:
-		locker->process = entry->name;
+		locker->process = event->name;
 		locker->is_named = true;
 		locker->version++;
 		break;
@@ -306,20 +448,31 @@ void blame_link_open_waits(struct blame *blame, uint64_t now)
 	/* Each round makes the chains one step longer. */
 	for (int round = 0; round < MAX_CHAIN; round++) {
 		vec_for_each(locker, &blame->all_lockers) {
-			struct waiting *waiting = (*locker)->waits;
+			const struct waiting *waiting = (*locker)->waits[0];
 
 			if (!(*locker)->nr_waits || !(*locker)->held)
 				continue;
-			settle(blame, waiting, waiting->began, blame->now, false);
+			settle(blame, waiting, waiting->began, blame->now,
+			       &(struct holder_event){ .flags = END_FAILED });
 			pass_on_chain(blame, waiting);
 		}
 	}
+}
+
+void blame_drop_wait(struct blame *blame, uint32_t locker, uint64_t lock)
+{
+	struct locker *waiter = find_locker(blame, locker);
+
+	for (unsigned int depth = 0; depth < waiter->nr_waits; depth++)
+		if (waiter->waits[depth]->lock->lock == lock)
+			drop_waits(blame, waiter, depth);
 }
 
 void blame_forget(struct blame *blame)
 {
 	vec_for_each(locker, &blame->all_lockers)
 		drop_waits(blame, *locker, 0);
+	expire_locks(blame, UINT64_MAX);
 }
 
 static void list_stacks(const struct share *share, void (*keep)(void *, uint32_t), void *context)
@@ -333,14 +486,18 @@ static void list_stacks(const struct share *share, void (*keep)(void *, uint32_t
 void blame_list_stacks(const struct blame *blame, void (*keep)(void *context, uint32_t id),
 		       void *context)
 {
+	const struct waiting *waiting;
+
 	for (size_t i = 0; i < ARRAY_SIZE(blame->lock_states); i++) {
 		for (const struct lock_state *lock = blame->lock_states[i]; lock;
 		     lock = lock->next) {
 			vec_for_each(segment, &lock->log)
 				list_stacks(&segment->share, keep, context);
-			vec_for_each(waiting, &lock->waits)
-				vec_for_each(share, &(*waiting)->shares)
-					list_stacks(share, keep, context);
+			vec_for_each(holds, &lock->holds)
+				keep(context, holds->site);
+			TAILQ_FOREACH(waiting, &lock->waits, of_lock)
+			vec_for_each(share, &waiting->shares)
+				list_stacks(share, keep, context);
 		}
 	}
 }
@@ -368,7 +525,7 @@ void blame_free(struct blame *blame)
 		struct lock_state *lock = blame->free_list;
 
 		blame->free_list = lock->next;
-		vec_free(&lock->waits);
+		vec_free(&lock->holds);
 		vec_free(&lock->log);
 		free(lock);
 	}

@@ -1,29 +1,32 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Following the journal, to split each wait among those who held its lock meanwhile. */
+/* Following the holder events, to split each wait among those who held its lock meanwhile. */
 #pragma once
 
 #include "blame/lock_state.h"
 
-/* Gets each wait that has a row, as it ends. The shares are tidy, and add up to its length. */
+/*
+ * Gets each wait that has a row, as it ends. The shares are merged, and add up to its length. Each
+ * hold of the lock comes with one of the waits.
+ */
 typedef void blame_receiver(void *context, const struct holder_event *end,
-			    const struct shares *shares);
+			    const struct shares *shares, const struct holds_list *holds);
 
 struct blame *blame_new(blame_receiver *receive, void *context);
 void blame_free(struct blame *blame);
 
-/* Takes the entries in the order of their times. */
-void blame_follow(struct blame *blame, const struct holder_event *entry);
+/* Takes the events in the order of their times. */
+void blame_follow(struct blame *blame, const struct holder_event *event);
 
-/* Entries were lost. The waits that are open now will be charged to nobody. */
+/* Events were lost. The waits that are open now will be charged to nobody. */
 void blame_forget(struct blame *blame);
+
+/* The end of this wait was lost. */
+void blame_drop_wait(struct blame *blame, uint32_t locker, uint64_t lock);
 
 /* Finds the chains among the waits that are still open. Those can then be ended as failed. */
 void blame_link_open_waits(struct blame *blame, uint64_t now);
 
-/*
- * For ids and memory to be used again: calls @keep with each stack that a wait may yet be charged
- * with.
- */
+/* Calls @keep with each stack that a wait may yet be charged with, so its id is not reused. */
 void blame_list_stacks(const struct blame *blame, void (*keep)(void *context, uint32_t id),
 		       void *context);
 

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "blame/evidence.h"
 
+#include <sys/param.h>
+
 #include "base/units.h"
 
 /* One release can show three times: in the mmap_lock's event, in its own, and as a wake-up. */
@@ -8,8 +10,11 @@
 
 static void mark_observed(struct lock_state *lock)
 {
-	for_each_in_hold(segment, lock)
+	for_each_in_hold(segment, lock) {
+		if (segment->share.observed)
+			break;
 		segment->share.observed = true;
+	}
 }
 
 /* The lock has been free since its release, and only waited for its next holder to run. */
@@ -23,7 +28,7 @@ static void mark_handover(struct lock_state *lock)
 static bool is_waiting(const struct locker *locker, const struct lock_state *lock)
 {
 	for (unsigned int i = 0; i < locker->nr_waits; i++)
-		if (locker->waits[i].lock == lock)
+		if (locker->waits[i]->lock == lock)
 			return true;
 	return false;
 }
@@ -35,6 +40,8 @@ void saw_acquire(struct lock_state *lock, struct locker *locker, uint64_t now, u
 	bool observed = lock->holder == locker && lock_state_last(lock)->share.observed;
 	struct share *share;
 
+	/* The lock was handed to it while it still waited. That is no hold of its own. */
+	lock->is_gap |= lock->holder == locker;
 	mark_handover(lock);
 	share = lock_state_pass(lock, now, locker, is_shared ? CONFIDENCE_SHARED : CONFIDENCE_SURE);
 	share->state = STATE_RUNNING;
@@ -48,10 +55,12 @@ static void let_go(struct lock_state *lock, uint64_t now)
 {
 	struct share last = lock_state_last(lock)->share;
 
-	if (lock_state_spins(lock))
+	if (lock_state_spins(lock)) {
 		*lock_state_pass(lock, now, lock->holder, CONFIDENCE_GUESS) = last;
-	else
+		lock->is_gap = true;
+	} else {
 		lock_state_pass(lock, now, NULL, CONFIDENCE_RELEASED);
+	}
 }
 
 void saw_wait(struct lock_state *lock, struct locker *locker, uint64_t now)
@@ -63,10 +72,10 @@ void saw_wait(struct lock_state *lock, struct locker *locker, uint64_t now)
 void saw_owner(struct lock_state *lock, struct locker *locker, uint64_t now, uint8_t state)
 {
 	if (lock->holder == locker) {
-		struct share *share = lock_state_cut(lock, now);
+		uint8_t known = lock_state_last(lock)->share.state;
 
-		if (lock->confidence == CONFIDENCE_GUESS || !share->state)
-			share->state = state;
+		if (known != state && (lock->confidence == CONFIDENCE_GUESS || !known))
+			lock_state_cut(lock, now)->state = state;
 		if (lock->confidence == CONFIDENCE_GUESS)
 			lock->confidence = CONFIDENCE_SURE;
 	} else if (!lock->holder && !is_waiting(locker, lock)) {
@@ -82,7 +91,7 @@ void saw_owner(struct lock_state *lock, struct locker *locker, uint64_t now, uin
 		lock_state_pass(lock, now, locker, CONFIDENCE_SURE)->state = state;
 	}
 	mark_observed(lock);
-	lock->unconfirmed = lock->log.nr - 1;
+	lock->confirmed = now;
 }
 
 void saw_mmap_taken(struct lock_state *lock, struct locker *locker, uint64_t now)
@@ -104,7 +113,7 @@ void saw_mmap_held(struct lock_state *lock, struct locker *locker)
 
 static bool is_fresh(const struct lock_state *lock, uint64_t now)
 {
-	return now - lock->log.items[lock->hold].start < ECHO_LIMIT;
+	return now < lock->taken + ECHO_LIMIT;
 }
 
 /* The events of a release can come after the next holder's. */
@@ -133,15 +142,66 @@ static void note_late_release(struct lock_state *lock, const struct locker *lock
 		note_release_site(after - 1, stack);
 }
 
-void saw_release(struct lock_state *lock, struct locker *locker, uint64_t now,
-		 const struct holder_event *entry)
+static uint64_t time_before(const struct holder_event *event, uint32_t age)
 {
-	bool is_certain = entry->kind == HOLDER_RELEASE;
+	return event->time - MIN(event->time, (uint64_t)age << OFF_CPU_SHIFT);
+}
+
+static bool knows_off_cpu(const struct holder_event *event)
+{
+	return event->off_cpu.left || event->off_cpu.arrived;
+}
+
+/* The lock was free at @released. If the next holder had no CPU then, it stayed so until it had. */
+static void note_wait_for_cpu(struct lock_state *lock, const struct holder_event *event,
+			      uint64_t released)
+{
+	uint64_t arrived = time_before(event, event->off_cpu.arrived);
+	size_t index;
+
+	if (lock->holder || lock->is_shared || lock->is_read_held || !event->off_cpu.arrived ||
+	    event->off_cpu.left == event->off_cpu.arrived ||
+	    time_before(event, event->off_cpu.left) > released || arrived <= lock->taken)
+		return;
+	index = lock_state_split(lock, arrived);
+	for (; lock->hold < index; lock->hold++)
+		lock->log.items[lock->hold].share.state = STATE_HANDOVER;
+	lock->taken = arrived;
+}
+
+/* Gives the states that are unknown, from the holder's last time off its CPU. */
+static void fill_states(struct lock_state *lock, const struct holder_event *event)
+{
+	const struct {
+		uint32_t age;
+		uint8_t state;
+	} phases[] = { { event->off_cpu.arrived, STATE_RUNNING },
+		       { event->off_cpu.woken, STATE_RUNNABLE },
+		       { event->off_cpu.left, STATE_ASLEEP } };
+
+	for (size_t i = 0; i < ARRAY_SIZE(phases) && knows_off_cpu(event); i++) {
+		uint64_t since = time_before(event, phases[i].age);
+		size_t first = MAX(lock_state_find(lock, since), lock->hold);
+
+		if (!phases[i].age)
+			continue;
+		if (!lock->log.items[first].share.state)
+			first = lock_state_split(lock, since);
+		for (; first < lock->log.nr; first++)
+			lock->log.items[first].share.state =
+				lock->log.items[first].share.state ?: phases[i].state;
+	}
+}
+
+void saw_release(struct lock_state *lock, struct locker *locker, uint64_t now,
+		 const struct holder_event *event)
+{
+	bool is_certain = event->kind == HOLDER_RELEASE;
 
 	if (is_late(lock, locker, now)) {
 		/* Any later, it may be the release of another hold. */
 		if (is_fresh(lock, now))
-			note_late_release(lock, locker, entry->stack);
+			note_late_release(lock, locker, event->stack);
 		return;
 	}
 	if (lock->confidence == CONFIDENCE_SURE && lock->holder != locker) {
@@ -150,31 +210,104 @@ void saw_release(struct lock_state *lock, struct locker *locker, uint64_t now,
 		lock_state_disown(lock);
 		lock_state_pass(lock, now, NULL, CONFIDENCE_NONE);
 	}
+	if (lock->confidence == CONFIDENCE_RELEASED)
+		note_wait_for_cpu(lock, event, lock->taken);
 	lock_state_claim(lock, locker, CONFIDENCE_SURE,
-			 lock_state_spins(lock) ? STATE_RUNNING : entry->was);
+			 lock_state_spins(lock) ? STATE_RUNNING : STATE_UNKNOWN);
+	fill_states(lock, event);
 	if (is_certain)
 		mark_observed(lock);
 	for_each_in_hold(segment, lock)
-		note_release_site(segment, entry->stack);
+		note_release_site(segment, event->stack);
 	let_go(lock, now);
 }
 
-void saw_state(struct lock_state *lock, uint64_t now, const struct holder_event *entry)
+void saw_state(struct lock_state *lock, uint64_t now, const struct holder_event *event)
 {
 	struct segment *first = lock->log.items + lock->hold;
 	struct share *share;
 
 	/* Woken while still on its CPU, it may never have slept. */
-	if (!entry->was && lock_state_last(lock)->share.state != STATE_ASLEEP)
+	if (!event->was && lock_state_last(lock)->share.state != STATE_ASLEEP)
 		return;
-	lock_state_claim(lock, lock->holder, lock->confidence, entry->was);
+	lock_state_claim(lock, lock->holder, lock->confidence, event->was);
 	/* The stack is that of the last sleep. */
 	for (struct segment *segment = lock_state_last(lock);
-	     entry->stack && segment >= first && segment->share.state != STATE_RUNNING; segment--)
+	     event->stack && segment >= first && segment->share.state != STATE_RUNNING; segment--)
 		if (segment->share.state == STATE_ASLEEP && !segment->share.stack)
-			segment->share.stack = entry->stack;
+			segment->share.stack = event->stack;
 
 	share = lock_state_cut(lock, now);
-	share->state = entry->state;
-	share->stack = entry->state == STATE_ASLEEP ? entry->stack : NO_STACK;
+	share->state = event->state;
+	share->stack = event->state == STATE_ASLEEP ? event->stack : NO_STACK;
+}
+
+/* Until the first tick, the lock counts as that of its last holder. */
+static void begin_sampling(struct lock_state *lock, uint64_t now, uint64_t tick)
+{
+	struct share last = lock_state_last(lock)->share;
+
+	if (!last.holder && lock->hold)
+		last = lock->log.items[lock->hold - 1].share;
+	last.estimated = true;
+	*lock_state_pass(lock, now, NULL, CONFIDENCE_NONE) = last;
+	lock_state_pass(lock, tick, NULL, CONFIDENCE_NONE);
+}
+
+static void claim_ticks(struct lock_state *lock, struct locker *locker,
+			const struct holder_event *event)
+{
+	lock_state_claim(lock, locker, CONFIDENCE_SURE,
+			 lock_state_spins(lock) ? STATE_RUNNING : STATE_UNKNOWN);
+	fill_states(lock, event);
+	for_each_in_hold(segment, lock) {
+		segment->share.observed = event->evidence == EVIDENCE_OBSERVED;
+		if (event->stack) {
+			segment->share.site = event->stack;
+			segment->share.site_kind =
+				event->flags & SAMPLE_RELEASE_SITE ? SITE_RELEASED : SITE_TAKEN;
+		}
+	}
+}
+
+/* Each tick stands for the period that follows it. */
+void saw_sample(struct lock_state *lock, struct locker *locker, const struct holder_event *event)
+{
+	uint64_t period = 1ULL << event->period_shift;
+	uint64_t end = next_tick(event->time, event->period_shift), at_least;
+	bool is_free = event->evidence == EVIDENCE_FREE;
+	size_t first;
+
+	if (event->flags & SAMPLE_FIRST) {
+		begin_sampling(lock, event->time, end);
+		return;
+	}
+	/* At any ticks before this sample's, nobody waited. */
+	first = lock_state_split(lock, event->start);
+	lock->hold = first;
+	lock->taken = lock->log.items[first].start;
+	if ((is_free && !lock_state_spins(lock)) ||
+	    ((is_free || event->evidence == EVIDENCE_GUESS) &&
+	     event->time > event->start + 2 * period))
+		locker = NULL;
+
+	if (locker && (event->flags & SAMPLE_AFTER_RELEASE))
+		note_wait_for_cpu(lock, event, event->start - period);
+	if (locker)
+		claim_ticks(lock, locker, event);
+	else
+		lock_state_claim(lock, NULL, CONFIDENCE_NONE,
+				 is_free && !lock_state_spins(lock) ? STATE_HANDOVER :
+								      STATE_UNKNOWN);
+	if (event->flags & SAMPLE_LAST)
+		return;
+
+	/* Up to the last tick there was no event, so that much is no estimate. */
+	for (size_t i = lock_state_split(lock, end - period); i < lock->log.nr; i++)
+		lock->log.items[i].share.estimated = true;
+	at_least = event->time - MIN(event->time, lock->taken);
+	lock_state_pass(lock, end, NULL, CONFIDENCE_NONE);
+	lock->log.items[lock->hold - 1].holds.max = at_least;
+	if (locker)
+		lock->log.items[lock->hold - 1].holds.count = MAX(event->nr_holds, 1);
 }

@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/*
- * What each sign of a holder proves, and what it only suggests. docs/holders.md has the reasoning.
- */
+/* What each event proves of a holder, and what it only suggests. docs/holders.md has the reasons. */
 #pragma once
 
 #include "blame/lock_state.h"
@@ -32,9 +30,12 @@ void saw_owner(struct lock_state *lock, struct locker *locker, uint64_t now, uin
 void saw_mmap_taken(struct lock_state *lock, struct locker *locker, uint64_t now);
 void saw_mmap_held(struct lock_state *lock, struct locker *locker);
 
-/* @entry is an HOLDER_RELEASE or HOLDER_WAKEUP of @locker. */
+/* @event is a HOLDER_RELEASE or HOLDER_WAKEUP of @locker. */
 void saw_release(struct lock_state *lock, struct locker *locker, uint64_t now,
-		 const struct holder_event *entry);
+		 const struct holder_event *event);
 
-/* @entry is an HOLDER_STATE of the holder. */
-void saw_state(struct lock_state *lock, uint64_t now, const struct holder_event *entry);
+/* @event is a HOLDER_STATE of the holder. */
+void saw_state(struct lock_state *lock, uint64_t now, const struct holder_event *event);
+
+/* @event is a HOLDER_SAMPLE. @locker is NULL if it names none. */
+void saw_sample(struct lock_state *lock, struct locker *locker, const struct holder_event *event);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
  * Guessing a holder from who took the lock last. There is nothing else to go by for a spinlock, nor
- * for a mutex that has been let go of again before its owner could be read.
+ * for a mutex that has been released again before its owner could be read.
  */
 #pragma once
 
@@ -22,6 +22,6 @@ struct last_waiters {
 void last_waiters_note(struct last_waiters *last_waiters, uint64_t key,
 		       struct last_waiter last_waiter);
 
-/* For a contest that @waiter has just opened. */
+/* For a lock that @waiter is the first to wait for. */
 void last_waiters_guess_holder(const struct last_waiters *last_waiters, struct lock_state *lock,
 			       const struct locker *waiter, uint64_t now);

@@ -5,12 +5,15 @@
 #include <sys/param.h>
 
 #include "base/units.h"
+#include "blame/split.h"
 
 /* A storm's holds last microseconds. Who had the lock before a longer one says nothing. */
 #define GUESS_LIMIT (100 * NS_PER_US)
 
-/* A starved waiter can outlast any number of holders. */
-#define MAX_LOG 1024
+/* Trimming takes some steps for each waiter, so with many of them it is done less often. */
+#define MIN_LOG		    1024
+#define MIN_SAMPLED_LOG	    4096
+#define SEGMENTS_PER_WAITER 8
 
 static void set_holder(struct lock_state *lock, struct locker *holder, enum confidence confidence)
 {
@@ -31,48 +34,79 @@ static void set_holder(struct lock_state *lock, struct locker *holder, enum conf
 	}
 }
 
+size_t lock_state_find(const struct lock_state *lock, uint64_t time)
+{
+	size_t low = 0, high = lock->log.nr;
+
+	while (high - low > 1) {
+		size_t middle = (low + high) / 2;
+
+		if (lock->log.items[middle].start <= time)
+			low = middle;
+		else
+			high = middle;
+	}
+	return low;
+}
+
 void lock_state_restart(struct lock_state *lock, uint64_t now)
 {
 	set_holder(lock, NULL, CONFIDENCE_NONE);
 	lock->previous = NULL;
-	lock->log.nr = lock->hold = lock->unconfirmed = 0;
+	lock->log.nr = lock->hold = lock->collected = lock->holds.nr = 0;
+	lock->most_waits = lock->sampled_at = 0;
+	lock->is_gap = lock->is_read_held = lock->is_shared = false;
+	lock->taken = lock->confirmed = now;
 	vec_push(&lock->log, (struct segment){ .start = now });
 }
 
-static void doubt_guess(struct lock_state *lock, uint64_t now)
+void lock_state_doubt_guess(struct lock_state *lock, uint64_t now)
 {
-	if (lock->confidence == CONFIDENCE_GUESS &&
-	    now > lock->log.items[lock->hold].start + GUESS_LIMIT)
+	if (lock->confidence == CONFIDENCE_GUESS && now > lock->taken + GUESS_LIMIT)
 		lock_state_claim(lock, NULL, CONFIDENCE_NONE, STATE_UNKNOWN);
-}
-
-/* Moves the older part of the log into the shares of those who wait. */
-static void fold(struct lock_state *lock)
-{
-	size_t kept = lock->hold > MAX_LOG / 2 ? lock->hold : lock->log.nr - 1;
-	uint64_t end = lock->log.items[kept].start;
-
-	vec_for_each(each, &lock->waits) {
-		struct waiting *waiting = *each;
-
-		lock_state_settle(lock, waiting, waiting->settled, end, &waiting->shares);
-		shares_tidy(&waiting->shares);
-		waiting->settled = MAX(waiting->settled, end);
-	}
-	lock->log.nr -= kept;
-	memmove(lock->log.items, lock->log.items + kept, lock->log.nr * sizeof(struct segment));
-	lock->unconfirmed -= MIN(lock->unconfirmed, kept);
-	lock->hold = 0;
 }
 
 struct share *lock_state_cut(struct lock_state *lock, uint64_t now)
 {
-	struct segment segment = { now, lock_state_last(lock)->share };
+	const struct segment segment = { MAX(now, lock_state_last(lock)->start),
+					 lock_state_last(lock)->share };
 
-	if (lock->log.nr >= MAX_LOG)
-		fold(lock);
 	vec_push(&lock->log, segment);
 	return &lock_state_last(lock)->share;
+}
+
+size_t lock_state_split(struct lock_state *lock, uint64_t time)
+{
+	size_t index = MAX(lock_state_find(lock, time), lock->hold);
+	struct segment *segment;
+
+	if (lock->log.items[index].start >= time)
+		return index;
+	vec_push(&lock->log, (struct segment){});
+	segment = &lock->log.items[index];
+	memmove(segment + 1, segment, (lock->log.nr - 1 - index) * sizeof(*segment));
+	segment[1].start = time;
+	return index + 1;
+}
+
+static struct holds present_hold(const struct lock_state *lock, uint64_t until)
+{
+	uint64_t length = until > lock->taken ? until - lock->taken : 0;
+
+	return lock->holder && !lock->is_gap && length ? (struct holds){ 1, length, length } :
+							 (struct holds){};
+}
+
+/* The segments from @index on become the present hold. */
+static void end_hold(struct lock_state *lock, size_t index)
+{
+	uint64_t end = lock->log.items[index].start;
+
+	if (index > lock->hold)
+		lock->log.items[index - 1].holds = present_hold(lock, end);
+	lock->hold = index;
+	lock->taken = lock->confirmed = end;
+	lock->is_gap = false;
 }
 
 struct share *lock_state_pass(struct lock_state *lock, uint64_t now, struct locker *holder,
@@ -80,12 +114,12 @@ struct share *lock_state_pass(struct lock_state *lock, uint64_t now, struct lock
 {
 	struct share *share;
 
-	doubt_guess(lock, now);
+	lock_state_doubt_guess(lock, now);
 	if (lock->holder && lock->holder != holder)
 		lock->previous = lock->holder;
 	share = lock_state_cut(lock, now);
-	*share = (struct share){ .holder = holder };
-	lock->hold = lock->unconfirmed = lock->log.nr - 1;
+	*share = (struct share){ .holder = holder, .queued_writer = share->queued_writer };
+	end_hold(lock, lock->log.nr - 1);
 	set_holder(lock, holder, confidence);
 	return share;
 }
@@ -94,94 +128,96 @@ void lock_state_claim(struct lock_state *lock, struct locker *holder, enum confi
 		      uint8_t state)
 {
 	for_each_in_hold(segment, lock) {
-		if (segment->share.holder != holder)
-			segment->share = (struct share){ .holder = holder };
-		segment->share.state = segment->share.state ?: state;
+		struct share *share = &segment->share;
+
+		if (share->holder != holder)
+			*share = (struct share){ .holder = holder,
+						 .queued_writer = share->queued_writer };
+		else if (holder && (share->state || !state))
+			break;
+		share->state = share->state ?: state;
 	}
+	lock->is_gap = false;
 	set_holder(lock, holder, confidence);
 }
 
 void lock_state_disown(struct lock_state *lock)
 {
-	lock->hold = lock->unconfirmed;
+	end_hold(lock, lock_state_split(lock, lock->confirmed));
 	lock_state_claim(lock, NULL, CONFIDENCE_NONE, STATE_UNKNOWN);
 }
 
-static void add_share(struct shares *shares, struct share share, uint64_t from, uint64_t to)
+void lock_state_note_queue(struct lock_state *lock, uint64_t now)
 {
-	share.time = to - from;
-	if (from < to)
-		vec_push(shares, share);
+	const struct waiting *first = lock->is_read_held ? TAILQ_FIRST(&lock->writers) : NULL;
+	const struct locker *writer = first ? first->locker : NULL;
+
+	if (lock_state_last(lock)->share.queued_writer != writer)
+		lock_state_cut(lock, now)->queued_writer = writer;
 }
 
-void lock_state_settle(struct lock_state *lock, const struct waiting *waiting, uint64_t from,
-		       uint64_t to, struct shares *shares)
+static int compare_holds(const void *left, const void *right)
 {
-	const struct share handover = { .state = STATE_HANDOVER };
+	const struct holds_of *a = left, *b = right;
 
-	doubt_guess(lock, to);
-	for (size_t i = lock->log.nr; i-- > 0 && from < to;) {
-		const struct segment *segment = &lock->log.items[i];
-
-		/* A lock can be handed to a waiter long before that gets to run. */
-		add_share(shares,
-			  segment->share.holder == waiting->locker ? handover : segment->share,
-			  MAX(from, segment->start), to);
-		to = MIN(to, segment->start);
-	}
-	add_share(shares, (struct share){}, from, to);
+	return order_of((uintptr_t)a->holder, (uintptr_t)b->holder) ?:
+		       order_of(a->site, b->site)		    ?:
+		       order_of(a->site_kind, b->site_kind);
 }
 
-static int compare_shares(const void *left, const void *right)
+static void merge_holds(struct holds_list *list)
 {
-	const struct share *a = left, *b = right;
+	size_t nr = MIN(list->nr, 1);
 
-	if (a->holder != b->holder)
-		return order_of((uintptr_t)a->holder, (uintptr_t)b->holder);
-	if (a->site != b->site)
-		return order_of(a->site, b->site);
-	if (a->site_kind != b->site_kind)
-		return order_of(a->site_kind, b->site_kind);
-	if (a->state != b->state)
-		return order_of(a->state, b->state);
-	if (a->stack != b->stack)
-		return order_of(a->stack, b->stack);
-	if (a->chain != b->chain)
-		return order_of((uintptr_t)a->chain, (uintptr_t)b->chain);
-	return order_of(a->observed, b->observed);
-}
-
-void shares_tidy(struct shares *shares)
-{
-	size_t nr = 1;
-
-	if (shares->nr < 2)
-		return;
-	vec_sort(shares, compare_shares);
-	for (size_t i = 1; i < shares->nr; i++) {
-		if (compare_shares(&shares->items[nr - 1], &shares->items[i]))
-			shares->items[nr++] = shares->items[i];
+	vec_sort(list, compare_holds);
+	for (size_t i = 1; i < list->nr; i++) {
+		if (compare_holds(&list->items[nr - 1], &list->items[i]))
+			list->items[nr++] = list->items[i];
 		else
-			shares->items[nr - 1].time += shares->items[i].time;
+			holds_merge(&list->items[nr - 1].holds, &list->items[i].holds);
 	}
-	shares->nr = nr;
+	list->nr = nr;
 }
 
-const struct share *shares_main(const struct shares *shares)
+static void add_holds(struct lock_state *lock, const struct share *share, struct holds holds)
 {
-	const struct share *main = shares->items, *largest = main;
-	uint64_t most = 0, sum = 0;
+	if (holds.count && share->holder)
+		vec_push(&lock->holds,
+			 (struct holds_of){ share->holder, share->site, share->site_kind, holds });
+}
 
-	vec_for_each(share, shares) {
-		if (share->holder != largest->holder)
-			sum = 0;
-		if (!sum || share->time > largest->time)
-			largest = share;
-		sum += share->time;
-		if (sum > most) {
-			most = sum;
-			main = largest;
-		}
+void lock_state_collect_holds(struct lock_state *lock, uint64_t until)
+{
+	for (; lock->collected < lock->hold; lock->collected++)
+		add_holds(lock, &lock->log.items[lock->collected].share,
+			  lock->log.items[lock->collected].holds);
+	if (!until)
+		return;
+	add_holds(lock, &lock_state_last(lock)->share, present_hold(lock, until));
+	lock->taken = MAX(lock->taken, until);
+}
+
+void lock_state_trim(struct lock_state *lock)
+{
+	size_t limit = MAX(lock->sampled_at ? MIN_SAMPLED_LOG : MIN_LOG,
+			   SEGMENTS_PER_WAITER * lock->nr_waits);
+	struct waiting *waiting;
+	size_t dropped;
+	uint64_t end;
+
+	if (lock->log.nr < limit)
+		return;
+	dropped = lock->hold >= limit / 4 ? MIN(lock->hold, lock->log.nr / 2) : lock->log.nr - 1;
+	end = lock->log.items[dropped].start;
+	TAILQ_FOREACH(waiting, &lock->waits, of_lock)
+	{
+		split_wait(lock, waiting, waiting->settled, end, &waiting->shares);
+		shares_merge(&waiting->shares);
+		waiting->settled = MAX(waiting->settled, end);
 	}
-	return main;
+	lock_state_collect_holds(lock, 0);
+	merge_holds(&lock->holds);
+	lock->log.nr -= dropped;
+	memmove(lock->log.items, lock->log.items + dropped, lock->log.nr * sizeof(struct segment));
+	lock->collected = lock->hold -= MIN(lock->hold, dropped);
 }

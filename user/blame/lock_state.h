@@ -1,48 +1,25 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * A contest: one lock, for as long as someone waits for it, and the story of who held it meanwhile.
- * The story is a log of segments. Those of the present tenure can still be rewritten, since a
- * holder often shows itself only as it lets go.
+ * One lock, for as long as someone waits for it, and a log of who held it meanwhile. The segments
+ * of the present hold can still be rewritten, since a holder often shows itself only by its release.
  */
 #pragma once
 
-#include "base/memory.h"
+#include <sys/queue.h>
+
+#include "blame/shares.h"
 #include "bpf/abi/holder_events.h"
-#include "profile/subject.h"
-
-/* A holder's own wait: for which lock, and who held that for most of it. */
-struct step {
-	const struct locker *holder; /* NULL if unknown */
-	const struct step *next;
-	uint64_t lock;
-	uint32_t stack;
-	uint8_t type, state;
-	uint16_t observed;
-};
-
-/* Some time, and the account of it. Stacks are the source's ids. */
-struct share {
-	const struct locker *holder; /* NULL if unknown */
-	const struct step *chain;
-	uint32_t site;
-	uint32_t stack; /* on which it slept */
-	uint8_t site_kind, state;
-	bool observed;
-	uint64_t time;
-};
-
-struct shares {
-	struct share *items;
-	size_t nr, room;
-};
+#include "profile/stats.h"
 
 struct waiting {
+	TAILQ_ENTRY(waiting) of_lock, of_writers;
 	struct lock_state *lock;
 	struct locker *locker;
 	uint64_t began, woken;
 	uint64_t settled; /* the time up to which @shares reach */
 	struct shares shares;
 	uint8_t type;
+	bool is_sampled; /* it began while the lock was sampled, so the log may not reach back to it */
 };
 
 /* As pairing.h has room for: two sleeping waits, and two spinning ones within them. */
@@ -55,8 +32,8 @@ struct locker {
 	struct task_name thread, process;
 	uint64_t cgroup;
 
-	struct lock_state *held; /* the first of those whose lock it is thought to hold */
-	struct waiting waits[MAX_NESTING];
+	struct lock_state *held; /* the first of the locks that it is thought to hold */
+	struct waiting *waits[MAX_NESTING];
 	unsigned int nr_waits;
 };
 
@@ -72,55 +49,86 @@ enum confidence {
 struct segment {
 	uint64_t start;
 	struct share share;
+	struct holds holds; /* that end with it */
+};
+
+/* Holds that no row has been given yet. */
+struct holds_of {
+	const struct locker *holder;
+	uint32_t site;
+	uint8_t site_kind;
+	struct holds holds;
+};
+
+struct holds_list {
+	struct holds_of *items;
+	size_t nr, room;
 };
 
 struct lock_state {
 	uint64_t lock, key;
 	struct lock_state *next, *next_held;
-	vec(struct waiting *) waits;
+	TAILQ_HEAD(, waiting) waits, writers; /* in the order of their arrival */
+	size_t nr_waits, most_waits;
+	uint64_t sampled_at; /* the time of the last sample, or 0 */
+	bool is_read_held, is_shared;
 
 	vec(struct segment) log;
-	size_t hold;	    /* the first segment of the present holder */
-	size_t unconfirmed; /* the first since it was last seen to hold the lock */
+	size_t hold;	    /* the first segment of the present hold */
+	uint64_t taken;	    /* when that began */
+	uint64_t confirmed; /* when the holder was last seen to hold the lock */
+	bool is_gap;	    /* the present segments are charged to the holder, but are no hold */
 	struct locker *holder, *previous;
 	enum confidence confidence;
+
+	size_t collected; /* the segments whose holds are in @holds, or have been given away */
+	struct holds_list holds;
 };
 
 #define for_each_held(each, locker) \
 	for (struct lock_state *each = (locker)->held; each; each = each->next_held)
 
-#define for_each_in_hold(each, of)                                \
-	for (struct segment *each = (of)->log.items + (of)->hold; \
-	     each < (of)->log.items + (of)->log.nr; each++)
+/* The segments of the present hold, last first. */
+#define for_each_in_hold(each, of)                                  \
+	for (struct segment *each = (of)->log.items + (of)->log.nr; \
+	     each > (of)->log.items + (of)->hold && each--;)
 
 static inline struct segment *lock_state_last(const struct lock_state *lock)
 {
 	return &lock->log.items[lock->log.nr - 1];
 }
 
+/* The index of the last segment that starts at or before @time, or else 0. */
+size_t lock_state_find(const struct lock_state *lock, uint64_t time);
+
 /* Empties the log. It then starts at @now, with no holder. */
 void lock_state_restart(struct lock_state *lock, uint64_t now);
 
-/* Starts a segment like the last one, and returns its account for the caller to change. */
+/* Starts a segment like the last one, and returns its share for the caller to change. */
 struct share *lock_state_cut(struct lock_state *lock, uint64_t now);
 
-/* Ends the present tenure. The new one's account is empty but for @holder, which may be NULL. */
+/* Makes a segment of the present hold start at @time, or as near as can be. Returns its index. */
+size_t lock_state_split(struct lock_state *lock, uint64_t time);
+
+/* Ends the present hold. The new one's share is empty but for @holder, which may be NULL. */
 struct share *lock_state_pass(struct lock_state *lock, uint64_t now, struct locker *holder,
 			      enum confidence confidence);
 
-/* Says that the present tenure has been @holder's all along, in @state if it was not known so. */
+/* Says that the present hold has been @holder's all along, in @state if that was not known. */
 void lock_state_claim(struct lock_state *lock, struct locker *holder, enum confidence confidence,
 		      uint8_t state);
 
-/* Says that the holder has lost the lock, nobody knows when. */
+/* Says that the holder has lost the lock at some time since it was last seen to hold it. */
 void lock_state_disown(struct lock_state *lock);
 
-/* Adds to @shares how @waiting's time from @from to @to is to be charged. */
-void lock_state_settle(struct lock_state *lock, const struct waiting *waiting, uint64_t from,
-		       uint64_t to, struct shares *shares);
+/* Gives up a guess at the holder that has lasted too long by @now. */
+void lock_state_doubt_guess(struct lock_state *lock, uint64_t now);
 
-/* Merges equal accounts, and puts those of one holder and site together. */
-void shares_tidy(struct shares *shares);
+/* Call it whenever @writers or @is_read_held has changed. */
+void lock_state_note_queue(struct lock_state *lock, uint64_t now);
 
-/* The largest share of the holder that has the most. @shares must be tidy, and not empty. */
-const struct share *shares_main(const struct shares *shares);
+/* Moves the finished holds to lock->holds, and the present one too if @until is not 0. */
+void lock_state_collect_holds(struct lock_state *lock, uint64_t until);
+
+/* Bounds the log, by moving its older part into the shares of those who wait. */
+void lock_state_trim(struct lock_state *lock);

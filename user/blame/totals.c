@@ -5,16 +5,18 @@
 
 #include "profile/slowest.h"
 
-/* What the journal has seen of one row. */
+/* What the holder events have shown of one row. */
 struct row_total {
 	uint32_t row;
-	uint64_t count, own_time;
+	uint64_t count, own_time; /* without the waits that were sampled */
+	uint64_t sampled_time;	  /* what those stand for */
 	vec(struct holder_total *) by_holder;
 };
 
 struct holder_total {
 	const struct holder *holder;
 	struct stats stats;
+	struct stats sampled; /* to be scaled, once the time that they stand for is known */
 };
 
 struct blame_totals {
@@ -24,6 +26,7 @@ struct blame_totals {
 	struct arena arena;
 	vec(struct row_total *) all;
 	struct slowest slowest;
+	const struct holder *handover;
 };
 
 struct blame_totals *blame_totals_new(struct profile *profile, const struct blame_names *names,
@@ -34,6 +37,7 @@ struct blame_totals *blame_totals_new(struct profile *profile, const struct blam
 	totals->profile = profile;
 	totals->names = *names;
 	totals->slowest.limit = nr_slowest;
+	totals->handover = profile_handover(profile);
 	return totals;
 }
 
@@ -42,8 +46,10 @@ void blame_totals_free(struct blame_totals *totals)
 	if (!totals)
 		return;
 	vec_for_each(row_total, &totals->all) {
-		vec_for_each(holder_total, &(*row_total)->by_holder)
+		vec_for_each(holder_total, &(*row_total)->by_holder) {
 			stats_free(&(*holder_total)->stats);
+			stats_free(&(*holder_total)->sampled);
+		}
 		vec_free(&(*row_total)->by_holder);
 	}
 	vec_free(&totals->all);
@@ -98,9 +104,10 @@ static const struct stack *sleep_stack(struct blame_totals *totals, uint32_t id)
 	return id ? totals->names.stack(totals->names.context, id, SITE_UNKNOWN) : NULL;
 }
 
-static const struct link *name_chain(struct blame_totals *totals, const struct step *step)
+static const struct link *name_chain(struct blame_totals *totals, const struct step *step,
+				     unsigned int room)
 {
-	if (!step)
+	if (!step || !room)
 		return NULL;
 	return profile_link(
 		totals->profile,
@@ -108,7 +115,7 @@ static const struct link *name_chain(struct blame_totals *totals, const struct s
 			.lock = totals->names.lock(totals->names.context, step->lock, step->type),
 			.holder = find_holder(totals, step->holder, NO_STACK, SITE_UNKNOWN),
 			.stack = sleep_stack(totals, step->stack),
-			.next = name_chain(totals, step->next),
+			.next = name_chain(totals, step->next, room - 1),
 			.type = step->type,
 			.state = step->state,
 			.observed = step->observed,
@@ -127,8 +134,9 @@ static struct row_total *find_row_total(struct blame_totals *totals, uint32_t ro
 	return *row_total;
 }
 
-static struct stats *find_holder_total(struct blame_totals *totals, struct row_total *row_total,
-				       const struct holder *holder)
+static struct holder_total *find_holder_total(struct blame_totals *totals,
+					      struct row_total *row_total,
+					      const struct holder *holder)
 {
 	struct holder_total **holder_total = (struct holder_total **)map_at_pair(
 		&totals->by_holder, row_total->row, (uintptr_t)holder);
@@ -138,12 +146,45 @@ static struct stats *find_holder_total(struct blame_totals *totals, struct row_t
 		(*holder_total)->holder = holder;
 		vec_push(&row_total->by_holder, *holder_total);
 	}
-	return &(*holder_total)->stats;
+	return *holder_total;
+}
+
+static bool is_handover(const struct share *share)
+{
+	return !share->holder && share->state == STATE_HANDOVER;
 }
 
 static bool is_same_hold(const struct share *a, const struct share *b)
 {
-	return a->holder == b->holder && a->site == b->site && a->site_kind == b->site_kind;
+	return a->holder == b->holder && a->site == b->site && a->site_kind == b->site_kind &&
+	       is_handover(a) == is_handover(b);
+}
+
+static struct reason name_reason(struct blame_totals *totals, const struct holder_event *end,
+				 const struct share *share)
+{
+	const struct step behind = { .holder = share->queued_writer,
+				     .next = share->chain,
+				     .lock = end->lock,
+				     .type = WAIT_RWSEM_WRITE,
+				     .state = STATE_QUEUED,
+				     .observed = true };
+
+	return (struct reason){ sleep_stack(totals, share->stack),
+				name_chain(totals, share->queued_writer ? &behind : share->chain,
+					   MAX_CHAIN),
+				share->time, share->state };
+}
+
+/*
+ * A wait that is shorter than the sampling period has an event only if it spans a tick, so it stands
+ * for a whole period of such waits. Returns that period, or 0 for a wait that stands for itself.
+ */
+static uint64_t period_of(const struct holder_event *end)
+{
+	uint64_t period = end->period_shift ? 1ULL << end->period_shift : 0;
+
+	return end->time - end->start < period && !(end->flags & END_UNFINISHED) ? period : 0;
 }
 
 /* Charges the shares of one holder and site, which start at @first. Returns where they end. */
@@ -151,25 +192,39 @@ static const struct share *charge(struct blame_totals *totals, struct row_total 
 				  const struct holder_event *end, const struct share *first,
 				  const struct share *last)
 {
+	uint64_t length = MAX(end->time - end->start, 1), period = period_of(end);
+	uint64_t weight = period ? (period + length / 2) / length : 1, part = 0;
 	const struct holder *holder =
-		find_holder(totals, first->holder, first->site, first->site_kind);
-	struct stats *stats = find_holder_total(totals, row_total, holder);
+		is_handover(first) ?
+			totals->handover :
+			find_holder(totals, first->holder, first->site, first->site_kind);
+	struct holder_total *holder_total = find_holder_total(totals, row_total, holder);
+	struct stats *stats = period ? &holder_total->sampled : &holder_total->stats;
 	const struct share *share = first;
-	struct span span = {};
+	struct stats parts = {};
 
 	for (; share < last && is_same_hold(share, first); share++) {
-		span.total += share->time;
-		stats->observed += holder && share->observed ? share->time : 0;
-		reasons_add(&stats->reasons, &(struct reason){ sleep_stack(totals, share->stack),
-							       name_chain(totals, share->chain),
-							       share->time, share->state });
+		struct reason reason = name_reason(totals, end, share);
+
+		reason.time = period ? scale(share->time, period, length) : share->time;
+		reasons_add(&stats->reasons, &reason);
+		part += share->time;
+		parts.total += reason.time;
+		parts.observed += holder && share->observed ? reason.time : 0;
+		parts.estimated += period || share->estimated ? reason.time : 0;
 	}
-	if (end->flags & END_STILL_OPEN)
-		stats->open += span.total;
-	else
-		stats_add_wait(stats, &span);
-	stats->unfinished += !!(end->flags & END_UNFINISHED);
-	stats->failed += (end->flags & (END_FAILED | END_UNFINISHED)) == END_FAILED;
+	row_total->sampled_time += period ? parts.total : 0;
+	parts.unfinished = !!(end->flags & END_UNFINISHED);
+	if (end->flags & END_STILL_OPEN) {
+		parts.open = parts.total;
+		parts.total = 0;
+	} else {
+		parts.count = weight;
+		parts.min = parts.max = part;
+		parts.failed = (end->flags & END_FAILED) && !parts.unfinished ? weight : 0;
+		histogram_add(&stats->histogram, bucket_of(part), weight);
+	}
+	stats_merge(stats, &parts);
 	return share;
 }
 
@@ -183,8 +238,8 @@ static void remember_if_slow(struct blame_totals *totals, const struct holder_ev
 		return;
 	main = shares_main(shares);
 	slow.subject.holder = find_holder(totals, main->holder, main->site, main->site_kind);
-	slow.reason = (struct reason){ sleep_stack(totals, main->stack),
-				       name_chain(totals, main->chain), 0, main->state };
+	slow.reason = name_reason(totals, end, main);
+	slow.reason.time = 0;
 	vec_for_each(share, shares) {
 		if (share->holder == main->holder) {
 			slow.reason.time += share->time;
@@ -194,32 +249,70 @@ static void remember_if_slow(struct blame_totals *totals, const struct holder_ev
 	slowest_add(&totals->slowest, &slow);
 }
 
-void blame_totals_add(void *context, const struct holder_event *end, const struct shares *shares)
+void blame_totals_add(void *context, const struct holder_event *end, const struct shares *shares,
+		      const struct holds_list *holds)
 {
 	const struct share *share = shares->items, *last = share + shares->nr;
 	struct blame_totals *totals = context;
 	struct row_total *row_total = find_row_total(totals, end->row);
 	uint64_t length = end->time - end->start;
 
-	row_total->count++;
-	row_total->own_time += length - MIN(length, end->overlap);
+	if (!period_of(end)) {
+		row_total->count++;
+		row_total->own_time += length - MIN(length, end->overlap);
+	}
 	remember_if_slow(totals, end, shares);
 	/* The outer wait's holder is charged for this time, and it counts once. */
-	while (share < last && !(end->flags & END_NESTED))
+	if (end->flags & END_NESTED)
+		return;
+	while (share < last)
 		share = charge(totals, row_total, end, share, last);
+	vec_for_each(of, holds) {
+		const struct holder *holder =
+			find_holder(totals, of->holder, of->site, of->site_kind);
+
+		if (holder)
+			holds_merge(&find_holder_total(totals, row_total, holder)->stats.holds,
+				    &of->holds);
+	}
+}
+
+/* Divides @time among the holders in the proportions of the sampled waits. */
+static void charge_by_sample(struct row_total *row_total, uint64_t time)
+{
+	vec_for_each(each, &row_total->by_holder) {
+		struct stats *sampled = &(*each)->sampled;
+		uint64_t part = scale(time, sampled->total, row_total->sampled_time);
+
+		row_total->sampled_time -= sampled->total;
+		time -= part;
+		stats_scale_time(sampled, part);
+		stats_merge(&(*each)->stats, sampled);
+	}
 }
 
 void blame_totals_close_row(struct blame_totals *totals, uint32_t row,
-			    const struct subject *subject, const struct stats *waits)
+			    const struct subject *subject, const struct stats *waits,
+			    enum missing_waits missing)
 {
 	struct row_total *row_total = find_row_total(totals, row);
+	uint64_t count = waits->count - MIN(waits->count, row_total->count);
+	uint64_t time = stats_own_time(waits) - MIN(stats_own_time(waits), row_total->own_time);
 	struct subject blamed = *subject;
 
-	if (waits && waits->count > row_total->count) {
-		uint64_t count = waits->count - row_total->count;
-		uint64_t time =
-			stats_own_time(waits) - MIN(stats_own_time(waits), row_total->own_time);
-		struct stats *unknown = find_holder_total(totals, row_total, NULL);
+	if (count && row_total->sampled_time) {
+		uint64_t estimated =
+			missing == MISSING_BY_LOSS ? MIN(time, row_total->sampled_time) : time;
+
+		charge_by_sample(row_total, estimated);
+		count = scale(count, time - estimated, time);
+		time -= estimated;
+		count = time ? MAX(count, 1) : 0;
+	}
+	/* A single wait at the boundary can be long, but unsampled ones are all short. */
+	if (count &&
+	    (missing != MISSING_BY_SAMPLING_OR_TIMING || time / count < 1 << SAMPLE_PERIOD_SHIFT)) {
+		struct stats *unknown = &find_holder_total(totals, row_total, NULL)->stats;
 
 		/* Of such waits only the sum is known. */
 		stats_merge(unknown, &(struct stats){ count, time, time / count, time / count });
@@ -227,7 +320,8 @@ void blame_totals_close_row(struct blame_totals *totals, uint32_t row,
 	}
 	vec_for_each(holder_total, &row_total->by_holder) {
 		blamed.holder = (*holder_total)->holder;
-		profile_add_blame(totals->profile, &blamed, &(*holder_total)->stats);
+		if ((*holder_total)->stats.reasons.nr || (*holder_total)->stats.holds.count)
+			profile_add_blame(totals->profile, &blamed, &(*holder_total)->stats);
 	}
 }
 

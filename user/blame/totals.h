@@ -19,17 +19,25 @@ struct blame_totals *blame_totals_new(struct profile *profile, const struct blam
 				      size_t nr_slowest);
 void blame_totals_free(struct blame_totals *totals);
 
-/* Its context is the ledger. */
+/* Its context is a struct blame_totals. */
 blame_receiver blame_totals_add;
 
+/* Why a row can have more waits than there were events. */
+enum missing_waits {
+	MISSING_BY_SAMPLING,
+	MISSING_BY_SAMPLING_OR_TIMING, /* an interval's sums and events end a moment apart */
+	MISSING_BY_LOSS,
+};
+
 /*
- * Adds the blame for @row to the profile. @waits are all that the row has, and those that the
- * journal missed are charged to nobody. NULL says that it has missed none.
+ * Adds the blame for @row to the profile. @waits are all that the row has. Those that had no event
+ * are charged like the sampled ones, or else to nobody.
  */
 void blame_totals_close_row(struct blame_totals *totals, uint32_t row,
-			    const struct subject *subject, const struct stats *waits);
+			    const struct subject *subject, const struct stats *waits,
+			    enum missing_waits missing);
 
-/* Gives the profile's slowest waits their holders. Their starts are still the journal's. */
+/* Gives the profile's slowest waits their holders. Their starts are still by the events' clock. */
 void blame_totals_explain_slowest(const struct blame_totals *totals);
 
 /* The rows that have had waits. Fails beyond the last. */

@@ -11,6 +11,10 @@
 /* No correct kernel code holds a spinlock this long. */
 #define LONG_SPIN NS_PER_MS
 
+/* In percent. In a shorter time, starting and stopping are most of the cost. */
+#define MAX_QUIET_COST	  2
+#define MIN_COST_DURATION (500 * NS_PER_MS)
+
 static uint64_t clock_tick(void)
 {
 	return NS_PER_SEC / sysconf(_SC_CLK_TCK);
@@ -75,6 +79,27 @@ static uint64_t longest_spinlock_wait(const struct profile *profile)
 	return longest;
 }
 
+static void check_own_cost(struct profile *profile)
+{
+	uint64_t machine = profile->duration * sysconf(_SC_NPROCESSORS_ONLN);
+	uint64_t own = profile->costs[COST_OWN_TIME];
+
+	if (profile->duration >= MIN_COST_DURATION && own * 100 > machine * MAX_QUIET_COST)
+		profile_note(
+			profile, NOTE_PASSING,
+			"lockstat itself took about %.0f%% of this machine's CPU time, which may have changed what it measured. Filters such as -p and -Y make it cheaper%s",
+			100.0 * (double)own / (double)machine,
+			profile->keys & HOLDER_KEYS ? ", and so does leaving out the holders" : "");
+}
+
+static bool has_estimates(const struct profile *profile)
+{
+	vec_for_each(row, &profile->blame)
+		if (row->stats.estimated)
+			return true;
+	return false;
+}
+
 void caveats_check(struct caveats *caveats, struct naming *naming)
 {
 	uint64_t longest = longest_spinlock_wait(naming->profile), before = caveats->steal_time;
@@ -86,6 +111,11 @@ void caveats_check(struct caveats *caveats, struct naming *naming)
 		profile_note(
 			naming->profile, NOTE_HINT,
 			"this guest has steal time, so a spinlock wait of a millisecond or more may only mean that the hypervisor had stopped the CPU of the holder or of a waiter. See st in vmstat");
+	check_own_cost(naming->profile);
+	if (has_estimates(naming->profile))
+		profile_note(
+			naming->profile, NOTE_PASSING,
+			"the holders of busy locks were sampled, so their shares and counts are estimates. The total waiting is exact");
 	if (caveats->filters_by_name && naming->profile->failures[FAILURE_DATA])
 		profile_note(
 			naming->profile, NOTE_HINT,

@@ -176,6 +176,7 @@ APPLY(add_key)
 	for (unsigned int i = 0; i < key_info(key)->preceded_by.nr; i++)
 		key_list_add(&given->query.by, key_info(key)->preceded_by.keys[i]);
 	key_list_add(&given->query.by, key);
+	given->threads &= key != KEY_THREAD;
 	return NULL;
 }
 

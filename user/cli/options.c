@@ -126,6 +126,7 @@ static struct query choose_query(const struct arguments *given, const struct for
 	query.with_sites = shows_stacks(given, format) &&
 			   (given->verbosity || given->report.lines) &&
 			   (query.by.bits & HOLDER_KEYS) && !(query.by.bits & SITE_KEYS);
+	query.shows_handover = format->traits & SHOWS_HANDOVER;
 	if (!query.sort.nr)
 		field_list_add(&query.sort, FIELD_WAIT_TOTAL);
 	if ((format->traits & NEEDS_SLOWEST) && !query.nr_slowest)
@@ -145,7 +146,8 @@ static struct report_options choose_report(const struct options *options)
 	report.in_intervals = options->interval;
 	if (!report.fields.nr && options->format == format_named("csv"))
 		for (int field = 0; field < NR_FIELDS; field++)
-			if (field_applies(field, query->by.bits & HOLDER_KEYS))
+			if (field_applies(field, query->by.bits & HOLDER_KEYS) &&
+			    !field_info(field)->on_request)
 				field_list_add(&report.fields, field);
 	if (!report.fields.nr)
 		report.fields = perf_fields;
@@ -260,5 +262,9 @@ int options_derive(const struct arguments *given, struct options *options)
 	};
 	options->report = choose_report(options);
 	options->capture = choose_capture(options);
+	if (given->owners && (given->query.by.bits & HOLDER_KEYS) &&
+	    !key_list_has(&given->query.by, KEY_HOLDER) && !options->report.quiet)
+		log_warning(
+			"-o splits the rows by holding thread as well. The holder keys of --by work without it, so leave out -o for fewer rows");
 	return check_inputs(options) ?: check_format(options) ?: check_fields(options);
 }

@@ -38,6 +38,9 @@ static void write_cost(FILE *out, const uint64_t *costs)
 	fprintf(out, "cost of tracing\n %24s: %" PRIu64 "\n", "waits handled", costs[COST_WAITS]);
 	fprintf(out, " %24s: %.2f %%, %" PRIu64 " checked\n", "stack cache hits",
 		cache_hit_percent(costs), costs[COST_CACHE_CHECKS]);
+	if (costs[COST_OWN_TIME])
+		fprintf(out, " %24s: about %s\n", "CPU time, with the hooks",
+			format_time_short(time, costs[COST_OWN_TIME]));
 	if (costs[COST_TIMED_WAITS])
 		fprintf(out, " %24s: %s, %" PRIu64 " ns a wait\n", "BPF time",
 			format_time_short(time, costs[COST_BPF_TIME]),

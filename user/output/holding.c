@@ -2,14 +2,17 @@
 #include "output/holding.h"
 
 #include <inttypes.h>
+#include <sys/param.h>
 
 #include "output/columns.h"
+
+#define HANDOVER_MEANING "the lock was free, and the next holder had yet to get a CPU"
 
 #define TELLING_SHARE 20 /* one part in so many */
 
 const char *evidence_name(const struct holder *holder, uint64_t observed, uint64_t total)
 {
-	if (!holder)
+	if (!holder || holder_is_handover(holder))
 		return NULL;
 	if (!observed)
 		return "inferred";
@@ -26,22 +29,55 @@ void write_evidence(FILE *out, uint64_t observed, uint64_t total)
 		fputs(observed ? "observed" : "inferred", out);
 }
 
+/* Whole percentages that add up to 100: the states with the largest remainders are rounded up. */
+static void state_percentages(const struct stats *stats, unsigned int percent[NR_STATES])
+{
+	uint64_t total = stats_time(stats), unknown = total, remainders[NR_STATES];
+	unsigned int left = 100;
+
+	for (int state = NR_STATES - 1; state >= 0; state--) {
+		uint64_t time =
+			state ? MIN(reasons_time(&stats->reasons, state), unknown) : unknown;
+
+		unknown -= time;
+		percent[state] = scale(time, 100, total);
+		remainders[state] = scale(time, 100000, total) % 1000;
+		left -= percent[state];
+	}
+	for (; total && left; left--) {
+		int largest = 0;
+
+		for (int state = 1; state < NR_STATES; state++)
+			largest = remainders[state] > remainders[largest] ? state : largest;
+		percent[largest]++;
+		remainders[largest] = 0;
+	}
+}
+
 void write_holding(FILE *out, const struct row *row)
 {
-	const char *before = row->subject.holder ? "; " : "";
+	const struct holder *holder = row->subject.holder;
 	const struct stats *stats = &row->stats;
+	const char *before = holder ? "; " : "";
+	unsigned int percent[NR_STATES];
 
-	if (row->subject.holder)
+	if (holder_is_handover(holder))
+		fputs(HANDOVER_MEANING, out);
+	else if (holder)
 		write_evidence(out, stats->observed, stats_time(stats));
-	for (int state = STATE_RUNNING; state < NR_STATES; state++) {
-		uint64_t time = reasons_time(&stats->reasons, state);
+	state_percentages(stats, percent);
+	for (int i = 1; i <= NR_STATES && !holder_is_handover(holder); i++) {
+		enum holder_state state = i % NR_STATES;
 
-		if (!time || time < stats_time(stats) / 100)
+		if (!percent[state])
 			continue;
-		fprintf(out, "%s%.0f%% %s", before,
-			100.0 * (double)time / (double)stats_time(stats), state_name(state));
+		fprintf(out, "%s%u%% %s", before, percent[state],
+			state ? state_name(state) : "state unknown");
 		before = ", ";
 	}
+	if (stats->estimated)
+		fprintf(out, "; %u%% estimated",
+			MAX(1, (unsigned int)scale(stats->estimated, 100, stats_time(stats))));
 }
 
 void write_chain(FILE *out, const struct link *chain)
@@ -52,7 +88,22 @@ void write_chain(FILE *out, const struct link *chain)
 		const struct subject subject = { .holder = link->holder };
 		const char *placeholder = key_placeholder(KEY_HOLDER, &subject);
 
-		fputs(link == chain ? "waits for " : ", which waits for ", out);
+		if (link->state == STATE_QUEUED) {
+			fprintf(out, "reads, and so blocks the writer %s",
+				text_escape(text, sizeof(text),
+					    placeholder ?: link->holder->thread->comm, ""));
+			if (!placeholder)
+				fprintf(out, " (pid %d)", link->holder->thread->pid);
+			fputs(", behind which these readers queue", out);
+			continue;
+		}
+		if (link == chain)
+			fputs("waits for ", out);
+		else
+			fputs(link == chain->next && chain->state == STATE_QUEUED ?
+				      "; it waits for " :
+				      ", which waits for ",
+			      out);
 		if (link->lock->name)
 			fputs(text_escape(text, sizeof(text), link->lock->name, ""), out);
 		else

@@ -27,7 +27,7 @@
 /* clang-format off */
 static const struct format formats[] = {
 	{ "table", { ".txt" }, write_table, write_diff_table, NULL,
-	  TELLS_LOSSES | LISTS_SLOWEST | HAS_INTERVALS },
+	  TELLS_LOSSES | LISTS_SLOWEST | HAS_INTERVALS | SHOWS_HANDOVER },
 	{ "json", { ".json" }, WITH_JSON(write_json), WITH_JSON(write_diff_json), "libjson-c-dev",
 	  FOR_MACHINES | TELLS_LOSSES | LISTS_SLOWEST | HAS_INTERVALS },
 	{ "csv", { ".csv" }, write_csv, write_diff_csv, NULL, FOR_MACHINES | HAS_INTERVALS },
@@ -36,7 +36,8 @@ static const struct format formats[] = {
 	{ "pprof", { ".pprof", ".pb.gz", ".pprof.gz" }, WITH_ZLIB(write_pprof), NULL, "zlib1g-dev",
 	  FOR_MACHINES | IS_BINARY | NEEDS_STACKS, LABEL_KEYS },
 	{ "html", { ".html", ".htm" }, WITH_JSON(write_html), WITH_JSON(write_diff_html),
-	  "libjson-c-dev", FOR_MACHINES | TELLS_LOSSES | LISTS_SLOWEST | NEEDS_ALL_KEYS },
+	  "libjson-c-dev",
+	  FOR_MACHINES | TELLS_LOSSES | LISTS_SLOWEST | NEEDS_ALL_KEYS | SHOWS_HANDOVER },
 	{ "trace", { ".trace", ".trace.json" }, WITH_JSON(write_chrome_trace), NULL, "libjson-c-dev",
 	  FOR_MACHINES | LISTS_SLOWEST | NEEDS_SLOWEST },
 	{ "prometheus", { ".prom" }, write_metrics, NULL, NULL,

@@ -25,7 +25,8 @@ enum format_trait {
 	NEEDS_STACKS = 1 << 5,	/* the holders' stacks, if grouped by holder */
 	NEEDS_ALL_KEYS = 1 << 6,
 	HAS_INTERVALS = 1 << 7,
-	IS_CUMULATIVE = 1 << 8, /* each report replaces the previous one */
+	IS_CUMULATIVE = 1 << 8,	 /* each report replaces the previous one */
+	SHOWS_HANDOVER = 1 << 9, /* as a row of its own */
 };
 
 struct format {

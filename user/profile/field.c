@@ -27,6 +27,10 @@ VALUE(observed, stats->observed)
 VALUE(running, reasons_time(&stats->reasons, STATE_RUNNING))
 VALUE(runnable, reasons_time(&stats->reasons, STATE_RUNNABLE))
 VALUE(asleep, reasons_time(&stats->reasons, STATE_ASLEEP))
+VALUE(estimated, stats->estimated)
+VALUE(holds, stats->holds.count)
+VALUE(hold_total, stats->holds.total)
+VALUE(hold_max, stats->holds.max)
 /* clang-format on */
 
 static const struct field_info fields[NR_FIELDS] = {
@@ -49,6 +53,13 @@ static const struct field_info fields[NR_FIELDS] = {
 	[FIELD_RUNNABLE] = { "runnable", "runnable", "runnable_ns", UNIT_NS, runnable,
 			     IN_HOLDER_ROWS },
 	[FIELD_ASLEEP] = { "asleep", "asleep", "asleep_ns", UNIT_NS, asleep, IN_HOLDER_ROWS },
+	[FIELD_ESTIMATED] = { "estimated", "estimated", "estimated_ns", UNIT_NS, estimated,
+			      IN_HOLDER_ROWS, true },
+	[FIELD_HOLDS] = { "holds", "holds", "holds", UNIT_COUNT, holds, IN_HOLDER_ROWS, true },
+	[FIELD_HOLD_TOTAL] = { "hold_total", "total hold", "hold_total_ns", UNIT_NS, hold_total,
+			       IN_HOLDER_ROWS, true },
+	[FIELD_HOLD_MAX] = { "hold_max", "max hold", "hold_max_ns", UNIT_NS, hold_max,
+			     IN_HOLDER_ROWS, true },
 };
 
 const struct field_info *field_info(enum field field)

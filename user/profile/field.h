@@ -22,6 +22,10 @@ enum field {
 	FIELD_RUNNING,
 	FIELD_RUNNABLE,
 	FIELD_ASLEEP,
+	FIELD_ESTIMATED,
+	FIELD_HOLDS,
+	FIELD_HOLD_TOTAL,
+	FIELD_HOLD_MAX,
 	NR_FIELDS,
 };
 
@@ -42,6 +46,7 @@ struct field_info {
 		IN_WAITER_ROWS,
 		IN_HOLDER_ROWS, /* rows that have a holder among their keys */
 	} rows;
+	bool on_request; /* not among the default columns of CSV, which keep their positions */
 };
 
 const struct field_info *field_info(enum field field);

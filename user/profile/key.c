@@ -202,6 +202,8 @@ static const char *find_placeholder(enum key key, const struct subject *subject)
 
 	if (of_holder && !subject->holder)
 		return UNKNOWN;
+	if (of_holder && holder_is_handover(subject->holder))
+		return "[handover]";
 	context = of_holder ? subject->holder->context : subject->context;
 	if ((info->traits & KEY_OF_TASK) && context != CONTEXT_TASK)
 		return interrupts[context % NR_CONTEXTS];

@@ -46,6 +46,9 @@ void profile_clear(struct profile *profile)
 	profile->runs.nr = profile->slowest.nr = profile->blocked.nr = profile->spinning.spins.nr =
 		0;
 	profile->duration = 0;
+	for (size_t i = profile->notes.nr; i-- > 0;)
+		if (profile->notes.items[i].kind == NOTE_PASSING)
+			profile->notes.items[i] = profile->notes.items[--profile->notes.nr];
 	memset(profile->failures, 0, sizeof(profile->failures));
 	memset(profile->diagnostics, 0, sizeof(profile->diagnostics));
 	memset(profile->costs, 0, sizeof(profile->costs));
@@ -193,6 +196,11 @@ const struct holder *profile_holder(struct profile *profile, const struct holder
 	return map_intern(&profile->holders, holder, sizeof(*holder));
 }
 
+const struct holder *profile_handover(struct profile *profile)
+{
+	return profile_holder(profile, &(struct holder){ .context = CONTEXT_HANDOVER });
+}
+
 const struct link *profile_link(struct profile *profile, const struct link *link)
 {
 	return map_intern(&profile->links, link, sizeof(*link));
@@ -301,8 +309,8 @@ const char *diagnostic_name(enum diagnostic diagnostic)
 const char *cost_name(enum cost cost)
 {
 	static const char *const names[NR_COSTS] = {
-		"waits_handled", "cache_hits",	"cache_misses",
-		"cache_checks",	 "bpf_time_ns", "timed_waits",
+		"waits_handled", "cache_hits",	"cache_misses", "cache_checks",
+		"own_cpu_ns",	 "bpf_time_ns", "timed_waits",
 	};
 
 	return names[cost];

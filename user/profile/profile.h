@@ -94,6 +94,7 @@ enum cost {
 	COST_CACHE_HITS,
 	COST_CACHE_MISSES,
 	COST_CACHE_CHECKS,
+	COST_OWN_TIME, /* the CPU time of lockstat and, by estimate, of its hooks */
 	COST_BPF_TIME, /* this and the next are 0 unless the kernel's BPF statistics were on */
 	COST_TIMED_WAITS,
 	NR_COSTS,
@@ -104,7 +105,8 @@ struct note {
 	const char *text;
 	enum note_kind {
 		NOTE_LIMIT,
-		NOTE_HINT, /* a result of the user's own options, so it needs no warning */
+		NOTE_PASSING, /* a hint that is about one interval only */
+		NOTE_HINT,    /* a result of the user's own options, so it needs no warning */
 	} kind;
 };
 
@@ -141,7 +143,7 @@ struct profile {
 struct profile *profile_new(uint32_t keys);
 void profile_free(struct profile *profile);
 
-/* Drops the waits and the counters, but keeps the interned objects and the notes. */
+/* Drops the waits and the counters, but keeps the interned objects and the lasting notes. */
 void profile_clear(struct profile *profile);
 
 /* Adds the open waits to the counts and times, as if tracing had stopped. */
@@ -155,6 +157,7 @@ const struct stack *profile_stack(struct profile *profile, const struct frame *c
 				  uint32_t nr, uint32_t shown, uint32_t caller);
 const struct lock *profile_lock(struct profile *profile, const struct lock *lock);
 const struct holder *profile_holder(struct profile *profile, const struct holder *holder);
+const struct holder *profile_handover(struct profile *profile);
 const struct link *profile_link(struct profile *profile, const struct link *link);
 
 /* Likewise, with only the values of @keys. Returns NULL if that leaves none. */

@@ -55,8 +55,8 @@ uint64_t reasons_time(const struct reasons *reasons, enum holder_state state)
 
 const char *state_name(enum holder_state state)
 {
-	static const char *const names[NR_STATES] = { "unknown", "running", "runnable", "asleep",
-						      "handover" };
+	static const char *const names[NR_STATES] = { "unknown", "running",  "runnable",
+						      "asleep",	 "handover", "queued" };
 
 	return names[state % NR_STATES];
 }

@@ -5,6 +5,13 @@
 
 #include "base/memory.h"
 
+void holds_merge(struct holds *into, const struct holds *from)
+{
+	into->count += from->count;
+	into->total += from->total;
+	into->max = MAX(into->max, from->max);
+}
+
 void stats_add_wait(struct stats *stats, const struct span *span)
 {
 	const struct stats one = {
@@ -36,8 +43,26 @@ void stats_merge(struct stats *into, const struct stats *from)
 	into->unfinished += from->unfinished;
 	histogram_merge(&into->histogram, &from->histogram);
 	into->observed += from->observed;
+	into->estimated += from->estimated;
+	holds_merge(&into->holds, &from->holds);
 	vec_for_each(reason, &from->reasons)
 		reasons_add(&into->reasons, reason);
+}
+
+void stats_scale_time(struct stats *stats, uint64_t time)
+{
+	uint64_t old_left = stats->total, new_left = time;
+
+	vec_for_each(reason, &stats->reasons) {
+		uint64_t scaled = scale(reason->time, new_left, old_left);
+
+		old_left -= reason->time;
+		new_left -= scaled;
+		reason->time = scaled;
+	}
+	stats->observed = scale(stats->observed, time, stats->total);
+	stats->estimated = scale(stats->estimated, time, stats->total);
+	stats->total = time;
 }
 
 void stats_free(struct stats *stats)

@@ -8,6 +8,13 @@
 #include "profile/histogram.h"
 #include "profile/reason.h"
 
+/* Holds during which someone waited, each from when that was first known to its end. */
+struct holds {
+	uint64_t count, total, max;
+};
+
+void holds_merge(struct holds *into, const struct holds *from);
+
 /* All zeroes is the empty set. */
 struct stats {
 	uint64_t count, total, min, max;
@@ -18,12 +25,18 @@ struct stats {
 	struct histogram histogram;
 
 	/* Only where waits are split among their holders: */
-	uint64_t observed; /* the part of @total that was observed, not inferred */
+	uint64_t observed;  /* the part of @total that was observed, not inferred */
+	uint64_t estimated; /* the part of @total that was divided among holders by sampling */
+	struct holds holds;
 	struct reasons reasons;
 };
 
 void stats_add_wait(struct stats *stats, const struct span *span);
 void stats_merge(struct stats *into, const struct stats *from);
+
+/* Makes the total @time, and scales its parts in a holder's row alike. */
+void stats_scale_time(struct stats *stats, uint64_t time);
+
 void stats_free(struct stats *stats);
 
 /* Clamped to the shortest and the longest wait. */

@@ -77,12 +77,23 @@ enum site_kind {
 	NR_SITE_KINDS,
 };
 
+/*
+ * The context of a holder that stands for handover: the lock is free, and its next holder has yet
+ * to run. Formats for programs give that time to the unknown holder.
+ */
+#define CONTEXT_HANDOVER NR_CONTEXTS
+
 struct holder {
 	const struct task *thread, *process; /* NULL in interrupts */
 	const char *cgroup;		     /* may be NULL */
 	const struct stack *site;	     /* may be NULL */
 	uint32_t site_kind, context;
 };
+
+static inline bool holder_is_handover(const struct holder *holder)
+{
+	return holder && holder->context == CONTEXT_HANDOVER;
+}
 
 /* The values of the keys that are plain names, by key. NULL where there is none. */
 struct attributes {

@@ -330,6 +330,12 @@ static void read_rows(struct reader *reader, enum store_table table, struct rows
 
 		for (size_t i = 0; i < ARRAY_SIZE(columns); i++)
 			*columns[i] = amount(row);
+		if (table == TABLE_BLAME) {
+			stats->estimated = amount(row);
+			stats->holds.count = amount(row);
+			stats->holds.total = amount(row);
+			stats->holds.max = amount(row);
+		}
 		require(row, stats->min <= stats->max && stats->spin <= stats->total);
 		for_each_child(cell, reader, TABLE_HISTOGRAMS, reader->last_subject) {
 			unsigned int bucket = cursor_number(cell, NR_BUCKETS - 1);
@@ -338,6 +344,10 @@ static void read_rows(struct reader *reader, enum store_table table, struct rows
 		}
 		for_each_child(reason, reader, TABLE_REASONS, reader->last_subject)
 			vec_push(&stats->reasons, read_reason(reader, reason));
+		/* The file has handover as rows with no holder and with that state alone. */
+		if (!read.subject.holder && stats->reasons.nr == 1 &&
+		    stats->reasons.items[0].state == STATE_HANDOVER)
+			read.subject.holder = profile_handover(reader->profile);
 		vec_push(rows, read);
 	}
 }

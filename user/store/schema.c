@@ -77,7 +77,9 @@ const struct store_table_info store_tables[NR_TABLES] = {
 			       "value TEXT",
 			       .is_optional = true },
 	[TABLE_WAITS] = { "waits", SUMS },
-	[TABLE_BLAME] = { "blame", SUMS },
+	[TABLE_BLAME] = { "blame", SUMS,
+			  "estimated_ns INTEGER, holds INTEGER, hold_total_ns INTEGER, hold_max_ns "
+			  "INTEGER" },
 	[TABLE_HISTOGRAMS] = { "histograms",
 			       "subject INTEGER REFERENCES subjects, bucket INTEGER REFERENCES "
 			       "buckets, count INTEGER" },

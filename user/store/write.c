@@ -197,9 +197,9 @@ static struct value write_subject(struct writer *writer, const struct subject *s
 	struct value id =
 		insert(writer, TABLE_SUBJECTS, NEW_ID, STACK(subject->stack), LOCK(subject->lock),
 		       TASK(subject->thread), TASK(subject->process), CGROUP(subject->cgroup),
-		       HOLDER(subject->holder), HOST(subject->host), N(subject->cpu),
-		       N(key_get(KEY_NODE, subject).number), N(subject->type), N(subject->context),
-		       N(subject->lost), T(NULL));
+		       HOLDER(holder_is_handover(subject->holder) ? NULL : subject->holder),
+		       HOST(subject->host), N(subject->cpu), N(key_get(KEY_NODE, subject).number),
+		       N(subject->type), N(subject->context), N(subject->lost), T(NULL));
 
 	for_each_key_in(key, subject->attributes ? ATTRIBUTE_KEYS : 0)
 		if (subject->attributes->values[key])
@@ -214,15 +214,22 @@ static void write_reason(struct writer *writer, struct value subject, const stru
 	       N(reason->time), N(reason->state));
 }
 
+#define SUMS(stats)                                                                               \
+	N((stats)->count), N((stats)->total), N((stats)->min), N((stats)->max), N((stats)->spin), \
+		N((stats)->overlap), N((stats)->overlap_spin), N((stats)->failed),                \
+		N((stats)->unfinished), N((stats)->observed)
+
 static void write_rows(struct writer *writer, enum store_table table, const struct rows *rows)
 {
 	vec_for_each(row, rows) {
 		struct value id = write_subject(writer, &row->subject);
 		const struct stats *stats = &row->stats;
 
-		insert(writer, table, id, N(stats->count), N(stats->total), N(stats->min),
-		       N(stats->max), N(stats->spin), N(stats->overlap), N(stats->overlap_spin),
-		       N(stats->failed), N(stats->unfinished), N(stats->observed));
+		if (table == TABLE_WAITS)
+			insert(writer, table, id, SUMS(stats));
+		else
+			insert(writer, table, id, SUMS(stats), N(stats->estimated),
+			       N(stats->holds.count), N(stats->holds.total), N(stats->holds.max));
 		for (unsigned int i = 0; i < stats->histogram.nr; i++)
 			if (stats->histogram.counts[i])
 				insert(writer, TABLE_HISTOGRAMS, id, N(stats->histogram.first + i),
@@ -284,7 +291,7 @@ static void write_metadata(struct writer *writer, const struct profile *profile)
 	insert(writer, TABLE_COUNTERS, T(COUNTER_SLOWEST), N(profile->slowest.limit));
 	insert(writer, TABLE_COUNTERS, T(COUNTER_SPIN_BOUND), N(profile->spin_is_upper_bound));
 	vec_for_each(note, &profile->notes)
-		insert(writer, TABLE_NOTES, T(note->text), N(note->kind == NOTE_HINT));
+		insert(writer, TABLE_NOTES, T(note->text), N(note->kind != NOTE_LIMIT));
 }
 
 static void write_checksums(struct writer *writer)

@@ -1,12 +1,19 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "capture/holders/holders.h"
 
+#include <sys/param.h>
+
 #include "base/units.h"
 #include "blame/totals.h"
+#include "capture/holders/governor.h"
 #include "capture/holders/ring.h"
 
-/* An entry is written within a microsecond of its time, unless its CPU is interrupted. */
+/* An event is written within a microsecond of its time, unless its CPU is interrupted. */
 #define WRITING_TIME (500 * NS_PER_US)
+
+/* The rings are drained before one CPU could fill half of its own at this many events a second. */
+#define PEAK_EVENT_RATE	   650000
+#define MIN_DRAIN_INTERVAL (5 * NS_PER_MS)
 
 /* Tasks and chains. Beyond that all are forgotten, at the price of the waits that are open then. */
 #define MAX_REMEMBERED 32768
@@ -15,6 +22,7 @@ struct holders {
 	struct hooks *hooks;
 	struct naming *naming;
 	struct ring_reader reader;
+	struct governor governor;
 	struct blame *blame;
 	struct blame_totals *totals;
 	uint32_t next_open_row; /* an id that the hooks do not use */
@@ -40,26 +48,23 @@ static const struct lock *lock_named(void *naming, uint64_t address, uint8_t typ
 	return name_bare_lock(naming, address, type);
 }
 
-static void receive(void *holders, const struct holder_event *end, const struct shares *shares)
+static void receive(void *holders, const struct holder_event *end, const struct shares *shares,
+		    const struct holds_list *holds)
 {
-	blame_totals_add(((struct holders *)holders)->totals, end, shares);
+	blame_totals_add(((struct holders *)holders)->totals, end, shares, holds);
 }
 
 static void follow(void *context, const struct holder_event *event)
 {
 	struct holders *holders = context;
-	struct holder_event whole;
 
 	if (!event) {
 		blame_forget(holders->blame);
 		return;
 	}
-	/* Whoever ends a reported wait holds the lock from where its row says. */
-	whole = *event;
-	if (event->kind == HOLDER_WAIT_END && event->row != NO_ROW_YET &&
-	    holders->hooks->settings.holders.sites)
-		whole.stack = holders->hooks->rows[event->row].stack;
-	blame_follow(holders->blame, &whole);
+	/* Sampling does not make names any fewer. */
+	holders->governor.nr_events += event->kind < HOLDER_THREAD_NAME;
+	blame_follow(holders->blame, event);
 }
 
 static void open_totals(struct holders *holders)
@@ -80,6 +85,7 @@ struct holders *holders_new(struct hooks *hooks, struct naming *naming)
 	holders->hooks = hooks;
 	holders->naming = naming;
 	holders->reader = (struct ring_reader){ hooks, follow, holders };
+	holders->governor = (struct governor){ hooks, kernel_now(hooks->kernel) };
 	holders->blame = blame_new(receive, holders);
 	open_totals(holders);
 	return holders;
@@ -101,14 +107,29 @@ static void read_until(struct holders *holders, uint64_t time)
 		rings_drain(&holders->reader, time);
 }
 
-void holders_poll(struct holders *holders, uint64_t now)
+uint64_t holders_drain(struct holders *holders, uint64_t now)
 {
 	read_until(holders, now - WRITING_TIME);
+	governor_adjust(&holders->governor, now);
+	return MAX(MIN_DRAIN_INTERVAL, scale(holders->hooks->settings.holders.nr_entries / 2,
+					     NS_PER_SEC, PEAK_EVENT_RATE));
+}
+
+void holders_drop_stale(struct holders *holders, const struct stale_waits *stale)
+{
+	vec_for_each(wait, stale)
+		blame_drop_wait(holders->blame, (*wait)->tid, (*wait)->lock);
+	watches_recount(holders->hooks, stale);
 }
 
 void holders_stop(struct holders *holders, uint64_t end)
 {
+	struct holder_event sample;
+
 	read_until(holders, end);
+	for (uint32_t i = 0; i < NR_LOCK_WATCHES; i++)
+		if (watches_pending_sample(holders->hooks, i, end, &sample))
+			blame_follow(holders->blame, &sample);
 	blame_link_open_waits(holders->blame, end);
 }
 
@@ -119,12 +140,13 @@ bool holders_nth_row(const struct holders *holders, size_t n, uint32_t *id)
 
 void holders_add_row(struct holders *holders, uint32_t id, const struct row *row)
 {
-	/* Between intervals, the sums and the journal do not part at quite the same moment. */
-	bool may_have_missed = !holders->hooks->settings.reuses_ids ||
-			       holders->naming->profile->diagnostics[DIAG_LOST_HOLDER_EVENTS];
+	enum missing_waits missing = MISSING_BY_SAMPLING;
 
-	blame_totals_close_row(holders->totals, id, &row->subject,
-			       may_have_missed ? &row->stats : NULL);
+	if (holders->naming->profile->diagnostics[DIAG_LOST_HOLDER_EVENTS])
+		missing = MISSING_BY_LOSS;
+	else if (holders->hooks->settings.reuses_ids)
+		missing = MISSING_BY_SAMPLING_OR_TIMING;
+	blame_totals_close_row(holders->totals, id, &row->subject, &row->stats, missing);
 }
 
 void holders_add_open_wait(struct holders *holders, const struct holder_event *wait,
@@ -153,6 +175,7 @@ void holders_resume(struct holders *holders, struct reclaim *reclaim)
 {
 	open_totals(holders);
 	blame_list_stacks(holders->blame, keep_stack, reclaim);
+	watches_keep_stacks(holders->hooks, reclaim);
 	if (blame_size(holders->blame) < MAX_REMEMBERED)
 		return;
 	blame_free(holders->blame);

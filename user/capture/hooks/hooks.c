@@ -108,7 +108,7 @@ static int configure(struct hooks *hooks)
 		{ skeleton->maps.holder_events, hooks->nr_cpus * settings->holders.nr_entries },
 		{ skeleton->maps.holder_rings, holders * hooks->nr_cpus },
 		{ skeleton->maps.free_ids, settings->reuses_ids * pool_start(settings, NR_POOLS) },
-		{ skeleton->maps.waiter_counts, holders * NR_WAITER_COUNTS },
+		{ skeleton->maps.lock_watches, holders * NR_LOCK_WATCHES },
 		{ skeleton->maps.held_locks, holders * NR_HELD_SLOTS },
 	};
 	int err;
@@ -159,11 +159,12 @@ static int map_arrays(struct hooks *hooks)
 	hooks->slow_waits = map_array(hooks, skeleton->maps.slow_waits, &err);
 	hooks->holder_events = map_array(hooks, skeleton->maps.holder_events, &err);
 	hooks->holder_rings = map_array(hooks, skeleton->maps.holder_rings, &err);
+	hooks->held_locks = map_array(hooks, skeleton->maps.held_locks, &err);
+	hooks->lock_watches = map_array(hooks, skeleton->maps.lock_watches, &err);
 	hooks->ring_pause = &skeleton->bss->ring_pause;
 	if (hooks->settings.reuses_ids) {
 		hooks->index_slots = map_array(hooks, skeleton->maps.index_slots, &err);
 		hooks->free_ids = map_array(hooks, skeleton->maps.free_ids, &err);
-		hooks->held_locks = map_array(hooks, skeleton->maps.held_locks, &err);
 	}
 	if (hooks->settings.filter_tasks)
 		hooks->targets = map_array(hooks, skeleton->maps.targets, &err);
@@ -216,6 +217,7 @@ static int set_up(struct hooks *hooks, enum hooks_build build)
 	if (err)
 		return kernel_refused(err, "map the BPF tables");
 	err = hooks_bpf__attach(hooks->skeleton);
+	hooks->control->mmap_hooks_run = hooks->settings.holders.mmap_success_at;
 	return err ? kernel_refused(err, "attach to the lock tracepoints") : 0;
 }
 
@@ -248,6 +250,31 @@ void hooks_free(struct hooks *hooks)
 void hooks_set_phase(struct hooks *hooks, enum phase phase)
 {
 	__atomic_store_n(&hooks->control->phase, phase, __ATOMIC_SEQ_CST);
+}
+
+void hooks_run_mmap_hooks(struct hooks *hooks, bool run)
+{
+	typeof(hooks->skeleton->links) *links = &hooks->skeleton->links;
+
+	if (run == !!hooks->control->mmap_hooks_run)
+		return;
+	if (run) {
+		for (size_t i = 0; i < NR_HELD_SLOTS; i++)
+			__atomic_store_n(&hooks->held_locks[i].mmap_lock, 0, __ATOMIC_RELAXED);
+		/* Releases first, or a lock could be marked as held for ever. */
+		links->lockstat_mm_drop =
+			bpf_program__attach(hooks->skeleton->progs.lockstat_mm_drop);
+		if (links->lockstat_mm_drop)
+			links->lockstat_mm_take =
+				bpf_program__attach(hooks->skeleton->progs.lockstat_mm_take);
+		run = links->lockstat_mm_take;
+	}
+	__atomic_store_n(&hooks->control->mmap_hooks_run, run, __ATOMIC_SEQ_CST);
+	if (run)
+		return;
+	bpf_link__destroy(links->lockstat_mm_take);
+	bpf_link__destroy(links->lockstat_mm_drop);
+	links->lockstat_mm_take = links->lockstat_mm_drop = NULL;
 }
 
 const struct stack_entry *hooks_stack(const struct hooks *hooks, uint32_t id)

@@ -39,6 +39,7 @@ struct hooks {
 	const char *stacks;
 	char *samples, *slow_waits;
 	struct held_locks_hint *held_locks;
+	struct lock_watch *lock_watches;
 	struct holder_ring *holder_rings;
 	struct holder_event *holder_events;
 	struct ring_pause *ring_pause;
@@ -53,6 +54,9 @@ struct hooks *hooks_new(struct kernel *kernel, const struct settings *settings,
 void hooks_free(struct hooks *hooks);
 
 void hooks_set_phase(struct hooks *hooks, enum phase phase);
+
+/* Attaches or detaches the hooks on the mmap_lock's tracepoints, which must be loaded. */
+void hooks_run_mmap_hooks(struct hooks *hooks, bool run);
 
 /* The capacity of the row table, including the overflow row and the coarse rows. */
 uint32_t hooks_nr_rows(const struct hooks *hooks);

@@ -75,8 +75,8 @@ static void set_frames(struct settings *settings, const struct capture_config *c
 	settings->frames_usual = MIN(settings->frames_kept + USUAL_EXTRA_FRAMES, MAX_FRAMES);
 	settings->frames_most =
 		MIN((some_whole ? config->max_stack : 1) + MOST_EXTRA_FRAMES, MAX_FRAMES);
-	if ((settings->parts & PART_STACK) && config->stack_cache != CACHE_OFF &&
-	    kernel_feature(kernel, FEATURE_STACK_CACHE))
+	if (((settings->parts & PART_STACK) || settings->holders.sites) &&
+	    config->stack_cache != CACHE_OFF && kernel_feature(kernel, FEATURE_STACK_CACHE))
 		settings->cache_check_period =
 			config->stack_cache == CACHE_CHECK ? 1 : CACHE_CHECK_PERIOD;
 }
@@ -111,6 +111,7 @@ static void set_holders(struct holder_settings *holders, const struct capture_co
 	holders->mmap_success_at = kernel_feature(kernel, FEATURE_MMAP_TRACEPOINTS);
 	holders->sites = config->keys & SITE_KEYS;
 	holders->cgroups = config->keys & KEY_BIT(KEY_HOLDER_CGROUP);
+	holders->event_budget = config->debug.holder_budget ?: EVENT_BUDGET;
 	holders->nr_entries = MOST_ENTRIES;
 	while (holders->nr_entries > LEAST_ENTRIES &&
 	       sizeof(struct holder_event) * holders->nr_entries * kernel->nr_cpus > RINGS_BYTES)
@@ -225,9 +226,11 @@ void control_set_locking_code(struct control *control, const struct symtab *tabl
 		struct address_range range = { symbol->address, symbol->address + symbol->size };
 		enum role role = symbol->role;
 
-		if (role == ROLE_TRACING && is_function(symbol->name, "bpf_trace_run2") &&
-		    !control->trace_run.start)
-			control->trace_run = range;
+		/* There is one for each number of arguments, side by side. */
+		if (role == ROLE_TRACING && starts_with(symbol->name, "bpf_trace_run"))
+			control->trace_run =
+				(struct address_range){ control->trace_run.start ?: range.start,
+							range.end };
 		/* Too wide a range only makes the hooks keep more frames than needed. */
 		if (role != ROLE_CALLER && (adjacent || nr == MAX_LOCKING_RANGES))
 			ranges[nr - 1].end = range.end;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "capture/waits/counters.h"
 
+#include "base/units.h"
 #include "capture/holders/ring.h"
 
 struct counters counters_read(const struct hooks *hooks)
@@ -27,6 +28,8 @@ struct counters counters_read(const struct hooks *hooks)
 		.costs[COST_CACHE_HITS] = hooks_counter(hooks, COUNT_CACHE_HITS),
 		.costs[COST_CACHE_MISSES] = hooks_counter(hooks, COUNT_CACHE_MISSES),
 		.costs[COST_CACHE_CHECKS] = hooks_counter(hooks, COUNT_CACHE_CHECKS),
+		.costs[COST_OWN_TIME] =
+			process_cpu_ns() + hooks_counter(hooks, COUNT_TIMED_NS) * TIMED_RUN_PERIOD,
 		.costs[COST_BPF_TIME] = begin.run_time + end.run_time,
 		.costs[COST_TIMED_WAITS] = end.runs,
 	};

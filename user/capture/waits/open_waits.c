@@ -41,8 +41,10 @@ struct open_waits *open_waits_find(const struct hooks *hooks, uint64_t until)
 		for (size_t j = 0; j < ARRAY_SIZE(waits); j++) {
 			struct open_wait wait;
 
+			/* A filtered wait matters only if it keeps the holder hooks busy. */
 			if (!__atomic_load_n(&waits[j]->lock, __ATOMIC_ACQUIRE) ||
-			    waits[j]->ignored || waits[j]->start > until)
+			    (waits[j]->ignored && !(waits[j]->tracking & WAIT_COUNTED)) ||
+			    waits[j]->start > until)
 				continue;
 			wait = (struct open_wait){ .live = waits[j], .copy = *waits[j] };
 			if (i >= nr_tasks)
@@ -145,7 +147,7 @@ void open_waits_check(struct open_waits *open, struct kernel *kernel, const stru
 static bool enclose(struct open_waits *open, struct open_wait *inner, const struct span *span)
 {
 	for (struct open_wait *outer = inner; outer-- > open->all.items;) {
-		if (outer->stale || outer->copy.tid != inner->copy.tid ||
+		if (outer->stale || outer->copy.tid != inner->copy.tid || outer->copy.ignored ||
 		    outer->copy.context != inner->copy.context || !outer->copy.lock ||
 		    (!inner->copy.tid && outer->copy.cpu != inner->copy.cpu))
 			continue;
@@ -184,6 +186,7 @@ static void report(struct naming *naming, struct holders *holders, const struct 
 		.overlap = span->overlap,
 		.type = wait_kind_of_flags(copy->lock_flags),
 		.flags = flags,
+		.period_shift = copy->tracking & WAIT_SAMPLED ? SAMPLE_PERIOD_SHIFT : 0,
 	};
 	struct row row = {};
 
@@ -229,6 +232,7 @@ void open_waits_report(struct open_waits *open, struct naming *naming, struct ho
 	vec_for_each(wait, &open->all) {
 		struct wait copy = *wait->live;
 
+		__atomic_thread_fence(__ATOMIC_ACQUIRE);
 		/* The copy is valid if the same wait is still open after it was made. */
 		wait->copy = is_still_open(wait) ? copy : (struct wait){};
 	}
@@ -237,7 +241,7 @@ void open_waits_report(struct open_waits *open, struct naming *naming, struct ho
 		struct open_wait *wait = &open->all.items[i];
 		struct span span;
 
-		if (!wait->copy.lock)
+		if (!wait->copy.lock || wait->copy.ignored)
 			continue;
 		if (wait->stale) {
 			profile->failures[FAILURE_CONTENDED] += !goes_on;
@@ -251,4 +255,15 @@ void open_waits_report(struct open_waits *open, struct naming *naming, struct ho
 				       (goes_on ? END_STILL_OPEN : 0));
 		}
 	}
+}
+
+void open_waits_drop_stale(const struct open_waits *open, struct holders *holders)
+{
+	struct stale_waits stale = {};
+
+	vec_for_each(wait, &open->all)
+		if (wait->stale && wait->copy.lock)
+			vec_push(&stale, wait->live);
+	holders_drop_stale(holders, &stale);
+	vec_free(&stale);
 }

@@ -7,7 +7,6 @@
 #include "capture/waits/slow_waits.h"
 #include "capture/waits/sums.h"
 
-#define DRAIN_INTERVAL	 (10 * NS_PER_MS)
 #define RECLAIM_INTERVAL (900 * NS_PER_MS)
 
 /* Under heavy contention some wait is always open. An interval shows only those older than this. */
@@ -79,23 +78,29 @@ static struct stats *row_stats(void *source, uint32_t id)
 	return &waits->rows[id]->stats;
 }
 
-static void waits_poll(void *source)
+static void read_sums(struct waits *waits)
 {
-	struct waits *waits = source;
 	uint32_t buffer = sums_switch_buffers(waits->hooks);
 
 	waits->context->nr_waits += sums_read(waits->hooks, buffer, row_stats, waits);
 	slow_waits_take(waits->hooks, buffer, waits->naming);
 }
 
+static void waits_poll(void *source)
+{
+	struct waits *waits = source;
+
+	read_sums(waits);
+	if (waits->holders && !waits->reclaim)
+		holders_drop_stale(waits->holders, &(struct stale_waits){});
+}
+
 static uint64_t waits_drain(void *source)
 {
 	struct waits *waits = source;
 
-	if (!waits->holders)
-		return UINT64_MAX;
-	holders_poll(waits->holders, kernel_now(waits->context->kernel));
-	return DRAIN_INTERVAL;
+	return waits->holders ? holders_drain(waits->holders, kernel_now(waits->context->kernel)) :
+				UINT64_MAX;
 }
 
 static uint32_t waits_prepare(void *source, const struct interval_end *interval)
@@ -103,7 +108,7 @@ static uint32_t waits_prepare(void *source, const struct interval_end *interval)
 	struct waits *waits = source;
 
 	if (!interval->is_last)
-		waits_poll(waits);
+		read_sums(waits);
 	waits->open = open_waits_find(
 		waits->hooks, interval->is_last ? UINT64_MAX : interval->end - NOTEWORTHY_AGE);
 	if (!open_waits_exist(waits->open))
@@ -154,13 +159,15 @@ static void waits_report(void *source, const struct interval_end *interval)
 	now = kernel_now(kernel);
 	/* A hook that was already running may add to either buffer. */
 	for (int i = 0; interval->is_last && i < 2; i++)
-		waits_poll(waits);
+		read_sums(waits);
 
 	counters_report(waits->hooks, &waits->counters, profile);
 	if (waits->holders)
 		holders_stop(waits->holders, now);
 	add_rows(waits);
 	open_waits_report(waits->open, waits->naming, waits->holders, now, !interval->is_last);
+	if (waits->holders && !interval->is_last)
+		open_waits_drop_stale(waits->open, waits->holders);
 	open_waits_free(waits->open);
 	if (waits->holders)
 		holders_finish(waits->holders);

@@ -67,23 +67,35 @@ function flameSection() {
   ].filter(([, name]) => reports[name]).map(([label, name, key]) => [label, () => flameGraph(reports[name], key)]));
 }
 
+const STATE_TEXTS = {
+  unknown: 'state unknown',
+  handover: 'handover: the lock was free, and the next holder had yet to get a CPU',
+};
+
 function reasonText(reason) {
-  const steps = reason.chain.map((link) => `waits for ${lockName(link.lock)}, held by ${taskText(link.holder)}` +
-      (link.evidence === 'inferred' ? ' by inference' : ''));
-  return steps.join(', which ') || reason.state + (reason.stack.length ? ` in ${reason.stack[0].function}` : '');
+  const steps = reason.chain.filter((link) => link.state !== 'queued')
+                  .map((link) => `waits for ${lockName(link.lock)}, held by ${taskText(link.holder)}` +
+                      (link.evidence === 'inferred' ? ' by inference' : ''));
+  const writer = reason.chain.find((link) => link.state === 'queued');
+  const state = STATE_TEXTS[reason.state] ?? reason.state;
+  return (steps.join(', which ') || state + (reason.stack.length ? ` in ${reason.stack[0].function}` : '')) +
+    (writer ? `; blocks the writer ${taskText(writer.holder)}, behind which readers queue` : '');
 }
 
 function holdersSection() {
   const evidence = (row) => row.evidence === 'mixed' ?
     `${Math.floor(100 * row.observed_ns / row.wait_total_ns)}% observed` :
     row.evidence ?? '';
+  const estimate = (row) => row.estimated_ns ? `${percent(row.estimated_ns, row.wait_total_ns)} estimated` : '';
   const share = (row, reason) => `${percent(reason.wait_ns, row.wait_total_ns)} ${reasonText(reason)}`;
   return reports.holders &&
     section('holders', 'Holders', null,
       make('p.faint', {}, 'Each is charged for the waiting that built up while it held a lock.'),
       table(
         [
-          names('Holder', (row) => taskText(row.holder)), ...FIGURES.slice(0, 3), names('Evidence', evidence),
+          names('Holder', (row) => taskText(row.holder)), ...FIGURES.slice(0, 3),
+          numbers('Max hold', (row) => row.hold_max_ns, (ns) => ns ? time(ns) : ''),
+          names('Evidence', (row) => [evidence(row), estimate(row)].filter(Boolean).join('; ')),
           names('Mostly', (row) => row.reasons.length ? share(row, row.reasons[0]) : '')
         ],
         reports.holders.rows,

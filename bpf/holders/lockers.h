@@ -1,0 +1,104 @@
+/* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
+/* What the hooks remember of each task: its name, the locks that it may hold, its last switch. */
+#pragma once
+
+#include "bpf/common/context.h"
+#include "bpf/common/index.h"
+#include "bpf/common/task.h"
+#include "bpf/holders/ring.h"
+
+ARRAY_MAP(held_locks, struct held_locks_hint);
+
+/* NULL for a locker that is no task. */
+static __always_inline struct held_locks_hint *held_by(__u32 locker)
+{
+	return locker & LOCKER_IS_CPU ? NULL : array_at(&held_locks, locker % NR_HELD_SLOTS);
+}
+
+static __always_inline void forget_held(struct held_locks_hint *held, __u64 lock)
+{
+	for (int i = 0; held && i < MAX_HELD_LOCKS; i++)
+		if (held->locks[i] == lock)
+			held->locks[i] = 0;
+}
+
+static __always_inline __u64 mmap_lock_held(const struct held_locks_hint *held, __u32 tid)
+{
+	return held && held->mmap_holder == tid && READ_ONCE(control.mmap_hooks_run) ?
+		       held->mmap_lock :
+		       0;
+}
+
+/* How deeply this CPU is interrupted, or -1 if tracing is off. */
+__noinline int current_level(void)
+{
+	struct cpu_state *cpu = array_at(&cpus, bpf_get_smp_processor_id());
+
+	if (!cpu || READ_ONCE(control.phase) == PHASE_OFF)
+		return -1;
+	return settings.kernel.hardirq_shift ? cpu_context(cpu, bpf_get_current_task_btf()) :
+					       CONTEXT_TASK;
+}
+
+static __always_inline __u32 current_locker(enum context level)
+{
+	return locker_id(bpf_get_current_task_btf()->pid, bpf_get_smp_processor_id(), level);
+}
+
+__noinline int emit_name(__u32 locker, __u64 task, __u64 cgroup, __u64 time, __u32 kind)
+{
+	struct holder_event *event = ring_reserve(locker, time);
+
+	if (!event)
+		return false;
+	task_describe((struct task_struct *)task, &event->name);
+	event->cgroup = cgroup_id(cgroup);
+	ring_commit(event, kind);
+	return true;
+}
+
+/* Says who the locker is, unless user space knows. @task may have just exited. */
+__noinline int emit_names(__u32 locker, __u64 task, __u64 time)
+{
+	__u64 cgroup = settings.holders.cgroups ? task_cgroup(task) : 0, hash;
+	struct held_locks_hint *held = held_by(locker);
+
+	if (!held)
+		return 0;
+	hash = hash_mix(hash_mix(locker, cgroup), peek_field(task, struct task_struct, start_time));
+	hash = hash_mix(hash, peek_field(task, struct task_struct, comm));
+	hash = hash_mix(hash, peek_field(task + sizeof(__u64), struct task_struct, comm));
+	if (unlikely(held->described != hash) &&
+	    emit_name(locker, task, cgroup, time, HOLDER_THREAD_NAME) &&
+	    emit_name(locker, peek_field(task, struct task_struct, group_leader), 0, time,
+		      HOLDER_PROCESS_NAME))
+		held->described = hash;
+	return 0;
+}
+
+static __always_inline __u32 off_cpu_age(__u64 time, __u64 now)
+{
+	__u64 age = time < now ? (now - time) >> OFF_CPU_SHIFT : 0;
+
+	return age < OFF_CPU_LONG ? age : OFF_CPU_LONG;
+}
+
+/* The time off the CPU may still go on. Where its start is unknown, it is given no length. */
+__noinline int describe_off_cpu(struct off_cpu *off_cpu, __u32 locker, __u64 now)
+{
+	const struct held_locks_hint *held = held_by(locker);
+	__u64 arrived, woken;
+
+	if (!off_cpu)
+		return 0;
+	*off_cpu = (struct off_cpu){};
+	if (held && held->switched == locker) {
+		arrived = held->arrived ?: now;
+		woken = held->woken ?: arrived;
+		*off_cpu = (struct off_cpu){ off_cpu_age(held->left ?: woken, now),
+					     off_cpu_age(woken, now), off_cpu_age(arrived, now) };
+	} else if (held && !held->switched && locker == (__u32)bpf_get_current_pid_tgid()) {
+		*off_cpu = (struct off_cpu){ OFF_CPU_LONG, OFF_CPU_LONG, OFF_CPU_LONG };
+	}
+	return 0;
+}

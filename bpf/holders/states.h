@@ -1,0 +1,166 @@
+/* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
+/* What a holder is doing: running, runnable, or asleep and where. */
+#pragma once
+
+#include "bpf/holders/waits.h"
+#include "bpf/stacks/store.h"
+
+enum holding {
+	HOLDS_NOTHING,
+	HOLDS_FOLLOWED_LOCK, /* user space has its events */
+	HOLDS_SAMPLED_LOCK,  /* since before a tick, so the next sample will be of this hold */
+};
+
+__noinline int holding_of(__u32 tid, __u64 lock, bool is_known_holder)
+{
+	const struct lock_watch *watch = watch_of(lock);
+	__u64 seen;
+
+	if (!watch || nr_waiters(watch) <= 0)
+		return HOLDS_NOTHING;
+	if (!is_sampled(watch, lock))
+		return HOLDS_FOLLOWED_LOCK;
+	seen = READ_ONCE(watch->holder);
+	return (is_known_holder || (sighting_locker(seen) == tid && is_certain(seen))) &&
+			       bpf_ktime_get_ns() >= READ_ONCE(watch->due) ?
+		       HOLDS_SAMPLED_LOCK :
+		       HOLDS_NOTHING;
+}
+
+/* The lock that a state event names, since user space may not know who holds it. */
+struct held_lock {
+	__u64 lock;
+	__u8 flags;
+};
+
+/* Whether the task may hold a lock that is waited for. */
+static __always_inline bool is_holder(const struct held_locks_hint *held, __u32 tid,
+				      struct held_lock *named)
+{
+	__u64 mmap_lock = mmap_lock_held(held, tid);
+	bool holds = mmap_lock && holding_of(tid, mmap_lock, true);
+
+	*named = (struct held_lock){ .lock = holds ? mmap_lock : 0 };
+	for (int i = 0; i < MAX_HELD_LOCKS; i++) {
+		__u64 lock = held->locks[i];
+		int holding = lock && lock != mmap_lock ? holding_of(tid, lock, false) : 0;
+
+		if (holding == HOLDS_SAMPLED_LOCK)
+			*named = (struct held_lock){ lock, EVENT_WHILE_SAMPLED };
+		holds |= holding != HOLDS_NOTHING;
+	}
+	return holds;
+}
+
+__noinline int emit_state(__u64 task, const struct held_lock *named, __u32 state, __u32 was,
+			  __u32 stack)
+{
+	__u32 tid = peek_field(task, struct task_struct, pid);
+	__u64 now = bpf_ktime_get_ns();
+	struct holder_event *event;
+
+	emit_names(tid, task, now);
+	event = named ? ring_reserve(tid, now) : NULL;
+	if (!event || !named)
+		return 0;
+	event->lock = named->lock;
+	event->flags = named->flags;
+	event->stack = stack;
+	event->state = state;
+	event->was = was;
+	ring_commit(event, HOLDER_STATE);
+	return 0;
+}
+
+/* The stack of a task that is off its CPU. User space trims it. */
+static __always_inline __u32 sleeper_stack(struct task_struct *task, enum stack_writer writer)
+{
+	struct holder_ring *ring = this_ring();
+	struct unwinding *unwinding;
+	long size;
+
+	if (!ring)
+		return NO_STACK;
+	unwinding = &ring->unwindings[writer];
+	size = bpf_get_task_stack(task, unwinding->frames, settings.frames_most * sizeof(__u64), 0);
+	unwinding->first = 0;
+	unwinding->end = size < 0 ? 0 : (__u64)size / sizeof(__u64);
+	return stack_store(unwinding);
+}
+
+/* The task's hint, with the times of whichever task had it before forgotten. NULL if it is idle. */
+static __always_inline struct held_locks_hint *switch_hint(__u32 tid)
+{
+	struct held_locks_hint *held = tid ? held_by(tid) : NULL;
+
+	if (held && unlikely(held->switched != tid)) {
+		held->switched = tid;
+		held->left = held->woken = held->arrived = 0;
+	}
+	return held;
+}
+
+static __always_inline void note_waking(void *ctx, struct task_struct *task)
+{
+	struct held_locks_hint *held = switch_hint(task->pid);
+	struct held_lock named;
+
+	if (!held)
+		return;
+	/* A task can be woken before it has got off its CPU. */
+	if (!held->arrived && !held->woken)
+		held->woken = bpf_ktime_get_ns();
+	if (is_holder(held, task->pid, &named))
+		emit_state(argument(ctx, 0), &named, STATE_RUNNABLE,
+			   task_is_on_cpu(task) ? STATE_UNKNOWN : STATE_ASLEEP, NO_STACK);
+}
+
+static __always_inline void note_switch_out(__u64 *ctx, struct task_struct *task, __u64 now)
+{
+	struct held_locks_hint *held = switch_hint(task->pid);
+	bool is_runnable = (__u8)ctx[0] || !(__u32)ctx[3];
+	struct held_lock named;
+
+	if (!held)
+		return;
+	held->left = now;
+	held->woken = is_runnable ? now : 0;
+	held->arrived = 0;
+	if (is_holder(held, task->pid, &named))
+		emit_state(argument(ctx, 1), &named, is_runnable ? STATE_RUNNABLE : STATE_ASLEEP,
+			   STATE_RUNNING, NO_STACK);
+}
+
+/*
+ * A holder mostly falls asleep before anyone waits for it, and when it is woken it may still be
+ * running. But just before it runs again, its stack is the one on which it slept.
+ */
+static __always_inline void note_switch_in(void *ctx, struct task_struct *task, __u64 now)
+{
+	struct held_locks_hint *held = switch_hint(task->pid);
+	struct held_lock named;
+
+	if (!held)
+		return;
+	/* A wake-up that came while the task was still on its CPU has left no time. */
+	held->woken = held->woken ?: held->left;
+	held->arrived = now;
+	if (is_holder(held, task->pid, &named))
+		emit_state(argument(ctx, 2), &named, STATE_RUNNING, STATE_RUNNABLE,
+			   held->woken != held->left ? sleeper_stack(task, WRITER_SWITCH) :
+						       NO_STACK);
+}
+
+/* For a holder that never changes its state. */
+static __always_inline void note_snapshot_state(struct task_struct *task, __u64 address)
+{
+	const struct held_locks_hint *held = held_by(task->pid);
+	enum holder_state state;
+	struct held_lock named;
+
+	if (!held || !is_holder(held, task->pid, &named))
+		return;
+	state = state_of(address);
+	emit_state(address, &named, state, state,
+		   state == STATE_ASLEEP ? sleeper_stack(task, WRITER_SNAPSHOT) : NO_STACK);
+}

@@ -1,0 +1,270 @@
+/* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
+/* What the begin and the end of a wait show of the lock's holder. */
+#pragma once
+
+#include "bpf/holders/watch.h"
+
+/* The low bits of an owner field are flags. An rwsem's first says that it names some reader. */
+#define OWNER_FLAGS  7
+#define READER_OWNED 1
+
+#define TASK_WAKING 0x200
+
+static __always_inline enum holder_state state_of(__u64 task)
+{
+	__u32 state = peek_field(task, struct task_struct, __state);
+
+	if (task_is_on_cpu((struct task_struct *)task))
+		return STATE_RUNNING;
+	return state & ~TASK_WAKING ? STATE_ASLEEP : STATE_RUNNABLE;
+}
+
+struct begin {
+	__u64 lock, now;
+	__u32 locker;
+	__u32 owner; /* 0 if unknown */
+	__u8 owner_state;
+	__u8 lock_flags, flags;
+	bool is_first;	/* of its wait: a mutex has another at each change of phase */
+	bool may_sleep; /* in this phase */
+};
+
+__noinline int observe_owner(struct begin *begin)
+{
+	__u32 offset, tid;
+	__u64 word, task;
+
+	if (!begin)
+		return 0;
+	offset = settings.holders.owner_offsets[begin->lock_flags & LOCK_FLAGS];
+	word = offset == NO_OWNER_FIELD ? 0 : peek(begin->lock + offset);
+	if ((begin->lock_flags == LOCK_READER || begin->lock_flags == LOCK_WRITER) &&
+	    (word & READER_OWNED))
+		begin->flags |= BEGIN_READ_HELD;
+	task = word & ~(__u64)OWNER_FLAGS;
+	tid = task ? peek_field(task, struct task_struct, pid) : 0;
+	if (!tid || tid >= MAX_PIDS || tid == begin->locker)
+		return 0;
+	/* That reader may be long gone. Only the mmap_lock tracepoints can vouch for one. */
+	if ((begin->flags & BEGIN_READ_HELD) && mmap_lock_held(held_by(tid), tid) != begin->lock)
+		return 0;
+	note_held(tid, begin->lock);
+	emit_names(tid, task, begin->now);
+	begin->owner = tid;
+	begin->owner_state = state_of(task);
+	return 0;
+}
+
+/* A begin that only confirms the holder takes no sample, so that a long hold stays in one piece. */
+__noinline int sample_at_begin(struct lock_watch *watch, const struct begin *begin)
+{
+	struct sample sample = {};
+	__u64 before, after;
+	bool is_alone;
+
+	if (!watch || !begin)
+		return 0;
+	is_alone = begin->flags & BEGIN_FIRST_WAITER;
+	sample.seen = before = after = READ_ONCE(watch->holder);
+	if (begin->owner == sighting_locker(before) && begin->owner && is_certain(before)) {
+		after = with_evidence(before, EVIDENCE_OBSERVED);
+	} else if (begin->owner) {
+		sample.seen = after = sighting(begin->owner, NO_STACK, EVIDENCE_OBSERVED);
+		if (is_certain(before))
+			sample.seen = with_evidence(after, EVIDENCE_GUESS);
+		else if (sighting_evidence(before) == EVIDENCE_FREE)
+			sample.flags = SAMPLE_AFTER_RELEASE;
+	} else if (is_alone || (sighting_locker(before) == begin->locker && is_certain(before))) {
+		after = watch_guess(watch, begin->locker);
+	}
+	if (after != before)
+		watch_set_holder(watch, after);
+	if (!is_alone && sighting_locker(after) == sighting_locker(before) &&
+	    is_certain(after) == is_certain(before))
+		return 0;
+
+	count_hold(sighting_locker(after));
+	sample.lock = begin->lock;
+	sample.now = begin->now;
+	sample.since = begin->now < READ_ONCE(watch->due) ? 0 : watch_take_ticks(watch, begin->now);
+	if (sample.since && !is_alone)
+		emit_sample(&sample);
+	return 0;
+}
+
+static __always_inline void emit_begin(struct wait *wait, const struct begin *begin)
+{
+	bool is_announced = wait->tracking & WAIT_ANNOUNCED;
+	struct holder_event *event;
+
+	emit_names(begin->locker, bpf_get_current_task(), begin->now);
+	event = ring_reserve(begin->locker, begin->now);
+	if (!event)
+		return;
+	wait->tracking |= WAIT_ANNOUNCED;
+	event->lock = begin->lock;
+	event->start = begin->is_first ? 0 : wait->start;
+	event->type = wait_kind_of(begin->lock_flags);
+	event->flags = begin->flags;
+	event->other = begin->owner;
+	event->state = begin->owner_state;
+	event->period_shift = wait->tracking & WAIT_SAMPLED ? period_shift() : 0;
+	ring_commit(event, is_announced ? HOLDER_WAIT_PHASE : HOLDER_WAIT_BEGIN);
+}
+
+__noinline int track_begin(struct wait *wait, struct begin *begin)
+{
+	struct lock_watch *watch = begin ? watch_of(begin->lock) : NULL;
+
+	if (!wait || !begin || !watch)
+		return 0;
+	begin->now = bpf_ktime_get_ns();
+	if (!READ_ONCE(watch->sampled_lock) || is_sampled(watch, begin->lock))
+		watch->type = wait_kind_of(begin->lock_flags);
+	if (!lock_spins(begin->lock_flags)) {
+		forget_held(held_by(begin->locker), begin->lock);
+		observe_owner(begin);
+	}
+	if (begin->is_first) {
+		if (unlikely(is_overloaded()) && nr_waiters(watch) <= 0 &&
+		    !is_sampled(watch, begin->lock))
+			watch_start_sampling(watch, begin->lock, begin->now, 0);
+		if ((__s32)__sync_fetch_and_add(&watch->waiters, WAITER_ARRIVES) <= 0)
+			begin->flags |= BEGIN_FIRST_WAITER;
+		wait->tracking = WAIT_COUNTED;
+		wait->start = begin->now;
+	}
+
+	if (is_sampled(watch, begin->lock))
+		sample_at_begin(watch, begin);
+	if (is_sampled(watch, begin->lock)) {
+		wait->tracking |= begin->is_first ? WAIT_SAMPLED : 0;
+		begin->flags |= EVENT_WHILE_SAMPLED;
+		/* A sleeper may outlast what user space keeps of the samples, or be part of a chain. */
+		if ((wait->tracking & WAIT_ANNOUNCED) || !begin->may_sleep || is_overloaded())
+			return 0;
+	}
+	emit_begin(wait, begin);
+	return 0;
+}
+
+/* A sleeping wait is tracked even if it is filtered out, as it may be a link of a chain. */
+static __always_inline void note_begin(struct wait *wait, __u64 lock, __u32 flags, __u32 locker,
+				       bool is_wanted, bool is_nested)
+{
+	struct begin begin = { .lock = lock,
+			       .locker = locker,
+			       .lock_flags = lock_flags_of(flags),
+			       .flags = is_nested ? END_NESTED : 0,
+			       .is_first = true,
+			       .may_sleep = !(flags & LOCK_SPIN) };
+
+	if (is_wanted || !lock_spins(begin.lock_flags))
+		track_begin(wait, &begin);
+	else
+		wait->tracking = 0;
+}
+
+static __always_inline void note_phase(struct wait *wait, __u32 flags)
+{
+	track_begin(wait, &(struct begin){ .lock = wait->lock,
+					   .locker = wait->tid,
+					   .lock_flags = wait->lock_flags,
+					   .may_sleep = !(flags & LOCK_SPIN) });
+}
+
+static __always_inline bool has_other_waiters(const struct wait *wait, __u64 lock)
+{
+	return nr_waiters(watch_of(lock)) > !!(wait->tracking & WAIT_COUNTED);
+}
+
+struct end {
+	__u64 lock, now;
+	__u32 locker;
+	__u32 stack; /* at which it has taken the lock */
+	__u8 flags;
+};
+
+static __always_inline void sample_at_end(struct lock_watch *watch, const struct end *end)
+{
+	struct sample sample = { end->lock, end->now, .seen = READ_ONCE(watch->holder) };
+
+	if (sighting_locker(sample.seen) == end->locker &&
+	    sighting_evidence(sample.seen) == EVIDENCE_ACQUIRED)
+		sample.seen = watch_guess(watch, end->locker);
+	if (!(end->flags & END_FAILED)) {
+		watch_set_holder(watch, sighting(end->locker, end->stack, EVIDENCE_ACQUIRED));
+		if (nr_waiters(watch) > 0)
+			count_hold(end->locker);
+	}
+	sample.since = end->now < READ_ONCE(watch->due) ? 0 : watch_take_ticks(watch, end->now);
+	if (sample.since)
+		emit_sample(&sample);
+}
+
+static __always_inline void emit_end(const struct wait *wait, const struct end *end, __u32 row,
+				     __u32 shift)
+{
+	struct holder_event *event = ring_reserve(end->locker, end->now);
+
+	if (!event)
+		return;
+	event->lock = end->lock;
+	event->start = wait->start;
+	event->overlap = wait->overlap;
+	event->row = row;
+	event->type = wait_kind_of(wait->lock_flags);
+	event->stack = end->stack;
+	event->flags = end->flags | (wait->nested ? END_NESTED : 0);
+	event->period_shift = shift;
+	ring_commit(event, HOLDER_WAIT_END);
+}
+
+/* User space keeps the mmap_lock hooks attached while this grows. */
+static __always_inline void count_mmap_wait(const struct wait *wait, const struct end *end)
+{
+	__u64 mm = peek_field(bpf_get_current_task(), struct task_struct, mm);
+	struct holder_ring *ring = this_ring();
+
+	/* On PREEMPT_RT a writer queues on the rt-mutex that follows the lock's first word. */
+	if (ring && end->lock - mm - kernel_offset(struct mm_struct, mmap_lock) <= sizeof(__u64))
+		ring->mmap_waited += end->now - wait->start;
+}
+
+/* @wait is closed, and has a row only if it was reported. */
+__noinline int track_end(const struct wait *wait, struct end *end)
+{
+	struct lock_watch *watch = end ? watch_of(end->lock) : NULL;
+	__u32 row, shift;
+
+	if (!wait || !end || !watch)
+		return 0;
+	if (wait->tracking & WAIT_COUNTED)
+		__sync_fetch_and_add(&watch->waiters, -1);
+	else if (nr_waiters(watch) <= 0)
+		return 0;
+	if (!lock_spins(wait->lock_flags)) {
+		if (!(end->flags & END_FAILED) && nr_waiters(watch) > 0)
+			note_held(end->locker, end->lock);
+		if (settings.holders.mmap_success_at && wait->lock_flags != LOCK_MUTEX)
+			count_mmap_wait(wait, end);
+	}
+	if (!(wait->tracking & WAIT_ANNOUNCED))
+		emit_names(end->locker, bpf_get_current_task(), end->now);
+
+	shift = wait->tracking & WAIT_SAMPLED ? period_shift() : 0;
+	row = shift && wait->start >> shift == end->now >> shift ? NO_ROW_YET : wait->row;
+	if (is_sampled(watch, end->lock))
+		sample_at_end(watch, end);
+	if (is_sampled(watch, end->lock)) {
+		end->flags |= EVENT_WHILE_SAMPLED;
+		if ((wait->tracking & WAIT_ANNOUNCED) || row != NO_ROW_YET)
+			emit_end(wait, end, row, shift);
+		return 0;
+	}
+	emit_end(wait, end, row, shift);
+	if (!(end->flags & END_FAILED))
+		watch_spend_budget(watch, end->lock, end->now,
+				   sighting(end->locker, end->stack, EVIDENCE_ACQUIRED));
+	return 0;
+}
