@@ -154,6 +154,12 @@ struct ring_pause {
 #define EVENT_BUDGET	    256
 #define SAMPLE_PERIOD_SHIFT 16
 
+/*
+ * Each step of control.holder_throttle halves the budget and doubles the period. From this one on,
+ * all locks are sampled, and no wait has a begin event.
+ */
+#define THROTTLE_OVERLOAD 3
+
 static inline __u64 next_tick(__u64 time, __u32 shift)
 {
 	return ((time >> shift) + 1) << shift;
@@ -204,8 +210,9 @@ struct held_locks_hint {
 	__u64 locks[MAX_HELD_LOCKS];
 	__u64 mmap_lock; /* which @mmap_holder holds for certain */
 	__u32 mmap_holder;
-	__u32 switched;		    /* the task that the next three are about */
-	__u64 left, woken, arrived; /* 0 if that has not been seen */
+	__u32 switched;			 /* the task that the next four are about */
+	__u64 left, arrived;		 /* 0 if that has not been seen */
+	__u64 run_delay : 63, slept : 1; /* when it left */
 
 	__u64 described; /* a hash of the task that was last named */
 	__u64 released;	 /* the last lock, and the enum stack_writer that saw it released */

@@ -114,7 +114,7 @@ struct control {
 	__u32 phase;
 	__u32 buffer;	       /* which of the two sets of sums the hooks add to */
 	__u64 slow_floor;      /* only longer waits can be among the slowest */
-	__u32 holder_overload; /* if not 0, all locks are sampled, at a period so many times doubled */
+	__u32 holder_throttle; /* see THROTTLE_OVERLOAD */
 	__u32 mmap_hooks_run;
 	struct address_range trace_run, entry_text;
 	struct address_range

@@ -83,22 +83,39 @@ static __always_inline __u32 off_cpu_age(__u64 time, __u64 now)
 	return age < OFF_CPU_LONG ? age : OFF_CPU_LONG;
 }
 
-/* The time off the CPU may still go on. Where its start is unknown, it is given no length. */
+/* Some kernels fire no event for some switches. Then the last one is known only to be over. */
+static __always_inline void note_running(struct held_locks_hint *held, __u32 tid, __u64 now)
+{
+	if (held && unlikely(!held->arrived) && held->switched == tid) {
+		held->left = 0;
+		held->arrived = now;
+	}
+}
+
+/* The time off the CPU may still go on. A part of it whose state is unknown is left out. */
 __noinline int describe_off_cpu(struct off_cpu *off_cpu, __u32 locker, __u64 now)
 {
+	struct task_struct *task = bpf_get_current_task_btf();
 	const struct held_locks_hint *held = held_by(locker);
-	__u64 arrived, woken;
+	bool is_current = locker == (__u32)task->pid;
+	__u64 left, woken, arrived;
 
 	if (!off_cpu)
 		return 0;
 	*off_cpu = (struct off_cpu){};
-	if (held && held->switched == locker) {
-		arrived = held->arrived ?: now;
-		woken = held->woken ?: arrived;
-		*off_cpu = (struct off_cpu){ off_cpu_age(held->left ?: woken, now),
-					     off_cpu_age(woken, now), off_cpu_age(arrived, now) };
-	} else if (held && !held->switched && locker == (__u32)bpf_get_current_pid_tgid()) {
+	if (held && !held->switched && is_current)
 		*off_cpu = (struct off_cpu){ OFF_CPU_LONG, OFF_CPU_LONG, OFF_CPU_LONG };
+	if (!held || held->switched != locker)
+		return 0;
+	arrived = held->arrived ?: now;
+	woken = left = held->left ?: arrived;
+	if (held->left && held->slept) {
+		__u64 delay = is_current ? task_run_delay(task) - held->run_delay : 0;
+
+		woken = delay < arrived - left ? arrived - delay : left;
+		left = delay ? left : woken;
 	}
+	*off_cpu = (struct off_cpu){ off_cpu_age(left, now), off_cpu_age(woken, now),
+				     off_cpu_age(arrived, now) };
 	return 0;
 }

@@ -91,6 +91,7 @@ __noinline int plan_release(struct lock_watch *watch, struct release *release)
 	held = held_by(release->locker);
 	release->is_echo |= mark_released(held, release->sample.lock, release->writer);
 	forget_held(held, release->sample.lock);
+	note_running(held, release->locker, release->sample.now);
 
 	if (!release->is_echo && is_sampled(watch, release->sample.lock))
 		sample_at_release(watch, release);

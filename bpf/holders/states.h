@@ -95,22 +95,19 @@ static __always_inline struct held_locks_hint *switch_hint(__u32 tid)
 
 	if (held && unlikely(held->switched != tid)) {
 		held->switched = tid;
-		held->left = held->woken = held->arrived = 0;
+		held->left = held->arrived = 0;
+		held->slept = true;
 	}
 	return held;
 }
 
 static __always_inline void note_waking(void *ctx, struct task_struct *task)
 {
-	struct held_locks_hint *held = switch_hint(task->pid);
+	const struct held_locks_hint *held = held_by(task->pid);
 	struct held_lock named;
 
-	if (!held)
-		return;
 	/* A task can be woken before it has got off its CPU. */
-	if (!held->arrived && !held->woken)
-		held->woken = bpf_ktime_get_ns();
-	if (is_holder(held, task->pid, &named))
+	if (held && is_holder(held, task->pid, &named))
 		emit_state(argument(ctx, 0), &named, STATE_RUNNABLE,
 			   task_is_on_cpu(task) ? STATE_UNKNOWN : STATE_ASLEEP, NO_STACK);
 }
@@ -124,7 +121,8 @@ static __always_inline void note_switch_out(__u64 *ctx, struct task_struct *task
 	if (!held)
 		return;
 	held->left = now;
-	held->woken = is_runnable ? now : 0;
+	held->run_delay = task_run_delay(task);
+	held->slept = !is_runnable;
 	held->arrived = 0;
 	if (is_holder(held, task->pid, &named))
 		emit_state(argument(ctx, 1), &named, is_runnable ? STATE_RUNNABLE : STATE_ASLEEP,
@@ -142,13 +140,10 @@ static __always_inline void note_switch_in(void *ctx, struct task_struct *task, 
 
 	if (!held)
 		return;
-	/* A wake-up that came while the task was still on its CPU has left no time. */
-	held->woken = held->woken ?: held->left;
 	held->arrived = now;
 	if (is_holder(held, task->pid, &named))
 		emit_state(argument(ctx, 2), &named, STATE_RUNNING, STATE_RUNNABLE,
-			   held->woken != held->left ? sleeper_stack(task, WRITER_SWITCH) :
-						       NO_STACK);
+			   held->slept ? sleeper_stack(task, WRITER_SWITCH) : NO_STACK);
 }
 
 /* For a holder that never changes its state. */

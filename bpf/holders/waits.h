@@ -122,7 +122,10 @@ __noinline int track_begin(struct wait *wait, struct begin *begin)
 	if (!READ_ONCE(watch->sampled_lock) || is_sampled(watch, begin->lock))
 		watch->type = wait_kind_of(begin->lock_flags);
 	if (!lock_spins(begin->lock_flags)) {
-		forget_held(held_by(begin->locker), begin->lock);
+		struct held_locks_hint *held = held_by(begin->locker);
+
+		note_running(held, begin->locker, begin->now);
+		forget_held(held, begin->lock);
 		observe_owner(begin);
 	}
 	if (begin->is_first) {

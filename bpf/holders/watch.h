@@ -21,15 +21,14 @@ static __always_inline bool is_sampled(const struct lock_watch *watch, __u64 loc
 	return READ_ONCE(watch->sampled_lock) == lock;
 }
 
-/* When user space gets too many events from all locks together, it has all of them sampled. */
 static __always_inline bool is_overloaded(void)
 {
-	return READ_ONCE(control.holder_overload);
+	return READ_ONCE(control.holder_throttle) >= THROTTLE_OVERLOAD;
 }
 
 static __always_inline __u32 period_shift(void)
 {
-	return (SAMPLE_PERIOD_SHIFT + READ_ONCE(control.holder_overload)) & 63;
+	return (SAMPLE_PERIOD_SHIFT + READ_ONCE(control.holder_throttle)) & 63;
 }
 
 /* From now on, the task's changes of state are events while @lock is waited for. */
@@ -169,6 +168,8 @@ static __always_inline void watch_spend_budget(struct lock_watch *watch, __u64 l
 		watch->window = window;
 		watch->nr_events = 0;
 	}
-	if (++watch->nr_events >= settings.holders.event_budget || is_overloaded())
+	if (++watch->nr_events >= settings.holders.event_budget >>
+		    (READ_ONCE(control.holder_throttle) & 31) ||
+	    is_overloaded())
 		watch_start_sampling(watch, lock, now, seen);
 }

@@ -36,8 +36,13 @@ static void set_holder(struct lock_state *lock, struct locker *holder, enum conf
 
 size_t lock_state_find(const struct lock_state *lock, uint64_t time)
 {
-	size_t low = 0, high = lock->log.nr;
+	size_t low = lock->log.nr - 1, high = lock->log.nr;
 
+	/* Most searches are for a recent time, and the old part of the log is not in the cache. */
+	for (size_t step = 1; low && lock->log.items[low].start > time; step *= 2) {
+		high = low;
+		low -= MIN(low, step);
+	}
 	while (high - low > 1) {
 		size_t middle = (low + high) / 2;
 

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "blame/shares.h"
 
+#define FEW_SHARES 8
+
 static int compare_shares(const void *left, const void *right)
 {
 	const struct share *a = left, *b = right;
@@ -28,7 +30,17 @@ void shares_merge(struct shares *shares)
 
 	if (shares->nr < 2)
 		return;
-	vec_sort(shares, compare_shares);
+	/* Most waits have two or three shares, for which qsort() is slow. */
+	for (size_t i = 1; i < shares->nr && shares->nr <= FEW_SHARES; i++) {
+		const struct share share = shares->items[i];
+		size_t j = i;
+
+		for (; j && compare_shares(&shares->items[j - 1], &share) > 0; j--)
+			shares->items[j] = shares->items[j - 1];
+		shares->items[j] = share;
+	}
+	if (shares->nr > FEW_SHARES)
+		vec_sort(shares, compare_shares);
 	for (size_t i = 1; i < shares->nr; i++) {
 		if (compare_shares(&shares->items[nr - 1], &shares->items[i]))
 			shares->items[nr++] = shares->items[i];

@@ -5,10 +5,11 @@
 
 #define MEASURING_TIME (40 * NS_PER_MS)
 
-/* A second. Following that many takes some 5% of one CPU. */
-#define MAX_EVENTS 150000
-/* The longest sampling period is then 17 ms. */
-#define MAX_OVERLOAD  8
+/* Events a second. Following the first takes some 0.3% of one CPU, and the second 5%. */
+#define EASY_RATE 10000
+#define MAX_RATE  150000
+/* The sampling period is then 17 ms. */
+#define MAX_THROTTLE  8
 #define RECOVERY_TIME (500 * NS_PER_MS)
 
 /* A second and CPU. The hooks then take about 0.2% of the machine. */
@@ -17,20 +18,25 @@
 #define MMAP_CONTENDED_SHARE 20
 #define MMAP_QUIET_TIME	     (10 * NS_PER_SEC)
 
+/* The rate of events that makes the throttle rise above @throttle. */
+static uint64_t rate_limit(uint32_t throttle)
+{
+	return throttle + 1 < THROTTLE_OVERLOAD ? EASY_RATE : MAX_RATE;
+}
+
 static void adjust_sampling(struct governor *governor, uint64_t now, uint64_t elapsed)
 {
 	uint64_t rate = scale(governor->nr_events, NS_PER_SEC, elapsed);
-	uint32_t overload = governor->hooks->control->holder_overload;
+	uint32_t throttle = governor->hooks->control->holder_throttle;
 
-	if (rate > MAX_EVENTS) {
-		for (; rate > MAX_EVENTS && overload < MAX_OVERLOAD; rate /= 2)
-			overload++;
-		governor->overloaded_at = now;
-	} else if (overload && rate < MAX_EVENTS / 4 &&
-		   now > governor->overloaded_at + RECOVERY_TIME) {
-		overload--;
+	for (; rate > rate_limit(throttle) && throttle < MAX_THROTTLE; rate /= 2) {
+		governor->throttled_at = now;
+		throttle++;
 	}
-	__atomic_store_n(&governor->hooks->control->holder_overload, overload, __ATOMIC_RELAXED);
+	if (throttle && rate < rate_limit(throttle - 1) / 4 &&
+	    now > governor->throttled_at + RECOVERY_TIME)
+		throttle--;
+	__atomic_store_n(&governor->hooks->control->holder_throttle, throttle, __ATOMIC_RELAXED);
 }
 
 static void adjust_mmap_hooks(struct governor *governor, uint64_t now, uint64_t elapsed)
