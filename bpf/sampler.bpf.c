@@ -5,6 +5,7 @@
  */
 #include "bpf/common/context.h"
 #include "bpf/common/filter.h"
+#include "bpf/holders/pinned.h"
 #include "bpf/stacks/store.h"
 #include "bpf/waits/task_states.h"
 
@@ -72,15 +73,20 @@ static __always_inline void take_sample(void *ctx, __u64 ip)
 	struct cpu_state *cpu;
 	long size;
 
-	if (lock_flags < 0 || READ_ONCE(control.phase) != PHASE_ON)
+	if ((lock_flags < 0 && !tracks_holders()) || READ_ONCE(control.phase) != PHASE_ON)
 		return;
 	cpu = array_at(&cpus, cpu_id);
 	if (!cpu)
 		return;
 	if (settings.kernel.hardirq_shift)
 		level = interrupted_context(cpu, task);
+	if (tracks_holders() && settings.kernel.hardirq_shift)
+		note_pinned(has_preemption_off(cpu, task) && lock_flags < 0 &&
+					    !is_covered(cpu, level, task->pid) ?
+				    locker_id(task->pid, cpu_id, level) :
+				    0);
 	context = work_context(task, level);
-	if (is_covered(cpu, level, task->pid) ||
+	if (lock_flags < 0 || is_covered(cpu, level, task->pid) ||
 	    !type_and_cpu_are_wanted(lock_flags & LOCK_FLAGS, cpu_id) ||
 	    !cgroup_is_wanted(context) || !task_is_target(task) ||
 	    (settings.filter_tasks && context != CONTEXT_TASK))

@@ -34,9 +34,9 @@ def check_smaps(shell, seconds, options="", pause=""):
     return reports
 
 
-def check_slow_holder(shell, seconds, mebibytes, options=""):
+def check_slow_holder(shell, seconds, mebibytes, options="", share=0.9):
     report = trace(shell, f"-o {options} workload crowd {seconds} {mebibytes}")
-    assert report.share(holder="slow") >= 0.9
+    assert report.share(holder="slow") >= share
     assert len(report.where(holder="quick")) == 7
 
 
@@ -45,6 +45,16 @@ def check_starved_holder(shell, seconds, mebibytes):
     row = report.only(holder="slow")
     assert report.share(holder="slow") >= 0.8
     assert row["runnable_ns"] >= 0.8 * row["wait_total_ns"]
+
+
+def check_convoy(shell, seconds):
+    report = trace(shell, f"--by comm,holder-comm -L mmap_lock workload convoy {seconds}")
+    row = report.only(comm="reader", **{"holder-comm": "reader"})
+    behind = [reason for reason in row["reasons"] if reason["chain"]
+              and (reason["chain"][0]["state"], label(reason["chain"][0]["holder"])) == ("queued", "writer")]
+    assert sum(reason["wait_ns"] for reason in behind) >= 0.8 * row["wait_total_ns"]
+    assert not any(link["state"] == "queued" for row in report.where(comm="writer")
+                   for reason in row["reasons"] for link in reason["chain"])
 
 
 def check_chain(report):

@@ -17,16 +17,19 @@ static inline __u32 locker_id(__u32 tid, __u32 cpu, enum context level)
 }
 
 enum holder_event_kind {
-	HOLDER_NONE,	    /* the slot is free */
-	HOLDER_RESERVED,    /* a writer is filling it in */
-	HOLDER_WAIT_BEGIN,  /* the locker waits for the lock, since @start if that is set */
-	HOLDER_WAIT_PHASE,  /* its wait for a mutex changes between spinning and sleeping */
-	HOLDER_WAIT_END,    /* its wait is over */
-	HOLDER_ACQUIRE,	    /* it has taken an mmap_lock */
-	HOLDER_RELEASE,	    /* it releases the lock */
-	HOLDER_WAKEUP,	    /* it wakes @other, who waits for the lock */
-	HOLDER_STATE,	    /* it changes its state, while it holds the lock if there is one */
-	HOLDER_SAMPLE,	    /* it has held the lock at each tick from @start on; see lock_watch */
+	HOLDER_NONE,	   /* the slot is free */
+	HOLDER_RESERVED,   /* a writer is filling it in */
+	HOLDER_WAIT_BEGIN, /* the locker waits for the lock, since @start if that is set */
+	HOLDER_WAIT_PHASE, /* its wait for a mutex changes between spinning and sleeping */
+	HOLDER_WAIT_END,   /* its wait is over */
+	HOLDER_ACQUIRE,	   /* it has taken an mmap_lock */
+	HOLDER_RELEASE,	   /* it releases the lock */
+	HOLDER_WAKEUP,	   /* it wakes @other, who waits for the lock */
+	HOLDER_STATE,	   /* it changes its state, while it holds the lock if there is one */
+	HOLDER_NOT_OWNER,  /* it no longer has the lock, by the owner field, which names @other */
+	HOLDER_SAMPLE,	   /* it has held the lock at each tick from @start on; see lock_watch */
+	HOLDER_PINNED,	 /* the sampler has found it with preemption off, each time after @start */
+	HOLDER_UNPINNED, /* and now no longer */
 	HOLDER_THREAD_NAME, /* who it is */
 	HOLDER_PROCESS_NAME,
 };
@@ -86,6 +89,7 @@ struct holder_event {
 					};
 				};
 				struct off_cpu off_cpu; /* at a release, a wake-up and a sample */
+				__u64 last_sample;	/* when pinned: the sampler's one before */
 			};
 			__u32 stack;
 			__u8 type, flags;
@@ -128,8 +132,11 @@ enum stack_writer {
 struct holder_ring {
 	__u64 head;
 	__u64 dropped;
-	__u64 mmap_locks;	       /* acquisitions that the mmap_lock hooks have seen */
-	__u64 mmap_waited;	       /* the time that tasks have waited for their own mmap_lock */
+	__u64 mmap_locks;   /* acquisitions that the mmap_lock hooks have seen */
+	__u64 mmap_waited;  /* the time that tasks have waited for their own mmap_lock */
+	__u64 pinned_after; /* the sampler's last sample before it found @pinned */
+	__u64 last_sample;
+	__u32 pinned, nr_pinned;
 	__u64 scalars[NR_WRITERS + 1]; /* for as_scalar() */
 	struct unwinding unwindings[NR_WRITERS];
 	__u64 tail __line_aligned; /* written by user space */
@@ -201,14 +208,23 @@ static inline __u32 lock_watch_index(__u64 lock)
 #define WAIT_ANNOUNCED (1 << 1) /* it has a begin event */
 #define WAIT_SAMPLED   (1 << 2) /* it began while its lock was sampled */
 
+enum owner_field {
+	OWNER_FIELD_NONE,
+	OWNER_FIELD_MUTEX,
+	OWNER_FIELD_RWSEM,
+	OWNER_FIELD_RT_MUTEX,
+};
+
+#define OWNER_FIELD_BITS 3ULL
+
 #define NR_HELD_SLOTS  16384
 #define MAX_HELD_LOCKS 3
 
 /* What a task may hold, and what it did last. Tasks can share one, which only loses knowledge. */
 struct held_locks_hint {
 	/* The scheduler's hooks need only the first cache line. */
-	__u64 locks[MAX_HELD_LOCKS];
-	__u64 mmap_lock; /* which @mmap_holder holds for certain */
+	__u64 locks[MAX_HELD_LOCKS]; /* each with an enum owner_field in its low bits */
+	__u64 mmap_lock;	     /* which @mmap_holder holds for certain */
 	__u32 mmap_holder;
 	__u32 switched;			 /* the task that the next four are about */
 	__u64 left, arrived;		 /* 0 if that has not been seen */

@@ -15,10 +15,15 @@ static __always_inline struct held_locks_hint *held_by(__u32 locker)
 	return locker & LOCKER_IS_CPU ? NULL : array_at(&held_locks, locker % NR_HELD_SLOTS);
 }
 
+static __always_inline __u64 hinted_lock(__u64 hint)
+{
+	return hint & ~OWNER_FIELD_BITS;
+}
+
 static __always_inline void forget_held(struct held_locks_hint *held, __u64 lock)
 {
 	for (int i = 0; held && i < MAX_HELD_LOCKS; i++)
-		if (held->locks[i] == lock)
+		if (hinted_lock(held->locks[i]) == lock)
 			held->locks[i] = 0;
 }
 

@@ -42,7 +42,7 @@ static __always_inline bool is_holder(const struct held_locks_hint *held, __u32 
 
 	*named = (struct held_lock){ .lock = holds ? mmap_lock : 0 };
 	for (int i = 0; i < MAX_HELD_LOCKS; i++) {
-		__u64 lock = held->locks[i];
+		__u64 lock = hinted_lock(held->locks[i]);
 		int holding = lock && lock != mmap_lock ? holding_of(tid, lock, false) : 0;
 
 		if (holding == HOLDS_SAMPLED_LOCK)
@@ -112,6 +112,36 @@ static __always_inline void note_waking(void *ctx, struct task_struct *task)
 			   task_is_on_cpu(task) ? STATE_UNKNOWN : STATE_ASLEEP, NO_STACK);
 }
 
+/*
+ * A release often has no event. So as a supposed holder leaves its CPU, the owner field is asked,
+ * or all that the task does from here on would be taken for part of its hold.
+ */
+__noinline int check_still_held(__u32 tid, __u64 hint, __u64 now)
+{
+	struct begin check = { .lock = hinted_lock(hint), .now = now, .locker = tid };
+	struct lock_watch *watch = watch_of(check.lock);
+	struct holder_event *event;
+
+	if ((hint & OWNER_FIELD_BITS) == OWNER_FIELD_MUTEX)
+		check.lock_flags = LOCK_MUTEX;
+	else
+		check.lock_flags =
+			(hint & OWNER_FIELD_BITS) == OWNER_FIELD_RWSEM ? LOCK_WRITER : LOCK_RT;
+	if (!watch || nr_waiters(watch) <= 0 || observe_owner(&check))
+		return 0;
+	forget_held(held_by(tid), check.lock);
+	if (is_sampled(watch, check.lock))
+		sample_at_begin(watch, &check);
+	event = is_sampled(watch, check.lock) ? NULL : ring_reserve(tid, now);
+	if (!event)
+		return 0;
+	event->lock = check.lock;
+	event->other = check.owner;
+	event->state = check.owner_state;
+	ring_commit(event, HOLDER_NOT_OWNER);
+	return 0;
+}
+
 static __always_inline void note_switch_out(__u64 *ctx, struct task_struct *task, __u64 now)
 {
 	struct held_locks_hint *held = switch_hint(task->pid);
@@ -124,6 +154,9 @@ static __always_inline void note_switch_out(__u64 *ctx, struct task_struct *task
 	held->run_delay = task_run_delay(task);
 	held->slept = !is_runnable;
 	held->arrived = 0;
+	for (int i = 0; i < MAX_HELD_LOCKS; i++)
+		if (held->locks[i] & OWNER_FIELD_BITS)
+			check_still_held(task->pid, held->locks[i], now);
 	if (is_holder(held, task->pid, &named))
 		emit_state(argument(ctx, 1), &named, is_runnable ? STATE_RUNNABLE : STATE_ASLEEP,
 			   STATE_RUNNING, NO_STACK);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "bpf/holders/watch.h"
+#include "bpf/waits/task_states.h"
 
 /* The low bits of an owner field are flags. An rwsem's first says that it names some reader. */
 #define OWNER_FLAGS  7
@@ -29,13 +30,14 @@ struct begin {
 	bool may_sleep; /* in this phase */
 };
 
+/* Returns whether the locker itself may own the lock. */
 __noinline int observe_owner(struct begin *begin)
 {
 	__u32 offset, tid;
 	__u64 word, task;
 
 	if (!begin)
-		return 0;
+		return true;
 	offset = settings.holders.owner_offsets[begin->lock_flags & LOCK_FLAGS];
 	word = offset == NO_OWNER_FIELD ? 0 : peek(begin->lock + offset);
 	if ((begin->lock_flags == LOCK_READER || begin->lock_flags == LOCK_WRITER) &&
@@ -44,15 +46,15 @@ __noinline int observe_owner(struct begin *begin)
 	task = word & ~(__u64)OWNER_FLAGS;
 	tid = task ? peek_field(task, struct task_struct, pid) : 0;
 	if (!tid || tid >= MAX_PIDS || tid == begin->locker)
-		return 0;
+		return task || offset == NO_OWNER_FIELD || (begin->flags & BEGIN_READ_HELD);
 	/* That reader may be long gone. Only the mmap_lock tracepoints can vouch for one. */
 	if ((begin->flags & BEGIN_READ_HELD) && mmap_lock_held(held_by(tid), tid) != begin->lock)
-		return 0;
-	note_held(tid, begin->lock);
+		return true;
+	note_held(tid, begin->lock, begin->lock_flags);
 	emit_names(tid, task, begin->now);
 	begin->owner = tid;
 	begin->owner_state = state_of(task);
-	return 0;
+	return !!(begin->flags & BEGIN_READ_HELD);
 }
 
 /* A begin that only confirms the holder takes no sample, so that a long hold stays in one piece. */
@@ -70,7 +72,10 @@ __noinline int sample_at_begin(struct lock_watch *watch, const struct begin *beg
 		after = with_evidence(before, EVIDENCE_OBSERVED);
 	} else if (begin->owner) {
 		sample.seen = after = sighting(begin->owner, NO_STACK, EVIDENCE_OBSERVED);
-		if (is_certain(before))
+		/* An owner that still waits has only just been handed the lock. */
+		if (waiting_task(CONTEXT_TASK, begin->owner))
+			sample.seen = before;
+		else if (is_certain(before))
 			sample.seen = with_evidence(after, EVIDENCE_GUESS);
 		else if (sighting_evidence(before) == EVIDENCE_FREE)
 			sample.flags = SAMPLE_AFTER_RELEASE;
@@ -248,7 +253,7 @@ __noinline int track_end(const struct wait *wait, struct end *end)
 		return 0;
 	if (!lock_spins(wait->lock_flags)) {
 		if (!(end->flags & END_FAILED) && nr_waiters(watch) > 0)
-			note_held(end->locker, end->lock);
+			note_held(end->locker, end->lock, wait->lock_flags);
 		if (settings.holders.mmap_success_at && wait->lock_flags != LOCK_MUTEX)
 			count_mmap_wait(wait, end);
 	}

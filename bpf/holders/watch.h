@@ -32,19 +32,26 @@ static __always_inline __u32 period_shift(void)
 }
 
 /* From now on, the task's changes of state are events while @lock is waited for. */
-__noinline int note_held(__u32 tid, __u64 lock)
+__noinline int note_held(__u32 tid, __u64 lock, __u32 lock_flags)
 {
+	enum owner_field field = OWNER_FIELD_NONE;
 	struct held_locks_hint *held = held_by(tid);
 
 	if (!held)
 		return 0;
 	for (int i = 0; i < MAX_HELD_LOCKS; i++)
-		if (held->locks[i] == lock)
+		if (hinted_lock(held->locks[i]) == lock)
 			return 0;
+	if (lock_flags == LOCK_MUTEX)
+		field = OWNER_FIELD_MUTEX;
+	else if (lock_flags == LOCK_READER || lock_flags == LOCK_WRITER)
+		field = OWNER_FIELD_RWSEM;
+	else if (lock_flags == LOCK_RT)
+		field = OWNER_FIELD_RT_MUTEX;
 	for (int i = 0; i < MAX_HELD_LOCKS; i++) {
 		if (i == MAX_HELD_LOCKS - 1 || !held->locks[i] ||
-		    nr_waiters(watch_of(held->locks[i])) <= 0) {
-			held->locks[i] = lock;
+		    nr_waiters(watch_of(hinted_lock(held->locks[i]))) <= 0) {
+			held->locks[i] = lock | field;
 			break;
 		}
 	}

@@ -44,7 +44,8 @@ def test_each_value_that_the_help_lists_is_taken(option, tmp_path):
     values = refusal(option, "nonsense").partition("one of: ")[2].split()
     assert len(values) > 5
     for value in values:
-        holders = ["-o"] if value in ("observed", "running", "runnable", "asleep") else []
+        holders = ["-o"] if value in ("observed", "running", "runnable", "asleep", "estimated", "holds", "hold_total",
+                                      "hold_max") else []
         output("-i", PROFILE_2, option, value, *holders, "--output", tmp_path / "report")
 
 

@@ -26,7 +26,7 @@ def test_the_reader_of_smaps_is_blamed(shell, options):
 
 @pytest.mark.parametrize("options", SOURCES[:2])
 def test_one_slow_holder_does_not_hide_among_quick_ones(shell, options):
-    incidents.check_slow_holder(shell, 1, 32, options)
+    incidents.check_slow_holder(shell, 1, 32, options, share=0.95)
 
 
 @pytest.mark.parametrize("options", SOURCES[:2])
@@ -91,8 +91,8 @@ def test_blame_adds_up_to_the_waiting(options):
     assert "holder-events=64" in options or report.time(holder="slow") > 0
 
 
-def test_a_journal_that_overflows_is_counted_and_blames_nobody():
-    done = run("-oq", "--debug", "holder-events=64", WORKLOAD, "offset")
+def test_a_ring_buffer_that_overflows_is_counted_and_blames_nobody():
+    done = run("-oq", "--debug", "holder-events=64,holder-budget=1000000", WORKLOAD, "offset")
     assert "charged to [unknown]" in done.stderr
     assert "[unknown]" in done.stdout.splitlines()[0]
 
@@ -103,6 +103,7 @@ def test_owners_as_perf_shows_them():
     assert re.search(r"\d+   third +(\d+% )?observed.*100% asleep", table)
     assert re.search(r"waits for \S+ \(mutex\), held by third", table)
     assert "released   n_tty_read+0x" in table.partition("=== owner stack trace ===")[2]
+    assert re.search(r"\[handover\] +the lock was free", table)
     separated = run("-o", "-x,", WORKLOAD, "hold", 100).stdout.splitlines()
     assert separated[0] == "# output: contended, total wait, max wait, avg wait, pid, owner"
     assert separated[1].endswith(", holder") and separated[2].startswith("# holder: ")

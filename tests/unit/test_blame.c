@@ -1,20 +1,23 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Journals written by hand, whose right blame can be read off their times. */
+/* Sequences of holder events whose right blame can be read off their times. */
 #include <string.h>
 
 #include "blame/totals.h"
 #include "unit.h"
 
-#define LOCK  0xffff000000001000
-#define OTHER 0xffff000000002000
-#define MS    1000000ULL
+#define LOCK   0xffff000000001000
+#define OTHER  0xffff000000002000
+#define MS     1000000ULL
+#define PERIOD (1ULL << SAMPLE_PERIOD_SHIFT)
 
-struct story {
+#define NR_LOCKERS 2048
+
+struct scenario {
 	struct profile *profile;
 	struct blame_totals *totals;
 	struct blame *blame;
-	uint64_t starts[16];
-	struct stats waits[16]; /* each actor is its own row */
+	uint64_t starts[NR_LOCKERS];
+	struct stats waits[NR_LOCKERS]; /* each locker is its own row */
 	struct result *result;
 };
 
@@ -38,82 +41,87 @@ static const struct lock *lock_named(void *profile, uint64_t address, uint8_t ty
 	return profile_lock(profile, &(struct lock){ .address = address });
 }
 
-static void tell(struct story *story, struct holder_event *entry)
+static void feed(struct scenario *scenario, struct holder_event *event)
 {
-	entry->lock = entry->lock ?: LOCK;
-	if (entry->kind == HOLDER_WAIT_BEGIN)
-		story->starts[entry->locker] = entry->time;
-	if (entry->kind == HOLDER_WAIT_END) {
-		entry->start = story->starts[entry->locker];
-		entry->row = entry->locker;
-		stats_add_wait(&story->waits[entry->locker],
-			       &(struct span){ .total = entry->time - entry->start });
+	event->lock = event->lock ?: LOCK;
+	if (event->kind == HOLDER_WAIT_BEGIN)
+		scenario->starts[event->locker] = event->time;
+	if (event->kind == HOLDER_WAIT_END) {
+		event->start = event->start ?: scenario->starts[event->locker];
+		event->row = event->locker;
+		stats_add_wait(&scenario->waits[event->locker],
+			       &(struct span){ .total = event->time - event->start });
 	}
-	blame_follow(story->blame, entry);
+	blame_follow(scenario->blame, event);
 }
 
-#define AT(ms, who, what, ...)               \
-	tell(&story, &(struct holder_event){ \
-			     .kind = (what), .locker = (who), .time = (ms)*MS, __VA_ARGS__ })
+#define AT_NS(ns, who, what, ...) \
+	feed(&scenario,           \
+	     &(struct holder_event){ .kind = (what), .locker = (who), .time = (ns), __VA_ARGS__ })
+#define AT(ms, who, what, ...)                  \
+	feed(&scenario, &(struct holder_event){ \
+				.kind = (what), .locker = (who), .time = (ms)*MS, __VA_ARGS__ })
 #define MUTEX .type = WAIT_MUTEX
 
-static struct story begin_story(void)
+static struct scenario scenario_new(void)
 {
-	struct story story = { .profile = profile_new(KEY_BIT(KEY_HOLDER)) };
+	struct scenario scenario = { .profile = profile_new(KEY_BIT(KEY_HOLDER)) };
 
-	story.totals =
-		blame_totals_new(story.profile,
-				 &(struct blame_names){ story.profile, task_named, cgroup_named,
+	scenario.totals =
+		blame_totals_new(scenario.profile,
+				 &(struct blame_names){ scenario.profile, task_named, cgroup_named,
 							stack_named, lock_named },
 				 0);
-	story.blame = blame_new(blame_totals_add, story.totals);
-	for (uint32_t id = 1; id < ARRAY_SIZE(story.starts); id++)
+	scenario.blame = blame_new(blame_totals_add, scenario.totals);
+	for (uint32_t id = 1; id < ARRAY_SIZE(scenario.starts); id++)
 		for (int kind = HOLDER_THREAD_NAME; kind <= HOLDER_PROCESS_NAME; kind++)
-			blame_follow(story.blame, &(struct holder_event){
-							  .kind = kind,
-							  .locker = id,
-							  .name = { .id = id, .pid = (int)id } });
-	return story;
+			blame_follow(
+				scenario.blame,
+				&(struct holder_event){ .kind = kind,
+							.locker = id,
+							.name = { .id = id, .pid = (int)id } });
+	return scenario;
 }
 
 /* Checks that the blame adds up. */
-static void judge(struct story *story)
+static void add_up(struct scenario *scenario)
 {
 	struct query query = {};
 	uint64_t total = 0;
 
-	for (uint32_t id = 0; id < ARRAY_SIZE(story->waits); id++) {
-		blame_totals_close_row(story->totals, id, &(struct subject){}, &story->waits[id]);
-		total += story->waits[id].total;
-		stats_free(&story->waits[id]);
+	for (uint32_t id = 0; id < ARRAY_SIZE(scenario->waits); id++) {
+		blame_totals_close_row(scenario->totals, id, &(struct subject){},
+				       &scenario->waits[id], MISSING_BY_SAMPLING);
+		total += scenario->waits[id].total;
+		stats_free(&scenario->waits[id]);
 	}
 	key_list_add(&query.by, KEY_HOLDER);
-	story->result = query_run(&query, story->profile);
-	assert_int_equal(story->result->own_time, total);
+	scenario->result = query_run(&query, scenario->profile);
+	assert_int_equal(scenario->result->own_time, total);
 }
 
 /* 0 for [unknown]. */
-static const struct stats *blame_on(const struct story *story, int pid)
+static const struct stats *blame_on(const struct scenario *scenario, int pid)
 {
 	static const struct stats none;
 
-	vec_for_each(row, &story->result->rows)
+	vec_for_each(row, &scenario->result->rows)
 		if (pid == (row->subject.holder ? row->subject.holder->thread->pid : 0))
 			return &row->stats;
 	return &none;
 }
 
-static void end_story(struct story *story)
+static void scenario_free(struct scenario *scenario)
 {
-	result_free(story->result);
-	blame_free(story->blame);
-	blame_totals_free(story->totals);
-	profile_free(story->profile);
+	result_free(scenario->result);
+	blame_free(scenario->blame);
+	blame_totals_free(scenario->totals);
+	profile_free(scenario->profile);
 }
 
 TEST(each_holder_is_charged_for_its_own_hold_once_for_each_waiter)
 {
-	struct story story = begin_story();
+	struct scenario scenario = scenario_new();
 
 	for (int waiter = 2; waiter <= 6; waiter++)
 		AT(0, waiter, HOLDER_WAIT_BEGIN, MUTEX, .other = 1);
@@ -122,18 +130,18 @@ TEST(each_holder_is_charged_for_its_own_hold_once_for_each_waiter)
 		AT(1000 + 3 * (waiter - 2) + 1, waiter, HOLDER_WAIT_END, MUTEX);
 		AT(1000 + 3 * (waiter - 1), waiter, HOLDER_RELEASE);
 	}
-	judge(&story);
-	assert_int_equal(blame_on(&story, 1)->total, 5000 * MS);
-	assert_int_equal(blame_on(&story, 1)->observed, 5000 * MS);
-	assert_int_equal(blame_on(&story, 2)->total, 4 * (2 * MS));
-	assert_int_equal(blame_on(&story, 5)->total, 2 * MS);
-	assert_int_equal(reasons_time(&blame_on(&story, 0)->reasons, STATE_HANDOVER), 15 * MS);
-	end_story(&story);
+	add_up(&scenario);
+	assert_int_equal(blame_on(&scenario, 1)->total, 5000 * MS);
+	assert_int_equal(blame_on(&scenario, 1)->observed, 5000 * MS);
+	assert_int_equal(blame_on(&scenario, 2)->total, 4 * (2 * MS));
+	assert_int_equal(blame_on(&scenario, 5)->total, 2 * MS);
+	assert_int_equal(reasons_time(&blame_on(&scenario, 0)->reasons, STATE_HANDOVER), 15 * MS);
+	scenario_free(&scenario);
 }
 
 TEST(a_release_that_comes_after_the_next_holders_end_gives_only_its_site)
 {
-	struct story story = begin_story();
+	struct scenario scenario = scenario_new();
 	uint64_t with_site = 0;
 
 	AT(0, 2, HOLDER_WAIT_BEGIN, MUTEX, .other = 1);
@@ -142,57 +150,57 @@ TEST(a_release_that_comes_after_the_next_holders_end_gives_only_its_site)
 	AT(10, 1, HOLDER_RELEASE, .stack = 1);
 	AT(11, 1, HOLDER_RELEASE);
 	AT(50, 3, HOLDER_WAIT_END, MUTEX);
-	judge(&story);
-	vec_for_each(row, &story.profile->blame)
+	add_up(&scenario);
+	vec_for_each(row, &scenario.profile->blame)
 		with_site += subject_site(&row->subject) ? row->stats.total : 0;
 	assert_int_equal(with_site, 10 * MS);
-	assert_int_equal(blame_on(&story, 1)->total, 20 * MS);
-	assert_int_equal(blame_on(&story, 2)->total, 40 * MS);
-	assert_int_equal(blame_on(&story, 2)->observed, 0);
-	end_story(&story);
+	assert_int_equal(blame_on(&scenario, 1)->total, 20 * MS);
+	assert_int_equal(blame_on(&scenario, 2)->total, 40 * MS);
+	assert_int_equal(blame_on(&scenario, 2)->observed, 0);
+	scenario_free(&scenario);
 }
 
 TEST(time_in_which_the_lock_changed_hands_unseen_is_charged_to_nobody)
 {
-	struct story story = begin_story();
+	struct scenario scenario = scenario_new();
 
 	AT(0, 2, HOLDER_WAIT_BEGIN, MUTEX, .other = 1);
 	AT(10, 2, HOLDER_WAIT_PHASE, MUTEX, .other = 1);
 	AT(30, 2, HOLDER_WAIT_PHASE, MUTEX, .other = 3);
 	AT(70, 2, HOLDER_WAIT_END, MUTEX);
-	judge(&story);
-	assert_int_equal(blame_on(&story, 1)->total, 10 * MS);
-	assert_int_equal(blame_on(&story, 0)->total, 20 * MS);
-	assert_int_equal(blame_on(&story, 3)->total, 40 * MS);
-	end_story(&story);
+	add_up(&scenario);
+	assert_int_equal(blame_on(&scenario, 1)->total, 10 * MS);
+	assert_int_equal(blame_on(&scenario, 0)->total, 20 * MS);
+	assert_int_equal(blame_on(&scenario, 3)->total, 40 * MS);
+	scenario_free(&scenario);
 }
 
 TEST(a_spinlocks_last_user_is_not_blamed_for_a_long_hold)
 {
-	struct story story = begin_story();
+	struct scenario scenario = scenario_new();
 
 	AT(1, 1, HOLDER_WAIT_BEGIN, .type = WAIT_SPINLOCK);
 	AT(1, 1, HOLDER_WAIT_END, .type = WAIT_SPINLOCK);
 	AT(2, 2, HOLDER_WAIT_BEGIN, .type = WAIT_SPINLOCK);
 	AT(7, 2, HOLDER_WAIT_END, .type = WAIT_SPINLOCK);
 	/* For a short one it is, or blaming nobody for anything would pass. */
-	tell(&story, &(struct holder_event){ .kind = HOLDER_WAIT_BEGIN,
-					     .locker = 3,
-					     .time = 7 * MS + 100,
-					     .type = WAIT_SPINLOCK });
-	tell(&story, &(struct holder_event){ .kind = HOLDER_WAIT_END,
-					     .locker = 3,
-					     .time = 7 * MS + 400,
-					     .type = WAIT_SPINLOCK });
-	judge(&story);
-	assert_int_equal(blame_on(&story, 2)->total, 300);
-	assert_int_equal(blame_on(&story, 0)->total, 5 * MS);
-	end_story(&story);
+	feed(&scenario, &(struct holder_event){ .kind = HOLDER_WAIT_BEGIN,
+						.locker = 3,
+						.time = 7 * MS + 100,
+						.type = WAIT_SPINLOCK });
+	feed(&scenario, &(struct holder_event){ .kind = HOLDER_WAIT_END,
+						.locker = 3,
+						.time = 7 * MS + 400,
+						.type = WAIT_SPINLOCK });
+	add_up(&scenario);
+	assert_int_equal(blame_on(&scenario, 2)->total, 300);
+	assert_int_equal(blame_on(&scenario, 0)->total, 5 * MS);
+	scenario_free(&scenario);
 }
 
 TEST(a_reader_that_shows_itself_late_gets_its_states_and_its_stack)
 {
-	struct story story = begin_story();
+	struct scenario scenario = scenario_new();
 	const struct reasons *reasons;
 
 	AT(0, 2, HOLDER_WAIT_BEGIN, .type = WAIT_RWSEM_WRITE);
@@ -200,37 +208,37 @@ TEST(a_reader_that_shows_itself_late_gets_its_states_and_its_stack)
 	AT(90, 1, HOLDER_STATE, .state = STATE_RUNNING, .was = STATE_RUNNABLE, .stack = 1);
 	AT(100, 1, HOLDER_RELEASE);
 	AT(100, 2, HOLDER_WAIT_END, .type = WAIT_RWSEM_WRITE);
-	judge(&story);
-	reasons = &blame_on(&story, 1)->reasons;
+	add_up(&scenario);
+	reasons = &blame_on(&scenario, 1)->reasons;
 	assert_int_equal(reasons_time(reasons, STATE_ASLEEP), 60 * MS);
 	assert_int_equal(reasons_time(reasons, STATE_RUNNABLE), 30 * MS);
 	assert_int_equal(reasons_time(reasons, STATE_RUNNING), 10 * MS);
 	assert_string_equal(stack_caller(reasons->items[0].stack)->function, "reclaim");
-	end_story(&story);
+	scenario_free(&scenario);
 }
 
 TEST(a_deadlock_shows_as_a_chain_that_comes_back)
 {
-	struct story story = begin_story();
+	struct scenario scenario = scenario_new();
 	const struct link *chain;
 
 	AT(0, 1, HOLDER_WAIT_BEGIN, MUTEX, .other = 2, .state = STATE_ASLEEP);
 	AT(0, 2, HOLDER_WAIT_BEGIN, MUTEX, .other = 1, .state = STATE_ASLEEP, .lock = OTHER);
-	blame_link_open_waits(story.blame, 100 * MS);
+	blame_link_open_waits(scenario.blame, 100 * MS);
 	AT(100, 1, HOLDER_WAIT_END, MUTEX, .flags = END_FAILED);
 	AT(100, 2, HOLDER_WAIT_END, MUTEX, .flags = END_FAILED, .lock = OTHER);
-	judge(&story);
-	chain = blame_on(&story, 2)->reasons.items[0].chain;
+	add_up(&scenario);
+	chain = blame_on(&scenario, 2)->reasons.items[0].chain;
 	assert_int_equal(chain->lock->address, OTHER);
 	assert_int_equal(chain->holder->thread->pid, 1);
 	assert_int_equal(chain->next->holder->thread->pid, 2);
 	assert_null(chain->next->next);
-	end_story(&story);
+	scenario_free(&scenario);
 }
 
 TEST(a_starved_waiter_is_split_among_thousands_of_holds)
 {
-	struct story story = begin_story();
+	struct scenario scenario = scenario_new();
 
 	AT(0, 1, HOLDER_WAIT_BEGIN, MUTEX);
 	for (uint64_t round = 0; round < 5000; round++) {
@@ -240,42 +248,234 @@ TEST(a_starved_waiter_is_split_among_thousands_of_holds)
 		AT(4 * round + 3, 3, HOLDER_WAIT_END, MUTEX);
 	}
 	AT(20000, 1, HOLDER_WAIT_END, MUTEX);
-	judge(&story);
-	assert_int_equal(blame_on(&story, 2)->total, 15000 * MS);
-	assert_int_equal(blame_on(&story, 3)->total, 5000 * MS);
-	end_story(&story);
+	add_up(&scenario);
+	assert_int_equal(blame_on(&scenario, 2)->total, 15000 * MS);
+	assert_int_equal(blame_on(&scenario, 3)->total, 5000 * MS);
+	scenario_free(&scenario);
+}
+
+TEST(a_hold_counts_once_however_many_wait)
+{
+	struct scenario scenario = scenario_new();
+	const struct holds *holds;
+
+	for (uint64_t round = 0; round < 2; round++) {
+		for (int waiter = 2; waiter <= 6; waiter++)
+			AT(100 * round + waiter, waiter, HOLDER_WAIT_BEGIN, MUTEX, .other = 1);
+		AT(100 * round + 12 + 20 * round, 1, HOLDER_RELEASE);
+		for (int waiter = 2; waiter <= 6; waiter++)
+			AT(100 * round + 40 + waiter, waiter, HOLDER_WAIT_END, MUTEX);
+	}
+	add_up(&scenario);
+	holds = &blame_on(&scenario, 1)->holds;
+	assert_int_equal(holds->count, 2);
+	assert_int_equal(holds->total, 40 * MS);
+	assert_int_equal(holds->max, 30 * MS);
+	assert_int_equal(blame_on(&scenario, 2)->holds.total, 2 * MS);
+	/* Nobody waited during the last one's. */
+	assert_int_equal(blame_on(&scenario, 6)->holds.count, 0);
+	scenario_free(&scenario);
+}
+
+#define AGO(ms) ((ms)*MS >> OFF_CPU_SHIFT)
+
+TEST(a_holder_that_shows_itself_only_by_its_release_has_states)
+{
+	struct scenario scenario = scenario_new();
+	const struct reasons *reasons;
+
+	AT(100, 2, HOLDER_WAIT_BEGIN, .type = WAIT_RWSEM_WRITE);
+	AT(200, 1, HOLDER_RELEASE, .off_cpu = { AGO(90), AGO(50), AGO(20) });
+	AT(200, 2, HOLDER_WAIT_END, .type = WAIT_RWSEM_WRITE);
+	add_up(&scenario);
+	reasons = &blame_on(&scenario, 1)->reasons;
+	assert_int_equal(reasons_time(reasons, STATE_UNKNOWN), 10 * MS);
+	assert_int_equal(reasons_time(reasons, STATE_ASLEEP), 40 * MS);
+	assert_int_equal(reasons_time(reasons, STATE_RUNNABLE), 30 * MS);
+	assert_int_equal(reasons_time(reasons, STATE_RUNNING), 20 * MS);
+	scenario_free(&scenario);
+}
+
+TEST(a_task_cannot_have_taken_a_lock_while_it_had_no_cpu)
+{
+	struct scenario scenario = scenario_new();
+
+	AT(100, 2, HOLDER_WAIT_BEGIN, MUTEX, .other = 3);
+	AT(110, 3, HOLDER_RELEASE);
+	AT(200, 1, HOLDER_RELEASE, .off_cpu = { AGO(150), AGO(150), AGO(20) });
+	AT(200, 2, HOLDER_WAIT_END, MUTEX);
+	add_up(&scenario);
+	assert_int_equal(blame_on(&scenario, 1)->total, 20 * MS);
+	assert_int_equal(blame_on(&scenario, 1)->holds.max, 20 * MS);
+	assert_int_equal(reasons_time(&blame_on(&scenario, 0)->reasons, STATE_HANDOVER), 70 * MS);
+	scenario_free(&scenario);
+}
+
+TEST(readers_behind_a_queued_writer_have_it_in_their_chain)
+{
+	struct scenario scenario = scenario_new();
+	const struct reasons *reasons;
+
+	AT(0, 2, HOLDER_WAIT_BEGIN, .type = WAIT_RWSEM_WRITE, .flags = BEGIN_READ_HELD);
+	AT(40, 3, HOLDER_WAIT_BEGIN, .type = WAIT_RWSEM_READ, .flags = BEGIN_READ_HELD);
+	AT(100, 1, HOLDER_RELEASE);
+	AT(100, 2, HOLDER_WAIT_END, .type = WAIT_RWSEM_WRITE);
+	AT(101, 3, HOLDER_WAIT_END, .type = WAIT_RWSEM_READ);
+	add_up(&scenario);
+	reasons = &blame_on(&scenario, 1)->reasons;
+	assert_int_equal(reasons->nr, 2);
+	assert_null(reasons->items[0].chain);
+	assert_int_equal(reasons->items[1].time, 60 * MS);
+	assert_int_equal(reasons->items[1].chain->holder->thread->pid, 2);
+	assert_int_equal(reasons->items[1].chain->state, STATE_QUEUED);
+	assert_null(blame_on(&scenario, 2)->reasons.items[0].chain);
+	scenario_free(&scenario);
+}
+
+TEST(thousands_of_waiters_get_an_exact_long_hold_and_a_fair_share_of_short_ones)
+{
+	struct scenario scenario = scenario_new();
+	uint64_t time = 100 * MS, wanted[2] = {}, found[2] = {}, parts = 0;
+
+	for (int waiter = 2; waiter < NR_LOCKERS; waiter++)
+		AT(0, waiter, HOLDER_WAIT_BEGIN, MUTEX, .other = 1);
+	for (int waiter = 2; waiter < NR_LOCKERS; waiter++) {
+		uint64_t length = waiter % 2 ? 30000 : 10000;
+
+		AT_NS(time, waiter, HOLDER_WAIT_END, MUTEX);
+		wanted[waiter % 2] += length * (NR_LOCKERS - 1 - waiter);
+		time += length;
+	}
+	add_up(&scenario);
+	assert_int_equal(blame_on(&scenario, 1)->total, 100 * MS * (NR_LOCKERS - 2));
+	assert_int_equal(blame_on(&scenario, 1)->estimated, 0);
+	for (int waiter = 2; waiter < NR_LOCKERS; waiter++) {
+		found[waiter % 2] += blame_on(&scenario, waiter)->total;
+		parts += blame_on(&scenario, waiter)->count;
+	}
+	for (int odd = 0; odd < 2; odd++)
+		assert_in_range(found[odd], wanted[odd] * 97 / 100, wanted[odd] * 103 / 100);
+	assert_true(blame_on(&scenario, 3)->estimated > 0);
+	/* An exact split has a thousand parts a wait. */
+	assert_in_range(parts, 1, 64 * NR_LOCKERS);
+	scenario_free(&scenario);
+}
+
+static void sample(struct scenario *scenario, uint64_t tick, uint64_t until, uint32_t holder)
+{
+	feed(scenario, &(struct holder_event){ .kind = HOLDER_SAMPLE,
+					       .locker = holder,
+					       .time = until,
+					       .start = tick * PERIOD,
+					       MUTEX,
+					       .evidence = EVIDENCE_OBSERVED,
+					       .period_shift = SAMPLE_PERIOD_SHIFT });
+}
+
+#define SAMPLED .flags = EVENT_WHILE_SAMPLED, .period_shift = SAMPLE_PERIOD_SHIFT
+
+TEST(waits_without_events_are_charged_like_those_that_span_a_tick)
+{
+	struct scenario scenario = scenario_new();
+
+	for (uint64_t tick = 1; tick <= 400; tick++) {
+		sample(&scenario, tick, tick * PERIOD + 100, tick % 4 ? 1 : 2);
+		AT_NS(tick * PERIOD + 200, 3, HOLDER_WAIT_END, MUTEX, SAMPLED,
+		      .start = tick * PERIOD - 800);
+		for (int i = 0; i < 59; i++)
+			stats_add_wait(&scenario.waits[3], &(struct span){ .total = 1000 });
+	}
+	add_up(&scenario);
+	assert_int_equal(blame_on(&scenario, 1)->total, 18 * MS);
+	assert_int_equal(blame_on(&scenario, 1)->estimated, 18 * MS);
+	assert_int_equal(reasons_time(&blame_on(&scenario, 2)->reasons, STATE_UNKNOWN), 6 * MS);
+	scenario_free(&scenario);
+}
+
+TEST(a_long_hold_of_a_sampled_lock_is_measured)
+{
+	struct scenario scenario = scenario_new();
+
+	sample(&scenario, 1, PERIOD + 100, 2);
+	AT_NS(PERIOD + 500, 3, HOLDER_WAIT_BEGIN, MUTEX, SAMPLED);
+	sample(&scenario, 2, 101 * PERIOD + 100, 1);
+	AT_NS(101 * PERIOD + 500, 3, HOLDER_WAIT_END, MUTEX, SAMPLED);
+	add_up(&scenario);
+	assert_int_equal(blame_on(&scenario, 1)->total, 100 * PERIOD);
+	assert_int_equal(blame_on(&scenario, 1)->estimated, PERIOD);
+	assert_int_equal(blame_on(&scenario, 1)->holds.count, 1);
+	assert_int_equal(blame_on(&scenario, 1)->holds.max, 99 * PERIOD + 100);
+	scenario_free(&scenario);
+}
+
+TEST(a_long_spinlock_hold_is_charged_to_the_only_task_that_stays_pinned)
+{
+	struct scenario scenario = scenario_new();
+
+	for (uint64_t round = 0, at = 100; round < 4; round++, at += 100) {
+		AT(at, 3, HOLDER_WAIT_BEGIN, .type = WAIT_SPINLOCK);
+		AT(at + 15, 1, HOLDER_PINNED, .start = (at - 5) * MS, .last_sample = (at + 5) * MS);
+		/* A second suspect; the first one is unpinned too soon; another is pinned too late. */
+		if (round == 1)
+			AT(at + 16, 2, HOLDER_PINNED, .start = (at - 4) * MS,
+			   .last_sample = (at + 6) * MS);
+		if (round == 2)
+			AT(at + 25, 1, HOLDER_UNPINNED);
+		if (round == 3)
+			AT(at + 26, 2, HOLDER_PINNED, .start = (at + 6) * MS,
+			   .last_sample = (at + 16) * MS);
+		AT(at + 30, 3, HOLDER_WAIT_END, .type = WAIT_SPINLOCK);
+	}
+	add_up(&scenario);
+	assert_int_equal(blame_on(&scenario, 1)->total, 60 * MS);
+	assert_int_equal(blame_on(&scenario, 1)->observed, 0);
+	assert_int_equal(blame_on(&scenario, 0)->total, 60 * MS);
+	scenario_free(&scenario);
 }
 
 TEST(any_events_add_up)
 {
 	static const uint8_t types[] = { WAIT_MUTEX, WAIT_SPINLOCK, WAIT_RWSEM_READ,
 					 WAIT_RWSEM_WRITE, WAIT_SEMAPHORE };
-	struct story story = begin_story();
-	uint64_t seed = 1, time = 0;
+	struct scenario scenario = scenario_new();
+	uint64_t seed = 1, time = MS;
 
 	for (int i = 0; i < 300000; i++) {
-		struct holder_event entry = { .time = time += next_random(&seed) % 100000 };
+		struct holder_event event = { .time = time += next_random(&seed) % 100000 };
 
-		entry.kind = HOLDER_WAIT_BEGIN +
-			     next_random(&seed) % (HOLDER_STATE + 1 - HOLDER_WAIT_BEGIN);
-		entry.locker = 1 + next_random(&seed) % 8;
-		entry.other = next_random(&seed) % 9;
-		entry.lock = next_random(&seed) % 2 ? LOCK : OTHER;
-		entry.type = types[next_random(&seed) % ARRAY_SIZE(types)];
-		entry.flags = next_random(&seed) % 4 &
-			      (entry.kind == HOLDER_WAIT_END ? END_FAILED : END_NESTED);
-		entry.state = next_random(&seed) % STATE_HANDOVER;
-		entry.was = next_random(&seed) % STATE_HANDOVER;
-		entry.stack = next_random(&seed) % 3;
-		tell(&story, &entry);
+		event.kind = HOLDER_WAIT_BEGIN +
+			     next_random(&seed) % (HOLDER_SAMPLE + 1 - HOLDER_WAIT_BEGIN);
+		event.locker = 1 + next_random(&seed) % 8;
+		event.other = next_random(&seed) % 9;
+		event.lock = next_random(&seed) % 2 ? LOCK : OTHER;
+		event.type = types[next_random(&seed) % ARRAY_SIZE(types)];
+		event.flags = next_random(&seed) % 4 &
+			      (event.kind == HOLDER_WAIT_END ? END_FAILED : END_NESTED);
+		event.state = next_random(&seed) % STATE_HANDOVER;
+		event.was = next_random(&seed) % STATE_HANDOVER;
+		event.stack = next_random(&seed) % 3;
+		if (event.kind == HOLDER_WAIT_BEGIN || event.kind == HOLDER_WAIT_END)
+			event.period_shift = next_random(&seed) % 4 ? 0 : SAMPLE_PERIOD_SHIFT;
+		if (event.kind == HOLDER_SAMPLE) {
+			event.period_shift = SAMPLE_PERIOD_SHIFT;
+			event.start = (time - next_random(&seed) % 100000) / PERIOD * PERIOD;
+			event.flags = next_random(&seed) % 16;
+			event.evidence = next_random(&seed) % (EVIDENCE_OBSERVED + 1);
+		} else if (!(next_random(&seed) % 4)) {
+			event.flags |= EVENT_WHILE_SAMPLED |
+				       (event.kind == HOLDER_WAIT_BEGIN ? BEGIN_READ_HELD : 0);
+		}
+		if (event.kind >= HOLDER_RELEASE)
+			event.off_cpu = (struct off_cpu){ 9000, 4000, next_random(&seed) % 4000 };
+		feed(&scenario, &event);
 		if (!(next_random(&seed) % 50000))
-			blame_forget(story.blame);
+			blame_forget(scenario.blame);
 	}
-	judge(&story);
+	add_up(&scenario);
 	/* What nobody is charged for goes to [unknown], which alone would add up too. */
 	for (int pid = 1; pid <= 8; pid++)
-		assert_true(blame_on(&story, pid)->total > 0);
-	end_story(&story);
+		assert_true(blame_on(&scenario, pid)->total > 0);
+	scenario_free(&scenario);
 }
 
 RUN_TESTS(T(each_holder_is_charged_for_its_own_hold_once_for_each_waiter),
@@ -284,4 +484,13 @@ RUN_TESTS(T(each_holder_is_charged_for_its_own_hold_once_for_each_waiter),
 	  T(a_spinlocks_last_user_is_not_blamed_for_a_long_hold),
 	  T(a_reader_that_shows_itself_late_gets_its_states_and_its_stack),
 	  T(a_deadlock_shows_as_a_chain_that_comes_back),
-	  T(a_starved_waiter_is_split_among_thousands_of_holds), T(any_events_add_up))
+	  T(a_starved_waiter_is_split_among_thousands_of_holds),
+	  T(a_hold_counts_once_however_many_wait),
+	  T(a_holder_that_shows_itself_only_by_its_release_has_states),
+	  T(a_task_cannot_have_taken_a_lock_while_it_had_no_cpu),
+	  T(readers_behind_a_queued_writer_have_it_in_their_chain),
+	  T(thousands_of_waiters_get_an_exact_long_hold_and_a_fair_share_of_short_ones),
+	  T(waits_without_events_are_charged_like_those_that_span_a_tick),
+	  T(a_long_hold_of_a_sampled_lock_is_measured),
+	  T(a_long_spinlock_hold_is_charged_to_the_only_task_that_stays_pinned),
+	  T(any_events_add_up))

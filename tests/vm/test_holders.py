@@ -51,6 +51,36 @@ def test_each_sleeping_lock_is_blamed_on_its_holder(guest):
 
 
 @on("6.1", "6.12")
+def test_the_sampler_finds_who_holds_a_spinlock_for_long(guest):
+    cases = stage("raw 4 200000")
+    found = trace(guest, f"-a --by caller,holder-comm {cases}")
+    assert found.time(caller="wait_raw", **{"holder-comm": "stage-holder"}) >= 0.7 * found.own["raw"].total
+    assert not trace(guest, f"-a --spin-sample 0 --by caller,holder-comm {cases}").where(
+        caller="wait_raw", **{"holder-comm": "stage-holder"})
+
+
+@on(*KERNELS)
+def test_hold_times_agree_with_the_module(guest):
+    # The module's clock times the waiter, which arrives as the hold begins.
+    kinds = ("mutex_sleep", "rwsem_w", "semaphore", "rtmutex")
+    report = trace(guest, f"-a --by caller,holder-comm {stage(*(f'{kind} 4 80000' for kind in kinds))}")
+    for kind in kinds:
+        row, own = report.only(caller=f"wait_{kind}", **{"holder-comm": "stage-holder"}), report.own[kind]
+        assert row["holds"] == own.count, kind
+        assert (row["hold_total_ns"], row["hold_max_ns"]) == pytest.approx((own.total, own.max), rel=0.1), kind
+
+
+@on("6.1", "6.12")
+def test_readers_queue_behind_a_writer(guest):
+    incidents.check_convoy(guest.sh, 3)
+
+
+@on(*KERNELS, "arm64")
+def test_a_sampled_lock_has_its_slow_holder(guest):
+    incidents.check_slow_holder(guest.sh, 2, 128, "--debug holder-budget=1")
+
+
+@on("6.1", "6.12")
 def test_a_delay_follows_only_a_wait_that_got_that_lock(guest):
     # The module's clock runs until the lock function returns, and lockstat's stops before the delay.
     delays = "-J 10ms@mutex_sleep_lock -J 10ms@signal_lock"

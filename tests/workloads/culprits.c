@@ -2,15 +2,18 @@
 /* Incidents in which one task is known to be at fault. */
 #include <err.h>
 #include <fcntl.h>
+#include <linux/userfaultfd.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "workload.h"
@@ -149,6 +152,95 @@ int run_crowd(int argc, char **argv)
 			errx(1, "cannot start a thread");
 	usleep((useconds_t)(strtod(argv[1], NULL) * 1e6));
 	stop = true;
+	for (int i = 0; i < NR_QUICK + 2; i++)
+		pthread_join(threads[i], NULL);
+	return 0;
+}
+
+static void *be_reader(void *unused)
+{
+	prctl(PR_SET_NAME, "reader");
+	while (!stop) {
+		if (madvise(buffer, size, MADV_COLD))
+			err(1, "cannot advise");
+		usleep(100);
+	}
+	return NULL;
+}
+
+static void *be_writer(void *unused)
+{
+	prctl(PR_SET_NAME, "writer");
+	while (!stop) {
+		munmap(mmap(NULL, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 4096);
+		usleep(200);
+	}
+	return NULL;
+}
+
+int run_convoy(int argc, char **argv)
+{
+	pthread_t threads[4];
+
+	if (argc != 2)
+		errx(2, "give the seconds");
+	prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
+	buffer = touch(size = 128 << 20);
+	for (int i = 0; i < 4; i++)
+		if (pthread_create(&threads[i], NULL, i ? be_reader : be_writer, NULL))
+			errx(1, "cannot start a thread");
+	usleep((useconds_t)(strtod(argv[1], NULL) * 1e6));
+	stop = true;
+	for (int i = 0; i < 4; i++)
+		pthread_join(threads[i], NULL);
+	return 0;
+}
+
+static void *seek_without_rest(void *unused)
+{
+	prctl(PR_SET_NAME, "quick");
+	while (!stop)
+		lseek(file, 0, SEEK_SET);
+	return NULL;
+}
+
+static void *read_into_missing_page(void *unused)
+{
+	prctl(PR_SET_NAME, "holder");
+	if (read(file, buffer, 1) != 1)
+		err(1, "cannot read");
+	return NULL;
+}
+
+int run_stall(int argc, char **argv)
+{
+	int faults = (int)syscall(SYS_userfaultfd, 0);
+	struct uffdio_register missing = { .mode = UFFDIO_REGISTER_MODE_MISSING };
+	pthread_t threads[NR_QUICK + 2];
+	struct uffd_msg fault;
+
+	if (argc != 2)
+		errx(2, "give the milliseconds");
+	file = memfd_create("workload", 0);
+	buffer = mmap(NULL, size = getpagesize(), PROT_READ | PROT_WRITE,
+		      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	missing.range = (struct uffdio_range){ (uintptr_t)buffer, size };
+	if (pwrite(file, "x", 1, 0) != 1 ||
+	    ioctl(faults, UFFDIO_API, &(struct uffdio_api){ .api = UFFD_API }) ||
+	    ioctl(faults, UFFDIO_REGISTER, &missing))
+		err(1, "cannot set up a missing page");
+	for (int i = 0; i < NR_QUICK + 2; i++) {
+		if (i > NR_QUICK)
+			usleep(100000);
+		if (pthread_create(&threads[i], NULL,
+				   i > NR_QUICK ? read_into_missing_page : seek_without_rest, NULL))
+			errx(1, "cannot start a thread");
+	}
+	if (read(faults, &fault, sizeof(fault)) < 0)
+		err(1, "the holder did not fault");
+	usleep(strtoul(argv[1], NULL, 10) * 1000);
+	stop = true;
+	close(faults);
 	for (int i = 0; i < NR_QUICK + 2; i++)
 		pthread_join(threads[i], NULL);
 	return 0;

@@ -20,6 +20,10 @@
  *   workload crowd|starve SECONDS MIB
  *	"slow" holds a file offset's mutex while it reads MIB MiB, among seven "quick" that
  *	only seek. With "starve", it has the lowest priority on a CPU that "hog" wants meanwhile.
+ *   workload convoy SECONDS
+ *	Three "reader" hold mmap_lock for long, and one "writer" takes it briefly.
+ *   workload stall MS
+ *	Eight "quick" storm on a file offset's mutex, and amid that "holder" sleeps with it for MS.
  *   workload gaps
  *	Prints the share of a second that interrupts took from it.
  */
@@ -78,7 +82,8 @@ int main(int argc, char **argv)
 	} workloads[] = {
 		{ "gaps", measure_gaps }, { "hold", run_holds },  { "interrupt", run_holds },
 		{ "chain", run_chain },	  { "smaps", run_smaps }, { "crowd", run_crowd },
-		{ "starve", run_crowd },  { "queue", run_queue },
+		{ "starve", run_crowd },  { "queue", run_queue }, { "convoy", run_convoy },
+		{ "stall", run_stall },
 	};
 
 	if (argc < 2)

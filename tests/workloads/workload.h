@@ -14,4 +14,4 @@ long count_cpus(void);
 /* Each gets its own name and its arguments, and returns the exit status. */
 typedef int workload(int argc, char **argv);
 
-workload run_storm, run_holds, run_queue, run_chain, run_smaps, run_crowd;
+workload run_storm, run_holds, run_queue, run_chain, run_smaps, run_crowd, run_convoy, run_stall;

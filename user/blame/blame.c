@@ -197,7 +197,7 @@ static void follow_begin(struct blame *blame, struct locker *locker,
 		lock_state_cut(held, blame->now);
 	waiting = new_wait(lock, locker, event, event->start ?: blame->now);
 	add_wait(blame, &waiting);
-	lock_state_trim(lock);
+	trim_log(lock);
 }
 
 /* Makes the shares add up to @length. */
@@ -342,7 +342,7 @@ static void follow_end(struct blame *blame, struct locker *locker, const struct 
 			lock_state_cut(held, blame->now)->chain = NULL;
 	}
 	if (lock)
-		lock_state_trim(lock);
+		trim_log(lock);
 	if (depth >= 0)
 		drop_waits(blame, locker, depth);
 }
@@ -365,7 +365,7 @@ static void follow_release(struct blame *blame, struct locker *locker,
 	if (!lock || (event->flags & EVENT_WHILE_SAMPLED) || find_wait(locker, lock) >= 0)
 		return;
 	saw_release(lock, locker, blame->now, event);
-	lock_state_trim(lock);
+	trim_log(lock);
 }
 
 static void follow_state(struct blame *blame, struct locker *locker,
@@ -380,7 +380,7 @@ static void follow_state(struct blame *blame, struct locker *locker,
 	for_each_held(held, locker) {
 		if (!lock_state_spins(held))
 			saw_state(held, blame->now, event);
-		lock_state_trim(held);
+		trim_log(held);
 	}
 }
 
@@ -392,7 +392,16 @@ static void follow_sample(struct blame *blame, struct locker *locker,
 
 	lock->sampled_at = blame->now;
 	saw_sample(lock, event->evidence ? locker : NULL, event);
-	lock_state_trim(lock);
+	trim_log(lock);
+}
+
+static void follow_pinned(struct blame *blame, struct locker *locker,
+			  const struct holder_event *event)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(blame->lock_states); i++)
+		for (struct lock_state *lock = blame->lock_states[i]; lock; lock = lock->next)
+			if (lock_state_spins(lock) && lock->nr_waits)
+				saw_pinned(lock, locker, event);
 }
 
 void blame_follow(struct blame *blame, const struct holder_event *event)
@@ -427,8 +436,18 @@ void blame_follow(struct blame *blame, const struct holder_event *event)
 	case HOLDER_STATE:
 		follow_state(blame, locker, event);
 		break;
+	case HOLDER_NOT_OWNER:
+		lock = find_lock(blame, event->lock, false);
+		if (lock)
+			saw_not_owner(lock, locker, blame->now);
+		note_owner(blame, lock, event);
+		break;
 	case HOLDER_SAMPLE:
 		follow_sample(blame, locker, event);
+		break;
+	case HOLDER_PINNED:
+	case HOLDER_UNPINNED:
+		follow_pinned(blame, locker, event);
 		break;
 	case HOLDER_THREAD_NAME:
 		locker->thread = event->name;

@@ -94,6 +94,16 @@ void saw_owner(struct lock_state *lock, struct locker *locker, uint64_t now, uin
 	lock->confirmed = now;
 }
 
+void saw_not_owner(struct lock_state *lock, const struct locker *locker, uint64_t now)
+{
+	if (lock->holder != locker)
+		return;
+	/* A task that has only just been seen with the lock had it for about that long. */
+	if (now > lock->confirmed + ECHO_LIMIT)
+		lock_state_disown(lock);
+	lock_state_pass(lock, now, NULL, CONFIDENCE_RELEASED);
+}
+
 void saw_mmap_taken(struct lock_state *lock, struct locker *locker, uint64_t now)
 {
 	if (lock->holder != locker) {
@@ -310,4 +320,24 @@ void saw_sample(struct lock_state *lock, struct locker *locker, const struct hol
 	lock->log.items[lock->hold - 1].holds.max = at_least;
 	if (locker)
 		lock->log.items[lock->hold - 1].holds.count = MAX(event->nr_holds, 1);
+}
+
+void saw_pinned(struct lock_state *lock, struct locker *locker, const struct holder_event *event)
+{
+	bool is_suspect = lock->confidence == CONFIDENCE_SUSPECT && lock->holder == locker;
+
+	if (event->kind == HOLDER_UNPINNED) {
+		if (is_suspect)
+			lock_state_claim(lock, NULL, CONFIDENCE_NONE, STATE_UNKNOWN);
+		return;
+	}
+	/* It must have been pinned at each sample of the hold, and at two or more. */
+	if (is_suspect || lock->confidence > CONFIDENCE_SUSPECT || lock->is_ambiguous ||
+	    event->start > lock->taken || event->last_sample < lock->taken)
+		return;
+	lock->is_ambiguous = lock->confidence == CONFIDENCE_SUSPECT;
+	if (lock->is_ambiguous)
+		lock_state_claim(lock, NULL, CONFIDENCE_NONE, STATE_UNKNOWN);
+	else
+		lock_state_claim(lock, locker, CONFIDENCE_SUSPECT, STATE_RUNNING);
 }

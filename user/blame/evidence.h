@@ -24,6 +24,9 @@ void saw_wait(struct lock_state *lock, struct locker *locker, uint64_t now);
 /* The lock's owner field names @locker, which is in @state. */
 void saw_owner(struct lock_state *lock, struct locker *locker, uint64_t now, uint8_t state);
 
+/* The lock's owner field does not name @locker. */
+void saw_not_owner(struct lock_state *lock, const struct locker *locker, uint64_t now);
+
 /*
  * The mmap_lock tracepoints say that @locker has just taken the lock, or has had it for some time.
  */
@@ -39,3 +42,6 @@ void saw_state(struct lock_state *lock, uint64_t now, const struct holder_event 
 
 /* @event is a HOLDER_SAMPLE. @locker is NULL if it names none. */
 void saw_sample(struct lock_state *lock, struct locker *locker, const struct holder_event *event);
+
+/* @event is a HOLDER_PINNED or HOLDER_UNPINNED, and @lock is any spinning lock. */
+void saw_pinned(struct lock_state *lock, struct locker *locker, const struct holder_event *event);

@@ -5,15 +5,9 @@
 #include <sys/param.h>
 
 #include "base/units.h"
-#include "blame/split.h"
 
 /* A storm's holds last microseconds. Who had the lock before a longer one says nothing. */
 #define GUESS_LIMIT (100 * NS_PER_US)
-
-/* Trimming takes some steps for each waiter, so with many of them it is done less often. */
-#define MIN_LOG		    1024
-#define MIN_SAMPLED_LOG	    4096
-#define SEGMENTS_PER_WAITER 8
 
 static void set_holder(struct lock_state *lock, struct locker *holder, enum confidence confidence)
 {
@@ -60,7 +54,7 @@ void lock_state_restart(struct lock_state *lock, uint64_t now)
 	lock->previous = NULL;
 	lock->log.nr = lock->hold = lock->collected = lock->holds.nr = 0;
 	lock->most_waits = lock->sampled_at = 0;
-	lock->is_gap = lock->is_read_held = lock->is_shared = false;
+	lock->is_ambiguous = lock->is_gap = lock->is_read_held = lock->is_shared = false;
 	lock->taken = lock->confirmed = now;
 	vec_push(&lock->log, (struct segment){ .start = now });
 }
@@ -111,7 +105,7 @@ static void end_hold(struct lock_state *lock, size_t index)
 		lock->log.items[index - 1].holds = present_hold(lock, end);
 	lock->hold = index;
 	lock->taken = lock->confirmed = end;
-	lock->is_gap = false;
+	lock->is_ambiguous = lock->is_gap = false;
 }
 
 struct share *lock_state_pass(struct lock_state *lock, uint64_t now, struct locker *holder,
@@ -202,27 +196,11 @@ void lock_state_collect_holds(struct lock_state *lock, uint64_t until)
 	lock->taken = MAX(lock->taken, until);
 }
 
-void lock_state_trim(struct lock_state *lock)
+void lock_state_drop(struct lock_state *lock, size_t nr)
 {
-	size_t limit = MAX(lock->sampled_at ? MIN_SAMPLED_LOG : MIN_LOG,
-			   SEGMENTS_PER_WAITER * lock->nr_waits);
-	struct waiting *waiting;
-	size_t dropped;
-	uint64_t end;
-
-	if (lock->log.nr < limit)
-		return;
-	dropped = lock->hold >= limit / 4 ? MIN(lock->hold, lock->log.nr / 2) : lock->log.nr - 1;
-	end = lock->log.items[dropped].start;
-	TAILQ_FOREACH(waiting, &lock->waits, of_lock)
-	{
-		split_wait(lock, waiting, waiting->settled, end, &waiting->shares);
-		shares_merge(&waiting->shares);
-		waiting->settled = MAX(waiting->settled, end);
-	}
 	lock_state_collect_holds(lock, 0);
 	merge_holds(&lock->holds);
-	lock->log.nr -= dropped;
-	memmove(lock->log.items, lock->log.items + dropped, lock->log.nr * sizeof(struct segment));
-	lock->collected = lock->hold -= MIN(lock->hold, dropped);
+	lock->log.nr -= nr;
+	memmove(lock->log.items, lock->log.items + nr, lock->log.nr * sizeof(struct segment));
+	lock->collected = lock->hold -= MIN(lock->hold, nr);
 }

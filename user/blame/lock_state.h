@@ -42,6 +42,7 @@ enum confidence {
 	CONFIDENCE_NONE,     /* nobody is known */
 	CONFIDENCE_RELEASED, /* nobody is known since a release */
 	CONFIDENCE_GUESS,    /* it had the lock a moment ago */
+	CONFIDENCE_SUSPECT,  /* it alone has had preemption off all the while */
 	CONFIDENCE_SHARED,   /* it is one of perhaps several */
 	CONFIDENCE_SURE,
 };
@@ -77,6 +78,7 @@ struct lock_state {
 	size_t hold;	    /* the first segment of the present hold */
 	uint64_t taken;	    /* when that began */
 	uint64_t confirmed; /* when the holder was last seen to hold the lock */
+	bool is_ambiguous;  /* it has had several suspects */
 	bool is_gap;	    /* the present segments are charged to the holder, but are no hold */
 	struct locker *holder, *previous;
 	enum confidence confidence;
@@ -130,5 +132,5 @@ void lock_state_note_queue(struct lock_state *lock, uint64_t now);
 /* Moves the finished holds to lock->holds, and the present one too if @until is not 0. */
 void lock_state_collect_holds(struct lock_state *lock, uint64_t until);
 
-/* Bounds the log, by moving its older part into the shares of those who wait. */
-void lock_state_trim(struct lock_state *lock);
+/* Drops the @nr oldest segments, but keeps their holds. */
+void lock_state_drop(struct lock_state *lock, size_t nr);

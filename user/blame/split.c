@@ -6,6 +6,11 @@
 #define MAX_EXACT_WAITERS 32
 #define MIN_POINTS	  32
 
+/* Trimming takes some steps for each waiter, so with many of them it is done less often. */
+#define MIN_LOG		    1024
+#define MIN_SAMPLED_LOG	    4096
+#define SEGMENTS_PER_WAITER 8
+
 struct split {
 	const struct lock_state *lock;
 	const struct waiting *waiting;
@@ -38,9 +43,12 @@ static void charge(const struct split *split, size_t index, uint64_t time, bool 
 {
 	struct share share = split->lock->log.items[index].share;
 
-	/* A lock can be handed to a waiter long before that gets to run. */
+	/* A lock can be handed to a waiter long before that runs. For a spinner it is a bad guess. */
 	if (share.holder == split->waiting->locker)
-		share = (struct share){ .state = STATE_HANDOVER, .estimated = share.estimated };
+		share = (struct share){ .state = wait_kind_spins(split->waiting->type) ?
+							 STATE_UNKNOWN :
+							 STATE_HANDOVER,
+					.estimated = share.estimated };
 	if (share.state == STATE_HANDOVER || !wait_kind_has(split->waiting->type, WAIT_IS_READ))
 		share.queued_writer = NULL;
 	share.time = time;
@@ -107,4 +115,25 @@ void split_wait(const struct lock_state *lock, const struct waiting *waiting, ui
 	}
 	for (size_t index = first + nr; index-- > first;)
 		charge(&split, index, part_of(&split, index).length, false);
+}
+
+void trim_log(struct lock_state *lock)
+{
+	size_t limit = MAX(lock->sampled_at ? MIN_SAMPLED_LOG : MIN_LOG,
+			   SEGMENTS_PER_WAITER * lock->nr_waits);
+	struct waiting *waiting;
+	size_t dropped;
+	uint64_t end;
+
+	if (lock->log.nr < limit)
+		return;
+	dropped = lock->hold >= limit / 4 ? MIN(lock->hold, lock->log.nr / 2) : lock->log.nr - 1;
+	end = lock->log.items[dropped].start;
+	TAILQ_FOREACH(waiting, &lock->waits, of_lock)
+	{
+		split_wait(lock, waiting, waiting->settled, end, &waiting->shares);
+		shares_merge(&waiting->shares);
+		waiting->settled = MAX(waiting->settled, end);
+	}
+	lock_state_drop(lock, dropped);
 }

@@ -13,3 +13,6 @@
 /* Adds to @shares how @waiting's time from @from to @to is to be charged. */
 void split_wait(const struct lock_state *lock, const struct waiting *waiting, uint64_t from,
 		uint64_t to, struct shares *shares);
+
+/* Bounds the log, by moving its older part into the shares of those who wait. */
+void trim_log(struct lock_state *lock);

@@ -54,19 +54,14 @@ static void state_percentages(const struct stats *stats, unsigned int percent[NR
 	}
 }
 
-void write_holding(FILE *out, const struct row *row)
+static void write_states(FILE *out, const struct row *row, const unsigned int percent[NR_STATES])
 {
-	const struct holder *holder = row->subject.holder;
+	const char *before = row->subject.holder ? "; " : "";
 	const struct stats *stats = &row->stats;
-	const char *before = holder ? "; " : "";
-	unsigned int percent[NR_STATES];
 
-	if (holder_is_handover(holder))
-		fputs(HANDOVER_MEANING, out);
-	else if (holder)
+	if (row->subject.holder)
 		write_evidence(out, stats->observed, stats_time(stats));
-	state_percentages(stats, percent);
-	for (int i = 1; i <= NR_STATES && !holder_is_handover(holder); i++) {
+	for (int i = 1; i <= NR_STATES; i++) {
 		enum holder_state state = i % NR_STATES;
 
 		if (!percent[state])
@@ -75,9 +70,39 @@ void write_holding(FILE *out, const struct row *row)
 			state ? state_name(state) : "state unknown");
 		before = ", ";
 	}
+}
+
+static void write_estimate(FILE *out, const struct stats *stats)
+{
 	if (stats->estimated)
 		fprintf(out, "; %u%% estimated",
 			MAX(1, (unsigned int)scale(stats->estimated, 100, stats_time(stats))));
+}
+
+void write_holding(FILE *out, const struct row *row)
+{
+	unsigned int percent[NR_STATES];
+
+	state_percentages(&row->stats, percent);
+	if (holder_is_handover(row->subject.holder))
+		fputs(HANDOVER_MEANING, out);
+	else
+		write_states(out, row, percent);
+	write_estimate(out, &row->stats);
+}
+
+void write_known_holding(FILE *out, const struct row *row)
+{
+	uint64_t total = stats_time(&row->stats);
+	unsigned int percent[NR_STATES] = {};
+
+	for (int state = STATE_RUNNING; state < NR_STATES; state++) {
+		uint64_t time = reasons_time(&row->stats.reasons, state);
+
+		percent[state] = time < total / 100 ? 0 : (scale(time, 200, total) + 1) / 2;
+	}
+	write_states(out, row, percent);
+	write_estimate(out, &row->stats);
 }
 
 void write_chain(FILE *out, const struct link *chain)

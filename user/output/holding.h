@@ -17,8 +17,11 @@ static inline const char *row_evidence(const struct row *row)
 /* The same for people, with the share that was observed. */
 void write_evidence(FILE *out, uint64_t observed, uint64_t total);
 
-/* As in "observed; 80% running, 20% asleep". */
+/* As in "observed; 80% running, 20% state unknown". The states add up to 100%. */
 void write_holding(FILE *out, const struct row *row);
+
+/* The same for -x, whose lines stay as scripts know them: only the known states, of 1% or more. */
+void write_known_holding(FILE *out, const struct row *row);
 
 /* As in "waits for X (mutex), held by Y (pid 7), which waits for ...", without a line end. */
 void write_chain(FILE *out, const struct link *chain);

@@ -108,7 +108,7 @@ static void write_rows(FILE *out, const struct result *result, const struct repo
 			fprintf(out, "# unfinished: %" PRIu64 "\n", row->stats.unfinished);
 		if (result_has_holders(result) && !options->quiet) {
 			fputs("# holder: ", out);
-			write_holding(out, row);
+			write_known_holding(out, row);
 			fputc('\n', out);
 		}
 		if (options->histograms) {

@@ -2,6 +2,10 @@
 #include "capture/holders/ring.h"
 
 #include "base/heap.h"
+#include "base/units.h"
+
+/* Of two CPUs that race to take a sample, the loser may have read the clock first. */
+#define SAMPLE_LEAD (5 * NS_PER_US)
 
 struct drain {
 	struct ring_reader *reader;
@@ -61,7 +65,8 @@ static void queue_ring(struct drain *drain, struct holder_ring *ring)
 	const struct holder_event *event = first_event(drain->reader->hooks, ring);
 
 	if (event)
-		heap_push(&drain->heads, event->time, ring);
+		heap_push(&drain->heads,
+			  event->time - (event->kind == HOLDER_SAMPLE ? SAMPLE_LEAD : 0), ring);
 }
 
 static bool is_awaited(const struct ring_reader *reader, const struct holder_ring *ring,

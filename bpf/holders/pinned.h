@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
+/*
+ * A spinlock has no owner field, but its holder stays on a CPU with preemption off. So a task that
+ * the sampler finds like that again and again, and not spinning itself, may be a long holder.
+ */
+#pragma once
+
+#include "bpf/holders/lockers.h"
+
+#define PREEMPT_DEPTH 0xff
+
+/* What the sampler's interrupt itself adds to the depth, as a complement. The least seen so far. */
+__u32 not_sampler_depth;
+
+static __always_inline bool has_preemption_off(struct cpu_state *cpu, struct task_struct *task)
+{
+	/* The idle task always has it off. */
+	__u32 depth = (preempt_count(cpu, task) & PREEMPT_DEPTH) - !task->pid;
+
+	if (~depth > not_sampler_depth)
+		not_sampler_depth = ~depth;
+	return depth > ~not_sampler_depth;
+}
+
+static __always_inline void emit_pinned(const struct holder_ring *ring, __u64 now, __u32 kind)
+{
+	struct holder_event *event = ring_reserve(ring->pinned, now);
+
+	if (!event)
+		return;
+	event->start = ring->pinned_after;
+	event->last_sample = ring->last_sample;
+	ring_commit(event, kind);
+}
+
+/* @locker is the one that the sampler has interrupted if it has preemption off, and else 0. */
+__noinline int note_pinned(__u32 locker)
+{
+	struct holder_ring *ring = this_ring();
+	__u64 now = bpf_ktime_get_ns();
+
+	if (!ring)
+		return 0;
+	if (locker != ring->pinned) {
+		if (ring->pinned && ring->nr_pinned > 1)
+			emit_pinned(ring, now, HOLDER_UNPINNED);
+		ring->pinned = locker;
+		ring->pinned_after = ring->last_sample;
+		ring->nr_pinned = 0;
+	}
+	if (locker && ++ring->nr_pinned > 1) {
+		emit_names(locker, bpf_get_current_task(), now);
+		emit_pinned(ring, now, HOLDER_PINNED);
+	}
+	ring->last_sample = now;
+	return 0;
+}
