@@ -49,12 +49,12 @@ need() {
 need_unpacked() {
 	local folder=$cache/$1
 
-	if [ ! -d "$folder/usr/bin" ]; then
+	if [ ! -d "$folder/usr" ]; then
 		refresh_packages
 		mkdir -p "$folder"
 		(cd "$folder" && rm -f ./*.deb && apt-get download -qq "$1" && dpkg-deb -x ./*.deb . && rm ./*.deb) >&2
 	fi
-	PATH=$folder/usr/bin:$PATH
+	PATH=$folder/usr/bin:$folder/usr/sbin:$PATH
 }
 
 # need_kernel_tool COMMAND DEBIAN_PACKAGE: Ubuntu ships perf and bpftool in linux-tools instead.

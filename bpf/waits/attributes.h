@@ -199,11 +199,20 @@ static __always_inline void read_comm(struct attribute_value *value)
 static __always_inline void read_attribute(enum attribute attribute, bool in_task,
 					   struct attribute_value *value)
 {
-	if (attribute == ATTRIBUTE_NODE)
+	switch (attribute) {
+	case ATTRIBUTE_NODE:
 		value->words[0] = bpf_get_numa_node_id();
-	else if (attribute == ATTRIBUTE_COMM && in_task)
-		read_comm(value);
-	else if (attribute == ATTRIBUTE_SYSCALL && in_task)
-		read_syscall(&value->syscall);
+		break;
+	case ATTRIBUTE_COMM:
+		if (in_task)
+			read_comm(value);
+		break;
+	case ATTRIBUTE_SYSCALL:
+		if (in_task)
+			read_syscall(&value->syscall);
+		break;
+	case NR_ATTRIBUTES:
+		break;
+	}
 }
 #endif

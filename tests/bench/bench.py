@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Callable
 
 from long_runs import churning, serving
+from programs import real_programs
 from runs import MIX, Tools, compare, heading, row
 
 STORMS = {"spinlock storm": "dup", "mutex storm": "offset", "siglock storm": "signal"}
@@ -50,14 +51,16 @@ def holders(tools: Tools, rounds: int) -> None:
     loads = {name: [tools.workload, kind, "-s", "1"] for name, kind in STORMS.items()}
     loads["slow holder"] = [tools.workload, "crowd", "1", "1"]
     heading("Holders: nanoseconds per wait", ["Load", "Tracer"],
-            ["Waits", "Events a wait", "In BPF", "In user space", "In all", "perf's is"])
+            ["Waits", "Events a wait", "In BPF", "In user space", "In all", "perf's is",
+             "% of CPU time"])
     for name, workload in {**loads, **mixed_loads(tools)}.items():
         costs = compare(tools, HOLDERS, workload, rounds)
         for tracer, cost in costs.items():
             both = cost.total + cost.user
             row(name, f"`{tracer}`", f"{cost.waits:,.0f}", f"{cost.events:.1f}", f"{cost.total:.0f}",
                 f"{cost.user:.0f}", f"{both:.0f}",
-                f"{(costs['perf'].total + costs['perf'].user) / both:.2f}x")
+                f"{(costs['perf'].total + costs['perf'].user) / both:.2f}x",
+                f"{100 * both * cost.waits / cost.elapsed / (os.cpu_count() or 1):.1f}")
             name = ""
 
 
@@ -181,7 +184,8 @@ def soak(tools: Tools, rounds: int) -> None:
 
 PARTS: dict[str, Callable[[Tools, int], None]] = {
     "storms": storms, "mixed": mixed, "rejected": rejected, "start": start_up, "rows": many_rows,
-    "holders": holders, "recordings": recordings, "merging": merging, "sampler": sampler,
+    "holders": holders, "programs": real_programs,
+    "recordings": recordings, "merging": merging, "sampler": sampler,
     "serving": serving, "churning": churning, "soak": soak,
 }
 

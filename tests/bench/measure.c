@@ -3,7 +3,7 @@
  * measure [--empty] OUTPUT COMMAND...
  *
  * Runs a command with the kernel's BPF statistics on. Writes the CPU time that its own parent took
- * meanwhile, and then "NAME RUNS NANOSECONDS" for each program that is loaded. Start it as a
+ * meanwhile and the time that passed, and then "NAME RUNS NANOSECONDS" for each program that is loaded. Start it as a
  * tracer's command, so that the tracer's programs still are. The statistics are on only while a
  * descriptor is open, so no sysctl changes.
  */
@@ -43,10 +43,18 @@ static long long parent_time(void)
 	return time.tv_sec * 1000000000LL + time.tv_nsec;
 }
 
+static long long now(void)
+{
+	struct timespec time;
+
+	clock_gettime(CLOCK_MONOTONIC, &time);
+	return time.tv_sec * 1000000000LL + time.tv_nsec;
+}
+
 int main(int argc, char **argv)
 {
 	int stats, status;
-	long long before;
+	long long before, start;
 	pid_t child;
 	FILE *out;
 
@@ -64,6 +72,7 @@ int main(int argc, char **argv)
 	if (stats < 0)
 		err(1, "cannot turn BPF statistics on");
 	before = parent_time();
+	start = now();
 	if (posix_spawnp(&child, argv[2], NULL, NULL, argv + 2, environ) ||
 	    waitpid(child, &status, 0) < 0 || status)
 		errx(1, "%s failed", argv[2]);
@@ -72,7 +81,7 @@ int main(int argc, char **argv)
 	out = fopen(argv[1], "w");
 	if (!out)
 		err(1, "%s", argv[1]);
-	fprintf(out, "%lld\n", parent_time() - before);
+	fprintf(out, "%lld %lld\n", parent_time() - before, now() - start);
 	write_programs(out);
 	return fclose(out) != 0;
 }

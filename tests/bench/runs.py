@@ -32,6 +32,7 @@ class Cost:
     waits: float
     events: float  # runs of all its programs, for each wait
     shortest: float  # the shortest wait that the tracer reported
+    elapsed: float  # the time that the whole workload took
 
     @staticmethod
     def median(costs: Sequence["Cost"]) -> "Cost":
@@ -83,7 +84,8 @@ def measure(tools: Tools, tracer: str, workload: Sequence[str]) -> Cost:
                               stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
         if done.returncode:
             raise SystemExit(f"{' '.join(command)} failed:\n{done.stderr}")
-        user, *lines = output.read_text().splitlines()
+        times, *lines = output.read_text().splitlines()
+        user, elapsed = times.split()
         programs = [(name, int(runs), int(time))
                     for name, runs, time in map(str.split, lines)
                     if name.startswith(OUR_PROGRAMS)]
@@ -94,7 +96,7 @@ def measure(tools: Tools, tracer: str, workload: Sequence[str]) -> Cost:
         def per_wait(part: str) -> float:
             return sum(time for name, _, time in programs if part in name) / waits
         return Cost(per_wait("_begi"), per_wait("_end"), per_wait(""), int(user) / waits, waits,
-                    sum(runs for _, runs, _ in programs) / waits, shortest_wait(report))
+                    sum(runs for _, runs, _ in programs) / waits, shortest_wait(report), int(elapsed))
 
 
 def compare(tools: Tools, tracers: Sequence[str], workload: Sequence[str],

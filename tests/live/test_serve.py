@@ -177,6 +177,10 @@ def least_limit():
     return int(re.search(r"at least (\d+), with ulimit -n", done.stderr)[1])
 
 
+def test_it_exits_even_if_tracing_ends_before_it_serves():
+    assert run("serve", "--listen", 0, "-d", "1us").returncode == 0
+
+
 def test_the_limit_on_open_files_that_it_asks_for_is_the_lowest_that_does(least_limit):
     assert [run("serve", "--listen", 0, "-d", 0.1, before=file_limit(limit)).returncode
             for limit in (least_limit - 1, least_limit)] == [125, 0]

@@ -58,6 +58,15 @@ def test_a_signal_ends_it_and_the_lost_reports_are_counted(number, duration):
         assert re.search(r"the last [1-9] intervals are lost", lockstat.stderr.read())
 
 
+def test_a_signal_that_comes_twice_loses_no_report():
+    """As timeout(1) sends it."""
+    for _ in range(5):
+        with tracing("-I", "10s", "--format", "json") as lockstat:
+            while lockstat.poll() is None:
+                lockstat.send_signal(signal.SIGTERM)
+            assert "lost" not in lockstat.stderr.read() and lockstat.stdout.read().startswith("{")
+
+
 def test_a_signal_ends_it_although_stderr_is_the_same_full_pipe():
     with full_pipe() as (_, writer), tracing("-I", "100ms", stdout=writer, stderr=writer) as lockstat:
         lockstat.terminate()

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "capture/attributes.h"
 
+#include <assert.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
@@ -138,19 +139,27 @@ static void name_syscall(const struct attribute_value *value, struct symbols *sy
 static const struct {
 	const char *key;
 	attribute_namer *name;
-} attributes[NR_ATTRIBUTES] = {
+} attributes[] = {
 	[ATTRIBUTE_NODE] = { "node", name_number },
 	[ATTRIBUTE_COMM] = { "comm", name_comm },
 	[ATTRIBUTE_SYSCALL] = { "syscall", name_syscall },
 };
 
+_Static_assert(ARRAY_SIZE(attributes) == NR_ATTRIBUTES, "each attribute needs a line above");
+
 uint32_t attributes_for(uint32_t keys)
 {
-	uint32_t set = 0;
+	uint32_t set = 0, covered = 0;
 
-	for (int i = 0; i < NR_ATTRIBUTES; i++)
-		if (keys & KEY_BIT(key_named(attributes[i].key)))
+	for (int i = 0; i < NR_ATTRIBUTES; i++) {
+		int key = key_named(attributes[i].key);
+
+		assert(key >= 0 && "an attribute must be named after its key");
+		covered |= KEY_BIT(key);
+		if (keys & KEY_BIT(key))
 			set |= 1U << i;
+	}
+	assert(covered == ATTRIBUTE_KEYS && "each KEY_IS_ATTRIBUTE needs an attribute");
 	return set;
 }
 

@@ -214,7 +214,7 @@ static void sampler_report(void *source, const struct interval_end *interval)
 
 	for (uint32_t i = 0; i < NR_SAMPLE_SLOTS; i++) {
 		struct sample_entry *entry = hooks_sample(naming->hooks, i);
-		struct spin spin = { .type = entry->type };
+		struct spin spin;
 
 		if (!entry->hash)
 			continue;
@@ -223,6 +223,7 @@ static void sampler_report(void *source, const struct interval_end *interval)
 			__atomic_store_n(&entry->hash, 0, __ATOMIC_RELAXED);
 			continue;
 		}
+		spin.type = entry->type;
 		spin.time = spin.samples * NS_PER_SEC / sampler->hz;
 		spin.stack = symbols_name_stack(naming->symbols, profile, entry->stack.frames,
 						entry->stack.nr_frames, &shape);

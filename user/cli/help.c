@@ -20,7 +20,7 @@ static const char usage[] =
 	"       lockstat doctor                  what this kernel and this user allow\n"
 	"\n"
 	"Shows which kernel locks are waited for, where, for how long, and who holds them.\n"
-	"A command is what is traced, with its descendants; with -a, -C, -p, --tid or -G\n"
+	"A command is traced, along with its descendants; with -a, -C, -p, --tid or -G\n"
 	"it only sets the duration. Without one, tracing lasts until -d or Ctrl-C.\n"
 	"Lists split on commas or spaces, and a repeated option adds to its list.\n";
 

@@ -98,20 +98,25 @@ static _Noreturn void give_up(struct interval_writer *writer)
 int interval_writer_finish(struct interval_writer *writer, bool was_signalled)
 {
 	uint64_t nr_written = writer->nr_written, deadline = monotonic_ns() + STUCK_TIMEOUT;
-	bool is_stuck = false;
+	uint64_t cpu_time = process_cpu_ns();
+	bool is_stuck = false, is_idle;
 	int err;
 
 	while (!writer->has_ended) {
 		bool is_signalled = signals_wait_until(deadline).si_signo;
 
-		if (is_signalled && (was_signalled || is_stuck))
+		/* timeout(1) sends its signal twice, so a second one alone is no reason to give up. */
+		if (is_signalled && is_stuck)
 			give_up(writer);
 		was_signalled |= is_signalled;
 		if (monotonic_ns() < deadline)
 			continue;
-		if (writer->nr_written == nr_written && was_signalled)
+		/* A report that takes long to make is not stuck. */
+		is_idle = writer->nr_written == nr_written &&
+			  process_cpu_ns() - cpu_time < STUCK_TIMEOUT / 10;
+		if (is_idle && was_signalled)
 			give_up(writer);
-		if (writer->nr_written == nr_written && !is_stuck) {
+		if (is_idle && !is_stuck) {
 			is_stuck = true;
 			session_detach(writer->session);
 			if (stderr_has_room())
@@ -121,6 +126,7 @@ int interval_writer_finish(struct interval_writer *writer, bool was_signalled)
 					count_unwritten(writer));
 		}
 		nr_written = writer->nr_written;
+		cpu_time = process_cpu_ns();
 		deadline = monotonic_ns() + STUCK_TIMEOUT;
 	}
 	pthread_join(writer->thread, NULL);

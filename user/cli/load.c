@@ -33,7 +33,7 @@ static const char *remedy_for(enum key key)
 	if (KEY_BIT(key) & HOLDER_KEYS)
 		return "Trace with -o and --save";
 	if (key != KEY_NODE && (KEY_BIT(key) & ATTRIBUTE_KEYS))
-		return "Trace again, with --save";
+		return "Only a live trace has it, and perf.data never does. Trace with --save";
 	return "Trace with --save, or record with perf lock record -a";
 }
 

@@ -352,7 +352,7 @@ const struct option_spec option_table[] = {
 	{ "spin-sample", 0, "HZ", set_sample_rate, NULL,
 	  "how often to sample for spinning that fires no tracepoint; 0 for never (default: "
 	  stringify(DEFAULT_SAMPLE_HZ) ")", LIVE_MODES },
-	{ "use-bpf", 'b', NULL, ignore, NULL, "trace live; accepted for perf's sake", LIVE_MODES },
+	{ "use-bpf", 'b', NULL, ignore, NULL, "trace live; accepted for compatibility with perf", LIVE_MODES },
 
 	GROUP("Which waits"),
 	{ "type-filter", 'Y', "LIST", add_type, WORDS, "lock types: " CHOICES,
@@ -397,14 +397,14 @@ const struct option_spec option_table[] = {
 	  "report on a saved profile or a perf.data file; - is stdin", MODE_BIT(MODE_FILE) },
 	{ "force", 'f', NULL, set_force, NULL, "read a recording that belongs to another user" },
 	{ "fail-above", 0, "PERCENT", set_fail_above, NULL,
-	  "in diff: exit with 1 if all waiting, or one row's, rose by over that share of all", MODE_BIT(MODE_DIFF) },
+	  "in diff: exit with 1 if the total or any row rose by more than this share of the total", MODE_BIT(MODE_DIFF) },
 
 	GROUP("Stacks and symbols"),
 	{ "lines", 0, NULL, set_lines, NULL, "source file, line and inlined frames", REPORTING },
 	{ "max-stack", 0, "N", set_max_stack, NULL,
 	  "frames to keep (default: " stringify(DEFAULT_FRAMES) ")" },
 	{ "stack-skip", 0, "N", set_stack_skip, NULL,
-	  "drop N frames, and not the tracing and locking ones" },
+	  "drop exactly N frames, instead of the tracing and locking ones" },
 	{ "stack-cache", 0, "MODE", set_stack_cache, NULL,
 	  "check compares every cached stack with the unwinder's; one of: on off check", LIVE_MODES },
 	{ "vmlinux", 0, "FILE", set_vmlinux, NULL, "take symbols from this ELF file" },

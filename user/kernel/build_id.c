@@ -44,7 +44,7 @@ struct build_id build_id_from_text(const char *text)
 	unsigned char bytes[sizeof(id.bytes)];
 	size_t size = strlen(text) / 2;
 
-	if (size > sizeof(bytes) || strspn(text, "0123456789abcdef") != strlen(text))
+	if (size > sizeof(bytes) || strspn(text, "0123456789abcdef") != 2 * size || text[2 * size])
 		return id;
 	for (size_t i = 0; i < size; i++)
 		bytes[i] = strtoul((char[]){ text[2 * i], text[2 * i + 1], '\0' }, NULL, 16);

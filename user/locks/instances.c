@@ -47,7 +47,7 @@ void format_path(const struct lock_facts *facts, char buffer[PATH_SIZE])
 	if (!nr && *names)
 		snprintf(buffer, PATH_SIZE, ".../%.*s...", OBJECT_NAMES_LEN, names);
 	/* A pipe, a socket or a memfd has a name, but is not in any directory. */
-	if (!nr || (nr == 1 && !facts->is_rooted && !end[-1]))
+	if (!nr || (nr == 1 && !facts->is_rooted && !end[-1] && !end[-2]))
 		return;
 	length = snprintf(buffer, PATH_SIZE, "%s", facts->is_rooted ? "" : "...");
 	while (nr--)

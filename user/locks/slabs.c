@@ -39,6 +39,7 @@ static const char *const structures[][2] = {
 	{ "net_namespace", "net" },
 	{ "sock_inode_cache", "socket_alloc" },
 	{ "shmem_inode_cache", "shmem_inode_info" },
+	{ "mqueue_inode_cache", "mqueue_inode_info" },
 	{ "ext4_inode_cache", "ext4_inode_info" },
 	{ "bdev_cache", "bdev_inode" },
 	{ "UNIX", "unix_sock" },

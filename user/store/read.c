@@ -419,7 +419,8 @@ static void read_run(struct reader *reader, struct cursor *row)
 	run.start = amount(row);
 	run.duration = amount(row);
 	run.min_wait = amount(row);
-	reader->profile->duration += run.duration;
+	require(row, !__builtin_add_overflow(reader->profile->duration, run.duration,
+					     &reader->profile->duration));
 	profile_add_run(reader->profile, &run);
 }
 

@@ -35,6 +35,7 @@ struct server {
 	struct metrics *metrics;
 	struct profile_request requests[MAX_REQUESTS];
 	int status;
+	bool has_ended;
 };
 
 static const char index_text[] =
@@ -98,7 +99,8 @@ static void take_intervals(struct server *server)
 {
 	for (struct profile *profile; (profile = collector_take(server->session.collector));) {
 		add_interval(server, profile);
-		if (!profile->is_interval)
+		server->has_ended = !profile->is_interval;
+		if (server->has_ended)
 			event_base_loopbreak(server->base);
 		profile_free(profile);
 	}
@@ -243,7 +245,9 @@ static void serve(struct server *server)
 	catch_up(server);
 	if (!server->options->report.quiet)
 		log_at(LOG_ERROR, "serving on %s", http_url(server->http));
-	http_run(server->http);
+	if (!server->has_ended)
+		http_run(server->http);
+	catch_up(server);
 	for (struct profile_request *wanted = server->requests;
 	     wanted < server->requests + MAX_REQUESTS; wanted++)
 		if (wanted->request)

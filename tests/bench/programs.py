@@ -1,0 +1,155 @@
+"""What tracing costs real programs: their throughput and tail latency, beside an untraced run."""
+import contextlib
+import json
+import os
+import re
+import shutil
+import socket
+import statistics
+import subprocess
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Callable, Iterator, Sequence
+
+from runs import Tools, heading, measure, row
+
+TRACERS = ["lockstat", "lockstat -o", "lockstat --by holder-site", "lockstat -o -v", "perf"]
+SOURCES = Path(__file__).resolve().parents[2]
+
+
+@dataclass(frozen=True)
+class Result:
+    throughput: float
+    tail: float | None  # the 99.9th percentile of latency, or the nearest that the program tells
+
+
+@dataclass(frozen=True)
+class Program:
+    command: list[str]
+    read: Callable[[str], Result]  # from what the command printed
+
+
+@contextlib.contextmanager
+def serving(command: Sequence[str], port: int, user: str | None = None) -> Iterator[None]:
+    with subprocess.Popen(command, user=user, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
+        try:
+            while True:
+                if server.poll() is not None:
+                    raise SystemExit(f"{' '.join(command)} did not start")
+                with contextlib.suppress(ConnectionRefusedError), socket.create_connection(("127.0.0.1", port)):
+                    break
+                time.sleep(0.1)
+            yield
+        finally:
+            server.terminate()
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return int(listener.getsockname()[1])
+
+
+def found(pattern: str, text: str) -> re.Match[str]:
+    match = re.search(pattern, text)
+    if not match:
+        raise SystemExit(f"no {pattern} in:\n{text}")
+    return match
+
+
+@contextlib.contextmanager
+def fio(folder: Path) -> Iterator[Program]:
+    def read(printed: str) -> Result:
+        writes = json.loads(printed)["jobs"][0]["write"]
+        return Result(writes["iops"], writes["clat_ns"]["percentile"]["99.900000"])
+    yield Program("fio --name=j --size=32m --bs=4k --rw=randwrite --numjobs=8 --ioengine=psync --invalidate=0 "
+                  f"--time_based --runtime=1 --filename={folder}/F --group_reporting --output-format=json".split(),
+                  read)
+
+
+@contextlib.contextmanager
+def pgbench(folder: Path) -> Iterator[Program]:
+    def read(printed: str) -> Result:
+        [log] = folder.glob("pgbench_log.*")
+        latencies = [int(line.split()[2]) for line in log.read_text().splitlines()]
+        log.unlink()
+        return Result(float(found(r"tps = ([\d.]+)", printed)[1]), statistics.quantiles(latencies, n=1000)[-1])
+
+    # The server does not run as root, and nobody else may be able to reach root's cache.
+    shutil.copytree(Path(shutil.which("initdb") or "initdb").parents[4], folder / "usr")
+    [programs] = folder.glob("usr/lib/postgresql/*/bin")
+    shutil.chown(folder, "nobody")
+    port = free_port()
+    subprocess.run([programs / "initdb", "-NU", "bench", folder / "data"], user="nobody", cwd=folder, check=True,
+                   capture_output=True)
+    with serving([f"{programs}/postgres", "-F", "-D", f"{folder}/data", "-h", "127.0.0.1", "-k", "", "-p", str(port)],
+                 port, "nobody"):
+        client = ["pgbench", "-h", "127.0.0.1", "-p", str(port), "-U", "bench"]
+        time.sleep(1)
+        subprocess.run([*client, "-is", "4", "postgres"], check=True, capture_output=True)
+        yield Program([*client, "-nc", "16", "-T", "2", "-l", f"--log-prefix={folder}/pgbench_log", "postgres"], read)
+
+
+@contextlib.contextmanager
+def nginx(folder: Path) -> Iterator[Program]:
+    def read(printed: str) -> Result:
+        number, unit = found(r"99% +([\d.]+)(\w+)", printed).groups()
+        return Result(float(found(r"Requests/sec: +([\d.]+)", printed)[1]),
+                      float(number) * {"us": 1, "ms": 1e3, "s": 1e6}[unit])
+
+    port = free_port()
+    folder.chmod(0o755)
+    (folder / "index.html").write_bytes(bytes(4096))
+    temporary = "".join(f"{kind}_temp_path {folder};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+    (folder / "nginx.conf").write_text(f"""
+        daemon off; worker_processes auto; pid {folder}/pid; events {{}}
+        http {{ {temporary} access_log {folder}/log; server {{ listen 127.0.0.1:{port}; root {folder}; }} }}""")
+    with serving(["nginx", "-e", "stderr", "-c", f"{folder}/nginx.conf"], port):
+        yield Program(["wrk", "--latency", "-t2", "-c64", "-d1", f"http://127.0.0.1:{port}/"], read)
+
+
+@contextlib.contextmanager
+def compile_sources(folder: Path) -> Iterator[Program]:
+    script = (f"TIMEFORMAT=%R; {{ time ls {SOURCES}/user/{{base,profile,blame}}/*.c | xargs -n1 -P$((2 * $(nproc))) "
+              f"gcc -O2 -D_GNU_SOURCE -I{SOURCES} -I{SOURCES}/user -c -o /dev/null; }} 2>&1")
+    yield Program(["bash", "-c", script], lambda printed: Result(1 / float(printed), None))
+
+
+def run_once(tools: Tools, tracer: str, program: Program, folder: Path) -> Result:
+    start = [*tools.command(tracer), "--output", str(folder / "report"), "--"] if tracer else []
+    return program.read(subprocess.run([*start, *program.command], check=True, capture_output=True, text=True).stdout)
+
+
+def spread(ratios: Sequence[float]) -> str:
+    low, middle, high = statistics.quantiles(ratios, n=4)
+    return f"{middle:.2f} ({low:.2f} to {high:.2f})"
+
+
+def cpu_share(tools: Tools, tracer: str, program: Program, folder: Path) -> float:
+    """In a run of its own, since the kernel's statistics slow the hooks down."""
+    cost = measure(tools, tracer, program.command)
+    for log in folder.glob("pgbench_log.*"):
+        log.unlink()
+    return 100 * (cost.total + cost.user) * cost.waits / cost.elapsed / (os.cpu_count() or 1)
+
+
+def real_programs(tools: Tools, rounds: int) -> None:
+    heading("Real programs, over untraced: the median of the rounds and their quartiles", ["Program", "Tracer"],
+            ["Throughput", "Tail latency", "% of CPU time"])
+    for name, start in ("fio", fio), ("pgbench", pgbench), ("nginx", nginx), ("compile", compile_sources):
+        with tempfile.TemporaryDirectory() as path, start(Path(path)) as program:
+            folder = Path(path)
+            # Each traced run is compared with the untraced ones just before and after it.
+            runs: dict[str, list[tuple[Result, Result, Result]]] = {tracer: [] for tracer in TRACERS}
+            before = run_once(tools, "", program, folder)
+            for tracer in 2 * rounds * TRACERS:
+                traced, after = run_once(tools, tracer, program, folder), run_once(tools, "", program, folder)
+                runs[tracer].append((before, traced, after))
+                before = after
+            for tracer, triples in runs.items():
+                tails = [2 * b.tail / (a.tail + c.tail) for a, b, c in triples if a.tail and b.tail and c.tail]
+                row(name, f"`{tracer}`",
+                    spread([2 * b.throughput / (a.throughput + c.throughput) for a, b, c in triples]),
+                    spread(tails) if tails else "", f"{cpu_share(tools, tracer, program, folder):.2f}")
+                name = ""
