@@ -16,9 +16,10 @@ json-c.package := libjson-c-dev
 json-c.feature := the formats json, html and trace
 json-c.sources := $(wildcard user/output/*json*.c) user/output/html.c user/output/chrome_trace.c
 libdw.package := libdw-dev
-libdw.feature := --lines
-libdw.sources := user/symbols/kernel/lines.c user/symbols/kernel/debug_files.c
-libdw.stand-in := user/symbols/kernel/no_lines.c
+libdw.feature := --lines and user stacks
+KERNEL_LINES := user/symbols/kernel/lines.c user/symbols/kernel/debug_files.c
+libdw.sources := $(KERNEL_LINES) user/symbols/source_lines.c user/symbols/user/cfi.c user/symbols/user/elf_file.c
+libdw.stand-in := user/symbols/kernel/no_lines.c user/symbols/user/no_elf_file.c
 sqlite3.package := libsqlite3-dev
 sqlite3.feature := saved profiles
 sqlite3.sources := $(addprefix user/store/,cursor.c read.c schema.c write.c)
@@ -54,7 +55,8 @@ ALL_CPPFLAGS := -D_GNU_SOURCE -DLOCKSTAT_VERSION='"$(VERSION)"' $(FEATURES) -I. 
 	$(filter-out -D_XOPEN%,$(shell $(PKG_CONFIG) --cflags $(LIBRARIES))) -DNCURSES_WIDECHAR $(CPPFLAGS)
 ALL_CFLAGS := -std=gnu11 -pthread $(WARNINGS) -Wmissing-prototypes -Wno-missing-field-initializers $(CFLAGS) \
 	$(if $(SANITIZE),$(SANITIZERS) -fno-sanitize-recover=all)
-ALL_LDLIBS := $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -lm $(LDLIBS)
+# The C++ runtime has the demangler.
+ALL_LDLIBS := $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -lsupc++ -lm $(LDLIBS)
 
 TRIPLET := $(subst -pc-,-,$(subst -unknown-,-,$(shell $(CC) -dumpmachine)))
 BPF_ARCH := $(if $(filter aarch64%,$(TRIPLET)),arm64,x86)

@@ -6,7 +6,7 @@
 #include "bpf/common/context.h"
 #include "bpf/common/filter.h"
 #include "bpf/holders/pinned.h"
-#include "bpf/stacks/store.h"
+#include "bpf/user_stacks/unwind.h"
 #include "bpf/waits/task_states.h"
 
 #define SAMPLE_PROBES 16
@@ -40,14 +40,14 @@ static __always_inline bool is_covered(struct cpu_state *cpu, enum context level
 }
 
 /* Skips the first frame: it is the sampled IP, which varies and adds no information. */
-__noinline int sample_add(struct unwinding *unwinding, __u32 nr, __u32 lock_flags)
+__noinline int sample_add(struct unwinding *unwinding, __u32 nr, __u32 lock_flags, __u32 user_stack)
 {
 	__u64 hash;
 
 	if (!unwinding)
 		return false;
 	stack_trim_from(unwinding, 1, nr);
-	hash = hash_mix(stack_hash(unwinding), lock_flags) | 1;
+	hash = hash_mix(stack_hash(unwinding), (__u64)user_stack << 32 | lock_flags) | 1;
 	for (__u32 i = 0; i < SAMPLE_PROBES; i++) {
 		struct sample_entry *entry = array_at(&samples, (hash / 2 + i) % NR_SAMPLE_SLOTS);
 		__u64 seen = entry ? __sync_val_compare_and_swap(&entry->hash, 0, hash) : 1;
@@ -57,6 +57,7 @@ __noinline int sample_add(struct unwinding *unwinding, __u32 nr, __u32 lock_flag
 		if (!seen) {
 			entry->type = wait_kind_of(lock_flags);
 			stack_copy(&entry->stack, unwinding);
+			entry->stack.other_part = user_stack;
 		}
 		__sync_fetch_and_add(&entry->count, 1);
 		return true;
@@ -93,7 +94,8 @@ static __always_inline void take_sample(void *ctx, __u64 ip)
 		return;
 
 	size = bpf_get_stack(ctx, cpu->sample.frames, settings.frames_most * sizeof(__u64), 0);
-	if (!sample_add(&cpu->sample, size < 0 ? 0 : (__u64)size / sizeof(__u64), lock_flags))
+	if (!sample_add(&cpu->sample, size < 0 ? 0 : (__u64)size / sizeof(__u64), lock_flags,
+			user_stack_alone(USER_HOOK_SAMPLE, context)))
 		count(cpu, COUNT_NO_SAMPLE_SLOT, 1);
 }
 

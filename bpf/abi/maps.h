@@ -54,6 +54,20 @@ struct holder_settings {
 	__u16 owner_offsets[LOCK_FLAGS + 1]; /* by lock_flags_of() */
 };
 
+/* Offsets in the kernel's structures. They are not left to CO-RE, which every start would pay for. */
+struct user_settings {
+	__u16 nr_frames; /* 0 if there are no user stacks */
+	__u16 page_shift;
+	__u16 mm_root, mm_start_code;
+	__u16 range_slots, arange_slots; /* in the two kinds of node of a maple tree */
+	__u16 vma_start, vma_end, vma_mm, vma_flags, vma_pgoff, vma_file;
+	__u16 file_inode, file_dentry, file_mount;
+	__u16 inode_number, inode_sb, inode_size, inode_generation, inode_mtime;
+	__u16 dentry_parent, dentry_name;
+	__u16 mount_public, mount_root, mount_parent, mount_point;
+	__u16 task_exec_id, task_flags;
+};
+
 #define MAX_DELAY 10000000 /* nanoseconds */
 
 struct delay {
@@ -86,6 +100,7 @@ struct settings {
 	__u64 cpus[MAX_CPUS / 64];
 
 	struct holder_settings holders;
+	struct user_settings user;
 	__u32 nr_slowest, nr_delays;
 	struct delay delays[MAX_FILTERS];
 
@@ -185,8 +200,10 @@ enum counter {
 #define NO_STACK 0
 
 struct stack_entry {
-	__u64 nr_frames;
-	__u64 frames[]; /* capacity: settings.frames_most */
+	__u16 nr_frames;
+	__u16 user_status; /* enum user_status */
+	__u32 other_part;  /* a user stack's kernel part; in a slow wait or a sample, the reverse */
+	__u64 frames[];	   /* capacity: settings.frames_most, or settings.user.nr_frames */
 };
 
 #define NR_SAMPLE_SLOTS 1024

@@ -42,3 +42,15 @@ static __always_inline __u64 argument(const __u64 *ctx, __u32 index)
 	bpf_probe_read_kernel(&word, sizeof(word), ctx + index);
 	return word;
 }
+
+/*
+ * User memory is copied to the stack: before 6.4, hardened usercopy takes a lock to check any other
+ * vmalloc address. A page that is not present reads as 0.
+ */
+static __always_inline __u64 peek_user(__u64 address, __u32 size)
+{
+	__u64 word = 0;
+
+	bpf_probe_read_user(&word, size, (void *)address);
+	return word;
+}

@@ -4,6 +4,7 @@
 
 #include "bpf/holders/watch.h"
 #include "bpf/stacks/capture.h"
+#include "bpf/user_stacks/unwind.h"
 #include "bpf/waits/task_states.h"
 
 /* The most frames between a tracepoint and the caller of the unlock function. */
@@ -35,8 +36,9 @@ static __always_inline __u32 release_stack(void *ctx, enum stack_writer writer, 
 		return NO_STACK;
 	ring->unwindings[writer].extra_frames = MAX_RELEASE_FRAMES;
 	ring->unwindings[writer].dispatcher = 1 + writer;
-	return stack_capture(ctx, cpu, &ring->unwindings[writer], level,
-			     as_scalar(ctx, &ring->scalars[writer]));
+	return with_user_stack(stack_capture(ctx, cpu, &ring->unwindings[writer], level,
+					     as_scalar(ctx, &ring->scalars[writer])),
+			       USER_HOOK_RELEASE + writer, level);
 }
 
 /* Returns whether an earlier hook has seen the same release. */

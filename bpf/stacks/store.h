@@ -107,7 +107,7 @@ static __always_inline void stack_copy(struct stack_entry *entry, const struct u
 	barrier_var(nr);
 	if (nr > settings.frames_most)
 		return;
-	entry->nr_frames = nr;
+	*entry = (struct stack_entry){ .nr_frames = nr };
 	bpf_probe_read_kernel(entry->frames, nr * sizeof(__u64),
 			      &unwinding->frames[unwinding->first & MAX_FRAMES]);
 }

@@ -109,18 +109,6 @@ static __always_inline __u64 netlink_socket(__u32 fd)
 											    0;
 }
 
-/*
- * User memory is copied to the stack: before 6.4, hardened usercopy takes a lock to check any other
- * vmalloc address. A page that is not present reads as 0.
- */
-static __always_inline __u64 peek_user(__u64 address, __u32 size)
-{
-	__u64 word = 0;
-
-	bpf_probe_read_user(&word, size, (void *)address);
-	return word;
-}
-
 /* The type of the message being sent, or of the request whose dump is being received. */
 static __always_inline __u16 netlink_message_type(__u64 sock, __u32 number, __u64 buffer)
 {

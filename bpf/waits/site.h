@@ -6,6 +6,7 @@
 #include "bpf/common/context.h"
 #include "bpf/common/filter.h"
 #include "bpf/stacks/capture.h"
+#include "bpf/user_stacks/unwind.h"
 #include "bpf/waits/rows.h"
 
 struct site {
@@ -70,9 +71,12 @@ static __always_inline struct waiter *site_cpu_waiter(const struct site *site)
 
 static __always_inline __u32 site_stack(__u64 *ctx, const struct site *site)
 {
-	return stack_capture(ctx, site->cpu,
-			     &site->cpu->unwindings[site->hook][site->level % NR_CONTEXTS],
-			     site->level, site_frame(site, ctx));
+	__u32 id = stack_capture(ctx, site->cpu,
+				 &site->cpu->unwindings[site->hook][site->level % NR_CONTEXTS],
+				 site->level, site_frame(site, ctx));
+
+	return with_user_stack(id, site->hook == HOOK_BEGIN ? USER_HOOK_BEGIN : USER_HOOK_END,
+			       site->context);
 }
 
 static __always_inline __u32 find_row(__u64 *ctx, const struct site *site, const struct wait *wait,

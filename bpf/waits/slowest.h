@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "bpf/stacks/store.h"
+#include "bpf/user_stacks/unwind.h"
 #include "bpf/waits/rows.h"
 
 ARRAY_MAP(slow_waits, struct slow_entry); /* settings.nr_slowest for each CPU and buffer */
@@ -91,6 +91,7 @@ static __always_inline void slowest_offer(__u64 *ctx, struct cpu_state *cpu,
 		size = bpf_get_stack(ctx, entry->stack.frames, settings.frames_most * sizeof(__u64),
 				     settings.frames_to_skip);
 		entry->stack.nr_frames = size < 0 ? 0 : (__u64)size / sizeof(__u64);
+		entry->stack.other_part = user_stack_alone(USER_HOOK_END, wait->context);
 	}
 	/* Pairs with the acquire in sums_switch_buffers(), in user/capture/waits/sums.c. */
 	store_release(&cpu->adding, nested);

@@ -24,12 +24,12 @@ uninstall:
 
 static: $(O)/static/lockstat
 
-# libdw loads its backends at run time, which a static program cannot do. The linker warns about
-# dlopen() and name lookups in SQLite and libevent, but lockstat never reaches that code.
-$(O)/static/lockstat: $(filter-out $(libdw.sources:%.c=$(O)/%.o),$(OBJECTS)) $(libdw.stand-in:%.c=$(O)/%.o)
+# For the kernel's debug files libdw loads debuginfod at run time, which a static program cannot do. The
+# linker warns about dlopen() and name lookups in SQLite and libevent, but lockstat never reaches that code.
+$(O)/static/lockstat: $(sort $(filter-out $(KERNEL_LINES:%.c=$(O)/%.o),$(OBJECTS)) $(O)/user/symbols/kernel/no_lines.o)
 	$(call say,LINK)
 	$(Q)mkdir -p $(@D) && $(CC) $(ALL_CFLAGS) -static $(LDFLAGS) -o $@ $^ \
-		$(shell $(PKG_CONFIG) --static --libs $(filter-out libdw,$(LIBRARIES))) -lm $(LDLIBS)
+		$(shell $(PKG_CONFIG) --static --libs $(LIBRARIES)) -lsupc++ -lm $(LDLIBS)
 
 deb: $(O)/lockstat
 	$(Q)rm -rf $(O)/deb

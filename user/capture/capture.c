@@ -18,7 +18,7 @@
 #define MAX_STALE_NAMES 20000
 
 static const struct source_ops *const all_sources[] = { &waits_source, &blocked_source,
-							&sampler_source };
+							&sampler_source, &user_stacks_source };
 
 struct open_source {
 	const struct source_ops *ops;
@@ -62,6 +62,8 @@ static int load_hooks(struct capture_context *context)
 	/* libbpf is about to read its own copy of the BTF. */
 	kernel_drop_types(context->kernel);
 	naming->hooks = context->hooks = hooks_new(context->kernel, &settings, build);
+	if (context->hooks && settings.user.nr_frames)
+		naming->user_stacks = user_stacks_new(context->hooks, config->with_lines);
 	return context->hooks ? 0 : -EINVAL;
 }
 
@@ -93,6 +95,7 @@ void capture_free(struct capture *capture)
 		source->ops->close(source->state);
 	vec_free(&capture->sources);
 	vec_free(&capture->targets);
+	user_stacks_free(capture->context.naming.user_stacks);
 	hooks_free(capture->context.hooks);
 	cgroups_free(capture->context.naming.cgroups);
 	profile_free(capture->context.naming.profile);
@@ -198,6 +201,8 @@ static void end_interval(struct capture *capture, bool is_last)
 	free(interval.snapshot.items);
 
 	profile_name_locks(profile);
+	if (context->naming.user_stacks)
+		user_stacks_count(profile);
 	caveats_check(&capture->caveats, &context->naming);
 	profile_add_run(profile, &(struct run){ capture->system.nodename, capture->system.release,
 						context->kernel->identity.build_id.text,

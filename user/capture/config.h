@@ -31,6 +31,7 @@ struct capture_config {
 	uint32_t spin_sample_hz; /* 0 for none */
 	uint32_t nr_slowest;
 	bool has_intervals;
+	bool with_lines; /* for user frames, whose files may be out of reach later */
 	vec(struct injection) injections;
 
 	/* A filter passes any value in its list. An empty list passes everything. */

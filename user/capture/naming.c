@@ -5,7 +5,8 @@
 
 #include "capture/attributes.h"
 
-#define COARSE_KEYS (STACK_KEYS | KEY_BIT(KEY_TYPE) | KEY_BIT(KEY_CONTEXT))
+#define COARSE_KEYS \
+	(STACK_KEYS | KEY_BIT(KEY_USER_CALLER) | KEY_BIT(KEY_TYPE) | KEY_BIT(KEY_CONTEXT))
 
 void naming_free(struct naming *naming)
 {
@@ -25,12 +26,16 @@ void naming_start_over(struct naming *naming)
 	naming->profile = fresh;
 	profile_free(old);
 	naming_free(naming);
+	if (naming->user_stacks)
+		user_stacks_expire(naming->user_stacks, true);
 	naming_expire(naming);
 }
 
 void naming_expire(struct naming *naming)
 {
 	symbols_expire(naming->symbols);
+	if (naming->user_stacks)
+		user_stacks_expire(naming->user_stacks, false);
 	if (naming->locks)
 		lock_namer_expire(naming->locks);
 	if (naming->cgroups)
@@ -45,10 +50,26 @@ const struct stack *name_stack(struct naming *naming, uint32_t id, enum site_kin
 	const struct stack_entry *entry = hooks_stack(naming->hooks, id);
 	void **stack = map_at_number(&naming->stacks, id);
 
-	if (!*stack && id != NO_STACK)
+	if (*stack || id == NO_STACK)
+		return *stack;
+	if (entry->user_status)
+		*stack = (void *)user_stacks_name(naming->user_stacks, naming->profile,
+						  name_stack(naming, entry->other_part, kind), id);
+	else
 		*stack = (void *)symbols_name_stack(naming->symbols, naming->profile, entry->frames,
 						    entry->nr_frames, &shape);
 	return *stack;
+}
+
+const struct stack *name_own_stack(struct naming *naming, const struct stack_entry *entry,
+				   const struct stack_shape *shape)
+{
+	const struct stack *stack = symbols_name_stack(naming->symbols, naming->profile,
+						       entry->frames, entry->nr_frames, shape);
+
+	return naming->user_stacks ? user_stacks_name(naming->user_stacks, naming->profile, stack,
+						      entry->other_part) :
+				     stack;
 }
 
 const struct task *name_task(struct naming *naming, const struct task_name *name)
@@ -101,8 +122,7 @@ struct subject name_slow(struct naming *naming, const struct slow_entry *entry)
 {
 	struct subject subject = { .type = entry->row.type, .context = entry->row.context };
 
-	subject.stack = symbols_name_stack(naming->symbols, naming->profile, entry->stack.frames,
-					   entry->stack.nr_frames, &naming->shape);
+	subject.stack = name_own_stack(naming, &entry->stack, &naming->shape);
 	name_details(naming, naming->profile->keys | SLOW_KEYS, &entry->row, &entry->facts,
 		     &subject);
 	return subject;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "capture/hooks/hooks.h"
+#include "capture/user_stacks/user_stacks.h"
 #include "kernel/cgroups.h"
 #include "locks/names.h"
 
@@ -10,8 +11,9 @@
 struct naming {
 	struct profile *profile;
 	struct symbols *symbols;
-	struct lock_namer *locks; /* NULL if not requested */
-	struct cgroups *cgroups;  /* NULL if not requested */
+	struct lock_namer *locks;	 /* NULL if not requested */
+	struct cgroups *cgroups;	 /* NULL if not requested */
+	struct user_stacks *user_stacks; /* NULL if not requested */
 	const struct hooks *hooks;
 	const char *host;
 	struct stack_shape shape;
@@ -35,6 +37,10 @@ const char *name_cgroup(struct naming *naming, uint64_t id); /* NULL if not requ
  * sleeping holder's.
  */
 const struct stack *name_stack(struct naming *naming, uint32_t id, enum site_kind kind);
+
+/* The stack that a slow wait or a sample has stored itself. */
+const struct stack *name_own_stack(struct naming *naming, const struct stack_entry *entry,
+				   const struct stack_shape *shape);
 
 /* Names a lock from its address alone. */
 const struct lock *name_bare_lock(struct naming *naming, uint64_t address, uint8_t type);

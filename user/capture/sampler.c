@@ -225,8 +225,7 @@ static void sampler_report(void *source, const struct interval_end *interval)
 		}
 		spin.type = entry->type;
 		spin.time = spin.samples * NS_PER_SEC / sampler->hz;
-		spin.stack = symbols_name_stack(naming->symbols, profile, entry->stack.frames,
-						entry->stack.nr_frames, &shape);
+		spin.stack = name_own_stack(naming, &entry->stack, &shape);
 		vec_push(&profile->spinning.spins, spin);
 	}
 }

@@ -44,6 +44,7 @@ struct arguments {
 	const char *listen;
 	char **command; /* NULL if there is none */
 	bool all_cpus;
+	bool user_stacks;
 	bool owners, threads; /* -o; -t, which is ignored with -o */
 	unsigned int verbosity;
 	bool help, version;

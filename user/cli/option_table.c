@@ -71,6 +71,7 @@ APPLY_DOING(set_children, given->capture.with_children = true)
 APPLY_DOING(add_cgroup, vec_push(&given->capture.cgroups, value))
 APPLY_DOING(add_lock, vec_push(&given->locks, value))
 APPLY_DOING(add_function, vec_push(&given->query.filter.functions, value))
+APPLY_DOING(set_user_stacks, given->user_stacks = true)
 APPLY_DOING(by_owner, given->owners = true)
 APPLY_DOING(by_lock, key_list_add(&given->query.by, KEY_LOCK))
 APPLY_DOING(by_cgroup, key_list_add(&given->query.by, KEY_CGROUP))
@@ -400,6 +401,8 @@ const struct option_spec option_table[] = {
 	  "in diff: exit with 1 if the total or any row rose by more than this share of the total", MODE_BIT(MODE_DIFF) },
 
 	GROUP("Stacks and symbols"),
+	{ "user-stacks", 'U', NULL, set_user_stacks, NULL,
+	  "user frames under the kernel's, and a column for the user-caller", REPORTING | MODE_BIT(MODE_TOP) },
 	{ "lines", 0, NULL, set_lines, NULL, "source file, line and inlined frames", REPORTING },
 	{ "max-stack", 0, "N", set_max_stack, NULL,
 	  "frames to keep (default: " stringify(DEFAULT_FRAMES) ")" },

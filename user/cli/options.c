@@ -88,6 +88,8 @@ static struct key_list choose_keys(const struct arguments *given, const struct f
 		key_list_add(&by, KEY_TYPE);
 	if (!shows_stacks(given, format))
 		return by;
+	if (given->user_stacks && !(by.bits & HOLDER_KEYS) && !(format->traits & NEEDS_STACKS))
+		key_list_add(&by, KEY_USER_CALLER);
 	/* Source lines are shown for callers, so --lines needs that key. */
 	if (given->report.lines && !(by.bits & HOLDER_KEYS)) {
 		key_list_add(&by, KEY_TYPE);
@@ -165,7 +167,10 @@ static struct capture_config choose_capture(const struct options *options)
 
 	capture.keys = query_needs(&options->query);
 	if (wants_all_keys)
-		capture.keys |= WAITER_KEYS | (capture.keys & HOLDER_KEYS ? HOLDER_KEYS : 0);
+		capture.keys |= (WAITER_KEYS & ~keys_with(KEY_ON_REQUEST)) |
+				(capture.keys & HOLDER_KEYS ? HOLDER_KEYS : 0);
+	if (given->user_stacks)
+		capture.keys |= KEY_BIT(KEY_USER_CALLER);
 	if (given->mode == MODE_SERVE)
 		capture.keys |= STACK_KEYS | format_named("pprof")->keys |
 				(given->owners ? HOLDER_KEYS : 0);
@@ -175,6 +180,7 @@ static struct capture_config choose_capture(const struct options *options)
 		capture.nr_slowest = DEFAULT_SLICES;
 	capture.types = capture.types ?: ALL_WAIT_KINDS;
 	capture.filters_locks = given->locks.nr;
+	capture.with_lines = given->report.lines;
 	capture.has_intervals = options->interval;
 	return capture;
 }

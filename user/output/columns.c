@@ -6,8 +6,8 @@
 
 const char *frame_text(const struct frame *frame, char buffer[CELL_SIZE])
 {
-	if (!frame->function)
-		snprintf(buffer, CELL_SIZE, "%#" PRIx64, frame->address);
+	if (!frame->function || frame_is_marker(frame))
+		frame_label(frame, buffer);
 	else if (!frame->module)
 		snprintf(buffer, CELL_SIZE, "%s+%#" PRIx64, frame->function, frame->offset);
 	else

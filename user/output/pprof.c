@@ -30,6 +30,7 @@ enum {
 };
 enum {
 	MAPPING_ID = 1,
+	MAPPING_LIMIT = 3,
 	MAPPING_FILE = 5,
 	MAPPING_BUILD_ID,
 	MAPPING_HAS_FUNCTIONS
@@ -65,7 +66,7 @@ struct message {
 
 struct pprof {
 	struct message profile;
-	struct map strings, functions, locations; /* the values are ids, from 1 */
+	struct map strings, functions, locations, mappings; /* the values are ids, from 1 */
 };
 
 static void put_varint(struct message *message, uint64_t value)
@@ -141,6 +142,27 @@ static void put_line(struct pprof *pprof, struct message *location,
 	put_message(location, LOCATION_LINE, &line);
 }
 
+/* A user frame's address is its file's own, so the file's mapping starts at 0. */
+static uint64_t mapping_id(struct pprof *pprof, const struct object_file *file)
+{
+	struct message mapping = {};
+	void **id;
+
+	if (!file)
+		return KERNEL_MAPPING;
+	id = map_at_number(&pprof->mappings, (uintptr_t)file);
+	if (*id)
+		return (uintptr_t)*id;
+	*id = (void *)(KERNEL_MAPPING + pprof->mappings.nr);
+	put_number(&mapping, MAPPING_ID, (uintptr_t)*id);
+	put_number(&mapping, MAPPING_LIMIT, INT64_MAX);
+	put_number(&mapping, MAPPING_FILE, string_index(pprof, file->path));
+	put_number(&mapping, MAPPING_BUILD_ID, string_index(pprof, file->build_id ?: ""));
+	put_number(&mapping, MAPPING_HAS_FUNCTIONS, true);
+	put_message(&pprof->profile, PROFILE_MAPPING, &mapping);
+	return (uintptr_t)*id;
+}
+
 /* The location id of @frame, or of @placeholder if @frame is NULL. */
 static uint64_t location_id(struct pprof *pprof, const struct frame *frame, const char *placeholder)
 {
@@ -153,7 +175,7 @@ static uint64_t location_id(struct pprof *pprof, const struct frame *frame, cons
 		return (uintptr_t)*id;
 	*id = (void *)pprof->locations.nr;
 	put_number(&location, LOCATION_ID, (uintptr_t)*id);
-	put_number(&location, LOCATION_MAPPING, KERNEL_MAPPING);
+	put_number(&location, LOCATION_MAPPING, mapping_id(pprof, frame ? frame->file : NULL));
 	put_number(&location, LOCATION_ADDRESS, frame ? frame->address : 0);
 	if (!frame || !frame->source)
 		put_line(pprof, &location,
@@ -244,4 +266,5 @@ void write_pprof(FILE *out, const struct result *result, const struct report_opt
 	map_free(&pprof.strings);
 	map_free(&pprof.functions);
 	map_free(&pprof.locations);
+	map_free(&pprof.mappings);
 }

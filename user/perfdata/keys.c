@@ -8,7 +8,9 @@ int perf_keys_find(struct profile *profile, const struct perf_header *header, ui
 {
 	enum lock_event first =
 		perf_header_has(header, EVENT_BEGIN) ? EVENT_BEGIN : EVENT_CONTENDED;
-	uint32_t keys = ((WAITER_KEYS | HOLDER_KEYS) & ~ATTRIBUTE_KEYS) | KEY_BIT(KEY_NODE);
+	uint32_t keys =
+		((WAITER_KEYS | HOLDER_KEYS) & ~keys_with(KEY_IS_ATTRIBUTE | KEY_ON_REQUEST)) |
+		KEY_BIT(KEY_NODE);
 
 	if (!perf_header_has(header, first) || !perf_header_has(header, first + 1))
 		return fail(

@@ -14,6 +14,7 @@
 
 /* clang-format off */
 GETTER(get_stack, .stack = subject->stack)
+GETTER(get_user_caller, .stack = subject->stack ? subject->stack->user_caller : NULL)
 GETTER(get_type, .text = wait_kind_name(subject->type))
 GETTER(get_lock, .lock = subject->lock, .number = subject->type)
 GETTER(get_thread, .task = subject->thread)
@@ -114,20 +115,26 @@ static const struct key_info keys[] = {
 		"host", .shape = VALUE_TEXT, .traits = KEY_OF_RUN | KEY_IN_ALL_SOURCES,
 		.get = get_host, .missing = UNKNOWN,
 	},
-	/* Keys without an enumerator go here. */
-	{
+	[KEY_COMM] = {
 		"comm", .shape = VALUE_TEXT, .traits = KEY_OF_TASK | KEY_IS_ATTRIBUTE,
 		.get = get_comm, .derived_from = KEY_BIT(KEY_THREAD), .missing = UNKNOWN,
 	},
-	{
+	[KEY_HOLDER_COMM] = {
 		"holder-comm", .shape = VALUE_TEXT, .traits = OF_HOLDER_TASK,
 		.get = get_holder_comm, .derived_from = KEY_BIT(KEY_HOLDER),
 		.columns = { { "holder comm", "holder_comm" } },
 	},
-	{
+	[KEY_SYSCALL] = {
 		"syscall", .shape = VALUE_TEXT, .traits = KEY_OF_TASK | KEY_IS_ATTRIBUTE,
 		.missing = UNKNOWN,
 	},
+	/* A profile has user stacks if it has this key. */
+	[KEY_USER_CALLER] = {
+		"user-caller", .shape = VALUE_CALLER, .traits = KEY_OF_TASK | KEY_ON_REQUEST,
+		.parts = PART_STACK, .get = get_user_caller, .missing = "[no user stack]",
+		.columns = { { "user caller", "user_caller" }, { "user source", "user_source" } },
+	},
+	/* Keys without an enumerator go here. */
 };
 /* clang-format on */
 

@@ -27,6 +27,10 @@ enum key {
 	KEY_HOLDER_SITE,
 	KEY_HOLDER_STACK,
 	KEY_HOST,
+	KEY_COMM,
+	KEY_HOLDER_COMM,
+	KEY_SYSCALL,
+	KEY_USER_CALLER,
 };
 
 #define KEY_BIT(key) (1U << (key))
@@ -42,6 +46,7 @@ enum key_trait {
 	KEY_IN_ALL_SOURCES = 1 << 3,
 	KEY_IN_SLOWEST = 1 << 4,   /* the slowest waits always record it */
 	KEY_IS_ATTRIBUTE = 1 << 5, /* its value is in struct attributes */
+	KEY_ON_REQUEST = 1 << 6,   /* too costly to be recorded along with all the others */
 };
 
 /* The set of the keys that have any of @traits, or none of them. */

@@ -10,9 +10,11 @@
 
 const char *frame_label(const struct frame *frame, char buffer[LABEL_SIZE])
 {
-	int length = frame->function ? (int)strcspn(frame->function, ".") : 0;
+	int length = frame->function ? (int)strcspn(frame->function, frame->file ? "" : ".") : 0;
 
-	if (!frame->function)
+	if (frame->file && !frame->function)
+		snprintf(buffer, LABEL_SIZE, "%s+%#" PRIx64, frame->module ?: "", frame->address);
+	else if (!frame->function)
 		snprintf(buffer, LABEL_SIZE, "%#" PRIx64, frame->address);
 	else if (!frame->module)
 		snprintf(buffer, LABEL_SIZE, "%.*s", length, frame->function);

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/units.h"
+#include "profile/user_caller.h"
 
 struct stats *rows_at(struct rows *rows, struct map *indexes, const void *key, size_t size,
 		      const struct subject *subject)
@@ -161,6 +162,9 @@ const struct stack *profile_stack(struct profile *profile, const struct frame *c
 	stack->shown = shown;
 	stack->caller = caller;
 	memcpy(stack->frames, frames, nr * sizeof(void *));
+	if (nr > 1 && frames[nr - 1]->file)
+		stack->user_caller =
+			profile_stack(profile, &frames[find_user_caller(frames, nr)], 1, 0, 0);
 	copy = map_intern(&profile->stacks, stack, size);
 	free(stack);
 	return copy;
@@ -301,6 +305,11 @@ const char *diagnostic_name(enum diagnostic diagnostic)
 		[DIAG_LOST_RECORDS] = "lost_records",
 		[DIAG_SKIPPED_HOLDER] = "recursion_misses_holders",
 		[DIAG_MERGED_INTERVALS] = "merged_intervals",
+		[DIAG_USER_NO_RULE] = "user_stack_no_rule",
+		[DIAG_USER_NO_FILE] = "user_stack_no_file",
+		[DIAG_USER_UNREADABLE] = "user_stack_unreadable",
+		[DIAG_USER_TOO_DEEP] = "user_stack_too_deep",
+		[DIAG_USER_NO_ROOM] = "user_stack_no_room",
 	};
 
 	return names[diagnostic];

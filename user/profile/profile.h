@@ -72,6 +72,11 @@ enum diagnostic {
 	DIAG_LOST_RECORDS,	 /* records that perf lost while recording */
 	DIAG_SKIPPED_HOLDER,	 /* releases, wake-ups and switches for which no hook ran */
 	DIAG_MERGED_INTERVALS,	 /* intervals merged because their consumer fell behind */
+	DIAG_USER_NO_RULE,	 /* this and the next four: waits whose user stack is incomplete */
+	DIAG_USER_NO_FILE,
+	DIAG_USER_UNREADABLE,
+	DIAG_USER_TOO_DEEP,
+	DIAG_USER_NO_ROOM,
 	NR_DIAGNOSTICS,
 };
 

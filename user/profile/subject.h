@@ -32,12 +32,19 @@ struct frame {
 	const char *function;		/* NULL if the address has no name */
 	const char *module;		/* NULL for the kernel itself */
 	const struct source *source;	/* NULL unless it was asked for and found */
-	const struct object_file *file; /* NULL in the kernel; else @address is an offset in it */
+	const struct object_file *file; /* NULL in the kernel; else @address is the file's own */
 };
+
+/* The last frame of an incomplete user stack is no code. Its function says why the stack ends. */
+static inline bool frame_is_marker(const struct frame *frame)
+{
+	return frame->file && !frame->module && frame->function;
+}
 
 /* Innermost first. The frames before @shown are those of the locking functions. */
 struct stack {
 	uint32_t nr, shown, caller;
+	const struct stack *user_caller; /* that frame alone, if there are user frames */
 	const struct frame *frames[];
 };
 

@@ -5,6 +5,7 @@
 #include <bpf/libbpf.h>
 #include <inttypes.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 
 #include "base/error.h"
 #include "hooks.skel.h"
@@ -43,19 +44,25 @@ static int open_skeleton(struct hooks_bpf *skeleton, enum hooks_build build)
 	return err ?: bpf_object__open_skeleton(skeleton->skeleton, NULL);
 }
 
-static size_t stack_size(const struct hooks *hooks)
+static size_t kernel_stack_size(const struct hooks *hooks)
 {
 	return sizeof(struct stack_entry) + hooks->settings.frames_most * sizeof(__u64);
 }
 
+static size_t stack_size(const struct hooks *hooks)
+{
+	return MAX(kernel_stack_size(hooks),
+		   sizeof(struct stack_entry) + hooks->settings.user.nr_frames * sizeof(__u64));
+}
+
 static size_t sample_size(const struct hooks *hooks)
 {
-	return offsetof(struct sample_entry, stack) + stack_size(hooks);
+	return offsetof(struct sample_entry, stack) + kernel_stack_size(hooks);
 }
 
 static size_t slow_size(const struct hooks *hooks)
 {
-	return offsetof(struct slow_entry, stack) + stack_size(hooks);
+	return offsetof(struct slow_entry, stack) + kernel_stack_size(hooks);
 }
 
 uint32_t hooks_nr_rows(const struct hooks *hooks)
@@ -85,7 +92,7 @@ static int configure(struct hooks *hooks)
 {
 	const struct settings *settings = &hooks->settings;
 	struct hooks_bpf *skeleton = hooks->skeleton;
-	uint32_t holders = !!settings->holders.nr_entries;
+	uint32_t holders = !!settings->holders.nr_entries, user = !!settings->user.nr_frames;
 	const struct {
 		struct bpf_map *map;
 		uint32_t nr;
@@ -110,6 +117,10 @@ static int configure(struct hooks *hooks)
 		{ skeleton->maps.free_ids, settings->reuses_ids * pool_start(settings, NR_POOLS) },
 		{ skeleton->maps.lock_watches, holders * NR_LOCK_WATCHES },
 		{ skeleton->maps.held_locks, holders * NR_HELD_SLOTS },
+		{ skeleton->maps.user_files, user * NR_USER_FILES },
+		{ skeleton->maps.unwind_rules, user * NR_UNWIND_RULES },
+		{ skeleton->maps.stack_copies, user * NR_STACK_COPIES },
+		{ skeleton->maps.user_unwinders, user * hooks->nr_cpus * NR_USER_HOOKS },
 	};
 	int err;
 
@@ -165,6 +176,11 @@ static int map_arrays(struct hooks *hooks)
 	if (hooks->settings.reuses_ids) {
 		hooks->index_slots = map_array(hooks, skeleton->maps.index_slots, &err);
 		hooks->free_ids = map_array(hooks, skeleton->maps.free_ids, &err);
+	}
+	if (hooks->settings.user.nr_frames) {
+		hooks->user_files = map_array(hooks, skeleton->maps.user_files, &err);
+		hooks->unwind_rules = map_array(hooks, skeleton->maps.unwind_rules, &err);
+		hooks->stack_copies = map_array(hooks, skeleton->maps.stack_copies, &err);
 	}
 	if (hooks->settings.filter_tasks)
 		hooks->targets = map_array(hooks, skeleton->maps.targets, &err);
@@ -277,9 +293,9 @@ void hooks_run_mmap_hooks(struct hooks *hooks, bool run)
 	links->lockstat_mm_take = links->lockstat_mm_drop = NULL;
 }
 
-const struct stack_entry *hooks_stack(const struct hooks *hooks, uint32_t id)
+struct stack_entry *hooks_stack(const struct hooks *hooks, uint32_t id)
 {
-	return (const struct stack_entry *)(hooks->stacks + id * stack_size(hooks));
+	return (struct stack_entry *)(hooks->stacks + id * stack_size(hooks));
 }
 
 struct slow_entry *hooks_slow_wait(const struct hooks *hooks, unsigned int cpu, uint32_t buffer,

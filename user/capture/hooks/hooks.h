@@ -3,6 +3,7 @@
 #pragma once
 
 #include "bpf/abi/holder_events.h"
+#include "bpf/abi/user_stacks.h"
 #include "bpf/waits/attributes.h"
 #include "kernel/kernel.h"
 #include "profile/profile.h"
@@ -36,13 +37,15 @@ struct hooks {
 	const struct row_attributes *row_attributes; /* by row, if rows have any */
 	struct sums *row_sums;
 	__u64 *cells, *index_slots, *free_ids;
-	const char *stacks;
-	char *samples, *slow_waits;
+	char *stacks, *samples, *slow_waits;
 	struct held_locks_hint *held_locks;
 	struct lock_watch *lock_watches;
 	struct holder_ring *holder_rings;
 	struct holder_event *holder_events;
 	struct ring_pause *ring_pause;
+	const struct user_file *user_files;
+	struct rule_entry *unwind_rules;
+	struct user_copy *stack_copies;
 
 	struct hooks_bpf *skeleton;
 	vec(struct mapping) mappings;
@@ -61,7 +64,7 @@ void hooks_run_mmap_hooks(struct hooks *hooks, bool run);
 /* The capacity of the row table, including the overflow row and the coarse rows. */
 uint32_t hooks_nr_rows(const struct hooks *hooks);
 
-const struct stack_entry *hooks_stack(const struct hooks *hooks, uint32_t id);
+struct stack_entry *hooks_stack(const struct hooks *hooks, uint32_t id);
 
 struct slow_entry *hooks_slow_wait(const struct hooks *hooks, unsigned int cpu, uint32_t buffer,
 				   uint32_t i);

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "bpf/abi/holder_events.h"
 #include "capture/attributes.h"
+#include "capture/user_stacks/layout.h"
 
 /* The number of frames before the lock's caller: the usual upper bound, and the maximum. */
 #define USUAL_EXTRA_FRAMES 6
@@ -43,7 +44,7 @@ static void set_sizes(struct settings *settings, const struct capture_config *co
 
 	settings->nr_rows = rows;
 	if ((settings->parts & PART_STACK) || (config->keys & HOLDER_KEYS))
-		settings->nr_stacks = config->keys & STACK_KEYS ?
+		settings->nr_stacks = config->keys & (STACK_KEYS | KEY_BIT(KEY_USER_CALLER)) ?
 					      config->nr_stacks :
 					      MAX(config->nr_stacks, DEFAULT_ROWS);
 	settings->nr_coarse_rows = MIN_COARSE_ROWS;
@@ -211,6 +212,9 @@ int settings_fill(struct settings *settings, const struct capture_config *config
 		settings->short_buckets[ns] = bucket_of(ns);
 	if (config->keys & HOLDER_KEYS)
 		set_holders(&settings->holders, config, kernel);
+	if ((config->keys & KEY_BIT(KEY_USER_CALLER)) &&
+	    user_settings_fill(&settings->user, kernel->btf))
+		return -ENOTSUP;
 	set_sizes(settings, config);
 	set_frames(settings, config, kernel);
 	return set_filters(settings, config, kernel, cgroups);

@@ -54,7 +54,11 @@ void reclaim_keep_row(struct reclaim *reclaim, uint32_t id)
 
 void reclaim_keep_stack(struct reclaim *reclaim, uint32_t id)
 {
+	const struct stack_entry *entry = hooks_stack(reclaim->hooks, id);
+
 	reclaim->stacks[id] |= IS_KEPT;
+	if (reclaim->hooks->settings.user.nr_frames && entry->user_status)
+		reclaim->stacks[entry->other_part] |= IS_KEPT;
 }
 
 static struct pool open_pool(struct reclaim *reclaim, enum id_pool kind)

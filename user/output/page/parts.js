@@ -23,7 +23,8 @@ const sum = (items, value) => items.reduce((total, item) => total + value(item),
 const inModule = (frame) => frame.module ? ` [${frame.module}]` : '';
 
 function frameText(frame) {
-  if (frame.offset === null) return frame.function || frame.address;
+  if (frame.offset === null)
+    return frame.function || (frame.address && frame.module ? `${frame.module}+${frame.address}` : frame.address);
   return `${frame.function}+0x${frame.offset.toString(16)}${inModule(frame)}`;
 }
 

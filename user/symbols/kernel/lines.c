@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "symbols/kernel/lines.h"
 
-#include <dwarf.h>
-
 #include "base/log.h"
 #include "base/text.h"
 #include "symbols/kernel/debug_files.h"
+#include "symbols/source_lines.h"
 
 struct source_file {
 	struct debug_file debug;
@@ -77,84 +76,15 @@ static struct source_file *file_of(struct line_finder *finder, const char *modul
 	return *file;
 }
 
-static Dwarf_Word number_of(Dwarf_Die *die, unsigned int name)
-{
-	Dwarf_Attribute attribute;
-	Dwarf_Word number;
-
-	return dwarf_formudata(dwarf_attr(die, name, &attribute), &number) ? 0 : number;
-}
-
-/* Strips the kernel's build directory, leaving a path relative to the source tree. */
-static const char *within_tree(Dwarf_Die *unit, const char *path)
-{
-	Dwarf_Attribute attribute;
-	const char *folder = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
-
-	if (folder && starts_with(path, folder) && path[strlen(folder)] == '/')
-		path += strlen(folder) + 1;
-	while (starts_with(path, "./"))
-		path += strlen("./");
-	return path;
-}
-
-/* Walks outwards through the inlined calls, each of which has its call site in the outer one. */
-static const struct source *find_source(struct profile *profile, Dwfl_Module *module,
-					uint64_t address, const char *function)
-{
-	Dwarf_Die *innermost = NULL, *scopes = NULL, *unit;
-	Dwfl_Line *entry = dwfl_module_getsrc(module, address);
-	Dwarf_Files *files = NULL;
-	struct source *source;
-	const char *path;
-	Dwarf_Addr bias;
-	int nr = 0, line;
-
-	path = entry ? dwfl_lineinfo(entry, NULL, &line, NULL, NULL, NULL) : NULL;
-	unit = dwfl_module_addrdie(module, address, &bias);
-	if (!path || !unit)
-		return NULL;
-	/*
-	 * dwarf_getscopes() follows an inlined function to its definition, whereas
-	 * dwarf_getscopes_die() gives the scopes around the call site.
-	 */
-	if (dwarf_getscopes(unit, address - bias, &innermost) > 0)
-		nr = dwarf_getscopes_die(innermost, &scopes);
-	dwarf_getsrcfiles(unit, &files, NULL);
-
-	source = arena_alloc(&profile->arena,
-			     sizeof(*source) + (nr > 0 ? nr : 1) * sizeof(*source->lines));
-	for (int i = 0; i < nr && path; i++) {
-		int tag = dwarf_tag(&scopes[i]);
-
-		if (tag != DW_TAG_subprogram && tag != DW_TAG_inlined_subroutine)
-			continue;
-		source->lines[source->nr++] = (struct source_line){
-			profile_string(profile, dwarf_diename(&scopes[i]) ?: "?"),
-			profile_string(profile, within_tree(unit, path)), line
-		};
-		if (tag == DW_TAG_subprogram)
-			break;
-		path = dwarf_filesrc(files, number_of(&scopes[i], DW_AT_call_file), NULL, NULL);
-		line = (int)number_of(&scopes[i], DW_AT_call_line);
-	}
-	/* Assembly has lines, but no scopes. */
-	if (!source->nr && path)
-		source->lines[source->nr++] = (struct source_line){
-			function, profile_string(profile, within_tree(unit, path)), line
-		};
-	free(innermost);
-	free(scopes);
-	return source->nr ? source : NULL;
-}
-
 void line_finder_add_source(struct line_finder *finder, struct profile *profile,
 			    const struct frame *frame)
 {
 	struct source_file *file;
 	uint64_t address;
+	Dwarf_Addr bias;
+	Dwarf_Die *unit;
 
-	if (frame->source || !frame->function ||
+	if (frame->source || !frame->function || frame->file ||
 	    (frame->module && !strcmp(frame->module, BPF_MODULE)))
 		return;
 	finder->profile = profile;
@@ -170,10 +100,11 @@ void line_finder_add_source(struct line_finder *finder, struct profile *profile,
 		file->has_slide = address && !frame->module;
 	}
 	/* The call is the instruction before the return address. */
-	if (address)
-		profile_set_source(frame, find_source(finder->profile, file->debug.module,
-						      address + frame->offset - !!frame->offset,
-						      frame->function));
+	address = address ? address + frame->offset - !!frame->offset : 0;
+	unit = address ? dwfl_module_addrdie(file->debug.module, address, &bias) : NULL;
+	if (unit)
+		profile_set_source(frame,
+				   find_source(profile, unit, address - bias, frame->function));
 }
 
 struct line_finder *line_finder_new(const char *vmlinux, bool is_live)

@@ -1,0 +1,199 @@
+/* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
+/*
+ * User stacks. The hooks unwind by rules, one for each address in a file, which user space derives
+ * from the file's call frame information. Where a rule is missing, the hook copies the rest of the
+ * stack. User space finishes that stack from the copy, and adds the rules that it took.
+ */
+#pragma once
+
+#include "bpf/abi/maps.h"
+
+#define MAX_USER_FRAMES 96
+
+/* How a user stack ends. */
+enum user_status {
+	USER_NONE, /* this is no user stack */
+	USER_COMPLETE,
+	USER_PENDING,	 /* user space has yet to unwind its copy */
+	USER_NO_RULE,	 /* the code has no rule that can be followed, and no frame pointer */
+	USER_NO_FILE,	 /* its file could not be read */
+	USER_UNREADABLE, /* the stack was paged out, or led to no code */
+	USER_TOO_DEEP,
+	USER_NO_ROOM, /* for a copy, or for another file */
+	NR_USER_STATUSES,
+};
+
+/* A frame is one word: a file's id, whether the address is no return address, and its offset. */
+#define FRAME_OFFSET_BITS 48
+#define FRAME_IS_EXACT	  (1ULL << FRAME_OFFSET_BITS)
+#define FRAME_FILE_SHIFT  (FRAME_OFFSET_BITS + 1)
+
+/* Also strips arm64's pointer authentication code from a return address. */
+#define USER_ADDRESS_MASK (FRAME_IS_EXACT - 1)
+
+/* Part of an address space. */
+struct user_mapping {
+	__u64 start, end;
+	__u64 offset; /* of @start in the file. In anonymous memory, offsets are addresses */
+	__u32 file;   /* 0 if it is not executable */
+	__u32 is_anonymous;
+};
+
+struct user_regs {
+	__u64 pc, sp, fp, lr; /* @sp is 0 if it is unknown */
+	__u64 fp_slot;	      /* if not 0, where @fp has yet to be read from */
+	__u64 is_exact;	      /* @pc is where the task was stopped, and no return address */
+};
+
+/* A return address can lie just past its function, or its mapping. */
+static inline __u64 user_code_address(const struct user_regs *regs)
+{
+	return regs->pc - !regs->is_exact;
+}
+
+static inline __u64 user_frame(const struct user_mapping *mapping, const struct user_regs *regs)
+{
+	return (__u64)mapping->file << FRAME_FILE_SHIFT | (regs->is_exact ? FRAME_IS_EXACT : 0) |
+	       ((regs->pc - mapping->start + mapping->offset) & USER_ADDRESS_MASK);
+}
+
+enum unwind_kind {
+	UNWIND_FROM_SP = 1, /* the frame's canonical address is a register plus an offset */
+	UNWIND_FROM_FP,
+	UNWIND_FRAME_POINTER, /* there is no rule, but there may be a chain of frame records */
+	UNWIND_SIGNAL,	      /* the interrupted registers lie at offsets from the stack pointer */
+	UNWIND_OUTERMOST,
+	UNWIND_UNSUPPORTED,
+	UNWIND_NO_FILE,
+};
+
+struct unwind_rule {
+	__u32 kind;
+	__s32 cfa_offset;
+	__s32 ra_offset,
+		fp_offset; /* from the canonical address; 0 if it is still in its register */
+};
+
+/* An open-addressed table that only user space writes. */
+#define NR_UNWIND_RULES 65536
+#define RULE_PROBES	8
+
+struct rule_entry {
+	__u64 frame; /* 0 while the slot is free; written last */
+	struct unwind_rule rule;
+};
+
+static inline __u32 rule_index(__u64 frame, __u32 probe)
+{
+	return ((frame * 0x9e3779b97f4a7c15ULL >> 32) + probe) % NR_UNWIND_RULES;
+}
+
+/* The files that have been seen, by hash. A process's anonymous code counts as one. */
+#define NR_USER_FILES	 4096
+#define USER_PATH_LENGTH 512
+
+struct user_file {
+	__u64 hash;	    /* 0 while the slot is free */
+	__u64 inode;	    /* 0 for anonymous code */
+	__s32 pid, own_pid; /* of anonymous code: in lockstat's namespace, and in its own */
+	__u32 uid;
+	__u32 size;
+	char names[USER_PATH_LENGTH]; /* the path's components, last first, each with a NUL */
+};
+
+#define NR_STACK_COPIES	  64
+#define STACK_COPY_SIZE	  16384
+#define MAX_COPY_MAPPINGS 32
+
+enum copy_state {
+	COPY_FREE,
+	COPY_FILLING,
+	COPY_READY,
+};
+
+struct user_copy {
+	__u32 state;
+	__u32 stack; /* the id of the entry that has the frames so far */
+	__s32 pid;
+	__u32 size, nr_mappings;
+	__u64 base; /* the address of @words */
+	struct user_regs regs;
+	/* Those that the words point into. The process may be gone when they are needed. */
+	struct user_mapping mappings[MAX_COPY_MAPPINGS];
+	__u64 words[STACK_COPY_SIZE / sizeof(__u64)];
+};
+
+/* Returns false if the word cannot be read. */
+typedef bool stack_reader(void *context, __u64 address, __u64 *word);
+
+/* Moves @regs to the caller's frame. Returns USER_NONE, or how the stack ends. */
+static __always_inline enum user_status unwind_frame(struct user_regs *regs,
+						     const struct unwind_rule *rule,
+						     stack_reader *read, void *context)
+{
+	bool is_guess = rule->kind == UNWIND_FRAME_POINTER;
+	__u64 base = regs->sp, cfa, pc = regs->lr;
+
+	if (rule->kind >= UNWIND_OUTERMOST)
+		return rule->kind == UNWIND_OUTERMOST ? USER_COMPLETE :
+		       rule->kind == UNWIND_NO_FILE   ? USER_NO_FILE :
+							USER_NO_RULE;
+	if (rule->kind == UNWIND_FROM_FP || is_guess) {
+		if (regs->fp_slot && !read(context, regs->fp_slot, &regs->fp))
+			return USER_UNREADABLE;
+		regs->fp_slot = 0;
+		base = regs->fp;
+	}
+	cfa = base + rule->cfa_offset;
+	if (!base || cfa < regs->sp || cfa % sizeof(__u64) || (!rule->ra_offset && !pc))
+		return USER_NO_RULE;
+	if (rule->ra_offset && !read(context, cfa + rule->ra_offset, &pc))
+		return is_guess ? USER_NO_RULE : USER_UNREADABLE;
+	if (rule->fp_offset)
+		regs->fp_slot = cfa + rule->fp_offset;
+	if (rule->kind == UNWIND_SIGNAL && !read(context, cfa, &cfa))
+		return USER_UNREADABLE;
+#if defined(__TARGET_ARCH_arm64) || defined(__aarch64__)
+	/* A frame record can lie anywhere in its frame. */
+	cfa = is_guess ? 0 : cfa;
+#endif
+	regs->pc = pc & USER_ADDRESS_MASK;
+	regs->sp = cfa;
+	regs->lr = 0;
+	regs->is_exact = rule->kind == UNWIND_SIGNAL;
+	return USER_NONE;
+}
+
+#define FRAME_POINTER_RULE ((struct unwind_rule){ UNWIND_FRAME_POINTER, 16, -8, -16 })
+
+/* The hooks that take user stacks. Each has an unwinder on each CPU. */
+enum user_hook {
+	USER_HOOK_BEGIN,
+	USER_HOOK_END,
+	USER_HOOK_SAMPLE,
+	USER_HOOK_RELEASE, /* plus an enum stack_writer */
+	NR_USER_HOOKS = USER_HOOK_RELEASE + 3,
+};
+
+#define MAX_MEMO_WORDS 16
+#define NR_DATA_RANGES 4
+
+struct user_unwinder {
+	/* The last stack. The same registers and the same words that were read give it again. */
+	__u64 key, hash;
+	__u64 first_fp;
+	__u32 nr_words;
+	bool used_first_fp;
+	struct {
+		__u64 address, value;
+	} words[MAX_MEMO_WORDS];
+
+	__u64 mm;
+	struct user_regs regs;
+	struct user_mapping mapping;
+	struct address_range data[NR_DATA_RANGES]; /* mappings that are known to have no code */
+	__u32 copy, nr_data;
+	__u32 status, nr_frames;
+	bool was_guess; /* the present frame was found by a frame pointer */
+	__u64 frames[MAX_FRAMES + 1];
+};

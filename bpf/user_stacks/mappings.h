@@ -1,0 +1,179 @@
+/* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
+/*
+ * From a user address to a file and an offset in it. The kernel's own helper takes the mmap_lock,
+ * which the task may be waiting for. So the tree of mappings is walked without a lock, and the
+ * result is checked.
+ */
+#pragma once
+
+#include "bpf/abi/user_stacks.h"
+#include "bpf/common/index.h"
+#include "bpf/common/task.h"
+
+#define VM_EXEC 0x4
+
+/* A pointer to a maple tree's node has its type in bits 3 to 6. Its pivots follow its parent. */
+#define MAPLE_NODE_MASK	 0xffULL
+#define MAPLE_LEAF	 1
+#define MAPLE_ARANGE	 3
+#define MAX_MAPLE_HEIGHT 6
+#define MAX_MAPLE_PIVOTS 15
+
+#define FILE_PROBES	    16
+#define MAX_PATH_COMPONENTS 32
+#define MAX_NAME	    256
+
+ARRAY_MAP(user_files, struct user_file);
+
+/* What the node has for @address: a mapping in a leaf, and else a node. */
+__noinline __u64 maple_descend(__u64 node, __u64 address)
+{
+	__u64 slots = (node >> 3 & 0xf) == MAPLE_ARANGE ? settings.user.arange_slots :
+							  settings.user.range_slots;
+	__u64 at = sizeof(__u64);
+
+	node &= ~MAPLE_NODE_MASK;
+	for (int i = 0; i < MAX_MAPLE_PIVOTS && at < slots; i++, at += sizeof(__u64)) {
+		__u64 pivot = peek(node + at);
+
+		if (!pivot || address <= pivot)
+			break;
+	}
+	return peek(node + slots + at - sizeof(__u64));
+}
+
+__noinline __u64 find_vma(__u64 mm, __u64 address)
+{
+	__u64 entry = peek(mm + settings.user.mm_root);
+	bool is_leaf = false;
+
+	for (int i = 0; i < MAX_MAPLE_HEIGHT && entry && !is_leaf; i++) {
+		is_leaf = (entry >> 3 & 0xf) == MAPLE_LEAF;
+		entry = maple_descend(entry, address);
+	}
+	return entry && peek(entry + settings.user.vma_mm) == mm &&
+			       address >= peek(entry + settings.user.vma_start) &&
+			       address < peek(entry + settings.user.vma_end) ?
+		       entry :
+		       0;
+}
+
+struct mount_walk {
+	__u64 dentry, mount;
+	__u32 file;
+};
+
+static long walk_up(__u32 i, struct mount_walk *walk)
+{
+	struct user_file *file = array_at(&user_files, walk->file);
+	__u64 mount = walk->mount - settings.user.mount_public, parent, size;
+	long length;
+
+	if (!file)
+		return 1;
+	if (walk->dentry == peek(walk->mount + settings.user.mount_root)) {
+		parent = peek(mount + settings.user.mount_parent);
+		walk->dentry = peek(mount + settings.user.mount_point);
+		walk->mount = parent + settings.user.mount_public;
+		return parent == mount;
+	}
+	size = file->size;
+	barrier_var(size);
+	if (size > USER_PATH_LENGTH - MAX_NAME)
+		return 1;
+	length = bpf_probe_read_kernel_str(file->names + size, MAX_NAME,
+					   (void *)peek(walk->dentry + settings.user.dentry_name));
+	file->size += length > 0 ? length : 0;
+	parent = peek(walk->dentry + settings.user.dentry_parent);
+	if (parent == walk->dentry)
+		return 1;
+	walk->dentry = parent;
+	return 0;
+}
+
+/* @open_file is 0 for the anonymous code of the current process. */
+__noinline int describe_user_file(__u32 id, __u64 open_file)
+{
+	struct user_file *file = array_at(&user_files, id);
+	struct task_struct *leader = bpf_get_current_task_btf()->group_leader;
+	struct mount_walk walk = { peek(open_file + settings.user.file_dentry),
+				   peek(open_file + settings.user.file_mount), id };
+	__u64 pid = (__u64)BPF_CORE_READ(leader, thread_pid);
+	__u32 level = peek_field(pid, struct pid, level);
+
+	if (!settings.user.nr_frames || !file)
+		return 0;
+	file->pid = task_local_pid(leader);
+	file->own_pid = peek_field(pid + kernel_offset(struct pid, numbers) +
+					   (__u64)level * bpf_core_type_size(struct upid),
+				   struct upid, nr);
+	file->uid = bpf_get_current_uid_gid();
+	if (!open_file)
+		return 0;
+	file->inode = peek(peek(open_file + settings.user.file_inode) + settings.user.inode_number);
+	bpf_loop(MAX_PATH_COMPONENTS, walk_up, &walk, 0);
+	return 0;
+}
+
+/* A file that is overwritten in place becomes another. */
+static __always_inline __u64 hash_user_file(__u64 open_file)
+{
+	__u64 inode = peek(open_file + settings.user.file_inode), hash;
+	__u64 leader = peek_field(bpf_get_current_task(), struct task_struct, group_leader);
+
+	if (!open_file)
+		return hash_mix(
+			hash_mix(leader, peek_field(leader, struct task_struct, start_time)),
+			peek(leader + settings.user.task_exec_id));
+	hash = hash_mix(peek(inode + settings.user.inode_sb),
+			peek(inode + settings.user.inode_number));
+	hash = hash_mix(hash, (__u32)peek(inode + settings.user.inode_generation));
+	hash = hash_mix(hash, peek(inode + settings.user.inode_size));
+	return hash_mix(hash, peek(inode + settings.user.inode_mtime));
+}
+
+/* Returns 0 if there is no room. */
+__noinline int user_file_id(__u64 open_file)
+{
+	__u64 hash = hash_user_file(open_file) | 1;
+
+	for (__u32 i = 0; i < FILE_PROBES && settings.user.nr_frames; i++) {
+		__u32 id = 1 + (__u32)((hash >> 32) + i) % (NR_USER_FILES - 1);
+		struct user_file *file = array_at(&user_files, id);
+		__u64 known = file ? READ_ONCE(file->hash) : 0;
+
+		if (file && !known &&
+		    !(known = __sync_val_compare_and_swap(&file->hash, 0, hash))) {
+			describe_user_file(id, open_file);
+			return id;
+		}
+		if (known == hash)
+			return id;
+	}
+	return 0;
+}
+
+/* Returns USER_NONE if @address is code. @mapping is filled in whenever there is one. */
+__noinline int find_mapping(struct user_mapping *mapping, __u64 mm, __u64 address)
+{
+	__u64 vma, open_file;
+
+	if (!settings.user.nr_frames || !mapping)
+		return USER_UNREADABLE;
+	/* Another thread may have been changing the tree. */
+	vma = find_vma(mm, address) ?: find_vma(mm, address);
+	*mapping = (struct user_mapping){};
+	if (!vma)
+		return USER_UNREADABLE;
+	mapping->start = peek(vma + settings.user.vma_start);
+	mapping->end = peek(vma + settings.user.vma_end);
+	if (!(peek(vma + settings.user.vma_flags) & VM_EXEC))
+		return USER_UNREADABLE;
+	open_file = peek(vma + settings.user.vma_file);
+	mapping->is_anonymous = !open_file;
+	mapping->offset = open_file ?
+				  peek(vma + settings.user.vma_pgoff) << settings.user.page_shift :
+				  mapping->start;
+	mapping->file = user_file_id(open_file);
+	return mapping->file ? USER_NONE : USER_NO_ROOM;
+}

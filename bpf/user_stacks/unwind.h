@@ -1,0 +1,221 @@
+/* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
+/* Taking the current task's user stack. bpf/abi/user_stacks.h has the scheme. */
+#pragma once
+
+#include "bpf/stacks/store.h"
+#include "bpf/user_stacks/copy.h"
+
+#define USER_SEED 0x5553455255534552ULL
+
+/* Threads that never run in user space. */
+#define PF_NO_USER_STACK (0x00200000 /* PF_KTHREAD */ | 0x00000010 /* PF_IO_WORKER */)
+
+/* Mappings can change under the same registers, so the last stack is trusted only so long. */
+#define MEMO_JIFFIES_SHIFT 2
+
+/* Where the registers lie in struct pt_regs, by the user-space ABI. */
+#ifdef __TARGET_ARCH_arm64
+enum {
+	FP_WORD = 29,
+	LR_WORD = 30,
+	SP_WORD = 31,
+	PC_WORD = 32
+};
+#else
+enum {
+	LR_WORD = 0,
+	FP_WORD = 4,
+	PC_WORD = 16,
+	SP_WORD = 19
+};
+#endif
+
+ARRAY_MAP(unwind_rules, struct rule_entry);
+
+static __always_inline bool read_stack_word(void *context, __u64 address, __u64 *word)
+{
+	struct user_unwinder *unwinder = context;
+	__u64 value, index = unwinder->nr_words++;
+
+	if (bpf_probe_read_user(&value, sizeof(value), (void *)address))
+		return false;
+	barrier_var(index);
+	if (index < MAX_MEMO_WORDS) {
+		unwinder->words[index].address = address;
+		unwinder->words[index].value = value;
+	}
+	*word = value;
+	return true;
+}
+
+/* The table is emptied when it is full, so the key is checked again after the rule is read. */
+__noinline int find_rule(struct unwind_rule *rule, __u64 frame)
+{
+	for (__u32 i = 0; i < RULE_PROBES && rule && settings.user.nr_frames; i++) {
+		const struct rule_entry *entry = array_at(&unwind_rules, rule_index(frame, i));
+
+		if (!entry || !READ_ONCE(entry->frame))
+			break;
+		if (READ_ONCE(entry->frame) != frame)
+			continue;
+		*rule = entry->rule;
+		return rule->kind && READ_ONCE(entry->frame) == frame;
+	}
+	return false;
+}
+
+static __always_inline void push_frame(struct user_unwinder *unwinder)
+{
+	__u64 frame = user_frame(&unwinder->mapping, &unwinder->regs);
+
+	unwinder->frames[unwinder->nr_frames++ & MAX_FRAMES] = frame;
+	unwinder->hash = hash_mix(unwinder->hash, frame);
+}
+
+/* Returns USER_NONE, or how the stack ends. */
+__noinline int unwind_user_frame(struct user_unwinder *unwinder)
+{
+	struct unwind_rule rule = FRAME_POINTER_RULE;
+	struct user_mapping *mapping;
+	__u64 address;
+	int status;
+
+	if (!settings.user.nr_frames || !unwinder)
+		return USER_UNREADABLE;
+	mapping = &unwinder->mapping;
+	address = user_code_address(&unwinder->regs);
+	if (address - mapping->start >= mapping->end - mapping->start) {
+		status = find_mapping(mapping, unwinder->mm, address);
+		if (status)
+			return status == USER_UNREADABLE && unwinder->was_guess ? USER_NO_RULE :
+										  status;
+	}
+	if (!mapping->is_anonymous && !find_rule(&rule, user_frame(mapping, &unwinder->regs)))
+		return USER_PENDING;
+	push_frame(unwinder);
+	unwinder->was_guess = rule.kind == UNWIND_FRAME_POINTER;
+	if ((rule.kind == UNWIND_FROM_FP || unwinder->was_guess) && !unwinder->regs.fp_slot)
+		unwinder->used_first_fp = true;
+	return unwind_frame(&unwinder->regs, &rule, read_stack_word, unwinder);
+}
+
+static long unwind_step(__u32 i, const __u32 *index)
+{
+	struct user_unwinder *unwinder = array_at(&user_unwinders, *index);
+
+	if (!unwinder)
+		return 1;
+	unwinder->status = unwind_user_frame(unwinder);
+	return !!unwinder->status;
+}
+
+static __always_inline void read_user_regs(struct user_regs *regs)
+{
+	__u64 saved = (__u64)bpf_get_current_task_btf()->stack + settings.kernel.stack_top;
+
+	*regs = (struct user_regs){ .pc = peek(saved + PC_WORD * sizeof(__u64)),
+				    .sp = peek(saved + SP_WORD * sizeof(__u64)),
+				    .fp = peek(saved + FP_WORD * sizeof(__u64)),
+				    .lr = LR_WORD ? peek(saved + LR_WORD * sizeof(__u64)) : 0,
+				    .is_exact = true };
+}
+
+static __always_inline bool is_last_stack(const struct user_unwinder *unwinder, __u64 key)
+{
+	if (unwinder->key != key ||
+	    (unwinder->used_first_fp && unwinder->first_fp != unwinder->regs.fp))
+		return false;
+	for (__u32 i = 0; i < MAX_MEMO_WORDS && i < unwinder->nr_words; i++)
+		if (peek_user(unwinder->words[i].address, sizeof(__u64)) !=
+		    unwinder->words[i].value)
+			return false;
+	return true;
+}
+
+/* Returns the id of the unwinder's stack, on top of @kernel_part. */
+__noinline int store_user_stack(__u32 index, __u32 kernel_part)
+{
+	struct user_unwinder *unwinder = array_at(&user_unwinders, index);
+	struct stack_entry *entry;
+	__u64 hash, nr;
+	__u32 id;
+	int copy;
+
+	if (!settings.user.nr_frames || !unwinder)
+		return NO_STACK;
+	copy = unwinder->status == USER_PENDING ? claim_copy() : -1;
+	if (unwinder->status == USER_PENDING && copy < 0) {
+		push_frame(unwinder);
+		unwinder->status = USER_NO_ROOM;
+	}
+	/* The rest of a pending stack is unknown, so it is like no other. */
+	unwinder->hash = hash_mix(unwinder->hash, copy < 0 ? unwinder->status : bpf_ktime_get_ns());
+	hash = hash_mix(unwinder->hash, kernel_part);
+	id = stack_find(hash);
+	if (id && copy < 0)
+		return id;
+
+	id = take_id(POOL_STACKS);
+	entry = id ? array_at(&stacks, id) : NULL;
+	nr = unwinder->nr_frames;
+	barrier_var(nr);
+	if (entry && nr <= settings.user.nr_frames) {
+		*entry = (struct stack_entry){ nr, unwinder->status, kernel_part };
+		bpf_probe_read_kernel(entry->frames, nr * sizeof(__u64), unwinder->frames);
+		index_insert(hash, INDEX_STACK | id);
+	}
+	unwinder->copy = copy;
+	if (copy >= 0)
+		fill_copy(index, id);
+	return id;
+}
+
+/*
+ * Returns the id of the current task's user stack on top of the kernel stack @kernel_part, or else
+ * @kernel_part itself. Call it only in task context.
+ */
+__noinline int add_user_stack(__u32 kernel_part, __u32 hook)
+{
+	__u32 index = bpf_get_smp_processor_id() * NR_USER_HOOKS + hook, id;
+	struct user_unwinder *unwinder = array_at(&user_unwinders, index);
+	__u64 task = bpf_get_current_task(), mm = peek_field(task, struct task_struct, mm), key;
+
+	/* Amid an exec, the registers are of an address space that is gone. */
+	if (!settings.user.nr_frames || !unwinder || !mm ||
+	    (peek(task + settings.user.task_flags) & PF_NO_USER_STACK) ||
+	    !peek(mm + settings.user.mm_start_code))
+		return kernel_part;
+	read_user_regs(&unwinder->regs);
+	key = hash_mix(hash_mix(unwinder->regs.pc, unwinder->regs.sp), unwinder->regs.lr ^ mm);
+	key = hash_mix(key, bpf_jiffies64() >> MEMO_JIFFIES_SHIFT ^ bpf_get_current_pid_tgid()) | 1;
+	id = is_last_stack(unwinder, key) ? stack_find(hash_mix(unwinder->hash, kernel_part)) : 0;
+	if (id)
+		return id;
+
+	unwinder->mm = mm;
+	unwinder->hash = USER_SEED;
+	unwinder->first_fp = unwinder->regs.fp;
+	unwinder->nr_words = unwinder->nr_frames = 0;
+	unwinder->used_first_fp = unwinder->was_guess = false;
+	unwinder->mapping = (struct user_mapping){};
+	bpf_loop(MAX_USER_FRAMES, unwind_step, &index, 0);
+	unwinder->status = unwinder->status ?: USER_TOO_DEEP;
+	unwinder->key =
+		unwinder->status == USER_COMPLETE && unwinder->nr_words <= MAX_MEMO_WORDS ? key : 0;
+	return store_user_stack(index, kernel_part) ?: kernel_part;
+}
+
+static __always_inline __u32 with_user_stack(__u32 kernel_part, enum user_hook hook,
+					     enum context context)
+{
+	return settings.user.nr_frames && kernel_part && context == CONTEXT_TASK ?
+		       add_user_stack(kernel_part, hook) :
+		       kernel_part;
+}
+
+/* For a wait or a sample that stores its own kernel stack. */
+static __always_inline __u32 user_stack_alone(enum user_hook hook, enum context context)
+{
+	return settings.user.nr_frames && context == CONTEXT_TASK ? add_user_stack(NO_STACK, hook) :
+								    NO_STACK;
+}

@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The files that the hooks have met in user stacks, by their ids. */
+#pragma once
+
+#include "capture/hooks/hooks.h"
+
+struct user_files *user_files_new(const struct hooks *hooks, bool with_lines);
+void user_files_free(struct user_files *files);
+
+/* The rule for @frame, which lies in @mapping of the task @pid. */
+struct unwind_rule user_files_rule(struct user_files *files, uint64_t frame,
+				   const struct user_mapping *mapping, int pid);
+
+/* Perf maps may have grown. */
+void user_files_expire(struct user_files *files);
+
+const struct frame *user_files_name(struct user_files *files, struct profile *profile,
+				    uint64_t frame);

@@ -1,0 +1,199 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "capture/user_stacks/user_stacks.h"
+
+#include "capture/user_stacks/user_files.h"
+
+struct user_stacks {
+	struct hooks *hooks;
+	struct user_files *files;
+	struct map frames; /* by the hooks' word, in the present profile */
+	size_t nr_rules;
+};
+
+/* An incomplete stack ends with a frame that says why. */
+static const struct {
+	const char *frame;
+	enum diagnostic diagnostic;
+} endings[NR_USER_STATUSES] = {
+	[USER_NO_RULE] = { "[incomplete: no unwind rule]", DIAG_USER_NO_RULE },
+	[USER_NO_FILE] = { "[incomplete: file not readable]", DIAG_USER_NO_FILE },
+	[USER_UNREADABLE] = { "[incomplete: stack not readable]", DIAG_USER_UNREADABLE },
+	[USER_TOO_DEEP] = { "[incomplete: too deep]", DIAG_USER_TOO_DEEP },
+	[USER_NO_ROOM] = { "[incomplete: no room]", DIAG_USER_NO_ROOM },
+};
+
+struct user_stacks *user_stacks_new(struct hooks *hooks, bool with_lines)
+{
+	struct user_stacks *stacks = xcalloc(1, sizeof(*stacks));
+
+	*stacks = (struct user_stacks){ hooks, user_files_new(hooks, with_lines) };
+	return stacks;
+}
+
+void user_stacks_free(struct user_stacks *stacks)
+{
+	if (!stacks)
+		return;
+	user_files_free(stacks->files);
+	map_free(&stacks->frames);
+	free(stacks);
+}
+
+/* The rules that are still needed come back with the next copies. */
+static void forget_rules(struct user_stacks *stacks)
+{
+	for (size_t i = 0; i < NR_UNWIND_RULES; i++)
+		__atomic_store_n(&stacks->hooks->unwind_rules[i].frame, 0, __ATOMIC_SEQ_CST);
+	stacks->nr_rules = 0;
+}
+
+static struct unwind_rule find_rule(struct user_stacks *stacks, const struct user_copy *copy,
+				    const struct user_mapping *mapping, uint64_t frame)
+{
+	struct rule_entry *entry = NULL;
+	struct unwind_rule rule;
+
+	if (mapping->is_anonymous)
+		return FRAME_POINTER_RULE;
+	if (stacks->nr_rules >= NR_UNWIND_RULES / 2)
+		forget_rules(stacks);
+	for (uint32_t i = 0; i < RULE_PROBES && (!entry || entry->frame); i++) {
+		entry = &stacks->hooks->unwind_rules[rule_index(frame, i)];
+		if (entry->frame == frame && entry->rule.kind != UNWIND_NO_FILE)
+			return entry->rule;
+		if (entry->frame == frame)
+			break;
+	}
+	rule = user_files_rule(stacks->files, frame, mapping, copy->pid);
+	stacks->nr_rules += !entry->frame;
+	__atomic_store_n(&entry->frame, 0, __ATOMIC_SEQ_CST);
+	entry->rule = rule;
+	__atomic_store_n(&entry->frame, frame, __ATOMIC_RELEASE);
+	return rule;
+}
+
+struct copy_reader {
+	const struct user_copy *copy;
+	bool ran_out;
+};
+
+static bool read_copy(void *context, __u64 address, __u64 *word)
+{
+	struct copy_reader *reader = context;
+	uint64_t offset = address - reader->copy->base;
+
+	if (offset >= reader->copy->size || offset % sizeof(*word)) {
+		reader->ran_out =
+			reader->copy->size == STACK_COPY_SIZE && address > reader->copy->base;
+		return false;
+	}
+	*word = reader->copy->words[offset / sizeof(*word)];
+	return true;
+}
+
+static const struct user_mapping *find_mapping(const struct user_copy *copy, uint64_t address)
+{
+	for (uint32_t i = 0; i < copy->nr_mappings; i++)
+		if (address >= copy->mappings[i].start && address < copy->mappings[i].end)
+			return &copy->mappings[i];
+	return NULL;
+}
+
+static enum user_status unwind_copy(struct user_stacks *stacks, const struct user_copy *copy,
+				    struct stack_entry *entry)
+{
+	struct copy_reader reader = { copy };
+	struct user_regs regs = copy->regs;
+	enum user_status status = USER_NONE;
+	struct unwind_rule rule = {};
+
+	while (!status && entry->nr_frames < MAX_USER_FRAMES) {
+		const struct user_mapping *mapping = find_mapping(copy, user_code_address(&regs));
+
+		if (!mapping)
+			return rule.kind == UNWIND_FRAME_POINTER ? USER_NO_RULE : USER_UNREADABLE;
+		entry->frames[entry->nr_frames] = user_frame(mapping, &regs);
+		rule = find_rule(stacks, copy, mapping, entry->frames[entry->nr_frames++]);
+		status = unwind_frame(&regs, &rule, read_copy, &reader);
+	}
+	return status == USER_UNREADABLE && reader.ran_out ? USER_NO_ROOM : status ?: USER_TOO_DEEP;
+}
+
+void user_stacks_drain(struct user_stacks *stacks)
+{
+	for (size_t i = 0; i < NR_STACK_COPIES; i++) {
+		struct user_copy *copy = &stacks->hooks->stack_copies[i];
+		struct stack_entry *entry;
+
+		/* Pairs with the release in fill_copy(). */
+		if (__atomic_load_n(&copy->state, __ATOMIC_ACQUIRE) != COPY_READY)
+			continue;
+		/* Entry 0 is unused. A stack that got no id is unwound there, for the rules' sake. */
+		entry = hooks_stack(stacks->hooks, copy->stack);
+		if (copy->stack == NO_STACK)
+			entry->nr_frames = 0;
+		entry->user_status = unwind_copy(stacks, copy, entry);
+		__atomic_store_n(&copy->state, COPY_FREE, __ATOMIC_RELEASE);
+	}
+}
+
+void user_stacks_expire(struct user_stacks *stacks, bool is_new)
+{
+	user_files_expire(stacks->files);
+	if (is_new)
+		map_free(&stacks->frames);
+}
+
+static const struct frame *name_frame(struct user_stacks *stacks, struct profile *profile,
+				      uint64_t word)
+{
+	const struct frame **frame = (const struct frame **)map_at_number(&stacks->frames, word);
+
+	/* A perf map may have got the name since. */
+	if (!*frame || (!(*frame)->function && !(*frame)->file->build_id))
+		*frame = user_files_name(stacks->files, profile, word);
+	return *frame;
+}
+
+const struct stack *user_stacks_name(struct user_stacks *stacks, struct profile *profile,
+				     const struct stack *kernel_part, uint32_t id)
+{
+	const struct stack_entry *entry = hooks_stack(stacks->hooks, id);
+	const struct frame *frames[MAX_FRAMES];
+	enum user_status status;
+	uint32_t nr, i;
+
+	if (!kernel_part || id == NO_STACK || kernel_part->nr >= MAX_FRAMES)
+		return kernel_part;
+	if (entry->user_status == USER_PENDING)
+		user_stacks_drain(stacks);
+	status = entry->user_status == USER_PENDING ? USER_NO_ROOM : entry->user_status;
+	nr = kernel_part->nr;
+	memcpy(frames, kernel_part->frames, nr * sizeof(void *));
+	for (i = 0; i < entry->nr_frames && nr < MAX_FRAMES - 1; i++)
+		frames[nr++] = name_frame(stacks, profile, entry->frames[i]);
+	status = i < entry->nr_frames ? USER_TOO_DEEP : status % NR_USER_STATUSES;
+	if (endings[status].frame)
+		frames[nr++] = profile_frame(
+			profile, &(struct frame){ .function = endings[status].frame,
+						  .file = &(struct object_file){ "" } });
+	return profile_stack(profile, frames, nr, kernel_part->shown, kernel_part->caller);
+}
+
+void user_stacks_count(struct profile *profile)
+{
+	vec_for_each(row, &profile->rows) {
+		const struct stack *stack = row->subject.stack;
+		const struct frame *last = stack ? stack->frames[stack->nr - 1] : NULL;
+
+		for (int status = 0; last && frame_is_marker(last) && status < NR_USER_STATUSES;
+		     status++)
+			if (endings[status].frame && !strcmp(last->function, endings[status].frame))
+				profile->diagnostics[endings[status].diagnostic] +=
+					row->stats.count;
+	}
+	if (profile->diagnostics[DIAG_USER_NO_FILE])
+		profile_note(
+			profile, NOTE_LIMIT,
+			"some user stacks end at a file that could not be read. That of another user or in a container takes CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH, a deleted one CAP_CHECKPOINT_RESTORE, and both a process that is still there");
+}

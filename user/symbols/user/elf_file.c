@@ -1,0 +1,356 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "symbols/user/elf_file.h"
+
+#include <elfutils/libdwelf.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "kernel/build_id.h"
+#include "symbols/source_lines.h"
+#include "symbols/user/cfi.h"
+#include "symbols/user/go_table.h"
+#include "symbols/user/untrusted.h"
+
+#ifdef __aarch64__
+#define MACHINE EM_AARCH64
+#else
+#define MACHINE EM_X86_64
+#endif
+
+/* libelf reads a section whole, and libdw unpacks all that it knows. */
+#define MAX_SECTIONS	    4096
+#define MAX_SECTION_SIZE    (256 << 20)
+#define MAX_DEBUG_INFO_SIZE (2ULL << 30)
+
+#define DEBUG_FOLDER "/usr/lib/debug"
+
+struct image {
+	Elf *elf; /* NULL if there is none */
+	int fd;
+	struct build_id build_id;
+};
+
+struct elf_file {
+	struct image main, debug, shared; /* dwz moves what several debug files have to the last */
+	vec(GElf_Phdr) segments;
+	Dwarf_CFI *eh_frame;
+	struct go_table go;
+
+	/* Read when they are first needed: */
+	bool has_functions, has_dwarf;
+	struct functions functions;
+	Dwarf *dwarf, *shared_dwarf;
+};
+
+static void image_close(struct image *image)
+{
+	if (image->elf) {
+		elf_end(image->elf);
+		close(image->fd);
+	}
+	*image = (struct image){};
+}
+
+#define for_each_section(section, elf) \
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
+
+static bool is_bounded(Elf *elf)
+{
+	size_t nr_sections, nr_segments;
+	GElf_Shdr header;
+
+	if (elf_getshdrnum(elf, &nr_sections) || nr_sections > MAX_SECTIONS ||
+	    elf_getphdrnum(elf, &nr_segments) || nr_segments > MAX_SECTIONS)
+		return false;
+	for_each_section(
+		section,
+		elf) if (!gelf_getshdr(section, &header) ||
+			 (header.sh_type != SHT_NOBITS && header.sh_size > MAX_DEBUG_INFO_SIZE) ||
+			 (header.sh_type != SHT_NOBITS && header.sh_type != SHT_PROGBITS &&
+			  header.sh_size > MAX_SECTION_SIZE)) return false;
+	return true;
+}
+
+/* Takes over @fd, which may be -1. */
+static bool image_open(struct image *image, int fd)
+{
+	const void *bytes;
+	GElf_Ehdr header;
+	ssize_t size;
+
+	if (fd < 0)
+		return false;
+	elf_version(EV_CURRENT);
+	*image = (struct image){ elf_begin(fd, ELF_C_READ, NULL), fd };
+	if (!image->elf)
+		close(fd);
+	if (!gelf_getehdr(image->elf, &header) || header.e_machine != MACHINE ||
+	    header.e_ident[EI_CLASS] != ELFCLASS64 || !is_bounded(image->elf)) {
+		image_close(image);
+		return false;
+	}
+	size = dwelf_elf_gnu_build_id(image->elf, &bytes);
+	if (size > 0)
+		build_id_from_bytes(&image->build_id, bytes, size);
+	return true;
+}
+
+static Elf_Scn *find_section(Elf *elf, const char *name, GElf_Shdr *header)
+{
+	size_t names;
+
+	if (!elf || elf_getshdrstrndx(elf, &names))
+		return NULL;
+	for_each_section(section, elf) if (gelf_getshdr(section, header) &&
+					   header->sh_type != SHT_NOBITS &&
+					   !strcmp(elf_strptr(elf, names, header->sh_name) ?: "",
+						   name)) return section;
+	return NULL;
+}
+
+static __printf(4, 5) bool try_image(struct image *image, const struct build_id *wanted, int root,
+				     const char *format, ...)
+{
+	char path[PATH_MAX];
+	struct stat status;
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(path, sizeof(path), format, arguments);
+	va_end(arguments);
+	if (image_open(image, open_in_root(root, path, &status)) &&
+	    strcmp(image->build_id.text, wanted->text) != 0)
+		image_close(image);
+	return image->elf;
+}
+
+static bool try_build_id(struct image *image, const struct build_id *wanted, int root)
+{
+	return try_image(image, wanted, root, DEBUG_FOLDER "/.build-id/%.2s/%s.debug", wanted->text,
+			 wanted->text + 2);
+}
+
+/* Only the build ID can tell that a debug file belongs to this build. */
+static bool find_debug_file(struct elf_file *file, const char *path, int root)
+{
+	const struct build_id *id = &file->main.build_id;
+	int folder = strrchr(path, '/') ? (int)(strrchr(path, '/') - path) : 0;
+	const char *link;
+	GElf_Word crc;
+
+	if (!*id->text || try_build_id(&file->debug, id, root))
+		return file->debug.elf;
+	link = dwelf_elf_gnu_debuglink(file->main.elf, &crc);
+	return link &&
+	       (try_image(&file->debug, id, root, "%.*s/.debug/%s", folder, path, link) ||
+		try_image(&file->debug, id, root, DEBUG_FOLDER "%.*s/%s", folder, path, link) ||
+		try_image(&file->debug, id, root, "%.*s/%s", folder, path, link));
+}
+
+static void read_go_table(struct elf_file *file)
+{
+	GElf_Shdr header, text;
+	Elf_Scn *section = find_section(file->main.elf, ".gopclntab", &header) ?:
+				   find_section(file->main.elf, ".data.rel.ro.gopclntab", &header);
+	const Elf_Data *data =
+		section && header.sh_size <= MAX_SECTION_SIZE ? elf_getdata(section, NULL) : NULL;
+
+	if (data && data->d_buf && find_section(file->main.elf, ".text", &text))
+		go_table_init(&file->go, data->d_buf, data->d_size, text.sh_addr);
+}
+
+struct elf_file *elf_file_new(int fd, const char *path, int root)
+{
+	struct elf_file *file = xcalloc(1, sizeof(*file));
+	GElf_Phdr segment;
+	GElf_Shdr header;
+	int own_root;
+
+	if (!image_open(&file->main, fd)) {
+		free(file);
+		return NULL;
+	}
+	for (int i = 0; gelf_getphdr(file->main.elf, i, &segment); i++)
+		if (segment.p_type == PT_LOAD)
+			vec_push(&file->segments, segment);
+	if (find_section(file->main.elf, ".eh_frame", &header) &&
+	    header.sh_size <= MAX_SECTION_SIZE)
+		file->eh_frame = dwarf_getcfi_elf(file->main.elf);
+	read_go_table(file);
+	if (!find_debug_file(file, path, root) && (own_root = open_root(0)) >= 0) {
+		find_debug_file(file, path, own_root);
+		close(own_root);
+	}
+	return file;
+}
+
+void elf_file_free(struct elf_file *file)
+{
+	if (!file)
+		return;
+	dwarf_end(file->dwarf);
+	dwarf_end(file->shared_dwarf);
+	dwarf_cfi_end(file->eh_frame);
+	image_close(&file->main);
+	image_close(&file->debug);
+	image_close(&file->shared);
+	vec_free(&file->segments);
+	vec_free(&file->functions);
+	free(file);
+}
+
+const char *elf_file_build_id(const struct elf_file *file)
+{
+	return *file->main.build_id.text ? file->main.build_id.text : NULL;
+}
+
+uint64_t elf_file_address(const struct elf_file *file, uint64_t offset)
+{
+	vec_for_each(segment, &file->segments)
+		if ((segment->p_flags & PF_X) && offset - segment->p_offset <= segment->p_filesz)
+			return offset - segment->p_offset + segment->p_vaddr;
+	return offset;
+}
+
+static Dwarf *open_dwarf(Elf *elf)
+{
+	uint64_t size = 0;
+	GElf_Shdr header;
+	GElf_Chdr packed;
+
+	for_each_section(section, elf) if (gelf_getshdr(section, &header) &&
+					   (header.sh_flags & SHF_COMPRESSED)) size +=
+		gelf_getchdr(section, &packed) && packed.ch_size < MAX_DEBUG_INFO_SIZE ?
+			packed.ch_size :
+			MAX_DEBUG_INFO_SIZE;
+	return elf && size < MAX_DEBUG_INFO_SIZE ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
+}
+
+/* Left to itself, libdw would open whatever path the file names. */
+static bool open_shared_dwarf(struct elf_file *file)
+{
+	struct build_id id = {};
+	const void *bytes;
+	const char *path;
+	ssize_t size = dwelf_dwarf_gnu_debugaltlink(file->dwarf, &path, &bytes);
+	int root;
+
+	if (size <= 0)
+		return !size;
+	build_id_from_bytes(&id, bytes, size);
+	root = open_root(0);
+	if (try_image(&file->shared, &id, root, "%s", path) ||
+	    try_build_id(&file->shared, &id, root))
+		file->shared_dwarf = open_dwarf(file->shared.elf);
+	if (root >= 0)
+		close(root);
+	dwarf_setalt(file->dwarf, file->shared_dwarf);
+	return file->shared_dwarf;
+}
+
+static Dwarf *dwarf_of(struct elf_file *file)
+{
+	if (file->has_dwarf)
+		return file->dwarf;
+	file->has_dwarf = true;
+	file->dwarf = open_dwarf(file->debug.elf ?: file->main.elf);
+	if (file->dwarf && !open_shared_dwarf(file)) {
+		dwarf_end(file->dwarf);
+		file->dwarf = NULL;
+	}
+	return file->dwarf;
+}
+
+/* glibc's clone() ends its call frame information just before the system call. */
+static bool rule_before_syscall(struct elf_file *file, uint64_t address, struct unwind_rule *rule)
+{
+	static const unsigned char syscall[] = { 0x0f, 0x05 };
+	unsigned char code[sizeof(syscall)];
+
+	address -= sizeof(syscall);
+	vec_for_each(segment, &file->segments)
+		if (MACHINE == EM_X86_64 && address - segment->p_vaddr < segment->p_filesz &&
+		    pread(file->main.fd, code, sizeof(code),
+			  (off_t)(address - segment->p_vaddr + segment->p_offset)) == sizeof(code))
+			return !memcmp(code, syscall, sizeof(code)) &&
+			       cfi_rule(file->eh_frame, address - 1, rule);
+	return false;
+}
+
+struct unwind_rule elf_file_rule(struct elf_file *file, uint64_t address)
+{
+	struct unwind_rule rule;
+	GElf_Shdr header;
+
+	if (go_table_rule(&file->go, address, &rule) || cfi_rule(file->eh_frame, address, &rule) ||
+	    rule_before_syscall(file, address, &rule))
+		return rule;
+	if (find_section(file->debug.elf ?: file->main.elf, ".debug_frame", &header) &&
+	    cfi_rule(dwarf_getcfi(dwarf_of(file)), address, &rule))
+		return rule;
+	return FRAME_POINTER_RULE;
+}
+
+/* Of aliases, the name that a programmer would call: exported, and with few underscores. */
+static uint64_t rank_of(const GElf_Sym *symbol, const char *name)
+{
+	return (uint64_t)(GELF_ST_BIND(symbol->st_info) != STB_LOCAL) << 48 |
+	       (uint64_t)(uint16_t)~strspn(name, "_") << 16 | (uint16_t)~strlen(name);
+}
+
+static bool read_symbols(struct elf_file *file, Elf *elf, const char *table)
+{
+	GElf_Shdr header;
+	Elf_Data *data = elf_getdata(find_section(elf, table, &header), NULL);
+	GElf_Sym symbol;
+
+	for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
+		const char *name = elf_strptr(elf, header.sh_link, symbol.st_name);
+
+		if (GELF_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_shndx != SHN_UNDEF &&
+		    symbol.st_size && name && *name)
+			vec_push(&file->functions,
+				 (struct function){ symbol.st_value, symbol.st_size, name,
+						    rank_of(&symbol, name) });
+	}
+	return file->functions.nr;
+}
+
+bool elf_file_function(struct elf_file *file, uint64_t address, struct function *function)
+{
+	const struct function *found;
+
+	if (go_table_function(&file->go, address, function))
+		return true;
+	if (!file->has_functions) {
+		if (!read_symbols(file, file->main.elf, ".symtab") &&
+		    !read_symbols(file, file->debug.elf, ".symtab"))
+			read_symbols(file, file->main.elf, ".dynsym");
+		functions_sort(&file->functions);
+		file->has_functions = true;
+	}
+	found = functions_find(&file->functions, address);
+	if (found)
+		*function = *found;
+	return found;
+}
+
+const struct source *elf_file_source(struct elf_file *file, struct profile *profile,
+				     uint64_t address, const char *function)
+{
+	Dwarf *dwarf = dwarf_of(file);
+	Dwarf_CU *next = NULL;
+	Dwarf_Die unit;
+
+	if (!dwarf)
+		return NULL;
+	if (dwarf_addrdie(dwarf, address, &unit))
+		return find_source(profile, &unit, address, function);
+	/* Only gcc writes an index of addresses. */
+	while (!dwarf_get_units(dwarf, next, &next, NULL, NULL, &unit, NULL))
+		if (dwarf_haspc(&unit, address) > 0)
+			return find_source(profile, &unit, address, function);
+	return NULL;
+}

@@ -1,0 +1,42 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Stubs that replace elf_file.c in a build without libdw. */
+#include <unistd.h>
+
+#include "symbols/user/elf_file.h"
+
+struct elf_file *elf_file_new(int fd, const char *path, int root)
+{
+	if (fd >= 0)
+		close(fd);
+	return NULL;
+}
+
+void elf_file_free(struct elf_file *file)
+{
+}
+
+const char *elf_file_build_id(const struct elf_file *file)
+{
+	return NULL;
+}
+
+uint64_t elf_file_address(const struct elf_file *file, uint64_t offset)
+{
+	return offset;
+}
+
+struct unwind_rule elf_file_rule(struct elf_file *file, uint64_t address)
+{
+	return (struct unwind_rule){ UNWIND_NO_FILE };
+}
+
+bool elf_file_function(struct elf_file *file, uint64_t address, struct function *function)
+{
+	return false;
+}
+
+const struct source *elf_file_source(struct elf_file *file, struct profile *profile,
+				     uint64_t address, const char *function)
+{
+	return NULL;
+}

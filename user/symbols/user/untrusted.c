@@ -1,0 +1,47 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "symbols/user/untrusted.h"
+
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <stdio.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* Closes @handle, which was opened with O_PATH. */
+static int reopen(int handle, struct stat *status)
+{
+	char link[32];
+	int fd = -1;
+
+	if (handle < 0)
+		return -1;
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", handle);
+	/* O_NONBLOCK, or its owner could hold up the open with a lease. */
+	if (!fstat(handle, status) && S_ISREG(status->st_mode))
+		fd = open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	close(handle);
+	return fd;
+}
+
+int open_in_root(int root, const char *path, struct stat *status)
+{
+	const struct open_how how = { .flags = O_PATH | O_CLOEXEC,
+				      .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
+
+	return root < 0 ? -1 :
+			  reopen((int)syscall(SYS_openat2, root, path, &how, sizeof(how)), status);
+}
+
+int open_proc_link(const char *path, struct stat *status)
+{
+	return reopen(open(path, O_PATH | O_CLOEXEC), status);
+}
+
+int open_root(int pid)
+{
+	char path[32] = "/";
+
+	if (pid)
+		snprintf(path, sizeof(path), "/proc/%d/root", pid);
+	return open(path, O_PATH | O_CLOEXEC | O_DIRECTORY);
+}

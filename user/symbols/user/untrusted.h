@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Opening the files of a traced process, which controls their names and what they are. */
+#pragma once
+
+#include <sys/stat.h>
+
+/*
+ * Opens the regular file @path for reading, as seen from the directory @root, which no symlink can
+ * leave. A FIFO or a device is never opened. Returns -1 on failure, and raises no error.
+ */
+int open_in_root(int root, const char *path, struct stat *status);
+
+/* The same for a link in /proc, such as one in map_files. */
+int open_proc_link(const char *path, struct stat *status);
+
+/* The root directory of the process, or of lockstat if @pid is 0. -1 if it is gone or closed to us. */
+int open_root(int pid);
