@@ -232,6 +232,7 @@ struct held_locks_hint {
 
 	__u64 described; /* a hash of the task that was last named */
 	__u64 released;	 /* the last lock, and the enum stack_writer that saw it released */
+	__u64 released_at;
 	__u32 released_in;
-	__u32 nr_holds; /* of sampled locks */
+	__u32 nr_holds[8]; /* of sampled locks, by their hash */
 } __line_aligned;

@@ -15,6 +15,11 @@ static __always_inline struct held_locks_hint *held_by(__u32 locker)
 	return locker & LOCKER_IS_CPU ? NULL : array_at(&held_locks, locker % NR_HELD_SLOTS);
 }
 
+static __always_inline __u32 *holds_of(struct held_locks_hint *held, __u64 lock)
+{
+	return &held->nr_holds[lock_watch_index(lock) % (sizeof(held->nr_holds) / sizeof(__u32))];
+}
+
 static __always_inline __u64 hinted_lock(__u64 hint)
 {
 	return hint & ~OWNER_FIELD_BITS;

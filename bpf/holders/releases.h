@@ -10,6 +10,9 @@
 /* The most frames between a tracepoint and the caller of the unlock function. */
 #define MAX_RELEASE_FRAMES 8
 
+/* The most nanoseconds between the tracepoints that one release passes. */
+#define MAX_ECHO_DELAY 100000
+
 #ifdef __TARGET_ARCH_arm64
 #define SIGNAL_PENDING (1 << 0)
 #else
@@ -42,13 +45,16 @@ static __always_inline __u32 release_stack(void *ctx, enum stack_writer writer, 
 }
 
 /* Returns whether an earlier hook has seen the same release. */
-static __always_inline bool mark_released(struct held_locks_hint *held, __u64 lock, __u32 writer)
+static __always_inline bool mark_released(struct held_locks_hint *held, __u64 lock, __u32 writer,
+					  __u64 now)
 {
-	bool is_echo = held && held->released == lock && held->released_in < writer;
+	bool is_echo = held && held->released == lock && held->released_in < writer &&
+		       now < held->released_at + MAX_ECHO_DELAY;
 
 	if (held && !is_echo) {
 		held->released = lock;
 		held->released_in = writer;
+		held->released_at = now;
 	}
 	return is_echo;
 }
@@ -69,7 +75,7 @@ static __always_inline void sample_at_release(struct lock_watch *watch, struct r
 		/* The events of a release can come after the next holder's. */
 		return;
 	} else {
-		count_hold(release->locker);
+		count_hold(release->locker, sample->lock);
 	}
 	watch_set_holder(watch, sighting(release->locker, site, EVIDENCE_FREE));
 	sample->since = sample->now < due ? 0 : watch_take_ticks(watch, sample->now);
@@ -91,7 +97,8 @@ __noinline int plan_release(struct lock_watch *watch, struct release *release)
 	if (release->woken && (release->locker & LOCKER_IS_CPU))
 		release->is_echo = true;
 	held = held_by(release->locker);
-	release->is_echo |= mark_released(held, release->sample.lock, release->writer);
+	release->is_echo |=
+		mark_released(held, release->sample.lock, release->writer, release->sample.now);
 	forget_held(held, release->sample.lock);
 	note_running(held, release->locker, release->sample.now);
 
@@ -155,8 +162,8 @@ static __always_inline void note_release(void *ctx, enum stack_writer writer, __
 	    sighting_evidence(READ_ONCE(watch->holder)) == EVIDENCE_FREE) {
 		struct held_locks_hint *held = held_by(bpf_get_current_task_btf()->pid);
 
-		if (held && !mark_released(held, lock, writer))
-			held->nr_holds++;
+		if (held && !mark_released(held, lock, writer, now))
+			++*holds_of(held, lock);
 		return;
 	}
 

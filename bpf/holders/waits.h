@@ -88,7 +88,7 @@ __noinline int sample_at_begin(struct lock_watch *watch, const struct begin *beg
 	    is_certain(after) == is_certain(before))
 		return 0;
 
-	count_hold(sighting_locker(after));
+	count_hold(sighting_locker(after), begin->lock);
 	sample.lock = begin->lock;
 	sample.now = begin->now;
 	sample.since = begin->now < READ_ONCE(watch->due) ? 0 : watch_take_ticks(watch, begin->now);
@@ -124,7 +124,7 @@ __noinline int track_begin(struct wait *wait, struct begin *begin)
 	if (!wait || !begin || !watch)
 		return 0;
 	begin->now = bpf_ktime_get_ns();
-	if (!READ_ONCE(watch->sampled_lock) || is_sampled(watch, begin->lock))
+	if (!watch_is_taken(watch, begin->now) || is_sampled(watch, begin->lock))
 		watch->type = wait_kind_of(begin->lock_flags);
 	if (!lock_spins(begin->lock_flags)) {
 		struct held_locks_hint *held = held_by(begin->locker);
@@ -203,7 +203,7 @@ static __always_inline void sample_at_end(struct lock_watch *watch, const struct
 	if (!(end->flags & END_FAILED)) {
 		watch_set_holder(watch, sighting(end->locker, end->stack, EVIDENCE_ACQUIRED));
 		if (nr_waiters(watch) > 0)
-			count_hold(end->locker);
+			count_hold(end->locker, end->lock);
 	}
 	sample.since = end->now < READ_ONCE(watch->due) ? 0 : watch_take_ticks(watch, end->now);
 	if (sample.since)

@@ -58,12 +58,12 @@ __noinline int note_held(__u32 tid, __u64 lock, __u32 lock_flags)
 	return 0;
 }
 
-static __always_inline void count_hold(__u32 locker)
+static __always_inline void count_hold(__u32 locker, __u64 lock)
 {
 	struct held_locks_hint *held = locker ? held_by(locker) : NULL;
 
 	if (held)
-		held->nr_holds++;
+		++*holds_of(held, lock);
 }
 
 static __always_inline __u64 with_evidence(__u64 seen, enum evidence evidence)
@@ -142,18 +142,23 @@ __noinline int emit_sample(const struct sample *sample)
 	describe_off_cpu(&event->off_cpu, event->locker, sample->now);
 	held = event->evidence > EVIDENCE_FREE ? held_by(event->locker) : NULL;
 	if (held) {
-		event->nr_holds = held->nr_holds;
-		held->nr_holds = 0;
+		event->nr_holds = *holds_of(held, sample->lock);
+		*holds_of(held, sample->lock) = 0;
 	}
 	ring_commit(event, HOLDER_SAMPLE);
 	return 0;
 }
 
+static __always_inline bool watch_is_taken(const struct lock_watch *watch, __u64 now)
+{
+	return READ_ONCE(watch->sampled_lock) &&
+	       now < READ_ONCE(watch->due) + (1ULL << BUDGET_WINDOW_SHIFT);
+}
+
 /* @seen is the holder from now on. Does nothing while another lock is sampled here. */
 __noinline int watch_start_sampling(struct lock_watch *watch, __u64 lock, __u64 now, __u64 seen)
 {
-	if (!watch || (READ_ONCE(watch->sampled_lock) &&
-		       now < READ_ONCE(watch->due) + (1ULL << BUDGET_WINDOW_SHIFT)))
+	if (!watch || watch_is_taken(watch, now))
 		return 0;
 	watch->holder = seen;
 	watch->previous = 0;

@@ -148,9 +148,10 @@ static __always_inline int begin_wait(__u64 *ctx)
 
 	wait = waiter_make_room(waiter, site.lock, lock_flags, &lost);
 	count(site.cpu, COUNT_LOST_END, lost);
+	if (wanted || tracks_holders())
+		wait->nested = is_nested(&site, waiter, wait, lock_flags);
 	if (tracks_holders())
-		note_begin(wait, site.lock, flags, site_locker(&site), wanted,
-			   is_nested(&site, waiter, wait, lock_flags));
+		note_begin(wait, site.lock, flags, site_locker(&site), wanted, wait->nested);
 	if (!wanted) {
 		wait_ignore(wait, site.lock, flags, site.tid);
 		return 0;
@@ -160,7 +161,6 @@ static __always_inline int begin_wait(__u64 *ctx)
 		count(site.cpu, COUNT_SOLE_WRITER,
 		      !(__u32)peek_field(site.lock, struct percpu_rw_semaphore, block));
 	check_cpu(site.cpu, lock_spins(lock_flags) ? site.level + 1 : CONTEXT_TASK);
-	wait->nested = is_nested(&site, waiter, wait, lock_flags);
 	wait->cpu = site.cpu_id;
 	wait->context = site.context;
 	wait->row = needs_row_now(flags) ? find_row(ctx, &site, wait, lock_flags) : NO_ROW_YET;

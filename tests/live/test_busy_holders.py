@@ -37,6 +37,17 @@ def test_sampled_blame_is_marked_and_adds_up_to_the_waiting(tmp_path):
     assert Report(run("-i", tmp_path / "saved", "-o", "--format", "json").stdout).rows == report.rows
 
 
+def test_intervals_charge_each_wait_once(tmp_path):
+    """Two traces of one load: blame in short intervals, and the plain total."""
+    with tracing("-a", "-Y", "mutex", "--by", "comm,holder-comm", "-I", "20ms", "--format", "json",
+                 "--output", tmp_path / "intervals") as tracer:
+        whole = trace("-Y", "mutex", "--by", "comm", WORKLOAD, "crowd", 1, 4).time(comm="quick")
+        tracer.terminate()
+        assert tracer.wait() == 0
+    parts = [Report(line).time(comm="quick") for line in (tmp_path / "intervals").read_text().splitlines()]
+    assert len(parts) > 20 and sum(parts) == pytest.approx(whole, rel=0.02)
+
+
 def test_sampling_agrees_with_following_each_event():
     """Two traces of one load, whose holds are a little shorter than the sampling period."""
     with started(WORKLOAD, "crowd", 30, 1) as crowd:

@@ -91,7 +91,7 @@ static void add_up(struct scenario *scenario)
 
 	for (uint32_t id = 0; id < ARRAY_SIZE(scenario->waits); id++) {
 		blame_totals_close_row(scenario->totals, id, &(struct subject){},
-				       &scenario->waits[id], MISSING_BY_SAMPLING);
+				       &scenario->waits[id], false);
 		total += scenario->waits[id].total;
 		stats_free(&scenario->waits[id]);
 	}

@@ -11,6 +11,9 @@
 
 #define BUCKET_BITS 12
 
+/* Beyond so many different steps, waits get no chain. */
+#define MAX_STEPS (1 << 18)
+
 /* Not all waiters of a sampled lock have a begin event, so its state outlives those that do. */
 #define SAMPLED_LOCK_LIFETIME NS_PER_SEC
 
@@ -193,8 +196,6 @@ static void follow_begin(struct blame *blame, struct locker *locker,
 		saw_wait(lock, locker, blame->now);
 		note_owner(blame, lock, event);
 	}
-	for_each_held(held, locker)
-		lock_state_cut(held, blame->now);
 	waiting = new_wait(lock, locker, event, event->start ?: blame->now);
 	add_wait(blame, &waiting);
 	trim_log(lock);
@@ -257,6 +258,8 @@ static const struct step *keep_chain(struct blame *blame, struct step step,
 		step.next = keep_chain(blame, *step.next, origin, length - 1);
 	else
 		step.next = NULL;
+	if (blame->steps.nr >= MAX_STEPS)
+		return NULL;
 	return map_intern(&blame->steps, &step, sizeof(step));
 }
 
@@ -271,11 +274,8 @@ static void pass_on_chain(struct blame *blame, const struct waiting *waiting)
 	for_each_held(held, waiting->locker) {
 		if (held == waiting->lock)
 			continue;
-		for_each_in_hold(segment, held) {
-			segment->share.chain = chain;
-			if (segment->start <= waiting->began)
-				break;
-		}
+		for (size_t i = lock_state_split(held, waiting->began); i < held->log.nr; i++)
+			held->log.items[i].share.chain = chain;
 	}
 }
 
@@ -338,8 +338,10 @@ static void follow_end(struct blame *blame, struct locker *locker, const struct 
 		settle(blame, waiting, waiting->began, blame->now, event);
 	if (is_link) {
 		pass_on_chain(blame, waiting);
-		for_each_held(held, locker)
+		for_each_held(held, locker) {
 			lock_state_cut(held, blame->now)->chain = NULL;
+			trim_log(held);
+		}
 	}
 	if (lock)
 		trim_log(lock);

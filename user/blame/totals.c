@@ -8,8 +8,9 @@
 /* What the holder events have shown of one row. */
 struct row_total {
 	uint32_t row;
-	uint64_t count, own_time; /* without the waits that were sampled */
-	uint64_t sampled_time;	  /* what those stand for */
+	uint64_t count, own_time, whole_time;	    /* without the waits that were sampled */
+	uint64_t sampled_time, sampled_nested_time; /* what those stand for */
+	bool has_waits;				    /* and not only what was carried over */
 	vec(struct holder_total *) by_holder;
 };
 
@@ -257,8 +258,12 @@ void blame_totals_add(void *context, const struct holder_event *end, const struc
 	struct row_total *row_total = find_row_total(totals, end->row);
 	uint64_t length = end->time - end->start;
 
-	if (!period_of(end)) {
+	if (end->flags & END_NESTED)
+		row_total->sampled_nested_time += period_of(end);
+	if (!period_of(end) && !(end->flags & END_STILL_OPEN)) {
+		row_total->has_waits = true;
 		row_total->count++;
+		row_total->whole_time += length;
 		row_total->own_time += length - MIN(length, end->overlap);
 	}
 	remember_if_slow(totals, end, shares);
@@ -291,27 +296,35 @@ static void charge_by_sample(struct row_total *row_total, uint64_t time)
 	}
 }
 
+/* Takes @amount from @seen. Returns what was lacking, and leaves what was left over. */
+static uint64_t deduct(uint64_t *seen, uint64_t amount)
+{
+	uint64_t taken = MIN(*seen, amount);
+
+	*seen -= taken;
+	return amount - taken;
+}
+
 void blame_totals_close_row(struct blame_totals *totals, uint32_t row,
 			    const struct subject *subject, const struct stats *waits,
-			    enum missing_waits missing)
+			    bool events_were_lost)
 {
 	struct row_total *row_total = find_row_total(totals, row);
-	uint64_t count = waits->count - MIN(waits->count, row_total->count);
-	uint64_t time = stats_own_time(waits) - MIN(stats_own_time(waits), row_total->own_time);
+	uint64_t count = deduct(&row_total->count, waits->count);
+	uint64_t time = deduct(&row_total->own_time, stats_own_time(waits));
+	uint64_t whole_time = deduct(&row_total->whole_time, waits->total);
+	uint64_t sampled = row_total->sampled_time + row_total->sampled_nested_time;
 	struct subject blamed = *subject;
 
-	if (count && row_total->sampled_time) {
-		uint64_t estimated =
-			missing == MISSING_BY_LOSS ? MIN(time, row_total->sampled_time) : time;
+	/* As for exact waits, the time of a nested one is charged with the outer one. */
+	if (count && sampled) {
+		uint64_t estimated = events_were_lost ? MIN(whole_time, sampled) : whole_time;
 
-		charge_by_sample(row_total, estimated);
-		count = scale(count, time - estimated, time);
-		time -= estimated;
-		count = time ? MAX(count, 1) : 0;
+		charge_by_sample(row_total, scale(estimated, row_total->sampled_time, sampled));
+		time = scale(time, whole_time - estimated, whole_time);
+		count = time ? MAX(scale(count, whole_time - estimated, whole_time), 1) : 0;
 	}
-	/* A single wait at the boundary can be long, but unsampled ones are all short. */
-	if (count &&
-	    (missing != MISSING_BY_SAMPLING_OR_TIMING || time / count < 1 << SAMPLE_PERIOD_SHIFT)) {
+	if (count) {
 		struct stats *unknown = &find_holder_total(totals, row_total, NULL)->stats;
 
 		/* Of such waits only the sum is known. */
@@ -322,6 +335,21 @@ void blame_totals_close_row(struct blame_totals *totals, uint32_t row,
 		blamed.holder = (*holder_total)->holder;
 		if ((*holder_total)->stats.reasons.nr || (*holder_total)->stats.holds.count)
 			profile_add_blame(totals->profile, &blamed, &(*holder_total)->stats);
+	}
+}
+
+void blame_totals_carry(struct blame_totals *next, const struct blame_totals *closed)
+{
+	vec_for_each(each, &closed->all) {
+		const struct row_total *old = *each;
+		struct row_total *row_total;
+
+		if (!old->has_waits || !(old->count || old->own_time))
+			continue;
+		row_total = find_row_total(next, old->row);
+		row_total->count = old->count;
+		row_total->own_time = old->own_time;
+		row_total->whole_time = old->whole_time;
 	}
 }
 

@@ -22,12 +22,8 @@ void blame_totals_free(struct blame_totals *totals);
 /* Its context is a struct blame_totals. */
 blame_receiver blame_totals_add;
 
-/* Why a row can have more waits than there were events. */
-enum missing_waits {
-	MISSING_BY_SAMPLING,
-	MISSING_BY_SAMPLING_OR_TIMING, /* an interval's sums and events end a moment apart */
-	MISSING_BY_LOSS,
-};
+/* An interval's events reach a moment further than its sums. This leaves that much to the next one. */
+void blame_totals_carry(struct blame_totals *next, const struct blame_totals *closed);
 
 /*
  * Adds the blame for @row to the profile. @waits are all that the row has. Those that had no event
@@ -35,7 +31,7 @@ enum missing_waits {
  */
 void blame_totals_close_row(struct blame_totals *totals, uint32_t row,
 			    const struct subject *subject, const struct stats *waits,
-			    enum missing_waits missing);
+			    bool events_were_lost);
 
 /* Gives the profile's slowest waits their holders. Their starts are still by the events' clock. */
 void blame_totals_explain_slowest(const struct blame_totals *totals);

@@ -285,7 +285,7 @@ void replay_rows_finish(struct replay_rows *rows)
 	vec_for_each(row, &rows->rows) {
 		if (rows->totals)
 			blame_totals_close_row(rows->totals, row - rows->rows.items, &row->subject,
-					       &row->stats, MISSING_BY_LOSS);
+					       &row->stats, false);
 		profile_add(rows->profile, &row->subject, &row->stats);
 	}
 	if (rows->totals)

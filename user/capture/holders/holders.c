@@ -71,10 +71,13 @@ static void open_totals(struct holders *holders)
 {
 	const struct blame_names names = { holders->naming, task_named, cgroup_named, stack_named,
 					   lock_named };
+	struct blame_totals *closed = holders->totals;
 
-	blame_totals_free(holders->totals);
 	holders->totals = blame_totals_new(holders->naming->profile, &names,
 					   holders->hooks->settings.nr_slowest);
+	if (closed)
+		blame_totals_carry(holders->totals, closed);
+	blame_totals_free(closed);
 	holders->next_open_row = hooks_nr_rows(holders->hooks);
 }
 
@@ -118,7 +121,7 @@ uint64_t holders_drain(struct holders *holders, uint64_t now)
 void holders_drop_stale(struct holders *holders, const struct stale_waits *stale)
 {
 	vec_for_each(wait, stale)
-		blame_drop_wait(holders->blame, (*wait)->tid, (*wait)->lock);
+		blame_drop_wait(holders->blame, wait->locker, wait->live->lock);
 	watches_recount(holders->hooks, stale);
 }
 
@@ -140,13 +143,8 @@ bool holders_nth_row(const struct holders *holders, size_t n, uint32_t *id)
 
 void holders_add_row(struct holders *holders, uint32_t id, const struct row *row)
 {
-	enum missing_waits missing = MISSING_BY_SAMPLING;
-
-	if (holders->naming->profile->diagnostics[DIAG_LOST_HOLDER_EVENTS])
-		missing = MISSING_BY_LOSS;
-	else if (holders->hooks->settings.reuses_ids)
-		missing = MISSING_BY_SAMPLING_OR_TIMING;
-	blame_totals_close_row(holders->totals, id, &row->subject, &row->stats, missing);
+	blame_totals_close_row(holders->totals, id, &row->subject, &row->stats,
+			       holders->naming->profile->diagnostics[DIAG_LOST_HOLDER_EVENTS]);
 }
 
 void holders_add_open_wait(struct holders *holders, const struct holder_event *wait,

@@ -30,7 +30,7 @@ void watches_recount(const struct hooks *hooks, const struct stale_waits *stale)
 		count_wait(counts, &hooks_waiter(hooks, i)->inner, 1);
 	}
 	vec_for_each(wait, stale)
-		count_wait(counts, *wait, -1);
+		count_wait(counts, wait->live, -1);
 	for (size_t i = 0; any && i < NR_LOCK_WATCHES; i++) {
 		struct lock_watch *watch = &hooks->lock_watches[i];
 		int32_t excess = (int32_t)before[i] - counts[i];
@@ -74,7 +74,9 @@ void watches_keep_stacks(const struct hooks *hooks, struct reclaim *reclaim)
 	for (size_t i = 0; i < NR_LOCK_WATCHES; i++) {
 		const struct lock_watch *watch = &hooks->lock_watches[i];
 
-		if (load(watch->sampled_lock) && (int32_t)load(watch->waiters) > 0)
-			reclaim_keep_stack(reclaim, sighting_stack(load(watch->holder)));
+		if (!load(watch->sampled_lock))
+			continue;
+		reclaim_keep_stack(reclaim, sighting_stack(load(watch->holder)));
+		reclaim_keep_stack(reclaim, sighting_stack(load(watch->previous)));
 	}
 }

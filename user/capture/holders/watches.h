@@ -7,7 +7,10 @@
 
 /* Open waits whose end is known to be lost. */
 struct stale_waits {
-	const struct wait **items;
+	struct stale_wait {
+		const struct wait *live;
+		uint32_t locker;
+	} * items;
 	size_t nr, room;
 };
 

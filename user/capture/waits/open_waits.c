@@ -263,7 +263,9 @@ void open_waits_drop_stale(const struct open_waits *open, struct holders *holder
 
 	vec_for_each(wait, &open->all)
 		if (wait->stale && wait->copy.lock)
-			vec_push(&stale, wait->live);
+			vec_push(&stale, (struct stale_wait){ wait->live, locker_id(wait->copy.tid,
+										    wait->copy.cpu,
+										    wait->level) });
 	holders_drop_stale(holders, &stale);
 	vec_free(&stale);
 }
