@@ -11,7 +11,7 @@ BPFTOOL ?= $(lastword bpftool $(wildcard /usr/sbin/bpftool /usr/lib/linux-tools/
 
 # Each optional library: its pkg-config name, Debian's package, what it is for, the sources that need
 # it, and the stubs that replace them. WITHOUT='json-c libdw' leaves some out.
-OPTIONAL := json-c libdw sqlite3 libzstd zlib ncursesw libevent
+OPTIONAL := json-c libdw sqlite3 libzstd zlib ncursesw libevent libiberty
 json-c.package := libjson-c-dev
 json-c.feature := the formats json, html and trace
 json-c.sources := $(wildcard user/output/*json*.c) user/output/html.c user/output/chrome_trace.c
@@ -37,13 +37,19 @@ ncursesw.sources := $(wildcard user/cli/top/*.c)
 libevent.package := libevent-dev
 libevent.feature := lockstat serve
 libevent.sources := $(wildcard user/cli/serve/*.c)
+libiberty.package := libiberty-dev
+libiberty.feature := the demangling of C++ and Rust names
+libiberty.sources := user/symbols/user/demangle.c
+libiberty.stand-in := user/symbols/user/no_demangle.c
 
+# libiberty alone has no pkg-config file.
 FOUND := $(foreach library,$(filter-out $(WITHOUT),$(OPTIONAL)),\
-	$(shell $(PKG_CONFIG) --exists $(library) && echo $(library)))
+	$(shell { $(PKG_CONFIG) --exists $(library) || test -f "$$($(CC) -print-file-name=$(library).a)" -a $(library) = libiberty; } && echo $(library)))
 MISSING := $(filter-out $(FOUND),$(OPTIONAL))
 $(foreach library,$(MISSING),\
 	$(warning building without $($(library).feature). For that, install $($(library).package)))
-LIBRARIES := libbpf libelf $(FOUND)
+LIBRARIES := libbpf libelf $(filter-out libiberty,$(FOUND))
+OTHER_LDLIBS := $(if $(filter libiberty,$(FOUND)),-liberty) -lm
 LEFT_OUT := $(foreach library,$(FOUND),$($(library).stand-in)) \
 	$(foreach library,$(MISSING),$($(library).sources))
 FEATURES := $(addprefix -DHAVE_,$(shell echo $(FOUND) | tr a-z- A-Z_))
@@ -55,8 +61,7 @@ ALL_CPPFLAGS := -D_GNU_SOURCE -DLOCKSTAT_VERSION='"$(VERSION)"' $(FEATURES) -I. 
 	$(filter-out -D_XOPEN%,$(shell $(PKG_CONFIG) --cflags $(LIBRARIES))) -DNCURSES_WIDECHAR $(CPPFLAGS)
 ALL_CFLAGS := -std=gnu11 -pthread $(WARNINGS) -Wmissing-prototypes -Wno-missing-field-initializers $(CFLAGS) \
 	$(if $(SANITIZE),$(SANITIZERS) -fno-sanitize-recover=all)
-# The C++ runtime has the demangler.
-ALL_LDLIBS := $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -lsupc++ -lm $(LDLIBS)
+ALL_LDLIBS := $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) $(OTHER_LDLIBS) $(LDLIBS)
 
 TRIPLET := $(subst -pc-,-,$(subst -unknown-,-,$(shell $(CC) -dumpmachine)))
 BPF_ARCH := $(if $(filter aarch64%,$(TRIPLET)),arm64,x86)

@@ -283,6 +283,19 @@ struct local_sums {
 	__u32 buckets[LOCAL_BUCKETS];
 };
 
+/* The stack as the cache sees it, and the state of a walk over it. */
+struct stack_view {
+	__u64 context;	       /* the address of the BPF context, in the dispatcher's frame */
+	__u64 outermost;       /* the address of the task's outermost return address */
+	__u64 hash, last_step; /* of the frames so far, and of those before the last */
+	__u32 dispatcher;
+
+	/* Only while learning: */
+	__u64 anchor; /* the address of the first return address */
+	__u32 low_slot, searches;
+	bool in_task;
+};
+
 /* Scratch space to unwind and search the stack. A BPF call chain has only 512 bytes of stack. */
 #define CHUNK_WORDS 16
 
@@ -293,6 +306,7 @@ struct unwinding {
 	__u8 dispatcher;   /* 0 for the contention tracepoints */
 	bool is_enough;	   /* has all the wanted frames; the stack may be deeper */
 	__u64 hash;
+	struct stack_view view;
 	__u64 frames[MAX_FRAMES + 1];
 	__u64 chunk[CHUNK_WORDS];
 };

@@ -93,15 +93,16 @@ static inline __u32 rule_index(__u64 frame, __u32 probe)
 #define USER_PATH_LENGTH 512
 
 struct user_file {
-	__u64 hash;	    /* 0 while the slot is free */
-	__u64 inode;	    /* 0 for anonymous code */
-	__s32 pid, own_pid; /* of anonymous code: in lockstat's namespace, and in its own */
+	__u64 hash;	     /* 0 while the slot is free */
+	__u64 inode;	     /* 0 for anonymous code */
+	__s32 pid, own_pid;  /* of anonymous code: in lockstat's namespace, and in its own */
+	__u64 dentry, mount; /* how far the hook has got with the path */
 	__u32 uid;
 	__u32 size;
 	char names[USER_PATH_LENGTH]; /* the path's components, last first, each with a NUL */
 };
 
-#define NR_STACK_COPIES	  64
+#define NR_STACK_COPIES	  256
 #define STACK_COPY_SIZE	  16384
 #define MAX_COPY_MAPPINGS 32
 
@@ -188,9 +189,10 @@ struct user_unwinder {
 		__u64 address, value;
 	} words[MAX_MEMO_WORDS];
 
-	__u64 mm;
+	__u64 mm, lowest_code;
 	struct user_regs regs;
 	struct user_mapping mapping;
+	struct unwind_rule rule;
 	struct address_range data[NR_DATA_RANGES]; /* mappings that are known to have no code */
 	__u32 copy, nr_data;
 	__u32 status, nr_frames;

@@ -33,19 +33,6 @@
 
 #define WORD sizeof(__u64)
 
-/* The stack as the cache sees it, and the state of a walk over it. */
-struct stack_view {
-	__u64 context;	       /* the address of the BPF context, in the dispatcher's frame */
-	__u64 outermost;       /* the address of the task's outermost return address */
-	__u64 hash, last_step; /* of the frames so far, and of those before the last */
-	__u32 dispatcher;
-
-	/* Only while learning: */
-	__u64 anchor; /* the address of the first return address */
-	__u32 low_slot, searches;
-	bool in_task;
-};
-
 struct stack_cache stack_cache;
 
 static __always_inline __u32 *anchors_of(const struct stack_view *view)

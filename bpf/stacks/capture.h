@@ -25,14 +25,14 @@ static __always_inline __u32 stack_capture(void *ctx, struct cpu_state *cpu,
 					   __u64 frame)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct stack_view view = {};
+	struct stack_view *view = &unwinding->view;
 	__u32 cached = NO_STACK, unwound;
 
 	if (settings.cache_check_period) {
-		view.context = frame;
-		view.dispatcher = unwinding->dispatcher;
-		view.outermost = (__u64)task->stack + settings.kernel.stack_top - WORD;
-		cached = cache_walk(&view);
+		view->context = frame;
+		view->dispatcher = unwinding->dispatcher;
+		view->outermost = (__u64)task->stack + settings.kernel.stack_top - WORD;
+		cached = cache_walk(view);
 	}
 	if (likely(cached)) {
 		cpu->counters[COUNT_CACHE_HITS]++;
@@ -47,10 +47,10 @@ static __always_inline __u32 stack_capture(void *ctx, struct cpu_state *cpu,
 	if (!settings.cache_check_period || unwinding->end <= unwinding->first)
 		return cached ?: unwound;
 	if (cached) {
-		cache_verify(cpu, &view, unwinding);
+		cache_verify(cpu, view, unwinding);
 	} else if (unwound) {
-		view.in_task = level == CONTEXT_TASK;
-		cache_learn(&view, unwinding);
+		view->in_task = level == CONTEXT_TASK;
+		cache_learn(view, unwinding);
 	}
 	return unwound;
 }

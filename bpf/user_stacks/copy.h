@@ -40,59 +40,55 @@ static long copy_chunk(__u32 i, const __u32 *index)
 }
 
 /* If @address is code, makes sure that the copy has its mapping. */
-__noinline int note_mapping(struct user_unwinder *unwinder, __u64 address)
+static __always_inline void note_mapping(struct user_unwinder *unwinder, struct user_copy *copy,
+					 __u64 address)
 {
-	struct user_copy *copy = unwinder ? array_at(&stack_copies, unwinder->copy) : NULL;
-
-	if (!settings.user.nr_frames || !unwinder || !copy ||
-	    copy->nr_mappings >= MAX_COPY_MAPPINGS)
-		return 0;
 	for (int i = 0; i < NR_DATA_RANGES; i++)
 		if (address - unwinder->data[i].start <
 		    unwinder->data[i].end - unwinder->data[i].start)
-			return 0;
+			return;
 	for (__u32 i = 0; i < MAX_COPY_MAPPINGS && i < copy->nr_mappings; i++)
 		if (address - copy->mappings[i].start <
 		    copy->mappings[i].end - copy->mappings[i].start)
-			return 0;
+			return;
 	if (!find_mapping(&unwinder->mapping, unwinder->mm, address))
 		copy->mappings[copy->nr_mappings++ % MAX_COPY_MAPPINGS] = unwinder->mapping;
 	else if (unwinder->mapping.end)
 		unwinder->data[unwinder->nr_data++ % NR_DATA_RANGES] =
 			(struct address_range){ unwinder->mapping.start, unwinder->mapping.end };
-	return 0;
 }
 
-struct copy_scan {
-	__u32 unwinder, copy;
-	__u64 lowest_code;
-};
-
-static long scan_word(__u32 i, const struct copy_scan *scan)
+/* Word 0 is the link register, and the copy's words follow. */
+static long scan_word(__u32 i, const __u32 *index)
 {
-	const struct user_copy *copy = array_at(&stack_copies, scan->copy);
-	__u64 word = copy ? copy->words[i % (STACK_COPY_SIZE / sizeof(__u64))] : 0;
+	struct user_unwinder *unwinder = array_at(&user_unwinders, *index);
+	struct user_copy *copy = unwinder ? array_at(&stack_copies, unwinder->copy) : NULL;
+	__u64 word;
 
+	if (!unwinder || !copy || copy->nr_mappings >= MAX_COPY_MAPPINGS)
+		return 1;
+	word = i ? copy->words[(i - 1) % (STACK_COPY_SIZE / sizeof(__u64))] : copy->regs.lr;
 #ifdef __TARGET_ARCH_arm64
 	word &= USER_ADDRESS_MASK;
 #endif
-	if (word >= scan->lowest_code && word <= USER_ADDRESS_MASK)
-		note_mapping(array_at(&user_unwinders, scan->unwinder), word - 1);
+	if (word >= unwinder->lowest_code && word <= USER_ADDRESS_MASK)
+		note_mapping(unwinder, copy, word - 1);
 	return 0;
 }
 
-/* Fills in and publishes the copy that unwinder @index has claimed, for the entry @stack. */
-__noinline int fill_copy(__u32 index, __u32 stack)
+/*
+ * Fills in and publishes the copy that unwinder @index has claimed, for the entry @stack. This and
+ * its parts are inlined, since older kernels allow eight nested calls, of 512 bytes in all.
+ */
+static __always_inline void fill_copy(struct user_unwinder *unwinder, __u32 index, __u32 stack)
 {
-	struct user_unwinder *unwinder = array_at(&user_unwinders, index);
-	struct user_copy *copy = unwinder ? array_at(&stack_copies, unwinder->copy) : NULL;
-	struct copy_scan scan = { .unwinder = index };
+	__u32 copy_index = unwinder->copy;
+	struct user_copy *copy = array_at(&stack_copies, copy_index);
 	__u64 size;
 
-	if (!settings.user.nr_frames || !unwinder || !copy)
-		return 0;
-	scan.copy = unwinder->copy;
-	scan.lowest_code = peek(unwinder->mm + settings.user.mm_start_code);
+	if (!copy)
+		return;
+	unwinder->lowest_code = peek(unwinder->mm + settings.user.mm_start_code);
 	copy->regs = unwinder->regs;
 	if (copy->regs.fp_slot)
 		copy->regs.fp = peek_user(copy->regs.fp_slot, sizeof(__u64));
@@ -109,11 +105,8 @@ __noinline int fill_copy(__u32 index, __u32 stack)
 			(struct address_range){ unwinder->mapping.start, unwinder->mapping.end };
 	size = unwinder->mapping.end - copy->base;
 	copy->size = size < STACK_COPY_SIZE ? size : STACK_COPY_SIZE;
-	bpf_loop(copy->size / COPY_CHUNK, copy_chunk, &scan.copy, 0);
-	if (copy->regs.lr)
-		note_mapping(unwinder, (copy->regs.lr & USER_ADDRESS_MASK) - 1);
-	bpf_loop(copy->size / sizeof(__u64), scan_word, &scan, 0);
+	bpf_loop(copy->size / COPY_CHUNK, copy_chunk, &copy_index, 0);
+	bpf_loop(1 + copy->size / sizeof(__u64), scan_word, &index, 0);
 	/* Pairs with the acquire in user/capture/user_stacks/user_stacks.c. */
 	store_release(&copy->state, COPY_READY);
-	return 0;
 }

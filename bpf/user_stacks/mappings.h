@@ -42,7 +42,7 @@ __noinline __u64 maple_descend(__u64 node, __u64 address)
 	return peek(node + slots + at - sizeof(__u64));
 }
 
-__noinline __u64 find_vma(__u64 mm, __u64 address)
+static __always_inline __u64 find_vma(__u64 mm, __u64 address)
 {
 	__u64 entry = peek(mm + settings.user.mm_root);
 	bool is_leaf = false;
@@ -58,23 +58,19 @@ __noinline __u64 find_vma(__u64 mm, __u64 address)
 		       0;
 }
 
-struct mount_walk {
-	__u64 dentry, mount;
-	__u32 file;
-};
-
-static long walk_up(__u32 i, struct mount_walk *walk)
+static long walk_up(__u32 i, const __u32 *id)
 {
-	struct user_file *file = array_at(&user_files, walk->file);
-	__u64 mount = walk->mount - settings.user.mount_public, parent, size;
+	struct user_file *file = array_at(&user_files, *id);
+	__u64 mount, parent, size;
 	long length;
 
 	if (!file)
 		return 1;
-	if (walk->dentry == peek(walk->mount + settings.user.mount_root)) {
+	mount = file->mount - settings.user.mount_public;
+	if (file->dentry == peek(file->mount + settings.user.mount_root)) {
 		parent = peek(mount + settings.user.mount_parent);
-		walk->dentry = peek(mount + settings.user.mount_point);
-		walk->mount = parent + settings.user.mount_public;
+		file->dentry = peek(mount + settings.user.mount_point);
+		file->mount = parent + settings.user.mount_public;
 		return parent == mount;
 	}
 	size = file->size;
@@ -82,37 +78,33 @@ static long walk_up(__u32 i, struct mount_walk *walk)
 	if (size > USER_PATH_LENGTH - MAX_NAME)
 		return 1;
 	length = bpf_probe_read_kernel_str(file->names + size, MAX_NAME,
-					   (void *)peek(walk->dentry + settings.user.dentry_name));
+					   (void *)peek(file->dentry + settings.user.dentry_name));
 	file->size += length > 0 ? length : 0;
-	parent = peek(walk->dentry + settings.user.dentry_parent);
-	if (parent == walk->dentry)
+	parent = peek(file->dentry + settings.user.dentry_parent);
+	if (parent == file->dentry)
 		return 1;
-	walk->dentry = parent;
+	file->dentry = parent;
 	return 0;
 }
 
 /* @open_file is 0 for the anonymous code of the current process. */
-__noinline int describe_user_file(__u32 id, __u64 open_file)
+static __always_inline void describe_user_file(struct user_file *file, __u32 id, __u64 open_file)
 {
-	struct user_file *file = array_at(&user_files, id);
 	struct task_struct *leader = bpf_get_current_task_btf()->group_leader;
-	struct mount_walk walk = { peek(open_file + settings.user.file_dentry),
-				   peek(open_file + settings.user.file_mount), id };
 	__u64 pid = (__u64)BPF_CORE_READ(leader, thread_pid);
 	__u32 level = peek_field(pid, struct pid, level);
 
-	if (!settings.user.nr_frames || !file)
-		return 0;
 	file->pid = task_local_pid(leader);
 	file->own_pid = peek_field(pid + kernel_offset(struct pid, numbers) +
 					   (__u64)level * bpf_core_type_size(struct upid),
 				   struct upid, nr);
 	file->uid = bpf_get_current_uid_gid();
 	if (!open_file)
-		return 0;
+		return;
 	file->inode = peek(peek(open_file + settings.user.file_inode) + settings.user.inode_number);
-	bpf_loop(MAX_PATH_COMPONENTS, walk_up, &walk, 0);
-	return 0;
+	file->dentry = peek(open_file + settings.user.file_dentry);
+	file->mount = peek(open_file + settings.user.file_mount);
+	bpf_loop(MAX_PATH_COMPONENTS, walk_up, &id, 0);
 }
 
 /* A file that is overwritten in place becomes another. */
@@ -133,18 +125,18 @@ static __always_inline __u64 hash_user_file(__u64 open_file)
 }
 
 /* Returns 0 if there is no room. */
-__noinline int user_file_id(__u64 open_file)
+static __always_inline __u32 user_file_id(__u64 open_file)
 {
 	__u64 hash = hash_user_file(open_file) | 1;
 
-	for (__u32 i = 0; i < FILE_PROBES && settings.user.nr_frames; i++) {
+	for (__u32 i = 0; i < FILE_PROBES; i++) {
 		__u32 id = 1 + (__u32)((hash >> 32) + i) % (NR_USER_FILES - 1);
 		struct user_file *file = array_at(&user_files, id);
 		__u64 known = file ? READ_ONCE(file->hash) : 0;
 
 		if (file && !known &&
 		    !(known = __sync_val_compare_and_swap(&file->hash, 0, hash))) {
-			describe_user_file(id, open_file);
+			describe_user_file(file, id, open_file);
 			return id;
 		}
 		if (known == hash)

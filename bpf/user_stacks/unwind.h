@@ -73,30 +73,28 @@ static __always_inline void push_frame(struct user_unwinder *unwinder)
 }
 
 /* Returns USER_NONE, or how the stack ends. */
-__noinline int unwind_user_frame(struct user_unwinder *unwinder)
+static __always_inline int unwind_user_frame(struct user_unwinder *unwinder)
 {
-	struct unwind_rule rule = FRAME_POINTER_RULE;
-	struct user_mapping *mapping;
-	__u64 address;
+	__u64 address = user_code_address(&unwinder->regs);
+	struct user_mapping *mapping = &unwinder->mapping;
+	struct unwind_rule *rule = &unwinder->rule;
 	int status;
 
-	if (!settings.user.nr_frames || !unwinder)
-		return USER_UNREADABLE;
-	mapping = &unwinder->mapping;
-	address = user_code_address(&unwinder->regs);
 	if (address - mapping->start >= mapping->end - mapping->start) {
 		status = find_mapping(mapping, unwinder->mm, address);
 		if (status)
 			return status == USER_UNREADABLE && unwinder->was_guess ? USER_NO_RULE :
 										  status;
 	}
-	if (!mapping->is_anonymous && !find_rule(&rule, user_frame(mapping, &unwinder->regs)))
+	if (mapping->is_anonymous)
+		*rule = FRAME_POINTER_RULE;
+	else if (!find_rule(rule, user_frame(mapping, &unwinder->regs)))
 		return USER_PENDING;
 	push_frame(unwinder);
-	unwinder->was_guess = rule.kind == UNWIND_FRAME_POINTER;
-	if ((rule.kind == UNWIND_FROM_FP || unwinder->was_guess) && !unwinder->regs.fp_slot)
+	unwinder->was_guess = rule->kind == UNWIND_FRAME_POINTER;
+	if ((rule->kind == UNWIND_FROM_FP || unwinder->was_guess) && !unwinder->regs.fp_slot)
 		unwinder->used_first_fp = true;
-	return unwind_frame(&unwinder->regs, &rule, read_stack_word, unwinder);
+	return unwind_frame(&unwinder->regs, rule, read_stack_word, unwinder);
 }
 
 static long unwind_step(__u32 i, const __u32 *index)
@@ -133,16 +131,14 @@ static __always_inline bool is_last_stack(const struct user_unwinder *unwinder, 
 }
 
 /* Returns the id of the unwinder's stack, on top of @kernel_part. */
-__noinline int store_user_stack(__u32 index, __u32 kernel_part)
+static __always_inline __u32 store_user_stack(struct user_unwinder *unwinder, __u32 index,
+					      __u32 kernel_part)
 {
-	struct user_unwinder *unwinder = array_at(&user_unwinders, index);
 	struct stack_entry *entry;
 	__u64 hash, nr;
 	__u32 id;
 	int copy;
 
-	if (!settings.user.nr_frames || !unwinder)
-		return NO_STACK;
 	copy = unwinder->status == USER_PENDING ? claim_copy() : -1;
 	if (unwinder->status == USER_PENDING && copy < 0) {
 		push_frame(unwinder);
@@ -166,7 +162,7 @@ __noinline int store_user_stack(__u32 index, __u32 kernel_part)
 	}
 	unwinder->copy = copy;
 	if (copy >= 0)
-		fill_copy(index, id);
+		fill_copy(unwinder, index, id);
 	return id;
 }
 
@@ -202,7 +198,7 @@ __noinline int add_user_stack(__u32 kernel_part, __u32 hook)
 	unwinder->status = unwinder->status ?: USER_TOO_DEEP;
 	unwinder->key =
 		unwinder->status == USER_COMPLETE && unwinder->nr_words <= MAX_MEMO_WORDS ? key : 0;
-	return store_user_stack(index, kernel_part) ?: kernel_part;
+	return store_user_stack(unwinder, index, kernel_part) ?: kernel_part;
 }
 
 static __always_inline __u32 with_user_stack(__u32 kernel_part, enum user_hook hook,

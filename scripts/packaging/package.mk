@@ -29,7 +29,7 @@ static: $(O)/static/lockstat
 $(O)/static/lockstat: $(sort $(filter-out $(KERNEL_LINES:%.c=$(O)/%.o),$(OBJECTS)) $(O)/user/symbols/kernel/no_lines.o)
 	$(call say,LINK)
 	$(Q)mkdir -p $(@D) && $(CC) $(ALL_CFLAGS) -static $(LDFLAGS) -o $@ $^ \
-		$(shell $(PKG_CONFIG) --static --libs $(LIBRARIES)) -lsupc++ -lm $(LDLIBS)
+		$(shell $(PKG_CONFIG) --static --libs $(LIBRARIES)) $(OTHER_LDLIBS) $(LDLIBS)
 
 deb: $(O)/lockstat
 	$(Q)rm -rf $(O)/deb

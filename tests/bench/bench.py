@@ -14,7 +14,7 @@ from programs import real_programs
 from runs import MIX, Tools, compare, heading, row
 
 STORMS = {"spinlock storm": "dup", "mutex storm": "offset", "siglock storm": "signal"}
-TRACERS = ["empty", "perf", "lockstat", "lockstat -v --max-stack 8", "lockstat -v"]
+TRACERS = ["empty", "perf", "lockstat", "lockstat -v --max-stack 8", "lockstat -v", "lockstat -U"]
 HOLDERS = ["perf", "lockstat -o", "lockstat -o -v"]
 
 

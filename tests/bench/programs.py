@@ -15,7 +15,7 @@ from typing import Callable, Iterator, Sequence
 
 from runs import Tools, heading, measure, row
 
-TRACERS = ["lockstat", "lockstat -o", "lockstat --by holder-site", "lockstat -o -v", "perf"]
+TRACERS = ["lockstat", "lockstat -o", "lockstat --by holder-site", "lockstat -o -v", "lockstat -U", "perf"]
 SOURCES = Path(__file__).resolve().parents[2]
 
 

@@ -95,7 +95,8 @@ def test_states_add_up_and_only_tables_show_handover_apart(tmp_path):
     saved = tmp_path / "saved"
     table = run("-o", "--save", saved, WORKLOAD, "offset", "-n", 32, "-s", 0.3).stdout
     states = [re.findall(r"(\d+)% (?:running|runnable|asleep|state unknown)(?=[,;]|$| +\[)", line)
-              for line in table.splitlines() if re.search(r"\d+   (workload|\[unknown\])", line)]
+              for line in table.splitlines()
+              if re.search(r"\d+   (workload|\[unknown\])", line) and line.split()[1:3] != ["0", "ns"]]
     assert len(states) >= 32 and {sum(map(int, shares)) for shares in states} == {100}
     assert "[handover]" in table and "[handover]" in run("-i", saved, "-o").stdout
     assert "[handover]" in run("-i", saved, "--format", "html").stdout

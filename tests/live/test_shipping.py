@@ -9,7 +9,7 @@ import pytest
 from reports import BUILD, ROOT, Report
 from tracing import LOCKSTAT, WORKLOAD, in_own_mounts, started
 
-OPTIONAL = "json-c libdw sqlite3 libzstd zlib ncursesw libevent"
+OPTIONAL = "json-c libdw sqlite3 libzstd zlib ncursesw libevent libiberty"
 CAPABILITIES = "+bpf,+perfmon,+syslog"
 UNPRIVILEGED = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups",
                 f"--inh-caps={CAPABILITIES}", f"--ambient-caps={CAPABILITIES}"]
@@ -58,6 +58,7 @@ def test_the_tarball_installs_with_libbpf_and_libelf_alone(tool, tmp_path, monke
     assert "n_tty_read" in tool(lockstat, WORKLOAD, "hold", "20", env={"PATH": ""})
     for arguments, library in [(["top"], "ncurses"), (["serve"], "libevent"), (["--save", tmp_path / "x"], "sqlite"),
                                (["--format", "json"], "json-c"), (["--format", "pprof"], "zlib"),
+                               (["-U", "true"], "libdw"),
                                (["-f", "-i", ROOT / "tests/data/piped.data"], "zstd")]:
         done = subprocess.run([lockstat, *arguments], capture_output=True, text=True, timeout=10)
         assert done.returncode == 125 and "built without" in done.stderr and library in done.stderr

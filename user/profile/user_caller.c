@@ -10,8 +10,8 @@ static const char *const libraries[] = { "libc.so",   "libc-2.",    "libc.musl",
 
 /* Those of Go, Rust and C++, which are linked or inlined into the program. */
 static const char *const functions[] = {
-	"runtime.", "runtime/", "internal/", "syscall.", "os.",	    "golang.org/x/sys/",
-	"std::",    "<std::",	"<&std::",   "core::",	 "alloc::", "<alloc::"
+	"runtime.", "runtime/", "internal/", "syscall.", "os.",	    "golang.org/x/sys/", "std::",
+	"<std::",   "<&std::",	"<core::",   "core::",	 "alloc::", "<alloc::"
 };
 
 static bool starts_with_any(const char *name, const char *const *prefixes, size_t nr)

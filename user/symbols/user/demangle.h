@@ -1,5 +1,22 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
+/* The names of user functions as their programmers wrote them. The caller frees each result. */
 #pragma once
 
-/* The name of a C++ or Rust function as it is written, without parameters. The caller frees it. */
+#include <string.h>
+
+#include "base/memory.h"
+
+#define MAX_FUNCTION_NAME 1024
+
+/* Without the version that glibc's symbol table has in some names. */
+static inline char *bare_symbol(const char *symbol)
+{
+	char *bare = must(strndup(symbol, MAX_FUNCTION_NAME));
+
+	if (strstr(bare, "@GLIBC"))
+		*strchr(bare, '@') = '\0';
+	return bare;
+}
+
+/* Also demangles C++ and Rust, without the parameters. */
 char *demangle(const char *symbol);

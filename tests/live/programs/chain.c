@@ -1,0 +1,101 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/*
+ * chain LIBRARY read|signal|fault [SECONDS]: two threads contend in the kernel, on a known chain of
+ * calls that passes through the library. It is loaded only once the program runs.
+ */
+#include <dlfcn.h>
+#include <err.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define FRAME __attribute__((noinline)) static
+
+static void (*pass_through)(void (*)(void));
+static const char *mode;
+static atomic_int stop;
+static int file;
+
+static inline __attribute__((always_inline)) void inlined(void)
+{
+	char byte;
+
+	if (read(file, &byte, 1) < 0) /* the line that waits */
+		abort();
+}
+
+FRAME void contend(void)
+{
+	while (!stop)
+		inlined();
+}
+
+/* Each page is mapped anew, while the other thread changes the same address space. */
+FRAME void touch_pages(void)
+{
+	while (!stop) {
+		char *pages = mmap(NULL, 1 << 16, PROT_WRITE, MAP_SHARED, file, 0);
+
+		for (int i = 0; i < 1 << 16; i += 4096)
+			((volatile char *)pages)[i] = 1;
+		munmap(pages, 1 << 16);
+	}
+}
+
+static void on_signal(int number)
+{
+	contend();
+}
+
+/* Its frame has no fixed size, and most of it is never touched. */
+FRAME void inner(void)
+{
+	volatile char room[5000 + strlen(mode)];
+
+	room[0] = *mode;
+	if (room[0] == 's')
+		raise(SIGUSR1);
+	else if (room[0] == 'f')
+		touch_pages();
+	else
+		contend();
+}
+
+/* These two have frames of one size, so only the return addresses tell their stacks apart. */
+FRAME void *left(void *unused)
+{
+	pass_through(inner);
+	return NULL;
+}
+
+FRAME void *right(void *unused)
+{
+	pass_through(inner);
+	return &file;
+}
+
+int main(int argc, char **argv)
+{
+	void *library = argc > 2 ? dlopen(argv[1], RTLD_NOW) : NULL;
+	pthread_t threads[2];
+
+	if (!library)
+		errx(2, "give the library and the mode");
+	pass_through = (void (*)(void (*)(void)))dlsym(library, "pass_through");
+	mode = argv[2];
+	file = memfd_create("chain", 0);
+	if (ftruncate(file, 1 << 16))
+		err(1, "cannot make a file");
+	signal(SIGUSR1, on_signal);
+	pthread_create(&threads[0], NULL, left, NULL);
+	pthread_create(&threads[1], NULL, right, NULL);
+	usleep((useconds_t)(1e6 * (argc > 3 ? strtod(argv[3], NULL) : 2)));
+	stop = 1;
+	pthread_join(threads[0], NULL);
+	pthread_join(threads[1], NULL);
+	return 0;
+}

@@ -1,0 +1,30 @@
+"""-U on older kernels, whose mappings are laid out differently, and on arm64."""
+import pytest
+
+from incidents import functions
+from reports import Report
+from staging import KERNELS, on
+
+
+@on(*KERNELS, "arm64")
+@pytest.mark.parametrize("program", ["lockstat", "lockstat-static"])
+def test_a_long_wait_has_its_whole_chain(guest, program):
+    program = "lockstat" if guest.machine.is_arm64 else program
+    report = Report(guest.sh(f"{program} -Uv --format json workload queue 300 2>/dev/null"))
+    rows = report.where(caller="n_tty_read")
+    assert rows and all("start_thread" in functions(row["stack"])[-2] for row in rows)
+    assert not any("incomplete" in name for row in rows for name in functions(row["stack"]))
+
+
+@on(*KERNELS, "arm64")
+def test_the_hooks_unwind_by_the_rules_that_they_were_given(guest):
+    report = Report(guest.sh("lockstat -Uv --format json -S ksys_read taskset f workload offset -n 4 -c 3000"))
+    whole = [row for row in report.rows if "step_offset hammer start_thread" in " ".join(functions(row["stack"]))]
+    assert sum(row["contended"] for row in whole) > 0.5 * report.count()
+
+
+@on(*KERNELS, "arm64")
+def test_the_verifier_takes_them_with_all_else(guest):
+    options = "-Uov --by syscall,lock,thread --slowest 1 --min-wait 1us -I 10s --format json"
+    report = Report(guest.sh(f"lockstat {options} workload queue 300"))
+    assert any("start_thread" in functions(wait["stack"]) for wait in report.json["slowest"])
