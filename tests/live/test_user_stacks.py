@@ -30,6 +30,7 @@ def built(tmp_path_factory):
 
 @pytest.fixture
 def copied(built, tmp_path):
+    (tmp_path / "original").symlink_to(built)
     return Path(shutil.copytree(built, tmp_path / "copy"))
 
 
@@ -93,6 +94,24 @@ def test_lines_come_from_a_debug_file_beside_a_stripped_program(copied):
     lines = (SOURCES / "chain.c").read_text().splitlines()
     assert [step["function"] for step in caller["source"]] == ["inlined", "contend"]
     assert "the line that waits" in lines[caller["source"][0]["line"] - 1]
+
+
+def test_a_saved_profile_gets_names_and_lines_from_a_debug_file_that_comes_later(copied):
+    subprocess.run("objcopy --only-keep-debug chain later; cp later chain.debug; strip chain; "
+                   "objcopy --add-gnu-debuglink=chain.debug chain; rm chain.debug", shell=True, cwd=copied, check=True)
+    live = trace("-U", "--save", copied / "saved", copied / "chain", copied / "library.so", "read", 0.3)
+    assert (live.rows[0]["user-caller"]["function"], live.rows[0]["user-caller"]["module"]) == (None, "chain")
+    (copied / "later").rename(copied / "chain.debug")
+    assert re.search(r"contend\+0x\w+ \[chain\]\n\s+inlined at \S*chain\.c:\d+ \(inlined\)\n\s+contend at ",
+                     run("-U", "--lines", "-i", copied / "saved").stdout)
+
+
+def test_diff_matches_the_functions_of_two_builds(copied):
+    subprocess.run(["gcc", *OPTIMIZED, "-O1", "-no-pie", "-o", "chain", SOURCES / "chain.c"], cwd=copied, check=True)
+    for name, folder in ("before", copied.parent / "original"), ("after", copied):
+        trace("-U", "--save", copied / name, folder / "chain", folder / "library.so", "read", 0.2)
+    table = run("diff", "--by", "user-caller", copied / "before", copied / "after").stdout
+    assert table.count("contend [chain]") == 1
 
 
 def test_an_address_outside_every_symbol_is_shown_in_its_file(built):

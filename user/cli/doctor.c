@@ -7,7 +7,9 @@
 #include "capture/capture.h"
 #include "capture/caveats.h"
 #include "capture/spinlocks.h"
+#include "capture/user_stacks/layout.h"
 #include "cli/commands.h"
+#include "kernel/privileges.h"
 
 struct doctor {
 	const struct options *options;
@@ -122,6 +124,17 @@ static void check_holders(struct doctor *doctor)
 		"seen in owner fields, but only inferred for spinlocks, semaphores and readers. Linux 7.3 traces their releases");
 }
 
+static void check_user_stacks(struct doctor *doctor)
+{
+	struct user_settings settings;
+
+	if (user_settings_fill(&settings, doctor->kernel->btf))
+		check_as("limited", false, "user stacks", NULL);
+	else
+		feature(privileges_allow_user_files(), "user stacks", "of any process",
+			"only through files that you can read. CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH add those of containers and other users, and CAP_CHECKPOINT_RESTORE deleted ones");
+}
+
 static bool examine(struct doctor *doctor)
 {
 	bool named, traces;
@@ -133,6 +146,7 @@ static bool examine(struct doctor *doctor)
 	named = check_symbols(doctor);
 	if (!doctor->symbols)
 		return false;
+	check_user_stacks(doctor);
 	traces = check_tracing(doctor);
 	check_features(doctor);
 	check_holders(doctor);

@@ -10,6 +10,7 @@
 #include "base/units.h"
 #include "cli/reading.h"
 #include "locks/names.h"
+#include "symbols/user/late_names.h"
 
 #define CGROUP_MOUNT "/sys/fs/cgroup"
 
@@ -112,6 +113,8 @@ struct profile *load_profile(const struct options *options, const char *path)
 
 	if (shows_progress)
 		fputs(TEXT_CLEAR_LINE, stderr);
+	if (profile)
+		add_late_names(profile, options->report.lines);
 	if (!profile || !check_contents(options, strcmp(path, "-") ? path : "stdin", profile))
 		return profile;
 	profile_free(profile);

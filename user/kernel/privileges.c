@@ -26,6 +26,12 @@ static bool has(unsigned int capability)
 	       (sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability));
 }
 
+bool privileges_allow_user_files(void)
+{
+	return has(CAP_SYS_PTRACE) && (has(CAP_DAC_READ_SEARCH) || has(CAP_DAC_OVERRIDE)) &&
+	       (has(CAP_CHECKPOINT_RESTORE) || has(CAP_SYS_ADMIN));
+}
+
 bool privileges_allow_tracing(void)
 {
 	return has(CAP_SYS_ADMIN) || (has(CAP_BPF) && has(CAP_PERFMON));

@@ -6,6 +6,9 @@
 
 bool privileges_allow_tracing(void);
 
+/* Whether the files of any process can be read, even deleted ones. */
+bool privileges_allow_user_files(void);
+
 /*
  * Drops capabilities permanently. Once the hooks are attached, their descriptors are all that
  * tracing needs. Only CAP_SYSLOG is kept, to name the functions of modules that are loaded later.

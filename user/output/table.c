@@ -131,6 +131,9 @@ static void write_row(const struct table *table, const struct row *row)
 	if (key_list_has(&table->result->by, KEY_CALLER))
 		write_stack(table->out, row->subject.stack,
 			    key_list_has(&table->result->by, KEY_STACK));
+	if (key_list_has(&table->result->by, KEY_USER_CALLER) &&
+	    !key_list_has(&table->result->by, KEY_STACK))
+		write_stack(table->out, key_get(KEY_USER_CALLER, &row->subject).stack, false);
 	if (key_list_has(&table->result->by, KEY_HOLDER_STACK) &&
 	    key_list_has(&table->result->by, KEY_STACK) && subject_site(&row->subject))
 		fputs("\t\tholder:\n", table->out);

@@ -151,6 +151,13 @@ void profile_set_source(const struct frame *frame, const struct source *source)
 	((struct frame *)frame)->source = source;
 }
 
+void profile_set_function(struct profile *profile, const struct frame *frame, const char *function,
+			  uint64_t offset)
+{
+	((struct frame *)frame)->function = profile_string(profile, function);
+	((struct frame *)frame)->offset = offset;
+}
+
 const struct stack *profile_stack(struct profile *profile, const struct frame *const *frames,
 				  uint32_t nr, uint32_t shown, uint32_t caller)
 {

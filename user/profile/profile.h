@@ -175,6 +175,10 @@ size_t profile_nr_names(const struct profile *profile);
 /* @source must live as long as the profile that @frame belongs to. */
 void profile_set_source(const struct frame *frame, const struct source *source);
 
+/* Names a frame of @profile that had no name. */
+void profile_set_function(struct profile *profile, const struct frame *frame, const char *function,
+			  uint64_t offset);
+
 /* Returns the task identified by @id and @birth. The comm from the latest call wins. */
 const struct task *profile_task(struct profile *profile, uint32_t id, uint64_t birth,
 				const struct task *task);

@@ -22,7 +22,7 @@ __attribute__((noipa)) static void visit(int file)
 {
 	Basket<char>().fill(file);
 }
-}
+} // namespace shop
 
 int main()
 {

@@ -186,6 +186,22 @@ struct elf_file *elf_file_new(int fd, const char *path, int root)
 	return file;
 }
 
+struct elf_file *elf_file_find(const struct object_file *wanted)
+{
+	const struct build_id id = build_id_from_text(wanted->build_id ?: "");
+	struct elf_file *file = NULL;
+	struct image image = {};
+	int root = open_root(0);
+
+	if (*id.text &&
+	    (try_image(&image, &id, root, "%s", wanted->path) || try_build_id(&image, &id, root)))
+		file = elf_file_new(dup(image.fd), wanted->path, -1);
+	image_close(&image);
+	if (root >= 0)
+		close(root);
+	return file;
+}
+
 void elf_file_free(struct elf_file *file)
 {
 	if (!file)
@@ -302,7 +318,7 @@ static uint64_t rank_of(const GElf_Sym *symbol, const char *name)
 
 static bool read_symbols(struct elf_file *file, Elf *elf, const char *table)
 {
-	GElf_Shdr header;
+	GElf_Shdr header = {};
 	Elf_Data *data = elf_getdata(find_section(elf, table, &header), NULL);
 	GElf_Sym symbol;
 

@@ -14,6 +14,10 @@
  * Returns NULL if it is no ELF file of this machine, and raises no error.
  */
 struct elf_file *elf_file_new(int fd, const char *path, int root);
+
+/* That very build or its debug file, if this machine has either. */
+struct elf_file *elf_file_find(const struct object_file *wanted);
+
 void elf_file_free(struct elf_file *file);
 
 const char *elf_file_build_id(const struct elf_file *file); /* NULL if it has none */

@@ -11,6 +11,11 @@ struct elf_file *elf_file_new(int fd, const char *path, int root)
 	return NULL;
 }
 
+struct elf_file *elf_file_find(const struct object_file *wanted)
+{
+	return NULL;
+}
+
 void elf_file_free(struct elf_file *file)
 {
 }
