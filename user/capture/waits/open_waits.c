@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "capture/waits/open_waits.h"
 
+#include <string.h>
 #include <unistd.h>
 
 #include "capture/sleepers.h"
@@ -27,6 +28,18 @@ static bool is_still_open(const struct open_wait *wait)
 {
 	return __atomic_load_n(&wait->live->lock, __ATOMIC_ACQUIRE) == wait->copy.lock &&
 	       __atomic_load_n(&wait->live->start, __ATOMIC_ACQUIRE) == wait->copy.start;
+}
+
+/* Each word is an acquire, so that no load of the copy comes after the check that follows it. */
+static struct wait copy_wait(const struct wait *live)
+{
+	__u64 words[sizeof(*live) / sizeof(__u64)];
+	struct wait copy;
+
+	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
+		words[i] = __atomic_load_n((const __u64 *)live + i, __ATOMIC_ACQUIRE);
+	memcpy(&copy, words, sizeof(copy));
+	return copy;
 }
 
 struct open_waits *open_waits_find(const struct hooks *hooks, uint64_t until)
@@ -230,9 +243,8 @@ void open_waits_report(struct open_waits *open, struct naming *naming, struct ho
 	struct profile *profile = naming->profile;
 
 	vec_for_each(wait, &open->all) {
-		struct wait copy = *wait->live;
+		struct wait copy = copy_wait(wait->live);
 
-		__atomic_thread_fence(__ATOMIC_ACQUIRE);
 		/* The copy is valid if the same wait is still open after it was made. */
 		wait->copy = is_still_open(wait) ? copy : (struct wait){};
 	}
