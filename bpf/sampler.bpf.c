@@ -85,7 +85,8 @@ static __always_inline void take_sample(void *ctx, __u64 ip)
 		note_pinned(has_preemption_off(cpu, task) && lock_flags < 0 &&
 					    !is_covered(cpu, level, task->pid) ?
 				    locker_id(task->pid, cpu_id, level) :
-				    0);
+				    0,
+			    level != CONTEXT_TASK);
 	context = work_context(task, level);
 	if (lock_flags < 0 || is_covered(cpu, level, task->pid) ||
 	    !type_and_cpu_are_wanted(lock_flags & LOCK_FLAGS, cpu_id) ||

@@ -34,12 +34,15 @@ static __always_inline void emit_pinned(const struct holder_ring *ring, __u64 no
 }
 
 /* @locker is the one that the sampler has interrupted if it has preemption off, and else 0. */
-__noinline int note_pinned(__u32 locker)
+__noinline int note_pinned(__u32 locker, bool is_in_interrupt)
 {
 	struct holder_ring *ring = this_ring();
 	__u64 now = bpf_ktime_get_ns();
 
 	if (!ring)
+		return 0;
+	/* A softirq that runs on top of the suspect says nothing of it. */
+	if (is_in_interrupt && ring->pinned && ring->pinned == (__u32)bpf_get_current_pid_tgid())
 		return 0;
 	if (locker != ring->pinned) {
 		if (ring->pinned && ring->nr_pinned > 1)

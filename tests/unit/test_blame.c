@@ -426,10 +426,16 @@ TEST(a_long_spinlock_hold_is_charged_to_the_only_task_that_stays_pinned)
 			   .last_sample = (at + 16) * MS);
 		AT(at + 30, 3, HOLDER_WAIT_END, .type = WAIT_SPINLOCK);
 	}
+	AT(600, 3, HOLDER_WAIT_BEGIN, .type = WAIT_SPINLOCK);
+	for (uint64_t at = 615; at <= 645; at += 10)
+		AT(at, 4, HOLDER_PINNED, .start = 595 * MS, .last_sample = (at - 10) * MS);
+	AT(655, 4, HOLDER_UNPINNED);
+	AT(660, 3, HOLDER_WAIT_END, .type = WAIT_SPINLOCK);
 	add_up(&scenario);
 	assert_int_equal(blame_on(&scenario, 1)->total, 60 * MS);
 	assert_int_equal(blame_on(&scenario, 1)->observed, 0);
-	assert_int_equal(blame_on(&scenario, 0)->total, 60 * MS);
+	assert_int_equal(blame_on(&scenario, 4)->total, 45 * MS);
+	assert_int_equal(blame_on(&scenario, 0)->total, 75 * MS);
 	scenario_free(&scenario);
 }
 

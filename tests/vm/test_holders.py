@@ -52,7 +52,7 @@ def test_each_sleeping_lock_is_blamed_on_its_holder(guest):
 
 @on("6.1", "6.12")
 def test_the_sampler_finds_who_holds_a_spinlock_for_long(guest):
-    cases = stage("raw 4 200000")
+    cases = stage("raw 16 120000")
     found = trace(guest, f"-a --by caller,holder-comm {cases}")
     assert found.time(caller="wait_raw", **{"holder-comm": "stage-holder"}) >= 0.7 * found.own["raw"].total
     assert not trace(guest, f"-a --spin-sample 0 --by caller,holder-comm {cases}").where(

@@ -322,15 +322,23 @@ void saw_sample(struct lock_state *lock, struct locker *locker, const struct hol
 		lock->log.items[lock->hold - 1].holds.count = MAX(event->nr_holds, 1);
 }
 
+/* A suspect that was pinned this long did hold the lock, even if the wait goes on without it. */
+#define NO_COINCIDENCE (40 * NS_PER_MS)
+
 void saw_pinned(struct lock_state *lock, struct locker *locker, const struct holder_event *event)
 {
 	bool is_suspect = lock->confidence == CONFIDENCE_SUSPECT && lock->holder == locker;
 
 	if (event->kind == HOLDER_UNPINNED) {
-		if (is_suspect)
+		if (is_suspect && lock->confirmed >= lock->taken + NO_COINCIDENCE)
+			lock_state_disown(lock);
+		else if (is_suspect)
 			lock_state_claim(lock, NULL, CONFIDENCE_NONE, STATE_UNKNOWN);
+		lock->is_ambiguous |= is_suspect;
 		return;
 	}
+	if (is_suspect)
+		lock->confirmed = event->time;
 	/* It must have been pinned at each sample of the hold, and at two or more. */
 	if (is_suspect || lock->confidence > CONFIDENCE_SUSPECT || lock->is_ambiguous ||
 	    event->start > lock->taken || event->last_sample < lock->taken)
