@@ -207,8 +207,9 @@ static void fit_shares(struct shares *shares, uint64_t length, uint64_t period)
 	uint64_t time = shares_time(shares);
 
 	if (period && time) {
+		/* The ticks cover all but its ends, unless the log does not reach back that far. */
 		vec_for_each(share, shares)
-			share->estimated |= time + 2 * period < length;
+			share->estimated |= time + 2 * period + length / 20 < length;
 		shares_scale(shares, length);
 		return;
 	}
