@@ -77,7 +77,7 @@ def pgbench(folder: Path) -> Iterator[Program]:
         return Result(float(found(r"tps = ([\d.]+)", printed)[1]), statistics.quantiles(latencies, n=1000)[-1])
 
     # The server does not run as root, and nobody else may be able to reach root's cache.
-    shutil.copytree(Path(shutil.which("initdb") or "initdb").parents[4], folder / "usr")
+    shutil.copytree(Path(shutil.which("initdb") or "initdb").parents[4], folder / "usr", symlinks=True)
     [programs] = folder.glob("usr/lib/postgresql/*/bin")
     shutil.chown(folder, "nobody")
     port = free_port()
