@@ -138,16 +138,6 @@ static void drop_waits(struct blame *blame, struct locker *locker, unsigned int 
 	}
 }
 
-/* How deeply the locker's wait for @lock is nested, or -1 if it has none. */
-static int find_wait(const struct locker *locker, const struct lock_state *lock)
-{
-	int depth = (int)locker->nr_waits - 1;
-
-	while (depth >= 0 && locker->waits[depth]->lock != lock)
-		depth--;
-	return depth;
-}
-
 static void note_owner(struct blame *blame, struct lock_state *lock,
 		       const struct holder_event *event)
 {
@@ -317,7 +307,7 @@ static void note_acquisition(struct blame *blame, struct lock_state *lock, struc
 static void follow_end(struct blame *blame, struct locker *locker, const struct holder_event *event)
 {
 	struct lock_state *lock = find_lock(blame, event->lock, wait_kind_spins(event->type));
-	int depth = find_wait(locker, lock);
+	int depth = locker_find_wait(locker, lock);
 	struct waiting *waiting = depth < 0 ? NULL : locker->waits[depth], unannounced;
 	bool is_link;
 
@@ -359,13 +349,13 @@ static void follow_release(struct blame *blame, struct locker *locker,
 		lock = find_lock(blame, event->lock, true) ?: lock;
 	} else {
 		const struct locker *woken = find_locker(blame, event->other);
-		int depth = find_wait(woken, lock);
+		int depth = locker_find_wait(woken, lock);
 
 		if (depth >= 0)
 			woken->waits[depth]->woken = blame->now;
 	}
 	/* A waiter that gives up, or finds the lock free, wakes those behind it. */
-	if (!lock || (event->flags & EVENT_WHILE_SAMPLED) || find_wait(locker, lock) >= 0)
+	if (!lock || (event->flags & EVENT_WHILE_SAMPLED) || locker_find_wait(locker, lock) >= 0)
 		return;
 	saw_release(lock, locker, blame->now, event);
 	trim_log(lock);

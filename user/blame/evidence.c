@@ -25,14 +25,6 @@ static void mark_handover(struct lock_state *lock)
 			segment->share.state = STATE_HANDOVER;
 }
 
-static bool is_waiting(const struct locker *locker, const struct lock_state *lock)
-{
-	for (unsigned int i = 0; i < locker->nr_waits; i++)
-		if (locker->waits[i]->lock == lock)
-			return true;
-	return false;
-}
-
 void saw_acquire(struct lock_state *lock, struct locker *locker, uint64_t now, uint8_t type,
 		 uint32_t site)
 {
@@ -51,7 +43,7 @@ void saw_acquire(struct lock_state *lock, struct locker *locker, uint64_t now, u
 }
 
 /* A spinlock's next holder is running already, so the short gap counts as the last one's. */
-static void let_go(struct lock_state *lock, uint64_t now)
+static void release_lock(struct lock_state *lock, uint64_t now)
 {
 	struct share last = lock_state_last(lock)->share;
 
@@ -66,7 +58,7 @@ static void let_go(struct lock_state *lock, uint64_t now)
 void saw_wait(struct lock_state *lock, struct locker *locker, uint64_t now)
 {
 	if (lock->holder == locker)
-		let_go(lock, now);
+		release_lock(lock, now);
 }
 
 void saw_owner(struct lock_state *lock, struct locker *locker, uint64_t now, uint8_t state)
@@ -78,14 +70,14 @@ void saw_owner(struct lock_state *lock, struct locker *locker, uint64_t now, uin
 			lock_state_cut(lock, now)->state = state;
 		if (lock->confidence == CONFIDENCE_GUESS)
 			lock->confidence = CONFIDENCE_SURE;
-	} else if (!lock->holder && !is_waiting(locker, lock)) {
+	} else if (!lock->holder && locker_find_wait(locker, lock) < 0) {
 		lock_state_claim(lock, locker, CONFIDENCE_SURE, STATE_UNKNOWN);
 		lock_state_cut(lock, now)->state = state;
 	} else {
 		/*
 		 * One who waited has only just got it. Another took it unseen, nobody knows when.
 		 */
-		if (lock->confidence == CONFIDENCE_SURE && !is_waiting(locker, lock))
+		if (lock->confidence == CONFIDENCE_SURE && locker_find_wait(locker, lock) < 0)
 			lock_state_disown(lock);
 		mark_handover(lock);
 		lock_state_pass(lock, now, locker, CONFIDENCE_SURE)->state = state;
@@ -229,7 +221,7 @@ void saw_release(struct lock_state *lock, struct locker *locker, uint64_t now,
 		mark_observed(lock);
 	for_each_in_hold(segment, lock)
 		note_release_site(segment, event->stack);
-	let_go(lock, now);
+	release_lock(lock, now);
 }
 
 void saw_state(struct lock_state *lock, uint64_t now, const struct holder_event *event)

@@ -100,6 +100,16 @@ static inline struct segment *lock_state_last(const struct lock_state *lock)
 	return &lock->log.items[lock->log.nr - 1];
 }
 
+/* How deeply the locker's wait for @lock is nested, or -1 if it has none. */
+static inline int locker_find_wait(const struct locker *locker, const struct lock_state *lock)
+{
+	int depth = (int)locker->nr_waits - 1;
+
+	while (depth >= 0 && locker->waits[depth]->lock != lock)
+		depth--;
+	return depth;
+}
+
 /* The index of the last segment that starts at or before @time, or else 0. */
 size_t lock_state_find(const struct lock_state *lock, uint64_t time);
 
