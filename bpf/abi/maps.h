@@ -36,6 +36,7 @@ struct kernel_facts {
 	__u32 stack_top;     /* the offset of a task's user pt_regs from its stack base */
 	__u32 pid_level;     /* of lockstat's pid namespace */
 	__s32 cgroup_subsys; /* the cgroup v1 controller to use, or -1 for cgroup v2 */
+	__u32 range_type;    /* the BTF id of struct range */
 	__u64 pid_namespace;
 };
 
@@ -54,7 +55,7 @@ struct holder_settings {
 	__u16 owner_offsets[LOCK_FLAGS + 1]; /* by lock_flags_of() */
 };
 
-/* Offsets in the kernel's structures. They are not left to CO-RE, which every start would pay for. */
+/* Offsets in the kernel's structures. User space looks them up, so it can say which is missing. */
 struct user_settings {
 	__u16 nr_frames; /* 0 if there are no user stacks */
 	__u16 page_shift;

@@ -8,10 +8,6 @@
 #include <bpf/bpf_helpers.h>
 #include <bpf/bpf_core_read.h>
 
-/*
- * Name only types that every supported kernel has. For one that is missing, libbpf 1.1 searches the
- * modules' BTF, which takes CAP_SYS_ADMIN. Missing fields are fine.
- */
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
 struct range {

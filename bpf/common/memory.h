@@ -5,13 +5,14 @@
 #include "bpf/common/kernel.h"
 
 #ifdef HAVE_RDONLY_CAST
+#include "bpf/common/state.h"
+
 /* Since 6.2. The verifier turns the call into a move, leaving a plain, fault-protected load. */
 extern void *bpf_rdonly_cast(const void *object, __u32 btf_id) __ksym;
 
 static __always_inline __u64 peek(__u64 address)
 {
-	const struct range *word =
-		bpf_rdonly_cast((void *)address, bpf_core_type_id_kernel(struct range));
+	const struct range *word = bpf_rdonly_cast((void *)address, settings.kernel.range_type);
 
 	return word->start;
 }

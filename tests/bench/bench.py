@@ -81,8 +81,9 @@ def rejected(tools: Tools, rounds: int) -> None:
 
 
 def start_up(tools: Tools, rounds: int) -> None:
+    # Attaching to a tracepoint that has only just been left waits for an RCU grace period.
     runs = compare_runs({tracer: [*tools.command(tracer), "true"] for tracer in ("perf", "lockstat")},
-                        3 * rounds)
+                        8 * rounds, pause=0.2)
     heading("`-ab true`, start to exit", ["Tracer"], ["Milliseconds", "perf's is", "Peak MiB"])
     for tracer, (took, peak) in runs.items():
         row(f"`{tracer}`", f"{1000 * took:.0f}", f"{runs['perf'][0] / took:.1f}x", f"{peak:.1f}")
@@ -121,8 +122,12 @@ def timed(*command: object) -> tuple[float, float]:
     return time.monotonic() - start, int(done.stderr.split()[-1]) / 1024
 
 
-def compare_runs(commands: dict[str, list[str]], rounds: int) -> dict[str, tuple[float, float]]:
-    runs = [{name: timed(*command) for name, command in commands.items()} for _ in range(rounds)]
+def compare_runs(commands: dict[str, list[str]], rounds: int, pause: float = 0) -> dict[str, tuple[float, float]]:
+    def run_after_pause(command: list[str]) -> tuple[float, float]:
+        time.sleep(pause)
+        return timed(*command)
+
+    runs = [{name: run_after_pause(command) for name, command in commands.items()} for _ in range(rounds)]
     return {name: (statistics.median(run[name][0] for run in runs),
                    statistics.median(run[name][1] for run in runs)) for name in commands}
 

@@ -59,8 +59,6 @@ static int load_hooks(struct capture_context *context)
 	err = settings_fill(&settings, config, context->kernel, naming->cgroups);
 	if (err)
 		return err;
-	/* libbpf is about to read its own copy of the BTF. */
-	kernel_drop_types(context->kernel);
 	naming->hooks = context->hooks = hooks_new(context->kernel, &settings, build);
 	if (context->hooks && settings.user.nr_frames)
 		naming->user_stacks = user_stacks_new(context->hooks, config->with_lines);

@@ -121,8 +121,6 @@ static int read_btf(struct kernel *kernel)
 			"this kernel has no lock:contention_begin tracepoint. Use Linux 5.19 or later, built with CONFIG_BPF_EVENTS=y");
 	for (size_t i = 0; i < ARRAY_SIZE(early); i++)
 		kernel_feature(kernel, early[i]);
-	kernel->pid_offset = type_member_offset(kernel->btf, "task_struct", "pid");
-	kernel->exit_state_offset = type_member_offset(kernel->btf, "task_struct", "exit_state");
 	return 0;
 }
 
@@ -133,27 +131,39 @@ static int ask(const struct bpf_program *program, __u64 argument)
 	return bpf_prog_test_run_opts(bpf_program__fd(program), &run);
 }
 
-static uint64_t peek_member(struct kernel *kernel, uint64_t address, const char *structure,
+static uint64_t peek_member(struct kernel *kernel, uint64_t address, struct type structure,
 			    const char *member)
 {
-	return kernel_peek(kernel, address + type_member_offset(kernel->btf, structure, member));
+	return kernel_peek(kernel, address + type_member(structure, member, NULL));
 }
 
+static struct type member_type(struct type structure, const char *member)
+{
+	type_member(structure, member, &structure);
+	return structure;
+}
+
+/* Types are reached through each other, since each search by name scans most of the BTF. */
 static void follow_roots(struct kernel *kernel)
 {
 	const struct inspect_bpf__bss *roots = kernel->inspect->bss;
+	const struct type task = type_named(kernel->btf, "task_struct");
+	const struct type pid = type_pointee(member_type(task, "thread_pid"));
+	const struct type map = type_named(kernel->btf, "bpf_map");
+	uint64_t own_pid = peek_member(kernel, roots->own_task, task, "thread_pid");
 	struct kernel_facts *facts = &kernel->facts;
-	uint64_t pid = peek_member(kernel, roots->own_task, "task_struct", "thread_pid"), upid;
 
+	kernel->pid_offset = type_member(task, "pid", NULL);
+	kernel->exit_state_offset = type_member(task, "exit_state", NULL);
 	facts->stack_top =
-		roots->own_registers - peek_member(kernel, roots->own_task, "task_struct", "stack");
-	facts->pid_level = peek_member(kernel, pid, "pid", "level");
-	upid = pid + type_member_offset(kernel->btf, "pid", "numbers") +
-	       facts->pid_level * type_size(type_named(kernel->btf, "upid"));
-	facts->pid_namespace = peek_member(kernel, upid, "upid", "ns");
+		roots->own_registers - peek_member(kernel, roots->own_task, task, "stack");
+	facts->pid_level = peek_member(kernel, own_pid, pid, "level");
+	facts->pid_namespace = peek_member(
+		kernel, own_pid + facts->pid_level * type_size(member_type(pid, "numbers[]")), pid,
+		"numbers[].ns");
 	kernel->identity.anchor =
-		peek_member(kernel, peek_member(kernel, roots->array_map, "bpf_map", "ops"),
-			    "bpf_map_ops", "map_lookup_elem");
+		peek_member(kernel, peek_member(kernel, roots->array_map, map, "ops"),
+			    type_pointee(member_type(map, "ops")), "map_lookup_elem");
 }
 
 int kernel_inspect(struct kernel *kernel)
@@ -171,6 +181,7 @@ int kernel_inspect(struct kernel *kernel)
 	follow_roots(kernel);
 	kernel->facts.hardirq_shift = kernel_feature(kernel, FEATURE_PREEMPT_COUNT);
 	kernel->facts.preempt_count = preempt_count_offset(kernel->btf);
+	kernel->facts.range_type = type_named(kernel->btf, "range").id;
 	kernel->identity.build_id = running_build_id(NULL);
 	return 0;
 }

@@ -6,11 +6,13 @@
 #include <inttypes.h>
 #include <sys/mman.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 #include "base/error.h"
 #include "hooks.skel.h"
 #include "hooks_direct.skel.h"
 #include "hooks_slab.skel.h"
+#include "kernel/core_types.h"
 #include "kernel/limits.h"
 
 #define NOTEWORTHY_SIZE (256 << 20)
@@ -31,17 +33,21 @@
 _Static_assert(SAME_LAYOUT(hooks_direct_bpf) && SAME_LAYOUT(hooks_slab_bpf),
 	       "the builds of the hooks differ in their variables, maps or programs");
 
-static int open_skeleton(struct hooks_bpf *skeleton, enum hooks_build build)
+/* libbpf reads the file @core_types only when it loads the object. */
+static int open_skeleton(struct hooks_bpf *skeleton, enum hooks_build build, int core_types)
 {
+	char path[32];
+	LIBBPF_OPTS(bpf_object_open_opts, options, .btf_custom_path = path);
 	int err = hooks_bpf__create_skeleton(skeleton);
 
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", core_types);
 	if (!err && build == HOOKS_DIRECT)
 		skeleton->skeleton->data =
 			(void *)hooks_direct_bpf__elf_bytes(&skeleton->skeleton->data_sz);
 	if (!err && build == HOOKS_SLAB)
 		skeleton->skeleton->data =
 			(void *)hooks_slab_bpf__elf_bytes(&skeleton->skeleton->data_sz);
-	return err ?: bpf_object__open_skeleton(skeleton->skeleton, NULL);
+	return err ?: bpf_object__open_skeleton(skeleton->skeleton, &options);
 }
 
 static size_t kernel_stack_size(const struct hooks *hooks)
@@ -187,12 +193,12 @@ static int map_arrays(struct hooks *hooks)
 	return err;
 }
 
-static int prepare(struct hooks *hooks, enum hooks_build build)
+static int prepare(struct hooks *hooks, enum hooks_build build, int core_types)
 {
 	hooks->build = build;
 	hooks_bpf__destroy(hooks->skeleton);
 	hooks->skeleton = xcalloc(1, sizeof(*hooks->skeleton));
-	return open_skeleton(hooks->skeleton, build) ?: configure(hooks);
+	return open_skeleton(hooks->skeleton, build, core_types) ?: configure(hooks);
 }
 
 /* The kernel allocates a whole array at once, and invokes the OOM killer before it fails. */
@@ -216,19 +222,34 @@ static int check_memory(const struct hooks *hooks)
 	return 0;
 }
 
-static int set_up(struct hooks *hooks, enum hooks_build build)
+static int load(struct hooks *hooks, enum hooks_build build, int core_types)
 {
-	int err = prepare(hooks, build);
+	int err = core_types < 0 ? -errno : prepare(hooks, build, core_types);
 
 	if (!err && check_memory(hooks))
 		return -ENOMEM;
+	err = err   ?:
+		      core_types_write(core_types, hooks->kernel->btf,
+				       bpf_object__btf(hooks->skeleton->obj));
+	/* libbpf is about to read its own copy, to find the tracepoints. */
+	kernel_drop_types(hooks->kernel);
 	err = err ?: hooks_bpf__load(hooks->skeleton);
 	if (build != HOOKS_PLAIN && (err == -EINVAL || err == -EACCES)) {
 		log_info("the verifier refused the faster hooks, so the plain ones serve");
-		err = prepare(hooks, HOOKS_PLAIN) ?: hooks_bpf__load(hooks->skeleton);
+		err = prepare(hooks, HOOKS_PLAIN, core_types) ?: hooks_bpf__load(hooks->skeleton);
 	}
+	return err ? kernel_refused(err, "load BPF programs") : 0;
+}
+
+static int set_up(struct hooks *hooks, enum hooks_build build)
+{
+	int core_types = memfd_create("core_types", MFD_CLOEXEC);
+	int err = load(hooks, build, core_types);
+
+	if (core_types >= 0)
+		close(core_types);
 	if (err)
-		return kernel_refused(err, "load BPF programs");
+		return err;
 	err = map_arrays(hooks);
 	if (err)
 		return kernel_refused(err, "map the BPF tables");

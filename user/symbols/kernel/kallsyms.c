@@ -104,13 +104,14 @@ static int read_lines(struct symtab *table, FILE *file, const char *path)
 int kallsyms_read(struct symtab *table, const char *path)
 {
 	FILE *file = fopen(path, "re");
+	char buffer[1 << 16]; /* stdio would read /proc 1 KiB at a time */
 	int err;
 
 	if (!file)
 		return fail(errno == EPERM ? -EACCES : -errno,
 			    "cannot open %s: %m. Give kernel symbols with --kallsyms or --vmlinux",
 			    path);
-	setvbuf(file, NULL, _IOFBF, 1 << 16);
+	setvbuf(file, buffer, _IOFBF, sizeof(buffer));
 	err = read_lines(table, file, path);
 	fclose(file);
 	return err;
