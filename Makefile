@@ -17,7 +17,7 @@ json-c.feature := the formats json, html and trace
 json-c.sources := $(wildcard user/output/*json*.c) user/output/html.c user/output/chrome_trace.c
 libdw.package := libdw-dev
 libdw.feature := --lines and user stacks
-KERNEL_LINES := user/symbols/kernel/lines.c user/symbols/kernel/debug_files.c
+KERNEL_LINES := user/symbols/kernel/lines.c user/symbols/kernel/debug_files.c user/symbols/debuginfod.c
 libdw.sources := $(KERNEL_LINES) user/symbols/source_lines.c user/symbols/user/cfi.c user/symbols/user/elf_file.c
 libdw.stand-in := user/symbols/kernel/no_lines.c user/symbols/user/no_elf_file.c
 sqlite3.package := libsqlite3-dev
@@ -54,12 +54,12 @@ LEFT_OUT := $(foreach library,$(FOUND),$($(library).stand-in)) \
 	$(foreach library,$(MISSING),$($(library).sources))
 FEATURES := $(addprefix -DHAVE_,$(shell echo $(FOUND) | tr a-z- A-Z_))
 
-WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wshadow $(if $(WERROR),-Werror)
+WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers -Wshadow $(if $(WERROR),-Werror)
 SANITIZERS := $(if $(filter thread,$(SANITIZE)),-fsanitize=thread,-fsanitize=address -fsanitize=undefined)
 CFLAGS ?= -O2 -g
 ALL_CPPFLAGS := -D_GNU_SOURCE -DLOCKSTAT_VERSION='"$(VERSION)"' $(FEATURES) -I. -Iuser -isystem $(O)/bpf \
 	$(filter-out -D_XOPEN%,$(shell $(PKG_CONFIG) --cflags $(LIBRARIES))) -DNCURSES_WIDECHAR $(CPPFLAGS)
-ALL_CFLAGS := -std=gnu11 -pthread $(WARNINGS) -Wmissing-prototypes -Wno-missing-field-initializers $(CFLAGS) \
+ALL_CFLAGS := -std=gnu11 -pthread $(WARNINGS) -Wmissing-prototypes $(CFLAGS) \
 	$(if $(SANITIZE),$(SANITIZERS) -fno-sanitize-recover=all)
 ALL_LDLIBS := $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) $(OTHER_LDLIBS) $(LDLIBS)
 

@@ -7,6 +7,7 @@
 #include "bpf/holders.bpf.c"
 #include "bpf/sampler.bpf.c"
 #include "bpf/tasks.bpf.c"
+#include "bpf/user_stacks.bpf.c"
 #include "bpf/waits.bpf.c"
 // NOLINTEND(bugprone-suspicious-include)
 

@@ -71,6 +71,12 @@ struct off_cpu {
 	__u32 left, woken, arrived; /* all 0 if unknown */
 };
 
+/* What it takes to ask for a sleeping task's user stack. */
+struct sleeping_task {
+	__u64 switches;
+	__s32 pid; /* in lockstat's namespace; not above 0 if there is none */
+};
+
 struct holder_event {
 	__u32 kind; /* written last */
 	__u32 locker;
@@ -90,6 +96,8 @@ struct holder_event {
 				};
 				struct off_cpu off_cpu; /* at a release, a wake-up and a sample */
 				__u64 last_sample;	/* when pinned: the sampler's one before */
+				struct sleeping_task
+					sleeper; /* at a state that is from a snapshot */
 			};
 			__u32 stack;
 			__u8 type, flags;
@@ -233,6 +241,7 @@ struct held_locks_hint {
 	__u64 described; /* a hash of the task that was last named */
 	__u64 released;	 /* the last lock, and the enum stack_writer that saw it released */
 	__u64 released_at;
-	__u32 released_in;
-	__u32 nr_holds[8]; /* of sampled locks, by their hash */
+	__u16 released_in;
+	__u16 sleeps_to_keep; /* it has slept with a lock, so its next sleeps get a user stack */
+	__u32 nr_holds[8];    /* of sampled locks, by their hash */
 } __line_aligned;

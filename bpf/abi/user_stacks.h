@@ -14,6 +14,7 @@
 enum user_status {
 	USER_NONE, /* this is no user stack */
 	USER_COMPLETE,
+	USER_LINK,	 /* its one frame is the id of a user stack that was taken earlier */
 	USER_PENDING,	 /* user space has yet to unwind its copy */
 	USER_NO_RULE,	 /* the code has no rule that can be followed, and no frame pointer */
 	USER_NO_FILE,	 /* its file could not be read */
@@ -39,10 +40,16 @@ struct user_mapping {
 	__u32 is_anonymous;
 };
 
+struct saved_register {
+	__u64 value;
+	__u64 slot; /* if not 0, where @value has yet to be read from */
+};
+
 struct user_regs {
-	__u64 pc, sp, fp, lr; /* @sp is 0 if it is unknown */
-	__u64 fp_slot;	      /* if not 0, where @fp has yet to be read from */
-	__u64 is_exact;	      /* @pc is where the task was stopped, and no return address */
+	__u64 pc, sp;		      /* @sp is 0 if it is unknown */
+	__u64 lr;		      /* on x86 %rdi, where vfork() keeps its return address */
+	struct saved_register fp, bx; /* x86's dynamic linker has its frame's base in %rbx */
+	__u64 is_exact;		      /* @pc is where the task was stopped, and no return address */
 };
 
 /* A return address can lie just past its function, or its mapping. */
@@ -60,6 +67,8 @@ static inline __u64 user_frame(const struct user_mapping *mapping, const struct 
 enum unwind_kind {
 	UNWIND_FROM_SP = 1, /* the frame's canonical address is a register plus an offset */
 	UNWIND_FROM_FP,
+	UNWIND_FROM_BX,
+	UNWIND_REALIGNED,     /* it is stored at an offset from the frame pointer */
 	UNWIND_FRAME_POINTER, /* there is no rule, but there may be a chain of frame records */
 	UNWIND_SIGNAL,	      /* the interrupted registers lie at offsets from the stack pointer */
 	UNWIND_OUTERMOST,
@@ -70,8 +79,9 @@ enum unwind_kind {
 struct unwind_rule {
 	__u32 kind;
 	__s32 cfa_offset;
-	__s32 ra_offset,
-		fp_offset; /* from the canonical address; 0 if it is still in its register */
+	/* Where these are saved, from the canonical address; 0 if still in their registers. */
+	__s32 ra_offset;
+	__s16 fp_offset, bx_offset;
 };
 
 /* An open-addressed table that only user space writes. */
@@ -103,6 +113,7 @@ struct user_file {
 };
 
 #define NR_STACK_COPIES	  256
+#define SLEEPER_COPY	  NR_STACK_COPIES /* one more, which only the iterator fills */
 #define STACK_COPY_SIZE	  16384
 #define MAX_COPY_MAPPINGS 32
 
@@ -127,11 +138,21 @@ struct user_copy {
 /* Returns false if the word cannot be read. */
 typedef bool stack_reader(void *context, __u64 address, __u64 *word);
 
+/* The register that @rule's canonical address is relative to, or NULL for the stack pointer. */
+static __always_inline struct saved_register *base_register(struct user_regs *regs,
+							    const struct unwind_rule *rule)
+{
+	if (rule->kind == UNWIND_FROM_SP || rule->kind >= UNWIND_SIGNAL)
+		return 0;
+	return rule->kind == UNWIND_FROM_BX ? &regs->bx : &regs->fp;
+}
+
 /* Moves @regs to the caller's frame. Returns USER_NONE, or how the stack ends. */
 static __always_inline enum user_status unwind_frame(struct user_regs *regs,
 						     const struct unwind_rule *rule,
 						     stack_reader *read, void *context)
 {
+	struct saved_register *from = base_register(regs, rule);
 	bool is_guess = rule->kind == UNWIND_FRAME_POINTER;
 	__u64 base = regs->sp, cfa, pc = regs->lr;
 
@@ -139,19 +160,26 @@ static __always_inline enum user_status unwind_frame(struct user_regs *regs,
 		return rule->kind == UNWIND_OUTERMOST ? USER_COMPLETE :
 		       rule->kind == UNWIND_NO_FILE   ? USER_NO_FILE :
 							USER_NO_RULE;
-	if (rule->kind == UNWIND_FROM_FP || is_guess) {
-		if (regs->fp_slot && !read(context, regs->fp_slot, &regs->fp))
+	if (from) {
+		if (from->slot && !read(context, from->slot, &from->value))
 			return USER_UNREADABLE;
-		regs->fp_slot = 0;
-		base = regs->fp;
+		from->slot = 0;
+		base = from->value;
 	}
 	cfa = base + rule->cfa_offset;
+	if (rule->kind == UNWIND_REALIGNED) {
+		regs->fp.slot = base;
+		if (!read(context, cfa, &cfa))
+			return USER_UNREADABLE;
+	}
 	if (!base || cfa < regs->sp || cfa % sizeof(__u64) || (!rule->ra_offset && !pc))
 		return USER_NO_RULE;
 	if (rule->ra_offset && !read(context, cfa + rule->ra_offset, &pc))
 		return is_guess ? USER_NO_RULE : USER_UNREADABLE;
 	if (rule->fp_offset)
-		regs->fp_slot = cfa + rule->fp_offset;
+		regs->fp.slot = cfa + rule->fp_offset;
+	if (rule->bx_offset)
+		regs->bx.slot = cfa + rule->bx_offset;
 	if (rule->kind == UNWIND_SIGNAL && !read(context, cfa, &cfa))
 		return USER_UNREADABLE;
 #if defined(__TARGET_ARCH_arm64) || defined(__aarch64__)
@@ -172,24 +200,28 @@ enum user_hook {
 	USER_HOOK_BEGIN,
 	USER_HOOK_END,
 	USER_HOOK_SAMPLE,
+	USER_HOOK_LEAVE, /* exit and exec */
+	USER_HOOK_SWITCH,
+	USER_HOOK_SLEEPER,
 	USER_HOOK_RELEASE, /* plus an enum stack_writer */
 	NR_USER_HOOKS = USER_HOOK_RELEASE + 3,
 };
 
 #define MAX_MEMO_WORDS 16
 #define NR_DATA_RANGES 4
+#define WINDOW_SIZE    512
 
 struct user_unwinder {
 	/* The last stack. The same registers and the same words that were read give it again. */
 	__u64 key, hash;
 	__u64 first_fp;
 	__u32 nr_words;
-	bool used_first_fp;
+	bool used_first_fp, used_other_register;
 	struct {
 		__u64 address, value;
 	} words[MAX_MEMO_WORDS];
 
-	__u64 mm, lowest_code;
+	__u64 task, lowest_code;
 	struct user_regs regs;
 	struct user_mapping mapping;
 	struct unwind_rule rule;
@@ -197,5 +229,27 @@ struct user_unwinder {
 	__u32 copy, nr_data;
 	__u32 status, nr_frames;
 	bool was_guess; /* the present frame was found by a frame pointer */
+	bool has_faulted;
 	__u64 frames[MAX_FRAMES + 1];
+
+	/* A part of the stack, and the address beyond which no word will be needed, if known. */
+	__u64 window_start, window_size, reach;
+	char window[WINDOW_SIZE];
+};
+
+/*
+ * A user stack that a hook has taken for later, when the task's memory is out of reach. User space
+ * does not know of it, so with intervals its id is good only for a while.
+ */
+#define KEPT_STACK_LIFETIME 800000000
+
+struct kept_stack {
+	__u64 time, tid_and_id;
+};
+
+#define NR_KEPT_STACKS 4096
+
+/* What user space asks of the iterator that copies a sleeping task's stack. */
+struct sleeper_request {
+	__u64 switches; /* as in the task's record: it must not have run since */
 };

@@ -193,6 +193,12 @@ struct llist_head {
 	void *first;
 };
 
+struct cred {
+	struct {
+		__u32 val;
+	} uid;
+};
+
 struct task_struct {
 	struct thread_info thread_info;
 	unsigned int __state;
@@ -208,6 +214,7 @@ struct task_struct {
 	struct mm_struct *mm;
 	struct task_struct *group_leader, *real_parent;
 	struct pid *thread_pid;
+	const struct cred *real_cred;
 	struct files_struct *files;
 	void *fs, *signal;
 	struct css_set *cgroups;

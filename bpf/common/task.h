@@ -20,6 +20,16 @@ static __always_inline __s32 task_local_pid(struct task_struct *task)
 	return BPF_CORE_READ(upid, nr);
 }
 
+/* The address of the task's struct upid in its own pid namespace. */
+static __always_inline __u64 task_own_upid(__u64 task)
+{
+	__u64 pid = peek_field(task, struct task_struct, thread_pid);
+	__u32 level = peek_field(pid, struct pid, level);
+
+	return pid + kernel_offset(struct pid, numbers) +
+	       (__u64)level * bpf_core_type_size(struct upid);
+}
+
 static __always_inline void task_describe(struct task_struct *task, struct task_name *name)
 {
 	name->id = BPF_CORE_READ(task, pid);

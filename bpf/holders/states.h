@@ -3,7 +3,9 @@
 #pragma once
 
 #include "bpf/holders/waits.h"
-#include "bpf/stacks/store.h"
+#include "bpf/user_stacks/unwind.h"
+
+#define SLEEPS_TO_KEEP 16
 
 enum holding {
 	HOLDS_NOTHING,
@@ -31,6 +33,7 @@ __noinline int holding_of(__u32 tid, __u64 lock, bool is_known_holder)
 struct held_lock {
 	__u64 lock;
 	__u8 flags;
+	bool is_from_snapshot;
 };
 
 /* Whether the task may hold a lock that is waited for. */
@@ -68,6 +71,11 @@ __noinline int emit_state(__u64 task, const struct held_lock *named, __u32 state
 	event->stack = stack;
 	event->state = state;
 	event->was = was;
+	event->sleeper = (struct sleeping_task){};
+	if (settings.user.nr_frames && named->is_from_snapshot)
+		event->sleeper =
+			(struct sleeping_task){ peek_field(task, struct task_struct, nvcsw),
+						task_local_pid((struct task_struct *)task) };
 	ring_commit(event, HOLDER_STATE);
 	return 0;
 }
@@ -154,6 +162,10 @@ static __always_inline void note_switch_out(__u64 *ctx, struct task_struct *task
 	held->run_delay = task_run_delay(task);
 	held->slept = !is_runnable;
 	held->arrived = 0;
+	if (settings.user.nr_frames && !is_runnable && held->sleeps_to_keep) {
+		held->sleeps_to_keep--;
+		keep_user_stack(task->pid, add_user_stack(NO_STACK, USER_HOOK_SWITCH));
+	}
 	for (int i = 0; i < MAX_HELD_LOCKS; i++)
 		if (held->locks[i] & OWNER_FIELD_BITS)
 			check_still_held(task->pid, held->locks[i], now);
@@ -164,19 +176,27 @@ static __always_inline void note_switch_out(__u64 *ctx, struct task_struct *task
 
 /*
  * A holder mostly falls asleep before anyone waits for it, and when it is woken it may still be
- * running. But just before it runs again, its stack is the one on which it slept.
+ * running. But just before it runs again, its kernel stack is the one on which it slept. Its memory
+ * cannot be read then, so the user stack is one that was kept.
  */
 static __always_inline void note_switch_in(void *ctx, struct task_struct *task, __u64 now)
 {
 	struct held_locks_hint *held = switch_hint(task->pid);
 	struct held_lock named;
+	__u32 stack = NO_STACK;
 
 	if (!held)
 		return;
 	held->arrived = now;
-	if (is_holder(held, task->pid, &named))
-		emit_state(argument(ctx, 2), &named, STATE_RUNNING, STATE_RUNNABLE,
-			   held->slept ? sleeper_stack(task, WRITER_SWITCH) : NO_STACK);
+	if (!is_holder(held, task->pid, &named))
+		return;
+	if (held->slept)
+		stack = sleeper_stack(task, WRITER_SWITCH);
+	if (settings.user.nr_frames && stack) {
+		stack = add_kept_stack(stack, task->pid, held->left ?: now);
+		held->sleeps_to_keep = SLEEPS_TO_KEEP;
+	}
+	emit_state(argument(ctx, 2), &named, STATE_RUNNING, STATE_RUNNABLE, stack);
 }
 
 /* For a holder that never changes its state. */
@@ -189,6 +209,7 @@ static __always_inline void note_snapshot_state(struct task_struct *task, __u64 
 	if (!held || !is_holder(held, task->pid, &named))
 		return;
 	state = state_of(address);
+	named.is_from_snapshot = true;
 	emit_state(address, &named, state, state,
 		   state == STATE_ASLEEP ? sleeper_stack(task, WRITER_SNAPSHOT) : NO_STACK);
 }

@@ -51,7 +51,7 @@ static __always_inline void note_mapping(struct user_unwinder *unwinder, struct 
 		if (address - copy->mappings[i].start <
 		    copy->mappings[i].end - copy->mappings[i].start)
 			return;
-	if (!find_mapping(&unwinder->mapping, unwinder->mm, address))
+	if (!find_mapping(&unwinder->mapping, unwinder->task, address))
 		copy->mappings[copy->nr_mappings++ % MAX_COPY_MAPPINGS] = unwinder->mapping;
 	else if (unwinder->mapping.end)
 		unwinder->data[unwinder->nr_data++ % NR_DATA_RANGES] =
@@ -76,37 +76,55 @@ static long scan_word(__u32 i, const __u32 *index)
 	return 0;
 }
 
+/* Sets all but the copy's words and their mappings. It leaves the stack's mapping in the unwinder. */
+static __always_inline void start_copy(struct user_unwinder *unwinder, struct user_copy *copy)
+{
+	__u64 size;
+
+	unwinder->lowest_code = peek(peek_field(unwinder->task, struct task_struct, mm) +
+				     settings.user.mm_start_code);
+	copy->regs = unwinder->regs;
+	copy->pid = task_local_pid((struct task_struct *)unwinder->task);
+	copy->base = (copy->regs.sp ?: copy->regs.fp.value) & ~(COPY_CHUNK - 1ULL);
+	copy->mappings[0] = unwinder->mapping;
+	copy->nr_mappings = 1;
+	find_mapping(&unwinder->mapping, unwinder->task, copy->base);
+	for (int i = 0; i < NR_DATA_RANGES; i++)
+		unwinder->data[i] =
+			(struct address_range){ unwinder->mapping.start, unwinder->mapping.end };
+	size = unwinder->mapping.end - copy->base;
+	copy->size = size < STACK_COPY_SIZE ? size : STACK_COPY_SIZE;
+}
+
+/* @index is that of the unwinder. */
+static __always_inline void publish_copy(struct user_copy *copy, __u32 index)
+{
+	bpf_loop(1 + copy->size / sizeof(__u64), scan_word, &index, 0);
+	/* Pairs with the acquire in user/capture/user_stacks/user_stacks.c. */
+	store_release(&copy->state, COPY_READY);
+}
+
+static __always_inline void load_register(struct saved_register *saved)
+{
+	if (saved->slot)
+		*saved = (struct saved_register){ peek_user(saved->slot, sizeof(__u64)) };
+}
+
 /*
- * Fills in and publishes the copy that unwinder @index has claimed, for the entry @stack. This and
+ * Fills in the copy that unwinder @index has claimed, for the current task's entry @stack. This and
  * its parts are inlined, since older kernels allow eight nested calls, of 512 bytes in all.
  */
 static __always_inline void fill_copy(struct user_unwinder *unwinder, __u32 index, __u32 stack)
 {
 	__u32 copy_index = unwinder->copy;
 	struct user_copy *copy = array_at(&stack_copies, copy_index);
-	__u64 size;
 
 	if (!copy)
 		return;
-	unwinder->lowest_code = peek(unwinder->mm + settings.user.mm_start_code);
-	copy->regs = unwinder->regs;
-	if (copy->regs.fp_slot)
-		copy->regs.fp = peek_user(copy->regs.fp_slot, sizeof(__u64));
-	copy->regs.fp_slot = 0;
+	load_register(&unwinder->regs.fp);
+	load_register(&unwinder->regs.bx);
+	start_copy(unwinder, copy);
 	copy->stack = stack;
-	copy->pid = task_local_pid(bpf_get_current_task_btf());
-	copy->base = (copy->regs.sp ?: copy->regs.fp) & ~(COPY_CHUNK - 1ULL);
-	copy->mappings[0] = unwinder->mapping;
-	copy->nr_mappings = 1;
-
-	find_mapping(&unwinder->mapping, unwinder->mm, copy->base);
-	for (int i = 0; i < NR_DATA_RANGES; i++)
-		unwinder->data[i] =
-			(struct address_range){ unwinder->mapping.start, unwinder->mapping.end };
-	size = unwinder->mapping.end - copy->base;
-	copy->size = size < STACK_COPY_SIZE ? size : STACK_COPY_SIZE;
 	bpf_loop(copy->size / COPY_CHUNK, copy_chunk, &copy_index, 0);
-	bpf_loop(1 + copy->size / sizeof(__u64), scan_word, &index, 0);
-	/* Pairs with the acquire in user/capture/user_stacks/user_stacks.c. */
-	store_release(&copy->state, COPY_READY);
+	publish_copy(copy, index);
 }

@@ -87,18 +87,13 @@ static long walk_up(__u32 i, const __u32 *id)
 	return 0;
 }
 
-/* @open_file is 0 for the anonymous code of the current process. */
-static __always_inline void describe_user_file(struct user_file *file, __u32 id, __u64 open_file)
+/* @open_file is 0 for the anonymous code of the process that @leader leads. */
+static __always_inline void describe_user_file(struct user_file *file, __u32 id, __u64 leader,
+					       __u64 open_file)
 {
-	struct task_struct *leader = bpf_get_current_task_btf()->group_leader;
-	__u64 pid = (__u64)BPF_CORE_READ(leader, thread_pid);
-	__u32 level = peek_field(pid, struct pid, level);
-
-	file->pid = task_local_pid(leader);
-	file->own_pid = peek_field(pid + kernel_offset(struct pid, numbers) +
-					   (__u64)level * bpf_core_type_size(struct upid),
-				   struct upid, nr);
-	file->uid = bpf_get_current_uid_gid();
+	file->pid = task_local_pid((struct task_struct *)leader);
+	file->own_pid = peek_field(task_own_upid(leader), struct upid, nr);
+	file->uid = peek_field(peek_field(leader, struct task_struct, real_cred), struct cred, uid);
 	if (!open_file)
 		return;
 	file->inode = peek(peek(open_file + settings.user.file_inode) + settings.user.inode_number);
@@ -108,10 +103,9 @@ static __always_inline void describe_user_file(struct user_file *file, __u32 id,
 }
 
 /* A file that is overwritten in place becomes another. */
-static __always_inline __u64 hash_user_file(__u64 open_file)
+static __always_inline __u64 hash_user_file(__u64 leader, __u64 open_file)
 {
 	__u64 inode = peek(open_file + settings.user.file_inode), hash;
-	__u64 leader = peek_field(bpf_get_current_task(), struct task_struct, group_leader);
 
 	if (!open_file)
 		return hash_mix(
@@ -125,9 +119,9 @@ static __always_inline __u64 hash_user_file(__u64 open_file)
 }
 
 /* Returns 0 if there is no room. */
-static __always_inline __u32 user_file_id(__u64 open_file)
+static __always_inline __u32 user_file_id(__u64 leader, __u64 open_file)
 {
-	__u64 hash = hash_user_file(open_file) | 1;
+	__u64 hash = hash_user_file(leader, open_file) | 1;
 
 	for (__u32 i = 0; i < FILE_PROBES; i++) {
 		__u32 id = 1 + (__u32)((hash >> 32) + i) % (NR_USER_FILES - 1);
@@ -136,7 +130,7 @@ static __always_inline __u32 user_file_id(__u64 open_file)
 
 		if (file && !known &&
 		    !(known = __sync_val_compare_and_swap(&file->hash, 0, hash))) {
-			describe_user_file(file, id, open_file);
+			describe_user_file(file, id, leader, open_file);
 			return id;
 		}
 		if (known == hash)
@@ -146,9 +140,9 @@ static __always_inline __u32 user_file_id(__u64 open_file)
 }
 
 /* Returns USER_NONE if @address is code. @mapping is filled in whenever there is one. */
-__noinline int find_mapping(struct user_mapping *mapping, __u64 mm, __u64 address)
+__noinline int find_mapping(struct user_mapping *mapping, __u64 task, __u64 address)
 {
-	__u64 vma, open_file;
+	__u64 mm = peek_field(task, struct task_struct, mm), vma, open_file;
 
 	if (!settings.user.nr_frames || !mapping)
 		return USER_UNREADABLE;
@@ -159,13 +153,13 @@ __noinline int find_mapping(struct user_mapping *mapping, __u64 mm, __u64 addres
 		return USER_UNREADABLE;
 	mapping->start = peek(vma + settings.user.vma_start);
 	mapping->end = peek(vma + settings.user.vma_end);
-	if (!(peek(vma + settings.user.vma_flags) & VM_EXEC))
-		return USER_UNREADABLE;
 	open_file = peek(vma + settings.user.vma_file);
 	mapping->is_anonymous = !open_file;
+	if (!(peek(vma + settings.user.vma_flags) & VM_EXEC))
+		return USER_UNREADABLE;
 	mapping->offset = open_file ?
 				  peek(vma + settings.user.vma_pgoff) << settings.user.page_shift :
 				  mapping->start;
-	mapping->file = user_file_id(open_file);
+	mapping->file = user_file_id(peek_field(task, struct task_struct, group_leader), open_file);
 	return mapping->file ? USER_NONE : USER_NO_ROOM;
 }

@@ -4,48 +4,29 @@
 
 #include "bpf/stacks/store.h"
 #include "bpf/user_stacks/copy.h"
+#include "bpf/user_stacks/kept.h"
+#include "bpf/user_stacks/read.h"
 
 #define USER_SEED 0x5553455255534552ULL
-
-/* Threads that never run in user space. */
-#define PF_NO_USER_STACK (0x00200000 /* PF_KTHREAD */ | 0x00000010 /* PF_IO_WORKER */)
 
 /* Mappings can change under the same registers, so the last stack is trusted only so long. */
 #define MEMO_JIFFIES_SHIFT 2
 
-/* Where the registers lie in struct pt_regs, by the user-space ABI. */
-#ifdef __TARGET_ARCH_arm64
-enum {
-	FP_WORD = 29,
-	LR_WORD = 30,
-	SP_WORD = 31,
-	PC_WORD = 32
-};
-#else
-enum {
-	LR_WORD = 0,
-	FP_WORD = 4,
-	PC_WORD = 16,
-	SP_WORD = 19
-};
-#endif
-
 ARRAY_MAP(unwind_rules, struct rule_entry);
 
+/* Remembers the word, for is_last_stack(). */
 static __always_inline bool read_stack_word(void *context, __u64 address, __u64 *word)
 {
 	struct user_unwinder *unwinder = context;
-	__u64 value, index = unwinder->nr_words++;
+	__u64 value = user_stack_word(unwinder, address), index = unwinder->nr_words++;
 
-	if (bpf_probe_read_user(&value, sizeof(value), (void *)address))
-		return false;
 	barrier_var(index);
 	if (index < MAX_MEMO_WORDS) {
 		unwinder->words[index].address = address;
 		unwinder->words[index].value = value;
 	}
 	*word = value;
-	return true;
+	return !unwinder->has_faulted;
 }
 
 /* The table is emptied when it is full, so the key is checked again after the rule is read. */
@@ -81,7 +62,7 @@ static __always_inline int unwind_user_frame(struct user_unwinder *unwinder)
 	int status;
 
 	if (address - mapping->start >= mapping->end - mapping->start) {
-		status = find_mapping(mapping, unwinder->mm, address);
+		status = find_mapping(mapping, unwinder->task, address);
 		if (status)
 			return status == USER_UNREADABLE && unwinder->was_guess ? USER_NO_RULE :
 										  status;
@@ -92,8 +73,11 @@ static __always_inline int unwind_user_frame(struct user_unwinder *unwinder)
 		return USER_PENDING;
 	push_frame(unwinder);
 	unwinder->was_guess = rule->kind == UNWIND_FRAME_POINTER;
-	if ((rule->kind == UNWIND_FROM_FP || unwinder->was_guess) && !unwinder->regs.fp_slot)
+	if (base_register(&unwinder->regs, rule) == &unwinder->regs.fp && !unwinder->regs.fp.slot)
 		unwinder->used_first_fp = true;
+	if (rule->kind == UNWIND_FROM_BX ||
+	    (!HAS_LINK_REGISTER && rule->kind < UNWIND_SIGNAL && !rule->ra_offset))
+		unwinder->used_other_register = true;
 	return unwind_frame(&unwinder->regs, rule, read_stack_word, unwinder);
 }
 
@@ -107,24 +91,15 @@ static long unwind_step(__u32 i, const __u32 *index)
 	return !!unwinder->status;
 }
 
-static __always_inline void read_user_regs(struct user_regs *regs)
-{
-	__u64 saved = (__u64)bpf_get_current_task_btf()->stack + settings.kernel.stack_top;
-
-	*regs = (struct user_regs){ .pc = peek(saved + PC_WORD * sizeof(__u64)),
-				    .sp = peek(saved + SP_WORD * sizeof(__u64)),
-				    .fp = peek(saved + FP_WORD * sizeof(__u64)),
-				    .lr = LR_WORD ? peek(saved + LR_WORD * sizeof(__u64)) : 0,
-				    .is_exact = true };
-}
-
-static __always_inline bool is_last_stack(const struct user_unwinder *unwinder, __u64 key)
+static __always_inline bool is_last_stack(struct user_unwinder *unwinder, __u64 key)
 {
 	if (unwinder->key != key ||
-	    (unwinder->used_first_fp && unwinder->first_fp != unwinder->regs.fp))
+	    (unwinder->used_first_fp && unwinder->first_fp != unwinder->regs.fp.value))
 		return false;
+	start_reading(unwinder, unwinder->words[(unwinder->nr_words - 1) % MAX_MEMO_WORDS].address +
+					sizeof(__u64));
 	for (__u32 i = 0; i < MAX_MEMO_WORDS && i < unwinder->nr_words; i++)
-		if (peek_user(unwinder->words[i].address, sizeof(__u64)) !=
+		if (user_stack_word(unwinder, unwinder->words[i].address) !=
 		    unwinder->words[i].value)
 			return false;
 	return true;
@@ -174,30 +149,34 @@ __noinline int add_user_stack(__u32 kernel_part, __u32 hook)
 {
 	__u32 index = bpf_get_smp_processor_id() * NR_USER_HOOKS + hook, id;
 	struct user_unwinder *unwinder = array_at(&user_unwinders, index);
-	__u64 task = bpf_get_current_task(), mm = peek_field(task, struct task_struct, mm), key;
+	__u64 task = bpf_get_current_task(), mm, key;
 
-	/* Amid an exec, the registers are of an address space that is gone. */
-	if (!settings.user.nr_frames || !unwinder || !mm ||
-	    (peek(task + settings.user.task_flags) & PF_NO_USER_STACK) ||
-	    !peek(mm + settings.user.mm_start_code))
+	if (!settings.user.nr_frames || !unwinder)
 		return kernel_part;
-	read_user_regs(&unwinder->regs);
-	key = hash_mix(hash_mix(unwinder->regs.pc, unwinder->regs.sp), unwinder->regs.lr ^ mm);
+	mm = user_memory(task);
+	if (!mm)
+		return add_kept_stack(kernel_part, bpf_get_current_pid_tgid() | KEPT_ON_LEAVING, 0);
+	read_user_regs(&unwinder->regs, (__u64)bpf_get_current_task_btf()->stack);
+	key = hash_mix(hash_mix(unwinder->regs.pc, unwinder->regs.sp),
+		       (HAS_LINK_REGISTER ? unwinder->regs.lr : 0) ^ mm);
 	key = hash_mix(key, bpf_jiffies64() >> MEMO_JIFFIES_SHIFT ^ bpf_get_current_pid_tgid()) | 1;
 	id = is_last_stack(unwinder, key) ? stack_find(hash_mix(unwinder->hash, kernel_part)) : 0;
 	if (id)
 		return id;
 
-	unwinder->mm = mm;
+	start_reading(unwinder, 0);
+	unwinder->task = task;
 	unwinder->hash = USER_SEED;
-	unwinder->first_fp = unwinder->regs.fp;
+	unwinder->first_fp = unwinder->regs.fp.value;
 	unwinder->nr_words = unwinder->nr_frames = 0;
-	unwinder->used_first_fp = unwinder->was_guess = false;
+	unwinder->used_first_fp = unwinder->used_other_register = unwinder->was_guess = false;
 	unwinder->mapping = (struct user_mapping){};
 	bpf_loop(MAX_USER_FRAMES, unwind_step, &index, 0);
 	unwinder->status = unwinder->status ?: USER_TOO_DEEP;
-	unwinder->key =
-		unwinder->status == USER_COMPLETE && unwinder->nr_words <= MAX_MEMO_WORDS ? key : 0;
+	unwinder->key = unwinder->status == USER_COMPLETE && unwinder->nr_words <= MAX_MEMO_WORDS &&
+					!unwinder->used_other_register ?
+				key :
+				0;
 	return store_user_stack(unwinder, index, kernel_part) ?: kernel_part;
 }
 

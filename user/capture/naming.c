@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "capture/attributes.h"
+#include "symbols/user/frames.h"
 
 #define COARSE_KEYS \
 	(STACK_KEYS | KEY_BIT(KEY_USER_CALLER) | KEY_BIT(KEY_TYPE) | KEY_BIT(KEY_CONTEXT))
@@ -42,6 +43,34 @@ void naming_expire(struct naming *naming)
 		cgroups_expire(naming->cgroups);
 }
 
+static const struct stack *add_user_part(struct naming *naming, const struct stack *kernel_part,
+					 uint32_t id)
+{
+	if (!naming->user_stacks)
+		return kernel_part;
+	return user_stack_join(naming->profile, kernel_part,
+			       user_stacks_name(naming->user_stacks, naming->profile, id));
+}
+
+static const struct stack *add_sleepers_part(struct naming *naming, const struct stack *kernel_part,
+					     const struct sleeping_task *task)
+{
+	if (!naming->user_stacks || !kernel_part)
+		return kernel_part;
+	return user_stack_join(naming->profile, kernel_part,
+			       user_stacks_of_sleeper(naming->user_stacks, naming->profile, task));
+}
+
+/* The stack in a snapshot. The user frames are there only if the task has slept on since. */
+static const struct stack *name_task_stack(struct naming *naming, const struct task_record *task,
+					   const struct stack_shape *shape)
+{
+	return add_sleepers_part(naming,
+				 symbols_name_stack(naming->symbols, naming->profile, task->frames,
+						    task->nr_frames, shape),
+				 &(struct sleeping_task){ task->switches, task->thread.pid });
+}
+
 const struct stack *name_stack(struct naming *naming, uint32_t id, enum site_kind kind)
 {
 	const struct stack_shape shape = { naming->shape.max_frames,
@@ -50,11 +79,11 @@ const struct stack *name_stack(struct naming *naming, uint32_t id, enum site_kin
 	const struct stack_entry *entry = hooks_stack(naming->hooks, id);
 	void **stack = map_at_number(&naming->stacks, id);
 
-	if (*stack || id == NO_STACK)
+	if (*stack || id == NO_STACK || id > naming->hooks->settings.nr_stacks)
 		return *stack;
 	if (entry->user_status)
-		*stack = (void *)user_stacks_name(naming->user_stacks, naming->profile,
-						  name_stack(naming, entry->other_part, kind), id);
+		*stack = (void *)add_user_part(naming, name_stack(naming, entry->other_part, kind),
+					       id);
 	else
 		*stack = (void *)symbols_name_stack(naming->symbols, naming->profile, entry->frames,
 						    entry->nr_frames, &shape);
@@ -67,9 +96,19 @@ const struct stack *name_own_stack(struct naming *naming, const struct stack_ent
 	const struct stack *stack = symbols_name_stack(naming->symbols, naming->profile,
 						       entry->frames, entry->nr_frames, shape);
 
-	return naming->user_stacks ? user_stacks_name(naming->user_stacks, naming->profile, stack,
-						      entry->other_part) :
-				     stack;
+	return add_user_part(naming, stack, entry->other_part);
+}
+
+uint32_t name_sleeper_stack(struct naming *naming, uint32_t kernel_part,
+			    const struct sleeping_task *task)
+{
+	const struct stack *stack =
+		add_sleepers_part(naming, name_stack(naming, kernel_part, SITE_UNKNOWN), task);
+	/* Equal stacks are one object, so its address makes an id that the hooks never use. */
+	uint32_t id = 1U << 31 | (uintptr_t)stack * 0x9e3779b97f4a7c15ULL >> 33;
+
+	*map_at_number(&naming->stacks, id) = (void *)stack;
+	return id;
 }
 
 const struct task *name_task(struct naming *naming, const struct task_name *name)
@@ -164,8 +203,7 @@ struct subject name_wait(struct naming *naming, const struct wait *wait,
 		row.thread = task->thread;
 		row.process = task->process;
 		row.cgroup = task->cgroup;
-		subject.stack = symbols_name_stack(naming->symbols, naming->profile, task->frames,
-						   task->nr_frames, &naming->shape);
+		subject.stack = name_task_stack(naming, task, &naming->shape);
 	} else {
 		subject.lost = TASK_KEYS;
 	}
@@ -178,8 +216,7 @@ struct blocked name_blocked(struct naming *naming, const struct task_record *tas
 {
 	const struct stack_shape shape = { naming->shape.max_frames, false };
 	const struct subject subject = {
-		.stack = symbols_name_stack(naming->symbols, naming->profile, task->frames,
-					    task->nr_frames, &shape),
+		.stack = name_task_stack(naming, task, &shape),
 		.thread = name_task(naming, &task->thread),
 		.process = name_task(naming, &task->process),
 		.cgroup = name_cgroup(naming, task->cgroup),

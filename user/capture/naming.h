@@ -42,6 +42,10 @@ const struct stack *name_stack(struct naming *naming, uint32_t id, enum site_kin
 const struct stack *name_own_stack(struct naming *naming, const struct stack_entry *entry,
 				   const struct stack_shape *shape);
 
+/* Adds a sleeping task's user frames to its stack. Returns an id for name_stack(). */
+uint32_t name_sleeper_stack(struct naming *naming, uint32_t kernel_part,
+			    const struct sleeping_task *task);
+
 /* Names a lock from its address alone. */
 const struct lock *name_bare_lock(struct naming *naming, uint64_t address, uint8_t type);
 

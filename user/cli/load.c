@@ -32,7 +32,7 @@ static const char *remedy_for(enum key key)
 	if (KEY_BIT(key) & (KEY_BIT(KEY_CGROUP) | KEY_BIT(KEY_HOLDER_CGROUP)))
 		return "Give perf record --all-cgroups, or use --save with a cgroup file system mounted, and with -o for holders";
 	if (key == KEY_USER_CALLER)
-		return "Trace with -U and --save";
+		return "Trace with -U and --save, or give perf record --call-graph dwarf";
 	if (KEY_BIT(key) & HOLDER_KEYS)
 		return "Trace with -o and --save";
 	if (key != KEY_NODE && (KEY_BIT(key) & ATTRIBUTE_KEYS))

@@ -402,7 +402,7 @@ const struct option_spec option_table[] = {
 
 	GROUP("Stacks and symbols"),
 	{ "user-stacks", 'U', NULL, set_user_stacks, NULL,
-	  "user frames under the kernel's, and a column for the user-caller", REPORTING | MODE_BIT(MODE_TOP) },
+	  "user frames under the kernel's, and a column for the user-caller", REPORTING | MODE_BIT(MODE_TOP) | MODE_BIT(MODE_SERVE) },
 	{ "lines", 0, NULL, set_lines, NULL, "source file, line and inlined frames", REPORTING },
 	{ "max-stack", 0, "N", set_max_stack, NULL,
 	  "frames to keep (default: " stringify(DEFAULT_FRAMES) ")" },

@@ -3,6 +3,8 @@
 #include "cli/commands.h"
 #include "cli/signals.h"
 #include "cli/watch.h"
+#include "symbols/debuginfod.h"
+#include "symbols/user/late_names.h"
 
 struct trace {
 	const struct options *options;
@@ -40,6 +42,8 @@ static int report_once(struct trace *trace)
 	collector_stop(session->collector);
 	profile = collector_take(session->collector);
 	signals_allow(true);
+	if (debuginfod_is_set_up())
+		add_late_names(profile, trace->options->report.lines);
 	err = report_sink_write(&trace->sink, &session->query, profile);
 	signals_allow(false);
 	profile_free(profile);

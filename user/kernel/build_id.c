@@ -66,3 +66,15 @@ struct build_id running_build_id(const char *module)
 	free(notes);
 	return id;
 }
+
+const char *perf_cache_folder(const struct build_id *id, char *buffer, size_t size)
+{
+	const char *cache = getenv("PERF_BUILDID_DIR");
+
+	snprintf(buffer, size, "%s%s/.build-id/%.2s/%s",
+		 cache			?:
+			 getenv("HOME") ?:
+					  "",
+		 cache ? "" : "/.debug", id->text, id->text + 2);
+	return buffer;
+}

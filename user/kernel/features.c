@@ -133,6 +133,8 @@ static const struct probe probes[NR_FEATURES] = {
 	[FEATURE_MMAP_TRACEPOINTS] = { find_success_argument,
 				       "btf_trace_mmap_lock_acquire_returned", NULL,
 				       "no-mmap-events" },
+	/* 6.10, c82389947d90 ("tracing: Add sched_prepare_exec tracepoint") */
+	[FEATURE_EXEC_TRACEPOINT] = { has_tracepoint, "btf_trace_sched_prepare_exec" },
 	/*
 	 * Relies on a call pushing its return address just above the callee's frame, without a
 	 * pointer authentication signature.

@@ -19,6 +19,7 @@ enum feature {
 	FEATURE_PREEMPT_COUNT,	 /* the shift of the hardirq count within it */
 	FEATURE_RELEASE_TRACEPOINT,
 	FEATURE_MMAP_TRACEPOINTS, /* the index of the "success" argument */
+	FEATURE_EXEC_TRACEPOINT,
 	FEATURE_STACK_CACHE,
 	FEATURE_PERF_EVENTS,
 	FEATURE_PMU,

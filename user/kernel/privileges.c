@@ -37,13 +37,23 @@ bool privileges_allow_tracing(void)
 	return has(CAP_SYS_ADMIN) || (has(CAP_BPF) && has(CAP_PERFMON));
 }
 
-int privileges_drop(void)
+static void keep(capability_sets sets, unsigned int capability)
+{
+	if (has(capability)) {
+		sets[CAP_TO_INDEX(capability)].permitted |= CAP_TO_MASK(capability);
+		sets[CAP_TO_INDEX(capability)].effective |= CAP_TO_MASK(capability);
+	}
+}
+
+int privileges_drop(bool reads_user_files)
 {
 	capability_sets sets = {};
 
-	if (has(CAP_SYSLOG)) {
-		sets[CAP_TO_INDEX(CAP_SYSLOG)].permitted = CAP_TO_MASK(CAP_SYSLOG);
-		sets[CAP_TO_INDEX(CAP_SYSLOG)].effective = CAP_TO_MASK(CAP_SYSLOG);
+	keep(sets, CAP_SYSLOG);
+	if (reads_user_files) {
+		keep(sets, CAP_SYS_PTRACE);
+		keep(sets, CAP_DAC_READ_SEARCH);
+		keep(sets, CAP_CHECKPOINT_RESTORE);
 	}
 	/* Without no_new_privs, root would regain all capabilities on exec. */
 	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) || call(SYS_capset, sets))

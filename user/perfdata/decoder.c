@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "bpf/abi/maps.h"
+#include "perfdata/user_chains.h"
 
 /* In a tracepoint's common_flags. */
 #define FLAG_HARDIRQ 0x08
@@ -15,7 +16,9 @@
 
 void decoder_free(struct decoder *decoder)
 {
+	processes_free(&decoder->processes);
 	map_free(&decoder->stacks);
+	map_free(&decoder->with_user_parts);
 	map_free(&decoder->source.cgroups);
 	vec_free(&decoder->source.stacks);
 	arena_free(&decoder->arena);
@@ -45,6 +48,23 @@ static void note_site(struct trace_sites *sites, struct bytes chain)
 	memcpy(sites->frames[sites->nr++], frames, sizeof(frames));
 }
 
+static struct raw_stack *new_stack(struct decoder *decoder, const __u64 *frames, uint32_t nr)
+{
+	struct raw_stack *stack =
+		arena_alloc(&decoder->arena, sizeof(*stack) + nr * sizeof(*frames));
+
+	vec_push(&decoder->source.stacks, stack);
+	stack->id = decoder->source.stacks.nr;
+	stack->nr = nr;
+	memcpy(stack->frames, frames, nr * sizeof(*frames));
+	return stack;
+}
+
+static bool wants_user_stacks(const struct decoder *decoder)
+{
+	return decoder->reading->keys & KEY_BIT(KEY_USER_CALLER);
+}
+
 /* A call chain has the kernel frames and then the user frames, each after a context marker. */
 static struct raw_stack *keep_stack(struct decoder *decoder, struct bytes chain, bool begins_wait)
 {
@@ -70,11 +90,7 @@ static struct raw_stack *keep_stack(struct decoder *decoder, struct bytes chain,
 		return *recent;
 	stack = (struct raw_stack **)map_at(&decoder->stacks, frames, nr * sizeof(*frames));
 	if (!*stack) {
-		*stack = arena_alloc(&decoder->arena, sizeof(**stack) + nr * sizeof(*frames));
-		vec_push(&decoder->source.stacks, *stack);
-		(*stack)->id = decoder->source.stacks.nr;
-		(*stack)->nr = nr;
-		memcpy((*stack)->frames, frames, nr * sizeof(*frames));
+		*stack = new_stack(decoder, frames, nr);
 		if (begins_wait)
 			note_site(&decoder->sites, chain);
 	}
@@ -140,7 +156,11 @@ static int decode_sample(struct decoder *decoder, const struct sample *sample, s
 	    event->kind == EVENT_CONTENDED_RELEASE)
 		event->stack =
 			keep_stack(decoder, sample->chain, event->kind != EVENT_CONTENDED_RELEASE);
-	return raw.is_short || !event->lock || event->cpu + 1 > MAX_CPUS ? -EINVAL : 1;
+	if (raw.is_short || !event->lock || event->cpu + 1 > MAX_CPUS)
+		return -EINVAL;
+	if (wants_user_stacks(decoder) && event->stack && event->context == CONTEXT_TASK)
+		event->user_chain = user_chain_new(sample);
+	return 1;
 }
 
 int decode_event(struct decoder *decoder, const struct record *record, const struct sample *sample,
@@ -158,13 +178,19 @@ int decode_event(struct decoder *decoder, const struct record *record, const str
 		event->pid = (int32_t)bytes_u32(&body);
 		event->tid = (int32_t)bytes_u32(&body);
 		event->name = keep_name(decoder, bytes_take(&body, MIN(body.left, COMM_LEN)));
+		event->value = record->misc & PERF_RECORD_MISC_COMM_EXEC;
 		break;
 	case PERF_RECORD_FORK:
 		event->kind = EVENT_FORK;
-		event->pid = (int32_t)bytes_u64(&body);
+		event->pid = (int32_t)bytes_u32(&body);
+		event->id = bytes_u32(&body);
 		event->tid = (int32_t)bytes_u32(&body);
 		event->value = bytes_u32(&body);
 		break;
+	case PERF_RECORD_MMAP:
+	case PERF_RECORD_MMAP2:
+		return wants_user_stacks(decoder) &&
+		       processes_decode_mapping(&decoder->processes, record, event);
 	case PERF_RECORD_SWITCH:
 	case PERF_RECORD_SWITCH_CPU_WIDE:
 		return (record->misc & PERF_RECORD_MISC_SWITCH_OUT) &&
@@ -177,4 +203,25 @@ int decode_event(struct decoder *decoder, const struct record *record, const str
 		return 0;
 	}
 	return body.is_short ? -EINVAL : 1;
+}
+
+struct event decoder_complete(struct decoder *decoder, const struct event *event)
+{
+	struct event whole = *event;
+	const struct stack *user_part;
+	struct raw_stack **stack;
+
+	if (event->kind >= NR_LOCK_EVENTS && wants_user_stacks(decoder))
+		processes_follow(&decoder->processes, event);
+	if (event->kind >= NR_LOCK_EVENTS || !event->user_chain)
+		return whole;
+	user_part = user_chain_name(event->user_chain, &decoder->processes, decoder->profile);
+	free(event->user_chain);
+	stack = (struct raw_stack **)map_at_pair(&decoder->with_user_parts, event->stack->id,
+						 (uintptr_t)user_part);
+	*stack = *stack ?: new_stack(decoder, event->stack->frames, event->stack->nr);
+	(*stack)->user_part = user_part;
+	whole.stack = *stack;
+	whole.user_chain = NULL;
+	return whole;
 }

@@ -11,7 +11,8 @@
 enum {
 	/* These continue enum lock_event. */
 	EVENT_COMM = NR_LOCK_EVENTS,
-	EVENT_FORK,
+	EVENT_FORK, /* @id is the parent's process */
+	EVENT_MMAP,
 	EVENT_ON_CPU,	  /* any other sample: the task was running there */
 	EVENT_SWITCH_OUT, /* with --switch-events */
 	/* Between these two, events may be missing. @lock is the ring, and @value an enum gap_cause. */
@@ -40,6 +41,7 @@ static inline uint64_t ring_of(const struct perf_header *header, uint32_t cpu, i
 /* Return addresses, innermost first. Equal stacks share one object. */
 struct raw_stack {
 	const struct stack *named;
+	const struct stack *user_part; /* may be NULL */
 	uint32_t id;
 	uint32_t last_row; /* 1-based index of the row that it was last added to */
 	uint32_t nr : 31, is_named : 1;
@@ -56,10 +58,15 @@ struct event {
 	uint64_t time, lock, cgroup;
 	struct raw_stack *stack; /* may be NULL */
 	const char *name;	 /* a task's or a lock's; the profile's own copy */
-	uint32_t id;		 /* the tid in the initial pid namespace */
-	int32_t pid, tid;	 /* as perf saw them, or -1 */
-	uint32_t cpu;		 /* may be NO_CPU */
-	uint32_t value;		 /* flags, a result, or the parent's tid */
+	union {
+		struct user_chain
+			*user_chain; /* of a lock event, until it is replayed; may be NULL */
+		struct recorded_mapping *mapping;
+	};
+	uint32_t id;	  /* the tid in the initial pid namespace */
+	int32_t pid, tid; /* as perf saw them, or -1 */
+	uint32_t cpu;	  /* may be NO_CPU */
+	uint32_t value;	  /* flags, a result, the parent's tid, or whether a name is from an exec */
 	uint8_t kind, context;
 };
 

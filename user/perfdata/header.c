@@ -37,6 +37,7 @@ void perf_header_free(struct perf_header *header)
 	vec_free(&header->bpf_functions);
 	map_free(&header->attrs_by_id);
 	map_free(&header->nodes);
+	map_free(&header->user_build_ids);
 	map_free(&header->bpf_types);
 	arena_free(&header->arena);
 }

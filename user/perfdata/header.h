@@ -63,8 +63,9 @@ struct perf_header {
 
 	const char *host, *release, *command_line; /* may be NULL */
 	struct build_id build_id;
-	uint64_t to_wall_clock; /* what to add to a sample's time; 0 if unknown */
-	struct map nodes;	/* by CPU: the node + 1 */
+	struct map user_build_ids; /* by path, in hex */
+	uint64_t to_wall_clock;	   /* what to add to a sample's time; 0 if unknown */
+	struct map nodes;	   /* by CPU: the node + 1 */
 	vec(struct bpf_function) bpf_functions;
 	struct map bpf_types; /* by id: struct bytes */
 	struct arena arena;

@@ -9,8 +9,7 @@ int perf_keys_find(struct profile *profile, const struct perf_header *header, ui
 	enum lock_event first =
 		perf_header_has(header, EVENT_BEGIN) ? EVENT_BEGIN : EVENT_CONTENDED;
 	uint32_t keys =
-		((WAITER_KEYS | HOLDER_KEYS) & ~keys_with(KEY_IS_ATTRIBUTE | KEY_ON_REQUEST)) |
-		KEY_BIT(KEY_NODE);
+		((WAITER_KEYS | HOLDER_KEYS) & ~keys_with(KEY_IS_ATTRIBUTE)) | KEY_BIT(KEY_NODE);
 
 	if (!perf_header_has(header, first) || !perf_header_has(header, first + 1))
 		return fail(
@@ -44,7 +43,11 @@ int perf_keys_find(struct profile *profile, const struct perf_header *header, ui
 				profile, NOTE_LIMIT,
 				"the recording has no stacks. Record with -g, or group it with -t or -l");
 		if (!(type & PERF_SAMPLE_TID))
-			keys &= ~(KEY_BIT(KEY_PROCESS) | KEY_BIT(KEY_HOLDER_PROCESS));
+			keys &= ~(KEY_BIT(KEY_PROCESS) | KEY_BIT(KEY_HOLDER_PROCESS) |
+				  KEY_BIT(KEY_USER_CALLER));
+		if (is_first && !(type & PERF_SAMPLE_STACK_USER) &&
+		    (!(type & PERF_SAMPLE_CALLCHAIN) || attr->exclude_callchain_user))
+			keys &= ~KEY_BIT(KEY_USER_CALLER);
 		if (!(type & PERF_SAMPLE_CPU))
 			keys &= ~(KEY_BIT(KEY_CPU) | KEY_BIT(KEY_NODE));
 		if (!(type & PERF_SAMPLE_CGROUP))

@@ -82,7 +82,9 @@ static uint64_t replay_until(struct reader *reader, uint64_t time, size_t keep)
 		symbols_add(reader->decoder.source.symbols,
 			    &reader->bpf_symbols.items[reader->nr_bpf_added++]);
 	while (reader->queue.nr > keep && (event = event_queue_pop(&reader->queue, time))) {
-		replay_event(reader->replay, event);
+		const struct event whole = decoder_complete(&reader->decoder, event);
+
+		replay_event(reader->replay, &whole);
 		last = event->time;
 	}
 	return last;
@@ -109,10 +111,11 @@ static int limit_queue(struct reader *reader)
 	 * events.
 	 */
 	while (reader->header.overwrites && reader->queue.nr > MAX_QUEUED) {
-		const struct event *oldest = event_queue_pop(&reader->queue, UINT64_MAX);
+		const struct event oldest = decoder_complete(
+			&reader->decoder, event_queue_pop(&reader->queue, UINT64_MAX));
 
-		reader->skipped_until = MAX(reader->skipped_until, oldest->time);
-		replay_skip(reader->replay, oldest);
+		reader->skipped_until = MAX(reader->skipped_until, oldest.time);
+		replay_skip(reader->replay, &oldest);
 	}
 	if (reader->header.overwrites)
 		return 0;
@@ -172,7 +175,7 @@ static bool take_description(struct reader *reader, const struct record *record)
 	case PERF_RECORD_MMAP2:
 		if (is_new)
 			kernel_layout_add(&reader->layout, &reader->header, record);
-		return true;
+		return (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_USER;
 	case PERF_RECORD_KSYMBOL:
 		if (is_new)
 			note_bpf_symbol(reader, record->body);
@@ -379,9 +382,13 @@ struct profile *perf_data_read(struct input *input, const struct reading *readin
 	int err;
 
 	reader.rings = (struct perf_rings){ &reader.header, &reader.queue };
-	reader.decoder = (struct decoder){ reader.profile, reading, { &reader.header } };
+	reader.decoder =
+		(struct decoder){ reader.profile, reading, { &reader.header }, { &reader.header } };
 	err = read_all(&reader, input);
 
+	/* After an error, the events that are left still own their user stacks. */
+	while (reader.queue.nr)
+		decoder_complete(&reader.decoder, event_queue_pop(&reader.queue, UINT64_MAX));
 	replay_free(reader.replay);
 	symbols_free(reader.decoder.source.symbols);
 	decoder_free(&reader.decoder);

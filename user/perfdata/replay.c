@@ -279,6 +279,8 @@ void replay_event(struct replay *replay, const struct event *event)
 	case EVENT_SWITCH_OUT:
 		follow_running(replay, cpu_of(replay, event), event);
 		return;
+	case EVENT_MMAP:
+		return;
 	case EVENT_GAP_END:
 		replay_rows_note(replay->rows, event, false);
 		/* fall through */

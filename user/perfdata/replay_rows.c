@@ -6,6 +6,7 @@
 
 #include "blame/totals.h"
 #include "symbols/kernel/roles.h"
+#include "symbols/user/frames.h"
 
 struct replay_rows {
 	struct profile *profile;
@@ -49,6 +50,7 @@ static const struct stack *name_stack(struct replay_rows *rows, struct raw_stack
 	if (stack && !stack->is_named) {
 		stack->named = symbols_name_stack(rows->source->symbols, rows->profile,
 						  stack->frames, stack->nr, &shape);
+		stack->named = user_stack_join(rows->profile, stack->named, stack->user_part);
 		stack->is_named = true;
 	}
 	return stack ? stack->named : NULL;
@@ -107,7 +109,7 @@ static struct subject name_wait(struct replay_rows *rows, const struct event *be
 				   .type = type_of(begin),
 				   .context = begin->context };
 
-	if (keys & (STACK_KEYS | LOCK_KEYS))
+	if (keys & (STACK_KEYS | LOCK_KEYS | KEY_BIT(KEY_USER_CALLER)))
 		subject.stack = name_stack(rows, begin->stack, false);
 	if (keys & LOCK_KEYS)
 		subject.lock = name_lock(
@@ -295,6 +297,7 @@ void replay_rows_finish(struct replay_rows *rows)
 		slow->is_dated = to_wall_clock;
 	}
 	profile_name_locks(rows->profile);
+	user_stacks_count(rows->profile);
 }
 
 struct replay_rows *replay_rows_new(struct profile *profile, const struct replay_source *source,

@@ -44,15 +44,15 @@ static void skip_counts(struct bytes *body, uint64_t format)
 	bytes_take_array(body, nr, WORD + words_of(format, PERF_FORMAT_ID | FORMAT_LOST));
 }
 
-static void skip_registers(struct bytes *body, uint64_t mask)
+static struct bytes take_registers(struct bytes *body, uint64_t mask)
 {
-	if (bytes_u64(body))
-		bytes_take(body, words_of(mask, UINT64_MAX));
+	return bytes_take(body, bytes_u64(body) ? words_of(mask, UINT64_MAX) : 0);
 }
 
-/* Skips every field that can come between the raw data and the cgroup. */
-static void skip_to_cgroup(struct bytes *body, const struct perf_event_attr *attr)
+/* Reads the fields that can come after the raw data, up to the cgroup. */
+static void read_late_fields(struct bytes *body, struct sample *sample)
 {
+	const struct perf_event_attr *attr = sample->attr;
 	uint64_t type = attr->sample_type;
 
 	if (type & PERF_SAMPLE_BRANCH_STACK) {
@@ -64,14 +64,21 @@ static void skip_to_cgroup(struct bytes *body, const struct perf_event_attr *att
 					 words_of(attr->branch_sample_type, BRANCH_COUNTERS));
 	}
 	if (type & PERF_SAMPLE_REGS_USER)
-		skip_registers(body, attr->sample_regs_user);
-	if ((type & PERF_SAMPLE_STACK_USER) && bytes_take(body, bytes_u64(body)).left)
-		bytes_u64(body);
+		sample->user_regs = take_registers(body, attr->sample_regs_user);
+	if (type & PERF_SAMPLE_STACK_USER)
+		sample->user_stack = bytes_take(body, bytes_u64(body));
+	if (sample->user_stack.left) {
+		uint64_t filled = bytes_u64(body);
+
+		sample->user_stack = bytes_take(&sample->user_stack, filled);
+	}
 	bytes_take(body, words_of(type, PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT |
 						PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_TRANSACTION));
 	if (type & PERF_SAMPLE_REGS_INTR)
-		skip_registers(body, attr->sample_regs_intr);
+		take_registers(body, attr->sample_regs_intr);
 	bytes_take(body, words_of(type, PERF_SAMPLE_PHYS_ADDR));
+	if (type & PERF_SAMPLE_CGROUP)
+		sample->cgroup = bytes_u64(body);
 }
 
 static __always_inline void read_identity(struct bytes *body, uint64_t type, struct sample *sample)
@@ -106,10 +113,8 @@ bool perf_sample_read(const struct perf_header *header, struct bytes body, struc
 		sample->chain = bytes_take_array(&body, bytes_u64(&body), WORD);
 	if (type & PERF_SAMPLE_RAW)
 		sample->raw = bytes_take(&body, bytes_u32(&body));
-	if (type & PERF_SAMPLE_CGROUP) {
-		skip_to_cgroup(&body, attr);
-		sample->cgroup = bytes_u64(&body);
-	}
+	if (type & (PERF_SAMPLE_CGROUP | PERF_SAMPLE_STACK_USER))
+		read_late_fields(&body, sample);
 	return !body.is_short;
 }
 

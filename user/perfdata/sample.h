@@ -10,7 +10,7 @@ struct sample {
 	uint64_t time, cgroup;
 	int32_t pid, tid; /* -1 if the sample has none */
 	uint32_t cpu;
-	struct bytes chain, raw;
+	struct bytes chain, raw, user_regs, user_stack;
 };
 
 /* Fails if the record is too short for its fields. Only a tracepoint's sample gets all of them. */

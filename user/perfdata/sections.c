@@ -42,6 +42,7 @@ void perf_header_add_build_id(struct perf_header *header, struct bytes *bytes)
 	uint16_t misc = bytes_number_at(*bytes, offsetof(struct perf_event_header, misc), 2);
 	uint16_t size = bytes_number_at(*bytes, offsetof(struct perf_event_header, size), 2);
 	struct bytes entry = bytes_take(bytes, size), id;
+	struct build_id found = {};
 	const char *name;
 
 	bytes_take(&entry, sizeof(struct perf_event_header) + sizeof(uint32_t));
@@ -49,12 +50,16 @@ void perf_header_add_build_id(struct perf_header *header, struct bytes *bytes)
 	bytes->is_short |= entry.is_short;
 	/* If perf found a vmlinux, the kernel's entry has that file's name. */
 	name = bytes_string(&entry);
-	if (id.left && (misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL &&
-	    (!strcmp(name, "[kernel.kallsyms]") || strstr(name, "vmlinux")))
-		build_id_from_bytes(&header->build_id, id.at,
-				    misc & MISC_BUILD_ID_SIZE ?
-					    MIN(id.at[BUILD_ID_USUAL], BUILD_ID_USUAL) :
-					    BUILD_ID_USUAL);
+	if (!id.left)
+		return;
+	build_id_from_bytes(&found, id.at,
+			    misc & MISC_BUILD_ID_SIZE ? MIN(id.at[BUILD_ID_USUAL], BUILD_ID_USUAL) :
+							BUILD_ID_USUAL);
+	if ((misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_KERNEL)
+		*map_at(&header->user_build_ids, name, strlen(name)) =
+			arena_strdup(&header->arena, found.text);
+	else if (!strcmp(name, "[kernel.kallsyms]") || strstr(name, "vmlinux"))
+		header->build_id = found;
 }
 
 static void read_build_ids(struct perf_header *header, struct bytes *bytes)

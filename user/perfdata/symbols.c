@@ -204,14 +204,12 @@ static bool try_running(struct symtab *table, const struct kernel_layout *layout
 static bool try_cache(struct symtab *table, const struct kernel_layout *layout,
 		      const struct build_id *id)
 {
-	const char *folder = getenv("PERF_BUILDID_DIR"), *home = getenv("HOME") ?: "";
 	char base[PATH_MAX / 2], path[PATH_MAX];
 	uint64_t slide;
 
 	if (!*id->text)
 		return false;
-	snprintf(base, sizeof(base), "%s%s/.build-id/%.2s/%s", folder ?: home,
-		 folder ? "" : "/.debug", id->text, id->text + 2);
+	perf_cache_folder(id, base, sizeof(base));
 	snprintf(path, sizeof(path), "%s/kallsyms", base);
 	if (try_list(table, layout, path, true))
 		return true;

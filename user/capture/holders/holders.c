@@ -57,6 +57,7 @@ static void receive(void *holders, const struct holder_event *end, const struct 
 static void follow(void *context, const struct holder_event *event)
 {
 	struct holders *holders = context;
+	struct holder_event whole;
 
 	if (!event) {
 		blame_forget(holders->blame);
@@ -64,6 +65,11 @@ static void follow(void *context, const struct holder_event *event)
 	}
 	/* Sampling does not make names any fewer. */
 	holders->governor.nr_events += event->kind < HOLDER_THREAD_NAME;
+	if (event->kind == HOLDER_STATE && event->stack && event->sleeper.pid > 0) {
+		whole = *event;
+		whole.stack = name_sleeper_stack(holders->naming, event->stack, &event->sleeper);
+		event = &whole;
+	}
 	blame_follow(holders->blame, event);
 }
 

@@ -23,11 +23,11 @@
 		 offsetof(struct hooks_bpf__##section, variable) && \
 	 sizeof(((struct other##__##section *)0)->variable) ==      \
 		 sizeof(((struct hooks_bpf__##section *)0)->variable))
-#define SAME_LAYOUT(other)                                                           \
-	(SAME_OFFSET(other, rodata, settings) && SAME_OFFSET(other, bss, control) && \
-	 SAME_OFFSET(other, bss, usage) && SAME_OFFSET(other, bss, ring_pause) &&    \
-	 SAME_OFFSET(other, bss, snapshot_scope) &&                                  \
-	 sizeof(struct other##__bss) == sizeof(struct hooks_bpf__bss) &&             \
+#define SAME_LAYOUT(other)                                                                      \
+	(SAME_OFFSET(other, rodata, settings) && SAME_OFFSET(other, bss, control) &&            \
+	 SAME_OFFSET(other, bss, usage) && SAME_OFFSET(other, bss, ring_pause) &&               \
+	 SAME_OFFSET(other, bss, snapshot_scope) && SAME_OFFSET(other, bss, sleeper_request) && \
+	 sizeof(struct other##__bss) == sizeof(struct hooks_bpf__bss) &&                        \
 	 sizeof(struct other) == sizeof(struct hooks_bpf))
 
 _Static_assert(SAME_LAYOUT(hooks_direct_bpf) && SAME_LAYOUT(hooks_slab_bpf),
@@ -92,6 +92,12 @@ static void choose_programs(struct hooks *hooks)
 	bpf_program__set_autoload(programs->lockstat_mm_drop, holders->mmap_success_at);
 	bpf_program__set_autoload(programs->lockstat_waking, holders->nr_entries);
 	bpf_program__set_autoload(programs->lockstat_switch, holders->nr_entries);
+	bpf_program__set_autoload(programs->lockstat_exit, settings->user.nr_frames);
+	bpf_program__set_autoload(programs->lockstat_exec,
+				  settings->user.nr_frames &&
+					  kernel_feature(hooks->kernel, FEATURE_EXEC_TRACEPOINT));
+	bpf_program__set_autoload(programs->lockstat_copy, settings->user.nr_frames);
+	bpf_program__set_autoattach(programs->lockstat_copy, false);
 }
 
 static int configure(struct hooks *hooks)
@@ -125,7 +131,8 @@ static int configure(struct hooks *hooks)
 		{ skeleton->maps.held_locks, holders * NR_HELD_SLOTS },
 		{ skeleton->maps.user_files, user * NR_USER_FILES },
 		{ skeleton->maps.unwind_rules, user * NR_UNWIND_RULES },
-		{ skeleton->maps.stack_copies, user * NR_STACK_COPIES },
+		{ skeleton->maps.stack_copies, user * (SLEEPER_COPY + 1) },
+		{ skeleton->maps.kept_stacks, user * NR_KEPT_STACKS },
 		{ skeleton->maps.user_unwinders, user * hooks->nr_cpus * NR_USER_HOOKS },
 	};
 	int err;
@@ -406,4 +413,25 @@ int hooks_open_snapshot(struct hooks *hooks, enum snapshot_scope scope)
 {
 	hooks->skeleton->bss->snapshot_scope = scope;
 	return bpf_iter_create(bpf_link__fd(hooks->skeleton->links.lockstat_tasks));
+}
+
+void hooks_copy_sleeper(struct hooks *hooks, const struct sleeping_task *task)
+{
+	union bpf_iter_link_info target = { .task.tid = task->pid };
+	LIBBPF_OPTS(bpf_link_create_opts, options, .iter_info = &target,
+		    .iter_info_len = sizeof(target));
+	int link, iterator;
+	char nothing;
+
+	hooks->skeleton->bss->sleeper_request.switches = task->switches;
+	link = bpf_link_create(bpf_program__fd(hooks->skeleton->progs.lockstat_copy), 0,
+			       BPF_TRACE_ITER, &options);
+	if (link < 0)
+		return;
+	iterator = bpf_iter_create(link);
+	if (iterator >= 0 && read(iterator, &nothing, sizeof(nothing)) < 0)
+		log_debug("cannot copy the stack of task %d: %m", task->pid);
+	if (iterator >= 0)
+		close(iterator);
+	close(link);
 }

@@ -95,3 +95,6 @@ uint64_t hooks_holder_misses(const struct hooks *hooks);
 
 /* A descriptor from which to read a struct task_record for each task, or a negative errno. */
 int hooks_open_snapshot(struct hooks *hooks, enum snapshot_scope scope);
+
+/* Fills the copy SLEEPER_COPY, unless the task has run or is gone. Only with user stacks. */
+void hooks_copy_sleeper(struct hooks *hooks, const struct sleeping_task *task);

@@ -2,24 +2,13 @@
 #include "capture/user_stacks/user_stacks.h"
 
 #include "capture/user_stacks/user_files.h"
+#include "symbols/user/frames.h"
 
 struct user_stacks {
 	struct hooks *hooks;
 	struct user_files *files;
 	struct map frames; /* by the hooks' word, in the present profile */
 	size_t nr_rules;
-};
-
-/* An incomplete stack ends with a frame that says why. */
-static const struct {
-	const char *frame;
-	enum diagnostic diagnostic;
-} endings[NR_USER_STATUSES] = {
-	[USER_NO_RULE] = { "[incomplete: no unwind rule]", DIAG_USER_NO_RULE },
-	[USER_NO_FILE] = { "[incomplete: file not readable]", DIAG_USER_NO_FILE },
-	[USER_UNREADABLE] = { "[incomplete: stack not readable]", DIAG_USER_UNREADABLE },
-	[USER_TOO_DEEP] = { "[incomplete: too deep]", DIAG_USER_TOO_DEEP },
-	[USER_NO_ROOM] = { "[incomplete: no room]", DIAG_USER_NO_ROOM },
 };
 
 struct user_stacks *user_stacks_new(struct hooks *hooks, bool with_lines)
@@ -155,43 +144,53 @@ static const struct frame *name_frame(struct user_stacks *stacks, struct profile
 	return *frame;
 }
 
-const struct stack *user_stacks_name(struct user_stacks *stacks, struct profile *profile,
-				     const struct stack *kernel_part, uint32_t id)
+static const struct stack *name_entry(struct user_stacks *stacks, struct profile *profile,
+				      const struct stack_entry *entry)
 {
-	const struct stack_entry *entry = hooks_stack(stacks->hooks, id);
-	const struct frame *frames[MAX_FRAMES];
-	enum user_status status;
-	uint32_t nr, i;
+	const struct frame *frames[MAX_USER_FRAMES + 1];
 
-	if (!kernel_part || id == NO_STACK || kernel_part->nr >= MAX_FRAMES)
-		return kernel_part;
-	if (entry->user_status == USER_PENDING)
-		user_stacks_drain(stacks);
-	status = entry->user_status == USER_PENDING ? USER_NO_ROOM : entry->user_status;
-	nr = kernel_part->nr;
-	memcpy(frames, kernel_part->frames, nr * sizeof(void *));
-	for (i = 0; i < entry->nr_frames && nr < MAX_FRAMES - 1; i++)
-		frames[nr++] = name_frame(stacks, profile, entry->frames[i]);
-	status = i < entry->nr_frames ? USER_TOO_DEEP : status % NR_USER_STATUSES;
-	if (endings[status].frame)
-		frames[nr++] = profile_frame(
-			profile, &(struct frame){ .function = endings[status].frame,
-						  .file = &(struct object_file){ "" } });
-	return profile_stack(profile, frames, nr, kernel_part->shown, kernel_part->caller);
+	for (uint32_t i = 0; i < entry->nr_frames; i++)
+		frames[i] = name_frame(stacks, profile, entry->frames[i]);
+	return user_stack_of(profile, frames, entry->nr_frames,
+			     entry->user_status == USER_PENDING ? USER_NO_ROOM :
+								  entry->user_status);
 }
 
-void user_stacks_count(struct profile *profile)
+const struct stack *user_stacks_name(struct user_stacks *stacks, struct profile *profile,
+				     uint32_t id)
 {
-	vec_for_each(row, &profile->rows) {
-		const struct stack *stack = row->subject.stack;
-		const struct frame *last = stack ? stack->frames[stack->nr - 1] : NULL;
+	const struct stack_entry *entry = hooks_stack(stacks->hooks, id);
 
-		for (int status = 0; last && frame_is_marker(last) && status < NR_USER_STATUSES;
-		     status++)
-			if (endings[status].frame && !strcmp(last->function, endings[status].frame))
-				profile->diagnostics[endings[status].diagnostic] +=
-					row->stats.count;
-	}
+	if (id == NO_STACK)
+		return NULL;
+	if (entry->user_status == USER_LINK)
+		entry = hooks_stack(stacks->hooks, entry->frames[0]);
+	if (entry->user_status == USER_PENDING)
+		user_stacks_drain(stacks);
+	return entry->user_status > USER_NONE && entry->user_status != USER_LINK ?
+		       name_entry(stacks, profile, entry) :
+		       NULL;
+}
+
+const struct stack *user_stacks_of_sleeper(struct user_stacks *stacks, struct profile *profile,
+					   const struct sleeping_task *task)
+{
+	struct user_copy *copy = &stacks->hooks->stack_copies[SLEEPER_COPY];
+	struct stack_entry *entry = hooks_stack(stacks->hooks, NO_STACK);
+
+	copy->state = COPY_FREE;
+	if (task->pid > 0)
+		hooks_copy_sleeper(stacks->hooks, task);
+	if (copy->state != COPY_READY)
+		return NULL;
+	entry->nr_frames = 0;
+	entry->user_status = unwind_copy(stacks, copy, entry);
+	return name_entry(stacks, profile, entry);
+}
+
+void user_stacks_explain(struct profile *profile)
+{
+	user_stacks_count(profile);
 	if (profile->diagnostics[DIAG_USER_NO_FILE])
 		profile_note(
 			profile, NOTE_LIMIT,

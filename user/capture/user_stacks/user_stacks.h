@@ -13,9 +13,11 @@ void user_stacks_drain(struct user_stacks *stacks);
 /* Call it about once a second, and whenever the profile @is_new. */
 void user_stacks_expire(struct user_stacks *stacks, bool is_new);
 
-/* @kernel_part, with the user stack @id below it. */
+/* These return only the user frames, or NULL if there are none. */
 const struct stack *user_stacks_name(struct user_stacks *stacks, struct profile *profile,
-				     const struct stack *kernel_part, uint32_t id);
+				     uint32_t id);
+const struct stack *user_stacks_of_sleeper(struct user_stacks *stacks, struct profile *profile,
+					   const struct sleeping_task *task);
 
-/* Counts the waits whose user stack is incomplete, by reason. */
-void user_stacks_count(struct profile *profile);
+/* Counts the waits whose user stack is incomplete, and notes what would help. */
+void user_stacks_explain(struct profile *profile);

@@ -56,9 +56,13 @@ void reclaim_keep_stack(struct reclaim *reclaim, uint32_t id)
 {
 	const struct stack_entry *entry = hooks_stack(reclaim->hooks, id);
 
+	if (id > reclaim->hooks->settings.nr_stacks)
+		return;
 	reclaim->stacks[id] |= IS_KEPT;
 	if (reclaim->hooks->settings.user.nr_frames && entry->user_status)
 		reclaim->stacks[entry->other_part] |= IS_KEPT;
+	if (reclaim->hooks->settings.user.nr_frames && entry->user_status == USER_LINK)
+		reclaim->stacks[entry->frames[0]] |= IS_KEPT;
 }
 
 static struct pool open_pool(struct reclaim *reclaim, enum id_pool kind)

@@ -264,7 +264,8 @@ int run_serve(const struct options *options)
 
 	signal(SIGPIPE, SIG_IGN);
 	server.http = http_new(server.base, options->given->listen, on_request, &server);
-	if (!server.http || session_open(&server.session, options, 0) || privileges_drop() ||
+	if (!server.http || session_open(&server.session, options, 0) ||
+	    privileges_drop(options->capture.keys & KEY_BIT(KEY_USER_CALLER)) ||
 	    session_collect(&server.session) || http_start(server.http))
 		server.status = EXIT_LOCKSTAT;
 	else

@@ -8,6 +8,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "symbols/debuginfod.h"
 #include "symbols/kernel/vmlinux.h"
 
 /* Paths to try, with the kernel release inserted between the two parts. */
@@ -57,25 +58,17 @@ static bool try_file(struct debug_file *file, const char *path, const struct bui
 	return false;
 }
 
-/* libdw looks in /usr/lib/debug/.build-id, and asks the servers in DEBUGINFOD_URLS. */
 static bool try_build_id(struct debug_file *file, const struct build_id *wanted)
 {
-	Dwfl *session = must(dwfl_begin(&callbacks));
-	Dwfl_Module *module = must(dwfl_report_module(session, "", 0, 1));
-	char *path = NULL;
+	int fd = open_debug_file(wanted);
+	char path[32];
 	bool found;
-	int fd;
 
-	dwfl_module_report_build_id(module, wanted->bytes, strlen(wanted->text) / 2, 0);
-	dwfl_report_end(session, NULL, NULL);
-	fd = dwfl_standard_find_debuginfo(module, NULL, "", 0, NULL, NULL, 0, &path);
-	if (fd >= 0 && !path && asprintf(&path, "/proc/self/fd/%d", fd) < 0)
-		must(NULL);
-	found = fd >= 0 && try_file(file, path, wanted);
-	if (fd >= 0)
-		close(fd);
-	free(path);
-	dwfl_end(session);
+	if (fd < 0)
+		return false;
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+	found = try_file(file, path, wanted);
+	close(fd);
 	return found;
 }
 

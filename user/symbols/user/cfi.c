@@ -8,11 +8,15 @@
 
 #ifdef __aarch64__
 enum {
+	DWARF_BX = 19,
 	DWARF_FP = 29,
+	DWARF_LR = 30,
 	DWARF_SP = 31
 };
 #else
 enum {
+	DWARF_BX = 3,
+	DWARF_LR = 5,
 	DWARF_FP = 6,
 	DWARF_SP = 7
 };
@@ -22,6 +26,8 @@ enum location {
 	IS_UNDEFINED,
 	IS_UNCHANGED,
 	IS_SAVED,
+	IS_IN_LR,
+	IS_AT_FP,
 	IS_COMPUTED,
 };
 
@@ -34,45 +40,94 @@ static enum location locate(Dwarf_Frame *frame, int number, int32_t *offset)
 		return IS_COMPUTED;
 	if (!nr)
 		return ops ? IS_UNDEFINED : IS_UNCHANGED;
-	if (nr != 2 || ops[0].atom != DW_OP_call_frame_cfa || ops[1].atom != DW_OP_plus_uconst)
+	if (nr == 1 && ops->atom == DW_OP_regx && ops->number == DWARF_LR)
+		return IS_IN_LR;
+	if (nr != 2 || ops[0].atom != DW_OP_call_frame_cfa)
+		return IS_COMPUTED;
+	if (ops[1].atom == DW_OP_breg0 + DWARF_FP && !ops[1].number)
+		return IS_AT_FP;
+	if (ops[1].atom != DW_OP_plus_uconst)
 		return IS_COMPUTED;
 	*offset = (int32_t)ops[1].number;
 	return IS_SAVED;
 }
 
-/* The kernel has left a ucontext_t at the stack pointer. */
+/* Fails if the register is saved somewhere that a rule cannot express. */
+static bool locate_nearby(Dwarf_Frame *frame, int number, int16_t *offset)
+{
+	int32_t wide = 0;
+	enum location location = locate(frame, number, &wide);
+
+	*offset = (int16_t)wide;
+	return location <= IS_SAVED && *offset == wide;
+}
+
+/* The kernel has left a ucontext_t at the stack pointer. arm64 returns through the vDSO instead. */
 static struct unwind_rule signal_rule(void)
 {
 #ifdef __x86_64__
-	int32_t sp = offsetof(ucontext_t, uc_mcontext.gregs[REG_RSP]);
+	int32_t sp = offsetof(ucontext_t, uc_mcontext.gregs[REG_RSP]), word = sizeof(greg_t);
 
-	return (struct unwind_rule){ UNWIND_SIGNAL, sp, (REG_RIP - REG_RSP) * (int)sizeof(greg_t),
-				     (REG_RBP - REG_RSP) * (int)sizeof(greg_t) };
+	return (struct unwind_rule){ UNWIND_SIGNAL, sp, (REG_RIP - REG_RSP) * word,
+				     (int16_t)((REG_RBP - REG_RSP) * word),
+				     (int16_t)((REG_RBX - REG_RSP) * word) };
 #else
 	return (struct unwind_rule){ UNWIND_UNSUPPORTED };
 #endif
 }
 
-static struct unwind_rule rule_of(Dwarf_Frame *frame)
+/* An entry of x86's procedure linkage table has pushed a word once it is past a certain byte. */
+static bool follow_plt(const Dwarf_Op *ops, size_t nr, uint64_t address, struct unwind_rule *rule)
+{
+	if (nr != 9 || ops[0].atom != DW_OP_breg0 + DWARF_SP || ops[1].atom != DW_OP_breg16 ||
+	    ops[2].atom != DW_OP_lit15 || ops[5].atom != DW_OP_ge)
+		return false;
+	rule->kind = UNWIND_FROM_SP;
+	rule->cfa_offset =
+		(int32_t)ops[0].number + ((int)(address % 16) >= ops[4].atom - DW_OP_lit0 ? 8 : 0);
+	return true;
+}
+
+static bool find_cfa(Dwarf_Frame *frame, uint64_t address, struct unwind_rule *rule)
+{
+	Dwarf_Op *ops;
+	size_t nr;
+
+	if (dwarf_frame_cfa(frame, &ops, &nr) || !nr)
+		return false;
+	if (nr == 2 && ops[0].atom == DW_OP_breg0 + DWARF_FP && ops[1].atom == DW_OP_deref) {
+		rule->kind = UNWIND_REALIGNED;
+		rule->cfa_offset = (int32_t)ops[0].number;
+		return locate(frame, DWARF_FP, &(int32_t){ 0 }) == IS_AT_FP;
+	}
+	if (!locate_nearby(frame, DWARF_FP, &rule->fp_offset))
+		return false;
+	if (nr != 1 || ops->atom != DW_OP_bregx)
+		return follow_plt(ops, nr, address, rule);
+	rule->kind = ops->number == DWARF_SP ? UNWIND_FROM_SP :
+		     ops->number == DWARF_FP ? UNWIND_FROM_FP :
+					       UNWIND_FROM_BX;
+	rule->cfa_offset = (int32_t)ops->number2;
+	return rule->kind != UNWIND_FROM_BX || ops->number == DWARF_BX;
+}
+
+static struct unwind_rule rule_of(Dwarf_Frame *frame, uint64_t address)
 {
 	struct unwind_rule rule = {};
 	bool is_signal = false;
-	enum location return_address =
-		locate(frame, dwarf_frame_info(frame, NULL, NULL, &is_signal), &rule.ra_offset);
-	Dwarf_Op *cfa;
-	size_t nr;
+	int column = dwarf_frame_info(frame, NULL, NULL, &is_signal);
+	enum location return_address = locate(frame, column, &rule.ra_offset);
 
 	if (is_signal)
 		return signal_rule();
 	if (return_address == IS_UNDEFINED)
 		return (struct unwind_rule){ UNWIND_OUTERMOST };
-	if (return_address == IS_COMPUTED ||
-	    locate(frame, DWARF_FP, &rule.fp_offset) == IS_COMPUTED ||
-	    dwarf_frame_cfa(frame, &cfa, &nr) || nr != 1 || cfa->atom != DW_OP_bregx ||
-	    (cfa->number != DWARF_SP && cfa->number != DWARF_FP))
+	if (return_address >= IS_AT_FP || (return_address == IS_UNCHANGED && column != DWARF_LR) ||
+	    !find_cfa(frame, address, &rule))
 		return (struct unwind_rule){ UNWIND_UNSUPPORTED };
-	rule.kind = cfa->number == DWARF_SP ? UNWIND_FROM_SP : UNWIND_FROM_FP;
-	rule.cfa_offset = (int32_t)cfa->number2;
+	/* Hardly any frame needs it, so a rule is of use even without. */
+	if (!locate_nearby(frame, DWARF_BX, &rule.bx_offset))
+		rule.bx_offset = 0;
 	return rule;
 }
 
@@ -82,7 +137,7 @@ bool cfi_rule(Dwarf_CFI *cfi, uint64_t address, struct unwind_rule *rule)
 
 	if (!cfi || dwarf_cfi_addrframe(cfi, address, &frame))
 		return false;
-	*rule = rule_of(frame);
+	*rule = rule_of(frame, address);
 	free(frame);
 	return true;
 }

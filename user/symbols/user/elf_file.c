@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "kernel/build_id.h"
+#include "symbols/debuginfod.h"
 #include "symbols/source_lines.h"
 #include "symbols/user/cfi.h"
 #include "symbols/user/go_table.h"
@@ -23,6 +24,8 @@
 #define MAX_SECTIONS	    4096
 #define MAX_SECTION_SIZE    (256 << 20)
 #define MAX_DEBUG_INFO_SIZE (2ULL << 30)
+
+#define LOADER_ENTRY_SIZE 64
 
 #define DEBUG_FOLDER "/usr/lib/debug"
 
@@ -110,6 +113,13 @@ static Elf_Scn *find_section(Elf *elf, const char *name, GElf_Shdr *header)
 	return NULL;
 }
 
+static bool image_open_build(struct image *image, const struct build_id *wanted, int fd)
+{
+	if (image_open(image, fd) && strcmp(image->build_id.text, wanted->text) != 0)
+		image_close(image);
+	return image->elf;
+}
+
 static __printf(4, 5) bool try_image(struct image *image, const struct build_id *wanted, int root,
 				     const char *format, ...)
 {
@@ -120,10 +130,22 @@ static __printf(4, 5) bool try_image(struct image *image, const struct build_id 
 	va_start(arguments, format);
 	vsnprintf(path, sizeof(path), format, arguments);
 	va_end(arguments);
-	if (image_open(image, open_in_root(root, path, &status)) &&
-	    strcmp(image->build_id.text, wanted->text) != 0)
-		image_close(image);
-	return image->elf;
+	return image_open_build(image, wanted, open_in_root(root, path, &status));
+}
+
+static bool try_debuginfod(struct image *image, const struct build_id *wanted)
+{
+	return image_open_build(image, wanted,
+				debuginfod_is_set_up() ? open_debug_file(wanted) : -1);
+}
+
+/* perf record keeps the files of its recordings there. */
+static bool try_perf_cache(struct image *image, const struct build_id *wanted, int root)
+{
+	char folder[PATH_MAX];
+
+	return try_image(image, wanted, root, "%s/elf",
+			 perf_cache_folder(wanted, folder, sizeof(folder)));
 }
 
 static bool try_build_id(struct image *image, const struct build_id *wanted, int root)
@@ -192,10 +214,14 @@ struct elf_file *elf_file_find(const struct object_file *wanted)
 	struct elf_file *file = NULL;
 	struct image image = {};
 	int root = open_root(0);
+	GElf_Shdr header;
 
 	if (*id.text &&
-	    (try_image(&image, &id, root, "%s", wanted->path) || try_build_id(&image, &id, root)))
+	    (try_image(&image, &id, root, "%s", wanted->path) || try_build_id(&image, &id, root) ||
+	     try_perf_cache(&image, &id, root) || try_debuginfod(&image, &id)))
 		file = elf_file_new(dup(image.fd), wanted->path, -1);
+	if (file && !file->debug.elf && !find_section(file->main.elf, ".debug_info", &header))
+		try_debuginfod(&file->debug, &id);
 	image_close(&image);
 	if (root >= 0)
 		close(root);
@@ -295,6 +321,15 @@ static bool rule_before_syscall(struct elf_file *file, uint64_t address, struct 
 	return false;
 }
 
+/* The entry code of glibc's dynamic linker has no call frame information. */
+static bool is_loader_entry(const struct elf_file *file, uint64_t address)
+{
+	GElf_Ehdr header;
+
+	return gelf_getehdr(file->main.elf, &header) && header.e_type == ET_DYN && header.e_entry &&
+	       address - header.e_entry < LOADER_ENTRY_SIZE;
+}
+
 struct unwind_rule elf_file_rule(struct elf_file *file, uint64_t address)
 {
 	struct unwind_rule rule;
@@ -306,7 +341,8 @@ struct unwind_rule elf_file_rule(struct elf_file *file, uint64_t address)
 	if (find_section(file->debug.elf ?: file->main.elf, ".debug_frame", &header) &&
 	    cfi_rule(dwarf_getcfi(dwarf_of(file)), address, &rule))
 		return rule;
-	return FRAME_POINTER_RULE;
+	return is_loader_entry(file, address) ? (struct unwind_rule){ UNWIND_OUTERMOST } :
+						FRAME_POINTER_RULE;
 }
 
 /* Of aliases, the name that a programmer would call: exported, and with few underscores. */

@@ -15,7 +15,7 @@
  */
 struct elf_file *elf_file_new(int fd, const char *path, int root);
 
-/* That very build or its debug file, if this machine has either. */
+/* That very build or its debug file, if this machine or debuginfod has either. It may take long. */
 struct elf_file *elf_file_find(const struct object_file *wanted);
 
 void elf_file_free(struct elf_file *file);

@@ -47,9 +47,9 @@ static void name_frame(struct namer *namer, const struct frame *frame, bool is_r
 
 static void name_stack(struct namer *namer, const struct stack *stack)
 {
-	for (uint32_t i = 1; stack && i < stack->nr; i++)
+	for (uint32_t i = 0; stack && i < stack->nr; i++)
 		if (stack->frames[i]->file)
-			name_frame(namer, stack->frames[i], stack->frames[i - 1]->file);
+			name_frame(namer, stack->frames[i], i && stack->frames[i - 1]->file);
 }
 
 void add_late_names(struct profile *profile, bool with_lines)
@@ -60,8 +60,13 @@ void add_late_names(struct profile *profile, bool with_lines)
 		return;
 	vec_for_each(row, &profile->rows)
 		name_stack(&namer, row->subject.stack);
-	vec_for_each(row, &profile->blame)
+	vec_for_each(row, &profile->blame) {
 		name_stack(&namer, subject_site(&row->subject));
+		vec_for_each(reason, &row->stats.reasons)
+			name_stack(&namer, reason->stack);
+	}
+	vec_for_each(blocked, &profile->blocked)
+		name_stack(&namer, blocked->subject.stack);
 	vec_for_each(slow, &profile->slowest)
 		name_stack(&namer, slow->subject.stack);
 	vec_for_each(spin, &profile->spinning.spins)

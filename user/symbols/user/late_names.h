@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Naming the user frames of a saved profile, from files that were not there when it was traced. */
+/* Naming user frames after tracing: from files that were not there then, or from debuginfod. */
 #pragma once
 
 #include "profile/profile.h"

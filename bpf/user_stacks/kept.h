@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
+/*
+ * User stacks that are taken before they are needed: as a task gives up its memory, and as a likely
+ * holder falls asleep. A task's user stack does not change while it is in the kernel.
+ */
+#pragma once
+
+#include "bpf/abi/user_stacks.h"
+#include "bpf/stacks/store.h"
+
+#define LINK_SEED 0x4c494e4b4c494e4bULL
+
+/* Added to the task's id, so that the stack of a sleep is never taken for that of an exit. */
+#define KEPT_ON_LEAVING MAX_PIDS
+
+ARRAY_MAP(kept_stacks, struct kept_stack);
+
+/* Tasks can share a slot, so the id and its task are stored and read as one word. */
+static __always_inline void keep_user_stack(__u32 tid, __u32 id)
+{
+	struct kept_stack *kept = array_at(&kept_stacks, tid % NR_KEPT_STACKS);
+
+	if (kept) {
+		kept->time = bpf_ktime_get_ns();
+		WRITE_ONCE(kept->tid_and_id, (__u64)tid << 32 | id);
+	}
+}
+
+/* Returns @kernel_part with the user stack that was kept for @tid no earlier than @since, if any. */
+__noinline int add_kept_stack(__u32 kernel_part, __u32 tid, __u64 since)
+{
+	const struct kept_stack *kept = array_at(&kept_stacks, tid % NR_KEPT_STACKS);
+	__u64 word = kept ? READ_ONCE(kept->tid_and_id) : 0, hash;
+	struct stack_entry *entry;
+	__u32 id;
+
+	if (!settings.user.nr_frames || !kept || word >> 32 != tid || !(__u32)word ||
+	    kept->time < since ||
+	    (settings.reuses_ids && bpf_ktime_get_ns() - kept->time > KEPT_STACK_LIFETIME))
+		return kernel_part;
+	if (!kernel_part)
+		return (__u32)word;
+	hash = hash_mix(hash_mix(LINK_SEED, (__u32)word), kernel_part);
+	id = stack_find(hash);
+	if (id)
+		return id;
+	id = take_id(POOL_STACKS);
+	entry = array_at(&stacks, id);
+	if (!id || !entry)
+		return kernel_part;
+	*entry = (struct stack_entry){ 1, USER_LINK, kernel_part };
+	entry->frames[0] = (__u32)word;
+	index_insert(hash, INDEX_STACK | id);
+	return id;
+}

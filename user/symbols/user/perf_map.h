@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The names that a JIT compiler has written to /tmp/perf-PID.map. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "symbols/user/functions.h"
+
+/* All zeroes is an empty one. */
+struct perf_map {
+	struct functions functions;
+	char *text;
+	off_t size;
+};
+
+/* Reads it again if it has grown. Anyone can write to /tmp, so it must belong to @user or to root. */
+void perf_map_update(struct perf_map *map, int root, pid_t pid, uid_t user);
+void perf_map_free(struct perf_map *map);
