@@ -75,3 +75,8 @@ need_build_tools() {
 		libsqlite3-dev libzstd-dev zlib1g-dev libncurses-dev libevent-dev libiberty-dev
 	need_kernel_tool bpftool bpftool
 }
+
+# Those of tests/programs.
+need_compilers() {
+	need g++ rustc golang-go
+}

@@ -13,6 +13,28 @@ $(O)/tests/workload: $(patsubst %.c,$(O)/%.o,$(filter-out %.bpf.c,$(wildcard tes
 	$(call say,LINK)
 	$(Q)$(CC) $(ALL_CFLAGS) $(LDFLAGS) $(if $(SANITIZE),,-static) -o $@ $^
 
+# Programs to be traced, built as distributions build them.
+PROGRAMS := $(O)/tests/programs
+OPTIMIZED := -O2 -g -D_GNU_SOURCE -fomit-frame-pointer -fno-optimize-sibling-calls -pthread
+
+.PHONY: traced-programs
+traced-programs: $(addprefix $(PROGRAMS)/,chain chain-cc chain-rs chain-go jit library.so)
+
+$(PROGRAMS)/%: tests/programs/%.c
+	$(Q)mkdir -p $(@D) && gcc $(OPTIMIZED) -pie -fPIE -o $@ $<
+
+$(PROGRAMS)/%.so: tests/programs/%.c
+	$(Q)mkdir -p $(@D) && gcc $(OPTIMIZED) -shared -fPIC -s -o $@ $<
+
+$(PROGRAMS)/%-cc: tests/programs/%.cc
+	$(Q)mkdir -p $(@D) && g++ $(OPTIMIZED) -o $@ $<
+
+$(PROGRAMS)/%-rs: tests/programs/%.rs
+	$(Q)mkdir -p $(@D) && MAKEFLAGS= rustc -O -o $@ $<
+
+$(PROGRAMS)/%-go: tests/programs/%.go
+	$(Q)mkdir -p $(@D) && GOCACHE=$(abspath $(O))/go go build -ldflags='-s -w' -o $@ $<
+
 $(UNIT_TESTS): %: %.o $(UNIT_HELPERS) $(O)/liblockstat.a
 	$(call say,LINK)
 	$(Q)$(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $^ $(ALL_LDLIBS) -lcmocka
@@ -51,7 +73,7 @@ $(FUZZERS:%=$(O)/tests/fuzz/fuzz_%): %: %.o $(O)/tests/fuzz/fuzz.o $(O)/liblocks
 	$(Q)$(CC) $(ALL_CFLAGS) -fsanitize=fuzzer $(LDFLAGS) -o $@ $^ $(ALL_LDLIBS)
 
 TIDY_BPF := $(addprefix tidy/,$(wildcard bpf/*.bpf.c tests/*/*.bpf.c))
-TIDY_HOST := $(filter-out $(TIDY_BPF),$(addprefix tidy/,$(wildcard user/*/*.c user/*/*/*.c tests/*/*.c tests/live/*/*.c)))
+TIDY_HOST := $(filter-out $(TIDY_BPF),$(addprefix tidy/,$(wildcard user/*/*.c user/*/*/*.c tests/*/*.c)))
 
 .PHONY: tidy $(TIDY_BPF) $(TIDY_HOST)
 tidy: $(TIDY_BPF) $(TIDY_HOST)

@@ -12,6 +12,7 @@ from typing import Callable
 from long_runs import churning, serving
 from programs import real_programs
 from runs import MIX, Tools, compare, heading, row
+from user_stacks import user_stacks
 
 STORMS = {"spinlock storm": "dup", "mutex storm": "offset", "siglock storm": "signal"}
 TRACERS = ["empty", "perf", "lockstat", "lockstat -v --max-stack 8", "lockstat -v", "lockstat -U"]
@@ -189,7 +190,7 @@ def soak(tools: Tools, rounds: int) -> None:
 
 PARTS: dict[str, Callable[[Tools, int], None]] = {
     "storms": storms, "mixed": mixed, "rejected": rejected, "start": start_up, "rows": many_rows,
-    "holders": holders, "programs": real_programs,
+    "holders": holders, "programs": real_programs, "user-stacks": user_stacks,
     "recordings": recordings, "merging": merging, "sampler": sampler,
     "serving": serving, "churning": churning, "soak": soak,
 }

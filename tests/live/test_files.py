@@ -8,8 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from chains import CHAIN, share_with
 from reports import MIX, ROOT, label
-from tracing import TIMEOUT, WORKLOAD, contend_in_bpf, in_own_mounts, run, trace, tracing
+from tracing import PROGRAMS, TIMEOUT, WORKLOAD, contend_in_bpf, in_own_mounts, run, trace, tracing
 
 EVENTS = ("-e", "lock:contention_begin", "-e", "lock:contention_end")
 STORM = ("--", WORKLOAD, "offset", "-c", "10000", "-N", "stormy")
@@ -157,3 +158,21 @@ def test_bpf_functions_are_named_from_records_or_from_the_header(perf, tmp_path,
         at += size
     (tmp_path / "perf.data").write_bytes(data)
     assert functions() == found
+
+
+def test_a_recording_with_copies_of_stacks_has_whole_user_stacks(perf):
+    perf("record", "--call-graph", "dwarf", *EVENTS, "-o", "perf.data", "--", "sh", "-c",
+         f"{PROGRAMS}/chain {PROGRAMS}/library.so read 0.02; :")
+    report = trace("-i", "perf.data", "-Uv", "--lines")
+    assert share_with(report, CHAIN) == 1
+    assert report.rows[0]["user-caller"]["source"][0]["function"] == "inlined"
+
+
+@pytest.mark.parametrize("flag, chain", [
+    ("-fno-omit-frame-pointer", r"read \[skipped: no frame pointer\] inner library\.so \[incomplete: no unwind rule\]"),
+    ("-fomit-frame-pointer", r"read( \[skipped: no frame pointer\] \S+)? \[incomplete: no unwind rule\]")])
+def test_a_call_chain_is_believed_only_as_far_as_there_are_frame_pointers(perf, flag, chain):
+    subprocess.run(["gcc", "-O2", "-D_GNU_SOURCE", flag, "-fno-optimize-sibling-calls", "-o", "chain",
+                    ROOT / "tests/programs/chain.c"], check=True)
+    perf("record", "-g", *EVENTS, "-o", "perf.data", "--", "./chain", PROGRAMS / "library.so", "read", "0.02")
+    assert share_with(trace("-i", "perf.data", "-Uv"), chain) == 1

@@ -1,6 +1,7 @@
 """lockstat serve on loopback, with real clients and misbehaving ones."""
 import concurrent.futures
 import contextlib
+import gzip
 import json
 import os
 import re
@@ -17,7 +18,7 @@ from pathlib import Path
 import pytest
 
 from reports import ROOT
-from tracing import LOCKSTAT, TIMEOUT, WORKLOAD, run, started, wait_until
+from tracing import LOCKSTAT, PROGRAMS, TIMEOUT, WORKLOAD, run, started, wait_until
 
 HELD = 'class="lock@n_tty_read",type="mutex"'
 opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -285,3 +286,10 @@ def test_a_hang_is_in_the_gauges_and_in_a_profile_that_abandoned_ones_do_not_blo
     # By default, pprof chooses a unit that depends on the other waits on the machine.
     top = tool("go", "tool", "pprof", "-top", "-unit=ms", tmp_path / "profile")
     assert float(re.search(r"([\d.]+)ms +[\d.]+%  n_tty_read", top)[1]) > 1400
+
+
+def test_with_user_stacks_it_also_keeps_what_opens_their_files():
+    with serving("-U") as server, started(PROGRAMS / "chain", PROGRAMS / "library.so", "read", 30):
+        assert b"pass_through" in gzip.decompress(get(f"{server.url}/debug/pprof/block?seconds=1")[1])
+        kept = re.search(r"CapPrm:\t(\w+)", Path(f"/proc/{server.pid}/status").read_text())[1]
+    assert int(kept, 16) == sum(1 << number for number in (2, 19, 34, 40))

@@ -90,3 +90,10 @@ def test_a_signal_leaves_the_terminal_as_it_was(terminal, number, status):
 
 def test_without_a_terminal_it_says_what_to_use():
     assert "-I 1s" in run("top").stderr
+
+
+def test_the_details_have_user_frames(terminal):
+    terminal.start("-U --max-stack 2")
+    terminal.tmux("resize-window", "-x", 120, "-y", 100)
+    terminal.shows("fdget_pos")
+    terminal.shows(r"be_quick\+0x\w+ \[workload\]", "Enter")

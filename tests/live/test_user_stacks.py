@@ -1,30 +1,30 @@
 """-U on programs with a known chain of calls, built as distributions build them."""
+import functools
 import gzip
+import http.server
 import os
 import platform
 import re
 import shutil
 import subprocess
+import threading
 from pathlib import Path
 
 import pytest
 
-from reports import Report
-from tracing import WORKLOAD, run, started, threads_of, trace
+from chains import CHAIN, LANGUAGES, share_with, text_of, user_frames
+from reports import ROOT, Report
+from tracing import PROGRAMS, WORKLOAD, run, started, threads_of, trace, wait_until
 
-SOURCES = Path(__file__).parent / "programs"
-OPTIMIZED = "-O2 -g -D_GNU_SOURCE -fomit-frame-pointer -fno-optimize-sibling-calls -pthread".split()
-CHAIN = r"read contend inner library\.so pass_through (left|right) \S+ \S+"
+SOURCES = ROOT / "tests/programs"
 ON_X86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="only for x86-64")
 
 
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
     folder = tmp_path_factory.mktemp("programs")
-    for command in (["gcc", *OPTIMIZED, "-pie", "-fPIE", "-o", "chain", SOURCES / "chain.c"],
-                    ["gcc", *OPTIMIZED, "-shared", "-fPIC", "-s", "-o", "library.so", SOURCES / "library.c"],
-                    ["gcc", *OPTIMIZED, "-o", "jit", SOURCES / "jit.c"]):
-        subprocess.run(command, cwd=folder, check=True)
+    for name in "chain", "library.so", "jit":
+        shutil.copy(PROGRAMS / name, folder)
     return folder
 
 
@@ -32,23 +32,6 @@ def built(tmp_path_factory):
 def copied(built, tmp_path):
     (tmp_path / "original").symlink_to(built)
     return Path(shutil.copytree(built, tmp_path / "copy"))
-
-
-def user_frames(stack):
-    return [frame for frame in stack if not (frame["address"] or "").startswith("0xffff")]
-
-
-def text_of(stack):
-    return " ".join(frame["function"] or frame["module"] for frame in user_frames(stack))
-
-
-def share_with(report, chain):
-    """Of the waiting in read(). Any other stack there must be a start of the chain that says so."""
-    rows = [row for row in report.rows if row["type"] == "mutex" and "ksys_read" in str(row["stack"])]
-    whole = [row for row in rows if re.fullmatch(chain, text_of(row["stack"]))]
-    starts = {text_of(row["stack"]).removesuffix(" [incomplete: no room]") for row in rows}
-    assert whole and all(any(text_of(row["stack"]).startswith(start) for row in whole) for start in starts), starts
-    return sum(row["wait_total_ns"] for row in whole) / sum(row["wait_total_ns"] for row in rows)
 
 
 def test_c_through_a_stripped_library_that_is_loaded_late(built):
@@ -73,16 +56,10 @@ def test_a_page_fault_has_the_function_that_faulted(built):
     assert any(text.startswith("touch_pages inner library.so pass_through") for text in faults)
 
 
-@pytest.mark.parametrize("command, chain", [
-    (["g++", *OPTIMIZED, "-o", "program", SOURCES / "chain.cc"], r"read shop::Basket<char>::fill shop::visit .* \S+"),
-    (["rustc", "-O", "-o", "program", SOURCES / "chain.rs"], r"read .*chain::Basket<.*>::fill chain::visit .* \S+"),
-    (["go", "build", "-ldflags=-s -w", "-o", "program", SOURCES / "chain.go"],
-     r"\S+Syscall6 (syscall\.\S+ )+main\.fill main\.visit main\.main\.\S+ runtime\.goexit"),
-], ids=["c++", "rust", "go"])
-def test_other_languages(command, chain, tmp_path):
-    subprocess.run(command, cwd=tmp_path, check=True, env={"GOCACHE": str(tmp_path / "cache"), **os.environ})
-    report = trace("-Uv", tmp_path / "program")
-    assert share_with(report, chain) >= 0.99
+@pytest.mark.parametrize("program", LANGUAGES)
+def test_other_languages(program):
+    report = trace("-Uv", PROGRAMS / program)
+    assert share_with(report, LANGUAGES[program]) >= 0.99
     assert "incomplete" not in text_of(report.rows[0]["stack"])
     assert report.rows[0]["user-caller"]["function"].endswith("fill")
 
@@ -107,7 +84,7 @@ def test_a_saved_profile_gets_names_and_lines_from_a_debug_file_that_comes_later
 
 
 def test_diff_matches_the_functions_of_two_builds(copied):
-    subprocess.run(["gcc", *OPTIMIZED, "-O1", "-no-pie", "-o", "chain", SOURCES / "chain.c"], cwd=copied, check=True)
+    subprocess.run(["gcc", "-D_GNU_SOURCE", "-O1", "-no-pie", "-o", "chain", SOURCES / "chain.c"], cwd=copied, check=True)
     for name, folder in ("before", copied.parent / "original"), ("after", copied):
         trace("-U", "--save", copied / name, folder / "chain", folder / "library.so", "read", 0.2)
     table = run("diff", "--by", "user-caller", copied / "before", copied / "after").stdout
@@ -187,3 +164,67 @@ def test_they_are_taken_only_when_asked_for(tmp_path):
 def test_intervals_keep_their_stacks_while_ids_are_reused(built):
     lines = run("-Uv", "-I", "500ms", "--format", "json", built / "chain", built / "library.so", "read", 4).stdout
     assert share_with(Report(lines.splitlines()[6]), CHAIN) == 1
+
+
+@pytest.mark.parametrize("waiters", [1, 32, 5000])
+def test_tasks_that_were_blocked_before_have_user_frames(waiters):
+    with started(WORKLOAD, "queue", 60000, waiters) as queue:
+        threads_of(queue.pid, waiters + 2)
+        wait_until(lambda: all(") S " in path.read_text() for path in Path(f"/proc/{queue.pid}/task").glob("*/stat")))
+        blocked = trace("-U", "-p", queue.pid, "-d", 0.2).json["blocked"]
+    assert len(blocked) == waiters
+    assert all(re.fullmatch(r"read read_line start_thread \S+", text_of(task["stack"])) for task in blocked)
+
+
+def test_a_holder_that_never_wakes_has_the_user_frames_of_its_sleep():
+    report = trace("-Uo", "-Y", "mutex", "-d", 0.5, WORKLOAD, "queue", 1000)
+    assert "read_line" in text_of(report.only(holder="holder")["reasons"][0]["stack"])
+
+
+def test_a_holder_that_sleeps_again_and_again_has_them_too():
+    reasons = trace("-Uo", "-Y", "mutex", PROGRAMS / "chain", PROGRAMS / "library.so", "sleep", 1).rows[0]["reasons"]
+    assert reasons[0]["state"] == "asleep" and text_of(reasons[0]["stack"]).startswith("read read_terminal inner ")
+
+
+@ON_X86
+def test_a_function_that_realigns_its_stack(built):
+    report = trace("-Uv", built / "chain", built / "library.so", "aligned", 1)
+    assert share_with(report, CHAIN.replace("contend", "contend realign")) > 0.9
+
+
+def test_a_parallel_compile_has_user_frames_even_in_exit_exec_and_the_dynamic_linker():
+    script = "seq 400 | xargs -P $((2 * $(nproc))) -I. gcc -c -x c /dev/null -o /dev/null"
+    report = trace("-Uv", "--by", "syscall,caller", "--max-stack", 1, "sh", "-c", script)
+    whole = [row for row in report.rows if re.search(r"(_start\w*|_dl_\w+) [^[]*$", text_of(row["stack"]) + " ")]
+    assert sum(row["contended"] for row in whole) > 0.9 * report.count() > 0
+    assert any(row["syscall"] == "exit_group" for row in whole)
+
+
+def test_a_jvm_with_a_perf_map(tmp_path):
+    subprocess.run(["javac", "-d", tmp_path, SOURCES / "Chain.java"], check=True)
+    with started("java", "-XX:+PreserveFramePointer", "-Xcomp", "-XX:CompileOnly=Chain", "-XX:-Inline", "-cp", tmp_path,
+                 "Chain", stdout=subprocess.PIPE) as java:
+        java.stdout.readline()
+        subprocess.run(["jcmd", str(java.pid), "Compiler.perfmap"], check=True, stdout=subprocess.DEVNULL)
+        report = trace("-Uv", "-p", java.pid, "-d", 1)
+        os.remove(f"/tmp/perf-{java.pid}.map")
+    assert share_with(report, r"read .*Chain\.fill\(.*Chain\.visit\(.*JavaThread::thread_main_inner [^[]*") > 0.9
+
+
+def test_names_and_lines_come_from_debuginfod(copied):
+    build_id = re.search(r"Build ID: (\w+)", subprocess.check_output(["readelf", "-n", copied / "chain"], text=True))[1]
+    (copied / "buildid" / build_id).mkdir(parents=True)
+    subprocess.run(f"objcopy --only-keep-debug chain buildid/{build_id}/debuginfo; strip chain", shell=True, cwd=copied,
+                   check=True)
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=copied)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        environment = {"DEBUGINFOD_URLS": f"http://127.0.0.1:{server.server_port}", "HOME": str(copied)}
+        command = "-U", "--lines", copied / "chain", copied / "library.so", "read", 0.3
+        caller = trace(*command, env=environment).rows[0]["user-caller"]
+        server.shutdown()
+    assert [step["function"] for step in caller["source"]] == ["inlined", caller["function"]] == ["inlined", "contend"]
+
+
+def test_the_trace_format_has_them(built):
+    assert "pass_through" in run("-U", "--format", "trace", built / "chain", built / "library.so", "read", 0.2).stdout

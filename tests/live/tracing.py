@@ -11,6 +11,7 @@ from reports import BUILD, Report
 
 LOCKSTAT = str(BUILD / "lockstat")
 WORKLOAD = str(BUILD / "tests/workload")
+PROGRAMS = BUILD / "tests/programs"
 TIMEOUT = 60
 
 

@@ -2,6 +2,7 @@
 import pytest
 
 from incidents import functions
+from chains import CHAIN, LANGUAGES, share_with, text_of
 from reports import Report
 from staging import KERNELS, on
 
@@ -28,3 +29,20 @@ def test_the_verifier_takes_them_with_all_else(guest):
     options = "-Uov --by syscall,lock,thread --slowest 1 --min-wait 1us -I 10s --format json"
     report = Report(guest.sh(f"lockstat {options} workload queue 300"))
     assert any("start_thread" in functions(wait["stack"]) for wait in report.json["slowest"])
+
+
+@on(*KERNELS)
+@pytest.mark.parametrize("command, chain", [("chain /usr/bin/library.so read", CHAIN), *LANGUAGES.items()],
+                         ids=["chain", *LANGUAGES])
+def test_each_language_has_its_whole_chain(guest, command, chain):
+    report = Report(guest.sh(f"lockstat -Uv --max-stack 32 --format json /usr/bin/{command}"))
+    assert share_with(report, chain) >= 0.99
+
+
+@on(*KERNELS, "arm64")
+def test_a_task_that_was_blocked_before_has_user_frames(guest):
+    report = Report(guest.sh("""
+        workload queue 60000 1 &
+        until [ "$(cat /proc/$!/task/*/stat | grep -c ') S ')" = 3 ]; do sleep 0.1; done
+        lockstat -U -p $! -d 0.2 --format json; kill $!"""))
+    assert ["read_line start_thread" in text_of(task["stack"]) for task in report.json["blocked"]] == [True]

@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
- * chain LIBRARY read|signal|fault [SECONDS]: two threads contend in the kernel, on a known chain of
+ * chain LIBRARY read|signal|fault|aligned|sleep [SECONDS]: two threads contend in the kernel, on a known chain of
  * calls that passes through the library. It is loaded only once the program runs.
  */
 #include <dlfcn.h>
 #include <err.h>
 #include <pthread.h>
+#include <pty.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -18,7 +19,7 @@
 static void (*pass_through)(void (*)(void));
 static const char *mode;
 static atomic_int stop;
-static int file;
+static int file, terminal;
 
 static inline __attribute__((always_inline)) void inlined(void)
 {
@@ -46,6 +47,25 @@ FRAME void touch_pages(void)
 	}
 }
 
+/* A terminal's reader holds a mutex while it sleeps. */
+FRAME void read_terminal(void)
+{
+	char line[2];
+
+	while (read(terminal, line, sizeof(line)) > 0)
+		;
+}
+
+/* On x86 only an expression leads from such a frame to its caller's. */
+FRAME void realign(void)
+{
+	volatile char room[strlen(mode)], aligned[64] __attribute__((aligned(64)));
+
+	room[0] = aligned[0] = 0;
+	contend();
+	room[0] = aligned[0];
+}
+
 static void on_signal(int number)
 {
 	contend();
@@ -57,7 +77,11 @@ FRAME void inner(void)
 	volatile char room[5000 + strlen(mode)];
 
 	room[0] = *mode;
-	if (room[0] == 's')
+	if (room[0] == 'a')
+		realign();
+	else if (!strcmp(mode, "sleep"))
+		read_terminal();
+	else if (room[0] == 's')
 		raise(SIGUSR1);
 	else if (room[0] == 'f')
 		touch_pages();
@@ -81,6 +105,7 @@ FRAME void *right(void *unused)
 int main(int argc, char **argv)
 {
 	void *library = argc > 2 ? dlopen(argv[1], RTLD_NOW) : NULL;
+	int steps = (int)(100 * (argc > 3 ? strtod(argv[3], NULL) : 2)), typing = -1;
 	pthread_t threads[2];
 
 	if (!library)
@@ -88,12 +113,15 @@ int main(int argc, char **argv)
 	pass_through = (void (*)(void (*)(void)))dlsym(library, "pass_through");
 	mode = argv[2];
 	file = memfd_create("chain", 0);
-	if (ftruncate(file, 1 << 16))
-		err(1, "cannot make a file");
+	if (ftruncate(file, 1 << 16) ||
+	    (!strcmp(mode, "sleep") && openpty(&typing, &terminal, NULL, NULL, NULL)))
+		err(1, "cannot make a file or a terminal");
 	signal(SIGUSR1, on_signal);
 	pthread_create(&threads[0], NULL, left, NULL);
 	pthread_create(&threads[1], NULL, right, NULL);
-	usleep((useconds_t)(1e6 * (argc > 3 ? strtod(argv[3], NULL) : 2)));
+	while (steps-- && !usleep(10000) && (!terminal || write(typing, "\n", 1) > 0))
+		;
+	close(typing);
 	stop = 1;
 	pthread_join(threads[0], NULL);
 	pthread_join(threads[1], NULL);
