@@ -6,7 +6,7 @@
 
 TIMED_HOOK(lockstat_release, "contended_release")
 {
-	note_release(ctx, WRITER_RELEASE, ctx[0], NULL);
+	note_release(ctx, WRITER_RELEASE, ctx[0], NULL, false);
 }
 
 TIMED_HOOK(lockstat_mm_take, "mmap_lock_acquire_returned")

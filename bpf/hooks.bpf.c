@@ -4,6 +4,7 @@
  * libbpf reads the kernel's BTF again for each object that it loads.
  */
 // NOLINTBEGIN(bugprone-suspicious-include)
+#include "bpf/futexes.bpf.c"
 #include "bpf/holders.bpf.c"
 #include "bpf/sampler.bpf.c"
 #include "bpf/tasks.bpf.c"

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause)
 /* The iterator that takes a task snapshot, and the hook that decides if a new task is traced. */
 #include "bpf/common/filter.h"
+#include "bpf/futexes/call.h"
 #include "bpf/holders/states.h"
 #include "bpf/waits/task_states.h"
 
@@ -31,6 +32,8 @@ static __always_inline void write_record(struct seq_file *out, struct task_struc
 	record->cpu = task->thread_info.cpu;
 	record->running = task_is_on_cpu(task);
 	record->asleep = task->__state != 0;
+	record->in_futex =
+		settings.user_locks && (task->__state & TASK_INTERRUPTIBLE) && futex_wait_of(task);
 	record->selected =
 		task_is_target(task) && (!settings.nr_cgroups || task_is_in_cgroups(address));
 	if (snapshot_scope != SNAPSHOT_NAMES && record->asleep && !record->running) {
@@ -45,7 +48,8 @@ static __always_inline void snapshot_task(struct seq_file *out, struct task_stru
 {
 	__u64 address = as_scalar(task, &snapshot_record.address);
 
-	if (snapshot_scope != SNAPSHOT_WAITERS || waiting_task(CONTEXT_TASK, task->pid))
+	if (snapshot_scope != SNAPSHOT_WAITERS || waiting_task(CONTEXT_TASK, task->pid) ||
+	    sleeping_task(task->pid))
 		write_record(out, task, address);
 	if (tracks_holders() && snapshot_scope != SNAPSHOT_NAMES)
 		note_snapshot_state(task, address);

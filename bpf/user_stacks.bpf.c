@@ -1,7 +1,11 @@
 // SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause)
 /* User stacks that no wait's hook can take: those of sleeping tasks, and of tasks in exit or exec. */
 #include "bpf/common/filter.h"
+#include "bpf/futexes/locks.h"
+#include "bpf/futexes/owners.h"
 #include "bpf/user_stacks/unwind.h"
+
+#define FUSE_SUPER_MAGIC 0x65735546
 
 struct sleeper_request sleeper_request;
 
@@ -34,15 +38,44 @@ static long ignore_mapping(struct task_struct *task, void *mapping, void *contex
 	return 0;
 }
 
-/*
- * Reading another task's memory takes its mmap_lock, and may be held up by a file's pages. Either
- * may be why the task is blocked. bpf_find_vma() only tries that lock.
- */
-static __always_inline bool is_safe_to_read(struct task_struct *task,
-					    const struct user_mapping *mapping)
+/* Reading another task's memory takes its mmap_lock, which may be why it is blocked. This only tries it. */
+static __always_inline bool is_unlocked(struct task_struct *task, __u64 address)
 {
-	return mapping->is_anonymous &&
-	       !bpf_find_vma(task, mapping->start, ignore_mapping, NULL, 0);
+	return !bpf_find_vma(task, address, ignore_mapping, NULL, 0);
+}
+
+/* Its owner could hold up the read of a page for ever. */
+static __always_inline bool is_in_user_file_system(__u64 task, __u64 address)
+{
+	__u64 file = vma_file(vma_at(task, address));
+
+	return file &&
+	       peek_field(peek(peek(file + settings.user.file_inode) + settings.user.inode_sb),
+			  struct super_block, s_magic) == FUSE_SUPER_MAGIC;
+}
+
+static __always_inline void describe_futex_call(struct task_struct *task, __u64 address)
+{
+	struct sleeper_request *answer = &sleeper_request;
+	struct futex_call *call = &answer->call;
+	__u32 kind = futex_wait_of(task);
+
+	if (!kind)
+		return;
+	read_futex_call(call, task, kind);
+	describe_user_lock(&answer->facts, address, &call->word);
+	if (!may_store_owner(call) || is_in_user_file_system(address, call->word.address) ||
+	    !is_unlocked(task, call->word.address))
+		return;
+	bpf_copy_from_user_task(call->words, sizeof(call->words),
+				(void *)(call->word.address & ~7ULL), task, 0);
+	find_owner(call, address);
+	if (call->owner) {
+		task_describe((struct task_struct *)call->owner, &answer->owner);
+		task_describe((struct task_struct *)peek_field(call->owner, struct task_struct,
+							       group_leader),
+			      &answer->owners_process);
+	}
 }
 
 static __always_inline bool has_slept_on(struct task_struct *task)
@@ -67,9 +100,12 @@ static __always_inline void copy_sleeper(struct task_struct *task)
 	start_copy(unwinder, copy);
 	size = copy->size;
 	barrier_var(size);
-	if (size > STACK_COPY_SIZE || !is_safe_to_read(task, &unwinder->mapping) ||
+	if (size > STACK_COPY_SIZE || !unwinder->mapping.is_anonymous ||
+	    !is_unlocked(task, copy->base) ||
 	    bpf_copy_from_user_task(copy->words, size, (void *)copy->base, task, 0))
 		copy->size = 0;
+	if (settings.user_locks)
+		describe_futex_call(task, unwinder->task);
 	if (has_slept_on(task))
 		publish_copy(copy, index);
 }

@@ -78,5 +78,5 @@ need_build_tools() {
 
 # Those of tests/programs.
 need_compilers() {
-	need g++ rustc golang-go
+	need g++ rustc cargo golang-go musl-tools libabsl-dev librust-parking-lot-dev
 }

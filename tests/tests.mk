@@ -18,16 +18,31 @@ PROGRAMS := $(O)/tests/programs
 OPTIMIZED := -O2 -g -D_GNU_SOURCE -fomit-frame-pointer -fno-optimize-sibling-calls -pthread
 
 .PHONY: traced-programs
-traced-programs: $(addprefix $(PROGRAMS)/,chain chain-cc chain-rs chain-go jit library.so)
+traced-programs: $(addprefix $(PROGRAMS)/,chain chain-cc chain-rs chain-go jit library.so \
+	hang locks locks-cc locks-rs locks-static locks-musl)
 
 $(PROGRAMS)/%: tests/programs/%.c
 	$(Q)mkdir -p $(@D) && gcc $(OPTIMIZED) -pie -fPIE -o $@ $<
+
+$(PROGRAMS)/%-static: tests/programs/%.c
+	$(Q)mkdir -p $(@D) && gcc $(OPTIMIZED) -static -o $@ $<
+
+$(PROGRAMS)/%-musl: tests/programs/%.c
+	$(Q)mkdir -p $(@D) && musl-gcc $(OPTIMIZED) -o $@ $<
+
+# Cargo takes parking_lot from Debian's packages, and writes its lock file beside the copies.
+$(PROGRAMS)/locks-rs: tests/programs/locks.rs tests/programs/Cargo.toml
+	$(Q)mkdir -p $@.cargo && cp $^ $@.cargo && cd $@.cargo && MAKEFLAGS= cargo build -q --offline --release \
+		--config 'source.crates-io.replace-with="debian"' \
+		--config 'source.debian.directory="/usr/share/cargo/registry"' && cp target/release/locks ../$(@F)
+
+$(PROGRAMS)/locks-cc: LIBRARY := absl_synchronization
 
 $(PROGRAMS)/%.so: tests/programs/%.c
 	$(Q)mkdir -p $(@D) && gcc $(OPTIMIZED) -shared -fPIC -s -o $@ $<
 
 $(PROGRAMS)/%-cc: tests/programs/%.cc
-	$(Q)mkdir -p $(@D) && g++ $(OPTIMIZED) -o $@ $<
+	$(Q)mkdir -p $(@D) && g++ $(OPTIMIZED) -o $@ $< $(if $(LIBRARY),$(shell $(PKG_CONFIG) --libs $(LIBRARY)))
 
 $(PROGRAMS)/%-rs: tests/programs/%.rs
 	$(Q)mkdir -p $(@D) && MAKEFLAGS= rustc -O -o $@ $<

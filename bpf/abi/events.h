@@ -17,6 +17,9 @@
 #define LOCK_MUTEX  0x20
 #define LOCK_FLAGS  0x3f
 
+/* Not the kernel's: added to a mutex's, a reader's or a writer's flags, or alone, for a user lock. */
+#define LOCK_USER 0x40
+
 /* Each context can interrupt those before it. */
 enum context {
 	CONTEXT_TASK,

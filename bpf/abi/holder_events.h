@@ -44,6 +44,7 @@ enum holder_event_kind {
 
 #define BEGIN_FIRST_WAITER (1 << 1)
 #define BEGIN_READ_HELD	   (1 << 2) /* readers own the rwsem */
+#define BEGIN_OWN_WORD	   (1 << 3) /* the lock is the waiter's own futex, and @stack tells its kind */
 
 #define SAMPLE_FIRST	     (1 << 0) /* only marks where sampling begins */
 #define SAMPLE_LAST	     (1 << 1) /* the hold goes on, and other events will end it */

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "bpf/abi/buckets.h"
+#include "bpf/abi/futexes.h"
 #include "bpf/abi/kinds.h"
 #include "bpf/abi/objects.h"
 #include "bpf/abi/pairing.h"
@@ -90,6 +91,7 @@ struct settings {
 	bool skip_by_count;
 	bool sample_spinning;
 	bool reuses_ids;
+	bool user_locks;
 	__u32 cache_check_period; /* one hit in this many is verified; 0 turns the cache off */
 
 	bool filter_tasks, filter_cpus, filter_types_or_cpus;
@@ -107,7 +109,7 @@ struct settings {
 
 	__u32 fault, fault_after, fault_count;
 
-	__u8 kinds[LOCK_FLAGS + 1];	 /* enum wait_kind, by lock_flags_of() */
+	__u8 kinds[2 * LOCK_USER];	 /* enum wait_kind, by a wait's flags */
 	__u8 short_buckets[SHORT_WAITS]; /* bucket_of(), as a table */
 };
 
@@ -186,6 +188,7 @@ enum counter {
 	COUNT_NO_CELL,	   /* in its row's sums, but not in its histogram */
 	COUNT_SOLE_WRITER, /* a percpu-rwsem write that was traced with no other writer */
 	COUNT_NO_SAMPLE_SLOT,
+	COUNT_LOST_SLEEP, /* no row for a futex sleep that is not known to be on a lock */
 	COUNT_CACHE_HITS,
 	COUNT_CACHE_MISSES,
 	COUNT_CACHE_CHECKS,
@@ -343,6 +346,7 @@ struct task_state {
 	__u64 owner;	  /* tid << 1 | TASK_BUSY, or 0 if never used */
 	__u64 first_seen; /* the time of its first event */
 	struct waiter waiter;
+	struct futex_sleep sleep[]; /* one, with user locks */
 };
 
 /* The tasks to report: a bit for each id in the initial pid namespace. */
@@ -372,6 +376,7 @@ struct task_record {
 	__u8 asleep;
 	__u8 selected; /* by the task and cgroup filters */
 	__u8 nr_frames;
+	__u8 in_futex;		       /* only with user locks */
 	__u64 frames[SNAPSHOT_FRAMES]; /* the kernel leaves out scheduler and locking functions */
 	__u64 words[SNAPSHOT_WORDS]; /* the top of the raw stack, which still has those functions */
 };

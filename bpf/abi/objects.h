@@ -6,7 +6,7 @@
 #include <stdbool.h>
 
 #define MAX_KNOWN_CACHES 128
-#define OBJECT_NAMES_LEN 208
+#define OBJECT_NAMES_LEN 206
 
 /* How to get from an address to its slab cache. Most of this varies between kernels. */
 struct page_layout {
@@ -31,6 +31,9 @@ enum object_kind {
 	/* Identified by following their own pointers: */
 	OBJECT_QDISC,
 	OBJECT_SUPER_BLOCK,
+	/* In user space: */
+	OBJECT_PRIVATE_MEMORY,
+	OBJECT_SHARED_MEMORY,
 	NR_OBJECT_KINDS,
 };
 
@@ -39,13 +42,22 @@ struct known_cache {
 	__u32 kind;
 };
 
-/* The object that contains a lock, as first seen. All zeroes unless it is a slab object. */
+/* The object that contains a lock, as first seen. All zeroes unless it is a slab object or in user space. */
 struct lock_facts {
-	__u64 cache, object;
-	__u64 inode;	   /* its address, if it is embedded in the object */
+	union {
+		struct {
+			__u64 cache, object;
+			__u64 inode; /* its address, if it is embedded in the object */
+		};
+		struct {
+			__u64 space, address; /* in shared memory, the offset in its file */
+			__u64 variable; /* a file's id and an offset as in a user frame, if it may be one */
+		} user;
+	};
 	__u64 incarnation; /* distinguishes objects that reuse an address; 0 if unknown */
 	__s64 number;	   /* the inode's, the pid of the mm's process, or the qdisc's handle */
 	__u32 device;
+	__u32 event;	/* of a user lock; see struct futex_word */
 	__u8 kind;	/* enum object_kind */
 	bool is_rooted; /* @names go up to the root of the file system */
 	/*

@@ -252,4 +252,9 @@ struct kept_stack {
 /* What user space asks of the iterator that copies a sleeping task's stack. */
 struct sleeper_request {
 	__u64 switches; /* as in the task's record: it must not have run since */
+
+	/* With user locks, the answer also has these. The call's signature is 0 if it is none. */
+	struct futex_call call;
+	struct lock_facts facts;
+	struct task_name owner, owners_process;
 };

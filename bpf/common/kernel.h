@@ -55,6 +55,9 @@ struct upid {
 
 struct pid {
 	unsigned int level;
+	struct hlist_head {
+		struct hlist_node *first;
+	} tasks[1];
 	struct upid numbers[1];
 };
 
@@ -111,6 +114,7 @@ struct file_system_type {
 
 struct super_block {
 	__u32 s_dev;
+	unsigned long s_magic;
 	struct file_system_type *s_type;
 	struct dentry *s_root;
 };
@@ -133,9 +137,7 @@ struct inode {
 	struct super_block *i_sb;
 	unsigned long i_ino;
 	__u32 i_generation;
-	struct hlist_head {
-		struct hlist_node *first;
-	} i_dentry;
+	struct hlist_head i_dentry;
 	struct address_space {
 		struct inode *host;
 	} i_data;
@@ -214,6 +216,7 @@ struct task_struct {
 	struct mm_struct *mm;
 	struct task_struct *group_leader, *real_parent;
 	struct pid *thread_pid;
+	struct hlist_node pid_links[1];
 	const struct cred *real_cred;
 	struct files_struct *files;
 	void *fs, *signal;

@@ -31,7 +31,7 @@ static __always_inline void *array_at(void *map, __u32 index)
 
 static __always_inline __u8 wait_kind_of(__u32 lock_flags)
 {
-	return settings.kinds[lock_flags & LOCK_FLAGS];
+	return settings.kinds[lock_flags % sizeof(settings.kinds)];
 }
 
 static __always_inline bool tracks_holders(void)

@@ -120,10 +120,11 @@ __noinline int describe_off_cpu(struct off_cpu *off_cpu, __u32 locker, __u64 now
 	arrived = held->arrived ?: now;
 	woken = left = held->left ?: arrived;
 	if (held->left && held->slept) {
-		__u64 delay = is_current ? task_run_delay(task) - held->run_delay : 0;
+		bool is_known = is_current && kernel_has(struct sched_info, run_delay);
+		__u64 delay = is_known ? task_run_delay(task) - held->run_delay : 0;
 
 		woken = delay < arrived - left ? arrived - delay : left;
-		left = delay ? left : woken;
+		left = is_known ? left : woken;
 	}
 	*off_cpu = (struct off_cpu){ off_cpu_age(left, now), off_cpu_age(woken, now),
 				     off_cpu_age(arrived, now) };

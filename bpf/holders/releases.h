@@ -147,7 +147,7 @@ __noinline int emit_release(struct lock_watch *watch, struct release *release, _
 
 /* @waiter is the task that is being woken, or NULL. */
 static __always_inline void note_release(void *ctx, enum stack_writer writer, __u64 lock,
-					 const struct wait *waiter)
+					 const struct wait *waiter, bool is_of_user)
 {
 	struct lock_watch *watch = watch_of(lock);
 	__u32 stack = NO_STACK;
@@ -174,7 +174,8 @@ static __always_inline void note_release(void *ctx, enum stack_writer writer, __
 	}
 	plan_release(watch, &release);
 	if (settings.holders.sites && release.needs_stack)
-		stack = release_stack(ctx, writer, release.level);
+		stack = is_of_user ? futex_stack(0, USER_HOOK_RELEASE + writer) :
+				     release_stack(ctx, writer, release.level);
 	if (release.needs_event || release.sample.since)
 		emit_release(watch, &release, stack);
 }
@@ -188,7 +189,7 @@ static __always_inline void note_waiter_woken(void *ctx, struct task_struct *tas
 	if (!state || (task->thread_info.flags & SIGNAL_PENDING))
 		return;
 	wait = state->waiter.outer.lock ? &state->waiter.outer : &state->waiter.inner;
-	note_release(ctx, WRITER_WAKING, wait->lock, wait);
+	note_release(ctx, WRITER_WAKING, wait->lock, wait, false);
 }
 
 /* The verifier takes only a constant offset into the context, so the two reads must stay apart. */
@@ -245,5 +246,5 @@ static __always_inline void note_mmap_lock(__u64 *ctx, bool is_held)
 	}
 	if (mmap_lock_held(held, tid) == lock)
 		held->mmap_lock = 0;
-	note_release(ctx, WRITER_MMAP_RELEASE, lock, NULL);
+	note_release(ctx, WRITER_MMAP_RELEASE, lock, NULL, false);
 }

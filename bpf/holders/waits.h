@@ -30,6 +30,14 @@ struct begin {
 	bool may_sleep; /* in this phase */
 };
 
+static __always_inline void note_owner(struct begin *begin, __u32 tid, __u64 task)
+{
+	note_held(tid, begin->lock, begin->lock_flags);
+	emit_names(tid, task, begin->now);
+	begin->owner = tid;
+	begin->owner_state = state_of(task);
+}
+
 /* Returns whether the locker itself may own the lock. */
 __noinline int observe_owner(struct begin *begin)
 {
@@ -50,10 +58,7 @@ __noinline int observe_owner(struct begin *begin)
 	/* That reader may be long gone. Only the mmap_lock tracepoints can vouch for one. */
 	if ((begin->flags & BEGIN_READ_HELD) && mmap_lock_held(held_by(tid), tid) != begin->lock)
 		return true;
-	note_held(tid, begin->lock, begin->lock_flags);
-	emit_names(tid, task, begin->now);
-	begin->owner = tid;
-	begin->owner_state = state_of(task);
+	note_owner(begin, tid, task);
 	return !!(begin->flags & BEGIN_READ_HELD);
 }
 
@@ -112,6 +117,7 @@ static __always_inline void emit_begin(struct wait *wait, const struct begin *be
 	event->type = wait_kind_of(begin->lock_flags);
 	event->flags = begin->flags;
 	event->other = begin->owner;
+	event->row = wait->row; /* set by now only for a user lock */
 	event->state = begin->owner_state;
 	event->period_shift = wait->tracking & WAIT_SAMPLED ? period_shift() : 0;
 	ring_commit(event, is_announced ? HOLDER_WAIT_PHASE : HOLDER_WAIT_BEGIN);
@@ -126,7 +132,8 @@ __noinline int track_begin(struct wait *wait, struct begin *begin)
 	begin->now = bpf_ktime_get_ns();
 	if (!watch_is_taken(watch, begin->now) || is_sampled(watch, begin->lock))
 		watch->type = wait_kind_of(begin->lock_flags);
-	if (!lock_spins(begin->lock_flags)) {
+	/* The caller has done this for a user lock. */
+	if (!lock_spins(begin->lock_flags) && !(begin->lock_flags & LOCK_USER)) {
 		struct held_locks_hint *held = held_by(begin->locker);
 
 		note_running(held, begin->locker, begin->now);
@@ -257,7 +264,7 @@ __noinline int track_end(const struct wait *wait, struct end *end)
 		if (settings.holders.mmap_success_at && wait->lock_flags != LOCK_MUTEX)
 			count_mmap_wait(wait, end);
 	}
-	if (!(wait->tracking & WAIT_ANNOUNCED))
+	if (!(wait->tracking & WAIT_ANNOUNCED) && !(wait->lock_flags & LOCK_USER))
 		emit_names(end->locker, bpf_get_current_task(), end->now);
 
 	shift = wait->tracking & WAIT_SAMPLED ? period_shift() : 0;

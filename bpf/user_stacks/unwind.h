@@ -194,3 +194,11 @@ static __always_inline __u32 user_stack_alone(enum user_hook hook, enum context 
 	return settings.user.nr_frames && context == CONTEXT_TASK ? add_user_stack(NO_STACK, hook) :
 								    NO_STACK;
 }
+
+/* The stack of the current task's futex call. */
+static __always_inline __u32 futex_stack(__u32 signature, enum user_hook hook)
+{
+	__u32 id = add_user_stack(FUTEX_STACK | signature, hook);
+
+	return id & FUTEX_STACK ? NO_STACK : id;
+}

@@ -51,10 +51,9 @@ __noinline int slowest_make_room(struct cpu_state *cpu, __u32 buffer, __u64 tota
 	return shortest.first + shortest.index;
 }
 
-__noinline int slowest_describe(struct slow_entry *entry, const struct wait *wait, __u64 lock)
+__noinline int slowest_describe(struct slow_entry *entry, const struct wait *wait, __u64 lock,
+				__u64 task)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
-
 	if (!entry || !wait)
 		return 0;
 	entry->start = wait->start;
@@ -62,37 +61,59 @@ __noinline int slowest_describe(struct slow_entry *entry, const struct wait *wai
 	entry->row.cpu = wait->cpu;
 	entry->row.type = wait_kind_of(wait->lock_flags);
 	entry->row.context = wait->context;
-	entry->row.cgroup = cgroup_id(task_cgroup(bpf_get_current_task()));
-	task_describe(task, &entry->row.thread);
-	task_describe(task->group_leader, &entry->row.process);
+	entry->row.cgroup = cgroup_id(task_cgroup(task));
+	task_describe((struct task_struct *)task, &entry->row.thread);
+	task_describe((struct task_struct *)peek_field(task, struct task_struct, group_leader),
+		      &entry->row.process);
 	entry->facts = (struct lock_facts){};
 	return 0;
+}
+
+static __always_inline bool may_be_slowest(__u64 total)
+{
+	return unlikely(total > READ_ONCE(control.slow_floor));
+}
+
+/* Returns the entry to fill in, or NULL. Call slowest_end() in either case. */
+static __always_inline struct slow_entry *slowest_begin(struct cpu_state *cpu, __u64 total)
+{
+	struct slow_entry *entry = NULL;
+	__u32 buffer;
+
+	WRITE_ONCE(cpu->adding, true);
+	buffer = READ_ONCE(control.buffer) & 1;
+	if (total > cpu->slow_floors[buffer])
+		entry = array_at(&slow_waits, slowest_make_room(cpu, buffer, total));
+	if (entry)
+		entry->total = total;
+	return entry;
+}
+
+/* Pairs with the acquire in sums_switch_buffers(), in user/capture/waits/sums.c. */
+static __always_inline void slowest_end(struct cpu_state *cpu, __u32 was_adding)
+{
+	store_release(&cpu->adding, was_adding);
 }
 
 static __always_inline void slowest_offer(__u64 *ctx, struct cpu_state *cpu,
 					  const struct wait *wait, __u64 total)
 {
-	struct slow_entry *entry = NULL;
-	__u32 nested, buffer;
+	struct slow_entry *entry;
+	__u32 was_adding;
 	long size;
 
-	if (likely(total <= READ_ONCE(control.slow_floor)))
+	if (!may_be_slowest(total))
 		return;
-	nested = READ_ONCE(cpu->adding);
-	WRITE_ONCE(cpu->adding, true);
-	buffer = READ_ONCE(control.buffer) & 1;
-	if (total > cpu->slow_floors[buffer])
-		entry = array_at(&slow_waits, slowest_make_room(cpu, buffer, total));
+	was_adding = READ_ONCE(cpu->adding);
+	entry = slowest_begin(cpu, total);
 	if (entry) {
-		entry->total = total;
 		entry->failed = !!(int)ctx[1];
-		slowest_describe(entry, wait, ctx[0]);
+		slowest_describe(entry, wait, ctx[0], bpf_get_current_task());
 		lock_facts_gather(&entry->facts, ctx[0]);
 		size = bpf_get_stack(ctx, entry->stack.frames, settings.frames_most * sizeof(__u64),
 				     settings.frames_to_skip);
 		entry->stack.nr_frames = size < 0 ? 0 : (__u64)size / sizeof(__u64);
 		entry->stack.other_part = user_stack_alone(USER_HOOK_END, wait->context);
 	}
-	/* Pairs with the acquire in sums_switch_buffers(), in user/capture/waits/sums.c. */
-	store_release(&cpu->adding, nested);
+	slowest_end(cpu, was_adding);
 }

@@ -5,6 +5,20 @@
 #include "fuzz.h"
 #include "symbols/user/demangle.h"
 #include "symbols/user/go_table.h"
+#include "symbols/user/x86_frames.h"
+
+struct code {
+	const uint8_t *bytes;
+	size_t size;
+};
+
+static bool read_code(const void *context, uint64_t address, void *bytes, size_t size)
+{
+	const struct code *code = context;
+
+	return address < code->size && size <= code->size - address &&
+	       memcpy(bytes, code->bytes + address, size);
+}
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
@@ -22,6 +36,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 				abort();
 		}
 	}
+	for (uint64_t address = 0; address < 4; address++)
+		if (x86_frame_rule(read_code, &(struct code){ bytes, size }, address, address % 2,
+				   &rule) &&
+		    rule.cfa_offset <= 0)
+			abort();
 	functions_add_perf_map(&functions, text);
 	functions_sort(&functions);
 	vec_for_each(each, &functions) {

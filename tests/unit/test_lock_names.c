@@ -103,7 +103,8 @@ static const char *resolve(const char *value)
 	struct string_list names = {};
 	int err;
 
-	err = resolve_lock_filter(namer, &(struct string_list){ &value, 1, 1 }, &ranges, &names);
+	err = resolve_lock_filter(namer, &(struct string_list){ &value, 1, 1 }, false, &ranges,
+				  &names);
 	snprintf(text, sizeof(text), "%s", taken_error());
 	if (!err && ranges.nr)
 		snprintf(text, sizeof(text), "%lx-%lx", ranges.items->start, ranges.items->end);

@@ -146,13 +146,49 @@ static int compare_blocked(const void *left, const void *right)
 		       order_of(a->subject.thread->pid, b->subject.thread->pid);
 }
 
-/* A blocked task's lock and lock type are unknown, so filters on those let it pass. */
-static bool is_blocked_wanted(const struct query *query, const struct blocked *blocked)
+/* A task that is blocked in the kernel has no known lock or type, so filters on those let it pass. */
+static bool is_blocked_wanted(const struct query *query, const struct map *locks,
+			      struct subject subject)
 {
-	struct subject subject = blocked->subject;
+	subject.lost = subject.lock ? 0 : LOCK_KEYS | KEY_BIT(KEY_TYPE);
+	return filter_match(&query->filter, locks, &subject) != MATCH_NO;
+}
 
-	subject.lost = LOCK_KEYS | KEY_BIT(KEY_TYPE);
-	return filter_match(&query->filter, NULL, &subject) != MATCH_NO;
+static void select_deadlocks(struct result *result, const struct map *locks)
+{
+	const struct deadlocks *all = &result->profile->deadlocks;
+	bool is_wanted = false;
+
+	vec_for_each(step, all) {
+		const struct deadlock_step *next = deadlock_next(all, step);
+
+		is_wanted |= is_blocked_wanted(&result->query, locks, step->subject);
+		for (; is_wanted && next <= step; next++)
+			vec_push(&result->deadlocks, *next);
+		is_wanted &= deadlock_next(all, step) > step;
+	}
+}
+
+static int compare_unclassified(const void *a, const void *b)
+{
+	return order_of(((const struct unclassified *)b)->time,
+			((const struct unclassified *)a)->time);
+}
+
+/* Such sleeps have only a stack to filter on. */
+static void select_unclassified(struct result *result)
+{
+	vec_for_each(sleeps, &result->profile->unclassified) {
+		const struct subject subject = { sleeps->stack, .lost = WAITER_KEYS & ~STACK_KEYS };
+
+		if (filter_match(&result->query.filter, NULL, &subject) == MATCH_NO)
+			continue;
+		vec_push(&result->unclassified, *sleeps);
+		result->all_unclassified.count += sleeps->count;
+		result->all_unclassified.time += sleeps->time;
+	}
+	vec_sort(&result->unclassified, compare_unclassified);
+	result->unclassified.nr = MIN(result->unclassified.nr, result->query.limit ?: SIZE_MAX);
 }
 
 static int compare_spins(const void *a, const void *b)
@@ -218,6 +254,10 @@ struct result *query_run(const struct query *query, struct profile *profile)
 	vec_for_each(slow, &profile->slowest)
 		if (filter_match(&query->filter, &locks, &slow->subject) != MATCH_NO)
 			slowest_add(&result->slowest, slow);
+	vec_for_each(blocked, &profile->blocked)
+		if (is_blocked_wanted(query, &locks, blocked->subject))
+			vec_push(&result->blocked, *blocked);
+	select_deadlocks(result, &locks);
 	map_free(&locks);
 	if (query->with_sites)
 		result->sites = query_sites(query, profile);
@@ -233,11 +273,9 @@ struct result *query_run(const struct query *query, struct profile *profile)
 	if (result->rows.nr)
 		qsort_r(result->rows.items, result->rows.nr, sizeof(struct row), compare_rows,
 			(void *)&query->sort);
-	vec_for_each(blocked, &profile->blocked)
-		if (is_blocked_wanted(query, blocked))
-			vec_push(&result->blocked, *blocked);
 	vec_sort(&result->blocked, compare_blocked);
 	group_spins(result, query, profile);
+	select_unclassified(result);
 	while (query->limit && result->rows.nr > query->limit)
 		stats_free(&result->rows.items[--result->rows.nr].stats);
 	return result;
@@ -250,6 +288,8 @@ void result_free(struct result *result)
 	rows_free(&result->rows);
 	vec_free(&result->blocked);
 	vec_free(&result->spins);
+	vec_free(&result->deadlocks);
+	vec_free(&result->unclassified);
 	vec_free(&result->slowest);
 	result_free(result->sites);
 	free(result);

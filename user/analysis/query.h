@@ -38,6 +38,9 @@ struct result {
 	struct rows rows;	     /* a row's subject is that of any one of its waits */
 	vec(struct blocked) blocked; /* longest first; ties are grouped by stack */
 	vec(struct spin) spins;	     /* by caller, or by stack if the rows are; largest first */
+	struct deadlocks deadlocks;  /* those with a step that passes the filter */
+	struct unclassified_list unclassified; /* longest first */
+	struct unclassified all_unclassified;  /* the sum, also of those beyond the limit */
 	struct slowest slowest;
 	struct result *sites; /* the same waiting by type and holder's stack; may be NULL */
 	uint64_t own_time;    /* of all rows, also those beyond the limit */

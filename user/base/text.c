@@ -98,3 +98,14 @@ bool text_is_terminal(int fd)
 
 	return isatty(fd) && !(term && !strcmp(term, "dumb"));
 }
+
+size_t text_span_outside(const char *text, const char *stops)
+{
+	size_t length = 0, depth = 0;
+
+	for (; text[length] && (depth || !strchr(stops, text[length])); length++) {
+		depth += !!strchr("<([{", text[length]);
+		depth -= depth && strchr(">)]}", text[length]);
+	}
+	return length;
+}

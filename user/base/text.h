@@ -19,6 +19,9 @@ char *text_escape(char *buffer, size_t size, const char *text, const char *also)
 /* Appends @word to @buffer, after @separator unless @buffer is empty. Truncates to fit. */
 void text_join(char *buffer, size_t size, const char *separator, const char *word);
 
+/* Like strcspn(), but passes over what is in brackets of any kind. */
+size_t text_span_outside(const char *text, const char *stops);
+
 /* The number of characters in @text, which must be valid UTF-8. */
 size_t text_width(const char *text);
 

@@ -6,6 +6,7 @@
 #include "base/map.h"
 #include "base/units.h"
 #include "blame/evidence.h"
+#include "blame/handoff.h"
 #include "blame/last_waiters.h"
 #include "blame/split.h"
 
@@ -181,12 +182,15 @@ static void follow_begin(struct blame *blame, struct locker *locker,
 	}
 	lock->is_read_held = event->flags & BEGIN_READ_HELD;
 	lock->is_shared |= event->type != WAIT_MUTEX && event->type != WAIT_RT_MUTEX &&
+			   !wait_kind_is_user(event->type) &&
 			   wait_kind_family(event->type) != WAIT_RWSEM_WRITE;
 	if (is_evidence) {
 		saw_wait(lock, locker, blame->now);
 		note_owner(blame, lock, event);
 	}
 	waiting = new_wait(lock, locker, event, event->start ?: blame->now);
+	waiting.is_on_own_word = event->flags & BEGIN_OWN_WORD;
+	waiting.kind_of_lock = event->stack;
 	add_wait(blame, &waiting);
 	trim_log(lock);
 }
@@ -321,6 +325,8 @@ static void follow_end(struct blame *blame, struct locker *locker, const struct 
 		report(blame, waiting, event);
 		return;
 	}
+	if (depth >= 0 && waiting->is_on_own_word)
+		handoff_remember(waiting, event->time);
 	if (!(event->flags & END_FAILED))
 		note_acquisition(blame, lock, locker, event);
 	if (event->row != NO_ROW_YET)
@@ -353,6 +359,8 @@ static void follow_release(struct blame *blame, struct locker *locker,
 
 		if (depth >= 0)
 			woken->waits[depth]->woken = blame->now;
+		if (depth >= 0 && woken->waits[depth]->is_on_own_word)
+			handoff_inherit(woken->waits[depth], locker);
 	}
 	/* A waiter that gives up, or finds the lock free, wakes those behind it. */
 	if (!lock || (event->flags & EVENT_WHILE_SAMPLED) || locker_find_wait(locker, lock) >= 0)
@@ -500,6 +508,10 @@ void blame_list_stacks(const struct blame *blame, void (*keep)(void *context, ui
 {
 	const struct waiting *waiting;
 
+	vec_for_each(locker, &blame->all_lockers)
+		if ((*locker)->handoff)
+			vec_for_each(segment, &(*locker)->handoff->log)
+				list_stacks(&segment->share, keep, context);
 	for (size_t i = 0; i < ARRAY_SIZE(blame->lock_states); i++) {
 		for (const struct lock_state *lock = blame->lock_states[i]; lock;
 		     lock = lock->next) {
@@ -541,6 +553,8 @@ void blame_free(struct blame *blame)
 		vec_free(&lock->log);
 		free(lock);
 	}
+	vec_for_each(locker, &blame->all_lockers)
+		handoff_free((*locker)->handoff);
 	vec_free(&blame->all_lockers);
 	vec_free(&blame->shares);
 	map_free(&blame->lockers);

@@ -18,7 +18,9 @@ struct waiting {
 	uint64_t began, woken;
 	uint64_t settled; /* the time up to which @shares reach */
 	struct shares shares;
+	uint32_t kind_of_lock; /* see handoff.h */
 	uint8_t type;
+	bool is_on_own_word;
 	bool is_sampled; /* it began while the lock was sampled, so the log may not reach back to it */
 };
 
@@ -35,6 +37,7 @@ struct locker {
 	struct lock_state *held; /* the first of the locks that it is thought to hold */
 	struct waiting *waits[MAX_NESTING];
 	unsigned int nr_waits;
+	struct handoff *handoff; /* may be NULL */
 };
 
 /* How sure it is that the holder still holds the lock, and alone. */

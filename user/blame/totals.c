@@ -108,12 +108,16 @@ static const struct stack *sleep_stack(struct blame_totals *totals, uint32_t id)
 static const struct link *name_chain(struct blame_totals *totals, const struct step *step,
 				     unsigned int room)
 {
-	if (!step || !room)
+	const struct lock *lock =
+		step && room ? totals->names.lock(totals->names.context, step->lock, step->type) :
+			       NULL;
+
+	if (!lock)
 		return NULL;
 	return profile_link(
 		totals->profile,
 		&(struct link){
-			.lock = totals->names.lock(totals->names.context, step->lock, step->type),
+			.lock = lock,
 			.holder = find_holder(totals, step->holder, NO_STACK, SITE_UNKNOWN),
 			.stack = sleep_stack(totals, step->stack),
 			.next = name_chain(totals, step->next, room - 1),

@@ -18,7 +18,8 @@
 #define MAX_STALE_NAMES 20000
 
 static const struct source_ops *const all_sources[] = { &waits_source, &blocked_source,
-							&sampler_source, &user_stacks_source };
+							&sampler_source, &user_stacks_source,
+							&futex_source };
 
 struct open_source {
 	const struct source_ops *ops;
@@ -62,6 +63,10 @@ static int load_hooks(struct capture_context *context)
 	naming->hooks = context->hooks = hooks_new(context->kernel, &settings, build);
 	if (context->hooks && settings.user.nr_frames)
 		naming->user_stacks = user_stacks_new(context->hooks, config->with_lines);
+	if (context->hooks && settings.user_locks)
+		naming->user_locks =
+			(struct user_locks){ context->hooks, naming->user_stacks, config->types };
+	naming->profile->has_user_locks = settings.user_locks;
 	return context->hooks ? 0 : -EINVAL;
 }
 

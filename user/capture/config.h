@@ -30,7 +30,7 @@ struct capture_config {
 	enum cache_mode stack_cache;
 	uint32_t spin_sample_hz; /* 0 for none */
 	uint32_t nr_slowest;
-	bool has_intervals;
+	bool has_intervals, user_locks;
 	bool with_lines; /* for user frames, whose files may be out of reach later */
 	vec(struct injection) injections;
 

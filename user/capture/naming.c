@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "capture/attributes.h"
+#include "profile/label.h"
 #include "symbols/user/frames.h"
 
 #define COARSE_KEYS \
@@ -13,12 +14,14 @@ void naming_free(struct naming *naming)
 {
 	map_free(&naming->stacks);
 	map_free(&naming->bare_locks);
+	map_free(&naming->user_locks_by_row);
 }
 
 void naming_start_over(struct naming *naming)
 {
 	struct profile *old = naming->profile, *fresh = profile_new(old->keys);
 
+	fresh->has_user_locks = old->has_user_locks;
 	fresh->slowest.limit = old->slowest.limit;
 	fresh->spinning.hz = old->spinning.hz;
 	fresh->spinning.event = old->spinning.event;
@@ -71,6 +74,20 @@ static const struct stack *name_task_stack(struct naming *naming, const struct t
 				 &(struct sleeping_task){ task->switches, task->thread.pid });
 }
 
+static struct verdict stack_verdict(struct naming *naming, uint32_t id)
+{
+	return user_locks_verdict(&naming->user_locks, naming->profile, id);
+}
+
+static const struct stack *name_futex_stack(struct naming *naming, uint32_t id)
+{
+	bool is_release = hooks_stack(naming->hooks, id)->other_part == FUTEX_STACK;
+
+	return user_locks_trim(naming->profile,
+			       is_release ? NULL : futex_rule_at(stack_verdict(naming, id).rule),
+			       user_stacks_name(naming->user_stacks, naming->profile, id));
+}
+
 const struct stack *name_stack(struct naming *naming, uint32_t id, enum site_kind kind)
 {
 	const struct stack_shape shape = { naming->shape.max_frames,
@@ -81,7 +98,9 @@ const struct stack *name_stack(struct naming *naming, uint32_t id, enum site_kin
 
 	if (*stack || id == NO_STACK || id > naming->hooks->settings.nr_stacks)
 		return *stack;
-	if (entry->user_status)
+	if (entry->other_part & FUTEX_STACK)
+		*stack = (void *)name_futex_stack(naming, id);
+	else if (entry->user_status)
 		*stack = (void *)add_user_part(naming, name_stack(naming, entry->other_part, kind),
 					       id);
 	else
@@ -127,11 +146,49 @@ const char *name_cgroup(struct naming *naming, uint64_t id)
 	return profile_string(naming->profile, cgroups_name(naming->cgroups, id));
 }
 
+struct verdict row_verdict(struct naming *naming, uint32_t row)
+{
+	if (row >= hooks_nr_rows(naming->hooks) ||
+	    !wait_kind_is_user(naming->hooks->rows[row].type))
+		return (struct verdict){ .class = SLEEP_LOCK };
+	return stack_verdict(naming, naming->hooks->rows[row].stack);
+}
+
+static const struct lock *name_user_lock(struct naming *naming, uint32_t stack,
+					 const struct lock_facts *facts)
+{
+	return user_locks_name(&naming->user_locks, naming->profile,
+			       futex_rule_at(stack_verdict(naming, stack).rule), facts,
+			       name_stack(naming, stack, SITE_TAKEN));
+}
+
+void name_user_lock_by_row(struct naming *naming, uint64_t id, uint32_t row)
+{
+	struct lock **lock = (struct lock **)map_at_number(&naming->user_locks_by_row, row);
+	uint32_t stack = naming->hooks->rows[row].stack;
+	char label[LABEL_SIZE];
+
+	if (!*lock && row != OVERFLOW_ROW) {
+		*lock = (struct lock *)name_user_lock(
+			naming, stack,
+			&naming->hooks
+				 ->lock_facts[row <= naming->hooks->settings.nr_rows ? row : 0]);
+		(*lock)->name =
+			(*lock)->name ?:
+					profile_string(naming->profile,
+						       lock_at_label(stack_caller(name_stack(naming, stack,
+											     SITE_TAKEN)),
+								     label));
+	}
+	*map_at_pair(&naming->bare_locks, id, WAIT_USER_LOCK) = *lock;
+}
+
 const struct lock *name_bare_lock(struct naming *naming, uint64_t address, uint8_t type)
 {
-	void **lock = map_at_pair(&naming->bare_locks, address, type);
+	void **lock = map_at_pair(&naming->bare_locks, address,
+				  wait_kind_is_user(type) ? WAIT_USER_LOCK : type);
 
-	if (!*lock)
+	if (!*lock && !wait_kind_is_user(type))
 		*lock = (void *)name_lock(naming->locks, naming->profile, address, type,
 					  &(struct lock_facts){}, NULL);
 	return *lock;
@@ -143,7 +200,11 @@ static void name_details(struct naming *naming, uint32_t keys, const struct row_
 	keys &= ~subject->lost;
 	subject->host = profile_string(naming->profile, naming->host);
 	subject->cpu = row->cpu;
-	if (keys & LOCK_KEYS)
+	if (wait_kind_is_user(row->type))
+		subject->type = futex_rule_at(stack_verdict(naming, row->stack).rule)->type;
+	if ((keys & LOCK_KEYS) && wait_kind_is_user(row->type))
+		subject->lock = name_user_lock(naming, row->stack, facts);
+	else if (keys & LOCK_KEYS)
 		subject->lock = name_lock(naming->locks, naming->profile, row->lock, subject->type,
 					  facts, subject->stack);
 	if (row->context != CONTEXT_TASK)
@@ -160,10 +221,15 @@ static void name_details(struct naming *naming, uint32_t keys, const struct row_
 struct subject name_slow(struct naming *naming, const struct slow_entry *entry)
 {
 	struct subject subject = { .type = entry->row.type, .context = entry->row.context };
+	struct row_entry row = entry->row;
 
-	subject.stack = name_own_stack(naming, &entry->stack, &naming->shape);
-	name_details(naming, naming->profile->keys | SLOW_KEYS, &entry->row, &entry->facts,
-		     &subject);
+	if (wait_kind_is_user(row.type)) {
+		row.stack = entry->stack.other_part;
+		subject.stack = name_stack(naming, row.stack, SITE_TAKEN);
+	} else {
+		subject.stack = name_own_stack(naming, &entry->stack, &naming->shape);
+	}
+	name_details(naming, naming->profile->keys | SLOW_KEYS, &row, &entry->facts, &subject);
 	return subject;
 }
 
@@ -191,19 +257,24 @@ struct subject name_row(struct naming *naming, uint32_t id)
 struct subject name_wait(struct naming *naming, const struct wait *wait,
 			 const struct task_record *task, uint32_t keys)
 {
-	struct subject subject = { .type = wait_kind_of_flags(wait->lock_flags),
+	struct subject subject = { .type = wait_kind_of_wait(wait->lock_flags),
 				   .context = wait->context };
 	struct row_entry row = {
 		.lock = wait->lock,
 		.cpu = wait->cpu,
+		.type = subject.type,
 		.context = wait->context,
 	};
 
+	if (wait_kind_is_user(subject.type)) {
+		row.stack = naming->hooks->rows[wait->row].stack;
+		subject.stack = name_stack(naming, row.stack, SITE_TAKEN);
+	}
 	if (task) {
 		row.thread = task->thread;
 		row.process = task->process;
 		row.cgroup = task->cgroup;
-		subject.stack = name_task_stack(naming, task, &naming->shape);
+		subject.stack = subject.stack ?: name_task_stack(naming, task, &naming->shape);
 	} else {
 		subject.lost = TASK_KEYS;
 	}
@@ -211,18 +282,24 @@ struct subject name_wait(struct naming *naming, const struct wait *wait,
 	return subject;
 }
 
-struct blocked name_blocked(struct naming *naming, const struct task_record *task,
-			    const char *function)
+struct subject name_snapshot_task(struct naming *naming, const struct task_record *task)
 {
-	const struct stack_shape shape = { naming->shape.max_frames, false };
-	const struct subject subject = {
-		.stack = name_task_stack(naming, task, &shape),
+	return (struct subject){
 		.thread = name_task(naming, &task->thread),
 		.process = name_task(naming, &task->process),
 		.cgroup = name_cgroup(naming, task->cgroup),
 		.host = profile_string(naming->profile, naming->host),
 		.cpu = task->cpu,
 	};
+}
 
-	return (struct blocked){ subject, profile_string(naming->profile, function) };
+struct blocked name_blocked(struct naming *naming, const struct task_record *task,
+			    const char *function)
+{
+	struct blocked blocked = { name_snapshot_task(naming, task),
+				   profile_string(naming->profile, function) };
+
+	blocked.subject.stack =
+		name_task_stack(naming, task, &(struct stack_shape){ naming->shape.max_frames });
+	return blocked;
 }

@@ -2,8 +2,7 @@
 /* Turning what the hooks recorded into the subjects of a profile. */
 #pragma once
 
-#include "capture/hooks/hooks.h"
-#include "capture/user_stacks/user_stacks.h"
+#include "capture/futexes/user_locks.h"
 #include "kernel/cgroups.h"
 #include "locks/names.h"
 
@@ -14,11 +13,12 @@ struct naming {
 	struct lock_namer *locks;	 /* NULL if not requested */
 	struct cgroups *cgroups;	 /* NULL if not requested */
 	struct user_stacks *user_stacks; /* NULL if not requested */
+	struct user_locks user_locks;
 	const struct hooks *hooks;
 	const char *host;
 	struct stack_shape shape;
 	struct map stacks; /* by id */
-	struct map bare_locks;
+	struct map bare_locks, user_locks_by_row;
 };
 
 void naming_free(struct naming *naming);
@@ -46,7 +46,13 @@ const struct stack *name_own_stack(struct naming *naming, const struct stack_ent
 uint32_t name_sleeper_stack(struct naming *naming, uint32_t kernel_part,
 			    const struct sleeping_task *task);
 
-/* Names a lock from its address alone. */
+/* What a row's waits are. Those of the kernel are all on locks. */
+struct verdict row_verdict(struct naming *naming, uint32_t row);
+
+/* From now on, name_bare_lock() gives the lock of @row for the user lock @id. */
+void name_user_lock_by_row(struct naming *naming, uint64_t id, uint32_t row);
+
+/* Names a lock from its address alone. May return NULL for a user lock. */
 const struct lock *name_bare_lock(struct naming *naming, uint64_t address, uint8_t type);
 
 struct subject name_slow(struct naming *naming, const struct slow_entry *entry);
@@ -55,6 +61,9 @@ struct subject name_row(struct naming *naming, uint32_t row);
 /* Names the @keys of an open wait without its row. @task may be NULL. */
 struct subject name_wait(struct naming *naming, const struct wait *wait,
 			 const struct task_record *task, uint32_t keys);
+
+/* All but its stack and its lock. */
+struct subject name_snapshot_task(struct naming *naming, const struct task_record *task);
 
 struct blocked name_blocked(struct naming *naming, const struct task_record *task,
 			    const char *function);

@@ -54,4 +54,5 @@ struct source_ops {
 	void (*close)(void *source);
 };
 
-extern const struct source_ops waits_source, blocked_source, sampler_source, user_stacks_source;
+extern const struct source_ops waits_source, blocked_source, sampler_source, user_stacks_source,
+	futex_source;

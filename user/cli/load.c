@@ -49,6 +49,11 @@ static int check_contents(const struct options *options, const char *path,
 	query.with_sites = false;
 	missing = (query_needs(&query) & ~options->optional_keys) | filter_needs(&query.filter);
 	missing &= ~profile->keys;
+	if (options->capture.user_locks && !profile->has_user_locks)
+		return fail(
+			-EINVAL,
+			"%s has no user locks, and perf.data never does. Trace with -u and --save",
+			path);
 	if (missing)
 		return fail(-EINVAL, "%s does not tell waits apart by %s. %s", path,
 			    key_title(__builtin_ctz(missing)), remedy_for(__builtin_ctz(missing)));
@@ -127,7 +132,7 @@ static bool stands_for(const char *value, const char *name)
 	for (size_t i = 0; i < nr_short_lock_names; i++)
 		if (!strcmp(value, short_lock_names[i][0]))
 			value = short_lock_names[i][1];
-	return name && starts_with(name, value) && strchr("+.[", name[strlen(value)]);
+	return lock_name_is_in(name, value);
 }
 
 static bool add_names(struct filter *filter, const char *value, const struct profile *profile,
@@ -137,14 +142,16 @@ static bool add_names(struct filter *filter, const char *value, const struct pro
 	bool found = false;
 
 	vec_for_each(row, &profile->rows) {
-		const char *name = row->subject.lock ? row->subject.lock->name : NULL;
+		const struct lock *lock = row->subject.lock;
+		const char *name = lock ? lock->name : NULL;
 		void **is_seen = map_at_number(&seen, (uintptr_t)name);
 
 		if (*is_seen || !name)
 			continue;
 		*is_seen = (void *)name;
 		suggest(best, name);
-		if (stands_for(value, name)) {
+		if (stands_for(value, name) ||
+		    (lock->class && stands_for(value, lock->class->name))) {
 			vec_push(&filter->lock_names, name);
 			found = true;
 		}
@@ -166,8 +173,11 @@ static int add_lock(struct filter *filter, const char *value, struct profile *co
 		return 0;
 	if (starts_with(value, LOCK_AT) || *value == '&')
 		vec_push(&filter->lock_names, value);
-	else if (parse_number(value, 16, UINT64_MAX - 1, &address) && address >> 63)
+	else if (parse_number(value, 16, UINT64_MAX - 1, &address) &&
+		 (address >> 63 || (address && profiles[0]->has_user_locks)))
 		vec_push(&filter->lock_ranges, (struct range){ address, address + 1 });
+	else if (profiles[0]->blocked.nr && profiles[0]->has_user_locks)
+		vec_push(&filter->lock_names, value);
 	else
 		return suggestions_fail(&best, "lock that was waited for", "");
 	return 0;

@@ -5,10 +5,15 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "locks/user/rules.h"
 
 #define A_TIME	      "a time such as 10, 1.5s, 500ms or 2m"
 #define MAX_SAMPLE_HZ 10000
 #define MAX_SKIP      100
+
+/* What separates the items of a list. A name may have spaces in it. */
+#define NAMES ",\t\r\n"
+#define WORDS " " NAMES
 
 /* The caller appends the option's list of choices to this. */
 #define A_CHOICE "one of: "
@@ -19,7 +24,7 @@ static const char *nth_type(unsigned int n)
 	const struct wait_kind_info *info = wait_kind_info(n / 2);
 
 	if (n / 2 >= NR_WAIT_KINDS)
-		return NULL;
+		return n == 2 * NR_WAIT_KINDS ? USER_GROUP : NULL;
 	if (n / 2 == WAIT_UNKNOWN)
 		return "";
 	if (n % 2)
@@ -69,9 +74,9 @@ APPLY_DOING(ignore, (void)given)
 APPLY_DOING(set_all_cpus, given->all_cpus = true)
 APPLY_DOING(set_children, given->capture.with_children = true)
 APPLY_DOING(add_cgroup, vec_push(&given->capture.cgroups, value))
-APPLY_DOING(add_lock, vec_push(&given->locks, value))
 APPLY_DOING(add_function, vec_push(&given->query.filter.functions, value))
 APPLY_DOING(set_user_stacks, given->user_stacks = true)
+APPLY_DOING(set_user_locks, given->user_stacks = given->capture.user_locks = true)
 APPLY_DOING(by_owner, given->owners = true)
 APPLY_DOING(by_lock, key_list_add(&given->query.by, KEY_LOCK))
 APPLY_DOING(by_cgroup, key_list_add(&given->query.by, KEY_CGROUP))
@@ -166,6 +171,21 @@ APPLY(add_type)
 {
 	given->capture.types |= wait_kinds_named(value);
 	return wait_kinds_named(value) ? NULL : A_CHOICE;
+}
+
+/* A user lock's name can have commas and spaces, but with one exception only in brackets. */
+APPLY(add_locks)
+{
+	size_t before = given->locks.nr;
+
+	while (*(value += strspn(value, WORDS))) {
+		size_t length = starts_with(value, ARENA_NAME) ? strlen(ARENA_NAME) :
+								 text_span_outside(value, WORDS);
+
+		vec_push(&given->locks, arena_strndup(&given->arena, value, length));
+		value += length;
+	}
+	return given->locks.nr > before ? NULL : "at least one lock";
 }
 
 APPLY(add_key)
@@ -325,10 +345,6 @@ APPLY(add_debug_switch)
 #define WRITING	 (REPORTING | MODE_BIT(MODE_DIFF))
 #define GROUPING (WRITING | MODE_BIT(MODE_SERVE))
 
-/* What separates the items of a list. A name may have spaces in it. */
-#define NAMES ",\t\r\n"
-#define WORDS " " NAMES
-
 #define GROUP(heading)            \
 	{                         \
 		.help = (heading) \
@@ -353,12 +369,14 @@ const struct option_spec option_table[] = {
 	{ "spin-sample", 0, "HZ", set_sample_rate, NULL,
 	  "how often to sample for spinning that fires no tracepoint; 0 for never (default: "
 	  stringify(DEFAULT_SAMPLE_HZ) ")", LIVE_MODES },
+	{ "user-locks", 'u', NULL, set_user_locks, NULL,
+	  "also the locks of user space: pthread mutexes and those of runtimes; implies -U" },
 	{ "use-bpf", 'b', NULL, ignore, NULL, "trace live; accepted for compatibility with perf", LIVE_MODES },
 
 	GROUP("Which waits"),
 	{ "type-filter", 'Y', "LIST", add_type, WORDS, "lock types: " CHOICES,
 	  .choice = nth_type },
-	{ "lock-filter", 'L', "LIST", add_lock, WORDS, "locks, by address, by any name that is printed, or as &slab_cache" },
+	{ "lock-filter", 'L', "LIST", add_locks, NULL, "locks, by address, by any name that is printed, or as &slab_cache" },
 	{ "callstack-filter", 'S', "LIST", add_function, WORDS,
 	  "parts of the name of a function in the stack, or frames as they are printed" },
 	{ "min-wait", 0, "TIME", set_min_wait, NULL, "only waits at least this long, such as 1ms" },

@@ -169,7 +169,8 @@ static struct capture_config choose_capture(const struct options *options)
 	if (wants_all_keys)
 		capture.keys |= (WAITER_KEYS & ~keys_with(KEY_ON_REQUEST)) |
 				(capture.keys & HOLDER_KEYS ? HOLDER_KEYS : 0);
-	if (given->user_stacks)
+	capture.user_locks |= !!(capture.types & wait_kinds_named(USER_GROUP));
+	if (given->user_stacks || capture.user_locks)
 		capture.keys |= KEY_BIT(KEY_USER_CALLER);
 	if (given->mode == MODE_SERVE)
 		capture.keys |= STACK_KEYS | format_named("pprof")->keys |

@@ -23,8 +23,9 @@ static int prepare_locks(struct session *session)
 		return err;
 	session->namer = lock_namer_new(&view, session->symbols);
 	err = resolve_lock_filter(session->namer, &session->options->given->locks,
-				  &filter->lock_ranges, &filter->lock_names);
-	if (!filter->lock_names.nr) {
+				  session->config.user_locks, &filter->lock_ranges,
+				  &filter->lock_names);
+	if (!filter->lock_names.nr && !session->config.user_locks) {
 		vec_copy(&session->config.locks, &filter->lock_ranges);
 		/*
 		 * On PREEMPT_RT the hooks also pass a lock's inner rt-mutex, and so perhaps a

@@ -151,13 +151,30 @@ static int resolve(struct lock_namer *namer, const char *value, struct range_lis
 	return 0;
 }
 
+/* A user lock's name is not known until it is waited for, so any value may be one. */
+static void resolve_with_user_locks(struct lock_namer *namer, const char *value,
+				    struct range_list *ranges, struct string_list *names)
+{
+	uint64_t address;
+
+	if (resolve(namer, value, ranges, names))
+		error_take();
+	vec_push(names, value);
+	if (parse_number(value, 16, INT64_MAX, &address) && address)
+		vec_push(ranges, (struct range){ address, address + 1 });
+}
+
 int resolve_lock_filter(struct lock_namer *namer, const struct string_list *values,
-			struct range_list *ranges, struct string_list *names)
+			bool with_user_locks, struct range_list *ranges, struct string_list *names)
 {
 	int err = 0;
 
-	vec_for_each(value, values)
-		err = err ?: resolve(namer, *value, ranges, names);
+	vec_for_each(value, values) {
+		if (with_user_locks)
+			resolve_with_user_locks(namer, *value, ranges, names);
+		else
+			err = err ?: resolve(namer, *value, ranges, names);
+	}
 	return err;
 }
 

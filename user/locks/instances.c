@@ -15,9 +15,12 @@ void format_instance(const struct lock_facts *facts, char buffer[INSTANCE_SIZE])
 	unsigned int major = device_major(facts->device), minor = device_minor(facts->device);
 
 	*buffer = '\0';
-	if (facts->kind == OBJECT_MM && length)
+	if ((facts->kind == OBJECT_MM || facts->kind == OBJECT_PRIVATE_MEMORY) && length)
 		snprintf(buffer, INSTANCE_SIZE, "%.*s, pid %" PRId64, length, facts->names,
 			 (int64_t)facts->number);
+	else if (facts->kind == OBJECT_SHARED_MEMORY)
+		snprintf(buffer, INSTANCE_SIZE, "shared %.*s, inode %" PRIu64 " on %u:%u", length,
+			 facts->names, (uint64_t)facts->number, major, minor);
 	else if (facts->kind == OBJECT_QDISC)
 		snprintf(buffer, INSTANCE_SIZE, "%.*s, qdisc %x:", length, facts->names,
 			 (uint32_t)facts->number >> 16);

@@ -100,9 +100,59 @@ static json_object *new_blocked(const struct result *result)
 		js_put(object, "ended", must(json_object_new_boolean(task->ended)));
 		js_put(object, "function", js_text(task->function));
 		js_put(object, "stack", js_stack(task->subject.stack));
+		if (task->subject.lock) {
+			js_put(object, "type", js_key(KEY_TYPE, &task->subject));
+			js_put(object, "lock", js_key(KEY_LOCK, &task->subject));
+			js_put(object, "holder", js_key(KEY_HOLDER, &task->subject));
+		}
 		js_append(array, object);
 	}
 	return array;
+}
+
+static json_object *new_deadlocks(const struct deadlocks *deadlocks)
+{
+	json_object *array = js_array(), *cycle = NULL;
+
+	vec_for_each(step, deadlocks) {
+		json_object *object = js_object();
+
+		if (step->is_first) {
+			cycle = js_array();
+			js_append(array, cycle);
+		}
+		js_put(object, "thread", js_key(KEY_THREAD, &step->subject));
+		js_put(object, "type", js_key(KEY_TYPE, &step->subject));
+		js_put(object, "lock", js_key(KEY_LOCK, &step->subject));
+		js_put(object, "holder",
+		       js_key(KEY_THREAD, &deadlock_next(deadlocks, step)->subject));
+		js_put(object, "stack", js_stack(step->subject.stack));
+		js_append(cycle, object);
+	}
+	return array;
+}
+
+static json_object *new_sleeps(const struct unclassified *sleeps)
+{
+	json_object *object = js_object();
+
+	js_put(object, "sleeps", js_number(sleeps->count));
+	js_put(object, "total_ns", js_number(sleeps->time));
+	return object;
+}
+
+static json_object *new_unclassified(const struct result *result)
+{
+	json_object *object = new_sleeps(&result->all_unclassified), *rows = js_array();
+
+	vec_for_each(sleeps, &result->unclassified) {
+		json_object *row = new_sleeps(sleeps);
+
+		js_put(row, "stack", js_stack(sleeps->stack));
+		js_append(rows, row);
+	}
+	js_put(object, "rows", rows);
+	return object;
 }
 
 static json_object *new_spinning(const struct result *result)
@@ -165,6 +215,10 @@ void write_json(FILE *out, const struct result *result, const struct report_opti
 	js_emit(out, ",\"spin_is_upper_bound\":",
 		must(json_object_new_boolean(result->profile->spin_is_upper_bound)));
 	js_emit(out, ",\"blocked\":", new_blocked(result));
+	if (result->profile->has_user_locks) {
+		js_emit(out, ",\"deadlocks\":", new_deadlocks(&result->deadlocks));
+		js_emit(out, ",\"unclassified_sleeps\":", new_unclassified(result));
+	}
 	js_emit(out, ",\"untraced_spinning\":", new_spinning(result));
 	js_emit(out, ",\"notes\":", js_notes(result->profile));
 	js_emit(out, ",\"debug\":", new_debug(result->profile));

@@ -34,6 +34,8 @@ struct metrics {
 	uint64_t sampled[NR_WAIT_KINDS];
 	uint64_t failures[NR_FAILURES], diagnostics[NR_DIAGNOSTICS];
 	uint64_t duration, nr_blocked;
+	bool has_user_locks;
+	uint64_t nr_deadlocked, unclassified;
 };
 
 struct metrics *metrics_new(void)
@@ -121,6 +123,9 @@ void metrics_add(struct metrics *metrics, const struct result *result)
 	for (int i = 0; i < NR_DIAGNOSTICS; i++)
 		metrics->diagnostics[i] += profile->diagnostics[i];
 	metrics->duration += profile->duration;
+	metrics->has_user_locks = profile->has_user_locks;
+	metrics->nr_deadlocked = result->deadlocks.nr;
+	metrics->unclassified += result->all_unclassified.time;
 	metrics->nr_blocked = 0;
 	vec_for_each(blocked, &result->blocked)
 		metrics->nr_blocked += !blocked->ended;
@@ -159,8 +164,7 @@ static void write_histogram_of(FILE *out, const struct series *series)
 
 static void write_waits(FILE *out, const struct metrics *metrics)
 {
-	write_family(out, "wait_seconds", "histogram",
-		     "Waits for kernel locks, counted as they end.");
+	write_family(out, "wait_seconds", "histogram", "Waits for locks, counted as they end.");
 	vec_for_each(series, &metrics->series)
 		write_histogram_of(out, series);
 	write_family(out, "spin_seconds_total", "counter",
@@ -179,9 +183,22 @@ static void write_waits(FILE *out, const struct metrics *metrics)
 			IN_SECONDS(series->open));
 }
 
+static void write_futexes(FILE *out, const struct metrics *metrics)
+{
+	write_family(out, "deadlocked_threads", "gauge",
+		     "Threads in a cycle of waits for user locks.");
+	fprintf(out, "lockstat_deadlocked_threads %" PRIu64 "\n", metrics->nr_deadlocked);
+	write_family(out, "unclassified_sleep_seconds_total", "counter",
+		     "Sleeps on a futex that may be locks or idling.");
+	fprintf(out, "lockstat_unclassified_sleep_seconds_total " SECONDS "\n",
+		IN_SECONDS(metrics->unclassified));
+}
+
 void metrics_write(FILE *out, const struct metrics *metrics)
 {
 	write_waits(out, metrics);
+	if (metrics->has_user_locks)
+		write_futexes(out, metrics);
 	write_family(out, "sampled_spin_seconds_total", "counter",
 		     "An estimate of the spinning that fires no tracepoint.");
 	for (int type = 0; type < NR_WAIT_KINDS; type++)

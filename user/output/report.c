@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "base/units.h"
 #include "output/debug.h"
 
 #ifdef HAVE_JSON_C
@@ -27,9 +28,9 @@
 /* clang-format off */
 static const struct format formats[] = {
 	{ "table", { ".txt" }, write_table, write_diff_table, NULL,
-	  TELLS_LOSSES | LISTS_SLOWEST | HAS_INTERVALS | SHOWS_HANDOVER },
+	  TELLS_LOSSES | LISTS_SLOWEST | HAS_INTERVALS | SHOWS_HANDOVER | SHOWS_FUTEXES },
 	{ "json", { ".json" }, WITH_JSON(write_json), WITH_JSON(write_diff_json), "libjson-c-dev",
-	  FOR_MACHINES | TELLS_LOSSES | LISTS_SLOWEST | HAS_INTERVALS },
+	  FOR_MACHINES | TELLS_LOSSES | LISTS_SLOWEST | HAS_INTERVALS | SHOWS_FUTEXES },
 	{ "csv", { ".csv" }, write_csv, write_diff_csv, NULL, FOR_MACHINES | HAS_INTERVALS },
 	{ "folded", { ".folded" }, write_folded, NULL, NULL,
 	  FOR_MACHINES | NEEDS_STACKS, KEY_BIT(KEY_CLASS) },
@@ -37,7 +38,7 @@ static const struct format formats[] = {
 	  FOR_MACHINES | IS_BINARY | NEEDS_STACKS, LABEL_KEYS },
 	{ "html", { ".html", ".htm" }, WITH_JSON(write_html), WITH_JSON(write_diff_html),
 	  "libjson-c-dev",
-	  FOR_MACHINES | TELLS_LOSSES | LISTS_SLOWEST | NEEDS_ALL_KEYS | SHOWS_HANDOVER },
+	  FOR_MACHINES | TELLS_LOSSES | LISTS_SLOWEST | NEEDS_ALL_KEYS | SHOWS_HANDOVER | SHOWS_FUTEXES },
 	{ "trace", { ".trace", ".trace.json" }, WITH_JSON(write_chrome_trace), NULL, "libjson-c-dev",
 	  FOR_MACHINES | LISTS_SLOWEST | NEEDS_SLOWEST },
 	{ "prometheus", { ".prom" }, write_metrics, NULL, NULL,
@@ -128,6 +129,19 @@ static void warn_of_losses(const struct result *result, const struct report_opti
 			log_warning("%s", profile->notes.items[i].text);
 }
 
+static void warn_of_futexes(const struct result *result, const struct report_options *options)
+{
+	char time[TIME_TEXT_SIZE];
+
+	if (result->deadlocks.nr)
+		log_warning("%zu threads are in a deadlock. The table and JSON show it, without -q",
+			    result->deadlocks.nr);
+	if (result->all_unclassified.time && !options->quiet && !options->in_intervals)
+		log_warning(
+			"futex sleeps of %s may be locks or idling, and are left out. The table with -v shows their stacks",
+			format_time_short(time, result->all_unclassified.time));
+}
+
 static void warn_of_spin(const struct result *result, const struct field_list *fields)
 {
 	bool is_shown = false, has_spin = false;
@@ -150,9 +164,18 @@ static void explain_emptiness(const struct result *result)
 	const struct filter *filter = &result->query.filter;
 	const struct profile *profile = result->profile;
 
-	if (result->nr_rows || !profile->rows.nr)
+	if (result->nr_rows || result->blocked.nr || result->deadlocks.nr)
 		return;
-	if (filter->functions.nr)
+	if (profile->has_user_locks && (filter->lock_names.nr || filter->lock_ranges.nr))
+		log_warning("none of the %" PRIu64
+			    " waits was for such a lock. See the locks' names with --by class",
+			    profile_total(profile));
+	else if (profile->has_user_locks && !profile->rows.nr)
+		log_warning(
+			"no thread slept on a lock. One that only spins, as for a spinlock of user space, cannot be seen");
+	else if (!profile->rows.nr)
+		return;
+	else if (filter->functions.nr)
 		log_warning(
 			"none of the %" PRIu64
 			" waits passes the filters. -S takes parts of the names that -v prints, and sees --max-stack frames",
@@ -180,6 +203,9 @@ void report_write(FILE *out, const struct format *format, const struct result *r
 		write_debug_section(stderr, result->profile, options);
 	if (!(format->traits & TELLS_LOSSES) || options->quiet)
 		warn_of_losses(result, options);
+	if (!(format->traits & SHOWS_FUTEXES) ||
+	    (options->quiet && !(format->traits & FOR_MACHINES)))
+		warn_of_futexes(result, options);
 	if (!options->quiet && !options->follows_another)
 		warn_of_spin(result, &options->fields);
 	if (!options->quiet && !options->in_intervals)

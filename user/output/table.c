@@ -189,7 +189,9 @@ void write_table(FILE *out, const struct result *result, const struct report_opt
 	if (options->quiet)
 		return;
 	write_spinning(out, result);
+	write_unclassified(out, result, options->verbose);
 	write_blocked(out, result);
+	write_deadlocks(out, result);
 	write_notes(out, result->profile, options->notes_told);
 	write_debug_section(out, result->profile, options);
 }

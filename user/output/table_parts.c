@@ -94,3 +94,26 @@ void write_reason(FILE *out, const struct reason *reason, uint64_t total, bool v
 	if (verbose)
 		write_stack(out, reason->stack, true);
 }
+
+void write_task(FILE *out, const char *placeholder, const struct task *task)
+{
+	char text[ESCAPED_CELL_SIZE];
+
+	fputs(text_escape(text, sizeof(text), task ? task->comm : placeholder, ""), out);
+	if (task)
+		fprintf(out, " (pid %d)", task->pid);
+}
+
+void write_lock_and_holder(FILE *out, const struct subject *subject, const struct task *holder)
+{
+	char text[ESCAPED_CELL_SIZE];
+
+	fprintf(out, "for %s (%s",
+		text_escape(text, sizeof(text), subject->lock->name ?: "a lock", ""),
+		wait_kind_name(subject->type));
+	if (subject->lock->address)
+		fprintf(out, " at %#" PRIx64, subject->lock->address);
+	fputs(holder ? "), held by " : ")", out);
+	if (holder)
+		write_task(out, NULL, holder);
+}

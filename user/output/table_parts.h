@@ -15,8 +15,16 @@ void write_reason(FILE *out, const struct reason *reason, uint64_t total, bool v
 
 void write_histogram(FILE *out, const struct histogram *histogram);
 
+/* @placeholder is written if @task is NULL. */
+void write_task(FILE *out, const char *placeholder, const struct task *task);
+
+/* "for LOCK, held by TASK". @holder may be NULL. */
+void write_lock_and_holder(FILE *out, const struct subject *subject, const struct task *holder);
+
 /* Each writes nothing if its section is empty. */
 void write_slowest(FILE *out, const struct result *result, bool verbose);
 void write_spinning(FILE *out, const struct result *result);
 void write_blocked(FILE *out, const struct result *result);
+void write_deadlocks(FILE *out, const struct result *result);
+void write_unclassified(FILE *out, const struct result *result, bool verbose);
 void write_notes(FILE *out, const struct profile *profile, size_t first);

@@ -11,15 +11,6 @@
 #define MIN_SPIN_SAMPLES 5
 #define TASKS_PER_STACK	 3
 
-static void write_task(FILE *out, const char *placeholder, const struct task *task)
-{
-	char text[ESCAPED_CELL_SIZE];
-
-	fputs(text_escape(text, sizeof(text), task ? task->comm : placeholder, ""), out);
-	if (task)
-		fprintf(out, " (pid %d)", task->pid);
-}
-
 static void write_slow_holder(FILE *out, const struct slow *slow, bool verbose)
 {
 	const struct holder *holder = slow->subject.holder;
@@ -76,10 +67,16 @@ static void write_blocked_task(FILE *out, const struct blocked *task)
 {
 	char time[TIME_TEXT_SIZE], comm[ESCAPED_CELL_SIZE], function[ESCAPED_CELL_SIZE];
 
-	fprintf(out, "%12s   %-13s   %10d   %-16s   %s\n", format_time(time, task->at_least),
+	fprintf(out, "%12s   %-13s   %10d   %-16s   %s", format_time(time, task->at_least),
 		task->ended ? "woken" : "still blocked", task->subject.thread->pid,
 		text_escape(comm, sizeof(comm), task->subject.thread->comm, ""),
 		text_escape(function, sizeof(function), task->function, ""));
+	if (task->subject.lock) {
+		fputc(' ', out);
+		write_lock_and_holder(out, &task->subject,
+				      task->subject.holder ? task->subject.holder->thread : NULL);
+	}
+	fputc('\n', out);
 }
 
 /* The blocked tasks that have the same stack. */

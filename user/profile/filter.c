@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "bpf/abi/maps.h"
+#include "profile/label.h"
 
 bool frame_matches(const struct frame *frame, const char *value)
 {
@@ -54,13 +55,25 @@ static bool stack_locks_in(const struct stack *stack, const char *function)
 	return false;
 }
 
+bool lock_name_is_in(const char *name, const char *variable)
+{
+	return name && starts_with(name, variable) && strchr("+.[:", name[strlen(variable)]);
+}
+
 static bool names_lock(const char *name, const struct subject *subject)
 {
+	const struct lock *lock = subject->lock;
+	char label[LABEL_SIZE];
+
 	if (*name == '&')
-		return has_word(subject->lock->caches, name + 1);
+		return has_word(lock->caches, name + 1);
+	if (lock->address_space)
+		return lock_name_is_in(lock->name, name) ||
+		       (lock->class && lock_name_is_in(lock->class->name, name)) ||
+		       !strcmp(lock_at_label(subject_caller(subject), label) ?: "", name);
 	if (starts_with(name, LOCK_AT))
 		return stack_locks_in(subject->stack, name + strlen(LOCK_AT));
-	return subject->lock->name && !strcmp(subject->lock->name, name);
+	return lock->name && !strcmp(lock->name, name);
 }
 
 static void select_lock(struct map *locks, const struct filter *filter,
@@ -96,6 +109,10 @@ void filter_find_locks(const struct filter *filter, const struct profile *profil
 		select_lock(locks, filter, &row->subject);
 	vec_for_each(slow, &profile->slowest)
 		select_lock(locks, filter, &slow->subject);
+	vec_for_each(blocked, &profile->blocked)
+		select_lock(locks, filter, &blocked->subject);
+	vec_for_each(step, &profile->deadlocks)
+		select_lock(locks, filter, &step->subject);
 }
 
 struct filter filter_copy(const struct filter *filter)

@@ -62,6 +62,9 @@ enum match filter_match(const struct filter *filter, const struct map *locks,
 /* @value is part of a function's name, or a frame as it is printed: NAME+OFFSET, or an address. */
 bool frame_matches(const struct frame *frame, const char *value);
 
+/* Whether @name, which may be NULL, is that of @variable or of a part of it. */
+bool lock_name_is_in(const char *name, const char *variable);
+
 /* Whether a process with this @comm is called @name, which may be longer than the kernel keeps. */
 bool comm_is(const char *comm, const char *name);
 

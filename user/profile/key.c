@@ -17,6 +17,8 @@ GETTER(get_stack, .stack = subject->stack)
 GETTER(get_user_caller, .stack = subject->stack ? subject->stack->user_caller : NULL)
 GETTER(get_type, .text = wait_kind_name(subject->type))
 GETTER(get_lock, .lock = subject->lock, .number = subject->type)
+GETTER(get_class, .lock = subject->lock && subject->lock->class ? subject->lock->class : subject->lock,
+       .number = subject->type)
 GETTER(get_thread, .task = subject->thread)
 GETTER(get_comm, .text = subject->thread ? subject->thread->comm : NULL)
 GETTER(get_process, .task = subject->process)
@@ -59,7 +61,7 @@ static const struct key_info keys[] = {
 	},
 	[KEY_CLASS] = {
 		"class", .shape = VALUE_CLASS, .traits = KEY_IN_SLOWEST,
-		.parts = PART_LOCK | PART_STACK, .get = get_lock,
+		.parts = PART_LOCK | PART_STACK, .get = get_class,
 		.columns = { {}, { "type", "type" } },
 	},
 	[KEY_THREAD] = {

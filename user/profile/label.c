@@ -23,6 +23,28 @@ const char *frame_label(const struct frame *frame, char buffer[LABEL_SIZE])
 	return buffer;
 }
 
+const char *lock_at_label(const struct frame *caller, char buffer[LABEL_SIZE])
+{
+	const char *name = caller ? caller->function : NULL;
+	size_t length;
+
+	if (!caller || frame_is_marker(caller) || (!name && !caller->file))
+		return NULL;
+	if (!name) {
+		snprintf(buffer, LABEL_SIZE, LOCK_AT "%s+%#" PRIx64, caller->module ?: "",
+			 caller->address);
+		return buffer;
+	}
+	/* A JVM's perf map has the types of the result and the arguments too. */
+	while (caller->file && name[length = text_span_outside(name, " ")])
+		name += length + 1;
+	length = !caller->file	      ? strcspn(name, ".") :
+		 ends_with(name, ")") ? strcspn(name, "(") :
+					strlen(name);
+	snprintf(buffer, LABEL_SIZE, LOCK_AT "%.*s", (int)(length ?: strlen(name)), name);
+	return buffer;
+}
+
 const char *instance_label(const struct lock *lock, char buffer[LABEL_SIZE])
 {
 	if (!lock->path)

@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Names each unnamed lock after the function that waits for it most. */
-#include <stdio.h>
-
 #include "base/text.h"
+#include "profile/label.h"
 #include "profile/profile.h"
 
 /* Allocates from the map's arena: in the profile's, the sums of every interval would pile up. */
@@ -20,13 +19,11 @@ static void vote_on_name(struct profile *profile, struct map *sums, const struct
 	struct lock *lock = (struct lock *)subject->lock;
 	uint64_t *sum, *most;
 	const char *name;
-	char text[256];
+	char text[LABEL_SIZE];
 
-	if (!lock || (lock->name && !starts_with(lock->name, LOCK_AT)) || !caller ||
-	    !caller->function)
+	if (!lock || (lock->name && !starts_with(lock->name, LOCK_AT)) ||
+	    !lock_at_label(caller, text))
 		return;
-	snprintf(text, sizeof(text), LOCK_AT "%.*s", (int)strcspn(caller->function, "."),
-		 caller->function);
 	name = profile_string(profile, text);
 	sum = sum_at(sums, lock, name);
 	most = sum_at(sums, lock, NULL);
@@ -49,7 +46,7 @@ static void name_chain(struct profile *profile, struct map *sums, const struct m
 
 		if (duplicate)
 			lock->name = lock->name ?: duplicate->name;
-		else
+		else if (!lock->address_space)
 			vote_on_name(profile, sums, &(struct subject){ stack, lock }, reason->time);
 		stack = link->stack;
 	}
@@ -62,7 +59,7 @@ static void name_chains(struct profile *profile, struct map *sums)
 	vec_for_each(row, &profile->blame) {
 		const struct lock *lock = row->subject.lock;
 
-		if (lock)
+		if (lock && !lock->address_space)
 			*map_at_number(&by_address, lock->address) = (void *)lock;
 		if (lock && wait_kind_family(row->subject.type) == WAIT_RT_WRITE)
 			*map_at_number(&by_address, lock->address + INNER_RT_MUTEX_OFFSET) =
@@ -78,7 +75,8 @@ static void adopt_name(const struct map *named, struct subject *subject)
 {
 	const struct lock *lock = subject->lock;
 
-	if (lock && !lock->caches && (!lock->name || starts_with(lock->name, LOCK_AT)))
+	if (lock && !lock->caches && !lock->address_space &&
+	    (!lock->name || starts_with(lock->name, LOCK_AT)))
 		subject->lock = map_get_pair(named, lock->address, subject->type) ?: lock;
 }
 
@@ -93,7 +91,8 @@ static void share_names(struct profile *profile)
 	vec_for_each(row, &profile->rows) {
 		const struct lock *lock = row->subject.lock;
 
-		if (lock && !lock->caches && lock->name && !starts_with(lock->name, LOCK_AT))
+		if (lock && !lock->caches && !lock->address_space && lock->name &&
+		    !starts_with(lock->name, LOCK_AT))
 			*map_at_pair(&named, lock->address, row->subject.type) = (void *)lock;
 	}
 	vec_for_each(row, &profile->rows)

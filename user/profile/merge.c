@@ -229,6 +229,15 @@ static void add_sections(struct merger *merger, const struct profile *part)
 		copy.function = profile_string(sum, blocked->function);
 		vec_push(&sum->blocked, copy);
 	}
+	vec_for_each(step, &part->deadlocks)
+		vec_push(&sum->deadlocks,
+			 (struct deadlock_step){ copy_subject(merger, &step->subject, WAITER_KEYS),
+						 step->is_first });
+	vec_for_each(sleeps, &part->unclassified)
+		unclassified_add(&sum->unclassified,
+				 &(struct unclassified){ copy_stack(merger, sleeps->stack),
+							 sleeps->count, sleeps->time });
+
 	sum->spinning.hz = sum->spinning.hz ?: part->spinning.hz;
 	sum->spinning.event = sum->spinning.event ?: profile_string(sum, part->spinning.event);
 	vec_for_each(spin, &part->spinning.spins)
@@ -238,6 +247,7 @@ static void add_sections(struct merger *merger, const struct profile *part)
 static void add_counters(struct profile *sum, const struct profile *part)
 {
 	sum->duration += part->duration;
+	sum->has_user_locks |= part->has_user_locks;
 	sum->spin_is_upper_bound |= part->spin_is_upper_bound;
 	if (sum->is_interval && sum->runs.nr)
 		sum->runs.items[sum->runs.nr - 1].duration += part->duration;
@@ -268,6 +278,7 @@ static void drop_unfinished(struct merger *merger)
 		if (blocked->ended)
 			sum->blocked.items[kept++] = *blocked;
 	sum->blocked.nr = kept;
+	sum->deadlocks.nr = 0;
 	kept = 0;
 	vec_for_each(slow, &sum->slowest)
 		if (!slow->unfinished)

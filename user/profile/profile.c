@@ -32,6 +32,34 @@ void rows_free(struct rows *rows)
 	vec_free(rows);
 }
 
+const struct deadlock_step *deadlock_next(const struct deadlocks *deadlocks,
+					  const struct deadlock_step *step)
+{
+	if (step + 1 < deadlocks->items + deadlocks->nr && !step[1].is_first)
+		return step + 1;
+	while (step > deadlocks->items && !step->is_first)
+		step--;
+	return step;
+}
+
+/* Further stacks count as unknown ones. */
+#define MAX_UNCLASSIFIED 256
+
+void unclassified_add(struct unclassified_list *list, const struct unclassified *sleeps)
+{
+	vec_for_each(known, list) {
+		if (known->stack == sleeps->stack) {
+			known->count += sleeps->count;
+			known->time += sleeps->time;
+			return;
+		}
+	}
+	if (list->nr < MAX_UNCLASSIFIED || !sleeps->stack)
+		vec_push(list, *sleeps);
+	else
+		unclassified_add(list, &(struct unclassified){ NULL, sleeps->count, sleeps->time });
+}
+
 struct profile *profile_new(uint32_t keys)
 {
 	struct profile *profile = xcalloc(1, sizeof(*profile));
@@ -46,6 +74,7 @@ void profile_clear(struct profile *profile)
 	rows_free(&profile->blame);
 	profile->runs.nr = profile->slowest.nr = profile->blocked.nr = profile->spinning.spins.nr =
 		0;
+	profile->deadlocks.nr = profile->unclassified.nr = 0;
 	profile->duration = 0;
 	for (size_t i = profile->notes.nr; i-- > 0;)
 		if (profile->notes.items[i].kind == NOTE_PASSING)
@@ -84,6 +113,8 @@ void profile_free(struct profile *profile)
 	rows_free(&profile->blame);
 	vec_free(&profile->slowest);
 	vec_free(&profile->blocked);
+	vec_free(&profile->deadlocks);
+	vec_free(&profile->unclassified);
 	vec_free(&profile->spinning.spins);
 	vec_free(&profile->runs);
 	vec_free(&profile->notes);
@@ -158,8 +189,9 @@ void profile_set_function(struct profile *profile, const struct frame *frame, co
 	((struct frame *)frame)->offset = offset;
 }
 
-const struct stack *profile_stack(struct profile *profile, const struct frame *const *frames,
-				  uint32_t nr, uint32_t shown, uint32_t caller)
+static const struct stack *intern_stack(struct profile *profile, const struct frame *const *frames,
+					uint32_t nr, uint32_t shown, uint32_t caller,
+					const struct stack *user_caller)
 {
 	size_t size = sizeof(struct stack) + nr * sizeof(void *);
 	struct stack *stack = xcalloc(1, size);
@@ -169,12 +201,42 @@ const struct stack *profile_stack(struct profile *profile, const struct frame *c
 	stack->shown = shown;
 	stack->caller = caller;
 	memcpy(stack->frames, frames, nr * sizeof(void *));
-	if (nr > 1 && frames[nr - 1]->file)
-		stack->user_caller =
-			profile_stack(profile, &frames[find_user_caller(frames, nr)], 1, 0, 0);
+	stack->user_caller = user_caller;
 	copy = map_intern(&profile->stacks, stack, size);
 	free(stack);
 	return copy;
+}
+
+const struct stack *profile_stack(struct profile *profile, const struct frame *const *frames,
+				  uint32_t nr, uint32_t shown, uint32_t caller)
+{
+	const struct stack *user_caller = NULL;
+
+	if (nr && frames[nr - 1]->file)
+		user_caller = intern_stack(
+			profile, &frames[caller + find_user_caller(frames + caller, nr - caller)],
+			1, 0, 0, NULL);
+	return intern_stack(profile, frames, nr, shown, caller, user_caller);
+}
+
+/* "shards[3].mutex" is of the class "shards[].mutex". */
+static const struct lock *class_of(struct profile *profile, const struct lock *lock)
+{
+	const struct lock *class = NULL;
+	char *name, *end;
+
+	if (!lock->address_space || !lock->name || !strchr(lock->name, '['))
+		return NULL;
+	end = name = must(strdup(lock->name));
+	for (const char *at = lock->name; *at;
+	     at += 1 + (*at == '[' ? strspn(at + 1, "0123456789") : 0))
+		*end++ = *at;
+	*end = '\0';
+	if (strcmp(name, lock->name) != 0)
+		class = profile_lock(profile, &(struct lock){ .name = name,
+							      .address_space = ANY_ADDRESS_SPACE });
+	free(name);
+	return class;
 }
 
 const struct lock *profile_lock(struct profile *profile, const struct lock *lock)
@@ -185,6 +247,7 @@ const struct lock *profile_lock(struct profile *profile, const struct lock *lock
 	own.caches = profile_string(profile, lock->caches);
 	own.instance = profile_string(profile, lock->instance);
 	own.path = profile_string(profile, lock->path);
+	own.class = class_of(profile, lock);
 
 	const uint64_t key[] = { own.address_space, own.address, (uintptr_t)own.name,
 				 (uintptr_t)own.caches,
@@ -317,6 +380,7 @@ const char *diagnostic_name(enum diagnostic diagnostic)
 		[DIAG_USER_UNREADABLE] = "user_stack_unreadable",
 		[DIAG_USER_TOO_DEEP] = "user_stack_too_deep",
 		[DIAG_USER_NO_ROOM] = "user_stack_no_room",
+		[DIAG_LOST_SLEEPS] = "lost_futex_sleeps",
 	};
 
 	return names[diagnostic];

@@ -37,11 +37,41 @@ void rows_free(struct rows *rows);
 
 /* A task that was already asleep on a lock when tracing began, so its wait's start is unknown. */
 struct blocked {
-	struct subject subject; /* only the tasks, the stack and the host, and perhaps the cgroup */
-	const char *function;	/* the locking function that it sleeps in */
-	uint64_t at_least;	/* how long it was seen to wait */
-	bool ended;		/* it woke within the profile's time */
+	struct subject
+		subject; /* of a kernel lock: only the tasks, the stack, the host and perhaps the cgroup */
+	const char *function; /* the locking function that it sleeps in */
+	uint64_t at_least;    /* how long it was seen to wait */
+	bool ended;	      /* it woke within the profile's time */
 };
+
+/* A thread in a deadlock. The holder of its lock is the next step's thread, or else the first's. */
+struct deadlock_step {
+	struct subject subject; /* only the tasks, the stack, the lock and its type */
+	bool is_first;
+};
+
+struct deadlocks {
+	struct deadlock_step *items;
+	size_t nr, room;
+};
+
+/* The step whose thread holds the lock that @step waits for. */
+const struct deadlock_step *deadlock_next(const struct deadlocks *deadlocks,
+					  const struct deadlock_step *step);
+
+/* Futex sleeps on one stack, which may be waits for a lock or idling. */
+struct unclassified {
+	const struct stack *stack; /* may be NULL */
+	uint64_t count, time;
+};
+
+struct unclassified_list {
+	struct unclassified *items;
+	size_t nr, room;
+};
+
+/* Adds up those on the same stack. */
+void unclassified_add(struct unclassified_list *list, const struct unclassified *sleeps);
 
 /* Each bad wait counts under one of these. */
 enum failure {
@@ -77,6 +107,7 @@ enum diagnostic {
 	DIAG_USER_UNREADABLE,
 	DIAG_USER_TOO_DEEP,
 	DIAG_USER_NO_ROOM,
+	DIAG_LOST_SLEEPS, /* futex sleeps that were lost, and not known to be on a lock */
 	NR_DIAGNOSTICS,
 };
 
@@ -135,6 +166,9 @@ struct profile {
 	struct rows blame; /* the same waiting, split among its holders, if those are keys */
 	struct slowest slowest;
 	vec(struct blocked) blocked;
+	bool has_user_locks; /* they were traced */
+	struct deadlocks deadlocks;
+	struct unclassified_list unclassified;
 	uint64_t failures[NR_FAILURES];
 	uint64_t diagnostics[NR_DIAGNOSTICS];
 	struct spinning spinning;

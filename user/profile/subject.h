@@ -63,8 +63,12 @@ struct lock {
 	uint64_t inode;	  /* 0 if unknown */
 	uint32_t device;
 
-	uint64_t address_space; /* the one that contains @address; 0 is the kernel's */
+	uint64_t address_space;	  /* the one that contains @address; 0 is the kernel's */
+	const struct lock *class; /* if its name has indexes: a lock whose name has none */
 };
+
+/* The address space of user locks whose address is not known. */
+#define ANY_ADDRESS_SPACE 1
 
 /* Replaces the path of a cgroup if only its id is known. */
 #define NAMELESS_CGROUP "[cgroup %" PRIu64 "]"

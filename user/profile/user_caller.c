@@ -1,23 +1,60 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "profile/user_caller.h"
 
-#include "base/macros.h"
+#include <assert.h>
+
 #include "base/text.h"
 
-static const char *const libraries[] = { "libc.so",   "libc-2.",    "libc.musl", "libpthread",
-					 "ld-linux",  "ld-2.",	    "ld-musl",	 "libstdc++.so",
-					 "libc++.so", "libgcc_s.so" };
-
-/* Those of Go, Rust and C++, which are linked or inlined into the program. */
-static const char *const functions[] = {
-	"runtime.", "runtime/", "internal/", "syscall.", "os.",	    "golang.org/x/sys/", "std::",
-	"<std::",   "<&std::",	"<core::",   "core::",	 "alloc::", "<alloc::"
+/* clang-format off */
+static const char *const not_callers[] = {
+	"@libc.so*", "@libc-2.*", "@libc.musl*", "@libpthread*", "@ld-linux*", "@ld-2.*", "@ld-musl*",
+	"@libstdc++.so*", "@libc++.so*", "@libgcc_s.so*",
+	/* The C library's locks, in a static program */
+	"__futex_*", "__lll_*", "__pthread_*", "___pthread_*", "pthread_mutex_*", "pthread_rwlock_*",
+	"pthread_cond_*", "pthread_barrier_*", "__new_sem_*", "do_futex_wait*", "syscall", "__syscall_*",
+	"__internal_syscall_*", "__cp_*", "__timedwait*", "__wait", "malloc", "calloc", "realloc", "free",
+	"_int_free*", "__libc_malloc*", "__libc_free", "flockfile", "funlockfile", "__lock", "__lockfile", "sem_wait",
+	"sem_timedwait",
+	/* Go */
+	"runtime.*", "runtime/*", "internal/*", "syscall.*", "os.*", "golang.org/x/sys/*",
+	/* Rust and C++ */
+	"std::*", "<std::*", "<&std::*", "<core::*", "core::*", "alloc::*", "<alloc::*", "__gthread_*",
+	"parking_lot*", "<parking_lot*", "lock_api::*", "<lock_api::*", "absl::*", "AbslInternal*",
+	/* HotSpot */
+	"os::Platform*", "PlatformEvent::*", "PlatformMonitor::*",
+	"Parker::*", "ObjectMonitor::*", "ObjectSynchronizer::*",
+	"SharedRuntime::complete_monitor_*", "SharedRuntime::monitor_*", "InterpreterRuntime::monitor*",
+	"Runtime1::monitor*", "Unsafe_Park", "Unsafe_Unpark", "_complete_monitor_locking_Java",
+	"monitorenter*", "monitorexit*", "* jdk.internal.misc.Unsafe.*", "* java.util.concurrent.locks.*",
+	/* CPython */
+	"take_gil*", "drop_gil*", "PyEval_RestoreThread", "PyEval_SaveThread", "PyEval_AcquireThread",
+	"_PyThreadState_Attach", "_PyThreadState_Detach", "_PySemaphore_*", "_PyParkingLot_*", "_PyMutex_*",
+	"PyMutex_*", "PyThread_*",
+	/* PostgreSQL and MariaDB */
+	"PGSemaphore*", "LWLock*", "ssux_lock_impl<*", "srw_mutex_impl<*", "srw_lock_impl<*", "psi_mutex_lock",
+	NULL,
 };
+/* clang-format on */
 
-static bool starts_with_any(const char *name, const char *const *prefixes, size_t nr)
+static bool name_is(const char *name, const char *pattern)
 {
-	for (size_t i = 0; name && i < nr; i++)
-		if (starts_with(name, prefixes[i]))
+	bool is_anywhere = *pattern == '*';
+	size_t length = strcspn(pattern += is_anywhere, "*");
+
+	assert((!pattern[length] || !pattern[length + 1]) && "a * can only be at either end");
+	if (!name)
+		return false;
+	if (!pattern[length])
+		return is_anywhere ? ends_with(name, pattern) : !strcmp(name, pattern);
+	return is_anywhere ? !!memmem(name, strlen(name), pattern, length) :
+			     !strncmp(name, pattern, length);
+}
+
+bool frame_is_one_of(const struct frame *frame, const char *const *patterns)
+{
+	for (; *patterns; patterns++)
+		if (**patterns == '@' ? name_is(frame->module, *patterns + 1) :
+					name_is(frame->function, *patterns))
 			return true;
 	return false;
 }
@@ -29,8 +66,7 @@ uint32_t find_user_caller(const struct frame *const *frames, uint32_t nr)
 	while (!frames[first]->file)
 		first++;
 	for (uint32_t i = first; i < nr; i++)
-		if (!starts_with_any(frames[i]->module, libraries, ARRAY_SIZE(libraries)) &&
-		    !starts_with_any(frames[i]->function, functions, ARRAY_SIZE(functions)))
+		if (!frame_is_one_of(frames[i], not_callers))
 			return i;
 	return first;
 }

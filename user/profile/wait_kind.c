@@ -29,6 +29,13 @@ static const struct wait_kind_info kinds[NR_WAIT_KINDS] = {
 				LOCK_PERCPU | LOCK_WRITER, .aliases = { "pcpu-sem" } },
 	[WAIT_MUTEX] = { "mutex", "mutex", WAIT_MUTEX, LOCK_MUTEX,
 			 .aliases = { "mutex-spin", "mutex:spin" } },
+	[WAIT_USER_MUTEX] = { "user-mutex", "user-mutex", WAIT_USER_MUTEX, LOCK_USER | LOCK_MUTEX,
+			      WAIT_IS_USER },
+	[WAIT_USER_READ] = { "user-rwlock:R", "user-rwlock", WAIT_USER_WRITE, LOCK_USER | LOCK_READER,
+			     WAIT_IS_USER | READING },
+	[WAIT_USER_WRITE] = { "user-rwlock:W", "user-rwlock", WAIT_USER_WRITE, LOCK_USER | LOCK_WRITER,
+			      WAIT_IS_USER },
+	[WAIT_USER_LOCK] = { "user-lock", "user-lock", WAIT_USER_LOCK, LOCK_USER, WAIT_IS_USER },
 };
 /* clang-format on */
 
@@ -39,12 +46,17 @@ const struct wait_kind_info *wait_kind_info(enum wait_kind kind)
 	return &kinds[kind < NR_WAIT_KINDS ? kind : WAIT_UNKNOWN];
 }
 
-enum wait_kind wait_kind_of_flags(uint32_t flags)
+enum wait_kind wait_kind_of_wait(uint8_t lock_flags)
 {
 	for (int kind = 0; kind < NR_WAIT_KINDS; kind++)
-		if (kinds[kind].flags == lock_flags_of(flags))
+		if (kinds[kind].flags == (lock_flags_of(lock_flags) | (lock_flags & LOCK_USER)))
 			return kind;
 	return WAIT_UNKNOWN;
+}
+
+enum wait_kind wait_kind_of_flags(uint32_t flags)
+{
+	return wait_kind_of_wait(lock_flags_of(flags));
 }
 
 uint64_t wait_kinds_named(const char *name)
@@ -53,7 +65,8 @@ uint64_t wait_kinds_named(const char *name)
 
 	for (int kind = 0; kind < NR_WAIT_KINDS; kind++) {
 		const char *names[] = { kinds[kind].name, kinds[kind].family_name,
-					kinds[kind].aliases[0], kinds[kind].aliases[1] };
+					kinds[kind].aliases[0], kinds[kind].aliases[1],
+					wait_kind_is_user(kind) ? USER_GROUP : NULL };
 
 		for (size_t i = 0; kind != WAIT_UNKNOWN && i < ARRAY_SIZE(names); i++)
 			if (names[i] && !strcasecmp(names[i], name))

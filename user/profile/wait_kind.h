@@ -16,17 +16,20 @@
 
 #define NO_TRACEPOINT (-1)
 
+#define USER_GROUP "user"
+
 enum wait_trait {
 	WAIT_SPINS = 1 << 0,	 /* the waiter keeps its CPU throughout */
 	WAIT_IS_SHARED = 1 << 1, /* after the wait, the task may be one of several holders */
 	WAIT_IS_READ = 1 << 2,	 /* waiters are admitted together */
+	WAIT_IS_USER = 1 << 3,
 };
 
 struct wait_kind_info {
 	const char *name;
 	const char *family_name; /* of the lock, whether it is read or written */
 	enum wait_kind family;	 /* the kind that represents the whole family */
-	int flags;		 /* as lock_flags_of() gives them, or NO_TRACEPOINT */
+	int flags;		 /* as a struct wait has them, or NO_TRACEPOINT */
 	uint32_t traits;
 	const char *aliases[2]; /* also accepted by -Y */
 	enum wait_kind outer;	/* the family of the locks that are built on this one, if any */
@@ -65,10 +68,18 @@ static inline bool wait_kind_spins(enum wait_kind kind)
 	return wait_kind_has(kind, WAIT_SPINS);
 }
 
+static inline bool wait_kind_is_user(enum wait_kind kind)
+{
+	return wait_kind_has(kind, WAIT_IS_USER);
+}
+
 /* The kind for the flags of a lock:contention_begin event. */
 enum wait_kind wait_kind_of_flags(uint32_t flags);
 
-/* The set of kinds that have @name as their name, family name or alias. It may be empty. */
+/* Likewise for the flags of a struct wait, which can have LOCK_USER. */
+enum wait_kind wait_kind_of_wait(uint8_t lock_flags);
+
+/* The set of kinds that have @name as their name, family name, group or alias. It may be empty. */
 uint64_t wait_kinds_named(const char *name);
 
 /*

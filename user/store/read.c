@@ -393,6 +393,31 @@ static void read_sections(struct reader *reader)
 	}
 }
 
+static void read_futex_sections(struct reader *reader)
+{
+	struct profile *profile = reader->profile;
+
+	for_each_row(row, reader, TABLE_DEADLOCKS) {
+		struct deadlock_step step = { .is_first = cursor_number(row, true) };
+
+		step.subject.thread = reference(reader, row, TABLE_TASKS);
+		step.subject.process = reference(reader, row, TABLE_TASKS);
+		step.subject.lock = reference(reader, row, TABLE_LOCKS);
+		step.subject.type = wait_kind(reader, row);
+		step.subject.stack = reference(reader, row, TABLE_STACKS);
+		require(row, step.subject.thread && step.subject.lock &&
+				     (step.is_first || profile->deadlocks.nr));
+		vec_push(&profile->deadlocks, step);
+	}
+	for_each_row(row, reader, TABLE_UNCLASSIFIED) {
+		struct unclassified sleeps = { reference(reader, row, TABLE_STACKS) };
+
+		sleeps.count = amount(row);
+		sleeps.time = amount(row);
+		unclassified_add(&profile->unclassified, &sleeps);
+	}
+}
+
 static void read_counter(struct profile *profile, const char *name, uint64_t value)
 {
 	for (int i = 0; i < NR_DIAGNOSTICS; i++)
@@ -403,6 +428,8 @@ static void read_counter(struct profile *profile, const char *name, uint64_t val
 			profile->costs[i] = value;
 	if (!strcmp(name, COUNTER_SLOWEST))
 		profile->slowest.limit = value;
+	if (!strcmp(name, COUNTER_USER_LOCKS))
+		profile->has_user_locks = value;
 	if (!strcmp(name, COUNTER_SPIN_BOUND))
 		profile->spin_is_upper_bound = value;
 }
@@ -497,6 +524,7 @@ struct profile *store_read(struct input *input, uint32_t max_frames)
 		read_rows(&reader, TABLE_WAITS, &reader.profile->rows);
 		read_rows(&reader, TABLE_BLAME, &reader.profile->blame);
 		read_sections(&reader);
+		read_futex_sections(&reader);
 		if (!store_is_unchanged(&reader.store))
 			profile_note(
 				reader.profile, NOTE_LIMIT,

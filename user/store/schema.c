@@ -98,6 +98,14 @@ const struct store_table_info store_tables[NR_TABLES] = {
 	[TABLE_SPINNING] = { "spinning",
 			     "stack INTEGER REFERENCES stacks, samples INTEGER, estimated_ns "
 			     "INTEGER, type INTEGER REFERENCES lock_types" },
+	[TABLE_DEADLOCKS] = { "deadlocks",
+			      "is_first INTEGER, thread INTEGER REFERENCES tasks, process INTEGER "
+			      "REFERENCES tasks, lock INTEGER REFERENCES locks, type INTEGER REFERENCES "
+			      "lock_types, stack INTEGER REFERENCES stacks",
+			      .is_optional = true },
+	[TABLE_UNCLASSIFIED] = { "unclassified_sleeps",
+				 "stack INTEGER REFERENCES stacks, count INTEGER, total_ns INTEGER",
+				 .is_optional = true },
 	[TABLE_BUDGET] = { "budget",
 			   "thread INTEGER REFERENCES tasks, process INTEGER REFERENCES tasks, "
 			   "interval INTEGER REFERENCES intervals, part TEXT, time_ns INTEGER",

@@ -50,6 +50,8 @@ enum store_table {
 	TABLE_BLOCKED,
 	TABLE_SAMPLER,
 	TABLE_SPINNING,
+	TABLE_DEADLOCKS,
+	TABLE_UNCLASSIFIED,
 	TABLE_BUDGET,
 	TABLE_CHECKSUMS,
 	NR_TABLES,
@@ -69,6 +71,7 @@ extern const char store_views[];
 
 /* Rows of `counters`, in addition to the diagnostics and the costs. */
 #define COUNTER_SLOWEST	   "slowest_limit"
+#define COUNTER_USER_LOCKS "has_user_locks"
 #define COUNTER_SPIN_BOUND "spin_is_upper_bound"
 
 #define MAX_ADDED_COLUMNS 16

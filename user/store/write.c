@@ -252,6 +252,13 @@ static void write_sections(struct writer *writer, const struct profile *profile)
 	vec_for_each(blocked, &profile->blocked)
 		insert(writer, TABLE_BLOCKED, write_subject(writer, &blocked->subject),
 		       T(blocked->function), N(blocked->at_least), N(blocked->ended));
+	vec_for_each(step, &profile->deadlocks)
+		insert(writer, TABLE_DEADLOCKS, N(step->is_first), TASK(step->subject.thread),
+		       TASK(step->subject.process), LOCK(step->subject.lock), N(step->subject.type),
+		       STACK(step->subject.stack));
+	vec_for_each(sleeps, &profile->unclassified)
+		insert(writer, TABLE_UNCLASSIFIED, STACK(sleeps->stack), N(sleeps->count),
+		       N(sleeps->time));
 	insert(writer, TABLE_SAMPLER, N(profile->spinning.hz), T(profile->spinning.event));
 	vec_for_each(spin, &profile->spinning.spins)
 		insert(writer, TABLE_SPINNING, STACK(spin->stack), N(spin->samples), N(spin->time),
@@ -290,6 +297,7 @@ static void write_metadata(struct writer *writer, const struct profile *profile)
 		insert(writer, TABLE_COUNTERS, T(cost_name(i)), N(profile->costs[i]));
 	insert(writer, TABLE_COUNTERS, T(COUNTER_SLOWEST), N(profile->slowest.limit));
 	insert(writer, TABLE_COUNTERS, T(COUNTER_SPIN_BOUND), N(profile->spin_is_upper_bound));
+	insert(writer, TABLE_COUNTERS, T(COUNTER_USER_LOCKS), N(profile->has_user_locks));
 	vec_for_each(note, &profile->notes)
 		insert(writer, TABLE_NOTES, T(note->text), N(note->kind != NOTE_LIMIT));
 }

@@ -54,6 +54,23 @@ static void receive(void *holders, const struct holder_event *end, const struct 
 	blame_totals_add(((struct holders *)holders)->totals, end, shares, holds);
 }
 
+/* The hooks may have written the event before its stack was classified. Returns false for idling. */
+static bool complete_user_begin(struct naming *naming, struct holder_event *begin)
+{
+	const struct verdict verdict = row_verdict(naming, begin->row);
+	bool has_facts = begin->row <= naming->hooks->settings.nr_rows;
+
+	if (verdict.class != SLEEP_LOCK)
+		return false;
+	name_user_lock_by_row(naming, begin->lock, begin->row);
+	begin->type = verdict.lock_flags ? wait_kind_of_wait(verdict.lock_flags) : begin->type;
+	if (verdict.traits & SLEEP_ON_OWN_WORD) {
+		begin->flags |= BEGIN_OWN_WORD;
+		begin->stack = has_facts ? naming->hooks->lock_facts[begin->row].event : 0;
+	}
+	return true;
+}
+
 static void follow(void *context, const struct holder_event *event)
 {
 	struct holders *holders = context;
@@ -65,12 +82,12 @@ static void follow(void *context, const struct holder_event *event)
 	}
 	/* Sampling does not make names any fewer. */
 	holders->governor.nr_events += event->kind < HOLDER_THREAD_NAME;
-	if (event->kind == HOLDER_STATE && event->stack && event->sleeper.pid > 0) {
-		whole = *event;
+	whole = *event;
+	if (event->kind == HOLDER_STATE && event->stack && event->sleeper.pid > 0)
 		whole.stack = name_sleeper_stack(holders->naming, event->stack, &event->sleeper);
-		event = &whole;
-	}
-	blame_follow(holders->blame, event);
+	if (event->kind != HOLDER_WAIT_BEGIN || !wait_kind_is_user(event->type) ||
+	    complete_user_begin(holders->naming, &whole))
+		blame_follow(holders->blame, &whole);
 }
 
 static void open_totals(struct holders *holders)

@@ -27,6 +27,7 @@
 	(SAME_OFFSET(other, rodata, settings) && SAME_OFFSET(other, bss, control) &&            \
 	 SAME_OFFSET(other, bss, usage) && SAME_OFFSET(other, bss, ring_pause) &&               \
 	 SAME_OFFSET(other, bss, snapshot_scope) && SAME_OFFSET(other, bss, sleeper_request) && \
+	 SAME_OFFSET(other, bss, pending_stacks) &&                                             \
 	 sizeof(struct other##__bss) == sizeof(struct hooks_bpf__bss) &&                        \
 	 sizeof(struct other) == sizeof(struct hooks_bpf))
 
@@ -71,6 +72,22 @@ static size_t slow_size(const struct hooks *hooks)
 	return offsetof(struct slow_entry, stack) + kernel_stack_size(hooks);
 }
 
+static size_t task_size(const struct hooks *hooks)
+{
+	return sizeof(struct task_state) + hooks->settings.user_locks * sizeof(struct futex_sleep);
+}
+
+static const struct task_state *task_slot(const struct hooks *hooks, size_t index)
+{
+	return (const struct task_state *)(hooks->tasks + index * task_size(hooks));
+}
+
+bool hooks_have_lock_facts(const struct hooks *hooks)
+{
+	return (hooks->settings.parts & PART_LOCK) ||
+	       (hooks->settings.user_locks && hooks->settings.holders.nr_entries);
+}
+
 uint32_t hooks_nr_rows(const struct hooks *hooks)
 {
 	return 1 + hooks->settings.nr_rows + hooks->settings.nr_coarse_rows;
@@ -92,6 +109,8 @@ static void choose_programs(struct hooks *hooks)
 	bpf_program__set_autoload(programs->lockstat_mm_drop, holders->mmap_success_at);
 	bpf_program__set_autoload(programs->lockstat_waking, holders->nr_entries);
 	bpf_program__set_autoload(programs->lockstat_switch, holders->nr_entries);
+	bpf_program__set_autoload(programs->lockstat_sleep, settings->user_locks);
+	bpf_program__set_autoload(programs->lockstat_wake, settings->user_locks);
 	bpf_program__set_autoload(programs->lockstat_exit, settings->user.nr_frames);
 	bpf_program__set_autoload(programs->lockstat_exec,
 				  settings->user.nr_frames &&
@@ -117,7 +136,7 @@ static int configure(struct hooks *hooks)
 		{ skeleton->maps.stacks, 1 + settings->nr_stacks },
 		{ skeleton->maps.rows, hooks_nr_rows(hooks) },
 		{ skeleton->maps.lock_facts,
-		  1 + (settings->parts & PART_LOCK ? settings->nr_rows : 0) },
+		  1 + (hooks_have_lock_facts(hooks) ? settings->nr_rows : 0) },
 		{ skeleton->maps.row_attributes,
 		  1 + (settings->attributes ? settings->nr_rows : 0) },
 		{ skeleton->maps.samples, settings->sample_spinning ? NR_SAMPLE_SLOTS : 1 },
@@ -129,6 +148,8 @@ static int configure(struct hooks *hooks)
 		{ skeleton->maps.free_ids, settings->reuses_ids * pool_start(settings, NR_POOLS) },
 		{ skeleton->maps.lock_watches, holders * NR_LOCK_WATCHES },
 		{ skeleton->maps.held_locks, holders * NR_HELD_SLOTS },
+		{ skeleton->maps.verdicts, settings->user_locks * (1 + settings->nr_stacks) },
+		{ skeleton->maps.futex_calls, settings->user_locks * hooks->nr_cpus },
 		{ skeleton->maps.user_files, user * NR_USER_FILES },
 		{ skeleton->maps.unwind_rules, user * NR_UNWIND_RULES },
 		{ skeleton->maps.stack_copies, user * (SLEEPER_COPY + 1) },
@@ -140,6 +161,7 @@ static int configure(struct hooks *hooks)
 	skeleton->rodata->settings = *settings;
 	choose_programs(hooks);
 	err = bpf_map__set_value_size(skeleton->maps.stacks, stack_size(hooks));
+	err = err ?: bpf_map__set_value_size(skeleton->maps.tasks, task_size(hooks));
 	err = err ?: bpf_map__set_value_size(skeleton->maps.samples, sample_size(hooks));
 	err = err ?: bpf_map__set_value_size(skeleton->maps.slow_waits, slow_size(hooks));
 	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++)
@@ -185,6 +207,8 @@ static int map_arrays(struct hooks *hooks)
 	hooks->holder_rings = map_array(hooks, skeleton->maps.holder_rings, &err);
 	hooks->held_locks = map_array(hooks, skeleton->maps.held_locks, &err);
 	hooks->lock_watches = map_array(hooks, skeleton->maps.lock_watches, &err);
+	hooks->sleeper = &skeleton->bss->sleeper_request;
+	hooks->pending_stacks = skeleton->bss->pending_stacks;
 	hooks->ring_pause = &skeleton->bss->ring_pause;
 	if (hooks->settings.reuses_ids) {
 		hooks->index_slots = map_array(hooks, skeleton->maps.index_slots, &err);
@@ -195,6 +219,8 @@ static int map_arrays(struct hooks *hooks)
 		hooks->unwind_rules = map_array(hooks, skeleton->maps.unwind_rules, &err);
 		hooks->stack_copies = map_array(hooks, skeleton->maps.stack_copies, &err);
 	}
+	if (hooks->settings.user_locks)
+		hooks->verdicts = map_array(hooks, skeleton->maps.verdicts, &err);
 	if (hooks->settings.filter_tasks)
 		hooks->targets = map_array(hooks, skeleton->maps.targets, &err);
 	return err;
@@ -348,12 +374,17 @@ const struct task_state *hooks_task(const struct hooks *hooks, uint32_t tid)
 {
 	for (uint32_t i = 0; i < TASK_PROBES; i++) {
 		const struct task_state *state =
-			&hooks->tasks[(tid + i) % hooks->settings.nr_task_slots];
+			task_slot(hooks, (tid + i) % hooks->settings.nr_task_slots);
 
 		if (__atomic_load_n(&state->owner, __ATOMIC_RELAXED) >> 1 == tid)
 			return state;
 	}
 	return NULL;
+}
+
+const struct task_state *hooks_sleeper(const struct hooks *hooks, uint32_t tid)
+{
+	return hooks_task(hooks, sleeper_id(tid, hooks->settings.nr_task_slots));
 }
 
 size_t hooks_nr_waiters(const struct hooks *hooks)
@@ -364,7 +395,7 @@ size_t hooks_nr_waiters(const struct hooks *hooks)
 const struct waiter *hooks_waiter(const struct hooks *hooks, size_t i)
 {
 	if (i < hooks->settings.nr_task_slots)
-		return &hooks->tasks[i].waiter;
+		return &task_slot(hooks, i)->waiter;
 	i -= hooks->settings.nr_task_slots;
 	return &hooks->cpus[i / NR_CONTEXTS].waiters.contexts[i % NR_CONTEXTS];
 }
@@ -400,7 +431,8 @@ uint64_t hooks_holder_misses(const struct hooks *hooks)
 	const typeof(hooks->skeleton->progs) *programs = &hooks->skeleton->progs;
 	const struct bpf_program *const of_holders[] = {
 		programs->lockstat_release, programs->lockstat_mm_take, programs->lockstat_mm_drop,
-		programs->lockstat_waking,  programs->lockstat_switch,
+		programs->lockstat_waking,  programs->lockstat_switch,	programs->lockstat_sleep,
+		programs->lockstat_wake,
 	};
 	uint64_t misses = 0;
 
@@ -423,7 +455,7 @@ void hooks_copy_sleeper(struct hooks *hooks, const struct sleeping_task *task)
 	int link, iterator;
 	char nothing;
 
-	hooks->skeleton->bss->sleeper_request.switches = task->switches;
+	*hooks->sleeper = (struct sleeper_request){ task->switches };
 	link = bpf_link_create(bpf_program__fd(hooks->skeleton->progs.lockstat_copy), 0,
 			       BPF_TRACE_ITER, &options);
 	if (link < 0)

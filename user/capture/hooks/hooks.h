@@ -29,7 +29,7 @@ struct hooks {
 
 	struct cpu_state *cpus;
 	unsigned int nr_cpus;
-	const struct task_state *tasks;
+	const char *tasks;
 	const __u64 *task_addresses; /* by slot, in a pid namespace */
 	struct targets *targets;     /* NULL if tasks are not filtered */
 	const struct row_entry *rows;
@@ -46,6 +46,9 @@ struct hooks {
 	const struct user_file *user_files;
 	struct rule_entry *unwind_rules;
 	struct user_copy *stack_copies;
+	struct sleeper_request *sleeper;
+	struct verdict *verdicts;
+	__u32 *pending_stacks;
 
 	struct hooks_bpf *skeleton;
 	vec(struct mapping) mappings;
@@ -61,6 +64,8 @@ void hooks_set_phase(struct hooks *hooks, enum phase phase);
 /* Attaches or detaches the hooks on the mmap_lock's tracepoints, which must be loaded. */
 void hooks_run_mmap_hooks(struct hooks *hooks, bool run);
 
+bool hooks_have_lock_facts(const struct hooks *hooks);
+
 /* The capacity of the row table, including the overflow row and the coarse rows. */
 uint32_t hooks_nr_rows(const struct hooks *hooks);
 
@@ -74,6 +79,17 @@ const struct bpf_program *hooks_sampler(const struct hooks *hooks);
 
 /* NULL if the hooks have seen no event of a sleeping lock from that task. */
 const struct task_state *hooks_task(const struct hooks *hooks, uint32_t tid);
+
+/* Likewise, for sleeps on a futex. */
+const struct task_state *hooks_sleeper(const struct hooks *hooks, uint32_t tid);
+
+/* @wait must be one of the hooks' own, for a user lock. */
+static inline const struct futex_sleep *hooks_sleep_of(const struct wait *wait)
+{
+	return ((const struct task_state *)((const char *)wait -
+					    offsetof(struct task_state, waiter.outer)))
+		->sleep;
+}
 
 /* All waiters: first one for each task slot, then one for each context of each CPU. */
 size_t hooks_nr_waiters(const struct hooks *hooks);
@@ -90,11 +106,11 @@ struct hook_usage {
 
 struct hook_usage hooks_usage(const struct hooks *hooks, enum hook hook);
 
-/* The total recursion misses of the programs that track holders. */
+/* The total recursion misses of the programs that track holders and user locks. */
 uint64_t hooks_holder_misses(const struct hooks *hooks);
 
 /* A descriptor from which to read a struct task_record for each task, or a negative errno. */
 int hooks_open_snapshot(struct hooks *hooks, enum snapshot_scope scope);
 
-/* Fills the copy SLEEPER_COPY, unless the task has run or is gone. Only with user stacks. */
+/* Fills the copy SLEEPER_COPY and @hooks->sleeper, unless the task has run or is gone. Only with user stacks. */
 void hooks_copy_sleeper(struct hooks *hooks, const struct sleeping_task *task);

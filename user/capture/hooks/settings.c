@@ -54,7 +54,8 @@ static void set_sizes(struct settings *settings, const struct capture_config *co
 		power_of_two_from((rows + settings->nr_coarse_rows + settings->nr_stacks) * 3 / 2);
 	/* -M does not shrink this: a wait without a task slot is missing even from [overflow]. */
 	settings->nr_task_slots = power_of_two_from(config->debug.task_slots ?:
-							    MAX(config->nr_stacks, MIN_TASK_SLOTS));
+							    MAX(config->nr_stacks, MIN_TASK_SLOTS)
+								    << config->user_locks);
 	settings->nr_cells =
 		power_of_two_from(config->debug.cells ?: MAX(rows * CELLS_PER_ROW, MIN_CELLS));
 }
@@ -181,9 +182,9 @@ static int set_filters(struct settings *settings, const struct capture_config *c
 	}
 	settings->filter_cpus = config->cpus.nr;
 	settings->filter_tasks = config_has_tasks(config);
-	for (uint32_t flags = 0; flags <= LOCK_FLAGS; flags++) {
-		settings->kinds[flags] = wait_kind_of_flags(flags);
-		if (config->types & WAIT_KIND_BIT(settings->kinds[flags]))
+	for (uint32_t flags = 0; flags < ARRAY_SIZE(settings->kinds); flags++) {
+		settings->kinds[flags] = wait_kind_of_wait(flags);
+		if (flags <= LOCK_FLAGS && (config->types & WAIT_KIND_BIT(settings->kinds[flags])))
 			settings->wanted_flags |= 1ULL << flags;
 	}
 	settings->filter_types_or_cpus = config->cpus.nr || config->types != ALL_WAIT_KINDS;
@@ -201,6 +202,7 @@ int settings_fill(struct settings *settings, const struct capture_config *config
 		/* A sample has no lock address or duration for those filters to test. */
 		.sample_spinning =
 			config->spin_sample_hz && !config->filters_locks && !config->min_wait,
+		.user_locks = config->user_locks,
 		.reuses_ids = config->has_intervals,
 		.nr_slowest = config->nr_slowest,
 		.fault = config->debug.fault,

@@ -123,6 +123,18 @@ struct unwind_rule user_files_rule(struct user_files *files, uint64_t frame,
 	return user_rule_at(&place);
 }
 
+struct elf_file *user_files_elf(struct user_files *files, uint64_t frame)
+{
+	const struct user_file *seen = &files->seen[file_of(frame)];
+	struct known_file *known = &files->known[file_of(frame)];
+
+	if (!known->elf && !known->failed_pid && seen->inode) {
+		known->elf = open_file(seen, &(struct user_mapping){}, seen->pid);
+		known->failed_pid = -1;
+	}
+	return known->elf;
+}
+
 static void update_perf_map(struct known_file *known, const struct user_file *file)
 {
 	int root = file->pid > 0 ? open_root(file->pid) : -1;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "capture/hooks/hooks.h"
+#include "symbols/user/elf_file.h"
 
 struct user_files *user_files_new(const struct hooks *hooks, bool with_lines);
 void user_files_free(struct user_files *files);
@@ -10,6 +11,9 @@ void user_files_free(struct user_files *files);
 /* The rule for @frame, which lies in @mapping of the task @pid. */
 struct unwind_rule user_files_rule(struct user_files *files, uint64_t frame,
 				   const struct user_mapping *mapping, int pid);
+
+/* NULL for generated code, and if the file cannot be read. */
+struct elf_file *user_files_elf(struct user_files *files, uint64_t frame);
 
 /* Perf maps may have grown. */
 void user_files_expire(struct user_files *files);

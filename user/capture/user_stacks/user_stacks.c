@@ -7,7 +7,8 @@
 struct user_stacks {
 	struct hooks *hooks;
 	struct user_files *files;
-	struct map frames; /* by the hooks' word, in the present profile */
+	struct map frames;    /* by the hooks' word, in the present profile */
+	struct map elf_files; /* by that profile's object_file */
 	size_t nr_rules;
 };
 
@@ -25,6 +26,7 @@ void user_stacks_free(struct user_stacks *stacks)
 		return;
 	user_files_free(stacks->files);
 	map_free(&stacks->frames);
+	map_free(&stacks->elf_files);
 	free(stacks);
 }
 
@@ -129,8 +131,10 @@ void user_stacks_drain(struct user_stacks *stacks)
 void user_stacks_expire(struct user_stacks *stacks, bool is_new)
 {
 	user_files_expire(stacks->files);
-	if (is_new)
+	if (is_new) {
 		map_free(&stacks->frames);
+		map_free(&stacks->elf_files);
+	}
 }
 
 static const struct frame *name_frame(struct user_stacks *stacks, struct profile *profile,
@@ -139,9 +143,24 @@ static const struct frame *name_frame(struct user_stacks *stacks, struct profile
 	const struct frame **frame = (const struct frame **)map_at_number(&stacks->frames, word);
 
 	/* A perf map may have got the name since. */
-	if (!*frame || (!(*frame)->function && !(*frame)->file->build_id))
+	if (!*frame || (!(*frame)->function && !(*frame)->file->build_id)) {
 		*frame = user_files_name(stacks->files, profile, word);
+		*map_at_number(&stacks->elf_files, (uintptr_t)(*frame)->file) =
+			user_files_elf(stacks->files, word);
+	}
 	return *frame;
+}
+
+struct elf_file *user_stacks_file_of(struct user_stacks *stacks, const struct frame *frame)
+{
+	return map_get_number(&stacks->elf_files, (uintptr_t)frame->file);
+}
+
+bool user_stacks_name_variable(struct user_stacks *stacks, uint64_t word, char *name, size_t size)
+{
+	struct elf_file *file = user_files_elf(stacks->files, word);
+
+	return file && elf_file_lock_name(file, word & USER_ADDRESS_MASK, name, size);
 }
 
 static const struct stack *name_entry(struct user_stacks *stacks, struct profile *profile,

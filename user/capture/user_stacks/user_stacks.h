@@ -3,6 +3,7 @@
 #pragma once
 
 #include "capture/hooks/hooks.h"
+#include "symbols/user/elf_file.h"
 
 struct user_stacks *user_stacks_new(struct hooks *hooks, bool with_lines);
 void user_stacks_free(struct user_stacks *stacks);
@@ -18,6 +19,12 @@ const struct stack *user_stacks_name(struct user_stacks *stacks, struct profile 
 				     uint32_t id);
 const struct stack *user_stacks_of_sleeper(struct user_stacks *stacks, struct profile *profile,
 					   const struct sleeping_task *task);
+
+/* The file of a frame that one of those has returned, or NULL. */
+struct elf_file *user_stacks_file_of(struct user_stacks *stacks, const struct frame *frame);
+
+/* Names the lock at a place in a file's variables, which the hooks give as they do a frame. */
+bool user_stacks_name_variable(struct user_stacks *stacks, uint64_t word, char *name, size_t size);
 
 /* Counts the waits whose user stack is incomplete, and notes what would help. */
 void user_stacks_explain(struct profile *profile);

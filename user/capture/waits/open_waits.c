@@ -112,7 +112,7 @@ static void check_task(struct open_wait *wait, struct kernel *kernel, const stru
 		wait->sample_lock = true;
 	} else if (task->running) {
 		wait->sample_lock = has_owner_word;
-	} else if (task->nr_frames && table->symbols.nr) {
+	} else if (task->nr_frames && table->symbols.nr && !(flags & LOCK_USER)) {
 		wait->stale = !sleeper_lock_function(kernel, table, task);
 	}
 }
@@ -197,7 +197,7 @@ static void report(struct naming *naming, struct holders *holders, const struct 
 		.lock = copy->lock,
 		.start = copy->start,
 		.overlap = span->overlap,
-		.type = wait_kind_of_flags(copy->lock_flags),
+		.type = wait_kind_of_wait(copy->lock_flags),
 		.flags = flags,
 		.period_shift = copy->tracking & WAIT_SAMPLED ? SAMPLE_PERIOD_SHIFT : 0,
 	};
@@ -237,6 +237,25 @@ static bool measure(struct open_wait *wait, uint64_t now, struct span *span)
 	return true;
 }
 
+/* A sleep on a futex can stay open while its task runs; see end_own_sleep(). */
+static uint64_t sleep_end(const struct open_wait *wait, uint64_t now)
+{
+	const struct futex_sleep *sleep = hooks_sleep_of(wait->live);
+	bool is_running = wait->task && wait->task->running;
+
+	return sleep->resumed ?: is_running && sleep->woken ? sleep->woken : now;
+}
+
+static void report_other_sleep(struct naming *naming, const struct open_wait *wait,
+			       enum sleep_class class, uint64_t until)
+{
+	if (class == SLEEP_UNCLASSIFIED &&
+	    until >= wait->copy.start + naming->hooks->settings.min_wait)
+		unclassified_add(&naming->profile->unclassified,
+				 &(struct unclassified){ name_row(naming, wait->copy.row).stack, 1,
+							 until - wait->copy.start });
+}
+
 void open_waits_report(struct open_waits *open, struct naming *naming, struct holders *holders,
 		       uint64_t now, bool goes_on)
 {
@@ -251,13 +270,20 @@ void open_waits_report(struct open_waits *open, struct naming *naming, struct ho
 
 	for (size_t i = open->all.nr; i-- > 0;) {
 		struct open_wait *wait = &open->all.items[i];
+		enum sleep_class class;
 		struct span span;
+		uint64_t until;
 
 		if (!wait->copy.lock || wait->copy.ignored)
 			continue;
-		if (wait->stale) {
+		until = wait->copy.lock_flags & LOCK_USER ? sleep_end(wait, now) : now;
+		class = row_verdict(naming, wait->copy.row).class;
+		if (class != SLEEP_LOCK) {
+			report_other_sleep(naming, wait,
+					   goes_on || wait->stale ? SLEEP_IGNORED : class, until);
+		} else if (wait->stale) {
 			profile->failures[FAILURE_CONTENDED] += !goes_on;
-		} else if (!measure(wait, now, &span)) {
+		} else if (!measure(wait, until, &span)) {
 			profile->failures[FAILURE_TIME] += !goes_on;
 		} else if (span.total < naming->hooks->settings.min_wait) {
 			profile->diagnostics[DIAG_SHORT] += !goes_on;

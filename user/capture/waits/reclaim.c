@@ -59,7 +59,8 @@ void reclaim_keep_stack(struct reclaim *reclaim, uint32_t id)
 	if (id > reclaim->hooks->settings.nr_stacks)
 		return;
 	reclaim->stacks[id] |= IS_KEPT;
-	if (reclaim->hooks->settings.user.nr_frames && entry->user_status)
+	if (reclaim->hooks->settings.user.nr_frames && entry->user_status &&
+	    !(entry->other_part & FUTEX_STACK))
 		reclaim->stacks[entry->other_part] |= IS_KEPT;
 	if (reclaim->hooks->settings.user.nr_frames && entry->user_status == USER_LINK)
 		reclaim->stacks[entry->frames[0]] |= IS_KEPT;
@@ -143,7 +144,7 @@ static void close_pool(struct reclaim *reclaim, const struct pool *pool, reclaim
 		if (state != WAS_UNLISTED)
 			continue;
 		forget(context, pool->kind, id);
-		if (pool->kind == POOL_ROWS && (reclaim->hooks->settings.parts & PART_LOCK))
+		if (pool->kind == POOL_ROWS && hooks_have_lock_facts(reclaim->hooks))
 			memset(&reclaim->hooks->lock_facts[id], 0, sizeof(struct lock_facts));
 		while (__atomic_load_n(&pool->free_list[position % pool->size], __ATOMIC_RELAXED))
 			position++;

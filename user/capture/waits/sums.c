@@ -17,7 +17,7 @@ struct sums_reader {
 
 /*
  * Waits until no hook is still adding to the old buffer, for at most MAX_SETTLES sleeps. The
- * acquire on cpu->adding pairs with the releases in sums_add() and slowest_offer(), in bpf/waits/.
+ * acquire on cpu->adding pairs with the releases in sums_add() and slowest_end(), in bpf/waits/.
  *
  * A hook sets that flag before it reads control.buffer, but with no fence, which would slow down
  * every wait. Instead, the first sleep is far longer than a store stays in a CPU's store buffer. An

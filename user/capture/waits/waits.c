@@ -122,12 +122,22 @@ static uint32_t waits_prepare(void *source, const struct interval_end *interval)
 
 static void add_row(struct waits *waits, uint32_t id)
 {
+	enum sleep_class class = row_verdict(waits->naming, id).class;
 	struct row *row = waits->rows[id];
 
-	if (waits->holders)
-		holders_add_row(waits->holders, id, row);
 	if (waits->reclaim)
 		reclaim_keep_row(waits->reclaim, id);
+	if (class == SLEEP_UNCLASSIFIED && row->stats.count)
+		unclassified_add(&waits->naming->profile->unclassified,
+				 &(struct unclassified){ row->subject.stack, row->stats.count,
+							 row->stats.total });
+	if (class != SLEEP_LOCK) {
+		stats_free(&row->stats);
+		row->stats = (struct stats){};
+		return;
+	}
+	if (waits->holders)
+		holders_add_row(waits->holders, id, row);
 	if (row->stats.count)
 		profile_add(waits->naming->profile, &row->subject, &row->stats);
 }
@@ -182,10 +192,13 @@ static void forget_id(void *source, enum id_pool pool, uint32_t id)
 {
 	struct waits *waits = source;
 
-	if (pool == POOL_STACKS)
+	if (pool == POOL_STACKS) {
 		*map_at_number(&waits->naming->stacks, id) = NULL;
-	else
+		user_locks_forget(&waits->naming->user_locks, id);
+	} else {
+		*map_at_number(&waits->naming->user_locks_by_row, id) = NULL;
 		forget_row(waits, id);
+	}
 }
 
 static void waits_resume(void *source, bool is_new)

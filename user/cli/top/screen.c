@@ -105,12 +105,18 @@ static void draw_summary(const struct view *view, const struct result *result)
 		    NS_PER_SEC,
 	    profile_rate(profile, spin) / NS_PER_SEC, profile_rate(profile, sampled) / NS_PER_SEC);
 	move(2, 0);
+	if (all->deadlocks.nr)
+		put(A_BOLD | COLOR_PAIR(PAIR_ALARM), "%zu threads in a deadlock.  ",
+		    all->deadlocks.nr);
 	if (all->blocked.nr)
 		put(A_BOLD | COLOR_PAIR(PAIR_ALARM), "%zu tasks blocked since before the start.  ",
 		    all->blocked.nr);
 	if (profile_bad(profile))
 		put(A_BOLD | COLOR_PAIR(PAIR_ALARM),
 		    "%" PRIu64 " waits lost or not fully recorded.  ", profile_bad(profile));
+	if (all->all_unclassified.time)
+		put(0, "%.2f in unclassified futex sleeps.  ",
+		    profile_rate(profile, all->all_unclassified.time) / NS_PER_SEC);
 	if (*view->filter)
 		put(0, "Filter: %s  ", view->filter);
 	vec_for_each(note, &profile->notes)

@@ -126,7 +126,7 @@ function unseenSections() {
         table(
           [
             names('Thread', (task) => taskText(task.thread)),
-            names('Asleep in', (task) => task.function),
+            names('Asleep in', (task) => task.function + (task.lock ? ` for ${lockName(task.lock)}` : '')),
             numbers('At least', (task) => task.at_least_ns, time),
             names('Now', (task) => task.ended ? 'woken' : 'still blocked'),
           ],
@@ -141,6 +141,28 @@ function unseenSections() {
           ],
           spins)),
   ];
+}
+
+function deadlockSection() {
+  const columns = [
+    names('Thread', (step) => taskText(step.thread)),
+    names('Waits for', (step) => `${lockName(step.lock)} (${step.type})`),
+    names('Held by', (step) => taskText(step.holder)),
+    names('In', (step) => step.stack.length ? frameText(step.stack[0]) : ''),
+  ];
+  return main.deadlocks?.length > 0 &&
+    section('deadlocks', 'Deadlocks', null,
+      main.deadlocks.map((cycle) => table(columns, cycle, (step) => stackText(step.stack))));
+}
+
+function unclassifiedSection() {
+  const rows = main.unclassified_sleeps?.rows ?? [];
+  const path = (row) => row.stack.slice(0, 3).map(frameText).join(' < ') || '[unknown stack]';
+  return rows.length > 0 &&
+    section('unclassified', 'Unclassified futex sleeps', null,
+      make('p.faint', {}, 'These may be locks or idling, and are not part of the times above.'),
+      table([names('In', path), numbers('Time', (row) => row.total_ns, time), numbers('Sleeps', (row) => row.sleeps)],
+        rows, (row) => stackText(row.stack)));
 }
 
 function debugSection() {
@@ -210,5 +232,6 @@ function summary() {
 document.title = `Lock contention: ${runText(main)}`;
 document.body.append(make('main', {}, make('h1', {}, 'Lock contention'), make('p.faint', {}, runText(main)),
   main.runs.length === 1 && make('code.faint', {}, main.runs[0].options), summary(),
-  main.notes.map((note) => make('p.note', {}, note)), reports.diff && diffSection(reports.diff), flameSection(),
-  waitsSection(), holdersSection(), slowestSection(), unseenSections(), debugSection()));
+  main.notes.map((note) => make('p.note', {}, note)), deadlockSection(), reports.diff && diffSection(reports.diff),
+  flameSection(), waitsSection(), holdersSection(), slowestSection(), unseenSections(), unclassifiedSection(),
+  debugSection()));

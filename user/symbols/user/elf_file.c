@@ -7,12 +7,12 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "kernel/build_id.h"
 #include "symbols/debuginfod.h"
 #include "symbols/source_lines.h"
 #include "symbols/user/cfi.h"
-#include "symbols/user/go_table.h"
+#include "symbols/user/elf_internal.h"
 #include "symbols/user/untrusted.h"
+#include "symbols/user/x86_frames.h"
 
 #ifdef __aarch64__
 #define MACHINE EM_AARCH64
@@ -20,32 +20,9 @@
 #define MACHINE EM_X86_64
 #endif
 
-/* libelf reads a section whole, and libdw unpacks all that it knows. */
-#define MAX_SECTIONS	    4096
-#define MAX_SECTION_SIZE    (256 << 20)
-#define MAX_DEBUG_INFO_SIZE (2ULL << 30)
-
 #define LOADER_ENTRY_SIZE 64
 
 #define DEBUG_FOLDER "/usr/lib/debug"
-
-struct image {
-	Elf *elf; /* NULL if there is none */
-	int fd;
-	struct build_id build_id;
-};
-
-struct elf_file {
-	struct image main, debug, shared; /* dwz moves what several debug files have to the last */
-	vec(GElf_Phdr) segments;
-	Dwarf_CFI *eh_frame;
-	struct go_table go;
-
-	/* Read when they are first needed: */
-	bool has_functions, has_dwarf;
-	struct functions functions;
-	Dwarf *dwarf, *shared_dwarf;
-};
 
 static void image_close(struct image *image)
 {
@@ -67,12 +44,12 @@ static bool is_bounded(Elf *elf)
 	if (elf_getshdrnum(elf, &nr_sections) || nr_sections > MAX_SECTIONS ||
 	    elf_getphdrnum(elf, &nr_segments) || nr_segments > MAX_SECTIONS)
 		return false;
-	for_each_section(
-		section,
-		elf) if (!gelf_getshdr(section, &header) ||
-			 (header.sh_type != SHT_NOBITS && header.sh_size > MAX_DEBUG_INFO_SIZE) ||
-			 (header.sh_type != SHT_NOBITS && header.sh_type != SHT_PROGBITS &&
-			  header.sh_size > MAX_SECTION_SIZE)) return false;
+	for_each_section(section, elf)
+		if (!gelf_getshdr(section, &header) ||
+		    (header.sh_type != SHT_NOBITS && header.sh_size > MAX_DEBUG_INFO_SIZE) ||
+		    (header.sh_type != SHT_NOBITS && header.sh_type != SHT_PROGBITS &&
+		     header.sh_size > MAX_SECTION_SIZE))
+			return false;
 	return true;
 }
 
@@ -100,16 +77,16 @@ static bool image_open(struct image *image, int fd)
 	return true;
 }
 
-static Elf_Scn *find_section(Elf *elf, const char *name, GElf_Shdr *header)
+Elf_Scn *elf_find_section(Elf *elf, const char *name, GElf_Shdr *header)
 {
 	size_t names;
 
 	if (!elf || elf_getshdrstrndx(elf, &names))
 		return NULL;
-	for_each_section(section, elf) if (gelf_getshdr(section, header) &&
-					   header->sh_type != SHT_NOBITS &&
-					   !strcmp(elf_strptr(elf, names, header->sh_name) ?: "",
-						   name)) return section;
+	for_each_section(section, elf)
+		if (gelf_getshdr(section, header) && header->sh_type != SHT_NOBITS &&
+		    !strcmp(elf_strptr(elf, names, header->sh_name) ?: "", name))
+			return section;
 	return NULL;
 }
 
@@ -174,12 +151,13 @@ static bool find_debug_file(struct elf_file *file, const char *path, int root)
 static void read_go_table(struct elf_file *file)
 {
 	GElf_Shdr header, text;
-	Elf_Scn *section = find_section(file->main.elf, ".gopclntab", &header) ?:
-				   find_section(file->main.elf, ".data.rel.ro.gopclntab", &header);
+	Elf_Scn *section =
+		elf_find_section(file->main.elf, ".gopclntab", &header) ?:
+			elf_find_section(file->main.elf, ".data.rel.ro.gopclntab", &header);
 	const Elf_Data *data =
 		section && header.sh_size <= MAX_SECTION_SIZE ? elf_getdata(section, NULL) : NULL;
 
-	if (data && data->d_buf && find_section(file->main.elf, ".text", &text))
+	if (data && data->d_buf && elf_find_section(file->main.elf, ".text", &text))
 		go_table_init(&file->go, data->d_buf, data->d_size, text.sh_addr);
 }
 
@@ -197,7 +175,7 @@ struct elf_file *elf_file_new(int fd, const char *path, int root)
 	for (int i = 0; gelf_getphdr(file->main.elf, i, &segment); i++)
 		if (segment.p_type == PT_LOAD)
 			vec_push(&file->segments, segment);
-	if (find_section(file->main.elf, ".eh_frame", &header) &&
+	if (elf_find_section(file->main.elf, ".eh_frame", &header) &&
 	    header.sh_size <= MAX_SECTION_SIZE)
 		file->eh_frame = dwarf_getcfi_elf(file->main.elf);
 	read_go_table(file);
@@ -220,7 +198,7 @@ struct elf_file *elf_file_find(const struct object_file *wanted)
 	    (try_image(&image, &id, root, "%s", wanted->path) || try_build_id(&image, &id, root) ||
 	     try_perf_cache(&image, &id, root) || try_debuginfod(&image, &id)))
 		file = elf_file_new(dup(image.fd), wanted->path, -1);
-	if (file && !file->debug.elf && !find_section(file->main.elf, ".debug_info", &header))
+	if (file && !file->debug.elf && !elf_find_section(file->main.elf, ".debug_info", &header))
 		try_debuginfod(&file->debug, &id);
 	image_close(&image);
 	if (root >= 0)
@@ -240,6 +218,8 @@ void elf_file_free(struct elf_file *file)
 	image_close(&file->shared);
 	vec_free(&file->segments);
 	vec_free(&file->functions);
+	vec_free(&file->variables);
+	map_free(&file->variable_types);
 	free(file);
 }
 
@@ -262,11 +242,12 @@ static Dwarf *open_dwarf(Elf *elf)
 	GElf_Shdr header;
 	GElf_Chdr packed;
 
-	for_each_section(section, elf) if (gelf_getshdr(section, &header) &&
-					   (header.sh_flags & SHF_COMPRESSED)) size +=
-		gelf_getchdr(section, &packed) && packed.ch_size < MAX_DEBUG_INFO_SIZE ?
-			packed.ch_size :
-			MAX_DEBUG_INFO_SIZE;
+	for_each_section(section, elf)
+		if (gelf_getshdr(section, &header) && (header.sh_flags & SHF_COMPRESSED))
+			size += gelf_getchdr(section, &packed) &&
+						packed.ch_size < MAX_DEBUG_INFO_SIZE ?
+					packed.ch_size :
+					MAX_DEBUG_INFO_SIZE;
 	return elf && size < MAX_DEBUG_INFO_SIZE ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
 }
 
@@ -292,7 +273,7 @@ static bool open_shared_dwarf(struct elf_file *file)
 	return file->shared_dwarf;
 }
 
-static Dwarf *dwarf_of(struct elf_file *file)
+Dwarf *elf_file_dwarf(struct elf_file *file)
 {
 	if (file->has_dwarf)
 		return file->dwarf;
@@ -305,6 +286,16 @@ static Dwarf *dwarf_of(struct elf_file *file)
 	return file->dwarf;
 }
 
+bool elf_file_read(const struct elf_file *file, uint64_t address, void *bytes, size_t size)
+{
+	vec_for_each(segment, &file->segments)
+		if (address - segment->p_vaddr < segment->p_filesz)
+			return pread(file->main.fd, bytes, size,
+				     (off_t)(address - segment->p_vaddr + segment->p_offset)) ==
+			       (ssize_t)size;
+	return false;
+}
+
 /* glibc's clone() ends its call frame information just before the system call. */
 static bool rule_before_syscall(struct elf_file *file, uint64_t address, struct unwind_rule *rule)
 {
@@ -312,13 +303,8 @@ static bool rule_before_syscall(struct elf_file *file, uint64_t address, struct 
 	unsigned char code[sizeof(syscall)];
 
 	address -= sizeof(syscall);
-	vec_for_each(segment, &file->segments)
-		if (MACHINE == EM_X86_64 && address - segment->p_vaddr < segment->p_filesz &&
-		    pread(file->main.fd, code, sizeof(code),
-			  (off_t)(address - segment->p_vaddr + segment->p_offset)) == sizeof(code))
-			return !memcmp(code, syscall, sizeof(code)) &&
-			       cfi_rule(file->eh_frame, address - 1, rule);
-	return false;
+	return MACHINE == EM_X86_64 && elf_file_read(file, address, code, sizeof(code)) &&
+	       !memcmp(code, syscall, sizeof(code)) && cfi_rule(file->eh_frame, address - 1, rule);
 }
 
 /* The entry code of glibc's dynamic linker has no call frame information. */
@@ -330,69 +316,34 @@ static bool is_loader_entry(const struct elf_file *file, uint64_t address)
 	       address - header.e_entry < LOADER_ENTRY_SIZE;
 }
 
-struct unwind_rule elf_file_rule(struct elf_file *file, uint64_t address)
+static bool read_code(const void *file, uint64_t address, void *bytes, size_t size)
 {
+	return elf_file_read(file, address, bytes, size);
+}
+
+struct unwind_rule elf_file_rule(struct elf_file *file, uint64_t next, bool is_exact)
+{
+	uint64_t address = next - !is_exact;
 	struct unwind_rule rule;
 	GElf_Shdr header;
 
 	if (go_table_rule(&file->go, address, &rule) || cfi_rule(file->eh_frame, address, &rule) ||
 	    rule_before_syscall(file, address, &rule))
 		return rule;
-	if (find_section(file->debug.elf ?: file->main.elf, ".debug_frame", &header) &&
-	    cfi_rule(dwarf_getcfi(dwarf_of(file)), address, &rule))
+	if (elf_find_section(file->debug.elf ?: file->main.elf, ".debug_frame", &header) &&
+	    cfi_rule(dwarf_getcfi(elf_file_dwarf(file)), address, &rule))
 		return rule;
-	return is_loader_entry(file, address) ? (struct unwind_rule){ UNWIND_OUTERMOST } :
-						FRAME_POINTER_RULE;
-}
-
-/* Of aliases, the name that a programmer would call: exported, and with few underscores. */
-static uint64_t rank_of(const GElf_Sym *symbol, const char *name)
-{
-	return (uint64_t)(GELF_ST_BIND(symbol->st_info) != STB_LOCAL) << 48 |
-	       (uint64_t)(uint16_t)~strspn(name, "_") << 16 | (uint16_t)~strlen(name);
-}
-
-static bool read_symbols(struct elf_file *file, Elf *elf, const char *table)
-{
-	GElf_Shdr header = {};
-	Elf_Data *data = elf_getdata(find_section(elf, table, &header), NULL);
-	GElf_Sym symbol;
-
-	for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
-		const char *name = elf_strptr(elf, header.sh_link, symbol.st_name);
-
-		if (GELF_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_shndx != SHN_UNDEF &&
-		    symbol.st_size && name && *name)
-			vec_push(&file->functions,
-				 (struct function){ symbol.st_value, symbol.st_size, name,
-						    rank_of(&symbol, name) });
-	}
-	return file->functions.nr;
-}
-
-bool elf_file_function(struct elf_file *file, uint64_t address, struct function *function)
-{
-	const struct function *found;
-
-	if (go_table_function(&file->go, address, function))
-		return true;
-	if (!file->has_functions) {
-		if (!read_symbols(file, file->main.elf, ".symtab") &&
-		    !read_symbols(file, file->debug.elf, ".symtab"))
-			read_symbols(file, file->main.elf, ".dynsym");
-		functions_sort(&file->functions);
-		file->has_functions = true;
-	}
-	found = functions_find(&file->functions, address);
-	if (found)
-		*function = *found;
-	return found;
+	if (is_loader_entry(file, address))
+		return (struct unwind_rule){ UNWIND_OUTERMOST };
+	return MACHINE == EM_X86_64 && x86_frame_rule(read_code, file, next, is_exact, &rule) ?
+		       rule :
+		       FRAME_POINTER_RULE;
 }
 
 const struct source *elf_file_source(struct elf_file *file, struct profile *profile,
 				     uint64_t address, const char *function)
 {
-	Dwarf *dwarf = dwarf_of(file);
+	Dwarf *dwarf = elf_file_dwarf(file);
 	Dwarf_CU *next = NULL;
 	Dwarf_Die unit;
 

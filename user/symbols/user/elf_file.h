@@ -23,8 +23,20 @@ void elf_file_free(struct elf_file *file);
 const char *elf_file_build_id(const struct elf_file *file); /* NULL if it has none */
 uint64_t elf_file_address(const struct elf_file *file, uint64_t offset);
 
+/* @next is where the frame goes on: a return address, unless it @is_exact. */
+struct unwind_rule elf_file_rule(struct elf_file *file, uint64_t next, bool is_exact);
+
 /* @address is that of an instruction, so one less than a return address. */
-struct unwind_rule elf_file_rule(struct elf_file *file, uint64_t address);
 bool elf_file_function(struct elf_file *file, uint64_t address, struct function *function);
 const struct source *elf_file_source(struct elf_file *file, struct profile *profile,
 				     uint64_t address, const char *function);
+
+/* The global variable, or its member, at @offset in the file's mapping. */
+bool elf_file_lock_name(struct elf_file *file, uint64_t offset, char *name, size_t size);
+
+bool elf_file_variable_named(struct elf_file *file, const char *name, struct function *variable);
+uint64_t elf_file_code_start(const struct elf_file *file);
+
+/* The address of a pointer to the constant @text, or 0; and the text that a pointer leads to. */
+uint64_t elf_file_pointer_to(struct elf_file *file, const char *text);
+bool elf_file_string_at(struct elf_file *file, uint64_t address, char *text, size_t size);

@@ -64,7 +64,7 @@ struct unwind_rule user_rule_at(const struct user_place *place)
 {
 	if (place->functions)
 		return FRAME_POINTER_RULE;
-	return place->elf ? elf_file_rule(place->elf, instruction_of(place)) :
+	return place->elf ? elf_file_rule(place->elf, address_of(place), place->is_exact) :
 			    (struct unwind_rule){ UNWIND_NO_FILE };
 }
 

@@ -65,6 +65,10 @@ void add_late_names(struct profile *profile, bool with_lines)
 		vec_for_each(reason, &row->stats.reasons)
 			name_stack(&namer, reason->stack);
 	}
+	vec_for_each(step, &profile->deadlocks)
+		name_stack(&namer, step->subject.stack);
+	vec_for_each(sleeps, &profile->unclassified)
+		name_stack(&namer, sleeps->stack);
 	vec_for_each(blocked, &profile->blocked)
 		name_stack(&namer, blocked->subject.stack);
 	vec_for_each(slow, &profile->slowest)

@@ -30,7 +30,7 @@ uint64_t elf_file_address(const struct elf_file *file, uint64_t offset)
 	return offset;
 }
 
-struct unwind_rule elf_file_rule(struct elf_file *file, uint64_t address)
+struct unwind_rule elf_file_rule(struct elf_file *file, uint64_t next, bool is_exact)
 {
 	return (struct unwind_rule){ UNWIND_NO_FILE };
 }
@@ -44,4 +44,29 @@ const struct source *elf_file_source(struct elf_file *file, struct profile *prof
 				     uint64_t address, const char *function)
 {
 	return NULL;
+}
+
+bool elf_file_lock_name(struct elf_file *file, uint64_t offset, char *name, size_t size)
+{
+	return false;
+}
+
+bool elf_file_variable_named(struct elf_file *file, const char *name, struct function *variable)
+{
+	return false;
+}
+
+uint64_t elf_file_code_start(const struct elf_file *file)
+{
+	return 0;
+}
+
+uint64_t elf_file_pointer_to(struct elf_file *file, const char *text)
+{
+	return 0;
+}
+
+bool elf_file_string_at(struct elf_file *file, uint64_t address, char *text, size_t size)
+{
+	return false;
 }

@@ -1,0 +1,97 @@
+/* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
+/*
+ * Locks of user space, seen as sleeps on a futex. Most such sleeps are idling, and mostly only the
+ * calling frames tell which. So the hooks give each kind of call from each stack an id, user space
+ * classifies it, and from then on the hooks ignore the idle ones. Until then they trace all, and
+ * user space drops what turns out to be idle.
+ */
+#pragma once
+
+#include "bpf/abi/events.h"
+
+/* A call's signature has one bit of each of the first two groups. */
+enum futex_signature {
+	CALL_WAIT = 1 << 0,
+	CALL_WAIT_BITSET = 1 << 1,
+	CALL_LOCK_PI = 1 << 2,
+	CALL_OTHER = 1 << 3, /* futex_waitv(), futex_wait(), FUTEX_WAIT_REQUEUE_PI */
+
+	EXPECTS_2 = 1 << 4,
+	EXPECTS_3 = 1 << 5,
+	EXPECTS_BUSY = 1 << 6,	   /* bit 31 and EBUSY */
+	EXPECTS_WAITERS = 1 << 7,  /* bit 31 and a number that may be a thread's id */
+	EXPECTS_NEGATIVE = 1 << 8, /* any other value with bit 31 */
+	EXPECTS_OTHER = 1 << 9,
+
+	IS_PRIVATE = 1 << 10,
+	HAS_OWNER = 1 << 11, /* the words around it are laid out as a lock that a thread holds */
+};
+
+#define ANY_CALL (CALL_WAIT | CALL_WAIT_BITSET | CALL_LOCK_PI | CALL_OTHER)
+#define ANY_VALUE \
+	(EXPECTS_2 | EXPECTS_3 | EXPECTS_BUSY | EXPECTS_WAITERS | EXPECTS_NEGATIVE | EXPECTS_OTHER)
+
+/* Such a stack has no kernel part. In its place is this bit and the signature, which is 0 for a wake-up. */
+#define FUTEX_STACK (1U << 30)
+
+struct futex_word {
+	__u64 address;
+	__u32 signature;
+	__u32 event; /* what the program says that it waits for; see struct verdict */
+};
+
+#define NR_FUTEX_WORDS 6
+
+struct futex_call {
+	struct futex_word word;
+	__u32 value;
+	__u32 owner_id;		     /* as the lock stores it: in the waiter's pid namespace */
+	__u64 owner;		     /* the address of that task, or 0 */
+	__u32 words[NR_FUTEX_WORDS]; /* from the address rounded down to 8 bytes */
+	bool has_timeout;
+};
+
+enum sleep_class {
+	SLEEP_PENDING, /* user space has yet to classify it */
+	SLEEP_IGNORED, /* idling, or a lock of a type that is filtered out */
+	SLEEP_UNCLASSIFIED,
+	SLEEP_LOCK,
+};
+
+enum sleep_trait {
+	SLEEP_STORES_OWNER = 1 << 0, /* as the C library's locks do */
+	SLEEP_ON_GIL = 1 << 1,
+	SLEEP_RETRIES = 1 << 2,	    /* a timeout only makes the waiter look again */
+	SLEEP_ON_OWN_WORD = 1 << 3, /* the futex is the thread's, and says nothing of the lock */
+};
+
+/* What user space has made of a stack. One word, so that it cannot tear. */
+struct verdict {
+	union {
+		struct {
+			__u8 class;
+			__u8 lock_flags;
+			__u8 traits;
+			__u8 rule; /* for user space */
+			__u32 event_at; /* a pointer to the event lies so far past the program's code; or 0 */
+		};
+		__u64 word;
+	};
+};
+
+/* The hooks store the ids of pending stacks here, at the id's index, each time that they meet one. */
+#define NR_PENDING_STACKS 256
+
+/* Follows the task_state of a sleep. A task's id for that differs, since it can have both kinds of wait. */
+struct futex_sleep {
+	struct futex_word word;
+	__u64 run_delay;      /* when it fell asleep */
+	__u64 woken, resumed; /* 0 until then */
+	__u32 stack;
+	bool has_timeout, has_no_waker;
+};
+
+static inline __u32 sleeper_id(__u32 tid, __u32 nr_task_slots)
+{
+	return (1U << 30) + tid + nr_task_slots / 2;
+}

@@ -1,0 +1,103 @@
+/* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
+/* Which lock a futex is, whichever process has it at whichever address. */
+#pragma once
+
+#include "bpf/user_stacks/mappings.h"
+#include "bpf/waits/instances.h"
+
+#define VM_SHARED 0x8
+
+static __always_inline __u64 vma_file(__u64 vma)
+{
+	return vma ? peek(vma + settings.user.vma_file) : 0;
+}
+
+static __always_inline __u64 vma_offset(__u64 vma, __u64 address)
+{
+	return address - peek(vma + settings.user.vma_start) +
+	       (peek(vma + settings.user.vma_pgoff) << settings.user.page_shift);
+}
+
+static __always_inline bool is_shared_memory(__u64 vma)
+{
+	return vma_file(vma) && (peek(vma + settings.user.vma_flags) & VM_SHARED);
+}
+
+__noinline __u64 vma_at(__u64 task, __u64 address)
+{
+	return settings.user_locks ? find_vma(peek_field(task, struct task_struct, mm), address) :
+				     0;
+}
+
+/* @vma is that of shared memory, or 0. */
+static __always_inline __u64 address_space_of(__u64 task, __u64 vma)
+{
+	if (vma)
+		return hash_inode(peek(vma_file(vma) + settings.user.file_inode));
+	return hash_user_file(peek_field(task, struct task_struct, group_leader), 0);
+}
+
+static __always_inline __u64 shared_vma(__u64 task, const struct futex_word *word)
+{
+	__u64 vma = word->signature & IS_PRIVATE ? 0 : vma_at(task, word->address);
+
+	return is_shared_memory(vma) ? vma : 0;
+}
+
+/*
+ * Stands for the lock where a kernel lock's address would, and is as aligned but lower. The two
+ * futexes of an rwlock or a condition lie in the same 8 bytes.
+ */
+__noinline __u64 user_lock_id(__u64 task, const struct futex_word *word)
+{
+	__u64 vma;
+
+	if (!word)
+		return 0;
+	vma = shared_vma(task, word);
+	return (hash_mix(address_space_of(task, vma),
+			 (vma ? vma_offset(vma, word->address) : word->address) / 8) >>
+			8 |
+		1)
+	       << 3;
+}
+
+/* A file's zeroed variables lie in anonymous memory that follows its last mapping. */
+static __always_inline __u64 variable_at(__u64 task, __u64 address)
+{
+	__u64 vma = vma_at(task, address);
+
+	if (vma && !vma_file(vma))
+		vma = vma_at(task, peek(vma + settings.user.vma_start) - 1);
+	if (!vma_file(vma) || is_shared_memory(vma))
+		return 0;
+	return (__u64)user_file_id(peek_field(task, struct task_struct, group_leader),
+				   vma_file(vma))
+		       << FRAME_FILE_SHIFT |
+	       (vma_offset(vma, address) & USER_ADDRESS_MASK);
+}
+
+__noinline int describe_user_lock(struct lock_facts *facts, __u64 task,
+				  const struct futex_word *word)
+{
+	struct task_struct *leader = (void *)peek_field(task, struct task_struct, group_leader);
+	__u64 vma;
+
+	if (!settings.user_locks || !facts || !word)
+		return 0;
+	vma = shared_vma(task, word);
+	facts->event = word->event;
+	facts->user.space = address_space_of(task, vma);
+	facts->user.address = vma ? vma_offset(vma, word->address) : word->address;
+	facts->user.variable = vma ? 0 : variable_at(task, word->address);
+	if (vma) {
+		facts->number = peek(peek(vma_file(vma) + settings.user.file_inode) +
+				     settings.user.inode_number);
+		describe_dentry(facts, peek(vma_file(vma) + settings.user.file_dentry));
+	} else {
+		facts->number = task_local_pid(leader);
+		BPF_CORE_READ_STR_INTO(&facts->names, leader, comm);
+	}
+	facts->kind = vma ? OBJECT_SHARED_MEMORY : OBJECT_PRIVATE_MEMORY;
+	return 0;
+}

@@ -1,0 +1,58 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/*
+ * hang cycle|queue|exit THREADS: prints a line once it is stuck, and stays so. In a cycle, each thread
+ * holds one mutex and waits for the next one's. In a queue the last waits for none, and with "exit"
+ * it has ended.
+ */
+#include <err.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define MAX_THREADS 5000
+
+static pthread_mutex_t accounts[MAX_THREADS];
+static pthread_barrier_t barrier;
+static const char *shape;
+static long nr;
+
+static void *transfer(void *number)
+{
+	long from = (long)number;
+
+	pthread_mutex_lock(&accounts[from]);
+	pthread_barrier_wait(&barrier);
+	if (from + 1 < nr || !strcmp(shape, "cycle"))
+		pthread_mutex_lock(&accounts[(from + 1) % nr]);
+	else if (!strcmp(shape, "queue"))
+		pause();
+	return NULL;
+}
+
+/* glibc's mutex is 2 once it has a waiter. */
+static void await_waiter(const pthread_mutex_t *mutex)
+{
+	while (__atomic_load_n(&mutex->__data.__lock, __ATOMIC_RELAXED) != 2)
+		usleep(1000);
+}
+
+int main(int argc, char **argv)
+{
+	pthread_t thread;
+
+	nr = argc == 3 ? strtol(argv[2], NULL, 10) : 0;
+	if (nr < 1 || nr > MAX_THREADS)
+		errx(2, "give the shape and the number of threads");
+	shape = argv[1];
+	pthread_barrier_init(&barrier, NULL, nr);
+	for (long i = 0; i < nr; i++)
+		pthread_create(&thread, NULL, transfer, (void *)i);
+	for (long i = !!strcmp(shape, "cycle"); i < nr; i++)
+		await_waiter(&accounts[i]);
+	usleep(100000);
+	puts("stuck");
+	fflush(stdout);
+	pause();
+}

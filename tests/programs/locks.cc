@@ -1,0 +1,104 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* locks-cc std|shared|abseil: as locks.c, with the locks and the idling of C++. */
+#include <absl/synchronization/mutex.h>
+#include <absl/synchronization/notification.h>
+#include <atomic>
+#include <condition_variable>
+#include <future>
+#include <iostream>
+#include <shared_mutex>
+#include <sys/prctl.h>
+#include <thread>
+#include <unistd.h>
+#include <vector>
+
+using namespace std::chrono_literals;
+
+namespace shop
+{
+std::mutex till;
+std::shared_mutex prices;
+absl::Mutex stock;
+} // namespace shop
+
+static std::atomic<bool> stop;
+static std::atomic<long> waited;
+static std::string kind;
+
+__attribute__((noipa)) static void take(bool is_slow)
+{
+	if (kind == "abseil")
+		shop::stock.Lock();
+	else if (kind == "shared")
+		is_slow ? shop::prices.lock() : shop::prices.lock_shared();
+	else
+		shop::till.lock();
+}
+
+static void give_back(bool is_slow)
+{
+	if (kind == "abseil")
+		shop::stock.Unlock();
+	else if (kind == "shared")
+		is_slow ? shop::prices.unlock() : shop::prices.unlock_shared();
+	else
+		shop::till.unlock();
+}
+
+static void work(bool is_slow)
+{
+	prctl(PR_SET_NAME, is_slow ? "slow" : "quick");
+	while (!stop) {
+		auto start = std::chrono::steady_clock::now();
+
+		take(is_slow);
+		if (is_slow)
+			std::this_thread::sleep_for(10ms);
+		else
+			waited += (std::chrono::steady_clock::now() - start).count();
+		give_back(is_slow);
+		std::this_thread::sleep_for(5ms);
+	}
+}
+
+static void idle(int way)
+{
+	std::mutex own;
+	std::unique_lock<std::mutex> held(own);
+	absl::Mutex other;
+	absl::MutexLock also_held(&other);
+	std::promise<int> promise;
+	std::future<int> future = promise.get_future();
+	bool never = false;
+
+	prctl(PR_SET_NAME, "idle");
+	for (;;) {
+		if (way == 0)
+			std::condition_variable().wait_for(held, 50ms);
+		else if (way == 1)
+			future.wait_for(50ms);
+		else if (way == 2)
+			absl::CondVar().WaitWithTimeout(&other, absl::Milliseconds(50));
+		else if (way == 3)
+			other.AwaitWithTimeout(absl::Condition(&never), absl::Milliseconds(50));
+		else
+			absl::Notification().WaitForNotificationWithTimeout(absl::Milliseconds(50));
+	}
+}
+
+int main(int argc, char **argv)
+{
+	std::vector<std::thread> threads;
+
+	kind = argv[1];
+	for (int i = 0; i < 50; i++)
+		std::thread(idle, i % 5).detach();
+	for (int i = 0; i < 4; i++)
+		threads.emplace_back(work, !i);
+	std::this_thread::sleep_for(1s);
+	stop = true;
+	for (std::thread &thread : threads)
+		thread.join();
+	std::cout << waited << std::endl;
+	_exit(0);
+}

@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Threads that stay asleep on user locks, and the deadlocks among them. */
+#pragma once
+
+#include "capture/hooks/snapshot.h"
+#include "capture/naming.h"
+
+struct stuck_thread {
+	struct task_record task;
+	struct blocked blocked; /* its holder is NULL if the lock names none */
+	uint32_t owner;		/* by its id in the initial pid namespace, or 0 */
+};
+
+struct stuck_threads {
+	struct stuck_thread *items;
+	size_t nr, room;
+};
+
+enum stuck_state {
+	HAS_RUN,
+	WAITS_FOR_LOCK,
+	SLEEPS_UNCLASSIFIED, /* only the stack is set */
+	IDLES,
+};
+
+/* Looks at the thread of @stuck->task as it is now, and fills in the rest. */
+enum stuck_state stuck_examine(struct naming *naming, struct stuck_thread *stuck);
+
+/* Adds the cycles among @threads to the profile, and notes on the locks whose owners are gone. */
+void stuck_find_deadlocks(struct naming *naming, struct stuck_threads *threads);

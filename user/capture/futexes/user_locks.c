@@ -1,0 +1,131 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "capture/futexes/user_locks.h"
+
+#include <stdio.h>
+
+#include "locks/instances.h"
+#include "locks/user/postgres.h"
+#include "profile/label.h"
+#include "profile/user_caller.h"
+
+/* With fewer frames, those that would have shown a lock may be the missing ones. */
+#define ENOUGH_FRAMES 12
+
+static bool is_cut_short(const struct stack *stack)
+{
+	return stack && stack->nr < ENOUGH_FRAMES &&
+	       frame_is_marker(stack->frames[stack->nr - 1]) &&
+	       strstr(stack->frames[stack->nr - 1]->function, "no room");
+}
+
+/* The file that has the locking code. */
+static struct elf_file *program_of(const struct user_locks *locks, const struct stack *stack,
+				   uint32_t caller)
+{
+	return user_stacks_file_of(locks->stacks, stack->frames[caller ? caller - 1 : 0]);
+}
+
+struct verdict user_locks_classify(const struct user_locks *locks, struct profile *profile,
+				   uint32_t signature, const struct stack *stack)
+{
+	struct verdict verdict = { .rule = futex_rule_find(signature, stack) };
+	const struct futex_rule *rule = futex_rule_at(verdict.rule);
+	struct elf_file *program =
+		rule->has_event ? program_of(locks, stack, futex_rule_caller(rule, stack)) : NULL;
+
+	verdict.class = rule->class;
+	if (rule->class == SLEEP_IGNORED && is_cut_short(stack))
+		verdict.class = SLEEP_UNCLASSIFIED;
+	if (rule->class == SLEEP_LOCK && !(locks->types & WAIT_KIND_BIT(rule->type)))
+		verdict.class = SLEEP_IGNORED;
+	if (verdict.class == SLEEP_LOCK) {
+		verdict.lock_flags = wait_kind_info(rule->type)->flags;
+		verdict.traits = rule->traits;
+		verdict.event_at = program ? postgres_event_offset(program) : 0;
+	}
+	if (rule->limit)
+		profile_note(profile, NOTE_HINT, "%s", rule->limit);
+	return verdict;
+}
+
+struct verdict user_locks_verdict(const struct user_locks *locks, struct profile *profile,
+				  uint32_t stack)
+{
+	struct verdict *stored = &locks->hooks->verdicts[stack], verdict = *stored;
+	uint32_t signature = hooks_stack(locks->hooks, stack)->other_part & ~FUTEX_STACK;
+
+	if (verdict.class != SLEEP_PENDING)
+		return verdict;
+	verdict = user_locks_classify(locks, profile, stack ? signature : 0,
+				      user_stacks_name(locks->stacks, profile, stack));
+	__atomic_store_n(&stored->word, verdict.word, __ATOMIC_RELAXED);
+	return verdict;
+}
+
+void user_locks_drain(const struct user_locks *locks, struct profile *profile)
+{
+	user_locks_verdict(locks, profile, NO_STACK);
+	for (size_t i = 0; i < NR_PENDING_STACKS; i++)
+		if (__atomic_load_n(&locks->hooks->pending_stacks[i], __ATOMIC_RELAXED))
+			user_locks_verdict(locks, profile,
+					   __atomic_exchange_n(&locks->hooks->pending_stacks[i], 0,
+							       __ATOMIC_ACQUIRE));
+}
+
+void user_locks_forget(const struct user_locks *locks, uint32_t stack)
+{
+	if (locks->hooks)
+		__atomic_store_n(&locks->hooks->verdicts[stack].word, 0, __ATOMIC_RELAXED);
+}
+
+const struct stack *user_locks_trim(struct profile *profile, const struct futex_rule *rule,
+				    const struct stack *stack)
+{
+	uint32_t caller;
+
+	if (!stack)
+		return NULL;
+	caller = rule ? futex_rule_caller(rule, stack) : find_user_caller(stack->frames, stack->nr);
+	return profile_stack(profile, stack->frames, stack->nr,
+			     rule && rule->class != SLEEP_LOCK ? 0 : caller, caller);
+}
+
+static const char *name_by_rule(const struct user_locks *locks, const struct futex_rule *rule,
+				const struct lock_facts *facts, const struct stack *stack,
+				char name[LABEL_SIZE])
+{
+	char tranche[64];
+
+	if (!rule->has_event || !postgres_tranche(program_of(locks, stack, stack->caller),
+						  facts->event, tranche, sizeof(tranche)))
+		return rule->name;
+	snprintf(name, LABEL_SIZE, "%s:%s", rule->name, tranche);
+	return name;
+}
+
+const struct lock *user_locks_name(const struct user_locks *locks, struct profile *profile,
+				   const struct futex_rule *rule, const struct lock_facts *facts,
+				   const struct stack *stack)
+{
+	char name[LABEL_SIZE], instance[INSTANCE_SIZE];
+	struct lock lock = { .name = name_by_rule(locks, rule, facts, stack, name),
+			     .address_space = ANY_ADDRESS_SPACE };
+	/* Only the C library's locks are known to start on such a boundary. */
+	uint64_t distance = rule->traits & SLEEP_STORES_OWNER ?
+				    facts->user.address % 8 + rule->offset :
+				    rule->is_second_futex * sizeof(uint32_t);
+
+	if (!facts->kind || (rule->traits & SLEEP_ON_OWN_WORD)) {
+		lock.name = lock.name ?: lock_at_label(stack_caller(stack), name);
+		return profile_lock(profile, &lock);
+	}
+	format_instance(facts, instance);
+	lock.instance = *instance ? instance : NULL;
+	lock.incarnation = lock.address_space = facts->user.space;
+	lock.address = rule->has_several_futexes ? 0 : facts->user.address - distance;
+	if (!lock.name && facts->user.variable &&
+	    user_stacks_name_variable(locks->stacks, facts->user.variable - distance, name,
+				      sizeof(name)))
+		lock.name = name;
+	return profile_lock(profile, &lock);
+}

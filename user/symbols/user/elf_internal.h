@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* What the files that implement elf_file.h share. */
+#pragma once
+
+#include <elfutils/libdw.h>
+#include <gelf.h>
+
+#include "kernel/build_id.h"
+#include "symbols/user/elf_file.h"
+#include "symbols/user/go_table.h"
+
+/* libelf reads a section whole, and libdw unpacks all that it knows. */
+#define MAX_SECTIONS	    4096
+#define MAX_SECTION_SIZE    (256 << 20)
+#define MAX_DEBUG_INFO_SIZE (2ULL << 30)
+
+struct image {
+	Elf *elf; /* NULL if there is none */
+	int fd;
+	struct build_id build_id;
+};
+
+struct elf_file {
+	struct image main, debug, shared; /* dwz moves what several debug files have to the last */
+	vec(GElf_Phdr) segments;
+	Dwarf_CFI *eh_frame;
+	struct go_table go;
+
+	/* Read when they are first needed: */
+	bool has_symbols, has_dwarf, has_variable_types;
+	struct functions functions, variables;
+	struct map variable_types;
+	Dwarf *dwarf, *shared_dwarf;
+};
+
+/* NULL if there is none with contents. @elf may be NULL. */
+Elf_Scn *elf_find_section(Elf *elf, const char *name, GElf_Shdr *header);
+
+/* NULL if the file has no DWARF. */
+Dwarf *elf_file_dwarf(struct elf_file *file);
+
+/* Reads the bytes at an address. Fails if they are not all in the file. */
+bool elf_file_read(const struct elf_file *file, uint64_t address, void *bytes, size_t size);

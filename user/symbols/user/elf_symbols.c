@@ -1,0 +1,162 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* The functions and the variables of an ELF file. */
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "symbols/user/demangle.h"
+#include "symbols/user/elf_internal.h"
+#include "symbols/user/members.h"
+
+#define MAX_STRING 64
+
+/* Of aliases, the name that a programmer would call: exported, and with few underscores. */
+static uint64_t rank_of(const GElf_Sym *symbol, const char *name)
+{
+	return (uint64_t)(GELF_ST_BIND(symbol->st_info) != STB_LOCAL) << 48 |
+	       (uint64_t)(uint16_t)~strspn(name, "_") << 16 | (uint16_t)~strlen(name);
+}
+
+static bool read_table(struct elf_file *file, Elf *elf, const char *table)
+{
+	GElf_Shdr header = {};
+	Elf_Data *data = elf_getdata(elf_find_section(elf, table, &header), NULL);
+	GElf_Sym symbol;
+
+	for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
+		const char *name = elf_strptr(elf, header.sh_link, symbol.st_name);
+		int type = GELF_ST_TYPE(symbol.st_info);
+		struct functions *list = type == STT_FUNC ? &file->functions : &file->variables;
+
+		if ((type == STT_FUNC || type == STT_OBJECT) && symbol.st_shndx != SHN_UNDEF &&
+		    symbol.st_size && name && *name)
+			vec_push(list, (struct function){ symbol.st_value, symbol.st_size, name,
+							  rank_of(&symbol, name) });
+	}
+	return file->functions.nr;
+}
+
+static void read_symbols(struct elf_file *file)
+{
+	if (file->has_symbols)
+		return;
+	if (!read_table(file, file->main.elf, ".symtab") &&
+	    !read_table(file, file->debug.elf, ".symtab"))
+		read_table(file, file->main.elf, ".dynsym");
+	functions_sort(&file->functions);
+	functions_sort(&file->variables);
+	file->has_symbols = true;
+}
+
+bool elf_file_function(struct elf_file *file, uint64_t address, struct function *function)
+{
+	const struct function *found;
+
+	if (go_table_function(&file->go, address, function))
+		return true;
+	read_symbols(file);
+	found = functions_find(&file->functions, address);
+	if (found)
+		*function = *found;
+	return found;
+}
+
+bool elf_file_variable_named(struct elf_file *file, const char *name, struct function *variable)
+{
+	read_symbols(file);
+	vec_for_each(each, &file->variables) {
+		if (!strcmp(each->name, name)) {
+			*variable = *each;
+			return true;
+		}
+	}
+	return false;
+}
+
+uint64_t elf_file_code_start(const struct elf_file *file)
+{
+	vec_for_each(segment, &file->segments)
+		if (segment->p_flags & PF_X)
+			return segment->p_vaddr;
+	return 0;
+}
+
+/* Zeroed variables lie beyond their segment's part of the file. */
+static const struct function *variable_at(struct elf_file *file, uint64_t *offset)
+{
+	read_symbols(file);
+	vec_for_each(segment, &file->segments) {
+		if ((segment->p_flags & PF_W) && *offset - segment->p_offset < segment->p_memsz) {
+			*offset += segment->p_vaddr - segment->p_offset;
+			return functions_find(&file->variables, *offset);
+		}
+	}
+	return NULL;
+}
+
+static Dwarf_Die *find_definition(struct elf_file *file, uint64_t address)
+{
+	if (!file->has_variable_types && elf_file_dwarf(file))
+		members_index(file->dwarf, &file->variable_types);
+	file->has_variable_types = true;
+	return map_get_number(&file->variable_types, address);
+}
+
+bool elf_file_lock_name(struct elf_file *file, uint64_t offset, char *name, size_t size)
+{
+	uint64_t address = offset;
+	const struct function *variable = variable_at(file, &address);
+	Dwarf_Die *definition = variable ? find_definition(file, variable->address) : NULL;
+	char *symbol;
+
+	if (!variable)
+		return false;
+	offset = address - variable->address;
+	symbol = demangle(variable->name);
+	snprintf(name, size, "%s", symbol);
+	if (!definition || !members_find_lock(definition, offset, name, size))
+		snprintf(name, size, offset ? "%s+%#" PRIx64 : "%s", symbol, offset);
+	free(symbol);
+	return true;
+}
+
+/* In a position-independent file, each pointer in the data has a relocation without a symbol. */
+static bool nth_pointer(struct elf_file *file, Elf_Data **data, int index, GElf_Rela *pointer)
+{
+	GElf_Shdr header;
+
+	*data = *data ?: elf_getdata(elf_find_section(file->main.elf, ".rela.dyn", &header), NULL);
+	return gelf_getrela(*data, index, pointer) && !GELF_R_SYM(pointer->r_info);
+}
+
+uint64_t elf_file_pointer_to(struct elf_file *file, const char *text)
+{
+	GElf_Shdr header;
+	Elf_Scn *section = elf_find_section(file->main.elf, ".rodata", &header);
+	const Elf_Data *strings =
+		section && header.sh_size <= MAX_SECTION_SIZE ? elf_getdata(section, NULL) : NULL;
+	size_t size = strlen(text) + 1;
+	Elf_Data *data = NULL;
+	GElf_Rela pointer;
+
+	for (int i = 0; strings && strings->d_buf && nth_pointer(file, &data, i, &pointer); i++) {
+		uint64_t at = pointer.r_addend - header.sh_addr;
+
+		if (at < strings->d_size && size <= strings->d_size - at &&
+		    !memcmp((char *)strings->d_buf + at, text, size))
+			return pointer.r_offset;
+	}
+	return 0;
+}
+
+bool elf_file_string_at(struct elf_file *file, uint64_t address, char *text, size_t size)
+{
+	char bytes[MAX_STRING];
+	Elf_Data *data = NULL;
+	GElf_Rela pointer;
+
+	for (int i = 0; nth_pointer(file, &data, i, &pointer); i++)
+		if (pointer.r_offset == address &&
+		    elf_file_read(file, pointer.r_addend, bytes, sizeof(bytes)))
+			return snprintf(text, size, "%.*s", (int)sizeof(bytes), bytes);
+	return false;
+}

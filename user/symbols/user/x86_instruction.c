@@ -1,0 +1,136 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "symbols/user/x86_instruction.h"
+
+#include <string.h>
+
+#define MAX_LENGTH	    15
+#define OPERAND_SIZE_PREFIX 0x66
+#define ESCAPE		    0x0f
+#define REX_W		    8
+#define REX_R		    4
+#define REX_B		    1
+
+/*
+ * What follows each opcode. m: a ModRM byte; b, z: an immediate of 1 byte, or of 2 or 4; B, Z: both;
+ * -: nothing; x: it is not decoded.
+ */
+/* clang-format off */
+static const char one_byte[] =
+	"mmmmbzxxmmmmbzxx" "mmmmbzxxmmmmbzxx" "mmmmbzxxmmmmbzxx" "mmmmbzxxmmmmbzxx"
+	"xxxxxxxxxxxxxxxx" "----------------" "xxxmxxxxzZbBxxxx" "bbbbbbbbbbbbbbbb"
+	"BZxBmmmmmmmmxmxx" "----------x-xx--" "xxxx----bz------" "bbbbbbbbzzzzzzzz"
+	"BBx-xxBZxxxxxxxx" "mmmmxxxxmmmmmmmm" "xxxxxxxxzzxbxxxx" "xxxxx-mm--xx--mm";
+static const char two_bytes[] =
+	"xxxxx-xxxxxxxmxx" "mmmmmmmmmmmmmmmm" "xxxxxxxxmmmmmmmm" "x-xxxxxxxxxxxxxx"
+	"mmmmmmmmmmmmmmmm" "mmmmmmmmmmmmmmmm" "mmmmmmmmmmmmmmmm" "BBBBmmm-xxxxmmmm"
+	"zzzzzzzzzzzzzzzz" "mmmmmmmmmmmmmmmm" "xx-mBmxxxxxmBmmm" "mmxmxxmmmxBmmmmm"
+	"mmBmBBBm--------" "mmmmmmmmmmmmmmmm" "mmmmmmmmmmmmmmmm" "mmmmmmmmmmmmmmmx";
+/* clang-format on */
+
+_Static_assert(sizeof(one_byte) == 257 && sizeof(two_bytes) == 257, "each opcode needs a letter");
+
+struct fields {
+	unsigned int opcode;	     /* with ESCAPE in its second byte if it has one */
+	unsigned int rex, extension; /* the ModRM byte's middle field */
+	int reg, rm;		     /* the registers that it names, or -1 */
+	int64_t immediate;
+};
+
+static bool is_prefix(uint8_t byte)
+{
+	return byte && strchr("\x26\x2e\x36\x3e\x64\x65\x66\x67\xf0\xf2\xf3", byte);
+}
+
+/* Returns the length of the ModRM byte and of the address that follows it. */
+static unsigned int read_operands(const uint8_t *code, struct fields *fields)
+{
+	unsigned int mode = code[0] >> 6, rm = code[0] & 7;
+	bool has_index = mode != 3 && rm == X86_SP;
+	bool is_absolute = !mode && (has_index ? code[1] & 7 : rm) == X86_BP;
+
+	fields->extension = code[0] >> 3 & 7;
+	fields->reg = (int)(fields->extension | (fields->rex & REX_R ? 8 : 0));
+	fields->rm = mode == 3 ? (int)(rm | (fields->rex & REX_B ? 8 : 0)) : -1;
+	return 1 + has_index + (mode == 1 ? 1 : mode == 2 || is_absolute ? 4 : 0);
+}
+
+static unsigned int immediate_size(char form, const struct fields *fields, bool is_short)
+{
+	/* Of these groups only TEST has one. */
+	if ((fields->opcode | 1) == 0xf7 && !fields->extension)
+		form = fields->opcode & 1 ? 'z' : 'b';
+	if ((fields->opcode & ~7) == 0xb8 && (fields->rex & REX_W))
+		return 8;
+	if (form == 'z' || form == 'Z')
+		return is_short && !(fields->rex & REX_W) ? 2 : 4;
+	return form == 'b' || form == 'B';
+}
+
+/* Returns the length, or 0. */
+static unsigned int read_fields(const uint8_t *code, struct fields *fields)
+{
+	unsigned int at = 0, size;
+	bool is_short = false;
+	int32_t word;
+	char form;
+
+	for (; at < MAX_LENGTH && is_prefix(code[at]); at++)
+		is_short |= code[at] == OPERAND_SIZE_PREFIX;
+	*fields = (struct fields){ .rex = code[at] >> 4 == 4 ? code[at] : 0, .reg = -1, .rm = -1 };
+	at += !!fields->rex;
+	fields->opcode = code[at++];
+	if (fields->opcode == ESCAPE) {
+		fields->opcode = ESCAPE << 8 | code[at];
+		form = two_bytes[code[at++]];
+	} else {
+		form = one_byte[fields->opcode];
+	}
+	if (strchr("mBZ", form))
+		at += read_operands(code + at, fields);
+	size = immediate_size(form, fields, is_short);
+	memcpy(&word, code + at, sizeof(word));
+	fields->immediate = size == 1 ? (int8_t)word : word;
+	return form != 'x' && at + size <= MAX_LENGTH ? at + size : 0;
+}
+
+/* It errs on the safe side, except that it takes %rsp for the source of a move, and of no arithmetic. */
+static bool may_write_sp(const struct fields *fields)
+{
+	bool is_group = (fields->opcode & ~3) == 0x80 || fields->opcode >= 0xc0;
+
+	if (!(fields->rex & REX_W))
+		return false;
+	return (fields->rm == X86_SP && fields->opcode != 0x8b) ||
+	       (fields->reg == X86_SP && fields->opcode != 0x89 && !is_group);
+}
+
+struct x86_instruction x86_decode(const uint8_t code[X86_FETCH_SIZE])
+{
+	struct fields fields;
+	unsigned int length = read_fields(code, &fields), opcode = fields.opcode;
+	unsigned int extension = opcode == 0xff ? fields.extension : 0;
+	struct x86_instruction decoded = { X86_PLAIN, length, fields.immediate };
+	bool adjusts_sp =
+		(opcode == 0x81 || opcode == 0x83) && fields.rm == X86_SP && (fields.rex & REX_W);
+
+	if (adjusts_sp && (!fields.extension || fields.extension == 5))
+		return (struct x86_instruction){ X86_ADD_TO_SP, length,
+						 fields.extension ? -fields.immediate :
+								    fields.immediate };
+	if (!length || may_write_sp(&fields) || (extension >= 3 && extension != 6))
+		decoded.kind = X86_UNKNOWN;
+	else if ((opcode & ~7) == 0x50 || opcode == 0x68 || opcode == 0x6a || extension == 6)
+		decoded.kind = X86_PUSH;
+	else if ((opcode & ~7) == 0x58)
+		decoded = (struct x86_instruction){ X86_POP, length,
+						    (opcode & 7) | (fields.rex & REX_B ? 8 : 0) };
+	else if (opcode == 0xe8 || extension == 2)
+		decoded.kind = X86_CALL;
+	else if (opcode == 0xe9 || opcode == 0xeb)
+		decoded.kind = X86_JUMP;
+	else if ((opcode & ~15) == 0x70 || (opcode & ~15) == (ESCAPE << 8 | 0x80))
+		decoded.kind = X86_BRANCH;
+	else if (opcode == 0xc3)
+		decoded.kind = X86_RETURN;
+	return decoded;
+}

@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Just enough of x86-64's encoding to step through compiled code, and to see what moves the stack pointer. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* The longest instruction has 15 bytes. The rest lets a decoder run past a longer one before it gives up. */
+#define X86_FETCH_SIZE 32
+
+enum {
+	X86_BX = 3,
+	X86_SP = 4,
+	X86_BP = 5
+};
+
+struct x86_instruction {
+	enum {
+		X86_UNKNOWN, /* also any other change of the stack pointer, and a jump to a computed address */
+		X86_PLAIN,
+		X86_PUSH,
+		X86_POP,       /* @operand is the register */
+		X86_ADD_TO_SP, /* @operand is the amount */
+		X86_CALL,
+		X86_JUMP, /* for these two, @operand is the distance from the next instruction */
+		X86_BRANCH,
+		X86_RETURN,
+	} kind;
+	unsigned int length;
+	int64_t operand;
+};
+
+struct x86_instruction x86_decode(const uint8_t code[X86_FETCH_SIZE]);
