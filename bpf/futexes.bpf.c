@@ -28,7 +28,8 @@ TIMED_HOOK(lockstat_wake, "sched_waking")
 		return;
 	state->sleep->woken = bpf_ktime_get_ns();
 	/* A timeout comes in an interrupt, of whichever task is there. */
-	state->sleep->has_no_waker = current_level() != CONTEXT_TASK || !is_in_futex_wake(waker);
+	state->sleep->has_no_waker =
+		current_level() != CONTEXT_TASK || !is_waker(waker, state->sleep->word.signature);
 	if (!tracks_holders() || state->sleep->has_no_waker)
 		return;
 	own = sleeping_task(waker->pid);

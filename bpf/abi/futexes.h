@@ -15,6 +15,7 @@ enum futex_signature {
 	CALL_WAIT_BITSET = 1 << 1,
 	CALL_LOCK_PI = 1 << 2,
 	CALL_OTHER = 1 << 3, /* futex_waitv(), futex_wait(), FUTEX_WAIT_REQUEUE_PI */
+	CALL_POLL = 1 << 12, /* no futex: PostgreSQL waits for its heavyweight locks in epoll */
 
 	EXPECTS_2 = 1 << 4,
 	EXPECTS_3 = 1 << 5,
@@ -27,7 +28,7 @@ enum futex_signature {
 	HAS_OWNER = 1 << 11, /* the words around it are laid out as a lock that a thread holds */
 };
 
-#define ANY_CALL (CALL_WAIT | CALL_WAIT_BITSET | CALL_LOCK_PI | CALL_OTHER)
+#define ANY_CALL (CALL_WAIT | CALL_WAIT_BITSET | CALL_LOCK_PI | CALL_OTHER | CALL_POLL)
 #define ANY_VALUE \
 	(EXPECTS_2 | EXPECTS_3 | EXPECTS_BUSY | EXPECTS_WAITERS | EXPECTS_NEGATIVE | EXPECTS_OTHER)
 
@@ -78,6 +79,11 @@ struct verdict {
 		__u64 word;
 	};
 };
+
+/* The upper byte of a PostgreSQL wait event. */
+#define EVENT_CLASS(event) ((event) >> 24)
+#define EVENT_CLASS_LWLOCK 1
+#define EVENT_CLASS_LOCK   3
 
 /* The hooks store the ids of pending stacks here, at the id's index, each time that they meet one. */
 #define NR_PENDING_STACKS 256

@@ -92,6 +92,7 @@ struct percpu_rw_semaphore {
 struct mm_struct {
 	struct rw_semaphore mmap_lock;
 	struct task_struct *owner;
+	struct file *exe_file;
 	struct {
 		__u64 ctx_id; /* x86 */
 		struct {

@@ -66,6 +66,16 @@ static __always_inline bool restarts_futex_wait(struct task_struct *task)
 	       restarting->restart_block.futex.val == (__u32)syscall_word(task, THIRD_WORD);
 }
 
+static __always_inline bool is_postgres_poll(struct task_struct *task, __u32 number)
+{
+#ifdef __NR_epoll_wait
+	number = number == __NR_epoll_wait ? __NR_epoll_pwait : number;
+#endif
+	return number == __NR_epoll_pwait &&
+	       *(__u64 *)task->comm ==
+		       *(const __u64 *)(const char[]){ 'p', 'o', 's', 't', 'g', 'r', 'e', 's' };
+}
+
 /* The first part of a signature, or 0 if the task is in no call that waits on a futex. */
 static __always_inline __u32 futex_wait_of(struct task_struct *task)
 {
@@ -73,6 +83,8 @@ static __always_inline __u32 futex_wait_of(struct task_struct *task)
 
 	if (number == NR_FUTEX_WAITV || number == NR_FUTEX_WAIT)
 		return CALL_OTHER;
+	if (is_postgres_poll(task, number))
+		return CALL_POLL;
 	if (number != __NR_futex && (number != __NR_restart_syscall || !restarts_futex_wait(task)))
 		return 0;
 	switch (futex_command(task)) {
@@ -90,12 +102,15 @@ static __always_inline __u32 futex_wait_of(struct task_struct *task)
 	}
 }
 
-static __always_inline bool is_in_futex_wake(struct task_struct *task)
+/* Whether @task is in a call that is meant to end a sleep with that @signature. */
+static __always_inline bool is_waker(struct task_struct *task, __u32 signature)
 {
 	const __u32 waking = 1 << FUTEX_WAKE | 1 << FUTEX_REQUEUE | 1 << FUTEX_CMP_REQUEUE |
 			     1 << FUTEX_WAKE_OP | 1 << FUTEX_UNLOCK_PI | 1 << FUTEX_WAKE_BITSET;
 	__u32 number = syscall_word(task, NUMBER_WORD);
 
+	if (signature & CALL_POLL)
+		return number == __NR_kill;
 	return number == NR_FUTEX_WAKE ||
 	       (number == __NR_futex && (waking >> (futex_command(task) & 31) & 1));
 }
@@ -117,6 +132,11 @@ static __always_inline void read_futex_call(struct futex_call *call, struct task
 					    __u32 kind)
 {
 	*call = (struct futex_call){ .word = { syscall_word(task, FIRST_WORD), kind } };
+	if (kind == CALL_POLL) {
+		call->word =
+			(struct futex_word){ .signature = CALL_POLL | EXPECTS_OTHER | IS_PRIVATE };
+		return;
+	}
 	if (kind & (CALL_WAIT | CALL_WAIT_BITSET))
 		call->value = syscall_word(task, THIRD_WORD);
 	call->word.signature |= classify_value(call->value);

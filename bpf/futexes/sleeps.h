@@ -3,6 +3,7 @@
 #pragma once
 
 #include "bpf/common/filter.h"
+#include "bpf/futexes/events.h"
 #include "bpf/futexes/locks.h"
 #include "bpf/futexes/owners.h"
 #include "bpf/holders/waits.h"
@@ -126,15 +127,6 @@ static __always_inline void track_sleep(struct wait *wait, struct futex_call *ca
 	track_begin(wait, &begin);
 }
 
-static __always_inline __u32 read_event(struct verdict verdict)
-{
-	__u64 mm = peek_field(bpf_get_current_task(), struct task_struct, mm);
-
-	return peek_user(
-		peek_user(peek(mm + settings.user.mm_start_code) + verdict.event_at, sizeof(__u64)),
-		sizeof(__u32));
-}
-
 static __always_inline __u32 find_sleeps_row(struct futex_call *call, __u32 stack, __u64 lock,
 					     struct verdict verdict)
 {
@@ -143,9 +135,8 @@ static __always_inline __u32 find_sleeps_row(struct futex_call *call, __u32 stac
 	struct lock_facts *facts;
 	__u32 row;
 
-	if (verdict.event_at)
-		call->word.event = read_event(verdict);
-	if (verdict.class == SLEEP_UNCLASSIFIED || (verdict.traits & SLEEP_ON_OWN_WORD))
+	if (verdict.class == SLEEP_UNCLASSIFIED || (verdict.traits & SLEEP_ON_OWN_WORD) ||
+	    call->word.event)
 		key.lock = call->word.event;
 	row = row_find(&key, bpf_get_current_task_btf());
 	facts = row != OVERFLOW_ROW && is_keyed_by_lock(&key) ? array_at(&lock_facts, row) : NULL;
@@ -221,6 +212,32 @@ static __always_inline bool is_selected(struct task_struct *task)
 	       cpu_is_wanted(bpf_get_smp_processor_id()) && cgroup_is_wanted(CONTEXT_TASK);
 }
 
+/* Reads the call, and gives its stack and what is known of that. */
+static __always_inline struct verdict
+examine_call(struct futex_call *call, struct task_struct *task, __u32 kind, __u32 *stack)
+{
+	struct verdict verdict;
+
+	read_futex_call(call, task, kind);
+	if (!(call->word.signature & IS_PRIVATE) || kind == CALL_POLL)
+		call->word.event = read_event();
+	/* A backend polls for each message of its client, which is not worth a stack. */
+	if (kind == CALL_POLL && call->word.event &&
+	    EVENT_CLASS(call->word.event) != EVENT_CLASS_LOCK)
+		return (struct verdict){ .class = SLEEP_IGNORED };
+	if (may_store_owner(call))
+		read_owner(call);
+	*stack = futex_stack(call->word.signature, USER_HOOK_SWITCH);
+	verdict = verdict_of(*stack);
+	if (verdict.class == SLEEP_PENDING)
+		WRITE_ONCE(pending_stacks[*stack % NR_PENDING_STACKS], *stack);
+	if (verdict.event_at && !call->word.event) {
+		learn_event_offset(verdict.event_at);
+		call->word.event = read_event();
+	}
+	return verdict;
+}
+
 /* A sleep on a kernel lock or a page within the call is not interruptible. */
 static __always_inline void note_sleep(struct task_struct *task, bool is_interruptible)
 {
@@ -230,15 +247,8 @@ static __always_inline void note_sleep(struct task_struct *task, bool is_interru
 	struct verdict verdict = { .class = SLEEP_IGNORED };
 	const struct task_state *state;
 
-	if (call) {
-		read_futex_call(call, task, kind);
-		if (may_store_owner(call))
-			read_owner(call);
-		stack = futex_stack(call->word.signature, USER_HOOK_SWITCH);
-		verdict = verdict_of(stack);
-		if (verdict.class == SLEEP_PENDING)
-			WRITE_ONCE(pending_stacks[stack % NR_PENDING_STACKS], stack);
-	}
+	if (call)
+		verdict = examine_call(call, task, kind, &stack);
 	state = sleeping_task(task->pid);
 	if (state && !(call && is_retry(state->sleep, call, verdict)))
 		end_own_sleep(state);

@@ -10,6 +10,8 @@
  */
 #define COPY_CHUNK 64
 
+#define USUAL_LOWEST_CODE 0x400000
+
 ARRAY_MAP(stack_copies, struct user_copy);
 ARRAY_MAP(user_unwinders, struct user_unwinder);
 
@@ -83,6 +85,9 @@ static __always_inline void start_copy(struct user_unwinder *unwinder, struct us
 
 	unwinder->lowest_code = peek(peek_field(unwinder->task, struct task_struct, mm) +
 				     settings.user.mm_start_code);
+	/* A program that was started through the dynamic linker lies below that. */
+	if (unwinder->lowest_code > USUAL_LOWEST_CODE)
+		unwinder->lowest_code = USUAL_LOWEST_CODE;
 	copy->regs = unwinder->regs;
 	copy->pid = task_local_pid((struct task_struct *)unwinder->task);
 	copy->base = (copy->regs.sp ?: copy->regs.fp.value) & ~(COPY_CHUNK - 1ULL);

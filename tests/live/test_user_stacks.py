@@ -118,8 +118,8 @@ def test_processes_that_are_gone_share_their_rows(built):
 
 
 @ON_X86
-@pytest.mark.parametrize("kind, name", [("map", r"Shop\.visit \(compiled\)"), ("fifo", r"\[anonymous\]"),
-                                        ("foreign", r"\[anonymous\]")])
+@pytest.mark.parametrize("kind, name", [("map", r"Shop\.visit \(compiled\)"), ("fifo", "anonymous"),
+                                        ("foreign", "anonymous")])
 def test_generated_code_is_named_only_by_a_perf_map_that_can_be_trusted(built, kind, name):
     script = f"cd {built}; mount -t tmpfs none /tmp; exec ./jit {kind}"
     assert share_with(trace("-Uv", "unshare", "-m", "sh", "-c", script), rf"read contend {name} enter \S+ \S+") > 0.9

@@ -22,15 +22,14 @@ use_arm64_packages() {
 	use_own_lists arm64 -o APT::Architecture=arm64 -o APT::Architectures=arm64
 }
 
-# Uses the same mirror as the system's Debian 12 sources.
-use_backports() {
-	local sources=$cache/backports.list
+# use_release NAME: from the same mirror as the system's Debian 12 sources.
+use_release() {
+	local sources=$cache/$1.list
 
 	mkdir -p "$cache"
-	# shellcheck disable=SC2016 # apt's own variable
-	apt-get indextargets --no-release-info --format 'deb $(REPO_URI) bookworm-backports main' \
-		'Release: bookworm' | sed -n 1p >"$sources"
-	use_own_lists backports -o Dir::Etc::SourceList="$sources" -o Dir::Etc::SourceParts=/dev/null
+	apt-get indextargets --no-release-info --format "deb \$(REPO_URI) $1 main" 'Release: bookworm' |
+		sed -n 1p >"$sources"
+	use_own_lists "$1" -o Dir::Etc::SourceList="$sources" -o Dir::Etc::SourceParts=/dev/null
 }
 
 # depends PACKAGE PATTERN: its dependencies whose names match.

@@ -15,7 +15,7 @@ struct handoff {
 	uint32_t kind_of_lock; /* waits that differ in it are known not to be for one lock */
 };
 
-/* Call it as @waiting ends, before that changes its lock's log. */
+/* Call it as @waiting ends. */
 void handoff_remember(const struct waiting *waiting, uint64_t now);
 
 /* Call it as @waker wakes @waiting, before the release is noted. */

@@ -16,7 +16,10 @@ void write_deadlocks(FILE *out, const struct result *result)
 		write_lock_and_holder(out, &step->subject,
 				      deadlock_next(&result->deadlocks, step)->subject.thread);
 		fputc('\n', out);
-		write_stack(out, step->subject.stack, true);
+		if (step->is_first || step->subject.stack != step[-1].subject.stack)
+			write_stack(out, step->subject.stack, true);
+		else
+			fputs("\t\t\ton the same stack\n", out);
 	}
 }
 

@@ -63,16 +63,24 @@ void write_stack(FILE *out, const struct stack *stack, bool whole)
 	}
 }
 
-static void write_functions(FILE *out, const struct stack *stack)
+static void write_function(FILE *out, const char *before, const struct frame *frame)
 {
 	char buffer[CELL_SIZE], text[ESCAPED_CELL_SIZE];
-	const struct frame *const *frames;
-	uint32_t nr = shown_frames(stack, &frames);
 
-	for (uint32_t i = 0; i < MIN(nr, BRIEF_FRAMES); i++)
-		fprintf(out, " %s %s", i ? "<" : "in",
-			text_escape(text, sizeof(text),
-				    frames[i]->function ?: frame_text(frames[i], buffer), ""));
+	fprintf(out, " %s %s", before,
+		text_escape(text, sizeof(text), frame->function ?: frame_text(frame, buffer), ""));
+}
+
+/* The innermost functions, and the application's if there is one. */
+static void write_functions(FILE *out, const struct stack *stack)
+{
+	const struct frame *own = stack ? stack_caller(stack->user_caller) : NULL, *const * frames;
+	uint32_t nr = shown_frames(stack, &frames), i;
+
+	for (i = 0; i < MIN(nr, own ? BRIEF_FRAMES / 2 : BRIEF_FRAMES) && frames[i] != own; i++)
+		write_function(out, i ? "<" : "in", frames[i]);
+	if (own)
+		write_function(out, !i ? "in" : "< ... <", own);
 }
 
 void write_reason(FILE *out, const struct reason *reason, uint64_t total, bool verbose)

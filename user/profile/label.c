@@ -30,9 +30,11 @@ const char *lock_at_label(const struct frame *caller, char buffer[LABEL_SIZE])
 
 	if (!caller || frame_is_marker(caller) || (!name && !caller->file))
 		return NULL;
+	/* Generated code moves, so its address would make ever new names. */
 	if (!name) {
-		snprintf(buffer, LABEL_SIZE, LOCK_AT "%s+%#" PRIx64, caller->module ?: "",
-			 caller->address);
+		snprintf(buffer, LABEL_SIZE,
+			 *caller->file->path == '/' ? LOCK_AT "%s+%#" PRIx64 : LOCK_AT "%s",
+			 caller->module ?: "", caller->address);
 		return buffer;
 	}
 	/* A JVM's perf map has the types of the result and the arguments too. */

@@ -25,13 +25,16 @@ static const char *const not_callers[] = {
 	"Parker::*", "ObjectMonitor::*", "ObjectSynchronizer::*",
 	"SharedRuntime::complete_monitor_*", "SharedRuntime::monitor_*", "InterpreterRuntime::monitor*",
 	"Runtime1::monitor*", "Unsafe_Park", "Unsafe_Unpark", "_complete_monitor_locking_Java",
+	"Mutex::lock*", "Mutex::unlock", "Monitor::wait*",
 	"monitorenter*", "monitorexit*", "* jdk.internal.misc.Unsafe.*", "* java.util.concurrent.locks.*",
 	/* CPython */
 	"take_gil*", "drop_gil*", "PyEval_RestoreThread", "PyEval_SaveThread", "PyEval_AcquireThread",
 	"_PyThreadState_Attach", "_PyThreadState_Detach", "_PySemaphore_*", "_PyParkingLot_*", "_PyMutex_*",
 	"PyMutex_*", "PyThread_*",
 	/* PostgreSQL and MariaDB */
-	"PGSemaphore*", "LWLock*", "ssux_lock_impl<*", "srw_mutex_impl<*", "srw_lock_impl<*", "psi_mutex_lock",
+	"PGSemaphore*", "LWLock*", "WaitEventSetWait*", "WaitLatch", "SetLatch", "ProcSleep", "ProcWakeup",
+	"ProcLockWakeup", "WaitOnLock", "LockAcquire*", "LockRelease*",
+	"ssux_lock_impl<*", "srw_mutex_impl<*", "srw_lock_impl<*", "psi_mutex_lock",
 	NULL,
 };
 /* clang-format on */

@@ -31,18 +31,20 @@ struct verdict user_locks_classify(const struct user_locks *locks, struct profil
 	struct verdict verdict = { .rule = futex_rule_find(signature, stack) };
 	const struct futex_rule *rule = futex_rule_at(verdict.rule);
 	struct elf_file *program =
-		rule->has_event ? program_of(locks, stack, futex_rule_caller(rule, stack)) : NULL;
+		rule->has_event && stack ?
+			program_of(locks, stack, futex_rule_caller(rule, stack)) :
+			NULL;
 
 	verdict.class = rule->class;
-	if (rule->class == SLEEP_IGNORED && is_cut_short(stack))
+	if (rule->class == SLEEP_IGNORED && !rule->has_event && is_cut_short(stack))
 		verdict.class = SLEEP_UNCLASSIFIED;
 	if (rule->class == SLEEP_LOCK && !(locks->types & WAIT_KIND_BIT(rule->type)))
 		verdict.class = SLEEP_IGNORED;
 	if (verdict.class == SLEEP_LOCK) {
 		verdict.lock_flags = wait_kind_info(rule->type)->flags;
 		verdict.traits = rule->traits;
-		verdict.event_at = program ? postgres_event_offset(program) : 0;
 	}
+	verdict.event_at = program ? postgres_event_offset(program) : 0;
 	if (rule->limit)
 		profile_note(profile, NOTE_HINT, "%s", rule->limit);
 	return verdict;
@@ -94,12 +96,12 @@ static const char *name_by_rule(const struct user_locks *locks, const struct fut
 				const struct lock_facts *facts, const struct stack *stack,
 				char name[LABEL_SIZE])
 {
-	char tranche[64];
+	char event[64];
 
-	if (!rule->has_event || !postgres_tranche(program_of(locks, stack, stack->caller),
-						  facts->event, tranche, sizeof(tranche)))
+	if (!rule->has_event || !postgres_event_name(program_of(locks, stack, stack->caller),
+						     facts->event, event, sizeof(event)))
 		return rule->name;
-	snprintf(name, LABEL_SIZE, "%s:%s", rule->name, tranche);
+	snprintf(name, LABEL_SIZE, "%s:%s", rule->name, event);
 	return name;
 }
 

@@ -48,10 +48,13 @@ static const struct lock *lock_named(void *naming, uint64_t address, uint8_t typ
 	return name_bare_lock(naming, address, type);
 }
 
-static void receive(void *holders, const struct holder_event *end, const struct shares *shares,
+static void receive(void *context, const struct holder_event *end, const struct shares *shares,
 		    const struct holds_list *holds)
 {
-	blame_totals_add(((struct holders *)holders)->totals, end, shares, holds);
+	struct holders *holders = context;
+
+	if (row_verdict(holders->naming, end->row).class == SLEEP_LOCK)
+		blame_totals_add(holders->totals, end, shares, holds);
 }
 
 /* The hooks may have written the event before its stack was classified. Returns false for idling. */

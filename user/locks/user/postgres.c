@@ -4,9 +4,7 @@
 #include <stdio.h>
 #include <sys/param.h>
 
-#define CLASS_SHIFT  24
-#define CLASS_LWLOCK 1
-#define POINTER	     sizeof(uint64_t)
+#define POINTER sizeof(uint64_t)
 
 /* The table of names is not exported, so it is found by entries that it has long had. */
 #define THIRD_LOCK    "OidGen"
@@ -27,7 +25,7 @@ uint32_t postgres_event_offset(struct elf_file *program)
 }
 
 /* The address of the pointer to the tranche's name, or 0. Before version 17 single locks had a table of their own. */
-static uint64_t find_entry(struct elf_file *program, uint32_t tranche)
+static uint64_t find_tranche(struct elf_file *program, uint32_t tranche)
 {
 	uint64_t first, entry, last = 0;
 	struct function single;
@@ -49,13 +47,27 @@ static uint64_t find_entry(struct elf_file *program, uint32_t tranche)
 	return first && entry <= last ? entry : 0;
 }
 
-bool postgres_tranche(struct elf_file *program, uint32_t event, char *name, size_t size)
+static uint64_t find_lock_type(struct elf_file *program, uint32_t type)
 {
-	uint16_t tranche = event;
+	struct function table;
 
-	if (event >> CLASS_SHIFT != CLASS_LWLOCK)
+	return elf_file_variable_named(program, "LockTagTypeNames", &table) &&
+			       type * POINTER < table.size ?
+		       table.address + type * POINTER :
+		       0;
+}
+
+bool postgres_event_name(struct elf_file *program, uint32_t event, char *name, size_t size)
+{
+	bool is_heavy = EVENT_CLASS(event) == EVENT_CLASS_LOCK;
+	uint16_t number = event;
+
+	if (!is_heavy && EVENT_CLASS(event) != EVENT_CLASS_LWLOCK)
 		return false;
-	if (!program || !elf_file_string_at(program, find_entry(program, tranche), name, size))
-		snprintf(name, size, "%u", tranche);
+	if (!program ||
+	    !elf_file_string_at(program,
+				(is_heavy ? find_lock_type : find_tranche)(program, number), name,
+				size))
+		snprintf(name, size, "%u", number);
 	return true;
 }

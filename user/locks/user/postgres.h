@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The names of PostgreSQL's LWLocks, from the wait event that each backend keeps up to date. */
+/* The names of PostgreSQL's locks, from the wait event that each backend keeps up to date. */
 #pragma once
 
 #include "symbols/user/elf_file.h"
@@ -7,5 +7,5 @@
 /* How far the pointer to that event lies past the start of the program's code, or 0. */
 uint32_t postgres_event_offset(struct elf_file *program);
 
-/* The tranche's name as pg_stat_activity has it, or its number. Fails if the event is no LWLock's. */
-bool postgres_tranche(struct elf_file *program, uint32_t event, char *name, size_t size);
+/* The event's name as pg_stat_activity has it, or its number. Fails if it is no wait for a lock. */
+bool postgres_event_name(struct elf_file *program, uint32_t event, char *name, size_t size);

@@ -38,6 +38,11 @@
 
 /* clang-format off */
 static const struct futex_rule rules[] = {
+	/* PostgreSQL's heavyweight locks, and all else that it polls for */
+	{ LOCK(WAIT_USER_LOCK), .calls = CALL_POLL, .frames = ANY_OF("ProcSleep"),
+	  .traits = SLEEP_ON_OWN_WORD | SLEEP_RETRIES, "Lock", .has_event = true },
+	{ IDLE, .calls = CALL_POLL, .has_event = true },
+
 	/* Conditions that the runtimes' rules below would take for their locks. */
 	{ IDLE, .frames = ANY_OF("*::Mutex::Await*", "*::Mutex::LockWhen*", "*::Mutex::ReaderLockWhen*",
 				 "*::CondVar::Wait*", "*Condvar::wait*", "*Condvar>::wait*",
@@ -45,7 +50,8 @@ static const struct futex_rule rules[] = {
 	  .calls = CALL_WAIT | CALL_WAIT_BITSET, .unless = ANY_OF("*::lock_contended", "*::lock_slow") },
 
 	/* Rust's std and parking_lot, and abseil */
-	{ LOCK(WAIT_USER_MUTEX), .frames = ANY_OF("*Mutex::lock_contended", "*Mutex>::lock_contended") },
+	{ LOCK(WAIT_USER_MUTEX), .frames = ANY_OF("*Mutex::lock_contended", "*Mutex>::lock_contended"),
+	  .and_frames = ANY_OF("syscall") },
 	{ LOCK(WAIT_USER_READ), .frames = ANY_OF("*RwLock::read_contended", "*RwLock>::read_contended") },
 	{ LOCK(WAIT_USER_WRITE), .frames = ANY_OF("*RwLock::write_contended", "*RwLock>::write_contended"),
 	  .is_second_futex = true },
@@ -79,7 +85,7 @@ static const struct futex_rule rules[] = {
 	{ LOCK(WAIT_USER_LOCK), .frames = ANY_OF(CONDITION), .and_frames = PYTHON, .name = "GIL",
 	  .has_several_futexes = true, .hides_frame = true },
 
-	/* PostgreSQL, and MariaDB's InnoDB */
+	/* PostgreSQL's LWLocks, and MariaDB's InnoDB */
 	{ LOCK(WAIT_USER_LOCK), .frames = ANY_OF("LWLockAcquire*", "LWLockWaitForVar"),
 	  .traits = SLEEP_ON_OWN_WORD, "LWLock", .has_event = true },
 	{ LOCK(WAIT_USER_LOCK), .calls = CALL_WAIT, .values = EXPECTS_BUSY | EXPECTS_WAITERS | EXPECTS_NEGATIVE,

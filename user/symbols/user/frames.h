@@ -4,7 +4,7 @@
 
 #include "symbols/user/elf_file.h"
 
-#define ANONYMOUS_CODE "[anonymous]"
+#define ANONYMOUS_CODE "anonymous"
 
 /* A place in a file, or in generated code. */
 struct user_place {
