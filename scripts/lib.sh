@@ -80,3 +80,20 @@ need_build_tools() {
 need_compilers() {
 	need g++ rustc cargo golang-go musl-tools libabsl-dev librust-parking-lot-dev
 }
+
+# Puts PostgreSQL, MariaDB and their clients on the PATH.
+need_databases() {
+	local server package libraries
+
+	refresh_packages
+	server=$(apt-cache depends postgresql | awk '/Depends: postgresql-[0-9]/ { print $2 }')
+	mapfile -t libraries < <(apt-cache depends --important "$server" mariadb-server-core |
+		awk '/^ *Depends: lib/ { print $2 }')
+	need "${libraries[@]}"
+	for package in "$server" "${server/-/-client-}"; do
+		need_unpacked "$package"
+		PATH=$cache/$package/usr/lib/${server/-//}/bin:$PATH
+	done
+	need_unpacked mariadb-server-core
+	need_unpacked mariadb-client
+}

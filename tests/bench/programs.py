@@ -3,19 +3,18 @@ import contextlib
 import json
 import os
 import re
-import shutil
-import socket
 import statistics
 import subprocess
 import tempfile
-import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Callable, Iterator, Sequence
 
 from runs import Tools, heading, measure, row
+from servers import free_port, mariadb, postgres, serving
 
-TRACERS = ["lockstat", "lockstat -o", "lockstat --by holder-site", "lockstat -o -v", "lockstat -U", "perf"]
+TRACERS = ["lockstat", "lockstat -o", "lockstat --by holder-site", "lockstat -o -v", "lockstat -U",
+           "lockstat -uo", "perf"]
 SOURCES = Path(__file__).resolve().parents[2]
 
 
@@ -29,26 +28,6 @@ class Result:
 class Program:
     command: list[str]
     read: Callable[[str], Result]  # from what the command printed
-
-
-@contextlib.contextmanager
-def serving(command: Sequence[str], port: int, user: str | None = None) -> Iterator[None]:
-    with subprocess.Popen(command, user=user, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
-        try:
-            while True:
-                if server.poll() is not None:
-                    raise SystemExit(f"{' '.join(command)} did not start")
-                with contextlib.suppress(ConnectionRefusedError), socket.create_connection(("127.0.0.1", port)):
-                    break
-                time.sleep(0.1)
-            yield
-        finally:
-            server.terminate()
-
-
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return int(listener.getsockname()[1])
 
 
 def found(pattern: str, text: str) -> re.Match[str]:
@@ -76,19 +55,18 @@ def pgbench(folder: Path) -> Iterator[Program]:
         log.unlink()
         return Result(float(found(r"tps = ([\d.]+)", printed)[1]), statistics.quantiles(latencies, n=1000)[-1])
 
-    # The server does not run as root, and nobody else may be able to reach root's cache.
-    shutil.copytree(Path(shutil.which("initdb") or "initdb").parents[4], folder / "usr", symlinks=True)
-    [programs] = folder.glob("usr/lib/postgresql/*/bin")
-    shutil.chown(folder, "nobody")
-    port = free_port()
-    subprocess.run([programs / "initdb", "-NU", "bench", folder / "data"], user="nobody", cwd=folder, check=True,
-                   capture_output=True)
-    with serving([f"{programs}/postgres", "-F", "-D", f"{folder}/data", "-h", "127.0.0.1", "-k", "", "-p", str(port)],
-                 port, "nobody"):
-        client = ["pgbench", "-h", "127.0.0.1", "-p", str(port), "-U", "bench"]
-        time.sleep(1)
-        subprocess.run([*client, "-is", "4", "postgres"], check=True, capture_output=True)
-        yield Program([*client, "-nc", "16", "-T", "2", "-l", f"--log-prefix={folder}/pgbench_log", "postgres"], read)
+    with postgres(folder) as server:
+        client = ["pgbench", *server.options]
+        yield Program([*client, "-nc", "16", "-T", "2", "-l", f"--log-prefix={folder}/pgbench_log"], read)
+
+
+@contextlib.contextmanager
+def slap(folder: Path) -> Iterator[Program]:
+    with mariadb(folder) as server:
+        yield Program(["mariadb-slap", *server.options, "--concurrency=16", "--number-of-queries=30000",
+                       "--auto-generate-sql", "--auto-generate-sql-load-type=update",
+                       "--auto-generate-sql-add-autoincrement"],
+                      lambda printed: Result(1 / float(found(r"Average .*: ([\d.]+) seconds", printed)[1]), None))
 
 
 @contextlib.contextmanager
@@ -137,7 +115,8 @@ def cpu_share(tools: Tools, tracer: str, program: Program, folder: Path) -> floa
 def real_programs(tools: Tools, rounds: int) -> None:
     heading("Real programs, over untraced: the median of the rounds and their quartiles", ["Program", "Tracer"],
             ["Throughput", "Tail latency", "% of CPU time"])
-    for name, start in ("fio", fio), ("pgbench", pgbench), ("nginx", nginx), ("compile", compile_sources):
+    for name, start in ("fio", fio), ("pgbench", pgbench), ("mariadb-slap", slap), ("nginx", nginx), \
+            ("compile", compile_sources):
         with tempfile.TemporaryDirectory() as path, start(Path(path)) as program:
             folder = Path(path)
             # Each traced run is compared with the untraced ones just before and after it.

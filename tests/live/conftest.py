@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from reports import BUILD
-from tracing import TIMEOUT, WORKLOAD, in_own_mounts
+from tracing import PROGRAMS, TIMEOUT, WORKLOAD, in_own_mounts
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -56,7 +56,7 @@ def cgroup_root():
 def shell():
     """Runs a script as a guest does, and returns what it printed."""
     def run(script):
-        path = f"{BUILD}:{BUILD}/tests:{os.environ['PATH']}"
+        path = f"{BUILD}:{BUILD}/tests:{PROGRAMS}:{os.environ['PATH']}"
         return subprocess.run(["sh", "-ec", script], env={**os.environ, "PATH": path}, check=True,
                               stdout=subprocess.PIPE, text=True, timeout=TIMEOUT).stdout
     return run

@@ -43,7 +43,7 @@ static int set_up(void **state)
 		.usage = &rig->usage,
 		.cpus = &rig->cpu,
 		.nr_cpus = 1,
-		.tasks = &rig->task,
+		.tasks = (const char *)&rig->task,
 		.rows = rig->rows,
 		.row_sums = rig->sums,
 		.cells = rig->cells,

@@ -40,7 +40,7 @@
 static const struct futex_rule rules[] = {
 	/* PostgreSQL's heavyweight locks, and all else that it polls for */
 	{ LOCK(WAIT_USER_LOCK), .calls = CALL_POLL, .frames = ANY_OF("ProcSleep"),
-	  .traits = SLEEP_ON_OWN_WORD | SLEEP_RETRIES, "Lock", .has_event = true },
+	  .traits = SLEEP_ON_OWN_WORD | SLEEP_RETRIES, "Lock", .has_event = true, .hides_frame = true },
 	{ IDLE, .calls = CALL_POLL, .has_event = true },
 
 	/* Conditions that the runtimes' rules below would take for their locks. */

@@ -5,8 +5,8 @@
 #include <elfutils/libdw.h>
 #include <gelf.h>
 
+#include "base/map.h"
 #include "kernel/build_id.h"
-#include "symbols/user/elf_file.h"
 #include "symbols/user/go_table.h"
 
 /* libelf reads a section whole, and libdw unpacks all that it knows. */

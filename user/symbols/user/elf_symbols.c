@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "symbols/user/demangle.h"
+#include "symbols/user/elf_file.h"
 #include "symbols/user/elf_internal.h"
 #include "symbols/user/members.h"
 

@@ -1,0 +1,63 @@
+"""Real servers on the loopback interface, for the tests and the benchmarks."""
+import contextlib
+import shutil
+import socket
+import subprocess
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Iterator, Sequence
+
+
+@dataclass(frozen=True)
+class Server:
+    pid: int
+    options: list[str]  # for its clients
+
+
+@contextlib.contextmanager
+def serving(command: Sequence[str], port: int, user: str | None = None) -> Iterator[int]:
+    with subprocess.Popen(command, user=user, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
+        try:
+            while True:
+                if server.poll() is not None:
+                    raise SystemExit(f"{' '.join(command)} did not start")
+                with contextlib.suppress(ConnectionRefusedError), socket.create_connection(("127.0.0.1", port)):
+                    break
+                time.sleep(0.1)
+            yield server.pid
+        finally:
+            server.terminate()
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return int(listener.getsockname()[1])
+
+
+@contextlib.contextmanager
+def postgres(folder: Path) -> Iterator[Server]:
+    """With pgbench's tables at scale 4."""
+    # The server does not run as root, and nobody else may be able to reach root's cache.
+    shutil.copytree(Path(shutil.which("initdb") or "initdb").parents[4], folder / "usr", symlinks=True)
+    [programs] = folder.glob("usr/lib/postgresql/*/bin")
+    shutil.chown(folder, "nobody")
+    port = free_port()
+    subprocess.run([programs / "initdb", "-NU", "postgres", folder / "data"], user="nobody", cwd=folder, check=True,
+                   capture_output=True)
+    with serving([f"{programs}/postgres", "-F", "-D", f"{folder}/data", "-h", "127.0.0.1", "-k", "", "-p", str(port)],
+                 port, "nobody") as pid:
+        options = ["-h", "127.0.0.1", "-p", str(port), "-U", "postgres", "postgres"]
+        while subprocess.run(["pg_isready", "-q", *options[:-1]]).returncode:
+            time.sleep(0.1)
+        subprocess.run(["pgbench", *options, "-is", "4"], check=True, capture_output=True)
+        yield Server(pid, options)
+
+
+@contextlib.contextmanager
+def mariadb(folder: Path) -> Iterator[Server]:
+    port, program = free_port(), Path(shutil.which("mariadbd") or "mariadbd")
+    with serving([str(program), "--no-defaults", "--user=root", f"--basedir={program.parents[1]}", f"--datadir={folder}",
+                  f"--socket={folder}/socket", "--bind-address=127.0.0.1", f"--port={port}", "--skip-grant-tables",
+                  "--innodb-flush-log-at-trx-commit=0"], port) as pid:
+        yield Server(pid, ["--no-defaults", "-h", "127.0.0.1", "-P", str(port)])
