@@ -212,11 +212,14 @@ enum user_hook {
 #define WINDOW_SIZE    512
 
 struct user_unwinder {
-	/* The last stack. The same registers and the same words that were read give it again. */
+	/*
+	 * The last stack. The same registers and the same words that were read give it again.
+	 * If it was unwound by the stack pointer alone, so do those words on another thread's stack.
+	 */
 	__u64 key, hash;
-	__u64 first_fp;
+	__u64 first_fp, first_sp;
 	__u32 nr_words;
-	bool used_first_fp, used_other_register;
+	bool used_first_fp, used_other_register, is_movable;
 	struct {
 		__u64 address, value;
 	} words[MAX_MEMO_WORDS];

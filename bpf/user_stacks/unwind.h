@@ -73,6 +73,7 @@ static __always_inline int unwind_user_frame(struct user_unwinder *unwinder)
 		return USER_PENDING;
 	push_frame(unwinder);
 	unwinder->was_guess = rule->kind == UNWIND_FRAME_POINTER;
+	unwinder->is_movable &= rule->kind == UNWIND_FROM_SP || rule->kind == UNWIND_OUTERMOST;
 	if (base_register(&unwinder->regs, rule) == &unwinder->regs.fp && !unwinder->regs.fp.slot)
 		unwinder->used_first_fp = true;
 	if (rule->kind == UNWIND_FROM_BX ||
@@ -93,13 +94,15 @@ static long unwind_step(__u32 i, const __u32 *index)
 
 static __always_inline bool is_last_stack(struct user_unwinder *unwinder, __u64 key)
 {
-	if (unwinder->key != key ||
+	__u64 shift = unwinder->regs.sp - unwinder->first_sp;
+
+	if (unwinder->key != key || (shift && !unwinder->is_movable) ||
 	    (unwinder->used_first_fp && unwinder->first_fp != unwinder->regs.fp.value))
 		return false;
 	start_reading(unwinder, unwinder->words[(unwinder->nr_words - 1) % MAX_MEMO_WORDS].address +
-					sizeof(__u64));
+					shift + sizeof(__u64));
 	for (__u32 i = 0; i < MAX_MEMO_WORDS && i < unwinder->nr_words; i++)
-		if (user_stack_word(unwinder, unwinder->words[i].address) !=
+		if (user_stack_word(unwinder, unwinder->words[i].address + shift) !=
 		    unwinder->words[i].value)
 			return false;
 	return true;
@@ -157,9 +160,10 @@ __noinline int add_user_stack(__u32 kernel_part, __u32 hook)
 	if (!mm)
 		return add_kept_stack(kernel_part, bpf_get_current_pid_tgid() | KEPT_ON_LEAVING, 0);
 	read_user_regs(&unwinder->regs, (__u64)bpf_get_current_task_btf()->stack);
-	key = hash_mix(hash_mix(unwinder->regs.pc, unwinder->regs.sp),
-		       (HAS_LINK_REGISTER ? unwinder->regs.lr : 0) ^ mm);
-	key = hash_mix(key, bpf_jiffies64() >> MEMO_JIFFIES_SHIFT ^ bpf_get_current_pid_tgid()) | 1;
+	key = hash_mix(unwinder->regs.pc, (HAS_LINK_REGISTER ? unwinder->regs.lr : 0) ^ mm);
+	key = hash_mix(key,
+		       bpf_jiffies64() >> MEMO_JIFFIES_SHIFT ^ bpf_get_current_pid_tgid() >> 32) |
+	      1;
 	id = is_last_stack(unwinder, key) ? stack_find(hash_mix(unwinder->hash, kernel_part)) : 0;
 	if (id)
 		return id;
@@ -168,6 +172,8 @@ __noinline int add_user_stack(__u32 kernel_part, __u32 hook)
 	unwinder->task = task;
 	unwinder->hash = USER_SEED;
 	unwinder->first_fp = unwinder->regs.fp.value;
+	unwinder->first_sp = unwinder->regs.sp;
+	unwinder->is_movable = true;
 	unwinder->nr_words = unwinder->nr_frames = 0;
 	unwinder->used_first_fp = unwinder->used_other_register = unwinder->was_guess = false;
 	unwinder->mapping = (struct user_mapping){};

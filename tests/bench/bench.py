@@ -11,7 +11,8 @@ from typing import Callable
 
 from long_runs import churning, serving
 from programs import real_programs
-from runs import MIX, Tools, compare, heading, row
+from runs import IN_TRACEFS, MIX, Tools, compare, heading, row
+from user_locks import user_locks
 from user_stacks import user_stacks
 
 STORMS = {"spinlock storm": "dup", "mutex storm": "offset", "siglock storm": "signal"}
@@ -138,8 +139,7 @@ def recordings(tools: Tools, rounds: int) -> None:
     with tempfile.TemporaryDirectory() as folder:
         path = f"{folder}/perf.data"
         for seconds in "1", "7":
-            subprocess.run(["unshare", "-m", "sh", "-c", 'mount -t tracefs none /sys/kernel/tracing; "$@"',
-                            "-", tools.perf, "lock", "record", "-a", "-o", path, tools.workload,
+            subprocess.run([*IN_TRACEFS, tools.perf, "lock", "record", "-a", "-o", path, tools.workload,
                             "offset", "-s", seconds], check=True, capture_output=True)
             waits = subprocess.run([tools.lockstat, "-i", path, "-qx,", "--by", "host"], check=True,
                                    capture_output=True, text=True).stdout.split(",")[0]
@@ -191,6 +191,7 @@ def soak(tools: Tools, rounds: int) -> None:
 PARTS: dict[str, Callable[[Tools, int], None]] = {
     "storms": storms, "mixed": mixed, "rejected": rejected, "start": start_up, "rows": many_rows,
     "holders": holders, "programs": real_programs, "user-stacks": user_stacks,
+    "user-locks": user_locks,
     "recordings": recordings, "merging": merging, "sampler": sampler,
     "serving": serving, "churning": churning, "soak": soak,
 }

@@ -9,6 +9,7 @@ from typing import Any, Sequence
 
 # The kernel keeps 15 characters of a program's name.
 OUR_PROGRAMS = ("lockstat_", "contention_", "empty_")
+IN_TRACEFS = ["unshare", "-m", "sh", "-c", 'mount -t tracefs none /sys/kernel/tracing; exec "$@"', "-"]
 MIX = "stress-ng -q --mmap 2 --open 2 --dentry 2 --fork 2 --pipe 2 --rename 2 --dup 2 -t 2".split()
 
 

@@ -1,4 +1,5 @@
 """User stacks of real programs, beside perf record --call-graph dwarf."""
+import contextlib
 import json
 import re
 import resource
@@ -11,7 +12,7 @@ from typing import Any, Sequence
 
 from long_runs import mebibytes, running
 from programs import compile_sources, fio, nginx, pgbench
-from runs import Tools, heading, measure, row
+from runs import IN_TRACEFS, Tools, heading, measure, row
 
 PYTHON = """
 import os, sys, threading
@@ -23,7 +24,6 @@ for _ in range(4):
     threading.Thread(target=read).start()
 """
 # Debian's perf has an unwinder.
-IN_TRACEFS = ["unshare", "-m", "sh", "-c", 'mount -t tracefs none /sys/kernel/tracing; "$@"', "-"]
 RECORD = [*IN_TRACEFS, "perf", "record", "-N", "-m", "64M", "-e", "lock:contention_begin"]
 
 Chain = tuple[str, ...]
@@ -43,17 +43,36 @@ def perfs_chains(recording: Path) -> set[Chain]:
             for sample in printed.split("\n\n")}
 
 
+def sampled_chains(parent: int, processes: str) -> set[Chain]:
+    """Where eu-stack finds the threads of those descendants now."""
+    chains = set()
+    with contextlib.suppress(OSError):
+        for child in Path(f"/proc/{parent}/task/{parent}/children").read_text().split():
+            chains |= sampled_chains(int(child), processes)
+        if re.match(processes, Path(f"/proc/{parent}/comm").read_text()):
+            printed = subprocess.run(["eu-stack", "-qm", "-p", str(parent)], capture_output=True, text=True).stdout
+            chains |= {tuple(f"{name}:{(int(address, 16) - bool(depth)) % 4096:x}"
+                             for depth, (address, name) in enumerate(re.findall(r"(0x\w+) - /.*/(.*)", thread)))
+                       for thread in printed.split("TID")}
+    return chains
+
+
 def compare_frames(tools: Tools, name: str, command: list[str], folder: Path, processes: str) -> None:
+    """perf's unwinder fails on some programs, and eu-stack sees only where they often are."""
     subprocess.run([*RECORD, "-a", "--call-graph", "dwarf,32768", "-o", folder / "perf.data", "--", tools.lockstat, "-aUv",
                     "--by", "comm,caller", "--output", folder / "report.json", *command],
                    check=True, capture_output=True)
     theirs = perfs_chains(folder / "perf.data")
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as again:
+        while again.poll() is None:
+            theirs |= sampled_chains(again.pid, processes)
     waits = [(chain_of(each["stack"]), each["wait_total_ns"])
              for each in json.loads((folder / "report.json").read_text())["rows"] if re.match(processes, each["comm"])]
     whole = [(chain, length) for chain, length in waits if chain and chain[-1]]
     row(name, f"{len({chain for chain, _ in whole}):,}",
         f"{100 * sum(length for _, length in whole) / sum(length for _, length in waits):.1f}",
-        f"{100 * sum(length for chain, length in whole if chain in theirs) / sum(length for _, length in whole):.1f}")
+        f"{100 * sum(length for chain, length in whole if chain in theirs) / sum(length for _, length in whole):.1f}"
+        if name != "compile" else "")  # which neither can follow
 
 
 def cpu_time(*command: object) -> float:
@@ -92,7 +111,7 @@ def watch_memory(tools: Tools) -> None:
 
 
 def user_stacks(tools: Tools, rounds: int) -> None:
-    heading("User stacks, in percent of the waiting", ["Program"], ["Stacks", "Reach the entry", "Of those, as perf's"])
+    heading("User stacks, in percent of the waiting", ["Program"], ["Stacks", "Reach the entry", "Of those, as perf's or eu-stack's"])
     for name, start, processes in (("fio", fio, "fio"), ("postgres", pgbench, "postgres"), ("nginx", nginx, "nginx"),
                                    ("compile", compile_sources, "cc1|gcc|as$")):
         with tempfile.TemporaryDirectory() as path, start(Path(path)) as program:

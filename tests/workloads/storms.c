@@ -189,15 +189,36 @@ static void step_spawn(void)
 	usleep(10000);
 }
 
+static void compute(uint64_t nanoseconds)
+{
+	uint64_t end = now_ns() + nanoseconds;
+
+	while (now_ns() < end)
+		;
+}
+
+/* A mutex of user space, whose holder lets the others run into it. */
+static void step_pthread(void)
+{
+	static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+
+	pthread_mutex_lock(&mutex);
+	sched_yield();
+	pthread_mutex_unlock(&mutex);
+	compute(16000);
+	sched_yield();
+}
+
 static const struct storm {
 	const char *name;
 	void (*step)(void);
 } storms[] = {
-	{ "dup", step_dup },	 { "offset", step_offset }, { "signal", step_signal },
-	{ "pipe", step_pipe },	 { "mmap", step_mmap },	    { "timer", step_timer },
-	{ "churn", step_churn }, { "create", step_create }, { "spawn", step_spawn },
-	{ "fault", step_fault }, { "mkdir", step_mkdir },   { "futex", step_futex },
-	{ "bind", step_bind },	 { "send", step_send },	    { "socket", step_socket },
+	{ "pthread", step_pthread }, { "dup", step_dup },     { "offset", step_offset },
+	{ "signal", step_signal },   { "pipe", step_pipe },   { "mmap", step_mmap },
+	{ "timer", step_timer },     { "churn", step_churn }, { "create", step_create },
+	{ "spawn", step_spawn },     { "fault", step_fault }, { "mkdir", step_mkdir },
+	{ "futex", step_futex },     { "bind", step_bind },   { "send", step_send },
+	{ "socket", step_socket },
 };
 
 static const struct storm *storm;
