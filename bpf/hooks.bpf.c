@@ -4,9 +4,10 @@
  * libbpf reads the kernel's BTF again for each object that it loads.
  */
 // NOLINTBEGIN(bugprone-suspicious-include)
-#include "bpf/futexes.bpf.c"
+#include "bpf/budget.bpf.c"
 #include "bpf/holders.bpf.c"
 #include "bpf/sampler.bpf.c"
+#include "bpf/sleeps.bpf.c"
 #include "bpf/tasks.bpf.c"
 #include "bpf/user_stacks.bpf.c"
 #include "bpf/waits.bpf.c"

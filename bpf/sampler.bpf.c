@@ -3,9 +3,11 @@
  * Spinning that fires no tracepoint, found by sampling. The samples have a table of their own,
  * since an estimate must never be added to measured time.
  */
+#include "bpf/budget/slots.h"
 #include "bpf/common/context.h"
 #include "bpf/common/filter.h"
 #include "bpf/holders/pinned.h"
+#include "bpf/sleeps/restarts.h"
 #include "bpf/user_stacks/unwind.h"
 #include "bpf/waits/task_states.h"
 
@@ -74,6 +76,7 @@ static __always_inline void take_sample(void *ctx, __u64 ip)
 	struct cpu_state *cpu;
 	long size;
 
+	look_for_restart(task, ip);
 	if ((lock_flags < 0 && !tracks_holders()) || READ_ONCE(control.phase) != PHASE_ON)
 		return;
 	cpu = array_at(&cpus, cpu_id);
@@ -94,6 +97,8 @@ static __always_inline void take_sample(void *ctx, __u64 ip)
 	    (settings.filter_tasks && context != CONTEXT_TASK))
 		return;
 
+	if (keeps_budget() && context == CONTEXT_TASK)
+		budget_add(bpf_get_current_task(), BUDGET_SAMPLED, 1, 0);
 	size = bpf_get_stack(ctx, cpu->sample.frames, settings.frames_most * sizeof(__u64), 0);
 	if (!sample_add(&cpu->sample, size < 0 ? 0 : (__u64)size / sizeof(__u64), lock_flags,
 			user_stack_alone(USER_HOOK_SAMPLE, context)))

@@ -1,20 +1,60 @@
 // SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause)
 /* The iterator that takes a task snapshot, and the hook that decides if a new task is traced. */
-#include "bpf/common/filter.h"
-#include "bpf/futexes/call.h"
+#include "bpf/budget/reading.h"
 #include "bpf/holders/states.h"
-#include "bpf/waits/task_states.h"
+#include "bpf/sleeps/others.h"
 
 struct task_record snapshot_record;
 
 /* Set by user space before each run of the iterator. */
 __u32 snapshot_scope;
 
+struct other_wait snapshot_wait;
+
 static __always_inline void *saved_sp(struct task_struct *task)
 {
 	if (kernel_has(struct thread_struct, cpu_context.sp))
 		return (void *)BPF_CORE_READ(task, thread.cpu_context.sp);
 	return (void *)BPF_CORE_READ(task, thread.sp);
+}
+
+static __always_inline void describe_other_wait(struct task_record *record,
+						struct task_struct *task, __u64 address)
+{
+	struct other_wait *wait = &snapshot_wait;
+	__u32 state = task->__state;
+
+	__builtin_memset(&record->other, 0, sizeof(record->other));
+	if (!record->nr_frames || !may_be_other_wait(task, state))
+		return;
+	wait->verdict.word = classify_frames((void *)record->frames, record->nr_frames);
+	examine_other_wait(wait, task, address, state, (__u64)saved_sp(task));
+	record->other.verdict = wait->verdict;
+	if (wait->verdict.class != SLEEP_LOCK)
+		return;
+	describe_sleep_object(&record->other.facts, &wait->object, wait->verdict.target, address);
+	record->other.owner.id = wait->owner_id;
+	if (!wait->owner)
+		return;
+	task_describe((struct task_struct *)wait->owner, &record->other.owner);
+	record->other.is_owner_alone =
+		(__u32)peek_field(peek_field(wait->owner, struct task_struct, signal),
+				  struct signal_struct, nr_threads) == 1;
+}
+
+/* No hook has seen the start of the sleep that a thread is in at first, but one can see its end. */
+static __always_inline void watch_for_first_run(const struct task_record *record,
+						struct task_struct *task)
+{
+	struct budget_slot *slot;
+
+	if (snapshot_scope != SNAPSHOT_FIRST || !record->selected ||
+	    !(record->in_futex || may_be_other_wait(task, task->__state)) ||
+	    waiting_task(CONTEXT_TASK, task->pid) || sleeping_task(task->pid))
+		return;
+	slot = budget_of(record->address);
+	if (slot)
+		slot->was_asleep = true;
 }
 
 static __always_inline void write_record(struct seq_file *out, struct task_struct *task,
@@ -41,6 +81,13 @@ static __always_inline void write_record(struct seq_file *out, struct task_struc
 		bpf_probe_read_kernel(record->words, sizeof(record->words), saved_sp(task));
 	}
 	record->nr_frames = size < 0 ? 0 : (__u64)size / sizeof(__u64);
+	record->has_exited = task->exit_state != 0;
+	if (settings.other_waits)
+		describe_other_wait(record, task, address);
+	if (keeps_budget()) {
+		watch_for_first_run(record, task);
+		read_thread_times(&record->times, address);
+	}
 	bpf_seq_write(out, record, sizeof(*record));
 }
 

@@ -52,34 +52,6 @@ struct futex_call {
 	bool has_timeout;
 };
 
-enum sleep_class {
-	SLEEP_PENDING, /* user space has yet to classify it */
-	SLEEP_IGNORED, /* idling, or a lock of a type that is filtered out */
-	SLEEP_UNCLASSIFIED,
-	SLEEP_LOCK,
-};
-
-enum sleep_trait {
-	SLEEP_STORES_OWNER = 1 << 0, /* as the C library's locks do */
-	SLEEP_ON_GIL = 1 << 1,
-	SLEEP_RETRIES = 1 << 2,	    /* a timeout only makes the waiter look again */
-	SLEEP_ON_OWN_WORD = 1 << 3, /* the futex is the thread's, and says nothing of the lock */
-};
-
-/* What user space has made of a stack. One word, so that it cannot tear. */
-struct verdict {
-	union {
-		struct {
-			__u8 class;
-			__u8 lock_flags;
-			__u8 traits;
-			__u8 rule; /* for user space */
-			__u32 event_at; /* a pointer to the event lies so far past the program's code; or 0 */
-		};
-		__u64 word;
-	};
-};
-
 /* The upper byte of a PostgreSQL wait event. */
 #define EVENT_CLASS(event) ((event) >> 24)
 #define EVENT_CLASS_LWLOCK 1
@@ -87,17 +59,3 @@ struct verdict {
 
 /* The hooks store the ids of pending stacks here, at the id's index, each time that they meet one. */
 #define NR_PENDING_STACKS 256
-
-/* Follows the task_state of a sleep. A task's id for that differs, since it can have both kinds of wait. */
-struct futex_sleep {
-	struct futex_word word;
-	__u64 run_delay;      /* when it fell asleep */
-	__u64 woken, resumed; /* 0 until then */
-	__u32 stack;
-	bool has_timeout, has_no_waker;
-};
-
-static inline __u32 sleeper_id(__u32 tid, __u32 nr_task_slots)
-{
-	return (1U << 30) + tid + nr_task_slots / 2;
-}

@@ -3,11 +3,12 @@
 #pragma once
 
 #include "bpf/abi/buckets.h"
-#include "bpf/abi/futexes.h"
+#include "bpf/abi/budget.h"
 #include "bpf/abi/kinds.h"
 #include "bpf/abi/objects.h"
 #include "bpf/abi/pairing.h"
 #include "bpf/abi/parts.h"
+#include "bpf/abi/sleeps.h"
 
 #define CACHE_LINE	   64
 #define COMM_LEN	   16
@@ -91,7 +92,8 @@ struct settings {
 	bool skip_by_count;
 	bool sample_spinning;
 	bool reuses_ids;
-	bool user_locks;
+	bool user_locks, other_waits;
+	__u32 nr_budget_slots;	  /* a power of 2; 0 without a budget */
 	__u32 cache_check_period; /* one hit in this many is verified; 0 turns the cache off */
 
 	bool filter_tasks, filter_cpus, filter_types_or_cpus;
@@ -104,14 +106,20 @@ struct settings {
 
 	struct holder_settings holders;
 	struct user_settings user;
+	struct other_settings other;
 	__u32 nr_slowest, nr_delays;
 	struct delay delays[MAX_FILTERS];
 
 	__u32 fault, fault_after, fault_count;
 
-	__u8 kinds[2 * LOCK_USER];	 /* enum wait_kind, by a wait's flags */
+	__u8 kinds[NR_WAIT_FLAGS];	 /* enum wait_kind, by a wait's flags */
 	__u8 short_buckets[SHORT_WAITS]; /* bucket_of(), as a table */
 };
+
+static __always_inline bool traces_sleeps(const volatile struct settings *settings)
+{
+	return settings->user_locks || settings->other_waits;
+}
 
 enum phase {
 	PHASE_OFF,
@@ -138,6 +146,7 @@ struct control {
 	struct address_range
 		locking_code[MAX_LOCKING_RANGES]; /* tracing and locking functions, sorted */
 	struct spin_function spinning[MAX_SPIN_FUNCTIONS];
+	struct sleep_function sleeping[MAX_SLEEP_FUNCTIONS];
 	struct page_layout pages;
 	struct known_cache caches[MAX_KNOWN_CACHES];
 } __line_aligned;
@@ -188,7 +197,8 @@ enum counter {
 	COUNT_NO_CELL,	   /* in its row's sums, but not in its histogram */
 	COUNT_SOLE_WRITER, /* a percpu-rwsem write that was traced with no other writer */
 	COUNT_NO_SAMPLE_SLOT,
-	COUNT_LOST_SLEEP, /* no row for a futex sleep that is not known to be on a lock */
+	COUNT_LOST_SLEEP, /* no row for a sleep that is not known to be on a lock */
+	COUNT_NO_BUDGET_SLOT,
 	COUNT_CACHE_HITS,
 	COUNT_CACHE_MISSES,
 	COUNT_CACHE_CHECKS,
@@ -221,7 +231,8 @@ struct sample_entry {
 #define NR_NODES 32768
 
 /* The frame of the function that runs a program depends on the tracepoint. */
-#define NR_DISPATCHERS 4
+#define NR_DISPATCHERS	  5
+#define SWITCH_DISPATCHER 4
 
 struct stack_cache {
 	__u32 generation; /* part of each tag, so incrementing it empties the cache */
@@ -315,6 +326,14 @@ struct unwinding {
 	__u64 chunk[CHUNK_WORDS];
 };
 
+/* Scratch space for the task that is being switched out. */
+struct falling_asleep {
+	struct futex_call call;
+	struct other_wait other;
+	__u64 scalar; /* for as_scalar() */
+	struct unwinding unwinding;
+};
+
 enum hook {
 	HOOK_BEGIN,
 	HOOK_END,
@@ -346,7 +365,18 @@ struct task_state {
 	__u64 owner;	  /* tid << 1 | TASK_BUSY, or 0 if never used */
 	__u64 first_seen; /* the time of its first event */
 	struct waiter waiter;
-	struct futex_sleep sleep[]; /* one, with user locks */
+	struct sleep sleep[]; /* one, if sleeps are traced */
+};
+
+struct budget_slot {
+	struct thread_times times;
+	__u64 delay_before_wait; /* for a kernel lock */
+	bool was_asleep;	 /* when tracing began, and has not run since */
+
+	/* Once it has exited: */
+	bool selected;
+	struct task_name thread, process;
+	__u64 cgroup;
 };
 
 /* The tasks to report: a bit for each id in the initial pid namespace. */
@@ -358,6 +388,7 @@ struct targets {
 enum snapshot_scope {
 	SNAPSHOT_NAMES,	  /* all tasks, without their stacks */
 	SNAPSHOT_STACKS,  /* all tasks */
+	SNAPSHOT_FIRST,	  /* likewise, as tracing starts */
 	SNAPSHOT_WAITERS, /* those that have a sleeping wait open */
 };
 
@@ -376,7 +407,15 @@ struct task_record {
 	__u8 asleep;
 	__u8 selected; /* by the task and cgroup filters */
 	__u8 nr_frames;
-	__u8 in_futex;		       /* only with user locks */
+	__u8 in_futex; /* only with user locks */
+	__u8 has_exited;
+	struct thread_times times; /* only with a budget */
+	struct {
+		struct verdict verdict; /* 0 if the task is in none of the kernel's other waits */
+		struct lock_facts facts;
+		struct task_name owner; /* only its id, if it is gone */
+		bool is_owner_alone;	/* in its process */
+	} other;
 	__u64 frames[SNAPSHOT_FRAMES]; /* the kernel leaves out scheduler and locking functions */
 	__u64 words[SNAPSHOT_WORDS]; /* the top of the raw stack, which still has those functions */
 };

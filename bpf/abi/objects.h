@@ -34,6 +34,13 @@ enum object_kind {
 	/* In user space: */
 	OBJECT_PRIVATE_MEMORY,
 	OBJECT_SHARED_MEMORY,
+	/* Those of the kernel's other waits: */
+	OBJECT_FOLIO,
+	OBJECT_FILE_LOCK,
+	OBJECT_BUFFER,
+	OBJECT_SOCKET,
+	OBJECT_JOURNAL,
+	OBJECT_SEMAPHORE_SET,
 	NR_OBJECT_KINDS,
 };
 
@@ -42,7 +49,7 @@ struct known_cache {
 	__u32 kind;
 };
 
-/* The object that contains a lock, as first seen. All zeroes unless it is a slab object or in user space. */
+/* The object that contains a lock, as first seen. All zeroes for a kernel lock that is in no slab object. */
 struct lock_facts {
 	union {
 		struct {
@@ -53,6 +60,9 @@ struct lock_facts {
 			__u64 space, address; /* in shared memory, the offset in its file */
 			__u64 variable; /* a file's id and an offset as in a user frame, if it may be one */
 		} user;
+		struct {
+			__u64 address, detail; /* as in struct sleep_object */
+		} other;
 	};
 	__u64 incarnation; /* distinguishes objects that reuse an address; 0 if unknown */
 	__s64 number;	   /* the inode's, the pid of the mm's process, or the qdisc's handle */
@@ -63,6 +73,7 @@ struct lock_facts {
 	/*
 	 * The name of the process, network device or file system type. For a file: its name, then
 	 * those of its parent directories, NUL-separated, as many as fit.
+	 * For a socket: its IP address and its peer's, in 16 bytes each.
 	 */
 	char names[OBJECT_NAMES_LEN];
 };

@@ -26,6 +26,14 @@ struct mutex {
 
 struct rq {
 	int cpu;
+	__u64 clock;
+};
+
+struct task_group {
+	struct task_group *parent;
+	struct cfs_bandwidth {
+		__u64 throttled_time;
+	} cfs_bandwidth;
 };
 
 struct cfs_rq {
@@ -33,15 +41,15 @@ struct cfs_rq {
 };
 
 struct sched_entity {
+	__u64 sum_exec_runtime;
 	struct cfs_rq *cfs_rq;
 };
 
 struct sched_info {
-	__u64 run_delay;
+	__u64 run_delay, last_queued;
 };
 
 struct thread_info {
-	unsigned long flags;
 	__u32 cpu;
 	struct {
 		__u32 count;
@@ -196,6 +204,19 @@ struct llist_head {
 	void *first;
 };
 
+typedef struct {
+	unsigned long sig[1];
+} sigset_t;
+
+struct sigpending {
+	sigset_t signal;
+};
+
+struct signal_struct {
+	struct sigpending shared_pending;
+	int nr_threads;
+};
+
 struct cred {
 	struct {
 		__u32 val;
@@ -204,7 +225,10 @@ struct cred {
 
 struct task_struct {
 	struct thread_info thread_info;
-	unsigned int __state;
+	unsigned int __state, flags;
+	unsigned int in_iowait : 1;
+	int exit_state;
+	struct task_group *sched_task_group;
 	void *stack;
 	int on_cpu;
 	int pid, tgid;
@@ -220,7 +244,10 @@ struct task_struct {
 	struct hlist_node pid_links[1];
 	const struct cred *real_cred;
 	struct files_struct *files;
-	void *fs, *signal;
+	void *fs;
+	struct signal_struct *signal;
+	struct sigpending pending;
+	sigset_t blocked;
 	struct css_set *cgroups;
 	void *ret_stack; /* the function graph tracer */
 	int curr_ret_depth;

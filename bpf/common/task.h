@@ -45,6 +45,13 @@ static __always_inline bool task_is_on_cpu(struct task_struct *task)
 	       BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu);
 }
 
+/* The thread flag that says so has moved between kernels, and BTF does not tell where to. */
+static __always_inline bool has_signal_pending(struct task_struct *task)
+{
+	return (task->pending.signal.sig[0] | task->signal->shared_pending.signal.sig[0]) &
+	       ~task->blocked.sig[0];
+}
+
 /* The task's total run-queue delay, as of the last time it was scheduled in. */
 static __always_inline __u64 task_run_delay(struct task_struct *task)
 {

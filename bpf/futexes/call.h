@@ -34,7 +34,8 @@ enum {
 	FIRST_WORD = 34,
 	SECOND_WORD = 1,
 	THIRD_WORD = 2,
-	FOURTH_WORD = 3
+	FOURTH_WORD = 3,
+	RESULT_WORD = 0
 };
 #else
 enum {
@@ -42,7 +43,8 @@ enum {
 	FIRST_WORD = 14,
 	SECOND_WORD = 13,
 	THIRD_WORD = 12,
-	FOURTH_WORD = 7
+	FOURTH_WORD = 7,
+	RESULT_WORD = 10
 };
 #endif
 

@@ -2,12 +2,8 @@
 /* The thread that a user lock names as its owner. The lock's words are the traced program's, and may be anything. */
 #pragma once
 
+#include "bpf/common/pids.h"
 #include "bpf/futexes/call.h"
-
-/* An xarray's node has 64 slots, and a pointer to one has 2 in its low bits. */
-#define XA_SLOTS	    64
-#define XA_NODE_TAG	    2
-#define MAX_PID_TREE_HEIGHT 4
 
 /* In glibc's mutex and rwlock, counted in 32-bit words from the futex; in musl's, from the word before. */
 enum {
@@ -24,47 +20,13 @@ enum {
 #define GIL_LAST_HOLDER	   64
 #define THREAD_STATE_WORDS 28
 
-#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
-
-struct pid_namespace {
-	struct {
-		struct {
-			void *xa_head;
-		} idr_rt;
-	} idr;
-};
-
-struct xa_node {
-	unsigned char shift;
-	void *slots[1];
-};
-
-#pragma clang attribute pop
-
-/* The task that is @id in the pid namespace of @task, or 0. No helper does this before 6.13. */
-__noinline __u64 find_thread(__u64 task, __u32 id)
-{
-	__u64 entry = peek_field(peek_field(task_own_upid(task), struct upid, ns),
-				 struct pid_namespace, idr.idr_rt.xa_head);
-
-	for (int i = 0; i < MAX_PID_TREE_HEIGHT && (entry & 3) == XA_NODE_TAG; i++) {
-		__u64 node = entry - XA_NODE_TAG;
-		__u64 slot = (id >> (peek_field(node, struct xa_node, shift) & 31)) % XA_SLOTS;
-
-		entry = peek_field(node + slot * sizeof(void *), struct xa_node, slots);
-	}
-	entry = entry ? peek_field(entry, struct pid, tasks) : 0;
-	if (!entry)
-		return 0;
-	entry -= kernel_offset(struct task_struct, pid_links);
-	return (__u32)peek_field(task_own_upid(entry), struct upid, nr) == id ? entry : 0;
-}
-
 /* Sets the call's owner if thread @id can hold a lock that @task waits for. */
 static __always_inline void set_owner(struct futex_call *call, __u64 task, __u32 id)
 {
-	__u64 owner = id && id < MAX_PIDS ? find_thread(task, id) : 0;
-	__u64 mm = owner ? peek_field(owner, struct task_struct, mm) : 0;
+	__u64 owner = id && id < MAX_PIDS ? find_thread(task_own_upid(task), id) : 0;
+	__u64 mm = owner && (__u32)peek_field(task_own_upid(owner), struct upid, nr) == id ?
+			   peek_field(owner, struct task_struct, mm) :
+			   0;
 
 	call->owner_id = id < MAX_PIDS ? id : 0;
 	if (mm && (mm == peek_field(task, struct task_struct, mm) ||

@@ -13,12 +13,6 @@
 /* The most nanoseconds between the tracepoints that one release passes. */
 #define MAX_ECHO_DELAY 100000
 
-#ifdef __TARGET_ARCH_arm64
-#define SIGNAL_PENDING (1 << 0)
-#else
-#define SIGNAL_PENDING (1 << 2)
-#endif
-
 struct release {
 	struct sample sample; /* its @since is 0 if none is due */
 	__u32 locker, level, writer;
@@ -186,7 +180,7 @@ static __always_inline void note_waiter_woken(void *ctx, struct task_struct *tas
 	const struct task_state *state = waiting_task(CONTEXT_TASK, task->pid);
 	const struct wait *wait;
 
-	if (!state || (task->thread_info.flags & SIGNAL_PENDING))
+	if (!state || has_signal_pending(task))
 		return;
 	wait = state->waiter.outer.lock ? &state->waiter.outer : &state->waiter.inner;
 	note_release(ctx, WRITER_WAKING, wait->lock, wait, false);

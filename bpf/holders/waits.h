@@ -133,7 +133,7 @@ __noinline int track_begin(struct wait *wait, struct begin *begin)
 	if (!watch_is_taken(watch, begin->now) || is_sampled(watch, begin->lock))
 		watch->type = wait_kind_of(begin->lock_flags);
 	/* The caller has done this for a user lock. */
-	if (!lock_spins(begin->lock_flags) && !(begin->lock_flags & LOCK_USER)) {
+	if (!lock_spins(begin->lock_flags) && !(begin->lock_flags & LOCK_SLEEP)) {
 		struct held_locks_hint *held = held_by(begin->locker);
 
 		note_running(held, begin->locker, begin->now);
@@ -264,7 +264,7 @@ __noinline int track_end(const struct wait *wait, struct end *end)
 		if (settings.holders.mmap_success_at && wait->lock_flags != LOCK_MUTEX)
 			count_mmap_wait(wait, end);
 	}
-	if (!(wait->tracking & WAIT_ANNOUNCED) && !(wait->lock_flags & LOCK_USER))
+	if (!(wait->tracking & WAIT_ANNOUNCED) && !(wait->lock_flags & LOCK_SLEEP))
 		emit_names(end->locker, bpf_get_current_task(), end->now);
 
 	shift = wait->tracking & WAIT_SAMPLED ? period_shift() : 0;

@@ -2,6 +2,7 @@
 /* The begin hook: filters, takes the stack, finds the row, and reads the clock last. */
 #pragma once
 
+#include "bpf/budget/slots.h"
 #include "bpf/common/fault.h"
 #include "bpf/holders/waits.h"
 #include "bpf/waits/site.h"
@@ -161,6 +162,8 @@ static __always_inline int begin_wait(__u64 *ctx)
 		count(site.cpu, COUNT_SOLE_WRITER,
 		      !(__u32)peek_field(site.lock, struct percpu_rw_semaphore, block));
 	check_cpu(site.cpu, lock_spins(lock_flags) ? site.level + 1 : CONTEXT_TASK);
+	if (keeps_budget() && !lock_spins(lock_flags) && !wait->nested)
+		budget_begin_lock_wait();
 	wait->cpu = site.cpu_id;
 	wait->context = site.context;
 	wait->row = needs_row_now(flags) ? find_row(ctx, &site, wait, lock_flags) : NO_ROW_YET;

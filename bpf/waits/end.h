@@ -2,6 +2,7 @@
 /* The end hook. It runs with the lock held, so it only reads the clock and adds to the sums. */
 #pragma once
 
+#include "bpf/budget/slots.h"
 #include "bpf/common/fault.h"
 #include "bpf/holders/waits.h"
 #include "bpf/waits/delay.h"
@@ -69,6 +70,8 @@ static __always_inline bool finish(__u64 *ctx, const struct site *site, struct w
 		count(site->cpu, COUNT_BAD_TIME, 1);
 		return false;
 	}
+	if (keeps_budget() && wait->context == CONTEXT_TASK)
+		budget_end_lock_wait(&span, !lock_spins(wait->lock_flags) && !wait->nested);
 	if (settings.min_wait) {
 		if (span.total < settings.min_wait) {
 			site->cpu->counters[COUNT_SHORT]++;

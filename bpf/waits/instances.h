@@ -112,26 +112,29 @@ static long find_inode(__u32 word, struct lock_facts **found)
 }
 
 /* Returns one of its dentries, or 0. */
-static __always_inline __u64 describe_inode(struct lock_facts *facts)
+static __always_inline __u64 describe_inode(struct lock_facts *facts, __u64 inode)
 {
-	__u32 size = peek_field(facts->cache, struct kmem_cache, object_size);
-	__u32 extra = size - bpf_core_type_size(struct inode);
-	struct lock_facts *found = facts;
-	__u64 alias;
+	__u64 alias = peek_field(inode, struct inode, i_dentry);
 
-	if (extra < MAX_INODE_OBJECT)
-		bpf_loop(extra / sizeof(__u64) + 1, find_inode, &found, 0);
-	if (!facts->inode)
-		return 0;
 	facts->device =
-		peek_field(peek_field(facts->inode, struct inode, i_sb), struct super_block, s_dev);
-	facts->number = peek_field(facts->inode, struct inode, i_ino);
-	alias = peek_field(facts->inode, struct inode, i_dentry);
+		peek_field(peek_field(inode, struct inode, i_sb), struct super_block, s_dev);
+	facts->number = peek_field(inode, struct inode, i_ino);
 	if (!alias)
 		return 0;
 	if (kernel_has(struct dentry, d_alias))
 		return alias - kernel_offset(struct dentry, d_alias);
 	return alias - kernel_offset(struct dentry, d_u.d_alias);
+}
+
+static __always_inline __u64 describe_embedded_inode(struct lock_facts *facts)
+{
+	__u32 size = peek_field(facts->cache, struct kmem_cache, object_size);
+	__u32 extra = size - bpf_core_type_size(struct inode);
+	struct lock_facts *found = facts;
+
+	if (extra < MAX_INODE_OBJECT)
+		bpf_loop(extra / sizeof(__u64) + 1, find_inode, &found, 0);
+	return facts->inode ? describe_inode(facts, facts->inode) : 0;
 }
 
 static __always_inline void describe_mm(struct lock_facts *facts)
@@ -156,7 +159,7 @@ static __always_inline void describe_object(struct lock_facts *facts)
 
 	switch (facts->kind) {
 	case OBJECT_INODE:
-		dentry = describe_inode(facts);
+		dentry = describe_embedded_inode(facts);
 		break;
 	case OBJECT_DENTRY:
 		dentry = object;

@@ -26,11 +26,11 @@ static __always_inline bool keyed_by(__u32 parts)
 	return settings.parts & parts;
 }
 
-/* A user lock in a chain gets its name from a row. */
+/* A sleep's lock in a chain gets its name from a row. */
 static __always_inline bool is_keyed_by_lock(const struct wait_key *wait)
 {
 	return keyed_by(PART_LOCK) ||
-	       (settings.user_locks && tracks_holders() && (wait->lock_flags & LOCK_USER));
+	       (traces_sleeps(&settings) && tracks_holders() && (wait->lock_flags & LOCK_SLEEP));
 }
 
 static __always_inline __u64 hash_path(__u64 seed, const struct wait_key *wait)
@@ -130,7 +130,7 @@ __noinline int row_create(const struct wait_key *wait, __u64 hash)
 		row_describe(row, wait);
 	if (id <= settings.nr_rows && settings.attributes)
 		gather_attributes(0, wait->context, id);
-	if (id <= settings.nr_rows && keyed_by(PART_LOCK) && !(wait->lock_flags & LOCK_USER))
+	if (id <= settings.nr_rows && keyed_by(PART_LOCK) && !(wait->lock_flags & LOCK_SLEEP))
 		lock_facts_gather(array_at(&lock_facts, id), wait->lock);
 	index_insert(hash, id);
 	return id;

@@ -117,10 +117,10 @@ static __always_inline struct task_state *waiting_task(enum context level, __u32
 	return task_state_is_waiting(state, tid) ? state : NULL;
 }
 
-/* The state of the task's sleep on a futex, if that is open. Else NULL. */
+/* The state of the task's sleep, if that is open. Else NULL. */
 static __always_inline struct task_state *sleeping_task(__u32 tid)
 {
-	return settings.user_locks ?
+	return traces_sleeps(&settings) ?
 		       waiting_task(CONTEXT_TASK, sleeper_id(tid, settings.nr_task_slots)) :
 		       NULL;
 }

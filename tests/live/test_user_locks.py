@@ -58,7 +58,7 @@ def test_5000_threads(shell):
     report, own_clock = trace_staged(shell, "locks mutex 3 5000 400000")
     assert report.time(comm="quick") == pytest.approx(own_clock, rel=0.05)
     assert (report.rows[0]["holder-comm"], label(report.rows[0]["class"])) == ("slow", SHARDS)
-    assert not report.failures() and not report.debug["lost_futex_sleeps"]
+    assert not report.failures() and not report.debug["lost_sleeps"]
 
 
 def test_a_pid_namespace(shell):

@@ -176,19 +176,20 @@ static int compare_unclassified(const void *a, const void *b)
 }
 
 /* Such sleeps have only a stack to filter on. */
-static void select_unclassified(struct result *result)
+static void select_unclassified(struct result *result, enum sleep_place place)
 {
-	vec_for_each(sleeps, &result->profile->unclassified) {
+	vec_for_each(sleeps, &result->profile->unclassified[place]) {
 		const struct subject subject = { sleeps->stack, .lost = WAITER_KEYS & ~STACK_KEYS };
 
 		if (filter_match(&result->query.filter, NULL, &subject) == MATCH_NO)
 			continue;
-		vec_push(&result->unclassified, *sleeps);
-		result->all_unclassified.count += sleeps->count;
-		result->all_unclassified.time += sleeps->time;
+		vec_push(&result->unclassified[place], *sleeps);
+		result->all_unclassified[place].count += sleeps->count;
+		result->all_unclassified[place].time += sleeps->time;
 	}
-	vec_sort(&result->unclassified, compare_unclassified);
-	result->unclassified.nr = MIN(result->unclassified.nr, result->query.limit ?: SIZE_MAX);
+	vec_sort(&result->unclassified[place], compare_unclassified);
+	result->unclassified[place].nr =
+		MIN(result->unclassified[place].nr, result->query.limit ?: SIZE_MAX);
 }
 
 static int compare_spins(const void *a, const void *b)
@@ -275,7 +276,10 @@ struct result *query_run(const struct query *query, struct profile *profile)
 			(void *)&query->sort);
 	vec_sort(&result->blocked, compare_blocked);
 	group_spins(result, query, profile);
-	select_unclassified(result);
+	select_unclassified(result, ON_FUTEX);
+	select_unclassified(result, IN_KERNEL);
+	budget_summarize(&result->budget, profile, &query->filter,
+			 key_list_has(&query->by, KEY_THREAD));
 	while (query->limit && result->rows.nr > query->limit)
 		stats_free(&result->rows.items[--result->rows.nr].stats);
 	return result;
@@ -289,7 +293,9 @@ void result_free(struct result *result)
 	vec_free(&result->blocked);
 	vec_free(&result->spins);
 	vec_free(&result->deadlocks);
-	vec_free(&result->unclassified);
+	vec_free(&result->unclassified[ON_FUTEX]);
+	vec_free(&result->unclassified[IN_KERNEL]);
+	vec_free(&result->budget.groups);
 	vec_free(&result->slowest);
 	result_free(result->sites);
 	free(result);

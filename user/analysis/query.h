@@ -2,6 +2,7 @@
 /* Filtering, grouping and sorting a profile's rows. */
 #pragma once
 
+#include "analysis/budget.h"
 #include "profile/field.h"
 #include "profile/filter.h"
 #include "profile/key_list.h"
@@ -39,8 +40,10 @@ struct result {
 	vec(struct blocked) blocked; /* longest first; ties are grouped by stack */
 	vec(struct spin) spins;	     /* by caller, or by stack if the rows are; largest first */
 	struct deadlocks deadlocks;  /* those with a step that passes the filter */
-	struct unclassified_list unclassified; /* longest first */
-	struct unclassified all_unclassified;  /* the sum, also of those beyond the limit */
+	struct unclassified_list unclassified[NR_SLEEP_PLACES]; /* longest first */
+	struct unclassified
+		all_unclassified[NR_SLEEP_PLACES]; /* the sum, also of those beyond the limit */
+	struct budget_summary budget;
 	struct slowest slowest;
 	struct result *sites; /* the same waiting by type and holder's stack; may be NULL */
 	uint64_t own_time;    /* of all rows, also those beyond the limit */

@@ -182,7 +182,7 @@ static void follow_begin(struct blame *blame, struct locker *locker,
 	}
 	lock->is_read_held = event->flags & BEGIN_READ_HELD;
 	lock->is_shared |= event->type != WAIT_MUTEX && event->type != WAIT_RT_MUTEX &&
-			   !wait_kind_is_user(event->type) &&
+			   !wait_kind_is_sleep(event->type) &&
 			   wait_kind_family(event->type) != WAIT_RWSEM_WRITE;
 	if (is_evidence) {
 		saw_wait(lock, locker, blame->now);

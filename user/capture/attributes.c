@@ -113,6 +113,11 @@ static void add_request(const struct syscall_value *call, char *end, size_t room
 		snprintf(end, room, request ? ":netlink-%u:%#x" : ":netlink-%u", protocol, request);
 }
 
+const char *syscall_name(uint32_t number)
+{
+	return constant_name(syscalls, number);
+}
+
 static void name_syscall(const struct attribute_value *value, struct symbols *symbols,
 			 char name[NAME_SIZE])
 {

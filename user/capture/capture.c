@@ -17,9 +17,10 @@
 /* How many possibly stale names of tasks, locks and stacks are kept, besides those in use. */
 #define MAX_STALE_NAMES 20000
 
-static const struct source_ops *const all_sources[] = { &waits_source, &blocked_source,
+static const struct source_ops *const all_sources[] = { &waits_source,	 &blocked_source,
 							&sampler_source, &user_stacks_source,
-							&futex_source };
+							&sleeps_source,	 &restarts_source,
+							&budget_source };
 
 struct open_source {
 	const struct source_ops *ops;
@@ -63,10 +64,12 @@ static int load_hooks(struct capture_context *context)
 	naming->hooks = context->hooks = hooks_new(context->kernel, &settings, build);
 	if (context->hooks && settings.user.nr_frames)
 		naming->user_stacks = user_stacks_new(context->hooks, config->with_lines);
-	if (context->hooks && settings.user_locks)
+	if (context->hooks && traces_sleeps(&settings))
 		naming->user_locks =
 			(struct user_locks){ context->hooks, naming->user_stacks, config->types };
 	naming->profile->has_user_locks = settings.user_locks;
+	naming->profile->has_other_waits = settings.other_waits;
+	naming->profile->budget.is_kept = settings.nr_budget_slots;
 	return context->hooks ? 0 : -EINVAL;
 }
 
@@ -98,6 +101,7 @@ void capture_free(struct capture *capture)
 		source->ops->close(source->state);
 	vec_free(&capture->sources);
 	vec_free(&capture->targets);
+	map_free(&capture->context.early_user_waits);
 	user_stacks_free(capture->context.naming.user_stacks);
 	hooks_free(capture->context.hooks);
 	cgroups_free(capture->context.naming.cgroups);
@@ -118,10 +122,9 @@ const struct number_list *capture_targets(const struct capture *capture)
 
 /* The trace matters more than its list of blocked tasks, so a failed snapshot is only a note. */
 static void take_snapshot(struct capture_context *context, struct snapshot *snapshot,
-			  uint32_t needs)
+			  enum snapshot_scope scope)
 {
-	int err = snapshot_take(snapshot, context->hooks,
-				needs & NEEDS_ALL_TASKS ? SNAPSHOT_STACKS : SNAPSHOT_WAITERS);
+	int err = snapshot_take(snapshot, context->hooks, scope);
 
 	if (err)
 		profile_note(
@@ -150,7 +153,7 @@ void capture_start(struct capture *capture, struct symbols *symbols, struct lock
 	context->start = capture->interval_start = kernel_now(context->kernel);
 	hooks_set_phase(context->hooks, PHASE_ON);
 
-	take_snapshot(context, &snapshot, NEEDS_ALL_TASKS);
+	take_snapshot(context, &snapshot, SNAPSHOT_FIRST);
 	vec_for_each(source, &capture->sources)
 		if (source->ops->start)
 			source->ops->start(source->state, &snapshot);
@@ -197,7 +200,8 @@ static void end_interval(struct capture *capture, bool is_last)
 		if (source->ops->prepare)
 			needs |= source->ops->prepare(source->state, &interval);
 	if (needs)
-		take_snapshot(context, &interval.snapshot, needs);
+		take_snapshot(context, &interval.snapshot,
+			      needs & NEEDS_ALL_TASKS ? SNAPSHOT_STACKS : SNAPSHOT_WAITERS);
 	vec_for_each(source, &capture->sources)
 		if (source->ops->report)
 			source->ops->report(source->state, &interval);

@@ -20,8 +20,7 @@ static uint64_t clock_tick(void)
 	return NS_PER_SEC / sysconf(_SC_CLK_TCK);
 }
 
-/* How long the hypervisor has kept this guest's CPUs from running since boot. */
-static uint64_t read_steal_time(void)
+uint64_t read_steal_time(void)
 {
 	FILE *stat = fopen("/proc/stat", "re");
 	uint64_t ticks = 0;

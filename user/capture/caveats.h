@@ -21,3 +21,6 @@ void caveats_start(struct caveats *caveats, struct kernel *kernel, struct naming
 
 /* Adds notes on anything that makes the profile's current rows unreliable. */
 void caveats_check(struct caveats *caveats, struct naming *naming);
+
+/* How long the hypervisor has kept this guest's CPUs from running since boot. */
+uint64_t read_steal_time(void);

@@ -40,7 +40,7 @@ struct collector {
 static size_t size_of(const struct profile *profile)
 {
 	return profile->rows.nr + profile->blame.nr + profile->slowest.nr + profile->blocked.nr +
-	       profile_nr_names(profile);
+	       profile->budget.rows.nr + profile_nr_names(profile);
 }
 
 static void enqueue(struct collector *collector, struct profile *profile)

@@ -30,7 +30,7 @@ struct capture_config {
 	enum cache_mode stack_cache;
 	uint32_t spin_sample_hz; /* 0 for none */
 	uint32_t nr_slowest;
-	bool has_intervals, user_locks;
+	bool has_intervals, user_locks, other_waits, budget;
 	bool with_lines; /* for user frames, whose files may be out of reach later */
 	vec(struct injection) injections;
 
@@ -46,6 +46,11 @@ struct capture_config {
 
 	struct capture_debug debug;
 };
+
+static inline bool config_has_sleeps(const struct capture_config *config)
+{
+	return config->user_locks || config->other_waits;
+}
 
 static inline bool config_has_tasks(const struct capture_config *config)
 {

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "capture/attributes.h"
+#include "locks/other_waits.h"
 #include "profile/label.h"
 #include "symbols/user/frames.h"
 
@@ -14,7 +15,7 @@ void naming_free(struct naming *naming)
 {
 	map_free(&naming->stacks);
 	map_free(&naming->bare_locks);
-	map_free(&naming->user_locks_by_row);
+	map_free(&naming->locks_by_row);
 }
 
 void naming_start_over(struct naming *naming)
@@ -22,6 +23,8 @@ void naming_start_over(struct naming *naming)
 	struct profile *old = naming->profile, *fresh = profile_new(old->keys);
 
 	fresh->has_user_locks = old->has_user_locks;
+	fresh->has_other_waits = old->has_other_waits;
+	fresh->budget.is_kept = old->budget.is_kept;
 	fresh->slowest.limit = old->slowest.limit;
 	fresh->spinning.hz = old->spinning.hz;
 	fresh->spinning.event = old->spinning.event;
@@ -90,14 +93,16 @@ static const struct stack *name_futex_stack(struct naming *naming, uint32_t id)
 
 const struct stack *name_stack(struct naming *naming, uint32_t id, enum site_kind kind)
 {
-	const struct stack_shape shape = { naming->shape.max_frames,
-					   naming->shape.keep_all && kind == SITE_TAKEN,
-					   kind == SITE_RELEASED };
+	struct stack_shape shape = { naming->shape.max_frames,
+				     naming->shape.keep_all && kind == SITE_TAKEN,
+				     kind == SITE_RELEASED };
 	const struct stack_entry *entry = hooks_stack(naming->hooks, id);
 	void **stack = map_at_number(&naming->stacks, id);
 
 	if (*stack || id == NO_STACK || id > naming->hooks->settings.nr_stacks)
 		return *stack;
+	shape.of_sleep = naming->hooks->settings.other_waits &&
+			 place_of(naming->hooks->verdicts[id]) == IN_KERNEL;
 	if (entry->other_part & FUTEX_STACK)
 		*stack = (void *)name_futex_stack(naming, id);
 	else if (entry->user_status)
@@ -149,27 +154,33 @@ const char *name_cgroup(struct naming *naming, uint64_t id)
 struct verdict row_verdict(struct naming *naming, uint32_t row)
 {
 	if (row >= hooks_nr_rows(naming->hooks) ||
-	    !wait_kind_is_user(naming->hooks->rows[row].type))
+	    !wait_kind_is_sleep(naming->hooks->rows[row].type))
 		return (struct verdict){ .class = SLEEP_LOCK };
+	if (naming->hooks->rows[row].type == WAIT_UNCLASSIFIED)
+		return (struct verdict){ .class = SLEEP_UNCLASSIFIED,
+					 .lock_flags = UNCLASSIFIED_FLAGS };
 	return stack_verdict(naming, naming->hooks->rows[row].stack);
 }
 
-static const struct lock *name_user_lock(struct naming *naming, uint32_t stack,
-					 const struct lock_facts *facts)
+static const struct lock *name_sleeps_lock(struct naming *naming, uint32_t stack,
+					   const struct lock_facts *facts)
 {
-	return user_locks_name(&naming->user_locks, naming->profile,
-			       futex_rule_at(stack_verdict(naming, stack).rule), facts,
-			       name_stack(naming, stack, SITE_TAKEN));
+	const struct verdict verdict = stack_verdict(naming, stack);
+
+	if (place_of(verdict) == IN_KERNEL)
+		return other_wait_lock(naming->profile, verdict, facts);
+	return user_locks_name(&naming->user_locks, naming->profile, futex_rule_at(verdict.rule),
+			       facts, name_stack(naming, stack, SITE_TAKEN));
 }
 
-void name_user_lock_by_row(struct naming *naming, uint64_t id, uint32_t row)
+void name_lock_by_row(struct naming *naming, uint64_t id, uint32_t row)
 {
-	struct lock **lock = (struct lock **)map_at_number(&naming->user_locks_by_row, row);
+	struct lock **lock = (struct lock **)map_at_number(&naming->locks_by_row, row);
 	uint32_t stack = naming->hooks->rows[row].stack;
 	char label[LABEL_SIZE];
 
 	if (!*lock && row != OVERFLOW_ROW) {
-		*lock = (struct lock *)name_user_lock(
+		*lock = (struct lock *)name_sleeps_lock(
 			naming, stack,
 			&naming->hooks
 				 ->lock_facts[row <= naming->hooks->settings.nr_rows ? row : 0]);
@@ -186,9 +197,9 @@ void name_user_lock_by_row(struct naming *naming, uint64_t id, uint32_t row)
 const struct lock *name_bare_lock(struct naming *naming, uint64_t address, uint8_t type)
 {
 	void **lock = map_at_pair(&naming->bare_locks, address,
-				  wait_kind_is_user(type) ? WAIT_USER_LOCK : type);
+				  wait_kind_is_sleep(type) ? WAIT_USER_LOCK : type);
 
-	if (!*lock && !wait_kind_is_user(type))
+	if (!*lock && !wait_kind_is_sleep(type))
 		*lock = (void *)name_lock(naming->locks, naming->profile, address, type,
 					  &(struct lock_facts){}, NULL);
 	return *lock;
@@ -202,8 +213,8 @@ static void name_details(struct naming *naming, uint32_t keys, const struct row_
 	subject->cpu = row->cpu;
 	if (wait_kind_is_user(row->type))
 		subject->type = futex_rule_at(stack_verdict(naming, row->stack).rule)->type;
-	if ((keys & LOCK_KEYS) && wait_kind_is_user(row->type))
-		subject->lock = name_user_lock(naming, row->stack, facts);
+	if ((keys & LOCK_KEYS) && wait_kind_is_sleep(row->type))
+		subject->lock = name_sleeps_lock(naming, row->stack, facts);
 	else if (keys & LOCK_KEYS)
 		subject->lock = name_lock(naming->locks, naming->profile, row->lock, subject->type,
 					  facts, subject->stack);
@@ -223,7 +234,7 @@ struct subject name_slow(struct naming *naming, const struct slow_entry *entry)
 	struct subject subject = { .type = entry->row.type, .context = entry->row.context };
 	struct row_entry row = entry->row;
 
-	if (wait_kind_is_user(row.type)) {
+	if (wait_kind_is_sleep(row.type)) {
 		row.stack = entry->stack.other_part;
 		subject.stack = name_stack(naming, row.stack, SITE_TAKEN);
 	} else {
@@ -266,7 +277,7 @@ struct subject name_wait(struct naming *naming, const struct wait *wait,
 		.context = wait->context,
 	};
 
-	if (wait_kind_is_user(subject.type)) {
+	if (wait_kind_is_sleep(subject.type)) {
 		row.stack = naming->hooks->rows[wait->row].stack;
 		subject.stack = name_stack(naming, row.stack, SITE_TAKEN);
 	}
@@ -300,6 +311,8 @@ struct blocked name_blocked(struct naming *naming, const struct task_record *tas
 				   profile_string(naming->profile, function) };
 
 	blocked.subject.stack =
-		name_task_stack(naming, task, &(struct stack_shape){ naming->shape.max_frames });
+		name_task_stack(naming, task,
+				&(struct stack_shape){ naming->shape.max_frames,
+						       .of_sleep = task->other.verdict.class });
 	return blocked;
 }

@@ -2,7 +2,7 @@
 /* Turning what the hooks recorded into the subjects of a profile. */
 #pragma once
 
-#include "capture/futexes/user_locks.h"
+#include "capture/sleeps/user_locks.h"
 #include "kernel/cgroups.h"
 #include "locks/names.h"
 
@@ -18,7 +18,7 @@ struct naming {
 	const char *host;
 	struct stack_shape shape;
 	struct map stacks; /* by id */
-	struct map bare_locks, user_locks_by_row;
+	struct map bare_locks, locks_by_row;
 };
 
 void naming_free(struct naming *naming);
@@ -46,13 +46,18 @@ const struct stack *name_own_stack(struct naming *naming, const struct stack_ent
 uint32_t name_sleeper_stack(struct naming *naming, uint32_t kernel_part,
 			    const struct sleeping_task *task);
 
-/* What a row's waits are. Those of the kernel are all on locks. */
+/* What a row's waits are. Those of the lock tracepoints are all on locks. */
 struct verdict row_verdict(struct naming *naming, uint32_t row);
 
-/* From now on, name_bare_lock() gives the lock of @row for the user lock @id. */
-void name_user_lock_by_row(struct naming *naming, uint64_t id, uint32_t row);
+static inline enum sleep_place place_of(struct verdict verdict)
+{
+	return verdict.lock_flags & LOCK_OTHER ? IN_KERNEL : ON_FUTEX;
+}
 
-/* Names a lock from its address alone. May return NULL for a user lock. */
+/* From now on, name_bare_lock() gives the lock of @row for the lock @id of a sleep. */
+void name_lock_by_row(struct naming *naming, uint64_t id, uint32_t row);
+
+/* Names a lock from its address alone. May return NULL for the lock of a sleep. */
 const struct lock *name_bare_lock(struct naming *naming, uint64_t address, uint8_t type);
 
 struct subject name_slow(struct naming *naming, const struct slow_entry *entry);

@@ -16,7 +16,9 @@ struct capture_context {
 	struct hooks *hooks;
 	struct naming naming; /* holds the profile that is being filled */
 	uint64_t start;	      /* of tracing; like all times here, on the hooks' clock */
-	uint64_t nr_waits;    /* so far */
+	struct map
+		early_user_waits; /* by id: the threads known, after prepare(), to have been in one at first */
+	uint64_t nr_waits; /* so far */
 };
 
 /* An interval that is ending. A run without intervals counts as a single one. */
@@ -55,4 +57,4 @@ struct source_ops {
 };
 
 extern const struct source_ops waits_source, blocked_source, sampler_source, user_stacks_source,
-	futex_source;
+	sleeps_source, restarts_source, budget_source;

@@ -49,6 +49,16 @@ static int check_contents(const struct options *options, const char *path,
 	query.with_sites = false;
 	missing = (query_needs(&query) & ~options->optional_keys) | filter_needs(&query.filter);
 	missing &= ~profile->keys;
+	if (options->capture.budget && !profile->budget.is_kept)
+		return fail(
+			-EINVAL,
+			"%s has no budget, and perf.data never does. Trace with --budget and --save",
+			path);
+	if (options->capture.other_waits && !profile->has_other_waits)
+		return fail(
+			-EINVAL,
+			"%s has no other waits, and perf.data never does. Trace with -w and --save",
+			path);
 	if (options->capture.user_locks && !profile->has_user_locks)
 		return fail(
 			-EINVAL,
@@ -176,7 +186,8 @@ static int add_lock(struct filter *filter, const char *value, struct profile *co
 	else if (parse_number(value, 16, UINT64_MAX - 1, &address) &&
 		 (address >> 63 || (address && profiles[0]->has_user_locks)))
 		vec_push(&filter->lock_ranges, (struct range){ address, address + 1 });
-	else if (profiles[0]->blocked.nr && profiles[0]->has_user_locks)
+	else if (profiles[0]->blocked.nr &&
+		 (profiles[0]->has_user_locks || profiles[0]->has_other_waits))
 		vec_push(&filter->lock_names, value);
 	else
 		return suggestions_fail(&best, "lock that was waited for", "");

@@ -24,7 +24,7 @@ static const char *nth_type(unsigned int n)
 	const struct wait_kind_info *info = wait_kind_info(n / 2);
 
 	if (n / 2 >= NR_WAIT_KINDS)
-		return n == 2 * NR_WAIT_KINDS ? USER_GROUP : NULL;
+		return n / 2 > NR_WAIT_KINDS ? NULL : n % 2 ? OTHER_GROUP : USER_GROUP;
 	if (n / 2 == WAIT_UNKNOWN)
 		return "";
 	if (n % 2)
@@ -77,6 +77,8 @@ APPLY_DOING(add_cgroup, vec_push(&given->capture.cgroups, value))
 APPLY_DOING(add_function, vec_push(&given->query.filter.functions, value))
 APPLY_DOING(set_user_stacks, given->user_stacks = true)
 APPLY_DOING(set_user_locks, given->user_stacks = given->capture.user_locks = true)
+APPLY_DOING(set_other_waits, given->capture.other_waits = true)
+APPLY_DOING(set_budget, given->capture.budget = true)
 APPLY_DOING(by_owner, given->owners = true)
 APPLY_DOING(by_lock, key_list_add(&given->query.by, KEY_LOCK))
 APPLY_DOING(by_cgroup, key_list_add(&given->query.by, KEY_CGROUP))
@@ -371,6 +373,9 @@ const struct option_spec option_table[] = {
 	  stringify(DEFAULT_SAMPLE_HZ) ")", LIVE_MODES },
 	{ "user-locks", 'u', NULL, set_user_locks, NULL,
 	  "also the locks of user space: pthread mutexes and those of runtimes; implies -U" },
+	{ "other-waits", 'w', NULL, set_other_waits, NULL,
+	  "also the kernel's waits that fire no lock tracepoint: folios, sockets, file locks and more" },
+	{ "budget", 0, NULL, set_budget, NULL, "also say where all of the threads' time went; implies -u and -w" },
 	{ "use-bpf", 'b', NULL, ignore, NULL, "trace live; accepted for compatibility with perf", LIVE_MODES },
 
 	GROUP("Which waits"),

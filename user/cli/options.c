@@ -169,7 +169,8 @@ static struct capture_config choose_capture(const struct options *options)
 	if (wants_all_keys)
 		capture.keys |= (WAITER_KEYS & ~keys_with(KEY_ON_REQUEST)) |
 				(capture.keys & HOLDER_KEYS ? HOLDER_KEYS : 0);
-	capture.user_locks |= !!(capture.types & wait_kinds_named(USER_GROUP));
+	capture.user_locks |= capture.budget || (capture.types & wait_kinds_named(USER_GROUP));
+	capture.other_waits |= capture.budget || (capture.types & wait_kinds_named(OTHER_GROUP));
 	if (given->user_stacks || capture.user_locks)
 		capture.keys |= KEY_BIT(KEY_USER_CALLER);
 	if (given->mode == MODE_SERVE)
@@ -224,6 +225,11 @@ static int check_inputs(const struct options *options)
 	if (capture->with_children && !capture->pids.nr && !capture->names.nr &&
 	    !options->traces_command)
 		return fail(-EINVAL, "--children needs processes whose children it adds. Give -p");
+	if (capture->budget && (MODE_BIT(given->mode) & LIVE_MODES) &&
+	    (capture->types || capture->cpus.nr))
+		return fail(
+			-EINVAL,
+			"a budget needs all waits of its threads. Leave out -Y and -C, or --save the trace and filter that");
 	if (given->mode == MODE_FILE && given->inputs.nr > 1)
 		return fail(-EINVAL, "-i takes one file. Add several up with lockstat merge");
 	if (given->mode == MODE_MERGE && !given->inputs.nr)

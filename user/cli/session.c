@@ -23,9 +23,9 @@ static int prepare_locks(struct session *session)
 		return err;
 	session->namer = lock_namer_new(&view, session->symbols);
 	err = resolve_lock_filter(session->namer, &session->options->given->locks,
-				  session->config.user_locks, &filter->lock_ranges,
+				  config_has_sleeps(&session->config), &filter->lock_ranges,
 				  &filter->lock_names);
-	if (!filter->lock_names.nr && !session->config.user_locks) {
+	if (!filter->lock_names.nr && !config_has_sleeps(&session->config)) {
 		vec_copy(&session->config.locks, &filter->lock_ranges);
 		/*
 		 * On PREEMPT_RT the hooks also pass a lock's inner rt-mutex, and so perhaps a
@@ -98,7 +98,8 @@ static int prepare_capture(struct session *session)
 	bool is_reading;
 	int err;
 
-	reader.sources.optional = !(config->keys & (STACK_KEYS | SITE_KEYS));
+	reader.sources.optional =
+		!(config->keys & (STACK_KEYS | SITE_KEYS)) && !config->other_waits;
 	is_reading = start_reader(&reader);
 	session->kernel = kernel_new(config->debug.features_off);
 	err = session->kernel ? kernel_inspect(session->kernel) : -EINVAL;

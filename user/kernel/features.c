@@ -135,6 +135,7 @@ static const struct probe probes[NR_FEATURES] = {
 				       "no-mmap-events" },
 	/* 6.10, c82389947d90 ("tracing: Add sched_prepare_exec tracepoint") */
 	[FEATURE_EXEC_TRACEPOINT] = { has_tracepoint, "btf_trace_sched_prepare_exec" },
+	[FEATURE_SYSCALL_TRACEPOINTS] = { has_tracepoint, "btf_trace_sys_exit" },
 	/*
 	 * Relies on a call pushing its return address just above the callee's frame, without a
 	 * pointer authentication signature.

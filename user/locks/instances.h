@@ -14,5 +14,6 @@ void format_path(const struct lock_facts *facts, char buffer[PATH_SIZE]);
 static inline bool is_of_file(const struct lock_facts *facts)
 {
 	return facts->kind == OBJECT_INODE || facts->kind == OBJECT_DENTRY ||
-	       facts->kind == OBJECT_FILE;
+	       facts->kind == OBJECT_FILE || facts->kind == OBJECT_FOLIO ||
+	       facts->kind == OBJECT_FILE_LOCK;
 }

@@ -57,6 +57,8 @@ void write_diff_json(FILE *out, const struct diff *diff, const struct report_opt
 		js_put(about, "runs", js_runs(profile));
 		js_put(about, "bad", js_number(profile_bad(profile)));
 		js_put(about, "notes", js_notes(profile));
+		if (profile->budget.is_kept)
+			js_put(about, "budget", js_budget(diff->results[side]));
 		js_put(object, side_names[side], about);
 	}
 	vec_for_each(change, &diff->changes)

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "output/budget.h"
 #include "output/cells.h"
 #include "output/columns.h"
 #include "output/diff_figures.h"
@@ -62,6 +63,9 @@ static void write_heading(FILE *out, const struct diff *diff)
 			profile->runs.nr > 1 ?
 				"several runs" :
 				text_escape(text, sizeof(text), profile->runs.items->options, ""));
+		if (profile->budget.is_kept)
+			fprintf(out, "%-7s %s\n", "",
+				budget_text(&diff->results[side]->budget.all, true, ", ", text));
 	}
 	fprintf(out, "\n%*s ", VALUE_WIDTH, "before");
 	for (const struct figure *figure = figures; figure < figures + NR_FIGURES; figure++)

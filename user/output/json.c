@@ -141,11 +141,11 @@ static json_object *new_sleeps(const struct unclassified *sleeps)
 	return object;
 }
 
-static json_object *new_unclassified(const struct result *result)
+static json_object *new_unclassified(const struct result *result, enum sleep_place place)
 {
-	json_object *object = new_sleeps(&result->all_unclassified), *rows = js_array();
+	json_object *object = new_sleeps(&result->all_unclassified[place]), *rows = js_array();
 
-	vec_for_each(sleeps, &result->unclassified) {
+	vec_for_each(sleeps, &result->unclassified[place]) {
 		json_object *row = new_sleeps(sleeps);
 
 		js_put(row, "stack", js_stack(sleeps->stack));
@@ -215,10 +215,15 @@ void write_json(FILE *out, const struct result *result, const struct report_opti
 	js_emit(out, ",\"spin_is_upper_bound\":",
 		must(json_object_new_boolean(result->profile->spin_is_upper_bound)));
 	js_emit(out, ",\"blocked\":", new_blocked(result));
-	if (result->profile->has_user_locks) {
+	if (result->profile->has_user_locks || result->profile->has_other_waits)
 		js_emit(out, ",\"deadlocks\":", new_deadlocks(&result->deadlocks));
-		js_emit(out, ",\"unclassified_sleeps\":", new_unclassified(result));
-	}
+	if (result->profile->has_user_locks)
+		js_emit(out, ",\"unclassified_sleeps\":", new_unclassified(result, ON_FUTEX));
+	if (result->profile->has_other_waits)
+		js_emit(out,
+			",\"unclassified_kernel_sleeps\":", new_unclassified(result, IN_KERNEL));
+	if (result->profile->budget.is_kept)
+		js_emit(out, ",\"budget\":", js_budget(result));
 	js_emit(out, ",\"untraced_spinning\":", new_spinning(result));
 	js_emit(out, ",\"notes\":", js_notes(result->profile));
 	js_emit(out, ",\"debug\":", new_debug(result->profile));

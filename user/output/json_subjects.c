@@ -192,3 +192,36 @@ json_object *js_runs(const struct profile *profile)
 	}
 	return array;
 }
+
+static json_object *new_budget_row(const struct budget_row *row)
+{
+	json_object *object = js_object();
+	char name[32];
+
+	js_put(object, "threads", js_number(row->values[BUDGET_THREADS]));
+	js_put(object, "total_ns", js_number(budget_total(row)));
+	for (int i = 0; i < BUDGET_THREADS; i++) {
+		snprintf(name, sizeof(name), "%s_ns", budget_name(i));
+		js_put(object, name, js_number(row->values[i]));
+	}
+	return object;
+}
+
+json_object *js_budget(const struct result *result)
+{
+	const struct budget_summary *budget = &result->budget;
+	json_object *object = new_budget_row(&budget->all), *rows = js_array();
+
+	for (size_t i = 0; i < budget->groups.nr && i < (result->query.limit ?: SIZE_MAX); i++) {
+		const struct budget_row *group = &budget->groups.items[i];
+		json_object *row = new_budget_row(group);
+
+		js_put(row, "process", js_task("pid", group->process, "[overflow]"));
+		if (budget->by_thread)
+			js_put(row, "thread", js_task("tid", group->thread, "[overflow]"));
+		js_append(rows, row);
+	}
+	js_put(object, "steal_ns", js_number(result->profile->budget.steal));
+	js_put(object, "rows", rows);
+	return object;
+}

@@ -15,3 +15,5 @@ json_object *js_reason(const struct reason *reason);
 json_object *js_reasons(const struct reasons *reasons);
 json_object *js_notes(const struct profile *profile);
 json_object *js_runs(const struct profile *profile);
+
+json_object *js_budget(const struct result *result);

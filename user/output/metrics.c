@@ -34,8 +34,9 @@ struct metrics {
 	uint64_t sampled[NR_WAIT_KINDS];
 	uint64_t failures[NR_FAILURES], diagnostics[NR_DIAGNOSTICS];
 	uint64_t duration, nr_blocked;
-	bool has_user_locks;
-	uint64_t nr_deadlocked, unclassified;
+	bool has_sleeps, has_budget;
+	uint64_t budget[NR_BUDGET_VALUES];
+	uint64_t nr_deadlocked, unclassified[NR_SLEEP_PLACES];
 };
 
 struct metrics *metrics_new(void)
@@ -123,9 +124,14 @@ void metrics_add(struct metrics *metrics, const struct result *result)
 	for (int i = 0; i < NR_DIAGNOSTICS; i++)
 		metrics->diagnostics[i] += profile->diagnostics[i];
 	metrics->duration += profile->duration;
-	metrics->has_user_locks = profile->has_user_locks;
+	metrics->has_sleeps = profile->has_user_locks || profile->has_other_waits;
+	metrics->has_budget = profile->budget.is_kept;
+	metrics->budget[BUDGET_THREADS] = 0;
+	for (int i = 0; i < NR_BUDGET_VALUES; i++)
+		metrics->budget[i] += result->budget.all.values[i];
 	metrics->nr_deadlocked = result->deadlocks.nr;
-	metrics->unclassified += result->all_unclassified.time;
+	for (int place = 0; place < NR_SLEEP_PLACES; place++)
+		metrics->unclassified[place] += result->all_unclassified[place].time;
 	metrics->nr_blocked = 0;
 	vec_for_each(blocked, &result->blocked)
 		metrics->nr_blocked += !blocked->ended;
@@ -183,22 +189,43 @@ static void write_waits(FILE *out, const struct metrics *metrics)
 			IN_SECONDS(series->open));
 }
 
-static void write_futexes(FILE *out, const struct metrics *metrics)
+static void write_sleeps(FILE *out, const struct metrics *metrics)
 {
 	write_family(out, "deadlocked_threads", "gauge",
-		     "Threads in a cycle of waits for user locks.");
+		     "Threads in a cycle of waits for user locks and file locks.");
 	fprintf(out, "lockstat_deadlocked_threads %" PRIu64 "\n", metrics->nr_deadlocked);
-	write_family(out, "unclassified_sleep_seconds_total", "counter",
-		     "Sleeps on a futex that may be locks or idling.");
-	fprintf(out, "lockstat_unclassified_sleep_seconds_total " SECONDS "\n",
-		IN_SECONDS(metrics->unclassified));
+	write_family(
+		out, "unclassified_sleep_seconds_total", "counter",
+		"Sleeps on a futex that may be locks or idling, and uninterruptible ones of no known kind.");
+	for (int place = 0; place < NR_SLEEP_PLACES; place++)
+		fprintf(out,
+			"lockstat_unclassified_sleep_seconds_total{place=\"%s\"} " SECONDS "\n",
+			place == ON_FUTEX ? "futex" : "kernel",
+			IN_SECONDS(metrics->unclassified[place]));
+}
+
+static void write_budget(FILE *out, const struct metrics *metrics)
+{
+	write_family(out, "thread_seconds_total", "counter",
+		     "Where the traced threads' time went.");
+	for (int i = 0; i < NR_BUDGET_PARTS; i++)
+		fprintf(out, "lockstat_thread_seconds_total{part=\"%s\"} " SECONDS "\n",
+			budget_name(i), IN_SECONDS(metrics->budget[i]));
+	write_family(out, "throttled_seconds_total", "counter",
+		     "At most so much of the runnable time was throttling by a cgroup.");
+	fprintf(out, "lockstat_throttled_seconds_total " SECONDS "\n",
+		IN_SECONDS(metrics->budget[BUDGET_THROTTLED]));
+	write_family(out, "threads", "gauge", "The traced threads of the last interval.");
+	fprintf(out, "lockstat_threads %" PRIu64 "\n", metrics->budget[BUDGET_THREADS]);
 }
 
 void metrics_write(FILE *out, const struct metrics *metrics)
 {
 	write_waits(out, metrics);
-	if (metrics->has_user_locks)
-		write_futexes(out, metrics);
+	if (metrics->has_sleeps)
+		write_sleeps(out, metrics);
+	if (metrics->has_budget)
+		write_budget(out, metrics);
 	write_family(out, "sampled_spin_seconds_total", "counter",
 		     "An estimate of the spinning that fires no tracepoint.");
 	for (int type = 0; type < NR_WAIT_KINDS; type++)

@@ -28,9 +28,9 @@
 /* clang-format off */
 static const struct format formats[] = {
 	{ "table", { ".txt" }, write_table, write_diff_table, NULL,
-	  TELLS_LOSSES | LISTS_SLOWEST | HAS_INTERVALS | SHOWS_HANDOVER | SHOWS_FUTEXES },
+	  TELLS_LOSSES | LISTS_SLOWEST | HAS_INTERVALS | SHOWS_HANDOVER | SHOWS_SLEEPS },
 	{ "json", { ".json" }, WITH_JSON(write_json), WITH_JSON(write_diff_json), "libjson-c-dev",
-	  FOR_MACHINES | TELLS_LOSSES | LISTS_SLOWEST | HAS_INTERVALS | SHOWS_FUTEXES },
+	  FOR_MACHINES | TELLS_LOSSES | LISTS_SLOWEST | HAS_INTERVALS | SHOWS_SLEEPS },
 	{ "csv", { ".csv" }, write_csv, write_diff_csv, NULL, FOR_MACHINES | HAS_INTERVALS },
 	{ "folded", { ".folded" }, write_folded, NULL, NULL,
 	  FOR_MACHINES | NEEDS_STACKS, KEY_BIT(KEY_CLASS) },
@@ -38,7 +38,7 @@ static const struct format formats[] = {
 	  FOR_MACHINES | IS_BINARY | NEEDS_STACKS, LABEL_KEYS },
 	{ "html", { ".html", ".htm" }, WITH_JSON(write_html), WITH_JSON(write_diff_html),
 	  "libjson-c-dev",
-	  FOR_MACHINES | TELLS_LOSSES | LISTS_SLOWEST | NEEDS_ALL_KEYS | SHOWS_HANDOVER | SHOWS_FUTEXES },
+	  FOR_MACHINES | TELLS_LOSSES | LISTS_SLOWEST | NEEDS_ALL_KEYS | SHOWS_HANDOVER | SHOWS_SLEEPS },
 	{ "trace", { ".trace", ".trace.json" }, WITH_JSON(write_chrome_trace), NULL, "libjson-c-dev",
 	  FOR_MACHINES | LISTS_SLOWEST | NEEDS_SLOWEST },
 	{ "prometheus", { ".prom" }, write_metrics, NULL, NULL,
@@ -129,17 +129,22 @@ static void warn_of_losses(const struct result *result, const struct report_opti
 			log_warning("%s", profile->notes.items[i].text);
 }
 
-static void warn_of_futexes(const struct result *result, const struct report_options *options)
+static void warn_of_sleeps(const struct result *result, const struct report_options *options)
 {
 	char time[TIME_TEXT_SIZE];
 
 	if (result->deadlocks.nr)
 		log_warning("%zu threads are in a deadlock. The table and JSON show it, without -q",
 			    result->deadlocks.nr);
-	if (result->all_unclassified.time && !options->quiet && !options->in_intervals)
+	if (result->all_unclassified[ON_FUTEX].time && !options->quiet && !options->in_intervals)
 		log_warning(
 			"futex sleeps of %s may be locks or idling, and are left out. The table with -v shows their stacks",
-			format_time_short(time, result->all_unclassified.time));
+			format_time_short(time, result->all_unclassified[ON_FUTEX].time));
+	if (result->all_unclassified[IN_KERNEL].time >= result->profile->duration / 100 + 1 &&
+	    !options->quiet && !options->in_intervals)
+		log_warning(
+			"uninterruptible sleeps of %s fit no type, and are left out. The table shows their stacks",
+			format_time_short(time, result->all_unclassified[IN_KERNEL].time));
 }
 
 static void warn_of_spin(const struct result *result, const struct field_list *fields)
@@ -166,7 +171,8 @@ static void explain_emptiness(const struct result *result)
 
 	if (result->nr_rows || result->blocked.nr || result->deadlocks.nr)
 		return;
-	if (profile->has_user_locks && (filter->lock_names.nr || filter->lock_ranges.nr))
+	if ((profile->has_user_locks || profile->has_other_waits) &&
+	    (filter->lock_names.nr || filter->lock_ranges.nr))
 		log_warning("none of the %" PRIu64
 			    " waits was for such a lock. See the locks' names with --by class",
 			    profile_total(profile));
@@ -203,9 +209,9 @@ void report_write(FILE *out, const struct format *format, const struct result *r
 		write_debug_section(stderr, result->profile, options);
 	if (!(format->traits & TELLS_LOSSES) || options->quiet)
 		warn_of_losses(result, options);
-	if (!(format->traits & SHOWS_FUTEXES) ||
+	if (!(format->traits & SHOWS_SLEEPS) ||
 	    (options->quiet && !(format->traits & FOR_MACHINES)))
-		warn_of_futexes(result, options);
+		warn_of_sleeps(result, options);
 	if (!options->quiet && !options->follows_another)
 		warn_of_spin(result, &options->fields);
 	if (!options->quiet && !options->in_intervals)

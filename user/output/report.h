@@ -27,7 +27,7 @@ enum format_trait {
 	HAS_INTERVALS = 1 << 7,
 	IS_CUMULATIVE = 1 << 8,	 /* each report replaces the previous one */
 	SHOWS_HANDOVER = 1 << 9, /* as a row of its own */
-	SHOWS_FUTEXES = 1 << 10, /* deadlocks and unclassified sleeps */
+	SHOWS_SLEEPS = 1 << 10,	 /* deadlocks and unclassified sleeps */
 };
 
 struct format {

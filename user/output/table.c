@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "base/units.h"
+#include "output/budget.h"
 #include "output/columns.h"
 #include "output/debug.h"
 #include "output/holding.h"
@@ -192,6 +193,7 @@ void write_table(FILE *out, const struct result *result, const struct report_opt
 	write_unclassified(out, result, options->verbose);
 	write_blocked(out, result);
 	write_deadlocks(out, result);
+	write_budget(out, result);
 	write_notes(out, result->profile, options->notes_told);
 	write_debug_section(out, result->profile, options);
 }

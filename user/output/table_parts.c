@@ -114,12 +114,15 @@ void write_task(FILE *out, const char *placeholder, const struct task *task)
 
 void write_lock_and_holder(FILE *out, const struct subject *subject, const struct task *holder)
 {
-	char text[ESCAPED_CELL_SIZE];
+	char text[ESCAPED_CELL_SIZE], label[LABEL_SIZE];
 
 	fprintf(out, "for %s (%s",
 		text_escape(text, sizeof(text), subject->lock->name ?: "a lock", ""),
 		wait_kind_name(subject->type));
-	if (subject->lock->address)
+	if (wait_kind_is_other(subject->type) && subject->lock->instance)
+		fprintf(out, " of %s",
+			text_escape(text, sizeof(text), instance_label(subject->lock, label), ""));
+	else if (subject->lock->address)
 		fprintf(out, " at %#" PRIx64, subject->lock->address);
 	fputs(holder ? "), held by " : ")", out);
 	if (holder)

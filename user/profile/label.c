@@ -49,10 +49,16 @@ const char *lock_at_label(const struct frame *caller, char buffer[LABEL_SIZE])
 
 const char *instance_label(const struct lock *lock, char buffer[LABEL_SIZE])
 {
+	const char *offset = lock->instance ? strrchr(lock->instance, ',') : NULL;
+	char inode[32] = "";
+
 	if (!lock->path)
 		return lock->instance;
-	snprintf(buffer, LABEL_SIZE, lock->inode ? "%s on %u:%u, inode %" PRIu64 : "%s on %u:%u",
-		 lock->path, device_major(lock->device), device_minor(lock->device), lock->inode);
+	if (lock->inode)
+		snprintf(inode, sizeof(inode), ", inode %" PRIu64, lock->inode);
+	snprintf(buffer, LABEL_SIZE, "%s on %u:%u%s%s", lock->path, device_major(lock->device),
+		 device_minor(lock->device), inode,
+		 offset && lock->address_space && starts_with(offset, AT_OFFSET) ? offset : "");
 	return buffer;
 }
 

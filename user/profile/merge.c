@@ -233,10 +233,19 @@ static void add_sections(struct merger *merger, const struct profile *part)
 		vec_push(&sum->deadlocks,
 			 (struct deadlock_step){ copy_subject(merger, &step->subject, WAITER_KEYS),
 						 step->is_first });
-	vec_for_each(sleeps, &part->unclassified)
-		unclassified_add(&sum->unclassified,
-				 &(struct unclassified){ copy_stack(merger, sleeps->stack),
-							 sleeps->count, sleeps->time });
+	for (int place = 0; place < NR_SLEEP_PLACES; place++)
+		vec_for_each(sleeps, &part->unclassified[place])
+			unclassified_add(&sum->unclassified[place],
+					 &(struct unclassified){ copy_stack(merger, sleeps->stack),
+								 sleeps->count, sleeps->time });
+	vec_for_each(row, &part->budget.rows) {
+		struct budget_row copy = *row;
+
+		copy.thread = copy_task(merger, row->thread);
+		copy.process = copy_task(merger, row->process);
+		copy.cgroup = profile_string(sum, row->cgroup);
+		budget_add(&sum->budget, &copy);
+	}
 
 	sum->spinning.hz = sum->spinning.hz ?: part->spinning.hz;
 	sum->spinning.event = sum->spinning.event ?: profile_string(sum, part->spinning.event);
@@ -248,6 +257,9 @@ static void add_counters(struct profile *sum, const struct profile *part)
 {
 	sum->duration += part->duration;
 	sum->has_user_locks |= part->has_user_locks;
+	sum->has_other_waits |= part->has_other_waits;
+	sum->budget.is_kept |= part->budget.is_kept;
+	sum->budget.steal += part->budget.steal;
 	sum->spin_is_upper_bound |= part->spin_is_upper_bound;
 	if (sum->is_interval && sum->runs.nr)
 		sum->runs.items[sum->runs.nr - 1].duration += part->duration;

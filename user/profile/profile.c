@@ -74,7 +74,9 @@ void profile_clear(struct profile *profile)
 	rows_free(&profile->blame);
 	profile->runs.nr = profile->slowest.nr = profile->blocked.nr = profile->spinning.spins.nr =
 		0;
-	profile->deadlocks.nr = profile->unclassified.nr = 0;
+	profile->deadlocks.nr = profile->unclassified[ON_FUTEX].nr =
+		profile->unclassified[IN_KERNEL].nr = 0;
+	budget_clear(&profile->budget);
 	profile->duration = 0;
 	for (size_t i = profile->notes.nr; i-- > 0;)
 		if (profile->notes.items[i].kind == NOTE_PASSING)
@@ -114,7 +116,9 @@ void profile_free(struct profile *profile)
 	vec_free(&profile->slowest);
 	vec_free(&profile->blocked);
 	vec_free(&profile->deadlocks);
-	vec_free(&profile->unclassified);
+	vec_free(&profile->unclassified[ON_FUTEX]);
+	vec_free(&profile->unclassified[IN_KERNEL]);
+	budget_clear(&profile->budget);
 	vec_free(&profile->spinning.spins);
 	vec_free(&profile->runs);
 	vec_free(&profile->notes);
@@ -380,7 +384,8 @@ const char *diagnostic_name(enum diagnostic diagnostic)
 		[DIAG_USER_UNREADABLE] = "user_stack_unreadable",
 		[DIAG_USER_TOO_DEEP] = "user_stack_too_deep",
 		[DIAG_USER_NO_ROOM] = "user_stack_no_room",
-		[DIAG_LOST_SLEEPS] = "lost_futex_sleeps",
+		[DIAG_LOST_SLEEPS] = "lost_sleeps",
+		[DIAG_NOT_IN_BUDGET] = "not_in_budget",
 	};
 
 	return names[diagnostic];

@@ -9,6 +9,7 @@
 #pragma once
 
 #include "base/map.h"
+#include "profile/budget.h"
 #include "profile/key.h"
 #include "profile/slowest.h"
 #include "profile/stats.h"
@@ -59,7 +60,13 @@ struct deadlocks {
 const struct deadlock_step *deadlock_next(const struct deadlocks *deadlocks,
 					  const struct deadlock_step *step);
 
-/* Futex sleeps on one stack, which may be waits for a lock or idling. */
+enum sleep_place {
+	ON_FUTEX,  /* which may be a wait for a lock, or idling */
+	IN_KERNEL, /* uninterruptible, and neither I/O nor a known kind of wait */
+	NR_SLEEP_PLACES,
+};
+
+/* Sleeps on one stack. */
 struct unclassified {
 	const struct stack *stack; /* may be NULL */
 	uint64_t count, time;
@@ -107,7 +114,8 @@ enum diagnostic {
 	DIAG_USER_UNREADABLE,
 	DIAG_USER_TOO_DEEP,
 	DIAG_USER_NO_ROOM,
-	DIAG_LOST_SLEEPS, /* futex sleeps that were lost, and not known to be on a lock */
+	DIAG_LOST_SLEEPS,   /* sleeps that were lost, and not known to be on a lock */
+	DIAG_NOT_IN_BUDGET, /* waits and exits of threads that found no room */
 	NR_DIAGNOSTICS,
 };
 
@@ -166,9 +174,10 @@ struct profile {
 	struct rows blame; /* the same waiting, split among its holders, if those are keys */
 	struct slowest slowest;
 	vec(struct blocked) blocked;
-	bool has_user_locks; /* they were traced */
+	bool has_user_locks, has_other_waits; /* they were traced */
 	struct deadlocks deadlocks;
-	struct unclassified_list unclassified;
+	struct unclassified_list unclassified[NR_SLEEP_PLACES];
+	struct budget budget;
 	uint64_t failures[NR_FAILURES];
 	uint64_t diagnostics[NR_DIAGNOSTICS];
 	struct spinning spinning;

@@ -67,6 +67,9 @@ struct lock {
 	const struct lock *class; /* if its name has indexes: a lock whose name has none */
 };
 
+/* Ends the instance of a lock on a part of a file, before a number of bytes. */
+#define AT_OFFSET ", offset "
+
 /* The address space of user locks whose address is not known. */
 #define ANY_ADDRESS_SPACE 1
 

@@ -7,6 +7,9 @@
 
 #define READING (WAIT_IS_SHARED | WAIT_IS_READ)
 
+#define OTHER(kind, name) \
+	[kind] = { name, name, kind, OTHER_WAIT_FLAGS(1 + (kind)-WAIT_FOLIO), WAIT_IS_OTHER }
+
 /* clang-format off */
 static const struct wait_kind_info kinds[NR_WAIT_KINDS] = {
 	/* lockdep's events carry no kind, and a newer kernel or profile may have other kinds. */
@@ -29,13 +32,21 @@ static const struct wait_kind_info kinds[NR_WAIT_KINDS] = {
 				LOCK_PERCPU | LOCK_WRITER, .aliases = { "pcpu-sem" } },
 	[WAIT_MUTEX] = { "mutex", "mutex", WAIT_MUTEX, LOCK_MUTEX,
 			 .aliases = { "mutex-spin", "mutex:spin" } },
-	[WAIT_USER_MUTEX] = { "user-mutex", "user-mutex", WAIT_USER_MUTEX, LOCK_USER | LOCK_MUTEX,
+	[WAIT_USER_MUTEX] = { "user-mutex", "user-mutex", WAIT_USER_MUTEX, LOCK_SLEEP | LOCK_MUTEX,
 			      WAIT_IS_USER },
-	[WAIT_USER_READ] = { "user-rwlock:R", "user-rwlock", WAIT_USER_WRITE, LOCK_USER | LOCK_READER,
+	[WAIT_USER_READ] = { "user-rwlock:R", "user-rwlock", WAIT_USER_WRITE, LOCK_SLEEP | LOCK_READER,
 			     WAIT_IS_USER | READING },
-	[WAIT_USER_WRITE] = { "user-rwlock:W", "user-rwlock", WAIT_USER_WRITE, LOCK_USER | LOCK_WRITER,
+	[WAIT_USER_WRITE] = { "user-rwlock:W", "user-rwlock", WAIT_USER_WRITE, LOCK_SLEEP | LOCK_WRITER,
 			      WAIT_IS_USER },
-	[WAIT_USER_LOCK] = { "user-lock", "user-lock", WAIT_USER_LOCK, LOCK_USER, WAIT_IS_USER },
+	[WAIT_USER_LOCK] = { "user-lock", "user-lock", WAIT_USER_LOCK, LOCK_SLEEP, WAIT_IS_USER },
+	OTHER(WAIT_FOLIO, "folio"),
+	OTHER(WAIT_BIT, "bit"),
+	OTHER(WAIT_SOCKET, "socket"),
+	OTHER(WAIT_FILE_LOCK, "file-lock"),
+	OTHER(WAIT_JOURNAL, "journal"),
+	OTHER(WAIT_VMA, "vma"),
+	OTHER(WAIT_SYSV_SEM, "sysv-sem"),
+	OTHER(WAIT_RCU, "rcu"),
 };
 /* clang-format on */
 
@@ -49,9 +60,9 @@ const struct wait_kind_info *wait_kind_info(enum wait_kind kind)
 enum wait_kind wait_kind_of_wait(uint8_t lock_flags)
 {
 	for (int kind = 0; kind < NR_WAIT_KINDS; kind++)
-		if (kinds[kind].flags == (lock_flags_of(lock_flags) | (lock_flags & LOCK_USER)))
+		if (kinds[kind].flags == (lock_flags_of(lock_flags) | (lock_flags & ~LOCK_FLAGS)))
 			return kind;
-	return WAIT_UNKNOWN;
+	return lock_flags == UNCLASSIFIED_FLAGS ? WAIT_UNCLASSIFIED : WAIT_UNKNOWN;
 }
 
 enum wait_kind wait_kind_of_flags(uint32_t flags)
@@ -64,9 +75,12 @@ uint64_t wait_kinds_named(const char *name)
 	uint64_t found = 0;
 
 	for (int kind = 0; kind < NR_WAIT_KINDS; kind++) {
-		const char *names[] = { kinds[kind].name, kinds[kind].family_name,
-					kinds[kind].aliases[0], kinds[kind].aliases[1],
-					wait_kind_is_user(kind) ? USER_GROUP : NULL };
+		const char *names[] = { kinds[kind].name,
+					kinds[kind].family_name,
+					kinds[kind].aliases[0],
+					kinds[kind].aliases[1],
+					wait_kind_is_user(kind) ? USER_GROUP : NULL,
+					wait_kind_is_other(kind) ? OTHER_GROUP : NULL };
 
 		for (size_t i = 0; kind != WAIT_UNKNOWN && i < ARRAY_SIZE(names); i++)
 			if (names[i] && !strcasecmp(names[i], name))

@@ -16,13 +16,15 @@
 
 #define NO_TRACEPOINT (-1)
 
-#define USER_GROUP "user"
+#define USER_GROUP  "user"
+#define OTHER_GROUP "other"
 
 enum wait_trait {
 	WAIT_SPINS = 1 << 0,	 /* the waiter keeps its CPU throughout */
 	WAIT_IS_SHARED = 1 << 1, /* after the wait, the task may be one of several holders */
 	WAIT_IS_READ = 1 << 2,	 /* waiters are admitted together */
 	WAIT_IS_USER = 1 << 3,
+	WAIT_IS_OTHER = 1 << 4, /* in the kernel, but with no lock tracepoint */
 };
 
 struct wait_kind_info {
@@ -73,10 +75,21 @@ static inline bool wait_kind_is_user(enum wait_kind kind)
 	return wait_kind_has(kind, WAIT_IS_USER);
 }
 
+static inline bool wait_kind_is_other(enum wait_kind kind)
+{
+	return wait_kind_has(kind, WAIT_IS_OTHER);
+}
+
+/* Whether the hooks see it as a sleep; see bpf/abi/sleeps.h. */
+static inline bool wait_kind_is_sleep(enum wait_kind kind)
+{
+	return kind == WAIT_UNCLASSIFIED || wait_kind_has(kind, WAIT_IS_USER | WAIT_IS_OTHER);
+}
+
 /* The kind for the flags of a lock:contention_begin event. */
 enum wait_kind wait_kind_of_flags(uint32_t flags);
 
-/* Likewise for the flags of a struct wait, which can have LOCK_USER. */
+/* Likewise for the flags of a struct wait, which can have LOCK_SLEEP and LOCK_OTHER. */
 enum wait_kind wait_kind_of_wait(uint8_t lock_flags);
 
 /* The set of kinds that have @name as their name, family name, group or alias. It may be empty. */

@@ -393,7 +393,7 @@ static void read_sections(struct reader *reader)
 	}
 }
 
-static void read_futex_sections(struct reader *reader)
+static void read_sleep_sections(struct reader *reader)
 {
 	struct profile *profile = reader->profile;
 
@@ -414,7 +414,26 @@ static void read_futex_sections(struct reader *reader)
 
 		sleeps.count = amount(row);
 		sleeps.time = amount(row);
-		unclassified_add(&profile->unclassified, &sleeps);
+		unclassified_add(&profile->unclassified[cursor_number(row, IN_KERNEL)], &sleeps);
+	}
+}
+
+static void read_budget(struct reader *reader)
+{
+	for_each_row(row, reader, TABLE_BUDGET) {
+		struct budget_row part = { reference(reader, row, TABLE_TASKS) };
+		const char *name;
+		uint64_t value;
+
+		part.process = reference(reader, row, TABLE_TASKS);
+		amount(row);
+		name = text(reader, row);
+		value = amount(row);
+		part.cgroup = reference(reader, row, TABLE_CGROUPS);
+		require(row, !part.thread == !part.process);
+		for (int i = 0; i < NR_BUDGET_VALUES; i++)
+			part.values[i] = strcmp(name, budget_name(i)) ? 0 : value;
+		budget_add(&reader->profile->budget, &part);
 	}
 }
 
@@ -430,6 +449,12 @@ static void read_counter(struct profile *profile, const char *name, uint64_t val
 		profile->slowest.limit = value;
 	if (!strcmp(name, COUNTER_USER_LOCKS))
 		profile->has_user_locks = value;
+	if (!strcmp(name, COUNTER_OTHER_WAITS))
+		profile->has_other_waits = value;
+	if (!strcmp(name, COUNTER_BUDGET))
+		profile->budget.is_kept = value;
+	if (!strcmp(name, COUNTER_STEAL))
+		profile->budget.steal = value;
 	if (!strcmp(name, COUNTER_SPIN_BOUND))
 		profile->spin_is_upper_bound = value;
 }
@@ -524,7 +549,8 @@ struct profile *store_read(struct input *input, uint32_t max_frames)
 		read_rows(&reader, TABLE_WAITS, &reader.profile->rows);
 		read_rows(&reader, TABLE_BLAME, &reader.profile->blame);
 		read_sections(&reader);
-		read_futex_sections(&reader);
+		read_sleep_sections(&reader);
+		read_budget(&reader);
 		if (!store_is_unchanged(&reader.store))
 			profile_note(
 				reader.profile, NOTE_LIMIT,

@@ -104,12 +104,12 @@ const struct store_table_info store_tables[NR_TABLES] = {
 			      "lock_types, stack INTEGER REFERENCES stacks",
 			      .is_optional = true },
 	[TABLE_UNCLASSIFIED] = { "unclassified_sleeps",
-				 "stack INTEGER REFERENCES stacks, count INTEGER, total_ns INTEGER",
+				 "stack INTEGER REFERENCES stacks, count INTEGER, total_ns INTEGER, is_in_kernel INTEGER",
 				 .is_optional = true },
 	[TABLE_BUDGET] = { "budget",
 			   "thread INTEGER REFERENCES tasks, process INTEGER REFERENCES tasks, "
 			   "interval INTEGER REFERENCES intervals, part TEXT, time_ns INTEGER",
-			   .is_optional = true },
+			   "cgroup INTEGER REFERENCES cgroups", .is_optional = true },
 	[TABLE_CHECKSUMS] = { "checksums", "name TEXT, value INTEGER" },
 };
 

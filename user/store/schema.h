@@ -70,9 +70,12 @@ extern const struct store_table_info store_tables[NR_TABLES];
 extern const char store_views[];
 
 /* Rows of `counters`, in addition to the diagnostics and the costs. */
-#define COUNTER_SLOWEST	   "slowest_limit"
-#define COUNTER_USER_LOCKS "has_user_locks"
-#define COUNTER_SPIN_BOUND "spin_is_upper_bound"
+#define COUNTER_SLOWEST	    "slowest_limit"
+#define COUNTER_USER_LOCKS  "has_user_locks"
+#define COUNTER_OTHER_WAITS "has_other_waits"
+#define COUNTER_BUDGET	    "has_budget"
+#define COUNTER_STEAL	    "steal_ns"
+#define COUNTER_SPIN_BOUND  "spin_is_upper_bound"
 
 #define MAX_ADDED_COLUMNS 16
 

@@ -256,9 +256,16 @@ static void write_sections(struct writer *writer, const struct profile *profile)
 		insert(writer, TABLE_DEADLOCKS, N(step->is_first), TASK(step->subject.thread),
 		       TASK(step->subject.process), LOCK(step->subject.lock), N(step->subject.type),
 		       STACK(step->subject.stack));
-	vec_for_each(sleeps, &profile->unclassified)
-		insert(writer, TABLE_UNCLASSIFIED, STACK(sleeps->stack), N(sleeps->count),
-		       N(sleeps->time));
+	for (int place = 0; place < NR_SLEEP_PLACES; place++)
+		vec_for_each(sleeps, &profile->unclassified[place])
+			insert(writer, TABLE_UNCLASSIFIED, STACK(sleeps->stack), N(sleeps->count),
+			       N(sleeps->time), N(place));
+	vec_for_each(row, &profile->budget.rows)
+		for (int i = 0; i < NR_BUDGET_VALUES; i++)
+			if (row->values[i] && (i != BUDGET_THREADS || !row->thread))
+				insert(writer, TABLE_BUDGET, TASK(row->thread), TASK(row->process),
+				       T(NULL), T(budget_name(i)), N(row->values[i]),
+				       CGROUP(row->cgroup));
 	insert(writer, TABLE_SAMPLER, N(profile->spinning.hz), T(profile->spinning.event));
 	vec_for_each(spin, &profile->spinning.spins)
 		insert(writer, TABLE_SPINNING, STACK(spin->stack), N(spin->samples), N(spin->time),
@@ -298,6 +305,9 @@ static void write_metadata(struct writer *writer, const struct profile *profile)
 	insert(writer, TABLE_COUNTERS, T(COUNTER_SLOWEST), N(profile->slowest.limit));
 	insert(writer, TABLE_COUNTERS, T(COUNTER_SPIN_BOUND), N(profile->spin_is_upper_bound));
 	insert(writer, TABLE_COUNTERS, T(COUNTER_USER_LOCKS), N(profile->has_user_locks));
+	insert(writer, TABLE_COUNTERS, T(COUNTER_OTHER_WAITS), N(profile->has_other_waits));
+	insert(writer, TABLE_COUNTERS, T(COUNTER_BUDGET), N(profile->budget.is_kept));
+	insert(writer, TABLE_COUNTERS, T(COUNTER_STEAL), N(profile->budget.steal));
 	vec_for_each(note, &profile->notes)
 		insert(writer, TABLE_NOTES, T(note->text), N(note->kind != NOTE_LIMIT));
 }

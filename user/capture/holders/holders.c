@@ -58,14 +58,14 @@ static void receive(void *context, const struct holder_event *end, const struct 
 }
 
 /* The hooks may have written the event before its stack was classified. Returns false for idling. */
-static bool complete_user_begin(struct naming *naming, struct holder_event *begin)
+static bool complete_sleep_begin(struct naming *naming, struct holder_event *begin)
 {
 	const struct verdict verdict = row_verdict(naming, begin->row);
 	bool has_facts = begin->row <= naming->hooks->settings.nr_rows;
 
 	if (verdict.class != SLEEP_LOCK)
 		return false;
-	name_user_lock_by_row(naming, begin->lock, begin->row);
+	name_lock_by_row(naming, begin->lock, begin->row);
 	begin->type = verdict.lock_flags ? wait_kind_of_wait(verdict.lock_flags) : begin->type;
 	if (verdict.traits & SLEEP_ON_OWN_WORD) {
 		begin->flags |= BEGIN_OWN_WORD;
@@ -88,8 +88,8 @@ static void follow(void *context, const struct holder_event *event)
 	whole = *event;
 	if (event->kind == HOLDER_STATE && event->stack && event->sleeper.pid > 0)
 		whole.stack = name_sleeper_stack(holders->naming, event->stack, &event->sleeper);
-	if (event->kind != HOLDER_WAIT_BEGIN || !wait_kind_is_user(event->type) ||
-	    complete_user_begin(holders->naming, &whole))
+	if (event->kind != HOLDER_WAIT_BEGIN || !wait_kind_is_sleep(event->type) ||
+	    complete_sleep_begin(holders->naming, &whole))
 		blame_follow(holders->blame, &whole);
 }
 

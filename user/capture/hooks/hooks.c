@@ -27,7 +27,7 @@
 	(SAME_OFFSET(other, rodata, settings) && SAME_OFFSET(other, bss, control) &&            \
 	 SAME_OFFSET(other, bss, usage) && SAME_OFFSET(other, bss, ring_pause) &&               \
 	 SAME_OFFSET(other, bss, snapshot_scope) && SAME_OFFSET(other, bss, sleeper_request) && \
-	 SAME_OFFSET(other, bss, pending_stacks) &&                                             \
+	 SAME_OFFSET(other, bss, pending_stacks) && SAME_OFFSET(other, bss, restarts) &&        \
 	 sizeof(struct other##__bss) == sizeof(struct hooks_bpf__bss) &&                        \
 	 sizeof(struct other) == sizeof(struct hooks_bpf))
 
@@ -74,7 +74,7 @@ static size_t slow_size(const struct hooks *hooks)
 
 static size_t task_size(const struct hooks *hooks)
 {
-	return sizeof(struct task_state) + hooks->settings.user_locks * sizeof(struct futex_sleep);
+	return sizeof(struct task_state) + traces_sleeps(&hooks->settings) * sizeof(struct sleep);
 }
 
 static const struct task_state *task_slot(const struct hooks *hooks, size_t index)
@@ -85,7 +85,7 @@ static const struct task_state *task_slot(const struct hooks *hooks, size_t inde
 bool hooks_have_lock_facts(const struct hooks *hooks)
 {
 	return (hooks->settings.parts & PART_LOCK) ||
-	       (hooks->settings.user_locks && hooks->settings.holders.nr_entries);
+	       (traces_sleeps(&hooks->settings) && hooks->settings.holders.nr_entries);
 }
 
 uint32_t hooks_nr_rows(const struct hooks *hooks)
@@ -109,8 +109,14 @@ static void choose_programs(struct hooks *hooks)
 	bpf_program__set_autoload(programs->lockstat_mm_drop, holders->mmap_success_at);
 	bpf_program__set_autoload(programs->lockstat_waking, holders->nr_entries);
 	bpf_program__set_autoload(programs->lockstat_switch, holders->nr_entries);
-	bpf_program__set_autoload(programs->lockstat_sleep, settings->user_locks);
-	bpf_program__set_autoload(programs->lockstat_wake, settings->user_locks);
+	bpf_program__set_autoload(programs->lockstat_sleep, traces_sleeps(settings));
+	bpf_program__set_autoload(programs->lockstat_wake, traces_sleeps(settings));
+	bpf_program__set_autoload(programs->lockstat_settle, settings->nr_budget_slots);
+	bpf_program__set_autoload(
+		programs->lockstat_retry,
+		settings->other_waits &&
+			kernel_feature(hooks->kernel, FEATURE_SYSCALL_TRACEPOINTS));
+	bpf_program__set_autoattach(programs->lockstat_retry, false);
 	bpf_program__set_autoload(programs->lockstat_exit, settings->user.nr_frames);
 	bpf_program__set_autoload(programs->lockstat_exec,
 				  settings->user.nr_frames &&
@@ -148,8 +154,10 @@ static int configure(struct hooks *hooks)
 		{ skeleton->maps.free_ids, settings->reuses_ids * pool_start(settings, NR_POOLS) },
 		{ skeleton->maps.lock_watches, holders * NR_LOCK_WATCHES },
 		{ skeleton->maps.held_locks, holders * NR_HELD_SLOTS },
-		{ skeleton->maps.verdicts, settings->user_locks * (1 + settings->nr_stacks) },
-		{ skeleton->maps.futex_calls, settings->user_locks * hooks->nr_cpus },
+		{ skeleton->maps.verdicts, traces_sleeps(settings) * (1 + settings->nr_stacks) },
+		{ skeleton->maps.falling_asleep, traces_sleeps(settings) * hooks->nr_cpus },
+		{ skeleton->maps.budget_keys, settings->nr_budget_slots / BUDGET_BUCKET },
+		{ skeleton->maps.budget_slots, settings->nr_budget_slots },
 		{ skeleton->maps.user_files, user * NR_USER_FILES },
 		{ skeleton->maps.unwind_rules, user * NR_UNWIND_RULES },
 		{ skeleton->maps.stack_copies, user * (SLEEPER_COPY + 1) },
@@ -209,6 +217,7 @@ static int map_arrays(struct hooks *hooks)
 	hooks->lock_watches = map_array(hooks, skeleton->maps.lock_watches, &err);
 	hooks->sleeper = &skeleton->bss->sleeper_request;
 	hooks->pending_stacks = skeleton->bss->pending_stacks;
+	hooks->restarts = &skeleton->bss->restarts;
 	hooks->ring_pause = &skeleton->bss->ring_pause;
 	if (hooks->settings.reuses_ids) {
 		hooks->index_slots = map_array(hooks, skeleton->maps.index_slots, &err);
@@ -219,7 +228,11 @@ static int map_arrays(struct hooks *hooks)
 		hooks->unwind_rules = map_array(hooks, skeleton->maps.unwind_rules, &err);
 		hooks->stack_copies = map_array(hooks, skeleton->maps.stack_copies, &err);
 	}
-	if (hooks->settings.user_locks)
+	if (hooks->settings.nr_budget_slots) {
+		hooks->budget_keys = map_array(hooks, skeleton->maps.budget_keys, &err);
+		hooks->budget_slots = map_array(hooks, skeleton->maps.budget_slots, &err);
+	}
+	if (traces_sleeps(&hooks->settings))
 		hooks->verdicts = map_array(hooks, skeleton->maps.verdicts, &err);
 	if (hooks->settings.filter_tasks)
 		hooks->targets = map_array(hooks, skeleton->maps.targets, &err);
@@ -345,6 +358,16 @@ void hooks_run_mmap_hooks(struct hooks *hooks, bool run)
 	bpf_link__destroy(links->lockstat_mm_take);
 	bpf_link__destroy(links->lockstat_mm_drop);
 	links->lockstat_mm_take = links->lockstat_mm_drop = NULL;
+}
+
+bool hooks_count_restarts(struct hooks *hooks, bool count)
+{
+	struct bpf_program *program = hooks->skeleton->progs.lockstat_retry;
+	struct bpf_link **link = &hooks->skeleton->links.lockstat_retry;
+
+	bpf_link__destroy(*link);
+	*link = count && bpf_program__autoload(program) ? bpf_program__attach(program) : NULL;
+	return *link;
 }
 
 struct stack_entry *hooks_stack(const struct hooks *hooks, uint32_t id)

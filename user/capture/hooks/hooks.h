@@ -49,6 +49,9 @@ struct hooks {
 	struct sleeper_request *sleeper;
 	struct verdict *verdicts;
 	__u32 *pending_stacks;
+	struct restarts *restarts;
+	__u32 *budget_keys;
+	struct budget_slot *budget_slots;
 
 	struct hooks_bpf *skeleton;
 	vec(struct mapping) mappings;
@@ -63,6 +66,9 @@ void hooks_set_phase(struct hooks *hooks, enum phase phase);
 
 /* Attaches or detaches the hooks on the mmap_lock's tracepoints, which must be loaded. */
 void hooks_run_mmap_hooks(struct hooks *hooks, bool run);
+
+/* Attaches or detaches the hook on all system calls. Returns whether it is attached. */
+bool hooks_count_restarts(struct hooks *hooks, bool count);
 
 bool hooks_have_lock_facts(const struct hooks *hooks);
 
@@ -80,11 +86,11 @@ const struct bpf_program *hooks_sampler(const struct hooks *hooks);
 /* NULL if the hooks have seen no event of a sleeping lock from that task. */
 const struct task_state *hooks_task(const struct hooks *hooks, uint32_t tid);
 
-/* Likewise, for sleeps on a futex. */
+/* Likewise, for the waits that are seen as sleeps. */
 const struct task_state *hooks_sleeper(const struct hooks *hooks, uint32_t tid);
 
-/* @wait must be one of the hooks' own, for a user lock. */
-static inline const struct futex_sleep *hooks_sleep_of(const struct wait *wait)
+/* @wait must be one of the hooks' own, with LOCK_SLEEP. */
+static inline const struct sleep *hooks_sleep_of(const struct wait *wait)
 {
 	return ((const struct task_state *)((const char *)wait -
 					    offsetof(struct task_state, waiter.outer)))
@@ -106,7 +112,7 @@ struct hook_usage {
 
 struct hook_usage hooks_usage(const struct hooks *hooks, enum hook hook);
 
-/* The total recursion misses of the programs that track holders and user locks. */
+/* The total recursion misses of the programs that track holders and sleeps. */
 uint64_t hooks_holder_misses(const struct hooks *hooks);
 
 /* A descriptor from which to read a struct task_record for each task, or a negative errno. */

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "bpf/abi/holder_events.h"
 #include "capture/attributes.h"
+#include "capture/sleeps/layout.h"
 #include "capture/user_stacks/layout.h"
 
 /* The number of frames before the lock's caller: the usual upper bound, and the maximum. */
@@ -43,7 +44,7 @@ static void set_sizes(struct settings *settings, const struct capture_config *co
 	uint32_t rows = config->nr_rows;
 
 	settings->nr_rows = rows;
-	if ((settings->parts & PART_STACK) || (config->keys & HOLDER_KEYS))
+	if ((settings->parts & PART_STACK) || (config->keys & HOLDER_KEYS) || config->other_waits)
 		settings->nr_stacks = config->keys & (STACK_KEYS | KEY_BIT(KEY_USER_CALLER)) ?
 					      config->nr_stacks :
 					      MAX(config->nr_stacks, DEFAULT_ROWS);
@@ -55,7 +56,9 @@ static void set_sizes(struct settings *settings, const struct capture_config *co
 	/* -M does not shrink this: a wait without a task slot is missing even from [overflow]. */
 	settings->nr_task_slots = power_of_two_from(config->debug.task_slots ?:
 							    MAX(config->nr_stacks, MIN_TASK_SLOTS)
-								    << config->user_locks);
+								    << config_has_sleeps(config));
+	settings->nr_budget_slots =
+		config->budget ? MAX(settings->nr_task_slots, BUDGET_BUCKET) : 0;
 	settings->nr_cells =
 		power_of_two_from(config->debug.cells ?: MAX(rows * CELLS_PER_ROW, MIN_CELLS));
 }
@@ -64,8 +67,9 @@ static void set_frames(struct settings *settings, const struct capture_config *c
 		       struct kernel *kernel)
 {
 	bool whole = config->keys & (KEY_BIT(KEY_STACK) | KEY_BIT(KEY_HOLDER_STACK));
-	/* The slowest waits and sleeping holders get full stacks, even if the rows do not. */
-	bool some_whole = whole || config->nr_slowest || (config->keys & HOLDER_KEYS);
+	/* The slowest waits and sleeps get full stacks, even if the rows do not. */
+	bool some_whole =
+		whole || config->nr_slowest || (config->keys & HOLDER_KEYS) || config->other_waits;
 
 	settings->frames_kept = whole ? config->max_stack : 1;
 	if (config->stack_skip >= 0) {
@@ -203,6 +207,7 @@ int settings_fill(struct settings *settings, const struct capture_config *config
 		.sample_spinning =
 			config->spin_sample_hz && !config->filters_locks && !config->min_wait,
 		.user_locks = config->user_locks,
+		.other_waits = config->other_waits,
 		.reuses_ids = config->has_intervals,
 		.nr_slowest = config->nr_slowest,
 		.fault = config->debug.fault,
@@ -217,6 +222,8 @@ int settings_fill(struct settings *settings, const struct capture_config *config
 	if ((config->keys & KEY_BIT(KEY_USER_CALLER)) &&
 	    user_settings_fill(&settings->user, kernel->btf))
 		return -ENOTSUP;
+	if (config->other_waits)
+		other_settings_fill(&settings->other, kernel->btf);
 	set_sizes(settings, config);
 	set_frames(settings, config, kernel);
 	return set_filters(settings, config, kernel, cgroups);

@@ -23,6 +23,7 @@ struct counters counters_read(const struct hooks *hooks)
 		.diagnostics[DIAG_CACHE_MISMATCH] = hooks_counter(hooks, COUNT_CACHE_MISMATCHES),
 		.diagnostics[DIAG_LOST_SAMPLES] = hooks_counter(hooks, COUNT_NO_SAMPLE_SLOT),
 		.diagnostics[DIAG_LOST_SLEEPS] = hooks_counter(hooks, COUNT_LOST_SLEEP),
+		.diagnostics[DIAG_NOT_IN_BUDGET] = hooks_counter(hooks, COUNT_NO_BUDGET_SLOT),
 		.diagnostics[DIAG_LOST_HOLDER_EVENTS] =
 			hooks->settings.holders.nr_entries ? rings_dropped(hooks) : 0,
 		.costs[COST_WAITS] = hooks_counter(hooks, COUNT_ENDS),

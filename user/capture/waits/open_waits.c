@@ -112,7 +112,7 @@ static void check_task(struct open_wait *wait, struct kernel *kernel, const stru
 		wait->sample_lock = true;
 	} else if (task->running) {
 		wait->sample_lock = has_owner_word;
-	} else if (task->nr_frames && table->symbols.nr && !(flags & LOCK_USER)) {
+	} else if (task->nr_frames && table->symbols.nr && !(flags & LOCK_SLEEP)) {
 		wait->stale = !sleeper_lock_function(kernel, table, task);
 	}
 }
@@ -237,10 +237,10 @@ static bool measure(struct open_wait *wait, uint64_t now, struct span *span)
 	return true;
 }
 
-/* A sleep on a futex can stay open while its task runs; see end_own_sleep(). */
+/* A sleep can stay open while its task runs; see end_own_sleep(). */
 static uint64_t sleep_end(const struct open_wait *wait, uint64_t now)
 {
-	const struct futex_sleep *sleep = hooks_sleep_of(wait->live);
+	const struct sleep *sleep = hooks_sleep_of(wait->live);
 	bool is_running = wait->task && wait->task->running;
 
 	return sleep->resumed ?: is_running && sleep->woken ? sleep->woken : now;
@@ -251,9 +251,11 @@ static void report_other_sleep(struct naming *naming, const struct open_wait *wa
 {
 	if (class == SLEEP_UNCLASSIFIED &&
 	    until >= wait->copy.start + naming->hooks->settings.min_wait)
-		unclassified_add(&naming->profile->unclassified,
-				 &(struct unclassified){ name_row(naming, wait->copy.row).stack, 1,
-							 until - wait->copy.start });
+		unclassified_add(
+			&naming->profile
+				 ->unclassified[place_of(row_verdict(naming, wait->copy.row))],
+			&(struct unclassified){ name_row(naming, wait->copy.row).stack, 1,
+						until - wait->copy.start });
 }
 
 void open_waits_report(struct open_waits *open, struct naming *naming, struct holders *holders,
@@ -276,7 +278,7 @@ void open_waits_report(struct open_waits *open, struct naming *naming, struct ho
 
 		if (!wait->copy.lock || wait->copy.ignored)
 			continue;
-		until = wait->copy.lock_flags & LOCK_USER ? sleep_end(wait, now) : now;
+		until = wait->copy.lock_flags & LOCK_SLEEP ? sleep_end(wait, now) : now;
 		class = row_verdict(naming, wait->copy.row).class;
 		if (class != SLEEP_LOCK) {
 			report_other_sleep(naming, wait,

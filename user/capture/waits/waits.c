@@ -122,16 +122,16 @@ static uint32_t waits_prepare(void *source, const struct interval_end *interval)
 
 static void add_row(struct waits *waits, uint32_t id)
 {
-	enum sleep_class class = row_verdict(waits->naming, id).class;
+	const struct verdict verdict = row_verdict(waits->naming, id);
 	struct row *row = waits->rows[id];
 
 	if (waits->reclaim)
 		reclaim_keep_row(waits->reclaim, id);
-	if (class == SLEEP_UNCLASSIFIED && row->stats.count)
-		unclassified_add(&waits->naming->profile->unclassified,
+	if (verdict.class == SLEEP_UNCLASSIFIED && row->stats.count)
+		unclassified_add(&waits->naming->profile->unclassified[place_of(verdict)],
 				 &(struct unclassified){ row->subject.stack, row->stats.count,
 							 row->stats.total });
-	if (class != SLEEP_LOCK) {
+	if (verdict.class != SLEEP_LOCK) {
 		stats_free(&row->stats);
 		row->stats = (struct stats){};
 		return;
@@ -196,7 +196,7 @@ static void forget_id(void *source, enum id_pool pool, uint32_t id)
 		*map_at_number(&waits->naming->stacks, id) = NULL;
 		user_locks_forget(&waits->naming->user_locks, id);
 	} else {
-		*map_at_number(&waits->naming->user_locks_by_row, id) = NULL;
+		*map_at_number(&waits->naming->locks_by_row, id) = NULL;
 		forget_row(waits, id);
 	}
 }

@@ -9,6 +9,7 @@
 #include <sys/param.h>
 
 #include "base/error.h"
+#include "output/budget.h"
 
 #define HEADER_LINES 4
 #define LINE_SIZE    1024
@@ -105,6 +106,8 @@ static void draw_summary(const struct view *view, const struct result *result)
 		    NS_PER_SEC,
 	    profile_rate(profile, spin) / NS_PER_SEC, profile_rate(profile, sampled) / NS_PER_SEC);
 	move(2, 0);
+	if (profile->budget.is_kept)
+		put(0, "Not idle: %s.  ", budget_text(&all->budget.all, false, ", ", text));
 	if (all->deadlocks.nr)
 		put(A_BOLD | COLOR_PAIR(PAIR_ALARM), "%zu threads in a deadlock.  ",
 		    all->deadlocks.nr);
@@ -114,9 +117,9 @@ static void draw_summary(const struct view *view, const struct result *result)
 	if (profile_bad(profile))
 		put(A_BOLD | COLOR_PAIR(PAIR_ALARM),
 		    "%" PRIu64 " waits lost or not fully recorded.  ", profile_bad(profile));
-	if (all->all_unclassified.time)
+	if (all->all_unclassified[ON_FUTEX].time)
 		put(0, "%.2f in unclassified futex sleeps.  ",
-		    profile_rate(profile, all->all_unclassified.time) / NS_PER_SEC);
+		    profile_rate(profile, all->all_unclassified[ON_FUTEX].time) / NS_PER_SEC);
 	if (*view->filter)
 		put(0, "Filter: %s  ", view->filter);
 	vec_for_each(note, &profile->notes)

@@ -2,7 +2,7 @@
 /* The table that tells a user lock from idling, by the arguments and the frames of a futex call. */
 #pragma once
 
-#include "bpf/abi/futexes.h"
+#include "bpf/abi/sleeps.h"
 #include "profile/subject.h"
 
 #define ARENA_NAME "malloc arena"

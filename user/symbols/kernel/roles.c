@@ -226,8 +226,30 @@ bool is_part_of_release(const char *function)
 		"*wake_up*",
 		"*_wake_function",
 		"rwsem_*wake",
+		"*wake_bit*",
+		"wake_page_function",
+		"unlock_page",
+		"unlock_buffer",
+		"release_sock",
+		"sockopt_release_sock",
 		NULL,
 	};
 
 	return function && matches(function, releasing);
+}
+
+bool is_part_of_sleep(const char *function)
+{
+	/* clang-format off */
+	static const char *const sleeping[] = {
+		"*trace*_sched_switch", "schedule", "schedule_timeout*", "schedule_preempt_disabled",
+		"schedule_hrtimeout*", "io_schedule*", "*wait_for_common*", "wait_for_completion*",
+		"folio_wait_bit*", "folio_lock*", "lock_page*", "bit_wait*", "*wait_on_bit*", "lock_buffer",
+		"wait_transaction_*", "add_transaction_credits", "start_this_handle", "jbd2_*journal_start",
+		"ext4_journal_start_sb", "*get_write_access", "vma_start_*", "vma_enter_locked",
+		"wait_rcu_gp", "synchronize_*rcu*", "rcu_barrier*", NULL,
+	};
+	/* clang-format on */
+
+	return function && matches(function, sleeping);
 }

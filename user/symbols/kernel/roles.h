@@ -31,3 +31,6 @@ bool waits_for_lock(const struct symtab *table, const struct symbol *symbol);
 
 /* Whether @function (may be NULL) only releases a lock, wakes its waiters, or traces either. */
 bool is_part_of_release(const char *function);
+
+/* Likewise, for one that only puts a task to sleep, on a bit, a folio and so on. */
+bool is_part_of_sleep(const char *function);

@@ -216,8 +216,10 @@ const struct stack *symbols_name_stack(struct symbols *symbols, struct profile *
 		const struct named_frame *named = name_frame(symbols, profile, addresses[i]);
 
 		frames[i] = named->frame;
-		if (i == caller && (named->role == ROLE_LOCKING || named->role == ROLE_WRAPPER ||
-				    (shape->of_release && is_part_of_release(frames[i]->function))))
+		if (i == caller &&
+		    (named->role == ROLE_LOCKING || named->role == ROLE_WRAPPER ||
+		     (shape->of_release && is_part_of_release(frames[i]->function)) ||
+		     (shape->of_sleep && is_part_of_sleep(frames[i]->function))))
 			caller++;
 	}
 	if (shape->keep_all) {

@@ -47,6 +47,7 @@ struct stack_shape {
 	uint32_t max_frames; /* counted from the first that is shown */
 	bool keep_all;	     /* show the tracing and locking frames too */
 	bool of_release;     /* it starts in an unlock, or in the wake-up that follows one */
+	bool of_sleep;	     /* it starts in the scheduler */
 };
 
 /* Names return addresses, innermost first. Returns NULL if no caller is among them. */

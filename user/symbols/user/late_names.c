@@ -67,8 +67,9 @@ void add_late_names(struct profile *profile, bool with_lines)
 	}
 	vec_for_each(step, &profile->deadlocks)
 		name_stack(&namer, step->subject.stack);
-	vec_for_each(sleeps, &profile->unclassified)
-		name_stack(&namer, sleeps->stack);
+	for (int place = 0; place < NR_SLEEP_PLACES; place++)
+		vec_for_each(sleeps, &profile->unclassified[place])
+			name_stack(&namer, sleeps->stack);
 	vec_for_each(blocked, &profile->blocked)
 		name_stack(&namer, blocked->subject.stack);
 	vec_for_each(slow, &profile->slowest)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "capture/futexes/user_locks.h"
+#include "capture/sleeps/user_locks.h"
 
 #include <stdio.h>
 
@@ -56,7 +56,7 @@ struct verdict user_locks_verdict(const struct user_locks *locks, struct profile
 	struct verdict *stored = &locks->hooks->verdicts[stack], verdict = *stored;
 	uint32_t signature = hooks_stack(locks->hooks, stack)->other_part & ~FUTEX_STACK;
 
-	if (verdict.class != SLEEP_PENDING)
+	if (verdict.class != SLEEP_PENDING || !locks->stacks)
 		return verdict;
 	verdict = user_locks_classify(locks, profile, stack ? signature : 0,
 				      user_stacks_name(locks->stacks, profile, stack));
@@ -66,6 +66,8 @@ struct verdict user_locks_verdict(const struct user_locks *locks, struct profile
 
 void user_locks_drain(const struct user_locks *locks, struct profile *profile)
 {
+	if (!locks->hooks->settings.user_locks)
+		return;
 	user_locks_verdict(locks, profile, NO_STACK);
 	for (size_t i = 0; i < NR_PENDING_STACKS; i++)
 		if (__atomic_load_n(&locks->hooks->pending_stacks[i], __ATOMIC_RELAXED))

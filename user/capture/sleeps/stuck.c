@@ -1,14 +1,22 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "capture/futexes/stuck.h"
+#include "capture/sleeps/stuck.h"
 
+#include "locks/other_waits.h"
 #include "profile/label.h"
 
 #define EXITED "[exited]"
 
+static const struct holder *name_exited_owner(struct naming *naming, uint32_t id)
+{
+	const struct task *gone = profile_task(naming->profile, id, UINT64_MAX,
+					       &(struct task){ (int32_t)id, EXITED });
+
+	return profile_holder(naming->profile, &(struct holder){ gone, gone });
+}
+
 static const struct holder *name_owner(struct naming *naming, const struct sleeper_request *answer)
 {
 	const struct futex_call *call = &answer->call;
-	const struct task *gone;
 
 	if (call->owner)
 		return profile_holder(
@@ -18,9 +26,7 @@ static const struct holder *name_owner(struct naming *naming, const struct sleep
 	/* The owner of a shared lock may only be in another pid namespace. */
 	if (!call->owner_id || answer->facts.kind != OBJECT_PRIVATE_MEMORY)
 		return NULL;
-	gone = profile_task(naming->profile, call->owner_id, UINT64_MAX,
-			    &(struct task){ (int32_t)call->owner_id, EXITED });
-	return profile_holder(naming->profile, &(struct holder){ gone, gone });
+	return name_exited_owner(naming, call->owner_id);
 }
 
 /* The outermost locking function that has a name. */
@@ -32,7 +38,35 @@ static const char *lock_function(const struct stack *stack)
 	return "futex";
 }
 
-enum stuck_state stuck_examine(struct naming *naming, struct stuck_thread *stuck)
+/* A file lock belongs to a process. Which of its threads would release it is known only if it has one. */
+static enum stuck_state examine_in_kernel(struct naming *naming, struct stuck_thread *stuck,
+					  const struct snapshot *now)
+{
+	const struct task_record *task = snapshot_find(now, stuck->task.thread.id);
+	struct subject *subject = &stuck->blocked.subject;
+	const struct task *owner;
+
+	if (!task || task->switches != stuck->task.switches ||
+	    task->other.verdict.word != stuck->task.other.verdict.word)
+		return HAS_RUN;
+	stuck->blocked = name_blocked(naming, task, other_wait_function(task->other.verdict));
+	if (task->other.verdict.class != SLEEP_LOCK)
+		return task->other.verdict.class == SLEEP_UNCLASSIFIED ? SLEEPS_UNCLASSIFIED :
+									 IDLES;
+	subject->type = wait_kind_of_wait(task->other.verdict.lock_flags);
+	subject->lock = other_wait_lock(naming->profile, task->other.verdict, &task->other.facts);
+	owner = task->other.owner.birth ? name_task(naming, &task->other.owner) : NULL;
+	if (owner)
+		subject->holder = profile_holder(naming->profile, &(struct holder){ owner, owner });
+	else if (task->other.owner.id)
+		subject->holder = name_exited_owner(naming, task->other.owner.id);
+	stuck->owner = task->other.is_owner_alone && subject->type == WAIT_FILE_LOCK ?
+			       task->other.owner.id :
+			       0;
+	return WAITS_FOR_LOCK;
+}
+
+static enum stuck_state examine_on_futex(struct naming *naming, struct stuck_thread *stuck)
 {
 	const struct task_record *task = &stuck->task;
 	const struct sleeper_request *answer = naming->hooks->sleeper;
@@ -68,24 +102,38 @@ enum stuck_state stuck_examine(struct naming *naming, struct stuck_thread *stuck
 	return WAITS_FOR_LOCK;
 }
 
+enum stuck_state stuck_examine(struct naming *naming, struct stuck_thread *stuck,
+			       const struct snapshot *now)
+{
+	return stuck->task.in_futex ? examine_on_futex(naming, stuck) :
+				      examine_in_kernel(naming, stuck, now);
+}
+
+struct second_look {
+	struct naming *naming;
+	struct snapshot snapshot; /* taken when it is first needed */
+};
+
 /* If no thread has run or seen another owner between two looks, all of them waited at one moment. */
-static bool is_unchanged(struct naming *naming, const struct stuck_thread *stuck)
+static bool is_unchanged(struct second_look *look, const struct stuck_thread *stuck)
 {
 	struct stuck_thread again = { stuck->task };
 
-	return stuck_examine(naming, &again) == WAITS_FOR_LOCK &&
+	if (!stuck->task.in_futex && !look->snapshot.is_valid)
+		snapshot_take(&look->snapshot, look->naming->user_locks.hooks, SNAPSHOT_STACKS);
+	return stuck_examine(look->naming, &again, &look->snapshot) == WAITS_FOR_LOCK &&
 	       again.blocked.subject.holder == stuck->blocked.subject.holder;
 }
 
-static void add_cycle(struct naming *naming, const struct map *by_id,
+static void add_cycle(struct second_look *look, const struct map *by_id,
 		      const struct stuck_thread *first)
 {
-	struct deadlocks *deadlocks = &naming->profile->deadlocks;
+	struct deadlocks *deadlocks = &look->naming->profile->deadlocks;
 	const struct stuck_thread *stuck = first;
 	size_t before = deadlocks->nr;
 
 	do {
-		if (!is_unchanged(naming, stuck)) {
+		if (!is_unchanged(look, stuck)) {
 			deadlocks->nr = before;
 			return;
 		}
@@ -95,13 +143,21 @@ static void add_cycle(struct naming *naming, const struct map *by_id,
 	} while (stuck != first);
 }
 
-static void note_abandoned_lock(struct naming *naming, const struct stuck_thread *stuck)
+static void note_abandoned_lock(struct second_look *look, const struct stuck_thread *stuck)
 {
 	const struct subject *subject = &stuck->blocked.subject;
 
-	if (subject->holder && !stuck->owner && is_unchanged(naming, stuck))
+	if (!subject->holder || subject->holder->thread->birth != UINT64_MAX ||
+	    !is_unchanged(look, stuck))
+		return;
+	if (subject->type == WAIT_FILE_LOCK)
 		profile_note(
-			naming->profile, NOTE_PASSING,
+			look->naming->profile, NOTE_PASSING,
+			"process %d took the lock on %s and has exited, so a process that shares its open file holds it. Find that with fuser",
+			subject->holder->thread->pid, subject->lock->path ?: "a file");
+	else
+		profile_note(
+			look->naming->profile, NOTE_PASSING,
 			"%s of %s (pid %d) will never be released: its owner, thread %d, has exited, or was left behind by fork()",
 			subject->lock->name ?: "a lock", subject->process->comm,
 			subject->process->pid, subject->holder->thread->pid);
@@ -111,6 +167,7 @@ static void note_abandoned_lock(struct naming *naming, const struct stuck_thread
 void stuck_find_deadlocks(struct naming *naming, struct stuck_threads *threads)
 {
 	struct map by_id = {}, walks = {}, abandoned = {};
+	struct second_look look = { naming };
 
 	vec_for_each(stuck, threads)
 		*map_at_number(&by_id, stuck->task.thread.id) = stuck;
@@ -123,11 +180,12 @@ void stuck_find_deadlocks(struct naming *naming, struct stuck_threads *threads)
 			stuck = map_get_number(&by_id, stuck->owner);
 		}
 		if (stuck && map_get_number(&walks, stuck->task.thread.id) == start)
-			add_cycle(naming, &by_id, stuck);
+			add_cycle(&look, &by_id, stuck);
 		if (!*is_noted)
-			note_abandoned_lock(naming, start);
+			note_abandoned_lock(&look, start);
 		*is_noted = start;
 	}
+	free(look.snapshot.items);
 	map_free(&by_id);
 	map_free(&walks);
 	map_free(&abandoned);

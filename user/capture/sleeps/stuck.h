@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Threads that stay asleep on user locks, and the deadlocks among them. */
+/* Threads that stay asleep on user locks or in the kernel's other waits, and the deadlocks among them. */
 #pragma once
 
 #include "capture/hooks/snapshot.h"
@@ -23,8 +23,9 @@ enum stuck_state {
 	IDLES,
 };
 
-/* Looks at the thread of @stuck->task as it is now, and fills in the rest. */
-enum stuck_state stuck_examine(struct naming *naming, struct stuck_thread *stuck);
+/* Looks at the thread of @stuck->task as it is now, and fills in the rest. One on a futex needs no snapshot. */
+enum stuck_state stuck_examine(struct naming *naming, struct stuck_thread *stuck,
+			       const struct snapshot *now);
 
 /* Adds the cycles among @threads to the profile, and notes on the locks whose owners are gone. */
 void stuck_find_deadlocks(struct naming *naming, struct stuck_threads *threads);

@@ -6,7 +6,7 @@
 #include "locks/user/rules.h"
 
 struct user_locks {
-	struct hooks *hooks; /* NULL if user locks are not traced */
+	struct hooks *hooks; /* NULL if sleeps are not traced */
 	struct user_stacks *stacks;
 	uint64_t types; /* those that are wanted */
 };

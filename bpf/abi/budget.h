@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
+/*
+ * Where threads' time goes. The scheduler already counts running and runnable time, and the hooks add
+ * each wait to its thread as it ends. What is left is idle, so an idle sleep takes no bookkeeping.
+ */
+#pragma once
+
+#include <linux/types.h>
+#include <stdbool.h>
+
+enum budget_value {
+	BUDGET_KERNEL_LOCKS,
+	BUDGET_USER_LOCKS,
+	BUDGET_OTHER_WAITS,
+	BUDGET_IO,
+	BUDGET_UNCLASSIFIED,
+	BUDGET_RUNNING,
+	BUDGET_RUNNABLE,
+	BUDGET_IDLE,
+	/* Not parts of the whole: */
+	BUDGET_SAMPLED,	  /* of the kernel locks; the hooks count samples */
+	BUDGET_THROTTLED, /* of the runnable time, at most */
+	BUDGET_THREADS,
+	NR_BUDGET_VALUES,
+};
+
+#define NR_BUDGET_WAITS BUDGET_RUNNING
+#define NR_BUDGET_PARTS BUDGET_SAMPLED
+
+/* Counters of one thread. Running and runnable are the scheduler's, and so overlap the waits. */
+struct thread_times {
+	__u64 values[BUDGET_THREADS];
+	__u64 running_in_waits, runnable_in_waits;
+	__u64 first_run; /* of one that was asleep when tracing began; 0 until then */
+	__u64 time;	 /* of the reading */
+};
+
+/* A thread has a slot in the bucket of its id. The keys are thread ids, in an array of their own. */
+#define BUDGET_BUCKET 16
+#define KEY_EXITED    (1U << 31) /* the slot has the last reading, and user space frees it */
+
+struct budget_bucket {
+	__u32 keys[BUDGET_BUCKET];
+};

@@ -1,0 +1,120 @@
+/* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
+/*
+ * Waits that fire no lock tracepoint, and are seen as sleeps at the scheduler's: those for user locks
+ * (futexes.h), and the kernel's other waits. A table of functions tells the latter by their frames.
+ */
+#pragma once
+
+#include "bpf/abi/futexes.h"
+
+enum sleep_class {
+	SLEEP_PENDING, /* it has yet to be classified */
+	SLEEP_IGNORED, /* idling, or a lock of a type that is filtered out */
+	SLEEP_UNCLASSIFIED,
+	SLEEP_LOCK,
+	SLEEP_IO, /* has no row, and is timed only for the budget */
+};
+
+enum sleep_trait {
+	SLEEP_STORES_OWNER = 1 << 0, /* as the C library's locks do */
+	SLEEP_ON_GIL = 1 << 1,
+	SLEEP_RETRIES = 1 << 2,	    /* a timeout only makes the waiter look again */
+	SLEEP_ON_OWN_WORD = 1 << 3, /* the futex is the thread's, and says nothing of the lock */
+	SLEEP_HAS_NO_HOLDER = 1 << 4,
+	SLEEP_MAY_BE_IO = 1 << 5, /* it is I/O if the scheduler counts it as such */
+};
+
+/* How the object of one of the kernel's other waits is found. */
+enum sleep_target {
+	ON_NOTHING,
+	ON_FOLIO,
+	ON_BIT,
+	ON_BUFFER,
+	ON_SOCKET,
+	ON_TRANSACTION,
+	ON_COMMIT,
+	ON_JOURNALED_BUFFER,
+	ON_JOURNAL_HANDLES,
+	ON_FILE_LOCK,
+	ON_ADDRESS_SPACE,
+	ON_SEMAPHORE_SET,
+};
+
+/* What the sleeps on a stack are. One word, so that it cannot tear. */
+struct verdict {
+	union {
+		struct {
+			__u8 class;
+			__u8 lock_flags;
+			__u8 traits;
+			__u8 rule; /* for user space */
+			union {
+				__u32 event_at; /* a pointer to the event lies so far past the program's code; or 0 */
+				__u32 target; /* with LOCK_OTHER: an enum sleep_target */
+			};
+		};
+		__u64 word;
+	};
+};
+
+#define MAX_SLEEP_FUNCTIONS 64
+#define SLEEP_FRAMES	    10 /* the innermost, in which such a function is looked for */
+
+/* The first of these that is among the frames gives the verdict. */
+struct sleep_function {
+	__u64 start, end;
+	struct verdict verdict;
+};
+
+/* Offsets in the kernel's structures, some of which are in a module. */
+struct other_settings {
+	__u32 targets;	/* a bit for each enum sleep_target whose offsets are all known */
+	__u32 uptodate; /* among a folio's flags */
+	__u16 folio_entry, folio_mapping, folio_index, bit_entry;
+	__u16 buffer_device, buffer_block, buffer_private, device_number;
+	__u16 socket_queue, socket_family, socket_port, socket_peer_port;
+	__u16 socket_ip, socket_peer_ip, socket_ip6, socket_peer_ip6;
+	__u16 journal_locked, journal_committed, journal_handles, journal_task, journal_name;
+	__u16 head_transaction, transaction_journal;
+	__u16 lock_queue, lock_blocker, lock_pid, lock_file, lock_start;
+};
+
+struct sleep_object {
+	__u64 address; /* an inode's, a socket's and so on; 0 if it is not known */
+	__u64 detail;  /* which page, block, bit or byte */
+};
+
+/* One of the kernel's other waits, as it is found. */
+struct other_wait {
+	struct verdict verdict;
+	struct sleep_object object;
+	__u64 owner;	/* the address of that task, or 0 */
+	__u32 owner_id; /* in the initial pid namespace; set even if the task is gone */
+};
+
+/* Follows the task_state of a sleep. A task's id for that differs, since it can have both kinds of wait. */
+struct sleep {
+	union {
+		struct futex_word word;
+		struct sleep_object object;
+	};
+	struct verdict verdict; /* as it was at the start */
+	__u64 run_delay;	/* when it fell asleep */
+	__u64 woken, resumed;	/* 0 until then */
+	__u32 stack;
+	bool may_fail, has_no_waker; /* with both, it has */
+};
+
+static inline __u32 sleeper_id(__u32 tid, __u32 nr_task_slots)
+{
+	return (1U << 30) + tid + nr_task_slots / 2;
+}
+
+#define NR_RESTART_CALLS 512
+
+/* System calls that fail to get a lock and start over, and so wait for it on a CPU. */
+struct restarts {
+	__u64 suspects; /* samples that may have been of one */
+	__u64 counts[NR_RESTART_CALLS];
+	char comm[16]; /* of the last task */
+};

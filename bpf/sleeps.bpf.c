@@ -1,0 +1,53 @@
+// SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause)
+/* User locks and the kernel's other waits, from the scheduler's tracepoints. bpf/abi/sleeps.h has the scheme. */
+#include "bpf/common/cost.h"
+#include "bpf/holders/releases.h"
+#include "bpf/sleeps/falling_asleep.h"
+#include "bpf/sleeps/restarts.h"
+
+TIMED_HOOK(lockstat_sleep, "sched_switch")
+{
+	struct task_struct *previous = (void *)ctx[1], *next = (void *)ctx[2];
+	struct task_state *state;
+
+	if (READ_ONCE(control.phase) == PHASE_OFF)
+		return;
+	/* First, so that the next task's wait does not include the unwinding. */
+	state = sleeping_task(next->pid);
+	if (state)
+		note_resumption(state, argument(ctx, 2));
+	budget_note_run(next->pid);
+	if (previous->pid)
+		note_sleep(ctx, previous, (__u8)ctx[0] ? 0 : ctx[3]);
+}
+
+TIMED_HOOK(lockstat_wake, "sched_waking")
+{
+	struct task_state *state = sleeping_task(((struct task_struct *)ctx[0])->pid), *own;
+	struct task_struct *waker = bpf_get_current_task_btf();
+	bool is_of_user;
+
+	if (!state)
+		return;
+	state->sleep->woken = bpf_ktime_get_ns();
+	is_of_user = !is_other_wait(state->sleep->verdict);
+	/* A timeout or the end of I/O comes in an interrupt, of whichever task is there. */
+	state->sleep->has_no_waker = current_level() != CONTEXT_TASK ||
+				     (is_of_user ? !is_waker(waker, state->sleep->word.signature) :
+						   has_signal_pending((void *)ctx[0]));
+	if (!tracks_holders() || state->sleep->has_no_waker || !state->waiter.outer.tracking)
+		return;
+	own = sleeping_task(waker->pid);
+	if (own && own != state)
+		end_own_sleep(own);
+	note_release(ctx, WRITER_WAKING, state->waiter.outer.lock, &state->waiter.outer,
+		     is_of_user);
+}
+
+SEC("tp_btf/sys_exit")
+int lockstat_retry(__u64 *ctx)
+{
+	if (unlikely((long)ctx[1] == -ERESTARTNOINTR))
+		count_restart(bpf_get_current_task_btf());
+	return 0;
+}

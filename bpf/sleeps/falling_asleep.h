@@ -1,0 +1,123 @@
+/* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
+/* Finding out what the task that is being switched out waits for. */
+#pragma once
+
+#include "bpf/common/filter.h"
+#include "bpf/futexes/events.h"
+#include "bpf/sleeps/others.h"
+#include "bpf/sleeps/sleeps.h"
+#include "bpf/stacks/capture.h"
+
+/* A waiter that is back asleep this soon after a timeout has only looked at the lock. */
+#define MAX_RETRY_TIME 200000
+
+__u32 pending_stacks[NR_PENDING_STACKS];
+
+/* A condition's waiter can change its value and its word at each try, and with them its stack's id. */
+static __always_inline bool is_retry(const struct sleep *sleep, const struct futex_call *call,
+				     struct verdict verdict)
+{
+	return sleep->resumed && !is_other_wait(verdict) &&
+	       (verdict.class == SLEEP_PENDING || (verdict.traits & SLEEP_RETRIES)) &&
+	       sleep->word.address / 8 == call->word.address / 8 &&
+	       bpf_ktime_get_ns() - sleep->resumed < MAX_RETRY_TIME;
+}
+
+static __always_inline bool is_selected(struct task_struct *task)
+{
+	return READ_ONCE(control.phase) == PHASE_ON && task_is_target(task) &&
+	       cpu_is_wanted(bpf_get_smp_processor_id()) && cgroup_is_wanted(CONTEXT_TASK);
+}
+
+/* Reads the call, and gives its stack and what is known of that. */
+static __always_inline struct verdict
+examine_call(struct futex_call *call, struct task_struct *task, __u32 kind, __u32 *stack)
+{
+	struct verdict verdict;
+
+	read_futex_call(call, task, kind);
+	if (!(call->word.signature & IS_PRIVATE) || kind == CALL_POLL)
+		call->word.event = read_event();
+	/* A backend polls for each message of its client, which is not worth a stack. */
+	if (kind == CALL_POLL && call->word.event &&
+	    EVENT_CLASS(call->word.event) != EVENT_CLASS_LOCK)
+		return (struct verdict){ .class = SLEEP_IGNORED };
+	if (may_store_owner(call))
+		read_owner(call);
+	*stack = futex_stack(call->word.signature, USER_HOOK_SWITCH);
+	verdict = verdict_of(*stack);
+	if (verdict.class == SLEEP_PENDING)
+		WRITE_ONCE(pending_stacks[*stack % NR_PENDING_STACKS], *stack);
+	if (verdict.event_at && !call->word.event) {
+		learn_event_offset(verdict.event_at);
+		call->word.event = read_event();
+	}
+	return verdict;
+}
+
+/* Of a stack that has just been taken, and whose frames are in the table. */
+__noinline __u64 classify_stack(__u32 stack)
+{
+	const struct stack_entry *entry =
+		settings.other_waits && stack ? array_at(&stacks, stack) : NULL;
+
+	if (!entry)
+		return UNCLASSIFIED_IN_KERNEL.word;
+	if (verdict_of(stack).class == SLEEP_PENDING)
+		set_verdict(stack, (struct verdict){ .word = classify_frames((void *)entry->frames,
+									     entry->nr_frames) });
+	return verdict_of(stack).word;
+}
+
+/* Likewise, for a sleep in the kernel. */
+static __always_inline struct verdict examine_kernel_sleep(void *ctx, struct falling_asleep *found,
+							   __u32 task_state, __u32 *stack)
+{
+	struct cpu_state *cpu = array_at(&cpus, bpf_get_smp_processor_id());
+	struct other_wait *wait = &found->other;
+
+	if (!cpu)
+		return (struct verdict){ .class = SLEEP_IGNORED };
+	found->unwinding.extra_frames = settings.frames_most;
+	found->unwinding.dispatcher = SWITCH_DISPATCHER;
+	*stack = stack_capture(ctx, cpu, &found->unwinding, CONTEXT_TASK,
+			       as_scalar(ctx, &found->scalar));
+	wait->verdict.word = classify_stack(*stack);
+	examine_other_wait(wait, bpf_get_current_task_btf(), bpf_get_current_task(), task_state,
+			   found->scalar);
+	if (wait->verdict.class == SLEEP_LOCK || wait->verdict.class == SLEEP_UNCLASSIFIED) {
+		*stack = with_user_stack(*stack, USER_HOOK_SWITCH, CONTEXT_TASK);
+		set_verdict(*stack, wait->verdict);
+	}
+	return wait->verdict;
+}
+
+/* @task_state is 0 if it was preempted. A sleep on a kernel lock or a page within a futex call is not interruptible. */
+static __always_inline void note_sleep(void *ctx, struct task_struct *task, __u32 task_state)
+{
+	struct falling_asleep *found =
+		task_state && is_selected(task) ?
+			array_at(&falling_asleep, bpf_get_smp_processor_id()) :
+			NULL;
+	__u32 kind = found && settings.user_locks && (task_state & TASK_INTERRUPTIBLE) ?
+			     futex_wait_of(task) :
+			     0;
+	struct verdict verdict = { .class = SLEEP_IGNORED };
+	const struct task_state *state;
+	__u32 stack = NO_STACK;
+
+	if (found && kind) {
+		verdict = examine_call(&found->call, task, kind, &stack);
+	} else if (found && settings.other_waits && may_be_other_wait(task, task_state)) {
+		if (!waiting_task(CONTEXT_TASK, task->pid))
+			verdict = examine_kernel_sleep(ctx, found, task_state, &stack);
+	} else if (keeps_budget() && is_in_iowait(task)) {
+		verdict = (struct verdict){ .class = SLEEP_IO, .lock_flags = UNCLASSIFIED_FLAGS };
+	}
+	state = sleeping_task(task->pid);
+	if (state && !(found && kind && is_retry(state->sleep, &found->call, verdict)))
+		end_own_sleep(state);
+	if (found && verdict.class != SLEEP_IGNORED &&
+	    (verdict.class != SLEEP_IO || keeps_budget()))
+		open_sleep(found, stack, verdict.word);
+}

@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
+/*
+ * A few paths never queue for a lock, but try it and restart their system call. Only a hook on every
+ * system call can count that, so user space attaches one while the sampler finds signs of it.
+ */
+#pragma once
+
+#include "bpf/common/filter.h"
+#include "bpf/futexes/call.h"
+
+#define ERESTARTNOINTR 513
+
+struct restarts restarts;
+
+/* On its way out, such a call has a result that user space never sees. */
+static __always_inline void look_for_restart(struct task_struct *task, __u64 ip)
+{
+	if (settings.other_waits && (__s64)ip < 0 && task_is_target(task) &&
+	    (long)syscall_word(task, RESULT_WORD) == -ERESTARTNOINTR)
+		__sync_fetch_and_add(&restarts.suspects, 1);
+}
+
+static __always_inline void count_restart(struct task_struct *task)
+{
+	if (!task_is_target(task) || !cgroup_is_wanted(CONTEXT_TASK))
+		return;
+	__sync_fetch_and_add(&restarts.counts[syscall_word(task, NUMBER_WORD) % NR_RESTART_CALLS],
+			     1);
+	__builtin_memcpy(restarts.comm, task->comm, sizeof(restarts.comm));
+}

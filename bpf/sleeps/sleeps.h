@@ -1,0 +1,241 @@
+/* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
+/* A wait that is seen as a sleep: from when its task is switched out until it runs again. */
+#pragma once
+
+#include "bpf/budget/slots.h"
+#include "bpf/futexes/locks.h"
+#include "bpf/futexes/owners.h"
+#include "bpf/holders/waits.h"
+#include "bpf/sleeps/objects.h"
+#include "bpf/sleeps/verdicts.h"
+#include "bpf/waits/slowest.h"
+#include "bpf/waits/sums.h"
+
+ARRAY_MAP(falling_asleep, struct falling_asleep); /* for each CPU */
+
+static __always_inline bool is_other_wait(struct verdict verdict)
+{
+	return settings.other_waits && (verdict.lock_flags & LOCK_OTHER);
+}
+
+static __always_inline void describe_lock(struct lock_facts *facts, __u64 task,
+					  const struct sleep *sleep)
+{
+	if (is_other_wait(sleep->verdict))
+		describe_sleep_object(facts, &sleep->object, sleep->verdict.target, task);
+	else
+		describe_user_lock(facts, task, &sleep->word);
+}
+
+static __always_inline void offer_sleep(struct cpu_state *cpu, struct task_state *state, __u64 task,
+					__u64 total, bool failed)
+{
+	__u32 was_adding = READ_ONCE(cpu->adding);
+	struct slow_entry *entry = slowest_begin(cpu, total);
+
+	if (entry) {
+		entry->failed = failed;
+		slowest_describe(entry, &state->waiter.outer, 0, task);
+		describe_lock(&entry->facts, task, state->sleep);
+		entry->stack = (struct stack_entry){ .other_part = state->sleep->stack };
+	}
+	slowest_end(cpu, was_adding);
+}
+
+static __always_inline bool add_sleep(struct cpu_state *cpu, struct task_state *state, __u64 task,
+				      struct end *end)
+{
+	const struct verdict verdict = present_verdict(state->sleep);
+	const struct wait *wait = &state->waiter.outer;
+	const struct span span = { end->now - wait->start };
+
+	if (keeps_budget())
+		budget_add(task, budget_part_of(verdict), span.total, 0);
+	if (verdict.class == SLEEP_IO)
+		return false;
+	cpu->counters[COUNT_ENDS]++;
+	if (state->sleep->has_no_waker && state->sleep->may_fail &&
+	    !(verdict.traits & SLEEP_RETRIES))
+		end->flags = END_FAILED;
+	if (span.total < settings.min_wait) {
+		cpu->counters[COUNT_SHORT]++;
+		return false;
+	}
+	sums_add(cpu, wait->row, &span, end->flags);
+	if (settings.nr_slowest && verdict.class == SLEEP_LOCK && may_be_slowest(span.total))
+		offer_sleep(cpu, state, task, span.total, end->flags);
+	return true;
+}
+
+/* Ends the open sleep of @task, which need not be the current one. If @time is 0, its end was lost. */
+__noinline int end_sleep(__u64 task, __u64 time)
+{
+	struct cpu_state *cpu = array_at(&cpus, bpf_get_smp_processor_id());
+	__u32 tid = peek_field(task, struct task_struct, pid);
+	struct task_state *state = sleeping_task(tid);
+	struct wait *wait;
+	struct end end;
+
+	if (!cpu || !state)
+		return 0;
+	wait = &state->waiter.outer;
+	end = (struct end){ wait->lock, time, tid,
+			    settings.holders.sites ? state->sleep->stack : NO_STACK };
+	wait_close(wait);
+	if (time < wait->start) {
+		count(cpu,
+		      present_verdict(state->sleep).class == SLEEP_LOCK ? COUNT_LOST_END :
+									  COUNT_LOST_SLEEP,
+		      1);
+		end.now = bpf_ktime_get_ns();
+		end.flags = END_FAILED;
+	}
+	if (time < wait->start || !add_sleep(cpu, state, task, &end))
+		wait->row = NO_ROW_YET;
+	if (tracks_holders() && wait->tracking)
+		track_end(wait, &end);
+	task_state_release(state, sleeper_id(tid, settings.nr_task_slots));
+	return 0;
+}
+
+/* For a sleep that is open though its task runs: it may have gone on, or its switch had no event. */
+static __always_inline void end_own_sleep(const struct task_state *state)
+{
+	const struct sleep *sleep = state->sleep;
+	__u64 delay = task_run_delay(bpf_get_current_task_btf()) - sleep->run_delay;
+
+	end_sleep(bpf_get_current_task(), sleep->resumed       ?:
+						  sleep->woken ? sleep->woken + delay :
+								 0);
+}
+
+/* The task that the lock names as its owner, or 0. */
+static __always_inline __u64 stated_owner(struct falling_asleep *found, struct verdict verdict)
+{
+	if (is_other_wait(verdict))
+		return found->other.owner;
+	if (verdict.class == SLEEP_LOCK && !(verdict.traits & SLEEP_STORES_OWNER))
+		found->call.owner = 0;
+	if (verdict.traits & SLEEP_ON_GIL)
+		read_gil_owner(&found->call);
+	return found->call.owner;
+}
+
+static __always_inline void track_sleep(struct wait *wait, __u64 owner, __u64 lock, bool is_first)
+{
+	struct begin begin = { .lock = lock,
+			       .now = bpf_ktime_get_ns(),
+			       .locker = wait->tid,
+			       .lock_flags = wait->lock_flags,
+			       .is_first = is_first,
+			       .may_sleep = true };
+	__u32 tid = owner ? peek_field(owner, struct task_struct, pid) : 0;
+
+	forget_held(held_by(begin.locker), lock);
+	/* The end of the wait is seen from another task. */
+	emit_names(begin.locker, bpf_get_current_task(), begin.now);
+	if (tid && tid != begin.locker)
+		note_owner(&begin, tid, owner);
+	track_begin(wait, &begin);
+}
+
+static __always_inline __u32 find_sleeps_row(const struct sleep *sleep, __u64 lock)
+{
+	struct wait_key key = { lock, sleep->stack, bpf_get_smp_processor_id(),
+				LOCK_SLEEP | sleep->verdict.lock_flags, CONTEXT_TASK };
+	struct lock_facts *facts;
+	__u32 row;
+
+	if (!is_other_wait(sleep->verdict) &&
+	    (sleep->verdict.class == SLEEP_UNCLASSIFIED ||
+	     (sleep->verdict.traits & SLEEP_ON_OWN_WORD) || sleep->word.event))
+		key.lock = sleep->word.event;
+	row = row_find(&key, bpf_get_current_task_btf());
+	facts = row != OVERFLOW_ROW && is_keyed_by_lock(&key) ? array_at(&lock_facts, row) : NULL;
+	if (facts && !facts->kind)
+		describe_lock(facts, bpf_get_current_task(), sleep);
+	return row;
+}
+
+/* Returns the lock's id. */
+static __always_inline __u64 identify_lock(struct sleep *sleep, const struct falling_asleep *found)
+{
+	if (is_other_wait(sleep->verdict)) {
+		sleep->object = found->other.object;
+		sleep->may_fail = bpf_get_current_task_btf()->__state & TASK_INTERRUPTIBLE;
+		return other_lock_id(&found->other);
+	}
+	sleep->word = found->call.word;
+	sleep->may_fail = found->call.has_timeout;
+	return user_lock_id(bpf_get_current_task(), &sleep->word);
+}
+
+/* Begins the current task's wait, or goes on with the one that a timeout has interrupted. */
+__noinline int open_sleep(struct falling_asleep *found, __u32 stack, __u64 verdict_word)
+{
+	struct cpu_state *cpu = array_at(&cpus, bpf_get_smp_processor_id());
+	struct task_struct *task = bpf_get_current_task_btf();
+	__u32 id = sleeper_id(task->pid, settings.nr_task_slots);
+	const struct verdict verdict = { .word = verdict_word };
+	struct task_state *state;
+	struct wait *wait;
+	bool is_first;
+	__u64 lock;
+
+	if (!traces_sleeps(&settings) || !found || !cpu)
+		return 0;
+	state = task_state_claim(id);
+	if (!state) {
+		count(cpu, verdict.class == SLEEP_LOCK ? COUNT_NO_TASK : COUNT_LOST_SLEEP, 1);
+		return 0;
+	}
+	wait = &state->waiter.outer;
+	lock = wait->lock;
+	is_first = !lock;
+	if (is_first) {
+		state->sleep->verdict = verdict;
+		state->sleep->stack = stack;
+		lock = identify_lock(state->sleep, found);
+		*wait = (struct wait){ .row = NO_ROW_YET,
+				       .tid = task->pid,
+				       .lock_flags = LOCK_SLEEP | verdict.lock_flags,
+				       .ignored = verdict.class == SLEEP_IO,
+				       .cpu = bpf_get_smp_processor_id() };
+		if (!wait->ignored)
+			wait->row = find_sleeps_row(state->sleep, lock);
+	}
+	/* Nothing could take idling out of that row again. */
+	if (wait->row == OVERFLOW_ROW && verdict.class != SLEEP_LOCK) {
+		count(cpu, COUNT_LOST_SLEEP, 1);
+		task_state_release(state, id);
+		return 0;
+	}
+	state->sleep->run_delay = task_run_delay(task);
+	state->sleep->woken = state->sleep->resumed = state->sleep->has_no_waker = 0;
+	if (settings.kernel.pid_level)
+		task_state_note_address(id);
+	if (tracks_holders() && (verdict.class == SLEEP_LOCK || verdict.class == SLEEP_PENDING) &&
+	    !(verdict.traits & SLEEP_HAS_NO_HOLDER))
+		track_sleep(wait, stated_owner(found, verdict), lock, is_first);
+	if (is_first) {
+		wait->start = bpf_ktime_get_ns();
+		/* Pairs with the acquire in is_still_open(), in user/capture/waits/open_waits.c. */
+		store_release(&wait->lock, lock);
+	}
+	return 0;
+}
+
+/* @address is that of the task that is about to run, as a scalar. */
+static __always_inline void note_resumption(struct task_state *state, __u64 address)
+{
+	struct sleep *sleep = state->sleep;
+	const struct verdict verdict = present_verdict(sleep);
+
+	if (keeps_budget() && !sleep->resumed)
+		budget_add(address, budget_part_of(verdict), 0,
+			   runnable_time(address) - sleep->run_delay);
+	if (sleep->has_no_waker && (verdict.traits & SLEEP_RETRIES))
+		sleep->resumed = bpf_ktime_get_ns();
+	else
+		end_sleep(address, bpf_ktime_get_ns());
+}

@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The budget of the threads that pass a filter: in all, and by process or thread. */
+#pragma once
+
+#include "profile/filter.h"
+
+struct budget_summary {
+	struct budget_row all;
+	vec(struct budget_row) groups; /* the least idle first. One of a process has no thread */
+	bool by_thread;
+};
+
+void budget_summarize(struct budget_summary *summary, const struct profile *profile,
+		      const struct filter *filter, bool by_thread);

@@ -1,0 +1,87 @@
+// SPDX-License-Identifier: BSD-2-Clause
+// SPDX-License-Identifier: BSD-2-Clause
+/* The source that notes system calls which restart over and over. bpf/sleeps/restarts.h has the scheme. */
+#include "base/units.h"
+#include "capture/attributes.h"
+#include "capture/source.h"
+
+#define LOOK_INTERVAL (50 * NS_PER_MS)
+
+/* The hook slows every system call, so it runs for one look in this many. */
+#define LOOKS_PER_COUNT 10
+
+/* A second. Signals restart calls too, but not so often. */
+#define NOTEWORTHY_RATE 1000
+
+struct restart_watch {
+	struct capture_context *context;
+	uint64_t last_look, counted_time;
+	unsigned int looks_to_skip;
+	bool is_counting;
+};
+
+static void *restarts_open(struct capture_context *context)
+{
+	struct restart_watch *watch;
+
+	if (!context->hooks->settings.other_waits)
+		return NULL;
+	watch = xcalloc(1, sizeof(*watch));
+	watch->context = context;
+	return watch;
+}
+
+static void stop_counting(struct restart_watch *watch)
+{
+	if (!watch->is_counting)
+		return;
+	watch->counted_time += monotonic_ns() - watch->last_look;
+	watch->is_counting = hooks_count_restarts(watch->context->hooks, false);
+	watch->looks_to_skip = LOOKS_PER_COUNT - 1;
+}
+
+static uint64_t restarts_drain(void *source)
+{
+	struct restart_watch *watch = source;
+	struct hooks *hooks = watch->context->hooks;
+
+	if (monotonic_ns() - watch->last_look < LOOK_INTERVAL)
+		return LOOK_INTERVAL;
+	if (watch->is_counting)
+		stop_counting(watch);
+	else if (watch->looks_to_skip)
+		watch->looks_to_skip--;
+	else if (__atomic_exchange_n(&hooks->restarts->suspects, 0, __ATOMIC_RELAXED))
+		watch->is_counting = hooks_count_restarts(hooks, true);
+	watch->last_look = monotonic_ns();
+	return LOOK_INTERVAL;
+}
+
+static void restarts_report(void *source, const struct interval_end *interval)
+{
+	struct restart_watch *watch = source;
+	struct restarts *restarts = watch->context->hooks->restarts;
+
+	stop_counting(watch);
+	for (uint32_t call = 0; watch->counted_time && call < NR_RESTART_CALLS; call++) {
+		uint64_t rate =
+			scale(__atomic_exchange_n(&restarts->counts[call], 0, __ATOMIC_RELAXED),
+			      NS_PER_SEC, watch->counted_time);
+
+		if (rate >= NOTEWORTHY_RATE)
+			profile_note(
+				watch->context->naming.profile, NOTE_PASSING,
+				"%s() of %.*s was restarted about %" PRIu64
+				" times a second while that was counted. That is how some paths wait for a lock on a CPU, as the files of network devices in /sys and /proc/sys do for rtnl_mutex. That time counts as running",
+				syscall_name(call) ?: "syscall", (int)sizeof(restarts->comm),
+				restarts->comm, rate);
+	}
+	watch->counted_time = 0;
+}
+
+const struct source_ops restarts_source = {
+	.open = restarts_open,
+	.drain = restarts_drain,
+	.report = restarts_report,
+	.close = free,
+};

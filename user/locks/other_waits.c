@@ -1,0 +1,121 @@
+// SPDX-License-Identifier: BSD-2-Clause
+// SPDX-License-Identifier: BSD-2-Clause
+#include "locks/other_waits.h"
+
+#include "base/text.h"
+#include "locks/instances.h"
+
+struct other_rule {
+	const char *function;
+	enum sleep_class class;
+	enum wait_kind type;
+	const char *lock;
+	enum sleep_target target;
+	uint8_t traits;
+};
+
+#define JOURNAL(target)	   SLEEP_LOCK, WAIT_JOURNAL, "journal.transaction", target
+#define FILE_LOCK	   SLEEP_LOCK, WAIT_FILE_LOCK, "file_lock", ON_FILE_LOCK
+#define VMA		   SLEEP_LOCK, WAIT_VMA, "vma.lock", ON_ADDRESS_SPACE
+#define SEMAPHORE	   SLEEP_LOCK, WAIT_SYSV_SEM, "sysv_sem", ON_SEMAPHORE_SET
+#define GRACE_PERIOD(name) SLEEP_LOCK, WAIT_RCU, name, ON_NOTHING, SLEEP_HAS_NO_HOLDER
+
+/* The first that is among the frames counts. Which of them exist, and which are inlined, varies with the kernel. */
+static const struct other_rule rules[] = {
+	{ "folio_wait_bit_common", SLEEP_LOCK, WAIT_FOLIO, "folio.lock", ON_FOLIO },
+	{ "__lock_buffer", SLEEP_LOCK, WAIT_BIT, "buffer_head.lock", ON_BUFFER },
+	{ "__wait_on_buffer", SLEEP_IO },
+
+	{ "wait_transaction_locked", JOURNAL(ON_TRANSACTION) },
+	{ "__jbd2_log_wait_for_space", JOURNAL(ON_COMMIT) },
+	{ "do_get_write_access", JOURNAL(ON_JOURNALED_BUFFER) },
+	{ "jbd2_journal_wait_updates", SLEEP_LOCK, WAIT_JOURNAL, "journal.handles",
+	  ON_JOURNAL_HANDLES },
+	{ "jbd2_log_wait_commit", SLEEP_IO }, /* as in fsync(), which asks for just that */
+	{ "start_this_handle", JOURNAL(ON_TRANSACTION) },
+
+	{ "__wait_on_bit_lock", SLEEP_LOCK, WAIT_BIT, "bit_lock", ON_BIT },
+	{ "__wait_on_bit", SLEEP_LOCK, WAIT_BIT, "bit_wait", ON_BIT, SLEEP_MAY_BE_IO },
+	{ "__lock_sock", SLEEP_LOCK, WAIT_SOCKET, "sock.sk_lock", ON_SOCKET },
+
+	{ "__vma_start_exclude_readers", VMA },
+	{ "__vma_enter_locked", VMA },
+	{ "__vma_start_write", VMA },
+
+	{ "__wait_rcu_gp", GRACE_PERIOD("rcu") },
+	{ "synchronize_rcu_normal", GRACE_PERIOD("rcu") },
+	{ "synchronize_rcu_expedited", GRACE_PERIOD("rcu") },
+	{ "synchronize_rcu", GRACE_PERIOD("rcu") },
+	{ "rcu_barrier", GRACE_PERIOD("rcu") },
+	{ "__synchronize_srcu", GRACE_PERIOD("srcu") },
+
+	{ "locks_lock_inode_wait", FILE_LOCK },
+	{ "flock_lock_inode_wait", FILE_LOCK },
+	{ "do_lock_file_wait", FILE_LOCK },
+	{ "fcntl_setlk", FILE_LOCK },
+	{ "__do_semtimedop", SEMAPHORE },
+	{ "do_semtimedop", SEMAPHORE },
+
+	{ "kernel_clone", SLEEP_IGNORED }, /* vfork() waits for the child, as wait() does */
+};
+
+static struct verdict verdict_by(const struct other_rule *rule, uint64_t types, uint32_t targets)
+{
+	if (rule->class != SLEEP_LOCK)
+		return (struct verdict){ .class = rule->class, .lock_flags = UNCLASSIFIED_FLAGS };
+	if (!(types & WAIT_KIND_BIT(rule->type)))
+		return (struct verdict){ .class = SLEEP_IGNORED, .lock_flags = UNCLASSIFIED_FLAGS };
+	return (struct verdict){ .class = SLEEP_LOCK,
+				 .lock_flags = wait_kind_info(rule->type)->flags,
+				 .traits = rule->traits,
+				 .rule = rule - rules,
+				 .target =
+					 targets >> rule->target & 1 ? rule->target : ON_NOTHING };
+}
+
+void other_waits_list(struct sleep_function functions[MAX_SLEEP_FUNCTIONS],
+		      const struct symtab *table, uint64_t types, uint32_t targets)
+{
+	vec(const struct symbol *) found[ARRAY_SIZE(rules)] = {};
+	size_t nr = 0;
+
+	vec_for_each(symbol, &table->symbols)
+		for (size_t i = 0; symbol->is_text && i < ARRAY_SIZE(rules); i++)
+			if (*symbol->name == *rules[i].function &&
+			    is_function(symbol->name, rules[i].function) &&
+			    !ends_with(symbol->name, ".cold"))
+				vec_push(&found[i], symbol);
+	for (size_t i = 0; i < ARRAY_SIZE(rules); i++) {
+		vec_for_each(symbol, &found[i])
+			if (nr < MAX_SLEEP_FUNCTIONS)
+				functions[nr++] = (struct sleep_function){
+					(*symbol)->address, (*symbol)->address + (*symbol)->size,
+					verdict_by(&rules[i], types, targets)
+				};
+		vec_free(&found[i]);
+	}
+}
+
+const char *other_wait_function(struct verdict verdict)
+{
+	return rules[verdict.rule % ARRAY_SIZE(rules)].function;
+}
+
+const struct lock *other_wait_lock(struct profile *profile, struct verdict verdict,
+				   const struct lock_facts *facts)
+{
+	struct lock lock = { facts->other.address, rules[verdict.rule % ARRAY_SIZE(rules)].lock,
+			     .incarnation = facts->other.detail ^ (uint64_t)facts->number << 32,
+			     .address_space = ANY_ADDRESS_SPACE };
+	char instance[INSTANCE_SIZE], path[PATH_SIZE];
+
+	format_instance(facts, instance);
+	format_path(facts, path);
+	lock.instance = *instance ? instance : NULL;
+	if (is_of_file(facts)) {
+		lock.path = *path ? path : NULL;
+		lock.inode = facts->number;
+		lock.device = facts->device;
+	}
+	return profile_lock(profile, &lock);
+}
