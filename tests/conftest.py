@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 sys.path.insert(0, str(Path(__file__).parent))
-pytest.register_assert_rewrite("reports", "incidents", "staging", "user_locks")
+pytest.register_assert_rewrite("reports", "incidents", "staging", "user_locks", "other_waits")
 
 
 @pytest.hookimpl(hookwrapper=True)

@@ -61,3 +61,16 @@ def mariadb(folder: Path) -> Iterator[Server]:
                   f"--socket={folder}/socket", "--bind-address=127.0.0.1", f"--port={port}", "--skip-grant-tables",
                   "--innodb-flush-log-at-trx-commit=0"], port) as pid:
         yield Server(pid, ["--no-defaults", "-h", "127.0.0.1", "-P", str(port)])
+
+
+@contextlib.contextmanager
+def nginx(folder: Path) -> Iterator[Server]:
+    port = free_port()
+    folder.chmod(0o755)
+    (folder / "index.html").write_bytes(bytes(4096))
+    temporary = "".join(f"{kind}_temp_path {folder};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+    (folder / "nginx.conf").write_text(f"""
+        daemon off; worker_processes auto; pid {folder}/pid; events {{}}
+        http {{ {temporary} access_log {folder}/log; server {{ listen 127.0.0.1:{port}; root {folder}; }} }}""")
+    with serving(["nginx", "-e", "stderr", "-c", f"{folder}/nginx.conf"], port) as pid:
+        yield Server(pid, [f"http://127.0.0.1:{port}/"])

@@ -19,10 +19,13 @@ OPTIMIZED := -O2 -g -D_GNU_SOURCE -fomit-frame-pointer -fno-optimize-sibling-cal
 
 .PHONY: traced-programs
 traced-programs: $(addprefix $(PROGRAMS)/,chain chain-cc chain-rs chain-go jit library.so \
-	hang locks locks-cc locks-rs locks-static locks-musl)
+	hang locks locks-cc locks-rs locks-static locks-musl stalls)
 
 $(PROGRAMS)/%: tests/programs/%.c
 	$(Q)mkdir -p $(@D) && gcc $(OPTIMIZED) -pie -fPIE -o $@ $<
+
+$(PROGRAMS)/stalls: $(wildcard tests/programs/stalls*)
+	$(Q)mkdir -p $(@D) && gcc $(OPTIMIZED) -o $@ $(filter %.c,$^)
 
 $(PROGRAMS)/%-static: tests/programs/%.c
 	$(Q)mkdir -p $(@D) && gcc $(OPTIMIZED) -static -o $@ $<

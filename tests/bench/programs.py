@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Callable, Iterator, Sequence
 
+import servers
 from runs import Tools, heading, measure, row
-from servers import free_port, mariadb, postgres, serving
 
 TRACERS = ["lockstat", "lockstat -o", "lockstat --by holder-site", "lockstat -o -v", "lockstat -U",
-           "lockstat -uo", "perf"]
+           "lockstat -uo", "lockstat --budget", "lockstat --explain", "perf"]
 SOURCES = Path(__file__).resolve().parents[2]
 
 
@@ -55,14 +55,14 @@ def pgbench(folder: Path) -> Iterator[Program]:
         log.unlink()
         return Result(float(found(r"tps = ([\d.]+)", printed)[1]), statistics.quantiles(latencies, n=1000)[-1])
 
-    with postgres(folder) as server:
+    with servers.postgres(folder) as server:
         client = ["pgbench", *server.options]
         yield Program([*client, "-nc", "16", "-T", "2", "-l", f"--log-prefix={folder}/pgbench_log"], read)
 
 
 @contextlib.contextmanager
 def slap(folder: Path) -> Iterator[Program]:
-    with mariadb(folder) as server:
+    with servers.mariadb(folder) as server:
         yield Program(["mariadb-slap", *server.options, "--concurrency=16", "--number-of-queries=30000",
                        "--auto-generate-sql", "--auto-generate-sql-load-type=update",
                        "--auto-generate-sql-add-autoincrement"],
@@ -76,15 +76,8 @@ def nginx(folder: Path) -> Iterator[Program]:
         return Result(float(found(r"Requests/sec: +([\d.]+)", printed)[1]),
                       float(number) * {"us": 1, "ms": 1e3, "s": 1e6}[unit])
 
-    port = free_port()
-    folder.chmod(0o755)
-    (folder / "index.html").write_bytes(bytes(4096))
-    temporary = "".join(f"{kind}_temp_path {folder};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
-    (folder / "nginx.conf").write_text(f"""
-        daemon off; worker_processes auto; pid {folder}/pid; events {{}}
-        http {{ {temporary} access_log {folder}/log; server {{ listen 127.0.0.1:{port}; root {folder}; }} }}""")
-    with serving(["nginx", "-e", "stderr", "-c", f"{folder}/nginx.conf"], port):
-        yield Program(["wrk", "--latency", "-t2", "-c64", "-d1", f"http://127.0.0.1:{port}/"], read)
+    with servers.nginx(folder) as server:
+        yield Program(["wrk", "--latency", "-t2", "-c64", "-d1", *server.options], read)
 
 
 @contextlib.contextmanager

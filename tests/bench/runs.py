@@ -1,5 +1,6 @@
 """Running one tracer on one workload, and reading what its BPF programs cost."""
 import json
+import re
 import statistics
 import subprocess
 import tempfile
@@ -67,7 +68,7 @@ class Tools:
 
 def shortest_wait(report: Path) -> float:
     """Of the row with the most waits."""
-    lines = [line.split(",") for line in report.read_text().splitlines() if line[:1].isdigit()]
+    lines = [line.split(",") for line in report.read_text().splitlines() if re.match(r"\d+, \d+,", line)]
     return max(((int(line[0]), float(line[1])) for line in lines), default=(0, 0.0))[1]
 
 
@@ -79,7 +80,7 @@ def measure(tools: Tools, tracer: str, workload: Sequence[str]) -> Cost:
         if tracer == "empty":
             command += ["--empty"]
         else:
-            command = [*tools.command(tracer), "-x,", "-F", "contended,wait_min",
+            command = [*tools.command(tracer), *["-x,", "-F", "contended,wait_min"] * ("--explain" not in tracer),
                        "--output", str(report), "--", *command]
         done = subprocess.run([*command, str(output), *workload], cwd=folder, text=True,
                               stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)

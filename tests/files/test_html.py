@@ -2,6 +2,7 @@
 import re
 
 import pytest
+from selenium.webdriver import Keys
 
 from reports import label
 from samples import PROFILE, edited, output, read
@@ -26,9 +27,9 @@ def named(elements, text):
 def test_the_summary_and_the_sections_are_there(page):
     find, report = page("-i", PROFILE), read(PROFILE)
     assert [part.get_attribute("id") for part in find("section") if part.get_attribute("id") != "spinning"] \
-        == ["flame", "waits", "holders", "slowest", "blocked", "debug"]
+        == ["findings", "flame", "waits", "holders", "slowest", "blocked", "terms", "debug"]
     summary = find("#summary")[0].text
-    assert re.search(rf"\b{report.count()} waits", summary) and label(report.rows[0]["caller"]) in summary
+    assert re.search(rf"\b{report.count()} waits", summary)
     assert "held by third" in find("#holders")[0].text
 
 
@@ -82,4 +83,94 @@ def test_a_diff_has_its_view(page, tmp_path):
 
 
 def test_a_profile_without_waits_has_a_page_too(page):
-    assert "No waits." in page("-i", PROFILE, "-Y", "rt-mutex")("#waits")[0].text
+    find = page("-i", PROFILE, "-Y", "rt-mutex", "-p", "nobody")
+    assert "No waits." in find("#waits")[0].text and find(".headline")[0].text == "No lock was waited for."
+    assert re.search(r"Traced with .*\nShown with .* -Y rt-mutex -p nobody", find("#commands")[0].text)
+
+
+@pytest.mark.parametrize("order", ["wait_total", "contended", "wait_min"])
+def test_the_tiles_are_of_the_first_finding_whatever_the_order(page, order):
+    find, [finding, *_] = page("-i", PROFILE, "-k", order), read(PROFILE, "--explain").json["findings"]
+    held = read(PROFILE, "-o", "-L", label(finding["lock"]))
+    tiles = dict(tile.text.split("\n")[:2] for tile in find(".tile"))
+    assert tiles["Worst lock"] == label(finding["lock"]) and finding["advice"] in find(".finding")[0].text
+    assert tiles["Its main holder"].split(" (")[0] in held.labels("holder")
+
+
+def test_a_lock_opens_to_its_holders_and_every_row_to_its_stacks(page):
+    find = page("-i", PROFILE)
+    for view in find("#waits header button"):
+        view.click()
+        row = find("#waits tbody tr")[0]
+        assert row.get_attribute("aria-expanded") == "false"
+        row.click()
+        assert "+0x" in find("#waits .stacks pre")[0].text
+        if view.text == "Lock name":
+            holder = read(PROFILE, "-o", "-L", find("#waits td")[0].text).rows[0]["holder"]
+            assert holder["comm"] in find("#waits .holders")[0].text
+    find("#holders tbody tr")[0].click()
+    assert find("#holders .locks div")
+
+
+def test_the_keyboard_passes_through_a_row(page, browser):
+    rows = page("-i", PROFILE)("#waits tbody tr")
+    rows[0].send_keys(Keys.TAB)
+    assert browser.switch_to.active_element == rows[1]
+    copy = "return arguments[0].dispatchEvent(new KeyboardEvent('keydown', {key: 'c', ctrlKey: true, cancelable: true}))"
+    assert browser.execute_script(copy, rows[1])
+    rows[1].send_keys(Keys.ENTER)
+    assert rows[1].get_attribute("aria-expanded") == "true"
+
+
+@pytest.mark.parametrize("pasted", [" wait_raw ", "wait_raw+0x15e", "wait_raw+0x15e [lockstage]", "raw_\u200block"])
+def test_a_pasted_name_is_found(page, browser, pasted):
+    find = page("-i", PROFILE)
+    find("#flame input")[0].send_keys(pasted)
+    assert find(".flame .found") and "\u200b" not in browser.execute_script("return document.body.innerText")
+
+
+def test_switching_views_keeps_search_and_order(page):
+    find = page("-i", PROFILE)
+    find("#flame input")[0].send_keys("raw_lock")
+    named(find("#waits th button"), "Waits").click()
+    for part in "#flame", "#waits":
+        for button in find(f"{part} header button")[1::-1]:
+            button.click()
+    assert find(".flame .found") and find("#waits th[aria-sort]")
+
+
+def test_on_a_phone_every_figure_is_on_the_screen(page, browser):
+    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", {"width": 390, "height": 800, "deviceScaleFactor": 1, "mobile": True})
+    try:
+        page("diff", PROFILE, PROFILE)("#waits tbody tr")[0].click()
+        assert browser.execute_script("""return [...document.querySelectorAll('td, .tile, dd, pre')].filter(
+            (each) => each.getBoundingClientRect().right > 390 || each.scrollWidth > each.clientWidth + 1).length""") == 0
+    finally:
+        browser.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
+
+
+def test_words_and_counters_are_explained(page):
+    find = page("-i", PROFILE)
+    assert {"runnable", "handover", "observed"} <= {term.text for term in find("#terms dt")}
+    assert len(find(".counters small")) > 20 and all(text.text for text in find(".counters small"))
+    assert {"Which", "Why"} <= {heading.text for heading in find("#slowest th")}
+
+
+def test_sampled_spinning_has_a_tile_and_shows_in_its_callers_row(page, tmp_path):
+    find = page("-i", edited(tmp_path / "spun", "delete from spinning; insert into spinning select s.stack, 230, 2300000000, s.type "
+                             "from waits w join subjects s on s.id = w.subject order by total_ns desc limit 1"))
+    assert "about 2.30 s" in find("#summary")[0].text
+    for row in find("#waits tbody tr"):
+        row.click()
+    assert "about 2.30 s of untraced spinning" in find("#waits")[0].text
+
+
+def test_a_diff_has_locks_distinct_headings_and_says_what_it_leaves_out(page, tmp_path):
+    after = edited(tmp_path / "after", "update frames set function = 'x' where function = 'wait_raw'")
+    find = page("diff", PROFILE, after, "-E", 3)
+    headings = [heading.text for heading in find("#diff th")]
+    assert "Lock" in headings and len(set(headings)) == len(headings)
+    assert re.search(r"-E has left 3 of \d+ rows", find("#diff")[0].text)
+    for choice, caller in ("New", "x "), ("Gone", "wait_raw"), ("Worse", "x "), ("Better", "wait_raw"):
+        named(find("#diff header button"), choice).click()
+        assert [row.text.startswith(caller) for row in find("#diff tbody tr")] == [True]

@@ -2,13 +2,17 @@
 /*
  * hang cycle|queue|exit THREADS: prints a line once it is stuck, and stays so. In a cycle, each thread
  * holds one mutex and waits for the next one's. In a queue the last waits for none, and with "exit"
- * it has ended.
+ * it has ended. "files" is a cycle of two processes on file locks.
  */
 #include <err.h>
+#include <fcntl.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #define MAX_THREADS 5000
@@ -38,6 +42,22 @@ static void await_waiter(const pthread_mutex_t *mutex)
 		usleep(1000);
 }
 
+static void lock_files(void)
+{
+	int ready[2], is_child;
+	char byte;
+
+	if (pipe(ready) || flock(creat("a", 0600), LOCK_SH))
+		err(1, "a");
+	is_child = !fork();
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	if (is_child && (flock(creat("b", 0600), LOCK_EX) || write(ready[1], "", 1) != 1))
+		err(1, "b");
+	if (!is_child && read(ready[0], &byte, 1) == 1 && !fork())
+		_exit(usleep(200000) || write(STDOUT_FILENO, "stuck\n", 6) != 6);
+	flock(open(is_child ? "a" : "b", O_RDONLY), LOCK_EX);
+}
+
 int main(int argc, char **argv)
 {
 	pthread_t thread;
@@ -46,6 +66,8 @@ int main(int argc, char **argv)
 	if (nr < 1 || nr > MAX_THREADS)
 		errx(2, "give the shape and the number of threads");
 	shape = argv[1];
+	if (!strcmp(shape, "files"))
+		lock_files();
 	pthread_barrier_init(&barrier, NULL, nr);
 	for (long i = 0; i < nr; i++)
 		pthread_create(&thread, NULL, transfer, (void *)i);

@@ -81,6 +81,7 @@ struct diff *diff_new(const struct query *query, struct profile *profiles[NR_SID
 	vec_for_each(change, &diff->changes)
 		weigh(diff, change);
 	vec_sort(&diff->changes, compare_changes);
+	diff->nr_changes = diff->changes.nr;
 	while (query->limit && diff->changes.nr > query->limit)
 		change_free(&diff->changes.items[--diff->changes.nr]);
 	return diff;

@@ -20,6 +20,7 @@ struct diff {
 	struct key_list by;
 	struct result *results[NR_SIDES];
 	vec(struct change) changes; /* largest first, in either direction */
+	size_t nr_changes;	    /* also those beyond the limit */
 	struct change total;
 	/*
 	 * The largest increase in waiting, in the total or in any one row, as a percentage of the

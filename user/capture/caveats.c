@@ -13,6 +13,7 @@
 
 /* In percent. In a shorter time, starting and stopping are most of the cost. */
 #define MAX_QUIET_COST	  2
+#define MAX_ROUTINE_COST  10
 #define MIN_COST_DURATION (500 * NS_PER_MS)
 
 static uint64_t clock_tick(void)
@@ -85,7 +86,8 @@ static void check_own_cost(struct profile *profile)
 
 	if (profile->duration >= MIN_COST_DURATION && own * 100 > machine * MAX_QUIET_COST)
 		profile_note(
-			profile, NOTE_PASSING,
+			profile,
+			own * 100 > machine * MAX_ROUTINE_COST ? NOTE_PASSING : NOTE_ROUTINE,
 			"lockstat itself took about %.0f%% of this machine's CPU time, which may have changed what it measured. Filters such as -p and -Y make it cheaper%s",
 			100.0 * (double)own / (double)machine,
 			profile->keys & HOLDER_KEYS ? ", and so does leaving out the holders" : "");
@@ -113,7 +115,7 @@ void caveats_check(struct caveats *caveats, struct naming *naming)
 	check_own_cost(naming->profile);
 	if (has_estimates(naming->profile))
 		profile_note(
-			naming->profile, NOTE_PASSING,
+			naming->profile, NOTE_ROUTINE,
 			"the holders of busy locks were sampled, so their shares and counts are estimates. The total waiting is exact");
 	if (caveats->filters_by_name && naming->profile->failures[FAILURE_DATA])
 		profile_note(

@@ -27,6 +27,7 @@ static const char usage[] =
 static const char examples[] =
 	"\nExamples:\n"
 	"  lockstat -ab sleep 10                 the whole system for 10 s, by caller\n"
+	"  lockstat --explain -p 1234            are locks why that is slow?\n"
 	"  lockstat -v -E 3 make -j8             the three worst stacks of a command\n"
 	"  lockstat -p 1234 -d 5 -t              one process, by thread\n"
 	"  lockstat -d 10 --by lock,caller       which lock, taken where\n"

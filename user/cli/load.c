@@ -129,7 +129,7 @@ struct profile *load_profile(const struct options *options, const char *path)
 	if (shows_progress)
 		fputs(TEXT_CLEAR_LINE, stderr);
 	if (profile)
-		add_late_names(profile, options->report.lines);
+		add_late_names(profile, options->capture.with_lines);
 	if (!profile || !check_contents(options, strcmp(path, "-") ? path : "stdin", profile))
 		return profile;
 	profile_free(profile);

@@ -79,6 +79,7 @@ APPLY_DOING(set_user_stacks, given->user_stacks = true)
 APPLY_DOING(set_user_locks, given->user_stacks = given->capture.user_locks = true)
 APPLY_DOING(set_other_waits, given->capture.other_waits = true)
 APPLY_DOING(set_budget, given->capture.budget = true)
+APPLY_DOING(set_explain, given->report.explains = true)
 APPLY_DOING(by_owner, given->owners = true)
 APPLY_DOING(by_lock, key_list_add(&given->query.by, KEY_LOCK))
 APPLY_DOING(by_cgroup, key_list_add(&given->query.by, KEY_CGROUP))
@@ -355,6 +356,9 @@ APPLY(add_debug_switch)
 /* clang-format off */
 const struct option_spec option_table[] = {
 	GROUP("What to trace"),
+	{ "explain", 0, NULL, set_explain, NULL,
+	  "trace all that is needed, for 10 s unless told, and say whether locks are the problem, which, and what to try",
+	  REPORTING },
 	{ "all-cpus", 'a', NULL, set_all_cpus, NULL,
 	  "the whole system; the default with no target and no command" },
 	{ "cpu", 'C', "LIST", add_cpus, WORDS, "waits that begin on these CPUs, as in 0,2-5" },

@@ -7,7 +7,11 @@
 #include "base/units.h"
 #include "output/metrics.h"
 
-#define DEFAULT_SLICES MAX_SLOWEST
+#define DEFAULT_SLICES	 MAX_SLOWEST
+#define EXPLAIN_DURATION (10 * NS_PER_SEC)
+
+#define EXPLAIN_KEYS \
+	(STACK_KEYS | LOCK_KEYS | KEY_BIT(KEY_THREAD) | KEY_BIT(KEY_PROCESS) | HOLDER_KEYS)
 
 static void warn_of_extension(const char *path)
 {
@@ -145,6 +149,7 @@ static struct report_options choose_report(const struct options *options)
 	const struct query *query = &options->query;
 
 	report.verbose = options->given->verbosity;
+	report.command_line = options->given->capture.command_line;
 	report.in_intervals = options->interval;
 	if (!report.fields.nr && options->format == format_named("csv"))
 		for (int field = 0; field < NR_FIELDS; field++)
@@ -166,6 +171,11 @@ static struct capture_config choose_capture(const struct options *options)
 			      (options->format->traits & NEEDS_ALL_KEYS);
 
 	capture.keys = query_needs(&options->query);
+	if (given->report.explains) {
+		capture.keys |= EXPLAIN_KEYS & ~KEY_BIT(KEY_HOLDER_CGROUP);
+		capture.budget = MODE_BIT(given->mode) & LIVE_MODES;
+		capture.with_children |= capture.pids.nr || capture.names.nr;
+	}
 	if (wants_all_keys)
 		capture.keys |= (WAITER_KEYS & ~keys_with(KEY_ON_REQUEST)) |
 				(capture.keys & HOLDER_KEYS ? HOLDER_KEYS : 0);
@@ -176,13 +186,14 @@ static struct capture_config choose_capture(const struct options *options)
 	if (given->mode == MODE_SERVE)
 		capture.keys |= STACK_KEYS | format_named("pprof")->keys |
 				(given->owners ? HOLDER_KEYS : 0);
+	wants_all_keys |= given->report.explains;
 	capture.nr_stacks = capture.nr_rows ?: wants_all_keys ? FULL_KEY_STACKS : DEFAULT_ROWS;
 	capture.nr_rows = capture.nr_rows ?: wants_all_keys ? FULL_KEY_ROWS : DEFAULT_ROWS;
 	if (options->query.nr_slowest == EVERY_WAIT)
 		capture.nr_slowest = DEFAULT_SLICES;
 	capture.types = capture.types ?: ALL_WAIT_KINDS;
 	capture.filters_locks = given->locks.nr;
-	capture.with_lines = given->report.lines;
+	capture.with_lines = given->report.lines || given->report.explains;
 	capture.has_intervals = options->interval;
 	return capture;
 }
@@ -201,6 +212,9 @@ static int check_format(const struct options *options)
 			-ENOTSUP,
 			"this lockstat was built without the format %s. Install %s and build it again",
 			format->name, format->library);
+	if (given->report.explains && !(format->traits & EXPLAINS))
+		return fail(-EINVAL, "--explain has no format %s. Give one of: table json html",
+			    format->name);
 	if (given->mode == MODE_DIFF && !format->write_diff)
 		return fail(-EINVAL, "diff has no format %s. Give one of: table json csv html",
 			    format->name);
@@ -225,7 +239,7 @@ static int check_inputs(const struct options *options)
 	if (capture->with_children && !capture->pids.nr && !capture->names.nr &&
 	    !options->traces_command)
 		return fail(-EINVAL, "--children needs processes whose children it adds. Give -p");
-	if (capture->budget && (MODE_BIT(given->mode) & LIVE_MODES) &&
+	if (options->capture.budget && (MODE_BIT(given->mode) & LIVE_MODES) &&
 	    (capture->types || capture->cpus.nr))
 		return fail(
 			-EINVAL,
@@ -268,12 +282,17 @@ int options_derive(const struct arguments *given, struct options *options)
 		.interval = given->interval	  ?:
 				    is_continuous ? NS_PER_SEC :
 						    0,
+		.duration = given->duration ?:
+				    given->report.explains && !given->command && !given->interval ?
+				    EXPLAIN_DURATION :
+				    0,
 		.query = choose_query(given, format),
 		.optional_keys = format->keys & ~asked_keys(given, format).bits,
 		.traces_command = given->command && !given->all_cpus && !capture->cpus.nr &&
 				  !config_has_tasks(capture) && !capture->cgroups.nr,
 	};
 	options->report = choose_report(options);
+	options->report.target = target_text_of(given, options->target, options->command);
 	options->capture = choose_capture(options);
 	if (given->owners && (given->query.by.bits & HOLDER_KEYS) &&
 	    !key_list_has(&given->query.by, KEY_HOLDER) && !options->report.quiet)

@@ -141,7 +141,7 @@ int session_collect(struct session *session)
 
 	session->collector = collector_start(&(struct collector_config){
 		&capture_ops, session->capture, session->options->interval,
-		session->options->given->duration });
+		session->options->duration });
 	if (!session->collector)
 		return -EAGAIN;
 	if (ready_fd) {

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Tracing into one report, or with -I into a report for each interval. */
+#include "base/text.h"
+#include "base/units.h"
 #include "cli/commands.h"
 #include "cli/signals.h"
 #include "cli/watch.h"
@@ -32,6 +34,22 @@ static int end_command(struct trace *trace, const siginfo_t *stop)
 	return trace->command ? watch_end_command(trace->command, stop) : 0;
 }
 
+/* Gives a plain report a scale. */
+static void write_closing_line(const struct options *options, const struct profile *profile)
+{
+	char duration[TIME_TEXT_SIZE], time[TIME_TEXT_SIZE];
+	uint64_t waited = 0;
+
+	if (options->capture.budget || options->report.quiet || !text_is_terminal(STDERR_FILENO))
+		return;
+	vec_for_each(row, &profile->rows)
+		waited += stats_own_time(&row->stats);
+	fprintf(stderr,
+		"\nIn %s, waits took %s: %.2f CPUs' worth. --explain also looks at user-space locks and other waits.\n",
+		format_time_short(duration, profile->duration), format_time_short(time, waited),
+		profile_rate(profile, waited) / NS_PER_SEC);
+}
+
 static int report_once(struct trace *trace)
 {
 	struct session *session = &trace->session;
@@ -43,9 +61,11 @@ static int report_once(struct trace *trace)
 	profile = collector_take(session->collector);
 	signals_allow(true);
 	if (debuginfod_is_set_up())
-		add_late_names(profile, trace->options->report.lines);
+		add_late_names(profile, trace->options->capture.with_lines);
 	err = report_sink_write(&trace->sink, &session->query, profile);
 	signals_allow(false);
+	if (!err)
+		write_closing_line(trace->options, profile);
 	profile_free(profile);
 	status = end_command(trace, &stop);
 	return err ? EXIT_LOCKSTAT : status;

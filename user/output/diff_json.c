@@ -64,6 +64,7 @@ void write_diff_json(FILE *out, const struct diff *diff, const struct report_opt
 	vec_for_each(change, &diff->changes)
 		js_append(rows, new_change(diff, change));
 	js_put(object, "rows", rows);
+	js_put(object, "all_rows", js_number(diff->nr_changes));
 	js_put(object, "total", new_change(diff, &diff->total));
 	js_put(object, "regression_percent", new_percent(diff->regression));
 	js_emit(out, "", object);

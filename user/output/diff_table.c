@@ -90,6 +90,8 @@ void write_diff_table(FILE *out, const struct diff *diff, const struct report_op
 	}
 	if (options->quiet)
 		return;
+	if (diff->changes.nr < diff->nr_changes)
+		fprintf(out, "and %zu more, beyond -E\n", diff->nr_changes - diff->changes.nr);
 	fputc('\n', out);
 	write_figures(out, diff, &diff->total);
 	fputs(" all waits\n", out);

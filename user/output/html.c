@@ -2,10 +2,12 @@
 /* A self-contained HTML page. It embeds several JSON reports, which the scripts in page/ render. */
 #include <sys/param.h>
 
+#include "output/json_values.h"
 #include "output/report.h"
 
-#define TABLE_ROWS 500
-#define FLAME_ROWS 5000
+#define TABLE_ROWS  500
+#define DETAIL_ROWS 400
+#define FLAME_ROWS  5000
 
 #define EMBED(name, path)         \
 	extern const char name[]; \
@@ -14,6 +16,9 @@
 EMBED(page_style, "user/output/page/page.css");
 EMBED(page_parts, "user/output/page/parts.js");
 EMBED(page_flame, "user/output/page/flame.js");
+EMBED(page_terms, "user/output/page/terms.js");
+EMBED(page_summary, "user/output/page/summary.js");
+EMBED(page_diff, "user/output/page/diff.js");
 EMBED(page_script, "user/output/page/page.js");
 
 struct view {
@@ -35,6 +40,17 @@ static const struct view views[] = {
 	{ "cgroups", KEY_LIST(KEY_CGROUP), TABLE_ROWS },
 	{ "hosts", KEY_LIST(KEY_HOST), TABLE_ROWS },
 	{ "holders", KEY_LIST(KEY_HOLDER), TABLE_ROWS },
+	{ "callers_stacks", KEY_LIST3(KEY_TYPE, KEY_CALLER, KEY_STACK), DETAIL_ROWS },
+	{ "classes_stacks", KEY_LIST2(KEY_CLASS, KEY_STACK), DETAIL_ROWS },
+	{ "locks_stacks", KEY_LIST2(KEY_LOCK, KEY_STACK), DETAIL_ROWS },
+	{ "threads_stacks", KEY_LIST2(KEY_THREAD, KEY_STACK), DETAIL_ROWS },
+	{ "processes_stacks", KEY_LIST2(KEY_PROCESS, KEY_STACK), DETAIL_ROWS },
+	{ "cgroups_stacks", KEY_LIST2(KEY_CGROUP, KEY_STACK), DETAIL_ROWS },
+	{ "hosts_stacks", KEY_LIST2(KEY_HOST, KEY_STACK), DETAIL_ROWS },
+	{ "holders_stacks", KEY_LIST2(KEY_HOLDER, KEY_HOLDER_STACK), DETAIL_ROWS },
+	{ "callers_holders", KEY_LIST3(KEY_TYPE, KEY_CALLER, KEY_HOLDER), DETAIL_ROWS },
+	{ "classes_holders", KEY_LIST2(KEY_CLASS, KEY_HOLDER), DETAIL_ROWS },
+	{ "locks_holders", KEY_LIST2(KEY_LOCK, KEY_HOLDER), DETAIL_ROWS },
 	{ "stacks", KEY_LIST3(KEY_TYPE, KEY_CLASS, KEY_STACK), FLAME_ROWS },
 	{ "holder_stacks", KEY_LIST3(KEY_TYPE, KEY_CLASS, KEY_HOLDER_STACK), FLAME_ROWS },
 };
@@ -62,26 +78,33 @@ static void close_data(FILE *out, FILE *data)
 	fputs("</script>\n", out);
 }
 
-static void write_view(FILE *out, const struct result *whole, const struct view *view)
+static void write_view(FILE *out, const struct result *whole, const struct view *view,
+		       const struct report_options *options)
 {
 	struct query query = whole->query;
 	enum key last = view->by.keys[view->by.nr - 1];
+	struct report_options own = *options;
 	struct result *result;
 	FILE *data;
 
 	query.by = view->by;
 	query.with_sites = false;
+	query.sort = (struct field_list){ { FIELD_WAIT_TOTAL }, 1 };
 	query.limit = view->limit == TABLE_ROWS && query.limit ? query.limit : view->limit;
 	key_list_keep(&query.by, whole->profile->keys);
-	if (!key_list_has(&query.by, last) || (last == KEY_HOST && whole->profile->runs.nr < 2))
+	if (!key_list_has(&query.by, last) ||
+	    (view->limit == DETAIL_ROWS && query.by.nr < view->by.nr) ||
+	    (view->by.keys[0] == KEY_HOST && whole->profile->runs.nr < 2))
 		return;
-	query.nr_slowest = view == views || last == KEY_HOLDER ?
+	query.nr_slowest = view == views || view->by.bits == KEY_BIT(KEY_HOLDER) ?
 				   MIN(whole->profile->slowest.nr, TABLE_ROWS) :
 				   0;
 	result = query_run(&query, whole->profile);
 	data = open_data(out, view->name);
-	write_json(data, result,
-		   &(struct report_options){ .histograms = view->limit == TABLE_ROWS });
+	own.histograms = view->limit == TABLE_ROWS;
+	own.explains = view == views;
+	own.rows_only = view != views;
+	write_json(data, result, &own);
 	close_data(out, data);
 	result_free(result);
 }
@@ -100,28 +123,48 @@ static void begin_page(FILE *out)
 		page_style);
 }
 
-static void end_page(FILE *out, const struct result *result)
+static void end_page(FILE *out, const struct result *result, const struct report_options *options)
 {
+	FILE *data = open_data(out, "command");
+
+	js_emit(data, "", js_text(options->command_line ?: ""));
+	close_data(out, data);
 	for (size_t i = 0; i < ARRAY_SIZE(views); i++)
-		write_view(out, result, &views[i]);
-	fprintf(out, "<script>\n'use strict';\n%s%s%s</script></body></html>\n", page_parts,
-		page_flame, page_script);
+		write_view(out, result, &views[i], options);
+	fprintf(out, "<script>\n'use strict';\n%s%s%s%s%s%s</script></body></html>\n", page_parts,
+		page_flame, page_terms, page_summary, page_diff, page_script);
 }
 
 void write_html(FILE *out, const struct result *result, const struct report_options *options)
 {
 	begin_page(out);
-	end_page(out, result);
+	end_page(out, result, options);
+}
+
+/* The same diff, with the lock beside the caller if both profiles have it. */
+static struct diff *diff_with_locks(const struct diff *diff)
+{
+	struct profile *profiles[] = { diff->results[BEFORE]->profile,
+				       diff->results[AFTER]->profile };
+	struct query query = diff->results[AFTER]->query;
+
+	query.limit = diff->changes.nr < diff->nr_changes ? diff->changes.nr : 0;
+	if ((query.by.bits & STACK_KEYS) && !(query.by.bits & LOCK_KEYS) &&
+	    (profiles[BEFORE]->keys & profiles[AFTER]->keys & KEY_BIT(KEY_CLASS)))
+		key_list_add(&query.by, KEY_CLASS);
+	return diff_new(&query, profiles);
 }
 
 /* The diff, followed by the full report on the second profile. */
 void write_diff_html(FILE *out, const struct diff *diff, const struct report_options *options)
 {
+	struct diff *shown = diff_with_locks(diff);
 	FILE *data;
 
 	begin_page(out);
 	data = open_data(out, "diff");
-	write_diff_json(data, diff, options);
+	write_diff_json(data, shown, options);
 	close_data(out, data);
-	end_page(out, diff->results[AFTER]);
+	end_page(out, diff->results[AFTER], options);
+	diff_free(shown);
 }

@@ -197,21 +197,8 @@ static void emit_rows(FILE *out, const char *name, const struct result *result, 
 	fputc(']', out);
 }
 
-void write_json(FILE *out, const struct result *result, const struct report_options *options)
+static void emit_sections(FILE *out, const struct result *result)
 {
-	char date[DATE_TEXT_SIZE];
-
-	js_emit(out, "{\"format_version\":", js_number(JSON_VERSION));
-	if (options->in_intervals)
-		js_emit(out, ",\"timestamp\":", js_text(end_text(result, date)));
-	js_emit(out, ",\"duration_ns\":", js_number(result->profile->duration));
-	js_emit(out, ",\"runs\":", js_runs(result->profile));
-	emit_rows(out, "rows", result, options->histograms);
-	js_emit(out, ",\"totals\":", new_totals(result));
-	if (result->sites)
-		emit_rows(out, "holder_stacks", result->sites, options->histograms);
-	if (result->slowest.limit)
-		js_emit(out, ",\"slowest\":", new_slowest(result));
 	js_emit(out, ",\"spin_is_upper_bound\":",
 		must(json_object_new_boolean(result->profile->spin_is_upper_bound)));
 	js_emit(out, ",\"blocked\":", new_blocked(result));
@@ -228,5 +215,26 @@ void write_json(FILE *out, const struct result *result, const struct report_opti
 	js_emit(out, ",\"notes\":", js_notes(result->profile));
 	js_emit(out, ",\"debug\":", new_debug(result->profile));
 	js_emit(out, ",\"cost\":", new_cost(result->profile->costs));
+}
+
+void write_json(FILE *out, const struct result *result, const struct report_options *options)
+{
+	char date[DATE_TEXT_SIZE];
+
+	js_emit(out, "{\"format_version\":", js_number(JSON_VERSION));
+	if (options->in_intervals)
+		js_emit(out, ",\"timestamp\":", js_text(end_text(result, date)));
+	js_emit(out, ",\"duration_ns\":", js_number(result->profile->duration));
+	js_emit(out, ",\"runs\":", js_runs(result->profile));
+	if (options->explains)
+		js_emit_explanation(out, result, options);
+	emit_rows(out, "rows", result, options->histograms);
+	js_emit(out, ",\"totals\":", new_totals(result));
+	if (result->sites)
+		emit_rows(out, "holder_stacks", result->sites, options->histograms);
+	if (result->slowest.limit)
+		js_emit(out, ",\"slowest\":", new_slowest(result));
+	if (!options->rows_only)
+		emit_sections(out, result);
 	fputs("}\n", out);
 }

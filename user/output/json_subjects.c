@@ -196,14 +196,11 @@ json_object *js_runs(const struct profile *profile)
 static json_object *new_budget_row(const struct budget_row *row)
 {
 	json_object *object = js_object();
-	char name[32];
 
 	js_put(object, "threads", js_number(row->values[BUDGET_THREADS]));
 	js_put(object, "total_ns", js_number(budget_total(row)));
-	for (int i = 0; i < BUDGET_THREADS; i++) {
-		snprintf(name, sizeof(name), "%s_ns", budget_name(i));
-		js_put(object, name, js_number(row->values[i]));
-	}
+	for (int i = 0; i < BUDGET_THREADS; i++)
+		js_put(object, budget_member(i), js_number(row->values[i]));
 	return object;
 }
 

@@ -2,8 +2,8 @@
 /* The parts of a profile as JSON. docs/output.md lists their members. */
 #pragma once
 
-#include "analysis/query.h"
 #include "output/json_values.h"
+#include "output/options.h"
 
 #define JSON_VERSION 1
 
@@ -17,3 +17,7 @@ json_object *js_notes(const struct profile *profile);
 json_object *js_runs(const struct profile *profile);
 
 json_object *js_budget(const struct result *result);
+
+/* Writes the members "verdict" and "findings", each after a comma. */
+void js_emit_explanation(FILE *out, const struct result *result,
+			 const struct report_options *options);

@@ -28,9 +28,9 @@
 /* clang-format off */
 static const struct format formats[] = {
 	{ "table", { ".txt" }, write_table, write_diff_table, NULL,
-	  TELLS_LOSSES | LISTS_SLOWEST | HAS_INTERVALS | SHOWS_HANDOVER | SHOWS_SLEEPS },
+	  TELLS_LOSSES | LISTS_SLOWEST | HAS_INTERVALS | SHOWS_HANDOVER | SHOWS_SLEEPS | EXPLAINS },
 	{ "json", { ".json" }, WITH_JSON(write_json), WITH_JSON(write_diff_json), "libjson-c-dev",
-	  FOR_MACHINES | TELLS_LOSSES | LISTS_SLOWEST | HAS_INTERVALS | SHOWS_SLEEPS },
+	  FOR_MACHINES | TELLS_LOSSES | LISTS_SLOWEST | HAS_INTERVALS | SHOWS_SLEEPS | EXPLAINS },
 	{ "csv", { ".csv" }, write_csv, write_diff_csv, NULL, FOR_MACHINES | HAS_INTERVALS },
 	{ "folded", { ".folded" }, write_folded, NULL, NULL,
 	  FOR_MACHINES | NEEDS_STACKS, KEY_BIT(KEY_CLASS) },
@@ -38,7 +38,7 @@ static const struct format formats[] = {
 	  FOR_MACHINES | IS_BINARY | NEEDS_STACKS, LABEL_KEYS },
 	{ "html", { ".html", ".htm" }, WITH_JSON(write_html), WITH_JSON(write_diff_html),
 	  "libjson-c-dev",
-	  FOR_MACHINES | TELLS_LOSSES | LISTS_SLOWEST | NEEDS_ALL_KEYS | SHOWS_HANDOVER | SHOWS_SLEEPS },
+	  FOR_MACHINES | TELLS_LOSSES | LISTS_SLOWEST | NEEDS_ALL_KEYS | SHOWS_HANDOVER | SHOWS_SLEEPS | EXPLAINS },
 	{ "trace", { ".trace", ".trace.json" }, WITH_JSON(write_chrome_trace), NULL, "libjson-c-dev",
 	  FOR_MACHINES | LISTS_SLOWEST | NEEDS_SLOWEST },
 	{ "prometheus", { ".prom" }, write_metrics, NULL, NULL,
@@ -214,6 +214,6 @@ void report_write(FILE *out, const struct format *format, const struct result *r
 		warn_of_sleeps(result, options);
 	if (!options->quiet && !options->follows_another)
 		warn_of_spin(result, &options->fields);
-	if (!options->quiet && !options->in_intervals)
+	if (!options->quiet && !options->in_intervals && !options->explains)
 		explain_emptiness(result);
 }

@@ -28,6 +28,7 @@ enum format_trait {
 	IS_CUMULATIVE = 1 << 8,	 /* each report replaces the previous one */
 	SHOWS_HANDOVER = 1 << 9, /* as a row of its own */
 	SHOWS_SLEEPS = 1 << 10,	 /* deadlocks and unclassified sleeps */
+	EXPLAINS = 1 << 11,
 };
 
 struct format {

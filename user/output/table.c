@@ -181,6 +181,10 @@ void write_table(FILE *out, const struct result *result, const struct report_opt
 		fprintf(out, "%s=== %s, the last %s ===\n%s", options->follows_another ? "\n" : "",
 			end_text(result, date), format_time_short(time, result->profile->duration),
 			options->quiet ? "" : "\n");
+	if (options->explains) {
+		write_explanation(out, result, options);
+		return;
+	}
 	write_rows(out, result, options, !options->quiet);
 	if (result->sites && result->sites->rows.nr) {
 		fputs("\n=== owner stack trace ===\n\n", out);

@@ -28,3 +28,6 @@ void write_blocked(FILE *out, const struct result *result);
 void write_deadlocks(FILE *out, const struct result *result);
 void write_unclassified(FILE *out, const struct result *result, bool verbose);
 void write_notes(FILE *out, const struct profile *profile, size_t first);
+
+void write_explanation(FILE *out, const struct result *result,
+		       const struct report_options *options);

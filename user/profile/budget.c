@@ -5,19 +5,19 @@
 #define MAX_THREADS 65536
 
 static const struct {
-	const char *name, *title;
+	const char *name, *member, *title;
 } values[NR_BUDGET_VALUES] = {
-	[BUDGET_KERNEL_LOCKS] = { "kernel_locks", "kernel locks" },
-	[BUDGET_USER_LOCKS] = { "user_locks", "user locks" },
-	[BUDGET_OTHER_WAITS] = { "other_waits", "other waits" },
-	[BUDGET_IO] = { "io", "I/O" },
-	[BUDGET_UNCLASSIFIED] = { "unclassified", "unclassified" },
-	[BUDGET_RUNNING] = { "running", "running" },
-	[BUDGET_RUNNABLE] = { "runnable", "runnable" },
-	[BUDGET_IDLE] = { "idle", "idle" },
-	[BUDGET_SAMPLED] = { "sampled", "sampled" },
-	[BUDGET_THROTTLED] = { "throttled", "throttled" },
-	[BUDGET_THREADS] = { "threads", "threads" },
+	[BUDGET_KERNEL_LOCKS] = { "kernel_locks", "kernel_locks_ns", "kernel locks" },
+	[BUDGET_USER_LOCKS] = { "user_locks", "user_locks_ns", "user locks" },
+	[BUDGET_OTHER_WAITS] = { "other_waits", "other_waits_ns", "other waits" },
+	[BUDGET_IO] = { "io", "io_ns", "I/O" },
+	[BUDGET_UNCLASSIFIED] = { "unclassified", "unclassified_ns", "unclassified" },
+	[BUDGET_RUNNING] = { "running", "running_ns", "running" },
+	[BUDGET_RUNNABLE] = { "runnable", "runnable_ns", "runnable" },
+	[BUDGET_IDLE] = { "idle", "idle_ns", "idle" },
+	[BUDGET_SAMPLED] = { "sampled", "sampled_ns", "sampled" },
+	[BUDGET_THROTTLED] = { "throttled", "throttled_ns", "throttled" },
+	[BUDGET_THREADS] = { "threads", "threads", "threads" },
 };
 
 void budget_add(struct budget *budget, const struct budget_row *row)
@@ -70,6 +70,11 @@ uint64_t budget_locks(const struct budget_row *row)
 const char *budget_name(enum budget_value value)
 {
 	return values[value].name;
+}
+
+const char *budget_member(enum budget_value value)
+{
+	return values[value].member;
 }
 
 const char *budget_title(enum budget_value value)

@@ -29,5 +29,6 @@ uint64_t budget_total(const struct budget_row *row);
 uint64_t budget_busy(const struct budget_row *row);
 uint64_t budget_locks(const struct budget_row *row);
 
-const char *budget_name(enum budget_value value);  /* for programs */
-const char *budget_title(enum budget_value value); /* for people */
+const char *budget_name(enum budget_value value);   /* for programs */
+const char *budget_member(enum budget_value value); /* in JSON */
+const char *budget_title(enum budget_value value);  /* for people */

@@ -79,7 +79,8 @@ void profile_clear(struct profile *profile)
 	budget_clear(&profile->budget);
 	profile->duration = 0;
 	for (size_t i = profile->notes.nr; i-- > 0;)
-		if (profile->notes.items[i].kind == NOTE_PASSING)
+		if (profile->notes.items[i].kind == NOTE_PASSING ||
+		    profile->notes.items[i].kind == NOTE_ROUTINE)
 			profile->notes.items[i] = profile->notes.items[--profile->notes.nr];
 	memset(profile->failures, 0, sizeof(profile->failures));
 	memset(profile->diagnostics, 0, sizeof(profile->diagnostics));

@@ -151,6 +151,7 @@ struct note {
 		NOTE_LIMIT,
 		NOTE_PASSING, /* a hint that is about one interval only */
 		NOTE_HINT,    /* a result of the user's own options, so it needs no warning */
+		NOTE_ROUTINE, /* a passing one that most traces of holders have */
 	} kind;
 };
 

@@ -17,11 +17,18 @@ struct known_file {
 	uint64_t checked_in;
 };
 
+/* One that has yet to get its lines. */
+struct unplaced_frame {
+	const struct frame *frame;
+	uint64_t word;
+};
+
 struct user_files {
 	const struct user_file *seen;
 	struct known_file known[NR_USER_FILES];
 	uint64_t generation;
 	bool with_lines;
+	vec(struct unplaced_frame) unplaced;
 };
 
 struct user_files *user_files_new(const struct hooks *hooks, bool with_lines)
@@ -40,6 +47,7 @@ void user_files_free(struct user_files *files)
 		elf_file_free(files->known[i].elf);
 		perf_map_free(&files->known[i].perf_map);
 	}
+	vec_free(&files->unplaced);
 	free(files);
 }
 
@@ -153,11 +161,26 @@ const struct frame *user_files_name(struct user_files *files, struct profile *pr
 	struct known_file *known = &files->known[file_of(frame)];
 	struct user_place place = place_of(files, frame);
 	char buffer[USER_PATH_LENGTH + 1];
+	const struct frame *named;
 
 	if (!seen->inode && known->checked_in != files->generation)
 		update_perf_map(known, seen);
 	known->checked_in = files->generation;
 	place.file = (struct object_file){ seen->inode ? path_of(seen, buffer) : ANONYMOUS_CODE,
 					   known->elf ? elf_file_build_id(known->elf) : NULL };
-	return user_frame_at(profile, &place, files->with_lines);
+	named = user_frame_at(profile, &place, false);
+	if (files->with_lines && place.elf && !named->source)
+		vec_push(&files->unplaced, (struct unplaced_frame){ named, frame });
+	return named;
+}
+
+void user_files_add_lines(struct user_files *files, struct profile *profile)
+{
+	vec_for_each(unplaced, &files->unplaced) {
+		struct user_place place = place_of(files, unplaced->word);
+
+		place.file = *unplaced->frame->file;
+		user_frame_at(profile, &place, true);
+	}
+	files->unplaced.nr = 0;
 }

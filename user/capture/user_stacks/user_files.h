@@ -20,3 +20,6 @@ void user_files_expire(struct user_files *files);
 
 const struct frame *user_files_name(struct user_files *files, struct profile *profile,
 				    uint64_t frame);
+
+/* To the frames that were named since the last call. Reading DWARF is too slow to do as they come. */
+void user_files_add_lines(struct user_files *files, struct profile *profile);

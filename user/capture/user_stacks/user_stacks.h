@@ -26,5 +26,5 @@ struct elf_file *user_stacks_file_of(struct user_stacks *stacks, const struct fr
 /* Names the lock at a place in a file's variables, which the hooks give as they do a frame. */
 bool user_stacks_name_variable(struct user_stacks *stacks, uint64_t word, char *name, size_t size);
 
-/* Counts the waits whose user stack is incomplete, and notes what would help. */
-void user_stacks_explain(struct profile *profile);
+/* Adds any lines, counts the waits whose user stack is incomplete, and notes what would help. */
+void user_stacks_finish(struct user_stacks *stacks, struct profile *profile);

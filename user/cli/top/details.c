@@ -75,14 +75,14 @@ void write_details(FILE *out, const struct history *history, const struct query 
 	if (all.open)
 		fprintf(out, "And %" PRIu64 " unfinished, %s so far\n", all.unfinished,
 			format_time_short(times[0], all.open));
-	fputc('\n', out);
-	write_histogram(out, &all.histogram);
 	if (sum->keys & HOLDER_KEYS)
 		write_parts(out, break_down(sum, query, KEY_HOLDER, name), KEY_HOLDER,
 			    stats_time(&all));
 	else
-		fputs("Holders are tracked with -o.\n", out);
+		fputs("\nHolders are tracked with -o.\n", out);
 	write_parts(out, stacks, stack_key, stats_time(&all));
+	fputs("\nLengths\n", out);
+	write_histogram(out, &all.histogram);
 	stats_free(&all);
 	profile_free(sum);
 }

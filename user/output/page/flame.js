@@ -4,11 +4,17 @@
 const FLAME_ROW = 20;
 const NARROWEST = 0.001;
 
+const withoutSuffix = (name) => name.replace(/(\.(isra|constprop|part|cold|llvm)(\.\d+)?)+/, '');
+
+// A name as it is pasted from a table or a terminal: with spaces around it, an offset or a module.
+const searchText = (typed) =>
+  withoutSuffix(typed.replaceAll('\u200b', '').trim().replace(/\+0x[\da-f]+/i, '')).toLowerCase();
+
 function flameTree(report, key) {
   const node = (name, parent, isLock) => ({name, parent, isLock, time: 0, children: new Map()});
   const root = node('all waiting');
   for (const row of report.rows) {
-    const frames = row[key].map((frame) => (frame.function || frame.address).split('.')[0] + inModule(frame));
+    const frames = row[key].map((frame) => withoutSuffix(frame.function || frame.address) + inModule(frame));
     const path =
       [...frames.length ? frames.reverse() : ['[unknown stack]'], `${row.class?.name ?? ''} (${row.type})`.trim()];
     let at = root;
@@ -32,7 +38,7 @@ function flameGraph(report, key) {
   const graph = make('div.flame');
   const status = make('p.status.faint');
   const search = make('input', {type: 'search', placeholder: 'Search functions and locks', oninput: () => draw()});
-  const matches = (node) => search.value && node.name.toLowerCase().includes(search.value.toLowerCase());
+  const matches = (node) => searchText(search.value) && node.name.toLowerCase().includes(searchText(search.value));
   const foundTime = (node) => matches(node) ? node.time : sum([...node.children.values()], foundTime);
   const describe = (node) => `${node.name}: ${time(node.time)}, ${percent(node.time, root.time)}`;
   const rest = () => status.textContent = search.value ?

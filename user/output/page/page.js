@@ -5,8 +5,6 @@ const reports = Object.fromEntries([...document.querySelectorAll('script[data-na
   (script) => [script.dataset.name, JSON.parse(script.textContent)]));
 const main = reports.callers;
 
-const lockName = (lock) => lock.name ?? lock.address ?? '[unnamed]';
-
 function leftOut(report) {
   const {rows, contended, wait_total_ns: total} = report.totals;
   return rows > report.rows.length &&
@@ -14,6 +12,8 @@ function leftOut(report) {
       `These are the first ${count(report.rows.length)} of ` +
         `${count(rows)} rows, which in all have ${count(contended)} waits and ${time(total)}.`);
 }
+
+const DETAILS_SHOWN = 5;
 
 const FIGURES = [
   numbers('Total wait', (row) => row.wait_total_ns, time),
@@ -33,7 +33,7 @@ const VIEWS = {
     'Lock',
     [
       names('Lock', (row) => lockName(row.lock)),
-      names('Which', (row) => row.lock.path ?? row.lock.instance ?? row.lock.address ?? ''),
+      names('Which', (row) => lockObject(row.lock) || (row.lock.address ?? '')),
       names('Type', (row) => row.lock.type ?? '')
     ]
   ],
@@ -43,22 +43,52 @@ const VIEWS = {
   hosts: ['Host', [names('Host', (row) => row.host)]],
 };
 
-function rowDetails(row) {
+const VIEW_KEYS = {
+  callers: ['type', 'caller'],
+  classes: ['class'],
+  locks: ['lock'],
+  threads: ['thread'],
+  processes: ['process'],
+  cgroups: ['cgroup'],
+  hosts: ['host'],
+  holders: ['holder'],
+};
+
+// The rows of a finer report that are part of `row`, each shown after its share of that.
+function breakdown(title, report, view, row, show) {
+  const identity = (each) => JSON.stringify(VIEW_KEYS[view].map((key) => each[key]));
+  const parts = report?.rows.filter((each) => identity(each) === identity(row));
+  const shown = parts?.slice(0, DETAILS_SHOWN) ?? [];
+  const rest = row.wait_total_ns - sum(shown, (part) => part.wait_total_ns);
+  return report &&
+    make(`div.${title.toLowerCase()}`, {}, make('h3', {}, title),
+      shown.map(
+        (part) => make('div', {}, make('b', {}, `${percent(part.wait_total_ns, row.wait_total_ns)} `), show(part))),
+      rest > 0.01 * row.wait_total_ns &&
+        make('p.faint', {}, `Smaller ones make up ${percent(rest, row.wait_total_ns)}.`));
+}
+
+const holderText = (row) => taskText(row.holder) + (row.reasons.length ? `: mostly ${reasonText(row.reasons[0])}` : '');
+
+function rowDetails(view, row) {
   const parts = [`shortest ${time(row.wait_min_ns)}`, `average ${time(row.avg_wait_ns)}`, `p90 ${time(row.p90_ns)}`];
-  if ('spin_ns' in row) parts.push(`spinning ${time(row.spin_ns)}`, `asleep ${time(row.sleep_ns)}`);
+  const spins = main.untraced_spinning.rows.filter((spin) => spin.caller.function === row.caller?.function);
+  const sampled = sum(spins, (spin) => spin.estimated_ns);
+  if (row.spin_ns || !sampled) parts.push(`spinning ${time(row.spin_ns)}`);
+  parts.push(`asleep ${time(row.sleep_ns)}`, `${count(row.failed)} failed`);
+  if (sampled) parts.push(`and about ${time(sampled)} of untraced spinning in this function`);
   return [
-    make('p', {}, [...parts, `${count(row.failed)} failed`].join(' · ')), row.caller?.source && stackText([row.caller]),
+    make('p', {}, parts.join(' · ')), breakdown('Holders', reports[`${view}_holders`], view, row, holderText),
+    breakdown('Stacks', reports[`${view}_stacks`], view, row, (part) => stackText(part.stack)),
     row.histogram.length > 0 && histogramChart(row.histogram)
   ];
 }
 
 function waitsSection() {
-  return tabbed('waits', 'Waits',
-    Object.entries(VIEWS)
-      .filter(([name]) => reports[name])
-      .map(([name, [label, keys]]) => [label,
-             () =>
-               make('div', {}, table([...keys, ...FIGURES], reports[name].rows, rowDetails), leftOut(reports[name]))]));
+  const content = (view, keys) => () => make('div', {},
+    table([...keys, ...FIGURES], reports[view].rows, (row) => rowDetails(view, row)), leftOut(reports[view]));
+  return tabbed('waits', 'Waits', Object.entries(VIEWS).filter(([view]) => reports[view]).map(([view,
+    [label, keys]]) => [label, content(view, keys)]));
 }
 
 function flameSection() {
@@ -99,7 +129,11 @@ function holdersSection() {
           names('Mostly', (row) => row.reasons.length ? share(row, row.reasons[0]) : '')
         ],
         reports.holders.rows,
-        (row) => row.reasons.map((reason) => [make('div', {}, share(row, reason)), stackText(reason.stack)])),
+        (row) => [breakdown('Locks', reports.classes_holders, 'holders', row, (part) => lockName(part.class)),
+          make('h3', {}, 'Meanwhile'),
+          row.reasons.map((reason) => [make('div', {}, share(row, reason)), stackText(reason.stack)]),
+          breakdown('Stacks', reports.holders_stacks, 'holders', row, (part) => stackText(part['holder-stack'])),
+  ]),
       leftOut(reports.holders));
 }
 
@@ -113,9 +147,12 @@ function slowestSection() {
           names('Began', (wait) => wait.start),
           numbers('Wait', (wait) => wait.wait_ns, (ns, wait) => time(ns) + (wait.unfinished ? ' (unfinished)' : '')),
           names('Lock', (wait) => `${lockName(wait.lock)} (${wait.type})`),
-          names('Waiter', (wait) => taskText(wait.thread)), ...reports.holders ? [holder] : []
+          names('Which', (wait) => lockObject(wait.lock)), names('Waiter', (wait) => taskText(wait.thread)),
+          ...reports.holders ? [holder, names('Why', (wait) => reasonText(wait.reason))] : []
         ],
-        waits, (wait) => stackText(wait.stack)));
+        waits,
+        (wait) => [stackText(wait.stack),
+          wait.reason?.stack.length > 0 && [make('h3', {}, 'The holder slept in'), stackText(wait.reason.stack)]]));
 }
 
 function unseenSections() {
@@ -126,7 +163,9 @@ function unseenSections() {
         table(
           [
             names('Thread', (task) => taskText(task.thread)),
-            names('Asleep in', (task) => task.function + (task.lock ? ` for ${lockName(task.lock)}` : '')),
+            names('Asleep in',
+              (task) => task.function + (task.lock ? ` for ${lockName(task.lock)} ${lockObject(task.lock)}` : '')),
+            names('Held by', (task) => task.holder ? taskText(task.holder) : ''),
             numbers('At least', (task) => task.at_least_ns, time),
             names('Now', (task) => task.ended ? 'woken' : 'still blocked'),
           ],
@@ -155,46 +194,13 @@ function deadlockSection() {
       main.deadlocks.map((cycle) => table(columns, cycle, (step) => stackText(step.stack))));
 }
 
-function unclassifiedSection() {
-  const rows = main.unclassified_sleeps?.rows ?? [];
+function unclassifiedSection(id, title, text, sleeps) {
+  const rows = sleeps?.rows ?? [];
   const path = (row) => row.stack.slice(0, 3).map(frameText).join(' < ') || '[unknown stack]';
   return rows.length > 0 &&
-    section('unclassified', 'Unclassified futex sleeps', null,
-      make('p.faint', {}, 'These may be locks or idling, and are not part of the times above.'),
+    section(id, title, null, make('p.faint', {}, `${text}, and are not part of the times above.`),
       table([names('In', path), numbers('Time', (row) => row.total_ns, time), numbers('Sleeps', (row) => row.sleeps)],
         rows, (row) => stackText(row.stack)));
-}
-
-function debugSection() {
-  return section('debug', 'How far to trust this', null,
-    make('div.counters', {},
-      Object.entries({...main.debug, ...main.cost}).filter(([, value]) => value !== null).map(([name,
-        value]) => make(value ? 'div' : 'div.faint', {}, make('code', {}, name), make('span', {}, count(value))))));
-}
-
-function diffSection({rows, before}) {
-  const change = (name) => numbers('Change', (row) => row.change_percent[name] ?? Infinity,
-    (value, row) => make(value > 0 ? 'span.worse' :
-        value < 0                  ? 'span.better' :
-                                     'span',
-      {},
-      row.status === 'both' && isFinite(value) ? `${value > 0 ? '+' : ''}${count(Math.round(value))}%` : row.status));
-  const side = (heading, which, name, show) =>
-    numbers(heading, (row) => row[which][name], (value, row) => row[which].contended ? show(value) : '–');
-  const keys =
-    Object.keys(rows[0] ?? {}).filter((key) => !['status', 'before', 'after', 'change_percent'].includes(key));
-  return section('diff', 'Before and after, per second', null,
-    make('p.faint', {}, `Before: ${runText(before)}. The other sections are about after.`),
-    before.notes.map((note) => make('p.note', {}, `Before: ${note}`)),
-    table(
-      [
-        ...keys.reverse().map((key) => names(key[0].toUpperCase() + key.slice(1), (row) => row[key])),
-        side('Wait before', 'before', 'wait_ns_per_second', time),
-        ...[['Wait after', 'wait_ns_per_second', time], ['Waits', 'contended_per_second', count],
-          ['p99', 'p99_ns', time], ['Longest', 'wait_max_ns', time]]
-          .flatMap(([heading, name, show]) => [side(heading, 'after', name, show), change(name)]),
-      ],
-      rows));
 }
 
 function runText({runs, duration_ns: duration}) {
@@ -208,30 +214,21 @@ function runText({runs, duration_ns: duration}) {
     .join(' · ');
 }
 
-function summary() {
-  const tile = (label, value, more) =>
-    make('div.tile', {}, make('span.faint', {}, label), make('b', {}, value.replaceAll(/\.(?=\D)/g, '.\u200b')), more);
-  const first = (report, label, name) => report?.rows.length > 0 &&
-    tile(label, name(report.rows[0]), `${report.rows[0].share_percent.toFixed(1)}% of the waiting`);
-  const {contended, wait_total_ns: total} = main.totals;
-  const more = reports.diff?.total.change_percent.wait_ns_per_second;
-  return make('div.tiles', {id: 'summary'},
-    reports.diff &&
-      tile('Waiting per second', more === null ? 'new' : `${more > 0 ? '+' : ''}${more.toFixed(1)}%`,
-        `from ${time(reports.diff.total.before.wait_ns_per_second)} to ${
-          time(reports.diff.total.after.wait_ns_per_second)}`),
-    tile('Time waited', time(total),
-      `${count(contended)} waits; ${count(total / (main.duration_ns || Infinity))} waiting on average`),
-    first(reports.classes, 'Worst lock', (row) => lockName(row.class)),
-    first(main, 'Worst caller', (row) => row.caller.function ?? row.caller.address),
-    first(reports.holders, 'Worst holder', (row) => taskText(row.holder)),
-    tile('Lost or incomplete', `${main.debug.bad_percent.toFixed(2)}%`,
-      `${count(main.debug.bad)} of ${count(main.debug.total)} waits`));
+// A page that is made from a file may filter what was traced.
+function commands() {
+  const traced = main.runs.length === 1 && main.runs[0].options;
+  const line = (label, command) => make('p.faint', {}, label, make('code', {}, command));
+  return make('div', {id: 'commands'}, traced && line('Traced with ', traced),
+    reports.command !== traced && line('Shown with ', reports.command));
 }
 
 document.title = `Lock contention: ${runText(main)}`;
-document.body.append(make('main', {}, make('h1', {}, 'Lock contention'), make('p.faint', {}, runText(main)),
-  main.runs.length === 1 && make('code.faint', {}, main.runs[0].options), summary(),
-  main.notes.map((note) => make('p.note', {}, note)), deadlockSection(), reports.diff && diffSection(reports.diff),
-  flameSection(), waitsSection(), holdersSection(), slowestSection(), unseenSections(), unclassifiedSection(),
-  debugSection()));
+document.body.append(make('main', {}, make('h1', {}, 'Lock contention'), make('p.faint', {}, runText(main)), commands(),
+  verdictPart(main), tiles(main, reports.diff), main.notes.map((note) => make('p.note', {}, note)),
+  reports.diff && diffSection(reports.diff), findingsSection(main), deadlockSection(), flameSection(), waitsSection(),
+  holdersSection(), slowestSection(), unseenSections(),
+  unclassifiedSection(
+    'unclassified', 'Unclassified futex sleeps', 'These may be locks or idling', main.unclassified_sleeps),
+  unclassifiedSection('uninterruptible', 'Unclassified sleeps in the kernel', 'These are neither I/O nor a known wait',
+    main.unclassified_kernel_sleeps),
+  termsSection(), debugSection(main)));

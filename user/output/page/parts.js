@@ -38,6 +38,12 @@ function taskText(task) {
   return id === null ? task.comm : `${task.comm} (${id})`;
 }
 
+const lockName = (lock) => lock.name ?? lock.address ?? '[unnamed]';
+const lockObject = (lock) => lock.path ?? lock.instance ?? '';
+
+// A long name may break after a dot. Unlike a zero-width space, <wbr> is not copied with it.
+const breakable = (name) => name.split(/(?<=\.)(?=\D)/).flatMap((part) => [part, make('wbr')]);
+
 function meter(share) {
   return make('span.meter', {}, make('i', {style: `width: ${Math.min(share, 100)}%`}));
 }
@@ -80,17 +86,25 @@ const names = (heading, value) => ({heading, value, style: 'name'});
 const numbers = (heading, value, show) => ({heading, value, show: show || count, style: 'number'});
 
 function tableRow(columns, row, details) {
-  const line = make('tr', {},
-    columns.map(({value, show, style}) => make(`td.${style}`, {}, show ? show(value(row), row) : value(row))));
+  const cell = ({heading, value, show, style}) => {
+    const element = make(`td.${style}`, {}, show ? show(value(row), row) : value(row));
+    element.dataset.heading = heading;
+    return element;
+  };
+  const line = make('tr', {}, columns.map(cell));
   if (!details) return line;
   let opened = null;
   const toggle = () => {
     if (opened) opened.remove();
     opened = opened ? null : make('tr.details', {}, make('td', {colSpan: columns.length}, details(row)));
     if (opened) line.after(opened);
+    line.setAttribute('aria-expanded', !!opened);
   };
-  return Object.assign(
-    line, {className: 'opens', tabIndex: 0, onclick: toggle, onkeydown: (event) => event.key === 'Enter' && toggle()});
+  line.setAttribute('aria-expanded', false);
+  line.addEventListener('keydown', (event) => event.key === 'Enter' && toggle());
+  // A click that ends a selection is for copying.
+  line.addEventListener('click', () => !String(getSelection()) && toggle());
+  return Object.assign(line, {className: 'opens', tabIndex: 0});
 }
 
 function table(columns, rows, details) {
@@ -128,13 +142,14 @@ function section(id, title, controls, ...content) {
   return make('section', {id}, make('header', {}, make('h2', {}, title), controls), content);
 }
 
-// Shows one of `choices`, each a label and a function that makes its content.
+// Shows one of `choices`, each a label and a function that makes its content. That keeps its state while hidden.
 function tabbed(id, title, choices) {
   const content = make('div');
+  const built = [];
   const buttons = choices.map(([label, build], i) => make('button', {
     onclick: () => {
       buttons.forEach((button, j) => button.setAttribute('aria-pressed', i === j));
-      content.replaceChildren(build());
+      content.replaceChildren(built[i] ??= build());
     }
   },
                                 label));

@@ -1,0 +1,87 @@
+"""-w and --budget on older kernels, and the waits that need a disk, a network or a cgroup of their own."""
+import re
+
+import pytest
+
+from incidents import functions
+from other_waits import check_other_wait, file_lock_cycle, trace_stall
+from reports import Report, label
+from staging import KERNELS, on
+
+IN_TMP = "export FOLDER=/tmp; "
+SLOW_DISK = """
+    for name in configfs crc16 crc32c_generic mbcache jbd2 ext4; do [ ! -e /$name.ko ] || insmod /$name.ko || :; done
+    if [ ! -d /disk ]; then
+        insmod /null_blk.ko memory_backed=1 irqmode=2 completion_nsec=20000000 gb=1
+        /usr/bin/mke2fs -q -t ext4 -b 4096 -J size=4 -E nodiscard /dev/nullb0 16384; mkdir /disk; mount -t ext4 /dev/nullb0 /disk
+    fi >&2
+    export FOLDER=/disk
+"""
+
+
+@on(*KERNELS, "arm64")
+@pytest.mark.parametrize("stall", ["flock", "ofd", "semaphore", "rcu"])
+def test_each_wait(guest, stall):
+    assert check_other_wait(lambda script: guest.sh(IN_TMP + script), stall) == pytest.approx(1, abs=0.1)
+
+
+@on(*KERNELS)
+def test_a_socket(guest):
+    check_other_wait(lambda script: guest.sh(IN_TMP + "ip link set lo up; " + script), "socket")
+
+
+@on("6.1", "6.12")
+def test_a_folio(guest):
+    check_other_wait(lambda script: guest.sh(IN_TMP + script), "folio", 2)
+
+
+@on(*KERNELS, "arm64")
+def test_a_deadlock_on_file_locks(guest):
+    [cycle] = Report(guest.sh(IN_TMP + file_lock_cycle("--format json"))).json["deadlocks"]
+    assert sorted(step["lock"]["path"][-2:] for step in cycle) == ["/a", "/b"]
+
+
+@on(*KERNELS)
+def test_the_journal_and_what_its_commit_waits_for(guest):
+    report, own_clock = trace_stall(guest.sh, "-w --by comm,type,lock,holder-comm", "journal 4", SLOW_DISK)
+    row = report.where(comm="victim", type="journal")[0]
+    assert report.time(comm="victim") == pytest.approx(own_clock, rel=0.1)
+    assert (row["lock"]["instance"], row["holder-comm"]) == ("jbd2/nullb0-8", "jbd2/nullb0-8")
+    assert row["reasons"][0]["state"] == "asleep" and "jbd2_journal_commit_transaction" in functions(row["reasons"][0]["stack"])
+
+
+@on("6.1", "6.12")
+def test_a_call_that_restarts_for_the_rtnl_lock(guest):
+    report, _ = trace_stall(guest.sh, "-w", "rtnl 4", IN_TMP + "grep -q veth /proc/modules || insmod /veth.ko; ")
+    assert re.search(r"read\(\) of victim was restarted about \d+ times a second", str(report.json["notes"]))
+
+
+@on(*KERNELS)
+@pytest.mark.parametrize("is_early", [False, True])
+def test_a_sleep_of_no_known_kind_has_its_stack(guest, is_early):
+    """The module's command sleeps in msleep()."""
+    nap = "sh -c 'echo nap 2500 >/proc/lockstage'"
+    script = f"{nap} & sleep 0.2; lockstat --budget --format json -p $! -d 0.5; wait" if is_early else \
+        f"lockstat --budget --format json {nap}"
+    report = Report(guest.sh(script))
+    sleeps = report.json["unclassified_kernel_sleeps"]
+    assert "msleep" in functions(sleeps["rows"][0]["stack"])
+    assert report.json["budget"]["unclassified_ns"] == pytest.approx(sleeps["total_ns"], rel=0.1)
+
+
+@on("6.1", "6.12")
+def test_throttling_is_named(guest):
+    printed = guest.sh("""
+        mkdir -p /cg; mountpoint -q /cg || mount -t cgroup2 none /cg; echo +cpu >/cg/cgroup.subtree_control
+        mkdir /cg/limited; echo 20000 100000 >/cg/limited/cpu.max
+        sh -c 'echo $$ >/cg/limited/cgroup.procs; while :; do :; done' &
+        lockstat --budget -p $! -d 1; kill $!; wait; rmdir /cg/limited; umount /cg""")
+    assert re.search(r"1 thread, .*: runnable [789]\d%, running .*\nup to .* was throttling", printed), printed
+
+
+@on(*KERNELS, "arm64")
+def test_the_verifier_takes_the_budget_with_all_else(guest):
+    options = "--budget -ov --by syscall,lock,thread,holder-site --slowest 1 --min-wait 1us"
+    report, own_clock = trace_stall(guest.sh, options, "flock", IN_TMP)
+    assert report.json["budget"]["other_waits_ns"] == pytest.approx(own_clock, rel=0.1)
+    assert label(report.rows[0]["lock"]) == "file_lock"

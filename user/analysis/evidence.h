@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* All that a profile says of each class of locks. */
+#pragma once
+
+#include "analysis/query.h"
+#include "analysis/tally.h"
+
+enum tally_kind {
+	BY_LOCK,   /* the example is a subject, as for the next */
+	BY_CALLER, /* in the kernel and in the application */
+	BY_WAITING_THREAD,
+	BY_WAITING_PROCESS,
+	BY_HOLDING_THREAD, /* the example is a holder, as for the next two */
+	BY_HOLDING_PROCESS,
+	BY_SITE,
+	BY_SLEEP_STACK,
+	BY_OUTER_LOCK, /* whose holders waited for this one. The example is the lock */
+	NR_TALLIES,
+};
+
+struct evidence {
+	uint64_t
+		time; /* with that of those who queued behind its waiters, and without the reverse */
+	uint64_t sampled; /* the part of that which is an estimate */
+	struct stats waits;
+	uint64_t states[NR_STATES]; /* of its holders, by the waiting that they caused */
+	uint64_t in_convoy;
+	const struct task *queued_writer;
+	uint64_t hold_weight; /* the waiting behind holds of a known length */
+	double hold_sum;      /* of that length, for each nanosecond of it */
+	const struct deadlock_step *deadlock;
+	struct tally tallies[NR_TALLIES];
+};
+
+/* Points into the profile and into its own results. */
+struct all_evidence {
+	vec(struct evidence *) classes;
+	struct result *waits, *blame; /* @blame is NULL without holders */
+	struct map by_class, by_function, by_address, callers;
+	struct arena arena;
+};
+
+void evidence_gather(struct all_evidence *all, struct profile *profile,
+		     const struct filter *filter);
+void evidence_free(struct all_evidence *all);

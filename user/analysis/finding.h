@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* What one class of locks costs, and why. */
+#pragma once
+
+#include "profile/profile.h"
+
+#define MAX_NAMED_HOLDERS 3
+
+enum cause {
+	CAUSE_UNKNOWN,
+	CAUSE_DEADLOCK,
+	CAUSE_CONVOY,
+	CAUSE_THROTTLED,
+	CAUSE_PREEMPTED,
+	CAUSE_RECLAIM,
+	CAUSE_IO,
+	CAUSE_OUTSIDER,
+	CAUSE_SLEEPING,
+	CAUSE_LONG_HOLDER,
+	CAUSE_SHORT_HOLDS,
+	CAUSE_GRACE_PERIOD,
+	NR_CAUSES,
+};
+
+/* Points into the profile. */
+struct finding {
+	uint64_t time, sampled;
+	double percent; /* of the time that was not idle; without a budget, of all waiting */
+	uint64_t nr_waits, p99;
+	struct subject
+		subject; /* the type, the lock and the stack with the most waiting; those may be NULL */
+	size_t nr_locks;
+	bool is_one_lock; /* that one has most of the waiting */
+	const struct lock
+		*outer; /* much of the waiting is for this, whose holder waits; may be NULL */
+
+	struct finding_holder {
+		const struct holder *holder;
+		double percent; /* of the waiting that has a known holder */
+	} holders[MAX_NAMED_HOLDERS];
+	size_t nr_holders;	  /* also those that are not named */
+	bool holders_are_waiters; /* and none stands out */
+	enum holder_state state;  /* in which they mostly were */
+	const struct stack *sleep;
+	const struct holder *site; /* one with the commonest site; may be NULL */
+	uint64_t hold;		   /* a typical one's length; 0 if it is not known */
+	const struct task *queued_writer;
+
+	enum cause cause;
+};
+
+struct evidence;
+
+void finding_draw(struct finding *finding, const struct evidence *evidence,
+		  const struct profile *profile);
+
+/* Whether a function in @stack, which may be NULL, matches one of the fnmatch() @patterns. Spaces separate those. */
+bool stack_has_function(const struct stack *stack, const char *patterns);
+
+/* Likewise for one @name. Leading underscores do not count. */
+bool name_matches(const char *name, const char *patterns);

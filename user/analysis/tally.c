@@ -1,0 +1,40 @@
+// SPDX-License-Identifier: BSD-2-Clause
+// SPDX-License-Identifier: BSD-2-Clause
+#include "analysis/tally.h"
+
+void tally_add(struct tally *tally, const void *key, const void *example, uint64_t time)
+{
+	void **index = key && time ? map_at_number(&tally->indexes, (uintptr_t)key) : NULL;
+
+	if (!index)
+		return;
+	if (!*index) {
+		vec_push(&tally->entries, (struct tally_entry){ key, example });
+		*index = (void *)tally->entries.nr;
+	}
+	tally->entries.items[(size_t)*index - 1].time += time;
+	tally->time += time;
+}
+
+uint64_t tally_time(const struct tally *tally, const void *key)
+{
+	size_t index = (size_t)map_get_number(&tally->indexes, (uintptr_t)key);
+
+	return index ? tally->entries.items[index - 1].time : 0;
+}
+
+struct tally_entry tally_top(const struct tally *tally)
+{
+	struct tally_entry top = {};
+
+	vec_for_each(entry, &tally->entries)
+		if (entry->time > top.time)
+			top = *entry;
+	return top;
+}
+
+void tally_free(struct tally *tally)
+{
+	vec_free(&tally->entries);
+	map_free(&tally->indexes);
+}

@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Adding up time by some object, to find the one with the most. */
+#pragma once
+
+#include "base/map.h"
+
+struct tally_entry {
+	const void *key;
+	const void *example; /* the first that was given */
+	uint64_t time;
+};
+
+/* All zeroes is an empty tally. */
+struct tally {
+	vec(struct tally_entry) entries;
+	struct map indexes;
+	uint64_t time; /* of all entries */
+};
+
+/* Does nothing for a NULL @key, or for no time. */
+void tally_add(struct tally *tally, const void *key, const void *example, uint64_t time);
+uint64_t tally_time(const struct tally *tally, const void *key);
+
+/* All zeroes if there is none. */
+struct tally_entry tally_top(const struct tally *tally);
+
+void tally_free(struct tally *tally);

@@ -1,0 +1,171 @@
+// SPDX-License-Identifier: BSD-2-Clause
+// SPDX-License-Identifier: BSD-2-Clause
+#include "output/finding_text.h"
+
+#include <stdio.h>
+
+#include "analysis/advice.h"
+#include "base/units.h"
+
+#define SHELL_SAFE "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.:@+-"
+
+/* A finding that is not of one lock is of their class. */
+static const char *lock_name(const struct finding *finding)
+{
+	const struct lock *lock = finding->subject.lock;
+
+	return !lock ? NULL : finding->is_one_lock ? lock->name : (lock->class ?: lock)->name;
+}
+
+static void write_lock(FILE *out, const struct finding *finding)
+{
+	const struct lock *lock = finding->subject.lock;
+	char label[LABEL_SIZE], time[TIME_TEXT_SIZE];
+
+	if (lock_name(finding))
+		fputs(lock_name(finding), out);
+	else
+		fprintf(out, "an unnamed %s",
+			finding->subject.type ? wait_kind_family_name(finding->subject.type) :
+						"lock");
+	if (lock && finding->is_one_lock && lock->instance)
+		fprintf(out, " of %s", lock->path ?: instance_label(lock, label));
+	else if (!finding->is_one_lock && finding->nr_locks > 1)
+		fprintf(out, ", %zu of them", finding->nr_locks);
+	if (finding->nr_waits)
+		fprintf(out, ", %" PRIu64 " wait%s, p99 %s", finding->nr_waits,
+			finding->nr_waits == 1 ? "" : "s", format_time_short(time, finding->p99));
+	if (finding->sampled * 10 >= finding->time)
+		fprintf(out, ", %" PRIu64 "%% of it sampled spinning",
+			scale(finding->sampled, 100, finding->time ?: 1));
+}
+
+static void write_frame(FILE *out, const struct frame *frame)
+{
+	const struct source_line *line =
+		frame->source && frame->source->nr ? frame->source->lines : NULL;
+	char label[LABEL_SIZE];
+
+	fputs(line ? line->function : frame->function ?: frame_label(frame, label), out);
+	if (line)
+		fprintf(out, " (%s:%d)",
+			strrchr(line->file, '/') ? strrchr(line->file, '/') + 1 : line->file,
+			line->line);
+}
+
+/* As in "ext4_buffered_write_iter, from pwrite64 in do_io (engine.c:212)". */
+static void write_place(FILE *out, const struct stack *stack)
+{
+	const struct frame *caller = stack_caller(stack), *own = stack_caller(stack->user_caller),
+			   *call = NULL;
+
+	for (uint32_t i = 0; own && i < stack->nr && stack->frames[i] != own; i++)
+		call = stack->frames[i]->file && stack->frames[i]->function ? stack->frames[i] :
+									      call;
+	if (own && !caller->file)
+		fprintf(out, "%s, from ", caller->function ?: "the kernel");
+	if (call)
+		fprintf(out, "%s in ", call->function);
+	write_frame(out, own ?: caller);
+}
+
+static void write_holders(FILE *out, const struct finding *finding)
+{
+	const struct holder *first = finding->holders->holder;
+	char time[TIME_TEXT_SIZE];
+
+	if (!first)
+		return;
+	if (finding->holders_are_waiters)
+		fprintf(out, "the same %zu threads", finding->nr_holders);
+	else
+		fprintf(out, "%s (pid %d)", first->thread->comm, first->thread->pid);
+	if (!finding->holders_are_waiters && finding->holders->percent < 90)
+		fprintf(out, " for %.0f%% of the waiting, and %zu more", finding->holders->percent,
+			finding->nr_holders - 1);
+	if (finding->state)
+		fprintf(out, ", %s", state_name(finding->state));
+	if (finding->sleep) {
+		fputs(" in ", out);
+		write_place(out, finding->sleep);
+	}
+	if (finding->hold)
+		fprintf(out, ", for %s at a time", format_time_short(time, finding->hold));
+	if (finding->site && !finding->holders_are_waiters && !finding->sleep) {
+		fprintf(out, "; %s in ", site_kind_name(finding->site->site_kind));
+		write_place(out, finding->site->site);
+	}
+}
+
+static void write_cause(FILE *out, const struct finding *finding)
+{
+	const struct advice advice = advice_for(finding);
+
+	fputs(advice.cause, out);
+	if (finding->queued_writer)
+		fprintf(out, " The writer is %s (pid %d).", finding->queued_writer->comm,
+			finding->queued_writer->pid);
+	if (advice.lock)
+		fprintf(out, " %s", advice.lock);
+	if (finding->outer && finding->outer->name)
+		fprintf(out, " Its waiter holds %s, for which others wait.", finding->outer->name);
+}
+
+static void write_advice(FILE *out, const struct finding *finding)
+{
+	const struct advice advice = advice_for(finding);
+
+	fprintf(out, advice.remedies[1] ? "%s %s" : "%s", advice.remedies[0], advice.remedies[1]);
+}
+
+static void write_command(FILE *out, const struct finding *finding,
+			  const struct report_options *options)
+{
+	const struct target_text *target = &options->target;
+	const char *name = finding->cause == CAUSE_DEADLOCK ? NULL : lock_name(finding);
+	enum wait_kind type = finding->subject.type;
+
+	fprintf(out, "lockstat %s", target->options ?: "");
+	if (name && !strchr(name, '\''))
+		fprintf(out, name[strspn(name, SHELL_SAFE)] ? "-L '%s' " : "-L %s ", name);
+	fprintf(out, "-%s%sv",
+		target->is_file		 ? "" :
+		wait_kind_is_user(type)	 ? "u" :
+		wait_kind_is_other(type) ? "wU" :
+					   "U",
+		!target->is_file || finding->nr_holders ? "o" : "");
+	if (target->command)
+		fprintf(out, " %s", target->command);
+}
+
+char *finding_text(const struct finding *finding, enum finding_line line,
+		   const struct report_options *options)
+{
+	char *text = NULL;
+	size_t size;
+	FILE *out = must(open_memstream(&text, &size));
+
+	if (line == LINE_LOCK)
+		write_lock(out, finding);
+	if (line == LINE_TAKEN_IN && finding->subject.stack)
+		write_place(out, finding->subject.stack);
+	if (line == LINE_HELD_BY)
+		write_holders(out, finding);
+	if (line == LINE_CAUSE)
+		write_cause(out, finding);
+	if (line == LINE_ADVICE)
+		write_advice(out, finding);
+	if (line == LINE_COMMAND)
+		write_command(out, finding, options);
+	fclose(out);
+	return must(text);
+}
+
+const char *finding_line_title(enum finding_line line)
+{
+	static const char *const titles[] = {
+		"lock", "taken in", "held by", "cause", "try", "more"
+	};
+
+	return titles[line];
+}

@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* A finding in words, for the terminal, JSON and HTML alike. */
+#pragma once
+
+#include "analysis/finding.h"
+#include "output/options.h"
+
+enum finding_line {
+	LINE_LOCK,
+	LINE_TAKEN_IN,
+	LINE_HELD_BY,
+	LINE_CAUSE,
+	LINE_ADVICE,
+	LINE_COMMAND,
+	NR_FINDING_LINES,
+};
+
+/* Not escaped, and perhaps empty. The caller frees it. */
+char *finding_text(const struct finding *finding, enum finding_line line,
+		   const struct report_options *options);
+
+const char *finding_line_title(enum finding_line line);

@@ -1,0 +1,75 @@
+// SPDX-License-Identifier: BSD-2-Clause
+// SPDX-License-Identifier: BSD-2-Clause
+/* The verdict and the findings, as members of a JSON report. */
+#include "analysis/advice.h"
+#include "analysis/explain.h"
+#include "output/finding_text.h"
+#include "output/json_subjects.h"
+
+static json_object *new_line(const struct finding *finding, enum finding_line line,
+			     const struct report_options *options)
+{
+	char *text = finding_text(finding, line, options);
+	json_object *value = *text ? js_text(text) : NULL;
+
+	free(text);
+	return value;
+}
+
+static json_object *new_holders(const struct finding *finding)
+{
+	json_object *array = js_array();
+
+	for (size_t i = 0; i < finding->nr_holders && i < MAX_NAMED_HOLDERS; i++) {
+		const struct subject subject = { .holder = finding->holders[i].holder };
+		json_object *object = js_object();
+
+		js_put(object, "thread", js_key(KEY_HOLDER, &subject));
+		js_put(object, "process", js_key(KEY_HOLDER_PROCESS, &subject));
+		js_put(object, "percent", js_decimal(finding->holders[i].percent));
+		js_append(array, object);
+	}
+	return array;
+}
+
+static json_object *new_finding(const struct finding *finding, const struct report_options *options)
+{
+	const struct subject *subject = &finding->subject;
+	json_object *object = js_object(), *lines = js_object();
+
+	js_put(object, "percent", js_decimal(finding->percent));
+	js_put(object, "wait_total_ns", js_number(finding->time));
+	js_put(object, "sampled_ns", js_number(finding->sampled));
+	js_put(object, "type", js_key(KEY_TYPE, subject));
+	js_put(object, "lock", subject->lock ? js_key(KEY_LOCK, subject) : NULL);
+	js_put(object, "caller", js_key(KEY_CALLER, subject));
+	js_put(object, "user-caller", js_key(KEY_USER_CALLER, subject));
+	js_put(object, "holders", new_holders(finding));
+	js_put(object, "cause", js_text(cause_name(finding->cause)));
+	js_put(object, "advice", new_line(finding, LINE_ADVICE, options));
+	js_put(object, "command", new_line(finding, LINE_COMMAND, options));
+	for (int line = 0; line < LINE_ADVICE; line++)
+		js_put(lines, finding_line_title(line), new_line(finding, line, options));
+	js_put(object, "text", lines);
+	return object;
+}
+
+void js_emit_explanation(FILE *out, const struct result *result,
+			 const struct report_options *options)
+{
+	struct explanation *explanation = explain(result);
+	json_object *verdict = js_object(), *findings = js_array(), *caveats = js_array();
+
+	js_put(verdict, "lock_percent",
+	       result->profile->budget.is_kept ? js_decimal(explanation->lock_percent) : NULL);
+	js_put(verdict, "level", js_text(level_name(explanation->level)));
+	js_put(verdict, "text", js_text(explanation->verdict));
+	vec_for_each(caveat, &explanation->caveats)
+		js_append(caveats, js_text(*caveat));
+	js_put(verdict, "caveats", caveats);
+	vec_for_each(finding, &explanation->findings)
+		js_append(findings, new_finding(finding, options));
+	js_emit(out, ",\"verdict\":", verdict);
+	js_emit(out, ",\"findings\":", findings);
+	explanation_free(explanation);
+}

@@ -1,0 +1,49 @@
+// SPDX-License-Identifier: BSD-2-Clause
+// The comparison of two profiles.
+
+const DIFF_FIGURES = [
+  ['Wait', 'wait_ns_per_second', time],
+  ['Waits', 'contended_per_second', count],
+  ['p99', 'p99_ns', time],
+  ['Longest', 'wait_max_ns', time],
+];
+
+const waitChange = (row) => row.after.wait_ns_per_second - row.before.wait_ns_per_second;
+
+const DIFF_CHOICES = {
+  All: () => true,
+  Worse: (row) => waitChange(row) > 0,
+  Better: (row) => waitChange(row) < 0,
+  New: (row) => row.status === 'new',
+  Gone: (row) => row.status === 'gone',
+};
+
+function diffColumns(rows) {
+  const change = (heading, name) => numbers(`${heading} change`, (row) => row.change_percent[name] ?? Infinity,
+    (value, row) => make(`span.${
+                           value > 0   ? 'worse' :
+                             value < 0 ? 'better' :
+                                         'same'}`,
+      {},
+      row.status === 'both' && isFinite(value) ? `${value > 0 ? '+' : ''}${count(Math.trunc(value))}%` : row.status));
+  const side = (heading, which, name, show) =>
+    numbers(`${heading} ${which}`, (row) => row[which][name], (value, row) => row[which].contended ? show(value) : '–');
+  const keys =
+    Object.keys(rows[0] ?? {}).filter((key) => !['status', 'before', 'after', 'change_percent'].includes(key));
+  const title = (key) => key === 'class' ? 'Lock' : key[0].toUpperCase() + key.slice(1);
+  return [
+    ...keys.sort((a, b) => (b === 'caller') - (a === 'caller') || (a === 'type') - (b === 'type'))
+      .map((key) => names(title(key), (row) => row[key])),
+    side('Wait', 'before', 'wait_ns_per_second', time),
+    ...DIFF_FIGURES.flatMap(([heading, name, show]) => [side(heading, 'after', name, show), change(heading, name)]),
+  ];
+}
+
+function diffSection({rows, before, all_rows: allRows}) {
+  const content = (isChosen) => () => make('div', {},
+    make('p.faint', {}, `Before: ${runText(before)}. The other sections are about after.`),
+    before.notes.map((note) => make('p.note', {}, `Before: ${note}`)), table(diffColumns(rows), rows.filter(isChosen)),
+    allRows > rows.length && make('p.faint', {}, `-E has left ${count(rows.length)} of ${count(allRows)} rows.`));
+  return tabbed('diff', 'Before and after, per second',
+    Object.entries(DIFF_CHOICES).map(([label, isChosen]) => [label, content(isChosen)]));
+}

@@ -1,0 +1,66 @@
+// SPDX-License-Identifier: BSD-2-Clause
+// The top of the page: the verdict, the figures that sum it up, and the findings.
+
+const BUDGET_PARTS = {
+  kernel_locks_ns: 'kernel locks',
+  user_locks_ns: 'user locks',
+  other_waits_ns: 'other waits',
+  running_ns: 'running',
+  runnable_ns: 'runnable',
+  io_ns: 'I/O',
+  unclassified_ns: 'unclassified',
+};
+
+function budgetBar(budget) {
+  const busy = budget.total_ns - budget.idle_ns;
+  const parts = Object.entries(BUDGET_PARTS).filter(([name]) => budget[name] > 0.005 * busy);
+  return [
+    make('div.budget', {}, parts.map(([name]) => make(`i.${name}`, {style: `flex: ${budget[name] / busy}`}))),
+    make('p.legend', {},
+      parts.map(([name, title]) => make('span', {}, make(`i.${name}`), `${title} ${percent(budget[name], busy)}`)),
+      make('span.faint', {}, `of the ${time(busy)} in which ${count(budget.threads)} threads were not idle`)),
+  ];
+}
+
+function verdictPart({verdict, budget}) {
+  return make(`div.verdict.${verdict.level ?? 'unknown'}`, {id: 'verdict'}, make('p.headline', {}, verdict.text),
+    budget && budgetBar(budget), verdict.caveats.map((caveat) => make('p.faint', {}, caveat)));
+}
+
+function findingsSection({findings}) {
+  const finding = ({percent: share, text: {lock, ...lines}, advice, command}, i) =>
+    make('details.finding', {open: !i}, make('summary', {}, make('b', {}, `${share.toFixed(0)}% `), breakable(lock)),
+      make('dl', {},
+        Object
+          .entries({
+            ...lines, try: advice, more: make('code', {}, command)
+          })
+          .filter(([, text]) => text)
+          .map(([title, text]) => [make('dt', {}, title), make('dd', {}, text)])));
+  return findings.length > 0 && section('findings', 'Findings', null, findings.map(finding));
+}
+
+// The lock, the caller and the holder are those of one finding, so they belong together.
+function tiles(report, diff) {
+  const tile = (label, value, more) =>
+    make('div.tile', {}, make('span.faint', {}, label), make('b', {}, breakable(value)), more);
+  const {contended, wait_total_ns: total} = report.totals;
+  const more = diff?.total.change_percent.wait_ns_per_second;
+  const spinning = sum(report.untraced_spinning.rows, (row) => row.estimated_ns);
+  const [worst] = report.findings;
+  const [holder] = worst?.holders ?? [];
+  return make('div.tiles', {id: 'summary'},
+    diff &&
+      tile('Waiting per second', more === null ? 'new' : `${more > 0 ? '+' : ''}${more.toFixed(1)}%`,
+        `from ${time(diff.total.before.wait_ns_per_second)} to ${time(diff.total.after.wait_ns_per_second)}`),
+    tile('Time waited', time(total),
+      `${count(contended)} waits; ${count(total / (report.duration_ns || Infinity))} waiting on average`),
+    spinning > 0 && tile('Untraced spinning', `about ${time(spinning)}`, 'from samples, on top of the time waited'),
+    worst?.lock && tile('Worst lock', lockName(worst.lock), time(worst.wait_total_ns)),
+    worst?.caller.function && tile('Its main caller', worst.caller.function, worst['user-caller']?.function),
+    holder &&
+      tile('Its main holder', taskText(holder.thread),
+        `${holder.percent.toFixed(0)}% of the waiting behind known holders`),
+    tile('Lost or incomplete', `${report.debug.bad_percent.toFixed(2)}%`,
+      `${count(report.debug.bad)} of ${count(report.debug.total)} waits`));
+}

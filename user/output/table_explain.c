@@ -1,0 +1,115 @@
+// SPDX-License-Identifier: BSD-2-Clause
+// SPDX-License-Identifier: BSD-2-Clause
+/* The verdict and the findings, on one screen. */
+#include <ctype.h>
+
+#include "analysis/advice.h"
+#include "analysis/explain.h"
+#include "base/text.h"
+#include "output/budget.h"
+#include "output/columns.h"
+#include "output/finding_text.h"
+#include "output/table_parts.h"
+
+#define LINE_WIDTH     80
+#define TITLE_INDENT   3
+#define TEXT_INDENT    13
+#define BRIEF_FINDINGS 4
+
+/* Goes on from @column, and breaks lines at spaces. */
+static void write_wrapped(FILE *out, const char *raw, int column, int indent)
+{
+	char text[ESCAPED_CELL_SIZE];
+	bool is_first = true;
+
+	text_escape(text, sizeof(text), raw, "");
+	for (char *rest = text, *word; (word = strtok_r(rest, " ", &rest)); is_first = false) {
+		if (!is_first && column + 1 + (int)text_width(word) > LINE_WIDTH)
+			column = fprintf(out, "\n%*s", indent, "") - 1;
+		else if (!is_first)
+			column += fprintf(out, " ");
+		fputs(word, out);
+		column += (int)text_width(word);
+	}
+	fputc('\n', out);
+}
+
+static void write_verdict(FILE *out, const struct result *result,
+			  const struct explanation *explanation)
+{
+	const struct budget_summary *budget = &result->budget;
+	const struct task *first = budget->groups.nr ? budget->groups.items->process : NULL;
+	char text[VERDICT_SIZE + 2 * BUDGET_TEXT_SIZE], scope[BUDGET_TEXT_SIZE];
+	uint64_t of_first = 0;
+
+	if (!result->profile->budget.is_kept) {
+		write_wrapped(out, explanation->verdict, 0, 0);
+		return;
+	}
+	vec_for_each(group, &budget->groups)
+		of_first += first && group->process && group->process->comm == first->comm ?
+				    budget_busy(group) :
+				    0;
+	first = of_first * 10 >= budget_busy(&budget->all) * 8 ? first : NULL;
+	snprintf(text, sizeof(text), "%s%s%s: %c%s", first ? first->comm : "", first ? ", " : "",
+		 budget_scope(result, scope), tolower(*explanation->verdict),
+		 explanation->verdict + 1);
+	write_wrapped(out, text, 0, 0);
+	fprintf(out, "  %s\n", budget_text(&budget->all, false, "   ", scope));
+	write_budget_caveats(out, result, "  ");
+}
+
+static void write_finding(FILE *out, const struct finding *finding, size_t number, bool is_brief,
+			  const struct report_options *options)
+{
+	for (int line = 0; line < (is_brief ? 1 : NR_FINDING_LINES); line++) {
+		char *text = finding_text(finding, line, options), whole[ESCAPED_CELL_SIZE];
+
+		if (line == LINE_LOCK) {
+			snprintf(whole, sizeof(whole), is_brief ? "%s: %s" : "%s", text,
+				 cause_name(finding->cause));
+			write_wrapped(out, whole,
+				      fprintf(out, "%zu. %2.0f%%  ", number, finding->percent), 8);
+		} else if (line == LINE_COMMAND) {
+			fprintf(out, "%*s%-*s%s\n", TITLE_INDENT, "", TEXT_INDENT - TITLE_INDENT,
+				finding_line_title(line),
+				text_escape(whole, sizeof(whole), text, ""));
+		} else if (*text) {
+			fprintf(out, "%*s%-*s", TITLE_INDENT, "", TEXT_INDENT - TITLE_INDENT,
+				finding_line_title(line));
+			write_wrapped(out, text, TEXT_INDENT, TEXT_INDENT);
+		}
+		free(text);
+	}
+}
+
+void write_explanation(FILE *out, const struct result *result, const struct report_options *options)
+{
+	struct explanation *explanation = explain(result);
+	size_t nr = explanation->findings.nr,
+	       shown = options->verbose || nr < BRIEF_FINDINGS ? nr : BRIEF_FINDINGS;
+	const char *gap = "\n";
+
+	write_verdict(out, result, explanation);
+	for (size_t i = 0; i < shown; i++) {
+		fputs(i < 2 || options->verbose ? "\n" : "", out);
+		write_finding(out, &explanation->findings.items[i], i + 1, i && !options->verbose,
+			      options);
+	}
+	if (shown > 1 && !options->verbose)
+		fprintf(out, "%*s-v explains all %zu\n", 8, "", nr);
+	vec_for_each(caveat, &explanation->caveats) {
+		fputs(gap, out);
+		write_wrapped(out, *caveat, 0, 2);
+		gap = "";
+	}
+	vec_for_each(note, &result->profile->notes) {
+		if (!options->verbose && note->kind == NOTE_ROUTINE)
+			continue;
+		write_wrapped(out, note->text, fprintf(out, "%snote: ", gap), 2);
+		gap = "";
+	}
+	if (options->verbose)
+		write_deadlocks(out, result);
+	explanation_free(explanation);
+}
