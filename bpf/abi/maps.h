@@ -231,7 +231,7 @@ struct sample_entry {
 #define NR_NODES 32768
 
 /* The frame of the function that runs a program depends on the tracepoint. */
-#define NR_DISPATCHERS	  5
+#define NR_DISPATCHERS	  8 /* a power of 2 */
 #define SWITCH_DISPATCHER 4
 
 struct stack_cache {

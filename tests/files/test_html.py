@@ -90,10 +90,11 @@ def test_a_profile_without_waits_has_a_page_too(page):
 
 @pytest.mark.parametrize("order", ["wait_total", "contended", "wait_min"])
 def test_the_tiles_are_of_the_first_finding_whatever_the_order(page, order):
-    find, [finding, *_] = page("-i", PROFILE, "-k", order), read(PROFILE, "--explain").json["findings"]
+    find = page("-i", PROFILE, "-k", order)
+    finding = next(each for each in read(PROFILE, "--explain").json["findings"] if each["lock"])
     held = read(PROFILE, "-o", "-L", label(finding["lock"]))
     tiles = dict(tile.text.split("\n")[:2] for tile in find(".tile"))
-    assert tiles["Worst lock"] == label(finding["lock"]) and finding["advice"] in find(".finding")[0].text
+    assert tiles["Worst lock"] == label(finding["lock"]) and label(finding["lock"]) in find("#findings")[0].text
     assert tiles["Its main holder"].split(" (")[0] in held.labels("holder")
 
 

@@ -49,7 +49,7 @@ def test_running_and_runnable_agree_with_schedstat():
     assert 0.95 * budget["runnable_ns"] <= after[1] - before[1] <= 1.05 * budget["runnable_ns"] + in_waits
 
 
-@pytest.mark.parametrize("stall, part", [("long-read", "kernel_locks"), ("sleeping-holder", "user_locks"), ("flock", "other_waits")])
+@pytest.mark.parametrize("stall, part", [("direct-io", "kernel_locks"), ("sleeping-holder", "user_locks"), ("flock", "other_waits")])
 def test_waits_agree_with_the_victims_clock(shell, stall, part):
     report, own_clock = trace_stall(shell, "--budget -t", stall)
     victims = of_threads(report, "victim")

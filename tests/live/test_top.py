@@ -46,12 +46,11 @@ def terminal(tool, tmp_path):
 
 def test_keys_group_sort_filter_pause_open_and_save(terminal):
     terminal.start("-o")
-    terminal.shows(r"lock and caller\n.* s .*[▁-█]{3} file\.f_pos_lock  \w*fdget_pos\+0x")
+    terminal.shows(r"lock and caller\n.* s .*[▁-█]{3} file\.f_pos_lock  \w*fdget_pos\+0x\w+  memfd:\w+")
     terminal.shows(r"Spinning: [\d.]+ CPUs, and about [\d.]+ untraced")
     wait_until(lambda: re.search(COLOUR, terminal.screen("-e")))
-    terminal.shows(r"waits, .* in all.*\n(.*\n)+.*\|#", "Enter")
-    terminal.shows(r"Holders\n.*%  slow  \d+ .*running", "NPage")
-    terminal.shows(r"Stacks\n(.*\n)+.*sys_lseek", "End")
+    terminal.shows(r"waits, .* in all.*\n(.*\n)?\nHolders\n.*%  slow  \d+ .*running(.*\n)+Stacks\n(.*\n)+.*sys_lseek", "Enter")
+    terminal.shows(r"\|#", "End")
     terminal.shows(r"g group", "Escape")
     terminal.shows(r"by holder.*\n.*\n.*\n.*\n.* slow  \d+", "G")
     terminal.shows(r"sorted by contended", "s")

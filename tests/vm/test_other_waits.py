@@ -59,20 +59,20 @@ def test_a_call_that_restarts_for_the_rtnl_lock(guest):
 @on(*KERNELS)
 @pytest.mark.parametrize("is_early", [False, True])
 def test_a_sleep_of_no_known_kind_has_its_stack(guest, is_early):
-    """The module's command sleeps in msleep()."""
-    nap = "sh -c 'echo nap 2500 >/proc/lockstage'"
+    """The module's command waits for a completion."""
+    nap = "stage 'mutex_sleep 1 4000000'"
     script = f"{nap} & sleep 0.2; lockstat --budget --format json -p $! -d 0.5; wait" if is_early else \
         f"lockstat --budget --format json {nap}"
     report = Report(guest.sh(script))
     sleeps = report.json["unclassified_kernel_sleeps"]
-    assert "msleep" in functions(sleeps["rows"][0]["stack"])
+    assert "stage_write" in functions(sleeps["rows"][0]["stack"])
     assert report.json["budget"]["unclassified_ns"] == pytest.approx(sleeps["total_ns"], rel=0.1)
 
 
 @on("6.1", "6.12")
 def test_throttling_is_named(guest):
     printed = guest.sh("""
-        mkdir -p /cg; mountpoint -q /cg || mount -t cgroup2 none /cg; echo +cpu >/cg/cgroup.subtree_control
+        mkdir -p /cg; mount -t cgroup2 none /cg; echo +cpu >/cg/cgroup.subtree_control
         mkdir /cg/limited; echo 20000 100000 >/cg/limited/cpu.max
         sh -c 'echo $$ >/cg/limited/cgroup.procs; while :; do :; done' &
         lockstat --budget -p $! -d 1; kill $!; wait; rmdir /cg/limited; umount /cg""")

@@ -136,6 +136,7 @@ static void add_spin(struct all_evidence *all, const struct spin *spin)
 	*subject = (struct subject){ spin->stack, .type = spin->type };
 	evidence = evidence ?: evidence_of(all, subject);
 	evidence->sampled += spin->time;
+	evidence->states[STATE_RUNNING] += spin->time; /* or nobody would spin */
 	add_waiter(all, evidence, subject, spin->time);
 }
 

@@ -109,8 +109,9 @@ static enum cause find_cause(const struct finding *finding, const struct evidenc
 			     const struct profile *profile)
 {
 	uint64_t known = evidence->tallies[BY_HOLDING_THREAD].time;
-	bool has_holders =
-		is_share(known, all_states(evidence) - evidence->states[STATE_HANDOVER], 30);
+	bool has_holders = is_share(
+		known, all_states(evidence) - evidence->states[STATE_HANDOVER] - evidence->sampled,
+		30);
 	enum cause cause = has_holders ? cause_by_state(finding, evidence, profile) : CAUSE_UNKNOWN;
 
 	if (evidence->deadlock)

@@ -209,8 +209,9 @@ static uint32_t budget_prepare(void *source, const struct interval_end *interval
 }
 
 static void settle_task(struct accounts *accounts, struct accounts *next,
-			const struct task_record *task)
+			const struct task_record *task, uint64_t until)
 {
+	struct thread_times now = task->times;
 	struct account account = account_of(accounts, &task->thread, &task->times);
 	struct budget_row row;
 
@@ -218,7 +219,8 @@ static void settle_task(struct accounts *accounts, struct accounts *next,
 		*map_at_number(&next->exited, task->thread.id) = (void *)task->thread.birth;
 		return;
 	}
-	settle(accounts->context, &account, task->thread.id, &task->times, row.values);
+	now.time = MIN(now.time, until);
+	settle(accounts->context, &account, task->thread.id, &now, row.values);
 	/* One that has never slept was not idle: the scheduler leaves out interrupts and steal time. */
 	if (task->switches == account.switches && !task->asleep)
 		row.values[BUDGET_RUNNING] += take_from(&row.values[BUDGET_IDLE], UINT64_MAX);
@@ -238,7 +240,7 @@ static void budget_report(void *source, const struct interval_end *interval)
 	if (!interval->snapshot.is_valid)
 		return;
 	vec_for_each(task, &interval->snapshot)
-		settle_task(accounts, &next, task);
+		settle_task(accounts, &next, task, interval->is_last ? interval->end : UINT64_MAX);
 	accounts->context->naming.profile->budget.steal =
 		next.steal_time - MIN(next.steal_time, accounts->steal_time);
 	forget_accounts(accounts);

@@ -209,7 +209,7 @@ static void end_interval(struct capture *capture, bool is_last)
 
 	profile_name_locks(profile);
 	if (context->naming.user_stacks)
-		user_stacks_explain(profile);
+		user_stacks_finish(context->naming.user_stacks, profile);
 	caveats_check(&capture->caveats, &context->naming);
 	profile_add_run(profile, &(struct run){ capture->system.nodename, capture->system.release,
 						context->kernel->identity.build_id.text,

@@ -207,8 +207,9 @@ const struct stack *user_stacks_of_sleeper(struct user_stacks *stacks, struct pr
 	return name_entry(stacks, profile, entry);
 }
 
-void user_stacks_explain(struct profile *profile)
+void user_stacks_finish(struct user_stacks *stacks, struct profile *profile)
 {
+	user_files_add_lines(stacks->files, profile);
 	user_stacks_count(profile);
 	if (profile->diagnostics[DIAG_USER_NO_FILE])
 		profile_note(

@@ -9,9 +9,11 @@
 #include <sys/param.h>
 
 #include "base/error.h"
+#include "cli/top/objects.h"
 #include "output/budget.h"
 
 #define HEADER_LINES 4
+#define WIDE_SCREEN  100
 #define LINE_SIZE    1024
 
 enum {
@@ -130,7 +132,7 @@ static void draw_summary(const struct view *view, const struct result *result)
 
 static int graph_width(void)
 {
-	return COLS < 100 ? 8 : COLS < 140 ? 16 : 30;
+	return COLS < WIDE_SCREEN ? 8 : COLS < 140 ? 16 : 30;
 }
 
 /* Each graph has its own scale, and the latest interval on the right. */
@@ -150,30 +152,48 @@ static void draw_graph(struct view *view, const char *name, attr_t attributes)
 		    levels[(times[age] * (ARRAY_SIZE(blocks) - 1) + most - 1) / most]);
 }
 
-static void draw_row(struct view *view, const struct row *row, const char *name, attr_t attributes)
+/* A narrow screen needs the room for names. */
+static bool shows_field(const struct view *view, enum field field)
+{
+	return COLS >= WIDE_SCREEN || view->query.sort.fields[0] == field;
+}
+
+static void draw_row(struct view *view, const struct row *row, const char *name, const char *object,
+		     attr_t attributes)
 {
 	const struct profile *profile = view->history.intervals[0].profile;
 	const struct stats *stats = &row->stats;
 	char time[TIME_TEXT_SIZE], longest[TIME_TEXT_SIZE];
 	/* An open wait counts for at most the length of this interval. */
 	uint64_t waited = stats->total + MIN(stats->open, stats->unfinished * profile->duration);
+	int length;
 
-	put(attributes, "%9s %7.0f %9s", format_time(time, (uint64_t)profile_rate(profile, waited)),
-	    profile_rate(profile, stats->count),
-	    format_time(longest, MAX(stats->max, stats->open / (stats->unfinished ?: 1))));
+	put(attributes, "%9s", format_time(time, (uint64_t)profile_rate(profile, waited)));
+	if (shows_field(view, FIELD_CONTENDED))
+		put(attributes, " %7.0f", profile_rate(profile, stats->count));
+	if (shows_field(view, FIELD_WAIT_MAX))
+		put(attributes, " %9s",
+		    format_time(longest, MAX(stats->max, stats->open / (stats->unfinished ?: 1))));
 	put(attributes | A_BOLD | COLOR_PAIR(PAIR_ALARM), "%s", stats->unfinished ? "+" : " ");
 	draw_graph(view, name, attributes);
-	put(attributes, " %-*s", COLS, name);
+	/* The lock's type, at the end of the name, matters less than its object. */
+	length = (int)(*object && strrchr(name, ' ') ? strrchr(name, ' ') - 1 - name :
+						       (long)strlen(name));
+	put(attributes, " %.*s%s%s%-*s", length, name, *object ? "  " : "", object, COLS,
+	    name + length);
 }
 
 static void draw_rows(struct view *view, const struct result *result)
 {
 	long room = MAX(LINES - HEADER_LINES - 1, 1), first;
 	vec(const struct row *) shown = {};
-	char name[ESCAPED_CELL_SIZE];
+	char name[ESCAPED_CELL_SIZE], object[OBJECT_SIZE];
+	struct objects objects;
 
+	objects_find(&objects, &view->query, result->profile);
 	vec_for_each(row, &result->rows) {
-		if (!strcasestr(row_name(&view->query.by, &row->subject, name), view->filter))
+		if (!strcasestr(row_name(&view->query.by, &row->subject, name), view->filter) &&
+		    !strcasestr(objects_text(&objects, name, object), view->filter))
 			continue;
 		if (view->follows_selected && !strcmp(name, view->selected))
 			view->cursor = (long)shown.nr;
@@ -184,18 +204,22 @@ static void draw_rows(struct view *view, const struct result *result)
 	*view->selected = '\0';
 
 	move(HEADER_LINES - 1, 0);
-	put(A_BOLD | A_UNDERLINE, "%9s %7s %9s %-*s %-*s", "wait/s", "count/s", "max wait",
-	    graph_width(), "history", COLS, grouping_at(view->grouping)->name);
+	put(A_BOLD | A_UNDERLINE, "%9s%s%s %-*s %-*s", "wait/s",
+	    shows_field(view, FIELD_CONTENDED) ? " count/s" : "",
+	    shows_field(view, FIELD_WAIT_MAX) ? "  max wait" : "", graph_width(), "history", COLS,
+	    grouping_at(view->grouping)->name);
 	for (long i = first; shown.items && i < MIN((long)shown.nr, first + room); i++) {
 		row_name(&view->query.by, &shown.items[i]->subject, name);
 		move(HEADER_LINES + i - first, 0);
-		draw_row(view, shown.items[i], name, i == view->cursor ? A_REVERSE : A_NORMAL);
+		draw_row(view, shown.items[i], name, objects_text(&objects, name, object),
+			 i == view->cursor ? A_REVERSE : A_NORMAL);
 		if (i == view->cursor)
 			memcpy(view->selected, name, sizeof(name));
 	}
 	if (!shown.nr && move(HEADER_LINES, 0) == OK)
 		put(0, "No waits%s in this interval.", *view->filter ? " that match" : "");
 	vec_free(&shown);
+	objects_free(&objects);
 }
 
 static void draw_page(struct view *view)

@@ -47,7 +47,7 @@ function tiles(report, diff) {
   const {contended, wait_total_ns: total} = report.totals;
   const more = diff?.total.change_percent.wait_ns_per_second;
   const spinning = sum(report.untraced_spinning.rows, (row) => row.estimated_ns);
-  const [worst] = report.findings;
+  const worst = report.findings.find((finding) => finding.lock);
   const [holder] = worst?.holders ?? [];
   return make('div.tiles', {id: 'summary'},
     diff &&
@@ -56,7 +56,7 @@ function tiles(report, diff) {
     tile('Time waited', time(total),
       `${count(contended)} waits; ${count(total / (report.duration_ns || Infinity))} waiting on average`),
     spinning > 0 && tile('Untraced spinning', `about ${time(spinning)}`, 'from samples, on top of the time waited'),
-    worst?.lock && tile('Worst lock', lockName(worst.lock), time(worst.wait_total_ns)),
+    worst && tile('Worst lock', lockName(worst.lock), time(worst.wait_total_ns)),
     worst?.caller.function && tile('Its main caller', worst.caller.function, worst['user-caller']?.function),
     holder &&
       tile('Its main holder', taskText(holder.thread),

@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Which file or process the locks of a row belong to. */
+#pragma once
+
+#include "cli/top/history.h"
+
+#define OBJECT_SIZE 64
+
+struct objects {
+	struct result *by_lock;
+	struct map rows; /* by name */
+};
+
+/* For a @query whose rows are of classes of locks. For any other, no row has an object. */
+void objects_find(struct objects *objects, const struct query *query, struct profile *profile);
+void objects_free(struct objects *objects);
+
+/* A file's name, a process, "12 locks", or nothing. */
+const char *objects_text(const struct objects *objects, const char *name, char buffer[OBJECT_SIZE]);
