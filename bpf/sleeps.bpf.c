@@ -21,6 +21,12 @@ TIMED_HOOK(lockstat_sleep, "sched_switch")
 		note_sleep(ctx, previous, (__u8)ctx[0] ? 0 : ctx[3]);
 }
 
+/* A function of its own, or its frame and that of end_sleep() would add up to more than BPF allows. */
+static __noinline void note_waker(void *ctx, const struct wait *wait, bool is_of_user)
+{
+	note_release(ctx, WRITER_WAKING, wait->lock, wait, is_of_user);
+}
+
 TIMED_HOOK(lockstat_wake, "sched_waking")
 {
 	struct task_state *state = sleeping_task(((struct task_struct *)ctx[0])->pid), *own;
@@ -40,8 +46,7 @@ TIMED_HOOK(lockstat_wake, "sched_waking")
 	own = sleeping_task(waker->pid);
 	if (own && own != state)
 		end_own_sleep(own);
-	note_release(ctx, WRITER_WAKING, state->waiter.outer.lock, &state->waiter.outer,
-		     is_of_user);
+	note_waker(ctx, &state->waiter.outer, is_of_user);
 }
 
 SEC("tp_btf/sys_exit")

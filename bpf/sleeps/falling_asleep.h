@@ -111,7 +111,7 @@ static __always_inline void note_sleep(void *ctx, struct task_struct *task, __u3
 	} else if (found && settings.other_waits && may_be_other_wait(task, task_state)) {
 		if (!waiting_task(CONTEXT_TASK, task->pid))
 			verdict = examine_kernel_sleep(ctx, found, task_state, &stack);
-	} else if (keeps_budget() && is_in_iowait(task)) {
+	} else if (found && keeps_budget() && is_in_iowait(task)) {
 		verdict = (struct verdict){ .class = SLEEP_IO, .lock_flags = UNCLASSIFIED_FLAGS };
 	}
 	state = sleeping_task(task->pid);

@@ -18,7 +18,7 @@ struct innermost_frames {
 
 static __always_inline bool is_in_iowait(struct task_struct *task)
 {
-	return BPF_CORE_READ_BITFIELD(task, in_iowait);
+	return BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait);
 }
 
 /* Whether a sleep in that @state is worth a stack. */
@@ -33,18 +33,42 @@ static __always_inline bool may_be_other_wait(struct task_struct *task, __u32 st
 	       number == __NR_semtimedop;
 }
 
+struct frame_search {
+	const struct innermost_frames *stack;
+	__u64 nr, verdict;
+};
+
+static long try_sleep_function(__u32 i, struct frame_search *search)
+{
+	const struct sleep_function *function = &control.sleeping[i % MAX_SLEEP_FUNCTIONS];
+	__u64 start = function->start + 1, size = function->end + 1 - start;
+
+	for (__u32 j = 0; j < SLEEP_FRAMES && j < search->nr; j++) {
+		if (search->stack->frames[j] - start < size) {
+			search->verdict = function->verdict.word;
+			return 1;
+		}
+	}
+	return !size;
+}
+
 /* Returns the word of a verdict. */
 __noinline __u64 classify_frames(const struct innermost_frames *stack, __u32 nr)
 {
-	for (__u32 i = 0; stack && i < MAX_SLEEP_FUNCTIONS && control.sleeping[i].end; i++) {
-		__u64 start = control.sleeping[i].start + 1,
-		      size = control.sleeping[i].end + 1 - start;
+	struct frame_search search;
 
-		for (__u32 j = 0; j < SLEEP_FRAMES; j++)
-			if (stack->frames[j] - start < size && j < nr)
-				return control.sleeping[i].verdict.word;
-	}
-	return UNCLASSIFIED_IN_KERNEL.word;
+	if (!stack)
+		return 0;
+	search = (struct frame_search){ stack, nr, UNCLASSIFIED_IN_KERNEL.word };
+	bpf_loop(MAX_SLEEP_FUNCTIONS, try_sleep_function, &search, 0);
+	return search.verdict;
+}
+
+/* Work is handed to a kernel thread so that nobody else has to wait for a grace period. */
+static __always_inline bool is_idling(struct verdict verdict, struct task_struct *task, __u32 state)
+{
+	return (verdict.class == SLEEP_UNCLASSIFIED && !(state & TASK_UNINTERRUPTIBLE)) ||
+	       ((verdict.traits & SLEEP_HAS_NO_HOLDER) && !task->mm);
 }
 
 /* Completes @wait, whose verdict is so far that of its stack. */
@@ -53,7 +77,7 @@ static __always_inline void examine_other_wait(struct other_wait *wait, struct t
 {
 	if ((wait->verdict.traits & SLEEP_MAY_BE_IO) && is_in_iowait(task))
 		wait->verdict.class = SLEEP_IO;
-	else if (wait->verdict.class == SLEEP_UNCLASSIFIED && !(state & TASK_UNINTERRUPTIBLE))
+	else if (is_idling(wait->verdict, task, state))
 		wait->verdict.class = SLEEP_IGNORED;
 	else
 		find_sleep_object(wait, address, sp);

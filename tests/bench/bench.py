@@ -12,7 +12,7 @@ from typing import Callable
 from long_runs import churning, serving
 from programs import real_programs
 from runs import IN_TRACEFS, MIX, Tools, compare, heading, row
-from user_locks import user_locks
+from user_locks import budget, user_locks
 from user_stacks import user_stacks
 
 STORMS = {"spinlock storm": "dup", "mutex storm": "offset", "siglock storm": "signal"}
@@ -191,7 +191,7 @@ def soak(tools: Tools, rounds: int) -> None:
 PARTS: dict[str, Callable[[Tools, int], None]] = {
     "storms": storms, "mixed": mixed, "rejected": rejected, "start": start_up, "rows": many_rows,
     "holders": holders, "programs": real_programs, "user-stacks": user_stacks,
-    "user-locks": user_locks,
+    "user-locks": user_locks, "budget": budget,
     "recordings": recordings, "merging": merging, "sampler": sampler,
     "serving": serving, "churning": churning, "soak": soak,
 }

@@ -1,4 +1,4 @@
-"""-u beside bcc's futexctn, which hooks the futex system call."""
+"""-u beside bcc's futexctn, which hooks the futex system call, and --budget beside its offcputime."""
 import os
 import statistics
 import subprocess
@@ -11,6 +11,7 @@ from long_runs import running
 from programs import found
 from runs import IN_TRACEFS, Tools, heading, row
 
+PEERS = "futexctn", "offcputime"
 PROGRAMS = ("lockstat_", "futex_")
 
 
@@ -18,8 +19,8 @@ def run_traced(tools: Tools, tracer: str, command: Sequence[str]) -> tuple[str, 
     """Returns what the command printed, the tracer's BPF time in nanoseconds, and the command's sleeps."""
     root = Path(os.environ["DEBIAN_13"])
     [loader] = root.glob("usr/lib/*/ld-linux*")
-    start = {"": ["sleep", "60"], "futexctn": [*IN_TRACEFS, str(loader), "--library-path", str(loader.parent),
-                                               f"{root}/usr/sbin/futexctn-libbpf"]}.get(tracer) or tools.command(tracer)
+    start = [*IN_TRACEFS, str(loader), "--library-path", str(loader.parent), f"{root}/usr/sbin/{tracer}-libbpf"] \
+        if tracer in PEERS else tools.command(tracer) if tracer else ["sleep", "60"]
     with tempfile.NamedTemporaryFile("r") as costs, running(*start):
         time.sleep(1)
         done = subprocess.run([tools.build / "tests/bench/measure", costs.name, "/usr/bin/time", "-f", "%w", *command],
@@ -44,3 +45,13 @@ def user_locks(tools: Tools, rounds: int) -> None:
     for tracer in "", *tracers:
         row(f"`{tracer}`" if tracer else "none",
             f"{1000 * statistics.median(float(found(r'([0-9.]+) usecs/op', run[tracer][0])[1]) for run in runs):.0f}")
+
+
+def budget(tools: Tools, rounds: int) -> None:
+    tracers = "", "offcputime", "lockstat --budget"
+    pipe = ["taskset", "-c", "0", tools.perf, "bench", "sched", "pipe", "-l", "200000"]
+    runs = [{tracer: float(found(r"([0-9.]+) usecs/op", run_traced(tools, tracer, pipe)[0])[1]) for tracer in tracers}
+            for _ in range(2 * rounds - 1)]
+    heading("`perf bench sched pipe` on one CPU", ["Tracer"], ["Microseconds a round trip"])
+    for tracer in tracers:
+        row(f"`{tracer}`" if tracer else "none", f"{statistics.median(run[tracer] for run in runs):.2f}")

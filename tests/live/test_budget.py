@@ -2,6 +2,7 @@
 import json
 import os
 import re
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -71,7 +72,7 @@ def test_io(shell):
 
 
 def test_threads_that_never_wake():
-    with started(PROGRAMS / "hang", "queue", 5000, stdout=-1) as process:
+    with started(PROGRAMS / "hang", "queue", 5000, stdout=subprocess.PIPE) as process:
         process.stdout.readline()
         report = trace("--budget", "-p", process.pid, "-d", 1)
     budget = report.json["budget"]
@@ -95,7 +96,7 @@ def test_the_whole_system_and_a_cgroup(cgroup_root):
     group = cgroup_root / f"lockstat-budget-{os.getpid()}"
     group.mkdir()
     try:
-        with started("sh", "-c", f"echo $$ >{group}/cgroup.procs; echo; while :; do :; done", stdout=-1) as hog:
+        with started("sh", "-c", f"echo $$ >{group}/cgroup.procs; echo; while :; do :; done", stdout=subprocess.PIPE) as hog:
             hog.stdout.readline()
             budget = trace("--budget", "-G", group.name, "-d", 0.5).json["budget"]
             everyone = trace("--budget", "-a", "-d", 0.5).json["budget"]

@@ -72,9 +72,10 @@ def test_5000_threads():
 
 @pytest.mark.parametrize("command, words", [
     ("timeout 1 sha256sum /dev/zero", "running"), ("stress-ng -q --cpu 8 -t 1", "run queue"), ("sleep 1", "idle"),
+    ("-a sleep 1", ""),
     ("timeout 1 dd if=/dev/zero of=data bs=4k oflag=direct,dsync", "I/O"),
     (f"sh -c 'ls {ROOT}/user/base/*.c | xargs -n1 -P4 gcc -O2 -D_GNU_SOURCE -I{ROOT}/user -c'", "run"),
-], ids=["cpu", "overloaded", "idle", "io", "compile"])
+], ids=["cpu", "overloaded", "idle", "idle-system", "io", "compile"])
 def test_a_healthy_load_says_what_else_takes_the_time(shell, command, words):
     verdict = Report(shell(in_own_folder(f"lockstat --explain --format json {command} || :"))).json["verdict"]
     assert verdict["level"] != "major" and words in verdict["text"]

@@ -7,7 +7,7 @@ import pytest
 from reports import ROOT
 from tracing import WORKLOAD, run, started
 
-PAGES = "README.md docs/recipes.md docs/files.md docs/output.md docs/holders.md docs/hotspot.md".split()
+PAGES = "README.md docs/recipes.md docs/files.md docs/output.md docs/holders.md docs/hotspot.md docs/explain.md docs/budget.md".split()
 
 
 def commands_in(text):
@@ -25,7 +25,7 @@ def test_each_command_runs_briefly(page, tmp_path):
         for command in commands:
             if "after.lockstat" in command:
                 (tmp_path / "after.lockstat").write_bytes((tmp_path / "before.lockstat").read_bytes())
-            for pattern, brief in [(r"-p \d+", f"-p {busy.pid}"), (r"(-d|sleep) \w+", r"\1 0.1"),
+            for pattern, brief in [(r"-p \d+", f"-p {busy.pid}"), (r"--explain", "--explain -d 1"), (r"(-d|sleep) \w+", r"\1 0.1"),
                                    (r"-I \w+", "-I 50ms -d 0.1"), (r"make -j8", "true")]:
                 command = re.sub(pattern, brief, command)
             done = run(*shlex.split(command), cwd=tmp_path, errors="replace")

@@ -7,6 +7,7 @@
 #include <netinet/tcp.h>
 #include <pthread.h>
 #include <sched.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
@@ -174,11 +175,25 @@ static void write_and_sync(long id)
 	check(syncfs(fd));
 }
 
+/* busybox has an ip too, which knows no veth. */
+static void run_ip(const char *command)
+{
+	char line[128];
+
+	snprintf(line, sizeof(line), "/usr/bin/ip link %s", command);
+	check(system(line)); // NOLINT(cert-env33-c)
+}
+
+static void add_link(void)
+{
+	run_ip("add scraped type veth peer name unscraped");
+}
+
+/* A link that is down has none, but takes the lock to find that out. */
 static void read_link_speed(long id)
 {
-	int fd = (int)check(open("/sys/class/net/lo/speed", O_RDONLY));
+	int fd = (int)check(open("/sys/class/net/scraped/speed", O_RDONLY));
 
-	/* It has none, but takes the lock to find that out. */
 	if (read(fd, buffer, 64) < 0)
 		rest(2000);
 	close(fd);
@@ -188,7 +203,7 @@ static void read_link_speed(long id)
 static void churn_namespaces(long id)
 {
 	check(unshare(CLONE_NEWNET));
-	check(system("ip link add a type veth peer name b; ip link del a")); // NOLINT(cert-env33-c)
+	run_ip("add a type veth peer name b");
 }
 
 const struct stall other_stalls[] = {
@@ -201,6 +216,6 @@ const struct stall other_stalls[] = {
 	{ "socket", connect_sockets, ask_socket, send_bulk, 1, 1 },
 	{ "rcu", NULL, await_grace_period, NULL, 2 },
 	{ "journal", NULL, touch_file, write_and_sync, 1, 2 },
-	{ "rtnl", NULL, read_link_speed, churn_namespaces, 1, 2 },
+	{ "rtnl", add_link, read_link_speed, churn_namespaces, 1, 2 },
 	{},
 };

@@ -18,7 +18,7 @@ struct rig {
 	struct control control;
 	struct usage usage;
 	struct cpu_state cpu;
-	struct task_state task;
+	_Alignas(struct task_state) char task[sizeof(struct task_state)];
 	struct row_entry rows[NR_IDS];
 	struct sums sums[2 * NR_IDS];
 	__u64 cells[2 * NR_SLOTS], index[NR_SLOTS], free_ids[NR_ROWS + NR_COARSE + NR_STACKS];
@@ -43,7 +43,7 @@ static int set_up(void **state)
 		.usage = &rig->usage,
 		.cpus = &rig->cpu,
 		.nr_cpus = 1,
-		.tasks = (const char *)&rig->task,
+		.tasks = rig->task,
 		.rows = rig->rows,
 		.row_sums = rig->sums,
 		.cells = rig->cells,
@@ -180,7 +180,7 @@ TEST(a_row_that_a_hook_found_before_it_left_the_index_is_not_freed)
 
 	fill_tables(rig);
 	pass(rig);
-	rig->task.waiter.outer = (struct wait){ .lock = 1, .row = 1 };
+	((struct task_state *)rig->task)->waiter.outer = (struct wait){ .lock = 1, .row = 1 };
 	reclaim_keep_row(rig->reclaim, 3);
 	pass(rig);
 	assert_int_equal(rig->forgotten[POOL_ROWS], 1 << 2);

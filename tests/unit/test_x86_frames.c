@@ -4,6 +4,7 @@
 #include <fcntl.h>
 
 #include "symbols/user/cfi.h"
+#include "symbols/user/elf_file.h"
 #include "symbols/user/elf_internal.h"
 #include "symbols/user/x86_frames.h"
 #include "symbols/user/x86_instruction.h"

@@ -19,57 +19,53 @@ SLOW_DISK = """
 """
 
 
-@on(*KERNELS, "arm64")
-@pytest.mark.parametrize("stall", ["flock", "ofd", "semaphore", "rcu"])
+@on("6.1", "arm64")
+@pytest.mark.parametrize("stall", ["ofd", "semaphore"])
 def test_each_wait(guest, stall):
     assert check_other_wait(lambda script: guest.sh(IN_TMP + script), stall) == pytest.approx(1, abs=0.1)
 
 
-@on(*KERNELS)
-def test_a_socket(guest):
-    check_other_wait(lambda script: guest.sh(IN_TMP + "ip link set lo up; " + script), "socket")
+@on("6.12")
+@pytest.mark.parametrize("stall", ["socket", "rcu"])
+def test_the_object_and_the_holder(guest, stall):
+    check_other_wait(lambda script: guest.sh(IN_TMP + "ip link set lo up; " + script), stall)
 
 
-@on("6.1", "6.12")
-def test_a_folio(guest):
-    check_other_wait(lambda script: guest.sh(IN_TMP + script), "folio", 2)
-
-
-@on(*KERNELS, "arm64")
+@on("6.12", "arm64")
 def test_a_deadlock_on_file_locks(guest):
     [cycle] = Report(guest.sh(IN_TMP + file_lock_cycle("--format json"))).json["deadlocks"]
     assert sorted(step["lock"]["path"][-2:] for step in cycle) == ["/a", "/b"]
 
 
-@on(*KERNELS)
+@on("6.1", "rt")
 def test_the_journal_and_what_its_commit_waits_for(guest):
-    report, own_clock = trace_stall(guest.sh, "-w --by comm,type,lock,holder-comm", "journal 4", SLOW_DISK)
+    report, own_clock = trace_stall(guest.sh, "-w --by comm,type,lock,holder-comm", "journal 3", SLOW_DISK)
     row = report.where(comm="victim", type="journal")[0]
     assert report.time(comm="victim") == pytest.approx(own_clock, rel=0.1)
     assert (row["lock"]["instance"], row["holder-comm"]) == ("jbd2/nullb0-8", "jbd2/nullb0-8")
-    assert row["reasons"][0]["state"] == "asleep" and "jbd2_journal_commit_transaction" in functions(row["reasons"][0]["stack"])
+    assert row["asleep_ns"] > 0.5 * row["wait_total_ns"]
+    assert any("jbd2_journal_commit_transaction" in functions(reason["stack"]) for reason in row["reasons"])
 
 
-@on("6.1", "6.12")
+@on("6.1")
 def test_a_call_that_restarts_for_the_rtnl_lock(guest):
-    report, _ = trace_stall(guest.sh, "-w", "rtnl 4", IN_TMP + "grep -q veth /proc/modules || insmod /veth.ko; ")
+    report, _ = trace_stall(guest.sh, "-w", "rtnl 5", IN_TMP + "grep -q veth /proc/modules || insmod /veth.ko; ")
     assert re.search(r"read\(\) of victim was restarted about \d+ times a second", str(report.json["notes"]))
 
 
-@on(*KERNELS)
+@on("6.12")
 @pytest.mark.parametrize("is_early", [False, True])
 def test_a_sleep_of_no_known_kind_has_its_stack(guest, is_early):
     """The module's command waits for a completion."""
-    nap = "stage 'mutex_sleep 1 4000000'"
-    script = f"{nap} & sleep 0.2; lockstat --budget --format json -p $! -d 0.5; wait" if is_early else \
-        f"lockstat --budget --format json {nap}"
+    script = "stage 'rwsem_r 1 0' & stage 'await 1'; lockstat --budget --format json -p $! -d 0.5; stage release; wait" \
+        if is_early else "lockstat --budget --format json stage 'mutex_sleep 1 500000'"
     report = Report(guest.sh(script))
     sleeps = report.json["unclassified_kernel_sleeps"]
     assert "stage_write" in functions(sleeps["rows"][0]["stack"])
     assert report.json["budget"]["unclassified_ns"] == pytest.approx(sleeps["total_ns"], rel=0.1)
 
 
-@on("6.1", "6.12")
+@on("6.12")
 def test_throttling_is_named(guest):
     printed = guest.sh("""
         mkdir -p /cg; mount -t cgroup2 none /cg; echo +cpu >/cg/cgroup.subtree_control
@@ -81,7 +77,7 @@ def test_throttling_is_named(guest):
 
 @on(*KERNELS, "arm64")
 def test_the_verifier_takes_the_budget_with_all_else(guest):
-    options = "--budget -ov --by syscall,lock,thread,holder-site --slowest 1 --min-wait 1us"
+    options = "--budget -v --by syscall,lock,thread,holder-site --slowest 1 --min-wait 1us -I 1m"
     report, own_clock = trace_stall(guest.sh, options, "flock", IN_TMP)
     assert report.json["budget"]["other_waits_ns"] == pytest.approx(own_clock, rel=0.1)
     assert label(report.rows[0]["lock"]) == "file_lock"

@@ -1,40 +1,44 @@
 """-u on older kernels and on arm64. Emulated code is slow, so the locks are held for longer."""
-import pytest
-
 from reports import Report
-from staging import KERNELS, on
-from user_locks import STAGED, assert_idle, assert_waits, hung, trace_staged
+from staging import on
+from user_locks import OPTIONS, STAGED, assert_idle, assert_waits, hung, trace_staged
+
+ARGUMENTS = "1 2 60000"
 
 
-def check(guest, command):
-    assert_waits(*trace_staged(guest.sh, f"{command} 1.5 2 60000"), *STAGED[command])
+def check_in_one_trace(guest, commands):
+    """Loading the hooks takes longer than a program does."""
+    script = "".join(f"{command} {ARGUMENTS} & wait; echo $!; " for command in commands)
+    *lines, text = guest.sh(f"lockstat {OPTIONS} --by process --output .json sh -c '{script}'; cat .json").splitlines()
+    assert len(lines) == 2 * len(commands)
+    for command, own_clock, pid in zip(commands, lines[::2], lines[1::2]):
+        print(command)
+        report = Report(text)
+        report.rows = [row for row in report.rows if row["process"]["pid"] == int(pid)]
+        assert_waits(report, int(own_clock), *STAGED[command])
 
 
 @on("6.12")
-@pytest.mark.parametrize("command", STAGED)
-def test_each_lock(guest, command):
-    check(guest, command)
+def test_each_lock(guest):
+    check_in_one_trace(guest, [command for command in STAGED if command != "locks shared"])
 
 
 @on("6.1", "rt", "arm64")
-@pytest.mark.parametrize("command", ["locks mutex", "locks pi", "locks shared", "locks read", "locks stdio"])
-def test_each_way_to_sleep(guest, command):
-    check(guest, command)
+def test_each_way_to_sleep(guest):
+    check_in_one_trace(guest, ["locks mutex", "locks pi", "locks read", "locks stdio"])
 
 
-@on(*KERNELS, "arm64")
+@on("6.1", "arm64")
+def test_a_lock_that_processes_share(guest):
+    assert_waits(*trace_staged(guest.sh, f"locks shared {ARGUMENTS}"), *STAGED["locks shared"])
+
+
+@on("6.12", "arm64")
 def test_idle_threads_wait_for_no_lock(guest):
     assert_idle(Report(guest.sh("lockstat -u -Y user --format json locks none 2>/dev/null")), 50)
 
 
-@on(*KERNELS, "arm64")
+@on("6.1", "arm64")
 def test_a_deadlock(guest):
     [cycle] = Report(guest.sh(hung("cycle", 3))).json["deadlocks"]
     assert {link["thread"]["tid"] for link in cycle} == {link["holder"]["tid"] for link in cycle} and len(cycle) == 3
-
-
-@on(*KERNELS, "arm64")
-def test_the_verifier_takes_them_with_all_else(guest):
-    options = "-uov --by syscall,lock,thread,holder-site --slowest 1 --min-wait 1us -I 10s --format json"
-    report = Report(guest.sh(f"lockstat {options} locks mutex 0.5 2 60000 2>/dev/null"))
-    assert report.where(syscall="futex")

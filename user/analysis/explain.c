@@ -64,15 +64,15 @@ static const char *main_use(const struct budget_row *all)
 		largest = values[part] > values[largest] ? part : largest;
 	switch (largest) {
 	case BUDGET_IO:
-		return "Most of it went to waiting for I/O";
+		return "Most of the rest went to waiting for I/O";
 	case BUDGET_UNCLASSIFIED:
-		return "Most of it went to sleeps in the kernel of no known kind, whose stacks --budget shows";
+		return "Most of the rest went to sleeps in the kernel of no known kind, whose stacks --budget shows";
 	case BUDGET_RUNNABLE:
 		return 2 * values[BUDGET_THROTTLED] > values[BUDGET_RUNNABLE] ?
-			       "Most of it went to throttling by a cgroup's CPU limit" :
-			       "Most of it went to waiting for a CPU, on the run queue";
+			       "Most of the rest went to throttling by a cgroup's CPU limit" :
+			       "Most of the rest went to waiting for a CPU, on the run queue";
 	default:
-		return "Most of it went to running, which a CPU profiler can break down";
+		return "Most of the rest went to running, which a CPU profiler can break down";
 	}
 }
 
@@ -85,6 +85,9 @@ static void judge(struct explanation *explanation, const struct result *result)
 	explanation->level = share >= MAJOR ? LEVEL_MAJOR :
 			     share >= MINOR ? LEVEL_MINOR :
 					      LEVEL_NONE;
+	if (explanation->level == LEVEL_MAJOR &&
+	    percent(budget_locks(all), result->profile->duration) < LEAST_BUSY)
+		explanation->level = LEVEL_MINOR;
 	if (result->deadlocks.nr) {
 		explanation->level = LEVEL_MAJOR;
 		snprintf(text, VERDICT_SIZE,

@@ -327,7 +327,7 @@ static void follow_end(struct blame *blame, struct locker *locker, const struct 
 	}
 	if (!(event->flags & END_FAILED))
 		note_acquisition(blame, lock, locker, event);
-	if (depth >= 0 && waiting->is_on_own_word)
+	if (waiting && depth >= 0 && waiting->is_on_own_word)
 		handoff_remember(waiting, event->time);
 	if (event->row != NO_ROW_YET)
 		report(blame, waiting, event);

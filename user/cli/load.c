@@ -181,13 +181,12 @@ static int add_lock(struct filter *filter, const char *value, struct profile *co
 		found |= add_names(filter, value, profiles[i], &best);
 	if (found)
 		return 0;
-	if (starts_with(value, LOCK_AT) || *value == '&')
-		vec_push(&filter->lock_names, value);
-	else if (parse_number(value, 16, UINT64_MAX - 1, &address) &&
-		 (address >> 63 || (address && profiles[0]->has_user_locks)))
+	if (parse_number(value, 16, UINT64_MAX - 1, &address) &&
+	    (address >> 63 || (address && profiles[0]->has_user_locks)))
 		vec_push(&filter->lock_ranges, (struct range){ address, address + 1 });
-	else if (profiles[0]->blocked.nr &&
-		 (profiles[0]->has_user_locks || profiles[0]->has_other_waits))
+	else if (starts_with(value, LOCK_AT) || *value == '&' ||
+		 (profiles[0]->blocked.nr &&
+		  (profiles[0]->has_user_locks || profiles[0]->has_other_waits)))
 		vec_push(&filter->lock_names, value);
 	else
 		return suggestions_fail(&best, "lock that was waited for", "");

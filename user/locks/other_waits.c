@@ -25,6 +25,7 @@ static const struct other_rule rules[] = {
 	{ "folio_wait_bit_common", SLEEP_LOCK, WAIT_FOLIO, "folio.lock", ON_FOLIO },
 	{ "__lock_buffer", SLEEP_LOCK, WAIT_BIT, "buffer_head.lock", ON_BUFFER },
 	{ "__wait_on_buffer", SLEEP_IO },
+	{ "wb_wait_for_completion", SLEEP_IO },
 
 	{ "wait_transaction_locked", JOURNAL(ON_TRANSACTION) },
 	{ "__jbd2_log_wait_for_space", JOURNAL(ON_COMMIT) },

@@ -176,7 +176,7 @@ static void explain_emptiness(const struct result *result)
 		log_warning("none of the %" PRIu64
 			    " waits was for such a lock. See the locks' names with --by class",
 			    profile_total(profile));
-	else if (profile->has_user_locks && !profile->rows.nr)
+	else if (profile->has_user_locks && !profile->rows.nr && !profile->budget.is_kept)
 		log_warning(
 			"no thread slept on a lock. One that only spins, as for a spinlock of user space, cannot be seen");
 	else if (!profile->rows.nr)

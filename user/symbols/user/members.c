@@ -130,7 +130,9 @@ static bool enter_element(Dwarf_Die *type, uint64_t *offset, char *name, size_t 
 	if (dwarf_aggregate_size(type, &stride))
 		return false;
 	for_each_child(dimension, type) {
-		if (!nr_elements(&dimension) || !(stride /= nr_elements(&dimension)))
+		uint64_t nr = nr_elements(&dimension);
+
+		if (!nr || !(stride /= nr))
 			return false;
 		snprintf(index, sizeof(index), "[%" PRIu64 "]", *offset / stride);
 		text_join(name, size, "", index);
