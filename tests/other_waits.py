@@ -11,6 +11,7 @@ OTHER_WAITS = {
     "semaphore": ("sysv-sem", "sysv_sem", r"semid \d+"),
     "folio": ("folio", "folio.lock", r"hot on \d+:\d+, offset 0"),
     "socket": ("socket", "sock.sk_lock", r"127\.0\.0\.1:\d+ to 127\.0\.0\.1:\d+"),
+    "vma": ("vma", "vma.lock", r"stalls, pid \d+"),
     "rcu": ("rcu", "rcu", "None"),
 }
 

@@ -1,6 +1,7 @@
 """-w: the kernel's waits that fire no lock tracepoint."""
 import re
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -11,6 +12,8 @@ from tracing import run, started, trace, wait_until
 
 @pytest.mark.parametrize("stall", OTHER_WAITS)
 def test_each_wait_has_its_object_its_holder_and_its_time(shell, stall):
+    if stall == "vma" and "__vma_start_write" not in Path("/proc/kallsyms").read_text():
+        pytest.skip("this kernel's VMA locks are rwsems")
     assert check_other_wait(shell, stall) == pytest.approx(1, abs=0.1)
 
 
@@ -38,7 +41,7 @@ def test_the_slowest_wait_and_a_saved_profile(shell, tmp_path):
 
 
 def asleep_in_flock(pid):
-    return wait_until(lambda: re.search(rf"-> FLOCK .* {pid} ", open("/proc/locks").read()))
+    return wait_until(lambda: re.search(rf"-> FLOCK .* {pid} ", Path("/proc/locks").read_text()))
 
 
 @pytest.mark.parametrize("nr_waiters", [2, 32])

@@ -156,6 +156,25 @@ static void ask_socket(long id)
 	rest(100);
 }
 
+static void map_huge_pages(void)
+{
+	page = mmap(NULL, 8 * MIB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	madvise(page, 8 * MIB, MADV_HUGEPAGE);
+}
+
+static void clear_huge_page(long id)
+{
+	madvise(page, 8 * MIB, MADV_DONTNEED);
+	for (long at = 0; at < 8 * MIB; at += 4096)
+		page[at] = 1;
+}
+
+static void change_mapping(long id)
+{
+	check(madvise(page, 8 * MIB, MADV_RANDOM) ?: madvise(page, 8 * MIB, MADV_NORMAL));
+	rest(200);
+}
+
 static void await_grace_period(long id)
 {
 	check(syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL, 0, 0));
@@ -214,6 +233,7 @@ const struct stall other_stalls[] = {
 	{ "chain", use_flock, lock_within_mutex, lock_for_long, 4, 1, true },
 	{ "folio", map_page, fault_on_page, rewrite_file, 1, 1, true },
 	{ "socket", connect_sockets, ask_socket, send_bulk, 1, 1 },
+	{ "vma", map_huge_pages, change_mapping, clear_huge_page, 1, 1 },
 	{ "rcu", NULL, await_grace_period, NULL, 2 },
 	{ "journal", NULL, touch_file, write_and_sync, 1, 2 },
 	{ "rtnl", add_link, read_link_speed, churn_namespaces, 1, 2 },

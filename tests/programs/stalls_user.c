@@ -6,6 +6,7 @@
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -54,6 +55,18 @@ static void sync_log(long times)
 static void save_cache(long id)
 {
 	hold_during(sync_log, 20);
+}
+
+static void use_memory(long size)
+{
+	munmap(mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE,
+		    -1, 0),
+	       size);
+}
+
+static void grow_cache(long id)
+{
+	hold_during(use_memory, 5 * MIB);
 }
 
 static void update_cache(long id)
@@ -151,6 +164,7 @@ const struct stall user_stalls[] = {
 	{ "long-hold", NULL, look_up, rebuild_cache, 3, 1 },
 	{ "sleeping-holder", NULL, look_up, nap_on_cache, 3, 1 },
 	{ "fsync", NULL, look_up, save_cache, 3, 1 },
+	{ "growth", NULL, look_up, grow_cache, 3, 1 },
 	{ "short-holds", NULL, update_cache, NULL, 2 },
 	{ "preempted", use_one_cpu, look_up, starve_holder, 3, 2 },
 	{ "rwlock", NULL, read_table, rebuild_table, 3, 1 },

@@ -5,7 +5,7 @@ import pytest
 
 from incidents import functions
 from other_waits import check_other_wait, file_lock_cycle, trace_stall
-from reports import Report, label
+from reports import MS, Report, label
 from staging import KERNELS, on
 
 IN_TMP = "export FOLDER=/tmp; "
@@ -66,13 +66,28 @@ def test_a_sleep_of_no_known_kind_has_its_stack(guest, is_early):
 
 
 @on("6.12")
-def test_throttling_is_named(guest):
-    printed = guest.sh("""
-        mkdir -p /cg; mount -t cgroup2 none /cg; echo +cpu >/cg/cgroup.subtree_control
-        mkdir /cg/limited; echo 20000 100000 >/cg/limited/cpu.max
-        sh -c 'echo $$ >/cg/limited/cgroup.procs; while :; do :; done' &
-        lockstat --budget -p $! -d 1; kill $!; wait; rmdir /cg/limited; umount /cg""")
-    assert re.search(r"1 thread, .*: runnable [789]\d%, running .*\nup to .* was throttling", printed), printed
+@pytest.mark.parametrize("limit, stall, cause", [("20000 100000 >cpu.max", "long-hold", "holder-throttled"),
+                                                 ("5M >memory.high", "growth", "holder-reclaim")])
+def test_a_cgroups_limit_is_named_as_the_cause(guest, limit, stall, cause):
+    report = Report(guest.sh(f"""
+        mkdir -p /cg; mount -t cgroup2 none /cg; echo +cpu +memory >/cg/cgroup.subtree_control
+        mkdir /cg/limited; (cd /cg/limited; echo {limit})
+        lockstat --explain --format json sh -c 'echo $$ >/cg/limited/cgroup.procs; exec stalls {stall} 2'
+        rmdir /cg/limited; umount /cg"""))
+    first, budget = report.json["findings"][0], report.json["budget"]
+    assert (label(first["lock"]), first["cause"]) == ("cache_lock", cause), first["text"]
+    assert (budget["throttled_ns"] > 0.5 * budget["runnable_ns"]) == (cause == "holder-throttled")
+
+
+@on("6.1")
+def test_a_buffer_that_another_task_is_reading(guest):
+    report = Report(guest.sh(SLOW_DISK + """
+        for i in $(seq 10); do mkdir /disk/$i; touch /disk/$i/file; done
+        umount /disk; mount -t ext4 /dev/nullb0 /disk
+        lockstat -Y bit -l --format json sh -c 'for i in 1 2 3 4; do (for d in $(seq 10); do test -e /disk/$d/b$i || :; done) & done; wait'"""))
+    # This kernel's __lock_buffer() ends in a tail call, and so leaves no frame.
+    assert (label(report.rows[0]["lock"]), report.rows[0]["lock"]["type"]) == ("bit_lock", "bit")
+    assert report.time() > 20 * MS
 
 
 @on(*KERNELS, "arm64")
