@@ -6,7 +6,7 @@
 #include <stdbool.h>
 
 #define MAX_KNOWN_CACHES 128
-#define OBJECT_NAMES_LEN 206
+#define OBJECT_NAMES_LEN 208
 
 /* How to get from an address to its slab cache. Most of this varies between kernels. */
 struct page_layout {

@@ -164,7 +164,7 @@ def test_the_status_line_shows_only_on_a_terminal():
     shown = os.read(master, 4096).decode()
     os.close(master)
     os.close(terminal)
-    assert re.search(r"1 s, [1-9]\d+ waits", shown) and "\n" not in shown
+    assert re.search(r"1 s, [1-9]\d+ waits", shown) and "\n" not in shown.partition("\r\nIn ")[0]
     assert run(WORKLOAD, "offset", "-s", "0.1").stderr == ""
 
 

@@ -19,7 +19,11 @@
 
 #include "stalls.h"
 
-static char buffer[2 * MIB], *page;
+#define FOLIO_SIZE (2 * MIB)
+#define BULK_SIZE  (16 * MIB)
+
+/* Too large for the CPU's caches, so that copying from it takes far longer than a wake-up. */
+static char buffer[512 * MIB], *page;
 static int file, sockets[2], peer, semaphores;
 static void (*set_lock)(bool is_held);
 
@@ -108,7 +112,10 @@ static void lock_within_mutex(long id)
 
 static void rewrite_file(long id)
 {
-	check(pwrite(is_fixed ? open_once("cold", 0) : file, buffer, sizeof(buffer), 0));
+	static size_t at;
+
+	at = (at + FOLIO_SIZE) % sizeof(buffer);
+	check(pwrite(is_fixed ? open_once("cold", 0) : file, buffer + at, FOLIO_SIZE, 0));
 }
 
 static void map_page(void)
@@ -116,7 +123,7 @@ static void map_page(void)
 	file = (int)check(open("hot", O_RDWR | O_CREAT, 0600));
 	/* A write from memory that has yet to be faulted in would make small folios. */
 	memset(buffer, 1, sizeof(buffer));
-	check(write(file, buffer, sizeof(buffer)));
+	check(write(file, buffer, FOLIO_SIZE));
 	page = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
 }
 
@@ -139,11 +146,13 @@ static void connect_sockets(void)
 		check(connect(sockets[i] = socket(AF_INET, SOCK_STREAM, 0), (void *)&address,
 			      size));
 	peer = accept(listener, NULL, NULL);
+	/* With room for all of it, one call holds the lock for milliseconds. */
+	setsockopt(sockets[0], SOL_SOCKET, SO_SNDBUFFORCE, &(int){ BULK_SIZE }, sizeof(int));
 }
 
 static void send_bulk(long id)
 {
-	for (long left = check(send(sockets[0], buffer, sizeof(buffer), MSG_DONTWAIT)); left > 0;)
+	for (long left = check(send(sockets[0], buffer, BULK_SIZE, MSG_DONTWAIT)); left > 0;)
 		left -= check(recv(peer, NULL, left, MSG_TRUNC));
 }
 
@@ -190,7 +199,7 @@ static void write_and_sync(long id)
 {
 	int fd = open_once("bulk", id);
 
-	check(ftruncate(fd, 0) ?: pwrite(fd, buffer, sizeof(buffer) / 8, 0));
+	check(ftruncate(fd, 0) ?: pwrite(fd, buffer, FOLIO_SIZE / 8, 0));
 	check(syncfs(fd));
 }
 
