@@ -14,7 +14,7 @@ from tracing import run, started, trace, wait_until
 def test_each_wait_has_its_object_its_holder_and_its_time(shell, stall):
     if stall == "vma" and "__vma_start_write" not in Path("/proc/kallsyms").read_text():
         pytest.skip("this kernel's VMA locks are rwsems")
-    assert check_other_wait(shell, stall) == pytest.approx(1, abs=0.1)
+    assert check_other_wait(shell, stall, 3 if stall == "vma" else 1) == pytest.approx(1, abs=0.1)
 
 
 def test_without_the_option_nothing_changes(shell):

@@ -19,6 +19,7 @@
 
 #include "stalls.h"
 
+#define AREA_SIZE  (512 * MIB)
 #define FOLIO_SIZE (2 * MIB)
 #define BULK_SIZE  (16 * MIB)
 
@@ -165,23 +166,27 @@ static void ask_socket(long id)
 	rest(100);
 }
 
-static void map_huge_pages(void)
+static void map_area(void)
 {
-	page = mmap(NULL, 8 * MIB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	madvise(page, 8 * MIB, MADV_HUGEPAGE);
+	page = mmap(NULL, AREA_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	madvise(page, AREA_SIZE, MADV_NOHUGEPAGE);
 }
 
-static void clear_huge_page(long id)
+/* Dropping the pages holds the mapping's lock for milliseconds. */
+static void fill_and_drop(long id)
 {
-	madvise(page, 8 * MIB, MADV_DONTNEED);
-	for (long at = 0; at < 8 * MIB; at += 4096)
+	for (long at = 0; at < AREA_SIZE; at += 4096)
 		page[at] = 1;
+	madvise(page, AREA_SIZE, MADV_DONTNEED);
 }
 
 static void change_mapping(long id)
 {
-	check(madvise(page, 8 * MIB, MADV_RANDOM) ?: madvise(page, 8 * MIB, MADV_NORMAL));
-	rest(200);
+	static bool is_random;
+
+	is_random = !is_random;
+	check(madvise(page, AREA_SIZE, is_random ? MADV_RANDOM : MADV_NORMAL));
+	rest(10000);
 }
 
 static void await_grace_period(long id)
@@ -242,7 +247,7 @@ const struct stall other_stalls[] = {
 	{ "chain", use_flock, lock_within_mutex, lock_for_long, 4, 1, true },
 	{ "folio", map_page, fault_on_page, rewrite_file, 1, 1, true },
 	{ "socket", connect_sockets, ask_socket, send_bulk, 1, 1 },
-	{ "vma", map_huge_pages, change_mapping, clear_huge_page, 1, 1 },
+	{ "vma", map_area, change_mapping, fill_and_drop, 1, 1 },
 	{ "rcu", NULL, await_grace_period, NULL, 2 },
 	{ "journal", NULL, touch_file, write_and_sync, 1, 2 },
 	{ "rtnl", add_link, read_link_speed, churn_namespaces, 1, 2 },
