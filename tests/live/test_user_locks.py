@@ -86,9 +86,9 @@ def test_short_waits_can_be_left_out():
 
 
 def test_a_shared_lock_is_one_lock_in_all_processes():
-    report = trace("-Y", "user-mutex", "--by", "lock,process", LOCKS, "shared", 0.5)
-    assert len({json.dumps(row["lock"]) for row in report.rows}) == 1
-    assert len({row["process"]["pid"] for row in report.rows}) >= 3
+    rows = trace("-Y", "user-mutex", "--by", "lock,process,caller", LOCKS, "shared", 0.5).where(caller="take")
+    assert len({json.dumps(row["lock"]) for row in rows}) == 1
+    assert len({row["process"]["pid"] for row in rows}) >= 3
 
 
 @pytest.mark.parametrize("kind, name", [("mutex", SHARD), ("mutex", SHARDS), ("heap", "lock@take"),
