@@ -18,11 +18,6 @@
 
 #define MAX_FINDINGS 10
 
-static double percent(uint64_t part, uint64_t whole)
-{
-	return whole ? 100.0 * (double)part / (double)whole : 0;
-}
-
 static int compare_findings(const void *left, const void *right)
 {
 	const struct finding *a = left, *b = right;
@@ -43,10 +38,10 @@ static void add_findings(struct explanation *explanation, const struct result *r
 	vec_for_each(evidence, &all.classes) {
 		struct finding finding;
 
-		if (percent((*evidence)->time, whole) < NOTEWORTHY && !(*evidence)->deadlock)
+		if (percent_of((*evidence)->time, whole) < NOTEWORTHY && !(*evidence)->deadlock)
 			continue;
 		finding_draw(&finding, *evidence, result->profile);
-		finding.percent = percent(finding.time, whole);
+		finding.percent = percent_of(finding.time, whole);
 		vec_push(&explanation->findings, finding);
 	}
 	vec_sort(&explanation->findings, compare_findings);
@@ -79,14 +74,14 @@ static const char *main_use(const struct budget_row *all)
 static void judge(struct explanation *explanation, const struct result *result)
 {
 	const struct budget_row *all = &result->budget.all;
-	double share = explanation->lock_percent = percent(budget_locks(all), budget_busy(all));
+	double share = explanation->lock_percent = percent_of(budget_locks(all), budget_busy(all));
 	char *text = explanation->verdict, time[TIME_TEXT_SIZE];
 
 	explanation->level = share >= MAJOR ? LEVEL_MAJOR :
 			     share >= MINOR ? LEVEL_MINOR :
 					      LEVEL_NONE;
 	if (explanation->level == LEVEL_MAJOR &&
-	    percent(budget_locks(all), result->profile->duration) < LEAST_BUSY)
+	    percent_of(budget_locks(all), result->profile->duration) < LEAST_BUSY)
 		explanation->level = LEVEL_MINOR;
 	if (result->deadlocks.nr) {
 		explanation->level = LEVEL_MAJOR;
@@ -99,7 +94,7 @@ static void judge(struct explanation *explanation, const struct result *result)
 			explanation->findings.nr ?
 				"These locks were waited for most. Whether that matters takes a trace with --budget or --explain." :
 				"No lock was waited for.");
-	} else if (percent(budget_busy(all), result->profile->duration) < LEAST_BUSY) {
+	} else if (percent_of(budget_busy(all), result->profile->duration) < LEAST_BUSY) {
 		explanation->level = LEVEL_NONE;
 		explanation->findings.nr = 0;
 		snprintf(
@@ -134,10 +129,10 @@ static void add_caveats(struct explanation *explanation, const struct result *re
 	uint64_t unclassified = result->all_unclassified[ON_FUTEX].time;
 	char time[TIME_TEXT_SIZE];
 
-	if (percent(profile_bad(profile), profile_total(profile)) >= NOTEWORTHY)
+	if (percent_of(profile_bad(profile), profile_total(profile)) >= NOTEWORTHY)
 		add_caveat(explanation,
 			   "unsure: %.0f%% of the waits were lost or not fully recorded. Raise -M",
-			   percent(profile_bad(profile), profile_total(profile)));
+			   percent_of(profile_bad(profile), profile_total(profile)));
 	if (profile->diagnostics[DIAG_NOT_IN_BUDGET] || profile->diagnostics[DIAG_LOST_SLEEPS])
 		add_caveat(
 			explanation,
@@ -156,14 +151,14 @@ static void add_caveats(struct explanation *explanation, const struct result *re
 				   "locks of user space" :
 				   "locks of user space, and the kernel's other waits");
 	if (explanation->level != LEVEL_MAJOR &&
-	    percent(unclassified, budget_busy(&result->budget.all) ?: 1) >= MAJOR)
+	    percent_of(unclassified, budget_busy(&result->budget.all) ?: 1) >= MAJOR)
 		add_caveat(
 			explanation,
 			"unsure: %s of futex sleeps count as idle, but may be locks. -uv shows their stacks",
 			format_time_short(time, unclassified));
 	if (explanation->level != LEVEL_MAJOR && profile->has_user_locks &&
-	    percent(result->budget.all.values[BUDGET_RUNNING], budget_busy(&result->budget.all)) >=
-		    MAJOR)
+	    percent_of(result->budget.all.values[BUDGET_RUNNING],
+		       budget_busy(&result->budget.all)) >= MAJOR)
 		add_caveat(explanation,
 			   "not seen: spinning in user space, which counts as running");
 }

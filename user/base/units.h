@@ -30,6 +30,12 @@ char *format_time_short(char buffer[TIME_TEXT_SIZE], uint64_t ns);
 /* Nanoseconds since 1970 as "2026-01-31T12:00:00.123456+01:00", in the local time zone. */
 char *format_date(char buffer[DATE_TEXT_SIZE], uint64_t ns);
 
+/* 0 if @whole is. */
+static inline double percent_of(uint64_t part, uint64_t whole)
+{
+	return whole ? 100.0 * (double)part / (double)whole : 0;
+}
+
 uint64_t monotonic_ns(void);
 uint64_t realtime_ns(void);
 uint64_t process_cpu_ns(void);

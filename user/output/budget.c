@@ -13,11 +13,6 @@
 /* In percent of the time that is not idle. */
 #define NOTEWORTHY 2
 
-static double percent(uint64_t part, uint64_t whole)
-{
-	return whole ? 100.0 * (double)part / (double)whole : 0;
-}
-
 const char *budget_text(const struct budget_row *row, bool with_idle, const char *separator,
 			char buffer[BUDGET_TEXT_SIZE])
 {
@@ -32,10 +27,10 @@ const char *budget_text(const struct budget_row *row, bool with_idle, const char
 
 		for (int i = 0; i < NR_BUDGET_PARTS; i++)
 			largest = left.values[i] > left.values[largest] ? i : largest;
-		if (percent(left.values[largest], whole) <= 0.5)
+		if (percent_of(left.values[largest], whole) <= 0.5)
 			return *buffer ? buffer : "no time";
 		snprintf(part, sizeof(part), "%s %.0f%%", budget_title(largest),
-			 percent(left.values[largest], whole));
+			 percent_of(left.values[largest], whole));
 		text_join(buffer, BUDGET_TEXT_SIZE, separator, part);
 		left.values[largest] = 0;
 	}
@@ -57,14 +52,14 @@ void write_budget_caveats(FILE *out, const struct result *result, const char *in
 	uint64_t steal = result->profile->budget.steal, busy = budget_busy(all);
 	char time[TIME_TEXT_SIZE];
 
-	if (percent(all->values[BUDGET_SAMPLED], busy) >= NOTEWORTHY)
+	if (percent_of(all->values[BUDGET_SAMPLED], busy) >= NOTEWORTHY)
 		fprintf(out, "%s%s of the kernel locks is an estimate, from samples of spinning\n",
 			indent, format_time_short(time, all->values[BUDGET_SAMPLED]));
-	if (percent(all->values[BUDGET_THROTTLED], busy) >= NOTEWORTHY)
+	if (percent_of(all->values[BUDGET_THROTTLED], busy) >= NOTEWORTHY)
 		fprintf(out,
 			"%sup to %s of the runnable time was throttling by a cgroup's CPU limit\n",
 			indent, format_time_short(time, all->values[BUDGET_THROTTLED]));
-	if (percent(steal, MAX(busy, result->profile->duration)) >= NOTEWORTHY)
+	if (percent_of(steal, MAX(busy, result->profile->duration)) >= NOTEWORTHY)
 		fprintf(out,
 			"%sthe hypervisor took %s from this machine's CPUs: steal time, which may count as any part\n",
 			indent, format_time_short(time, steal));

@@ -15,11 +15,6 @@ static bool is_wanted(const struct profile *profile, const struct report_options
 	       profile->diagnostics[DIAG_LOST_RECORDS];
 }
 
-static double percent_of(uint64_t part, uint64_t whole)
-{
-	return whole ? 100.0 * (double)part / (double)whole : 0;
-}
-
 double bad_percent(const struct profile *profile)
 {
 	return percent_of(profile_bad(profile), profile_total(profile));
