@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: BSD-2-Clause
-// SPDX-License-Identifier: BSD-2-Clause
 /*
  * stalls NAME [SECONDS [fixed]]: threads named "victim" and "culprit" repeat their steps, on files in the
  * current folder. Prints the victims' nanoseconds off the CPU within their steps.

@@ -1,5 +1,4 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* SPDX-License-Identifier: BSD-2-Clause */
 /* Stalls with a known lock, culprit and cause. stalls.c runs them. */
 #pragma once
 

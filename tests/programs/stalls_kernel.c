@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: BSD-2-Clause
-// SPDX-License-Identifier: BSD-2-Clause
 /* Stalls on the kernel's mutexes and rwsems. */
 #include <fcntl.h>
 #include <stdio.h>

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: BSD-2-Clause
-// SPDX-License-Identifier: BSD-2-Clause
 /* Stalls in the kernel that fire no lock tracepoint. */
 #include <arpa/inet.h>
 #include <fcntl.h>

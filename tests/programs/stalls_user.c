@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: BSD-2-Clause
-// SPDX-License-Identifier: BSD-2-Clause
 /* Stalls on locks of user space. */
 #include <malloc.h>
 #include <pthread.h>

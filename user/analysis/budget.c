@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: BSD-2-Clause
-// SPDX-License-Identifier: BSD-2-Clause
 #include "analysis/budget.h"
 
 static int compare_busy(const void *a, const void *b)

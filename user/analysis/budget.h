@@ -1,5 +1,4 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* SPDX-License-Identifier: BSD-2-Clause */
 /* The budget of the threads that pass a filter: in all, and by process or thread. */
 #pragma once
 

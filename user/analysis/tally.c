@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: BSD-2-Clause
-// SPDX-License-Identifier: BSD-2-Clause
 #include "analysis/tally.h"
 
 void tally_add(struct tally *tally, const void *key, const void *example, uint64_t time)

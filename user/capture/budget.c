@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: BSD-2-Clause
-// SPDX-License-Identifier: BSD-2-Clause
 /* The source of the budget: the differences between readings of each thread's counters. */
 #include <sys/param.h>
 

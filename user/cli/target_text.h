@@ -1,5 +1,4 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* SPDX-License-Identifier: BSD-2-Clause */
 /* Writing a trace's target back as options, for the commands that a report suggests. */
 #pragma once
 

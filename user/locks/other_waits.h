@@ -1,5 +1,4 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* SPDX-License-Identifier: BSD-2-Clause */
 /* The table that tells the kernel's other waits by their frames, and the names of what they wait for. */
 #pragma once
 

@@ -1,5 +1,4 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* SPDX-License-Identifier: BSD-2-Clause */
 /* A finding in words, for the terminal, JSON and HTML alike. */
 #pragma once
 

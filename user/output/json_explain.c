@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: BSD-2-Clause
-// SPDX-License-Identifier: BSD-2-Clause
 /* The verdict and the findings, as members of a JSON report. */
 #include "analysis/advice.h"
 #include "analysis/explain.h"

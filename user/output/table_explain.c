@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: BSD-2-Clause
-// SPDX-License-Identifier: BSD-2-Clause
 /* The verdict and the findings, on one screen. */
 #include <ctype.h>
 

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: BSD-2-Clause
-// SPDX-License-Identifier: BSD-2-Clause
 #include "profile/budget.h"
 
 #define MAX_THREADS 65536

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: BSD-2-Clause
-// SPDX-License-Identifier: BSD-2-Clause
 #include "capture/sleeps/layout.h"
 
 #include <bpf/btf.h>

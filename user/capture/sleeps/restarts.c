@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: BSD-2-Clause
-// SPDX-License-Identifier: BSD-2-Clause
 /* The source that notes system calls which restart over and over. bpf/sleeps/restarts.h has the scheme. */
 #include "base/units.h"
 #include "capture/attributes.h"
