@@ -41,6 +41,7 @@ enum holder_event_kind {
 #define END_FAILED     (1 << 1)
 #define END_UNFINISHED (1 << 2) /* synthesized by user space, as tracing stops */
 #define END_STILL_OPEN (1 << 3) /* likewise, at the end of an interval */
+#define END_UNLISTED   (1 << 4) /* such a wait is not among the slowest */
 
 #define BEGIN_FIRST_WAITER (1 << 1)
 #define BEGIN_READ_HELD	   (1 << 2) /* readers own the rwsem */

@@ -69,7 +69,7 @@ void read_and_use(const uint8_t *bytes, size_t size)
 	report(out, profiles[BEFORE], WAITER_KEYS, choice);
 	report(out, profiles[AFTER], reading.keys, choice / 7);
 	key_list_add(&by_type.by, KEY_TYPE);
-	diff = diff_new(&by_type, profiles);
+	diff = diff_new(&by_type, profiles, 1);
 	write_diff_table(out, diff, &(struct report_options){});
 	diff_free(diff);
 	if (!(choice % 16) && store_write(out, profiles[AFTER]))

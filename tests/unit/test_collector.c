@@ -59,25 +59,30 @@ static struct profile *finish(void *source)
 	return make_interval(source, true);
 }
 
-static struct collector *start(struct fake_source *source, uint64_t interval, uint64_t duration)
-{
-	static const struct collector_ops ops = { drain, count_waits, cut, finish };
-
-	return collector_start(&(struct collector_config){ &ops, source, interval, duration });
-}
-
 struct sink {
 	struct collector *collector;
+	struct interval_queue *queue;
 	uint64_t nr_profiles, nr_intervals, nr_waits, time, nr_lost, most_rows, longest;
 	bool is_in_order, has_last;
 };
+
+static const struct collector_ops ops = { drain, count_waits, cut, finish };
+
+static struct sink start(struct fake_source *source, uint64_t interval, uint64_t duration)
+{
+	struct interval_queue *queue = interval_queue_new();
+
+	return (struct sink){ collector_start(&(struct collector_config){
+				      &ops, source, interval, duration, { queue }, 1 }),
+			      queue };
+}
 
 static void *take_all(void *context)
 {
 	struct sink *sink = context;
 
 	sink->is_in_order = true;
-	for (struct profile *profile; (profile = collector_wait(sink->collector));) {
+	for (struct profile *profile; (profile = interval_queue_wait(sink->queue));) {
 		uint64_t nr = 1 + profile->diagnostics[DIAG_MERGED_INTERVALS];
 
 		sink->is_in_order &= !sink->has_last && profile->runs.nr == 1 &&
@@ -107,18 +112,19 @@ static void assert_all_arrived(const struct sink *sink, const struct fake_source
 	assert_int_equal(sink->time, source->time);
 	assert_int_equal(sink->longest, source->nr_waits);
 	collector_free(sink->collector);
+	interval_queue_free(sink->queue);
 }
 
 TEST(a_sink_on_another_thread_gets_every_wait_once_and_in_order)
 {
 	struct fake_source source = { 3 };
-	struct sink sink = { start(&source, NS_PER_MS, 0) };
+	struct sink sink = start(&source, NS_PER_MS, 0);
 	pthread_t thread;
 
 	assert_int_equal(pthread_create(&thread, NULL, take_all, &sink), 0);
 	for (int i = 0; i < 500; i++) {
 		collector_cut(sink.collector);
-		collector_status(sink.collector);
+		collector_nr_waits(sink.collector);
 	}
 	collector_stop(sink.collector);
 	pthread_join(thread, NULL);
@@ -129,12 +135,12 @@ TEST(a_sink_on_another_thread_gets_every_wait_once_and_in_order)
 TEST(intervals_that_a_stuck_sink_leaves_are_merged_and_counted)
 {
 	struct fake_source source = { 3 };
-	struct sink sink = { start(&source, NEVER, 0) };
+	struct sink sink = start(&source, NEVER, 0);
 
 	for (int i = 0; i < 999; i++)
 		collector_cut(sink.collector);
 	collector_stop(sink.collector);
-	assert_int_equal(collector_status(sink.collector).nr_queued, 1000);
+	assert_int_equal(interval_queue_length(sink.queue), 1000);
 	take_all(&sink);
 	assert_int_equal(sink.nr_profiles, 65);
 	assert_int_equal(sink.nr_lost, 0);
@@ -144,7 +150,7 @@ TEST(intervals_that_a_stuck_sink_leaves_are_merged_and_counted)
 TEST(ever_new_rows_behind_a_stuck_sink_lose_their_tasks_but_not_their_time)
 {
 	struct fake_source source = { 10000 };
-	struct sink sink = { start(&source, NEVER, 0) };
+	struct sink sink = start(&source, NEVER, 0);
 
 	for (int i = 0; i < 29; i++)
 		collector_cut(sink.collector);
@@ -157,11 +163,30 @@ TEST(ever_new_rows_behind_a_stuck_sink_lose_their_tasks_but_not_their_time)
 	assert_all_arrived(&sink, &source);
 }
 
+TEST(a_stuck_sink_does_not_hold_up_another)
+{
+	struct fake_source source = { 3 };
+	struct sink stuck = { .queue = interval_queue_new() },
+		    other = { .queue = interval_queue_new() };
+	pthread_t thread;
+
+	stuck.collector = collector_start(&(struct collector_config){
+		&ops, &source, NEVER, 0, { stuck.queue, other.queue }, 2 });
+	assert_int_equal(pthread_create(&thread, NULL, take_all, &other), 0);
+	for (int i = 0; i < 200; i++)
+		collector_cut(stuck.collector);
+	collector_stop(stuck.collector);
+	pthread_join(thread, NULL);
+	assert_all_arrived(&other, &source);
+	take_all(&stuck);
+	assert_all_arrived(&stuck, &source);
+}
+
 TEST(the_duration_ends_collection_although_nobody_takes_a_profile)
 {
 	struct fake_source source = { 1 };
-	struct sink sink = { start(&source, 0, 5 * NS_PER_MS) };
-	struct pollfd ready = { collector_fd(sink.collector), POLLIN };
+	struct sink sink = start(&source, 0, 5 * NS_PER_MS);
+	struct pollfd ready = { interval_queue_fd(sink.queue), POLLIN };
 
 	assert_int_equal(poll(&ready, 1, -1), 1);
 	collector_cut(sink.collector);
@@ -172,6 +197,7 @@ TEST(the_duration_ends_collection_although_nobody_takes_a_profile)
 }
 
 RUN_TESTS(T(a_sink_on_another_thread_gets_every_wait_once_and_in_order),
+	  T(a_stuck_sink_does_not_hold_up_another),
 	  T(intervals_that_a_stuck_sink_leaves_are_merged_and_counted),
 	  T(ever_new_rows_behind_a_stuck_sink_lose_their_tasks_but_not_their_time),
 	  T(the_duration_ends_collection_although_nobody_takes_a_profile))

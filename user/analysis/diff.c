@@ -3,6 +3,15 @@
 
 #include <math.h>
 #include <string.h>
+#include <sys/param.h>
+
+#include "analysis/spread.h"
+
+/* A change of up to so many standard errors is within noise. */
+#define NOISE_WIDTH 2
+
+/* The largest fall that two decimals tell from a fall to nothing. */
+#define LARGEST_FALL (-99.99)
 
 double diff_rate(const struct diff *diff, enum side side, uint64_t amount)
 {
@@ -12,23 +21,43 @@ double diff_rate(const struct diff *diff, enum side side, uint64_t amount)
 double percent_change(double before, double after)
 {
 	if (before > 0)
-		return 100 * (after - before) / before;
+		return after > 0 ? MAX(100 * (after - before) / before, LARGEST_FALL) : -100;
 	return after > 0 ? INFINITY : 0;
 }
 
-static void add_side(struct diff *diff, enum side side, struct map *indexes)
+bool change_is_noise(const struct diff *diff, const struct change *change)
+{
+	return diff->knows_noise && change->more_waiting * change->more_waiting <=
+					    NOISE_WIDTH * NOISE_WIDTH * change->variance;
+}
+
+static void label_change(struct diff *diff, const struct subject *subject, struct change *change)
 {
 	char buffer[LABEL_SIZE];
 
+	for (unsigned int i = 0; i < diff->by.nr; i++)
+		change->labels[i] = map_intern_string(&diff->strings,
+						      key_label(diff->by.keys[i], subject, buffer));
+}
+
+/* The row's index plus 1, or 0 if there is none. */
+static size_t find_change(struct diff *diff, const struct subject *subject)
+{
+	struct change change = {};
+
+	label_change(diff, subject, &change);
+	return (size_t)map_get(&diff->indexes, change.labels, diff->by.nr * sizeof(*change.labels));
+}
+
+static void add_side(struct diff *diff, enum side side)
+{
 	vec_for_each(row, &diff->results[side]->rows) {
 		struct change change = {};
 		struct stats plain = row->stats;
 		void **slot;
 
-		for (unsigned int i = 0; i < diff->by.nr; i++)
-			change.labels[i] = map_intern_string(
-				&diff->strings, key_label(diff->by.keys[i], &row->subject, buffer));
-		slot = map_at(indexes, change.labels, diff->by.nr * sizeof(*change.labels));
+		label_change(diff, &row->subject, &change);
+		slot = map_at(&diff->indexes, change.labels, diff->by.nr * sizeof(*change.labels));
 		if (!*slot) {
 			vec_push(&diff->changes, change);
 			*slot = (void *)diff->changes.nr;
@@ -39,12 +68,90 @@ static void add_side(struct diff *diff, enum side side, struct map *indexes)
 	}
 }
 
-static void weigh(struct diff *diff, struct change *change)
+static void add_main_locks(struct diff *diff, enum side side)
+{
+	struct query query = diff->results[side]->query;
+	char buffer[LABEL_SIZE];
+	struct result *result;
+
+	key_list_add(&query.by, KEY_CLASS);
+	result = query_run(&query, diff->results[side]->profile);
+	vec_for_each(row, &result->rows) {
+		struct change *change = &diff->changes.items[find_change(diff, &row->subject) - 1];
+
+		if (row->stats.total > change->main_lock_time) {
+			change->main_lock_time = row->stats.total;
+			change->main_lock = map_intern_string(
+				&diff->strings, key_label(KEY_CLASS, &row->subject, buffer));
+		}
+	}
+	result_free(result);
+}
+
+/* The total comes first among the spreads, and then each row. Returns false if the noise is not known. */
+static bool add_variances(struct diff *diff, enum side side)
+{
+	const struct result *whole = diff->results[side];
+	struct spreads *spreads;
+	bool is_known;
+
+	if (!query_fits_intervals(&whole->query, whole->profile))
+		return false;
+	spreads = spreads_new(1 + diff->changes.nr, whole->profile->duration);
+	vec_for_each(interval, &whole->profile->intervals) {
+		struct result *result = query_run(&whole->query, interval->part);
+
+		spreads_add(spreads, 0, result->own_time);
+		vec_for_each(row, &result->rows) {
+			size_t index = find_change(diff, &row->subject);
+
+			if (index)
+				spreads_add(spreads, index, row->stats.total);
+		}
+		spreads_advance(spreads, interval->part->duration);
+		result_free(result);
+	}
+	is_known = spreads_are_known(spreads);
+	for (size_t i = 0; is_known && i <= diff->changes.nr; i++)
+		(i ? &diff->changes.items[i - 1] : &diff->total)->variance +=
+			spreads_variance(spreads, i);
+	spreads_free(spreads);
+	return is_known;
+}
+
+static uint64_t count_rows_by(const struct result *whole, enum key key)
+{
+	struct query query = { KEY_LIST(key), .filter = whole->query.filter };
+	struct result *result;
+	uint64_t nr;
+
+	if (!(whole->profile->keys & KEY_BIT(key)))
+		return 1;
+	result = query_run(&query, whole->profile);
+	nr = result->nr_rows;
+	result_free(result);
+	return MAX(nr, 1);
+}
+
+/* Without a budget this errs on the low side, so that no wait seems smaller than it is. */
+static uint64_t thread_time(const struct result *result)
+{
+	if (result->profile->budget.is_kept)
+		return budget_busy(&result->budget.all);
+	return result->profile->duration *
+	       MIN(count_rows_by(result, KEY_THREAD), count_rows_by(result, KEY_CPU));
+}
+
+/* @floor is in nanoseconds, or negative for none. */
+static void weigh(struct diff *diff, struct change *change, double floor)
 {
 	double all = diff_rate(diff, BEFORE, diff->total.sides[BEFORE].total);
 
 	change->more_waiting = diff_rate(diff, AFTER, change->sides[AFTER].total) -
 			       diff_rate(diff, BEFORE, change->sides[BEFORE].total);
+	if (floor >= 0 &&
+	    (change_is_noise(diff, change) || (double)change->sides[AFTER].total < floor))
+		return;
 	if (percent_change(all, all + change->more_waiting) <= diff->regression)
 		return;
 	diff->regression = percent_change(all, all + change->more_waiting);
@@ -63,23 +170,31 @@ static void change_free(struct change *change)
 		stats_free(&change->sides[side]);
 }
 
-struct diff *diff_new(const struct query *query, struct profile *profiles[NR_SIDES])
+struct diff *diff_new(const struct query *query, struct profile *profiles[NR_SIDES],
+		      double noise_floor)
 {
 	struct diff *diff = xcalloc(1, sizeof(*diff));
-	struct map indexes = {};
+	double floor;
 
 	diff->by = query->by;
+	diff->has_locks = (query->by.bits & STACK_KEYS) && !(query->by.bits & LOCK_KEYS) &&
+			  (profiles[BEFORE]->keys & profiles[AFTER]->keys & KEY_BIT(KEY_CLASS));
 	for (int side = 0; side < NR_SIDES; side++) {
 		struct query all = *query;
 
 		all.limit = 0;
 		diff->results[side] = query_run(&all, profiles[side]);
-		add_side(diff, side, &indexes);
+		add_side(diff, side);
+		if (diff->has_locks)
+			add_main_locks(diff, side);
 	}
-	map_free(&indexes);
-	weigh(diff, &diff->total);
+	diff->knows_noise = add_variances(diff, BEFORE) && add_variances(diff, AFTER);
+	map_free(&diff->indexes);
+	floor = noise_floor < 0 ? -1 :
+				  noise_floor / 100 * (double)thread_time(diff->results[AFTER]);
+	weigh(diff, &diff->total, floor);
 	vec_for_each(change, &diff->changes)
-		weigh(diff, change);
+		weigh(diff, change, floor);
 	vec_sort(&diff->changes, compare_changes);
 	diff->nr_changes = diff->changes.nr;
 	while (query->limit && diff->changes.nr > query->limit)

@@ -3,8 +3,10 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/param.h>
 
 #include "analysis/evidence.h"
+#include "analysis/stall.h"
 #include "base/units.h"
 
 /* In percent of the time that was not idle. */
@@ -21,8 +23,59 @@ static int compare_findings(const void *left, const void *right)
 {
 	const struct finding *a = left, *b = right;
 
-	return order_of(b->cause == CAUSE_DEADLOCK, a->cause == CAUSE_DEADLOCK) ?:
+	return order_of(b->is_stall, a->is_stall)					?:
+		       order_of(b->cause == CAUSE_DEADLOCK, a->cause == CAUSE_DEADLOCK) ?:
 		       order_of(b->time, a->time);
+}
+
+/* The verdict is about a deadlock in any case. */
+static const struct slow *stall_of(const struct result *result)
+{
+	return result->stall && !is_deadlocked(result, &result->stall->wait) ?
+		       &result->stall->wait :
+		       NULL;
+}
+
+static void add_single_wait(struct profile *profile, const struct slow *wait, bool with_holder)
+{
+	struct subject subject = wait->subject;
+	struct stats stats = {};
+
+	subject.lost = subject.lock ? 0 : LOCK_KEYS;
+	stats_add_wait(&stats, &(struct span){ .total = wait->length });
+	profile_add(profile, &subject, &stats);
+	if (!with_holder)
+		return;
+	stats = (struct stats){ .total = wait->length, .holds = { 1, wait->reason.time } };
+	reasons_add(&stats.reasons, &wait->reason);
+	profile_add_blame(profile, &subject, &stats);
+}
+
+/* From a profile of only that wait, and of those in its chain, which tell where their locks were taken. */
+static void add_stall_finding(struct explanation *explanation, const struct result *result,
+			      uint64_t whole)
+{
+	struct profile *alone = profile_new(result->profile->keys & (SLOW_KEYS | HOLDER_KEYS));
+	const struct slow *wait = stall_of(result);
+	const struct evidence *root;
+	struct all_evidence all;
+	struct finding finding;
+
+	add_single_wait(alone, wait, true);
+	vec_for_each(other, &result->profile->slowest)
+		if (is_in_chain(wait, other))
+			add_single_wait(alone, other, false);
+	evidence_gather(&all, alone, &(struct filter){});
+	root = all.classes.items[0];
+	vec_for_each(evidence, &all.classes)
+		root = (*evidence)->tallies[BY_OUTER_LOCK].time ? *evidence : root;
+	finding_draw(&finding, root, result->profile);
+	finding.time = wait->length;
+	finding.percent = percent_of(wait->length, MAX(whole, wait->length));
+	finding.is_stall = true;
+	vec_push(&explanation->findings, finding);
+	evidence_free(&all);
+	profile_free(alone);
 }
 
 static void add_findings(struct explanation *explanation, const struct result *result)
@@ -43,6 +96,8 @@ static void add_findings(struct explanation *explanation, const struct result *r
 		finding.percent = percent_of(finding.time, whole);
 		vec_push(&explanation->findings, finding);
 	}
+	if (stall_of(result))
+		add_stall_finding(explanation, result, whole);
 	vec_sort(&explanation->findings, compare_findings);
 	if (explanation->findings.nr > MAX_FINDINGS)
 		explanation->findings.nr = MAX_FINDINGS;
@@ -70,6 +125,20 @@ static const char *main_use(const struct budget_row *all)
 	}
 }
 
+static void describe_stall(struct explanation *explanation, const struct result *result)
+{
+	char text[STALL_TEXT_SIZE], date[DATE_TEXT_SIZE], share[96] = "";
+	const struct slow *wait = stall_of(result);
+
+	if (result->profile->budget.is_kept)
+		snprintf(share, sizeof(share),
+			 " In all, locks took %.0f%% of the time that was not idle.",
+			 explanation->lock_percent);
+	format_date(date, wait->start);
+	snprintf(explanation->verdict, VERDICT_SIZE, "A stall began on %.10s at %.12s: %s.%s", date,
+		 strchr(date, 'T') + 1, stall_text(wait, text), share);
+}
+
 static void judge(struct explanation *explanation, const struct result *result)
 {
 	const struct budget_row *all = &result->budget.all;
@@ -82,7 +151,10 @@ static void judge(struct explanation *explanation, const struct result *result)
 	if (explanation->level == LEVEL_MAJOR &&
 	    percent_of(budget_locks(all), result->profile->duration) < LEAST_BUSY)
 		explanation->level = LEVEL_MINOR;
-	if (result->deadlocks.nr) {
+	if (stall_of(result)) {
+		explanation->level = LEVEL_MAJOR;
+		describe_stall(explanation, result);
+	} else if (result->deadlocks.nr) {
 		explanation->level = LEVEL_MAJOR;
 		snprintf(text, VERDICT_SIZE,
 			 "There is a deadlock, and its threads will wait for ever.");

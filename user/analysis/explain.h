@@ -5,7 +5,7 @@
 #include "analysis/finding.h"
 #include "analysis/query.h"
 
-#define VERDICT_SIZE 256
+#define VERDICT_SIZE 768
 
 enum level {
 	LEVEL_UNKNOWN, /* without a budget */
@@ -18,7 +18,7 @@ struct explanation {
 	enum level level;
 	double lock_percent; /* of the time that was not idle */
 	char verdict[VERDICT_SIZE];
-	vec(struct finding) findings; /* deadlocks, and then by cost */
+	vec(struct finding) findings; /* the stall's, deadlocks, and then by cost */
 	vec(char *) caveats;	      /* what could not be seen, and what makes it unsure */
 };
 

@@ -32,10 +32,21 @@ bool name_matches(const char *name, const char *patterns)
 	return false;
 }
 
+/* A compiler's suffix, such as ".isra.0", does not count. */
+static bool function_matches(const struct frame *frame, const char *patterns)
+{
+	char plain[128];
+
+	if (!frame->function)
+		return false;
+	snprintf(plain, sizeof(plain), "%.*s", (int)strcspn(frame->function, "."), frame->function);
+	return name_matches(plain, patterns);
+}
+
 bool stack_has_function(const struct stack *stack, const char *patterns)
 {
 	for (uint32_t i = 0; stack && i < stack->nr; i++)
-		if (name_matches(stack->frames[i]->function, patterns))
+		if (function_matches(stack->frames[i], patterns))
 			return true;
 	return false;
 }

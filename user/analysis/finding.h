@@ -47,6 +47,7 @@ struct finding {
 	const struct task *queued_writer;
 
 	enum cause cause;
+	bool is_stall; /* it is of the one wait that triggered the flight recorder */
 };
 
 struct evidence;

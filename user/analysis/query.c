@@ -3,6 +3,8 @@
 
 #include <sys/param.h>
 
+#include "profile/intervals.h"
+
 /* Keys that put a wait and the waits nested in it in different rows. */
 #define WAIT_KEYS (STACK_KEYS | KEY_BIT(KEY_TYPE) | LOCK_KEYS)
 
@@ -17,6 +19,14 @@ void field_list_add(struct field_list *list, enum field field)
 uint32_t query_needs(const struct query *query)
 {
 	return query->by.bits | filter_needs(&query->filter) | (query->with_sites ? SITE_KEYS : 0);
+}
+
+bool query_fits_intervals(const struct query *query, const struct profile *profile)
+{
+	uint32_t needs = query_needs(query) |
+			 (filter_needs_instances(&query->filter) ? KEY_BIT(KEY_LOCK) : 0);
+
+	return profile->intervals.nr && !(needs & profile->keys & ~intervals_keys(profile));
 }
 
 /* Within one profile, two subjects have equal identities if and only if they agree on the key. */
@@ -259,6 +269,8 @@ struct result *query_run(const struct query *query, struct profile *profile)
 		if (is_blocked_wanted(query, &locks, blocked->subject))
 			vec_push(&result->blocked, *blocked);
 	select_deadlocks(result, &locks);
+	if (profile->stall.trigger && is_blocked_wanted(query, &locks, profile->stall.wait.subject))
+		result->stall = &profile->stall;
 	map_free(&locks);
 	if (query->with_sites)
 		result->sites = query_sites(query, profile);

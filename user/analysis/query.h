@@ -31,6 +31,9 @@ struct query {
 /* The keys that a profile must have for @query. */
 uint32_t query_needs(const struct query *query);
 
+/* Whether the profile's intervals, if it has any, can answer @query too. */
+bool query_fits_intervals(const struct query *query, const struct profile *profile);
+
 /* Points into the profile, which must outlive it. */
 struct result {
 	struct profile *profile;
@@ -45,8 +48,9 @@ struct result {
 		all_unclassified[NR_SLEEP_PLACES]; /* the sum, also of those beyond the limit */
 	struct budget_summary budget;
 	struct slowest slowest;
-	struct result *sites; /* the same waiting by type and holder's stack; may be NULL */
-	uint64_t own_time;    /* of all rows, also those beyond the limit */
+	const struct stall *stall; /* NULL if there is none, or it does not pass the filter */
+	struct result *sites;	   /* the same waiting by type and holder's stack; may be NULL */
+	uint64_t own_time;	   /* of all rows, also those beyond the limit */
 	uint64_t count, nr_rows, unfinished; /* likewise */
 	uint64_t unfinished_time;	     /* an upper bound */
 };

@@ -5,9 +5,12 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
-#define ARENA_BLOCK_SIZE 65536
+/* Blocks double in size, since a history has many profiles with little in their arenas. */
+#define FIRST_BLOCK_SIZE 1024UL
+#define MAX_BLOCK_SIZE	 65536UL
 
 struct arena_block {
 	struct arena_block *previous;
@@ -35,7 +38,9 @@ void *arena_alloc(struct arena *arena, size_t size)
 {
 	size = (size + sizeof(uint64_t) - 1) & ~(sizeof(uint64_t) - 1);
 	if (!arena->block || arena->used + size > arena->block->size) {
-		size_t room = size > ARENA_BLOCK_SIZE ? size : ARENA_BLOCK_SIZE;
+		size_t usual = arena->block ? MIN(2 * arena->block->size, MAX_BLOCK_SIZE) :
+					      FIRST_BLOCK_SIZE;
+		size_t room = MAX(size, usual);
 		struct arena_block *block = xcalloc(1, sizeof(*block) + room);
 
 		block->previous = arena->block;

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/macros.h"
 
@@ -38,6 +39,9 @@ void *vec_grow(void *items, size_t *room, size_t size);
 		if ((v)->nr)                                                      \
 			qsort((v)->items, (v)->nr, sizeof(*(v)->items), compare); \
 	} while (0)
+
+/* Removes the first item. */
+#define vec_shift(v) memmove((v)->items, (v)->items + 1, --(v)->nr * sizeof(*(v)->items))
 
 #define vec_free(v) (free((v)->items), (v)->items = NULL, (v)->nr = (v)->room = 0)
 

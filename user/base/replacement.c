@@ -58,17 +58,27 @@ static int create(struct replacement *replacement, const char *path, mode_t mode
 	return fd;
 }
 
-int replacement_open(struct replacement *replacement, const char *path, mode_t mode)
+static int open_stream(struct replacement *replacement, int fd)
 {
-	int fd, err;
+	int err;
 
-	*replacement = (struct replacement){};
-	fd = create(replacement, path, mode);
 	replacement->file = fd < 0 ? NULL : must(fdopen(fd, "w"));
 	err = replacement->file ? 0 : -errno;
 	if (err)
 		replacement_abandon(replacement);
 	return err;
+}
+
+int replacement_open(struct replacement *replacement, const char *path, mode_t mode)
+{
+	*replacement = (struct replacement){};
+	return open_stream(replacement, create(replacement, path, mode));
+}
+
+int replacement_create(struct replacement *replacement, const char *path, mode_t mode)
+{
+	*replacement = (struct replacement){ .path = must(strdup(path)) };
+	return open_stream(replacement, create_beside(replacement, mode));
 }
 
 static int put_in_place(struct replacement *replacement)

@@ -19,6 +19,9 @@ struct replacement {
  */
 int replacement_open(struct replacement *replacement, const char *path, mode_t mode);
 
+/* Likewise for a name that the user did not choose. A symlink there is replaced, not followed. */
+int replacement_create(struct replacement *replacement, const char *path, mode_t mode);
+
 /* Renames the file into place. It is closed even if that fails. */
 int replacement_commit(struct replacement *replacement);
 

@@ -37,7 +37,7 @@ struct blame_totals *blame_totals_new(struct profile *profile, const struct blam
 
 	totals->profile = profile;
 	totals->names = *names;
-	totals->slowest.limit = nr_slowest;
+	totals->slowest = (struct slowest){ .limit = nr_slowest, .least = profile->slowest.least };
 	totals->handover = profile_handover(profile);
 	return totals;
 }
@@ -239,7 +239,7 @@ static void remember_if_slow(struct blame_totals *totals, const struct holder_ev
 	struct slow slow = { .start = end->start, .length = end->time - end->start };
 	const struct share *main;
 
-	if (slow.length <= slowest_floor(&totals->slowest))
+	if ((end->flags & END_UNLISTED) || slow.length <= slowest_floor(&totals->slowest))
 		return;
 	main = shares_main(shares);
 	slow.subject.holder = find_holder(totals, main->holder, main->site, main->site_kind);

@@ -85,7 +85,8 @@ struct capture *capture_new(const struct capture_config *config, struct kernel *
 		.host = capture->system.nodename,
 		.shape = { config->max_stack, config->stack_skip >= 0 },
 	};
-	context->naming.profile->slowest.limit = config->nr_slowest;
+	context->naming.profile->slowest =
+		(struct slowest){ .limit = config->nr_slowest, .least = config->least_slow };
 	if (load_hooks(context) || select_tasks(context->hooks, config, &capture->targets)) {
 		capture_free(capture);
 		return NULL;

@@ -2,13 +2,12 @@
 /*
  * The collector: a thread that drains the kernel's buffers on time, even if report output is stuck,
  * and queues a profile for each interval.
- *
- * The queue is bounded. If its consumer falls behind, later intervals are merged into one, which
- * counts them as DIAG_MERGED_INTERVALS. No wait is lost.
  */
 #pragma once
 
-#include "profile/profile.h"
+#include "capture/interval_queue.h"
+
+#define MAX_COLLECTOR_QUEUES 3
 
 /* What the collector reads from. These are called only on its thread. */
 struct collector_ops {
@@ -21,8 +20,10 @@ struct collector_ops {
 struct collector_config {
 	const struct collector_ops *ops;
 	void *context;
-	uint64_t interval; /* 0 for one profile, at the end */
-	uint64_t duration; /* 0 to run until collector_stop() */
+	uint64_t interval;				     /* 0 for one profile, at the end */
+	uint64_t duration;				     /* 0 to run until collector_stop() */
+	struct interval_queue *queues[MAX_COLLECTOR_QUEUES]; /* each gets all profiles; borrowed */
+	size_t nr_queues;
 };
 
 /* The thread has the caller's capabilities, and blocks all signals. */
@@ -31,24 +32,11 @@ struct collector *collector_start(const struct collector_config *config);
 /* Returns once the last profile, whose is_interval is false, is queued. Safe to call twice. */
 void collector_stop(struct collector *collector);
 
-/* Stops the collector, and frees the profiles still in the queue. */
+/* Stops it first. */
 void collector_free(struct collector *collector);
 
 /* With intervals: ends one now, and returns once it is queued. */
 void collector_cut(struct collector *collector);
 
-/* The oldest profile, for the caller to free, or NULL if there is none at present. */
-struct profile *collector_take(struct collector *collector);
-
-/* Like collector_take(), but waits for a profile. Returns NULL after the last one. */
-struct profile *collector_wait(struct collector *collector);
-
-/* A descriptor that is readable while collector_take() has a profile to return. */
-int collector_fd(const struct collector *collector);
-
-struct collector_status {
-	uint64_t nr_waits;
-	uint64_t nr_queued; /* intervals, including the merged ones */
-};
-
-struct collector_status collector_status(struct collector *collector);
+/* So far, as of the last poll. */
+uint64_t collector_nr_waits(struct collector *collector);

@@ -26,6 +26,7 @@ void naming_start_over(struct naming *naming)
 	fresh->has_other_waits = old->has_other_waits;
 	fresh->budget.is_kept = old->budget.is_kept;
 	fresh->slowest.limit = old->slowest.limit;
+	fresh->slowest.least = old->slowest.least;
 	fresh->spinning.hz = old->spinning.hz;
 	fresh->spinning.event = old->spinning.event;
 	vec_for_each(note, &old->notes)

@@ -5,6 +5,7 @@
 #include "analysis/query.h"
 #include "capture/config.h"
 #include "output/report.h"
+#include "profile/slice.h"
 #include "symbols/kernel/symbols.h"
 
 #define DEFAULT_LISTEN "127.0.0.1:9753"
@@ -33,8 +34,12 @@ struct arguments {
 	struct string_list locks; /* the values of -L, which only symbols can resolve */
 
 	struct string_list inputs;
-	const char *save;  /* may be NULL */
-	double fail_above; /* negative if not given */
+	const char *save; /* may be NULL */
+	struct time_range range;
+	const char *from_text, *to_text; /* may be NULL */
+	uint64_t trigger;		 /* 0 for no flight recorder */
+	const char *save_dir;		 /* may be NULL */
+	double fail_above, noise_floor;	 /* negative if not given */
 	bool force, has_max_stack;
 
 	const struct format *format; /* NULL if none was named */

@@ -40,7 +40,7 @@ static int check_regression(const struct options *options, const struct diff *di
 static int compare(const struct options *options, const struct query *query,
 		   struct destination *destination, struct profile *profiles[NR_SIDES])
 {
-	struct diff *diff = diff_new(query, profiles);
+	struct diff *diff = diff_new(query, profiles, options->given->noise_floor);
 	int status;
 
 	options->format->write_diff(destination_begin(destination), diff, &options->report);
@@ -48,6 +48,9 @@ static int compare(const struct options *options, const struct query *query,
 		warn_of_gaps(options->given->inputs.items[side], profiles[side]);
 	if (profiles[BEFORE]->runs.items->min_wait != profiles[AFTER]->runs.items->min_wait)
 		log_warning("the two were traced with different values of --min-wait");
+	if (options->given->noise_floor >= 0 && !diff->knows_noise)
+		log_warning(
+			"the noise is not known, so only the floor applies. It takes 2 s on each side, and for keys and filters beyond type, caller and class, traces with -I");
 	status = destination_close(destination) ? EXIT_LOCKSTAT : check_regression(options, diff);
 	diff_free(diff);
 	return status;

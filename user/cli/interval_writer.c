@@ -4,10 +4,10 @@
 #include <inttypes.h>
 #include <poll.h>
 #include <stdatomic.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/thread.h"
 #include "base/units.h"
 #include "cli/signals.h"
 
@@ -30,7 +30,7 @@ static void *write_reports(void *self)
 	struct profile *profile;
 	int err = 0;
 
-	while (!err && (profile = collector_wait(session->collector))) {
+	while (!err && (profile = interval_queue_wait(session->queue))) {
 		uint64_t nr = 1 + profile->diagnostics[DIAG_MERGED_INTERVALS];
 
 		writer->nr_in_flight = nr;
@@ -53,17 +53,12 @@ static void *write_reports(void *self)
 struct interval_writer *interval_writer_start(struct session *session, struct report_sink *sink)
 {
 	struct interval_writer *writer = xcalloc(1, sizeof(*writer));
-	int err;
 
 	writer->session = session;
 	writer->sink = sink;
 	writer->main_thread = pthread_self();
-	err = pthread_create(&writer->thread, NULL, write_reports, writer);
-	if (!err)
+	if (!thread_start(&writer->thread, write_reports, writer, "writing reports"))
 		return writer;
-	error_raise(-err,
-		    "cannot start writing reports: %s. Raise the limit on threads (ulimit -u)",
-		    strerror(err));
 	free(writer);
 	return NULL;
 }
@@ -75,7 +70,7 @@ bool interval_writer_has_ended(const struct interval_writer *writer)
 
 static uint64_t count_unwritten(struct interval_writer *writer)
 {
-	return collector_status(writer->session->collector).nr_queued + writer->nr_in_flight;
+	return interval_queue_length(writer->session->queue) + writer->nr_in_flight;
 }
 
 /* stderr may be the same full pipe as the reports, and writing to it would then block. */

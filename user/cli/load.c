@@ -10,6 +10,7 @@
 #include "base/units.h"
 #include "cli/reading.h"
 #include "locks/names.h"
+#include "profile/intervals.h"
 #include "symbols/user/late_names.h"
 
 #define CGROUP_MOUNT "/sys/fs/cgroup"
@@ -75,6 +76,38 @@ static int check_contents(const struct options *options, const char *path,
 	return 0;
 }
 
+static bool names_instances(const struct string_list *locks)
+{
+	uint64_t address;
+
+	vec_for_each(value, locks)
+		if (**value == '&' || (strchr(*value, '[') && !strstr(*value, "[]")) ||
+		    parse_number(*value, 16, UINT64_MAX, &address))
+			return true;
+	return false;
+}
+
+static int select_intervals(const struct options *options, const char *path,
+			    struct profile *profile)
+{
+	struct query query = options->query;
+
+	if (!options->capture.by_second)
+		intervals_drop(profile);
+	if (!time_range_is_set(&options->given->range))
+		return 0;
+	query.with_sites = false;
+	key_list_keep(&query.by, ~options->optional_keys);
+	if (profile->intervals.are_brief &&
+	    (!query_fits_intervals(&query, profile) || names_instances(&options->given->locks) ||
+	     options->capture.budget))
+		return fail(
+			-EINVAL,
+			"over time, %s tells waits apart only by type, caller and class. Leave out the other keys and filters, or trace with -I and --save",
+			path);
+	return profile_slice(profile, &options->given->range, path);
+}
+
 /* What -L, -p and -G mean is known only once the whole file has been read. */
 static bool is_resolved_late(const struct options *options)
 {
@@ -106,7 +139,9 @@ uint32_t load_keys(const struct options *options)
 	/* -L matches names, and a lock may be named after its caller. */
 	return keys_and_origins(options->capture.keys) |
 	       (options->given->locks.nr ? LOCK_KEYS | STACK_KEYS : 0) |
-	       (options->query.filter.pids.nr ? KEY_BIT(KEY_THREAD) : 0);
+	       (options->query.filter.pids.nr ? KEY_BIT(KEY_THREAD) : 0) |
+	       (options->given->mode == MODE_DIFF ? KEY_BIT(KEY_CLASS) : 0) |
+	       (options->given->noise_floor >= 0 ? KEY_BIT(KEY_THREAD) | KEY_BIT(KEY_CPU) : 0);
 }
 
 struct profile *load_profile(const struct options *options, const char *path)
@@ -121,16 +156,19 @@ struct profile *load_profile(const struct options *options, const char *path)
 		.nr_slowest = slowest_to_keep(options),
 		.filter = &early,
 		.symbols = options->given->symbols,
+		.by_second = options->capture.by_second,
 		.force = options->given->force,
 		.progress = shows_progress ? show_progress : NULL,
 	};
 	struct profile *profile = read_profile(path, &reading);
+	const char *name = strcmp(path, "-") ? path : "stdin";
 
 	if (shows_progress)
 		fputs(TEXT_CLEAR_LINE, stderr);
 	if (profile)
 		add_late_names(profile, options->capture.with_lines);
-	if (!profile || !check_contents(options, strcmp(path, "-") ? path : "stdin", profile))
+	if (!profile ||
+	    !(check_contents(options, name, profile) ?: select_intervals(options, name, profile)))
 		return profile;
 	profile_free(profile);
 	return NULL;

@@ -7,7 +7,9 @@
 #include "base/units.h"
 #include "locks/user/rules.h"
 
-#define A_TIME	      "a time such as 10, 1.5s, 500ms or 2m"
+#define A_TIME "a time such as 10, 1.5s, 500ms or 2m"
+#define A_MOMENT \
+	"an offset such as 90s, a time of day such as 03:15 or 03:15:07, or that after a date such as 2026-01-31"
 #define MAX_SAMPLE_HZ 10000
 #define MAX_SKIP      100
 
@@ -92,6 +94,7 @@ APPLY_DOING(set_kallsyms, given->symbols.kallsyms = value)
 APPLY_DOING(set_lines, given->report.lines = true)
 APPLY_DOING(add_input, vec_push(&given->inputs, value))
 APPLY_DOING(set_save, given->save = value)
+APPLY_DOING(set_save_dir, given->save_dir = value)
 APPLY_DOING(set_listen, given->listen = value)
 APPLY_DOING(set_force, given->force = true)
 APPLY_DOING(set_help, given->help = true)
@@ -276,14 +279,43 @@ APPLY(set_separator)
 		       "a separator without ':', '+' or '.', which occur in the fields";
 }
 
-APPLY(set_fail_above)
+static const char *set_percentage(double *percentage, const char *value)
 {
 	char *end;
 
-	given->fail_above = strtod(value, &end);
-	return end > value && (!*end || !strcmp(end, "%")) && given->fail_above >= 0 ?
+	*percentage = strtod(value, &end);
+	return end > value && (!*end || !strcmp(end, "%")) && *percentage >= 0 ?
 		       NULL :
 		       "a percentage, such as 10";
+}
+
+APPLY(set_fail_above)
+{
+	return set_percentage(&given->fail_above, value);
+}
+
+APPLY(set_noise_floor)
+{
+	return set_percentage(&given->noise_floor, value);
+}
+
+APPLY(set_trigger)
+{
+	if (!parse_time(value, &given->trigger) || given->trigger < NS_PER_MS)
+		return A_TIME ", of at least 1ms";
+	return NULL;
+}
+
+APPLY(set_from)
+{
+	given->from_text = value;
+	return moment_parse(value, &given->range.from) ? NULL : A_MOMENT;
+}
+
+APPLY(set_to)
+{
+	given->to_text = value;
+	return moment_parse(value, &given->range.to) ? NULL : A_MOMENT;
 }
 
 APPLY(set_rows)
@@ -347,6 +379,8 @@ APPLY(add_debug_switch)
 
 #define WRITING	 (REPORTING | MODE_BIT(MODE_DIFF))
 #define GROUPING (WRITING | MODE_BIT(MODE_SERVE))
+
+#define RECORDING (MODE_BIT(MODE_TRACE) | MODE_BIT(MODE_SERVE))
 
 #define GROUP(heading)            \
 	{                         \
@@ -421,11 +455,19 @@ const struct option_spec option_table[] = {
 	GROUP("Files"),
 	{ "save", 0, "FILE", set_save, NULL, "keep the whole profile, as an SQLite database",
 	  REPORTING },
+	{ "trigger", 0, "TIME", set_trigger, NULL,
+	  "with -I or serve: save the last minute when a wait lasts this long, or there is a deadlock", RECORDING },
+	{ "save-dir", 0, "DIR", set_save_dir, NULL, "where --trigger saves", RECORDING },
 	{ "input", 'i', "FILE", add_input, NULL,
 	  "report on a saved profile or a perf.data file; - is stdin", MODE_BIT(MODE_FILE) },
+	{ "from", 0, "TIME", set_from, NULL,
+	  "only the part of a file from this offset or time of day on: 90s, 03:15:07", FILE_MODES },
+	{ "to", 0, "TIME", set_to, NULL, "likewise, up to there", FILE_MODES },
 	{ "force", 'f', NULL, set_force, NULL, "read a recording that belongs to another user" },
 	{ "fail-above", 0, "PERCENT", set_fail_above, NULL,
 	  "in diff: exit with 1 if the total or any row rose by more than this share of the total", MODE_BIT(MODE_DIFF) },
+	{ "noise-floor", 0, "PERCENT", set_noise_floor, NULL,
+	  "make --fail-above ignore changes within noise, and rows below this share of the threads' time", MODE_BIT(MODE_DIFF) },
 
 	GROUP("Stacks and symbols"),
 	{ "user-stacks", 'U', NULL, set_user_stacks, NULL,

@@ -2,6 +2,7 @@
 #include "cli/options.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/error.h"
 #include "base/units.h"
@@ -9,6 +10,10 @@
 
 #define DEFAULT_SLICES	 MAX_SLOWEST
 #define EXPLAIN_DURATION (10 * NS_PER_SEC)
+
+/* The flight recorder keeps so many single waits, of at least this part of the trigger. */
+#define RECORDED_WAITS 64
+#define RECORDED_PART  10
 
 #define EXPLAIN_KEYS \
 	(STACK_KEYS | LOCK_KEYS | KEY_BIT(KEY_THREAD) | KEY_BIT(KEY_PROCESS) | HOLDER_KEYS)
@@ -195,6 +200,15 @@ static struct capture_config choose_capture(const struct options *options)
 	capture.filters_locks = given->locks.nr;
 	capture.with_lines = given->report.lines || given->report.explains;
 	capture.has_intervals = options->interval;
+	capture.by_second = !options->interval && (given->save || given->mode == MODE_DIFF ||
+						   time_range_is_set(&given->range) ||
+						   (options->format->traits & NEEDS_ALL_KEYS));
+	if (given->trigger) {
+		capture.keys |= EXPLAIN_KEYS & ~KEY_BIT(KEY_HOLDER_CGROUP);
+		capture.seeks_stalls = true;
+		capture.least_slow = capture.nr_slowest ? 0 : given->trigger / RECORDED_PART;
+		capture.nr_slowest = MAX(capture.nr_slowest, RECORDED_WAITS);
+	}
 	return capture;
 }
 
@@ -250,9 +264,31 @@ static int check_inputs(const struct options *options)
 		return fail(-EINVAL, "merge needs files, as in: lockstat merge --save OUT IN...");
 	if (given->mode == MODE_DIFF && given->inputs.nr != 2)
 		return fail(-EINVAL, "diff needs two files, as in: lockstat diff BEFORE AFTER");
-	if (options->interval && given->save)
+	if (given->noise_floor >= 0 && given->fail_above < 0)
 		return fail(-EINVAL,
-			    "--save keeps one profile, and -I makes many. Leave out one of them");
+			    "--noise-floor only narrows what --fail-above fails on. Give that too");
+	if (given->range.to.kind && given->range.to.kind != MOMENT_OF_DAY &&
+	    given->range.to.kind == given->range.from.kind &&
+	    given->range.to.ns <= given->range.from.ns)
+		return fail(-EINVAL,
+			    "--to is not after --from. Give the end of the part, not its length");
+	return 0;
+}
+
+static int check_recorder(const struct options *options)
+{
+	const struct arguments *given = options->given;
+
+	if (given->save_dir && (!given->trigger || !*given->save_dir))
+		return fail(
+			-EINVAL,
+			"--save-dir takes a folder for the flight recorder, as in: --trigger 1s --save-dir DIR");
+	if (given->trigger && !given->save_dir)
+		return fail(-EINVAL,
+			    "--trigger needs a folder for the profiles. Give --save-dir DIR");
+	if (given->trigger && !options->interval)
+		return fail(-EINVAL,
+			    "--trigger needs intervals. Give -I 1s, or use lockstat serve");
 	return 0;
 }
 
@@ -298,5 +334,8 @@ int options_derive(const struct arguments *given, struct options *options)
 	    !key_list_has(&given->query.by, KEY_HOLDER) && !options->report.quiet)
 		log_warning(
 			"-o splits the rows by holding thread as well. The holder keys of --by work without it, so leave out -o for fewer rows");
-	return check_inputs(options) ?: check_format(options) ?: check_fields(options);
+	return check_inputs(options)	       ?:
+		       check_recorder(options) ?:
+		       check_format(options)   ?:
+						 check_fields(options);
 }

@@ -161,6 +161,7 @@ int arguments_parse(struct arguments *given, int argc, char **argv)
 			     .stack_skip = -1,
 			     .spin_sample_hz = DEFAULT_SAMPLE_HZ },
 		.fail_above = -1,
+		.noise_floor = -1,
 		.listen = DEFAULT_LISTEN,
 	};
 	given->capture.command_line = join(&given->arena, argc, argv);

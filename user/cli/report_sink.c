@@ -10,10 +10,14 @@
 #include "base/text.h"
 #include "cli/reading.h"
 #include "output/metrics.h"
+#include "profile/merge.h"
 #include "store/store.h"
 #include "symbols/kernel/lines.h"
 
 #define TEXTFILE_MODE 0644
+
+/* In rows and names. A long trace goes on with fewer keys. */
+#define MAX_SAVED_SIZE 500000
 
 static int save_open(struct replacement *file, const char *path)
 {
@@ -131,6 +135,8 @@ void report_sink_close(struct report_sink *sink)
 {
 	destination_abandon(&sink->destination);
 	replacement_abandon(&sink->saved);
+	if (sink->intervals)
+		profile_free(merger_finish(sink->intervals));
 	line_finder_free(sink->lines);
 	metrics_free(sink->report.metrics);
 }
@@ -174,14 +180,36 @@ int report_sink_write(struct report_sink *sink, const struct query *query, struc
 		result_for_each_frame(result, add_source,
 				      &(struct line_lookup){ sink->lines, profile });
 	/* Save first, since the report's reader may close its pipe early. */
-	if (options->given->save && filter_needs(&query->filter))
+	if (options->given->save && filter_needs(&query->filter) && !sink->report.follows_another)
 		log_warning("%s also holds the waits that this report filters out",
 			    options->given->save);
-	if (options->given->save)
+	if (options->given->save && !options->interval)
 		err = save_profile(&sink->saved, options->given->save, profile);
 	err = (sink->replaces ? replace_textfile : write_output)(sink, result) ?: err;
 	sink->report.follows_another = true;
 	sink->report.notes_told = profile->notes.nr;
 	result_free(result);
+	return err;
+}
+
+int report_sink_keep(void *self, struct profile *interval)
+{
+	struct report_sink *sink = self;
+	bool is_last = !interval->is_interval;
+	struct profile *sum;
+	int err;
+
+	if (!sink->intervals) {
+		sink->intervals = merger_new(interval->keys);
+		merger_set_limit(sink->intervals, MAX_SAVED_SIZE);
+	}
+	merger_add_interval(sink->intervals, interval);
+	profile_free(interval);
+	if (!is_last)
+		return 0;
+	sum = merger_finish(sink->intervals);
+	sink->intervals = NULL;
+	err = save_profile(&sink->saved, sink->options->given->save, sum);
+	profile_free(sum);
 	return err;
 }

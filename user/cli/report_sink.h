@@ -10,6 +10,7 @@ struct report_sink {
 	const struct options *options;
 	struct destination destination;
 	struct replacement saved;
+	struct merger *intervals; /* for @saved, with -I */
 	struct report_options report;
 	struct line_finder *lines; /* NULL without --lines */
 	bool replaces;		   /* each report replaces the output file */
@@ -22,6 +23,9 @@ void report_sink_close(struct report_sink *sink);
 
 /*
  * Writes the report and the --save file, even if one of them fails. After an interval's profile the
- * output stays open for more reports.
+ * output stays open for more reports. With -I it leaves saving to report_sink_keep().
  */
 int report_sink_write(struct report_sink *sink, const struct query *query, struct profile *profile);
+
+/* An interval_consumer that saves all intervals after the last. It may run on another thread. */
+int report_sink_keep(void *sink, struct profile *interval);

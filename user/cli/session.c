@@ -115,6 +115,16 @@ static int prepare_capture(struct session *session)
 	return with_locks ? prepare_locks(session) ?: load_hooks(session) : 0;
 }
 
+static struct interval_queue *add_queue(struct session *session)
+{
+	struct collector_config *collecting = &session->collecting;
+	struct interval_queue *queue = interval_queue_new();
+
+	if (queue)
+		collecting->queues[collecting->nr_queues++] = queue;
+	return queue;
+}
+
 int session_open(struct session *session, const struct options *options, pid_t command)
 {
 	int err;
@@ -130,18 +140,42 @@ int session_open(struct session *session, const struct options *options, pid_t c
 	err = prepare_capture(session);
 	if (err)
 		return err;
+	session->collecting = (struct collector_config){ &capture_ops, session->capture,
+							 options->interval, options->duration };
+	session->queue = add_queue(session);
+	if (!session->queue)
+		return -EMFILE;
 	warn_of_injections(&session->config);
 	capture_start(session->capture, session->symbols, session->namer);
 	return 0;
+}
+
+int session_add_sink(struct session *session, interval_consumer *consume, void *context)
+{
+	struct interval_queue *queue = add_queue(session);
+	struct sink_thread *sink = queue ? sink_thread_start(queue, consume, context) : NULL;
+
+	if (sink)
+		vec_push(&session->sinks, sink);
+	return sink ? 0 : -EAGAIN;
+}
+
+static int start_recorder(struct session *session)
+{
+	const struct arguments *given = session->options->given;
+
+	session->recorder = recorder_new(given->trigger, given->save_dir, &session->query.filter);
+	return session->recorder ? session_add_sink(session, recorder_add, session->recorder) :
+				   -EINVAL;
 }
 
 int session_collect(struct session *session)
 {
 	int ready_fd = (int)session->config.debug.ready_fd;
 
-	session->collector = collector_start(&(struct collector_config){
-		&capture_ops, session->capture, session->options->interval,
-		session->options->duration });
+	if (session->options->given->trigger && start_recorder(session))
+		return -EINVAL;
+	session->collector = collector_start(&session->collecting);
 	if (!session->collector)
 		return -EAGAIN;
 	if (ready_fd) {
@@ -151,10 +185,21 @@ int session_collect(struct session *session)
 	return 0;
 }
 
-void session_detach(struct session *session)
+int session_stop(struct session *session)
 {
+	int err = 0;
+
 	if (session->collector)
 		collector_stop(session->collector);
+	vec_for_each(sink, &session->sinks)
+		err = sink_thread_finish(*sink) ?: err;
+	vec_free(&session->sinks);
+	return err;
+}
+
+void session_detach(struct session *session)
+{
+	session_stop(session);
 	capture_free(session->capture);
 	session->capture = NULL;
 }
@@ -163,6 +208,9 @@ void session_close(struct session *session)
 {
 	session_detach(session);
 	collector_free(session->collector);
+	for (size_t i = 0; i < session->collecting.nr_queues; i++)
+		interval_queue_free(session->collecting.queues[i]);
+	recorder_free(session->recorder);
 	lock_namer_free(session->namer);
 	symbols_free(session->symbols);
 	kernel_free(session->kernel);

@@ -6,6 +6,8 @@
 
 #include "capture/capture.h"
 #include "cli/options.h"
+#include "cli/recorder/recorder.h"
+#include "cli/sink_thread.h"
 
 struct session {
 	const struct options *options;
@@ -18,6 +20,11 @@ struct session {
 	struct lock_namer *namer; /* NULL if no lock is to be named */
 	struct capture *capture;
 	struct collector *collector;
+	struct interval_queue *queue; /* of the profiles for the reports */
+	struct recorder *recorder;    /* NULL without --trigger */
+
+	struct collector_config collecting; /* owns the queues */
+	vec(struct sink_thread *) sinks;
 };
 
 /*
@@ -27,10 +34,16 @@ struct session {
  */
 int session_open(struct session *session, const struct options *options, pid_t command);
 
-/* Starts the collector thread. Capabilities are per thread, so drop them before calling this. */
+/* Gives @consume a copy of each interval. Call it before session_collect(). */
+int session_add_sink(struct session *session, interval_consumer *consume, void *context);
+
+/* Starts the threads. Capabilities are per thread, so drop them before calling this. */
 int session_collect(struct session *session);
 
-/* Stops tracing and unloads the hooks. The collector's profiles can still be taken. */
+/* Stops collecting, and waits for the sinks. Fails if one of them has. */
+int session_stop(struct session *session);
+
+/* Stops tracing and unloads the hooks. The queue's profiles can still be taken. */
 void session_detach(struct session *session);
 
 void session_close(struct session *session);

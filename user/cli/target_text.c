@@ -40,6 +40,10 @@ struct target_text target_text_of(const struct arguments *given, char options[TA
 		add_word(options, "-i ",
 			 given->mode == MODE_MERGE ? given->save ?: "FILE" :
 						     given->inputs.items[given->inputs.nr - 1]);
+	if (given->from_text)
+		add_word(options, "--from ", given->from_text);
+	if (given->to_text)
+		add_word(options, "--to ", given->to_text);
 	if (given->all_cpus && !is_file)
 		add_word(options, "", "-a");
 	add_numbers(options, "-p ", &capture->pids);

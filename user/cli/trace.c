@@ -58,7 +58,7 @@ static int report_once(struct trace *trace)
 	int err, status;
 
 	collector_stop(session->collector);
-	profile = collector_take(session->collector);
+	profile = interval_queue_take(session->queue);
 	signals_allow(true);
 	if (debuginfod_is_set_up())
 		add_late_names(profile, trace->options->capture.with_lines);
@@ -75,11 +75,11 @@ static int report_intervals(struct trace *trace)
 {
 	struct interval_writer *writer = interval_writer_start(&trace->session, &trace->sink);
 	siginfo_t stop = writer ? watch(&trace->session, trace->command, writer) : (siginfo_t){};
-	int status;
+	int err = session_stop(&trace->session);
+	int status = end_command(trace, &stop);
 
-	collector_stop(trace->session.collector);
-	status = end_command(trace, &stop);
-	return !writer || interval_writer_finish(writer, stop.si_signo) ? EXIT_LOCKSTAT : status;
+	return !writer || interval_writer_finish(writer, stop.si_signo) || err ? EXIT_LOCKSTAT :
+										 status;
 }
 
 static int trace_and_report(struct trace *trace)
@@ -91,8 +91,13 @@ static int trace_and_report(struct trace *trace)
 	if (prepare_command(trace, &mask) ||
 	    session_open(&trace->session, options,
 			 options->traces_command ? trace->child.pid : 0) ||
+	    (options->interval && options->given->save &&
+	     session_add_sink(&trace->session, report_sink_keep, &trace->sink)) ||
 	    session_collect(&trace->session))
 		return EXIT_LOCKSTAT;
+	if (trace->session.recorder && trace->sink.report.metrics)
+		metrics_show_stalls(trace->sink.report.metrics,
+				    recorder_counts(trace->session.recorder));
 	if (trace->command && command_release(trace->command))
 		return trace->command->status;
 	return options->interval ? report_intervals(trace) : report_once(trace);
@@ -106,6 +111,7 @@ int run_trace(const struct options *options)
 
 	if (trace.command)
 		command_abandon(trace.command);
+	session_stop(&trace.session);
 	report_sink_close(&trace.sink);
 	/* Do this last: detaching waits for every CPU, and one may be stuck on a spinlock. */
 	session_close(&trace.session);

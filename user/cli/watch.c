@@ -66,8 +66,7 @@ siginfo_t watch(const struct session *session, struct command *command,
 			fprintf(stderr,
 				TEXT_CLEAR_LINE "tracing: %llu s, %" PRIu64
 						" waits. Ctrl-C stops.\r",
-				(now - start) / NS_PER_SEC,
-				collector_status(session->collector).nr_waits);
+				(now - start) / NS_PER_SEC, collector_nr_waits(session->collector));
 		stop = signals_wait_until(MIN(end, next + (shows_status ? STATUS_LAG : 0)));
 		now = monotonic_ns();
 	}

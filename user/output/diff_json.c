@@ -41,6 +41,11 @@ static json_object *new_change(const struct diff *diff, const struct change *cha
 		       new_percent(percent_change(figure_value(figure, diff, change, BEFORE),
 						  figure_value(figure, diff, change, AFTER))));
 	js_put(object, "change_percent", percents);
+	js_put(object, "within_noise",
+	       diff->knows_noise ? must(json_object_new_boolean(change_is_noise(diff, change))) :
+				   NULL);
+	if (diff->has_locks && change != &diff->total)
+		js_put(object, "main_lock", js_text(change->main_lock));
 	return object;
 }
 

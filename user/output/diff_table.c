@@ -23,17 +23,19 @@ static void write_value(FILE *out, const struct figure *figure, double value, bo
 	fprintf(out, "%*s ", VALUE_WIDTH, text);
 }
 
-static void write_change(FILE *out, const struct change *change, double percent)
+/* A @mark follows the change. */
+static void write_change(FILE *out, const struct change *change, double percent, char mark)
 {
 	if (!change->sides[BEFORE].count || !change->sides[AFTER].count || isinf(percent))
-		fprintf(out, "%*s  ", CHANGE_WIDTH,
+		fprintf(out, "%*s", CHANGE_WIDTH,
 			change->sides[AFTER].count  ? "new" :
 			change->sides[BEFORE].count ? "gone" :
 						      "");
 	else if (percent >= 1000)
-		fprintf(out, "%*.0fx  ", CHANGE_WIDTH - 1, 1 + percent / 100);
+		fprintf(out, "%*.0fx", CHANGE_WIDTH - 1, 1 + percent / 100);
 	else
-		fprintf(out, "%+*.0f%%  ", CHANGE_WIDTH - 1, percent);
+		fprintf(out, "%+*.0f%%", CHANGE_WIDTH - 1, percent < -99 ? -99 : percent);
+	fprintf(out, "%c ", mark);
 }
 
 /* There is room for a "before" value only for the first figure, which is the sort key. */
@@ -46,7 +48,8 @@ static void write_figures(FILE *out, const struct diff *diff, const struct chang
 		if (figure == figures)
 			write_value(out, figure, before, change->sides[BEFORE].count);
 		write_value(out, figure, after, change->sides[AFTER].count);
-		write_change(out, change, percent_change(before, after));
+		write_change(out, change, percent_change(before, after),
+			     figure == figures && change_is_noise(diff, change) ? '~' : ' ');
 	}
 }
 
@@ -67,11 +70,17 @@ static void write_heading(FILE *out, const struct diff *diff)
 			fprintf(out, "%-7s %s\n", "",
 				budget_text(&diff->results[side]->budget.all, true, ", ", text));
 	}
-	fprintf(out, "\n%*s ", VALUE_WIDTH, "before");
+	fprintf(out, "\n%*s", VALUE_WIDTH, figures->heading);
 	for (const struct figure *figure = figures; figure < figures + NR_FIGURES; figure++)
-		fprintf(out, "%*s %*s  ", VALUE_WIDTH, figure->heading, CHANGE_WIDTH, "change");
+		fprintf(out, " %*s", VALUE_WIDTH + (figure == figures ? 0 : CHANGE_WIDTH + 2),
+			figure->heading);
+	fprintf(out, "\n%*s ", VALUE_WIDTH, "before");
+	for (int i = 0; i < NR_FIGURES; i++)
+		fprintf(out, "%*s %*s  ", VALUE_WIDTH, "after", CHANGE_WIDTH, "change");
 	for_each_key(key, &diff->by)
 		fprintf(out, *key == KEY_TYPE ? " %10s" : "   %s", key_title(*key));
+	if (diff->has_locks)
+		fputs("   (main lock)", out);
 	fputs("\n\n", out);
 }
 
@@ -86,6 +95,9 @@ void write_diff_table(FILE *out, const struct diff *diff, const struct report_op
 		for (unsigned int i = 0; i < diff->by.nr; i++)
 			fprintf(out, diff->by.keys[i] == KEY_TYPE ? " %10s" : "   %s",
 				text_escape(text, sizeof(text), change->labels[i], ""));
+		if (change->main_lock)
+			fprintf(out, "   (%s)",
+				text_escape(text, sizeof(text), change->main_lock, ""));
 		fputc('\n', out);
 	}
 	if (options->quiet)
@@ -95,6 +107,8 @@ void write_diff_table(FILE *out, const struct diff *diff, const struct report_op
 	fputc('\n', out);
 	write_figures(out, diff, &diff->total);
 	fputs(" all waits\n", out);
+	if (diff->knows_noise)
+		fputs("\n~ is within noise, by the spread between seconds\n", out);
 }
 
 void write_diff_csv(FILE *out, const struct diff *diff, const struct report_options *options)
@@ -105,7 +119,7 @@ void write_diff_csv(FILE *out, const struct diff *diff, const struct report_opti
 			fprintf(out, ",before_%s,after_%s", figure->name, figure->name);
 		for_each_key(key, &diff->by)
 			fprintf(out, ",%s", key_title(*key));
-		fputs(CSV_LINE_END, out);
+		fputs(",main_lock,within_noise" CSV_LINE_END, out);
 	}
 	vec_for_each(change, &diff->changes) {
 		fputs(change_status(change), out);
@@ -116,6 +130,11 @@ void write_diff_csv(FILE *out, const struct diff *diff, const struct report_opti
 			fputc(',', out);
 			write_csv_text(out, change->labels[i]);
 		}
-		fputs(CSV_LINE_END, out);
+		fputc(',', out);
+		write_csv_text(out, change->main_lock ?: "");
+		fprintf(out, ",%s" CSV_LINE_END,
+			!diff->knows_noise	      ? "" :
+			change_is_noise(diff, change) ? "true" :
+							"false");
 	}
 }

@@ -31,7 +31,9 @@ static void write_lock(FILE *out, const struct finding *finding)
 		fprintf(out, " of %s", lock->path ?: instance_label(lock, label));
 	else if (!finding->is_one_lock && finding->nr_locks > 1)
 		fprintf(out, ", %zu of them", finding->nr_locks);
-	if (finding->nr_waits)
+	if (finding->is_stall)
+		fputs(", during the stall", out);
+	else if (finding->nr_waits)
 		fprintf(out, ", %" PRIu64 " wait%s, p99 %s", finding->nr_waits,
 			finding->nr_waits == 1 ? "" : "s", format_time_short(time, finding->p99));
 	if (finding->sampled * 10 >= finding->time)

@@ -2,7 +2,7 @@
 /* A self-contained HTML page. It embeds several JSON reports, which the scripts in page/ render. */
 #include <sys/param.h>
 
-#include "output/json_values.h"
+#include "output/json_subjects.h"
 #include "output/report.h"
 
 #define TABLE_ROWS  500
@@ -18,6 +18,7 @@ EMBED(page_parts, "user/output/page/parts.js");
 EMBED(page_flame, "user/output/page/flame.js");
 EMBED(page_terms, "user/output/page/terms.js");
 EMBED(page_summary, "user/output/page/summary.js");
+EMBED(page_timeline, "user/output/page/timeline.js");
 EMBED(page_diff, "user/output/page/diff.js");
 EMBED(page_script, "user/output/page/page.js");
 
@@ -129,10 +130,13 @@ static void end_page(FILE *out, const struct result *result, const struct report
 
 	js_emit(data, "", js_text(options->command_line ?: ""));
 	close_data(out, data);
+	data = open_data(out, "timeline");
+	js_emit(data, "", js_timeline(result));
+	close_data(out, data);
 	for (size_t i = 0; i < ARRAY_SIZE(views); i++)
 		write_view(out, result, &views[i], options);
-	fprintf(out, "<script>\n'use strict';\n%s%s%s%s%s%s</script></body></html>\n", page_parts,
-		page_flame, page_terms, page_summary, page_diff, page_script);
+	fprintf(out, "<script>\n'use strict';\n%s%s%s%s%s%s%s</script></body></html>\n", page_parts,
+		page_flame, page_terms, page_summary, page_timeline, page_diff, page_script);
 }
 
 void write_html(FILE *out, const struct result *result, const struct report_options *options)
@@ -141,30 +145,14 @@ void write_html(FILE *out, const struct result *result, const struct report_opti
 	end_page(out, result, options);
 }
 
-/* The same diff, with the lock beside the caller if both profiles have it. */
-static struct diff *diff_with_locks(const struct diff *diff)
-{
-	struct profile *profiles[] = { diff->results[BEFORE]->profile,
-				       diff->results[AFTER]->profile };
-	struct query query = diff->results[AFTER]->query;
-
-	query.limit = diff->changes.nr < diff->nr_changes ? diff->changes.nr : 0;
-	if ((query.by.bits & STACK_KEYS) && !(query.by.bits & LOCK_KEYS) &&
-	    (profiles[BEFORE]->keys & profiles[AFTER]->keys & KEY_BIT(KEY_CLASS)))
-		key_list_add(&query.by, KEY_CLASS);
-	return diff_new(&query, profiles);
-}
-
 /* The diff, followed by the full report on the second profile. */
 void write_diff_html(FILE *out, const struct diff *diff, const struct report_options *options)
 {
-	struct diff *shown = diff_with_locks(diff);
 	FILE *data;
 
 	begin_page(out);
 	data = open_data(out, "diff");
-	write_diff_json(data, shown, options);
+	write_diff_json(data, diff, options);
 	close_data(out, data);
 	end_page(out, diff->results[AFTER], options);
-	diff_free(shown);
 }

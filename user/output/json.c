@@ -35,6 +35,27 @@ static json_object *new_slowest(const struct result *result)
 	return array;
 }
 
+static json_object *new_stall(const struct stall *stall)
+{
+	static const enum key keys[] = { KEY_THREAD, KEY_PROCESS, KEY_HOLDER };
+	const struct slow *wait = &stall->wait;
+	json_object *object = js_object();
+	char date[DATE_TEXT_SIZE];
+
+	js_put(object, "trigger_ns", js_number(stall->trigger));
+	js_put(object, "start", js_text(start_text(wait, date)));
+	js_put(object, "wait_ns", js_number(wait->length));
+	js_put(object, "unfinished", must(json_object_new_boolean(wait->unfinished)));
+	js_put(object, "type", wait->subject.lock ? js_key(KEY_TYPE, &wait->subject) : NULL);
+	js_put(object, "lock", wait->subject.lock ? js_key(KEY_LOCK, &wait->subject) : NULL);
+	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
+		js_put(object, key_title(keys[i]), js_key(keys[i], &wait->subject));
+	js_put(object, "stack", js_stack(wait->subject.stack));
+	js_put(object, "holder-stack", js_stack(subject_site(&wait->subject)));
+	js_put(object, "reason", js_reason(&wait->reason));
+	return object;
+}
+
 static json_object *new_row(const struct result *result, const struct row *row, bool histogram)
 {
 	json_object *object = js_object();
@@ -201,6 +222,8 @@ static void emit_sections(FILE *out, const struct result *result)
 {
 	js_emit(out, ",\"spin_is_upper_bound\":",
 		must(json_object_new_boolean(result->profile->spin_is_upper_bound)));
+	if (result->stall)
+		js_emit(out, ",\"stall\":", new_stall(result->stall));
 	js_emit(out, ",\"blocked\":", new_blocked(result));
 	if (result->profile->has_user_locks || result->profile->has_other_waits)
 		js_emit(out, ",\"deadlocks\":", new_deadlocks(&result->deadlocks));

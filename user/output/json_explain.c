@@ -45,6 +45,7 @@ static json_object *new_finding(const struct finding *finding, const struct repo
 	js_put(object, "user-caller", js_key(KEY_USER_CALLER, subject));
 	js_put(object, "holders", new_holders(finding));
 	js_put(object, "cause", js_text(cause_name(finding->cause)));
+	js_put(object, "is_stall", must(json_object_new_boolean(finding->is_stall)));
 	js_put(object, "advice", new_line(finding, LINE_ADVICE, options));
 	js_put(object, "command", new_line(finding, LINE_COMMAND, options));
 	for (int line = 0; line < LINE_ADVICE; line++)

@@ -18,6 +18,9 @@ json_object *js_runs(const struct profile *profile);
 
 json_object *js_budget(const struct result *result);
 
+/* For the page: waiting by interval and class, and the slowest waits. NULL if there are no intervals. */
+json_object *js_timeline(const struct result *result);
+
 /* Writes the members "verdict" and "findings", each after a comma. */
 void js_emit_explanation(FILE *out, const struct result *result,
 			 const struct report_options *options);

@@ -37,6 +37,7 @@ struct metrics {
 	bool has_sleeps, has_budget;
 	uint64_t budget[NR_BUDGET_VALUES];
 	uint64_t nr_deadlocked, unclassified[NR_SLEEP_PLACES];
+	const struct stall_counts *stalls; /* NULL without a flight recorder */
 };
 
 struct metrics *metrics_new(void)
@@ -54,6 +55,11 @@ void metrics_free(struct metrics *metrics)
 	map_free(&metrics->indexes);
 	arena_free(&metrics->arena);
 	free(metrics);
+}
+
+void metrics_show_stalls(struct metrics *metrics, const struct stall_counts *counts)
+{
+	metrics->stalls = counts;
 }
 
 /* After text_escape() only backslashes are left to be escaped again. */
@@ -219,6 +225,17 @@ static void write_budget(FILE *out, const struct metrics *metrics)
 	fprintf(out, "lockstat_threads %" PRIu64 "\n", metrics->budget[BUDGET_THREADS]);
 }
 
+static void write_stalls(FILE *out, const struct stall_counts *counts)
+{
+	write_family(
+		out, "stalls_total", "counter",
+		"Stalls that triggered the flight recorder, by whether their profile was saved.");
+	fprintf(out, "lockstat_stalls_total{saved=\"true\"} %" PRIuFAST64 "\n",
+		atomic_load(&counts->saved));
+	fprintf(out, "lockstat_stalls_total{saved=\"false\"} %" PRIuFAST64 "\n",
+		atomic_load(&counts->unsaved));
+}
+
 void metrics_write(FILE *out, const struct metrics *metrics)
 {
 	write_waits(out, metrics);
@@ -226,6 +243,8 @@ void metrics_write(FILE *out, const struct metrics *metrics)
 		write_sleeps(out, metrics);
 	if (metrics->has_budget)
 		write_budget(out, metrics);
+	if (metrics->stalls)
+		write_stalls(out, metrics->stalls);
 	write_family(out, "sampled_spin_seconds_total", "counter",
 		     "An estimate of the spinning that fires no tracepoint.");
 	for (int type = 0; type < NR_WAIT_KINDS; type++)

@@ -19,7 +19,8 @@ struct report_options {
 	struct target_text target;
 	const char *command_line; /* that asks for this report */
 	bool explains;
-	bool rows_only; /* in JSON, with the slowest waits */
+	bool labels_are_identifiers; /* in pprof: with an underscore for a dash */
+	bool rows_only;		     /* in JSON, with the slowest waits */
 	bool in_intervals, follows_another;
 	bool quiet, verbose, histograms, lines;
 };

@@ -66,6 +66,7 @@ struct message {
 
 struct pprof {
 	struct message profile;
+	bool labels_are_identifiers;
 	struct map strings, functions, locations, mappings; /* the values are ids, from 1 */
 };
 
@@ -187,12 +188,20 @@ static uint64_t location_id(struct pprof *pprof, const struct frame *frame, cons
 	return (uintptr_t)*id;
 }
 
+static const char *label_name(const struct pprof *pprof, enum key key, char buffer[LABEL_SIZE])
+{
+	snprintf(buffer, LABEL_SIZE, "%s", key_title(key == KEY_CLASS ? KEY_LOCK : key));
+	for (char *dash = buffer; pprof->labels_are_identifiers && (dash = strchr(dash, '-'));)
+		*dash = '_';
+	return buffer;
+}
+
 static void put_sample(struct pprof *pprof, const struct result *result, const struct row *row)
 {
 	const struct frame *const *frames;
 	uint32_t nr = shown_frames(result_stack(result, &row->subject), &frames);
 	struct message sample = {};
-	char buffer[LABEL_SIZE];
+	char buffer[LABEL_SIZE], name[LABEL_SIZE];
 
 	if (!nr)
 		put_number(&sample, SAMPLE_LOCATION,
@@ -206,8 +215,7 @@ static void put_sample(struct pprof *pprof, const struct result *result, const s
 		if ((KEY_BIT(*key) & (STACK_KEYS | SITE_KEYS)) ||
 		    (*key == KEY_LOCK && key_list_has(&result->by, KEY_CLASS)))
 			continue;
-		put_pair(pprof, &sample, SAMPLE_LABEL,
-			 key_title(*key == KEY_CLASS ? KEY_LOCK : *key),
+		put_pair(pprof, &sample, SAMPLE_LABEL, label_name(pprof, *key, name),
 			 key_label(*key, &row->subject, buffer));
 	}
 	put_message(&pprof->profile, PROFILE_SAMPLE, &sample);
@@ -256,7 +264,7 @@ static void write_gzipped(FILE *out, const struct message *message)
 
 void write_pprof(FILE *out, const struct result *result, const struct report_options *options)
 {
-	struct pprof pprof = {};
+	struct pprof pprof = { .labels_are_identifiers = options->labels_are_identifiers };
 
 	put_description(&pprof, result->profile);
 	vec_for_each(row, &result->rows)

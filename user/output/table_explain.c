@@ -108,7 +108,9 @@ void write_explanation(FILE *out, const struct result *result, const struct repo
 		write_wrapped(out, note->text, fprintf(out, "%snote: ", gap), 2);
 		gap = "";
 	}
-	if (options->verbose)
+	if (options->verbose) {
+		write_stall(out, result);
 		write_deadlocks(out, result);
+	}
 	explanation_free(explanation);
 }

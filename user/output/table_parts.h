@@ -23,6 +23,7 @@ void write_lock_and_holder(FILE *out, const struct subject *subject, const struc
 
 /* Each writes nothing if its section is empty. */
 void write_slowest(FILE *out, const struct result *result, bool verbose);
+void write_stall(FILE *out, const struct result *result);
 void write_spinning(FILE *out, const struct result *result);
 void write_blocked(FILE *out, const struct result *result);
 void write_deadlocks(FILE *out, const struct result *result);

@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
+#include "analysis/stall.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "output/columns.h"
 #include "output/holding.h"
@@ -61,6 +63,24 @@ void write_slowest(FILE *out, const struct result *result, bool verbose)
 		if (result_has_holders(result))
 			write_slow_holder(out, slow, verbose);
 	}
+}
+
+void write_stall(FILE *out, const struct result *result)
+{
+	const struct slow *wait = result->stall ? &result->stall->wait : NULL;
+	char raw[STALL_TEXT_SIZE], text[TEXT_ESCAPED_SIZE(STALL_TEXT_SIZE)];
+
+	if (!wait)
+		return;
+	fprintf(out, "\n=== the stall ===\n\n%s\n",
+		text_escape(text, sizeof(text), stall_text(wait, raw), ""));
+	write_stack(out, wait->subject.stack, true);
+	if (!wait->reason.state)
+		return;
+	write_slow_holder(out, wait, true);
+	if (subject_site(&wait->subject))
+		fprintf(out, "\t\t%s in\n", site_kind_name(wait->subject.holder->site_kind));
+	write_stack(out, subject_site(&wait->subject), true);
 }
 
 static void write_blocked_task(FILE *out, const struct blocked *task)

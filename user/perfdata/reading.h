@@ -13,7 +13,8 @@ struct reading {
 	size_t nr_slowest;
 	const struct filter *filter; /* which the slowest waits must pass */
 	struct symbol_sources symbols;
-	bool force; /* read another user's recording */
+	bool by_second; /* give the profile brief intervals */
+	bool force;	/* read another user's recording */
 
 	/* Called periodically with the bytes read. @size is the total, or 0. May be NULL. */
 	void (*progress)(uint64_t position, uint64_t size);

@@ -289,9 +289,11 @@ void replay_event(struct replay *replay, const struct event *event)
 		return;
 	case EVENT_COMM:
 	case EVENT_FORK:
+		replay_rows_advance(replay->rows, event->time);
 		replay_rows_note(replay->rows, event, false);
 		break;
 	default:
+		replay_rows_advance(replay->rows, event->time);
 		follow_lock_event(replay, event);
 	}
 	if (event->time) {
@@ -369,7 +371,7 @@ void replay_finish(struct replay *replay)
 	}
 	for (size_t i = 0; i < replay->replay_waiters.nr; i++)
 		finish_waiter(replay, &replay->replay_waiters.items[i]->sleeping);
-	replay_rows_finish(replay->rows);
+	replay_rows_finish(replay->rows, replay->last);
 	replay_gaps_explain(&replay->gaps);
 
 	if (replay->last) {

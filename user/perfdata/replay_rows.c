@@ -3,8 +3,11 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/param.h>
 
+#include "base/units.h"
 #include "blame/totals.h"
+#include "profile/intervals.h"
 #include "symbols/kernel/roles.h"
 #include "symbols/user/frames.h"
 
@@ -17,6 +20,7 @@ struct replay_rows {
 	struct rows rows;
 	struct map row_index, tasks, locks;
 	struct map attributes; /* by CPU */
+	struct brief_intervals seconds;
 
 	/* Only with holders: */
 	struct blame_totals *totals;
@@ -265,6 +269,10 @@ bool replay_rows_add(struct replay_rows *rows, const struct event *begin, const 
 	if (span->total >= rows->reading->min_wait) {
 		end.row = find_row(rows, begin);
 		add_to_row(&rows->rows.items[end.row].stats, span, flags);
+		if (rows->reading->by_second)
+			add_to_row(brief_intervals_at(&rows->seconds,
+						      &rows->rows.items[end.row].subject),
+				   span, flags);
 		offer_as_slow(rows, begin, span->total, flags);
 	} else {
 		rows->profile->diagnostics[DIAG_SHORT]++;
@@ -274,13 +282,27 @@ bool replay_rows_add(struct replay_rows *rows, const struct event *begin, const 
 	return end.row != NO_ROW_YET;
 }
 
+void replay_rows_advance(struct replay_rows *rows, uint64_t now)
+{
+	struct brief_intervals *seconds = &rows->seconds;
+
+	if (!rows->reading->by_second)
+		return;
+	seconds->start = seconds->start ?: now;
+	if (now >= seconds->start + NS_PER_SEC)
+		brief_intervals_cut(seconds, seconds->start + NS_PER_SEC);
+	/* A pause of any length is one empty interval. */
+	if (now >= seconds->start + NS_PER_SEC)
+		brief_intervals_cut(seconds, now - (now - seconds->start) % NS_PER_SEC);
+}
+
 void replay_rows_stop(struct replay_rows *rows, uint64_t now)
 {
 	if (rows->blame)
 		blame_link_open_waits(rows->blame, now);
 }
 
-void replay_rows_finish(struct replay_rows *rows)
+void replay_rows_finish(struct replay_rows *rows, uint64_t now)
 {
 	uint64_t to_wall_clock = rows->source->header->to_wall_clock;
 
@@ -296,6 +318,10 @@ void replay_rows_finish(struct replay_rows *rows)
 		slow->start += to_wall_clock;
 		slow->is_dated = to_wall_clock;
 	}
+	if (rows->reading->by_second)
+		brief_intervals_cut(&rows->seconds, MAX(now, rows->seconds.start));
+	vec_for_each(interval, &rows->profile->intervals)
+		interval->start += to_wall_clock;
 	profile_name_locks(rows->profile);
 	user_stacks_count(rows->profile);
 }
@@ -311,6 +337,7 @@ struct replay_rows *replay_rows_new(struct profile *profile, const struct replay
 				      profile_string(profile, source->header->host) };
 	for (const char *letter = rows->host ?: ""; *letter; letter++)
 		rows->epoch = 1000003 * rows->epoch + *letter;
+	rows->seconds.whole = profile;
 	profile->slowest.limit = reading->nr_slowest;
 	if (profile->keys & HOLDER_KEYS) {
 		rows->totals = blame_totals_new(
@@ -326,6 +353,7 @@ void replay_rows_free(struct replay_rows *rows)
 	blame_free(rows->blame);
 	blame_totals_free(rows->totals);
 	rows_free(&rows->rows);
+	brief_intervals_free(&rows->seconds);
 	map_free(&rows->row_index);
 	map_free(&rows->tasks);
 	map_free(&rows->locks);

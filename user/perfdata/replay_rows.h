@@ -15,8 +15,11 @@ void replay_rows_note(struct replay_rows *rows, const struct event *event, bool 
 bool replay_rows_add(struct replay_rows *rows, const struct event *begin, const struct span *span,
 		     uint8_t flags);
 
+/* Call it with the time of each event, before that event is passed on. */
+void replay_rows_advance(struct replay_rows *rows, uint64_t now);
+
 /* Call before the unfinished waits are added. */
 void replay_rows_stop(struct replay_rows *rows, uint64_t now);
 
 /* Moves the rows to the profile. */
-void replay_rows_finish(struct replay_rows *rows);
+void replay_rows_finish(struct replay_rows *rows, uint64_t now);

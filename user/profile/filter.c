@@ -113,6 +113,7 @@ void filter_find_locks(const struct filter *filter, const struct profile *profil
 		select_lock(locks, filter, &blocked->subject);
 	vec_for_each(step, &profile->deadlocks)
 		select_lock(locks, filter, &step->subject);
+	select_lock(locks, filter, &profile->stall.wait.subject);
 }
 
 struct filter filter_copy(const struct filter *filter)
@@ -151,6 +152,14 @@ uint32_t filter_needs(const struct filter *filter)
 	       (filter->cpus.nr ? KEY_BIT(KEY_CPU) : 0) |
 	       (filter->cgroups.nr ? KEY_BIT(KEY_CGROUP) : 0) |
 	       (filter->rejected_types ? KEY_BIT(KEY_TYPE) : 0);
+}
+
+bool filter_needs_instances(const struct filter *filter)
+{
+	vec_for_each(name, &filter->lock_names)
+		if (strpbrk(*name, "&["))
+			return true;
+	return filter->lock_ranges.nr;
 }
 
 bool cgroup_contains(const char *cgroup, const char *path)

@@ -42,6 +42,9 @@ void filter_free(struct filter *filter);
 /* The keys that the filter needs. */
 uint32_t filter_needs(const struct filter *filter);
 
+/* Whether it selects locks by more than their class: by address, slab cache or index. */
+bool filter_needs_instances(const struct filter *filter);
+
 enum match {
 	MATCH_NO,
 	MATCH_YES,

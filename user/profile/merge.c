@@ -4,24 +4,25 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "bpf/abi/maps.h"
+#include "profile/import.h"
+#include "profile/intervals.h"
 
 struct merger {
 	struct profile *sum;
 	size_t exact_slowest;
-	struct map frames;		   /* by name */
+	struct importer importer;
 	struct map rows, blame;		   /* by subject: the index in the sum, plus 1 */
 	struct map spins;		   /* by stack and type: likewise */
-	struct map stacks;		   /* the current part's stacks to their copies */
 	struct rows open_rows, open_blame; /* the waits that the last interval shows as open */
 	size_t limit;
+	bool lacks_intervals; /* some part had none */
 };
 
 struct merger *merger_new(uint32_t keys)
 {
 	struct merger *merger = xcalloc(1, sizeof(*merger));
 
-	merger->sum = profile_new(keys);
+	merger->sum = merger->importer.into = profile_new(keys);
 	merger->exact_slowest = merger->limit = SIZE_MAX;
 	return merger;
 }
@@ -29,119 +30,6 @@ struct merger *merger_new(uint32_t keys)
 void merger_set_limit(struct merger *merger, size_t limit)
 {
 	merger->limit = limit;
-}
-
-static const struct source *copy_source(struct profile *sum, const struct source *source)
-{
-	struct source *copy =
-		arena_alloc(&sum->arena, sizeof(*copy) + source->nr * sizeof(*copy->lines));
-
-	for (const struct source_line *line = source->lines; copy->nr < source->nr; line++)
-		copy->lines[copy->nr++] =
-			(struct source_line){ profile_string(sum, line->function),
-					      profile_string(sum, line->file), line->line };
-	return copy;
-}
-
-/* KASLR moves functions on each boot, so a frame keeps its address only if all parts agree. */
-static const struct frame *copy_frame(struct merger *merger, const struct frame *frame)
-{
-	struct profile *sum = merger->sum;
-	struct frame named = { frame->function ? 0 : frame->address, frame->offset,
-			       profile_string(sum, frame->function),
-			       profile_string(sum, frame->module),
-			       .file = profile_file(sum, frame->file) };
-	struct frame **copy = (struct frame **)map_at(&merger->frames, &named, sizeof(named));
-
-	if (!*copy) {
-		*copy = arena_alloc(&sum->arena, sizeof(**copy));
-		**copy = named;
-		(*copy)->address = frame->address;
-	}
-	if ((*copy)->address != frame->address)
-		(*copy)->address = 0;
-	if (frame->source && !(*copy)->source)
-		(*copy)->source = copy_source(sum, frame->source);
-	return *copy;
-}
-
-static const struct stack *copy_stack(struct merger *merger, const struct stack *stack)
-{
-	void **copy = map_at_number(&merger->stacks, (uintptr_t)stack);
-	const struct frame *frames[MAX_FRAMES];
-
-	if (*copy || !stack)
-		return *copy;
-	for (uint32_t i = 0; i < stack->nr; i++)
-		frames[i] = copy_frame(merger, stack->frames[i]);
-	return *copy = (void *)profile_stack(merger->sum, frames, stack->nr, stack->shown,
-					     stack->caller);
-}
-
-static const struct task *copy_task(struct merger *merger, const struct task *task)
-{
-	return task ? profile_task(merger->sum, task->id, task->birth, task) : NULL;
-}
-
-static const struct lock *copy_lock(struct merger *merger, const struct lock *lock)
-{
-	return lock ? profile_lock(merger->sum, lock) : NULL;
-}
-
-static const struct holder *copy_holder(struct merger *merger, const struct holder *holder)
-{
-	if (!holder)
-		return NULL;
-	return profile_holder(merger->sum, &(struct holder){
-						   copy_task(merger, holder->thread),
-						   copy_task(merger, holder->process),
-						   profile_string(merger->sum, holder->cgroup),
-						   copy_stack(merger, holder->site),
-						   holder->site_kind,
-						   holder->context,
-					   });
-}
-
-static const struct link *copy_chain(struct merger *merger, const struct link *link)
-{
-	struct link copy;
-
-	if (!link)
-		return NULL;
-	copy = *link;
-	copy.lock = copy_lock(merger, link->lock);
-	copy.holder = copy_holder(merger, link->holder);
-	copy.stack = copy_stack(merger, link->stack);
-	copy.next = copy_chain(merger, link->next);
-	return profile_link(merger->sum, &copy);
-}
-
-static struct reason copy_reason(struct merger *merger, const struct reason *reason)
-{
-	return (struct reason){ copy_stack(merger, reason->stack),
-				copy_chain(merger, reason->chain), reason->time, reason->state };
-}
-
-static struct subject copy_subject(struct merger *merger, const struct subject *subject,
-				   uint32_t keys)
-{
-	struct profile *sum = merger->sum;
-	uint32_t parts = keys_parts(keys);
-
-	return (struct subject){
-		.stack = parts & PART_STACK ? copy_stack(merger, subject->stack) : NULL,
-		.lock = parts & PART_LOCK ? copy_lock(merger, subject->lock) : NULL,
-		.thread = parts & PART_THREAD ? copy_task(merger, subject->thread) : NULL,
-		.process = parts & PART_PROCESS ? copy_task(merger, subject->process) : NULL,
-		.cgroup = parts & PART_CGROUP ? profile_string(sum, subject->cgroup) : NULL,
-		.cpu = parts & PART_CPU ? subject->cpu : 0,
-		.attributes = profile_attributes(sum, subject->attributes, keys),
-		.holder = copy_holder(merger, subject->holder),
-		.host = profile_string(sum, subject->host),
-		.type = subject->type,
-		.context = subject->context,
-		.lost = subject->lost,
-	};
 }
 
 /* Drops the lock and the task keys before the caller, as the hooks do when rows run out. */
@@ -154,44 +42,60 @@ static uint32_t keys_to_drop(const struct merger *merger)
 	return WAITER_KEYS & ~(ALWAYS_KEYS | (size / 2 < merger->limit ? STACK_KEYS : 0));
 }
 
+static struct subject import_row_subject(struct merger *merger, struct subject subject,
+					 uint32_t lost)
+{
+	subject.lost |= lost;
+	subject.holder = lost ? NULL : subject.holder;
+	return import_subject(&merger->importer, &subject,
+			      merger->sum->keys & ~lost & (lost ? WAITER_KEYS : UINT32_MAX));
+}
+
+static void add_stats(struct merger *merger, struct stats *sum, const struct stats *stats,
+		      uint32_t lost)
+{
+	struct stats plain = *stats;
+
+	plain.reasons = (struct reasons){};
+	stats_merge(sum, &plain);
+	vec_for_each(reason, &stats->reasons) {
+		const struct reason copy = lost ? (struct reason){ .time = reason->time } :
+						  import_reason(&merger->importer, reason);
+
+		reasons_add(&sum->reasons, &copy);
+	}
+}
+
+static void append_row(struct merger *merger, struct rows *rows, const struct row *row,
+		       uint32_t lost)
+{
+	vec_push(rows, (struct row){ import_row_subject(merger, row->subject, lost) });
+	add_stats(merger, &rows->items[rows->nr - 1].stats, &row->stats, lost);
+}
+
 static void add_row(struct merger *merger, const struct row *row, bool is_blame)
 {
 	struct profile *sum = merger->sum;
 	uint32_t lost = keys_to_drop(merger);
-	struct stats plain = row->stats, *stats;
-	struct subject subject = row->subject;
+	struct subject subject;
 
-	if (lost) {
-		if (!is_blame && profile_failure_of(sum, &subject) == NR_FAILURES &&
-		    (lost & sum->keys))
-			sum->failures[FAILURE_DATA] += plain.count;
-		subject.lost |= lost;
-		subject.holder = NULL;
+	if (!is_blame && (lost & sum->keys) &&
+	    profile_failure_of(sum, &row->subject) == NR_FAILURES)
+		sum->failures[FAILURE_DATA] += row->stats.count;
+	if (row->stats.open) {
+		append_row(merger, is_blame ? &merger->open_blame : &merger->open_rows, row, lost);
+		return;
 	}
-	subject = copy_subject(merger, &subject,
-			       sum->keys & ~lost & (lost ? WAITER_KEYS : UINT32_MAX));
-	if (plain.open) {
-		struct rows *open = is_blame ? &merger->open_blame : &merger->open_rows;
-
-		vec_push(open, (struct row){ subject });
-		stats = &open->items[open->nr - 1].stats;
-	} else {
-		stats = rows_at_subject(is_blame ? &sum->blame : &sum->rows,
-					is_blame ? &merger->blame : &merger->rows, &subject);
-	}
-	plain.reasons = (struct reasons){};
-	stats_merge(stats, &plain);
-	vec_for_each(reason, &row->stats.reasons) {
-		const struct reason copy = lost ? (struct reason){ .time = reason->time } :
-						  copy_reason(merger, reason);
-
-		reasons_add(&stats->reasons, &copy);
-	}
+	subject = import_row_subject(merger, row->subject, lost);
+	add_stats(merger,
+		  rows_at_subject(is_blame ? &sum->blame : &sum->rows,
+				  is_blame ? &merger->blame : &merger->rows, &subject),
+		  &row->stats, lost);
 }
 
 static void add_spin(struct merger *merger, const struct spin *spin)
 {
-	const struct stack *stack = copy_stack(merger, spin->stack);
+	const struct stack *stack = import_stack(&merger->importer, spin->stack);
 	void **slot = map_at_pair(&merger->spins, (uintptr_t)stack, spin->type);
 	struct spinning *spinning = &merger->sum->spinning;
 
@@ -201,6 +105,34 @@ static void add_spin(struct merger *merger, const struct spin *spin)
 	}
 	spinning->spins.items[(size_t)*slot - 1].samples += spin->samples;
 	spinning->spins.items[(size_t)*slot - 1].time += spin->time;
+}
+
+static struct slow import_slow(struct merger *merger, struct slow slow)
+{
+	slow.subject = import_subject(&merger->importer, &slow.subject, WAITER_KEYS);
+	slow.reason = import_reason(&merger->importer, &slow.reason);
+	return slow;
+}
+
+/* The unclassified sleeps and the budget. @to is the sum, or one of its intervals. */
+static void add_thread_times(struct merger *merger, struct profile *to, const struct profile *part)
+{
+	struct importer *importer = &merger->importer;
+
+	for (int place = 0; place < NR_SLEEP_PLACES; place++)
+		vec_for_each(sleeps, &part->unclassified[place])
+			unclassified_add(
+				&to->unclassified[place],
+				&(struct unclassified){ import_stack(importer, sleeps->stack),
+							sleeps->count, sleeps->time });
+	vec_for_each(row, &part->budget.rows) {
+		struct budget_row copy = *row;
+
+		copy.thread = import_task(importer, row->thread);
+		copy.process = import_task(importer, row->process);
+		copy.cgroup = profile_string(merger->sum, row->cgroup);
+		budget_add(&to->budget, &copy);
+	}
 }
 
 static void add_sections(struct merger *merger, const struct profile *part)
@@ -214,38 +146,29 @@ static void add_sections(struct merger *merger, const struct profile *part)
 				 merger->exact_slowest);
 	sum->slowest.nr = MIN(sum->slowest.nr, sum->slowest.limit);
 	vec_for_each(slow, &part->slowest) {
-		struct slow copy = *slow;
+		struct slow copy;
 
 		if (slow->length <= slowest_floor(&sum->slowest))
 			continue;
-		copy.subject = copy_subject(merger, &slow->subject, WAITER_KEYS);
-		copy.reason = copy_reason(merger, &slow->reason);
+		copy = import_slow(merger, *slow);
 		slowest_add(&sum->slowest, &copy);
 	}
 	vec_for_each(blocked, &part->blocked) {
 		struct blocked copy = *blocked;
 
-		copy.subject = copy_subject(merger, &blocked->subject, WAITER_KEYS);
+		copy.subject = import_subject(&merger->importer, &blocked->subject, WAITER_KEYS);
 		copy.function = profile_string(sum, blocked->function);
 		vec_push(&sum->blocked, copy);
 	}
 	vec_for_each(step, &part->deadlocks)
 		vec_push(&sum->deadlocks,
-			 (struct deadlock_step){ copy_subject(merger, &step->subject, WAITER_KEYS),
-						 step->is_first });
-	for (int place = 0; place < NR_SLEEP_PLACES; place++)
-		vec_for_each(sleeps, &part->unclassified[place])
-			unclassified_add(&sum->unclassified[place],
-					 &(struct unclassified){ copy_stack(merger, sleeps->stack),
-								 sleeps->count, sleeps->time });
-	vec_for_each(row, &part->budget.rows) {
-		struct budget_row copy = *row;
-
-		copy.thread = copy_task(merger, row->thread);
-		copy.process = copy_task(merger, row->process);
-		copy.cgroup = profile_string(sum, row->cgroup);
-		budget_add(&sum->budget, &copy);
-	}
+			 (struct deadlock_step){
+				 import_subject(&merger->importer, &step->subject, WAITER_KEYS),
+				 step->is_first });
+	add_thread_times(merger, sum, part);
+	if (part->stall.trigger)
+		sum->stall = (struct stall){ part->stall.trigger,
+					     import_slow(merger, part->stall.wait) };
 
 	sum->spinning.hz = sum->spinning.hz ?: part->spinning.hz;
 	sum->spinning.event = sum->spinning.event ?: profile_string(sum, part->spinning.event);
@@ -300,7 +223,27 @@ static void drop_unfinished(struct merger *merger)
 	rows_free(&merger->open_blame);
 }
 
-void merger_add(struct merger *merger, const struct profile *part)
+static void keep_interval(struct merger *merger, const struct profile *part, size_t run,
+			  uint64_t start)
+{
+	struct profile *copy = profile_new(part->keys);
+	uint32_t lost = keys_to_drop(merger);
+
+	copy->duration = part->duration;
+	vec_for_each(row, &part->rows)
+		append_row(merger, &copy->rows, row, lost);
+	if (merger->sum->keys & HOLDER_KEYS)
+		vec_for_each(row, &part->blame)
+			append_row(merger, &copy->blame, row, lost);
+	add_thread_times(merger, copy, part);
+	vec_for_each(spin, &part->spinning.spins)
+		vec_push(&copy->spinning.spins,
+			 (struct spin){ import_stack(&merger->importer, spin->stack), spin->samples,
+					spin->time, spin->type });
+	intervals_add(merger->sum, &(struct interval){ copy, run, start });
+}
+
+static void add_part(struct merger *merger, const struct profile *part)
 {
 	struct profile *sum = merger->sum;
 
@@ -314,7 +257,31 @@ void merger_add(struct merger *merger, const struct profile *part)
 			add_row(merger, row, true);
 	add_sections(merger, part);
 	add_counters(sum, part);
-	map_free(&merger->stacks);
+}
+
+void merger_add(struct merger *merger, const struct profile *part)
+{
+	size_t first_run = merger->sum->runs.nr;
+
+	add_part(merger, part);
+	merger->lacks_intervals |= !part->intervals.nr;
+	if (part->intervals.are_brief)
+		intervals_make_brief(merger->sum);
+	vec_for_each(interval, &part->intervals)
+		keep_interval(merger, interval->part, first_run + interval->run, interval->start);
+	importer_forget_source(&merger->importer);
+}
+
+void merger_add_interval(struct merger *merger, const struct profile *part)
+{
+	const struct run *run;
+
+	add_part(merger, part);
+	/* Not the part's own date, since the clock may have been set meanwhile. */
+	run = &merger->sum->runs.items[merger->sum->runs.nr - 1];
+	keep_interval(merger, part, merger->sum->runs.nr - 1,
+		      run->start + run->duration - part->duration);
+	importer_forget_source(&merger->importer);
 }
 
 static void move_rows(struct rows *to, struct rows *from)
@@ -332,7 +299,13 @@ struct profile *merger_finish(struct merger *merger)
 	move_rows(&sum->blame, &merger->open_blame);
 	if (!(sum->keys & HOLDER_KEYS))
 		rows_free(&sum->blame);
-	map_free(&merger->frames);
+	if (merger->lacks_intervals)
+		intervals_drop(sum);
+	vec_for_each(interval, &sum->intervals)
+		interval->part->keys = intervals_keys(sum);
+	if (sum->runs.nr > 1)
+		sum->stall = (struct stall){};
+	importer_free(&merger->importer);
 	map_free(&merger->rows);
 	map_free(&merger->blame);
 	map_free(&merger->spins);

@@ -12,9 +12,13 @@ void merger_set_limit(struct merger *merger, size_t limit);
 
 /*
  * Keeps no pointer into @part. A part that follows an interval continues that interval's run, and
- * the sum's open waits and blocked tasks are then those of the latest part.
+ * the sum's open waits and blocked tasks are then those of the latest part. The sum has
+ * intervals if all its parts do.
  */
 void merger_add(struct merger *merger, const struct profile *part);
+
+/* Likewise for one interval of a trace, which becomes one of the sum's intervals too. */
+void merger_add_interval(struct merger *merger, const struct profile *part);
 
 /* Frees the merger. The caller owns the sum. */
 struct profile *merger_finish(struct merger *merger);

@@ -123,6 +123,9 @@ void profile_free(struct profile *profile)
 	vec_free(&profile->spinning.spins);
 	vec_free(&profile->runs);
 	vec_free(&profile->notes);
+	vec_for_each(interval, &profile->intervals)
+		profile_free(interval->part);
+	vec_free(&profile->intervals);
 	map_free(&profile->strings);
 	map_free(&profile->frames);
 	map_free(&profile->stacks);
@@ -305,6 +308,14 @@ size_t profile_nr_names(const struct profile *profile)
 {
 	return profile->strings.nr + profile->frames.nr + profile->stacks.nr + profile->locks.nr +
 	       profile->tasks.nr + profile->holders.nr + profile->links.nr + profile->attributes.nr;
+}
+
+size_t profile_size(const struct profile *profile)
+{
+	/* An empty profile takes about as much as ten rows. */
+	return 10 + profile->rows.nr + profile->blame.nr + profile->slowest.nr +
+	       profile->blocked.nr + profile->budget.rows.nr + profile->spinning.spins.nr +
+	       profile_nr_names(profile);
 }
 
 void profile_add_run(struct profile *profile, const struct run *run)

@@ -165,6 +165,31 @@ struct run {
 	uint64_t duration, min_wait;
 };
 
+/* A part of a run. A wait counts in the one in which it ends; until then it is an open wait. */
+struct interval {
+	/*
+	 * Has a duration, rows, blame, a budget, spinning and unclassified sleeps. It points to the
+	 * names of the whole profile.
+	 */
+	struct profile *part;
+	uint32_t run;	/* its index */
+	uint64_t start; /* by the same clock as the starts of the slowest waits */
+};
+
+/* In order of run and start. intervals.h has what is done with them. */
+struct intervals {
+	struct interval *items;
+	size_t nr, room;
+	size_t size, limit; /* in rows */
+	bool are_brief;	    /* they have only rows, by type, class and caller */
+};
+
+/* The wait for which the flight recorder saved a profile. */
+struct stall {
+	uint64_t trigger; /* the value of --trigger, or 0 if there is no stall */
+	struct slow wait; /* if it began before tracing, its subject is that of a struct blocked */
+};
+
 struct profile {
 	uint32_t keys;		  /* what the source recorded */
 	vec(struct run) runs;	  /* more than one after a merge */
@@ -184,6 +209,8 @@ struct profile {
 	struct spinning spinning;
 	uint64_t costs[NR_COSTS];
 	vec(struct note) notes;
+	struct intervals intervals; /* the same waiting again, over time; there may be none */
+	struct stall stall;
 
 	struct arena arena;
 	struct map strings, frames, stacks, locks, tasks, holders, links, attributes, files;
@@ -215,6 +242,9 @@ const struct attributes *profile_attributes(struct profile *profile,
 
 /* The number of interned objects. None is freed before profile_free(). */
 size_t profile_nr_names(const struct profile *profile);
+
+/* A measure of its memory: its rows and names, but not its intervals. */
+size_t profile_size(const struct profile *profile);
 
 /* @source must live as long as the profile that @frame belongs to. */
 void profile_set_source(const struct frame *frame, const struct source *source);

@@ -6,7 +6,7 @@
 uint64_t slowest_floor(const struct slowest *slowest)
 {
 	if (slowest->nr < slowest->limit)
-		return 0;
+		return slowest->least;
 	return slowest->nr ? slowest->items[slowest->nr - 1].length : UINT64_MAX;
 }
 

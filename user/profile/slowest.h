@@ -22,6 +22,7 @@ struct slow {
 struct slowest {
 	struct slow *items;
 	size_t nr, room, limit;
+	uint64_t least; /* shorter waits are left out even if there is room */
 };
 
 /* A wait must be longer than this to enter the list. */

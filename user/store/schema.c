@@ -9,6 +9,16 @@
 	"subject INTEGER PRIMARY KEY REFERENCES subjects, count INTEGER, total_ns "      \
 	"INTEGER, min_ns INTEGER, max_ns INTEGER, spin_ns INTEGER, overlap_ns INTEGER, " \
 	"overlap_spin_ns INTEGER, failed INTEGER, unfinished INTEGER, observed_ns INTEGER"
+#define HOLDS "estimated_ns INTEGER, holds INTEGER, hold_total_ns INTEGER, hold_max_ns INTEGER"
+#define SLOW \
+	"subject INTEGER PRIMARY KEY REFERENCES subjects, start_ns INTEGER, is_dated INTEGER, wait_ns INTEGER, observed_ns INTEGER, failed INTEGER, unfinished INTEGER"
+#define SPINS \
+	"stack INTEGER REFERENCES stacks, samples INTEGER, estimated_ns INTEGER, type INTEGER REFERENCES lock_types"
+#define SLEEPS \
+	"stack INTEGER REFERENCES stacks, count INTEGER, total_ns INTEGER, is_in_kernel INTEGER"
+#define BUDGET \
+	"thread INTEGER REFERENCES tasks, process INTEGER REFERENCES tasks, cgroup INTEGER REFERENCES cgroups, part TEXT, time_ns INTEGER"
+#define OF_INTERVAL "interval INTEGER REFERENCES intervals, "
 
 const struct store_table_info store_tables[NR_TABLES] = {
 	[TABLE_LOCK_TYPES] = { "lock_types", "id INTEGER PRIMARY KEY, name TEXT, family TEXT" },
@@ -70,16 +80,13 @@ const struct store_table_info store_tables[NR_TABLES] = {
 			     "REFERENCES tasks, cgroup INTEGER REFERENCES cgroups, holder INTEGER "
 			     "REFERENCES holders, host INTEGER REFERENCES hosts, cpu INTEGER, node "
 			     "INTEGER, type INTEGER REFERENCES lock_types, context INTEGER "
-			     "REFERENCES contexts, lost_keys INTEGER",
-			     "interval INTEGER REFERENCES intervals" },
+			     "REFERENCES contexts, lost_keys INTEGER" },
 	[TABLE_ATTRIBUTES] = { "attributes",
 			       "subject INTEGER REFERENCES subjects, key INTEGER REFERENCES keys, "
 			       "value TEXT",
 			       .is_optional = true },
 	[TABLE_WAITS] = { "waits", SUMS },
-	[TABLE_BLAME] = { "blame", SUMS,
-			  "estimated_ns INTEGER, holds INTEGER, hold_total_ns INTEGER, hold_max_ns "
-			  "INTEGER" },
+	[TABLE_BLAME] = { "blame", SUMS, HOLDS },
 	[TABLE_HISTOGRAMS] = { "histograms",
 			       "subject INTEGER REFERENCES subjects, bucket INTEGER REFERENCES "
 			       "buckets, count INTEGER" },
@@ -87,29 +94,29 @@ const struct store_table_info store_tables[NR_TABLES] = {
 			    "subject INTEGER REFERENCES subjects, stack INTEGER REFERENCES stacks, "
 			    "chain INTEGER REFERENCES links, wait_ns INTEGER, state INTEGER "
 			    "REFERENCES states" },
-	[TABLE_SLOWEST] = { "slowest",
-			    "subject INTEGER PRIMARY KEY REFERENCES subjects, start_ns INTEGER, "
-			    "is_dated INTEGER, wait_ns INTEGER, observed_ns INTEGER, failed "
-			    "INTEGER, unfinished INTEGER" },
+	[TABLE_SLOWEST] = { "slowest", SLOW },
 	[TABLE_BLOCKED] = { "blocked",
 			    "subject INTEGER PRIMARY KEY REFERENCES subjects, function TEXT, "
 			    "at_least_ns INTEGER, ended INTEGER" },
 	[TABLE_SAMPLER] = { "sampler", "hz INTEGER, event TEXT" },
-	[TABLE_SPINNING] = { "spinning",
-			     "stack INTEGER REFERENCES stacks, samples INTEGER, estimated_ns "
-			     "INTEGER, type INTEGER REFERENCES lock_types" },
+	[TABLE_SPINNING] = { "spinning", SPINS },
 	[TABLE_DEADLOCKS] = { "deadlocks",
 			      "is_first INTEGER, thread INTEGER REFERENCES tasks, process INTEGER "
 			      "REFERENCES tasks, lock INTEGER REFERENCES locks, type INTEGER REFERENCES "
 			      "lock_types, stack INTEGER REFERENCES stacks",
 			      .is_optional = true },
-	[TABLE_UNCLASSIFIED] = { "unclassified_sleeps",
-				 "stack INTEGER REFERENCES stacks, count INTEGER, total_ns INTEGER, is_in_kernel INTEGER",
-				 .is_optional = true },
-	[TABLE_BUDGET] = { "budget",
-			   "thread INTEGER REFERENCES tasks, process INTEGER REFERENCES tasks, "
-			   "interval INTEGER REFERENCES intervals, part TEXT, time_ns INTEGER",
-			   "cgroup INTEGER REFERENCES cgroups", .is_optional = true },
+	[TABLE_UNCLASSIFIED] = { "unclassified_sleeps", SLEEPS, .is_optional = true },
+	[TABLE_BUDGET] = { "budget", BUDGET, .is_optional = true },
+	[TABLE_STALL] = { "stall", SLOW ", trigger_ns INTEGER", .is_optional = true },
+	[TABLE_INTERVAL_WAITS] = { "interval_waits", OF_INTERVAL SUMS ", open_ns INTEGER",
+				   .is_optional = true },
+	[TABLE_INTERVAL_BLAME] = { "interval_blame",
+				   OF_INTERVAL SUMS ", " HOLDS ", open_ns INTEGER",
+				   .is_optional = true },
+	[TABLE_INTERVAL_SPINNING] = { "interval_spinning", OF_INTERVAL SPINS, .is_optional = true },
+	[TABLE_INTERVAL_UNCLASSIFIED] = { "interval_unclassified_sleeps", OF_INTERVAL SLEEPS,
+					  .is_optional = true },
+	[TABLE_INTERVAL_BUDGET] = { "interval_budget", OF_INTERVAL BUDGET, .is_optional = true },
 	[TABLE_CHECKSUMS] = { "checksums", "name TEXT, value INTEGER" },
 };
 
@@ -197,6 +204,12 @@ const char store_views[] =
 	"t.pid AS tid, t.comm AS comm FROM blame w JOIN subjects s ON s.id = w.subject "
 	"LEFT JOIN holders h ON h.id = s.holder LEFT JOIN tasks t ON t.id = h.thread "
 	"GROUP BY t.id, h.context " WORST_FIRST
+
+	"CREATE VIEW by_interval AS SELECT i.start_ns AS start_ns, i.duration_ns AS duration_ns, "
+	"l.name AS name, t.family AS type, " FIGURES "FROM interval_waits w "
+	"JOIN intervals i ON i.id = w.interval JOIN subjects s ON s.id = w.subject "
+	"LEFT JOIN locks l ON l.id = s.lock LEFT JOIN lock_types t ON t.id = s.type "
+	"WHERE w.count GROUP BY i.id, l.name, t.family ORDER BY i.id, wait_total_ns DESC;"
 
 	"CREATE VIEW debug AS SELECT r.name AS name, f.count AS value FROM failures f "
 	"JOIN failure_reasons r ON r.id = f.reason UNION ALL SELECT name, value FROM counters;";

@@ -53,6 +53,12 @@ enum store_table {
 	TABLE_DEADLOCKS,
 	TABLE_UNCLASSIFIED,
 	TABLE_BUDGET,
+	TABLE_STALL,
+	TABLE_INTERVAL_WAITS,
+	TABLE_INTERVAL_BLAME,
+	TABLE_INTERVAL_SPINNING,
+	TABLE_INTERVAL_UNCLASSIFIED,
+	TABLE_INTERVAL_BUDGET,
 	TABLE_CHECKSUMS,
 	NR_TABLES,
 };
@@ -75,6 +81,7 @@ extern const char store_views[];
 #define COUNTER_OTHER_WAITS "has_other_waits"
 #define COUNTER_BUDGET	    "has_budget"
 #define COUNTER_STEAL	    "steal_ns"
+#define COUNTER_BRIEF	    "intervals_are_brief"
 #define COUNTER_SPIN_BOUND  "spin_is_upper_bound"
 
 #define MAX_ADDED_COLUMNS 16

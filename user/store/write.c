@@ -14,7 +14,8 @@ struct writer {
 	struct checksums checksums[NR_TABLES];
 	int nr_original[NR_TABLES]; /* columns */
 	struct map ids[NR_TABLES];  /* by the profile's pointers */
-	int status;		    /* the first error */
+	int64_t interval; /* the id of the one that is being written; 0 for the whole profile */
+	int status;	  /* the first error */
 };
 
 struct value {
@@ -39,7 +40,7 @@ static void check(struct writer *writer, int status)
 
 static sqlite3_stmt *prepare_insert(struct writer *writer, enum store_table table, size_t nr)
 {
-	static const char marks[] = "?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?";
+	static const char marks[] = "?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?";
 	char sql[128];
 
 	if (!writer->inserts[table]) {
@@ -82,6 +83,12 @@ static struct value insert_values(struct writer *writer, enum store_table table,
 #define insert(writer, table, ...)                                    \
 	insert_values(writer, table, (struct value[]){ __VA_ARGS__ }, \
 		      ARRAY_SIZE(((struct value[]){ __VA_ARGS__ })))
+
+/* Into TABLE_NAME, or with the interval's id into TABLE_INTERVAL_NAME. */
+#define insert_part(writer, name, ...)                                                       \
+	((writer)->interval ?                                                                \
+		 insert(writer, TABLE_INTERVAL_##name, N((writer)->interval), __VA_ARGS__) : \
+		 insert(writer, TABLE_##name, __VA_ARGS__))
 
 typedef struct value row_writer(struct writer *writer, const void *object);
 
@@ -199,7 +206,7 @@ static struct value write_subject(struct writer *writer, const struct subject *s
 		       TASK(subject->thread), TASK(subject->process), CGROUP(subject->cgroup),
 		       HOLDER(holder_is_handover(subject->holder) ? NULL : subject->holder),
 		       HOST(subject->host), N(subject->cpu), N(key_get(KEY_NODE, subject).number),
-		       N(subject->type), N(subject->context), N(subject->lost), T(NULL));
+		       N(subject->type), N(subject->context), N(subject->lost));
 
 	for_each_key_in(key, subject->attributes ? ATTRIBUTE_KEYS : 0)
 		if (subject->attributes->values[key])
@@ -219,17 +226,32 @@ static void write_reason(struct writer *writer, struct value subject, const stru
 		N((stats)->overlap), N((stats)->overlap_spin), N((stats)->failed),                \
 		N((stats)->unfinished), N((stats)->observed)
 
-static void write_rows(struct writer *writer, enum store_table table, const struct rows *rows)
+#define HOLDS(stats)                                                             \
+	N((stats)->estimated), N((stats)->holds.count), N((stats)->holds.total), \
+		N((stats)->holds.max)
+
+static void write_sums(struct writer *writer, bool is_blame, struct value id,
+		       const struct stats *stats)
+{
+	if (writer->interval && is_blame)
+		insert(writer, TABLE_INTERVAL_BLAME, N(writer->interval), id, SUMS(stats),
+		       HOLDS(stats), N(stats->open));
+	else if (writer->interval)
+		insert(writer, TABLE_INTERVAL_WAITS, N(writer->interval), id, SUMS(stats),
+		       N(stats->open));
+	else if (is_blame)
+		insert(writer, TABLE_BLAME, id, SUMS(stats), HOLDS(stats));
+	else
+		insert(writer, TABLE_WAITS, id, SUMS(stats));
+}
+
+static void write_rows(struct writer *writer, bool is_blame, const struct rows *rows)
 {
 	vec_for_each(row, rows) {
 		struct value id = write_subject(writer, &row->subject);
 		const struct stats *stats = &row->stats;
 
-		if (table == TABLE_WAITS)
-			insert(writer, table, id, SUMS(stats));
-		else
-			insert(writer, table, id, SUMS(stats), N(stats->estimated),
-			       N(stats->holds.count), N(stats->holds.total), N(stats->holds.max));
+		write_sums(writer, is_blame, id, stats);
 		for (unsigned int i = 0; i < stats->histogram.nr; i++)
 			if (stats->histogram.counts[i])
 				insert(writer, TABLE_HISTOGRAMS, id, N(stats->histogram.first + i),
@@ -239,16 +261,49 @@ static void write_rows(struct writer *writer, enum store_table table, const stru
 	}
 }
 
+/* What both the whole profile and an interval have. */
+static void write_part(struct writer *writer, const struct profile *part)
+{
+	write_rows(writer, false, &part->rows);
+	write_rows(writer, true, &part->blame);
+	vec_for_each(spin, &part->spinning.spins)
+		insert_part(writer, SPINNING, STACK(spin->stack), N(spin->samples), N(spin->time),
+			    N(spin->type));
+	for (int place = 0; place < NR_SLEEP_PLACES; place++)
+		vec_for_each(sleeps, &part->unclassified[place])
+			insert_part(writer, UNCLASSIFIED, STACK(sleeps->stack), N(sleeps->count),
+				    N(sleeps->time), N(place));
+	vec_for_each(row, &part->budget.rows)
+		for (int i = 0; i < NR_BUDGET_VALUES; i++)
+			if (row->values[i] && (i != BUDGET_THREADS || !row->thread))
+				insert_part(writer, BUDGET, TASK(row->thread), TASK(row->process),
+					    CGROUP(row->cgroup), T(budget_name(i)),
+					    N(row->values[i]));
+}
+
+#define SLOW(slow)                                                                     \
+	N((slow)->start), N((slow)->is_dated), N((slow)->length), N((slow)->observed), \
+		N((slow)->failed), N((slow)->unfinished)
+
+/* @trigger is 0 for one of the slowest waits. */
+static void write_slow(struct writer *writer, const struct slow *slow, uint64_t trigger)
+{
+	struct value id = write_subject(writer, &slow->subject);
+
+	if (trigger)
+		insert(writer, TABLE_STALL, id, SLOW(slow), N(trigger));
+	else
+		insert(writer, TABLE_SLOWEST, id, SLOW(slow));
+	if (slow->reason.time)
+		write_reason(writer, id, &slow->reason);
+}
+
 static void write_sections(struct writer *writer, const struct profile *profile)
 {
-	vec_for_each(slow, &profile->slowest) {
-		struct value id = write_subject(writer, &slow->subject);
-
-		insert(writer, TABLE_SLOWEST, id, N(slow->start), N(slow->is_dated),
-		       N(slow->length), N(slow->observed), N(slow->failed), N(slow->unfinished));
-		if (slow->reason.time)
-			write_reason(writer, id, &slow->reason);
-	}
+	vec_for_each(slow, &profile->slowest)
+		write_slow(writer, slow, 0);
+	if (profile->stall.trigger)
+		write_slow(writer, &profile->stall.wait, profile->stall.trigger);
 	vec_for_each(blocked, &profile->blocked)
 		insert(writer, TABLE_BLOCKED, write_subject(writer, &blocked->subject),
 		       T(blocked->function), N(blocked->at_least), N(blocked->ended));
@@ -256,20 +311,17 @@ static void write_sections(struct writer *writer, const struct profile *profile)
 		insert(writer, TABLE_DEADLOCKS, N(step->is_first), TASK(step->subject.thread),
 		       TASK(step->subject.process), LOCK(step->subject.lock), N(step->subject.type),
 		       STACK(step->subject.stack));
-	for (int place = 0; place < NR_SLEEP_PLACES; place++)
-		vec_for_each(sleeps, &profile->unclassified[place])
-			insert(writer, TABLE_UNCLASSIFIED, STACK(sleeps->stack), N(sleeps->count),
-			       N(sleeps->time), N(place));
-	vec_for_each(row, &profile->budget.rows)
-		for (int i = 0; i < NR_BUDGET_VALUES; i++)
-			if (row->values[i] && (i != BUDGET_THREADS || !row->thread))
-				insert(writer, TABLE_BUDGET, TASK(row->thread), TASK(row->process),
-				       T(NULL), T(budget_name(i)), N(row->values[i]),
-				       CGROUP(row->cgroup));
 	insert(writer, TABLE_SAMPLER, N(profile->spinning.hz), T(profile->spinning.event));
-	vec_for_each(spin, &profile->spinning.spins)
-		insert(writer, TABLE_SPINNING, STACK(spin->stack), N(spin->samples), N(spin->time),
-		       N(spin->type));
+}
+
+static void write_intervals(struct writer *writer, const struct intervals *intervals)
+{
+	vec_for_each(interval, intervals) {
+		writer->interval = insert(writer, TABLE_INTERVALS, NEW_ID, N(interval->run + 1),
+					  N(interval->start), N(interval->part->duration))
+					   .number;
+		write_part(writer, interval->part);
+	}
 }
 
 static void write_enumerations(struct writer *writer)
@@ -308,6 +360,7 @@ static void write_metadata(struct writer *writer, const struct profile *profile)
 	insert(writer, TABLE_COUNTERS, T(COUNTER_OTHER_WAITS), N(profile->has_other_waits));
 	insert(writer, TABLE_COUNTERS, T(COUNTER_BUDGET), N(profile->budget.is_kept));
 	insert(writer, TABLE_COUNTERS, T(COUNTER_STEAL), N(profile->budget.steal));
+	insert(writer, TABLE_COUNTERS, T(COUNTER_BRIEF), N(profile->intervals.are_brief));
 	vec_for_each(note, &profile->notes)
 		insert(writer, TABLE_NOTES, T(note->text), N(note->kind != NOTE_LIMIT));
 }
@@ -360,9 +413,9 @@ int store_write(FILE *out, const struct profile *profile)
 	create_tables(&writer);
 	write_enumerations(&writer);
 	write_metadata(&writer, profile);
-	write_rows(&writer, TABLE_WAITS, &profile->rows);
-	write_rows(&writer, TABLE_BLAME, &profile->blame);
+	write_part(&writer, profile);
 	write_sections(&writer, profile);
+	write_intervals(&writer, &profile->intervals);
 	write_checksums(&writer);
 	for (int i = 0; i < NR_TABLES; i++) {
 		sqlite3_finalize(writer.inserts[i]);

@@ -17,6 +17,7 @@ struct open_wait {
 	enum context level;
 	bool sample_lock;
 	bool stale;
+	bool is_unlisted; /* not to be among the slowest */
 };
 
 struct open_waits {
@@ -156,6 +157,25 @@ void open_waits_check(struct open_waits *open, struct kernel *kernel, const stru
 		usleep(SAMPLE_INTERVAL_US);
 }
 
+void open_waits_list_only_oldest(struct open_waits *open)
+{
+	struct map by_lock = {};
+
+	vec_for_each(wait, &open->all) {
+		struct open_wait **oldest =
+			(struct open_wait **)map_at_number(&by_lock, wait->copy.lock);
+
+		wait->is_unlisted = wait->stale || wait->copy.ignored ||
+				    (*oldest && (*oldest)->copy.start <= wait->copy.start);
+		if (wait->is_unlisted)
+			continue;
+		if (*oldest)
+			(*oldest)->is_unlisted = true;
+		*oldest = wait;
+	}
+	map_free(&by_lock);
+}
+
 /* Records @inner as nested in the same task's closest enclosing open wait, if there is one. */
 static bool enclose(struct open_waits *open, struct open_wait *inner, const struct span *span)
 {
@@ -177,7 +197,7 @@ static void report_if_slow(struct naming *naming, const struct open_wait *wait,
 			     .length = row->stats.total,
 			     .unfinished = true };
 
-	if (slow.length <= slowest_floor(&naming->profile->slowest))
+	if (wait->is_unlisted || slow.length <= slowest_floor(&naming->profile->slowest))
 		return;
 	slow.subject =
 		name_wait(naming, &wait->copy, wait->task, naming->profile->keys | SLOW_KEYS);
@@ -198,7 +218,7 @@ static void report(struct naming *naming, struct holders *holders, const struct 
 		.start = copy->start,
 		.overlap = span->overlap,
 		.type = wait_kind_of_wait(copy->lock_flags),
-		.flags = flags,
+		.flags = flags | (wait->is_unlisted ? END_UNLISTED : 0),
 		.period_shift = copy->tracking & WAIT_SAMPLED ? SAMPLE_PERIOD_SHIFT : 0,
 	};
 	struct row row = {};

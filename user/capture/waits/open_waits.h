@@ -30,3 +30,6 @@ void open_waits_report(struct open_waits *open, struct naming *naming, struct ho
 
 /* Tells @holders which waits have lost their end. */
 void open_waits_drop_stale(const struct open_waits *open, struct holders *holders);
+
+/* Keeps the waiters of one hung lock from crowding all others out of the slowest waits. */
+void open_waits_list_only_oldest(struct open_waits *open);

@@ -6,11 +6,18 @@
 #include "capture/waits/open_waits.h"
 #include "capture/waits/slow_waits.h"
 #include "capture/waits/sums.h"
+#include "profile/intervals.h"
 
 #define RECLAIM_INTERVAL (900 * NS_PER_MS)
 
 /* Under heavy contention some wait is always open. An interval shows only those older than this. */
 #define NOTEWORTHY_AGE (10 * NS_PER_MS)
+
+/* What a row has gained since the sums were last read. */
+struct gain {
+	uint32_t row;
+	struct stats stats;
+};
 
 struct waits {
 	struct capture_context *context;
@@ -20,6 +27,11 @@ struct waits {
 	struct counters counters;
 	struct holders *holders; /* NULL if they are not tracked */
 	struct open_waits *open; /* while an interval ends */
+
+	/* Only by second: */
+	struct brief_intervals seconds;
+	vec(struct gain) gains;
+	struct map gain_indexes; /* by row, plus 1 */
 
 	/* Only with intervals: */
 	struct reclaim *reclaim;
@@ -34,11 +46,20 @@ static void *waits_open(struct capture_context *context)
 	*waits = (struct waits){ context, hooks, &context->naming,
 				 xcalloc(hooks_nr_rows(hooks), sizeof(void *)),
 				 counters_read(hooks) };
+	waits->seconds.whole = context->naming.profile;
+	hooks->control->slow_floor = context->config->least_slow;
 	if (hooks->settings.reuses_ids)
 		waits->reclaim = reclaim_new(hooks);
 	if (hooks->settings.holders.nr_entries)
 		waits->holders = holders_new(hooks, waits->naming);
 	return waits;
+}
+
+static void waits_start(void *source, const struct snapshot *snapshot)
+{
+	struct waits *waits = source;
+
+	waits->seconds.start = waits->context->start;
 }
 
 static void forget_row(struct waits *waits, uint32_t id)
@@ -62,6 +83,7 @@ static void waits_close(void *source)
 
 	forget_rows(waits);
 	free(waits->rows);
+	brief_intervals_free(&waits->seconds);
 	reclaim_free(waits->reclaim);
 	holders_free(waits->holders);
 	free(waits);
@@ -78,19 +100,51 @@ static struct stats *row_stats(void *source, uint32_t id)
 	return &waits->rows[id]->stats;
 }
 
+static struct stats *gain_stats(void *source, uint32_t id)
+{
+	struct waits *waits = source;
+	void **index = map_at_number(&waits->gain_indexes, id);
+
+	if (!*index) {
+		vec_push(&waits->gains, (struct gain){ id });
+		*index = (void *)waits->gains.nr;
+	}
+	return &waits->gains.items[(size_t)*index - 1].stats;
+}
+
+static void add_gains(struct waits *waits)
+{
+	vec_for_each(gain, &waits->gains) {
+		stats_merge(row_stats(waits, gain->row), &gain->stats);
+		if (row_verdict(waits->naming, gain->row).class == SLEEP_LOCK)
+			stats_merge(brief_intervals_at(&waits->seconds,
+						       &waits->rows[gain->row]->subject),
+				    &gain->stats);
+		stats_free(&gain->stats);
+	}
+	vec_free(&waits->gains);
+	map_free(&waits->gain_indexes);
+}
+
 static void read_sums(struct waits *waits)
 {
 	uint32_t buffer = sums_switch_buffers(waits->hooks);
 
-	waits->context->nr_waits += sums_read(waits->hooks, buffer, row_stats, waits);
+	waits->context->nr_waits +=
+		sums_read(waits->hooks, buffer,
+			  waits->context->config->by_second ? gain_stats : row_stats, waits);
+	add_gains(waits);
 	slow_waits_take(waits->hooks, buffer, waits->naming);
 }
 
 static void waits_poll(void *source)
 {
 	struct waits *waits = source;
+	uint64_t now = kernel_now(waits->context->kernel);
 
 	read_sums(waits);
+	if (waits->context->config->by_second)
+		brief_intervals_cut(&waits->seconds, now);
 	if (waits->holders && !waits->reclaim)
 		holders_drop_stale(waits->holders, &(struct stale_waits){});
 }
@@ -155,11 +209,26 @@ static void add_rows(struct waits *waits)
 			add_row(waits, id);
 }
 
+/* The rows from @first_open on are the waits that have not ended. */
+static void end_last_second(struct waits *waits, size_t first_open,
+			    const struct interval_end *interval)
+{
+	struct profile *profile = waits->naming->profile;
+
+	for (size_t i = first_open; i < profile->rows.nr; i++)
+		stats_merge(brief_intervals_at(&waits->seconds, &profile->rows.items[i].subject),
+			    &profile->rows.items[i].stats);
+	brief_intervals_cut(&waits->seconds, interval->end);
+	vec_for_each(second, &profile->intervals)
+		second->start += interval->to_wall_clock;
+}
+
 static void waits_report(void *source, const struct interval_end *interval)
 {
 	struct waits *waits = source;
 	struct kernel *kernel = waits->context->kernel;
 	struct profile *profile = waits->naming->profile;
+	size_t first_open;
 	uint64_t now;
 
 	/* The hooks handle end events up to here, so a finished wait is not mistaken for a hang. */
@@ -175,7 +244,12 @@ static void waits_report(void *source, const struct interval_end *interval)
 	if (waits->holders)
 		holders_stop(waits->holders, now);
 	add_rows(waits);
+	first_open = profile->rows.nr;
+	if (waits->context->config->seeks_stalls && !interval->is_last)
+		open_waits_list_only_oldest(waits->open);
 	open_waits_report(waits->open, waits->naming, waits->holders, now, !interval->is_last);
+	if (waits->context->config->by_second)
+		end_last_second(waits, first_open, interval);
 	if (waits->holders && !interval->is_last)
 		open_waits_drop_stale(waits->open, waits->holders);
 	open_waits_free(waits->open);
@@ -207,7 +281,8 @@ static void waits_resume(void *source, bool is_new)
 
 	if (is_new)
 		forget_rows(waits);
-	__atomic_store_n(&waits->hooks->control->slow_floor, 0, __ATOMIC_RELAXED);
+	__atomic_store_n(&waits->hooks->control->slow_floor, waits->context->config->least_slow,
+			 __ATOMIC_RELAXED);
 	if (waits->holders)
 		holders_resume(waits->holders, waits->reclaim);
 	if (monotonic_ns() - waits->last_reclaim < RECLAIM_INTERVAL)
@@ -218,6 +293,7 @@ static void waits_resume(void *source, bool is_new)
 
 const struct source_ops waits_source = {
 	.open = waits_open,
+	.start = waits_start,
 	.drain = waits_drain,
 	.poll = waits_poll,
 	.prepare = waits_prepare,

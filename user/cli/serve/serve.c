@@ -6,8 +6,10 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "cli/commands.h"
+#include "cli/serve/cumulative.h"
 #include "cli/serve/http.h"
 #include "cli/session.h"
 #include "kernel/privileges.h"
@@ -17,6 +19,8 @@
 #define MAX_REQUESTS	 4
 #define MAX_REQUEST_ROWS 50000
 #define DEFAULT_SECONDS	 30
+
+#define CUMULATIVE_PREFIX "/cumulative"
 
 /* An HTTP request for a profile, which is answered once the requested duration has passed. */
 struct profile_request {
@@ -34,6 +38,7 @@ struct server {
 	struct http *http;
 	struct metrics *metrics;
 	struct profile_request requests[MAX_REQUESTS];
+	struct cumulative *cumulatives[2]; /* of waiters and of holders; NULL until asked for */
 	int status;
 	bool has_ended;
 };
@@ -42,7 +47,9 @@ static const char index_text[] =
 	"lockstat " LOCKSTAT_VERSION "\n\n"
 	"/metrics                      Prometheus metrics\n"
 	"/debug/pprof/block?seconds=N  where tasks wait for kernel locks\n"
-	"/debug/pprof/mutex?seconds=N  where the locks are held, if it runs with -o\n";
+	"/debug/pprof/mutex?seconds=N  where the locks are held, if it runs with -o\n" CUMULATIVE_PREFIX
+	"/debug/pprof/block these two for continuous profilers: at once, and\n" CUMULATIVE_PREFIX
+	"/debug/pprof/mutex summed since the first request\n";
 
 static struct timeval timeval_of(uint64_t ns)
 {
@@ -59,23 +66,35 @@ static struct result *run_query(const struct server *server, struct profile *pro
 	return query_run(&query, profile);
 }
 
-static void answer_request(struct profile_request *wanted)
+static uint32_t pprof_keys(bool of_holders)
 {
-	const struct format *pprof = format_named("pprof");
-	struct profile *profile = merger_finish(wanted->merger);
-	uint32_t keys = wanted->of_holders ? SITE_KEYS | KEY_BIT(KEY_HOLDER_PROCESS) : STACK_KEYS;
-	struct result *result;
+	return (of_holders ? SITE_KEYS | KEY_BIT(KEY_HOLDER_PROCESS) : STACK_KEYS) |
+	       KEY_BIT(KEY_TYPE) | format_named("pprof")->keys;
+}
+
+/* Frees @result. */
+static void reply_with_profile(struct evhttp_request *request, struct result *result,
+			       const struct report_options *options)
+{
 	char *body;
 	size_t size;
 	FILE *out = must(open_memstream(&body, &size));
 
-	profile_close_waits(profile);
-	result = run_query(wanted->server, profile, keys | KEY_BIT(KEY_TYPE) | pprof->keys);
-	pprof->write(out, result, &wanted->server->options->report);
+	format_named("pprof")->write(out, result, options);
 	fclose(out);
-	http_reply(wanted->request, HTTP_OK, "application/octet-stream", body, size);
+	http_reply(request, HTTP_OK, "application/octet-stream", body, size);
 	free(body);
 	result_free(result);
+}
+
+static void answer_request(struct profile_request *wanted)
+{
+	struct profile *profile = merger_finish(wanted->merger);
+
+	profile_close_waits(profile);
+	reply_with_profile(wanted->request,
+			   run_query(wanted->server, profile, pprof_keys(wanted->of_holders)),
+			   &wanted->server->options->report);
 	profile_free(profile);
 	event_free(wanted->timer);
 	*wanted = (struct profile_request){};
@@ -93,11 +112,18 @@ static void add_interval(struct server *server, struct profile *profile)
 	     wanted < server->requests + MAX_REQUESTS; wanted++)
 		if (wanted->request)
 			merger_add(wanted->merger, profile);
+	for (int of_holders = false; of_holders <= true; of_holders++) {
+		if (!server->cumulatives[of_holders])
+			continue;
+		result = run_query(server, profile, pprof_keys(of_holders));
+		cumulative_add(server->cumulatives[of_holders], result);
+		result_free(result);
+	}
 }
 
 static void take_intervals(struct server *server)
 {
-	for (struct profile *profile; (profile = collector_take(server->session.collector));) {
+	for (struct profile *profile; (profile = interval_queue_take(server->session.queue));) {
 		add_interval(server, profile);
 		server->has_ended = !profile->is_interval;
 		if (server->has_ended)
@@ -149,6 +175,35 @@ static struct profile_request *find_free_request(struct server *server)
 	return NULL;
 }
 
+/* If it cannot, says why to the client. */
+static bool can_profile(const struct server *server, struct evhttp_request *request,
+			bool of_holders)
+{
+	if (!format_named("pprof")->write)
+		http_reply_text(request, HTTP_NOTIMPLEMENTED,
+				"This lockstat was built without zlib.\n");
+	else if (of_holders && !(server->session.config.keys & HOLDER_KEYS))
+		http_reply_text(request, HTTP_NOTFOUND,
+				"Holders are not tracked. Run lockstat serve with -o.\n");
+	else
+		return true;
+	return false;
+}
+
+static void give_cumulative(struct server *server, struct evhttp_request *request, bool of_holders)
+{
+	uint32_t keys = pprof_keys(of_holders) & (server->session.config.keys | ALWAYS_KEYS);
+	struct cumulative **cumulative = &server->cumulatives[of_holders];
+	struct query query = {};
+
+	catch_up(server);
+	*cumulative = *cumulative ?: cumulative_new(keys);
+	for_each_key_in(key, keys)
+		key_list_add(&query.by, key);
+	reply_with_profile(request, query_run(&query, cumulative_read(*cumulative)),
+			   &(struct report_options){ .labels_are_identifiers = true });
+}
+
 static void accept_request(struct server *server, struct evhttp_request *request, bool of_holders)
 {
 	const struct format *pprof = format_named("pprof");
@@ -156,13 +211,7 @@ static void accept_request(struct server *server, struct evhttp_request *request
 	struct timeval time;
 	uint64_t seconds;
 
-	if (!pprof->write) {
-		http_reply_text(request, HTTP_NOTIMPLEMENTED,
-				"This lockstat was built without zlib.\n");
-	} else if (of_holders && !(server->session.config.keys & HOLDER_KEYS)) {
-		http_reply_text(request, HTTP_NOTFOUND,
-				"Holders are not tracked. Run lockstat serve with -o.\n");
-	} else if (!parse_seconds(request, &seconds)) {
+	if (!parse_seconds(request, &seconds)) {
 		http_reply_text(request, HTTP_BADREQUEST,
 				"Give seconds from 1 to " stringify(HTTP_MOST_SECONDS) ".\n");
 	} else if (!wanted) {
@@ -197,15 +246,16 @@ static void give_metrics(struct server *server, struct evhttp_request *request)
 static void on_request(struct evhttp_request *request, void *server)
 {
 	const char *path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request)) ?: "";
+	bool is_cumulative = starts_with(path, CUMULATIVE_PREFIX);
+	const char *route = path + (is_cumulative ? strlen(CUMULATIVE_PREFIX) : 0);
+	bool of_holders = !strcmp(route, "/debug/pprof/mutex");
 
 	if (!strcmp(path, "/metrics"))
 		give_metrics(server, request);
-	else if (!strcmp(path, "/debug/pprof/block"))
-		accept_request(server, request, false);
-	else if (!strcmp(path, "/debug/pprof/mutex"))
-		accept_request(server, request, true);
-	else
+	else if (!of_holders && strcmp(route, "/debug/pprof/block") != 0)
 		http_reply_text(request, strcmp(path, "/") ? HTTP_NOTFOUND : HTTP_OK, index_text);
+	else if (can_profile(server, request, of_holders))
+		(is_cumulative ? give_cumulative : accept_request)(server, request, of_holders);
 }
 
 static void on_interval(evutil_socket_t fd, short what, void *context)
@@ -237,11 +287,13 @@ static struct event *add_event(struct server *server, int fd, short what, event_
 static void serve(struct server *server)
 {
 	struct event *events[] = {
-		add_event(server, collector_fd(server->session.collector), EV_READ, on_interval),
+		add_event(server, interval_queue_fd(server->session.queue), EV_READ, on_interval),
 		add_event(server, SIGINT, EV_SIGNAL, on_stop),
 		add_event(server, SIGTERM, EV_SIGNAL, on_stop),
 	};
 
+	if (server->session.recorder)
+		metrics_show_stalls(server->metrics, recorder_counts(server->session.recorder));
 	catch_up(server);
 	if (!server->options->report.quiet)
 		log_at(LOG_ERROR, "serving on %s", http_url(server->http));
@@ -273,6 +325,8 @@ int run_serve(const struct options *options)
 	http_free(server.http);
 	event_base_free(server.base);
 	metrics_free(server.metrics);
+	cumulative_free(server.cumulatives[false]);
+	cumulative_free(server.cumulatives[true]);
 	session_close(&server.session);
 	return server.status;
 }

@@ -61,7 +61,7 @@ void write_details(FILE *out, const struct history *history, const struct query 
 {
 	enum key stack_key = query->by.bits & HOLDER_KEYS ? KEY_HOLDER_STACK : KEY_STACK;
 	char times[4][TIME_TEXT_SIZE];
-	struct profile *sum = history_sum(history);
+	struct profile *sum = history_sum(history, false);
 	struct result *stacks = break_down(sum, query, stack_key, name);
 	struct stats all = {};
 

@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "cli/top/history.h"
+#include "cli/top/recent.h"
 
 /* Writes the figures, histogram, holders and stacks of the row @name, over the whole history. */
 void write_details(FILE *out, const struct history *history, const struct query *query,

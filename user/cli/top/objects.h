@@ -2,7 +2,7 @@
 /* Which file or process the locks of a row belong to. */
 #pragma once
 
-#include "cli/top/history.h"
+#include "cli/top/recent.h"
 
 #define OBJECT_SIZE 64
 

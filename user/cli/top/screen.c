@@ -144,7 +144,7 @@ static void draw_graph(struct view *view, const char *name, attr_t attributes)
 	uint64_t times[MAX_INTERVALS] = {}, most = 1;
 
 	for (int age = 0; age < graph_width(); age++) {
-		times[age] = history_time(&view->history, &view->query, view->grouping, age, name);
+		times[age] = recent_time(&view->recent, &view->query, view->grouping, age, name);
 		most = MAX(most, times[age]);
 	}
 	for (int age = graph_width(); age-- > 0;)
@@ -161,7 +161,7 @@ static bool shows_field(const struct view *view, enum field field)
 static void draw_row(struct view *view, const struct row *row, const char *name, const char *object,
 		     attr_t attributes)
 {
-	const struct profile *profile = view->history.intervals[0].profile;
+	const struct profile *profile = history_at(&view->recent.history, 0);
 	const struct stats *stats = &row->stats;
 	char time[TIME_TEXT_SIZE], longest[TIME_TEXT_SIZE];
 	/* An open wait counts for at most the length of this interval. */
@@ -259,8 +259,9 @@ void screen_draw(struct view *view)
 	erase();
 	if (view->page) {
 		draw_page(view);
-	} else if (view->history.nr) {
-		struct result *result = query_run(&view->query, view->history.intervals[0].profile);
+	} else if (view->recent.history.intervals.nr) {
+		struct result *result =
+			query_run(&view->query, history_at(&view->recent.history, 0));
 
 		draw_summary(view, result);
 		draw_rows(view, result);

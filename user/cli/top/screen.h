@@ -2,13 +2,13 @@
 /* Drawing lockstat top. */
 #pragma once
 
-#include "cli/top/history.h"
+#include "cli/top/recent.h"
 
 #define MAX_TYPED 256
 
 /* What is on the screen. */
 struct view {
-	struct history history;
+	struct recent recent;
 	struct query query; /* reflects the current grouping and sort order */
 	unsigned int grouping;
 	bool is_paused;

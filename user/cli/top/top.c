@@ -59,7 +59,7 @@ static void sort_next(struct view *view)
 
 static void save(struct view *view, const char *path)
 {
-	struct profile *sum = history_sum(&view->history);
+	struct profile *sum = history_sum(&view->recent.history, true);
 	char time[TIME_TEXT_SIZE];
 	struct replacement file;
 	struct error error;
@@ -115,7 +115,7 @@ static void open_page(struct view *view, bool of_help)
 	if (of_help)
 		fputs(help, out);
 	else
-		write_details(out, &view->history, &view->query, view->selected);
+		write_details(out, &view->recent.history, &view->query, view->selected);
 	fclose(out);
 	view->scroll = 0;
 }
@@ -152,7 +152,7 @@ static void on_key_in_rows(struct view *view, int key, uint32_t keys)
 		ask(view, filter_prompt, view->filter);
 	else if (key == KEY_ESCAPE)
 		*view->filter = '\0';
-	else if (key == 'w' && view->history.nr)
+	else if (key == 'w' && view->recent.history.intervals.nr)
 		ask(view, save_prompt, DEFAULT_FILE);
 	else if (key == '\n' || key == KEY_ENTER || key == '?' || key == 'h')
 		open_page(view, key == '?' || key == 'h');
@@ -181,15 +181,15 @@ static bool on_key(struct view *view, int key, uint32_t keys)
 }
 
 /* Returns false after the last interval. */
-static bool take_intervals(struct view *view, struct collector *collector)
+static bool take_intervals(struct view *view, struct interval_queue *queue)
 {
-	for (struct profile *profile; (profile = collector_take(collector));) {
+	for (struct profile *profile; (profile = interval_queue_take(queue));) {
 		bool is_last = !profile->is_interval;
 
 		if (is_last || view->is_paused)
 			profile_free(profile);
 		else
-			history_add(&view->history, profile);
+			recent_add(&view->recent, profile);
 		if (is_last)
 			return false;
 		/* A cursor on the top row stays on top. On any other row it follows that row. */
@@ -214,7 +214,7 @@ static bool take_keys(struct view *view, uint32_t keys)
 static void run_screen(struct view *view, const struct session *session)
 {
 	struct pollfd inputs[] = { { STDIN_FILENO, POLLIN },
-				   { collector_fd(session->collector), POLLIN } };
+				   { interval_queue_fd(session->queue), POLLIN } };
 
 	view->query = (struct query){ .filter = session->query.filter,
 				      .sort = { { FIELD_WAIT_TOTAL }, 1 } };
@@ -223,7 +223,7 @@ static void run_screen(struct view *view, const struct session *session)
 	screen_draw(view);
 	/* After a terminal hangup every read fails at once, so without isatty() this would spin. */
 	while (!signals_wait_until(0).si_signo && isatty(STDIN_FILENO) &&
-	       take_intervals(view, session->collector) && take_keys(view, session->config.keys))
+	       take_intervals(view, session->queue) && take_keys(view, session->config.keys))
 		poll(inputs, ARRAY_SIZE(inputs), SIGNAL_LAG_MS);
 }
 
@@ -251,7 +251,7 @@ int run_top(const struct options *options)
 		screen_close();
 	}
 	session_close(&session);
-	history_free(&view->history);
+	recent_free(&view->recent);
 	free(view->page);
 	free(view);
 	return err ? EXIT_LOCKSTAT : 0;

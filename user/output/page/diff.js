@@ -14,23 +14,28 @@ const DIFF_CHOICES = {
   All: () => true,
   Worse: (row) => waitChange(row) > 0,
   Better: (row) => waitChange(row) < 0,
+  'Beyond noise': (row) => row.within_noise === false,
   New: (row) => row.status === 'new',
   Gone: (row) => row.status === 'gone',
 };
 
+// Only a row that is gone has fallen by 100%.
+const changeText = (value) => `${value > 0 ? '+' : ''}${count(Math.max(Math.trunc(value), -99))}%`;
+
+function changeCell(value, row, isNoise) {
+  const direction = value > 0 ? 'worse' : 'better';
+  return make(`span.${isNoise || !value ? 'faint' : direction}`, {},
+    row.status === 'both' && isFinite(value) ? changeText(value) : row.status, isNoise && ' ~');
+}
+
 function diffColumns(rows) {
   const change = (heading, name) => numbers(`${heading} change`, (row) => row.change_percent[name] ?? Infinity,
-    (value, row) => make(`span.${
-                           value > 0   ? 'worse' :
-                             value < 0 ? 'better' :
-                                         'same'}`,
-      {},
-      row.status === 'both' && isFinite(value) ? `${value > 0 ? '+' : ''}${count(Math.trunc(value))}%` : row.status));
+    (value, row) => changeCell(value, row, name === 'wait_ns_per_second' && row.within_noise));
   const side = (heading, which, name, show) =>
     numbers(`${heading} ${which}`, (row) => row[which][name], (value, row) => row[which].contended ? show(value) : '–');
-  const keys =
-    Object.keys(rows[0] ?? {}).filter((key) => !['status', 'before', 'after', 'change_percent'].includes(key));
-  const title = (key) => key === 'class' ? 'Lock' : key[0].toUpperCase() + key.slice(1);
+  const keys = Object.keys(rows[0] ?? {})
+                 .filter((key) => !['status', 'before', 'after', 'change_percent', 'within_noise'].includes(key));
+  const title = (key) => key === 'class' || key === 'main_lock' ? 'Lock' : key[0].toUpperCase() + key.slice(1);
   return [
     ...keys.sort((a, b) => (b === 'caller') - (a === 'caller') || (a === 'type') - (b === 'type'))
       .map((key) => names(title(key), (row) => row[key])),
@@ -39,11 +44,14 @@ function diffColumns(rows) {
   ];
 }
 
-function diffSection({rows, before, all_rows: allRows}) {
+function diffSection({rows, before, total, all_rows: allRows}) {
+  const knowsNoise = total.within_noise !== null;
   const content = (isChosen) => () => make('div', {},
     make('p.faint', {}, `Before: ${runText(before)}. The other sections are about after.`),
     before.notes.map((note) => make('p.note', {}, `Before: ${note}`)), table(diffColumns(rows), rows.filter(isChosen)),
+    knowsNoise && make('p.faint', {}, '~ is within noise, by the spread between seconds.'),
     allRows > rows.length && make('p.faint', {}, `-E has left ${count(rows.length)} of ${count(allRows)} rows.`));
   return tabbed('diff', 'Before and after, per second',
-    Object.entries(DIFF_CHOICES).map(([label, isChosen]) => [label, content(isChosen)]));
+    Object.entries(DIFF_CHOICES).filter(([label]) => knowsNoise || label !== 'Beyond noise').map(([label,
+      isChosen]) => [label, content(isChosen)]));
 }

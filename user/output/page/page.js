@@ -225,8 +225,9 @@ function commands() {
 document.title = `Lock contention: ${runText(main)}`;
 document.body.append(make('main', {}, make('h1', {}, 'Lock contention'), make('p.faint', {}, runText(main)), commands(),
   verdictPart(main), tiles(main, reports.diff), main.notes.map((note) => make('p.note', {}, note)),
-  reports.diff && diffSection(reports.diff), findingsSection(main), deadlockSection(), flameSection(), waitsSection(),
-  holdersSection(), slowestSection(), unseenSections(),
+  reports.diff && diffSection(reports.diff), findingsSection(main), deadlockSection(),
+  timelineSection(reports.timeline), flameSection(), waitsSection(), holdersSection(), slowestSection(),
+  unseenSections(),
   unclassifiedSection(
     'unclassified', 'Unclassified futex sleeps', 'These may be locks or idling', main.unclassified_sleeps),
   unclassifiedSection('uninterruptible', 'Unclassified sleeps in the kernel', 'These are neither I/O nor a known wait',

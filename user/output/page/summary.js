@@ -51,8 +51,10 @@ function tiles(report, diff) {
   const [holder] = worst?.holders ?? [];
   return make('div.tiles', {id: 'summary'},
     diff &&
-      tile('Waiting per second', more === null ? 'new' : `${more > 0 ? '+' : ''}${more.toFixed(1)}%`,
-        `from ${time(diff.total.before.wait_ns_per_second)} to ${time(diff.total.after.wait_ns_per_second)}`),
+      tile('Waiting per second',
+        more === null ? 'new' : `${more > 0 ? '+' : ''}${(more > -100 ? Math.max(more, -99.9) : more).toFixed(1)}%`,
+        `from ${time(diff.total.before.wait_ns_per_second)} to ${time(diff.total.after.wait_ns_per_second)}` +
+          (diff.total.within_noise ? ', which is within noise' : '')),
     tile('Time waited', time(total),
       `${count(contended)} waits; ${count(total / (report.duration_ns || Infinity))} waiting on average`),
     spinning > 0 && tile('Untraced spinning', `about ${time(spinning)}`, 'from samples, on top of the time waited'),

@@ -74,6 +74,9 @@ void add_late_names(struct profile *profile, bool with_lines)
 		name_stack(&namer, blocked->subject.stack);
 	vec_for_each(slow, &profile->slowest)
 		name_stack(&namer, slow->subject.stack);
+	name_stack(&namer, profile->stall.wait.subject.stack);
+	name_stack(&namer, profile->stall.wait.reason.stack);
+	name_stack(&namer, subject_site(&profile->stall.wait.subject));
 	vec_for_each(spin, &profile->spinning.spins)
 		name_stack(&namer, spin->stack);
 	vec_for_each(file, &namer.found)

@@ -1,10 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "cli/top/history.h"
-
-#include "profile/merge.h"
-
-/* Bounds memory use: if the intervals have many rows, fewer intervals are kept. */
-#define MAX_KEPT_ROWS 100000
+#include "cli/top/recent.h"
 
 const struct grouping *grouping_at(unsigned int index)
 {
@@ -22,35 +17,26 @@ const struct grouping *grouping_at(unsigned int index)
 	return &groupings[index];
 }
 
-static void drop_oldest(struct history *history)
+static void free_times(struct recent *recent, size_t from_age)
 {
-	struct interval *oldest = &history->intervals[--history->nr];
-
-	profile_free(oldest->profile);
-	for (int i = 0; i < NR_GROUPINGS; i++)
-		map_free(&oldest->times[i]);
+	for (size_t age = from_age; age < MAX_INTERVALS; age++)
+		for (int i = 0; i < NR_GROUPINGS; i++)
+			map_free(&recent->times[age][i]);
 }
 
-void history_add(struct history *history, struct profile *profile)
+void recent_add(struct recent *recent, struct profile *profile)
 {
-	size_t nr_rows = 0, kept = 0;
-
-	if (history->nr == MAX_INTERVALS)
-		drop_oldest(history);
-	memmove(history->intervals + 1, history->intervals,
-		history->nr++ * sizeof(struct interval));
-	history->intervals[0] = (struct interval){ profile };
-	for (; kept < history->nr && nr_rows < MAX_KEPT_ROWS; kept++)
-		nr_rows += history->intervals[kept].profile->rows.nr +
-			   history->intervals[kept].profile->blame.nr;
-	while (history->nr > kept)
-		drop_oldest(history);
+	history_add(&recent->history, profile);
+	history_trim(&recent->history, MAX_INTERVALS, UINT64_MAX);
+	free_times(recent, recent->history.intervals.nr - 1);
+	memmove(recent->times + 1, recent->times, sizeof(recent->times) - sizeof(*recent->times));
+	memset(recent->times, 0, sizeof(*recent->times));
 }
 
-void history_free(struct history *history)
+void recent_free(struct recent *recent)
 {
-	while (history->nr)
-		drop_oldest(history);
+	history_free(&recent->history);
+	free_times(recent, 0);
 }
 
 static bool is_number(const struct column *column)
@@ -79,17 +65,16 @@ const char *row_name(const struct key_list *by, const struct subject *subject,
 	return text_escape(name, ESCAPED_CELL_SIZE, text, "");
 }
 
-uint64_t history_time(struct history *history, const struct query *query, unsigned int grouping,
-		      size_t age, const char *name)
+uint64_t recent_time(struct recent *recent, const struct query *query, unsigned int grouping,
+		     size_t age, const char *name)
 {
-	struct interval *interval = &history->intervals[age];
-	struct map *times = &interval->times[grouping];
+	struct map *times = &recent->times[age][grouping];
 	char text[ESCAPED_CELL_SIZE];
 
-	if (age >= history->nr)
+	if (age >= recent->history.intervals.nr)
 		return 0;
 	if (!times->nr) {
-		struct result *result = query_run(query, interval->profile);
+		struct result *result = query_run(query, history_at(&recent->history, age));
 
 		vec_for_each(row, &result->rows) {
 			row_name(&query->by, &row->subject, text);
@@ -98,13 +83,4 @@ uint64_t history_time(struct history *history, const struct query *query, unsign
 		result_free(result);
 	}
 	return (uintptr_t)map_get(times, name, strlen(name));
-}
-
-struct profile *history_sum(const struct history *history)
-{
-	struct merger *merger = merger_new(UINT32_MAX);
-
-	for (size_t age = history->nr; age-- > 0;)
-		merger_add(merger, history->intervals[age].profile);
-	return merger_finish(merger);
 }

@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * Finding stalls in a trace's intervals. A stall is a wait that reaches the trigger, or a deadlock,
+ * along with the long waits that overlap it on the same lock or on a lock whose chain leads there.
+ */
+#pragma once
+
+#include "analysis/query.h"
+
+#define STALL_TEXT_SIZE 512
+
+struct stalled_lock {
+	uint64_t address_space, address;
+	uint64_t until; /* the latest end of a long wait for it */
+};
+
+/* Set only @trigger and @filter. */
+struct stall_finder {
+	uint64_t trigger;
+	const struct filter *filter;
+	vec(struct stalled_lock) locks;
+	uint64_t now; /* the end of the latest interval */
+
+	/* Of the last stall's first wait: */
+	struct stalled_lock lock;
+	uint32_t thread;
+	bool is_open;
+};
+
+/*
+ * Returns true if a new stall shows in @interval, and @may_begin. Sets the interval's stall then, and
+ * in later intervals until that wait has ended.
+ */
+bool stall_finder_follow(struct stall_finder *finder, struct profile *interval, bool may_begin);
+void stall_finder_free(struct stall_finder *finder);
+
+/* Whether @wait is one of the steps of a deadlock in @result. */
+bool is_deadlocked(const struct result *result, const struct slow *wait);
+
+/* Whether @other is a wait for a lock in the chain of @wait, at the same time. */
+bool is_in_chain(const struct slow *wait, const struct slow *other);
+
+/* As in "nginx (pid 12) waited 2.00 s for mmap_lock, held by agent (pid 9)". Not escaped. */
+const char *stall_text(const struct slow *wait, char buffer[STALL_TEXT_SIZE]);

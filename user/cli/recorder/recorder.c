@@ -1,0 +1,93 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "cli/recorder/recorder.h"
+
+#include <limits.h>
+#include <malloc.h>
+
+#include "analysis/stall.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "cli/recorder/folder.h"
+#include "profile/history.h"
+
+#define TIME_BEFORE (60 * NS_PER_SEC)
+#define TIME_AFTER  (5 * NS_PER_SEC)
+
+struct recorder {
+	const char *folder;
+	struct history history;
+	struct stall_finder finder;
+	bool has_stall; /* that is yet to be saved */
+	uint64_t time_after;
+	struct stall_counts counts;
+};
+
+struct recorder *recorder_new(uint64_t trigger, const char *folder, const struct filter *filter)
+{
+	struct recorder *recorder;
+
+	if (folder_prepare(folder))
+		return NULL;
+	recorder = xcalloc(1, sizeof(*recorder));
+	recorder->folder = folder;
+	recorder->finder = (struct stall_finder){ trigger, filter };
+	return recorder;
+}
+
+void recorder_free(struct recorder *recorder)
+{
+	if (!recorder)
+		return;
+	history_free(&recorder->history);
+	stall_finder_free(&recorder->finder);
+	free(recorder);
+}
+
+static void save(struct recorder *recorder)
+{
+	struct profile *sum = history_sum(&recorder->history, true);
+	char text[STALL_TEXT_SIZE], path[PATH_MAX];
+
+	profile_close_waits(sum);
+	sum->is_interval = false;
+	stall_text(&sum->stall.wait, text);
+	if (sum->deadlocks.nr)
+		text_join(text, sizeof(text), ". ", "There is a deadlock");
+	if (folder_save(recorder->folder, sum, path)) {
+		log_error("stall: %s. It is not saved, and tracing goes on: %s", text,
+			  error_take().message);
+		recorder->counts.unsaved++;
+	} else {
+		log_error("stall: %s. Saved as %s", text, path);
+		recorder->counts.saved++;
+	}
+	profile_free(sum);
+	malloc_trim(0);
+}
+
+int recorder_add(void *self, struct profile *interval)
+{
+	struct recorder *recorder = self;
+
+	recorder->time_after += interval->duration;
+	if (stall_finder_follow(&recorder->finder, interval, !recorder->has_stall)) {
+		recorder->has_stall = true;
+		recorder->time_after = 0;
+	}
+	history_add(&recorder->history, interval);
+	/* Intervals end a little early as often as late. */
+	if (recorder->has_stall && (recorder->time_after + interval->duration / 2 >= TIME_AFTER ||
+				    !interval->is_interval)) {
+		save(recorder);
+		recorder->has_stall = false;
+	}
+	if (!recorder->has_stall)
+		history_trim(&recorder->history, SIZE_MAX, TIME_BEFORE);
+	return 0;
+}
+
+const struct stall_counts *recorder_counts(const struct recorder *recorder)
+{
+	return &recorder->counts;
+}

@@ -1,0 +1,220 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "profile/slice.h"
+
+#include <sys/param.h>
+
+#include "base/error.h"
+#include "base/units.h"
+#include "profile/intervals.h"
+
+/* Of one run, by its intervals' clock. */
+struct bounds {
+	uint64_t start, end;
+};
+
+static uint64_t end_of(const struct interval *interval)
+{
+	return interval->start + interval->part->duration;
+}
+
+/* Indexed by run. A run without intervals has none. The caller frees them. */
+static struct bounds *find_bounds(const struct profile *profile)
+{
+	struct bounds *bounds = xcalloc(profile->runs.nr, sizeof(*bounds));
+
+	vec_for_each(interval, &profile->intervals) {
+		if (!bounds[interval->run].end)
+			bounds[interval->run].start = interval->start;
+		bounds[interval->run].end = end_of(interval);
+	}
+	return bounds;
+}
+
+/* An interval's ends are late by some milliseconds, so a slight overlap does not count. */
+static bool is_wanted(const struct interval *interval, const struct bounds *run,
+		      const struct time_range *range)
+{
+	uint64_t from = range->from.kind ? moment_resolve(&range->from, run->start, run->end) : 0;
+	uint64_t to =
+		range->to.kind ? moment_resolve(&range->to, run->start, run->end) : UINT64_MAX;
+	uint64_t first = MAX(from, interval->start), last = MIN(to, end_of(interval));
+
+	return first < last && last - first > MIN(interval->part->duration, to - from) / 10;
+}
+
+static int reject_range(const struct profile *profile, const struct bounds *bounds,
+			const char *name)
+{
+	char time[TIME_TEXT_SIZE], first[DATE_TEXT_SIZE], last[DATE_TEXT_SIZE];
+	const struct interval *interval = profile->intervals.items;
+	const struct bounds *run = &bounds[interval->run];
+	const char *which = profile->runs.nr > 1 ? "Its first run" : "It";
+
+	format_time_short(time, run->end - run->start);
+	if (!profile->runs.items[interval->run].start)
+		return fail(
+			-ERANGE,
+			"%s has nothing between --from and --to. %s lasts %s and has no dates, so give offsets within that",
+			name, which, time);
+	return fail(
+		-ERANGE,
+		"%s has nothing between --from and --to. %s lasts %s, from %.19s to %.19s in local time. Give times within that",
+		name, which, time, format_date(first, run->start), format_date(last, run->end));
+}
+
+/* Drops the other intervals, and the runs that have none left. */
+static void keep_wanted(struct profile *profile, const struct bounds *bounds,
+			const struct time_range *range)
+{
+	struct intervals *intervals = &profile->intervals;
+	size_t kept = 0, nr_runs = 0, last_run = SIZE_MAX;
+	struct run *runs = profile->runs.items;
+
+	for (size_t i = 0; i < intervals->nr; i++) {
+		struct interval interval = intervals->items[i];
+
+		if (!is_wanted(&interval, &bounds[interval.run], range)) {
+			profile_free(interval.part);
+			continue;
+		}
+		if (interval.run != last_run) {
+			runs[nr_runs] = runs[interval.run];
+			runs[nr_runs].start = runs[nr_runs].start ? interval.start : 0;
+			runs[nr_runs++].duration = 0;
+		}
+		last_run = interval.run;
+		interval.run = nr_runs - 1;
+		runs[interval.run].duration += interval.part->duration;
+		intervals->items[kept++] = interval;
+	}
+	intervals->nr = kept;
+	profile->runs.nr = nr_runs;
+}
+
+static void add_up_intervals(struct profile *profile)
+{
+	const struct interval *end = profile->intervals.items + profile->intervals.nr;
+	struct map indexes[2] = {};
+
+	rows_free(&profile->rows);
+	rows_free(&profile->blame);
+	budget_clear(&profile->budget);
+	profile->duration = profile->spinning.spins.nr = 0;
+	profile->unclassified[ON_FUTEX].nr = profile->unclassified[IN_KERNEL].nr = 0;
+	vec_for_each(interval, &profile->intervals)
+		interval_part_add(profile, indexes, interval->part,
+				  interval + 1 == end || interval[1].run != interval->run);
+	map_free(&indexes[0]);
+	map_free(&indexes[1]);
+	profile_close_waits(profile);
+	profile->keys = intervals_keys(profile);
+	profile->budget.is_kept &= !profile->intervals.are_brief;
+}
+
+static bool overlaps(const struct profile *profile, const struct bounds *bounds,
+		     const struct slow *slow)
+{
+	for (size_t i = 0; i < profile->runs.nr; i++)
+		if (slow->start < bounds[i].end && slow->start + slow->length > bounds[i].start &&
+		    !strcmp(slow->subject.host ?: "", profile->runs.items[i].host))
+			return true;
+	return false;
+}
+
+static void keep_single_waits(struct profile *profile)
+{
+	struct bounds *bounds = find_bounds(profile);
+	struct slowest *slowest = &profile->slowest;
+	size_t kept = 0;
+
+	vec_for_each(slow, slowest)
+		if (overlaps(profile, bounds, slow))
+			slowest->items[kept++] = *slow;
+	/* A full list may lack the next longest waits of this part. */
+	if (slowest->nr && slowest->nr >= slowest->limit)
+		slowest->limit = MAX(kept, 1);
+	slowest->nr = kept;
+	if (!overlaps(profile, bounds, &profile->stall.wait))
+		profile->stall = (struct stall){};
+	free(bounds);
+}
+
+static void keep_blocked(struct profile *profile, uint64_t offset)
+{
+	size_t kept = 0;
+
+	vec_for_each(blocked, &profile->blocked)
+		if (!blocked->ended || blocked->at_least > offset)
+			profile->blocked.items[kept++] = *blocked;
+	profile->blocked.nr = kept;
+}
+
+/* The counters are not kept by interval. Those that the rows show can be counted again. */
+static void recount(struct profile *profile)
+{
+	uint64_t nr_lost = profile_bad(profile) - profile->failures[FAILURE_STACK] -
+			   profile->failures[FAILURE_DATA];
+
+	if (nr_lost)
+		profile_note(profile, NOTE_LIMIT,
+			     "%" PRIu64
+			     " waits of the whole profile were lost, perhaps in this part",
+			     nr_lost);
+	memset(profile->failures, 0, sizeof(profile->failures));
+	vec_for_each(row, &profile->rows)
+		if (profile_failure_of(profile, &row->subject) != NR_FAILURES)
+			profile->failures[profile_failure_of(profile, &row->subject)] +=
+				row->stats.count;
+}
+
+static void note_range(struct profile *profile, uint64_t offset, uint64_t whole)
+{
+	char from[TIME_TEXT_SIZE], to[TIME_TEXT_SIZE], all[TIME_TEXT_SIZE];
+
+	format_time_short(all, whole);
+	if (profile->runs.nr == 1)
+		profile_note(profile, NOTE_HINT, "these are the intervals from %s to %s, of %s",
+			     format_time_short(from, offset),
+			     format_time_short(to, offset + profile->duration), all);
+	else
+		profile_note(profile, NOTE_HINT, "these are intervals of %s, of %s",
+			     format_time_short(to, profile->duration), all);
+}
+
+int profile_slice(struct profile *profile, const struct time_range *range, const char *name)
+{
+	const struct interval *first = NULL, *last = NULL;
+	uint64_t whole = profile->duration, offset;
+	struct bounds *bounds;
+	int err;
+
+	if (!profile->intervals.nr)
+		return fail(
+			-EINVAL,
+			"%s has no intervals, since an earlier release saved it. Leave out --from and --to",
+			name);
+	bounds = find_bounds(profile);
+	vec_for_each(interval, &profile->intervals) {
+		if (is_wanted(interval, &bounds[interval->run], range)) {
+			first = first ?: interval;
+			last = interval;
+		}
+	}
+	if (!first) {
+		err = reject_range(profile, bounds, name);
+		free(bounds);
+		return err;
+	}
+	offset = first->start - bounds[first->run].start;
+	/* Deadlocks are looked for as tracing stops. */
+	if (end_of(last) < bounds[last->run].end)
+		profile->deadlocks.nr = 0;
+	keep_wanted(profile, bounds, range);
+	free(bounds);
+	add_up_intervals(profile);
+	keep_single_waits(profile);
+	keep_blocked(profile, offset);
+	recount(profile);
+	note_range(profile, offset, whole);
+	return 0;
+}
