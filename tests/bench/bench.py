@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 from typing import Callable
 
-from long_runs import churning, serving
+from long_runs import churning, recording, serving
 from programs import real_programs
 from runs import IN_TRACEFS, MIX, Tools, compare, heading, row
 from user_locks import budget, user_locks
@@ -193,7 +193,7 @@ PARTS: dict[str, Callable[[Tools, int], None]] = {
     "holders": holders, "programs": real_programs, "user-stacks": user_stacks,
     "user-locks": user_locks, "budget": budget,
     "recordings": recordings, "merging": merging, "sampler": sampler,
-    "serving": serving, "churning": churning, "soak": soak,
+    "serving": serving, "churning": churning, "recorder": recording, "soak": soak,
 }
 
 
@@ -202,7 +202,7 @@ def main() -> None:
     parser.add_argument("perf")
     parser.add_argument("build", type=Path)
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--only", nargs="+", choices=PARTS, default=[part for part in PARTS if part != "churning"])
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=[part for part in PARTS if part not in ("churning", "recorder")])
     args = parser.parse_args()
     for part in args.only:
         PARTS[part](Tools(args.perf, args.build.resolve()), args.rounds)

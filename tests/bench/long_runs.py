@@ -13,7 +13,9 @@ from typing import Iterator
 from runs import MIX, Tools, heading, row
 
 SCRAPE_INTERVAL = 15
+SERVE_OPTIONS = ["-a", "--trigger 1s", "-uw --trigger 1s"]
 CHURN_MINUTES = 15
+RECORDER_MINUTES = 60
 SLEEPERS = """
 import subprocess, sys, threading, time
 for _ in range(2000):
@@ -24,7 +26,7 @@ subprocess.run(sys.argv[1:])
 
 
 def cpu_seconds(pid: int) -> float:
-    return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) / 1e9
+    return sum(int(path.read_text().split()[0]) for path in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
 
 
 def mebibytes(pid: int, name: str) -> float:
@@ -43,21 +45,26 @@ def running(*command: str) -> Iterator["subprocess.Popen[str]"]:
 
 
 def serving(tools: Tools, rounds: int) -> None:
-    heading(f"`serve`, scraped every {SCRAPE_INTERVAL} s", ["Load"], ["% of a CPU", "Peak MiB"])
+    heading(f"`serve`, scraped every {SCRAPE_INTERVAL} s: % of a CPU, and peak MiB", ["Load"],
+            [f"`{options}`" for options in SERVE_OPTIONS])
     loads = {"idle": ["sleep", "99"], "mutex storm": [tools.workload, "offset", "-s", "99"],
-             "stress-ng mix": [*MIX[:-1], "99"],
+             "stress-ng mix": [*MIX[:-1], "99"], "churn": [tools.workload, "spawn", "-n", "2", "-s", "99"],
              "a hang among 2,000 threads": [sys.executable, "-c", SLEEPERS, tools.workload, "hold", "40000"]}
     for name, load in loads.items():
-        with running(tools.lockstat, "serve", "--listen", "0") as server, running(*load):
-            assert server.stderr
-            url = server.stderr.readline().split()[-1]
-            time.sleep(2)
-            before, start = cpu_seconds(server.pid), time.monotonic()
-            for _ in range(2):
-                time.sleep(SCRAPE_INTERVAL)
-                urllib.request.urlopen(f"{url}/metrics").read()
-            share = (cpu_seconds(server.pid) - before) / (time.monotonic() - start)
-            row(name, f"{100 * share:.2f}", f"{mebibytes(server.pid, 'VmHWM'):.0f}")
+        row(name, *(serve_beside(tools, options, load) for options in SERVE_OPTIONS))
+
+
+def serve_beside(tools: Tools, options: str, load: list[str]) -> str:
+    folder = ["--save-dir", "stalls"] * ("--trigger" in options)
+    with running(tools.lockstat, "serve", "--listen", "0", *options.split(), *folder) as server, running(*load):
+        assert server.stderr
+        url = server.stderr.readline().split()[-1]
+        time.sleep(2)
+        before, start = cpu_seconds(server.pid), time.monotonic()
+        time.sleep(SCRAPE_INTERVAL)
+        urllib.request.urlopen(f"{url}/metrics").read()
+        share = (cpu_seconds(server.pid) - before) / (time.monotonic() - start)
+        return f"{100 * share:.2f}, {mebibytes(server.pid, 'VmHWM'):.0f}"
 
 
 def churning(tools: Tools, rounds: int) -> None:
@@ -88,3 +95,23 @@ def churning(tools: Tools, rounds: int) -> None:
                 rows = waits = overflow = 0
     time.sleep(1)
     groups[-1].rmdir()
+
+
+def recording(tools: Tools, rounds: int) -> None:
+    """Bursts of new processes with new locks, and a stall every five minutes."""
+    heading("The flight recorder under churn", ["Options"], ["Minute", "% of a CPU", "MiB", "Of that, heap", "Files"])
+    churn = f"while :; do {tools.workload} spawn -n 2 -s 0.05; sleep 0.45; done"
+    with contextlib.ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        pids = {options: stack.enter_context(running(
+            tools.lockstat, "serve", "--listen", "0", options, "--trigger", "1s", "--save-dir", str(folder / options))).pid
+            for options in ("-a", "-uw")}
+        stack.enter_context(running("sh", "-c", f"exec >/dev/null; {churn}"))
+        for minute in range(10, RECORDER_MINUTES + 1, 10):
+            start, before = time.monotonic(), {pid: cpu_seconds(pid) for pid in pids.values()}
+            for _ in range(2):
+                subprocess.run([tools.workload, "chain", "2000"], check=True, stdout=subprocess.DEVNULL)
+                time.sleep(298)
+            for options, pid in pids.items():
+                row(f"`{options}`", minute, f"{100 * (cpu_seconds(pid) - before[pid]) / (time.monotonic() - start):.2f}",
+                    f"{mebibytes(pid, 'VmRSS'):.0f}", f"{mebibytes(pid, 'RssAnon'):.0f}", len(os.listdir(folder / options)))

@@ -136,3 +136,14 @@ def write_recording(path, records, cpus=(0, 1), nr_cpus=None, lockdep=False, ove
         at += len(section)
     path.write_bytes(head + locations + b"".join(sections.values()))
     return len(head)
+
+
+def waits_by_second(path, milliseconds):
+    """A recording in which one task waits so long for a mutex in each second. Two spins mark its ends."""
+    events = [begin(0, 0, 7, SPINLOCK), end(1, 0, 7)]
+    for second, length in enumerate(milliseconds):
+        start = second * 10**6 + 1000
+        events += [begin(start, 0, 7), end(start + int(1000 * length), 0, 7)] * bool(length)
+    last = len(milliseconds) * 10**6
+    write_recording(path, [*events, begin(last - 2, 0, 7, SPINLOCK), end(last - 1, 0, 7)])
+    return path

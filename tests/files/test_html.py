@@ -5,7 +5,7 @@ import pytest
 from selenium.webdriver import Keys
 
 from reports import label
-from samples import PROFILE, edited, output, read
+from samples import PROFILE, edited, output, read, waits_by_second
 
 
 @pytest.fixture
@@ -175,3 +175,19 @@ def test_a_diff_has_locks_distinct_headings_and_says_what_it_leaves_out(page, tm
     for choice, caller in ("New", "x "), ("Gone", "wait_raw"), ("Worse", "x "), ("Better", "wait_raw"):
         named(find("#diff header button"), choice).click()
         assert [row.text.startswith(caller) for row in find("#diff tbody tr")] == [True]
+
+
+def test_the_timeline_has_each_second_and_marks_the_slowest_waits(page, tmp_path):
+    path = waits_by_second(tmp_path / "recording", [100, 0, 800, 400])
+    find = page("-f", "-i", path, "--by", "type", "--slowest", 2)
+    chart = find(".timeline")[0].rect
+    heights = [sum(part.size["height"] for part in bar.find_elements("css selector", "i")) for bar in find(".bar")]
+    assert [height / chart["height"] for height in heights] == pytest.approx([1 / 8, 0, 1, 1 / 2], abs=0.02)
+    marks = [((mark.rect["x"] - chart["x"]) / chart["width"], mark.rect["width"] / chart["width"])
+             for mark in find(".lane button")]
+    assert marks == [pytest.approx(each, abs=0.01) for each in ((0.5, 0.2), (0.75, 0.1))]
+    find(".lane button")[0].click()
+    assert "waited 800.00 ms" in find("#timeline .status")[0].text
+    find(".bar")[3].click()
+    assert find("#timeline .status")[0].text.startswith("3.00 s to 4.00 s")
+    assert "cannot be applied" in page("-f", "-i", path, "--by", "type", "--tid", 7)("#timeline")[0].text

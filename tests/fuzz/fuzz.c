@@ -4,9 +4,12 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/error.h"
+#include "base/units.h"
 #include "cli/reading.h"
 #include "output/report.h"
 #include "profile/merge.h"
+#include "profile/slice.h"
 #include "store/store.h"
 
 const char *path_of(const uint8_t *bytes, size_t size)
@@ -50,6 +53,7 @@ void read_and_use(const uint8_t *bytes, size_t size)
 	const struct reading reading = { .keys = keys_without(0),
 					 .stack_skip = -1,
 					 .nr_slowest = 5,
+.by_second = true,
 					 .filter = &(struct filter){} };
 	struct profile *profiles[NR_SIDES] = { read_profile(path_of(bytes, size), &reading) };
 	struct query by_type = {};
@@ -74,6 +78,9 @@ void read_and_use(const uint8_t *bytes, size_t size)
 	diff_free(diff);
 	if (!(choice % 16) && store_write(out, profiles[AFTER]))
 		abort();
+	if (!profile_slice(profiles[AFTER], &(struct time_range){ { MOMENT_OFFSET, choice % 3 * NS_PER_SEC } }, "it"))
+		report(out, profiles[AFTER], reading.keys, choice / 49);
+	error_take();
 	fclose(out);
 	profile_free(profiles[BEFORE]);
 	profile_free(profiles[AFTER]);

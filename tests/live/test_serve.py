@@ -10,28 +10,16 @@ import socket
 import struct
 import subprocess
 import time
-import urllib.error
 import urllib.parse
-import urllib.request
 from pathlib import Path
 
 import pytest
 
 from reports import ROOT
+from serving import get, metrics, serving
 from tracing import LOCKSTAT, PROGRAMS, TIMEOUT, WORKLOAD, run, started, wait_until
 
 HELD = 'class="lock@n_tty_read",type="mutex"'
-opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-
-
-@contextlib.contextmanager
-def serving(*options, before=()):
-    with started(*before, LOCKSTAT, "serve", "--listen", 0, *options, stderr=subprocess.PIPE) as server:
-        server.url = server.stderr.readline().split()[-1]
-        server.address = ("127.0.0.1", int(server.url.rpartition(":")[2]))
-        yield server
-        server.terminate()
-        assert server.wait(TIMEOUT) == 0
 
 
 @pytest.fixture(scope="module")
@@ -40,26 +28,13 @@ def server():
         yield running
 
 
-def get(url, **options):
-    try:
-        with opener.open(urllib.request.Request(url, **options), timeout=TIMEOUT) as answer:
-            return answer.status, answer.read()
-    except urllib.error.HTTPError as refusal:
-        return refusal.code, refusal.read()
-
-
-def metrics(server):
-    lines = get(f"{server.url}/metrics")[1].decode().splitlines()
-    return {name: float(value) for name, _, value in (line.rpartition(" ") for line in lines) if name[0] != "#"}
-
-
 def hold(server, *lengths):
     """Causes waits. Returns each metric's increase, and each wait's seconds as measured by the waiter."""
     count = f"lockstat_wait_seconds_count{{{HELD}}}"
-    before = metrics(server)
+    before = metrics(server.url)
     printed = subprocess.run([WORKLOAD, "hold", *map(str, lengths)], check=True, stdout=subprocess.PIPE).stdout
-    wait_until(lambda: metrics(server).get(count, 0) >= before.get(count, 0) + len(lengths))
-    risen = {name: value - before.get(name, 0) for name, value in metrics(server).items()}
+    wait_until(lambda: metrics(server.url).get(count, 0) >= before.get(count, 0) + len(lengths))
+    risen = {name: value - before.get(name, 0) for name, value in metrics(server.url).items()}
     return risen, [int(line) / 1e9 for line in printed.split()]
 
 
@@ -128,7 +103,7 @@ def test_go_tool_pprof_fetches_waiters_and_holders(tool, tmp_path, monkeypatch):
     with serving("-o", "--lock-cgroup") as server, started(WORKLOAD, "crowd", 30, 32):
         block, mutex = (tool("go", "tool", "pprof", "-top", "-cum", f"{server.url}/debug/pprof/{name}?seconds=1")
                         for name in ("block", "mutex"))
-        assert any("cgroup=" in name and "file.f_pos_lock" in name for name in metrics(server))
+        assert any("cgroup=" in name and "file.f_pos_lock" in name for name in metrics(server.url))
     assert re.search(r"Duration: (1\.?\d*s|(9\d\d|1000)\.?\d*ms)", block)
     assert float(re.search(r"([\d.]+)%  __\w+_sys_lseek", block)[1]) > 80
     assert float(re.search(r"([\d.]+)%  ksys_read", mutex)[1]) > 80
@@ -194,7 +169,7 @@ def test_idle_clients_cannot_take_the_descriptors_that_tracing_needs(least_limit
         with contextlib.ExitStack() as stack:
             [patient] = connect(stack, server, 1)
             patient.sendall(b"GET /debug/pprof/block?seconds=2 HTTP/1.0\r\n\r\n")
-            metrics(server)
+            metrics(server.url)
             connect(stack, server, 200)
             assert keeps_tracing(server)
             assert len(sockets(server) - own) <= 8 + spare + 1
@@ -214,7 +189,7 @@ def test_clients_give_way_when_the_limit_is_lowered(least_limit):
         assert idle[0].recv(1) == b""
         # If the idle clients had merely timed out, all of these new ones would be accepted.
         connect(stack, server, 20)
-        metrics(server)
+        metrics(server.url)
         assert len(sockets(server) - own) <= 8 + 1 and keeps_tracing(server)
 
 
@@ -281,7 +256,7 @@ def test_a_hang_is_in_the_gauges_and_in_a_profile_that_abandoned_ones_do_not_blo
         with socket.create_connection(server.address) as impatient:
             impatient.sendall(b"GET /debug/pprof/block?seconds=300 HTTP/1.0\r\n\r\n")
     with started(WORKLOAD, "hold", 30000):
-        wait_until(lambda: metrics(server).get(f"lockstat_open_wait_seconds{{{HELD}}}", 0) > 0.5)
+        wait_until(lambda: metrics(server.url).get(f"lockstat_open_wait_seconds{{{HELD}}}", 0) > 0.5)
         (tmp_path / "profile").write_bytes(get(f"{server.url}/debug/pprof/block?seconds=1")[1])
     # By default, pprof chooses a unit that depends on the other waits on the machine.
     top = tool("go", "tool", "pprof", "-top", "-unit=ms", tmp_path / "profile")

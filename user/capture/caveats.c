@@ -88,7 +88,8 @@ static void check_own_cost(struct profile *profile)
 		profile_note(
 			profile,
 			own * 100 > machine * MAX_ROUTINE_COST ? NOTE_PASSING : NOTE_ROUTINE,
-			"lockstat itself took about %.0f%% of this machine's CPU time, which may have changed what it measured. Filters such as -p and -Y make it cheaper%s",
+			COST_NOTE
+			"%.0f%% of this machine's CPU time, which may have changed what it measured. Filters such as -p and -Y make it cheaper%s",
 			100.0 * (double)own / (double)machine,
 			profile->keys & HOLDER_KEYS ? ", and so does leaving out the holders" : "");
 }

@@ -30,9 +30,10 @@ struct capture_config {
 	enum cache_mode stack_cache;
 	uint32_t spin_sample_hz; /* 0 for none */
 	uint32_t nr_slowest;
-	uint64_t least_slow; /* shorter waits are not among the slowest */
-	bool seeks_stalls;   /* of a lock's open waits only the oldest can be among the slowest */
-	bool by_second;	     /* give the one profile of a trace brief intervals */
+	uint64_t least_slow;	    /* shorter waits are not among the slowest */
+	bool seeks_stalls;	    /* for the flight recorder, to which long waits matter most */
+	bool samples_holders_early; /* only the holders of long waits are wanted */
+	bool by_second;		    /* give the one profile of a trace brief intervals */
 	bool has_intervals, user_locks, other_waits, budget;
 	bool with_lines; /* for user frames, whose files may be out of reach later */
 	vec(struct injection) injections;

@@ -204,6 +204,7 @@ static struct capture_config choose_capture(const struct options *options)
 						   time_range_is_set(&given->range) ||
 						   (options->format->traits & NEEDS_ALL_KEYS));
 	if (given->trigger) {
+		capture.samples_holders_early = !(capture.keys & HOLDER_KEYS);
 		capture.keys |= EXPLAIN_KEYS & ~KEY_BIT(KEY_HOLDER_CGROUP);
 		capture.seeks_stalls = true;
 		capture.least_slow = capture.nr_slowest ? 0 : given->trigger / RECORDED_PART;

@@ -68,7 +68,10 @@ static void write_finding(FILE *out, const struct finding *finding, size_t numbe
 			snprintf(whole, sizeof(whole), is_brief ? "%s: %s" : "%s", text,
 				 cause_name(finding->cause));
 			write_wrapped(out, whole,
-				      fprintf(out, "%zu. %2.0f%%  ", number, finding->percent), 8);
+				      finding->is_stall ? fprintf(out, "%zu.      ", number) :
+							  fprintf(out, "%zu. %2.0f%%  ", number,
+								  finding->percent),
+				      8);
 		} else if (line == LINE_COMMAND) {
 			fprintf(out, "%*s%-*s%s\n", TITLE_INDENT, "", TEXT_INDENT - TITLE_INDENT,
 				finding_line_title(line),

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "base/text.h"
 #include "profile/import.h"
 #include "profile/intervals.h"
 
@@ -176,6 +177,15 @@ static void add_sections(struct merger *merger, const struct profile *part)
 		add_spin(merger, spin);
 }
 
+/* Each interval has its own figure. The first is kept. */
+static bool repeats_cost_note(const struct profile *sum, const struct note *note)
+{
+	vec_for_each(known, &sum->notes)
+		if (starts_with(known->text, COST_NOTE) && starts_with(note->text, COST_NOTE))
+			return true;
+	return false;
+}
+
 static void add_counters(struct profile *sum, const struct profile *part)
 {
 	sum->duration += part->duration;
@@ -197,7 +207,8 @@ static void add_counters(struct profile *sum, const struct profile *part)
 	for (int i = 0; i < NR_COSTS; i++)
 		sum->costs[i] += part->costs[i];
 	vec_for_each(note, &part->notes)
-		profile_note(sum, note->kind, "%s", note->text);
+		if (!repeats_cost_note(sum, note))
+			profile_note(sum, note->kind, "%s", note->text);
 }
 
 /*

@@ -155,6 +155,9 @@ struct note {
 	} kind;
 };
 
+/* Begins the note on what tracing has cost. */
+#define COST_NOTE "lockstat itself took about "
+
 #define MAX_COMMAND_LINE 2048
 
 /* Where and when the waits were traced. A string that is not known is empty. */

@@ -15,6 +15,9 @@
 #define USUAL_EXTRA_FRAMES 6
 #define MOST_EXTRA_FRAMES  12
 
+/* Enough for a lock that is held for long, and so seldom changes hands. */
+#define LEAN_EVENT_BUDGET 8
+
 /* A prime, so that call paths that alternate in a fixed cycle all get checked. */
 #define CACHE_CHECK_PERIOD 1021
 
@@ -117,7 +120,9 @@ static void set_holders(struct holder_settings *holders, const struct capture_co
 	holders->mmap_success_at = kernel_feature(kernel, FEATURE_MMAP_TRACEPOINTS);
 	holders->sites = config->keys & SITE_KEYS;
 	holders->cgroups = config->keys & KEY_BIT(KEY_HOLDER_CGROUP);
-	holders->event_budget = config->debug.holder_budget ?: EVENT_BUDGET;
+	holders->event_budget = config->debug.holder_budget	      ?:
+					config->samples_holders_early ? LEAN_EVENT_BUDGET :
+									EVENT_BUDGET;
 	holders->nr_entries = MOST_ENTRIES;
 	while (holders->nr_entries > LEAST_ENTRIES &&
 	       sizeof(struct holder_event) * holders->nr_entries * kernel->nr_cpus > RINGS_BYTES)

@@ -6,18 +6,23 @@
 /* Once the room for copies is used up, stacks on a new path stay incomplete until the next drain. */
 #define DRAIN_INTERVAL (3 * NS_PER_MS)
 
+/* For the flight recorder while no copies come. Waking up would be half of all its cost. */
+#define IDLE_DRAIN_INTERVAL (50 * NS_PER_MS)
+
 static void *open_source(struct capture_context *context)
 {
-	return context->naming.user_stacks;
+	return context->naming.user_stacks ? context : NULL;
 }
 
-static uint64_t drain(void *stacks)
+static uint64_t drain(void *source)
 {
-	user_stacks_drain(stacks);
-	return DRAIN_INTERVAL;
+	const struct capture_context *context = source;
+	size_t nr_copies = user_stacks_drain(context->naming.user_stacks);
+
+	return nr_copies || !context->config->seeks_stalls ? DRAIN_INTERVAL : IDLE_DRAIN_INTERVAL;
 }
 
-static void close_source(void *stacks)
+static void close_source(void *source)
 {
 }
 

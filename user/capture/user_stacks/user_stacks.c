@@ -110,8 +110,10 @@ static enum user_status unwind_copy(struct user_stacks *stacks, const struct use
 	return status == USER_UNREADABLE && reader.ran_out ? USER_NO_ROOM : status ?: USER_TOO_DEEP;
 }
 
-void user_stacks_drain(struct user_stacks *stacks)
+size_t user_stacks_drain(struct user_stacks *stacks)
 {
+	size_t nr = 0;
+
 	for (size_t i = 0; i < NR_STACK_COPIES; i++) {
 		struct user_copy *copy = &stacks->hooks->stack_copies[i];
 		struct stack_entry *entry;
@@ -125,7 +127,9 @@ void user_stacks_drain(struct user_stacks *stacks)
 			entry->nr_frames = 0;
 		entry->user_status = unwind_copy(stacks, copy, entry);
 		__atomic_store_n(&copy->state, COPY_FREE, __ATOMIC_RELEASE);
+		nr++;
 	}
+	return nr;
 }
 
 void user_stacks_expire(struct user_stacks *stacks, bool is_new)

@@ -9,7 +9,7 @@ struct user_stacks *user_stacks_new(struct hooks *hooks, bool with_lines);
 void user_stacks_free(struct user_stacks *stacks);
 
 /* Unwinds the copies that the hooks have made, and gives them the rules. */
-void user_stacks_drain(struct user_stacks *stacks);
+size_t user_stacks_drain(struct user_stacks *stacks); /* returns how many it unwound */
 
 /* Call it about once a second, and whenever the profile @is_new. */
 void user_stacks_expire(struct user_stacks *stacks, bool is_new);

@@ -28,8 +28,9 @@ function verdictPart({verdict, budget}) {
 }
 
 function findingsSection({findings}) {
-  const finding = ({percent: share, text: {lock, ...lines}, advice, command}, i) =>
-    make('details.finding', {open: !i}, make('summary', {}, make('b', {}, `${share.toFixed(0)}% `), breakable(lock)),
+  const finding = ({percent: share, is_stall: isStall, text: {lock, ...lines}, advice, command}, i) =>
+    make('details.finding', {open: !i},
+      make('summary', {}, !isStall && make('b', {}, `${share.toFixed(0)}% `), breakable(lock)),
       make('dl', {},
         Object
           .entries({
