@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
-/* A store-release for BPF and the host. docs/architecture.md lists each one's partner. */
+/* Sharing memory among CPUs, for BPF and the host. docs/architecture.md lists each release's partner. */
 #pragma once
 
 /*
@@ -17,3 +17,7 @@
 #else
 #define store_release(pointer, value) ((void)__sync_lock_test_and_set(pointer, value))
 #endif
+
+#define CACHE_LINE 64
+
+#define __line_aligned __attribute__((aligned(CACHE_LINE)))

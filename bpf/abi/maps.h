@@ -2,6 +2,7 @@
 /* What the BPF programs and user space share: settings, and the layout of the maps. */
 #pragma once
 
+#include "bpf/abi/barrier.h"
 #include "bpf/abi/buckets.h"
 #include "bpf/abi/budget.h"
 #include "bpf/abi/kinds.h"
@@ -10,7 +11,6 @@
 #include "bpf/abi/parts.h"
 #include "bpf/abi/sleeps.h"
 
-#define CACHE_LINE	   64
 #define COMM_LEN	   16
 #define MAX_FILTERS	   64
 #define MAX_CPUS	   8192
@@ -19,8 +19,6 @@
 #define MAX_FRAMES	   127 /* the default of kernel.perf_event_max_stack */
 #define SHORT_WAITS	   4096
 #define MAX_LOCKING_RANGES 512
-
-#define __line_aligned __attribute__((aligned(CACHE_LINE)))
 
 /* Faults that tests inject. */
 enum fault {
@@ -332,7 +330,7 @@ struct falling_asleep {
 	struct other_wait other;
 	__u64 scalar; /* for as_scalar() */
 	struct unwinding unwinding;
-};
+} __line_aligned;
 
 enum hook {
 	HOOK_BEGIN,

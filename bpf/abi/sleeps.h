@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "bpf/abi/barrier.h"
 #include "bpf/abi/futexes.h"
 
 enum sleep_class {
@@ -112,9 +113,8 @@ static inline __u32 sleeper_id(__u32 tid, __u32 nr_task_slots)
 
 #define NR_RESTART_CALLS 512
 
-/* System calls that fail to get a lock and start over, and so wait for it on a CPU. */
+/* One CPU's system calls that fail to get a lock and start over, and so wait for it on a CPU. */
 struct restarts {
-	__u64 suspects; /* samples that may have been of one */
-	__u64 counts[NR_RESTART_CALLS];
+	__u32 counts[NR_RESTART_CALLS];
 	char comm[16]; /* of the last task */
-};
+} __line_aligned;

@@ -238,7 +238,7 @@ struct user_unwinder {
 	/* A part of the stack, and the address beyond which no word will be needed, if known. */
 	__u64 window_start, window_size, reach;
 	char window[WINDOW_SIZE];
-};
+} __line_aligned;
 
 /*
  * A user stack that a hook has taken for later, when the task's memory is out of reach. User space

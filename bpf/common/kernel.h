@@ -273,6 +273,15 @@ struct bpf_iter__task {
 	__builtin_preserve_field_info(((type *)0)->field, BPF_FIELD_BYTE_OFFSET)
 #define kernel_has(type, field) bpf_core_field_exists(((type *)0)->field)
 
+/* For a word that all CPUs read: even a write of the same value would take its cache line from them. */
+#define WRITE_IF_CHANGED(x, value)           \
+	do {                                 \
+		typeof(x) new_ = (value);    \
+                                             \
+		if (READ_ONCE(x) != new_)    \
+			WRITE_ONCE(x, new_); \
+	} while (0)
+
 #define READ_ONCE(x)	     (*(const volatile typeof(x) *)&(x))
 #define WRITE_ONCE(x, value) (*(volatile typeof(x) *)&(x) = (value))
 #define likely(x)	     __builtin_expect(!!(x), 1)

@@ -8,7 +8,7 @@
 #define NR_EVENT_PROGRAMS 16
 
 /* Learned from verdicts: a hash of a program's file in the upper half, and its event_at in the lower. */
-__u64 event_programs[NR_EVENT_PROGRAMS];
+__u64 event_programs[NR_EVENT_PROGRAMS] __line_aligned;
 
 static __always_inline __u64 hash_program(__u64 mm)
 {
@@ -21,7 +21,7 @@ static __always_inline void learn_event_offset(__u32 event_at)
 {
 	__u64 hash = hash_program(peek_field(bpf_get_current_task(), struct task_struct, mm));
 
-	WRITE_ONCE(event_programs[hash % NR_EVENT_PROGRAMS], hash >> 32 << 32 | event_at);
+	WRITE_IF_CHANGED(event_programs[hash % NR_EVENT_PROGRAMS], hash >> 32 << 32 | event_at);
 }
 
 /* Returns 0 if the current task's program is not known to have events. */

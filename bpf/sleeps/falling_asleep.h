@@ -11,7 +11,7 @@
 /* A waiter that is back asleep this soon after a timeout has only looked at the lock. */
 #define MAX_RETRY_TIME 200000
 
-__u32 pending_stacks[NR_PENDING_STACKS];
+__u32 pending_stacks[NR_PENDING_STACKS] __line_aligned;
 
 /* A condition's waiter can change its value and its word at each try, and with them its stack's id. */
 static __always_inline bool is_retry(const struct sleep *sleep, const struct futex_call *call,
@@ -47,7 +47,7 @@ examine_call(struct futex_call *call, struct task_struct *task, __u32 kind, __u3
 	*stack = futex_stack(call->word.signature, USER_HOOK_SWITCH);
 	verdict = verdict_of(*stack);
 	if (verdict.class == SLEEP_PENDING)
-		WRITE_ONCE(pending_stacks[*stack % NR_PENDING_STACKS], *stack);
+		WRITE_IF_CHANGED(pending_stacks[*stack % NR_PENDING_STACKS], *stack);
 	if (verdict.event_at && !call->word.event) {
 		learn_event_offset(verdict.event_at);
 		call->word.event = read_event();

@@ -10,21 +10,27 @@
 
 #define ERESTARTNOINTR 513
 
-struct restarts restarts;
+ARRAY_MAP(restarts, struct restarts);
+
+/* Samples that may have been of such a call. */
+struct {
+	__u64 nr;
+} __line_aligned restart_suspects;
 
 /* On its way out, such a call has a result that user space never sees. */
 static __always_inline void look_for_restart(struct task_struct *task, __u64 ip)
 {
 	if (settings.other_waits && (__s64)ip < 0 && task_is_target(task) &&
 	    (long)syscall_word(task, RESULT_WORD) == -ERESTARTNOINTR)
-		__sync_fetch_and_add(&restarts.suspects, 1);
+		__sync_fetch_and_add(&restart_suspects.nr, 1);
 }
 
 static __always_inline void count_restart(struct task_struct *task)
 {
-	if (!task_is_target(task) || !cgroup_is_wanted(CONTEXT_TASK))
+	struct restarts *own = array_at(&restarts, bpf_get_smp_processor_id());
+
+	if (!own || !task_is_target(task) || !cgroup_is_wanted(CONTEXT_TASK))
 		return;
-	__sync_fetch_and_add(&restarts.counts[syscall_word(task, NUMBER_WORD) % NR_RESTART_CALLS],
-			     1);
-	__builtin_memcpy(restarts.comm, task->comm, sizeof(restarts.comm));
+	__sync_fetch_and_add(&own->counts[syscall_word(task, NUMBER_WORD) % NR_RESTART_CALLS], 1);
+	__builtin_memcpy(own->comm, task->comm, sizeof(own->comm));
 }

@@ -17,8 +17,8 @@ static __always_inline void set_verdict(__u32 stack, struct verdict verdict)
 {
 	struct verdict *stored = stack ? array_at(&verdicts, stack) : NULL;
 
-	if (stored && READ_ONCE(stored->word) != verdict.word)
-		WRITE_ONCE(stored->word, verdict.word);
+	if (stored)
+		WRITE_IF_CHANGED(stored->word, verdict.word);
 }
 
 static __always_inline struct verdict present_verdict(const struct sleep *sleep)

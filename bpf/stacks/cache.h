@@ -64,9 +64,9 @@ __noinline int node_put(__u64 hash, __u32 node)
 	__u64 tag = node_tag(hash), word = tag << NODE_TAG_SHIFT | node;
 
 	if (!*first || *first >> NODE_TAG_SHIFT == tag)
-		WRITE_ONCE(*first, word);
+		WRITE_IF_CHANGED(*first, word);
 	else if (!*second || *second >> NODE_TAG_SHIFT == tag)
-		WRITE_ONCE(*second, word);
+		WRITE_IF_CHANGED(*second, word);
 	else
 		WRITE_ONCE(*(*first & NODE_DISTRUST || bpf_get_prandom_u32() & 1 ? second : first),
 			   word);

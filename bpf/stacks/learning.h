@@ -81,8 +81,7 @@ static __always_inline bool learn_anchor(struct stack_view *view, struct unwindi
 		high = search.slots;
 	if (high - low >= ANCHOR_SPREAD)
 		return false;
-	if ((high << 8 | low) != known)
-		WRITE_ONCE(*anchors_of(view), high << 8 | low);
+	WRITE_IF_CHANGED(*anchors_of(view), high << 8 | low);
 	view->anchor = view->context + search.slots * WORD;
 	return true;
 }

@@ -23,12 +23,12 @@
 		 offsetof(struct hooks_bpf__##section, variable) && \
 	 sizeof(((struct other##__##section *)0)->variable) ==      \
 		 sizeof(((struct hooks_bpf__##section *)0)->variable))
-#define SAME_LAYOUT(other)                                                                      \
-	(SAME_OFFSET(other, rodata, settings) && SAME_OFFSET(other, bss, control) &&            \
-	 SAME_OFFSET(other, bss, usage) && SAME_OFFSET(other, bss, ring_pause) &&               \
-	 SAME_OFFSET(other, bss, snapshot_scope) && SAME_OFFSET(other, bss, sleeper_request) && \
-	 SAME_OFFSET(other, bss, pending_stacks) && SAME_OFFSET(other, bss, restarts) &&        \
-	 sizeof(struct other##__bss) == sizeof(struct hooks_bpf__bss) &&                        \
+#define SAME_LAYOUT(other)                                                                       \
+	(SAME_OFFSET(other, rodata, settings) && SAME_OFFSET(other, bss, control) &&             \
+	 SAME_OFFSET(other, bss, usage) && SAME_OFFSET(other, bss, ring_pause) &&                \
+	 SAME_OFFSET(other, bss, snapshot_scope) && SAME_OFFSET(other, bss, sleeper_request) &&  \
+	 SAME_OFFSET(other, bss, pending_stacks) && SAME_OFFSET(other, bss, restart_suspects) && \
+	 sizeof(struct other##__bss) == sizeof(struct hooks_bpf__bss) &&                         \
 	 sizeof(struct other) == sizeof(struct hooks_bpf))
 
 _Static_assert(SAME_LAYOUT(hooks_direct_bpf) && SAME_LAYOUT(hooks_slab_bpf),
@@ -74,7 +74,11 @@ static size_t slow_size(const struct hooks *hooks)
 
 static size_t task_size(const struct hooks *hooks)
 {
-	return sizeof(struct task_state) + traces_sleeps(&hooks->settings) * sizeof(struct sleep);
+	size_t size =
+		sizeof(struct task_state) + traces_sleeps(&hooks->settings) * sizeof(struct sleep);
+
+	/* Neighbours are mostly threads of one process, on different CPUs. */
+	return roundup(size, CACHE_LINE);
 }
 
 static const struct task_state *task_slot(const struct hooks *hooks, size_t index)
@@ -156,6 +160,7 @@ static int configure(struct hooks *hooks)
 		{ skeleton->maps.held_locks, holders * NR_HELD_SLOTS },
 		{ skeleton->maps.verdicts, traces_sleeps(settings) * (1 + settings->nr_stacks) },
 		{ skeleton->maps.falling_asleep, traces_sleeps(settings) * hooks->nr_cpus },
+		{ skeleton->maps.restarts, settings->other_waits * hooks->nr_cpus },
 		{ skeleton->maps.budget_keys, settings->nr_budget_slots / BUDGET_BUCKET },
 		{ skeleton->maps.budget_slots, settings->nr_budget_slots },
 		{ skeleton->maps.user_files, user * NR_USER_FILES },
@@ -217,7 +222,7 @@ static int map_arrays(struct hooks *hooks)
 	hooks->lock_watches = map_array(hooks, skeleton->maps.lock_watches, &err);
 	hooks->sleeper = &skeleton->bss->sleeper_request;
 	hooks->pending_stacks = skeleton->bss->pending_stacks;
-	hooks->restarts = &skeleton->bss->restarts;
+	hooks->restart_suspects = &skeleton->bss->restart_suspects.nr;
 	hooks->ring_pause = &skeleton->bss->ring_pause;
 	if (hooks->settings.reuses_ids) {
 		hooks->index_slots = map_array(hooks, skeleton->maps.index_slots, &err);
@@ -234,6 +239,8 @@ static int map_arrays(struct hooks *hooks)
 	}
 	if (traces_sleeps(&hooks->settings))
 		hooks->verdicts = map_array(hooks, skeleton->maps.verdicts, &err);
+	if (hooks->settings.other_waits)
+		hooks->restarts = map_array(hooks, skeleton->maps.restarts, &err);
 	if (hooks->settings.filter_tasks)
 		hooks->targets = map_array(hooks, skeleton->maps.targets, &err);
 	return err;

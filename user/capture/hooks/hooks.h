@@ -49,7 +49,8 @@ struct hooks {
 	struct sleeper_request *sleeper;
 	struct verdict *verdicts;
 	__u32 *pending_stacks;
-	struct restarts *restarts;
+	struct restarts *restarts; /* for each CPU */
+	__u64 *restart_suspects;
 	__u32 *budget_keys;
 	struct budget_slot *budget_slots;
 

@@ -30,8 +30,8 @@
  * Heavy contention fills the largest ring buffer in about 50 ms. With many CPUs, each is smaller.
  */
 #define MOST_ENTRIES  65536
-#define LEAST_ENTRIES 4096
-#define RINGS_BYTES   (64 << 20)
+#define LEAST_ENTRIES 2048
+#define RINGS_BYTES   (32 << 20)
 
 static uint32_t power_of_two_from(uint32_t least)
 {

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* The source that notes system calls which restart over and over. bpf/sleeps/restarts.h has the scheme. */
+#include <sys/param.h>
+
 #include "base/units.h"
 #include "capture/attributes.h"
 #include "capture/source.h"
@@ -50,22 +52,39 @@ static uint64_t restarts_drain(void *source)
 		stop_counting(watch);
 	else if (watch->looks_to_skip)
 		watch->looks_to_skip--;
-	else if (__atomic_exchange_n(&hooks->restarts->suspects, 0, __ATOMIC_RELAXED))
+	else if (__atomic_exchange_n(hooks->restart_suspects, 0, __ATOMIC_RELAXED))
 		watch->is_counting = hooks_count_restarts(hooks, true);
 	watch->last_look = monotonic_ns();
 	return LOOK_INTERVAL;
 }
 
+/* Sets @busiest to the CPU that had the most. */
+static uint64_t take_count(const struct hooks *hooks, uint32_t call,
+			   const struct restarts **busiest)
+{
+	uint64_t sum = 0, most = 0;
+
+	*busiest = hooks->restarts;
+	for (struct restarts *cpu = hooks->restarts; cpu < hooks->restarts + hooks->nr_cpus;
+	     cpu++) {
+		uint32_t count = __atomic_exchange_n(&cpu->counts[call], 0, __ATOMIC_RELAXED);
+
+		*busiest = count > most ? cpu : *busiest;
+		most = MAX(most, count);
+		sum += count;
+	}
+	return sum;
+}
+
 static void restarts_report(void *source, const struct interval_end *interval)
 {
 	struct restart_watch *watch = source;
-	struct restarts *restarts = watch->context->hooks->restarts;
+	const struct restarts *restarts;
 
 	stop_counting(watch);
 	for (uint32_t call = 0; watch->counted_time && call < NR_RESTART_CALLS; call++) {
-		uint64_t rate =
-			scale(__atomic_exchange_n(&restarts->counts[call], 0, __ATOMIC_RELAXED),
-			      NS_PER_SEC, watch->counted_time);
+		uint64_t rate = scale(take_count(watch->context->hooks, call, &restarts),
+				      NS_PER_SEC, watch->counted_time);
 
 		if (rate >= NOTEWORTHY_RATE)
 			profile_note(
