@@ -23,6 +23,9 @@ spec:
         - name: lockstat
           image: lockstat:0.1.0
           command: ["/lockstat", "serve", "--listen", "0.0.0.0:9753"]
+          # The flight recorder. Raise the memory limit to 384Mi for it, and for -u add the
+          # capabilities SYS_PTRACE and DAC_READ_SEARCH.
+          # args: ["-w", "--trigger", "1s", "--save-dir", "/stalls"]
           ports:
             - name: metrics
               containerPort: 9753
@@ -46,7 +49,13 @@ spec:
             - name: cgroups
               mountPath: /sys/fs/cgroup
               readOnly: true
+            # - name: stalls
+            #   mountPath: /stalls
       volumes:
         - name: cgroups
           hostPath:
             path: /sys/fs/cgroup
+        # - name: stalls
+        #   hostPath:
+        #     path: /var/lib/lockstat
+        #     type: DirectoryOrCreate

@@ -7,7 +7,7 @@ import pytest
 from reports import ROOT
 from tracing import WORKLOAD, run, started
 
-PAGES = "README.md docs/recipes.md docs/files.md docs/output.md docs/holders.md docs/hotspot.md docs/explain.md docs/budget.md".split()
+PAGES = "README.md docs/recipes.md docs/files.md docs/output.md docs/holders.md docs/monitoring.md docs/explain.md docs/budget.md".split()
 
 
 def commands_in(text):

@@ -19,7 +19,7 @@ static const char usage[] =
 	"       lockstat serve [options]         Prometheus metrics and pprof over HTTP\n"
 	"       lockstat doctor                  what this kernel and this user allow\n"
 	"\n"
-	"Shows which kernel locks are waited for, where, for how long, and who holds them.\n"
+	"Shows which locks are waited for, where, for how long, and who holds them.\n"
 	"A command is traced, along with its descendants; with -a, -C, -p, --tid or -G\n"
 	"it only sets the duration. Without one, tracing lasts until -d or Ctrl-C.\n"
 	"Lists split on commas or spaces, and a repeated option adds to its list.\n";
@@ -35,6 +35,7 @@ static const char examples[] =
 	"  lockstat -d 1m --min-wait 1ms --hist  how long the long waits are\n"
 	"  lockstat -d 10 -o --save slow.lockstat\n"
 	"  lockstat -i slow.lockstat --output slow.html\n"
+	"  lockstat serve --trigger 1s --save-dir stalls\n"
 	"\n"
 	"Exit status: the command's, or else 0; 125 if lockstat itself fails; 1 if\n"
 	"diff --fail-above finds a regression.\n";
