@@ -101,7 +101,11 @@ $(O)/user/output/html.o: $(wildcard user/output/page/*)
 $(O)/features: FORCE
 	$(Q)mkdir -p $(@D) && echo '$(FEATURES)' | cmp -s - $@ || echo '$(FEATURES)' > $@
 
-$(O)/%.o: %.c Makefile $(O)/features
+# Nothing is compiled before this has passed.
+$(O)/tools-checked: scripts/check-tools
+	$(Q)$< '$(PKG_CONFIG)' '$(CLANG)' '$(BPFTOOL)' && mkdir -p $(@D) && touch $@
+
+$(O)/%.o: %.c Makefile $(O)/features | $(O)/tools-checked
 	$(call say,CC)
 	$(Q)mkdir -p $(@D) && $(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
 
@@ -113,14 +117,14 @@ define compile_bpf
 	$(Q)$(BPFTOOL) gen object $@ $@.dwarf && rm $@.dwarf
 endef
 
-$(O)/%.bpf.o: %.bpf.c Makefile
+$(O)/%.bpf.o: %.bpf.c Makefile | $(O)/tools-checked
 	$(call compile_bpf)
 
 # Variants of the hooks for newer kernels. An object must not refer to a kfunc that the kernel lacks.
-$(O)/bpf/hooks_direct.bpf.o: bpf/hooks.bpf.c Makefile
+$(O)/bpf/hooks_direct.bpf.o: bpf/hooks.bpf.c Makefile | $(O)/tools-checked
 	$(call compile_bpf,-DHAVE_RDONLY_CAST)
 
-$(O)/bpf/hooks_slab.bpf.o: bpf/hooks.bpf.c Makefile
+$(O)/bpf/hooks_slab.bpf.o: bpf/hooks.bpf.c Makefile | $(O)/tools-checked
 	$(call compile_bpf,-DHAVE_RDONLY_CAST -DHAVE_GET_KMEM_CACHE)
 
 $(O)/%.skel.h: $(O)/%.bpf.o
