@@ -72,7 +72,7 @@ has_guest_kernels() {
 
 need_build_tools() {
 	need make gcc libc6-dev clang pkg-config libbpf-dev libelf-dev libdw-dev libjson-c-dev \
-		libsqlite3-dev libzstd-dev zlib1g-dev libncurses-dev libevent-dev libiberty-dev
+		libsqlite3-dev libzstd-dev zlib1g-dev libncurses-dev libevent-dev libiberty-dev libbz2-dev
 	need_kernel_tool bpftool bpftool
 }
 

@@ -91,7 +91,7 @@ $(FUZZERS:%=$(O)/tests/fuzz/fuzz_%): %: %.o $(O)/tests/fuzz/fuzz.o $(O)/liblocks
 	$(Q)$(CC) $(ALL_CFLAGS) -fsanitize=fuzzer $(LDFLAGS) -o $@ $^ $(ALL_LDLIBS)
 
 TIDY_BPF := $(addprefix tidy/,$(wildcard bpf/*.bpf.c tests/*/*.bpf.c))
-TIDY_HOST := $(filter-out $(TIDY_BPF),$(addprefix tidy/,$(wildcard user/*/*.c user/*/*/*.c tests/*/*.c)))
+TIDY_HOST := $(filter-out $(TIDY_BPF),$(addprefix tidy/,$(wildcard user/*/*.c user/*/*/*.c scripts/*/*.c tests/*/*.c)))
 
 .PHONY: tidy $(TIDY_BPF) $(TIDY_HOST)
 tidy: $(TIDY_BPF) $(TIDY_HOST)

@@ -26,10 +26,15 @@ static: $(O)/static/lockstat
 
 # For the kernel's debug files libdw loads debuginfod at run time, which a static program cannot do. The
 # linker warns about dlopen() and name lookups in SQLite and libevent, but lockstat never reaches that code.
-$(O)/static/lockstat: $(sort $(filter-out $(KERNEL_LINES:%.c=$(O)/%.o),$(OBJECTS)) $(O)/user/symbols/kernel/no_lines.o)
+$(O)/static/lockstat: $(sort $(filter-out $(KERNEL_LINES:%.c=$(O)/%.o),$(OBJECTS)) $(O)/user/symbols/kernel/no_lines.o) \
+		$(O)/static/libeu.a
 	$(call say,LINK)
-	$(Q)mkdir -p $(@D) && $(CC) $(ALL_CFLAGS) -static $(LDFLAGS) -o $@ $^ \
-		$(shell $(PKG_CONFIG) --static --libs $(LIBRARIES)) $(OTHER_LDLIBS) $(LDLIBS)
+	$(Q)mkdir -p $(@D) && $(CC) $(ALL_CFLAGS) -static $(LDFLAGS) -o $@ $(filter %.o,$^) \
+		$(shell $(PKG_CONFIG) --static --libs $(LIBRARIES)) $(filter %.a,$^) $(OTHER_LDLIBS) $(LDLIBS)
+
+$(O)/static/libeu.a: $(O)/scripts/packaging/eu_search.o
+	$(call say,AR)
+	$(Q)mkdir -p $(@D) && $(AR) rcs $@ $^
 
 deb: $(O)/lockstat
 	$(Q)rm -rf $(O)/deb
