@@ -115,3 +115,7 @@ vmtest-arm64:
 
 vmshell: build/lockstat build/tests/workload static
 	$(Q)tests/vm/run --shell $(or $(KERNEL),6.12)
+
+.PHONY: test-debian-13
+test-debian-13: dist
+	$(Q)tests/debian-13 $(O)/$(SOURCE_NAME).tar.gz
