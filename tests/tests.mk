@@ -24,6 +24,8 @@ traced-programs: $(addprefix $(PROGRAMS)/,chain chain-cc chain-rs chain-go jit l
 $(PROGRAMS)/%: tests/programs/%.c
 	$(Q)mkdir -p $(@D) && gcc $(OPTIMIZED) -pie -fPIE -o $@ $<
 
+$(addprefix $(PROGRAMS)/,chain chain-cc jit): tests/programs/memfd.h
+
 $(PROGRAMS)/stalls: $(wildcard tests/programs/stalls*)
 	$(Q)mkdir -p $(@D) && gcc $(OPTIMIZED) -o $@ $(filter %.c,$^)
 

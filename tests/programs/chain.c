@@ -14,6 +14,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "memfd.h"
+
 #define FRAME __attribute__((noinline)) static
 
 static void (*pass_through)(void (*)(void));
@@ -112,7 +114,7 @@ int main(int argc, char **argv)
 		errx(2, "give the library and the mode");
 	pass_through = (void (*)(void (*)(void)))dlsym(library, "pass_through");
 	mode = argv[2];
-	file = memfd_create("chain", 0);
+	file = open_memfd("chain");
 	if (ftruncate(file, 1 << 16) ||
 	    (!strcmp(mode, "sleep") && openpty(&typing, &terminal, NULL, NULL, NULL)))
 		err(1, "cannot make a file or a terminal");

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include <atomic>
-#include <sys/mman.h>
 #include <thread>
 #include <unistd.h>
+
+#include "memfd.h"
 
 static std::atomic<bool> stop;
 
@@ -26,7 +27,7 @@ __attribute__((noipa)) static void visit(int file)
 
 int main()
 {
-	int file = memfd_create("chain", 0);
+	int file = open_memfd("chain");
 	std::thread first(shop::visit, file), second(shop::visit, file);
 
 	sleep(2);

@@ -8,6 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "memfd.h"
+
 /* push %rbp; mov %rsp, %rbp; call *%rdi; pop %rbp; ret */
 static const unsigned char code[] = { 0x55, 0x48, 0x89, 0xe5, 0xff, 0xd7, 0x5d, 0xc3 };
 
@@ -48,7 +50,7 @@ int main(int argc, char **argv)
 			generated);
 		fclose(map);
 	}
-	file = memfd_create("jit", 0);
+	file = open_memfd("jit");
 	for (int i = 0; i < 2; i++)
 		pthread_create(&thread, NULL, enter, NULL);
 	sleep(2);

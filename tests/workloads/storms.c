@@ -19,6 +19,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "tests/programs/memfd.h"
 #include "workload.h"
 
 #define MAX_THREADS 8192
@@ -245,8 +246,7 @@ static void open_shared_objects(void)
 {
 	const struct itimerspec often = { { 0, 50000 }, { 0, 50000 } };
 
-	shared_file =
-		file_name ? open(file_name, O_RDWR | O_CREAT, 0600) : memfd_create("workload", 0);
+	shared_file = file_name ? open(file_name, O_RDWR | O_CREAT, 0600) : open_memfd("workload");
 	shared_socket = socket(AF_INET, SOCK_STREAM, 0);
 	if (shared_file < 0 || ftruncate(shared_file, 1 << 20) || pipe(shared_pipe))
 		err(1, "cannot make files");
