@@ -60,6 +60,27 @@ TEST(an_address_beyond_a_symbols_end_has_no_name)
 	symbols_free(symbols);
 }
 
+TEST(variables_in_an_executable_data_section_are_no_functions)
+{
+	struct symbols *symbols = symbols_from("ffffffff81000000 T _stext\n"
+					       "ffffffff81000000 t array_map_lookup_elem\n"
+					       "ffffffff81000100 T _etext\n"
+					       "ffffffff82000000 T _sdata\n"
+					       "ffffffff82000000 T tasklist_lock\n"
+					       "ffffffff82000040 t large_table\n"
+					       "ffffffff82004000 T __start_some_section\n"
+					       "ffffffff82004100 T _edata\n"
+					       "ffffffff82004100 t init_function\n"
+					       "ffffffff82005000 B _end\n",
+					       TEXT);
+
+	assert_false(symbols_find(symbols, 0xffffffff82000000)->is_text);
+	assert_string_equal(name_at(symbols, 0xffffffff82003000), "large_table");
+	assert_string_equal(name_at(symbols, 0xffffffff82004008), "none");
+	assert_true(symbols_find(symbols, 0xffffffff82004100)->is_text);
+	symbols_free(symbols);
+}
+
 TEST(the_caller_is_found_by_symbol_and_section)
 {
 	static const struct {
@@ -135,6 +156,7 @@ TEST(a_file_that_does_not_fit_is_refused_with_the_reason)
 }
 
 RUN_TESTS(T(an_address_beyond_a_symbols_end_has_no_name),
+	  T(variables_in_an_executable_data_section_are_no_functions),
 	  T(the_caller_is_found_by_symbol_and_section),
 	  T(a_file_from_another_boot_is_moved_and_loses_its_modules),
 	  T(line_ends_and_blank_lines_do_not_matter),

@@ -18,6 +18,8 @@ static const char *const marker_names[NR_MARKERS] = {
 	[MARK_SCHED_END] = "__sched_text_end",
 	[MARK_ENTRY_START] = "__entry_text_start",
 	[MARK_ENTRY_END] = "__entry_text_end",
+	[MARK_DATA_START] = "_sdata",
+	[MARK_DATA_END] = "_edata",
 	[MARK_PERCPU_START] = "__per_cpu_start",
 	[MARK_PERCPU_END] = "__per_cpu_end",
 	[MARK_IMAGE_END] = "_end",
@@ -163,6 +165,17 @@ static uint32_t variable_size(const struct symtab *table, const struct symbol *s
 		       0;
 }
 
+/* Debian's 7.3 marks the .data section executable, so its variables are listed as functions. */
+static void correct_type(const struct symtab *table, struct symbol *symbol)
+{
+	if (!symbol->is_text || !table->markers[MARK_DATA_START] ||
+	    !symtab_within(table, MARK_DATA_START, symbol->address))
+		return;
+	symbol->is_text = false;
+	if (is_padding_or_marker(symbol))
+		symbol->name = NULL;
+}
+
 void symtab_finish(struct symtab *table)
 {
 	struct symbol *all = table->symbols.items;
@@ -173,6 +186,7 @@ void symtab_finish(struct symtab *table)
 	for (size_t i = table->symbols.nr; i-- > 0;) {
 		if (i + 1 < table->symbols.nr && all[i + 1].address != all[i].address)
 			next = &all[i + 1];
+		correct_type(table, &all[i]);
 		if (all[i].name && !all[i].size)
 			all[i].size = (all[i].is_text ? function_size :
 							variable_size)(table, &all[i], next);
