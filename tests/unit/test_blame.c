@@ -160,6 +160,21 @@ TEST(a_release_that_comes_after_the_next_holders_end_gives_only_its_site)
 	scenario_free(&scenario);
 }
 
+TEST(a_wake_up_long_after_its_traced_release_is_no_second_hold)
+{
+	struct scenario scenario = scenario_new();
+
+	AT(0, 2, HOLDER_WAIT_BEGIN, MUTEX, .other = 1);
+	AT(80, 1, HOLDER_RELEASE);
+	AT(82, 1, HOLDER_WAKEUP, .other = 2);
+	AT(83, 2, HOLDER_WAIT_END, MUTEX);
+	add_up(&scenario);
+	assert_int_equal(blame_on(&scenario, 1)->holds.count, 1);
+	assert_int_equal(blame_on(&scenario, 1)->total, 80 * MS);
+	assert_int_equal(reasons_time(&blame_on(&scenario, 0)->reasons, STATE_HANDOVER), 3 * MS);
+	scenario_free(&scenario);
+}
+
 TEST(time_in_which_the_lock_changed_hands_unseen_is_charged_to_nobody)
 {
 	struct scenario scenario = scenario_new();
@@ -486,6 +501,7 @@ TEST(any_events_add_up)
 
 RUN_TESTS(T(each_holder_is_charged_for_its_own_hold_once_for_each_waiter),
 	  T(a_release_that_comes_after_the_next_holders_end_gives_only_its_site),
+	  T(a_wake_up_long_after_its_traced_release_is_no_second_hold),
 	  T(time_in_which_the_lock_changed_hands_unseen_is_charged_to_nobody),
 	  T(a_spinlocks_last_user_is_not_blamed_for_a_long_hold),
 	  T(a_reader_that_shows_itself_late_gets_its_states_and_its_stack),

@@ -206,6 +206,9 @@ void saw_release(struct lock_state *lock, struct locker *locker, uint64_t now,
 			note_late_release(lock, locker, event->stack);
 		return;
 	}
+	/* However long it was delayed, this wake-up belongs to that release. */
+	if (!is_certain && lock->is_release_traced && locker == lock->previous && !lock->holder)
+		return;
 	if (lock->confidence == CONFIDENCE_SURE && lock->holder != locker) {
 		if (!is_certain)
 			return;
@@ -222,6 +225,7 @@ void saw_release(struct lock_state *lock, struct locker *locker, uint64_t now,
 	for_each_in_hold(segment, lock)
 		note_release_site(segment, event->stack);
 	release_lock(lock, now);
+	lock->is_release_traced = is_certain;
 }
 
 void saw_state(struct lock_state *lock, uint64_t now, const struct holder_event *event)

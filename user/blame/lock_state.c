@@ -52,6 +52,7 @@ void lock_state_restart(struct lock_state *lock, uint64_t now)
 {
 	set_holder(lock, NULL, CONFIDENCE_NONE);
 	lock->previous = NULL;
+	lock->is_release_traced = false;
 	lock->log.nr = lock->hold = lock->collected = lock->holds.nr = 0;
 	lock->most_waits = lock->sampled_at = 0;
 	lock->is_ambiguous = lock->is_gap = lock->is_read_held = lock->is_shared = false;
@@ -105,7 +106,7 @@ static void end_hold(struct lock_state *lock, size_t index)
 		lock->log.items[index - 1].holds = present_hold(lock, end);
 	lock->hold = index;
 	lock->taken = lock->confirmed = end;
-	lock->is_ambiguous = lock->is_gap = false;
+	lock->is_ambiguous = lock->is_gap = lock->is_release_traced = false;
 }
 
 struct share *lock_state_pass(struct lock_state *lock, uint64_t now, struct locker *holder,

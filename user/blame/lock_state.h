@@ -83,6 +83,7 @@ struct lock_state {
 	uint64_t confirmed; /* when the holder was last seen to hold the lock */
 	bool is_ambiguous;  /* it has had several suspects */
 	bool is_gap;	    /* the present segments are charged to the holder, but are no hold */
+	bool is_release_traced; /* the last hold ended with a HOLDER_RELEASE */
 	struct locker *holder, *previous;
 	enum confidence confidence;
 
