@@ -108,12 +108,16 @@ $(TIDY_HOST): tidy/%: $(GENERATED) $(O)/tests/bench/empty.skel.h
 		-fno-caret-diagnostics --no-system-header-prefix=bpf/
 
 # KERNEL= names a machine of tests/vm/guest.py, and CASE= picks tests as pytest's -k does.
-.PHONY: vmtest vmtest-arm64 vmshell
+.PHONY: vmtest vmtest-arm64 vmtest-built vmshell
 vmtest: build/lockstat build/tests/workload static
 	$(Q)tests/vm/run $(if $(KERNEL),--machines $(KERNEL)) $(if $(CASE),-k '$(CASE)')
 
 vmtest-arm64:
 	$(Q)tests/vm/run --machines arm64 $(if $(CASE),-k '$(CASE)')
+
+# These build their kernels first.
+vmtest-built: build/lockstat build/tests/workload static
+	$(Q)tests/vm/run --machines frame-pointers,lockdep $(if $(CASE),-k '$(CASE)')
 
 vmshell: build/lockstat build/tests/workload static
 	$(Q)tests/vm/run --shell $(or $(KERNEL),6.12)

@@ -5,11 +5,11 @@ from pathlib import Path
 import pytest
 from _pytest.runner import runtestprotocol
 
-from guest import EMULATOR_FAULT, MACHINES, Guest
+from guest import EMULATOR_FAULT, MACHINES, ON_REQUEST, Guest
 
 
 def pytest_addoption(parser):
-    parser.addoption("--machines", default=",".join(name for name in MACHINES if name != "arm64"))
+    parser.addoption("--machines", default=",".join(name for name in MACHINES if name not in ON_REQUEST))
 
 
 def pytest_configure(config):

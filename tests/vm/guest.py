@@ -34,6 +34,7 @@ class Machine:
     boot_options: str = ""
     is_lean: bool = True
     hypervisor: bool = False  # a guest that detects a hypervisor uses virt_spin_lock
+    provider: str = "fetch-kernel"  # the script that turns the flavour into a folder
 
     @property
     def is_rt(self):
@@ -44,7 +45,7 @@ class Machine:
         return self.flavour.endswith("arm64")
 
     def command(self, *boot_options):
-        kernel, initrd = prepare(self.flavour)
+        kernel, initrd = prepare(self.provider, self.flavour)
         if self.is_arm64:
             machine = ["qemu-system-aarch64", "-M", "virt", "-cpu", "max,pauth-impdef=on"]
         else:
@@ -61,13 +62,17 @@ class Machine:
 MACHINES = {
     "6.1": Machine("cloud-amd64", is_lean=False),
     "6.12": Machine("6.12-cloud-amd64"),
+    "7.3": Machine("cloud-amd64", provider="fetch-backported-kernel"),
     "rt": Machine("6.12-rt-amd64"),
     "virt": Machine("6.12-cloud-amd64", hypervisor=True),
     "8cpus": Machine("6.12-cloud-amd64", cpus="8"),
     "64possible": Machine("cloud-amd64", cpus="4,maxcpus=64", boot_options="possible_cpus=64",
                           is_lean=False),
     "arm64": Machine("6.12-cloud-arm64"),
+    "frame-pointers": Machine("frame-pointers", provider="build-kernel"),
+    "lockdep": Machine("lockdep", provider="build-kernel"),
 }
+ON_REQUEST = ("arm64", "frame-pointers", "lockdep")
 
 
 def script_output(name, *args):
@@ -86,8 +91,8 @@ def emulator():
 
 
 @functools.cache
-def prepare(flavour):
-    kernel = script_output("fetch-kernel", flavour)
+def prepare(provider, flavour):
+    kernel = script_output(provider, flavour)
     return kernel, script_output("build-initrd", kernel)
 
 

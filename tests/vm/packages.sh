@@ -22,13 +22,18 @@ use_arm64_packages() {
 	use_own_lists arm64 -o APT::Architecture=arm64 -o APT::Architectures=arm64
 }
 
-# use_release NAME: from the same mirror as the system's Debian 12 sources.
+# source_of RELEASE: its line for sources.list, with the mirror of the system's Debian 12 sources.
+source_of() {
+	apt-get indextargets --no-release-info --format "deb \$(REPO_URI) $1 main" 'Release: bookworm' |
+		sed -n 1p
+}
+
+# use_release NAME
 use_release() {
 	local sources=$cache/$1.list
 
 	mkdir -p "$cache"
-	apt-get indextargets --no-release-info --format "deb \$(REPO_URI) $1 main" 'Release: bookworm' |
-		sed -n 1p >"$sources"
+	source_of "$1" >"$sources"
 	use_own_lists "$1" -o Dir::Etc::SourceList="$sources" -o Dir::Etc::SourceParts=/dev/null
 }
 

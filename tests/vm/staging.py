@@ -8,6 +8,8 @@ from reports import Report
 
 on = pytest.mark.on
 KERNELS = ("6.1", "6.12", "rt")
+BUILT = ("frame-pointers", "lockdep")
+ALL_KERNELS = (*KERNELS, "7.3", *BUILT)
 # On the CPU that the module leaves alone.
 LOCKSTAT = "taskset 1 lockstat --format json"
 

@@ -1,6 +1,6 @@
 """A report says where the kernel or the machine may make it mislead."""
 from guest import Guest
-from staging import on, stage, trace
+from staging import BUILT, on, stage, trace
 
 
 def has_note(report, words):
@@ -41,3 +41,11 @@ def test_lockdown_is_named_as_the_cause(guest):
     finally:
         locked.stop()
     assert done.returncode == 125 and "lockdown" in done.stderr
+
+
+@on(*BUILT)
+def test_lockdep_gets_a_caveat_as_it_traces_free_mutexes(guest):
+    # The holder always finds its mutex free.
+    report = trace(guest, f"-a --by caller,comm -Y mutex {stage('mutex_sleep 5 20000')}")
+    has_lockdep = guest.machine.flavour == "lockdep"
+    assert (report.count(comm="stage-holder") >= 5, has_note(report, "lockdep")) == (has_lockdep, has_lockdep)

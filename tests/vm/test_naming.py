@@ -29,14 +29,14 @@ def locks(guest):
     return {kind: report.only(caller=f"wait_{kind}")["lock"] for kind in PLACES}
 
 
-@on(*KERNELS)
+@on(*KERNELS, "7.3")
 def test_no_name_is_wrong(locks):
     assert {kind: lock["name"] for kind, lock in locks.items()} == PLACES
     assert locks["percpu"]["instance"] == "cpu 3"
     assert set(locks["epsilon"]["cache"].split()) >= {"stage_gamma", "stage_delta", "stage_epsilon"}
 
 
-@on(*KERNELS)
+@on(*KERNELS, "7.3")
 def test_an_address_that_is_reused_by_another_type_has_both_names(locks):
     assert locks["alpha"]["address"] == locks["beta"]["address"]
     assert locks["alpha"]["name"] != locks["beta"]["name"]
@@ -59,7 +59,7 @@ def test_nine_tenths_of_a_mixed_loads_waiting_has_a_name(guest):
     assert_nine_tenths_are_named(report)
 
 
-@on("6.12", "arm64")
+@on("6.12", "7.3", "arm64")
 def test_the_kernels_own_objects(guest):
     report = trace(guest, "-a -l taskset f sh -c 'workload dup -n 4; workload offset -n 4'")
     assert {"files_struct.file_lock", "file.f_pos_lock"} <= report.labels("lock")

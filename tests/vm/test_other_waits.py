@@ -90,7 +90,7 @@ def test_a_buffer_that_another_task_is_reading(guest):
     assert report.time() > 20 * MS
 
 
-@on(*KERNELS, "arm64")
+@on(*KERNELS, "7.3", "arm64")
 def test_the_verifier_takes_the_budget_with_all_else(guest):
     options = "--budget -v --by syscall,lock,thread,holder-site --slowest 1 --min-wait 1us -I 1m"
     report, own_clock = trace_stall(guest.sh, options, "flock", IN_TMP)

@@ -1,6 +1,6 @@
 """Every cached stack is the unwinder's, whatever happens meanwhile."""
 from reports import label
-from staging import KERNELS, on, stage, trace
+from staging import ALL_KERNELS, BUILT, on, stage, trace
 
 CASES = stage(*(f"{kind} 30 500 {depth}" for kind, depth in [
     ("raw", 0), ("raw", 2), ("rwlock_r", 1), ("mutex_sleep", 2), ("mutex_sleep", 60),
@@ -18,7 +18,7 @@ SCRIPT = f"""
 """
 
 
-@on(*KERNELS)
+@on(*ALL_KERNELS)
 def test_no_mismatch_with_interrupts_depth_another_tracer_and_another_module(guest):
     report = trace(guest, f'-a -v --max-stack 40 --stack-cache check sh -ec "{SCRIPT}"')
     assert report.debug["stack_cache_mismatches"] == 0
@@ -28,7 +28,7 @@ def test_no_mismatch_with_interrupts_depth_another_tracer_and_another_module(gue
                for names in (set(map(label, row["stack"])) for row in report.rows))
 
 
-@on("6.12")
+@on("6.12", *BUILT)
 def test_no_mismatch_when_only_callers_are_wanted(guest):
     report = trace(guest, f'-a --stack-cache check sh -ec "{SCRIPT}"')
     assert report.debug["stack_cache_mismatches"] == 0

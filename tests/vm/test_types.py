@@ -4,7 +4,7 @@ import statistics
 import pytest
 
 from reports import MS, label
-from staging import KERNELS, assert_matches, on, stage, trace, trace_once
+from staging import ALL_KERNELS, BUILT, assert_matches, on, stage, trace, trace_once
 
 # The module's name for a case, and its type without and with PREEMPT_RT.
 TYPES = {
@@ -42,7 +42,7 @@ def staged(guest):
     return trace_once(guest, f"-a --by caller,thread,context {stage(*cases)}")
 
 
-@on(*KERNELS, "arm64")
+@on(*ALL_KERNELS, "arm64")
 @pytest.mark.parametrize("kind", TYPES)
 def test_count_type_caller_and_time(guest, staged, kind):
     row = row_of(guest, staged, kind)
@@ -52,7 +52,7 @@ def test_count_type_caller_and_time(guest, staged, kind):
     assert row["failed"] == (COUNT if kind in ("signal", "timeout") else 0)
 
 
-@on("6.1", "6.12", "arm64")
+@on("6.1", "6.12", "7.3", *BUILT, "arm64")
 def test_a_mutex_is_split_into_spinning_and_sleeping(guest):
     # The waits are short, so that the scheduler rarely ends the spinning. Each is in a new thread.
     report = trace(guest, f"-a --by caller,thread {stage(*['mutex_spin 1 20000'] * 7, 'mutex_sleep 3 100000')}")
@@ -61,7 +61,7 @@ def test_a_mutex_is_split_into_spinning_and_sleeping(guest):
     assert slept["sleep_ns"] > 0.9 * slept["wait_total_ns"]
 
 
-@on(*KERNELS, "arm64")
+@on(*ALL_KERNELS, "arm64")
 def test_a_wait_in_an_interrupt_keeps_its_own_row(staged):
     row = staged.only(caller="wait_in_irq")
     assert row["contended"] == 2 * COUNT
@@ -69,7 +69,7 @@ def test_a_wait_in_an_interrupt_keeps_its_own_row(staged):
     assert (row["type"], row["thread"]["comm"], row["context"]) == ("spinlock", "[irq]", "irq")
 
 
-@on("6.12")
+@on("6.12", *BUILT)
 def test_a_semaphores_own_spinlock_is_a_second_wait_but_not_more_time(guest):
     case = stage(f"spin_in_sem {COUNT} {LENGTH // 1000}")
     by_lock = trace(guest, f"-a -l -L spin_in_sem_lock {case}")
@@ -84,7 +84,7 @@ def test_a_semaphores_own_spinlock_is_a_second_wait_but_not_more_time(guest):
     assert row["wait_total_ns"] == pytest.approx(by_thread.own["spin_in_sem"].total, rel=0.02)
 
 
-@on(*KERNELS)
+@on(*ALL_KERNELS)
 def test_one_long_wait_shows_among_ten_thousand_short_ones(guest):
     report = trace(guest, f"-a --hist -Y semaphore {stage('outlier 10001 200000')}")
     row = report.only(caller="wait_outlier")
@@ -100,7 +100,7 @@ BLOCK_ALL = f"for kind in {' '.join(SLEEPING)}; do stage \"$kind 1 0\" >/dev/nul
             f"stage \"await {len(SLEEPING)}\"; sleep 0.1"
 
 
-@on(*KERNELS, "arm64")
+@on(*ALL_KERNELS, "arm64")
 @pytest.mark.parametrize("options", ["", "--min-wait 10ms"])
 def test_tasks_that_block_until_after_the_end_are_unfinished(guest, options):
     try:
@@ -113,7 +113,7 @@ def test_tasks_that_block_until_after_the_end_are_unfinished(guest, options):
     assert report.json["blocked"] == []
 
 
-@on(*KERNELS)
+@on(*ALL_KERNELS)
 def test_a_cpu_that_spins_until_after_the_end_is_unfinished(guest):
     report = trace(guest, "-a sh -c 'stage \"raw 1 4000000\" >/dev/null & sleep 1'")
     guest.sh("while pidof stage-holder; do sleep 0.1; done")
@@ -121,7 +121,7 @@ def test_a_cpu_that_spins_until_after_the_end_is_unfinished(guest):
     assert (row["contended"], row["unfinished"]) == (1, 1)
 
 
-@on(*KERNELS, "arm64")
+@on(*ALL_KERNELS, "arm64")
 def test_a_machine_that_hung_before_the_start_is_not_called_well(guest):
     try:
         report = trace(guest, "-a sleep 0.5", before=f"{BLOCK_ALL};")
@@ -136,7 +136,7 @@ def test_a_machine_that_hung_before_the_start_is_not_called_well(guest):
     assert "start unknown" in table and "wait_semaphore+0x" in table
 
 
-@on("6.12")
+@on("6.12", *BUILT)
 def test_a_task_that_was_blocked_for_part_of_the_trace_is_listed(guest):
     report = trace(guest, "-a sh -c 'sleep 0.5; stage release'", before=f"{BLOCK_ALL};")
     assert [task["ended"] for task in report.json["blocked"]] == [True] * len(SLEEPING)
@@ -151,7 +151,7 @@ def test_the_report_says_that_virt_spin_lock_is_not_traced(guest):
     assert "spinlock waits are not traced" in guest.sh("lockstat -a true")
 
 
-@on(*KERNELS, "virt", "arm64")
+@on(*ALL_KERNELS, "virt", "arm64")
 def test_doctor_knows_the_spinlocks(guest):
     flavour = "virt_spin_lock" if guest.machine.hypervisor else "native queued"
     said = guest.sh("lockstat doctor")

@@ -24,7 +24,7 @@ def test_the_hooks_unwind_by_the_rules_that_they_were_given(guest):
     assert sum(row["contended"] for row in whole) > 0.5 * report.count()
 
 
-@on(*KERNELS, "arm64")
+@on(*KERNELS, "7.3", "arm64")
 def test_the_verifier_takes_them_with_all_else(guest):
     options = "-Uov --by syscall,lock,thread --slowest 1 --min-wait 1us -I 10s --format json"
     report = Report(guest.sh(f"lockstat {options} workload queue 300"))

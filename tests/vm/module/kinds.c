@@ -16,10 +16,13 @@
 	DEFINE_KIND(name, hold(&name##_lock), release(&name##_lock), ALWAYS(take(&name##_lock)), \
 		    drop(&name##_lock))
 
+/* Lockdep objects to a lock that is taken both in interrupts and with interrupts on. */
 static void parked(void *lock)
 {
+	lockdep_off();
 	raw_spin_lock((raw_spinlock_t *)lock);
 	raw_spin_unlock((raw_spinlock_t *)lock);
+	lockdep_on();
 }
 
 /* A native spinlock's first waiter spins on the pending bit, untraced. Park @cpu as that waiter. */
@@ -107,12 +110,14 @@ static void linger_interrupting(struct stage *stage)
 {
 	linger_busy(stage);
 	atomic_set(&stage->inner_done, 0);
+	lockdep_off(); /* as in parked() */
 	raw_spin_lock(&in_irq_lock);
 	park(&in_irq_lock, SPARE_CPU);
 	stage->interrupt = IRQ_WORK_INIT_HARD(on_interrupt);
 	smp_call_function_single(WAITER_CPU, interrupt_self, &stage->interrupt, false);
 	linger_busy(stage);
 	raw_spin_unlock(&in_irq_lock);
+	lockdep_on();
 	while (!atomic_read(&stage->inner_done) || irq_work_is_busy(&stage->interrupt))
 		cpu_relax();
 }
@@ -148,7 +153,7 @@ static void linger_signalling(struct stage *stage)
 /* Every wait is as short as possible, except the middle one. */
 static void linger_once(struct stage *stage)
 {
-	while (list_empty_careful(&outlier_lock.wait_list))
+	while (task_is_running(stage->waiter))
 		cpu_relax();
 	if (stage->round == stage->count / 2)
 		linger_asleep(stage);

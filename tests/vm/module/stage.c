@@ -22,7 +22,7 @@
 #endif
 
 #define PATIENCE      (500 * NSEC_PER_MSEC)
-#define MAX_LOCK_SIZE 64
+#define MAX_LOCK_SIZE 256 /* a mutex with lockdep */
 
 enum {
 	TURN_NONE,
