@@ -83,9 +83,9 @@ static struct budget_row read_budget_row(struct reader *reader, struct cursor *r
 	uint64_t value;
 
 	part.process = reference(reader, row, TABLE_TASKS);
-	part.cgroup = reference(reader, row, TABLE_CGROUPS);
 	name = text(reader, row);
 	value = amount(row);
+	part.cgroup = reference(reader, row, TABLE_CGROUPS);
 	require(row, !part.thread == !part.process);
 	for (int i = 0; i < NR_BUDGET_VALUES; i++)
 		part.values[i] = strcmp(name, budget_name(i)) ? 0 : value;

@@ -17,7 +17,8 @@
 #define SLEEPS \
 	"stack INTEGER REFERENCES stacks, count INTEGER, total_ns INTEGER, is_in_kernel INTEGER"
 #define BUDGET \
-	"thread INTEGER REFERENCES tasks, process INTEGER REFERENCES tasks, cgroup INTEGER REFERENCES cgroups, part TEXT, time_ns INTEGER"
+	"thread INTEGER REFERENCES tasks, process INTEGER REFERENCES tasks, part TEXT, time_ns INTEGER"
+#define CGROUP	    "cgroup INTEGER REFERENCES cgroups"
 #define OF_INTERVAL "interval INTEGER REFERENCES intervals, "
 
 const struct store_table_info store_tables[NR_TABLES] = {
@@ -106,7 +107,7 @@ const struct store_table_info store_tables[NR_TABLES] = {
 			      "lock_types, stack INTEGER REFERENCES stacks",
 			      .is_optional = true },
 	[TABLE_UNCLASSIFIED] = { "unclassified_sleeps", SLEEPS, .is_optional = true },
-	[TABLE_BUDGET] = { "budget", BUDGET, .is_optional = true },
+	[TABLE_BUDGET] = { "budget", BUDGET, CGROUP, .is_optional = true },
 	[TABLE_STALL] = { "stall", SLOW ", trigger_ns INTEGER", .is_optional = true },
 	[TABLE_INTERVAL_WAITS] = { "interval_waits", OF_INTERVAL SUMS ", open_ns INTEGER",
 				   .is_optional = true },
@@ -116,7 +117,8 @@ const struct store_table_info store_tables[NR_TABLES] = {
 	[TABLE_INTERVAL_SPINNING] = { "interval_spinning", OF_INTERVAL SPINS, .is_optional = true },
 	[TABLE_INTERVAL_UNCLASSIFIED] = { "interval_unclassified_sleeps", OF_INTERVAL SLEEPS,
 					  .is_optional = true },
-	[TABLE_INTERVAL_BUDGET] = { "interval_budget", OF_INTERVAL BUDGET, .is_optional = true },
+	[TABLE_INTERVAL_BUDGET] = { "interval_budget", OF_INTERVAL BUDGET ", " CGROUP,
+				    .is_optional = true },
 	[TABLE_CHECKSUMS] = { "checksums", "name TEXT, value INTEGER" },
 };
 

@@ -277,8 +277,8 @@ static void write_part(struct writer *writer, const struct profile *part)
 		for (int i = 0; i < NR_BUDGET_VALUES; i++)
 			if (row->values[i] && (i != BUDGET_THREADS || !row->thread))
 				insert_part(writer, BUDGET, TASK(row->thread), TASK(row->process),
-					    CGROUP(row->cgroup), T(budget_name(i)),
-					    N(row->values[i]));
+					    T(budget_name(i)), N(row->values[i]),
+					    CGROUP(row->cgroup));
 }
 
 #define SLOW(slow)                                                                     \
