@@ -100,7 +100,9 @@ FRAME void dawdle(void)
 {
 #ifdef __GLIBC__
 	if (is("malloc")) {
-		mallinfo2();
+		/* A quick one that shares this CPU gets it only if a hold outlasts a time slice. */
+		for (long end = now() + 1000 * hold_us; now() < end;)
+			mallinfo2();
 		return;
 	}
 #endif

@@ -77,7 +77,7 @@ def test_readers_queue_behind_a_writer(guest):
 
 @on(*KERNELS, "arm64")
 def test_a_sampled_lock_has_its_slow_holder(guest):
-    incidents.check_slow_holder(guest.sh, 2, 128, "--debug holder-budget=1")
+    incidents.check_slow_holder(guest.sh, 6, 128, "--debug holder-budget=1")
 
 
 @on("6.1", "6.12")

@@ -16,6 +16,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "tests/programs/memfd.h"
 #include "workload.h"
 
 #define NR_QUICK 7
@@ -144,7 +145,7 @@ int run_crowd(int argc, char **argv)
 	starve = !strcmp(argv[0], "starve");
 	size = strtoul(argv[2], NULL, 10) << 20;
 	buffer = touch(size);
-	file = memfd_create("workload", 0);
+	file = open_memfd("workload");
 	if (file < 0 || pwrite(file, buffer, size, 0) < 0)
 		err(1, "cannot make a file");
 	for (int i = 0; i < NR_QUICK + 2; i++)
@@ -221,7 +222,7 @@ int run_stall(int argc, char **argv)
 
 	if (argc != 2)
 		errx(2, "give the milliseconds");
-	file = memfd_create("workload", 0);
+	file = open_memfd("workload");
 	buffer = mmap(NULL, size = getpagesize(), PROT_READ | PROT_WRITE,
 		      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	missing.range = (struct uffdio_range){ (uintptr_t)buffer, size };
