@@ -53,7 +53,7 @@ void read_and_use(const uint8_t *bytes, size_t size)
 	const struct reading reading = { .keys = keys_without(0),
 					 .stack_skip = -1,
 					 .nr_slowest = 5,
-.by_second = true,
+					 .by_second = true,
 					 .filter = &(struct filter){} };
 	struct profile *profiles[NR_SIDES] = { read_profile(path_of(bytes, size), &reading) };
 	struct query by_type = {};
@@ -78,7 +78,9 @@ void read_and_use(const uint8_t *bytes, size_t size)
 	diff_free(diff);
 	if (!(choice % 16) && store_write(out, profiles[AFTER]))
 		abort();
-	if (!profile_slice(profiles[AFTER], &(struct time_range){ { MOMENT_OFFSET, choice % 3 * NS_PER_SEC } }, "it"))
+	if (!profile_slice(profiles[AFTER],
+			   &(struct time_range){ { MOMENT_OFFSET, choice % 3 * NS_PER_SEC } },
+			   "it"))
 		report(out, profiles[AFTER], reading.keys, choice / 49);
 	error_take();
 	fclose(out);

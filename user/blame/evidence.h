@@ -4,11 +4,6 @@
 
 #include "blame/lock_state.h"
 
-static inline uint64_t lock_state_key(uint64_t lock, bool spins)
-{
-	return lock << 1 | spins; /* a semaphore and its own spinlock have one address */
-}
-
 static inline bool lock_state_spins(const struct lock_state *lock)
 {
 	return lock->key & 1;

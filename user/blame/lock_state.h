@@ -99,6 +99,11 @@ struct lock_state {
 	for (struct segment *each = (of)->log.items + (of)->log.nr; \
 	     each > (of)->log.items + (of)->hold && each--;)
 
+static inline uint64_t lock_state_key(uint64_t lock, bool spins)
+{
+	return lock << 1 | spins; /* a semaphore and its own spinlock have one address */
+}
+
 static inline struct segment *lock_state_last(const struct lock_state *lock)
 {
 	return &lock->log.items[lock->log.nr - 1];

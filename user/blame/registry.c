@@ -1,0 +1,202 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "blame/registry.h"
+
+#include <sys/param.h>
+
+#include "blame/handoff.h"
+
+static size_t bucket_of_key(uint64_t key)
+{
+	return key * 0x9e3779b97f4a7c15ULL >> (64 - BUCKET_BITS);
+}
+
+struct last_waiters *blame_last_waiters(struct blame *blame, uint64_t key)
+{
+	return &blame->last_waiters[bucket_of_key(key)];
+}
+
+static struct lock_state **lock_state_link(struct blame *blame, uint64_t key)
+{
+	struct lock_state **link = &blame->lock_states[bucket_of_key(key)];
+
+	while (*link && (*link)->key != key)
+		link = &(*link)->next;
+	return link;
+}
+
+struct lock_state *blame_find_lock(struct blame *blame, uint64_t lock, bool spins)
+{
+	return *lock_state_link(blame, lock_state_key(lock, spins));
+}
+
+struct locker *blame_find_locker(struct blame *blame, uint32_t id)
+{
+	struct locker **locker = (struct locker **)map_at_number(&blame->lockers, id);
+
+	if (!*locker) {
+		*locker = arena_alloc(&blame->arena, sizeof(**locker));
+		(*locker)->id = id;
+		vec_push(&blame->all_lockers, *locker);
+	}
+	return *locker;
+}
+
+struct lock_state *blame_open_lock(struct blame *blame, uint64_t address, uint8_t type,
+				   uint64_t since)
+{
+	uint64_t key = lock_state_key(address, wait_kind_spins(type));
+	struct lock_state **link = lock_state_link(blame, key), *lock = *link;
+
+	if (lock)
+		return lock;
+	lock = blame->free_list ?: xcalloc(1, sizeof(*lock));
+	blame->free_list = lock->next;
+	lock->next = NULL;
+	lock->lock = address;
+	lock->key = key;
+	TAILQ_INIT(&lock->waits);
+	TAILQ_INIT(&lock->writers);
+	lock_state_restart(lock, since);
+	return *link = lock;
+}
+
+static void close_lock(struct blame *blame, struct lock_state *lock)
+{
+	lock_state_restart(lock, blame->now);
+	*lock_state_link(blame, lock->key) = lock->next;
+	lock->next = blame->free_list;
+	blame->free_list = lock;
+}
+
+void blame_expire_locks(struct blame *blame, uint64_t time)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(blame->lock_states); i++) {
+		for (struct lock_state *lock = blame->lock_states[i], *next; lock; lock = next) {
+			next = lock->next;
+			if (!lock->nr_waits && lock->sampled_at < time)
+				close_lock(blame, lock);
+		}
+	}
+}
+
+static bool is_queued_writer(uint8_t type)
+{
+	return type == WAIT_RWSEM_WRITE;
+}
+
+void blame_add_wait(struct blame *blame, const struct waiting *wait)
+{
+	struct waiting *waiting = xcalloc(1, sizeof(*waiting));
+	struct lock_state *lock = wait->lock;
+
+	*waiting = *wait;
+	waiting->locker->waits[waiting->locker->nr_waits++] = waiting;
+	TAILQ_INSERT_TAIL(&lock->waits, waiting, of_lock);
+	if (is_queued_writer(waiting->type))
+		TAILQ_INSERT_TAIL(&lock->writers, waiting, of_writers);
+	lock->nr_waits++;
+	lock->most_waits = MAX(lock->most_waits, lock->nr_waits);
+	lock_state_note_queue(lock, blame->now);
+}
+
+void blame_drop_waits(struct blame *blame, struct locker *locker, unsigned int nr)
+{
+	while (locker->nr_waits > nr) {
+		struct waiting *waiting = locker->waits[--locker->nr_waits];
+		struct lock_state *lock = waiting->lock;
+
+		TAILQ_REMOVE(&lock->waits, waiting, of_lock);
+		if (is_queued_writer(waiting->type))
+			TAILQ_REMOVE(&lock->writers, waiting, of_writers);
+		vec_free(&waiting->shares);
+		free(waiting);
+		if (--lock->nr_waits || lock->sampled_at)
+			lock_state_note_queue(lock, blame->now);
+		else
+			close_lock(blame, lock);
+	}
+}
+
+void blame_drop_wait(struct blame *blame, uint32_t locker, uint64_t lock)
+{
+	struct locker *waiter = blame_find_locker(blame, locker);
+
+	for (unsigned int depth = 0; depth < waiter->nr_waits; depth++)
+		if (waiter->waits[depth]->lock->lock == lock)
+			blame_drop_waits(blame, waiter, depth);
+}
+
+void blame_forget(struct blame *blame)
+{
+	vec_for_each(locker, &blame->all_lockers)
+		blame_drop_waits(blame, *locker, 0);
+	blame_expire_locks(blame, UINT64_MAX);
+}
+
+static void list_stacks(const struct share *share, void (*keep)(void *, uint32_t), void *context)
+{
+	keep(context, share->site);
+	keep(context, share->stack);
+	for (const struct step *step = share->chain; step; step = step->next)
+		keep(context, step->stack);
+}
+
+void blame_list_stacks(const struct blame *blame, void (*keep)(void *context, uint32_t id),
+		       void *context)
+{
+	const struct waiting *waiting;
+
+	vec_for_each(locker, &blame->all_lockers)
+		if ((*locker)->handoff)
+			vec_for_each(segment, &(*locker)->handoff->log)
+				list_stacks(&segment->share, keep, context);
+	for (size_t i = 0; i < ARRAY_SIZE(blame->lock_states); i++) {
+		for (const struct lock_state *lock = blame->lock_states[i]; lock;
+		     lock = lock->next) {
+			vec_for_each(segment, &lock->log)
+				list_stacks(&segment->share, keep, context);
+			vec_for_each(holds, &lock->holds)
+				keep(context, holds->site);
+			TAILQ_FOREACH(waiting, &lock->waits, of_lock)
+			vec_for_each(share, &waiting->shares)
+				list_stacks(share, keep, context);
+		}
+	}
+}
+
+size_t blame_size(const struct blame *blame)
+{
+	return blame->lockers.nr + blame->steps.nr;
+}
+
+struct blame *blame_new(blame_receiver *receive, void *context)
+{
+	struct blame *blame = xcalloc(1, sizeof(*blame));
+
+	blame->receive = receive;
+	blame->context = context;
+	return blame;
+}
+
+void blame_free(struct blame *blame)
+{
+	if (!blame)
+		return;
+	blame_forget(blame);
+	while (blame->free_list) {
+		struct lock_state *lock = blame->free_list;
+
+		blame->free_list = lock->next;
+		vec_free(&lock->holds);
+		vec_free(&lock->log);
+		free(lock);
+	}
+	vec_for_each(locker, &blame->all_lockers)
+		handoff_free((*locker)->handoff);
+	vec_free(&blame->all_lockers);
+	vec_free(&blame->shares);
+	map_free(&blame->lockers);
+	map_free(&blame->steps);
+	arena_free(&blame->arena);
+	free(blame);
+}

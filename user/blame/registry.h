@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The locks that are waited for, their waits, and the tasks. Private to this folder. */
+#pragma once
+
+#include "base/map.h"
+#include "blame/blame.h"
+#include "blame/last_waiters.h"
+
+#define BUCKET_BITS 12
+
+struct blame {
+	blame_receiver *receive;
+	void *context;
+	uint64_t now, next_expiry;
+	struct lock_state *lock_states[1 << BUCKET_BITS], *free_list;
+	struct last_waiters last_waiters[1 << BUCKET_BITS];
+	struct map lockers, steps;
+	struct arena arena;
+	struct shares shares;
+	vec(struct locker *) all_lockers;
+};
+
+/* Adds the locker if it is new. */
+struct locker *blame_find_locker(struct blame *blame, uint32_t id);
+
+/* NULL if the lock is not open. */
+struct lock_state *blame_find_lock(struct blame *blame, uint64_t lock, bool spins);
+
+/* Finds the lock, or begins its log at @since. */
+struct lock_state *blame_open_lock(struct blame *blame, uint64_t address, uint8_t type,
+				   uint64_t since);
+
+/* Closes the locks that have no known waiter, and no sample since @time. */
+void blame_expire_locks(struct blame *blame, uint64_t time);
+
+struct last_waiters *blame_last_waiters(struct blame *blame, uint64_t key);
+
+/* Copies @wait. */
+void blame_add_wait(struct blame *blame, const struct waiting *wait);
+
+/* Drops the locker's innermost waits, down to @nr, and the locks that nobody else waits for. */
+void blame_drop_waits(struct blame *blame, struct locker *locker, unsigned int nr);

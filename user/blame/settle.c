@@ -1,0 +1,120 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "blame/settle.h"
+
+#include <sys/param.h>
+
+#include "blame/split.h"
+
+/* Beyond so many different steps, waits get no chain. */
+#define MAX_STEPS (1 << 18)
+
+/* Makes the shares add up to @length. */
+static void fit_shares(struct shares *shares, uint64_t length, uint64_t period)
+{
+	uint64_t time = shares_time(shares);
+
+	if (period && time) {
+		/* The ticks cover all but its ends, unless the log does not reach back that far. */
+		vec_for_each(share, shares)
+			share->estimated |= time + 2 * period + length / 20 < length;
+		shares_scale(shares, length);
+		return;
+	}
+	/* The begin event lies a little before the wait's own start, and may be out of order. */
+	vec_for_each(share, shares) {
+		share->time = MIN(share->time, length);
+		length -= share->time;
+	}
+	if (length || !shares->nr)
+		vec_push(shares, (struct share){ .time = length });
+}
+
+void blame_settle(struct blame *blame, const struct waiting *waiting, uint64_t start, uint64_t end,
+		  const struct holder_event *event)
+{
+	uint64_t period = event->period_shift ? 1ULL << event->period_shift : 0;
+	struct shares *shares = &blame->shares;
+	uint64_t from, until = end;
+
+	shares->nr = 0;
+	if (waiting) {
+		vec_for_each(share, &waiting->shares)
+			vec_push(shares, *share);
+		from = MAX(start, waiting->settled);
+		if (period && (event->flags & EVENT_WHILE_SAMPLED))
+			until = MAX(end, lock_state_last(waiting->lock)->start);
+		/* Readers are woken together. The one that runs first does not hold up the rest. */
+		if (!(event->flags & END_FAILED) && wait_kind_has(waiting->type, WAIT_IS_READ) &&
+		    waiting->woken > from && waiting->woken < end) {
+			vec_push(shares, (struct share){ .state = STATE_HANDOVER,
+							 .time = end - waiting->woken });
+			until = waiting->woken;
+		}
+		lock_state_doubt_guess(waiting->lock, until);
+		split_wait(waiting->lock, waiting, from, until, shares);
+	}
+	fit_shares(shares, end - start, period);
+	shares_merge(shares);
+}
+
+/* A copy of @step and what follows it, up to where it comes back to @origin in a deadlock. */
+static const struct step *keep_chain(struct blame *blame, struct step step,
+				     const struct locker *origin, unsigned int length)
+{
+	if (step.next && step.holder != origin && length > 1)
+		step.next = keep_chain(blame, *step.next, origin, length - 1);
+	else
+		step.next = NULL;
+	if (blame->steps.nr >= MAX_STEPS)
+		return NULL;
+	return map_intern(&blame->steps, &step, sizeof(step));
+}
+
+void blame_pass_on_chain(struct blame *blame, const struct waiting *waiting)
+{
+	const struct share *main = shares_main(&blame->shares);
+	const struct step step = { main->holder,  main->chain, waiting->lock->lock, main->stack,
+				   waiting->type, main->state, main->observed };
+	const struct step *chain = keep_chain(blame, step, waiting->locker, MAX_CHAIN);
+
+	for_each_held(held, waiting->locker) {
+		if (held == waiting->lock)
+			continue;
+		for (size_t i = lock_state_split(held, waiting->began); i < held->log.nr; i++)
+			held->log.items[i].share.chain = chain;
+	}
+}
+
+void blame_report(struct blame *blame, const struct waiting *waiting,
+		  const struct holder_event *end)
+{
+	struct lock_state *lock = waiting ? waiting->lock : NULL;
+	bool outlasts_waits = (end->flags & END_FAILED) && !(end->flags & END_STILL_OPEN) && lock &&
+			      (lock->nr_waits <= 1 || (end->flags & END_UNFINISHED));
+
+	blame_settle(blame, waiting, end->start, end->time, end);
+	if (!lock) {
+		blame->receive(blame->context, end, &blame->shares, &(struct holds_list){});
+		return;
+	}
+	lock_state_collect_holds(lock, outlasts_waits ? end->time : 0);
+	blame->receive(blame->context, end, &blame->shares, &lock->holds);
+	lock->holds.nr = 0;
+}
+
+void blame_link_open_waits(struct blame *blame, uint64_t now)
+{
+	blame->now = MAX(blame->now, now);
+	/* Each round makes the chains one step longer. */
+	for (int round = 0; round < MAX_CHAIN; round++) {
+		vec_for_each(locker, &blame->all_lockers) {
+			const struct waiting *waiting = (*locker)->waits[0];
+
+			if (!(*locker)->nr_waits || !(*locker)->held)
+				continue;
+			blame_settle(blame, waiting, waiting->began, blame->now,
+				     &(struct holder_event){ .flags = END_FAILED });
+			blame_pass_on_chain(blame, waiting);
+		}
+	}
+}
