@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 from typing import Callable
 
+from gate import gate
 from long_runs import churning, recording, serving
 from programs import real_programs
 from runs import IN_TRACEFS, MIX, Tools, compare, heading, row
@@ -192,7 +193,7 @@ PARTS: dict[str, Callable[[Tools, int], None]] = {
     "storms": storms, "mixed": mixed, "rejected": rejected, "start": start_up, "rows": many_rows,
     "holders": holders, "programs": real_programs, "user-stacks": user_stacks,
     "user-locks": user_locks, "budget": budget,
-    "recordings": recordings, "merging": merging, "sampler": sampler,
+    "recordings": recordings, "merging": merging, "gate": gate, "sampler": sampler,
     "serving": serving, "churning": churning, "recorder": recording, "soak": soak,
 }
 

@@ -202,3 +202,11 @@ def test_messages_do_not_land_in_the_report_when_stderr_is_closed(tmp_path):
     run("--lines", "--output", tmp_path / "out.json", WORKLOAD, "hold", 5,
         before=["sh", "-c", 'exec "$@" 2>&-', "-"])
     assert Report((tmp_path / "out.json").read_text()).count(caller="n_tty_read", type="mutex") == 1
+
+
+def test_doctor_tries_each_source():
+    done = run("doctor")
+    assert done.returncode == 0 and done.stdout.endswith("lockstat works here.\n")
+    for subject in "tracing", "user stacks", "user locks":
+        assert re.search(rf"^ok +{subject} ", done.stdout, re.M)
+    assert re.search(r"^(ok|limited) +other waits ", done.stdout, re.M)

@@ -129,15 +129,20 @@ def test_the_verifier_takes_the_hooks_with_everything_on(guest):
     assert 200 * MS <= first <= report.own["semaphore"].max and 100 * MS <= second < first
 
 
-@on("64possible")
-def test_memory_with_64_possible_cpus(guest):
-    assert guest.sh("cat /sys/devices/system/cpu/possible") == "0-63\n"
+def kernel_memory(guest, options=""):
     # 6.1 reports an array's size as if it stored its keys, so ask the allocator.
-    said = guest.sh("lockstat sh -c 'grep map /proc/vmallocinfo; cat /proc/$PPID/fdinfo/*' 2>&1 || :")
+    said = guest.sh(f"lockstat {options} sh -c 'grep map /proc/vmallocinfo; cat /proc/$PPID/fdinfo/*' 2>&1 || :")
     maps = 4096 * sum(map(int, re.findall(r"(?:bpf_map_area|array_map)\S* pages=(\d+)", said)))
     programs = sum(map(int, re.findall(r"memlock:\s+(\d+)\nprog_id", said)))
     assert maps and programs
-    assert 64 * (64 << 10) < maps + programs <= (12 << 20) + 64 * (128 << 10)
+    return maps + programs
+
+
+@on("255possible")
+def test_memory_with_255_possible_cpus(guest):
+    assert guest.sh("cat /sys/devices/system/cpu/possible") == "0-254\n"
+    assert 255 * (64 << 10) < kernel_memory(guest) <= (12 << 20) + 255 * (128 << 10)
+    assert kernel_memory(guest, "--explain") <= 256 << 20
     assert_callers(trace(guest, f"-a {CASES}"))
 
 

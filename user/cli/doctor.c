@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "capture/capture.h"
 #include "capture/caveats.h"
+#include "capture/sleeps/layout.h"
 #include "capture/spinlocks.h"
 #include "capture/user_stacks/layout.h"
 #include "cli/commands.h"
@@ -128,11 +129,24 @@ static void check_user_stacks(struct doctor *doctor)
 {
 	struct user_settings settings;
 
-	if (user_settings_fill(&settings, doctor->kernel->btf))
+	if (user_settings_fill(&settings, doctor->kernel->btf)) {
 		check_as("limited", false, "user stacks", NULL);
-	else
-		feature(privileges_allow_user_files(), "user stacks", "of any process",
-			"only through files that you can read. CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH add those of containers and other users, and CAP_CHECKPOINT_RESTORE deleted ones");
+		say("limited", "user locks", "-u, --budget and --explain need user stacks");
+		return;
+	}
+	feature(privileges_allow_user_files(), "user stacks", "of any process",
+		"only through files that you can read. CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH add those of containers and other users, and CAP_CHECKPOINT_RESTORE deleted ones");
+	say("ok", "user locks", "are told by their stacks, for -u, --budget and --explain");
+}
+
+static void check_other_waits(struct doctor *doctor)
+{
+	struct other_settings settings;
+
+	other_settings_fill(&settings, doctor->kernel->btf);
+	feature(settings.targets == UINT32_MAX, "other waits",
+		"-w names their folios, sockets, file locks and journals",
+		"-w times them all, but cannot name the objects whose types are not in this kernel's BTF, such as journals while jbd2 is not loaded");
 }
 
 static bool examine(struct doctor *doctor)
@@ -147,6 +161,7 @@ static bool examine(struct doctor *doctor)
 	if (!doctor->symbols)
 		return false;
 	check_user_stacks(doctor);
+	check_other_waits(doctor);
 	traces = check_tracing(doctor);
 	check_features(doctor);
 	check_holders(doctor);

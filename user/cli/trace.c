@@ -34,13 +34,14 @@ static int end_command(struct trace *trace, const siginfo_t *stop)
 	return trace->command ? watch_end_command(trace->command, stop) : 0;
 }
 
-/* Gives a plain report a scale. */
+/* Gives a plain report a scale. An empty one has a warning instead. */
 static void write_closing_line(const struct options *options, const struct profile *profile)
 {
 	char duration[TIME_TEXT_SIZE], time[TIME_TEXT_SIZE];
 	uint64_t waited = 0;
 
-	if (options->capture.budget || options->report.quiet || !text_is_terminal(STDERR_FILENO))
+	if (options->capture.budget || options->report.quiet || !profile->rows.nr ||
+	    !text_is_terminal(STDERR_FILENO))
 		return;
 	vec_for_each(row, &profile->rows)
 		waited += stats_own_time(&row->stats);

@@ -160,10 +160,7 @@ static void warn_of_spin(const struct result *result, const struct field_list *f
 			"a mutex's spin is an upper bound: this source cannot always tell when a spinner had no CPU");
 }
 
-/*
- * Explains a report that the query's filters left empty. The hooks' filters, by type, lock and
- * task, act before anything is counted, so they are not covered.
- */
+/* The hooks' filters, by type, lock and task, act before anything is counted, so their effect is unknown. */
 static void explain_emptiness(const struct result *result)
 {
 	const struct filter *filter = &result->query.filter;
@@ -179,6 +176,9 @@ static void explain_emptiness(const struct result *result)
 	else if (profile->has_user_locks && !profile->rows.nr && !profile->budget.is_kept)
 		log_warning(
 			"no thread slept on a lock. One that only spins, as for a spinlock of user space, cannot be seen");
+	else if (!profile->rows.nr && !profile->has_user_locks)
+		log_warning(
+			"no wait was traced. Filters leave waits out uncounted, and a trace with --explain also looks at user-space locks and other waits");
 	else if (!profile->rows.nr)
 		return;
 	else if (filter->functions.nr)
