@@ -3,8 +3,6 @@
 
 #include <sys/param.h>
 
-#include "blame/handoff.h"
-
 static size_t bucket_of_key(uint64_t key)
 {
 	return key * 0x9e3779b97f4a7c15ULL >> (64 - BUCKET_BITS);
@@ -115,88 +113,4 @@ void blame_drop_waits(struct blame *blame, struct locker *locker, unsigned int n
 		else
 			close_lock(blame, lock);
 	}
-}
-
-void blame_drop_wait(struct blame *blame, uint32_t locker, uint64_t lock)
-{
-	struct locker *waiter = blame_find_locker(blame, locker);
-
-	for (unsigned int depth = 0; depth < waiter->nr_waits; depth++)
-		if (waiter->waits[depth]->lock->lock == lock)
-			blame_drop_waits(blame, waiter, depth);
-}
-
-void blame_forget(struct blame *blame)
-{
-	vec_for_each(locker, &blame->all_lockers)
-		blame_drop_waits(blame, *locker, 0);
-	blame_expire_locks(blame, UINT64_MAX);
-}
-
-static void list_stacks(const struct share *share, void (*keep)(void *, uint32_t), void *context)
-{
-	keep(context, share->site);
-	keep(context, share->stack);
-	for (const struct step *step = share->chain; step; step = step->next)
-		keep(context, step->stack);
-}
-
-void blame_list_stacks(const struct blame *blame, void (*keep)(void *context, uint32_t id),
-		       void *context)
-{
-	const struct waiting *waiting;
-
-	vec_for_each(locker, &blame->all_lockers)
-		if ((*locker)->handoff)
-			vec_for_each(segment, &(*locker)->handoff->log)
-				list_stacks(&segment->share, keep, context);
-	for (size_t i = 0; i < ARRAY_SIZE(blame->lock_states); i++) {
-		for (const struct lock_state *lock = blame->lock_states[i]; lock;
-		     lock = lock->next) {
-			vec_for_each(segment, &lock->log)
-				list_stacks(&segment->share, keep, context);
-			vec_for_each(holds, &lock->holds)
-				keep(context, holds->site);
-			TAILQ_FOREACH(waiting, &lock->waits, of_lock)
-			vec_for_each(share, &waiting->shares)
-				list_stacks(share, keep, context);
-		}
-	}
-}
-
-size_t blame_size(const struct blame *blame)
-{
-	return blame->lockers.nr + blame->steps.nr;
-}
-
-struct blame *blame_new(blame_receiver *receive, void *context)
-{
-	struct blame *blame = xcalloc(1, sizeof(*blame));
-
-	blame->receive = receive;
-	blame->context = context;
-	return blame;
-}
-
-void blame_free(struct blame *blame)
-{
-	if (!blame)
-		return;
-	blame_forget(blame);
-	while (blame->free_list) {
-		struct lock_state *lock = blame->free_list;
-
-		blame->free_list = lock->next;
-		vec_free(&lock->holds);
-		vec_free(&lock->log);
-		free(lock);
-	}
-	vec_for_each(locker, &blame->all_lockers)
-		handoff_free((*locker)->handoff);
-	vec_free(&blame->all_lockers);
-	vec_free(&blame->shares);
-	map_free(&blame->lockers);
-	map_free(&blame->steps);
-	arena_free(&blame->arena);
-	free(blame);
 }

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "base/map.h"
-#include "blame/blame.h"
 #include "blame/last_waiters.h"
+#include "blame/receiver.h"
 
 #define BUCKET_BITS 12
 

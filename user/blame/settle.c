@@ -101,20 +101,3 @@ void blame_report(struct blame *blame, const struct waiting *waiting,
 	blame->receive(blame->context, end, &blame->shares, &lock->holds);
 	lock->holds.nr = 0;
 }
-
-void blame_link_open_waits(struct blame *blame, uint64_t now)
-{
-	blame->now = MAX(blame->now, now);
-	/* Each round makes the chains one step longer. */
-	for (int round = 0; round < MAX_CHAIN; round++) {
-		vec_for_each(locker, &blame->all_lockers) {
-			const struct waiting *waiting = (*locker)->waits[0];
-
-			if (!(*locker)->nr_waits || !(*locker)->held)
-				continue;
-			blame_settle(blame, waiting, waiting->began, blame->now,
-				     &(struct holder_event){ .flags = END_FAILED });
-			blame_pass_on_chain(blame, waiting);
-		}
-	}
-}
