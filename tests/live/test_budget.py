@@ -82,9 +82,9 @@ def test_threads_that_never_wake():
 
 def test_threads_that_start_and_exit():
     script = "import threading, time\n" \
-             "def nap():\n    start = time.monotonic_ns(); time.sleep(0.1); lives.append(time.monotonic_ns() - start)\n" \
-             "lives = []\nfor _ in range(10):\n" \
-             "    threads = [threading.Thread(target=nap) for _ in range(32)]\n" \
+             "def nap():\n    start = time.monotonic_ns(); time.sleep(0.4); lives.append(time.monotonic_ns() - start)\n" \
+             "lives = []\nfor _ in range(4):\n" \
+             "    threads = [threading.Thread(target=nap) for _ in range(80)]\n" \
              "    [each.start() for each in threads], [each.join() for each in threads]\nprint(sum(lives))"
     report = trace("--budget", "-t", sys.executable, "-c", script)
     rows = [row for row in report.json["budget"]["rows"] if row["thread"]["tid"] != row["process"]["pid"]]

@@ -165,7 +165,7 @@ def test_a_recording_with_copies_of_stacks_has_whole_user_stacks(perf):
          f"{PROGRAMS}/chain {PROGRAMS}/library.so read 0.02; :")
     report = trace("-i", "perf.data", "-Uv", "--lines")
     assert share_with(report, CHAIN) == 1
-    assert report.rows[0]["user-caller"]["source"][0]["function"] == "inlined"
+    assert report.where(type="mutex")[0]["user-caller"]["source"][0]["function"] == "inlined"
 
 
 @pytest.mark.parametrize("flag, chain", [

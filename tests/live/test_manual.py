@@ -26,7 +26,7 @@ def test_each_command_runs_briefly(page, tmp_path):
             if "after.lockstat" in command:
                 (tmp_path / "after.lockstat").write_bytes((tmp_path / "before.lockstat").read_bytes())
             for pattern, brief in [(r"-p \d+", f"-p {busy.pid}"), (r"--explain", "--explain -d 1"), (r"(-d|sleep) \w+", r"\1 0.1"),
-                                   (r"-I \w+", "-I 50ms -d 0.1"), (r"make -j8", "true")]:
+                                   (r"-I \w+", "-I 50ms -d 0.1"), (r"make -j8", "true"), (r"/var/\S+/", "")]:
                 command = re.sub(pattern, brief, command)
             done = run(*shlex.split(command), cwd=tmp_path, errors="replace")
             assert done.returncode == 0, (command, done.stderr)

@@ -60,7 +60,7 @@ void write_budget_caveats(FILE *out, const struct result *result, const char *in
 			indent, format_time_short(time, all->values[BUDGET_THROTTLED]));
 	if (percent_of(steal, MAX(busy, result->profile->duration)) >= NOTEWORTHY)
 		fprintf(out,
-			"%sthe hypervisor took %s from this machine's CPUs: steal time, which may count as any part\n",
+			"%sthe machine had %s of steal time, which can inflate any part\n",
 			indent, format_time_short(time, steal));
 }
 
