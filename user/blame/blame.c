@@ -23,19 +23,21 @@ void blame_follow(struct blame *blame, const struct holder_event *event)
 
 void blame_link_open_waits(struct blame *blame, uint64_t now)
 {
+	vec(const struct waiting *) links = {};
+
 	blame->now = MAX(blame->now, now);
+	vec_for_each(locker, &blame->all_lockers)
+		if ((*locker)->nr_waits && (*locker)->held)
+			vec_push(&links, (*locker)->waits[0]);
 	/* Each round makes the chains one step longer. */
 	for (int round = 0; round < MAX_CHAIN; round++) {
-		vec_for_each(locker, &blame->all_lockers) {
-			const struct waiting *waiting = (*locker)->waits[0];
-
-			if (!(*locker)->nr_waits || !(*locker)->held)
-				continue;
-			blame_settle(blame, waiting, waiting->began, blame->now,
+		vec_for_each(link, &links) {
+			blame_settle(blame, *link, (*link)->began, blame->now,
 				     &(struct holder_event){ .flags = END_FAILED });
-			blame_pass_on_chain(blame, waiting);
+			blame_pass_on_chain(blame, *link);
 		}
 	}
+	vec_free(&links);
 }
 
 void blame_drop_wait(struct blame *blame, uint32_t locker, uint64_t lock)
