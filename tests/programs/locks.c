@@ -40,7 +40,7 @@ static long hold_us, nr_waiters;
 static struct shared {
 	pthread_mutex_t mutex;
 	atomic_long waited;
-	atomic_bool stop;
+	atomic_bool stop, slow_has_stopped;
 } * shared;
 
 static bool is(const char *name)
@@ -123,6 +123,7 @@ static void *be_slow(void *unused)
 		give_back();
 		usleep(hold_us / 2);
 	}
+	shared->slow_has_stopped = true;
 	return NULL;
 }
 
@@ -150,6 +151,9 @@ static void *be_quick(void *unused)
 		shared->waited += now() - start;
 		give_back();
 	}
+	/* A thread takes its arena when it exits, and that wait would not be timed. */
+	while (is("malloc") && !shared->slow_has_stopped)
+		usleep(1000);
 	return NULL;
 }
 
