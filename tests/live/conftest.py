@@ -5,7 +5,12 @@ from pathlib import Path
 import pytest
 
 from reports import BUILD
+from retries import run_until_valid
 from tracing import PROGRAMS, TIMEOUT, WORKLOAD, in_own_mounts
+
+
+def pytest_runtest_protocol(item, nextitem):
+    return run_until_valid(item, nextitem)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -3,9 +3,9 @@ import platform
 from pathlib import Path
 
 import pytest
-from _pytest.runner import runtestprotocol
 
 from guest import EMULATOR_FAULT, MACHINES, ON_REQUEST, Guest
+from retries import run_until_valid
 
 
 def pytest_addoption(parser):
@@ -29,15 +29,9 @@ def pytest_collection_modifyitems(config, items):
 
 
 def pytest_runtest_protocol(item, nextitem):
-    """Retries a test only if it failed because of the emulator's known bug."""
-    for _ in range(5):
-        reports = runtestprotocol(item, log=False, nextitem=nextitem)
-        if not any(f"AssertionError: {EMULATOR_FAULT}" in report.longreprtext for report in reports):
-            break
-        print(f"\n{EMULATOR_FAULT} in {item.name}")
-    for report in reports:
-        item.ihook.pytest_runtest_logreport(report=report)
-    return True
+    def emulators_fault(reports):
+        return any(f"AssertionError: {EMULATOR_FAULT}" in report.longreprtext for report in reports) and EMULATOR_FAULT
+    return run_until_valid(item, nextitem, emulators_fault)
 
 
 @pytest.fixture(scope="session")
@@ -51,11 +45,14 @@ def booted():
 
 
 @pytest.fixture
-def guest(booted, machine):
+def guest(booted, machine, request):
     if machine not in booted or not booted[machine].is_alive():
         while booted:
             booted.popitem()[1].stop()
         booted[machine] = Guest(MACHINES[machine])
+    if hasattr(request.node, "was_tried"):
+        booted[machine].memo.clear()
+    request.node.was_tried = True
     yield booted[machine]
     if booted[machine].is_alive():
         assert booted[machine].sh("dmesg -c | grep -E -A30 'WARNING:|BUG:|Oops|stall|lockup' || :") == ""
