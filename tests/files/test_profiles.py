@@ -39,6 +39,13 @@ def test_version_2_opens_whole(view):
     assert_includes(read(PROFILE_2, *VIEWS[view].split(), "--by", "comm,syscall").json, wanted)
 
 
+@pytest.mark.parametrize("view, options", [("whole", "--by class,holder-comm,user-caller --slowest 1"),
+                                           ("part", "--by class,holder-comm --from 1s")])
+def test_a_recorded_stall_of_version_2_opens_whole(view, options):
+    wanted = json.loads((DATA / f"version-2-stall.{view}.json").read_text())
+    assert_includes(read(DATA / "version-2-stall.lockstat", "--budget", *options.split()).json, wanted)
+
+
 @pytest.mark.parametrize("paths", [(PROFILE, PROFILE_2), (PROFILE_2, PROFILE)])
 def test_the_versions_mix_in_merge_and_diff(paths, tmp_path):
     output("merge", "--save", tmp_path / "sum", *paths)
