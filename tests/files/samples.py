@@ -9,6 +9,7 @@ from reports import BUILD, ROOT, Report
 DATA = ROOT / "tests/data"
 PROFILE = DATA / "version-1.lockstat"
 PROFILE_2 = DATA / "version-2.lockstat"
+STALL = DATA / "version-2-stall.lockstat"
 RECORDING = DATA / "staged.data"
 SYMBOLS = ("--kallsyms", DATA / "staged.kallsyms")
 

@@ -5,7 +5,7 @@ import pytest
 from selenium.webdriver import Keys
 
 from reports import label
-from samples import PROFILE, edited, output, read, waits_by_second
+from samples import PROFILE, STALL, edited, output, read, waits_by_second
 
 
 @pytest.fixture
@@ -191,3 +191,10 @@ def test_the_timeline_has_each_second_and_marks_the_slowest_waits(page, tmp_path
     find(".bar")[3].click()
     assert find("#timeline .status")[0].text.startswith("3.00 s to 4.00 s")
     assert "cannot be applied" in page("-f", "-i", path, "--by", "type", "--tid", 7)("#timeline")[0].text
+
+
+def test_the_timeline_shows_a_stall_while_it_lasts(page):
+    """Two threads wait from 1.2 s on, for 1.6 s."""
+    find = page("-i", STALL)
+    heights = [sum(part.size["height"] for part in bar.find_elements("css selector", "i")) for bar in find(".bar")]
+    assert heights[1] > 0.6 * heights[2] > 0

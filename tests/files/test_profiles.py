@@ -12,7 +12,7 @@ import subprocess
 import pytest
 
 from reports import BUILD, Report, label
-from samples import PROFILE_2, assert_includes, DATA, PROFILE, RECORDING, SYMBOLS, edited, output, read, refusal, run
+from samples import PROFILE_2, assert_includes, DATA, PROFILE, RECORDING, STALL, SYMBOLS, edited, output, read, refusal, run
 
 VIEWS = {
     "waits": "--hist --slowest 5 --by stack,lock,thread,process,cgroup,cpu,node,context,host",
@@ -43,7 +43,13 @@ def test_version_2_opens_whole(view):
                                            ("part", "--by class,holder-comm --from 1s")])
 def test_a_recorded_stall_of_version_2_opens_whole(view, options):
     wanted = json.loads((DATA / f"version-2-stall.{view}.json").read_text())
-    assert_includes(read(DATA / "version-2-stall.lockstat", "--budget", *options.split()).json, wanted)
+    assert_includes(read(STALL, "--budget", *options.split()).json, wanted)
+
+
+def test_a_stall_is_one_finding():
+    first, *rest = read(STALL, "--explain").json["findings"]
+    assert label(first["lock"]) == "lock@n_tty_read" and "pipe_inode_info.mutex" in first["text"]["cause"]
+    assert [label(finding["lock"]) for finding in rest] == ["cache_lock"]
 
 
 @pytest.mark.parametrize("paths", [(PROFILE, PROFILE_2), (PROFILE_2, PROFILE)])

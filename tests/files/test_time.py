@@ -61,7 +61,8 @@ def test_offsets_select_intervals(recording, options, milliseconds):
 
 @pytest.mark.parametrize("start, stop", [
     ("23:59:59", "00:00:02"), ("23:59:59.0", "0:00:02,0"), ("2025-12-31 23:59:59", "2026-01-01T00:00:02"),
-    ("2026-01-01T00:59:59.000000+01:00", "2026-01-01T00:00:02Z"), ("1", "00:00:02")])
+    ("2026-01-01T00:59:59.000000+01:00", "2026-01-01T00:00:02Z"), ("1", "00:00:02"),
+    ("20251231T235959.000Z", "2026-01-01 00:00:02 UTC"), ("@1767225599", "20260101T000002")])
 def test_times_of_day_select_intervals_across_midnight(dated, start, stop):
     report = read(dated, "--by", "type", "--from", start, "--to", stop)
     assert report.time(type="mutex") == 60 * MS
@@ -71,6 +72,11 @@ def test_times_of_day_select_intervals_across_midnight(dated, start, stop):
 def test_a_time_of_day_is_local(dated, monkeypatch):
     monkeypatch.setenv("TZ", "EST5")
     assert waited(dated, "--from", "19:00") == 120
+
+
+def test_a_part_says_what_brief_intervals_lack(recording):
+    assert any("only the waits that ended in them" in note
+               for note in read(saved(recording), "--by", "type", "--from", 2, "--to", 3).json["notes"])
 
 
 def test_a_part_has_only_its_own_slowest_waits(recording):
@@ -118,6 +124,8 @@ def compared(tmp_path, before, after, *options):
     ([300, 290, 310], [400, 390, 410], False),
     ([100, 300], [380, 420], True),  # 200 and 102
     ([100, 300], [400, 420], False),  # 210 and 100.5
+    ([30, 30, 30], [0, 800, 0], True),  # one wait is one standard error
+    ([20, 20, 20], [0, 800, 0], False),  # more than ten times as much
     ([100], [400], None)])
 def test_noise_is_two_standard_errors(tmp_path, before, after, is_noise):
     assert json.loads(compared(tmp_path, before, after, "--format", "json").stdout)["total"]["within_noise"] is is_noise

@@ -10,6 +10,8 @@
 /* A change of up to so many standard errors is within noise. */
 #define NOISE_WIDTH 2
 
+#define MAX_NOISE_FACTOR 10
+
 /* The largest fall that two decimals tell from a fall to nothing. */
 #define LARGEST_FALL (-99.99)
 
@@ -25,10 +27,14 @@ double percent_change(double before, double after)
 	return after > 0 ? INFINITY : 0;
 }
 
+/* One stall, however long, is one standard error by itself. So the size of a rise counts too. */
 bool change_is_noise(const struct diff *diff, const struct change *change)
 {
-	return diff->knows_noise && change->more_waiting * change->more_waiting <=
-					    NOISE_WIDTH * NOISE_WIDTH * change->variance;
+	double before = diff_rate(diff, BEFORE, change->sides[BEFORE].total);
+
+	return diff->knows_noise && before + change->more_waiting <= MAX_NOISE_FACTOR * before &&
+	       change->more_waiting * change->more_waiting <=
+		       NOISE_WIDTH * NOISE_WIDTH * change->variance;
 }
 
 static void label_change(struct diff *diff, const struct subject *subject, struct change *change)

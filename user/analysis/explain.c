@@ -51,6 +51,18 @@ static void add_single_wait(struct profile *profile, const struct slow *wait, bo
 	profile_add_blame(profile, &subject, &stats);
 }
 
+/* Drops the finding of the stall's lock if that has no other wait to tell of. */
+static void absorb_finding(struct explanation *explanation, struct finding *stall)
+{
+	vec_for_each(finding, &explanation->findings) {
+		if (finding->subject.lock == stall->subject.lock && finding->nr_waits <= 1) {
+			stall->outer = stall->outer ?: finding->outer;
+			*finding = explanation->findings.items[--explanation->findings.nr];
+			return;
+		}
+	}
+}
+
 /* From a profile of only that wait, and of those in its chain, which tell where their locks were taken. */
 static void add_stall_finding(struct explanation *explanation, const struct result *result,
 			      uint64_t whole)
@@ -73,6 +85,7 @@ static void add_stall_finding(struct explanation *explanation, const struct resu
 	finding.time = wait->length;
 	finding.percent = percent_of(wait->length, MAX(whole, wait->length));
 	finding.is_stall = true;
+	absorb_finding(explanation, &finding);
 	vec_push(&explanation->findings, finding);
 	evidence_free(&all);
 	profile_free(alone);

@@ -7,45 +7,66 @@
 
 #include "base/units.h"
 
+/* Returns what follows any fraction of a second. @text may be NULL. */
+static const char *parse_fraction(const char *text, uint64_t *fraction)
+{
+	*fraction = 0;
+	if (!text || (*text != '.' && *text != ','))
+		return text;
+	for (uint64_t unit = NS_PER_SEC / 10; *++text >= '0' && *text <= '9'; unit /= 10)
+		*fraction += (*text - '0') * unit;
+	return text;
+}
+
 /* Returns what follows the time, or NULL. */
 static const char *parse_clock(const char *text, struct tm *fields, uint64_t *fraction)
 {
-	const char *rest = strptime(text, "%T", fields);
+	return parse_fraction(strptime(text, "%T", fields), fraction) ?:
+									strptime(text, "%R", fields);
+}
 
-	*fraction = 0;
-	if (!rest)
-		return strptime(text, "%R", fields);
-	if (*rest != '.' && *rest != ',')
-		return rest;
-	for (uint64_t unit = NS_PER_SEC / 10; *++rest >= '0' && *rest <= '9'; unit /= 10)
-		*fraction += (*rest - '0') * unit;
-	return rest;
+/* Returns what follows the date and the time, or NULL. */
+static const char *parse_date(const char *text, struct tm *fields, uint64_t *fraction)
+{
+	const char *rest = strptime(text, "%F", fields);
+
+	if (rest)
+		return parse_clock(rest + (*rest == 'T'), fields, fraction);
+	/* As in the names of the flight recorder's files. */
+	return parse_fraction(strptime(text, "%Y%m%dT%H%M%S", fields), fraction);
+}
+
+/* Returns -1 if @zone is none. Without one, the time is local. */
+static time_t seconds_in_zone(struct tm *fields, const char *zone)
+{
+	struct tm offset = {};
+
+	if (!*zone)
+		return mktime(fields);
+	zone = strcmp(zone, " UTC") ? strptime(zone, "%z", &offset) : "";
+	return zone && !*zone ? timegm(fields) - offset.tm_gmtoff : -1;
 }
 
 bool moment_parse(const char *text, struct moment *moment)
 {
-	struct tm fields = { .tm_isdst = -1 }, zone = {};
-	const char *after_date = strptime(text, "%F", &fields), *rest;
+	struct tm fields = { .tm_isdst = -1 };
 	uint64_t fraction;
+	const char *zone = parse_date(text, &fields, &fraction), *rest;
 	time_t seconds;
 
-	if (!strchr(text, ':')) {
-		moment->kind = MOMENT_OFFSET;
-		return parse_time(text + (*text == '+'), &moment->ns);
+	if (*text == '@' || (!zone && !strchr(text, ':'))) {
+		moment->kind = *text == '@' ? MOMENT_DATED : MOMENT_OFFSET;
+		return parse_time(text + (*text == '+' || *text == '@'), &moment->ns);
 	}
-	rest = parse_clock(after_date ? after_date + (*after_date == 'T') : text, &fields,
-			   &fraction);
-	if (!rest || (*rest && !after_date))
-		return false;
-	if (!after_date) {
-		seconds = (fields.tm_hour * 60L + fields.tm_min) * 60 + fields.tm_sec;
-	} else if (!*rest) {
-		seconds = mktime(&fields);
+	if (zone) {
+		seconds = seconds_in_zone(&fields, zone);
 	} else {
-		rest = strptime(rest, "%z", &zone);
-		seconds = rest && !*rest ? timegm(&fields) - zone.tm_gmtoff : -1;
+		rest = parse_clock(text, &fields, &fraction);
+		seconds = rest && !*rest ?
+				  (fields.tm_hour * 60L + fields.tm_min) * 60 + fields.tm_sec :
+				  -1;
 	}
-	*moment = (struct moment){ after_date ? MOMENT_DATED : MOMENT_OF_DAY,
+	*moment = (struct moment){ zone ? MOMENT_DATED : MOMENT_OF_DAY,
 				   seconds * NS_PER_SEC + fraction };
 	return seconds >= 0 && seconds < (time_t)(INT64_MAX / NS_PER_SEC);
 }

@@ -89,9 +89,9 @@ static void check_own_cost(struct profile *profile)
 			profile,
 			own * 100 > machine * MAX_ROUTINE_COST ? NOTE_PASSING : NOTE_ROUTINE,
 			COST_NOTE
-			"%.0f%% of this machine's CPU time, which may have changed what it measured. Filters such as -p and -Y make it cheaper%s",
+			"%.0f%% of this machine's CPU time, which may have changed what it measured. Tracing fewer tasks or types of lock is cheaper%s",
 			100.0 * (double)own / (double)machine,
-			profile->keys & HOLDER_KEYS ? ", and so does leaving out the holders" : "");
+			profile->keys & HOLDER_KEYS ? ", and so is leaving out the holders" : "");
 }
 
 static bool has_estimates(const struct profile *profile)

@@ -103,7 +103,7 @@ static int select_intervals(const struct options *options, const char *path,
 	     options->capture.budget))
 		return fail(
 			-EINVAL,
-			"over time, %s tells waits apart only by type, caller and class. Leave out the other keys and filters, or trace with -I and --save",
+			"the intervals of %s have only type, caller and class, and no budget. With --from and --to leave out other keys and filters, or trace with -I and --save",
 			path);
 	return profile_slice(profile, &options->given->range, path);
 }

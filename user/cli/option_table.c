@@ -9,7 +9,7 @@
 
 #define A_TIME "a time such as 10, 1.5s, 500ms or 2m"
 #define A_MOMENT \
-	"an offset such as 90s, a time of day such as 03:15 or 03:15:07, or that after a date such as 2026-01-31"
+	"an offset such as 90s, a time of day such as 03:15 or 03:15:07, or a date and time such as '2026-01-31 03:15'"
 #define MAX_SAMPLE_HZ 10000
 #define MAX_SKIP      100
 
@@ -391,7 +391,7 @@ APPLY(add_debug_switch)
 const struct option_spec option_table[] = {
 	GROUP("What to trace"),
 	{ "explain", 0, NULL, set_explain, NULL,
-	  "trace all that is needed, for 10 s unless told, and say whether locks are the problem, which, and what to try",
+	  "say whether locks are the problem, which ones, and what to try. Traces for 10 s, unless -d or a command is given",
 	  REPORTING },
 	{ "all-cpus", 'a', NULL, set_all_cpus, NULL,
 	  "the whole system; the default with no target and no command" },
@@ -462,7 +462,7 @@ const struct option_spec option_table[] = {
 	  "report on a saved profile or a perf.data file; - is stdin", MODE_BIT(MODE_FILE) },
 	{ "from", 0, "TIME", set_from, NULL,
 	  "only the part of a file from this offset or time of day on: 90s, 03:15:07", FILE_MODES },
-	{ "to", 0, "TIME", set_to, NULL, "likewise, up to there", FILE_MODES },
+	{ "to", 0, "TIME", set_to, NULL, "report on a file up to this time", FILE_MODES },
 	{ "force", 'f', NULL, set_force, NULL, "read a recording that belongs to another user" },
 	{ "fail-above", 0, "PERCENT", set_fail_above, NULL,
 	  "in diff: exit with 1 if the total or any row rose by more than this share of the total", MODE_BIT(MODE_DIFF) },

@@ -91,7 +91,8 @@ static void write_holders(FILE *out, const struct finding *finding)
 		write_place(out, finding->sleep);
 	}
 	if (finding->hold)
-		fprintf(out, ", for %s at a time", format_time_short(time, finding->hold));
+		fprintf(out, ", for %s%s", format_time_short(time, finding->hold),
+			finding->is_stall ? "" : " at a time");
 	if (finding->site && !finding->holders_are_waiters && !finding->sleep) {
 		fprintf(out, "; %s in ", site_kind_name(finding->site->site_kind));
 		write_place(out, finding->site->site);

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* The data of the page's timeline. Runs lie end to end on it. */
+#include <sys/param.h>
+
 #include "base/units.h"
 #include "output/columns.h"
 #include "output/json_subjects.h"
@@ -37,23 +39,30 @@ static json_object *new_classes(const struct query *query, struct profile *profi
 	return classes;
 }
 
-/* The waiting has an item for each of @classes, and one for the rest. */
+/*
+ * The waiting has an item for each of @classes, and one for the rest. A wait is shown as it grows:
+ * @shown has how much of those that were still open the earlier intervals have had.
+ */
 static json_object *new_interval(const struct query *query, const struct profile *whole,
-				 const struct interval *interval, json_object *classes)
+				 const struct interval *interval, json_object *classes,
+				 uint64_t shown[MAX_CLASSES + 1])
 {
 	struct result *result = query_run(query, interval->part);
 	json_object *object = js_object(), *waiting = js_array();
 	char label[LABEL_SIZE], date[DATE_TEXT_SIZE];
-	uint64_t times[MAX_CLASSES + 1] = {};
+	uint64_t ended[MAX_CLASSES + 1] = {}, open[MAX_CLASSES + 1] = {};
 
-	vec_for_each(row, &result->rows)
-		times[index_of(classes, key_label(query->by.keys[0], &row->subject, label))] +=
-			stats_own_time(&row->stats) +
-			(interval == &whole->intervals.items[whole->intervals.nr - 1] ?
-				 row->stats.open :
-				 0);
-	for (size_t i = 0; i <= json_object_array_length(classes); i++)
-		js_append(waiting, js_number(times[i]));
+	vec_for_each(row, &result->rows) {
+		size_t i = index_of(classes, key_label(query->by.keys[0], &row->subject, label));
+
+		ended[i] += stats_own_time(&row->stats);
+		open[i] += row->stats.open;
+	}
+	for (size_t i = 0; i <= json_object_array_length(classes); i++) {
+		js_append(waiting,
+			  js_number(ended[i] + open[i] - MIN(ended[i] + open[i], shown[i])));
+		shown[i] = open[i];
+	}
 	js_put(object, "start",
 	       whole->runs.items[interval->run].start ?
 		       js_text(format_date(date, interval->start)) :
@@ -100,6 +109,7 @@ json_object *js_timeline(const struct result *result)
 			       { { FIELD_WAIT_TOTAL }, 1 },
 			       .filter = result->query.filter };
 	json_object *object, *classes, *intervals, *marks;
+	uint64_t shown[MAX_CLASSES + 1] = {};
 	struct result *slowest;
 
 	if (!profile->intervals.nr)
@@ -110,13 +120,14 @@ json_object *js_timeline(const struct result *result)
 	classes = new_classes(&query, profile);
 	intervals = js_array();
 	vec_for_each(interval, &profile->intervals)
-		js_append(intervals, new_interval(&query, profile, interval, classes));
+		js_append(intervals, new_interval(&query, profile, interval, classes, shown));
 	query.nr_slowest = MAX_MARKS;
 	slowest = query_run(&query, profile);
 	marks = js_array();
 	vec_for_each(slow, &slowest->slowest)
 		js_append(marks, new_mark(profile, slow));
 	result_free(slowest);
+	js_put(object, "are_brief", json_object_new_boolean(profile->intervals.are_brief));
 	js_put(object, "classes", classes);
 	js_put(object, "intervals", intervals);
 	js_put(object, "slowest", marks);

@@ -216,5 +216,9 @@ int profile_slice(struct profile *profile, const struct time_range *range, const
 	keep_blocked(profile, offset);
 	recount(profile);
 	note_range(profile, offset, whole);
+	if (profile->intervals.are_brief)
+		profile_note(
+			profile, NOTE_HINT,
+			"these intervals have only the waits that ended in them, and no holders or budget. A trace with -I and --save keeps all");
 	return 0;
 }

@@ -6,7 +6,7 @@ const MARK_LANES = 4;
 
 // Joins neighbours until there are few enough. A short last interval would tower over the rest.
 function timelineBars(intervals, duration) {
-  const least = Math.max(duration / MOST_BARS, intervals[0].duration_ns / 2);
+  const least = Math.max(duration / MOST_BARS, intervals[0].duration_ns / 3);
   const bars = [];
   let offset = 0;
   for (const interval of intervals) {
@@ -51,7 +51,8 @@ function timelineSection(timeline) {
   const bars = timelineBars(timeline.intervals, duration);
   const waiting = (bar) => sum(bar.wait_ns, (ns) => ns) / (bar.duration_ns || 1);
   const most = Math.max(...bars.map(waiting)) || 1;
-  const status = make('p.status', {}, 'Point at a bar or a mark. A wait counts when it ends.');
+  const status =
+    make('p.status', {}, `Point at a bar or a mark.${timeline.are_brief ? ' A wait counts when it ends.' : ''}`);
   const tell = (tag, text, style, ...children) => {
     const show = () => status.textContent = text;
     return make(tag, {style, ariaLabel: text, onmouseenter: show, onfocus: show}, children);
