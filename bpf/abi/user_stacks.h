@@ -104,6 +104,7 @@ static inline __u32 rule_index(__u64 frame, __u32 probe)
 
 struct user_file {
 	__u64 hash;	     /* 0 while the slot is free */
+	__u64 is_in_use;     /* set by each unwinding, and cleared by user space now and then */
 	__u64 inode;	     /* 0 for anonymous code */
 	__s32 pid, own_pid;  /* of anonymous code: in lockstat's namespace, and in its own */
 	__u64 dentry, mount; /* how far the hook has got with the path */

@@ -131,10 +131,12 @@ static __always_inline __u32 user_file_id(__u64 leader, __u64 open_file)
 		if (file && !known &&
 		    !(known = __sync_val_compare_and_swap(&file->hash, 0, hash))) {
 			describe_user_file(file, id, leader, open_file);
+			known = hash;
+		}
+		if (file && known == hash) {
+			WRITE_IF_CHANGED(file->is_in_use, true);
 			return id;
 		}
-		if (known == hash)
-			return id;
 	}
 	return 0;
 }

@@ -7,6 +7,7 @@ import platform
 import re
 import shutil
 import subprocess
+import tempfile
 import threading
 from pathlib import Path
 
@@ -14,7 +15,7 @@ import pytest
 
 from chains import CHAIN, LANGUAGES, share_with, text_of, user_frames
 from reports import ROOT, Report
-from tracing import PROGRAMS, WORKLOAD, run, started, threads_of, trace, wait_until
+from tracing import PROGRAMS, WORKLOAD, run, started, threads_of, trace, tracing, wait_until
 
 SOURCES = ROOT / "tests/programs"
 ON_X86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="only for x86-64")
@@ -164,6 +165,26 @@ def test_they_are_taken_only_when_asked_for(tmp_path):
 def test_intervals_keep_their_stacks_while_ids_are_reused(built):
     lines = run("-Uv", "-I", "500ms", "--format", "json", built / "chain", built / "library.so", "read", 4).stdout
     assert share_with(Report(lines.splitlines()[6]), CHAIN) == 1
+
+
+def test_a_file_is_closed_when_its_program_has_ended_and_opened_again(built):
+    def is_open():
+        return str(built / "chain") in map(os.path.realpath, Path(f"/proc/{lockstat.pid}/fd").iterdir())
+
+    with tempfile.TemporaryFile("w+") as output:
+        with tracing("-Uv", "-Y", "mutex", "-I", "10ms", "--format", "json", stdout=output) as lockstat:
+            for _ in range(2):
+                with started(built / "chain", built / "library.so", "read", 1.5) as program:
+                    wait_until(is_open)
+                    program.wait()
+                wait_until(lambda: not is_open())
+            lockstat.terminate()
+            lockstat.wait()
+        output.seek(0)
+        reports = [Report(line) for line in output]
+    reports[0].rows = [row for report in reports for row in report.rows if "'chain'" in str(row["stack"])]
+    assert share_with(reports[0], CHAIN) >= 0.99
+    assert sum(report.debug["user_stack_no_file"] for report in reports) == 0
 
 
 @pytest.mark.parametrize("waiters", [1, 32, 5000])

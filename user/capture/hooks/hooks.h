@@ -43,7 +43,7 @@ struct hooks {
 	struct holder_ring *holder_rings;
 	struct holder_event *holder_events;
 	struct ring_pause *ring_pause;
-	const struct user_file *user_files;
+	struct user_file *user_files;
 	struct rule_entry *unwind_rules;
 	struct user_copy *stack_copies;
 	struct sleeper_request *sleeper;

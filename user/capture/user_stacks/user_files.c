@@ -11,6 +11,7 @@
 struct known_file {
 	struct elf_file *elf; /* NULL until a process has given access to it */
 	int failed_pid;
+	int last_pid; /* that gave access to it */
 
 	/* Only for anonymous code: */
 	struct perf_map perf_map;
@@ -24,7 +25,7 @@ struct unplaced_frame {
 };
 
 struct user_files {
-	const struct user_file *seen;
+	struct user_file *seen;
 	struct known_file known[NR_USER_FILES];
 	uint64_t generation;
 	bool with_lines;
@@ -106,6 +107,25 @@ static uint32_t file_of(uint64_t frame)
 	return (frame >> FRAME_FILE_SHIFT) % NR_USER_FILES;
 }
 
+void user_files_close_unused(struct user_files *files)
+{
+	for (size_t i = 0; i < NR_USER_FILES; i++) {
+		struct known_file *known = &files->known[i];
+
+		if (!files->seen[i].hash ||
+		    __atomic_exchange_n(&files->seen[i].is_in_use, 0, __ATOMIC_RELAXED))
+			continue;
+		elf_file_free(known->elf);
+		perf_map_free(&known->perf_map);
+		*known = (struct known_file){ .last_pid = known->last_pid };
+	}
+}
+
+bool user_files_is_open(const struct user_files *files, uint64_t frame)
+{
+	return files->known[file_of(frame)].elf;
+}
+
 static struct user_place place_of(const struct user_files *files, uint64_t frame)
 {
 	const struct known_file *known = &files->known[file_of(frame)];
@@ -125,7 +145,7 @@ struct unwind_rule user_files_rule(struct user_files *files, uint64_t frame,
 
 	if (!known->elf && known->failed_pid != pid) {
 		known->elf = open_file(&files->seen[file_of(frame)], mapping, pid);
-		known->failed_pid = pid;
+		known->failed_pid = known->last_pid = pid;
 	}
 	place = place_of(files, frame);
 	return user_rule_at(&place);
@@ -137,7 +157,8 @@ struct elf_file *user_files_elf(struct user_files *files, uint64_t frame)
 	struct known_file *known = &files->known[file_of(frame)];
 
 	if (!known->elf && !known->failed_pid && seen->inode) {
-		known->elf = open_file(seen, &(struct user_mapping){}, seen->pid);
+		known->elf =
+			open_file(seen, &(struct user_mapping){}, known->last_pid ?: seen->pid);
 		known->failed_pid = -1;
 	}
 	return known->elf;
@@ -163,6 +184,7 @@ const struct frame *user_files_name(struct user_files *files, struct profile *pr
 	char buffer[USER_PATH_LENGTH + 1];
 	const struct frame *named;
 
+	place.elf = user_files_elf(files, frame);
 	if (!seen->inode && known->checked_in != files->generation)
 		update_perf_map(known, seen);
 	known->checked_in = files->generation;

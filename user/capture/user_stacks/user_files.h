@@ -18,6 +18,10 @@ struct elf_file *user_files_elf(struct user_files *files, uint64_t frame);
 /* Perf maps may have grown. */
 void user_files_expire(struct user_files *files);
 
+/* Closes the files that no hook has met since the last call. They are opened again on demand. */
+void user_files_close_unused(struct user_files *files);
+bool user_files_is_open(const struct user_files *files, uint64_t frame);
+
 const struct frame *user_files_name(struct user_files *files, struct profile *profile,
 				    uint64_t frame);
 

@@ -1,22 +1,29 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "capture/user_stacks/user_stacks.h"
 
+#include "base/units.h"
 #include "capture/user_stacks/user_files.h"
 #include "symbols/user/frames.h"
+
+/* An open file takes memory for its symbols, and keeps its file system from being unmounted. */
+#define SWEEP_PERIOD	(60 * NS_PER_SEC)
+#define SWEEP_INTERVALS 60 /* if those pass sooner */
 
 struct user_stacks {
 	struct hooks *hooks;
 	struct user_files *files;
 	struct map frames;    /* by the hooks' word, in the present profile */
-	struct map elf_files; /* by that profile's object_file */
+	struct map elf_files; /* by that profile's object_file: the word of a frame in it */
 	size_t nr_rules;
+	uint64_t swept_at, intervals_since_sweep;
 };
 
 struct user_stacks *user_stacks_new(struct hooks *hooks, bool with_lines)
 {
 	struct user_stacks *stacks = xcalloc(1, sizeof(*stacks));
 
-	*stacks = (struct user_stacks){ hooks, user_files_new(hooks, with_lines) };
+	*stacks = (struct user_stacks){ hooks, user_files_new(hooks, with_lines),
+					.swept_at = monotonic_ns() };
 	return stacks;
 }
 
@@ -132,6 +139,23 @@ size_t user_stacks_drain(struct user_stacks *stacks)
 	return nr;
 }
 
+/* Without its rules, a closed file's next stack comes as a copy, with a process that gives access to it. */
+static void sweep_files(struct user_stacks *stacks)
+{
+	user_files_close_unused(stacks->files);
+	for (size_t i = 0; i < NR_UNWIND_RULES; i++) {
+		struct rule_entry *entry = &stacks->hooks->unwind_rules[i];
+
+		if (entry->frame && entry->rule.kind != UNWIND_NO_FILE &&
+		    !user_files_is_open(stacks->files, entry->frame)) {
+			__atomic_store_n(&entry->frame, 0, __ATOMIC_SEQ_CST);
+			stacks->nr_rules--;
+		}
+	}
+	stacks->swept_at = monotonic_ns();
+	stacks->intervals_since_sweep = 0;
+}
+
 void user_stacks_expire(struct user_stacks *stacks, bool is_new)
 {
 	user_files_expire(stacks->files);
@@ -149,15 +173,16 @@ static const struct frame *name_frame(struct user_stacks *stacks, struct profile
 	/* A perf map may have got the name since. */
 	if (!*frame || (!(*frame)->function && !(*frame)->file->build_id)) {
 		*frame = user_files_name(stacks->files, profile, word);
-		*map_at_number(&stacks->elf_files, (uintptr_t)(*frame)->file) =
-			user_files_elf(stacks->files, word);
+		*map_at_number(&stacks->elf_files, (uintptr_t)(*frame)->file) = (void *)word;
 	}
 	return *frame;
 }
 
 struct elf_file *user_stacks_file_of(struct user_stacks *stacks, const struct frame *frame)
 {
-	return map_get_number(&stacks->elf_files, (uintptr_t)frame->file);
+	uint64_t word = (uintptr_t)map_get_number(&stacks->elf_files, (uintptr_t)frame->file);
+
+	return word ? user_files_elf(stacks->files, word) : NULL;
 }
 
 bool user_stacks_name_variable(struct user_stacks *stacks, uint64_t word, char *name, size_t size)
@@ -214,6 +239,10 @@ const struct stack *user_stacks_of_sleeper(struct user_stacks *stacks, struct pr
 void user_stacks_finish(struct user_stacks *stacks, struct profile *profile)
 {
 	user_files_add_lines(stacks->files, profile);
+	/* Only now have all stacks of this interval got their names. */
+	if (++stacks->intervals_since_sweep >= SWEEP_INTERVALS ||
+	    monotonic_ns() - stacks->swept_at >= SWEEP_PERIOD)
+		sweep_files(stacks);
 	user_stacks_count(profile);
 	if (profile->diagnostics[DIAG_USER_NO_FILE])
 		profile_note(
