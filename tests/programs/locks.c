@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <malloc.h>
 #include <pthread.h>
+#include <sched.h>
 #include <semaphore.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -100,9 +101,7 @@ FRAME void dawdle(void)
 {
 #ifdef __GLIBC__
 	if (is("malloc")) {
-		/* A quick one that shares this CPU gets it only if a hold outlasts a time slice. */
-		for (long end = now() + 1000 * hold_us; now() < end;)
-			mallinfo2();
+		mallinfo2();
 		return;
 	}
 #endif
@@ -114,9 +113,28 @@ FRAME void dawdle(void)
 		pthread_mutex_unlock(&inner);
 }
 
+/* The arena's holder does not sleep, so a thread on the same CPU may never find it held. */
+static void keep_apart(bool is_slow)
+{
+	cpu_set_t cpus;
+	int first = 0;
+
+	if (!is("malloc") || sched_getaffinity(0, sizeof(cpus), &cpus))
+		return;
+	while (!CPU_ISSET(first, &cpus))
+		first++;
+	CPU_CLR(first, &cpus);
+	if (is_slow) {
+		CPU_ZERO(&cpus);
+		CPU_SET(first, &cpus);
+	}
+	sched_setaffinity(0, sizeof(cpus), &cpus);
+}
+
 static void *be_slow(void *unused)
 {
 	prctl(PR_SET_NAME, "slow");
+	keep_apart(true);
 	while (!shared->stop) {
 		take(true);
 		dawdle();
@@ -142,6 +160,7 @@ static void *be_slower(void *unused)
 static void *be_quick(void *unused)
 {
 	prctl(PR_SET_NAME, "quick");
+	keep_apart(false);
 	while (!shared->stop) {
 		long start;
 
