@@ -59,8 +59,7 @@ void write_budget_caveats(FILE *out, const struct result *result, const char *in
 			"%sup to %s of the runnable time was throttling by a cgroup's CPU limit\n",
 			indent, format_time_short(time, all->values[BUDGET_THROTTLED]));
 	if (percent_of(steal, MAX(busy, result->profile->duration)) >= NOTEWORTHY)
-		fprintf(out,
-			"%sthe machine had %s of steal time, which can inflate any part\n",
+		fprintf(out, "%sthe machine had %s of steal time, which can inflate any part\n",
 			indent, format_time_short(time, steal));
 }
 
