@@ -88,16 +88,16 @@ void blame_pass_on_chain(struct blame *blame, const struct waiting *waiting)
 void blame_report(struct blame *blame, const struct waiting *waiting,
 		  const struct holder_event *end)
 {
-	struct lock_state *lock = waiting ? waiting->lock : NULL;
-	bool outlasts_waits = (end->flags & END_FAILED) && !(end->flags & END_STILL_OPEN) && lock &&
-			      (lock->nr_waits <= 1 || (end->flags & END_UNFINISHED));
+	bool outlasts_waits;
 
 	blame_settle(blame, waiting, end->start, end->time, end);
-	if (!lock) {
+	if (!waiting) {
 		blame->receive(blame->context, end, &blame->shares, &(struct holds_list){});
 		return;
 	}
-	lock_state_collect_holds(lock, outlasts_waits ? end->time : 0);
-	blame->receive(blame->context, end, &blame->shares, &lock->holds);
-	lock->holds.nr = 0;
+	outlasts_waits = (end->flags & END_FAILED) && !(end->flags & END_STILL_OPEN) &&
+			 (waiting->lock->nr_waits <= 1 || (end->flags & END_UNFINISHED));
+	lock_state_collect_holds(waiting->lock, outlasts_waits ? end->time : 0);
+	blame->receive(blame->context, end, &blame->shares, &waiting->lock->holds);
+	waiting->lock->holds.nr = 0;
 }
