@@ -26,7 +26,9 @@ $(PROGRAMS)/%: tests/programs/%.c
 
 $(addprefix $(PROGRAMS)/,chain chain-cc jit): tests/programs/memfd.h
 
-$(PROGRAMS)/stalls: $(wildcard tests/programs/stalls*)
+$(addprefix $(PROGRAMS)/,locks locks-static locks-musl): tests/programs/cpus.h
+
+$(PROGRAMS)/stalls: $(wildcard tests/programs/stalls*) tests/programs/cpus.h
 	$(Q)mkdir -p $(@D) && gcc $(OPTIMIZED) -o $@ $(filter %.c,$^)
 
 $(PROGRAMS)/%-static: tests/programs/%.c

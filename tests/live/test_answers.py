@@ -139,10 +139,8 @@ def test_an_idle_spell_does_not_become_a_spinlock_wait(spinlocks):
     assert 0 < max(row["wait_max_ns"] for row in report.where(type="spinlock")) < 1000 * MS
 
 
-def test_an_empty_report_says_why_and_has_no_nan():
-    done = run("-abv", "-Y", "semaphore", "true")
-    output = done.stdout
-    assert "no wait was traced" in done.stderr
+def test_an_empty_report_has_no_nan():
+    output = run("-abv", "-Y", "semaphore", "true").stdout
     assert "bad: 0, total: 0\nbad rate: 0.00 %\n" in output
     assert "recursion_misses_end: " in output and "nan" not in output.lower()
 

@@ -168,6 +168,15 @@ def test_the_status_line_shows_only_on_a_terminal():
     assert run(WORKLOAD, "offset", "-s", "0.1").stderr == ""
 
 
+def test_an_empty_report_says_why_on_a_terminal():
+    master, terminal = pty.openpty()
+    subprocess.run([LOCKSTAT, "-Y", "semaphore", "true"], stdout=subprocess.DEVNULL, stderr=terminal,
+                   env={"TERM": "xterm"}, check=True)
+    assert "no wait was traced" in os.read(master, 4096).decode()
+    os.close(master)
+    os.close(terminal)
+
+
 def test_quiet_warns_of_losses_from_one_percent_on():
     few = run("-q", "--debug", "after=10,drop-end=3", WORKLOAD, "offset", "-c", "100000")
     assert few.stdout and not few.stderr

@@ -8,7 +8,6 @@
 #include <fcntl.h>
 #include <malloc.h>
 #include <pthread.h>
-#include <sched.h>
 #include <semaphore.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -20,6 +19,8 @@
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
+
+#include "cpus.h"
 
 #define FRAME	  __attribute__((noinline)) static
 #define NR_IDLE	  50
@@ -113,28 +114,11 @@ FRAME void dawdle(void)
 		pthread_mutex_unlock(&inner);
 }
 
-/* The arena's holder does not sleep, so a thread on the same CPU may never find it held. */
-static void keep_apart(bool is_slow)
-{
-	cpu_set_t cpus;
-	int first = 0;
-
-	if (!is("malloc") || sched_getaffinity(0, sizeof(cpus), &cpus))
-		return;
-	while (!CPU_ISSET(first, &cpus))
-		first++;
-	CPU_CLR(first, &cpus);
-	if (is_slow) {
-		CPU_ZERO(&cpus);
-		CPU_SET(first, &cpus);
-	}
-	sched_setaffinity(0, sizeof(cpus), &cpus);
-}
-
 static void *be_slow(void *unused)
 {
 	prctl(PR_SET_NAME, "slow");
-	keep_apart(true);
+	if (is("malloc"))
+		keep_apart(true);
 	while (!shared->stop) {
 		take(true);
 		dawdle();
@@ -160,7 +144,8 @@ static void *be_slower(void *unused)
 static void *be_quick(void *unused)
 {
 	prctl(PR_SET_NAME, "quick");
-	keep_apart(false);
+	if (is("malloc"))
+		keep_apart(false);
 	while (!shared->stop) {
 		long start;
 

@@ -3,6 +3,7 @@
  * stalls NAME [SECONDS [fixed]]: threads named "victim" and "culprit" repeat their steps, on files in the
  * current folder. Prints the victims' nanoseconds off the CPU within their steps.
  */
+#include "cpus.h"
 #include "stalls.h"
 
 #include <err.h>
@@ -81,6 +82,8 @@ static void *suffer(void *id)
 	long start = time_off_cpu();
 
 	prctl(PR_SET_NAME, "victim");
+	if (stall->runs_apart)
+		keep_apart(false);
 	while (now(CLOCK_MONOTONIC) < end)
 		stall->victim((long)id);
 	blocked += time_off_cpu() - start - rested;
@@ -90,6 +93,8 @@ static void *suffer(void *id)
 static void *offend(void *id)
 {
 	prctl(PR_SET_NAME, "culprit");
+	if (stall->runs_apart)
+		keep_apart(true);
 	while (now(CLOCK_MONOTONIC) < end)
 		stall->culprit((long)id);
 	return NULL;

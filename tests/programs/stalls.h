@@ -14,6 +14,7 @@ struct stall {
 	step *victim, *culprit; /* each is repeated */
 	int nr_victims, nr_culprits;
 	bool culprit_is_outside; /* in a process of its own */
+	bool runs_apart;	 /* on other CPUs than the victims */
 };
 
 /* Each ends with one that has no name. */

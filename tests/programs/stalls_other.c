@@ -244,7 +244,7 @@ const struct stall other_stalls[] = {
 	{ "ofd", use_ofd_lock, lock_briefly, lock_for_long, 3, 1, true },
 	{ "semaphore", use_semaphore, lock_briefly, lock_for_long, 3, 1, true },
 	{ "chain", use_flock, lock_within_mutex, lock_for_long, 4, 1, true },
-	{ "folio", map_page, fault_on_page, rewrite_file, 1, 1, true },
+	{ "folio", map_page, fault_on_page, rewrite_file, 1, 1, true, true },
 	{ "socket", connect_sockets, ask_socket, send_bulk, 1, 1 },
 	{ "vma", map_area, change_mapping, fill_and_drop, 1, 1 },
 	{ "rcu", NULL, await_grace_period, NULL, 2 },

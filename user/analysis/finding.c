@@ -65,14 +65,21 @@ static uint64_t all_states(const struct evidence *evidence)
 	return sum;
 }
 
-/* How long the holders slept in the kernel's functions of @patterns. */
+/*
+ * How long the holders slept in the kernel's functions of @patterns. Sleeps without a stack are
+ * taken to be like the others, unless they are the majority.
+ */
 static uint64_t time_asleep_in(const struct evidence *evidence, const char *patterns)
 {
-	uint64_t sum = 0;
+	uint64_t asleep = evidence->states[STATE_ASLEEP], known = 0, sum = 0;
 
-	vec_for_each(entry, &evidence->tallies[BY_SLEEP_STACK].entries)
+	vec_for_each(entry, &evidence->tallies[BY_SLEEP_STACK].entries) {
+		known += entry->key ? entry->time : 0;
 		sum += stack_has_function(entry->key, patterns) ? entry->time : 0;
-	return sum;
+	}
+	if (known >= asleep || !is_share(known, asleep, 50))
+		return sum;
+	return (uint64_t)((double)sum * (double)asleep / (double)known);
 }
 
 static bool was_throttled(const struct profile *profile, const struct holder *holder)

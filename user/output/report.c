@@ -3,8 +3,10 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/log.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "output/debug.h"
 
@@ -176,7 +178,7 @@ static void explain_emptiness(const struct result *result)
 	else if (profile->has_user_locks && !profile->rows.nr && !profile->budget.is_kept)
 		log_warning(
 			"no thread slept on a lock. One that only spins, as for a spinlock of user space, cannot be seen");
-	else if (!profile->rows.nr && !profile->has_user_locks)
+	else if (!profile->rows.nr && !profile->has_user_locks && text_is_terminal(STDERR_FILENO))
 		log_warning(
 			"no wait was traced. Filters leave waits out uncounted, and a trace with --explain also looks at user-space locks and other waits");
 	else if (!profile->rows.nr)
