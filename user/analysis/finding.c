@@ -66,8 +66,8 @@ static uint64_t all_states(const struct evidence *evidence)
 }
 
 /*
- * How long the holders slept in the kernel's functions of @patterns. Sleeps without a stack are
- * taken to be like the others, unless they are the majority.
+ * How long the holders slept in the kernel's functions of @patterns. A sleep that began before anyone
+ * waited has no stack. Such sleeps are taken to be like the others, if those are a fifth or more.
  */
 static uint64_t time_asleep_in(const struct evidence *evidence, const char *patterns)
 {
@@ -77,7 +77,7 @@ static uint64_t time_asleep_in(const struct evidence *evidence, const char *patt
 		known += entry->key ? entry->time : 0;
 		sum += stack_has_function(entry->key, patterns) ? entry->time : 0;
 	}
-	if (known >= asleep || !is_share(known, asleep, 50))
+	if (known >= asleep || !is_share(known, asleep, 20))
 		return sum;
 	return (uint64_t)((double)sum * (double)asleep / (double)known);
 }

@@ -216,6 +216,6 @@ void report_write(FILE *out, const struct format *format, const struct result *r
 		warn_of_sleeps(result, options);
 	if (!options->quiet && !options->follows_another)
 		warn_of_spin(result, &options->fields);
-	if (!options->quiet && !options->in_intervals && !options->explains)
+	if (!options->quiet && !options->in_intervals && !options->explains && !ferror(out))
 		explain_emptiness(result);
 }
