@@ -202,7 +202,8 @@ def test_a_second_signal_ends_a_report_that_nobody_reads():
         return not int(blocked, 16) >> (signal.SIGTERM - 1) & 1
     with full_pipe() as (_, writer), tracing("-a", stdout=writer) as lockstat:
         lockstat.terminate()
-        wait_until(lambda: takes_signals(lockstat.pid))
+        # While it waits for a signal, that one is not blocked either.
+        wait_until(lambda: "pipe_write" in Path(f"/proc/{lockstat.pid}/wchan").read_text() and takes_signals(lockstat.pid))
         lockstat.terminate()
         assert lockstat.wait(60) == -signal.SIGTERM
 
