@@ -42,7 +42,7 @@ static long hold_us, nr_waiters;
 static struct shared {
 	pthread_mutex_t mutex;
 	atomic_long waited;
-	atomic_bool stop, slow_has_stopped;
+	atomic_bool stop;
 } * shared;
 
 static bool is(const char *name)
@@ -125,7 +125,6 @@ static void *be_slow(void *unused)
 		give_back();
 		usleep(hold_us / 2);
 	}
-	shared->slow_has_stopped = true;
 	return NULL;
 }
 
@@ -155,9 +154,9 @@ static void *be_quick(void *unused)
 		shared->waited += now() - start;
 		give_back();
 	}
-	/* A thread takes its arena when it exits, and that wait would not be timed. */
-	while (is("malloc") && !shared->slow_has_stopped)
-		usleep(1000);
+	/* A thread takes its arena when it exits, and that wait is not timed. */
+	if (is("malloc"))
+		prctl(PR_SET_NAME, "exiting");
 	return NULL;
 }
 
