@@ -2,6 +2,7 @@
 /* Stalls in the kernel that fire no lock tracepoint. */
 #include <arpa/inet.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/membarrier.h>
 #include <netinet/tcp.h>
 #include <pthread.h>
@@ -14,6 +15,7 @@
 #include <sys/sem.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include "stalls.h"
@@ -110,12 +112,17 @@ static void lock_within_mutex(long id)
 	rest(5000);
 }
 
+/* Small pieces from scattered, misaligned addresses make each hold outlast a waiter's wake-up. */
 static void rewrite_file(long id)
 {
 	static size_t at;
+	struct iovec pieces[IOV_MAX];
 
-	at = (at + FOLIO_SIZE) % sizeof(buffer);
-	check(pwrite(is_fixed ? open_once("cold", 0) : file, buffer + at, FOLIO_SIZE, 0));
+	for (int i = 0; i < IOV_MAX; i++) {
+		at = (at + 37 * 4096 + 1) % (sizeof(buffer) - 4096);
+		pieces[i] = (struct iovec){ buffer + at, FOLIO_SIZE / IOV_MAX };
+	}
+	check(pwritev(is_fixed ? open_once("cold", 0) : file, pieces, IOV_MAX, 0));
 }
 
 static void map_page(void)
