@@ -10,6 +10,7 @@
 /* A change of up to so many standard errors is within noise. */
 #define NOISE_WIDTH 2
 
+/* A single stall widens its own spread. So a rise to more than this many times is never noise. */
 #define MAX_NOISE_FACTOR 10
 
 /* The largest fall that two decimals tell from a fall to nothing. */

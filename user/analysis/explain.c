@@ -51,11 +51,12 @@ static void add_single_wait(struct profile *profile, const struct slow *wait, bo
 	profile_add_blame(profile, &subject, &stats);
 }
 
-/* Drops the finding of the stall's lock if that has no other wait to tell of. */
+/* Drops the finding of the stall's lock if that has nothing else to tell of. */
 static void absorb_finding(struct explanation *explanation, struct finding *stall)
 {
 	vec_for_each(finding, &explanation->findings) {
-		if (finding->subject.lock == stall->subject.lock && finding->nr_waits <= 1) {
+		if (finding->subject.lock == stall->subject.lock && finding->nr_waits <= 1 &&
+		    !finding->sampled && finding->cause != CAUSE_DEADLOCK) {
 			stall->outer = stall->outer ?: finding->outer;
 			*finding = explanation->findings.items[--explanation->findings.nr];
 			return;
