@@ -58,6 +58,7 @@ struct holder_settings {
 /* Offsets in the kernel's structures. User space looks them up, so it can say which is missing. */
 struct user_settings {
 	__u16 nr_frames; /* 0 if there are no user stacks */
+	__u16 nr_files;
 	__u16 page_shift;
 	__u16 mm_root, mm_start_code;
 	__u16 range_slots, arange_slots; /* in the two kinds of node of a maple tree */

@@ -98,7 +98,13 @@ static inline __u32 rule_index(__u64 frame, __u32 probe)
 	return ((frame * 0x9e3779b97f4a7c15ULL >> 32) + probe) % NR_UNWIND_RULES;
 }
 
-/* The files that have been seen, by hash. A process's anonymous code counts as one. */
+/*
+ * The files that have been seen, by hash. A process's anonymous code counts as one. Slot 0 is unused.
+ *
+ * With intervals, user space frees the slot of an unused file in two steps, as it does a stack's id.
+ * It first unlists the file, so that no hook finds it any more.
+ */
+#define FILE_UNLISTED	 2 /* in place of the hash, which is odd */
 #define NR_USER_FILES	 4096
 #define USER_PATH_LENGTH 512
 

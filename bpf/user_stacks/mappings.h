@@ -124,7 +124,7 @@ static __always_inline __u32 user_file_id(__u64 leader, __u64 open_file)
 	__u64 hash = hash_user_file(leader, open_file) | 1;
 
 	for (__u32 i = 0; i < FILE_PROBES; i++) {
-		__u32 id = 1 + (__u32)((hash >> 32) + i) % (NR_USER_FILES - 1);
+		__u32 id = 1 + (__u32)((hash >> 32) + i) % settings.user.nr_files;
 		struct user_file *file = array_at(&user_files, id);
 		__u64 known = file ? READ_ONCE(file->hash) : 0;
 

@@ -187,6 +187,29 @@ def test_a_file_is_closed_when_its_program_has_ended_and_opened_again(built):
     assert sum(report.debug["user_stack_no_file"] for report in reports) == 0
 
 
+def test_a_long_trace_outlasts_its_room_for_files_and_keeps_those_of_an_open_wait(copied):
+    script = f"""{WORKLOAD} queue 60000 1 & trap "kill $!" EXIT
+        while read name; do cp chain $name; ./$name ./library.so read 0.1; done"""
+    # The workload and the two libraries take room as well.
+    room, room_for_copies, named, queued = 16, 13, set(), []
+    with tracing("-Uv", "-Y", "mutex", "-I", "10ms", "--by", "comm,caller", "--format", "json", "--debug", f"user-files={room}",
+                 "sh", "-c", script, cwd=copied, stdin=subprocess.PIPE) as lockstat:
+        for number, line in enumerate(lockstat.stdout):
+            report = Report(line)
+            queued += [text_of(row["stack"]) for row in report.where(caller="n_tty_read")]
+            if queued and not number % 20:
+                print(f"copy{number}", file=lockstat.stdin, flush=True)
+            for row in report.rows:
+                if re.fullmatch(CHAIN, text_of(row["stack"])):
+                    assert {frame["module"] for frame in user_frames(row["stack"])} == {row["comm"], "library.so", "libc.so.6"}
+                    named.add(row["comm"])
+            if len(named) > room_for_copies or number > 5000:
+                break
+        lockstat.communicate()
+    assert len(named) > room_for_copies
+    assert len(set(queued)) == 1 and queued[0].startswith("read read_line start_thread")
+
+
 @pytest.mark.parametrize("waiters", [1, 32, 5000])
 def test_tasks_that_were_blocked_before_have_user_frames(waiters):
     with started(WORKLOAD, "queue", 60000, waiters) as queue:

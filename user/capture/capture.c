@@ -230,6 +230,7 @@ static void begin_interval(struct capture *capture)
 	profile_clear(naming->profile);
 	capture->names_in_use = capture->names_in_use ?: nr_names;
 	is_new = nr_names >= 2 * capture->names_in_use + MAX_STALE_NAMES;
+	is_new |= naming->user_stacks && user_stacks_reclaim(naming->user_stacks);
 	if (is_new) {
 		capture->names_in_use = 0;
 		naming_start_over(naming);

@@ -11,7 +11,6 @@
 struct known_file {
 	struct elf_file *elf; /* NULL until a process has given access to it */
 	int failed_pid;
-	int last_pid; /* that gave access to it */
 
 	/* Only for anonymous code: */
 	struct perf_map perf_map;
@@ -42,12 +41,17 @@ struct user_files *user_files_new(const struct hooks *hooks, bool with_lines)
 	return files;
 }
 
+static void close_file(struct known_file *known)
+{
+	elf_file_free(known->elf);
+	perf_map_free(&known->perf_map);
+	*known = (struct known_file){};
+}
+
 void user_files_free(struct user_files *files)
 {
-	for (size_t i = 0; i < NR_USER_FILES; i++) {
-		elf_file_free(files->known[i].elf);
-		perf_map_free(&files->known[i].perf_map);
-	}
+	for (size_t i = 0; i < NR_USER_FILES; i++)
+		close_file(&files->known[i]);
 	vec_free(&files->unplaced);
 	free(files);
 }
@@ -107,23 +111,41 @@ static uint32_t file_of(uint64_t frame)
 	return (frame >> FRAME_FILE_SHIFT) % NR_USER_FILES;
 }
 
-void user_files_close_unused(struct user_files *files)
+void user_files_keep(struct user_files *files, uint64_t frame)
 {
-	for (size_t i = 0; i < NR_USER_FILES; i++) {
-		struct known_file *known = &files->known[i];
-
-		if (!files->seen[i].hash ||
-		    __atomic_exchange_n(&files->seen[i].is_in_use, 0, __ATOMIC_RELAXED))
-			continue;
-		elf_file_free(known->elf);
-		perf_map_free(&known->perf_map);
-		*known = (struct known_file){ .last_pid = known->last_pid };
-	}
+	__atomic_store_n(&files->seen[file_of(frame)].is_in_use, true, __ATOMIC_RELAXED);
 }
 
-bool user_files_is_open(const struct user_files *files, uint64_t frame)
+bool user_files_is_unlisted(const struct user_files *files, uint64_t frame)
 {
-	return files->known[file_of(frame)].elf;
+	return files->seen[file_of(frame)].hash == FILE_UNLISTED;
+}
+
+/* The release pairs with the compare-and-swap in user_file_id(), in bpf/user_stacks/mappings.h. */
+static void free_slot(struct user_file *file)
+{
+	file->inode = file->size = 0;
+	__atomic_store_n(&file->hash, 0, __ATOMIC_RELEASE);
+}
+
+bool user_files_sweep(struct user_files *files)
+{
+	bool has_freed = false;
+
+	for (size_t i = 0; i < NR_USER_FILES; i++) {
+		struct user_file *seen = &files->seen[i];
+
+		if (!seen->hash || __atomic_exchange_n(&seen->is_in_use, false, __ATOMIC_RELAXED))
+			continue;
+		close_file(&files->known[i]);
+		if (seen->hash == FILE_UNLISTED) {
+			free_slot(seen);
+			has_freed = true;
+		} else {
+			__atomic_store_n(&seen->hash, FILE_UNLISTED, __ATOMIC_RELAXED);
+		}
+	}
+	return has_freed;
 }
 
 static struct user_place place_of(const struct user_files *files, uint64_t frame)
@@ -145,7 +167,7 @@ struct unwind_rule user_files_rule(struct user_files *files, uint64_t frame,
 
 	if (!known->elf && known->failed_pid != pid) {
 		known->elf = open_file(&files->seen[file_of(frame)], mapping, pid);
-		known->failed_pid = known->last_pid = pid;
+		known->failed_pid = pid;
 	}
 	place = place_of(files, frame);
 	return user_rule_at(&place);
@@ -157,8 +179,7 @@ struct elf_file *user_files_elf(struct user_files *files, uint64_t frame)
 	struct known_file *known = &files->known[file_of(frame)];
 
 	if (!known->elf && !known->failed_pid && seen->inode) {
-		known->elf =
-			open_file(seen, &(struct user_mapping){}, known->last_pid ?: seen->pid);
+		known->elf = open_file(seen, &(struct user_mapping){}, seen->pid);
 		known->failed_pid = -1;
 	}
 	return known->elf;

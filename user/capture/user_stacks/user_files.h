@@ -18,9 +18,13 @@ struct elf_file *user_files_elf(struct user_files *files, uint64_t frame);
 /* Perf maps may have grown. */
 void user_files_expire(struct user_files *files);
 
-/* Closes the files that no hook has met since the last call. They are opened again on demand. */
-void user_files_close_unused(struct user_files *files);
-bool user_files_is_open(const struct user_files *files, uint64_t frame);
+/*
+ * Closes and unlists the files that no hook has met since the last call, unless they were kept. Frees
+ * the ids of those that were unlisted before, and returns whether there were any.
+ */
+bool user_files_sweep(struct user_files *files);
+void user_files_keep(struct user_files *files, uint64_t frame);
+bool user_files_is_unlisted(const struct user_files *files, uint64_t frame);
 
 const struct frame *user_files_name(struct user_files *files, struct profile *profile,
 				    uint64_t frame);

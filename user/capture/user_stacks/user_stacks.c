@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "capture/user_stacks/user_stacks.h"
 
+#include <sys/param.h>
+
 #include "base/units.h"
 #include "capture/user_stacks/user_files.h"
 #include "symbols/user/frames.h"
@@ -139,21 +141,51 @@ size_t user_stacks_drain(struct user_stacks *stacks)
 	return nr;
 }
 
-/* Without its rules, a closed file's next stack comes as a copy, with a process that gives access to it. */
-static void sweep_files(struct user_stacks *stacks)
+static bool has_user_frames(const struct stack_entry *entry)
 {
-	user_files_close_unused(stacks->files);
+	return entry->user_status != USER_NONE && entry->user_status != USER_LINK;
+}
+
+/* A wait can last for hours after its stack was unwound, and get its names anew meanwhile. */
+static void keep_files_of_waits(struct user_stacks *stacks)
+{
+	const struct hooks *hooks = stacks->hooks;
+	uint32_t nr_stacks = MIN(hooks->usage->fresh[POOL_STACKS], hooks->settings.nr_stacks);
+	uint32_t nr_rows = MIN(hooks->usage->fresh[POOL_ROWS], hooks->settings.nr_rows);
+
+	for (uint32_t id = 1; id <= nr_stacks; id++) {
+		const struct stack_entry *entry = hooks_stack(hooks, id);
+
+		for (uint32_t i = 0; has_user_frames(entry) && i < entry->nr_frames; i++)
+			user_files_keep(stacks->files, entry->frames[i]);
+	}
+	for (uint32_t id = 1; hooks_have_lock_facts(hooks) && id <= nr_rows; id++)
+		if (hooks->lock_facts[id].kind == OBJECT_PRIVATE_MEMORY)
+			user_files_keep(stacks->files, hooks->lock_facts[id].user.variable);
+}
+
+static void forget_rules_of_unlisted_files(struct user_stacks *stacks)
+{
 	for (size_t i = 0; i < NR_UNWIND_RULES; i++) {
 		struct rule_entry *entry = &stacks->hooks->unwind_rules[i];
 
-		if (entry->frame && entry->rule.kind != UNWIND_NO_FILE &&
-		    !user_files_is_open(stacks->files, entry->frame)) {
+		if (entry->frame && user_files_is_unlisted(stacks->files, entry->frame)) {
 			__atomic_store_n(&entry->frame, 0, __ATOMIC_SEQ_CST);
 			stacks->nr_rules--;
 		}
 	}
+}
+
+bool user_stacks_reclaim(struct user_stacks *stacks)
+{
+	if (++stacks->intervals_since_sweep < SWEEP_INTERVALS &&
+	    monotonic_ns() - stacks->swept_at < SWEEP_PERIOD)
+		return false;
 	stacks->swept_at = monotonic_ns();
 	stacks->intervals_since_sweep = 0;
+	keep_files_of_waits(stacks);
+	forget_rules_of_unlisted_files(stacks);
+	return user_files_sweep(stacks->files);
 }
 
 void user_stacks_expire(struct user_stacks *stacks, bool is_new)
@@ -215,9 +247,7 @@ const struct stack *user_stacks_name(struct user_stacks *stacks, struct profile 
 		entry = hooks_stack(stacks->hooks, entry->frames[0]);
 	if (entry->user_status == USER_PENDING)
 		user_stacks_drain(stacks);
-	return entry->user_status > USER_NONE && entry->user_status != USER_LINK ?
-		       name_entry(stacks, profile, entry) :
-		       NULL;
+	return has_user_frames(entry) ? name_entry(stacks, profile, entry) : NULL;
 }
 
 const struct stack *user_stacks_of_sleeper(struct user_stacks *stacks, struct profile *profile,
@@ -239,10 +269,6 @@ const struct stack *user_stacks_of_sleeper(struct user_stacks *stacks, struct pr
 void user_stacks_finish(struct user_stacks *stacks, struct profile *profile)
 {
 	user_files_add_lines(stacks->files, profile);
-	/* Only now have all stacks of this interval got their names. */
-	if (++stacks->intervals_since_sweep >= SWEEP_INTERVALS ||
-	    monotonic_ns() - stacks->swept_at >= SWEEP_PERIOD)
-		sweep_files(stacks);
 	user_stacks_count(profile);
 	if (profile->diagnostics[DIAG_USER_NO_FILE])
 		profile_note(

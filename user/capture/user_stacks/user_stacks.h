@@ -14,6 +14,12 @@ size_t user_stacks_drain(struct user_stacks *stacks); /* returns how many it unw
 /* Call it about once a second, and whenever the profile @is_new. */
 void user_stacks_expire(struct user_stacks *stacks, bool is_new);
 
+/*
+ * Call it between intervals. Now and then it closes the files that are no longer in use. If it returns
+ * true, their ids may come to mean other files, and the profile must start over.
+ */
+bool user_stacks_reclaim(struct user_stacks *stacks);
+
 /* These return only the user frames, or NULL if there are none. */
 const struct stack *user_stacks_name(struct user_stacks *stacks, struct profile *profile,
 				     uint32_t id);
