@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* locks-cc std|shared|abseil: as locks.c, with the locks and the idling of C++. */
+/* locks-cc std|shared|abseil [SECONDS WAITERS HOLD_US]: as locks.c, with the locks and the idling of C++. */
 #include <absl/synchronization/mutex.h>
 #include <absl/synchronization/notification.h>
 #include <atomic>
@@ -21,6 +21,7 @@ std::shared_mutex prices;
 absl::Mutex stock;
 } // namespace shop
 
+static std::chrono::microseconds hold;
 static std::atomic<bool> stop;
 static std::atomic<long> waited;
 static std::string kind;
@@ -53,11 +54,11 @@ static void work(bool is_slow)
 
 		take(is_slow);
 		if (is_slow)
-			std::this_thread::sleep_for(10ms);
+			std::this_thread::sleep_for(hold);
 		else
 			waited += (std::chrono::steady_clock::now() - start).count();
 		give_back(is_slow);
-		std::this_thread::sleep_for(5ms);
+		std::this_thread::sleep_for(hold / 2);
 	}
 }
 
@@ -88,14 +89,16 @@ static void idle(int way)
 
 int main(int argc, char **argv)
 {
+	int nr_waiters = argc > 3 ? std::stoi(argv[3]) : 3;
 	std::vector<std::thread> threads;
 
 	kind = argv[1];
+	hold = std::chrono::microseconds(argc > 4 ? std::stol(argv[4]) : 10000);
 	for (int i = 0; i < 50; i++)
 		std::thread(idle, i % 5).detach();
-	for (int i = 0; i < 4; i++)
+	for (int i = 0; i <= nr_waiters; i++)
 		threads.emplace_back(work, !i);
-	std::this_thread::sleep_for(1s);
+	std::this_thread::sleep_for(1s * (argc > 2 ? std::stod(argv[2]) : 1));
 	stop = true;
 	for (std::thread &thread : threads)
 		thread.join();

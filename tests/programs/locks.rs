@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
-//! locks-rs mutex|read|write|parking-mutex|parking-read: as locks.c, with the locks and the idling of Rust.
+//! locks-rs mutex|read|write|parking-mutex|parking-read [SECONDS WAITERS HOLD_US]: as locks.c,
+//! with the locks and the idling of Rust.
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{mpsc, Condvar, Mutex, RwLock};
 use std::thread;
@@ -12,9 +13,17 @@ static ORDERS: parking_lot::RwLock<()> = parking_lot::const_rwlock(());
 static STOP: AtomicBool = AtomicBool::new(false);
 static WAITED: AtomicU64 = AtomicU64::new(0);
 
+fn argument(index: usize, default: u64) -> u64 {
+    std::env::args().nth(index).map_or(default, |text| text.parse().unwrap())
+}
+
+fn hold_time() -> Duration {
+    Duration::from_micros(argument(4, 10_000))
+}
+
 fn hold<Guard>(_guard: Guard, since: Instant, is_slow: bool) {
     if is_slow {
-        thread::sleep(Duration::from_millis(10));
+        thread::sleep(hold_time());
     } else {
         WAITED.fetch_add(since.elapsed().as_nanos() as u64, Relaxed);
     }
@@ -55,16 +64,17 @@ fn main() {
     for i in 0..50 {
         start("idle", move || idle(i % 5));
     }
-    let threads = ["slow", "quick", "quick", "quick"].map(|name| {
+    let threads = Vec::from_iter((0..=argument(3, 3)).map(|i| {
+        let name = if i == 0 { "slow" } else { "quick" };
         let kind = std::env::args().nth(1).unwrap();
         start(name, move || {
             while !STOP.load(Relaxed) {
                 take(&kind, name == "slow");
-                thread::sleep(Duration::from_millis(5));
+                thread::sleep(hold_time() / 2);
             }
         })
-    });
-    thread::sleep(Duration::from_secs(1));
+    }));
+    thread::sleep(Duration::from_secs(argument(2, 1)));
     STOP.store(true, Relaxed);
     threads.into_iter().for_each(|thread| thread.join().unwrap());
     println!("{}", WAITED.load(Relaxed));

@@ -29,7 +29,7 @@ TYPES = {
 # The host can stop a virtual CPU for some milliseconds between the module's clock and lockstat's.
 COUNT, LENGTH = 3, 250 * MS
 # After 100 ms or so, RCU asks a spinning CPU to reschedule, which sends a mutex's waiter to sleep.
-ROUNDS = {kind: (10, 70 * MS) if kind == "mutex_spin" else (COUNT, LENGTH) for kind in TYPES}
+ROUNDS = {**dict.fromkeys(TYPES, (COUNT, LENGTH)), "mutex_spin": (20, 70 * MS)}
 
 
 def row_of(guest, report, kind):
@@ -39,7 +39,8 @@ def row_of(guest, report, kind):
 @pytest.fixture
 def staged(guest):
     cases = (f"{kind} {count} {length // 1000}" for kind, (count, length) in ROUNDS.items())
-    return trace_once(guest, f"-a --by caller,thread,context {stage(*cases)}")
+    # The first waits are there for the emulator to translate the hooks, which takes it milliseconds.
+    return trace_once(guest, f"-a --by caller,thread,context {stage('outlier 100 1000', *cases)}")
 
 
 @on(*ALL_KERNELS, "arm64")
