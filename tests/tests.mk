@@ -26,7 +26,7 @@ $(PROGRAMS)/%: tests/programs/%.c
 
 $(addprefix $(PROGRAMS)/,chain chain-cc jit): tests/programs/memfd.h
 
-$(addprefix $(PROGRAMS)/,locks locks-static locks-musl): tests/programs/cpus.h
+$(addprefix $(PROGRAMS)/,chain locks locks-static locks-musl): tests/programs/cpus.h
 
 $(PROGRAMS)/stalls: $(wildcard tests/programs/stalls*) tests/programs/cpus.h
 	$(Q)mkdir -p $(@D) && gcc $(OPTIMIZED) -o $@ $(filter %.c,$^)

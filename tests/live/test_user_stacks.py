@@ -167,12 +167,13 @@ def test_intervals_keep_their_stacks_while_ids_are_reused(built):
     assert share_with(Report(lines.splitlines()[6]), CHAIN) == 1
 
 
-def test_a_file_is_closed_when_its_program_has_ended_and_opened_again(built):
+@pytest.mark.parametrize("options", [[], ["--by", "caller,holder-site"]])
+def test_a_file_is_closed_when_its_program_has_ended_and_opened_again(built, options):
     def is_open():
         return str(built / "chain") in map(os.path.realpath, Path(f"/proc/{lockstat.pid}/fd").iterdir())
 
     with tempfile.TemporaryFile("w+") as output:
-        with tracing("-Uv", "-Y", "mutex", "-I", "10ms", "--format", "json", stdout=output) as lockstat:
+        with tracing("-Uv", "-Y", "mutex", "-I", "10ms", "--format", "json", *options, stdout=output) as lockstat:
             for _ in range(2):
                 with started(built / "chain", built / "library.so", "read", 1.5) as program:
                     wait_until(is_open)

@@ -14,6 +14,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "cpus.h"
 #include "memfd.h"
 
 #define FRAME __attribute__((noinline)) static
@@ -94,12 +95,14 @@ FRAME void inner(void)
 /* These two have frames of one size, so only the return addresses tell their stacks apart. */
 FRAME void *left(void *unused)
 {
+	keep_apart(true);
 	pass_through(inner);
 	return NULL;
 }
 
 FRAME void *right(void *unused)
 {
+	keep_apart(false);
 	pass_through(inner);
 	return &file;
 }

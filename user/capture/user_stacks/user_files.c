@@ -11,6 +11,8 @@
 struct known_file {
 	struct elf_file *elf; /* NULL until a process has given access to it */
 	int failed_pid;
+	int last_pid;	  /* that gave access to it */
+	uint64_t kept_in; /* the sweep for which its id was last kept */
 
 	/* Only for anonymous code: */
 	struct perf_map perf_map;
@@ -26,7 +28,7 @@ struct unplaced_frame {
 struct user_files {
 	struct user_file *seen;
 	struct known_file known[NR_USER_FILES];
-	uint64_t generation;
+	uint64_t generation, sweep;
 	bool with_lines;
 	vec(struct unplaced_frame) unplaced;
 };
@@ -36,7 +38,7 @@ struct user_files *user_files_new(const struct hooks *hooks, bool with_lines)
 	struct user_files *files = xcalloc(1, sizeof(*files));
 
 	files->seen = hooks->user_files;
-	files->generation = 1;
+	files->generation = files->sweep = 1;
 	files->with_lines = with_lines;
 	return files;
 }
@@ -45,7 +47,7 @@ static void close_file(struct known_file *known)
 {
 	elf_file_free(known->elf);
 	perf_map_free(&known->perf_map);
-	*known = (struct known_file){};
+	*known = (struct known_file){ .last_pid = known->last_pid, .kept_in = known->kept_in };
 }
 
 void user_files_free(struct user_files *files)
@@ -111,9 +113,9 @@ static uint32_t file_of(uint64_t frame)
 	return (frame >> FRAME_FILE_SHIFT) % NR_USER_FILES;
 }
 
-void user_files_keep(struct user_files *files, uint64_t frame)
+void user_files_keep_id(struct user_files *files, uint64_t frame)
 {
-	__atomic_store_n(&files->seen[file_of(frame)].is_in_use, true, __ATOMIC_RELAXED);
+	files->known[file_of(frame)].kept_in = files->sweep;
 }
 
 bool user_files_is_unlisted(const struct user_files *files, uint64_t frame)
@@ -133,18 +135,21 @@ bool user_files_sweep(struct user_files *files)
 	bool has_freed = false;
 
 	for (size_t i = 0; i < NR_USER_FILES; i++) {
+		struct known_file *known = &files->known[i];
 		struct user_file *seen = &files->seen[i];
 
 		if (!seen->hash || __atomic_exchange_n(&seen->is_in_use, false, __ATOMIC_RELAXED))
 			continue;
-		close_file(&files->known[i]);
-		if (seen->hash == FILE_UNLISTED) {
+		close_file(known);
+		if (seen->hash != FILE_UNLISTED) {
+			__atomic_store_n(&seen->hash, FILE_UNLISTED, __ATOMIC_RELAXED);
+		} else if (known->kept_in != files->sweep) {
+			known->last_pid = 0;
 			free_slot(seen);
 			has_freed = true;
-		} else {
-			__atomic_store_n(&seen->hash, FILE_UNLISTED, __ATOMIC_RELAXED);
 		}
 	}
+	files->sweep++;
 	return has_freed;
 }
 
@@ -167,7 +172,7 @@ struct unwind_rule user_files_rule(struct user_files *files, uint64_t frame,
 
 	if (!known->elf && known->failed_pid != pid) {
 		known->elf = open_file(&files->seen[file_of(frame)], mapping, pid);
-		known->failed_pid = pid;
+		known->failed_pid = known->last_pid = pid;
 	}
 	place = place_of(files, frame);
 	return user_rule_at(&place);
@@ -179,7 +184,8 @@ struct elf_file *user_files_elf(struct user_files *files, uint64_t frame)
 	struct known_file *known = &files->known[file_of(frame)];
 
 	if (!known->elf && !known->failed_pid && seen->inode) {
-		known->elf = open_file(seen, &(struct user_mapping){}, seen->pid);
+		known->elf =
+			open_file(seen, &(struct user_mapping){}, known->last_pid ?: seen->pid);
 		known->failed_pid = -1;
 	}
 	return known->elf;

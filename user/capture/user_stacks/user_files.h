@@ -19,11 +19,12 @@ struct elf_file *user_files_elf(struct user_files *files, uint64_t frame);
 void user_files_expire(struct user_files *files);
 
 /*
- * Closes and unlists the files that no hook has met since the last call, unless they were kept. Frees
- * the ids of those that were unlisted before, and returns whether there were any.
+ * Closes and unlists the files that no hook has met since the last call. They are opened again on
+ * demand. Frees the ids of those that were unlisted before, unless they were kept since the last call,
+ * and returns whether it has freed any.
  */
 bool user_files_sweep(struct user_files *files);
-void user_files_keep(struct user_files *files, uint64_t frame);
+void user_files_keep_id(struct user_files *files, uint64_t frame);
 bool user_files_is_unlisted(const struct user_files *files, uint64_t frame);
 
 const struct frame *user_files_name(struct user_files *files, struct profile *profile,

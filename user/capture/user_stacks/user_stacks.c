@@ -147,7 +147,7 @@ static bool has_user_frames(const struct stack_entry *entry)
 }
 
 /* A wait can last for hours after its stack was unwound, and get its names anew meanwhile. */
-static void keep_files_of_waits(struct user_stacks *stacks)
+static void keep_ids_in_use(struct user_stacks *stacks)
 {
 	const struct hooks *hooks = stacks->hooks;
 	uint32_t nr_stacks = MIN(hooks->usage->fresh[POOL_STACKS], hooks->settings.nr_stacks);
@@ -157,11 +157,11 @@ static void keep_files_of_waits(struct user_stacks *stacks)
 		const struct stack_entry *entry = hooks_stack(hooks, id);
 
 		for (uint32_t i = 0; has_user_frames(entry) && i < entry->nr_frames; i++)
-			user_files_keep(stacks->files, entry->frames[i]);
+			user_files_keep_id(stacks->files, entry->frames[i]);
 	}
 	for (uint32_t id = 1; hooks_have_lock_facts(hooks) && id <= nr_rows; id++)
 		if (hooks->lock_facts[id].kind == OBJECT_PRIVATE_MEMORY)
-			user_files_keep(stacks->files, hooks->lock_facts[id].user.variable);
+			user_files_keep_id(stacks->files, hooks->lock_facts[id].user.variable);
 }
 
 static void forget_rules_of_unlisted_files(struct user_stacks *stacks)
@@ -183,7 +183,7 @@ bool user_stacks_reclaim(struct user_stacks *stacks)
 		return false;
 	stacks->swept_at = monotonic_ns();
 	stacks->intervals_since_sweep = 0;
-	keep_files_of_waits(stacks);
+	keep_ids_in_use(stacks);
 	forget_rules_of_unlisted_files(stacks);
 	return user_files_sweep(stacks->files);
 }
