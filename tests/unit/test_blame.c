@@ -41,6 +41,13 @@ static const struct lock *lock_named(void *profile, uint64_t address, uint8_t ty
 	return profile_lock(profile, &(struct lock){ .address = address });
 }
 
+static struct subject row_named(void *profile, uint32_t id)
+{
+	return (struct subject){
+		.thread = task_named(profile, &(struct task_name){ .id = id, .pid = (int)id })
+	};
+}
+
 static void feed(struct scenario *scenario, struct holder_event *event)
 {
 	event->lock = event->lock ?: LOCK;
@@ -65,12 +72,13 @@ static void feed(struct scenario *scenario, struct holder_event *event)
 
 static struct scenario scenario_new(void)
 {
-	struct scenario scenario = { .profile = profile_new(KEY_BIT(KEY_HOLDER)) };
+	struct scenario scenario = { .profile = profile_new(KEY_BIT(KEY_HOLDER) |
+							    KEY_BIT(KEY_THREAD)) };
 
 	scenario.totals =
 		blame_totals_new(scenario.profile,
 				 &(struct blame_names){ scenario.profile, task_named, cgroup_named,
-							stack_named, lock_named },
+							stack_named, lock_named, row_named },
 				 0);
 	scenario.blame = blame_new(blame_totals_add, scenario.totals);
 	for (uint32_t id = 1; id < ARRAY_SIZE(scenario.starts); id++)
@@ -95,6 +103,7 @@ static void add_up(struct scenario *scenario)
 		total += scenario->waits[id].total;
 		stats_free(&scenario->waits[id]);
 	}
+	blame_totals_finish(scenario->totals);
 	key_list_add(&query.by, KEY_HOLDER);
 	scenario->result = query_run(&query, scenario->profile);
 	assert_int_equal(scenario->result->own_time, total);
@@ -454,13 +463,14 @@ TEST(a_long_spinlock_hold_is_charged_to_the_only_task_that_stays_pinned)
 	scenario_free(&scenario);
 }
 
-TEST(any_events_add_up)
+static struct scenario follow_random_events(size_t max_pairs)
 {
 	static const uint8_t types[] = { WAIT_MUTEX, WAIT_SPINLOCK, WAIT_RWSEM_READ,
 					 WAIT_RWSEM_WRITE, WAIT_SEMAPHORE };
 	struct scenario scenario = scenario_new();
 	uint64_t seed = 1, time = MS;
 
+	blame_totals_limit_pairs(scenario.totals, max_pairs);
 	for (int i = 0; i < 300000; i++) {
 		struct holder_event event = { .time = time += next_random(&seed) % 100000 };
 
@@ -493,10 +503,38 @@ TEST(any_events_add_up)
 			blame_forget(scenario.blame);
 	}
 	add_up(&scenario);
+	return scenario;
+}
+
+TEST(any_events_add_up)
+{
+	struct scenario scenario = follow_random_events(SIZE_MAX);
+
 	/* What nobody is charged for goes to [unknown], which alone would add up too. */
 	for (int pid = 1; pid <= 8; pid++)
 		assert_true(blame_on(&scenario, pid)->total > 0);
 	scenario_free(&scenario);
+}
+
+TEST(pairs_that_find_no_room_lose_their_waiter_and_keep_their_holder)
+{
+	struct scenario whole = follow_random_events(SIZE_MAX), pooled = follow_random_events(20);
+	size_t nr_exact = 0;
+
+	vec_for_each(row, &pooled.profile->blame)
+		nr_exact += row->subject.holder && row->subject.lost != KEY_BIT(KEY_THREAD);
+	assert_in_range(nr_exact, 1, 20);
+	assert_true(pooled.profile->blame.nr < whole.profile->blame.nr / 4);
+	for (int pid = 1; pid <= 8; pid++) {
+		uint64_t total = blame_on(&whole, pid)->total;
+
+		assert_in_range(blame_on(&pooled, pid)->total, total - total / 100,
+				total + total / 100);
+		assert_int_equal(blame_on(&pooled, pid)->holds.count,
+				 blame_on(&whole, pid)->holds.count);
+	}
+	scenario_free(&whole);
+	scenario_free(&pooled);
 }
 
 RUN_TESTS(T(each_holder_is_charged_for_its_own_hold_once_for_each_waiter),
@@ -515,4 +553,4 @@ RUN_TESTS(T(each_holder_is_charged_for_its_own_hold_once_for_each_waiter),
 	  T(waits_without_events_are_charged_like_those_that_span_a_tick),
 	  T(a_long_hold_of_a_sampled_lock_is_measured),
 	  T(a_long_spinlock_hold_is_charged_to_the_only_task_that_stays_pinned),
-	  T(any_events_add_up))
+	  T(any_events_add_up), T(pairs_that_find_no_room_lose_their_waiter_and_keep_their_holder))

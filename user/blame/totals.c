@@ -5,13 +5,25 @@
 
 #include "profile/slowest.h"
 
+struct holder_totals {
+	struct holder_total **items;
+	size_t nr, room;
+};
+
 /* What the holder events have shown of one row. */
 struct row_total {
 	uint32_t row;
 	uint64_t count, own_time, whole_time;	    /* without the waits that were sampled */
 	uint64_t sampled_time, sampled_nested_time; /* what those stand for */
 	bool has_waits;				    /* and not only what was carried over */
-	vec(struct holder_total *) by_holder;
+	struct holder_totals by_holder;
+	struct pool *pool; /* NULL until a pair of this row has found no room */
+};
+
+struct pool {
+	struct subject subject;
+	uint64_t sampled_time, estimated_time; /* as a row's, and what its rows have made of that */
+	struct holder_totals by_holder;
 };
 
 struct holder_total {
@@ -22,10 +34,13 @@ struct holder_total {
 
 struct blame_totals {
 	struct profile *profile;
-	struct blame_names names;
-	struct map rows, by_holder, holders;
+	struct blame_namer namer;
+	struct map rows, by_holder;
+	struct map pools_by_key;
+	size_t max_pairs;
 	struct arena arena;
 	vec(struct row_total *) all;
+	vec(struct pool *) pools;
 	struct slowest slowest;
 	const struct holder *handover;
 };
@@ -36,95 +51,45 @@ struct blame_totals *blame_totals_new(struct profile *profile, const struct blam
 	struct blame_totals *totals = xcalloc(1, sizeof(*totals));
 
 	totals->profile = profile;
-	totals->names = *names;
+	totals->namer = (struct blame_namer){ profile, *names };
+	totals->max_pairs = SIZE_MAX;
 	totals->slowest = (struct slowest){ .limit = nr_slowest, .least = profile->slowest.least };
 	totals->handover = profile_handover(profile);
 	return totals;
+}
+
+void blame_totals_limit_pairs(struct blame_totals *totals, size_t max_pairs)
+{
+	if (totals->profile->keys & (KEY_BIT(KEY_THREAD) | KEY_BIT(KEY_PROCESS)))
+		totals->max_pairs = max_pairs;
+}
+
+static void holder_totals_free(struct holder_totals *by_holder)
+{
+	vec_for_each(each, by_holder) {
+		stats_free(&(*each)->stats);
+		stats_free(&(*each)->sampled);
+	}
+	vec_free(by_holder);
 }
 
 void blame_totals_free(struct blame_totals *totals)
 {
 	if (!totals)
 		return;
-	vec_for_each(row_total, &totals->all) {
-		vec_for_each(holder_total, &(*row_total)->by_holder) {
-			stats_free(&(*holder_total)->stats);
-			stats_free(&(*holder_total)->sampled);
-		}
-		vec_free(&(*row_total)->by_holder);
-	}
+	vec_for_each(row_total, &totals->all)
+		holder_totals_free(&(*row_total)->by_holder);
+	vec_for_each(pool, &totals->pools)
+		holder_totals_free(&(*pool)->by_holder);
+	vec_free(&totals->pools);
 	vec_free(&totals->all);
 	vec_free(&totals->slowest);
 	map_free(&totals->rows);
 	map_free(&totals->by_holder);
-	map_free(&totals->holders);
+	map_free(&totals->pools_by_key);
+	blame_namer_free(&totals->namer);
 	arena_free(&totals->arena);
 	free(totals);
-}
-
-static bool is_known(const struct locker *locker)
-{
-	return locker && (locker->is_named || (locker->id & LOCKER_IS_CPU));
-}
-
-static const struct holder *name_holder(struct blame_totals *totals, const struct locker *locker,
-					uint32_t site, enum site_kind kind)
-{
-	const struct blame_names *names = &totals->names;
-	const struct task_name idle = {};
-	struct holder holder = {};
-
-	holder.site = site ? names->stack(names->context, site, kind) : NULL;
-	holder.site_kind = holder.site ? kind : SITE_UNKNOWN;
-	holder.context = locker->id & LOCKER_IS_CPU ? locker->id % NR_CONTEXTS : CONTEXT_TASK;
-	if (holder.context == CONTEXT_TASK) {
-		holder.thread =
-			names->task(names->context, locker->is_named ? &locker->thread : &idle);
-		holder.process =
-			names->task(names->context, locker->is_named ? &locker->process : &idle);
-		holder.cgroup =
-			locker->is_named ? names->cgroup(names->context, locker->cgroup) : NULL;
-	}
-	return profile_holder(totals->profile, &holder);
-}
-
-static const struct holder *find_holder(struct blame_totals *totals, const struct locker *locker,
-					uint32_t site, enum site_kind kind)
-{
-	void **holder;
-
-	if (!is_known(locker))
-		return NULL;
-	holder = map_at_pair(&totals->holders, (uint64_t)locker->id << 32 | site,
-			     (uint64_t)locker->version << 32 | kind);
-	return *holder = *holder ?: (void *)name_holder(totals, locker, site, kind);
-}
-
-static const struct stack *sleep_stack(struct blame_totals *totals, uint32_t id)
-{
-	return id ? totals->names.stack(totals->names.context, id, SITE_UNKNOWN) : NULL;
-}
-
-static const struct link *name_chain(struct blame_totals *totals, const struct step *step,
-				     unsigned int room)
-{
-	const struct lock *lock =
-		step && room ? totals->names.lock(totals->names.context, step->lock, step->type) :
-			       NULL;
-
-	if (!lock)
-		return NULL;
-	return profile_link(
-		totals->profile,
-		&(struct link){
-			.lock = lock,
-			.holder = find_holder(totals, step->holder, NO_STACK, SITE_UNKNOWN),
-			.stack = sleep_stack(totals, step->stack),
-			.next = name_chain(totals, step->next, room - 1),
-			.type = step->type,
-			.state = step->state,
-			.observed = step->observed,
-		});
 }
 
 static struct row_total *find_row_total(struct blame_totals *totals, uint32_t row)
@@ -140,18 +105,60 @@ static struct row_total *find_row_total(struct blame_totals *totals, uint32_t ro
 }
 
 static struct holder_total *find_holder_total(struct blame_totals *totals,
-					      struct row_total *row_total,
+					      struct holder_totals *by_holder,
 					      const struct holder *holder)
 {
 	struct holder_total **holder_total = (struct holder_total **)map_at_pair(
-		&totals->by_holder, row_total->row, (uintptr_t)holder);
+		&totals->by_holder, (uintptr_t)by_holder, (uintptr_t)holder);
 
 	if (!*holder_total) {
 		*holder_total = arena_alloc(&totals->arena, sizeof(**holder_total));
 		(*holder_total)->holder = holder;
-		vec_push(&row_total->by_holder, *holder_total);
+		vec_push(by_holder, *holder_total);
 	}
 	return *holder_total;
+}
+
+/* The process stays if the thread is one of its workers. */
+static struct subject without_task(struct subject subject, uint32_t keys)
+{
+	if (!subject.thread || !subject.process || subject.thread->id == subject.process->id) {
+		subject.process = NULL;
+		subject.lost |= keys & KEY_BIT(KEY_PROCESS);
+	}
+	subject.thread = NULL;
+	subject.lost |= keys & KEY_BIT(KEY_THREAD);
+	return subject;
+}
+
+/* Open waits have pools of their own, since the next interval's replace them. */
+static struct pool *find_pool(struct blame_totals *totals, const struct holder_event *end)
+{
+	const struct blame_names *names = &totals->namer.names;
+	const struct {
+		struct subject subject;
+		uint64_t is_open;
+	} key = { without_task(names->row(names->context, end->row), totals->profile->keys),
+		  end->flags & END_STILL_OPEN };
+	struct pool **pool = (struct pool **)map_at(&totals->pools_by_key, &key, sizeof(key));
+
+	if (!*pool) {
+		*pool = arena_alloc(&totals->arena, sizeof(**pool));
+		(*pool)->subject = key.subject;
+		vec_push(&totals->pools, *pool);
+	}
+	return *pool;
+}
+
+/* The row's own totals if they have room for @holder, and else its pool's. */
+static struct holder_totals *place_for(struct blame_totals *totals, struct row_total *row_total,
+				       const struct holder_event *end, const struct holder *holder)
+{
+	if (totals->by_holder.nr < totals->max_pairs ||
+	    map_get_pair(&totals->by_holder, (uintptr_t)&row_total->by_holder, (uintptr_t)holder))
+		return &row_total->by_holder;
+	row_total->pool = row_total->pool ?: find_pool(totals, end);
+	return &row_total->pool->by_holder;
 }
 
 static bool is_handover(const struct share *share)
@@ -163,22 +170,6 @@ static bool is_same_hold(const struct share *a, const struct share *b)
 {
 	return a->holder == b->holder && a->site == b->site && a->site_kind == b->site_kind &&
 	       is_handover(a) == is_handover(b);
-}
-
-static struct reason name_reason(struct blame_totals *totals, const struct holder_event *end,
-				 const struct share *share)
-{
-	const struct step behind = { .holder = share->queued_writer,
-				     .next = share->chain,
-				     .lock = end->lock,
-				     .type = WAIT_RWSEM_WRITE,
-				     .state = STATE_QUEUED,
-				     .observed = true };
-
-	return (struct reason){ sleep_stack(totals, share->stack),
-				name_chain(totals, share->queued_writer ? &behind : share->chain,
-					   MAX_CHAIN),
-				share->time, share->state };
 }
 
 /*
@@ -199,17 +190,18 @@ static const struct share *charge(struct blame_totals *totals, struct row_total 
 {
 	uint64_t length = MAX(end->time - end->start, 1), period = period_of(end);
 	uint64_t weight = period ? (period + length / 2) / length : 1, part = 0;
-	const struct holder *holder =
-		is_handover(first) ?
-			totals->handover :
-			find_holder(totals, first->holder, first->site, first->site_kind);
-	struct holder_total *holder_total = find_holder_total(totals, row_total, holder);
+	const struct holder *holder = is_handover(first) ?
+					      totals->handover :
+					      blame_name_holder(&totals->namer, first->holder,
+								first->site, first->site_kind);
+	struct holder_totals *place = place_for(totals, row_total, end, holder);
+	struct holder_total *holder_total = find_holder_total(totals, place, holder);
 	struct stats *stats = period ? &holder_total->sampled : &holder_total->stats;
 	const struct share *share = first;
 	struct stats parts = {};
 
 	for (; share < last && is_same_hold(share, first); share++) {
-		struct reason reason = name_reason(totals, end, share);
+		struct reason reason = blame_name_reason(&totals->namer, end, share);
 
 		reason.time = period ? scale(share->time, period, length) : share->time;
 		reasons_add(&stats->reasons, &reason);
@@ -219,6 +211,8 @@ static const struct share *charge(struct blame_totals *totals, struct row_total 
 		parts.estimated += period || share->estimated ? reason.time : 0;
 	}
 	row_total->sampled_time += period ? parts.total : 0;
+	if (period && place != &row_total->by_holder)
+		row_total->pool->sampled_time += parts.total;
 	parts.unfinished = !!(end->flags & END_UNFINISHED);
 	if (end->flags & END_STILL_OPEN) {
 		parts.open = parts.total;
@@ -242,8 +236,9 @@ static void remember_if_slow(struct blame_totals *totals, const struct holder_ev
 	if ((end->flags & END_UNLISTED) || slow.length <= slowest_floor(&totals->slowest))
 		return;
 	main = shares_main(shares);
-	slow.subject.holder = find_holder(totals, main->holder, main->site, main->site_kind);
-	slow.reason = name_reason(totals, end, main);
+	slow.subject.holder =
+		blame_name_holder(&totals->namer, main->holder, main->site, main->site_kind);
+	slow.reason = blame_name_reason(&totals->namer, end, main);
 	slow.reason.time = 0;
 	vec_for_each(share, shares) {
 		if (share->holder == main->holder) {
@@ -278,25 +273,43 @@ void blame_totals_add(void *context, const struct holder_event *end, const struc
 		share = charge(totals, row_total, end, share, last);
 	vec_for_each(of, holds) {
 		const struct holder *holder =
-			find_holder(totals, of->holder, of->site, of->site_kind);
+			blame_name_holder(&totals->namer, of->holder, of->site, of->site_kind);
 
 		if (holder)
-			holds_merge(&find_holder_total(totals, row_total, holder)->stats.holds,
+			holds_merge(&find_holder_total(totals,
+						       place_for(totals, row_total, end, holder),
+						       holder)
+					     ->stats.holds,
 				    &of->holds);
 	}
 }
 
-/* Divides @time among the holders in the proportions of the sampled waits. */
-static void charge_by_sample(struct row_total *row_total, uint64_t time)
+/*
+ * Divides @time among the holders in the proportions of the sampled waits, which stand for
+ * @sampled_time. Returns the part of those that went to a pool.
+ */
+static uint64_t charge_by_sample(const struct holder_totals *by_holder, uint64_t sampled_time,
+				 uint64_t time)
 {
-	vec_for_each(each, &row_total->by_holder) {
+	vec_for_each(each, by_holder) {
 		struct stats *sampled = &(*each)->sampled;
-		uint64_t part = scale(time, sampled->total, row_total->sampled_time);
+		uint64_t part = scale(time, sampled->total, sampled_time);
 
-		row_total->sampled_time -= sampled->total;
+		sampled_time -= sampled->total;
 		time -= part;
 		stats_scale_time(sampled, part);
 		stats_merge(&(*each)->stats, sampled);
+	}
+	return time;
+}
+
+static void add_to_profile(struct profile *profile, struct subject subject,
+			   const struct holder_totals *by_holder)
+{
+	vec_for_each(each, by_holder) {
+		subject.holder = (*each)->holder;
+		if ((*each)->stats.reasons.nr || (*each)->stats.holds.count)
+			profile_add_blame(profile, &subject, &(*each)->stats);
 	}
 }
 
@@ -318,28 +331,29 @@ void blame_totals_close_row(struct blame_totals *totals, uint32_t row,
 	uint64_t time = deduct(&row_total->own_time, stats_own_time(waits));
 	uint64_t whole_time = deduct(&row_total->whole_time, waits->total);
 	uint64_t sampled = row_total->sampled_time + row_total->sampled_nested_time;
-	struct subject blamed = *subject;
 
 	/* As for exact waits, the time of a nested one is charged with the outer one. */
 	if (count && sampled) {
 		uint64_t estimated = events_were_lost ? MIN(whole_time, sampled) : whole_time;
+		uint64_t pooled =
+			charge_by_sample(&row_total->by_holder, row_total->sampled_time,
+					 scale(estimated, row_total->sampled_time, sampled));
 
-		charge_by_sample(row_total, scale(estimated, row_total->sampled_time, sampled));
+		if (row_total->pool)
+			row_total->pool->estimated_time += pooled;
+		row_total->sampled_time = 0;
 		time = scale(time, whole_time - estimated, whole_time);
 		count = time ? MAX(scale(count, whole_time - estimated, whole_time), 1) : 0;
 	}
 	if (count) {
-		struct stats *unknown = &find_holder_total(totals, row_total, NULL)->stats;
+		struct stats *unknown =
+			&find_holder_total(totals, &row_total->by_holder, NULL)->stats;
 
 		/* Of such waits only the sum is known. */
 		stats_merge(unknown, &(struct stats){ count, time, time / count, time / count });
 		reasons_add(&unknown->reasons, &(struct reason){ .time = time });
 	}
-	vec_for_each(holder_total, &row_total->by_holder) {
-		blamed.holder = (*holder_total)->holder;
-		if ((*holder_total)->stats.reasons.nr || (*holder_total)->stats.holds.count)
-			profile_add_blame(totals->profile, &blamed, &(*holder_total)->stats);
-	}
+	add_to_profile(totals->profile, *subject, &row_total->by_holder);
 }
 
 void blame_totals_carry(struct blame_totals *next, const struct blame_totals *closed)
@@ -357,8 +371,16 @@ void blame_totals_carry(struct blame_totals *next, const struct blame_totals *cl
 	}
 }
 
-void blame_totals_explain_slowest(const struct blame_totals *totals)
+void blame_totals_finish(const struct blame_totals *totals)
 {
+	vec_for_each(each, &totals->pools) {
+		const struct pool *pool = *each;
+
+		if (pool->estimated_time)
+			charge_by_sample(&pool->by_holder, pool->sampled_time,
+					 pool->estimated_time);
+		add_to_profile(totals->profile, pool->subject, &pool->by_holder);
+	}
 	vec_for_each(slow, &totals->profile->slowest) {
 		vec_for_each(seen, &totals->slowest) {
 			if (seen->start != slow->start || seen->length != slow->length)

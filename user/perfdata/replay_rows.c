@@ -313,7 +313,7 @@ void replay_rows_finish(struct replay_rows *rows, uint64_t now)
 		profile_add(rows->profile, &row->subject, &row->stats);
 	}
 	if (rows->totals)
-		blame_totals_explain_slowest(rows->totals);
+		blame_totals_finish(rows->totals);
 	vec_for_each(slow, &rows->profile->slowest) {
 		slow->start += to_wall_clock;
 		slow->is_dated = to_wall_clock;

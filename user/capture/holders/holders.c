@@ -5,6 +5,7 @@
 
 #include "base/units.h"
 #include "blame/totals.h"
+#include "capture/config.h"
 #include "capture/holders/governor.h"
 #include "capture/holders/ring.h"
 
@@ -25,27 +26,41 @@ struct holders {
 	struct governor governor;
 	struct blame *blame;
 	struct blame_totals *totals;
-	uint32_t next_open_row; /* an id that the hooks do not use */
+	uint32_t next_open_row;		    /* an id that the hooks do not use */
+	const struct subject *open_subject; /* of the last such row */
 };
 
-static const struct task *task_named(void *naming, const struct task_name *name)
+static struct naming *naming_of(void *holders)
 {
-	return name_task(naming, name);
+	return ((struct holders *)holders)->naming;
 }
 
-static const char *cgroup_named(void *naming, uint64_t id)
+static const struct task *task_named(void *holders, const struct task_name *name)
 {
-	return name_cgroup(naming, id);
+	return name_task(naming_of(holders), name);
 }
 
-static const struct stack *stack_named(void *naming, uint32_t id, enum site_kind kind)
+static const char *cgroup_named(void *holders, uint64_t id)
 {
-	return name_stack(naming, id, kind);
+	return name_cgroup(naming_of(holders), id);
 }
 
-static const struct lock *lock_named(void *naming, uint64_t address, uint8_t type)
+static const struct stack *stack_named(void *holders, uint32_t id, enum site_kind kind)
 {
-	return name_bare_lock(naming, address, type);
+	return name_stack(naming_of(holders), id, kind);
+}
+
+static const struct lock *lock_named(void *holders, uint64_t address, uint8_t type)
+{
+	return name_bare_lock(naming_of(holders), address, type);
+}
+
+static struct subject row_named(void *context, uint32_t id)
+{
+	struct holders *holders = context;
+
+	return id < hooks_nr_rows(holders->hooks) ? name_row(holders->naming, id) :
+						    *holders->open_subject;
 }
 
 static void receive(void *context, const struct holder_event *end, const struct shares *shares,
@@ -95,12 +110,16 @@ static void follow(void *context, const struct holder_event *event)
 
 static void open_totals(struct holders *holders)
 {
-	const struct blame_names names = { holders->naming, task_named, cgroup_named, stack_named,
-					   lock_named };
+	const struct blame_names names = { holders,	task_named, cgroup_named,
+					   stack_named, lock_named, row_named };
+	const struct settings *settings = &holders->hooks->settings;
 	struct blame_totals *closed = holders->totals;
 
-	holders->totals = blame_totals_new(holders->naming->profile, &names,
-					   holders->hooks->settings.nr_slowest);
+	holders->totals = blame_totals_new(holders->naming->profile, &names, settings->nr_slowest);
+	/* Intervals are kept by the dozen, and a single report can afford more. */
+	blame_totals_limit_pairs(holders->totals, settings->reuses_ids ?
+							  settings->nr_rows :
+							  MAX(settings->nr_rows, FULL_KEY_ROWS));
 	if (closed)
 		blame_totals_carry(holders->totals, closed);
 	blame_totals_free(closed);
@@ -181,13 +200,14 @@ void holders_add_open_wait(struct holders *holders, const struct holder_event *w
 	end.kind = HOLDER_WAIT_END;
 	end.flags |= END_FAILED | END_UNFINISHED;
 	end.row = holders->next_open_row++;
+	holders->open_subject = &row->subject;
 	blame_follow(holders->blame, &end);
 	holders_add_row(holders, end.row, row);
 }
 
 void holders_finish(struct holders *holders)
 {
-	blame_totals_explain_slowest(holders->totals);
+	blame_totals_finish(holders->totals);
 }
 
 static void keep_stack(void *reclaim, uint32_t id)

@@ -1,0 +1,88 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "blame/namer.h"
+
+static bool is_known(const struct locker *locker)
+{
+	return locker && (locker->is_named || (locker->id & LOCKER_IS_CPU));
+}
+
+static const struct holder *new_holder(struct blame_namer *namer, const struct locker *locker,
+				       uint32_t site, enum site_kind kind)
+{
+	const struct blame_names *names = &namer->names;
+	const struct task_name idle = {};
+	struct holder holder = {};
+
+	holder.site = site ? names->stack(names->context, site, kind) : NULL;
+	holder.site_kind = holder.site ? kind : SITE_UNKNOWN;
+	holder.context = locker->id & LOCKER_IS_CPU ? locker->id % NR_CONTEXTS : CONTEXT_TASK;
+	if (holder.context == CONTEXT_TASK) {
+		holder.thread =
+			names->task(names->context, locker->is_named ? &locker->thread : &idle);
+		holder.process =
+			names->task(names->context, locker->is_named ? &locker->process : &idle);
+		holder.cgroup =
+			locker->is_named ? names->cgroup(names->context, locker->cgroup) : NULL;
+	}
+	return profile_holder(namer->profile, &holder);
+}
+
+const struct holder *blame_name_holder(struct blame_namer *namer, const struct locker *locker,
+				       uint32_t site, enum site_kind kind)
+{
+	void **holder;
+
+	if (!is_known(locker))
+		return NULL;
+	holder = map_at_pair(&namer->holders, (uint64_t)locker->id << 32 | site,
+			     (uint64_t)locker->version << 32 | kind);
+	return *holder = *holder ?: (void *)new_holder(namer, locker, site, kind);
+}
+
+static const struct stack *sleep_stack(struct blame_namer *namer, uint32_t id)
+{
+	return id ? namer->names.stack(namer->names.context, id, SITE_UNKNOWN) : NULL;
+}
+
+static const struct link *name_chain(struct blame_namer *namer, const struct step *step,
+				     unsigned int room)
+{
+	const struct lock *lock =
+		step && room ? namer->names.lock(namer->names.context, step->lock, step->type) :
+			       NULL;
+
+	if (!lock)
+		return NULL;
+	return profile_link(
+		namer->profile,
+		&(struct link){
+			.lock = lock,
+			.holder = blame_name_holder(namer, step->holder, NO_STACK, SITE_UNKNOWN),
+			.stack = sleep_stack(namer, step->stack),
+			.next = name_chain(namer, step->next, room - 1),
+			.type = step->type,
+			.state = step->state,
+			.observed = step->observed,
+		});
+}
+
+struct reason blame_name_reason(struct blame_namer *namer, const struct holder_event *end,
+				const struct share *share)
+{
+	const struct step behind = { .holder = share->queued_writer,
+				     .next = share->chain,
+				     .lock = end->lock,
+				     .type = WAIT_RWSEM_WRITE,
+				     .state = STATE_QUEUED,
+				     .observed = true };
+
+	return (struct reason){ sleep_stack(namer, share->stack),
+				name_chain(namer, share->queued_writer ? &behind : share->chain,
+					   MAX_CHAIN),
+				share->time, share->state };
+}
+
+void blame_namer_free(struct blame_namer *namer)
+{
+	map_free(&namer->holders);
+}

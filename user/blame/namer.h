@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* From the ids in a share to a profile's holders, stacks and chains. */
+#pragma once
+
+#include "blame/blame.h"
+#include "profile/profile.h"
+
+/* How the source names its ids. */
+struct blame_names {
+	void *context;
+	const struct task *(*task)(void *context, const struct task_name *name);
+	const char *(*cgroup)(void *context, uint64_t id);
+	const struct stack *(*stack)(void *context, uint32_t id, enum site_kind kind);
+	const struct lock *(*lock)(void *context, uint64_t address, uint8_t type);
+	struct subject (*row)(void *context, uint32_t id); /* only if the pairs are limited */
+};
+
+struct blame_namer {
+	struct profile *profile;
+	struct blame_names names;
+	struct map holders;
+};
+
+/* NULL if @locker is NULL or has no name. */
+const struct holder *blame_name_holder(struct blame_namer *namer, const struct locker *locker,
+				       uint32_t site, enum site_kind kind);
+
+/* @share is of the wait that @end ends. */
+struct reason blame_name_reason(struct blame_namer *namer, const struct holder_event *end,
+				const struct share *share);
+
+void blame_namer_free(struct blame_namer *namer);
