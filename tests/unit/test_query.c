@@ -167,10 +167,33 @@ TEST(intervals_of_the_same_waits_take_no_more_memory)
 	profile_free(profile);
 }
 
+TEST(an_unfinished_wait_counts_once_however_many_holders_it_had)
+{
+	struct profile *profile = profile_new(KEY_BIT(KEY_HOLDER));
+	const struct stats wait = { .count = 1, .total = 30, .max = 30, .unfinished = 1 };
+	struct query query = {};
+	struct result *result;
+	struct stats stats = wait;
+
+	profile_add(profile, &(struct subject){}, &stats);
+	for (int i = 0; i < 3; i++) {
+		stats = wait;
+		stats_scale_time(&stats, 10);
+		profile_add_blame(profile, &(struct subject){}, &stats);
+	}
+	key_list_add(&query.by, KEY_HOLDER);
+	result = query_run(&query, profile);
+	assert_int_equal(result->own_time, 30);
+	assert_int_equal(result->unfinished, 1);
+	result_free(result);
+	profile_free(profile);
+}
+
 RUN_TESTS(T(every_bucket_holds_what_its_bounds_say),
 	  T(percentiles_are_within_a_tenth_of_the_true_value),
 	  T(stacks_with_one_caller_are_one_row),
 	  T(a_wait_within_a_wait_keeps_its_row_but_is_summed_once),
 	  T(one_address_can_be_two_locks_but_readers_and_writers_share_one),
 	  T(a_filter_keeps_what_it_cannot_judge_and_each_bad_wait_counts_once),
-	  T(intervals_of_the_same_waits_take_no_more_memory))
+	  T(intervals_of_the_same_waits_take_no_more_memory),
+	  T(an_unfinished_wait_counts_once_however_many_holders_it_had))

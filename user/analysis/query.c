@@ -104,8 +104,6 @@ static void group(struct result *result, const struct query *query, struct profi
 			subject = (struct subject){ .host = subject.host, .lost = WAITER_KEYS };
 		if (holder_is_handover(subject.holder) && !query->shows_handover)
 			subject.holder = NULL;
-		result->unfinished_time +=
-			MIN(row->stats.total, row->stats.unfinished * row->stats.max);
 		for (unsigned int i = 0; i < query->by.nr; i++)
 			values[i] = identify(profile, query->by.keys[i], &subject);
 		stats = rows_at(&result->rows, &groups, values, query->by.nr * sizeof(*values),
@@ -113,6 +111,20 @@ static void group(struct result *result, const struct query *query, struct profi
 		add_to_group(row_of(stats), &query->by, row);
 	}
 	map_free(&groups);
+}
+
+/* Not from the rows of blame, which have a wait once for each of its holders. */
+static void count_unfinished(struct result *result, const struct map *locks)
+{
+	vec_for_each(row, &result->profile->rows) {
+		const struct stats *stats = &row->stats;
+
+		if (!stats->unfinished ||
+		    filter_match(&result->query.filter, locks, &row->subject) == MATCH_NO)
+			continue;
+		result->unfinished += stats->unfinished;
+		result->unfinished_time += MIN(stats->total, stats->unfinished * stats->max);
+	}
 }
 
 /* Includes open waits, so that a hang does not sort last just because it has not ended. */
@@ -261,6 +273,7 @@ struct result *query_run(const struct query *query, struct profile *profile)
 	result->by = query->by;
 	filter_find_locks(&query->filter, profile, &locks);
 	group(result, query, profile, &locks);
+	count_unfinished(result, &locks);
 	result->slowest.limit = query->nr_slowest;
 	vec_for_each(slow, &profile->slowest)
 		if (filter_match(&query->filter, &locks, &slow->subject) != MATCH_NO)
@@ -281,7 +294,6 @@ struct result *query_run(const struct query *query, struct profile *profile)
 		result->own_time += stats_own_time(&row->stats);
 		result->count += row->stats.count;
 		result->nr_rows++;
-		result->unfinished += row->stats.unfinished;
 	}
 	if (result->rows.nr)
 		qsort_r(result->rows.items, result->rows.nr, sizeof(struct row), compare_rows,
