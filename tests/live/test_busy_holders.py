@@ -8,7 +8,7 @@ import pytest
 
 import incidents
 from incidents import functions
-from reports import MS, Report
+from reports import MS, Report, label
 from tracing import WORKLOAD, run, started, trace, tracing, wait_until
 
 ALWAYS_SAMPLED, NEVER_SAMPLED = "holder-budget=1", "holder-budget=1000000"
@@ -146,3 +146,17 @@ def test_a_report_says_when_lockstat_itself_was_costly():
         return share > 0.02
     assert is_noted(trace("-v", "--stack-cache", "off", WORKLOAD, "offset", "-n", 8 * os.cpu_count(), "-s", 1))
     assert not is_noted(trace("sleep", 1))
+
+
+def test_an_interval_has_only_so_many_pairs_of_waiter_and_holder():
+    """Each waiter has at least two: with the holder, and with the handover."""
+    threads, room = 256, 400
+
+    def queued(*options):
+        return trace(*options, "-M", room, "-Y", "mutex", "--by", "process,thread,holder", WORKLOAD, "queue", 500, threads)
+    assert not queued().where(thread="[overflow]")
+    interval = queued("-I", "1m")
+    pooled = interval.where(thread="[overflow]")
+    assert len(interval.rows) - len(pooled) - len(interval.where(holder="[unknown]")) <= room
+    assert {label(row["process"]) for row in pooled} == {"workload"}
+    assert interval.time(holder="holder") >= threads * 500 * MS

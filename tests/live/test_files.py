@@ -72,8 +72,10 @@ def test_the_count_is_what_perf_script_shows(perf, recording):
     events = collections.Counter(perf("script", "-F", "event", "-G").split())
     report = trace("-i", "perf.data", "--by", "caller,thread" + ",cgroup" * ("cgroups" in recording))
     ends = report.count() - sum(row["unfinished"] for row in report.rows)
-    assert ends + report.debug["began_before_tracing"] + report.debug["acquired"] == \
-        events["lock:contention_end:"] > 100
+    # Now and then perf exits without flushing its compressor. A wait that spans the cut is then counted as bad.
+    left_out = report.debug["contended"] if "-z" in recording and "is cut short" in str(report.json["notes"]) else 0
+    counted = ends + report.debug["began_before_tracing"] + report.debug["acquired"]
+    assert 100 < counted <= events["lock:contention_end:"] <= counted + left_out
     assert report.debug["bad"] < ends / 100
     assert report.count(thread="stormy", caller="fdget_pos") + \
         report.count(thread="stormy", caller="__fdget_pos") > ends / 2

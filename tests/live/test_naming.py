@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from reports import MIX, assert_nine_tenths_are_named, label
-from tracing import WORKLOAD, run, started, threads_of, trace
+from tracing import WORKLOAD, run, started, threads_of, trace, wait_until
 
 SPINLOCK_STORMS = [("dup", "files_struct.file_lock"), ("signal", "siglock"),
                    ("futex", "futex_hash_bucket.lock")]
@@ -72,11 +72,15 @@ def test_a_wrapper_is_not_the_caller(spinlocks, storm, wrapper):
     def callers(*options):
         rows = trace("-v", *options, WORKLOAD, storm, "-n", "4", "-s", "0.5").rows
         return [[label(frame).lstrip("_") for frame in row["stack"] or []] for row in rows]
-    above = {stack[stack.index(wrapper) + 1] for stack in callers("--stack-skip", 0, "--max-stack", 30)
-             if wrapper in stack}
-    shown = {stack[0] for stack in callers() if stack}
-    assert above and wrapper not in shown
-    assert shown & above or "sockopt_lock_sock" in above
+
+    def shows_one_of(functions):
+        shown = {stack[0] for stack in callers() if stack}
+        assert wrapper not in shown
+        return shown & functions or "sockopt_lock_sock" in functions
+    # Not every storm contends for each of its locks.
+    above = wait_until(lambda: {stack[stack.index(wrapper) + 1] for stack in callers("--stack-skip", 0, "--max-stack", 30)
+                                if wrapper in stack})
+    wait_until(lambda: shows_one_of(above))
 
 
 def test_nine_tenths_of_a_mixed_loads_waiting_has_a_name():

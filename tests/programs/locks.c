@@ -22,9 +22,10 @@
 
 #include "cpus.h"
 
-#define FRAME	  __attribute__((noinline)) static
-#define NR_IDLE	  50
-#define NR_CHUNKS 200000
+#define FRAME	    __attribute__((noinline)) static
+#define NR_IDLE	    50
+#define NR_CHUNKS   200000
+#define LARGE_PRIME 7919
 
 static struct {
 	long hits;
@@ -200,9 +201,23 @@ static void *idle(void *number)
 	}
 }
 
-static void set_up(void)
+/* mallinfo2() walks all free chunks, which takes milliseconds if they are scattered. */
+static void fragment_heap(void)
 {
 	static void *chunks[NR_CHUNKS];
+	void *volatile chunk;
+
+	for (int i = 0; i < NR_CHUNKS; i++)
+		chunks[i] = malloc(1100);
+	for (long i = 0; i < NR_CHUNKS; i += 2)
+		free(chunks[i * LARGE_PRIME % NR_CHUNKS]);
+	/* The next calls sort those chunks into bins, which a waiter would take for waiting. */
+	for (int i = 0; i < 100; i++)
+		free(chunk = malloc(3000));
+}
+
+static void set_up(void)
+{
 	pthread_mutexattr_t attributes;
 
 	shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1,
@@ -224,11 +239,8 @@ static void set_up(void)
 #ifdef __GLIBC__
 	mallopt(M_ARENA_MAX, 1);
 #endif
-	/* mallinfo2() walks all free chunks. */
-	for (int i = 0; is("malloc") && i < NR_CHUNKS; i++)
-		chunks[i] = malloc(1100);
-	for (int i = 0; is("malloc") && i < NR_CHUNKS; i += 2)
-		free(chunks[i]);
+	if (is("malloc"))
+		fragment_heap();
 }
 
 static pthread_t start(void *(*run)(void *), long number)
