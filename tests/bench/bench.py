@@ -105,7 +105,7 @@ def report_time(tools: Tools, rows: int, output_format: str) -> tuple[int, float
         tracer.send_signal(signal.SIGINT)
         usage = os.wait4(tracer.pid, 0)[2]
         tracer.wait()
-        return report.read().count("workload"), usage.ru_utime + usage.ru_stime - before
+        return Path(report.name).read_text().count("workload"), usage.ru_utime + usage.ru_stime - before
 
 
 def many_rows(tools: Tools, rounds: int) -> None:
