@@ -71,8 +71,9 @@ def serve_beside(tools: Tools, load: list[str]) -> list[str]:
             time.sleep(SCRAPE_INTERVAL)
             for url in urls.values():
                 urllib.request.urlopen(f"{url}/metrics").read()
-        return [f"{100 * (cpu_seconds(pid) - before[pid]) / (time.monotonic() - start):.2f}, {mebibytes(pid, 'VmHWM'):.0f}"
-                for pid in urls]
+        cells = [f"{100 * (cpu_seconds(pid) - before[pid]) / (time.monotonic() - start):.2f}, {mebibytes(pid, 'VmHWM'):.0f}"
+                 for pid in urls]
+    return cells
 
 
 def churning(tools: Tools, rounds: int) -> None:
