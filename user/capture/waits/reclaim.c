@@ -146,8 +146,6 @@ static void close_pool(struct reclaim *reclaim, const struct pool *pool, reclaim
 		forget(context, pool->kind, id);
 		if (pool->kind == POOL_ROWS && hooks_have_lock_facts(reclaim->hooks))
 			memset(&reclaim->hooks->lock_facts[id], 0, sizeof(struct lock_facts));
-		if (pool->kind == POOL_STACKS)
-			hooks_stack(reclaim->hooks, id)->user_status = USER_NONE;
 		while (__atomic_load_n(&pool->free_list[position % pool->size], __ATOMIC_RELAXED))
 			position++;
 		__atomic_store_n(&pool->free_list[position++ % pool->size], id - pool->first + 1,

@@ -268,6 +268,7 @@ static void forget_id(void *source, enum id_pool pool, uint32_t id)
 
 	if (pool == POOL_STACKS) {
 		*map_at_number(&waits->naming->stacks, id) = NULL;
+		hooks_stack(waits->hooks, id)->user_status = USER_NONE; /* lets go of its files */
 		user_locks_forget(&waits->naming->user_locks, id);
 	} else {
 		*map_at_number(&waits->naming->locks_by_row, id) = NULL;
