@@ -227,7 +227,7 @@ int settings_fill(struct settings *settings, const struct capture_config *config
 	if ((config->keys & KEY_BIT(KEY_USER_CALLER)) &&
 	    user_settings_fill(&settings->user, kernel->btf))
 		return -ENOTSUP;
-	settings->user.nr_files = MIN(config->debug.user_files ?: UINT32_MAX, NR_USER_FILES - 1);
+	settings->user.nr_files = MIN(config->debug.user_files ?: NR_USER_FILES, NR_USER_FILES - 1);
 	if (config->other_waits)
 		other_settings_fill(&settings->other, kernel->btf);
 	set_sizes(settings, config);
