@@ -72,7 +72,7 @@ MACHINES = {
     "frame-pointers": Machine("frame-pointers", provider="build-kernel"),
     "lockdep": Machine("lockdep", provider="build-kernel"),
 }
-ON_REQUEST = ("arm64", "frame-pointers", "lockdep")
+ON_REQUEST = ("7.3", "arm64", "frame-pointers", "lockdep")
 
 
 def script_output(name, *args):
