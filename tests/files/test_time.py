@@ -126,6 +126,7 @@ def compared(tmp_path, before, after, *options):
     ([100, 300], [400, 420], False),  # 210 and 100.5
     ([30, 30, 30], [0, 800, 0], True),  # one wait is one standard error
     ([20, 20, 20], [0, 800, 0], False),  # more than ten times as much
+    ([100, 100, 100], [0, 1500, 0], False),  # a wait that outlasts its second
     ([100], [400], None)])
 def test_noise_is_two_standard_errors(tmp_path, before, after, is_noise):
     assert json.loads(compared(tmp_path, before, after, "--format", "json").stdout)["total"]["within_noise"] is is_noise

@@ -6,12 +6,16 @@
 #include <sys/param.h>
 
 #include "analysis/spread.h"
+#include "base/units.h"
 
 /* A change of up to so many standard errors is within noise. */
 #define NOISE_WIDTH 2
 
 /* A single stall widens its own spread. So a rise to more than this many times is never noise. */
 #define MAX_NOISE_FACTOR 10
+
+/* A wait counts in the second in which it ends. If it is this long, the spread is not of the load. */
+#define LONG_WAIT NS_PER_SEC
 
 /* The largest fall that two decimals tell from a fall to nothing. */
 #define LARGEST_FALL (-99.99)
@@ -33,7 +37,9 @@ bool change_is_noise(const struct diff *diff, const struct change *change)
 {
 	double before = diff_rate(diff, BEFORE, change->sides[BEFORE].total);
 
-	return diff->knows_noise && before + change->more_waiting <= MAX_NOISE_FACTOR * before &&
+	return diff->knows_noise &&
+	       MAX(change->sides[BEFORE].max, change->sides[AFTER].max) < LONG_WAIT &&
+	       before + change->more_waiting <= MAX_NOISE_FACTOR * before &&
 	       change->more_waiting * change->more_waiting <=
 		       NOISE_WIDTH * NOISE_WIDTH * change->variance;
 }
