@@ -13,7 +13,6 @@ from typing import Iterator
 from runs import MIX, Tools, heading, row
 
 SCRAPE_INTERVAL = 15
-SERVE_SECONDS = 60  # the period of its rarest work, and the time that the flight recorder takes to fill
 SERVE_OPTIONS = ["-a", "--trigger 1s", "-uw --trigger 1s"]
 CHURN_MINUTES = 15
 RECORDER_MINUTES = 60
@@ -50,30 +49,22 @@ def serving(tools: Tools, rounds: int) -> None:
             [f"`{options}`" for options in SERVE_OPTIONS])
     loads = {"idle": ["sleep", "99"], "mutex storm": [tools.workload, "offset", "-s", "99"],
              "stress-ng mix": [*MIX[:-1], "99"], "churn": [tools.workload, "spawn", "-n", "2", "-s", "99"],
-             "a hang among 2,000 threads": [sys.executable, "-c", SLEEPERS, tools.workload, "hold", "70000"]}
+             "a hang among 2,000 threads": [sys.executable, "-c", SLEEPERS, tools.workload, "hold", "40000"]}
     for name, load in loads.items():
-        row(name, *serve_beside(tools, load))
+        row(name, *(serve_beside(tools, options, load) for options in SERVE_OPTIONS))
 
 
-def serve_beside(tools: Tools, load: list[str]) -> list[str]:
-    """All the servers trace the same load at once."""
-    with contextlib.ExitStack() as stack:
-        urls = {}
-        for options in SERVE_OPTIONS:
-            folder = ["--save-dir", "stalls"] * ("--trigger" in options)
-            server = stack.enter_context(running(tools.lockstat, "serve", "--listen", "0", *options.split(), *folder))
-            assert server.stderr
-            urls[server.pid] = server.stderr.readline().split()[-1]
-        stack.enter_context(running(*load))
+def serve_beside(tools: Tools, options: str, load: list[str]) -> str:
+    folder = ["--save-dir", "stalls"] * ("--trigger" in options)
+    with running(tools.lockstat, "serve", "--listen", "0", *options.split(), *folder) as server, running(*load):
+        assert server.stderr
+        url = server.stderr.readline().split()[-1]
         time.sleep(2)
-        before, start = {pid: cpu_seconds(pid) for pid in urls}, time.monotonic()
-        for _ in range(SERVE_SECONDS // SCRAPE_INTERVAL):
-            time.sleep(SCRAPE_INTERVAL)
-            for url in urls.values():
-                urllib.request.urlopen(f"{url}/metrics").read()
-        cells = [f"{100 * (cpu_seconds(pid) - before[pid]) / (time.monotonic() - start):.2f}, {mebibytes(pid, 'VmHWM'):.0f}"
-                 for pid in urls]
-    return cells
+        before, start = cpu_seconds(server.pid), time.monotonic()
+        time.sleep(SCRAPE_INTERVAL)
+        urllib.request.urlopen(f"{url}/metrics").read()
+        share = (cpu_seconds(server.pid) - before) / (time.monotonic() - start)
+        return f"{100 * share:.2f}, {mebibytes(server.pid, 'VmHWM'):.0f}"
 
 
 def churning(tools: Tools, rounds: int) -> None:
