@@ -19,14 +19,14 @@ OPTIMIZED := -O2 -g -D_GNU_SOURCE -fomit-frame-pointer -fno-optimize-sibling-cal
 
 .PHONY: traced-programs
 traced-programs: $(addprefix $(PROGRAMS)/,chain chain-cc chain-rs chain-go jit library.so \
-	hang locks locks-cc locks-rs locks-static locks-musl stalls)
+	hang locks locks-cc locks-rs locks-static locks-musl locks-mold stalls)
 
 $(PROGRAMS)/%: tests/programs/%.c
 	$(Q)mkdir -p $(@D) && gcc $(OPTIMIZED) -pie -fPIE -o $@ $<
 
 $(addprefix $(PROGRAMS)/,chain chain-cc jit): tests/programs/memfd.h
 
-$(addprefix $(PROGRAMS)/,chain locks locks-static locks-musl): tests/programs/cpus.h
+$(addprefix $(PROGRAMS)/,chain locks locks-static locks-musl locks-mold): tests/programs/cpus.h
 
 $(PROGRAMS)/stalls: $(wildcard tests/programs/stalls*) tests/programs/cpus.h
 	$(Q)mkdir -p $(@D) && gcc $(OPTIMIZED) -o $@ $(filter %.c,$^)
@@ -36,6 +36,10 @@ $(PROGRAMS)/%-static: tests/programs/%.c
 
 $(PROGRAMS)/%-musl: tests/programs/%.c
 	$(Q)mkdir -p $(@D) && musl-gcc $(OPTIMIZED) -o $@ $<
+
+# mold, like lld, pads the RELRO segment over the start of the next, where initialized variables lie.
+$(PROGRAMS)/%-mold: tests/programs/%.c
+	$(Q)mkdir -p $(@D) && gcc $(OPTIMIZED) -fuse-ld=mold -fno-zero-initialized-in-bss -o $@ $<
 
 # Cargo takes parking_lot from Debian's packages, and writes its lock file beside the copies.
 $(PROGRAMS)/locks-rs: tests/programs/locks.rs tests/programs/Cargo.toml

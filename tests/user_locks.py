@@ -21,7 +21,7 @@ OTHERS = {
 }
 STAGED = {**{f"locks {kind}": known for kind, known in GLIBC.items()},
           **{f"locks-static {kind}": GLIBC[kind] for kind in ("mutex", "read", "malloc")},
-          **{f"locks-musl {kind}": GLIBC[kind] for kind in MUSL}, **OTHERS}
+          **{f"locks-musl {kind}": GLIBC[kind] for kind in MUSL}, "locks-mold read": GLIBC["read"], **OTHERS}
 
 OPTIONS = "-u -Y user --by comm,type,class,caller,holder-comm --format json"
 

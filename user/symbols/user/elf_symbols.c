@@ -81,17 +81,22 @@ uint64_t elf_file_code_start(const struct elf_file *file)
 	return 0;
 }
 
-/* Zeroed variables lie beyond their segment's part of the file. */
+/*
+ * Zeroed variables lie beyond their segment's part of the file. So does the padding that lld and mold
+ * give the RELRO segment, whose offsets are also the next segment's: the last segment counts.
+ */
 static const struct function *variable_at(struct elf_file *file, uint64_t *offset)
 {
+	const GElf_Phdr *last = NULL;
+
+	vec_for_each(segment, &file->segments)
+		if ((segment->p_flags & PF_W) && *offset - segment->p_offset < segment->p_memsz)
+			last = segment;
+	if (!last)
+		return NULL;
+	*offset += last->p_vaddr - last->p_offset;
 	read_symbols(file);
-	vec_for_each(segment, &file->segments) {
-		if ((segment->p_flags & PF_W) && *offset - segment->p_offset < segment->p_memsz) {
-			*offset += segment->p_vaddr - segment->p_offset;
-			return functions_find(&file->variables, *offset);
-		}
-	}
-	return NULL;
+	return functions_find(&file->variables, *offset);
 }
 
 static Dwarf_Die *find_definition(struct elf_file *file, uint64_t address)
