@@ -537,6 +537,34 @@ TEST(pairs_that_find_no_room_lose_their_waiter_and_keep_their_holder)
 	scenario_free(&pooled);
 }
 
+/* The next interval's open waits replace these, and must not take the finished ones with them. */
+TEST(open_waits_are_pooled_apart_from_finished_ones)
+{
+	struct scenario scenario = scenario_new();
+	uint64_t open = 0, finished = 0;
+
+	blame_totals_limit_pairs(scenario.totals, 0);
+	for (int waiter = 2; waiter <= 4; waiter++)
+		AT(0, waiter, HOLDER_WAIT_BEGIN, MUTEX, .other = 1);
+	AT(10, 2, HOLDER_WAIT_END, MUTEX, .flags = END_FAILED);
+	for (int waiter = 3; waiter <= 4; waiter++)
+		AT(30, waiter, HOLDER_WAIT_END, MUTEX,
+		   .flags = END_FAILED | END_UNFINISHED | END_STILL_OPEN);
+	blame_totals_finish(scenario.totals);
+	assert_int_equal(scenario.profile->blame.nr, 2);
+	vec_for_each(row, &scenario.profile->blame) {
+		assert_int_equal(row->subject.holder->thread->pid, 1);
+		assert_false(row->stats.open && row->stats.total);
+		open += row->stats.open;
+		finished += row->stats.total;
+	}
+	assert_int_equal(open, 60 * MS);
+	assert_int_equal(finished, 10 * MS);
+	for (int waiter = 2; waiter <= 4; waiter++)
+		stats_free(&scenario.waits[waiter]);
+	scenario_free(&scenario);
+}
+
 RUN_TESTS(T(each_holder_is_charged_for_its_own_hold_once_for_each_waiter),
 	  T(a_release_that_comes_after_the_next_holders_end_gives_only_its_site),
 	  T(a_wake_up_long_after_its_traced_release_is_no_second_hold),
@@ -553,4 +581,5 @@ RUN_TESTS(T(each_holder_is_charged_for_its_own_hold_once_for_each_waiter),
 	  T(waits_without_events_are_charged_like_those_that_span_a_tick),
 	  T(a_long_hold_of_a_sampled_lock_is_measured),
 	  T(a_long_spinlock_hold_is_charged_to_the_only_task_that_stays_pinned),
-	  T(any_events_add_up), T(pairs_that_find_no_room_lose_their_waiter_and_keep_their_holder))
+	  T(any_events_add_up), T(pairs_that_find_no_room_lose_their_waiter_and_keep_their_holder),
+	  T(open_waits_are_pooled_apart_from_finished_ones))
