@@ -11,6 +11,7 @@ static PRICES: RwLock<()> = RwLock::new(());
 static STOCK: parking_lot::Mutex<()> = parking_lot::const_mutex(());
 static ORDERS: parking_lot::RwLock<()> = parking_lot::const_rwlock(());
 static STOP: AtomicBool = AtomicBool::new(false);
+static HOLD_US: AtomicU64 = AtomicU64::new(0);
 static WAITED: AtomicU64 = AtomicU64::new(0);
 
 fn argument(index: usize, default: u64) -> u64 {
@@ -18,7 +19,7 @@ fn argument(index: usize, default: u64) -> u64 {
 }
 
 fn hold_time() -> Duration {
-    Duration::from_micros(argument(4, 10_000))
+    Duration::from_micros(HOLD_US.load(Relaxed))
 }
 
 fn hold<Guard>(_guard: Guard, since: Instant, is_slow: bool) {
@@ -61,6 +62,7 @@ fn start(name: &str, run: impl FnOnce() + Send + 'static) -> thread::JoinHandle<
 }
 
 fn main() {
+    HOLD_US.store(argument(4, 10_000), Relaxed);
     for i in 0..50 {
         start("idle", move || idle(i % 5));
     }

@@ -12,9 +12,7 @@ static const char *const not_callers[] = {
 	/* The C library's locks, in a static program */
 	"__futex_*", "__lll_*", "__pthread_*", "___pthread_*", "pthread_mutex_*", "pthread_rwlock_*",
 	"pthread_cond_*", "pthread_barrier_*", "__new_sem_*", "do_futex_wait*", "syscall", "__syscall_*",
-	"__internal_syscall_*", "__cp_*", "__timedwait*", "__wait", "malloc", "calloc", "realloc", "free",
-	"memalign", "posix_memalign", "aligned_alloc", "_mid_memalign*", "_int_free*", "_int_realloc", "arena_get*",
-	"reused_arena", "tcache_init*", "__libc_malloc*", "__libc_calloc*", "__libc_realloc", "__libc_free",
+	"__internal_syscall_*", "__cp_*", "__timedwait*", "__wait", MALLOC_FUNCTIONS,
 	"flockfile", "funlockfile", "__lock", "__lockfile", "sem_wait", "sem_timedwait",
 	/* Go */
 	"runtime.*", "runtime/*", "internal/*", "syscall.*", "os.*", "golang.org/x/sys/*",

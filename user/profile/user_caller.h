@@ -4,6 +4,14 @@
 
 #include "profile/subject.h"
 
+/* The C library's allocator, as patterns for frame_is_one_of(). */
+#define MALLOC_FUNCTIONS                                                                          \
+	"malloc", "calloc", "realloc", "free", "cfree", "memalign", "posix_memalign",             \
+		"aligned_alloc", "mallinfo", "mallinfo2", "malloc_trim", "malloc_stats",          \
+		"malloc_info", "__libc_mall*", "__libc_calloc*", "__libc_realloc", "__libc_free", \
+		"__libc_memalign", "__posix_memalign", "__malloc_*", "_mid_memalign*", "_int_*",  \
+		"arena_get*", "reused_arena", "tcache_init*"
+
 /*
  * The index of the first user frame outside the C library, the language's runtime and the locking code, or else of the
  * first user frame. The last of @frames must be a user frame.

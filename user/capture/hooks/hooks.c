@@ -97,6 +97,11 @@ uint32_t hooks_nr_rows(const struct hooks *hooks)
 	return 1 + hooks->settings.nr_rows + hooks->settings.nr_coarse_rows;
 }
 
+uint32_t hooks_nr_taken_ids(const struct hooks *hooks, enum id_pool pool)
+{
+	return MIN(hooks->usage->fresh[pool], pool_size(&hooks->settings, pool));
+}
+
 static void choose_programs(struct hooks *hooks)
 {
 	const struct settings *settings = &hooks->settings;

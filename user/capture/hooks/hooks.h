@@ -76,6 +76,9 @@ bool hooks_have_lock_facts(const struct hooks *hooks);
 /* The capacity of the row table, including the overflow row and the coarse rows. */
 uint32_t hooks_nr_rows(const struct hooks *hooks);
 
+/* How many of the pool's ids, from its first on, have ever been handed out. */
+uint32_t hooks_nr_taken_ids(const struct hooks *hooks, enum id_pool pool);
+
 struct stack_entry *hooks_stack(const struct hooks *hooks, uint32_t id);
 
 struct slow_entry *hooks_slow_wait(const struct hooks *hooks, unsigned int cpu, uint32_t buffer,

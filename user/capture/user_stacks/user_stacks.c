@@ -150,8 +150,8 @@ static bool has_user_frames(const struct stack_entry *entry)
 static void keep_ids_in_use(struct user_stacks *stacks)
 {
 	const struct hooks *hooks = stacks->hooks;
-	uint32_t nr_stacks = MIN(hooks->usage->fresh[POOL_STACKS], hooks->settings.nr_stacks);
-	uint32_t nr_rows = MIN(hooks->usage->fresh[POOL_ROWS], hooks->settings.nr_rows);
+	uint32_t nr_stacks = hooks_nr_taken_ids(hooks, POOL_STACKS);
+	uint32_t nr_rows = hooks_nr_taken_ids(hooks, POOL_ROWS);
 
 	for (uint32_t id = 1; id <= nr_stacks; id++) {
 		const struct stack_entry *entry = hooks_stack(hooks, id);

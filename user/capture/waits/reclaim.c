@@ -73,11 +73,11 @@ static struct pool open_pool(struct reclaim *reclaim, enum id_pool kind)
 		.kind = kind,
 		.states = kind == POOL_STACKS ? reclaim->stacks : reclaim->rows,
 		.first = 1 + (kind == POOL_COARSE_ROWS ? settings->nr_rows : 0),
+		.nr_taken = hooks_nr_taken_ids(reclaim->hooks, kind),
 		.size = pool_size(settings, kind),
 		.free_list = reclaim->hooks->free_ids + pool_start(settings, kind),
 	};
 
-	pool.nr_taken = MIN(reclaim->hooks->usage->fresh[kind], pool.size);
 	for (uint32_t i = 0; i < pool.size; i++) {
 		uint64_t free_id = __atomic_load_n(&pool.free_list[i], __ATOMIC_RELAXED);
 

@@ -102,10 +102,8 @@ uint64_t sums_read(struct hooks *hooks, uint32_t buffer, sums_target *target, vo
 	struct sums_reader reader = { hooks, target, context, buffer, 0 };
 	const struct settings *settings = &hooks->settings;
 
-	take_shared(&reader, OVERFLOW_ROW,
-		    1 + MIN(hooks->usage->fresh[POOL_ROWS], settings->nr_rows));
-	take_shared(&reader, 1 + settings->nr_rows,
-		    MIN(hooks->usage->fresh[POOL_COARSE_ROWS], settings->nr_coarse_rows));
+	take_shared(&reader, OVERFLOW_ROW, 1 + hooks_nr_taken_ids(hooks, POOL_ROWS));
+	take_shared(&reader, 1 + settings->nr_rows, hooks_nr_taken_ids(hooks, POOL_COARSE_ROWS));
 	/* A row's first waits are always in the shared sums. */
 	if (!reader.waits)
 		return 0;

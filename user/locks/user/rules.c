@@ -24,10 +24,7 @@
 	ANY_OF("_IO_*", "*printf*", "*scanf*", "flockfile", "fwrite", "fread", "fflush", "fputs",  \
 	       "puts", "fputc", "putc", "putchar", "fgets", "fgetc", "getc", "getdelim", "fseek*", \
 	       "ftell*")
-#define MALLOC                                                                             \
-	ANY_OF("malloc", "calloc", "realloc", "free", "cfree", "_int_*", "__libc_malloc*", \
-	       "*memalign", "aligned_alloc", "*mallinfo*", "malloc_trim", "malloc_stats",  \
-	       "malloc_info", "arena_get*")
+#define MALLOC	      ANY_OF(MALLOC_FUNCTIONS)
 #define INTERNAL_LOCK ANY_OF("__lll_lock_wait_private")
 #define JAVA_PARK     ANY_OF("Parker::park")
 
