@@ -9,7 +9,7 @@ import pytest
 from other_waits import file_lock_cycle, in_own_folder, trace_stall
 from reports import ROOT, Report, label
 from servers import nginx
-from tracing import PROGRAMS, run, started, trace
+from tracing import PROGRAMS, run, started, trace, tracing
 from user_locks import hung
 
 # The lock, its holder, the cause, and a phrase of the advice that the stall's fixed form takes.
@@ -109,3 +109,13 @@ def test_a_profile_without_a_budget_gets_no_verdict():
 def test_a_format_with_no_place_for_it_is_refused():
     done = run("--explain", "--format", "csv", "true")
     assert done.returncode == 125 and "table json html" in done.stderr
+
+
+def test_it_traces_for_ten_seconds_by_default():
+    assert round(trace("--explain").json["duration_ns"] / 1e9) in (10, 11)
+
+
+def test_it_ends_sooner_if_its_target_does():
+    with started("sleep", 60) as target, tracing("--explain", "--format", "json", "-p", target.pid) as tracer:
+        target.kill()
+        assert Report(tracer.communicate()[0]).json["duration_ns"] < 9e9

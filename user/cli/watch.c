@@ -43,7 +43,8 @@ static bool has_run_out(const struct session *session, struct command *command)
 {
 	if (command)
 		return command_has_ended(command);
-	return !session->options->duration && targets_have_ended(capture_targets(session->capture));
+	return !session->options->given->duration &&
+	       targets_have_ended(capture_targets(session->capture));
 }
 
 siginfo_t watch(const struct session *session, struct command *command,
@@ -53,7 +54,7 @@ siginfo_t watch(const struct session *session, struct command *command,
 	bool shows_status =
 		!options->report.quiet && !options->interval && text_is_terminal(STDERR_FILENO);
 	uint64_t start = monotonic_ns(), now = start;
-	uint64_t end = options->duration ? start + options->given->duration : UINT64_MAX;
+	uint64_t end = options->duration ? start + options->duration : UINT64_MAX;
 	uint64_t period = MIN(options->interval ?: NS_PER_SEC, NS_PER_SEC);
 	siginfo_t stop = {};
 
