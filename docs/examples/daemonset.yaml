@@ -23,7 +23,7 @@ spec:
         - name: lockstat
           image: lockstat:0.1.0
           command: ["/lockstat", "serve", "--listen", "0.0.0.0:9753"]
-          # The flight recorder. Raise the memory limit to 512Mi for it, and for -u add the
+          # For the flight recorder, uncomment args and both stalls entries. Raise the memory limit to 512Mi, and for -u add the
           # capabilities SYS_PTRACE and DAC_READ_SEARCH.
           # args: ["-w", "--trigger", "1s", "--save-dir", "/stalls"]
           ports:

@@ -24,7 +24,7 @@ HOLDERS = ["perf", "lockstat -o", "lockstat -o -v"]
 def cost_table(title: str, tools: Tools, rounds: int, loads: dict[str, list[str]],
                tracers: list[str]) -> None:
     heading(f"{title}: nanoseconds of BPF time per wait", ["Load", "Tracer"],
-            ["Waits", "Begin", "End", "In all", "perf's is", "Shortest wait"])
+            ["Waits", "Begin", "End", "In all", "perf / this", "Shortest wait"])
     for name, workload in loads.items():
         costs = compare(tools, tracers, workload, rounds)
         for tracer, cost in costs.items():
@@ -54,7 +54,7 @@ def holders(tools: Tools, rounds: int) -> None:
     loads = {name: [tools.workload, kind, "-s", "1"] for name, kind in STORMS.items()}
     loads["slow holder"] = [tools.workload, "crowd", "1", "1"]
     heading("Holders: nanoseconds per wait", ["Load", "Tracer"],
-            ["Waits", "Events a wait", "In BPF", "In user space", "In all", "perf's is",
+            ["Waits", "Events a wait", "In BPF", "In user space", "In all", "perf / this",
              "% of CPU time"])
     for name, workload in {**loads, **mixed_loads(tools)}.items():
         costs = compare(tools, HOLDERS, workload, rounds)
@@ -87,7 +87,7 @@ def start_up(tools: Tools, rounds: int) -> None:
     # Attaching to a tracepoint that has only just been left waits for an RCU grace period.
     runs = compare_runs({tracer: [*tools.command(tracer), "true"] for tracer in ("perf", "lockstat")},
                         8 * rounds, pause=0.2)
-    heading("`-ab true`, start to exit", ["Tracer"], ["Milliseconds", "perf's is", "Peak MiB"])
+    heading("`-ab true`, start to exit", ["Tracer"], ["Milliseconds", "perf / this", "Peak MiB"])
     for tracer, (took, peak) in runs.items():
         row(f"`{tracer}`", f"{1000 * took:.0f}", f"{runs['perf'][0] / took:.1f}x", f"{peak:.1f}")
 
@@ -136,7 +136,7 @@ def compare_runs(commands: dict[str, list[str]], rounds: int, pause: float = 0) 
 
 
 def recordings(tools: Tools, rounds: int) -> None:
-    heading("Reading perf.data", ["Reader"], ["Waits", "MiB", "Seconds", "perf's is", "Peak MiB"])
+    heading("Reading perf.data", ["Reader"], ["Waits", "MiB", "Seconds", "perf / this", "Peak MiB"])
     with tempfile.TemporaryDirectory() as folder:
         path = f"{folder}/perf.data"
         for seconds in "1", "7":

@@ -34,7 +34,7 @@ def user_locks(tools: Tools, rounds: int) -> None:
     storm = [tools.workload, "pthread", "-n", "4", "-s", "1"]
     runs = [{tracer: run_traced(tools, tracer, storm) for tracer in tracers} for _ in range(2 * rounds - 1)]
     costs = {tracer: statistics.median(run[tracer][1] / run[tracer][2] for run in runs) for tracer in tracers}
-    heading("A pthread mutex: nanoseconds of BPF time per sleep", ["Tracer"], ["Sleeps a second", "In all", "futexctn's is"])
+    heading("A pthread mutex: nanoseconds of BPF time per sleep", ["Tracer"], ["Sleeps a second", "In all", "futexctn / this"])
     for tracer in tracers:
         row(f"`{tracer}`", f"{statistics.median(run[tracer][2] for run in runs):,.0f}", f"{costs[tracer]:.0f}",
             f"{costs['futexctn'] / costs[tracer]:.1f}x")

@@ -93,7 +93,7 @@ def compare_cpu_time(tools: Tools, folder: Path) -> None:
     theirs = (recorded + 1e9 * cpu_time("perf", "report", "--stdio", "--no-inline", "-i", recording)) / waits
     ours = measure(tools, "lockstat -Uv", storm)
     setup = 1e9 * cpu_time(tools.lockstat, "-aUv", "true") / ours.waits
-    heading("All CPU time for each wait of a mutex storm", ["Tracer"], ["Nanoseconds", "perf's is"])
+    heading("All CPU time for each wait of a mutex storm", ["Tracer"], ["Nanoseconds", "perf / this"])
     row("`perf record --call-graph dwarf` and `perf report`", f"{theirs:,.0f}", "1.0x")
     row("`lockstat -Uv`", f"{ours.total + ours.user + setup:,.0f}", f"{theirs / (ours.total + ours.user + setup):.0f}x")
 

@@ -32,11 +32,16 @@ def test_the_manual_names_each_option_and_no_other():
     assert len(used) > 10 and used <= set(NAMES)
 
 
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 def test_every_link_leads_somewhere():
-    links = [(page, target) for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md"))
-             for target in re.findall(r"\]\(([^)#]+)", page.read_text())]
-    assert len(links) > 10
-    assert [(page, target) for page, target in links if not (page.parent / target).exists()] == []
+    links = [(page.parent / (path or page.name), anchor) for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md"))
+             for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text())]
+    assert sum(bool(anchor) for _, anchor in links) > 10
+    assert [(page, anchor) for page, anchor in links if not page.exists() or anchor and anchor not in anchors(page)] == []
 
 
 @pytest.mark.parametrize("option", ["--by", "-F", "--format"])
