@@ -7,7 +7,7 @@ import pytest
 
 from chains import text_of
 from reports import ROOT, Report, label
-from tracing import PROGRAMS, run, trace
+from tracing import PROGRAMS, run, trace, tracing
 from user_locks import GLIBC, OPTIONS, STAGED, assert_idle, assert_waits, hung, trace_staged
 
 LOCKS = PROGRAMS / "locks"
@@ -154,3 +154,16 @@ def test_intervals_add_up():
     done = run(*OPTIONS.split(), "-I", "300ms", LOCKS, "mutex", 1.5)
     total = sum(Report(line).time(comm="quick") for line in done.stdout.splitlines())
     assert total == pytest.approx(int(re.search(r"^\d+$", done.stderr, re.M)[0]), rel=0.05)
+
+
+def test_a_hang_keeps_its_chain_in_a_long_trace():
+    """The names are made anew when the file of the program that has ended is forgotten, after 180 intervals."""
+    script = f'{PROGRAMS}/hang queue 3 & trap "kill $!" EXIT; {LOCKS} mutex 0.2; read end'
+    with tracing("-u", "-Y", "user", "-I", "10ms", "--by", "comm,caller,holder", "--format", "json", "sh", "-c", script,
+                 stdin=subprocess.PIPE) as lockstat:
+        while not Report(lockstat.stdout.readline()).where(comm="quick"):
+            pass
+        rows = [Report(lockstat.stdout.readline()) for _ in range(350)][-1].where(comm="hang")
+        lockstat.communicate()
+    assert [row["caller"]["function"] for row in rows] == ["transfer"] * 2
+    assert {label(link["lock"]) for row in rows for reason in row["reasons"] for link in reason["chain"]} == {"accounts[2]"}

@@ -189,8 +189,8 @@ def test_a_file_is_closed_when_its_program_has_ended_and_opened_again(built, opt
 
 
 def test_a_long_trace_outlasts_its_room_for_files_and_keeps_those_of_an_open_wait(copied):
-    script = f"""{WORKLOAD} queue 60000 1 & trap "kill $!" EXIT
-        while read name; do cp chain $name; ./$name ./library.so read 0.1; done"""
+    script = f"""cp {WORKLOAD} deleted; ./deleted queue 60000 1 & trap "kill $!" EXIT
+        while read name; do rm -f deleted; cp chain $name; ./$name ./library.so read 0.1; done"""
     # The workload and the two libraries take room as well.
     room, room_for_copies, named, queued = 16, 13, set(), []
     with tracing("-Uv", "-Y", "mutex", "-I", "10ms", "--by", "comm,caller", "--format", "json", "--debug", f"user-files={room}",

@@ -11,8 +11,9 @@
 struct known_file {
 	struct elf_file *elf; /* NULL until a process has given access to it */
 	int failed_pid;
-	int last_pid;	  /* that gave access to it */
-	uint64_t kept_in; /* the sweep for which its id was last kept */
+	int last_pid;			  /* that gave access to it */
+	struct user_mapping last_mapping; /* in that process */
+	uint64_t kept_in;		  /* the sweep for which its id was last kept */
 
 	/* Only for anonymous code: */
 	struct perf_map perf_map;
@@ -47,7 +48,9 @@ static void close_file(struct known_file *known)
 {
 	elf_file_free(known->elf);
 	perf_map_free(&known->perf_map);
-	*known = (struct known_file){ .last_pid = known->last_pid, .kept_in = known->kept_in };
+	*known = (struct known_file){ .last_pid = known->last_pid,
+				      .last_mapping = known->last_mapping,
+				      .kept_in = known->kept_in };
 }
 
 void user_files_free(struct user_files *files)
@@ -144,7 +147,7 @@ bool user_files_sweep(struct user_files *files)
 		if (seen->hash != FILE_UNLISTED) {
 			__atomic_store_n(&seen->hash, FILE_UNLISTED, __ATOMIC_RELAXED);
 		} else if (known->kept_in != files->sweep) {
-			known->last_pid = 0;
+			*known = (struct known_file){};
 			free_slot(seen);
 			has_freed = true;
 		}
@@ -173,6 +176,7 @@ struct unwind_rule user_files_rule(struct user_files *files, uint64_t frame,
 	if (!known->elf && known->failed_pid != pid) {
 		known->elf = open_file(&files->seen[file_of(frame)], mapping, pid);
 		known->failed_pid = known->last_pid = pid;
+		known->last_mapping = *mapping;
 	}
 	place = place_of(files, frame);
 	return user_rule_at(&place);
@@ -184,8 +188,7 @@ struct elf_file *user_files_elf(struct user_files *files, uint64_t frame)
 	struct known_file *known = &files->known[file_of(frame)];
 
 	if (!known->elf && !known->failed_pid && seen->inode) {
-		known->elf =
-			open_file(seen, &(struct user_mapping){}, known->last_pid ?: seen->pid);
+		known->elf = open_file(seen, &known->last_mapping, known->last_pid ?: seen->pid);
 		known->failed_pid = -1;
 	}
 	return known->elf;

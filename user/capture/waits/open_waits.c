@@ -317,6 +317,20 @@ void open_waits_report(struct open_waits *open, struct naming *naming, struct ho
 	}
 }
 
+void open_waits_name_locks(struct naming *naming)
+{
+	struct open_waits *open = open_waits_find(naming->hooks, UINT64_MAX);
+
+	vec_for_each(wait, &open->all) {
+		const struct wait *copy = &wait->copy;
+
+		if ((copy->lock_flags & LOCK_SLEEP) && copy->row != NO_ROW_YET &&
+		    is_still_open(wait) && row_verdict(naming, copy->row).class == SLEEP_LOCK)
+			name_lock_by_row(naming, copy->lock, copy->row);
+	}
+	open_waits_free(open);
+}
+
 void open_waits_drop_stale(const struct open_waits *open, struct holders *holders)
 {
 	struct stale_waits stale = {};

@@ -28,6 +28,9 @@ void open_waits_check(struct open_waits *open, struct kernel *kernel, const stru
 void open_waits_report(struct open_waits *open, struct naming *naming, struct holders *holders,
 		       uint64_t now, bool goes_on);
 
+/* A chain knows a sleep's lock by the name that its wait began with. A new profile needs those again. */
+void open_waits_name_locks(struct naming *naming);
+
 /* Tells @holders which waits have lost their end. */
 void open_waits_drop_stale(const struct open_waits *open, struct holders *holders);
 

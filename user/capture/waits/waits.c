@@ -282,6 +282,8 @@ static void waits_resume(void *source, bool is_new)
 
 	if (is_new)
 		forget_rows(waits);
+	if (is_new && waits->holders)
+		open_waits_name_locks(waits->naming);
 	__atomic_store_n(&waits->hooks->control->slow_floor, waits->context->config->least_slow,
 			 __ATOMIC_RELAXED);
 	if (waits->holders)
