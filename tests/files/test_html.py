@@ -198,3 +198,10 @@ def test_the_timeline_shows_a_stall_while_it_lasts(page):
     find = page("-i", STALL)
     heights = [sum(part.size["height"] for part in bar.find_elements("css selector", "i")) for bar in find(".bar")]
     assert heights[1] > 0.6 * heights[2] > 0
+
+
+def test_a_wait_that_is_open_at_the_end_of_a_run_takes_nothing_from_the_next(page, tmp_path):
+    output("merge", "--from", "1s", "--to", "2s", "--save", tmp_path / "twice", STALL, STALL)
+    heights = [sum(part.size["height"] for part in bar.find_elements("css selector", "i"))
+               for bar in page("-i", tmp_path / "twice")(".bar")]
+    assert heights[0] and heights == 2 * heights[:len(heights) // 2]

@@ -119,8 +119,11 @@ json_object *js_timeline(const struct result *result)
 		return object;
 	classes = new_classes(&query, profile);
 	intervals = js_array();
-	vec_for_each(interval, &profile->intervals)
+	vec_for_each(interval, &profile->intervals) {
+		if (interval > profile->intervals.items && interval->run != interval[-1].run)
+			memset(shown, 0, sizeof(shown));
 		js_append(intervals, new_interval(&query, profile, interval, classes, shown));
+	}
 	query.nr_slowest = MAX_MARKS;
 	slowest = query_run(&query, profile);
 	marks = js_array();
