@@ -3,6 +3,8 @@ import contextlib
 import csv
 import io
 import json
+import re
+import shlex
 import sqlite3
 
 import pytest
@@ -77,6 +79,12 @@ def test_a_time_of_day_is_local(dated, monkeypatch):
 def test_a_part_says_what_brief_intervals_lack(recording):
     assert any("only the waits that ended in them" in note
                for note in read(saved(recording), "--by", "type", "--from", 2, "--to", 3).json["notes"])
+
+
+def test_the_command_that_explain_suggests_for_a_part_works(tmp_path):
+    profile = saved(waits_by_second(tmp_path / "recording", [10, 20, 0, 40, 80]))
+    command = shlex.split(re.search(r"^ +more +(.*)", output("-i", profile, "--from", 3, "--explain"), re.M)[1])
+    assert read(*command[2:]).time(type="mutex") == 120 * MS
 
 
 def test_a_part_has_only_its_own_slowest_waits(recording):

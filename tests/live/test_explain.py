@@ -1,4 +1,5 @@
 """--explain on stalls with a known lock, culprit and cause, with and without its advice, and on healthy loads."""
+import contextlib
 import re
 import shlex
 import tempfile
@@ -90,7 +91,7 @@ def test_a_healthy_web_server():
 def test_it_fits_one_screen_and_its_command_digs_further(tmp_path):
     with started(PROGRAMS / "stalls", "long-hold", 60, cwd=tmp_path) as program:
         printed = run("--explain", "-p", program.pid, "-d", 1, "--save", tmp_path / "saved").stdout
-        command = shlex.split(re.search(r"more +lockstat (.*)", printed)[1].replace("-d 10", "-d 0.3"))
+        command = shlex.split(re.sub(r"-d \S+", "-d 0.3", re.search(r"more +lockstat (.*)", printed)[1]))
         assert "rebuild_cache" in run(*command).stdout
     source = (ROOT / "tests/programs/stalls_user.c").read_text().splitlines()
     assert "the line that waits" in source[int(re.search(r"in look_up \(stalls_user\.c:(\d+)\)", printed)[1]) - 1]
@@ -119,3 +120,17 @@ def test_it_ends_sooner_if_its_target_does():
     with started("sleep", 60) as target, tracing("--explain", "--format", "json", "-p", target.pid) as tracer:
         target.kill()
         assert Report(tracer.communicate()[0]).json["duration_ns"] < 9e9
+
+
+def test_the_suggested_command_is_whole_or_has_a_placeholder():
+    def suggested(*arguments):
+        return shlex.split(trace("--explain", "-d", 0.5, *arguments, cwd=PROGRAMS).json["findings"][0]["command"])
+
+    command = ["sh", "-c", "exec ./locks 'read' 60", ""]
+    words = suggested(*command)
+    assert words[1:3] == ["-d", "0.5"] and words[-4:] == command
+    with contextlib.ExitStack() as stack:
+        pids = [stack.enter_context(started("sleep", 60)).pid for _ in range(130)]
+        pids.append(stack.enter_context(started(PROGRAMS / "locks", "read", 60)).pid)
+        assert set(suggested("-p", ",".join(map(str, pids[-25:])))[2].split(",")) == set(map(str, pids[-25:]))
+        assert suggested("-p", ",".join(map(str, pids)))[1] == "TARGET"

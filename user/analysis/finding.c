@@ -230,6 +230,7 @@ void finding_draw(struct finding *finding, const struct evidence *evidence,
 						      outer.example :
 						      NULL };
 	finding->subject.lock = lock.key;
+	finding->has_stacks = profile->keys & KEY_BIT(KEY_STACK);
 	describe_holders(finding, evidence);
 	finding->cause = find_cause(finding, evidence, profile);
 	finding->queued_writer = finding->cause == CAUSE_CONVOY ? evidence->queued_writer : NULL;

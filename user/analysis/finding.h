@@ -47,7 +47,8 @@ struct finding {
 	const struct task *queued_writer;
 
 	enum cause cause;
-	bool is_stall; /* it is of the one wait that triggered the flight recorder */
+	bool has_stacks; /* and not only callers, as a part of brief intervals has */
+	bool is_stall;	 /* it is of the one wait that triggered the flight recorder */
 };
 
 struct evidence;

@@ -3,12 +3,14 @@
 #pragma once
 
 #include "analysis/query.h"
+#include "base/units.h"
 #include "capture/config.h"
 #include "output/report.h"
 #include "profile/slice.h"
 #include "symbols/kernel/symbols.h"
 
-#define DEFAULT_LISTEN "127.0.0.1:9753"
+#define DEFAULT_LISTEN	 "127.0.0.1:9753"
+#define EXPLAIN_DURATION (10 * NS_PER_SEC)
 
 enum mode {
 	MODE_TRACE,

@@ -8,8 +8,7 @@
 #include "base/units.h"
 #include "output/metrics.h"
 
-#define DEFAULT_SLICES	 MAX_SLOWEST
-#define EXPLAIN_DURATION (10 * NS_PER_SEC)
+#define DEFAULT_SLICES MAX_SLOWEST
 
 /* The flight recorder keeps so many single waits, of at least this part of the trigger. */
 #define RECORDED_WAITS 64

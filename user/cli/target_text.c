@@ -1,32 +1,66 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "cli/target_text.h"
 
-#include "base/text.h"
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
 
 #define MAX_SHOWN_COMMAND 50
 #define NEEDS_QUOTES	  " \t\n\"'\\$`*?[]{}()<>|&;#~!"
 
-static void add_word(char text[TARGET_TEXT_SIZE], const char *before, const char *word)
+/* What does not fit is cut, and is_cut() tells. */
+static void add_text(char text[TARGET_TEXT_SIZE], const char *more)
 {
 	size_t length = strlen(text);
 
-	snprintf(text + length, TARGET_TEXT_SIZE - length,
-		 strpbrk(word, NEEDS_QUOTES) ? "%s'%s' " : "%s%s ", before,
-		 strchr(word, '\'') ? "..." : word);
+	snprintf(text + length, TARGET_TEXT_SIZE - length, "%s", more);
+}
+
+static bool is_cut(const char text[TARGET_TEXT_SIZE])
+{
+	return strlen(text) == TARGET_TEXT_SIZE - 1;
+}
+
+static void add_word(char text[TARGET_TEXT_SIZE], const char *before, const char *word)
+{
+	const char *quote = !*word || strpbrk(word, NEEDS_QUOTES) ? "'" : "";
+
+	add_text(text, before);
+	add_text(text, quote);
+	for (; *word; word++)
+		add_text(text, *word == '\'' ? "'\"'\"'" : (char[]){ *word, '\0' });
+	add_text(text, quote);
+	add_text(text, " ");
 }
 
 static void add_numbers(char text[TARGET_TEXT_SIZE], const char *option,
 			const struct number_list *numbers)
 {
-	char list[TARGET_TEXT_SIZE / 2] = "", number[24];
+	char number[24];
 
 	vec_for_each(each, numbers) {
 		snprintf(number, sizeof(number), "%" PRIu64, *each);
-		if (strlen(list) + sizeof(number) < sizeof(list))
-			text_join(list, sizeof(list), ",", number);
+		add_text(text, each == numbers->items ? option : ",");
+		add_text(text, number);
 	}
-	if (*list)
-		add_word(text, option, list);
+	add_text(text, numbers->nr ? " " : "");
+}
+
+static void add_duration(char text[TARGET_TEXT_SIZE], uint64_t duration)
+{
+	char seconds[32];
+
+	snprintf(seconds, sizeof(seconds), "%.9g", (double)duration / NS_PER_SEC);
+	add_word(text, "-d ", seconds);
+}
+
+/* A placeholder, where the input cannot be read again by its name. */
+static const char *input_name(const struct arguments *given)
+{
+	const char *name =
+		given->mode == MODE_MERGE ? given->save : given->inputs.items[given->inputs.nr - 1];
+
+	return name && strcmp(name, "-") != 0 ? name : "FILE";
 }
 
 struct target_text target_text_of(const struct arguments *given, char options[TARGET_TEXT_SIZE],
@@ -37,9 +71,7 @@ struct target_text target_text_of(const struct arguments *given, char options[TA
 
 	*options = *command = '\0';
 	if (is_file)
-		add_word(options, "-i ",
-			 given->mode == MODE_MERGE ? given->save ?: "FILE" :
-						     given->inputs.items[given->inputs.nr - 1]);
+		add_word(options, "-i ", input_name(given));
 	if (given->from_text)
 		add_word(options, "--from ", given->from_text);
 	if (given->to_text)
@@ -54,13 +86,13 @@ struct target_text target_text_of(const struct arguments *given, char options[TA
 	add_numbers(options, "--tid ", &capture->tids);
 	vec_for_each(cgroup, &capture->cgroups)
 		add_word(options, "-G ", *cgroup);
-	if (!is_file && !given->command)
-		add_word(options, "-d ", "10");
+	if (!is_file && (given->duration || !given->command))
+		add_duration(options, given->duration ?: EXPLAIN_DURATION);
 	for (char **word = given->command; word && *word; word++)
 		add_word(command, "", *word);
 	if (*command)
 		command[strlen(command) - 1] = '\0';
-	return (struct target_text){ options,
+	return (struct target_text){ is_cut(options) ? "TARGET " : options,
 				     !*command				 ? NULL :
 				     strlen(command) > MAX_SHOWN_COMMAND ? "COMMAND" :
 									   command,

@@ -130,6 +130,10 @@ static void write_command(FILE *out, const struct finding *finding,
 	fprintf(out, "lockstat %s", target->options ?: "");
 	if (name && !strchr(name, '\''))
 		fprintf(out, name[strspn(name, SHELL_SAFE)] ? "-L '%s' " : "-L %s ", name);
+	if (target->is_file && !finding->has_stacks) {
+		fputs("--by caller", out);
+		return;
+	}
 	fprintf(out, "-%s%sv",
 		target->is_file		 ? "" :
 		wait_kind_is_user(type)	 ? "u" :
