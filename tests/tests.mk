@@ -56,7 +56,7 @@ $(PROGRAMS)/%-cc: tests/programs/%.cc
 	$(Q)mkdir -p $(@D) && g++ $(OPTIMIZED) -o $@ $< $(if $(LIBRARY),$(shell $(PKG_CONFIG) --libs $(LIBRARY)))
 
 $(PROGRAMS)/%-rs: tests/programs/%.rs
-	$(Q)mkdir -p $(@D) && MAKEFLAGS= rustc -O -o $@ $<
+	$(Q)mkdir -p $(@D) && MAKEFLAGS= rustc -O -g -o $@ $<
 
 $(PROGRAMS)/%-go: tests/programs/%.go
 	$(Q)mkdir -p $(@D) && GOCACHE=$(abspath $(O))/go go build -ldflags='-s -w' -o $@ $<
@@ -64,6 +64,8 @@ $(PROGRAMS)/%-go: tests/programs/%.go
 $(UNIT_TESTS): %: %.o $(UNIT_HELPERS) $(O)/liblockstat.a
 	$(call say,LINK)
 	$(Q)$(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $^ $(ALL_LDLIBS) -lcmocka
+
+$(O)/tests/unit/test_user_names: LDFLAGS += -Wl,-z,pack-relative-relocs
 
 unit: $(UNIT_TESTS)
 	$(Q)failed=0; for test in $^; do $$test || failed=1; done; exit $$failed

@@ -65,6 +65,12 @@ def test_other_languages(program):
     assert report.rows[0]["user-caller"]["function"].endswith("fill")
 
 
+def test_inlined_calls_within_a_namespace_lead_to_the_programs_own_line():
+    stack = trace("-Uv", "--lines", PROGRAMS / "chain-rs").rows[0]["stack"]
+    [start] = [frame for frame in stack if "__rust_begin_short_backtrace" in (frame["function"] or "")]
+    assert len(start["source"]) > 1 and start["source"][-1]["function"].startswith("__rust_begin_short_backtrace")
+
+
 def test_lines_come_from_a_debug_file_beside_a_stripped_program(copied):
     subprocess.run("objcopy --only-keep-debug chain chain.debug; strip chain; "
                    "objcopy --add-gnu-debuglink=chain.debug chain", shell=True, cwd=copied, check=True)

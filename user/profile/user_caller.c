@@ -8,7 +8,7 @@
 /* clang-format off */
 static const char *const not_callers[] = {
 	"@libc.so*", "@libc-2.*", "@libc.musl*", "@libpthread*", "@ld-linux*", "@ld-2.*", "@ld-musl*",
-	"@libstdc++.so*", "@libc++.so*", "@libgcc_s.so*",
+	"@libstdc++.so*", "@libc++.so*", "@libc++abi.so*", "@libgcc_s.so*",
 	/* The C library's locks, in a static program */
 	"__futex_*", "__lll_*", "__pthread_*", "___pthread_*", "pthread_mutex_*", "pthread_rwlock_*",
 	"pthread_cond_*", "pthread_barrier_*", "__new_sem_*", "do_futex_wait*", "syscall", "__syscall_*",
@@ -18,6 +18,7 @@ static const char *const not_callers[] = {
 	"runtime.*", "runtime/*", "internal/*", "syscall.*", "os.*", "golang.org/x/sys/*",
 	/* Rust and C++ */
 	"std::*", "<std::*", "<&std::*", "<core::*", "core::*", "alloc::*", "<alloc::*", "__gthread_*",
+	"<<std::*", "<<core::*", "<<alloc::*", "__rustc::*",
 	"parking_lot*", "<parking_lot*", "lock_api::*", "<lock_api::*", "absl::*", "AbslInternal*",
 	/* HotSpot */
 	"os::Platform*", "PlatformEvent::*", "PlatformMonitor::*",

@@ -5,6 +5,8 @@
 
 #include "base/text.h"
 
+#define MAX_SCOPES 256
+
 static Dwarf_Word number_of(Dwarf_Die *die, unsigned int name)
 {
 	Dwarf_Attribute attribute;
@@ -26,26 +28,50 @@ static const char *within_tree(Dwarf_Die *unit, const char *path)
 	return path;
 }
 
+static bool can_enclose_functions(int tag)
+{
+	return tag == DW_TAG_namespace || tag == DW_TAG_structure_type ||
+	       tag == DW_TAG_class_type || tag == DW_TAG_union_type ||
+	       tag == DW_TAG_enumeration_type;
+}
+
+/*
+ * Fills @scopes with those in @parent that have @address, the innermost first, and returns their
+ * number. dwarf_getscopes() does not look into namespaces, where rustc and clang define functions.
+ */
+static int find_scopes(Dwarf_Die *parent, uint64_t address, Dwarf_Die *scopes, int room)
+{
+	Dwarf_Die die;
+	int nr = 0;
+
+	for (int end = !room || dwarf_child(parent, &die); !end && !nr;
+	     end = dwarf_siblingof(&die, &die)) {
+		if (dwarf_haspc(&die, address) > 0) {
+			nr = find_scopes(&die, address, scopes, room - 1);
+			scopes[nr] = die;
+			return nr + 1;
+		}
+		if (can_enclose_functions(dwarf_tag(&die)))
+			nr = find_scopes(&die, address, scopes, room - 1);
+	}
+	return nr;
+}
+
 /* Walks outwards through the inlined calls, each of which has its call site in the outer one. */
 const struct source *find_source(struct profile *profile, Dwarf_Die *unit, uint64_t address,
 				 const char *function)
 {
-	Dwarf_Die *innermost = NULL, *scopes = NULL;
+	Dwarf_Die scopes[MAX_SCOPES];
 	Dwarf_Line *entry = dwarf_getsrc_die(unit, address);
 	Dwarf_Files *files = NULL;
 	struct source *source;
 	const char *path;
-	int nr = 0, line;
+	int nr, line;
 
 	path = entry ? dwarf_linesrc(entry, NULL, NULL) : NULL;
 	if (!path || dwarf_lineno(entry, &line))
 		return NULL;
-	/*
-	 * dwarf_getscopes() follows an inlined function to its definition, whereas
-	 * dwarf_getscopes_die() gives the scopes around the call site.
-	 */
-	if (dwarf_getscopes(unit, address, &innermost) > 0)
-		nr = dwarf_getscopes_die(innermost, &scopes);
+	nr = find_scopes(unit, address, scopes, MAX_SCOPES);
 	dwarf_getsrcfiles(unit, &files, NULL);
 
 	source = arena_alloc(&profile->arena,
@@ -70,7 +96,5 @@ const struct source *find_source(struct profile *profile, Dwarf_Die *unit, uint6
 			(struct source_line){ profile_string(profile, function ?: "?"),
 					      profile_string(profile, within_tree(unit, path)),
 					      line };
-	free(innermost);
-	free(scopes);
 	return source->nr ? source : NULL;
 }

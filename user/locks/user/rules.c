@@ -60,7 +60,8 @@ static const struct futex_rule rules[] = {
 	  .traits = SLEEP_ON_OWN_WORD },
 	{ IDLE, .frames = ANY_OF("*Parker::park*", "*Parker>::park*", "std::thread::park*",
 				 "std::thread::functions::park*", "*Thread::park",
-				 "*Thread>::park", "*::mpmc::*", "*::mpsc::*"), .unless = JAVA_PARK },
+				 "*Thread>::park"), .unless = JAVA_PARK },
+	{ IDLE, .frames = ANY_OF("*::mpmc::*", "*::mpsc::*"), .and_frames = ANY_OF("syscall") },
 	{ LOCK(WAIT_USER_LOCK), .frames = ANY_OF("*::Mutex::LockSlow*"), .traits = SLEEP_ON_OWN_WORD },
 
 	/* HotSpot */

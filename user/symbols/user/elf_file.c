@@ -33,9 +33,6 @@ static void image_close(struct image *image)
 	*image = (struct image){};
 }
 
-#define for_each_section(section, elf) \
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
-
 static bool is_bounded(Elf *elf)
 {
 	size_t nr_sections, nr_segments;
@@ -148,17 +145,31 @@ static bool find_debug_file(struct elf_file *file, const char *path, int root)
 		try_image(&file->debug, id, root, "%.*s/%s", folder, path, link));
 }
 
+/*
+ * Where Go's code begins, which is after that of C if it was linked externally. From Go 1.26 on, only the
+ * module's data says so.
+ */
+static uint64_t go_text_start(const struct elf_file *file, const GElf_Shdr *table)
+{
+	GElf_Shdr module;
+
+	return elf_file_pointer_at(file, elf_find_section(file->main.elf, ".go.module", &module) ?
+						 module.sh_addr + GO_MODULE_TEXT :
+						 table->sh_addr + GO_HEADER_TEXT);
+}
+
 static void read_go_table(struct elf_file *file)
 {
-	GElf_Shdr header, text;
+	GElf_Shdr header;
 	Elf_Scn *section =
 		elf_find_section(file->main.elf, ".gopclntab", &header) ?:
 			elf_find_section(file->main.elf, ".data.rel.ro.gopclntab", &header);
 	const Elf_Data *data =
 		section && header.sh_size <= MAX_SECTION_SIZE ? elf_getdata(section, NULL) : NULL;
+	uint64_t text = data && data->d_buf ? go_text_start(file, &header) : 0;
 
-	if (data && data->d_buf && elf_find_section(file->main.elf, ".text", &text))
-		go_table_init(&file->go, data->d_buf, data->d_size, text.sh_addr);
+	if (text)
+		go_table_init(&file->go, data->d_buf, data->d_size, text);
 }
 
 struct elf_file *elf_file_new(int fd, const char *path, int root)

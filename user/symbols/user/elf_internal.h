@@ -14,6 +14,9 @@
 #define MAX_SECTION_SIZE    (256 << 20)
 #define MAX_DEBUG_INFO_SIZE (2ULL << 30)
 
+#define for_each_section(section, elf) \
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
+
 struct image {
 	Elf *elf; /* NULL if there is none */
 	int fd;
@@ -41,3 +44,6 @@ Dwarf *elf_file_dwarf(struct elf_file *file);
 
 /* Reads the bytes at an address. Fails if they are not all in the file. */
 bool elf_file_read(const struct elf_file *file, uint64_t address, void *bytes, size_t size);
+
+/* The value of the pointer at an address, as an address of the file. 0 if it cannot be read. */
+uint64_t elf_file_pointer_at(const struct elf_file *file, uint64_t address);

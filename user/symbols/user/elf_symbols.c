@@ -8,8 +8,6 @@
 #include "symbols/user/elf_internal.h"
 #include "symbols/user/members.h"
 
-#define MAX_STRING 64
-
 /* Of aliases, the name that a programmer would call: exported, and with few underscores. */
 static uint64_t rank_of(const GElf_Sym *symbol, const char *name)
 {
@@ -82,21 +80,26 @@ uint64_t elf_file_code_start(const struct elf_file *file)
 }
 
 /*
- * Zeroed variables lie beyond their segment's part of the file. So does the padding that lld and mold
- * give the RELRO segment, whose offsets are also the next segment's: the last segment counts.
+ * Zeroed variables lie beyond their segment's part of the file, as does the padding that lld and mold
+ * give the RELRO segment. So an offset can be in several segments, of which only one may have a variable there.
  */
 static const struct function *variable_at(struct elf_file *file, uint64_t *offset)
 {
-	const GElf_Phdr *last = NULL;
-
-	vec_for_each(segment, &file->segments)
-		if ((segment->p_flags & PF_W) && *offset - segment->p_offset < segment->p_memsz)
-			last = segment;
-	if (!last)
-		return NULL;
-	*offset += last->p_vaddr - last->p_offset;
 	read_symbols(file);
-	return functions_find(&file->variables, *offset);
+	for (size_t i = file->segments.nr; i-- > 0;) {
+		const GElf_Phdr *segment = &file->segments.items[i];
+		uint64_t within = *offset - segment->p_offset;
+		const struct function *variable;
+
+		if (!(segment->p_flags & PF_W) || within >= segment->p_memsz)
+			continue;
+		variable = functions_find(&file->variables, segment->p_vaddr + within);
+		if (variable) {
+			*offset = segment->p_vaddr + within;
+			return variable;
+		}
+	}
+	return NULL;
 }
 
 static Dwarf_Die *find_definition(struct elf_file *file, uint64_t address)
@@ -123,46 +126,4 @@ bool elf_file_lock_name(struct elf_file *file, uint64_t offset, char *name, size
 		snprintf(name, size, offset ? "%s+%#" PRIx64 : "%s", symbol, offset);
 	free(symbol);
 	return true;
-}
-
-/* In a position-independent file, each pointer in the data has a relocation without a symbol. */
-static bool nth_pointer(struct elf_file *file, Elf_Data **data, int index, GElf_Rela *pointer)
-{
-	GElf_Shdr header;
-
-	*data = *data ?: elf_getdata(elf_find_section(file->main.elf, ".rela.dyn", &header), NULL);
-	return gelf_getrela(*data, index, pointer) && !GELF_R_SYM(pointer->r_info);
-}
-
-uint64_t elf_file_pointer_to(struct elf_file *file, const char *text)
-{
-	GElf_Shdr header;
-	Elf_Scn *section = elf_find_section(file->main.elf, ".rodata", &header);
-	const Elf_Data *strings =
-		section && header.sh_size <= MAX_SECTION_SIZE ? elf_getdata(section, NULL) : NULL;
-	size_t size = strlen(text) + 1;
-	Elf_Data *data = NULL;
-	GElf_Rela pointer;
-
-	for (int i = 0; strings && strings->d_buf && nth_pointer(file, &data, i, &pointer); i++) {
-		uint64_t at = pointer.r_addend - header.sh_addr;
-
-		if (at < strings->d_size && size <= strings->d_size - at &&
-		    !memcmp((char *)strings->d_buf + at, text, size))
-			return pointer.r_offset;
-	}
-	return 0;
-}
-
-bool elf_file_string_at(struct elf_file *file, uint64_t address, char *text, size_t size)
-{
-	char bytes[MAX_STRING];
-	Elf_Data *data = NULL;
-	GElf_Rela pointer;
-
-	for (int i = 0; nth_pointer(file, &data, i, &pointer); i++)
-		if (pointer.r_offset == address &&
-		    elf_file_read(file, pointer.r_addend, bytes, sizeof(bytes)))
-			return snprintf(text, size, "%.*s", (int)sizeof(bytes), bytes);
-	return false;
 }

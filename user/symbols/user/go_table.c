@@ -10,7 +10,6 @@
 enum {
 	HEADER_INSTRUCTION_SIZE = 6,
 	HEADER_NR_FUNCTIONS = 8,
-	HEADER_TEXT = 24,
 	HEADER_NAMES = 32,
 	HEADER_VALUES = 56,
 	HEADER_FUNCTIONS = 64,
@@ -44,7 +43,7 @@ bool go_table_init(struct go_table *table, const void *bytes, size_t size, uint6
 	magic = number_at(table, 0, 4);
 	if (magic != MAGIC_1_18 && magic != MAGIC_1_20)
 		return false;
-	table->text = number_at(table, HEADER_TEXT, 8) ?: text;
+	table->text = text;
 	table->names = number_at(table, HEADER_NAMES, 8);
 	table->values = number_at(table, HEADER_VALUES, 8);
 	table->functions = number_at(table, HEADER_FUNCTIONS, 8);

@@ -6,6 +6,10 @@
 #include "symbols/user/functions.h"
 
 /* Points into the section, which is untrusted. */
+/* Where the table's header and runtime.moduledata have the address at which the code begins. */
+#define GO_HEADER_TEXT 24
+#define GO_MODULE_TEXT 176
+
 struct go_table {
 	const unsigned char *bytes;
 	size_t size;
@@ -14,7 +18,7 @@ struct go_table {
 	unsigned int flags_at;		   /* in a function's record */
 };
 
-/* @text is the address of the code, for tables that lack it. */
+/* @text is the address at which the code begins. */
 bool go_table_init(struct go_table *table, const void *bytes, size_t size, uint64_t text);
 
 bool go_table_function(const struct go_table *table, uint64_t address, struct function *function);
