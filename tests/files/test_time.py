@@ -85,6 +85,8 @@ def test_the_command_that_explain_suggests_for_a_part_works(tmp_path):
     profile = saved(waits_by_second(tmp_path / "recording", [10, 20, 0, 40, 80]))
     command = shlex.split(re.search(r"^ +more +(.*)", output("-i", profile, "--from", 3, "--explain"), re.M)[1])
     assert read(*command[2:]).time(type="mutex") == 120 * MS
+    merged = output("merge", "--from", 3, "--explain", "--save", tmp_path / "sum", profile)
+    assert read(*shlex.split(re.search(r"^ +more +(.*)", merged, re.M)[1])[2:]).time(type="mutex") == 120 * MS
 
 
 def test_a_part_has_only_its_own_slowest_waits(recording):

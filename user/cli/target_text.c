@@ -67,14 +67,15 @@ struct target_text target_text_of(const struct arguments *given, char options[TA
 				  char command[TARGET_TEXT_SIZE])
 {
 	const struct capture_config *capture = &given->capture;
-	bool is_file = given->inputs.nr;
+	bool is_file = given->inputs.nr, is_sum = given->mode == MODE_MERGE;
 
 	*options = *command = '\0';
 	if (is_file)
 		add_word(options, "-i ", input_name(given));
-	if (given->from_text)
+	/* What merge saves is that part already. */
+	if (given->from_text && !is_sum)
 		add_word(options, "--from ", given->from_text);
-	if (given->to_text)
+	if (given->to_text && !is_sum)
 		add_word(options, "--to ", given->to_text);
 	if (given->all_cpus && !is_file)
 		add_word(options, "", "-a");

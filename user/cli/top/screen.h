@@ -12,6 +12,7 @@ struct view {
 	struct query query; /* reflects the current grouping and sort order */
 	unsigned int grouping;
 	bool is_paused;
+	bool has_gap; /* an interval after the recent ones was discarded */
 	char filter[MAX_TYPED];
 	char message[2 * MAX_TYPED];
 

@@ -186,6 +186,9 @@ static bool take_intervals(struct view *view, struct interval_queue *queue)
 	for (struct profile *profile; (profile = interval_queue_take(queue));) {
 		bool is_last = !profile->is_interval;
 
+		if (!is_last && !view->is_paused && view->has_gap)
+			recent_free(&view->recent);
+		view->has_gap = view->is_paused;
 		if (is_last || view->is_paused)
 			profile_free(profile);
 		else
