@@ -102,7 +102,7 @@ def test_a_deadlock_is_saved_once_whatever_the_trigger(tmp_path, threads):
 
 
 def test_a_wait_that_never_ends_is_saved_once_and_hides_no_later_stall(tmp_path):
-    script = f"{PROGRAMS}/hang queue 32 & hung=$!; sleep 7; {WORKLOAD} chain 500; kill $hung"
+    script = f"{PROGRAMS}/hang queue 100 & hung=$!; sleep 7; {WORKLOAD} chain 500; kill $hung"
     assert len(record(tmp_path, "sh", "-c", script, options=["-u"])) == 2
     first, second = (explained(path)["stall"] for path in sorted(tmp_path.iterdir()))
     assert first["unfinished"] and first["wait_ns"] > 5000 * MS and label(first["lock"]).startswith("accounts[")

@@ -46,43 +46,85 @@ static bool is_lock(const struct stalled_lock *known, const struct lock *lock)
 	return known->address == other.address && known->address_space == other.address_space;
 }
 
-/* Returns whether the lock was stalled already when @wait began. */
-static bool note_lock(struct stall_finder *finder, const struct lock *lock, const struct slow *wait)
+static struct stalled_lock *find_lock(struct stall_finder *finder, const struct lock *lock)
 {
-	struct stalled_lock fresh = identify(lock);
-
-	fresh.until = wait->unfinished ? finder->now : wait->start + wait->length;
-	vec_for_each(known, &finder->locks) {
-		if (is_lock(known, lock)) {
-			bool was_stalled = wait->start < known->until + MAX_PAUSE;
-
-			known->until = MAX(known->until, fresh.until);
-			return was_stalled;
-		}
-	}
-	vec_push(&finder->locks, fresh);
-	return false;
+	vec_for_each(known, &finder->locks)
+		if (is_lock(known, lock))
+			return known;
+	vec_push(&finder->locks, identify(lock));
+	return &finder->locks.items[finder->locks.nr - 1];
 }
 
-static bool note_locks(struct stall_finder *finder, const struct slow *wait)
+static bool continues(const struct stalled_lock *known, const struct slow *wait)
 {
-	bool is_known = note_lock(finder, wait->subject.lock, wait);
+	return known->until && wait->start < known->until + MAX_PAUSE;
+}
 
+/* Returns whether @wait is part of a stall that began before this interval, which starts at @start. */
+static bool note_wait(struct stall_finder *finder, const struct slow *wait, uint64_t start)
+{
+	bool is_old = wait->start + finder->trigger + TIME_AFTER_STALL < start;
+	vec(const struct lock *) locks = {};
+
+	vec_push(&locks, wait->subject.lock);
 	for (const struct link *link = wait->reason.chain; link; link = link->next)
 		if (link->state != STATE_QUEUED)
-			is_known |= note_lock(finder, link->lock, wait);
-	return is_known;
+			vec_push(&locks, link->lock);
+	vec_for_each(lock, &locks) {
+		const struct stalled_lock *known = find_lock(finder, *lock);
+
+		is_old |= known->is_old && continues(known, wait);
+	}
+	vec_for_each(lock, &locks) {
+		struct stalled_lock *known = find_lock(finder, *lock);
+
+		known->is_old = is_old;
+		known->until = MAX(known->until,
+				   wait->unfinished ? finder->now : wait->start + wait->length);
+	}
+	vec_free(&locks);
+	return is_old;
 }
 
-/* A later wait that overlaps a stall shows within one trigger of its start. */
-static void forget_ended(struct stall_finder *finder, uint64_t now)
+static int compare_starts(const void *a, const void *b)
+{
+	return order_of((*(const struct slow *const *)a)->start,
+			(*(const struct slow *const *)b)->start);
+}
+
+/* The first of @waits that is part of a new stall, or NULL. Each can continue those that began before it. */
+static const struct slow *note_waits(struct stall_finder *finder, const struct slowest *waits,
+				     uint64_t start)
+{
+	vec(const struct slow *) by_start = {};
+	const struct slow *first = NULL;
+
+	vec_for_each(wait, waits)
+		vec_push(&by_start, wait);
+	vec_sort(&by_start, compare_starts);
+	vec_for_each(wait, &by_start)
+		if (!note_wait(finder, *wait, start) && (!first || *wait < first))
+			first = *wait;
+	vec_free(&by_start);
+	return first;
+}
+
+/*
+ * A later wait that overlaps a stall shows within one trigger of its start. An interval begins where the
+ * last one ended, so any difference is a step of the clock.
+ */
+static void begin_interval(struct stall_finder *finder, const struct run *run)
 {
 	size_t kept = 0;
 
-	vec_for_each(known, &finder->locks)
-		if (known->until + MAX_PAUSE + finder->trigger > now)
+	vec_for_each(known, &finder->locks) {
+		known->until += run->start - finder->now;
+		known->is_old = true;
+		if (known->until + MAX_PAUSE + finder->trigger > run->start)
 			finder->locks.items[kept++] = *known;
+	}
 	finder->locks.nr = kept;
+	finder->now = run->start + run->duration;
 }
 
 /* Deadlocks come first. Of those, and of blocked tasks, only a lower bound of the length is known. */
@@ -122,15 +164,13 @@ bool stall_finder_follow(struct stall_finder *finder, struct profile *interval, 
 {
 	struct result *result = query_run(
 		&(struct query){ .nr_slowest = EVERY_WAIT, .filter = *finder->filter }, interval);
-	const struct slow *first = NULL, *same = NULL;
+	const struct slow *first, *same = NULL;
 	struct slowest waits = {};
 
-	forget_ended(finder, interval->runs.items->start);
-	finder->now = interval->runs.items->start + interval->duration;
+	begin_interval(finder, interval->runs.items);
 	list_long_waits(&waits, result, finder->trigger);
-	vec_for_each(wait, &waits)
-		if (!note_locks(finder, wait) && may_begin && !first)
-			first = wait;
+	first = note_waits(finder, &waits, interval->runs.items->start);
+	first = may_begin ? first : NULL;
 	if (first) {
 		finder->lock = identify(first->subject.lock);
 		finder->thread = thread_of(first);
@@ -138,7 +178,9 @@ bool stall_finder_follow(struct stall_finder *finder, struct profile *interval, 
 	}
 	vec_for_each(wait, &waits)
 		if (finder->is_open && is_lock(&finder->lock, wait->subject.lock) &&
-		    thread_of(wait) == finder->thread && (!same || wait->length > same->length))
+		    thread_of(wait) == finder->thread &&
+		    (!first || wait->start + wait->length >= first->start) &&
+		    (!same || wait->length > same->length))
 			same = wait;
 	finder->is_open = same && same->unfinished;
 	if (same)

@@ -12,6 +12,7 @@
 struct stalled_lock {
 	uint64_t address_space, address;
 	uint64_t until; /* the latest end of a long wait for it */
+	bool is_old;	/* its stall began in an earlier interval */
 };
 
 /* Set only @trigger and @filter. */

@@ -30,8 +30,8 @@ struct capture_config {
 	enum cache_mode stack_cache;
 	uint32_t spin_sample_hz; /* 0 for none */
 	uint32_t nr_slowest;
-	uint64_t least_slow;	    /* shorter waits are not among the slowest */
-	bool seeks_stalls;	    /* for the flight recorder, to which long waits matter most */
+	uint64_t least_slow; /* shorter waits are not among the slowest */
+	uint64_t trigger;    /* of the flight recorder, to which long waits matter most; or 0 */
 	bool samples_holders_early; /* only the holders of long waits are wanted */
 	bool by_second;		    /* give the one profile of a trace brief intervals */
 	bool has_intervals, user_locks, other_waits, budget;

@@ -205,7 +205,7 @@ static struct capture_config choose_capture(const struct options *options)
 	if (given->trigger) {
 		capture.samples_holders_early = !(capture.keys & HOLDER_KEYS);
 		capture.keys |= EXPLAIN_KEYS & ~KEY_BIT(KEY_HOLDER_CGROUP);
-		capture.seeks_stalls = true;
+		capture.trigger = given->trigger;
 		capture.least_slow = capture.nr_slowest ? 0 : given->trigger / RECORDED_PART;
 		capture.nr_slowest = MAX(capture.nr_slowest, RECORDED_WAITS);
 	}

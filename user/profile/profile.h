@@ -9,6 +9,7 @@
 #pragma once
 
 #include "base/map.h"
+#include "base/units.h"
 #include "profile/budget.h"
 #include "profile/key.h"
 #include "profile/slowest.h"
@@ -186,6 +187,9 @@ struct intervals {
 	size_t size, limit; /* in rows */
 	bool are_brief;	    /* they have only rows, by type, class and caller */
 };
+
+/* The flight recorder saves this much after a wait has reached the trigger. From then on that stall is old. */
+#define TIME_AFTER_STALL (5 * NS_PER_SEC)
 
 /* The wait for which the flight recorder saved a profile. */
 struct stall {

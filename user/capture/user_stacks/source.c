@@ -19,7 +19,7 @@ static uint64_t drain(void *source)
 	const struct capture_context *context = source;
 	size_t nr_copies = user_stacks_drain(context->naming.user_stacks);
 
-	return nr_copies || !context->config->seeks_stalls ? DRAIN_INTERVAL : IDLE_DRAIN_INTERVAL;
+	return nr_copies || !context->config->trigger ? DRAIN_INTERVAL : IDLE_DRAIN_INTERVAL;
 }
 
 static void close_source(void *source)

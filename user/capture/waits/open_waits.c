@@ -176,6 +176,27 @@ void open_waits_list_only_oldest(struct open_waits *open)
 	map_free(&by_lock);
 }
 
+static int compare_starts(const void *a, const void *b)
+{
+	return order_of((*(struct open_wait *const *)a)->copy.start,
+			(*(struct open_wait *const *)b)->copy.start);
+}
+
+void open_waits_list_at_most(struct open_waits *open, struct naming *naming, size_t nr,
+			     uint64_t time)
+{
+	vec(struct open_wait *) old = {};
+
+	vec_for_each(wait, &open->all)
+		if (!wait->is_unlisted && wait->copy.start < time &&
+		    row_verdict(naming, wait->copy.row).class == SLEEP_LOCK)
+			vec_push(&old, wait);
+	vec_sort(&old, compare_starts);
+	for (size_t i = nr; i < old.nr; i++)
+		old.items[i]->is_unlisted = true;
+	vec_free(&old);
+}
+
 /* Records @inner as nested in the same task's closest enclosing open wait, if there is one. */
 static bool enclose(struct open_waits *open, struct open_wait *inner, const struct span *span)
 {

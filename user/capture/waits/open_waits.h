@@ -36,3 +36,7 @@ void open_waits_drop_stale(const struct open_waits *open, struct holders *holder
 
 /* Keeps the waiters of one hung lock from crowding all others out of the slowest waits. */
 void open_waits_list_only_oldest(struct open_waits *open);
+
+/* Likewise for many hung locks: of the listed waits that began before @time, only the @nr oldest stay so. */
+void open_waits_list_at_most(struct open_waits *open, struct naming *naming, size_t nr,
+			     uint64_t time);

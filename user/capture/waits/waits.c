@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* The source of traced waits: their sums, the slowest ones, those still open, and their holders. */
+#include <sys/param.h>
+
 #include "base/units.h"
 #include "capture/source.h"
 #include "capture/waits/counters.h"
@@ -245,8 +247,14 @@ static void waits_report(void *source, const struct interval_end *interval)
 		holders_stop(waits->holders, now);
 	add_rows(waits);
 	first_open = profile->rows.nr;
-	if (waits->context->config->seeks_stalls && !interval->is_last)
+	if (waits->context->config->trigger && !interval->is_last) {
+		uint64_t old_age =
+			profile->duration + waits->context->config->trigger + TIME_AFTER_STALL;
+
 		open_waits_list_only_oldest(waits->open);
+		open_waits_list_at_most(waits->open, waits->naming, profile->slowest.limit / 2,
+					interval->end - MIN(old_age, interval->end));
+	}
 	open_waits_report(waits->open, waits->naming, waits->holders, now, !interval->is_last);
 	if (waits->context->config->by_second)
 		end_last_second(waits, first_open, interval);

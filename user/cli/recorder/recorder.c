@@ -3,6 +3,7 @@
 
 #include <limits.h>
 #include <malloc.h>
+#include <sys/param.h>
 
 #include "analysis/stall.h"
 #include "base/error.h"
@@ -12,7 +13,6 @@
 #include "profile/history.h"
 
 #define TIME_BEFORE (60 * NS_PER_SEC)
-#define TIME_AFTER  (5 * NS_PER_SEC)
 
 struct recorder {
 	const char *folder;
@@ -68,6 +68,8 @@ static void save(struct recorder *recorder)
 
 int recorder_add(void *self, struct profile *interval)
 {
+	/* Intervals end a little early as often as late. */
+	uint64_t slack = MIN(interval->duration, NS_PER_SEC) / 2;
 	struct recorder *recorder = self;
 
 	recorder->time_after += interval->duration;
@@ -76,9 +78,8 @@ int recorder_add(void *self, struct profile *interval)
 		recorder->time_after = 0;
 	}
 	history_add(&recorder->history, interval);
-	/* Intervals end a little early as often as late. */
-	if (recorder->has_stall && (recorder->time_after + interval->duration / 2 >= TIME_AFTER ||
-				    !interval->is_interval)) {
+	if (recorder->has_stall &&
+	    (recorder->time_after + slack >= TIME_AFTER_STALL || !interval->is_interval)) {
 		save(recorder);
 		recorder->has_stall = false;
 	}

@@ -1,0 +1,70 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Which long waits begin a new stall. Times are in seconds, and the trigger is one. */
+#include "analysis/stall.h"
+#include "unit.h"
+
+struct long_wait {
+	uint64_t lock, start, end; /* it is unfinished if it lasts to the interval's end */
+};
+
+static const struct filter everything;
+
+/* Returns the length of the wait that leads a new stall, or 0. The list of waits ends with lock 0. */
+static uint64_t follow(struct stall_finder *finder, uint64_t start, uint64_t end,
+		       const struct long_wait *waits)
+{
+	struct profile *interval = profile_new(ALWAYS_KEYS | LOCK_KEYS);
+	uint64_t length;
+
+	interval->duration = (end - start) * NS_PER_SEC;
+	interval->slowest.limit = 64;
+	profile_add_run(interval, &(struct run){ .start = start * NS_PER_SEC,
+						 .duration = interval->duration });
+	for (; waits->lock; waits++)
+		slowest_add(&interval->slowest,
+			    &(struct slow){
+				    { .lock = profile_lock(
+					      interval, &(struct lock){ .address = waits->lock }) },
+				    waits->start * NS_PER_SEC,
+				    (waits->end - waits->start) * NS_PER_SEC,
+				    .unfinished = waits->end == end });
+	length = stall_finder_follow(finder, interval, true) ? interval->stall.wait.length : 0;
+	profile_free(interval);
+	return length / NS_PER_SEC;
+}
+
+#define FOLLOW(start, end, ...) \
+	follow(&finder, start, end, (const struct long_wait[]){ __VA_ARGS__, {} })
+
+TEST(waits_that_follow_each_other_are_one_stall_which_the_longest_leads)
+{
+	struct stall_finder finder = { NS_PER_SEC, &everything };
+
+	assert_int_equal(FOLLOW(100, 110, { 1, 104, 106 }, { 1, 106, 110 }), 4);
+	assert_int_equal(FOLLOW(110, 120, { 1, 106, 111 }, { 1, 111, 113 }, { 1, 113, 120 }), 0);
+	assert_int_equal(FOLLOW(120, 130, { 1, 113, 121 }, { 1, 125, 127 }), 2);
+	stall_finder_free(&finder);
+}
+
+TEST(a_step_of_the_clock_neither_hides_nor_repeats_a_stall)
+{
+	struct stall_finder finder = { NS_PER_SEC, &everything };
+
+	assert_int_equal(FOLLOW(1000, 1002, { 1, 1001, 1002 }), 1);
+	assert_int_equal(FOLLOW(5002, 5005, { 1, 5001, 5003 }), 0);
+	assert_int_equal(FOLLOW(105, 110, { 1, 106, 108 }), 2);
+	stall_finder_free(&finder);
+}
+
+TEST(an_old_hang_that_is_listed_again_is_no_new_stall)
+{
+	struct stall_finder finder = { NS_PER_SEC, &everything };
+
+	assert_int_equal(FOLLOW(100, 102, { 1, 50, 102 }), 0);
+	assert_int_equal(FOLLOW(102, 104, { 1, 50, 104 }, { 2, 102, 103 }), 1);
+	stall_finder_free(&finder);
+}
+
+RUN_TESTS(T(waits_that_follow_each_other_are_one_stall_which_the_longest_leads),
+	  T(a_step_of_the_clock_neither_hides_nor_repeats_a_stall),
+	  T(an_old_hang_that_is_listed_again_is_no_new_stall))
