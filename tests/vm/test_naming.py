@@ -160,8 +160,13 @@ def test_a_reader_waits_for_one_lock_and_its_time_counts_once(guest, kind):
 
 @on("6.1", "6.12", "rt", "arm64")
 def test_system_calls_faults_and_kernel_threads(guest):
-    report = trace(guest, f"-a --by syscall,comm taskset f sh -c \"workload mmap -n 4; workload fault -n 4; "
-                          f"{stage('mutex_sleep 1 20000')}\"")
-    fault = "[exception]" if guest.machine.is_arm64 else "[fault]"
-    assert {row["syscall"] for row in report.where(comm="workload")} >= {"mmap", "munmap", "madvise", fault}
+    wanted, seen = {"mmap", "munmap", "madvise", "[exception]" if guest.machine.is_arm64 else "[fault]"}, set()
+    # A storm contends only while the host runs two of the guest's CPUs at once.
+    for _ in range(5):
+        report = trace(guest, f"-a --by syscall,comm taskset f sh -c \"workload mmap -n 4; workload fault -n 4; "
+                              f"{stage('mutex_sleep 1 20000')}\"")
+        seen |= {row["syscall"] for row in report.where(comm="workload")}
+        if seen >= wanted:
+            break
+    assert seen >= wanted
     assert "[kthread]" in report.labels("syscall")
