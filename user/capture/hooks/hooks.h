@@ -73,6 +73,12 @@ bool hooks_count_restarts(struct hooks *hooks, bool count);
 
 bool hooks_have_lock_facts(const struct hooks *hooks);
 
+/* The sizes of the entries that depend on the settings. */
+size_t hooks_stack_size(const struct hooks *hooks);
+size_t hooks_task_size(const struct hooks *hooks);
+size_t hooks_sample_size(const struct hooks *hooks);
+size_t hooks_slow_size(const struct hooks *hooks);
+
 /* The capacity of the row table, including the overflow row and the coarse rows. */
 uint32_t hooks_nr_rows(const struct hooks *hooks);
 
