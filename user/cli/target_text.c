@@ -5,15 +5,15 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/text.h"
+
 #define MAX_SHOWN_COMMAND 50
 #define NEEDS_QUOTES	  " \t\n\"'\\$`*?[]{}()<>|&;#~!"
 
 /* What does not fit is cut, and is_cut() tells. */
 static void add_text(char text[TARGET_TEXT_SIZE], const char *more)
 {
-	size_t length = strlen(text);
-
-	snprintf(text + length, TARGET_TEXT_SIZE - length, "%s", more);
+	text_join(text, TARGET_TEXT_SIZE, "", more);
 }
 
 static bool is_cut(const char text[TARGET_TEXT_SIZE])
