@@ -8,6 +8,7 @@ struct long_wait {
 };
 
 static const struct filter everything;
+static struct slow latest; /* the stall's wait, as the last interval that had it knew it */
 
 /* Returns the length of the wait that leads a new stall, or 0. The list of waits ends with lock 0. */
 static uint64_t follow(struct stall_finder *finder, uint64_t start, uint64_t end,
@@ -29,6 +30,8 @@ static uint64_t follow(struct stall_finder *finder, uint64_t start, uint64_t end
 				    (waits->end - waits->start) * NS_PER_SEC,
 				    .unfinished = waits->end == end });
 	length = stall_finder_follow(finder, interval, true) ? interval->stall.wait.length : 0;
+	if (interval->stall.trigger)
+		latest = interval->stall.wait;
 	profile_free(interval);
 	return length / NS_PER_SEC;
 }
@@ -65,6 +68,19 @@ TEST(an_old_hang_that_is_listed_again_is_no_new_stall)
 	stall_finder_free(&finder);
 }
 
+TEST(a_wait_that_one_interval_skips_gets_its_whole_length_and_is_no_new_stall)
+{
+	struct stall_finder finder = { NS_PER_SEC, &everything };
+
+	assert_int_equal(FOLLOW(100, 103, { 1, 102, 103 }), 1);
+	assert_int_equal(FOLLOW(103, 106, {}), 0);
+	assert_int_equal(FOLLOW(106, 109, { 1, 102, 106 }), 0);
+	assert_int_equal(latest.length, 4 * NS_PER_SEC);
+	assert_false(latest.unfinished);
+	stall_finder_free(&finder);
+}
+
 RUN_TESTS(T(waits_that_follow_each_other_are_one_stall_which_the_longest_leads),
 	  T(a_step_of_the_clock_neither_hides_nor_repeats_a_stall),
+	  T(a_wait_that_one_interval_skips_gets_its_whole_length_and_is_no_new_stall),
 	  T(an_old_hang_that_is_listed_again_is_no_new_stall))

@@ -110,21 +110,23 @@ static const struct slow *note_waits(struct stall_finder *finder, const struct s
 }
 
 /*
- * A later wait that overlaps a stall shows within one trigger of its start. An interval begins where the
- * last one ended, so any difference is a step of the clock.
+ * A later wait that overlaps a stall shows within one trigger of its start, or an interval later if it
+ * is skipped. An interval begins where the last one ended, so any difference is a step of the clock.
  */
 static void begin_interval(struct stall_finder *finder, const struct run *run)
 {
+	uint64_t previous_start = run->start - finder->last_duration;
 	size_t kept = 0;
 
 	vec_for_each(known, &finder->locks) {
 		known->until += run->start - finder->now;
 		known->is_old = true;
-		if (known->until + MAX_PAUSE + finder->trigger > run->start)
+		if (known->until + MAX_PAUSE + finder->trigger > previous_start)
 			finder->locks.items[kept++] = *known;
 	}
 	finder->locks.nr = kept;
 	finder->now = run->start + run->duration;
+	finder->last_duration = run->duration;
 }
 
 /* Deadlocks come first. Of those, and of blocked tasks, only a lower bound of the length is known. */
@@ -182,7 +184,8 @@ bool stall_finder_follow(struct stall_finder *finder, struct profile *interval, 
 		    (!first || wait->start + wait->length >= first->start) &&
 		    (!same || wait->length > same->length))
 			same = wait;
-	finder->is_open = same && same->unfinished;
+	finder->is_open = same ? same->unfinished : finder->is_open && !finder->was_skipped;
+	finder->was_skipped = !same;
 	if (same)
 		interval->stall = (struct stall){ finder->trigger, *same };
 	vec_free(&waits);

@@ -2,6 +2,9 @@
 /*
  * Finding stalls in a trace's intervals. A stall is a wait that reaches the trigger, or a deadlock,
  * along with the long waits that overlap it on the same lock or on a lock whose chain leads there.
+ *
+ * An interval skips a wait that ends while it is being cut: too late for its sums, and no longer
+ * open. The next interval has it.
  */
 #pragma once
 
@@ -21,11 +24,13 @@ struct stall_finder {
 	const struct filter *filter;
 	vec(struct stalled_lock) locks;
 	uint64_t now; /* the end of the latest interval */
+	uint64_t last_duration;
 
 	/* Of the last stall's first wait: */
 	struct stalled_lock lock;
 	uint32_t thread;
 	bool is_open;
+	bool was_skipped; /* by the latest interval */
 };
 
 /*
