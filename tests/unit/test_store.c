@@ -7,7 +7,7 @@ static struct profile *saved_and_read(struct profile *profile)
 {
 	struct input input;
 	char *bytes;
-	size_t size;
+	size_t size, nr_notes = profile->notes.nr;
 	FILE *out = open_memstream(&bytes, &size);
 
 	profile_add_run(profile, &(struct run){ .duration = 1 });
@@ -19,7 +19,7 @@ static struct profile *saved_and_read(struct profile *profile)
 	input_close(&input);
 	free(bytes);
 	assert_non_null(profile);
-	assert_int_equal(profile->notes.nr, 0);
+	assert_int_equal(profile->notes.nr, nr_notes);
 	return profile;
 }
 
@@ -68,5 +68,48 @@ TEST(frames_keep_their_files_and_locks_their_address_spaces)
 	profile_free(profile);
 }
 
-RUN_TESTS(T(every_kind_of_wait_and_every_attribute_comes_back),
+TEST(a_limit_on_frames_leaves_those_of_the_user)
+{
+	struct profile *profile = profile_new(STACK_KEYS | ALWAYS_KEYS);
+	const struct frame *frames[30];
+	const struct stack *stack;
+
+	for (size_t i = 0; i < ARRAY_SIZE(frames); i++)
+		frames[i] = profile_frame(
+			profile,
+			&(struct frame){
+				i + 1, .file = i < 20 ? NULL : &(struct object_file){ "/bin/x" } });
+	add_wait(profile, (struct subject){ profile_stack(profile, frames, 30, 0, 0) },
+		 (struct span){ 1 });
+	profile = saved_and_read(profile);
+	stack = profile->rows.items->subject.stack;
+	assert_int_equal(stack->nr, 8 + 10);
+	assert_int_equal(stack->frames[8]->address, 21);
+	profile_free(profile);
+}
+
+TEST(a_list_of_every_wait_a_routine_note_and_a_deadlocks_cgroup_come_back)
+{
+	struct profile *profile = profile_new(ALWAYS_KEYS);
+
+	profile->slowest.limit = EVERY_WAIT;
+	profile_note(profile, NOTE_ROUTINE, "sampled");
+	vec_push(&profile->deadlocks,
+		 (struct deadlock_step){
+			 { .lock = profile_lock(profile, &(struct lock){ 64 }),
+			   .thread = profile_task(profile, 1, 1, &(struct task){ 1, "x" }),
+			   .cgroup = profile_string(profile, "/app"),
+			   .cpu = 3 },
+			 true });
+	profile = saved_and_read(profile);
+	assert_true(profile->slowest.limit > profile->slowest.nr);
+	assert_int_equal(profile->notes.items->kind, NOTE_ROUTINE);
+	assert_string_equal(profile->deadlocks.items->subject.cgroup, "/app");
+	assert_int_equal(profile->deadlocks.items->subject.cpu, 3);
+	profile_free(profile);
+}
+
+RUN_TESTS(T(a_limit_on_frames_leaves_those_of_the_user),
+	  T(a_list_of_every_wait_a_routine_note_and_a_deadlocks_cgroup_come_back),
+	  T(every_kind_of_wait_and_every_attribute_comes_back),
 	  T(frames_keep_their_files_and_locks_their_address_spaces))

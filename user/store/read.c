@@ -100,9 +100,10 @@ static void read_metadata(struct reader *reader)
 	}
 	for_each_row(row, reader, TABLE_NOTES) {
 		const char *note = text(reader, row);
+		enum note_kind kind = cursor_number(row, true) ? NOTE_HINT : NOTE_LIMIT;
 
 		vec_push(&profile->notes,
-			 (struct note){ note, cursor_number(row, true) ? NOTE_HINT : NOTE_LIMIT });
+			 (struct note){ note, cursor_number(row, true) ? NOTE_ROUTINE : kind });
 	}
 }
 

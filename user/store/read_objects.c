@@ -70,6 +70,17 @@ static const void *read_frame(struct reader *reader, struct cursor *row, uint64_
 	return profile_frame(reader->profile, &frame);
 }
 
+/* The user frames, which follow the kernel's, all stay. Returns how many frames are left. */
+static uint32_t limit_kernel_frames(const struct frame **frames, uint32_t nr, uint32_t limit)
+{
+	uint32_t kept = 0;
+
+	for (uint32_t i = 0; i < nr; i++)
+		if (i < limit || frames[i]->file)
+			frames[kept++] = frames[i];
+	return kept;
+}
+
 static const void *read_stack(struct reader *reader, struct cursor *stack, uint64_t id)
 {
 	uint32_t shown = cursor_number(stack, MAX_FRAMES),
@@ -87,7 +98,7 @@ static const void *read_stack(struct reader *reader, struct cursor *stack, uint6
 	require(stack, shown <= caller && caller < nr);
 	if (reader->store.is_bad)
 		return NULL;
-	nr = MIN(nr, MAX(shown + reader->max_frames, caller + 1));
+	nr = limit_kernel_frames(frames, nr, MAX(shown + reader->max_frames, caller + 1));
 	return profile_stack(reader->profile, frames, nr, shown, caller);
 }
 

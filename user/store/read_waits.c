@@ -174,6 +174,8 @@ static void read_sections(struct reader *reader)
 		step.subject.lock = reference(reader, row, TABLE_LOCKS);
 		step.subject.type = wait_kind(reader, row);
 		step.subject.stack = reference(reader, row, TABLE_STACKS);
+		step.subject.cgroup = reference(reader, row, TABLE_CGROUPS);
+		step.subject.cpu = cursor_number(row, UINT32_MAX);
 		require(row, step.subject.thread && step.subject.lock &&
 				     (step.is_first || profile->deadlocks.nr));
 		vec_push(&profile->deadlocks, step);

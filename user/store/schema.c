@@ -39,7 +39,7 @@ const struct store_table_info store_tables[NR_TABLES] = {
 	[TABLE_FAILURES] = { "failures",
 			     "reason INTEGER PRIMARY KEY REFERENCES failure_reasons, count INTEGER" },
 	[TABLE_COUNTERS] = { "counters", "name TEXT, value INTEGER" },
-	[TABLE_NOTES] = { "notes", "text TEXT, is_hint INTEGER" },
+	[TABLE_NOTES] = { "notes", "text TEXT, is_hint INTEGER", "is_routine INTEGER" },
 	[TABLE_HOSTS] = { "hosts", NAMED },
 	[TABLE_CGROUPS] = { "cgroups", "id INTEGER PRIMARY KEY, path TEXT" },
 	[TABLE_FILES] = { "files", "id INTEGER PRIMARY KEY, path TEXT, build_id TEXT",
@@ -105,7 +105,7 @@ const struct store_table_info store_tables[NR_TABLES] = {
 			      "is_first INTEGER, thread INTEGER REFERENCES tasks, process INTEGER "
 			      "REFERENCES tasks, lock INTEGER REFERENCES locks, type INTEGER REFERENCES "
 			      "lock_types, stack INTEGER REFERENCES stacks",
-			      .is_optional = true },
+			      CGROUP ", cpu INTEGER", .is_optional = true },
 	[TABLE_UNCLASSIFIED] = { "unclassified_sleeps", SLEEPS, .is_optional = true },
 	[TABLE_BUDGET] = { "budget", BUDGET, CGROUP, .is_optional = true },
 	[TABLE_STALL] = { "stall", SLOW ", trigger_ns INTEGER", .is_optional = true },

@@ -310,7 +310,8 @@ static void write_sections(struct writer *writer, const struct profile *profile)
 	vec_for_each(step, &profile->deadlocks)
 		insert(writer, TABLE_DEADLOCKS, N(step->is_first), TASK(step->subject.thread),
 		       TASK(step->subject.process), LOCK(step->subject.lock), N(step->subject.type),
-		       STACK(step->subject.stack));
+		       STACK(step->subject.stack), CGROUP(step->subject.cgroup),
+		       N(step->subject.cpu));
 	insert(writer, TABLE_SAMPLER, N(profile->spinning.hz), T(profile->spinning.event));
 }
 
@@ -354,7 +355,9 @@ static void write_metadata(struct writer *writer, const struct profile *profile)
 		insert(writer, TABLE_COUNTERS, T(diagnostic_name(i)), N(profile->diagnostics[i]));
 	for (int i = 0; i < NR_COSTS; i++)
 		insert(writer, TABLE_COUNTERS, T(cost_name(i)), N(profile->costs[i]));
-	insert(writer, TABLE_COUNTERS, T(COUNTER_SLOWEST), N(profile->slowest.limit));
+	insert(writer, TABLE_COUNTERS, T(COUNTER_SLOWEST),
+	       N(profile->slowest.limit == EVERY_WAIT ? profile->slowest.nr + 1 :
+							profile->slowest.limit));
 	insert(writer, TABLE_COUNTERS, T(COUNTER_SPIN_BOUND), N(profile->spin_is_upper_bound));
 	insert(writer, TABLE_COUNTERS, T(COUNTER_USER_LOCKS), N(profile->has_user_locks));
 	insert(writer, TABLE_COUNTERS, T(COUNTER_OTHER_WAITS), N(profile->has_other_waits));
@@ -362,7 +365,8 @@ static void write_metadata(struct writer *writer, const struct profile *profile)
 	insert(writer, TABLE_COUNTERS, T(COUNTER_STEAL), N(profile->budget.steal));
 	insert(writer, TABLE_COUNTERS, T(COUNTER_BRIEF), N(profile->intervals.are_brief));
 	vec_for_each(note, &profile->notes)
-		insert(writer, TABLE_NOTES, T(note->text), N(note->kind != NOTE_LIMIT));
+		insert(writer, TABLE_NOTES, T(note->text), N(note->kind != NOTE_LIMIT),
+		       N(note->kind == NOTE_ROUTINE));
 }
 
 static void write_checksums(struct writer *writer)
