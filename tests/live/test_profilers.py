@@ -76,6 +76,7 @@ def test_go_tool_pprof_subtracts_them_too(scrapes, tool, tmp_path):
 @pytest.mark.parametrize("name", ["block", "mutex"])
 def test_pyroscope_and_parca_would_accept_it(scrapes, name):
     body = scrapes[0][name][-1]
+    assert decode(gzip.decompress(scrapes[0][name][0]))[TIME] != [0]
     profile = decode(gzip.decompress(body))
     strings = [each.decode() for each in profile[STRING]]
     labels = {label for _, _, pairs in samples(body) for label, _ in pairs}

@@ -161,11 +161,12 @@ void evidence_gather(struct all_evidence *all, struct profile *profile, const st
 		add_spin(all, spin);
 	vec_for_each(blocked, &all->waits->blocked) {
 		struct evidence *evidence = evidence_of(all, &blocked->subject);
+		/* The profile may be a part of the trace. */
+		uint64_t time = MIN(blocked->at_least, profile->duration);
 
-		add_waiter(all, evidence, &blocked->subject, blocked->at_least);
-		add_holder(evidence, blocked->subject.holder, STATE_UNKNOWN, NULL,
-			   blocked->at_least);
-		stats_add_wait(&evidence->waits, &(struct span){ .total = blocked->at_least });
+		add_waiter(all, evidence, &blocked->subject, time);
+		add_holder(evidence, blocked->subject.holder, STATE_UNKNOWN, NULL, time);
+		stats_add_wait(&evidence->waits, &(struct span){ .total = time });
 	}
 	vec_for_each(step, &all->waits->deadlocks)
 		if (step->is_first)

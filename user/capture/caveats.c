@@ -88,7 +88,7 @@ static void check_own_cost(struct profile *profile)
 		profile_note(
 			profile,
 			own * 100 > machine * MAX_ROUTINE_COST ? NOTE_PASSING : NOTE_ROUTINE,
-			COST_NOTE
+			"lockstat itself took" ABOUT
 			"%.0f%% of this machine's CPU time, which may have changed what it measured. Tracing fewer tasks or types of lock is cheaper%s",
 			100.0 * (double)own / (double)machine,
 			profile->keys & HOLDER_KEYS ? ", and so is leaving out the holders" : "");

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "profile/import.h"
 
+#include "base/text.h"
 #include "bpf/abi/maps.h"
+#include "profile/label.h"
 
 static const struct source *import_source(struct profile *into, const struct source *source)
 {
@@ -52,12 +54,31 @@ const struct stack *import_stack(struct importer *importer, const struct stack *
 
 const struct task *import_task(struct importer *importer, const struct task *task)
 {
-	return task ? profile_task(importer->into, task->id, task->birth, task) : NULL;
+	struct profile *into = importer->into;
+
+	if (!task)
+		return NULL;
+	return profile_task(into, task->id,
+			    importer->keeps_each_comm ?
+				    (uintptr_t)profile_string(into, task->comm) :
+				    task->birth,
+			    task);
 }
 
 static const struct lock *import_lock(struct importer *importer, const struct lock *lock)
 {
-	return lock ? profile_lock(importer->into, lock) : NULL;
+	struct lock unnamed, *copy;
+
+	if (!lock)
+		return NULL;
+	if (!importer->is_of_one_trace || !lock->address || !lock->name ||
+	    !starts_with(lock->name, LOCK_AT))
+		return profile_lock(importer->into, lock);
+	unnamed = *lock;
+	unnamed.name = NULL;
+	copy = (struct lock *)profile_lock(importer->into, &unnamed);
+	copy->name = copy->name ?: profile_string(importer->into, lock->name);
+	return copy;
 }
 
 static const struct holder *import_holder(struct importer *importer, const struct holder *holder)

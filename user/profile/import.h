@@ -4,9 +4,11 @@
 
 #include "profile/profile.h"
 
-/* Set only @into. */
+/* Set only the first three. */
 struct importer {
 	struct profile *into;
+	bool keeps_each_comm; /* a task that has changed its name is another task */
+	bool is_of_one_trace; /* so an address is one lock, whichever caller each source names it after */
 	struct map frames; /* by name */
 	struct map stacks; /* the current source's stacks to their copies */
 };

@@ -156,14 +156,19 @@ static struct profile *join_parts(struct profile *first, struct profile *second)
 	return sum;
 }
 
+/* Only pairs that are short enough, or the oldest intervals would double each time. */
 static void join_neighbours(struct intervals *intervals)
 {
+	uint64_t longest = 0;
 	size_t kept = 0;
 
+	vec_for_each(interval, intervals)
+		longest += 3 * (interval->part->duration / intervals->nr + 1);
 	for (size_t i = 0; i < intervals->nr; i++) {
 		struct interval interval = intervals->items[i];
 
-		if (i + 1 < intervals->nr && intervals->items[i + 1].run == interval.run)
+		if (i + 1 < intervals->nr && intervals->items[i + 1].run == interval.run &&
+		    interval.part->duration + intervals->items[i + 1].part->duration <= longest)
 			interval.part = join_parts(interval.part, intervals->items[++i].part);
 		intervals->items[kept++] = interval;
 	}

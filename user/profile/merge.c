@@ -4,7 +4,6 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "base/text.h"
 #include "profile/import.h"
 #include "profile/intervals.h"
 
@@ -17,6 +16,7 @@ struct merger {
 	struct rows open_rows, open_blame; /* the waits that the last interval shows as open */
 	size_t limit;
 	bool lacks_intervals; /* some part had none */
+	bool continued_run;   /* some part followed an interval */
 };
 
 struct merger *merger_new(uint32_t keys)
@@ -177,11 +177,14 @@ static void add_sections(struct merger *merger, const struct profile *part)
 		add_spin(merger, spin);
 }
 
-/* Each interval has its own figure. The first is kept. */
-static bool repeats_cost_note(const struct profile *sum, const struct note *note)
+/* Whether the sum has @note with another figure. The first is kept. */
+static bool repeats_note(const struct profile *sum, const struct note *note)
 {
+	const char *figure = note->kind == NOTE_LIMIT ? NULL : strstr(note->text, ABOUT);
+
 	vec_for_each(known, &sum->notes)
-		if (starts_with(known->text, COST_NOTE) && starts_with(note->text, COST_NOTE))
+		if (figure &&
+		    !strncmp(known->text, note->text, figure - note->text + strlen(ABOUT)))
 			return true;
 	return false;
 }
@@ -207,7 +210,7 @@ static void add_counters(struct profile *sum, const struct profile *part)
 	for (int i = 0; i < NR_COSTS; i++)
 		sum->costs[i] += part->costs[i];
 	vec_for_each(note, &part->notes)
-		if (!repeats_cost_note(sum, note))
+		if (!repeats_note(sum, note))
 			profile_note(sum, note->kind, "%s", note->text);
 }
 
@@ -259,6 +262,8 @@ static void add_part(struct merger *merger, const struct profile *part)
 	struct profile *sum = merger->sum;
 
 	sum->keys &= part->keys;
+	merger->importer.is_of_one_trace = part->is_interval || sum->is_interval;
+	merger->continued_run |= sum->is_interval;
 	if (sum->is_interval)
 		drop_unfinished(merger);
 	vec_for_each(row, &part->rows)
@@ -285,9 +290,16 @@ void merger_add(struct merger *merger, const struct profile *part)
 
 void merger_add_interval(struct merger *merger, const struct profile *part)
 {
+	size_t nr_deadlocked = merger->sum->deadlocks.nr;
 	const struct run *run;
 
 	add_part(merger, part);
+	if (nr_deadlocked && !part->deadlocks.nr) {
+		merger->sum->deadlocks.nr = nr_deadlocked;
+		profile_note(
+			merger->sum, NOTE_HINT,
+			"a deadlock ended during the trace, as when a program is killed or a timed lock expires. The last that was seen is listed");
+	}
 	/* Not the part's own date, since the clock may have been set meanwhile. */
 	run = &merger->sum->runs.items[merger->sum->runs.nr - 1];
 	keep_interval(merger, part, merger->sum->runs.nr - 1,
@@ -310,6 +322,8 @@ struct profile *merger_finish(struct merger *merger)
 	move_rows(&sum->blame, &merger->open_blame);
 	if (!(sum->keys & HOLDER_KEYS))
 		rows_free(&sum->blame);
+	if (merger->continued_run)
+		profile_name_locks(sum);
 	if (merger->lacks_intervals)
 		intervals_drop(sum);
 	vec_for_each(interval, &sum->intervals)

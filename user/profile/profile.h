@@ -48,7 +48,7 @@ struct blocked {
 
 /* A thread in a deadlock. The holder of its lock is the next step's thread, or else the first's. */
 struct deadlock_step {
-	struct subject subject; /* only the tasks, the stack, the lock and its type */
+	struct subject subject; /* without a holder or attributes */
 	bool is_first;
 };
 
@@ -156,8 +156,8 @@ struct note {
 	} kind;
 };
 
-/* Begins the note on what tracing has cost. */
-#define COST_NOTE "lockstat itself took about "
+/* Precedes the figure in a note that each interval may have with a figure of its own. */
+#define ABOUT " about "
 
 #define MAX_COMMAND_LINE 2048
 

@@ -89,7 +89,7 @@ static void restarts_report(void *source, const struct interval_end *interval)
 		if (rate >= NOTEWORTHY_RATE)
 			profile_note(
 				watch->context->naming.profile, NOTE_PASSING,
-				"%s() of %.*s was restarted about %" PRIu64
+				"%s() of %.*s was restarted" ABOUT "%" PRIu64
 				" times a second while that was counted. That is how some paths wait for a lock on a CPU, as the files of network devices in /sys and /proc/sys do for rtnl_mutex. That time counts as running",
 				syscall_name(call) ?: "syscall", (int)sizeof(restarts->comm),
 				restarts->comm, rate);

@@ -53,7 +53,7 @@ static void save(struct recorder *recorder)
 	sum->is_interval = false;
 	stall_text(&sum->stall.wait, text);
 	if (sum->deadlocks.nr)
-		text_join(text, sizeof(text), ". ", "There is a deadlock");
+		text_join(text, sizeof(text), ". ", "A deadlock was found");
 	if (folder_save(recorder->folder, sum, path)) {
 		log_error("stall: %s. It is not saved, and tracing goes on: %s", text,
 			  error_take().message);

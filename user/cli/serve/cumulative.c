@@ -13,11 +13,18 @@ struct cumulative {
 	bool is_full, was_read_full;
 };
 
+/* A row has the waits of all processes of one name, and keeps that name when the first of them execs. */
+static void start(struct cumulative *cumulative, uint32_t keys)
+{
+	*cumulative = (struct cumulative){ { profile_new(keys), .keeps_each_comm = true } };
+	profile_add_run(cumulative->importer.into, &(struct run){});
+}
+
 struct cumulative *cumulative_new(uint32_t keys)
 {
 	struct cumulative *cumulative = xcalloc(1, sizeof(*cumulative));
 
-	cumulative->importer.into = profile_new(keys);
+	start(cumulative, keys);
 	return cumulative;
 }
 
@@ -67,7 +74,7 @@ void cumulative_add(struct cumulative *cumulative, const struct result *result)
 
 	if (cumulative->was_read_full) {
 		clear(cumulative);
-		*cumulative = (struct cumulative){ { profile_new(keys) } };
+		start(cumulative, keys);
 	}
 	vec_for_each(row, &result->rows)
 		if (row->stats.count)
