@@ -167,3 +167,4 @@ def test_a_hang_keeps_its_chain_in_a_long_trace():
         lockstat.communicate()
     assert [row["caller"]["function"] for row in rows] == ["transfer"] * 2
     assert {label(link["lock"]) for row in rows for reason in row["reasons"] for link in reason["chain"]} == {"accounts[2]"}
+    assert all(reason["stack"] for row in rows for reason in row["reasons"] if reason["wait_ns"] > row["reasons"][0]["wait_ns"] / 10)

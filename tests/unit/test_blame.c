@@ -260,6 +260,74 @@ TEST(a_deadlock_shows_as_a_chain_that_comes_back)
 	scenario_free(&scenario);
 }
 
+static void name_locker(struct blame *blame, uint32_t id, int pid, uint64_t time)
+{
+	for (int kind = HOLDER_THREAD_NAME; kind <= HOLDER_PROCESS_NAME; kind++)
+		blame_follow(blame, &(struct holder_event){
+					    .kind = kind,
+					    .locker = id,
+					    .time = time,
+					    .name = { .id = pid, .pid = pid, .birth = time } });
+}
+
+TEST(a_hang_keeps_its_holder_and_chain_while_other_tasks_come_and_go)
+{
+	struct scenario scenario = scenario_new();
+	int nr_sweeps = 0;
+
+	AT(0, 1, HOLDER_WAIT_BEGIN, MUTEX, .other = 2, .state = STATE_ASLEEP);
+	AT(0, 2, HOLDER_WAIT_BEGIN, MUTEX, .other = 3, .state = STATE_ASLEEP, .lock = OTHER);
+	blame_link_open_waits(scenario.blame, MS);
+	for (int id = NR_LOCKERS; id < 200000; id++) {
+		name_locker(scenario.blame, id, id, id * MS);
+		nr_sweeps += blame_sweep(scenario.blame);
+	}
+	/* If the tasks were not freed, each sweep would be twice as far from the last. */
+	assert_int_equal(nr_sweeps, 5);
+	AT(200000, 1, HOLDER_WAIT_END, MUTEX, .flags = END_FAILED);
+	add_up(&scenario);
+	assert_int_equal(blame_on(&scenario, 2)->total, 200000 * MS);
+	assert_int_equal(blame_on(&scenario, 2)->reasons.items[0].chain->holder->thread->pid, 3);
+	scenario_free(&scenario);
+}
+
+TEST(a_task_that_gets_the_id_of_a_dead_holder_is_not_blamed)
+{
+	struct scenario scenario = scenario_new();
+
+	AT(0, 1, HOLDER_WAIT_BEGIN, MUTEX, .other = 2, .state = STATE_ASLEEP);
+	name_locker(scenario.blame, 2, 5000, 50 * MS);
+	AT(100, 1, HOLDER_WAIT_END, MUTEX, .flags = END_FAILED);
+	add_up(&scenario);
+	assert_int_equal(blame_on(&scenario, 2)->total, 100 * MS);
+	scenario_free(&scenario);
+}
+
+TEST(a_slow_wait_that_ends_during_a_cut_has_its_holder_in_the_next_interval)
+{
+	struct scenario scenario = scenario_new();
+	const struct blame_names names = { scenario.profile, task_named, cgroup_named, stack_named,
+					   lock_named };
+	struct blame_totals *closed = blame_totals_new(scenario.profile, &names, 4),
+			    *next = blame_totals_new(scenario.profile, &names, 4);
+	struct blame *blame = blame_new(blame_totals_add, closed);
+
+	blame_free(scenario.blame);
+	scenario.blame = blame;
+	name_locker(blame, 2, 2, 0);
+	AT(0, 1, HOLDER_WAIT_BEGIN, MUTEX, .other = 2);
+	AT(1001, 1, HOLDER_WAIT_END, MUTEX);
+	blame_totals_carry_slowest(next, closed, 1000 * MS);
+	scenario.profile->slowest.limit = 4;
+	slowest_add(&scenario.profile->slowest, &(struct slow){ .length = 1001 * MS });
+	blame_totals_finish(next);
+	assert_int_equal(scenario.profile->slowest.items->subject.holder->thread->pid, 2);
+	blame_totals_free(closed);
+	blame_totals_free(next);
+	add_up(&scenario);
+	scenario_free(&scenario);
+}
+
 TEST(a_starved_waiter_is_split_among_thousands_of_holds)
 {
 	struct scenario scenario = scenario_new();
@@ -572,6 +640,9 @@ RUN_TESTS(T(each_holder_is_charged_for_its_own_hold_once_for_each_waiter),
 	  T(a_spinlocks_last_user_is_not_blamed_for_a_long_hold),
 	  T(a_reader_that_shows_itself_late_gets_its_states_and_its_stack),
 	  T(a_deadlock_shows_as_a_chain_that_comes_back),
+	  T(a_hang_keeps_its_holder_and_chain_while_other_tasks_come_and_go),
+	  T(a_task_that_gets_the_id_of_a_dead_holder_is_not_blamed),
+	  T(a_slow_wait_that_ends_during_a_cut_has_its_holder_in_the_next_interval),
 	  T(a_starved_waiter_is_split_among_thousands_of_holds),
 	  T(a_hold_counts_once_however_many_wait),
 	  T(a_holder_that_shows_itself_only_by_its_release_has_states),

@@ -56,40 +56,28 @@ void blame_forget(struct blame *blame)
 	blame_expire_locks(blame, UINT64_MAX);
 }
 
-static void list_stacks(const struct share *share, void (*keep)(void *, uint32_t), void *context)
+struct stack_lister {
+	void (*keep)(void *context, uint32_t id);
+	void *context;
+};
+
+static void list_stacks(void *context, struct share *share)
 {
-	keep(context, share->site);
-	keep(context, share->stack);
+	const struct stack_lister *lister = context;
+
+	lister->keep(lister->context, share->site);
+	lister->keep(lister->context, share->stack);
 	for (const struct step *step = share->chain; step; step = step->next)
-		keep(context, step->stack);
+		lister->keep(lister->context, step->stack);
 }
 
 void blame_list_stacks(const struct blame *blame, void (*keep)(void *context, uint32_t id),
 		       void *context)
 {
-	const struct waiting *waiting;
-
-	vec_for_each(locker, &blame->all_lockers)
-		if ((*locker)->handoff)
-			vec_for_each(segment, &(*locker)->handoff->log)
-				list_stacks(&segment->share, keep, context);
-	for (size_t i = 0; i < ARRAY_SIZE(blame->lock_states); i++) {
-		for (const struct lock_state *lock = blame->lock_states[i]; lock;
-		     lock = lock->next) {
-			vec_for_each(segment, &lock->log)
-				list_stacks(&segment->share, keep, context);
-			vec_for_each(holds, &lock->holds)
-				keep(context, holds->site);
-			TAILQ_FOREACH(waiting, &lock->waits, of_lock)
-			vec_for_each(share, &waiting->shares)
-				list_stacks(share, keep, context);
-		}
-	}
-}
-
-size_t blame_size(const struct blame *blame)
-{
-	return blame->lockers.nr + blame->steps.nr;
+	blame_visit_shares(blame, list_stacks, &(struct stack_lister){ keep, context });
+	for_each_lock(lock, blame)
+		vec_for_each(holds, &lock->holds)
+			keep(context, holds->site);
 }
 
 struct blame *blame_new(blame_receiver *receive, void *context)
@@ -114,12 +102,13 @@ void blame_free(struct blame *blame)
 		vec_free(&lock->log);
 		free(lock);
 	}
-	vec_for_each(locker, &blame->all_lockers)
+	vec_for_each(locker, &blame->all_lockers) {
 		handoff_free((*locker)->handoff);
+		free(*locker);
+	}
 	vec_free(&blame->all_lockers);
 	vec_free(&blame->shares);
 	map_free(&blame->lockers);
 	map_free(&blame->steps);
-	arena_free(&blame->arena);
 	free(blame);
 }

@@ -23,5 +23,8 @@ void blame_link_open_waits(struct blame *blame, uint64_t now);
 void blame_list_stacks(const struct blame *blame, void (*keep)(void *context, uint32_t id),
 		       void *context);
 
-/* How many tasks and chains it remembers, which only grows. */
-size_t blame_size(const struct blame *blame);
+/*
+ * Once it remembers many tasks and chains, forgets those that no open wait needs, and returns true.
+ * The source must then name its tasks again.
+ */
+bool blame_sweep(struct blame *blame);

@@ -231,6 +231,7 @@ void saw_release(struct lock_state *lock, struct locker *locker, uint64_t now,
 void saw_state(struct lock_state *lock, uint64_t now, const struct holder_event *event)
 {
 	struct segment *first = lock->log.items + lock->hold;
+	uint32_t stack = event->state == STATE_ASLEEP ? event->stack : NO_STACK;
 	struct share *share;
 
 	/* Woken while still on its CPU, it may never have slept. */
@@ -243,9 +244,13 @@ void saw_state(struct lock_state *lock, uint64_t now, const struct holder_event 
 		if (segment->share.state == STATE_ASLEEP && !segment->share.stack)
 			segment->share.stack = event->stack;
 
+	/* Each interval's snapshot tells of a long sleep again. */
+	share = &lock_state_last(lock)->share;
+	if (share->state == STATE_ASLEEP && event->state == STATE_ASLEEP && share->stack == stack)
+		return;
 	share = lock_state_cut(lock, now);
 	share->state = event->state;
-	share->stack = event->state == STATE_ASLEEP ? event->stack : NO_STACK;
+	share->stack = stack;
 }
 
 /* Until the first tick, the lock counts as that of its last holder. */

@@ -170,10 +170,9 @@ static void follow_sample(struct blame *blame, struct locker *locker,
 static void follow_pinned(struct blame *blame, struct locker *locker,
 			  const struct holder_event *event)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(blame->lock_states); i++)
-		for (struct lock_state *lock = blame->lock_states[i]; lock; lock = lock->next)
-			if (lock_state_spins(lock) && lock->nr_waits)
-				saw_pinned(lock, locker, event);
+	for_each_lock(lock, blame)
+		if (lock_state_spins(lock) && lock->nr_waits)
+			saw_pinned(lock, locker, event);
 }
 
 void follow_event(struct blame *blame, const struct holder_event *event)
@@ -217,13 +216,15 @@ void follow_event(struct blame *blame, const struct holder_event *event)
 		follow_pinned(blame, locker, event);
 		break;
 	case HOLDER_THREAD_NAME:
+		if (locker->is_named && locker->thread.birth != event->name.birth)
+			locker = blame_replace_locker(blame, locker);
 		locker->thread = event->name;
 		locker->cgroup = event->cgroup;
 		break;
 	case HOLDER_PROCESS_NAME:
 		locker->process = event->name;
 		locker->is_named = true;
-		locker->version++;
+		locker->version = ++blame->last_version;
 		break;
 	}
 }

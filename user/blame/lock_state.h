@@ -29,7 +29,8 @@ struct waiting {
 
 struct locker {
 	uint32_t id;
-	uint32_t version; /* rises whenever it is named anew */
+	uint32_t version; /* differs each time that any locker is named */
+	uint64_t last_seen;
 	bool is_named;
 	struct task_name thread, process;
 	uint64_t cgroup;

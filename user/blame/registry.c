@@ -3,6 +3,8 @@
 
 #include <sys/param.h>
 
+#include "blame/handoff.h"
+
 static size_t bucket_of_key(uint64_t key)
 {
 	return key * 0x9e3779b97f4a7c15ULL >> (64 - BUCKET_BITS);
@@ -32,11 +34,37 @@ struct locker *blame_find_locker(struct blame *blame, uint32_t id)
 	struct locker **locker = (struct locker **)map_at_number(&blame->lockers, id);
 
 	if (!*locker) {
-		*locker = arena_alloc(&blame->arena, sizeof(**locker));
+		*locker = xcalloc(1, sizeof(**locker));
 		(*locker)->id = id;
 		vec_push(&blame->all_lockers, *locker);
 	}
+	(*locker)->last_seen = blame->now;
 	return *locker;
+}
+
+struct locker *blame_replace_locker(struct blame *blame, struct locker *old)
+{
+	blame_drop_waits(blame, old, 0);
+	*map_at_number(&blame->lockers, old->id) = NULL;
+	return blame_find_locker(blame, old->id);
+}
+
+void blame_visit_shares(const struct blame *blame,
+			void (*visit)(void *context, struct share *share), void *context)
+{
+	const struct waiting *waiting;
+
+	vec_for_each(locker, &blame->all_lockers)
+		if ((*locker)->handoff)
+			vec_for_each(segment, &(*locker)->handoff->log)
+				visit(context, &segment->share);
+	for_each_lock(lock, blame) {
+		vec_for_each(segment, &lock->log)
+			visit(context, &segment->share);
+		TAILQ_FOREACH(waiting, &lock->waits, of_lock)
+		vec_for_each(share, &waiting->shares)
+			visit(context, share);
+	}
 }
 
 struct lock_state *blame_open_lock(struct blame *blame, uint64_t address, uint8_t type,

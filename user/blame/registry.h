@@ -15,13 +15,17 @@ struct blame {
 	struct lock_state *lock_states[1 << BUCKET_BITS], *free_list;
 	struct last_waiters last_waiters[1 << BUCKET_BITS];
 	struct map lockers, steps;
-	struct arena arena;
+	uint32_t last_version;
+	size_t size_after_sweep;
 	struct shares shares;
 	vec(struct locker *) all_lockers;
 };
 
 /* Adds the locker if it is new. */
 struct locker *blame_find_locker(struct blame *blame, uint32_t id);
+
+/* For a new task that has the id of one that is gone. The old locker stays for what it has held. */
+struct locker *blame_replace_locker(struct blame *blame, struct locker *old);
 
 /* NULL if the lock is not open. */
 struct lock_state *blame_find_lock(struct blame *blame, uint64_t lock, bool spins);
@@ -32,6 +36,15 @@ struct lock_state *blame_open_lock(struct blame *blame, uint64_t address, uint8_
 
 /* Closes the locks that have no known waiter, and no sample since @time. */
 void blame_expire_locks(struct blame *blame, uint64_t time);
+
+#define for_each_lock(each, blame)                                                   \
+	for (size_t bucket = 0; bucket < ARRAY_SIZE((blame)->lock_states); bucket++) \
+		for (struct lock_state *each = (blame)->lock_states[bucket]; each;   \
+		     each = each->next)
+
+/* Calls @visit with each share that a wait may yet be charged with. */
+void blame_visit_shares(const struct blame *blame,
+			void (*visit)(void *context, struct share *share), void *context);
 
 struct last_waiters *blame_last_waiters(struct blame *blame, uint64_t key);
 

@@ -230,7 +230,9 @@ static const struct share *charge(struct blame_totals *totals, struct row_total 
 static void remember_if_slow(struct blame_totals *totals, const struct holder_event *end,
 			     const struct shares *shares)
 {
-	struct slow slow = { .start = end->start, .length = end->time - end->start };
+	struct slow slow = { .start = end->start,
+			     .length = end->time - end->start,
+			     .unfinished = end->flags & END_UNFINISHED };
 	const struct share *main;
 
 	if ((end->flags & END_UNLISTED) || slow.length <= slowest_floor(&totals->slowest))
@@ -369,6 +371,14 @@ void blame_totals_carry(struct blame_totals *next, const struct blame_totals *cl
 		row_total->own_time = old->own_time;
 		row_total->whole_time = old->whole_time;
 	}
+}
+
+void blame_totals_carry_slowest(struct blame_totals *next, const struct blame_totals *closed,
+				uint64_t since)
+{
+	vec_for_each(slow, &closed->slowest)
+		if (!slow->unfinished && slow->start + slow->length >= since)
+			slowest_add(&next->slowest, slow);
 }
 
 void blame_totals_finish(const struct blame_totals *totals)

@@ -21,6 +21,10 @@ blame_receiver blame_totals_add;
 /* An interval's events reach a moment further than its sums. This leaves that much to the next one. */
 void blame_totals_carry(struct blame_totals *next, const struct blame_totals *closed);
 
+/* Likewise, the holders of the slowest waits that have ended @since. Both must be of one profile. */
+void blame_totals_carry_slowest(struct blame_totals *next, const struct blame_totals *closed,
+				uint64_t since);
+
 /*
  * Adds the blame for @row to the profile. @waits are all that the row has. Those that had no event
  * are charged like the sampled ones, or else to nobody.

@@ -5,8 +5,11 @@
 
 #include "capture/attributes.h"
 #include "locks/other_waits.h"
+#include "profile/import.h"
 #include "profile/label.h"
 #include "symbols/user/frames.h"
+
+#define SLEEPER_STACK (1U << 31)
 
 #define COARSE_KEYS \
 	(STACK_KEYS | KEY_BIT(KEY_USER_CALLER) | KEY_BIT(KEY_TYPE) | KEY_BIT(KEY_CONTEXT))
@@ -16,11 +19,25 @@ void naming_free(struct naming *naming)
 	map_free(&naming->stacks);
 	map_free(&naming->bare_locks);
 	map_free(&naming->locks_by_row);
+	vec_free(&naming->kept_stacks);
+}
+
+static struct map copy_kept_stacks(const struct naming *naming, struct profile *into)
+{
+	struct importer importer = { into };
+	struct map stacks = {};
+
+	vec_for_each(id, &naming->kept_stacks)
+		*map_at_number(&stacks, *id) =
+			(void *)import_stack(&importer, map_get_number(&naming->stacks, *id));
+	importer_free(&importer);
+	return stacks;
 }
 
 void naming_start_over(struct naming *naming)
 {
 	struct profile *old = naming->profile, *fresh = profile_new(old->keys);
+	struct map stacks = copy_kept_stacks(naming, fresh);
 
 	fresh->has_user_locks = old->has_user_locks;
 	fresh->has_other_waits = old->has_other_waits;
@@ -34,6 +51,7 @@ void naming_start_over(struct naming *naming)
 	naming->profile = fresh;
 	profile_free(old);
 	naming_free(naming);
+	naming->stacks = stacks;
 	if (naming->user_stacks)
 		user_stacks_expire(naming->user_stacks, true);
 	naming_expire(naming);
@@ -130,10 +148,16 @@ uint32_t name_sleeper_stack(struct naming *naming, uint32_t kernel_part,
 	const struct stack *stack =
 		add_sleepers_part(naming, name_stack(naming, kernel_part, SITE_UNKNOWN), task);
 	/* Equal stacks are one object, so its address makes an id that the hooks never use. */
-	uint32_t id = 1U << 31 | (uintptr_t)stack * 0x9e3779b97f4a7c15ULL >> 33;
+	uint32_t id = SLEEPER_STACK | (uintptr_t)stack * 0x9e3779b97f4a7c15ULL >> 33;
 
 	*map_at_number(&naming->stacks, id) = (void *)stack;
 	return id;
+}
+
+void naming_keep_stack(struct naming *naming, uint32_t id)
+{
+	if (id & SLEEPER_STACK)
+		vec_push(&naming->kept_stacks, id);
 }
 
 const struct task *name_task(struct naming *naming, const struct task_name *name)

@@ -19,6 +19,7 @@ struct naming {
 	struct stack_shape shape;
 	struct map stacks; /* by id */
 	struct map bare_locks, locks_by_row;
+	vec(uint32_t) kept_stacks; /* the ids of sleepers' stacks that outlast the profile */
 };
 
 void naming_free(struct naming *naming);
@@ -45,6 +46,9 @@ const struct stack *name_own_stack(struct naming *naming, const struct stack_ent
 /* Adds a sleeping task's user frames to its stack. Returns an id for name_stack(). */
 uint32_t name_sleeper_stack(struct naming *naming, uint32_t kernel_part,
 			    const struct sleeping_task *task);
+
+/* Only the profile has such a stack, so naming_start_over() must copy it. Other ids are ignored. */
+void naming_keep_stack(struct naming *naming, uint32_t id);
 
 /* What a row's waits are. Those of the lock tracepoints are all on locks. */
 struct verdict row_verdict(struct naming *naming, uint32_t row);

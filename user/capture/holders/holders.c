@@ -16,9 +16,6 @@
 #define PEAK_EVENT_RATE	   650000
 #define MIN_DRAIN_INTERVAL (5 * NS_PER_MS)
 
-/* Tasks and chains. Beyond that all are forgotten, at the price of the waits that are open then. */
-#define MAX_REMEMBERED 32768
-
 struct holders {
 	struct hooks *hooks;
 	struct naming *naming;
@@ -108,7 +105,8 @@ static void follow(void *context, const struct holder_event *event)
 		blame_follow(holders->blame, &whole);
 }
 
-static void open_totals(struct holders *holders)
+/* The slowest waits that ended after @cut are in the next sums. */
+static void open_totals(struct holders *holders, uint64_t cut)
 {
 	const struct blame_names names = { holders,	task_named, cgroup_named,
 					   stack_named, lock_named, row_named };
@@ -120,8 +118,10 @@ static void open_totals(struct holders *holders)
 	blame_totals_limit_pairs(holders->totals, settings->reuses_ids ?
 							  settings->nr_rows :
 							  MAX(settings->nr_rows, FULL_KEY_ROWS));
-	if (closed)
+	if (closed) {
 		blame_totals_carry(holders->totals, closed);
+		blame_totals_carry_slowest(holders->totals, closed, cut);
+	}
 	blame_totals_free(closed);
 	holders->next_open_row = hooks_nr_rows(holders->hooks);
 }
@@ -135,7 +135,7 @@ struct holders *holders_new(struct hooks *hooks, struct naming *naming)
 	holders->reader = (struct ring_reader){ hooks, follow, holders };
 	holders->governor = (struct governor){ hooks, kernel_now(hooks->kernel) };
 	holders->blame = blame_new(receive, holders);
-	open_totals(holders);
+	open_totals(holders, UINT64_MAX);
 	return holders;
 }
 
@@ -159,6 +159,10 @@ uint64_t holders_drain(struct holders *holders, uint64_t now)
 {
 	read_until(holders, now - WRITING_TIME);
 	governor_adjust(&holders->governor, now);
+	if (blame_sweep(holders->blame))
+		for (size_t i = 0; i < NR_HELD_SLOTS; i++)
+			__atomic_store_n(&holders->hooks->held_locks[i].described, 0,
+					 __ATOMIC_RELAXED);
 	return MAX(MIN_DRAIN_INTERVAL, scale(holders->hooks->settings.holders.nr_entries / 2,
 					     NS_PER_SEC, PEAK_EVENT_RATE));
 }
@@ -205,9 +209,16 @@ void holders_add_open_wait(struct holders *holders, const struct holder_event *w
 	holders_add_row(holders, end.row, row);
 }
 
+static void keep_sleeper_stack(void *naming, uint32_t id)
+{
+	naming_keep_stack(naming, id);
+}
+
 void holders_finish(struct holders *holders)
 {
 	blame_totals_finish(holders->totals);
+	vec_free(&holders->naming->kept_stacks);
+	blame_list_stacks(holders->blame, keep_sleeper_stack, holders->naming);
 }
 
 static void keep_stack(void *reclaim, uint32_t id)
@@ -215,15 +226,9 @@ static void keep_stack(void *reclaim, uint32_t id)
 	reclaim_keep_stack(reclaim, id);
 }
 
-void holders_resume(struct holders *holders, struct reclaim *reclaim)
+void holders_resume(struct holders *holders, struct reclaim *reclaim, uint64_t cut)
 {
-	open_totals(holders);
+	open_totals(holders, cut);
 	blame_list_stacks(holders->blame, keep_stack, reclaim);
 	watches_keep_stacks(holders->hooks, reclaim);
-	if (blame_size(holders->blame) < MAX_REMEMBERED)
-		return;
-	blame_free(holders->blame);
-	holders->blame = blame_new(receive, holders);
-	for (size_t i = 0; i < NR_HELD_SLOTS; i++)
-		__atomic_store_n(&holders->hooks->held_locks[i].described, 0, __ATOMIC_RELAXED);
 }

@@ -26,5 +26,5 @@ void holders_add_open_wait(struct holders *holders, const struct holder_event *w
 			   const struct row *row);
 void holders_finish(struct holders *holders);
 
-/* Begins the next interval, in what is now the naming's profile. */
-void holders_resume(struct holders *holders, struct reclaim *reclaim);
+/* Begins the next interval, in the naming's profile. @cut is when the last ended, or UINT64_MAX if the profile is new. */
+void holders_resume(struct holders *holders, struct reclaim *reclaim, uint64_t cut);

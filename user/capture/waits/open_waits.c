@@ -13,7 +13,8 @@ struct open_wait {
 	const struct wait *live;
 	struct wait copy;
 	const struct task_record *task; /* NULL if it is gone, idle, or in another pid namespace */
-	uint64_t task_address; /* for a sleeping wait, if lockstat runs in a pid namespace */
+	uint64_t task_address;	   /* for a sleeping wait, if lockstat runs in a pid namespace */
+	struct open_wait *earlier; /* in the list, of the same thread id */
 	enum context level;
 	bool sample_lock;
 	bool stale;
@@ -198,11 +199,11 @@ void open_waits_list_at_most(struct open_waits *open, struct naming *naming, siz
 }
 
 /* Records @inner as nested in the same task's closest enclosing open wait, if there is one. */
-static bool enclose(struct open_waits *open, struct open_wait *inner, const struct span *span)
+static bool enclose(const struct open_wait *inner, const struct span *span)
 {
-	for (struct open_wait *outer = inner; outer-- > open->all.items;) {
-		if (outer->stale || outer->copy.tid != inner->copy.tid || outer->copy.ignored ||
-		    outer->copy.context != inner->copy.context || !outer->copy.lock ||
+	for (struct open_wait *outer = inner->earlier; outer; outer = outer->earlier) {
+		if (outer->stale || outer->copy.ignored ||
+		    outer->copy.context != inner->copy.context ||
 		    (!inner->copy.tid && outer->copy.cpu != inner->copy.cpu))
 			continue;
 		wait_enclose(&outer->copy, span);
@@ -299,18 +300,31 @@ static void report_other_sleep(struct naming *naming, const struct open_wait *wa
 						until - wait->copy.start });
 }
 
-void open_waits_report(struct open_waits *open, struct naming *naming, struct holders *holders,
-		       uint64_t now, bool goes_on)
+static void renew_copies(struct open_waits *open)
 {
-	struct profile *profile = naming->profile;
+	struct map by_thread = {};
 
 	vec_for_each(wait, &open->all) {
 		struct wait copy = copy_wait(wait->live);
 
 		/* The copy is valid if the same wait is still open after it was made. */
 		wait->copy = is_still_open(wait) ? copy : (struct wait){};
-	}
+		if (wait->copy.lock) {
+			void **last = map_at_number(&by_thread, wait->copy.tid);
 
+			wait->earlier = *last;
+			*last = wait;
+		}
+	}
+	map_free(&by_thread);
+}
+
+void open_waits_report(struct open_waits *open, struct naming *naming, struct holders *holders,
+		       uint64_t now, bool goes_on)
+{
+	struct profile *profile = naming->profile;
+
+	renew_copies(open);
 	for (size_t i = open->all.nr; i-- > 0;) {
 		struct open_wait *wait = &open->all.items[i];
 		enum sleep_class class;
@@ -332,7 +346,7 @@ void open_waits_report(struct open_waits *open, struct naming *naming, struct ho
 			profile->diagnostics[DIAG_SHORT] += !goes_on;
 		} else {
 			report(naming, holders, wait, &span,
-			       (enclose(open, wait, &span) ? END_NESTED : 0) |
+			       (enclose(wait, &span) ? END_NESTED : 0) |
 				       (goes_on ? END_STILL_OPEN : 0));
 		}
 	}

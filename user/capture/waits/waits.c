@@ -37,7 +37,7 @@ struct waits {
 
 	/* Only with intervals: */
 	struct reclaim *reclaim;
-	uint64_t last_reclaim;
+	uint64_t last_reclaim, last_cut;
 };
 
 static void *waits_open(struct capture_context *context)
@@ -163,6 +163,7 @@ static uint32_t waits_prepare(void *source, const struct interval_end *interval)
 {
 	struct waits *waits = source;
 
+	waits->last_cut = interval->end;
 	if (!interval->is_last)
 		read_sums(waits);
 	waits->open = open_waits_find(
@@ -295,7 +296,8 @@ static void waits_resume(void *source, bool is_new)
 	__atomic_store_n(&waits->hooks->control->slow_floor, waits->context->config->least_slow,
 			 __ATOMIC_RELAXED);
 	if (waits->holders)
-		holders_resume(waits->holders, waits->reclaim);
+		holders_resume(waits->holders, waits->reclaim,
+			       is_new ? UINT64_MAX : waits->last_cut);
 	if (monotonic_ns() - waits->last_reclaim < RECLAIM_INTERVAL)
 		return;
 	reclaim_pass(waits->reclaim, forget_id, waits);
