@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause)
 /* User locks and the kernel's other waits, from the scheduler's tracepoints. bpf/abi/sleeps.h has the scheme. */
+#include "bpf/budget/exit.h"
 #include "bpf/common/cost.h"
 #include "bpf/holders/releases.h"
 #include "bpf/sleeps/falling_asleep.h"
@@ -19,6 +20,8 @@ TIMED_HOOK(lockstat_sleep, "sched_switch")
 	budget_note_run(next->pid);
 	if (previous->pid)
 		note_sleep(ctx, previous, (__u8)ctx[0] ? 0 : ctx[3]);
+	if (keeps_budget() && unlikely(ctx[3] == TASK_DEAD))
+		budget_end_exit();
 }
 
 /* A function of its own, or its frame and that of end_sleep() would add up to more than BPF allows. */

@@ -33,6 +33,7 @@ struct thread_times {
 	__u64 running_in_waits, runnable_in_waits;
 	__u64 first_run; /* of one that was asleep when tracing began; 0 until then */
 	__u64 time;	 /* of the reading */
+	__u64 cpu_group; /* the task_group whose counter the throttled time is */
 };
 
 /* A thread has a slot in the bucket of its id. The keys are thread ids, in an array of their own. */

@@ -198,6 +198,7 @@ enum counter {
 	COUNT_NO_SAMPLE_SLOT,
 	COUNT_LOST_SLEEP, /* no row for a sleep that is not known to be on a lock */
 	COUNT_NO_BUDGET_SLOT,
+	COUNT_NO_USER_STACK, /* no id for one */
 	COUNT_CACHE_HITS,
 	COUNT_CACHE_MISSES,
 	COUNT_CACHE_CHECKS,
@@ -376,6 +377,11 @@ struct budget_slot {
 	bool selected;
 	struct task_name thread, process;
 	__u64 cgroup;
+
+	/* If the slot is for the rest of its life, the reading with which that began: */
+	struct {
+		__u64 time, running, runnable;
+	} teardown;
 };
 
 /* The tasks to report: a bit for each id in the initial pid namespace. */

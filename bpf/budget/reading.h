@@ -8,14 +8,12 @@
 #include "bpf/waits/task_states.h"
 
 /* How long the cgroup that limits its CPU time, or any above that, has been throttled, over all CPUs. */
-__noinline __u64 throttled_time(__u64 task)
+__noinline __u64 throttled_time(__u64 group)
 {
-	__u64 group, time = 0;
+	__u64 time = 0;
 
-	if (!kernel_has(struct task_struct, sched_task_group) ||
-	    !kernel_has(struct cfs_bandwidth, throttled_time))
+	if (!kernel_has(struct cfs_bandwidth, throttled_time))
 		return 0;
-	group = peek_field(task, struct task_struct, sched_task_group);
 	for (int depth = 0; group && depth < MAX_CGROUP_DEPTH; depth++) {
 		time += peek_field(group, struct task_group, cfs_bandwidth.throttled_time);
 		group = peek_field(group, struct task_group, parent);
@@ -49,7 +47,9 @@ __noinline int read_thread_times(struct thread_times *times, __u64 task)
 	times->time = bpf_ktime_get_ns();
 	times->values[BUDGET_RUNNING] = peek_field(task, struct task_struct, se.sum_exec_runtime);
 	times->values[BUDGET_RUNNABLE] = runnable_time(task);
-	times->values[BUDGET_THROTTLED] = throttled_time(task);
+	if (kernel_has(struct task_struct, sched_task_group))
+		times->cpu_group = peek_field(task, struct task_struct, sched_task_group);
+	times->values[BUDGET_THROTTLED] = throttled_time(times->cpu_group);
 
 	state = waiting_task(CONTEXT_TASK, tid);
 	if (state && slot) {

@@ -108,6 +108,14 @@ static __always_inline bool is_last_stack(struct user_unwinder *unwinder, __u64 
 	return true;
 }
 
+static __always_inline void count_lost_user_stack(void)
+{
+	struct cpu_state *cpu = array_at(&cpus, bpf_get_smp_processor_id());
+
+	if (cpu)
+		count(cpu, COUNT_NO_USER_STACK, 1);
+}
+
 /* Returns the id of the unwinder's stack, on top of @kernel_part. */
 static __always_inline __u32 store_user_stack(struct user_unwinder *unwinder, __u32 index,
 					      __u32 kernel_part)
@@ -130,6 +138,8 @@ static __always_inline __u32 store_user_stack(struct user_unwinder *unwinder, __
 		return id;
 
 	id = take_id(POOL_STACKS);
+	if (!id)
+		count_lost_user_stack();
 	entry = id ? array_at(&stacks, id) : NULL;
 	nr = unwinder->nr_frames;
 	barrier_var(nr);

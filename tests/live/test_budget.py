@@ -11,7 +11,7 @@ import pytest
 
 from other_waits import trace_stall
 from reports import Report
-from tracing import LOCKSTAT, PROGRAMS, TIMEOUT, WORKLOAD, run, started, threads_of, trace, tracing
+from tracing import LOCKSTAT, PROGRAMS, TIMEOUT, WORKLOAD, run, started, threads_of, trace, tracing, wait_until
 
 PARTS = "running", "runnable", "kernel_locks", "user_locks", "other_waits", "io", "idle", "unclassified"
 
@@ -80,6 +80,22 @@ def test_threads_that_never_wake():
     assert budget["total_ns"] == pytest.approx(5001 * report.json["duration_ns"], rel=0.05)
 
 
+def test_an_interruptible_wait_from_before_the_trace_counts_only_until_it_ends():
+    """The second reader of a terminal waits for the first one's mutex."""
+    keyboard, terminal = os.openpty()
+    with open(keyboard, "wb", 0) as keys, open(terminal), started("sh", "-c", "read line", stdin=terminal) as first:
+        wait_until(lambda: "wait_woken" in Path(f"/proc/{first.pid}/stack").read_text())
+        with started("sh", "-c", "read line; exec sleep 60", stdin=terminal) as second:
+            wait_until(lambda: "n_tty_read" in Path(f"/proc/{second.pid}/stack").read_text())
+            with tracing("--budget", "--format", "json", "-p", second.pid) as tracer:
+                time.sleep(0.4)
+                keys.write(b"\n\n")
+                time.sleep(0.8)
+                tracer.terminate()
+                budget = Report(tracer.communicate(timeout=TIMEOUT)[0]).json["budget"]
+    assert budget["kernel_locks_ns"] > 0.35e9 and budget["idle_ns"] > 0.7e9
+
+
 def test_threads_that_start_and_exit():
     script = "import threading, time\n" \
              "def nap():\n    start = time.monotonic_ns(); time.sleep(0.4); lives.append(time.monotonic_ns() - start)\n" \
@@ -90,6 +106,15 @@ def test_threads_that_start_and_exit():
     rows = [row for row in report.json["budget"]["rows"] if row["thread"]["tid"] != row["process"]["pid"]]
     assert len(rows) == 320 and not report.debug["not_in_budget"]
     assert sum(row["total_ns"] for row in rows) == pytest.approx(int(re.search(r"^\d+$", report.printed, re.M)[0]), rel=0.02)
+
+
+def test_a_process_counts_until_it_has_freed_its_memory():
+    script = "import mmap, os, time\nmaps = [mmap.mmap(-1, 4096) for _ in range(30000)]\npid = os.fork() or os._exit(0)\n" \
+             "start = time.monotonic_ns(); os.wait(); print(pid, time.monotonic_ns() - start); time.sleep(0.1); os._exit(0)"
+    report = trace("--budget", sys.executable, "-uc", script)
+    pid, teardown = map(int, re.search(r"^(\d+) (\d+)$", report.printed, re.M).groups())
+    [row] = [row for row in report.json["budget"]["rows"] if row["process"]["pid"] == pid]
+    assert row["threads"] == 1 and row["running_ns"] + row["runnable_ns"] + row["kernel_locks_ns"] > 0.5 * teardown
 
 
 def test_the_whole_system_and_a_cgroup(cgroup_root):

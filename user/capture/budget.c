@@ -20,9 +20,10 @@ struct account {
 
 struct accounts {
 	struct capture_context *context;
-	struct map by_id;  /* of struct account */
-	struct map exited; /* by id: the birth of a thread that a snapshot may still show */
-	vec(uint32_t) ids; /* all that may be in @by_id */
+	struct map by_id;     /* of struct account */
+	struct map exited;    /* by id: the birth of a thread that a snapshot may still show */
+	struct map throttled; /* by CPU group: its counter at the last snapshot */
+	vec(uint32_t) ids;    /* all that may be in @by_id */
 	uint64_t last_drain, steal_time;
 };
 
@@ -45,6 +46,7 @@ static void forget_accounts(struct accounts *accounts)
 	vec_free(&accounts->ids);
 	map_free(&accounts->by_id);
 	map_free(&accounts->exited);
+	map_free(&accounts->throttled);
 }
 
 static void budget_close(void *source)
@@ -59,6 +61,8 @@ static void keep_account(struct accounts *accounts, uint32_t id, const struct ac
 
 	*copy = *account;
 	vec_push(&accounts->ids, id);
+	*map_at_number(&accounts->throttled, account->last.cpu_group) =
+		(void *)account->last.values[BUDGET_THROTTLED];
 }
 
 /* A futex sleep is classified only later. */
@@ -113,11 +117,27 @@ static uint64_t take_from(uint64_t *value, uint64_t amount)
 	return amount;
 }
 
+/*
+ * When the sleep that a thread was in at first has ended, or 0. The scheduler's hook does not watch
+ * those that are interruptible and on a kernel lock, but the lock's end event shows.
+ */
+static uint64_t first_run_of(const struct hooks *hooks, const struct account *account, uint32_t id,
+			     const struct thread_times *now)
+{
+	const struct task_state *state = hooks_task(hooks, id);
+
+	if (now->first_run || now->values[BUDGET_RUNNING] == account->last.values[BUDGET_RUNNING])
+		return now->first_run;
+	return state && account->first_part == BUDGET_KERNEL_LOCKS ? state->first_seen :
+								     account->last.time;
+}
+
 /* Moves the account on to the reading @now, and gives the parts of the time in between. */
 static void settle(struct capture_context *context, struct account *account, uint32_t id,
 		   const struct thread_times *now, uint64_t values[NR_BUDGET_VALUES])
 {
 	struct thread_times *last = &account->last;
+	uint64_t first_run = first_run_of(context->hooks, account, id, now);
 	uint64_t since = last->time, left = advance(&last->time, now->time);
 	uint32_t hz = context->config->spin_sample_hz;
 
@@ -125,8 +145,8 @@ static void settle(struct capture_context *context, struct account *account, uin
 		values[i] = advance(&last->values[i], now->values[i]);
 	if (account->first_part != BUDGET_IDLE && (account->first_part != BUDGET_USER_LOCKS ||
 						   map_get_number(&context->early_user_waits, id)))
-		values[account->first_part] += MAX(now->first_run ?: now->time, since) - since;
-	if (now->first_run)
+		values[account->first_part] += MAX(first_run ?: now->time, since) - since;
+	if (first_run)
 		account->first_part = BUDGET_IDLE;
 
 	take_from(&values[BUDGET_RUNNABLE],
@@ -144,7 +164,18 @@ static void settle(struct capture_context *context, struct account *account, uin
 	values[BUDGET_THREADS] = 1;
 }
 
-/* A thread that has no account is new, and its own counters began at 0. Its cgroup's did not. */
+/* A cgroup's counter did not begin at 0 when a thread joined it. */
+static void follow_cpu_group(const struct accounts *accounts, struct account *account,
+			     uint64_t group)
+{
+	if (account->last.cpu_group == group)
+		return;
+	account->last.cpu_group = group;
+	account->last.values[BUDGET_THROTTLED] =
+		(uintptr_t)map_get_number(&accounts->throttled, group);
+}
+
+/* A thread that has no account is new, and its counters began at 0. */
 static struct account account_of(struct accounts *accounts, const struct task_name *thread,
 				 const struct thread_times *now)
 {
@@ -154,9 +185,20 @@ static struct account account_of(struct accounts *accounts, const struct task_na
 	};
 
 	if (known && known->birth == thread->birth)
-		return *known;
-	if (thread->birth < accounts->context->start)
+		account = *known;
+	else if (thread->birth < accounts->context->start)
 		account.last = *now;
+	follow_cpu_group(accounts, &account, now->cpu_group);
+	return account;
+}
+
+static struct account teardown_account(const struct budget_slot *slot)
+{
+	struct account account = { .last.time = slot->teardown.time, .first_part = BUDGET_IDLE };
+
+	account.last.values[BUDGET_RUNNING] = slot->teardown.running;
+	account.last.values[BUDGET_RUNNABLE] = slot->teardown.runnable;
+	account.last.values[BUDGET_THROTTLED] = slot->times.values[BUDGET_THROTTLED];
 	return account;
 }
 
@@ -180,8 +222,10 @@ static void settle_exits(struct accounts *accounts)
 
 		if (!(__atomic_load_n(&hooks->budget_keys[i], __ATOMIC_ACQUIRE) & KEY_EXITED))
 			continue;
-		account = account_of(accounts, &slot->thread, &slot->times);
+		account = slot->teardown.time ? teardown_account(slot) :
+						account_of(accounts, &slot->thread, &slot->times);
 		settle(accounts->context, &account, slot->thread.id, &slot->times, row.values);
+		row.values[BUDGET_THREADS] = !slot->teardown.time;
 		if (slot->selected)
 			add_row(&accounts->context->naming, &row, &slot->thread, &slot->process,
 				slot->cgroup);

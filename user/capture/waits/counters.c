@@ -23,6 +23,7 @@ struct counters counters_read(const struct hooks *hooks)
 		.diagnostics[DIAG_CACHE_MISMATCH] = hooks_counter(hooks, COUNT_CACHE_MISMATCHES),
 		.diagnostics[DIAG_LOST_SAMPLES] = hooks_counter(hooks, COUNT_NO_SAMPLE_SLOT),
 		.diagnostics[DIAG_LOST_SLEEPS] = hooks_counter(hooks, COUNT_LOST_SLEEP),
+		.diagnostics[DIAG_USER_NO_ROOM] = hooks_counter(hooks, COUNT_NO_USER_STACK),
 		.diagnostics[DIAG_NOT_IN_BUDGET] = hooks_counter(hooks, COUNT_NO_BUDGET_SLOT),
 		.diagnostics[DIAG_LOST_HOLDER_EVENTS] =
 			hooks->settings.holders.nr_entries ? rings_dropped(hooks) : 0,
@@ -47,5 +48,9 @@ void counters_report(const struct hooks *hooks, struct counters *before, struct 
 		profile->diagnostics[i] += now.diagnostics[i] - before->diagnostics[i];
 	for (int i = 0; i < NR_COSTS; i++)
 		profile->costs[i] += now.costs[i] - before->costs[i];
+	if (now.diagnostics[DIAG_USER_NO_ROOM] != before->diagnostics[DIAG_USER_NO_ROOM])
+		profile_note(
+			profile, NOTE_LIMIT,
+			"the table of stacks was full, so some waits have no user stack, and some for user locks count as unclassified. Raise -M");
 	*before = now;
 }
