@@ -69,5 +69,34 @@ TEST(a_lock_that_is_taken_within_a_channel_is_not_idling)
 	profile_free(profile);
 }
 
-RUN_TESTS(T(a_table_of_strings_is_found_without_relocations), T(a_name_loses_the_suffix_of_lto),
+TEST(the_mutex_within_pythons_queues_is_not_called_a_lock)
+{
+	struct profile *profile = profile_new(STACK_KEYS);
+	const char *functions[] = {
+		"sem_wait",	      "_PySemaphore_Wait",	    "_PyParkingLot_Park",
+		"_PyMutex_LockTimed", "lock_PyThread_acquire_lock", NULL
+	};
+
+	assert_int_equal(class_of(profile, functions), SLEEP_UNCLASSIFIED);
+	functions[4] = "_PyCriticalSection_BeginSlow";
+	assert_int_equal(class_of(profile, functions), SLEEP_LOCK);
+	profile_free(profile);
+}
+
+TEST(code_that_a_jit_has_replaced_gives_no_name)
+{
+	char text[] = "1020 10 inner\n2000 100 outer\n1000 100 new\n2040 10 newer\n";
+	struct functions functions = {};
+
+	functions_add_perf_map(&functions, text);
+	assert_string_equal(functions_find(&functions, 0x1024)->name, "new");
+	assert_string_equal(functions_find(&functions, 0x1080)->name, "new");
+	assert_string_equal(functions_find(&functions, 0x2044)->name, "newer");
+	assert_null(functions_find(&functions, 0x2004));
+	vec_free(&functions);
+}
+
+RUN_TESTS(T(the_mutex_within_pythons_queues_is_not_called_a_lock),
+	  T(code_that_a_jit_has_replaced_gives_no_name),
+	  T(a_table_of_strings_is_found_without_relocations), T(a_name_loses_the_suffix_of_lto),
 	  T(a_lock_that_is_taken_within_a_channel_is_not_idling))

@@ -18,6 +18,8 @@ struct user_stacks {
 	struct map elf_files; /* by that profile's object_file: the word of a frame in it */
 	size_t nr_rules;
 	uint64_t swept_at, intervals_since_sweep;
+	bool lacks_files;	/* some rule is UNWIND_NO_FILE */
+	uint64_t retried_after; /* from the last sweep */
 };
 
 struct user_stacks *user_stacks_new(struct hooks *hooks, bool with_lines)
@@ -65,6 +67,7 @@ static struct unwind_rule find_rule(struct user_stacks *stacks, const struct use
 			break;
 	}
 	rule = user_files_rule(stacks->files, frame, mapping, copy->pid);
+	stacks->lacks_files |= rule.kind == UNWIND_NO_FILE;
 	stacks->nr_rules += !entry->frame;
 	__atomic_store_n(&entry->frame, 0, __ATOMIC_SEQ_CST);
 	entry->rule = rule;
@@ -164,12 +167,16 @@ static void keep_ids_in_use(struct user_stacks *stacks)
 			user_files_keep_id(stacks->files, hooks->lock_facts[id].user.variable);
 }
 
-static void forget_rules_of_unlisted_files(struct user_stacks *stacks)
+/* Forgets the rules in files that could not be read and, if @is_sweep, in those that are unlisted. */
+static void forget_rules_without_files(struct user_stacks *stacks, bool is_sweep)
 {
+	stacks->lacks_files = false;
 	for (size_t i = 0; i < NR_UNWIND_RULES; i++) {
 		struct rule_entry *entry = &stacks->hooks->unwind_rules[i];
 
-		if (entry->frame && user_files_is_unlisted(stacks->files, entry->frame)) {
+		if (entry->frame &&
+		    (entry->rule.kind == UNWIND_NO_FILE ||
+		     (is_sweep && user_files_is_unlisted(stacks->files, entry->frame)))) {
 			__atomic_store_n(&entry->frame, 0, __ATOMIC_SEQ_CST);
 			stacks->nr_rules--;
 		}
@@ -182,15 +189,27 @@ bool user_stacks_reclaim(struct user_stacks *stacks)
 	    monotonic_ns() - stacks->swept_at < SWEEP_PERIOD)
 		return false;
 	stacks->swept_at = monotonic_ns();
-	stacks->intervals_since_sweep = 0;
+	stacks->intervals_since_sweep = stacks->retried_after = 0;
 	keep_ids_in_use(stacks);
-	forget_rules_of_unlisted_files(stacks);
+	forget_rules_without_files(stacks, true);
 	return user_files_sweep(stacks->files);
+}
+
+/* The next process that maps a file may last long enough to open it. Each try takes ids, so they get rarer. */
+static void retry_files(struct user_stacks *stacks)
+{
+	uint64_t elapsed = monotonic_ns() - stacks->swept_at;
+
+	if (!stacks->lacks_files || elapsed < 2 * stacks->retried_after)
+		return;
+	stacks->retried_after = elapsed;
+	forget_rules_without_files(stacks, false);
 }
 
 void user_stacks_expire(struct user_stacks *stacks, bool is_new)
 {
 	user_files_expire(stacks->files);
+	retry_files(stacks);
 	if (is_new) {
 		map_free(&stacks->frames);
 		map_free(&stacks->elf_files);

@@ -74,14 +74,15 @@ static const struct futex_rule rules[] = {
 	{ IDLE, .frames = JAVA_PARK, .and_frames = ANY_OF("* java.util.concurrent.*") },
 	{ UNCLASSIFIED, .calls = CALL_WAIT_BITSET, .frames = JAVA_PARK, .limit = JAVA_LIMIT },
 
-	/* CPython. Its other locks are semaphores, which also serve its conditions and queues. */
-	{ LOCK(WAIT_USER_LOCK), .frames = ANY_OF("PyMutex_Lock*", "_PyMutex_Lock*"), .traits = SLEEP_ON_OWN_WORD },
+	/* CPython. threading.Lock, a semaphore and from 3.13.1 a PyMutex, also serves its conditions and queues. */
 	{ UNCLASSIFIED, .frames = ANY_OF("PyThread_acquire_lock*") },
 	{ LOCK(WAIT_USER_LOCK), .calls = CALL_WAIT_BITSET, .frames = ANY_OF("*pthread_cond_timedwait*"),
 	  .and_frames = PYTHON, .traits = SLEEP_ON_GIL | SLEEP_RETRIES, "GIL",
 	  .has_several_futexes = true, .hides_frame = true },
 	{ LOCK(WAIT_USER_LOCK), .frames = ANY_OF(CONDITION), .and_frames = PYTHON, .name = "GIL",
 	  .has_several_futexes = true, .hides_frame = true },
+	{ LOCK(WAIT_USER_LOCK), .frames = ANY_OF("PyMutex_Lock", "_PyCriticalSection*"), .traits = SLEEP_ON_OWN_WORD },
+	{ UNCLASSIFIED, .frames = ANY_OF("_PyMutex_Lock*") },
 
 	/* PostgreSQL's LWLocks, and MariaDB's InnoDB */
 	{ LOCK(WAIT_USER_LOCK), .frames = ANY_OF("LWLockAcquire*", "LWLockWaitForVar"),

@@ -32,6 +32,29 @@ const struct function *functions_find(const struct functions *functions, uint64_
 		       NULL;
 }
 
+/* Of two that overlap, the one of lower rank. */
+static void drop_replaced(struct functions *functions)
+{
+	size_t kept = 0;
+
+	vec_for_each(each, functions) {
+		const struct function function = *each;
+		bool is_replaced = false;
+
+		while (kept && !is_replaced) {
+			const struct function *last = &functions->items[kept - 1];
+
+			if (function.address - last->address >= last->size)
+				break;
+			is_replaced = last->rank > function.rank;
+			kept -= !is_replaced;
+		}
+		if (!is_replaced)
+			functions->items[kept++] = function;
+	}
+	functions->nr = kept;
+}
+
 /* A line is "ADDRESS SIZE NAME". Code is replaced, so a later line wins. */
 void functions_add_perf_map(struct functions *functions, char *text)
 {
@@ -44,4 +67,6 @@ void functions_add_perf_map(struct functions *functions, char *text)
 		if (function.size && function.name != end && *function.name)
 			vec_push(functions, function);
 	}
+	functions_sort(functions);
+	drop_replaced(functions);
 }

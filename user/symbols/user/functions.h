@@ -22,5 +22,5 @@ void functions_sort(struct functions *functions);
 /* NULL if @address lies within none. The nearest one would be a wrong answer. */
 const struct function *functions_find(const struct functions *functions, uint64_t address);
 
-/* Adds the lines of a JIT's perf map. The names point into @text, which is changed. */
+/* Adds the lines of a JIT's perf map, and sorts them. The names point into @text, which is changed. */
 void functions_add_perf_map(struct functions *functions, char *text);

@@ -19,7 +19,8 @@ void perf_map_update(struct perf_map *map, int root, pid_t pid, uid_t user)
 	fd = open_in_root(root, path, &status);
 	if (fd < 0)
 		return;
-	if ((!status.st_uid || status.st_uid == user) && status.st_size != map->size)
+	if ((!status.st_uid || status.st_uid == user) && status.st_size != map->size &&
+	    status.st_size <= MAX_PERF_MAP)
 		text = read_fd(fd, MAX_PERF_MAP, NULL);
 	close(fd);
 	if (!text)
@@ -27,7 +28,6 @@ void perf_map_update(struct perf_map *map, int root, pid_t pid, uid_t user)
 	perf_map_free(map);
 	*map = (struct perf_map){ .text = text, status.st_size };
 	functions_add_perf_map(&map->functions, text);
-	functions_sort(&map->functions);
 }
 
 void perf_map_free(struct perf_map *map)
