@@ -2,7 +2,7 @@
 # `make` builds build/lockstat. O= chooses another folder, WERROR=1 makes warnings fatal,
 # SANITIZE=1 adds ASan and UBSan, and SANITIZE=thread adds TSan.
 
-VERSION := 0.1.0
+VERSION := 0.2.0
 O ?= build
 CLANG ?= clang
 PKG_CONFIG ?= pkg-config

@@ -21,7 +21,7 @@ spec:
         - operator: Exists
       containers:
         - name: lockstat
-          image: lockstat:0.1.0
+          image: lockstat:0.2.0
           command: ["/lockstat", "serve", "--listen", "0.0.0.0:9753"]
           # For the flight recorder, uncomment args and both stalls entries. Raise the memory limit to 512Mi, and for -u add the
           # capabilities SYS_PTRACE and DAC_READ_SEARCH.
@@ -57,5 +57,5 @@ spec:
             path: /sys/fs/cgroup
         # - name: stalls
         #   hostPath:
-        #     path: /var/lib/lockstat
+        #     path: /var/lib/lockstat-stalls
         #     type: DirectoryOrCreate

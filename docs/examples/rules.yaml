@@ -17,7 +17,7 @@ groups:
         annotations:
           summary: '{{ $labels.instance }} loses {{ $value | humanize }} CPUs to spinning for kernel locks'
       - alert: KernelLockStuck
-        expr: lockstat_open_wait_seconds / lockstat_open_waits > 30
+        expr: lockstat_open_wait_seconds{type!~"user-.*|file-lock|sysv-sem"} / lockstat_open_waits > 30
         annotations:
           summary: 'Tasks on {{ $labels.instance }} have waited {{ $value | humanizeDuration }} for {{ $labels.class }}'
       - alert: LockstatLosesWaits
