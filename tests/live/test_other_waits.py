@@ -1,6 +1,7 @@
 """-w: the kernel's waits that fire no lock tracepoint."""
 import re
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -68,3 +69,10 @@ def test_a_file_lock_that_has_outlived_its_taker(tmp_path):
 def test_a_deadlock_on_file_locks(shell):
     [cycle] = Report(shell(file_lock_cycle("--format json"))).json["deadlocks"]
     assert sorted(step["lock"]["path"][-2:] for step in cycle) == ["/a", "/b"]
+
+
+def test_a_flock_that_a_child_has_inherited_is_no_deadlock(tmp_path):
+    script = "import fcntl, os, time\nwhile True:\n    file = open('file', 'w'); fcntl.flock(file, fcntl.LOCK_EX)\n" \
+             "    if not os.fork(): time.sleep(1.5); os._exit(0)\n    file.close()"
+    report = trace("-w", "-d", 0.7, sys.executable, "-c", script, cwd=tmp_path)
+    assert report.only(type="file-lock")["unfinished"] == 1 and not report.json["deadlocks"]

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* When a stall's lock has a finding of its own beside the stall's. */
+/* Which findings there are, and their advice. */
+#include "analysis/advice.h"
 #include "analysis/explain.h"
 #include "base/units.h"
 #include "unit.h"
@@ -45,5 +46,46 @@ TEST(other_waits_and_spinning_keep_their_finding)
 	assert_int_equal(nr_findings(1, NS_PER_SEC), 2);
 }
 
-RUN_TESTS(T(a_lock_whose_only_wait_is_the_stall_is_one_finding),
+static struct result *result_of_one_wait(struct profile *profile, const char *name,
+					 enum wait_kind type)
+{
+	profile->duration = NS_PER_SEC;
+	profile_add_run(profile, &(struct run){ .duration = profile->duration });
+	add_wait(profile,
+		 (struct subject){ STACK(profile, "caller"),
+				   profile_lock(profile, &(struct lock){ .name = name }),
+				   .type = type },
+		 (struct span){ .total = NS_PER_MS });
+	return query_run(&(struct query){}, profile);
+}
+
+TEST(spinning_on_a_spinlock_is_not_charged_to_its_callers_mutex)
+{
+	struct profile *profile = profile_new(ALWAYS_KEYS | STACK_KEYS | LOCK_KEYS);
+	struct result *result;
+	struct explanation *explanation;
+
+	vec_push(&profile->spinning.spins,
+		 (struct spin){ STACK(profile, "caller"), 1, NS_PER_SEC, WAIT_SPINLOCK });
+	result = result_of_one_wait(profile, "unix_sock.iolock", WAIT_MUTEX);
+	explanation = explain(result);
+	assert_int_equal(explanation->findings.items->subject.type, WAIT_SPINLOCK);
+	explanation_free(explanation);
+	result_free(result);
+	profile_free(profile);
+}
+
+TEST(a_programs_mutex_gets_no_advice_for_the_kernels_lock_of_that_name)
+{
+	struct finding finding = { .subject = { .lock = &(struct lock){ .name = "file_lock" },
+						.type = WAIT_FILE_LOCK } };
+
+	assert_non_null(advice_for(&finding).lock);
+	finding.subject.type = WAIT_USER_MUTEX;
+	assert_null(advice_for(&finding).lock);
+}
+
+RUN_TESTS(T(spinning_on_a_spinlock_is_not_charged_to_its_callers_mutex),
+	  T(a_programs_mutex_gets_no_advice_for_the_kernels_lock_of_that_name),
+	  T(a_lock_whose_only_wait_is_the_stall_is_one_finding),
 	  T(other_waits_and_spinning_keep_their_finding))

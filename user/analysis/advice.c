@@ -36,7 +36,7 @@ static const struct {
 static const struct known_lock {
 	const char *lock, *taken_in, *held_in;
 	const char *text, *remedy;
-} known_locks[] = {
+} kernel_locks[] = {
 	{ "mmap_lock", NULL, "show_smap* smaps_* *numa_map* pagemap_read m_start m_stop",
 	  "A reader of /proc/PID/smaps or its kin holds the address space while it walks the mappings or page tables.",
 	  "Have that monitor read /proc/PID/statm or status instead, or far less often." },
@@ -46,9 +46,6 @@ static const struct known_lock {
 	{ "mmap_lock", NULL, "*khugepaged* *collapse_huge*",
 	  "khugepaged holds the address space while it collapses huge pages.",
 	  "Set transparent huge pages to madvise, or turn them off for this process." },
-	{ "malloc?arena", NULL, "*mallinfo* malloc_stats malloc_info malloc_trim",
-	  "Heap statistics and trimming hold each arena while they walk its free chunks.",
-	  "Call them far less often." },
 	{ "mmap_lock", NULL, NULL,
 	  "It protects a process's mappings, which mmap(), munmap(), mprotect() and brk() change in turn.",
 	  "Reuse buffers instead of mapping them anew, raise malloc's mmap and trim thresholds, or use processes." },
@@ -184,6 +181,10 @@ static const struct known_lock {
 	{ "lock@*tty_write* lock@process_output*", NULL, NULL,
 	  "Writers to one terminal take turns, and wait for it to take their text.",
 	  "Write to a file or a pipe." },
+}, user_locks[] = {
+	{ "malloc?arena", NULL, "*mallinfo* malloc_stats malloc_info malloc_trim",
+	  "Heap statistics and trimming hold each arena while they walk its free chunks.",
+	  "Call them far less often." },
 	{ "malloc?arena", NULL, NULL,
 	  "Threads share an arena of the C library's heap.",
 	  "Raise glibc's MALLOC_ARENA_MAX, allocate less often, or use an allocator with larger thread caches." },
@@ -228,9 +229,12 @@ struct advice advice_for(const struct finding *finding)
 {
 	struct advice advice = { causes[finding->cause].text,
 				 .remedies = { causes[finding->cause].remedy } };
+	/* A program may name a mutex of its own file_lock. */
+	bool is_user = wait_kind_is_user(finding->subject.type);
+	const struct known_lock *known = is_user ? user_locks : kernel_locks;
 
-	for (const struct known_lock *known = known_locks;
-	     known < known_locks + ARRAY_SIZE(known_locks); known++) {
+	for (size_t left = is_user ? ARRAY_SIZE(user_locks) : ARRAY_SIZE(kernel_locks); left--;
+	     known++) {
 		if (!fits(known, finding))
 			continue;
 		advice.lock = known->text;

@@ -53,7 +53,8 @@ static void add_wait_row(struct all_evidence *all, const struct row *row)
 	struct evidence *evidence = evidence_of(all, &row->subject);
 	const struct frame *caller = subject_caller(&row->subject);
 	void **by_function =
-		map_at_number(&all->by_function, caller ? (uintptr_t)caller->function : 0);
+		map_at_pair(&all->by_function, caller ? (uintptr_t)caller->function : 0,
+			    wait_kind_lock(row->subject.type));
 	const struct lock *lock = row->subject.lock;
 
 	add_waiter(all, evidence, &row->subject, stats_own_time(&row->stats) + row->stats.open);
@@ -128,7 +129,8 @@ static void add_spin(struct all_evidence *all, const struct spin *spin)
 	const struct frame *caller = stack_caller(spin->stack);
 	struct evidence *evidence =
 		caller && caller->function ?
-			map_get_number(&all->by_function, (uintptr_t)caller->function) :
+			map_get_pair(&all->by_function, (uintptr_t)caller->function,
+				     wait_kind_lock(spin->type)) :
 			NULL;
 	struct subject *subject = arena_alloc(&all->arena, sizeof(*subject));
 

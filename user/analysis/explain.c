@@ -171,7 +171,7 @@ static void judge(struct explanation *explanation, const struct result *result)
 	} else if (result->deadlocks.nr) {
 		explanation->level = LEVEL_MAJOR;
 		snprintf(text, VERDICT_SIZE,
-			 "There is a deadlock, and its threads will wait for ever.");
+			 "There is a deadlock: threads wait for each other in a cycle.");
 	} else if (!result->profile->budget.is_kept) {
 		explanation->level = LEVEL_UNKNOWN;
 		snprintf(

@@ -11,7 +11,7 @@
 #define LONG_HOLD NS_PER_MS
 
 #define IN_RECLAIM \
-	"shrink_* try_to_free_* *reclaim* mem_cgroup_handle_over_high try_to_compact_pages"
+	"shrink_node* shrink_lruvec shrink_slab* try_to_free_* *reclaim* mem_cgroup_handle_over_high try_to_compact_pages"
 #define IN_IO                                                                                                       \
 	"*io_schedule* folio_wait_* wait_on_page* wait_on_buffer submit_bio_wait bio_await* blk_* jbd2_log_wait_* " \
 	"*iomap_dio_rw balance_dirty_pages* *fsync* *write_and_wait* filemap_fault filemap_get_pages *swapin* "     \
@@ -51,6 +51,14 @@ bool stack_has_function(const struct stack *stack, const char *patterns)
 	return false;
 }
 
+static bool has_kernel_function(const struct stack *stack, const char *patterns)
+{
+	for (uint32_t i = 0; stack && i < stack->nr && !stack->frames[i]->file; i++)
+		if (function_matches(stack->frames[i], patterns))
+			return true;
+	return false;
+}
+
 static bool is_share(uint64_t part, uint64_t whole, unsigned int percent)
 {
 	return part && (double)part * 100 >= (double)whole * percent;
@@ -75,7 +83,7 @@ static uint64_t time_asleep_in(const struct evidence *evidence, const char *patt
 
 	vec_for_each(entry, &evidence->tallies[BY_SLEEP_STACK].entries) {
 		known += entry->key ? entry->time : 0;
-		sum += stack_has_function(entry->key, patterns) ? entry->time : 0;
+		sum += has_kernel_function(entry->key, patterns) ? entry->time : 0;
 	}
 	if (known >= asleep || !is_share(known, asleep, 20))
 		return sum;

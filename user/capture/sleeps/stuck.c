@@ -60,7 +60,9 @@ static enum stuck_state examine_in_kernel(struct naming *naming, struct stuck_th
 		subject->holder = profile_holder(naming->profile, &(struct holder){ owner, owner });
 	else if (task->other.owner.id)
 		subject->holder = name_exited_owner(naming, task->other.owner.id);
-	stuck->owner = task->other.is_owner_alone && subject->type == WAIT_FILE_LOCK ?
+	/* One that waits for its own flock may have left that to a child. */
+	stuck->owner = task->other.is_owner_alone && subject->type == WAIT_FILE_LOCK &&
+				       task->other.owner.id != task->thread.id ?
 			       task->other.owner.id :
 			       0;
 	return WAITS_FOR_LOCK;
@@ -98,6 +100,9 @@ static enum stuck_state examine_on_futex(struct naming *naming, struct stuck_thr
 	subject->type = rule->type;
 	subject->holder = rule->traits & SLEEP_STORES_OWNER ? name_owner(naming, answer) : NULL;
 	stuck->blocked.function = profile_string(profile, lock_function(stack));
+	/* In a shared lock, a thread's own id may be another's in another pid namespace. */
+	if (answer->owner.id == task->thread.id && answer->facts.kind != OBJECT_PRIVATE_MEMORY)
+		subject->holder = NULL;
 	stuck->owner = subject->holder ? answer->owner.id : 0;
 	return WAITS_FOR_LOCK;
 }
