@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "locks/user/rules.h"
+#include "profile/label.h"
 #include "symbols/user/demangle.h"
 #include "symbols/user/elf_file.h"
 #include "unit.h"
@@ -96,7 +97,29 @@ TEST(code_that_a_jit_has_replaced_gives_no_name)
 	vec_free(&functions);
 }
 
-RUN_TESTS(T(the_mutex_within_pythons_queues_is_not_called_a_lock),
+static const char *label_of(struct profile *profile, const char *function, const char *path)
+{
+	static char buffer[LABEL_SIZE];
+	const struct frame *frame =
+		profile_frame(profile, &(struct frame){ 0x1234, .function = function, .module = "m",
+							.file = &(struct object_file){ path } });
+
+	return key_label(KEY_CALLER, &(struct subject){ profile_stack(profile, &frame, 1, 0, 0) },
+			 buffer);
+}
+
+TEST(a_label_is_the_same_in_the_next_run_and_the_next_build)
+{
+	struct profile *profile = profile_new(STACK_KEYS);
+
+	assert_string_equal(label_of(profile, "take.constprop.0.isra.1", "/app"), "take [m]");
+	assert_string_equal(label_of(profile, "main.part.Take", "/app"), "main.part.Take [m]");
+	assert_string_equal(label_of(profile, NULL, "[generated]"), "m");
+	profile_free(profile);
+}
+
+RUN_TESTS(T(a_label_is_the_same_in_the_next_run_and_the_next_build),
+	  T(the_mutex_within_pythons_queues_is_not_called_a_lock),
 	  T(code_that_a_jit_has_replaced_gives_no_name),
 	  T(a_table_of_strings_is_found_without_relocations), T(a_name_loses_the_suffix_of_lto),
 	  T(a_lock_that_is_taken_within_a_channel_is_not_idling))

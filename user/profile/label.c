@@ -1,16 +1,35 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "profile/label.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 
+#include "base/macros.h"
 #include "base/text.h"
 #include "bpf/abi/objects.h"
 
+/* Up to a compiler's suffix. In Go and Java, other dots are a part of the name. */
+static size_t user_name_length(const char *name)
+{
+	static const char *const suffixes[] = { ".isra.", ".part.", ".constprop." };
+	size_t length = strlen(name);
+
+	for (size_t i = 0; i < ARRAY_SIZE(suffixes); i++) {
+		const char *suffix = strstr(name, suffixes[i]);
+
+		if (suffix && isdigit(suffix[strlen(suffixes[i])]))
+			length = MIN(length, (size_t)(suffix - name));
+	}
+	return length;
+}
+
 const char *frame_label(const struct frame *frame, char buffer[LABEL_SIZE])
 {
-	int length = frame->function ? (int)strcspn(frame->function, frame->file ? "" : ".") : 0;
+	const char *name = frame->function ?: "";
+	int length = (int)(frame->file ? user_name_length(name) : strcspn(name, "."));
 
 	if (frame->file && !frame->function)
 		snprintf(buffer, LABEL_SIZE, "%s+%#" PRIx64, frame->module ?: "", frame->address);
@@ -23,6 +42,17 @@ const char *frame_label(const struct frame *frame, char buffer[LABEL_SIZE])
 	return buffer;
 }
 
+/* Generated code moves, so its address would make ever new labels. */
+static bool is_generated(const struct frame *frame)
+{
+	return frame->file && !frame->function && *frame->file->path != '/';
+}
+
+static const char *stable_frame_label(const struct frame *frame, char buffer[LABEL_SIZE])
+{
+	return is_generated(frame) ? frame->module ?: "" : frame_label(frame, buffer);
+}
+
 const char *lock_at_label(const struct frame *caller, char buffer[LABEL_SIZE])
 {
 	const char *name = caller ? caller->function : NULL;
@@ -30,10 +60,9 @@ const char *lock_at_label(const struct frame *caller, char buffer[LABEL_SIZE])
 
 	if (!caller || frame_is_marker(caller) || (!name && !caller->file))
 		return NULL;
-	/* Generated code moves, so its address would make ever new names. */
 	if (!name) {
 		snprintf(buffer, LABEL_SIZE,
-			 *caller->file->path == '/' ? LOCK_AT "%s+%#" PRIx64 : LOCK_AT "%s",
+			 is_generated(caller) ? LOCK_AT "%s" : LOCK_AT "%s+%#" PRIx64,
 			 caller->module ?: "", caller->address);
 		return buffer;
 	}
@@ -42,7 +71,7 @@ const char *lock_at_label(const struct frame *caller, char buffer[LABEL_SIZE])
 		name += length + 1;
 	length = !caller->file	      ? strcspn(name, ".") :
 		 ends_with(name, ")") ? strcspn(name, "(") :
-					strlen(name);
+					user_name_length(name);
 	snprintf(buffer, LABEL_SIZE, LOCK_AT "%.*s", (int)(length ?: strlen(name)), name);
 	return buffer;
 }
@@ -68,7 +97,7 @@ static const char *stack_label(const struct stack *stack, char buffer[LABEL_SIZE
 
 	*buffer = '\0';
 	for (uint32_t i = stack->shown; i < stack->nr; i++)
-		text_join(buffer, LABEL_SIZE, " < ", frame_label(stack->frames[i], frame));
+		text_join(buffer, LABEL_SIZE, " < ", stable_frame_label(stack->frames[i], frame));
 	return buffer;
 }
 
@@ -87,7 +116,7 @@ const char *value_label(const struct key_value *value, char buffer[LABEL_SIZE])
 		return value->task->comm;
 	case VALUE_CALLER:
 	case VALUE_SITE:
-		return frame_label(stack_caller(value->stack), buffer);
+		return stable_frame_label(stack_caller(value->stack), buffer);
 	case VALUE_STACK:
 		return stack_label(value->stack, buffer);
 	case VALUE_LOCK:
