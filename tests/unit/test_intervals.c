@@ -53,16 +53,17 @@ TEST(a_note_with_a_new_figure_in_each_interval_stands_once)
 	for (int i = 0; i < 10; i++) {
 		struct profile *interval = new_interval();
 
-		profile_note(interval, NOTE_PASSING, "%s was restarted" ABOUT "%d times",
-			     i % 2 ? "read()" : "write()", i);
+		profile_note(interval, i < 4 ? NOTE_ROUTINE : NOTE_PASSING,
+			     "%s was restarted" ABOUT "%d times", i % 2 ? "read()" : "write()", i);
 		add_and_free(merger, interval);
 	}
 	sum = merger_finish(merger);
 	assert_int_equal(sum->notes.nr, 2);
+	assert_contains(sum->notes.items->text, "about 4 times");
 	profile_free(sum);
 }
 
-TEST(a_deadlock_that_has_ended_is_kept_with_a_note)
+TEST(a_deadlock_that_has_ended_leaves_a_note)
 {
 	struct merger *merger = merger_new(UINT32_MAX);
 	struct profile *sum;
@@ -71,12 +72,16 @@ TEST(a_deadlock_that_has_ended_is_kept_with_a_note)
 		struct profile *interval = new_interval();
 
 		if (i < 2)
-			vec_push(&interval->deadlocks, (struct deadlock_step){ .is_first = true });
+			vec_push(&interval->deadlocks,
+				 (struct deadlock_step){
+					 { .lock = profile_lock(interval,
+								&(struct lock){ .name = "a" }) },
+					 true });
 		add_and_free(merger, interval);
 	}
 	sum = merger_finish(merger);
-	assert_int_equal(sum->deadlocks.nr, 1);
-	assert_contains(sum->notes.items->text, "deadlock ended");
+	assert_int_equal(sum->deadlocks.nr, 0);
+	assert_contains(sum->notes.items->text, "deadlock on a ended about 2");
 	profile_free(sum);
 }
 
@@ -96,5 +101,5 @@ TEST(the_intervals_of_a_week_are_of_about_one_length)
 
 RUN_TESTS(T(a_lock_whose_main_caller_changes_is_one_lock_with_the_name_of_the_greatest),
 	  T(a_note_with_a_new_figure_in_each_interval_stands_once),
-	  T(a_deadlock_that_has_ended_is_kept_with_a_note),
+	  T(a_deadlock_that_has_ended_leaves_a_note),
 	  T(the_intervals_of_a_week_are_of_about_one_length))

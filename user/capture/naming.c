@@ -52,6 +52,7 @@ void naming_start_over(struct naming *naming)
 	profile_free(old);
 	naming_free(naming);
 	naming->stacks = stacks;
+	naming->nr_start_overs++;
 	if (naming->user_stacks)
 		user_stacks_expire(naming->user_stacks, true);
 	naming_expire(naming);
@@ -147,8 +148,9 @@ uint32_t name_sleeper_stack(struct naming *naming, uint32_t kernel_part,
 {
 	const struct stack *stack =
 		add_sleepers_part(naming, name_stack(naming, kernel_part, SITE_UNKNOWN), task);
-	/* Equal stacks are one object, so its address makes an id that the hooks never use. */
-	uint32_t id = SLEEPER_STACK | (uintptr_t)stack * 0x9e3779b97f4a7c15ULL >> 33;
+	/* Equal stacks of a profile are one object, so its address makes an id that the hooks never use. */
+	uint64_t key = (uintptr_t)stack ^ naming->nr_start_overs << 48;
+	uint32_t id = SLEEPER_STACK | key * 0x9e3779b97f4a7c15ULL >> 33;
 
 	*map_at_number(&naming->stacks, id) = (void *)stack;
 	return id;

@@ -19,6 +19,7 @@ struct naming {
 	struct stack_shape shape;
 	struct map stacks; /* by id */
 	struct map bare_locks, locks_by_row;
+	uint64_t nr_start_overs;
 	vec(uint32_t) kept_stacks; /* the ids of sleepers' stacks that outlast the profile */
 };
 

@@ -113,7 +113,7 @@ void profile_name_locks(struct profile *profile)
 	vec_for_each(slow, &profile->slowest)
 		vote_on_name(profile, &sums, &slow->subject, 0);
 	vec_for_each(row, &profile->rows)
-		vote_on_name(profile, &sums, &row->subject, row->stats.total);
+		vote_on_name(profile, &sums, &row->subject, stats_time(&row->stats));
 	name_chains(profile, &sums);
 	map_free(&sums);
 }

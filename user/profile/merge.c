@@ -16,7 +16,6 @@ struct merger {
 	struct rows open_rows, open_blame; /* the waits that the last interval shows as open */
 	size_t limit;
 	bool lacks_intervals; /* some part had none */
-	bool continued_run;   /* some part followed an interval */
 };
 
 struct merger *merger_new(uint32_t keys)
@@ -177,16 +176,20 @@ static void add_sections(struct merger *merger, const struct profile *part)
 		add_spin(merger, spin);
 }
 
-/* Whether the sum has @note with another figure. The first is kept. */
-static bool repeats_note(const struct profile *sum, const struct note *note)
+/* Of notes that differ only in their figure the first is kept, unless that is routine. */
+static void add_note(struct profile *sum, const struct note *note)
 {
 	const char *figure = note->kind == NOTE_LIMIT ? NULL : strstr(note->text, ABOUT);
 
-	vec_for_each(known, &sum->notes)
-		if (figure &&
-		    !strncmp(known->text, note->text, figure - note->text + strlen(ABOUT)))
-			return true;
-	return false;
+	vec_for_each(known, &sum->notes) {
+		if (!figure ||
+		    strncmp(known->text, note->text, figure - note->text + strlen(ABOUT)) != 0)
+			continue;
+		if (known->kind == NOTE_ROUTINE && note->kind != NOTE_ROUTINE)
+			*known = (struct note){ profile_string(sum, note->text), note->kind };
+		return;
+	}
+	profile_note(sum, note->kind, "%s", note->text);
 }
 
 static void add_counters(struct profile *sum, const struct profile *part)
@@ -210,8 +213,7 @@ static void add_counters(struct profile *sum, const struct profile *part)
 	for (int i = 0; i < NR_COSTS; i++)
 		sum->costs[i] += part->costs[i];
 	vec_for_each(note, &part->notes)
-		if (!repeats_note(sum, note))
-			profile_note(sum, note->kind, "%s", note->text);
+		add_note(sum, note);
 }
 
 /*
@@ -262,8 +264,6 @@ static void add_part(struct merger *merger, const struct profile *part)
 	struct profile *sum = merger->sum;
 
 	sum->keys &= part->keys;
-	merger->importer.is_of_one_trace = part->is_interval || sum->is_interval;
-	merger->continued_run |= sum->is_interval;
 	if (sum->is_interval)
 		drop_unfinished(merger);
 	vec_for_each(row, &part->rows)
@@ -288,18 +288,27 @@ void merger_add(struct merger *merger, const struct profile *part)
 	importer_forget_source(&merger->importer);
 }
 
+/* Only those at the end are listed. */
+static void note_ended_deadlock(struct profile *sum, const struct profile *next)
+{
+	const struct lock *lock = sum->deadlocks.nr ? sum->deadlocks.items->subject.lock : NULL;
+	char time[TIME_TEXT_SIZE];
+
+	if (lock && !next->deadlocks.nr)
+		profile_note(
+			sum, NOTE_HINT,
+			"a deadlock on %s ended" ABOUT
+			"%s into the trace, as when a program is killed or a timed lock expires",
+			lock->name ?: "a lock", format_time_short(time, sum->duration));
+}
+
 void merger_add_interval(struct merger *merger, const struct profile *part)
 {
-	size_t nr_deadlocked = merger->sum->deadlocks.nr;
 	const struct run *run;
 
+	merger->importer.is_of_one_trace = true;
+	note_ended_deadlock(merger->sum, part);
 	add_part(merger, part);
-	if (nr_deadlocked && !part->deadlocks.nr) {
-		merger->sum->deadlocks.nr = nr_deadlocked;
-		profile_note(
-			merger->sum, NOTE_HINT,
-			"a deadlock ended during the trace, as when a program is killed or a timed lock expires. The last that was seen is listed");
-	}
 	/* Not the part's own date, since the clock may have been set meanwhile. */
 	run = &merger->sum->runs.items[merger->sum->runs.nr - 1];
 	keep_interval(merger, part, merger->sum->runs.nr - 1,
@@ -322,7 +331,7 @@ struct profile *merger_finish(struct merger *merger)
 	move_rows(&sum->blame, &merger->open_blame);
 	if (!(sum->keys & HOLDER_KEYS))
 		rows_free(&sum->blame);
-	if (merger->continued_run)
+	if (merger->importer.is_of_one_trace)
 		profile_name_locks(sum);
 	if (merger->lacks_intervals)
 		intervals_drop(sum);
