@@ -41,9 +41,12 @@ static __always_inline void budget_begin_exit(struct task_struct *task)
 	describe_exit(slot, task, selected);
 	teardown = (typeof(teardown)){ slot->times.time, slot->times.values[BUDGET_RUNNING],
 				       slot->times.values[BUDGET_RUNNABLE] };
+	slot->teardown.time = 0; /* of an earlier thread whose last switch had no event */
 	publish_slot(index, task->pid);
 
-	slot = selected ? array_at(&budget_slots, budget_claim(task->pid)) : NULL;
+	if (!selected || READ_ONCE(control.phase) == PHASE_OFF)
+		return;
+	slot = array_at(&budget_slots, budget_claim(task->pid));
 	if (slot) {
 		describe_exit(slot, task, true);
 		slot->teardown = teardown;

@@ -94,11 +94,15 @@ static void budget_start(void *source, const struct snapshot *snapshot)
 {
 	struct accounts *accounts = source;
 
-	vec_for_each(task, snapshot)
-		keep_account(accounts, task->thread.id,
-			     &(struct account){ task->thread.birth, task->times,
-						first_part_of(accounts->context, task),
-						task->switches });
+	vec_for_each(task, snapshot) {
+		struct account account = { task->thread.birth, task->times,
+					   first_part_of(accounts->context, task), task->switches };
+
+		/* A snapshot of thousands of threads takes a while, through which this one has slept. */
+		if (account.first_part != BUDGET_IDLE)
+			account.last.time = accounts->context->start;
+		keep_account(accounts, task->thread.id, &account);
+	}
 }
 
 /* A counter can fall for a moment, if a wait ends while it is read. */

@@ -80,17 +80,27 @@ static bool is_untraced_child(const struct selection *selection, const struct ta
 	       is_other_process(selection, task);
 }
 
-/* Ids wrap around, so a child can come before its parent. */
-static void select_descendants(struct selection *selection)
+/*
+ * A child that is forked before its parent is selected shows only in a later snapshot. And ids wrap
+ * around, so a child can come before its parent.
+ */
+static int select_descendants(struct selection *selection, struct hooks *hooks)
 {
 	size_t before;
 
 	do {
+		int err;
+
+		free(selection->snapshot.items);
+		err = snapshot_take(&selection->snapshot, hooks, SNAPSHOT_NAMES);
+		if (err)
+			return kernel_refused(err, "list the tasks");
 		before = selection->selected->nr;
 		vec_for_each(task, &selection->snapshot)
 			if (is_untraced_child(selection, task))
 				add(selection, selection->targets->processes, &task->process);
 	} while (selection->selected->nr > before);
+	return 0;
 }
 
 static void warn_of_children(const struct selection *selection)
@@ -128,7 +138,7 @@ int select_tasks(struct hooks *hooks, const struct capture_config *config,
 	vec_for_each(tid, &config->tids)
 		err = err ?: select_by_id(&selection, *tid, false);
 	if (!err && config->with_children)
-		select_descendants(&selection);
+		err = select_descendants(&selection, hooks);
 	else if (!err)
 		warn_of_children(&selection);
 	free(selection.snapshot.items);
