@@ -21,10 +21,12 @@ def in_own_folder(script):
 
 
 def trace_stall(shell, options, stall, before=""):
-    """Returns the report, and the victims' time off the CPU by their own clock."""
+    """Returns the report, and the victims' time off the CPU by their own clock. The report's `lived` has their lifetimes."""
     printed = shell(before + in_own_folder(f"lockstat {options} --output .json stalls {stall}; cat .json"))
-    own_clock, text = printed.split("\n", 1)
-    return Report(text), int(own_clock)
+    blocked, lived, text = printed.split(maxsplit=2)
+    report = Report(text)
+    report.lived = int(lived)
+    return report, int(blocked)
 
 
 def check_other_wait(shell, stall, seconds=1):

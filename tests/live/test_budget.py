@@ -54,7 +54,7 @@ def test_running_and_runnable_agree_with_schedstat():
 def test_waits_agree_with_the_victims_clock(shell, stall, part):
     report, own_clock = trace_stall(shell, "--budget -t", stall)
     victims = of_threads(report, "victim")
-    assert victims["total_ns"] == pytest.approx(victims["threads"] * 1e9, rel=0.06)
+    assert victims["total_ns"] == pytest.approx(report.lived, rel=0.06)
     assert victims[f"{part}_ns"] + victims["runnable_ns"] >= 0.95 * own_clock
     assert 0.8 * own_clock <= victims[f"{part}_ns"] - victims["sampled_ns"] <= 1.05 * own_clock
 
@@ -110,11 +110,11 @@ def test_threads_that_start_and_exit():
 
 def test_a_process_counts_until_it_has_freed_its_memory():
     script = "import mmap, os, time\nmaps = [mmap.mmap(-1, 4096) for _ in range(30000)]\npid = os.fork() or os._exit(0)\n" \
-             "start = time.monotonic_ns(); os.wait(); print(pid, time.monotonic_ns() - start); time.sleep(0.1); os._exit(0)"
+             "print(pid, int(1e9 * sum(os.wait4(pid, 0)[2][:2]))); time.sleep(0.1); os._exit(0)"
     report = trace("--budget", sys.executable, "-uc", script)
-    pid, teardown = map(int, re.search(r"^(\d+) (\d+)$", report.printed, re.M).groups())
+    pid, cpu_time = map(int, re.search(r"^(\d+) (\d+)$", report.printed, re.M).groups())
     [row] = [row for row in report.json["budget"]["rows"] if row["process"]["pid"] == pid]
-    assert row["threads"] == 1 and row["running_ns"] + row["runnable_ns"] + row["kernel_locks_ns"] > 0.5 * teardown
+    assert row["threads"] == 1 and row["running_ns"] + row["runnable_ns"] + row["kernel_locks_ns"] > 0.5 * cpu_time
 
 
 def test_the_whole_system_and_a_cgroup(cgroup_root):

@@ -9,7 +9,7 @@ import pytest
 import incidents
 from incidents import functions
 from reports import MS, Report, label
-from tracing import WORKLOAD, run, started, trace, tracing, wait_until
+from tracing import WORKLOAD, descriptors, open_files, run, started, trace, tracing, wait_until
 
 ALWAYS_SAMPLED, NEVER_SAMPLED = "holder-budget=1", "holder-budget=1000000"
 
@@ -112,7 +112,7 @@ def test_o_beside_holder_keys_gets_a_hint():
 
 def watched_locks(pid):
     """How many of the hooks' counts of waiters are not 0."""
-    ids = re.findall(r"map_id:\s+(\d+)", "".join(open(fd.path).read() for fd in os.scandir(f"/proc/{pid}/fdinfo")))
+    ids = [each.get("map_id") for each in descriptors(pid)]
     maps = json.loads(subprocess.run(["bpftool", "-j", "map"], capture_output=True, check=True).stdout)
     [watches] = [each["id"] for each in maps if each.get("name") == "lock_watches" and str(each["id"]) in ids]
     dump = json.loads(subprocess.run(["bpftool", "-j", "map", "dump", "id", str(watches)], capture_output=True,
@@ -130,7 +130,7 @@ def test_lost_ends_do_not_leave_locks_watched():
 
 def test_the_mmap_hooks_run_only_while_they_are_cheap_or_needed():
     def links():
-        return sum("anon_inode:bpf_link" in os.path.realpath(fd.path) for fd in os.scandir(f"/proc/{tracer.pid}/fd"))
+        return open_files(tracer.pid).count("anon_inode:bpf_link")
     with tracing("-ao", "--output", "/dev/null") as tracer:
         attached = links()
         with started(WORKLOAD, "mmap", "-n", 1, "-s", 30):

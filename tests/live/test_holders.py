@@ -11,7 +11,7 @@ import pytest
 import incidents
 from incidents import functions
 from reports import MS, label
-from tracing import WORKLOAD, run, started, trace, tracing, wait_until
+from tracing import WORKLOAD, open_files, run, started, trace, tracing, wait_until
 
 # What an older kernel lacks.
 SOURCES = ["", "--debug no-release", "--debug no-release,no-mmap-events"]
@@ -115,8 +115,7 @@ def test_owners_as_perf_shows_them():
 def test_holders_are_tracked_only_when_asked_for():
     def links(*options):
         with tracing(*options) as tracer:
-            return sum("anon_inode:bpf_link" in os.readlink(fd.path)
-                       for fd in os.scandir(f"/proc/{tracer.pid}/fd"))
+            return open_files(tracer.pid).count("anon_inode:bpf_link")
     assert links("-o") - links("--slowest", 1) >= 4
 
 

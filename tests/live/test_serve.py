@@ -3,7 +3,6 @@ import concurrent.futures
 import contextlib
 import gzip
 import json
-import os
 import re
 import resource
 import socket
@@ -17,7 +16,7 @@ import pytest
 
 from reports import ROOT
 from serving import get, metrics, serving
-from tracing import LOCKSTAT, PROGRAMS, TIMEOUT, WORKLOAD, run, started, wait_until
+from tracing import LOCKSTAT, PROGRAMS, TIMEOUT, WORKLOAD, open_files, run, started, wait_until
 
 HELD = 'class="lock@n_tty_read",type="mutex"'
 
@@ -38,17 +37,8 @@ def hold(server, *lengths):
     return risen, [int(line) / 1e9 for line in printed.split()]
 
 
-def open_files(server):
-    """What each descriptor is open on."""
-    found = []
-    for path in Path(f"/proc/{server.pid}/fd").iterdir():
-        with contextlib.suppress(FileNotFoundError):
-            found.append(os.readlink(path))
-    return found
-
-
 def sockets(server):
-    return {name for name in open_files(server) if name.startswith("socket:")}
+    return {name for name in open_files(server.pid) if name.startswith("socket:")}
 
 
 def file_limit(number):
@@ -136,7 +126,7 @@ def test_stalled_clients_stop_nobody_and_are_shown_out(server):
         stalled = connect(stack, server, 200)
         stalled[-1].sendall(b"GET /metrics HTTP/1.1\r\nX: ")
         assert keeps_tracing(server)
-        assert len(open_files(server)) < 130 and len(sockets(server) - own) <= 64 + 1
+        assert len(open_files(server.pid)) < 130 and len(sockets(server) - own) <= 64 + 1
         with pytest.raises(ConnectionError):
             for _ in range(10 * TIMEOUT):
                 stalled[-1].sendall(b"x")
@@ -147,7 +137,7 @@ def test_stalled_clients_stop_nobody_and_are_shown_out(server):
 def least_limit():
     """The lowest limit on open files that serve asks for. It depends on the number of CPUs."""
     with serving() as idle:
-        own = min(len(open_files(idle)) for _ in range(10))
+        own = min(len(open_files(idle.pid)) for _ in range(10))
     done = run("serve", "--listen", 0, "-d", 0.1, before=file_limit(own + 10))
     assert done.returncode == 125 and f"limit of {own + 10} open files" in done.stderr
     return int(re.search(r"at least (\d+), with ulimit -n", done.stderr)[1])
@@ -237,7 +227,7 @@ def test_no_kind_of_request_leaves_a_descriptor_open():
 
     with serving() as server:
         # Tracing opens some files for a moment each second.
-        own, count = sockets(server), min(len(open_files(server)) for _ in range(10))
+        own, count = sockets(server), min(len(open_files(server.pid)) for _ in range(10))
         with concurrent.futures.ThreadPoolExecutor(4) as pool:
             assert list(pool.map(status, [profile] * 4)) == [200] * 4
         for turn in range(20):
@@ -246,7 +236,7 @@ def test_no_kind_of_request_leaves_a_descriptor_open():
             for request in b"", b"GET /metrics HTTP/1.1\r\nX: ", profile, *requests:
                 leave_early(request, turn % 2)
         assert keeps_tracing(server)
-        wait_until(lambda: sockets(server) == own and len(open_files(server)) <= count)
+        wait_until(lambda: sockets(server) == own and len(open_files(server.pid)) <= count)
         server.terminate()
         assert server.stderr.read() == ""
 

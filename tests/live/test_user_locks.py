@@ -27,7 +27,7 @@ def on_glibc_2_41():
 @pytest.fixture(scope="module")
 def saved(tmp_path_factory):
     path = tmp_path_factory.mktemp("saved") / "profile"
-    return path, trace("-uo", "--slowest", 1, "--by", "comm,lock,caller,holder-site", "--save", path, LOCKS, "mutex")
+    return path, trace("-uo", "--slowest", 1, "--by", "comm,lock,caller,holder-site", "--save", path, LOCKS, "mutex", 1, 3, 100000)
 
 
 @pytest.mark.parametrize("command", STAGED)

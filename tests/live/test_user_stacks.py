@@ -15,7 +15,7 @@ import pytest
 
 from chains import CHAIN, LANGUAGES, share_with, text_of, user_frames
 from reports import ROOT, Report
-from tracing import PROGRAMS, WORKLOAD, run, started, threads_of, trace, tracing, wait_until
+from tracing import PROGRAMS, WORKLOAD, open_files, run, started, threads_of, trace, tracing, wait_until
 
 SOURCES = ROOT / "tests/programs"
 ON_X86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="only for x86-64")
@@ -176,7 +176,7 @@ def test_intervals_keep_their_stacks_while_ids_are_reused(built):
 @pytest.mark.parametrize("options", [[], ["--by", "caller,holder-site"]])
 def test_a_file_is_closed_when_its_program_has_ended_and_opened_again(built, options):
     def is_open():
-        return str(built / "chain") in map(os.path.realpath, Path(f"/proc/{lockstat.pid}/fd").iterdir())
+        return str(built / "chain") in open_files(lockstat.pid)
 
     with tempfile.TemporaryFile("w+") as output:
         with tracing("-Uv", "-Y", "mutex", "-I", "10ms", "--format", "json", *options, stdout=output) as lockstat:

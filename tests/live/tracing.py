@@ -58,6 +58,15 @@ def descriptors(pid):
     return found
 
 
+def open_files(pid):
+    """What each descriptor is open on."""
+    found = []
+    for path in Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            found.append(os.readlink(path))
+    return found
+
+
 @contextlib.contextmanager
 def tracing(*args, program=(LOCKSTAT,), **options):
     """A lockstat that has started to trace."""

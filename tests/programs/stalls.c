@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
  * stalls NAME [SECONDS [fixed]]: threads named "victim" and "culprit" repeat their steps, on files in the
- * current folder. Prints the victims' nanoseconds off the CPU within their steps.
+ * current folder. Prints the victims' nanoseconds off the CPU within their steps, and those of their lives.
  */
 #include "cpus.h"
 #include "stalls.h"
@@ -25,7 +25,7 @@ bool is_fixed;
 
 static const struct stall *stall;
 static long end;
-static atomic_long blocked;
+static atomic_long blocked, lived;
 static __thread long rested;
 
 static long now(clockid_t clock)
@@ -79,7 +79,7 @@ int open_once(const char *name, long id)
 
 static void *suffer(void *id)
 {
-	long start = time_off_cpu();
+	long born = now(CLOCK_MONOTONIC), start = time_off_cpu();
 
 	prctl(PR_SET_NAME, "victim");
 	if (stall->runs_apart)
@@ -87,6 +87,7 @@ static void *suffer(void *id)
 	while (now(CLOCK_MONOTONIC) < end)
 		stall->victim((long)id);
 	blocked += time_off_cpu() - start - rested;
+	lived += now(CLOCK_MONOTONIC) - born;
 	return NULL;
 }
 
@@ -132,6 +133,6 @@ int main(int argc, char **argv)
 	}
 	run(stall->nr_victims, stall->culprit_is_outside ? 0 : stall->nr_culprits);
 	wait(&status);
-	printf("%ld\n", blocked);
+	printf("%ld %ld\n", blocked, lived);
 	return !!status;
 }
