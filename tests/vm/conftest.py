@@ -7,9 +7,11 @@ import pytest
 from guest import EMULATOR_FAULT, MACHINES, ON_REQUEST, Guest
 from retries import run_until_valid
 
+USUAL_MACHINES = ",".join(name for name in MACHINES if name not in ON_REQUEST)
+
 
 def pytest_addoption(parser):
-    parser.addoption("--machines", default=",".join(name for name in MACHINES if name not in ON_REQUEST))
+    parser.addoption("--machines", default=USUAL_MACHINES)
 
 
 def pytest_configure(config):
@@ -22,10 +24,16 @@ def pytest_generate_tests(metafunc):
     metafunc.parametrize("machine", metafunc.definition.get_closest_marker("on").args)
 
 
+def is_on_request(item):
+    """rt has the verifier and the structures of 6.12, and 6.1 its kinds of lock. The known answers run on all."""
+    return item.callspec.params["machine"] == "6.12" and item.path.name != "test_types.py" and \
+        {"6.1", "rt"} <= set(item.get_closest_marker("on").args)
+
+
 def pytest_collection_modifyitems(config, items):
-    chosen = config.getoption("machines").split(",")
-    items[:] = [item for name in chosen for item in items
-                if item.callspec.params["machine"] == name]
+    chosen = config.getoption("machines")
+    items[:] = [item for name in chosen.split(",") for item in items
+                if item.callspec.params["machine"] == name and not (chosen == USUAL_MACHINES and is_on_request(item))]
 
 
 def pytest_runtest_protocol(item, nextitem):
