@@ -101,6 +101,11 @@ def test_a_deadlock_is_saved_once_whatever_the_trigger(tmp_path, threads):
     assert "deadlock" in line and explained(path)["findings"][0]["cause"] == "deadlock"
 
 
+def test_a_deadlock_that_is_killed_soon_is_saved_with_its_cycle(tmp_path):
+    [line] = record(tmp_path, "sh", "-c", f"timeout 1.5 {PROGRAMS}/hang cycle 2; sleep 0.6", options=["-u"])
+    assert "deadlock" in line and len(explained(*tmp_path.iterdir())["deadlocks"]) == 1
+
+
 def test_a_wait_that_never_ends_is_saved_once_and_hides_no_later_stall(tmp_path):
     script = f"{PROGRAMS}/hang queue 100 & hung=$!; sleep 7; {WORKLOAD} chain 500; kill $hung"
     assert len(record(tmp_path, "sh", "-c", script, options=["-u"])) == 2

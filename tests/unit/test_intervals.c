@@ -26,7 +26,7 @@ static void add_and_free(struct merger *merger, struct profile *interval)
 TEST(a_lock_whose_main_caller_changes_is_one_lock_with_the_name_of_the_greatest)
 {
 	const char *const callers[] = { "rare", "main", "other" };
-	struct merger *merger = merger_new(UINT32_MAX);
+	struct merger *merger = merger_new_for_trace(UINT32_MAX);
 	struct profile *sum;
 
 	for (size_t i = 0; i < ARRAY_SIZE(callers); i++) {
@@ -47,7 +47,7 @@ TEST(a_lock_whose_main_caller_changes_is_one_lock_with_the_name_of_the_greatest)
 
 TEST(a_note_with_a_new_figure_in_each_interval_stands_once)
 {
-	struct merger *merger = merger_new(UINT32_MAX);
+	struct merger *merger = merger_new_for_trace(UINT32_MAX);
 	struct profile *sum;
 
 	for (int i = 0; i < 10; i++) {
@@ -65,13 +65,13 @@ TEST(a_note_with_a_new_figure_in_each_interval_stands_once)
 
 TEST(a_deadlock_that_has_ended_leaves_a_note)
 {
-	struct merger *merger = merger_new(UINT32_MAX);
+	struct merger *merger = merger_new_for_trace(UINT32_MAX);
 	struct profile *sum;
 
-	for (int i = 0; i < 4; i++) {
+	for (int i = 0; i < 9; i++) {
 		struct profile *interval = new_interval();
 
-		if (i < 2)
+		if (i % 3 < 2)
 			vec_push(&interval->deadlocks,
 				 (struct deadlock_step){
 					 { .lock = profile_lock(interval,
@@ -81,6 +81,7 @@ TEST(a_deadlock_that_has_ended_leaves_a_note)
 	}
 	sum = merger_finish(merger);
 	assert_int_equal(sum->deadlocks.nr, 0);
+	assert_int_equal(sum->notes.nr, 1);
 	assert_contains(sum->notes.items->text, "deadlock on a ended about 2");
 	profile_free(sum);
 }

@@ -57,7 +57,7 @@ static void enqueue(struct interval_queue *queue, struct profile *profile)
 		queue->profiles[queue->nr++] = profile;
 	} else {
 		if (!queue->backlog) {
-			queue->backlog = merger_new(profile->keys);
+			queue->backlog = merger_new_for_trace(profile->keys);
 			merger_set_limit(queue->backlog, MAX(MAX_SIZE, 2 * profile_size(profile)));
 		}
 		merger_add(queue->backlog, profile);

@@ -200,7 +200,7 @@ int report_sink_keep(void *self, struct profile *interval)
 	int err;
 
 	if (!sink->intervals) {
-		sink->intervals = merger_new(interval->keys);
+		sink->intervals = merger_new_for_trace(interval->keys);
 		merger_set_limit(sink->intervals, MAX_SAVED_SIZE);
 	}
 	merger_add_interval(sink->intervals, interval);

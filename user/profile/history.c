@@ -41,7 +41,7 @@ void history_free(struct history *history)
 
 struct profile *history_sum(const struct history *history, bool keeps_intervals)
 {
-	struct merger *merger = merger_new(UINT32_MAX);
+	struct merger *merger = (keeps_intervals ? merger_new_for_trace : merger_new)(UINT32_MAX);
 
 	vec_for_each(interval, &history->intervals)
 		(keeps_intervals ? merger_add_interval : merger_add)(merger, *interval);

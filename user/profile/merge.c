@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "profile/merge.h"
 
+#include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -24,6 +25,14 @@ struct merger *merger_new(uint32_t keys)
 
 	merger->sum = merger->importer.into = profile_new(keys);
 	merger->exact_slowest = merger->limit = SIZE_MAX;
+	return merger;
+}
+
+struct merger *merger_new_for_trace(uint32_t keys)
+{
+	struct merger *merger = merger_new(keys);
+
+	merger->importer.is_of_one_trace = true;
 	return merger;
 }
 
@@ -292,21 +301,21 @@ void merger_add(struct merger *merger, const struct profile *part)
 static void note_ended_deadlock(struct profile *sum, const struct profile *next)
 {
 	const struct lock *lock = sum->deadlocks.nr ? sum->deadlocks.items->subject.lock : NULL;
-	char time[TIME_TEXT_SIZE];
+	char time[TIME_TEXT_SIZE], text[1024];
 
-	if (lock && !next->deadlocks.nr)
-		profile_note(
-			sum, NOTE_HINT,
-			"a deadlock on %s ended" ABOUT
-			"%s into the trace, as when a program is killed or a timed lock expires",
-			lock->name ?: "a lock", format_time_short(time, sum->duration));
+	if (!lock || next->deadlocks.nr)
+		return;
+	snprintf(text, sizeof(text),
+		 "a deadlock on %s ended" ABOUT
+		 "%s into this profile, as when a program is killed or a timed lock expires",
+		 lock->name ?: "a lock", format_time_short(time, sum->duration));
+	add_note(sum, &(struct note){ text, NOTE_HINT });
 }
 
 void merger_add_interval(struct merger *merger, const struct profile *part)
 {
 	const struct run *run;
 
-	merger->importer.is_of_one_trace = true;
 	note_ended_deadlock(merger->sum, part);
 	add_part(merger, part);
 	/* Not the part's own date, since the clock may have been set meanwhile. */

@@ -18,7 +18,8 @@ struct recorder {
 	const char *folder;
 	struct history history;
 	struct stall_finder finder;
-	bool has_stall; /* that is yet to be saved */
+	bool has_stall;	   /* that is yet to be saved */
+	bool has_deadlock; /* in the last interval */
 	uint64_t time_after;
 	struct stall_counts counts;
 };
@@ -64,6 +65,7 @@ static void save(struct recorder *recorder)
 	}
 	profile_free(sum);
 	malloc_trim(0);
+	recorder->has_stall = false;
 }
 
 int recorder_add(void *self, struct profile *interval)
@@ -72,6 +74,10 @@ int recorder_add(void *self, struct profile *interval)
 	uint64_t slack = MIN(interval->duration, NS_PER_SEC) / 2;
 	struct recorder *recorder = self;
 
+	/* A profile lists only the deadlocks at its end. */
+	if (recorder->has_stall && recorder->has_deadlock && !interval->deadlocks.nr)
+		save(recorder);
+	recorder->has_deadlock = interval->deadlocks.nr;
 	recorder->time_after += interval->duration;
 	if (stall_finder_follow(&recorder->finder, interval, !recorder->has_stall)) {
 		recorder->has_stall = true;
@@ -79,10 +85,8 @@ int recorder_add(void *self, struct profile *interval)
 	}
 	history_add(&recorder->history, interval);
 	if (recorder->has_stall &&
-	    (recorder->time_after + slack >= TIME_AFTER_STALL || !interval->is_interval)) {
+	    (recorder->time_after + slack >= TIME_AFTER_STALL || !interval->is_interval))
 		save(recorder);
-		recorder->has_stall = false;
-	}
 	if (!recorder->has_stall)
 		history_trim(&recorder->history, SIZE_MAX, TIME_BEFORE);
 	return 0;

@@ -221,8 +221,8 @@ static void accept_request(struct server *server, struct evhttp_request *request
 		catch_up(server);
 		*wanted = (struct profile_request){
 			server, request,
-			merger_new(STACK_KEYS | ALWAYS_KEYS | pprof->keys |
-				   (of_holders ? HOLDER_KEYS : 0)),
+			merger_new_for_trace(STACK_KEYS | ALWAYS_KEYS | pprof->keys |
+					     (of_holders ? HOLDER_KEYS : 0)),
 			must(evtimer_new(server->base, on_request_due, wanted)), of_holders
 		};
 		time = timeval_of(seconds * NS_PER_SEC);
