@@ -81,6 +81,10 @@ need_compilers() {
 	need g++ rustc cargo golang-go musl-tools mold libabsl-dev librust-parking-lot-dev
 }
 
+need_libfuzzer() {
+	need "libclang-rt-$(clang -dumpversion | cut -d. -f1)-dev"
+}
+
 # Puts PostgreSQL, MariaDB and their clients on the PATH.
 need_databases() {
 	local server package libraries

@@ -4,9 +4,11 @@
 UNIT_TESTS := $(patsubst %.c,$(O)/%,$(wildcard tests/unit/test_*.c))
 UNIT_HELPERS := $(patsubst %.c,$(O)/%.o,$(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c)))
 
-.PHONY: test-programs unit bench
+.PHONY: test-programs unit-programs unit bench
 
-test-programs: $(O)/lockstat $(O)/tests/workload $(UNIT_TESTS)
+unit-programs: $(UNIT_TESTS)
+
+test-programs: $(O)/lockstat $(O)/tests/workload unit-programs
 
 # Static, so that it runs in the guests too.
 $(O)/tests/workload: $(patsubst %.c,$(O)/%.o,$(filter-out %.bpf.c,$(wildcard tests/workloads/*.c)))
@@ -89,10 +91,12 @@ bench: $(O)/lockstat $(O)/tests/workload $(O)/tests/bench/measure
 FUZZERS := $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
 FUZZ_SECONDS ?= 10
 
-.PHONY: fuzz fuzzers
-fuzz:
-	$(Q)$(MAKE) O=build/fuzz CC=$(CLANG) SANITIZE=1 CFLAGS='-O1 -g -fsanitize=fuzzer-no-link' fuzzers
+.PHONY: fuzz fuzz-programs fuzzers
+fuzz: fuzz-programs
 	$(Q)tests/fuzz/run $(FUZZ_SECONDS) $(or $(FUZZ),$(FUZZERS))
+
+fuzz-programs:
+	$(Q)$(MAKE) O=build/fuzz CC=$(CLANG) SANITIZE=1 CFLAGS='-O1 -g -fsanitize=fuzzer-no-link' fuzzers
 
 fuzzers: $(FUZZERS:%=$(O)/tests/fuzz/fuzz_%)
 
