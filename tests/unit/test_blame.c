@@ -283,7 +283,7 @@ TEST(a_hang_keeps_its_holder_and_chain_while_other_tasks_come_and_go)
 		nr_sweeps += blame_sweep(scenario.blame);
 	}
 	/* If the tasks were not freed, each sweep would be twice as far from the last. */
-	assert_int_equal(nr_sweeps, 5);
+	assert_in_range(nr_sweeps, 20, 25);
 	AT(200000, 1, HOLDER_WAIT_END, MUTEX, .flags = END_FAILED);
 	add_up(&scenario);
 	assert_int_equal(blame_on(&scenario, 2)->total, 200000 * MS);

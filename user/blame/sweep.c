@@ -7,8 +7,11 @@
 #include "blame/handoff.h"
 #include "blame/registry.h"
 
-/* Lockers and steps, besides twice those that the last sweep kept. */
-#define MAX_UNUSED 32768
+/*
+ * Lockers and steps, besides twice those that the last sweep kept. It is small because each
+ * interval walks all lockers.
+ */
+#define MAX_UNUSED 8192
 
 /* Events of a locker this recent may be on their way, with no name before them. */
 #define RECENT NS_PER_SEC
