@@ -14,7 +14,7 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 BOOT_TIMEOUT = 120
 SCRIPT_TIMEOUT = 300
-LIFETIME = 900  # even if the tests are killed
+LIFETIME = 3600  # ends a guest whose tests were killed; on a slow host they take a good part of it
 
 # With several threads, Debian 12's QEMU 7.2 now and then runs a stale translation of code that the
 # kernel has just patched. The kernel then hangs, or dies of a breakpoint that is no longer there.
