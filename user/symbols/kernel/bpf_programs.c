@@ -28,3 +28,13 @@ void bpf_programs_add_ends(struct symtab *table)
 		close(fd);
 	}
 }
+
+uint64_t bpf_programs_fingerprint(void)
+{
+	uint64_t hash = 0;
+
+	/* The kernel does not reuse an id until they wrap around. */
+	for (__u32 id = 0; !bpf_prog_get_next_id(id, &id);)
+		hash = (hash + id) * 0x9e3779b97f4a7c15ULL;
+	return hash;
+}

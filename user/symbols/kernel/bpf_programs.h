@@ -1,8 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* kallsyms says where a BPF function starts. Only the bpf() system call says where it ends. */
+/* What only the bpf() system call says of the BPF functions in kallsyms. */
 #pragma once
 
 #include "symbols/kernel/symtab.h"
 
 /* Adds a boundary after each function of each loaded program. Without CAP_SYS_ADMIN, adds none. */
 void bpf_programs_add_ends(struct symtab *table);
+
+/* Changes whenever the set of loaded programs does. Without CAP_SYS_ADMIN, it is 0. */
+uint64_t bpf_programs_fingerprint(void);

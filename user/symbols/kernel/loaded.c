@@ -13,13 +13,14 @@
 #include "symbols/kernel/bpf_programs.h"
 #include "symbols/kernel/kallsyms.h"
 
-/* BPF symbols expire, since nothing signals that a new program has reused an address. */
+/* BPF symbols expire unless the same programs are loaded, since a new one may reuse an address. */
 #define TRUSTED_FOR  (60 * NS_PER_SEC)
 #define MAX_NAMELESS 4096
 
 struct loaded {
 	struct symtab table;
-	uint64_t read_at;    /* 0 while the table from startup is in use */
+	uint64_t checked_at; /* 0 while the table from startup is in use */
+	uint64_t programs;   /* their fingerprint when the latest table was read */
 	char *modules;	     /* the module list when the latest table was read */
 	struct map nameless; /* code addresses that rereading kallsyms did not resolve */
 	bool may_read, modules_checked;
@@ -85,21 +86,31 @@ static bool modules_have_changed(struct loaded *loaded)
 	return !loaded->modules_checked;
 }
 
-/* Whether @address, which the latest table resolves to @symbol, may be in a newer BPF program. */
-static bool may_be_new_code(const struct loaded *loaded, uint64_t address,
-			    const struct symbol *symbol)
+static bool programs_may_have_changed(struct loaded *loaded)
 {
-	bool is_old = !loaded->read_at || monotonic_ns() - loaded->read_at > TRUSTED_FOR;
+	uint64_t now = monotonic_ns();
 
+	if (loaded->checked_at && now - loaded->checked_at <= TRUSTED_FOR)
+		return false;
+	if (!loaded->programs || loaded->programs != bpf_programs_fingerprint())
+		return true;
+	loaded->checked_at = now;
+	return false;
+}
+
+/* Whether @address, which the latest table resolves to @symbol, may be in a newer BPF program. */
+static bool may_be_new_code(struct loaded *loaded, uint64_t address, const struct symbol *symbol)
+{
 	if (symbol)
-		return is_old && !strcmp(symbol->module, BPF_MODULE);
-	return is_old || !map_get_number(&loaded->nameless, address);
+		return !strcmp(symbol->module, BPF_MODULE) && programs_may_have_changed(loaded);
+	return !map_get_number(&loaded->nameless, address) || programs_may_have_changed(loaded);
 }
 
 static void read_again(struct loaded *loaded)
 {
 	loaded->may_read = false;
-	loaded->read_at = monotonic_ns();
+	loaded->checked_at = monotonic_ns();
+	loaded->programs = bpf_programs_fingerprint();
 	free(loaded->modules);
 	loaded->modules = list_modules();
 	if (loaded->nameless.nr > MAX_NAMELESS)
@@ -115,7 +126,7 @@ const struct symbol *loaded_find(struct loaded *loaded, uint64_t address, bool i
 				 const struct symbol *at_start)
 {
 	const struct symbol *symbol =
-		loaded->read_at ? symtab_find(&loaded->table, address) : at_start;
+		loaded->checked_at ? symtab_find(&loaded->table, address) : at_start;
 
 	if (loaded->may_read && (modules_have_changed(loaded) ||
 				 (is_code && may_be_new_code(loaded, address, symbol)))) {
