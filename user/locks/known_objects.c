@@ -13,6 +13,11 @@
 #define MAX_ZONES	 4096
 #define MAX_SUPER_BLOCKS 65536
 
+/* What tells a super block in the kernel's list from a later one at its address. */
+struct super_identity {
+	uint64_t next, device, info, root; /* the root is set last, once it is mounted */
+};
+
 struct known_objects {
 	struct memory_view *view;
 	const struct slabs *slabs;
@@ -29,6 +34,8 @@ struct known_objects {
 	} nodes, zones, file_systems;
 	uint64_t nr_pages;
 	bool expired;
+	uint64_t newest_super;
+	struct super_identity newest_identity;
 	struct map instances;
 };
 
@@ -165,21 +172,47 @@ static void add_file_system(struct known_objects *objects, uint64_t super)
 	}
 }
 
+static struct super_identity identify_super(struct memory_view *view, uint64_t super)
+{
+	return (struct super_identity){ view_next(view, super, "super_block.s_list"),
+					view_read(view, super, "super_block.s_dev"),
+					view_read(view, super, "super_block.s_fs_info"),
+					view_read(view, super, "super_block.s_root") };
+}
+
+/* The kernel appends to its list, so this need not read the thousands that a host may have. */
+static bool has_new_file_system(struct known_objects *objects)
+{
+	struct super_identity now = identify_super(objects->view, objects->newest_super);
+
+	return !objects->newest_super || memcmp(&now, &objects->newest_identity, sizeof(now)) != 0;
+}
+
 static void find_file_systems(struct known_objects *objects)
 {
 	struct memory_view *view = objects->view;
 	uint64_t root = view_read(view, view_read(view, view->task, "task_struct.fs"),
 				  "fs_struct.root.dentry");
 	uint64_t first = view_read(view, root, "dentry.d_sb"), super = first;
+	uint64_t head = 0, before_head = 0, previous = 0;
 
 	objects->expired = false;
 	objects->file_systems.nr = 0;
 	for (int i = 0; super && i < MAX_SUPER_BLOCKS && (!i || super != first); i++) {
-		/* Skip the list head, which is not a slab object. */
-		if (slabs_cache_of(objects->slabs, super))
+		/* The list head is not a slab object. */
+		if (slabs_cache_of(objects->slabs, super)) {
 			add_file_system(objects, super);
+		} else {
+			head = super;
+			before_head = previous;
+		}
+		previous = super;
 		super = view_next(view, super, "super_block.s_list");
 	}
+	objects->newest_super = before_head;
+	objects->newest_identity = identify_super(view, before_head);
+	objects->newest_identity.next =
+		head; /* or one that was appended meanwhile would be missed */
 }
 
 struct known_objects *known_objects_new(struct memory_view *view, const struct slabs *slabs,
@@ -319,7 +352,9 @@ bool known_objects_find(struct known_objects *objects, uint64_t address, struct 
 	    (find_percpu(objects, address, found) || find_lru(objects, address, found) ||
 	     find_page_table(objects, address, found) || find_tx_queue(objects, address, found)))
 		return true;
-	if (!listed && objects->expired)
+	/* A file system that is listed may be gone. */
+	if (!listed && objects->expired &&
+	    (find_in(&objects->file_systems, address) || has_new_file_system(objects)))
 		find_file_systems(objects);
 	listed = listed ?: find_in(&objects->nodes, address);
 	listed = listed ?: find_in(&objects->file_systems, address);
