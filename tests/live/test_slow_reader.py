@@ -23,13 +23,13 @@ def test_the_longest_waits_behind_a_stuck_reader_all_come(program):
     with full_pipe() as (reader, writer), \
             tracing("-a", "-I", "10ms", "-o", "--slowest", 5, "-L", "lock@n_tty_read", "-Y", "mutex", "--format", "json",
                     stdout=writer, program=program) as lockstat:
-        own = subprocess.run([WORKLOAD, "hold", *map(str, [30] * 150 + lengths + [1] * 100)], capture_output=True,
+        own = subprocess.run([WORKLOAD, "hold", *map(str, [40] * 200 + lengths + [1] * 100)], capture_output=True,
                              text=True, check=True).stdout.split()
         lockstat.terminate()
         reports = read_all(reader, writer)
         assert lockstat.wait(TIMEOUT) == 0
         assert re.search(r"fell behind, so the next one covers \d+ intervals", lockstat.stderr.read())
-    assert sum(report.count(holder="holder") for report in reports) == 255
+    assert sum(report.count(holder="holder") for report in reports) == 305
     slowest = sorted(slow["wait_ns"] for report in reports for slow in report.json["slowest"] if not slow["unfinished"])
     for length, traced, timed in zip(lengths, slowest[-5:], sorted(map(int, own))[-5:]):
         assert length * MS <= traced <= timed
