@@ -3,15 +3,32 @@ import collections
 import gzip
 import re
 import subprocess
+import sys
 import time
 
 import pytest
 
 from serving import get, serving
-from tracing import WORKLOAD
+from tracing import WORKLOAD, started
 
 # The field numbers of profile.proto.
 SAMPLE_TYPE, SAMPLE, MAPPING, LOCATION, FUNCTION, STRING, TIME, DURATION = 1, 2, 3, 4, 5, 6, 9, 10
+
+# Takes the name on each line, and has a second reader of a terminal wait for the first one's mutex.
+RENAMING = """
+import os, sys, threading, time
+keyboard, terminal = os.openpty()
+for name in sys.stdin:
+    with open("/proc/self/comm", "w") as comm:
+        comm.write(name.strip())
+    readers = [threading.Thread(target=os.read, args=(terminal, 1)) for _ in range(2)]
+    [each.start() for each in readers]
+    while not all("n_tty_read" in open(f"/proc/{each.native_id}/stack").read() for each in readers):
+        time.sleep(0.01)
+    os.write(keyboard, b"\\n\\n")
+    [each.join() for each in readers]
+    print(flush=True)
+"""
 
 
 def decode(data):
@@ -86,6 +103,18 @@ def test_pyroscope_and_parca_would_accept_it(scrapes, name):
     assert strings[0] == "" and profile[DURATION] == [0] and abs(profile[TIME][0] / 1e9 - time.time()) < 600
     for table in MAPPING, LOCATION, FUNCTION:
         assert [decode(each)[1] for each in profile[table]] == [[index + 1] for index in range(len(profile[table]))] != []
+
+
+def test_no_sample_shrinks_when_its_process_takes_another_name():
+    with serving("-Y", "mutex") as server:
+        sums = [samples(get(f"{server.url}/cumulative/debug/pprof/block")[1])]
+        with started(sys.executable, "-c", RENAMING, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+            for name in "before", "after":
+                print(name, file=process.stdin, flush=True)
+                process.stdout.readline()
+                sums.append(samples(get(f"{server.url}/cumulative/debug/pprof/block")[1]))
+    assert not sums[1] - sums[2]
+    assert {("process", "before"), ("process", "after")} <= {pair for _, _, labels in sums[2] for pair in labels}
 
 
 def test_holders_need_their_option():

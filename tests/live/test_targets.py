@@ -3,9 +3,12 @@ import contextlib
 import os
 import re
 import shutil
+import subprocess
+import sys
+from pathlib import Path
 
 from reports import Report
-from tracing import WORKLOAD, run, started, threads_of, trace, wait_until
+from tracing import TIMEOUT, WORKLOAD, run, started, threads_of, trace, tracing, wait_until
 
 
 @contextlib.contextmanager
@@ -25,6 +28,21 @@ def test_children_are_traced_only_if_asked_for_and_else_pointed_out():
         both = trace("-p", master, "--children", "-d", "0.3", "-Y", "mutex", "--by", "process")
     assert not alone.rows and "--children" in alone.printed
     assert {row["process"]["pid"] for row in both.rows} == {worker} and not both.printed
+
+
+def test_all_children_of_a_parent_that_keeps_forking_are_traced():
+    """The children end with the pipe. So does the parent, which stops forking at a line."""
+    script = "import os, select\nwhile not select.select([0], [], [], 0.001)[0]:\n" \
+             "    if not os.fork(): break\nelse: print(flush=True)\n" \
+             "poll = select.poll(); poll.register(0, 0); poll.poll(); os._exit(0)"
+    with started(sys.executable, "-c", script, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as parent, \
+            tracing("--budget", "--format", "json", "--children", "-p", parent.pid) as tracer:
+        print(file=parent.stdin, flush=True)
+        parent.stdout.readline()
+        children = Path(f"/proc/{parent.pid}/task/{parent.pid}/children").read_text().split()
+        tracer.terminate()
+        rows = Report(tracer.communicate(timeout=TIMEOUT)[0]).json["budget"]["rows"]
+    assert children and {row["process"]["pid"] for row in rows} == {parent.pid, *map(int, children)}
 
 
 def test_processes_by_name_and_as_pgrep_prints_them(tmp_path):

@@ -2,12 +2,13 @@
 import json
 import re
 import subprocess
+import sys
 
 import pytest
 
 from chains import text_of
 from reports import ROOT, Report, label
-from tracing import PROGRAMS, run, trace, tracing
+from tracing import PROGRAMS, run, started, trace, tracing, wait_until
 from user_locks import GLIBC, OPTIONS, STAGED, assert_idle, assert_waits, hung, trace_staged
 
 LOCKS = PROGRAMS / "locks"
@@ -63,6 +64,19 @@ def test_5000_threads(shell):
 
 def test_a_pid_namespace(shell):
     assert_waits(*trace_staged(shell, "unshare -pf locks mutex"), *GLIBC["mutex"])
+
+
+def test_a_shared_mutex_of_two_processes_with_the_same_id_is_no_deadlock(tmp_path):
+    """Each is process 1 of a pid namespace. glibc's field `kind` is at byte 16, and 128 means shared."""
+    script = "import ctypes, mmap, os, time\nmutex = mmap.mmap(os.open('mutex', os.O_RDWR), 0)\n" \
+             "ctypes.CDLL(None).pthread_mutex_lock(ctypes.byref(ctypes.c_char.from_buffer(mutex))); time.sleep(60)"
+    mutex = tmp_path / "mutex"
+    mutex.write_bytes(bytes(16) + b"\x80" + bytes(47))
+    command = "unshare", "-pf", "--kill-child", sys.executable, "-c", script
+    with started(*command, cwd=tmp_path) as first, started(*command, cwd=tmp_path) as second:
+        wait_until(lambda: mutex.read_bytes()[0] == 2)
+        report = trace("-uo", "--children", "-p", f"{first.pid},{second.pid}", "-d", 0.3)
+    assert [each["type"] for each in report.json["blocked"]] == ["user-mutex"] and not report.json["deadlocks"]
 
 
 def test_without_the_option_nothing_changes():

@@ -45,6 +45,11 @@ def test_c_through_a_stripped_library_that_is_loaded_late(built):
     assert report.json["debug"]["user_stack_no_room"] == incomplete
 
 
+def test_user_stacks_that_a_full_table_loses_are_counted(built):
+    report = trace("-Uv", "-Y", "mutex", "-M", 1, built / "chain", built / "library.so", "read", 0.3)
+    assert report.debug["user_stack_no_room"] > 0 and "some waits have no user stack" in str(report.json["notes"])
+
+
 @ON_X86
 def test_a_signal_handler_leads_back_to_what_it_interrupted(built):
     report = trace("-Uv", built / "chain", built / "library.so", "signal", 1)

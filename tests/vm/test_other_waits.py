@@ -79,6 +79,17 @@ def test_a_cgroups_limit_is_named_as_the_cause(guest, limit, stall, cause):
     assert (budget["throttled_ns"] > 0.5 * budget["runnable_ns"]) == (cause == "holder-throttled")
 
 
+@on("6.12")
+def test_a_new_process_is_not_charged_with_its_cgroups_earlier_throttling(guest):
+    budget = Report(guest.sh("""
+        mkdir -p /cg; mount -t cgroup2 none /cg; echo +cpu >/cg/cgroup.subtree_control; mkdir /cg/limited
+        (echo 0 >/cg/limited/cgroup.procs; echo 20000 100000 >/cg/limited/cpu.max
+         until grep -q 'nr_throttled [1-9][0-9]' /cg/limited/cpu.stat; do :; done; echo max >/cg/limited/cpu.max
+         lockstat --budget --format json taskset 1 workload offset -n 2 -s 0.3)
+        rmdir /cg/limited; umount /cg""")).json["budget"]
+    assert budget["runnable_ns"] > 0 and budget["throttled_ns"] == 0
+
+
 @on("6.1")
 def test_a_buffer_that_another_task_is_reading(guest):
     report = Report(guest.sh(SLOW_DISK + """
