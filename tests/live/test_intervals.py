@@ -104,13 +104,13 @@ def test_a_bpf_program_that_is_loaded_later_gets_its_name(tmp_path, spinlocks):
                for report in reports for row in report.rows for frame in row["stack"])
 
 
-def test_a_file_system_that_is_mounted_later_names_its_locks(tmp_path):
+def test_a_file_system_that_is_mounted_later_names_its_locks(tmp_path, spinlocks):
     """A terminal's mutex is in no file system, so naming it has listed those that were there before."""
-    renames = "import os, time\nname = str(os.fork()); os.mkdir(name); os.mkdir(name + 'a')\nend = time.monotonic() + 0.5\n" \
-              "while time.monotonic() < end: os.rename(name, name + 'a/b'); os.rename(name + 'a/b', name)"
+    files = "import os, time\nos.sched_setaffinity(0, [sorted(os.sched_getaffinity(0))[not os.fork()]])\n" \
+            "end = time.monotonic() + 1\nwhile time.monotonic() < end: os.close(os.open('.', os.O_TMPFILE | os.O_RDWR))"
     script = f'{WORKLOAD} hold 10; sleep 0.5; mount -t tmpfs none {tmp_path}; cd {tmp_path}; {sys.executable} -c "$0"'
-    reports, _ = intervals("-l", "-Y", "mutex", "-I", "200ms", "sh", "-c", script, renames, before=in_own_mounts(":"))
-    locks = [row["lock"] for report in reports for row in report.where(lock="super_block.s_vfs_rename_mutex")]
+    reports, _ = intervals("-l", "-I", "200ms", "sh", "-c", script, files, before=in_own_mounts(":"))
+    locks = [row["lock"] for report in reports for row in report.where(lock="shmem_sb_info.stat_lock")]
     assert locks and all(lock["instance"].startswith("tmpfs on ") for lock in locks)
 
 
