@@ -16,6 +16,7 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "on(*machines): where the test runs")
+    config.addinivalue_line("markers", "always_on(*machines): where it runs besides 6.1, even if no machine is chosen")
     if not set(config.getoption("machines").split(",")) <= set(MACHINES):
         raise pytest.UsageError(f"the machines are: {' '.join(MACHINES)}")
 
@@ -25,9 +26,10 @@ def pytest_generate_tests(metafunc):
 
 
 def is_on_request(item):
-    """rt has the verifier and the structures of 6.12, and 6.1 its kinds of lock. The known answers run on all."""
-    return item.callspec.params["machine"] == "6.12" and item.path.name != "test_types.py" and \
-        {"6.1", "rt"} <= set(item.get_closest_marker("on").args)
+    """What has run on 6.1 is repeated on 6.12 and rt only if its `always_on` mark names them."""
+    always = item.get_closest_marker("always_on")
+    return item.callspec.params["machine"] in {"6.12", "rt"} - set(always.args if always else ()) and \
+        "6.1" in item.get_closest_marker("on").args
 
 
 def pytest_collection_modifyitems(config, items):

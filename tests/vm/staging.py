@@ -6,7 +6,7 @@ import pytest
 
 from reports import Report
 
-on = pytest.mark.on
+on, always_on = pytest.mark.on, pytest.mark.always_on
 KERNELS = ("6.1", "6.12", "rt")
 BUILT = ("frame-pointers", "lockdep")
 ALL_KERNELS = (*KERNELS, "7.3", *BUILT)

@@ -3,7 +3,7 @@ import pytest
 
 import incidents
 from reports import MS, label
-from staging import KERNELS, on, stage, trace
+from staging import KERNELS, always_on, on, stage, trace
 
 
 @on(*KERNELS)
@@ -36,6 +36,7 @@ def test_a_chain_leads_to_the_sleeper(guest):
 
 
 @on(*KERNELS)
+@always_on("rt")
 def test_each_sleeping_lock_is_blamed_on_its_holder(guest):
     kinds = ("mutex_sleep", "rwsem_r", "rwsem_w", "semaphore", "percpu_r", "percpu_w", "rtmutex")
     cases = stage(*(f"{kind} 1 150000" for kind in kinds))

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from reports import MIX, ROOT, assert_nine_tenths_are_named
-from staging import KERNELS, on, stage, trace, trace_once
+from staging import KERNELS, always_on, on, stage, trace, trace_once
 
 # The module's name for a case, and what the lock must be called.
 PLACES = {
@@ -30,6 +30,7 @@ def locks(guest):
 
 
 @on(*KERNELS, "7.3")
+@always_on("rt")
 def test_no_name_is_wrong(locks):
     assert {kind: lock["name"] for kind, lock in locks.items()} == PLACES
     assert locks["percpu"]["instance"] == "cpu 3"

@@ -6,7 +6,7 @@ import pytest
 from incidents import functions
 from other_waits import check_other_wait, file_lock_cycle, trace_stall
 from reports import MS, Report, label
-from staging import KERNELS, on
+from staging import KERNELS, always_on, on
 
 IN_TMP = "export FOLDER=/tmp; "
 SLOW_DISK = """
@@ -102,6 +102,7 @@ def test_a_buffer_that_another_task_is_reading(guest):
 
 
 @on(*KERNELS, "7.3", "arm64")
+@always_on("rt")
 def test_the_verifier_takes_the_budget_with_all_else(guest):
     options = "--budget -v --by syscall,lock,thread,holder-site --slowest 1 --min-wait 1us -I 1m"
     report, own_clock = trace_stall(guest.sh, options, "flock", IN_TMP)

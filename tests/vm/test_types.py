@@ -4,7 +4,9 @@ import statistics
 import pytest
 
 from reports import MS, label
-from staging import ALL_KERNELS, BUILT, assert_matches, on, stage, trace, trace_once
+from staging import ALL_KERNELS, BUILT, always_on, assert_matches, on, stage, trace, trace_once
+
+pytestmark = always_on("6.12", "rt")
 
 # The module's name for a case, and its type without and with PREEMPT_RT.
 TYPES = {

@@ -4,7 +4,7 @@ import pytest
 from incidents import functions
 from chains import CHAIN, LANGUAGES, share_with, text_of
 from reports import Report
-from staging import KERNELS, on
+from staging import KERNELS, always_on, on
 
 
 @on(*KERNELS, "arm64")
@@ -25,6 +25,7 @@ def test_the_hooks_unwind_by_the_rules_that_they_were_given(guest):
 
 
 @on(*KERNELS, "7.3", "arm64")
+@always_on("rt")
 def test_the_verifier_takes_them_with_all_else(guest):
     options = "-Uov --by syscall,lock,thread --slowest 1 --min-wait 1us -I 10s --format json"
     report = Report(guest.sh(f"lockstat {options} workload queue 300"))
