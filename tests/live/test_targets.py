@@ -11,15 +11,16 @@ from reports import Report
 from tracing import TIMEOUT, WORKLOAD, run, started, threads_of, trace, tracing, wait_until
 
 
+def children_of(pid):
+    return list(map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split()))
+
+
 @contextlib.contextmanager
 def master_with_a_worker(program=WORKLOAD):
     with started(program, "offset", "-f", "-n", "4", "-s", "60") as master:
-        def children():
-            with open(f"/proc/{master.pid}/task/{master.pid}/children") as listed:
-                return listed.read().split()
-        [worker] = wait_until(children)
+        [worker] = wait_until(lambda: children_of(master.pid))
         threads_of(worker, 5)
-        yield master.pid, int(worker)
+        yield master.pid, worker
 
 
 def test_children_are_traced_only_if_asked_for_and_else_pointed_out():
@@ -39,10 +40,10 @@ def test_all_children_of_a_parent_that_keeps_forking_are_traced():
             tracing("--budget", "--format", "json", "--children", "-p", parent.pid) as tracer:
         print(file=parent.stdin, flush=True)
         parent.stdout.readline()
-        children = Path(f"/proc/{parent.pid}/task/{parent.pid}/children").read_text().split()
+        children = children_of(parent.pid)
         tracer.terminate()
         rows = Report(tracer.communicate(timeout=TIMEOUT)[0]).json["budget"]["rows"]
-    assert children and {row["process"]["pid"] for row in rows} == {parent.pid, *map(int, children)}
+    assert children and {row["process"]["pid"] for row in rows} == {parent.pid, *children}
 
 
 def test_processes_by_name_and_as_pgrep_prints_them(tmp_path):

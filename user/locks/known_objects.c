@@ -194,25 +194,24 @@ static void find_file_systems(struct known_objects *objects)
 	uint64_t root = view_read(view, view_read(view, view->task, "task_struct.fs"),
 				  "fs_struct.root.dentry");
 	uint64_t first = view_read(view, root, "dentry.d_sb"), super = first;
-	uint64_t head = 0, before_head = 0, previous = 0;
+	uint64_t previous = 0;
 
 	objects->expired = false;
 	objects->file_systems.nr = 0;
+	objects->newest_super = 0;
 	for (int i = 0; super && i < MAX_SUPER_BLOCKS && (!i || super != first); i++) {
 		/* The list head is not a slab object. */
 		if (slabs_cache_of(objects->slabs, super)) {
 			add_file_system(objects, super);
 		} else {
-			head = super;
-			before_head = previous;
+			objects->newest_super = previous;
+			objects->newest_identity = identify_super(view, previous);
+			/* As the walk saw it, in case another has been appended since. */
+			objects->newest_identity.next = super;
 		}
 		previous = super;
 		super = view_next(view, super, "super_block.s_list");
 	}
-	objects->newest_super = before_head;
-	objects->newest_identity = identify_super(view, before_head);
-	objects->newest_identity.next =
-		head; /* or one that was appended meanwhile would be missed */
 }
 
 struct known_objects *known_objects_new(struct memory_view *view, const struct slabs *slabs,
