@@ -38,7 +38,8 @@ def assert_waits(report, own_clock, wait_type, name, caller="take"):
              re.search(caller, row["caller"]["function"] or "")]
     total = report.time(comm="quick")
     assert abs(total / own_clock - 1) <= 0.05, (total, own_clock)
-    assert sum(row["wait_total_ns"] for row in right) >= 0.99 * total, report
+    assert sum(row["wait_total_ns"] for row in right) >= 0.99 * total, \
+        str([(row["type"], label(row["class"]), label(row["caller"]), row["wait_total_ns"]) for row in quick])
     assert report.time(**{"comm": "quick", "holder-comm": "slow"}) >= 0.9 * total, report
 
 

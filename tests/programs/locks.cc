@@ -60,6 +60,7 @@ static void work(bool is_slow)
 		give_back(is_slow);
 		std::this_thread::sleep_for(hold / 2);
 	}
+	prctl(PR_SET_NAME, "exiting");
 }
 
 static void idle(int way)

@@ -57,8 +57,17 @@ fn idle(way: usize) {
     }
 }
 
-fn start(name: &str, run: impl FnOnce() + Send + 'static) -> thread::JoinHandle<()> {
-    thread::Builder::new().name(name.into()).spawn(run).unwrap()
+fn rename(name: &str) {
+    std::fs::write("/proc/thread-self/comm", name).unwrap();
+}
+
+/// A thread has its name only while it runs `run`: std takes a lock of its own when one starts or exits.
+fn start(name: &'static str, run: impl FnOnce() + Send + 'static) -> thread::JoinHandle<()> {
+    thread::spawn(move || {
+        rename(name);
+        run();
+        rename("exiting");
+    })
 }
 
 fn main() {
