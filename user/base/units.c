@@ -22,13 +22,20 @@ static const struct unit {
 	{ 1, "ns", { "nsec", "nsecs" } },
 };
 
-static const struct unit *unit_named(const char *name)
+#define DIGITS "0123456789."
+
+static bool is_word(const char *text, size_t length, const char *word)
+{
+	return word && strlen(word) == length && !strncasecmp(text, word, length);
+}
+
+static const struct unit *unit_named(const char *name, size_t length)
 {
 	for (const struct unit *unit = units; unit < units + ARRAY_SIZE(units); unit++) {
-		if (!strcasecmp(name, unit->name))
+		if (is_word(name, length, unit->name))
 			return unit;
-		for (size_t i = 0; i < ARRAY_SIZE(unit->aliases) && unit->aliases[i]; i++)
-			if (!strcasecmp(name, unit->aliases[i]))
+		for (size_t i = 0; i < ARRAY_SIZE(unit->aliases); i++)
+			if (is_word(name, length, unit->aliases[i]))
 				return unit;
 	}
 	return NULL;
@@ -36,17 +43,29 @@ static const struct unit *unit_named(const char *name)
 
 bool parse_time(const char *text, uint64_t *ns)
 {
-	size_t digits = strspn(text, "0123456789.");
-	const struct unit *unit = unit_named(text + digits + strspn(text + digits, " "));
-	char *end;
-	double value = strtod(text, &end);
+	const struct unit *last = NULL;
+	double sum = 0.5;
 
-	if (!digits || end != text + digits || !unit)
+	do {
+		size_t digits = strspn(text, DIGITS);
+		const char *name = text + digits + strspn(text + digits, " ");
+		size_t length = strcspn(name, DIGITS " ");
+		const struct unit *unit = unit_named(name, length);
+		char *end;
+		double value = strtod(text, &end);
+
+		if (!digits || end != text + digits || !unit)
+			return false;
+		/* In a sum such as 1m30s, each part has a unit, smaller than the one before. */
+		if (length ? last && unit->ns >= last->ns : last || *name)
+			return false;
+		sum += value * (double)unit->ns;
+		last = unit;
+		text = name + length + strspn(name + length, " ");
+	} while (*text);
+	if (sum >= 0x1p62)
 		return false;
-	value = value * (double)unit->ns + 0.5;
-	if (value >= 0x1p62)
-		return false;
-	*ns = (uint64_t)value;
+	*ns = (uint64_t)sum;
 	return true;
 }
 

@@ -12,7 +12,7 @@
 #define TIME_TEXT_SIZE 32
 #define DATE_TEXT_SIZE 64
 
-/* "10", "1.5s", "500ms", "2min": a number with a unit from ns to h. Seconds if it has none. */
+/* "10", "1.5s", "500ms", "2min", "1m30s": units go from ns to h. A bare number is seconds. */
 bool parse_time(const char *text, uint64_t *ns);
 
 /* A decimal number of at most @max, with an optional suffix: k for 2^10, m for 2^20. */
