@@ -56,6 +56,8 @@ public class Locks {
 			try {
 				while (step.call())
 					;
+				// A thread takes locks of the JVM when it exits, and those waits are not timed.
+				Thread.currentThread().setName("exiting");
 			} catch (Exception error) {
 				throw new RuntimeException(error);
 			}
