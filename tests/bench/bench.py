@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Callable
 
 from gate import gate
-from long_runs import churning, recording, serving
+from long_runs import churning, kernel_memory, recording, serving
 from programs import real_programs
 from runs import IN_TRACEFS, MIX, Tools, compare, heading, row
 from user_locks import budget, user_locks
@@ -195,6 +195,7 @@ PARTS: dict[str, Callable[[Tools, int], None]] = {
     "user-locks": user_locks, "budget": budget,
     "recordings": recordings, "merging": merging, "gate": gate, "sampler": sampler,
     "serving": serving, "churning": churning, "recorder": recording, "soak": soak,
+    "memory": kernel_memory,
 }
 
 
