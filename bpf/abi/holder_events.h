@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "bpf/abi/hash.h"
 #include "bpf/abi/maps.h"
 
 /* A locker is whoever can hold a lock: a thread, by its id, or one context of one CPU. */
@@ -210,7 +211,7 @@ struct lock_watch {
 
 static inline __u32 lock_watch_index(__u64 lock)
 {
-	return lock * 0x9e3779b97f4a7c15ULL >> 32 & (NR_LOCK_WATCHES - 1);
+	return lock * HASH_MULTIPLIER >> 32 & (NR_LOCK_WATCHES - 1);
 }
 
 /* struct wait's @tracking. */

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "bpf/abi/hash.h"
 #include "bpf/abi/maps.h"
 
 #define MAX_USER_FRAMES 96
@@ -95,7 +96,7 @@ struct rule_entry {
 
 static inline __u32 rule_index(__u64 frame, __u32 probe)
 {
-	return ((frame * 0x9e3779b97f4a7c15ULL >> 32) + probe) % NR_UNWIND_RULES;
+	return ((frame * HASH_MULTIPLIER >> 32) + probe) % NR_UNWIND_RULES;
 }
 
 /*

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "bpf/abi/hash.h"
 #include "bpf/common/state.h"
 
 #define INDEX_PROBES 64
@@ -15,7 +16,7 @@ ARRAY_MAP(free_ids, __u64); /* a circular free list per pool, filled by user spa
 
 static __always_inline __u64 hash_mix(__u64 hash, __u64 value)
 {
-	hash = (hash ^ value) * 0x9e3779b97f4a7c15ULL;
+	hash = (hash ^ value) * HASH_MULTIPLIER;
 	return hash ^ hash >> 32;
 }
 

@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "bpf/abi/hash.h"
+
 struct map_entry {
 	void *value;
 	uint32_t hash, size;
@@ -20,7 +22,7 @@ static __always_inline uint32_t hash_bytes(const char *bytes, size_t size)
 			memcpy(&word, bytes + at, sizeof(word));
 		else
 			memcpy(&word, bytes + at, size - at);
-		hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;
+		hash = (hash ^ word) * HASH_MULTIPLIER;
 		hash ^= hash >> 32;
 	}
 	return hash;

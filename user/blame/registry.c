@@ -4,10 +4,11 @@
 #include <sys/param.h>
 
 #include "blame/handoff.h"
+#include "bpf/abi/hash.h"
 
 static size_t bucket_of_key(uint64_t key)
 {
-	return key * 0x9e3779b97f4a7c15ULL >> (64 - BUCKET_BITS);
+	return key * HASH_MULTIPLIER >> (64 - BUCKET_BITS);
 }
 
 struct last_waiters *blame_last_waiters(struct blame *blame, uint64_t key)

@@ -3,6 +3,8 @@
 
 #include <sys/param.h>
 
+#include "bpf/abi/hash.h"
+
 #define MAX_EXACT_WAITERS 32
 #define MIN_POINTS	  32
 
@@ -60,8 +62,8 @@ static void charge(const struct split *split, size_t index, uint64_t time, bool 
 /* A value below @range that differs from wait to wait, and is the same in each run. */
 static uint64_t offset_of(const struct split *split, uint64_t range)
 {
-	uint64_t hash = (split->from ^ split->to << 21 ^ split->waiting->locker->id) *
-			0x9e3779b97f4a7c15ULL;
+	uint64_t hash =
+		(split->from ^ split->to << 21 ^ split->waiting->locker->id) * HASH_MULTIPLIER;
 
 	return scale(range, hash >> 32, 1ULL << 32);
 }

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "bpf/abi/hash.h"
 #include "capture/attributes.h"
 #include "locks/other_waits.h"
 #include "profile/import.h"
@@ -150,7 +151,7 @@ uint32_t name_sleeper_stack(struct naming *naming, uint32_t kernel_part,
 		add_sleepers_part(naming, name_stack(naming, kernel_part, SITE_UNKNOWN), task);
 	/* Equal stacks of a profile are one object, so its address makes an id that the hooks never use. */
 	uint64_t key = (uintptr_t)stack ^ naming->nr_start_overs << 48;
-	uint32_t id = SLEEPER_STACK | key * 0x9e3779b97f4a7c15ULL >> 33;
+	uint32_t id = SLEEPER_STACK | key * HASH_MULTIPLIER >> 33;
 
 	*map_at_number(&naming->stacks, id) = (void *)stack;
 	return id;

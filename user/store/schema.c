@@ -154,6 +154,7 @@ const char *checksum_name(enum store_table table, int index, char buffer[CHECKSU
 
 uint64_t checksum_number(uint64_t sum, uint64_t number)
 {
+	/* Not HASH_MULTIPLIER: this value is part of the file format. */
 	sum = (sum + number + 1) * 0x9e3779b97f4a7c15ULL;
 	return sum ^ sum >> 32;
 }

@@ -4,6 +4,8 @@
 #include <bpf/bpf.h>
 #include <unistd.h>
 
+#include "bpf/abi/hash.h"
+
 #define MAX_FUNCTIONS 256 /* the verifier's limit */
 
 void bpf_programs_add_ends(struct symtab *table)
@@ -35,6 +37,6 @@ uint64_t bpf_programs_fingerprint(void)
 
 	/* The kernel does not reuse an id until they wrap around. */
 	for (__u32 id = 0; !bpf_prog_get_next_id(id, &id);)
-		hash = (hash + id) * 0x9e3779b97f4a7c15ULL;
+		hash = (hash + id) * HASH_MULTIPLIER;
 	return hash;
 }
