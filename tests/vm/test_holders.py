@@ -62,11 +62,10 @@ def test_the_sampler_finds_who_holds_a_spinlock_for_long(guest):
 
 @on(*KERNELS)
 def test_hold_times_agree_with_the_module(guest):
-    # The module's clock times the waiter, which arrives as the hold begins.
     kinds = ("mutex_sleep", "rwsem_w", "semaphore", "rtmutex")
     report = trace(guest, f"-a --by caller,holder-comm {stage(*(f'{kind} 4 80000' for kind in kinds))}")
     for kind in kinds:
-        row, own = report.only(caller=f"wait_{kind}", **{"holder-comm": "stage-holder"}), report.own[kind]
+        row, own = report.only(caller=f"wait_{kind}", **{"holder-comm": "stage-holder"}), report.own[f"{kind}/hold"]
         assert row["holds"] == own.count, kind
         assert (row["hold_total_ns"], row["hold_max_ns"]) == pytest.approx((own.total, own.max), rel=0.1), kind
 

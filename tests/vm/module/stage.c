@@ -6,7 +6,8 @@
  * length, DEPTH calls deep, and returns when they are over. With a length of 0, a holder that
  * sleeps keeps the lock until "release" is written, and writing "await N" returns once N holders
  * are doing so. Reading gives "KIND COUNT TOTAL MAX FAILED" for each stage since the last read, and
- * the same as "KIND/inner" for the nested waits. The kind "crowd" is in crowd.c, and is not timed.
+ * the same as "KIND/inner" for the nested waits, and as "KIND/hold" for the part of each wait before
+ * the release. The kind "crowd" is in crowd.c, and is not timed.
  */
 #include <linux/delay.h>
 #include <linux/kthread.h>
@@ -33,7 +34,7 @@ enum {
 static DECLARE_COMPLETION(released);
 static atomic_t nr_holding_on, nr_endless;
 static DEFINE_MUTEX(results_mutex);
-static char results[8192];
+static char results[16384];
 static size_t results_size;
 
 void linger_busy(struct stage *stage)
@@ -124,6 +125,15 @@ static bool hold_for_waiter(struct stage *stage)
 	return true;
 }
 
+/* A wait lasts longer than this, by the time that the waiter needs to wake up. */
+static void record_hold(struct stage *stage)
+{
+	u64 since = READ_ONCE(stage->outer.since);
+
+	if (since)
+		record(&stage->hold, since, 0);
+}
+
 static int stage_holder(void *argument)
 {
 	struct stage *stage = argument;
@@ -132,6 +142,7 @@ static int stage_holder(void *argument)
 		while (!hold_for_waiter(stage))
 			msleep(20);
 		stage->kind->linger(stage);
+		record_hold(stage);
 		stage->kind->release(stage);
 		wait_for_completion(&stage->waited);
 	}
@@ -182,6 +193,7 @@ static int run(struct stage *stage)
 	wait_for_completion(&stage->done);
 	note(stage->kind->name, "", &stage->outer);
 	note(stage->kind->name, "/inner", &stage->inner);
+	note(stage->kind->name, "/hold", &stage->hold);
 	return 0;
 }
 

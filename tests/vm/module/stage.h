@@ -16,6 +16,7 @@
 /* The waits as the module itself timed them. */
 struct timing {
 	u64 count, total, max, failed;
+	u64 since; /* when the wait that is under way began, or 0 */
 };
 
 struct stage;
@@ -39,7 +40,7 @@ struct stage {
 	struct completion held, waited, done;
 	atomic_t turn, inner_done;
 	struct irq_work interrupt;
-	struct timing outer, inner;
+	struct timing outer, inner, hold;
 };
 
 /* Each list ends with an empty entry. An exit function also cleans up after a failed init. */
@@ -69,8 +70,11 @@ static inline void record(struct timing *timing, u64 start, int err)
 	static noinline void function(struct stage *stage) \
 	{                                                  \
 		u64 start = ktime_get_ns();                \
-		int err = take;                            \
+		int err;                                   \
                                                            \
+		WRITE_ONCE(stage->timing.since, start);    \
+		err = take;                                \
+		WRITE_ONCE(stage->timing.since, 0);        \
 		record(&stage->timing, start, err);        \
 		if (!err)                                  \
 			drop;                              \
