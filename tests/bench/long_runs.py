@@ -68,17 +68,23 @@ def serve_beside(tools: Tools, options: str, load: list[str]) -> str:
         return f"{100 * share:.2f}, {mebibytes(server.pid, 'VmHWM'):.0f}"
 
 
+def locked_bytes(pid: int) -> int:
+    """Of a process's BPF maps and programs. Several descriptors can refer to one of them."""
+    sizes = {}
+    for path in Path(f"/proc/{pid}/fdinfo").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            info = dict(re.findall(r"(\w+):\s+(\S+)", path.read_text()))
+            if "memlock" in info:
+                sizes[info.get("map_id"), info.get("prog_id")] = int(info["memlock"])
+    return sum(sizes.values())
+
+
 def kernel_memory(tools: Tools, rounds: int) -> None:
     heading("Kernel memory", ["Options"], ["MiB"])
     for options in "-a", "-l", "-U", "-o", "--slowest 1000", "--save profile", "--explain":
         with running(tools.lockstat, *options.split(), "--debug", "ready-fd=1") as tracer:
             assert tracer.stdout and tracer.stdout.readline()
-            infos = (dict(re.findall(r"(\w+):\s+(\S+)", path.read_text()))
-                     for path in Path(f"/proc/{tracer.pid}/fdinfo").iterdir())
-            # Several descriptors can refer to one map.
-            sizes = {(info.get("map_id"), info.get("prog_id")): int(info["memlock"])
-                     for info in infos if "memlock" in info}
-        row(f"`{options}`", f"{sum(sizes.values()) / (1 << 20):.1f}")
+            row(f"`{options}`", f"{locked_bytes(tracer.pid) / (1 << 20):.1f}")
 
 
 def churning(tools: Tools, rounds: int) -> None:
