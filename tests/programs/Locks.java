@@ -57,7 +57,8 @@ public class Locks {
 				while (step.call())
 					;
 				// A thread takes locks of the JVM when it exits, and those waits are not timed.
-				Thread.currentThread().setName("exiting");
+				if (name.equals("quick"))
+					Thread.currentThread().setName("exiting");
 			} catch (Exception error) {
 				throw new RuntimeException(error);
 			}

@@ -155,8 +155,9 @@ static void *be_quick(void *unused)
 		shared->waited += now() - start;
 		give_back();
 	}
-	/* A thread takes locks of the C library when it exits, and those waits are not timed. */
-	prctl(PR_SET_NAME, "exiting");
+	/* A thread takes its arena when it exits, and that wait is not timed. */
+	if (is("malloc"))
+		prctl(PR_SET_NAME, "exiting");
 	return NULL;
 }
 

@@ -60,7 +60,9 @@ static void work(bool is_slow)
 		give_back(is_slow);
 		std::this_thread::sleep_for(hold / 2);
 	}
-	prctl(PR_SET_NAME, "exiting");
+	/* A thread takes locks of the C library when it exits, and those waits are not timed. */
+	if (!is_slow)
+		prctl(PR_SET_NAME, "exiting");
 }
 
 static void idle(int way)

@@ -61,12 +61,14 @@ fn rename(name: &str) {
     std::fs::write("/proc/thread-self/comm", name).unwrap();
 }
 
-/// A thread has its name only while it runs `run`: std takes a lock of its own when one starts or exits.
+/// A waiter has its name only while it runs `run`: std takes a lock of its own when one starts or exits.
 fn start(name: &'static str, run: impl FnOnce() + Send + 'static) -> thread::JoinHandle<()> {
     thread::spawn(move || {
         rename(name);
         run();
-        rename("exiting");
+        if name == "quick" {
+            rename("exiting");
+        }
     })
 }
 
