@@ -22,12 +22,12 @@
 
 ARRAY_MAP(samples, struct sample_entry); /* NR_SAMPLE_SLOTS */
 
-/* The flags of the lock type whose slow path contains @ip, or -1. */
+/* The kind of wait whose slow path contains @ip, or -1. */
 __noinline int spinning_for(__u64 ip)
 {
 	for (__u32 i = 0; i < MAX_SPIN_FUNCTIONS && control.spinning[i].range.end; i++)
 		if (ip >= control.spinning[i].range.start && ip < control.spinning[i].range.end)
-			return control.spinning[i].lock_flags;
+			return control.spinning[i].kind;
 	return -1;
 }
 
@@ -42,14 +42,14 @@ static __always_inline bool is_covered(struct cpu_state *cpu, enum context level
 }
 
 /* Skips the first frame: it is the sampled IP, which varies and adds no information. */
-__noinline int sample_add(struct unwinding *unwinding, __u32 nr, __u32 lock_flags, __u32 user_stack)
+__noinline int sample_add(struct unwinding *unwinding, __u32 nr, __u32 kind, __u32 user_stack)
 {
 	__u64 hash;
 
 	if (!unwinding)
 		return false;
 	stack_trim_from(unwinding, 1, nr);
-	hash = hash_mix(stack_hash(unwinding), (__u64)user_stack << 32 | lock_flags) | 1;
+	hash = hash_mix(stack_hash(unwinding), (__u64)user_stack << 32 | kind) | 1;
 	for (__u32 i = 0; i < SAMPLE_PROBES; i++) {
 		struct sample_entry *entry = array_at(&samples, (hash / 2 + i) % NR_SAMPLE_SLOTS);
 		__u64 seen = entry ? __sync_val_compare_and_swap(&entry->hash, 0, hash) : 1;
@@ -57,9 +57,9 @@ __noinline int sample_add(struct unwinding *unwinding, __u32 nr, __u32 lock_flag
 		if (!entry || (seen && seen != hash))
 			continue;
 		if (!seen) {
-			entry->type = wait_kind_of(lock_flags);
+			entry->type = kind;
 			stack_copy(&entry->stack, unwinding);
-			entry->stack.other_part = user_stack;
+			entry->user_stack = user_stack;
 		}
 		__sync_fetch_and_add(&entry->count, 1);
 		return true;
@@ -72,12 +72,12 @@ static __always_inline void take_sample(void *ctx, __u64 ip)
 	struct task_struct *task = bpf_get_current_task_btf();
 	__u32 cpu_id = bpf_get_smp_processor_id();
 	enum context level = CONTEXT_TASK, context;
-	int lock_flags = spinning_for(ip);
+	int kind = spinning_for(ip);
 	struct cpu_state *cpu;
 	long size;
 
 	look_for_restart(task);
-	if ((lock_flags < 0 && !tracks_holders()) || READ_ONCE(control.phase) != PHASE_ON)
+	if ((kind < 0 && !tracks_holders()) || READ_ONCE(control.phase) != PHASE_ON)
 		return;
 	cpu = array_at(&cpus, cpu_id);
 	if (!cpu)
@@ -85,22 +85,21 @@ static __always_inline void take_sample(void *ctx, __u64 ip)
 	if (settings.kernel.hardirq_shift)
 		level = interrupted_context(cpu, task);
 	if (tracks_holders() && settings.kernel.hardirq_shift)
-		note_pinned(has_preemption_off(cpu, task) && lock_flags < 0 &&
+		note_pinned(has_preemption_off(cpu, task) && kind < 0 &&
 					    !is_covered(cpu, level, task->pid) ?
 				    locker_id(task->pid, cpu_id, level) :
 				    0,
 			    level != CONTEXT_TASK);
 	context = work_context(task, level);
-	if (lock_flags < 0 || is_covered(cpu, level, task->pid) ||
-	    !type_and_cpu_are_wanted(lock_flags & LOCK_FLAGS, cpu_id) ||
-	    !cgroup_is_wanted(context) || !task_is_target(task) ||
-	    (settings.filter_tasks && context != CONTEXT_TASK))
+	if (kind < 0 || is_covered(cpu, level, task->pid) ||
+	    !type_and_cpu_are_wanted(kind, cpu_id) || !cgroup_is_wanted(context) ||
+	    !task_is_target(task) || (settings.filter_tasks && context != CONTEXT_TASK))
 		return;
 
 	if (keeps_budget() && context == CONTEXT_TASK)
 		budget_add(bpf_get_current_task(), BUDGET_SAMPLED, 1, 0);
 	size = bpf_get_stack(ctx, cpu->sample.frames, settings.frames_most * sizeof(__u64), 0);
-	if (!sample_add(&cpu->sample, size < 0 ? 0 : (__u64)size / sizeof(__u64), lock_flags,
+	if (!sample_add(&cpu->sample, size < 0 ? 0 : (__u64)size / sizeof(__u64), kind,
 			user_stack_alone(USER_HOOK_SAMPLE, context)))
 		count(cpu, COUNT_NO_SAMPLE_SLOT, 1);
 }

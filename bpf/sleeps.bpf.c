@@ -51,7 +51,7 @@ TIMED_HOOK(lockstat_wake, "sched_waking")
 		return;
 	state->sleep->woken = bpf_ktime_get_ns();
 	state->sleep->has_signal = has_signal_pending(task);
-	is_of_user = !is_other_wait(state->sleep->verdict);
+	is_of_user = !is_other_wait(state->sleep->info);
 	/* A timeout or the end of I/O comes in an interrupt, of whichever task is there. */
 	state->sleep->has_no_waker = current_level() != CONTEXT_TASK ||
 				     (is_of_user ? !is_waker(waker, state->sleep->word.signature) :

@@ -32,12 +32,12 @@ static __always_inline void describe_other_wait(struct task_record *record,
 	__builtin_memset(&record->other, 0, sizeof(record->other));
 	if (!record->nr_frames || !may_be_other_wait(task, state))
 		return;
-	wait->verdict.word = classify_frames((void *)record->frames, record->nr_frames);
+	wait->info.word = classify_frames((void *)record->frames, record->nr_frames);
 	examine_other_wait(wait, task, address, state, (__u64)saved_sp(task));
-	record->other.verdict = wait->verdict;
-	if (wait->verdict.class != SLEEP_LOCK)
+	record->other.info = wait->info;
+	if (wait->info.class != SLEEP_LOCK)
 		return;
-	describe_sleep_object(&record->other.facts, &wait->object, wait->verdict.target, address);
+	describe_sleep_object(&record->other.facts, &wait->object, wait->info.target, address);
 	record->other.owner.id = wait->owner_id;
 	if (!wait->owner)
 		return;

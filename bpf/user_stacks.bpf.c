@@ -18,7 +18,7 @@ static __always_inline int keep_last_stack(void)
 			 user_memory(bpf_get_current_task());
 
 	keep_user_stack(task->pid | KEPT_ON_LEAVING,
-			is_wanted ? add_user_stack(NO_STACK, USER_HOOK_LEAVE) : NO_STACK);
+			is_wanted ? add_user_stack(NO_STACK, 0, USER_HOOK_LEAVE) : NO_STACK);
 	return 0;
 }
 

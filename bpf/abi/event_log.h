@@ -75,8 +75,9 @@ struct logged_source {
 
 /* A struct stack_entry, with room for its frames. */
 struct logged_frames {
-	__u16 nr_frames, user_status;
-	__u32 other_part;
+	__u8 nr_frames, user_status;
+	__u16 signature;
+	__u32 kernel_part;
 	__u64 frames[MAX_FRAMES];
 };
 
@@ -98,7 +99,7 @@ struct logged_row {
 
 struct logged_stack {
 	__u64 id;
-	struct verdict verdict; /* only if the hooks have given it */
+	struct sleep_info info; /* only if the hooks have given it */
 	struct logged_frames stack;
 };
 
@@ -126,14 +127,16 @@ struct logged_cell {
 };
 
 struct logged_slow_wait {
-	__u64 total, start, failed;
+	__u64 total, start;
+	__u32 failed, user_stack;
 	struct row_entry row;
 	struct lock_facts facts;
 	struct logged_frames stack;
 };
 
 struct logged_sample {
-	__u64 count, type;
+	__u64 count;
+	__u32 type, user_stack;
 	struct logged_frames stack;
 };
 

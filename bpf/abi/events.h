@@ -17,18 +17,6 @@
 #define LOCK_MUTEX  0x20
 #define LOCK_FLAGS  0x3f
 
-/*
- * Not the kernel's, but for the waits of sleeps.h. A user lock has this alone, or with a mutex's, a
- * reader's or a writer's flags.
- */
-#define LOCK_SLEEP 0x40
-#define LOCK_OTHER 0x80
-
-/* The kernel's other waits are numbered from 1, in bits that say nothing of spinning or reading. */
-#define OTHER_WAIT_FLAGS(n) (LOCK_SLEEP | LOCK_OTHER | (n) << 2)
-#define UNCLASSIFIED_FLAGS  OTHER_WAIT_FLAGS(0)
-#define NR_WAIT_FLAGS	    256
-
 /* Each context can interrupt those before it. */
 enum context {
 	CONTEXT_TASK,
@@ -56,7 +44,7 @@ static inline __u8 lock_flags_of(__u32 flags)
 }
 
 /* Whether the waiter keeps its CPU for the whole wait: a spinlock or an rwlock. */
-static inline bool lock_spins(__u8 lock_flags)
+static inline bool lock_spins(__u32 flags)
 {
-	return lock_flags & LOCK_SPIN;
+	return lock_flags_of(flags) & LOCK_SPIN;
 }

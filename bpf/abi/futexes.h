@@ -18,6 +18,7 @@ enum futex_signature {
 	CALL_POLL = 1 << 12,   /* no futex: PostgreSQL waits for its heavyweight locks in epoll */
 	CALL_COMPAT = 1 << 13, /* any futex call of a 32-bit program */
 	CALL_SLEEP = 1 << 14,  /* only in user space: any other call that sleeps */
+	CALL_WAKE = 1 << 15,   /* stands alone: the call wakes a waiter */
 
 	EXPECTS_2 = 1 << 4,
 	EXPECTS_3 = 1 << 5,
@@ -34,13 +35,10 @@ enum futex_signature {
 #define ANY_VALUE \
 	(EXPECTS_2 | EXPECTS_3 | EXPECTS_BUSY | EXPECTS_WAITERS | EXPECTS_NEGATIVE | EXPECTS_OTHER)
 
-/* Such a stack has no kernel part. In its place is this bit and the signature, which is 0 for a wake-up. */
-#define FUTEX_STACK (1U << 30)
-
 struct futex_word {
 	__u64 address;
 	__u32 signature;
-	__u32 event; /* what the program says that it waits for; see struct verdict */
+	__u32 event; /* what the program says that it waits for; see struct sleep_info */
 };
 
 #define NR_FUTEX_WORDS 6

@@ -28,6 +28,14 @@ enum wait_kind {
 	WAIT_VMA,
 	WAIT_SYSV_SEM,
 	WAIT_RCU,
+	NR_LOCK_TYPES,
+
+	/* Sleeps that are not known to be for a lock. No option or format has them as types. */
+	WAIT_KERNEL_SLEEP = NR_LOCK_TYPES,
+	WAIT_FUTEX_SLEEP,
 	NR_WAIT_KINDS,
-	WAIT_UNCLASSIFIED = NR_WAIT_KINDS, /* only in the hooks' rows */
 };
+
+/* A set of kinds is a 64-bit word. */
+#define MAX_WAIT_KINDS	    64
+#define WAIT_KIND_BIT(kind) (1ULL << (kind) % MAX_WAIT_KINDS)

@@ -52,7 +52,7 @@ struct holder_settings {
 	bool sites, cgroups;
 	bool has_release;     /* the contended_release tracepoint */
 	__u8 mmap_success_at; /* argument index in mmap_lock_acquire_returned; 0 for none */
-	__u16 owner_offsets[LOCK_FLAGS + 1]; /* by lock_flags_of() */
+	__u16 owner_offsets[MAX_WAIT_KINDS];
 };
 
 /* Offsets in the kernel's structures. User space looks them up, so it can say which is missing. */
@@ -76,6 +76,13 @@ struct delay {
 	__u64 lock, ns;
 };
 
+/* Each is a set of WAIT_KIND_BIT()s. */
+struct kind_sets {
+	__u64 wanted;
+	__u64 reading;	   /* such waiters are admitted together */
+	__u64 user, other; /* the two groups of sleeps */
+};
+
 /* Read-only once loaded, so the verifier removes the code of disabled features. */
 struct settings {
 	struct kernel_facts kernel;
@@ -97,7 +104,7 @@ struct settings {
 
 	bool filter_tasks, filter_cpus, filter_types_or_cpus;
 	__u32 nr_locks, nr_cgroups;
-	__u64 wanted_flags; /* a bit for each value of lock_flags_of() that is reported */
+	struct kind_sets kinds;
 	__u64 min_wait;
 	struct address_range locks[MAX_FILTERS];
 	__u64 cgroups[MAX_FILTERS];
@@ -111,8 +118,8 @@ struct settings {
 
 	__u32 fault, fault_after, fault_count;
 
-	__u8 kinds[NR_WAIT_FLAGS];	 /* enum wait_kind, by a wait's flags */
-	__u8 short_buckets[SHORT_WAITS]; /* bucket_of(), as a table */
+	__u8 kinds_by_flags[LOCK_FLAGS + 1]; /* of a begin event */
+	__u8 short_buckets[SHORT_WAITS];     /* bucket_of(), as a table */
 };
 
 static __always_inline bool traces_sleeps(const volatile struct settings *settings)
@@ -126,12 +133,12 @@ enum phase {
 	PHASE_CLOSING, /* open waits may end, but new ones are ignored */
 };
 
-/* A function that spins without a tracepoint, and the flags that its begin event would have. */
+/* A function that spins without a tracepoint, and the kind of wait that this is. */
 #define MAX_SPIN_FUNCTIONS 16
 
 struct spin_function {
 	struct address_range range;
-	__u32 lock_flags;
+	__u32 kind;
 };
 
 /* Written by user space while the hooks run, and only read by them. */
@@ -215,16 +222,21 @@ enum counter {
 #define NO_STACK 0
 
 struct stack_entry {
-	__u16 nr_frames;
-	__u16 user_status; /* enum user_status */
-	__u32 other_part;  /* a user stack's kernel part; in a slow wait or a sample, the reverse */
-	__u64 frames[];	   /* capacity: settings.frames_most, or settings.user.nr_frames */
+	__u8 nr_frames;
+	__u8 user_status; /* enum user_status */
+
+	/* Only for user frames. They have at most one of these: */
+	__u16 signature;   /* of the futex call that they make */
+	__u32 kernel_part; /* the id of the stack that has the frames in the kernel */
+
+	__u64 frames[]; /* capacity: settings.frames_most, or settings.user.nr_frames */
 };
 
 #define NR_SAMPLE_SLOTS 1024
 
 struct sample_entry {
-	__u64 hash, count, type;
+	__u64 hash, count;
+	__u32 type, user_stack;
 	struct stack_entry stack;
 };
 
@@ -269,8 +281,10 @@ struct row_entry {
 /* One of the slowest waits. */
 struct slow_entry {
 	__u64 total; /* 0 while the slot is free */
-	__u64 start, failed;
-	struct row_entry row;
+	__u64 start;
+	__u32 failed;
+	__u32 user_stack;     /* the id of the frames that follow @stack */
+	struct row_entry row; /* its stack is set only for a sleep, which has no other */
 	struct lock_facts facts;
 	struct stack_entry stack;
 };
@@ -425,7 +439,7 @@ struct task_record {
 	__u8 is_kernel_thread;
 	struct thread_times times; /* only with a budget */
 	struct {
-		struct verdict verdict; /* 0 if the task is in none of the kernel's other waits */
+		struct sleep_info info; /* 0 if the task is in none of the kernel's other waits */
 		struct lock_facts facts;
 		struct task_name owner; /* only its id, if it is gone */
 		bool is_owner_alone;	/* in its process */

@@ -15,6 +15,7 @@
 
 #include "bpf/abi/barrier.h"
 #include "bpf/abi/events.h"
+#include "bpf/abi/kinds.h"
 
 #ifndef __always_inline
 #define __always_inline inline __attribute__((always_inline))
@@ -28,7 +29,7 @@ struct wait {
 	__u64 overlap_spin; /* the part of that while both were spinning */
 	__u32 row;	    /* set by the caller */
 	__u32 tid;
-	__u8 lock_flags;
+	__u8 kind; /* enum wait_kind */
 	__u8 spinning;
 	__u8 ignored;  /* filtered out, and kept only to match its end event */
 	__u8 context;  /* set by the caller */
@@ -52,6 +53,12 @@ struct span {
 
 /* A queued rwlock is a 4-byte count and then its spinlock. */
 #define RWLOCK_SPINLOCK_OFFSET 4
+
+/* Like lock_spins(). Only a mutex's waiter has phases. */
+static __always_inline bool wait_spins(const struct wait *wait)
+{
+	return wait->spinning && wait->kind != WAIT_MUTEX;
+}
 
 static __always_inline bool waiter_is_idle(const struct waiter *waiter)
 {
@@ -98,7 +105,7 @@ static __always_inline struct wait *waiter_continued(struct waiter *waiter, __u6
 {
 	struct wait *wait = &waiter->outer;
 
-	if (!(flags & LOCK_MUTEX) || wait->lock != lock || wait->lock_flags != LOCK_MUTEX)
+	if (!(flags & LOCK_MUTEX) || wait->lock != lock || wait->kind != WAIT_MUTEX)
 		return 0;
 	if (flags & LOCK_SPIN)
 		return !wait->spinning && queued ? wait : 0;
@@ -128,17 +135,20 @@ static __always_inline void wait_discount_delay(struct wait *wait, __u64 run_del
 		wait->spin -= run_delay;
 }
 
-/* Frees a slot for a new wait and returns it. Adds the number of dropped waits to @lost. */
-static __always_inline struct wait *waiter_make_room(struct waiter *waiter, __u64 lock,
-						     __u8 lock_flags, __u32 *lost)
+/* Frees a slot for a new wait of that @kind, and returns it. Adds the number of dropped waits to @lost. */
+static __always_inline struct wait *waiter_make_room(struct waiter *waiter, __u64 lock, __u8 kind,
+						     __u32 *lost)
 {
+	struct wait *wait = &waiter->inner;
+
 	*lost += wait_drop(&waiter->inner);
-	if (lock_flags == LOCK_RT)
-		return &waiter->inner;
-	if (lock_flags == LOCK_SPIN && waiter->outer.lock + RWLOCK_SPINLOCK_OFFSET == lock)
-		return &waiter->inner;
-	*lost += wait_drop(&waiter->outer);
-	return &waiter->outer;
+	if (kind != WAIT_RT_MUTEX &&
+	    (kind != WAIT_SPINLOCK || waiter->outer.lock + RWLOCK_SPINLOCK_OFFSET != lock)) {
+		wait = &waiter->outer;
+		*lost += wait_drop(wait);
+	}
+	wait->kind = kind;
+	return wait;
 }
 
 /* The release pairs with the acquire in is_still_open(), in user/capture/waits/open_waits.c. */
@@ -146,7 +156,6 @@ static __always_inline void wait_publish(struct wait *wait, __u64 lock, __u32 fl
 					 bool ignored)
 {
 	wait->tid = tid;
-	wait->lock_flags = lock_flags_of(flags);
 	wait->spinning = flags & LOCK_SPIN;
 	wait->ignored = ignored;
 	store_release(&wait->lock, lock);

@@ -43,16 +43,16 @@ enum sleep_target {
 };
 
 /* What the sleeps on a stack are. One word, so that it cannot tear. */
-struct verdict {
+struct sleep_info {
 	union {
 		struct {
 			__u8 class;
-			__u8 lock_flags;
+			__u8 kind; /* enum wait_kind */
 			__u8 traits;
 			__u8 rule; /* for user space */
 			union {
 				__u32 event_at; /* a pointer to the event lies so far past the program's code; or 0 */
-				__u32 target; /* with LOCK_OTHER: an enum sleep_target */
+				__u32 target; /* for a sleep in the kernel: an enum sleep_target */
 			};
 		};
 		__u64 word;
@@ -62,10 +62,10 @@ struct verdict {
 #define MAX_SLEEP_FUNCTIONS 64
 #define SLEEP_FRAMES	    10 /* the innermost, in which such a function is looked for */
 
-/* The first of these that is among the frames gives the verdict. */
+/* The first of these that is among the frames gives the class. */
 struct sleep_function {
 	__u64 start, end;
-	struct verdict verdict;
+	struct sleep_info info;
 };
 
 /* Offsets in the kernel's structures, some of which are in a module. */
@@ -88,7 +88,7 @@ struct sleep_object {
 
 /* One of the kernel's other waits, as it is found. */
 struct other_wait {
-	struct verdict verdict;
+	struct sleep_info info;
 	struct sleep_object object;
 	__u64 owner;	/* the address of that task, or 0 */
 	__u32 owner_id; /* in the initial pid namespace; set even if the task is gone */
@@ -100,7 +100,7 @@ struct sleep {
 		struct futex_word word;
 		struct sleep_object object;
 	};
-	struct verdict verdict;	      /* as it was at the start */
+	struct sleep_info info;	      /* as it was at the start */
 	__u64 run_delay;	      /* when it fell asleep */
 	__u64 woken, resumed;	      /* 0 until then */
 	__u64 first_runtime, runtime; /* the task's CPU time when it first and last resumed */

@@ -4,7 +4,7 @@
 
 #include "bpf/budget/slots.h"
 #include "bpf/common/filter.h"
-#include "bpf/sleeps/verdicts.h"
+#include "bpf/sleeps/infos.h"
 #include "bpf/waits/task_states.h"
 
 /* How long the cgroup that limits its CPU time, or any above that, has been throttled, over all CPUs. */
@@ -38,7 +38,7 @@ static __always_inline void add_open_sleep(struct thread_times *times,
 {
 	const struct sleep *sleep = state->sleep;
 	__u64 start = state->waiter.outer.start, end = sleep->resumed ?: times->time;
-	__u32 part = budget_part_of(present_verdict(sleep));
+	__u32 part = budget_part_of(present_info(sleep));
 
 	if (!state->waiter.outer.lock || part == BUDGET_IDLE || part >= BUDGET_THREADS ||
 	    start > end)

@@ -119,15 +119,20 @@ __noinline int budget_end_lock_wait(const struct span *span, bool is_last)
 	return 0;
 }
 
-static __always_inline enum budget_value budget_part_of(struct verdict verdict)
+static __always_inline enum budget_value budget_part_of(struct sleep_info info)
 {
-	if (verdict.class == SLEEP_LOCK)
-		return verdict.lock_flags & LOCK_OTHER ? BUDGET_OTHER_WAITS : BUDGET_USER_LOCKS;
-	if (verdict.class == SLEEP_IO)
+	bool is_in_kernel = kind_is_in(info.kind, settings.kinds.other);
+
+	switch (info.class) {
+	case SLEEP_LOCK:
+		return is_in_kernel ? BUDGET_OTHER_WAITS : BUDGET_USER_LOCKS;
+	case SLEEP_UNCLASSIFIED:
+		return is_in_kernel ? BUDGET_UNCLASSIFIED : BUDGET_UNSEEN;
+	case SLEEP_IO:
 		return BUDGET_IO;
-	if (verdict.lock_flags & LOCK_OTHER)
-		return BUDGET_UNCLASSIFIED;
-	return verdict.class == SLEEP_UNCLASSIFIED ? BUDGET_UNSEEN : BUDGET_IDLE;
+	default:
+		return BUDGET_IDLE;
+	}
 }
 
 /* @runnable is the part of a wait that was spent on the run queue. */
@@ -163,12 +168,12 @@ __noinline int budget_add_pending(__u64 task, __u32 stack, __u64 time, __u64 run
 }
 
 static __always_inline void budget_add_sleep(__u64 task, const struct sleep *sleep,
-					     struct verdict verdict, __u64 time, __u64 runnable)
+					     struct sleep_info info, __u64 time, __u64 runnable)
 {
-	if (verdict.class == SLEEP_PENDING)
+	if (info.class == SLEEP_PENDING)
 		budget_add_pending(task, sleep->stack, time, runnable);
 	else
-		budget_add(task, budget_part_of(verdict), time, runnable);
+		budget_add(task, budget_part_of(info), time, runnable);
 }
 
 /* The scheduler is about to count this sleep as time on the run queue. Notes when the true part begins. */

@@ -83,9 +83,9 @@ static __always_inline bool cpu_is_wanted(__u32 cpu)
 	return !settings.filter_cpus || (settings.cpus[cpu % MAX_CPUS / 64] >> (cpu % 64) & 1);
 }
 
-static __always_inline bool type_and_cpu_are_wanted(__u8 lock_flags, __u32 cpu)
+static __always_inline bool type_and_cpu_are_wanted(__u8 kind, __u32 cpu)
 {
-	return (settings.wanted_flags >> lock_flags & 1) && cpu_is_wanted(cpu);
+	return kind_is_in(kind, settings.kinds.wanted) && cpu_is_wanted(cpu);
 }
 
 static __always_inline bool cgroup_is_wanted(enum context context)

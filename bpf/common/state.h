@@ -29,9 +29,21 @@ static __always_inline void *array_at(void *map, __u32 index)
 	return bpf_map_lookup_elem(map, &index);
 }
 
-static __always_inline __u8 wait_kind_of(__u32 lock_flags)
+static __always_inline __u8 wait_kind_of(__u32 flags)
 {
-	return settings.kinds[lock_flags % sizeof(settings.kinds)];
+	return settings.kinds_by_flags[flags & LOCK_FLAGS];
+}
+
+static __always_inline bool kind_is_in(__u32 kind, __u64 set)
+{
+	return set >> kind % MAX_WAIT_KINDS & 1;
+}
+
+/* Whether no lock tracepoint shows such a wait; see bpf/abi/sleeps.h. */
+static __always_inline bool is_sleep(__u32 kind)
+{
+	return traces_sleeps(&settings) &&
+	       kind_is_in(kind, settings.kinds.user | settings.kinds.other);
 }
 
 static __always_inline bool tracks_holders(void)

@@ -7,7 +7,7 @@
 
 #define NR_EVENT_PROGRAMS 16
 
-/* Learned from verdicts: a hash of a program's file in the upper half, and its event_at in the lower. */
+/* Learned from classes: a hash of a program's file in the upper half, and its event_at in the lower. */
 __u64 event_programs[NR_EVENT_PROGRAMS] __line_aligned;
 
 static __always_inline __u64 hash_program(__u64 mm)

@@ -168,11 +168,11 @@ static __always_inline void note_release(void *ctx, enum stack_writer writer, __
 	if (waiter) {
 		release.woken = waiter->tid;
 		release.woken_since = waiter->start;
-		release.wakes_reader = waiter->lock_flags & LOCK_READER;
+		release.wakes_reader = kind_is_in(waiter->kind, settings.kinds.reading);
 	}
 	plan_release(watch, &release);
 	if (settings.holders.sites && release.needs_stack)
-		stack = is_of_user ? futex_stack(0, USER_HOOK_RELEASE + writer) :
+		stack = is_of_user ? futex_stack(CALL_WAKE, USER_HOOK_RELEASE + writer) :
 				     release_stack(ctx, writer, release.level);
 	if (release.needs_event || release.sample.since)
 		emit_release(watch, &release, stack);

@@ -134,10 +134,11 @@ __noinline int check_still_held(__u32 tid, __u64 hint, __u64 now)
 	struct holder_event *event;
 
 	if ((hint & OWNER_FIELD_BITS) == OWNER_FIELD_MUTEX)
-		check.lock_flags = LOCK_MUTEX;
+		check.kind = WAIT_MUTEX;
+	else if ((hint & OWNER_FIELD_BITS) == OWNER_FIELD_RWSEM)
+		check.kind = WAIT_RWSEM_WRITE;
 	else
-		check.lock_flags =
-			(hint & OWNER_FIELD_BITS) == OWNER_FIELD_RWSEM ? LOCK_WRITER : LOCK_RT;
+		check.kind = WAIT_RT_MUTEX;
 	if (!watch || nr_waiters(watch) <= 0 || observe_owner(&check))
 		return 0;
 	forget_held(held_by(tid), check.lock);
@@ -167,7 +168,7 @@ static __always_inline void note_switch_out(__u64 *ctx, struct task_struct *task
 	held->arrived = 0;
 	if (settings.user.nr_frames && !is_runnable && held->sleeps_to_keep) {
 		held->sleeps_to_keep--;
-		keep_user_stack(task->pid, add_user_stack(NO_STACK, USER_HOOK_SWITCH));
+		keep_user_stack(task->pid, add_user_stack(NO_STACK, 0, USER_HOOK_SWITCH));
 	}
 	for (int i = 0; i < MAX_HELD_LOCKS; i++)
 		if (held->locks[i] & OWNER_FIELD_BITS)
@@ -196,7 +197,7 @@ static __always_inline void note_switch_in(void *ctx, struct task_struct *task, 
 	if (held->slept)
 		stack = sleeper_stack(task, WRITER_SWITCH);
 	if (settings.user.nr_frames && stack) {
-		stack = add_kept_stack(stack, task->pid, held->left ?: now);
+		stack = add_kept_stack(stack, 0, task->pid, held->left ?: now);
 		held->sleeps_to_keep = SLEEPS_TO_KEEP;
 	}
 	emit_state(argument(ctx, 2), &named, STATE_RUNNING, STATE_RUNNABLE, stack);

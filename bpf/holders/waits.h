@@ -25,14 +25,15 @@ struct begin {
 	__u32 locker;
 	__u32 owner; /* 0 if unknown */
 	__u8 owner_state;
-	__u8 lock_flags, flags;
-	bool is_first;	/* of its wait: a mutex has another at each change of phase */
-	bool may_sleep; /* in this phase */
+	__u8 kind, flags;
+	bool is_first;		   /* of its wait: a mutex has another at each change of phase */
+	bool may_sleep;		   /* in this phase */
+	bool is_for_sleeping_lock; /* one with a lock tracepoint */
 };
 
 static __always_inline void note_owner(struct begin *begin, __u32 tid, __u64 task)
 {
-	note_held(tid, begin->lock, begin->lock_flags);
+	note_held(tid, begin->lock, begin->kind);
 	emit_names(tid, task, begin->now);
 	begin->owner = tid;
 	begin->owner_state = state_of(task);
@@ -46,9 +47,9 @@ __noinline int observe_owner(struct begin *begin)
 
 	if (!begin)
 		return true;
-	offset = settings.holders.owner_offsets[begin->lock_flags & LOCK_FLAGS];
+	offset = settings.holders.owner_offsets[begin->kind % MAX_WAIT_KINDS];
 	word = offset == NO_OWNER_FIELD ? 0 : peek(begin->lock + offset);
-	if ((begin->lock_flags == LOCK_READER || begin->lock_flags == LOCK_WRITER) &&
+	if ((begin->kind == WAIT_RWSEM_READ || begin->kind == WAIT_RWSEM_WRITE) &&
 	    (word & READER_OWNED))
 		begin->flags |= BEGIN_READ_HELD;
 	task = word & ~(__u64)OWNER_FLAGS;
@@ -114,7 +115,7 @@ static __always_inline void emit_begin(struct wait *wait, const struct begin *be
 	wait->tracking |= WAIT_ANNOUNCED;
 	event->lock = begin->lock;
 	event->start = begin->is_first ? 0 : wait->start;
-	event->type = wait_kind_of(begin->lock_flags);
+	event->type = begin->kind;
 	event->flags = begin->flags;
 	event->other = begin->owner;
 	event->row = wait->row; /* set by now only for a user lock */
@@ -131,9 +132,8 @@ __noinline int track_begin(struct wait *wait, struct begin *begin)
 		return 0;
 	begin->now = bpf_ktime_get_ns();
 	if (!watch_is_taken(watch, begin->now) || is_sampled(watch, begin->lock))
-		watch->type = wait_kind_of(begin->lock_flags);
-	/* The caller has done this for a user lock. */
-	if (!lock_spins(begin->lock_flags) && !(begin->lock_flags & LOCK_SLEEP)) {
+		watch->type = begin->kind;
+	if (begin->is_for_sleeping_lock) {
 		struct held_locks_hint *held = held_by(begin->locker);
 
 		note_running(held, begin->locker, begin->now);
@@ -169,12 +169,13 @@ static __always_inline void note_begin(struct wait *wait, __u64 lock, __u32 flag
 {
 	struct begin begin = { .lock = lock,
 			       .locker = locker,
-			       .lock_flags = lock_flags_of(flags),
+			       .kind = wait->kind,
+			       .is_for_sleeping_lock = !lock_spins(flags),
 			       .flags = is_nested ? END_NESTED : 0,
 			       .is_first = true,
 			       .may_sleep = !(flags & LOCK_SPIN) };
 
-	if (is_wanted || !lock_spins(begin.lock_flags))
+	if (is_wanted || begin.is_for_sleeping_lock)
 		track_begin(wait, &begin);
 	else
 		wait->tracking = 0;
@@ -184,7 +185,8 @@ static __always_inline void note_phase(struct wait *wait, __u32 flags)
 {
 	track_begin(wait, &(struct begin){ .lock = wait->lock,
 					   .locker = wait->tid,
-					   .lock_flags = wait->lock_flags,
+					   .kind = wait->kind,
+					   .is_for_sleeping_lock = true,
 					   .may_sleep = !(flags & LOCK_SPIN) });
 }
 
@@ -228,7 +230,7 @@ static __always_inline void emit_end(const struct wait *wait, const struct end *
 	event->start = wait->start;
 	event->overlap = wait->overlap;
 	event->row = row;
-	event->type = wait_kind_of(wait->lock_flags);
+	event->type = wait->kind;
 	event->stack = end->stack;
 	event->flags = end->flags | (wait->nested ? END_NESTED : 0);
 	event->period_shift = shift;
@@ -258,13 +260,13 @@ __noinline int track_end(const struct wait *wait, struct end *end)
 		__sync_fetch_and_add(&watch->waiters, -1);
 	else if (nr_waiters(watch) <= 0)
 		return 0;
-	if (!lock_spins(wait->lock_flags)) {
+	if (!wait_spins(wait)) {
 		if (!(end->flags & END_FAILED) && nr_waiters(watch) > 0)
-			note_held(end->locker, end->lock, wait->lock_flags);
-		if (settings.holders.mmap_success_at && wait->lock_flags != LOCK_MUTEX)
+			note_held(end->locker, end->lock, wait->kind);
+		if (settings.holders.mmap_success_at && wait->kind != WAIT_MUTEX)
 			count_mmap_wait(wait, end);
 	}
-	if (!(wait->tracking & WAIT_ANNOUNCED) && !(wait->lock_flags & LOCK_SLEEP))
+	if (!(wait->tracking & WAIT_ANNOUNCED) && !is_sleep(wait->kind))
 		emit_names(end->locker, bpf_get_current_task(), end->now);
 
 	shift = wait->tracking & WAIT_SAMPLED ? period_shift() : 0;

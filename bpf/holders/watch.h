@@ -32,7 +32,7 @@ static __always_inline __u32 period_shift(void)
 }
 
 /* From now on, the task's changes of state are events while @lock is waited for. */
-__noinline int note_held(__u32 tid, __u64 lock, __u32 lock_flags)
+__noinline int note_held(__u32 tid, __u64 lock, __u32 kind)
 {
 	enum owner_field field = OWNER_FIELD_NONE;
 	struct held_locks_hint *held = held_by(tid);
@@ -42,11 +42,11 @@ __noinline int note_held(__u32 tid, __u64 lock, __u32 lock_flags)
 	for (int i = 0; i < MAX_HELD_LOCKS; i++)
 		if (hinted_lock(held->locks[i]) == lock)
 			return 0;
-	if (lock_flags == LOCK_MUTEX)
+	if (kind == WAIT_MUTEX)
 		field = OWNER_FIELD_MUTEX;
-	else if (lock_flags == LOCK_READER || lock_flags == LOCK_WRITER)
+	else if (kind == WAIT_RWSEM_READ || kind == WAIT_RWSEM_WRITE)
 		field = OWNER_FIELD_RWSEM;
-	else if (lock_flags == LOCK_RT)
+	else if (kind == WAIT_RT_MUTEX)
 		field = OWNER_FIELD_RT_MUTEX;
 	for (int i = 0; i < MAX_HELD_LOCKS; i++) {
 		if (i == MAX_HELD_LOCKS - 1 || !held->locks[i] ||

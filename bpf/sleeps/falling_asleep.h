@@ -33,25 +33,25 @@ static __always_inline bool has_only_retried(const struct task_state *state, boo
 }
 
 /* Whether the open sleep of the current task goes on. @found is NULL if the task is only preempted. */
-__noinline int is_retry(const struct falling_asleep *found, __u32 stack, __u64 verdict_word)
+__noinline int is_retry(const struct falling_asleep *found, __u32 stack, __u64 info_word)
 {
 	const struct task_state *state = sleeping_task(bpf_get_current_task_btf()->pid);
-	const struct verdict verdict = { .word = verdict_word };
+	const struct sleep_info info = { .word = info_word };
 	const struct sleep *sleep;
 	__u32 traits;
 
 	if (!state || !state->sleep->resumed)
 		return false;
 	sleep = state->sleep;
-	traits = present_verdict(sleep).traits;
+	traits = present_info(sleep).traits;
 	if (!has_only_retried(state, traits & SLEEP_RETRIES))
 		return false;
 	if (!found)
 		return true;
-	if ((verdict.class != SLEEP_LOCK && verdict.class != SLEEP_PENDING) ||
-	    is_other_wait(verdict) != is_other_wait(sleep->verdict))
+	if ((info.class != SLEEP_LOCK && info.class != SLEEP_PENDING) ||
+	    is_other_wait(info) != is_other_wait(sleep->info))
 		return false;
-	if (is_other_wait(verdict))
+	if (is_other_wait(info))
 		return other_lock_id(&found->other) == state->waiter.outer.lock;
 	/* A thread's own word serves all its locks, and its idling. */
 	if ((traits & SLEEP_ON_OWN_WORD) && !(traits & SLEEP_RETRIES) && stack != sleep->stack)
@@ -73,10 +73,10 @@ static __always_inline bool is_selected(struct task_struct *task)
 }
 
 /* Reads the call, and gives its stack and what is known of that. */
-static __always_inline struct verdict
+static __always_inline struct sleep_info
 examine_call(struct futex_call *call, struct task_struct *task, __u32 kind, __u32 *stack)
 {
-	struct verdict verdict;
+	struct sleep_info info;
 
 	read_futex_call(call, task, kind);
 	if (!(call->word.signature & IS_PRIVATE) || kind == CALL_POLL)
@@ -84,18 +84,18 @@ examine_call(struct futex_call *call, struct task_struct *task, __u32 kind, __u3
 	/* A backend polls for each message of its client, which is not worth a stack. */
 	if (kind == CALL_POLL && call->word.event &&
 	    EVENT_CLASS(call->word.event) != EVENT_CLASS_LOCK)
-		return (struct verdict){ .class = SLEEP_IGNORED };
+		return (struct sleep_info){ .class = SLEEP_IGNORED };
 	if (may_store_owner(call))
 		read_owner(call);
 	*stack = futex_stack(call->word.signature, USER_HOOK_SWITCH);
-	verdict = verdict_of(*stack);
-	if (verdict.class == SLEEP_PENDING)
+	info = sleep_info_of(*stack);
+	if (info.class == SLEEP_PENDING)
 		WRITE_IF_CHANGED(pending_stacks[*stack % NR_PENDING_STACKS], *stack);
-	if (verdict.event_at && !call->word.event) {
-		learn_event_offset(verdict.event_at);
+	if (info.event_at && !call->word.event) {
+		learn_event_offset(info.event_at);
 		call->word.event = read_event();
 	}
-	return verdict;
+	return info;
 }
 
 /* Of a stack that has just been taken, and whose frames are in the table. */
@@ -106,33 +106,34 @@ __noinline __u64 classify_stack(__u32 stack)
 
 	if (!entry)
 		return UNCLASSIFIED_IN_KERNEL.word;
-	if (verdict_of(stack).class == SLEEP_PENDING)
-		set_verdict(stack, (struct verdict){ .word = classify_frames((void *)entry->frames,
-									     entry->nr_frames) });
-	return verdict_of(stack).word;
+	if (sleep_info_of(stack).class == SLEEP_PENDING)
+		set_sleep_info(stack,
+			       (struct sleep_info){ .word = classify_frames((void *)entry->frames,
+									    entry->nr_frames) });
+	return sleep_info_of(stack).word;
 }
 
 /* Likewise, for a sleep in the kernel. */
-static __always_inline struct verdict examine_kernel_sleep(void *ctx, struct falling_asleep *found,
-							   __u32 task_state, __u32 *stack)
+static __always_inline struct sleep_info
+examine_kernel_sleep(void *ctx, struct falling_asleep *found, __u32 task_state, __u32 *stack)
 {
 	struct cpu_state *cpu = array_at(&cpus, bpf_get_smp_processor_id());
 	struct other_wait *wait = &found->other;
 
 	if (!cpu)
-		return (struct verdict){ .class = SLEEP_IGNORED };
+		return (struct sleep_info){ .class = SLEEP_IGNORED };
 	found->unwinding.extra_frames = settings.frames_most;
 	found->unwinding.dispatcher = SWITCH_DISPATCHER;
 	*stack = stack_capture(ctx, cpu, &found->unwinding, CONTEXT_TASK,
 			       as_scalar(ctx, &found->scalar));
-	wait->verdict.word = classify_stack(*stack);
+	wait->info.word = classify_stack(*stack);
 	examine_other_wait(wait, bpf_get_current_task_btf(), bpf_get_current_task(), task_state,
 			   found->scalar);
-	if (wait->verdict.class == SLEEP_LOCK || wait->verdict.class == SLEEP_UNCLASSIFIED) {
+	if (wait->info.class == SLEEP_LOCK || wait->info.class == SLEEP_UNCLASSIFIED) {
 		*stack = with_user_stack(*stack, USER_HOOK_SWITCH, CONTEXT_TASK);
-		set_verdict(*stack, wait->verdict);
+		set_sleep_info(*stack, wait->info);
 	}
-	return wait->verdict;
+	return wait->info;
 }
 
 /* @task_state is 0 if it was preempted. A sleep on a kernel lock or a page within a futex call is not interruptible. */
@@ -145,24 +146,24 @@ static __always_inline void note_sleep(void *ctx, struct task_struct *task, __u3
 	__u32 kind = found && settings.user_locks && (task_state & TASK_INTERRUPTIBLE) ?
 			     futex_wait_of(task) :
 			     0;
-	struct verdict verdict = { .class = SLEEP_IGNORED };
+	struct sleep_info info = { .class = SLEEP_IGNORED };
 	const struct task_state *state;
 	__u32 stack = NO_STACK;
 
 	if (found && kind) {
-		verdict = examine_call(&found->call, task, kind, &stack);
+		info = examine_call(&found->call, task, kind, &stack);
 	} else if (found && settings.other_waits && may_be_other_wait(task, task_state)) {
 		if (!waiting_task(CONTEXT_TASK, task->pid))
-			verdict = examine_kernel_sleep(ctx, found, task_state, &stack);
+			info = examine_kernel_sleep(ctx, found, task_state, &stack);
 	} else if (found && keeps_budget() && is_in_iowait(task)) {
-		verdict = (struct verdict){ .class = SLEEP_IO, .lock_flags = UNCLASSIFIED_FLAGS };
+		info = (struct sleep_info){ .class = SLEEP_IO, .kind = WAIT_KERNEL_SLEEP };
 	}
 	state = sleeping_task(task->pid);
-	if (state && ((task_state && !found) || !is_retry(found, stack, verdict.word)))
+	if (state && ((task_state && !found) || !is_retry(found, stack, info.word)))
 		end_own_sleep(state);
-	if (keeps_budget() && (verdict.traits & SLEEP_ON_CONDITION))
+	if (keeps_budget() && (info.traits & SLEEP_ON_CONDITION))
 		turns_note_sleep(stack);
-	if (found && verdict.class != SLEEP_IGNORED &&
-	    (verdict.class != SLEEP_IO || keeps_budget()) && may_open_sleep(task))
-		open_sleep(found, stack, verdict.word);
+	if (found && info.class != SLEEP_IGNORED && (info.class != SLEEP_IO || keeps_budget()) &&
+	    may_open_sleep(task))
+		open_sleep(found, stack, info.word);
 }

@@ -86,7 +86,7 @@ static __always_inline void find_folio(struct other_wait *wait, __u64 queue)
 	bool is_of_file = mapping && !(mapping & MAPPING_IS_ANON);
 
 	if ((__u32)peek(queue + sizeof(void *)) || !(peek(folio) & settings.other.uptodate))
-		wait->verdict.class = SLEEP_IO;
+		wait->info.class = SLEEP_IO;
 	wait->object.address = is_of_file ? peek_field(mapping, struct address_space, host) : 0;
 	wait->object.detail = is_of_file ? peek(folio + settings.other.folio_index) : folio;
 }
@@ -98,7 +98,7 @@ static __always_inline void set_journal(struct other_wait *wait, __u64 journal)
 
 	if ((__u32)peek_field(committer, struct task_struct, comm) != JBD2_COMM)
 		return;
-	wait->object = (struct sleep_object){ journal, wait->verdict.target == ON_JOURNAL_HANDLES };
+	wait->object = (struct sleep_object){ journal, wait->info.target == ON_JOURNAL_HANDLES };
 	wait->owner = wait->object.detail ? 0 : committer;
 	wait->owner_id = wait->owner ? peek_field(committer, struct task_struct, pid) : 0;
 }
@@ -111,7 +111,7 @@ static __always_inline __u64 journal_of_buffer(__u64 buffer)
 		    settings.other.transaction_journal);
 }
 
-/* Fills in what follows the verdict, and may change that. @sp is below the sleeper's frames. */
+/* Fills in what follows the class, and may change that. @sp is below the sleeper's frames. */
 __noinline int find_sleep_object(struct other_wait *wait, __u64 task, __u64 sp)
 {
 	const volatile struct other_settings *at = &settings.other;
@@ -119,20 +119,20 @@ __noinline int find_sleep_object(struct other_wait *wait, __u64 task, __u64 sp)
 
 	if (!settings.other_waits || !wait)
 		return 0;
-	*wait = (struct other_wait){ wait->verdict };
-	if (wait->verdict.target == ON_ADDRESS_SPACE)
+	*wait = (struct other_wait){ wait->info };
+	if (wait->info.target == ON_ADDRESS_SPACE)
 		wait->object.address = peek_field(task, struct task_struct, mm);
-	if (wait->verdict.target == ON_SEMAPHORE_SET)
+	if (wait->info.target == ON_SEMAPHORE_SET)
 		wait->object.detail =
 			(__u32)peek(peek_field(task, struct task_struct, stack) +
 				    settings.kernel.stack_top + FIRST_WORD * sizeof(__u64));
-	if (wait->verdict.target == ON_NOTHING || wait->verdict.target >= ON_ADDRESS_SPACE)
+	if (wait->info.target == ON_NOTHING || wait->info.target >= ON_ADDRESS_SPACE)
 		return 0;
 	entry = find_queue_entry(task, sp);
 	if (!entry)
 		return 0;
 	bit = entry - at->bit_entry;
-	switch (wait->verdict.target) {
+	switch (wait->info.target) {
 	case ON_FOLIO:
 		find_folio(wait, entry - at->folio_entry);
 		break;
@@ -232,10 +232,10 @@ __noinline __u64 other_lock_id(const struct other_wait *wait)
 	if (!wait)
 		return 0;
 	address = wait->object.address;
-	hash = hash_mix(hash_mix(address, wait->object.detail), wait->verdict.lock_flags);
-	if (wait->verdict.target == ON_FOLIO || wait->verdict.target == ON_FILE_LOCK)
+	hash = hash_mix(hash_mix(address, wait->object.detail), wait->info.kind);
+	if (wait->info.target == ON_FOLIO || wait->info.target == ON_FILE_LOCK)
 		hash = hash_mix(hash, hash_inode(address));
-	if (wait->verdict.target == ON_SOCKET)
+	if (wait->info.target == ON_SOCKET)
 		hash = hash_mix(hash, (__u32)peek(address + settings.other.socket_peer_port));
 	return (hash >> 8 | 1) << 3;
 }

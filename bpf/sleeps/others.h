@@ -7,10 +7,10 @@
 #define TASK_UNINTERRUPTIBLE 0x2
 #define TASK_NOLOAD	     0x400
 
-#define UNCLASSIFIED_IN_KERNEL                               \
-	((struct verdict){ .class = SLEEP_UNCLASSIFIED,      \
-			   .lock_flags = UNCLASSIFIED_FLAGS, \
-			   .traits = SLEEP_MAY_BE_IO })
+#define UNCLASSIFIED_IN_KERNEL                             \
+	((struct sleep_info){ .class = SLEEP_UNCLASSIFIED, \
+			      .kind = WAIT_KERNEL_SLEEP,   \
+			      .traits = SLEEP_MAY_BE_IO })
 
 struct innermost_frames {
 	__u64 frames[SLEEP_FRAMES];
@@ -40,7 +40,7 @@ static __always_inline bool may_be_other_wait(struct task_struct *task, __u32 st
 
 struct frame_search {
 	const struct innermost_frames *stack;
-	__u64 nr, verdict;
+	__u64 nr, info;
 };
 
 static long try_sleep_function(__u32 i, struct frame_search *search)
@@ -50,14 +50,14 @@ static long try_sleep_function(__u32 i, struct frame_search *search)
 
 	for (__u32 j = 0; j < SLEEP_FRAMES && j < search->nr; j++) {
 		if (search->stack->frames[j] - start < size) {
-			search->verdict = function->verdict.word;
+			search->info = function->info.word;
 			return 1;
 		}
 	}
 	return !size;
 }
 
-/* Returns the word of a verdict. */
+/* Returns the word of a class. */
 __noinline __u64 classify_frames(const struct innermost_frames *stack, __u32 nr)
 {
 	struct frame_search search;
@@ -66,27 +66,27 @@ __noinline __u64 classify_frames(const struct innermost_frames *stack, __u32 nr)
 		return 0;
 	search = (struct frame_search){ stack, nr, UNCLASSIFIED_IN_KERNEL.word };
 	bpf_loop(MAX_SLEEP_FUNCTIONS, try_sleep_function, &search, 0);
-	return search.verdict;
+	return search.info;
 }
 
 /* Work is handed to a kernel thread so that nobody else has to wait for a grace period. */
-static __always_inline bool is_idling(struct verdict verdict, struct task_struct *task, __u32 state)
+static __always_inline bool is_idling(struct sleep_info info, struct task_struct *task, __u32 state)
 {
-	return (verdict.class == SLEEP_UNCLASSIFIED && !(state & TASK_UNINTERRUPTIBLE)) ||
-	       ((verdict.traits & SLEEP_HAS_NO_HOLDER) && !task->mm);
+	return (info.class == SLEEP_UNCLASSIFIED && !(state & TASK_UNINTERRUPTIBLE)) ||
+	       ((info.traits & SLEEP_HAS_NO_HOLDER) && !task->mm);
 }
 
-/* Completes @wait, whose verdict is so far that of its stack. */
+/* Completes @wait, whose class is so far that of its stack. */
 static __always_inline void examine_other_wait(struct other_wait *wait, struct task_struct *task,
 					       __u64 address, __u32 state, __u64 sp)
 {
 	/* The set's id is in another register. */
-	if (wait->verdict.target == ON_SEMAPHORE_SET && is_compat_call(task))
-		wait->verdict.target = ON_NOTHING;
-	if ((wait->verdict.traits & SLEEP_MAY_BE_IO) && is_in_iowait(task))
-		wait->verdict.class = SLEEP_IO;
-	else if (is_idling(wait->verdict, task, state))
-		wait->verdict.class = SLEEP_IGNORED;
+	if (wait->info.target == ON_SEMAPHORE_SET && is_compat_call(task))
+		wait->info.target = ON_NOTHING;
+	if ((wait->info.traits & SLEEP_MAY_BE_IO) && is_in_iowait(task))
+		wait->info.class = SLEEP_IO;
+	else if (is_idling(wait->info, task, state))
+		wait->info.class = SLEEP_IGNORED;
 	else
 		find_sleep_object(wait, address, sp);
 }

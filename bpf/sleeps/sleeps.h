@@ -7,22 +7,28 @@
 #include "bpf/futexes/owners.h"
 #include "bpf/holders/waits.h"
 #include "bpf/sleeps/objects.h"
-#include "bpf/sleeps/verdicts.h"
+#include "bpf/sleeps/infos.h"
 #include "bpf/waits/slowest.h"
 #include "bpf/waits/sums.h"
 
 ARRAY_MAP(falling_asleep, struct falling_asleep); /* for each CPU */
 
-static __always_inline bool is_other_wait(struct verdict verdict)
+static __always_inline bool is_other_wait(struct sleep_info info)
 {
-	return settings.other_waits && (verdict.lock_flags & LOCK_OTHER);
+	return settings.other_waits && kind_is_in(info.kind, settings.kinds.other);
+}
+
+/* A futex sleep is traced as a wait for a lock until it is classified. */
+static __always_inline __u8 kind_of_sleep(struct sleep_info info)
+{
+	return info.class == SLEEP_PENDING ? WAIT_USER_LOCK : info.kind;
 }
 
 static __always_inline void describe_lock(struct lock_facts *facts, __u64 task,
 					  const struct sleep *sleep)
 {
-	if (is_other_wait(sleep->verdict))
-		describe_sleep_object(facts, &sleep->object, sleep->verdict.target, task);
+	if (is_other_wait(sleep->info))
+		describe_sleep_object(facts, &sleep->object, sleep->info.target, task);
 	else
 		describe_user_lock(facts, task, &sleep->word);
 }
@@ -37,33 +43,35 @@ static __always_inline void offer_sleep(struct cpu_state *cpu, struct task_state
 		entry->failed = failed;
 		slowest_describe(entry, &state->waiter.outer, 0, task);
 		describe_lock(&entry->facts, task, state->sleep);
-		entry->stack = (struct stack_entry){ .other_part = state->sleep->stack };
+		entry->row.stack = state->sleep->stack;
+		entry->user_stack = NO_STACK;
+		entry->stack.nr_frames = 0;
 	}
 	slowest_end(cpu, was_adding);
 }
 
-static __always_inline bool has_failed(const struct sleep *sleep, struct verdict verdict)
+static __always_inline bool has_failed(const struct sleep *sleep, struct sleep_info info)
 {
 	if (!sleep->has_no_waker)
 		return false;
-	if (sleep->has_signal && !is_other_wait(verdict))
+	if (sleep->has_signal && !is_other_wait(info))
 		return true;
-	return sleep->may_fail && !(verdict.traits & SLEEP_RETRIES);
+	return sleep->may_fail && !(info.traits & SLEEP_RETRIES);
 }
 
 static __always_inline bool add_sleep(struct cpu_state *cpu, struct task_state *state, __u64 task,
 				      struct end *end)
 {
-	const struct verdict verdict = present_verdict(state->sleep);
+	const struct sleep_info info = present_info(state->sleep);
 	const struct wait *wait = &state->waiter.outer;
 	const struct span span = { end->now - wait->start };
 
 	if (keeps_budget())
-		budget_add_sleep(task, state->sleep, verdict, span.total, 0);
-	if (verdict.class == SLEEP_IO)
+		budget_add_sleep(task, state->sleep, info, span.total, 0);
+	if (info.class == SLEEP_IO)
 		return false;
 	cpu->counters[COUNT_ENDS]++;
-	if (has_failed(state->sleep, verdict))
+	if (has_failed(state->sleep, info))
 		end->flags = END_FAILED;
 	if (span.total < settings.min_wait) {
 		cpu->counters[COUNT_SHORT]++;
@@ -71,8 +79,7 @@ static __always_inline bool add_sleep(struct cpu_state *cpu, struct task_state *
 	}
 	sums_add(cpu, wait->row, &span, end->flags);
 	/* User space drops one that is pending and turns out to be no wait for a lock. */
-	if (settings.nr_slowest &&
-	    (verdict.class == SLEEP_LOCK || verdict.class == SLEEP_PENDING) &&
+	if (settings.nr_slowest && (info.class == SLEEP_LOCK || info.class == SLEEP_PENDING) &&
 	    may_be_slowest(span.total))
 		offer_sleep(cpu, state, task, span.total, end->flags);
 	return true;
@@ -95,8 +102,8 @@ __noinline int end_sleep(__u64 task, __u64 time)
 	wait_close(wait);
 	if (time < wait->start) {
 		count(cpu,
-		      present_verdict(state->sleep).class == SLEEP_LOCK ? COUNT_LOST_END :
-									  COUNT_LOST_SLEEP_END,
+		      present_info(state->sleep).class == SLEEP_LOCK ? COUNT_LOST_END :
+								       COUNT_LOST_SLEEP_END,
 		      1);
 		end.now = bpf_ktime_get_ns();
 		end.flags = END_FAILED;
@@ -121,13 +128,13 @@ static __always_inline void end_own_sleep(const struct task_state *state)
 }
 
 /* The task that the lock names as its owner, or 0. */
-static __always_inline __u64 stated_owner(struct falling_asleep *found, struct verdict verdict)
+static __always_inline __u64 stated_owner(struct falling_asleep *found, struct sleep_info info)
 {
-	if (is_other_wait(verdict))
+	if (is_other_wait(info))
 		return found->other.owner;
-	if (verdict.class == SLEEP_LOCK && !(verdict.traits & SLEEP_STORES_OWNER))
+	if (info.class == SLEEP_LOCK && !(info.traits & SLEEP_STORES_OWNER))
 		found->call.owner = 0;
-	if (verdict.traits & SLEEP_ON_GIL)
+	if (info.traits & SLEEP_ON_GIL)
 		read_gil_owner(&found->call);
 	return found->call.owner;
 }
@@ -137,7 +144,7 @@ static __always_inline void track_sleep(struct wait *wait, __u64 owner, __u64 lo
 	struct begin begin = { .lock = lock,
 			       .now = bpf_ktime_get_ns(),
 			       .locker = wait->tid,
-			       .lock_flags = wait->lock_flags,
+			       .kind = wait->kind,
 			       .is_first = is_first,
 			       .may_sleep = true };
 	__u32 tid = owner ? peek_field(owner, struct task_struct, pid) : 0;
@@ -153,13 +160,13 @@ static __always_inline void track_sleep(struct wait *wait, __u64 owner, __u64 lo
 static __always_inline __u32 find_sleeps_row(const struct sleep *sleep, __u64 lock)
 {
 	struct wait_key key = { lock, sleep->stack, bpf_get_smp_processor_id(),
-				LOCK_SLEEP | sleep->verdict.lock_flags, CONTEXT_TASK };
+				kind_of_sleep(sleep->info), CONTEXT_TASK };
 	struct lock_facts *facts;
 	__u32 row;
 
-	if (!is_other_wait(sleep->verdict) &&
-	    (sleep->verdict.class == SLEEP_UNCLASSIFIED ||
-	     (sleep->verdict.traits & SLEEP_ON_OWN_WORD) || sleep->word.event))
+	if (!is_other_wait(sleep->info) &&
+	    (sleep->info.class == SLEEP_UNCLASSIFIED || (sleep->info.traits & SLEEP_ON_OWN_WORD) ||
+	     sleep->word.event))
 		key.lock = sleep->word.event;
 	row = row_find(&key, bpf_get_current_task_btf());
 	facts = row != OVERFLOW_ROW && is_keyed_by_lock(&key) ? array_at(&lock_facts, row) : NULL;
@@ -171,7 +178,7 @@ static __always_inline __u32 find_sleeps_row(const struct sleep *sleep, __u64 lo
 /* Returns the lock's id. */
 static __always_inline __u64 identify_lock(struct sleep *sleep, const struct falling_asleep *found)
 {
-	if (is_other_wait(sleep->verdict)) {
+	if (is_other_wait(sleep->info)) {
 		sleep->object = found->other.object;
 		sleep->may_fail = bpf_get_current_task_btf()->__state & TASK_INTERRUPTIBLE;
 		return other_lock_id(&found->other);
@@ -182,12 +189,12 @@ static __always_inline __u64 identify_lock(struct sleep *sleep, const struct fal
 }
 
 /* Begins the current task's wait, or goes on with the one that a timeout or a signal has interrupted. */
-__noinline int open_sleep(struct falling_asleep *found, __u32 stack, __u64 verdict_word)
+__noinline int open_sleep(struct falling_asleep *found, __u32 stack, __u64 info_word)
 {
 	struct cpu_state *cpu = array_at(&cpus, bpf_get_smp_processor_id());
 	struct task_struct *task = bpf_get_current_task_btf();
 	__u32 id = sleeper_id(task->pid, settings.nr_task_slots);
-	const struct verdict verdict = { .word = verdict_word };
+	const struct sleep_info info = { .word = info_word };
 	struct task_state *state;
 	struct wait *wait;
 	bool is_first;
@@ -197,27 +204,27 @@ __noinline int open_sleep(struct falling_asleep *found, __u32 stack, __u64 verdi
 		return 0;
 	state = task_state_claim(id);
 	if (!state) {
-		count(cpu, verdict.class == SLEEP_LOCK ? COUNT_NO_TASK : COUNT_LOST_SLEEP, 1);
+		count(cpu, info.class == SLEEP_LOCK ? COUNT_NO_TASK : COUNT_LOST_SLEEP, 1);
 		return 0;
 	}
 	wait = &state->waiter.outer;
 	lock = wait->lock;
 	is_first = !lock;
 	if (is_first) {
-		state->sleep->verdict = verdict;
+		state->sleep->info = info;
 		state->sleep->stack = stack;
 		state->sleep->first_runtime = 0;
 		lock = identify_lock(state->sleep, found);
 		*wait = (struct wait){ .row = NO_ROW_YET,
 				       .tid = task->pid,
-				       .lock_flags = LOCK_SLEEP | verdict.lock_flags,
-				       .ignored = verdict.class == SLEEP_IO,
+				       .kind = kind_of_sleep(info),
+				       .ignored = info.class == SLEEP_IO,
 				       .cpu = bpf_get_smp_processor_id() };
 		if (!wait->ignored)
 			wait->row = find_sleeps_row(state->sleep, lock);
 	}
 	/* The overflow row has no stack, so an idle sleep in it could not be reclassified later. */
-	if (wait->row == OVERFLOW_ROW && verdict.class != SLEEP_LOCK) {
+	if (wait->row == OVERFLOW_ROW && info.class != SLEEP_LOCK) {
 		count(cpu, COUNT_LOST_SLEEP, 1);
 		task_state_release(state, id);
 		return 0;
@@ -226,9 +233,9 @@ __noinline int open_sleep(struct falling_asleep *found, __u32 stack, __u64 verdi
 	state->sleep->woken = state->sleep->resumed = state->sleep->has_no_waker = 0;
 	if (settings.kernel.pid_level)
 		task_state_note_address(id);
-	if (tracks_holders() && (verdict.class == SLEEP_LOCK || verdict.class == SLEEP_PENDING) &&
-	    !(verdict.traits & SLEEP_HAS_NO_HOLDER))
-		track_sleep(wait, stated_owner(found, verdict), lock, is_first);
+	if (tracks_holders() && (info.class == SLEEP_LOCK || info.class == SLEEP_PENDING) &&
+	    !(info.traits & SLEEP_HAS_NO_HOLDER))
+		track_sleep(wait, stated_owner(found, info), lock, is_first);
 	if (is_first) {
 		wait->start = bpf_ktime_get_ns();
 		/* Pairs with the acquire in is_still_open(), in user/capture/waits/open_waits.c. */
@@ -238,29 +245,29 @@ __noinline int open_sleep(struct falling_asleep *found, __u32 stack, __u64 verdi
 }
 
 /* Whether the task may go straight back to sleep: it has not been woken by a release of its lock. */
-static __always_inline bool may_retry(const struct sleep *sleep, struct verdict verdict)
+static __always_inline bool may_retry(const struct sleep *sleep, struct sleep_info info)
 {
-	return verdict.class == SLEEP_LOCK && sleep->has_no_waker &&
-	       (!is_other_wait(verdict) || sleep->may_fail);
+	return info.class == SLEEP_LOCK && sleep->has_no_waker &&
+	       (!is_other_wait(info) || sleep->may_fail);
 }
 
 /* @address is that of the task that is about to run, as a scalar. Returns whether it was in a wait. */
 static __always_inline bool note_resumption(struct task_state *state, __u64 address)
 {
 	struct sleep *sleep = state->sleep;
-	const struct verdict verdict = present_verdict(sleep);
+	const struct sleep_info info = present_info(sleep);
 
 	if (sleep->resumed)
 		return false;
 	if (keeps_budget())
-		budget_add_sleep(address, sleep, verdict, 0,
+		budget_add_sleep(address, sleep, info, 0,
 				 runnable_time(address) - sleep->run_delay);
-	if (may_retry(sleep, verdict)) {
+	if (may_retry(sleep, info)) {
 		sleep->resumed = bpf_ktime_get_ns();
 		sleep->runtime = peek_field(address, struct task_struct, se.sum_exec_runtime);
 		sleep->first_runtime = sleep->first_runtime ?: sleep->runtime;
 	} else {
 		end_sleep(address, bpf_ktime_get_ns());
 	}
-	return budget_part_of(verdict) < NR_BUDGET_WAITS;
+	return budget_part_of(info) < NR_BUDGET_WAITS;
 }

@@ -15,6 +15,11 @@
 
 ARRAY_MAP(kept_stacks, struct kept_stack);
 
+static __always_inline __u64 hash_user_stack(__u64 of_frames, __u32 kernel_part, __u32 signature)
+{
+	return hash_mix(of_frames, (__u64)signature << 32 | kernel_part);
+}
+
 /* Tasks can share a slot, so the id and its task are stored and read as one word. */
 static __always_inline void keep_user_stack(__u32 tid, __u32 id)
 {
@@ -26,8 +31,8 @@ static __always_inline void keep_user_stack(__u32 tid, __u32 id)
 	}
 }
 
-/* Returns @kernel_part with the user stack that was kept for @tid no earlier than @since, if any. */
-__noinline int add_kept_stack(__u32 kernel_part, __u32 tid, __u64 since)
+/* Like add_user_stack(), for the user stack that was kept for @tid no earlier than @since. */
+__noinline int add_kept_stack(__u32 kernel_part, __u32 signature, __u32 tid, __u64 since)
 {
 	const struct kept_stack *kept = array_at(&kept_stacks, tid % NR_KEPT_STACKS);
 	__u64 word = kept ? READ_ONCE(kept->tid_and_id) : 0, hash;
@@ -38,9 +43,9 @@ __noinline int add_kept_stack(__u32 kernel_part, __u32 tid, __u64 since)
 	    kept->time < since ||
 	    (settings.reuses_ids && bpf_ktime_get_ns() - kept->time > KEPT_STACK_LIFETIME))
 		return kernel_part;
-	if (!kernel_part)
+	if (!kernel_part && !signature)
 		return (__u32)word;
-	hash = hash_mix(hash_mix(LINK_SEED, (__u32)word), kernel_part);
+	hash = hash_user_stack(hash_mix(LINK_SEED, (__u32)word), kernel_part, signature);
 	id = stack_find(hash);
 	if (id)
 		return id;
@@ -48,7 +53,10 @@ __noinline int add_kept_stack(__u32 kernel_part, __u32 tid, __u64 since)
 	entry = array_at(&stacks, id);
 	if (!id || !entry)
 		return kernel_part;
-	*entry = (struct stack_entry){ 1, USER_LINK, kernel_part };
+	*entry = (struct stack_entry){ .nr_frames = 1,
+				       .user_status = USER_LINK,
+				       .signature = signature,
+				       .kernel_part = kernel_part };
 	entry->frames[0] = (__u32)word;
 	index_insert(hash, INDEX_STACK | id);
 	return id;

@@ -6,6 +6,7 @@
 #include "bpf/user_stacks/copy.h"
 #include "bpf/user_stacks/kept.h"
 #include "bpf/user_stacks/read.h"
+#include "bpf/abi/futexes.h"
 
 #define USER_SEED 0x5553455255534552ULL
 
@@ -116,9 +117,9 @@ static __always_inline void count_lost_user_stack(void)
 		count(cpu, COUNT_NO_USER_STACK, 1);
 }
 
-/* Returns the id of the unwinder's stack, on top of @kernel_part. */
+/* Returns the id of the unwinder's stack, on top of @kernel_part or with @signature. */
 static __always_inline __u32 store_user_stack(struct user_unwinder *unwinder, __u32 index,
-					      __u32 kernel_part)
+					      __u32 kernel_part, __u32 signature)
 {
 	struct stack_entry *entry;
 	__u64 hash, nr;
@@ -132,7 +133,7 @@ static __always_inline __u32 store_user_stack(struct user_unwinder *unwinder, __
 	}
 	/* The rest of a pending stack is unknown, so it is like no other. */
 	unwinder->hash = hash_mix(unwinder->hash, copy < 0 ? unwinder->status : bpf_ktime_get_ns());
-	hash = hash_mix(unwinder->hash, kernel_part);
+	hash = hash_user_stack(unwinder->hash, kernel_part, signature);
 	id = stack_find(hash);
 	if (id && copy < 0)
 		return id;
@@ -144,7 +145,10 @@ static __always_inline __u32 store_user_stack(struct user_unwinder *unwinder, __
 	nr = unwinder->nr_frames;
 	barrier_var(nr);
 	if (entry && nr <= settings.user.nr_frames) {
-		*entry = (struct stack_entry){ nr, unwinder->status, kernel_part };
+		*entry = (struct stack_entry){ .nr_frames = nr,
+					       .user_status = unwinder->status,
+					       .signature = signature,
+					       .kernel_part = kernel_part };
 		bpf_probe_read_kernel(entry->frames, nr * sizeof(__u64), unwinder->frames);
 		index_insert(hash, INDEX_STACK | id);
 	}
@@ -156,9 +160,9 @@ static __always_inline __u32 store_user_stack(struct user_unwinder *unwinder, __
 
 /*
  * Returns the id of the current task's user stack on top of the kernel stack @kernel_part, or else
- * @kernel_part itself. Call it only in task context.
+ * @kernel_part itself. A futex call has a @signature instead. Call it only in task context.
  */
-__noinline int add_user_stack(__u32 kernel_part, __u32 hook)
+__noinline int add_user_stack(__u32 kernel_part, __u32 signature, __u32 hook)
 {
 	__u32 index = bpf_get_smp_processor_id() * NR_USER_HOOKS + hook, id;
 	struct user_unwinder *unwinder = array_at(&user_unwinders, index);
@@ -168,13 +172,16 @@ __noinline int add_user_stack(__u32 kernel_part, __u32 hook)
 		return kernel_part;
 	mm = user_memory(task);
 	if (!mm)
-		return add_kept_stack(kernel_part, bpf_get_current_pid_tgid() | KEPT_ON_LEAVING, 0);
+		return add_kept_stack(kernel_part, signature,
+				      bpf_get_current_pid_tgid() | KEPT_ON_LEAVING, 0);
 	read_user_regs(&unwinder->regs, (__u64)bpf_get_current_task_btf()->stack);
 	key = hash_mix(unwinder->regs.pc, (HAS_LINK_REGISTER ? unwinder->regs.lr : 0) ^ mm);
 	key = hash_mix(key,
 		       bpf_jiffies64() >> MEMO_JIFFIES_SHIFT ^ bpf_get_current_pid_tgid() >> 32) |
 	      1;
-	id = is_last_stack(unwinder, key) ? stack_find(hash_mix(unwinder->hash, kernel_part)) : 0;
+	id = is_last_stack(unwinder, key) ?
+		     stack_find(hash_user_stack(unwinder->hash, kernel_part, signature)) :
+		     0;
 	if (id)
 		return id;
 
@@ -193,28 +200,27 @@ __noinline int add_user_stack(__u32 kernel_part, __u32 hook)
 					!unwinder->used_other_register ?
 				key :
 				0;
-	return store_user_stack(unwinder, index, kernel_part) ?: kernel_part;
+	return store_user_stack(unwinder, index, kernel_part, signature) ?: kernel_part;
 }
 
 static __always_inline __u32 with_user_stack(__u32 kernel_part, enum user_hook hook,
 					     enum context context)
 {
 	return settings.user.nr_frames && kernel_part && context == CONTEXT_TASK ?
-		       add_user_stack(kernel_part, hook) :
+		       add_user_stack(kernel_part, 0, hook) :
 		       kernel_part;
 }
 
 /* For a wait or a sample that stores its own kernel stack. */
 static __always_inline __u32 user_stack_alone(enum user_hook hook, enum context context)
 {
-	return settings.user.nr_frames && context == CONTEXT_TASK ? add_user_stack(NO_STACK, hook) :
-								    NO_STACK;
+	return settings.user.nr_frames && context == CONTEXT_TASK ?
+		       add_user_stack(NO_STACK, 0, hook) :
+		       NO_STACK;
 }
 
 /* The stack of the current task's futex call. */
 static __always_inline __u32 futex_stack(__u32 signature, enum user_hook hook)
 {
-	__u32 id = add_user_stack(FUTEX_STACK | signature, hook);
-
-	return id & FUTEX_STACK ? NO_STACK : id;
+	return add_user_stack(NO_STACK, signature, hook);
 }

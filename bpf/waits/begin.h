@@ -57,9 +57,9 @@ static __always_inline void check_cpu(struct cpu_state *cpu, __u32 first)
  * The cheap way to filter out a wait. A spinlock or rwlock waiter stays on its CPU, so one per-CPU
  * word can tell the end hook to return early. A task that spins on a mutex can migrate.
  */
-static __always_inline bool skip_wait(struct cpu_state *cpu, __u64 lock, __u8 lock_flags)
+static __always_inline bool skip_wait(struct cpu_state *cpu, __u64 lock, __u32 flags)
 {
-	if (!lock_spins(lock_flags) || cpu->skipped_lock)
+	if (!lock_spins(flags) || cpu->skipped_lock)
 		return false;
 	cpu->skipped_lock = lock;
 	return true;
@@ -94,16 +94,16 @@ static __always_inline struct task_state *claim_task(const struct site *site, __
 }
 
 static __always_inline bool is_nested(const struct site *site, const struct waiter *waiter,
-				      const struct wait *wait, __u8 lock_flags)
+				      const struct wait *wait, __u32 flags)
 {
 	return (wait == &waiter->inner && waiter->outer.lock) ||
-	       (lock_spins(lock_flags) && waiting_task(site->level, site->tid));
+	       (lock_spins(flags) && waiting_task(site->level, site->tid));
 }
 
 static __always_inline int begin_wait(__u64 *ctx)
 {
 	__u32 flags = ctx[1], lost = 0;
-	__u8 lock_flags = lock_flags_of(flags);
+	__u8 kind = wait_kind_of(flags);
 	bool wanted;
 	struct waiter *waiter;
 	struct wait *wait;
@@ -111,15 +111,15 @@ static __always_inline int begin_wait(__u64 *ctx)
 
 	if (!site_find_cpu(&site, HOOK_BEGIN))
 		return 0;
-	wanted = !settings.filter_types_or_cpus || type_and_cpu_are_wanted(lock_flags, site.cpu_id);
-	if (!wanted && !tracks_holders() && skip_wait(site.cpu, ctx[0], lock_flags))
+	wanted = !settings.filter_types_or_cpus || type_and_cpu_are_wanted(kind, site.cpu_id);
+	if (!wanted && !tracks_holders() && skip_wait(site.cpu, ctx[0], flags))
 		return 0;
-	if (!site_init(&site, ctx, lock_spins(lock_flags)) || fault_is_due(FAULT_DROP_BEGIN))
+	if (!site_init(&site, ctx, lock_spins(flags)) || fault_is_due(FAULT_DROP_BEGIN))
 		return 0;
 	wanted = wanted && site.selected && READ_ONCE(control.phase) == PHASE_ON &&
 		 cgroup_is_wanted(site.context);
 
-	if (lock_spins(lock_flags)) {
+	if (lock_spins(flags)) {
 		site.cpu->began[site.level % NR_CONTEXTS] = true;
 		waiter = site_cpu_waiter(&site);
 	} else {
@@ -137,7 +137,7 @@ static __always_inline int begin_wait(__u64 *ctx)
 			if (wait) {
 				if (settings.min_wait && needs_row_now(flags) && !wait->ignored &&
 				    wait->row == NO_ROW_YET)
-					wait->row = find_row(ctx, &site, wait, lock_flags);
+					wait->row = find_row(ctx, &site, wait);
 				if (tracks_holders())
 					note_phase(wait, flags);
 				wait_change_phase(wait, wait->ignored ? 0 : bpf_ktime_get_ns());
@@ -147,10 +147,10 @@ static __always_inline int begin_wait(__u64 *ctx)
 		}
 	}
 
-	wait = waiter_make_room(waiter, site.lock, lock_flags, &lost);
+	wait = waiter_make_room(waiter, site.lock, kind, &lost);
 	count(site.cpu, COUNT_LOST_END, lost);
 	if (wanted || tracks_holders())
-		wait->nested = is_nested(&site, waiter, wait, lock_flags);
+		wait->nested = is_nested(&site, waiter, wait, flags);
 	if (tracks_holders())
 		note_begin(wait, site.lock, flags, site_locker(&site), wanted, wait->nested);
 	if (!wanted) {
@@ -158,15 +158,15 @@ static __always_inline int begin_wait(__u64 *ctx)
 		return 0;
 	}
 	/* Before 6.9 the tracepoint fires for every write lock, even with no other writer. */
-	if (unlikely(lock_flags == (LOCK_PERCPU | LOCK_WRITER)))
+	if (unlikely(kind == WAIT_PERCPU_WRITE))
 		count(site.cpu, COUNT_SOLE_WRITER,
 		      !(__u32)peek_field(site.lock, struct percpu_rw_semaphore, block));
-	check_cpu(site.cpu, lock_spins(lock_flags) ? site.level + 1 : CONTEXT_TASK);
-	if (keeps_budget() && !lock_spins(lock_flags) && !wait->nested)
+	check_cpu(site.cpu, lock_spins(flags) ? site.level + 1 : CONTEXT_TASK);
+	if (keeps_budget() && !lock_spins(flags) && !wait->nested)
 		budget_begin_lock_wait();
 	wait->cpu = site.cpu_id;
 	wait->context = site.context;
-	wait->row = needs_row_now(flags) ? find_row(ctx, &site, wait, lock_flags) : NO_ROW_YET;
+	wait->row = needs_row_now(flags) ? find_row(ctx, &site, wait) : NO_ROW_YET;
 	wait_open(wait, site.lock, flags, site.tid, bpf_ktime_get_ns());
 	if (flags == (LOCK_MUTEX | LOCK_SPIN))
 		wait_note_delay(wait, task_run_delay(site.task));

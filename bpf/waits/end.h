@@ -71,7 +71,7 @@ static __always_inline bool finish(__u64 *ctx, const struct site *site, struct w
 		return false;
 	}
 	if (keeps_budget() && wait->context == CONTEXT_TASK)
-		budget_end_lock_wait(&span, !lock_spins(wait->lock_flags) && !wait->nested);
+		budget_end_lock_wait(&span, !wait_spins(wait) && !wait->nested);
 	if (settings.min_wait) {
 		if (span.total < settings.min_wait) {
 			site->cpu->counters[COUNT_SHORT]++;
@@ -79,7 +79,7 @@ static __always_inline bool finish(__u64 *ctx, const struct site *site, struct w
 		}
 		/* Begin and end fire in the same function, so they have the same callers. */
 		if (wait->row == NO_ROW_YET)
-			wait->row = find_row(ctx, site, wait, wait->lock_flags);
+			wait->row = find_row(ctx, site, wait);
 	}
 	sums_add(site->cpu, wait->row, &span, (int)ctx[1]);
 	if (unlikely(wait->nested))
@@ -140,7 +140,7 @@ static __always_inline int end_wait(__u64 *ctx)
 	count(site.cpu, COUNT_LOST_END, lost);
 
 	wait_close(wait);
-	if (wait->lock_flags == LOCK_MUTEX)
+	if (wait->kind == WAIT_MUTEX)
 		wait_discount_delay(wait, task_run_delay(site.task));
 	if (!wait->ignored || tracks_holders())
 		now = bpf_ktime_get_ns();
@@ -148,7 +148,7 @@ static __always_inline int end_wait(__u64 *ctx)
 	if (tracks_holders())
 		emit_acquisition(ctx, &site, wait, now, reported);
 	if (settings.nr_delays && !wait->ignored && !(int)ctx[1])
-		inject_delay(site.lock, wait->lock_flags);
+		inject_delay(site.lock, wait->kind);
 	if (state)
 		task_state_release(state, site.tid);
 	return 0;

@@ -18,7 +18,7 @@ struct wait_key {
 	__u64 lock;
 	__u32 stack;
 	__u16 cpu;
-	__u8 lock_flags, context;
+	__u8 kind, context;
 };
 
 static __always_inline bool keyed_by(__u32 parts)
@@ -29,13 +29,12 @@ static __always_inline bool keyed_by(__u32 parts)
 /* A sleep's lock in a chain gets its name from a row. */
 static __always_inline bool is_keyed_by_lock(const struct wait_key *wait)
 {
-	return keyed_by(PART_LOCK) ||
-	       (traces_sleeps(&settings) && tracks_holders() && (wait->lock_flags & LOCK_SLEEP));
+	return keyed_by(PART_LOCK) || (tracks_holders() && is_sleep(wait->kind));
 }
 
 static __always_inline __u64 hash_path(__u64 seed, const struct wait_key *wait)
 {
-	return hash_mix(seed, (__u64)wait->stack << 16 | wait->lock_flags << 8 | wait->context);
+	return hash_mix(seed, (__u64)wait->stack << 16 | wait->kind << 8 | wait->context);
 }
 
 /* The hash includes comm, so that a renamed task gets a row with its new name. */
@@ -124,13 +123,13 @@ __noinline int row_create(const struct wait_key *wait, __u64 hash)
 	if (!row)
 		return OVERFLOW_ROW;
 	row->stack = wait->stack;
-	row->type = wait_kind_of(wait->lock_flags);
+	row->type = wait->kind;
 	row->context = wait->context;
 	if (id <= settings.nr_rows)
 		row_describe(row, wait);
 	if (id <= settings.nr_rows && settings.attributes)
 		gather_attributes(0, wait->context, id);
-	if (id <= settings.nr_rows && keyed_by(PART_LOCK) && !(wait->lock_flags & LOCK_SLEEP))
+	if (id <= settings.nr_rows && keyed_by(PART_LOCK) && !is_sleep(wait->kind))
 		lock_facts_gather(array_at(&lock_facts, id), wait->lock);
 	index_insert(hash, id);
 	return id;

@@ -79,13 +79,12 @@ static __always_inline __u32 site_stack(__u64 *ctx, const struct site *site)
 			       site->context);
 }
 
-static __always_inline __u32 find_row(__u64 *ctx, const struct site *site, const struct wait *wait,
-				      __u8 lock_flags)
+static __always_inline __u32 find_row(__u64 *ctx, const struct site *site, const struct wait *wait)
 {
 	struct wait_key wait_key = {
 		.lock = site->lock,
 		.cpu = wait->cpu,
-		.lock_flags = lock_flags,
+		.kind = wait->kind,
 		.context = site->context,
 	};
 

@@ -58,8 +58,9 @@ __noinline int slowest_describe(struct slow_entry *entry, const struct wait *wai
 		return 0;
 	entry->start = wait->start;
 	entry->row.lock = lock;
+	entry->row.stack = NO_STACK;
 	entry->row.cpu = wait->cpu;
-	entry->row.type = wait_kind_of(wait->lock_flags);
+	entry->row.type = wait->kind;
 	entry->row.context = wait->context;
 	entry->row.cgroup = cgroup_id(task_cgroup(task));
 	task_describe((struct task_struct *)task, &entry->row.thread);
@@ -113,7 +114,7 @@ static __always_inline void slowest_offer(__u64 *ctx, struct cpu_state *cpu,
 		size = bpf_get_stack(ctx, entry->stack.frames, settings.frames_most * sizeof(__u64),
 				     settings.frames_to_skip);
 		entry->stack.nr_frames = size < 0 ? 0 : (__u64)size / sizeof(__u64);
-		entry->stack.other_part = user_stack_alone(USER_HOOK_END, wait->context);
+		entry->user_stack = user_stack_alone(USER_HOOK_END, wait->context);
 	}
 	slowest_end(cpu, was_adding);
 }

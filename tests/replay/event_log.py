@@ -72,22 +72,22 @@ class EventLog:
         frames = [self.return_address(function) for function in (*functions, "do_syscall_64")]
         return dict(nr_frames=len(frames), frames=frames)
 
-    def user_frames(self, functions, other_part=0):
+    def user_frames(self, functions, **base):
         frames = [self.user_frame(function) for function in (*functions, "main")]
-        return dict(nr_frames=len(frames), frames=frames, user_status=C.USER_COMPLETE, other_part=other_part)
+        return dict(nr_frames=len(frames), frames=frames, user_status=C.USER_COMPLETE, **base)
 
-    def stack(self, frames, verdict):
-        number, is_new = self.id_of("stack", repr((frames, verdict)))
+    def stack(self, frames, info):
+        number, is_new = self.id_of("stack", repr((frames, info)))
         if is_new:
-            self.write("stack", id=number, stack=frames, verdict=verdict)
+            self.write("stack", id=number, stack=frames, info=info)
         return number
 
-    def kernel_stack(self, functions, user_functions=(), verdict=None):
-        number = self.stack(self.kernel_frames(functions), verdict)
-        return self.stack(self.user_frames(user_functions, number), verdict) if user_functions else number
+    def kernel_stack(self, functions, user_functions=(), info=None):
+        number = self.stack(self.kernel_frames(functions), info)
+        return self.stack(self.user_frames(user_functions, kernel_part=number), info) if user_functions else number
 
     def futex_stack(self, functions, signature):
-        return self.stack(self.user_frames(functions, C.FUTEX_STACK | signature), None)
+        return self.stack(self.user_frames(functions, signature=signature), None)
 
     def row(self, row, facts):
         number, is_new = self.id_of("row", repr(row))

@@ -4,16 +4,12 @@ from abi import C, OTHER_RULES
 LIBC = "libc.so.6|"
 
 
-def other_wait_flags(wait_kind):
-    return C.LOCK_SLEEP | C.LOCK_OTHER | (1 + wait_kind - C.WAIT_FOLIO) << 2
-
-
 class Lock:
     names_owner = True
     has_holder = True
     is_sleep = False
     signature = 0  # of the futex call
-    verdict = None
+    info = None
 
     def __init__(self, log, name, address):
         self.log, self.name, self.address = log, name, address
@@ -35,32 +31,32 @@ class Lock:
 class KernelLock(Lock):
     part = C.BUDGET_KERNEL_LOCKS
 
-    # The kind of wait, the tracepoint's flags and the function, for a writer and for a reader.
+    # The kind of wait and the function, for a writer and for a reader.
     MODES = {
-        "mutex": [(C.WAIT_MUTEX, C.LOCK_MUTEX, "__mutex_lock")],
-        "rwsem": [(C.WAIT_RWSEM_WRITE, C.LOCK_WRITER, "rwsem_down_write_slowpath"),
-                  (C.WAIT_RWSEM_READ, C.LOCK_READER, "rwsem_down_read_slowpath")],
-        "semaphore": [(C.WAIT_SEMAPHORE, 0, "__down_common")],
+        "mutex": [(C.WAIT_MUTEX, "__mutex_lock")],
+        "rwsem": [(C.WAIT_RWSEM_WRITE, "rwsem_down_write_slowpath"),
+                  (C.WAIT_RWSEM_READ, "rwsem_down_read_slowpath")],
+        "semaphore": [(C.WAIT_SEMAPHORE, "__down_common")],
     }
 
     def __init__(self, log, name, number, kind):
         super().__init__(log, name, 0xffff888000000000 + 0x100 * number)
         self.modes, self.names_owner = self.MODES[kind], kind != "semaphore"
-        for wait_kind, _, _ in self.modes:
+        for wait_kind, _ in self.modes:
             for record in "lock", "bare_lock":
                 log.write(record, id=self.address ^ wait_kind, address=self.address, name=name.partition("#")[0])
 
-    def mode(self, is_read):
-        return self.modes[is_read][:2]
+    def kind(self, is_read):
+        return self.modes[is_read][0]
 
     def stack(self, site, is_read):
-        return self.log.kernel_stack([self.modes[is_read][2], *site])
+        return self.log.kernel_stack([self.modes[is_read][1], *site])
 
     def user_functions(self, site):
         return [LIBC + "read"]
 
     def describe_sleeper(self, task, site):
-        task.update(self.log.kernel_frames(site), words=[self.log.return_address(self.modes[0][2])])
+        task.update(self.log.kernel_frames(site), words=[self.log.return_address(self.modes[0][1])])
 
 
 class UserMutex(Lock):
@@ -75,8 +71,8 @@ class UserMutex(Lock):
                           user=dict(space=7, address=0x550000 + self.address, variable=variable))
         log.write("variable", id=variable, text=name.partition("#")[0])
 
-    def mode(self, is_read):
-        return C.WAIT_USER_LOCK, C.LOCK_SLEEP
+    def kind(self, is_read):
+        return C.WAIT_USER_LOCK
 
     def user_functions(self, site):
         return [LIBC + "__lll_lock_wait", LIBC + "pthread_mutex_lock", *site]
@@ -85,7 +81,7 @@ class UserMutex(Lock):
         return self.log.futex_stack(self.user_functions(site), self.signature)
 
     def release_stack(self, site):
-        return self.log.futex_stack([LIBC + "__lll_lock_wake", LIBC + "pthread_mutex_unlock", *site], 0)
+        return self.log.futex_stack([LIBC + "__lll_lock_wake", LIBC + "pthread_mutex_unlock", *site], C.CALL_WAKE)
 
     def describe_sleeper(self, task, site):
         task["in_futex"] = True
@@ -109,20 +105,20 @@ class OtherWait(Lock):
         super().__init__(log, name, 0x100 * number)
         self.wait_kind, self.function = self.KINDS[kind]
         self.has_holder = kind != "rcu"
-        self.verdict = {"class": C.SLEEP_LOCK, "lock_flags": other_wait_flags(self.wait_kind),
+        self.info = {"class": C.SLEEP_LOCK, "kind": self.wait_kind,
                         "rule": OTHER_RULES.index(self.function)}
         if self.has_holder:
             self.facts = dict(kind=C.OBJECT_FILE_LOCK, other=dict(address=0xffff888100000000 + self.address), number=number,
                               device=8 << 20, is_rooted=True, names=name)
 
-    def mode(self, is_read):
-        return self.wait_kind, self.verdict["lock_flags"]
+    def kind(self, is_read):
+        return self.wait_kind
 
     def stack(self, site, is_read):
-        return self.log.kernel_stack([self.function], site, self.verdict)
+        return self.log.kernel_stack([self.function], site, self.info)
 
     def describe_sleeper(self, task, site):
-        task.update(self.log.kernel_frames([self.function]), other=dict(verdict=self.verdict, facts=self.facts))
+        task.update(self.log.kernel_frames([self.function]), other=dict(info=self.info, facts=self.facts))
         if self.holders:
             task["other"].update(owner=self.holders[0].process.name(), is_owner_alone=True)
 
@@ -137,7 +133,7 @@ class UnknownFutex(Lock):
     def __init__(self, log, name, number, kind):
         super().__init__(log, name, 0x100 * number)
 
-    mode, describe_sleeper = UserMutex.mode, UserMutex.describe_sleeper
+    kind, describe_sleeper = UserMutex.kind, UserMutex.describe_sleeper
 
     def stack(self, site, is_read):
         return self.log.futex_stack(site, self.signature)

@@ -134,7 +134,7 @@ class Thread:
 
     def describe_row(self, wait):
         return dict(lock=wait.lock.address, thread=self.name(), process=self.process.name(), cgroup=self.cgroup,
-                    stack=wait.stack, type=wait.lock.mode(wait.is_read)[0])
+                    stack=wait.stack, type=wait.lock.kind(wait.is_read))
 
     def log_begin(self, wait):
         lock = wait.lock
@@ -149,14 +149,14 @@ class Thread:
             owner.log_name()
         self.log_name()
         flags = C.BEGIN_FIRST_WAITER * (len(lock.waiters) == 1) | C.BEGIN_READ_HELD * bool(lock.holders and lock.is_read_held)
-        self.log_event(C.HOLDER_WAIT_BEGIN, lock=lock.address, type=lock.mode(wait.is_read)[0], row=wait.row, flags=flags,
+        self.log_event(C.HOLDER_WAIT_BEGIN, lock=lock.address, type=lock.kind(wait.is_read), row=wait.row, flags=flags,
                        other=owner and owner.tid, state=owner and owner.state)
 
     def log_waiter(self, wait, is_open):
         lock = wait.lock
         key = (1 << 30) + self.tid + TASK_SLOTS // 2 if lock.is_sleep else self.tid
         first_seen = self.machine.first_seen.setdefault(key, self.machine.now)
-        outer = dict(lock=lock.address, start=wait.start, row=wait.row, tid=self.tid, lock_flags=lock.mode(wait.is_read)[1])
+        outer = dict(lock=lock.address, start=wait.start, row=wait.row, tid=self.tid, kind=lock.kind(wait.is_read))
         self.log.write("waiter", id=key % TASK_SLOTS, owner=key << 1 | is_open, first_seen=first_seen,
                        waiter=dict(outer=outer if is_open else {}))
 
@@ -173,13 +173,13 @@ class Thread:
 
     def log_end(self, wait, has_failed):
         lock, length = wait.lock, self.machine.now - wait.start
-        stack = dict(other_part=wait.stack) if lock.is_sleep else self.log.kernel_frames(wait.site)
+        stack = {} if lock.is_sleep else self.log.kernel_frames(wait.site)
         self.log.add_wait(wait.row, length, failed=has_failed)
         self.log.write("slow_wait", total=length, start=wait.start, failed=has_failed, row=self.describe_row(wait),
                        facts=lock.facts, stack=stack)
         if lock.has_holder:
             self.log_event(C.HOLDER_WAIT_END, lock=lock.address, start=wait.start, row=wait.row, stack=wait.stack,
-                           type=lock.mode(wait.is_read)[0], flags=C.END_FAILED * has_failed)
+                           type=lock.kind(wait.is_read), flags=C.END_FAILED * has_failed)
 
     def gets(self, lock):
         wait = self.end_wait(has_failed=False)

@@ -5,6 +5,7 @@
  */
 #include "bpf/abi/pairing.h"
 #include "unit.h"
+#include "profile/wait_kind.h"
 
 #define TID   7
 #define STEPS 20000
@@ -40,8 +41,9 @@ static void deliver_begin(struct trial *run, enum context level, __u64 lock, __u
 	if (wait)
 		wait_change_phase(wait, run->now);
 	else
-		wait_open(waiter_make_room(waiter, lock, lock_flags, &run->lost_ends), lock, flags,
-			  TID, run->now);
+		wait_open(
+			waiter_make_room(waiter, lock, wait_kind_of_flags(flags), &run->lost_ends),
+			lock, flags, TID, run->now);
 }
 
 static bool deliver_end(struct trial *run, enum context level, __u64 lock, struct span *span)

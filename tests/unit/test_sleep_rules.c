@@ -123,7 +123,7 @@ static enum sleep_class class_in_kernel(const char *const *frames, size_t nr)
 							  .is_text = true });
 	other_waits_list(functions, &table, ALL_WAIT_KINDS, 0);
 	vec_free(&table.symbols);
-	return functions->end ? functions->verdict.class : SLEEP_UNCLASSIFIED;
+	return functions->end ? functions->info.class : SLEEP_UNCLASSIFIED;
 }
 
 TEST(a_call_of_nfs_is_io)

@@ -30,14 +30,14 @@ TEST(every_kind_of_wait_and_every_attribute_comes_back)
 
 	for_each_key_in(key, ATTRIBUTE_KEYS)
 		attributes.values[key] = key_title(key);
-	for (int kind = 0; kind < NR_WAIT_KINDS; kind++)
+	for (int kind = 0; kind < NR_LOCK_TYPES; kind++)
 		add_wait(profile,
 			 (struct subject){ .type = kind,
 					   .attributes = profile_attributes(profile, &attributes,
 									    UINT32_MAX) },
 			 (struct span){ 1 });
 	profile = saved_and_read(profile);
-	for (int kind = 0; kind < NR_WAIT_KINDS; kind++)
+	for (int kind = 0; kind < NR_LOCK_TYPES; kind++)
 		assert_int_equal(profile->rows.items[kind].subject.type, kind);
 	for_each_key_in(key, ATTRIBUTE_KEYS)
 		assert_string_equal(profile->rows.items->subject.attributes->values[key],

@@ -87,9 +87,7 @@ static void count_as_idle(struct explanation *explanation, const struct finding 
 {
 	enum wait_kind type = finding->subject.type;
 	uint64_t *values = explanation->budget.values;
-	uint64_t *part = &values[wait_kind_is_user(type)  ? BUDGET_USER_LOCKS :
-				 wait_kind_is_other(type) ? BUDGET_OTHER_WAITS :
-							    BUDGET_KERNEL_LOCKS];
+	uint64_t *part = &values[wait_group_part(wait_kind_group(type))];
 	uint64_t time = MIN(finding->time, *part);
 
 	*part -= time;

@@ -169,7 +169,7 @@ static const char *wanted_types(const struct result *result, char *text, size_t 
 	uint64_t left_out = result->profile->untraced_types | result->query.filter.rejected_types;
 
 	*text = '\0';
-	for (int kind = WAIT_UNKNOWN + 1; left_out && kind < NR_WAIT_KINDS; kind++)
+	for (int kind = WAIT_UNKNOWN + 1; left_out && kind < NR_LOCK_TYPES; kind++)
 		if (!(left_out & WAIT_KIND_BIT(kind)))
 			text_join(text, size, ", ", wait_kind_name(kind));
 	return *text ? text : NULL;

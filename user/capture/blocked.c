@@ -20,11 +20,9 @@ struct sleepers {
 
 static bool may_be_wanted(const struct settings *settings, const struct task_record *task)
 {
-	uint64_t sleeping = 0;
+	uint64_t sleeping = lock_types_in(GROUP_KERNEL) & ~wait_kinds_with(WAIT_SPINS);
 
-	for (unsigned int flags = 0; flags <= LOCK_FLAGS; flags++)
-		sleeping |= (uint64_t)!lock_spins(flags) << flags;
-	return task->selected && (settings->wanted_flags & sleeping) &&
+	return task->selected && (settings->kinds.wanted & sleeping) &&
 	       (!settings->filter_cpus ||
 		settings->cpus[task->cpu % MAX_CPUS / 64] >> task->cpu % 64 & 1);
 }

@@ -72,7 +72,7 @@ static int load_hooks(struct capture_context *context)
 	if (context->hooks && traces_sleeps(&settings))
 		naming->user_locks =
 			(struct user_locks){ context->hooks, naming->user_stacks, config->types };
-	naming->profile->untraced_types = ~config->types & (WAIT_KIND_BIT(NR_WAIT_KINDS) - 1);
+	naming->profile->untraced_types = ~config->types & (WAIT_KIND_BIT(NR_LOCK_TYPES) - 1);
 	naming->profile->is_narrowed = config->locks.nr || config->cpus.nr;
 	naming->profile->has_user_locks = settings.user_locks;
 	naming->profile->has_other_waits = settings.other_waits;

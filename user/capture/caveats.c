@@ -71,7 +71,7 @@ void caveats_start(struct caveats *caveats, struct kernel *kernel, struct naming
 			profile, NOTE_LIMIT,
 			"this kernel's preempt count cannot be read: softirqs show as [irq], and waits in an interrupt of user space are charged to its task");
 	if (kernel_feature(kernel, FEATURE_LOCKDEP_MUTEXES) &&
-	    (hooks->settings.wanted_flags >> LOCK_MUTEX & 1))
+	    (config->types & WAIT_KIND_BIT(WAIT_MUTEX)))
 		profile_note(profile, NOTE_LIMIT, LOCKDEP_CAVEAT);
 	if (!kernel_feature(kernel, FEATURE_RUN_DELAY) &&
 	    !kernel_feature(kernel, FEATURE_PREEMPT_RT))

@@ -101,17 +101,17 @@ static const struct stack *name_task_stack(struct naming *naming, const struct t
 				 &(struct sleeping_task){ task->switches, task->thread.pid });
 }
 
-static struct verdict stack_verdict(struct naming *naming, uint32_t id)
+static struct sleep_info stack_sleep_info(struct naming *naming, uint32_t id)
 {
-	return user_locks_verdict(&naming->user_locks, naming->profile, id);
+	return user_locks_info(&naming->user_locks, naming->profile, id);
 }
 
 static const struct stack *name_futex_stack(struct naming *naming, uint32_t id)
 {
-	bool is_release = hooks_stack(naming->hooks, id)->other_part == FUTEX_STACK;
+	bool is_release = hooks_stack(naming->hooks, id)->signature == CALL_WAKE;
 
 	return user_locks_trim(naming->profile,
-			       is_release ? NULL : futex_rule_at(stack_verdict(naming, id).rule),
+			       is_release ? NULL : futex_rule_at(stack_sleep_info(naming, id).rule),
 			       user_stacks_name(naming->user_stacks, naming->profile, id));
 }
 
@@ -126,11 +126,11 @@ const struct stack *name_stack(struct naming *naming, uint32_t id, enum site_kin
 	if (*stack || id == NO_STACK || id > naming->hooks->settings.nr_stacks)
 		return *stack;
 	shape.of_sleep = naming->hooks->settings.other_waits &&
-			 place_of(naming->hooks->verdicts[id]) == IN_KERNEL;
-	if (entry->other_part & FUTEX_STACK)
+			 place_of(naming->hooks->sleep_infos[id]) == IN_KERNEL;
+	if (entry->signature)
 		*stack = (void *)name_futex_stack(naming, id);
 	else if (entry->user_status)
-		*stack = (void *)add_user_part(naming, name_stack(naming, entry->other_part, kind),
+		*stack = (void *)add_user_part(naming, name_stack(naming, entry->kernel_part, kind),
 					       id);
 	else
 		*stack = (void *)symbols_name_stack(naming->symbols, naming->profile, entry->frames,
@@ -139,12 +139,12 @@ const struct stack *name_stack(struct naming *naming, uint32_t id, enum site_kin
 }
 
 const struct stack *name_own_stack(struct naming *naming, const struct stack_entry *entry,
-				   const struct stack_shape *shape)
+				   uint32_t user_stack, const struct stack_shape *shape)
 {
 	const struct stack *stack = symbols_name_stack(naming->symbols, naming->profile,
 						       entry->frames, entry->nr_frames, shape);
 
-	return add_user_part(naming, stack, entry->other_part);
+	return add_user_part(naming, stack, user_stack);
 }
 
 uint32_t name_sleeper_stack(struct naming *naming, uint32_t kernel_part,
@@ -188,25 +188,25 @@ const char *name_cgroup(struct naming *naming, uint64_t id)
 	return naming->has_cgroups && id ? cgroup_path(naming, id) : NULL;
 }
 
-struct verdict row_verdict(struct naming *naming, uint32_t row)
+struct sleep_info row_sleep_info(struct naming *naming, uint32_t row)
 {
 	if (row >= hooks_nr_rows(naming->hooks) ||
 	    !wait_kind_is_sleep(naming->hooks->rows[row].type))
-		return (struct verdict){ .class = SLEEP_LOCK };
-	if (naming->hooks->rows[row].type == WAIT_UNCLASSIFIED)
-		return (struct verdict){ .class = SLEEP_UNCLASSIFIED,
-					 .lock_flags = UNCLASSIFIED_FLAGS };
-	return stack_verdict(naming, naming->hooks->rows[row].stack);
+		return (struct sleep_info){ .class = SLEEP_LOCK };
+	if (naming->hooks->rows[row].type == WAIT_KERNEL_SLEEP)
+		return (struct sleep_info){ .class = SLEEP_UNCLASSIFIED,
+					    .kind = WAIT_KERNEL_SLEEP };
+	return stack_sleep_info(naming, naming->hooks->rows[row].stack);
 }
 
 static const struct lock *name_sleeps_lock(struct naming *naming, uint32_t stack,
 					   const struct lock_facts *facts)
 {
-	const struct verdict verdict = stack_verdict(naming, stack);
+	const struct sleep_info info = stack_sleep_info(naming, stack);
 
-	if (place_of(verdict) == IN_KERNEL)
-		return other_wait_lock(naming->profile, verdict, facts);
-	return user_locks_name(&naming->user_locks, naming->profile, futex_rule_at(verdict.rule),
+	if (place_of(info) == IN_KERNEL)
+		return other_wait_lock(naming->profile, info, facts);
+	return user_locks_name(&naming->user_locks, naming->profile, futex_rule_at(info.rule),
 			       facts, name_stack(naming, stack, SITE_TAKEN));
 }
 
@@ -262,7 +262,7 @@ static void name_details(struct naming *naming, uint32_t keys, const struct row_
 	subject->host = profile_string(naming->profile, naming->host);
 	subject->cpu = row->cpu;
 	if (wait_kind_is_user(row->type))
-		subject->type = futex_rule_at(stack_verdict(naming, row->stack).rule)->type;
+		subject->type = futex_rule_at(stack_sleep_info(naming, row->stack).rule)->type;
 	if ((keys & LOCK_KEYS) && wait_kind_is_sleep(row->type))
 		subject->lock = name_sleeps_lock(naming, row->stack, facts);
 	else if (keys & LOCK_KEYS)
@@ -287,10 +287,10 @@ struct subject name_slow(struct naming *naming, const struct slow_entry *entry)
 	struct row_entry row = entry->row;
 
 	if (wait_kind_is_sleep(row.type)) {
-		row.stack = entry->stack.other_part;
 		subject.stack = name_stack(naming, row.stack, SITE_TAKEN);
 	} else {
-		subject.stack = name_own_stack(naming, &entry->stack, &naming->shape);
+		subject.stack =
+			name_own_stack(naming, &entry->stack, entry->user_stack, &naming->shape);
 	}
 	name_details(naming, naming->profile->keys | SLOW_KEYS, &row, &entry->facts, &subject);
 	return subject;
@@ -320,8 +320,7 @@ struct subject name_row(struct naming *naming, uint32_t id)
 struct subject name_wait(struct naming *naming, const struct wait *wait,
 			 const struct task_record *task, uint32_t keys)
 {
-	struct subject subject = { .type = wait_kind_of_wait(wait->lock_flags),
-				   .context = wait->context };
+	struct subject subject = { .type = wait->kind, .context = wait->context };
 	struct row_entry row = {
 		.lock = wait->lock,
 		.cpu = wait->cpu,
@@ -365,6 +364,6 @@ struct blocked name_blocked(struct naming *naming, const struct task_record *tas
 	blocked.subject.stack =
 		name_task_stack(naming, task,
 				&(struct stack_shape){ naming->shape.max_frames,
-						       .of_sleep = task->other.verdict.class });
+						       .of_sleep = task->other.info.class });
 	return blocked;
 }

@@ -43,7 +43,7 @@ const struct stack *name_stack(struct naming *naming, uint32_t id, enum site_kin
 
 /* The stack that a slow wait or a sample has stored itself. */
 const struct stack *name_own_stack(struct naming *naming, const struct stack_entry *entry,
-				   const struct stack_shape *shape);
+				   uint32_t user_stack, const struct stack_shape *shape);
 
 /* Adds a sleeping task's user frames to its stack. Returns an id for name_stack(). */
 uint32_t name_sleeper_stack(struct naming *naming, uint32_t kernel_part,
@@ -53,11 +53,11 @@ uint32_t name_sleeper_stack(struct naming *naming, uint32_t kernel_part,
 void naming_keep_stack(struct naming *naming, uint32_t id);
 
 /* What a row's waits are. Those of the lock tracepoints are all on locks. */
-struct verdict row_verdict(struct naming *naming, uint32_t row);
+struct sleep_info row_sleep_info(struct naming *naming, uint32_t row);
 
-static inline enum sleep_place place_of(struct verdict verdict)
+static inline enum sleep_place place_of(struct sleep_info info)
 {
-	return verdict.lock_flags & LOCK_OTHER ? IN_KERNEL : ON_FUTEX;
+	return wait_kind_group(info.kind) == GROUP_OTHER ? IN_KERNEL : ON_FUTEX;
 }
 
 /* From now on, name_bare_lock() gives the lock of @row for the lock @id of a sleep. */

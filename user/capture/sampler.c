@@ -31,15 +31,15 @@ struct sampler {
  */
 static const struct {
 	const char *name;
-	uint8_t lock_flags;
+	enum wait_kind kind;
 } spin_functions[] = {
-	{ "native_queued_spin_lock_slowpath", LOCK_SPIN },
-	{ "queued_spin_lock_slowpath", LOCK_SPIN },
-	{ "queued_read_lock_slowpath", LOCK_SPIN | LOCK_READER },
-	{ "osq_lock", LOCK_WRITER },
-	{ "rwsem_spin_on_owner", LOCK_WRITER },
-	{ "rwsem_optimistic_spin", LOCK_WRITER },
-	{ "rwsem_down_write_slowpath", LOCK_WRITER },
+	{ "native_queued_spin_lock_slowpath", WAIT_SPINLOCK },
+	{ "queued_spin_lock_slowpath", WAIT_SPINLOCK },
+	{ "queued_read_lock_slowpath", WAIT_RWLOCK_READ },
+	{ "osq_lock", WAIT_RWSEM_WRITE },
+	{ "rwsem_spin_on_owner", WAIT_RWSEM_WRITE },
+	{ "rwsem_optimistic_spin", WAIT_RWSEM_WRITE },
+	{ "rwsem_down_write_slowpath", WAIT_RWSEM_WRITE },
 };
 
 static size_t find_spin_functions(struct control *control, const struct symtab *table)
@@ -54,7 +54,7 @@ static size_t find_spin_functions(struct control *control, const struct symtab *
 				control->spinning[nr++] =
 					(struct spin_function){ { symbol->address,
 								  symbol->address + symbol->size },
-								spin_functions[i].lock_flags };
+								spin_functions[i].kind };
 	return nr;
 }
 
@@ -244,7 +244,7 @@ static void sampler_report(void *source, const struct interval_end *interval)
 		log_sample(naming->hooks, entry, spin.samples);
 		spin.type = entry->type;
 		spin.time = spin.samples * NS_PER_SEC / sampler->hz;
-		spin.stack = name_own_stack(naming, &entry->stack, &shape);
+		spin.stack = name_own_stack(naming, &entry->stack, entry->user_stack, &shape);
 		vec_push(&profile->spinning.spins, spin);
 	}
 }

@@ -25,8 +25,10 @@ static const char *nth_type(unsigned int n)
 {
 	const struct wait_kind_info *info = wait_kind_info(n / 2);
 
-	if (n / 2 >= NR_WAIT_KINDS)
-		return n / 2 > NR_WAIT_KINDS ? NULL : n % 2 ? OTHER_GROUP : USER_GROUP;
+	if (n / 2 > NR_LOCK_TYPES)
+		return NULL;
+	if (n / 2 == NR_LOCK_TYPES)
+		return wait_group_name(n % 2 ? GROUP_OTHER : GROUP_USER);
 	if (n / 2 == WAIT_UNKNOWN)
 		return "";
 	if (n % 2)

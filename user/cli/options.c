@@ -183,8 +183,8 @@ static struct capture_config choose_capture(const struct options *options)
 	if (wants_all_keys)
 		capture.keys |= (WAITER_KEYS & ~keys_with(KEY_ON_REQUEST)) |
 				(capture.keys & HOLDER_KEYS ? HOLDER_KEYS : 0);
-	capture.user_locks |= capture.budget || (capture.types & wait_kinds_named(USER_GROUP));
-	capture.other_waits |= capture.budget || (capture.types & wait_kinds_named(OTHER_GROUP));
+	capture.user_locks |= capture.budget || (capture.types & lock_types_in(GROUP_USER));
+	capture.other_waits |= capture.budget || (capture.types & lock_types_in(GROUP_OTHER));
 	if (given->user_stacks || capture.user_locks)
 		capture.keys |= KEY_BIT(KEY_USER_CALLER);
 	if (given->mode == MODE_SERVE)

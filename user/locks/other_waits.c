@@ -65,18 +65,18 @@ static const struct other_rule rules[] = {
 	{ "kernel_clone", SLEEP_IGNORED }, /* vfork() waits for the child, as wait() does */
 };
 
-static struct verdict verdict_by(const struct other_rule *rule, uint64_t types, uint32_t targets)
+static struct sleep_info info_by(const struct other_rule *rule, uint64_t types, uint32_t targets)
 {
 	if (rule->class != SLEEP_LOCK)
-		return (struct verdict){ .class = rule->class, .lock_flags = UNCLASSIFIED_FLAGS };
+		return (struct sleep_info){ .class = rule->class, .kind = WAIT_KERNEL_SLEEP };
 	if (!(types & WAIT_KIND_BIT(rule->type)))
-		return (struct verdict){ .class = SLEEP_IGNORED, .lock_flags = UNCLASSIFIED_FLAGS };
-	return (struct verdict){ .class = SLEEP_LOCK,
-				 .lock_flags = wait_kind_info(rule->type)->flags,
-				 .traits = rule->traits,
-				 .rule = rule - rules,
-				 .target =
-					 targets >> rule->target & 1 ? rule->target : ON_NOTHING };
+		return (struct sleep_info){ .class = SLEEP_IGNORED, .kind = WAIT_KERNEL_SLEEP };
+	return (struct sleep_info){ .class = SLEEP_LOCK,
+				    .kind = rule->type,
+				    .traits = rule->traits,
+				    .rule = rule - rules,
+				    .target = targets >> rule->target & 1 ? rule->target :
+									    ON_NOTHING };
 }
 
 void other_waits_list(struct sleep_function functions[MAX_SLEEP_FUNCTIONS],
@@ -96,21 +96,21 @@ void other_waits_list(struct sleep_function functions[MAX_SLEEP_FUNCTIONS],
 			if (nr < MAX_SLEEP_FUNCTIONS)
 				functions[nr++] = (struct sleep_function){
 					(*symbol)->address, (*symbol)->address + (*symbol)->size,
-					verdict_by(&rules[i], types, targets)
+					info_by(&rules[i], types, targets)
 				};
 		vec_free(&found[i]);
 	}
 }
 
-const char *other_wait_function(struct verdict verdict)
+const char *other_wait_function(struct sleep_info info)
 {
-	return rules[verdict.rule % ARRAY_SIZE(rules)].function;
+	return rules[info.rule % ARRAY_SIZE(rules)].function;
 }
 
-const struct lock *other_wait_lock(struct profile *profile, struct verdict verdict,
+const struct lock *other_wait_lock(struct profile *profile, struct sleep_info info,
 				   const struct lock_facts *facts)
 {
-	struct lock lock = { facts->other.address, rules[verdict.rule % ARRAY_SIZE(rules)].lock,
+	struct lock lock = { facts->other.address, rules[info.rule % ARRAY_SIZE(rules)].lock,
 			     .incarnation = facts->other.detail ^ (uint64_t)facts->number << 32,
 			     .address_space = ANY_ADDRESS_SPACE };
 	char instance[INSTANCE_SIZE], path[PATH_SIZE];

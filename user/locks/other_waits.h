@@ -11,7 +11,7 @@ void other_waits_list(struct sleep_function functions[MAX_SLEEP_FUNCTIONS],
 		      const struct symtab *table, uint64_t types, uint32_t targets);
 
 /* The function by which the wait was known. */
-const char *other_wait_function(struct verdict verdict);
+const char *other_wait_function(struct sleep_info info);
 
-const struct lock *other_wait_lock(struct profile *profile, struct verdict verdict,
+const struct lock *other_wait_lock(struct profile *profile, struct sleep_info info,
 				   const struct lock_facts *facts);

@@ -165,10 +165,10 @@ static void write_command(FILE *out, const struct finding *finding,
 		return;
 	}
 	fprintf(out, "-%s%sv",
-		target->is_file		 ? "" :
-		wait_kind_is_user(type)	 ? "u" :
-		wait_kind_is_other(type) ? "wU" :
-					   "U",
+		target->is_file			     ? "" :
+		wait_kind_is_user(type)		     ? "u" :
+		wait_kind_group(type) == GROUP_OTHER ? "wU" :
+						       "U",
 		!target->is_file || finding->nr_holders ? "o" : "");
 	if (target->command)
 		fprintf(out, " %s", target->command);

@@ -31,7 +31,7 @@ struct metrics {
 	struct map indexes;
 	struct arena arena;
 	const char *kernel;
-	uint64_t sampled[NR_WAIT_KINDS];
+	uint64_t sampled[NR_LOCK_TYPES];
 	uint64_t failures[NR_FAILURES], diagnostics[NR_DIAGNOSTICS];
 	uint64_t duration, nr_blocked;
 	bool has_sleeps, has_budget;
@@ -251,7 +251,7 @@ void metrics_write(FILE *out, const struct metrics *metrics)
 		write_stalls(out, metrics->stalls);
 	write_family(out, "sampled_spin_seconds_total", "counter",
 		     "An estimate of the spinning that fires no tracepoint.");
-	for (int type = 0; type < NR_WAIT_KINDS; type++)
+	for (int type = 0; type < NR_LOCK_TYPES; type++)
 		if (metrics->sampled[type] || type == WAIT_SPINLOCK || type == WAIT_RWSEM_WRITE)
 			fprintf(out,
 				"lockstat_sampled_spin_seconds_total{type=\"%s\"} " SECONDS "\n",

@@ -119,7 +119,7 @@ void write_lock_and_holder(FILE *out, const struct subject *subject, const struc
 	fprintf(out, "for %s (%s",
 		text_escape(text, sizeof(text), subject->lock->name ?: "a lock", ""),
 		wait_kind_name(subject->type));
-	if (wait_kind_is_other(subject->type) && subject->lock->instance)
+	if (wait_kind_group(subject->type) == GROUP_OTHER && subject->lock->instance)
 		fprintf(out, " of %s",
 			text_escape(text, sizeof(text), instance_label(subject->lock, label), ""));
 	else if (subject->lock->address)

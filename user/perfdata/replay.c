@@ -137,8 +137,7 @@ static void follow_begin(struct replay *replay, struct replay_waiter *cpu,
 			 const struct event *event)
 {
 	struct replay_waiter *task = task_of(replay, event), *sleeper = NULL;
-	uint8_t lock_flags = lock_flags_of(event->value);
-	bool spins = lock_spins(lock_flags);
+	bool spins = lock_spins(event->value);
 	struct waiter *waiter = &cpu->spinning.contexts[event->context];
 	struct wait *wait;
 	uint32_t lost = 0;
@@ -155,7 +154,7 @@ static void follow_begin(struct replay *replay, struct replay_waiter *cpu,
 		stop_spinning(task, event->time);
 	}
 	(task ?: cpu)->seen[event->context] = true;
-	wait = waiter_make_room(waiter, event->lock, lock_flags, &lost);
+	wait = waiter_make_room(waiter, event->lock, wait_kind_of_flags(event->value), &lost);
 	lost += cpu_drop_from(&cpu->spinning, spins ? event->context + 1 : CONTEXT_TASK);
 	replay->profile->failures[FAILURE_CONTENDED] += lost;
 	wait->nested = (wait == &waiter->inner && waiter->outer.lock) ||

@@ -9,29 +9,30 @@
 
 #include "bpf/abi/events.h"
 #include "bpf/abi/kinds.h"
+#include "bpf/abi/budget.h"
 
-/* A set of kinds has a bit for each. */
-#define WAIT_KIND_BIT(kind) (1ULL << (kind))
-#define ALL_WAIT_KINDS	    UINT64_MAX
+#define ALL_WAIT_KINDS UINT64_MAX
 
-#define NO_TRACEPOINT (-1)
-
-#define USER_GROUP  "user"
-#define OTHER_GROUP "other"
+/* How the hooks see a wait. */
+enum wait_group {
+	GROUP_KERNEL, /* by the lock tracepoints */
+	GROUP_USER,   /* as a sleep on a futex */
+	GROUP_OTHER,  /* as a sleep in the kernel */
+	NR_WAIT_GROUPS,
+};
 
 enum wait_trait {
 	WAIT_SPINS = 1 << 0,	 /* the waiter keeps its CPU throughout */
 	WAIT_IS_SHARED = 1 << 1, /* after the wait, the task may be one of several holders */
 	WAIT_IS_READ = 1 << 2,	 /* waiters are admitted together */
-	WAIT_IS_USER = 1 << 3,
-	WAIT_IS_OTHER = 1 << 4, /* in the kernel, but with no lock tracepoint */
 };
 
 struct wait_kind_info {
 	const char *name;
 	const char *family_name; /* of the lock, whether it is read or written */
 	enum wait_kind family;	 /* the kind that represents the whole family */
-	int flags;		 /* as a struct wait has them, or NO_TRACEPOINT */
+	enum wait_group group;
+	uint32_t flags; /* of its begin event, if it has one */
 	uint32_t traits;
 	const char *aliases[2]; /* also accepted by -Y */
 	enum wait_kind outer;	/* the family of the locks that are built on this one, if any */
@@ -70,27 +71,34 @@ static inline bool wait_kind_spins(enum wait_kind kind)
 	return wait_kind_has(kind, WAIT_SPINS);
 }
 
-static inline bool wait_kind_is_user(enum wait_kind kind)
+static inline enum wait_group wait_kind_group(enum wait_kind kind)
 {
-	return wait_kind_has(kind, WAIT_IS_USER);
+	return wait_kind_info(kind)->group;
 }
 
-static inline bool wait_kind_is_other(enum wait_kind kind)
+static inline bool wait_kind_is_user(enum wait_kind kind)
 {
-	return wait_kind_has(kind, WAIT_IS_OTHER);
+	return wait_kind_group(kind) == GROUP_USER;
 }
 
 /* Whether the hooks see it as a sleep; see bpf/abi/sleeps.h. */
 static inline bool wait_kind_is_sleep(enum wait_kind kind)
 {
-	return kind == WAIT_UNCLASSIFIED || wait_kind_has(kind, WAIT_IS_USER | WAIT_IS_OTHER);
+	return wait_kind_group(kind) != GROUP_KERNEL;
 }
 
 /* The kind for the flags of a lock:contention_begin event. */
 enum wait_kind wait_kind_of_flags(uint32_t flags);
 
-/* Likewise for the flags of a struct wait, which can have LOCK_SLEEP and LOCK_OTHER. */
-enum wait_kind wait_kind_of_wait(uint8_t lock_flags);
+/* These return sets of kinds. The first has only lock types. */
+uint64_t lock_types_in(enum wait_group group);
+uint64_t wait_kinds_with(enum wait_trait trait);
+
+/* As -Y takes it. NULL if it has none. */
+const char *wait_group_name(enum wait_group group);
+
+/* The part of a budget that has its waits. */
+enum budget_value wait_group_part(enum wait_group group);
 
 /* The set of kinds that have @name as their name, family name, group or alias. It may be empty. */
 uint64_t wait_kinds_named(const char *name);

@@ -70,7 +70,7 @@ static void read_enumerations(struct reader *reader)
 		const char *name = text(reader, row);
 
 		reader->foreign_kinds[id] = name;
-		for (int kind = 0; kind < NR_WAIT_KINDS; kind++) {
+		for (int kind = 0; kind < NR_LOCK_TYPES; kind++) {
 			if (!strcmp(name, wait_kind_name(kind))) {
 				reader->kinds[id] = kind;
 				reader->foreign_kinds[id] = NULL;

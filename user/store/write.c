@@ -336,7 +336,7 @@ static void write_intervals(struct writer *writer, const struct intervals *inter
 
 static void write_enumerations(struct writer *writer)
 {
-	for (int i = 0; i < NR_WAIT_KINDS; i++)
+	for (int i = 0; i < NR_LOCK_TYPES; i++)
 		insert(writer, TABLE_LOCK_TYPES, N(i), T(wait_kind_name(i)),
 		       T(wait_kind_family_name(i)));
 	for (int i = 0; i < NR_CONTEXTS; i++)

@@ -172,7 +172,7 @@ static bool is_timed_as_unseen(struct capture_context *context, uint32_t id)
 	const struct task_state *state = hooks_sleeper(context->hooks, id);
 
 	if (state && state->waiter.outer.lock)
-		return row_verdict(&context->naming, state->waiter.outer.row).class ==
+		return row_sleep_info(&context->naming, state->waiter.outer.row).class ==
 		       SLEEP_UNCLASSIFIED;
 	return (uintptr_t)map_get_number(&context->early_futex_sleeps, id) == SLEEP_UNCLASSIFIED &&
 	       !hooks_first_run(context->hooks, id);
@@ -188,29 +188,29 @@ static void read_stack(struct idle_sites *sites, const struct due_thread *due)
 				       &(struct sleeping_task){ ANY_SLEEP, due->name.pid });
 	uint32_t signature = answer->call.word.signature;
 	const struct futex_rule *rule;
-	struct verdict verdict;
+	struct sleep_info info;
 	struct sample sample;
 
 	/* Nothing is copied while the process has its mmap_lock taken. The next round tries again. */
 	if (!stack || !naming->hooks->stack_copies[SLEEPER_COPY].size)
 		return;
 	due->thread->switches = answer->switches;
-	verdict = answer->waits_in_kernel ?
-			  (struct verdict){ .class = SLEEP_LOCK } :
-			  user_locks_classify(&naming->user_locks, naming->profile,
-					      signature ?: CALL_SLEEP | EXPECTS_OTHER, stack);
-	if (verdict.class == SLEEP_LOCK) {
+	info = answer->waits_in_kernel ?
+		       (struct sleep_info){ .class = SLEEP_LOCK } :
+		       user_locks_classify(&naming->user_locks, naming->profile,
+					   signature ?: CALL_SLEEP | EXPECTS_OTHER, stack);
+	if (info.class == SLEEP_LOCK) {
 		due->thread->last = SIZE_MAX;
 		due->thread->sampled_at = kernel_now(context->kernel);
 		return;
 	}
-	rule = futex_rule_at(verdict.rule);
+	rule = futex_rule_at(info.rule);
 	sample = (struct sample){ user_locks_trim(naming->profile, rule, stack), rule->activity };
-	if (verdict.class == SLEEP_UNCLASSIFIED && !sample.activity)
+	if (info.class == SLEEP_UNCLASSIFIED && !sample.activity)
 		sample.activity = ACTIVITY_FUTEX;
 	if (signature && is_timed_as_unseen(context, due->thread->id))
 		sample.timing = TIMED_AS_UNSEEN;
-	else if (verdict.traits & SLEEP_ON_CONDITION)
+	else if (info.traits & SLEEP_ON_CONDITION)
 		sample.timing = TIMED_ON_CONDITION;
 	add_sample(due->thread, sample, kernel_now(context->kernel));
 	add_to_pool(sites, due->name.comm, sample);

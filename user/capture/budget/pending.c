@@ -4,17 +4,17 @@
 static void add_sleeps(struct late_times *times, struct naming *naming, uint64_t key,
 		       uint64_t length, uint64_t runnable)
 {
-	const struct verdict verdict =
-		user_locks_verdict(&naming->user_locks, naming->profile, (uint32_t)key);
+	const struct sleep_info info =
+		user_locks_info(&naming->user_locks, naming->profile, (uint32_t)key);
 	struct late_time **time;
 
 	event_log_write(naming->hooks->log, RECORD_PENDING_SLEEPS,
 			&(struct pending_sleeps){ key, length, runnable });
-	if (verdict.class == SLEEP_IGNORED)
+	if (info.class == SLEEP_IGNORED)
 		return;
 	time = (struct late_time **)map_at_number(&times->by_id, key >> 32);
 	*time = *time ?: arena_alloc(&times->by_id.entries, sizeof(**time));
-	if (verdict.class == SLEEP_LOCK) {
+	if (info.class == SLEEP_LOCK) {
 		(*time)->user_locks += length;
 		(*time)->runnable += runnable;
 	} else {
@@ -38,7 +38,7 @@ void late_times_drain(struct late_times *times, struct naming *naming)
 		runnable = __atomic_exchange_n(&entry->runnable, 0, __ATOMIC_RELAXED);
 		if (length || runnable)
 			add_sleeps(times, naming, key, length, runnable);
-		else if (naming->hooks->verdicts[(uint32_t)key].class != SLEEP_PENDING)
+		else if (naming->hooks->sleep_infos[(uint32_t)key].class != SLEEP_PENDING)
 			__atomic_store_n(&entry->key, 0, __ATOMIC_RELEASE);
 	}
 }

@@ -88,7 +88,7 @@ static enum budget_value first_part_of(struct capture_context *context,
 		return BUDGET_USER_LOCKS;
 	if (sleeper_lock_function(context->kernel, symbols_table(context->naming.symbols), task))
 		return BUDGET_KERNEL_LOCKS;
-	switch (task->other.verdict.class) {
+	switch (task->other.info.class) {
 	case SLEEP_LOCK:
 		return BUDGET_OTHER_WAITS;
 	case SLEEP_IO:

@@ -65,21 +65,21 @@ static void receive(void *context, const struct holder_event *end, const struct 
 {
 	struct holders *holders = context;
 
-	if (row_verdict(holders->naming, end->row).class == SLEEP_LOCK)
+	if (row_sleep_info(holders->naming, end->row).class == SLEEP_LOCK)
 		blame_totals_add(holders->totals, end, shares, holds);
 }
 
 /* The hooks may have written the event before its stack was classified. Returns false for idling. */
 static bool complete_sleep_begin(struct naming *naming, struct holder_event *begin)
 {
-	const struct verdict verdict = row_verdict(naming, begin->row);
+	const struct sleep_info info = row_sleep_info(naming, begin->row);
 	bool has_facts = begin->row <= naming->hooks->settings.nr_rows;
 
-	if (verdict.class != SLEEP_LOCK)
+	if (info.class != SLEEP_LOCK)
 		return false;
 	name_lock_by_row(naming, begin->lock, begin->row);
-	begin->type = verdict.lock_flags ? wait_kind_of_wait(verdict.lock_flags) : begin->type;
-	if (verdict.traits & SLEEP_ON_OWN_WORD) {
+	begin->type = info.kind ?: begin->type;
+	if (info.traits & SLEEP_ON_OWN_WORD) {
 		begin->flags |= BEGIN_OWN_WORD;
 		begin->stack = has_facts ? naming->hooks->lock_facts[begin->row].event : 0;
 	}

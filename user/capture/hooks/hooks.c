@@ -112,7 +112,7 @@ static int configure(struct hooks *hooks)
 		{ skeleton->maps.free_ids, settings->reuses_ids * pool_start(settings, NR_POOLS) },
 		{ skeleton->maps.lock_watches, holders * NR_LOCK_WATCHES },
 		{ skeleton->maps.held_locks, holders * NR_HELD_SLOTS },
-		{ skeleton->maps.verdicts, traces_sleeps(settings) * (1 + settings->nr_stacks) },
+		{ skeleton->maps.sleep_infos, traces_sleeps(settings) * (1 + settings->nr_stacks) },
 		{ skeleton->maps.falling_asleep, traces_sleeps(settings) * hooks->nr_cpus },
 		{ skeleton->maps.first_runs, traces_sleeps(settings) * settings->nr_task_slots },
 		{ skeleton->maps.pending_sleeps,
@@ -196,7 +196,7 @@ static int map_arrays(struct hooks *hooks)
 		hooks->pending_sleeps = map_array(hooks, skeleton->maps.pending_sleeps, &err);
 	}
 	if (traces_sleeps(&hooks->settings)) {
-		hooks->verdicts = map_array(hooks, skeleton->maps.verdicts, &err);
+		hooks->sleep_infos = map_array(hooks, skeleton->maps.sleep_infos, &err);
 		hooks->first_runs = map_array(hooks, skeleton->maps.first_runs, &err);
 	}
 	if (hooks->settings.other_waits)

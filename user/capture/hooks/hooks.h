@@ -55,7 +55,7 @@ struct hooks {
 	struct rule_entry *unwind_rules;
 	struct user_copy *stack_copies;
 	struct sleeper_request *sleeper;
-	struct verdict *verdicts;
+	struct sleep_info *sleep_infos;
 	__u32 *pending_stacks;
 	struct restarts *restarts; /* for each CPU */
 	__u64 *restart_suspects;
@@ -119,7 +119,7 @@ const struct task_state *hooks_sleeper(const struct hooks *hooks, uint32_t tid);
 /* When a thread of the first snapshot first ran after that. 0 if it has not, or it is not known. */
 uint64_t hooks_first_run(const struct hooks *hooks, uint32_t tid);
 
-/* @wait must be one of the hooks' own, with LOCK_SLEEP. */
+/* @wait must be one of the hooks' own, and a sleep. */
 static inline const struct sleep *hooks_sleep_of(const struct wait *wait)
 {
 	return ((const struct task_state *)((const char *)wait -

@@ -41,7 +41,7 @@ struct hooks *hooks_new_for_replay(struct kernel *kernel, const struct settings 
 	NEW_TABLE(index_slots, settings->nr_index_slots);
 	NEW_TABLE(free_ids, pool_start(settings, NR_POOLS));
 	NEW_TABLE(stacks, (1 + settings->nr_stacks) * hooks_stack_size(hooks));
-	NEW_TABLE(verdicts, 1 + settings->nr_stacks);
+	NEW_TABLE(sleep_infos, 1 + settings->nr_stacks);
 	NEW_TABLE(pending_stacks, NR_PENDING_STACKS);
 	NEW_TABLE(samples, NR_SAMPLE_SLOTS * hooks_sample_size(hooks));
 	NEW_TABLE(slow_waits, 2 * nr_cpus * settings->nr_slowest * hooks_slow_size(hooks));

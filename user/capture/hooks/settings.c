@@ -90,25 +90,25 @@ static void set_frames(struct settings *settings, const struct capture_config *c
 			config->stack_cache == CACHE_CHECK ? 1 : CACHE_CHECK_PERIOD;
 }
 
-static void find_owner_fields(__u16 offsets[LOCK_FLAGS + 1], const struct btf *btf)
+static void find_owner_fields(__u16 offsets[MAX_WAIT_KINDS], const struct btf *btf)
 {
 	static const struct {
-		uint8_t flags;
+		enum wait_kind kind;
 		const char *structure, *path;
 	} owners[] = {
-		{ LOCK_MUTEX, "mutex", "owner" },
-		{ LOCK_READER, "rw_semaphore", "owner" },
-		{ LOCK_WRITER, "rw_semaphore", "owner" },
-		{ LOCK_RT, "rt_mutex_base", "owner" },
-		{ LOCK_RT | LOCK_READER, "rwbase_rt", "rtmutex.owner" },
+		{ WAIT_MUTEX, "mutex", "owner" },
+		{ WAIT_RWSEM_READ, "rw_semaphore", "owner" },
+		{ WAIT_RWSEM_WRITE, "rw_semaphore", "owner" },
+		{ WAIT_RT_MUTEX, "rt_mutex_base", "owner" },
+		{ WAIT_RT_READ, "rwbase_rt", "rtmutex.owner" },
 	};
 
-	for (size_t flags = 0; flags <= LOCK_FLAGS; flags++)
-		offsets[flags] = NO_OWNER_FIELD;
+	for (size_t kind = 0; kind < MAX_WAIT_KINDS; kind++)
+		offsets[kind] = NO_OWNER_FIELD;
 	for (size_t i = 0; i < ARRAY_SIZE(owners); i++) {
 		long offset = type_member_offset(btf, owners[i].structure, owners[i].path);
 
-		offsets[owners[i].flags] = offset < 0 ? NO_OWNER_FIELD : offset;
+		offsets[owners[i].kind] = offset < 0 ? NO_OWNER_FIELD : offset;
 	}
 }
 
@@ -190,11 +190,6 @@ static int set_filters(struct settings *settings, const struct capture_config *c
 	}
 	settings->filter_cpus = config->cpus.nr;
 	settings->filter_tasks = config_has_tasks(config);
-	for (uint32_t flags = 0; flags < ARRAY_SIZE(settings->kinds); flags++) {
-		settings->kinds[flags] = wait_kind_of_wait(flags);
-		if (flags <= LOCK_FLAGS && (config->types & WAIT_KIND_BIT(settings->kinds[flags])))
-			settings->wanted_flags |= 1ULL << flags;
-	}
 	settings->filter_types_or_cpus = config->cpus.nr || config->types != ALL_WAIT_KINDS;
 	settings->min_wait = config->min_wait;
 	return 0;
@@ -220,6 +215,10 @@ int settings_fill(struct settings *settings, const struct capture_config *config
 		/* A sample has no lock address or duration for those filters to test. */
 		.sample_spinning =
 			config->spin_sample_hz && !config->filters_locks && !config->min_wait,
+		.kinds.wanted = config->types,
+		.kinds.reading = wait_kinds_with(WAIT_IS_READ),
+		.kinds.user = lock_types_in(GROUP_USER) | WAIT_KIND_BIT(WAIT_FUTEX_SLEEP),
+		.kinds.other = lock_types_in(GROUP_OTHER) | WAIT_KIND_BIT(WAIT_KERNEL_SLEEP),
 		.user_locks = config->user_locks,
 		.other_waits = config->other_waits,
 		.reuses_ids = config->has_intervals,
@@ -229,6 +228,8 @@ int settings_fill(struct settings *settings, const struct capture_config *config
 		.fault_count = config->debug.fault_count,
 	};
 	settings->kernel.cgroup_subsys = cgroups ? cgroups_subsys(cgroups) : -1;
+	for (uint32_t flags = 0; flags <= LOCK_FLAGS; flags++)
+		settings->kinds_by_flags[flags] = wait_kind_of_flags(flags);
 	for (unsigned int ns = 0; ns < SHORT_WAITS; ns++)
 		settings->short_buckets[ns] = bucket_of(ns);
 	if (config->keys & HOLDER_KEYS)

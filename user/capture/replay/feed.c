@@ -21,7 +21,7 @@ static bool is_stack(const struct hooks *hooks, uint64_t id)
 
 static bool is_type(const struct hooks *hooks, uint64_t type)
 {
-	return type <= WAIT_UNCLASSIFIED &&
+	return type < NR_WAIT_KINDS &&
 	       (!wait_kind_is_sleep(type) || traces_sleeps(&hooks->settings)) &&
 	       (!wait_kind_is_user(type) || hooks->settings.user_locks);
 }
@@ -36,15 +36,15 @@ static bool is_valid_wait(const struct hooks *hooks, const struct wait *wait)
 {
 	return !wait->lock || wait->ignored ||
 	       ((is_row(hooks, wait->row) ||
-		 (wait->row == NO_ROW_YET && !(wait->lock_flags & LOCK_SLEEP))) &&
-		is_type(hooks, wait_kind_of_wait(wait->lock_flags)) && wait->context < NR_CONTEXTS);
+		 (wait->row == NO_ROW_YET && !wait_kind_is_sleep(wait->kind))) &&
+		is_type(hooks, wait->kind) && wait->context < NR_CONTEXTS);
 }
 
 static bool are_valid_frames(const struct hooks *hooks, const struct logged_frames *stack)
 {
 	return stack->user_status < NR_USER_STATUSES &&
-	       ((stack->other_part & FUTEX_STACK) ? hooks->settings.user_locks :
-						    is_stack(hooks, stack->other_part)) &&
+	       (!stack->signature || hooks->settings.user_locks) &&
+	       is_stack(hooks, stack->kernel_part) &&
 	       (stack->user_status != USER_LINK || is_stack(hooks, stack->frames[0]));
 }
 
@@ -80,8 +80,8 @@ static bool feed_stack(struct feed *feed, const union record *record)
 	store_frames(hooks_stack(hooks, logged->id), &logged->stack,
 		     logged->stack.user_status ? hooks->settings.user.nr_frames :
 						 hooks->settings.frames_most);
-	if (logged->verdict.word)
-		hooks->verdicts[logged->id] = logged->verdict;
+	if (logged->info.word)
+		hooks->sleep_infos[logged->id] = logged->info;
 	take_id(hooks, POOL_STACKS, logged->id);
 	return true;
 }
@@ -181,7 +181,7 @@ static bool feed_slow_wait(struct feed *feed, const union record *record)
 	struct hooks *hooks = feed->hooks;
 	struct slow_entry *shortest = NULL;
 
-	if (!is_valid_row(hooks, &wait->row) || !is_stack(hooks, wait->stack.other_part))
+	if (!is_valid_row(hooks, &wait->row) || !is_stack(hooks, wait->user_stack))
 		return false;
 	for (uint32_t i = 0; i < hooks->settings.nr_slowest; i++) {
 		struct slow_entry *entry = hooks_slow_wait(hooks, 0, hooks->control->buffer, i);
@@ -190,8 +190,8 @@ static bool feed_slow_wait(struct feed *feed, const union record *record)
 			shortest = entry;
 	}
 	if (shortest && wait->total > shortest->total) {
-		*shortest = (struct slow_entry){ wait->total, wait->start, wait->failed, wait->row,
-						 wait->facts };
+		*shortest = (struct slow_entry){ wait->total,	   wait->start, wait->failed,
+						 wait->user_stack, wait->row,	wait->facts };
 		store_frames(&shortest->stack, &wait->stack, hooks->settings.frames_most);
 	}
 	return true;
@@ -202,13 +202,15 @@ static bool feed_sample(struct feed *feed, const union record *record)
 	const struct logged_sample *sample = &record->sample;
 	struct hooks *hooks = feed->hooks;
 
-	if (sample->type >= NR_WAIT_KINDS || !is_stack(hooks, sample->stack.other_part))
+	if (sample->type >= NR_LOCK_TYPES || !is_stack(hooks, sample->user_stack))
 		return false;
 	for (uint32_t i = 0; i < NR_SAMPLE_SLOTS; i++) {
 		struct sample_entry *entry = hooks_sample(hooks, i);
 
 		if (!entry->count) {
-			*entry = (struct sample_entry){ .hash = 1, sample->count, sample->type };
+			*entry = (struct sample_entry){
+				.hash = 1, sample->count, sample->type, sample->user_stack
+			};
 			store_frames(&entry->stack, &sample->stack, hooks->settings.frames_most);
 			return true;
 		}

@@ -7,7 +7,8 @@
 
 struct logged_frames frames_of(const struct stack_entry *entry)
 {
-	struct logged_frames frames = { entry->nr_frames, entry->user_status, entry->other_part };
+	struct logged_frames frames = { entry->nr_frames, entry->user_status, entry->signature,
+					entry->kernel_part };
 
 	memcpy(frames.frames, entry->frames, frames.nr_frames * sizeof(__u64));
 	return frames;
@@ -16,7 +17,7 @@ struct logged_frames frames_of(const struct stack_entry *entry)
 void store_frames(struct stack_entry *entry, const struct logged_frames *frames, uint32_t room)
 {
 	*entry = (struct stack_entry){ MIN(frames->nr_frames, room), frames->user_status,
-				       frames->other_part };
+				       frames->signature, frames->kernel_part };
 	memcpy(entry->frames, frames->frames, entry->nr_frames * sizeof(__u64));
 }
 
@@ -71,8 +72,8 @@ static void log_stack(const struct hooks *hooks, uint32_t id)
 {
 	struct logged_stack logged = { id, .stack = frames_of(hooks_stack(hooks, id)) };
 
-	if (hooks->verdicts && !(logged.stack.other_part & FUTEX_STACK))
-		logged.verdict = hooks->verdicts[id];
+	if (hooks->sleep_infos && !logged.stack.signature)
+		logged.info = hooks->sleep_infos[id];
 	if (event_log_update(hooks->log, RECORD_STACK, &logged) && !logged.stack.user_status)
 		log_functions(hooks, logged.stack.frames, logged.stack.nr_frames);
 }
@@ -163,7 +164,7 @@ void log_slow_wait(const struct hooks *hooks, const struct slow_entry *entry)
 		return;
 	event_log_write(hooks->log, RECORD_SLOW_WAIT,
 			&(struct logged_slow_wait){ entry->total, entry->start, entry->failed,
-						    entry->row, entry->facts,
+						    entry->user_stack, entry->row, entry->facts,
 						    frames_of(&entry->stack) });
 	log_functions(hooks, entry->stack.frames, entry->stack.nr_frames);
 }
@@ -173,7 +174,8 @@ void log_sample(const struct hooks *hooks, const struct sample_entry *entry, uin
 	if (!event_log_is_written(hooks->log))
 		return;
 	event_log_write(hooks->log, RECORD_SAMPLE,
-			&(struct logged_sample){ count, entry->type, frames_of(&entry->stack) });
+			&(struct logged_sample){ count, entry->type, entry->user_stack,
+						 frames_of(&entry->stack) });
 	log_functions(hooks, entry->stack.frames, entry->stack.nr_frames);
 }
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
- * Keeps the hooks supplied with verdicts, and reports what they cannot see: threads that were asleep
+ * Keeps the hooks supplied with classes, and reports what they cannot see: threads that were asleep
  * before tracing, and deadlocks. The waits themselves belong to the waits' source.
  */
 #include <sys/param.h>
@@ -87,8 +87,8 @@ static void sleeps_close(void *source)
 
 static bool is_in_other_wait(const struct capture_context *context, const struct task_record *task)
 {
-	return (task->other.verdict.class == SLEEP_LOCK ||
-		task->other.verdict.class == SLEEP_UNCLASSIFIED) &&
+	return (task->other.info.class == SLEEP_LOCK ||
+		task->other.info.class == SLEEP_UNCLASSIFIED) &&
 	       !sleeper_lock_function(context->kernel, symbols_table(context->naming.symbols),
 				      task);
 }
@@ -252,8 +252,8 @@ static bool has_long_wait(struct naming *naming, const struct task_record *task,
 	const struct wait *wait = state ? &state->waiter.outer : NULL;
 
 	return wait && wait->lock && wait->start + NOTEWORTHY <= now &&
-	       ((row_verdict(naming, wait->row).traits & SLEEP_STORES_OWNER) ||
-		wait_kind_of_wait(wait->lock_flags) == WAIT_FILE_LOCK);
+	       ((row_sleep_info(naming, wait->row).traits & SLEEP_STORES_OWNER) ||
+		wait->kind == WAIT_FILE_LOCK);
 }
 
 /* Returns false if a long wait was interrupted just then, so that a cycle may have been missed. */

@@ -47,14 +47,13 @@ static enum stuck_state examine_in_kernel(struct naming *naming, struct stuck_th
 	const struct task *owner;
 
 	if (!task || task->switches != stuck->task.switches ||
-	    task->other.verdict.word != stuck->task.other.verdict.word)
+	    task->other.info.word != stuck->task.other.info.word)
 		return HAS_RUN;
-	stuck->blocked = name_blocked(naming, task, other_wait_function(task->other.verdict));
-	if (task->other.verdict.class != SLEEP_LOCK)
-		return task->other.verdict.class == SLEEP_UNCLASSIFIED ? SLEEPS_UNCLASSIFIED :
-									 IDLES;
-	subject->type = wait_kind_of_wait(task->other.verdict.lock_flags);
-	subject->lock = other_wait_lock(naming->profile, task->other.verdict, &task->other.facts);
+	stuck->blocked = name_blocked(naming, task, other_wait_function(task->other.info));
+	if (task->other.info.class != SLEEP_LOCK)
+		return task->other.info.class == SLEEP_UNCLASSIFIED ? SLEEPS_UNCLASSIFIED : IDLES;
+	subject->type = task->other.info.kind;
+	subject->lock = other_wait_lock(naming->profile, task->other.info, &task->other.facts);
 	owner = task->other.owner.birth ? name_task(naming, &task->other.owner) : NULL;
 	if (owner)
 		subject->holder = profile_holder(naming->profile, &(struct holder){ owner, owner });
@@ -79,21 +78,21 @@ static enum stuck_state examine_on_futex(struct naming *naming, struct stuck_thr
 	struct subject *subject = &stuck->blocked.subject;
 	const struct futex_rule *rule;
 	char label[LABEL_SIZE];
-	struct verdict verdict;
+	struct sleep_info info;
 	struct lock *lock;
 
 	if (!stack || !answer->call.word.signature)
 		return HAS_RUN;
-	verdict = user_locks_classify(&naming->user_locks, profile, answer->call.word.signature,
-				      stack);
-	rule = futex_rule_at(verdict.rule);
-	if (verdict.class == SLEEP_IGNORED)
+	info = user_locks_classify(&naming->user_locks, profile, answer->call.word.signature,
+				   stack);
+	rule = futex_rule_at(info.rule);
+	if (info.class == SLEEP_IGNORED)
 		return IDLES;
-	if (verdict.class == SLEEP_UNCLASSIFIED && !naming->hooks->stack_copies[SLEEPER_COPY].size)
+	if (info.class == SLEEP_UNCLASSIFIED && !naming->hooks->stack_copies[SLEEPER_COPY].size)
 		return SLEEPS_UNREAD;
 	*subject = name_snapshot_task(naming, task);
 	subject->stack = stack = user_locks_trim(profile, rule, stack);
-	if (verdict.class == SLEEP_UNCLASSIFIED)
+	if (info.class == SLEEP_UNCLASSIFIED)
 		return SLEEPS_UNCLASSIFIED;
 	subject->lock = lock = (struct lock *)user_locks_name(&naming->user_locks, profile, rule,
 							      &answer->facts, stack);

@@ -51,64 +51,65 @@ static void note_runtime(struct profile *profile, enum activity activity)
 			"a JVM's threads are parked, which may be idling or a java.util.concurrent lock. jstack tells which");
 }
 
-struct verdict user_locks_classify(const struct user_locks *locks, struct profile *profile,
-				   uint32_t signature, const struct stack *stack)
+struct sleep_info user_locks_classify(const struct user_locks *locks, struct profile *profile,
+				      uint32_t signature, const struct stack *stack)
 {
-	struct verdict verdict = { .rule = find_rule(locks, signature, stack) };
-	const struct futex_rule *rule = futex_rule_at(verdict.rule);
+	struct sleep_info info = { .kind = WAIT_FUTEX_SLEEP,
+				   .rule = find_rule(locks, signature, stack) };
+	const struct futex_rule *rule = futex_rule_at(info.rule);
 	struct elf_file *program =
 		rule->has_event && stack ?
 			program_of(locks, stack, futex_rule_caller(rule, stack)) :
 			NULL;
 
-	verdict.class = rule->class;
+	info.class = rule->class;
 	if (rule->class == SLEEP_IGNORED && !(signature & (CALL_POLL | CALL_SLEEP)) &&
 	    is_cut_short(stack))
-		verdict.class = SLEEP_UNCLASSIFIED;
+		info.class = SLEEP_UNCLASSIFIED;
 	if (rule->class == SLEEP_LOCK && !(locks->types & WAIT_KIND_BIT(rule->type)))
-		verdict.class = SLEEP_IGNORED;
-	if (verdict.class == SLEEP_LOCK) {
-		verdict.lock_flags = wait_kind_info(rule->type)->flags;
-		verdict.traits = rule->traits;
+		info.class = SLEEP_IGNORED;
+	if (info.class == SLEEP_LOCK) {
+		info.kind = rule->type;
+		info.traits = rule->traits;
 	}
-	if (verdict.class == SLEEP_IGNORED && rule->class == SLEEP_IGNORED)
-		verdict.traits = rule->traits;
-	verdict.event_at = program ? postgres_event_offset(program) : 0;
+	if (info.class == SLEEP_IGNORED && rule->class == SLEEP_IGNORED)
+		info.traits = rule->traits;
+	info.event_at = program ? postgres_event_offset(program) : 0;
 	if (!profile->budget.is_kept)
 		note_runtime(profile, rule->activity);
-	return verdict;
+	return info;
 }
 
-struct verdict user_locks_verdict(const struct user_locks *locks, struct profile *profile,
+struct sleep_info user_locks_info(const struct user_locks *locks, struct profile *profile,
 				  uint32_t stack)
 {
-	struct verdict *stored = &locks->hooks->verdicts[stack], verdict = *stored;
-	uint32_t signature = hooks_stack(locks->hooks, stack)->other_part & ~FUTEX_STACK;
+	struct sleep_info *stored = &locks->hooks->sleep_infos[stack], info = *stored;
+	uint32_t signature = hooks_stack(locks->hooks, stack)->signature;
 
-	if (verdict.class != SLEEP_PENDING || !locks->stacks)
-		return verdict;
-	verdict = user_locks_classify(locks, profile, stack ? signature : 0,
-				      user_stacks_name(locks->stacks, profile, stack));
-	__atomic_store_n(&stored->word, verdict.word, __ATOMIC_RELAXED);
-	return verdict;
+	if (info.class != SLEEP_PENDING || !locks->stacks)
+		return info;
+	info = user_locks_classify(locks, profile, stack ? signature : 0,
+				   user_stacks_name(locks->stacks, profile, stack));
+	__atomic_store_n(&stored->word, info.word, __ATOMIC_RELAXED);
+	return info;
 }
 
 void user_locks_drain(const struct user_locks *locks, struct profile *profile)
 {
 	if (!locks->hooks->settings.user_locks)
 		return;
-	user_locks_verdict(locks, profile, NO_STACK);
+	user_locks_info(locks, profile, NO_STACK);
 	for (size_t i = 0; i < NR_PENDING_STACKS; i++)
 		if (__atomic_load_n(&locks->hooks->pending_stacks[i], __ATOMIC_RELAXED))
-			user_locks_verdict(locks, profile,
-					   __atomic_exchange_n(&locks->hooks->pending_stacks[i], 0,
-							       __ATOMIC_ACQUIRE));
+			user_locks_info(locks, profile,
+					__atomic_exchange_n(&locks->hooks->pending_stacks[i], 0,
+							    __ATOMIC_ACQUIRE));
 }
 
 void user_locks_forget(const struct user_locks *locks, uint32_t stack)
 {
 	if (locks->hooks)
-		__atomic_store_n(&locks->hooks->verdicts[stack].word, 0, __ATOMIC_RELAXED);
+		__atomic_store_n(&locks->hooks->sleep_infos[stack].word, 0, __ATOMIC_RELAXED);
 }
 
 const struct stack *user_locks_trim(struct profile *profile, const struct futex_rule *rule,

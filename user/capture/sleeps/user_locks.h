@@ -15,15 +15,15 @@ struct user_locks {
 void user_locks_drain(const struct user_locks *locks, struct profile *profile);
 
 /* Classifies the stack first if that is still to be done. */
-struct verdict user_locks_verdict(const struct user_locks *locks, struct profile *profile,
+struct sleep_info user_locks_info(const struct user_locks *locks, struct profile *profile,
 				  uint32_t stack);
 
 /* The id is about to be used for another stack. */
 void user_locks_forget(const struct user_locks *locks, uint32_t stack);
 
 /* The same for any user stack, which may be NULL. */
-struct verdict user_locks_classify(const struct user_locks *locks, struct profile *profile,
-				   uint32_t signature, const struct stack *stack);
+struct sleep_info user_locks_classify(const struct user_locks *locks, struct profile *profile,
+				      uint32_t signature, const struct stack *stack);
 
 /* @stack with the application's frame as its caller. @rule is NULL for a release. */
 const struct stack *user_locks_trim(struct profile *profile, const struct futex_rule *rule,

@@ -80,7 +80,7 @@ bool open_waits_exist(const struct open_waits *open)
 bool open_waits_spin(const struct open_waits *open)
 {
 	vec_for_each(wait, &open->all)
-		if (lock_spins(wait->copy.lock_flags))
+		if (wait_spins(&wait->copy))
 			return true;
 	return false;
 }
@@ -103,18 +103,18 @@ static bool has_exited(const struct open_wait *wait, struct kernel *kernel)
 static void check_task(struct open_wait *wait, struct kernel *kernel, const struct symtab *table)
 {
 	const struct task_record *task = wait->task;
-	uint8_t flags = wait->copy.lock_flags;
-	bool has_owner_word = flags == LOCK_MUTEX || flags == LOCK_READER || flags == LOCK_WRITER;
+	enum wait_kind kind = wait->copy.kind;
+	bool has_owner_word = kind == WAIT_MUTEX || wait_kind_family(kind) == WAIT_RWSEM_WRITE;
 
 	if (!task) {
 		wait->stale = has_exited(wait, kernel);
-		wait->sample_lock = lock_spins(flags) || has_owner_word;
-	} else if (lock_spins(flags)) {
+		wait->sample_lock = wait_spins(&wait->copy) || has_owner_word;
+	} else if (wait_spins(&wait->copy)) {
 		wait->stale = !task->running;
 		wait->sample_lock = true;
 	} else if (task->running) {
 		wait->sample_lock = has_owner_word;
-	} else if (task->nr_frames && table->symbols.nr && !(flags & LOCK_SLEEP)) {
+	} else if (task->nr_frames && table->symbols.nr && !wait_kind_is_sleep(kind)) {
 		wait->stale = !sleeper_lock_function(kernel, table, task);
 	}
 }
@@ -131,7 +131,7 @@ static bool sample_locks(struct open_waits *open, struct kernel *kernel)
 			continue;
 		word = kernel_peek(kernel, wait->copy.lock);
 		/* An rwlock's word includes the spinlock on which its waiters queue. */
-		wait->stale = !(wait->copy.lock_flags == LOCK_SPIN ? (uint32_t)word : word);
+		wait->stale = !(wait->copy.kind == WAIT_SPINLOCK ? (uint32_t)word : word);
 		any = true;
 	}
 	return any;
@@ -191,7 +191,7 @@ void open_waits_list_at_most(struct open_waits *open, struct naming *naming, siz
 
 	vec_for_each(wait, &open->all)
 		if (!wait->is_unlisted && wait->copy.start < time &&
-		    row_verdict(naming, wait->copy.row).class == SLEEP_LOCK)
+		    row_sleep_info(naming, wait->copy.row).class == SLEEP_LOCK)
 			vec_push(&old, wait);
 	vec_sort(&old, compare_starts);
 	for (size_t i = nr; i < old.nr; i++)
@@ -247,7 +247,7 @@ static void report(struct naming *naming, struct holders *holders, const struct 
 		.lock = copy->lock,
 		.start = copy->start,
 		.overlap = span->overlap,
-		.type = wait_kind_of_wait(copy->lock_flags),
+		.type = copy->kind,
 		.flags = flags | (wait->is_unlisted ? END_UNLISTED : 0),
 		.period_shift = copy->tracking & WAIT_SAMPLED ? SAMPLE_PERIOD_SHIFT : 0,
 	};
@@ -270,7 +270,7 @@ static void report(struct naming *naming, struct holders *holders, const struct 
  */
 static bool measure(struct open_wait *wait, uint64_t now, struct span *span)
 {
-	bool spins_for_mutex = wait->copy.lock_flags == LOCK_MUTEX && wait->copy.spinning;
+	bool spins_for_mutex = wait->copy.kind == WAIT_MUTEX && wait->copy.spinning;
 	bool is_running = wait->task && wait->task->running;
 
 	if (spins_for_mutex && is_running)
@@ -283,12 +283,18 @@ static bool measure(struct open_wait *wait, uint64_t now, struct span *span)
 }
 
 /* A sleep can stay open while its task runs; see end_own_sleep(). */
-static uint64_t sleep_end(const struct open_wait *wait, uint64_t now)
+static uint64_t end_so_far(const struct open_wait *wait, uint64_t now)
 {
-	const struct sleep *sleep = hooks_sleep_of(wait->live);
-	bool is_running = wait->task && wait->task->running;
+	const struct sleep *sleep;
 
-	return sleep->resumed ?: is_running && sleep->woken ? sleep->woken : now;
+	if (!wait_kind_is_sleep(wait->copy.kind))
+		return now;
+	sleep = hooks_sleep_of(wait->live);
+	if (sleep->resumed)
+		return sleep->resumed;
+	if (sleep->woken && wait->task && wait->task->running)
+		return sleep->woken;
+	return now;
 }
 
 static void report_other_sleep(struct naming *naming, const struct open_wait *wait,
@@ -298,7 +304,7 @@ static void report_other_sleep(struct naming *naming, const struct open_wait *wa
 	    until >= wait->copy.start + naming->hooks->settings.min_wait)
 		unclassified_add(
 			&naming->profile
-				 ->unclassified[place_of(row_verdict(naming, wait->copy.row))],
+				 ->unclassified[place_of(row_sleep_info(naming, wait->copy.row))],
 			&(struct unclassified){ name_row(naming, wait->copy.row).stack, 1,
 						until - wait->copy.start });
 }
@@ -336,8 +342,8 @@ void open_waits_report(struct open_waits *open, struct naming *naming, struct ho
 
 		if (!wait->copy.lock || wait->copy.ignored)
 			continue;
-		until = wait->copy.lock_flags & LOCK_SLEEP ? sleep_end(wait, now) : now;
-		class = row_verdict(naming, wait->copy.row).class;
+		until = end_so_far(wait, now);
+		class = row_sleep_info(naming, wait->copy.row).class;
 		if (class != SLEEP_LOCK) {
 			report_other_sleep(naming, wait,
 					   goes_on || wait->stale ? SLEEP_IGNORED : class, until);
@@ -358,7 +364,7 @@ void open_waits_report(struct open_waits *open, struct naming *naming, struct ho
 void open_waits_classify(const struct open_waits *open, struct naming *naming)
 {
 	vec_for_each(wait, &open->all)
-		row_verdict(naming, wait->copy.row);
+		row_sleep_info(naming, wait->copy.row);
 }
 
 void open_waits_add_brief(struct open_waits *open, struct naming *naming,
@@ -371,9 +377,9 @@ void open_waits_add_brief(struct open_waits *open, struct naming *naming,
 		uint64_t until;
 
 		if (!copy->lock || copy->ignored || wait->stale ||
-		    row_verdict(naming, copy->row).class != SLEEP_LOCK)
+		    row_sleep_info(naming, copy->row).class != SLEEP_LOCK)
 			continue;
-		until = copy->lock_flags & LOCK_SLEEP ? sleep_end(wait, now) : now;
+		until = end_so_far(wait, now);
 		if (until <= copy->start + naming->hooks->settings.min_wait)
 			continue;
 		subject = name_open_wait(naming, wait);
@@ -388,8 +394,8 @@ void open_waits_name_locks(struct naming *naming)
 	vec_for_each(wait, &open->all) {
 		const struct wait *copy = &wait->copy;
 
-		if ((copy->lock_flags & LOCK_SLEEP) && copy->row != NO_ROW_YET &&
-		    is_still_open(wait) && row_verdict(naming, copy->row).class == SLEEP_LOCK)
+		if (wait_kind_is_sleep(copy->kind) && copy->row != NO_ROW_YET &&
+		    is_still_open(wait) && row_sleep_info(naming, copy->row).class == SLEEP_LOCK)
 			name_lock_by_row(naming, copy->lock, copy->row);
 	}
 	open_waits_free(open);

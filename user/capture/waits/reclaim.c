@@ -63,8 +63,8 @@ void reclaim_keep_stack(struct reclaim *reclaim, uint32_t id)
 	if (!reclaim->hooks->settings.user.nr_frames)
 		return;
 	entry = hooks_stack(reclaim->hooks, id);
-	if (entry->user_status && !(entry->other_part & FUTEX_STACK))
-		reclaim->stacks[entry->other_part] |= IS_KEPT;
+	if (entry->user_status)
+		reclaim->stacks[entry->kernel_part] |= IS_KEPT;
 	if (entry->user_status == USER_LINK)
 		reclaim->stacks[entry->frames[0]] |= IS_KEPT;
 }

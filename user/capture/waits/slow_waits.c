@@ -6,9 +6,8 @@
 static bool is_on_lock(struct naming *naming, const struct slow_entry *entry)
 {
 	return !wait_kind_is_user(entry->row.type) ||
-	       user_locks_verdict(&naming->user_locks, naming->profile, entry->stack.other_part)
-			       .class
-		       == SLEEP_LOCK;
+	       user_locks_info(&naming->user_locks, naming->profile, entry->row.stack).class ==
+		       SLEEP_LOCK;
 }
 
 void slow_waits_take(struct hooks *hooks, uint32_t buffer, struct naming *naming)

@@ -115,7 +115,7 @@ static void add_gains(struct waits *waits)
 {
 	vec_for_each(gain, &waits->gains) {
 		stats_merge(row_stats(waits, gain->row), &gain->stats);
-		if (row_verdict(waits->naming, gain->row).class == SLEEP_LOCK)
+		if (row_sleep_info(waits->naming, gain->row).class == SLEEP_LOCK)
 			stats_merge(brief_intervals_at(&waits->seconds,
 						       &waits->rows[gain->row]->subject),
 				    &gain->stats);
@@ -191,16 +191,16 @@ static uint32_t waits_prepare(void *source, const struct interval_end *interval)
 
 static void add_row(struct waits *waits, uint32_t id)
 {
-	const struct verdict verdict = row_verdict(waits->naming, id);
+	const struct sleep_info info = row_sleep_info(waits->naming, id);
 	struct row *row = waits->rows[id];
 
 	if (waits->reclaim)
 		reclaim_keep_row(waits->reclaim, id);
-	if (verdict.class == SLEEP_UNCLASSIFIED && row->stats.count)
-		unclassified_add(&waits->naming->profile->unclassified[place_of(verdict)],
+	if (info.class == SLEEP_UNCLASSIFIED && row->stats.count)
+		unclassified_add(&waits->naming->profile->unclassified[place_of(info)],
 				 &(struct unclassified){ row->subject.stack, row->stats.count,
 							 row->stats.total });
-	if (verdict.class != SLEEP_LOCK) {
+	if (info.class != SLEEP_LOCK) {
 		stats_free(&row->stats);
 		row->stats = (struct stats){};
 		return;
