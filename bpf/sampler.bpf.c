@@ -1,8 +1,5 @@
 // SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause)
-/*
- * Spinning that fires no tracepoint, found by sampling. The samples have a table of their own,
- * since an estimate must never be added to measured time.
- */
+/* Spinning that fires no tracepoint, found by sampling. */
 #include "bpf/budget/user_spins.h"
 #include "bpf/common/context.h"
 #include "bpf/common/filter.h"
@@ -10,8 +7,8 @@
 #include "bpf/sleeps/restarts.h"
 #include "bpf/user_stacks/unwind.h"
 #include "bpf/waits/task_states.h"
-
-#define SAMPLE_PROBES 16
+#include "bpf/waits/rows.h"
+#include "bpf/waits/sums.h"
 
 /* The context starts with the registers, in the layout of the user-space ABI. */
 #ifdef __TARGET_ARCH_arm64
@@ -19,8 +16,6 @@
 #else
 #define SAMPLE_IP_WORD 16
 #endif
-
-ARRAY_MAP(samples, struct sample_entry); /* NR_SAMPLE_SLOTS */
 
 /* The kind of wait whose slow path contains @ip, or -1. */
 __noinline int spinning_for(__u64 ip)
@@ -41,30 +36,28 @@ static __always_inline bool is_covered(struct cpu_state *cpu, enum context level
 	return open || waiting_task(level, tid);
 }
 
-/* Skips the first frame: it is the sampled IP, which varies and adds no information. */
-__noinline int sample_add(struct unwinding *unwinding, __u32 nr, __u32 kind, __u32 user_stack)
+/* Of the @nr frames that have been unwound, skips the first: it is the sampled IP, which varies. */
+__noinline int sample_row(struct unwinding *unwinding, __u32 nr, struct wait_key *key)
 {
-	__u64 hash;
-
-	if (!unwinding)
-		return false;
+	if (!unwinding || !key)
+		return OVERFLOW_ROW;
 	stack_trim_from(unwinding, 1, nr);
-	hash = hash_mix(stack_hash(unwinding), (__u64)user_stack << 32 | kind) | 1;
-	for (__u32 i = 0; i < SAMPLE_PROBES; i++) {
-		struct sample_entry *entry = array_at(&samples, (hash / 2 + i) % NR_SAMPLE_SLOTS);
-		__u64 seen = entry ? __sync_val_compare_and_swap(&entry->hash, 0, hash) : 1;
+	key->stack = with_user_stack(stack_store(unwinding), USER_HOOK_SAMPLE, key->context);
+	return sample_row_find(key, bpf_get_current_task_btf());
+}
 
-		if (!entry || (seen && seen != hash))
-			continue;
-		if (!seen) {
-			entry->type = kind;
-			stack_copy(&entry->stack, unwinding);
-			entry->user_stack = user_stack;
-		}
-		__sync_fetch_and_add(&entry->count, 1);
-		return true;
+static __always_inline void add_sample(void *ctx, struct cpu_state *cpu, struct wait_key *key)
+{
+	long size = bpf_get_stack(ctx, cpu->sample.frames, settings.frames_most * sizeof(__u64), 0);
+	__u32 row = sample_row(&cpu->sample, size < 0 ? 0 : (__u64)size / sizeof(__u64), key);
+
+	if (row == OVERFLOW_ROW) {
+		count(cpu, COUNT_LOST_SAMPLE, 1);
+		return;
 	}
-	return false;
+	sums_add(cpu, row, &(struct span){}, false);
+	if (keeps_budget() && key->context == CONTEXT_TASK)
+		budget_add(bpf_get_current_task(), BUDGET_SAMPLED, 1, 0);
 }
 
 static __always_inline void take_sample(void *ctx, __u64 ip)
@@ -74,7 +67,6 @@ static __always_inline void take_sample(void *ctx, __u64 ip)
 	enum context level = CONTEXT_TASK, context;
 	int kind = spinning_for(ip);
 	struct cpu_state *cpu;
-	long size;
 
 	look_for_restart(task);
 	if ((kind < 0 && !tracks_holders()) || READ_ONCE(control.phase) != PHASE_ON)
@@ -96,12 +88,7 @@ static __always_inline void take_sample(void *ctx, __u64 ip)
 	    !task_is_target(task) || (settings.filter_tasks && context != CONTEXT_TASK))
 		return;
 
-	if (keeps_budget() && context == CONTEXT_TASK)
-		budget_add(bpf_get_current_task(), BUDGET_SAMPLED, 1, 0);
-	size = bpf_get_stack(ctx, cpu->sample.frames, settings.frames_most * sizeof(__u64), 0);
-	if (!sample_add(&cpu->sample, size < 0 ? 0 : (__u64)size / sizeof(__u64), kind,
-			user_stack_alone(USER_HOOK_SAMPLE, context)))
-		count(cpu, COUNT_NO_SAMPLE_SLOT, 1);
+	add_sample(ctx, cpu, &(struct wait_key){ .cpu = cpu_id, .kind = kind, .context = context });
 }
 
 SEC("perf_event")

@@ -134,12 +134,6 @@ struct logged_slow_wait {
 	struct logged_frames stack;
 };
 
-struct logged_sample {
-	__u64 count;
-	__u32 type, user_stack;
-	struct logged_frames stack;
-};
-
 struct logged_snapshot {
 	__u32 scope;
 	__s32 error;
@@ -198,7 +192,6 @@ struct logged_id {
 	X(SUMS, sums, logged_sums) \
 	X(CELL, cell, logged_cell) \
 	X(SLOW_WAIT, slow_wait, logged_slow_wait) \
-	X(SAMPLE, sample, logged_sample) \
 	X(HOLDER_EVENT, holder_event, holder_event) \
 	X(HOLDER_LOSS, holder_loss, ring_pause) \
 	X(PENDING_SLEEPS, pending_sleeps, pending_sleeps) \

@@ -127,6 +127,11 @@ static __always_inline bool traces_sleeps(const volatile struct settings *settin
 	return settings->user_locks || settings->other_waits;
 }
 
+static __always_inline bool settings_have_cpu(const volatile struct settings *settings, __u32 cpu)
+{
+	return !settings->filter_cpus || (settings->cpus[cpu % MAX_CPUS / 64] >> cpu % 64 & 1);
+}
+
 enum phase {
 	PHASE_OFF,
 	PHASE_ON,
@@ -202,7 +207,7 @@ enum counter {
 	COUNT_SHORT,	   /* below the minimum wait */
 	COUNT_NO_CELL,	   /* in its row's sums, but not in its histogram */
 	COUNT_SOLE_WRITER, /* a percpu-rwsem write that was traced with no other writer */
-	COUNT_NO_SAMPLE_SLOT,
+	COUNT_LOST_SAMPLE,
 	COUNT_LOST_SLEEP,     /* no row for a sleep that is not known to be on a lock */
 	COUNT_LOST_SLEEP_END, /* of such a sleep */
 	COUNT_NO_BUDGET_SLOT,
@@ -230,14 +235,6 @@ struct stack_entry {
 	__u32 kernel_part; /* the id of the stack that has the frames in the kernel */
 
 	__u64 frames[]; /* capacity: settings.frames_most, or settings.user.nr_frames */
-};
-
-#define NR_SAMPLE_SLOTS 1024
-
-struct sample_entry {
-	__u64 hash, count;
-	__u32 type, user_stack;
-	struct stack_entry stack;
 };
 
 /* See bpf/stacks/cache.h. */
@@ -276,6 +273,7 @@ struct row_entry {
 	__u16 cpu;
 	__u8 type; /* enum wait_kind */
 	__u8 context;
+	bool is_sample; /* its count is of samples of spinning, and its times mean nothing */
 };
 
 /* One of the slowest waits. */

@@ -78,14 +78,9 @@ __noinline int task_is_in_cgroups(__u64 task)
  * may have moved to another CPU or cgroup.
  */
 
-static __always_inline bool cpu_is_wanted(__u32 cpu)
-{
-	return !settings.filter_cpus || (settings.cpus[cpu % MAX_CPUS / 64] >> (cpu % 64) & 1);
-}
-
 static __always_inline bool type_and_cpu_are_wanted(__u8 kind, __u32 cpu)
 {
-	return kind_is_in(kind, settings.kinds.wanted) && cpu_is_wanted(cpu);
+	return kind_is_in(kind, settings.kinds.wanted) && settings_have_cpu(&settings, cpu);
 }
 
 static __always_inline bool cgroup_is_wanted(enum context context)

@@ -69,7 +69,8 @@ static __always_inline bool may_open_sleep(struct task_struct *task)
 static __always_inline bool is_selected(struct task_struct *task)
 {
 	return may_open_sleep(task) && task_is_target(task) &&
-	       cpu_is_wanted(bpf_get_smp_processor_id()) && cgroup_is_wanted(CONTEXT_TASK);
+	       settings_have_cpu(&settings, bpf_get_smp_processor_id()) &&
+	       cgroup_is_wanted(CONTEXT_TASK);
 }
 
 /* Reads the call, and gives its stack and what is known of that. */

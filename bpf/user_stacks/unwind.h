@@ -211,7 +211,7 @@ static __always_inline __u32 with_user_stack(__u32 kernel_part, enum user_hook h
 		       kernel_part;
 }
 
-/* For a wait or a sample that stores its own kernel stack. */
+/* For a slow wait, which stores its own kernel stack. */
 static __always_inline __u32 user_stack_alone(enum user_hook hook, enum context context)
 {
 	return settings.user.nr_frames && context == CONTEXT_TASK ?

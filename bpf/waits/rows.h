@@ -8,6 +8,7 @@
 #include "bpf/waits/lock_facts.h"
 
 #define ROW_SEED	0x524f5753524f5753ULL
+#define SAMPLE_SEED	0x53414d5053414d50ULL
 #define COARSE_ROW_SEED 0x434f5253434f5253ULL
 
 ARRAY_MAP(rows, struct row_entry);
@@ -101,7 +102,7 @@ static __always_inline void row_describe(struct row_entry *row, const struct wai
 		row->cgroup = cgroup_id(task_cgroup(bpf_get_current_task()));
 }
 
-__noinline int row_create(const struct wait_key *wait, __u64 hash)
+__noinline int row_create(const struct wait_key *wait, __u64 hash, bool is_sample)
 {
 	__u32 id = take_id(POOL_ROWS);
 	struct row_entry *row;
@@ -109,7 +110,7 @@ __noinline int row_create(const struct wait_key *wait, __u64 hash)
 	if (!wait)
 		return OVERFLOW_ROW;
 	if (!id) {
-		hash = hash_path(COARSE_ROW_SEED, wait);
+		hash = hash_path(COARSE_ROW_SEED + is_sample, wait);
 		id = index_find(hash);
 		if (id)
 			return id;
@@ -125,11 +126,12 @@ __noinline int row_create(const struct wait_key *wait, __u64 hash)
 	row->stack = wait->stack;
 	row->type = wait->kind;
 	row->context = wait->context;
+	row->is_sample = is_sample;
 	if (id <= settings.nr_rows)
 		row_describe(row, wait);
 	if (id <= settings.nr_rows && settings.attributes)
 		gather_attributes(0, wait->context, id);
-	if (id <= settings.nr_rows && keyed_by(PART_LOCK) && !is_sleep(wait->kind))
+	if (id <= settings.nr_rows && keyed_by(PART_LOCK) && !is_sample && !is_sleep(wait->kind))
 		lock_facts_gather(array_at(&lock_facts, id), wait->lock);
 	index_insert(hash, id);
 	return id;
@@ -142,5 +144,13 @@ static __always_inline __u32 row_find(const struct wait_key *wait, struct task_s
 
 	if (likely(id) && !(keyed_by(PART_INCARNATION) && lock_was_reused(id)))
 		return id;
-	return row_create(wait, hash);
+	return row_create(wait, hash, false);
+}
+
+/* Samples never share a row with traced waits, since an estimate must not be added to measured time. */
+static __always_inline __u32 sample_row_find(const struct wait_key *wait, struct task_struct *task)
+{
+	__u64 hash = hash_mix(SAMPLE_SEED, hash_row(wait, task));
+
+	return index_find(hash) ?: row_create(wait, hash, true);
 }

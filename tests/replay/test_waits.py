@@ -117,7 +117,7 @@ def test_tasks_that_were_blocked_before_count_until_they_get_their_lock(replay):
 COUNTERS = {
     "task": C.COUNT_NO_TASK, "time": C.COUNT_BAD_TIME, "contended": C.COUNT_LOST_END, "acquired": C.COUNT_LOST_BEGIN,
     "began_before_tracing": C.COUNT_EARLY, "below_min_wait": C.COUNT_SHORT, "not_in_histogram": C.COUNT_NO_CELL,
-    "stack_cache_mismatches": C.COUNT_CACHE_MISMATCHES, "lost_spin_samples": C.COUNT_NO_SAMPLE_SLOT,
+    "stack_cache_mismatches": C.COUNT_CACHE_MISMATCHES, "lost_spin_samples": C.COUNT_LOST_SAMPLE,
     "user_stack_no_room": C.COUNT_NO_USER_STACK, "not_in_budget": C.COUNT_NO_BUDGET_SLOT, "lost_sleeps": C.COUNT_LOST_SLEEP,
 }
 
@@ -134,15 +134,32 @@ def test_each_interval_has_what_each_counter_rose_by(replay):
         assert [report.debug[f"recursion_misses_{hook}"] for hook in ("begin", "end", "holders")] == [factor * n for n in (50, 60, 70)]
 
 
+SPINNERS = """
+    rwsem mmap_lock table
+    0  holder takes mmap_lock; web/one joins /web; db/two joins /db
+    5  one waits mmap_lock at vm_mmap_pgoff
+    6  holder releases mmap_lock; one gets mmap_lock
+    90 one is-sampled 4 mmap_lock at vm_mmap_pgoff; two is-sampled 3 mmap_lock at vm_mmap_pgoff; two is-sampled 2 table at look_up
+    99 end"""
+
+
+def samples(report):
+    return {label(row["caller"]): (row["type"], row["samples"], row["estimated_ns"] / MS)
+            for row in report.json["untraced_spinning"]["rows"]}
+
+
 def test_samples_of_spinning_stand_for_their_period_and_add_up_by_caller(replay):
-    report = replay(f"""
-        0  log symbol id=0xffffffff81900000 size=256 name=vm_mmap_pgoff
-        10 log sample count=4 type={C.WAIT_RWSEM_WRITE} stack.nr_frames=2 stack.frames=0xffffffff81900020,0xffffffff81900040
-        10 log sample count=3 type={C.WAIT_RWSEM_WRITE} stack.nr_frames=2 stack.frames=0xffffffff81900020,0xffffffff81900060
-        20 end""", "--save saved")
-    for each in report, replay.read("saved"):
-        [row] = each.json["untraced_spinning"]["rows"]
-        assert (row["type"], label(row["caller"]), row["samples"], row["estimated_ns"]) == ("rwsem:W", "vm_mmap_pgoff", 7, 70 * MS)
+    for each in replay(SPINNERS, "--save saved"), replay.read("saved"):
+        assert samples(each) == {"vm_mmap_pgoff": ("rwsem:W", 7, 70), "look_up": ("rwsem:W", 2, 20)}
+        assert (each.count(), each.time()) == (1, MS)
+
+
+@pytest.mark.parametrize("options, expected", [
+    ("-p web", {"vm_mmap_pgoff": 4}), ("-G /db", {"vm_mmap_pgoff": 3, "look_up": 2}),
+    ("-L mmap_lock", {"vm_mmap_pgoff": 7}), ("-L lock@look_up", {"look_up": 2})])
+def test_saved_samples_are_filtered_like_waits(replay, options, expected):
+    replay(SPINNERS, "--save saved")
+    assert {caller: figures[1] for caller, figures in samples(replay.read("saved", options)).items()} == expected
 
 
 @pytest.mark.parametrize("milliseconds, is_noted", [(40, False), (41, True)])

@@ -229,6 +229,12 @@ class Thread:
         """The sampler has found it so often in a spin loop in user space."""
         self.times["user_spins"] += int(samples)
 
+    def is_sampled(self, samples, lock, site):
+        """The sampler has found it so often spinning for that lock of the kernel's, in no traced wait."""
+        row = dict(self.describe_row(Wait(lock, 0, site, False, True, stack=lock.stack(site, False))), lock=0, is_sample=True)
+        self.log.write("sums", row=self.log.row(row, {}), sums=dict(count=int(samples)))
+        self.times[C.BUDGET_SAMPLED] += int(samples)
+
     def takes_turns(self, milliseconds):
         """It has slept so long on a condition, to be woken by threads that sleep there too."""
         for counter in "on_conditions", "for_turns":

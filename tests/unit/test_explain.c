@@ -23,8 +23,9 @@ static size_t nr_findings(int nr_waits, uint64_t spinning)
 	for (int i = 0; i < nr_waits; i++)
 		add_wait(profile, subject, (struct span){ .total = 2 * NS_PER_SEC });
 	if (spinning)
-		vec_push(&profile->spinning.spins,
-			 (struct spin){ subject.stack, 1, spinning, WAIT_MUTEX });
+		vec_push(&profile->rows,
+			 spin_row(&(struct subject){ .stack = subject.stack, .type = WAIT_MUTEX },
+				  1, spinning));
 	result = query_run(&(struct query){}, profile);
 	explanation = explain(result);
 	nr = explanation->findings.nr;
@@ -65,8 +66,9 @@ TEST(spinning_on_a_spinlock_is_not_charged_to_its_callers_mutex)
 	struct result *result;
 	struct explanation *explanation;
 
-	vec_push(&profile->spinning.spins,
-		 (struct spin){ STACK(profile, "caller"), 1, NS_PER_SEC, WAIT_SPINLOCK });
+	vec_push(&profile->rows, spin_row(&(struct subject){ .stack = STACK(profile, "caller"),
+							     .type = WAIT_SPINLOCK },
+					  1, NS_PER_SEC));
 	result = result_of_one_wait(profile, "unix_sock.iolock", WAIT_MUTEX);
 	explanation = explain(result);
 	assert_int_equal(explanation->findings.items->subject.type, WAIT_SPINLOCK);

@@ -70,17 +70,15 @@ TEST(a_deadlock_that_has_ended_leaves_a_note)
 
 	for (int i = 0; i < 9; i++) {
 		struct profile *interval = new_interval();
+		const struct subject step = { .lock = profile_lock(interval,
+								   &(struct lock){ .name = "a" }) };
 
 		if (i % 3 < 2)
-			vec_push(&interval->deadlocks,
-				 (struct deadlock_step){
-					 { .lock = profile_lock(interval,
-								&(struct lock){ .name = "a" }) },
-					 true });
+			vec_push(&interval->rows, deadlock_row(&step, NULL));
 		add_and_free(merger, interval);
 	}
 	sum = merger_finish(merger);
-	assert_int_equal(sum->deadlocks.nr, 0);
+	assert_int_equal(rows_count(&sum->rows, VIEW_DEADLOCKS), 0);
 	assert_int_equal(sum->notes.nr, 1);
 	assert_contains(sum->notes.items->text, "deadlock on a ended about 2");
 	profile_free(sum);

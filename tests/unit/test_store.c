@@ -91,21 +91,23 @@ TEST(a_limit_on_frames_leaves_those_of_the_user)
 TEST(a_list_of_every_wait_a_routine_note_and_a_deadlocks_cgroup_come_back)
 {
 	struct profile *profile = profile_new(ALWAYS_KEYS);
+	const struct subject step = {
+		.lock = profile_lock(profile, &(struct lock){ .address = 64 }),
+		.thread = profile_task(profile, 1, 1, &(struct task){ .pid = 1, .comm = "x" }),
+		.cgroup = profile_string(profile, "/app"),
+		.cpu = 3
+	};
 
 	profile->slowest.limit = EVERY_WAIT;
 	profile_note(profile, NOTE_ROUTINE, "sampled");
-	vec_push(&profile->deadlocks,
-		 (struct deadlock_step){
-			 { .lock = profile_lock(profile, &(struct lock){ 64 }),
-			   .thread = profile_task(profile, 1, 1, &(struct task){ 1, "x" }),
-			   .cgroup = profile_string(profile, "/app"),
-			   .cpu = 3 },
-			 true });
+	vec_push(&profile->rows,
+		 deadlock_row(&step,
+			      profile_holder(profile, &(struct holder){ .thread = step.thread })));
 	profile = saved_and_read(profile);
 	assert_true(profile->slowest.limit > profile->slowest.nr);
 	assert_int_equal(profile->notes.items->kind, NOTE_ROUTINE);
-	assert_string_equal(profile->deadlocks.items->subject.cgroup, "/app");
-	assert_int_equal(profile->deadlocks.items->subject.cpu, 3);
+	assert_string_equal(profile->rows.items->subject.cgroup, "/app");
+	assert_int_equal(profile->rows.items->subject.cpu, 3);
 	profile_free(profile);
 }
 

@@ -70,10 +70,11 @@ static void sleep_in(struct scene *scene, uint32_t id, enum activity activity, u
 {
 	spend(scene, id, BUDGET_IDLE, time);
 	spend(scene, id, BUDGET_UNSEEN, activity_is_unseen(activity) ? time : 0);
-	activities_add(&scene->profile->budget.activities,
-		       &(struct activity_row){ task(scene, id), task(scene, id / 100 * 100),
-					       .site = USER_STACK(scene->profile, "nap"), activity,
-					       time * NS_PER_MS });
+	vec_push(&scene->profile->rows,
+		 activity_row(&(struct subject){ .stack = USER_STACK(scene->profile, "nap"),
+						 .thread = task(scene, id),
+						 .process = task(scene, id / 100 * 100) },
+			      activity, time * NS_PER_MS));
 }
 
 static const struct stack *sleep_stack(struct profile *profile, const struct waits *waits)

@@ -8,8 +8,8 @@
 
 static int compare_rows(const void *a, const void *b)
 {
-	return order_of(((const struct activity_row *)b)->time,
-			((const struct activity_row *)a)->time);
+	return order_of((*(const struct row *const *)b)->stats.total,
+			(*(const struct row *const *)a)->stats.total);
 }
 
 /* The application's function, or its frame if that has no name. */
@@ -24,29 +24,32 @@ static uintptr_t site_of(const struct stack *stack)
 
 void activity_sites_gather(struct activity_sites *sites, const struct result *result)
 {
-	vec(struct activity_row) rows;
 	struct map indexes = {}, threads = {};
+	vec(const struct row *) rows = {};
 
-	vec_copy(&rows, &result->profile->budget.activities.rows);
+	for_each_row_in(
+		row, &result->profile->rows,
+		VIEW_ACTIVITIES) if (thread_is_wanted(&result->query.filter, row->subject.thread,
+						      row->subject.process, row->subject.cgroup))
+		vec_push(&rows, row);
 	vec_sort(&rows, compare_rows);
 	vec_for_each(row, &rows) {
+		const struct subject *subject = &(*row)->subject;
+		void **index = map_at_pair(&indexes, site_of(subject->stack), subject->activity);
 		struct activity_site *site;
-		void **index, **is_counted;
+		void **is_counted;
 
-		if (!thread_is_wanted(&result->query.filter, row->thread, row->process,
-				      row->cgroup))
-			continue;
-		index = map_at_pair(&indexes, site_of(row->site), row->activity);
 		if (!*index) {
-			vec_push(sites,
-				 (struct activity_site){ row->site, row->process, row->activity });
+			vec_push(sites, (struct activity_site){ .stack = subject->stack,
+								.process = subject->process,
+								.activity = subject->activity });
 			*index = (void *)sites->nr;
 		}
 		site = &sites->items[(size_t)*index - 1];
-		is_counted = map_at_pair(&threads, (uintptr_t)*index, (uintptr_t)row->thread);
-		site->threads += row->thread && !*is_counted;
-		site->time += row->time;
-		site->has_other_processes |= row->process != site->process;
+		is_counted = map_at_pair(&threads, (uintptr_t)*index, (uintptr_t)subject->thread);
+		site->threads += subject->thread && !*is_counted;
+		site->time += (*row)->stats.total;
+		site->has_other_processes |= subject->process != site->process;
 		*is_counted = site;
 	}
 	vec_free(&rows);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "analysis/query.h"
+#include "profile/activity.h"
 
 struct activity_site {
 	const struct stack *stack;  /* the one with the most time; NULL if the site is not known */

@@ -123,21 +123,20 @@ static void add_blame_row(struct all_evidence *all, const struct row *row)
 	}
 }
 
-static void add_spin(struct all_evidence *all, const struct spin *spin)
+/* It joins the traced waits in the same function, if there are any. */
+static void add_spin(struct all_evidence *all, const struct row *spin)
 {
-	const struct frame *caller = stack_caller(spin->stack);
-	struct evidence *evidence =
-		caller && caller->function ?
-			map_get_pair(&all->by_function, (uintptr_t)caller->function,
-				     wait_kind_lock(spin->type)) :
-			NULL;
-	struct subject *subject = arena_alloc(&all->arena, sizeof(*subject));
+	const struct frame *caller = subject_caller(&spin->subject);
+	struct evidence *evidence = NULL;
 
-	*subject = (struct subject){ spin->stack, .type = spin->type };
-	evidence = evidence ?: evidence_of(all, subject);
-	evidence->sampled += spin->time;
-	evidence->states[STATE_RUNNING] += spin->time; /* or nobody would spin */
-	add_waiter(all, evidence, subject, spin->time);
+	if (caller && caller->function)
+		evidence = map_get_pair(&all->by_function, (uintptr_t)caller->function,
+					wait_kind_lock(spin->subject.type));
+	if (!evidence)
+		evidence = evidence_of(all, &spin->subject);
+	evidence->sampled += spin->stats.estimated;
+	evidence->states[STATE_RUNNING] += spin->stats.total; /* or nobody would spin */
+	add_waiter(all, evidence, &spin->subject, spin->stats.total);
 }
 
 static struct result *query_by(struct profile *profile, const struct filter *filter, uint32_t keys)
@@ -152,15 +151,15 @@ static struct result *query_by(struct profile *profile, const struct filter *fil
 	return query_run(&query, profile);
 }
 
-static void add_blocked(struct all_evidence *all, const struct blocked *blocked)
+static void add_blocked(struct all_evidence *all, const struct row *blocked)
 {
 	const struct profile *profile = all->waits->profile;
 	struct evidence *evidence = evidence_of(all, &blocked->subject);
+	const struct reason reason = row_reason(blocked);
 	uint64_t time = blocked_time(profile, blocked);
 
 	add_waiter(all, evidence, &blocked->subject, time);
-	add_holder(evidence, blocked->subject.holder, blocked->reason.state, blocked->reason.stack,
-		   time);
+	add_holder(evidence, blocked->subject.holder, reason.state, reason.stack, time);
 	stats_add_wait(&evidence->waits, &(struct span){ .total = time });
 	hang_add(&evidence->hang, hang_of_blocked(profile, blocked));
 }
@@ -173,12 +172,10 @@ static void add_all(struct all_evidence *all)
 		add_spin(all, spin);
 	vec_for_each(blocked, &all->waits->blocked)
 		add_blocked(all, blocked);
-	vec_for_each(step, &all->waits->deadlocks) {
-		struct evidence *evidence = evidence_of(all, &step->subject);
-
-		evidence->is_in_cycle = true;
-		evidence->begins_cycle |= step->is_first;
-	}
+	vec_for_each(step, &all->waits->deadlocks)
+		evidence_of(all, &step->subject)->is_in_cycle = true;
+	for_each_cycle(first, &all->waits->deadlocks) evidence_of(all, &first->subject)
+		->begins_cycle = true;
 	if (all->blame)
 		vec_for_each(row, &all->blame->rows)
 			add_blame_row(all, row);

@@ -26,6 +26,7 @@ static void add_single_wait(struct profile *profile, const struct slow *wait, bo
 	struct subject subject = wait->subject;
 	struct stats stats = {};
 
+	subject.origin = ORIGIN_TRACED;
 	subject.lost = subject.lock ? 0 : LOCK_KEYS;
 	if (wait->unfinished)
 		stats_add_unfinished(&stats, &span);

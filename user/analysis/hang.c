@@ -52,12 +52,13 @@ struct hang hang_of_row(const struct profile *profile, const struct row *row)
 						     (struct hang){};
 }
 
-struct hang hang_of_blocked(const struct profile *profile, const struct blocked *blocked)
+struct hang hang_of_blocked(const struct profile *profile, const struct row *blocked)
 {
 	uint64_t length = blocked_time(profile, blocked);
 
-	return is_hang(profile, length, !blocked->ended) ? hang_of(1, length, !blocked->ended) :
-							   (struct hang){};
+	return is_hang(profile, length, blocked->stats.unfinished) ?
+		       hang_of(1, length, blocked->stats.unfinished) :
+		       (struct hang){};
 }
 
 void hang_add(struct hang *sum, struct hang hang)

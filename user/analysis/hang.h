@@ -13,6 +13,6 @@ struct hang {
 
 /* Each is all zeroes if that is no hang. @row must be of one thread to show a loop of failed waits. */
 struct hang hang_of_row(const struct profile *profile, const struct row *row);
-struct hang hang_of_blocked(const struct profile *profile, const struct blocked *blocked);
+struct hang hang_of_blocked(const struct profile *profile, const struct row *blocked);
 
 void hang_add(struct hang *sum, struct hang hang);

@@ -96,7 +96,8 @@ static void group(struct result *result, const struct query *query, struct profi
 	const struct rows *rows = result_has_holders(result) ? &profile->blame : &profile->rows;
 	struct map groups = {};
 
-	vec_for_each(row, rows) {
+	for_each_row_in(row, rows, VIEW_WAITS)
+	{
 		struct subject subject = row->subject;
 		struct identity values[MAX_KEYS];
 		struct stats *stats;
@@ -120,7 +121,8 @@ static void group(struct result *result, const struct query *query, struct profi
 /* Not from the rows of blame, which have a wait once for each of its holders. */
 static void count_unfinished(struct result *result, const struct map *locks)
 {
-	vec_for_each(row, &result->profile->rows) {
+	for_each_row_in(row, &result->profile->rows, VIEW_WAITS)
+	{
 		const struct stats *stats = &row->stats;
 
 		if (!stats->unfinished ||
@@ -152,7 +154,7 @@ static int compare_rows(const void *left, const void *right, void *fields)
 	return order_of(b->total, a->total);
 }
 
-static uint64_t stack_hash(const struct blocked *blocked)
+static uint64_t stack_hash(const struct row *blocked)
 {
 	const struct stack *stack = blocked->subject.stack;
 	uint64_t sum = 0;
@@ -164,10 +166,10 @@ static uint64_t stack_hash(const struct blocked *blocked)
 
 static int compare_blocked(const void *left, const void *right)
 {
-	const struct blocked *a = left, *b = right;
+	const struct row *a = left, *b = right;
 
-	if (a->at_least != b->at_least)
-		return order_of(b->at_least, a->at_least);
+	if (a->stats.total != b->stats.total)
+		return order_of(b->stats.total, a->stats.total);
 	return order_of(stack_hash(a), stack_hash(b)) ?:
 		       order_of(a->subject.thread->pid, b->subject.thread->pid);
 }
@@ -180,78 +182,87 @@ static bool is_blocked_wanted(const struct query *query, const struct map *locks
 	return filter_match(&query->filter, locks, &subject) != MATCH_NO;
 }
 
+static void select_blocked(struct result *result, const struct map *locks)
+{
+	for_each_row_in(row, &result->profile->rows, VIEW_BLOCKED)
+	{
+		bool is_brief = !row->stats.unfinished && row->stats.total < LONG_BLOCKED;
+
+		if ((result->query.has_all_blocked || !is_brief) &&
+		    is_blocked_wanted(&result->query, locks, row->subject))
+			rows_add_copy(&result->blocked, row);
+	}
+	vec_sort(&result->blocked, compare_blocked);
+}
+
 static void select_deadlocks(struct result *result, const struct map *locks)
 {
-	const struct deadlocks *all = &result->profile->deadlocks;
-	bool is_wanted = false;
+	struct rows all = {};
 
-	vec_for_each(step, all) {
-		const struct deadlock_step *next = deadlock_next(all, step);
+	for_each_row_in(step, &result->profile->rows, VIEW_DEADLOCKS) rows_add_copy(&all, step);
+	for_each_cycle(first, &all)
+	{
+		const struct row *end = cycle_end(&all, first);
+		bool is_wanted = false;
 
-		is_wanted |= is_blocked_wanted(&result->query, locks, step->subject);
-		for (; is_wanted && next <= step; next++)
-			vec_push(&result->deadlocks, *next);
-		is_wanted &= deadlock_next(all, step) > step;
+		for (const struct row *step = first; step < end; step++)
+			is_wanted |= is_blocked_wanted(&result->query, locks, step->subject);
+		for (const struct row *step = first; is_wanted && step < end; step++)
+			rows_add_copy(&result->deadlocks, step);
 	}
+	rows_free(&all);
 }
 
-static int compare_unclassified(const void *a, const void *b)
+static int compare_totals(const void *a, const void *b)
 {
-	return order_of(((const struct unclassified *)b)->time,
-			((const struct unclassified *)a)->time);
+	return order_of(((const struct row *)b)->stats.total, ((const struct row *)a)->stats.total);
 }
 
-/* Such sleeps have only a stack to filter on. */
-static void select_unclassified(struct result *result, enum sleep_place place)
+/* Adds @row to the group of its type and of @key, which is a stack or a caller. */
+static void group_by_stack(struct rows *groups, struct map *indexes, struct profile *profile,
+			   enum key key, const struct row *row)
 {
-	vec_for_each(sleeps, &result->profile->unclassified[place]) {
-		const struct subject subject = { sleeps->stack, .lost = WAITER_KEYS & ~STACK_KEYS };
+	const struct subject subject = { .stack = row->subject.stack, .type = row->subject.type };
+	const struct identity values[] = { identify(profile, key, &subject),
+					   { .number = subject.type } };
 
+	stats_merge(rows_at(groups, indexes, values, sizeof(values), &subject), &row->stats);
+}
+
+/* Those that may be the waits that a filter on locks or types asks for are kept. */
+static void group_unclassified(struct result *result, enum row_view view,
+			       struct unclassified *sleeps)
+{
+	struct map indexes = {};
+
+	for_each_row_in(row, &result->profile->rows, view)
+	{
+		struct subject subject = row->subject;
+
+		subject.lost |= LOCK_KEYS | KEY_BIT(KEY_TYPE);
 		if (filter_match(&result->query.filter, NULL, &subject) == MATCH_NO)
 			continue;
-		vec_push(&result->unclassified[place], *sleeps);
-		result->all_unclassified[place].count += sleeps->count;
-		result->all_unclassified[place].time += sleeps->time;
+		group_by_stack(&sleeps->rows, &indexes, result->profile, KEY_STACK, row);
+		sleeps->count += row->stats.count;
+		sleeps->time += row->stats.total;
 	}
-	vec_sort(&result->unclassified[place], compare_unclassified);
-	result->unclassified[place].nr =
-		MIN(result->unclassified[place].nr, result->query.limit ?: SIZE_MAX);
+	map_free(&indexes);
+	vec_sort(&sleeps->rows, compare_totals);
+	rows_truncate(&sleeps->rows, result->query.limit ?: SIZE_MAX);
 }
 
-static int compare_spins(const void *a, const void *b)
+static void group_spins(struct result *result, const struct map *locks)
 {
-	return order_of(((const struct spin *)b)->time, ((const struct spin *)a)->time);
-}
+	enum key key = key_list_has(&result->by, KEY_STACK) ? KEY_STACK : KEY_CALLER;
+	struct map indexes = {};
 
-static void group_spins(struct result *result, const struct query *query, struct profile *profile)
-{
-	enum key key = key_list_has(&query->by, KEY_STACK) ? KEY_STACK : KEY_CALLER;
-	struct map groups = {};
-
-	vec_for_each(spin, &profile->spinning.spins) {
-		/* A sample has only a stack and a type to filter on. */
-		const struct subject subject = { .stack = spin->stack,
-						 .type = spin->type,
-						 .lost = WAITER_KEYS &
-							 ~(STACK_KEYS | KEY_BIT(KEY_TYPE)) };
-		const struct identity values[] = { identify(profile, key, &subject),
-						   { .number = spin->type } };
-		void **slot = map_at(&groups, values, sizeof(values));
-
-		if (filter_match(&query->filter, NULL, &subject) != MATCH_YES)
-			continue;
-		if (!*slot) {
-			vec_push(&result->spins,
-				 (struct spin){ .stack = spin->stack, .type = spin->type });
-			*slot = (void *)result->spins.nr;
-		}
-		result->spins.items[(size_t)*slot - 1].samples += spin->samples;
-		result->spins.items[(size_t)*slot - 1].time += spin->time;
-	}
-	map_free(&groups);
-	vec_sort(&result->spins, compare_spins);
-	if (query->limit)
-		result->spins.nr = MIN(result->spins.nr, query->limit);
+	for_each_row_in(row, &result->profile->rows,
+			VIEW_SPINS) if (filter_match(&result->query.filter, locks, &row->subject) ==
+					MATCH_YES)
+		group_by_stack(&result->spins, &indexes, result->profile, key, row);
+	map_free(&indexes);
+	vec_sort(&result->spins, compare_totals);
+	rows_truncate(&result->spins, result->query.limit ?: SIZE_MAX);
 }
 
 static struct result *query_sites(const struct query *query, struct profile *profile)
@@ -282,11 +293,8 @@ struct result *query_run(const struct query *query, struct profile *profile)
 	vec_for_each(slow, &profile->slowest)
 		if (filter_match(&query->filter, &locks, &slow->subject) != MATCH_NO)
 			slowest_add(&result->slowest, slow);
-	vec_for_each(blocked, &profile->blocked)
-		if ((query->has_all_blocked || !blocked->ended ||
-		     blocked->at_least >= LONG_BLOCKED) &&
-		    is_blocked_wanted(query, &locks, blocked->subject))
-			vec_push(&result->blocked, *blocked);
+	select_blocked(result, &locks);
+	group_spins(result, &locks);
 	select_deadlocks(result, &locks);
 	if (profile->stall.trigger && is_blocked_wanted(query, &locks, profile->stall.wait.subject))
 		result->stall = &profile->stall;
@@ -304,14 +312,11 @@ struct result *query_run(const struct query *query, struct profile *profile)
 	if (result->rows.nr)
 		qsort_r(result->rows.items, result->rows.nr, sizeof(struct row), compare_rows,
 			(void *)&query->sort);
-	vec_sort(&result->blocked, compare_blocked);
-	group_spins(result, query, profile);
-	select_unclassified(result, ON_FUTEX);
-	select_unclassified(result, IN_KERNEL);
+	group_unclassified(result, VIEW_FUTEX_SLEEPS, &result->futex_sleeps);
+	group_unclassified(result, VIEW_KERNEL_SLEEPS, &result->kernel_sleeps);
 	budget_summarize(&result->budget, profile, &query->filter,
 			 key_list_has(&query->by, KEY_THREAD));
-	while (query->limit && result->rows.nr > query->limit)
-		stats_free(&result->rows.items[--result->rows.nr].stats);
+	rows_truncate(&result->rows, query->limit ?: SIZE_MAX);
 	return result;
 }
 
@@ -320,11 +325,11 @@ void result_free(struct result *result)
 	if (!result)
 		return;
 	rows_free(&result->rows);
-	vec_free(&result->blocked);
-	vec_free(&result->spins);
-	vec_free(&result->deadlocks);
-	vec_free(&result->unclassified[ON_FUTEX]);
-	vec_free(&result->unclassified[IN_KERNEL]);
+	rows_free(&result->blocked);
+	rows_free(&result->spins);
+	rows_free(&result->deadlocks);
+	rows_free(&result->futex_sleeps.rows);
+	rows_free(&result->kernel_sleeps.rows);
 	vec_free(&result->budget.groups);
 	vec_free(&result->slowest);
 	result_free(result->sites);

@@ -35,18 +35,21 @@ uint32_t query_needs(const struct query *query);
 /* Whether the profile's intervals, if it has any, can answer @query too. */
 bool query_fits_intervals(const struct query *query, const struct profile *profile);
 
+struct unclassified {
+	struct rows rows;     /* by stack, longest first */
+	uint64_t count, time; /* also of those beyond the limit */
+};
+
 /* Points into the profile, which must outlive it. */
 struct result {
 	struct profile *profile;
 	struct query query; /* shares the filter's lists, which must outlive the result too */
 	struct key_list by;
-	struct rows rows;	     /* a row's subject is that of any one of its waits */
-	vec(struct blocked) blocked; /* longest first; ties are grouped by stack */
-	vec(struct spin) spins;	     /* by caller, or by stack if the rows are; largest first */
-	struct deadlocks deadlocks;  /* those with a step that passes the filter */
-	struct unclassified_list unclassified[NR_SLEEP_PLACES]; /* longest first */
-	struct unclassified
-		all_unclassified[NR_SLEEP_PLACES]; /* the sum, also of those beyond the limit */
+	struct rows rows;      /* a row's subject is that of any one of its waits */
+	struct rows blocked;   /* longest first; ties are grouped by stack */
+	struct rows spins;     /* by type and caller, or stack if the rows are; largest first */
+	struct rows deadlocks; /* the cycles with a step that passes the filter */
+	struct unclassified futex_sleeps, kernel_sleeps;
 	struct budget_summary budget;
 	struct slowest slowest;
 	const struct stall *stall; /* NULL if there is none, or it does not pass the filter */

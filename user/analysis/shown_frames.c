@@ -32,7 +32,8 @@ void result_for_each_frame(const struct result *result, frame_visitor *visit, vo
 	vec_for_each(slow, &result->slowest)
 		visit_stack(slow->subject.stack, true, visit, context);
 	vec_for_each(spin, &result->spins)
-		visit_stack(spin->stack, key_list_has(&result->by, KEY_STACK), visit, context);
+		visit_stack(spin->subject.stack, key_list_has(&result->by, KEY_STACK), visit,
+			    context);
 	vec_for_each(task, &result->blocked)
 		visit_stack(task->subject.stack, true, visit, context);
 }

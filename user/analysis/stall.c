@@ -181,28 +181,26 @@ static void list_long_waits(struct slowest *waits, const struct result *result, 
 	const struct run *run = result->profile->runs.items;
 	uint64_t end = run->start + run->duration;
 
-	vec_for_each(step, &result->deadlocks) {
-		const struct subject *next = &deadlock_next(&result->deadlocks, step)->subject;
-		struct slow wait = { step->subject, run->start, .is_dated = true,
-				     .unfinished = true };
-
-		wait.subject.holder = profile_holder(
-			result->profile, &(struct holder){ next->thread, next->process });
-		vec_push(waits, wait);
-	}
+	vec_for_each(step, &result->deadlocks)
+		vec_push(waits, (struct slow){ .subject = step->subject,
+					       .start = run->start,
+					       .is_dated = true,
+					       .unfinished = true });
 	vec_for_each(slow, &result->slowest)
 		if (slow->length >= trigger)
 			vec_push(waits, *slow);
-	vec_for_each(blocked, &result->blocked)
-		if (blocked->at_least >= trigger)
-			vec_push(waits,
-				 (struct slow){ blocked->subject,
-						end - blocked->at_least,
-						blocked->at_least,
-						{ blocked->reason.stack, .time = blocked->at_least,
-						  .state = blocked->reason.state },
-						.is_dated = true,
-						.unfinished = !blocked->ended });
+	vec_for_each(blocked, &result->blocked) {
+		struct slow wait = { .subject = blocked->subject,
+				     .start = end - blocked->stats.total,
+				     .length = blocked->stats.total,
+				     .reason = row_reason(blocked),
+				     .is_dated = true,
+				     .unfinished = blocked->stats.unfinished };
+
+		wait.reason.time = wait.length;
+		if (wait.length >= trigger)
+			vec_push(waits, wait);
+	}
 }
 
 static uint32_t thread_of(const struct slow *wait)

@@ -31,6 +31,8 @@ void *vec_grow(void *items, size_t *room, size_t size);
 		(v)->nr++;                                                                  \
 	} while (0)
 
+#define vec_end(vec) ((vec)->nr ? (vec)->items + (vec)->nr : (vec)->items)
+
 #define vec_for_each(item, v) \
 	for (typeof(*(v)->items) *item = (v)->items; item && item < (v)->items + (v)->nr; item++)
 

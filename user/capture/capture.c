@@ -18,10 +18,10 @@
 /* How many possibly stale names of tasks, locks and stacks are kept, besides those in use. */
 #define MAX_STALE_NAMES 20000
 
-static const struct source_ops *const all_sources[] = { &waits_source,	 &blocked_source,
-							&sampler_source, &user_stacks_source,
-							&sleeps_source,	 &restarts_source,
-							&budget_source };
+static const struct source_ops *const all_sources[] = {
+	&waits_source, &sampler_source,	  &user_stacks_source, &sleeps_source,
+	&early_source, &deadlocks_source, &restarts_source,    &budget_source,
+};
 
 struct open_source {
 	const struct source_ops *ops;
@@ -142,10 +142,10 @@ void capture_free(struct capture *capture)
 	if (!capture)
 		return;
 	vec_for_each(source, &capture->sources)
-		source->ops->close(source->state);
+		if (source->ops->close)
+			source->ops->close(source->state);
 	vec_free(&capture->sources);
 	vec_free(&capture->targets);
-	map_free(&capture->context.early_futex_sleeps);
 	user_stacks_free(capture->context.naming.user_stacks);
 	hooks_free(capture->context.hooks);
 	cgroups_free(capture->context.naming.cgroups);

@@ -48,8 +48,8 @@ void naming_start_over(struct naming *naming)
 	fresh->budget.is_kept = old->budget.is_kept;
 	fresh->slowest.limit = old->slowest.limit;
 	fresh->slowest.least = old->slowest.least;
-	fresh->spinning.hz = old->spinning.hz;
-	fresh->spinning.event = old->spinning.event;
+	fresh->sampling.hz = old->sampling.hz;
+	fresh->sampling.event = old->sampling.event;
 	vec_for_each(note, &old->notes)
 		profile_note(fresh, note->kind, "%s", note->text);
 	naming->profile = fresh;
@@ -126,7 +126,7 @@ const struct stack *name_stack(struct naming *naming, uint32_t id, enum site_kin
 	if (*stack || id == NO_STACK || id > naming->hooks->settings.nr_stacks)
 		return *stack;
 	shape.of_sleep = naming->hooks->settings.other_waits &&
-			 place_of(naming->hooks->sleep_infos[id]) == IN_KERNEL;
+			 wait_kind_group(naming->hooks->sleep_infos[id].kind) == GROUP_OTHER;
 	if (entry->signature)
 		*stack = (void *)name_futex_stack(naming, id);
 	else if (entry->user_status)
@@ -136,15 +136,6 @@ const struct stack *name_stack(struct naming *naming, uint32_t id, enum site_kin
 		*stack = (void *)symbols_name_stack(naming->symbols, naming->profile, entry->frames,
 						    entry->nr_frames, &shape);
 	return *stack;
-}
-
-const struct stack *name_own_stack(struct naming *naming, const struct stack_entry *entry,
-				   uint32_t user_stack, const struct stack_shape *shape)
-{
-	const struct stack *stack = symbols_name_stack(naming->symbols, naming->profile,
-						       entry->frames, entry->nr_frames, shape);
-
-	return add_user_part(naming, stack, user_stack);
 }
 
 uint32_t name_sleeper_stack(struct naming *naming, uint32_t kernel_part,
@@ -188,15 +179,28 @@ const char *name_cgroup(struct naming *naming, uint64_t id)
 	return naming->has_cgroups && id ? cgroup_path(naming, id) : NULL;
 }
 
+static struct sleep_info info_of_row(struct naming *naming, const struct row_entry *row)
+{
+	if (!wait_kind_is_sleep(row->type))
+		return (struct sleep_info){ .class = SLEEP_LOCK, .kind = row->type };
+	if (row->type == WAIT_KERNEL_SLEEP)
+		return (struct sleep_info){ .class = SLEEP_UNCLASSIFIED, .kind = row->type };
+	return stack_sleep_info(naming, row->stack);
+}
+
 struct sleep_info row_sleep_info(struct naming *naming, uint32_t row)
 {
-	if (row >= hooks_nr_rows(naming->hooks) ||
-	    !wait_kind_is_sleep(naming->hooks->rows[row].type))
+	if (row >= hooks_nr_rows(naming->hooks))
 		return (struct sleep_info){ .class = SLEEP_LOCK };
-	if (naming->hooks->rows[row].type == WAIT_KERNEL_SLEEP)
-		return (struct sleep_info){ .class = SLEEP_UNCLASSIFIED,
-					    .kind = WAIT_KERNEL_SLEEP };
-	return stack_sleep_info(naming, naming->hooks->rows[row].stack);
+	return info_of_row(naming, &naming->hooks->rows[row]);
+}
+
+/* The hooks may have made the row before its stack was classified. */
+static void classify_subject(struct subject *subject, struct sleep_info info)
+{
+	subject->type = info.kind;
+	if (info.class != SLEEP_LOCK)
+		subject->class = info.class == SLEEP_UNCLASSIFIED ? ROW_UNKNOWN : ROW_IDLE;
 }
 
 static const struct lock *name_sleeps_lock(struct naming *naming, uint32_t stack,
@@ -204,7 +208,7 @@ static const struct lock *name_sleeps_lock(struct naming *naming, uint32_t stack
 {
 	const struct sleep_info info = stack_sleep_info(naming, stack);
 
-	if (place_of(info) == IN_KERNEL)
+	if (wait_kind_group(info.kind) == GROUP_OTHER)
 		return other_wait_lock(naming->profile, info, facts);
 	return user_locks_name(&naming->user_locks, naming->profile, futex_rule_at(info.rule),
 			       facts, name_stack(naming, stack, SITE_TAKEN));
@@ -261,8 +265,12 @@ static void name_details(struct naming *naming, uint32_t keys, const struct row_
 	keys &= ~subject->lost;
 	subject->host = profile_string(naming->profile, naming->host);
 	subject->cpu = row->cpu;
-	if (wait_kind_is_user(row->type))
-		subject->type = futex_rule_at(stack_sleep_info(naming, row->stack).rule)->type;
+	if (wait_kind_is_sleep(row->type))
+		classify_subject(subject, info_of_row(naming, row));
+	if (row->is_sample)
+		subject->origin = ORIGIN_SAMPLED;
+	if (subject_view(subject) != VIEW_WAITS)
+		keys &= ~LOCK_KEYS;
 	if ((keys & LOCK_KEYS) && wait_kind_is_sleep(row->type))
 		subject->lock = name_sleeps_lock(naming, row->stack, facts);
 	else if (keys & LOCK_KEYS)
@@ -290,7 +298,9 @@ struct subject name_slow(struct naming *naming, const struct slow_entry *entry)
 		subject.stack = name_stack(naming, row.stack, SITE_TAKEN);
 	} else {
 		subject.stack =
-			name_own_stack(naming, &entry->stack, entry->user_stack, &naming->shape);
+			symbols_name_stack(naming->symbols, naming->profile, entry->stack.frames,
+					   entry->stack.nr_frames, &naming->shape);
+		subject.stack = add_user_part(naming, subject.stack, entry->user_stack);
 	}
 	name_details(naming, naming->profile->keys | SLOW_KEYS, &row, &entry->facts, &subject);
 	return subject;
@@ -305,7 +315,7 @@ struct subject name_row(struct naming *naming, uint32_t id)
 	if (id == OVERFLOW_ROW)
 		return (struct subject){ .host = profile_string(naming->profile, naming->host),
 					 .lost = WAITER_KEYS };
-	subject.stack = name_stack(naming, row->stack, SITE_TAKEN);
+	subject.stack = name_stack(naming, row->stack, row->is_sample ? SITE_UNKNOWN : SITE_TAKEN);
 	if (id > naming->hooks->settings.nr_rows)
 		subject.lost = WAITER_KEYS & ~COARSE_KEYS;
 	else if (naming->hooks->settings.attributes)
@@ -355,15 +365,14 @@ struct subject name_snapshot_task(struct naming *naming, const struct task_recor
 	};
 }
 
-struct blocked name_blocked(struct naming *naming, const struct task_record *task,
-			    const char *function)
+struct subject name_sleeping_task(struct naming *naming, const struct task_record *task,
+				  const char *function)
 {
-	struct blocked blocked = { name_snapshot_task(naming, task),
-				   profile_string(naming->profile, function) };
+	const struct stack_shape shape = { .max_frames = naming->shape.max_frames,
+					   .of_sleep = task->other.info.class };
+	struct subject subject = name_snapshot_task(naming, task);
 
-	blocked.subject.stack =
-		name_task_stack(naming, task,
-				&(struct stack_shape){ naming->shape.max_frames,
-						       .of_sleep = task->other.info.class });
-	return blocked;
+	subject.stack = name_task_stack(naming, task, &shape);
+	subject.function = profile_string(naming->profile, function);
+	return subject;
 }

@@ -41,10 +41,6 @@ const char *name_cgroup(struct naming *naming, uint64_t id); /* NULL if not requ
  */
 const struct stack *name_stack(struct naming *naming, uint32_t id, enum site_kind kind);
 
-/* The stack that a slow wait or a sample has stored itself. */
-const struct stack *name_own_stack(struct naming *naming, const struct stack_entry *entry,
-				   uint32_t user_stack, const struct stack_shape *shape);
-
 /* Adds a sleeping task's user frames to its stack. Returns an id for name_stack(). */
 uint32_t name_sleeper_stack(struct naming *naming, uint32_t kernel_part,
 			    const struct sleeping_task *task);
@@ -54,11 +50,6 @@ void naming_keep_stack(struct naming *naming, uint32_t id);
 
 /* What a row's waits are. Those of the lock tracepoints are all on locks. */
 struct sleep_info row_sleep_info(struct naming *naming, uint32_t row);
-
-static inline enum sleep_place place_of(struct sleep_info info)
-{
-	return wait_kind_group(info.kind) == GROUP_OTHER ? IN_KERNEL : ON_FUTEX;
-}
 
 /* From now on, name_bare_lock() gives the lock of @row for the lock @id of a sleep. */
 void name_lock_by_row(struct naming *naming, uint64_t id, uint32_t row);
@@ -76,5 +67,6 @@ struct subject name_wait(struct naming *naming, const struct wait *wait,
 /* All but its stack and its lock. */
 struct subject name_snapshot_task(struct naming *naming, const struct task_record *task);
 
-struct blocked name_blocked(struct naming *naming, const struct task_record *task,
-			    const char *function);
+/* Likewise with its stack. @function, in which it sleeps, may be NULL. */
+struct subject name_sleeping_task(struct naming *naming, const struct task_record *task,
+				  const char *function);

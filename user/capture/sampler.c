@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* The source of sampled spinning: the perf events that drive bpf/sampler.bpf.c, and its table. */
+/* The source of sampled spinning: the perf events that drive bpf/sampler.bpf.c. The waits' source reads the samples. */
 #include <errno.h>
 #include <bpf/libbpf.h>
 #include <fcntl.h>
@@ -112,11 +112,6 @@ static uint64_t vary_period(uint64_t period)
 		       period - reach + random % (2 * reach + 1);
 }
 
-static bool is_sampled(const struct settings *settings, unsigned int cpu)
-{
-	return !settings->filter_cpus || (settings->cpus[cpu / 64] >> cpu % 64 & 1);
-}
-
 static int attach(struct sampler *sampler, const struct hooks *hooks, uint32_t type,
 		  uint64_t config, uint64_t per_second)
 {
@@ -131,7 +126,7 @@ static int attach(struct sampler *sampler, const struct hooks *hooks, uint32_t t
 		struct bpf_link *link;
 		int fd, err;
 
-		if (!is_sampled(&hooks->settings, cpu))
+		if (!settings_have_cpu(&hooks->settings, cpu))
 			continue;
 		attr.sample_period = vary_period(per_second / sampler->hz);
 		fd = open_event(attr, -1, (int)cpu);
@@ -150,16 +145,16 @@ static int attach(struct sampler *sampler, const struct hooks *hooks, uint32_t t
 	return 0;
 }
 
-static int start(struct sampler *sampler, const struct hooks *hooks, struct spinning *spinning)
+static int start(struct sampler *sampler, const struct hooks *hooks, struct sampling *sampling)
 {
 	uint64_t cycles =
 		kernel_feature(sampler->context->kernel, FEATURE_PMU) ? cycles_per_second() : 0;
 
 	/* On x86 cycle events are NMIs, so they also sample spinning with interrupts off. */
-	spinning->event = "cycles";
+	sampling->event = "cycles";
 	if (cycles && !attach(sampler, hooks, PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES, cycles))
 		return 0;
-	spinning->event = "cpu-clock";
+	sampling->event = "cpu-clock";
 	return attach(sampler, hooks, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, NS_PER_SEC);
 }
 
@@ -184,15 +179,15 @@ static struct sampler *open_events(struct capture_context *context)
 	*sampler = (struct sampler){ context, .hz = context->config->spin_sample_hz };
 	for (size_t i = 0; i < ARRAY_SIZE(reserve); i++)
 		reserve[i] = open("/", O_PATH | O_CLOEXEC);
-	err = start(sampler, hooks, &profile->spinning);
+	err = start(sampler, hooks, &profile->sampling);
 	for (size_t i = 0; i < ARRAY_SIZE(reserve); i++)
 		if (reserve[i] >= 0)
 			close(reserve[i]);
 	if (!err) {
-		profile->spinning.hz = sampler->hz;
+		profile->sampling.hz = sampler->hz;
 		return sampler;
 	}
-	profile->spinning.event = NULL;
+	profile->sampling.event = NULL;
 	profile_note(profile, NOTE_LIMIT, "untraced spinning is not sampled: %s. %s",
 		     strerror(-err),
 		     err == -EACCES ? "Run as root, or set kernel.perf_event_paranoid below 3" :
@@ -204,53 +199,22 @@ static struct sampler *open_events(struct capture_context *context)
 
 static void *sampler_open(struct capture_context *context)
 {
-	struct spinning *spinning = &context->naming.profile->spinning;
+	struct sampling *sampling = &context->naming.profile->sampling;
 	struct event_log *log = context->hooks->log;
 	struct sampler *sampler = event_log_is_replayed(log) ? NULL : open_events(context);
-	bool is_cycles = spinning->event && !strcmp(spinning->event, "cycles");
+	bool is_cycles = sampling->event && !strcmp(sampling->event, "cycles");
 
-	spinning->hz = event_log_number(log, RECORD_SAMPLE_HZ, 0, spinning->hz);
+	sampling->hz = event_log_number(log, RECORD_SAMPLE_HZ, 0, sampling->hz);
 	is_cycles = event_log_number(log, RECORD_SAMPLES_CYCLES, 0, is_cycles);
-	if (sampler || !spinning->hz)
+	if (sampler || !sampling->hz)
 		return sampler;
-	spinning->event = is_cycles ? "cycles" : "cpu-clock";
+	sampling->event = is_cycles ? "cycles" : "cpu-clock";
 	sampler = xcalloc(1, sizeof(*sampler));
-	*sampler = (struct sampler){ context, .hz = spinning->hz };
+	*sampler = (struct sampler){ context, .hz = sampling->hz };
 	return sampler;
-}
-
-/*
- * Moves the samples to the profile, and frees the slots that got none since the last call. The
- * acquire on the count pairs with the atomic increment in sample_add(), in bpf/sampler.bpf.c.
- */
-static void sampler_report(void *source, const struct interval_end *interval)
-{
-	struct sampler *sampler = source;
-	struct naming *naming = &sampler->context->naming;
-	const struct stack_shape shape = { naming->shape.max_frames, false };
-	struct profile *profile = naming->profile;
-
-	for (uint32_t i = 0; i < NR_SAMPLE_SLOTS; i++) {
-		struct sample_entry *entry = hooks_sample(naming->hooks, i);
-		struct spin spin;
-
-		if (!entry->hash)
-			continue;
-		spin.samples = __atomic_exchange_n(&entry->count, 0, __ATOMIC_ACQUIRE);
-		if (!spin.samples) {
-			__atomic_store_n(&entry->hash, 0, __ATOMIC_RELAXED);
-			continue;
-		}
-		log_sample(naming->hooks, entry, spin.samples);
-		spin.type = entry->type;
-		spin.time = spin.samples * NS_PER_SEC / sampler->hz;
-		spin.stack = name_own_stack(naming, &entry->stack, entry->user_stack, &shape);
-		vec_push(&profile->spinning.spins, spin);
-	}
 }
 
 const struct source_ops sampler_source = {
 	.open = sampler_open,
-	.report = sampler_report,
 	.close = sampler_close,
 };

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * A source of events: the user-space side of one part of the hooks. Each is listed in capture.c,
- * and none depends on the order in which they are called.
+ * A source of events: the user-space side of one part of the hooks. They are called in the order
+ * of their list in capture.c, so each can use what those before it have found.
  */
 #pragma once
 
@@ -16,8 +16,7 @@ struct capture_context {
 	struct hooks *hooks;
 	struct naming naming; /* holds the profile that is being filled */
 	uint64_t start;	      /* of tracing; like all times here, on the hooks' clock */
-	/* By id: the enum sleep_class of the futex sleep that a thread was in at first. Set by start(). */
-	struct map early_futex_sleeps;
+	const struct early_sleeps *early_sleeps;
 	uint64_t nr_waits; /* so far */
 };
 
@@ -34,7 +33,7 @@ enum snapshot_need {
 	NEEDS_ALL_TASKS = 1 << 1,
 };
 
-/* All but open() and close() may be NULL. */
+/* All but open() may be NULL. */
 struct source_ops {
 	/* Before tracing starts. Returns the source, or NULL if it is off. */
 	void *(*open)(struct capture_context *context);
@@ -56,5 +55,5 @@ struct source_ops {
 	void (*close)(void *source);
 };
 
-extern const struct source_ops waits_source, blocked_source, sampler_source, user_stacks_source,
-	sleeps_source, restarts_source, budget_source;
+extern const struct source_ops waits_source, early_source, deadlocks_source, sampler_source,
+	user_stacks_source, sleeps_source, restarts_source, budget_source;

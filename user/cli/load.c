@@ -189,7 +189,8 @@ static bool add_names(struct filter *filter, const char *value, const struct pro
 	struct map seen = {};
 	bool found = false;
 
-	vec_for_each(row, &profile->rows) {
+	for_each_row_in(row, &profile->rows, VIEW_WAITS)
+	{
 		const struct lock *lock = row->subject.lock;
 		const char *name = lock ? lock->name : NULL;
 		void **is_seen = map_at_number(&seen, (uintptr_t)name);
@@ -223,7 +224,7 @@ static int add_lock(struct filter *filter, const char *value, struct profile *co
 	    (address >> 63 || (address && profiles[0]->has_user_locks)))
 		vec_push(&filter->lock_ranges, (struct range){ address, address + 1 });
 	else if (starts_with(value, LOCK_AT) || *value == '&' ||
-		 (profiles[0]->blocked.nr &&
+		 (rows_count(&profiles[0]->rows, VIEW_BLOCKED) &&
 		  (profiles[0]->has_user_locks || profiles[0]->has_other_waits)))
 		vec_push(&filter->lock_names, value);
 	else

@@ -40,11 +40,10 @@ static void write_closing_line(const struct options *options, const struct profi
 	char duration[TIME_TEXT_SIZE], time[TIME_TEXT_SIZE];
 	uint64_t waited = 0;
 
-	if (options->capture.budget || options->report.quiet || !profile->rows.nr ||
-	    !text_is_terminal(STDERR_FILENO))
+	if (options->capture.budget || options->report.quiet ||
+	    !rows_count(&profile->rows, VIEW_WAITS) || !text_is_terminal(STDERR_FILENO))
 		return;
-	vec_for_each(row, &profile->rows)
-		waited += stats_own_time(&row->stats);
+	for_each_row_in(row, &profile->rows, VIEW_WAITS) waited += stats_own_time(&row->stats);
 	fprintf(stderr,
 		"\nIn %s, waits took %s: %.2f CPUs' worth. --explain also looks at user-space locks and other waits.\n",
 		format_time_short(duration, profile->duration), format_time_short(time, waited),

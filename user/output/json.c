@@ -117,9 +117,9 @@ static json_object *new_blocked(const struct result *result)
 		json_object *object = js_object();
 
 		js_put(object, "thread", js_task("tid", task->subject.thread, NULL));
-		js_put(object, "at_least_ns", js_number(task->at_least));
-		js_put(object, "ended", must(json_object_new_boolean(task->ended)));
-		js_put(object, "function", js_text(task->function));
+		js_put(object, "at_least_ns", js_number(task->stats.total));
+		js_put(object, "ended", must(json_object_new_boolean(!task->stats.unfinished)));
+		js_put(object, "function", js_text(task->subject.function));
 		js_put(object, "stack", js_stack(task->subject.stack));
 		if (task->subject.lock) {
 			js_put(object, "type", js_key(KEY_TYPE, &task->subject));
@@ -131,45 +131,51 @@ static json_object *new_blocked(const struct result *result)
 	return array;
 }
 
-static json_object *new_deadlocks(const struct deadlocks *deadlocks)
+static json_object *new_step(const struct subject *step)
 {
-	json_object *array = js_array(), *cycle = NULL;
+	json_object *object = js_object();
 
-	vec_for_each(step, deadlocks) {
-		json_object *object = js_object();
+	js_put(object, "thread", js_key(KEY_THREAD, step));
+	js_put(object, "type", js_key(KEY_TYPE, step));
+	js_put(object, "lock", js_key(KEY_LOCK, step));
+	js_put(object, "holder", js_key(KEY_HOLDER, step));
+	js_put(object, "stack", js_stack(step->stack));
+	return object;
+}
 
-		if (step->is_first) {
-			cycle = js_array();
-			js_append(array, cycle);
-		}
-		js_put(object, "thread", js_key(KEY_THREAD, &step->subject));
-		js_put(object, "type", js_key(KEY_TYPE, &step->subject));
-		js_put(object, "lock", js_key(KEY_LOCK, &step->subject));
-		js_put(object, "holder",
-		       js_key(KEY_THREAD, &deadlock_next(deadlocks, step)->subject));
-		js_put(object, "stack", js_stack(step->subject.stack));
-		js_append(cycle, object);
+static json_object *new_deadlocks(const struct rows *deadlocks)
+{
+	json_object *array = js_array();
+
+	for_each_cycle(first, deadlocks)
+	{
+		const struct row *end = cycle_end(deadlocks, first);
+		json_object *cycle = js_array();
+
+		for (const struct row *step = first; step < end; step++)
+			js_append(cycle, new_step(&step->subject));
+		js_append(array, cycle);
 	}
 	return array;
 }
 
-static json_object *new_sleeps(const struct unclassified *sleeps)
+static json_object *new_sleeps(uint64_t count, uint64_t time)
 {
 	json_object *object = js_object();
 
-	js_put(object, "sleeps", js_number(sleeps->count));
-	js_put(object, "total_ns", js_number(sleeps->time));
+	js_put(object, "sleeps", js_number(count));
+	js_put(object, "total_ns", js_number(time));
 	return object;
 }
 
-static json_object *new_unclassified(const struct result *result, enum sleep_place place)
+static json_object *new_unclassified(const struct unclassified *all)
 {
-	json_object *object = new_sleeps(&result->all_unclassified[place]), *rows = js_array();
+	json_object *object = new_sleeps(all->count, all->time), *rows = js_array();
 
-	vec_for_each(sleeps, &result->unclassified[place]) {
-		json_object *row = new_sleeps(sleeps);
+	vec_for_each(sleeps, &all->rows) {
+		json_object *row = new_sleeps(sleeps->stats.count, sleeps->stats.total);
 
-		js_put(row, "stack", js_stack(sleeps->stack));
+		js_put(row, "stack", js_stack(sleeps->subject.stack));
 		js_append(rows, row);
 	}
 	js_put(object, "rows", rows);
@@ -181,19 +187,18 @@ static json_object *new_spinning(const struct result *result)
 	json_object *object = js_object(), *rows = js_array();
 
 	vec_for_each(spin, &result->spins) {
-		const struct subject subject = { .stack = spin->stack, .type = spin->type };
 		json_object *row = js_object();
 
-		js_put(row, "estimated_ns", js_number(spin->time));
-		js_put(row, "samples", js_number(spin->samples));
-		js_put(row, "type", js_key(KEY_TYPE, &subject));
-		js_put(row, "caller", js_key(KEY_CALLER, &subject));
+		js_put(row, "estimated_ns", js_number(spin->stats.total));
+		js_put(row, "samples", js_number(spin->stats.samples));
+		js_put(row, "type", js_key(KEY_TYPE, &spin->subject));
+		js_put(row, "caller", js_key(KEY_CALLER, &spin->subject));
 		if (key_list_has(&result->by, KEY_STACK))
-			js_put(row, "stack", js_key(KEY_STACK, &subject));
+			js_put(row, "stack", js_key(KEY_STACK, &spin->subject));
 		js_append(rows, row);
 	}
-	js_put(object, "sample_hz", js_number(result->profile->spinning.hz));
-	js_put(object, "event", js_text(result->profile->spinning.event));
+	js_put(object, "sample_hz", js_number(result->profile->sampling.hz));
+	js_put(object, "event", js_text(result->profile->sampling.event));
 	js_put(object, "rows", rows);
 	return object;
 }
@@ -228,10 +233,10 @@ static void emit_sections(FILE *out, const struct result *result)
 	if (result->profile->has_user_locks || result->profile->has_other_waits)
 		js_emit(out, ",\"deadlocks\":", new_deadlocks(&result->deadlocks));
 	if (result->profile->has_user_locks)
-		js_emit(out, ",\"unclassified_sleeps\":", new_unclassified(result, ON_FUTEX));
+		js_emit(out, ",\"unclassified_sleeps\":", new_unclassified(&result->futex_sleeps));
 	if (result->profile->has_other_waits)
-		js_emit(out,
-			",\"unclassified_kernel_sleeps\":", new_unclassified(result, IN_KERNEL));
+		js_emit(out, ",\"unclassified_kernel_sleeps\":",
+			new_unclassified(&result->kernel_sleeps));
 	if (result->profile->budget.is_kept)
 		js_emit(out, ",\"budget\":", js_budget(result));
 	js_emit(out, ",\"untraced_spinning\":", new_spinning(result));

@@ -36,7 +36,7 @@ struct metrics {
 	uint64_t duration, nr_blocked;
 	bool has_sleeps, has_budget;
 	uint64_t budget[NR_BUDGET_VALUES];
-	uint64_t nr_deadlocked, unclassified[NR_SLEEP_PLACES];
+	uint64_t nr_deadlocked, futex_sleeps, kernel_sleeps;
 	const struct stall_counts *stalls; /* NULL without a flight recorder */
 };
 
@@ -124,7 +124,7 @@ void metrics_add(struct metrics *metrics, const struct result *result)
 		series->open += row->stats.open;
 	}
 	vec_for_each(spin, &result->spins)
-		metrics->sampled[spin->type] += spin->time;
+		metrics->sampled[spin->subject.type] += spin->stats.total;
 	for (int i = 0; i < NR_FAILURES; i++)
 		metrics->failures[i] += profile->failures[i];
 	for (int i = 0; i < NR_DIAGNOSTICS; i++)
@@ -136,11 +136,11 @@ void metrics_add(struct metrics *metrics, const struct result *result)
 	for (int i = 0; i < NR_BUDGET_VALUES; i++)
 		metrics->budget[i] += result->budget.all.values[i];
 	metrics->nr_deadlocked = result->deadlocks.nr;
-	for (int place = 0; place < NR_SLEEP_PLACES; place++)
-		metrics->unclassified[place] += result->all_unclassified[place].time;
+	metrics->futex_sleeps += result->futex_sleeps.time;
+	metrics->kernel_sleeps += result->kernel_sleeps.time;
 	metrics->nr_blocked = 0;
 	vec_for_each(blocked, &result->blocked)
-		metrics->nr_blocked += !blocked->ended;
+		metrics->nr_blocked += blocked->stats.unfinished;
 	if (!metrics->kernel)
 		metrics->kernel = arena_strdup(&metrics->arena,
 					       quoted(buffer, profile->runs.items[0].kernel));
@@ -203,11 +203,10 @@ static void write_sleeps(FILE *out, const struct metrics *metrics)
 	write_family(
 		out, "unclassified_sleep_seconds_total", "counter",
 		"Sleeps on a futex that may be locks or idling, and uninterruptible ones of no known kind.");
-	for (int place = 0; place < NR_SLEEP_PLACES; place++)
-		fprintf(out,
-			"lockstat_unclassified_sleep_seconds_total{place=\"%s\"} " SECONDS "\n",
-			place == ON_FUTEX ? "futex" : "kernel",
-			IN_SECONDS(metrics->unclassified[place]));
+	fprintf(out, "lockstat_unclassified_sleep_seconds_total{place=\"futex\"} " SECONDS "\n",
+		IN_SECONDS(metrics->futex_sleeps));
+	fprintf(out, "lockstat_unclassified_sleep_seconds_total{place=\"kernel\"} " SECONDS "\n",
+		IN_SECONDS(metrics->kernel_sleeps));
 }
 
 static void write_budget(FILE *out, const struct metrics *metrics)

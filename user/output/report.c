@@ -96,7 +96,8 @@ static bool bad_waits_matter(const struct profile *profile)
 {
 	uint64_t time = 0, bad_time = 0;
 
-	vec_for_each(row, &profile->rows) {
+	for_each_row_in(row, &profile->rows, VIEW_WAITS)
+	{
 		time += row->stats.total;
 		if (profile_failure_of(profile, &row->subject) != NR_FAILURES)
 			bad_time += row->stats.total;
@@ -138,15 +139,15 @@ static void warn_of_sleeps(const struct result *result, const struct report_opti
 	if (result->deadlocks.nr)
 		log_warning("%zu threads are in a deadlock. The table and JSON show it, without -q",
 			    result->deadlocks.nr);
-	if (result->all_unclassified[ON_FUTEX].time && !options->quiet && !options->in_intervals)
+	if (result->futex_sleeps.time && !options->quiet && !options->in_intervals)
 		log_warning(
 			"futex sleeps of %s may be locks or idling, and are left out. The table with -v shows their stacks",
-			format_time_short(time, result->all_unclassified[ON_FUTEX].time));
-	if (result->all_unclassified[IN_KERNEL].time >= result->profile->duration / 100 + 1 &&
-	    !options->quiet && !options->in_intervals)
+			format_time_short(time, result->futex_sleeps.time));
+	if (result->kernel_sleeps.time >= result->profile->duration / 100 + 1 && !options->quiet &&
+	    !options->in_intervals)
 		log_warning(
 			"uninterruptible sleeps of %s fit no type, and are left out. The table shows their stacks",
-			format_time_short(time, result->all_unclassified[IN_KERNEL].time));
+			format_time_short(time, result->kernel_sleeps.time));
 }
 
 static void warn_of_spin(const struct result *result, const struct field_list *fields)
@@ -167,6 +168,7 @@ static void explain_emptiness(const struct result *result)
 {
 	const struct filter *filter = &result->query.filter;
 	const struct profile *profile = result->profile;
+	bool has_waits = rows_count(&profile->rows, VIEW_WAITS);
 
 	if (result->nr_rows || result->blocked.nr || result->deadlocks.nr)
 		return;
@@ -175,17 +177,18 @@ static void explain_emptiness(const struct result *result)
 		log_warning("none of the %" PRIu64
 			    " waits was for such a lock. See the locks' names with --by class",
 			    profile_total(profile));
-	else if (!profile->rows.nr && !profile->budget.is_kept &&
-		 (profile->unclassified[ON_FUTEX].nr || profile->unclassified[IN_KERNEL].nr))
+	else if (!has_waits && !profile->budget.is_kept &&
+		 (rows_count(&profile->rows, VIEW_FUTEX_SLEEPS) ||
+		  rows_count(&profile->rows, VIEW_KERNEL_SLEEPS)))
 		log_warning(
 			"no wait for a lock was recognized, but some sleeps are unclassified, and may be such waits");
-	else if (profile->has_user_locks && !profile->rows.nr && !profile->budget.is_kept)
+	else if (profile->has_user_locks && !has_waits && !profile->budget.is_kept)
 		log_warning(
 			"no sleep on a lock was seen. A thread that only spins, as for a spinlock of user space, cannot be seen");
-	else if (!profile->rows.nr && !profile->has_user_locks && text_is_terminal(STDERR_FILENO))
+	else if (!has_waits && !profile->has_user_locks && text_is_terminal(STDERR_FILENO))
 		log_warning(
 			"no wait was traced. Filters leave waits out uncounted, and a trace with --explain also looks at user-space locks and other waits");
-	else if (!profile->rows.nr)
+	else if (!has_waits)
 		return;
 	else if (filter->functions.nr)
 		log_warning(

@@ -65,14 +65,14 @@ static void write_row(FILE *out, const struct result *result, const struct row *
 	fputc('\n', out);
 }
 
-static void write_blocked(FILE *out, const struct blocked *task, const char *separator)
+static void write_blocked(FILE *out, const struct row *task, const char *separator)
 {
 	fprintf(out, "# blocked, start unknown: at_least=%" PRIu64 "%s ended=%d%s pid=%d%s comm=",
-		task->at_least, separator, task->ended, separator, task->subject.thread->pid,
-		separator);
+		task->stats.total, separator, !task->stats.unfinished, separator,
+		task->subject.thread->pid, separator);
 	write_text(out, task->subject.thread->comm, separator);
 	fprintf(out, "%s in=", separator);
-	write_text(out, task->function, separator);
+	write_text(out, task->subject.function, separator);
 	fprintf(out, "%s stacktrace=", separator);
 	write_frames(out, task->subject.stack, separator);
 	fputc('\n', out);

@@ -82,14 +82,14 @@ void write_stall(FILE *out, const struct result *result)
 	write_stack(out, subject_site(&wait->subject), true);
 }
 
-static void write_blocked_task(FILE *out, const struct blocked *task)
+static void write_blocked_task(FILE *out, const struct row *task)
 {
 	char time[TIME_TEXT_SIZE], comm[ESCAPED_CELL_SIZE], function[ESCAPED_CELL_SIZE];
 
-	fprintf(out, "%12s   %-13s   %10d   %-16s   %s", format_time(time, task->at_least),
-		task->ended ? "woken" : "still blocked", task->subject.thread->pid,
+	fprintf(out, "%12s   %-13s   %10d   %-16s   %s", format_time(time, task->stats.total),
+		task->stats.unfinished ? "still blocked" : "woken", task->subject.thread->pid,
 		text_escape(comm, sizeof(comm), task->subject.thread->comm, ""),
-		text_escape(function, sizeof(function), task->function, ""));
+		text_escape(function, sizeof(function), task->subject.function, ""));
 	if (task->subject.lock) {
 		fputc(' ', out);
 		write_lock_and_holder(out, &task->subject,
@@ -100,7 +100,7 @@ static void write_blocked_task(FILE *out, const struct blocked *task)
 
 /* The blocked tasks that have the same stack. */
 struct blocked_group {
-	const struct blocked *longest[TASKS_PER_STACK];
+	const struct row *longest[TASKS_PER_STACK];
 	size_t nr, nr_still_blocked;
 };
 
@@ -133,7 +133,7 @@ void write_blocked(FILE *out, const struct result *result)
 		if (group->nr < TASKS_PER_STACK)
 			group->longest[group->nr] = task;
 		group->nr++;
-		group->nr_still_blocked += !task->ended;
+		group->nr_still_blocked += task->stats.unfinished;
 	}
 	fprintf(out, "\n=== blocked before tracing, start unknown ===\n\n");
 	fprintf(out, "%12s   %-13s   %10s   %-16s   %s\n\n", "at least", "now", "pid", "comm",
@@ -155,8 +155,8 @@ static bool spinning_matters(const struct result *result)
 	uint64_t samples = 0, time = 0;
 
 	vec_for_each(spin, &result->spins) {
-		samples += spin->samples;
-		time += spin->time;
+		samples += spin->stats.samples;
+		time += spin->stats.total;
 	}
 	return samples >= MIN_SPIN_SAMPLES && time >= result->profile->duration / 100;
 }
@@ -170,15 +170,14 @@ void write_spinning(FILE *out, const struct result *result)
 	fprintf(out, "\n=== untraced spinning (sampled) ===\n\n");
 	fprintf(out, "%12s %10s   %10s   %s\n\n", "est. time", "samples", "type", "caller");
 	vec_for_each(spin, &result->spins) {
-		const struct subject subject = { .stack = spin->stack };
-
-		fprintf(out, "%12s %10" PRIu64 "   %10s   %s\n", format_time(time, spin->time),
-			spin->samples, wait_kind_name(spin->type),
+		fprintf(out, "%12s %10" PRIu64 "   %10s   %s\n",
+			format_time(time, spin->stats.total), spin->stats.samples,
+			wait_kind_name(spin->subject.type),
 			text_escape(text, sizeof(text),
-				    key_placeholder(KEY_CALLER, &subject) ?:
-					    frame_text(subject_caller(&subject), buffer),
+				    key_placeholder(KEY_CALLER, &spin->subject) ?:
+					    frame_text(subject_caller(&spin->subject), buffer),
 				    ""));
-		write_stack(out, spin->stack, key_list_has(&result->by, KEY_STACK));
+		write_stack(out, spin->subject.stack, key_list_has(&result->by, KEY_STACK));
 	}
 }
 

@@ -9,40 +9,45 @@
 
 #define BRIEF_STACKS 3
 
-void write_deadlocks(FILE *out, const struct result *result)
+static void write_cycle(FILE *out, const struct row *first, const struct row *end)
 {
-	vec_for_each(step, &result->deadlocks) {
-		if (step->is_first)
-			fputs("\n=== deadlock ===\n\n", out);
+	fputs("\n=== deadlock ===\n\n", out);
+	for (const struct row *step = first; step < end; step++) {
 		write_task(out, NULL, step->subject.thread);
 		fputs(" waits ", out);
-		write_lock_and_holder(out, &step->subject,
-				      deadlock_next(&result->deadlocks, step)->subject.thread);
+		write_lock_and_holder(out, &step->subject, step->subject.holder->thread);
 		fputc('\n', out);
-		if (step->is_first || step->subject.stack != step[-1].subject.stack)
+		if (step == first || step->subject.stack != step[-1].subject.stack)
 			write_stack(out, step->subject.stack, true);
 		else
 			fputs("\t\t\ton the same stack\n", out);
 	}
 }
 
-static void write_sleeps(FILE *out, const struct unclassified_list *list, size_t limit)
+void write_deadlocks(FILE *out, const struct result *result)
+{
+	for_each_cycle(first, &result->deadlocks)
+		write_cycle(out, first, cycle_end(&result->deadlocks, first));
+}
+
+static void write_sleeps(FILE *out, const struct rows *list, size_t limit)
 {
 	char time[TIME_TEXT_SIZE];
 
 	for (size_t i = 0; i < MIN(list->nr, limit); i++) {
-		const struct unclassified *sleeps = &list->items[i];
+		const struct row *sleeps = &list->items[i];
 
-		fprintf(out, "%10" PRIu64 " %12s%s\n", sleeps->count,
-			format_time(time, sleeps->time), sleeps->stack ? "" : "   [unknown stack]");
-		write_stack(out, sleeps->stack, true);
+		fprintf(out, "%10" PRIu64 " %12s%s\n", sleeps->stats.count,
+			format_time(time, sleeps->stats.total),
+			sleeps->subject.stack ? "" : "   [unknown stack]");
+		write_stack(out, sleeps->subject.stack, true);
 	}
 }
 
 /* Less than 1% of one thread's time is no stall. */
 void write_unclassified(FILE *out, const struct result *result, bool verbose)
 {
-	const struct unclassified *all = &result->all_unclassified[ON_FUTEX];
+	const struct unclassified *all = &result->futex_sleeps;
 	char time[TIME_TEXT_SIZE];
 
 	if (all->time)
@@ -51,13 +56,13 @@ void write_unclassified(FILE *out, const struct result *result, bool verbose)
 			" futex sleeps, which may be locks or idling%s\n",
 			format_time_short(time, all->time), all->count,
 			verbose ? "" : ". -v shows their stacks");
-	write_sleeps(out, &result->unclassified[ON_FUTEX], verbose ? SIZE_MAX : 0);
-	all = &result->all_unclassified[IN_KERNEL];
+	write_sleeps(out, &all->rows, verbose ? SIZE_MAX : 0);
+	all = &result->kernel_sleeps;
 	if (!all->time || (!verbose && all->time < result->profile->duration / 100))
 		return;
 	fprintf(out,
 		"\nunclassified: %s in %" PRIu64
 		" uninterruptible sleeps that are neither I/O nor a known wait\n",
 		format_time_short(time, all->time), all->count);
-	write_sleeps(out, &result->unclassified[IN_KERNEL], verbose ? SIZE_MAX : BRIEF_STACKS);
+	write_sleeps(out, &all->rows, verbose ? SIZE_MAX : BRIEF_STACKS);
 }

@@ -3,9 +3,6 @@
 
 #include <stddef.h>
 
-/* Further rows lose their task and their site. */
-#define MAX_ROWS 131072
-
 /* clang-format off */
 static const struct activity_info infos[NR_ACTIVITIES] = {
 	[ACTIVITY_IDLE] = { "idle" },
@@ -56,25 +53,12 @@ enum activity activity_named(const char *name)
 	return ACTIVITY_FUTEX;
 }
 
-void activities_add(struct activities *activities, const struct activity_row *row)
+struct row activity_row(const struct subject *subject, enum activity activity, uint64_t time)
 {
-	const size_t key_size = offsetof(struct activity_row, time);
-	struct activity_row key = *row;
-	void **index;
+	struct row row = { .subject = *subject, .stats = { .total = time, .estimated = time } };
 
-	if (activities->rows.nr >= MAX_ROWS && !map_get(&activities->indexes, &key, key_size))
-		key = (struct activity_row){ .activity = row->activity };
-	index = map_at(&activities->indexes, &key, key_size);
-	if (!*index) {
-		key.time = 0;
-		vec_push(&activities->rows, key);
-		*index = (void *)activities->rows.nr;
-	}
-	activities->rows.items[(size_t)*index - 1].time += row->time;
-}
-
-void activities_free(struct activities *activities)
-{
-	vec_free(&activities->rows);
-	map_free(&activities->indexes);
+	row.subject.class = activity_is_unseen(activity) ? ROW_UNKNOWN : ROW_IDLE;
+	row.subject.origin = ORIGIN_SAMPLED;
+	row.subject.activity = activity;
+	return row;
 }

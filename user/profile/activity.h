@@ -2,9 +2,7 @@
 /* What threads do in the parts of their time that no hook accounts for: idling, or something unseen. */
 #pragma once
 
-#include "base/map.h"
-#include "base/memory.h"
-#include "profile/subject.h"
+#include "profile/row.h"
 
 enum activity {
 	ACTIVITY_IDLE, /* waiting for work, a timer or a peer */
@@ -45,20 +43,5 @@ static inline bool activity_is_unseen(enum activity activity)
 	return activity >= ACTIVITY_FUTEX;
 }
 
-/* One thread's time in one activity at one site. It is divided among sites by sampling. */
-struct activity_row {
-	const struct task *thread, *process; /* NULL if they are not known */
-	const char *cgroup;		     /* may be NULL */
-	const struct stack *site;	     /* user frames; may be NULL */
-	uint64_t activity;
-	uint64_t time;
-};
-
-/* All zeroes is an empty list. */
-struct activities {
-	vec(struct activity_row) rows;
-	struct map indexes; /* by all of a row but its time, plus 1 */
-};
-
-void activities_add(struct activities *activities, const struct activity_row *row);
-void activities_free(struct activities *activities);
+/* One thread's @time in @activity. @subject has the thread and the site, as far as they are known. */
+struct row activity_row(const struct subject *subject, enum activity activity, uint64_t time);

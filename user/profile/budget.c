@@ -44,7 +44,6 @@ void budget_clear(struct budget *budget)
 {
 	vec_free(&budget->rows);
 	map_free(&budget->indexes);
-	activities_free(&budget->activities);
 	budget->steal = 0;
 }
 

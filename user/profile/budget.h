@@ -17,8 +17,7 @@ struct budget {
 	bool is_kept;
 	vec(struct budget_row) rows;
 	struct map indexes; /* by thread, plus 1 */
-	struct activities activities;
-	uint64_t steal; /* of all the machine's CPUs, and so no part of any thread's time */
+	uint64_t steal;	    /* of all the machine's CPUs, and so no part of any thread's time */
 };
 
 /* A thread that is added again still counts as one. */

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "bpf/abi/maps.h"
 #include "profile/label.h"
+#include "profile/visit.h"
 
 bool frame_matches(const struct frame *frame, const char *value)
 {
@@ -76,20 +77,25 @@ static bool names_lock(const char *name, const struct subject *subject)
 	return lock->name && !strcmp(lock->name, name);
 }
 
-static void select_lock(struct map *locks, const struct filter *filter,
-			const struct subject *subject)
+struct lock_search {
+	const struct filter *filter;
+	struct map *locks;
+};
+
+static void select_lock(void *context, const struct subject *subject)
 {
+	const struct lock_search *search = context;
 	const struct lock *lock = subject->lock;
 	bool selected = false;
 
 	if (!lock)
 		return;
-	vec_for_each(range, &filter->lock_ranges)
+	vec_for_each(range, &search->filter->lock_ranges)
 		selected |= lock->address >= range->start && lock->address < range->end;
-	vec_for_each(name, &filter->lock_names)
+	vec_for_each(name, &search->filter->lock_names)
 		selected |= names_lock(*name, subject);
 	if (selected)
-		*map_at_number(locks, (uintptr_t)lock) = (void *)lock;
+		*map_at_number(search->locks, (uintptr_t)lock) = (void *)lock;
 }
 
 static bool filters_locks(const struct filter *filter)
@@ -100,20 +106,9 @@ static bool filters_locks(const struct filter *filter)
 void filter_find_locks(const struct filter *filter, const struct profile *profile,
 		       struct map *locks)
 {
-	if (!filters_locks(filter))
-		return;
-	vec_for_each(row, &profile->rows)
-		select_lock(locks, filter, &row->subject);
-	/* At the end of an interval, the blame rows can have a lock that the rows do not yet. */
-	vec_for_each(row, &profile->blame)
-		select_lock(locks, filter, &row->subject);
-	vec_for_each(slow, &profile->slowest)
-		select_lock(locks, filter, &slow->subject);
-	vec_for_each(blocked, &profile->blocked)
-		select_lock(locks, filter, &blocked->subject);
-	vec_for_each(step, &profile->deadlocks)
-		select_lock(locks, filter, &step->subject);
-	select_lock(locks, filter, &profile->stall.wait.subject);
+	if (filters_locks(filter))
+		profile_for_each_subject(profile, select_lock,
+					 &(struct lock_search){ .filter = filter, .locks = locks });
 }
 
 struct filter filter_copy(const struct filter *filter)

@@ -140,7 +140,7 @@ static void make_part_brief(struct profile *whole, struct interval *interval)
 	struct brief_intervals brief = { whole };
 	struct profile *full = interval->part;
 
-	vec_for_each(row, &full->rows)
+	for_each_row_in(row, &full->rows, VIEW_WAITS)
 		stats_merge(stats_at(&brief, &row->subject, row->stats.open), &row->stats);
 	interval->part = take_brief_part(&brief, full->duration);
 	profile_free(full);
@@ -159,12 +159,10 @@ void intervals_make_brief(struct profile *whole)
 static void add_rows(struct rows *sum, struct map *indexes, const struct rows *rows, bool with_open)
 {
 	vec_for_each(row, rows) {
-		if (!row->stats.open) {
+		if (!row->stats.open)
 			stats_merge(rows_at_subject(sum, indexes, &row->subject), &row->stats);
-		} else if (with_open) {
-			vec_push(sum, (struct row){ row->subject });
-			stats_merge(&sum->items[sum->nr - 1].stats, &row->stats);
-		}
+		else if (with_open)
+			rows_add_copy(sum, row);
 	}
 }
 
@@ -176,13 +174,6 @@ void interval_part_add(struct profile *sum, struct map indexes[2], const struct 
 	add_rows(&sum->blame, &indexes[1], &part->blame, is_last);
 	vec_for_each(row, &part->budget.rows)
 		budget_add(&sum->budget, row);
-	vec_for_each(row, &part->budget.activities.rows)
-		activities_add(&sum->budget.activities, row);
-	vec_for_each(spin, &part->spinning.spins)
-		vec_push(&sum->spinning.spins, *spin);
-	for (int place = 0; place < NR_SLEEP_PLACES; place++)
-		vec_for_each(sleeps, &part->unclassified[place])
-			unclassified_add(&sum->unclassified[place], sleeps);
 }
 
 static struct profile *join_parts(struct profile *first, struct profile *second)

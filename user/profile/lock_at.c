@@ -88,20 +88,61 @@ static void share_names(struct profile *profile)
 {
 	struct map named = {};
 
-	vec_for_each(row, &profile->rows) {
+	for_each_row_in(row, &profile->rows, VIEW_WAITS)
+	{
 		const struct lock *lock = row->subject.lock;
 
 		if (lock && !lock->caches && !lock->address_space && lock->name &&
 		    !starts_with(lock->name, LOCK_AT))
 			*map_at_pair(&named, lock->address, row->subject.type) = (void *)lock;
 	}
-	vec_for_each(row, &profile->rows)
-		adopt_name(&named, &row->subject);
+	for_each_row_in(row, &profile->rows, VIEW_WAITS) adopt_name(&named, &row->subject);
 	vec_for_each(row, &profile->blame)
 		adopt_name(&named, &row->subject);
 	vec_for_each(slow, &profile->slowest)
 		adopt_name(&named, &slow->subject);
 	map_free(&named);
+}
+
+static void **class_taken_in(struct map *classes, const struct subject *subject)
+{
+	const struct frame *caller = subject_caller(subject);
+
+	if (!caller || !caller->function)
+		return NULL;
+	return map_at_pair(classes, (uintptr_t)caller->function, wait_kind_lock(subject->type));
+}
+
+/*
+ * A sample does not show its lock's address. If all the traced waits in that function are for one
+ * class of locks, it is of that class. Otherwise it is named after the function.
+ */
+static void name_sampled_locks(struct profile *profile)
+{
+	static const char several[] = "";
+	struct map classes = {};
+	char label[LABEL_SIZE];
+
+	if (!(profile->keys & LOCK_KEYS) || !rows_count(&profile->rows, VIEW_SPINS))
+		return;
+	for_each_row_in(row, &profile->rows, VIEW_WAITS)
+	{
+		void **class = class_taken_in(&classes, &row->subject);
+		const char *name = row->subject.lock ? row->subject.lock->name : NULL;
+
+		if (class && name)
+			*class = (void *)(*class && *class != name ? several : name);
+	}
+	for_each_row_in(row, &profile->rows, VIEW_SPINS)
+	{
+		void **class = class_taken_in(&classes, &row->subject);
+		const char *name = class ? *class : NULL;
+
+		if (!name || name == several)
+			name = lock_at_label(subject_caller(&row->subject), label);
+		row->subject.lock = profile_lock(profile, &(struct lock){ .name = name });
+	}
+	map_free(&classes);
 }
 
 void profile_name_locks(struct profile *profile)
@@ -112,8 +153,9 @@ void profile_name_locks(struct profile *profile)
 	/* These vote with no weight, since the rows count them too if the rows have locks. */
 	vec_for_each(slow, &profile->slowest)
 		vote_on_name(profile, &sums, &slow->subject, 0);
-	vec_for_each(row, &profile->rows)
+	for_each_row_in(row, &profile->rows, VIEW_WAITS)
 		vote_on_name(profile, &sums, &row->subject, stats_time(&row->stats));
 	name_chains(profile, &sums);
+	name_sampled_locks(profile);
 	map_free(&sums);
 }

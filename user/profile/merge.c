@@ -13,8 +13,7 @@ struct merger {
 	size_t exact_slowest;
 	struct importer importer;
 	struct map rows, blame;		   /* by subject: the index in the sum, plus 1 */
-	struct map spins;		   /* by stack and type: likewise */
-	struct rows open_rows, open_blame; /* the waits that the last interval shows as open */
+	struct rows open_rows, open_blame; /* the provisional rows of the last interval */
 	size_t limit;
 	bool lacks_intervals; /* some part had none */
 };
@@ -51,13 +50,27 @@ static uint32_t keys_to_drop(const struct merger *merger)
 	return WAITER_KEYS & ~(ALWAYS_KEYS | (size / 2 < merger->limit ? STACK_KEYS : 0));
 }
 
+/* The keys that rows of @view have, whichever keys were recorded for the traced waits. */
+static uint32_t own_keys(enum row_view view)
+{
+	if (view == VIEW_WAITS)
+		return 0;
+	if (view == VIEW_BLOCKED || view == VIEW_DEADLOCKS || view == VIEW_ACTIVITIES)
+		return WAITER_KEYS;
+	return STACK_KEYS;
+}
+
 static struct subject import_row_subject(struct merger *merger, struct subject subject,
 					 uint32_t lost)
 {
-	subject.lost |= lost;
-	subject.holder = lost ? NULL : subject.holder;
-	return import_subject(&merger->importer, &subject,
-			      merger->sum->keys & ~lost & (lost ? WAITER_KEYS : UINT32_MAX));
+	uint32_t keys = merger->sum->keys | own_keys(subject_view(&subject));
+
+	if (lost) {
+		subject.lost |= lost;
+		subject.holder = NULL;
+		keys &= WAITER_KEYS & ~lost;
+	}
+	return import_subject(&merger->importer, &subject, keys);
 }
 
 static void add_stats(struct merger *merger, struct stats *sum, const struct stats *stats,
@@ -85,35 +98,23 @@ static void append_row(struct merger *merger, struct rows *rows, const struct ro
 static void add_row(struct merger *merger, const struct row *row, bool is_blame)
 {
 	struct profile *sum = merger->sum;
-	uint32_t lost = keys_to_drop(merger);
+	struct rows *rows = is_blame ? &sum->blame : &sum->rows;
+	uint32_t lost = row_is_single(row) ? 0 : keys_to_drop(merger);
 	struct subject subject;
 
-	if (!is_blame && (lost & sum->keys) &&
+	if (!is_blame && (lost & sum->keys) && subject_view(&row->subject) == VIEW_WAITS &&
 	    profile_failure_of(sum, &row->subject) == NR_FAILURES)
 		sum->failures[FAILURE_DATA] += row->stats.count;
-	if (row->stats.open) {
-		append_row(merger, is_blame ? &merger->open_blame : &merger->open_rows, row, lost);
+	if (row_is_provisional(row))
+		rows = is_blame ? &merger->open_blame : &merger->open_rows;
+	if (row_is_provisional(row) || row_is_single(row)) {
+		append_row(merger, rows, row, lost);
 		return;
 	}
 	subject = import_row_subject(merger, row->subject, lost);
 	add_stats(merger,
-		  rows_at_subject(is_blame ? &sum->blame : &sum->rows,
-				  is_blame ? &merger->blame : &merger->rows, &subject),
+		  rows_at_subject(rows, is_blame ? &merger->blame : &merger->rows, &subject),
 		  &row->stats, lost);
-}
-
-static void add_spin(struct merger *merger, const struct spin *spin)
-{
-	const struct stack *stack = import_stack(&merger->importer, spin->stack);
-	void **slot = map_at_pair(&merger->spins, (uintptr_t)stack, spin->type);
-	struct spinning *spinning = &merger->sum->spinning;
-
-	if (!*slot) {
-		vec_push(&spinning->spins, (struct spin){ stack, .type = spin->type });
-		*slot = (void *)spinning->spins.nr;
-	}
-	spinning->spins.items[(size_t)*slot - 1].samples += spin->samples;
-	spinning->spins.items[(size_t)*slot - 1].time += spin->time;
 }
 
 static struct slow import_slow(struct merger *merger, struct slow slow)
@@ -123,17 +124,11 @@ static struct slow import_slow(struct merger *merger, struct slow slow)
 	return slow;
 }
 
-/* The unclassified sleeps and the budget. @to is the sum, or one of its intervals. */
-static void add_thread_times(struct merger *merger, struct profile *to, const struct profile *part)
+/* @to is the sum, or one of its intervals. */
+static void add_budget(struct merger *merger, struct profile *to, const struct profile *part)
 {
 	struct importer *importer = &merger->importer;
 
-	for (int place = 0; place < NR_SLEEP_PLACES; place++)
-		vec_for_each(sleeps, &part->unclassified[place])
-			unclassified_add(
-				&to->unclassified[place],
-				&(struct unclassified){ import_stack(importer, sleeps->stack),
-							sleeps->count, sleeps->time });
 	vec_for_each(row, &part->budget.rows) {
 		struct budget_row copy = *row;
 
@@ -142,13 +137,6 @@ static void add_thread_times(struct merger *merger, struct profile *to, const st
 		copy.cgroup = profile_string(merger->sum, row->cgroup);
 		budget_add(&to->budget, &copy);
 	}
-	vec_for_each(row, &part->budget.activities.rows)
-		activities_add(&to->budget.activities,
-			       &(struct activity_row){ import_task(importer, row->thread),
-						       import_task(importer, row->process),
-						       profile_string(merger->sum, row->cgroup),
-						       import_stack(importer, row->site),
-						       row->activity, row->time });
 }
 
 static void add_sections(struct merger *merger, const struct profile *part)
@@ -169,28 +157,13 @@ static void add_sections(struct merger *merger, const struct profile *part)
 		copy = import_slow(merger, *slow);
 		slowest_add(&sum->slowest, &copy);
 	}
-	vec_for_each(blocked, &part->blocked) {
-		struct blocked copy = *blocked;
-
-		copy.subject = import_subject(&merger->importer, &blocked->subject, WAITER_KEYS);
-		copy.function = profile_string(sum, blocked->function);
-		copy.reason = import_reason(&merger->importer, &blocked->reason);
-		vec_push(&sum->blocked, copy);
-	}
-	vec_for_each(step, &part->deadlocks)
-		vec_push(&sum->deadlocks,
-			 (struct deadlock_step){
-				 import_subject(&merger->importer, &step->subject, WAITER_KEYS),
-				 step->is_first });
-	add_thread_times(merger, sum, part);
+	add_budget(merger, sum, part);
 	if (part->stall.trigger)
 		sum->stall = (struct stall){ part->stall.trigger,
 					     import_slow(merger, part->stall.wait) };
 
-	sum->spinning.hz = sum->spinning.hz ?: part->spinning.hz;
-	sum->spinning.event = sum->spinning.event ?: profile_string(sum, part->spinning.event);
-	vec_for_each(spin, &part->spinning.spins)
-		add_spin(merger, spin);
+	sum->sampling.hz = sum->sampling.hz ?: part->sampling.hz;
+	sum->sampling.event = sum->sampling.event ?: profile_string(sum, part->sampling.event);
 }
 
 /* Of notes that differ only in their figure the first is kept, unless that is routine. */
@@ -246,12 +219,6 @@ static void drop_unfinished(struct merger *merger)
 	struct profile *sum = merger->sum;
 	size_t kept = 0;
 
-	vec_for_each(blocked, &sum->blocked)
-		if (blocked->ended)
-			sum->blocked.items[kept++] = *blocked;
-	sum->blocked.nr = kept;
-	sum->deadlocks.nr = 0;
-	kept = 0;
 	vec_for_each(slow, &sum->slowest)
 		if (!slow->unfinished)
 			sum->slowest.items[kept++] = *slow;
@@ -268,15 +235,12 @@ static void keep_interval(struct merger *merger, const struct profile *part, siz
 
 	copy->duration = part->duration;
 	vec_for_each(row, &part->rows)
-		append_row(merger, &copy->rows, row, lost);
+		if (!row_is_single(row))
+			append_row(merger, &copy->rows, row, lost);
 	if (merger->sum->keys & HOLDER_KEYS)
 		vec_for_each(row, &part->blame)
 			append_row(merger, &copy->blame, row, lost);
-	add_thread_times(merger, copy, part);
-	vec_for_each(spin, &part->spinning.spins)
-		vec_push(&copy->spinning.spins,
-			 (struct spin){ import_stack(&merger->importer, spin->stack), spin->samples,
-					spin->time, spin->type });
+	add_budget(merger, copy, part);
 	intervals_add(merger->sum, &(struct interval){ copy, run, start });
 }
 
@@ -310,12 +274,14 @@ void merger_add(struct merger *merger, const struct profile *part)
 }
 
 /* Only those at the end are listed. */
-static void note_ended_deadlock(struct profile *sum, const struct profile *next)
+static void note_ended_deadlock(const struct merger *merger, const struct profile *next)
 {
-	const struct lock *lock = sum->deadlocks.nr ? sum->deadlocks.items->subject.lock : NULL;
+	struct profile *sum = merger->sum;
+	const struct lock *lock = NULL;
 	char time[TIME_TEXT_SIZE], text[1024];
 
-	if (!lock || next->deadlocks.nr)
+	for_each_row_in(step, &merger->open_rows, VIEW_DEADLOCKS) lock = lock ?: step->subject.lock;
+	if (!lock || rows_count(&next->rows, VIEW_DEADLOCKS))
 		return;
 	snprintf(text, sizeof(text),
 		 "a deadlock on %s ended" ABOUT
@@ -328,7 +294,7 @@ void merger_add_interval(struct merger *merger, const struct profile *part)
 {
 	const struct run *run;
 
-	note_ended_deadlock(merger->sum, part);
+	note_ended_deadlock(merger, part);
 	add_part(merger, part);
 	/* Not the part's own date, since the clock may have been set meanwhile. */
 	run = &merger->sum->runs.items[merger->sum->runs.nr - 1];
@@ -363,7 +329,6 @@ struct profile *merger_finish(struct merger *merger)
 	importer_free(&merger->importer);
 	map_free(&merger->rows);
 	map_free(&merger->blame);
-	map_free(&merger->spins);
 	free(merger);
 	return sum;
 }

@@ -8,58 +8,6 @@
 #include "base/units.h"
 #include "profile/user_caller.h"
 
-struct stats *rows_at(struct rows *rows, struct map *indexes, const void *key, size_t size,
-		      const struct subject *subject)
-{
-	void **slot = map_at(indexes, key, size);
-
-	if (!*slot) {
-		vec_push(rows, (struct row){ .subject = *subject });
-		*slot = (void *)rows->nr;
-	}
-	return &rows->items[(size_t)*slot - 1].stats;
-}
-
-struct stats *rows_at_subject(struct rows *rows, struct map *indexes, const struct subject *subject)
-{
-	return rows_at(rows, indexes, subject, sizeof(*subject), subject);
-}
-
-void rows_free(struct rows *rows)
-{
-	vec_for_each(row, rows)
-		stats_free(&row->stats);
-	vec_free(rows);
-}
-
-const struct deadlock_step *deadlock_next(const struct deadlocks *deadlocks,
-					  const struct deadlock_step *step)
-{
-	if (step + 1 < deadlocks->items + deadlocks->nr && !step[1].is_first)
-		return step + 1;
-	while (step > deadlocks->items && !step->is_first)
-		step--;
-	return step;
-}
-
-/* Further stacks count as unknown ones. */
-#define MAX_UNCLASSIFIED 256
-
-void unclassified_add(struct unclassified_list *list, const struct unclassified *sleeps)
-{
-	vec_for_each(known, list) {
-		if (known->stack == sleeps->stack) {
-			known->count += sleeps->count;
-			known->time += sleeps->time;
-			return;
-		}
-	}
-	if (list->nr < MAX_UNCLASSIFIED || !sleeps->stack)
-		vec_push(list, *sleeps);
-	else
-		unclassified_add(list, &(struct unclassified){ NULL, sleeps->count, sleeps->time });
-}
-
 struct profile *profile_new(uint32_t keys)
 {
 	struct profile *profile = xcalloc(1, sizeof(*profile));
@@ -72,10 +20,7 @@ void profile_clear(struct profile *profile)
 {
 	rows_free(&profile->rows);
 	rows_free(&profile->blame);
-	profile->runs.nr = profile->slowest.nr = profile->blocked.nr = profile->spinning.spins.nr =
-		0;
-	profile->deadlocks.nr = profile->unclassified[ON_FUTEX].nr =
-		profile->unclassified[IN_KERNEL].nr = 0;
+	profile->runs.nr = profile->slowest.nr = 0;
 	budget_clear(&profile->budget);
 	profile->duration = 0;
 	for (size_t i = profile->notes.nr; i-- > 0;)
@@ -116,12 +61,7 @@ void profile_free(struct profile *profile)
 	rows_free(&profile->rows);
 	rows_free(&profile->blame);
 	vec_free(&profile->slowest);
-	vec_free(&profile->blocked);
-	vec_free(&profile->deadlocks);
-	vec_free(&profile->unclassified[ON_FUTEX]);
-	vec_free(&profile->unclassified[IN_KERNEL]);
 	budget_clear(&profile->budget);
-	vec_free(&profile->spinning.spins);
 	vec_free(&profile->runs);
 	vec_free(&profile->notes);
 	vec_for_each(interval, &profile->intervals)
@@ -331,8 +271,7 @@ size_t profile_size(const struct profile *profile)
 {
 	/* An empty profile takes about as much as ten rows. */
 	return 10 + profile->rows.nr + profile->blame.nr + profile->slowest.nr +
-	       profile->blocked.nr + profile->budget.rows.nr + profile->budget.activities.rows.nr +
-	       profile->spinning.spins.nr + profile_nr_names(profile);
+	       profile->budget.rows.nr + profile_nr_names(profile);
 }
 
 void profile_add_run(struct profile *profile, const struct run *run)
@@ -364,6 +303,8 @@ void profile_note(struct profile *profile, enum note_kind kind, const char *form
 
 enum failure profile_failure_of(const struct profile *profile, const struct subject *subject)
 {
+	if (subject_view(subject) != VIEW_WAITS)
+		return NR_FAILURES;
 	if (!subject->stack && (profile->keys & ~subject->lost & STACK_KEYS))
 		return FAILURE_STACK;
 	return subject->lost & profile->keys ? FAILURE_DATA : NR_FAILURES;
@@ -450,7 +391,6 @@ uint64_t profile_total(const struct profile *profile)
 	uint64_t total = profile_bad(profile) - profile->failures[FAILURE_STACK] -
 			 profile->failures[FAILURE_DATA];
 
-	vec_for_each(row, &profile->rows)
-		total += row->stats.count;
+	for_each_row_in(row, &profile->rows, VIEW_WAITS) total += row->stats.count;
 	return total;
 }

@@ -14,73 +14,7 @@
 #include "profile/key.h"
 #include "profile/slowest.h"
 #include "profile/stats.h"
-
-struct row {
-	struct subject subject;
-	struct stats stats;
-};
-
-static inline struct row *row_of(struct stats *stats)
-{
-	return (struct row *)((char *)stats - offsetof(struct row, stats));
-}
-
-struct rows {
-	struct row *items;
-	size_t nr, room;
-};
-
-/* The stats of the row that @indexes maps @key to. If there is none, adds a row with @subject. */
-struct stats *rows_at(struct rows *rows, struct map *indexes, const void *key, size_t size,
-		      const struct subject *subject);
-struct stats *rows_at_subject(struct rows *rows, struct map *indexes,
-			      const struct subject *subject);
-void rows_free(struct rows *rows);
-
-/* A task that was already asleep on a lock when tracing began, so its wait's start is unknown. */
-struct blocked {
-	struct subject
-		subject; /* of a kernel lock: only the tasks, the stack, the host and perhaps the cgroup */
-	const char *function; /* the locking function that it sleeps in */
-	uint64_t at_least;    /* how long it was seen to wait */
-	bool ended;	      /* it woke within the profile's time */
-	struct reason reason; /* what its holder was last seen to do */
-};
-
-/* A thread in a deadlock. The holder of its lock is the next step's thread, or else the first's. */
-struct deadlock_step {
-	struct subject subject; /* without a holder or attributes */
-	bool is_first;
-};
-
-struct deadlocks {
-	struct deadlock_step *items;
-	size_t nr, room;
-};
-
-/* The step whose thread holds the lock that @step waits for. */
-const struct deadlock_step *deadlock_next(const struct deadlocks *deadlocks,
-					  const struct deadlock_step *step);
-
-enum sleep_place {
-	ON_FUTEX,  /* which may be a wait for a lock, or idling */
-	IN_KERNEL, /* uninterruptible, and neither I/O nor a known kind of wait */
-	NR_SLEEP_PLACES,
-};
-
-/* Sleeps on one stack. */
-struct unclassified {
-	const struct stack *stack; /* may be NULL */
-	uint64_t count, time;
-};
-
-struct unclassified_list {
-	struct unclassified *items;
-	size_t nr, room;
-};
-
-/* Adds up those on the same stack. */
-void unclassified_add(struct unclassified_list *list, const struct unclassified *sleeps);
+#include "profile/row.h"
 
 /* Each bad wait counts under one of these. */
 enum failure {
@@ -121,17 +55,9 @@ enum diagnostic {
 	NR_DIAGNOSTICS,
 };
 
-/* Samples of one stack that was spinning on a lock while no traced wait was open. */
-struct spin {
-	const struct stack *stack; /* may be NULL */
-	uint64_t samples, time;	   /* @time is estimated from the samples */
-	uint8_t type;
-};
-
-struct spinning {
+struct sampling {
 	uint32_t hz; /* each sample stands for 1/hz seconds; 0 if there was no sampling */
 	const char *event;
-	vec(struct spin) spins;
 };
 
 /* The overhead of tracing. */
@@ -172,10 +98,7 @@ struct run {
 
 /* A part of a run. A wait counts in the one in which it ends; until then it is an open wait. */
 struct interval {
-	/*
-	 * Has a duration, rows, blame, a budget, spinning and unclassified sleeps. It points to the
-	 * names of the whole profile.
-	 */
+	/* Has a duration, rows, blame and a budget. It points to the names of the whole profile. */
 	struct profile *part;
 	uint32_t run;	/* its index */
 	uint64_t start; /* by the same clock as the starts of the slowest waits */
@@ -195,7 +118,7 @@ struct intervals {
 /* The wait for which the flight recorder saved a profile. */
 struct stall {
 	uint64_t trigger; /* the value of --trigger, or 0 if there is no stall */
-	struct slow wait; /* if it began before tracing, its subject is that of a struct blocked */
+	struct slow wait; /* if it began before tracing, its subject is that of a blocked task */
 };
 
 struct profile {
@@ -205,19 +128,17 @@ struct profile {
 	bool is_interval;	  /* tracing goes on */
 	bool spin_is_upper_bound; /* the source could not tell when a mutex's spinner had no CPU */
 	struct rows rows;
-	struct rows blame; /* the same waiting, split among its holders, if those are keys */
+	struct rows
+		blame; /* the traced waits again, split among their holders, if those are keys */
 	struct slowest slowest;
-	vec(struct blocked) blocked;
-	bool lacks_blocked; /* the source cannot list them, as a recording cannot */
+	bool lacks_blocked; /* the source cannot list blocked tasks, as a recording cannot */
 	bool has_user_locks, has_other_waits; /* they were traced */
 	uint64_t untraced_types;	      /* WAIT_KIND_BIT()s: those that -Y left out */
 	bool is_narrowed;		      /* waits were left out by their lock or their CPU */
-	struct deadlocks deadlocks;
-	struct unclassified_list unclassified[NR_SLEEP_PLACES];
 	struct budget budget;
 	uint64_t failures[NR_FAILURES];
 	uint64_t diagnostics[NR_DIAGNOSTICS];
-	struct spinning spinning;
+	struct sampling sampling;
 	uint64_t costs[NR_COSTS];
 	vec(struct note) notes;
 	struct intervals intervals; /* the same waiting again, over time; there may be none */
@@ -290,10 +211,10 @@ const char *failure_name(enum failure failure);
 const char *diagnostic_name(enum diagnostic diagnostic);
 const char *cost_name(enum cost cost);
 
-/* The part of its wait that can lie in @profile, which may be a part of the trace. */
-static inline uint64_t blocked_time(const struct profile *profile, const struct blocked *blocked)
+/* The part of a blocked task's wait that can lie in @profile, which may be a part of the trace. */
+static inline uint64_t blocked_time(const struct profile *profile, const struct row *blocked)
 {
-	return blocked->at_least < profile->duration ? blocked->at_least : profile->duration;
+	return blocked->stats.total < profile->duration ? blocked->stats.total : profile->duration;
 }
 
 double profile_rate(const struct profile *profile, uint64_t amount); /* per second */

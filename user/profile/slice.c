@@ -136,11 +136,10 @@ static void add_up_intervals(struct profile *profile)
 	const struct interval *end = profile->intervals.items + profile->intervals.nr;
 	struct map indexes[2] = {};
 
-	rows_free(&profile->rows);
+	rows_keep(&profile->rows, row_is_single);
 	rows_free(&profile->blame);
 	budget_clear(&profile->budget);
-	profile->duration = profile->spinning.spins.nr = 0;
-	profile->unclassified[ON_FUTEX].nr = profile->unclassified[IN_KERNEL].nr = 0;
+	profile->duration = 0;
 	vec_for_each(interval, &profile->intervals)
 		interval_part_add(profile, indexes, interval->part,
 				  interval + 1 == end || interval[1].run != interval->run);
@@ -179,20 +178,31 @@ static void keep_single_waits(struct profile *profile)
 	free(bounds);
 }
 
+static bool has_time(const struct row *row)
+{
+	return subject_view(&row->subject) != VIEW_BLOCKED || row->stats.count;
+}
+
+/* The part starts @offset after tracing did, and a blocked task's time counts from then. */
 static void keep_blocked(struct profile *profile, uint64_t offset)
 {
-	size_t kept = 0;
+	for_each_row_in(row, &profile->rows, VIEW_BLOCKED)
+	{
+		struct stats *stats = &row->stats;
 
-	vec_for_each(blocked, &profile->blocked) {
-		if (blocked->ended && blocked->at_least <= offset)
-			continue;
-		if (blocked->ended && blocked->at_least <= offset + profile->duration)
-			blocked->at_least -= offset;
+		if (stats->unfinished || stats->total > offset + profile->duration)
+			stats->unfinished = 1;
+		else if (stats->total > offset)
+			stats->total = stats->min = stats->max = stats->total - offset;
 		else
-			blocked->ended = false;
-		profile->blocked.items[kept++] = *blocked;
+			stats->count = 0;
 	}
-	profile->blocked.nr = kept;
+	rows_keep(&profile->rows, has_time);
+}
+
+static bool is_no_deadlock(const struct row *row)
+{
+	return subject_view(&row->subject) != VIEW_DEADLOCKS;
 }
 
 /* The counters are not kept by interval. Those that the rows show can be counted again. */
@@ -258,7 +268,7 @@ int profile_slice(struct profile *profile, const struct time_range *range, const
 	offset = first->start - bounds[first->run].start;
 	/* Deadlocks are looked for as tracing stops. */
 	if (end_of(last) < bounds[last->run].end)
-		profile->deadlocks.nr = 0;
+		rows_keep(&profile->rows, is_no_deadlock);
 	keep_wanted(profile, bounds, range);
 	free(bounds);
 	add_up_intervals(profile);

@@ -51,6 +51,7 @@ void stats_merge(struct stats *into, const struct stats *from)
 	into->unfinished_time += from->unfinished_time;
 	histogram_merge(&into->histogram, &from->histogram);
 	into->observed += from->observed;
+	into->samples += from->samples;
 	into->estimated += from->estimated;
 	holds_merge(&into->holds, &from->holds);
 	vec_for_each(reason, &from->reasons)

@@ -23,11 +23,13 @@ struct stats {
 	uint64_t failed, unfinished;	/* included in @count, but see @open */
 	uint64_t unfinished_time;	/* the part of @total that is theirs; 0 in older profiles */
 	uint64_t open; /* the total age of unfinished waits that no other figure counts yet */
+	uint64_t
+		estimated; /* the part of @total that comes from samples, of waiters or of holders */
+	uint64_t samples;  /* of waiters */
 	struct histogram histogram;
 
 	/* Only where waits are split among their holders: */
-	uint64_t observed;  /* the part of @total that was observed, not inferred */
-	uint64_t estimated; /* the part of @total that was divided among holders by sampling */
+	uint64_t observed; /* the part of @total that was observed, not inferred */
 	struct holds holds;
 	struct reasons reasons;
 };

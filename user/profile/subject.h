@@ -115,6 +115,21 @@ struct attributes {
 	const char *values[MAX_KEYS];
 };
 
+/* What a row's time was spent on. */
+enum row_class {
+	ROW_LOCK,
+	ROW_IDLE,
+	ROW_UNKNOWN, /* it may be either */
+};
+
+/* How that time was found. */
+enum row_origin {
+	ORIGIN_TRACED,
+	ORIGIN_SAMPLED, /* so all of it is an estimate */
+	ORIGIN_EARLY,	/* the task was asleep before tracing, so its time is a lower bound */
+	ORIGIN_CYCLE,	/* the task is in a deadlock. Its time is in another row */
+};
+
 /* Who waited, where and on what. Only the profile's keys are filled in. */
 struct subject {
 	const struct stack *stack; /* NULL if it could not be captured */
@@ -124,10 +139,13 @@ struct subject {
 	const struct holder *holder; /* NULL if unknown */
 	const char *host;
 	const struct attributes *attributes; /* may be NULL */
+	const char *function; /* with ORIGIN_EARLY: the locking function that it sleeps in */
 	uint32_t cpu;
-	uint32_t type; /* enum wait_kind */
-	uint32_t context;
-	uint32_t lost; /* keys that were dropped for lack of room */
+	uint16_t type; /* enum wait_kind */
+	uint16_t context;
+	uint8_t class, origin;
+	uint16_t activity; /* for sampled time that is not known to be on a lock */
+	uint32_t lost;	   /* keys that were dropped for lack of room */
 };
 
 _Static_assert(sizeof(struct subject) == offsetof(struct subject, lost) + sizeof(uint32_t),

@@ -8,16 +8,6 @@
 
 #define MAX_SOURCE_LINES 256
 
-static uint32_t key_set(struct reader *reader, struct cursor *row)
-{
-	uint64_t ids = cursor_number(row, INT64_MAX);
-	uint32_t keys = 0;
-
-	for (int id = 0; ids >> id; id++)
-		keys |= ids >> id & 1 ? reader->key_bits[id] : 0;
-	return keys;
-}
-
 /* Each read is a separate statement, since C does not define the order within an initializer. */
 typedef const void *object_reader(struct reader *reader, struct cursor *row, uint64_t id);
 

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "profile/intervals.h"
 #include "store/reader.h"
+#include "profile/activity.h"
 
 /* In one row. profile_close_waits() takes a step for each. */
 #define MAX_OPEN_WAITS 65536
@@ -94,31 +95,67 @@ static struct budget_row read_budget_row(struct reader *reader, struct cursor *r
 	return part;
 }
 
-static struct activity_row read_activity(struct reader *reader, struct cursor *row)
+/* An older file has only the stack and the type. */
+static void read_whose(struct reader *reader, struct cursor *row, struct subject *subject)
 {
-	struct activity_row read = { reference(reader, row, TABLE_TASKS) };
+	subject->thread = reference(reader, row, TABLE_TASKS);
+	subject->process = reference(reader, row, TABLE_TASKS);
+	subject->cgroup = reference(reader, row, TABLE_CGROUPS);
+	subject->lock = reference(reader, row, TABLE_LOCKS);
+	subject->cpu = cursor_number(row, UINT32_MAX);
+	subject->context = cursor_number(row, NR_CONTEXTS - 1);
+	subject->lost = WAITER_KEYS & ~(key_set(reader, row) | STACK_KEYS | ALWAYS_KEYS);
+}
 
-	read.process = reference(reader, row, TABLE_TASKS);
-	read.cgroup = reference(reader, row, TABLE_CGROUPS);
-	read.site = reference(reader, row, TABLE_STACKS);
-	read.activity = activity_named(text(reader, row));
-	read.time = amount(row);
-	require(row, !read.thread == !read.process);
-	return read;
+static struct row read_spin(struct reader *reader, struct cursor *row)
+{
+	struct subject subject = { .stack = reference(reader, row, TABLE_STACKS) };
+	uint64_t samples = amount(row), time = amount(row);
+
+	subject.type = wait_kind(reader, row);
+	read_whose(reader, row, &subject);
+	return spin_row(&subject, samples, time);
+}
+
+static struct row read_unclassified(struct reader *reader, struct cursor *row)
+{
+	struct row sleeps = { .subject.class = ROW_UNKNOWN };
+
+	sleeps.subject.stack = reference(reader, row, TABLE_STACKS);
+	sleeps.stats.count = amount(row);
+	sleeps.stats.total = amount(row);
+	sleeps.subject.type = cursor_number(row, true) ? WAIT_KERNEL_SLEEP : WAIT_FUTEX_SLEEP;
+	read_whose(reader, row, &sleeps.subject);
+	return sleeps;
+}
+
+static struct row read_activity(struct reader *reader, struct cursor *row)
+{
+	struct subject subject = { .thread = reference(reader, row, TABLE_TASKS) };
+	enum activity activity;
+
+	subject.process = reference(reader, row, TABLE_TASKS);
+	subject.cgroup = reference(reader, row, TABLE_CGROUPS);
+	subject.stack = reference(reader, row, TABLE_STACKS);
+	activity = activity_named(text(reader, row));
+	require(row, !subject.thread == !subject.process);
+	return activity_row(&subject, activity, amount(row));
 }
 
 /* An older budget counts unseen time as idle. The file has that time, but not whose it was. */
 static void derive_unseen_time(const struct reader *reader, struct profile *part)
 {
-	vec_for_each(sleeps, &part->unclassified[ON_FUTEX])
-		activities_add(&part->budget.activities,
-			       &(struct activity_row){ .site = sleeps->stack,
-						       .activity = ACTIVITY_FUTEX,
-						       .time = sleeps->time });
+	for (size_t i = 0, nr = part->rows.nr; i < nr; i++) {
+		const struct row sleeps = part->rows.items[i];
+
+		if (subject_view(&sleeps.subject) == VIEW_FUTEX_SLEEPS)
+			vec_push(&part->rows,
+				 activity_row(&(struct subject){ .stack = sleeps.subject.stack },
+					      ACTIVITY_FUTEX, sleeps.stats.total));
+	}
 	vec_for_each(note, &reader->profile->notes)
 		if (starts_with(note->text, "a Go program was traced"))
-			activities_add(&part->budget.activities,
-				       &(struct activity_row){ .activity = ACTIVITY_GO });
+			vec_push(&part->rows, activity_row(&(struct subject){}, ACTIVITY_GO, 0));
 }
 
 /* What both the whole profile and an interval have. @interval is its id, or 0. */
@@ -130,31 +167,17 @@ static void read_part(struct reader *reader, struct profile *part, uint64_t inte
 		vec_push(&part->rows, read_row(reader, row, part->keys, false, interval));
 	while ((row = next_of_part(reader, BLAME, interval)))
 		vec_push(&part->blame, read_row(reader, row, part->keys, true, interval));
-	while ((row = next_of_part(reader, SPINNING, interval))) {
-		struct spin spin = { reference(reader, row, TABLE_STACKS) };
-
-		spin.samples = amount(row);
-		spin.time = amount(row);
-		spin.type = wait_kind(reader, row);
-		vec_push(&part->spinning.spins, spin);
-	}
-	while ((row = next_of_part(reader, UNCLASSIFIED, interval))) {
-		struct unclassified sleeps = { reference(reader, row, TABLE_STACKS) };
-
-		sleeps.count = amount(row);
-		sleeps.time = amount(row);
-		unclassified_add(&part->unclassified[cursor_number(row, IN_KERNEL)], &sleeps);
-	}
+	while ((row = next_of_part(reader, SPINNING, interval)))
+		vec_push(&part->rows, read_spin(reader, row));
+	while ((row = next_of_part(reader, UNCLASSIFIED, interval)))
+		vec_push(&part->rows, read_unclassified(reader, row));
 	while ((row = next_of_part(reader, BUDGET, interval))) {
 		const struct budget_row times = read_budget_row(reader, row);
 
 		budget_add(&part->budget, &times);
 	}
-	while ((row = next_of_part(reader, ACTIVITIES, interval))) {
-		const struct activity_row activity = read_activity(reader, row);
-
-		activities_add(&part->budget.activities, &activity);
-	}
+	while ((row = next_of_part(reader, ACTIVITIES, interval)))
+		vec_push(&part->rows, read_activity(reader, row));
 	if (part->budget.rows.nr && !reader->has_unseen_time)
 		derive_unseen_time(reader, part);
 }
@@ -174,6 +197,56 @@ static struct slow read_slow(struct reader *reader, struct cursor *row, uint32_t
 	return slow;
 }
 
+static struct row read_blocked(struct reader *reader, struct cursor *row)
+{
+	struct subject subject = take_subject(reader, row, 0);
+	struct row blocked;
+	uint64_t time;
+
+	require(row, subject.thread);
+	/* Version 1 has the first type there for none. */
+	if (!subject.lock)
+		subject.type = WAIT_UNKNOWN;
+	subject.function = text(reader, row);
+	time = amount(row);
+	blocked = blocked_row(&subject, time, cursor_number(row, true));
+	for_each_child(reason, reader, TABLE_REASONS, reader->last_subject)
+		vec_push(&blocked.stats.reasons, read_reason(reader, reason));
+	return blocked;
+}
+
+/* Each step is first held by the first thread of its cycle, until another step follows it. */
+static void read_deadlocks(struct reader *reader)
+{
+	struct rows *rows = &reader->profile->rows;
+	const struct holder *first = NULL;
+
+	for_each_row(row, reader, TABLE_DEADLOCKS) {
+		bool is_first = cursor_number(row, true);
+		const struct holder *holder;
+		struct subject step = {};
+
+		step.thread = reference(reader, row, TABLE_TASKS);
+		step.process = reference(reader, row, TABLE_TASKS);
+		step.lock = reference(reader, row, TABLE_LOCKS);
+		step.type = wait_kind(reader, row);
+		step.stack = reference(reader, row, TABLE_STACKS);
+		step.cgroup = reference(reader, row, TABLE_CGROUPS);
+		step.cpu = cursor_number(row, UINT32_MAX);
+		require(row, step.thread && step.lock && (is_first || first));
+		if (reader->store.is_bad)
+			return;
+		holder = profile_holder(
+			reader->profile,
+			&(struct holder){ .thread = step.thread, .process = step.process });
+		if (is_first)
+			first = holder;
+		else
+			rows->items[rows->nr - 1].subject.holder = holder;
+		vec_push(rows, deadlock_row(&step, first));
+	}
+}
+
 static void read_sections(struct reader *reader)
 {
 	struct profile *profile = reader->profile;
@@ -189,38 +262,13 @@ static void read_sections(struct reader *reader)
 			read_slow(reader, row, KEY_BIT(KEY_THREAD) | KEY_BIT(KEY_PROCESS));
 		profile->stall.trigger = amount(row);
 	}
-	for_each_row(row, reader, TABLE_BLOCKED) {
-		struct blocked blocked = { take_subject(reader, row, 0) };
-
-		blocked.function = text(reader, row);
-		blocked.at_least = amount(row);
-		blocked.ended = cursor_number(row, true);
-		require(row, blocked.subject.thread);
-		/* Version 1 has the first type there for none. */
-		if (!blocked.subject.lock)
-			blocked.subject.type = WAIT_UNKNOWN;
-		for_each_child(reason, reader, TABLE_REASONS, reader->last_subject)
-			blocked.reason = read_reason(reader, reason);
-		vec_push(&profile->blocked, blocked);
-	}
+	for_each_row(row, reader, TABLE_BLOCKED)
+		vec_push(&profile->rows, read_blocked(reader, row));
 	for_each_row(row, reader, TABLE_SAMPLER) {
-		profile->spinning.hz = cursor_number(row, UINT32_MAX);
-		profile->spinning.event = optional_text(reader, row);
+		profile->sampling.hz = cursor_number(row, UINT32_MAX);
+		profile->sampling.event = optional_text(reader, row);
 	}
-	for_each_row(row, reader, TABLE_DEADLOCKS) {
-		struct deadlock_step step = { .is_first = cursor_number(row, true) };
-
-		step.subject.thread = reference(reader, row, TABLE_TASKS);
-		step.subject.process = reference(reader, row, TABLE_TASKS);
-		step.subject.lock = reference(reader, row, TABLE_LOCKS);
-		step.subject.type = wait_kind(reader, row);
-		step.subject.stack = reference(reader, row, TABLE_STACKS);
-		step.subject.cgroup = reference(reader, row, TABLE_CGROUPS);
-		step.subject.cpu = cursor_number(row, UINT32_MAX);
-		require(row, step.subject.thread && step.subject.lock &&
-				     (step.is_first || profile->deadlocks.nr));
-		vec_push(&profile->deadlocks, step);
-	}
+	read_deadlocks(reader);
 }
 
 static void read_intervals(struct reader *reader)

@@ -64,6 +64,16 @@ static inline const void *reference(struct reader *reader, struct cursor *row,
 	return id ? reader->objects[table].items[id - 1] : NULL;
 }
 
+static inline uint32_t key_set(struct reader *reader, struct cursor *row)
+{
+	uint64_t ids = cursor_number(row, INT64_MAX);
+	uint32_t keys = 0;
+
+	for (int id = 0; ids >> id; id++)
+		keys |= ids >> id & 1 ? reader->key_bits[id] : 0;
+	return keys;
+}
+
 static inline enum wait_kind wait_kind(struct reader *reader, struct cursor *row)
 {
 	uint64_t id = cursor_number(row, MAX_ENUM_VALUE);

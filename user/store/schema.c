@@ -22,6 +22,11 @@
 #define ACTIVITIES                                                                   \
 	"thread INTEGER REFERENCES tasks, process INTEGER REFERENCES tasks, " CGROUP \
 	", site INTEGER REFERENCES stacks, activity TEXT, time_ns INTEGER"
+/* Who it was, for rows that began with only a stack. @known_keys is a bit for each id in keys. */
+#define WHOSE                                                                        \
+	"thread INTEGER REFERENCES tasks, process INTEGER REFERENCES tasks, " CGROUP \
+	", lock INTEGER REFERENCES locks, cpu INTEGER, context INTEGER REFERENCES contexts, known_keys INTEGER"
+
 #define OF_INTERVAL "interval INTEGER REFERENCES intervals, "
 
 const struct store_table_info store_tables[NR_TABLES] = {
@@ -104,13 +109,13 @@ const struct store_table_info store_tables[NR_TABLES] = {
 			    "subject INTEGER PRIMARY KEY REFERENCES subjects, function TEXT, "
 			    "at_least_ns INTEGER, ended INTEGER" },
 	[TABLE_SAMPLER] = { "sampler", "hz INTEGER, event TEXT" },
-	[TABLE_SPINNING] = { "spinning", SPINS },
+	[TABLE_SPINNING] = { "spinning", SPINS, WHOSE },
 	[TABLE_DEADLOCKS] = { "deadlocks",
 			      "is_first INTEGER, thread INTEGER REFERENCES tasks, process INTEGER "
 			      "REFERENCES tasks, lock INTEGER REFERENCES locks, type INTEGER REFERENCES "
 			      "lock_types, stack INTEGER REFERENCES stacks",
 			      CGROUP ", cpu INTEGER", .is_optional = true },
-	[TABLE_UNCLASSIFIED] = { "unclassified_sleeps", SLEEPS, .is_optional = true },
+	[TABLE_UNCLASSIFIED] = { "unclassified_sleeps", SLEEPS, WHOSE, .is_optional = true },
 	[TABLE_BUDGET] = { "budget", BUDGET, CGROUP, .is_optional = true },
 	[TABLE_ACTIVITIES] = { "activities", ACTIVITIES, .is_optional = true },
 	[TABLE_STALL] = { "stall", SLOW ", trigger_ns INTEGER", .is_optional = true },
@@ -119,8 +124,9 @@ const struct store_table_info store_tables[NR_TABLES] = {
 	[TABLE_INTERVAL_BLAME] = { "interval_blame",
 				   OF_INTERVAL SUMS ", " HOLDS ", open_ns INTEGER",
 				   .is_optional = true },
-	[TABLE_INTERVAL_SPINNING] = { "interval_spinning", OF_INTERVAL SPINS, .is_optional = true },
-	[TABLE_INTERVAL_UNCLASSIFIED] = { "interval_unclassified_sleeps", OF_INTERVAL SLEEPS,
+	[TABLE_INTERVAL_SPINNING] = { "interval_spinning", OF_INTERVAL SPINS, WHOSE,
+				      .is_optional = true },
+	[TABLE_INTERVAL_UNCLASSIFIED] = { "interval_unclassified_sleeps", OF_INTERVAL SLEEPS, WHOSE,
 					  .is_optional = true },
 	[TABLE_INTERVAL_BUDGET] = { "interval_budget", OF_INTERVAL BUDGET ", " CGROUP,
 				    .is_optional = true },

@@ -6,6 +6,7 @@
 #include "profile/key.h"
 #include "store/schema.h"
 #include "store/store.h"
+#include "profile/activity.h"
 
 struct writer {
 	sqlite3 *db;
@@ -247,7 +248,8 @@ static void write_sums(struct writer *writer, bool is_blame, struct value id,
 
 static void write_rows(struct writer *writer, bool is_blame, const struct rows *rows)
 {
-	vec_for_each(row, rows) {
+	for_each_row_in(row, rows, VIEW_WAITS)
+	{
 		struct value id = write_subject(writer, &row->subject);
 		const struct stats *stats = &row->stats;
 
@@ -262,27 +264,41 @@ static void write_rows(struct writer *writer, bool is_blame, const struct rows *
 }
 
 /* What both the whole profile and an interval have. */
+#define WHOSE(subject)                                                                \
+	TASK((subject)->thread), TASK((subject)->process), CGROUP((subject)->cgroup), \
+		LOCK((subject)->lock), N((subject)->cpu), N((subject)->context),      \
+		N(WAITER_KEYS & ~(subject)->lost)
+
+/* The rows whose tables do not refer to subjects. */
+static void write_plain_row(struct writer *writer, const struct row *row)
+{
+	const struct subject *subject = &row->subject;
+	enum row_view view = subject_view(subject);
+
+	if (view == VIEW_SPINS)
+		insert_part(writer, SPINNING, STACK(subject->stack), N(row->stats.samples),
+			    N(row->stats.total), N(subject->type), WHOSE(subject));
+	else if (view == VIEW_FUTEX_SLEEPS || view == VIEW_KERNEL_SLEEPS)
+		insert_part(writer, UNCLASSIFIED, STACK(subject->stack), N(row->stats.count),
+			    N(row->stats.total), N(view == VIEW_KERNEL_SLEEPS), WHOSE(subject));
+	else if (view == VIEW_ACTIVITIES)
+		insert_part(writer, ACTIVITIES, TASK(subject->thread), TASK(subject->process),
+			    CGROUP(subject->cgroup), STACK(subject->stack),
+			    T(activity_info(subject->activity)->name), N(row->stats.total));
+}
+
 static void write_part(struct writer *writer, const struct profile *part)
 {
 	write_rows(writer, false, &part->rows);
 	write_rows(writer, true, &part->blame);
-	vec_for_each(spin, &part->spinning.spins)
-		insert_part(writer, SPINNING, STACK(spin->stack), N(spin->samples), N(spin->time),
-			    N(spin->type));
-	for (int place = 0; place < NR_SLEEP_PLACES; place++)
-		vec_for_each(sleeps, &part->unclassified[place])
-			insert_part(writer, UNCLASSIFIED, STACK(sleeps->stack), N(sleeps->count),
-				    N(sleeps->time), N(place));
+	vec_for_each(row, &part->rows)
+		write_plain_row(writer, row);
 	vec_for_each(row, &part->budget.rows)
 		for (int i = 0; i < NR_BUDGET_VALUES; i++)
 			if (row->values[i] && (i != BUDGET_THREADS || !row->thread))
 				insert_part(writer, BUDGET, TASK(row->thread), TASK(row->process),
 					    T(budget_name(i)), N(row->values[i]),
 					    CGROUP(row->cgroup));
-	vec_for_each(row, &part->budget.activities.rows)
-		insert_part(writer, ACTIVITIES, TASK(row->thread), TASK(row->process),
-			    CGROUP(row->cgroup), STACK(row->site),
-			    T(activity_info(row->activity)->name), N(row->time));
 }
 
 #define SLOW(slow)                                                                     \
@@ -302,26 +318,40 @@ static void write_slow(struct writer *writer, const struct slow *slow, uint64_t 
 		write_reason(writer, id, &slow->reason);
 }
 
+static void write_deadlocks(struct writer *writer, const struct rows *rows)
+{
+	const struct row *end = NULL; /* of the present cycle */
+
+	for_each_row_in(row, rows, VIEW_DEADLOCKS)
+	{
+		const struct subject *step = &row->subject;
+		bool is_first = !end || row >= end;
+
+		if (is_first)
+			end = cycle_end(rows, row);
+		insert(writer, TABLE_DEADLOCKS, N(is_first), TASK(step->thread),
+		       TASK(step->process), LOCK(step->lock), N(step->type), STACK(step->stack),
+		       CGROUP(step->cgroup), N(step->cpu));
+	}
+}
+
 static void write_sections(struct writer *writer, const struct profile *profile)
 {
 	vec_for_each(slow, &profile->slowest)
 		write_slow(writer, slow, 0);
 	if (profile->stall.trigger)
 		write_slow(writer, &profile->stall.wait, profile->stall.trigger);
-	vec_for_each(blocked, &profile->blocked) {
+	for_each_row_in(blocked, &profile->rows, VIEW_BLOCKED)
+	{
 		struct value id = write_subject(writer, &blocked->subject);
 
-		insert(writer, TABLE_BLOCKED, id, T(blocked->function), N(blocked->at_least),
-		       N(blocked->ended));
-		if (blocked->reason.state)
-			write_reason(writer, id, &blocked->reason);
+		insert(writer, TABLE_BLOCKED, id, T(blocked->subject.function),
+		       N(blocked->stats.total), N(!blocked->stats.unfinished));
+		vec_for_each(reason, &blocked->stats.reasons)
+			write_reason(writer, id, reason);
 	}
-	vec_for_each(step, &profile->deadlocks)
-		insert(writer, TABLE_DEADLOCKS, N(step->is_first), TASK(step->subject.thread),
-		       TASK(step->subject.process), LOCK(step->subject.lock), N(step->subject.type),
-		       STACK(step->subject.stack), CGROUP(step->subject.cgroup),
-		       N(step->subject.cpu));
-	insert(writer, TABLE_SAMPLER, N(profile->spinning.hz), T(profile->spinning.event));
+	write_deadlocks(writer, &profile->rows);
+	insert(writer, TABLE_SAMPLER, N(profile->sampling.hz), T(profile->sampling.event));
 }
 
 static void write_intervals(struct writer *writer, const struct intervals *intervals)

@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "base/units.h"
+#include "capture/sleeps/early.h"
 
 /* The time between rounds of samples starts at the first, and doubles up to the second. */
 #define FIRST_PERIOD (10 * NS_PER_MS)
@@ -13,6 +14,9 @@
 #define DELAY_PER_STACK (5 * NS_PER_MS)
 /* The collector has other buffers to drain. */
 #define MAX_SLICE NS_PER_MS
+
+/* Further rows lose their task and their site. */
+#define MAX_ACTIVITY_ROWS 131072
 
 /* Which of a thread's measured times a sleep is a part of. */
 enum timing {
@@ -53,6 +57,7 @@ struct idle_sites {
 	vec(struct sampled_thread *) threads;
 	vec(struct due_thread) due; /* those whose stacks this round has yet to read */
 	uint64_t next_round, period;
+	struct map row_indexes; /* in the profile, by subject */
 
 	/* A thread that exits unsampled is taken to be like the others of its name. */
 	struct map by_name;
@@ -84,8 +89,11 @@ static void free_pools(struct idle_sites *sites)
 	map_free(&sites->by_name);
 }
 
-void idle_sites_forget(struct idle_sites *sites)
+void idle_sites_resume(struct idle_sites *sites, bool is_new)
 {
+	map_free(&sites->row_indexes);
+	if (!is_new)
+		return;
 	free_pools(sites);
 	vec_for_each(thread, &sites->threads)
 		free_thread(*thread);
@@ -97,7 +105,7 @@ void idle_sites_forget(struct idle_sites *sites)
 
 void idle_sites_free(struct idle_sites *sites)
 {
-	idle_sites_forget(sites);
+	idle_sites_resume(sites, true);
 	free(sites);
 }
 
@@ -169,13 +177,13 @@ static void add_to_pool(struct idle_sites *sites, const char *comm, struct sampl
 /* The sleep was classified as it began, or as tracing did, and perhaps by less of the stack than a sample has. */
 static bool is_timed_as_unseen(struct capture_context *context, uint32_t id)
 {
+	const struct early_sleep early = early_sleep_of(context->early_sleeps, id, false);
 	const struct task_state *state = hooks_sleeper(context->hooks, id);
 
 	if (state && state->waiter.outer.lock)
 		return row_sleep_info(&context->naming, state->waiter.outer.row).class ==
 		       SLEEP_UNCLASSIFIED;
-	return (uintptr_t)map_get_number(&context->early_futex_sleeps, id) == SLEEP_UNCLASSIFIED &&
-	       !hooks_first_run(context->hooks, id);
+	return early.part == BUDGET_UNSEEN && !early.end;
 }
 
 static void read_stack(struct idle_sites *sites, const struct due_thread *due)
@@ -278,30 +286,48 @@ struct portion {
 	enum activity if_unsampled;
 };
 
+void idle_sites_add(struct idle_sites *sites, const struct budget_row *thread,
+		    const struct stack *site, enum activity activity, uint64_t time)
+{
+	struct subject subject = {};
+	struct row row;
+
+	if (sites->row_indexes.nr < MAX_ACTIVITY_ROWS)
+		subject = (struct subject){ .stack = site,
+					    .thread = thread->thread,
+					    .process = thread->process,
+					    .cgroup = thread->cgroup };
+	row = activity_row(&subject, activity, time);
+	stats_merge(rows_at_subject(&sites->context->naming.profile->rows, &sites->row_indexes,
+				    &row.subject),
+		    &row.stats);
+}
+
 /* Returns the part of the portion that is unseen. */
-static uint64_t divide(struct activities *activities, const struct budget_row *row,
+static uint64_t divide(struct idle_sites *sites, const struct budget_row *row,
 		       const struct samples *samples, struct portion portion)
 {
-	struct activity_row part = { row->thread, row->process, row->cgroup,
-				     .activity = portion.if_unsampled, .time = portion.time };
 	uint64_t weight = 0, unseen = 0;
 
 	vec_for_each(sample, samples)
-		weight += portion.timings >> sample->timing & 1 ? sample->weight : 0;
+		if (portion.timings >> sample->timing & 1)
+			weight += sample->weight;
 	if (!weight && portion.if_unsampled && portion.time) {
-		activities_add(activities, &part);
+		idle_sites_add(sites, row, NULL, portion.if_unsampled, portion.time);
 		return portion.time;
 	}
 	vec_for_each(sample, samples) {
+		enum activity activity = sample->activity ?: portion.if_idle;
+		uint64_t time;
+
 		if (!(portion.timings >> sample->timing & 1) || !sample->weight || !portion.time)
 			continue;
-		part.site = sample->site;
-		part.activity = sample->activity ?: portion.if_idle;
-		part.time = scale(portion.time, sample->weight, weight);
-		if (part.site || part.activity)
-			activities_add(activities, &part);
-		unseen += activity_is_unseen(part.activity) ? part.time : 0;
-		portion.time -= part.time;
+		time = scale(portion.time, sample->weight, weight);
+		if (sample->site || activity)
+			idle_sites_add(sites, row, sample->site, activity, time);
+		if (activity_is_unseen(activity))
+			unseen += time;
+		portion.time -= time;
 		weight -= sample->weight;
 	}
 	return unseen;
@@ -331,9 +357,7 @@ void idle_sites_divide(struct idle_sites *sites, struct budget_row *row, uint64_
 
 	row->values[BUDGET_UNSEEN] = 0;
 	for (size_t i = 0; i < ARRAY_SIZE(portions); i++)
-		row->values[BUDGET_UNSEEN] +=
-			divide(&sites->context->naming.profile->budget.activities, row, samples,
-			       portions[i]);
+		row->values[BUDGET_UNSEEN] += divide(sites, row, samples, portions[i]);
 }
 
 void idle_sites_carry(struct idle_sites *sites, const struct snapshot *snapshot)

@@ -6,8 +6,8 @@
 #include "capture/budget/idle_sites.h"
 #include "capture/budget/pending.h"
 #include "capture/caveats.h"
-#include "capture/sleepers.h"
 #include "capture/source.h"
+#include "capture/sleeps/early.h"
 
 /* A thread that exits keeps its slot for so long. */
 #define DRAIN_INTERVAL (50 * NS_PER_MS)
@@ -15,8 +15,6 @@
 struct account {
 	uint64_t birth;
 	struct thread_times last;
-	/* Of the sleep that it was in at first, until that has ended. */
-	enum budget_value first_part;
 	uint64_t switches; /* see switches_if_awake() */
 };
 
@@ -75,31 +73,6 @@ static void keep_account(struct accounts *accounts, uint32_t id, const struct ac
 		(void *)account->last.values[BUDGET_THROTTLED];
 }
 
-/* A futex sleep is classified by another source; see first_part_now(). */
-static enum budget_value first_part_of(struct capture_context *context,
-				       const struct task_record *task)
-{
-	const struct hooks *hooks = context->hooks;
-
-	if (!task->selected || hooks_task(hooks, task->thread.id) ||
-	    hooks_sleeper(hooks, task->thread.id))
-		return BUDGET_IDLE;
-	if (task->in_futex)
-		return BUDGET_USER_LOCKS;
-	if (sleeper_lock_function(context->kernel, symbols_table(context->naming.symbols), task))
-		return BUDGET_KERNEL_LOCKS;
-	switch (task->other.info.class) {
-	case SLEEP_LOCK:
-		return BUDGET_OTHER_WAITS;
-	case SLEEP_IO:
-		return BUDGET_IO;
-	case SLEEP_UNCLASSIFIED:
-		return BUDGET_UNCLASSIFIED;
-	default:
-		return BUDGET_IDLE;
-	}
-}
-
 /* A sleep counts as a switch when it begins. So one that goes on must not pass for none at all. */
 static uint64_t switches_if_awake(const struct task_record *task)
 {
@@ -111,12 +84,14 @@ static void budget_start(void *source, const struct snapshot *snapshot)
 	struct accounts *accounts = source;
 
 	vec_for_each(task, snapshot) {
-		struct account account = { task->thread.birth, task->times,
-					   first_part_of(accounts->context, task),
-					   switches_if_awake(task) };
+		struct account account = { .birth = task->thread.birth,
+					   .last = task->times,
+					   .switches = switches_if_awake(task) };
+		const struct early_sleep early =
+			early_sleep_of(accounts->context->early_sleeps, task->thread.id, false);
 
 		/* A snapshot of thousands of threads takes a while, through which this one has slept. */
-		if (account.first_part != BUDGET_IDLE)
+		if (task->in_futex || early.part != BUDGET_IDLE)
 			account.last.time = accounts->context->start;
 		keep_account(accounts, task->thread.id, &account);
 	}
@@ -138,54 +113,24 @@ static uint64_t take_from(uint64_t *value, uint64_t amount)
 	return amount;
 }
 
-/* When the sleep that a thread was in at first has ended, or 0. */
-static uint64_t first_run_of(const struct hooks *hooks, const struct account *account, uint32_t id,
-			     const struct thread_times *now)
-{
-	uint64_t first_run = hooks_first_run(hooks, id);
-
-	/* It has run, but the hooks had no room to note when. */
-	if (!first_run && now->values[BUDGET_RUNNING] != account->last.values[BUDGET_RUNNING])
-		return account->last.time;
-	return first_run <= now->time ? first_run : 0;
-}
-
-static enum budget_value first_part_now(const struct capture_context *context,
-					const struct account *account, uint32_t id)
-{
-	if (account->first_part != BUDGET_USER_LOCKS)
-		return account->first_part;
-	switch ((uintptr_t)map_get_number(&context->early_futex_sleeps, id)) {
-	case SLEEP_LOCK:
-		return BUDGET_USER_LOCKS;
-	case SLEEP_UNCLASSIFIED:
-		return BUDGET_UNSEEN;
-	default:
-		return BUDGET_IDLE;
-	}
-}
-
 /* Moves the account on to the reading @now, and gives the parts of the time in between. */
 static void settle(struct accounts *accounts, struct account *account, uint32_t id,
-		   const struct thread_times *now, uint64_t values[NR_BUDGET_VALUES])
+		   const struct thread_times *now, bool has_exited,
+		   uint64_t values[NR_BUDGET_VALUES])
 {
 	const struct capture_context *context = accounts->context;
 	const struct late_time late = late_times_take(&accounts->late, id);
-	enum budget_value first_part = first_part_now(context, account, id);
+	const struct early_sleep early = early_sleep_of(context->early_sleeps, id, has_exited);
 	struct thread_times *last = &account->last;
-	uint64_t first_run = first_run_of(context->hooks, account, id, now);
 	uint64_t since = last->time, left = advance(&last->time, now->time);
-	uint32_t hz = context->naming.profile->spinning.hz;
+	uint32_t hz = context->naming.profile->sampling.hz;
 
 	for (int i = 0; i < BUDGET_THREADS; i++)
 		values[i] = advance(&last->values[i], now->values[i]);
 	values[BUDGET_USER_LOCKS] += late.user_locks;
 	values[BUDGET_UNSEEN] += late.unseen;
-	if (first_part != BUDGET_IDLE)
-		values[first_part] += MAX(first_run ?: now->time, since) - since;
-	if (first_run)
-		account->first_part = BUDGET_IDLE;
-
+	if (early.part != BUDGET_IDLE)
+		values[early.part] += MAX(MIN(early.end ?: UINT64_MAX, now->time), since) - since;
 	take_from(&values[BUDGET_RUNNABLE],
 		  advance(&last->runnable_in_waits, now->runnable_in_waits) + late.runnable);
 	take_from(&values[BUDGET_RUNNING], advance(&last->running_in_waits, now->running_in_waits));
@@ -217,9 +162,9 @@ static struct account account_of(struct accounts *accounts, const struct task_na
 				 const struct thread_times *now)
 {
 	const struct account *known = map_get_number(&accounts->by_id, thread->id);
-	struct account account = {
-		thread->birth, { .time = thread->birth }, BUDGET_IDLE, UINT64_MAX
-	};
+	struct account account = { .birth = thread->birth,
+				   .last.time = thread->birth,
+				   .switches = UINT64_MAX };
 
 	if (known && known->birth == thread->birth)
 		account = *known;
@@ -231,7 +176,7 @@ static struct account account_of(struct accounts *accounts, const struct task_na
 
 static struct account teardown_account(const struct budget_slot *slot)
 {
-	struct account account = { .last.time = slot->teardown.time, .first_part = BUDGET_IDLE };
+	struct account account = { .last.time = slot->teardown.time };
 
 	account.last.values[BUDGET_RUNNING] = slot->teardown.running;
 	account.last.values[BUDGET_RUNNABLE] = slot->teardown.runnable;
@@ -240,20 +185,16 @@ static struct account teardown_account(const struct budget_slot *slot)
 }
 
 /* A spinner that is preempted still waits, so its runnable time is divided as its running time is. */
-static void add_spinning(struct capture_context *context, const struct budget_row *row,
-			 uint64_t samples)
+static void add_spinning(struct accounts *accounts, const struct budget_row *row, uint64_t samples)
 {
 	uint64_t running = row->values[BUDGET_RUNNING], time;
-	uint32_t hz = context->naming.profile->spinning.hz;
+	uint32_t hz = accounts->context->naming.profile->sampling.hz;
 
 	if (!samples || !running || !hz)
 		return;
 	time = MIN(samples * NS_PER_SEC / hz, running);
-	activities_add(&context->naming.profile->budget.activities,
-		       &(struct activity_row){ row->thread, row->process, row->cgroup,
-					       .activity = ACTIVITY_SPINNING,
-					       .time = scale(running + row->values[BUDGET_RUNNABLE],
-							     time, running) });
+	idle_sites_add(accounts->idle_sites, row, NULL, ACTIVITY_SPINNING,
+		       scale(running + row->values[BUDGET_RUNNABLE], time, running));
 }
 
 /* Workers wake each other now and then. Only if that ends most of a thread's sleeps does it take turns. */
@@ -277,7 +218,7 @@ static void add_row(struct accounts *accounts, struct budget_row *row, struct ac
 		    const struct thread_times *now)
 {
 	idle_sites_divide(accounts->idle_sites, row, time_for_turns(&account->last, now));
-	add_spinning(accounts->context, row, advance(&account->last.user_spins, now->user_spins));
+	add_spinning(accounts, row, advance(&account->last.user_spins, now->user_spins));
 	budget_add(&accounts->context->naming.profile->budget, row);
 }
 
@@ -292,7 +233,7 @@ static void settle_exit(struct accounts *accounts, const struct budget_slot *slo
 	if (slot->selected)
 		row = name_thread(&accounts->context->naming, &slot->thread, &slot->process,
 				  slot->cgroup);
-	settle(accounts, &account, slot->thread.id, &slot->times, row.values);
+	settle(accounts, &account, slot->thread.id, &slot->times, true, row.values);
 	row.values[BUDGET_THREADS] = !slot->teardown.time;
 	if (row.thread)
 		add_row(accounts, &row, &account, &slot->times);
@@ -354,7 +295,7 @@ static void settle_task(struct accounts *accounts, struct accounts *next,
 		row = name_thread(&accounts->context->naming, &task->thread, &task->process,
 				  task->cgroup);
 	now.time = MIN(now.time, until);
-	settle(accounts, &account, task->thread.id, &now, row.values);
+	settle(accounts, &account, task->thread.id, &now, false, row.values);
 	/* One that has never slept was not idle: the scheduler leaves out interrupts and steal time. */
 	if (task->switches == account.switches && !task->asleep)
 		row.values[BUDGET_RUNNING] += take_from(&row.values[BUDGET_IDLE], UINT64_MAX);
@@ -375,11 +316,11 @@ static void budget_report(void *source, const struct interval_end *interval)
 	struct accounts *accounts = source,
 			next = { accounts->context, .idle_sites = accounts->idle_sites,
 				 .steal_time = read_steal_time(accounts->context->kernel) };
-	struct activities *activities = &accounts->context->naming.profile->budget.activities;
+	struct rows *rows = &accounts->context->naming.profile->rows;
 
 	settle_exits(accounts);
 	if (!interval->snapshot.is_valid) {
-		activities_add(activities, &(struct activity_row){ .activity = ACTIVITY_UNLISTED });
+		vec_push(rows, activity_row(&(struct subject){}, ACTIVITY_UNLISTED, 0));
 		return;
 	}
 	if (interval->is_last)
@@ -391,15 +332,16 @@ static void budget_report(void *source, const struct interval_end *interval)
 		next.steal_time - MIN(next.steal_time, accounts->steal_time);
 	next.nr_without_room = count_without_room(accounts->context->hooks);
 	if (next.nr_without_room > accounts->nr_without_room)
-		activities_add(activities, &(struct activity_row){ .activity = ACTIVITY_OVERFLOW });
+		vec_push(rows, activity_row(&(struct subject){}, ACTIVITY_OVERFLOW, 0));
 	forget_accounts(accounts);
 	*accounts = next;
 }
 
 static void budget_resume(void *source, bool is_new)
 {
-	if (is_new)
-		idle_sites_forget(((struct accounts *)source)->idle_sites);
+	struct accounts *accounts = source;
+
+	idle_sites_resume(accounts->idle_sites, is_new);
 }
 
 const struct source_ops budget_source = {

@@ -103,7 +103,6 @@ static int configure(struct hooks *hooks)
 		  1 + (hooks_have_lock_facts(hooks) ? settings->nr_rows : 0) },
 		{ skeleton->maps.row_attributes,
 		  1 + (settings->attributes ? settings->nr_rows : 0) },
-		{ skeleton->maps.samples, settings->sample_spinning ? NR_SAMPLE_SLOTS : 1 },
 		{ skeleton->maps.row_sums, 2 * hooks_nr_rows(hooks) },
 		{ skeleton->maps.cells, 2 * settings->nr_cells },
 		{ skeleton->maps.slow_waits, 2 * hooks->nr_cpus * settings->nr_slowest },
@@ -132,7 +131,6 @@ static int configure(struct hooks *hooks)
 	choose_programs(hooks);
 	err = bpf_map__set_value_size(skeleton->maps.stacks, hooks_stack_size(hooks));
 	err = err ?: bpf_map__set_value_size(skeleton->maps.tasks, hooks_task_size(hooks));
-	err = err ?: bpf_map__set_value_size(skeleton->maps.samples, hooks_sample_size(hooks));
 	err = err ?: bpf_map__set_value_size(skeleton->maps.slow_waits, hooks_slow_size(hooks));
 	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++)
 		err = err ?: bpf_map__set_max_entries(sizes[i].map, sizes[i].nr ?: 1);
@@ -171,7 +169,6 @@ static int map_arrays(struct hooks *hooks)
 	hooks->row_sums = map_array(hooks, skeleton->maps.row_sums, &err);
 	hooks->cells = map_array(hooks, skeleton->maps.cells, &err);
 	hooks->stacks = map_array(hooks, skeleton->maps.stacks, &err);
-	hooks->samples = map_array(hooks, skeleton->maps.samples, &err);
 	hooks->slow_waits = map_array(hooks, skeleton->maps.slow_waits, &err);
 	hooks->holder_events = map_array(hooks, skeleton->maps.holder_events, &err);
 	hooks->holder_rings = map_array(hooks, skeleton->maps.holder_rings, &err);

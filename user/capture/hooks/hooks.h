@@ -45,7 +45,7 @@ struct hooks {
 	struct row_attributes *row_attributes; /* by row, if rows have any */
 	struct sums *row_sums;
 	__u64 *cells, *index_slots, *free_ids;
-	char *stacks, *samples, *slow_waits;
+	char *stacks, *slow_waits;
 	struct held_locks_hint *held_locks;
 	struct lock_watch *lock_watches;
 	struct holder_ring *holder_rings;
@@ -92,7 +92,6 @@ bool hooks_have_lock_facts(const struct hooks *hooks);
 /* The sizes of the entries that depend on the settings. */
 size_t hooks_stack_size(const struct hooks *hooks);
 size_t hooks_task_size(const struct hooks *hooks);
-size_t hooks_sample_size(const struct hooks *hooks);
 size_t hooks_slow_size(const struct hooks *hooks);
 
 /* The capacity of the row table, including the overflow row and the coarse rows. */
@@ -107,7 +106,6 @@ struct stack_entry *hooks_stack(const struct hooks *hooks, uint32_t id);
 struct slow_entry *hooks_slow_wait(const struct hooks *hooks, unsigned int cpu, uint32_t buffer,
 				   uint32_t i);
 
-struct sample_entry *hooks_sample(const struct hooks *hooks, uint32_t slot);
 const struct bpf_program *hooks_sampler(const struct hooks *hooks);
 
 /* NULL if the hooks have seen no event of a sleeping lock from that task. */

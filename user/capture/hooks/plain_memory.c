@@ -43,7 +43,6 @@ struct hooks *hooks_new_for_replay(struct kernel *kernel, const struct settings 
 	NEW_TABLE(stacks, (1 + settings->nr_stacks) * hooks_stack_size(hooks));
 	NEW_TABLE(sleep_infos, 1 + settings->nr_stacks);
 	NEW_TABLE(pending_stacks, NR_PENDING_STACKS);
-	NEW_TABLE(samples, NR_SAMPLE_SLOTS * hooks_sample_size(hooks));
 	NEW_TABLE(slow_waits, 2 * nr_cpus * settings->nr_slowest * hooks_slow_size(hooks));
 	NEW_TABLE(held_locks, NR_HELD_SLOTS);
 	NEW_TABLE(lock_watches, NR_LOCK_WATCHES);

@@ -22,6 +22,7 @@
 #define CACHE_CHECK_PERIOD 1021
 
 #define MIN_TASK_SLOTS	16384
+#define SAMPLE_STACKS	1024
 #define MIN_COARSE_ROWS 64
 #define MIN_CELLS	16384
 #define CELLS_PER_ROW	8
@@ -54,6 +55,8 @@ static void set_sizes(struct settings *settings, const struct capture_config *co
 	settings->nr_coarse_rows = MIN_COARSE_ROWS;
 	if (settings->nr_stacks && (settings->parts != PART_STACK || settings->attributes))
 		settings->nr_coarse_rows += rows / 4;
+	if (!settings->nr_stacks && settings->sample_spinning)
+		settings->nr_stacks = SAMPLE_STACKS;
 	settings->nr_index_slots =
 		power_of_two_from((rows + settings->nr_coarse_rows + settings->nr_stacks) * 3 / 2);
 	/* -M does not shrink this: a wait without a task slot is missing even from [overflow]. */

@@ -15,11 +15,6 @@ size_t hooks_stack_size(const struct hooks *hooks)
 		   sizeof(struct stack_entry) + hooks->settings.user.nr_frames * sizeof(__u64));
 }
 
-size_t hooks_sample_size(const struct hooks *hooks)
-{
-	return offsetof(struct sample_entry, stack) + kernel_stack_size(hooks);
-}
-
 size_t hooks_slow_size(const struct hooks *hooks)
 {
 	return offsetof(struct slow_entry, stack) + kernel_stack_size(hooks);
@@ -68,11 +63,6 @@ struct slow_entry *hooks_slow_wait(const struct hooks *hooks, unsigned int cpu, 
 	return (struct slow_entry *)(hooks->slow_waits + index * hooks_slow_size(hooks));
 }
 
-struct sample_entry *hooks_sample(const struct hooks *hooks, uint32_t slot)
-{
-	return (struct sample_entry *)(hooks->samples + slot * hooks_sample_size(hooks));
-}
-
 const struct task_state *hooks_task(const struct hooks *hooks, uint32_t tid)
 {
 	for (uint32_t i = 0; i < TASK_PROBES; i++) {
@@ -92,7 +82,7 @@ const struct task_state *hooks_sleeper(const struct hooks *hooks, uint32_t tid)
 
 uint64_t hooks_first_run(const struct hooks *hooks, uint32_t tid)
 {
-	for (uint32_t i = 0; i < FIRST_RUN_PROBES; i++) {
+	for (uint32_t i = 0; hooks->first_runs && i < FIRST_RUN_PROBES; i++) {
 		const struct first_run *entry =
 			&hooks->first_runs[first_run_index(tid, i, hooks->settings.nr_task_slots)];
 

@@ -197,27 +197,6 @@ static bool feed_slow_wait(struct feed *feed, const union record *record)
 	return true;
 }
 
-static bool feed_sample(struct feed *feed, const union record *record)
-{
-	const struct logged_sample *sample = &record->sample;
-	struct hooks *hooks = feed->hooks;
-
-	if (sample->type >= NR_LOCK_TYPES || !is_stack(hooks, sample->user_stack))
-		return false;
-	for (uint32_t i = 0; i < NR_SAMPLE_SLOTS; i++) {
-		struct sample_entry *entry = hooks_sample(hooks, i);
-
-		if (!entry->count) {
-			*entry = (struct sample_entry){
-				.hash = 1, sample->count, sample->type, sample->user_stack
-			};
-			store_frames(&entry->stack, &sample->stack, hooks->settings.frames_most);
-			return true;
-		}
-	}
-	return false;
-}
-
 /* The members that an event does not use have whatever was in its slot. */
 static bool is_valid_event(const struct hooks *hooks, const struct holder_event *event)
 {
@@ -324,7 +303,6 @@ static feeder *const feeders[RECORD_START] = {
 	[RECORD_SUMS] = feed_sums,
 	[RECORD_CELL] = feed_cell,
 	[RECORD_SLOW_WAIT] = feed_slow_wait,
-	[RECORD_SAMPLE] = feed_sample,
 	[RECORD_HOLDER_EVENT] = feed_holder_event,
 	[RECORD_HOLDER_LOSS] = feed_holder_loss,
 	[RECORD_PENDING_SLEEPS] = feed_pending_sleeps,

@@ -169,16 +169,6 @@ void log_slow_wait(const struct hooks *hooks, const struct slow_entry *entry)
 	log_functions(hooks, entry->stack.frames, entry->stack.nr_frames);
 }
 
-void log_sample(const struct hooks *hooks, const struct sample_entry *entry, uint64_t count)
-{
-	if (!event_log_is_written(hooks->log))
-		return;
-	event_log_write(hooks->log, RECORD_SAMPLE,
-			&(struct logged_sample){ count, entry->type, entry->user_stack,
-						 frames_of(&entry->stack) });
-	log_functions(hooks, entry->stack.frames, entry->stack.nr_frames);
-}
-
 /* Freeing clears a part of the entry, which the id's next user may fill in just as it was. */
 void log_freed_id(const struct hooks *hooks, enum id_pool pool, uint32_t id)
 {

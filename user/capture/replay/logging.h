@@ -18,7 +18,6 @@ void log_task_tables(const struct hooks *hooks);
 void log_snapshot(const struct hooks *hooks, const struct logged_snapshot *snapshot,
 		  const struct task_record *tasks, size_t nr);
 void log_slow_wait(const struct hooks *hooks, const struct slow_entry *entry);
-void log_sample(const struct hooks *hooks, const struct sample_entry *entry, uint64_t count);
 void log_freed_id(const struct hooks *hooks, enum id_pool pool, uint32_t id);
 
 /* Ends the records of a step. */

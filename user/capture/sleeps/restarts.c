@@ -5,6 +5,7 @@
 #include "base/units.h"
 #include "capture/attributes.h"
 #include "capture/source.h"
+#include "profile/activity.h"
 
 #define LOOK_INTERVAL (50 * NS_PER_MS)
 
@@ -98,8 +99,8 @@ static void restarts_report(void *source, const struct interval_end *interval)
 			continue;
 		memcpy(comm, restarts->comm, COMM_LEN);
 		if (profile->budget.is_kept)
-			activities_add(&profile->budget.activities,
-				       &(struct activity_row){ .activity = ACTIVITY_RESTARTING });
+			vec_push(&profile->rows,
+				 activity_row(&(struct subject){}, ACTIVITY_RESTARTING, 0));
 		profile_note(
 			profile, NOTE_PASSING,
 			"%s() of %s was restarted" ABOUT "%" PRIu64

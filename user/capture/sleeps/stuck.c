@@ -3,6 +3,7 @@
 
 #include "locks/other_waits.h"
 #include "profile/label.h"
+#include "capture/sleepers.h"
 
 #define EXITED "[exited]"
 
@@ -38,21 +39,46 @@ static const char *lock_function(const struct stack *stack)
 	return "futex";
 }
 
+static const struct symbol *kernel_lock_function(const struct naming *naming,
+						 const struct task_record *task)
+{
+	return sleeper_lock_function(naming->hooks->kernel, symbols_table(naming->symbols), task);
+}
+
+/* Its stack does not show which lock it is. A waiter that is woken may sleep again in the same wait. */
+static enum stuck_state examine_on_kernel_lock(struct naming *naming, struct stuck_thread *stuck,
+					       const struct snapshot *now)
+{
+	const struct task_record *task = snapshot_find(now, stuck->task.thread.id);
+
+	stuck->subject = name_sleeping_task(naming, &stuck->task, stuck->function);
+	if (!now->is_valid)
+		return SLEEPS_UNREAD;
+	if (!task || !kernel_lock_function(naming, task))
+		return HAS_RUN;
+	/* With -L the hooks could have missed the end of that wait. */
+	if (task->switches != stuck->task.switches && naming->hooks->settings.nr_locks)
+		return HAS_RUN;
+	return WAITS_FOR_LOCK;
+}
+
 /* A file lock belongs to a process. Which of its threads would release it is known only if it has one. */
 static enum stuck_state examine_in_kernel(struct naming *naming, struct stuck_thread *stuck,
 					  const struct snapshot *now)
 {
 	const struct task_record *task = snapshot_find(now, stuck->task.thread.id);
-	struct subject *subject = &stuck->blocked.subject;
+	struct subject *subject = &stuck->subject;
 	const struct task *owner;
 
 	if (!task || task->switches != stuck->task.switches ||
 	    task->other.info.word != stuck->task.other.info.word)
 		return HAS_RUN;
-	stuck->blocked = name_blocked(naming, task, other_wait_function(task->other.info));
-	if (task->other.info.class != SLEEP_LOCK)
-		return task->other.info.class == SLEEP_UNCLASSIFIED ? SLEEPS_UNCLASSIFIED : IDLES;
+	stuck->subject = name_sleeping_task(naming, task, other_wait_function(task->other.info));
 	subject->type = task->other.info.kind;
+	if (task->other.info.class == SLEEP_UNCLASSIFIED)
+		return SLEEPS_UNCLASSIFIED;
+	if (task->other.info.class != SLEEP_LOCK)
+		return task->other.info.class == SLEEP_IO ? WAITS_FOR_IO : IDLES;
 	subject->lock = other_wait_lock(naming->profile, task->other.info, &task->other.facts);
 	owner = task->other.owner.birth ? name_task(naming, &task->other.owner) : NULL;
 	if (owner)
@@ -67,7 +93,8 @@ static enum stuck_state examine_in_kernel(struct naming *naming, struct stuck_th
 	return WAITS_FOR_LOCK;
 }
 
-static enum stuck_state examine_on_futex(struct naming *naming, struct stuck_thread *stuck)
+static enum stuck_state examine_on_futex(struct naming *naming, struct stuck_thread *stuck,
+					 const struct snapshot *now)
 {
 	const struct task_record *task = &stuck->task;
 	const struct sleeper_request *answer = naming->hooks->sleeper;
@@ -75,7 +102,7 @@ static enum stuck_state examine_on_futex(struct naming *naming, struct stuck_thr
 	const struct stack *stack =
 		user_stacks_of_sleeper(naming->user_stacks, profile,
 				       &(struct sleeping_task){ task->switches, task->thread.pid });
-	struct subject *subject = &stuck->blocked.subject;
+	struct subject *subject = &stuck->subject;
 	const struct futex_rule *rule;
 	char label[LABEL_SIZE];
 	struct sleep_info info;
@@ -92,15 +119,15 @@ static enum stuck_state examine_on_futex(struct naming *naming, struct stuck_thr
 		return SLEEPS_UNREAD;
 	*subject = name_snapshot_task(naming, task);
 	subject->stack = stack = user_locks_trim(profile, rule, stack);
+	subject->type = info.kind;
 	if (info.class == SLEEP_UNCLASSIFIED)
 		return SLEEPS_UNCLASSIFIED;
 	subject->lock = lock = (struct lock *)user_locks_name(&naming->user_locks, profile, rule,
 							      &answer->facts, stack);
 	lock->name =
 		lock->name ?: profile_string(profile, lock_at_label(stack_caller(stack), label));
-	subject->type = rule->type;
 	subject->holder = rule->traits & SLEEP_STORES_OWNER ? name_owner(naming, answer) : NULL;
-	stuck->blocked.function = profile_string(profile, lock_function(stack));
+	subject->function = profile_string(profile, lock_function(stack));
 	/* In a shared lock, a thread's own id may be another's in another pid namespace. */
 	if (answer->owner.id == task->thread.id && answer->facts.kind != OBJECT_PRIVATE_MEMORY)
 		subject->holder = NULL;
@@ -108,11 +135,32 @@ static enum stuck_state examine_on_futex(struct naming *naming, struct stuck_thr
 	return WAITS_FOR_LOCK;
 }
 
+bool stuck_recognise(struct naming *naming, struct stuck_thread *stuck,
+		     const struct task_record *task)
+{
+	const struct symbol *function = task->in_futex ? NULL : kernel_lock_function(naming, task);
+	enum sleep_class class = task->other.info.class;
+
+	*stuck = (struct stuck_thread){ .task = *task, .group = GROUP_OTHER };
+	if (task->in_futex)
+		stuck->group = GROUP_USER;
+	if (function) {
+		stuck->group = GROUP_KERNEL;
+		stuck->function = function->name;
+	}
+	return stuck->group != GROUP_OTHER || (class != SLEEP_PENDING && class != SLEEP_IGNORED);
+}
+
 enum stuck_state stuck_examine(struct naming *naming, struct stuck_thread *stuck,
 			       const struct snapshot *now)
 {
-	return stuck->task.in_futex ? examine_on_futex(naming, stuck) :
-				      examine_in_kernel(naming, stuck, now);
+	static typeof(stuck_examine) *const examine[NR_WAIT_GROUPS] = {
+		[GROUP_KERNEL] = examine_on_kernel_lock,
+		[GROUP_USER] = examine_on_futex,
+		[GROUP_OTHER] = examine_in_kernel,
+	};
+
+	return examine[stuck->group](naming, stuck, now);
 }
 
 struct reason stuck_owner_reason(struct naming *naming, const struct stuck_thread *stuck,
@@ -124,7 +172,7 @@ struct reason stuck_owner_reason(struct naming *naming, const struct stuck_threa
 		return (struct reason){};
 	if (owner->running || !owner->asleep)
 		return (struct reason){ .state = owner->running ? STATE_RUNNING : STATE_RUNNABLE };
-	return (struct reason){ name_blocked(naming, owner, NULL).subject.stack,
+	return (struct reason){ name_sleeping_task(naming, owner, NULL).stack,
 				.state = STATE_ASLEEP };
 }
 
@@ -136,37 +184,40 @@ struct second_look {
 /* If no thread has run or seen another owner between two looks, all of them waited at one moment. */
 static bool is_unchanged(struct second_look *look, const struct stuck_thread *stuck)
 {
-	struct stuck_thread again = { stuck->task };
+	struct stuck_thread again = { .task = stuck->task, .group = stuck->group };
 
 	if (!stuck->task.in_futex && !look->snapshot.is_valid)
 		snapshot_take(&look->snapshot, look->naming->user_locks.hooks, SNAPSHOT_STACKS);
 	return stuck_examine(look->naming, &again, &look->snapshot) == WAITS_FOR_LOCK &&
-	       again.blocked.subject.holder == stuck->blocked.subject.holder;
+	       again.subject.holder == stuck->subject.holder;
 }
 
 /* Returns false if the second look does not confirm it. */
 static bool add_cycle(struct second_look *look, const struct map *by_id,
-		      const struct stuck_thread *first)
+		      const struct stuck_thread *first, struct rows *deadlocks)
 {
-	struct deadlocks *deadlocks = &look->naming->profile->deadlocks;
 	const struct stuck_thread *stuck = first;
 	size_t before = deadlocks->nr;
 
 	do {
+		const struct stuck_thread *next = map_get_number(by_id, stuck->owner);
+		const struct holder holder = { .thread = next->subject.thread,
+					       .process = next->subject.process };
+
 		if (!is_unchanged(look, stuck)) {
-			deadlocks->nr = before;
+			rows_truncate(deadlocks, before);
 			return false;
 		}
-		vec_push(deadlocks,
-			 (struct deadlock_step){ stuck->blocked.subject, stuck == first });
-		stuck = map_get_number(by_id, stuck->owner);
+		vec_push(deadlocks, deadlock_row(&stuck->subject,
+						 profile_holder(look->naming->profile, &holder)));
+		stuck = next;
 	} while (stuck != first);
 	return true;
 }
 
 static void note_abandoned_lock(struct second_look *look, const struct stuck_thread *stuck)
 {
-	const struct subject *subject = &stuck->blocked.subject;
+	const struct subject *subject = &stuck->subject;
 
 	if (!subject->holder || subject->holder->thread->birth != UINT64_MAX ||
 	    !is_unchanged(look, stuck))
@@ -185,7 +236,8 @@ static void note_abandoned_lock(struct second_look *look, const struct stuck_thr
 }
 
 /* A thread waits for at most one other, so a walk that meets its own trail has found a cycle. */
-bool stuck_find_deadlocks(struct naming *naming, struct stuck_threads *threads)
+bool stuck_find_deadlocks(struct naming *naming, struct stuck_threads *threads,
+			  struct rows *deadlocks)
 {
 	struct map by_id = {}, walks = {}, abandoned = {};
 	struct second_look look = { naming };
@@ -194,7 +246,7 @@ bool stuck_find_deadlocks(struct naming *naming, struct stuck_threads *threads)
 	vec_for_each(stuck, threads)
 		*map_at_number(&by_id, stuck->task.thread.id) = stuck;
 	vec_for_each(start, threads) {
-		void **is_noted = map_at_number(&abandoned, (uintptr_t)start->blocked.subject.lock);
+		void **is_noted = map_at_number(&abandoned, (uintptr_t)start->subject.lock);
 		const struct stuck_thread *stuck = start;
 
 		while (stuck && !map_get_number(&walks, stuck->task.thread.id)) {
@@ -202,7 +254,7 @@ bool stuck_find_deadlocks(struct naming *naming, struct stuck_threads *threads)
 			stuck = map_get_number(&by_id, stuck->owner);
 		}
 		if (stuck && map_get_number(&walks, stuck->task.thread.id) == start)
-			are_confirmed &= add_cycle(&look, &by_id, stuck);
+			are_confirmed &= add_cycle(&look, &by_id, stuck, deadlocks);
 		if (!*is_noted)
 			note_abandoned_lock(&look, start);
 		*is_noted = start;

@@ -22,12 +22,7 @@ static uint64_t drain(void *source, uint64_t now)
 	return nr_copies || !context->config->trigger ? DRAIN_INTERVAL : IDLE_DRAIN_INTERVAL;
 }
 
-static void close_source(void *source)
-{
-}
-
 const struct source_ops user_stacks_source = {
 	.open = open_source,
 	.drain = drain,
-	.close = close_source,
 };

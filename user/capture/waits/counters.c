@@ -21,7 +21,7 @@ struct counters counters_read(const struct hooks *hooks)
 		.diagnostics[DIAG_SKIPPED_END] = end.recursion_misses,
 		.diagnostics[DIAG_SKIPPED_HOLDER] = hooks_holder_misses(hooks),
 		.diagnostics[DIAG_CACHE_MISMATCH] = hooks_counter(hooks, COUNT_CACHE_MISMATCHES),
-		.diagnostics[DIAG_LOST_SAMPLES] = hooks_counter(hooks, COUNT_NO_SAMPLE_SLOT),
+		.diagnostics[DIAG_LOST_SAMPLES] = hooks_counter(hooks, COUNT_LOST_SAMPLE),
 		.diagnostics[DIAG_LOST_SLEEPS] = hooks_counter(hooks, COUNT_LOST_SLEEP) +
 						 hooks_counter(hooks, COUNT_LOST_SLEEP_END),
 		.diagnostics[DIAG_USER_NO_ROOM] = hooks_counter(hooks, COUNT_NO_USER_STACK),

@@ -297,16 +297,14 @@ static uint64_t end_so_far(const struct open_wait *wait, uint64_t now)
 	return now;
 }
 
-static void report_other_sleep(struct naming *naming, const struct open_wait *wait,
-			       enum sleep_class class, uint64_t until)
+static void report_unclassified(struct naming *naming, const struct open_wait *wait, uint64_t until)
 {
-	if (class == SLEEP_UNCLASSIFIED &&
-	    until >= wait->copy.start + naming->hooks->settings.min_wait)
-		unclassified_add(
-			&naming->profile
-				 ->unclassified[place_of(row_sleep_info(naming, wait->copy.row))],
-			&(struct unclassified){ name_row(naming, wait->copy.row).stack, 1,
-						until - wait->copy.start });
+	struct row row = { .subject = name_row(naming, wait->copy.row) };
+
+	if (until < wait->copy.start + naming->hooks->settings.min_wait)
+		return;
+	stats_add_wait(&row.stats, &(struct span){ .total = until - wait->copy.start });
+	profile_add(naming->profile, &row.subject, &row.stats);
 }
 
 static void renew_copies(struct open_waits *open)
@@ -345,8 +343,8 @@ void open_waits_report(struct open_waits *open, struct naming *naming, struct ho
 		until = end_so_far(wait, now);
 		class = row_sleep_info(naming, wait->copy.row).class;
 		if (class != SLEEP_LOCK) {
-			report_other_sleep(naming, wait,
-					   goes_on || wait->stale ? SLEEP_IGNORED : class, until);
+			if (class == SLEEP_UNCLASSIFIED && !goes_on && !wait->stale)
+				report_unclassified(naming, wait, until);
 		} else if (wait->stale) {
 			profile->failures[FAILURE_CONTENDED] += !goes_on;
 		} else if (!measure(wait, until, &span)) {

@@ -13,6 +13,7 @@ struct sums_reader {
 	void *context;
 	uint32_t buffer;
 	uint64_t waits;
+	bool has_any; /* waits or samples */
 };
 
 /*
@@ -54,7 +55,9 @@ static void take_sums(struct sums_reader *reader, uint32_t row, struct sums *sum
 		return;
 	event_log_write(reader->hooks->log, RECORD_SUMS, &(struct logged_sums){ row, *sums });
 	stats_merge(reader->target(reader->context, row), &stats);
-	reader->waits += stats.count;
+	reader->has_any = true;
+	if (!reader->hooks->rows[row].is_sample)
+		reader->waits += stats.count;
 	*sums = (struct sums){};
 }
 
@@ -114,7 +117,7 @@ uint64_t sums_read(struct hooks *hooks, uint32_t buffer, sums_target *target, vo
 	take_shared(&reader, OVERFLOW_ROW, 1 + hooks_nr_taken_ids(hooks, POOL_ROWS));
 	take_shared(&reader, 1 + settings->nr_rows, hooks_nr_taken_ids(hooks, POOL_COARSE_ROWS));
 	/* A row's first waits are always in the shared sums. */
-	if (!reader.waits)
+	if (!reader.has_any)
 		return 0;
 	take_cells(&reader);
 	for (unsigned int cpu = 0; cpu < hooks->nr_cpus; cpu++)

@@ -115,7 +115,7 @@ static void add_gains(struct waits *waits)
 {
 	vec_for_each(gain, &waits->gains) {
 		stats_merge(row_stats(waits, gain->row), &gain->stats);
-		if (row_sleep_info(waits->naming, gain->row).class == SLEEP_LOCK)
+		if (subject_view(&waits->rows[gain->row]->subject) == VIEW_WAITS)
 			stats_merge(brief_intervals_at(&waits->seconds,
 						       &waits->rows[gain->row]->subject),
 				    &gain->stats);
@@ -191,24 +191,22 @@ static uint32_t waits_prepare(void *source, const struct interval_end *interval)
 
 static void add_row(struct waits *waits, uint32_t id)
 {
-	const struct sleep_info info = row_sleep_info(waits->naming, id);
+	struct profile *profile = waits->naming->profile;
 	struct row *row = waits->rows[id];
+	enum row_view view = subject_view(&row->subject);
+	uint64_t count = row->stats.count;
 
 	if (waits->reclaim)
 		reclaim_keep_row(waits->reclaim, id);
-	if (info.class == SLEEP_UNCLASSIFIED && row->stats.count)
-		unclassified_add(&waits->naming->profile->unclassified[place_of(info)],
-				 &(struct unclassified){ row->subject.stack, row->stats.count,
-							 row->stats.total });
-	if (info.class != SLEEP_LOCK) {
-		stats_free(&row->stats);
-		row->stats = (struct stats){};
-		return;
-	}
-	if (waits->holders)
+	if (view == VIEW_WAITS && waits->holders)
 		holders_add_row(waits->holders, id, row);
-	if (row->stats.count)
-		profile_add(waits->naming->profile, &row->subject, &row->stats);
+	if (view == VIEW_SPINS)
+		vec_push(&profile->rows, spin_row(&row->subject, count,
+						  scale(count, NS_PER_SEC, profile->sampling.hz)));
+	else if (count && row->subject.class != ROW_IDLE)
+		profile_add(profile, &row->subject, &row->stats);
+	stats_free(&row->stats);
+	row->stats = (struct stats){};
 }
 
 static void add_rows(struct waits *waits)
@@ -230,9 +228,13 @@ static void end_last_second(struct waits *waits, size_t first_open,
 {
 	struct profile *profile = waits->naming->profile;
 
-	for (size_t i = first_open; i < profile->rows.nr; i++)
-		stats_merge(brief_intervals_at(&waits->seconds, &profile->rows.items[i].subject),
-			    &profile->rows.items[i].stats);
+	for (size_t i = first_open; i < profile->rows.nr; i++) {
+		const struct row *row = &profile->rows.items[i];
+
+		if (subject_view(&row->subject) == VIEW_WAITS)
+			stats_merge(brief_intervals_at(&waits->seconds, &row->subject),
+				    &row->stats);
+	}
 	brief_intervals_cut(&waits->seconds, interval->end);
 	vec_for_each(second, &profile->intervals)
 		second->start += interval->to_wall_clock;

@@ -53,7 +53,7 @@ static void save(struct recorder *recorder)
 	profile_close_waits(sum);
 	sum->is_interval = false;
 	stall_text(&sum->stall.wait, text);
-	if (sum->deadlocks.nr)
+	if (rows_count(&sum->rows, VIEW_DEADLOCKS))
 		text_join(text, sizeof(text), ". ", "A deadlock was found");
 	if (folder_save(recorder->folder, sum, path)) {
 		log_error("stall: %s. It is not saved, and tracing goes on: %s", text,
@@ -72,12 +72,13 @@ int recorder_add(void *self, struct profile *interval)
 {
 	/* Intervals end a little early as often as late. */
 	uint64_t slack = MIN(interval->duration, NS_PER_SEC) / 2;
+	bool has_deadlock = rows_count(&interval->rows, VIEW_DEADLOCKS);
 	struct recorder *recorder = self;
 
 	/* A profile lists only the deadlocks at its end. */
-	if (recorder->has_stall && recorder->has_deadlock && !interval->deadlocks.nr)
+	if (recorder->has_stall && recorder->has_deadlock && !has_deadlock)
 		save(recorder);
-	recorder->has_deadlock = interval->deadlocks.nr;
+	recorder->has_deadlock = has_deadlock;
 	recorder->time_after += interval->duration;
 	if (stall_finder_follow(&recorder->finder, interval, !recorder->has_stall)) {
 		recorder->has_stall = true;

@@ -94,7 +94,7 @@ static void draw_summary(const struct view *view, const struct result *result)
 		open += row->stats.open;
 	}
 	vec_for_each(each, &all->spins)
-		sampled += each->time;
+		sampled += each->stats.total;
 	move(0, 0);
 	put(A_BOLD, "lockstat top");
 	put(0, "  %s  %.8s  by %s, sorted by %s", text_escape(text, sizeof(text), run->host, ""),
@@ -119,9 +119,9 @@ static void draw_summary(const struct view *view, const struct result *result)
 	if (profile_bad(profile))
 		put(A_BOLD | COLOR_PAIR(PAIR_ALARM),
 		    "%" PRIu64 " waits lost or not fully recorded.  ", profile_bad(profile));
-	if (all->all_unclassified[ON_FUTEX].time)
+	if (all->futex_sleeps.time)
 		put(0, "%.2f in unclassified futex sleeps.  ",
-		    profile_rate(profile, all->all_unclassified[ON_FUTEX].time) / NS_PER_SEC);
+		    profile_rate(profile, all->futex_sleeps.time) / NS_PER_SEC);
 	if (*view->filter)
 		put(0, "Filter: %s  ", view->filter);
 	vec_for_each(note, &profile->notes)

@@ -103,7 +103,8 @@ const struct stack *user_stack_join(struct profile *profile, const struct stack 
 
 void user_stacks_count(struct profile *profile)
 {
-	vec_for_each(row, &profile->rows) {
+	for_each_row_in(row, &profile->rows, VIEW_WAITS)
+	{
 		const struct stack *stack = row->subject.stack;
 		const struct frame *last = stack ? stack->frames[stack->nr - 1] : NULL;
 

@@ -3,6 +3,7 @@
 
 #include "symbols/user/demangle.h"
 #include "symbols/user/elf_file.h"
+#include "profile/visit.h"
 
 struct namer {
 	struct profile *profile;
@@ -45,9 +46,9 @@ static void name_frame(struct namer *namer, const struct frame *frame, bool is_r
 				   elf_file_source(file, namer->profile, address, frame->function));
 }
 
-static void name_stack(struct namer *namer, const struct stack *stack)
+static void name_stack(void *namer, const struct stack *stack)
 {
-	for (uint32_t i = 0; stack && i < stack->nr; i++)
+	for (uint32_t i = 0; i < stack->nr; i++)
 		if (stack->frames[i]->file)
 			name_frame(namer, stack->frames[i], i && stack->frames[i - 1]->file);
 }
@@ -58,31 +59,7 @@ void add_late_names(struct profile *profile, bool with_lines)
 
 	if (!(profile->keys & KEY_BIT(KEY_USER_CALLER)))
 		return;
-	vec_for_each(row, &profile->rows)
-		name_stack(&namer, row->subject.stack);
-	vec_for_each(row, &profile->blame) {
-		name_stack(&namer, subject_site(&row->subject));
-		vec_for_each(reason, &row->stats.reasons)
-			name_stack(&namer, reason->stack);
-	}
-	vec_for_each(step, &profile->deadlocks)
-		name_stack(&namer, step->subject.stack);
-	for (int place = 0; place < NR_SLEEP_PLACES; place++)
-		vec_for_each(sleeps, &profile->unclassified[place])
-			name_stack(&namer, sleeps->stack);
-	vec_for_each(blocked, &profile->blocked) {
-		name_stack(&namer, blocked->subject.stack);
-		name_stack(&namer, blocked->reason.stack);
-	}
-	vec_for_each(row, &profile->budget.activities.rows)
-		name_stack(&namer, row->site);
-	vec_for_each(slow, &profile->slowest)
-		name_stack(&namer, slow->subject.stack);
-	name_stack(&namer, profile->stall.wait.subject.stack);
-	name_stack(&namer, profile->stall.wait.reason.stack);
-	name_stack(&namer, subject_site(&profile->stall.wait.subject));
-	vec_for_each(spin, &profile->spinning.spins)
-		name_stack(&namer, spin->stack);
+	profile_for_each_stack(profile, name_stack, &namer);
 	vec_for_each(file, &namer.found)
 		elf_file_free(*file);
 	vec_free(&namer.found);
