@@ -9,59 +9,18 @@ PKG_CONFIG ?= pkg-config
 # Debian keeps bpftool out of users' PATH, and Ubuntu's wrapper knows only the running kernel's.
 BPFTOOL ?= $(lastword bpftool $(wildcard /usr/sbin/bpftool /usr/lib/linux-tools/*/bpftool))
 
-# Each optional library: its pkg-config name, Debian's package, what it is for, the sources that need
-# it, and the stubs that replace them. WITHOUT='json-c libdw' leaves some out.
-OPTIONAL := json-c libdw sqlite3 libzstd zlib ncursesw libevent libiberty
-json-c.package := libjson-c-dev
-json-c.feature := the formats json, html and trace
-json-c.sources := $(wildcard user/output/*json*.c) user/output/html.c user/output/chrome_trace.c
-libdw.package := libdw-dev
-libdw.feature := --lines and user stacks
-KERNEL_LINES := user/symbols/kernel/lines.c user/symbols/kernel/debug_files.c user/symbols/debuginfod.c
-libdw.sources := $(KERNEL_LINES) user/symbols/source_lines.c $(addprefix user/symbols/user/,cfi.c elf_calls.c elf_file.c elf_pointers.c elf_symbols.c members.c)
-libdw.stand-in := user/symbols/kernel/no_lines.c user/symbols/user/no_elf_file.c
-sqlite3.package := libsqlite3-dev
-sqlite3.feature := saved profiles
-sqlite3.sources := $(addprefix user/store/,cursor.c read.c read_objects.c read_waits.c schema.c write.c)
-sqlite3.stand-in := user/store/no_store.c
-libzstd.package := libzstd-dev
-libzstd.feature := compressed recordings
-libzstd.sources := user/perfdata/unpacker.c
-libzstd.stand-in := user/perfdata/no_unpacker.c
-zlib.package := zlib1g-dev
-zlib.feature := the format pprof
-zlib.sources := user/output/pprof.c
-ncursesw.package := libncurses-dev
-ncursesw.feature := lockstat top
-ncursesw.sources := $(wildcard user/cli/top/*.c)
-libevent.package := libevent-dev
-libevent.feature := lockstat serve
-libevent.sources := $(wildcard user/cli/serve/*.c)
-libiberty.package := libiberty-dev
-libiberty.feature := the demangling of C++ and Rust names
-libiberty.sources := user/symbols/user/demangle.c
-libiberty.stand-in := user/symbols/user/no_demangle.c
-
-# libiberty alone has no pkg-config file.
-FOUND := $(foreach library,$(filter-out $(WITHOUT),$(OPTIONAL)),\
-	$(shell { $(PKG_CONFIG) --exists $(library) || test -f "$$($(CC) -print-file-name=$(library).a)" -a $(library) = libiberty; } && echo $(library)))
-MISSING := $(filter-out $(FOUND),$(OPTIONAL))
-$(foreach library,$(MISSING),\
-	$(warning building without $($(library).feature). For that, install $($(library).package)))
-LIBRARIES := libbpf libelf $(filter-out libiberty,$(FOUND))
-OTHER_LDLIBS := $(if $(filter libiberty,$(FOUND)),-liberty) -lm
-LEFT_OUT := $(foreach library,$(FOUND),$($(library).stand-in)) \
-	$(foreach library,$(MISSING),$($(library).sources))
-FEATURES := $(addprefix -DHAVE_,$(shell echo $(FOUND) | tr a-z- A-Z_))
+# By their pkg-config names. libiberty has none. scripts/check-tools knows the package of each.
+LIBRARIES := libbpf libelf libdw json-c sqlite3 libzstd zlib ncursesw libevent
+OTHER_LDLIBS := -liberty -lm
 
 WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers -Wshadow $(if $(WERROR),-Werror)
 SANITIZERS := $(if $(filter thread,$(SANITIZE)),-fsanitize=thread,-fsanitize=address -fsanitize=undefined)
 CFLAGS ?= -O2 -g
-ALL_CPPFLAGS := -D_GNU_SOURCE -DLOCKSTAT_VERSION='"$(VERSION)"' $(FEATURES) -I. -Iuser -isystem $(O)/bpf \
-	$(filter-out -D_XOPEN%,$(shell $(PKG_CONFIG) --cflags $(LIBRARIES))) -DNCURSES_WIDECHAR $(CPPFLAGS)
+ALL_CPPFLAGS := -D_GNU_SOURCE -DLOCKSTAT_VERSION='"$(VERSION)"' -I. -Iuser -isystem $(O)/bpf \
+	$(filter-out -D_XOPEN%,$(shell $(PKG_CONFIG) --cflags $(LIBRARIES) 2>/dev/null)) -DNCURSES_WIDECHAR $(CPPFLAGS)
 ALL_CFLAGS := -std=gnu11 -pthread $(WARNINGS) -Wmissing-prototypes $(CFLAGS) \
 	$(if $(SANITIZE),$(SANITIZERS) -fno-sanitize-recover=all)
-ALL_LDLIBS := $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) $(OTHER_LDLIBS) $(LDLIBS)
+ALL_LDLIBS := $(shell $(PKG_CONFIG) --libs $(LIBRARIES) 2>/dev/null) $(OTHER_LDLIBS) $(LDLIBS)
 
 TRIPLET := $(subst -pc-,-,$(subst -unknown-,-,$(shell $(CC) -dumpmachine)))
 BPF_ARCH := $(if $(filter aarch64%,$(TRIPLET)),arm64,x86)
@@ -69,7 +28,7 @@ BPF_CFLAGS := -target bpf -mcpu=v3 -std=gnu11 -O2 -g $(WARNINGS) -D__TARGET_ARCH
 	-idirafter /usr/include/$(TRIPLET) -idirafter /usr/$(TRIPLET)/include \
 	$(shell $(PKG_CONFIG) --cflags libbpf)
 
-SOURCES := $(filter-out $(LEFT_OUT),$(wildcard user/*/*.c user/*/*/*.c))
+SOURCES := $(wildcard user/*/*.c user/*/*/*.c)
 OBJECTS := $(SOURCES:%.c=$(O)/%.o)
 GENERATED := $(patsubst %,$(O)/bpf/%.skel.h,hooks hooks_direct hooks_slab inspect event_log) \
 	$(patsubst %,$(O)/bpf/%.list,syscalls route_messages interface_ioctls)
@@ -79,7 +38,7 @@ Q := @
 say = $(if $(findstring s,$(firstword -$(MAKEFLAGS))),,@printf '  %-6s %s\n' $(1) $@)
 endif
 
-.PHONY: all clean FORCE
+.PHONY: all clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -97,15 +56,11 @@ $(filter $(O)/user/capture/% $(O)/user/eventlog/% $(O)/user/kernel/%,$(OBJECTS))
 
 $(O)/user/output/html.o: $(wildcard user/output/page/*)
 
-# Rewritten only when the set of optional libraries changes, which then rebuilds the objects.
-$(O)/features: FORCE
-	$(Q)mkdir -p $(@D) && echo '$(FEATURES)' | cmp -s - $@ || echo '$(FEATURES)' > $@
-
 # Nothing is compiled before this has passed.
 $(O)/tools-checked: scripts/check-tools
-	$(Q)$< '$(PKG_CONFIG)' '$(CLANG)' '$(BPFTOOL)' && mkdir -p $(@D) && touch $@
+	$(Q)$< '$(PKG_CONFIG)' '$(CLANG)' '$(BPFTOOL)' '$(CC)' && mkdir -p $(@D) && touch $@
 
-$(O)/%.o: %.c Makefile $(O)/features | $(O)/tools-checked
+$(O)/%.o: %.c Makefile | $(O)/tools-checked
 	$(call say,CC)
 	$(Q)mkdir -p $(@D) && $(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
 

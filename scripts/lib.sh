@@ -78,7 +78,7 @@ need_build_tools() {
 
 # Those of tests/programs.
 need_compilers() {
-	need g++ rustc cargo golang-go musl-tools mold libabsl-dev librust-parking-lot-dev
+	need g++ rustc cargo golang-go musl-tools mold libabsl-dev libjemalloc-dev librust-parking-lot-dev
 }
 
 need_libfuzzer() {

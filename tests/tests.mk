@@ -26,7 +26,7 @@ PROGRAMS := $(O)/tests/programs
 OPTIMIZED := -O2 -g -D_GNU_SOURCE -fomit-frame-pointer -fno-optimize-sibling-calls -pthread
 
 .PHONY: traced-programs
-traced-programs: $(addprefix $(PROGRAMS)/,chain chain-cc chain-rs chain-go jit library.so \
+traced-programs: $(addprefix $(PROGRAMS)/,chain chain-cc chain-rs chain-go jit library.so allocator-shared allocator-linked openmp \
 	hang locks locks-cc locks-rs locks-static locks-musl locks-mold stalls \
 	misjudged migrated lines-cc lines-rs $(if $(filter x86,$(BPF_ARCH)),compat))
 
@@ -39,6 +39,14 @@ $(addprefix $(PROGRAMS)/,chain locks locks-static locks-musl locks-mold migrated
 
 $(PROGRAMS)/stalls: $(wildcard tests/programs/stalls*) tests/programs/cpus.h tests/programs/sleeps.h
 	$(Q)mkdir -p $(@D) && gcc $(OPTIMIZED) -o $@ $(filter %.c,$^)
+
+$(PROGRAMS)/allocator-shared: ALLOCATOR := -ljemalloc
+$(PROGRAMS)/allocator-linked: ALLOCATOR := -l:libjemalloc_pic.a -lm
+$(PROGRAMS)/allocator-shared $(PROGRAMS)/allocator-linked: tests/programs/allocator.c
+	$(Q)mkdir -p $(@D) && $(CC) -O2 -g -pthread -o $@ $< $(ALLOCATOR)
+
+$(PROGRAMS)/openmp: tests/programs/openmp.c
+	$(Q)mkdir -p $(@D) && $(CC) -O2 -g -fopenmp -o $@ $<
 
 $(PROGRAMS)/compat: tests/programs/compat.c
 	$(Q)mkdir -p $(@D) && gcc -m32 -static -nostdlib -fno-pie -o $@ $<

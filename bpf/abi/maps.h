@@ -113,6 +113,7 @@ struct settings {
 	struct holder_settings holders;
 	struct user_settings user;
 	struct other_settings other;
+	struct runtime_settings runtimes;
 	__u32 nr_slowest, nr_delays;
 	struct delay delays[MAX_FILTERS];
 

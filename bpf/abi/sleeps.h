@@ -18,12 +18,11 @@ enum sleep_class {
 
 enum sleep_trait {
 	SLEEP_STORES_OWNER = 1 << 0, /* as the C library's locks do */
-	SLEEP_ON_GIL = 1 << 1,
-	SLEEP_RETRIES = 1 << 2,	    /* a timeout only makes the waiter look again */
-	SLEEP_ON_OWN_WORD = 1 << 3, /* the futex is the thread's, and says nothing of the lock */
-	SLEEP_HAS_NO_HOLDER = 1 << 4,
-	SLEEP_MAY_BE_IO = 1 << 5,    /* it is I/O if the scheduler counts it as such */
-	SLEEP_ON_CONDITION = 1 << 6, /* or a semaphore: idling, unless threads take turns there */
+	SLEEP_RETRIES = 1 << 1,	     /* a timeout only makes the waiter look again */
+	SLEEP_ON_OWN_WORD = 1 << 2,  /* the futex is the thread's, and says nothing of the lock */
+	SLEEP_HAS_NO_HOLDER = 1 << 3,
+	SLEEP_MAY_BE_IO = 1 << 4,    /* it is I/O if the scheduler counts it as such */
+	SLEEP_ON_CONDITION = 1 << 5, /* or a semaphore: idling, unless threads take turns there */
 };
 
 /* How the object of one of the kernel's other waits is found. */
@@ -49,7 +48,7 @@ struct sleep_info {
 			__u8 class;
 			__u8 kind; /* enum wait_kind */
 			__u8 traits;
-			__u8 rule; /* for user space */
+			__u8 rule; /* its index, among those for its group of waits */
 			union {
 				__u32 event_at; /* a pointer to the event lies so far past the program's code; or 0 */
 				__u32 target; /* for a sleep in the kernel: an enum sleep_target */

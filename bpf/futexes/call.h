@@ -85,13 +85,13 @@ static __always_inline bool restarts_futex_wait(struct task_struct *task)
 	       restarting->restart_block.futex.val == (__u32)syscall_word(task, THIRD_WORD);
 }
 
-/* PostgreSQL asks for one event at a time, which few other programs do. The frames tell the rest. */
-static __always_inline bool polls_for_one_event(struct task_struct *task, __u32 number)
+static __always_inline bool may_poll_for_lock(struct task_struct *task, __u32 number)
 {
 #ifdef __NR_epoll_wait
 	number = number == __NR_epoll_wait ? __NR_epoll_pwait : number;
 #endif
-	return number == __NR_epoll_pwait && (__u32)syscall_word(task, THIRD_WORD) == 1;
+	return number == __NR_epoll_pwait &&
+	       (__u32)syscall_word(task, THIRD_WORD) == settings.runtimes.poll_events;
 }
 
 /* The first part of a signature, or 0 if the task is in no call that waits on a futex. */
@@ -106,7 +106,7 @@ static __always_inline __u32 futex_wait_of(struct task_struct *task)
 			       0;
 	if (number == NR_FUTEX_WAITV || number == NR_FUTEX_WAIT)
 		return CALL_OTHER;
-	if (polls_for_one_event(task, number))
+	if (may_poll_for_lock(task, number))
 		return CALL_POLL;
 	if (number != __NR_futex && (number != __NR_restart_syscall || !restarts_futex_wait(task)))
 		return 0;
@@ -133,7 +133,7 @@ static __always_inline bool is_waker(struct task_struct *task, __u32 signature)
 	__u32 number = syscall_word(task, NUMBER_WORD);
 
 	if (signature & CALL_POLL)
-		return number == __NR_kill;
+		return number == settings.runtimes.poll_waker;
 	return number == NR_FUTEX_WAKE ||
 	       (number == __NR_futex && (waking >> (futex_command(task) & 31) & 1));
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
-/* What a PostgreSQL backend says that it waits for. */
+/* What a program says that it waits for, in a word of its own memory. */
 #pragma once
 
 #include "bpf/common/index.h"
@@ -7,7 +7,17 @@
 
 #define NR_EVENT_PROGRAMS 16
 
-/* Learned from classes: a hash of a program's file in the upper half, and its event_at in the lower. */
+/* Learned from the classes of stacks. One word, so that it cannot tear. */
+union event_program {
+	struct {
+		__u32 event_at;
+		__u32 rule : 8, tag : 24; /* the tag is from a hash of the program's file */
+	};
+	__u64 word;
+};
+
+#define TAG_SHIFT 40
+
 __u64 event_programs[NR_EVENT_PROGRAMS] __line_aligned;
 
 static __always_inline __u64 hash_program(__u64 mm)
@@ -17,23 +27,29 @@ static __always_inline __u64 hash_program(__u64 mm)
 	return hash_mix(inode, peek_field(inode, struct inode, i_ino));
 }
 
-static __always_inline void learn_event_offset(__u32 event_at)
+static __always_inline void learn_event_offset(struct sleep_info info)
 {
 	__u64 hash = hash_program(peek_field(bpf_get_current_task(), struct task_struct, mm));
+	const union event_program program = { .event_at = info.event_at,
+					      .rule = info.rule,
+					      .tag = hash >> TAG_SHIFT };
 
-	WRITE_IF_CHANGED(event_programs[hash % NR_EVENT_PROGRAMS], hash >> 32 << 32 | event_at);
+	WRITE_IF_CHANGED(event_programs[hash % NR_EVENT_PROGRAMS], program.word);
 }
 
-/* Returns 0 if the current task's program is not known to have events. */
-static __always_inline __u32 read_event(void)
+/* Sets the event, if the current task's program is known to have any. Returns whether that rules out polling for a lock. */
+static __always_inline bool read_event(struct futex_word *word)
 {
-	__u64 mm = peek_field(bpf_get_current_task(), struct task_struct, mm),
-	      hash = hash_program(mm);
-	__u64 known = READ_ONCE(event_programs[hash % NR_EVENT_PROGRAMS]);
+	__u64 mm = peek_field(bpf_get_current_task(), struct task_struct, mm);
+	__u64 hash = hash_program(mm), pointer;
+	const union event_program known = { .word = READ_ONCE(
+						    event_programs[hash % NR_EVENT_PROGRAMS]) };
+	const volatile struct lock_probe *probe = &settings.runtimes.probes[known.rule];
 
-	if ((known ^ hash) >> 32)
-		return 0;
-	return peek_user(
-		peek_user(peek(mm + settings.user.mm_start_code) + (__u32)known, sizeof(__u64)),
-		sizeof(__u32));
+	if (known.tag != hash >> TAG_SHIFT || !known.event_at)
+		return false;
+	pointer =
+		peek_user(peek(mm + settings.user.mm_start_code) + known.event_at, sizeof(pointer));
+	word->event = peek_user(pointer, sizeof(word->event));
+	return word->event && (word->event & probe->event_mask) != probe->lock_event;
 }

@@ -5,20 +5,7 @@
 #include "bpf/common/pids.h"
 #include "bpf/futexes/call.h"
 
-/* In glibc's mutex and rwlock, counted in 32-bit words from the futex; in musl's, from the word before. */
-enum {
-	GLIBC_OWNER = 2,
-	GLIBC_USERS = 3,
-	GLIBC_KIND = 4,
-	GLIBC_WRITER = 4,
-	MUSL_TYPE = 0
-};
-#define MAX_MUTEX_KIND	      1024
-#define MUSL_TYPES_WITH_OWNER 15
-
-/* From the futex of the GIL's condition back to its last_holder, a PyThreadState. */
-#define GIL_LAST_HOLDER	   64
-#define THREAD_STATE_WORDS 28
+#define MAX_MUTEX_KIND 1024
 
 /* Sets the call's owner if thread @id can hold a lock that @task waits for. */
 static __always_inline void set_owner(struct futex_call *call, __u64 task, __u32 id)
@@ -40,25 +27,47 @@ static __always_inline bool may_store_owner(const struct futex_call *call)
 	       !(call->word.signature & (EXPECTS_OTHER | EXPECTS_NEGATIVE));
 }
 
+static __always_inline __u32 word_of(const struct futex_call *call, __u64 index)
+{
+	barrier_var(index);
+	return index < NR_FUTEX_WORDS ? call->words[index] : 0;
+}
+
+/* Of a mutex whose futex follows its type. */
+static __always_inline __u32 owner_in_futex(const struct futex_call *call)
+{
+	__u32 type = call->words[0];
+
+	if ((call->word.signature & EXPECTS_2) || type >= MAX_MUTEX_KIND ||
+	    !(type & settings.runtimes.types_with_owner))
+		return 0;
+	return call->value & FUTEX_TID_MASK;
+}
+
+/* Of a mutex that starts with its futex. Other locks have a flag or a pointer where that has its owner. */
+static __always_inline __u32 owner_after_futex(const struct futex_call *call)
+{
+	const volatile struct mutex_words *at = &settings.runtimes.mutex;
+	__u32 owner = word_of(call, at->owner);
+
+	if (word_of(call, at->users) - 1 >= MAX_PIDS || word_of(call, at->kind) >= MAX_MUTEX_KIND)
+		return 0;
+	if (!(call->word.signature & EXPECTS_2) && owner != (call->value & FUTEX_TID_MASK))
+		return 0;
+	return owner;
+}
+
 static __always_inline __u32 stored_owner(const struct futex_call *call)
 {
-	__u32 signature = call->word.signature, in_value = call->value & FUTEX_TID_MASK;
 	bool is_second = call->word.address & sizeof(__u32);
-	const __u32 *words = call->words;
+	__u32 signature = call->word.signature;
 
 	if (signature & CALL_LOCK_PI)
-		return (is_second ? words[1] : words[0]) & FUTEX_TID_MASK;
+		return word_of(call, is_second) & FUTEX_TID_MASK;
 	if (signature & EXPECTS_3)
-		return signature & CALL_WAIT_BITSET ? words[GLIBC_WRITER] : 0;
-	if (is_second)
-		return !(signature & EXPECTS_2) && words[MUSL_TYPE] < MAX_MUTEX_KIND &&
-				       (words[MUSL_TYPE] & MUSL_TYPES_WITH_OWNER) ?
-			       in_value :
-			       0;
-	/* A malloc arena and a stream have a flag or a pointer where a mutex has its owner. */
-	if (words[GLIBC_USERS] - 1 >= MAX_PIDS || words[GLIBC_KIND] >= MAX_MUTEX_KIND)
-		return 0;
-	return (signature & EXPECTS_2) || words[GLIBC_OWNER] == in_value ? words[GLIBC_OWNER] : 0;
+		return signature & CALL_WAIT_BITSET ? word_of(call, settings.runtimes.writer_word) :
+						      0;
+	return is_second ? owner_in_futex(call) : owner_after_futex(call);
 }
 
 /* The call must have its words. */
@@ -81,15 +90,17 @@ static __always_inline void read_owner(struct futex_call *call)
 	find_owner(call, bpf_get_current_task());
 }
 
-/* The thread state's layout varies, but from Python 3.11 on its pthread_t is followed by the thread's id. */
-__noinline int read_gil_owner(struct futex_call *call)
+/* As the probe of that @rule says, if it has one for the owner. */
+__noinline int probe_owner(struct futex_call *call, __u32 rule)
 {
+	const volatile struct lock_probe *probe = &settings.runtimes.probes[rule % MAX_SLEEP_RULES];
 	__u64 state, word, before = 0;
 
-	if (!call)
+	if (!call || !probe->owner_words)
 		return 0;
-	state = peek_user((call->word.address & ~7ULL) - GIL_LAST_HOLDER, sizeof(state));
-	for (int i = 0; state && i < THREAD_STATE_WORDS; i++, before = word) {
+	state = peek_user((call->word.address & ~7ULL) + probe->owner_at, sizeof(state));
+	for (int i = 0; state && i < MAX_PROBE_WORDS && i < probe->owner_words;
+	     i++, before = word) {
 		word = peek_user(state + i * sizeof(word), sizeof(word));
 		/* A pthread_t points to its thread's control block, which on x86 starts with its own address. */
 		if (before >> 32 && word && word < MAX_PIDS &&

@@ -80,11 +80,10 @@ examine_call(struct futex_call *call, struct task_struct *task, __u32 kind, __u3
 	struct sleep_info info;
 
 	read_futex_call(call, task, kind);
-	if (!(call->word.signature & IS_PRIVATE) || kind == CALL_POLL)
-		call->word.event = read_event();
-	/* A backend polls for each message of its client, which is not worth a stack. */
-	if (kind == CALL_POLL && call->word.event &&
-	    EVENT_CLASS(call->word.event) != EVENT_CLASS_LOCK)
+	if (!(call->word.signature & IS_PRIVATE))
+		read_event(&call->word);
+	/* A server polls for each message of its client, which is not worth a stack. */
+	if (kind == CALL_POLL && read_event(&call->word))
 		return (struct sleep_info){ .class = SLEEP_IGNORED };
 	if (may_store_owner(call))
 		read_owner(call);
@@ -93,8 +92,8 @@ examine_call(struct futex_call *call, struct task_struct *task, __u32 kind, __u3
 	if (info.class == SLEEP_PENDING)
 		WRITE_IF_CHANGED(pending_stacks[*stack % NR_PENDING_STACKS], *stack);
 	if (info.event_at && !call->word.event) {
-		learn_event_offset(info.event_at);
-		call->word.event = read_event();
+		learn_event_offset(info);
+		read_event(&call->word);
 	}
 	return info;
 }

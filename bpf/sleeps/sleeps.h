@@ -134,8 +134,8 @@ static __always_inline __u64 stated_owner(struct falling_asleep *found, struct s
 		return found->other.owner;
 	if (info.class == SLEEP_LOCK && !(info.traits & SLEEP_STORES_OWNER))
 		found->call.owner = 0;
-	if (info.traits & SLEEP_ON_GIL)
-		read_gil_owner(&found->call);
+	if (info.class == SLEEP_LOCK)
+		probe_owner(&found->call, info.rule);
 	return found->call.owner;
 }
 

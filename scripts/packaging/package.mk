@@ -24,9 +24,11 @@ uninstall:
 
 static: $(O)/static/lockstat
 
+KERNEL_LINES := user/symbols/kernel/lines.c user/symbols/kernel/debug_files.c user/symbols/debuginfod.c
+
 # For the kernel's debug files libdw loads debuginfod at run time, which a static program cannot do. The
 # linker warns about dlopen() and name lookups in SQLite and libevent, but lockstat never reaches that code.
-$(O)/static/lockstat: $(sort $(filter-out $(KERNEL_LINES:%.c=$(O)/%.o),$(OBJECTS)) $(O)/user/symbols/kernel/no_lines.o) \
+$(O)/static/lockstat: $(sort $(filter-out $(KERNEL_LINES:%.c=$(O)/%.o),$(OBJECTS)) $(O)/scripts/packaging/no_kernel_lines.o) \
 		$(O)/static/libeu.a
 	$(call say,LINK)
 	$(Q)mkdir -p $(@D) && $(CC) $(ALL_CFLAGS) -static $(LDFLAGS) -o $@ $(filter %.o,$^) \

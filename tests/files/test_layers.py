@@ -22,7 +22,7 @@ def test_a_folder_uses_only_those_above_it():
     pairs = {(module.split("/")[0], used.split("/")[0]) for module, all_used in includes().items() for used in all_used}
     assert len(pairs) > 30
     assert [pair for pair in pairs if LAYERS.index(pair[0]) < LAYERS.index(pair[1])] == []
-    assert {used for user, used in pairs if user == "output"} <= {"base", "profile", "analysis", "output"}
+    assert {used for user, used in pairs if user == "output"} <= {"base", "runtimes", "profile", "analysis", "output"}
 
 
 def test_no_modules_include_each_other_in_a_cycle():

@@ -10,7 +10,6 @@ from reports import BUILD, ROOT, Report
 from suites import full
 from tracing import LOCKSTAT, WORKLOAD, await_sleepers, in_own_mounts, started
 
-OPTIONAL = "json-c libdw sqlite3 libzstd zlib ncursesw libevent libiberty"
 CAPABILITIES = "+bpf,+perfmon,+syslog"
 UNPRIVILEGED = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups",
                 f"--inh-caps={CAPABILITIES}", f"--ambient-caps={CAPABILITIES}"]
@@ -43,27 +42,18 @@ def test_the_package_installs_runs_and_leaves_nothing_behind(tool, tmp_path):
 
 
 @full
-def test_the_tarball_installs_with_libbpf_and_libelf_alone(tool, tmp_path, monkeypatch):
+def test_the_tarball_builds_and_installs(tool, tmp_path, monkeypatch):
     monkeypatch.delenv("MAKEFLAGS", raising=False)
     tool("make", "-s", "-C", ROOT, "dist", f"O={tmp_path}")
     tool("tar", "-C", tmp_path, "-xf", *tmp_path.glob("*.tar.gz"))
     [source] = tmp_path.glob("lockstat-*/Makefile")
-    built = subprocess.run(["make", "-s", f"-j{os.cpu_count()}", "-C", source.parent, "install", "CFLAGS=",
-                            f"WITHOUT={OPTIONAL}", f"DESTDIR={tmp_path}/to", "PREFIX=/opt/l"],
-                           check=True, capture_output=True, text=True)
-    assert built.stderr.count("building without") == len(OPTIONAL.split())
+    tool("make", "-s", f"-j{os.cpu_count()}", "-C", source.parent, "install", "CFLAGS=", f"DESTDIR={tmp_path}/to", "PREFIX=/opt/l")
     shutil.rmtree(source.parent)
     prefix = tmp_path / "to/opt/l"
     assert {path.name for path in prefix.rglob("*") if path.is_file()} == \
         {"lockstat", "lockstat.1", "_lockstat", "lockstat.service"}
     lockstat = prefix / "bin/lockstat"
     assert "n_tty_read" in tool(lockstat, WORKLOAD, "hold", "20", env={"PATH": ""})
-    for arguments, library in [(["top"], "ncurses"), (["serve"], "libevent"), (["--save", tmp_path / "x"], "sqlite"),
-                               (["--format", "json"], "json-c"), (["--format", "pprof"], "zlib"),
-                               (["-U", "true"], "libdw"),
-                               (["-f", "-i", ROOT / "tests/data/piped.data"], "zstd")]:
-        done = subprocess.run([lockstat, *arguments], capture_output=True, text=True, timeout=10)
-        assert done.returncode == 125 and "built without" in done.stderr and library in done.stderr
 
 
 @pytest.mark.parametrize("options", ["-a -o -v --slowest 1 -I 1s", "-a --format html", "serve -o --listen 0"])

@@ -40,6 +40,15 @@ class TestInOneTrace:
         report = tracer.gather_from(f"{on_glibc_2_41}locks {kind} 100", lambda report: has_lock(report, *GLIBC[kind]))
         assert_no_sleep_is_taken_for_a_lock(report)
 
+    @pytest.mark.parametrize("command, name, caller", [
+        ("allocator-shared", "jemalloc", "churn"), ("allocator-linked", "jemalloc", "churn"),
+        ("openmp critical", "omp critical", "take"), ("openmp named", ".gomp_critical_user_ledger", "take"),
+        ("openmp lock", "table_lock", "take"), ("openmp nested", "table_lock", "take")])
+    def test_the_locks_of_jemalloc_and_libgomp(self, tracer, command, name, caller):
+        program = command.split()[0][:15]
+        tracer.gather_from(f"{PROGRAMS}/{command}", lambda report: report.count(
+            type="user-mutex", caller=caller, **{"class": name, "holder-comm": program}))
+
     def test_a_wait_that_times_out_has_failed(self, tracer):
         report = tracer.gather_from(f"{LOCKS} timeout 100", lambda report: any(row["failed"] for row in report.where(comm="quick")))
         assert {label(row["class"]) for row in report.where(comm="quick") if row["failed"]} == {SHARDS}

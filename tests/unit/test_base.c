@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "unit.h"
+#include "base/pattern.h"
 
 TEST(times_are_read_with_their_unit)
 {
@@ -80,5 +81,21 @@ TEST(a_map_keeps_its_values_as_it_grows)
 	map_free(&map);
 }
 
-RUN_TESTS(T(times_are_read_with_their_unit), T(times_are_written_as_perf_writes_them),
-	  T(only_printable_utf8_passes_unescaped), T(a_map_keeps_its_values_as_it_grows))
+TEST(a_star_stands_for_any_text_anywhere_in_a_pattern)
+{
+	const char *const matching[] = { "abcab", "*",	   "a*",     "*ab",   "a*b",
+					 "*c*",	  "ab*ab", "*a*c*b", "abc*ab" };
+	const char *const others[] = { "", "abca", "abcabc", "b*", "*a", "abc*cab", "*c*c*" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(matching); i++)
+		assert_true(name_matches("abcab", matching[i]));
+	for (size_t i = 0; i < ARRAY_SIZE(others); i++)
+		assert_false(name_matches("abcab", others[i]));
+	assert_false(name_matches(NULL, "*"));
+	assert_true(function_matches("__mutex_lock.constprop.0", "*_lock"));
+	assert_true(function_matches("__mutex_lock.constprop.0", "mutex_lock"));
+}
+
+RUN_TESTS(T(a_star_stands_for_any_text_anywhere_in_a_pattern), T(times_are_read_with_their_unit),
+	  T(times_are_written_as_perf_writes_them), T(only_printable_utf8_passes_unescaped),
+	  T(a_map_keeps_its_values_as_it_grows))

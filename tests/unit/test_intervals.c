@@ -53,8 +53,8 @@ TEST(a_note_with_a_new_figure_in_each_interval_stands_once)
 	for (int i = 0; i < 10; i++) {
 		struct profile *interval = new_interval();
 
-		profile_note(interval, i < 4 ? NOTE_ROUTINE : NOTE_PASSING,
-			     "%s was restarted" ABOUT "%d times", i % 2 ? "read()" : "write()", i);
+		profile_note_on(interval, i % 2 ? "read" : "write",
+				i < 4 ? NOTE_ROUTINE : NOTE_PASSING, "restarted about %d times", i);
 		add_and_free(merger, interval);
 	}
 	sum = merger_finish(merger);

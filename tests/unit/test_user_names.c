@@ -12,15 +12,15 @@ const char *const tranches[] = { "Primary", "Secondary" };
 TEST(a_table_of_strings_is_found_without_relocations)
 {
 	struct elf_file *file = elf_file_new(open("/proc/self/exe", O_RDONLY), "", -1);
-	struct function table;
+	const struct program program = elf_file_as_program(file);
+	uint64_t table, size;
 	char name[32];
 
-	assert_true(elf_file_variable_named(file, "tranches", &table));
-	assert_int_equal(elf_file_pointer_to(file, tranches[0]), table.address);
-	assert_true(
-		elf_file_string_at(file, table.address + sizeof(*tranches), name, sizeof(name)));
+	assert_true(program.find_variable(file, "tranches", &table, &size));
+	assert_int_equal(program.find_pointer(file, tranches[0]), table);
+	assert_true(program.read_text(file, table + sizeof(*tranches), name, sizeof(name)));
 	assert_string_equal(name, tranches[1]);
-	assert_false(elf_file_string_at(file, 0, name, sizeof(name)));
+	assert_false(program.read_text(file, 0, name, sizeof(name)));
 	elf_file_free(file);
 }
 

@@ -3,6 +3,7 @@
 #include "analysis/advice.h"
 #include "analysis/explain.h"
 #include "unit.h"
+#include "runtimes/runtimes.h"
 
 #define DURATION 10000
 
@@ -66,7 +67,8 @@ static void spend(struct scene *scene, uint32_t id, enum budget_value part, uint
 	budget_add(&scene->profile->budget, &row);
 }
 
-static void sleep_in(struct scene *scene, uint32_t id, enum activity activity, uint64_t time)
+static void sleep_in(struct scene *scene, uint32_t id, const struct activity *activity,
+		     uint64_t time)
 {
 	spend(scene, id, BUDGET_IDLE, time);
 	spend(scene, id, BUDGET_UNSEEN, activity_is_unseen(activity) ? time : 0);
@@ -139,17 +141,17 @@ static const struct explanation *explained(struct scene *scene)
 TEST(unseen_time_that_could_raise_the_level_leaves_it_open)
 {
 	spend(*state, 100, BUDGET_RUNNING, 9800);
-	sleep_in(*state, 101, ACTIVITY_IDLE, DURATION);
-	sleep_in(*state, 102, ACTIVITY_PYTHON, 199);
+	sleep_in(*state, 101, &activity_idle, DURATION);
+	sleep_in(*state, 102, activity_named("python"), 199);
 	assert_verdict(LEVEL_NONE, "not the problem");
-	sleep_in(*state, 102, ACTIVITY_PYTHON, 2);
+	sleep_in(*state, 102, activity_named("python"), 2);
 	assert_verdict(
 		LEVEL_UNKNOWN,
 		"Cannot tell whether locks are the problem. Not seen in app (pid 100): 201.00 ms of waits on Python's");
 	assert_int_equal(explained(*state)->unseen, 201 * NS_PER_MS);
 	WAITS(.waiter = 103, .holder = 100, 50, 10);
 	assert_verdict(LEVEL_MINOR, "a minor cost. They took 5%");
-	sleep_in(*state, 102, ACTIVITY_PYTHON, 2000);
+	sleep_in(*state, 102, activity_named("python"), 2000);
 	assert_verdict(LEVEL_UNKNOWN, "The locks that were seen took 5%");
 	WAITS(.waiter = 103, .holder = 100, 200, 10);
 	assert_verdict(LEVEL_MAJOR, "a bottleneck. They took 20%");
@@ -157,9 +159,9 @@ TEST(unseen_time_that_could_raise_the_level_leaves_it_open)
 
 TEST(threads_that_only_sleep_are_idle_unless_that_is_unseen)
 {
-	sleep_in(*state, 100, ACTIVITY_IDLE, DURATION);
+	sleep_in(*state, 100, &activity_idle, DURATION);
 	assert_verdict(LEVEL_NONE, "wait for work");
-	sleep_in(*state, 101, ACTIVITY_FUTEX, DURATION);
+	sleep_in(*state, 101, &activity_futex, DURATION);
 	assert_verdict(LEVEL_UNKNOWN, "10.00 s of futex sleeps");
 }
 
@@ -177,13 +179,13 @@ TEST(unclassified_sleeps_in_the_kernel_are_unseen)
 TEST(goroutines_can_wait_however_busy_the_threads_are)
 {
 	spend(*state, 100, BUDGET_RUNNING, DURATION);
-	sleep_in(*state, 101, ACTIVITY_GO, 1);
+	sleep_in(*state, 101, activity_named("go"), 1);
 	assert_verdict(LEVEL_UNKNOWN, "Go's mutexes");
 }
 
 TEST(one_stopped_process_among_others_is_no_doubt)
 {
-	sleep_in(*state, 100, ACTIVITY_STOPPED, DURATION);
+	sleep_in(*state, 100, &activity_stopped, DURATION);
 	assert_verdict(LEVEL_UNKNOWN, "were stopped");
 	spend(*state, 200, BUDGET_RUNNING, DURATION);
 	assert_verdict(LEVEL_NONE, "Threads in app (pid 100) were stopped, and cannot be judged.");
@@ -255,8 +257,8 @@ TEST(a_hang_that_may_be_idling_is_not_cleared_by_busy_threads)
 
 TEST(one_process_is_not_given_the_unseen_time_of_all)
 {
-	sleep_in(*state, 101, ACTIVITY_JAVA, DURATION);
-	sleep_in(*state, 201, ACTIVITY_JAVA, DURATION / 2);
+	sleep_in(*state, 101, activity_named("java"), DURATION);
+	sleep_in(*state, 201, activity_named("java"), DURATION / 2);
 	assert_verdict(LEVEL_UNKNOWN, "in app (pid 100) and other processes: 15.00 s");
 }
 

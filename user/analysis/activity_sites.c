@@ -35,7 +35,8 @@ void activity_sites_gather(struct activity_sites *sites, const struct result *re
 	vec_sort(&rows, compare_rows);
 	vec_for_each(row, &rows) {
 		const struct subject *subject = &(*row)->subject;
-		void **index = map_at_pair(&indexes, site_of(subject->stack), subject->activity);
+		void **index = map_at_pair(&indexes, site_of(subject->stack),
+					   (uintptr_t)subject->activity);
 		struct activity_site *site;
 		void **is_counted;
 
@@ -79,4 +80,38 @@ static int compare_sites(const void *a, const void *b)
 void activity_sites_sort(struct activity_sites *sites)
 {
 	vec_sort(sites, compare_sites);
+}
+
+static struct activity_site *find_activity(const struct activity_sites *sites,
+					   const struct activity *activity)
+{
+	vec_for_each(site, sites)
+		if (site->activity == activity)
+			return site;
+	return NULL;
+}
+
+struct activity_sites activity_sites_total(const struct activity_sites *sites)
+{
+	struct activity_sites totals = {};
+
+	vec_for_each(site, sites) {
+		struct activity_site *total = find_activity(&totals, site->activity);
+
+		if (!total) {
+			vec_push(&totals, *site);
+			continue;
+		}
+		total->time += site->time;
+		total->has_other_processes |=
+			site->has_other_processes || site->process != total->process;
+	}
+	activity_sites_sort(&totals);
+	return totals;
+}
+
+const struct activity_site *activity_total_of(const struct activity_sites *totals,
+					      const struct activity *activity)
+{
+	return find_activity(totals, activity);
 }

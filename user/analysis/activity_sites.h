@@ -3,12 +3,12 @@
 #pragma once
 
 #include "analysis/query.h"
-#include "profile/activity.h"
+#include "runtimes/activity.h"
 
 struct activity_site {
 	const struct stack *stack;  /* the one with the most time; NULL if the site is not known */
 	const struct task *process; /* of that stack; may be NULL */
-	enum activity activity;
+	const struct activity *activity;
 	uint64_t threads, time;
 	bool has_other_processes;
 };
@@ -24,3 +24,10 @@ void activity_sites_gather(struct activity_sites *sites, const struct result *re
 void activity_sites_add(struct activity_sites *sites, const struct activity_site *site);
 /* Largest first. */
 void activity_sites_sort(struct activity_sites *sites);
+
+/* One for each activity, largest first. It is like the first of its @sites, but has the time of all. */
+struct activity_sites activity_sites_total(const struct activity_sites *sites);
+
+/* NULL if there is none. */
+const struct activity_site *activity_total_of(const struct activity_sites *totals,
+					      const struct activity *activity);

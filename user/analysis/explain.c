@@ -95,7 +95,7 @@ static void count_as_idle(struct explanation *explanation, const struct finding 
 	values[BUDGET_IDLE] += time;
 	activity_sites_add(&explanation->sites,
 			   &(struct activity_site){ finding->subject.stack,
-						    finding->waiters->process, ACTIVITY_IDLE,
+						    finding->waiters->process, &activity_idle,
 						    finding->nr_threads, finding->time });
 }
 

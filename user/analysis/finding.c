@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "analysis/finding.h"
 
-#include <fnmatch.h>
 #include <stdio.h>
 
 #include "analysis/evidence.h"
 #include "base/units.h"
 #include "profile/user_caller.h"
+#include "base/pattern.h"
 
 /* However few threads hold a lock, holds below this are short. */
 #define SHORT_HOLD (LONG_HOLD / 10)
@@ -14,56 +14,37 @@
 /* The most frames from a leader's call of epoll_wait() out to the function that takes the lock. */
 #define LEADER_DEPTH 4
 
-#define IN_RECLAIM \
-	"shrink_node* shrink_lruvec shrink_slab* try_to_free_* *reclaim* mem_cgroup_handle_over_high try_to_compact_pages"
-#define IN_IO                                                                                                       \
-	"*io_schedule* folio_wait_* wait_on_page* wait_on_buffer submit_bio_wait bio_await* blk_* jbd2_log_wait_* " \
-	"*iomap_dio_rw balance_dirty_pages* *fsync* *write_and_wait* filemap_fault filemap_get_pages *swapin* "     \
-	"rq_qos_wait xlog_wait* rpc_wait_bit* fuse_*request*"
+#define IN_RECLAIM                                                                            \
+	ANY_OF("shrink_node*", "shrink_lruvec", "shrink_slab*", "try_to_free_*", "*reclaim*", \
+	       "mem_cgroup_handle_over_high", "try_to_compact_pages")
 
-#define IN_EVENT_WAIT "ep_poll do_epoll_wait *_accept inet_csk_wait_for_connect *sys_accept*"
-#define IN_READ_OR_POLL                                                                                               \
-	"*pipe_read unix_stream_read* unix_stream_data_wait skb_wait_for_more* sk_wait_data n_tty_read eventfd_read " \
-	"signalfd_read inotify_read do_poll do_sys_poll do_select"
+#define IN_IO                                                                                 \
+	ANY_OF("*io_schedule*", "folio_wait_*", "wait_on_page*", "wait_on_buffer",            \
+	       "submit_bio_wait", "bio_await*", "blk_*", "jbd2_log_wait_*", "*iomap_dio_rw",  \
+	       "balance_dirty_pages*", "*fsync*", "*write_and_wait*", "filemap_fault",        \
+	       "filemap_get_pages", "*swapin*", "rq_qos_wait", "xlog_wait*", "rpc_wait_bit*", \
+	       "fuse_*request*")
 
-bool name_matches(const char *name, const char *patterns)
-{
-	char pattern[96];
+#define IN_EVENT_WAIT \
+	ANY_OF("ep_poll", "do_epoll_wait", "*_accept", "inet_csk_wait_for_connect", "*sys_accept*")
 
-	for (const char *at = patterns; name && *at; at += strspn(at, " ")) {
-		int length = (int)strcspn(at, " ");
+#define IN_READ_OR_POLL                                                                          \
+	ANY_OF("*pipe_read", "unix_stream_read*", "unix_stream_data_wait", "skb_wait_for_more*", \
+	       "sk_wait_data", "n_tty_read", "eventfd_read", "signalfd_read", "inotify_read",    \
+	       "do_poll", "do_sys_poll", "do_select")
 
-		snprintf(pattern, sizeof(pattern), "%.*s", length, at);
-		if (!fnmatch(pattern, name + strspn(name, "_"), 0))
-			return true;
-		at += length;
-	}
-	return false;
-}
-
-/* A compiler's suffix, such as ".isra.0", does not count. */
-static bool function_matches(const struct frame *frame, const char *patterns)
-{
-	char plain[128];
-
-	if (!frame->function)
-		return false;
-	snprintf(plain, sizeof(plain), "%.*s", (int)strcspn(frame->function, "."), frame->function);
-	return name_matches(plain, patterns);
-}
-
-bool stack_has_function(const struct stack *stack, const char *patterns)
+bool stack_has_function(const struct stack *stack, const char *const *patterns)
 {
 	for (uint32_t i = 0; stack && i < stack->nr; i++)
-		if (function_matches(stack->frames[i], patterns))
+		if (function_is_one_of(stack->frames[i]->function, patterns))
 			return true;
 	return false;
 }
 
-static bool has_kernel_function(const struct stack *stack, const char *patterns)
+static bool has_kernel_function(const struct stack *stack, const char *const *patterns)
 {
-	for (uint32_t i = 0; stack && i < stack->nr && !stack->frames[i]->file; i++)
-		if (function_matches(stack->frames[i], patterns))
+	for (uint32_t i = 0; stack && i < stack->nr && !frame_is_user(stack->frames[i]); i++)
+		if (function_is_one_of(stack->frames[i]->function, patterns))
 			return true;
 	return false;
 }
@@ -87,7 +68,7 @@ static uint64_t time_held(const struct evidence *evidence)
  * How long the holders slept in the kernel's functions of @patterns. A sleep that began before anyone
  * waited has no stack. Such sleeps are taken to be like the others, if those are a fifth or more.
  */
-static uint64_t time_asleep_in(const struct evidence *evidence, const char *patterns)
+static uint64_t time_asleep_in(const struct evidence *evidence, const char *const *patterns)
 {
 	uint64_t asleep = evidence->states[STATE_ASLEEP], known = 0, sum = 0;
 

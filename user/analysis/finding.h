@@ -88,8 +88,5 @@ struct evidence;
 void finding_draw(struct finding *finding, const struct evidence *evidence,
 		  const struct profile *profile);
 
-/* Whether a function in @stack, which may be NULL, matches one of the fnmatch() @patterns. Spaces separate those. */
-bool stack_has_function(const struct stack *stack, const char *patterns);
-
-/* Likewise for one @name. Leading underscores do not count. */
-bool name_matches(const char *name, const char *patterns);
+/* As function_is_one_of(), for any frame of @stack, which may be NULL. */
+bool stack_has_function(const struct stack *stack, const char *const *patterns);

@@ -21,37 +21,36 @@
 
 /* The unseen time, by what the threads were doing. */
 struct unseen {
-	uint64_t time[NR_ACTIVITIES];
-	const struct activity_site *site[NR_ACTIVITIES]; /* the largest; NULL if there is none */
-	bool has_other_processes[NR_ACTIVITIES];	 /* than that site's */
+	struct activity_sites totals; /* of all activities, largest first */
+	const struct activity_site
+		*main; /* the largest that is unseen; NULL if none has any time */
 	uint64_t total, stopped;
-	uint64_t asleep;    /* the part of @total that the budget has as idle */
-	enum activity main; /* ACTIVITY_IDLE if nothing was unseen */
+	uint64_t asleep; /* the part of @total that the budget has as idle */
 };
 
 static struct unseen find_unseen(const struct explanation *explanation)
 {
-	struct unseen unseen = { .time[ACTIVITY_KERNEL] =
-					 explanation->budget.values[BUDGET_UNCLASSIFIED] };
+	const struct activity_site in_kernel = {
+		.activity = &activity_kernel,
+		.time = explanation->budget.values[BUDGET_UNCLASSIFIED],
+	};
+	struct unseen unseen = { .totals = activity_sites_total(&explanation->sites) };
 
-	vec_for_each(site, &explanation->sites) {
-		unseen.time[site->activity] += site->time;
-		unseen.site[site->activity] = unseen.site[site->activity] ?: site;
-		unseen.has_other_processes[site->activity] |=
-			site->has_other_processes ||
-			site->process != unseen.site[site->activity]->process;
+	vec_push(&unseen.totals, in_kernel);
+	activity_sites_sort(&unseen.totals);
+	vec_for_each(total, &unseen.totals) {
+		bool is_spinning = total->activity == &activity_spinning;
+
+		if (total->activity == &activity_stopped)
+			unseen.stopped = total->time;
+		if (!activity_is_unseen(total->activity) || !total->time ||
+		    (is_spinning && total->time < LEAST_SPINNING))
+			continue;
+		unseen.main = unseen.main ?: total;
+		unseen.total += total->time;
+		if (!is_spinning && total->activity != &activity_kernel)
+			unseen.asleep += total->time;
 	}
-	unseen.stopped = unseen.time[ACTIVITY_STOPPED];
-	unseen.time[ACTIVITY_IDLE] = unseen.time[ACTIVITY_STOPPED] = 0;
-	if (unseen.time[ACTIVITY_SPINNING] < LEAST_SPINNING)
-		unseen.time[ACTIVITY_SPINNING] = 0;
-	for (int activity = ACTIVITY_FUTEX; activity < NR_ACTIVITIES; activity++) {
-		unseen.total += unseen.time[activity];
-		if (unseen.time[activity] > unseen.time[unseen.main])
-			unseen.main = activity;
-	}
-	unseen.asleep =
-		unseen.total - unseen.time[ACTIVITY_KERNEL] - unseen.time[ACTIVITY_SPINNING];
 	return unseen;
 }
 
@@ -65,17 +64,18 @@ static enum level level_of(uint64_t locks, uint64_t busy, uint64_t duration)
 									     LEVEL_MINOR;
 }
 
-/* The activity that could raise @level if its time were waiting for locks, or ACTIVITY_IDLE. */
-static enum activity find_doubt(const struct budget_row *budget, const struct unseen *unseen,
-				enum level level, uint64_t duration)
+/* The activity that could raise @level if its time were waiting for locks, or NULL. */
+static const struct activity_site *find_doubt(const struct budget_row *budget,
+					      const struct unseen *unseen, enum level level,
+					      uint64_t duration)
 {
 	if (level_of(budget_locks(budget) + unseen->total, budget_busy(budget) + unseen->asleep,
 		     duration) > level)
 		return unseen->main;
-	for (int activity = ACTIVITY_FUTEX; activity < NR_ACTIVITIES; activity++)
-		if (unseen->site[activity] && activity_info(activity)->is_unbounded)
-			return activity;
-	return ACTIVITY_IDLE;
+	vec_for_each(total, &unseen->totals)
+		if (total->activity->is_unbounded)
+			return total;
+	return NULL;
 }
 
 /* Adds a sentence to the verdict. */
@@ -202,33 +202,31 @@ static void describe_without_budget(struct explanation *explanation, const struc
 }
 
 /* The text starts with a space, unless it is empty. */
-static const char *name_processes(char text[WHERE_SIZE], const struct unseen *unseen,
-				  enum activity activity)
+static const char *name_processes(char text[WHERE_SIZE], const struct activity_site *total)
 {
-	const struct activity_site *site = unseen->site[activity];
+	bool has_threads = total->time && total->activity != &activity_kernel;
 
-	if (site && site->process)
-		snprintf(text, WHERE_SIZE, " in %s (pid %d)%s", site->process->comm,
-			 site->process->pid,
-			 unseen->has_other_processes[activity] ? " and other processes" : "");
+	if (total->process)
+		snprintf(text, WHERE_SIZE, " in %s (pid %d)%s", total->process->comm,
+			 total->process->pid,
+			 total->has_other_processes ? " and other processes" : "");
 	else
-		snprintf(text, WHERE_SIZE, "%s", site && site->time ? " in unknown threads" : "");
+		snprintf(text, WHERE_SIZE, "%s", has_threads ? " in unknown threads" : "");
 	return text;
 }
 
-static void say_unseen(struct explanation *explanation, const struct unseen *unseen,
-		       enum activity activity)
+static void say_unseen(struct explanation *explanation, const struct activity_site *total)
 {
-	const struct activity_info *info = activity_info(activity);
+	const struct activity *activity = total->activity;
 	char time[TIME_TEXT_SIZE], where[WHERE_SIZE];
 
-	name_processes(where, unseen, activity);
-	if (info->is_unbounded)
-		say(explanation, "Not seen%s: %s.", where, info->what);
+	name_processes(where, total);
+	if (activity->is_unbounded)
+		say(explanation, "Not seen%s: %s.", where, activity->what);
 	else
 		say(explanation, "Not seen%s: %s of %s.", where,
-		    format_time_short(time, unseen->time[activity]), info->what);
-	say(explanation, "%s", info->remedy);
+		    format_time_short(time, total->time), activity->what);
+	say(explanation, "%s", activity->remedy);
 }
 
 static const struct finding *find_possible_hang(const struct explanation *explanation)
@@ -244,7 +242,7 @@ static bool describe_any_doubt(struct explanation *explanation, const struct res
 			       const struct unseen *unseen)
 {
 	const struct profile *profile = result->profile;
-	enum activity doubt =
+	const struct activity_site *doubt =
 		find_doubt(&explanation->budget, unseen, explanation->level, profile->duration);
 	const struct finding *hang = find_possible_hang(explanation);
 	uint64_t total = budget_total(&explanation->budget);
@@ -259,7 +257,7 @@ static bool describe_any_doubt(struct explanation *explanation, const struct res
 		say(explanation,
 		    "The threads were stopped, by a signal, a debugger or a frozen cgroup. Continue them, and trace again.");
 	else if (doubt)
-		say_unseen(explanation, unseen, doubt);
+		say_unseen(explanation, doubt);
 	if (hang)
 		describe_hang(explanation, hang);
 	if (explanation->level == LEVEL_MINOR)
@@ -282,7 +280,7 @@ static void describe_major(struct explanation *explanation, const struct unseen 
 	say_share(explanation, "They");
 	/* The findings may then miss the worst lock. */
 	if (unseen->total > budget_locks(&explanation->budget))
-		say_unseen(explanation, unseen, unseen->main);
+		say_unseen(explanation, unseen->main);
 }
 
 static void describe_level(struct explanation *explanation, const struct unseen *unseen,
@@ -311,7 +309,7 @@ static void describe_level(struct explanation *explanation, const struct unseen 
 	}
 	if (has_stopped && explanation->level != LEVEL_MAJOR)
 		say(explanation, "Threads%s were stopped, and cannot be judged.",
-		    name_processes(where, unseen, ACTIVITY_STOPPED));
+		    name_processes(where, activity_total_of(&unseen->totals, &activity_stopped)));
 }
 
 static void judge(struct explanation *explanation, const struct result *result,
@@ -360,9 +358,9 @@ static void add_caveats(struct explanation *explanation, const struct result *re
 		add_caveat(explanation,
 			   "unsure: %.0f%% of the waits were lost or not fully recorded. Raise -M",
 			   percent_of(profile_bad(profile), profile_total(profile)));
-	if (explanation->level == LEVEL_MAJOR && unseen->site[ACTIVITY_OVERFLOW])
-		add_caveat(explanation, "not seen: %s. Raise -M",
-			   activity_info(ACTIVITY_OVERFLOW)->what);
+	if (explanation->level == LEVEL_MAJOR &&
+	    activity_total_of(&unseen->totals, &activity_overflow))
+		add_caveat(explanation, "not seen: %s. Raise -M", activity_overflow.what);
 	if (profile->diagnostics[DIAG_LOST_HOLDER_EVENTS])
 		add_caveat(explanation,
 			   "unsure: holders changed faster than they could be followed");
@@ -385,9 +383,10 @@ static void add_caveats(struct explanation *explanation, const struct result *re
 
 void verdict_reach(struct explanation *explanation, const struct result *result)
 {
-	const struct unseen unseen = find_unseen(explanation);
+	struct unseen unseen = find_unseen(explanation);
 
 	explanation->unseen = unseen.total;
 	judge(explanation, result, &unseen);
 	add_caveats(explanation, result, &unseen);
+	vec_free(&unseen.totals);
 }

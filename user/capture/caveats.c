@@ -95,11 +95,10 @@ static void check_own_cost(struct event_log *log, struct profile *profile)
 	uint64_t own = profile->costs[COST_OWN_TIME];
 
 	if (profile->duration >= MIN_COST_DURATION && own * 100 > machine * MAX_QUIET_COST)
-		profile_note(
-			profile,
+		profile_note_on(
+			profile, "own-cost",
 			own * 100 > machine * MAX_ROUTINE_COST ? NOTE_PASSING : NOTE_ROUTINE,
-			"lockstat itself took" ABOUT
-			"%.0f%% of this machine's CPU time, which may have changed what it measured. Tracing fewer tasks or types of lock is cheaper%s",
+			"lockstat itself took about %.0f%% of this machine's CPU time, which may have changed what it measured. Tracing fewer tasks or types of lock is cheaper%s",
 			100.0 * (double)own / (double)machine,
 			profile->keys & HOLDER_KEYS ? ", and so is leaving out the holders" : "");
 }

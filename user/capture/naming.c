@@ -51,7 +51,7 @@ void naming_start_over(struct naming *naming)
 	fresh->sampling.hz = old->sampling.hz;
 	fresh->sampling.event = old->sampling.event;
 	vec_for_each(note, &old->notes)
-		profile_note(fresh, note->kind, "%s", note->text);
+		profile_add_note(fresh, note);
 	naming->profile = fresh;
 	profile_free(old);
 	naming_free(naming);
@@ -111,7 +111,7 @@ static const struct stack *name_futex_stack(struct naming *naming, uint32_t id)
 	bool is_release = hooks_stack(naming->hooks, id)->signature == CALL_WAKE;
 
 	return user_locks_trim(naming->profile,
-			       is_release ? NULL : futex_rule_at(stack_sleep_info(naming, id).rule),
+			       is_release ? NULL : sleep_rule_at(stack_sleep_info(naming, id).rule),
 			       user_stacks_name(naming->user_stacks, naming->profile, id));
 }
 
@@ -210,7 +210,7 @@ static const struct lock *name_sleeps_lock(struct naming *naming, uint32_t stack
 
 	if (wait_kind_group(info.kind) == GROUP_OTHER)
 		return other_wait_lock(naming->profile, info, facts);
-	return user_locks_name(&naming->user_locks, naming->profile, futex_rule_at(info.rule),
+	return user_locks_name(&naming->user_locks, naming->profile, sleep_rule_at(info.rule),
 			       facts, name_stack(naming, stack, SITE_TAKEN));
 }
 

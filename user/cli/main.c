@@ -9,26 +9,6 @@
 
 typedef int runner(const struct options *options);
 
-#ifndef HAVE_NCURSESW
-int run_top(const struct options *options)
-{
-	error_raise(
-		-ENOTSUP,
-		"this lockstat was built without ncurses, so it has no top. Install libncurses-dev and build it again, or use -I 1s");
-	return EXIT_LOCKSTAT;
-}
-#endif
-
-#ifndef HAVE_LIBEVENT
-int run_serve(const struct options *options)
-{
-	error_raise(
-		-ENOTSUP,
-		"this lockstat was built without libevent, so it cannot serve. Install libevent-dev and build it again, or use --format prometheus -I 15s");
-	return EXIT_LOCKSTAT;
-}
-#endif
-
 static runner *const runners[NR_MODES] = {
 	[MODE_TRACE] = run_trace,   [MODE_FILE] = run_report, [MODE_MERGE] = run_report,
 	[MODE_DIFF] = run_diff,	    [MODE_TOP] = run_top,     [MODE_SERVE] = run_serve,

@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "locks/user/rules.h"
+#include "runtimes/runtimes.h"
 
 #define A_TIME "a time such as 10, 1.5s, 500ms or 2m"
 #define A_MOMENT \
@@ -181,14 +181,13 @@ APPLY(add_type)
 	return wait_kinds_named(value) ? NULL : A_CHOICE;
 }
 
-/* A user lock's name can have commas and spaces, but with one exception only in brackets. */
+/* A user lock's name can have commas and spaces, but only in brackets unless a runtime has given it. */
 APPLY(add_locks)
 {
 	size_t before = given->locks.nr;
 
 	while (*(value += strspn(value, WORDS))) {
-		size_t length = starts_with(value, ARENA_NAME) ? strlen(ARENA_NAME) :
-								 text_span_outside(value, WORDS);
+		size_t length = spaced_lock_name_length(value) ?: text_span_outside(value, WORDS);
 
 		vec_push(&given->locks, arena_strndup(&given->arena, value, length));
 		value += length;

@@ -221,11 +221,6 @@ static int check_format(const struct options *options)
 
 	if (given->report.separator && given->format && given->format != format_named("table"))
 		return fail(-EINVAL, "-x is a format of its own. Leave out -x or --format");
-	if (!format->write)
-		return fail(
-			-ENOTSUP,
-			"this lockstat was built without the format %s. Install %s and build it again",
-			format->name, format->library);
 	if (given->report.explains && !(format->traits & EXPLAINS))
 		return fail(-EINVAL, "--explain has no format %s. Give one of: table json html",
 			    format->name);

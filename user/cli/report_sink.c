@@ -21,9 +21,9 @@
 
 static int save_open(struct replacement *file, const char *path)
 {
-	int err = store_check();
+	int err = replacement_open(file, path, STORE_MODE);
 
-	if (!err && (err = replacement_open(file, path, STORE_MODE)))
+	if (err)
 		error_raise(
 			err,
 			"cannot write to %s: %s. Give --save a file in a folder that can be written",

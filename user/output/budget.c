@@ -70,27 +70,24 @@ void write_budget_caveats(FILE *out, const struct result *result, const char *in
 
 static void write_unseen(FILE *out, const struct result *result)
 {
-	uint64_t times[NR_ACTIVITIES] = {}, busy = budget_busy(&result->budget.all);
-	bool is_present[NR_ACTIVITIES] = {};
-	struct activity_sites sites = {};
+	uint64_t whole = MAX(budget_busy(&result->budget.all), result->profile->duration);
+	struct activity_sites sites = {}, totals;
 	char time[TIME_TEXT_SIZE];
 
 	activity_sites_gather(&sites, result);
-	vec_for_each(site, &sites) {
-		times[site->activity] += site->time;
-		is_present[site->activity] = true;
+	totals = activity_sites_total(&sites);
+	vec_for_each(total, &totals) {
+		const struct activity *activity = total->activity;
+
+		if (activity->is_unbounded)
+			fprintf(out, "not seen: %s\n", activity->what);
+		else if (activity_is_unseen(activity) &&
+			 percent_of(total->time, whole) >= NOTEWORTHY)
+			fprintf(out, "not seen: %s of %s\n", format_time_short(time, total->time),
+				activity->what);
 	}
 	vec_free(&sites);
-	for (int activity = ACTIVITY_FUTEX; activity < NR_ACTIVITIES; activity++) {
-		const struct activity_info *info = activity_info(activity);
-
-		if (is_present[activity] && info->is_unbounded)
-			fprintf(out, "not seen: %s\n", info->what);
-		else if (percent_of(times[activity], MAX(busy, result->profile->duration)) >=
-			 NOTEWORTHY)
-			fprintf(out, "not seen: %s of %s\n",
-				format_time_short(time, times[activity]), info->what);
-	}
+	vec_free(&totals);
 }
 
 static void write_group(FILE *out, const struct budget_row *group)

@@ -77,9 +77,10 @@ static void write_place(FILE *out, const struct stack *stack)
 	uint32_t own = find_own_place(stack).frame;
 
 	for (uint32_t i = 0; i < own; i++)
-		call = stack->frames[i]->file && stack->frames[i]->function ? stack->frames[i] :
-									      call;
-	if (stack->user_caller && !caller->file)
+		call = frame_is_user(stack->frames[i]) && stack->frames[i]->function ?
+			       stack->frames[i] :
+			       call;
+	if (stack->user_caller && !frame_is_user(caller))
 		fprintf(out, "%s, from ", caller->function ?: "the kernel");
 	if (call)
 		fprintf(out, "%s in ", call->function);

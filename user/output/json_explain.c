@@ -66,14 +66,14 @@ static json_object *new_sites(const struct explanation *explanation, bool are_un
 
 		if (json_object_array_length(array) == MAX_SITES ||
 		    (are_unseen ? !activity_is_unseen(site->activity) :
-				  site->activity != ACTIVITY_IDLE))
+				  site->activity != &activity_idle))
 			continue;
 		object = js_object();
 		js_put(object, "user-caller", new_own_frame(&(struct subject){ site->stack }));
 		js_put(object, "threads", js_number(site->threads));
 		js_put(object, "total_ns", js_number(site->time));
 		if (are_unseen)
-			js_put(object, "kind", js_text(activity_info(site->activity)->name));
+			js_put(object, "kind", js_text(site->activity->name));
 		js_append(array, object);
 	}
 	return array;

@@ -10,18 +10,6 @@
 #include "base/units.h"
 #include "output/debug.h"
 
-#ifdef HAVE_JSON_C
-#define WITH_JSON(writer) writer
-#else
-#define WITH_JSON(writer) NULL
-#endif
-
-#ifdef HAVE_ZLIB
-#define WITH_ZLIB(writer) writer
-#else
-#define WITH_ZLIB(writer) NULL
-#endif
-
 /* With -q, losses below this share of both the waits and their time get no warning. */
 #define QUIET_SHARE 0.01
 
@@ -29,22 +17,22 @@
 
 /* clang-format off */
 static const struct format formats[] = {
-	{ "table", { ".txt" }, write_table, write_diff_table, NULL,
-	  TELLS_LOSSES | LISTS_SLOWEST | HAS_INTERVALS | SHOWS_HANDOVER | SHOWS_SLEEPS | EXPLAINS },
-	{ "json", { ".json" }, WITH_JSON(write_json), WITH_JSON(write_diff_json), "libjson-c-dev",
-	  FOR_MACHINES | TELLS_LOSSES | LISTS_SLOWEST | HAS_INTERVALS | SHOWS_SLEEPS | EXPLAINS },
-	{ "csv", { ".csv" }, write_csv, write_diff_csv, NULL, FOR_MACHINES | HAS_INTERVALS },
-	{ "folded", { ".folded" }, write_folded, NULL, NULL,
-	  FOR_MACHINES | NEEDS_STACKS, KEY_BIT(KEY_CLASS) },
-	{ "pprof", { ".pprof", ".pb.gz", ".pprof.gz" }, WITH_ZLIB(write_pprof), NULL, "zlib1g-dev",
-	  FOR_MACHINES | IS_BINARY | NEEDS_STACKS, LABEL_KEYS },
-	{ "html", { ".html", ".htm" }, WITH_JSON(write_html), WITH_JSON(write_diff_html),
-	  "libjson-c-dev",
-	  FOR_MACHINES | TELLS_LOSSES | LISTS_SLOWEST | NEEDS_ALL_KEYS | SHOWS_HANDOVER | SHOWS_SLEEPS | EXPLAINS },
-	{ "trace", { ".trace", ".trace.json" }, WITH_JSON(write_chrome_trace), NULL, "libjson-c-dev",
-	  FOR_MACHINES | LISTS_SLOWEST | NEEDS_SLOWEST },
-	{ "prometheus", { ".prom" }, write_metrics, NULL, NULL,
-	  FOR_MACHINES | TELLS_LOSSES | HAS_INTERVALS | IS_CUMULATIVE },
+	{ .name = "table", .extensions = { ".txt" }, .write = write_table, .write_diff = write_diff_table,
+	  .traits = TELLS_LOSSES | LISTS_SLOWEST | HAS_INTERVALS | SHOWS_HANDOVER | SHOWS_SLEEPS | EXPLAINS },
+	{ .name = "json", .extensions = { ".json" }, .write = write_json, .write_diff = write_diff_json,
+	  .traits = FOR_MACHINES | TELLS_LOSSES | LISTS_SLOWEST | HAS_INTERVALS | SHOWS_SLEEPS | EXPLAINS },
+	{ .name = "csv", .extensions = { ".csv" }, .write = write_csv, .write_diff = write_diff_csv,
+	  .traits = FOR_MACHINES | HAS_INTERVALS },
+	{ .name = "folded", .extensions = { ".folded" }, .write = write_folded,
+	  .traits = FOR_MACHINES | NEEDS_STACKS, .keys = KEY_BIT(KEY_CLASS) },
+	{ .name = "pprof", .extensions = { ".pprof", ".pb.gz", ".pprof.gz" }, .write = write_pprof,
+	  .traits = FOR_MACHINES | IS_BINARY | NEEDS_STACKS, .keys = LABEL_KEYS },
+	{ .name = "html", .extensions = { ".html", ".htm" }, .write = write_html, .write_diff = write_diff_html,
+	  .traits = FOR_MACHINES | TELLS_LOSSES | LISTS_SLOWEST | NEEDS_ALL_KEYS | SHOWS_HANDOVER | SHOWS_SLEEPS | EXPLAINS },
+	{ .name = "trace", .extensions = { ".trace", ".trace.json" }, .write = write_chrome_trace,
+	  .traits = FOR_MACHINES | LISTS_SLOWEST | NEEDS_SLOWEST },
+	{ .name = "prometheus", .extensions = { ".prom" }, .write = write_metrics,
+	  .traits = FOR_MACHINES | TELLS_LOSSES | HAS_INTERVALS | IS_CUMULATIVE },
 };
 /* clang-format on */
 

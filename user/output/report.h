@@ -34,9 +34,8 @@ enum format_trait {
 struct format {
 	const char *name;
 	const char *extensions[3];
-	report_writer *write; /* NULL if lockstat was built without @library */
+	report_writer *write;
 	diff_writer *write_diff;
-	const char *library;
 	uint32_t traits;
 	uint32_t keys; /* extra keys to group by, if the profile has them */
 };

@@ -71,9 +71,9 @@ static void write_sites(FILE *out, const struct explanation *explanation, bool a
 
 	vec_for_each(site, &explanation->sites) {
 		if (nr == limit || !site->stack || !site->threads ||
-		    (are_unseen ? !activity_is_unseen(site->activity) ||
-					  activity_info(site->activity)->is_unbounded :
-				  site->activity != ACTIVITY_IDLE))
+		    (are_unseen ?
+			     !activity_is_unseen(site->activity) || site->activity->is_unbounded :
+			     site->activity != &activity_idle))
 			continue;
 		if (nr++)
 			fprintf(line, "; %" PRIu64 " in ", site->threads);

@@ -112,7 +112,7 @@ static int add_compressed(struct perf_records *records, struct record *record)
 
 	if (record->type == RECORD_COMPRESSED2)
 		body = bytes_take(&body, bytes_u64(&body));
-	records->unpacker = records->unpacker ?: unpacker_new(records->input->name);
+	records->unpacker = records->unpacker ?: unpacker_new();
 	if (!records->unpacker)
 		return -ENOTSUP;
 	if (body.is_short)

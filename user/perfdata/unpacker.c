@@ -17,7 +17,7 @@ struct unpacker {
 	unsigned char buffer[4 * UNPACKER_MAX_TAKE];
 };
 
-struct unpacker *unpacker_new(const char *name)
+struct unpacker *unpacker_new(void)
 {
 	struct unpacker *unpacker = xcalloc(1, sizeof(*unpacker));
 

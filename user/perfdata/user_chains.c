@@ -129,8 +129,7 @@ static enum user_status follow_chain(struct walk *walk)
 			if (i > 1 || last.kind != UNWIND_FROM_SP || last.fp_offset ||
 			    !keeps_frame_pointer(&rule))
 				return last.kind == UNWIND_NO_FILE ? USER_NO_FILE : USER_NO_RULE;
-			walk->frames[walk->nr++] =
-				user_marker(walk->profile, "[skipped: no frame pointer]");
+			walk->frames[walk->nr++] = user_marker(walk->profile, GAP_NO_FRAME_POINTER);
 		}
 		walk->frames[walk->nr++] = user_frame_at(walk->profile, &place, false);
 		if (rule.kind == UNWIND_OUTERMOST)

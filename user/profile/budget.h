@@ -4,7 +4,7 @@
 
 #include "base/map.h"
 #include "bpf/abi/budget.h"
-#include "profile/activity.h"
+#include "runtimes/activity.h"
 #include "profile/subject.h"
 
 struct budget_row {

@@ -13,7 +13,8 @@ bool frame_matches(const struct frame *frame, const char *value)
 	if (starts_with(value, "0x"))
 		return frame->address == strtoull(value, NULL, 16);
 	if (!frame->function)
-		return frame->file && frame->module && plus && starts_with(value, frame->module) &&
+		return frame_is_user(frame) && frame->module && plus &&
+		       starts_with(value, frame->module) &&
 		       frame->address == strtoull(strrchr(value, '+') + 1, NULL, 0);
 	if (!plus)
 		return strstr(frame->function, value);

@@ -25,12 +25,13 @@ static const struct frame *import_frame(struct importer *importer, const struct 
 			       profile_string(into, frame->function),
 			       profile_string(into, frame->module),
 			       .file = profile_file(into, frame->file) };
-	struct frame **copy = (struct frame **)map_at(&importer->frames, &named, sizeof(named));
+	struct frame **copy = (struct frame **)map_at(&importer->frames, &named, FRAME_KEY_SIZE);
 
 	if (!*copy) {
 		*copy = arena_alloc(&into->arena, sizeof(**copy));
 		**copy = named;
 		(*copy)->address = frame->address;
+		frame_classify(*copy);
 	}
 	if ((*copy)->address != frame->address)
 		(*copy)->address = 0;

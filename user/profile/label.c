@@ -10,14 +10,13 @@
 #include "base/macros.h"
 #include "base/text.h"
 #include "bpf/abi/objects.h"
-#include "profile/user_caller.h"
 
 const char *frame_label(const struct frame *frame, char buffer[LABEL_SIZE])
 {
 	const char *name = frame->function ?: "";
-	int length = (int)(frame->file ? user_name_length(name) : strcspn(name, "."));
+	int length = (int)(frame_is_user(frame) ? user_name_length(name) : strcspn(name, "."));
 
-	if (frame->file && !frame->function)
+	if (frame_is_user(frame) && !frame->function)
 		snprintf(buffer, LABEL_SIZE, "%s+%#" PRIx64, frame->module ?: "", frame->address);
 	else if (!frame->function)
 		snprintf(buffer, LABEL_SIZE, "%#" PRIx64, frame->address);
@@ -26,11 +25,6 @@ const char *frame_label(const struct frame *frame, char buffer[LABEL_SIZE])
 	else
 		snprintf(buffer, LABEL_SIZE, "%.*s [%s]", length, frame->function, frame->module);
 	return buffer;
-}
-
-bool frame_is_generated(const struct frame *frame)
-{
-	return frame->file && !frame->function && *frame->file->path != '/';
 }
 
 static const char *stable_frame_label(const struct frame *frame, char buffer[LABEL_SIZE])
@@ -52,11 +46,11 @@ const char *lock_at_label(const struct frame *caller, char buffer[LABEL_SIZE])
 		return buffer;
 	}
 	/* A JVM's perf map has the types of the result and the arguments too. */
-	while (caller->file && name[length = text_span_outside(name, " ")])
+	while (frame_is_user(caller) && name[length = text_span_outside(name, " ")])
 		name += length + 1;
-	length = !caller->file	      ? strcspn(name, ".") :
-		 ends_with(name, ")") ? strcspn(name, "(") :
-					user_name_length(name);
+	length = !frame_is_user(caller) ? strcspn(name, ".") :
+		 ends_with(name, ")")	? strcspn(name, "(") :
+					  user_name_length(name);
 	snprintf(buffer, LABEL_SIZE, LOCK_AT "%.*s", (int)(length ?: strlen(name)), name);
 	return buffer;
 }

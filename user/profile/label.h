@@ -16,6 +16,3 @@ const char *instance_label(const struct lock *lock, char buffer[LABEL_SIZE]);
 
 /* The name of a lock that is taken in @caller, which may be NULL. Returns NULL if that gives none. */
 const char *lock_at_label(const struct frame *caller, char buffer[LABEL_SIZE]);
-
-/* Generated code that has no name. It moves, so its address would make ever new labels. */
-bool frame_is_generated(const struct frame *frame);

@@ -166,22 +166,6 @@ static void add_sections(struct merger *merger, const struct profile *part)
 	sum->sampling.event = sum->sampling.event ?: profile_string(sum, part->sampling.event);
 }
 
-/* Of notes that differ only in their figure the first is kept, unless that is routine. */
-static void add_note(struct profile *sum, const struct note *note)
-{
-	const char *figure = note->kind == NOTE_LIMIT ? NULL : strstr(note->text, ABOUT);
-
-	vec_for_each(known, &sum->notes) {
-		if (!figure ||
-		    strncmp(known->text, note->text, figure - note->text + strlen(ABOUT)) != 0)
-			continue;
-		if (known->kind == NOTE_ROUTINE && note->kind != NOTE_ROUTINE)
-			*known = (struct note){ profile_string(sum, note->text), note->kind };
-		return;
-	}
-	profile_note(sum, note->kind, "%s", note->text);
-}
-
 static void add_counters(struct profile *sum, const struct profile *part)
 {
 	sum->untraced_types =
@@ -207,7 +191,7 @@ static void add_counters(struct profile *sum, const struct profile *part)
 	for (int i = 0; i < NR_COSTS; i++)
 		sum->costs[i] += part->costs[i];
 	vec_for_each(note, &part->notes)
-		add_note(sum, note);
+		profile_add_note(sum, note);
 }
 
 /*
@@ -278,16 +262,16 @@ static void note_ended_deadlock(const struct merger *merger, const struct profil
 {
 	struct profile *sum = merger->sum;
 	const struct lock *lock = NULL;
-	char time[TIME_TEXT_SIZE], text[1024];
+	char time[TIME_TEXT_SIZE], topic[256];
 
 	for_each_row_in(step, &merger->open_rows, VIEW_DEADLOCKS) lock = lock ?: step->subject.lock;
 	if (!lock || rows_count(&next->rows, VIEW_DEADLOCKS))
 		return;
-	snprintf(text, sizeof(text),
-		 "a deadlock on %s ended" ABOUT
-		 "%s into this profile, as when a program is killed or a timed lock expires",
-		 lock->name ?: "a lock", format_time_short(time, sum->duration));
-	add_note(sum, &(struct note){ text, NOTE_HINT });
+	snprintf(topic, sizeof(topic), "deadlock %s", lock->name ?: "");
+	profile_note_on(
+		sum, topic, NOTE_HINT,
+		"a deadlock on %s ended about %s into this profile, as when a program is killed or a timed lock expires",
+		lock->name ?: "a lock", format_time_short(time, sum->duration));
 }
 
 void merger_add_interval(struct merger *merger, const struct profile *part)

@@ -120,9 +120,11 @@ const struct frame *profile_frame(struct profile *profile, const struct frame *f
 	key.module = profile_string(profile, frame->module);
 	key.file = profile_file(profile, frame->file);
 	/* Not interned: setting the source later would change the map's key and break lookups. */
-	copy = map_at(&profile->frames, &key, sizeof(key));
-	if (!*copy)
+	copy = map_at(&profile->frames, &key, FRAME_KEY_SIZE);
+	if (!*copy) {
 		*copy = memcpy(arena_alloc(&profile->arena, sizeof(key)), &key, sizeof(key));
+		frame_classify(*copy);
+	}
 	return *copy;
 }
 
@@ -136,6 +138,7 @@ void profile_set_function(struct profile *profile, const struct frame *frame, co
 {
 	((struct frame *)frame)->function = profile_string(profile, function);
 	((struct frame *)frame)->offset = offset;
+	frame_classify((struct frame *)frame);
 }
 
 static const struct stack *intern_stack(struct profile *profile, const struct frame *const *frames,
@@ -161,7 +164,7 @@ const struct stack *profile_stack(struct profile *profile, const struct frame *c
 {
 	const struct stack *user_caller = NULL;
 
-	if (nr && frames[nr - 1]->file)
+	if (nr && frame_is_user(frames[nr - 1]))
 		user_caller = intern_stack(
 			profile, &frames[caller + find_user_caller(frames + caller, nr - caller)],
 			1, 0, 0, NULL);
@@ -285,20 +288,51 @@ void profile_add_run(struct profile *profile, const struct run *run)
 	vec_push(&profile->runs, copy);
 }
 
+void profile_add_note(struct profile *profile, const struct note *note)
+{
+	const char *topic = profile_string(profile, note->topic);
+	struct note *same = NULL;
+
+	vec_for_each(known, &profile->notes)
+		if (topic ? known->topic == topic : !strcmp(known->text, note->text))
+			same = known;
+	if (!same) {
+		vec_push(&profile->notes, (struct note){ .topic = topic });
+		same = &profile->notes.items[profile->notes.nr - 1];
+	} else if (!topic || same->kind != NOTE_ROUTINE || note->kind == NOTE_ROUTINE) {
+		return;
+	}
+	same->text = profile_string(profile, note->text);
+	same->kind = note->kind;
+}
+
+__printf(3, 0) static void format_note(struct profile *profile, struct note note,
+				       const char *format, va_list args)
+{
+	char text[1024];
+
+	vsnprintf(text, sizeof(text), format, args);
+	note.text = text;
+	profile_add_note(profile, &note);
+}
+
 void profile_note(struct profile *profile, enum note_kind kind, const char *format, ...)
 {
-	char buffer[1024];
-	const char *text;
 	va_list args;
 
 	va_start(args, format);
-	vsnprintf(buffer, sizeof(buffer), format, args);
+	format_note(profile, (struct note){ .kind = kind }, format, args);
 	va_end(args);
-	text = profile_string(profile, buffer);
-	vec_for_each(note, &profile->notes)
-		if (note->text == text)
-			return;
-	vec_push(&profile->notes, (struct note){ text, kind });
+}
+
+void profile_note_on(struct profile *profile, const char *topic, enum note_kind kind,
+		     const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	format_note(profile, (struct note){ .kind = kind, .topic = topic }, format, args);
+	va_end(args);
 }
 
 enum failure profile_failure_of(const struct profile *profile, const struct subject *subject)

@@ -81,10 +81,8 @@ struct note {
 		NOTE_HINT,    /* a result of the user's own options, so it needs no warning */
 		NOTE_ROUTINE, /* a passing one that most traces of holders have */
 	} kind;
+	const char *topic; /* shared by notes that differ only in a figure; else NULL */
 };
-
-/* Precedes the figure in a note that each interval may have with a figure of its own. */
-#define ABOUT " about "
 
 #define MAX_COMMAND_LINE 2048
 
@@ -196,6 +194,13 @@ void profile_add_run(struct profile *profile, const struct run *run);
 /* Adds the note unless it is a duplicate. */
 __printf(3, 4) void profile_note(struct profile *profile, enum note_kind kind, const char *format,
 				 ...);
+
+/* Of the notes on one @topic the first is kept, unless that is routine and this one is not. */
+__printf(4, 5) void profile_note_on(struct profile *profile, const char *topic, enum note_kind kind,
+				    const char *format, ...);
+
+/* Either of those, for a note of another profile. */
+void profile_add_note(struct profile *profile, const struct note *note);
 
 /* The failure that the waits of @subject count as for lacking keys, or NR_FAILURES if none. */
 enum failure profile_failure_of(const struct profile *profile, const struct subject *subject);

@@ -74,6 +74,17 @@ struct row spin_row(const struct subject *subject, uint64_t samples, uint64_t ti
 	return row;
 }
 
+struct row activity_row(const struct subject *subject, const struct activity *activity,
+			uint64_t time)
+{
+	struct row row = { .subject = *subject, .stats = { .total = time, .estimated = time } };
+
+	row.subject.class = activity_is_unseen(activity) ? ROW_UNKNOWN : ROW_IDLE;
+	row.subject.origin = ORIGIN_SAMPLED;
+	row.subject.activity = activity;
+	return row;
+}
+
 struct stats *rows_at(struct rows *rows, struct map *indexes, const void *key, size_t size,
 		      const struct subject *subject)
 {

@@ -73,6 +73,10 @@ const struct row *cycle_end(const struct rows *rows, const struct row *first);
 /* Samples of a stack that was spinning on a lock while no traced wait was open. */
 struct row spin_row(const struct subject *subject, uint64_t samples, uint64_t time);
 
+/* One thread's @time in @activity. @subject has the thread and the site, as far as they are known. */
+struct row activity_row(const struct subject *subject, const struct activity *activity,
+			uint64_t time);
+
 /* The stats of the row that @indexes maps @key to. If there is none, adds a row with @subject. */
 struct stats *rows_at(struct rows *rows, struct map *indexes, const void *key, size_t size,
 		      const struct subject *subject);

@@ -7,46 +7,11 @@
 #include <string.h>
 
 #include "profile/wait_kind.h"
+#include "profile/frame.h"
+#include "runtimes/activity.h"
 
 /* A set of keys is a uint32_t. key.h has the keys. */
 #define MAX_KEYS 32
-
-/* Where an address lies in the source: the innermost inlined function first, the real one last. */
-struct source {
-	uint32_t nr;
-	struct source_line {
-		const char *function, *file;
-		int line;
-	} lines[];
-};
-
-/* An executable or a library. */
-struct object_file {
-	const char *path;
-	const char *build_id; /* in hex; may be NULL */
-};
-
-struct frame {
-	uint64_t address;		/* 0 if it differs among merged runs */
-	uint64_t offset;		/* within the function */
-	const char *function;		/* NULL if the address has no name */
-	const char *module;		/* NULL for the kernel itself */
-	const struct source *source;	/* NULL unless it was asked for and found */
-	const struct object_file *file; /* NULL in the kernel; else @address is the file's own */
-};
-
-/* The last frame of an incomplete user stack is no code. Its function says why the stack ends. */
-static inline bool frame_is_marker(const struct frame *frame)
-{
-	return frame->file && !frame->module && frame->function;
-}
-
-/* Innermost first. The frames before @shown are those of the locking functions. */
-struct stack {
-	uint32_t nr, shown, caller;
-	const struct stack *user_caller; /* that frame alone, if there are user frames */
-	const struct frame *frames[];
-};
 
 /* A lock with no name of its own is named after the function that waits for it most. */
 #define LOCK_AT "lock@"
@@ -140,21 +105,16 @@ struct subject {
 	const char *host;
 	const struct attributes *attributes; /* may be NULL */
 	const char *function; /* with ORIGIN_EARLY: the locking function that it sleeps in */
+	const struct activity *activity; /* of sampled time that is not known to be on a lock */
 	uint32_t cpu;
 	uint16_t type; /* enum wait_kind */
 	uint16_t context;
-	uint8_t class, origin;
-	uint16_t activity; /* for sampled time that is not known to be on a lock */
-	uint32_t lost;	   /* keys that were dropped for lack of room */
+	uint16_t class, origin;
+	uint32_t lost; /* keys that were dropped for lack of room */
 };
 
 _Static_assert(sizeof(struct subject) == offsetof(struct subject, lost) + sizeof(uint32_t),
 	       "subjects are compared and hashed as bytes, so they must have no padding");
-
-static inline const struct frame *stack_caller(const struct stack *stack)
-{
-	return stack ? stack->frames[stack->caller] : NULL;
-}
 
 static inline const struct frame *subject_caller(const struct subject *subject)
 {

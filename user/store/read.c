@@ -95,6 +95,28 @@ static void read_enumerations(struct reader *reader)
 	reader->profile->keys = keys_and_derived(reader->profile->keys);
 }
 
+/* Older files have no topics. There, the words before a hint's figure tell which notes are alike. */
+static const char *derive_topic(struct reader *reader, const struct note *note)
+{
+	const char *figure = strstr(note->text, " about ");
+
+	if (!figure || note->kind == NOTE_LIMIT)
+		return NULL;
+	return map_intern_string(&reader->profile->strings,
+				 arena_strndup(&reader->subjects, note->text, figure - note->text));
+}
+
+static struct note read_note(struct reader *reader, struct cursor *row)
+{
+	struct note note = { .text = text(reader, row) };
+
+	note.kind = cursor_number(row, true) ? NOTE_HINT : NOTE_LIMIT;
+	if (cursor_number(row, true))
+		note.kind = NOTE_ROUTINE;
+	note.topic = optional_text(reader, row) ?: derive_topic(reader, &note);
+	return note;
+}
+
 static void read_metadata(struct reader *reader)
 {
 	struct profile *profile = reader->profile;
@@ -117,13 +139,8 @@ static void read_metadata(struct reader *reader)
 
 		read_counter(reader, name, amount(row));
 	}
-	for_each_row(row, reader, TABLE_NOTES) {
-		const char *note = text(reader, row);
-		enum note_kind kind = cursor_number(row, true) ? NOTE_HINT : NOTE_LIMIT;
-
-		vec_push(&profile->notes,
-			 (struct note){ note, cursor_number(row, true) ? NOTE_ROUTINE : kind });
-	}
+	for_each_row(row, reader, TABLE_NOTES)
+		vec_push(&profile->notes, read_note(reader, row));
 }
 
 struct profile *store_read(struct input *input, uint32_t max_frames)

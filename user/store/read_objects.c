@@ -66,7 +66,7 @@ static uint32_t limit_kernel_frames(const struct frame **frames, uint32_t nr, ui
 	uint32_t kept = 0;
 
 	for (uint32_t i = 0; i < nr; i++)
-		if (i < limit || frames[i]->file)
+		if (i < limit || frame_is_user(frames[i]))
 			frames[kept++] = frames[i];
 	return kept;
 }

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "profile/intervals.h"
 #include "store/reader.h"
-#include "profile/activity.h"
+#include "runtimes/runtimes.h"
 
 /* In one row. profile_close_waits() takes a step for each. */
 #define MAX_OPEN_WAITS 65536
@@ -132,7 +132,7 @@ static struct row read_unclassified(struct reader *reader, struct cursor *row)
 static struct row read_activity(struct reader *reader, struct cursor *row)
 {
 	struct subject subject = { .thread = reference(reader, row, TABLE_TASKS) };
-	enum activity activity;
+	const struct activity *activity;
 
 	subject.process = reference(reader, row, TABLE_TASKS);
 	subject.cgroup = reference(reader, row, TABLE_CGROUPS);
@@ -151,11 +151,14 @@ static void derive_unseen_time(const struct reader *reader, struct profile *part
 		if (subject_view(&sleeps.subject) == VIEW_FUTEX_SLEEPS)
 			vec_push(&part->rows,
 				 activity_row(&(struct subject){ .stack = sleeps.subject.stack },
-					      ACTIVITY_FUTEX, sleeps.stats.total));
+					      &activity_futex, sleeps.stats.total));
 	}
-	vec_for_each(note, &reader->profile->notes)
-		if (starts_with(note->text, "a Go program was traced"))
-			vec_push(&part->rows, activity_row(&(struct subject){}, ACTIVITY_GO, 0));
+	vec_for_each(note, &reader->profile->notes) {
+		const struct activity *activity = activity_with_note(note->text);
+
+		if (activity && activity->is_unbounded)
+			vec_push(&part->rows, activity_row(&(struct subject){}, activity, 0));
+	}
 }
 
 /* What both the whole profile and an interval have. @interval is its id, or 0. */

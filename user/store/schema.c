@@ -47,7 +47,7 @@ const struct store_table_info store_tables[NR_TABLES] = {
 	[TABLE_FAILURES] = { "failures",
 			     "reason INTEGER PRIMARY KEY REFERENCES failure_reasons, count INTEGER" },
 	[TABLE_COUNTERS] = { "counters", "name TEXT, value INTEGER" },
-	[TABLE_NOTES] = { "notes", "text TEXT, is_hint INTEGER", "is_routine INTEGER" },
+	[TABLE_NOTES] = { "notes", "text TEXT, is_hint INTEGER", "is_routine INTEGER, topic TEXT" },
 	[TABLE_HOSTS] = { "hosts", NAMED },
 	[TABLE_CGROUPS] = { "cgroups", "id INTEGER PRIMARY KEY, path TEXT" },
 	[TABLE_FILES] = { "files", "id INTEGER PRIMARY KEY, path TEXT, build_id TEXT",

@@ -10,9 +10,6 @@
 #define STORE_MAGIC "SQLite format 3"
 #define STORE_MODE  0600 /* it holds kernel addresses */
 
-/* Fails, with the remedy, if lockstat was built without SQLite. */
-int store_check(void);
-
 /* The caller must check @out for I/O errors. */
 int store_write(FILE *out, const struct profile *profile);
 

@@ -6,7 +6,7 @@
 #include "profile/key.h"
 #include "store/schema.h"
 #include "store/store.h"
-#include "profile/activity.h"
+#include "runtimes/activity.h"
 
 struct writer {
 	sqlite3 *db;
@@ -284,7 +284,7 @@ static void write_plain_row(struct writer *writer, const struct row *row)
 	else if (view == VIEW_ACTIVITIES)
 		insert_part(writer, ACTIVITIES, TASK(subject->thread), TASK(subject->process),
 			    CGROUP(subject->cgroup), STACK(subject->stack),
-			    T(activity_info(subject->activity)->name), N(row->stats.total));
+			    T(subject->activity->name), N(row->stats.total));
 }
 
 static void write_part(struct writer *writer, const struct profile *part)
@@ -409,7 +409,7 @@ static void write_metadata(struct writer *writer, const struct profile *profile)
 	insert(writer, TABLE_COUNTERS, T(COUNTER_BRIEF), N(profile->intervals.are_brief));
 	vec_for_each(note, &profile->notes)
 		insert(writer, TABLE_NOTES, T(note->text), N(note->kind != NOTE_LIMIT),
-		       N(note->kind == NOTE_ROUTINE));
+		       N(note->kind == NOTE_ROUTINE), T(note->topic));
 }
 
 static void write_checksums(struct writer *writer)
@@ -443,11 +443,6 @@ static void create_tables(struct writer *writer)
 	text = must(sqlite3_str_finish(sql));
 	check(writer, sqlite3_exec(writer->db, text, NULL, NULL, NULL));
 	sqlite3_free(text);
-}
-
-int store_check(void)
-{
-	return 0;
 }
 
 int store_write(FILE *out, const struct profile *profile)

@@ -26,8 +26,8 @@ enum timing {
 };
 
 struct sample {
-	const struct stack *site; /* may be NULL */
-	enum activity activity;
+	const struct stack *site;	 /* may be NULL */
+	const struct activity *activity; /* NULL for plain idling */
 	enum timing timing;
 	uint64_t weight; /* each time that it was seen stands for the time since the last sample */
 	bool is_old;	 /* of an earlier interval, and in use only until there is a new one */
@@ -195,7 +195,7 @@ static void read_stack(struct idle_sites *sites, const struct due_thread *due)
 		user_stacks_of_sleeper(naming->user_stacks, naming->profile,
 				       &(struct sleeping_task){ ANY_SLEEP, due->name.pid });
 	uint32_t signature = answer->call.word.signature;
-	const struct futex_rule *rule;
+	const struct sleep_rule *rule;
 	struct sleep_info info;
 	struct sample sample;
 
@@ -212,10 +212,10 @@ static void read_stack(struct idle_sites *sites, const struct due_thread *due)
 		due->thread->sampled_at = kernel_now(context->kernel);
 		return;
 	}
-	rule = futex_rule_at(info.rule);
+	rule = sleep_rule_at(info.rule);
 	sample = (struct sample){ user_locks_trim(naming->profile, rule, stack), rule->activity };
 	if (info.class == SLEEP_UNCLASSIFIED && !sample.activity)
-		sample.activity = ACTIVITY_FUTEX;
+		sample.activity = &activity_futex;
 	if (signature && is_timed_as_unseen(context, due->thread->id))
 		sample.timing = TIMED_AS_UNSEEN;
 	else if (info.traits & SLEEP_ON_CONDITION)
@@ -232,7 +232,7 @@ static void queue_thread(struct idle_sites *sites, const struct task_record *tas
 		return;
 	thread = find_thread(sites, &task->thread);
 	if (task->is_stopped) {
-		add_sample(thread, (struct sample){ .activity = ACTIVITY_STOPPED },
+		add_sample(thread, (struct sample){ .activity = &activity_stopped },
 			   task->times.time);
 		/* A frozen sleeper is thawed without running. */
 		thread->switches = ANY_SLEEP;
@@ -281,13 +281,13 @@ void idle_sites_complete(struct idle_sites *sites, const struct snapshot *snapsh
 /* A part of a thread's idle time, and the samples that tell where it was spent. */
 struct portion {
 	uint64_t time;
-	uint32_t timings;      /* a bit for each enum timing */
-	enum activity if_idle; /* in place of ACTIVITY_IDLE */
-	enum activity if_unsampled;
+	uint32_t timings;		     /* a bit for each enum timing */
+	const struct activity *if_idle;	     /* for the samples that show only idling */
+	const struct activity *if_unsampled; /* NULL if that time needs no row */
 };
 
 void idle_sites_add(struct idle_sites *sites, const struct budget_row *thread,
-		    const struct stack *site, enum activity activity, uint64_t time)
+		    const struct stack *site, const struct activity *activity, uint64_t time)
 {
 	struct subject subject = {};
 	struct row row;
@@ -317,13 +317,13 @@ static uint64_t divide(struct idle_sites *sites, const struct budget_row *row,
 		return portion.time;
 	}
 	vec_for_each(sample, samples) {
-		enum activity activity = sample->activity ?: portion.if_idle;
+		const struct activity *activity = sample->activity ?: portion.if_idle;
 		uint64_t time;
 
 		if (!(portion.timings >> sample->timing & 1) || !sample->weight || !portion.time)
 			continue;
 		time = scale(portion.time, sample->weight, weight);
-		if (sample->site || activity)
+		if (sample->site || activity != &activity_idle)
 			idle_sites_add(sites, row, sample->site, activity, time);
 		if (activity_is_unseen(activity))
 			unseen += time;
@@ -350,9 +350,10 @@ void idle_sites_divide(struct idle_sites *sites, struct budget_row *row, uint64_
 		 unclassified = MIN(row->values[BUDGET_UNSEEN], idle);
 	uint64_t turns = MIN(for_turns, idle - unclassified);
 	const struct portion portions[] = {
-		{ unclassified, 1 << TIMED_AS_UNSEEN, ACTIVITY_IDLE, ACTIVITY_FUTEX },
-		{ turns, 1 << TIMED_ON_CONDITION, ACTIVITY_TURNS, ACTIVITY_TURNS },
-		{ idle - unclassified - turns, 1 << TIMED_AS_IDLE | !turns << TIMED_ON_CONDITION },
+		{ unclassified, 1 << TIMED_AS_UNSEEN, &activity_idle, &activity_futex },
+		{ turns, 1 << TIMED_ON_CONDITION, &activity_turns, &activity_turns },
+		{ idle - unclassified - turns, 1 << TIMED_AS_IDLE | !turns << TIMED_ON_CONDITION,
+		  &activity_idle },
 	};
 
 	row->values[BUDGET_UNSEEN] = 0;

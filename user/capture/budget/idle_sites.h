@@ -6,7 +6,7 @@
 #pragma once
 
 #include "capture/source.h"
-#include "profile/activity.h"
+#include "runtimes/activity.h"
 
 struct idle_sites *idle_sites_new(struct capture_context *context);
 void idle_sites_free(struct idle_sites *sites);
@@ -26,7 +26,7 @@ void idle_sites_divide(struct idle_sites *sites, struct budget_row *row, uint64_
 void idle_sites_carry(struct idle_sites *sites, const struct snapshot *snapshot);
 /* Adds a row to the profile, for @time of that @thread. @site may be NULL. */
 void idle_sites_add(struct idle_sites *sites, const struct budget_row *thread,
-		    const struct stack *site, enum activity activity, uint64_t time);
+		    const struct stack *site, const struct activity *activity, uint64_t time);
 
 /* The profile has been cleared. If it @is_new, the samples point to nothing. */
 void idle_sites_resume(struct idle_sites *sites, bool is_new);

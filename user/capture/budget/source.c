@@ -193,7 +193,7 @@ static void add_spinning(struct accounts *accounts, const struct budget_row *row
 	if (!samples || !running || !hz)
 		return;
 	time = MIN(samples * NS_PER_SEC / hz, running);
-	idle_sites_add(accounts->idle_sites, row, NULL, ACTIVITY_SPINNING,
+	idle_sites_add(accounts->idle_sites, row, NULL, &activity_spinning,
 		       scale(running + row->values[BUDGET_RUNNABLE], time, running));
 }
 
@@ -320,7 +320,7 @@ static void budget_report(void *source, const struct interval_end *interval)
 
 	settle_exits(accounts);
 	if (!interval->snapshot.is_valid) {
-		vec_push(rows, activity_row(&(struct subject){}, ACTIVITY_UNLISTED, 0));
+		vec_push(rows, activity_row(&(struct subject){}, &activity_unlisted, 0));
 		return;
 	}
 	if (interval->is_last)
@@ -332,7 +332,7 @@ static void budget_report(void *source, const struct interval_end *interval)
 		next.steal_time - MIN(next.steal_time, accounts->steal_time);
 	next.nr_without_room = count_without_room(accounts->context->hooks);
 	if (next.nr_without_room > accounts->nr_without_room)
-		vec_push(rows, activity_row(&(struct subject){}, ACTIVITY_OVERFLOW, 0));
+		vec_push(rows, activity_row(&(struct subject){}, &activity_overflow, 0));
 	forget_accounts(accounts);
 	*accounts = next;
 }

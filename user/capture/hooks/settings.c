@@ -10,6 +10,7 @@
 #include "capture/attributes.h"
 #include "capture/sleeps/layout.h"
 #include "capture/user_stacks/layout.h"
+#include "runtimes/runtimes.h"
 
 /* The number of frames before the lock's caller: the usual upper bound, and the maximum. */
 #define USUAL_EXTRA_FRAMES 6
@@ -235,6 +236,7 @@ int settings_fill(struct settings *settings, const struct capture_config *config
 		settings->kinds_by_flags[flags] = wait_kind_of_flags(flags);
 	for (unsigned int ns = 0; ns < SHORT_WAITS; ns++)
 		settings->short_buckets[ns] = bucket_of(ns);
+	runtimes_configure(&settings->runtimes);
 	if (config->keys & HOLDER_KEYS)
 		set_holders(&settings->holders, config, kernel);
 	if (config->keys & KEY_BIT(KEY_USER_CALLER))

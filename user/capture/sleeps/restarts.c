@@ -5,7 +5,7 @@
 #include "base/units.h"
 #include "capture/attributes.h"
 #include "capture/source.h"
-#include "profile/activity.h"
+#include "runtimes/activity.h"
 
 #define LOOK_INTERVAL (50 * NS_PER_MS)
 
@@ -83,6 +83,19 @@ static uint64_t take_count(const struct hooks *hooks, uint32_t call,
 	return event_log_number(hooks->log, RECORD_RESTARTS, call, sum);
 }
 
+static void note_restarts(struct profile *profile, const char *call, const char *comm,
+			  uint64_t rate)
+{
+	char topic[128];
+
+	snprintf(topic, sizeof(topic), "restarts %s %s", call, comm);
+	profile_note_on(
+		profile, topic, NOTE_PASSING,
+		"%s() of %s was restarted about %" PRIu64
+		" times a second while that was counted. That is how some paths wait for a lock on a CPU, as the files of network devices in /sys and /proc/sys do for rtnl_mutex. That time counts as running",
+		call, comm, rate);
+}
+
 static void restarts_report(void *source, const struct interval_end *interval)
 {
 	struct restart_watch *watch = source;
@@ -100,12 +113,9 @@ static void restarts_report(void *source, const struct interval_end *interval)
 		memcpy(comm, restarts->comm, COMM_LEN);
 		if (profile->budget.is_kept)
 			vec_push(&profile->rows,
-				 activity_row(&(struct subject){}, ACTIVITY_RESTARTING, 0));
-		profile_note(
-			profile, NOTE_PASSING,
-			"%s() of %s was restarted" ABOUT "%" PRIu64
-			" times a second while that was counted. That is how some paths wait for a lock on a CPU, as the files of network devices in /sys and /proc/sys do for rtnl_mutex. That time counts as running",
-			syscall_name(call) ?: "syscall",
+				 activity_row(&(struct subject){}, &activity_restarting, 0));
+		note_restarts(
+			profile, syscall_name(call) ?: "syscall",
 			event_log_name(watch->context->hooks->log, RECORD_RESTARTER, call, comm) ?:
 				"a task",
 			rate);

@@ -103,7 +103,7 @@ static enum stuck_state examine_on_futex(struct naming *naming, struct stuck_thr
 		user_stacks_of_sleeper(naming->user_stacks, profile,
 				       &(struct sleeping_task){ task->switches, task->thread.pid });
 	struct subject *subject = &stuck->subject;
-	const struct futex_rule *rule;
+	const struct sleep_rule *rule;
 	char label[LABEL_SIZE];
 	struct sleep_info info;
 	struct lock *lock;
@@ -112,7 +112,7 @@ static enum stuck_state examine_on_futex(struct naming *naming, struct stuck_thr
 		return HAS_RUN;
 	info = user_locks_classify(&naming->user_locks, profile, answer->call.word.signature,
 				   stack);
-	rule = futex_rule_at(info.rule);
+	rule = sleep_rule_at(info.rule);
 	if (info.class == SLEEP_IGNORED)
 		return IDLES;
 	if (info.class == SLEEP_UNCLASSIFIED && !naming->hooks->stack_copies[SLEEPER_COPY].size)

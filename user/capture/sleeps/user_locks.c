@@ -4,51 +4,45 @@
 #include <stdio.h>
 
 #include "locks/instances.h"
-#include "locks/user/postgres.h"
 #include "profile/label.h"
 #include "profile/user_caller.h"
+#include "symbols/user/elf_file.h"
 
 /* With fewer frames beyond the caller's, those that would have shown a lock may be the missing ones. */
 #define ENOUGH_FRAMES 2
 
 static bool is_cut_short(const struct stack *stack)
 {
-	const struct frame *last = stack ? stack->frames[stack->nr - 1] : NULL;
-	uint32_t beyond = stack ? stack->nr - futex_nr_locking_frames(stack) : 0;
+	const struct frame *marker = stack_marker(stack);
+	uint32_t beyond;
 
-	return last && frame_is_marker(last) &&
-	       (!beyond || (beyond <= ENOUGH_FRAMES && strstr(last->function, "no room")));
+	if (!marker)
+		return false;
+	beyond = stack->nr - nr_locking_frames(stack);
+	return !beyond || (beyond <= ENOUGH_FRAMES && marker->gap == GAP_NO_ROOM);
 }
 
-/* The file that has the locking code. */
-static struct elf_file *program_of(const struct user_locks *locks, const struct stack *stack,
-				   uint32_t caller)
+/* The file that has the locking code. Returns false if it cannot be read. */
+static bool find_program(const struct user_locks *locks, const struct stack *stack, uint32_t caller,
+			 struct program *program)
 {
-	return user_stacks_file_of(locks->stacks, stack->frames[caller ? caller - 1 : 0]);
+	struct elf_file *file =
+		user_stacks_file_of(locks->stacks, stack->frames[caller ? caller - 1 : 0]);
+
+	if (file)
+		*program = elf_file_as_program(file);
+	return file;
 }
 
 static uint8_t find_rule(const struct user_locks *locks, uint32_t signature,
 			 const struct stack *stack)
 {
 	struct sleep_call call = { signature, stack };
-	uint32_t nr = futex_nr_locking_frames(stack);
+	uint32_t nr = nr_locking_frames(stack);
 
 	for (uint32_t i = 1; i < nr; i++)
 		call.callees[i] = user_stacks_callee(locks->stacks, stack->frames[i]);
-	return futex_rule_find(&call);
-}
-
-/* For traces without a budget, which have no unseen time to show these gaps. */
-static void note_runtime(struct profile *profile, enum activity activity)
-{
-	if (activity == ACTIVITY_GO)
-		profile_note(
-			profile, NOTE_HINT,
-			"a Go program was traced. Its sync.Mutex and channels never reach the kernel, so their waits are not here. Use Go's mutex and block profiles");
-	if (activity == ACTIVITY_JAVA)
-		profile_note(
-			profile, NOTE_HINT,
-			"a JVM's threads are parked, which may be idling or a java.util.concurrent lock. jstack tells which");
+	return sleep_rule_find(&call);
 }
 
 struct sleep_info user_locks_classify(const struct user_locks *locks, struct profile *profile,
@@ -56,11 +50,8 @@ struct sleep_info user_locks_classify(const struct user_locks *locks, struct pro
 {
 	struct sleep_info info = { .kind = WAIT_FUTEX_SLEEP,
 				   .rule = find_rule(locks, signature, stack) };
-	const struct futex_rule *rule = futex_rule_at(info.rule);
-	struct elf_file *program =
-		rule->has_event && stack ?
-			program_of(locks, stack, futex_rule_caller(rule, stack)) :
-			NULL;
+	const struct sleep_rule *rule = sleep_rule_at(info.rule);
+	struct program program;
 
 	info.class = rule->class;
 	if (rule->class == SLEEP_IGNORED && !(signature & (CALL_POLL | CALL_SLEEP)) &&
@@ -74,9 +65,11 @@ struct sleep_info user_locks_classify(const struct user_locks *locks, struct pro
 	}
 	if (info.class == SLEEP_IGNORED && rule->class == SLEEP_IGNORED)
 		info.traits = rule->traits;
-	info.event_at = program ? postgres_event_offset(program) : 0;
-	if (!profile->budget.is_kept)
-		note_runtime(profile, rule->activity);
+	if (rule->events && stack &&
+	    find_program(locks, stack, sleep_rule_caller(rule, stack), &program))
+		info.event_at = rule->events->find(&program);
+	if (!profile->budget.is_kept && rule->activity && rule->activity->note)
+		profile_note(profile, NOTE_HINT, "%s", rule->activity->note);
 	return info;
 }
 
@@ -112,27 +105,32 @@ void user_locks_forget(const struct user_locks *locks, uint32_t stack)
 		__atomic_store_n(&locks->hooks->sleep_infos[stack].word, 0, __ATOMIC_RELAXED);
 }
 
-const struct stack *user_locks_trim(struct profile *profile, const struct futex_rule *rule,
+const struct stack *user_locks_trim(struct profile *profile, const struct sleep_rule *rule,
 				    const struct stack *stack)
 {
 	uint32_t caller;
 
 	if (!stack)
 		return NULL;
-	caller = rule ? futex_rule_caller(rule, stack) : find_user_caller(stack->frames, stack->nr);
+	caller = rule ? sleep_rule_caller(rule, stack) : find_user_caller(stack->frames, stack->nr);
 	return profile_stack(profile, stack->frames, stack->nr,
 			     rule && rule->class != SLEEP_LOCK ? 0 : caller, caller);
 }
 
-static const char *name_by_rule(const struct user_locks *locks, const struct futex_rule *rule,
+static const char *name_by_rule(const struct user_locks *locks, const struct sleep_rule *rule,
 				const struct lock_facts *facts, const struct stack *stack,
 				char name[LABEL_SIZE])
 {
+	struct program program;
 	const char *event;
 	char buffer[64];
+	bool has_program;
 
-	if (!rule->has_event || !postgres_event_name(program_of(locks, stack, stack->caller),
-						     facts->event, buffer, sizeof(buffer)))
+	if (!rule->events)
+		return rule->name;
+	has_program = find_program(locks, stack, stack->caller, &program);
+	if (!rule->events->name(has_program ? &program : NULL, facts->event, buffer,
+				sizeof(buffer)))
 		return rule->name;
 	event = event_log_name(locks->hooks->log, RECORD_WAIT_EVENT, facts->event, buffer);
 	snprintf(name, LABEL_SIZE, "%s:%s", rule->name, event ?: buffer);
@@ -140,7 +138,7 @@ static const char *name_by_rule(const struct user_locks *locks, const struct fut
 }
 
 const struct lock *user_locks_name(const struct user_locks *locks, struct profile *profile,
-				   const struct futex_rule *rule, const struct lock_facts *facts,
+				   const struct sleep_rule *rule, const struct lock_facts *facts,
 				   const struct stack *stack)
 {
 	char name[LABEL_SIZE], instance[INSTANCE_SIZE];

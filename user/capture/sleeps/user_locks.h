@@ -3,7 +3,7 @@
 #pragma once
 
 #include "capture/user_stacks/user_stacks.h"
-#include "locks/user/rules.h"
+#include "locks/sleep_rules.h"
 
 struct user_locks {
 	struct hooks *hooks; /* NULL if sleeps are not traced */
@@ -26,10 +26,10 @@ struct sleep_info user_locks_classify(const struct user_locks *locks, struct pro
 				      uint32_t signature, const struct stack *stack);
 
 /* @stack with the application's frame as its caller. @rule is NULL for a release. */
-const struct stack *user_locks_trim(struct profile *profile, const struct futex_rule *rule,
+const struct stack *user_locks_trim(struct profile *profile, const struct sleep_rule *rule,
 				    const struct stack *stack);
 
 /* @stack must have been trimmed. */
 const struct lock *user_locks_name(const struct user_locks *locks, struct profile *profile,
-				   const struct futex_rule *rule, const struct lock_facts *facts,
+				   const struct sleep_rule *rule, const struct lock_facts *facts,
 				   const struct stack *stack);

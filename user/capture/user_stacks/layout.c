@@ -42,11 +42,6 @@ int user_settings_fill(struct user_settings *settings, const struct btf *btf)
 	};
 	struct type type = {};
 
-#ifndef HAVE_LIBDW
-	return fail(
-		-ENOTSUP,
-		"user stacks: this lockstat was built without libdw. Install libdw-dev and build it again");
-#endif
 	for (size_t i = 0; i < ARRAY_SIZE(members); i++) {
 		long offset = -1;
 

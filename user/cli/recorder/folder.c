@@ -24,10 +24,8 @@ int folder_prepare(const char *folder)
 {
 	struct replacement probe;
 	char path[PATH_MAX];
-	int err = store_check();
+	int err;
 
-	if (err)
-		return err;
 	snprintf(path, sizeof(path), "%s/probe", folder);
 	err = mkdir(folder, 0700) && errno != EEXIST ? -errno :
 						       replacement_create(&probe, path, STORE_MODE);

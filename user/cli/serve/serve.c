@@ -179,10 +179,7 @@ static struct profile_request *find_free_request(struct server *server)
 static bool can_profile(const struct server *server, struct evhttp_request *request,
 			bool of_holders)
 {
-	if (!format_named("pprof")->write)
-		http_reply_text(request, HTTP_NOTIMPLEMENTED,
-				"This lockstat was built without zlib.\n");
-	else if (of_holders && !(server->session.config.keys & HOLDER_KEYS))
+	if (of_holders && !(server->session.config.keys & HOLDER_KEYS))
 		http_reply_text(request, HTTP_NOTFOUND,
 				"Holders are not tracked. Run lockstat serve with -o.\n");
 	else

@@ -84,7 +84,7 @@ void line_finder_add_source(struct line_finder *finder, struct profile *profile,
 	Dwarf_Addr bias;
 	Dwarf_Die *unit;
 
-	if (frame->source || !frame->function || frame->file ||
+	if (frame->source || !frame->function || frame_is_user(frame) ||
 	    (frame->module && !strcmp(frame->module, BPF_MODULE)))
 		return;
 	finder->profile = profile;

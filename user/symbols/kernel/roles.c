@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "symbols/kernel/roles.h"
 
-#include <fnmatch.h>
 #include <limits.h>
 #include <stdio.h>
 
 #include "base/text.h"
+#include "base/pattern.h"
 
 /* Names here are matched without leading underscores and without a compiler's suffix. */
 static const char *const tracing[] = {
@@ -114,22 +114,6 @@ static const char *const wrappers[] = {
 static const char *const not_waiting[] = { "*unlock*",		"up", "up_*", "*wake*", "*proxy*",
 					   "rt_mutex_schedule", NULL };
 
-static bool matches_pattern(const char *name, const char *pattern)
-{
-	char plain[128];
-
-	snprintf(plain, sizeof(plain), "%.*s", (int)strcspn(name, "."), name);
-	return !fnmatch(pattern, plain + strspn(plain, "_"), 0);
-}
-
-static bool matches(const char *name, const char *const *patterns)
-{
-	for (; *patterns; patterns++)
-		if (matches_pattern(name, *patterns))
-			return true;
-	return false;
-}
-
 struct pattern {
 	const char *text;
 	size_t literal; /* the length of the prefix before any wildcard */
@@ -144,7 +128,7 @@ struct pattern_index {
 static void index_patterns(struct pattern_index *index, const char *const *patterns, enum role role)
 {
 	for (; *patterns; patterns++) {
-		const struct pattern pattern = { *patterns, strcspn(*patterns, "*?["), role };
+		const struct pattern pattern = { *patterns, strcspn(*patterns, "*"), role };
 
 		for (int initial = 0; initial <= UCHAR_MAX; initial++)
 			if (!pattern.literal || initial == (unsigned char)*pattern.text)
@@ -157,7 +141,7 @@ static enum role listed_role(const struct pattern_index *index, const char *name
 	name += strspn(name, "_");
 	vec_for_each(pattern, &index->by_initial[(unsigned char)*name])
 		if (!strncmp(name, pattern->text, pattern->literal) &&
-		    matches_pattern(name, pattern->text))
+		    function_matches(name, pattern->text))
 			return pattern->role;
 	return ROLE_CALLER;
 }
@@ -173,7 +157,8 @@ static enum role classify(const struct symtab *table, const struct pattern_index
 	if (symtab_within(table, MARK_LOCK_START, symbol->address))
 		return ROLE_LOCKING;
 	if (symtab_within(table, MARK_SCHED_START, symbol->address))
-		return matches(symbol->name, in_scheduler_text) ? ROLE_LOCKING : ROLE_CALLER;
+		return function_is_one_of(symbol->name, in_scheduler_text) ? ROLE_LOCKING :
+									     ROLE_CALLER;
 	return listed_role(index, symbol->name);
 }
 
@@ -193,7 +178,7 @@ void assign_roles(struct symtab *table)
 bool takes_lock_in(const struct stack *stack, const char *const *patterns)
 {
 	for (uint32_t i = 0; stack && i <= stack->caller; i++)
-		if (stack->frames[i]->function && matches(stack->frames[i]->function, patterns))
+		if (function_is_one_of(stack->frames[i]->function, patterns))
 			return true;
 	return false;
 }
@@ -208,7 +193,7 @@ uint64_t inner_rt_mutex_offset(uint8_t type, const struct stack *stack)
 
 bool waits_for_lock(const struct symtab *table, const struct symbol *symbol)
 {
-	return role_of(symbol) == ROLE_LOCKING && !matches(symbol->name, not_waiting) &&
+	return role_of(symbol) == ROLE_LOCKING && !function_is_one_of(symbol->name, not_waiting) &&
 	       !symtab_within(table, MARK_LOCK_START, symbol->address);
 }
 
@@ -235,7 +220,7 @@ bool is_part_of_release(const char *function)
 		NULL,
 	};
 
-	return function && matches(function, releasing);
+	return function_is_one_of(function, releasing);
 }
 
 bool is_part_of_sleep(const char *function)
@@ -251,5 +236,5 @@ bool is_part_of_sleep(const char *function)
 	};
 	/* clang-format on */
 
-	return function && matches(function, sleeping);
+	return function_is_one_of(function, sleeping);
 }

@@ -8,6 +8,7 @@
 #include "bpf/abi/user_stacks.h"
 #include "profile/profile.h"
 #include "symbols/user/functions.h"
+#include "runtimes/runtime.h"
 
 /*
  * Takes over @fd. Its debug file is looked for under @root, which may be -1, and under lockstat's own.
@@ -36,9 +37,5 @@ const struct source *elf_file_source(struct elf_file *file, struct profile *prof
 /* The global variable, or its member, at @offset in the file's mapping. */
 bool elf_file_lock_name(struct elf_file *file, uint64_t offset, char *name, size_t size);
 
-bool elf_file_variable_named(struct elf_file *file, const char *name, struct function *variable);
-uint64_t elf_file_code_start(const struct elf_file *file);
-
-/* The address of a pointer to the constant @text, or 0; and the text that a pointer leads to. */
-uint64_t elf_file_pointer_to(struct elf_file *file, const char *text);
-bool elf_file_string_at(struct elf_file *file, uint64_t address, char *text, size_t size);
+/* For the runtimes. It is valid for as long as @file. */
+struct program elf_file_as_program(struct elf_file *file);

@@ -47,3 +47,6 @@ bool elf_file_read(const struct elf_file *file, uint64_t address, void *bytes, s
 
 /* The value of the pointer at an address, as an address of the file. 0 if it cannot be read. */
 uint64_t elf_file_pointer_at(const struct elf_file *file, uint64_t address);
+
+bool elf_file_variable_named(struct elf_file *file, const char *name, struct function *variable);
+uint64_t elf_file_code_start(const struct elf_file *file);

@@ -74,8 +74,9 @@ static uint64_t find_pointer(const struct elf_file *file, uint64_t value)
 }
 
 /* The text can also be the end of other strings. */
-uint64_t elf_file_pointer_to(struct elf_file *file, const char *text)
+static uint64_t find_pointer_to_text(void *elf, const char *text)
 {
+	struct elf_file *file = elf;
 	uint64_t string = 0, pointer = 0;
 
 	for (int i = 0; !pointer && i < MAX_OCCURRENCES &&
@@ -85,11 +86,34 @@ uint64_t elf_file_pointer_to(struct elf_file *file, const char *text)
 	return pointer;
 }
 
-bool elf_file_string_at(struct elf_file *file, uint64_t address, char *text, size_t size)
+static bool read_text(void *elf, uint64_t address, char *text, size_t size)
 {
+	struct elf_file *file = elf;
 	uint64_t string = address ? elf_file_pointer_at(file, address) : 0;
 	char bytes[MAX_STRING];
 
 	return string && elf_file_read(file, string, bytes, sizeof(bytes)) &&
 	       snprintf(text, size, "%.*s", (int)sizeof(bytes), bytes);
+}
+
+static bool find_variable(void *file, const char *name, uint64_t *address, uint64_t *size)
+{
+	struct function variable;
+
+	if (!elf_file_variable_named(file, name, &variable))
+		return false;
+	*address = variable.address;
+	*size = variable.size;
+	return true;
+}
+
+struct program elf_file_as_program(struct elf_file *file)
+{
+	return (struct program){
+		.file = file,
+		.code_start = elf_file_code_start(file),
+		.find_variable = find_variable,
+		.find_pointer = find_pointer_to_text,
+		.read_text = read_text,
+	};
 }

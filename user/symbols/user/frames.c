@@ -6,14 +6,14 @@
 #include "symbols/user/demangle.h"
 
 static const struct {
-	const char *marker;
+	enum gap gap;
 	enum diagnostic diagnostic;
 } endings[NR_USER_STATUSES] = {
-	[USER_NO_RULE] = { "[incomplete: no unwind rule]", DIAG_USER_NO_RULE },
-	[USER_NO_FILE] = { "[incomplete: file not readable]", DIAG_USER_NO_FILE },
-	[USER_UNREADABLE] = { "[incomplete: stack not readable]", DIAG_USER_UNREADABLE },
-	[USER_TOO_DEEP] = { "[incomplete: too deep]", DIAG_USER_TOO_DEEP },
-	[USER_NO_ROOM] = { "[incomplete: no room]", DIAG_USER_NO_ROOM },
+	[USER_NO_RULE] = { GAP_NO_RULE, DIAG_USER_NO_RULE },
+	[USER_NO_FILE] = { GAP_NO_FILE, DIAG_USER_NO_FILE },
+	[USER_UNREADABLE] = { GAP_UNREADABLE, DIAG_USER_UNREADABLE },
+	[USER_TOO_DEEP] = { GAP_TOO_DEEP, DIAG_USER_TOO_DEEP },
+	[USER_NO_ROOM] = { GAP_NO_ROOM, DIAG_USER_NO_ROOM },
 };
 
 static uint64_t address_of(const struct user_place *place)
@@ -68,19 +68,20 @@ struct unwind_rule user_rule_at(const struct user_place *place)
 			    (struct unwind_rule){ UNWIND_NO_FILE };
 }
 
-const struct frame *user_marker(struct profile *profile, const char *why)
+const struct frame *user_marker(struct profile *profile, enum gap gap)
 {
-	return profile_frame(
-		profile, &(struct frame){ .function = why, .file = &(struct object_file){ "" } });
+	const struct frame marker = marker_frame(gap);
+
+	return profile_frame(profile, &marker);
 }
 
 const struct stack *user_stack_of(struct profile *profile, const struct frame **frames, uint32_t nr,
 				  enum user_status status)
 {
-	const char *marker = endings[status % NR_USER_STATUSES].marker;
+	enum gap gap = endings[status % NR_USER_STATUSES].gap;
 
-	if (marker)
-		frames[nr++] = user_marker(profile, marker);
+	if (gap)
+		frames[nr++] = user_marker(profile, gap);
 	return nr ? profile_stack(profile, frames, nr, 0, 0) : NULL;
 }
 
@@ -96,7 +97,7 @@ const struct stack *user_stack_join(struct profile *profile, const struct stack 
 	memcpy(frames, kernel_part->frames, kernel_part->nr * sizeof(void *));
 	memcpy(frames + kernel_part->nr, user_part->frames, nr * sizeof(void *));
 	if (nr < user_part->nr)
-		frames[MAX_FRAMES - 1] = user_marker(profile, endings[USER_TOO_DEEP].marker);
+		frames[MAX_FRAMES - 1] = user_marker(profile, GAP_TOO_DEEP);
 	return profile_stack(profile, frames, kernel_part->nr + nr, kernel_part->shown,
 			     kernel_part->caller);
 }
@@ -105,13 +106,10 @@ void user_stacks_count(struct profile *profile)
 {
 	for_each_row_in(row, &profile->rows, VIEW_WAITS)
 	{
-		const struct stack *stack = row->subject.stack;
-		const struct frame *last = stack ? stack->frames[stack->nr - 1] : NULL;
+		const struct frame *marker = stack_marker(row->subject.stack);
 
-		for (int status = 0; last && frame_is_marker(last) && status < NR_USER_STATUSES;
-		     status++)
-			if (endings[status].marker &&
-			    !strcmp(last->function, endings[status].marker))
+		for (int status = 0; marker && marker->gap && status < NR_USER_STATUSES; status++)
+			if (endings[status].gap == marker->gap)
 				profile->diagnostics[endings[status].diagnostic] +=
 					row->stats.count;
 	}

@@ -20,7 +20,7 @@ const struct frame *user_frame_at(struct profile *profile, const struct user_pla
 struct unwind_rule user_rule_at(const struct user_place *place);
 
 /* A frame that is no code, but says why others are missing. */
-const struct frame *user_marker(struct profile *profile, const char *why);
+const struct frame *user_marker(struct profile *profile, enum gap gap);
 
 /* The stack of @frames, which has room for one more to say why it ends. NULL if it is empty. */
 const struct stack *user_stack_of(struct profile *profile, const struct frame **frames, uint32_t nr,

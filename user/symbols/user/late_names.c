@@ -49,8 +49,9 @@ static void name_frame(struct namer *namer, const struct frame *frame, bool is_r
 static void name_stack(void *namer, const struct stack *stack)
 {
 	for (uint32_t i = 0; i < stack->nr; i++)
-		if (stack->frames[i]->file)
-			name_frame(namer, stack->frames[i], i && stack->frames[i - 1]->file);
+		if (frame_is_user(stack->frames[i]))
+			name_frame(namer, stack->frames[i],
+				   i && frame_is_user(stack->frames[i - 1]));
 }
 
 void add_late_names(struct profile *profile, bool with_lines)

@@ -7,7 +7,7 @@
 struct line_finder *line_finder_new(const char *vmlinux, bool is_live)
 {
 	log_warning(
-		"--lines: the kernel's frames get no lines, as this lockstat is static or was built without libdw. Install libdw-dev and build it again");
+		"--lines: the kernel's frames get no lines, as this lockstat is static. Use one that is linked dynamically");
 	return NULL;
 }
 

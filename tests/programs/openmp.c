@@ -1,0 +1,44 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* openmp critical|named|lock|nested: four threads take turns at that kind of lock, until they are killed. */
+#include <string.h>
+#include <unistd.h>
+
+/* Longer than libgomp spins. */
+#define HOLD_US 30000
+
+/* As in omp.h, which only GCC has. Both kinds of lock start out as zeroes. */
+void omp_set_lock(void *lock), omp_unset_lock(void *lock);
+void omp_set_nest_lock(void *lock), omp_unset_nest_lock(void *lock);
+
+static long table_lock[2];
+
+__attribute__((noinline)) static void take(const char *kind)
+{
+	if (!strcmp(kind, "critical")) {
+#pragma omp critical
+		usleep(HOLD_US);
+	}
+	if (!strcmp(kind, "named")) {
+#pragma omp critical(ledger)
+		usleep(HOLD_US);
+	}
+	if (!strcmp(kind, "lock")) {
+		omp_set_lock(table_lock);
+		usleep(HOLD_US);
+		omp_unset_lock(table_lock);
+	}
+	if (!strcmp(kind, "nested")) {
+		omp_set_nest_lock(table_lock);
+		usleep(HOLD_US);
+		omp_unset_nest_lock(table_lock);
+	}
+}
+
+int main(int argc, char **argv)
+{
+#pragma omp parallel num_threads(4)
+	while (argc > 1) {
+		take(argv[1]);
+		usleep(1000);
+	}
+}

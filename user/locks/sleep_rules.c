@@ -1,0 +1,66 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "locks/sleep_rules.h"
+
+#include "profile/user_caller.h"
+
+uint32_t nr_locking_frames(const struct stack *stack)
+{
+	uint32_t caller;
+
+	if (!stack)
+		return 0;
+	caller = find_user_caller(stack->frames, stack->nr);
+	return caller ? caller + 1 : stack->nr;
+}
+
+/* Among the first @nr frames, and the functions that those have called. */
+static bool has_frame(const struct sleep_call *call, uint32_t nr, const char *const *patterns)
+{
+	for (uint32_t i = 0; i < nr; i++) {
+		const struct frame *frame = call->stack->frames[i];
+
+		if (frame_names_match(frame->function, frame->module, patterns) ||
+		    name_is_one_of(call->callees[i], patterns))
+			return true;
+	}
+	return false;
+}
+
+static bool fits_signature(const struct sleep_rule *rule, uint32_t signature)
+{
+	return (signature & (rule->calls ?: ANY_FUTEX_CALL)) &&
+	       (signature & (rule->values ?: ANY_VALUE)) && !(rule->flags & ~signature);
+}
+
+static bool fits_frames(const struct sleep_rule *rule, const struct sleep_call *call, uint32_t nr)
+{
+	const struct frame *caller = nr ? call->stack->frames[nr - 1] : NULL;
+
+	return (!rule->innermost || (nr && has_frame(call, 1, rule->innermost))) &&
+	       (!rule->frames || has_frame(call, nr, rule->frames)) &&
+	       (!rule->and_frames || has_frame(call, nr, rule->and_frames)) &&
+	       (!rule->unless || !has_frame(call, nr, rule->unless)) &&
+	       (!rule->within || (nr && has_frame(call, call->stack->nr, rule->within))) &&
+	       (!rule->has_unnamed_caller || (caller && !caller->function)) &&
+	       (!rule->needs_caller || (caller && !frame_is_marker(caller)));
+}
+
+uint8_t sleep_rule_find(const struct sleep_call *call)
+{
+	uint32_t nr = nr_locking_frames(call->stack), last = nr_sleep_rules() - 1;
+
+	for (uint32_t i = 0; i < last; i++)
+		if (fits_signature(sleep_rule_at(i), call->signature) &&
+		    fits_frames(sleep_rule_at(i), call, nr))
+			return i;
+	return last;
+}
+
+uint32_t sleep_rule_caller(const struct sleep_rule *rule, const struct stack *stack)
+{
+	uint32_t caller = find_user_caller(stack->frames, stack->nr);
+
+	if (rule->hides_frame && !stack->frames[caller]->function && caller + 1 < stack->nr)
+		caller += 1 + find_user_caller(stack->frames + caller + 1, stack->nr - caller - 1);
+	return caller;
+}

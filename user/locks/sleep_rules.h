@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Finding the rule of a runtime that fits a sleep. */
+#pragma once
+
+#include "bpf/abi/user_stacks.h"
+#include "profile/frame.h"
+#include "runtimes/runtimes.h"
+
+/* A sleep, as the rules see it. */
+struct sleep_call {
+	uint32_t signature;
+	const struct stack *stack; /* only user frames; may be NULL */
+	/* For each locking frame, the function that it called, or NULL. */
+	const char *callees[MAX_USER_FRAMES + 1];
+};
+
+/* How many frames of @stack the rules look at: those up to and with the caller's. */
+uint32_t nr_locking_frames(const struct stack *stack);
+
+/* Returns the index of the first rule that fits. */
+uint8_t sleep_rule_find(const struct sleep_call *call);
+
+/* The index of the application's frame in @stack. */
+uint32_t sleep_rule_caller(const struct sleep_rule *rule, const struct stack *stack);

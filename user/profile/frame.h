@@ -1,0 +1,106 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Frames and stacks. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Where an address lies in the source: the innermost inlined function first, the real one last. */
+struct source {
+	uint32_t nr;
+	struct source_line {
+		const char *function, *file;
+		int line;
+	} lines[];
+};
+
+/* An executable or a library. */
+struct object_file {
+	const char *path;
+	const char *build_id; /* in hex; may be NULL */
+};
+
+enum frame_kind {
+	FRAME_KERNEL,
+	FRAME_NATIVE,  /* in an executable or a library */
+	FRAME_RUNTIME, /* in code that a runtime has generated */
+	FRAME_MARKER,  /* no code: it stands for user frames that are missing */
+};
+
+/* Why they are missing. */
+enum gap {
+	GAP_UNKNOWN,
+	GAP_NO_RULE,
+	GAP_NO_FILE,
+	GAP_UNREADABLE,
+	GAP_TOO_DEEP,
+	GAP_NO_ROOM,
+	GAP_NO_FRAME_POINTER, /* the only one that other frames can follow */
+	NR_GAPS,
+};
+
+struct frame {
+	uint64_t address;		/* 0 if it differs among merged runs */
+	uint64_t offset;		/* within the function */
+	const char *function;		/* NULL if the address has no name */
+	const char *module;		/* NULL for the kernel itself */
+	const struct source *source;	/* NULL unless it was asked for and found */
+	const struct object_file *file; /* NULL in the kernel; else @address is the file's own */
+
+	/* Set by frame_classify(): */
+	uint8_t kind;
+	uint8_t role; /* enum frame_role, of a user frame */
+	uint8_t gap;  /* of a marker */
+};
+
+/* Frames are equal if these first bytes are. */
+#define FRAME_KEY_SIZE offsetof(struct frame, kind)
+
+/* Innermost first. The frames before @shown are those of the locking functions. */
+struct stack {
+	uint32_t nr, shown, caller;
+	const struct stack *user_caller; /* that frame alone, if there are user frames */
+	const struct frame *frames[];
+};
+
+/* The profile calls it whenever a frame gets its names. */
+void frame_classify(struct frame *frame);
+
+/* For profile_frame(). */
+struct frame marker_frame(enum gap gap);
+
+/* Whether @function, or else @module, is that of a runtime or of a lock's wrapper. Either may be NULL. */
+bool names_are_plumbing(const char *function, const char *module);
+
+/* The length of a user function's name, up to a compiler's suffix. Other dots can be a part of it. */
+size_t user_name_length(const char *name);
+
+static inline bool frame_is_user(const struct frame *frame)
+{
+	return frame->kind != FRAME_KERNEL;
+}
+
+static inline bool frame_is_marker(const struct frame *frame)
+{
+	return frame->kind == FRAME_MARKER;
+}
+
+/* Generated code that has no name. It moves, so its address would make ever new labels. */
+static inline bool frame_is_generated(const struct frame *frame)
+{
+	return frame->kind == FRAME_RUNTIME && !frame->function;
+}
+
+static inline const struct frame *stack_caller(const struct stack *stack)
+{
+	return stack ? stack->frames[stack->caller] : NULL;
+}
+
+/* The marker that ends an incomplete stack, or NULL. @stack may be NULL. */
+static inline const struct frame *stack_marker(const struct stack *stack)
+{
+	return stack && frame_is_marker(stack->frames[stack->nr - 1]) ?
+		       stack->frames[stack->nr - 1] :
+		       NULL;
+}

@@ -1,0 +1,78 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* The GNU C library. Its plumbing includes the functions of a static program, and the headers of installed libraries. */
+#include "runtimes/libc.h"
+#include "runtimes/runtime.h"
+
+#define GLIBC                                                                       \
+	ANY_OF("@libc.so.6", "@libc-2.*", "@libpthread*", "__futex_abstimed_wait*", \
+	       "__lll_lock_wait*", "__futex_lock_pi*")
+#define INTERNAL_LOCK ANY_OF("__lll_lock_wait_private")
+#define JOINS	      "*pthread_join*", "*pthread_timedjoin*", "*pthread_clockjoin*"
+
+/* A mutex starts with its futex. An rwlock's __cur_writer is counted from its __wrphase_futex. */
+static void configure(struct runtime_settings *settings)
+{
+	settings->mutex = (struct mutex_words){ .owner = 2, .users = 3, .kind = 4 };
+	settings->writer_word = 4;
+}
+
+/* clang-format off */
+static const struct sleep_rule rules[] = {
+	/* Whoever else makes the system call itself is not the C library. */
+	{ UNCLASSIFIED, .frames = ANY_OF("syscall") },
+
+	{ LOCK(WAIT_USER_MUTEX), .calls = CALL_LOCK_PI, .traits = SLEEP_STORES_OWNER },
+	{ LOCK(WAIT_USER_LOCK), .frames = INTERNAL_LOCK, .and_frames = ANY_OF(MALLOC_FUNCTIONS), .name = MALLOC_LOCK },
+	{ LOCK(WAIT_USER_LOCK), .frames = INTERNAL_LOCK, .and_frames = ANY_OF(STDIO_FUNCTIONS), .name = STDIO_LOCK },
+	{ LOCK(WAIT_USER_LOCK), .frames = INTERNAL_LOCK },
+	{ LOCK(WAIT_USER_READ), .frames = GLIBC, .and_frames = ANY_OF(READ_LOCKS), .traits = SLEEP_STORES_OWNER,
+	  .offset = 8 },
+	{ LOCK(WAIT_USER_WRITE), .frames = GLIBC, .and_frames = ANY_OF(WRITE_LOCKS), .traits = SLEEP_STORES_OWNER,
+	  .offset = 8 },
+	{ IDLE, .frames = ANY_OF("*pthread_barrier_wait*") },
+	{ LOCK(WAIT_USER_LOCK), .calls = CALL_WAIT, .values = EXPECTS_OTHER | EXPECTS_3,
+	  .frames = ANY_OF("*pthread_once*", "call_once") },
+
+	/* A condition's waiter takes its mutex back with FUTEX_WAIT. */
+	{ IDLE, .calls = CALL_WAIT_BITSET | CALL_OTHER, .frames = ANY_OF(CONDITION_WAITS), .traits = SLEEP_ON_CONDITION },
+	{ IDLE, .calls = CALL_WAIT_BITSET | CALL_OTHER, .frames = ANY_OF(JOINS) },
+	{ LOCK(WAIT_USER_MUTEX), .values = EXPECTS_2 | EXPECTS_BUSY | EXPECTS_WAITERS, .flags = HAS_OWNER,
+	  .traits = SLEEP_STORES_OWNER },
+	{ LOCK(WAIT_USER_MUTEX), .values = EXPECTS_BUSY | EXPECTS_WAITERS, .frames = GLIBC, .traits = SLEEP_STORES_OWNER },
+	{ LOCK(WAIT_USER_MUTEX), .calls = CALL_WAIT, .values = EXPECTS_2, .frames = GLIBC, .needs_caller = true,
+	  .traits = SLEEP_STORES_OWNER },
+	{ LOCK(WAIT_USER_MUTEX), .values = EXPECTS_2, .flags = IS_PRIVATE, .frames = GLIBC, .needs_caller = true,
+	  .traits = SLEEP_STORES_OWNER },
+
+	/* Semaphores and joins, and then conditions and joins before 2.33 */
+	{ IDLE, .calls = CALL_WAIT_BITSET, .frames = GLIBC, .needs_caller = true, .traits = SLEEP_ON_CONDITION },
+	{ IDLE, .frames = ANY_OF(CONDITION_WAITS, JOINS), .traits = SLEEP_ON_CONDITION },
+	{},
+};
+
+static const struct lock_advice advice[] = {
+	{ .locks = ANY_OF(MALLOC_LOCK),
+	  .held_in = ANY_OF("*mallinfo*", "malloc_stats", "malloc_info", "malloc_trim"),
+	  .text = "Heap statistics and trimming hold each arena while they walk its free chunks.",
+	  .remedy = "Call them far less often." },
+	{ .locks = ANY_OF(MALLOC_LOCK),
+	  .text = "Threads share an arena of the C library's heap.",
+	  .remedy = "Raise glibc's MALLOC_ARENA_MAX, allocate less often, or use an allocator with larger thread caches." },
+	{ .locks = ANY_OF(STDIO_LOCK),
+	  .text = "Threads take turns at a FILE, also while they format text and flush it.",
+	  .remedy = "Format into a buffer of the thread's own and write that, or give each thread a stream." },
+	{},
+};
+
+const struct runtime glibc_runtime = {
+	.plumbing = ANY_OF("@libc.so*", "@libc-2.*", "@libpthread*", "@ld-linux*", "@ld-2.*",
+		"__futex_*", "__lll_*", "__pthread_*", "___pthread_*", "pthread_mutex_*",
+		"pthread_rwlock_*", "pthread_cond_*", "pthread_barrier_*", "__new_sem_*",
+		"do_futex_wait*", "syscall", "__syscall_*", "__internal_syscall_*",
+		MALLOC_FUNCTIONS, "flockfile", "funlockfile", "sem_wait", "sem_timedwait"),
+	.sources = ANY_OF("/usr/include/*", "*/sysdeps/*"),
+	.rules = rules,
+	.advice = advice,
+	.configure = configure,
+};
+/* clang-format on */

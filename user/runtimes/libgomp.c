@@ -1,0 +1,40 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* GCC's OpenMP library. Its entry points mostly end in tail calls, so they are known as their callers' callees. */
+#include "runtimes/runtime.h"
+
+#define LIBGOMP_FRAMES "@libgomp*", "GOMP_*", "gomp_*", "omp_set_*", "omp_unset_*"
+#define LIBGOMP	       ANY_OF(LIBGOMP_FRAMES)
+
+/* clang-format off */
+static const struct sleep_rule rules[] = {
+	{ LOCK(WAIT_USER_MUTEX), .frames = ANY_OF("GOMP_critical_start"), .innermost = LIBGOMP,
+	  .name = "omp critical" },
+	{ LOCK(WAIT_USER_MUTEX), .frames = ANY_OF("GOMP_atomic_start"), .innermost = LIBGOMP,
+	  .name = "omp atomic" },
+	{ LOCK(WAIT_USER_MUTEX), .frames = ANY_OF("GOMP_critical_name_start", "*omp_set_lock*", "*omp_set_nest_lock*"),
+	  .innermost = LIBGOMP },
+
+	/* Its barriers serve both threads that wait for the next region and those that wait for a straggler. */
+	{ UNCLASSIFIED, .innermost = LIBGOMP },
+	{},
+};
+
+static const struct lock_advice advice[] = {
+	{ .locks = ANY_OF("omp critical"),
+	  .text = "All OpenMP critical sections without a name share this one lock.",
+	  .remedy = "Use a reduction, or name the sections that protect different data." },
+	{ .locks = ANY_OF(".gomp_critical_user_*"),
+	  .text = "The OpenMP critical sections with this name take turns.",
+	  .remedy = "Use a reduction, or gather results in each thread and enter the section once." },
+	{ .locks = ANY_OF("omp atomic"),
+	  .text = "OpenMP's atomic updates and reductions share one lock if the CPU cannot do them in one instruction.",
+	  .remedy = "Gather results in each thread, or use a type of at most 8 bytes." },
+	{},
+};
+
+const struct runtime libgomp_runtime = {
+	.plumbing = ANY_OF(LIBGOMP_FRAMES),
+	.rules = rules,
+	.advice = advice,
+};
+/* clang-format on */

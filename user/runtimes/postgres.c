@@ -1,0 +1,143 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* PostgreSQL. Each backend keeps its wait event up to date, which names the lock. */
+#include <stdio.h>
+#include <sys/param.h>
+#include <sys/syscall.h>
+
+#include "runtimes/runtime.h"
+
+/* The upper byte of a wait event is its class. */
+#define CLASS_MASK   0xff000000
+#define CLASS_LWLOCK 0x01000000
+#define CLASS_LOCK   0x03000000
+
+#define POINTER sizeof(uint64_t)
+
+/* The table of names is not exported, so it is found by entries that it has long had. */
+#define THIRD_LOCK    "OidGen"
+#define FIRST_TRANCHE "XactBuffer"
+
+/* The last built-in tranche of versions 14 to 18. Those of extensions follow, and are named only in memory. */
+static const char *const last_tranches[] = { "PerXactPredicateList", "PgStatsData",
+					     "LogicalRepLauncherHash", "ParallelVacuumDSA",
+					     "AioUringCompletion" };
+
+/* Versions before 14 have no such pointer. */
+static uint32_t find_event(const struct program *program)
+{
+	uint64_t address, size;
+
+	if (!program->find_variable(program->file, "my_wait_event_info", &address, &size))
+		return 0;
+	return address - program->code_start;
+}
+
+/* The address of the pointer to the tranche's name, or 0. Before version 17 single locks had a table of their own. */
+static uint64_t find_tranche(const struct program *program, uint32_t tranche)
+{
+	uint64_t singles, singles_size, first, entry, last = 0;
+
+	if (!program->find_variable(program->file, "IndividualLWLockNames", &singles,
+				    &singles_size)) {
+		first = program->find_pointer(program->file, THIRD_LOCK);
+		entry = first + (tranche - 2LL) * POINTER;
+	} else if (tranche * POINTER < singles_size) {
+		return singles + tranche * POINTER;
+	} else {
+		first = program->find_pointer(program->file, FIRST_TRANCHE);
+		entry = first + tranche * POINTER - singles_size;
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(last_tranches); i++) {
+		uint64_t candidate = program->find_pointer(program->file, last_tranches[i]);
+
+		last = MAX(last, candidate);
+	}
+	return first && entry <= last ? entry : 0;
+}
+
+static uint64_t find_lock_type(const struct program *program, uint32_t type)
+{
+	uint64_t table, size;
+
+	if (!program->find_variable(program->file, "LockTagTypeNames", &table, &size))
+		return 0;
+	return type * POINTER < size ? table + type * POINTER : 0;
+}
+
+/* As pg_stat_activity has it, or else by its number. */
+static bool name_event(const struct program *program, uint32_t event, char *name, size_t size)
+{
+	bool is_heavy = (event & CLASS_MASK) == CLASS_LOCK;
+	uint16_t number = event;
+
+	if (!is_heavy && (event & CLASS_MASK) != CLASS_LWLOCK)
+		return false;
+	if (program) {
+		uint64_t pointer =
+			is_heavy ? find_lock_type(program, number) : find_tranche(program, number);
+
+		if (program->read_text(program->file, pointer, name, size))
+			return true;
+	}
+	snprintf(name, size, "%u", number);
+	return true;
+}
+
+static const struct wait_events events = { .find = find_event, .name = name_event };
+
+#define WITH_EVENTS \
+	.events = &events, .probe = { .event_mask = CLASS_MASK, .lock_event = CLASS_LOCK }
+
+/* A backend waits for a heavyweight lock in epoll. It asks for one event at a time, which few other programs do. */
+static void configure(struct runtime_settings *settings)
+{
+	settings->poll_events = 1;
+	settings->poll_waker = SYS_kill;
+}
+
+/* clang-format off */
+static const struct sleep_rule rules[] = {
+	/* Heavyweight locks, and all else that it polls for. Any such call leads to its wait event. */
+	{ LOCK(WAIT_USER_LOCK), .calls = CALL_POLL, .frames = ANY_OF("ProcSleep"),
+	  .traits = SLEEP_ON_OWN_WORD | SLEEP_RETRIES, .name = "Lock", .hides_frame = true, WITH_EVENTS },
+	{ IDLE, .calls = CALL_POLL, WITH_EVENTS },
+
+	{ LOCK(WAIT_USER_LOCK), .frames = ANY_OF("LWLockAcquire*", "LWLockWaitForVar"),
+	  .traits = SLEEP_ON_OWN_WORD, .name = "LWLock", WITH_EVENTS },
+	{ LOCK(WAIT_USER_LOCK), .frames = ANY_OF("BufferLockAcquire"), .traits = SLEEP_ON_OWN_WORD,
+	  .name = "Buffer" },
+	{ UNCLASSIFIED, .frames = ANY_OF("PGSemaphoreLock"), .activity = &activity_condition },
+	{},
+};
+
+static const struct lock_advice advice[] = {
+	{ .locks = ANY_OF("LWLock:WAL*"),
+	  .text = "PostgreSQL's backends take turns at adding to the write-ahead log and flushing it.",
+	  .remedy = "Commit in larger batches, raise wal_buffers, or put pg_wal on a faster disk." },
+	{ .locks = ANY_OF("LWLock:LockManager"),
+	  .text = "It protects a part of PostgreSQL's table of heavyweight locks.",
+	  .remedy = "Touch fewer tables, partitions and indexes in each query, or use fewer connections." },
+	{ .locks = ANY_OF("LWLock:BufferContent", "LWLock:BufferMapping"),
+	  .text = "PostgreSQL's backends use the same pages, or replace them often.",
+	  .remedy = "Spread hot rows and index keys over more pages, or raise shared_buffers." },
+	{ .locks = ANY_OF("LWLock:ProcArray"),
+	  .text = "PostgreSQL's snapshots and commits look at all backends.",
+	  .remedy = "Use fewer connections, through a pooler." },
+	{ .locks = ANY_OF("Lock:transactionid", "Lock:tuple"),
+	  .text = "Transactions update the same rows, and each waits for the last to commit.",
+	  .remedy = "Spread the updates over more rows, or make them late in shorter transactions." },
+	{ .locks = ANY_OF("Lock:relation", "Lock:extend"),
+	  .text = "A statement has locked a whole table, or is extending its file.",
+	  .remedy = "Find it in pg_locks. Set lock_timeout for DDL, and load in larger batches." },
+	{},
+};
+
+const struct runtime postgres_runtime = {
+	.plumbing = ANY_OF("PGSemaphore*", "LWLock*", "WaitEventSetWait*", "WaitLatch*", "SetLatch",
+		"ProcSleep", "ProcWakeup", "ProcLockWakeup", "WaitOnLock", "BufferLock*",
+		"LockBuffer*", "LockAcquire*", "LockRelease*"),
+	.rules = rules,
+	.advice = advice,
+	.configure = configure,
+};
+/* clang-format on */

@@ -1,0 +1,158 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "runtimes/runtimes.h"
+
+#include <assert.h>
+#include <pthread.h>
+#include <string.h>
+
+#include "base/text.h"
+
+/* Their rules are tried in this order, so a runtime comes before those that it is built on. */
+#define FOR_EACH_RUNTIME(X) \
+	X(go)               \
+	X(sqlite)           \
+	X(postgres)         \
+	X(jemalloc)         \
+	X(libgomp)          \
+	X(rust)             \
+	X(abseil)           \
+	X(hotspot)          \
+	X(cpython)          \
+	X(ruby)             \
+	X(mysql)            \
+	X(cxx)              \
+	X(glibc)            \
+	X(musl)
+
+#define DECLARE(name) extern const struct runtime name##_runtime;
+#define ADDRESS(name) &name##_runtime,
+
+FOR_EACH_RUNTIME(DECLARE)
+
+static const struct runtime of_any_program = {
+	.rules =
+		(const struct sleep_rule[]){
+			{ UNCLASSIFIED, .calls = CALL_COMPAT, .activity = &activity_32_bit },
+			{ IDLE, .calls = CALL_SLEEP | CALL_POLL },
+			{ UNCLASSIFIED },
+			{},
+		},
+};
+
+static const struct runtime *const runtimes[] = { FOR_EACH_RUNTIME(ADDRESS) & of_any_program };
+
+#define for_each_runtime(each)                                                                     \
+	for (const struct runtime *const *each = runtimes; each < runtimes + ARRAY_SIZE(runtimes); \
+	     each++)
+
+/* Written once. */
+static struct {
+	pthread_once_t once;
+	const struct sleep_rule *items[MAX_SLEEP_RULES];
+	unsigned int nr;
+} all_rules = { .once = PTHREAD_ONCE_INIT };
+
+bool frame_names_match(const char *function, const char *module, const char *const *patterns)
+{
+	if (name_is_one_of(function, patterns))
+		return true;
+	for (; patterns && *patterns; patterns++)
+		if (**patterns == '@' && name_matches(module, *patterns + 1))
+			return true;
+	return false;
+}
+
+enum frame_role runtimes_role_of(const char *function, const char *module)
+{
+	enum frame_role role = FRAME_OF_APPLICATION;
+
+	for_each_runtime(runtime)
+	{
+		if (name_is_one_of(function, (*runtime)->hosts))
+			return FRAME_OF_APPLICATION;
+		if (frame_names_match(function, module, (*runtime)->entries))
+			role = FRAME_IS_ENTRY;
+		else if (!role && frame_names_match(function, module, (*runtime)->plumbing))
+			role = FRAME_IS_PLUMBING;
+	}
+	return role;
+}
+
+bool runtimes_own_source(const char *path)
+{
+	for_each_runtime(runtime) if (name_is_one_of(path, (*runtime)->sources)) return true;
+	return false;
+}
+
+static void list_rules(void)
+{
+	for_each_runtime(runtime)
+	{
+		for (const struct sleep_rule *rule = (*runtime)->rules; rule && rule->class;
+		     rule++) {
+			assert(all_rules.nr < MAX_SLEEP_RULES);
+			all_rules.items[all_rules.nr++] = rule;
+		}
+	}
+}
+
+unsigned int nr_sleep_rules(void)
+{
+	pthread_once(&all_rules.once, list_rules);
+	return all_rules.nr;
+}
+
+const struct sleep_rule *sleep_rule_at(unsigned int index)
+{
+	unsigned int nr = nr_sleep_rules();
+
+	return all_rules.items[index < nr ? index : nr - 1];
+}
+
+void runtimes_configure(struct runtime_settings *settings)
+{
+	for_each_runtime(runtime) if ((*runtime)->configure)(*runtime)->configure(settings);
+	for (unsigned int i = 0; i < nr_sleep_rules(); i++)
+		settings->probes[i] = sleep_rule_at(i)->probe;
+}
+
+const struct lock_advice *runtimes_find_advice(advice_test *fits, const void *context)
+{
+	for_each_runtime(runtime) for (const struct lock_advice *advice = (*runtime)->advice;
+				       advice && advice->locks;
+				       advice++) if (fits(advice, context)) return advice;
+	return NULL;
+}
+
+size_t spaced_lock_name_length(const char *text)
+{
+	for (unsigned int i = 0; i < nr_sleep_rules(); i++) {
+		const char *name = sleep_rule_at(i)->name;
+
+		if (name && strchr(name, ' ') && starts_with(text, name))
+			return strlen(name);
+	}
+	return 0;
+}
+
+const struct activity *activity_named(const char *name)
+{
+	for (unsigned int i = 0; i < nr_sleep_rules(); i++) {
+		const struct activity *activity = sleep_rule_at(i)->activity;
+
+		if (activity && !strcmp(activity->name, name))
+			return activity;
+	}
+	return common_activity_named(name) ?: &activity_futex;
+}
+
+const struct activity *activity_with_note(const char *text)
+{
+	for (unsigned int i = 0; i < nr_sleep_rules(); i++) {
+		const struct activity *activity = sleep_rule_at(i)->activity;
+
+		if (activity && activity->note && !strcmp(activity->note, text))
+			return activity;
+	}
+	return NULL;
+}

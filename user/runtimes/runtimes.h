@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Asking all runtimes at once. No other folder knows which there are. */
+#pragma once
+
+#include "runtimes/runtime.h"
+
+enum frame_role {
+	FRAME_OF_APPLICATION,
+	FRAME_IS_PLUMBING,
+	FRAME_IS_ENTRY, /* it is plumbing, and so is all that it calls */
+};
+
+/* Either name may be NULL. @function has no compiler's suffix. */
+enum frame_role runtimes_role_of(const char *function, const char *module);
+bool runtimes_own_source(const char *path);
+
+/* Whether one of a runtime's @patterns matches the frame with those names. */
+bool frame_names_match(const char *function, const char *module, const char *const *patterns);
+
+/* The rules of all runtimes are numbered in the order in which they are tried. The last fits any sleep. */
+unsigned int nr_sleep_rules(void);
+const struct sleep_rule *sleep_rule_at(unsigned int index);
+
+void runtimes_configure(struct runtime_settings *settings);
+
+/* The first advice for which @fits is true, or NULL. */
+typedef bool advice_test(const struct lock_advice *advice, const void *context);
+const struct lock_advice *runtimes_find_advice(advice_test *fits, const void *context);
+
+/* The length of the name that a rule gives its lock, if @text starts with one that has a space. Else 0. */
+size_t spaced_lock_name_length(const char *text);
+
+/* activity_futex for a name that is not known, as from a newer release. */
+const struct activity *activity_named(const char *name);
+
+/* The activity whose note is @text, or NULL. */
+const struct activity *activity_with_note(const char *text);
