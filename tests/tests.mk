@@ -98,7 +98,7 @@ unit-threads: $(GENERATED)
 
 # Without the library, most of which it does not need.
 $(O)/tests/unit/test_collector-alone: $(O)/tests/unit/test_collector.o $(UNIT_HELPERS) \
-	$(filter $(addprefix $(O)/user/,base/% profile/% capture/collector.o capture/interval_queue.o),$(OBJECTS))
+	$(filter $(addprefix $(O)/user/,base/% runtimes/% profile/% capture/collector.o capture/interval_queue.o),$(OBJECTS))
 	$(call say,LINK)
 	$(Q)$(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $^ $(ALL_LDLIBS) -lcmocka
 

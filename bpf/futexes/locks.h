@@ -45,10 +45,11 @@ static __always_inline __u64 shared_vma(__u64 task, const struct futex_word *wor
 }
 
 /*
- * Stands for the lock where a kernel lock's address would, and is as aligned but lower. The two
- * futexes of an rwlock or a condition lie in the same 8 bytes.
+ * A hash of the address space and the address that identify the lock (see user/profile/lock_id.h). The
+ * hooks use it in place of a kernel lock's address, so it is aligned like one, but lies below the
+ * kernel. The two futexes of an rwlock or a condition are in the same 8 bytes, and get the same handle.
  */
-__noinline __u64 user_lock_id(__u64 task, const struct futex_word *word)
+__noinline __u64 user_lock_handle(__u64 task, const struct futex_word *word)
 {
 	__u64 vma;
 

@@ -224,7 +224,7 @@ __noinline int describe_sleep_object(struct lock_facts *facts, const struct slee
 	return 0;
 }
 
-/* Stands for the lock as user_lock_id() does. An inode or a socket can follow another at its address. */
+/* Stands for the lock as user_lock_handle() does. An inode or a socket can follow another at its address. */
 __noinline __u64 other_lock_id(const struct other_wait *wait)
 {
 	__u64 address, hash;

@@ -185,7 +185,7 @@ static __always_inline __u64 identify_lock(struct sleep *sleep, const struct fal
 	}
 	sleep->word = found->call.word;
 	sleep->may_fail = found->call.has_timeout;
-	return user_lock_id(bpf_get_current_task(), &sleep->word);
+	return user_lock_handle(bpf_get_current_task(), &sleep->word);
 }
 
 /* Begins the current task's wait, or goes on with the one that a timeout or a signal has interrupted. */

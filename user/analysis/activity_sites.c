@@ -27,11 +27,10 @@ void activity_sites_gather(struct activity_sites *sites, const struct result *re
 	struct map indexes = {}, threads = {};
 	vec(const struct row *) rows = {};
 
-	for_each_row_in(
-		row, &result->profile->rows,
-		VIEW_ACTIVITIES) if (thread_is_wanted(&result->query.filter, row->subject.thread,
-						      row->subject.process, row->subject.cgroup))
-		vec_push(&rows, row);
+	for_each_row_in(row, &result->profile->rows, VIEW_ACTIVITIES)
+		if (thread_is_wanted(&result->query.filter, row->subject.thread,
+				     row->subject.process, row->subject.cgroup))
+			vec_push(&rows, row);
 	vec_sort(&rows, compare_rows);
 	vec_for_each(row, &rows) {
 		const struct subject *subject = &(*row)->subject;

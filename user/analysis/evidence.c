@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "analysis/evidence.h"
+#include "profile/lock_id.h"
 
 #include <sys/param.h>
 
@@ -60,15 +61,13 @@ static void add_wait_row(struct all_evidence *all, const struct row *row)
 	hang_add(&evidence->hang, hang_of_row(all->waits->profile, row));
 	*by_function = *by_function ?: evidence;
 	if (lock && !lock->address_space)
-		*map_at_number(&all->by_address, lock->address) = evidence;
+		*map_at_lock(&all->by_address, lock_id_by_address(lock)) = evidence;
 }
 
 /* A kernel lock in a chain is named by its address alone, so its own rows may know it better. */
 static struct evidence *evidence_of_link(struct all_evidence *all, const struct link *link)
 {
-	struct evidence *known = link->lock->address_space ?
-					 NULL :
-					 map_get_number(&all->by_address, link->lock->address);
+	struct evidence *known = map_get_lock(&all->by_address, lock_id_by_address(link->lock));
 	struct subject *subject;
 
 	if (known)
@@ -174,8 +173,8 @@ static void add_all(struct all_evidence *all)
 		add_blocked(all, blocked);
 	vec_for_each(step, &all->waits->deadlocks)
 		evidence_of(all, &step->subject)->is_in_cycle = true;
-	for_each_cycle(first, &all->waits->deadlocks) evidence_of(all, &first->subject)
-		->begins_cycle = true;
+	for_each_cycle(first, &all->waits->deadlocks)
+		evidence_of(all, &first->subject)->begins_cycle = true;
 	if (all->blame)
 		vec_for_each(row, &all->blame->rows)
 			add_blame_row(all, row);

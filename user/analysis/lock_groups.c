@@ -4,6 +4,7 @@
 #include "analysis/hang.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "profile/lock_id.h"
 
 /* In percent of its class's waiting. */
 #define LEAST_SHARE 5
@@ -33,14 +34,9 @@ static struct group_key class_key(const struct subject *subject)
 				   wait_kind_lock(subject->type) };
 }
 
-/* Locks that are known only by where they are taken are one object, but two processes never share one. */
-static uintptr_t process_of_lock(const struct subject *subject)
+static struct lock_id lock_of(const struct subject *subject)
 {
-	const struct lock *lock = subject->lock;
-
-	return !lock->address && lock->name && starts_with(lock->name, LOCK_AT) ?
-		       (uintptr_t)subject->process :
-		       0;
+	return lock_id_of(subject->lock, subject->type, subject->process);
 }
 
 static void add_waiting(struct lock_groups *groups, struct instances *instances,
@@ -54,8 +50,7 @@ static void add_waiting(struct lock_groups *groups, struct instances *instances,
 	((struct class_total *)*class)->time += time;
 	if (!subject->lock)
 		return;
-	instance = (struct instance **)map_at_pair(&groups->instances, (uintptr_t)subject->lock,
-						   process_of_lock(subject));
+	instance = (struct instance **)map_at_lock(&groups->instances, lock_of(subject));
 	if (!*instance) {
 		*instance = arena_alloc(&groups->arena, sizeof(**instance));
 		(*instance)->class = *class;
@@ -64,7 +59,8 @@ static void add_waiting(struct lock_groups *groups, struct instances *instances,
 	(*instance)->time += time;
 	(*instance)->is_hung |= is_hung;
 	/* A link of a chain has no process. */
-	of_any_process = map_at_pair(&groups->instances, (uintptr_t)subject->lock, 0);
+	of_any_process =
+		map_at_lock(&groups->instances, lock_id_of(subject->lock, subject->type, NULL));
 	*of_any_process = *of_any_process ?: *instance;
 }
 
@@ -102,10 +98,7 @@ void lock_groups_free(struct lock_groups *groups)
 
 struct group_key lock_groups_key(const struct lock_groups *groups, const struct subject *subject)
 {
-	const struct instance *instance =
-		subject->lock ? map_get_pair(&groups->instances, (uintptr_t)subject->lock,
-					     process_of_lock(subject)) :
-				NULL;
+	const struct instance *instance = map_get_lock(&groups->instances, lock_of(subject));
 	struct group_key key = class_key(subject);
 	const struct group_key *joined;
 

@@ -15,7 +15,7 @@ struct group_key {
 
 /* All zeroes sets no lock apart. */
 struct lock_groups {
-	struct map instances; /* by lock and process */
+	struct map instances; /* by struct lock_id */
 	struct map joined;    /* by key: the key of the group that it has joined */
 	struct arena arena;
 };

@@ -5,6 +5,7 @@
 
 #include "base/units.h"
 #include "profile/intervals.h"
+#include "profile/lock_id.h"
 
 /* Keys that put a wait and the waits nested in it in different rows. */
 #define WAIT_KEYS (STACK_KEYS | KEY_BIT(KEY_TYPE) | LOCK_KEYS)
@@ -33,10 +34,13 @@ bool query_fits_intervals(const struct query *query, const struct profile *profi
 	return profile->intervals.nr && !(needs & profile->keys & ~intervals_keys(profile));
 }
 
-/* Within one profile, two subjects have equal identities if and only if they agree on the key. */
-struct identity {
-	const void *object;
-	uint64_t number;
+/* Within one profile, two subjects agree on a key if and only if these are equal. */
+union grouping_value {
+	struct lock_id lock;
+	struct {
+		const void *object;
+		uint64_t number;
+	};
 };
 
 /* Locking functions are not shown, so stacks that differ only in those are grouped together. */
@@ -46,27 +50,29 @@ static const struct stack *shown_part(struct profile *profile, const struct stac
 			     stack->caller - stack->shown);
 }
 
-static struct identity identify(struct profile *profile, enum key key,
-				const struct subject *subject)
+static union grouping_value grouping_value_of(struct profile *profile, enum key key,
+					      const struct subject *subject)
 {
 	const struct key_value value = key_get(key, subject);
+	union grouping_value result = { .lock = {} };
 
-	if (value.placeholder)
-		return (struct identity){ value.placeholder, UINT64_MAX };
-	switch (value.shape) {
-	case VALUE_CALLER:
-	case VALUE_SITE:
-		return (struct identity){ stack_caller(value.stack), value.number };
-	case VALUE_STACK:
-		return (struct identity){ shown_part(profile, value.stack) };
-	case VALUE_LOCK:
-		/* One address can be two locks: a semaphore starts with its spinlock. */
-		return (struct identity){ value.lock, wait_kind_lock(value.number) };
-	case VALUE_CLASS:
-		return (struct identity){ value.lock->name, wait_kind_lock(value.number) };
-	default:
-		return (struct identity){ value.object, value.number };
+	result.object = value.object;
+	result.number = value.number;
+	if (value.placeholder) {
+		result.object = value.placeholder;
+		result.number = UINT64_MAX;
+	} else if (value.shape == VALUE_CALLER || value.shape == VALUE_SITE) {
+		result.object = stack_caller(value.stack);
+	} else if (value.shape == VALUE_STACK) {
+		result.object = shown_part(profile, value.stack);
+		result.number = 0;
+	} else if (value.shape == VALUE_LOCK) {
+		result.lock = lock_id_of(value.lock, value.number, NULL);
+	} else if (value.shape == VALUE_CLASS) {
+		result.object = value.lock->name;
+		result.number = wait_kind_lock(value.number);
 	}
+	return result;
 }
 
 /* A row that contains both a wait and the waits nested in it counts their overlap once. */
@@ -96,10 +102,9 @@ static void group(struct result *result, const struct query *query, struct profi
 	const struct rows *rows = result_has_holders(result) ? &profile->blame : &profile->rows;
 	struct map groups = {};
 
-	for_each_row_in(row, rows, VIEW_WAITS)
-	{
+	for_each_row_in(row, rows, VIEW_WAITS) {
 		struct subject subject = row->subject;
-		struct identity values[MAX_KEYS];
+		union grouping_value values[MAX_KEYS];
 		struct stats *stats;
 		enum match match = filter_match(&query->filter, locks, &subject);
 
@@ -110,7 +115,7 @@ static void group(struct result *result, const struct query *query, struct profi
 		if (holder_is_handover(subject.holder) && !query->shows_handover)
 			subject.holder = NULL;
 		for (unsigned int i = 0; i < query->by.nr; i++)
-			values[i] = identify(profile, query->by.keys[i], &subject);
+			values[i] = grouping_value_of(profile, query->by.keys[i], &subject);
 		stats = rows_at(&result->rows, &groups, values, query->by.nr * sizeof(*values),
 				&subject);
 		add_to_group(row_of(stats), &query->by, row);
@@ -121,8 +126,7 @@ static void group(struct result *result, const struct query *query, struct profi
 /* Not from the rows of blame, which have a wait once for each of its holders. */
 static void count_unfinished(struct result *result, const struct map *locks)
 {
-	for_each_row_in(row, &result->profile->rows, VIEW_WAITS)
-	{
+	for_each_row_in(row, &result->profile->rows, VIEW_WAITS) {
 		const struct stats *stats = &row->stats;
 
 		if (!stats->unfinished ||
@@ -184,8 +188,7 @@ static bool is_blocked_wanted(const struct query *query, const struct map *locks
 
 static void select_blocked(struct result *result, const struct map *locks)
 {
-	for_each_row_in(row, &result->profile->rows, VIEW_BLOCKED)
-	{
+	for_each_row_in(row, &result->profile->rows, VIEW_BLOCKED) {
 		bool is_brief = !row->stats.unfinished && row->stats.total < LONG_BLOCKED;
 
 		if ((result->query.has_all_blocked || !is_brief) &&
@@ -199,9 +202,9 @@ static void select_deadlocks(struct result *result, const struct map *locks)
 {
 	struct rows all = {};
 
-	for_each_row_in(step, &result->profile->rows, VIEW_DEADLOCKS) rows_add_copy(&all, step);
-	for_each_cycle(first, &all)
-	{
+	for_each_row_in(step, &result->profile->rows, VIEW_DEADLOCKS)
+		rows_add_copy(&all, step);
+	for_each_cycle(first, &all) {
 		const struct row *end = cycle_end(&all, first);
 		bool is_wanted = false;
 
@@ -223,8 +226,8 @@ static void group_by_stack(struct rows *groups, struct map *indexes, struct prof
 			   enum key key, const struct row *row)
 {
 	const struct subject subject = { .stack = row->subject.stack, .type = row->subject.type };
-	const struct identity values[] = { identify(profile, key, &subject),
-					   { .number = subject.type } };
+	const union grouping_value values[] = { grouping_value_of(profile, key, &subject),
+						grouping_value_of(profile, KEY_TYPE, &subject) };
 
 	stats_merge(rows_at(groups, indexes, values, sizeof(values), &subject), &row->stats);
 }
@@ -235,8 +238,7 @@ static void group_unclassified(struct result *result, enum row_view view,
 {
 	struct map indexes = {};
 
-	for_each_row_in(row, &result->profile->rows, view)
-	{
+	for_each_row_in(row, &result->profile->rows, view) {
 		struct subject subject = row->subject;
 
 		subject.lost |= LOCK_KEYS | KEY_BIT(KEY_TYPE);
@@ -256,10 +258,9 @@ static void group_spins(struct result *result, const struct map *locks)
 	enum key key = key_list_has(&result->by, KEY_STACK) ? KEY_STACK : KEY_CALLER;
 	struct map indexes = {};
 
-	for_each_row_in(row, &result->profile->rows,
-			VIEW_SPINS) if (filter_match(&result->query.filter, locks, &row->subject) ==
-					MATCH_YES)
-		group_by_stack(&result->spins, &indexes, result->profile, key, row);
+	for_each_row_in(row, &result->profile->rows, VIEW_SPINS)
+		if (filter_match(&result->query.filter, locks, &row->subject) == MATCH_YES)
+			group_by_stack(&result->spins, &indexes, result->profile, key, row);
 	map_free(&indexes);
 	vec_sort(&result->spins, compare_totals);
 	rows_truncate(&result->spins, result->query.limit ?: SIZE_MAX);

@@ -5,15 +5,13 @@
 #include <sys/param.h>
 
 #include "base/units.h"
-#include "bpf/abi/hash.h"
 
 /* Long waits that follow each other this closely are one stall. */
 #define MAX_PAUSE NS_PER_SEC
 
 static bool is_same_lock(const struct lock *a, const struct lock *b)
 {
-	return a && b && a->address == b->address && a->address_space == b->address_space &&
-	       (a->address || a->name == b->name);
+	return a && b && lock_ids_are_equal(lock_id_by_address(a), lock_id_by_address(b));
 }
 
 static bool is_deadlocked(const struct result *result, const struct slow *wait)
@@ -41,46 +39,14 @@ bool is_in_chain(const struct slow *wait, const struct slow *other)
 	return false;
 }
 
-static uint64_t hash_text(uint64_t hash, const char *text)
-{
-	for (const char *at = text; at && *at; at++)
-		hash = (hash ^ (unsigned char)*at) * HASH_MULTIPLIER;
-	return hash;
-}
-
-/*
- * Some locks have no address: those of runtimes whose threads each sleep on a futex of their own, and
- * those of tasks that were blocked in the kernel before tracing. They are told apart by their names and
- * their waiters' stacks, and those of a runtime by the process too.
- */
-static struct stalled_lock identify(const struct subject *subject)
-{
-	const struct lock *lock = subject->lock;
-	const struct stack *stack = subject->stack;
-	uint64_t place = lock && subject->process ? subject->process->id : 0;
-
-	if (lock && lock->address)
-		return (struct stalled_lock){ lock->address_space, lock->address };
-	place = hash_text(hash_text(place, lock ? lock->name : NULL), lock ? lock->instance : NULL);
-	for (uint32_t i = stack ? stack->caller : 0; stack && i < stack->nr; i++)
-		place = (place ^ stack->frames[i]->address) * HASH_MULTIPLIER;
-	return (struct stalled_lock){ .place = place };
-}
-
-static bool is_lock(const struct stalled_lock *known, const struct subject *subject)
-{
-	const struct stalled_lock other = identify(subject);
-
-	return known->address == other.address && known->address_space == other.address_space &&
-	       known->place == other.place;
-}
-
 static struct stalled_lock *find_lock(struct stall_finder *finder, const struct subject *subject)
 {
+	const struct lock_id id = lock_id_by_address_or_stack(subject);
+
 	vec_for_each(known, &finder->locks)
-		if (is_lock(known, subject))
+		if (lock_ids_are_equal(known->id, id))
 			return known;
-	vec_push(&finder->locks, identify(subject));
+	vec_push(&finder->locks, (struct stalled_lock){ .id = id });
 	return &finder->locks.items[finder->locks.nr - 1];
 }
 
@@ -93,7 +59,7 @@ static bool is_hung_without_address(struct stall_finder *finder, const struct su
 {
 	const struct stalled_lock *known = find_lock(finder, subject);
 
-	return !known->address && known->is_old && known->until == finder->now;
+	return !known->id.address && known->is_old && known->until == finder->now;
 }
 
 /* Returns whether @wait is part of a stall that began before this interval, which starts at @start. */
@@ -208,6 +174,13 @@ static uint32_t thread_of(const struct slow *wait)
 	return wait->subject.thread ? wait->subject.thread->id : 0;
 }
 
+/* Whether @wait may be the one with which the last stall began. */
+static bool is_followed(const struct stall_finder *finder, const struct slow *wait)
+{
+	return finder->is_open && thread_of(wait) == finder->thread &&
+	       lock_ids_are_equal(finder->lock, lock_id_by_address_or_stack(&wait->subject));
+}
+
 bool stall_finder_follow(struct stall_finder *finder, struct profile *interval, bool may_begin)
 {
 	struct result *result = query_run(
@@ -220,16 +193,17 @@ bool stall_finder_follow(struct stall_finder *finder, struct profile *interval, 
 	first = note_waits(finder, &waits, interval->runs.items->start);
 	first = may_begin ? first : NULL;
 	if (first) {
-		finder->lock = identify(&first->subject);
+		finder->lock = lock_id_by_address_or_stack(&first->subject);
 		finder->thread = thread_of(first);
 		finder->is_open = true;
 	}
-	vec_for_each(wait, &waits)
-		if (finder->is_open && is_lock(&finder->lock, &wait->subject) &&
-		    thread_of(wait) == finder->thread &&
-		    (!first || wait->start + wait->length >= first->start) &&
-		    (!same || wait->length > same->length))
+	vec_for_each(wait, &waits) {
+		if (!is_followed(finder, wait) ||
+		    (first && wait->start + wait->length < first->start))
+			continue;
+		if (!same || wait->length > same->length)
 			same = wait;
+	}
 	finder->is_open = same ? same->unfinished : finder->is_open && !finder->was_skipped;
 	finder->was_skipped = !same;
 	if (same)

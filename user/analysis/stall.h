@@ -9,12 +9,12 @@
 #pragma once
 
 #include "analysis/query.h"
+#include "profile/lock_id.h"
 
 #define STALL_TEXT_SIZE 512
 
 struct stalled_lock {
-	uint64_t address_space, address;
-	uint64_t place; /* a hash that stands for a lock without an address */
+	struct lock_id id;
 	uint64_t until; /* the latest end of a long wait for it */
 	bool is_old;	/* its stall began in an earlier interval */
 };
@@ -28,7 +28,7 @@ struct stall_finder {
 	uint64_t last_duration;
 
 	/* Of the last stall's first wait: */
-	struct stalled_lock lock;
+	struct lock_id lock;
 	uint32_t thread;
 	bool is_open;
 	bool was_skipped; /* by the latest interval */

@@ -82,9 +82,9 @@ static uint64_t longest_spinlock_wait(const struct profile *profile)
 {
 	uint64_t longest = 0;
 
-	for_each_row_in(row, &profile->rows, VIEW_WAITS) if (wait_kind_spins(row->subject.type) &&
-							     row->stats.max > longest) longest =
-		row->stats.max;
+	for_each_row_in(row, &profile->rows, VIEW_WAITS)
+		if (wait_kind_spins(row->subject.type) && row->stats.max > longest)
+			longest = row->stats.max;
 	return longest;
 }
 

@@ -189,8 +189,7 @@ static bool add_names(struct filter *filter, const char *value, const struct pro
 	struct map seen = {};
 	bool found = false;
 
-	for_each_row_in(row, &profile->rows, VIEW_WAITS)
-	{
+	for_each_row_in(row, &profile->rows, VIEW_WAITS) {
 		const struct lock *lock = row->subject.lock;
 		const char *name = lock ? lock->name : NULL;
 		void **is_seen = map_at_number(&seen, (uintptr_t)name);

@@ -43,7 +43,8 @@ static void write_closing_line(const struct options *options, const struct profi
 	if (options->capture.budget || options->report.quiet ||
 	    !rows_count(&profile->rows, VIEW_WAITS) || !text_is_terminal(STDERR_FILENO))
 		return;
-	for_each_row_in(row, &profile->rows, VIEW_WAITS) waited += stats_own_time(&row->stats);
+	for_each_row_in(row, &profile->rows, VIEW_WAITS)
+		waited += stats_own_time(&row->stats);
 	fprintf(stderr,
 		"\nIn %s, waits took %s: %.2f CPUs' worth. --explain also looks at user-space locks and other waits.\n",
 		format_time_short(duration, profile->duration), format_time_short(time, waited),

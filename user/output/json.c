@@ -147,8 +147,7 @@ static json_object *new_deadlocks(const struct rows *deadlocks)
 {
 	json_object *array = js_array();
 
-	for_each_cycle(first, deadlocks)
-	{
+	for_each_cycle(first, deadlocks) {
 		const struct row *end = cycle_end(deadlocks, first);
 		json_object *cycle = js_array();
 

@@ -84,8 +84,7 @@ static bool bad_waits_matter(const struct profile *profile)
 {
 	uint64_t time = 0, bad_time = 0;
 
-	for_each_row_in(row, &profile->rows, VIEW_WAITS)
-	{
+	for_each_row_in(row, &profile->rows, VIEW_WAITS) {
 		time += row->stats.total;
 		if (profile_failure_of(profile, &row->subject) != NR_FAILURES)
 			bad_time += row->stats.total;

@@ -3,6 +3,12 @@
 #include "base/text.h"
 #include "profile/label.h"
 #include "profile/profile.h"
+#include "profile/lock_id.h"
+
+static bool has_own_name(const struct lock *lock)
+{
+	return lock->name && !lock_is_named_after_caller(lock);
+}
 
 /* Allocates from the map's arena: in the profile's, the sums of every interval would pile up. */
 static uint64_t *sum_at(struct map *sums, const void *lock, const void *name)
@@ -21,8 +27,7 @@ static void vote_on_name(struct profile *profile, struct map *sums, const struct
 	const char *name;
 	char text[LABEL_SIZE];
 
-	if (!lock || (lock->name && !starts_with(lock->name, LOCK_AT)) ||
-	    !lock_at_label(caller, text))
+	if (!lock || has_own_name(lock) || !lock_at_label(caller, text))
 		return;
 	name = profile_string(profile, text);
 	sum = sum_at(sums, lock, name);
@@ -41,7 +46,8 @@ static void name_chain(struct profile *profile, struct map *sums, const struct m
 	const struct stack *stack = reason->stack;
 
 	for (const struct link *link = reason->chain; link; link = link->next) {
-		const struct lock *duplicate = map_get_number(by_address, link->lock->address);
+		const struct lock *duplicate =
+			map_get_lock(by_address, lock_id_by_address(link->lock));
 		struct lock *lock = (struct lock *)link->lock;
 
 		if (duplicate)
@@ -58,12 +64,14 @@ static void name_chains(struct profile *profile, struct map *sums)
 
 	vec_for_each(row, &profile->blame) {
 		const struct lock *lock = row->subject.lock;
+		struct lock_id id = lock_id_by_address(lock);
 
-		if (lock && !lock->address_space)
-			*map_at_number(&by_address, lock->address) = (void *)lock;
-		if (lock && wait_kind_family(row->subject.type) == WAIT_RT_WRITE)
-			*map_at_number(&by_address, lock->address + INNER_RT_MUTEX_OFFSET) =
-				(void *)lock;
+		if (!lock || lock->address_space)
+			continue;
+		*map_at_lock(&by_address, id) = (void *)lock;
+		id.address += INNER_RT_MUTEX_OFFSET;
+		if (wait_kind_family(row->subject.type) == WAIT_RT_WRITE)
+			*map_at_lock(&by_address, id) = (void *)lock;
 	}
 	vec_for_each(row, &profile->blame)
 		vec_for_each(reason, &row->stats.reasons)
@@ -71,13 +79,23 @@ static void name_chains(struct profile *profile, struct map *sums)
 	map_free(&by_address);
 }
 
+static bool is_outside_slabs(const struct lock *lock)
+{
+	return lock && !lock->caches && !lock->address_space;
+}
+
+static struct lock_id address_and_kind(const struct subject *subject)
+{
+	struct lock_id id = lock_id_by_address(subject->lock);
+
+	id.kind = subject->type;
+	return id;
+}
+
 static void adopt_name(const struct map *named, struct subject *subject)
 {
-	const struct lock *lock = subject->lock;
-
-	if (lock && !lock->caches && !lock->address_space &&
-	    (!lock->name || starts_with(lock->name, LOCK_AT)))
-		subject->lock = map_get_pair(named, lock->address, subject->type) ?: lock;
+	if (is_outside_slabs(subject->lock) && !has_own_name(subject->lock))
+		subject->lock = map_get_lock(named, address_and_kind(subject)) ?: subject->lock;
 }
 
 /*
@@ -88,15 +106,14 @@ static void share_names(struct profile *profile)
 {
 	struct map named = {};
 
-	for_each_row_in(row, &profile->rows, VIEW_WAITS)
-	{
+	for_each_row_in(row, &profile->rows, VIEW_WAITS) {
 		const struct lock *lock = row->subject.lock;
 
-		if (lock && !lock->caches && !lock->address_space && lock->name &&
-		    !starts_with(lock->name, LOCK_AT))
-			*map_at_pair(&named, lock->address, row->subject.type) = (void *)lock;
+		if (is_outside_slabs(lock) && has_own_name(lock))
+			*map_at_lock(&named, address_and_kind(&row->subject)) = (void *)lock;
 	}
-	for_each_row_in(row, &profile->rows, VIEW_WAITS) adopt_name(&named, &row->subject);
+	for_each_row_in(row, &profile->rows, VIEW_WAITS)
+		adopt_name(&named, &row->subject);
 	vec_for_each(row, &profile->blame)
 		adopt_name(&named, &row->subject);
 	vec_for_each(slow, &profile->slowest)
@@ -125,16 +142,14 @@ static void name_sampled_locks(struct profile *profile)
 
 	if (!(profile->keys & LOCK_KEYS) || !rows_count(&profile->rows, VIEW_SPINS))
 		return;
-	for_each_row_in(row, &profile->rows, VIEW_WAITS)
-	{
+	for_each_row_in(row, &profile->rows, VIEW_WAITS) {
 		void **class = class_taken_in(&classes, &row->subject);
 		const char *name = row->subject.lock ? row->subject.lock->name : NULL;
 
 		if (class && name)
 			*class = (void *)(*class && *class != name ? several : name);
 	}
-	for_each_row_in(row, &profile->rows, VIEW_SPINS)
-	{
+	for_each_row_in(row, &profile->rows, VIEW_SPINS) {
 		void **class = class_taken_in(&classes, &row->subject);
 		const char *name = class ? *class : NULL;
 

@@ -264,7 +264,8 @@ static void note_ended_deadlock(const struct merger *merger, const struct profil
 	const struct lock *lock = NULL;
 	char time[TIME_TEXT_SIZE], topic[256];
 
-	for_each_row_in(step, &merger->open_rows, VIEW_DEADLOCKS) lock = lock ?: step->subject.lock;
+	for_each_row_in(step, &merger->open_rows, VIEW_DEADLOCKS)
+		lock = lock ?: step->subject.lock;
 	if (!lock || rows_count(&next->rows, VIEW_DEADLOCKS))
 		return;
 	snprintf(topic, sizeof(topic), "deadlock %s", lock->name ?: "");

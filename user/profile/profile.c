@@ -7,6 +7,7 @@
 
 #include "base/units.h"
 #include "profile/user_caller.h"
+#include "profile/lock_id.h"
 
 struct profile *profile_new(uint32_t keys)
 {
@@ -200,12 +201,9 @@ const struct lock *profile_lock(struct profile *profile, const struct lock *lock
 	own.instance = profile_string(profile, lock->instance);
 	own.path = profile_string(profile, lock->path);
 	own.class = class_of(profile, lock);
+	own.object = lock_object_hash(lock);
 
-	const uint64_t key[] = { own.address_space, own.address, (uintptr_t)own.name,
-				 (uintptr_t)own.caches,
-				 own.incarnation ?: (uintptr_t)own.instance };
-
-	copy = (struct lock **)map_at(&profile->locks, key, sizeof(key));
+	copy = (struct lock **)map_at_lock(&profile->locks, lock_id_of(&own, WAIT_UNKNOWN, NULL));
 	if (!*copy)
 		*copy = memcpy(arena_alloc(&profile->arena, sizeof(own)), &own, sizeof(own));
 	/* An inode may have had no dentry when it was first seen. */
@@ -425,6 +423,7 @@ uint64_t profile_total(const struct profile *profile)
 	uint64_t total = profile_bad(profile) - profile->failures[FAILURE_STACK] -
 			 profile->failures[FAILURE_DATA];
 
-	for_each_row_in(row, &profile->rows, VIEW_WAITS) total += row->stats.count;
+	for_each_row_in(row, &profile->rows, VIEW_WAITS)
+		total += row->stats.count;
 	return total;
 }

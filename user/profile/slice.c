@@ -186,8 +186,7 @@ static bool has_time(const struct row *row)
 /* The part starts @offset after tracing did, and a blocked task's time counts from then. */
 static void keep_blocked(struct profile *profile, uint64_t offset)
 {
-	for_each_row_in(row, &profile->rows, VIEW_BLOCKED)
-	{
+	for_each_row_in(row, &profile->rows, VIEW_BLOCKED) {
 		struct stats *stats = &row->stats;
 
 		if (stats->unfinished || stats->total > offset + profile->duration)

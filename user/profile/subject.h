@@ -9,6 +9,7 @@
 #include "profile/wait_kind.h"
 #include "profile/frame.h"
 #include "runtimes/activity.h"
+#include "base/text.h"
 
 /* A set of keys is a uint32_t. key.h has the keys. */
 #define MAX_KEYS 32
@@ -30,7 +31,13 @@ struct lock {
 
 	uint64_t address_space;	  /* the one that contains @address; 0 is the kernel's */
 	const struct lock *class; /* if its name has indexes: a lock whose name has none */
+	uint64_t object;	  /* see struct lock_id; set by profile_lock() */
 };
+
+static inline bool lock_is_named_after_caller(const struct lock *lock)
+{
+	return lock->name && starts_with(lock->name, LOCK_AT);
+}
 
 /* Ends the instance of a lock on a part of a file, before a number of bytes. */
 #define AT_OFFSET ", offset "

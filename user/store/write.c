@@ -248,8 +248,7 @@ static void write_sums(struct writer *writer, bool is_blame, struct value id,
 
 static void write_rows(struct writer *writer, bool is_blame, const struct rows *rows)
 {
-	for_each_row_in(row, rows, VIEW_WAITS)
-	{
+	for_each_row_in(row, rows, VIEW_WAITS) {
 		struct value id = write_subject(writer, &row->subject);
 		const struct stats *stats = &row->stats;
 
@@ -322,8 +321,7 @@ static void write_deadlocks(struct writer *writer, const struct rows *rows)
 {
 	const struct row *end = NULL; /* of the present cycle */
 
-	for_each_row_in(row, rows, VIEW_DEADLOCKS)
-	{
+	for_each_row_in(row, rows, VIEW_DEADLOCKS) {
 		const struct subject *step = &row->subject;
 		bool is_first = !end || row >= end;
 
@@ -341,8 +339,7 @@ static void write_sections(struct writer *writer, const struct profile *profile)
 		write_slow(writer, slow, 0);
 	if (profile->stall.trigger)
 		write_slow(writer, &profile->stall.wait, profile->stall.trigger);
-	for_each_row_in(blocked, &profile->rows, VIEW_BLOCKED)
-	{
+	for_each_row_in(blocked, &profile->rows, VIEW_BLOCKED) {
 		struct value id = write_subject(writer, &blocked->subject);
 
 		insert(writer, TABLE_BLOCKED, id, T(blocked->subject.function),

@@ -91,8 +91,7 @@ static bool has_exited(const struct task *thread, const struct snapshot *snapsho
 static void add_those_of_exited(const struct rows *earlier, const struct snapshot *snapshot,
 				struct rows *found)
 {
-	for_each_cycle(first, earlier)
-	{
+	for_each_cycle(first, earlier) {
 		const struct row *end = cycle_end(earlier, first);
 		bool has_ended = false;
 

@@ -104,8 +104,7 @@ const struct stack *user_stack_join(struct profile *profile, const struct stack 
 
 void user_stacks_count(struct profile *profile)
 {
-	for_each_row_in(row, &profile->rows, VIEW_WAITS)
-	{
+	for_each_row_in(row, &profile->rows, VIEW_WAITS) {
 		const struct frame *marker = stack_marker(row->subject.stack);
 
 		for (int status = 0; marker && marker->gap && status < NR_USER_STATUSES; status++)

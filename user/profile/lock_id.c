@@ -1,0 +1,67 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "profile/lock_id.h"
+
+#include "base/text.h"
+#include "bpf/abi/hash.h"
+#include "profile/wait_kind.h"
+
+static uint64_t hash_number(uint64_t hash, uint64_t number)
+{
+	hash = (hash ^ number) * HASH_MULTIPLIER;
+	return hash ^ hash >> 32;
+}
+
+static uint64_t hash_text(uint64_t hash, const char *text)
+{
+	for (const char *at = text; at && *at; at++)
+		hash = hash_number(hash, (unsigned char)*at);
+	return hash_number(hash, text ? 1 : 2);
+}
+
+/* An object can be renamed, so its instance counts only if nothing better tells it from the next at its address. */
+uint64_t lock_object_hash(const struct lock *lock)
+{
+	uint64_t hash = hash_text(hash_text(0, lock->name), lock->caches);
+
+	if (lock->incarnation)
+		return hash_number(hash, lock->incarnation);
+	return hash_text(hash, lock->instance);
+}
+
+struct lock_id lock_id_of(const struct lock *lock, enum wait_kind kind, const struct task *process)
+{
+	struct lock_id id = { .kind = wait_kind_lock(kind) };
+
+	if (!lock)
+		return id;
+	id.address_space = lock->address_space;
+	id.address = lock->address;
+	id.object = lock->object;
+	if (process && !lock->address && lock_is_named_after_caller(lock))
+		id.process = process->id;
+	return id;
+}
+
+struct lock_id lock_id_by_address(const struct lock *lock)
+{
+	struct lock_id id = lock_id_of(lock, WAIT_UNKNOWN, NULL);
+
+	if (id.address)
+		id.object = 0;
+	return id;
+}
+
+struct lock_id lock_id_by_address_or_stack(const struct subject *subject)
+{
+	struct lock_id id = lock_id_by_address(subject->lock);
+	const struct stack *stack = subject->stack;
+
+	if (id.address)
+		return id;
+	/* A task that was blocked in the kernel before tracing has no lock, and may share it with any process. */
+	if (subject->lock && subject->process)
+		id.process = subject->process->id;
+	for (uint32_t i = stack ? stack->caller : 0; stack && i < stack->nr; i++)
+		id.object = hash_number(id.object, stack->frames[i]->address);
+	return id;
+}
