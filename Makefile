@@ -52,7 +52,7 @@ $(O)/liblockstat.a: $(filter-out %/main.o,$(OBJECTS))
 	$(call say,AR)
 	$(Q)rm -f $@ && $(AR) rcs $@ $^
 
-$(filter $(O)/user/capture/% $(O)/user/eventlog/% $(O)/user/kernel/%,$(OBJECTS)): $(GENERATED)
+$(filter $(O)/user/hooks/% $(O)/user/eventlog/% $(O)/user/kernel/%,$(OBJECTS)): $(GENERATED)
 
 $(O)/user/output/html.o: $(wildcard user/output/page/*)
 

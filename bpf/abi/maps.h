@@ -301,6 +301,11 @@ struct sums {
 #define CELL_BUCKET_SHIFT 32
 #define CELL_ROW_SHIFT	  40
 
+static __always_inline __u64 empty_cell(__u32 row, __u32 bucket)
+{
+	return (__u64)(row + 1) << CELL_ROW_SHIFT | (__u64)bucket << CELL_BUCKET_SHIFT;
+}
+
 /* Per-CPU sums of a busy row. Waits too long for these buckets can afford the shared atomics. */
 #define LOCAL_BUCKETS 78
 #define LOCAL_WAYS    4

@@ -151,7 +151,7 @@ static __always_inline struct wait *waiter_make_room(struct waiter *waiter, __u6
 	return wait;
 }
 
-/* The release pairs with the acquire in is_still_open(), in user/capture/waits/open_waits.c. */
+/* The release pairs with the acquire in is_still_open(), in user/sources/waits/open_waits.c. */
 static __always_inline void wait_publish(struct wait *wait, __u64 lock, __u32 flags, __u32 tid,
 					 bool ignored)
 {

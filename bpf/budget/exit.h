@@ -14,7 +14,7 @@ static __always_inline void publish_slot(int index, __u32 tid)
 {
 	__u32 *key = budget_key(index);
 
-	/* Pairs with the acquire in settle_exits(), in user/capture/budget/source.c. */
+	/* Pairs with the acquire in settle_exits(), in user/sources/budget/source.c. */
 	if (key)
 		store_release(key, tid | KEY_EXITED);
 }

@@ -72,7 +72,7 @@ __noinline int index_insert(__u64 hash, __u32 id)
 
 /*
  * Returns 0 if the free list is empty. The exchange pairs with the release in close_pool(), in
- * user/capture/waits/reclaim.c.
+ * user/sources/waits/reclaim.c.
  */
 static __always_inline __u32 take_free_id(enum id_pool pool)
 {

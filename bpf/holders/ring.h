@@ -52,7 +52,7 @@ static __always_inline struct holder_event *ring_reserve(__u32 locker, __u64 tim
 	return event;
 }
 
-/* Pairs with the acquire in is_committed() of user/capture/holders/ring.c. */
+/* Pairs with the acquire in is_committed() of user/sources/holders/ring.c. */
 static __always_inline void ring_commit(struct holder_event *event, enum holder_event_kind kind)
 {
 	store_release(&event->kind, kind);

@@ -105,7 +105,7 @@ static __always_inline void start_copy(struct user_unwinder *unwinder, struct us
 static __always_inline void publish_copy(struct user_copy *copy, __u32 index)
 {
 	bpf_loop(1 + copy->size / sizeof(__u64), scan_word, &index, 0);
-	/* Pairs with the acquire in user/capture/user_stacks/user_stacks.c. */
+	/* Pairs with the acquire in user/naming/user_stacks.c. */
 	store_release(&copy->state, COPY_READY);
 }
 

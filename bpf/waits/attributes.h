@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
 /*
  * Attributes: small facts about the waiting task or its CPU, each of which is a key. The hooks read
- * each as two words, and user/capture/attributes.c turns those into a name. Only the first part of
+ * each as two words, and user/hooks/attributes.c turns those into a name. Only the first part of
  * this file compiles for the host.
  */
 #pragma once

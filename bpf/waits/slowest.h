@@ -90,7 +90,7 @@ static __always_inline struct slow_entry *slowest_begin(struct cpu_state *cpu, _
 	return entry;
 }
 
-/* Pairs with the acquire in sums_switch_buffers(), in user/capture/waits/sums.c. */
+/* Pairs with the acquire in sums_switch_buffers(), in user/sources/waits/sums.c. */
 static __always_inline void slowest_end(struct cpu_state *cpu, __u32 was_adding)
 {
 	store_release(&cpu->adding, was_adding);

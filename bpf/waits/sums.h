@@ -45,7 +45,7 @@ static __always_inline void add_if_any(__u64 *sum, __u64 value)
 /* Histograms of shared rows are sparse: most such rows touch only a few buckets. */
 __noinline int cell_add(__u32 buffer, __u32 row, __u32 bucket)
 {
-	__u64 tag = (__u64)(row + 1) << CELL_ROW_SHIFT | (__u64)bucket << CELL_BUCKET_SHIFT;
+	__u64 tag = empty_cell(row, bucket);
 	__u32 home = hash_mix(0, tag >> CELL_BUCKET_SHIFT);
 
 	for (__u32 i = 0; i < CELL_PROBES; i++) {
@@ -169,6 +169,6 @@ static __always_inline void sums_add(struct cpu_state *cpu, __u32 row, const str
 		local_add(local, span, bucket);
 	else
 		sums_add_slowly(cpu, &(struct finished){ *span, row, buffer, 0, failed }, nested);
-	/* Pairs with the acquire in sums_switch_buffers(), in user/capture/waits/sums.c. */
+	/* Pairs with the acquire in sums_switch_buffers(), in user/sources/waits/sums.c. */
 	store_release(&cpu->adding, nested);
 }

@@ -3,7 +3,7 @@
 #include <pthread.h>
 #include <sched.h>
 
-#include "capture/holders/ring.h"
+#include "sources/holders/ring.h"
 #include "unit.h"
 
 #define NR_CPUS 2
@@ -11,7 +11,6 @@
 #define LOST	0
 
 struct rig {
-	struct hooks hooks;
 	struct ring_reader reader;
 	struct holder_ring rings[NR_CPUS];
 	struct holder_event events[NR_CPUS * SIZE];
@@ -31,12 +30,13 @@ static int set_up(void **state)
 {
 	struct rig *rig = *state = memset(aligned_alloc(CACHE_LINE, sizeof(*rig)), 0, sizeof(*rig));
 
-	rig->hooks.nr_cpus = NR_CPUS;
-	rig->hooks.settings.holders.nr_entries = SIZE;
-	rig->hooks.holder_rings = rig->rings;
-	rig->hooks.holder_events = rig->events;
-	rig->hooks.ring_pause = &rig->pause;
-	rig->reader = (struct ring_reader){ &rig->hooks, note_event, rig };
+	rig->reader = (struct ring_reader){ .rings = rig->rings,
+					    .events = rig->events,
+					    .pause = &rig->pause,
+					    .nr_rings = NR_CPUS,
+					    .ring_size = SIZE,
+					    .handle = note_event,
+					    .context = rig };
 	return 0;
 }
 

@@ -3,8 +3,8 @@
 #include <pthread.h>
 #include <unistd.h>
 
-#include "capture/waits/reclaim.h"
-#include "capture/waits/sums.h"
+#include "sources/waits/reclaim.h"
+#include "sources/waits/sums.h"
 #include "unit.h"
 
 #define NR_ROWS	  8
@@ -14,14 +14,10 @@
 #define NR_SLOTS  16
 
 struct rig {
-	struct hooks hooks;
-	struct control control;
-	struct usage usage;
-	struct cpu_state cpu;
-	_Alignas(struct task_state) char task[sizeof(struct task_state)];
-	struct row_entry rows[NR_IDS];
-	struct sums sums[2 * NR_IDS];
-	__u64 cells[2 * NR_SLOTS], index[NR_SLOTS], free_ids[NR_ROWS + NR_COARSE + NR_STACKS];
+	struct kernel kernel;
+	struct hooks *hooks;
+	struct sums *sums;
+	__u64 *cells, *index, *free_ids;
 
 	struct stats read[NR_IDS];
 	struct reclaim *reclaim;
@@ -30,27 +26,28 @@ struct rig {
 
 static int set_up(void **state)
 {
-	struct rig *rig = *state = memset(aligned_alloc(CACHE_LINE, sizeof(*rig)), 0, sizeof(*rig));
+	const struct settings settings = { .nr_rows = NR_ROWS,
+					   .nr_coarse_rows = NR_COARSE,
+					   .nr_stacks = NR_STACKS,
+					   .nr_index_slots = NR_SLOTS,
+					   .nr_cells = NR_SLOTS,
+					   .nr_task_slots = 1,
+					   .reuses_ids = true };
+	struct rig *rig = *state = xcalloc(1, sizeof(*rig));
 
-	rig->hooks = (struct hooks){
-		.settings = { .nr_rows = NR_ROWS,
-			      .nr_coarse_rows = NR_COARSE,
-			      .nr_stacks = NR_STACKS,
-			      .nr_index_slots = NR_SLOTS,
-			      .nr_cells = NR_SLOTS,
-			      .nr_task_slots = 1 },
-		.control = &rig->control,
-		.usage = &rig->usage,
-		.cpus = &rig->cpu,
-		.nr_cpus = 1,
-		.tasks = rig->task,
-		.rows = rig->rows,
-		.row_sums = rig->sums,
-		.cells = rig->cells,
-		.index_slots = rig->index,
-		.free_ids = rig->free_ids,
-	};
-	rig->reclaim = reclaim_new(&rig->hooks);
+	rig->kernel.nr_cpus = 1;
+	rig->hooks = hooks_new(&rig->kernel, &settings);
+	sums_declare(rig->hooks);
+	reclaim_declare(rig->hooks);
+	hooks_add_common_tables(rig->hooks);
+	hooks_allocate(rig->hooks);
+	hooks_find_common_tables(rig->hooks);
+
+	rig->sums = hooks_table(rig->hooks, "row_sums");
+	rig->cells = sums_cells(rig->hooks, 0);
+	rig->index = hooks_table(rig->hooks, "index_slots");
+	rig->free_ids = hooks_table(rig->hooks, "free_ids");
+	rig->reclaim = reclaim_new(rig->hooks);
 	return 0;
 }
 
@@ -61,6 +58,7 @@ static int tear_down(void **state)
 	for (int id = 0; id < NR_IDS; id++)
 		stats_free(&rig->read[id]);
 	reclaim_free(rig->reclaim);
+	hooks_free(rig->hooks);
 	free(rig);
 	return 0;
 }
@@ -72,7 +70,7 @@ static struct stats *stats_of(void *rig, uint32_t row)
 
 static uint64_t read_sums(struct rig *rig)
 {
-	return sums_read(&rig->hooks, sums_switch_buffers(&rig->hooks), stats_of, rig);
+	return sums_read(rig->hooks, sums_switch_buffers(rig->hooks), stats_of, rig);
 }
 
 static struct sums one_wait(uint64_t ns)
@@ -85,13 +83,13 @@ TEST(shared_and_local_sums_add_up_and_only_the_inactive_buffer_is_emptied)
 	struct rig *rig = *state;
 	const uint32_t coarse = 1 + NR_ROWS;
 
-	rig->usage.fresh[POOL_ROWS] = 1000;
-	rig->usage.fresh[POOL_COARSE_ROWS] = 1;
+	rig->hooks->usage->fresh[POOL_ROWS] = 1000;
+	rig->hooks->usage->fresh[POOL_COARSE_ROWS] = 1;
 	rig->sums[2 * OVERFLOW_ROW] = rig->sums[2 * coarse] = one_wait(7);
 	rig->sums[2 * 3] = one_wait(100);
 	rig->cells[5] = 4ULL << CELL_ROW_SHIFT | (__u64)bucket_of(100) << CELL_BUCKET_SHIFT | 1;
-	rig->cpu.local_sums[0][3] = (struct local_sums){ 4, one_wait(900) };
-	rig->cpu.local_sums[0][3].buckets[bucket_of(900)] = 1;
+	rig->hooks->cpus->local_sums[0][3] = (struct local_sums){ 4, one_wait(900) };
+	rig->hooks->cpus->local_sums[0][3].buckets[bucket_of(900)] = 1;
 	rig->sums[2 * 3 + 1] = one_wait(5000);
 
 	assert_int_equal(read_sums(rig), 4);
@@ -100,7 +98,7 @@ TEST(shared_and_local_sums_add_up_and_only_the_inactive_buffer_is_emptied)
 	assert_int_equal(rig->read[3].min, 100);
 	assert_in_range(stats_percentile(&rig->read[3], 50), 100, 110);
 	assert_in_range(stats_percentile(&rig->read[3], 99), 810, 900);
-	assert_int_equal(rig->cpu.local_sums[0][3].owner, 0);
+	assert_int_equal(rig->hooks->cpus->local_sums[0][3].owner, 0);
 
 	assert_int_equal(read_sums(rig), 1);
 	assert_int_equal(rig->read[3].max, 5000);
@@ -112,11 +110,11 @@ static void *finish_adding(void *context)
 {
 	struct rig *rig = context;
 
-	while (!__atomic_load_n(&rig->control.buffer, __ATOMIC_ACQUIRE))
+	while (!__atomic_load_n(&rig->hooks->control->buffer, __ATOMIC_ACQUIRE))
 		usleep(100);
 	usleep(20000);
 	rig->sums[2 * OVERFLOW_ROW] = one_wait(7);
-	store_release(&rig->cpu.adding, 0);
+	store_release(&rig->hooks->cpus->adding, 0);
 	return NULL;
 }
 
@@ -125,7 +123,7 @@ TEST(a_switch_waits_for_a_hook_that_is_still_adding)
 	struct rig *rig = *state;
 	pthread_t hook;
 
-	rig->cpu.adding = true;
+	rig->hooks->cpus->adding = true;
 	assert_int_equal(pthread_create(&hook, NULL, finish_adding, rig), 0);
 	assert_int_equal(read_sums(rig), 1);
 	pthread_join(hook, NULL);
@@ -145,9 +143,9 @@ static void pass(struct rig *rig)
 /* Puts rows and stacks 1 to 3 in the index. Each row uses the stack with the same id. */
 static void fill_tables(struct rig *rig)
 {
-	rig->usage.fresh[POOL_ROWS] = rig->usage.fresh[POOL_STACKS] = 3;
+	rig->hooks->usage->fresh[POOL_ROWS] = rig->hooks->usage->fresh[POOL_STACKS] = 3;
 	for (uint32_t id = 1; id <= 3; id++) {
-		rig->rows[id].stack = id;
+		rig->hooks->rows[id].stack = id;
 		rig->index[id] = id;
 		rig->index[8 + id] = INDEX_STACK | id;
 	}
@@ -180,7 +178,7 @@ TEST(a_row_that_a_hook_found_before_it_left_the_index_is_not_freed)
 
 	fill_tables(rig);
 	pass(rig);
-	((struct task_state *)rig->task)->waiter.outer = (struct wait){ .lock = 1, .row = 1 };
+	hooks_waiter(rig->hooks, 0)->outer = (struct wait){ .lock = 1, .row = 1 };
 	reclaim_keep_row(rig->reclaim, 3);
 	pass(rig);
 	assert_int_equal(rig->forgotten[POOL_ROWS], 1 << 2);
@@ -207,7 +205,7 @@ TEST(freed_ids_go_where_the_hooks_look_next)
 	struct rig *rig = *state;
 
 	fill_tables(rig);
-	rig->usage.reused[POOL_ROWS] = 5 * NR_ROWS - 1;
+	rig->hooks->usage->reused[POOL_ROWS] = 5 * NR_ROWS - 1;
 	pass(rig);
 	pass(rig);
 	assert_memory_equal(rig->free_ids, ((__u64[NR_ROWS]){ 2, 3, [NR_ROWS - 1] = 1 }),

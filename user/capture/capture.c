@@ -9,11 +9,11 @@
 
 #include "base/units.h"
 #include "capture/caveats.h"
-#include "capture/hooks/settings.h"
-#include "capture/hooks/targets.h"
-#include "capture/source.h"
+#include "hooks/settings.h"
+#include "hooks/targets.h"
+#include "sources/source.h"
 #include "profile/merge.h"
-#include "capture/replay/logging.h"
+#include "hooks/logging.h"
 
 /* How many possibly stale names of tasks, locks and stacks are kept, besides those in use. */
 #define MAX_STALE_NAMES 20000
@@ -38,46 +38,83 @@ struct capture {
 	size_t names_in_use; /* after the first interval of the current profile */
 };
 
-static enum hooks_build best_build(struct kernel *kernel)
+static int declare_sources(struct hooks *hooks, const struct capture_config *config)
 {
-	if (!kernel_feature(kernel, FEATURE_DIRECT_READS))
-		return HOOKS_PLAIN;
-	return kernel_feature(kernel, FEATURE_SLAB_KFUNC) ? HOOKS_SLAB : HOOKS_DIRECT;
+	for (size_t i = 0; i < ARRAY_SIZE(all_sources); i++) {
+		int err = all_sources[i]->declare ? all_sources[i]->declare(hooks, config) : 0;
+
+		if (err)
+			return err;
+	}
+	snapshot_declare(hooks);
+	targets_declare(hooks);
+	hooks_add_common_tables(hooks);
+	return 0;
 }
 
 static int load_hooks(struct capture_context *context)
 {
-	const struct capture_config *config = context->config;
-	bool is_replay = event_log_is_replayed(context->kernel->log);
-	enum hooks_build build = best_build(context->kernel);
-	struct naming *naming = &context->naming;
 	struct settings settings;
 	int err;
 
+	err = settings_fill(&settings, context->config, context->kernel, context->naming.cgroups);
+	if (err)
+		return err;
+	context->hooks = hooks_new(context->kernel, &settings);
+	err = declare_sources(context->hooks, context->config);
+	if (err)
+		return err;
+
+	if (event_log_is_replayed(context->kernel->log))
+		hooks_allocate(context->hooks);
+	else
+		err = hooks_load(context->hooks);
+	hooks_find_common_tables(context->hooks);
+	return err;
+}
+
+static struct profile *new_profile(const struct capture_config *config)
+{
+	struct profile *profile = profile_new(config->keys | ALWAYS_KEYS);
+
+	profile->slowest.limit = config->nr_slowest;
+	profile->slowest.least = config->least_slow;
+	profile->untraced_types = ~config->types & (WAIT_KIND_BIT(NR_LOCK_TYPES) - 1);
+	profile->is_narrowed = config->locks.nr || config->cpus.nr;
+	profile->has_user_locks = config->user_locks;
+	profile->has_other_waits = config->other_waits;
+	profile->budget.is_kept = config->budget;
+	return profile;
+}
+
+static int set_up(struct capture *capture)
+{
+	struct capture_context *context = &capture->context;
+	const struct capture_config *config = context->config;
+	struct naming *naming = &context->naming;
+	int err;
+
+	naming->profile = new_profile(config);
+	naming->host = capture->machine.host;
+	naming->shape.max_frames = config->max_stack;
+	naming->shape.keep_all = config->stack_skip >= 0;
 	naming->has_cgroups = config->cgroups.nr ||
 			      (config->keys & (KEY_BIT(KEY_CGROUP) | KEY_BIT(KEY_HOLDER_CGROUP)));
-	if (naming->has_cgroups && !is_replay) {
+	if (naming->has_cgroups && !event_log_is_replayed(context->kernel->log)) {
 		naming->cgroups = cgroups_new(context->kernel->btf);
 		if (!naming->cgroups)
 			return -ENOENT;
 	}
-	err = settings_fill(&settings, config, context->kernel, naming->cgroups);
+
+	err = load_hooks(context);
 	if (err)
 		return err;
-	context->hooks = is_replay ? hooks_new_for_replay(context->kernel, &settings) :
-				     hooks_new(context->kernel, &settings, build);
 	naming->hooks = context->hooks;
-	if (context->hooks && settings.user.nr_frames)
+	if (context->hooks->settings.user.nr_frames)
 		naming->user_stacks = user_stacks_new(context->hooks, config->with_lines);
-	if (context->hooks && traces_sleeps(&settings))
-		naming->user_locks =
-			(struct user_locks){ context->hooks, naming->user_stacks, config->types };
-	naming->profile->untraced_types = ~config->types & (WAIT_KIND_BIT(NR_LOCK_TYPES) - 1);
-	naming->profile->is_narrowed = config->locks.nr || config->cpus.nr;
-	naming->profile->has_user_locks = settings.user_locks;
-	naming->profile->has_other_waits = settings.other_waits;
-	naming->profile->budget.is_kept = settings.nr_budget_slots;
-	return context->hooks ? 0 : -EINVAL;
+	if (config_has_sleeps(config))
+		user_locks_init(&naming->user_locks, context->hooks, naming->user_stacks);
+	return select_tasks(context->hooks, config, &capture->targets);
 }
 
 static void describe_machine(struct capture *capture)
@@ -118,17 +155,10 @@ static void log_options(struct event_log *log, const struct capture_config *conf
 struct capture *capture_new(const struct capture_config *config, struct kernel *kernel)
 {
 	struct capture *capture = xcalloc(1, sizeof(*capture));
-	struct capture_context *context = &capture->context;
 
-	*context = (struct capture_context){ config, kernel };
-	context->naming = (struct naming){
-		.profile = profile_new(config->keys | ALWAYS_KEYS),
-		.host = capture->machine.host,
-		.shape = { config->max_stack, config->stack_skip >= 0 },
-	};
-	context->naming.profile->slowest =
-		(struct slowest){ .limit = config->nr_slowest, .least = config->least_slow };
-	if (load_hooks(context) || select_tasks(context->hooks, config, &capture->targets)) {
+	capture->context.config = config;
+	capture->context.kernel = kernel;
+	if (set_up(capture)) {
 		capture_free(capture);
 		return NULL;
 	}

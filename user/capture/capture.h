@@ -3,8 +3,8 @@
 #pragma once
 
 #include "capture/collector.h"
-#include "capture/config.h"
-#include "capture/hooks/hooks.h"
+#include "hooks/config.h"
+#include "hooks/tables.h"
 #include "locks/names.h"
 
 /* Loads and attaches. @config and @kernel must outlive the capture. */

@@ -7,6 +7,7 @@
 
 #include "base/units.h"
 #include "capture/spinlocks.h"
+#include "kernel/steal_time.h"
 
 /* No correct kernel code holds a spinlock this long. */
 #define LONG_SPIN NS_PER_MS
@@ -15,24 +16,6 @@
 #define MAX_QUIET_COST	  2
 #define MAX_ROUTINE_COST  10
 #define MIN_COST_DURATION (500 * NS_PER_MS)
-
-static uint64_t clock_tick(void)
-{
-	return NS_PER_SEC / sysconf(_SC_CLK_TCK);
-}
-
-uint64_t read_steal_time(const struct kernel *kernel)
-{
-	FILE *stat = fopen("/proc/stat", "re");
-	uint64_t ticks = 0;
-	char word[32];
-
-	if (stat && fscanf(stat, "cpu %*s %*s %*s %*s %*s %*s %*s %31s", word) == 1)
-		parse_number(word, 10, UINT64_MAX, &ticks);
-	if (stat)
-		fclose(stat);
-	return event_log_number(kernel->log, RECORD_STEAL_TIME, 0, ticks * clock_tick());
-}
 
 static enum spinlock_flavour find_flavour(struct kernel *kernel, const struct symtab *table)
 {

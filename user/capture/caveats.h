@@ -2,8 +2,8 @@
 /* Notes on what this kernel or machine leaves out of a trace, or wrongly adds to it. */
 #pragma once
 
-#include "capture/config.h"
-#include "capture/naming.h"
+#include "hooks/config.h"
+#include "naming/naming.h"
 
 #define LOCKDEP_CAVEAT \
 	"this kernel has lockdep, so every mutex_lock() is traced as a wait, also where the mutex was free. Leave those out with --min-wait 5us, or use a kernel without CONFIG_DEBUG_LOCK_ALLOC"
@@ -21,6 +21,3 @@ void caveats_start(struct caveats *caveats, struct kernel *kernel, struct naming
 
 /* Adds notes on anything that makes the profile's current rows unreliable. */
 void caveats_check(struct caveats *caveats, struct naming *naming);
-
-/* How long the hypervisor has kept this guest's CPUs from running since boot. */
-uint64_t read_steal_time(const struct kernel *kernel);

@@ -4,7 +4,7 @@
 
 #include "analysis/query.h"
 #include "base/units.h"
-#include "capture/config.h"
+#include "hooks/config.h"
 #include "output/report.h"
 #include "profile/slice.h"
 #include "symbols/kernel/symbols.h"

@@ -6,9 +6,9 @@
 #include "base/error.h"
 #include "capture/capture.h"
 #include "capture/caveats.h"
-#include "capture/sleeps/layout.h"
+#include "sources/sleeps/layout.h"
 #include "capture/spinlocks.h"
-#include "capture/user_stacks/layout.h"
+#include "sources/user_stacks/layout.h"
 #include "cli/commands.h"
 #include "kernel/privileges.h"
 
@@ -66,7 +66,7 @@ static bool check_tracing(struct doctor *doctor)
 	capture = capture_new(&doctor->options->capture, doctor->kernel);
 	works = check(capture, "tracing", "the hooks load and attach");
 	if (capture)
-		feature(capture_hooks(capture)->build != HOOKS_PLAIN, "overhead",
+		feature(hooks_loaded_build(capture_hooks(capture)) != HOOKS_PLAIN, "overhead",
 			"the hooks read kernel memory directly",
 			kernel_feature(doctor->kernel, FEATURE_DIRECT_READS) ?
 				"the hooks read kernel memory through a helper, which is slower, since those with direct reads did not load. Run a trace with -vv for the verifier's account" :

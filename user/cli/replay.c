@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* A trace whose events come from an event log. It feeds the same sinks as a live one, in turn. */
-#include "capture/replay/replay.h"
+#include "capture/replay.h"
 
 #include "base/error.h"
 #include "cli/commands.h"

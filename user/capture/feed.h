@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Putting the records of an event log into the tables, as the BPF programs would have. */
+#pragma once
+
+#include "hooks/tables.h"
+
+/* Start with @hooks set. */
+struct feed {
+	struct hooks *hooks;
+	/* How many of these slots were filled for the present step: */
+	uint32_t nr_cells, nr_pending_sleeps, nr_exits;
+	bool is_of_waiters; /* the snapshot whose tasks are being read */
+};
+
+/* Feeds the records up to the next step, and returns that. Fails at the end of the log. */
+int feed_next_step(struct feed *feed);

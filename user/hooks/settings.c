@@ -1,0 +1,202 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "hooks/settings.h"
+
+#include <inttypes.h>
+#include <sys/param.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "bpf/abi/holder_events.h"
+#include "hooks/attributes.h"
+#include "runtimes/runtimes.h"
+
+/* The number of frames before the lock's caller: the usual upper bound, and the maximum. */
+#define USUAL_EXTRA_FRAMES 6
+#define MOST_EXTRA_FRAMES  12
+
+/* A prime, so that call paths that alternate in a fixed cycle all get checked. */
+#define CACHE_CHECK_PERIOD 1021
+
+#define MIN_TASK_SLOTS	16384
+#define SAMPLE_STACKS	1024
+#define MIN_COARSE_ROWS 64
+#define MIN_CELLS	16384
+#define CELLS_PER_ROW	8
+
+static void set_sizes(struct settings *settings, const struct capture_config *config)
+{
+	uint32_t rows = config->nr_rows, nr_tasks;
+
+	settings->nr_rows = rows;
+	if ((settings->parts & PART_STACK) || (config->keys & HOLDER_KEYS) || config->other_waits)
+		settings->nr_stacks = config->keys & (STACK_KEYS | KEY_BIT(KEY_USER_CALLER)) ?
+					      config->nr_stacks :
+					      MAX(config->nr_stacks, DEFAULT_ROWS);
+	settings->nr_coarse_rows = MIN_COARSE_ROWS;
+	if (settings->nr_stacks && (settings->parts != PART_STACK || settings->attributes))
+		settings->nr_coarse_rows += rows / 4;
+	if (!settings->nr_stacks && settings->sample_spinning)
+		settings->nr_stacks = SAMPLE_STACKS;
+	settings->nr_index_slots =
+		power_of_two_from((rows + settings->nr_coarse_rows + settings->nr_stacks) * 3 / 2);
+	/* -M does not shrink this: a wait without a task slot is missing even from [overflow]. */
+	nr_tasks = MAX(config->nr_stacks, MIN_TASK_SLOTS);
+	if (config_has_sleeps(config))
+		nr_tasks *= 2; /* a task's sleeps have a slot of their own */
+	settings->nr_task_slots = power_of_two_from(config->debug.task_slots ?: nr_tasks);
+	settings->nr_budget_slots =
+		config->budget ? MAX(settings->nr_task_slots, BUDGET_BUCKET) : 0;
+	settings->nr_cells =
+		power_of_two_from(config->debug.cells ?: MAX(rows * CELLS_PER_ROW, MIN_CELLS));
+}
+
+static void set_frames(struct settings *settings, const struct capture_config *config,
+		       struct kernel *kernel)
+{
+	bool whole = config->keys & (KEY_BIT(KEY_STACK) | KEY_BIT(KEY_HOLDER_STACK));
+	/* The slowest waits and sleeps get full stacks, even if the rows do not. */
+	bool some_whole =
+		whole || config->nr_slowest || (config->keys & HOLDER_KEYS) || config->other_waits;
+
+	settings->frames_kept = whole ? config->max_stack : 1;
+	if (config->stack_skip >= 0) {
+		settings->skip_by_count = true;
+		settings->frames_to_skip = config->stack_skip;
+		settings->frames_usual = settings->frames_most = config->max_stack;
+		return;
+	}
+	settings->frames_usual = MIN(settings->frames_kept + USUAL_EXTRA_FRAMES, MAX_FRAMES);
+	settings->frames_most =
+		MIN((some_whole ? config->max_stack : 1) + MOST_EXTRA_FRAMES, MAX_FRAMES);
+	if (((settings->parts & PART_STACK) || (config->keys & SITE_KEYS)) &&
+	    config->stack_cache != CACHE_OFF && kernel_feature(kernel, FEATURE_STACK_CACHE))
+		settings->cache_check_period =
+			config->stack_cache == CACHE_CHECK ? 1 : CACHE_CHECK_PERIOD;
+}
+
+static int add_cgroup(struct settings *settings, const struct cgroups *cgroups, const char *path)
+{
+	uint64_t id = cgroups_find(cgroups, path);
+
+	if (!id)
+		return fail(
+			-ENOENT,
+			"-G: there is no cgroup '%s' below %s. Give a path as --lock-cgroup prints it",
+			path, cgroups_mount(cgroups));
+	if (settings->nr_cgroups == MAX_FILTERS)
+		return fail(-E2BIG, "-G takes at most %d values. Give fewer", MAX_FILTERS);
+	settings->cgroups[settings->nr_cgroups++] = id;
+	return 0;
+}
+
+/* Spaces are part of the path if such a cgroup exists. Otherwise they separate paths. */
+static int add_cgroups(struct settings *settings, const struct cgroups *cgroups, const char *value)
+{
+	char *words, *rest;
+	int err = 0;
+
+	if (cgroups_find(cgroups, value))
+		return add_cgroup(settings, cgroups, value);
+	rest = words = must(strdup(value));
+	for (const char *word; !err && (word = strtok_r(rest, " ", &rest));)
+		err = add_cgroup(settings, cgroups, word);
+	free(words);
+	return err;
+}
+
+static int set_filters(struct settings *settings, const struct capture_config *config,
+		       struct kernel *kernel, const struct cgroups *cgroups)
+{
+	if (config->locks.nr > MAX_FILTERS || config->injections.nr > MAX_FILTERS)
+		return fail(-E2BIG, "-L and -J take at most %d values each. Give fewer",
+			    MAX_FILTERS);
+	vec_for_each(lock, &config->locks)
+		settings->locks[settings->nr_locks++] = (struct address_range){
+			lock->start, lock->end + (kernel_feature(kernel, FEATURE_PREEMPT_RT) ?
+							  INNER_RT_MUTEX_OFFSET :
+							  0)
+		};
+	vec_for_each(injection, &config->injections)
+		settings->delays[settings->nr_delays++] =
+			(struct delay){ injection->address, injection->ns };
+	vec_for_each(path, &config->cgroups) {
+		int err = add_cgroups(settings, cgroups, *path);
+
+		if (err)
+			return err;
+	}
+	vec_for_each(cpu, &config->cpus) {
+		if (*cpu >= kernel->nr_cpus)
+			return fail(-EINVAL, "-C: there is no CPU %" PRIu64 ". Choose from 0-%u",
+				    *cpu, kernel->nr_cpus - 1);
+		settings->cpus[*cpu / 64] |= (uint64_t)!config->debug.no_cpus << *cpu % 64;
+	}
+	settings->filter_cpus = config->cpus.nr;
+	settings->filter_tasks = config_has_tasks(config);
+	settings->filter_types_or_cpus = config->cpus.nr || config->types != ALL_WAIT_KINDS;
+	settings->min_wait = config->min_wait;
+	return 0;
+}
+
+int settings_fill(struct settings *settings, const struct capture_config *config,
+		  struct kernel *kernel, const struct cgroups *cgroups)
+{
+	*settings = (struct settings){
+		.kernel = kernel->facts,
+		.parts = keys_parts(config->keys),
+		.attributes = attributes_for(config->keys),
+		/* A sample has no lock address or duration for those filters to test. */
+		.sample_spinning =
+			config->spin_sample_hz && !config->filters_locks && !config->min_wait,
+		.kinds.wanted = config->types,
+		.kinds.reading = wait_kinds_with(WAIT_IS_READ),
+		.kinds.user = lock_types_in(GROUP_USER) | WAIT_KIND_BIT(WAIT_FUTEX_SLEEP),
+		.kinds.other = lock_types_in(GROUP_OTHER) | WAIT_KIND_BIT(WAIT_KERNEL_SLEEP),
+		.user_locks = config->user_locks,
+		.other_waits = config->other_waits,
+		.reuses_ids = config->has_intervals,
+		.nr_slowest = config->nr_slowest,
+		.fault = config->debug.fault,
+		.fault_after = config->debug.fault_after,
+		.fault_count = config->debug.fault_count,
+	};
+	settings->kernel.cgroup_subsys = cgroups ? cgroups_subsys(cgroups) : -1;
+	for (uint32_t flags = 0; flags <= LOCK_FLAGS; flags++)
+		settings->kinds_by_flags[flags] = wait_kind_of_flags(flags);
+	for (unsigned int ns = 0; ns < SHORT_WAITS; ns++)
+		settings->short_buckets[ns] = bucket_of(ns);
+	runtimes_configure(&settings->runtimes);
+	if (config->keys & KEY_BIT(KEY_USER_CALLER))
+		settings->user.nr_frames = MAX_USER_FRAMES;
+	set_sizes(settings, config);
+	set_frames(settings, config, kernel);
+	return set_filters(settings, config, kernel, cgroups);
+}
+
+void control_set_locking_code(struct control *control, const struct symtab *table)
+{
+	struct address_range *ranges = control->locking_code;
+	bool adjacent = false;
+	size_t nr = 0;
+
+	vec_for_each(symbol, &table->symbols) {
+		struct address_range range = { symbol->address, symbol->address + symbol->size };
+		enum role role = symbol->role;
+
+		/* There is one for each number of arguments, side by side. */
+		if (role == ROLE_TRACING && starts_with(symbol->name, "bpf_trace_run"))
+			control->trace_run =
+				(struct address_range){ control->trace_run.start ?: range.start,
+							range.end };
+		/* Too wide a range only makes the hooks keep more frames than needed. */
+		if (role != ROLE_CALLER && (adjacent || nr == MAX_LOCKING_RANGES))
+			ranges[nr - 1].end = range.end;
+		else if (role != ROLE_CALLER)
+			ranges[nr++] = range;
+		adjacent = role != ROLE_CALLER;
+	}
+	control->entry_text = (struct address_range){ table->markers[MARK_ENTRY_START],
+						      table->markers[MARK_ENTRY_END] };
+	while (nr < MAX_LOCKING_RANGES)
+		ranges[nr++] = (struct address_range){ UINT64_MAX, UINT64_MAX };
+}

@@ -1,0 +1,79 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "hooks/snapshot.h"
+
+#include <errno.h>
+#include <unistd.h>
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+
+#include "base/file.h"
+#include "hooks/logging.h"
+
+#define MAX_SNAPSHOT_SIZE (MAX_PIDS * sizeof(struct task_record))
+
+static int compare_ids(const void *a, const void *b)
+{
+	return order_of(((const struct task_record *)a)->thread.id,
+			((const struct task_record *)b)->thread.id);
+}
+
+const struct task_record *snapshot_find(const struct snapshot *snapshot, uint32_t tid)
+{
+	const struct task_record key = { .thread.id = tid };
+
+	if (!snapshot->nr)
+		return NULL;
+	return bsearch(&key, snapshot->items, snapshot->nr, sizeof(key), compare_ids);
+}
+
+void snapshot_declare(struct hooks *hooks)
+{
+	hooks_add_variable(hooks, "snapshot_scope", sizeof(__u32));
+	hooks_add_program(hooks, "lockstat_tasks", 0);
+}
+
+static int open_iterator(struct hooks *hooks, enum snapshot_scope scope)
+{
+	__u32 *wanted = hooks_table(hooks, "snapshot_scope");
+
+	*wanted = scope;
+	return bpf_iter_create(bpf_link__fd(hooks_link(hooks, "lockstat_tasks")));
+}
+
+static int read_snapshot(struct snapshot *snapshot, struct hooks *hooks, enum snapshot_scope scope)
+{
+	int err, fd = open_iterator(hooks, scope);
+	size_t size = 0;
+
+	if (fd < 0)
+		return fd;
+	snapshot->items = (struct task_record *)read_fd(fd, MAX_SNAPSHOT_SIZE, &size);
+	err = snapshot->items ? 0 : -errno;
+	snapshot->nr = snapshot->items ? size / sizeof(*snapshot->items) : 0;
+	close(fd);
+	return err;
+}
+
+static int copy_snapshot(struct snapshot *snapshot, const struct replayed_snapshot *replayed)
+{
+	snapshot->items = xcalloc(replayed->tasks.nr, sizeof(*snapshot->items));
+	vec_for_each(task, &replayed->tasks)
+		snapshot->items[snapshot->nr++] = *task;
+	return replayed->error;
+}
+
+int snapshot_take(struct snapshot *snapshot, struct hooks *hooks, enum snapshot_scope scope)
+{
+	int err;
+
+	*snapshot = (struct snapshot){};
+	if (event_log_is_replayed(hooks->log))
+		err = copy_snapshot(snapshot, scope == SNAPSHOT_WAITERS ? &hooks->waiting_tasks :
+									  &hooks->all_tasks);
+	else
+		err = read_snapshot(snapshot, hooks, scope);
+	vec_sort(snapshot, compare_ids);
+	snapshot->is_valid = !err;
+	log_snapshot(hooks, &(struct logged_snapshot){ scope, err }, snapshot->items, snapshot->nr);
+	return err;
+}

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* A snapshot of the tasks in lockstat's pid namespace, taken with the task iterator. */
+#pragma once
+
+#include "hooks/tables.h"
+
+/* Sorted by thread id in the initial pid namespace. */
+struct snapshot {
+	struct task_record *items;
+	size_t nr;
+	bool is_valid; /* a snapshot of only the waiters can be empty and valid */
+};
+
+void snapshot_declare(struct hooks *hooks);
+
+/* The caller frees snapshot->items and reports any error. On error, the snapshot is empty. */
+int snapshot_take(struct snapshot *snapshot, struct hooks *hooks, enum snapshot_scope scope);
+
+const struct task_record *snapshot_find(const struct snapshot *snapshot, uint32_t tid);

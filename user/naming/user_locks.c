@@ -1,0 +1,180 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "naming/user_locks.h"
+
+#include <stdio.h>
+
+#include "locks/instances.h"
+#include "profile/label.h"
+#include "profile/user_caller.h"
+#include "symbols/user/elf_file.h"
+
+/* With fewer frames beyond the caller's, those that would have shown a lock may be the missing ones. */
+#define ENOUGH_FRAMES 2
+
+void user_locks_declare(struct hooks *hooks)
+{
+	hooks_add_table(hooks, "sleep_infos", 1 + hooks->settings.nr_stacks,
+			sizeof(struct sleep_info));
+	hooks_add_variable(hooks, "pending_stacks", NR_PENDING_STACKS * sizeof(__u32));
+}
+
+void user_locks_init(struct user_locks *locks, struct hooks *hooks, struct user_stacks *stacks)
+{
+	locks->hooks = hooks;
+	locks->infos = hooks_table(hooks, "sleep_infos");
+	locks->pending = hooks_table(hooks, "pending_stacks");
+	locks->stacks = stacks;
+}
+
+static bool is_cut_short(const struct stack *stack)
+{
+	const struct frame *marker = stack_marker(stack);
+	uint32_t beyond;
+
+	if (!marker)
+		return false;
+	beyond = stack->nr - nr_locking_frames(stack);
+	return !beyond || (beyond <= ENOUGH_FRAMES && marker->gap == GAP_NO_ROOM);
+}
+
+/* The file that has the locking code. Returns false if it cannot be read. */
+static bool find_program(const struct user_locks *locks, const struct stack *stack, uint32_t caller,
+			 struct program *program)
+{
+	struct elf_file *file =
+		user_stacks_file_of(locks->stacks, stack->frames[caller ? caller - 1 : 0]);
+
+	if (file)
+		*program = elf_file_as_program(file);
+	return file;
+}
+
+static uint8_t find_rule(const struct user_locks *locks, uint32_t signature,
+			 const struct stack *stack)
+{
+	struct sleep_call call = { signature, stack };
+	uint32_t nr = nr_locking_frames(stack);
+
+	for (uint32_t i = 1; i < nr; i++)
+		call.callees[i] = user_stacks_callee(locks->stacks, stack->frames[i]);
+	return sleep_rule_find(&call);
+}
+
+struct sleep_info user_locks_classify(const struct user_locks *locks, struct profile *profile,
+				      uint32_t signature, const struct stack *stack)
+{
+	struct sleep_info info = { .kind = WAIT_FUTEX_SLEEP,
+				   .rule = find_rule(locks, signature, stack) };
+	const struct sleep_rule *rule = sleep_rule_at(info.rule);
+	struct program program;
+
+	info.class = rule->class;
+	if (rule->class == SLEEP_IGNORED && !(signature & (CALL_POLL | CALL_SLEEP)) &&
+	    is_cut_short(stack))
+		info.class = SLEEP_UNCLASSIFIED;
+	if (rule->class == SLEEP_LOCK &&
+	    !(locks->hooks->settings.kinds.wanted & WAIT_KIND_BIT(rule->type)))
+		info.class = SLEEP_IGNORED;
+	if (info.class == SLEEP_LOCK) {
+		info.kind = rule->type;
+		info.traits = rule->traits;
+	}
+	if (info.class == SLEEP_IGNORED && rule->class == SLEEP_IGNORED)
+		info.traits = rule->traits;
+	if (rule->events && stack &&
+	    find_program(locks, stack, sleep_rule_caller(rule, stack), &program))
+		info.event_at = rule->events->find(&program);
+	if (!profile->budget.is_kept && rule->activity && rule->activity->note)
+		profile_note(profile, NOTE_HINT, "%s", rule->activity->note);
+	return info;
+}
+
+struct sleep_info user_locks_info(const struct user_locks *locks, struct profile *profile,
+				  uint32_t stack)
+{
+	struct sleep_info *stored = &locks->infos[stack], info = *stored;
+	uint32_t signature = hooks_stack(locks->hooks, stack)->signature;
+
+	if (info.class != SLEEP_PENDING || !locks->stacks)
+		return info;
+	info = user_locks_classify(locks, profile, stack ? signature : 0,
+				   user_stacks_name(locks->stacks, profile, stack));
+	__atomic_store_n(&stored->word, info.word, __ATOMIC_RELAXED);
+	return info;
+}
+
+void user_locks_drain(const struct user_locks *locks, struct profile *profile)
+{
+	if (!locks->hooks->settings.user_locks)
+		return;
+	user_locks_info(locks, profile, NO_STACK);
+	for (size_t i = 0; i < NR_PENDING_STACKS; i++)
+		if (__atomic_load_n(&locks->pending[i], __ATOMIC_RELAXED))
+			user_locks_info(
+				locks, profile,
+				__atomic_exchange_n(&locks->pending[i], 0, __ATOMIC_ACQUIRE));
+}
+
+void user_locks_forget(const struct user_locks *locks, uint32_t stack)
+{
+	if (locks->hooks)
+		__atomic_store_n(&locks->infos[stack].word, 0, __ATOMIC_RELAXED);
+}
+
+const struct stack *user_locks_trim(struct profile *profile, const struct sleep_rule *rule,
+				    const struct stack *stack)
+{
+	uint32_t caller;
+
+	if (!stack)
+		return NULL;
+	caller = rule ? sleep_rule_caller(rule, stack) : find_user_caller(stack->frames, stack->nr);
+	return profile_stack(profile, stack->frames, stack->nr,
+			     rule && rule->class != SLEEP_LOCK ? 0 : caller, caller);
+}
+
+static const char *name_by_rule(const struct user_locks *locks, const struct sleep_rule *rule,
+				const struct lock_facts *facts, const struct stack *stack,
+				char name[LABEL_SIZE])
+{
+	struct program program;
+	const char *event;
+	char buffer[64];
+	bool has_program;
+
+	if (!rule->events)
+		return rule->name;
+	has_program = find_program(locks, stack, stack->caller, &program);
+	if (!rule->events->name(has_program ? &program : NULL, facts->event, buffer,
+				sizeof(buffer)))
+		return rule->name;
+	event = event_log_name(locks->hooks->log, RECORD_WAIT_EVENT, facts->event, buffer);
+	snprintf(name, LABEL_SIZE, "%s:%s", rule->name, event ?: buffer);
+	return name;
+}
+
+const struct lock *user_locks_name(const struct user_locks *locks, struct profile *profile,
+				   const struct sleep_rule *rule, const struct lock_facts *facts,
+				   const struct stack *stack)
+{
+	char name[LABEL_SIZE], instance[INSTANCE_SIZE];
+	struct lock lock = { .name = name_by_rule(locks, rule, facts, stack, name),
+			     .address_space = ANY_ADDRESS_SPACE };
+	/* Only the C library's locks are known to start on such a boundary. */
+	uint64_t distance = rule->traits & SLEEP_STORES_OWNER ?
+				    facts->user.address % 8 + rule->offset :
+				    rule->is_second_futex * sizeof(uint32_t);
+
+	if (!facts->kind || (rule->traits & SLEEP_ON_OWN_WORD)) {
+		lock.name = lock.name ?: lock_at_label(stack_caller(stack), name);
+		return profile_lock(profile, &lock);
+	}
+	format_instance(facts, instance);
+	lock.instance = *instance ? instance : NULL;
+	lock.incarnation = lock.address_space = facts->user.space;
+	lock.address = rule->has_several_futexes ? 0 : facts->user.address - distance;
+	if (!lock.name && facts->user.variable)
+		lock.name = user_stacks_name_variable(
+			locks->stacks, facts->user.variable - distance, name, sizeof(name));
+	return profile_lock(profile, &lock);
+}

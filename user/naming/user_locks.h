@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* User space's part in bpf/abi/futexes.h: classifying the stacks of sleeps, and naming their locks. */
+#pragma once
+
+#include "naming/user_stacks.h"
+#include "locks/sleep_rules.h"
+
+struct user_locks {
+	struct hooks *hooks;	  /* NULL if sleeps are not traced */
+	struct sleep_info *infos; /* by stack */
+	__u32 *pending;		  /* the stacks that the hooks want to have classified */
+	struct user_stacks *stacks;
+};
+
+void user_locks_declare(struct hooks *hooks);
+void user_locks_init(struct user_locks *locks, struct hooks *hooks, struct user_stacks *stacks);
+
+/* Classifies the stacks that the hooks have met since the last call. */
+void user_locks_drain(const struct user_locks *locks, struct profile *profile);
+
+/* Classifies the stack first if that is still to be done. */
+struct sleep_info user_locks_info(const struct user_locks *locks, struct profile *profile,
+				  uint32_t stack);
+
+/* The id is about to be used for another stack. */
+void user_locks_forget(const struct user_locks *locks, uint32_t stack);
+
+/* The same for any user stack, which may be NULL. */
+struct sleep_info user_locks_classify(const struct user_locks *locks, struct profile *profile,
+				      uint32_t signature, const struct stack *stack);
+
+/* @stack with the application's frame as its caller. @rule is NULL for a release. */
+const struct stack *user_locks_trim(struct profile *profile, const struct sleep_rule *rule,
+				    const struct stack *stack);
+
+/* @stack must have been trimmed. */
+const struct lock *user_locks_name(const struct user_locks *locks, struct profile *profile,
+				   const struct sleep_rule *rule, const struct lock_facts *facts,
+				   const struct stack *stack);

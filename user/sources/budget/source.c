@@ -1,0 +1,371 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* The source of the budget: the differences between readings of each thread's counters. */
+#include <sys/param.h>
+
+#include "base/units.h"
+#include "sources/budget/idle_sites.h"
+#include "sources/budget/pending.h"
+#include "sources/source.h"
+#include "sources/sleeps/early.h"
+#include "kernel/steal_time.h"
+
+/* A thread that exits keeps its slot for so long. */
+#define DRAIN_INTERVAL (50 * NS_PER_MS)
+
+struct account {
+	uint64_t birth;
+	struct thread_times last;
+	uint64_t switches; /* see switches_if_awake() */
+};
+
+struct accounts {
+	struct capture_context *context;
+	struct map by_id;     /* of struct account */
+	struct map exited;    /* by id: the birth of a thread that a snapshot may still show */
+	struct map throttled; /* by CPU group: its counter at the last snapshot */
+	vec(uint32_t) ids;    /* all that may be in @by_id */
+	struct late_times late;
+	struct idle_sites *idle_sites;
+	uint64_t last_drain, steal_time;
+	uint64_t nr_without_room; /* by the end of the last interval */
+};
+
+static int budget_declare(struct hooks *hooks, const struct capture_config *config)
+{
+	uint32_t nr = hooks->settings.nr_budget_slots;
+
+	if (!nr)
+		return 0;
+	hooks_add_table(hooks, "budget_keys", nr / BUDGET_BUCKET, BUDGET_BUCKET * sizeof(__u32));
+	hooks_add_table(hooks, "budget_slots", nr, sizeof(struct budget_slot));
+	hooks_add_table(hooks, "pending_sleeps", NR_PENDING_SLEEPS, sizeof(struct pending_sleeps));
+	hooks_add_program(hooks, "lockstat_settle", 0);
+	return 0;
+}
+
+static void *budget_open(struct capture_context *context)
+{
+	struct accounts *accounts;
+
+	if (!context->hooks->settings.nr_budget_slots)
+		return NULL;
+	accounts = xcalloc(1, sizeof(*accounts));
+	accounts->context = context;
+	accounts->steal_time = read_steal_time(context->kernel);
+	accounts->idle_sites = idle_sites_new(context);
+	return accounts;
+}
+
+static void forget_accounts(struct accounts *accounts)
+{
+	vec_for_each(id, &accounts->ids)
+		free(map_get_number(&accounts->by_id, *id));
+	vec_free(&accounts->ids);
+	map_free(&accounts->by_id);
+	map_free(&accounts->exited);
+	map_free(&accounts->throttled);
+	late_times_free(&accounts->late);
+}
+
+static void budget_close(void *source)
+{
+	struct accounts *accounts = source;
+
+	forget_accounts(accounts);
+	idle_sites_free(accounts->idle_sites);
+	free(accounts);
+}
+
+static void keep_account(struct accounts *accounts, uint32_t id, const struct account *account)
+{
+	struct account *copy = *map_at_number(&accounts->by_id, id) = xcalloc(1, sizeof(*copy));
+
+	*copy = *account;
+	vec_push(&accounts->ids, id);
+	*map_at_number(&accounts->throttled, account->last.cpu_group) =
+		(void *)account->last.values[BUDGET_THROTTLED];
+}
+
+/* A sleep counts as a switch when it begins. So one that goes on must not pass for none at all. */
+static uint64_t switches_if_awake(const struct task_record *task)
+{
+	return task->asleep ? UINT64_MAX : task->switches;
+}
+
+static void budget_start(void *source, const struct snapshot *snapshot)
+{
+	struct accounts *accounts = source;
+
+	vec_for_each(task, snapshot) {
+		struct account account = { .birth = task->thread.birth,
+					   .last = task->times,
+					   .switches = switches_if_awake(task) };
+		const struct early_sleep early =
+			early_sleep_of(accounts->context->early_sleeps, task->thread.id, false);
+
+		/* A snapshot of thousands of threads takes a while, through which this one has slept. */
+		if (task->in_futex || early.part != BUDGET_IDLE)
+			account.last.time = accounts->context->start;
+		keep_account(accounts, task->thread.id, &account);
+	}
+}
+
+/* A counter can fall for a moment, if a wait ends while it is read. */
+static uint64_t advance(__u64 *last, uint64_t now)
+{
+	uint64_t rise = now - MIN(now, *last);
+
+	*last += rise;
+	return rise;
+}
+
+static uint64_t take_from(uint64_t *value, uint64_t amount)
+{
+	amount = MIN(amount, *value);
+	*value -= amount;
+	return amount;
+}
+
+/* Moves the account on to the reading @now, and gives the parts of the time in between. */
+static void settle(struct accounts *accounts, struct account *account, uint32_t id,
+		   const struct thread_times *now, bool has_exited,
+		   uint64_t values[NR_BUDGET_VALUES])
+{
+	const struct capture_context *context = accounts->context;
+	const struct late_time late = late_times_take(&accounts->late, id);
+	const struct early_sleep early = early_sleep_of(context->early_sleeps, id, has_exited);
+	struct thread_times *last = &account->last;
+	uint64_t since = last->time, left = advance(&last->time, now->time);
+	uint32_t hz = context->naming.profile->sampling.hz;
+
+	for (int i = 0; i < BUDGET_THREADS; i++)
+		values[i] = advance(&last->values[i], now->values[i]);
+	values[BUDGET_USER_LOCKS] += late.user_locks;
+	values[BUDGET_UNSEEN] += late.unseen;
+	if (early.part != BUDGET_IDLE)
+		values[early.part] += MAX(MIN(early.end ?: UINT64_MAX, now->time), since) - since;
+	take_from(&values[BUDGET_RUNNABLE],
+		  advance(&last->runnable_in_waits, now->runnable_in_waits) + late.runnable);
+	take_from(&values[BUDGET_RUNNING], advance(&last->running_in_waits, now->running_in_waits));
+	values[BUDGET_SAMPLED] = take_from(&values[BUDGET_RUNNING],
+					   hz ? values[BUDGET_SAMPLED] * NS_PER_SEC / hz : 0);
+	values[BUDGET_KERNEL_LOCKS] += values[BUDGET_SAMPLED];
+
+	/* A wait includes the CPU time of falling asleep and of waking up, so the waits go first. */
+	for (int i = 0; i < BUDGET_IDLE; i++)
+		values[i] = take_from(&left, values[i]);
+	values[BUDGET_IDLE] = left;
+	values[BUDGET_THROTTLED] = MIN(values[BUDGET_THROTTLED], values[BUDGET_RUNNABLE]);
+	values[BUDGET_THREADS] = 1;
+}
+
+/* A cgroup's counter did not begin at 0 when a thread joined it. */
+static void follow_cpu_group(const struct accounts *accounts, struct account *account,
+			     uint64_t group)
+{
+	if (account->last.cpu_group == group)
+		return;
+	account->last.cpu_group = group;
+	account->last.values[BUDGET_THROTTLED] =
+		(uintptr_t)map_get_number(&accounts->throttled, group);
+}
+
+/* A thread that has no account is new, and its counters began at 0. */
+static struct account account_of(struct accounts *accounts, const struct task_name *thread,
+				 const struct thread_times *now)
+{
+	const struct account *known = map_get_number(&accounts->by_id, thread->id);
+	struct account account = { .birth = thread->birth,
+				   .last.time = thread->birth,
+				   .switches = UINT64_MAX };
+
+	if (known && known->birth == thread->birth)
+		account = *known;
+	else if (thread->birth < accounts->context->start)
+		account.last = *now;
+	follow_cpu_group(accounts, &account, now->cpu_group);
+	return account;
+}
+
+static struct account teardown_account(const struct budget_slot *slot)
+{
+	struct account account = { .last.time = slot->teardown.time };
+
+	account.last.values[BUDGET_RUNNING] = slot->teardown.running;
+	account.last.values[BUDGET_RUNNABLE] = slot->teardown.runnable;
+	account.last.values[BUDGET_THROTTLED] = slot->times.values[BUDGET_THROTTLED];
+	return account;
+}
+
+/* A spinner that is preempted still waits, so its runnable time is divided as its running time is. */
+static void add_spinning(struct accounts *accounts, const struct budget_row *row, uint64_t samples)
+{
+	uint64_t running = row->values[BUDGET_RUNNING], time;
+	uint32_t hz = accounts->context->naming.profile->sampling.hz;
+
+	if (!samples || !running || !hz)
+		return;
+	time = MIN(samples * NS_PER_SEC / hz, running);
+	idle_sites_add(accounts->idle_sites, row, NULL, &activity_spinning,
+		       scale(running + row->values[BUDGET_RUNNABLE], time, running));
+}
+
+/* Workers wake each other now and then. Only if that ends most of a thread's sleeps does it take turns. */
+static uint64_t time_for_turns(struct thread_times *last, const struct thread_times *now)
+{
+	uint64_t all = advance(&last->on_conditions, now->on_conditions);
+	uint64_t turns = advance(&last->for_turns, now->for_turns);
+
+	return 2 * turns > all ? turns : 0;
+}
+
+static struct budget_row name_thread(struct naming *naming, const struct task_name *thread,
+				     const struct task_name *process, uint64_t cgroup)
+{
+	return (struct budget_row){ name_task(naming, thread), name_task(naming, process),
+				    name_cgroup(naming, cgroup) };
+}
+
+/* @row has the parts that settle() has given for the reading @now. */
+static void add_row(struct accounts *accounts, struct budget_row *row, struct account *account,
+		    const struct thread_times *now)
+{
+	idle_sites_divide(accounts->idle_sites, row, time_for_turns(&account->last, now));
+	add_spinning(accounts, row, advance(&account->last.user_spins, now->user_spins));
+	budget_add(&accounts->context->naming.profile->budget, row);
+}
+
+static void settle_exit(struct accounts *accounts, const struct budget_slot *slot)
+{
+	struct account account = slot->teardown.time ?
+					 teardown_account(slot) :
+					 account_of(accounts, &slot->thread, &slot->times);
+	struct budget_row row = {};
+
+	event_log_write(accounts->context->hooks->log, RECORD_EXIT, slot);
+	if (slot->selected)
+		row = name_thread(&accounts->context->naming, &slot->thread, &slot->process,
+				  slot->cgroup);
+	settle(accounts, &account, slot->thread.id, &slot->times, true, row.values);
+	row.values[BUDGET_THREADS] = !slot->teardown.time;
+	if (row.thread)
+		add_row(accounts, &row, &account, &slot->times);
+	*map_at_number(&accounts->exited, slot->thread.id) = (void *)slot->thread.birth;
+}
+
+/* A thread's pending sleeps are in their table before its exit is, and belong before its teardown. */
+static void settle_exits(struct accounts *accounts)
+{
+	struct hooks *hooks = accounts->context->hooks;
+	struct budget_slot *slots = hooks_table(hooks, "budget_slots");
+	__u32 *keys = hooks_table(hooks, "budget_keys");
+	vec(uint32_t) exited = {};
+
+	for (uint32_t i = 0; i < hooks->settings.nr_budget_slots; i++)
+		if (__atomic_load_n(&keys[i], __ATOMIC_ACQUIRE) & KEY_EXITED)
+			vec_push(&exited, i);
+	late_times_drain(&accounts->late, &accounts->context->naming);
+	vec_for_each(i, &exited)
+		if (!slots[*i].teardown.time)
+			settle_exit(accounts, &slots[*i]);
+	vec_for_each(i, &exited) {
+		if (slots[*i].teardown.time)
+			settle_exit(accounts, &slots[*i]);
+		memset(&slots[*i], 0, sizeof(struct budget_slot));
+		/* Pairs with the compare-and-swap in budget_claim(). */
+		__atomic_store_n(&keys[*i], 0, __ATOMIC_RELEASE);
+	}
+	vec_free(&exited);
+}
+
+static uint64_t budget_drain(void *source, uint64_t now)
+{
+	struct accounts *accounts = source;
+
+	idle_sites_sample(accounts->idle_sites, now);
+	if (now - accounts->last_drain >= DRAIN_INTERVAL) {
+		settle_exits(accounts);
+		accounts->last_drain = now;
+	}
+	return DRAIN_INTERVAL;
+}
+
+static uint32_t budget_prepare(void *source, const struct interval_end *interval)
+{
+	return NEEDS_ALL_TASKS;
+}
+
+static void settle_task(struct accounts *accounts, struct accounts *next,
+			const struct task_record *task, uint64_t until)
+{
+	struct thread_times now = task->times;
+	struct account account = account_of(accounts, &task->thread, &task->times);
+	struct budget_row row = {};
+
+	if (map_get_number(&accounts->exited, task->thread.id) == (void *)task->thread.birth) {
+		*map_at_number(&next->exited, task->thread.id) = (void *)task->thread.birth;
+		return;
+	}
+	if (task->selected && !task->has_exited)
+		row = name_thread(&accounts->context->naming, &task->thread, &task->process,
+				  task->cgroup);
+	now.time = MIN(now.time, until);
+	settle(accounts, &account, task->thread.id, &now, false, row.values);
+	/* One that has never slept was not idle: the scheduler leaves out interrupts and steal time. */
+	if (task->switches == account.switches && !task->asleep)
+		row.values[BUDGET_RUNNING] += take_from(&row.values[BUDGET_IDLE], UINT64_MAX);
+	account.switches = switches_if_awake(task);
+	if (row.thread)
+		add_row(accounts, &row, &account, &now);
+	keep_account(next, task->thread.id, &account);
+}
+
+static uint64_t count_without_room(const struct hooks *hooks)
+{
+	return hooks_counter(hooks, COUNT_NO_TASK) + hooks_counter(hooks, COUNT_LOST_SLEEP) +
+	       hooks_counter(hooks, COUNT_NO_BUDGET_SLOT);
+}
+
+static void budget_report(void *source, const struct interval_end *interval)
+{
+	struct accounts *accounts = source,
+			next = { accounts->context, .idle_sites = accounts->idle_sites,
+				 .steal_time = read_steal_time(accounts->context->kernel) };
+	struct rows *rows = &accounts->context->naming.profile->rows;
+
+	settle_exits(accounts);
+	if (!interval->snapshot.is_valid) {
+		vec_push(rows, activity_row(&(struct subject){}, &activity_unlisted, 0));
+		return;
+	}
+	if (interval->is_last)
+		idle_sites_complete(accounts->idle_sites, &interval->snapshot);
+	vec_for_each(task, &interval->snapshot)
+		settle_task(accounts, &next, task, interval->is_last ? interval->end : UINT64_MAX);
+	idle_sites_carry(accounts->idle_sites, &interval->snapshot);
+	accounts->context->naming.profile->budget.steal =
+		next.steal_time - MIN(next.steal_time, accounts->steal_time);
+	next.nr_without_room = count_without_room(accounts->context->hooks);
+	if (next.nr_without_room > accounts->nr_without_room)
+		vec_push(rows, activity_row(&(struct subject){}, &activity_overflow, 0));
+	forget_accounts(accounts);
+	*accounts = next;
+}
+
+static void budget_resume(void *source, bool is_new)
+{
+	struct accounts *accounts = source;
+
+	idle_sites_resume(accounts->idle_sites, is_new);
+}
+
+const struct source_ops budget_source = {
+	.declare = budget_declare,
+	.open = budget_open,
+	.start = budget_start,
+	.drain = budget_drain,
+	.prepare = budget_prepare,
+	.report = budget_report,
+	.resume = budget_resume,
+	.close = budget_close,
+};

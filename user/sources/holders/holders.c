@@ -1,0 +1,240 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "sources/holders/holders.h"
+
+#include <sys/param.h>
+
+#include "base/units.h"
+#include "blame/totals.h"
+#include "hooks/config.h"
+#include "sources/holders/governor.h"
+#include "sources/holders/ring.h"
+
+/* An event is written within a microsecond of its time, unless its CPU is interrupted. */
+#define WRITING_TIME (500 * NS_PER_US)
+
+/* The rings are drained before one CPU could fill half of its own at this many events a second. */
+#define PEAK_EVENT_RATE	   650000
+#define MIN_DRAIN_INTERVAL (5 * NS_PER_MS)
+
+struct holders {
+	struct hooks *hooks;
+	struct naming *naming;
+	struct ring_reader reader;
+	struct governor governor;
+	struct blame *blame;
+	struct blame_totals *totals;
+	uint32_t next_open_row;		    /* an id that the hooks do not use */
+	const struct subject *open_subject; /* of the last such row */
+};
+
+static struct naming *naming_of(void *holders)
+{
+	return ((struct holders *)holders)->naming;
+}
+
+static const struct task *task_named(void *holders, const struct task_name *name)
+{
+	return name_task(naming_of(holders), name);
+}
+
+static const char *cgroup_named(void *holders, uint64_t id)
+{
+	return name_cgroup(naming_of(holders), id);
+}
+
+static const struct stack *stack_named(void *holders, uint32_t id, enum site_kind kind)
+{
+	return name_stack(naming_of(holders), id, kind);
+}
+
+static const struct lock *lock_named(void *holders, uint64_t address, uint8_t type)
+{
+	return name_bare_lock(naming_of(holders), address, type);
+}
+
+static struct subject row_named(void *context, uint32_t id)
+{
+	struct holders *holders = context;
+
+	return id < hooks_nr_rows(holders->hooks) ? name_row(holders->naming, id) :
+						    *holders->open_subject;
+}
+
+static void receive(void *context, const struct holder_event *end, const struct shares *shares,
+		    const struct holds_list *holds)
+{
+	struct holders *holders = context;
+
+	if (row_sleep_info(holders->naming, end->row).class == SLEEP_LOCK)
+		blame_totals_add(holders->totals, end, shares, holds);
+}
+
+/* The hooks may have written the event before its stack was classified. Returns false for idling. */
+static bool complete_sleep_begin(struct naming *naming, struct holder_event *begin)
+{
+	const struct sleep_info info = row_sleep_info(naming, begin->row);
+	bool has_facts = begin->row <= naming->hooks->settings.nr_rows;
+
+	if (info.class != SLEEP_LOCK)
+		return false;
+	name_lock_by_row(naming, begin->lock, begin->row);
+	begin->type = info.kind ?: begin->type;
+	if (info.traits & SLEEP_ON_OWN_WORD) {
+		begin->flags |= BEGIN_OWN_WORD;
+		begin->stack = has_facts ? naming->hooks->lock_facts[begin->row].event : 0;
+	}
+	return true;
+}
+
+static void follow(void *context, const struct holder_event *event)
+{
+	struct holders *holders = context;
+	struct event_log *log = holders->hooks->log;
+	struct holder_event whole;
+
+	if (!event) {
+		event_log_write(log, RECORD_HOLDER_LOSS, &(struct ring_pause){ UINT64_MAX });
+		blame_forget(holders->blame);
+		return;
+	}
+	event_log_write(log, RECORD_HOLDER_EVENT, event);
+	/* Sampling does not make names any fewer. */
+	holders->governor.nr_events += event->kind < HOLDER_THREAD_NAME;
+	whole = *event;
+	if (event->kind == HOLDER_STATE && event->stack && event->sleeper.pid > 0)
+		whole.stack = name_sleeper_stack(holders->naming, event->stack, &event->sleeper);
+	if (event->kind != HOLDER_WAIT_BEGIN || !wait_kind_is_sleep(event->type) ||
+	    complete_sleep_begin(holders->naming, &whole))
+		blame_follow(holders->blame, &whole);
+}
+
+/* The slowest waits that ended after @cut are in the next sums. */
+static void open_totals(struct holders *holders, uint64_t cut)
+{
+	const struct blame_names names = { holders,	task_named, cgroup_named,
+					   stack_named, lock_named, row_named };
+	const struct settings *settings = &holders->hooks->settings;
+	struct blame_totals *closed = holders->totals;
+
+	holders->totals = blame_totals_new(holders->naming->profile, &names, settings->nr_slowest);
+	/* Intervals are kept by the dozen, and a single report can afford more. */
+	blame_totals_limit_pairs(holders->totals, settings->reuses_ids ?
+							  settings->nr_rows :
+							  MAX(settings->nr_rows, FULL_KEY_ROWS));
+	if (closed) {
+		blame_totals_carry(holders->totals, closed);
+		blame_totals_carry_slowest(holders->totals, closed, cut);
+	}
+	blame_totals_free(closed);
+	holders->next_open_row = hooks_nr_rows(holders->hooks);
+}
+
+struct holders *holders_new(struct hooks *hooks, struct naming *naming)
+{
+	struct holders *holders = xcalloc(1, sizeof(*holders));
+
+	holders->hooks = hooks;
+	holders->naming = naming;
+	ring_reader_init(&holders->reader, hooks, follow, holders);
+	governor_init(&holders->governor, hooks);
+	holders->blame = blame_new(receive, holders);
+	open_totals(holders, UINT64_MAX);
+	return holders;
+}
+
+void holders_free(struct holders *holders)
+{
+	if (!holders)
+		return;
+	ring_reader_free(&holders->reader);
+	blame_free(holders->blame);
+	blame_totals_free(holders->totals);
+	free(holders);
+}
+
+static void read_until(struct holders *holders, uint64_t time)
+{
+	uint64_t nr_discarded = rings_drain(&holders->reader, time);
+
+	holders->naming->profile->diagnostics[DIAG_LOST_HOLDER_EVENTS] +=
+		event_log_number(holders->hooks->log, RECORD_DISCARDED_EVENTS, 0, nr_discarded);
+}
+
+uint64_t holders_drain(struct holders *holders, uint64_t now)
+{
+	struct held_locks_hint *hints = hooks_table(holders->hooks, "held_locks");
+
+	read_until(holders, now - WRITING_TIME);
+	governor_adjust(&holders->governor, now);
+	if (blame_sweep(holders->blame))
+		for (size_t i = 0; i < NR_HELD_SLOTS; i++)
+			__atomic_store_n(&hints[i].described, 0, __ATOMIC_RELAXED);
+	return MAX(MIN_DRAIN_INTERVAL, scale(holders->hooks->settings.holders.nr_entries / 2,
+					     NS_PER_SEC, PEAK_EVENT_RATE));
+}
+
+void holders_drop_stale(struct holders *holders, const struct stale_waits *stale)
+{
+	vec_for_each(wait, stale)
+		blame_drop_wait(holders->blame, wait->locker, wait->live->lock);
+	watches_recount(holders->hooks, stale);
+}
+
+void holders_stop(struct holders *holders, uint64_t end)
+{
+	struct holder_event sample;
+
+	read_until(holders, end);
+	for (uint32_t i = 0; i < NR_LOCK_WATCHES; i++)
+		if (watches_pending_sample(holders->hooks, i, end, &sample))
+			blame_follow(holders->blame, &sample);
+	blame_link_open_waits(holders->blame, end);
+}
+
+bool holders_nth_row(const struct holders *holders, size_t n, uint32_t *id)
+{
+	return blame_totals_nth_row(holders->totals, n, id);
+}
+
+void holders_add_row(struct holders *holders, uint32_t id, const struct row *row)
+{
+	blame_totals_close_row(holders->totals, id, &row->subject, &row->stats,
+			       holders->naming->profile->diagnostics[DIAG_LOST_HOLDER_EVENTS]);
+}
+
+void holders_add_open_wait(struct holders *holders, const struct holder_event *wait,
+			   const struct row *row)
+{
+	struct holder_event end = *wait;
+
+	end.kind = HOLDER_WAIT_END;
+	end.flags |= END_FAILED | END_UNFINISHED;
+	end.row = holders->next_open_row++;
+	holders->open_subject = &row->subject;
+	blame_follow(holders->blame, &end);
+	holders_add_row(holders, end.row, row);
+}
+
+static void keep_sleeper_stack(void *naming, uint32_t id)
+{
+	naming_keep_stack(naming, id);
+}
+
+void holders_finish(struct holders *holders)
+{
+	blame_totals_finish(holders->totals);
+	vec_free(&holders->naming->kept_stacks);
+	blame_list_stacks(holders->blame, keep_sleeper_stack, holders->naming);
+}
+
+static void keep_stack(void *reclaim, uint32_t id)
+{
+	reclaim_keep_stack(reclaim, id);
+}
+
+void holders_resume(struct holders *holders, struct reclaim *reclaim, uint64_t cut)
+{
+	open_totals(holders, cut);
+	blame_list_stacks(holders->blame, keep_stack, reclaim);
+	watches_keep_stacks(holders->hooks, reclaim);
+}

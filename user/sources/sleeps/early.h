@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * The tasks that were asleep before tracing began. No hook has seen their waits begin, and on a hung
+ * machine they are the only evidence. Their source makes their rows, and answers for the other sources.
+ */
+#pragma once
+
+#include "sources/sleeps/stuck.h"
+
+struct early_sleeps;
+
+struct early_sleep {
+	enum budget_value part; /* BUDGET_IDLE if the thread was in no such sleep */
+	uint64_t end;		/* 0 while it goes on */
+};
+
+/* @has_exited says that the sleep is over, even if no hook has seen it end. */
+struct early_sleep early_sleep_of(const struct early_sleeps *sleeps, uint32_t tid, bool has_exited);
+
+/* Adds those that still wait for a lock that may name its owner. */
+void early_sleeps_list_stuck(const struct early_sleeps *sleeps, struct stuck_threads *threads);

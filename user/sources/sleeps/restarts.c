@@ -1,0 +1,146 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* The source that notes system calls which restart over and over. bpf/sleeps/restarts.h has the scheme. */
+#include <sys/param.h>
+
+#include "base/units.h"
+#include "hooks/attributes.h"
+#include "sources/source.h"
+#include "runtimes/activity.h"
+
+#define LOOK_INTERVAL (50 * NS_PER_MS)
+
+/* The hook slows every system call, so it runs for one look in this many. */
+#define LOOKS_PER_COUNT 10
+
+/* A second. Signals restart calls too, but not so often. */
+#define NOTEWORTHY_RATE 1000
+
+struct restart_watch {
+	struct capture_context *context;
+	uint64_t last_look, counted_time;
+	unsigned int looks_to_skip;
+	bool is_counting;
+};
+
+static int restarts_declare(struct hooks *hooks, const struct capture_config *config)
+{
+	if (!hooks->settings.other_waits)
+		return 0;
+	hooks_add_table(hooks, "restarts", hooks->nr_cpus, sizeof(struct restarts));
+	hooks_add_variable(hooks, "restart_suspects", sizeof(__u64));
+	if (kernel_feature(hooks->kernel, FEATURE_SYSCALL_TRACEPOINTS))
+		hooks_add_program(hooks, "lockstat_retry", PROGRAM_ATTACHED_LATER);
+	return 0;
+}
+
+static void *restarts_open(struct capture_context *context)
+{
+	struct restart_watch *watch;
+
+	if (!context->hooks->settings.other_waits)
+		return NULL;
+	watch = xcalloc(1, sizeof(*watch));
+	watch->context = context;
+	return watch;
+}
+
+static void stop_counting(struct restart_watch *watch, uint64_t now)
+{
+	if (!watch->is_counting)
+		return;
+	watch->counted_time += now - watch->last_look;
+	hooks_detach(watch->context->hooks, "lockstat_retry");
+	watch->is_counting = false;
+	watch->looks_to_skip = LOOKS_PER_COUNT - 1;
+}
+
+static bool take_suspects(const struct hooks *hooks)
+{
+	__u64 *suspects = hooks_table(hooks, "restart_suspects");
+
+	return event_log_number(hooks->log, RECORD_RESTART_SUSPECTS, 0,
+				__atomic_exchange_n(suspects, 0, __ATOMIC_RELAXED));
+}
+
+static uint64_t restarts_drain(void *source, uint64_t now)
+{
+	struct restart_watch *watch = source;
+	struct hooks *hooks = watch->context->hooks;
+
+	if (now - watch->last_look < LOOK_INTERVAL)
+		return LOOK_INTERVAL;
+	if (watch->is_counting)
+		stop_counting(watch, now);
+	else if (watch->looks_to_skip)
+		watch->looks_to_skip--;
+	else if (take_suspects(hooks))
+		watch->is_counting = hooks_attach(hooks, "lockstat_retry");
+	watch->last_look = now;
+	return LOOK_INTERVAL;
+}
+
+/* Sets @busiest to the CPU that had the most. */
+static uint64_t take_count(const struct hooks *hooks, uint32_t call,
+			   const struct restarts **busiest)
+{
+	struct restarts *cpus = hooks_table(hooks, "restarts");
+	uint64_t sum = 0, most = 0;
+
+	*busiest = cpus;
+	for (struct restarts *cpu = cpus; cpu < cpus + hooks->nr_cpus; cpu++) {
+		uint32_t count = __atomic_exchange_n(&cpu->counts[call], 0, __ATOMIC_RELAXED);
+
+		*busiest = count > most ? cpu : *busiest;
+		most = MAX(most, count);
+		sum += count;
+	}
+	return event_log_number(hooks->log, RECORD_RESTARTS, call, sum);
+}
+
+static void note_restarts(struct profile *profile, const char *call, const char *comm,
+			  uint64_t rate)
+{
+	char topic[128];
+
+	snprintf(topic, sizeof(topic), "restarts %s %s", call, comm);
+	profile_note_on(
+		profile, topic, NOTE_PASSING,
+		"%s() of %s was restarted about %" PRIu64
+		" times a second while that was counted. That is how some paths wait for a lock on a CPU, as the files of network devices in /sys and /proc/sys do for rtnl_mutex. That time counts as running",
+		call, comm, rate);
+}
+
+static void restarts_report(void *source, const struct interval_end *interval)
+{
+	struct restart_watch *watch = source;
+	struct profile *profile = watch->context->naming.profile;
+	const struct restarts *restarts;
+	char comm[COMM_LEN + 1] = {};
+
+	stop_counting(watch, interval->end);
+	for (uint32_t call = 0; watch->counted_time && call < NR_RESTART_CALLS; call++) {
+		uint64_t rate = scale(take_count(watch->context->hooks, call, &restarts),
+				      NS_PER_SEC, watch->counted_time);
+
+		if (rate < NOTEWORTHY_RATE)
+			continue;
+		memcpy(comm, restarts->comm, COMM_LEN);
+		if (profile->budget.is_kept)
+			vec_push(&profile->rows,
+				 activity_row(&(struct subject){}, &activity_restarting, 0));
+		note_restarts(
+			profile, syscall_name(call) ?: "syscall",
+			event_log_name(watch->context->hooks->log, RECORD_RESTARTER, call, comm) ?:
+				"a task",
+			rate);
+	}
+	watch->counted_time = 0;
+}
+
+const struct source_ops restarts_source = {
+	.declare = restarts_declare,
+	.open = restarts_open,
+	.drain = restarts_drain,
+	.report = restarts_report,
+	.close = free,
+};

@@ -1,0 +1,43 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* Tells the hooks what the sleeps on each stack are. The waits themselves belong to the waits' source. */
+#include "sources/source.h"
+#include "locks/other_waits.h"
+#include "sources/sleeps/layout.h"
+
+static int sleeps_declare(struct hooks *hooks, const struct capture_config *config)
+{
+	if (!traces_sleeps(&hooks->settings))
+		return 0;
+	if (hooks->settings.other_waits && !event_log_is_replayed(hooks->log))
+		other_settings_fill(&hooks->settings.other, hooks->kernel->btf);
+
+	user_locks_declare(hooks);
+	hooks_size_table(hooks, "falling_asleep", hooks->nr_cpus);
+	hooks_add_program(hooks, "lockstat_sleep", PROGRAM_SEES_HOLDERS);
+	hooks_add_program(hooks, "lockstat_wake", PROGRAM_SEES_HOLDERS);
+	return 0;
+}
+
+static void *sleeps_open(struct capture_context *context)
+{
+	struct hooks *hooks = context->hooks;
+
+	if (hooks->settings.other_waits)
+		other_waits_list(hooks->control->sleeping, symbols_table(context->naming.symbols),
+				 context->config->types, hooks->settings.other.targets);
+	return traces_sleeps(&hooks->settings) ? context : NULL;
+}
+
+static uint64_t sleeps_drain(void *source, uint64_t now)
+{
+	struct capture_context *context = source;
+
+	user_locks_drain(&context->naming.user_locks, context->naming.profile);
+	return UINT64_MAX;
+}
+
+const struct source_ops sleeps_source = {
+	.declare = sleeps_declare,
+	.open = sleeps_open,
+	.drain = sleeps_drain,
+};

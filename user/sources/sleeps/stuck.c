@@ -1,0 +1,264 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "sources/sleeps/stuck.h"
+
+#include "locks/other_waits.h"
+#include "profile/label.h"
+#include "naming/sleepers.h"
+
+#define EXITED "[exited]"
+
+static const struct holder *name_exited_owner(struct naming *naming, uint32_t id)
+{
+	const struct task *gone = profile_task(naming->profile, id, UINT64_MAX,
+					       &(struct task){ (int32_t)id, EXITED });
+
+	return profile_holder(naming->profile, &(struct holder){ gone, gone });
+}
+
+static const struct holder *name_owner(struct naming *naming, const struct sleeper_request *answer)
+{
+	const struct futex_call *call = &answer->call;
+
+	if (call->owner)
+		return profile_holder(
+			naming->profile,
+			&(struct holder){ name_task(naming, &answer->owner),
+					  name_task(naming, &answer->owners_process) });
+	/* The owner of a shared lock may only be in another pid namespace. */
+	if (!call->owner_id || answer->facts.kind != OBJECT_PRIVATE_MEMORY)
+		return NULL;
+	return name_exited_owner(naming, call->owner_id);
+}
+
+/* The outermost locking function that has a name. */
+static const char *lock_function(const struct stack *stack)
+{
+	for (uint32_t i = stack->caller; i-- > 0;)
+		if (stack->frames[i]->function)
+			return stack->frames[i]->function;
+	return "futex";
+}
+
+static const struct symbol *kernel_lock_function(const struct naming *naming,
+						 const struct task_record *task)
+{
+	return sleeper_lock_function(naming->hooks->kernel, symbols_table(naming->symbols), task);
+}
+
+/* Its stack does not show which lock it is. A waiter that is woken may sleep again in the same wait. */
+static enum stuck_state examine_on_kernel_lock(struct naming *naming, struct stuck_thread *stuck,
+					       const struct snapshot *now)
+{
+	const struct task_record *task = snapshot_find(now, stuck->task.thread.id);
+
+	stuck->subject = name_sleeping_task(naming, &stuck->task, stuck->function);
+	if (!now->is_valid)
+		return SLEEPS_UNREAD;
+	if (!task || !kernel_lock_function(naming, task))
+		return HAS_RUN;
+	/* With -L the hooks could have missed the end of that wait. */
+	if (task->switches != stuck->task.switches && naming->hooks->settings.nr_locks)
+		return HAS_RUN;
+	return WAITS_FOR_LOCK;
+}
+
+/* A file lock belongs to a process. Which of its threads would release it is known only if it has one. */
+static enum stuck_state examine_in_kernel(struct naming *naming, struct stuck_thread *stuck,
+					  const struct snapshot *now)
+{
+	const struct task_record *task = snapshot_find(now, stuck->task.thread.id);
+	struct subject *subject = &stuck->subject;
+	const struct task *owner;
+
+	if (!task || task->switches != stuck->task.switches ||
+	    task->other.info.word != stuck->task.other.info.word)
+		return HAS_RUN;
+	stuck->subject = name_sleeping_task(naming, task, other_wait_function(task->other.info));
+	subject->type = task->other.info.kind;
+	if (task->other.info.class == SLEEP_UNCLASSIFIED)
+		return SLEEPS_UNCLASSIFIED;
+	if (task->other.info.class != SLEEP_LOCK)
+		return task->other.info.class == SLEEP_IO ? WAITS_FOR_IO : IDLES;
+	subject->lock = other_wait_lock(naming->profile, task->other.info, &task->other.facts);
+	owner = task->other.owner.birth ? name_task(naming, &task->other.owner) : NULL;
+	if (owner)
+		subject->holder = profile_holder(naming->profile, &(struct holder){ owner, owner });
+	else if (task->other.owner.id)
+		subject->holder = name_exited_owner(naming, task->other.owner.id);
+	/* One that waits for its own flock may have left that to a child. */
+	stuck->owner = task->other.is_owner_alone && subject->type == WAIT_FILE_LOCK &&
+				       task->other.owner.id != task->thread.id ?
+			       task->other.owner.id :
+			       0;
+	return WAITS_FOR_LOCK;
+}
+
+static enum stuck_state examine_on_futex(struct naming *naming, struct stuck_thread *stuck,
+					 const struct snapshot *now)
+{
+	const struct task_record *task = &stuck->task;
+	struct profile *profile = naming->profile;
+	const struct sleeper_stack sleeper =
+		user_stacks_of_sleeper(naming->user_stacks, profile,
+				       &(struct sleeping_task){ task->switches, task->thread.pid });
+	const struct sleeper_request *answer = &sleeper.answer;
+	const struct stack *stack = sleeper.stack;
+	struct subject *subject = &stuck->subject;
+	const struct sleep_rule *rule;
+	struct sleep_info info;
+
+	if (!stack || !answer->call.word.signature)
+		return HAS_RUN;
+	info = user_locks_classify(&naming->user_locks, profile, answer->call.word.signature,
+				   stack);
+	rule = sleep_rule_at(info.rule);
+	if (info.class == SLEEP_IGNORED)
+		return IDLES;
+	if (info.class == SLEEP_UNCLASSIFIED && !sleeper.is_copied)
+		return SLEEPS_UNREAD;
+	*subject = name_snapshot_task(naming, task);
+	subject->stack = stack = user_locks_trim(profile, rule, stack);
+	subject->type = info.kind;
+	if (info.class == SLEEP_UNCLASSIFIED)
+		return SLEEPS_UNCLASSIFIED;
+	subject->lock = user_locks_name(&naming->user_locks, profile, rule, &answer->facts, stack);
+	name_after_caller(naming, subject->lock, stack);
+	subject->holder = rule->traits & SLEEP_STORES_OWNER ? name_owner(naming, answer) : NULL;
+	subject->function = profile_string(profile, lock_function(stack));
+	/* In a shared lock, a thread's own id may be another's in another pid namespace. */
+	if (answer->owner.id == task->thread.id && answer->facts.kind != OBJECT_PRIVATE_MEMORY)
+		subject->holder = NULL;
+	stuck->owner = subject->holder ? answer->owner.id : 0;
+	return WAITS_FOR_LOCK;
+}
+
+bool stuck_recognise(struct naming *naming, struct stuck_thread *stuck,
+		     const struct task_record *task)
+{
+	const struct symbol *function = task->in_futex ? NULL : kernel_lock_function(naming, task);
+	enum sleep_class class = task->other.info.class;
+
+	*stuck = (struct stuck_thread){ .task = *task, .group = GROUP_OTHER };
+	if (task->in_futex)
+		stuck->group = GROUP_USER;
+	if (function) {
+		stuck->group = GROUP_KERNEL;
+		stuck->function = function->name;
+	}
+	return stuck->group != GROUP_OTHER || (class != SLEEP_PENDING && class != SLEEP_IGNORED);
+}
+
+enum stuck_state stuck_examine(struct naming *naming, struct stuck_thread *stuck,
+			       const struct snapshot *now)
+{
+	static typeof(stuck_examine) *const examine[NR_WAIT_GROUPS] = {
+		[GROUP_KERNEL] = examine_on_kernel_lock,
+		[GROUP_USER] = examine_on_futex,
+		[GROUP_OTHER] = examine_in_kernel,
+	};
+
+	return examine[stuck->group](naming, stuck, now);
+}
+
+struct reason stuck_owner_reason(struct naming *naming, const struct stuck_thread *stuck,
+				 const struct snapshot *now)
+{
+	const struct task_record *owner = stuck->owner ? snapshot_find(now, stuck->owner) : NULL;
+
+	if (!owner)
+		return (struct reason){};
+	if (owner->running || !owner->asleep)
+		return (struct reason){ .state = owner->running ? STATE_RUNNING : STATE_RUNNABLE };
+	return (struct reason){ name_sleeping_task(naming, owner, NULL).stack,
+				.state = STATE_ASLEEP };
+}
+
+struct second_look {
+	struct naming *naming;
+	struct snapshot snapshot; /* taken when it is first needed */
+};
+
+/* If no thread has run or seen another owner between two looks, all of them waited at one moment. */
+static bool is_unchanged(struct second_look *look, const struct stuck_thread *stuck)
+{
+	struct stuck_thread again = { .task = stuck->task, .group = stuck->group };
+
+	if (!stuck->task.in_futex && !look->snapshot.is_valid)
+		snapshot_take(&look->snapshot, look->naming->hooks, SNAPSHOT_STACKS);
+	return stuck_examine(look->naming, &again, &look->snapshot) == WAITS_FOR_LOCK &&
+	       again.subject.holder == stuck->subject.holder;
+}
+
+/* Returns false if the second look does not confirm it. */
+static bool add_cycle(struct second_look *look, const struct map *by_id,
+		      const struct stuck_thread *first, struct rows *deadlocks)
+{
+	const struct stuck_thread *stuck = first;
+	size_t before = deadlocks->nr;
+
+	do {
+		const struct stuck_thread *next = map_get_number(by_id, stuck->owner);
+		const struct holder holder = { .thread = next->subject.thread,
+					       .process = next->subject.process };
+
+		if (!is_unchanged(look, stuck)) {
+			rows_truncate(deadlocks, before);
+			return false;
+		}
+		vec_push(deadlocks, deadlock_row(&stuck->subject,
+						 profile_holder(look->naming->profile, &holder)));
+		stuck = next;
+	} while (stuck != first);
+	return true;
+}
+
+static void note_abandoned_lock(struct second_look *look, const struct stuck_thread *stuck)
+{
+	const struct subject *subject = &stuck->subject;
+
+	if (!subject->holder || subject->holder->thread->birth != UINT64_MAX ||
+	    !is_unchanged(look, stuck))
+		return;
+	if (subject->type == WAIT_FILE_LOCK)
+		profile_note(
+			look->naming->profile, NOTE_PASSING,
+			"process %d took the lock on %s and has exited, so a process that shares its open file holds it. Find that with fuser",
+			subject->holder->thread->pid, subject->lock->path ?: "a file");
+	else
+		profile_note(
+			look->naming->profile, NOTE_PASSING,
+			"%s of %s (pid %d) will never be released: its owner, thread %d, has exited, or was left behind by fork()",
+			subject->lock->name ?: "a lock", subject->process->comm,
+			subject->process->pid, subject->holder->thread->pid);
+}
+
+/* A thread waits for at most one other, so a walk that meets its own trail has found a cycle. */
+bool stuck_find_deadlocks(struct naming *naming, struct stuck_threads *threads,
+			  struct rows *deadlocks)
+{
+	struct map by_id = {}, walks = {}, abandoned = {};
+	struct second_look look = { naming };
+	bool are_confirmed = true;
+
+	vec_for_each(stuck, threads)
+		*map_at_number(&by_id, stuck->task.thread.id) = stuck;
+	vec_for_each(start, threads) {
+		void **is_noted = map_at_number(&abandoned, (uintptr_t)start->subject.lock);
+		const struct stuck_thread *stuck = start;
+
+		while (stuck && !map_get_number(&walks, stuck->task.thread.id)) {
+			*map_at_number(&walks, stuck->task.thread.id) = start;
+			stuck = map_get_number(&by_id, stuck->owner);
+		}
+		if (stuck && map_get_number(&walks, stuck->task.thread.id) == start)
+			are_confirmed &= add_cycle(&look, &by_id, stuck, deadlocks);
+		if (!*is_noted)
+			note_abandoned_lock(&look, start);
+		*is_noted = start;
+	}
+	free(look.snapshot.items);
+	map_free(&by_id);
+	map_free(&walks);
+	map_free(&abandoned);
+	return are_confirmed;
+}

@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Threads that stay asleep, and the deadlocks among them. */
+#pragma once
+
+#include "hooks/snapshot.h"
+#include "naming/naming.h"
+
+struct stuck_thread {
+	struct task_record task;
+	enum wait_group group;
+	const char *function;	/* the one that it sleeps in, for a kernel lock */
+	struct subject subject; /* its holder is NULL if the lock names none */
+	uint32_t owner;		/* by its id in the initial pid namespace, or 0 */
+};
+
+struct stuck_threads {
+	struct stuck_thread *items;
+	size_t nr, room;
+};
+
+enum stuck_state {
+	HAS_RUN,
+	WAITS_FOR_LOCK,
+	SLEEPS_UNCLASSIFIED, /* only the stack is set */
+	SLEEPS_UNREAD,	     /* its stack cannot be copied just now, and nothing is set */
+	WAITS_FOR_IO,
+	IDLES,
+};
+
+/* Returns false if the task is in no sleep that may be a wait. Otherwise sets the task and the group. */
+bool stuck_recognise(struct naming *naming, struct stuck_thread *stuck,
+		     const struct task_record *task);
+
+/* Looks at the thread of @stuck->task as it is now, and fills in the rest. One on a futex needs no snapshot. */
+enum stuck_state stuck_examine(struct naming *naming, struct stuck_thread *stuck,
+			       const struct snapshot *now);
+
+/* What the owner of its lock is doing @now. */
+struct reason stuck_owner_reason(struct naming *naming, const struct stuck_thread *stuck,
+				 const struct snapshot *now);
+
+/*
+ * Adds the cycles among @threads to @deadlocks, and notes on the locks whose owners are gone to the
+ * profile. Returns false if a cycle was dropped because one of its threads has run meanwhile.
+ */
+bool stuck_find_deadlocks(struct naming *naming, struct stuck_threads *threads,
+			  struct rows *deadlocks);

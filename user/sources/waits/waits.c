@@ -1,0 +1,347 @@
+// SPDX-License-Identifier: BSD-2-Clause
+/* The source of traced waits: their sums, the slowest ones, those still open, and their holders. */
+#include <sys/param.h>
+
+#include "base/units.h"
+#include "sources/source.h"
+#include "sources/waits/counters.h"
+#include "sources/waits/open_waits.h"
+#include "sources/waits/slow_waits.h"
+#include "sources/waits/sums.h"
+#include "profile/intervals.h"
+#include "sources/holders/declare.h"
+
+#define RECLAIM_INTERVAL (900 * NS_PER_MS)
+
+/* What a row has gained since the sums were last read. */
+struct gain {
+	uint32_t row;
+	struct stats stats;
+};
+
+struct waits {
+	struct capture_context *context;
+	struct hooks *hooks;
+	struct naming *naming;
+	struct row **rows; /* by the hooks' id; NULL until it has had a wait */
+	struct counters counters;
+	struct holders *holders; /* NULL if they are not tracked */
+	struct open_waits *open; /* while an interval ends */
+
+	/* Only by second: */
+	struct brief_intervals seconds;
+	vec(struct gain) gains;
+	struct map gain_indexes; /* by row, plus 1 */
+
+	/* Only with intervals: */
+	struct reclaim *reclaim;
+	uint64_t last_reclaim, last_cut;
+};
+
+static int waits_declare(struct hooks *hooks, const struct capture_config *config)
+{
+	hooks_add_program(hooks, "lockstat_begin", 0);
+	hooks_add_program(hooks, "lockstat_end", 0);
+	if (hooks->settings.cache_check_period && kernel_feature(hooks->kernel, FEATURE_MODULES))
+		hooks_add_program(hooks, "lockstat_module", 0);
+
+	sums_declare(hooks);
+	slow_waits_declare(hooks);
+	reclaim_declare(hooks);
+	if (config->keys & HOLDER_KEYS)
+		holders_declare(hooks, config);
+	return 0;
+}
+
+static void *waits_open(struct capture_context *context)
+{
+	struct waits *waits = xcalloc(1, sizeof(*waits));
+	struct hooks *hooks = context->hooks;
+
+	*waits = (struct waits){ context, hooks, &context->naming,
+				 xcalloc(hooks_nr_rows(hooks), sizeof(void *)),
+				 counters_read(hooks) };
+	waits->seconds.whole = context->naming.profile;
+	hooks->control->slow_floor = context->config->least_slow;
+	if (hooks->settings.reuses_ids)
+		waits->reclaim = reclaim_new(hooks);
+	if (hooks->settings.holders.nr_entries)
+		waits->holders = holders_new(hooks, waits->naming);
+	return waits;
+}
+
+static void waits_start(void *source, const struct snapshot *snapshot)
+{
+	struct waits *waits = source;
+
+	waits->seconds.start = waits->context->start;
+}
+
+static void forget_row(struct waits *waits, uint32_t id)
+{
+	if (waits->rows[id])
+		stats_free(&waits->rows[id]->stats);
+	free(waits->rows[id]);
+	waits->rows[id] = NULL;
+}
+
+static void forget_rows(struct waits *waits)
+{
+	for (uint32_t id = 0; id < hooks_nr_rows(waits->hooks); id++)
+		if (waits->rows[id])
+			forget_row(waits, id);
+}
+
+static void waits_close(void *source)
+{
+	struct waits *waits = source;
+
+	forget_rows(waits);
+	free(waits->rows);
+	brief_intervals_free(&waits->seconds);
+	reclaim_free(waits->reclaim);
+	holders_free(waits->holders);
+	free(waits);
+}
+
+static struct stats *row_stats(void *source, uint32_t id)
+{
+	struct waits *waits = source;
+
+	if (!waits->rows[id]) {
+		waits->rows[id] = xcalloc(1, sizeof(struct row));
+		waits->rows[id]->subject = name_row(waits->naming, id);
+	}
+	return &waits->rows[id]->stats;
+}
+
+static struct stats *gain_stats(void *source, uint32_t id)
+{
+	struct waits *waits = source;
+	void **index = map_at_number(&waits->gain_indexes, id);
+
+	if (!*index) {
+		vec_push(&waits->gains, (struct gain){ id });
+		*index = (void *)waits->gains.nr;
+	}
+	return &waits->gains.items[(size_t)*index - 1].stats;
+}
+
+static void add_gains(struct waits *waits)
+{
+	vec_for_each(gain, &waits->gains) {
+		stats_merge(row_stats(waits, gain->row), &gain->stats);
+		if (subject_view(&waits->rows[gain->row]->subject) == VIEW_WAITS)
+			stats_merge(brief_intervals_at(&waits->seconds,
+						       &waits->rows[gain->row]->subject),
+				    &gain->stats);
+		stats_free(&gain->stats);
+	}
+	vec_free(&waits->gains);
+	map_free(&waits->gain_indexes);
+}
+
+static void read_sums(struct waits *waits)
+{
+	uint32_t buffer = sums_switch_buffers(waits->hooks);
+
+	waits->context->nr_waits +=
+		sums_read(waits->hooks, buffer,
+			  waits->context->config->by_second ? gain_stats : row_stats, waits);
+	add_gains(waits);
+	slow_waits_take(waits->hooks, buffer, waits->naming);
+}
+
+static void end_second(struct waits *waits, uint64_t now)
+{
+	struct open_waits *open = open_waits_find(waits->hooks, now - NOTEWORTHY_AGE);
+	struct snapshot snapshot = {};
+
+	if (open_waits_exist(open) && open_waits_may_be_stale(waits->hooks))
+		snapshot_take(&snapshot, waits->hooks,
+			      open_waits_spin(open) ? SNAPSHOT_STACKS : SNAPSHOT_WAITERS);
+	open_waits_check(open, waits->context->kernel, waits->naming, &snapshot);
+	open_waits_add_brief(open, waits->naming, &waits->seconds, now);
+	open_waits_free(open);
+	free(snapshot.items);
+	brief_intervals_cut(&waits->seconds, now);
+}
+
+static void waits_poll(void *source)
+{
+	struct waits *waits = source;
+	uint64_t now = kernel_now(waits->context->kernel);
+
+	read_sums(waits);
+	if (waits->context->config->by_second)
+		end_second(waits, now);
+	if (waits->holders && !waits->reclaim)
+		holders_drop_stale(waits->holders, &(struct stale_waits){});
+}
+
+static uint64_t waits_drain(void *source, uint64_t now)
+{
+	struct waits *waits = source;
+
+	return waits->holders ? holders_drain(waits->holders, now) : UINT64_MAX;
+}
+
+static uint32_t waits_prepare(void *source, const struct interval_end *interval)
+{
+	struct waits *waits = source;
+
+	waits->last_cut = interval->end;
+	if (!interval->is_last)
+		read_sums(waits);
+	waits->open = open_waits_find(
+		waits->hooks, interval->is_last ? UINT64_MAX : interval->end - NOTEWORTHY_AGE);
+	open_waits_classify(waits->open, waits->naming);
+	if (!open_waits_exist(waits->open))
+		return 0;
+	/*
+	 * A spinning wait is stale if its task is off its CPU. NEEDS_WAITERS would miss that task,
+	 * as it covers only sleeping waits.
+	 */
+	return interval->is_last || open_waits_spin(waits->open) ? NEEDS_ALL_TASKS : NEEDS_WAITERS;
+}
+
+static void add_row(struct waits *waits, uint32_t id)
+{
+	struct profile *profile = waits->naming->profile;
+	struct row *row = waits->rows[id];
+	enum row_view view = subject_view(&row->subject);
+	uint64_t count = row->stats.count;
+
+	if (waits->reclaim)
+		reclaim_keep_row(waits->reclaim, id);
+	if (view == VIEW_WAITS && waits->holders)
+		holders_add_row(waits->holders, id, row);
+	if (view == VIEW_SPINS)
+		vec_push(&profile->rows, spin_row(&row->subject, count,
+						  scale(count, NS_PER_SEC, profile->sampling.hz)));
+	else if (count && row->subject.class != ROW_IDLE)
+		profile_add(profile, &row->subject, &row->stats);
+	stats_free(&row->stats);
+	row->stats = (struct stats){};
+}
+
+static void add_rows(struct waits *waits)
+{
+	uint32_t id;
+
+	/* The holder events can be slightly ahead of the sums. */
+	for (size_t n = 0; waits->holders && holders_nth_row(waits->holders, n, &id); n++)
+		if (!row_stats(waits, id)->count)
+			add_row(waits, id);
+	for (id = 0; id < hooks_nr_rows(waits->hooks); id++)
+		if (waits->rows[id] && waits->rows[id]->stats.count)
+			add_row(waits, id);
+}
+
+/* The rows from @first_open on are the waits that have not ended. */
+static void end_last_second(struct waits *waits, size_t first_open,
+			    const struct interval_end *interval)
+{
+	struct profile *profile = waits->naming->profile;
+
+	for (size_t i = first_open; i < profile->rows.nr; i++) {
+		const struct row *row = &profile->rows.items[i];
+
+		if (subject_view(&row->subject) == VIEW_WAITS)
+			stats_merge(brief_intervals_at(&waits->seconds, &row->subject),
+				    &row->stats);
+	}
+	brief_intervals_cut(&waits->seconds, interval->end);
+	vec_for_each(second, &profile->intervals)
+		second->start += interval->to_wall_clock;
+}
+
+static void waits_report(void *source, const struct interval_end *interval)
+{
+	struct waits *waits = source;
+	struct kernel *kernel = waits->context->kernel;
+	struct profile *profile = waits->naming->profile;
+	size_t first_open;
+	uint64_t now;
+
+	/* The hooks handle end events up to here, so a finished wait is not mistaken for a hang. */
+	open_waits_check(waits->open, kernel, waits->naming, &interval->snapshot);
+	if (interval->is_last)
+		hooks_set_phase(waits->hooks, PHASE_OFF);
+	now = kernel_now(kernel);
+	/* A hook that was already running may add to either buffer. */
+	for (int i = 0; interval->is_last && i < 2; i++)
+		read_sums(waits);
+
+	counters_report(waits->hooks, &waits->counters, profile);
+	if (waits->holders)
+		holders_stop(waits->holders, now);
+	add_rows(waits);
+	first_open = profile->rows.nr;
+	if (waits->context->config->trigger && !interval->is_last) {
+		uint64_t old_age =
+			profile->duration + waits->context->config->trigger + TIME_AFTER_STALL;
+
+		open_waits_list_only_oldest(waits->open);
+		open_waits_list_at_most(waits->open, waits->naming, profile->slowest.limit / 2,
+					interval->end - MIN(old_age, interval->end));
+	}
+	open_waits_report(waits->open, waits->naming, waits->holders, now, !interval->is_last);
+	if (waits->context->config->by_second)
+		end_last_second(waits, first_open, interval);
+	if (waits->holders && !interval->is_last)
+		open_waits_drop_stale(waits->open, waits->holders);
+	open_waits_free(waits->open);
+	if (waits->holders)
+		holders_finish(waits->holders);
+	vec_for_each(slow, &profile->slowest) {
+		slow->start += interval->to_wall_clock;
+		slow->is_dated = true;
+	}
+	profile->spin_is_upper_bound = !kernel_feature(kernel, FEATURE_RUN_DELAY);
+}
+
+static void forget_id(void *source, enum id_pool pool, uint32_t id)
+{
+	struct waits *waits = source;
+
+	if (pool == POOL_STACKS) {
+		*map_at_number(&waits->naming->stacks, id) = NULL;
+		hooks_stack(waits->hooks, id)->user_status = USER_NONE; /* lets go of its files */
+		user_locks_forget(&waits->naming->user_locks, id);
+	} else {
+		*map_at_number(&waits->naming->locks_by_row, id) = NULL;
+		forget_row(waits, id);
+	}
+}
+
+static void waits_resume(void *source, bool is_new)
+{
+	struct waits *waits = source;
+
+	if (is_new)
+		forget_rows(waits);
+	if (is_new && waits->holders)
+		open_waits_name_locks(waits->naming);
+	__atomic_store_n(&waits->hooks->control->slow_floor, waits->context->config->least_slow,
+			 __ATOMIC_RELAXED);
+	if (waits->holders)
+		holders_resume(waits->holders, waits->reclaim,
+			       is_new ? UINT64_MAX : waits->last_cut);
+	if (kernel_now(waits->context->kernel) - waits->last_reclaim < RECLAIM_INTERVAL)
+		return;
+	reclaim_pass(waits->reclaim, forget_id, waits);
+	waits->last_reclaim = kernel_now(waits->context->kernel);
+}
+
+const struct source_ops waits_source = {
+	.declare = waits_declare,
+	.open = waits_open,
+	.start = waits_start,
+	.drain = waits_drain,
+	.poll = waits_poll,
+	.prepare = waits_prepare,
+	.report = waits_report,
+	.resume = waits_resume,
+	.close = waits_close,
+};
