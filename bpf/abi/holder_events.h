@@ -164,18 +164,18 @@ struct ring_pause {
 } __line_aligned;
 
 /*
- * A lock gets an event for each of its first EVENT_BUDGET acquisitions and releases in a window of
+ * A lock gets an event for each of its first EVENT_QUOTA acquisitions and releases in a window of
  * 67 ms. For the rest of the window it is sampled, at ticks that are 66 us apart: the hooks only
  * remember its holder, and write a sample when that is about to change after a tick. So a holder is
  * sampled in proportion to its time, and a hold that is longer than the period is never missed.
  * Likewise a wait gets its end event only if it spans a tick.
  */
-#define BUDGET_WINDOW_SHIFT 26
-#define EVENT_BUDGET	    256
+#define QUOTA_WINDOW_SHIFT  26
+#define EVENT_QUOTA	    256
 #define SAMPLE_PERIOD_SHIFT 16
 
 /*
- * Each step of control.holder_throttle halves the budget and doubles the period. From this one on,
+ * Each step of control.holder_throttle halves the quota and doubles the period. From this one on,
  * all locks are sampled, and no wait has a begin event.
  */
 #define THROTTLE_OVERLOAD 3

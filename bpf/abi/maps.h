@@ -47,8 +47,8 @@ struct address_range {
 #define NO_OWNER_FIELD 0xffff
 
 struct holder_settings {
-	__u32 nr_entries;   /* each CPU's ring buffer size, a power of 2; 0 if holders are off */
-	__u32 event_budget; /* see struct lock_watch */
+	__u32 nr_entries;  /* each CPU's ring buffer size, a power of 2; 0 if holders are off */
+	__u32 event_quota; /* see struct lock_watch */
 	bool sites, cgroups;
 	bool has_release;     /* the contended_release tracepoint */
 	__u8 mmap_success_at; /* argument index in mmap_lock_acquire_returned; 0 for none */

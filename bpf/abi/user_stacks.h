@@ -201,7 +201,11 @@ static __always_inline enum user_status unwind_frame(struct user_regs *regs,
 	return USER_NONE;
 }
 
-#define FRAME_POINTER_RULE ((struct unwind_rule){ UNWIND_FRAME_POINTER, 16, -8, -16 })
+#define FRAME_POINTER_RULE                                   \
+	((struct unwind_rule){ .kind = UNWIND_FRAME_POINTER, \
+			       .cfa_offset = 16,             \
+			       .ra_offset = -8,              \
+			       .fp_offset = -16 })
 
 /* The hooks that take user stacks. Each has an unwinder on each CPU. */
 enum user_hook {

@@ -17,7 +17,9 @@ __noinline int turns_note_sleep(__u32 stack)
 	struct budget_slot *slot = budget_of(bpf_get_current_task());
 
 	if (slot)
-		slot->condition = (typeof(slot->condition)){ stack, true, bpf_ktime_get_ns() };
+		slot->condition = (typeof(slot->condition)){ .stack = stack,
+							     .is_open = true,
+							     .start = bpf_ktime_get_ns() };
 	return 0;
 }
 

@@ -154,7 +154,8 @@ static __always_inline __u32 classify_value(__u32 value)
 static __always_inline void read_futex_call(struct futex_call *call, struct task_struct *task,
 					    __u32 kind)
 {
-	*call = (struct futex_call){ .word = { syscall_word(task, FIRST_WORD), kind } };
+	*call = (struct futex_call){ .word = { .address = syscall_word(task, FIRST_WORD),
+					       .signature = kind } };
 	if (kind & (CALL_POLL | CALL_COMPAT)) {
 		call->word = (struct futex_word){ .signature = kind | EXPECTS_OTHER | IS_PRIVATE };
 		return;

@@ -137,8 +137,8 @@ __noinline int emit_release(struct lock_watch *watch, struct release *release, _
 	describe_off_cpu(&event->off_cpu, release->locker, sample->now);
 	ring_commit(event, release->woken ? HOLDER_WAKEUP : HOLDER_RELEASE);
 	if (is_evidence)
-		watch_spend_budget(watch, sample->lock, sample->now,
-				   sighting(release->locker, NO_STACK, EVIDENCE_FREE));
+		watch_use_quota(watch, sample->lock, sample->now,
+				sighting(release->locker, NO_STACK, EVIDENCE_FREE));
 	return 0;
 }
 

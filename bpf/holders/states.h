@@ -49,7 +49,7 @@ static __always_inline bool is_holder(const struct held_locks_hint *held, __u32 
 		int holding = lock && lock != mmap_lock ? holding_of(tid, lock, false) : 0;
 
 		if (holding == HOLDS_SAMPLED_LOCK)
-			*named = (struct held_lock){ lock, EVENT_WHILE_SAMPLED };
+			*named = (struct held_lock){ .lock = lock, .flags = EVENT_WHILE_SAMPLED };
 		holds |= holding != HOLDS_NOTHING;
 	}
 	return holds;

@@ -204,7 +204,9 @@ struct end {
 
 static __always_inline void sample_at_end(struct lock_watch *watch, const struct end *end)
 {
-	struct sample sample = { end->lock, end->now, .seen = READ_ONCE(watch->holder) };
+	struct sample sample = { .lock = end->lock,
+				 .now = end->now,
+				 .seen = READ_ONCE(watch->holder) };
 
 	if (sighting_locker(sample.seen) == end->locker &&
 	    sighting_evidence(sample.seen) == EVIDENCE_ACQUIRED)
@@ -281,7 +283,7 @@ __noinline int track_end(const struct wait *wait, struct end *end)
 	}
 	emit_end(wait, end, row, shift);
 	if (!(end->flags & END_FAILED))
-		watch_spend_budget(watch, end->lock, end->now,
-				   sighting(end->locker, end->stack, EVIDENCE_ACQUIRED));
+		watch_use_quota(watch, end->lock, end->now,
+				sighting(end->locker, end->stack, EVIDENCE_ACQUIRED));
 	return 0;
 }

@@ -106,7 +106,7 @@ __noinline __u64 watch_take_ticks(struct lock_watch *watch, __u64 now)
 	if (!watch || now < due ||
 	    __sync_val_compare_and_swap(&watch->due, due, next_tick(now, period_shift())) != due)
 		return 0;
-	if (watch->window != (__u32)(now >> BUDGET_WINDOW_SHIFT) && !is_overloaded())
+	if (watch->window != (__u32)(now >> QUOTA_WINDOW_SHIFT) && !is_overloaded())
 		WRITE_ONCE(watch->sampled_lock, 0);
 	return due;
 }
@@ -152,7 +152,7 @@ __noinline int emit_sample(const struct sample *sample)
 static __always_inline bool watch_is_taken(const struct lock_watch *watch, __u64 now)
 {
 	return READ_ONCE(watch->sampled_lock) &&
-	       now < READ_ONCE(watch->due) + (1ULL << BUDGET_WINDOW_SHIFT);
+	       now < READ_ONCE(watch->due) + (1ULL << QUOTA_WINDOW_SHIFT);
 }
 
 /* @seen is the holder from now on. Does nothing while another lock is sampled here. */
@@ -162,7 +162,7 @@ __noinline int watch_start_sampling(struct lock_watch *watch, __u64 lock, __u64 
 		return 0;
 	watch->holder = seen;
 	watch->previous = 0;
-	watch->window = now >> BUDGET_WINDOW_SHIFT;
+	watch->window = now >> QUOTA_WINDOW_SHIFT;
 	watch->due = next_tick(now, period_shift());
 	store_release(&watch->sampled_lock, lock);
 	if (nr_waiters(watch) > 0)
@@ -170,17 +170,17 @@ __noinline int watch_start_sampling(struct lock_watch *watch, __u64 lock, __u64 
 	return 0;
 }
 
-/* Call it after the event of an acquisition or a release. Races only make the budget inexact. */
-static __always_inline void watch_spend_budget(struct lock_watch *watch, __u64 lock, __u64 now,
-					       __u64 seen)
+/* Call it after the event of an acquisition or a release. Races only make the quota inexact. */
+static __always_inline void watch_use_quota(struct lock_watch *watch, __u64 lock, __u64 now,
+					    __u64 seen)
 {
-	__u32 window = now >> BUDGET_WINDOW_SHIFT;
+	__u32 window = now >> QUOTA_WINDOW_SHIFT;
 
 	if (watch->window != window) {
 		watch->window = window;
 		watch->nr_events = 0;
 	}
-	if (++watch->nr_events >= settings.holders.event_budget >>
+	if (++watch->nr_events >= settings.holders.event_quota >>
 		    (READ_ONCE(control.holder_throttle) & 31) ||
 	    is_overloaded())
 		watch_start_sampling(watch, lock, now, seen);

@@ -61,7 +61,7 @@ static long step_to_blocker(__u32 i, struct walk *walk)
 /* Waiters for a file lock form a tree, in which one may be blocked by another. Its root is held. */
 __noinline int find_file_lock(struct other_wait *wait, __u64 task, __u64 request)
 {
-	struct walk walk = { request };
+	struct walk walk = { .at = request };
 	__u64 initial = peek_field(task, struct task_struct, thread_pid) +
 			kernel_offset(struct pid, numbers);
 
@@ -119,7 +119,7 @@ __noinline int find_sleep_object(struct other_wait *wait, __u64 task, __u64 sp)
 
 	if (!settings.other_waits || !wait)
 		return 0;
-	*wait = (struct other_wait){ wait->info };
+	*wait = (struct other_wait){ .info = wait->info };
 	if (wait->info.target == ON_ADDRESS_SPACE)
 		wait->object.address = peek_field(task, struct task_struct, mm);
 	if (wait->info.target == ON_SEMAPHORE_SET)

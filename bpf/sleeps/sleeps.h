@@ -64,7 +64,7 @@ static __always_inline bool add_sleep(struct cpu_state *cpu, struct task_state *
 {
 	const struct sleep_info info = present_info(state->sleep);
 	const struct wait *wait = &state->waiter.outer;
-	const struct span span = { end->now - wait->start };
+	const struct span span = { .total = end->now - wait->start };
 
 	if (keeps_budget())
 		budget_add_sleep(task, state->sleep, info, span.total, 0);
@@ -97,8 +97,10 @@ __noinline int end_sleep(__u64 task, __u64 time)
 	if (!cpu || !state)
 		return 0;
 	wait = &state->waiter.outer;
-	end = (struct end){ wait->lock, time, tid,
-			    settings.holders.sites ? state->sleep->stack : NO_STACK };
+	end = (struct end){ .lock = wait->lock,
+			    .now = time,
+			    .locker = tid,
+			    .stack = settings.holders.sites ? state->sleep->stack : NO_STACK };
 	wait_close(wait);
 	if (time < wait->start) {
 		count(cpu,
@@ -159,8 +161,11 @@ static __always_inline void track_sleep(struct wait *wait, __u64 owner, __u64 lo
 
 static __always_inline __u32 find_sleeps_row(const struct sleep *sleep, __u64 lock)
 {
-	struct wait_key key = { lock, sleep->stack, bpf_get_smp_processor_id(),
-				kind_of_sleep(sleep->info), CONTEXT_TASK };
+	struct wait_key key = { .lock = lock,
+				.stack = sleep->stack,
+				.cpu = bpf_get_smp_processor_id(),
+				.kind = kind_of_sleep(sleep->info),
+				.context = CONTEXT_TASK };
 	struct lock_facts *facts;
 	__u32 row;
 

@@ -71,7 +71,9 @@ __noinline int search_stack(struct search *search, struct unwinding *unwinding)
 static __always_inline bool learn_anchor(struct stack_view *view, struct unwinding *unwinding,
 					 __u64 value)
 {
-	struct search search = { view->context, value, 1, ANCHOR_REACH, 0, 0 };
+	struct search search = {
+		.base = view->context, .value = value, .low = 1, .high = ANCHOR_REACH
+	};
 	__u32 known = READ_ONCE(*anchors_of(view)), low = known & 0xff, high = known >> 8;
 
 	search_stack(&search, unwinding);
@@ -95,7 +97,7 @@ static __always_inline bool learn_anchor(struct stack_view *view, struct unwindi
 __noinline int node_search(const struct stack_view *view, struct unwinding *unwinding, __u32 low,
 			   __u64 value)
 {
-	struct search search = { 0, value, low, low + LOCKING_FRAME_REACH, 0, 0 };
+	struct search search = { .value = value, .low = low, .high = low + LOCKING_FRAME_REACH };
 
 	if (!view)
 		return NODE_DISTRUST;

@@ -112,7 +112,7 @@ static __always_inline void publish_copy(struct user_copy *copy, __u32 index)
 static __always_inline void load_register(struct saved_register *saved)
 {
 	if (saved->slot)
-		*saved = (struct saved_register){ peek_user(saved->slot, sizeof(__u64)) };
+		*saved = (struct saved_register){ .value = peek_user(saved->slot, sizeof(__u64)) };
 }
 
 /*

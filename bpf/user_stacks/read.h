@@ -53,8 +53,8 @@ static __always_inline void read_user_regs(struct user_regs *regs, __u64 kernel_
 	regs->pc = user_register(kernel_stack, PC_WORD);
 	regs->sp = user_register(kernel_stack, SP_WORD);
 	regs->lr = user_register(kernel_stack, LR_WORD);
-	regs->fp = (struct saved_register){ user_register(kernel_stack, FP_WORD) };
-	regs->bx = (struct saved_register){ user_register(kernel_stack, BX_WORD) };
+	regs->fp = (struct saved_register){ .value = user_register(kernel_stack, FP_WORD) };
+	regs->bx = (struct saved_register){ .value = user_register(kernel_stack, BX_WORD) };
 	regs->is_exact = true;
 }
 

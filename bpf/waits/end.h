@@ -6,7 +6,7 @@
 #include "bpf/common/fault.h"
 #include "bpf/holders/waits.h"
 #include "bpf/waits/delay.h"
-#include "bpf/waits/site.h"
+#include "bpf/waits/hook_call.h"
 #include "bpf/waits/slowest.h"
 #include "bpf/waits/sums.h"
 
@@ -61,42 +61,45 @@ __noinline int note_nesting(struct cpu_state *cpu, __u32 level, __u32 tid, const
  * Adds the wait to the sums. On success, wait->row is set, and wait->nested says whether a reported
  * wait encloses this one.
  */
-static __always_inline bool finish(__u64 *ctx, const struct site *site, struct wait *wait,
+static __always_inline bool finish(__u64 *ctx, const struct hook_call *call, struct wait *wait,
 				   __u64 now)
 {
 	struct span span;
 
 	if (unlikely(!wait_measure(wait, fault_is_due(FAULT_CLOCK) ? 0 : now, &span))) {
-		count(site->cpu, COUNT_BAD_TIME, 1);
+		count(call->cpu, COUNT_BAD_TIME, 1);
 		return false;
 	}
 	if (keeps_budget() && wait->context == CONTEXT_TASK)
 		budget_end_lock_wait(&span, !wait_spins(wait) && !wait->nested);
 	if (settings.min_wait) {
 		if (span.total < settings.min_wait) {
-			site->cpu->counters[COUNT_SHORT]++;
+			call->cpu->counters[COUNT_SHORT]++;
 			return false;
 		}
 		/* Begin and end fire in the same function, so they have the same callers. */
 		if (wait->row == NO_ROW_YET)
-			wait->row = find_row(ctx, site, wait);
+			wait->row = find_row(ctx, call, wait);
 	}
-	sums_add(site->cpu, wait->row, &span, (int)ctx[1]);
+	sums_add(call->cpu, wait->row, &span, (int)ctx[1]);
 	if (unlikely(wait->nested))
 		wait->nested =
-			!!note_nesting(site->cpu, site->level, site->tid,
+			!!note_nesting(call->cpu, call->level, call->tid,
 				       &(struct span){ .total = span.total, .spin = span.spin });
 	if (settings.nr_slowest)
-		slowest_offer(ctx, site->cpu, wait, span.total);
+		slowest_offer(ctx, call->cpu, wait, span.total);
 	return true;
 }
 
 /* An unreported wait has no row to give the new holder's call site, so this takes a stack. */
-static __always_inline void emit_acquisition(__u64 *ctx, const struct site *site, struct wait *wait,
-					     __u64 now, bool reported)
+static __always_inline void emit_acquisition(__u64 *ctx, const struct hook_call *call,
+					     struct wait *wait, __u64 now, bool reported)
 {
-	struct end end = { site->lock, now, site_locker(site), NO_STACK,
-			   (int)ctx[1] ? END_FAILED : 0 };
+	struct end end = { .lock = call->lock,
+			   .now = now,
+			   .locker = call_locker(call),
+			   .stack = NO_STACK,
+			   .flags = (int)ctx[1] ? END_FAILED : 0 };
 
 	if (!reported)
 		wait->row = NO_ROW_YET;
@@ -104,8 +107,8 @@ static __always_inline void emit_acquisition(__u64 *ctx, const struct site *site
 		const struct row_entry *row = array_at(&rows, wait->row);
 
 		end.stack = row ? row->stack : NO_STACK;
-	} else if (settings.holders.sites && has_other_waiters(wait, site->lock)) {
-		end.stack = site_stack(ctx, site);
+	} else if (settings.holders.sites && has_other_waiters(wait, call->lock)) {
+		end.stack = call_stack(ctx, call);
 	}
 	track_end(wait, &end);
 }
@@ -114,42 +117,42 @@ static __always_inline int end_wait(__u64 *ctx)
 {
 	struct task_state *state = NULL;
 	struct wait *wait;
-	struct site site;
+	struct hook_call call;
 	__u32 lost = 0;
 	bool reported;
 	__u64 now = 0;
 
-	if (!site_find_cpu(&site, HOOK_END))
+	if (!call_find_cpu(&call, HOOK_END))
 		return 0;
-	site.cpu->counters[COUNT_ENDS]++;
-	if (settings.filter_types_or_cpus && site.cpu->skipped_lock == ctx[0]) {
-		site.cpu->skipped_lock = 0;
+	call.cpu->counters[COUNT_ENDS]++;
+	if (settings.filter_types_or_cpus && call.cpu->skipped_lock == ctx[0]) {
+		call.cpu->skipped_lock = 0;
 		return 0;
 	}
-	if (!site_init(&site, ctx, true) || fault_is_due(FAULT_DROP_END))
+	if (!call_init(&call, ctx, true) || fault_is_due(FAULT_DROP_END))
 		return 0;
 
-	wait = waiter_match(site_cpu_waiter(&site), site.lock, site.tid, &lost);
+	wait = waiter_match(call_cpu_waiter(&call), call.lock, call.tid, &lost);
 	if (!wait) {
-		state = waiting_task(site.level, site.tid);
+		state = waiting_task(call.level, call.tid);
 		if (state)
-			wait = waiter_match(&state->waiter, site.lock, site.tid, &lost);
+			wait = waiter_match(&state->waiter, call.lock, call.tid, &lost);
 		if (unlikely(!wait))
-			return site.selected ? count_orphan(site.cpu, site.level, site.tid) : 0;
+			return call.selected ? count_orphan(call.cpu, call.level, call.tid) : 0;
 	}
-	count(site.cpu, COUNT_LOST_END, lost);
+	count(call.cpu, COUNT_LOST_END, lost);
 
 	wait_close(wait);
 	if (wait->kind == WAIT_MUTEX)
-		wait_discount_delay(wait, task_run_delay(site.task));
+		wait_discount_delay(wait, task_run_delay(call.task));
 	if (!wait->ignored || tracks_holders())
 		now = bpf_ktime_get_ns();
-	reported = !wait->ignored && finish(ctx, &site, wait, now);
+	reported = !wait->ignored && finish(ctx, &call, wait, now);
 	if (tracks_holders())
-		emit_acquisition(ctx, &site, wait, now, reported);
+		emit_acquisition(ctx, &call, wait, now, reported);
 	if (settings.nr_delays && !wait->ignored && !(int)ctx[1])
-		inject_delay(site.lock, wait->kind);
+		inject_delay(call.lock, wait->kind);
 	if (state)
-		task_state_release(state, site.tid);
+		task_state_release(state, call.tid);
 	return 0;
 }

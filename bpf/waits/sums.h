@@ -168,7 +168,11 @@ static __always_inline void sums_add(struct cpu_state *cpu, __u32 row, const str
 		   !(nested | failed | span->overlap)))
 		local_add(local, span, bucket);
 	else
-		sums_add_slowly(cpu, &(struct finished){ *span, row, buffer, 0, failed }, nested);
+		sums_add_slowly(
+			cpu,
+			&(struct finished){
+				.span = *span, .row = row, .buffer = buffer, .failed = failed },
+			nested);
 	/* Pairs with the acquire in sums_switch_buffers(), in user/sources/waits/sums.c. */
 	store_release(&cpu->adding, nested);
 }

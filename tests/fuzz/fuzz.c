@@ -78,9 +78,10 @@ void read_and_use(const uint8_t *bytes, size_t size)
 	diff_free(diff);
 	if (!(choice % 16) && store_write(out, profiles[AFTER]))
 		abort();
-	if (!profile_slice(profiles[AFTER],
-			   &(struct time_range){ { MOMENT_OFFSET, choice % 3 * NS_PER_SEC } },
-			   "it"))
+	if (!profile_slice(
+		    profiles[AFTER],
+		    &(struct time_range){ .from = { MOMENT_OFFSET, choice % 3 * NS_PER_SEC } },
+		    "it"))
 		report(out, profiles[AFTER], reading.keys, choice / 49);
 	error_take();
 	fclose(out);

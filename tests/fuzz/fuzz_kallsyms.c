@@ -22,7 +22,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 	symbols = symbols_of(&table);
 	profile = profile_new(STACK_KEYS);
 	symbols_name_stack(symbols, profile, addresses, nr,
-			   &(struct stack_shape){ 8, false, size % 3 });
+			   &(struct stack_shape){ .max_frames = 8, .of_release = size % 3 });
 	for (uint32_t i = 0; i < nr; i++)
 		symbols_find_data(symbols, addresses[i]);
 	profile_free(profile);

@@ -79,8 +79,8 @@ def test_sampling_agrees_with_following_each_event(figure):
     """Two traces of one load, whose holds are a little shorter than the sampling period."""
     with started(WORKLOAD, "crowd", 30, 1) as crowd:
         options = "-p", crowd.pid, "--by", "holder-comm", "-Y", "mutex", "-d", 2, "--format", "json", "--debug"
-        with tracing(*options, "holder-budget=1") as sampler:
-            exact = Report(run(*options, "holder-budget=1000000").stdout)
+        with tracing(*options, "holder-quota=1") as sampler:
+            exact = Report(run(*options, "holder-quota=1000000").stdout)
             sampled = Report(sampler.communicate()[0])
     slow = {"holder-comm": "slow"}
     assert sampled.only(**slow)["estimated_ns"] > 0
@@ -88,7 +88,7 @@ def test_sampling_agrees_with_following_each_event(figure):
 
 
 @pytest.mark.parametrize("arguments", [(WORKLOAD, "stall", 600), ("-d", 0.8, WORKLOAD, "stall", 9000)], ids=["ended", "open"])
-@pytest.mark.parametrize("switch", ["holder-budget=1", "holder-budget=1,no-release"])
+@pytest.mark.parametrize("switch", ["holder-quota=1", "holder-quota=1,no-release"])
 def test_a_stall_amid_a_storm(figure, arguments, switch):
     row = trace("--by", "holder-comm", "-Y", "mutex", "--debug", switch, *arguments).only(**{"holder-comm": "holder"})
     figure("ms of the longest hold", row["hold_max_ns"] / MS, least=300)

@@ -11,7 +11,7 @@ from reports import MS, Report
 from suites import full, quick_only
 from tracing import WORKLOAD, await_sleepers, descriptors, open_files, run, started, storm, trace, traced_shell, tracing, wait_until
 
-ALWAYS_SAMPLED = "holder-budget=1"
+ALWAYS_SAMPLED = "holder-quota=1"
 
 
 @pytest.mark.parametrize("threads, switch", quick_only([(2, "no-release"), (32, "no-mmap-events")], [

@@ -43,7 +43,7 @@ def test_a_holder_that_is_preempted_is_runnable():
 
 
 def test_a_holder_that_yields_is_runnable_too():
-    with traced_shell("-uo", "-I", "200ms", "-Y", "user-mutex", "--debug", "holder-budget=1000000") as shell:
+    with traced_shell("-uo", "-I", "200ms", "-Y", "user-mutex", "--debug", "holder-quota=1000000") as shell:
         shell.start(WORKLOAD, "pthread", "-n", 8, "-s", 100, "-N", "yielder")
         rows = shell.gather_until(lambda report: report.count(holder="yielder") > 5000).where(holder="yielder")
     assert sum(row["asleep_ns"] for row in rows) < sum(row["runnable_ns"] for row in rows) / 10
@@ -87,7 +87,7 @@ def test_blame_adds_up_to_the_waiting(options):
 
 
 def test_a_ring_buffer_that_overflows_is_counted_and_blames_nobody():
-    done = run("-oq", "--debug", "holder-events=64,holder-budget=1000000", *storm("offset", overlaps=200000))
+    done = run("-oq", "--debug", "holder-events=64,holder-quota=1000000", *storm("offset", overlaps=200000))
     assert "charged to [unknown]" in done.stderr
     assert "[unknown]" in done.stdout.splitlines()[0]
 

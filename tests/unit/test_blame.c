@@ -23,7 +23,8 @@ struct scenario {
 
 static const struct task *task_named(void *profile, const struct task_name *name)
 {
-	return profile_task(profile, name->id, 0, &(struct task){ name->pid, name->comm });
+	return profile_task(profile, name->id, 0,
+			    &(struct task){ .pid = name->pid, .comm = name->comm });
 }
 
 static const char *cgroup_named(void *profile, uint64_t id)
@@ -75,11 +76,14 @@ static struct scenario scenario_new(void)
 	struct scenario scenario = { .profile = profile_new(KEY_BIT(KEY_HOLDER) |
 							    KEY_BIT(KEY_THREAD)) };
 
-	scenario.totals =
-		blame_totals_new(scenario.profile,
-				 &(struct blame_names){ scenario.profile, task_named, cgroup_named,
-							stack_named, lock_named, row_named },
-				 0);
+	scenario.totals = blame_totals_new(scenario.profile,
+					   &(struct blame_names){ .context = scenario.profile,
+								  .task = task_named,
+								  .cgroup = cgroup_named,
+								  .stack = stack_named,
+								  .lock = lock_named,
+								  .row = row_named },
+					   0);
 	scenario.blame = blame_new(blame_totals_add, scenario.totals);
 	for (uint32_t id = 1; id < ARRAY_SIZE(scenario.starts); id++)
 		for (int kind = HOLDER_THREAD_NAME; kind <= HOLDER_PROCESS_NAME; kind++)
@@ -306,8 +310,11 @@ TEST(a_task_that_gets_the_id_of_a_dead_holder_is_not_blamed)
 TEST(a_slow_wait_that_ends_during_a_cut_has_its_holder_in_the_next_interval)
 {
 	struct scenario scenario = scenario_new();
-	const struct blame_names names = { scenario.profile, task_named, cgroup_named, stack_named,
-					   lock_named };
+	const struct blame_names names = { .context = scenario.profile,
+					   .task = task_named,
+					   .cgroup = cgroup_named,
+					   .stack = stack_named,
+					   .lock = lock_named };
 	struct blame_totals *closed = blame_totals_new(scenario.profile, &names, 4),
 			    *next = blame_totals_new(scenario.profile, &names, 4);
 	struct blame *blame = blame_new(blame_totals_add, closed);
@@ -545,7 +552,9 @@ TEST(a_hold_keeps_the_name_that_its_holder_had)
 	for (int kind = HOLDER_THREAD_NAME; kind <= HOLDER_PROCESS_NAME; kind++)
 		blame_follow(
 			scenario.blame,
-			&(struct holder_event){ kind, 1, 11 * MS,
+			&(struct holder_event){ .kind = kind,
+						.locker = 1,
+						.time = 11 * MS,
 						.name = { .id = 1, .pid = 1, .comm = "later" } });
 	AT(12, 2, HOLDER_WAIT_END, MUTEX);
 	add_up(&scenario);

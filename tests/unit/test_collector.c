@@ -27,13 +27,15 @@ static struct profile *make_interval(struct fake_source *source, bool is_last)
 	profile_add_run(profile, &(struct run){ .start = ++source->nr_intervals, .duration = 1 });
 	for (uint32_t i = 0; i < source->rows_per_interval; i++) {
 		uint32_t n = ++source->nr_waits;
-		struct subject subject = {
-			stack, .thread = profile_task(profile, n, 0, &(struct task){ 1, "t" })
-		};
+		struct subject subject = { .stack = stack,
+					   .thread = profile_task(
+						   profile, n, 0,
+						   &(struct task){ .pid = 1, .comm = "t" }) };
 
-		add_wait(profile, subject, (struct span){ n });
+		add_wait(profile, subject, (struct span){ .total = n });
 		if (i + 2 >= source->rows_per_interval)
-			slowest_add(&profile->slowest, &(struct slow){ subject, .length = n });
+			slowest_add(&profile->slowest,
+				    &(struct slow){ .subject = subject, .length = n });
 		source->time += n;
 	}
 	return profile;
@@ -66,15 +68,22 @@ struct sink {
 	bool is_in_order, has_last;
 };
 
-static const struct collector_ops ops = { drain, count_waits, cut, finish };
+static const struct collector_ops ops = {
+	.drain = drain, .poll = count_waits, .cut = cut, .finish = finish
+};
 
 static struct sink start(struct fake_source *source, uint64_t interval, uint64_t duration)
 {
 	struct interval_queue *queue = interval_queue_new();
 
-	return (struct sink){ collector_start(&(struct collector_config){
-				      &ops, source, interval, duration, { queue }, 1 }),
-			      queue };
+	return (struct sink){ .collector = collector_start(
+				      &(struct collector_config){ .ops = &ops,
+								  .context = source,
+								  .interval = interval,
+								  .duration = duration,
+								  .queues = { queue },
+								  .nr_queues = 1 }),
+			      .queue = queue };
 }
 
 static void *take_all(void *context)
@@ -117,7 +126,7 @@ static void assert_all_arrived(const struct sink *sink, const struct fake_source
 
 TEST(a_sink_on_another_thread_gets_every_wait_once_and_in_order)
 {
-	struct fake_source source = { 3 };
+	struct fake_source source = { .rows_per_interval = 3 };
 	struct sink sink = start(&source, NS_PER_MS, 0);
 	pthread_t thread;
 
@@ -134,7 +143,7 @@ TEST(a_sink_on_another_thread_gets_every_wait_once_and_in_order)
 
 TEST(intervals_that_a_stuck_sink_leaves_are_merged_and_counted)
 {
-	struct fake_source source = { 3 };
+	struct fake_source source = { .rows_per_interval = 3 };
 	struct sink sink = start(&source, NEVER, 0);
 
 	for (int i = 0; i < 999; i++)
@@ -149,7 +158,7 @@ TEST(intervals_that_a_stuck_sink_leaves_are_merged_and_counted)
 
 TEST(ever_new_rows_behind_a_stuck_sink_lose_their_tasks_but_not_their_time)
 {
-	struct fake_source source = { 10000 };
+	struct fake_source source = { .rows_per_interval = 10000 };
 	struct sink sink = start(&source, NEVER, 0);
 
 	for (int i = 0; i < 29; i++)
@@ -165,13 +174,17 @@ TEST(ever_new_rows_behind_a_stuck_sink_lose_their_tasks_but_not_their_time)
 
 TEST(a_stuck_sink_does_not_hold_up_another)
 {
-	struct fake_source source = { 3 };
+	struct fake_source source = { .rows_per_interval = 3 };
 	struct sink stuck = { .queue = interval_queue_new() },
 		    other = { .queue = interval_queue_new() };
 	pthread_t thread;
 
-	stuck.collector = collector_start(&(struct collector_config){
-		&ops, &source, NEVER, 0, { stuck.queue, other.queue }, 2 });
+	stuck.collector =
+		collector_start(&(struct collector_config){ .ops = &ops,
+							    .context = &source,
+							    .interval = NEVER,
+							    .queues = { stuck.queue, other.queue },
+							    .nr_queues = 2 });
 	assert_int_equal(pthread_create(&thread, NULL, take_all, &other), 0);
 	for (int i = 0; i < 200; i++)
 		collector_cut(stuck.collector);
@@ -184,9 +197,9 @@ TEST(a_stuck_sink_does_not_hold_up_another)
 
 TEST(the_duration_ends_collection_although_nobody_takes_a_profile)
 {
-	struct fake_source source = { 1 };
+	struct fake_source source = { .rows_per_interval = 1 };
 	struct sink sink = start(&source, 0, 5 * NS_PER_MS);
-	struct pollfd ready = { interval_queue_fd(sink.queue), POLLIN };
+	struct pollfd ready = { .fd = interval_queue_fd(sink.queue), .events = POLLIN };
 
 	assert_int_equal(poll(&ready, 1, -1), 1);
 	collector_cut(sink.collector);

@@ -27,14 +27,15 @@ static struct profile *sample_profile(void)
 		.stack = STACK(profile, "alloc_fd", "dup"),
 		.lock = profile_lock(profile, &(struct lock){ .address = 0xffffffff82a06080,
 							      .name = "tasklist_lock" }),
-		.thread = profile_task(profile, 1234, 0, &(struct task){ 1234, "bash" }),
+		.thread = profile_task(profile, 1234, 0,
+				       &(struct task){ .pid = 1234, .comm = "bash" }),
 		.cgroup = profile_string(profile, "/user.slice"),
 		.type = WAIT_RWLOCK_WRITE,
 	};
 	struct stats *stats;
 
 	subject.process = subject.thread;
-	stats = add_wait(profile, subject, (struct span){ 13640 });
+	stats = add_wait(profile, subject, (struct span){ .total = 13640 });
 	stats->count = 42;
 	stats->total = 192670;
 	stats->min = 100;
@@ -119,7 +120,7 @@ TEST(csv_quotes_and_disarms)
 {
 	struct profile *profile = sample_profile();
 
-	profile_task(profile, 1234, 0, &(struct task){ 1234, "@a,\"b\";=c" });
+	profile_task(profile, 1234, 0, &(struct task){ .pid = 1234, .comm = "@a,\"b\";=c" });
 	assert_string_equal(render(profile, ARGV("--format=csv", "-t", "-F", "wait_total")),
 			    "wait_total_ns,tid,thread\r\n192670,1234,\"'@a,\"\"b\"\"\\x3b=c\"\r\n");
 }

@@ -19,7 +19,8 @@ static size_t nr_findings(int nr_waits, uint64_t spinning)
 
 	profile->duration = 10 * NS_PER_SEC;
 	profile_add_run(profile, &(struct run){ .duration = profile->duration });
-	profile->stall = (struct stall){ NS_PER_SEC, { subject, .length = 2 * NS_PER_SEC } };
+	profile->stall =
+		(struct stall){ NS_PER_SEC, { .subject = subject, .length = 2 * NS_PER_SEC } };
 	for (int i = 0; i < nr_waits; i++)
 		add_wait(profile, subject, (struct span){ .total = 2 * NS_PER_SEC });
 	if (spinning)
@@ -53,8 +54,8 @@ static struct result *result_of_one_wait(struct profile *profile, const char *na
 	profile->duration = NS_PER_SEC;
 	profile_add_run(profile, &(struct run){ .duration = profile->duration });
 	add_wait(profile,
-		 (struct subject){ STACK(profile, "caller"),
-				   profile_lock(profile, &(struct lock){ .name = name }),
+		 (struct subject){ .stack = STACK(profile, "caller"),
+				   .lock = profile_lock(profile, &(struct lock){ .name = name }),
 				   .type = type },
 		 (struct span){ .total = NS_PER_MS });
 	return query_run(&(struct query){}, profile);

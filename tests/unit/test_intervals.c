@@ -33,8 +33,9 @@ TEST(a_lock_whose_main_caller_changes_is_one_lock_with_the_name_of_the_greatest)
 		struct profile *interval = new_interval();
 
 		add_wait(interval,
-			 (struct subject){ STACK(interval, callers[i]),
-					   profile_lock(interval, &(struct lock){ 0x1000 }) },
+			 (struct subject){ .stack = STACK(interval, callers[i]),
+					   .lock = profile_lock(
+						   interval, &(struct lock){ .address = 0x1000 }) },
 			 (struct span){ .total = i == 1 ? 100 : 1 });
 		add_and_free(merger, interval);
 	}
@@ -87,7 +88,7 @@ TEST(a_deadlock_that_has_ended_leaves_a_note)
 TEST(the_intervals_of_a_week_are_of_about_one_length)
 {
 	const uint64_t week = 7 * 24 * 3600;
-	struct brief_intervals seconds = { profile_new(ALWAYS_KEYS) };
+	struct brief_intervals seconds = { .whole = profile_new(ALWAYS_KEYS) };
 	uint64_t longest = 0;
 
 	for (uint64_t end = 1; end <= week; end++)

@@ -96,9 +96,11 @@ static const char *resolve(const char *value)
 	struct symbols *symbols =
 		symbols_new(&(struct symbol_sources){ .kallsyms = file_of_text(kallsyms) },
 			    &(struct kernel_identity){ .anchor = TEXT });
-	struct lock_namer *namer = lock_namer_new(
-		&(struct memory_view){ nothing_there, no_percpu, NULL, btf, .modules_read = true },
-		symbols);
+	struct lock_namer *namer = lock_namer_new(&(struct memory_view){ .peek = nothing_there,
+									 .percpu = no_percpu,
+									 .btf = btf,
+									 .modules_read = true },
+						  symbols);
 	struct range_list ranges = {};
 	struct string_list names = {};
 	int err;

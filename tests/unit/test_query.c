@@ -57,9 +57,12 @@ TEST(stacks_with_one_caller_are_one_row)
 	struct query query = query_by(KEY_CALLER);
 	struct result *result;
 
-	add_wait(profile, (struct subject){ STACK(profile, "a", "x") }, (struct span){ 100 });
-	add_wait(profile, (struct subject){ STACK(profile, "b", "x") }, (struct span){ 250 });
-	add_wait(profile, (struct subject){ STACK(profile, "a", "y") }, (struct span){ 650 });
+	add_wait(profile, (struct subject){ .stack = STACK(profile, "a", "x") },
+		 (struct span){ .total = 100 });
+	add_wait(profile, (struct subject){ .stack = STACK(profile, "b", "x") },
+		 (struct span){ .total = 250 });
+	add_wait(profile, (struct subject){ .stack = STACK(profile, "a", "y") },
+		 (struct span){ .total = 650 });
 
 	query.limit = 1;
 	result = query_run(&query, profile);
@@ -77,15 +80,16 @@ TEST(stacks_with_one_caller_are_one_row)
 TEST(a_wait_within_a_wait_keeps_its_row_but_is_summed_once)
 {
 	struct profile *profile = profile_new(WAITER_KEYS);
-	const struct task *task = profile_task(profile, 1, 1, &(struct task){ 1, "t" });
+	const struct task *task =
+		profile_task(profile, 1, 1, &(struct task){ .pid = 1, .comm = "t" });
 	struct query query = query_by(KEY_TYPE);
 	struct result *result;
 
 	/* A mutex spins for 300 and sleeps for 700. A spinlock waits 100 in each part. */
 	add_wait(profile, (struct subject){ .thread = task, .type = WAIT_MUTEX },
-		 (struct span){ 1000, 300, 200, 100 });
+		 (struct span){ .total = 1000, .spin = 300, .overlap = 200, .overlap_spin = 100 });
 	add_wait(profile, (struct subject){ .thread = task, .type = WAIT_SPINLOCK },
-		 (struct span){ 200, 200 });
+		 (struct span){ .total = 200, .spin = 200 });
 
 	result = query_run(&query, profile);
 	assert_int_equal(result->rows.items[0].stats.total, 1000);
@@ -114,7 +118,7 @@ TEST(one_address_can_be_two_locks_but_readers_and_writers_share_one)
 
 	for (size_t i = 0; i < ARRAY_SIZE(types); i++)
 		add_wait(profile, (struct subject){ .lock = lock, .type = types[i] },
-			 (struct span){ 10 });
+			 (struct span){ .total = 10 });
 	result = query_run(&query, profile);
 	assert_int_equal(result->rows.nr, 3);
 	assert_int_equal(result->rows.items[0].stats.count, 2);
@@ -128,10 +132,12 @@ TEST(a_filter_keeps_what_it_cannot_judge_and_each_bad_wait_counts_once)
 	struct query query = query_by(KEY_CALLER);
 	struct result *result;
 
-	add_wait(profile, (struct subject){ STACK(profile, "a", "vfs_read") }, (struct span){ 1 });
-	add_wait(profile, (struct subject){ STACK(profile, "b") }, (struct span){ 1 });
-	add_wait(profile, (struct subject){ .lost = LOCK_KEYS }, (struct span){ 1 });
-	add_wait(profile, (struct subject){ .lost = WAITER_KEYS }, (struct span){ 1 });
+	add_wait(profile, (struct subject){ .stack = STACK(profile, "a", "vfs_read") },
+		 (struct span){ .total = 1 });
+	add_wait(profile, (struct subject){ .stack = STACK(profile, "b") },
+		 (struct span){ .total = 1 });
+	add_wait(profile, (struct subject){ .lost = LOCK_KEYS }, (struct span){ .total = 1 });
+	add_wait(profile, (struct subject){ .lost = WAITER_KEYS }, (struct span){ .total = 1 });
 	profile->failures[FAILURE_CONTENDED] = 3;
 
 	vec_push(&query.filter.functions, "s_re");
@@ -152,8 +158,9 @@ TEST(a_filter_keeps_what_it_cannot_judge_and_each_bad_wait_counts_once)
 TEST(intervals_of_the_same_waits_take_no_more_memory)
 {
 	struct profile *profile = profile_new(LOCK_KEYS | STACK_KEYS);
-	const struct subject subject = { STACK(profile, "caller"),
-					 profile_lock(profile, &(struct lock){ 0x1000 }) };
+	const struct subject subject = { .stack = STACK(profile, "caller"),
+					 .lock = profile_lock(
+						 profile, &(struct lock){ .address = 0x1000 }) };
 	size_t used[3];
 
 	for (size_t i = 0; i < ARRAY_SIZE(used); i++) {

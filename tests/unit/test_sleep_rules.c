@@ -20,56 +20,56 @@ static const struct {
 	enum sleep_class class;
 	const char *activity, *name;
 } cases[] = {
-	{ RAW_WAIT, { "__lll_lock_wait_private", "malloc", "std::sync::mpmc::Sender<T>::send", "app::work" },
+	{ .signature = RAW_WAIT, .frames = { "__lll_lock_wait_private", "malloc", "std::sync::mpmc::Sender<T>::send", "app::work" },
 	  .class = SLEEP_LOCK, .name = "malloc arena" },
-	{ RAW_WAIT, { "syscall", "std::sync::mpmc::Receiver<T>::recv", "app::work" }, .class = SLEEP_IGNORED },
+	{ .signature = RAW_WAIT, .frames = { "syscall", "std::sync::mpmc::Receiver<T>::recv", "app::work" }, .class = SLEEP_IGNORED },
 
 	/* Tail calls, in glibc 2.43, pthread_once() and abseil 20260107 */
-	{ RAW_WAIT, { "libc.so.6|__lll_lock_wait_private", "libc.so.6|", "work" }, "malloc", SLEEP_LOCK, .name = "malloc arena" },
-	{ CALL_WAIT | EXPECTS_OTHER, { "libc.so.6|", "work" }, "pthread_once", SLEEP_LOCK },
-	{ CALL_WAIT | EXPECTS_OTHER, { "libc.so.6|", "work" }, .class = SLEEP_UNCLASSIFIED },
-	{ LIBC_WAIT, { "syscall", "absl::Mutex::LockSlowWithDeadline", "work" }, "absl::Mutex::LockWhenCommon", SLEEP_IGNORED },
-	{ LIBC_WAIT, { "syscall", "absl::Mutex::LockSlowWithDeadline", "work" }, "absl::Mutex::lock", SLEEP_LOCK },
+	{ .signature = RAW_WAIT, .frames = { "libc.so.6|__lll_lock_wait_private", "libc.so.6|", "work" }, .callee = "malloc", .class = SLEEP_LOCK, .name = "malloc arena" },
+	{ .signature = CALL_WAIT | EXPECTS_OTHER, .frames = { "libc.so.6|", "work" }, .callee = "pthread_once", .class = SLEEP_LOCK },
+	{ .signature = CALL_WAIT | EXPECTS_OTHER, .frames = { "libc.so.6|", "work" }, .class = SLEEP_UNCLASSIFIED },
+	{ .signature = LIBC_WAIT, .frames = { "syscall", "absl::Mutex::LockSlowWithDeadline", "work" }, .callee = "absl::Mutex::LockWhenCommon", .class = SLEEP_IGNORED },
+	{ .signature = LIBC_WAIT, .frames = { "syscall", "absl::Mutex::LockSlowWithDeadline", "work" }, .callee = "absl::Mutex::lock", .class = SLEEP_LOCK },
 
 	/* Python, with symbols and stripped */
-	{ LIBC_WAIT, { "sem_wait", "_PyParkingLot_Park", "_PyMutex_LockTimed", "lock_PyThread_acquire_lock" },
+	{ .signature = LIBC_WAIT, .frames = { "sem_wait", "_PyParkingLot_Park", "_PyMutex_LockTimed", "lock_PyThread_acquire_lock" },
 	  .class = SLEEP_UNCLASSIFIED, .activity = "python" },
-	{ LIBC_WAIT, { "sem_wait", "_PyParkingLot_Park", "_PyMutex_LockTimed", "_PyCriticalSection_BeginSlow" }, .class = SLEEP_LOCK },
-	{ LIBC_WAIT, { "libc.so.6|", "python3.13|" }, "sem_wait", SLEEP_UNCLASSIFIED, .activity = "python" },
-	{ LIBC_WAIT, { "libc.so.6|", "work" }, "sem_wait", SLEEP_IGNORED },
+	{ .signature = LIBC_WAIT, .frames = { "sem_wait", "_PyParkingLot_Park", "_PyMutex_LockTimed", "_PyCriticalSection_BeginSlow" }, .class = SLEEP_LOCK },
+	{ .signature = LIBC_WAIT, .frames = { "libc.so.6|", "python3.13|" }, .callee = "sem_wait", .class = SLEEP_UNCLASSIFIED, .activity = "python" },
+	{ .signature = LIBC_WAIT, .frames = { "libc.so.6|", "work" }, .callee = "sem_wait", .class = SLEEP_IGNORED },
 
 	/* Java is idle only if a frame says so, since any may have been inlined. */
-	{ LIBC_WAIT, { PARK, "void Shop.order()" }, .class = SLEEP_UNCLASSIFIED, .activity = "java" },
-	{ LIBC_WAIT, { PARK, "void java.util.concurrent.ThreadPoolExecutor.runWorker(Worker)", "void java.lang.Thread.run()" },
+	{ .signature = LIBC_WAIT, .frames = { PARK, "void Shop.order()" }, .class = SLEEP_UNCLASSIFIED, .activity = "java" },
+	{ .signature = LIBC_WAIT, .frames = { PARK, "void java.util.concurrent.ThreadPoolExecutor.runWorker(Worker)", "void java.lang.Thread.run()" },
 	  .class = SLEEP_UNCLASSIFIED, .activity = "java" },
-	{ LIBC_WAIT, { PARK, "java.lang.Object java.util.concurrent.LinkedBlockingQueue.take()", "void Shop.run()" }, .class = SLEEP_IGNORED },
-	{ LIBC_WAIT, { PARK, ACQUIRE, "java.lang.Object java.util.concurrent.LinkedBlockingQueue.take()", "void Shop.run()" },
+	{ .signature = LIBC_WAIT, .frames = { PARK, "java.lang.Object java.util.concurrent.LinkedBlockingQueue.take()", "void Shop.run()" }, .class = SLEEP_IGNORED },
+	{ .signature = LIBC_WAIT, .frames = { PARK, ACQUIRE, "java.lang.Object java.util.concurrent.LinkedBlockingQueue.take()", "void Shop.run()" },
 	  .class = SLEEP_UNCLASSIFIED, .activity = "java" },
-	{ LIBC_WAIT, { PARK, ACQUIRE, "void java.util.concurrent.CountDownLatch.await()", "void Shop.run()" }, .class = SLEEP_IGNORED },
-	{ LIBC_WAIT, { PARK, "void java.util.concurrent.locks.ReentrantLock.lock()", "void Shop.order()" }, .class = SLEEP_LOCK },
-	{ LIBC_WAIT, { "libc.so.6|pthread_cond_wait", "libjvm.so|" }, .class = SLEEP_UNCLASSIFIED, .activity = "java" },
+	{ .signature = LIBC_WAIT, .frames = { PARK, ACQUIRE, "void java.util.concurrent.CountDownLatch.await()", "void Shop.run()" }, .class = SLEEP_IGNORED },
+	{ .signature = LIBC_WAIT, .frames = { PARK, "void java.util.concurrent.locks.ReentrantLock.lock()", "void Shop.order()" }, .class = SLEEP_LOCK },
+	{ .signature = LIBC_WAIT, .frames = { "libc.so.6|pthread_cond_wait", "libjvm.so|" }, .class = SLEEP_UNCLASSIFIED, .activity = "java" },
 
-	{ LIBC_WAIT, { "libc.so.6|pthread_cond_wait", "libruby-3.1.so|" }, .class = SLEEP_UNCLASSIFIED, .activity = "ruby" },
-	{ CALL_SLEEP | EXPECTS_OTHER, { "runtime.usleep.abi0", "runtime.sysmon" }, .class = SLEEP_IGNORED, .activity = "go" },
-	{ CALL_SLEEP | EXPECTS_OTHER, { "libc.so.6|read", "main" }, .class = SLEEP_IGNORED },
+	{ .signature = LIBC_WAIT, .frames = { "libc.so.6|pthread_cond_wait", "libruby-3.1.so|" }, .class = SLEEP_UNCLASSIFIED, .activity = "ruby" },
+	{ .signature = CALL_SLEEP | EXPECTS_OTHER, .frames = { "runtime.usleep.abi0", "runtime.sysmon" }, .class = SLEEP_IGNORED, .activity = "go" },
+	{ .signature = CALL_SLEEP | EXPECTS_OTHER, .frames = { "libc.so.6|read", "main" }, .class = SLEEP_IGNORED },
 
 	/* jemalloc, as a stripped library and linked in. Its background threads wait on a condition. */
-	{ RAW_WAIT, { "libc.so.6|", "libc.so.6|pthread_mutex_lock", "libjemalloc.so.2|", "work" }, .class = SLEEP_LOCK, .name = "jemalloc" },
-	{ RAW_WAIT, { "libc.so.6|", "je_malloc_mutex_lock_slow", "extent_recycle", "je_malloc_default", "work" }, .class = SLEEP_LOCK, .name = "jemalloc" },
-	{ LIBC_WAIT, { "libc.so.6|pthread_cond_wait", "libjemalloc.so.2|", "libc.so.6|start_thread" }, .class = SLEEP_IGNORED },
+	{ .signature = RAW_WAIT, .frames = { "libc.so.6|", "libc.so.6|pthread_mutex_lock", "libjemalloc.so.2|", "work" }, .class = SLEEP_LOCK, .name = "jemalloc" },
+	{ .signature = RAW_WAIT, .frames = { "libc.so.6|", "je_malloc_mutex_lock_slow", "extent_recycle", "je_malloc_default", "work" }, .class = SLEEP_LOCK, .name = "jemalloc" },
+	{ .signature = LIBC_WAIT, .frames = { "libc.so.6|pthread_cond_wait", "libjemalloc.so.2|", "libc.so.6|start_thread" }, .class = SLEEP_IGNORED },
 
 	/* libgomp. A barrier's word can be anything, and a region can end in a tail call of the C library. */
-	{ CALL_WAIT | EXPECTS_NEGATIVE, { "libgomp.so.1|", "work" }, "GOMP_critical_start", SLEEP_LOCK, .name = "omp critical" },
-	{ RAW_WAIT, { "libgomp.so.1|", "libgomp.so.1|", "libc.so.6|start_thread" }, .class = SLEEP_UNCLASSIFIED },
-	{ RAW_WAIT, { "libc.so.6|", "libc.so.6|pthread_mutex_lock", "libgomp.so.1|", "libc.so.6|start_thread" }, .class = SLEEP_LOCK },
+	{ .signature = CALL_WAIT | EXPECTS_NEGATIVE, .frames = { "libgomp.so.1|", "work" }, .callee = "GOMP_critical_start", .class = SLEEP_LOCK, .name = "omp critical" },
+	{ .signature = RAW_WAIT, .frames = { "libgomp.so.1|", "libgomp.so.1|", "libc.so.6|start_thread" }, .class = SLEEP_UNCLASSIFIED },
+	{ .signature = RAW_WAIT, .frames = { "libc.so.6|", "libc.so.6|pthread_mutex_lock", "libgomp.so.1|", "libc.so.6|start_thread" }, .class = SLEEP_LOCK },
 
 	/* The databases */
-	{ CALL_POLL | EXPECTS_OTHER, { "libc.so.6|epoll_wait", "WaitEventSetWait", "WaitLatchOrSocket", "ProcSleep", "heap_update" },
+	{ .signature = CALL_POLL | EXPECTS_OTHER, .frames = { "libc.so.6|epoll_wait", "WaitEventSetWait", "WaitLatchOrSocket", "ProcSleep", "heap_update" },
 	  .class = SLEEP_LOCK, .name = "Lock" },
-	{ LIBC_WAIT, { "libc.so.6|", "PGSemaphoreLock", "BufferLockAcquire", "heap_update" }, .class = SLEEP_LOCK, .name = "Buffer" },
-	{ LIBC_WAIT, { "libc.so.6|", "PGSemaphoreLock", "ProcArrayEndTransaction" }, .class = SLEEP_UNCLASSIFIED, .activity = "condition" },
-	{ LIBC_WAIT, { "libc.so.6|pthread_cond_timedwait", "mariadbd|", "mariadbd|dispatch_command" }, .class = SLEEP_UNCLASSIFIED, .activity = "mysql" },
-	{ LIBC_WAIT, { "libc.so.6|pthread_cond_timedwait", "mariadbd|Item_func_sleep::val_int", "mariadbd|dispatch_command" }, .class = SLEEP_IGNORED },
+	{ .signature = LIBC_WAIT, .frames = { "libc.so.6|", "PGSemaphoreLock", "BufferLockAcquire", "heap_update" }, .class = SLEEP_LOCK, .name = "Buffer" },
+	{ .signature = LIBC_WAIT, .frames = { "libc.so.6|", "PGSemaphoreLock", "ProcArrayEndTransaction" }, .class = SLEEP_UNCLASSIFIED, .activity = "condition" },
+	{ .signature = LIBC_WAIT, .frames = { "libc.so.6|pthread_cond_timedwait", "mariadbd|", "mariadbd|dispatch_command" }, .class = SLEEP_UNCLASSIFIED, .activity = "mysql" },
+	{ .signature = LIBC_WAIT, .frames = { "libc.so.6|pthread_cond_timedwait", "mariadbd|Item_func_sleep::val_int", "mariadbd|dispatch_command" }, .class = SLEEP_IGNORED },
 };
 /* clang-format on */
 
@@ -78,8 +78,8 @@ TEST(each_stack_has_its_class)
 	struct profile *profile = profile_new(STACK_KEYS);
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		struct sleep_call call = { cases[i].signature,
-					   user_stack_with(profile, cases[i].frames) };
+		struct sleep_call call = { .signature = cases[i].signature,
+					   .stack = user_stack_with(profile, cases[i].frames) };
 		const struct sleep_rule *rule;
 		const char *activity;
 

@@ -26,16 +26,21 @@ static uint64_t follow(struct stall_finder *finder, uint64_t start, uint64_t end
 		slowest_add(
 			&interval->slowest,
 			&(struct slow){
-				{ waits->taken_in ? STACK(interval, waits->taken_in) : NULL,
-				  profile_lock(interval,
-					       &(struct lock){ .address = waits->taken_in ?
-										  0 :
-										  waits->lock }),
-				  waits->taken_in ? profile_task(interval, waits->start, 0,
-								 &(struct task){}) :
-						    NULL },
-				waits->start * NS_PER_SEC,
-				(waits->end - waits->start) * NS_PER_SEC,
+				.subject = { .stack = waits->taken_in ?
+							      STACK(interval, waits->taken_in) :
+							      NULL,
+					     .lock = profile_lock(
+						     interval,
+						     &(struct lock){ .address =
+									     waits->taken_in ?
+										     0 :
+										     waits->lock }),
+					     .thread = waits->taken_in ?
+							       profile_task(interval, waits->start,
+									    0, &(struct task){}) :
+							       NULL },
+				.start = waits->start * NS_PER_SEC,
+				.length = (waits->end - waits->start) * NS_PER_SEC,
 				.unfinished = waits->end == end });
 	length = stall_finder_follow(finder, interval, true) ? interval->stall.wait.length : 0;
 	if (interval->stall.trigger)
@@ -49,40 +54,49 @@ static uint64_t follow(struct stall_finder *finder, uint64_t start, uint64_t end
 
 TEST(waits_that_follow_each_other_are_one_stall_which_the_longest_leads)
 {
-	struct stall_finder finder = { NS_PER_SEC, &everything };
+	struct stall_finder finder = { .trigger = NS_PER_SEC, .filter = &everything };
 
-	assert_int_equal(FOLLOW(100, 110, { 1, 104, 106 }, { 1, 106, 110 }), 4);
-	assert_int_equal(FOLLOW(110, 120, { 1, 106, 111 }, { 1, 111, 113 }, { 1, 113, 120 }), 0);
-	assert_int_equal(FOLLOW(120, 130, { 1, 113, 121 }, { 1, 125, 127 }), 2);
+	assert_int_equal(FOLLOW(100, 110, { .lock = 1, .start = 104, .end = 106 },
+				{ .lock = 1, .start = 106, .end = 110 }),
+			 4);
+	assert_int_equal(FOLLOW(110, 120, { .lock = 1, .start = 106, .end = 111 },
+				{ .lock = 1, .start = 111, .end = 113 },
+				{ .lock = 1, .start = 113, .end = 120 }),
+			 0);
+	assert_int_equal(FOLLOW(120, 130, { .lock = 1, .start = 113, .end = 121 },
+				{ .lock = 1, .start = 125, .end = 127 }),
+			 2);
 	stall_finder_free(&finder);
 }
 
 TEST(a_step_of_the_clock_neither_hides_nor_repeats_a_stall)
 {
-	struct stall_finder finder = { NS_PER_SEC, &everything };
+	struct stall_finder finder = { .trigger = NS_PER_SEC, .filter = &everything };
 
-	assert_int_equal(FOLLOW(1000, 1002, { 1, 1001, 1002 }), 1);
-	assert_int_equal(FOLLOW(5002, 5005, { 1, 5001, 5003 }), 0);
-	assert_int_equal(FOLLOW(105, 110, { 1, 106, 108 }), 2);
+	assert_int_equal(FOLLOW(1000, 1002, { .lock = 1, .start = 1001, .end = 1002 }), 1);
+	assert_int_equal(FOLLOW(5002, 5005, { .lock = 1, .start = 5001, .end = 5003 }), 0);
+	assert_int_equal(FOLLOW(105, 110, { .lock = 1, .start = 106, .end = 108 }), 2);
 	stall_finder_free(&finder);
 }
 
 TEST(an_old_hang_that_is_listed_again_is_no_new_stall)
 {
-	struct stall_finder finder = { NS_PER_SEC, &everything };
+	struct stall_finder finder = { .trigger = NS_PER_SEC, .filter = &everything };
 
-	assert_int_equal(FOLLOW(100, 102, { 1, 50, 102 }), 0);
-	assert_int_equal(FOLLOW(102, 104, { 1, 50, 104 }, { 2, 102, 103 }), 1);
+	assert_int_equal(FOLLOW(100, 102, { .lock = 1, .start = 50, .end = 102 }), 0);
+	assert_int_equal(FOLLOW(102, 104, { .lock = 1, .start = 50, .end = 104 },
+				{ .lock = 2, .start = 102, .end = 103 }),
+			 1);
 	stall_finder_free(&finder);
 }
 
 TEST(a_wait_that_one_interval_skips_gets_its_whole_length_and_is_no_new_stall)
 {
-	struct stall_finder finder = { NS_PER_SEC, &everything };
+	struct stall_finder finder = { .trigger = NS_PER_SEC, .filter = &everything };
 
-	assert_int_equal(FOLLOW(100, 103, { 1, 102, 103 }), 1);
+	assert_int_equal(FOLLOW(100, 103, { .lock = 1, .start = 102, .end = 103 }), 1);
 	assert_int_equal(FOLLOW(103, 106, {}), 0);
-	assert_int_equal(FOLLOW(106, 109, { 1, 102, 106 }), 0);
+	assert_int_equal(FOLLOW(106, 109, { .lock = 1, .start = 102, .end = 106 }), 0);
 	assert_int_equal(latest.length, 4 * NS_PER_SEC);
 	assert_false(latest.unfinished);
 	stall_finder_free(&finder);
@@ -90,7 +104,7 @@ TEST(a_wait_that_one_interval_skips_gets_its_whole_length_and_is_no_new_stall)
 
 TEST(a_hang_on_a_lock_without_an_address_hides_no_other)
 {
-	struct stall_finder finder = { NS_PER_SEC, &everything };
+	struct stall_finder finder = { .trigger = NS_PER_SEC, .filter = &everything };
 
 	assert_int_equal(FOLLOW(100, 103, { 1, 101, 103, "order" }), 2);
 	/* One more thread queues behind it. */

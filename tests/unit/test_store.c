@@ -35,7 +35,7 @@ TEST(every_kind_of_wait_and_every_attribute_comes_back)
 			 (struct subject){ .type = kind,
 					   .attributes = profile_attributes(profile, &attributes,
 									    UINT32_MAX) },
-			 (struct span){ 1 });
+			 (struct span){ .total = 1 });
 	profile = saved_and_read(profile);
 	for (int kind = 0; kind < NR_LOCK_TYPES; kind++)
 		assert_int_equal(profile->rows.items[kind].subject.type, kind);
@@ -49,16 +49,17 @@ TEST(frames_keep_their_files_and_locks_their_address_spaces)
 {
 	struct profile *profile = profile_new(STACK_KEYS | LOCK_KEYS | ALWAYS_KEYS);
 	const struct frame *frame = profile_frame(
-		profile,
-		&(struct frame){ 0x1234, .file = &(struct object_file){ "/bin/x", "ab12" } });
+		profile, &(struct frame){ .address = 0x1234,
+					  .file = &(struct object_file){ "/bin/x", "ab12" } });
 
 	for (uint64_t space = 1; space <= 2; space++)
 		add_wait(profile,
 			 (struct subject){
-				 profile_stack(profile, &frame, 1, 0, 0),
-				 profile_lock(profile,
-					      &(struct lock){ 64, .address_space = space }) },
-			 (struct span){ 1 });
+				 .stack = profile_stack(profile, &frame, 1, 0, 0),
+				 .lock = profile_lock(
+					 profile,
+					 &(struct lock){ .address = 64, .address_space = space }) },
+			 (struct span){ .total = 1 });
 	profile = saved_and_read(profile);
 	frame = subject_caller(&profile->rows.items->subject);
 	assert_string_equal(frame->file->path, "/bin/x");
@@ -76,11 +77,12 @@ TEST(a_limit_on_frames_leaves_those_of_the_user)
 
 	for (size_t i = 0; i < ARRAY_SIZE(frames); i++)
 		frames[i] = profile_frame(
-			profile,
-			&(struct frame){
-				i + 1, .file = i < 20 ? NULL : &(struct object_file){ "/bin/x" } });
-	add_wait(profile, (struct subject){ profile_stack(profile, frames, 30, 0, 0) },
-		 (struct span){ 1 });
+			profile, &(struct frame){ .address = i + 1,
+						  .file = i < 20 ? NULL :
+								   &(struct object_file){
+									   .path = "/bin/x" } });
+	add_wait(profile, (struct subject){ .stack = profile_stack(profile, frames, 30, 0, 0) },
+		 (struct span){ .total = 1 });
 	profile = saved_and_read(profile);
 	stack = profile->rows.items->subject.stack;
 	assert_int_equal(stack->nr, 8 + 10);

@@ -88,7 +88,8 @@ TEST(shared_and_local_sums_add_up_and_only_the_inactive_buffer_is_emptied)
 	rig->sums[2 * OVERFLOW_ROW] = rig->sums[2 * coarse] = one_wait(7);
 	rig->sums[2 * 3] = one_wait(100);
 	rig->cells[5] = 4ULL << CELL_ROW_SHIFT | (__u64)bucket_of(100) << CELL_BUCKET_SHIFT | 1;
-	rig->hooks->cpus->local_sums[0][3] = (struct local_sums){ 4, one_wait(900) };
+	rig->hooks->cpus->local_sums[0][3] =
+		(struct local_sums){ .owner = 4, .sums = one_wait(900) };
 	rig->hooks->cpus->local_sums[0][3].buckets[bucket_of(900)] = 1;
 	rig->sums[2 * 3 + 1] = one_wait(5000);
 

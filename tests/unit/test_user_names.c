@@ -52,11 +52,14 @@ TEST(code_that_a_jit_has_replaced_gives_no_name)
 static const char *label_of(struct profile *profile, const char *function, const char *path)
 {
 	static char buffer[LABEL_SIZE];
-	const struct frame *frame =
-		profile_frame(profile, &(struct frame){ 0x1234, .function = function, .module = "m",
-							.file = &(struct object_file){ path } });
+	const struct frame *frame = profile_frame(
+		profile, &(struct frame){ .address = 0x1234,
+					  .function = function,
+					  .module = "m",
+					  .file = &(struct object_file){ .path = path } });
 
-	return key_label(KEY_CALLER, &(struct subject){ profile_stack(profile, &frame, 1, 0, 0) },
+	return key_label(KEY_CALLER,
+			 &(struct subject){ .stack = profile_stack(profile, &frame, 1, 0, 0) },
 			 buffer);
 }
 

@@ -56,12 +56,14 @@ static int close_scene(void **state)
 
 static const struct task *task(struct scene *scene, uint32_t id)
 {
-	return profile_task(scene->profile, id, 0, &(struct task){ (int32_t)id, "app" });
+	return profile_task(scene->profile, id, 0,
+			    &(struct task){ .pid = (int32_t)id, .comm = "app" });
 }
 
 static void spend(struct scene *scene, uint32_t id, enum budget_value part, uint64_t time)
 {
-	struct budget_row row = { task(scene, id), task(scene, id / 100 * 100) };
+	struct budget_row row = { .thread = task(scene, id),
+				  .process = task(scene, id / 100 * 100) };
 
 	row.values[part] = time * NS_PER_MS;
 	budget_add(&scene->profile->budget, &row);
@@ -93,10 +95,12 @@ static const struct stack *sleep_stack(struct profile *profile, const struct wai
 static void add_waits(struct scene *scene, struct waits waits)
 {
 	struct profile *profile = scene->profile;
-	struct subject subject = { USER_STACK(profile, "take"),
-				   profile_lock(profile, &(struct lock){ waits.address ?: 8,
-									 waits.lock ?: "gate" }),
-				   task(scene, waits.waiter), task(scene, waits.waiter / 100 * 100),
+	struct subject subject = { .stack = USER_STACK(profile, "take"),
+				   .lock = profile_lock(
+					   profile, &(struct lock){ .address = waits.address ?: 8,
+								    .name = waits.lock ?: "gate" }),
+				   .thread = task(scene, waits.waiter),
+				   .process = task(scene, waits.waiter / 100 * 100),
 				   .type = WAIT_USER_MUTEX };
 	const struct span span = { .total = waits.length * NS_PER_MS };
 	struct stats stats = { .failed = waits.have_failed ? waits.count : 0 }, blame;
@@ -105,15 +109,16 @@ static void add_waits(struct scene *scene, struct waits waits)
 		stats_add_wait(&stats, &span);
 	if (waits.is_unfinished)
 		stats_add_unfinished(&stats, &span);
-	blame = (struct stats){ stats.count, stats.total,
-				.holds = { !!waits.hold_ns, waits.hold_ns } };
-	reasons_add(&blame.reasons,
-		    &(struct reason){ sleep_stack(profile, &waits), .time = stats.total,
-				      waits.state ?: STATE_RUNNING });
+	blame = (struct stats){ .count = stats.count,
+				.total = stats.total,
+				.holds = { .count = !!waits.hold_ns, .total = waits.hold_ns } };
+	reasons_add(&blame.reasons, &(struct reason){ .stack = sleep_stack(profile, &waits),
+						      .time = stats.total,
+						      .state = waits.state ?: STATE_RUNNING });
 	profile_add(profile, &subject, &stats);
-	subject.holder =
-		profile_holder(profile, &(struct holder){ task(scene, waits.holder),
-							  task(scene, waits.holder / 100 * 100) });
+	subject.holder = profile_holder(
+		profile, &(struct holder){ .thread = task(scene, waits.holder),
+					   .process = task(scene, waits.holder / 100 * 100) });
 	profile_add_blame(profile, &subject, &blame);
 	spend(scene, waits.waiter, BUDGET_USER_LOCKS, waits.count * waits.length);
 }
@@ -210,7 +215,7 @@ TEST(runnable_threads_get_the_caveat_on_spinning)
 TEST(one_hung_thread_among_many_busy_ones_is_a_hang)
 {
 	spend(*state, 100, BUDGET_RUNNING, 200 * DURATION);
-	WAITS("busy", 16, 102, 100, 3000, 10);
+	WAITS(.lock = "busy", 16, 102, 100, 3000, 10);
 	WAITS(.waiter = 101, .holder = 100, 1, DURATION, .is_unfinished = true);
 	assert_verdict(LEVEL_MAJOR,
 		       "There is a hang: 1 thread waited for gate for 10.00 s, and never got it.");

@@ -33,8 +33,10 @@ const struct stack *stack_of(struct profile *profile, const char *const *functio
 	uint32_t nr = 0;
 
 	for (; functions[nr]; nr++) {
-		struct frame frame = { 0xffffffff8100003f + 0x100 * strlen(functions[nr]), 0x3f,
-				       functions[nr], NULL };
+		struct frame frame = { .address =
+					       0xffffffff8100003f + 0x100 * strlen(functions[nr]),
+				       .offset = 0x3f,
+				       .function = functions[nr] };
 
 		frames[nr] = profile_frame(profile, &frame);
 	}
@@ -54,8 +56,12 @@ const struct stack *user_stack_with(struct profile *profile, const char *const *
 			snprintf(module, sizeof(module), "%.*s", (int)(bar - functions[nr]),
 				 functions[nr]);
 		frames[nr] = profile_frame(
-			profile, &(struct frame){ 0x1000, 0x3f, *name ? name : NULL, module,
-						  .file = &(struct object_file){ "/app" } });
+			profile,
+			&(struct frame){ .address = 0x1000,
+					 .offset = 0x3f,
+					 .function = *name ? name : NULL,
+					 .module = module,
+					 .file = &(struct object_file){ .path = "/app" } });
 	}
 	return profile_stack(profile, frames, nr, 0, 0);
 }

@@ -81,7 +81,7 @@ def test_a_reader_of_smaps(figure, guest):
 
 
 @on(*KERNELS, "arm64")
-@pytest.mark.parametrize("seconds, options", [(2, ""), (6, "--debug holder-budget=1")], ids=["followed", "sampled"])
+@pytest.mark.parametrize("seconds, options", [(2, ""), (6, "--debug holder-quota=1")], ids=["followed", "sampled"])
 def test_one_slow_holder_of_a_mutex(figure, guest, seconds, options):
     incidents.measure_slow_holder(figure, guest.sh, seconds, 128, options)
 

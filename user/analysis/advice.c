@@ -7,8 +7,8 @@ static const struct {
 	const char *name, *text, *remedy;
 	bool is_of_holder; /* its remedy comes before the lock's */
 } causes[NR_CAUSES] = {
-	[CAUSE_UNKNOWN] = { "unknown", "Too little is known of its holders to say why.",
-		"Find out what holds it: trace the whole machine, and for longer." },
+	[CAUSE_UNKNOWN] = { .name = "unknown", .text = "Too little is known of its holders to say why.",
+		.remedy = "Find out what holds it: trace the whole machine, and for longer." },
 	[CAUSE_DEADLOCK] = { "deadlock", "Each thread of a cycle holds a lock that the next one waits for.",
 		"Restart the program, and have it take these locks in one order everywhere.", true },
 	[CAUSE_CONVOY] = { "convoy", "A convoy: a long reader blocks a writer, and later readers queue behind that.",
@@ -21,16 +21,16 @@ static const struct {
 		"Give the machine or the holder's cgroup more memory.", true },
 	[CAUSE_IO] = { "holder-io", "Its holder waits for I/O.",
 		"Do that I/O without the lock, or on a faster device.", true },
-	[CAUSE_OUTSIDER] = { "outside-process", "Another process holds it.",
-		"Have that process hold it less, or stop it." },
+	[CAUSE_OUTSIDER] = { .name = "outside-process", .text = "Another process holds it.",
+		.remedy = "Have that process hold it less, or stop it." },
 	[CAUSE_SLEEPING] = { "holder-sleeps", "Its holder sleeps.",
 		"Release the lock before that call.", true },
-	[CAUSE_LONG_HOLDER] = { "long-holder", "Each hold is long.",
-		"Move the holder's work out of the lock, or release it between smaller pieces." },
-	[CAUSE_SHORT_HOLDS] = { "short-holds", "There are too many short holds.",
-		"Split the data and its lock into shards, or take it once for a batch." },
-	[CAUSE_GRACE_PERIOD] = { "grace-period", "It waits for an RCU grace period, which no task holds.",
-		"Make that call less often, or for a batch at a time." },
+	[CAUSE_LONG_HOLDER] = { .name = "long-holder", .text = "Each hold is long.",
+		.remedy = "Move the holder's work out of the lock, or release it between smaller pieces." },
+	[CAUSE_SHORT_HOLDS] = { .name = "short-holds", .text = "There are too many short holds.",
+		.remedy = "Split the data and its lock into shards, or take it once for a batch." },
+	[CAUSE_GRACE_PERIOD] = { .name = "grace-period", .text = "It waits for an RCU grace period, which no task holds.",
+		.remedy = "Make that call less often, or for a batch at a time." },
 	[CAUSE_HUNG] = { "hung", "A hang: the lock is not released.",
 		"Find out why its holder does not release it, and end that or restart the holder.", true },
 };
@@ -50,7 +50,7 @@ static bool fits(const struct lock_advice *known, const void *context)
 
 struct advice advice_for(const struct finding *finding)
 {
-	struct advice advice = { causes[finding->cause].text,
+	struct advice advice = { .cause = causes[finding->cause].text,
 				 .remedies = { causes[finding->cause].remedy } };
 	const struct lock_advice *known;
 
@@ -59,7 +59,8 @@ struct advice advice_for(const struct finding *finding)
 			"Its waiters do not get a turn: other threads do most of the holding.";
 	if (finding->cause == CAUSE_HUNG && !finding->hang.goes_on)
 		return (struct advice){
-			"A hang, which has ended: the lock was held for most of the trace.",
+			.cause =
+				"A hang, which has ended: the lock was held for most of the trace.",
 			.remedies = { "Find out what kept its holder for so long, and move that out of the lock." }
 		};
 	/* How to share a lock better does not help one that nobody gets. */

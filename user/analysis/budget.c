@@ -38,8 +38,8 @@ void budget_summarize(struct budget_summary *summary, const struct profile *prof
 				      (uintptr_t)(by_thread ? row->thread : row->process));
 		if (!*index) {
 			vec_push(&summary->groups,
-				 (struct budget_row){ by_thread ? row->thread : NULL,
-						      row->process });
+				 (struct budget_row){ .thread = by_thread ? row->thread : NULL,
+						      .process = row->process });
 			*index = (void *)summary->groups.nr;
 		}
 		add_values(&summary->groups.items[(size_t)*index - 1], row);

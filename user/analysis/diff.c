@@ -113,7 +113,7 @@ static void count_blocked(struct diff *diff, enum side side, struct all_blocked 
 		label_change(diff, &subject, &change);
 		index = map_at(&all->indexes, change.labels, diff->by.nr * sizeof(*change.labels));
 		if (!*index) {
-			vec_push(&all->groups, (struct blocked_tasks){ subject });
+			vec_push(&all->groups, (struct blocked_tasks){ .subject = subject });
 			*index = (void *)all->groups.nr;
 		}
 		all->groups.items[(size_t)*index - 1].average[side] +=
@@ -204,7 +204,7 @@ static bool add_variances(struct diff *diff, enum side side)
 
 static uint64_t count_rows_by(const struct result *whole, enum key key)
 {
-	struct query query = { KEY_LIST(key), .filter = whole->query.filter };
+	struct query query = { .by = KEY_LIST(key), .filter = whole->query.filter };
 	struct result *result;
 	uint64_t nr;
 

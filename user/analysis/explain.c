@@ -3,7 +3,7 @@
 
 #include <sys/param.h>
 
-#include "analysis/evidence.h"
+#include "analysis/lock_totals.h"
 #include "analysis/stall.h"
 #include "analysis/verdict.h"
 #include "base/units.h"
@@ -35,7 +35,8 @@ static void add_single_wait(struct profile *profile, const struct slow *wait, bo
 	profile_add(profile, &subject, &stats);
 	if (!with_holder)
 		return;
-	stats = (struct stats){ .total = wait->length, .holds = { 1, wait->reason.time } };
+	stats = (struct stats){ .total = wait->length,
+				.holds = { .count = 1, .total = wait->reason.time } };
 	reasons_add(&stats.reasons, &wait->reason);
 	profile_add_blame(profile, &subject, &stats);
 }
@@ -59,18 +60,18 @@ static void add_stall_finding(struct explanation *explanation, const struct resu
 {
 	struct profile *alone = profile_new(result->profile->keys & (SLOW_KEYS | HOLDER_KEYS));
 	const struct slow *wait = stall_of(result);
-	const struct evidence *root;
-	struct all_evidence all;
+	const struct lock_totals *root;
+	struct all_lock_totals all;
 	struct finding finding;
 
 	add_single_wait(alone, wait, true);
 	vec_for_each(other, &result->profile->slowest)
 		if (is_in_chain(wait, other))
 			add_single_wait(alone, other, false);
-	evidence_gather(&all, alone, &(struct filter){}, 0);
+	lock_totals_gather(&all, alone, &(struct filter){}, 0);
 	root = all.classes.items[0];
-	vec_for_each(evidence, &all.classes)
-		root = (*evidence)->tallies[BY_OUTER_LOCK].time ? *evidence : root;
+	vec_for_each(totals, &all.classes)
+		root = (*totals)->tallies[BY_OUTER_LOCK].time ? *totals : root;
 	finding_draw(&finding, root, result->profile);
 	finding.time = wait->length;
 	finding.waiters[0] = (struct finding_waiter){ wait->subject.process, 100 };
@@ -79,7 +80,7 @@ static void add_stall_finding(struct explanation *explanation, const struct resu
 	finding.is_stall = true;
 	absorb_finding(explanation, &finding);
 	vec_push(&explanation->findings, finding);
-	evidence_free(&all);
+	lock_totals_free(&all);
 	profile_free(alone);
 }
 
@@ -94,23 +95,25 @@ static void count_as_idle(struct explanation *explanation, const struct finding 
 	*part -= time;
 	values[BUDGET_IDLE] += time;
 	activity_sites_add(&explanation->sites,
-			   &(struct activity_site){ finding->subject.stack,
-						    finding->waiters->process, &activity_idle,
-						    finding->nr_threads, finding->time });
+			   &(struct activity_site){ .stack = finding->subject.stack,
+						    .process = finding->waiters->process,
+						    .activity = &activity_idle,
+						    .threads = finding->nr_threads,
+						    .time = finding->time });
 }
 
 static void add_findings(struct explanation *explanation, const struct result *result)
 {
 	uint64_t whole, waited = 0;
-	struct all_evidence all;
+	struct all_lock_totals all;
 	size_t kept = 0;
 
-	evidence_gather(&all, result->profile, &result->query.filter,
-			budget_busy(&explanation->budget) / 100 * NOTEWORTHY_SHARE);
-	vec_for_each(evidence, &all.classes) {
+	lock_totals_gather(&all, result->profile, &result->query.filter,
+			   budget_busy(&explanation->budget) / 100 * NOTEWORTHY_SHARE);
+	vec_for_each(totals, &all.classes) {
 		struct finding finding;
 
-		finding_draw(&finding, *evidence, result->profile);
+		finding_draw(&finding, *totals, result->profile);
 		if (finding.idling == IS_IDLE) {
 			count_as_idle(explanation, &finding);
 		} else {
@@ -118,7 +121,7 @@ static void add_findings(struct explanation *explanation, const struct result *r
 			vec_push(&explanation->findings, finding);
 		}
 	}
-	evidence_free(&all);
+	lock_totals_free(&all);
 	whole = MAX(budget_busy(&explanation->budget), waited);
 	vec_for_each(finding, &explanation->findings) {
 		finding->percent = percent_of(finding->time, whole);

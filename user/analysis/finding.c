@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "analysis/evidence.h"
+#include "analysis/lock_totals.h"
 #include "base/units.h"
 #include "profile/user_caller.h"
 #include "base/pattern.h"
@@ -55,12 +55,12 @@ static bool is_share(uint64_t part, uint64_t whole, unsigned int percent)
 }
 
 /* The waiting during which someone held the lock. */
-static uint64_t time_held(const struct evidence *evidence)
+static uint64_t time_held(const struct lock_totals *totals)
 {
 	uint64_t sum = 0;
 
 	for (int state = 0; state < NR_STATES; state++)
-		sum += state == STATE_HANDOVER ? 0 : evidence->states[state];
+		sum += state == STATE_HANDOVER ? 0 : totals->states[state];
 	return sum;
 }
 
@@ -68,11 +68,11 @@ static uint64_t time_held(const struct evidence *evidence)
  * How long the holders slept in the kernel's functions of @patterns. A sleep that began before anyone
  * waited has no stack. Such sleeps are taken to be like the others, if those are a fifth or more.
  */
-static uint64_t time_asleep_in(const struct evidence *evidence, const char *const *patterns)
+static uint64_t time_asleep_in(const struct lock_totals *totals, const char *const *patterns)
 {
-	uint64_t asleep = evidence->states[STATE_ASLEEP], known = 0, sum = 0;
+	uint64_t asleep = totals->states[STATE_ASLEEP], known = 0, sum = 0;
 
-	vec_for_each(entry, &evidence->tallies[BY_SLEEP_STACK].entries) {
+	vec_for_each(entry, &totals->tallies[BY_SLEEP_STACK].entries) {
 		known += entry->key ? entry->time : 0;
 		sum += has_kernel_function(entry->key, patterns) ? entry->time : 0;
 	}
@@ -92,52 +92,52 @@ static bool was_throttled(const struct profile *profile, const struct holder *ho
 }
 
 /* A process that does most of the holding, and little of the waiting. */
-static bool has_outsider(const struct evidence *evidence)
+static bool has_outsider(const struct lock_totals *totals)
 {
-	const struct tally *holding = &evidence->tallies[BY_HOLDING_PROCESS],
-			   *waiting = &evidence->tallies[BY_WAITING_PROCESS];
+	const struct tally *holding = &totals->tallies[BY_HOLDING_PROCESS],
+			   *waiting = &totals->tallies[BY_WAITING_PROCESS];
 	const struct tally_entry top = tally_top(holding);
 
 	return is_share(top.time, holding->time, 60) && waiting->time &&
 	       !is_share(tally_time(waiting, top.key), waiting->time, 30);
 }
 
-static enum cause cause_by_state(const struct finding *finding, const struct evidence *evidence,
+static enum cause cause_by_state(const struct finding *finding, const struct lock_totals *totals,
 				 const struct profile *profile)
 {
-	uint64_t held = time_held(evidence);
+	uint64_t held = time_held(totals);
 
-	if (is_share(evidence->in_convoy, held, 30))
+	if (is_share(totals->in_convoy, held, 30))
 		return CAUSE_CONVOY;
-	if (is_share(evidence->states[STATE_RUNNABLE], held, 50))
+	if (is_share(totals->states[STATE_RUNNABLE], held, 50))
 		return was_throttled(profile, finding->holders->holder) ? CAUSE_THROTTLED :
 									  CAUSE_PREEMPTED;
-	if (is_share(time_asleep_in(evidence, IN_RECLAIM), held, 40))
+	if (is_share(time_asleep_in(totals, IN_RECLAIM), held, 40))
 		return CAUSE_RECLAIM;
-	if (is_share(time_asleep_in(evidence, IN_IO), held, 40))
+	if (is_share(time_asleep_in(totals, IN_IO), held, 40))
 		return CAUSE_IO;
-	if (has_outsider(evidence))
+	if (has_outsider(totals))
 		return CAUSE_OUTSIDER;
-	return is_share(evidence->states[STATE_ASLEEP], held, 50) ? CAUSE_SLEEPING : CAUSE_UNKNOWN;
+	return is_share(totals->states[STATE_ASLEEP], held, 50) ? CAUSE_SLEEPING : CAUSE_UNKNOWN;
 }
 
 /* The waiter at the end of a chain may not be selected. Those who queue behind it then stand for it. */
-static const struct evidence *evidence_of_waiters(const struct evidence *evidence)
+static const struct lock_totals *totals_of_waiters(const struct lock_totals *totals)
 {
-	const struct evidence *outer = tally_top(&evidence->tallies[BY_OUTER_LOCK]).key;
+	const struct lock_totals *outer = tally_top(&totals->tallies[BY_OUTER_LOCK]).key;
 
-	return outer && !evidence->tallies[BY_CALLER].time ? outer : evidence;
+	return outer && !totals->tallies[BY_CALLER].time ? outer : totals;
 }
 
 /* A thread that starves while others take turns at the lock is no hang of the lock. */
-static bool is_hung(const struct finding *finding, const struct evidence *evidence)
+static bool is_hung(const struct finding *finding, const struct lock_totals *totals)
 {
-	const struct tally *holding = &evidence->tallies[BY_HOLDING_THREAD];
+	const struct tally *holding = &totals->tallies[BY_HOLDING_THREAD];
 
-	return finding->hang.threads && !evidence->is_in_cycle &&
-	       is_share(finding->hang.time, evidence_of_waiters(evidence)->tallies[BY_CALLER].time,
+	return finding->hang.threads && !totals->is_in_cycle &&
+	       is_share(finding->hang.time, totals_of_waiters(totals)->tallies[BY_CALLER].time,
 			50) &&
-	       is_share(evidence->time, finding->hang.longest, 50) &&
+	       is_share(totals->time, finding->hang.longest, 50) &&
 	       (finding->nr_locks > 1 || !holding->time ||
 		is_share(tally_top(holding).time, holding->time, 75));
 }
@@ -153,15 +153,15 @@ static enum cause cause_by_holds(const struct finding *finding)
 		       CAUSE_LONG_HOLDER;
 }
 
-static enum cause find_cause(const struct finding *finding, const struct evidence *evidence,
+static enum cause find_cause(const struct finding *finding, const struct lock_totals *totals,
 			     const struct profile *profile)
 {
-	bool knows_holders = is_share(evidence->tallies[BY_HOLDING_THREAD].time,
-				      time_held(evidence) - evidence->sampled, 30);
+	bool knows_holders = is_share(totals->tallies[BY_HOLDING_THREAD].time,
+				      time_held(totals) - totals->sampled, 30);
 	enum cause by_state =
-		knows_holders ? cause_by_state(finding, evidence, profile) : CAUSE_UNKNOWN;
+		knows_holders ? cause_by_state(finding, totals, profile) : CAUSE_UNKNOWN;
 
-	if (evidence->is_in_cycle)
+	if (totals->is_in_cycle)
 		return CAUSE_DEADLOCK;
 	if (finding->subject.type == WAIT_RCU)
 		return CAUSE_GRACE_PERIOD;
@@ -172,7 +172,7 @@ static enum cause find_cause(const struct finding *finding, const struct evidenc
 	if (knows_holders)
 		return by_state ?: cause_by_holds(finding);
 	/* No hold that is waited for can be much longer than the waits. */
-	if (evidence->waits.count && evidence->waits.total / evidence->waits.count < SHORT_HOLD)
+	if (totals->waits.count && totals->waits.total / totals->waits.count < SHORT_HOLD)
 		return CAUSE_SHORT_HOLDS;
 	return CAUSE_UNKNOWN;
 }
@@ -193,16 +193,15 @@ static bool follows_leader(const struct finding *finding)
 	return false;
 }
 
-static enum idling find_idling(const struct finding *finding, const struct evidence *evidence)
+static enum idling find_idling(const struct finding *finding, const struct lock_totals *totals)
 {
-	uint64_t for_events = time_asleep_in(evidence, IN_EVENT_WAIT);
+	uint64_t for_events = time_asleep_in(totals, IN_EVENT_WAIT);
 
-	if (evidence->is_in_cycle)
+	if (totals->is_in_cycle)
 		return NOT_IDLE;
-	if (is_share(for_events, time_held(evidence), 50) && follows_leader(finding))
+	if (is_share(for_events, time_held(totals), 50) && follows_leader(finding))
 		return IS_IDLE;
-	if (is_share(for_events + time_asleep_in(evidence, IN_READ_OR_POLL), time_held(evidence),
-		     50) ||
+	if (is_share(for_events + time_asleep_in(totals, IN_READ_OR_POLL), time_held(totals), 50) ||
 	    finding->subject.type == WAIT_SYSV_SEM)
 		return MAY_BE_IDLE;
 	return NOT_IDLE;
@@ -235,9 +234,9 @@ static bool run_the_same_code(const struct finding *finding)
 	       finding->subject.thread->comm == finding->holders->holder->thread->comm;
 }
 
-static void describe_holders(struct finding *finding, const struct evidence *evidence)
+static void describe_holders(struct finding *finding, const struct lock_totals *totals)
 {
-	const struct tally *holding = &evidence->tallies[BY_HOLDING_THREAD];
+	const struct tally *holding = &totals->tallies[BY_HOLDING_THREAD];
 	struct tally_entry top[MAX_NAMED_HOLDERS];
 
 	for (size_t i = 0, nr = tally_largest(holding, top, ARRAY_SIZE(top)); i < nr; i++)
@@ -246,24 +245,24 @@ static void describe_holders(struct finding *finding, const struct evidence *evi
 						 percent_of(top[i].time, holding->time) };
 	finding->nr_holders = holding->entries.nr;
 	for (int state = STATE_RUNNING; state <= STATE_ASLEEP; state++)
-		if (evidence->states[state] > evidence->states[finding->state])
+		if (totals->states[state] > totals->states[finding->state])
 			finding->state = state;
 	finding->sleep = finding->state == STATE_ASLEEP ?
-				 tally_top(&evidence->tallies[BY_SLEEP_STACK]).key :
+				 tally_top(&totals->tallies[BY_SLEEP_STACK]).key :
 				 NULL;
-	finding->site = tally_top(&evidence->tallies[BY_SITE]).example;
-	finding->hold = evidence->hold_weight ?
-				(uint64_t)(evidence->hold_sum / (double)evidence->hold_weight) :
+	finding->site = tally_top(&totals->tallies[BY_SITE]).example;
+	finding->hold = totals->hold_weight ?
+				(uint64_t)(totals->hold_sum / (double)totals->hold_weight) :
 				0;
 	finding->holders_are_waiters =
-		holders_are_waiters(holding, &evidence->tallies[BY_WAITING_THREAD]) ||
+		holders_are_waiters(holding, &totals->tallies[BY_WAITING_THREAD]) ||
 		(finding->nr_holders > 1 && finding->hold < LONG_HOLD &&
 		 run_the_same_code(finding));
 }
 
-static void describe_waiters(struct finding *finding, const struct evidence *evidence)
+static void describe_waiters(struct finding *finding, const struct lock_totals *totals)
 {
-	const struct tally *waiting = &evidence->tallies[BY_WAITING_PROCESS];
+	const struct tally *waiting = &totals->tallies[BY_WAITING_PROCESS];
 	struct tally_entry top[MAX_NAMED_WAITERS];
 
 	for (size_t i = 0, nr = tally_largest(waiting, top, ARRAY_SIZE(top)); i < nr; i++)
@@ -271,37 +270,37 @@ static void describe_waiters(struct finding *finding, const struct evidence *evi
 			(struct finding_waiter){ top[i].key,
 						 percent_of(top[i].time, waiting->time) };
 	finding->nr_processes = waiting->entries.nr;
-	finding->nr_threads = evidence->tallies[BY_WAITING_THREAD].entries.nr;
-	finding->hang = evidence->hang;
-	finding->waited_for = tally_top(&evidence->tallies[BY_LOCK]).key;
+	finding->nr_threads = totals->tallies[BY_WAITING_THREAD].entries.nr;
+	finding->hang = totals->hang;
+	finding->waited_for = tally_top(&totals->tallies[BY_LOCK]).key;
 }
 
-void finding_draw(struct finding *finding, const struct evidence *evidence,
+void finding_draw(struct finding *finding, const struct lock_totals *totals,
 		  const struct profile *profile)
 {
-	const struct tally *locks = &evidence->tallies[BY_LOCK];
+	const struct tally *locks = &totals->tallies[BY_LOCK];
 	const struct tally_entry lock = tally_top(locks),
-				 outer = tally_top(&evidence->tallies[BY_OUTER_LOCK]);
+				 outer = tally_top(&totals->tallies[BY_OUTER_LOCK]);
 	const struct subject *waiter =
-		tally_top(&evidence->tallies[BY_CALLER]).example ?: lock.example;
+		tally_top(&totals->tallies[BY_CALLER]).example ?: lock.example;
 
-	*finding = (struct finding){ evidence->time,
-				     evidence->sampled,
-				     .nr_waits = evidence->waits.count,
-				     .p99 = stats_percentile(&evidence->waits, 99),
-				     .subject = waiter ? *waiter : (struct subject){},
-				     .nr_locks = locks->entries.nr,
-				     .is_one_lock = is_share(lock.time, locks->time, 80),
-				     .outer = is_share(outer.time, evidence->time, 20) ?
-						      outer.example :
-						      NULL };
+	*finding =
+		(struct finding){ .time = totals->time,
+				  .sampled = totals->sampled,
+				  .nr_waits = totals->waits.count,
+				  .p99 = stats_percentile(&totals->waits, 99),
+				  .subject = waiter ? *waiter : (struct subject){},
+				  .nr_locks = locks->entries.nr,
+				  .is_one_lock = is_share(lock.time, locks->time, 80),
+				  .outer = is_share(outer.time, totals->time, 20) ? outer.example :
+										    NULL };
 	finding->subject.lock = lock.key;
-	finding->begins_cycle = evidence->begins_cycle;
+	finding->begins_cycle = totals->begins_cycle;
 	finding->has_stacks = profile->keys & KEY_BIT(KEY_STACK);
-	describe_waiters(finding, evidence_of_waiters(evidence));
-	describe_holders(finding, evidence);
-	finding->idling = find_idling(finding, evidence);
-	finding->is_hung = is_hung(finding, evidence);
-	finding->cause = find_cause(finding, evidence, profile);
-	finding->queued_writer = finding->cause == CAUSE_CONVOY ? evidence->queued_writer : NULL;
+	describe_waiters(finding, totals_of_waiters(totals));
+	describe_holders(finding, totals);
+	finding->idling = find_idling(finding, totals);
+	finding->is_hung = is_hung(finding, totals);
+	finding->cause = find_cause(finding, totals, profile);
+	finding->queued_writer = finding->cause == CAUSE_CONVOY ? totals->queued_writer : NULL;
 }

@@ -83,9 +83,9 @@ static inline bool finding_is_hang(const struct finding *finding)
 	return finding->is_hung && finding->idling == NOT_IDLE;
 }
 
-struct evidence;
+struct lock_totals;
 
-void finding_draw(struct finding *finding, const struct evidence *evidence,
+void finding_draw(struct finding *finding, const struct lock_totals *totals,
 		  const struct profile *profile);
 
 /* As function_is_one_of(), for any frame of @stack, which may be NULL. */

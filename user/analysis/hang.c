@@ -27,7 +27,9 @@ static bool is_hang(const struct profile *profile, uint64_t length, bool is_open
 
 static struct hang hang_of(uint64_t threads, uint64_t length, bool goes_on)
 {
-	return (struct hang){ threads, threads * length, length, goes_on };
+	return (struct hang){
+		.threads = threads, .time = threads * length, .longest = length, .goes_on = goes_on
+	};
 }
 
 static uint64_t mean_unfinished(const struct stats *stats)

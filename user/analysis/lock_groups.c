@@ -30,8 +30,8 @@ static struct group_key class_key(const struct subject *subject)
 	const struct lock *lock = subject->lock;
 	const char *name = lock ? (lock->class ?: lock)->name : NULL;
 
-	return (struct group_key){ name ?: (const void *)subject_caller(subject),
-				   wait_kind_lock(subject->type) };
+	return (struct group_key){ .name = name ?: (const void *)subject_caller(subject),
+				   .type = wait_kind_lock(subject->type) };
 }
 
 static struct lock_id lock_of(const struct subject *subject)

@@ -77,7 +77,8 @@ static bool note_wait(struct stall_finder *finder, const struct slow *wait, uint
 	for (const struct link *link = wait->reason.chain; link; link = link->next) {
 		if (link->state == STATE_QUEUED)
 			continue;
-		vec_push(&locks, (struct subject){ stack, link->lock,
+		vec_push(&locks, (struct subject){ .stack = stack,
+						   .lock = link->lock,
 						   .process = waiter ? waiter->process : NULL });
 		stack = link->stack;
 		waiter = link->holder;

@@ -8,7 +8,7 @@ void tally_add(struct tally *tally, const void *key, const void *example, uint64
 	if (!index)
 		return;
 	if (!*index) {
-		vec_push(&tally->entries, (struct tally_entry){ key, example });
+		vec_push(&tally->entries, (struct tally_entry){ .key = key, .example = example });
 		*index = (void *)tally->entries.nr;
 	}
 	tally->entries.items[(size_t)*index - 1].time += time;

@@ -41,7 +41,7 @@ static void follow_begin(struct blame *blame, struct locker *locker,
 			 const struct holder_event *event)
 {
 	uint64_t key = lock_state_key(event->lock, wait_kind_spins(event->type));
-	bool is_evidence = !(event->flags & EVENT_WHILE_SAMPLED), is_first;
+	bool shows_holder = !(event->flags & EVENT_WHILE_SAMPLED), is_first;
 	struct lock_state *lock;
 	struct waiting waiting;
 
@@ -49,7 +49,7 @@ static void follow_begin(struct blame *blame, struct locker *locker,
 	blame_drop_waits(blame, locker, nr_outer_waits(locker, event));
 	lock = blame_open_lock(blame, event->lock, event->type, blame->now);
 	is_first = !lock->nr_waits && (!lock->sampled_at || (event->flags & BEGIN_FIRST_WAITER));
-	if (!is_evidence) {
+	if (!shows_holder) {
 		lock->sampled_at = blame->now;
 	} else if (is_first) {
 		lock_state_restart(lock, blame->now);
@@ -61,7 +61,7 @@ static void follow_begin(struct blame *blame, struct locker *locker,
 	lock->is_shared |= event->type != WAIT_MUTEX && event->type != WAIT_RT_MUTEX &&
 			   !wait_kind_is_sleep(event->type) &&
 			   wait_kind_family(event->type) != WAIT_RWSEM_WRITE;
-	if (is_evidence) {
+	if (shows_holder) {
 		saw_wait(lock, locker, blame->now);
 		note_owner(blame, lock, event);
 	}

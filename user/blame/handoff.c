@@ -17,7 +17,7 @@ void handoff_remember(const struct waiting *waiting, uint64_t now)
 	handoff->kind_of_lock = waiting->kind_of_lock;
 	vec_for_each(segment, &lock->log) {
 		uint64_t end = segment == lock_state_last(lock) ? now : segment[1].start;
-		struct segment copy = { segment->start, segment->share };
+		struct segment copy = { .start = segment->start, .share = segment->share };
 
 		copy.share.observed = false;
 		if (end > segment->start + shortest) {

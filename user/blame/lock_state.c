@@ -68,8 +68,8 @@ void lock_state_doubt_guess(struct lock_state *lock, uint64_t now)
 
 struct share *lock_state_cut(struct lock_state *lock, uint64_t now)
 {
-	const struct segment segment = { MAX(now, lock_state_last(lock)->start),
-					 lock_state_last(lock)->share };
+	const struct segment segment = { .start = MAX(now, lock_state_last(lock)->start),
+					 .share = lock_state_last(lock)->share };
 
 	vec_push(&lock->log, segment);
 	return &lock_state_last(lock)->share;
@@ -184,8 +184,10 @@ static void merge_holds(struct holds_list *list)
 static void add_holds(struct lock_state *lock, const struct share *share, struct holds holds)
 {
 	if (holds.count && share->holder)
-		vec_push(&lock->holds,
-			 (struct holds_of){ share->holder, share->site, share->site_kind, holds });
+		vec_push(&lock->holds, (struct holds_of){ .holder = share->holder,
+							  .site = share->site,
+							  .site_kind = share->site_kind,
+							  .holds = holds });
 }
 
 void lock_state_collect_holds(struct lock_state *lock, uint64_t until)

@@ -76,10 +76,12 @@ struct reason blame_name_reason(struct blame_namer *namer, const struct holder_e
 				     .state = STATE_QUEUED,
 				     .observed = true };
 
-	return (struct reason){ sleep_stack(namer, share->stack),
-				name_chain(namer, share->queued_writer ? &behind : share->chain,
-					   MAX_CHAIN),
-				share->time, share->state };
+	return (struct reason){ .stack = sleep_stack(namer, share->stack),
+				.chain = name_chain(namer,
+						    share->queued_writer ? &behind : share->chain,
+						    MAX_CHAIN),
+				.time = share->time,
+				.state = share->state };
 }
 
 void blame_namer_free(struct blame_namer *namer)

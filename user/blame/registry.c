@@ -61,9 +61,13 @@ void blame_detach_past_holds(struct blame *blame, const struct locker *locker)
 	struct locker *past = xcalloc(1, sizeof(*past));
 	const struct waiting *waiting;
 
-	*past = (struct locker){ locker->id,	   locker->version, locker->last_seen,
-				 locker->is_named, locker->thread,  locker->process,
-				 locker->cgroup };
+	*past = (struct locker){ .id = locker->id,
+				 .version = locker->version,
+				 .last_seen = locker->last_seen,
+				 .is_named = locker->is_named,
+				 .thread = locker->thread,
+				 .process = locker->process,
+				 .cgroup = locker->cgroup };
 	vec_push(&blame->all_lockers, past);
 	for_each_lock(lock, blame) {
 		for (size_t i = 0; i < lock->hold; i++)

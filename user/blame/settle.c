@@ -73,8 +73,13 @@ static const struct step *keep_chain(struct blame *blame, struct step step,
 void blame_pass_on_chain(struct blame *blame, const struct waiting *waiting)
 {
 	const struct share *main = shares_main(&blame->shares);
-	const struct step step = { main->holder,  main->chain, waiting->lock->lock, main->stack,
-				   waiting->type, main->state, main->observed };
+	const struct step step = { .holder = main->holder,
+				   .next = main->chain,
+				   .lock = waiting->lock->lock,
+				   .stack = main->stack,
+				   .type = waiting->type,
+				   .state = main->state,
+				   .observed = main->observed };
 	const struct step *chain = keep_chain(blame, step, waiting->locker, MAX_CHAIN);
 
 	for_each_held(held, waiting->locker) {

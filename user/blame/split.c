@@ -100,8 +100,11 @@ static void charge_at_points(const struct split *split, uint64_t nr_points)
 void split_wait(const struct lock_state *lock, const struct waiting *waiting, uint64_t from,
 		uint64_t to, struct shares *shares)
 {
-	const struct split split = { lock, waiting, MAX(from, lock->log.items[0].start), to,
-				     shares };
+	const struct split split = { .lock = lock,
+				     .waiting = waiting,
+				     .from = MAX(from, lock->log.items[0].start),
+				     .to = to,
+				     .shares = shares };
 	size_t first, nr, nr_points;
 
 	if (from < MIN(split.from, to) && !waiting->is_sampled)

@@ -51,7 +51,7 @@ struct blame_totals *blame_totals_new(struct profile *profile, const struct blam
 	struct blame_totals *totals = xcalloc(1, sizeof(*totals));
 
 	totals->profile = profile;
-	totals->namer = (struct blame_namer){ profile, *names };
+	totals->namer = (struct blame_namer){ .profile = profile, .names = *names };
 	totals->max_pairs = SIZE_MAX;
 	totals->slowest = (struct slowest){ .limit = nr_slowest, .least = profile->slowest.least };
 	totals->handover = profile_handover(profile);
@@ -352,7 +352,10 @@ void blame_totals_close_row(struct blame_totals *totals, uint32_t row,
 			&find_holder_total(totals, &row_total->by_holder, NULL)->stats;
 
 		/* Of such waits only the sum is known. */
-		stats_merge(unknown, &(struct stats){ count, time, time / count, time / count });
+		stats_merge(unknown, &(struct stats){ .count = count,
+						      .total = time,
+						      .min = time / count,
+						      .max = time / count });
 		reasons_add(&unknown->reasons, &(struct reason){ .time = time });
 	}
 	add_to_profile(totals->profile, *subject, &row_total->by_holder);

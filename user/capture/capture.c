@@ -276,7 +276,7 @@ static uint64_t capture_poll(void *self)
 static void end_interval(struct capture *capture, bool is_last)
 {
 	struct capture_context *context = &capture->context;
-	struct interval_end interval = { kernel_now(context->kernel), .is_last = is_last };
+	struct interval_end interval = { .end = kernel_now(context->kernel), .is_last = is_last };
 	struct profile *profile = context->naming.profile;
 	uint32_t needs = 0;
 
@@ -300,11 +300,14 @@ static void end_interval(struct capture *capture, bool is_last)
 	if (context->naming.user_stacks)
 		user_stacks_finish(context->naming.user_stacks, profile);
 	caveats_check(&capture->caveats, &context->naming);
-	profile_add_run(profile, &(struct run){ capture->machine.host, capture->machine.release,
-						context->kernel->identity.build_id.text,
-						context->config->command_line,
-						capture->interval_start + interval.to_wall_clock,
-						profile->duration, context->config->min_wait });
+	profile_add_run(profile,
+			&(struct run){ .host = capture->machine.host,
+				       .kernel = capture->machine.release,
+				       .build_id = context->kernel->identity.build_id.text,
+				       .options = context->config->command_line,
+				       .start = capture->interval_start + interval.to_wall_clock,
+				       .duration = profile->duration,
+				       .min_wait = context->config->min_wait });
 	capture->interval_start = interval.end;
 	log_tables(context->hooks);
 }
@@ -356,5 +359,6 @@ static struct profile *capture_finish(void *self)
 	return profile;
 }
 
-const struct collector_ops capture_ops = { capture_drain, capture_poll, capture_cut,
-					   capture_finish };
+const struct collector_ops capture_ops = {
+	.drain = capture_drain, .poll = capture_poll, .cut = capture_cut, .finish = capture_finish
+};

@@ -200,8 +200,12 @@ static bool feed_slow_wait(struct feed *feed, const union record *record)
 			shortest = entry;
 	}
 	if (shortest && wait->total > shortest->total) {
-		*shortest = (struct slow_entry){ wait->total,	   wait->start, wait->failed,
-						 wait->user_stack, wait->row,	wait->facts };
+		*shortest = (struct slow_entry){ .total = wait->total,
+						 .start = wait->start,
+						 .failed = wait->failed,
+						 .user_stack = wait->user_stack,
+						 .row = wait->row,
+						 .facts = wait->facts };
 		store_frames(&shortest->stack, &wait->stack, hooks->settings.frames_most);
 	}
 	return true;

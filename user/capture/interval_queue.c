@@ -36,7 +36,9 @@ struct interval_queue *interval_queue_new(void)
 		return NULL;
 	}
 	queue = xcalloc(1, sizeof(*queue));
-	*queue = (struct interval_queue){ fd, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER };
+	*queue = (struct interval_queue){ .fd = fd,
+					  .mutex = PTHREAD_MUTEX_INITIALIZER,
+					  .changed = PTHREAD_COND_INITIALIZER };
 	return queue;
 }
 

@@ -27,9 +27,12 @@ static struct symbols *read_symbols(struct event_log *log)
 
 	while ((kind = event_log_next(log, &record)) >= 0 && kind < NR_RECORD_KINDS)
 		if (kind == RECORD_SYMBOL)
-			symtab_add(&table, &(struct symbol){ record.symbol.id, record.symbol.name,
-							     logged_text(record.symbol.module),
-							     record.symbol.size, .is_text = true });
+			symtab_add(&table,
+				   &(struct symbol){ .address = record.symbol.id,
+						     .name = record.symbol.name,
+						     .module = logged_text(record.symbol.module),
+						     .size = record.symbol.size,
+						     .is_text = true });
 	for (int marker = 0; marker < NR_MARKERS; marker++)
 		table.markers[marker] = event_log_number(log, RECORD_MARKER, marker, 0);
 	if (kind >= 0)
@@ -106,7 +109,7 @@ static int set_up(struct replay *replay)
 static int run_steps(struct replay *replay, profile_consumer *consume, void *context)
 {
 	struct capture *capture = replay->capture;
-	struct feed feed = { capture_hooks(capture) };
+	struct feed feed = { .hooks = capture_hooks(capture) };
 	int step = feed_next_step(&feed), err = 0;
 
 	if (step != RECORD_START)
@@ -132,7 +135,7 @@ int replay_log(const struct capture_config *config, uint32_t needed_keys, profil
 	       void *context)
 {
 	struct event_log *log = event_log_open(config->debug.replay_path);
-	struct replay replay = { *config, needed_keys };
+	struct replay replay = { .config = *config, .needed_keys = needed_keys };
 	int err;
 
 	if (!log)

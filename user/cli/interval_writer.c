@@ -76,7 +76,7 @@ static uint64_t count_unwritten(struct interval_writer *writer)
 /* stderr may be the same full pipe as the reports, and writing to it would then block. */
 static bool stderr_has_room(void)
 {
-	return poll(&(struct pollfd){ STDERR_FILENO, POLLOUT }, 1, 0) > 0;
+	return poll(&(struct pollfd){ .fd = STDERR_FILENO, .events = POLLOUT }, 1, 0) > 0;
 }
 
 /* Uses _exit(), since exit() would block on the stream that the writer thread is stuck in. */

@@ -111,8 +111,9 @@ static int read_arguments(struct arguments *given, int argc, char **argv, bool *
 	for (const struct option_spec *spec = option_table; spec < option_table + option_table_size;
 	     spec++) {
 		if (spec->name)
-			longs[nr++] =
-				(struct option){ spec->name, !!spec->value, NULL, code_of(spec) };
+			longs[nr++] = (struct option){ .name = spec->name,
+						       .has_arg = !!spec->value,
+						       .val = code_of(spec) };
 		if (spec->letter)
 			letter += sprintf(letter, "%c%s", spec->letter, spec->value ? ":" : "");
 	}

@@ -47,7 +47,7 @@ static int open_recorder(struct sinks *sinks)
 int run_replay(const struct options *options)
 {
 	uint32_t needed_keys = query_needs(&options->query) & ~options->optional_keys;
-	struct sinks sinks = { options };
+	struct sinks sinks = { .options = options };
 	int err = report_sink_open(&sinks.report, options);
 
 	if (!err && options->given->trigger)

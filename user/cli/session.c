@@ -94,7 +94,7 @@ static int prepare_capture(struct session *session)
 	const struct capture_config *config = &session->config;
 	bool with_locks = config->filters_locks || (config->keys & (LOCK_KEYS | HOLDER_KEYS)) ||
 			  config->nr_slowest || config->injections.nr;
-	struct symbol_reader reader = { session->options->given->symbols };
+	struct symbol_reader reader = { .sources = session->options->given->symbols };
 	bool is_reading;
 	int err;
 
@@ -133,7 +133,9 @@ int session_open(struct session *session, const struct options *options, pid_t c
 {
 	int err;
 
-	*session = (struct session){ options, options->capture, options->query };
+	*session = (struct session){ .options = options,
+				     .config = options->capture,
+				     .query = options->query };
 	session->query.filter = filter_copy(&options->query.filter);
 	vec_copy(&session->config.injections, &options->capture.injections);
 	vec_copy(&session->config.pids, &options->capture.pids);
@@ -144,8 +146,10 @@ int session_open(struct session *session, const struct options *options, pid_t c
 	err = prepare_capture(session);
 	if (err)
 		return err;
-	session->collecting = (struct collector_config){ &capture_ops, session->capture,
-							 options->interval, options->duration };
+	session->collecting = (struct collector_config){ .ops = &capture_ops,
+							 .context = session->capture,
+							 .interval = options->interval,
+							 .duration = options->duration };
 	session->queue = add_queue(session);
 	if (!session->queue)
 		return -EMFILE;

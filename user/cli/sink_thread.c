@@ -27,7 +27,7 @@ struct sink_thread *sink_thread_start(struct interval_queue *queue, interval_con
 {
 	struct sink_thread *sink = xcalloc(1, sizeof(*sink));
 
-	*sink = (struct sink_thread){ queue, consume, context };
+	*sink = (struct sink_thread){ .queue = queue, .consume = consume, .context = context };
 	if (!thread_start(&sink->thread, consume_all, sink, "saving"))
 		return sink;
 	free(sink);

@@ -176,7 +176,7 @@ const char *event_log_name(struct event_log *log, enum record_kind kind, uint64_
 		return logged ? logged_text(logged->text) : NULL;
 	}
 	if (log && live) {
-		struct logged_name name = { id };
+		struct logged_name name = { .id = id };
 
 		set_logged_text(name.text, live);
 		event_log_update(log, kind, &name);

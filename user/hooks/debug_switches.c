@@ -16,7 +16,7 @@ bool debug_switch_set(struct capture_debug *debug, const char *text)
 		{ "task-slots=", &debug->task_slots, FAULT_NONE },
 		{ "cells=", &debug->cells, FAULT_NONE },
 		{ "user-files=", &debug->user_files, FAULT_NONE },
-		{ "holder-budget=", &debug->holder_budget, FAULT_NONE },
+		{ "holder-quota=", &debug->holder_quota, FAULT_NONE },
 		{ "holder-events=", &debug->nr_holder_events, FAULT_NONE },
 		{ "ready-fd=", &debug->ready_fd, FAULT_NONE },
 		{ "after=", &debug->fault_after, FAULT_NONE },

@@ -11,7 +11,7 @@ struct capture_debug {
 	uint32_t features_off; /* FEATURE_BIT()s */
 	bool no_cpus;
 	uint32_t ready_fd; /* gets a line once tracing has started; 0 for none */
-	uint32_t task_slots, cells, user_files, nr_holder_events, holder_budget;
+	uint32_t task_slots, cells, user_files, nr_holder_events, holder_quota;
 	const char *log_path, *replay_path; /* of an event log; borrowed */
 	enum fault fault;
 	uint32_t fault_after, fault_count;

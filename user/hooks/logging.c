@@ -7,8 +7,10 @@
 
 struct logged_frames frames_of(const struct stack_entry *entry)
 {
-	struct logged_frames frames = { entry->nr_frames, entry->user_status, entry->signature,
-					entry->kernel_part };
+	struct logged_frames frames = { .nr_frames = entry->nr_frames,
+					.user_status = entry->user_status,
+					.signature = entry->signature,
+					.kernel_part = entry->kernel_part };
 
 	memcpy(frames.frames, entry->frames, frames.nr_frames * sizeof(__u64));
 	return frames;
@@ -16,8 +18,10 @@ struct logged_frames frames_of(const struct stack_entry *entry)
 
 void store_frames(struct stack_entry *entry, const struct logged_frames *frames, uint32_t room)
 {
-	*entry = (struct stack_entry){ MIN(frames->nr_frames, room), frames->user_status,
-				       frames->signature, frames->kernel_part };
+	*entry = (struct stack_entry){ .nr_frames = MIN(frames->nr_frames, room),
+				       .user_status = frames->user_status,
+				       .signature = frames->signature,
+				       .kernel_part = frames->kernel_part };
 	memcpy(entry->frames, frames->frames, entry->nr_frames * sizeof(__u64));
 }
 
@@ -56,7 +60,7 @@ void log_first_symbols(const struct hooks *hooks)
 
 static void log_row(const struct hooks *hooks, uint32_t id)
 {
-	struct logged_row row = { id, hooks->rows[id] };
+	struct logged_row row = { .id = id, .row = hooks->rows[id] };
 	const struct syscall_value *call = &row.attributes.values[ATTRIBUTE_SYSCALL].syscall;
 
 	if (id <= hooks->settings.nr_rows && hooks_have_lock_facts(hooks))
@@ -70,7 +74,7 @@ static void log_row(const struct hooks *hooks, uint32_t id)
 /* A replay classifies the stacks of futex calls for itself. */
 static void log_stack(const struct hooks *hooks, const struct sleep_info *infos, uint32_t id)
 {
-	struct logged_stack logged = { id, .stack = frames_of(hooks_stack(hooks, id)) };
+	struct logged_stack logged = { .id = id, .stack = frames_of(hooks_stack(hooks, id)) };
 
 	if (infos && !logged.stack.signature)
 		logged.info = infos[id];
@@ -96,7 +100,7 @@ static void log_waiter(const struct hooks *hooks, size_t index)
 {
 	const struct task_state *state =
 		index < hooks->settings.nr_task_slots ? hooks_task_slot(hooks, index) : NULL;
-	struct logged_waiter logged = { index };
+	struct logged_waiter logged = { .id = index };
 
 	if (state && !state->owner)
 		return;
@@ -116,8 +120,12 @@ static void log_watch(const struct hooks *hooks, const struct lock_watch *watch,
 {
 	if (watch->due)
 		event_log_update(hooks->log, RECORD_WATCH,
-				 &(struct logged_watch){ index, watch->waiters, watch->sampled_lock,
-							 watch->due, watch->holder, watch->type });
+				 &(struct logged_watch){ .id = index,
+							 .waiters = watch->waiters,
+							 .sampled_lock = watch->sampled_lock,
+							 .due = watch->due,
+							 .holder = watch->holder,
+							 .type = watch->type });
 }
 
 void log_task_tables(const struct hooks *hooks)
@@ -166,9 +174,13 @@ void log_slow_wait(const struct hooks *hooks, const struct slow_entry *entry)
 	if (!event_log_is_written(hooks->log))
 		return;
 	event_log_write(hooks->log, RECORD_SLOW_WAIT,
-			&(struct logged_slow_wait){ entry->total, entry->start, entry->failed,
-						    entry->user_stack, entry->row, entry->facts,
-						    frames_of(&entry->stack) });
+			&(struct logged_slow_wait){ .total = entry->total,
+						    .start = entry->start,
+						    .failed = entry->failed,
+						    .user_stack = entry->user_stack,
+						    .row = entry->row,
+						    .facts = entry->facts,
+						    .stack = frames_of(&entry->stack) });
 	log_functions(hooks, entry->stack.frames, entry->stack.nr_frames);
 }
 

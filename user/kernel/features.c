@@ -110,41 +110,52 @@ static long has_pmu(const struct btf *btf, const struct probe *probe)
 
 static const struct probe probes[NR_FEATURES] = {
 	/* 5.19 */
-	[FEATURE_LOCK_TRACEPOINTS] = { has_tracepoint, "btf_trace_contention_begin" },
+	[FEATURE_LOCK_TRACEPOINTS] = { .run = has_tracepoint,
+				       .name = "btf_trace_contention_begin" },
 	/* 6.2, a35b9af4ec2c ("bpf: Add a kfunc for generic type cast") */
-	[FEATURE_DIRECT_READS] = { has_function, "bpf_rdonly_cast", NULL, "no-direct-reads" },
+	[FEATURE_DIRECT_READS] = { .run = has_function,
+				   .name = "bpf_rdonly_cast",
+				   .off_switch = "no-direct-reads" },
 	/* 6.13, a992d7a39791 ("mm/bpf: Add bpf_get_kmem_cache() kfunc") */
-	[FEATURE_SLAB_KFUNC] = { has_function, "bpf_get_kmem_cache", NULL, "no-slab-kfunc" },
+	[FEATURE_SLAB_KFUNC] = { .run = has_function,
+				 .name = "bpf_get_kmem_cache",
+				 .off_switch = "no-slab-kfunc" },
 	/* CONFIG_MODULES */
-	[FEATURE_MODULES] = { has_tracepoint, "btf_trace_module_load" },
+	[FEATURE_MODULES] = { .run = has_tracepoint, .name = "btf_trace_module_load" },
 	/* CONFIG_PREEMPT_RT */
-	[FEATURE_PREEMPT_RT] = { has_member, "spinlock", "lock" },
+	[FEATURE_PREEMPT_RT] = { .run = has_member, .name = "spinlock", .member = "lock" },
 	/* CONFIG_SCHED_INFO */
-	[FEATURE_RUN_DELAY] = { has_member, "sched_info", "run_delay" },
+	[FEATURE_RUN_DELAY] = { .run = has_member, .name = "sched_info", .member = "run_delay" },
 	/* CONFIG_DEBUG_LOCK_ALLOC */
-	[FEATURE_LOCKDEP_MUTEXES] = { has_lockdep_mutexes, "mutex", "dep_map" },
+	[FEATURE_LOCKDEP_MUTEXES] = { .run = has_lockdep_mutexes,
+				      .name = "mutex",
+				      .member = "dep_map" },
 	/* arm64 has it in the thread_info. */
-	[FEATURE_PREEMPT_COUNT] = { find_hardirq_shift, "thread_info", "preempt",
-				    "no-preempt-count" },
+	[FEATURE_PREEMPT_COUNT] = { .run = find_hardirq_shift,
+				    .name = "thread_info",
+				    .member = "preempt",
+				    .off_switch = "no-preempt-count" },
 	/* 7.2 */
-	[FEATURE_RELEASE_TRACEPOINT] = { has_tracepoint, "btf_trace_contended_release", NULL,
-					 "no-release" },
+	[FEATURE_RELEASE_TRACEPOINT] = { .run = has_tracepoint,
+					 .name = "btf_trace_contended_release",
+					 .off_switch = "no-release" },
 	/* 5.11, 2b5067a8143e ("mm: mmap_lock: add tracepoints around lock acquisition") */
-	[FEATURE_MMAP_TRACEPOINTS] = { find_success_argument,
-				       "btf_trace_mmap_lock_acquire_returned", NULL,
-				       "no-mmap-events" },
+	[FEATURE_MMAP_TRACEPOINTS] = { .run = find_success_argument,
+				       .name = "btf_trace_mmap_lock_acquire_returned",
+				       .off_switch = "no-mmap-events" },
 	/* 6.10, c82389947d90 ("tracing: Add sched_prepare_exec tracepoint") */
-	[FEATURE_EXEC_TRACEPOINT] = { has_tracepoint, "btf_trace_sched_prepare_exec" },
-	[FEATURE_SYSCALL_TRACEPOINTS] = { has_tracepoint, "btf_trace_sys_exit" },
+	[FEATURE_EXEC_TRACEPOINT] = { .run = has_tracepoint,
+				      .name = "btf_trace_sched_prepare_exec" },
+	[FEATURE_SYSCALL_TRACEPOINTS] = { .run = has_tracepoint, .name = "btf_trace_sys_exit" },
 	/*
 	 * Relies on a call pushing its return address just above the callee's frame, without a
 	 * pointer authentication signature.
 	 */
-	[FEATURE_STACK_CACHE] = { is_x86, .needs_no_btf = true },
-	[FEATURE_PERF_EVENTS] = { allows_perf_events, .needs_no_btf = true },
-	[FEATURE_PMU] = { has_pmu, .off_switch = "no-pmu", .needs_no_btf = true },
+	[FEATURE_STACK_CACHE] = { .run = is_x86, .needs_no_btf = true },
+	[FEATURE_PERF_EVENTS] = { .run = allows_perf_events, .needs_no_btf = true },
+	[FEATURE_PMU] = { .run = has_pmu, .off_switch = "no-pmu", .needs_no_btf = true },
 	/* arm64's pseudo-NMIs cannot be detected from user space. */
-	[FEATURE_PMU_NMIS] = { is_x86, .needs_no_btf = true },
+	[FEATURE_PMU_NMIS] = { .run = is_x86, .needs_no_btf = true },
 };
 
 int feature_switched_off_by(const char *name)

@@ -190,7 +190,10 @@ static void search(struct path_search *state, size_t length, struct type type, u
 
 bool type_lock_path(struct type type, uint64_t offset, uint8_t lock_type, char *path, size_t size)
 {
-	struct path_search state = { wait_kind_family(lock_type), "", path, size, 0 };
+	struct path_search state = { .family = wait_kind_family(lock_type),
+				     .trail = "",
+				     .result = path,
+				     .result_size = size };
 
 	if (type.id)
 		search(&state, 0, type, offset);

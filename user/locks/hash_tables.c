@@ -20,9 +20,14 @@ static const struct net_table {
 } net_tables[] = {
 	{ "inet_hashinfo.ehash_locks[]", TCP_TABLES, "inet_hashinfo.ehash_locks",
 	  "inet_hashinfo.ehash_locks_mask", 1 },
-	{ "inet_hashinfo.bhash[]", TCP_TABLES, "inet_hashinfo.bhash", "inet_hashinfo.bhash_size" },
-	{ "inet_hashinfo.bhash2[]", TCP_TABLES, "inet_hashinfo.bhash2",
-	  "inet_hashinfo.bhash_size" },
+	{ .name = "inet_hashinfo.bhash[]",
+	  .owner = TCP_TABLES,
+	  .buckets = "inet_hashinfo.bhash",
+	  .size = "inet_hashinfo.bhash_size" },
+	{ .name = "inet_hashinfo.bhash2[]",
+	  .owner = TCP_TABLES,
+	  .buckets = "inet_hashinfo.bhash2",
+	  .size = "inet_hashinfo.bhash_size" },
 	{ "inet_hashinfo.lhash2[]", TCP_TABLES, "inet_hashinfo.lhash2", "inet_hashinfo.lhash2_mask",
 	  1 },
 	{ "udp_table.hash[]", UDP_TABLES, "udp_table.hash", "udp_table.mask", 1 },
@@ -53,10 +58,10 @@ static const struct global_table {
 	{ "kernfs_locks[]", "mutex", "",
 	  FUNCTIONS("kernfs_open_file_mutex_lock", "kernfs_node_lock", "kernfs_fop_open",
 		    "kernfs_fop_release", "kernfs_unlink_open_file") },
-	{ "bit_wait_table[]", "wait_queue_head" },
-	{ "nf_conntrack_locks[]", "spinlock" },
-	{ "bsd_socket_locks[]", "spinlock" },
-	{ "unix_table_locks[]", "spinlock" },
+	{ .name = "bit_wait_table[]", .bucket = "wait_queue_head" },
+	{ .name = "nf_conntrack_locks[]", .bucket = "spinlock" },
+	{ .name = "bsd_socket_locks[]", .bucket = "spinlock" },
+	{ .name = "unix_table_locks[]", .bucket = "spinlock" },
 };
 
 struct array {
@@ -139,7 +144,9 @@ static void find_arrays(struct lock_tables *tables)
 static struct known_object bucket_in(uint64_t start, struct type type, const char *name,
 				     uint64_t address)
 {
-	return (struct known_object){ address - (address - start) % type_size(type), type, name };
+	return (struct known_object){ .address = address - (address - start) % type_size(type),
+				      .type = type,
+				      .name = name };
 }
 
 bool lock_tables_find(struct lock_tables *tables, uint64_t address, struct known_object *bucket)
@@ -190,7 +197,9 @@ bool lock_tables_find_by_caller(struct lock_tables *tables, const struct stack *
 		/* Buckets whose size is a power of 2 are aligned to it. */
 		if (offset < 0 || size <= 0 || (!(size & (size - 1)) && (address - offset) % size))
 			continue;
-		*bucket = (struct known_object){ address - offset, type, table->name };
+		*bucket = (struct known_object){ .address = address - offset,
+						 .type = type,
+						 .name = table->name };
 		return true;
 	}
 	return false;

@@ -65,7 +65,10 @@ static void add(struct known_objects *objects, struct object_list *list, uint64_
 	struct type type = view_type(objects->view, structure);
 
 	if (address && type.id)
-		vec_push(list, (struct known_object){ address, type, structure, instance });
+		vec_push(list, (struct known_object){ .address = address,
+						      .type = type,
+						      .name = structure,
+						      .instance = instance });
 }
 
 static const struct known_object *find_in(const struct object_list *list, uint64_t address)
@@ -174,10 +177,10 @@ static void add_file_system(struct known_objects *objects, uint64_t super)
 
 static struct super_identity identify_super(struct memory_view *view, uint64_t super)
 {
-	return (struct super_identity){ view_next(view, super, "super_block.s_list"),
-					view_read(view, super, "super_block.s_dev"),
-					view_read(view, super, "super_block.s_fs_info"),
-					view_read(view, super, "super_block.s_root") };
+	return (struct super_identity){ .next = view_next(view, super, "super_block.s_list"),
+					.device = view_read(view, super, "super_block.s_dev"),
+					.info = view_read(view, super, "super_block.s_fs_info"),
+					.root = view_read(view, super, "super_block.s_root") };
 }
 
 /* The kernel appends to its list, so this need not read the thousands that a host may have. */
@@ -287,9 +290,11 @@ static bool find_percpu(struct known_objects *objects, uint64_t address, struct 
 	if (cpu < 0 ||
 	    (base >= 0 && !type_percpu_at(objects->percpu_section, base + distance, &variable)))
 		return false;
-	*found = (struct known_object){ address - distance - MAX(base, 0) + variable.offset,
-					variable.type, variable.name,
-					instance_text(objects, "cpu %d", cpu) };
+	*found = (struct known_object){ .address =
+						address - distance - MAX(base, 0) + variable.offset,
+					.type = variable.type,
+					.name = variable.name,
+					.instance = instance_text(objects, "cpu %d", cpu) };
 	return true;
 }
 
@@ -303,8 +308,10 @@ static bool find_lru(struct known_objects *objects, uint64_t address, struct kno
 
 	if (!node || node->address != pointer)
 		return false;
-	*found = (struct known_object){ lruvec, view_type(view, "lruvec"), "lruvec",
-					node->instance };
+	*found = (struct known_object){ .address = lruvec,
+					.type = view_type(view, "lruvec"),
+					.name = "lruvec",
+					.instance = node->instance };
 	return true;
 }
 
@@ -323,9 +330,12 @@ static bool find_tx_queue(struct known_objects *objects, uint64_t address,
 	    (queue - first) / size >= (uint32_t)view_read(view, device, "net_device.num_tx_queues"))
 		return false;
 	view_string(view, device + view_offset(view, "net_device.name"), name, sizeof(name));
-	*found = (struct known_object){ queue, type, "netdev_queue",
-					instance_text(objects, "%s, queue %u", name,
-						      (unsigned int)((queue - first) / size)) };
+	*found = (struct known_object){ .address = queue,
+					.type = type,
+					.name = "netdev_queue",
+					.instance = instance_text(
+						objects, "%s, queue %u", name,
+						(unsigned int)((queue - first) / size)) };
 	return true;
 }
 
@@ -338,8 +348,9 @@ static bool find_page_table(struct known_objects *objects, uint64_t address,
 
 	if (!slabs_is_page(objects->slabs, address, objects->nr_pages))
 		return false;
-	*found = (struct known_object){ address - address % layout->size,
-					view_type(objects->view, structure), structure, NULL };
+	*found = (struct known_object){ .address = address - address % layout->size,
+					.type = view_type(objects->view, structure),
+					.name = structure };
 	return true;
 }
 

@@ -253,7 +253,7 @@ const struct lock *name_lock(struct lock_namer *namer, struct profile *profile, 
 {
 	const struct slab_cache *cache =
 		facts->object ? slabs_cache(namer->slabs, facts->cache) : NULL;
-	struct name_search search = { &namer->view, address, type };
+	struct name_search search = { .view = &namer->view, .address = address, .type = type };
 	struct lock lock = { .incarnation = facts->incarnation };
 	char path[PATH_SIZE];
 	bool is_named;

@@ -13,36 +13,37 @@ struct other_rule {
 	uint8_t traits;
 };
 
-#define JOURNAL(target)	   SLEEP_LOCK, WAIT_JOURNAL, "journal.transaction", target
-#define BIT_WAIT	   SLEEP_LOCK, WAIT_BIT, "bit_wait", ON_BIT, SLEEP_MAY_BE_IO
-#define FILE_LOCK	   SLEEP_LOCK, WAIT_FILE_LOCK, "file_lock", ON_FILE_LOCK
-#define VMA		   SLEEP_LOCK, WAIT_VMA, "vma.lock", ON_ADDRESS_SPACE
-#define SEMAPHORE	   SLEEP_LOCK, WAIT_SYSV_SEM, "sysv_sem", ON_SEMAPHORE_SET
-#define GRACE_PERIOD(name) SLEEP_LOCK, WAIT_RCU, name, ON_NOTHING, SLEEP_HAS_NO_HOLDER
+#define LOCK(kind, name, object) \
+	.class = SLEEP_LOCK, .type = (kind), .lock = (name), .target = (object)
+#define JOURNAL(object)	   LOCK(WAIT_JOURNAL, "journal.transaction", object)
+#define BIT_WAIT	   LOCK(WAIT_BIT, "bit_wait", ON_BIT), .traits = SLEEP_MAY_BE_IO
+#define FILE_LOCK	   LOCK(WAIT_FILE_LOCK, "file_lock", ON_FILE_LOCK)
+#define VMA		   LOCK(WAIT_VMA, "vma.lock", ON_ADDRESS_SPACE)
+#define SEMAPHORE	   LOCK(WAIT_SYSV_SEM, "sysv_sem", ON_SEMAPHORE_SET)
+#define GRACE_PERIOD(name) LOCK(WAIT_RCU, name, ON_NOTHING), .traits = SLEEP_HAS_NO_HOLDER
 
 /* The first that is among the frames counts. Which of them exist, and which are inlined, varies with the kernel. */
 static const struct other_rule rules[] = {
-	{ "folio_wait_bit_common", SLEEP_LOCK, WAIT_FOLIO, "folio.lock", ON_FOLIO },
-	{ "__lock_buffer", SLEEP_LOCK, WAIT_BIT, "buffer_head.lock", ON_BUFFER },
-	{ "__wait_on_buffer", SLEEP_IO },
-	{ "wb_wait_for_completion", SLEEP_IO },
+	{ "folio_wait_bit_common", LOCK(WAIT_FOLIO, "folio.lock", ON_FOLIO) },
+	{ "__lock_buffer", LOCK(WAIT_BIT, "buffer_head.lock", ON_BUFFER) },
+	{ "__wait_on_buffer", .class = SLEEP_IO },
+	{ "wb_wait_for_completion", .class = SLEEP_IO },
 
 	{ "wait_transaction_locked", JOURNAL(ON_TRANSACTION) },
 	{ "__jbd2_log_wait_for_space", JOURNAL(ON_COMMIT) },
 	{ "do_get_write_access", JOURNAL(ON_JOURNALED_BUFFER) },
-	{ "jbd2_journal_wait_updates", SLEEP_LOCK, WAIT_JOURNAL, "journal.handles",
-	  ON_JOURNAL_HANDLES },
-	{ "jbd2_log_wait_commit", SLEEP_IO }, /* as in fsync(), which asks for just that */
+	{ "jbd2_journal_wait_updates", LOCK(WAIT_JOURNAL, "journal.handles", ON_JOURNAL_HANDLES) },
+	{ "jbd2_log_wait_commit", .class = SLEEP_IO }, /* as in fsync(), which asks for just that */
 	{ "start_this_handle", JOURNAL(ON_TRANSACTION) },
 
-	{ "rpc_wait_bit_killable", SLEEP_IO }, /* for the reply to a call of NFS */
-	{ "nfs_wait_bit_killable", SLEEP_IO }, /* for another task's call */
-	{ "__wait_on_bit_lock", SLEEP_LOCK, WAIT_BIT, "bit_lock", ON_BIT },
+	{ "rpc_wait_bit_killable", .class = SLEEP_IO }, /* for the reply to a call of NFS */
+	{ "nfs_wait_bit_killable", .class = SLEEP_IO }, /* for another task's call */
+	{ "__wait_on_bit_lock", LOCK(WAIT_BIT, "bit_lock", ON_BIT) },
 	/* Not __wait_on_bit(): a module that passes it a function of its own may wait for anything. */
 	{ "bit_wait", BIT_WAIT },
 	{ "bit_wait_io", BIT_WAIT },
 	{ "bit_wait_timeout", BIT_WAIT },
-	{ "__lock_sock", SLEEP_LOCK, WAIT_SOCKET, "sock.sk_lock", ON_SOCKET },
+	{ "__lock_sock", LOCK(WAIT_SOCKET, "sock.sk_lock", ON_SOCKET) },
 
 	{ "__vma_start_exclude_readers", VMA },
 	{ "__vma_enter_locked", VMA },
@@ -62,7 +63,8 @@ static const struct other_rule rules[] = {
 	{ "__do_semtimedop", SEMAPHORE },
 	{ "do_semtimedop", SEMAPHORE },
 
-	{ "kernel_clone", SLEEP_IGNORED }, /* vfork() waits for the child, as wait() does */
+	{ "kernel_clone",
+	  .class = SLEEP_IGNORED }, /* vfork() waits for the child, as wait() does */
 };
 
 static struct sleep_info info_by(const struct other_rule *rule, uint64_t types, uint32_t targets)

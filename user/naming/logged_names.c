@@ -21,8 +21,8 @@ const struct lock *logged_lock(struct event_log *log, struct profile *profile,
 
 	if (!log)
 		return live;
-	logged = (struct logged_lock){ query->address ^ query->incarnation ^ query->type,
-				       query->address };
+	logged = (struct logged_lock){ .id = query->address ^ query->incarnation ^ query->type,
+				       .address = query->address };
 	if (live)
 		describe_lock(&logged, live);
 	event_log_fact(log, query->kind, &logged);
@@ -55,7 +55,9 @@ const struct frame *logged_frame(struct event_log *log, struct profile *profile,
 
 	if (!log)
 		return live;
-	logged = (struct logged_frame){ word, word & USER_ADDRESS_MASK, .path = "unknown" };
+	logged = (struct logged_frame){ .id = word,
+					.address = word & USER_ADDRESS_MASK,
+					.path = "unknown" };
 	if (live)
 		describe_frame(&logged, live);
 	event_log_fact(log, RECORD_FRAME, &logged);
@@ -98,7 +100,7 @@ void logged_lines(struct event_log *log, struct profile *profile, uint64_t word,
 
 	if (!log)
 		return;
-	logged = (struct logged_source){ word };
+	logged = (struct logged_source){ .id = word };
 	if (frame->source) {
 		describe_source(&logged, frame->source);
 		event_log_update(log, RECORD_SOURCE, &logged);

@@ -27,7 +27,7 @@ void naming_free(struct naming *naming)
 
 static struct map copy_kept_stacks(const struct naming *naming, struct profile *into)
 {
-	struct importer importer = { into };
+	struct importer importer = { .into = into };
 	struct map stacks = {};
 
 	vec_for_each(id, &naming->kept_stacks)
@@ -119,9 +119,9 @@ static const struct stack *name_futex_stack(struct naming *naming, uint32_t id)
 
 const struct stack *name_stack(struct naming *naming, uint32_t id, enum site_kind kind)
 {
-	struct stack_shape shape = { naming->shape.max_frames,
-				     naming->shape.keep_all && kind == SITE_TAKEN,
-				     kind == SITE_RELEASED };
+	struct stack_shape shape = { .max_frames = naming->shape.max_frames,
+				     .keep_all = naming->shape.keep_all && kind == SITE_TAKEN,
+				     .of_release = kind == SITE_RELEASED };
 	const struct stack_entry *entry = hooks_stack(naming->hooks, id);
 	void **stack = map_at_number(&naming->stacks, id);
 
@@ -164,8 +164,9 @@ const struct task *name_task(struct naming *naming, const struct task_name *name
 	char comm[COMM_LEN + 1] = {};
 
 	memcpy(comm, name->comm, COMM_LEN);
-	return profile_task(naming->profile, name->id, name->birth,
-			    &(struct task){ name->pid, name->id ? comm : "swapper" });
+	return profile_task(
+		naming->profile, name->id, name->birth,
+		&(struct task){ .pid = name->pid, .comm = name->id ? comm : "swapper" });
 }
 
 static const char *cgroup_path(struct naming *naming, uint64_t id)

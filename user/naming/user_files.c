@@ -164,10 +164,11 @@ static struct user_place place_of(const struct user_files *files, uint64_t frame
 	const struct known_file *known = &files->known[file_of(frame)];
 
 	return (struct user_place){ .elf = known->elf,
-				    files->seen[file_of(frame)].inode ? NULL :
-									&known->perf_map.functions,
-				    frame & USER_ADDRESS_MASK,
-				    frame & FRAME_IS_EXACT };
+				    .functions = files->seen[file_of(frame)].inode ?
+							 NULL :
+							 &known->perf_map.functions,
+				    .offset = frame & USER_ADDRESS_MASK,
+				    .is_exact = frame & FRAME_IS_EXACT };
 }
 
 struct unwind_rule user_files_rule(struct user_files *files, uint64_t frame,

@@ -52,7 +52,7 @@ static bool find_program(const struct user_locks *locks, const struct stack *sta
 static uint8_t find_rule(const struct user_locks *locks, uint32_t signature,
 			 const struct stack *stack)
 {
-	struct sleep_call call = { signature, stack };
+	struct sleep_call call = { .signature = signature, .stack = stack };
 	uint32_t nr = nr_locking_frames(stack);
 
 	for (uint32_t i = 1; i < nr; i++)

@@ -129,7 +129,7 @@ static const struct user_mapping *find_mapping(const struct user_copy *copy, uin
 static enum user_status unwind_copy(struct user_stacks *stacks, const struct user_copy *copy,
 				    struct stack_entry *entry)
 {
-	struct copy_reader reader = { copy };
+	struct copy_reader reader = { .copy = copy };
 	struct user_regs regs = copy->regs;
 	enum user_status status = USER_NONE;
 	struct unwind_rule rule = {};

@@ -106,7 +106,7 @@ static void write_slice(struct timeline *timeline, const struct result *result,
 void write_chrome_trace(FILE *out, const struct result *result,
 			const struct report_options *options)
 {
-	struct timeline timeline = { out, "\n", UINT64_MAX };
+	struct timeline timeline = { .out = out, .before = "\n", .origin = UINT64_MAX };
 
 	vec_for_each(slow, &result->slowest)
 		timeline.origin = MIN(timeline.origin, slow->start);

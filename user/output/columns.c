@@ -94,17 +94,21 @@ static const char *instance_cell(const struct key_value *value, char buffer[CELL
 
 /* A stack has no column: each format has its own way to write one. */
 static const struct column shape_columns[][MAX_KEY_COLUMNS] = {
-	[VALUE_TEXT] = { { COLUMN_TEXT, label_cell } },
-	[VALUE_WORD] = { { COLUMN_WORD, label_cell } },
-	[VALUE_NUMBER] = { { COLUMN_WORD, label_cell } },
-	[VALUE_TASK] = { { COLUMN_NUMBER, task_id_cell }, { COLUMN_TEXT, label_cell } },
-	[VALUE_CALLER] = { { COLUMN_TEXT, caller_cell }, { COLUMN_SOURCE, source_cell } },
-	[VALUE_SITE] = { { COLUMN_WORD, site_kind_cell }, { COLUMN_TEXT, caller_cell } },
-	[VALUE_LOCK] = { { COLUMN_ADDRESS, address_cell },
-			 { COLUMN_TEXT, lock_cell },
-			 { COLUMN_FAMILY, family_cell },
-			 { COLUMN_INSTANCE, instance_cell } },
-	[VALUE_CLASS] = { { COLUMN_TEXT, lock_cell }, { COLUMN_FAMILY, family_cell } },
+	[VALUE_TEXT] = { { .kind = COLUMN_TEXT, .cell = label_cell } },
+	[VALUE_WORD] = { { .kind = COLUMN_WORD, .cell = label_cell } },
+	[VALUE_NUMBER] = { { .kind = COLUMN_WORD, .cell = label_cell } },
+	[VALUE_TASK] = { { .kind = COLUMN_NUMBER, .cell = task_id_cell },
+			 { .kind = COLUMN_TEXT, .cell = label_cell } },
+	[VALUE_CALLER] = { { .kind = COLUMN_TEXT, .cell = caller_cell },
+			   { .kind = COLUMN_SOURCE, .cell = source_cell } },
+	[VALUE_SITE] = { { .kind = COLUMN_WORD, .cell = site_kind_cell },
+			 { .kind = COLUMN_TEXT, .cell = caller_cell } },
+	[VALUE_LOCK] = { { .kind = COLUMN_ADDRESS, .cell = address_cell },
+			 { .kind = COLUMN_TEXT, .cell = lock_cell },
+			 { .kind = COLUMN_FAMILY, .cell = family_cell },
+			 { .kind = COLUMN_INSTANCE, .cell = instance_cell } },
+	[VALUE_CLASS] = { { .kind = COLUMN_TEXT, .cell = lock_cell },
+			  { .kind = COLUMN_FAMILY, .cell = family_cell } },
 };
 
 const char *column_text(const struct column *column, const struct subject *subject,

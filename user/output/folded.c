@@ -64,7 +64,7 @@ void write_folded(FILE *out, const struct result *result, const struct report_op
 		if (*slot) {
 			free(path);
 		} else {
-			vec_push(&lines, (struct line){ path });
+			vec_push(&lines, (struct line){ .path = path });
 			*slot = (void *)lines.nr;
 		}
 		lines.items[(size_t)*slot - 1].time += stats_own_time(&row->stats);

@@ -69,7 +69,8 @@ static json_object *new_sites(const struct explanation *explanation, bool are_un
 				  site->activity != &activity_idle))
 			continue;
 		object = js_object();
-		js_put(object, "user-caller", new_own_frame(&(struct subject){ site->stack }));
+		js_put(object, "user-caller",
+		       new_own_frame(&(struct subject){ .stack = site->stack }));
 		js_put(object, "threads", js_number(site->threads));
 		js_put(object, "total_ns", js_number(site->time));
 		if (are_unseen)

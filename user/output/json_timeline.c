@@ -105,8 +105,9 @@ static json_object *new_mark(const struct profile *profile, const struct slow *s
 json_object *js_timeline(const struct result *result)
 {
 	struct profile *profile = result->profile;
-	struct query query = { KEY_LIST(profile->keys & KEY_BIT(KEY_CLASS) ? KEY_CLASS : KEY_TYPE),
-			       { { FIELD_WAIT_TOTAL }, 1 },
+	struct query query = { .by = KEY_LIST(profile->keys & KEY_BIT(KEY_CLASS) ? KEY_CLASS :
+										   KEY_TYPE),
+			       .sort = { { FIELD_WAIT_TOTAL }, 1 },
 			       .filter = result->query.filter };
 	json_object *object, *classes, *intervals, *marks;
 	uint64_t shown[MAX_CLASSES + 1] = {};

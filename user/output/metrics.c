@@ -103,7 +103,8 @@ static struct series *find_series(struct metrics *metrics, const struct result *
 		return &metrics->series.items[index - 1];
 	if (metrics->series.nr >= room && !as_other)
 		return find_series(metrics, result, row, true);
-	vec_push(&metrics->series, (struct series){ arena_strdup(&metrics->arena, labels) });
+	vec_push(&metrics->series,
+		 (struct series){ .labels = arena_strdup(&metrics->arena, labels) });
 	*map_at(&metrics->indexes, labels, size) = (void *)metrics->series.nr;
 	return &metrics->series.items[metrics->series.nr - 1];
 }

@@ -180,8 +180,9 @@ static uint64_t location_id(struct pprof *pprof, const struct frame *frame, cons
 	put_number(&location, LOCATION_ADDRESS, frame ? frame->address : 0);
 	if (!frame || !frame->source)
 		put_line(pprof, &location,
-			 &(struct source_line){ frame ? frame_label(frame, buffer) : placeholder,
-						"" });
+			 &(struct source_line){ .function = frame ? frame_label(frame, buffer) :
+								    placeholder,
+						.file = "" });
 	for (uint32_t i = 0; frame && frame->source && i < frame->source->nr; i++)
 		put_line(pprof, &location, &frame->source->lines[i]);
 	put_message(&pprof->profile, PROFILE_LOCATION, &location);

@@ -67,7 +67,8 @@ const struct format *format_of_file(const char *path)
 
 const struct format *format_separated(void)
 {
-	static const struct format separated = { "-x", .write = write_separated,
+	static const struct format separated = { .name = "-x",
+						 .write = write_separated,
 						 .traits = FOR_MACHINES | TELLS_LOSSES |
 							   LISTS_SLOWEST | HAS_INTERVALS };
 

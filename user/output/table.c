@@ -160,7 +160,11 @@ static void write_heading(const struct table *table)
 static void write_rows(FILE *out, const struct result *result, const struct report_options *options,
 		       bool with_reasons)
 {
-	struct table table = { out, result, &options->fields, options->verbose, with_reasons };
+	struct table table = { .out = out,
+			       .result = result,
+			       .fields = &options->fields,
+			       .verbose = options->verbose,
+			       .with_reasons = with_reasons };
 
 	columns_of(&table.columns, &result->by, 0);
 	measure(&table);

@@ -15,7 +15,7 @@ struct bytes {
 
 static __always_inline struct bytes bytes_take(struct bytes *bytes, uint64_t size)
 {
-	struct bytes part = { bytes->at, size };
+	struct bytes part = { .at = bytes->at, .left = size };
 
 	if (bytes->is_short || size > bytes->left) {
 		*bytes = (struct bytes){ .is_short = true };

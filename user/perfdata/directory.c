@@ -46,7 +46,7 @@ static int open_file(struct perf_directory *directory, struct perf_header *heade
 		return fail(-ENOENT, "%s is missing, or no regular file. " COPY_ALL, path);
 	file = arena_alloc(&directory->arena, sizeof(*file));
 	vec_push(&directory->files, file);
-	file->records = (struct perf_records){ header, &file->input };
+	file->records = (struct perf_records){ .header = header, .input = &file->input };
 	err = input_open(&file->input, path);
 	directory->size += file->input.size;
 	return err || force ? err : input_check_owner(&file->input);

@@ -22,7 +22,12 @@ static const char *const event_names[NR_LOCK_EVENTS] = {
 
 struct event_format perf_usual_format(uint64_t id)
 {
-	return (struct event_format){ true, id, { 2, 1 }, { 4, 4 }, { 8, 8 }, { 16, 4 } };
+	return (struct event_format){ .is_known = true,
+				      .id = id,
+				      .context = { 2, 1 },
+				      .pid = { 4, 4 },
+				      .lock = { 8, 8 },
+				      .value = { 16, 4 } };
 }
 
 /* As in "\tfield:void * lock_addr;\toffset:8;\tsize:8;\tsigned:0;". */

@@ -43,8 +43,9 @@ static int read_attrs(struct perf_header *header, struct input *input, uint64_t 
 			memcpy(&attr, bytes.at, MIN(bytes.left, sizeof(attr)));
 		ids = read_section(input, ids_offset, ids_size);
 		if (entry.is_short || ids.is_short ||
-		    !perf_header_add_attr(header, (struct bytes){ (void *)&attr, sizeof(attr) },
-					  ids))
+		    !perf_header_add_attr(
+			    header, (struct bytes){ .at = (void *)&attr, .left = sizeof(attr) },
+			    ids))
 			return fail(
 				-EINVAL,
 				"%s is cut short or corrupt, within its list of events. " RECORD_AGAIN,
@@ -122,7 +123,8 @@ static int start_pipe(struct perf_header *header, struct input *input)
 
 int perf_header_read(struct perf_header *header, struct input *input)
 {
-	struct bytes start = { input_peek(input, PIPE_HEADER_SIZE), PIPE_HEADER_SIZE };
+	struct bytes start = { .at = input_peek(input, PIPE_HEADER_SIZE),
+			       .left = PIPE_HEADER_SIZE };
 	uint64_t size = start.at ? bytes_number_at(start, strlen(PERF_MAGIC), sizeof(size)) : 0;
 
 	*header = (struct perf_header){ .is_pipe = size == PIPE_HEADER_SIZE };

@@ -25,9 +25,11 @@ static struct held_lock *make_room(struct held_locks *held)
 static enum failure check_acquire(struct held_locks *held, struct held_lock *lock,
 				  const struct event *event)
 {
-	const struct held_lock fresh = { event->lock, 1, event->value & ACQUIRE_READ,
-					 event->value & ACQUIRE_TRY ? EVENT_ACQUIRED :
-								      EVENT_ACQUIRE };
+	const struct held_lock fresh = { .address = event->lock,
+					 .depth = 1,
+					 .is_reader = event->value & ACQUIRE_READ,
+					 .last = event->value & ACQUIRE_TRY ? EVENT_ACQUIRED :
+									      EVENT_ACQUIRE };
 
 	if (!lock || !lock->depth) {
 		*(lock ?: make_room(held)) = fresh;
@@ -59,7 +61,9 @@ enum failure lockdep_check(struct held_locks *held, const struct event *event,
 		return NR_FAILURES;
 	if (!lock) {
 		lock = make_room(held);
-		*lock = (struct held_lock){ event->lock, 1, false, EVENT_ACQUIRE };
+		*lock = (struct held_lock){ .address = event->lock,
+					    .depth = 1,
+					    .last = EVENT_ACQUIRE };
 	}
 
 	last = lock->last;

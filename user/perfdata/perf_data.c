@@ -62,9 +62,12 @@ static int start_replay(struct reader *reader)
 	for (size_t i = 0; i < MIN(header->bpf_functions.nr, MAX_BPF_NAMES); i++) {
 		const struct bpf_function *function = &header->bpf_functions.items[i];
 
-		symbols_add(source->symbols, &(struct symbol){ function->address,
-							       bpf_function_name(header, function),
-							       BPF_MODULE, function->size, true });
+		symbols_add(source->symbols,
+			    &(struct symbol){ .address = function->address,
+					      .name = bpf_function_name(header, function),
+					      .module = BPF_MODULE,
+					      .size = function->size,
+					      .is_text = true });
 	}
 	reader->replay = replay_new(reader->profile, source, reader->reading);
 	return 0;
@@ -92,8 +95,10 @@ static uint64_t replay_until(struct reader *reader, uint64_t time, size_t keep)
 
 static void replay_unsorted_gap(struct reader *reader, uint8_t kind, uint64_t time)
 {
-	replay_event(reader->replay,
-		     &(struct event){ time, UNSEEN_RING, .value = GAP_UNSORTED, .kind = kind });
+	replay_event(reader->replay, &(struct event){ .time = time,
+						      .lock = UNSEEN_RING,
+						      .value = GAP_UNSORTED,
+						      .kind = kind });
 }
 
 static int limit_queue(struct reader *reader)
@@ -338,8 +343,10 @@ static int read_all(struct reader *reader, struct input *input)
 	uint64_t *lost = &profile->diagnostics[DIAG_LOST_RECORDS];
 	int err = perf_header_read(header, input);
 
-	reader->records =
-		(struct perf_records){ header, input, header->data_offset, header->data_size };
+	reader->records = (struct perf_records){ .header = header,
+						 .input = input,
+						 .start = header->data_offset,
+						 .size = header->data_size };
 	if (!err && header->is_directory)
 		err = perf_directory_open(&reader->directory, header, input,
 					  reader->reading->force);
@@ -381,9 +388,11 @@ struct profile *perf_data_read(struct input *input, const struct reading *readin
 	struct reader reader = { .reading = reading, .profile = profile_new(0) };
 	int err;
 
-	reader.rings = (struct perf_rings){ &reader.header, &reader.queue };
-	reader.decoder =
-		(struct decoder){ reader.profile, reading, { &reader.header }, { &reader.header } };
+	reader.rings = (struct perf_rings){ .header = &reader.header, .queue = &reader.queue };
+	reader.decoder = (struct decoder){ .profile = reader.profile,
+					   .reading = reading,
+					   .source = { .header = &reader.header },
+					   .processes = { .header = &reader.header } };
 	err = read_all(&reader, input);
 
 	/* After an error, the events that are left still own their user stacks. */

@@ -54,11 +54,11 @@ static struct recorded_file *find_file(struct processes *processes,
 	if (!*file) {
 		*file = arena_alloc(&processes->arena, sizeof(**file));
 		**file = (struct recorded_file){
-			{ path, *build_id ? build_id :
-					    map_get(&processes->header->user_build_ids, path,
-						    strlen(path)) },
-			wanted->inode,
-			wanted->pid
+			.file = { path, *build_id ? build_id :
+						    map_get(&processes->header->user_build_ids,
+							    path, strlen(path)) },
+			.inode = wanted->inode,
+			.pid = wanted->pid
 		};
 		vec_push(&processes->all_files, *file);
 	}
@@ -92,7 +92,7 @@ bool processes_decode_mapping(struct processes *processes, const struct record *
 	else
 		file.inode = bytes_number_at(identity, sizeof(uint64_t), sizeof(uint64_t));
 	if (*file.file.path != '/' || starts_with(file.file.path, "//anon")) {
-		file = (struct recorded_file){ { ANONYMOUS_CODE, "" }, .pid = event->pid };
+		file = (struct recorded_file){ .file = { ANONYMOUS_CODE, "" }, .pid = event->pid };
 		mapping.offset = mapping.start;
 	}
 	mapping.file = find_file(processes, &file);
@@ -155,10 +155,12 @@ bool processes_find(struct processes *processes, int32_t pid, const struct user_
 			continue;
 		if (!file->was_opened)
 			open_file(file);
-		*place = (struct user_place){ file->file, file->elf,
-					      file->pid ? &file->perf_map.functions : NULL,
-					      regs->pc - mapping->start + mapping->offset,
-					      regs->is_exact };
+		*place = (struct user_place){ .file = file->file,
+					      .elf = file->elf,
+					      .functions =
+						      file->pid ? &file->perf_map.functions : NULL,
+					      .offset = regs->pc - mapping->start + mapping->offset,
+					      .is_exact = regs->is_exact };
 		return true;
 	}
 	return false;

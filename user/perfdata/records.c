@@ -35,14 +35,14 @@ int perf_records_rewind(struct perf_records *records)
 
 static size_t size_in(const void *head)
 {
-	return bytes_number_at((struct bytes){ head, HEAD_SIZE },
+	return bytes_number_at((struct bytes){ .at = head, .left = HEAD_SIZE },
 			       offsetof(struct perf_event_header, size), 2);
 }
 
 static int split(struct perf_records *records, const void *start, size_t size,
 		 struct record *record)
 {
-	struct bytes bytes = { start, size };
+	struct bytes bytes = { .at = start, .left = size };
 
 	record->type = bytes_u32(&bytes);
 	record->misc = bytes_u16(&bytes);
@@ -101,7 +101,7 @@ static int add_tracing_data(struct perf_records *records, size_t size)
 	bytes = input_take(records->input, size);
 	if (!bytes)
 		return cut_short(records) ?: -ENODATA;
-	if (!perf_formats_read(records->header, (struct bytes){ bytes, size }))
+	if (!perf_formats_read(records->header, (struct bytes){ .at = bytes, .left = size }))
 		return perf_records_reject(records, "the tracing data is malformed");
 	return 0;
 }
@@ -145,8 +145,8 @@ static int absorb(struct perf_records *records, struct record *record)
 		is_valid = perf_header_add_feature(header, bytes_u64(&attr), body);
 		break;
 	case RECORD_BUILD_ID:
-		perf_header_add_build_id(
-			header, &(struct bytes){ body.at - HEAD_SIZE, body.left + HEAD_SIZE });
+		perf_header_add_build_id(header, &(struct bytes){ .at = body.at - HEAD_SIZE,
+								  .left = body.left + HEAD_SIZE });
 		break;
 	case RECORD_TRACING_DATA:
 		return add_tracing_data(records, bytes_u32(&body));

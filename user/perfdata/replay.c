@@ -353,8 +353,11 @@ static void finish_lockdep(struct replay *replay, const struct held_locks *held)
 void replay_finish(struct replay *replay)
 {
 	const struct perf_header *header = replay->source->header;
-	struct run run = { header->host, header->release, header->build_id.text,
-			   header->command_line, .min_wait = replay->reading->min_wait };
+	struct run run = { .host = header->host,
+			   .kernel = header->release,
+			   .build_id = header->build_id.text,
+			   .options = header->command_line,
+			   .min_wait = replay->reading->min_wait };
 
 	/* Waits whose end may be in a gap must not be linked into holder chains. */
 	if (replay->gaps.anywhere.nr_open)
@@ -385,13 +388,14 @@ struct replay *replay_new(struct profile *profile, const struct replay_source *s
 {
 	struct replay *replay = xcalloc(1, sizeof(*replay));
 
-	*replay = (struct replay){ profile,
-				   source,
-				   reading,
-				   replay_rows_new(profile, source, reading),
-				   !perf_header_has(source->header, EVENT_BEGIN),
-				   UINT64_MAX };
-	replay->gaps = (struct replay_gaps){ profile, source->header };
+	*replay = (struct replay){ .profile = profile,
+				   .source = source,
+				   .reading = reading,
+				   .rows = replay_rows_new(profile, source, reading),
+				   .waits_are_lockdeps =
+					   !perf_header_has(source->header, EVENT_BEGIN),
+				   .first = UINT64_MAX };
+	replay->gaps = (struct replay_gaps){ .profile = profile, .header = source->header };
 	return replay;
 }
 

@@ -42,7 +42,9 @@ void replay_gaps_check_cpus(struct replay_gaps *gaps)
 	    !(failures[FAILURE_CONTENDED] | failures[FAILURE_ACQUIRED]))
 		return;
 	gaps->tasks_leave = true;
-	replay_gaps_follow(gaps, &(struct event){ 1, UNSEEN_RING, .value = GAP_OTHER_CPU,
+	replay_gaps_follow(gaps, &(struct event){ .time = 1,
+						  .lock = UNSEEN_RING,
+						  .value = GAP_OTHER_CPU,
 						  .kind = EVENT_GAP_BEGIN });
 }
 

@@ -41,15 +41,18 @@ static const struct task *find_task(struct replay_rows *rows, int32_t tid, const
 	if (tid)
 		snprintf(unknown, sizeof(unknown), ":%d", tid);
 	birth = *task && !birth ? (*task)->birth : rows->epoch + birth;
-	*task = profile_task(rows->profile, tid, birth, &(struct task){ tid, comm ?: unknown });
+	*task = profile_task(rows->profile, tid, birth,
+			     &(struct task){ .pid = tid, .comm = comm ?: unknown });
 	return *task;
 }
 
 static const struct stack *name_stack(struct replay_rows *rows, struct raw_stack *stack,
 				      bool of_release)
 {
-	const struct stack_shape shape = { rows->reading->max_frames ?: DEFAULT_FRAMES,
-					   rows->reading->stack_skip >= 0, of_release };
+	const struct stack_shape shape = { .max_frames =
+						   rows->reading->max_frames ?: DEFAULT_FRAMES,
+					   .keep_all = rows->reading->stack_skip >= 0,
+					   .of_release = of_release };
 
 	if (stack && !stack->is_named) {
 		stack->named = symbols_name_stack(rows->source->symbols, rows->profile,
@@ -74,7 +77,8 @@ static const struct lock *name_lock(struct replay_rows *rows, uint64_t address, 
 			 symbol->name, address - symbol->address);
 		name = text;
 	}
-	return *lock = (void *)profile_lock(rows->profile, &(struct lock){ address, name });
+	return *lock = (void *)profile_lock(rows->profile,
+					    &(struct lock){ .address = address, .name = name });
 }
 
 static const char *name_cgroup(void *context, uint64_t id)
@@ -335,11 +339,16 @@ struct replay_rows *replay_rows_new(struct profile *profile, const struct replay
 				    const struct reading *reading)
 {
 	struct replay_rows *rows = xcalloc(1, sizeof(*rows));
-	const struct blame_names names = { rows, holder_task_named, name_cgroup, holder_stack_named,
-					   holder_lock_named };
+	const struct blame_names names = { .context = rows,
+					   .task = holder_task_named,
+					   .cgroup = name_cgroup,
+					   .stack = holder_stack_named,
+					   .lock = holder_lock_named };
 
-	*rows = (struct replay_rows){ profile, source, reading,
-				      profile_string(profile, source->header->host) };
+	*rows = (struct replay_rows){ .profile = profile,
+				      .source = source,
+				      .reading = reading,
+				      .host = profile_string(profile, source->header->host) };
 	for (const char *letter = rows->host ?: ""; *letter; letter++)
 		rows->epoch = 1000003 * rows->epoch + *letter;
 	rows->seconds.whole = profile;

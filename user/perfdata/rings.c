@@ -62,8 +62,9 @@ void perf_rings_list(struct perf_rings *rings, struct bytes index)
 static void add_gap(struct perf_rings *rings, uint64_t ring, enum gap_cause cause, uint64_t from,
 		    uint64_t to)
 {
-	struct event event = { MIN(from, to - 1) + 1, ring, .value = cause,
-			       .kind = EVENT_GAP_BEGIN };
+	struct event event = {
+		.time = MIN(from, to - 1) + 1, .lock = ring, .value = cause, .kind = EVENT_GAP_BEGIN
+	};
 
 	event_queue_add(rings->queue, &event);
 	event.kind = EVENT_GAP_END;

@@ -157,7 +157,8 @@ static void read_bpf_types(struct perf_header *header, struct bytes *bytes)
 		if (!types.left)
 			continue;
 		kept = arena_alloc(&header->arena, sizeof(*kept) + types.left);
-		*kept = (struct bytes){ memcpy(kept + 1, types.at, types.left), types.left };
+		*kept = (struct bytes){ .at = memcpy(kept + 1, types.at, types.left),
+					.left = types.left };
 		*map_at_number(&header->bpf_types, id) = kept;
 	}
 }

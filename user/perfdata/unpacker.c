@@ -23,7 +23,8 @@ struct unpacker *unpacker_new(void)
 
 	/* zstd refuses a window over 128 MiB, which is the size at perf's highest level. */
 	unpacker->stream = must(ZSTD_createDStream());
-	unpacker->out = (ZSTD_outBuffer){ unpacker->buffer, sizeof(unpacker->buffer) };
+	unpacker->out =
+		(ZSTD_outBuffer){ .dst = unpacker->buffer, .size = sizeof(unpacker->buffer) };
 	return unpacker;
 }
 
@@ -36,7 +37,7 @@ void unpacker_free(struct unpacker *unpacker)
 
 void unpacker_feed(struct unpacker *unpacker, const void *piece, size_t size)
 {
-	unpacker->in = (ZSTD_inBuffer){ piece, size };
+	unpacker->in = (ZSTD_inBuffer){ .src = piece, .size = size };
 	unpacker->is_dry = !size;
 }
 

@@ -54,13 +54,15 @@ struct user_chain *user_chain_new(const struct sample *sample)
 	if (words.left < WORD)
 		return NULL;
 	chain = must(malloc(sizeof(*chain) + words.left));
-	*chain = (struct user_chain){ sample->pid, .nr = words.left / WORD };
+	*chain = (struct user_chain){ .pid = sample->pid, .nr = words.left / WORD };
 	if (has_copy)
-		chain->regs = (struct user_regs){
-			register_of(sample, REGISTER_PC),     register_of(sample, REGISTER_SP),
-			register_of(sample, REGISTER_LR),     { register_of(sample, REGISTER_FP) },
-			{ register_of(sample, REGISTER_BX) }, true
-		};
+		chain->regs =
+			(struct user_regs){ .pc = register_of(sample, REGISTER_PC),
+					    .sp = register_of(sample, REGISTER_SP),
+					    .lr = register_of(sample, REGISTER_LR),
+					    .fp = { .value = register_of(sample, REGISTER_FP) },
+					    .bx = { .value = register_of(sample, REGISTER_BX) },
+					    .is_exact = true };
 	memcpy(chain->words, words.at, words.left);
 	return chain;
 }
@@ -118,7 +120,7 @@ static enum user_status follow_chain(struct walk *walk)
 	struct unwind_rule last = {};
 
 	for (size_t i = 0; i < walk->chain->nr && walk->nr < MAX_USER_FRAMES; i++) {
-		const struct user_regs regs = { walk->chain->words[i], .is_exact = !i };
+		const struct user_regs regs = { .pc = walk->chain->words[i], .is_exact = !i };
 		struct user_place place;
 		struct unwind_rule rule;
 
@@ -144,7 +146,7 @@ static enum user_status follow_chain(struct walk *walk)
 const struct stack *user_chain_name(const struct user_chain *chain, struct processes *processes,
 				    struct profile *profile)
 {
-	struct walk walk = { chain, processes, profile };
+	struct walk walk = { .chain = chain, .processes = processes, .profile = profile };
 	enum user_status status = chain->regs.sp ? unwind_copy(&walk) : follow_chain(&walk);
 
 	return walk.nr ? user_stack_of(profile, walk.frames, walk.nr, status) : NULL;

@@ -28,9 +28,10 @@ void budget_add(struct budget *budget, const struct budget_row *row)
 	struct budget_row *sum;
 
 	if (!*index) {
-		vec_push(&budget->rows,
-			 has_room ? (struct budget_row){ row->thread, row->process, row->cgroup } :
-				    (struct budget_row){});
+		vec_push(&budget->rows, has_room ? (struct budget_row){ .thread = row->thread,
+									.process = row->process,
+									.cgroup = row->cgroup } :
+						   (struct budget_row){});
 		*index = (void *)budget->rows.nr;
 	}
 	sum = &budget->rows.items[(size_t)*index - 1];

@@ -21,9 +21,10 @@ static const struct source *import_source(struct profile *into, const struct sou
 static const struct frame *import_frame(struct importer *importer, const struct frame *frame)
 {
 	struct profile *into = importer->into;
-	struct frame named = { frame->function ? 0 : frame->address, frame->offset,
-			       profile_string(into, frame->function),
-			       profile_string(into, frame->module),
+	struct frame named = { .address = frame->function ? 0 : frame->address,
+			       .offset = frame->offset,
+			       .function = profile_string(into, frame->function),
+			       .module = profile_string(into, frame->module),
 			       .file = profile_file(into, frame->file) };
 	struct frame **copy = (struct frame **)map_at(&importer->frames, &named, FRAME_KEY_SIZE);
 
@@ -88,13 +89,13 @@ static const struct holder *import_holder(struct importer *importer, const struc
 		return NULL;
 	return profile_holder(importer->into,
 			      &(struct holder){
-				      import_task(importer, holder->thread),
-				      import_task(importer, holder->process),
-				      profile_string(importer->into, holder->cgroup),
-				      import_stack(importer, holder->site),
-				      holder->site_kind,
-				      holder->context,
-				      holder->named,
+				      .thread = import_task(importer, holder->thread),
+				      .process = import_task(importer, holder->process),
+				      .cgroup = profile_string(importer->into, holder->cgroup),
+				      .site = import_stack(importer, holder->site),
+				      .site_kind = holder->site_kind,
+				      .context = holder->context,
+				      .named = holder->named,
 			      });
 }
 
@@ -114,9 +115,10 @@ static const struct link *import_chain(struct importer *importer, const struct l
 
 struct reason import_reason(struct importer *importer, const struct reason *reason)
 {
-	return (struct reason){ import_stack(importer, reason->stack),
-				import_chain(importer, reason->chain), reason->time,
-				reason->state };
+	return (struct reason){ .stack = import_stack(importer, reason->stack),
+				.chain = import_chain(importer, reason->chain),
+				.time = reason->time,
+				.state = reason->state };
 }
 
 struct subject import_subject(struct importer *importer, const struct subject *subject,

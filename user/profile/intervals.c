@@ -56,7 +56,7 @@ static struct stats *stats_at(struct brief_intervals *intervals, const struct su
 
 	if (!*index) {
 		vec_push(&intervals->rows,
-			 (struct row){ brief_subject(intervals->whole, subject) });
+			 (struct row){ .subject = brief_subject(intervals->whole, subject) });
 		*index = (void *)intervals->rows.nr;
 	}
 	return &intervals->rows.items[(size_t)*index - 1].stats;
@@ -82,7 +82,7 @@ static struct stats *open_stats_in(struct profile *whole, struct profile *part,
 	vec_for_each(row, &part->rows)
 		if (row->stats.open && subjects_are_equal(&row->subject, &brief))
 			return &row->stats;
-	vec_push(&part->rows, (struct row){ brief });
+	vec_push(&part->rows, (struct row){ .subject = brief });
 	whole->intervals.size++;
 	return &part->rows.items[part->rows.nr - 1].stats;
 }
@@ -116,9 +116,10 @@ static struct profile *take_brief_part(struct brief_intervals *intervals, uint64
 void brief_intervals_cut(struct brief_intervals *intervals, uint64_t end)
 {
 	intervals->whole->intervals.are_brief = true;
-	intervals_add(intervals->whole,
-		      &(struct interval){ take_brief_part(intervals, end - intervals->start),
-					  .start = intervals->start });
+	intervals_add(
+		intervals->whole,
+		&(struct interval){ .part = take_brief_part(intervals, end - intervals->start),
+				    .start = intervals->start });
 	intervals->start = end;
 }
 
@@ -137,7 +138,7 @@ static void measure(struct intervals *intervals)
 
 static void make_part_brief(struct profile *whole, struct interval *interval)
 {
-	struct brief_intervals brief = { whole };
+	struct brief_intervals brief = { .whole = whole };
 	struct profile *full = interval->part;
 
 	for_each_row_in(row, &full->rows, VIEW_WAITS)

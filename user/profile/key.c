@@ -39,100 +39,100 @@ GETTER(get_site, .stack = subject->holder->site, .number = subject->holder->site
 static const struct key_info keys[] = {
 	/* As in perf, a caller comes with its type, and a stack with its caller. */
 	[KEY_CALLER] = {
-		"caller", .shape = VALUE_CALLER, .traits = KEY_IN_SLOWEST, .parts = PART_STACK,
+		.name = "caller", .shape = VALUE_CALLER, .traits = KEY_IN_SLOWEST, .parts = PART_STACK,
 		.get = get_stack, .missing = UNKNOWN_STACK,
 		.columns = { {}, { "source", "source" } }, .preceded_by = { 1, { KEY_TYPE } },
 	},
 	[KEY_STACK] = {
-		"stack", .shape = VALUE_STACK, .traits = KEY_IN_SLOWEST, .parts = PART_STACK,
-		.get = get_stack, .missing = UNKNOWN_STACK, .columns = { { "stacktrace" } },
+		.name = "stack", .shape = VALUE_STACK, .traits = KEY_IN_SLOWEST, .parts = PART_STACK,
+		.get = get_stack, .missing = UNKNOWN_STACK, .columns = { { .heading = "stacktrace" } },
 		.preceded_by = { 2, { KEY_TYPE, KEY_CALLER } },
 	},
 	[KEY_TYPE] = {
-		"type", .shape = VALUE_WORD, .traits = KEY_IN_ALL_SOURCES | KEY_IN_SLOWEST,
+		.name = "type", .shape = VALUE_WORD, .traits = KEY_IN_ALL_SOURCES | KEY_IN_SLOWEST,
 		.get = get_type,
 	},
 	/* Needs stacks: a lock is named once per call site, and perhaps after that site. */
 	[KEY_LOCK] = {
-		"lock", .shape = VALUE_LOCK, .traits = KEY_IN_SLOWEST,
+		.name = "lock", .shape = VALUE_LOCK, .traits = KEY_IN_SLOWEST,
 		.parts = PART_LOCK | PART_STACK | PART_INCARNATION, .get = get_lock,
-		.columns = { { "address", "address" }, { "symbol" }, { "type", "type" },
+		.columns = { { "address", "address" }, { .heading = "symbol" }, { "type", "type" },
 			     { "instance", "instance" } },
 	},
 	[KEY_CLASS] = {
-		"class", .shape = VALUE_CLASS, .traits = KEY_IN_SLOWEST,
+		.name = "class", .shape = VALUE_CLASS, .traits = KEY_IN_SLOWEST,
 		.parts = PART_LOCK | PART_STACK, .get = get_class,
 		.columns = { {}, { "type", "type" } },
 	},
 	[KEY_THREAD] = {
-		"thread", "tid", VALUE_TASK, KEY_OF_TASK | KEY_IN_SLOWEST, PART_THREAD, get_thread,
-		.columns = { { "pid", "tid" }, { "comm" } }, .id_name = "tid",
+		.name = "thread", .alias = "tid", .shape = VALUE_TASK, .traits = KEY_OF_TASK | KEY_IN_SLOWEST, .parts = PART_THREAD, .get = get_thread,
+		.columns = { { "pid", "tid" }, { .heading = "comm" } }, .id_name = "tid",
 	},
 	[KEY_PROCESS] = {
-		"process", "pid", VALUE_TASK, KEY_OF_TASK | KEY_IN_SLOWEST, PART_PROCESS, get_process,
-		.columns = { { "pid", "pid" }, { "comm" } }, .id_name = "pid",
+		.name = "process", .alias = "pid", .shape = VALUE_TASK, .traits = KEY_OF_TASK | KEY_IN_SLOWEST, .parts = PART_PROCESS, .get = get_process,
+		.columns = { { "pid", "pid" }, { .heading = "comm" } }, .id_name = "pid",
 	},
 	[KEY_CGROUP] = {
-		"cgroup", .shape = VALUE_TEXT, .traits = KEY_OF_TASK, .parts = PART_CGROUP,
+		.name = "cgroup", .shape = VALUE_TEXT, .traits = KEY_OF_TASK, .parts = PART_CGROUP,
 		.get = get_cgroup,
 	},
 	[KEY_CPU] = {
-		"cpu", .shape = VALUE_NUMBER, .traits = KEY_IN_SLOWEST, .parts = PART_CPU,
+		.name = "cpu", .shape = VALUE_NUMBER, .traits = KEY_IN_SLOWEST, .parts = PART_CPU,
 		.get = get_cpu,
 	},
 	[KEY_NODE] = {
-		"node", .shape = VALUE_NUMBER, .traits = KEY_IS_ATTRIBUTE, .missing = UNKNOWN,
+		.name = "node", .shape = VALUE_NUMBER, .traits = KEY_IS_ATTRIBUTE, .missing = UNKNOWN,
 	},
 	[KEY_CONTEXT] = {
-		"context", .shape = VALUE_WORD, .traits = KEY_IN_ALL_SOURCES | KEY_IN_SLOWEST,
+		.name = "context", .shape = VALUE_WORD, .traits = KEY_IN_ALL_SOURCES | KEY_IN_SLOWEST,
 		.get = get_context,
 	},
 	[KEY_HOLDER] = {
-		"holder", "owner", VALUE_TASK, OF_HOLDER_TASK, .get = get_holder,
-		.columns = { { "pid", "holder_tid" }, { "owner" } }, .id_name = "tid",
+		.name = "holder", .alias = "owner", .shape = VALUE_TASK, .traits = OF_HOLDER_TASK, .get = get_holder,
+		.columns = { { "pid", "holder_tid" }, { .heading = "owner" } }, .id_name = "tid",
 	},
 	[KEY_HOLDER_PROCESS] = {
-		"holder-process", .shape = VALUE_TASK, .traits = OF_HOLDER_TASK,
+		.name = "holder-process", .shape = VALUE_TASK, .traits = OF_HOLDER_TASK,
 		.get = get_holder_process, .id_name = "pid",
 		.columns = { { "pid", "holder_pid" }, { "owner", "holder_process" } },
 	},
 	[KEY_HOLDER_CGROUP] = {
-		"holder-cgroup", .shape = VALUE_TEXT, .traits = OF_HOLDER_TASK,
+		.name = "holder-cgroup", .shape = VALUE_TEXT, .traits = OF_HOLDER_TASK,
 		.get = get_holder_cgroup, .missing = "[unknown cgroup]",
 		.columns = { { "holder cgroup", "holder_cgroup" } },
 	},
 	/* A waiter that gets the lock holds it from where it waited, so these need its stack. */
 	[KEY_HOLDER_SITE] = {
-		"holder-site", .shape = VALUE_SITE, .traits = KEY_OF_HOLDER, .parts = PART_STACK,
+		.name = "holder-site", .shape = VALUE_SITE, .traits = KEY_OF_HOLDER, .parts = PART_STACK,
 		.get = get_site, .missing = UNKNOWN_STACK,
 		.columns = { { "lock was", "holder_site_kind" }, { "holder site", "holder_site" } },
 	},
 	[KEY_HOLDER_STACK] = {
-		"holder-stack", .shape = VALUE_STACK, .traits = KEY_OF_HOLDER, .parts = PART_STACK,
+		.name = "holder-stack", .shape = VALUE_STACK, .traits = KEY_OF_HOLDER, .parts = PART_STACK,
 		.get = get_site, .missing = UNKNOWN_STACK,
 		.columns = { { "owner stacktrace", "holder_stack" } },
 		.preceded_by = { 1, { KEY_HOLDER_SITE } },
 	},
 	[KEY_HOST] = {
-		"host", .shape = VALUE_TEXT, .traits = KEY_OF_RUN | KEY_IN_ALL_SOURCES,
+		.name = "host", .shape = VALUE_TEXT, .traits = KEY_OF_RUN | KEY_IN_ALL_SOURCES,
 		.get = get_host, .missing = UNKNOWN,
 	},
 	[KEY_COMM] = {
-		"comm", .shape = VALUE_TEXT, .traits = KEY_OF_TASK | KEY_IS_ATTRIBUTE,
+		.name = "comm", .shape = VALUE_TEXT, .traits = KEY_OF_TASK | KEY_IS_ATTRIBUTE,
 		.get = get_comm, .derived_from = KEY_BIT(KEY_THREAD), .missing = UNKNOWN,
 	},
 	[KEY_HOLDER_COMM] = {
-		"holder-comm", .shape = VALUE_TEXT, .traits = OF_HOLDER_TASK,
+		.name = "holder-comm", .shape = VALUE_TEXT, .traits = OF_HOLDER_TASK,
 		.get = get_holder_comm, .derived_from = KEY_BIT(KEY_HOLDER),
 		.columns = { { "holder comm", "holder_comm" } },
 	},
 	[KEY_SYSCALL] = {
-		"syscall", .shape = VALUE_TEXT, .traits = KEY_OF_TASK | KEY_IS_ATTRIBUTE,
+		.name = "syscall", .shape = VALUE_TEXT, .traits = KEY_OF_TASK | KEY_IS_ATTRIBUTE,
 		.missing = UNKNOWN,
 	},
 	/* A profile has user stacks if it has this key. */
 	[KEY_USER_CALLER] = {
-		"user-caller", .shape = VALUE_CALLER, .traits = KEY_OF_TASK | KEY_ON_REQUEST,
+		.name = "user-caller", .shape = VALUE_CALLER, .traits = KEY_OF_TASK | KEY_ON_REQUEST,
 		.parts = PART_STACK, .get = get_user_caller, .missing = "[no user stack]",
 		.columns = { { "user caller", "user_caller" }, { "user source", "user_source" } },
 	},

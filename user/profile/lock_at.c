@@ -53,7 +53,9 @@ static void name_chain(struct profile *profile, struct map *sums, const struct m
 		if (duplicate)
 			lock->name = lock->name ?: duplicate->name;
 		else if (!lock->address_space)
-			vote_on_name(profile, sums, &(struct subject){ stack, lock }, reason->time);
+			vote_on_name(profile, sums,
+				     &(struct subject){ .stack = stack, .lock = lock },
+				     reason->time);
 		stack = link->stack;
 	}
 }

@@ -91,7 +91,7 @@ static void add_stats(struct merger *merger, struct stats *sum, const struct sta
 static void append_row(struct merger *merger, struct rows *rows, const struct row *row,
 		       uint32_t lost)
 {
-	vec_push(rows, (struct row){ import_row_subject(merger, row->subject, lost) });
+	vec_push(rows, (struct row){ .subject = import_row_subject(merger, row->subject, lost) });
 	add_stats(merger, &rows->items[rows->nr - 1].stats, &row->stats, lost);
 }
 

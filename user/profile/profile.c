@@ -222,7 +222,9 @@ static const struct task *freeze_name(struct profile *profile, const struct task
 	struct task **copy = (struct task **)map_at(&profile->tasks, key, sizeof(key));
 
 	*copy = *copy ?: arena_alloc(&profile->arena, sizeof(**copy));
-	**copy = (struct task){ task->pid, key[1], task->id, task->birth };
+	**copy = (struct task){
+		.pid = task->pid, .comm = key[1], .id = task->id, .birth = task->birth
+	};
 	return *copy;
 }
 

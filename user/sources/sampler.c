@@ -185,7 +185,7 @@ static struct sampler *open_events(struct capture_context *context)
 	    !find_spin_functions(hooks->control, symbols_table(context->naming.symbols)))
 		return NULL;
 	sampler = xcalloc(1, sizeof(*sampler));
-	*sampler = (struct sampler){ context, .hz = context->config->spin_sample_hz };
+	*sampler = (struct sampler){ .context = context, .hz = context->config->spin_sample_hz };
 	for (size_t i = 0; i < ARRAY_SIZE(reserve); i++)
 		reserve[i] = open("/", O_PATH | O_CLOEXEC);
 	err = start(sampler, hooks, &profile->sampling);

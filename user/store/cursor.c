@@ -170,8 +170,11 @@ static void start(struct store *store, enum store_table table)
 	char *text;
 	int length;
 
-	*cursor = (struct cursor){ store, info->name, .nr_original = columns_count(info->columns),
-				   .has_row = true, .is_taken = true };
+	*cursor = (struct cursor){ .store = store,
+				   .table = info->name,
+				   .nr_original = columns_count(info->columns),
+				   .has_row = true,
+				   .is_taken = true };
 	name = columns_name(info->columns, 0, &length);
 	if (info->is_optional && !has_column(store, info->name, name, length)) {
 		cursor->has_row = false;

@@ -45,7 +45,7 @@ static struct reason read_reason(struct reader *reader, struct cursor *row)
 static struct row read_row(struct reader *reader, struct cursor *row, uint32_t keys, bool is_blame,
 			   bool of_interval)
 {
-	struct row read = { take_subject(reader, row, keys) };
+	struct row read = { .subject = take_subject(reader, row, keys) };
 	struct stats *stats = &read.stats;
 	uint64_t *const columns[] = {
 		&stats->count,	    &stats->total,    &stats->min,	    &stats->max,
@@ -81,7 +81,7 @@ static struct row read_row(struct reader *reader, struct cursor *row, uint32_t k
 
 static struct budget_row read_budget_row(struct reader *reader, struct cursor *row)
 {
-	struct budget_row part = { reference(reader, row, TABLE_TASKS) };
+	struct budget_row part = { .thread = reference(reader, row, TABLE_TASKS) };
 	const char *name;
 	uint64_t value;
 
@@ -187,7 +187,7 @@ static void read_part(struct reader *reader, struct profile *part, uint64_t inte
 
 static struct slow read_slow(struct reader *reader, struct cursor *row, uint32_t keys)
 {
-	struct slow slow = { take_subject(reader, row, keys) };
+	struct slow slow = { .subject = take_subject(reader, row, keys) };
 
 	slow.start = amount(row);
 	slow.is_dated = cursor_number(row, true);
@@ -280,7 +280,7 @@ static void read_intervals(struct reader *reader)
 	uint64_t nr = 0, last_run = 1, duration = 0;
 
 	for_each_row(row, reader, TABLE_INTERVALS) {
-		struct interval interval = { profile_new(intervals_keys(profile)) };
+		struct interval interval = { .part = profile_new(intervals_keys(profile)) };
 		uint64_t run;
 
 		require(row, amount(row) == ++nr);

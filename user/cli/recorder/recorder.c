@@ -32,7 +32,7 @@ struct recorder *recorder_new(uint64_t trigger, const char *folder, const struct
 		return NULL;
 	recorder = xcalloc(1, sizeof(*recorder));
 	recorder->folder = folder;
-	recorder->finder = (struct stall_finder){ trigger, filter };
+	recorder->finder = (struct stall_finder){ .trigger = trigger, .filter = filter };
 	return recorder;
 }
 

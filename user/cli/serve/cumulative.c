@@ -16,7 +16,8 @@ struct cumulative {
 /* A row has the waits of all processes of one name, and keeps that name when the first of them execs. */
 static void start(struct cumulative *cumulative, uint32_t keys)
 {
-	*cumulative = (struct cumulative){ { profile_new(keys), .keeps_each_comm = true } };
+	*cumulative = (struct cumulative){ .importer = { .into = profile_new(keys),
+							 .keeps_each_comm = true } };
 	profile_add_run(cumulative->importer.into, &(struct run){});
 }
 
@@ -78,9 +79,9 @@ void cumulative_add(struct cumulative *cumulative, const struct result *result)
 	}
 	vec_for_each(row, &result->rows)
 		if (row->stats.count)
-			stats_merge(
-				find_stats(cumulative, result, &row->subject),
-				&(struct stats){ row->stats.count, stats_own_time(&row->stats) });
+			stats_merge(find_stats(cumulative, result, &row->subject),
+				    &(struct stats){ .count = row->stats.count,
+						     .total = stats_own_time(&row->stats) });
 	importer_forget_source(&cumulative->importer);
 	cumulative->importer.into->runs.nr = 0;
 	profile_add_run(cumulative->importer.into, result->profile->runs.items);

@@ -217,10 +217,12 @@ static void accept_request(struct server *server, struct evhttp_request *request
 	} else {
 		catch_up(server);
 		*wanted = (struct profile_request){
-			server, request,
-			merger_new_for_trace(STACK_KEYS | ALWAYS_KEYS | pprof->keys |
-					     (of_holders ? HOLDER_KEYS : 0)),
-			must(evtimer_new(server->base, on_request_due, wanted)), of_holders
+			.server = server,
+			.request = request,
+			.merger = merger_new_for_trace(STACK_KEYS | ALWAYS_KEYS | pprof->keys |
+						       (of_holders ? HOLDER_KEYS : 0)),
+			.timer = must(evtimer_new(server->base, on_request_due, wanted)),
+			.of_holders = of_holders
 		};
 		time = timeval_of(seconds * NS_PER_SEC);
 		evtimer_add(wanted->timer, &time);
@@ -308,7 +310,8 @@ static void serve(struct server *server)
 
 int run_serve(const struct options *options)
 {
-	struct server server = { options, .base = must(event_base_new()),
+	struct server server = { .options = options,
+				 .base = must(event_base_new()),
 				 .metrics = metrics_new() };
 
 	signal(SIGPIPE, SIG_IGN);

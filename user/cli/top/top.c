@@ -216,8 +216,8 @@ static bool take_keys(struct view *view, uint32_t keys)
 
 static void run_screen(struct view *view, const struct session *session)
 {
-	struct pollfd inputs[] = { { STDIN_FILENO, POLLIN },
-				   { interval_queue_fd(session->queue), POLLIN } };
+	struct pollfd inputs[] = { { .fd = STDIN_FILENO, .events = POLLIN },
+				   { .fd = interval_queue_fd(session->queue), .events = POLLIN } };
 
 	view->query = (struct query){ .filter = session->query.filter,
 				      .sort = { { FIELD_WAIT_TOTAL }, 1 } };

@@ -116,9 +116,12 @@ static struct sampled_thread *find_thread(struct idle_sites *sites, const struct
 
 	if (!*thread) {
 		*thread = xcalloc(1, sizeof(**thread));
-		**thread = (struct sampled_thread){ name->id, name->birth,
-						    MAX(name->birth, sites->context->start),
-						    ANY_SLEEP, SIZE_MAX };
+		**thread = (struct sampled_thread){ .id = name->id,
+						    .birth = name->birth,
+						    .sampled_at =
+							    MAX(name->birth, sites->context->start),
+						    .switches = ANY_SLEEP,
+						    .last = SIZE_MAX };
 		vec_push(&sites->threads, *thread);
 	}
 	return *thread;
@@ -214,7 +217,8 @@ static void read_stack(struct idle_sites *sites, const struct due_thread *due)
 		return;
 	}
 	rule = sleep_rule_at(info.rule);
-	sample = (struct sample){ user_locks_trim(naming->profile, rule, stack), rule->activity };
+	sample = (struct sample){ .site = user_locks_trim(naming->profile, rule, stack),
+				  .activity = rule->activity };
 	if (info.class == SLEEP_UNCLASSIFIED && !sample.activity)
 		sample.activity = &activity_futex;
 	if (signature && is_timed_as_unseen(context, due->thread->id))
@@ -353,8 +357,9 @@ void idle_sites_divide(struct idle_sites *sites, struct budget_row *row, uint64_
 	const struct portion portions[] = {
 		{ unclassified, 1 << TIMED_AS_UNSEEN, &activity_idle, &activity_futex },
 		{ turns, 1 << TIMED_ON_CONDITION, &activity_turns, &activity_turns },
-		{ idle - unclassified - turns, 1 << TIMED_AS_IDLE | !turns << TIMED_ON_CONDITION,
-		  &activity_idle },
+		{ .time = idle - unclassified - turns,
+		  .timings = 1 << TIMED_AS_IDLE | !turns << TIMED_ON_CONDITION,
+		  .if_idle = &activity_idle },
 	};
 
 	row->values[BUDGET_UNSEEN] = 0;

@@ -222,8 +222,9 @@ static uint64_t time_for_turns(struct thread_times *last, const struct thread_ti
 static struct budget_row name_thread(struct naming *naming, const struct task_name *thread,
 				     const struct task_name *process, uint64_t cgroup)
 {
-	return (struct budget_row){ name_task(naming, thread), name_task(naming, process),
-				    name_cgroup(naming, cgroup) };
+	return (struct budget_row){ .thread = name_task(naming, thread),
+				    .process = name_task(naming, process),
+				    .cgroup = name_cgroup(naming, cgroup) };
 }
 
 /* @row has the parts that settle() has given for the reading @now. */
@@ -329,7 +330,8 @@ static uint64_t count_without_room(const struct hooks *hooks)
 static void budget_report(void *source, const struct interval_end *interval)
 {
 	struct accounts *accounts = source,
-			next = { accounts->context, .idle_sites = accounts->idle_sites,
+			next = { .context = accounts->context,
+				 .idle_sites = accounts->idle_sites,
 				 .steal_time = read_steal_time(accounts->context->kernel) };
 	struct rows *rows = &accounts->context->naming.profile->rows;
 

@@ -5,7 +5,7 @@
 #include "kernel/types.h"
 
 /* Enough for a lock that is held for long, and so seldom changes hands. */
-#define LEAN_EVENT_BUDGET 8
+#define LEAN_EVENT_QUOTA 8
 
 /*
  * Heavy contention fills the largest ring buffer in about 50 ms. With many CPUs, each is smaller.
@@ -43,9 +43,9 @@ static void fill_settings(struct holder_settings *holders, const struct capture_
 	holders->mmap_success_at = kernel_feature(kernel, FEATURE_MMAP_TRACEPOINTS);
 	holders->sites = config->keys & SITE_KEYS;
 	holders->cgroups = config->keys & KEY_BIT(KEY_HOLDER_CGROUP);
-	holders->event_budget = config->samples_holders_early ? LEAN_EVENT_BUDGET : EVENT_BUDGET;
-	if (config->debug.holder_budget)
-		holders->event_budget = config->debug.holder_budget;
+	holders->event_quota = config->samples_holders_early ? LEAN_EVENT_QUOTA : EVENT_QUOTA;
+	if (config->debug.holder_quota)
+		holders->event_quota = config->debug.holder_quota;
 
 	holders->nr_entries = MOST_ENTRIES;
 	while (holders->nr_entries > LEAST_ENTRIES &&

@@ -111,8 +111,12 @@ static void follow(void *context, const struct holder_event *event)
 /* The slowest waits that ended after @cut are in the next sums. */
 static void open_totals(struct holders *holders, uint64_t cut)
 {
-	const struct blame_names names = { holders,	task_named, cgroup_named,
-					   stack_named, lock_named, row_named };
+	const struct blame_names names = { .context = holders,
+					   .task = task_named,
+					   .cgroup = cgroup_named,
+					   .stack = stack_named,
+					   .lock = lock_named,
+					   .row = row_named };
 	const struct settings *settings = &holders->hooks->settings;
 	struct blame_totals *closed = holders->totals;
 

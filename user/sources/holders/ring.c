@@ -166,7 +166,7 @@ static void discard_and_resume(struct drain *drain)
 uint64_t rings_drain(struct ring_reader *reader, uint64_t until)
 {
 	uint64_t paused = __atomic_load_n(&reader->pause->since, __ATOMIC_ACQUIRE);
-	struct drain drain = { reader };
+	struct drain drain = { .reader = reader };
 	struct holder_event event;
 
 	deliver_late_events(reader);

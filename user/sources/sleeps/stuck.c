@@ -9,10 +9,11 @@
 
 static const struct holder *name_exited_owner(struct naming *naming, uint32_t id)
 {
-	const struct task *gone = profile_task(naming->profile, id, UINT64_MAX,
-					       &(struct task){ (int32_t)id, EXITED });
+	const struct task *gone =
+		profile_task(naming->profile, id, UINT64_MAX,
+			     &(struct task){ .pid = (int32_t)id, .comm = EXITED });
 
-	return profile_holder(naming->profile, &(struct holder){ gone, gone });
+	return profile_holder(naming->profile, &(struct holder){ .thread = gone, .process = gone });
 }
 
 static const struct holder *name_owner(struct naming *naming, const struct sleeper_request *answer)
@@ -22,8 +23,8 @@ static const struct holder *name_owner(struct naming *naming, const struct sleep
 	if (call->owner)
 		return profile_holder(
 			naming->profile,
-			&(struct holder){ name_task(naming, &answer->owner),
-					  name_task(naming, &answer->owners_process) });
+			&(struct holder){ .thread = name_task(naming, &answer->owner),
+					  .process = name_task(naming, &answer->owners_process) });
 	/* The owner of a shared lock may only be in another pid namespace. */
 	if (!call->owner_id || answer->facts.kind != OBJECT_PRIVATE_MEMORY)
 		return NULL;
@@ -82,7 +83,8 @@ static enum stuck_state examine_in_kernel(struct naming *naming, struct stuck_th
 	subject->lock = other_wait_lock(naming->profile, task->other.info, &task->other.facts);
 	owner = task->other.owner.birth ? name_task(naming, &task->other.owner) : NULL;
 	if (owner)
-		subject->holder = profile_holder(naming->profile, &(struct holder){ owner, owner });
+		subject->holder = profile_holder(
+			naming->profile, &(struct holder){ .thread = owner, .process = owner });
 	else if (task->other.owner.id)
 		subject->holder = name_exited_owner(naming, task->other.owner.id);
 	/* One that waits for its own flock may have left that to a child. */
@@ -169,7 +171,7 @@ struct reason stuck_owner_reason(struct naming *naming, const struct stuck_threa
 		return (struct reason){};
 	if (owner->running || !owner->asleep)
 		return (struct reason){ .state = owner->running ? STATE_RUNNING : STATE_RUNNABLE };
-	return (struct reason){ name_sleeping_task(naming, owner, NULL).stack,
+	return (struct reason){ .stack = name_sleeping_task(naming, owner, NULL).stack,
 				.state = STATE_ASLEEP };
 }
 
@@ -237,7 +239,7 @@ bool stuck_find_deadlocks(struct naming *naming, struct stuck_threads *threads,
 			  struct rows *deadlocks)
 {
 	struct map by_id = {}, walks = {}, abandoned = {};
-	struct second_look look = { naming };
+	struct second_look look = { .naming = naming };
 	bool are_confirmed = true;
 
 	vec_for_each(stuck, threads)

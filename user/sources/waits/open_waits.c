@@ -251,7 +251,7 @@ static void report(struct naming *naming, struct holders *holders, const struct 
 		.flags = flags | (wait->is_unlisted ? END_UNLISTED : 0),
 		.period_shift = copy->tracking & WAIT_SAMPLED ? SAMPLE_PERIOD_SHIFT : 0,
 	};
-	struct row row = { name_open_wait(naming, wait) };
+	struct row row = { .subject = name_open_wait(naming, wait) };
 
 	stats_add_unfinished(&row.stats, span);
 	report_if_slow(naming, wait, &row);

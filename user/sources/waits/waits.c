@@ -58,9 +58,11 @@ static void *waits_open(struct capture_context *context)
 	struct waits *waits = xcalloc(1, sizeof(*waits));
 	struct hooks *hooks = context->hooks;
 
-	*waits = (struct waits){ context, hooks, &context->naming,
-				 xcalloc(hooks_nr_rows(hooks), sizeof(void *)),
-				 counters_read(hooks) };
+	*waits = (struct waits){ .context = context,
+				 .hooks = hooks,
+				 .naming = &context->naming,
+				 .rows = xcalloc(hooks_nr_rows(hooks), sizeof(void *)),
+				 .counters = counters_read(hooks) };
 	waits->seconds.whole = context->naming.profile;
 	hooks->control->slow_floor = context->config->least_slow;
 	if (hooks->settings.reuses_ids)
@@ -121,7 +123,7 @@ static struct stats *gain_stats(void *source, uint32_t id)
 	void **index = map_at_number(&waits->gain_indexes, id);
 
 	if (!*index) {
-		vec_push(&waits->gains, (struct gain){ id });
+		vec_push(&waits->gains, (struct gain){ .row = id });
 		*index = (void *)waits->gains.nr;
 	}
 	return &waits->gains.items[(size_t)*index - 1].stats;

@@ -186,8 +186,10 @@ static const struct named_frame *name_frame(struct symbols *symbols, struct prof
 	 */
 	symbol = symbols_find(symbols, address - 1) ?: symbols_find(symbols, address);
 	if (symbol && symbol->is_text)
-		frame = (struct frame){ address, address - symbol->address, symbol->name,
-					symbol->module };
+		frame = (struct frame){ .address = address,
+					.offset = address - symbol->address,
+					.function = symbol->name,
+					.module = symbol->module };
 	*named = arena_alloc(&symbols->arena, sizeof(**named));
 	**named = (struct named_frame){ profile, profile_frame(profile, &frame),
 					find_role(symbols, symbol) };

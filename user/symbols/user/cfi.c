@@ -68,9 +68,11 @@ static struct unwind_rule signal_rule(void)
 #ifdef __x86_64__
 	int32_t sp = offsetof(ucontext_t, uc_mcontext.gregs[REG_RSP]), word = sizeof(greg_t);
 
-	return (struct unwind_rule){ UNWIND_SIGNAL, sp, (REG_RIP - REG_RSP) * word,
-				     (int16_t)((REG_RBP - REG_RSP) * word),
-				     (int16_t)((REG_RBX - REG_RSP) * word) };
+	return (struct unwind_rule){ .kind = UNWIND_SIGNAL,
+				     .cfa_offset = sp,
+				     .ra_offset = (REG_RIP - REG_RSP) * word,
+				     .fp_offset = (int16_t)((REG_RBP - REG_RSP) * word),
+				     .bx_offset = (int16_t)((REG_RBX - REG_RSP) * word) };
 #else
 	return (struct unwind_rule){ UNWIND_UNSUPPORTED };
 #endif
@@ -121,10 +123,10 @@ static struct unwind_rule rule_of(Dwarf_Frame *frame, uint64_t address)
 	if (is_signal)
 		return signal_rule();
 	if (return_address == IS_UNDEFINED)
-		return (struct unwind_rule){ UNWIND_OUTERMOST };
+		return (struct unwind_rule){ .kind = UNWIND_OUTERMOST };
 	if (return_address >= IS_AT_FP || (return_address == IS_UNCHANGED && column != DWARF_LR) ||
 	    !find_cfa(frame, address, &rule))
-		return (struct unwind_rule){ UNWIND_UNSUPPORTED };
+		return (struct unwind_rule){ .kind = UNWIND_UNSUPPORTED };
 	/* Hardly any frame needs it, so a rule is of use even without. */
 	if (!locate_nearby(frame, DWARF_BX, &rule.bx_offset))
 		rule.bx_offset = 0;

@@ -60,7 +60,7 @@ static bool image_open(struct image *image, int fd)
 	if (fd < 0)
 		return false;
 	elf_version(EV_CURRENT);
-	*image = (struct image){ elf_begin(fd, ELF_C_READ, NULL), fd };
+	*image = (struct image){ .elf = elf_begin(fd, ELF_C_READ, NULL), .fd = fd };
 	if (!image->elf)
 		close(fd);
 	if (!gelf_getehdr(image->elf, &header) || header.e_machine != MACHINE ||
@@ -346,7 +346,7 @@ struct unwind_rule elf_file_rule(struct elf_file *file, uint64_t next, bool is_e
 	    cfi_rule(dwarf_getcfi(elf_file_dwarf(file)), address, &rule))
 		return rule;
 	if (is_loader_entry(file, address))
-		return (struct unwind_rule){ UNWIND_OUTERMOST };
+		return (struct unwind_rule){ .kind = UNWIND_OUTERMOST };
 	return MACHINE == EM_X86_64 && x86_frame_rule(read_code, file, next, is_exact, &rule) ?
 		       rule :
 		       FRAME_POINTER_RULE;

@@ -28,8 +28,10 @@ static bool read_table(struct elf_file *file, Elf *elf, const char *table)
 
 		if ((type == STT_FUNC || type == STT_OBJECT) && symbol.st_shndx != SHN_UNDEF &&
 		    symbol.st_size && name && *name)
-			vec_push(list, (struct function){ symbol.st_value, symbol.st_size, name,
-							  rank_of(&symbol, name) });
+			vec_push(list, (struct function){ .address = symbol.st_value,
+							  .size = symbol.st_size,
+							  .name = name,
+							  .rank = rank_of(&symbol, name) });
 	}
 	return file->functions.nr;
 }

@@ -42,7 +42,8 @@ static bool find_function(const struct user_place *place, struct function *funct
 const struct frame *user_frame_at(struct profile *profile, const struct user_place *place,
 				  bool with_lines)
 {
-	struct frame frame = { address_of(place), .module = basename(place->file.path),
+	struct frame frame = { .address = address_of(place),
+			       .module = basename(place->file.path),
 			       .file = &place->file };
 	const struct frame *named;
 	struct function function;
@@ -65,7 +66,7 @@ struct unwind_rule user_rule_at(const struct user_place *place)
 	if (place->functions)
 		return FRAME_POINTER_RULE;
 	return place->elf ? elf_file_rule(place->elf, address_of(place), place->is_exact) :
-			    (struct unwind_rule){ UNWIND_NO_FILE };
+			    (struct unwind_rule){ .kind = UNWIND_NO_FILE };
 }
 
 const struct frame *user_marker(struct profile *profile, enum gap gap)

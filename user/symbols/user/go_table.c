@@ -39,7 +39,7 @@ bool go_table_init(struct go_table *table, const void *bytes, size_t size, uint6
 {
 	uint32_t magic;
 
-	*table = (struct go_table){ bytes, size };
+	*table = (struct go_table){ .bytes = bytes, .size = size };
 	magic = number_at(table, 0, 4);
 	if (magic != MAGIC_1_18 && magic != MAGIC_1_20)
 		return false;
@@ -73,8 +73,8 @@ static uint64_t find_record(const struct go_table *table, uint64_t address,
 		else
 			high = middle;
 	}
-	*function = (struct function){ start_of(table, low),
-				       start_of(table, high) - start_of(table, low) };
+	*function = (struct function){ .address = start_of(table, low),
+				       .size = start_of(table, high) - start_of(table, low) };
 	return table->functions + number_at(table, table->functions + low * ENTRY_SIZE + 4, 4);
 }
 
@@ -128,14 +128,16 @@ bool go_table_rule(const struct go_table *table, uint64_t address, struct unwind
 	if (!record)
 		return false;
 	if (flags & FLAG_OUTERMOST)
-		*rule = (struct unwind_rule){ UNWIND_OUTERMOST };
+		*rule = (struct unwind_rule){ .kind = UNWIND_OUTERMOST };
 	else if (size < 0 || (flags & FLAG_SWITCHES_STACK))
-		*rule = (struct unwind_rule){ UNWIND_UNSUPPORTED };
+		*rule = (struct unwind_rule){ .kind = UNWIND_UNSUPPORTED };
 	else
 #ifdef __aarch64__
 		*rule = (struct unwind_rule){ UNWIND_FROM_SP, size, -size };
 #else
-		*rule = (struct unwind_rule){ UNWIND_FROM_SP, size + 8, -8 };
+		*rule = (struct unwind_rule){ .kind = UNWIND_FROM_SP,
+					      .cfa_offset = size + 8,
+					      .ra_offset = -8 };
 #endif
 	return true;
 }

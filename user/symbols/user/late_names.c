@@ -56,7 +56,7 @@ static void name_stack(void *namer, const struct stack *stack)
 
 void add_late_names(struct profile *profile, bool with_lines)
 {
-	struct namer namer = { profile, with_lines };
+	struct namer namer = { .profile = profile, .with_lines = with_lines };
 
 	if (!(profile->keys & KEY_BIT(KEY_USER_CALLER)))
 		return;

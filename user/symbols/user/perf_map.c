@@ -26,7 +26,7 @@ void perf_map_update(struct perf_map *map, int root, pid_t pid, uid_t user)
 	if (!text)
 		return;
 	perf_map_free(map);
-	*map = (struct perf_map){ .text = text, status.st_size };
+	*map = (struct perf_map){ .text = text, .size = status.st_size };
 	functions_add_perf_map(&map->functions, text);
 }
 

@@ -55,9 +55,11 @@ static unsigned int alignment_of(int64_t sp)
 static void note_return(struct search *search, const struct path *path)
 {
 	int64_t cfa = path->sp + WORD;
-	const struct unwind_rule rule = { UNWIND_FROM_SP, (int32_t)cfa, -WORD,
-					  offset_of(path->fp_slot, cfa),
-					  offset_of(path->bx_slot, cfa) };
+	const struct unwind_rule rule = { .kind = UNWIND_FROM_SP,
+					  .cfa_offset = (int32_t)cfa,
+					  .ra_offset = -WORD,
+					  .fp_offset = offset_of(path->fp_slot, cfa),
+					  .bx_offset = offset_of(path->bx_slot, cfa) };
 
 	/* The path has run past a call that does not return, and into another function. */
 	if (path->call_alignments & ~alignment_of(cfa))
@@ -123,10 +125,12 @@ static void follow(struct search *search, struct path path)
 bool x86_frame_rule(code_reader *read, const void *context, uint64_t address, bool is_exact,
 		    struct unwind_rule *rule)
 {
-	struct search search = { read, context };
+	struct search search = { .read = read, .context = context };
 
 	vec_push(&search.after_calls,
-		 (struct path){ address, 0, NOT_SAVED, NOT_SAVED,
+		 (struct path){ .address = address,
+				.fp_slot = NOT_SAVED,
+				.bx_slot = NOT_SAVED,
 				.call_alignments = is_exact ? 0 : alignment_of(0) });
 	while (search.after_calls.nr && !search.rule.kind) {
 		const struct paths empty = search.open;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "analysis/evidence.h"
+#include "analysis/lock_totals.h"
 #include "profile/lock_id.h"
 
 #include <sys/param.h>
@@ -7,83 +7,84 @@
 /* With more threads than this, two samples of the same pool need not have many in common. */
 #define CROWD 16
 
-static struct evidence *evidence_of(struct all_evidence *all, const struct subject *subject)
+static struct lock_totals *totals_of(struct all_lock_totals *all, const struct subject *subject)
 {
 	const struct group_key key = lock_groups_key(&all->groups, subject);
-	struct evidence **evidence = (struct evidence **)map_at(&all->by_key, &key, sizeof(key));
+	struct lock_totals **totals =
+		(struct lock_totals **)map_at(&all->by_key, &key, sizeof(key));
 
-	if (!*evidence) {
-		*evidence = arena_alloc(&all->arena, sizeof(**evidence));
-		(*evidence)->key = key;
-		vec_push(&all->classes, *evidence);
+	if (!*totals) {
+		*totals = arena_alloc(&all->arena, sizeof(**totals));
+		(*totals)->key = key;
+		vec_push(&all->classes, *totals);
 	}
-	return *evidence;
+	return *totals;
 }
 
-static void add_waiter(struct all_evidence *all, struct evidence *evidence,
+static void add_waiter(struct all_lock_totals *all, struct lock_totals *totals,
 		       const struct subject *subject, uint64_t time)
 {
 	const void *callers[] = { subject_caller(subject),
 				  subject->stack ? subject->stack->user_caller : NULL };
 
-	evidence->time += time;
-	tally_add(&evidence->tallies[BY_LOCK], subject->lock, subject, time);
-	tally_add(&evidence->tallies[BY_CALLER],
-		  map_intern(&all->callers, callers, sizeof(callers)), subject, time);
-	tally_add(&evidence->tallies[BY_WAITING_THREAD], subject->thread, NULL, time);
-	tally_add(&evidence->tallies[BY_WAITING_PROCESS], subject->process, NULL, time);
+	totals->time += time;
+	tally_add(&totals->tallies[BY_LOCK], subject->lock, subject, time);
+	tally_add(&totals->tallies[BY_CALLER], map_intern(&all->callers, callers, sizeof(callers)),
+		  subject, time);
+	tally_add(&totals->tallies[BY_WAITING_THREAD], subject->thread, NULL, time);
+	tally_add(&totals->tallies[BY_WAITING_PROCESS], subject->process, NULL, time);
 }
 
-static void add_holder(struct evidence *evidence, const struct holder *holder,
+static void add_holder(struct lock_totals *totals, const struct holder *holder,
 		       enum holder_state state, const struct stack *sleep, uint64_t time)
 {
-	evidence->states[holder_is_handover(holder) ? STATE_HANDOVER : state] += time;
+	totals->states[holder_is_handover(holder) ? STATE_HANDOVER : state] += time;
 	if (!holder)
 		return;
-	tally_add(&evidence->tallies[BY_HOLDING_THREAD], holder->thread, holder, time);
-	tally_add(&evidence->tallies[BY_HOLDING_PROCESS], holder->process, holder, time);
-	tally_add(&evidence->tallies[BY_SITE], holder->site, holder, time);
-	tally_add(&evidence->tallies[BY_SLEEP_STACK], state == STATE_ASLEEP ? sleep : NULL, NULL,
+	tally_add(&totals->tallies[BY_HOLDING_THREAD], holder->thread, holder, time);
+	tally_add(&totals->tallies[BY_HOLDING_PROCESS], holder->process, holder, time);
+	tally_add(&totals->tallies[BY_SITE], holder->site, holder, time);
+	tally_add(&totals->tallies[BY_SLEEP_STACK], state == STATE_ASLEEP ? sleep : NULL, NULL,
 		  time);
 }
 
-static void add_wait_row(struct all_evidence *all, const struct row *row)
+static void add_wait_row(struct all_lock_totals *all, const struct row *row)
 {
-	struct evidence *evidence = evidence_of(all, &row->subject);
+	struct lock_totals *totals = totals_of(all, &row->subject);
 	const struct frame *caller = subject_caller(&row->subject);
 	void **by_function =
 		map_at_pair(&all->by_function, caller ? (uintptr_t)caller->function : 0,
 			    wait_kind_lock(row->subject.type));
 	const struct lock *lock = row->subject.lock;
 
-	add_waiter(all, evidence, &row->subject, stats_own_time(&row->stats) + row->stats.open);
-	stats_merge(&evidence->waits, &row->stats);
-	hang_add(&evidence->hang, hang_of_row(all->waits->profile, row));
-	*by_function = *by_function ?: evidence;
+	add_waiter(all, totals, &row->subject, stats_own_time(&row->stats) + row->stats.open);
+	stats_merge(&totals->waits, &row->stats);
+	hang_add(&totals->hang, hang_of_row(all->waits->profile, row));
+	*by_function = *by_function ?: totals;
 	if (lock && !lock->address_space)
-		*map_at_lock(&all->by_address, lock_id_by_address(lock)) = evidence;
+		*map_at_lock(&all->by_address, lock_id_by_address(lock)) = totals;
 }
 
 /* A kernel lock in a chain is named by its address alone, so its own rows may know it better. */
-static struct evidence *evidence_of_link(struct all_evidence *all, const struct link *link)
+static struct lock_totals *totals_of_link(struct all_lock_totals *all, const struct link *link)
 {
-	struct evidence *known = map_get_lock(&all->by_address, lock_id_by_address(link->lock));
+	struct lock_totals *known = map_get_lock(&all->by_address, lock_id_by_address(link->lock));
 	struct subject *subject;
 
 	if (known)
 		return known;
 	subject = arena_alloc(&all->arena, sizeof(*subject));
 	*subject = (struct subject){ .lock = link->lock, .type = link->type };
-	known = evidence_of(all, subject);
+	known = totals_of(all, subject);
 	tally_add(&known->tallies[BY_LOCK], link->lock, subject, 1);
 	return known;
 }
 
 /* Waiting behind a holder that waits itself goes to the lock at the end of the chain. */
-static void add_reason(struct all_evidence *all, const struct subject *subject,
+static void add_reason(struct all_lock_totals *all, const struct subject *subject,
 		       const struct reason *reason)
 {
-	struct evidence *own = evidence_of(all, subject), *root;
+	struct lock_totals *own = totals_of(all, subject), *root;
 	const struct link *last = NULL;
 
 	for (const struct link *link = reason->chain; link; link = link->next) {
@@ -94,7 +95,7 @@ static void add_reason(struct all_evidence *all, const struct subject *subject,
 			own->queued_writer = link->holder ? link->holder->thread : NULL;
 		}
 	}
-	root = last ? evidence_of_link(all, last) : own;
+	root = last ? totals_of_link(all, last) : own;
 	if (root == own) {
 		add_holder(own, subject->holder, reason->state, reason->stack, reason->time);
 		return;
@@ -105,9 +106,9 @@ static void add_reason(struct all_evidence *all, const struct subject *subject,
 	tally_add(&root->tallies[BY_OUTER_LOCK], own, subject->lock, reason->time);
 }
 
-static void add_blame_row(struct all_evidence *all, const struct row *row)
+static void add_blame_row(struct all_lock_totals *all, const struct row *row)
 {
-	struct evidence *evidence = evidence_of(all, &row->subject);
+	struct lock_totals *totals = totals_of(all, &row->subject);
 	const struct holds *holds = &row->stats.holds;
 	uint64_t time = stats_time(&row->stats), left = time;
 
@@ -115,27 +116,27 @@ static void add_blame_row(struct all_evidence *all, const struct row *row)
 		add_reason(all, &row->subject, reason);
 		left -= MIN(left, reason->time);
 	}
-	add_holder(evidence, row->subject.holder, STATE_UNKNOWN, NULL, left);
+	add_holder(totals, row->subject.holder, STATE_UNKNOWN, NULL, left);
 	if (holds->count && row->subject.holder && row->subject.holder->thread) {
-		evidence->hold_weight += time;
-		evidence->hold_sum += (double)time * (double)holds->total / (double)holds->count;
+		totals->hold_weight += time;
+		totals->hold_sum += (double)time * (double)holds->total / (double)holds->count;
 	}
 }
 
 /* It joins the traced waits in the same function, if there are any. */
-static void add_spin(struct all_evidence *all, const struct row *spin)
+static void add_spin(struct all_lock_totals *all, const struct row *spin)
 {
 	const struct frame *caller = subject_caller(&spin->subject);
-	struct evidence *evidence = NULL;
+	struct lock_totals *totals = NULL;
 
 	if (caller && caller->function)
-		evidence = map_get_pair(&all->by_function, (uintptr_t)caller->function,
-					wait_kind_lock(spin->subject.type));
-	if (!evidence)
-		evidence = evidence_of(all, &spin->subject);
-	evidence->sampled += spin->stats.estimated;
-	evidence->states[STATE_RUNNING] += spin->stats.total; /* or nobody would spin */
-	add_waiter(all, evidence, &spin->subject, spin->stats.total);
+		totals = map_get_pair(&all->by_function, (uintptr_t)caller->function,
+				      wait_kind_lock(spin->subject.type));
+	if (!totals)
+		totals = totals_of(all, &spin->subject);
+	totals->sampled += spin->stats.estimated;
+	totals->states[STATE_RUNNING] += spin->stats.total; /* or nobody would spin */
+	add_waiter(all, totals, &spin->subject, spin->stats.total);
 }
 
 static struct result *query_by(struct profile *profile, const struct filter *filter, uint32_t keys)
@@ -150,20 +151,20 @@ static struct result *query_by(struct profile *profile, const struct filter *fil
 	return query_run(&query, profile);
 }
 
-static void add_blocked(struct all_evidence *all, const struct row *blocked)
+static void add_blocked(struct all_lock_totals *all, const struct row *blocked)
 {
 	const struct profile *profile = all->waits->profile;
-	struct evidence *evidence = evidence_of(all, &blocked->subject);
+	struct lock_totals *totals = totals_of(all, &blocked->subject);
 	const struct reason reason = row_reason(blocked);
 	uint64_t time = blocked_time(profile, blocked);
 
-	add_waiter(all, evidence, &blocked->subject, time);
-	add_holder(evidence, blocked->subject.holder, reason.state, reason.stack, time);
-	stats_add_wait(&evidence->waits, &(struct span){ .total = time });
-	hang_add(&evidence->hang, hang_of_blocked(profile, blocked));
+	add_waiter(all, totals, &blocked->subject, time);
+	add_holder(totals, blocked->subject.holder, reason.state, reason.stack, time);
+	stats_add_wait(&totals->waits, &(struct span){ .total = time });
+	hang_add(&totals->hang, hang_of_blocked(profile, blocked));
 }
 
-static void add_all(struct all_evidence *all)
+static void add_all(struct all_lock_totals *all)
 {
 	vec_for_each(row, &all->waits->rows)
 		add_wait_row(all, row);
@@ -172,20 +173,20 @@ static void add_all(struct all_evidence *all)
 	vec_for_each(blocked, &all->waits->blocked)
 		add_blocked(all, blocked);
 	vec_for_each(step, &all->waits->deadlocks)
-		evidence_of(all, &step->subject)->is_in_cycle = true;
+		totals_of(all, &step->subject)->is_in_cycle = true;
 	for_each_cycle(first, &all->waits->deadlocks)
-		evidence_of(all, &first->subject)->begins_cycle = true;
+		totals_of(all, &first->subject)->begins_cycle = true;
 	if (all->blame)
 		vec_for_each(row, &all->blame->rows)
 			add_blame_row(all, row);
 }
 
-static void drop_all(struct all_evidence *all)
+static void drop_all(struct all_lock_totals *all)
 {
-	vec_for_each(evidence, &all->classes) {
-		stats_free(&(*evidence)->waits);
+	vec_for_each(totals, &all->classes) {
+		stats_free(&(*totals)->waits);
 		for (int i = 0; i < NR_TALLIES; i++)
-			tally_free(&(*evidence)->tallies[i]);
+			tally_free(&(*totals)->tallies[i]);
 	}
 	vec_free(&all->classes);
 	map_free(&all->by_key);
@@ -207,15 +208,15 @@ static bool is_mostly_in(const struct tally *tally, const struct tally *first,
 	return !first->time || 2 * shared >= tally->time;
 }
 
-static bool is_like(const struct evidence *evidence, const struct evidence *larger)
+static bool is_like(const struct lock_totals *totals, const struct lock_totals *larger)
 {
-	const struct tally *own = evidence->tallies, *other = larger->tallies;
+	const struct tally *own = totals->tallies, *other = larger->tallies;
 	bool is_crowd = own[BY_WAITING_THREAD].entries.nr > CROWD ||
 			other[BY_WAITING_THREAD].entries.nr > CROWD;
 	enum tally_kind waiters = is_crowd ? BY_WAITING_PROCESS : BY_WAITING_THREAD;
 	enum tally_kind holders = is_crowd ? BY_HOLDING_PROCESS : BY_HOLDING_THREAD;
 
-	return !evidence->hang.threads == !larger->hang.threads &&
+	return !totals->hang.threads == !larger->hang.threads &&
 	       is_mostly_in(&own[waiters], &other[waiters], &other[waiters]) &&
 	       is_mostly_in(&own[holders], &other[holders], &other[waiters]) &&
 	       (!is_crowd || is_mostly_in(&own[BY_CALLER], &other[BY_CALLER], &other[BY_CALLER]));
@@ -223,33 +224,33 @@ static bool is_like(const struct evidence *evidence, const struct evidence *larg
 
 static int compare_in_class(const void *left, const void *right)
 {
-	const struct evidence *a = *(struct evidence *const *)left,
-			      *b = *(struct evidence *const *)right;
+	const struct lock_totals *a = *(struct lock_totals *const *)left,
+				 *b = *(struct lock_totals *const *)right;
 
 	return memcmp(&a->key, &b->key, offsetof(struct group_key, group)) ?:
 		       order_of(b->tallies[BY_CALLER].time, a->tallies[BY_CALLER].time);
 }
 
 /* Joins each group to the largest of its class that it is like. Returns whether there was any. */
-static bool join_like_groups(struct all_evidence *all)
+static bool join_like_groups(struct all_lock_totals *all)
 {
-	vec(struct evidence *) sorted, apart = {};
+	vec(struct lock_totals *) sorted, apart = {};
 	bool has_joined = false;
 
 	vec_copy(&sorted, &all->classes);
 	vec_sort(&sorted, compare_in_class);
-	vec_for_each(evidence, &sorted) {
-		const struct evidence *like = NULL;
+	vec_for_each(totals, &sorted) {
+		const struct lock_totals *like = NULL;
 
-		if (apart.nr && memcmp(&apart.items[0]->key, &(*evidence)->key,
+		if (apart.nr && memcmp(&apart.items[0]->key, &(*totals)->key,
 				       offsetof(struct group_key, group)) != 0)
 			apart.nr = 0;
 		vec_for_each(larger, &apart)
-			like = like ?: is_like(*evidence, *larger) ? *larger : NULL;
+			like = like ?: is_like(*totals, *larger) ? *larger : NULL;
 		if (like)
-			lock_groups_join(&all->groups, &(*evidence)->key, &like->key);
+			lock_groups_join(&all->groups, &(*totals)->key, &like->key);
 		else
-			vec_push(&apart, *evidence);
+			vec_push(&apart, *totals);
 		has_joined |= !!like;
 	}
 	vec_free(&sorted);
@@ -257,10 +258,10 @@ static bool join_like_groups(struct all_evidence *all)
 	return has_joined;
 }
 
-void evidence_gather(struct all_evidence *all, struct profile *profile, const struct filter *filter,
-		     uint64_t least)
+void lock_totals_gather(struct all_lock_totals *all, struct profile *profile,
+			const struct filter *filter, uint64_t least)
 {
-	*all = (struct all_evidence){};
+	*all = (struct all_lock_totals){};
 	all->waits =
 		query_by(profile, filter, STACK_KEYS | KEY_BIT(KEY_THREAD) | KEY_BIT(KEY_PROCESS));
 	if (profile->keys & KEY_BIT(KEY_HOLDER))
@@ -276,7 +277,7 @@ void evidence_gather(struct all_evidence *all, struct profile *profile, const st
 	}
 }
 
-void evidence_free(struct all_evidence *all)
+void lock_totals_free(struct all_lock_totals *all)
 {
 	drop_all(all);
 	lock_groups_free(&all->groups);

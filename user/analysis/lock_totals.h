@@ -20,7 +20,7 @@ enum tally_kind {
 	NR_TALLIES,
 };
 
-struct evidence {
+struct lock_totals {
 	struct group_key key;
 	/* With that of those who queued behind its waiters, and without the reverse. */
 	uint64_t time;
@@ -37,8 +37,8 @@ struct evidence {
 };
 
 /* Points into the profile and into its own results. */
-struct all_evidence {
-	vec(struct evidence *) classes;
+struct all_lock_totals {
+	vec(struct lock_totals *) classes;
 	struct result *waits, *blame; /* @blame is NULL without holders */
 	struct lock_groups groups;
 	struct map by_key, by_function, by_address, callers;
@@ -46,6 +46,6 @@ struct all_evidence {
 };
 
 /* A lock with less waiting than @least stays with the rest of its class, unless it is hung. */
-void evidence_gather(struct all_evidence *all, struct profile *profile, const struct filter *filter,
-		     uint64_t least);
-void evidence_free(struct all_evidence *all);
+void lock_totals_gather(struct all_lock_totals *all, struct profile *profile,
+			const struct filter *filter, uint64_t least);
+void lock_totals_free(struct all_lock_totals *all);
