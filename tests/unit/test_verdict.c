@@ -154,11 +154,11 @@ TEST(unseen_time_that_could_raise_the_level_leaves_it_open)
 		LEVEL_UNKNOWN,
 		"Cannot tell whether locks are the problem. Not seen in app (pid 100): 201.00 ms of waits on Python's");
 	assert_int_equal(explained(*state)->unseen, 201 * NS_PER_MS);
-	WAITS(.waiter = 103, .holder = 100, 50, 10);
+	WAITS(.waiter = 103, .holder = 100, .count = 50, .length = 10);
 	assert_verdict(LEVEL_MINOR, "a minor cost. They took 5%");
 	sleep_in(*state, 102, activity_named("python"), 2000);
 	assert_verdict(LEVEL_UNKNOWN, "The locks that were seen took 5%");
-	WAITS(.waiter = 103, .holder = 100, 200, 10);
+	WAITS(.waiter = 103, .holder = 100, .count = 200, .length = 10);
 	assert_verdict(LEVEL_MAJOR, "a bottleneck. They took 20%");
 }
 
@@ -199,9 +199,9 @@ TEST(one_stopped_process_among_others_is_no_doubt)
 TEST(minor_never_stands_beside_a_major_share)
 {
 	spend(*state, 100, BUDGET_RUNNING, 3900);
-	WAITS(.waiter = 101, .holder = 100, 97, 10);
+	WAITS(.waiter = 101, .holder = 100, .count = 97, .length = 10);
 	assert_verdict(LEVEL_MINOR, "They took 19%");
-	WAITS(.waiter = 101, .holder = 100, 2, 10);
+	WAITS(.waiter = 101, .holder = 100, .count = 2, .length = 10);
 	assert_verdict(LEVEL_MINOR, "mostly idle, and waited for locks for only 990.00 ms.");
 }
 
@@ -215,8 +215,9 @@ TEST(runnable_threads_get_the_caveat_on_spinning)
 TEST(one_hung_thread_among_many_busy_ones_is_a_hang)
 {
 	spend(*state, 100, BUDGET_RUNNING, 200 * DURATION);
-	WAITS(.lock = "busy", 16, 102, 100, 3000, 10);
-	WAITS(.waiter = 101, .holder = 100, 1, DURATION, .is_unfinished = true);
+	WAITS(.lock = "busy", .address = 16, .waiter = 102, .holder = 100, .count = 3000,
+	      .length = 10);
+	WAITS(.waiter = 101, .holder = 100, .count = 1, .length = DURATION, .is_unfinished = true);
 	assert_verdict(LEVEL_MAJOR,
 		       "There is a hang: 1 thread waited for gate for 10.00 s, and never got it.");
 	assert_cause("hung");
@@ -224,39 +225,41 @@ TEST(one_hung_thread_among_many_busy_ones_is_a_hang)
 
 TEST(failed_waits_that_fill_the_trace_are_a_hang)
 {
-	WAITS(.waiter = 101, .holder = 100, 99, 100, .have_failed = true);
+	WAITS(.waiter = 101, .holder = 100, .count = 99, .length = 100, .have_failed = true);
 	assert_cause("hung");
 }
 
 TEST(a_hang_that_reclaim_has_caused_keeps_that_cause)
 {
-	WAITS(.waiter = 101, .holder = 100, 1, 9000, .state = STATE_ASLEEP,
-	      "mem_cgroup_handle_over_high");
+	WAITS(.waiter = 101, .holder = 100, .count = 1, .length = 9000, .state = STATE_ASLEEP,
+	      .asleep_in = "mem_cgroup_handle_over_high");
 	assert_verdict(LEVEL_MAJOR, "There is a hang: 1 thread waited for gate for 9.00 s.");
 	assert_cause("holder-reclaim");
 }
 
 TEST(a_few_timeouts_are_none)
 {
-	WAITS(.waiter = 101, .holder = 100, 4, 1000, NS_PER_SEC, .have_failed = true);
+	WAITS(.waiter = 101, .holder = 100, .count = 4, .length = 1000, .hold_ns = NS_PER_SEC,
+	      .have_failed = true);
 	assert_cause("long-holder");
 }
 
 TEST(a_long_wait_is_a_hang_sooner_only_if_it_is_the_one_that_is_open)
 {
-	WAITS(.waiter = 101, .holder = 100, 1, 4000, NS_PER_SEC);
-	WAITS(.waiter = 101, .holder = 100, 1, 1, NS_PER_SEC, .is_unfinished = true);
+	WAITS(.waiter = 101, .holder = 100, .count = 1, .length = 4000, .hold_ns = NS_PER_SEC);
+	WAITS(.waiter = 101, .holder = 100, .count = 1, .length = 1, .hold_ns = NS_PER_SEC,
+	      .is_unfinished = true);
 	assert_cause("long-holder");
-	WAITS(.waiter = 102, .holder = 100, 1, 1);
-	WAITS(.waiter = 102, .holder = 100, 1, 5000, .is_unfinished = true);
+	WAITS(.waiter = 102, .holder = 100, .count = 1, .length = 1);
+	WAITS(.waiter = 102, .holder = 100, .count = 1, .length = 5000, .is_unfinished = true);
 	assert_verdict(LEVEL_MAJOR, "1 thread waited for gate for 5.00 s, and never got it.");
 }
 
 TEST(a_hang_that_may_be_idling_is_not_cleared_by_busy_threads)
 {
 	spend(*state, 100, BUDGET_RUNNING, 200 * DURATION);
-	WAITS(.waiter = 101, .holder = 102, 1, DURATION, .state = STATE_ASLEEP, "pipe_read", "take",
-	      true);
+	WAITS(.waiter = 101, .holder = 102, .count = 1, .length = DURATION, .state = STATE_ASLEEP,
+	      .asleep_in = "pipe_read", .asleep_from = "take", .is_unfinished = true);
 	assert_verdict(LEVEL_UNKNOWN, "There is a hang, unless this is waiting for work");
 }
 
@@ -269,60 +272,65 @@ TEST(one_process_is_not_given_the_unseen_time_of_all)
 
 TEST(many_waits_that_succeed_are_none)
 {
-	WAITS(.waiter = 101, .holder = 100, 99, 100, 100 * NS_PER_MS);
+	WAITS(.waiter = 101, .holder = 100, .count = 99, .length = 100, .hold_ns = 100 * NS_PER_MS);
 	assert_cause("long-holder");
 }
 
 TEST(nor_is_a_thread_that_starves_while_others_take_turns)
 {
-	WAITS(.waiter = 101, .holder = 102, 1, DURATION, .is_unfinished = true);
-	WAITS(.waiter = 102, .holder = 103, 900, 10);
-	WAITS(.waiter = 103, .holder = 102, 900, 10);
+	WAITS(.waiter = 101, .holder = 102, .count = 1, .length = DURATION, .is_unfinished = true);
+	WAITS(.waiter = 102, .holder = 103, .count = 900, .length = 10);
+	WAITS(.waiter = 103, .holder = 102, .count = 900, .length = 10);
 	assert_verdict(LEVEL_MAJOR, "the bottleneck");
 }
 
 TEST(short_holds_are_not_called_long)
 {
-	WAITS(.waiter = 101, .holder = 100, 500, 10, 25 * NS_PER_US);
+	WAITS(.waiter = 101, .holder = 100, .count = 500, .length = 10, .hold_ns = 25 * NS_PER_US);
 	assert_cause("short-holds");
 }
 
 TEST(nor_are_those_of_a_holder_that_mostly_waits_for_a_cpu)
 {
-	WAITS(.waiter = 101, .holder = 100, 400, 10, 5 * NS_PER_MS, STATE_RUNNABLE);
-	WAITS(.waiter = 101, .holder = 100, 300, 10, 5 * NS_PER_MS, STATE_RUNNING);
-	WAITS(.waiter = 101, .holder = 100, 200, 10, 5 * NS_PER_MS, STATE_ASLEEP);
+	WAITS(.waiter = 101, .holder = 100, .count = 400, .length = 10, .hold_ns = 5 * NS_PER_MS,
+	      .state = STATE_RUNNABLE);
+	WAITS(.waiter = 101, .holder = 100, .count = 300, .length = 10, .hold_ns = 5 * NS_PER_MS,
+	      .state = STATE_RUNNING);
+	WAITS(.waiter = 101, .holder = 100, .count = 200, .length = 10, .hold_ns = 5 * NS_PER_MS,
+	      .state = STATE_ASLEEP);
 	assert_cause("holder-preempted");
 }
 
 TEST(followers_of_a_leader_in_epoll_are_idle)
 {
-	WAITS(.waiter = 101, .holder = 102, 99, 100, .state = STATE_ASLEEP, "ep_poll", "take");
+	WAITS(.waiter = 101, .holder = 102, .count = 99, .length = 100, .state = STATE_ASLEEP,
+	      .asleep_in = "ep_poll", .asleep_from = "take");
 	assert_verdict(LEVEL_NONE, "wait for work");
 	assert_int_equal(explained(*state)->sites.items->time, 9900 * NS_PER_MS);
 }
 
 TEST(threads_behind_other_code_in_epoll_are_not)
 {
-	WAITS(.waiter = 101, .holder = 102, 99, 100, .state = STATE_ASLEEP, "ep_poll");
+	WAITS(.waiter = 101, .holder = 102, .count = 99, .length = 100, .state = STATE_ASLEEP,
+	      .asleep_in = "ep_poll");
 	assert_verdict(LEVEL_MAJOR, "unless their waiters are only waiting for work");
 }
 
 TEST(a_holder_in_read_leaves_a_doubt_even_about_a_hang)
 {
-	WAITS(.waiter = 101, .holder = 102, 1, DURATION, .state = STATE_ASLEEP, "pipe_read", "take",
-	      true);
+	WAITS(.waiter = 101, .holder = 102, .count = 1, .length = DURATION, .state = STATE_ASLEEP,
+	      .asleep_in = "pipe_read", .asleep_from = "take", .is_unfinished = true);
 	assert_verdict(LEVEL_MAJOR, "unless their waiters are only waiting for work");
 }
 
 TEST(locks_of_a_class_are_one_finding_only_if_their_threads_are_alike)
 {
-	WAITS(.address = 8, 101, 102, 100, 10);
-	WAITS(.address = 16, 101, 102, 90, 10);
+	WAITS(.address = 8, .waiter = 101, .holder = 102, .count = 100, .length = 10);
+	WAITS(.address = 16, .waiter = 101, .holder = 102, .count = 90, .length = 10);
 	assert_int_equal(explained(*state)->findings.nr, 1);
-	WAITS(.address = 24, 201, 202, 80, 10);
+	WAITS(.address = 24, .waiter = 201, .holder = 202, .count = 80, .length = 10);
 	assert_int_equal(explained(*state)->findings.nr, 2);
-	WAITS(.address = 32, 101, 302, 70, 10);
+	WAITS(.address = 32, .waiter = 101, .holder = 302, .count = 70, .length = 10);
 	assert_int_equal(explained(*state)->findings.nr, 3);
 	assert_int_equal(explained(*state)->findings.items[0].nr_locks, 2);
 	assert_int_equal(explained(*state)->findings.items[1].waiters->process->pid, 200);
@@ -332,7 +340,8 @@ TEST(locks_of_a_class_are_one_finding_only_if_their_threads_are_alike)
 TEST(many_small_locks_of_a_class_add_up)
 {
 	for (uint32_t i = 1; i <= 200; i++)
-		WAITS(.address = 8ULL * i, 100 * i + 1, 100 * i + 2, 5, 10);
+		WAITS(.address = 8ULL * i, .waiter = 100 * i + 1, .holder = 100 * i + 2, .count = 5,
+		      .length = 10);
 	assert_int_equal(explained(*state)->findings.nr, 1);
 	assert_int_equal(explained(*state)->findings.items->time, DURATION * NS_PER_MS);
 }
