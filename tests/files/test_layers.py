@@ -32,3 +32,9 @@ def test_no_modules_include_each_other_in_a_cycle():
 def test_the_bpf_programs_use_nothing_of_user_space():
     used = {name for path in (ROOT / "bpf").rglob("*.[ch]") for name in re.findall(r'#include "(\w+)/', path.read_text())}
     assert used == {"bpf"}
+
+
+def test_the_files_that_docs_and_comments_name_exist():
+    texts = [path for folder, names in (("docs", "*.md"), ("bpf", "*.[ch]"), ("user", "*.[ch]")) for path in (ROOT / folder).rglob(names)]
+    named = {name for path in texts for name in re.findall(r"(?<![\w/])(?:bpf|user|tests)/[a-z_/.]+\.(?:[ch]|py)\b(?!>)", path.read_text())}
+    assert len(named) > 50 and [name for name in named if not (ROOT / name).exists()] == []
