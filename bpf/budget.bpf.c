@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
-/* The budget's own hook. The rest of it is fed by the hooks of waits and sleeps. */
+/* The time budget's exit hook. The hooks for waits and sleeps supply the rest of the budget. */
 #include "bpf/budget/exit.h"
 #include "bpf/sleeps/sleeps.h"
 

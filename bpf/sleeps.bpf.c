@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause)
-/* User locks and the kernel's other waits, from the scheduler's tracepoints. bpf/abi/sleeps.h has the scheme. */
+/* User locks and the kernel's other waits, from scheduler tracepoints. See bpf/abi/sleeps.h. */
 #include "bpf/budget/exit.h"
 #include "bpf/common/cost.h"
 #include "bpf/holders/releases.h"
@@ -16,7 +16,7 @@ TIMED_HOOK(lockstat_sleep, "sched_switch")
 
 	if (READ_ONCE(control.phase) == PHASE_OFF)
 		return;
-	/* First, so that the next task's wait does not include the unwinding. */
+	/* End the next task's wait first, so that it does not include unwinding the previous task. */
 	state = sleeping_task(next->pid);
 	is_in_wait = state && note_resumption(state, argument(ctx, 2));
 	note_first_run(next->pid);
@@ -31,7 +31,7 @@ TIMED_HOOK(lockstat_sleep, "sched_switch")
 		budget_end_exit();
 }
 
-/* A function of its own, or its frame and that of end_sleep() would add up to more than BPF allows. */
+/* Not inlined: its frame and that of end_sleep() together would exceed BPF's stack limit. */
 static __noinline void note_waker(void *ctx, const struct wait *wait, bool is_of_user)
 {
 	note_release(ctx, WRITER_WAKING, wait->lock, wait, is_of_user);
@@ -52,7 +52,7 @@ TIMED_HOOK(lockstat_wake, "sched_waking")
 	state->sleep->woken = bpf_ktime_get_ns();
 	state->sleep->has_signal = has_signal_pending(task);
 	is_of_user = !is_other_wait(state->sleep->info);
-	/* A timeout or the end of I/O comes in an interrupt, of whichever task is there. */
+	/* A timeout or an I/O completion wakes from an interrupt, so the current task is no waker. */
 	state->sleep->has_no_waker = current_level() != CONTEXT_TASK ||
 				     (is_of_user ? !is_waker(waker, state->sleep->word.signature) :
 						   state->sleep->has_signal);

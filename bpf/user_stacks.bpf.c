@@ -40,13 +40,13 @@ static long ignore_mapping(struct task_struct *task, void *mapping, void *contex
 	return 0;
 }
 
-/* Reading another task's memory takes its mmap_lock, which may be why it is blocked. This only tries it. */
+/* Reading a task's memory takes its mmap_lock, which it may be blocked on. This is a trylock. */
 static __always_inline bool is_unlocked(struct task_struct *task, __u64 address)
 {
 	return !bpf_find_vma(task, address, ignore_mapping, NULL, 0);
 }
 
-/* Its owner could hold up the read of a page for ever. */
+/* A FUSE server could block the read of a page for ever. */
 static __always_inline bool is_in_user_file_system(__u64 task, __u64 address)
 {
 	__u64 file = vma_file(vma_at(task, address));

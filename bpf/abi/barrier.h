@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
-/* Sharing memory among CPUs, for BPF and the host. docs/architecture.md lists each release's partner. */
+/* Sharing memory among CPUs, for BPF and the host. Each release's comment names its partner. */
 #pragma once
 
 /*

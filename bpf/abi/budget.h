@@ -17,10 +17,10 @@ enum budget_value {
 	BUDGET_RUNNING,
 	BUDGET_RUNNABLE,
 	BUDGET_IDLE,
-	/* Not parts of the whole: */
-	BUDGET_SAMPLED,	  /* of the kernel locks; the hooks count samples */
-	BUDGET_THROTTLED, /* of the runnable time, at most */
-	BUDGET_UNSEEN,	  /* of the idle time: it may be waiting for a lock */
+	/* These overlap the values above, or are not times: */
+	BUDGET_SAMPLED,	  /* the estimated part of the kernel locks; the hooks count samples */
+	BUDGET_THROTTLED, /* an upper bound on the throttled part of the runnable time */
+	BUDGET_UNSEEN,	  /* the part of the idle time that may be a wait for a lock */
 	BUDGET_THREADS,
 	NR_BUDGET_VALUES,
 };
@@ -32,14 +32,14 @@ enum budget_value {
 struct thread_times {
 	__u64 values[BUDGET_THREADS];
 	__u64 running_in_waits, runnable_in_waits;
-	__u64 on_conditions; /* see bpf/budget/turns.h */
-	__u64 for_turns;     /* a part of that */
-	__u64 user_spins;    /* samples that found it in a spin loop in user space */
-	__u64 time;	     /* of the reading */
-	__u64 cpu_group;     /* the task_group whose counter the throttled time is */
+	__u64 on_conditions; /* time asleep on condition variables and semaphores */
+	__u64 for_turns;  /* the part of that in which threads took turns; see bpf/budget/turns.h */
+	__u64 user_spins; /* samples that found the thread in a spin loop in user space */
+	__u64 time;	  /* when the counters were read */
+	__u64 cpu_group;  /* the task_group that the throttled time was read from */
 };
 
-/* A thread has a slot in the bucket of its id. The keys are thread ids, in an array of their own. */
+/* A thread's id selects a bucket of slots. The slots' keys are thread ids, in a separate array. */
 #define BUDGET_BUCKET 16
 #define KEY_EXITED    (1U << 31) /* the slot has the last reading, and user space frees it */
 
@@ -48,8 +48,10 @@ struct budget_bucket {
 };
 
 /*
- * One thread's sleeps on one stack that ended before user space had classified the stack. User space
- * adds them to the budget once it has, and frees the entry.
+ * One thread's sleeps on one stack that ended before user space had classified the stack. A hook
+ * claims @key by compare-and-swap and adds atomically, until the stack is classified. Then
+ * late_times_drain(), in user/sources/budget/pending.c, exchanges the sums with 0, adds them to the
+ * budget, and frees an entry that stays empty.
  */
 #define NR_PENDING_SLEEPS 16384
 

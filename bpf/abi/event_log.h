@@ -32,7 +32,7 @@ struct logged_machine {
 	__u32 nr_rows, nr_stacks, nr_task_slots;
 };
 
-/* What was traced. Without this record, that is whatever the replay asks for. */
+/* What was traced. If a log lacks this record, the replay's own options are assumed. */
 struct logged_options {
 	__u64 id;
 	char command_line[LOGGED_NAME_SIZE];
@@ -81,7 +81,7 @@ struct logged_frames {
 	__u64 frames[MAX_FRAMES];
 };
 
-/* The last answer of hooks_copy_sleeper(), with the stack already unwound. */
+/* The last answer of copy_sleeper(), in user/naming/user_stacks.c, with the stack unwound. */
 struct logged_sleeper {
 	__u64 id; /* its pid */
 	bool is_asleep;
@@ -99,7 +99,7 @@ struct logged_row {
 
 struct logged_stack {
 	__u64 id;
-	struct sleep_info info; /* only if the hooks have given it */
+	struct sleep_info info; /* only if the hooks classified the stack */
 	struct logged_frames stack;
 };
 
@@ -170,14 +170,14 @@ struct logged_id {
 	X(DISCARDED_EVENTS, discarded_events, logged_number) \
 	X(RESTART_SUSPECTS, restart_suspects, logged_number) \
 	X(RESTARTS, restarts, logged_number)		/* by system call */ \
-	X(RESTARTER, restarter, logged_name)		/* likewise */ \
+	X(RESTARTER, restarter, logged_name)		/* by system call */ \
 	X(CGROUP, cgroup, logged_name) \
 	X(LOCK, lock, logged_lock) \
 	X(BARE_LOCK, bare_lock, logged_lock)		/* named by its address alone */ \
 	X(FRAME, frame, logged_frame) \
 	X(SOURCE, source, logged_source) \
 	X(CALLEE, callee, logged_name)			/* by frame */ \
-	X(VARIABLE, variable, logged_name)		/* likewise */ \
+	X(VARIABLE, variable, logged_name)		/* by file and offset */ \
 	X(WAIT_EVENT, wait_event, logged_name) \
 	X(SLEEPER, sleeper, logged_sleeper) \
 	/* Table entries */ \

@@ -33,7 +33,7 @@ enum holder_state {
 	STATE_RUNNABLE, /* preempted, throttled, or just woken */
 	STATE_ASLEEP,
 	STATE_HANDOVER, /* no holder: the next one has yet to run */
-	STATE_QUEUED, /* only in a chain: a writer that waits itself, and keeps later readers out */
+	STATE_QUEUED,	/* only in a chain: a waiting writer that blocks later readers */
 	NR_STATES,
 };
 

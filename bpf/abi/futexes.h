@@ -1,24 +1,24 @@
 /* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
 /*
- * Locks of user space, seen as sleeps on a futex. Most such sleeps are idling, and mostly only the
- * calling frames tell which. So the hooks give each kind of call from each stack an id, user space
- * classifies it, and from then on the hooks ignore the idle ones. Until then they trace all, and
- * user space drops what turns out to be idle.
+ * User-space locks, seen as sleeps on a futex. Most such sleeps are idling, and usually only the
+ * user stack tells a lock from idling. So the hooks give an id to each pair of stack and call
+ * signature, user space classifies it, and from then on the hooks ignore the idle ones. Until then
+ * they trace every sleep, and user space drops those that turn out to be idle.
  */
 #pragma once
 
 #include "bpf/abi/events.h"
 
-/* A call's signature has one bit of each of the first two groups. */
+/* A futex call's signature has one CALL_ bit, and one EXPECTS_ bit for the expected value. */
 enum futex_signature {
 	CALL_WAIT = 1 << 0,
 	CALL_WAIT_BITSET = 1 << 1,
 	CALL_LOCK_PI = 1 << 2,
 	CALL_OTHER = 1 << 3,   /* futex_waitv(), futex_wait(), FUTEX_WAIT_REQUEUE_PI */
-	CALL_POLL = 1 << 12,   /* no futex, but epoll; see struct runtime_settings */
+	CALL_POLL = 1 << 12,   /* epoll, not a futex; see struct runtime_settings */
 	CALL_COMPAT = 1 << 13, /* any futex call of a 32-bit program */
 	CALL_SLEEP = 1 << 14,  /* only in user space: any other call that sleeps */
-	CALL_WAKE = 1 << 15,   /* stands alone: the call wakes a waiter */
+	CALL_WAKE = 1 << 15,   /* has no other bits: the call wakes a waiter */
 
 	EXPECTS_2 = 1 << 4,
 	EXPECTS_3 = 1 << 5,
@@ -28,7 +28,7 @@ enum futex_signature {
 	EXPECTS_OTHER = 1 << 9,
 
 	IS_PRIVATE = 1 << 10,
-	HAS_OWNER = 1 << 11, /* the words around it are laid out as a lock that a thread holds */
+	HAS_OWNER = 1 << 11, /* the words around the futex look like a held lock */
 };
 
 #define ANY_FUTEX_CALL (CALL_WAIT | CALL_WAIT_BITSET | CALL_LOCK_PI | CALL_OTHER)
@@ -38,7 +38,7 @@ enum futex_signature {
 struct futex_word {
 	__u64 address;
 	__u32 signature;
-	__u32 event; /* what the program says that it waits for; see struct lock_probe */
+	__u32 event; /* the wait event that the program publishes; see struct lock_probe */
 };
 
 #define NR_FUTEX_WORDS 6
@@ -52,14 +52,15 @@ struct futex_call {
 	bool has_timeout;
 };
 
-/* What the hooks can read of the lock of a sleep, once a rule of a runtime has classified it. */
+/* What else the hooks can read about a lock, once a runtime's rule has classified its sleep. */
 struct lock_probe {
-	/* A program may publish a wait event. Under this mask, that has this value if it polls for a lock. */
+	/* The program polls for a lock if its wait event & @event_mask equals @lock_event. */
 	__u32 event_mask, lock_event;
 
 	/*
-	 * A pointer to the owner's state may lie at this offset from the futex's 8 bytes. Within so many
-	 * words, that state has a pthread_t that is followed by the thread's id.
+	 * @owner_at is the offset, from the futex's address rounded down to 8 bytes, of a pointer
+	 * to the owner's thread state. The first @owner_words words of that have a pthread_t and
+	 * then the tid.
 	 */
 	__s16 owner_at;
 	__u16 owner_words;
@@ -76,16 +77,16 @@ struct mutex_words {
 /* All that the hooks know of runtimes. user/runtimes/ fills it in. */
 struct runtime_settings {
 	struct mutex_words mutex;
-	__u8 writer_word; /* likewise, for the writer of an rwlock */
+	__u8 writer_word; /* the index of the word that names an rwlock's writer */
 
-	/* A mutex whose futex is the second word has its type in the first. These types keep the owner in the futex. */
+	/* For a mutex laid out as type, then futex: the type bits that mean the futex has the owner. */
 	__u32 types_with_owner;
 
-	/* A call of epoll that asks for so many events may wait for a lock, until that system call wakes it. */
+	/* An epoll call for @poll_events events may be a lock wait, ended by system call @poll_waker. */
 	__u32 poll_events, poll_waker;
 
 	struct lock_probe probes[MAX_SLEEP_RULES];
 };
 
-/* The hooks store the ids of pending stacks here, at the id's index, each time that they meet one. */
+/* The hooks ask user space to classify a stack by storing its id in pending_stacks[], at each sleep. */
 #define NR_PENDING_STACKS 256

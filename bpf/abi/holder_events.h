@@ -18,20 +18,20 @@ static inline __u32 locker_id(__u32 tid, __u32 cpu, enum context level)
 }
 
 enum holder_event_kind {
-	HOLDER_NONE,	   /* the slot is free */
-	HOLDER_RESERVED,   /* a writer is filling it in */
-	HOLDER_WAIT_BEGIN, /* the locker waits for the lock, since @start if that is set */
-	HOLDER_WAIT_PHASE, /* its wait for a mutex changes between spinning and sleeping */
-	HOLDER_WAIT_END,   /* its wait is over */
-	HOLDER_ACQUIRE,	   /* it has taken an mmap_lock */
-	HOLDER_RELEASE,	   /* it releases the lock */
-	HOLDER_WAKEUP,	   /* it wakes @other, who waits for the lock */
-	HOLDER_STATE,	   /* it changes its state, while it holds the lock if there is one */
-	HOLDER_NOT_OWNER,  /* it no longer has the lock, by the owner field, which names @other */
-	HOLDER_SAMPLE,	   /* it has held the lock at each tick from @start on; see lock_watch */
-	HOLDER_PINNED,	 /* the sampler has found it with preemption off, each time after @start */
-	HOLDER_UNPINNED, /* and now no longer */
-	HOLDER_THREAD_NAME, /* who it is */
+	HOLDER_NONE,	    /* the slot is free */
+	HOLDER_RESERVED,    /* a writer is filling it in */
+	HOLDER_WAIT_BEGIN,  /* the locker waits for the lock, since @start if that is set */
+	HOLDER_WAIT_PHASE,  /* the locker switches between spinning and sleeping on a mutex */
+	HOLDER_WAIT_END,    /* its wait is over */
+	HOLDER_ACQUIRE,	    /* it has taken an mmap_lock */
+	HOLDER_RELEASE,	    /* it releases the lock */
+	HOLDER_WAKEUP,	    /* it wakes @other, who waits for the lock */
+	HOLDER_STATE,	    /* its scheduler state changes; @lock, if set, is one that it holds */
+	HOLDER_NOT_OWNER,   /* it no longer holds the lock: the owner field names @other */
+	HOLDER_SAMPLE,	    /* it has held the lock at each tick from @start on; see lock_watch */
+	HOLDER_PINNED,	    /* each sample since @start has found it with preemption off */
+	HOLDER_UNPINNED,    /* it was pinned, and this sample finds that it is not */
+	HOLDER_THREAD_NAME, /* the locker's name */
 	HOLDER_PROCESS_NAME,
 };
 
@@ -41,18 +41,18 @@ enum holder_event_kind {
 #define END_NESTED     (1 << 0) /* within another wait of the locker; also at a begin */
 #define END_FAILED     (1 << 1)
 #define END_UNFINISHED (1 << 2) /* synthesized by user space, as tracing stops */
-#define END_STILL_OPEN (1 << 3) /* likewise, at the end of an interval */
-#define END_UNLISTED   (1 << 4) /* such a wait is not among the slowest */
+#define END_STILL_OPEN (1 << 3) /* synthesized by user space, as an interval ends */
+#define END_UNLISTED   (1 << 4) /* a synthesized end that is kept out of the slowest waits */
 
 #define BEGIN_FIRST_WAITER (1 << 1)
 #define BEGIN_READ_HELD	   (1 << 2) /* readers own the rwsem */
-#define BEGIN_OWN_WORD	   (1 << 3) /* the lock is the waiter's own futex, and @stack tells its kind */
+#define BEGIN_OWN_WORD	   (1 << 3) /* a per-thread futex; @stack is the program's wait event */
 
 #define SAMPLE_FIRST	     (1 << 0) /* only marks where sampling begins */
-#define SAMPLE_LAST	     (1 << 1) /* the hold goes on, and other events will end it */
+#define SAMPLE_LAST	     (1 << 1) /* sampling stops; ordinary events will end the hold */
 #define SAMPLE_AFTER_RELEASE (1 << 2) /* the event before was a release */
 #define SAMPLE_RELEASE_SITE  (1 << 3) /* @stack is that of the release, not of the acquisition */
-/* It ends by waking a waiter that slept at all of its ticks. */
+/* The hold ends by waking a waiter that was asleep at all of the sample's ticks. */
 #define SAMPLE_SLEPT_THROUGH (1 << 4)
 
 /* How a sample knows its holder. */
@@ -66,8 +66,9 @@ enum evidence {
 };
 
 /*
- * A task's last time off its CPU: how long ago it left, became runnable, and was back. A holder
- * often shows itself only by its release, and this tells what it was doing until then.
+ * A task's last time off its CPU: how long ago it was switched out, became runnable, and was
+ * switched in. A holder is often first seen at its release, and this tells what it was doing
+ * before.
  */
 #define OFF_CPU_SHIFT 4 /* the unit is 2^4 ns */
 #define OFF_CPU_LONG  0xffffffff
@@ -100,9 +101,8 @@ struct holder_event {
 					};
 				};
 				struct off_cpu off_cpu; /* at a release, a wake-up and a sample */
-				__u64 last_sample;	/* when pinned: the sampler's one before */
-				struct sleeping_task
-					sleeper; /* at a state that is from a snapshot */
+				__u64 last_sample;	/* if pinned: the previous sample's time */
+				struct sleeping_task sleeper; /* in a snapshot's state event */
 			};
 			__u32 stack;
 			__u8 type, flags;
@@ -111,7 +111,7 @@ struct holder_event {
 				__u8 evidence;
 			};
 			union {
-				__u8 was;
+				__u8 was; /* the previous state */
 				/* Of a sample, and of a wait that began while its lock was sampled. */
 				__u8 period_shift;
 			};
@@ -126,8 +126,8 @@ struct holder_event {
 _Static_assert(sizeof(struct holder_event) == CACHE_LINE, "an event must fill one cache line");
 
 /*
- * The programs that take stacks for events. None of them can interrupt itself. One release can pass
- * the first three, in this order.
+ * The programs that take stacks for events. None of them can interrupt itself. A single release can
+ * run the first three, in this order.
  */
 enum stack_writer {
 	WRITER_MMAP_RELEASE,
@@ -141,13 +141,13 @@ enum stack_writer {
 /* Writers may interrupt each other between their check for room and taking it. */
 #define RING_SLACK 64
 
-/* Each CPU has a ring of settings.holders.nr_entries. */
+/* Each CPU has a ring of settings.holders.nr_entries events, which no other CPU's hooks write. */
 struct holder_ring {
 	__u64 head;
 	__u64 dropped;
 	__u64 mmap_locks;   /* acquisitions that the mmap_lock hooks have seen */
 	__u64 mmap_waited;  /* the time that tasks have waited for their own mmap_lock */
-	__u64 pinned_after; /* the sampler's last sample before it found @pinned */
+	__u64 pinned_after; /* the time of the last sample before @pinned was found */
 	__u64 last_sample;
 	__u32 pinned, nr_pinned;
 	__u64 scalars[NR_WRITERS + 1]; /* for as_scalar() */
@@ -156,8 +156,8 @@ struct holder_ring {
 };
 
 /*
- * Without one CPU's events the wrong holders would be blamed. So a full ring stops all of them,
- * until user space has caught up and starts afresh.
+ * If one CPU's events were missing, the wrong holders would be blamed. So a full ring pauses all
+ * rings, until user space has caught up and starts afresh.
  */
 struct ring_pause {
 	__u64 since; /* 0 while events are written */
@@ -166,16 +166,16 @@ struct ring_pause {
 /*
  * A lock gets an event for each of its first EVENT_QUOTA acquisitions and releases in a window of
  * 67 ms. For the rest of the window it is sampled, at ticks that are 66 us apart: the hooks only
- * remember its holder, and write a sample when that is about to change after a tick. So a holder is
- * sampled in proportion to its time, and a hold that is longer than the period is never missed.
- * Likewise a wait gets its end event only if it spans a tick.
+ * remember its holder, and write a sample when the holder is about to change and a tick has passed.
+ * So a holder is sampled in proportion to its time, and a hold that is longer than the period is
+ * never missed. While a lock is sampled, a wait gets its end event only if it spans a tick.
  */
 #define QUOTA_WINDOW_SHIFT  26
 #define EVENT_QUOTA	    256
 #define SAMPLE_PERIOD_SHIFT 16
 
 /*
- * Each step of control.holder_throttle halves the quota and doubles the period. From this one on,
+ * Each step of control.holder_throttle halves the quota and doubles the period. From this step on,
  * all locks are sampled, and no wait has a begin event.
  */
 #define THROTTLE_OVERLOAD 3
@@ -197,10 +197,15 @@ static inline __u64 sighting(__u32 locker, __u32 stack, enum evidence evidence)
 
 #define NR_LOCK_WATCHES 8192
 
-/* A begin adds WAITER_ARRIVES, so user space can tell whether a count has changed and come back. */
+/* The upper half counts arrivals, so user space can tell a count that has changed and changed back. */
 #define WAITER_ARRIVES (1ULL << 32 | 1)
 
-/* Shared by the locks that hash to it. One of them at a time can be sampled. */
+/*
+ * Shared by the locks that hash to it, of which one at a time can be sampled. Only CPUs that
+ * contend for those locks write it. The hooks change @waiters atomically, and watches_recount(), in
+ * user/sources/holders/watches.c, corrects it by compare-and-swap. They claim ticks by
+ * compare-and-swap on @due. @holder is one word and needs no ordering: a race costs one sample.
+ */
 struct lock_watch {
 	__u64 waiters; /* their number is the lower half, signed */
 	__u64 sampled_lock;
@@ -233,20 +238,24 @@ enum owner_field {
 #define NR_HELD_SLOTS  16384
 #define MAX_HELD_LOCKS 3
 
-/* What a task may hold, and what it did last. Tasks can share one, which only loses knowledge. */
+/*
+ * The locks that a task may hold, and its last switch and release. Tasks can share a hint, which
+ * only loses information. Other CPUs write it when they wake or switch to the task, or see it own a
+ * lock.
+ */
 struct held_locks_hint {
 	/* The scheduler's hooks need only the first cache line. */
 	__u64 locks[MAX_HELD_LOCKS]; /* each with an enum owner_field in its low bits */
 	__u64 mmap_lock;	     /* which @mmap_holder holds for certain */
 	__u32 mmap_holder;
-	__u32 switched;			 /* the task that the next four are about */
+	__u32 switched;			 /* the task that the next four fields describe */
 	__u64 left, arrived;		 /* 0 if that has not been seen */
 	__u64 run_delay : 63, slept : 1; /* when it left */
 
 	__u64 described; /* a hash of the task that was last named */
-	__u64 released;	 /* the last lock, and the enum stack_writer that saw it released */
+	__u64 released;	 /* the lock that was last released */
 	__u64 released_at;
-	__u16 released_in;
-	__u16 sleeps_to_keep; /* it has slept with a lock, so its next sleeps get a user stack */
+	__u16 released_in;    /* the enum stack_writer that saw the release */
+	__u16 sleeps_to_keep; /* how many more sleeps get a user stack; see note_switch_in() */
 	__u32 nr_holds[8];    /* of sampled locks, by their hash */
 } __line_aligned;

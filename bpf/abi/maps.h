@@ -139,7 +139,7 @@ enum phase {
 	PHASE_CLOSING, /* open waits may end, but new ones are ignored */
 };
 
-/* A function that spins without a tracepoint, and the kind of wait that this is. */
+/* A function that spins without a tracepoint, and the kind of wait that it stands for. */
 #define MAX_SPIN_FUNCTIONS 16
 
 struct spin_function {
@@ -147,7 +147,7 @@ struct spin_function {
 	__u32 kind;
 };
 
-/* Written by user space while the hooks run, and only read by them. */
+/* Written by user space while the hooks run. They only read it, and it has its own cache lines. */
 struct control {
 	__u32 phase;
 	__u32 buffer;	       /* which of the two sets of sums the hooks add to */
@@ -175,14 +175,14 @@ struct usage {
 	__u32 fresh[NR_POOLS]; /* new ids allocated so far; may exceed the table's size */
 	__u32 faults;
 	__u64 reused[NR_POOLS]; /* the read position in the free list */
-	__s64 unplaced;		/* open waits that found no task slot */
+	__s64 unplaced; /* open waits with no task slot; all CPUs write it if the table is full */
 } __line_aligned;
 
 static __always_inline __u32 pool_size(const volatile struct settings *sizes, enum id_pool pool)
 {
-	return pool == POOL_ROWS   ? sizes->nr_rows :
-	       pool == POOL_STACKS ? sizes->nr_stacks :
-				     sizes->nr_coarse_rows;
+	if (pool == POOL_ROWS)
+		return sizes->nr_rows;
+	return pool == POOL_STACKS ? sizes->nr_stacks : sizes->nr_coarse_rows;
 }
 
 /* The index in free_ids at which the pool's free list starts. NR_POOLS gives the total size. */
@@ -210,14 +210,14 @@ enum counter {
 	COUNT_SOLE_WRITER, /* a percpu-rwsem write that was traced with no other writer */
 	COUNT_LOST_SAMPLE,
 	COUNT_LOST_SLEEP,     /* no row for a sleep that is not known to be on a lock */
-	COUNT_LOST_SLEEP_END, /* of such a sleep */
+	COUNT_LOST_SLEEP_END, /* such a sleep whose end was lost */
 	COUNT_NO_BUDGET_SLOT,
-	COUNT_NO_USER_STACK, /* no id for one */
+	COUNT_NO_USER_STACK, /* no id left for a user stack */
 	COUNT_CACHE_HITS,
 	COUNT_CACHE_MISSES,
 	COUNT_CACHE_CHECKS,
 	COUNT_CACHE_MISMATCHES,
-	COUNT_TIMED_NS, /* of one run of a hook in TIMED_RUN_PERIOD */
+	COUNT_TIMED_NS, /* the time of the timed runs, one in TIMED_RUN_PERIOD */
 	NR_COUNTERS,
 };
 
@@ -231,9 +231,9 @@ struct stack_entry {
 	__u8 nr_frames;
 	__u8 user_status; /* enum user_status */
 
-	/* Only for user frames. They have at most one of these: */
-	__u16 signature;   /* of the futex call that they make */
-	__u32 kernel_part; /* the id of the stack that has the frames in the kernel */
+	/* Only a user stack has these, and at most one of them: */
+	__u16 signature;   /* of the futex call that it makes */
+	__u32 kernel_part; /* the id of the kernel stack that goes with it */
 
 	__u64 frames[]; /* capacity: settings.frames_most, or settings.user.nr_frames */
 };
@@ -283,7 +283,7 @@ struct slow_entry {
 	__u64 start;
 	__u32 failed;
 	__u32 user_stack;     /* the id of the frames that follow @stack */
-	struct row_entry row; /* its stack is set only for a sleep, which has no other */
+	struct row_entry row; /* row.stack is set only for a sleep, whose @stack is empty */
 	struct lock_facts facts;
 	struct stack_entry stack;
 };
@@ -306,7 +306,7 @@ static __always_inline __u64 empty_cell(__u32 row, __u32 bucket)
 	return (__u64)(row + 1) << CELL_ROW_SHIFT | (__u64)bucket << CELL_BUCKET_SHIFT;
 }
 
-/* Per-CPU sums of a busy row. Waits too long for these buckets can afford the shared atomics. */
+/* Per-CPU sums of a busy row. Waits over 10 ms fit no bucket here, and can afford shared atomics. */
 #define LOCAL_BUCKETS 78
 #define LOCAL_WAYS    4
 #define NR_LOCAL_SUMS 128
@@ -336,7 +336,7 @@ struct stack_view {
 struct unwinding {
 	__u32 first, end; /* the part of @frames that is kept */
 	__u32 caller;
-	__u8 extra_frames; /* to keep, where the locking code is not known as such */
+	__u8 extra_frames; /* more frames to keep, where the locking functions are not listed */
 	__u8 dispatcher;   /* 0 for the contention tracepoints */
 	bool is_enough;	   /* has all the wanted frames; the stack may be deeper */
 	__u64 hash;
@@ -359,6 +359,7 @@ enum hook {
 	NR_HOOKS,
 };
 
+/* What the hooks write at each event. No two CPUs share a cache line of it. */
 struct cpu_state {
 	__u64 counters[NR_COUNTERS];
 	__u64 skipped_lock;	 /* see skip_wait() */
@@ -375,7 +376,7 @@ struct cpu_state {
 
 /*
  * A task that has waited for a sleeping lock. While it has no open wait, another task may take over
- * its slot.
+ * its slot. Other CPUs write the slot when they wake or switch to the task.
  */
 #define TASK_BUSY   1
 #define TASK_PROBES 16 /* how far a task may be from its home slot */
@@ -384,13 +385,13 @@ struct task_state {
 	__u64 owner;	  /* tid << 1 | TASK_BUSY, or 0 if never used */
 	__u64 first_seen; /* the time of its first event */
 	struct waiter waiter;
-	struct sleep sleep[]; /* one, if sleeps are traced */
+	struct sleep sleep[]; /* one element if sleeps are traced, else none */
 };
 
 struct budget_slot {
 	struct thread_times times;
-	__u64 delay_before_wait; /* for a kernel lock */
-	/* Its last sleep on a condition or a semaphore: */
+	__u64 delay_before_wait; /* its run-queue delay as a wait for a kernel lock began */
+	/* The thread's last sleep on a condition variable or a semaphore: */
 	struct {
 		__u32 stack;
 		bool is_open;
@@ -403,7 +404,7 @@ struct budget_slot {
 	struct task_name thread, process;
 	__u64 cgroup;
 
-	/* If the slot is for the rest of its life, the reading with which that began: */
+	/* If the slot covers the teardown after the exit event, the counters at that event: */
 	struct {
 		__u64 time, running, runnable;
 	} teardown;
@@ -418,7 +419,7 @@ struct targets {
 enum snapshot_scope {
 	SNAPSHOT_NAMES,	  /* all tasks, without their stacks */
 	SNAPSHOT_STACKS,  /* all tasks */
-	SNAPSHOT_FIRST,	  /* likewise, as tracing starts */
+	SNAPSHOT_FIRST,	  /* all tasks, as tracing starts */
 	SNAPSHOT_WAITERS, /* those that have a sleeping wait open */
 };
 

@@ -58,7 +58,8 @@ struct lock_facts {
 		};
 		struct {
 			__u64 space, address; /* in shared memory, the offset in its file */
-			__u64 variable; /* a file's id and an offset as in a user frame, if it may be one */
+			/* If it may be a global: its file and offset, as in a user frame. */
+			__u64 variable;
 		} user;
 		struct {
 			__u64 address, detail; /* as in struct sleep_object */

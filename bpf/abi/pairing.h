@@ -135,7 +135,7 @@ static __always_inline void wait_discount_delay(struct wait *wait, __u64 run_del
 		wait->spin -= run_delay;
 }
 
-/* Frees a slot for a new wait of that @kind, and returns it. Adds the number of dropped waits to @lost. */
+/* Frees and returns the slot for a new wait of @kind. Adds the number of dropped waits to @lost. */
 static __always_inline struct wait *waiter_make_room(struct waiter *waiter, __u64 lock, __u8 kind,
 						     __u32 *lost)
 {
@@ -151,7 +151,11 @@ static __always_inline struct wait *waiter_make_room(struct waiter *waiter, __u6
 	return wait;
 }
 
-/* The release pairs with the acquire in is_still_open(), in user/sources/waits/open_waits.c. */
+/*
+ * Stores @lock last. The release pairs with the acquire in is_still_open(), in
+ * user/sources/waits/open_waits.c, which checks after a wait is copied that @lock and @start are
+ * unchanged.
+ */
 static __always_inline void wait_publish(struct wait *wait, __u64 lock, __u32 flags, __u32 tid,
 					 bool ignored)
 {

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
 /*
- * Waits that fire no lock tracepoint, and are seen as sleeps at the scheduler's: those for user locks
- * (futexes.h), and the kernel's other waits. A table of functions tells the latter by their frames.
+ * Waits that fire no lock tracepoint, and are seen only as sleeps, by the scheduler's tracepoints:
+ * waits for user locks (futexes.h), and the kernel's "other waits", such as for a folio or a file
+ * lock. A table of functions recognizes the latter by their stacks.
  */
 #pragma once
 
@@ -17,12 +18,12 @@ enum sleep_class {
 };
 
 enum sleep_trait {
-	SLEEP_STORES_OWNER = 1 << 0, /* as the C library's locks do */
-	SLEEP_RETRIES = 1 << 1,	     /* a timeout only makes the waiter look again */
-	SLEEP_ON_OWN_WORD = 1 << 2,  /* the futex is the thread's, and says nothing of the lock */
+	SLEEP_STORES_OWNER = 1 << 0, /* the lock stores its owner, as the C library's locks do */
+	SLEEP_RETRIES = 1 << 1,	     /* after a timeout, the waiter only tries again */
+	SLEEP_ON_OWN_WORD = 1 << 2,  /* the futex is per-thread, and does not identify the lock */
 	SLEEP_HAS_NO_HOLDER = 1 << 3,
 	SLEEP_MAY_BE_IO = 1 << 4,    /* it is I/O if the scheduler counts it as such */
-	SLEEP_ON_CONDITION = 1 << 5, /* or a semaphore: idling, unless threads take turns there */
+	SLEEP_ON_CONDITION = 1 << 5, /* or on a semaphore; see bpf/budget/turns.h */
 };
 
 /* How the object of one of the kernel's other waits is found. */
@@ -41,16 +42,17 @@ enum sleep_target {
 	ON_SEMAPHORE_SET,
 };
 
-/* What the sleeps on a stack are. One word, so that it cannot tear. */
+/* The classification of the sleeps on one stack. One word, so that it cannot tear. */
 struct sleep_info {
 	union {
 		struct {
 			__u8 class;
 			__u8 kind; /* enum wait_kind */
 			__u8 traits;
-			__u8 rule; /* its index, among those for its group of waits */
+			__u8 rule; /* the matching rule's index, within its group of waits */
 			union {
-				__u32 event_at; /* a pointer to the event lies so far past the program's code; or 0 */
+				/* The wait event pointer's offset from mm->start_code, or 0. */
+				__u32 event_at;
 				__u32 target; /* for a sleep in the kernel: an enum sleep_target */
 			};
 		};
@@ -59,9 +61,9 @@ struct sleep_info {
 };
 
 #define MAX_SLEEP_FUNCTIONS 64
-#define SLEEP_FRAMES	    10 /* the innermost, in which such a function is looked for */
+#define SLEEP_FRAMES	    10 /* the innermost frames that are searched for these functions */
 
-/* The first of these that is among the frames gives the class. */
+/* The first function in the table that is on the stack gives the class. */
 struct sleep_function {
 	__u64 start, end;
 	struct sleep_info info;
@@ -85,7 +87,7 @@ struct sleep_object {
 	__u64 detail;  /* which page, block, bit or byte */
 };
 
-/* One of the kernel's other waits, as it is found. */
+/* What the hooks have found out about one of the kernel's other waits. */
 struct other_wait {
 	struct sleep_info info;
 	struct sleep_object object;
@@ -93,7 +95,7 @@ struct other_wait {
 	__u32 owner_id; /* in the initial pid namespace; set even if the task is gone */
 };
 
-/* Follows the task_state of a sleep. A task's id for that differs, since it can have both kinds of wait. */
+/* Follows a sleep's task_state, whose key is sleeper_id(): a task can have a lock wait open too. */
 struct sleep {
 	union {
 		struct futex_word word;
@@ -113,12 +115,12 @@ static inline __u32 sleeper_id(__u32 tid, __u32 nr_task_slots)
 	return (1U << 30) + tid + nr_task_slots / 2;
 }
 
-/* No hook has seen the start of the sleep that a thread is in as tracing begins, but one can see its end. */
+/* For a thread that is already asleep as tracing begins: the hooks can see only that sleep's end. */
 #define FIRST_RUN_PROBES 4
 
 struct first_run {
 	__u64 tid;  /* written only by the first snapshot; 0 if the entry is free */
-	__u64 time; /* 0 until the thread has run */
+	__u64 time; /* 0 until a CPU switches to the thread; four threads share a cache line */
 };
 
 /* Thread ids come in runs, so the next entry is likely to be taken too. */
@@ -129,7 +131,7 @@ static inline __u32 first_run_index(__u32 tid, __u32 probe, __u32 nr_task_slots)
 
 #define NR_RESTART_CALLS 512
 
-/* One CPU's system calls that fail to get a lock and start over, and so wait for it on a CPU. */
+/* One CPU's counts of system calls that fail to get a lock and restart, and so busy-wait for it. */
 struct restarts {
 	__u32 counts[NR_RESTART_CALLS];
 	char comm[16]; /* of the last task */

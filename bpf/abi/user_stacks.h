@@ -2,7 +2,8 @@
 /*
  * User stacks. The hooks unwind by rules, one for each address in a file, which user space derives
  * from the file's call frame information. Where a rule is missing, the hook copies the rest of the
- * stack. User space finishes that stack from the copy, and adds the rules that it took.
+ * stack. User space finishes unwinding from the copy, and adds the rules that it needed to the
+ * table.
  */
 #pragma once
 
@@ -25,7 +26,7 @@ enum user_status {
 	NR_USER_STATUSES,
 };
 
-/* A frame is one word: a file's id, whether the address is no return address, and its offset. */
+/* A frame is one word: a file's id, FRAME_IS_EXACT unless it is a return address, and an offset. */
 #define FRAME_OFFSET_BITS 48
 #define FRAME_IS_EXACT	  (1ULL << FRAME_OFFSET_BITS)
 #define FRAME_FILE_SHIFT  (FRAME_OFFSET_BITS + 1)
@@ -50,7 +51,7 @@ struct user_regs {
 	__u64 pc, sp;		      /* @sp is 0 if it is unknown */
 	__u64 lr;		      /* on x86 %rdi, where vfork() keeps its return address */
 	struct saved_register fp, bx; /* x86's dynamic linker has its frame's base in %rbx */
-	__u64 is_exact;		      /* @pc is where the task was stopped, and no return address */
+	__u64 is_exact;		      /* @pc is where the task was stopped, not a return address */
 };
 
 /* A return address can lie just past its function, or its mapping. */
@@ -66,10 +67,10 @@ static inline __u64 user_frame(const struct user_mapping *mapping, const struct 
 }
 
 enum unwind_kind {
-	UNWIND_FROM_SP = 1, /* the frame's canonical address is a register plus an offset */
+	UNWIND_FROM_SP = 1, /* the CFA (canonical frame address) is a register plus an offset */
 	UNWIND_FROM_FP,
 	UNWIND_FROM_BX,
-	UNWIND_REALIGNED,     /* it is stored at an offset from the frame pointer */
+	UNWIND_REALIGNED,     /* the CFA is stored at an offset from the frame pointer */
 	UNWIND_FRAME_POINTER, /* there is no rule, but there may be a chain of frame records */
 	UNWIND_SIGNAL,	      /* the interrupted registers lie at offsets from the stack pointer */
 	UNWIND_OUTERMOST,
@@ -80,7 +81,7 @@ enum unwind_kind {
 struct unwind_rule {
 	__u32 kind;
 	__s32 cfa_offset;
-	/* Where these are saved, from the canonical address; 0 if still in their registers. */
+	/* Where these are saved, relative to the CFA; 0 if still in their registers. */
 	__s32 ra_offset;
 	__s16 fp_offset, bx_offset;
 };
@@ -100,10 +101,11 @@ static inline __u32 rule_index(__u64 frame, __u32 probe)
 }
 
 /*
- * The files that have been seen, by hash. A process's anonymous code counts as one. Slot 0 is unused.
+ * The files that have been seen, by hash. A process's anonymous code counts as one file. Slot 0 is
+ * unused.
  *
- * With intervals, user space frees the slot of an unused file in two steps, as it does a stack's id.
- * It first unlists the file, so that no hook finds it any more.
+ * With intervals, user space frees the slot of an unused file in two steps, as it does a stack's
+ * id. It first unlists the file, so that no hook finds it any more.
  */
 #define FILE_UNLISTED	 2 /* in place of the hash, which is odd */
 #define NR_USER_FILES	 4096
@@ -138,7 +140,7 @@ struct user_copy {
 	__u32 size, nr_mappings;
 	__u64 base; /* the address of @words */
 	struct user_regs regs;
-	/* Those that the words point into. The process may be gone when they are needed. */
+	/* The mappings that @words point into, as the process may be gone when they are needed. */
 	struct user_mapping mappings[MAX_COPY_MAPPINGS];
 	__u64 words[STACK_COPY_SIZE / sizeof(__u64)];
 };
@@ -146,7 +148,7 @@ struct user_copy {
 /* Returns false if the word cannot be read. */
 typedef bool stack_reader(void *context, __u64 address, __u64 *word);
 
-/* The register that @rule's canonical address is relative to, or NULL for the stack pointer. */
+/* The register that @rule's CFA is relative to, or NULL for the stack pointer. */
 static __always_inline struct saved_register *base_register(struct user_regs *regs,
 							    const struct unwind_rule *rule)
 {
@@ -164,10 +166,11 @@ static __always_inline enum user_status unwind_frame(struct user_regs *regs,
 	bool is_guess = rule->kind == UNWIND_FRAME_POINTER;
 	__u64 base = regs->sp, cfa, pc = regs->lr;
 
-	if (rule->kind >= UNWIND_OUTERMOST)
-		return rule->kind == UNWIND_OUTERMOST ? USER_COMPLETE :
-		       rule->kind == UNWIND_NO_FILE   ? USER_NO_FILE :
-							USER_NO_RULE;
+	if (rule->kind >= UNWIND_OUTERMOST) {
+		if (rule->kind == UNWIND_OUTERMOST)
+			return USER_COMPLETE;
+		return rule->kind == UNWIND_NO_FILE ? USER_NO_FILE : USER_NO_RULE;
+	}
 	if (from) {
 		if (from->slot && !read(context, from->slot, &from->value))
 			return USER_UNREADABLE;
@@ -225,8 +228,9 @@ enum user_hook {
 
 struct user_unwinder {
 	/*
-	 * The last stack. The same registers and the same words that were read give it again.
-	 * If it was unwound by the stack pointer alone, so do those words on another thread's stack.
+	 * A memo of the last stack: the same registers and the same values in @words give the same
+	 * stack. If only the stack pointer was used (@is_movable), that holds on another thread's
+	 * stack too.
 	 */
 	__u64 key, hash;
 	__u64 first_fp, first_sp;
@@ -253,8 +257,9 @@ struct user_unwinder {
 } __line_aligned;
 
 /*
- * A user stack that a hook has taken for later, when the task's memory is out of reach. User space
- * does not know of it, so with intervals its id is good only for a while.
+ * A user stack that a hook has taken ahead of time, for when the task's memory is out of reach.
+ * User space does not know that its id is in use, so with intervals the id is valid only for this
+ * many ns.
  */
 #define KEPT_STACK_LIFETIME 800000000
 
@@ -268,11 +273,11 @@ struct kept_stack {
 #define ANY_SLEEP ((__u64)-1)
 
 struct sleeper_request {
-	__u64 switches; /* as in the task's record: it must not have run since. Or ANY_SLEEP */
+	__u64 switches; /* from its task_record, to check that it has not run; or ANY_SLEEP */
 
 	bool waits_in_kernel; /* the answer: it sleeps for I/O or a lock of the kernel's */
 
-	/* With user locks, the answer also has these. The call's signature is 0 if it is none. */
+	/* With user locks, the answer also has these. The signature is 0 outside a futex call. */
 	struct futex_call call;
 	struct lock_facts facts;
 	struct task_name owner, owners_process;

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
 /*
- * The last readings of a thread. Its exit event comes before it frees its files, and from 6.16 its
- * memory. By its last switch it has lost its names, and its parent may have ended the trace. So there
- * is a reading at each, and the teardown between them has a slot of its own.
+ * The last readings of a thread's counters. sched_process_exit fires before the thread frees its
+ * files, and from 6.16 before it frees its memory. By its last switch it has lost its names, and
+ * its parent may have ended the trace. So the counters are read at both points, and the teardown
+ * between them has a slot of its own.
  */
 #pragma once
 
@@ -14,7 +15,10 @@ static __always_inline void publish_slot(int index, __u32 tid)
 {
 	__u32 *key = budget_key(index);
 
-	/* Pairs with the acquire in settle_exits(), in user/sources/budget/source.c. */
+	/*
+	 * Pairs with the acquire in settle_exits(), in user/sources/budget/source.c, which frees
+	 * the slot.
+	 */
 	if (key)
 		store_release(key, tid | KEY_EXITED);
 }
@@ -41,7 +45,7 @@ static __always_inline void budget_begin_exit(struct task_struct *task)
 	describe_exit(slot, task, selected);
 	teardown = (typeof(teardown)){ slot->times.time, slot->times.values[BUDGET_RUNNING],
 				       slot->times.values[BUDGET_RUNNABLE] };
-	slot->teardown.time = 0; /* of an earlier thread whose last switch had no event */
+	slot->teardown.time = 0; /* left by an earlier thread whose last switch had no event */
 	publish_slot(index, task->pid);
 
 	if (!selected || READ_ONCE(control.phase) == PHASE_OFF)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
-/* Reading a thread's counters, with the waits that it is in. */
+/* Reading a thread's counters, including its open waits. */
 #pragma once
 
 #include "bpf/budget/slots.h"
@@ -7,7 +7,7 @@
 #include "bpf/sleeps/infos.h"
 #include "bpf/waits/task_states.h"
 
-/* How long the cgroup that limits its CPU time, or any above that, has been throttled, over all CPUs. */
+/* The throttled time of task_group @group and its ancestors, summed over all CPUs. */
 __noinline __u64 throttled_time(__u64 group)
 {
 	__u64 time = 0;
@@ -32,7 +32,7 @@ static __always_inline void add_open_lock_wait(struct thread_times *times, const
 	times->runnable_in_waits += times->values[BUDGET_RUNNABLE] - delay_before;
 }
 
-/* One that has resumed has had its time on the run queue added. */
+/* For a sleep that has resumed, note_resumption() has already added the run-queue time. */
 static __always_inline void add_open_sleep(struct thread_times *times,
 					   const struct task_state *state)
 {

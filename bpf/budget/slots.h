@@ -42,8 +42,9 @@ static __always_inline __u32 *budget_key(int index)
 }
 
 /*
- * Returns the index of the thread's slot, or -1. The thread writes there, and while it is off its CPU,
- * the task that wakes it and the CPU that switches to it.
+ * Returns the index of the thread's slot, or -1. The slot is written by the thread itself and,
+ * while that is off its CPU, by its waker and by the CPU that switches to it. The task iterator
+ * reads it. Slots are not aligned, so neighbours can share a cache line.
  */
 __noinline int budget_claim(__u32 tid)
 {
@@ -76,7 +77,7 @@ static __always_inline struct budget_slot *budget_of(__u64 task)
 	return array_at(&budget_slots, budget_claim(tid));
 }
 
-/* All its time on a run queue. The scheduler adds the present stretch only when that ends. */
+/* The task's total run-queue time, including the current stretch, which run_delay lacks. */
 __noinline __u64 runnable_time(__u64 task)
 {
 	__u64 queued, queue, clock;
@@ -104,7 +105,7 @@ __noinline int budget_begin_lock_wait(void)
 	return 0;
 }
 
-/* @is_last says that this leaves the current task in no wait for a sleeping lock. */
+/* @is_last means that the current task has no other open wait for a sleeping lock. */
 __noinline int budget_end_lock_wait(const struct span *span, bool is_last)
 {
 	struct budget_slot *slot = budget_of(bpf_get_current_task());
@@ -147,7 +148,7 @@ __noinline int budget_add(__u64 task, __u32 value, __u64 amount, __u64 runnable)
 	return 0;
 }
 
-/* For a sleep whose stack has yet to be classified. If there is no room, it stays unseen. */
+/* For a sleep whose stack is not classified yet. If there is no room, it counts as unseen time. */
 __noinline int budget_add_pending(__u64 task, __u32 stack, __u64 time, __u64 runnable)
 {
 	__u64 key = peek_field(task, struct task_struct, pid) << 32 | stack;
@@ -176,7 +177,7 @@ static __always_inline void budget_add_sleep(__u64 task, const struct sleep *sle
 		budget_add(task, budget_part_of(info), time, runnable);
 }
 
-/* The scheduler is about to count this sleep as time on the run queue. Notes when the true part begins. */
+/* The scheduler will count part of this sleep as run-queue delay. Notes when the real delay begins. */
 __noinline int budget_note_waking(__u64 task, __u64 run_delay)
 {
 	struct budget_slot *slot = budget_of(task);
@@ -196,7 +197,7 @@ static __always_inline __u64 false_delay(const struct budget_slot *slot, __u64 r
 	return slot->woken && runnable > most ? runnable - most : 0;
 }
 
-/* The task is about to run. A wait takes all of its delay off the runnable time, true or false. */
+/* The task is about to run. A task in a wait needs no correction: the wait discounts all its delay. */
 static __always_inline void discount_false_delay(struct budget_slot *slot, __u64 task,
 						 bool is_in_wait)
 {

@@ -1,17 +1,18 @@
 /* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
 /*
- * Programs build locks and pools from conditions and semaphores, which mostly serve to wait for work. At
- * a work queue, the threads that wake the sleepers do not sleep there themselves. If they do, they take
- * turns, and that time is unseen: it may be a lock, or a barrier, or workers that give each other work.
+ * Condition variables and semaphores are mostly used to wait for work, but programs also build
+ * locks and pools from them. At a work queue, the wakers do not sleep on the same stack as the
+ * threads that they wake. If they do, the threads take turns, and that time counts as unseen: it
+ * may be a lock, a barrier, or workers that give each other work.
  */
 #pragma once
 
 #include "bpf/budget/slots.h"
 
-/* A worker that wakes the next one this soon after its own wake-up only passes on the news of work. */
+/* A worker that wakes another this soon (in ns) after its own wake-up is only passing it on. */
 #define MAX_CASCADE_TIME 50000
 
-/* The current task falls asleep on a condition or a semaphore. */
+/* The current task falls asleep on a condition variable or a semaphore. */
 __noinline int turns_note_sleep(__u32 stack)
 {
 	struct budget_slot *slot = budget_of(bpf_get_current_task());

@@ -23,7 +23,7 @@ static __always_inline bool is_spin_hint(__u32 code)
 }
 #endif
 
-/* The hint is most of its loop's time, and an interrupt mostly lands just after it. */
+/* The hint takes most of a spin loop's time, and an interrupt usually lands just after it. */
 static __always_inline void sample_user_mode(struct task_struct *task, __u64 ip)
 {
 	struct budget_slot *slot;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
 /*
- * The hooks time some of their own runs. The kernel's statistics would time all of them, and so cost
- * more than many a hook does.
+ * The hooks time a sample of their own runs. The kernel's BPF statistics would time every run,
+ * which costs more than many of the hooks themselves.
  */
 #pragma once
 

@@ -6,6 +6,10 @@
 
 #define MAX_CGROUP_DEPTH 32
 
+/*
+ * Written by user/hooks/targets.c and the fork hook, which update single bits atomically.
+ * Neighbouring pids share a cache line, so a bit is written only if it changes.
+ */
 ARRAY_MAP(targets, struct targets);
 
 static __always_inline bool id_is_set(const __u64 *bits, __u32 id)
@@ -19,7 +23,7 @@ static __always_inline void id_assign(__u64 *bits, __u32 id, bool value)
 
 	if (id_is_set(bits, id) == value)
 		return;
-	/* Nobody else writes this bit, so adding is safe. It is the only atomic in every JIT. */
+	/* Nobody else writes this bit, so adding is safe. Add is the only atomic in every JIT. */
 	__sync_fetch_and_add(word, value ? 1ULL << (id % 64) : -(1ULL << (id % 64)));
 }
 

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
 /*
  * A lock-free index from a 64-bit hash to a stack or row. A slot is one word that holds the upper
- * 40 bits of the hash and an id. A compare-and-swap publishes it after the entry has been written.
- * Two CPUs may insert the same key at once; user space merges the duplicates.
+ * 40 bits of the hash and an id. The compare-and-swap in index_insert() publishes it after the
+ * entry has been written; user space reads a row only once it has sums. Two CPUs may insert the
+ * same key at once; user space merges the duplicates. Any CPU writes here, but only for a new key.
  */
 #pragma once
 
@@ -72,7 +73,8 @@ __noinline int index_insert(__u64 hash, __u32 id)
 
 /*
  * Returns 0 if the free list is empty. The exchange pairs with the release in close_pool(), in
- * user/sources/waits/reclaim.c.
+ * user/sources/waits/reclaim.c. An id is freed at least 900 ms after it has left the index, which
+ * outlasts any hook that had already found it.
  */
 static __always_inline __u32 take_free_id(enum id_pool pool)
 {

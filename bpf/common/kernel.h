@@ -275,7 +275,7 @@ struct bpf_iter__task {
 	__builtin_preserve_field_info(((type *)0)->field, BPF_FIELD_BYTE_OFFSET)
 #define kernel_has(type, field) bpf_core_field_exists(((type *)0)->field)
 
-/* For a word that all CPUs read: even a write of the same value would take its cache line from them. */
+/* For a word that all CPUs read: even storing the same value would invalidate their cache line. */
 #define WRITE_IF_CHANGED(x, value)           \
 	do {                                 \
 		typeof(x) new_ = (value);    \

@@ -4,7 +4,7 @@
 
 #include "bpf/common/task.h"
 
-/* An xarray's node has 64 slots, and a pointer to one has 2 in its low bits. */
+/* An xarray node has 64 slots, and a pointer to a node is tagged with 2 in its low bits. */
 #define XA_SLOTS	    64
 #define XA_NODE_TAG	    2
 #define MAX_PID_TREE_HEIGHT 4

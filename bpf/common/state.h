@@ -8,6 +8,7 @@
 /*
  * Every map is a preallocated array: a hook may run under a raw spinlock with interrupts off, so it
  * must neither lock nor allocate. User space sets the sizes, and reads the maps through mmap.
+ * Unless a table is full, waits on different locks write no cache line that all CPUs share.
  */
 #define ARRAY_MAP(name, value_type)                     \
 	struct {                                        \
@@ -18,6 +19,7 @@
 		__uint(value_size, sizeof(value_type)); \
 	} name SEC(".maps")
 
+/* In .rodata, so it shares no cache line with anything that the hooks write. */
 const volatile struct settings settings;
 struct control control;
 struct usage usage;
@@ -39,7 +41,7 @@ static __always_inline bool kind_is_in(__u32 kind, __u64 set)
 	return set >> kind % MAX_WAIT_KINDS & 1;
 }
 
-/* Whether no lock tracepoint shows such a wait; see bpf/abi/sleeps.h. */
+/* Whether this kind of wait is seen only as a sleep; see bpf/abi/sleeps.h. */
 static __always_inline bool is_sleep(__u32 kind)
 {
 	return traces_sleeps(&settings) &&

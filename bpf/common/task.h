@@ -48,7 +48,7 @@ static __always_inline bool task_is_on_cpu(struct task_struct *task)
 #define TS_COMPAT 0x2	    /* x86 */
 #define TIF_32BIT (1 << 22) /* arm64 */
 
-/* A 32-bit program has system calls with numbers and registers of their own. */
+/* A 32-bit program's system calls have different numbers and argument registers. */
 static __always_inline bool is_compat_call(struct task_struct *task)
 {
 #ifdef __TARGET_ARCH_arm64
@@ -58,7 +58,7 @@ static __always_inline bool is_compat_call(struct task_struct *task)
 #endif
 }
 
-/* The thread flag that says so has moved between kernels, and BTF does not tell where to. */
+/* TIF_SIGPENDING has moved between kernels and is not in BTF, so this reads the signal sets. */
 static __always_inline bool has_signal_pending(struct task_struct *task)
 {
 	return (task->pending.signal.sig[0] | task->signal->shared_pending.signal.sig[0]) &

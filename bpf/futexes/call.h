@@ -75,7 +75,7 @@ static __always_inline __u32 futex_command(struct task_struct *task)
 	return syscall_word(task, SECOND_WORD) & FUTEX_CMD_MASK;
 }
 
-/* A timed wait that a stop or a handler has interrupted goes on as another system call. */
+/* A timed wait that a stop or a signal has interrupted continues as restart_syscall(). */
 static __always_inline bool restarts_futex_wait(struct task_struct *task)
 {
 	struct task_struct___futex *restarting = (void *)task;
@@ -94,7 +94,7 @@ static __always_inline bool may_poll_for_lock(struct task_struct *task, __u32 nu
 	       (__u32)syscall_word(task, THIRD_WORD) == settings.runtimes.poll_events;
 }
 
-/* The first part of a signature, or 0 if the task is in no call that waits on a futex. */
+/* The CALL_ bit of the signature, or 0 if the task is not in a call that waits on a futex. */
 static __always_inline __u32 futex_wait_of(struct task_struct *task)
 {
 	__u32 number = syscall_word(task, NUMBER_WORD);
@@ -145,12 +145,12 @@ static __always_inline __u32 classify_value(__u32 value)
 	if (!(value & FUTEX_WAITERS))
 		return EXPECTS_OTHER;
 	value &= ~FUTEX_WAITERS;
-	return value == EBUSY		 ? EXPECTS_BUSY :
-	       value && value < MAX_PIDS ? EXPECTS_WAITERS :
-					   EXPECTS_NEGATIVE;
+	if (value == EBUSY)
+		return EXPECTS_BUSY;
+	return value && value < MAX_PIDS ? EXPECTS_WAITERS : EXPECTS_NEGATIVE;
 }
 
-/* Fills in all that the registers tell. @kind is from futex_wait_of(). */
+/* Fills in all that the saved registers give. @kind is from futex_wait_of(). */
 static __always_inline void read_futex_call(struct futex_call *call, struct task_struct *task,
 					    __u32 kind)
 {

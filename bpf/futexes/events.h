@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
-/* What a program says that it waits for, in a word of its own memory. */
+/* Wait events: a word in which a program, such as PostgreSQL, publishes what it waits for. */
 #pragma once
 
 #include "bpf/common/index.h"
@@ -7,7 +7,7 @@
 
 #define NR_EVENT_PROGRAMS 16
 
-/* Learned from the classes of stacks. One word, so that it cannot tear. */
+/* Where a program's wait event is, learned from a classified stack. One word, so it cannot tear. */
 union event_program {
 	struct {
 		__u32 event_at;
@@ -37,7 +37,7 @@ static __always_inline void learn_event_offset(struct sleep_info info)
 	WRITE_IF_CHANGED(event_programs[hash % NR_EVENT_PROGRAMS], program.word);
 }
 
-/* Sets the event, if the current task's program is known to have any. Returns whether that rules out polling for a lock. */
+/* Reads the wait event, if the program has one. Returns true if it rules out polling for a lock. */
 static __always_inline bool read_event(struct futex_word *word)
 {
 	__u64 mm = peek_field(bpf_get_current_task(), struct task_struct, mm);

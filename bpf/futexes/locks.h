@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
-/* Which lock a futex is, whichever process has it at whichever address. */
+/* Identifying the lock behind a futex, even if processes map it at different addresses. */
 #pragma once
 
 #include "bpf/user_stacks/mappings.h"
@@ -63,7 +63,7 @@ __noinline __u64 user_lock_handle(__u64 task, const struct futex_word *word)
 	       << 3;
 }
 
-/* A file's zeroed variables lie in anonymous memory that follows its last mapping. */
+/* A file's .bss lies in anonymous memory that follows its last mapping. */
 static __always_inline __u64 variable_at(__u64 task, __u64 address)
 {
 	__u64 vma = vma_at(task, address);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
-/* The thread that a user lock names as its owner. The lock's words are the traced program's, and may be anything. */
+/* The thread that a user lock names as its owner. The lock's words are untrusted user memory. */
 #pragma once
 
 #include "bpf/common/pids.h"
@@ -33,7 +33,7 @@ static __always_inline __u32 word_of(const struct futex_call *call, __u64 index)
 	return index < NR_FUTEX_WORDS ? call->words[index] : 0;
 }
 
-/* Of a mutex whose futex follows its type. */
+/* The owner of a mutex that is laid out as type, then futex. */
 static __always_inline __u32 owner_in_futex(const struct futex_call *call)
 {
 	__u32 type = call->words[0];
@@ -44,7 +44,7 @@ static __always_inline __u32 owner_in_futex(const struct futex_call *call)
 	return call->value & FUTEX_TID_MASK;
 }
 
-/* Of a mutex that starts with its futex. Other locks have a flag or a pointer where that has its owner. */
+/* The owner of a mutex that starts with its futex. Other locks have a flag or a pointer there. */
 static __always_inline __u32 owner_after_futex(const struct futex_call *call)
 {
 	const volatile struct mutex_words *at = &settings.runtimes.mutex;
@@ -70,7 +70,7 @@ static __always_inline __u32 stored_owner(const struct futex_call *call)
 	return is_second ? owner_in_futex(call) : owner_after_futex(call);
 }
 
-/* The call must have its words. */
+/* call->words must have been read. */
 __noinline int find_owner(struct futex_call *call, __u64 task)
 {
 	if (!call)
@@ -90,7 +90,7 @@ static __always_inline void read_owner(struct futex_call *call)
 	find_owner(call, bpf_get_current_task());
 }
 
-/* As the probe of that @rule says, if it has one for the owner. */
+/* Finds the owner by the struct lock_probe of @rule, if that says how. */
 __noinline int probe_owner(struct futex_call *call, __u32 rule)
 {
 	const volatile struct lock_probe *probe = &settings.runtimes.probes[rule % MAX_SLEEP_RULES];
@@ -102,7 +102,7 @@ __noinline int probe_owner(struct futex_call *call, __u32 rule)
 	for (int i = 0; state && i < MAX_PROBE_WORDS && i < probe->owner_words;
 	     i++, before = word) {
 		word = peek_user(state + i * sizeof(word), sizeof(word));
-		/* A pthread_t points to its thread's control block, which on x86 starts with its own address. */
+		/* A pthread_t points to the TCB, which on x86 starts with its own address. */
 		if (before >> 32 && word && word < MAX_PIDS &&
 		    peek_user(before, sizeof(before)) == before) {
 			set_owner(call, bpf_get_current_task(), word);

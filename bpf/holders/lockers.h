@@ -9,7 +9,7 @@
 
 ARRAY_MAP(held_locks, struct held_locks_hint);
 
-/* NULL for a locker that is no task. */
+/* NULL for a locker that is not a task. */
 static __always_inline struct held_locks_hint *held_by(__u32 locker)
 {
 	return locker & LOCKER_IS_CPU ? NULL : array_at(&held_locks, locker % NR_HELD_SLOTS);
@@ -39,7 +39,7 @@ static __always_inline __u64 mmap_lock_held(const struct held_locks_hint *held, 
 		       0;
 }
 
-/* How deeply this CPU is interrupted, or -1 if tracing is off. */
+/* This CPU's enum context, or -1 if tracing is off. */
 __noinline int current_level(void)
 {
 	struct cpu_state *cpu = array_at(&cpus, bpf_get_smp_processor_id());
@@ -67,7 +67,7 @@ __noinline int emit_name(__u32 locker, __u64 task, __u64 cgroup, __u64 time, __u
 	return true;
 }
 
-/* Says who the locker is, unless user space knows. @task may have just exited. */
+/* Emits the locker's names, unless user space has them already. @task may have just exited. */
 __noinline int emit_names(__u32 locker, __u64 task, __u64 time)
 {
 	__u64 cgroup = settings.holders.cgroups ? task_cgroup(task) : 0, hash;
@@ -93,7 +93,7 @@ static __always_inline __u32 off_cpu_age(__u64 time, __u64 now)
 	return age < OFF_CPU_LONG ? age : OFF_CPU_LONG;
 }
 
-/* Some kernels fire no event for some switches. Then the last one is known only to be over. */
+/* Some kernels skip sched_switch for some switches. Then all that is known is that the task is back. */
 static __always_inline void note_running(struct held_locks_hint *held, __u32 tid, __u64 now)
 {
 	if (held && unlikely(!held->arrived) && held->switched == tid) {
@@ -102,7 +102,7 @@ static __always_inline void note_running(struct held_locks_hint *held, __u32 tid
 	}
 }
 
-/* The time off the CPU may still go on. A part of it whose state is unknown is left out. */
+/* The locker may still be off its CPU. Any part of that time whose state is unknown is left out. */
 __noinline int describe_off_cpu(struct off_cpu *off_cpu, __u32 locker, __u64 now)
 {
 	struct task_struct *task = bpf_get_current_task_btf();

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
 /*
- * A spinlock has no owner field, but its holder stays on a CPU with preemption off. So a task that
- * the sampler finds like that again and again, and not spinning itself, may be a long holder.
+ * A spinlock has no owner field, but its holder stays on a CPU with preemption off ("pinned"). So a
+ * task that is pinned at consecutive samples, and is not spinning itself, may be a long holder.
  */
 #pragma once
 
@@ -9,12 +9,12 @@
 
 #define PREEMPT_DEPTH 0xff
 
-/* What the sampler's interrupt itself adds to the depth, as a complement. The least seen so far. */
+/* The complement of the lowest preempt depth seen, which is what the sampler's own interrupt adds. */
 __u32 not_sampler_depth;
 
 static __always_inline bool has_preemption_off(struct cpu_state *cpu, struct task_struct *task)
 {
-	/* The idle task always has it off. */
+	/* The idle task always has preemption off. */
 	__u32 depth = (preempt_count(cpu, task) & PREEMPT_DEPTH) - !task->pid;
 
 	if (~depth > not_sampler_depth)
@@ -33,7 +33,7 @@ static __always_inline void emit_pinned(const struct holder_ring *ring, __u64 no
 	ring_commit(event, kind);
 }
 
-/* @locker is the one that the sampler has interrupted if it has preemption off, and else 0. */
+/* @locker is the interrupted locker if it has preemption off, and else 0. */
 __noinline int note_pinned(__u32 locker, bool is_in_interrupt)
 {
 	struct holder_ring *ring = this_ring();
@@ -41,7 +41,7 @@ __noinline int note_pinned(__u32 locker, bool is_in_interrupt)
 
 	if (!ring)
 		return 0;
-	/* A softirq that runs on top of the suspect says nothing of it. */
+	/* A softirq that interrupts the pinned task says nothing about that task. */
 	if (is_in_interrupt && ring->pinned && ring->pinned == (__u32)bpf_get_current_pid_tgid())
 		return 0;
 	if (locker != ring->pinned) {

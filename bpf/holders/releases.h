@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
-/* What releases, wake-ups and the mmap_lock's tracepoints show of a lock's holder. */
+/* What releases, wake-ups and the mmap_lock tracepoints show about a lock's holder. */
 #pragma once
 
 #include "bpf/holders/watch.h"
@@ -10,7 +10,7 @@
 /* The most frames between a tracepoint and the caller of the unlock function. */
 #define MAX_RELEASE_FRAMES 8
 
-/* The most nanoseconds between the tracepoints that one release passes. */
+/* The most nanoseconds between the tracepoints that a single release fires. */
 #define MAX_ECHO_DELAY 100000
 
 struct release {
@@ -90,7 +90,7 @@ __noinline int plan_release(struct lock_watch *watch, struct release *release)
 		return 0;
 	release->level = level;
 	release->locker = current_locker(level);
-	/* An interrupt that wakes a waiter is mostly its timeout. */
+	/* A wake-up from an interrupt is usually the waiter's timeout, not a release. */
 	if (release->woken && (release->locker & LOCKER_IS_CPU))
 		release->is_echo = true;
 	held = held_by(release->locker);
@@ -178,7 +178,7 @@ static __always_inline void note_release(void *ctx, enum stack_writer writer, __
 		emit_release(watch, &release, stack);
 }
 
-/* Whoever wakes a lock's waiter has, but for a signal or a timeout, just released the lock. */
+/* Unless it is a signal or a timeout, whoever wakes a lock's waiter has just released the lock. */
 static __always_inline void note_waiter_woken(void *ctx, struct task_struct *task)
 {
 	const struct task_state *state = waiting_task(CONTEXT_TASK, task->pid);
@@ -202,7 +202,7 @@ static __always_inline bool got_mmap_lock(const __u64 *ctx)
 	return (__u8)success;
 }
 
-/* A sampled lock's holder shows itself by its release, or by a change of state. */
+/* A sampled lock gets no event: its holder is seen at its release, or when its state changes. */
 __noinline int emit_acquire(__u32 tid, __u64 lock)
 {
 	const struct lock_watch *watch = watch_of(lock);

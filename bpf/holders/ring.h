@@ -52,7 +52,11 @@ static __always_inline struct holder_event *ring_reserve(__u32 locker, __u64 tim
 	return event;
 }
 
-/* Pairs with the acquire in is_committed() of user/sources/holders/ring.c. */
+/*
+ * Pairs with the acquire in is_committed(), in user/sources/holders/ring.c. The reader frees the
+ * slot and advances @tail, with a release each. It skips a slot whose writer is preempted, and
+ * reads it later.
+ */
 static __always_inline void ring_commit(struct holder_event *event, enum holder_event_kind kind)
 {
 	store_release(&event->kind, kind);

@@ -9,8 +9,8 @@
 
 enum holding {
 	HOLDS_NOTHING,
-	HOLDS_FOLLOWED_LOCK, /* user space has its events */
-	HOLDS_SAMPLED_LOCK,  /* since before a tick, so the next sample will be of this hold */
+	HOLDS_FOLLOWED_LOCK, /* a lock that is not sampled, so user space has all its events */
+	HOLDS_SAMPLED_LOCK,  /* held across a tick, so the next sample will be of this hold */
 };
 
 __noinline int holding_of(__u32 tid, __u64 lock, bool is_known_holder)
@@ -96,7 +96,7 @@ static __always_inline __u32 sleeper_stack(struct task_struct *task, enum stack_
 	return stack_store(unwinding);
 }
 
-/* The task's hint, with the times of whichever task had it before forgotten. NULL if it is idle. */
+/* The task's hint, cleared of any other task's switch times. NULL for the idle task. */
 static __always_inline struct held_locks_hint *switch_hint(__u32 tid)
 {
 	struct held_locks_hint *held = tid ? held_by(tid) : NULL;
@@ -124,8 +124,8 @@ static __always_inline void note_waking(void *ctx, struct task_struct *task)
 }
 
 /*
- * A release often has no event. So as a supposed holder leaves its CPU, the owner field is asked,
- * or all that the task does from here on would be taken for part of its hold.
+ * A release often has no event. So check the owner field when a presumed holder is switched out, or
+ * all that the task does from here on would be counted as part of its hold.
  */
 __noinline int check_still_held(__u32 tid, __u64 hint, __u64 now)
 {
@@ -179,9 +179,9 @@ static __always_inline void note_switch_out(__u64 *ctx, struct task_struct *task
 }
 
 /*
- * A holder mostly falls asleep before anyone waits for it, and when it is woken it may still be
- * running. But just before it runs again, its kernel stack is the one on which it slept. Its memory
- * cannot be read then, so the user stack is one that was kept.
+ * A holder usually falls asleep before anyone waits for it, and may still be on its CPU when it is
+ * woken. But just before it is switched in, its kernel stack is still the one on which it slept.
+ * Its memory cannot be read then, so the user stack is the one saved by note_switch_out().
  */
 static __always_inline void note_switch_in(void *ctx, struct task_struct *task, __u64 now)
 {
@@ -203,7 +203,7 @@ static __always_inline void note_switch_in(void *ctx, struct task_struct *task, 
 	emit_state(argument(ctx, 2), &named, STATE_RUNNING, STATE_RUNNABLE, stack);
 }
 
-/* For a holder that never changes its state. */
+/* Reports a holder that never changes its state, and so fires no scheduler event. */
 static __always_inline void note_snapshot_state(struct task_struct *task, __u64 address)
 {
 	const struct held_locks_hint *held = held_by(task->pid);

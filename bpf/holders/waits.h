@@ -5,7 +5,7 @@
 #include "bpf/holders/watch.h"
 #include "bpf/waits/task_states.h"
 
-/* The low bits of an owner field are flags. An rwsem's first says that it names some reader. */
+/* The low bits of an owner field are flags. In an rwsem, bit 0 says that it names some reader. */
 #define OWNER_FLAGS  7
 #define READER_OWNED 1
 
@@ -26,9 +26,9 @@ struct begin {
 	__u32 owner; /* 0 if unknown */
 	__u8 owner_state;
 	__u8 kind, flags;
-	bool is_first;		   /* of its wait: a mutex has another at each change of phase */
+	bool is_first;		   /* the wait's first begin: a mutex fires one for each phase */
 	bool may_sleep;		   /* in this phase */
-	bool is_for_sleeping_lock; /* one with a lock tracepoint */
+	bool is_for_sleeping_lock; /* a sleeping lock that has the contention tracepoints */
 };
 
 static __always_inline void note_owner(struct begin *begin, __u32 tid, __u64 task)
@@ -56,7 +56,7 @@ __noinline int observe_owner(struct begin *begin)
 	tid = task ? peek_field(task, struct task_struct, pid) : 0;
 	if (!tid || tid >= MAX_PIDS || tid == begin->locker)
 		return task || offset == NO_OWNER_FIELD || (begin->flags & BEGIN_READ_HELD);
-	/* That reader may be long gone. Only the mmap_lock tracepoints can vouch for one. */
+	/* That reader may have released long ago. Only the mmap_lock tracepoints can confirm it. */
 	if ((begin->flags & BEGIN_READ_HELD) && mmap_lock_held(held_by(tid), tid) != begin->lock)
 		return true;
 	note_owner(begin, tid, task);
@@ -155,7 +155,7 @@ __noinline int track_begin(struct wait *wait, struct begin *begin)
 	if (is_sampled(watch, begin->lock)) {
 		wait->tracking |= begin->is_first ? WAIT_SAMPLED : 0;
 		begin->flags |= EVENT_WHILE_SAMPLED;
-		/* A sleeper may outlast what user space keeps of the samples, or be part of a chain. */
+		/* A sleeper needs a begin event: it may outlast the samples kept, or be in a chain. */
 		if ((wait->tracking & WAIT_ANNOUNCED) || !begin->may_sleep || is_overloaded())
 			return 0;
 	}
@@ -198,7 +198,7 @@ static __always_inline bool has_other_waiters(const struct wait *wait, __u64 loc
 struct end {
 	__u64 lock, now;
 	__u32 locker;
-	__u32 stack; /* at which it has taken the lock */
+	__u32 stack; /* where the locker took the lock */
 	__u8 flags;
 };
 
@@ -239,7 +239,7 @@ static __always_inline void emit_end(const struct wait *wait, const struct end *
 	ring_commit(event, HOLDER_WAIT_END);
 }
 
-/* User space keeps the mmap_lock hooks attached while this grows. */
+/* User space keeps the mmap_lock hooks attached while ring->mmap_waited grows. */
 static __always_inline void count_mmap_wait(const struct wait *wait, const struct end *end)
 {
 	__u64 mm = peek_field(bpf_get_current_task(), struct task_struct, mm);

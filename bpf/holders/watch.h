@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
-/* Which locks are waited for, and sampling the busy ones. struct lock_watch has the scheme. */
+/* Which locks are waited for, and sampling the busy ones. See bpf/abi/holder_events.h. */
 #pragma once
 
 #include "bpf/holders/lockers.h"
@@ -31,7 +31,7 @@ static __always_inline __u32 period_shift(void)
 	return (SAMPLE_PERIOD_SHIFT + READ_ONCE(control.holder_throttle)) & 63;
 }
 
-/* From now on, the task's changes of state are events while @lock is waited for. */
+/* From now on, the task's changes of state emit events while @lock is waited for. */
 __noinline int note_held(__u32 tid, __u64 lock, __u32 kind)
 {
 	enum owner_field field = OWNER_FIELD_NONE;
@@ -96,8 +96,8 @@ static __always_inline __u64 watch_guess(const struct lock_watch *watch, __u32 w
 }
 
 /*
- * Claims the ticks up to @now, and returns the first, or 0 if there is none. Sampling ends with the
- * first sample of a new window.
+ * Claims the ticks up to @now, and returns the time of the first, or 0 if there is none. Sampling
+ * ends with the first sample of a new window.
  */
 __noinline __u64 watch_take_ticks(struct lock_watch *watch, __u64 now)
 {
@@ -164,6 +164,7 @@ __noinline int watch_start_sampling(struct lock_watch *watch, __u64 lock, __u64 
 	watch->previous = 0;
 	watch->window = now >> QUOTA_WINDOW_SHIFT;
 	watch->due = next_tick(now, period_shift());
+	/* Pairs with the acquire in watches_pending_sample(), in user/sources/holders/watches.c. */
 	store_release(&watch->sampled_lock, lock);
 	if (nr_waiters(watch) > 0)
 		emit_sample(&(struct sample){ .lock = lock, .now = now, .flags = SAMPLE_FIRST });

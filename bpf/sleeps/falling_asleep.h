@@ -10,12 +10,13 @@
 #include "bpf/stacks/capture.h"
 
 /*
- * In CPU time. A waiter that is back asleep this soon has only looked at the lock, if its runtime is
- * known to do that; or else has only run a signal handler, or made the call again.
+ * A waiter that is back asleep within this much CPU time is still in the same wait. MAX_LOOK_TIME
+ * is for runtimes known to poll the lock (SLEEP_RETRIES). MAX_RETRY_TIME allows any other waiter to
+ * run a signal handler or repeat the call.
  */
 #define MAX_LOOK_TIME  200000
 #define MAX_RETRY_TIME 1000000
-/* A thread that runs for more than this share of such a wait does work between its tries. */
+/* A thread that runs for more than this percentage of such a wait does work between its tries. */
 #define MAX_RETRY_SHARE 10
 
 __u32 pending_stacks[NR_PENDING_STACKS] __line_aligned;
@@ -32,7 +33,7 @@ static __always_inline bool has_only_retried(const struct task_state *state, boo
 		       (sleep->resumed - state->waiter.outer.start) * MAX_RETRY_SHARE;
 }
 
-/* Whether the open sleep of the current task goes on. @found is NULL if the task is only preempted. */
+/* Whether the current task's open sleep continues. @found is NULL if it is only preempted. */
 __noinline int is_retry(const struct falling_asleep *found, __u32 stack, __u64 info_word)
 {
 	const struct task_state *state = sleeping_task(bpf_get_current_task_btf()->pid);
@@ -53,10 +54,10 @@ __noinline int is_retry(const struct falling_asleep *found, __u32 stack, __u64 i
 		return false;
 	if (is_other_wait(info))
 		return other_lock_id(&found->other) == state->waiter.outer.lock;
-	/* A thread's own word serves all its locks, and its idling. */
+	/* A per-thread futex is used for all of the thread's locks, and for idling. */
 	if ((traits & SLEEP_ON_OWN_WORD) && !(traits & SLEEP_RETRIES) && stack != sleep->stack)
 		return false;
-	/* A condition's waiter can change its value and its word at each try. */
+	/* A condition variable's waiter can switch between its two futexes at each try. */
 	return sleep->word.address / 8 == found->call.word.address / 8;
 }
 
@@ -73,7 +74,7 @@ static __always_inline bool is_selected(struct task_struct *task)
 	       cgroup_is_wanted(CONTEXT_TASK);
 }
 
-/* Reads the call, and gives its stack and what is known of that. */
+/* Reads the futex call and takes its stack. Returns the stack's classification so far. */
 static __always_inline struct sleep_info
 examine_call(struct futex_call *call, struct task_struct *task, __u32 kind, __u32 *stack)
 {
@@ -82,7 +83,7 @@ examine_call(struct futex_call *call, struct task_struct *task, __u32 kind, __u3
 	read_futex_call(call, task, kind);
 	if (!(call->word.signature & IS_PRIVATE))
 		read_event(&call->word);
-	/* A server polls for each message of its client, which is not worth a stack. */
+	/* A server polls for each client message, so do not take a stack for that. */
 	if (kind == CALL_POLL && read_event(&call->word))
 		return (struct sleep_info){ .class = SLEEP_IGNORED };
 	if (may_store_owner(call))
@@ -98,7 +99,7 @@ examine_call(struct futex_call *call, struct task_struct *task, __u32 kind, __u3
 	return info;
 }
 
-/* Of a stack that has just been taken, and whose frames are in the table. */
+/* Classifies a stored kernel stack if it is new. Returns its struct sleep_info as a word. */
 __noinline __u64 classify_stack(__u32 stack)
 {
 	const struct stack_entry *entry =
@@ -113,7 +114,7 @@ __noinline __u64 classify_stack(__u32 stack)
 	return sleep_info_of(stack).word;
 }
 
-/* Likewise, for a sleep in the kernel. */
+/* Takes and classifies the stack of a sleep in the kernel, and finds what it waits for. */
 static __always_inline struct sleep_info
 examine_kernel_sleep(void *ctx, struct falling_asleep *found, __u32 task_state, __u32 *stack)
 {
@@ -136,7 +137,10 @@ examine_kernel_sleep(void *ctx, struct falling_asleep *found, __u32 task_state, 
 	return wait->info;
 }
 
-/* @task_state is 0 if it was preempted. A sleep on a kernel lock or a page within a futex call is not interruptible. */
+/*
+ * @task_state is 0 if the task was preempted. A sleep on a kernel lock or a page within a futex
+ * call is uninterruptible, which tells it from the futex wait itself.
+ */
 static __always_inline void note_sleep(void *ctx, struct task_struct *task, __u32 task_state)
 {
 	struct falling_asleep *found =

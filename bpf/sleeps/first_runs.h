@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
-/* When the sleeps end that are older than the trace. */
+/* Noting the ends of sleeps that began before tracing. */
 #pragma once
 
 #include "bpf/common/state.h"

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
-/* What the sleeps on each stack are. User space says so for futex calls, and the hooks for the kernel's stacks. */
+/* Each stack's classification. User space writes it for futex calls, the hooks for kernel stacks. */
 #pragma once
 
 #include "bpf/common/state.h"

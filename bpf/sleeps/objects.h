@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
-/* What a task waits for in one of the kernel's other waits, from the entry that it has put on a wait queue. */
+/* The object of one of the kernel's other waits, found from the task's wait queue entry. */
 #pragma once
 
 #include "bpf/common/pids.h"
@@ -41,7 +41,7 @@ static long step_along_queue(__u32 i, struct walk *walk)
 	return peek(walk->at - ENTRY_NODE + ENTRY_FUNCTION) != walk->function;
 }
 
-/* The list's head is the one node that is in no entry. */
+/* Returns the wait queue's list head: the only node that is not in a wait queue entry. */
 __noinline __u64 find_queue(__u64 entry)
 {
 	struct walk walk = { entry + ENTRY_NODE, peek(entry + ENTRY_FUNCTION) };
@@ -58,7 +58,7 @@ static long step_to_blocker(__u32 i, struct walk *walk)
 	return !blocker;
 }
 
-/* Waiters for a file lock form a tree, in which one may be blocked by another. Its root is held. */
+/* Requests for a file lock form a tree, each blocked by its parent. The root holds the lock. */
 __noinline int find_file_lock(struct other_wait *wait, __u64 task, __u64 request)
 {
 	struct walk walk = { .at = request };
@@ -79,7 +79,7 @@ __noinline int find_file_lock(struct other_wait *wait, __u64 task, __u64 request
 	return 0;
 }
 
-/* A folio is also locked while it is read from its disk, and has other bits for writeback. */
+/* A wait for a folio that is not up to date, or for any bit but the lock (writeback), is I/O. */
 static __always_inline void find_folio(struct other_wait *wait, __u64 queue)
 {
 	__u64 folio = peek(queue), mapping = peek(folio + settings.other.folio_mapping);
@@ -91,7 +91,7 @@ static __always_inline void find_folio(struct other_wait *wait, __u64 queue)
 	wait->object.detail = is_of_file ? peek(folio + settings.other.folio_index) : folio;
 }
 
-/* The thread that commits holds up all others, unless it waits for their handles. */
+/* The jbd2 commit thread counts as the holder, unless it is itself waiting for open handles. */
 static __always_inline void set_journal(struct other_wait *wait, __u64 journal)
 {
 	__u64 committer = peek(journal + settings.other.journal_task);
@@ -111,7 +111,7 @@ static __always_inline __u64 journal_of_buffer(__u64 buffer)
 		    settings.other.transaction_journal);
 }
 
-/* Fills in what follows the class, and may change that. @sp is below the sleeper's frames. */
+/* Fills in the object and its owner, and may change the class. @sp is below the sleeper's frames. */
 __noinline int find_sleep_object(struct other_wait *wait, __u64 task, __u64 sp)
 {
 	const volatile struct other_settings *at = &settings.other;
@@ -224,7 +224,7 @@ __noinline int describe_sleep_object(struct lock_facts *facts, const struct slee
 	return 0;
 }
 
-/* Stands for the lock as user_lock_handle() does. An inode or a socket can follow another at its address. */
+/* A handle like user_lock_handle()'s. It also tells apart inodes or sockets that reuse an address. */
 __noinline __u64 other_lock_id(const struct other_wait *wait)
 {
 	__u64 address, hash;

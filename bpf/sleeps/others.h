@@ -57,7 +57,7 @@ static long try_sleep_function(__u32 i, struct frame_search *search)
 	return !size;
 }
 
-/* Returns the word of a class. */
+/* Returns a struct sleep_info as a word. */
 __noinline __u64 classify_frames(const struct innermost_frames *stack, __u32 nr)
 {
 	struct frame_search search;
@@ -69,18 +69,18 @@ __noinline __u64 classify_frames(const struct innermost_frames *stack, __u32 nr)
 	return search.info;
 }
 
-/* Work is handed to a kernel thread so that nobody else has to wait for a grace period. */
+/* A kernel thread that waits for a grace period is idle: it does so to spare other tasks the wait. */
 static __always_inline bool is_idling(struct sleep_info info, struct task_struct *task, __u32 state)
 {
 	return (info.class == SLEEP_UNCLASSIFIED && !(state & TASK_UNINTERRUPTIBLE)) ||
 	       ((info.traits & SLEEP_HAS_NO_HOLDER) && !task->mm);
 }
 
-/* Completes @wait, whose class is so far that of its stack. */
+/* Completes @wait, which so far has only its stack's classification. */
 static __always_inline void examine_other_wait(struct other_wait *wait, struct task_struct *task,
 					       __u64 address, __u32 state, __u64 sp)
 {
-	/* The set's id is in another register. */
+	/* A 32-bit call has the semaphore set's id in another register. */
 	if (wait->info.target == ON_SEMAPHORE_SET && is_compat_call(task))
 		wait->info.target = ON_NOTHING;
 	if ((wait->info.traits & SLEEP_MAY_BE_IO) && is_in_iowait(task))

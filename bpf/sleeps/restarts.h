@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
 /*
- * A few paths never queue for a lock, but try it and restart their system call. Only a hook on every
- * system call can count that, so user space attaches one while the sampler finds signs of it.
+ * A few paths never queue for a lock: they trylock, and on failure restart their system call. Only
+ * a hook on every system call can count that, so user space attaches one while the sampler finds
+ * signs of it.
  */
 #pragma once
 
@@ -12,12 +13,12 @@
 
 ARRAY_MAP(restarts, struct restarts);
 
-/* Samples that may have been of such a call. */
+/* The number of samples that may have hit such a system call. */
 struct {
 	__u64 nr;
 } __line_aligned restart_suspects;
 
-/* On its way out, such a call has a result that user space never sees. */
+/* On its way out, a restarting call has -ERESTARTNOINTR as its result, which user space never sees. */
 static __always_inline void look_for_restart(struct task_struct *task)
 {
 	if (settings.other_waits && task_is_target(task) &&

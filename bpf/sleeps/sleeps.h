@@ -78,7 +78,7 @@ static __always_inline bool add_sleep(struct cpu_state *cpu, struct task_state *
 		return false;
 	}
 	sums_add(cpu, wait->row, &span, end->flags);
-	/* User space drops one that is pending and turns out to be no wait for a lock. */
+	/* User space drops a pending sleep that turns out not to be a wait for a lock. */
 	if (settings.nr_slowest && (info.class == SLEEP_LOCK || info.class == SLEEP_PENDING) &&
 	    may_be_slowest(span.total))
 		offer_sleep(cpu, state, task, span.total, end->flags);
@@ -118,15 +118,16 @@ __noinline int end_sleep(__u64 task, __u64 time)
 	return 0;
 }
 
-/* For a sleep that is open though its task runs: it may have gone on, or its switch had no event. */
+/* Ends the running task's sleep, which was left open for a retry or by a switch with no event. */
 static __always_inline void end_own_sleep(const struct task_state *state)
 {
 	const struct sleep *sleep = state->sleep;
 	__u64 delay = task_run_delay(bpf_get_current_task_btf()) - sleep->run_delay;
+	__u64 task = bpf_get_current_task(), time = sleep->resumed;
 
-	end_sleep(bpf_get_current_task(), sleep->resumed       ?:
-						  sleep->woken ? sleep->woken + delay :
-								 0);
+	if (!time)
+		time = sleep->woken ? sleep->woken + delay : 0;
+	end_sleep(task, time);
 }
 
 /* The task that the lock names as its owner, or 0. */
@@ -152,7 +153,7 @@ static __always_inline void track_sleep(struct wait *wait, __u64 owner, __u64 lo
 	__u32 tid = owner ? peek_field(owner, struct task_struct, pid) : 0;
 
 	forget_held(held_by(begin.locker), lock);
-	/* The end of the wait is seen from another task. */
+	/* Name the waiter now, since its wait will end in another task's context. */
 	emit_names(begin.locker, bpf_get_current_task(), begin.now);
 	if (tid && tid != begin.locker)
 		note_owner(&begin, tid, owner);
@@ -193,7 +194,7 @@ static __always_inline __u64 identify_lock(struct sleep *sleep, const struct fal
 	return user_lock_handle(bpf_get_current_task(), &sleep->word);
 }
 
-/* Begins the current task's wait, or goes on with the one that a timeout or a signal has interrupted. */
+/* Begins the current task's wait, or continues one that a timeout or a signal has interrupted. */
 __noinline int open_sleep(struct falling_asleep *found, __u32 stack, __u64 info_word)
 {
 	struct cpu_state *cpu = array_at(&cpus, bpf_get_smp_processor_id());
@@ -249,14 +250,14 @@ __noinline int open_sleep(struct falling_asleep *found, __u32 stack, __u64 info_
 	return 0;
 }
 
-/* Whether the task may go straight back to sleep: it has not been woken by a release of its lock. */
+/* Whether the task may go straight back to sleep, as it was not woken by a release of its lock. */
 static __always_inline bool may_retry(const struct sleep *sleep, struct sleep_info info)
 {
 	return info.class == SLEEP_LOCK && sleep->has_no_waker &&
 	       (!is_other_wait(info) || sleep->may_fail);
 }
 
-/* @address is that of the task that is about to run, as a scalar. Returns whether it was in a wait. */
+/* @address is the task that is about to run, as a scalar. Returns whether it was in a wait. */
 static __always_inline bool note_resumption(struct task_state *state, __u64 address)
 {
 	struct sleep *sleep = state->sleep;

@@ -8,15 +8,12 @@
 
 /* The maximum distance from the context to the first return address, in words. */
 #define ANCHOR_REACH 32
-/*
- * The end of an interrupt stack is unknown, so on one, only the small frames of locking functions
- * are learned.
- */
+/* The end of an interrupt stack is unknown, so only locking functions' small frames are learned there. */
 #define LOCKING_FRAME_REACH 128
 
 /* Searching the stack is expensive, so each miss learns a few frames and only hot paths finish. */
 #define SEARCHES_PER_MISS 2
-/* On average, for a frame whose searches all find too many slots. */
+/* How many searches with too many matches it takes, on average, to give up on a frame. */
 #define SEARCHES_BEFORE_DISTRUST 16384
 
 /* The slots from @low to @high that hold @value. */
@@ -118,8 +115,8 @@ __noinline int node_search(const struct stack_view *view, struct unwinding *unwi
 	if (search.nr <= NODE_SLOTS)
 		return search.nr ? search.slots : NODE_DISTRUST;
 	/*
-	 * Too many matches mean recursion, or stale copies. Earlier system calls leave those in the random gap
-	 * at the top of the stack, and their number changes from call to call.
+	 * Too many matches mean recursion, or stale copies. Earlier system calls leave stale copies
+	 * in the random gap at the top of the stack, and their number changes from call to call.
 	 */
 	return bpf_get_prandom_u32() % SEARCHES_BEFORE_DISTRUST ? 0 : NODE_DISTRUST;
 }

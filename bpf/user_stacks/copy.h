@@ -5,8 +5,8 @@
 #include "bpf/user_stacks/mappings.h"
 
 /*
- * Small, since it passes through the BPF stack: before 6.4, hardened usercopy takes a lock to check
- * any other vmalloc address. Aligned, so that it lies within one page.
+ * A chunk is small, since it passes through the BPF stack: before 6.4, hardened usercopy takes a
+ * lock to check any other vmalloc address. It is aligned, so that it lies within one page.
  */
 #define COPY_CHUNK 64
 
@@ -78,14 +78,14 @@ static long scan_word(__u32 i, const __u32 *index)
 	return 0;
 }
 
-/* Sets all but the copy's words and their mappings. It leaves the stack's mapping in the unwinder. */
+/* Fills in all but the copy's words and their mappings. Leaves the stack's mapping in @unwinder. */
 static __always_inline void start_copy(struct user_unwinder *unwinder, struct user_copy *copy)
 {
 	__u64 size;
 
 	unwinder->lowest_code = peek(peek_field(unwinder->task, struct task_struct, mm) +
 				     settings.user.mm_start_code);
-	/* A program that was started through the dynamic linker lies below that. */
+	/* If the program was started through the dynamic linker, start_code is the linker's, above it. */
 	if (unwinder->lowest_code > USUAL_LOWEST_CODE)
 		unwinder->lowest_code = USUAL_LOWEST_CODE;
 	copy->regs = unwinder->regs;
@@ -105,7 +105,10 @@ static __always_inline void start_copy(struct user_unwinder *unwinder, struct us
 static __always_inline void publish_copy(struct user_copy *copy, __u32 index)
 {
 	bpf_loop(1 + copy->size / sizeof(__u64), scan_word, &index, 0);
-	/* Pairs with the acquire in user/naming/user_stacks.c. */
+	/*
+	 * Pairs with the acquire in user_stacks_drain(), in user/naming/user_stacks.c, whose
+	 * release of the copy pairs with the compare-and-swap in claim_copy().
+	 */
 	store_release(&copy->state, COPY_READY);
 }
 
@@ -117,7 +120,8 @@ static __always_inline void load_register(struct saved_register *saved)
 
 /*
  * Fills in the copy that unwinder @index has claimed, for the current task's entry @stack. This and
- * its parts are inlined, since older kernels allow eight nested calls, of 512 bytes in all.
+ * its helpers are inlined: older kernels allow only eight nested calls, with 512 bytes of stack in
+ * all.
  */
 static __always_inline void fill_copy(struct user_unwinder *unwinder, __u32 index, __u32 stack)
 {

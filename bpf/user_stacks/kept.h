@@ -10,7 +10,7 @@
 
 #define LINK_SEED 0x4c494e4b4c494e4bULL
 
-/* Added to the task's id, so that the stack of a sleep is never taken for that of an exit. */
+/* Added to the task's id, so that a sleep's stack is never mistaken for an exit's or an exec's. */
 #define KEPT_ON_LEAVING MAX_PIDS
 
 ARRAY_MAP(kept_stacks, struct kept_stack);
@@ -20,7 +20,10 @@ static __always_inline __u64 hash_user_stack(__u64 of_frames, __u32 kernel_part,
 	return hash_mix(of_frames, (__u64)signature << 32 | kernel_part);
 }
 
-/* Tasks can share a slot, so the id and its task are stored and read as one word. */
+/*
+ * Tasks can share a slot, and four slots a cache line. The tid and the id are one word, so cannot
+ * tear.
+ */
 static __always_inline void keep_user_stack(__u32 tid, __u32 id)
 {
 	struct kept_stack *kept = array_at(&kept_stacks, tid % NR_KEPT_STACKS);

@@ -12,7 +12,7 @@
 
 #define VM_EXEC 0x4
 
-/* A pointer to a maple tree's node has its type in bits 3 to 6. Its pivots follow its parent. */
+/* A maple node pointer has the node's type in bits 3 to 6. The pivots follow the parent pointer. */
 #define MAPLE_NODE_MASK	 0xffULL
 #define MAPLE_LEAF	 1
 #define MAPLE_ARANGE	 3
@@ -25,7 +25,7 @@
 
 ARRAY_MAP(user_files, struct user_file);
 
-/* What the node has for @address: a mapping in a leaf, and else a node. */
+/* The node's slot for @address: a VMA in a leaf, and else a child node. */
 __noinline __u64 maple_descend(__u64 node, __u64 address)
 {
 	__u64 slots = (node >> 3 & 0xf) == MAPLE_ARANGE ? settings.user.arange_slots :
@@ -102,7 +102,7 @@ static __always_inline void describe_user_file(struct user_file *file, __u32 id,
 	bpf_loop(MAX_PATH_COMPONENTS, walk_up, &id, 0);
 }
 
-/* A file that is overwritten in place becomes another. */
+/* Includes size and mtime, so that a file that is overwritten in place counts as a new one. */
 static __always_inline __u64 hash_user_file(__u64 leader, __u64 open_file)
 {
 	__u64 inode = peek(open_file + settings.user.file_inode), hash;

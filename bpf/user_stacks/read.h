@@ -32,7 +32,7 @@ enum {
 };
 #endif
 
-/* The task's mm, or 0 if it has no user stack. Amid an exec, its registers are of an mm that is gone. */
+/* The task's mm, or 0 if it has no user stack, as in exec, where its registers are the old mm's. */
 static __always_inline __u64 user_memory(__u64 task)
 {
 	__u64 mm = peek_field(task, struct task_struct, mm);
@@ -68,8 +68,8 @@ static __always_inline void start_reading(struct user_unwinder *unwinder, __u64 
 #ifdef HAVE_GET_KMEM_CACHE
 
 /*
- * One copy of a window costs less than two of a word. Any kernel that takes this build can copy to a
- * map without a lock; see peek_user().
+ * Copying a window costs less than copying two single words. Any kernel that loads this build can
+ * copy to a map without taking a lock; see peek_user().
  */
 __noinline __u64 user_stack_word(struct user_unwinder *unwinder, __u64 address)
 {

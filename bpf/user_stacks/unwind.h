@@ -10,7 +10,7 @@
 
 #define USER_SEED 0x5553455255534552ULL
 
-/* Mappings can change under the same registers, so the last stack is trusted only so long. */
+/* Mappings can change under the same registers, so the memo of the last stack soon expires. */
 #define MEMO_JIFFIES_SHIFT 2
 
 ARRAY_MAP(unwind_rules, struct rule_entry);
@@ -30,7 +30,11 @@ static __always_inline bool read_stack_word(void *context, __u64 address, __u64 
 	return !unwinder->has_faulted;
 }
 
-/* The table is emptied when it is full, so the key is checked again after the rule is read. */
+/*
+ * To replace a rule, find_rule() in user/naming/user_stacks.c clears @frame, writes the rule, and
+ * stores @frame. It also empties a full table. So @frame is checked before and after the rule is
+ * read.
+ */
 __noinline int find_rule(struct unwind_rule *rule, __u64 frame)
 {
 	for (__u32 i = 0; i < RULE_PROBES && rule && settings.user.nr_frames; i++) {
@@ -131,7 +135,7 @@ static __always_inline __u32 store_user_stack(struct user_unwinder *unwinder, __
 		push_frame(unwinder);
 		unwinder->status = USER_NO_ROOM;
 	}
-	/* The rest of a pending stack is unknown, so it is like no other. */
+	/* The rest of a pending stack is unknown, so the clock gives it a unique hash. */
 	unwinder->hash = hash_mix(unwinder->hash, copy < 0 ? unwinder->status : bpf_ktime_get_ns());
 	hash = hash_user_stack(unwinder->hash, kernel_part, signature);
 	id = stack_find(hash);

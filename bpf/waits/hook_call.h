@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
-/* One call of the begin or end hook: its CPU, task and context, and the row that its wait belongs to. */
+/* One call of the begin or end hook: its CPU, task and context, and the row of its wait. */
 #pragma once
 
 #include "bpf/abi/holder_events.h"
@@ -26,8 +26,8 @@ static __always_inline __u64 call_frame(const struct hook_call *call, __u64 *ctx
 }
 
 /*
- * Returns false if the event can be ignored. When holders are tracked none can, because any waiter
- * may be the next holder.
+ * Returns false if the event can be ignored. While holders are tracked no event can be, because any
+ * waiter may be the next holder.
  */
 static __always_inline bool call_init(struct hook_call *call, __u64 *ctx, bool may_be_interrupt)
 {

@@ -111,7 +111,7 @@ static long find_inode(__u32 word, struct lock_facts **found)
 	return 1;
 }
 
-/* Returns one of its dentries, or 0. */
+/* Returns one of the inode's dentries, or 0. */
 static __always_inline __u64 describe_inode(struct lock_facts *facts, __u64 inode)
 {
 	__u64 alias = peek_field(inode, struct inode, i_dentry);

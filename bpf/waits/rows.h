@@ -27,7 +27,7 @@ static __always_inline bool keyed_by(__u32 parts)
 	return settings.parts & parts;
 }
 
-/* A sleep's lock in a chain gets its name from a row. */
+/* Holder chains take the name of a sleep's lock from its row, so the row must be per-lock. */
 static __always_inline bool is_keyed_by_lock(const struct wait_key *wait)
 {
 	return keyed_by(PART_LOCK) || (tracks_holders() && is_sleep(wait->kind));
@@ -147,7 +147,7 @@ static __always_inline __u32 row_find(const struct wait_key *wait, struct task_s
 	return row_create(wait, hash, false);
 }
 
-/* Samples never share a row with traced waits, since an estimate must not be added to measured time. */
+/* Samples never share a row with traced waits: an estimate must not be added to measured time. */
 static __always_inline __u32 sample_row_find(const struct wait_key *wait, struct task_struct *task)
 {
 	__u64 hash = hash_mix(SAMPLE_SEED, hash_row(wait, task));

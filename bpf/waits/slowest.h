@@ -75,7 +75,7 @@ static __always_inline bool may_be_slowest(__u64 total)
 	return unlikely(total > READ_ONCE(control.slow_floor));
 }
 
-/* Returns the entry to fill in, or NULL. Call slowest_end() in either case. */
+/* Returns the entry to fill in, or NULL. Always call slowest_end(). Ordered as in sums_add(). */
 static __always_inline struct slow_entry *slowest_begin(struct cpu_state *cpu, __u64 total)
 {
 	struct slow_entry *entry = NULL;

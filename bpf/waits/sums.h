@@ -2,10 +2,11 @@
 /*
  * Adding a finished wait to its row. This runs while the lock is held.
  *
- * A row's first waits are added atomically to sums that all CPUs share. Once the row is busy it
- * gets per-CPU sums, so that no cache line bounces. All sums are double-buffered: user space
- * switches the hooks to the other buffer, then reads and clears the first. That also frees the
- * per-CPU sums of rows that are no longer busy.
+ * A row's first waits in each second, and its first on each CPU, are added atomically to sums that
+ * all CPUs share. Once the row is busy it gets per-CPU sums if a slot is free, so that no cache
+ * line bounces. All sums are double-buffered: user space switches the hooks to the other buffer,
+ * then reads and clears the first. That also frees the per-CPU sums of rows that are no longer
+ * busy.
  */
 #pragma once
 
@@ -55,7 +56,9 @@ __noinline int cell_add(__u32 buffer, __u32 row, __u32 bucket)
 
 		if (!cell)
 			break;
-		word = READ_ONCE(*cell) ?: __sync_val_compare_and_swap(cell, 0, tag) ?: tag;
+		word = READ_ONCE(*cell);
+		if (!word)
+			word = __sync_val_compare_and_swap(cell, 0, tag) ?: tag;
 		if (!((word ^ tag) >> CELL_BUCKET_SHIFT)) {
 			__sync_fetch_and_add(cell, 1);
 			return true;
@@ -156,6 +159,11 @@ static __always_inline void sums_add(struct cpu_state *cpu, __u32 row, const str
 	__u64 total = span->total, bucket = LOCAL_BUCKETS;
 	struct local_sums *local;
 
+	/*
+	 * No fence between this store and the load: after it flips control.buffer, user space
+	 * sleeps for 100 us, which outlasts a store buffer, and then waits for @adding to clear. An
+	 * RCU grace period would never end while a CPU is stuck on a spinlock.
+	 */
 	WRITE_ONCE(cpu->adding, true);
 	buffer = READ_ONCE(control.buffer) & 1;
 	local = local_sums_at(cpu, buffer, row);

@@ -117,7 +117,7 @@ static __always_inline struct task_state *waiting_task(enum context level, __u32
 	return task_state_is_waiting(state, tid) ? state : NULL;
 }
 
-/* The state of the task's sleep, if that is open. Else NULL. */
+/* The state of the task's open sleep, or NULL. */
 static __always_inline struct task_state *sleeping_task(__u32 tid)
 {
 	return traces_sleeps(&settings) ?
