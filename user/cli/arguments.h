@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The command line as it was typed. options.h has what it means. */
+/* The command line as it was typed. options.h has the settings derived from it. */
 #pragma once
 
 #include "analysis/query.h"
@@ -33,7 +33,7 @@ struct arguments {
 	struct query query;
 	struct report_options report;
 	struct symbol_sources symbols;
-	struct string_list locks; /* the values of -L, which only symbols can resolve */
+	struct string_list locks; /* the values of -L; resolving them needs symbols */
 
 	struct string_list inputs;
 	const char *save; /* may be NULL */

@@ -8,13 +8,13 @@
 
 struct command {
 	pid_t pid;
-	int gate; /* a socket: sending a byte starts it; an errno comes back if exec fails */
+	int gate; /* a socket: a byte starts the command; an errno comes back if exec fails */
 	const char *name;
 	bool ended;
-	int status; /* valid once it has ended; encoded like the shell's $? */
+	int status; /* valid once @ended; encoded like the shell's $? */
 };
 
-/* @mask is the signal mask to run it with. */
+/* Forks the command, which waits for command_release(). It will run with the signal mask @mask. */
 int command_prepare(struct command *command, char *const *argv, const sigset_t *mask,
 		    bool stdout_to_stderr);
 

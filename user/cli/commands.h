@@ -7,7 +7,7 @@
 /* Traces the running kernel and writes one report, or with -I one per interval. */
 int run_trace(const struct options *options);
 
-/* The same on an event log. */
+/* Like run_trace(), but takes the events from an event log. */
 int run_replay(const struct options *options);
 
 /* Reports on a file, or on the sum of several. */

@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include "base/error.h"
-#include "base/log.h"
 
 static bool is_open_as(const char *path, int fd)
 {
@@ -70,6 +69,7 @@ int destination_close(struct destination *destination)
 {
 	int error = ferror(destination->file) ? errno : 0;
 	bool is_replaced = destination->replacement.file;
+	const char *remedy = "Free some space, or give --output another place";
 
 	if (is_replaced)
 		error = -replacement_commit(&destination->replacement);
@@ -78,11 +78,11 @@ int destination_close(struct destination *destination)
 	destination->file = NULL;
 	if (!error)
 		return 0;
+	if (error == EPIPE)
+		remedy = "Its reader has gone; use -E for fewer rows";
 	return fail(-error, "cannot write the report to %s%s: %s. %s",
 		    destination->path ?: "stdout", is_replaced ? ", which is left as it was" : "",
-		    strerror(error),
-		    error == EPIPE ? "Its reader has gone; use -E for fewer rows" :
-				     "Free some space, or give --output another place");
+		    strerror(error), remedy);
 }
 
 void destination_abandon(struct destination *destination)

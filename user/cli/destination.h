@@ -11,8 +11,8 @@ struct destination {
 	FILE *file;
 	const char *path; /* NULL for stdout */
 	bool is_stdout;
-	bool is_shared; /* with stdout or stderr */
-	bool is_new;
+	bool is_shared;			/* with stdout or stderr */
+	bool is_new;			/* we created the file, and have not begun to write it */
 	struct replacement replacement; /* owns @file if the path is replaced atomically */
 };
 

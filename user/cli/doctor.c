@@ -6,11 +6,11 @@
 #include "base/error.h"
 #include "capture/capture.h"
 #include "capture/caveats.h"
-#include "sources/sleeps/layout.h"
 #include "capture/spinlocks.h"
-#include "sources/user_stacks/layout.h"
 #include "cli/commands.h"
 #include "kernel/privileges.h"
+#include "sources/sleeps/layout.h"
+#include "sources/user_stacks/layout.h"
 
 struct doctor {
 	const struct options *options;
@@ -50,7 +50,8 @@ static bool check_symbols(struct doctor *doctor)
 	doctor->symbols = symbols_new(&sources, &doctor->kernel->identity);
 	named = check(doctor->symbols, "callers", "functions have names");
 	sources.optional = true;
-	doctor->symbols = doctor->symbols ?: symbols_new(&sources, &doctor->kernel->identity);
+	if (!doctor->symbols)
+		doctor->symbols = symbols_new(&sources, &doctor->kernel->identity);
 	if (named)
 		feature(symtab_has_data(symbols_table(doctor->symbols)), "global locks",
 			"variables have names",
@@ -60,19 +61,19 @@ static bool check_symbols(struct doctor *doctor)
 
 static bool check_tracing(struct doctor *doctor)
 {
-	struct capture *capture;
-	bool works;
+	struct capture *capture = capture_new(&doctor->options->capture, doctor->kernel);
+	const char *slower =
+		"the hooks read kernel memory through a helper, which is slower. Linux 6.2 has a direct way";
 
-	capture = capture_new(&doctor->options->capture, doctor->kernel);
-	works = check(capture, "tracing", "the hooks load and attach");
-	if (capture)
-		feature(hooks_loaded_build(capture_hooks(capture)) != HOOKS_PLAIN, "overhead",
-			"the hooks read kernel memory directly",
-			kernel_feature(doctor->kernel, FEATURE_DIRECT_READS) ?
-				"the hooks read kernel memory through a helper, which is slower, since those with direct reads did not load. Run a trace with -vv for the verifier's account" :
-				"the hooks read kernel memory through a helper, which is slower. Linux 6.2 has a direct way");
+	if (!check(capture, "tracing", "the hooks load and attach"))
+		return false;
+	if (kernel_feature(doctor->kernel, FEATURE_DIRECT_READS))
+		slower =
+			"the hooks read kernel memory through a helper, which is slower, since those with direct reads did not load. Run a trace with -vv for the verifier's account";
+	feature(hooks_loaded_build(capture_hooks(capture)) != HOOKS_PLAIN, "overhead",
+		"the hooks read kernel memory directly", slower);
 	capture_free(capture);
-	return works;
+	return true;
 }
 
 static void check_features(struct doctor *doctor)

@@ -1,10 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "cli/help.h"
 
-#include <limits.h>
 #include <string.h>
 
-#include "base/text.h"
 #include "cli/option_table.h"
 
 #define HELP_COLUMN 31
@@ -58,27 +56,32 @@ static void write_wrapped(FILE *out, const char *text, int column)
 	fputc('\n', out);
 }
 
+static void write_option(FILE *out, const struct option_spec *spec)
+{
+	const char *mark = strstr(spec->help, CHOICES);
+	char choices[CHOICES_SIZE], text[2 * CHOICES_SIZE];
+	int column;
+
+	if (spec->letter)
+		column = fprintf(out, "  -%c, --%s", spec->letter, spec->name);
+	else
+		column = fprintf(out, "      --%s", spec->name);
+	if (spec->value)
+		column += fprintf(out, " %s", spec->value);
+	if (mark)
+		snprintf(text, sizeof(text), "%.*s%s%s", (int)(mark - spec->help), spec->help,
+			 option_choices(spec, choices), mark + strlen(CHOICES));
+	write_wrapped(out, mark ? text : spec->help, column);
+}
+
 void write_help(FILE *out)
 {
 	fputs(usage, out);
-	for (const struct option_spec *spec = option_table; spec < option_table + option_table_size;
-	     spec++) {
-		const char *mark = strstr(spec->help, CHOICES);
-		char choices[CHOICES_SIZE], text[2 * CHOICES_SIZE];
-		int column;
-
-		if (!spec->name) {
-			fprintf(out, "\n%s:\n", spec->help);
-			continue;
-		}
-		column = spec->letter ? fprintf(out, "  -%c, ", spec->letter) :
-					fprintf(out, "      ");
-		column += fprintf(out, "--%s%s%s", spec->name, spec->value ? " " : "",
-				  spec->value ?: "");
-		snprintf(text, sizeof(text), "%.*s%s%s", (int)(mark ? mark - spec->help : INT_MAX),
-			 spec->help, mark ? option_choices(spec, choices) : "",
-			 mark ? mark + strlen(CHOICES) : "");
-		write_wrapped(out, text, column);
+	for (size_t i = 0; i < option_table_size; i++) {
+		if (option_table[i].name)
+			write_option(out, &option_table[i]);
+		else
+			fprintf(out, "\n%s:\n", option_table[i].help);
 	}
 	fputs(examples, out);
 }

@@ -18,7 +18,7 @@ struct interval_writer {
 	struct session *session;
 	struct report_sink *sink;
 	pthread_t thread, main_thread;
-	atomic_uint_fast64_t nr_written, nr_in_flight; /* intervals */
+	atomic_uint_fast64_t nr_written, nr_in_flight; /* counts of intervals */
 	atomic_bool has_ended;
 	struct error error;
 };
@@ -106,7 +106,7 @@ int interval_writer_finish(struct interval_writer *writer, bool was_signalled)
 		was_signalled |= is_signalled;
 		if (monotonic_ns() < deadline)
 			continue;
-		/* A report that takes long to make is not stuck. */
+		/* If we use CPU time, the report is slow to make and the reader is not stuck. */
 		is_idle = writer->nr_written == nr_written &&
 			  process_cpu_ns() - cpu_time < STUCK_TIMEOUT / 10;
 		if (is_idle && was_signalled)

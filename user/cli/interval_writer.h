@@ -13,7 +13,6 @@ bool interval_writer_has_ended(const struct interval_writer *writer);
 
 /*
  * Waits for the remaining reports, and frees the writer. If their reader is stuck and a stop signal
- * arrives, or already has (@was_signalled), prints how many reports are lost and exits. A second
- * stop signal does that even if the reader is not stuck.
+ * arrives, or already has (@was_signalled), prints how many reports are lost and exits.
  */
 int interval_writer_finish(struct interval_writer *writer, bool was_signalled);

@@ -44,12 +44,10 @@ static const char *remedy_for(enum key key)
 static int check_contents(const struct options *options, const char *path,
 			  const struct profile *profile)
 {
-	struct query query = options->query;
-	uint32_t missing;
+	const struct query *query = &options->query;
+	uint32_t needed = (query->by.bits & ~options->optional_keys) | filter_needs(&query->filter);
+	uint32_t missing = needed & ~profile->keys;
 
-	query.with_sites = false;
-	missing = (query_needs(&query) & ~options->optional_keys) | filter_needs(&query.filter);
-	missing &= ~profile->keys;
 	if (options->capture.budget && !profile->budget.is_kept)
 		return fail(
 			-EINVAL,
@@ -68,10 +66,10 @@ static int check_contents(const struct options *options, const char *path,
 	if (missing)
 		return fail(-EINVAL, "%s does not tell waits apart by %s. %s", path,
 			    key_title(__builtin_ctz(missing)), remedy_for(__builtin_ctz(missing)));
-	if (query.nr_slowest && !profile->slowest.limit)
+	if (query->nr_slowest && !profile->slowest.limit)
 		return fail(-EINVAL, "%s has no single waits. Trace with --slowest and --save",
 			    path);
-	if (query.nr_slowest != EVERY_WAIT && query.nr_slowest > profile->slowest.limit)
+	if (query->nr_slowest != EVERY_WAIT && query->nr_slowest > profile->slowest.limit)
 		log_warning("%s has only the %zu slowest waits", path, profile->slowest.limit);
 	return 0;
 }
@@ -115,7 +113,7 @@ static bool is_resolved_late(const struct options *options)
 	       options->query.filter.cgroups.nr;
 }
 
-/* Keeps extra waits for late filters to choose from. With holders, their number is limited. */
+/* A filter that is resolved late needs more waits to choose from. With holders, they are capped. */
 static size_t slowest_to_keep(const struct options *options)
 {
 	if (!options->query.nr_slowest || !is_resolved_late(options) || options->given->save)
@@ -136,12 +134,18 @@ static struct filter early_filter(const struct options *options)
 
 uint32_t load_keys(const struct options *options)
 {
+	uint32_t keys = keys_and_origins(options->capture.keys);
+
 	/* -L matches names, and a lock may be named after its caller. */
-	return keys_and_origins(options->capture.keys) |
-	       (options->given->locks.nr ? LOCK_KEYS | STACK_KEYS : 0) |
-	       (options->query.filter.pids.nr ? KEY_BIT(KEY_THREAD) : 0) |
-	       (options->given->mode == MODE_DIFF ? KEY_BIT(KEY_CLASS) : 0) |
-	       (options->given->noise_floor >= 0 ? KEY_BIT(KEY_THREAD) | KEY_BIT(KEY_CPU) : 0);
+	if (options->given->locks.nr)
+		keys |= LOCK_KEYS | STACK_KEYS;
+	if (options->query.filter.pids.nr)
+		keys |= KEY_BIT(KEY_THREAD);
+	if (options->given->mode == MODE_DIFF)
+		keys |= KEY_BIT(KEY_CLASS);
+	if (options->given->noise_floor >= 0)
+		keys |= KEY_BIT(KEY_THREAD) | KEY_BIT(KEY_CPU);
+	return keys;
 }
 
 struct profile *load_profile(const struct options *options, const char *path)
@@ -165,13 +169,14 @@ struct profile *load_profile(const struct options *options, const char *path)
 
 	if (shows_progress)
 		fputs(TEXT_CLEAR_LINE, stderr);
-	if (profile)
-		add_late_names(profile, options->capture.with_lines);
-	if (!profile ||
-	    !(check_contents(options, name, profile) ?: select_intervals(options, name, profile)))
-		return profile;
-	profile_free(profile);
-	return NULL;
+	if (!profile)
+		return NULL;
+	add_late_names(profile, options->capture.with_lines);
+	if (check_contents(options, name, profile) || select_intervals(options, name, profile)) {
+		profile_free(profile);
+		return NULL;
+	}
+	return profile;
 }
 
 /* As in a live run, a variable's name matches every lock inside that variable. */
@@ -221,7 +226,8 @@ static int add_lock(struct filter *filter, const char *value, struct profile *co
 		return 0;
 	if (parse_number(value, 16, UINT64_MAX - 1, &address) &&
 	    (address >> 63 || (address && profiles[0]->has_user_locks)))
-		vec_push(&filter->lock_ranges, (struct range){ address, address + 1 });
+		vec_push(&filter->lock_ranges,
+			 (struct range){ .start = address, .end = address + 1 });
 	else if (starts_with(value, LOCK_AT) || *value == '&' ||
 		 (rows_count(&profiles[0]->rows, VIEW_BLOCKED) &&
 		  (profiles[0]->has_user_locks || profiles[0]->has_other_waits)))
@@ -304,7 +310,8 @@ static void resolve_pids(struct filter *filter, const struct profile *profile)
 			    (uint64_t)subject->thread->pid == *pid)
 				found = subject->process->pid;
 		}
-		*pid = found ?: *pid;
+		if (found)
+			*pid = found;
 	}
 }
 
@@ -312,14 +319,17 @@ int load_query(const struct options *options, struct profile *const *profiles, s
 	       struct query *query)
 {
 	struct filter *filter = &query->filter;
-	int err = 0;
 
 	*query = options->query;
 	*filter = filter_copy(&options->query.filter);
 	resolve_cgroups(filter, profiles, nr);
 	for (size_t i = 0; i < nr; i++)
 		resolve_pids(filter, profiles[i]);
-	vec_for_each(value, &options->given->locks)
-		err = err ?: add_lock(filter, *value, profiles, nr);
-	return err;
+	vec_for_each(value, &options->given->locks) {
+		int err = add_lock(filter, *value, profiles, nr);
+
+		if (err)
+			return err;
+	}
+	return 0;
 }

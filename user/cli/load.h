@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Loads files for the command line's query, and explains what they lack for it. */
+/* Loads files for the command line's query, and reports what a file lacks to answer it. */
 #pragma once
 
 #include "cli/options.h"

@@ -20,22 +20,26 @@
 /* The caller appends the option's list of choices to this. */
 #define A_CHOICE "one of: "
 
-/* Each kind has two indexes: the even one for its family's name, the odd one for its own. */
+/*
+ * Each kind of wait has two indexes: the even one gives its family's name, the odd one its own.
+ * The names of the two groups follow the last kind.
+ */
 static const char *nth_type(unsigned int n)
 {
-	const struct wait_kind_info *info = wait_kind_info(n / 2);
+	unsigned int kind = n / 2;
+	const struct wait_kind_info *info = wait_kind_info(kind);
 
-	if (n / 2 > NR_LOCK_TYPES)
+	if (kind > NR_LOCK_TYPES)
 		return NULL;
-	if (n / 2 == NR_LOCK_TYPES)
+	if (kind == NR_LOCK_TYPES)
 		return wait_group_name(n % 2 ? GROUP_OTHER : GROUP_USER);
-	if (n / 2 == WAIT_UNKNOWN)
+	if (kind == WAIT_UNKNOWN)
 		return "";
 	if (n % 2)
 		return info->name;
-	return info->family == n / 2 && strcmp(info->name, info->family_name) != 0 ?
-		       info->family_name :
-		       "";
+	if (info->family == kind && strcmp(info->name, info->family_name) != 0)
+		return info->family_name;
+	return "";
 }
 
 static const char *nth_key(unsigned int n)
@@ -181,7 +185,7 @@ APPLY(add_type)
 	return wait_kinds_named(value) ? NULL : A_CHOICE;
 }
 
-/* A user lock's name can have commas and spaces, but only in brackets unless a runtime has given it. */
+/* Commas and spaces separate locks, except inside brackets or in a name that a runtime defines. */
 APPLY(add_locks)
 {
 	size_t before = given->locks.nr;
@@ -275,9 +279,9 @@ APPLY(set_format)
 APPLY(set_separator)
 {
 	given->report.separator = strcmp(value, "\\t") ? value : "\t";
-	return *value && !strpbrk(value, ":+.\n") ?
-		       NULL :
-		       "a separator without ':', '+' or '.', which occur in the fields";
+	if (!*value || strpbrk(value, ":+.\n"))
+		return "a separator without ':', '+' or '.', which occur in the fields";
+	return NULL;
 }
 
 static const char *set_percentage(double *percentage, const char *value)
@@ -285,9 +289,9 @@ static const char *set_percentage(double *percentage, const char *value)
 	char *end;
 
 	*percentage = strtod(value, &end);
-	return end > value && (!*end || !strcmp(end, "%")) && *percentage >= 0 ?
-		       NULL :
-		       "a percentage, such as 10";
+	if (end > value && (!*end || !strcmp(end, "%")) && *percentage >= 0)
+		return NULL;
+	return "a percentage, such as 10";
 }
 
 APPLY(set_fail_above)
@@ -332,9 +336,9 @@ APPLY(set_rows)
 APPLY(set_max_stack)
 {
 	given->has_max_stack = true;
-	return parse_count(value, 1, MAX_FRAMES, &given->capture.max_stack) ?
-		       NULL :
-		       "a number from 1 to " stringify(MAX_FRAMES);
+	if (!parse_count(value, 1, MAX_FRAMES, &given->capture.max_stack))
+		return "a number from 1 to " stringify(MAX_FRAMES);
+	return NULL;
 }
 
 APPLY(set_stack_skip)
@@ -349,9 +353,9 @@ APPLY(set_stack_skip)
 
 APPLY(set_sample_rate)
 {
-	return parse_count(value, 0, MAX_SAMPLE_HZ, &given->capture.spin_sample_hz) ?
-		       NULL :
-		       "a rate from 0 to " stringify(MAX_SAMPLE_HZ);
+	if (!parse_count(value, 0, MAX_SAMPLE_HZ, &given->capture.spin_sample_hz))
+		return "a rate from 0 to " stringify(MAX_SAMPLE_HZ);
+	return NULL;
 }
 
 APPLY(set_stack_cache)
@@ -376,106 +380,148 @@ APPLY(add_debug_switch)
 	return NULL;
 }
 
+/* The sets of modes that accept an option. */
 #define REPORTING (MODE_BIT(MODE_TRACE) | MODE_BIT(MODE_FILE) | MODE_BIT(MODE_MERGE))
-
-#define WRITING	 (REPORTING | MODE_BIT(MODE_DIFF))
-#define GROUPING (WRITING | MODE_BIT(MODE_SERVE))
-
+#define WRITING	  (REPORTING | MODE_BIT(MODE_DIFF))
+#define GROUPING  (WRITING | MODE_BIT(MODE_SERVE))
 #define RECORDING (MODE_BIT(MODE_TRACE) | MODE_BIT(MODE_SERVE))
 
-#define GROUP(heading)            \
-	{                         \
-		.help = (heading) \
-	}
-
 /* clang-format off */
+#define GROUP(heading) { .help = (heading) }
+
 const struct option_spec option_table[] = {
 	GROUP("What to trace"),
-	{ .name = "explain", .apply = set_explain, .help = "say whether locks are the problem, which ones, and what to try. Traces for 10 s, unless -d or a command is given",
-	  .modes = REPORTING },
-	{ .name = "all-cpus", .letter = 'a', .apply = set_all_cpus, .help = "the whole system; the default with no target and no command" },
-	{ .name = "cpu", .letter = 'C', .value = "LIST", .apply = add_cpus, .separators = WORDS, .help = "waits that begin on these CPUs, as in 0,2-5" },
+	{ .name = "explain", .apply = set_explain, .modes = REPORTING,
+	  .help = "say whether locks are the problem, which ones, and what to try. Traces for 10 s, "
+		  "unless -d or a command is given" },
+	{ .name = "all-cpus", .letter = 'a', .apply = set_all_cpus,
+	  .help = "the whole system; the default with no target and no command" },
+	{ .name = "cpu", .letter = 'C', .value = "LIST", .apply = add_cpus, .separators = WORDS,
+	  .help = "waits that begin on these CPUs, as in 0,2-5" },
 	{ .name = "pid", .letter = 'p', .value = "LIST", .apply = add_processes, .separators = NAMES,
 	  .help = "these processes, by id or name, and the threads and children that they start" },
-	{ .name = "children", .apply = set_children, .help = "with -p: also the descendants that exist already",
-	  .modes = LIVE_MODES },
-	{ .name = "tid", .value = "LIST", .apply = add_tid, .separators = WORDS, .help = "these threads" },
-	{ .name = "cgroup-filter", .letter = 'G', .value = "LIST", .apply = add_cgroup, .separators = NAMES, .help = "these cgroups and those below them" },
-	{ .name = "duration", .letter = 'd', .value = "TIME", .apply = set_duration, .help = "stop after TIME: 10, 1.5s, 500ms, 2m",
-	  .modes = LIVE_MODES },
-	{ .name = "interval", .letter = 'I', .value = "TIME", .apply = set_interval, .help = "a report for each interval of this length",
-	  .modes = MODE_BIT(MODE_TRACE) | MODE_BIT(MODE_TOP) },
-	{ .name = "spin-sample", .value = "HZ", .apply = set_sample_rate, .help = "how often to sample for spinning that fires no tracepoint; 0 for never (default: "
-	  stringify(DEFAULT_SAMPLE_HZ) ")", .modes = LIVE_MODES },
-	{ .name = "user-locks", .letter = 'u', .apply = set_user_locks, .help = "also the locks of user space: pthread mutexes and those of runtimes; implies -U" },
-	{ .name = "other-waits", .letter = 'w', .apply = set_other_waits, .help = "also the kernel's waits that fire no lock tracepoint: folios, sockets, file locks and more" },
-	{ .name = "budget", .apply = set_budget, .help = "also say where all of the threads' time went; implies -u and -w" },
-	{ .name = "use-bpf", .letter = 'b', .apply = ignore, .help = "trace live; accepted for compatibility with perf", .modes = LIVE_MODES },
+	{ .name = "children", .apply = set_children, .modes = LIVE_MODES,
+	  .help = "with -p: also the descendants that exist already" },
+	{ .name = "tid", .value = "LIST", .apply = add_tid, .separators = WORDS,
+	  .help = "these threads" },
+	{ .name = "cgroup-filter", .letter = 'G', .value = "LIST", .apply = add_cgroup, .separators = NAMES,
+	  .help = "these cgroups and those below them" },
+	{ .name = "duration", .letter = 'd', .value = "TIME", .apply = set_duration, .modes = LIVE_MODES,
+	  .help = "stop after TIME: 10, 1.5s, 500ms, 2m" },
+	{ .name = "interval", .letter = 'I', .value = "TIME", .apply = set_interval,
+	  .modes = MODE_BIT(MODE_TRACE) | MODE_BIT(MODE_TOP),
+	  .help = "a report for each interval of this length" },
+	{ .name = "spin-sample", .value = "HZ", .apply = set_sample_rate, .modes = LIVE_MODES,
+	  .help = "how often to sample for spinning that fires no tracepoint; "
+		  "0 for never (default: " stringify(DEFAULT_SAMPLE_HZ) ")" },
+	{ .name = "user-locks", .letter = 'u', .apply = set_user_locks,
+	  .help = "also the locks of user space: pthread mutexes and those of runtimes; implies -U" },
+	{ .name = "other-waits", .letter = 'w', .apply = set_other_waits,
+	  .help = "also the kernel's waits that fire no lock tracepoint: folios, sockets, file locks and more" },
+	{ .name = "budget", .apply = set_budget,
+	  .help = "also say where all of the threads' time went; implies -u and -w" },
+	{ .name = "use-bpf", .letter = 'b', .apply = ignore, .modes = LIVE_MODES,
+	  .help = "trace live; accepted for compatibility with perf" },
 
 	GROUP("Which waits"),
-	{ .name = "type-filter", .letter = 'Y', .value = "LIST", .apply = add_type, .separators = WORDS, .help = "lock types: " CHOICES,
-	  .choice = nth_type },
-	{ .name = "lock-filter", .letter = 'L', .value = "LIST", .apply = add_locks, .help = "locks, by address, by any name that is printed, or as &slab_cache" },
+	{ .name = "type-filter", .letter = 'Y', .value = "LIST", .apply = add_type, .separators = WORDS,
+	  .choice = nth_type,
+	  .help = "lock types: " CHOICES },
+	{ .name = "lock-filter", .letter = 'L', .value = "LIST", .apply = add_locks,
+	  .help = "locks, by address, by any name that is printed, or as &slab_cache" },
 	{ .name = "callstack-filter", .letter = 'S', .value = "LIST", .apply = add_function, .separators = WORDS,
 	  .help = "parts of the name of a function in the stack, or frames as they are printed" },
-	{ .name = "min-wait", .value = "TIME", .apply = set_min_wait, .help = "only waits at least this long, such as 1ms" },
+	{ .name = "min-wait", .value = "TIME", .apply = set_min_wait,
+	  .help = "only waits at least this long, such as 1ms" },
 
 	GROUP("Rows"),
-	{ "by", 0, "KEYS", add_key, WORDS, "a row for each mix of: " CHOICES " (default: caller)",
-	  GROUPING, nth_key },
-	{ .name = "threads", .letter = 't', .apply = by_thread, .help = "as --by thread", .modes = WRITING },
-	{ .name = "lock-addr", .letter = 'l', .apply = by_lock, .help = "as --by lock", .modes = WRITING },
-	{ .name = "lock-cgroup", .apply = by_cgroup, .help = "as --by cgroup", .modes = GROUPING },
-	{ .name = "lock-owner", .letter = 'o', .apply = by_owner, .help = "as --by holder: who held the locks, and why; with -v also their stacks" },
-	{ "field", 'F', "LIST", add_field, WORDS, "columns: " CHOICES, REPORTING, nth_field },
-	{ "key", 'k', "LIST", add_sort_field, WORDS, "sort by these fields (default: wait_total)",
-	  REPORTING, nth_field },
-	{ .name = "entries", .letter = 'E', .value = "N", .apply = set_limit, .help = "only the first N rows", .modes = WRITING },
-	{ .name = "hist", .apply = set_histograms, .help = "a histogram under each row", .modes = REPORTING },
-	{ .name = "slowest", .value = "N", .apply = set_slowest, .help = "also list the N longest single waits",
-	  .modes = REPORTING },
+	{ .name = "by", .value = "KEYS", .apply = add_key, .separators = WORDS, .choice = nth_key, .modes = GROUPING,
+	  .help = "a row for each mix of: " CHOICES " (default: caller)" },
+	{ .name = "threads", .letter = 't', .apply = by_thread, .modes = WRITING,
+	  .help = "as --by thread" },
+	{ .name = "lock-addr", .letter = 'l', .apply = by_lock, .modes = WRITING,
+	  .help = "as --by lock" },
+	{ .name = "lock-cgroup", .apply = by_cgroup, .modes = GROUPING,
+	  .help = "as --by cgroup" },
+	{ .name = "lock-owner", .letter = 'o', .apply = by_owner,
+	  .help = "as --by holder: who held the locks, and why; with -v also their stacks" },
+	{ .name = "field", .letter = 'F', .value = "LIST", .apply = add_field, .separators = WORDS, .choice = nth_field,
+	  .modes = REPORTING,
+	  .help = "columns: " CHOICES },
+	{ .name = "key", .letter = 'k', .value = "LIST", .apply = add_sort_field, .separators = WORDS,
+	  .choice = nth_field, .modes = REPORTING,
+	  .help = "sort by these fields (default: wait_total)" },
+	{ .name = "entries", .letter = 'E', .value = "N", .apply = set_limit, .modes = WRITING,
+	  .help = "only the first N rows" },
+	{ .name = "hist", .apply = set_histograms, .modes = REPORTING,
+	  .help = "a histogram under each row" },
+	{ .name = "slowest", .value = "N", .apply = set_slowest, .modes = REPORTING,
+	  .help = "also list the N longest single waits" },
 
 	GROUP("Output"),
-	{ "format", 0, "F", set_format, NULL,
-	  "one of: " CHOICES " (default: by the extension of --output, else table)", WRITING, nth_format },
-	{ .name = "field-separator", .letter = 'x', .value = "SEP", .apply = set_separator, .help = "perf's CSV dialect", .modes = REPORTING },
-	{ .name = "output", .value = "FILE", .apply = set_output, .help = "write the report there, not to stdout",
-	  .modes = WRITING },
-	{ .name = "listen", .value = "ADDRESS", .apply = set_listen, .help = "in serve: PORT or HOST:PORT (default: " DEFAULT_LISTEN ")", .modes = MODE_BIT(MODE_SERVE) },
-	{ .name = "quiet", .letter = 'q', .apply = set_quiet, .help = "rows only" },
-	{ .name = "verbose", .letter = 'v', .apply = raise_verbosity, .help = "stacks and the debug section; twice, libbpf's messages too" },
+	{ .name = "format", .value = "F", .apply = set_format, .choice = nth_format, .modes = WRITING,
+	  .help = "one of: " CHOICES " (default: by the extension of --output, else table)" },
+	{ .name = "field-separator", .letter = 'x', .value = "SEP", .apply = set_separator, .modes = REPORTING,
+	  .help = "perf's CSV dialect" },
+	{ .name = "output", .value = "FILE", .apply = set_output, .modes = WRITING,
+	  .help = "write the report there, not to stdout" },
+	{ .name = "listen", .value = "ADDRESS", .apply = set_listen, .modes = MODE_BIT(MODE_SERVE),
+	  .help = "in serve: PORT or HOST:PORT (default: " DEFAULT_LISTEN ")" },
+	{ .name = "quiet", .letter = 'q', .apply = set_quiet,
+	  .help = "rows only" },
+	{ .name = "verbose", .letter = 'v', .apply = raise_verbosity,
+	  .help = "stacks and the debug section; twice, libbpf's messages too" },
 
 	GROUP("Files"),
-	{ .name = "save", .value = "FILE", .apply = set_save, .help = "keep the whole profile, as an SQLite database",
-	  .modes = REPORTING },
-	{ .name = "trigger", .value = "TIME", .apply = set_trigger, .help = "with -I or serve: save the last minute when a wait lasts this long, or there is a deadlock", .modes = RECORDING },
-	{ .name = "save-dir", .value = "DIR", .apply = set_save_dir, .help = "where --trigger saves", .modes = RECORDING },
-	{ .name = "input", .letter = 'i', .value = "FILE", .apply = add_input, .help = "report on a saved profile or a perf.data file; - is stdin", .modes = MODE_BIT(MODE_FILE) },
-	{ .name = "from", .value = "TIME", .apply = set_from, .help = "only the part of a file from this offset or time of day on: 90s, 03:15:07", .modes = FILE_MODES },
-	{ .name = "to", .value = "TIME", .apply = set_to, .help = "report on a file up to this time", .modes = FILE_MODES },
-	{ .name = "force", .letter = 'f', .apply = set_force, .help = "read a recording that belongs to another user" },
-	{ .name = "fail-above", .value = "PERCENT", .apply = set_fail_above, .help = "in diff: exit with 1 if the total or any row rose by more than this share of the total", .modes = MODE_BIT(MODE_DIFF) },
-	{ .name = "noise-floor", .value = "PERCENT", .apply = set_noise_floor, .help = "make --fail-above ignore changes within noise, and rows below this share of the threads' time", .modes = MODE_BIT(MODE_DIFF) },
+	{ .name = "save", .value = "FILE", .apply = set_save, .modes = REPORTING,
+	  .help = "keep the whole profile, as an SQLite database" },
+	{ .name = "trigger", .value = "TIME", .apply = set_trigger, .modes = RECORDING,
+	  .help = "with -I or serve: save the last minute when a wait lasts this long, or there is a deadlock" },
+	{ .name = "save-dir", .value = "DIR", .apply = set_save_dir, .modes = RECORDING,
+	  .help = "where --trigger saves" },
+	{ .name = "input", .letter = 'i', .value = "FILE", .apply = add_input, .modes = MODE_BIT(MODE_FILE),
+	  .help = "report on a saved profile or a perf.data file; - is stdin" },
+	{ .name = "from", .value = "TIME", .apply = set_from, .modes = FILE_MODES,
+	  .help = "only the part of a file from this offset or time of day on: 90s, 03:15:07" },
+	{ .name = "to", .value = "TIME", .apply = set_to, .modes = FILE_MODES,
+	  .help = "report on a file up to this time" },
+	{ .name = "force", .letter = 'f', .apply = set_force,
+	  .help = "read a recording that belongs to another user" },
+	{ .name = "fail-above", .value = "PERCENT", .apply = set_fail_above, .modes = MODE_BIT(MODE_DIFF),
+	  .help = "in diff: exit with 1 if the total or any row rose by more than this share of the total" },
+	{ .name = "noise-floor", .value = "PERCENT", .apply = set_noise_floor, .modes = MODE_BIT(MODE_DIFF),
+	  .help = "make --fail-above ignore changes within noise, and rows below this share of the threads' time" },
 
 	GROUP("Stacks and symbols"),
-	{ .name = "user-stacks", .letter = 'U', .apply = set_user_stacks, .help = "user frames under the kernel's, and a column for the user-caller", .modes = REPORTING | MODE_BIT(MODE_TOP) | MODE_BIT(MODE_SERVE) },
-	{ .name = "lines", .apply = set_lines, .help = "source file, line and inlined frames", .modes = REPORTING },
-	{ .name = "max-stack", .value = "N", .apply = set_max_stack, .help = "frames to keep (default: " stringify(DEFAULT_FRAMES) ")" },
-	{ .name = "stack-skip", .value = "N", .apply = set_stack_skip, .help = "drop exactly N frames, instead of the tracing and locking ones" },
-	{ .name = "stack-cache", .value = "MODE", .apply = set_stack_cache, .help = "check compares every cached stack with the unwinder's; one of: on off check", .modes = LIVE_MODES },
-	{ .name = "vmlinux", .value = "FILE", .apply = set_vmlinux, .help = "take symbols from this ELF file" },
-	{ .name = "kallsyms", .value = "FILE", .apply = set_kallsyms, .help = "take symbols from a copy of /proc/kallsyms, or a System.map" },
+	{ .name = "user-stacks", .letter = 'U', .apply = set_user_stacks,
+	  .modes = REPORTING | MODE_BIT(MODE_TOP) | MODE_BIT(MODE_SERVE),
+	  .help = "user frames under the kernel's, and a column for the user-caller" },
+	{ .name = "lines", .apply = set_lines, .modes = REPORTING,
+	  .help = "source file, line and inlined frames" },
+	{ .name = "max-stack", .value = "N", .apply = set_max_stack,
+	  .help = "frames to keep (default: " stringify(DEFAULT_FRAMES) ")" },
+	{ .name = "stack-skip", .value = "N", .apply = set_stack_skip,
+	  .help = "drop exactly N frames, instead of the tracing and locking ones" },
+	{ .name = "stack-cache", .value = "MODE", .apply = set_stack_cache, .modes = LIVE_MODES,
+	  .help = "check compares every cached stack with the unwinder's; one of: on off check" },
+	{ .name = "vmlinux", .value = "FILE", .apply = set_vmlinux,
+	  .help = "take symbols from this ELF file" },
+	{ .name = "kallsyms", .value = "FILE", .apply = set_kallsyms,
+	  .help = "take symbols from a copy of /proc/kallsyms, or a System.map" },
 
 	GROUP("Other"),
-	{ .name = "map-nr-entries", .letter = 'M', .value = "N", .apply = set_rows, .help = "rows and stacks that the kernel has room for (default: " stringify(DEFAULT_ROWS)
-	  "; more with --save)" },
+	{ .name = "map-nr-entries", .letter = 'M', .value = "N", .apply = set_rows,
+	  .help = "rows and stacks that the kernel has room for (default: " stringify(DEFAULT_ROWS) "; "
+		  "more with --save)" },
 	{ .name = "inject-delay", .letter = 'J', .value = "TIME@LOCK", .apply = add_injection, .separators = WORDS,
-	  .help = "hold LOCK for TIME longer, at most 10ms, each time that a traced wait gets it",
-	  .modes = LIVE_MODES },
-	{ .name = "debug", .value = "LIST", .apply = add_debug_switch, .separators = WORDS, .help = "force fallbacks and faults, for tests",
-	  .modes = LIVE_MODES },
-	{ .name = "help", .letter = 'h', .apply = set_help, .help = "print this help" },
-	{ .name = "version", .apply = set_version, .help = "print the version" },
+	  .modes = LIVE_MODES,
+	  .help = "hold LOCK for TIME longer, at most 10ms, each time that a traced wait gets it" },
+	{ .name = "debug", .value = "LIST", .apply = add_debug_switch, .separators = WORDS, .modes = LIVE_MODES,
+	  .help = "force fallbacks and faults, for tests" },
+	{ .name = "help", .letter = 'h', .apply = set_help,
+	  .help = "print this help" },
+	{ .name = "version", .apply = set_version,
+	  .help = "print the version" },
 };
 /* clang-format on */
 

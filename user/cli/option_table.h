@@ -10,7 +10,7 @@ struct option_spec {
 	const char *value; /* what the help calls its value; NULL if it takes none */
 	/* Returns NULL on success, or else a description of the valid values. */
 	const char *(*apply)(struct arguments *given, const char *value);
-	const char *separators; /* split a list, so @apply gets one item at a time; else NULL */
+	const char *separators; /* if set, the value is a list, and @apply gets each item */
 	const char *help;
 	uint32_t modes; /* the modes that accept it; 0 for all */
 	/*

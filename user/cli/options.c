@@ -10,9 +10,9 @@
 
 #define DEFAULT_SLICES MAX_SLOWEST
 
-/* The flight recorder keeps so many single waits, of at least this part of the trigger. */
-#define RECORDED_WAITS 64
-#define RECORDED_PART  10
+/* The flight recorder keeps this many of the slowest waits, if they last a tenth of the trigger. */
+#define RECORDED_WAITS	64
+#define TRIGGER_DIVISOR 10
 
 #define EXPLAIN_KEYS \
 	(STACK_KEYS | LOCK_KEYS | KEY_BIT(KEY_THREAD) | KEY_BIT(KEY_PROCESS) | HOLDER_KEYS)
@@ -147,7 +147,8 @@ static struct query choose_query(const struct arguments *given, const struct for
 static struct report_options choose_report(const struct options *options)
 {
 	static const struct field_list perf_fields = {
-		{ FIELD_CONTENDED, FIELD_WAIT_TOTAL, FIELD_WAIT_MAX, FIELD_AVG_WAIT }, 4
+		.fields = { FIELD_CONTENDED, FIELD_WAIT_TOTAL, FIELD_WAIT_MAX, FIELD_AVG_WAIT },
+		.nr = 4,
 	};
 	struct report_options report = options->given->report;
 	const struct query *query = &options->query;
@@ -171,8 +172,10 @@ static struct capture_config choose_capture(const struct options *options)
 {
 	const struct arguments *given = options->given;
 	struct capture_config capture = given->capture;
-	bool wants_all_keys = given->save || given->mode == MODE_TOP ||
-			      (options->format->traits & NEEDS_ALL_KEYS);
+	bool needs_all_keys = options->format->traits & NEEDS_ALL_KEYS;
+	bool wants_all_keys = needs_all_keys || given->save || given->mode == MODE_TOP;
+	bool wants_seconds = needs_all_keys || given->save || given->mode == MODE_DIFF ||
+			     time_range_is_set(&given->range);
 
 	capture.keys = query_needs(&options->query);
 	if (given->report.explains) {
@@ -190,23 +193,27 @@ static struct capture_config choose_capture(const struct options *options)
 	if (given->mode == MODE_SERVE)
 		capture.keys |= STACK_KEYS | format_named("pprof")->keys |
 				(given->owners ? HOLDER_KEYS : 0);
-	wants_all_keys |= given->report.explains;
-	capture.nr_stacks = capture.nr_rows ?: wants_all_keys ? FULL_KEY_STACKS : DEFAULT_ROWS;
-	capture.nr_rows = capture.nr_rows ?: wants_all_keys ? FULL_KEY_ROWS : DEFAULT_ROWS;
+	if (capture.nr_rows) {
+		capture.nr_stacks = capture.nr_rows;
+	} else if (wants_all_keys || given->report.explains) {
+		capture.nr_stacks = FULL_KEY_STACKS;
+		capture.nr_rows = FULL_KEY_ROWS;
+	} else {
+		capture.nr_stacks = capture.nr_rows = DEFAULT_ROWS;
+	}
 	if (options->query.nr_slowest == EVERY_WAIT)
 		capture.nr_slowest = DEFAULT_SLICES;
-	capture.types = capture.types ?: ALL_WAIT_KINDS;
+	if (!capture.types)
+		capture.types = ALL_WAIT_KINDS;
 	capture.filters_locks = given->locks.nr;
 	capture.with_lines = given->report.lines || given->report.explains;
 	capture.has_intervals = options->interval;
-	capture.by_second = !options->interval && (given->save || given->mode == MODE_DIFF ||
-						   time_range_is_set(&given->range) ||
-						   (options->format->traits & NEEDS_ALL_KEYS));
+	capture.by_second = wants_seconds && !options->interval;
 	if (given->trigger) {
 		capture.samples_holders_early = !(capture.keys & HOLDER_KEYS);
 		capture.keys |= EXPLAIN_KEYS & ~KEY_BIT(KEY_HOLDER_CGROUP);
 		capture.trigger = given->trigger;
-		capture.least_slow = capture.nr_slowest ? 0 : given->trigger / RECORDED_PART;
+		capture.least_slow = capture.nr_slowest ? 0 : given->trigger / TRIGGER_DIVISOR;
 		capture.nr_slowest = MAX(capture.nr_slowest, RECORDED_WAITS);
 	}
 	return capture;
@@ -324,23 +331,22 @@ int options_derive(const struct arguments *given, struct options *options)
 {
 	const struct capture_config *capture = &given->capture;
 	const struct format *format = choose_format(given);
-	bool is_continuous = given->mode == MODE_TOP || given->mode == MODE_SERVE;
 
 	*options = (struct options){
 		.given = given,
 		.format = format,
-		.interval = given->interval	  ?:
-				    is_continuous ? NS_PER_SEC :
-						    0,
-		.duration = given->duration ?:
-				    given->report.explains && !given->command && !given->interval ?
-				    EXPLAIN_DURATION :
-				    0,
+		.interval = given->interval,
+		.duration = given->duration,
 		.query = choose_query(given, format),
 		.optional_keys = format->keys & ~asked_keys(given, format).bits,
 		.traces_command = given->command && !given->all_cpus && !capture->cpus.nr &&
 				  !config_has_tasks(capture) && !capture->cgroups.nr,
 	};
+	if (!given->interval && (given->mode == MODE_TOP || given->mode == MODE_SERVE))
+		options->interval = NS_PER_SEC;
+	if (!given->duration && given->report.explains && !given->command && !given->interval)
+		options->duration = EXPLAIN_DURATION;
+	options->needed_keys = query_needs(&options->query) & ~options->optional_keys;
 	options->report = choose_report(options);
 	options->report.target = target_text_of(given, options->target, options->command);
 	options->capture = choose_capture(options);

@@ -14,6 +14,7 @@ struct options {
 	struct capture_config capture;
 	struct query query;
 	uint32_t optional_keys; /* the query's keys that the user did not ask for */
+	uint32_t needed_keys;	/* all other keys that the query needs */
 	struct report_options report;
 	bool traces_command; /* if false, the command only sets the duration */
 };

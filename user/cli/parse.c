@@ -16,10 +16,13 @@
 static const struct {
 	const char *subcommand, *phrase;
 } modes[NR_MODES] = {
-	[MODE_TRACE] = { NULL, "when tracing" },   [MODE_FILE] = { NULL, "with -i" },
-	[MODE_MERGE] = { "merge", "in merge" },	   [MODE_DIFF] = { "diff", "in diff" },
-	[MODE_TOP] = { "top", "in top" },	   [MODE_SERVE] = { "serve", "in serve" },
-	[MODE_DOCTOR] = { "doctor", "in doctor" },
+	[MODE_TRACE] = { .phrase = "when tracing" },
+	[MODE_FILE] = { .phrase = "with -i" },
+	[MODE_MERGE] = { .subcommand = "merge", .phrase = "in merge" },
+	[MODE_DIFF] = { .subcommand = "diff", .phrase = "in diff" },
+	[MODE_TOP] = { .subcommand = "top", .phrase = "in top" },
+	[MODE_SERVE] = { .subcommand = "serve", .phrase = "in serve" },
+	[MODE_DOCTOR] = { .subcommand = "doctor", .phrase = "in doctor" },
 };
 
 static int code_of(const struct option_spec *spec)
@@ -67,19 +70,24 @@ static int apply(struct arguments *given, const struct option_spec *spec, const 
 {
 	bool is_empty = true;
 	char *rest;
-	int err = 0;
+	int err;
 
 	if (!spec->separators)
 		return apply_one(given, spec, value);
 	rest = arena_strdup(&given->arena, value);
-	for (char *item; !err && (item = strtok_r(rest, spec->separators, &rest));) {
+	for (char *item; (item = strtok_r(rest, spec->separators, &rest));) {
 		item = trim_spaces(item);
-		is_empty &= !*item;
-		err = *item ? apply_one(given, spec, item) : 0;
+		if (!*item)
+			continue;
+		is_empty = false;
+		err = apply_one(given, spec, item);
+		if (err)
+			return err;
 	}
-	return is_empty ? fail(-EINVAL, "%s: the list is empty. Give at least one value",
-			       spec_title(given, spec)) :
-			  err;
+	if (is_empty)
+		return fail(-EINVAL, "%s: the list is empty. Give at least one value",
+			    spec_title(given, spec));
+	return 0;
 }
 
 static int reject(struct arguments *given, int code, const char *word)
@@ -108,8 +116,9 @@ static int read_arguments(struct arguments *given, int argc, char **argv, bool *
 	size_t nr = 0;
 	int code;
 
-	for (const struct option_spec *spec = option_table; spec < option_table + option_table_size;
-	     spec++) {
+	for (size_t i = 0; i < option_table_size; i++) {
+		const struct option_spec *spec = &option_table[i];
+
 		if (spec->name)
 			longs[nr++] = (struct option){ .name = spec->name,
 						       .has_arg = !!spec->value,
@@ -120,9 +129,11 @@ static int read_arguments(struct arguments *given, int argc, char **argv, bool *
 
 	optind = 0;
 	while ((code = getopt_long(argc, argv, letters, longs, NULL)) != -1) {
-		int err = code == '?' || code == ':' ? reject(given, code, argv[optind - 1]) :
-						       apply(given, spec_of(code), optarg);
+		int err;
 
+		if (code == '?' || code == ':')
+			return reject(given, code, argv[optind - 1]);
+		err = apply(given, spec_of(code), optarg);
 		if (err)
 			return err;
 		is_given[spec_of(code) - option_table] = true;

@@ -4,6 +4,6 @@
 
 #include "cli/arguments.h"
 
-/* The first word may be a subcommand. The result points into @argv. Free it even if this fails. */
+/* The first word may be a subcommand. @given points into @argv. Free @given even on failure. */
 int arguments_parse(struct arguments *given, int argc, char **argv);
 void arguments_free(struct arguments *given);

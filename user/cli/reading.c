@@ -41,7 +41,14 @@ static struct profile *read_saved(struct input *input, const struct reading *rea
 	return profile;
 }
 
-static void explain(struct input *input)
+/* By gzip, zstd, xz or bzip2. */
+static bool is_compressed(struct input *input)
+{
+	return starts_as(input, "\x1f\x8b") || starts_as(input, "\x28\xb5\x2f\xfd") ||
+	       starts_as(input, "\xfd\x37zXZ") || starts_as(input, "BZh");
+}
+
+static void raise_unknown_format(struct input *input)
 {
 	if (input->error)
 		return;
@@ -57,10 +64,7 @@ static void explain(struct input *input)
 			-EINVAL,
 			"%s is in the format of perf before Linux 3.4. Record it with a newer perf",
 			input->name);
-	else if (starts_as(input, "\x1f\x8b") || starts_as(input, "\x28\xb5\x2f\xfd") ||
-		 starts_as(input, "\xfd"
-				  "7zXZ") ||
-		 starts_as(input, "BZh"))
+	else if (is_compressed(input))
 		error_raise(-EINVAL, "%s is packed as a whole. Unpack it, into -i - if you like",
 			    input->name);
 	else
@@ -76,7 +80,7 @@ static struct profile *read_either(struct input *input, const struct reading *re
 	if (starts_as(input, STORE_MAGIC))
 		return read_saved(input, reading);
 	if (!starts_as(input, PERF_MAGIC))
-		explain(input);
+		raise_unknown_format(input);
 	else if (reading->force || !input_check_owner(input))
 		return perf_data_read(input, reading);
 	return NULL;

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* A trace whose events come from an event log. It feeds the same sinks as a live one, in turn. */
+/* A trace whose events come from an event log. It feeds a live trace's sinks, on one thread. */
 #include "capture/replay.h"
 
-#include "base/error.h"
+#include <errno.h>
+
 #include "cli/commands.h"
 #include "cli/recorder/recorder.h"
 #include "cli/report_sink.h"
@@ -46,14 +47,13 @@ static int open_recorder(struct sinks *sinks)
 
 int run_replay(const struct options *options)
 {
-	uint32_t needed_keys = query_needs(&options->query) & ~options->optional_keys;
 	struct sinks sinks = { .options = options };
 	int err = report_sink_open(&sinks.report, options);
 
 	if (!err && options->given->trigger)
 		err = open_recorder(&sinks);
 	if (!err)
-		err = replay_log(&options->capture, needed_keys, deliver, &sinks);
+		err = replay_log(&options->capture, options->needed_keys, deliver, &sinks);
 	report_sink_close(&sinks.report);
 	recorder_free(sinks.recorder);
 	return err ? EXIT_LOCKSTAT : 0;

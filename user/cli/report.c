@@ -22,8 +22,8 @@ static void note_missing_keys(struct profile *sum, uint32_t in_some)
 
 static struct profile *merge_inputs(const struct options *options)
 {
-	struct merger *merger =
-		merger_new(options->given->save ? UINT32_MAX : load_keys(options) | ALWAYS_KEYS);
+	uint32_t keys = options->given->save ? UINT32_MAX : load_keys(options) | ALWAYS_KEYS;
+	struct merger *merger = merger_new(keys);
 	uint32_t in_some = 0;
 	struct profile *sum;
 
@@ -57,7 +57,8 @@ int run_report(const struct options *options)
 	else if (!err)
 		profile = load_profile(options, options->given->inputs.items[0]);
 	err = profile ? load_query(options, &profile, 1, &query) : -EINVAL;
-	err = err ?: report_sink_write(&sink, &query, profile);
+	if (!err)
+		err = report_sink_write(&sink, &query, profile);
 	filter_free(&query.filter);
 	report_sink_close(&sink);
 	profile_free(profile);

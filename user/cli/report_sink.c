@@ -16,7 +16,7 @@
 
 #define TEXTFILE_MODE 0644
 
-/* In rows and names. A long trace goes on with fewer keys. */
+/* The most rows and names that --save keeps with -I. Beyond that, further waits lose keys. */
 #define MAX_SAVED_SIZE 500000
 
 static int save_open(struct replacement *file, const char *path)
@@ -24,23 +24,26 @@ static int save_open(struct replacement *file, const char *path)
 	int err = replacement_open(file, path, STORE_MODE);
 
 	if (err)
-		error_raise(
+		return fail(
 			err,
 			"cannot write to %s: %s. Give --save a file in a folder that can be written",
 			path, strerror(-err));
-	return err;
+	return 0;
 }
 
 static int save_profile(struct replacement *file, const char *path, const struct profile *profile)
 {
 	int err = store_write(file->file, profile);
 
-	if (!err && (err = replacement_commit(file)))
-		error_raise(
+	if (err)
+		return err;
+	err = replacement_commit(file);
+	if (err)
+		return fail(
 			err,
 			"cannot save to %s, which is left as it was: %s. Free some space, or give --save another place",
 			path, strerror(-err));
-	return err;
+	return 0;
 }
 
 static int check_paths(const struct options *options)
@@ -69,10 +72,12 @@ static int check_textfile(const char *path)
 	int err = replacement_open(&file, path, TEXTFILE_MODE);
 
 	replacement_abandon(&file);
-	return err ? fail(err,
-			  "cannot write to %s: %s. Give --output a file in a folder that can be written",
-			  path, strerror(-err)) :
-		     0;
+	if (err)
+		return fail(
+			err,
+			"cannot write to %s: %s. Give --output a file in a folder that can be written",
+			path, strerror(-err));
+	return 0;
 }
 
 /*
@@ -108,27 +113,31 @@ static int replace_textfile(struct report_sink *sink, const struct result *resul
 
 int report_sink_open(struct report_sink *sink, const struct options *options)
 {
+	const char *output = options->given->output, *save = options->given->save;
 	int err;
 
 	*sink = (struct report_sink){ .options = options, .report = options->report };
 	if (options->format->traits & IS_CUMULATIVE) {
 		sink->report.metrics = metrics_new();
-		sink->replaces = options->given->output &&
-				 strcmp(options->given->output, "-") != 0 &&
-				 !starts_with(options->given->output, "/dev/");
+		sink->replaces =
+			output && strcmp(output, "-") != 0 && !starts_with(output, "/dev/");
 	}
 	if (options->report.lines)
 		sink->lines = line_finder_new(options->given->symbols.vmlinux,
 					      options->given->mode == MODE_TRACE);
 	err = check_paths(options);
-	if (!err)
-		err = sink->replaces ? check_textfile(options->given->output) :
-				       destination_open(&sink->destination, options->given->output,
-							options->interval);
-	if (!err && (options->format->traits & IS_BINARY) && isatty(fileno(sink->destination.file)))
+	if (err)
+		return err;
+	if (sink->replaces)
+		err = check_textfile(output);
+	else
+		err = destination_open(&sink->destination, output, options->interval);
+	if (err)
+		return err;
+	if ((options->format->traits & IS_BINARY) && isatty(fileno(sink->destination.file)))
 		return fail(-EINVAL, "%s is not for a terminal. Give --output FILE",
 			    options->format->name);
-	return err ?: options->given->save ? save_open(&sink->saved, options->given->save) : 0;
+	return save ? save_open(&sink->saved, save) : 0;
 }
 
 void report_sink_close(struct report_sink *sink)
@@ -174,22 +183,22 @@ int report_sink_write(struct report_sink *sink, const struct query *query, struc
 {
 	const struct options *options = sink->options;
 	struct result *result = run_query(*query, options->optional_keys, profile);
-	int err = 0;
+	struct line_lookup lookup = { .finder = sink->lines, .profile = profile };
+	int save_err = 0, err;
 
 	if (sink->lines)
-		result_for_each_frame(result, add_source,
-				      &(struct line_lookup){ sink->lines, profile });
-	/* Save first, since the report's reader may close its pipe early. */
+		result_for_each_frame(result, add_source, &lookup);
 	if (options->given->save && filter_needs(&query->filter) && !sink->report.follows_another)
 		log_warning("%s also holds the waits that this report filters out",
 			    options->given->save);
+	/* Save first, since the report's reader may close its pipe early. */
 	if (options->given->save && !options->interval)
-		err = save_profile(&sink->saved, options->given->save, profile);
-	err = (sink->replaces ? replace_textfile : write_output)(sink, result) ?: err;
+		save_err = save_profile(&sink->saved, options->given->save, profile);
+	err = sink->replaces ? replace_textfile(sink, result) : write_output(sink, result);
 	sink->report.follows_another = true;
 	sink->report.notes_told = profile->notes.nr;
 	result_free(result);
-	return err;
+	return err ?: save_err;
 }
 
 int report_sink_keep(void *self, struct profile *interval)

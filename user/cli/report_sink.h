@@ -27,5 +27,5 @@ void report_sink_close(struct report_sink *sink);
  */
 int report_sink_write(struct report_sink *sink, const struct query *query, struct profile *profile);
 
-/* An interval_consumer that saves all intervals after the last. It may run on another thread. */
+/* An interval_consumer that saves the sum of all intervals. It may run on another thread. */
 int report_sink_keep(void *sink, struct profile *interval);

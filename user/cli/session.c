@@ -12,7 +12,7 @@
 #include "kernel/privileges.h"
 #include "locks/filter_values.h"
 
-/* The hooks filter only by address. If any lock is matched by name, the query does all of -L. */
+/* The hooks filter only by address. If any lock is matched by name, the query applies all of -L. */
 static int prepare_locks(struct session *session)
 {
 	struct filter *filter = &session->query.filter;
@@ -35,7 +35,9 @@ static int prepare_locks(struct session *session)
 			vec_free(&filter->lock_ranges);
 	}
 	vec_for_each(injection, &session->config.injections)
-		err = err ?: resolve_one_lock(session->namer, injection->lock, &injection->address);
+		if (!err)
+			err = resolve_one_lock(session->namer, injection->lock,
+					       &injection->address);
 	return err;
 }
 
@@ -50,8 +52,8 @@ static void warn_of_injections(const struct capture_config *config)
 }
 
 /*
- * Reading /proc/kallsyms takes as long as all the other setup, so a thread does it in parallel. It
- * always matches the running kernel, so it need not wait for the kernel's identity.
+ * Reading /proc/kallsyms takes as long as all the other setup, so a thread does it in parallel.
+ * The file always matches the running kernel, so the thread does not need the kernel's identity.
  */
 struct symbol_reader {
 	struct symbol_sources sources;
@@ -78,9 +80,8 @@ static bool start_reader(struct symbol_reader *reader)
 /* If no cgroup file system is mounted, drops the cgroup keys that the user did not ask for. */
 static int load_hooks(struct session *session)
 {
-	uint32_t asked = query_needs(&session->query) & ~session->options->optional_keys;
-	uint32_t unasked =
-		session->config.keys & ~asked & (KEY_BIT(KEY_CGROUP) | KEY_BIT(KEY_HOLDER_CGROUP));
+	uint32_t cgroup_keys = KEY_BIT(KEY_CGROUP) | KEY_BIT(KEY_HOLDER_CGROUP);
+	uint32_t unasked = session->config.keys & cgroup_keys & ~session->options->needed_keys;
 
 	session->config.keys |= filter_needs(&session->query.filter);
 	if (unasked && !cgroups_are_mounted())
@@ -114,9 +115,16 @@ static int prepare_capture(struct session *session)
 		pthread_join(reader.thread, (void **)&session->symbols);
 	else if (!err)
 		session->symbols = symbols_new(&reader.sources, &session->kernel->identity);
-	if (err || !session->symbols)
-		return err ?: error_pass_on(&reader.error) ?: -EINVAL;
-	return with_locks ? prepare_locks(session) ?: load_hooks(session) : 0;
+	if (err)
+		return err;
+	if (!session->symbols)
+		return error_pass_on(&reader.error) ?: -EINVAL;
+	if (!with_locks)
+		return 0;
+	err = prepare_locks(session);
+	if (err)
+		return err;
+	return load_hooks(session);
 }
 
 static struct interval_queue *add_queue(struct session *session)
@@ -163,9 +171,10 @@ int session_add_sink(struct session *session, interval_consumer *consume, void *
 	struct interval_queue *queue = add_queue(session);
 	struct sink_thread *sink = queue ? sink_thread_start(queue, consume, context) : NULL;
 
-	if (sink)
-		vec_push(&session->sinks, sink);
-	return sink ? 0 : -EAGAIN;
+	if (!sink)
+		return -EAGAIN;
+	vec_push(&session->sinks, sink);
+	return 0;
 }
 
 static int start_recorder(struct session *session)
@@ -173,8 +182,9 @@ static int start_recorder(struct session *session)
 	const struct arguments *given = session->options->given;
 
 	session->recorder = recorder_new(given->trigger, given->save_dir, &session->query.filter);
-	return session->recorder ? session_add_sink(session, recorder_add, session->recorder) :
-				   -EINVAL;
+	if (!session->recorder)
+		return -EINVAL;
+	return session_add_sink(session, recorder_add, session->recorder);
 }
 
 int session_collect(struct session *session)
@@ -199,8 +209,12 @@ int session_stop(struct session *session)
 
 	if (session->collector)
 		collector_stop(session->collector);
-	vec_for_each(sink, &session->sinks)
-		err = sink_thread_finish(*sink) ?: err;
+	vec_for_each(sink, &session->sinks) {
+		int sink_err = sink_thread_finish(*sink);
+
+		if (sink_err)
+			err = sink_err;
+	}
 	vec_free(&session->sinks);
 	return err;
 }

@@ -20,7 +20,7 @@ struct session {
 	struct lock_namer *namer; /* NULL if no lock is to be named */
 	struct capture *capture;
 	struct collector *collector;
-	struct interval_queue *queue; /* of the profiles for the reports */
+	struct interval_queue *queue; /* holds the profiles to report on */
 	struct recorder *recorder;    /* NULL without --trigger */
 
 	struct collector_config collecting; /* owns the queues */
@@ -29,8 +29,8 @@ struct session {
 
 /*
  * Starts tracing, and adds the process @command to the targets unless it is 0. Close the session
- * even if this fails. Raises the limit on open files, so fork the command first or it inherits
- * that.
+ * even if this fails. Raises the limit on open files, so fork the command first, or it will
+ * inherit the higher limit.
  */
 int session_open(struct session *session, const struct options *options, pid_t command);
 
@@ -40,7 +40,7 @@ int session_add_sink(struct session *session, interval_consumer *consume, void *
 /* Starts the threads. Capabilities are per thread, so drop them before calling this. */
 int session_collect(struct session *session);
 
-/* Stops collecting, and waits for the sinks. Fails if one of them has. */
+/* Stops collecting, and waits for the sinks. Fails if a sink has failed. */
 int session_stop(struct session *session);
 
 /* Stops tracing and unloads the hooks. The queue's profiles can still be taken. */

@@ -29,7 +29,7 @@ void signals_block(sigset_t *before)
 siginfo_t signals_wait_until(uint64_t deadline)
 {
 	uint64_t now = monotonic_ns(), left = deadline > now ? deadline - now : 0;
-	struct timespec timeout = { (time_t)(left / NS_PER_SEC), (long)(left % NS_PER_SEC) };
+	struct timespec timeout = { .tv_sec = left / NS_PER_SEC, .tv_nsec = left % NS_PER_SEC };
 	siginfo_t info;
 	sigset_t set;
 

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* A consumer of a trace's intervals on a thread of its own, so that it holds up no other. */
+/* Runs a consumer of a trace's intervals on its own thread, so that it cannot delay the others. */
 #pragma once
 
 #include "capture/interval_queue.h"
 
-/* Takes ownership of @profile. Only the first error is passed on, and more profiles follow it. */
+/* Takes ownership of @profile. It is still called after a failure; only the first is reported. */
 typedef int interval_consumer(void *context, struct profile *profile);
 
 /* Feeds @consume from @queue, which must outlive the thread. */

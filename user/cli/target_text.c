@@ -10,7 +10,7 @@
 #define MAX_SHOWN_COMMAND 50
 #define NEEDS_QUOTES	  " \t\n\"'\\$`*?[]{}()<>|&;#~!"
 
-/* What does not fit is cut, and is_cut() tells. */
+/* Truncates what does not fit, which is_cut() detects. */
 static void add_text(char text[TARGET_TEXT_SIZE], const char *more)
 {
 	text_join(text, TARGET_TEXT_SIZE, "", more);
@@ -54,7 +54,7 @@ static void add_duration(char text[TARGET_TEXT_SIZE], uint64_t duration)
 	add_word(text, "-d ", seconds);
 }
 
-/* A placeholder, where the input cannot be read again by its name. */
+/* Returns a placeholder if the input has no name by which it could be read again. */
 static const char *input_name(const struct arguments *given)
 {
 	const char *name =
@@ -68,11 +68,12 @@ struct target_text target_text_of(const struct arguments *given, char options[TA
 {
 	const struct capture_config *capture = &given->capture;
 	bool is_file = given->inputs.nr, is_sum = given->mode == MODE_MERGE;
+	struct target_text text = { .is_file = is_file };
 
 	*options = *command = '\0';
 	if (is_file)
 		add_word(options, "-i ", input_name(given));
-	/* What merge saves is that part already. */
+	/* The file that merge saves has only that time range already. */
 	if (given->from_text && !is_sum)
 		add_word(options, "--from ", given->from_text);
 	if (given->to_text && !is_sum)
@@ -91,11 +92,10 @@ struct target_text target_text_of(const struct arguments *given, char options[TA
 		add_duration(options, given->duration ?: EXPLAIN_DURATION);
 	for (char **word = given->command; word && *word; word++)
 		add_word(command, "", *word);
-	if (*command)
+	if (*command) {
 		command[strlen(command) - 1] = '\0';
-	return (struct target_text){ is_cut(options) ? "TARGET " : options,
-				     !*command				 ? NULL :
-				     strlen(command) > MAX_SHOWN_COMMAND ? "COMMAND" :
-									   command,
-				     is_file };
+		text.command = strlen(command) > MAX_SHOWN_COMMAND ? "COMMAND" : command;
+	}
+	text.options = is_cut(options) ? "TARGET " : options;
+	return text;
 }

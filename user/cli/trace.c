@@ -11,20 +11,21 @@
 struct trace {
 	const struct options *options;
 	struct report_sink sink;
-	struct command child, *command; /* NULL if there is none */
+	struct command child;
+	struct command *command; /* &child, or NULL if there is no command */
 	struct session session;
 };
 
 static int prepare_command(struct trace *trace, const sigset_t *mask)
 {
 	const struct options *options = trace->options;
+	bool stdout_to_stderr =
+		(options->format->traits & FOR_MACHINES) && trace->sink.destination.is_stdout;
 	int err;
 
 	if (!options->given->command)
 		return 0;
-	err = command_prepare(&trace->child, options->given->command, mask,
-			      (options->format->traits & FOR_MACHINES) &&
-				      trace->sink.destination.is_stdout);
+	err = command_prepare(&trace->child, options->given->command, mask, stdout_to_stderr);
 	trace->command = err ? NULL : &trace->child;
 	return err;
 }
@@ -34,7 +35,7 @@ static int end_command(struct trace *trace, const siginfo_t *stop)
 	return trace->command ? watch_end_command(trace->command, stop) : 0;
 }
 
-/* Gives a plain report a scale. An empty one has a warning instead. */
+/* Puts the total wait in proportion to the duration. An empty report has a warning instead. */
 static void write_closing_line(const struct options *options, const struct profile *profile)
 {
 	char duration[TIME_TEXT_SIZE], time[TIME_TEXT_SIZE];
@@ -79,26 +80,28 @@ static int report_intervals(struct trace *trace)
 	int err = session_stop(&trace->session);
 	int status = end_command(trace, &stop);
 
-	return !writer || interval_writer_finish(writer, stop.si_signo) || err ? EXIT_LOCKSTAT :
-										 status;
+	if (!writer || interval_writer_finish(writer, stop.si_signo) || err)
+		return EXIT_LOCKSTAT;
+	return status;
 }
 
 static int trace_and_report(struct trace *trace)
 {
 	const struct options *options = trace->options;
+	struct session *session = &trace->session;
 	sigset_t mask;
 
 	signals_block(&mask);
 	if (prepare_command(trace, &mask) ||
-	    session_open(&trace->session, options,
-			 options->traces_command ? trace->child.pid : 0) ||
-	    (options->interval && options->given->save &&
-	     session_add_sink(&trace->session, report_sink_keep, &trace->sink)) ||
-	    session_collect(&trace->session))
+	    session_open(session, options, options->traces_command ? trace->child.pid : 0))
 		return EXIT_LOCKSTAT;
-	if (trace->session.recorder && trace->sink.report.metrics)
-		metrics_show_stalls(trace->sink.report.metrics,
-				    recorder_counts(trace->session.recorder));
+	if (options->interval && options->given->save &&
+	    session_add_sink(session, report_sink_keep, &trace->sink))
+		return EXIT_LOCKSTAT;
+	if (session_collect(session))
+		return EXIT_LOCKSTAT;
+	if (session->recorder && trace->sink.report.metrics)
+		metrics_show_stalls(trace->sink.report.metrics, recorder_counts(session->recorder));
 	if (trace->command && command_release(trace->command))
 		return trace->command->status;
 	return options->interval ? report_intervals(trace) : report_once(trace);
@@ -107,9 +110,10 @@ static int trace_and_report(struct trace *trace)
 int run_trace(const struct options *options)
 {
 	struct trace trace = { .options = options };
-	int status =
-		report_sink_open(&trace.sink, options) ? EXIT_LOCKSTAT : trace_and_report(&trace);
+	int status = EXIT_LOCKSTAT;
 
+	if (!report_sink_open(&trace.sink, options))
+		status = trace_and_report(&trace);
 	if (trace.command)
 		command_abandon(trace.command);
 	session_stop(&trace.session);

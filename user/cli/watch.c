@@ -21,7 +21,7 @@
 static bool is_alive(pid_t pid)
 {
 	/* Unlike kill(), a pidfd shows a zombie as exited. Only a thread group leader has one. */
-	struct pollfd process = { (int)syscall(SYS_pidfd_open, pid, 0), POLLIN, 0 };
+	struct pollfd process = { .fd = (int)syscall(SYS_pidfd_open, pid, 0), .events = POLLIN };
 	bool ended;
 
 	if (process.fd < 0)

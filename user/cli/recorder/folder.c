@@ -27,8 +27,10 @@ int folder_prepare(const char *folder)
 	int err;
 
 	snprintf(path, sizeof(path), "%s/probe", folder);
-	err = mkdir(folder, 0700) && errno != EEXIST ? -errno :
-						       replacement_create(&probe, path, STORE_MODE);
+	if (mkdir(folder, 0700) && errno != EEXIST)
+		err = -errno;
+	else
+		err = replacement_create(&probe, path, STORE_MODE);
 	if (!err)
 		replacement_abandon(&probe);
 	/* There may be room again by the time of a stall. */
@@ -47,7 +49,7 @@ static int has_our_name(const struct dirent *entry)
 	return !fnmatch(NAME_PATTERN, entry->d_name, FNM_EXTMATCH);
 }
 
-/* Counts @newest first, so that it stays even if the clock has been set back. */
+/* Counts @newest first, so that it is kept even if the clock has been set back. */
 static void delete_oldest(const char *folder, const char *newest)
 {
 	int fd = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC), nr_files = 1;
@@ -93,7 +95,8 @@ int folder_save(const char *folder, const struct profile *profile, char path[PAT
 		replacement_abandon(&file);
 		return -EIO;
 	}
-	err = err ?: replacement_commit(&file);
+	if (!err)
+		err = replacement_commit(&file);
 	if (err)
 		return fail(err, "cannot write to %s: %s. %s", folder, strerror(-err),
 			    err == -ENOSPC || err == -EDQUOT ? "Free some space" :

@@ -1,13 +1,16 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The flight recorder's folder. It deletes only files that it could have written itself. */
+/* The flight recorder's folder. Only files that a recorder could have written are deleted. */
 #pragma once
 
 #include <limits.h>
 
 #include "profile/profile.h"
 
-/* Makes it if it is missing, and checks that a profile can be saved in it. */
+/* Creates @folder if it is missing, and checks that a profile can be saved in it. */
 int folder_prepare(const char *folder);
 
-/* Names the file after the profile's stall and sets @path, and then deletes the oldest beyond the limits. */
+/*
+ * Saves @profile in a file named after its stall, and sets @path to that file. Then deletes the
+ * oldest files, if there are too many or they are too large.
+ */
 int folder_save(const char *folder, const struct profile *profile, char path[PATH_MAX]);

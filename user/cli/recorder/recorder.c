@@ -18,7 +18,7 @@ struct recorder {
 	const char *folder;
 	struct history history;
 	struct stall_finder finder;
-	bool has_stall;	   /* that is yet to be saved */
+	bool has_stall;	   /* a stall was found, and is not yet saved */
 	bool has_deadlock; /* in the last interval */
 	uint64_t time_after;
 	struct stall_counts counts;
@@ -70,12 +70,12 @@ static void save(struct recorder *recorder)
 
 int recorder_add(void *self, struct profile *interval)
 {
-	/* Intervals end a little early as often as late. */
+	/* An interval can end slightly early, which must not delay the save by a whole interval. */
 	uint64_t slack = MIN(interval->duration, NS_PER_SEC) / 2;
 	bool has_deadlock = rows_count(&interval->rows, VIEW_DEADLOCKS);
 	struct recorder *recorder = self;
 
-	/* A profile lists only the deadlocks at its end. */
+	/* A profile lists only the deadlocks at its end, so save now if one has just cleared. */
 	if (recorder->has_stall && recorder->has_deadlock && !has_deadlock)
 		save(recorder);
 	recorder->has_deadlock = has_deadlock;

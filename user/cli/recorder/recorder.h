@@ -11,5 +11,5 @@ void recorder_free(struct recorder *recorder);
 /* An interval_consumer. It never fails: a stall that cannot be saved is logged and counted. */
 int recorder_add(void *recorder, struct profile *interval);
 
-/* Any thread may read them. */
+/* Any thread may read the counts. */
 const struct stall_counts *recorder_counts(const struct recorder *recorder);

@@ -13,7 +13,7 @@ struct cumulative {
 	bool is_full, was_read_full;
 };
 
-/* A row has the waits of all processes of one name, and keeps that name when the first of them execs. */
+/* Rows go by process name, so a process that execs must not rename the row it was counted in. */
 static void start(struct cumulative *cumulative, uint32_t keys)
 {
 	*cumulative = (struct cumulative){ .importer = { .into = profile_new(keys),
@@ -43,7 +43,7 @@ void cumulative_free(struct cumulative *cumulative)
 	free(cumulative);
 }
 
-/* Beyond the limit all waits go to one row, which takes no more names. */
+/* Once MAX_ROWS is reached, all waits go to one overflow row, so that no more names are stored. */
 static struct stats *find_stats(struct cumulative *cumulative, const struct result *result,
 				const struct subject *subject)
 {

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Waiting by stack since the first request, as Go's runtime serves it. Continuous profilers subtract
- * one such profile from the next. Tasks and locks count by name, so that the rows stay few.
+ * Wait time by stack, summed since the first request, as Go's runtime serves it. Continuous
+ * profilers subtract one such profile from the next. Tasks and locks are grouped by name, to keep
+ * the number of rows small.
  */
 #pragma once
 
@@ -11,8 +12,8 @@
 struct cumulative *cumulative_new(uint32_t keys);
 void cumulative_free(struct cumulative *cumulative);
 
-/* Adds the waits that have ended. Once it has too many rows, it starts again from 0 after the next read. */
+/* Adds the waits that have ended. With too many rows, the sums restart after the next read. */
 void cumulative_add(struct cumulative *cumulative, const struct result *result);
 
-/* Valid until the next cumulative_add(). It is dated now, and has no duration. */
+/* The profile is dated now, has no duration, and is valid until the next cumulative_add(). */
 struct profile *cumulative_read(struct cumulative *cumulative);

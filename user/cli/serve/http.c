@@ -113,12 +113,13 @@ static struct bufferevent *on_connection(struct event_base *base, void *context)
 {
 	/* Without this option libevent 2.1 closes the socket itself, but 2.2 leaves it open. */
 	struct bufferevent *buffer = must(bufferevent_socket_new(base, -1, BEV_OPT_CLOSE_ON_FREE));
+	uint64_t deadline = monotonic_ns() + REQUEST_TIME;
 	struct http *http = context;
 
 	/* Otherwise libevent would accept the whole backlog before we could close a connection. */
 	evconnlistener_disable(http->listener);
 	bufferevent_incref(buffer);
-	vec_push(&http->connections, (struct connection){ buffer, monotonic_ns() + REQUEST_TIME });
+	vec_push(&http->connections, (struct connection){ .buffer = buffer, .deadline = deadline });
 	return buffer;
 }
 
@@ -207,8 +208,8 @@ bool http_client_is_gone(struct evhttp_request *request)
 
 static int listen_on(const struct addrinfo *address)
 {
-	int fd = socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0), on = 1,
-	    err;
+	int fd = socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	int on = 1, err;
 
 	if (fd >= 0 && !setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)) &&
 	    !bind(fd, address->ai_addr, address->ai_addrlen) && !listen(fd, SOMAXCONN))
@@ -224,14 +225,15 @@ static int open_socket(const char *address)
 	const struct addrinfo hints = { .ai_flags = AI_NUMERICHOST | AI_NUMERICSERV,
 					.ai_socktype = SOCK_STREAM };
 	const char *colon = strrchr(address, ':'), *port = colon ? colon + 1 : address;
-	int brackets = *address == '[', length = colon ? (int)(colon - address) - 2 * brackets : 0,
-	    fd;
+	int brackets = *address == '[';
+	int length = colon ? (int)(colon - address) - 2 * brackets : 0;
 	char host[NI_MAXHOST] = DEFAULT_HOST;
 	struct addrinfo *found;
 	uint64_t number;
+	int fd;
 
 	if (colon)
-		snprintf(host, sizeof(host), "%.*s", length > 0 ? length : 0, address + brackets);
+		snprintf(host, sizeof(host), "%.*s", MAX(length, 0), address + brackets);
 	if (!parse_number(port, 10, UINT16_MAX, &number) ||
 	    getaddrinfo(strcmp(host, "localhost") ? host : DEFAULT_HOST, port, &hints, &found))
 		return fail(
@@ -240,9 +242,10 @@ static int open_socket(const char *address)
 			address);
 	fd = listen_on(found);
 	freeaddrinfo(found);
-	return fd >= 0 ? fd :
-			 fail(fd, "cannot listen on %s: %s. Give --listen another address or port",
-			      address, strerror(-fd));
+	if (fd < 0)
+		return fail(fd, "cannot listen on %s: %s. Give --listen another address or port",
+			    address, strerror(-fd));
+	return fd;
 }
 
 static void find_url(struct http *http, int fd)

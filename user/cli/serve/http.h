@@ -9,7 +9,7 @@
 
 #define HTTP_TOO_MANY 429
 
-/* The longest that http_allow() may be asked for. */
+/* The longest extension that may be passed to http_allow(). */
 #define HTTP_MOST_SECONDS 300
 
 typedef void http_handler(struct evhttp_request *request, void *context);

@@ -39,7 +39,6 @@ struct server {
 	struct metrics *metrics;
 	struct profile_request requests[MAX_REQUESTS];
 	struct cumulative *cumulatives[2]; /* of waiters and of holders; NULL until asked for */
-	int status;
 	bool has_ended;
 };
 
@@ -47,15 +46,9 @@ static const char index_text[] =
 	"lockstat " LOCKSTAT_VERSION "\n\n"
 	"/metrics                      Prometheus metrics\n"
 	"/debug/pprof/block?seconds=N  where tasks wait for kernel locks\n"
-	"/debug/pprof/mutex?seconds=N  where the locks are held, if it runs with -o\n" CUMULATIVE_PREFIX
-	"/debug/pprof/block these two for continuous profilers: at once, and\n" CUMULATIVE_PREFIX
-	"/debug/pprof/mutex summed since the first request\n";
-
-static struct timeval timeval_of(uint64_t ns)
-{
-	return (struct timeval){ (time_t)(ns / NS_PER_SEC),
-				 (suseconds_t)(ns % NS_PER_SEC / NS_PER_US) };
-}
+	"/debug/pprof/mutex?seconds=N  where the locks are held, if it runs with -o\n"
+	"/cumulative/debug/pprof/block these two for continuous profilers: at once, and\n"
+	"/cumulative/debug/pprof/mutex summed since the first request\n";
 
 static struct result *run_query(const struct server *server, struct profile *profile, uint32_t keys)
 {
@@ -108,10 +101,9 @@ static void add_interval(struct server *server, struct profile *profile)
 
 	metrics_add(server->metrics, result);
 	result_free(result);
-	for (struct profile_request *wanted = server->requests;
-	     wanted < server->requests + MAX_REQUESTS; wanted++)
-		if (wanted->request)
-			merger_add(wanted->merger, profile);
+	for (int i = 0; i < MAX_REQUESTS; i++)
+		if (server->requests[i].request)
+			merger_add(server->requests[i].merger, profile);
 	for (int of_holders = false; of_holders <= true; of_holders++) {
 		if (!server->cumulatives[of_holders])
 			continue;
@@ -161,30 +153,16 @@ static bool parse_seconds(struct evhttp_request *request, uint64_t *seconds)
 
 static struct profile_request *find_free_request(struct server *server)
 {
-	for (struct profile_request *wanted = server->requests;
-	     wanted < server->requests + MAX_REQUESTS; wanted++)
-		if (!wanted->request)
-			return wanted;
-	for (struct profile_request *wanted = server->requests;
-	     wanted < server->requests + MAX_REQUESTS; wanted++) {
-		if (http_client_is_gone(wanted->request)) {
-			answer_request(wanted);
-			return wanted;
+	for (int i = 0; i < MAX_REQUESTS; i++)
+		if (!server->requests[i].request)
+			return &server->requests[i];
+	for (int i = 0; i < MAX_REQUESTS; i++) {
+		if (http_client_is_gone(server->requests[i].request)) {
+			answer_request(&server->requests[i]);
+			return &server->requests[i];
 		}
 	}
 	return NULL;
-}
-
-/* If it cannot, says why to the client. */
-static bool can_profile(const struct server *server, struct evhttp_request *request,
-			bool of_holders)
-{
-	if (of_holders && !(server->session.config.keys & HOLDER_KEYS))
-		http_reply_text(request, HTTP_NOTFOUND,
-				"Holders are not tracked. Run lockstat serve with -o.\n");
-	else
-		return true;
-	return false;
 }
 
 static void give_cumulative(struct server *server, struct evhttp_request *request, bool of_holders)
@@ -194,7 +172,8 @@ static void give_cumulative(struct server *server, struct evhttp_request *reques
 	struct query query = {};
 
 	catch_up(server);
-	*cumulative = *cumulative ?: cumulative_new(keys);
+	if (!*cumulative)
+		*cumulative = cumulative_new(keys);
 	for_each_key_in(key, keys)
 		key_list_add(&query.by, key);
 	reply_with_profile(request, query_run(&query, cumulative_read(*cumulative)),
@@ -205,7 +184,6 @@ static void accept_request(struct server *server, struct evhttp_request *request
 {
 	const struct format *pprof = format_named("pprof");
 	struct profile_request *wanted = find_free_request(server);
-	struct timeval time;
 	uint64_t seconds;
 
 	if (!parse_seconds(request, &seconds)) {
@@ -224,8 +202,7 @@ static void accept_request(struct server *server, struct evhttp_request *request
 			.timer = must(evtimer_new(server->base, on_request_due, wanted)),
 			.of_holders = of_holders
 		};
-		time = timeval_of(seconds * NS_PER_SEC);
-		evtimer_add(wanted->timer, &time);
+		evtimer_add(wanted->timer, &(struct timeval){ .tv_sec = (time_t)seconds });
 		http_allow(server->http, request, seconds * NS_PER_SEC);
 	}
 }
@@ -242,8 +219,9 @@ static void give_metrics(struct server *server, struct evhttp_request *request)
 	free(body);
 }
 
-static void on_request(struct evhttp_request *request, void *server)
+static void on_request(struct evhttp_request *request, void *context)
 {
+	struct server *server = context;
 	const char *path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request)) ?: "";
 	bool is_cumulative = starts_with(path, CUMULATIVE_PREFIX);
 	const char *route = path + (is_cumulative ? strlen(CUMULATIVE_PREFIX) : 0);
@@ -253,8 +231,13 @@ static void on_request(struct evhttp_request *request, void *server)
 		give_metrics(server, request);
 	else if (!of_holders && strcmp(route, "/debug/pprof/block") != 0)
 		http_reply_text(request, strcmp(path, "/") ? HTTP_NOTFOUND : HTTP_OK, index_text);
-	else if (can_profile(server, request, of_holders))
-		(is_cumulative ? give_cumulative : accept_request)(server, request, of_holders);
+	else if (of_holders && !(server->session.config.keys & HOLDER_KEYS))
+		http_reply_text(request, HTTP_NOTFOUND,
+				"Holders are not tracked. Run lockstat serve with -o.\n");
+	else if (is_cumulative)
+		give_cumulative(server, request, of_holders);
+	else
+		accept_request(server, request, of_holders);
 }
 
 static void on_interval(evutil_socket_t fd, short what, void *context)
@@ -263,10 +246,10 @@ static void on_interval(evutil_socket_t fd, short what, void *context)
 
 	take_intervals(server);
 	/* A profile that has grown too large is sent early, and reports its actual duration. */
-	for (struct profile_request *wanted = server->requests;
-	     wanted < server->requests + MAX_REQUESTS; wanted++)
-		if (wanted->request && merger_size(wanted->merger) > MAX_REQUEST_ROWS)
-			answer_request(wanted);
+	for (int i = 0; i < MAX_REQUESTS; i++)
+		if (server->requests[i].request &&
+		    merger_size(server->requests[i].merger) > MAX_REQUEST_ROWS)
+			answer_request(&server->requests[i]);
 }
 
 static void on_stop(evutil_socket_t fd, short what, void *server)
@@ -299,10 +282,9 @@ static void serve(struct server *server)
 	if (!server->has_ended)
 		http_run(server->http);
 	catch_up(server);
-	for (struct profile_request *wanted = server->requests;
-	     wanted < server->requests + MAX_REQUESTS; wanted++)
-		if (wanted->request)
-			answer_request(wanted);
+	for (int i = 0; i < MAX_REQUESTS; i++)
+		if (server->requests[i].request)
+			answer_request(&server->requests[i]);
 	event_base_loop(server->base, EVLOOP_NONBLOCK);
 	for (size_t i = 0; i < ARRAY_SIZE(events); i++)
 		event_free(events[i]);
@@ -313,13 +295,14 @@ int run_serve(const struct options *options)
 	struct server server = { .options = options,
 				 .base = must(event_base_new()),
 				 .metrics = metrics_new() };
+	int status = 0;
 
 	signal(SIGPIPE, SIG_IGN);
 	server.http = http_new(server.base, options->given->listen, on_request, &server);
 	if (!server.http || session_open(&server.session, options, 0) ||
 	    privileges_drop(options->capture.keys & KEY_BIT(KEY_USER_CALLER)) ||
 	    session_collect(&server.session) || http_start(server.http))
-		server.status = EXIT_LOCKSTAT;
+		status = EXIT_LOCKSTAT;
 	else
 		serve(&server);
 	http_free(server.http);
@@ -328,5 +311,5 @@ int run_serve(const struct options *options)
 	cumulative_free(server.cumulatives[false]);
 	cumulative_free(server.cumulatives[true]);
 	session_close(&server.session);
-	return server.status;
+	return status;
 }

@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 
-/* In percent of a row's time. */
+/* A row is labelled with a lock's object if that lock has this percentage of the row's time. */
 #define MAIN_SHARE 80
 
 struct row_locks {
@@ -23,7 +23,7 @@ void objects_find(struct objects *objects, const struct query *query, struct pro
 	if (!key_list_has(&query->by, KEY_CLASS))
 		return;
 	key_list_add(&finer.by, KEY_LOCK);
-	finer.sort = (struct field_list){ { FIELD_WAIT_TOTAL }, 1 };
+	finer.sort = (struct field_list){ .fields = { FIELD_WAIT_TOTAL }, .nr = 1 };
 	objects->by_lock = query_run(&finer, profile);
 	vec_for_each(row, &objects->by_lock->rows) {
 		struct row_locks **locks;

@@ -11,9 +11,9 @@ struct objects {
 	struct map rows; /* by name */
 };
 
-/* For a @query whose rows are of classes of locks. For any other, no row has an object. */
+/* Finds no objects unless @query groups by lock class. */
 void objects_find(struct objects *objects, const struct query *query, struct profile *profile);
 void objects_free(struct objects *objects);
 
-/* A file's name, a process, "12 locks", or nothing. */
+/* The object of the row @name: a file's name, a process, a count such as "12 locks", or "". */
 const char *objects_text(const struct objects *objects, const char *name, char buffer[OBJECT_SIZE]);

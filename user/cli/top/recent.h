@@ -16,7 +16,7 @@ struct grouping {
 /* All zeroes is empty. */
 struct recent {
 	struct history history;
-	/* By age, grouping and a row's name; each is filled when it is first needed. */
+	/* Maps from a row's name to its wait time, by age and grouping. Filled on first use. */
 	struct map times[MAX_INTERVALS][NR_GROUPINGS];
 };
 

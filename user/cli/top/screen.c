@@ -70,7 +70,8 @@ __printf(2, 3) static void put(attr_t attributes, const char *format, ...)
 	vsnprintf(text, sizeof(text), format, args);
 	va_end(args);
 	for (char *at = text; mbstowcs(NULL, at, 0) == (size_t)-1 && *at; at++)
-		*at = *at & 0x80 ? '?' : *at;
+		if (*at & 0x80)
+			*at = '?';
 	mbstowcs(wide, text, LINE_SIZE);
 	attrset(attributes);
 	for (const wchar_t *at = wide; *at && getcurx(stdscr) + MAX(wcwidth(*at), 1) < COLS; at++)
@@ -132,7 +133,9 @@ static void draw_summary(const struct view *view, const struct result *result)
 
 static int graph_width(void)
 {
-	return COLS < WIDE_SCREEN ? 8 : COLS < 140 ? 16 : 30;
+	if (COLS < WIDE_SCREEN)
+		return 8;
+	return COLS < 140 ? 16 : 30;
 }
 
 /* Each graph has its own scale, and the latest interval on the right. */
@@ -152,7 +155,7 @@ static void draw_graph(struct view *view, const char *name, attr_t attributes)
 		    levels[(times[age] * (ARRAY_SIZE(blocks) - 1) + most - 1) / most]);
 }
 
-/* A narrow screen needs the room for names. */
+/* A narrow screen shows an optional field only if it is the sort field, to leave room for names. */
 static bool shows_field(const struct view *view, enum field field)
 {
 	return COLS >= WIDE_SCREEN || view->query.sort.fields[0] == field;
@@ -166,7 +169,8 @@ static void draw_row(struct view *view, const struct row *row, const char *name,
 	char time[TIME_TEXT_SIZE], longest[TIME_TEXT_SIZE];
 	/* An open wait counts for at most the length of this interval. */
 	uint64_t waited = stats->total + MIN(stats->open, stats->unfinished * profile->duration);
-	int length;
+	const char *last_space = strrchr(name, ' ');
+	int length = (int)strlen(name);
 
 	put(attributes, "%9s", format_time(time, (uint64_t)profile_rate(profile, waited)));
 	if (shows_field(view, FIELD_CONTENDED))
@@ -176,9 +180,9 @@ static void draw_row(struct view *view, const struct row *row, const char *name,
 		    format_time(longest, MAX(stats->max, stats->open / (stats->unfinished ?: 1))));
 	put(attributes | A_BOLD | COLOR_PAIR(PAIR_ALARM), "%s", stats->unfinished ? "+" : " ");
 	draw_graph(view, name, attributes);
-	/* The lock's type, at the end of the name, matters less than its object. */
-	length = (int)(*object && strrchr(name, ' ') ? strrchr(name, ' ') - 1 - name :
-						       (long)strlen(name));
+	/* Put the object before the name's last word, the lock's type, which matters less. */
+	if (*object && last_space)
+		length = (int)(last_space - 1 - name);
 	put(attributes, " %.*s%s%s%-*s", length, name, *object ? "  " : "", object, COLS,
 	    name + length);
 }
@@ -246,11 +250,11 @@ static void draw_footer(const struct view *view)
 		put(A_NORMAL, "%s%s", view->prompt, view->typed);
 	else if (*view->message)
 		put(A_BOLD, "%s", view->message);
+	else if (view->page)
+		put(A_REVERSE, "%-*s", COLS, " Up, Down scroll   Esc back   q quit");
 	else
 		put(A_REVERSE, "%-*s", COLS,
-		    view->page ?
-			    " Up, Down scroll   Esc back   q quit" :
-			    " g group  s sort  / filter  p pause  w save  Enter open  ? help  q quit");
+		    " g group  s sort  / filter  p pause  w save  Enter open  ? help  q quit");
 	curs_set(!!view->prompt);
 }
 

@@ -52,9 +52,12 @@ static void sort_next(struct view *view)
 {
 	enum field *field = view->query.sort.fields;
 
-	*field = *field == FIELD_WAIT_TOTAL ? FIELD_CONTENDED :
-		 *field == FIELD_CONTENDED  ? FIELD_WAIT_MAX :
-					      FIELD_WAIT_TOTAL;
+	if (*field == FIELD_WAIT_TOTAL)
+		*field = FIELD_CONTENDED;
+	else if (*field == FIELD_CONTENDED)
+		*field = FIELD_WAIT_MAX;
+	else
+		*field = FIELD_WAIT_TOTAL;
 }
 
 static void save(struct view *view, const char *path)
@@ -66,13 +69,18 @@ static void save(struct view *view, const char *path)
 	int err = replacement_open(&file, path, STORE_MODE);
 
 	profile_close_waits(sum);
-	err = err ?: store_write(file.file, sum) ?: replacement_commit(&file);
+	if (!err)
+		err = store_write(file.file, sum);
+	if (!err)
+		err = replacement_commit(&file);
 	replacement_abandon(&file);
 	error = error_take();
-	if (err)
-		snprintf(view->message, sizeof(view->message), "Cannot save: %.400s%s",
-			 error.code ? error.message : strerror(-err),
-			 error.code ? "" : ". Try another place");
+	if (err && error.code)
+		snprintf(view->message, sizeof(view->message), "Cannot save: %.400s",
+			 error.message);
+	else if (err)
+		snprintf(view->message, sizeof(view->message),
+			 "Cannot save: %.400s. Try another place", strerror(-err));
 	else
 		snprintf(view->message, sizeof(view->message), "Saved the last %s as %s",
 			 format_time_short(time, sum->duration), path);
@@ -220,7 +228,7 @@ static void run_screen(struct view *view, const struct session *session)
 				   { .fd = interval_queue_fd(session->queue), .events = POLLIN } };
 
 	view->query = (struct query){ .filter = session->query.filter,
-				      .sort = { { FIELD_WAIT_TOTAL }, 1 } };
+				      .sort = { .fields = { FIELD_WAIT_TOTAL }, .nr = 1 } };
 	regroup(view, NR_GROUPINGS, session->config.keys);
 	nodelay(stdscr, true);
 	screen_draw(view);
@@ -245,10 +253,12 @@ int run_top(const struct options *options)
 			-ENOTTY,
 			"top is not in the terminal's foreground. Start it there, and end it with -d");
 	signals_block(&mask);
-	err = err					 ?:
-		      session_open(&session, options, 0) ?:
-		      session_collect(&session)		 ?:
-							   screen_open();
+	if (!err)
+		err = session_open(&session, options, 0);
+	if (!err)
+		err = session_collect(&session);
+	if (!err)
+		err = screen_open();
 	if (!err) {
 		run_screen(view, &session);
 		screen_close();
