@@ -3,7 +3,6 @@
 
 #include <sys/param.h>
 
-#include "profile/label.h"
 #include "profile/user_caller.h"
 
 static int compare_rows(const void *a, const void *b)
@@ -12,14 +11,17 @@ static int compare_rows(const void *a, const void *b)
 			(*(const struct row *const *)a)->stats.total);
 }
 
-/* The application's function, or its frame if that has no name. */
+/* Identifies a site: the application's function, its frame if unnamed, or its module if generated. */
 static uintptr_t site_of(const struct stack *stack)
 {
-	const struct frame *frame = stack ? stack->frames[find_own_place(stack).frame] : NULL;
+	const struct frame *frame;
 
-	if (frame && frame_is_generated(frame))
+	if (!stack)
+		return 0;
+	frame = stack->frames[find_own_place(stack).frame];
+	if (frame_is_generated(frame))
 		return (uintptr_t)frame->module;
-	return frame && frame->function ? (uintptr_t)frame->function : (uintptr_t)frame;
+	return frame->function ? (uintptr_t)frame->function : (uintptr_t)frame;
 }
 
 void activity_sites_gather(struct activity_sites *sites, const struct result *result)
@@ -81,8 +83,8 @@ void activity_sites_sort(struct activity_sites *sites)
 	vec_sort(sites, compare_sites);
 }
 
-static struct activity_site *find_activity(const struct activity_sites *sites,
-					   const struct activity *activity)
+struct activity_site *activity_sites_find(const struct activity_sites *sites,
+					  const struct activity *activity)
 {
 	vec_for_each(site, sites)
 		if (site->activity == activity)
@@ -95,7 +97,7 @@ struct activity_sites activity_sites_total(const struct activity_sites *sites)
 	struct activity_sites totals = {};
 
 	vec_for_each(site, sites) {
-		struct activity_site *total = find_activity(&totals, site->activity);
+		struct activity_site *total = activity_sites_find(&totals, site->activity);
 
 		if (!total) {
 			vec_push(&totals, *site);
@@ -107,10 +109,4 @@ struct activity_sites activity_sites_total(const struct activity_sites *sites)
 	}
 	activity_sites_sort(&totals);
 	return totals;
-}
-
-const struct activity_site *activity_total_of(const struct activity_sites *totals,
-					      const struct activity *activity)
-{
-	return find_activity(totals, activity);
 }

@@ -20,14 +20,14 @@ struct activity_sites {
 
 /* Adds a site for each activity and function. */
 void activity_sites_gather(struct activity_sites *sites, const struct result *result);
-/* For more time of the threads that may be at that site already. */
+/* Merges @site into the matching one, if any. The threads may be the same, so the larger count wins. */
 void activity_sites_add(struct activity_sites *sites, const struct activity_site *site);
 /* Largest first. */
 void activity_sites_sort(struct activity_sites *sites);
 
-/* One for each activity, largest first. It is like the first of its @sites, but has the time of all. */
+/* One entry for each activity, largest first: a copy of its first site, with the time of them all. */
 struct activity_sites activity_sites_total(const struct activity_sites *sites);
 
-/* NULL if there is none. */
-const struct activity_site *activity_total_of(const struct activity_sites *totals,
-					      const struct activity *activity);
+/* The first entry for @activity, or NULL. */
+struct activity_site *activity_sites_find(const struct activity_sites *sites,
+					  const struct activity *activity);

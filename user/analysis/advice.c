@@ -5,34 +5,47 @@
 /* clang-format off */
 static const struct {
 	const char *name, *text, *remedy;
-	bool is_of_holder; /* its remedy comes before the lock's */
+	bool is_urgent; /* its remedy comes before the one for the particular lock */
 } causes[NR_CAUSES] = {
-	[CAUSE_UNKNOWN] = { .name = "unknown", .text = "Too little is known of its holders to say why.",
+	[CAUSE_UNKNOWN] = { .name = "unknown",
+		.text = "Too little is known of its holders to say why.",
 		.remedy = "Find out what holds it: trace the whole machine, and for longer." },
-	[CAUSE_DEADLOCK] = { "deadlock", "Each thread of a cycle holds a lock that the next one waits for.",
-		"Restart the program, and have it take these locks in one order everywhere.", true },
-	[CAUSE_CONVOY] = { "convoy", "A convoy: a long reader blocks a writer, and later readers queue behind that.",
-		"Shorten the long reads, or take the lock for writing less often.", true },
-	[CAUSE_THROTTLED] = { "holder-throttled", "Its holder is throttled by its cgroup's CPU limit.",
-		"Raise that limit, cpu.max, or run fewer threads under it.", true },
-	[CAUSE_PREEMPTED] = { "holder-preempted", "Its holder waits for a CPU.",
-		"Run no more threads than there are CPUs, or raise the holder's priority or CPU limit.", true },
-	[CAUSE_RECLAIM] = { "holder-reclaim", "Its holder sleeps in memory reclaim.",
-		"Give the machine or the holder's cgroup more memory.", true },
-	[CAUSE_IO] = { "holder-io", "Its holder waits for I/O.",
-		"Do that I/O without the lock, or on a faster device.", true },
-	[CAUSE_OUTSIDER] = { .name = "outside-process", .text = "Another process holds it.",
+	[CAUSE_DEADLOCK] = { .name = "deadlock", .is_urgent = true,
+		.text = "Each thread of a cycle holds a lock that the next one waits for.",
+		.remedy = "Restart the program, and have it take these locks in one order everywhere." },
+	[CAUSE_CONVOY] = { .name = "convoy", .is_urgent = true,
+		.text = "A convoy: a long reader blocks a writer, and later readers queue behind that.",
+		.remedy = "Shorten the long reads, or take the lock for writing less often." },
+	[CAUSE_THROTTLED] = { .name = "holder-throttled", .is_urgent = true,
+		.text = "Its holder is throttled by its cgroup's CPU limit.",
+		.remedy = "Raise that limit, cpu.max, or run fewer threads under it." },
+	[CAUSE_PREEMPTED] = { .name = "holder-preempted", .is_urgent = true,
+		.text = "Its holder waits for a CPU.",
+		.remedy = "Run no more threads than there are CPUs, or raise the holder's priority or CPU limit." },
+	[CAUSE_RECLAIM] = { .name = "holder-reclaim", .is_urgent = true,
+		.text = "Its holder sleeps in memory reclaim.",
+		.remedy = "Give the machine or the holder's cgroup more memory." },
+	[CAUSE_IO] = { .name = "holder-io", .is_urgent = true,
+		.text = "Its holder waits for I/O.",
+		.remedy = "Do that I/O without the lock, or on a faster device." },
+	[CAUSE_OUTSIDER] = { .name = "outside-process",
+		.text = "Another process holds it.",
 		.remedy = "Have that process hold it less, or stop it." },
-	[CAUSE_SLEEPING] = { "holder-sleeps", "Its holder sleeps.",
-		"Release the lock before that call.", true },
-	[CAUSE_LONG_HOLDER] = { .name = "long-holder", .text = "Each hold is long.",
+	[CAUSE_SLEEPING] = { .name = "holder-sleeps", .is_urgent = true,
+		.text = "Its holder sleeps.",
+		.remedy = "Release the lock before that call." },
+	[CAUSE_LONG_HOLDER] = { .name = "long-holder",
+		.text = "Each hold is long.",
 		.remedy = "Move the holder's work out of the lock, or release it between smaller pieces." },
-	[CAUSE_SHORT_HOLDS] = { .name = "short-holds", .text = "There are too many short holds.",
+	[CAUSE_SHORT_HOLDS] = { .name = "short-holds",
+		.text = "There are too many short holds.",
 		.remedy = "Split the data and its lock into shards, or take it once for a batch." },
-	[CAUSE_GRACE_PERIOD] = { .name = "grace-period", .text = "It waits for an RCU grace period, which no task holds.",
+	[CAUSE_GRACE_PERIOD] = { .name = "grace-period",
+		.text = "It waits for an RCU grace period, which no task holds.",
 		.remedy = "Make that call less often, or for a batch at a time." },
-	[CAUSE_HUNG] = { "hung", "A hang: the lock is not released.",
-		"Find out why its holder does not release it, and end that or restart the holder.", true },
+	[CAUSE_HUNG] = { .name = "hung", .is_urgent = true,
+		.text = "A hang: the lock is not released.",
+		.remedy = "Find out why its holder does not release it, and end that or restart the holder." },
 };
 /* clang-format on */
 
@@ -63,17 +76,17 @@ struct advice advice_for(const struct finding *finding)
 				"A hang, which has ended: the lock was held for most of the trace.",
 			.remedies = { "Find out what kept its holder for so long, and move that out of the lock." }
 		};
-	/* How to share a lock better does not help one that nobody gets. */
+	/* Advice on reducing contention is of no use for a lock that is never released. */
 	if (finding->cause == CAUSE_HUNG)
 		return advice;
-	/* A program may name a mutex of its own file_lock. */
+	/* Separate tables, since a program's mutex may have a kernel lock's name, such as file_lock. */
 	if (wait_kind_is_user(finding->subject.type))
 		known = runtimes_find_advice(fits, finding);
 	else
 		known = kernel_find_advice(fits, finding);
 	if (known) {
 		advice.lock = known->text;
-		advice.remedies[causes[finding->cause].is_of_holder] = known->remedy;
+		advice.remedies[causes[finding->cause].is_urgent] = known->remedy;
 	}
 	return advice;
 }

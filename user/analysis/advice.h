@@ -6,8 +6,9 @@
 
 /* Each is a whole sentence, or NULL. */
 struct advice {
-	const char *cause, *lock; /* why it is waited for; and what it protects */
-	const char *remedies[2];  /* the first is never NULL */
+	const char *cause;	 /* why the lock is waited for */
+	const char *lock;	 /* what it protects */
+	const char *remedies[2]; /* the first is never NULL */
 };
 
 struct advice advice_for(const struct finding *finding);

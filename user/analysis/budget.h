@@ -6,11 +6,11 @@
 
 struct budget_summary {
 	struct budget_row all;
-	vec(struct budget_row) groups; /* the least idle first. One of a process has no thread */
+	vec(struct budget_row) groups; /* busiest first; .thread is NULL unless @by_thread */
 	bool by_thread;
 };
 
-/* Only the filters on tasks and cgroups count. A NULL @thread stands for any. */
+/* Applies only the filters on tasks and cgroups. A NULL @thread matches any task. */
 bool thread_is_wanted(const struct filter *filter, const struct task *thread,
 		      const struct task *process, const char *cgroup);
 

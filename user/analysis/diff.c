@@ -8,19 +8,19 @@
 #include "analysis/spread.h"
 #include "base/units.h"
 
-/* A change of up to so many standard errors is within noise. */
+/* A change of up to this many standard errors is within noise. */
 #define NOISE_WIDTH 2
 
-/* A single stall widens its own spread. So a rise to more than this many times is never noise. */
+/* A single stall inflates the variance too, so a rise by more than this factor is never noise. */
 #define MAX_NOISE_FACTOR 10
 
-/* A wait counts in the second in which it ends. If it is this long, the spread is not of the load. */
+/* A wait is counted in the second in which it ends, so one this long distorts the variance. */
 #define LONG_WAIT NS_PER_SEC
 
-/* In tasks. The times of two that are blocked throughout can differ by a little. */
+/* A tolerance, in tasks: the times of two tasks that are blocked throughout can differ slightly. */
 #define LEAST_BLOCKED 0.01
 
-/* The largest fall that two decimals tell from a fall to nothing. */
+/* With two decimals, any larger fall would read as -100%, which means a fall to zero. */
 #define LARGEST_FALL (-99.99)
 
 double diff_rate(const struct diff *diff, enum side side, uint64_t amount)
@@ -30,12 +30,11 @@ double diff_rate(const struct diff *diff, enum side side, uint64_t amount)
 
 double percent_change(double before, double after)
 {
-	if (before > 0)
-		return after > 0 ? MAX(100 * (after - before) / before, LARGEST_FALL) : -100;
-	return after > 0 ? INFINITY : 0;
+	if (before <= 0)
+		return after > 0 ? INFINITY : 0;
+	return after > 0 ? MAX(100 * (after - before) / before, LARGEST_FALL) : -100;
 }
 
-/* One stall, however long, is one standard error by itself. So the size of a rise counts too. */
 bool change_is_noise(const struct diff *diff, const struct change *change)
 {
 	double before = diff_rate(diff, BEFORE, change->sides[BEFORE].total);
@@ -92,7 +91,7 @@ static void add_side(struct diff *diff, enum side side)
 /* The tasks that were blocked before tracing, and have the same labels. */
 struct blocked_tasks {
 	struct subject subject;
-	double average[NR_SIDES]; /* number of them, over the trace */
+	double average[NR_SIDES]; /* how many were blocked, averaged over the trace */
 };
 
 struct all_blocked {
@@ -109,7 +108,8 @@ static void count_blocked(struct diff *diff, enum side side, struct all_blocked 
 		struct change change = {};
 		void **index;
 
-		subject.lock = subject.lock ?: profile_lock(profile, &(struct lock){});
+		if (!subject.lock)
+			subject.lock = profile_lock(profile, &(struct lock){});
 		label_change(diff, &subject, &change);
 		index = map_at(&all->indexes, change.labels, diff->by.nr * sizeof(*change.labels));
 		if (!*index) {
@@ -122,8 +122,8 @@ static void count_blocked(struct diff *diff, enum side side, struct all_blocked 
 }
 
 /*
- * A program that hung before the trace has no rows at all, and only its blocked tasks show it. Those that
- * both sides have are left out, or a daemon that always stands by would make every change seem small.
+ * A program that hung before the trace has no rows, and shows only as blocked tasks. Only one side's
+ * excess is added, or a daemon that is always blocked would make every change seem small.
  */
 static void add_blocked(struct diff *diff)
 {
@@ -137,14 +137,15 @@ static void add_blocked(struct diff *diff)
 		double duration = (double)diff->results[side]->profile->duration;
 		long nr = lround(ceil(excess - LEAST_BLOCKED));
 		struct stats stats = { .unfinished = nr };
+		struct span span = {};
 
+		if (!nr)
+			continue;
+		span.total = (uint64_t)(duration * excess / (double)nr);
 		for (long i = 0; i < nr; i++)
-			stats_add_wait(&stats,
-				       &(struct span){ .total = (uint64_t)(duration * excess /
-									   (double)nr) });
-		if (nr)
-			add_waits(diff, side, &group->subject, stats)->has_blocked =
-				diff->total.has_blocked = true;
+			stats_add_wait(&stats, &span);
+		add_waits(diff, side, &group->subject, stats)->has_blocked = true;
+		diff->total.has_blocked = true;
 		stats_free(&stats);
 	}
 	vec_free(&all.groups);
@@ -171,7 +172,7 @@ static void add_main_locks(struct diff *diff, enum side side)
 	result_free(result);
 }
 
-/* The total comes first among the spreads, and then each row. Returns false if the noise is not known. */
+/* Spread 0 is the total's, and spread i + 1 is row i's. Returns false if the noise is not known. */
 static bool add_variances(struct diff *diff, enum side side)
 {
 	const struct result *whole = diff->results[side];
@@ -195,9 +196,11 @@ static bool add_variances(struct diff *diff, enum side side)
 		result_free(result);
 	}
 	is_known = spreads_are_known(spreads);
-	for (size_t i = 0; is_known && i <= diff->changes.nr; i++)
-		(i ? &diff->changes.items[i - 1] : &diff->total)->variance +=
-			spreads_variance(spreads, i);
+	if (is_known) {
+		diff->total.variance += spreads_variance(spreads, 0);
+		for (size_t i = 0; i < diff->changes.nr; i++)
+			diff->changes.items[i].variance += spreads_variance(spreads, i + 1);
+	}
 	spreads_free(spreads);
 	return is_known;
 }
@@ -225,7 +228,7 @@ static uint64_t thread_time(const struct result *result)
 	       MIN(count_rows_by(result, KEY_THREAD), count_rows_by(result, KEY_CPU));
 }
 
-/* @floor is in nanoseconds, or negative for none. */
+/* Sets more_waiting, and tracks the worst regression. @floor is in ns, or negative for none. */
 static void weigh(struct diff *diff, struct change *change, double floor)
 {
 	double all = diff_rate(diff, BEFORE, diff->total.sides[BEFORE].total);
@@ -257,7 +260,7 @@ struct diff *diff_new(const struct query *query, struct profile *profiles[NR_SID
 		      double noise_floor)
 {
 	struct diff *diff = xcalloc(1, sizeof(*diff));
-	double floor;
+	double floor = -1;
 
 	diff->by = query->by;
 	diff->has_locks = (query->by.bits & STACK_KEYS) && !(query->by.bits & LOCK_KEYS) &&
@@ -275,8 +278,8 @@ struct diff *diff_new(const struct query *query, struct profile *profiles[NR_SID
 		add_blocked(diff);
 	diff->knows_noise = add_variances(diff, BEFORE) && add_variances(diff, AFTER);
 	map_free(&diff->indexes);
-	floor = noise_floor < 0 ? -1 :
-				  noise_floor / 100 * (double)thread_time(diff->results[AFTER]);
+	if (noise_floor >= 0)
+		floor = noise_floor / 100 * (double)thread_time(diff->results[AFTER]);
 	weigh(diff, &diff->total, floor);
 	vec_for_each(change, &diff->changes)
 		weigh(diff, change, floor);

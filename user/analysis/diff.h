@@ -13,12 +13,11 @@ enum side {
 struct change {
 	const char *labels[MAX_KEYS]; /* in the order of the keys */
 	struct stats sides[NR_SIDES];
-	double more_waiting; /* nanoseconds per second; negative for a decrease */
-	double variance;     /* of that, by the spread between seconds */
-	const char *
-		main_lock; /* the class with the most waiting, if the diff has those; may be NULL */
+	double more_waiting;   /* nanoseconds per second; negative for a decrease */
+	double variance;       /* of @more_waiting, from the spread between seconds */
+	const char *main_lock; /* the class with the most waiting; NULL unless diff.has_locks */
 	uint64_t main_lock_time;
-	bool has_blocked; /* tasks from before the trace, which no interval has */
+	bool has_blocked; /* includes tasks blocked before tracing, which are in no interval */
 };
 
 struct diff {
@@ -47,7 +46,7 @@ struct diff *diff_new(const struct query *query, struct profile *profiles[NR_SID
 		      double noise_floor);
 void diff_free(struct diff *diff);
 
-/* False if that is not known. */
+/* False if the noise is not known. */
 bool change_is_noise(const struct diff *diff, const struct change *change);
 
 /* @amount per second of that side's profile. */

@@ -14,10 +14,13 @@ static int compare_findings(const void *left, const void *right)
 {
 	const struct finding *a = left, *b = right;
 
-	return order_of(b->is_stall, a->is_stall)					?:
-		       order_of(b->cause == CAUSE_DEADLOCK, a->cause == CAUSE_DEADLOCK) ?:
-		       order_of(finding_is_hang(b), finding_is_hang(a))			?:
-		       order_of(b->time, a->time);
+	if (a->is_stall != b->is_stall)
+		return a->is_stall ? -1 : 1;
+	if ((a->cause == CAUSE_DEADLOCK) != (b->cause == CAUSE_DEADLOCK))
+		return a->cause == CAUSE_DEADLOCK ? -1 : 1;
+	if (finding_is_hang(a) != finding_is_hang(b))
+		return finding_is_hang(a) ? -1 : 1;
+	return order_of(b->time, a->time);
 }
 
 static void add_single_wait(struct profile *profile, const struct slow *wait, bool with_holder)
@@ -41,20 +44,24 @@ static void add_single_wait(struct profile *profile, const struct slow *wait, bo
 	profile_add_blame(profile, &subject, &stats);
 }
 
-/* Drops the finding of the stall's lock if that has nothing else to tell of. */
+/* Drops the ordinary finding for the stall's lock if it would only repeat the stall. */
 static void absorb_finding(struct explanation *explanation, struct finding *stall)
 {
 	vec_for_each(finding, &explanation->findings) {
 		if (finding->subject.lock == stall->subject.lock && finding->nr_waits <= 1 &&
 		    !finding->sampled && finding->cause != CAUSE_DEADLOCK) {
-			stall->outer = stall->outer ?: finding->outer;
+			if (!stall->outer)
+				stall->outer = finding->outer;
 			*finding = explanation->findings.items[--explanation->findings.nr];
 			return;
 		}
 	}
 }
 
-/* From a profile of only that wait, and of those in its chain, which tell where their locks were taken. */
+/*
+ * Builds the finding from a temporary profile with only the stall's wait and the waits in its chain.
+ * The latter show where the chain's locks were taken.
+ */
 static void add_stall_finding(struct explanation *explanation, const struct result *result,
 			      uint64_t whole)
 {
@@ -69,12 +76,14 @@ static void add_stall_finding(struct explanation *explanation, const struct resu
 		if (is_in_chain(wait, other))
 			add_single_wait(alone, other, false);
 	lock_totals_gather(&all, alone, &(struct filter){}, 0);
-	root = all.classes.items[0];
-	vec_for_each(totals, &all.classes)
-		root = (*totals)->tallies[BY_OUTER_LOCK].time ? *totals : root;
-	finding_draw(&finding, root, result->profile);
+	root = all.list.items[0];
+	vec_for_each(totals, &all.list)
+		if ((*totals)->tallies[BY_OUTER_LOCK].time)
+			root = *totals;
+	finding_init(&finding, root, result->profile);
 	finding.time = wait->length;
-	finding.waiters[0] = (struct finding_waiter){ wait->subject.process, 100 };
+	finding.waiters[0] =
+		(struct finding_waiter){ .process = wait->subject.process, .percent = 100 };
 	finding.nr_processes = finding.nr_threads = !!wait->subject.process;
 	finding.percent = percent_of(wait->length, MAX(whole, wait->length));
 	finding.is_stall = true;
@@ -84,7 +93,7 @@ static void add_stall_finding(struct explanation *explanation, const struct resu
 	profile_free(alone);
 }
 
-/* Moves the waiting of a pool's followers from the locks to the idle time. */
+/* In a leader/followers pool, the followers' lock waits are really idle time. Moves them there. */
 static void count_as_idle(struct explanation *explanation, const struct finding *finding)
 {
 	enum wait_kind type = finding->subject.type;
@@ -110,10 +119,10 @@ static void add_findings(struct explanation *explanation, const struct result *r
 
 	lock_totals_gather(&all, result->profile, &result->query.filter,
 			   budget_busy(&explanation->budget) / 100 * NOTEWORTHY_SHARE);
-	vec_for_each(totals, &all.classes) {
+	vec_for_each(totals, &all.list) {
 		struct finding finding;
 
-		finding_draw(&finding, *totals, result->profile);
+		finding_init(&finding, *totals, result->profile);
 		if (finding.idling == IS_IDLE) {
 			count_as_idle(explanation, &finding);
 		} else {

@@ -4,7 +4,7 @@
 
 #include "analysis/explanation.h"
 
-/* Of the waits and threads that pass the filter of @result. */
+/* Covers the waits and threads that pass the filter of @result. */
 struct explanation *explain(const struct result *result);
 void explanation_free(struct explanation *explanation);
 

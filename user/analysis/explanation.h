@@ -18,8 +18,7 @@ enum level {
 };
 
 struct explanation {
-	struct budget_row
-		budget; /* the result's, but a pool that waits behind its leader is idle */
+	struct budget_row budget;     /* the result's, with idle pools' lock waits moved to idle */
 	struct activity_sites sites;  /* largest first */
 	vec(struct finding) findings; /* the stall's, deadlocks, hangs, and then by cost */
 
@@ -27,5 +26,5 @@ struct explanation {
 	double lock_percent; /* of the time that was not idle */
 	uint64_t unseen;     /* the threads' time that may have been waiting for locks */
 	char verdict[VERDICT_SIZE];
-	vec(char *) caveats; /* what could not be seen, and what makes it unsure */
+	vec(char *) caveats; /* what could not be seen, and why the verdict may be wrong */
 };

@@ -1,12 +1,10 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "analysis/finding.h"
 
-#include <stdio.h>
-
 #include "analysis/lock_totals.h"
+#include "base/pattern.h"
 #include "base/units.h"
 #include "profile/user_caller.h"
-#include "base/pattern.h"
 
 /* However few threads hold a lock, holds below this are short. */
 #define SHORT_HOLD (LONG_HOLD / 10)
@@ -60,21 +58,23 @@ static uint64_t time_held(const struct lock_totals *totals)
 	uint64_t sum = 0;
 
 	for (int state = 0; state < NR_STATES; state++)
-		sum += state == STATE_HANDOVER ? 0 : totals->states[state];
+		if (state != STATE_HANDOVER)
+			sum += totals->states[state];
 	return sum;
 }
 
 /*
- * How long the holders slept in the kernel's functions of @patterns. A sleep that began before anyone
- * waited has no stack. Such sleeps are taken to be like the others, if those are a fifth or more.
+ * How long the holders slept in kernel functions that match @patterns. A sleep that began before
+ * anyone waited has no stack, so the result is scaled up if at least 20% of the time has stacks.
  */
 static uint64_t time_asleep_in(const struct lock_totals *totals, const char *const *patterns)
 {
 	uint64_t asleep = totals->states[STATE_ASLEEP], known = 0, sum = 0;
 
 	vec_for_each(entry, &totals->tallies[BY_SLEEP_STACK].entries) {
-		known += entry->key ? entry->time : 0;
-		sum += has_kernel_function(entry->key, patterns) ? entry->time : 0;
+		known += entry->time;
+		if (has_kernel_function(entry->key, patterns))
+			sum += entry->time;
 	}
 	if (known >= asleep || !is_share(known, asleep, 20))
 		return sum;
@@ -83,19 +83,23 @@ static uint64_t time_asleep_in(const struct lock_totals *totals, const char *con
 
 static bool was_throttled(const struct profile *profile, const struct holder *holder)
 {
-	size_t index = holder ? (size_t)map_get_number(&profile->budget.indexes,
-						       (uintptr_t)holder->thread) :
-				0;
-	const uint64_t *values = index ? profile->budget.rows.items[index - 1].values : NULL;
+	const uint64_t *values;
+	size_t index;
 
-	return values && is_share(values[BUDGET_THROTTLED], values[BUDGET_RUNNABLE], 50);
+	if (!holder)
+		return false;
+	index = (size_t)map_get_number(&profile->budget.indexes, (uintptr_t)holder->thread);
+	if (!index)
+		return false;
+	values = profile->budget.rows.items[index - 1].values;
+	return is_share(values[BUDGET_THROTTLED], values[BUDGET_RUNNABLE], 50);
 }
 
-/* A process that does most of the holding, and little of the waiting. */
+/* Whether one process does most of the holding, and little of the waiting. */
 static bool has_outsider(const struct lock_totals *totals)
 {
-	const struct tally *holding = &totals->tallies[BY_HOLDING_PROCESS],
-			   *waiting = &totals->tallies[BY_WAITING_PROCESS];
+	const struct tally *holding = &totals->tallies[BY_HOLDING_PROCESS];
+	const struct tally *waiting = &totals->tallies[BY_WAITING_PROCESS];
 	const struct tally_entry top = tally_top(holding);
 
 	return is_share(top.time, holding->time, 60) && waiting->time &&
@@ -121,7 +125,7 @@ static enum cause cause_by_state(const struct finding *finding, const struct loc
 	return is_share(totals->states[STATE_ASLEEP], held, 50) ? CAUSE_SLEEPING : CAUSE_UNKNOWN;
 }
 
-/* The waiter at the end of a chain may not be selected. Those who queue behind it then stand for it. */
+/* If the filter left out this lock's own waiters, uses those of the outer lock in the chain. */
 static const struct lock_totals *totals_of_waiters(const struct lock_totals *totals)
 {
 	const struct lock_totals *outer = tally_top(&totals->tallies[BY_OUTER_LOCK]).key;
@@ -129,14 +133,14 @@ static const struct lock_totals *totals_of_waiters(const struct lock_totals *tot
 	return outer && !totals->tallies[BY_CALLER].time ? outer : totals;
 }
 
-/* A thread that starves while others take turns at the lock is no hang of the lock. */
+/* If one thread starves while others take turns at the lock, the lock is not hung. */
 static bool is_hung(const struct finding *finding, const struct lock_totals *totals)
 {
 	const struct tally *holding = &totals->tallies[BY_HOLDING_THREAD];
+	uint64_t waited = totals_of_waiters(totals)->tallies[BY_CALLER].time;
 
 	return finding->hang.threads && !totals->is_in_cycle &&
-	       is_share(finding->hang.time, totals_of_waiters(totals)->tallies[BY_CALLER].time,
-			50) &&
+	       is_share(finding->hang.time, waited, 50) &&
 	       is_share(totals->time, finding->hang.longest, 50) &&
 	       (finding->nr_locks > 1 || !holding->time ||
 		is_share(tally_top(holding).time, holding->time, 75));
@@ -148,9 +152,9 @@ static enum cause cause_by_holds(const struct finding *finding)
 		return CAUSE_PREEMPTED;
 	if (finding->hold >= LONG_HOLD)
 		return CAUSE_LONG_HOLDER;
-	return finding->holders_are_waiters || (finding->hold && finding->hold < SHORT_HOLD) ?
-		       CAUSE_SHORT_HOLDS :
-		       CAUSE_LONG_HOLDER;
+	if (finding->holders_are_waiters || (finding->hold && finding->hold < SHORT_HOLD))
+		return CAUSE_SHORT_HOLDS;
+	return CAUSE_LONG_HOLDER;
 }
 
 static enum cause find_cause(const struct finding *finding, const struct lock_totals *totals,
@@ -165,13 +169,15 @@ static enum cause find_cause(const struct finding *finding, const struct lock_to
 		return CAUSE_DEADLOCK;
 	if (finding->subject.type == WAIT_RCU)
 		return CAUSE_GRACE_PERIOD;
-	/* A holder that did release the lock in the end may only have been slowed by a limit. */
+	/* If the hang has ended, reclaim or throttling of the holder is the better explanation. */
 	if (finding->is_hung &&
 	    (finding->hang.goes_on || (by_state != CAUSE_RECLAIM && by_state != CAUSE_THROTTLED)))
 		return CAUSE_HUNG;
+	if (by_state != CAUSE_UNKNOWN)
+		return by_state;
 	if (knows_holders)
-		return by_state ?: cause_by_holds(finding);
-	/* No hold that is waited for can be much longer than the waits. */
+		return cause_by_holds(finding);
+	/* The holders are unknown, but short waits imply short holds. */
 	if (totals->waits.count && totals->waits.total / totals->waits.count < SHORT_HOLD)
 		return CAUSE_SHORT_HOLDS;
 	return CAUSE_UNKNOWN;
@@ -207,21 +213,19 @@ static enum idling find_idling(const struct finding *finding, const struct lock_
 	return NOT_IDLE;
 }
 
-/* Without threads among a profile's keys, it is enough that no holder stands out. */
+/* If the profile has no waiting threads, it is enough that no holder dominates. */
 static bool holders_are_waiters(const struct tally *holding, const struct tally *waiting)
 {
 	const struct tally_entry top = tally_top(holding);
 	uint64_t shared = 0;
 
 	vec_for_each(entry, &holding->entries)
-		shared += !waiting->time || is_share(tally_time(waiting, entry->key), entry->time,
-						     25) ?
-				  entry->time :
-				  0;
+		if (!waiting->time || is_share(tally_time(waiting, entry->key), entry->time, 25))
+			shared += entry->time;
 	return is_share(shared, holding->time, 60) && !is_share(top.time, holding->time, 80);
 }
 
-/* An unfair lock can favour one of its equals for a while. */
+/* An unfair lock can favour one of several identical threads for a while, so compare their code. */
 static bool run_the_same_code(const struct finding *finding)
 {
 	const struct stack *waiter = finding->subject.stack;
@@ -240,20 +244,18 @@ static void describe_holders(struct finding *finding, const struct lock_totals *
 	struct tally_entry top[MAX_NAMED_HOLDERS];
 
 	for (size_t i = 0, nr = tally_largest(holding, top, ARRAY_SIZE(top)); i < nr; i++)
-		finding->holders[i] =
-			(struct finding_holder){ top[i].example,
-						 percent_of(top[i].time, holding->time) };
+		finding->holders[i] = (struct finding_holder){
+			.holder = top[i].example, .percent = percent_of(top[i].time, holding->time)
+		};
 	finding->nr_holders = holding->entries.nr;
 	for (int state = STATE_RUNNING; state <= STATE_ASLEEP; state++)
 		if (totals->states[state] > totals->states[finding->state])
 			finding->state = state;
-	finding->sleep = finding->state == STATE_ASLEEP ?
-				 tally_top(&totals->tallies[BY_SLEEP_STACK]).key :
-				 NULL;
+	if (finding->state == STATE_ASLEEP)
+		finding->sleep = tally_top(&totals->tallies[BY_SLEEP_STACK]).key;
 	finding->site = tally_top(&totals->tallies[BY_SITE]).example;
-	finding->hold = totals->hold_weight ?
-				(uint64_t)(totals->hold_sum / (double)totals->hold_weight) :
-				0;
+	if (totals->hold_weight)
+		finding->hold = (uint64_t)(totals->hold_sum / (double)totals->hold_weight);
 	finding->holders_are_waiters =
 		holders_are_waiters(holding, &totals->tallies[BY_WAITING_THREAD]) ||
 		(finding->nr_holders > 1 && finding->hold < LONG_HOLD &&
@@ -266,37 +268,37 @@ static void describe_waiters(struct finding *finding, const struct lock_totals *
 	struct tally_entry top[MAX_NAMED_WAITERS];
 
 	for (size_t i = 0, nr = tally_largest(waiting, top, ARRAY_SIZE(top)); i < nr; i++)
-		finding->waiters[i] =
-			(struct finding_waiter){ top[i].key,
-						 percent_of(top[i].time, waiting->time) };
+		finding->waiters[i] = (struct finding_waiter){
+			.process = top[i].key, .percent = percent_of(top[i].time, waiting->time)
+		};
 	finding->nr_processes = waiting->entries.nr;
 	finding->nr_threads = totals->tallies[BY_WAITING_THREAD].entries.nr;
 	finding->hang = totals->hang;
 	finding->waited_for = tally_top(&totals->tallies[BY_LOCK]).key;
 }
 
-void finding_draw(struct finding *finding, const struct lock_totals *totals,
+void finding_init(struct finding *finding, const struct lock_totals *totals,
 		  const struct profile *profile)
 {
 	const struct tally *locks = &totals->tallies[BY_LOCK];
-	const struct tally_entry lock = tally_top(locks),
-				 outer = tally_top(&totals->tallies[BY_OUTER_LOCK]);
+	const struct tally_entry lock = tally_top(locks);
+	const struct tally_entry outer = tally_top(&totals->tallies[BY_OUTER_LOCK]);
 	const struct subject *waiter =
 		tally_top(&totals->tallies[BY_CALLER]).example ?: lock.example;
 
-	*finding =
-		(struct finding){ .time = totals->time,
-				  .sampled = totals->sampled,
-				  .nr_waits = totals->waits.count,
-				  .p99 = stats_percentile(&totals->waits, 99),
-				  .subject = waiter ? *waiter : (struct subject){},
-				  .nr_locks = locks->entries.nr,
-				  .is_one_lock = is_share(lock.time, locks->time, 80),
-				  .outer = is_share(outer.time, totals->time, 20) ? outer.example :
-										    NULL };
+	*finding = (struct finding){
+		.time = totals->time,
+		.sampled = totals->sampled,
+		.nr_waits = totals->waits.count,
+		.p99 = stats_percentile(&totals->waits, 99),
+		.subject = waiter ? *waiter : (struct subject){},
+		.nr_locks = locks->entries.nr,
+		.is_one_lock = is_share(lock.time, locks->time, 80),
+		.outer = is_share(outer.time, totals->time, 20) ? outer.example : NULL,
+		.begins_cycle = totals->begins_cycle,
+		.has_stacks = profile->keys & KEY_BIT(KEY_STACK),
+	};
 	finding->subject.lock = lock.key;
-	finding->begins_cycle = totals->begins_cycle;
-	finding->has_stacks = profile->keys & KEY_BIT(KEY_STACK);
 	describe_waiters(finding, totals_of_waiters(totals));
 	describe_holders(finding, totals);
 	finding->idling = find_idling(finding, totals);

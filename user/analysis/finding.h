@@ -9,7 +9,7 @@
 #define MAX_NAMED_HOLDERS 3
 #define MAX_NAMED_WAITERS 3
 
-/* A thousand such holds fill a second. Below it, the number of holds is more to blame than any one. */
+/* Below this length, contention is due more to the number of holds than to any one of them. */
 #define LONG_HOLD NS_PER_MS
 
 enum cause {
@@ -29,7 +29,7 @@ enum cause {
 	NR_CAUSES,
 };
 
-/* Whether the waiters are only waiting for work, behind a holder that does. */
+/* Whether the holder is waiting for work, so that its waiters are really idle too. */
 enum idling {
 	NOT_IDLE,
 	MAY_BE_IDLE,
@@ -41,20 +41,20 @@ struct finding {
 	uint64_t time, sampled;
 	double percent; /* of the time that was not idle; without a budget, of all waiting */
 	uint64_t nr_waits, p99;
-	struct subject
-		subject; /* the type, the lock and the stack with the most waiting; those may be NULL */
+	/* The type, lock and stack with the most waiting. The lock and the stack may be NULL. */
+	struct subject subject;
 	size_t nr_locks;
-	bool is_one_lock; /* that one has most of the waiting */
-	const struct lock
-		*outer; /* much of the waiting is for this, whose holder waits; may be NULL */
+	bool is_one_lock; /* subject.lock has most of the waiting */
+	/* A lock whose holder waits for this one, if much of the waiting is for it; else NULL. */
+	const struct lock *outer;
 
 	struct finding_waiter {
 		const struct task *process;
 		double percent;
 	} waiters[MAX_NAMED_WAITERS];
 	size_t nr_processes, nr_threads; /* that waited; 0 if the profile does not tell */
-	const struct lock
-		*waited_for; /* by those: @outer if none waited for this one; may be NULL */
+	/* What @waiters wait for: the outer lock if this one has no waiters of its own. May be NULL. */
+	const struct lock *waited_for;
 	struct hang hang;
 	enum idling idling;
 
@@ -62,22 +62,22 @@ struct finding {
 		const struct holder *holder;
 		double percent; /* of the waiting that has a known holder */
 	} holders[MAX_NAMED_HOLDERS];
-	size_t nr_holders;	  /* also those that are not named */
-	bool holders_are_waiters; /* and none stands out */
-	enum holder_state state;  /* in which they mostly were */
-	const struct stack *sleep;
-	const struct holder *site; /* one with the commonest site; may be NULL */
-	uint64_t hold;		   /* a typical one's length; 0 if it is not known */
+	size_t nr_holders;	   /* also those that are not named */
+	bool holders_are_waiters;  /* the same threads hold and wait, and none dominates */
+	enum holder_state state;   /* the holders' commonest state */
+	const struct stack *sleep; /* where they slept, if asleep; may be NULL */
+	const struct holder *site; /* a holder with the commonest site; may be NULL */
+	uint64_t hold;		   /* the length of a typical hold; 0 if unknown */
 	const struct task *queued_writer;
 
 	enum cause cause;
 	bool is_hung;	   /* a hang makes up most of its waiting */
 	bool begins_cycle; /* its lock is the first of a deadlock */
-	bool has_stacks;   /* and not only callers, as a part of brief intervals has */
-	bool is_stall;	   /* it is of the one wait that triggered the flight recorder */
+	bool has_stacks;   /* false if the profile has only callers, as brief intervals do */
+	bool is_stall;	   /* it describes the one wait that triggered the flight recorder */
 };
 
-/* One that may only be waiting for work is not called that. */
+/* A hung lock does not count as a hang if its waiters may only be waiting for work. */
 static inline bool finding_is_hang(const struct finding *finding)
 {
 	return finding->is_hung && finding->idling == NOT_IDLE;
@@ -85,7 +85,7 @@ static inline bool finding_is_hang(const struct finding *finding)
 
 struct lock_totals;
 
-void finding_draw(struct finding *finding, const struct lock_totals *totals,
+void finding_init(struct finding *finding, const struct lock_totals *totals,
 		  const struct profile *profile);
 
 /* As function_is_one_of(), for any frame of @stack, which may be NULL. */

@@ -5,11 +5,11 @@
 
 #include "base/units.h"
 
-/* A wait is a hang if it lasts for this share of the trace, in percent, and is not brief. */
+/* A wait is a hang if it lasts for this percentage of the trace, and for a minimum time. */
 #define MOST_OF_TRACE  75
-#define BRIEF_IF_ENDED (900 * NS_PER_MS)
-#define BRIEF_IF_OPEN  (400 * NS_PER_MS)
-/* One that has not ended after so long is a hang, however late it began. */
+#define LEAST_IF_ENDED (900 * NS_PER_MS)
+#define LEAST_IF_OPEN  (400 * NS_PER_MS)
+/* A wait that is still open after this long is a hang, however late it began. */
 #define LONG_IF_OPEN (3 * NS_PER_SEC)
 
 static bool fills_trace(const struct profile *profile, uint64_t length, uint64_t least)
@@ -21,8 +21,9 @@ static bool fills_trace(const struct profile *profile, uint64_t length, uint64_t
 
 static bool is_hang(const struct profile *profile, uint64_t length, bool is_open)
 {
-	return is_open ? length >= LONG_IF_OPEN || fills_trace(profile, length, BRIEF_IF_OPEN) :
-			 fills_trace(profile, length, BRIEF_IF_ENDED);
+	if (!is_open)
+		return fills_trace(profile, length, LEAST_IF_ENDED);
+	return length >= LONG_IF_OPEN || fills_trace(profile, length, LEAST_IF_OPEN);
 }
 
 static struct hang hang_of(uint64_t threads, uint64_t length, bool goes_on)
@@ -34,9 +35,13 @@ static struct hang hang_of(uint64_t threads, uint64_t length, bool goes_on)
 
 static uint64_t mean_unfinished(const struct stats *stats)
 {
-	uint64_t time = stats->count == stats->unfinished ? stats->total : stats->unfinished_time;
-
-	return stats->unfinished ? (stats->open ?: time) / stats->unfinished : 0;
+	if (!stats->unfinished)
+		return 0;
+	if (stats->open)
+		return stats->open / stats->unfinished;
+	if (stats->count == stats->unfinished)
+		return stats->total / stats->unfinished;
+	return stats->unfinished_time / stats->unfinished;
 }
 
 struct hang hang_of_row(const struct profile *profile, const struct row *row)
@@ -48,19 +53,20 @@ struct hang hang_of_row(const struct profile *profile, const struct row *row)
 		return (struct hang){};
 	if (is_hang(profile, mean_unfinished(stats), true))
 		return hang_of(stats->unfinished, mean_unfinished(stats), true);
-	if (row->subject.thread && all_failed && fills_trace(profile, stats->total, BRIEF_IF_OPEN))
+	if (row->subject.thread && all_failed && fills_trace(profile, stats->total, LEAST_IF_OPEN))
 		return hang_of(1, stats->total, true);
-	return is_hang(profile, stats->max, false) ? hang_of(1, stats->max, false) :
-						     (struct hang){};
+	if (is_hang(profile, stats->max, false))
+		return hang_of(1, stats->max, false);
+	return (struct hang){};
 }
 
 struct hang hang_of_blocked(const struct profile *profile, const struct row *blocked)
 {
 	uint64_t length = blocked_time(profile, blocked);
 
-	return is_hang(profile, length, blocked->stats.unfinished) ?
-		       hang_of(1, length, blocked->stats.unfinished) :
-		       (struct hang){};
+	if (is_hang(profile, length, blocked->stats.unfinished))
+		return hang_of(1, length, blocked->stats.unfinished);
+	return (struct hang){};
 }
 
 void hang_add(struct hang *sum, struct hang hang)

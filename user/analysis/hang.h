@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Which waits are hangs: those that take up the trace. */
+/* Which waits are hangs: those that last for most of the trace. */
 #pragma once
 
 #include "profile/profile.h"
@@ -11,7 +11,7 @@ struct hang {
 	bool goes_on; /* some thread has never got the lock */
 };
 
-/* Each is all zeroes if that is no hang. @row must be of one thread to show a loop of failed waits. */
+/* All zeroes if there is no hang. A loop of failed waits shows only in a row of one thread. */
 struct hang hang_of_row(const struct profile *profile, const struct row *row);
 struct hang hang_of_blocked(const struct profile *profile, const struct row *blocked);
 

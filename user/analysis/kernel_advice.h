@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* What the kernel's locks protect, and what to try. The runtimes have the same for theirs. */
+/* What the kernel's locks protect, and what to try. runtimes/ has the advice for user locks. */
 #pragma once
 
 #include "runtimes/runtimes.h"

@@ -2,11 +2,10 @@
 #include "analysis/lock_groups.h"
 
 #include "analysis/hang.h"
-#include "base/text.h"
 #include "base/units.h"
 #include "profile/lock_id.h"
 
-/* In percent of its class's waiting. */
+/* The percentage of its class's waiting that a lock needs to get a group of its own. */
 #define LEAST_SHARE 5
 
 struct class_total {
@@ -28,9 +27,11 @@ struct instances {
 static struct group_key class_key(const struct subject *subject)
 {
 	const struct lock *lock = subject->lock;
-	const char *name = lock ? (lock->class ?: lock)->name : NULL;
+	const void *name = NULL;
 
-	return (struct group_key){ .name = name ?: (const void *)subject_caller(subject),
+	if (lock)
+		name = lock->class ? lock->class->name : lock->name;
+	return (struct group_key){ .name = name ?: subject_caller(subject),
 				   .type = wait_kind_lock(subject->type) };
 }
 
@@ -46,7 +47,8 @@ static void add_waiting(struct lock_groups *groups, struct instances *instances,
 	void **class = map_at(&instances->classes, &key, sizeof(key)), **of_any_process;
 	struct instance **instance;
 
-	*class = *class ?: arena_alloc(&groups->arena, sizeof(struct class_total));
+	if (!*class)
+		*class = arena_alloc(&groups->arena, sizeof(struct class_total));
 	((struct class_total *)*class)->time += time;
 	if (!subject->lock)
 		return;
@@ -58,10 +60,11 @@ static void add_waiting(struct lock_groups *groups, struct instances *instances,
 	}
 	(*instance)->time += time;
 	(*instance)->is_hung |= is_hung;
-	/* A link of a chain has no process. */
+	/* The links of a chain look locks up without a process. */
 	of_any_process =
 		map_at_lock(&groups->instances, lock_id_of(subject->lock, subject->type, NULL));
-	*of_any_process = *of_any_process ?: *instance;
+	if (!*of_any_process)
+		*of_any_process = *instance;
 }
 
 void lock_groups_init(struct lock_groups *groups, const struct result *waits, uint64_t least)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Which locks share a finding. The locks of a class do, except that one with much of the class's waiting
- * is set apart. Groups that turn out to have like waiters and holders can then be joined again.
+ * Groups the locks that share a finding. A class is one group, except that a lock with much of the
+ * class's waiting is set apart. Groups with similar waiters and holders can then be joined again.
  */
 #pragma once
 
@@ -20,7 +20,10 @@ struct lock_groups {
 	struct arena arena;
 };
 
-/* @waits must be by lock and process. A lock with less waiting than @least is set apart only if it is hung. */
+/*
+ * @waits must be grouped by lock and process. A lock with less waiting than @least is set apart only
+ * if it is hung.
+ */
 void lock_groups_init(struct lock_groups *groups, const struct result *waits, uint64_t least);
 void lock_groups_free(struct lock_groups *groups);
 

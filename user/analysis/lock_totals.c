@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "analysis/lock_totals.h"
-#include "profile/lock_id.h"
 
 #include <sys/param.h>
 
-/* With more threads than this, two samples of the same pool need not have many in common. */
+#include "profile/lock_id.h"
+
+/* Above this many threads, two locks of one pool may have few waiters in common: compare processes. */
 #define CROWD 16
 
 static struct lock_totals *totals_of(struct all_lock_totals *all, const struct subject *subject)
@@ -16,7 +17,7 @@ static struct lock_totals *totals_of(struct all_lock_totals *all, const struct s
 	if (!*totals) {
 		*totals = arena_alloc(&all->arena, sizeof(**totals));
 		(*totals)->key = key;
-		vec_push(&all->classes, *totals);
+		vec_push(&all->list, *totals);
 	}
 	return *totals;
 }
@@ -44,8 +45,8 @@ static void add_holder(struct lock_totals *totals, const struct holder *holder,
 	tally_add(&totals->tallies[BY_HOLDING_THREAD], holder->thread, holder, time);
 	tally_add(&totals->tallies[BY_HOLDING_PROCESS], holder->process, holder, time);
 	tally_add(&totals->tallies[BY_SITE], holder->site, holder, time);
-	tally_add(&totals->tallies[BY_SLEEP_STACK], state == STATE_ASLEEP ? sleep : NULL, NULL,
-		  time);
+	if (state == STATE_ASLEEP)
+		tally_add(&totals->tallies[BY_SLEEP_STACK], sleep, NULL, time);
 }
 
 static void add_wait_row(struct all_lock_totals *all, const struct row *row)
@@ -60,12 +61,13 @@ static void add_wait_row(struct all_lock_totals *all, const struct row *row)
 	add_waiter(all, totals, &row->subject, stats_own_time(&row->stats) + row->stats.open);
 	stats_merge(&totals->waits, &row->stats);
 	hang_add(&totals->hang, hang_of_row(all->waits->profile, row));
-	*by_function = *by_function ?: totals;
+	if (!*by_function)
+		*by_function = totals;
 	if (lock && !lock->address_space)
 		*map_at_lock(&all->by_address, lock_id_by_address(lock)) = totals;
 }
 
-/* A kernel lock in a chain is named by its address alone, so its own rows may know it better. */
+/* A chain has only a kernel lock's address, so prefer the group found from that lock's own waits. */
 static struct lock_totals *totals_of_link(struct all_lock_totals *all, const struct link *link)
 {
 	struct lock_totals *known = map_get_lock(&all->by_address, lock_id_by_address(link->lock));
@@ -80,7 +82,7 @@ static struct lock_totals *totals_of_link(struct all_lock_totals *all, const str
 	return known;
 }
 
-/* Waiting behind a holder that waits itself goes to the lock at the end of the chain. */
+/* If the holder was itself waiting, the time is charged to the lock at the end of the chain. */
 static void add_reason(struct all_lock_totals *all, const struct subject *subject,
 		       const struct reason *reason)
 {
@@ -89,7 +91,8 @@ static void add_reason(struct all_lock_totals *all, const struct subject *subjec
 
 	for (const struct link *link = reason->chain; link; link = link->next) {
 		if (link->state != STATE_QUEUED) {
-			last = link->lock ? link : last;
+			if (link->lock)
+				last = link;
 		} else if (!last) {
 			own->in_convoy += reason->time;
 			own->queued_writer = link->holder ? link->holder->thread : NULL;
@@ -123,7 +126,7 @@ static void add_blame_row(struct all_lock_totals *all, const struct row *row)
 	}
 }
 
-/* It joins the traced waits in the same function, if there are any. */
+/* Sampled spinning joins the group of the traced waits in the same function, if there are any. */
 static void add_spin(struct all_lock_totals *all, const struct row *spin)
 {
 	const struct frame *caller = subject_caller(&spin->subject);
@@ -135,13 +138,13 @@ static void add_spin(struct all_lock_totals *all, const struct row *spin)
 	if (!totals)
 		totals = totals_of(all, &spin->subject);
 	totals->sampled += spin->stats.estimated;
-	totals->states[STATE_RUNNING] += spin->stats.total; /* or nobody would spin */
+	totals->states[STATE_RUNNING] += spin->stats.total; /* spinning implies a running holder */
 	add_waiter(all, totals, &spin->subject, spin->stats.total);
 }
 
 static struct result *query_by(struct profile *profile, const struct filter *filter, uint32_t keys)
 {
-	struct query query = { .sort = { { FIELD_WAIT_TOTAL }, 1 },
+	struct query query = { .sort = { .fields = { FIELD_WAIT_TOTAL }, .nr = 1 },
 			       .shows_handover = true,
 			       .has_all_blocked = true,
 			       .filter = *filter };
@@ -181,14 +184,14 @@ static void add_all(struct all_lock_totals *all)
 			add_blame_row(all, row);
 }
 
-static void drop_all(struct all_lock_totals *all)
+static void clear_all(struct all_lock_totals *all)
 {
-	vec_for_each(totals, &all->classes) {
+	vec_for_each(totals, &all->list) {
 		stats_free(&(*totals)->waits);
 		for (int i = 0; i < NR_TALLIES; i++)
 			tally_free(&(*totals)->tallies[i]);
 	}
-	vec_free(&all->classes);
+	vec_free(&all->list);
 	map_free(&all->by_key);
 	map_free(&all->by_function);
 	map_free(&all->by_address);
@@ -196,7 +199,7 @@ static void drop_all(struct all_lock_totals *all)
 	arena_free(&all->arena);
 }
 
-/* Whether half of @tally is of keys that @first or @second has too. What is not known is alike. */
+/* Whether half of @tally's time is under keys in @first or @second. True if @first is empty. */
 static bool is_mostly_in(const struct tally *tally, const struct tally *first,
 			 const struct tally *second)
 {
@@ -222,36 +225,44 @@ static bool is_like(const struct lock_totals *totals, const struct lock_totals *
 	       (!is_crowd || is_mostly_in(&own[BY_CALLER], &other[BY_CALLER], &other[BY_CALLER]));
 }
 
-static int compare_in_class(const void *left, const void *right)
+static int compare_classes(const struct lock_totals *a, const struct lock_totals *b)
 {
-	const struct lock_totals *a = *(struct lock_totals *const *)left,
-				 *b = *(struct lock_totals *const *)right;
-
-	return memcmp(&a->key, &b->key, offsetof(struct group_key, group)) ?:
-		       order_of(b->tallies[BY_CALLER].time, a->tallies[BY_CALLER].time);
+	return memcmp(&a->key, &b->key, offsetof(struct group_key, group));
 }
 
-/* Joins each group to the largest of its class that it is like. Returns whether there was any. */
+static int compare_in_class(const void *left, const void *right)
+{
+	const struct lock_totals *a = *(struct lock_totals *const *)left;
+	const struct lock_totals *b = *(struct lock_totals *const *)right;
+	int order = compare_classes(a, b);
+
+	if (order)
+		return order;
+	return order_of(b->tallies[BY_CALLER].time, a->tallies[BY_CALLER].time);
+}
+
+/* Joins each group to the largest similar one of its class. Returns whether any was joined. */
 static bool join_like_groups(struct all_lock_totals *all)
 {
 	vec(struct lock_totals *) sorted, apart = {};
 	bool has_joined = false;
 
-	vec_copy(&sorted, &all->classes);
+	vec_copy(&sorted, &all->list);
 	vec_sort(&sorted, compare_in_class);
 	vec_for_each(totals, &sorted) {
 		const struct lock_totals *like = NULL;
 
-		if (apart.nr && memcmp(&apart.items[0]->key, &(*totals)->key,
-				       offsetof(struct group_key, group)) != 0)
+		if (apart.nr && compare_classes(apart.items[0], *totals))
 			apart.nr = 0;
 		vec_for_each(larger, &apart)
-			like = like ?: is_like(*totals, *larger) ? *larger : NULL;
-		if (like)
+			if (!like && is_like(*totals, *larger))
+				like = *larger;
+		if (like) {
 			lock_groups_join(&all->groups, &(*totals)->key, &like->key);
-		else
+			has_joined = true;
+		} else {
 			vec_push(&apart, *totals);
-		has_joined |= !!like;
+		}
 	}
 	vec_free(&sorted);
 	vec_free(&apart);
@@ -261,25 +272,26 @@ static bool join_like_groups(struct all_lock_totals *all)
 void lock_totals_gather(struct all_lock_totals *all, struct profile *profile,
 			const struct filter *filter, uint64_t least)
 {
+	uint32_t blame_keys = KEY_BIT(KEY_HOLDER) | SITE_KEYS | KEY_BIT(KEY_PROCESS);
+
+	if (!(profile->keys & KEY_BIT(KEY_LOCK)))
+		blame_keys |= KEY_BIT(KEY_CALLER);
 	*all = (struct all_lock_totals){};
 	all->waits =
 		query_by(profile, filter, STACK_KEYS | KEY_BIT(KEY_THREAD) | KEY_BIT(KEY_PROCESS));
 	if (profile->keys & KEY_BIT(KEY_HOLDER))
-		all->blame = query_by(
-			profile, filter,
-			KEY_BIT(KEY_HOLDER) | SITE_KEYS | KEY_BIT(KEY_PROCESS) |
-				(profile->keys & KEY_BIT(KEY_LOCK) ? 0 : KEY_BIT(KEY_CALLER)));
+		all->blame = query_by(profile, filter, blame_keys);
 	lock_groups_init(&all->groups, all->waits, least);
 	add_all(all);
 	if (join_like_groups(all)) {
-		drop_all(all);
+		clear_all(all);
 		add_all(all);
 	}
 }
 
 void lock_totals_free(struct all_lock_totals *all)
 {
-	drop_all(all);
+	clear_all(all);
 	lock_groups_free(&all->groups);
 	result_free(all->waits);
 	result_free(all->blame);

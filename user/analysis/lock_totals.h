@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* All that a profile says of each group of locks: those of one class whose waiters and holders are alike. */
+/* The waiting and holding of each group of locks (see lock_groups.h). Findings are made from these. */
 #pragma once
 
 #include "analysis/hang.h"
@@ -8,29 +8,29 @@
 #include "analysis/tally.h"
 
 enum tally_kind {
-	BY_LOCK,   /* the example is a subject, as for the next */
-	BY_CALLER, /* in the kernel and in the application */
+	BY_LOCK,   /* example: a subject */
+	BY_CALLER, /* the kernel's and the application's, as a pair; example: a subject */
 	BY_WAITING_THREAD,
 	BY_WAITING_PROCESS,
-	BY_HOLDING_THREAD, /* the example is a holder, as for the next two */
-	BY_HOLDING_PROCESS,
-	BY_SITE,
+	BY_HOLDING_THREAD,  /* example: a holder */
+	BY_HOLDING_PROCESS, /* example: a holder */
+	BY_SITE,	    /* example: a holder */
 	BY_SLEEP_STACK,
-	BY_OUTER_LOCK, /* whose holders waited for this one. The example is the lock */
+	BY_OUTER_LOCK, /* the lock_totals whose holders waited for this lock; example: a lock */
 	NR_TALLIES,
 };
 
 struct lock_totals {
 	struct group_key key;
-	/* With that of those who queued behind its waiters, and without the reverse. */
+	/* The waiting charged to this group. Waiting behind a chain is charged to its last lock. */
 	uint64_t time;
-	uint64_t sampled; /* the part of that which is an estimate */
+	uint64_t sampled; /* the part of @time that is estimated from samples */
 	struct stats waits;
-	uint64_t states[NR_STATES]; /* of its holders, by the waiting that they caused */
+	uint64_t states[NR_STATES]; /* the waiting, by the holder's state */
 	uint64_t in_convoy;
 	const struct task *queued_writer;
 	uint64_t hold_weight;		/* the waiting behind holds of a known length */
-	double hold_sum;		/* of that length, for each nanosecond of it */
+	double hold_sum;		/* the sum of hold lengths, each weighted by its waiting */
 	bool is_in_cycle, begins_cycle; /* of a deadlock */
 	struct hang hang;
 	struct tally tallies[NR_TALLIES];
@@ -38,7 +38,7 @@ struct lock_totals {
 
 /* Points into the profile and into its own results. */
 struct all_lock_totals {
-	vec(struct lock_totals *) classes;
+	vec(struct lock_totals *) list;
 	struct result *waits, *blame; /* @blame is NULL without holders */
 	struct lock_groups groups;
 	struct map by_key, by_function, by_address, callers;

@@ -10,7 +10,7 @@
 /* Keys that put a wait and the waits nested in it in different rows. */
 #define WAIT_KEYS (STACK_KEYS | KEY_BIT(KEY_TYPE) | LOCK_KEYS)
 
-/* On a busy machine some task is always waiting for a lock. One that wakes sooner than this is not listed. */
+/* A busy machine always has some blocked task, so those that wake sooner than this are not listed. */
 #define LONG_BLOCKED (100 * NS_PER_MS)
 
 void field_list_add(struct field_list *list, enum field field)
@@ -123,7 +123,7 @@ static void group(struct result *result, const struct query *query, struct profi
 	map_free(&groups);
 }
 
-/* Not from the rows of blame, which have a wait once for each of its holders. */
+/* Never uses the blame rows, which count a wait once for each of its holders. */
 static void count_unfinished(struct result *result, const struct map *locks)
 {
 	for_each_row_in(row, &result->profile->rows, VIEW_WAITS) {
@@ -174,8 +174,9 @@ static int compare_blocked(const void *left, const void *right)
 
 	if (a->stats.total != b->stats.total)
 		return order_of(b->stats.total, a->stats.total);
-	return order_of(stack_hash(a), stack_hash(b)) ?:
-		       order_of(a->subject.thread->pid, b->subject.thread->pid);
+	if (stack_hash(a) != stack_hash(b))
+		return order_of(stack_hash(a), stack_hash(b));
+	return order_of(a->subject.thread->pid, b->subject.thread->pid);
 }
 
 /* A task that is blocked in the kernel has no known lock or type, so filters on those let it pass. */
@@ -232,7 +233,7 @@ static void group_by_stack(struct rows *groups, struct map *indexes, struct prof
 	stats_merge(rows_at(groups, indexes, values, sizeof(values), &subject), &row->stats);
 }
 
-/* Those that may be the waits that a filter on locks or types asks for are kept. */
+/* An unclassified sleep could be for any lock or type, so filters on those let it pass. */
 static void group_unclassified(struct result *result, enum row_view view,
 			       struct unclassified *sleeps)
 {
@@ -339,5 +340,5 @@ void result_free(struct result *result)
 
 double result_share(const struct result *result, uint64_t ns)
 {
-	return result->own_time ? 100.0 * (double)ns / (double)result->own_time : 0;
+	return percent_of(ns, result->own_time);
 }

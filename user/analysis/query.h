@@ -47,7 +47,7 @@ struct result {
 	struct key_list by;
 	struct rows rows;      /* a row's subject is that of any one of its waits */
 	struct rows blocked;   /* longest first; ties are grouped by stack */
-	struct rows spins;     /* by type and caller, or stack if the rows are; largest first */
+	struct rows spins;     /* by type, and by stack or caller as @rows; largest first */
 	struct rows deadlocks; /* the cycles with a step that passes the filter */
 	struct unclassified futex_sleeps, kernel_sleeps;
 	struct budget_summary budget;

@@ -3,7 +3,9 @@
 
 static void visit_stack(const struct stack *stack, bool whole, frame_visitor *visit, void *context)
 {
-	for (uint32_t i = stack ? stack->shown : 0; stack && i < stack->nr; i++)
+	if (!stack)
+		return;
+	for (uint32_t i = stack->shown; i < stack->nr; i++)
 		if (whole || i == stack->caller)
 			visit(context, stack->frames[i]);
 }

@@ -7,19 +7,20 @@
 #include "base/units.h"
 
 /*
- * Short intervals are joined into samples of about a second. So is a short last one, which has the
- * whole length of each wait that was still open.
+ * Short intervals are joined into samples of about a second. A short last interval joins the sample
+ * before it, since it holds the whole length of every wait that was still open.
  */
 #define LEAST_SAMPLE	  (9 * NS_PER_SEC / 10)
 #define LEAST_LAST_SAMPLE (NS_PER_SEC / 2)
 
 struct spreads {
 	size_t nr, nr_samples;
-	uint64_t duration, sampled,
-		pending; /* of all intervals, those in samples, and the later ones */
+	uint64_t duration; /* of all intervals */
+	uint64_t sampled;  /* of the finished samples */
+	uint64_t pending;  /* of the current sample */
 	struct spread {
 		double pending, sum;
-		double squares; /* each over its sample's seconds */
+		double squares; /* the sum of amount^2 / seconds over the samples */
 	} items[];
 };
 
@@ -48,8 +49,9 @@ void spreads_advance(struct spreads *spreads, uint64_t duration)
 
 	spreads->pending += duration;
 	left = spreads->duration - MIN(spreads->duration, spreads->sampled + spreads->pending);
-	if (left ? spreads->pending < LEAST_SAMPLE || left < LEAST_LAST_SAMPLE :
-		   spreads->pending < LEAST_LAST_SAMPLE)
+	if (spreads->pending < (left ? LEAST_SAMPLE : LEAST_LAST_SAMPLE))
+		return;
+	if (left && left < LEAST_LAST_SAMPLE)
 		return;
 	for (struct spread *spread = spreads->items; spread < spreads->items + spreads->nr;
 	     spread++) {

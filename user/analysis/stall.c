@@ -24,9 +24,9 @@ static bool is_deadlocked(const struct result *result, const struct slow *wait)
 
 const struct slow *stall_of(const struct result *result)
 {
-	return result->stall && !is_deadlocked(result, &result->stall->wait) ?
-		       &result->stall->wait :
-		       NULL;
+	if (!result->stall || is_deadlocked(result, &result->stall->wait))
+		return NULL;
+	return &result->stall->wait;
 }
 
 bool is_in_chain(const struct slow *wait, const struct slow *other)
@@ -70,7 +70,7 @@ static bool note_wait(struct stall_finder *finder, const struct slow *wait, uint
 	const struct stack *stack = wait->reason.stack;
 	const struct holder *waiter = wait->subject.holder;
 
-	/* It has ended while an older wait hangs on, so it was for another lock that is taken at that place. */
+	/* This wait ended while an older one at the same site still hangs: it was for another lock. */
 	if (!wait->unfinished && is_hung_without_address(finder, &wait->subject))
 		return is_old;
 	vec_push(&locks, wait->subject);
@@ -105,7 +105,10 @@ static int compare_starts(const void *a, const void *b)
 			(*(const struct slow *const *)b)->start);
 }
 
-/* The first of @waits that is part of a new stall, or NULL. Each can continue those that began before it. */
+/*
+ * Returns the first of @waits that is part of a new stall, or NULL. They are noted in order of their
+ * start, since a wait can continue the stall of an earlier one.
+ */
 static const struct slow *note_waits(struct stall_finder *finder, const struct slowest *waits,
 				     uint64_t start)
 {
@@ -123,8 +126,9 @@ static const struct slow *note_waits(struct stall_finder *finder, const struct s
 }
 
 /*
- * A later wait that overlaps a stall shows within one trigger of its start, or an interval later if it
- * is skipped. An interval begins where the last one ended, so any difference is a step of the clock.
+ * Forgets the locks whose stalls can no longer continue. A wait that overlaps a stall shows within
+ * one trigger of its start, or an interval later if it is skipped. An interval begins where the last
+ * one ended, so any gap is a step of the clock, and the stored times are shifted by it.
  */
 static void begin_interval(struct stall_finder *finder, const struct run *run)
 {
@@ -142,7 +146,7 @@ static void begin_interval(struct stall_finder *finder, const struct run *run)
 	finder->last_duration = run->duration;
 }
 
-/* Deadlocks come first. Of those, and of blocked tasks, only a lower bound of the length is known. */
+/* Deadlocks come first. For them and for blocked tasks, the length is only a lower bound. */
 static void list_long_waits(struct slowest *waits, const struct result *result, uint64_t trigger)
 {
 	const struct run *run = result->profile->runs.items;
@@ -192,7 +196,8 @@ bool stall_finder_follow(struct stall_finder *finder, struct profile *interval, 
 	begin_interval(finder, interval->runs.items);
 	list_long_waits(&waits, result, finder->trigger);
 	first = note_waits(finder, &waits, interval->runs.items->start);
-	first = may_begin ? first : NULL;
+	if (!may_begin)
+		first = NULL;
 	if (first) {
 		finder->lock = lock_id_by_address_or_stack(&first->subject);
 		finder->thread = thread_of(first);
@@ -205,10 +210,13 @@ bool stall_finder_follow(struct stall_finder *finder, struct profile *interval, 
 		if (!same || wait->length > same->length)
 			same = wait;
 	}
-	finder->is_open = same ? same->unfinished : finder->is_open && !finder->was_skipped;
+	if (same) {
+		finder->is_open = same->unfinished;
+		interval->stall = (struct stall){ .trigger = finder->trigger, .wait = *same };
+	} else if (finder->was_skipped) {
+		finder->is_open = false;
+	}
 	finder->was_skipped = !same;
-	if (same)
-		interval->stall = (struct stall){ finder->trigger, *same };
 	vec_free(&waits);
 	result_free(result);
 	return first;
@@ -237,10 +245,11 @@ const char *stall_text(const struct slow *wait, char buffer[STALL_TEXT_SIZE])
 	char time[TIME_TEXT_SIZE];
 
 	write_task(out, KEY_THREAD, subject);
-	fputs(!wait->unfinished ? " waited" : wait->length ? " had waited" : " was waiting", out);
 	if (wait->length)
-		fprintf(out, " %s%s", wait->unfinished ? "at least " : "",
+		fprintf(out, " %s %s", wait->unfinished ? "had waited at least" : "waited",
 			format_time_short(time, wait->length));
+	else
+		fputs(wait->unfinished ? " was waiting" : " waited", out);
 	fprintf(out, " for %s", lock && lock->name ? lock->name : "a lock");
 	if (lock && lock->path)
 		fprintf(out, " of %s", lock->path);

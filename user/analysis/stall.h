@@ -35,13 +35,13 @@ struct stall_finder {
 };
 
 /*
- * Returns true if a new stall shows in @interval, and @may_begin. Sets the interval's stall then, and
- * in later intervals until that wait has ended.
+ * Returns true if @may_begin and a new stall shows in @interval. Sets interval->stall in that
+ * interval, and in later ones until the stall's wait has ended.
  */
 bool stall_finder_follow(struct stall_finder *finder, struct profile *interval, bool may_begin);
 void stall_finder_free(struct stall_finder *finder);
 
-/* The wait of the result's stall. NULL if there is none, or it is in a deadlock, which then says more. */
+/* The wait of the result's stall. NULL if there is none, or if a deadlock already explains it. */
 const struct slow *stall_of(const struct result *result);
 
 /* Whether @other is a wait for a lock in the chain of @wait, at the same time. */

@@ -3,10 +3,11 @@
 
 void tally_add(struct tally *tally, const void *key, const void *example, uint64_t time)
 {
-	void **index = key && time ? map_at_number(&tally->indexes, (uintptr_t)key) : NULL;
+	void **index;
 
-	if (!index)
+	if (!key || !time)
 		return;
+	index = map_at_number(&tally->indexes, (uintptr_t)key);
 	if (!*index) {
 		vec_push(&tally->entries, (struct tally_entry){ .key = key, .example = example });
 		*index = (void *)tally->entries.nr;
@@ -39,7 +40,8 @@ size_t tally_largest(const struct tally *tally, struct tally_entry *top, size_t 
 	vec_for_each(entry, &tally->entries) {
 		size_t place = nr;
 
-		nr += nr < room;
+		if (nr < room)
+			nr++;
 		for (; place && top[place - 1].time < entry->time; place--)
 			if (place < room)
 				top[place] = top[place - 1];

@@ -6,7 +6,7 @@
 
 struct tally_entry {
 	const void *key;
-	const void *example; /* the first that was given */
+	const void *example; /* as passed to the first tally_add() for this key */
 	uint64_t time;
 };
 
@@ -21,7 +21,7 @@ struct tally {
 void tally_add(struct tally *tally, const void *key, const void *example, uint64_t time);
 uint64_t tally_time(const struct tally *tally, const void *key);
 
-/* All zeroes if there is none. */
+/* The entry with the most time, or all zeroes if the tally is empty. */
 struct tally_entry tally_top(const struct tally *tally);
 
 /* Fills @top with the largest entries, at most @room of them, and returns their number. */

@@ -14,16 +14,15 @@
 #define MINOR 2
 /* In percent of one thread's time. Below it, shares of the time that was not idle mean nothing. */
 #define LEAST_BUSY 10
-/* Fewer samples of spinning than make up this time may be chance. */
+/* Less sampled spinning than this may be chance. */
 #define LEAST_SPINNING (50 * NS_PER_MS)
 
 #define WHERE_SIZE 96
 
 /* The unseen time, by what the threads were doing. */
 struct unseen {
-	struct activity_sites totals; /* of all activities, largest first */
-	const struct activity_site
-		*main; /* the largest that is unseen; NULL if none has any time */
+	struct activity_sites totals;	  /* of all activities, largest first */
+	const struct activity_site *main; /* the largest unseen one, or NULL */
 	uint64_t total, stopped;
 	uint64_t asleep; /* the part of @total that the budget has as idle */
 };
@@ -46,7 +45,8 @@ static struct unseen find_unseen(const struct explanation *explanation)
 		if (!activity_is_unseen(total->activity) || !total->time ||
 		    (is_spinning && total->time < LEAST_SPINNING))
 			continue;
-		unseen.main = unseen.main ?: total;
+		if (!unseen.main)
+			unseen.main = total;
 		unseen.total += total->time;
 		if (!is_spinning && total->activity != &activity_kernel)
 			unseen.asleep += total->time;
@@ -60,8 +60,9 @@ static enum level level_of(uint64_t locks, uint64_t busy, uint64_t duration)
 
 	if (percent_of(busy, duration) < LEAST_BUSY || share < MINOR)
 		return LEVEL_NONE;
-	return share >= MAJOR && percent_of(locks, duration) >= LEAST_BUSY ? LEVEL_MAJOR :
-									     LEVEL_MINOR;
+	if (share < MAJOR || percent_of(locks, duration) < LEAST_BUSY)
+		return LEVEL_MINOR;
+	return LEVEL_MAJOR;
 }
 
 /* The activity that could raise @level if its time were waiting for locks, or NULL. */
@@ -109,16 +110,17 @@ static const char *main_use(const struct budget_row *all)
 	enum budget_value largest = BUDGET_RUNNING;
 
 	for (enum budget_value part = BUDGET_IO; part < BUDGET_IDLE; part++)
-		largest = values[part] > values[largest] ? part : largest;
+		if (values[part] > values[largest])
+			largest = part;
 	switch (largest) {
 	case BUDGET_IO:
 		return "Most of the rest went to waiting for I/O";
 	case BUDGET_UNCLASSIFIED:
 		return "Most of the rest went to sleeps in the kernel of no known kind, whose stacks --budget shows";
 	case BUDGET_RUNNABLE:
-		return 2 * values[BUDGET_THROTTLED] > values[BUDGET_RUNNABLE] ?
-			       "Most of the rest went to throttling by a cgroup's CPU limit" :
-			       "Most of the rest went to waiting for a CPU, on the run queue";
+		if (2 * values[BUDGET_THROTTLED] > values[BUDGET_RUNNABLE])
+			return "Most of the rest went to throttling by a cgroup's CPU limit";
+		return "Most of the rest went to waiting for a CPU, on the run queue";
 	default:
 		return "Most of the rest went to running, which a CPU profiler can break down";
 	}
@@ -135,17 +137,17 @@ static void describe_stall(struct explanation *explanation, const struct slow *w
 
 static void describe_hang(struct explanation *explanation, const struct finding *finding)
 {
-	const struct lock *lock = finding->waited_for;
+	const char *name = finding->waited_for ? finding->waited_for->name : NULL;
+	const char *doubt = finding_is_hang(finding) ? "" : ", unless this is waiting for work";
 	const struct hang *hang = &finding->hang;
 	char time[TIME_TEXT_SIZE];
 
-	say(explanation, "There is a hang%s: %" PRIu64 " thread%s waited for %s for %s%s.",
-	    finding_is_hang(finding) ? "" : ", unless this is waiting for work", hang->threads,
-	    hang->threads == 1 ? "" : "s", lock && lock->name ? lock->name : "a lock",
+	say(explanation, "There is a hang%s: %" PRIu64 " thread%s waited for %s for %s%s.", doubt,
+	    hang->threads, hang->threads == 1 ? "" : "s", name ?: "a lock",
 	    format_time_short(time, hang->longest), hang->goes_on ? ", and never got it" : "");
 }
 
-/* Returns whether there is one: a stall, a deadlock or a hang is major, however busy the other threads are. */
+/* Describes any stall, deadlock or hang, and returns true if there is one. These are always major. */
 static bool describe_incident(struct explanation *explanation, const struct result *result)
 {
 	const struct finding *first = explanation->findings.nr ? explanation->findings.items : NULL;
@@ -163,7 +165,7 @@ static bool describe_incident(struct explanation *explanation, const struct resu
 	return true;
 }
 
-/* The names of the types that pass, if they are fewer than all. */
+/* The names of the types that were traced and pass the filter, or NULL if none was left out. */
 static const char *wanted_types(const struct result *result, char *text, size_t size)
 {
 	uint64_t left_out = result->profile->untraced_types | result->query.filter.rejected_types;
@@ -194,9 +196,10 @@ static void describe_without_budget(struct explanation *explanation, const struc
 	else if (explanation->sites.nr)
 		say(explanation,
 		    "The only waits that were seen are of a pool's idle threads, behind a leader that waits for work.");
+	else if (has_filters(result))
+		say(explanation, "No wait that passes the filters was seen.");
 	else
-		say(explanation, has_filters(result) ? "No wait that passes the filters was seen." :
-						       "No wait for a lock was seen.");
+		say(explanation, "No wait for a lock was seen.");
 	if (types)
 		say(explanation, "Only these types of lock were looked at: %s.", types);
 }
@@ -237,7 +240,7 @@ static const struct finding *find_possible_hang(const struct explanation *explan
 	return NULL;
 }
 
-/* Returns whether it has found a reason why the level may be higher. */
+/* Describes any reason why the true level may be higher, and returns true if there is one. */
 static bool describe_any_doubt(struct explanation *explanation, const struct result *result,
 			       const struct unseen *unseen)
 {
@@ -278,7 +281,7 @@ static void describe_major(struct explanation *explanation, const struct unseen 
 		    explanation->lock_percent >= 50 ? "the" : "a");
 	}
 	say_share(explanation, "They");
-	/* The findings may then miss the worst lock. */
+	/* With more unseen time than lock time, the findings may miss the worst lock. */
 	if (unseen->total > budget_locks(&explanation->budget))
 		say_unseen(explanation, unseen->main);
 }
@@ -309,7 +312,7 @@ static void describe_level(struct explanation *explanation, const struct unseen 
 	}
 	if (has_stopped && explanation->level != LEVEL_MAJOR)
 		say(explanation, "Threads%s were stopped, and cannot be judged.",
-		    name_processes(where, activity_total_of(&unseen->totals, &activity_stopped)));
+		    name_processes(where, activity_sites_find(&unseen->totals, &activity_stopped)));
 }
 
 static void judge(struct explanation *explanation, const struct result *result,
@@ -353,13 +356,14 @@ static void add_caveats(struct explanation *explanation, const struct result *re
 	const struct profile *profile = result->profile;
 	const struct budget_row *budget = &explanation->budget;
 	uint64_t wanted_cpu = budget->values[BUDGET_RUNNING] + budget->values[BUDGET_RUNNABLE];
+	double bad = percent_of(profile_bad(profile), profile_total(profile));
 
-	if (percent_of(profile_bad(profile), profile_total(profile)) >= NOTEWORTHY_SHARE)
+	if (bad >= NOTEWORTHY_SHARE)
 		add_caveat(explanation,
 			   "unsure: %.0f%% of the waits were lost or not fully recorded. Raise -M",
-			   percent_of(profile_bad(profile), profile_total(profile)));
+			   bad);
 	if (explanation->level == LEVEL_MAJOR &&
-	    activity_total_of(&unseen->totals, &activity_overflow))
+	    activity_sites_find(&unseen->totals, &activity_overflow))
 		add_caveat(explanation, "not seen: %s. Raise -M", activity_overflow.what);
 	if (profile->diagnostics[DIAG_LOST_HOLDER_EVENTS])
 		add_caveat(explanation,
@@ -367,13 +371,13 @@ static void add_caveats(struct explanation *explanation, const struct result *re
 	if (!(profile->keys & HOLDER_KEYS) && explanation->findings.nr)
 		add_caveat(explanation,
 			   "not seen: holders, which take -o or --explain when tracing");
-	if (!profile->has_user_locks || !profile->has_other_waits)
-		add_caveat(explanation, "not seen: %s",
-			   profile->has_user_locks ?
-				   "the kernel's other waits" :
-			   profile->has_other_waits ?
-				   "locks of user space" :
-				   "locks of user space, and the kernel's other waits");
+	if (!profile->has_user_locks && !profile->has_other_waits)
+		add_caveat(explanation,
+			   "not seen: locks of user space, and the kernel's other waits");
+	else if (!profile->has_user_locks)
+		add_caveat(explanation, "not seen: locks of user space");
+	else if (!profile->has_other_waits)
+		add_caveat(explanation, "not seen: the kernel's other waits");
 	if (explanation->level != LEVEL_MAJOR &&
 	    percent_of(wanted_cpu, profile->duration) >= LEAST_BUSY &&
 	    percent_of(wanted_cpu, budget_busy(budget)) >= MAJOR)

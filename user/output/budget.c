@@ -30,7 +30,8 @@ const char *budget_text(const struct budget_row *row, bool with_idle, const char
 		int largest = 0;
 
 		for (int i = 0; i < NR_BUDGET_VALUES; i++)
-			largest = left[i] > left[largest] ? i : largest;
+			if (left[i] > left[largest])
+				largest = i;
 		if (percent_of(left[largest], whole) <= 0.5)
 			return *buffer ? buffer : "no time";
 		snprintf(part, sizeof(part), "%s %.0f%%", budget_title(largest),

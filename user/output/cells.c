@@ -34,7 +34,7 @@ void write_quoted_part(FILE *out, const char *text)
 	}
 }
 
-/* Tabs and CRs are escaped anyway. */
+/* A leading tab or CR can start a formula too, but those are always escaped. */
 bool is_formula(const char *text)
 {
 	char first = text[strspn(text, " ")];

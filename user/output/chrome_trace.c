@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Chrome's trace event format, which Perfetto opens: one slice per individual wait. */
-#include <inttypes.h>
 #include <sys/param.h>
 
 #include "output/columns.h"
@@ -12,7 +11,7 @@
 
 struct timeline {
 	FILE *out;
-	const char *before;
+	const char *before; /* the separator to write before the next event */
 	uint64_t origin;
 	struct map ids, taken;
 };
@@ -53,8 +52,9 @@ static uint64_t find_track(struct timeline *timeline, uint64_t pid, const struct
 		return (uintptr_t)*id;
 	/* Pids are reused, and can collide between hosts. */
 	taken = map_at_number(&timeline->taken, 2 * preferred + !pid);
-	*id = *taken =
-		(void *)(preferred && !*taken ? preferred : FIRST_SYNTHETIC_ID + timeline->ids.nr);
+	if (!preferred || *taken)
+		preferred = FIRST_SYNTHETIC_ID + timeline->ids.nr;
+	*id = *taken = (void *)preferred;
 	event = js_object();
 	arguments = js_object();
 	js_put(arguments, "name", js_text(name));

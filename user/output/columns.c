@@ -79,7 +79,9 @@ static const char *address_cell(const struct key_value *value, char buffer[CELL_
 
 static const char *lock_cell(const struct key_value *value, char buffer[CELL_SIZE])
 {
-	return value->placeholder ?: value->lock->name ?: "";
+	if (value->placeholder)
+		return value->placeholder;
+	return value->lock->name ?: "";
 }
 
 static const char *family_cell(const struct key_value *value, char buffer[CELL_SIZE])
@@ -123,8 +125,10 @@ struct column_name column_name(enum key key, unsigned int index)
 {
 	const struct key_info *info = key_info(key);
 
-	return (struct column_name){ info->columns[index].heading ?: info->name,
-				     info->columns[index].machine_name ?: info->name };
+	return (struct column_name){
+		.heading = info->columns[index].heading ?: info->name,
+		.machine_name = info->columns[index].machine_name ?: info->name,
+	};
 }
 
 static uint32_t keys_of_shape(const struct key_list *by, enum value_shape shape)
@@ -132,7 +136,8 @@ static uint32_t keys_of_shape(const struct key_list *by, enum value_shape shape)
 	uint32_t set = 0;
 
 	for_each_key(key, by)
-		set |= key_info(*key)->shape == shape ? KEY_BIT(*key) : 0;
+		if (key_info(*key)->shape == shape)
+			set |= KEY_BIT(*key);
 	return set;
 }
 
@@ -168,11 +173,8 @@ void columns_of(struct columns *columns, const struct key_list *by, unsigned int
 
 void columns_of_slow(struct columns *columns, bool with_holder)
 {
-	struct key_list by = {};
+	struct key_list by = KEY_LIST3(KEY_TYPE, KEY_LOCK, KEY_THREAD);
 
-	key_list_add(&by, KEY_TYPE);
-	key_list_add(&by, KEY_LOCK);
-	key_list_add(&by, KEY_THREAD);
 	if (with_holder)
 		key_list_add(&by, KEY_HOLDER);
 	columns_of(columns, &by, WITH_INSTANCE);

@@ -17,7 +17,10 @@ static void write_stack(FILE *out, const struct stack *stack)
 	for (uint32_t i = 0; i < nr; i++) {
 		const char *name = frame_text(frames[i], buffer);
 
-		fputs(i ? " < " : is_formula(name) ? "'" : "", out);
+		if (i)
+			fputs(" < ", out);
+		else if (is_formula(name))
+			fputc('\'', out);
 		write_quoted_part(out, text_escape(text, sizeof(text), name, ";=@"));
 	}
 	fputc('"', out);

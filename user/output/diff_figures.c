@@ -1,12 +1,15 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "output/diff_figures.h"
 
+/* clang-format off */
 const struct figure figures[NR_FIGURES] = {
-	{ "wait_ns_per_second", "wait/s", FIELD_WAIT_TOTAL, true, true },
-	{ "contended_per_second", "count/s", FIELD_CONTENDED, true, false },
-	{ "p99_ns", "p99", FIELD_P99, false, true },
-	{ "wait_max_ns", "max wait", FIELD_WAIT_MAX, false, true },
+	{ .name = "wait_ns_per_second", .heading = "wait/s", .field = FIELD_WAIT_TOTAL,
+	  .is_rate = true, .is_time = true },
+	{ .name = "contended_per_second", .heading = "count/s", .field = FIELD_CONTENDED, .is_rate = true },
+	{ .name = "p99_ns", .heading = "p99", .field = FIELD_P99, .is_time = true },
+	{ .name = "wait_max_ns", .heading = "max wait", .field = FIELD_WAIT_MAX, .is_time = true },
 };
+/* clang-format on */
 
 double figure_value(const struct figure *figure, const struct diff *diff,
 		    const struct change *change, enum side side)

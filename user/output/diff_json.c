@@ -15,9 +15,11 @@ static json_object *new_side(const struct diff *diff, const struct change *chang
 	js_put(object, "contended", js_number(change->sides[side].count));
 	js_put(object, "wait_total_ns", js_number(change->sides[side].total));
 	for (const struct figure *figure = figures; figure < figures + NR_FIGURES; figure++)
-		js_put(object, figure->name,
-		       figure->is_rate ?
-			       js_decimal(figure_value(figure, diff, change, side)) :
+		if (figure->is_rate)
+			js_put(object, figure->name,
+			       js_decimal(figure_value(figure, diff, change, side)));
+		else
+			js_put(object, figure->name,
 			       js_number(field_value(figure->field, &change->sides[side])));
 	return object;
 }
@@ -42,8 +44,7 @@ static json_object *new_change(const struct diff *diff, const struct change *cha
 						  figure_value(figure, diff, change, AFTER))));
 	js_put(object, "change_percent", percents);
 	js_put(object, "within_noise",
-	       diff->knows_noise ? must(json_object_new_boolean(change_is_noise(diff, change))) :
-				   NULL);
+	       diff->knows_noise ? js_bool(change_is_noise(diff, change)) : NULL);
 	if (diff->has_locks && change != &diff->total)
 		js_put(object, "main_lock", js_text(change->main_lock));
 	return object;

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* The difference of two profiles, as a table and as CSV. */
-#include <inttypes.h>
 #include <math.h>
+#include <sys/param.h>
 
 #include "output/budget.h"
 #include "output/cells.h"
@@ -23,18 +23,16 @@ static void write_value(FILE *out, const struct figure *figure, double value, bo
 	fprintf(out, "%*s ", VALUE_WIDTH, text);
 }
 
-/* A @mark follows the change. */
 static void write_change(FILE *out, const struct change *change, double percent, char mark)
 {
-	if (!change->sides[BEFORE].count || !change->sides[AFTER].count || isinf(percent))
-		fprintf(out, "%*s", CHANGE_WIDTH,
-			change->sides[AFTER].count  ? "new" :
-			change->sides[BEFORE].count ? "gone" :
-						      "");
+	if (!change->sides[AFTER].count)
+		fprintf(out, "%*s", CHANGE_WIDTH, change->sides[BEFORE].count ? "gone" : "");
+	else if (!change->sides[BEFORE].count || isinf(percent))
+		fprintf(out, "%*s", CHANGE_WIDTH, "new");
 	else if (percent >= 1000)
 		fprintf(out, "%*.0fx", CHANGE_WIDTH - 1, 1 + percent / 100);
 	else
-		fprintf(out, "%+*.0f%%", CHANGE_WIDTH - 1, percent < -99 ? -99 : percent);
+		fprintf(out, "%+*.0f%%", CHANGE_WIDTH - 1, MAX(percent, -99));
 	fprintf(out, "%c ", mark);
 }
 
@@ -60,12 +58,12 @@ static void write_heading(FILE *out, const struct diff *diff)
 	/* Show the command lines, since a filter in one of them could explain any difference. */
 	for (int side = 0; side < NR_SIDES; side++) {
 		const struct profile *profile = diff->results[side]->profile;
+		const char *what = "several runs";
 
+		if (profile->runs.nr <= 1)
+			what = text_escape(text, sizeof(text), profile->runs.items->options, "");
 		fprintf(out, "%-7s %s of %s\n", side == BEFORE ? "before:" : "after:",
-			format_time_short(time, profile->duration),
-			profile->runs.nr > 1 ?
-				"several runs" :
-				text_escape(text, sizeof(text), profile->runs.items->options, ""));
+			format_time_short(time, profile->duration), what);
 		if (profile->budget.is_kept)
 			fprintf(out, "%-7s %s\n", "",
 				budget_text(&diff->results[side]->budget.all, true, ", ", text));
@@ -132,9 +130,9 @@ void write_diff_csv(FILE *out, const struct diff *diff, const struct report_opti
 		}
 		fputc(',', out);
 		write_csv_text(out, change->main_lock ?: "");
-		fprintf(out, ",%s" CSV_LINE_END,
-			!diff->knows_noise	      ? "" :
-			change_is_noise(diff, change) ? "true" :
-							"false");
+		fputc(',', out);
+		if (diff->knows_noise)
+			fputs(change_is_noise(diff, change) ? "true" : "false", out);
+		fputs(CSV_LINE_END, out);
 	}
 }

@@ -9,12 +9,14 @@
 
 #define SHELL_SAFE "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.:@+-"
 
-/* A finding that is not of one lock is of their class. */
+/* The class's name, unless one lock has most of the waiting. */
 static const char *lock_name(const struct finding *finding)
 {
 	const struct lock *lock = finding->subject.lock;
 
-	return !lock ? NULL : finding->is_one_lock ? lock->name : (lock->class ?: lock)->name;
+	if (!lock)
+		return NULL;
+	return finding->is_one_lock || !lock->class ? lock->name : lock->class->name;
 }
 
 static void write_lock(FILE *out, const struct finding *finding)
@@ -24,10 +26,10 @@ static void write_lock(FILE *out, const struct finding *finding)
 
 	if (lock_name(finding))
 		fputs(lock_name(finding), out);
+	else if (finding->subject.type)
+		fprintf(out, "an unnamed %s", wait_kind_family_name(finding->subject.type));
 	else
-		fprintf(out, "an unnamed %s",
-			finding->subject.type ? wait_kind_family_name(finding->subject.type) :
-						"lock");
+		fputs("an unnamed lock", out);
 	if (lock && finding->is_one_lock && lock->instance)
 		fprintf(out, " of %s", lock->path ?: instance_label(lock, label));
 	else if (!finding->is_one_lock && finding->nr_locks > 1)
@@ -77,9 +79,8 @@ static void write_place(FILE *out, const struct stack *stack)
 	uint32_t own = find_own_place(stack).frame;
 
 	for (uint32_t i = 0; i < own; i++)
-		call = frame_is_user(stack->frames[i]) && stack->frames[i]->function ?
-			       stack->frames[i] :
-			       call;
+		if (frame_is_user(stack->frames[i]) && stack->frames[i]->function)
+			call = stack->frames[i];
 	if (stack->user_caller && !frame_is_user(caller))
 		fprintf(out, "%s, from ", caller->function ?: "the kernel");
 	if (call)
@@ -165,12 +166,12 @@ static void write_command(FILE *out, const struct finding *finding,
 		fputs("--by caller", out);
 		return;
 	}
-	fprintf(out, "-%s%sv",
-		target->is_file			     ? "" :
-		wait_kind_is_user(type)		     ? "u" :
-		wait_kind_group(type) == GROUP_OTHER ? "wU" :
-						       "U",
-		!target->is_file || finding->nr_holders ? "o" : "");
+	if (target->is_file)
+		fputs(finding->nr_holders ? "-ov" : "-v", out);
+	else if (wait_kind_is_user(type))
+		fputs("-uov", out);
+	else
+		fputs(wait_kind_group(type) == GROUP_OTHER ? "-wUov" : "-Uov", out);
 	if (target->command)
 		fprintf(out, " %s", target->command);
 }
@@ -184,17 +185,17 @@ char *finding_text(const struct finding *finding, enum finding_line line,
 
 	if (line == LINE_LOCK)
 		write_lock(out, finding);
-	if (line == LINE_WAITERS)
+	else if (line == LINE_WAITERS)
 		write_waiters(out, finding);
-	if (line == LINE_TAKEN_IN && finding->subject.stack)
+	else if (line == LINE_TAKEN_IN && finding->subject.stack)
 		write_place(out, finding->subject.stack);
-	if (line == LINE_HELD_BY)
+	else if (line == LINE_HELD_BY)
 		write_holders(out, finding);
-	if (line == LINE_CAUSE)
+	else if (line == LINE_CAUSE)
 		write_cause(out, finding);
-	if (line == LINE_ADVICE)
+	else if (line == LINE_ADVICE)
 		write_advice(out, finding);
-	if (line == LINE_COMMAND)
+	else if (line == LINE_COMMAND)
 		write_command(out, finding, options);
 	fclose(out);
 	return must(text);

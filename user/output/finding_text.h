@@ -24,5 +24,5 @@ char *finding_text(const struct finding *finding, enum finding_line line,
 
 const char *finding_line_title(enum finding_line line);
 
-/* As in "look_up (cache.c:12)": the application's place in @stack. Not escaped. */
+/* As in "look_up (cache.c:12)": the application's own function in @stack. Not escaped. */
 void write_own_place(FILE *out, const struct stack *stack);

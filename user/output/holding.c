@@ -8,7 +8,7 @@
 
 #define HANDOVER_MEANING "the lock was free, and the next holder had yet to get a CPU"
 
-#define TELLING_SHARE 20 /* one part in so many */
+#define TELLING_SHARE 20 /* a reason is shown if it has 1/20 of the time */
 
 const char *evidence_name(const struct holder *holder, uint64_t observed, uint64_t total)
 {
@@ -48,7 +48,8 @@ static void state_percentages(const struct stats *stats, unsigned int percent[NR
 		int largest = 0;
 
 		for (int state = 1; state < NR_STATES; state++)
-			largest = remainders[state] > remainders[largest] ? state : largest;
+			if (remainders[state] > remainders[largest])
+				largest = state;
 		percent[largest]++;
 		remainders[largest] = 0;
 	}
@@ -62,7 +63,7 @@ static void write_states(FILE *out, const struct row *row, const unsigned int pe
 	if (row->subject.holder)
 		write_evidence(out, stats->observed, stats_time(stats));
 	for (int i = 1; i <= NR_STATES; i++) {
-		enum holder_state state = i % NR_STATES;
+		enum holder_state state = i % NR_STATES; /* STATE_UNKNOWN comes last */
 
 		if (!percent[state])
 			continue;
@@ -105,39 +106,40 @@ void write_known_holding(FILE *out, const struct row *row)
 	write_estimate(out, &row->stats);
 }
 
+static void write_link_holder(FILE *out, const struct holder *holder)
+{
+	const char *placeholder =
+		key_placeholder(KEY_HOLDER, &(struct subject){ .holder = holder });
+	char text[ESCAPED_CELL_SIZE];
+
+	fputs(text_escape(text, sizeof(text), placeholder ?: holder->named->comm, ""), out);
+	if (!placeholder)
+		fprintf(out, " (tid %d)", holder->thread->pid);
+}
+
 void write_chain(FILE *out, const struct link *chain)
 {
 	char text[ESCAPED_CELL_SIZE];
 
 	for (const struct link *link = chain; link; link = link->next) {
-		const struct subject subject = { .holder = link->holder };
-		const char *placeholder = key_placeholder(KEY_HOLDER, &subject);
-
 		if (link->state == STATE_QUEUED) {
-			fprintf(out, "reads, and so blocks the writer %s",
-				text_escape(text, sizeof(text),
-					    placeholder ?: link->holder->named->comm, ""));
-			if (!placeholder)
-				fprintf(out, " (tid %d)", link->holder->thread->pid);
+			fputs("reads, and so blocks the writer ", out);
+			write_link_holder(out, link->holder);
 			fputs(", behind which these readers queue", out);
 			continue;
 		}
 		if (link == chain)
 			fputs("waits for ", out);
+		else if (link == chain->next && chain->state == STATE_QUEUED)
+			fputs("; it waits for ", out);
 		else
-			fputs(link == chain->next && chain->state == STATE_QUEUED ?
-				      "; it waits for " :
-				      ", which waits for ",
-			      out);
+			fputs(", which waits for ", out);
 		if (link->lock->name)
 			fputs(text_escape(text, sizeof(text), link->lock->name, ""), out);
 		else
 			fprintf(out, "%016" PRIx64, link->lock->address);
-		fprintf(out, " (%s), held by %s", wait_kind_name(link->type),
-			text_escape(text, sizeof(text), placeholder ?: link->holder->named->comm,
-				    ""));
-		if (!placeholder)
-			fprintf(out, " (tid %d)", link->holder->thread->pid);
+		fprintf(out, " (%s), held by ", wait_kind_name(link->type));
+		write_link_holder(out, link->holder);
 		if (!link->observed && link->holder)
 			fputs(" by inference", out);
 		if (!link->next && link->holder && link->state)

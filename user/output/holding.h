@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Words for the evidence on a holder, and for what it did. */
+/* Text on how a holder is known, and on what it was doing. */
 #pragma once
 
 #include <stdio.h>
@@ -14,13 +14,13 @@ static inline const char *row_evidence(const struct row *row)
 	return evidence_name(row->subject.holder, row->stats.observed, stats_time(&row->stats));
 }
 
-/* The same for people, with the share that was observed. */
+/* The evidence as a table shows it, with the share that was observed. */
 void write_evidence(FILE *out, uint64_t observed, uint64_t total);
 
 /* As in "observed; 80% running, 20% state unknown". The states add up to 100%. */
 void write_holding(FILE *out, const struct row *row);
 
-/* The same for -x, whose lines stay as scripts know them: only the known states, of 1% or more. */
+/* The variant for -x: only the known states that reach 1%, each rounded on its own. */
 void write_known_holding(FILE *out, const struct row *row);
 
 /* As in "waits for X (mutex), held by Y (tid 7), which waits for ...", without a line end. */

@@ -90,16 +90,17 @@ static void write_view(FILE *out, const struct result *whole, const struct view 
 
 	query.by = view->by;
 	query.with_sites = false;
-	query.sort = (struct field_list){ { FIELD_WAIT_TOTAL }, 1 };
-	query.limit = view->limit == TABLE_ROWS && query.limit ? query.limit : view->limit;
+	query.sort = (struct field_list){ .fields = { FIELD_WAIT_TOTAL }, .nr = 1 };
+	if (view->limit != TABLE_ROWS || !query.limit)
+		query.limit = view->limit;
 	key_list_keep(&query.by, whole->profile->keys);
 	if (!key_list_has(&query.by, last) ||
 	    (view->limit == DETAIL_ROWS && query.by.nr < view->by.nr) ||
 	    (view->by.keys[0] == KEY_HOST && whole->profile->runs.nr < 2))
 		return;
-	query.nr_slowest = view == views || view->by.bits == KEY_BIT(KEY_HOLDER) ?
-				   MIN(whole->profile->slowest.nr, TABLE_ROWS) :
-				   0;
+	query.nr_slowest = 0;
+	if (view == views || view->by.bits == KEY_BIT(KEY_HOLDER))
+		query.nr_slowest = MIN(whole->profile->slowest.nr, TABLE_ROWS);
 	result = query_run(&query, whole->profile);
 	data = open_data(out, view->name);
 	own.histograms = view->limit == TABLE_ROWS;

@@ -19,8 +19,8 @@ static json_object *new_slowest(const struct result *result)
 
 		js_put(object, "start", js_text(start_text(slow, date)));
 		js_put(object, "wait_ns", js_number(slow->length));
-		js_put(object, "failed", must(json_object_new_boolean(slow->failed)));
-		js_put(object, "unfinished", must(json_object_new_boolean(slow->unfinished)));
+		js_put(object, "failed", js_bool(slow->failed));
+		js_put(object, "unfinished", js_bool(slow->unfinished));
 		for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
 			js_put(object, key_title(keys[i]), js_key(keys[i], &slow->subject));
 		if (result_has_holders(result)) {
@@ -45,7 +45,7 @@ static json_object *new_stall(const struct stall *stall)
 	js_put(object, "trigger_ns", js_number(stall->trigger));
 	js_put(object, "start", js_text(start_text(wait, date)));
 	js_put(object, "wait_ns", js_number(wait->length));
-	js_put(object, "unfinished", must(json_object_new_boolean(wait->unfinished)));
+	js_put(object, "unfinished", js_bool(wait->unfinished));
 	js_put(object, "type", wait->subject.lock ? js_key(KEY_TYPE, &wait->subject) : NULL);
 	js_put(object, "lock", wait->subject.lock ? js_key(KEY_LOCK, &wait->subject) : NULL);
 	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
@@ -118,7 +118,7 @@ static json_object *new_blocked(const struct result *result)
 
 		js_put(object, "thread", js_task("tid", task->subject.thread, NULL));
 		js_put(object, "at_least_ns", js_number(task->stats.total));
-		js_put(object, "ended", must(json_object_new_boolean(!task->stats.unfinished)));
+		js_put(object, "ended", js_bool(!task->stats.unfinished));
 		js_put(object, "function", js_text(task->subject.function));
 		js_put(object, "stack", js_stack(task->subject.stack));
 		if (task->subject.lock) {
@@ -224,8 +224,7 @@ static void emit_rows(FILE *out, const char *name, const struct result *result, 
 
 static void emit_sections(FILE *out, const struct result *result)
 {
-	js_emit(out, ",\"spin_is_upper_bound\":",
-		must(json_object_new_boolean(result->profile->spin_is_upper_bound)));
+	js_emit(out, ",\"spin_is_upper_bound\":", js_bool(result->profile->spin_is_upper_bound));
 	if (result->stall)
 		js_emit(out, ",\"stall\":", new_stall(result->stall));
 	js_emit(out, ",\"blocked\":", new_blocked(result));

@@ -62,11 +62,11 @@ static json_object *new_sites(const struct explanation *explanation, bool are_un
 	json_object *array = js_array();
 
 	vec_for_each(site, &explanation->sites) {
+		bool is_wanted = are_unseen ? activity_is_unseen(site->activity) :
+					      site->activity == &activity_idle;
 		json_object *object;
 
-		if (json_object_array_length(array) == MAX_SITES ||
-		    (are_unseen ? !activity_is_unseen(site->activity) :
-				  site->activity != &activity_idle))
+		if (!is_wanted || json_object_array_length(array) == MAX_SITES)
 			continue;
 		object = js_object();
 		js_put(object, "user-caller",
@@ -95,7 +95,7 @@ static json_object *new_finding(const struct finding *finding, const struct repo
 	js_put(object, "waiters", new_waiters(finding));
 	js_put(object, "holders", new_holders(finding));
 	js_put(object, "cause", js_text(cause_name(finding->cause)));
-	js_put(object, "is_stall", must(json_object_new_boolean(finding->is_stall)));
+	js_put(object, "is_stall", js_bool(finding->is_stall));
 	js_put(object, "advice", new_line(finding, LINE_ADVICE, options));
 	js_put(object, "command", new_line(finding, LINE_COMMAND, options));
 	for (int line = 0; line < LINE_ADVICE; line++)
@@ -109,14 +109,12 @@ void js_emit_explanation(FILE *out, const struct result *result,
 {
 	struct explanation *explanation = explain(result);
 	json_object *verdict = js_object(), *findings = js_array(), *caveats = js_array();
+	bool has_budget = result->profile->budget.is_kept;
 
-	js_put(verdict, "lock_percent",
-	       result->profile->budget.is_kept ? js_decimal(explanation->lock_percent) : NULL);
+	js_put(verdict, "lock_percent", has_budget ? js_decimal(explanation->lock_percent) : NULL);
 	js_put(verdict, "level", js_text(level_name(explanation->level)));
-	js_put(verdict, "unseen_ns",
-	       result->profile->budget.is_kept ? js_number(explanation->unseen) : NULL);
-	js_put(verdict, "budget",
-	       result->profile->budget.is_kept ? js_budget_row(&explanation->budget) : NULL);
+	js_put(verdict, "unseen_ns", has_budget ? js_number(explanation->unseen) : NULL);
+	js_put(verdict, "budget", has_budget ? js_budget_row(&explanation->budget) : NULL);
 	js_put(verdict, "text", js_text(explanation->verdict));
 	vec_for_each(caveat, &explanation->caveats)
 		js_append(caveats, js_text(*caveat));

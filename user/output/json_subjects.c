@@ -22,12 +22,11 @@ static json_object *new_source(const struct source *source, uint32_t first)
 
 static json_object *new_frame(const struct frame *frame, const char *placeholder)
 {
+	bool has_offset = frame && frame->function && !frame_is_marker(frame);
 	json_object *object = js_object();
 
 	js_put(object, "function", js_text(frame ? frame->function : placeholder));
-	js_put(object, "offset",
-	       frame && frame->function && !frame_is_marker(frame) ? js_number(frame->offset) :
-								     NULL);
+	js_put(object, "offset", has_offset ? js_number(frame->offset) : NULL);
 	js_put(object, "module", frame ? js_text(frame->module) : NULL);
 	js_put(object, "address", frame && frame->address ? js_address(frame->address) : NULL);
 	if (frame && frame->source)

@@ -24,6 +24,6 @@ json_object *js_budget(const struct result *result);
 /* For the page: waiting by interval and class, and the slowest waits. NULL if there are no intervals. */
 json_object *js_timeline(const struct result *result);
 
-/* Writes the verdict, the findings and the sites as members, each after a comma. */
+/* Writes the verdict, the findings, and the idle and unseen sites as members, each after a comma. */
 void js_emit_explanation(FILE *out, const struct result *result,
 			 const struct report_options *options);

@@ -40,8 +40,8 @@ static json_object *new_classes(const struct query *query, struct profile *profi
 }
 
 /*
- * The waiting has an item for each of @classes, and one for the rest. A wait is shown as it grows:
- * @shown has how much of those that were still open the earlier intervals have had.
+ * "wait_ns" has an item for each of @classes, and one for the rest. A long wait is spread over the
+ * intervals that it spans: @shown is the time of open waits that earlier intervals already have.
  */
 static json_object *new_interval(const struct query *query, const struct profile *whole,
 				 const struct interval *interval, json_object *classes,
@@ -49,6 +49,7 @@ static json_object *new_interval(const struct query *query, const struct profile
 {
 	struct result *result = query_run(query, interval->part);
 	json_object *object = js_object(), *waiting = js_array();
+	bool is_dated = whole->runs.items[interval->run].start;
 	char label[LABEL_SIZE], date[DATE_TEXT_SIZE];
 	uint64_t ended[MAX_CLASSES + 1] = {}, open[MAX_CLASSES + 1] = {};
 
@@ -63,10 +64,7 @@ static json_object *new_interval(const struct query *query, const struct profile
 			  js_number(ended[i] + open[i] - MIN(ended[i] + open[i], shown[i])));
 		shown[i] = open[i];
 	}
-	js_put(object, "start",
-	       whole->runs.items[interval->run].start ?
-		       js_text(format_date(date, interval->start)) :
-		       NULL);
+	js_put(object, "start", is_dated ? js_text(format_date(date, interval->start)) : NULL);
 	js_put(object, "duration_ns", js_number(interval->part->duration));
 	js_put(object, "wait_ns", waiting);
 	result_free(result);
@@ -105,9 +103,9 @@ static json_object *new_mark(const struct profile *profile, const struct slow *s
 json_object *js_timeline(const struct result *result)
 {
 	struct profile *profile = result->profile;
-	struct query query = { .by = KEY_LIST(profile->keys & KEY_BIT(KEY_CLASS) ? KEY_CLASS :
-										   KEY_TYPE),
-			       .sort = { { FIELD_WAIT_TOTAL }, 1 },
+	enum key key = profile->keys & KEY_BIT(KEY_CLASS) ? KEY_CLASS : KEY_TYPE;
+	struct query query = { .by = KEY_LIST(key),
+			       .sort = { .fields = { FIELD_WAIT_TOTAL }, .nr = 1 },
 			       .filter = result->query.filter };
 	json_object *object, *classes, *intervals, *marks;
 	uint64_t shown[MAX_CLASSES + 1] = {};
@@ -131,7 +129,7 @@ json_object *js_timeline(const struct result *result)
 	vec_for_each(slow, &slowest->slowest)
 		js_append(marks, new_mark(profile, slow));
 	result_free(slowest);
-	js_put(object, "are_brief", json_object_new_boolean(profile->intervals.are_brief));
+	js_put(object, "are_brief", js_bool(profile->intervals.are_brief));
 	js_put(object, "classes", classes);
 	js_put(object, "intervals", intervals);
 	js_put(object, "slowest", marks);

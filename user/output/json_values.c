@@ -28,6 +28,11 @@ json_object *js_array(void)
 	return must(json_object_new_array());
 }
 
+json_object *js_bool(bool value)
+{
+	return must(json_object_new_boolean(value));
+}
+
 json_object *js_number(uint64_t number)
 {
 	return must(json_object_new_uint64(number));
@@ -46,9 +51,9 @@ json_object *js_text(const char *text)
 {
 	char escaped[ESCAPED_CELL_SIZE];
 
-	return text ? must(json_object_new_string(
-			      text_escape(escaped, sizeof(escaped), text, ""))) :
-		      NULL;
+	if (!text)
+		return NULL;
+	return must(json_object_new_string(text_escape(escaped, sizeof(escaped), text, "")));
 }
 
 /* A string, since JSON readers use doubles, which cannot hold a kernel address. */

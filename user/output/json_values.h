@@ -3,6 +3,7 @@
 #pragma once
 
 #include <json-c/json.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 
@@ -11,6 +12,7 @@ void js_put(json_object *object, const char *name, json_object *value);
 void js_append(json_object *array, json_object *value);
 json_object *js_object(void);
 json_object *js_array(void);
+json_object *js_bool(bool value);
 json_object *js_number(uint64_t number);
 json_object *js_decimal(double number);
 json_object *js_text(const char *text);

@@ -3,7 +3,8 @@
 
 #include <inttypes.h>
 
-#include "output/columns.h"
+#include "base/text.h"
+#include "base/units.h"
 
 /*
  * A series is never dropped, so slots beyond FREE_SERIES are reserved for locks that were waited
@@ -67,8 +68,11 @@ static const char *quoted(char buffer[2 * MAX_LABEL], const char *raw)
 {
 	char text[MAX_LABEL], *end = buffer;
 
-	for (const char *at = text_escape(text, sizeof(text), raw, "\""); *at; at++)
-		end = stpcpy(end, *at == '\\' ? "\\\\" : (char[]){ *at, '\0' });
+	for (const char *at = text_escape(text, sizeof(text), raw, "\""); *at; at++) {
+		if (*at == '\\')
+			*end++ = '\\';
+		*end++ = *at;
+	}
 	*end = '\0';
 	return buffer;
 }
@@ -121,7 +125,8 @@ void metrics_add(struct metrics *metrics, const struct result *result)
 
 		stats_merge(&series->stats, &row->stats);
 		/* Once tracing stops, unfinished waits count with the finished ones. */
-		series->nr_open += row->stats.open ? row->stats.unfinished : 0;
+		if (row->stats.open)
+			series->nr_open += row->stats.unfinished;
 		series->open += row->stats.open;
 	}
 	vec_for_each(spin, &result->spins)

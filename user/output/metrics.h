@@ -6,7 +6,7 @@
 
 #include "output/report.h"
 
-/* The keys that results must be grouped by, and those that they may be. */
+/* The keys that results must be grouped by, and those that are optional. */
 #define METRICS_KEYS	      (KEY_BIT(KEY_TYPE) | KEY_BIT(KEY_CLASS))
 #define METRICS_OPTIONAL_KEYS KEY_BIT(KEY_CGROUP)
 

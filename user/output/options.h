@@ -4,7 +4,7 @@
 
 #include "analysis/query.h"
 
-/* The part of a command line that gives the same input again. */
+/* The arguments that select the same target or file again, for the commands that findings suggest. */
 struct target_text {
 	const char *options; /* each with a space after it */
 	const char *command; /* may be NULL */
@@ -17,10 +17,10 @@ struct report_options {
 	struct metrics *metrics;  /* the totals of earlier intervals; may be NULL */
 	size_t notes_told;	  /* how many notes earlier intervals have already printed */
 	struct target_text target;
-	const char *command_line; /* that asks for this report */
+	const char *command_line; /* the one that produced this report */
 	bool explains;
 	bool labels_are_identifiers; /* in pprof: with an underscore for a dash */
-	bool rows_only;		     /* in JSON, with the slowest waits */
+	bool rows_only;		     /* in JSON: omit the sections after the slowest waits */
 	bool in_intervals, follows_another;
 	bool quiet, verbose, histograms, lines;
 };

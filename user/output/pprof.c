@@ -143,7 +143,7 @@ static void put_line(struct pprof *pprof, struct message *location,
 	put_message(location, LOCATION_LINE, &line);
 }
 
-/* A user frame's address is its file's own, so the file's mapping starts at 0. */
+/* A user frame's address is relative to its file, so the file's mapping starts at 0. */
 static uint64_t mapping_id(struct pprof *pprof, const struct object_file *file)
 {
 	struct message mapping = {};
@@ -178,13 +178,14 @@ static uint64_t location_id(struct pprof *pprof, const struct frame *frame, cons
 	put_number(&location, LOCATION_ID, (uintptr_t)*id);
 	put_number(&location, LOCATION_MAPPING, mapping_id(pprof, frame ? frame->file : NULL));
 	put_number(&location, LOCATION_ADDRESS, frame ? frame->address : 0);
-	if (!frame || !frame->source)
-		put_line(pprof, &location,
-			 &(struct source_line){ .function = frame ? frame_label(frame, buffer) :
-								    placeholder,
-						.file = "" });
-	for (uint32_t i = 0; frame && frame->source && i < frame->source->nr; i++)
-		put_line(pprof, &location, &frame->source->lines[i]);
+	if (frame && frame->source) {
+		for (uint32_t i = 0; i < frame->source->nr; i++)
+			put_line(pprof, &location, &frame->source->lines[i]);
+	} else {
+		const char *name = frame ? frame_label(frame, buffer) : placeholder;
+
+		put_line(pprof, &location, &(struct source_line){ .function = name, .file = "" });
+	}
 	put_message(&pprof->profile, PROFILE_LOCATION, &location);
 	return (uintptr_t)*id;
 }

@@ -67,10 +67,11 @@ const struct format *format_of_file(const char *path)
 
 const struct format *format_separated(void)
 {
-	static const struct format separated = { .name = "-x",
-						 .write = write_separated,
-						 .traits = FOR_MACHINES | TELLS_LOSSES |
-							   LISTS_SLOWEST | HAS_INTERVALS };
+	static const struct format separated = {
+		.name = "-x",
+		.write = write_separated,
+		.traits = FOR_MACHINES | TELLS_LOSSES | LISTS_SLOWEST | HAS_INTERVALS,
+	};
 
 	return &separated;
 }
@@ -151,7 +152,7 @@ static void warn_of_spin(const struct result *result, const struct field_list *f
 			"a mutex's spin is an upper bound: this source cannot always tell when a spinner had no CPU");
 }
 
-/* The hooks' filters, by type, lock and task, act before anything is counted, so their effect is unknown. */
+/* The hooks filter by type, lock and task before they count, so what they left out is unknown. */
 static void explain_emptiness(const struct result *result)
 {
 	const struct filter *filter = &result->query.filter;

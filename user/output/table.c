@@ -110,13 +110,14 @@ static void write_keys(const struct table *table, const struct row *row)
 
 static void write_row(const struct table *table, const struct row *row)
 {
+	const struct key_list *by = &table->result->by;
 	const struct lock *lock = row->subject.lock;
 	char text[ESCAPED_CELL_SIZE], label[LABEL_SIZE];
 
 	for (unsigned int i = 0; i < table->fields->nr; i++)
 		write_field(table, table->fields->fields[i], &row->stats);
 	write_keys(table, row);
-	if (key_list_has(&table->result->by, KEY_LOCK) && lock && lock->instance)
+	if (key_list_has(by, KEY_LOCK) && lock && lock->instance)
 		fprintf(table->out, "   %s",
 			text_escape(text, sizeof(text), instance_label(lock, label), ""));
 	if (result_has_holders(table->result)) {
@@ -129,18 +130,16 @@ static void write_row(const struct table *table, const struct row *row)
 	else if (row->stats.unfinished)
 		fprintf(table->out, "   [%" PRIu64 " unfinished]", row->stats.unfinished);
 	fputc('\n', table->out);
-	if (key_list_has(&table->result->by, KEY_CALLER))
-		write_stack(table->out, row->subject.stack,
-			    key_list_has(&table->result->by, KEY_STACK));
-	if (key_list_has(&table->result->by, KEY_USER_CALLER) &&
-	    !key_list_has(&table->result->by, KEY_STACK))
+	if (key_list_has(by, KEY_CALLER))
+		write_stack(table->out, row->subject.stack, key_list_has(by, KEY_STACK));
+	if (key_list_has(by, KEY_USER_CALLER) && !key_list_has(by, KEY_STACK))
 		write_stack(table->out, key_get(KEY_USER_CALLER, &row->subject).stack, false);
-	if (key_list_has(&table->result->by, KEY_HOLDER_STACK) &&
-	    key_list_has(&table->result->by, KEY_STACK) && subject_site(&row->subject))
+	if (key_list_has(by, KEY_HOLDER_STACK) && key_list_has(by, KEY_STACK) &&
+	    subject_site(&row->subject))
 		fputs("\t\tholder:\n", table->out);
-	if (key_list_has(&table->result->by, KEY_HOLDER_SITE))
+	if (key_list_has(by, KEY_HOLDER_SITE))
 		write_stack(table->out, subject_site(&row->subject),
-			    key_list_has(&table->result->by, KEY_HOLDER_STACK));
+			    key_list_has(by, KEY_HOLDER_STACK));
 	vec_for_each(reason, &row->stats.reasons)
 		if (table->with_reasons && reason_is_telling(reason, stats_time(&row->stats)))
 			write_reason(table->out, reason, stats_time(&row->stats), table->verbose);

@@ -9,7 +9,6 @@
 #include "output/columns.h"
 #include "output/finding_text.h"
 #include "output/table_parts.h"
-#include "profile/label.h"
 
 #define LINE_WIDTH     80
 #define TITLE_INDENT   3
@@ -18,7 +17,7 @@
 #define BRIEF_SITES    3
 #define MAX_SITES      10
 
-/* Goes on from @column, and breaks lines at spaces. */
+/* Writes @raw from @column on, wrapped at spaces. Further lines start at @indent. */
 static void write_wrapped(FILE *out, const char *raw, int column, int indent)
 {
 	char text[ESCAPED_CELL_SIZE];
@@ -36,24 +35,31 @@ static void write_wrapped(FILE *out, const char *raw, int column, int indent)
 	fputc('\n', out);
 }
 
+/* The name of the busiest process, if processes of that name have 80% of the busy time; else NULL. */
+static const char *main_comm(const struct budget_summary *budget)
+{
+	const struct task *first = budget->groups.nr ? budget->groups.items->process : NULL;
+	uint64_t busy = 0;
+
+	if (!first)
+		return NULL;
+	vec_for_each(group, &budget->groups)
+		if (group->process && group->process->comm == first->comm)
+			busy += budget_busy(group);
+	return busy * 10 >= budget_busy(&budget->all) * 8 ? first->comm : NULL;
+}
+
 static void write_verdict(FILE *out, const struct result *result,
 			  const struct explanation *explanation)
 {
-	const struct budget_summary *budget = &result->budget;
-	const struct task *first = budget->groups.nr ? budget->groups.items->process : NULL;
 	char text[VERDICT_SIZE + 2 * BUDGET_TEXT_SIZE], scope[BUDGET_TEXT_SIZE];
-	uint64_t of_first = 0;
+	const char *comm = main_comm(&result->budget);
 
 	if (!result->profile->budget.is_kept) {
 		write_wrapped(out, explanation->verdict, 0, 0);
 		return;
 	}
-	vec_for_each(group, &budget->groups)
-		of_first += first && group->process && group->process->comm == first->comm ?
-				    budget_busy(group) :
-				    0;
-	first = of_first * 10 >= budget_busy(&budget->all) * 8 ? first : NULL;
-	snprintf(text, sizeof(text), "%s%s%s: %c%s", first ? first->comm : "", first ? ", " : "",
+	snprintf(text, sizeof(text), "%s%s%s: %c%s", comm ?: "", comm ? ", " : "",
 		 budget_scope(result, scope), tolower(*explanation->verdict),
 		 explanation->verdict + 1);
 	write_wrapped(out, text, 0, 0);
@@ -61,7 +67,7 @@ static void write_verdict(FILE *out, const struct result *result,
 	write_budget_caveats(out, result, "  ");
 }
 
-/* Where the idle threads wait, or those whose waiting may be for a lock. */
+/* Lists where idle threads wait or, if @are_unseen, where threads may be waiting for unseen locks. */
 static void write_sites(FILE *out, const struct explanation *explanation, bool are_unseen,
 			size_t limit)
 {
@@ -70,10 +76,12 @@ static void write_sites(FILE *out, const struct explanation *explanation, bool a
 	FILE *line = must(open_memstream(&text, &size));
 
 	vec_for_each(site, &explanation->sites) {
+		bool is_idle = site->activity == &activity_idle;
+		bool is_unseen =
+			activity_is_unseen(site->activity) && !site->activity->is_unbounded;
+
 		if (nr == limit || !site->stack || !site->threads ||
-		    (are_unseen ?
-			     !activity_is_unseen(site->activity) || site->activity->is_unbounded :
-			     site->activity != &activity_idle))
+		    !(are_unseen ? is_unseen : is_idle))
 			continue;
 		if (nr++)
 			fprintf(line, "; %" PRIu64 " in ", site->threads);
@@ -109,14 +117,16 @@ static void write_finding(FILE *out, const struct finding *finding, size_t numbe
 		char *text = finding_text(finding, line, options), whole[ESCAPED_CELL_SIZE];
 
 		if (line == LINE_LOCK) {
+			int column;
+
 			snprintf(whole, sizeof(whole), "%s", text);
 			if (is_brief)
 				add_summary(whole, sizeof(whole), finding, options);
-			write_wrapped(out, whole,
-				      finding->is_stall ? fprintf(out, "%zu.      ", number) :
-							  fprintf(out, "%zu. %2.0f%%  ", number,
-								  finding->percent),
-				      8);
+			if (finding->is_stall)
+				column = fprintf(out, "%zu.      ", number);
+			else
+				column = fprintf(out, "%zu. %2.0f%%  ", number, finding->percent);
+			write_wrapped(out, whole, column, 8);
 		} else if (line == LINE_COMMAND) {
 			fprintf(out, "%*s%-*s%s\n", TITLE_INDENT, "", TEXT_INDENT - TITLE_INDENT,
 				finding_line_title(line),
@@ -133,8 +143,8 @@ static void write_finding(FILE *out, const struct finding *finding, size_t numbe
 void write_explanation(FILE *out, const struct result *result, const struct report_options *options)
 {
 	struct explanation *explanation = explain(result);
-	size_t nr = explanation->findings.nr,
-	       shown = options->verbose || nr < BRIEF_FINDINGS ? nr : BRIEF_FINDINGS;
+	size_t nr = explanation->findings.nr;
+	size_t shown = options->verbose || nr < BRIEF_FINDINGS ? nr : BRIEF_FINDINGS;
 	const char *gap = "\n";
 
 	write_verdict(out, result, explanation);

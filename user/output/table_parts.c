@@ -54,9 +54,13 @@ void write_stack(FILE *out, const struct stack *stack, bool whole)
 {
 	char buffer[CELL_SIZE], text[ESCAPED_CELL_SIZE];
 
-	if (stack && !whole)
-		write_source(out, stack->frames[stack->caller]->source);
-	for (uint32_t i = stack ? stack->shown : 0; stack && whole && i < stack->nr; i++) {
+	if (!stack)
+		return;
+	if (!whole) {
+		write_source(out, stack_caller(stack)->source);
+		return;
+	}
+	for (uint32_t i = stack->shown; i < stack->nr; i++) {
 		fprintf(out, "\t\t\t%#" PRIx64 "  %s\n", stack->frames[i]->address,
 			text_escape(text, sizeof(text), frame_text(stack->frames[i], buffer), ""));
 		write_source(out, stack->frames[i]->source);
@@ -74,7 +78,8 @@ static void write_function(FILE *out, const char *before, const struct frame *fr
 /* The innermost functions, and the application's if there is one. */
 static void write_functions(FILE *out, const struct stack *stack)
 {
-	const struct frame *own = stack ? stack_caller(stack->user_caller) : NULL, *const * frames;
+	const struct frame *own = stack ? stack_caller(stack->user_caller) : NULL;
+	const struct frame *const *frames;
 	uint32_t nr = shown_frames(stack, &frames), i;
 
 	for (i = 0; i < MIN(nr, own ? BRIEF_FRAMES / 2 : BRIEF_FRAMES) && frames[i] != own; i++)
@@ -89,7 +94,7 @@ void write_reason(FILE *out, const struct reason *reason, uint64_t total, bool v
 
 	fputs("\t\t", out);
 	if (total)
-		fprintf(out, "%.0f%% ", 100.0 * (double)reason->time / (double)total);
+		fprintf(out, "%.0f%% ", percent_of(reason->time, total));
 	if (reason->chain)
 		write_chain(out, reason->chain);
 	else

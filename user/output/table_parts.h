@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Output shared by the rows in table.c and the sections in table_sections.c. */
+/* The parts of the table format: details under a row, and the sections after the rows. */
 #pragma once
 
 #include "output/report.h"

@@ -170,13 +170,14 @@ void write_spinning(FILE *out, const struct result *result)
 	fprintf(out, "\n=== untraced spinning (sampled) ===\n\n");
 	fprintf(out, "%12s %10s   %10s   %s\n\n", "est. time", "samples", "type", "caller");
 	vec_for_each(spin, &result->spins) {
+		const char *caller = key_placeholder(KEY_CALLER, &spin->subject);
+
+		if (!caller)
+			caller = frame_text(subject_caller(&spin->subject), buffer);
 		fprintf(out, "%12s %10" PRIu64 "   %10s   %s\n",
 			format_time(time, spin->stats.total), spin->stats.samples,
 			wait_kind_name(spin->subject.type),
-			text_escape(text, sizeof(text),
-				    key_placeholder(KEY_CALLER, &spin->subject) ?:
-					    frame_text(subject_caller(&spin->subject), buffer),
-				    ""));
+			text_escape(text, sizeof(text), caller, ""));
 		write_stack(out, spin->subject.stack, key_list_has(&result->by, KEY_STACK));
 	}
 }

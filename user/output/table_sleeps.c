@@ -4,7 +4,6 @@
 #include <sys/param.h>
 
 #include "base/units.h"
-#include "output/columns.h"
 #include "output/table_parts.h"
 
 #define BRIEF_STACKS 3
@@ -44,7 +43,7 @@ static void write_sleeps(FILE *out, const struct rows *list, size_t limit)
 	}
 }
 
-/* Less than 1% of one thread's time is no stall. */
+/* Unless @verbose, kernel sleeps of less than 1% of one thread's time are not worth showing. */
 void write_unclassified(FILE *out, const struct result *result, bool verbose)
 {
 	const struct unclassified *all = &result->futex_sleeps;
