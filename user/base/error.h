@@ -22,7 +22,7 @@ struct error {
 /* %m expands to strerror(errno). Preserves errno. */
 __printf(2, 3) void error_raise(int code, const char *format, ...);
 
-/* Raises an error and evaluates to @code, which may be -errno. */
+/* Raises an error and evaluates to @code, which may be -errno. A @code of 0 becomes -EIO. */
 #define fail(code, ...)                          \
 	({                                       \
 		int code_ = (code) ?: -EIO;      \

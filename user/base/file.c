@@ -20,15 +20,18 @@ char *read_fd(int fd, size_t limit, size_t *size)
 			break;
 		if (got < 0 && errno == EINTR)
 			continue;
-		if (got < 0 || (used += got) > limit) {
+		if (got < 0 || used + got > limit) {
 			int error = got < 0 ? errno : EFBIG;
 
 			free(bytes);
 			errno = error;
 			return NULL;
 		}
-		if (used + 1 == room)
-			bytes = must(realloc(bytes, room *= 2));
+		used += got;
+		if (used + 1 == room) {
+			room *= 2;
+			bytes = must(realloc(bytes, room));
+		}
 	}
 	bytes[used] = '\0';
 	if (size)

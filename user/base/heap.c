@@ -8,7 +8,7 @@ static bool is_before(const struct heap_item *a, const struct heap_item *b)
 
 void heap_push(struct heap *heap, uint64_t key, void *value)
 {
-	const struct heap_item item = { key, heap->pushes++, value };
+	const struct heap_item item = { .key = key, .serial = heap->pushes++, .value = value };
 	size_t at = heap->nr;
 
 	vec_push(heap, item);
@@ -41,5 +41,7 @@ void *heap_pop(struct heap *heap)
 
 void heap_replace(struct heap *heap, uint64_t key, void *value)
 {
-	sift_down(heap, (struct heap_item){ key, heap->items[0].serial, value });
+	struct heap_item item = { .key = key, .serial = heap->items[0].serial, .value = value };
+
+	sift_down(heap, item);
 }

@@ -18,7 +18,7 @@ struct heap {
 
 void heap_push(struct heap *heap, uint64_t key, void *value);
 
-/* The heap must not be empty for these. */
+/* The remaining functions need a heap that is not empty. */
 void *heap_pop(struct heap *heap);
 
 /* Replaces the top item's key and value. It keeps its push order among equal keys. */

@@ -13,6 +13,15 @@
 
 #define CHUNK (256 << 10)
 
+static const char *open_remedy(int error)
+{
+	if (error == EACCES)
+		return "It holds kernel addresses, so it is private: have its owner chown it to you";
+	if (error == EMFILE)
+		return "Raise the limit with ulimit -n";
+	return "Give a saved profile or a perf.data file";
+}
+
 static int open_file(struct input *input, const char *path, struct stat *status)
 {
 	bool is_stdin = !strcmp(path, "-");
@@ -22,12 +31,15 @@ static int open_file(struct input *input, const char *path, struct stat *status)
 	input->fd = is_stdin ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
 	if (input->fd >= 0 && !fstat(input->fd, status))
 		return 0;
-	return fail(
-		-errno, "cannot open %s: %m. %s", input->name,
-		errno == EACCES ?
-			"It holds kernel addresses, so it is private: have its owner chown it to you" :
-		errno == EMFILE ? "Raise the limit with ulimit -n" :
-				  "Give a saved profile or a perf.data file");
+	return fail(-errno, "cannot open %s: %m. %s", input->name, open_remedy(errno));
+}
+
+/* Also true if permission is denied, so that open_file() reports that error. */
+static bool may_be_regular_file(const char *path, struct stat *status)
+{
+	if (stat(path, status))
+		return errno == EACCES;
+	return S_ISREG(status->st_mode);
 }
 
 /* With --threads or --kcore, perf record writes a directory. The header is in its file "data". */
@@ -37,8 +49,7 @@ static int open_in_folder(struct input *input, struct stat *status)
 
 	input->own_path = xcalloc(size, 1);
 	snprintf(input->own_path, size, "%s/data", input->name);
-	if (!input->path ||
-	    (stat(input->own_path, status) ? errno != EACCES : !S_ISREG(status->st_mode)))
+	if (!input->path || !may_be_regular_file(input->own_path, status))
 		return fail(
 			-EISDIR,
 			"%s is a folder with no recording in it. Give a saved profile, or what perf record wrote",
@@ -147,11 +158,12 @@ bool input_skip(struct input *input, uint64_t size)
 
 int input_make_seekable(struct input *input)
 {
-	FILE *copy = input->can_seek ? NULL : tmpfile();
 	uint64_t size = 0;
+	FILE *copy;
 
 	if (input->can_seek)
 		return 0;
+	copy = tmpfile();
 	for (; copy && input_peek(input, 1); input->start = input->end)
 		size += fwrite(input->buffer + input->start, 1, input->end - input->start, copy);
 	if (!copy || fflush(copy) || ferror(copy) || dup2(fileno(copy), input->fd) < 0)
@@ -162,7 +174,9 @@ int input_make_seekable(struct input *input)
 		fclose(copy);
 	input->can_seek = true;
 	input->size = size;
-	return input->error ?: input_seek(input, 0) ? 0 : -EIO;
+	if (input->error)
+		return input->error;
+	return input_seek(input, 0) ? 0 : -EIO;
 }
 
 unsigned char *input_all(struct input *input, size_t limit, size_t *size)

@@ -17,7 +17,7 @@
 /* For qsort(). */
 #define order_of(a, b) (((a) > (b)) - ((a) < (b)))
 
-/* @value * @numerator / @denominator without overflow, or 0 if @denominator is. */
+/* @value * @numerator / @denominator without overflow, or 0 if @denominator is 0. */
 static inline uint64_t scale(uint64_t value, uint64_t numerator, uint64_t denominator)
 {
 	return denominator ? (uint64_t)((unsigned __int128)value * numerator / denominator) : 0;

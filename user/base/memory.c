@@ -8,7 +8,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-/* Blocks double in size, since a history has many profiles with little in their arenas. */
+/* Blocks start small and double in size, because a history holds many nearly empty arenas. */
 #define FIRST_BLOCK_SIZE 1024UL
 #define MAX_BLOCK_SIZE	 65536UL
 

@@ -7,7 +7,7 @@
 
 #include "base/units.h"
 
-/* Returns what follows any fraction of a second. @text may be NULL. */
+/* Parses an optional fraction of a second, and returns the text after it. @text may be NULL. */
 static const char *parse_fraction(const char *text, uint64_t *fraction)
 {
 	*fraction = 0;
@@ -21,8 +21,11 @@ static const char *parse_fraction(const char *text, uint64_t *fraction)
 /* Returns what follows the time, or NULL. */
 static const char *parse_clock(const char *text, struct tm *fields, uint64_t *fraction)
 {
-	return parse_fraction(strptime(text, "%T", fields), fraction) ?:
-									strptime(text, "%R", fields);
+	const char *rest = parse_fraction(strptime(text, "%T", fields), fraction);
+
+	if (rest)
+		return rest;
+	return strptime(text, "%R", fields);
 }
 
 /* Returns what follows the date and the time, or NULL. */
@@ -47,7 +50,7 @@ static bool is_real_date(const struct tm *fields)
 	return date.tm_mday == fields->tm_mday;
 }
 
-/* Returns -1 if @zone is none. Without one, the time is local. */
+/* An empty @zone means local time. Returns -1 if @zone is not a valid time zone. */
 static time_t seconds_in_zone(struct tm *fields, const char *zone)
 {
 	struct tm offset = {};
@@ -62,23 +65,25 @@ bool moment_parse(const char *text, struct moment *moment)
 {
 	struct tm fields = { .tm_isdst = -1 };
 	uint64_t fraction;
-	const char *zone = parse_date(text, &fields, &fraction), *rest;
-	time_t seconds;
+	const char *zone = parse_date(text, &fields, &fraction);
+	time_t seconds = -1;
 
 	if (*text == '@' || (!zone && !strchr(text, ':'))) {
 		moment->kind = *text == '@' ? MOMENT_DATED : MOMENT_OFFSET;
 		return parse_time(text + (*text == '+' || *text == '@'), &moment->ns);
 	}
 	if (zone) {
-		seconds = is_real_date(&fields) ? seconds_in_zone(&fields, zone) : -1;
+		moment->kind = MOMENT_DATED;
+		if (is_real_date(&fields))
+			seconds = seconds_in_zone(&fields, zone);
 	} else {
-		rest = parse_clock(text, &fields, &fraction);
-		seconds = rest && !*rest ?
-				  (fields.tm_hour * 60L + fields.tm_min) * 60 + fields.tm_sec :
-				  -1;
+		const char *rest = parse_clock(text, &fields, &fraction);
+
+		moment->kind = MOMENT_OF_DAY;
+		if (rest && !*rest)
+			seconds = (fields.tm_hour * 60L + fields.tm_min) * 60 + fields.tm_sec;
 	}
-	*moment = (struct moment){ zone ? MOMENT_DATED : MOMENT_OF_DAY,
-				   seconds * NS_PER_SEC + fraction };
+	moment->ns = seconds * NS_PER_SEC + fraction;
 	return seconds >= 0 && seconds < (time_t)(INT64_MAX / NS_PER_SEC);
 }
 
@@ -100,8 +105,8 @@ uint64_t moment_resolve(const struct moment *moment, uint64_t start, uint64_t en
 		local.tm_sec = of_day % 60;
 		local.tm_isdst = -1;
 		time = mktime(&local);
-		best = time > 0 && (!best || labs(time - middle) < labs(best - middle)) ? time :
-											  best;
+		if (time > 0 && (!best || labs(time - middle) < labs(best - middle)))
+			best = time;
 	}
 	return best * NS_PER_SEC + moment->ns % NS_PER_SEC;
 }

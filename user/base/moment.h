@@ -18,5 +18,8 @@ struct moment {
 /* Takes "90s", "03:15", "03:15:07.5", "2026-01-31 03:15", and what format_date() writes. */
 bool moment_parse(const char *text, struct moment *moment);
 
-/* On the clock of a span from @start to @end. A time of day falls on the day that is nearest. */
+/*
+ * Converts @moment to a timestamp, for a recording from @start to @end. An offset counts from
+ * @start. A time of day falls on the day that puts it nearest to the middle of the recording.
+ */
 uint64_t moment_resolve(const struct moment *moment, uint64_t start, uint64_t end);

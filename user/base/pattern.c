@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-/* Not fnmatch(), which converts both to wide characters once a locale is set. */
+/* Not fnmatch(), which converts its arguments to wide characters once a locale is set. */
 static bool text_matches(const char *text, size_t length, const char *pattern)
 {
 	size_t part = strcspn(pattern, "*");

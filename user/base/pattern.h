@@ -12,6 +12,6 @@
 bool name_matches(const char *name, const char *pattern);
 bool name_is_one_of(const char *name, const char *const *patterns);
 
-/* For a function of C. Leading underscores do not count, nor does a compiler's suffix such as ".isra.0". */
+/* For C functions. Ignores leading underscores, and a compiler's suffix such as ".isra.0". */
 bool function_matches(const char *function, const char *pattern);
 bool function_is_one_of(const char *function, const char *const *patterns);

@@ -41,17 +41,20 @@ static int create(struct replacement *replacement, const char *path, mode_t mode
 	bool exists = !stat(path, &old);
 	int fd;
 
-	if (!exists && (errno != ENOENT || !*path || path[strlen(path) - 1] == '/'))
-		return -1;
-	replacement->is_direct = exists && !S_ISREG(old.st_mode);
-	/* Opening it makes the kernel check the permissions, and any symlink in the path. */
-	fd = exists ? open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY) : 0;
-	if (fd < 0 || replacement->is_direct)
-		return fd;
-	if (exists)
+	if (exists) {
+		replacement->is_direct = !S_ISREG(old.st_mode);
+		/* Opening it makes the kernel check the permissions, and any symlink in the path. */
+		fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
+		if (fd < 0 || replacement->is_direct)
+			return fd;
 		close(fd);
+	} else if (errno != ENOENT || !*path || path[strlen(path) - 1] == '/') {
+		return -1;
+	}
 	replacement->path = exists ? realpath(path, NULL) : strdup(path);
-	fd = replacement->path ? create_beside(replacement, mode) : -1;
+	if (!replacement->path)
+		return -1;
+	fd = create_beside(replacement, mode);
 	/* A file owned by another user must not decide who may read the new contents. */
 	if (fd >= 0 && exists && old.st_uid == geteuid())
 		fchmod(fd, old.st_mode & 0777);
@@ -60,13 +63,14 @@ static int create(struct replacement *replacement, const char *path, mode_t mode
 
 static int open_stream(struct replacement *replacement, int fd)
 {
-	int err;
+	if (fd < 0) {
+		int err = -errno;
 
-	replacement->file = fd < 0 ? NULL : must(fdopen(fd, "w"));
-	err = replacement->file ? 0 : -errno;
-	if (err)
 		replacement_abandon(replacement);
-	return err;
+		return err;
+	}
+	replacement->file = must(fdopen(fd, "w"));
+	return 0;
 }
 
 int replacement_open(struct replacement *replacement, const char *path, mode_t mode)
@@ -98,9 +102,11 @@ static int put_in_place(struct replacement *replacement)
 
 int replacement_commit(struct replacement *replacement)
 {
-	int err = fflush(replacement->file) || ferror(replacement->file) ? -(errno ?: EIO) : 0;
+	int err = 0;
 
-	if (!err && !replacement->is_direct)
+	if (fflush(replacement->file) || ferror(replacement->file))
+		err = -(errno ?: EIO);
+	else if (!replacement->is_direct)
 		err = put_in_place(replacement);
 	replacement_abandon(replacement);
 	return err;

@@ -2,7 +2,6 @@
 #include "base/suggestions.h"
 
 #include "base/error.h"
-#include "base/log.h"
 #include "base/text.h"
 
 void suggest(struct suggestions *best, const char *name)

@@ -15,7 +15,8 @@ int thread_start(pthread_t *thread, void *(*run)(void *), void *context, const c
 	pthread_sigmask(SIG_BLOCK, &all, &before);
 	err = pthread_create(thread, NULL, run, context);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	return err ? fail(-err, "cannot start %s: %s. Raise the limit on threads (ulimit -u)",
-			  purpose, strerror(err)) :
-		     0;
+	if (err)
+		return fail(-err, "cannot start %s: %s. Raise the limit on threads (ulimit -u)",
+			    purpose, strerror(err));
+	return 0;
 }

@@ -1,14 +1,15 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "base/units.h"
 
-#include <errno.h>
 #include <ctype.h>
+#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
-#include "base/memory.h"
+#include "base/macros.h"
 
 static const struct unit {
 	uint64_t ns;
@@ -44,7 +45,7 @@ static const struct unit *unit_named(const char *name, size_t length)
 bool parse_time(const char *text, uint64_t *ns)
 {
 	const struct unit *last = NULL;
-	double sum = 0.5;
+	double sum = 0.5; /* to round to the nearest nanosecond */
 
 	do {
 		size_t digits = strspn(text, DIGITS);
@@ -57,7 +58,9 @@ bool parse_time(const char *text, uint64_t *ns)
 		if (!digits || end != text + digits || !unit)
 			return false;
 		/* In a sum such as 1m30s, each part has a unit, smaller than the one before. */
-		if (length ? last && unit->ns >= last->ns : last || *name)
+		if (!length && (last || *name))
+			return false;
+		if (last && unit->ns >= last->ns)
 			return false;
 		sum += value * (double)unit->ns;
 		last = unit;
@@ -71,13 +74,16 @@ bool parse_time(const char *text, uint64_t *ns)
 
 bool parse_size(const char *text, uint64_t max, uint64_t *value)
 {
-	unsigned int shift;
+	unsigned int shift = 0;
 	char *end;
 
 	if (!isdigit((unsigned char)*text))
 		return false;
 	*value = strtoull(text, &end, 10);
-	shift = !strcasecmp(end, "k") ? 10 : !strcasecmp(end, "m") ? 20 : 0;
+	if (!strcasecmp(end, "k"))
+		shift = 10;
+	else if (!strcasecmp(end, "m"))
+		shift = 20;
 	if ((*end && !shift) || *value > max >> shift)
 		return false;
 	*value <<= shift;

@@ -21,7 +21,7 @@ bool parse_size(const char *text, uint64_t max, uint64_t *value);
 /* Parses all of @text as a number of at most @max. No sign, no spaces. */
 bool parse_number(const char *text, int base, uint64_t max, uint64_t *value);
 
-/* Whole "ns" below 1 us, else the largest unit with two decimals, padded to two characters. */
+/* "999 ns", "1.50 ms", "2.00 s ": uses the largest unit that fits, padded to two characters. */
 char *format_time(char buffer[TIME_TEXT_SIZE], uint64_t ns);
 
 /* The same without padding, for use in a sentence. */
@@ -30,7 +30,7 @@ char *format_time_short(char buffer[TIME_TEXT_SIZE], uint64_t ns);
 /* Nanoseconds since 1970 as "2026-01-31T12:00:00.123456+01:00", in the local time zone. */
 char *format_date(char buffer[DATE_TEXT_SIZE], uint64_t ns);
 
-/* 0 if @whole is. */
+/* Returns 0 if @whole is 0. */
 static inline double percent_of(uint64_t part, uint64_t whole)
 {
 	return whole ? 100.0 * (double)part / (double)whole : 0;

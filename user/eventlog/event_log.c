@@ -3,7 +3,6 @@
 
 #include <fcntl.h>
 #include <stdarg.h>
-#include <unistd.h>
 
 #include "base/error.h"
 #include "base/file.h"
@@ -11,7 +10,7 @@
 #include "base/text.h"
 #include "eventlog/syntax.h"
 
-/* It has kernel addresses. */
+/* A log contains kernel addresses, so only its owner may read it. */
 #define LOG_MODE 0600
 
 #define MAX_LOG_MIB 1024
@@ -27,7 +26,7 @@ struct event_log {
 
 	char *text, *line; /* the whole file, and a copy of the line that is being parsed */
 	size_t size, position, line_number;
-	vec(uint64_t) clock; /* the readings of the present step */
+	vec(uint64_t) clock; /* the clock readings of the current step */
 	size_t nr_readings_taken;
 	uint64_t now;
 	bool is_in_step;
@@ -108,7 +107,7 @@ static uint64_t id_of(const void *record)
 	return *(const __u64 *)record;
 }
 
-/* Returns false if it is as before. */
+/* Stores @record as the latest of its kind and id. Returns false if it is unchanged. */
 static bool remember(struct event_log *log, enum record_kind kind, const void *record)
 {
 	void **latest = map_at_pair(&log->latest, kind, id_of(record));
@@ -116,7 +115,9 @@ static bool remember(struct event_log *log, enum record_kind kind, const void *r
 
 	if (*latest && !memcmp(*latest, record, size))
 		return false;
-	*latest = memcpy(*latest ?: arena_alloc(&log->latest.entries, size), record, size);
+	if (!*latest)
+		*latest = arena_alloc(&log->latest.entries, size);
+	memcpy(*latest, record, size);
 	return true;
 }
 
@@ -132,6 +133,7 @@ void event_log_forget(struct event_log *log, enum record_kind kind, uint64_t id)
 {
 	void *latest = event_log_is_written(log) ? map_get_pair(&log->latest, kind, id) : NULL;
 
+	/* The map cannot delete. With a wrong id, the copy differs from any later record. */
 	if (latest)
 		*(__u64 *)latest = ~id;
 }
@@ -159,9 +161,9 @@ bool event_log_fact(struct event_log *log, enum record_kind kind, void *record)
 
 uint64_t event_log_number(struct event_log *log, enum record_kind kind, uint64_t id, uint64_t live)
 {
-	struct logged_number number = { id, event_log_is_replayed(log) ? 0 : live };
+	struct logged_number number = { .id = id, .value = event_log_is_replayed(log) ? 0 : live };
 
-	/* A number is 0 until it is logged. */
+	/* A number that was never logged replays as 0, so an initial 0 need not be written. */
 	if (log && (number.value || map_get_pair(&log->latest, kind, id)))
 		event_log_fact(log, kind, &number);
 	return number.value;
@@ -207,7 +209,7 @@ int event_log_refuse(const struct event_log *log, const char *format, ...)
 		    log->path, log->line_number, problem);
 }
 
-/* Passes over comments and empty lines. Returns false at the end. */
+/* Skips comments and empty lines. Returns false at the end. */
 static bool read_line(struct event_log *log)
 {
 	if (!log->position && starts_with(log->text, BYTE_ORDER_MARK))

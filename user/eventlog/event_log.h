@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * An event log, open either for writing or for a replay. All functions take a NULL log, which stands
- * for neither.
+ * An event log, open either for writing or for a replay. A NULL log means that events are neither
+ * logged nor replayed.
  *
- * Most facts pass through one call that serves both: it logs the live value and returns it, or in a
- * replay, where the live value is 0 or NULL, returns the one that was logged.
+ * Most facts pass through one call that serves both modes. When writing, it logs the live value and
+ * returns it. In a replay, it ignores the live value and returns the logged one.
  */
 #pragma once
 
@@ -23,20 +23,20 @@ bool event_log_is_replayed(const struct event_log *log);
 
 /* These do nothing unless the log is being written. @record has the type of its @kind. */
 void event_log_write(struct event_log *log, enum record_kind kind, const void *record);
-/* Only if it differs from the last one with its kind and id. Returns whether it did. */
+/* Writes @record only if it differs from the last one of its kind and id. Returns true if so. */
 bool event_log_update(struct event_log *log, enum record_kind kind, const void *record);
-/* The next update of that record is written, whatever it has. */
+/* Makes the next event_log_update() of this kind and id write its record, even if unchanged. */
 void event_log_forget(struct event_log *log, enum record_kind kind, uint64_t id);
 int event_log_flush(struct event_log *log);
 
-/* Logs the fact, or replaces it by the logged one of its id. Returns false if there is none. */
+/* Logs @record. A replay instead overwrites it with the logged one of its id, or returns false. */
 bool event_log_fact(struct event_log *log, enum record_kind kind, void *record);
 uint64_t event_log_number(struct event_log *log, enum record_kind kind, uint64_t id, uint64_t live);
-/* NULL is no name. A replay's result is valid until its next step. */
+/* NULL means that there is no name. In a replay, the result is valid until the next step. */
 const char *event_log_name(struct event_log *log, enum record_kind kind, uint64_t id,
 			   const char *live);
 
-/* A replay has the readings of its present step in order, and then repeats the last. */
+/* A replay returns the current step's clock readings in order, and then repeats the last one. */
 uint64_t event_log_clock(struct event_log *log, uint64_t live);
 
 /*
@@ -50,10 +50,10 @@ void event_log_rewind(struct event_log *log);
 /* Raises an error that says what is wrong with the line that was read last. */
 __printf(2, 3) int event_log_refuse(const struct event_log *log, const char *format, ...);
 
-/* Sets a text of a record. @text may be NULL. */
+/* Copies @text into a string member of a record. @text may be NULL. */
 #define set_logged_text(member, text) snprintf(member, sizeof(member), "%s", (text) ?: "")
 
-/* The reverse: NULL if it is empty. */
+/* Returns a string member of a record, or NULL if it is empty. */
 static inline const char *logged_text(const char *member)
 {
 	return *member ? member : NULL;

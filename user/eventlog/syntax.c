@@ -7,14 +7,14 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
-#include "base/map.h"
+#include "base/memory.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "event_log.skel.h"
 
 #define BLANKS " \t\r"
 
-/* Times stay below this, and addresses and hashes seldom do. */
+/* Numbers from here up are written in hex. Times are smaller; most addresses and hashes are not. */
 #define LEAST_HEXADECIMAL (1ULL << 48)
 
 /* A number, an array of numbers, or a text. */
@@ -35,10 +35,15 @@ struct syntax {
 	struct arena arena;
 };
 
+static const struct btf_type *resolve(const struct btf *btf, uint32_t id)
+{
+	return btf__type_by_id(btf, btf__resolve_type(btf, id));
+}
+
 static void add_members(struct syntax *syntax, struct layout *layout, const struct btf *btf,
 			uint32_t id, struct member member)
 {
-	const struct btf_type *type = btf__type_by_id(btf, btf__resolve_type(btf, id));
+	const struct btf_type *type = resolve(btf, id);
 	const char *path = member.path;
 	uint32_t offset = member.offset;
 
@@ -56,8 +61,7 @@ static void add_members(struct syntax *syntax, struct layout *layout, const stru
 		member.is_signed = btf_is_int(type) && (btf_int_encoding(type) & BTF_INT_SIGNED);
 		member.is_text = !strcmp(btf__name_by_offset(btf, type->name_off), "char");
 		vec_push(&layout->members, member);
-	} else if (btf_is_composite(
-			   btf__type_by_id(btf, btf__resolve_type(btf, btf_array(type)->type)))) {
+	} else if (btf_is_composite(resolve(btf, btf_array(type)->type))) {
 		for (uint32_t i = 0; i < btf_array(type)->nelems; i++) {
 			member.path = arena_printf(&syntax->arena, "%s[%u]", path, i);
 			member.offset = offset + i * btf__resolve_size(btf, btf_array(type)->type);
@@ -161,7 +165,7 @@ void syntax_write(const struct syntax *syntax, FILE *out, enum record_kind kind,
 	fputc('\n', out);
 }
 
-/* A text always keeps a NUL at its end. */
+/* Fails unless there is room left for the terminating NUL. */
 static bool parse_text(const struct member *member, const char *text, char *bytes)
 {
 	uint64_t value;
@@ -194,7 +198,8 @@ static bool parse_numbers(const struct member *member, char *text, char *bytes)
 		    !parse_number(number + is_negative + 2 * is_hexadecimal,
 				  is_hexadecimal ? 16 : 10, max + is_negative, &value))
 			return false;
-		value = is_negative ? -value : value;
+		if (is_negative)
+			value = -value;
 		memcpy(bytes + (size_t)i * member->size, &value, member->size);
 	}
 	return true;
@@ -210,8 +215,9 @@ static bool parse_member(const struct layout *layout, char *word, union record *
 
 		if (!value || strcmp(member->path, path) != 0)
 			continue;
-		return member->is_text ? parse_text(member, value, bytes) :
-					 parse_numbers(member, value, bytes);
+		if (member->is_text)
+			return parse_text(member, value, bytes);
+		return parse_numbers(member, value, bytes);
 	}
 	return false;
 }

@@ -69,12 +69,12 @@ struct build_id running_build_id(const char *module)
 
 const char *perf_cache_folder(const struct build_id *id, char *buffer, size_t size)
 {
-	const char *cache = getenv("PERF_BUILDID_DIR");
+	const char *cache = getenv("PERF_BUILDID_DIR"), *subfolder = "";
 
-	snprintf(buffer, size, "%s%s/.build-id/%.2s/%s",
-		 cache			?:
-			 getenv("HOME") ?:
-					  "",
-		 cache ? "" : "/.debug", id->text, id->text + 2);
+	if (!cache) {
+		cache = getenv("HOME") ?: "";
+		subfolder = "/.debug";
+	}
+	snprintf(buffer, size, "%s%s/.build-id/%.2s/%s", cache, subfolder, id->text, id->text + 2);
 	return buffer;
 }

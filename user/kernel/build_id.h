@@ -18,7 +18,7 @@ void build_id_from_notes(struct build_id *id, const void *notes, size_t size);
 /* Empty unless @text is hex digits in pairs. */
 struct build_id build_id_from_text(const char *text);
 
-/* The folder in which perf keeps that build. Returns @buffer. */
+/* The folder for @id in perf's build-ID cache. Returns @buffer. */
 const char *perf_cache_folder(const struct build_id *id, char *buffer, size_t size);
 
 /* The build ID of a loaded module, or of the running kernel if @module is NULL. */

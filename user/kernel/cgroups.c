@@ -61,7 +61,7 @@ static void read_tree(struct cgroups *cgroups)
 	fts_close(tree);
 }
 
-/* Returns the rank of the best hierarchy. */
+/* Sets cgroups->mount. Returns its index in controllers[], or the array's size if there is none. */
 static size_t find_mount(struct cgroups *cgroups)
 {
 	FILE *mounts = setmntent("/proc/self/mounts", "re");

@@ -20,13 +20,13 @@ static int must_add(int id)
 	return id;
 }
 
-/* Adding a type can move the others. */
+/* The result is valid only until the next type is added, which may reallocate the BTF. */
 static struct btf_type *copy_of(const struct copier *copier, __u32 id)
 {
 	return (struct btf_type *)btf__type_by_id(copier->to, copier->ids[id]);
 }
 
-/* CO-RE takes any two pointers for compatible, so what they point to is left out. */
+/* CO-RE treats any two pointers as compatible, so every pointer is copied as void *. */
 static int copy_type(struct copier *copier, __u32 id)
 {
 	const struct btf_type *type = btf__type_by_id(copier->from, id);
@@ -53,7 +53,7 @@ static int copy_type(struct copier *copier, __u32 id)
 	return copier->ids[id];
 }
 
-/* NULL for any other type. @length leaves out the suffix of a flavor, as in "file___old". */
+/* NULL unless @id is a named struct. @length excludes a flavor's suffix, as in "file___old". */
 static const char *structure_name(const struct btf *btf, __u32 id, size_t *length)
 {
 	const struct btf_type *type = btf__type_by_id(btf, id);
@@ -70,7 +70,9 @@ static const char *structure_name(const struct btf *btf, __u32 id, size_t *lengt
 int core_types_write(int fd, const struct btf *kernel, const struct btf *program)
 {
 	__u32 nr = btf__type_cnt(kernel), size = 0;
-	struct copier copier = { kernel, must(btf__new_empty()), xcalloc(nr, sizeof(int)) };
+	struct copier copier = { .from = kernel,
+				 .to = must(btf__new_empty()),
+				 .ids = xcalloc(nr, sizeof(int)) };
 	struct map wanted = {};
 	const void *bytes;
 	const char *name;

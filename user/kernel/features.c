@@ -18,8 +18,8 @@
 
 struct probe {
 	long (*run)(const struct btf *btf, const struct probe *probe);
-	const char *name, *member; /* what it looks for */
-	const char *off_switch;
+	const char *name, *member; /* the BTF type and member that @run looks for */
+	const char *off_switch;	   /* "--debug NAME" turns the feature off */
 	bool needs_no_btf;
 };
 
@@ -69,7 +69,7 @@ long preempt_count_offset(const struct btf *btf)
 	long queue = type_percpu_offset(btf, "runqueues");
 	long hot = count < 0 ? type_percpu_offset(btf, "pcpu_hot") : -1;
 
-	/* From 6.2 to 6.14, x86 kept it in a structure. */
+	/* From 6.2 to 6.14, x86 kept the preempt count in struct pcpu_hot. */
 	if (hot >= 0)
 		count = hot + type_member_offset(btf, "pcpu_hot", "preempt_count");
 	if (count < 0 || queue < 0 || type_member_offset(btf, "cfs_rq", "rq") < 0)
@@ -108,18 +108,14 @@ static long has_pmu(const struct btf *btf, const struct probe *probe)
 	return can_open_event(PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES, 0, -1);
 }
 
+/* clang-format off */
 static const struct probe probes[NR_FEATURES] = {
 	/* 5.19 */
-	[FEATURE_LOCK_TRACEPOINTS] = { .run = has_tracepoint,
-				       .name = "btf_trace_contention_begin" },
+	[FEATURE_LOCK_TRACEPOINTS] = { .run = has_tracepoint, .name = "btf_trace_contention_begin" },
 	/* 6.2, a35b9af4ec2c ("bpf: Add a kfunc for generic type cast") */
-	[FEATURE_DIRECT_READS] = { .run = has_function,
-				   .name = "bpf_rdonly_cast",
-				   .off_switch = "no-direct-reads" },
+	[FEATURE_DIRECT_READS] = { .run = has_function, .name = "bpf_rdonly_cast", .off_switch = "no-direct-reads" },
 	/* 6.13, a992d7a39791 ("mm/bpf: Add bpf_get_kmem_cache() kfunc") */
-	[FEATURE_SLAB_KFUNC] = { .run = has_function,
-				 .name = "bpf_get_kmem_cache",
-				 .off_switch = "no-slab-kfunc" },
+	[FEATURE_SLAB_KFUNC] = { .run = has_function, .name = "bpf_get_kmem_cache", .off_switch = "no-slab-kfunc" },
 	/* CONFIG_MODULES */
 	[FEATURE_MODULES] = { .run = has_tracepoint, .name = "btf_trace_module_load" },
 	/* CONFIG_PREEMPT_RT */
@@ -127,25 +123,15 @@ static const struct probe probes[NR_FEATURES] = {
 	/* CONFIG_SCHED_INFO */
 	[FEATURE_RUN_DELAY] = { .run = has_member, .name = "sched_info", .member = "run_delay" },
 	/* CONFIG_DEBUG_LOCK_ALLOC */
-	[FEATURE_LOCKDEP_MUTEXES] = { .run = has_lockdep_mutexes,
-				      .name = "mutex",
-				      .member = "dep_map" },
-	/* arm64 has it in the thread_info. */
-	[FEATURE_PREEMPT_COUNT] = { .run = find_hardirq_shift,
-				    .name = "thread_info",
-				    .member = "preempt",
-				    .off_switch = "no-preempt-count" },
+	[FEATURE_LOCKDEP_MUTEXES] = { .run = has_lockdep_mutexes, .name = "mutex", .member = "dep_map" },
+	/* arm64 keeps the preempt count in struct thread_info. */
+	[FEATURE_PREEMPT_COUNT] = { .run = find_hardirq_shift, .name = "thread_info", .member = "preempt", .off_switch = "no-preempt-count" },
 	/* 7.2 */
-	[FEATURE_RELEASE_TRACEPOINT] = { .run = has_tracepoint,
-					 .name = "btf_trace_contended_release",
-					 .off_switch = "no-release" },
+	[FEATURE_RELEASE_TRACEPOINT] = { .run = has_tracepoint, .name = "btf_trace_contended_release", .off_switch = "no-release" },
 	/* 5.11, 2b5067a8143e ("mm: mmap_lock: add tracepoints around lock acquisition") */
-	[FEATURE_MMAP_TRACEPOINTS] = { .run = find_success_argument,
-				       .name = "btf_trace_mmap_lock_acquire_returned",
-				       .off_switch = "no-mmap-events" },
+	[FEATURE_MMAP_TRACEPOINTS] = { .run = find_success_argument, .name = "btf_trace_mmap_lock_acquire_returned", .off_switch = "no-mmap-events" },
 	/* 6.10, c82389947d90 ("tracing: Add sched_prepare_exec tracepoint") */
-	[FEATURE_EXEC_TRACEPOINT] = { .run = has_tracepoint,
-				      .name = "btf_trace_sched_prepare_exec" },
+	[FEATURE_EXEC_TRACEPOINT] = { .run = has_tracepoint, .name = "btf_trace_sched_prepare_exec" },
 	[FEATURE_SYSCALL_TRACEPOINTS] = { .run = has_tracepoint, .name = "btf_trace_sys_exit" },
 	/*
 	 * Relies on a call pushing its return address just above the callee's frame, without a
@@ -157,6 +143,7 @@ static const struct probe probes[NR_FEATURES] = {
 	/* arm64's pseudo-NMIs cannot be detected from user space. */
 	[FEATURE_PMU_NMIS] = { .run = is_x86, .needs_no_btf = true },
 };
+/* clang-format on */
 
 int feature_switched_off_by(const char *name)
 {

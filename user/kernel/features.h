@@ -7,7 +7,7 @@
 
 struct btf;
 
-/* A probe returns 0 if the feature is missing, and 1 if not, unless a comment gives the value. */
+/* A probe returns 0 if the feature is missing. Otherwise it returns 1, or the value noted below. */
 enum feature {
 	FEATURE_LOCK_TRACEPOINTS,
 	FEATURE_DIRECT_READS,
@@ -16,7 +16,7 @@ enum feature {
 	FEATURE_PREEMPT_RT,
 	FEATURE_RUN_DELAY,
 	FEATURE_LOCKDEP_MUTEXES, /* every mutex_lock() takes the slow path, and so is traced */
-	FEATURE_PREEMPT_COUNT,	 /* the shift of the hardirq count within it */
+	FEATURE_PREEMPT_COUNT,	 /* the shift of the hardirq count in preempt_count */
 	FEATURE_RELEASE_TRACEPOINT,
 	FEATURE_MMAP_TRACEPOINTS, /* the index of the "success" argument */
 	FEATURE_EXEC_TRACEPOINT,

@@ -78,7 +78,8 @@ int kernel_refused(int err, const char *what)
 
 const struct btf *kernel_types(struct kernel *kernel)
 {
-	kernel->btf = kernel->btf ?: btf__parse_raw(KERNEL_BTF);
+	if (!kernel->btf)
+		kernel->btf = btf__parse_raw(KERNEL_BTF);
 	if (!kernel->btf)
 		error_raise(
 			-errno,
@@ -130,7 +131,7 @@ static int read_btf(struct kernel *kernel)
 	return 0;
 }
 
-static int ask(const struct bpf_program *program, __u64 argument)
+static int run_program(const struct bpf_program *program, __u64 argument)
 {
 	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &argument, .ctx_size_in = sizeof(argument));
 
@@ -149,27 +150,28 @@ static struct type member_type(struct type structure, const char *member)
 	return structure;
 }
 
-/* Types are reached through each other, since each search by name scans most of the BTF. */
+/* Finds types through members where it can, because each search by name scans most of the BTF. */
 static void follow_roots(struct kernel *kernel)
 {
 	const struct inspect_bpf__bss *roots = kernel->inspect->bss;
 	const struct type task = type_named(kernel->btf, "task_struct");
 	const struct type pid = type_pointee(member_type(task, "thread_pid"));
 	const struct type map = type_named(kernel->btf, "bpf_map");
+	const struct type map_ops = type_pointee(member_type(map, "ops"));
+	const long upid_size = type_size(member_type(pid, "numbers[]"));
 	uint64_t own_pid = peek_member(kernel, roots->own_task, task, "thread_pid");
 	struct kernel_facts *facts = &kernel->facts;
+	uint64_t ops;
 
 	kernel->pid_offset = type_member(task, "pid", NULL);
 	kernel->exit_state_offset = type_member(task, "exit_state", NULL);
 	facts->stack_top =
 		roots->own_registers - peek_member(kernel, roots->own_task, task, "stack");
 	facts->pid_level = peek_member(kernel, own_pid, pid, "level");
-	facts->pid_namespace = peek_member(
-		kernel, own_pid + facts->pid_level * type_size(member_type(pid, "numbers[]")), pid,
-		"numbers[].ns");
-	kernel->identity.anchor =
-		peek_member(kernel, peek_member(kernel, roots->array_map, map, "ops"),
-			    type_pointee(member_type(map, "ops")), "map_lookup_elem");
+	facts->pid_namespace =
+		peek_member(kernel, own_pid + facts->pid_level * upid_size, pid, "numbers[].ns");
+	ops = peek_member(kernel, roots->array_map, map, "ops");
+	kernel->identity.anchor = peek_member(kernel, ops, map_ops, "map_lookup_elem");
 }
 
 int kernel_inspect(struct kernel *kernel)
@@ -181,7 +183,7 @@ int kernel_inspect(struct kernel *kernel)
 	kernel->nr_cpus = nr_cpus;
 
 	kernel->inspect = inspect_bpf__open_and_load();
-	err = kernel->inspect ? ask(kernel->inspect->progs.lockstat_roots, 0) : -errno;
+	err = kernel->inspect ? run_program(kernel->inspect->progs.lockstat_roots, 0) : -errno;
 	if (err)
 		return kernel_refused(err, "load BPF programs");
 	follow_roots(kernel);
@@ -228,7 +230,7 @@ void kernel_free(struct kernel *kernel)
 static uint64_t answer_of(const struct kernel *kernel, const struct bpf_program *program,
 			  __u64 argument)
 {
-	return ask(program, argument) ? 0 : kernel->inspect->bss->answer;
+	return run_program(program, argument) ? 0 : kernel->inspect->bss->answer;
 }
 
 uint64_t kernel_now(struct kernel *kernel)
@@ -239,7 +241,7 @@ uint64_t kernel_now(struct kernel *kernel)
 			       inspect ? answer_of(kernel, inspect->progs.lockstat_now, 0) : 0);
 }
 
-/* What the namer of locks reads is left out of an event log, which has the names instead. */
+/* Reads for naming locks are not logged, because an event log stores the resulting names. */
 static uint64_t view_peek(void *context, uint64_t address)
 {
 	const struct kernel *kernel = context;

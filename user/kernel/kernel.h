@@ -28,7 +28,7 @@ struct kernel {
  * missing.
  */
 struct kernel *kernel_new(uint32_t off);
-/* Stands for the kernel on which @log was written, and takes the log over. It has no types. */
+/* Replays the kernel on which @log was written, without its BTF. Takes ownership of @log. */
 struct kernel *kernel_replayed(struct event_log *log);
 void kernel_free(struct kernel *kernel);
 
@@ -57,7 +57,7 @@ uint64_t kernel_now(struct kernel *kernel);
 /* The 8 bytes at a kernel address, or 0 if it cannot be read. */
 uint64_t kernel_peek(struct kernel *kernel, uint64_t address);
 
-/* Whether the task_struct at @address is that of a task @tid that has not exited. */
+/* Whether the task_struct at @address belongs to task @tid, and that task has not exited. */
 bool kernel_task_is_alive(struct kernel *kernel, uint64_t address, uint32_t tid);
 
 /* The target of the call before @return_address, or 0 if it is not a direct call. */

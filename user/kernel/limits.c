@@ -3,11 +3,12 @@
 
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/param.h>
 #include <sys/resource.h>
 
 #include "base/file.h"
-#include "base/memory.h"
+#include "base/macros.h"
 #include "base/text.h"
 
 #define MAX_FILE_SIZE (1 << 20)
@@ -50,7 +51,10 @@ static uint64_t read_figure(const char *folder, const char *file, const char *la
 	return figure;
 }
 
-/* In a container the mount's root may be a nested cgroup, so only the upper folders exist. */
+/*
+ * The smallest headroom of @cgroup and its ancestors. In a container the mount's root may be a
+ * nested cgroup, so the deeper folders of the path may not exist.
+ */
 static uint64_t available_in_cgroups(const struct controller *controller, const char *cgroup)
 {
 	uint64_t bytes = UINT64_MAX;
@@ -60,10 +64,10 @@ static uint64_t available_in_cgroups(const struct controller *controller, const 
 		 cgroup);
 	for (; starts_with(folder, controller->mount); *strrchr(folder, '/') = '\0') {
 		uint64_t limit = read_figure(folder, controller->limit, "", UINT64_MAX);
-		uint64_t used = limit < UINT64_MAX >> 2 ? read_figure(folder, "memory.stat",
-								      controller->anonymous, 0) :
-							  0;
+		uint64_t used = 0;
 
+		if (limit < UINT64_MAX >> 2)
+			used = read_figure(folder, "memory.stat", controller->anonymous, 0);
 		bytes = MIN(bytes, limit - MIN(limit, used));
 	}
 	return bytes;
@@ -76,10 +80,11 @@ uint64_t memory_available(void)
 
 	for (size_t i = 0; cgroups && i < ARRAY_SIZE(controllers); i++) {
 		const char *line = strstr(cgroups, controllers[i].line);
-		uint64_t left = line ? available_in_cgroups(&controllers[i],
-							    line + strlen(controllers[i].line)) :
-				       UINT64_MAX;
+		uint64_t left;
 
+		if (!line)
+			continue;
+		left = available_in_cgroups(&controllers[i], line + strlen(controllers[i].line));
 		bytes = MIN(bytes, left);
 	}
 	free(cgroups);

@@ -3,7 +3,6 @@
 
 #include <bpf/btf.h>
 #include <glob.h>
-#include <stdio.h>
 #include <string.h>
 
 #define MAX_PATH_LENGTH 192
@@ -26,11 +25,11 @@ static void read_modules(struct memory_view *view)
 	view->modules_read = true;
 	glob("/sys/kernel/btf/*", 0, NULL, &files);
 	for (size_t i = 0; i < files.gl_pathc; i++) {
-		struct btf *btf =
-			strcmp(files.gl_pathv[i], "/sys/kernel/btf/vmlinux") ?
-				btf__parse_raw_split(files.gl_pathv[i], (struct btf *)view->btf) :
-				NULL;
+		struct btf *btf;
 
+		if (!strcmp(files.gl_pathv[i], "/sys/kernel/btf/vmlinux"))
+			continue;
+		btf = btf__parse_raw_split(files.gl_pathv[i], (struct btf *)view->btf);
 		if (btf)
 			vec_push(&view->modules, btf);
 	}
@@ -46,10 +45,10 @@ static struct type module_type(const struct memory_view *view, const char *struc
 
 			if (btf_is_struct(type) &&
 			    !strcmp(btf__name_by_offset(*btf, type->name_off), structure))
-				return (struct type){ *btf, id };
+				return (struct type){ .btf = *btf, .id = id };
 		}
 	}
-	return (struct type){ view->btf, 0 };
+	return (struct type){ .btf = view->btf };
 }
 
 struct type view_type(struct memory_view *view, const char *structure)

@@ -31,7 +31,7 @@ long view_offset(struct memory_view *view, const char *member);
 /* The type of @member, which is given in the same form. */
 struct type view_member_type(struct memory_view *view, const char *member);
 
-/* The 8 bytes of that member of the structure at @address, or 0. */
+/* The 8 bytes at @member of the structure at @address, or 0. */
 uint64_t view_read(struct memory_view *view, uint64_t address, const char *member);
 
 /* The string at @address, cut to fit. Returns @buffer. */

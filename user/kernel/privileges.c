@@ -7,15 +7,14 @@
 #include <unistd.h>
 
 #include "base/error.h"
-#include "base/log.h"
 
 typedef struct __user_cap_data_struct capability_sets[_LINUX_CAPABILITY_U32S_3];
 
 static long call(long number, capability_sets sets)
 {
-	return syscall(number,
-		       &(struct __user_cap_header_struct){ .version = _LINUX_CAPABILITY_VERSION_3 },
-		       sets);
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+
+	return syscall(number, &header, sets);
 }
 
 static bool has(unsigned int capability)

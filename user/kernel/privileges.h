@@ -11,7 +11,7 @@ bool privileges_allow_user_files(void);
 
 /*
  * Drops capabilities permanently. Once the hooks are attached, their descriptors are all that
- * tracing needs. Only CAP_SYSLOG is kept, to name the functions of modules that are loaded later,
- * and for user stacks those that open other processes' files.
+ * tracing needs. CAP_SYSLOG is kept, to name the functions of modules that are loaded later. With
+ * @reads_user_files, so are the capabilities needed to open other processes' files.
  */
 int privileges_drop(bool reads_user_files);

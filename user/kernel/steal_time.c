@@ -3,7 +3,6 @@
 
 #include <unistd.h>
 
-#include "base/text.h"
 #include "base/units.h"
 
 uint64_t clock_tick(void)

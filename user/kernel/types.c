@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/memory.h"
+#include "base/macros.h"
 #include "profile/wait_kind.h"
 
 /* The C types whose address a tracepoint reports, by lock family. */
@@ -54,7 +54,7 @@ static struct type find(const struct btf *btf, const char *name, __u32 kind)
 {
 	__s32 id = btf__find_by_name_kind(btf, name, kind);
 
-	return (struct type){ btf, id > 0 ? id : 0 };
+	return (struct type){ .btf = btf, .id = id > 0 ? id : 0 };
 }
 
 struct type type_named(const struct btf *btf, const char *structure)
@@ -71,7 +71,7 @@ struct type type_pointee(struct type type)
 {
 	const struct btf_type *pointer = details(underlying(type));
 
-	return (struct type){ type.btf, btf_is_ptr(pointer) ? pointer->type : 0 };
+	return (struct type){ .btf = type.btf, .id = btf_is_ptr(pointer) ? pointer->type : 0 };
 }
 
 static long direct_member(struct type type, const char *name, size_t length, struct type *found)
@@ -83,7 +83,7 @@ static long direct_member(struct type type, const char *name, size_t length, str
 		const char *its_name = btf__name_by_offset(type.btf, member->name_off);
 		long offset = btf_member_bit_offset(outer, i) / 8, inner;
 
-		*found = (struct type){ type.btf, member->type };
+		*found = (struct type){ .btf = type.btf, .id = member->type };
 		if (!strncmp(its_name, name, length) && !its_name[length] && length)
 			return offset;
 		inner = *its_name ? -1 : direct_member(*found, name, length, found);
@@ -143,12 +143,15 @@ static bool holds_rt_mutex(struct type type)
 	       type_member(type, "rtmutex", NULL) >= 0 || type_member(type, "rwbase", NULL) >= 0;
 }
 
-static bool fires(struct type type, uint8_t family)
+static bool is_lock_of_family(struct type type, uint8_t family)
 {
 	int i = lock_structure(type);
 
-	return i >= 0 && family == (holds_rt_mutex(type) ? lock_structures[i].family_on_rt :
-							   lock_structures[i].family);
+	if (i < 0)
+		return false;
+	if (holds_rt_mutex(type))
+		return family == lock_structures[i].family_on_rt;
+	return family == lock_structures[i].family;
 }
 
 struct path_search {
@@ -164,13 +167,13 @@ static void search(struct path_search *state, size_t length, struct type type, u
 
 	if (length >= sizeof(state->trail) - 1 || offset >= (uint64_t)type_size(type))
 		return;
-	if (!offset && fires(type, state->family)) {
+	if (!offset && is_lock_of_family(type, state->family)) {
 		state->found++;
 		snprintf(state->result, state->result_size, "%.*s", (int)length, state->trail);
 		return;
 	}
 	if (btf_is_array(outer)) {
-		struct type element = { type.btf, btf_array(outer)->type };
+		struct type element = { .btf = type.btf, .id = btf_array(outer)->type };
 
 		search(state, length + snprintf(state->trail + length, room, "[]"), element,
 		       offset % type_size(element));
@@ -179,12 +182,13 @@ static void search(struct path_search *state, size_t length, struct type type, u
 		const struct btf_member *member = btf_members(outer) + i;
 		const char *name = btf__name_by_offset(type.btf, member->name_off);
 		uint64_t start = btf_member_bit_offset(outer, i) / 8;
+		struct type inner = { .btf = type.btf, .id = member->type };
+		int added;
 
-		if (start <= offset)
-			search(state,
-			       length + snprintf(state->trail + length, room, "%s%s",
-						 *name ? "." : "", name),
-			       (struct type){ type.btf, member->type }, offset - start);
+		if (start > offset)
+			continue;
+		added = snprintf(state->trail + length, room, "%s%s", *name ? "." : "", name);
+		search(state, length + added, inner, offset - start);
 	}
 }
 
@@ -205,6 +209,7 @@ struct type type_percpu_section(const struct btf *btf)
 	return find(btf, ".data..percpu", BTF_KIND_DATASEC);
 }
 
+/* Finds the variable called @name, or if @name is NULL the one that contains @offset. */
 static bool find_percpu(struct type area, const char *name, uint64_t offset,
 			struct percpu_variable *variable)
 {
@@ -213,14 +218,15 @@ static bool find_percpu(struct type area, const char *name, uint64_t offset,
 
 	for (__u32 i = 0; i < btf_vlen(section); i++) {
 		const struct btf_var_secinfo *entry = btf_var_secinfos(section) + i;
-		struct type declaration = { btf, entry->type };
+		struct type declaration = { .btf = btf, .id = entry->type };
 
-		if (name ? strcmp(name, name_of(declaration)) != 0 :
-			   offset - entry->offset >= entry->size)
+		if (name && strcmp(name, name_of(declaration)) != 0)
 			continue;
-		*variable = (struct percpu_variable){ name_of(declaration),
-						      { btf, details(declaration)->type },
-						      entry->offset };
+		if (!name && offset - entry->offset >= entry->size)
+			continue;
+		variable->name = name_of(declaration);
+		variable->type = (struct type){ .btf = btf, .id = details(declaration)->type };
+		variable->offset = entry->offset;
 		return true;
 	}
 	return false;

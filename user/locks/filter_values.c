@@ -33,7 +33,9 @@ static int check_cache(struct lock_namer *namer, const char *wanted)
 	for (size_t i = 0; (cache = slabs_nth(namer->slabs, i)); i++)
 		vec_for_each(name, &cache->names)
 			suggest(&best, *name);
-	return best.names[0] && !best.distances[0] ? 0 : suggestions_fail(&best, "slab cache", "");
+	if (best.names[0] && !best.distances[0])
+		return 0;
+	return suggestions_fail(&best, "slab cache", "");
 }
 
 static int check_function(const struct symtab *table, const char *wanted)
@@ -52,6 +54,7 @@ static int check_function(const struct symtab *table, const char *wanted)
 static int unknown_lock(const struct symtab *table, const char *wanted)
 {
 	struct suggestions best = { .wanted = wanted };
+	const char *hint = "";
 
 	for (size_t i = 0; i < nr_short_lock_names; i++)
 		suggest(&best, short_lock_names[i][1]);
@@ -60,11 +63,14 @@ static int unknown_lock(const struct symtab *table, const char *wanted)
 	vec_for_each(symbol, &table->symbols)
 		if (!symbol->is_text)
 			suggest(&best, symbol->name);
-	return suggestions_fail(
-		&best, "lock",
-		symtab_has_data(table) ?
-			"" :
-			". This kernel lists no data symbols: for a global lock give its address, or --vmlinux");
+	if (!symtab_has_data(table))
+		hint = ". This kernel lists no data symbols: for a global lock give its address, or --vmlinux";
+	return suggestions_fail(&best, "lock", hint);
+}
+
+static void add_range(struct range_list *ranges, uint64_t start, uint64_t size)
+{
+	vec_push(ranges, (struct range){ .start = start, .end = start + size });
 }
 
 static bool leads_to_lock(struct type type, const char *path)
@@ -111,11 +117,10 @@ static bool add_variables(const struct symtab *table, const char *value, struct 
 	if (value[length] && !parse_number(value + length + 1, 16, UINT32_MAX, &offset))
 		return false;
 	while ((symbol = symtab_named(table, name, symbol))) {
-		uint64_t start = symbol->address + offset, size = symbol->size ?: 1;
+		uint64_t size = symbol->size ?: 1;
 
 		if (!symbol->is_text && offset < size)
-			vec_push(ranges,
-				 (struct range){ start, start + (value[length] ? 1 : size) });
+			add_range(ranges, symbol->address + offset, value[length] ? 1 : size);
 	}
 	return ranges->nr > before;
 }
@@ -130,8 +135,9 @@ static int resolve(struct lock_namer *namer, const char *value, struct range_lis
 
 	if (*value == '&' || starts_with(value, LOCK_AT)) {
 		vec_push(names, value);
-		return *value == '&' ? check_cache(namer, value + 1) :
-				       check_function(table, value + strlen(LOCK_AT));
+		if (*value == '&')
+			return check_cache(namer, value + 1);
+		return check_function(table, value + strlen(LOCK_AT));
 	}
 	snprintf(head, sizeof(head), "%.*s", (int)strcspn(value, ".[+"), value);
 	name = member_name(namer, value, head);
@@ -147,7 +153,7 @@ static int resolve(struct lock_namer *namer, const char *value, struct range_lis
 		return fail(-EINVAL,
 			    "%s is not a kernel address. Give one as 'lockstat -l' prints it",
 			    value);
-	vec_push(ranges, (struct range){ address, address + 1 });
+	add_range(ranges, address, 1);
 	return 0;
 }
 
@@ -161,7 +167,7 @@ static void resolve_with_user_locks(struct lock_namer *namer, const char *value,
 		error_take();
 	vec_push(names, value);
 	if (parse_number(value, 16, INT64_MAX, &address) && address)
-		vec_push(ranges, (struct range){ address, address + 1 });
+		add_range(ranges, address, 1);
 }
 
 int resolve_lock_filter(struct lock_namer *namer, const struct string_list *values,
@@ -173,9 +179,11 @@ int resolve_lock_filter(struct lock_namer *namer, const struct string_list *valu
 		if (with_user_locks)
 			resolve_with_user_locks(namer, *value, ranges, names);
 		else
-			err = err ?: resolve(namer, *value, ranges, names);
+			err = resolve(namer, *value, ranges, names);
+		if (err)
+			return err;
 	}
-	return err;
+	return 0;
 }
 
 int resolve_one_lock(struct lock_namer *namer, const char *value, uint64_t *address)

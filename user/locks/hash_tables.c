@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "locks/hash_tables.h"
 
+#include "base/pattern.h"
 #include "base/text.h"
 #include "symbols/kernel/roles.h"
 
@@ -15,30 +16,23 @@ static const struct net_table {
 	const char *name;
 	const char *owner;   /* pointer to the struct with the members below; NULL for struct net */
 	const char *buckets; /* the pointer to the array */
-	const char *size;    /* member with its size or mask, added to @more; may be NULL */
-	uint32_t more;
+	const char *size;    /* the member with the array's size or mask; may be NULL */
+	uint32_t more;	     /* added to the value of @size to give the number of buckets */
 } net_tables[] = {
-	{ "inet_hashinfo.ehash_locks[]", TCP_TABLES, "inet_hashinfo.ehash_locks",
-	  "inet_hashinfo.ehash_locks_mask", 1 },
-	{ .name = "inet_hashinfo.bhash[]",
-	  .owner = TCP_TABLES,
-	  .buckets = "inet_hashinfo.bhash",
-	  .size = "inet_hashinfo.bhash_size" },
-	{ .name = "inet_hashinfo.bhash2[]",
-	  .owner = TCP_TABLES,
-	  .buckets = "inet_hashinfo.bhash2",
-	  .size = "inet_hashinfo.bhash_size" },
-	{ "inet_hashinfo.lhash2[]", TCP_TABLES, "inet_hashinfo.lhash2", "inet_hashinfo.lhash2_mask",
-	  1 },
+	/* clang-format off */
+	{ "inet_hashinfo.ehash_locks[]", TCP_TABLES, "inet_hashinfo.ehash_locks", "inet_hashinfo.ehash_locks_mask", 1 },
+	{ "inet_hashinfo.bhash[]", TCP_TABLES, "inet_hashinfo.bhash", "inet_hashinfo.bhash_size", 0 },
+	{ "inet_hashinfo.bhash2[]", TCP_TABLES, "inet_hashinfo.bhash2", "inet_hashinfo.bhash_size", 0 },
+	{ "inet_hashinfo.lhash2[]", TCP_TABLES, "inet_hashinfo.lhash2", "inet_hashinfo.lhash2_mask", 1 },
 	{ "udp_table.hash[]", UDP_TABLES, "udp_table.hash", "udp_table.mask", 1 },
 	{ "udp_table.hash2[]", UDP_TABLES, "udp_table.hash2", "udp_table.mask", 1 },
 	{ "udp_table.hash4[]", UDP_TABLES, "udp_table.hash4", "udp_table.mask", 1 },
 	{ "unix_table.locks[]", NULL, "net.unx.table.locks", NULL, UNIX_HASH_SIZE },
+	/* clang-format on */
 };
 
-#define FUNCTIONS(...) ((const char *const[]){ __VA_ARGS__, NULL })
-
 /*
+ * Tables that are recognized by their variable's name, or by the @functions that lock a bucket.
  * List a function only if every other lock of the same type that it takes directly either gets a
  * name some other way, or cannot be at the offset of a bucket's lock.
  */
@@ -46,18 +40,18 @@ static const struct global_table {
 	const char *name, *bucket, *lock;
 	const char *const *functions; /* may be NULL */
 } global_tables[] = {
-	{ "futex_hash_bucket", "futex_hash_bucket", "lock", FUNCTIONS("futex_*", "do_futex") },
+	{ "futex_hash_bucket", "futex_hash_bucket", "lock", ANY_OF("futex_*", "do_futex") },
 	{ "timer_hash_bucket", "timer_hash_bucket", "lock",
-	  FUNCTIONS("posix_timer_add*", "do_timer_create", "posix_timer_unhash_and_free") },
+	  ANY_OF("posix_timer_add*", "do_timer_create", "posix_timer_unhash_and_free") },
 	{ "bpf_htab.buckets[]", "bucket", "raw_lock",
-	  FUNCTIONS("htab_lock_bucket", "htab_*map_*_elem*", "htab_lru_map_delete_node") },
+	  ANY_OF("htab_lock_bucket", "htab_*map_*_elem*", "htab_lru_map_delete_node") },
 	{ "folio_wait_table[]", "wait_queue_head", "lock",
-	  FUNCTIONS("folio_wake_bit", "folio_wait_bit_common") },
+	  ANY_OF("folio_wake_bit", "folio_wait_bit_common") },
 	{ "hugetlb_fault_mutex_table[]", "mutex", "",
-	  FUNCTIONS("hugetlb_fault", "hugetlbfs_fallocate") },
+	  ANY_OF("hugetlb_fault", "hugetlbfs_fallocate") },
 	{ "kernfs_locks[]", "mutex", "",
-	  FUNCTIONS("kernfs_open_file_mutex_lock", "kernfs_node_lock", "kernfs_fop_open",
-		    "kernfs_fop_release", "kernfs_unlink_open_file") },
+	  ANY_OF("kernfs_open_file_mutex_lock", "kernfs_node_lock", "kernfs_fop_open",
+		 "kernfs_fop_release", "kernfs_unlink_open_file") },
 	{ .name = "bit_wait_table[]", .bucket = "wait_queue_head" },
 	{ .name = "nf_conntrack_locks[]", .bucket = "spinlock" },
 	{ .name = "bsd_socket_locks[]", .bucket = "spinlock" },
@@ -105,19 +99,21 @@ static void add_arrays(struct lock_tables *tables, struct map *seen, uint64_t ne
 
 	for (size_t i = 0; i < ARRAY_SIZE(net_tables); i++) {
 		const struct net_table *table = &net_tables[i];
-		uint64_t owner = table->owner ? view_read(view, net, table->owner) : net, start, nr;
+		uint64_t owner = table->owner ? view_read(view, net, table->owner) : net;
 		void **is_seen = map_at_pair(seen, owner, i);
+		uint64_t start, size;
+		uint32_t nr;
 
 		if (*is_seen || !tables->bucket_types[i].id)
 			continue;
 		*is_seen = tables;
 		start = view_read(view, owner, table->buckets);
-		nr = table->more +
-		     (table->size ? (uint32_t)view_read(view, owner, table->size) : 0);
+		nr = table->size ? view_read(view, owner, table->size) : 0;
+		nr += table->more;
+		size = (uint64_t)nr * type_size(tables->bucket_types[i]);
 		if (start)
 			vec_push(&tables->arrays,
-				 (struct array){ start, nr * type_size(tables->bucket_types[i]),
-						 i });
+				 (struct array){ .start = start, .size = size, .table = i });
 	}
 }
 
@@ -174,9 +170,10 @@ bool lock_tables_find_in(struct lock_tables *tables, const struct symbol *variab
 		    strcmp(table->name + strlen(variable->name), "[]") != 0)
 			continue;
 		type = view_type(tables->view, table->bucket);
-		if (type_size(type) > 0)
-			*bucket = bucket_in(variable->address, type, table->name, address);
-		return type_size(type) > 0;
+		if (type_size(type) <= 0)
+			return false;
+		*bucket = bucket_in(variable->address, type, table->name, address);
+		return true;
 	}
 	return false;
 }

@@ -13,9 +13,9 @@
 #define MAX_ZONES	 4096
 #define MAX_SUPER_BLOCKS 65536
 
-/* What tells a super block in the kernel's list from a later one at its address. */
+/* Distinguishes a super block from a later one that reuses its address. */
 struct super_identity {
-	uint64_t next, device, info, root; /* the root is set last, once it is mounted */
+	uint64_t next, device, info, root; /* the kernel sets the root last when mounting */
 };
 
 struct known_objects {
@@ -47,7 +47,7 @@ static const char *const file_system_structures[][2] = {
 };
 
 /* Interns the string, because a long run lists the file systems many times. */
-static __printf(2, 3) const
+__printf(2, 3) static const
 	char *instance_text(struct known_objects *objects, const char *format, ...)
 {
 	char text[256];
@@ -104,8 +104,10 @@ static uint64_t any_node(struct known_objects *objects)
 	if (symbol)
 		return view->peek(view->context, symbol->address);
 	symbol = symtab_named(objects->table, "contig_page_data", NULL);
-	if (symbol || subsys < 0)
-		return symbol ? symbol->address : 0;
+	if (symbol)
+		return symbol->address;
+	if (subsys < 0)
+		return 0;
 	/*
 	 * struct mem_cgroup starts with its cgroup_subsys_state. Use the root cgroup: it has used
 	 * the first node, so that lruvec's pgdat is set.
@@ -128,6 +130,7 @@ static void find_zones(struct known_objects *objects)
 					  "pglist_data.node_zonelists[]._zonerefs[].zone");
 		uint64_t node = view_read(view, zone, "zone.zone_pgdat");
 		int number = (int)view_read(view, node, "pglist_data.node_id");
+		uint64_t end_pfn;
 		char name[16];
 
 		if (!zone)
@@ -138,9 +141,9 @@ static void find_zones(struct known_objects *objects)
 		if (!find_in(&objects->nodes, node))
 			add(objects, &objects->nodes, node, "pglist_data",
 			    instance_text(objects, "node %d", number));
-		objects->nr_pages =
-			MAX(objects->nr_pages, view_read(view, zone, "zone.zone_start_pfn") +
-						       view_read(view, zone, "zone.spanned_pages"));
+		end_pfn = view_read(view, zone, "zone.zone_start_pfn") +
+			  view_read(view, zone, "zone.spanned_pages");
+		objects->nr_pages = MAX(objects->nr_pages, end_pfn);
 	}
 }
 
@@ -183,7 +186,7 @@ static struct super_identity identify_super(struct memory_view *view, uint64_t s
 					.root = view_read(view, super, "super_block.s_root") };
 }
 
-/* The kernel appends to its list, so this need not read the thousands that a host may have. */
+/* A host may have thousands of super blocks. New ones are appended, so check only the last. */
 static bool has_new_file_system(struct known_objects *objects)
 {
 	struct super_identity now = identify_super(objects->view, objects->newest_super);
@@ -209,7 +212,7 @@ static void find_file_systems(struct known_objects *objects)
 		} else {
 			objects->newest_super = previous;
 			objects->newest_identity = identify_super(view, previous);
-			/* As the walk saw it, in case another has been appended since. */
+			/* Keep the link that this walk followed, so that a later append is noticed. */
 			objects->newest_identity.next = super;
 		}
 		previous = super;
@@ -282,16 +285,19 @@ bool known_objects_percpu(struct known_objects *objects, uint64_t address, uint6
 
 static bool find_percpu(struct known_objects *objects, uint64_t address, struct known_object *found)
 {
-	struct percpu_variable variable = { "runqueues", view_type(objects->view, "rq"), 0 };
+	struct percpu_variable variable = { .name = "runqueues",
+					    .type = view_type(objects->view, "rq") };
 	long base = objects->run_queue_offset;
+	uint64_t area;
 	int64_t distance;
 	int cpu = nearest_cpu(objects, address, &distance);
 
-	if (cpu < 0 ||
-	    (base >= 0 && !type_percpu_at(objects->percpu_section, base + distance, &variable)))
+	if (cpu < 0)
 		return false;
-	*found = (struct known_object){ .address =
-						address - distance - MAX(base, 0) + variable.offset,
+	if (base >= 0 && !type_percpu_at(objects->percpu_section, base + distance, &variable))
+		return false;
+	area = address - distance - MAX(base, 0);
+	*found = (struct known_object){ .address = area + variable.offset,
 					.type = variable.type,
 					.name = variable.name,
 					.instance = instance_text(objects, "cpu %d", cpu) };
@@ -324,18 +330,20 @@ static bool find_tx_queue(struct known_objects *objects, uint64_t address,
 	uint64_t queue = address - view_offset(view, "netdev_queue._xmit_lock");
 	uint64_t device = view_read(view, queue, "netdev_queue.dev");
 	uint64_t first = view_read(view, device, "net_device._tx"), size = type_size(type);
+	const char *instance;
 	char name[IFNAMSIZ];
+	uint64_t index;
 
-	if (!first || (queue - first) % size ||
-	    (queue - first) / size >= (uint32_t)view_read(view, device, "net_device.num_tx_queues"))
+	if (!first || (queue - first) % size)
+		return false;
+	index = (queue - first) / size;
+	if (index >= (uint32_t)view_read(view, device, "net_device.num_tx_queues"))
 		return false;
 	view_string(view, device + view_offset(view, "net_device.name"), name, sizeof(name));
-	*found = (struct known_object){ .address = queue,
-					.type = type,
-					.name = "netdev_queue",
-					.instance = instance_text(
-						objects, "%s, queue %u", name,
-						(unsigned int)((queue - first) / size)) };
+	instance = instance_text(objects, "%s, queue %u", name, (unsigned int)index);
+	*found = (struct known_object){
+		.address = queue, .type = type, .name = "netdev_queue", .instance = instance
+	};
 	return true;
 }
 
@@ -358,16 +366,20 @@ bool known_objects_find(struct known_objects *objects, uint64_t address, struct 
 {
 	const struct known_object *listed = find_in(&objects->zones, address);
 
-	if (!listed &&
-	    (find_percpu(objects, address, found) || find_lru(objects, address, found) ||
-	     find_page_table(objects, address, found) || find_tx_queue(objects, address, found)))
+	if (listed) {
+		*found = *listed;
 		return true;
-	/* A file system that is listed may be gone. */
-	if (!listed && objects->expired &&
+	}
+	if (find_percpu(objects, address, found) || find_lru(objects, address, found) ||
+	    find_page_table(objects, address, found) || find_tx_queue(objects, address, found))
+		return true;
+	/* Refresh on a match too, because that file system may have been unmounted since. */
+	if (objects->expired &&
 	    (find_in(&objects->file_systems, address) || has_new_file_system(objects)))
 		find_file_systems(objects);
-	listed = listed ?: find_in(&objects->nodes, address);
-	listed = listed ?: find_in(&objects->file_systems, address);
+	listed = find_in(&objects->nodes, address);
+	if (!listed)
+		listed = find_in(&objects->file_systems, address);
 	if (listed)
 		*found = *listed;
 	return listed;

@@ -90,7 +90,8 @@ void lock_namer_configure(const struct lock_namer *namer, struct control *contro
 	for (size_t i = 0; (cache = slabs_nth(namer->slabs, i)) && nr < MAX_KNOWN_CACHES; i++)
 		if (slab_cache_kind(cache))
 			control->caches[nr++] =
-				(struct known_cache){ cache->address, slab_cache_kind(cache) };
+				(struct known_cache){ .address = cache->address,
+						      .kind = slab_cache_kind(cache) };
 }
 
 /* Names the lock as a member of the object at @start, if that member is a lock of its type. */
@@ -103,6 +104,12 @@ static bool name_member(struct name_search *search, const char *prefix, struct t
 	if (path)
 		snprintf(search->name, sizeof(search->name), "%s%s", prefix, path);
 	return path;
+}
+
+/* name_member() for an object of the struct type called @structure. */
+static bool name_in_struct(struct name_search *search, const char *structure, uint64_t start)
+{
+	return name_member(search, structure, view_type(search->view, structure), start);
 }
 
 /* A merged cache may hold any of several structures. The lock must fit exactly one. */
@@ -132,20 +139,21 @@ static bool name_by_cache(struct lock_namer *namer, struct name_search *search,
 static bool name_by_signature(struct lock_namer *namer, struct name_search *search,
 			      const struct slab_cache *cache, uint64_t object)
 {
-	for (const struct signature *each = signatures; each < signatures + ARRAY_SIZE(signatures);
-	     each++) {
-		uint64_t pointer = view_offset(&namer->view, each->member) < cache->object_size ?
-					   view_read(&namer->view, object, each->member) :
-					   0;
-		const struct symbol *symbol = symtab_find(symbols_table(namer->symbols), pointer);
+	for (size_t i = 0; i < ARRAY_SIZE(signatures); i++) {
+		const struct signature *each = &signatures[i];
+		const struct symbol *symbol;
 		char structure[MAX_NAME / 4];
+		uint64_t pointer = 0;
 
+		if (view_offset(&namer->view, each->member) < cache->object_size)
+			pointer = view_read(&namer->view, object, each->member);
+		symbol = symtab_find(symbols_table(namer->symbols), pointer);
 		if (!symbol || symbol->address != pointer ||
 		    !is_function(symbol->name, each->function))
 			continue;
 		snprintf(structure, sizeof(structure), "%.*s", (int)strcspn(each->member, "."),
 			 each->member);
-		return name_member(search, structure, view_type(&namer->view, structure), object);
+		return name_in_struct(search, structure, object);
 	}
 	return false;
 }
@@ -181,13 +189,13 @@ static bool name_slab_object(struct lock_namer *namer, struct name_search *searc
 {
 	const char *proven = proven_structures[facts->kind % NR_OBJECT_KINDS];
 
-	if (proven && !name_member(search, proven, view_type(&namer->view, proven), facts->object))
-		return false;
-	if (!proven &&
-	    !(facts->inode &&
-	      name_member(search, "inode", view_type(&namer->view, "inode"), facts->inode)) &&
-	    !name_by_cache(namer, search, cache, facts->object))
-		return name_by_signature(namer, search, cache, facts->object);
+	if (proven) {
+		if (!name_in_struct(search, proven, facts->object))
+			return false;
+	} else if (!facts->inode || !name_in_struct(search, "inode", facts->inode)) {
+		if (!name_by_cache(namer, search, cache, facts->object))
+			return name_by_signature(namer, search, cache, facts->object);
+	}
 	format_instance(facts, search->instance);
 	/* The slab cache does not tell which node an lruvec belongs to, so look that up. */
 	if (ends_with(search->name, "lruvec.lru_lock"))

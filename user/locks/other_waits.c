@@ -22,7 +22,10 @@ struct other_rule {
 #define SEMAPHORE	   LOCK(WAIT_SYSV_SEM, "sysv_sem", ON_SEMAPHORE_SET)
 #define GRACE_PERIOD(name) LOCK(WAIT_RCU, name, ON_NOTHING), .traits = SLEEP_HAS_NO_HOLDER
 
-/* The first that is among the frames counts. Which of them exist, and which are inlined, varies with the kernel. */
+/*
+ * The first rule whose function is on the stack applies. Some waits have several rules, because
+ * kernels differ in which of these functions they have, and which they inline.
+ */
 static const struct other_rule rules[] = {
 	{ "folio_wait_bit_common", LOCK(WAIT_FOLIO, "folio.lock", ON_FOLIO) },
 	{ "__lock_buffer", LOCK(WAIT_BIT, "buffer_head.lock", ON_BUFFER) },
@@ -33,13 +36,13 @@ static const struct other_rule rules[] = {
 	{ "__jbd2_log_wait_for_space", JOURNAL(ON_COMMIT) },
 	{ "do_get_write_access", JOURNAL(ON_JOURNALED_BUFFER) },
 	{ "jbd2_journal_wait_updates", LOCK(WAIT_JOURNAL, "journal.handles", ON_JOURNAL_HANDLES) },
-	{ "jbd2_log_wait_commit", .class = SLEEP_IO }, /* as in fsync(), which asks for just that */
+	{ "jbd2_log_wait_commit", .class = SLEEP_IO }, /* waits for the disk, as in fsync() */
 	{ "start_this_handle", JOURNAL(ON_TRANSACTION) },
 
-	{ "rpc_wait_bit_killable", .class = SLEEP_IO }, /* for the reply to a call of NFS */
-	{ "nfs_wait_bit_killable", .class = SLEEP_IO }, /* for another task's call */
+	{ "rpc_wait_bit_killable", .class = SLEEP_IO }, /* waits for an RPC's reply */
+	{ "nfs_wait_bit_killable", .class = SLEEP_IO }, /* waits for another task's RPC */
 	{ "__wait_on_bit_lock", LOCK(WAIT_BIT, "bit_lock", ON_BIT) },
-	/* Not __wait_on_bit(): a module that passes it a function of its own may wait for anything. */
+	/* Not __wait_on_bit(): a module that passes its own action function may wait for anything. */
 	{ "bit_wait", BIT_WAIT },
 	{ "bit_wait_io", BIT_WAIT },
 	{ "bit_wait_timeout", BIT_WAIT },
@@ -63,12 +66,14 @@ static const struct other_rule rules[] = {
 	{ "__do_semtimedop", SEMAPHORE },
 	{ "do_semtimedop", SEMAPHORE },
 
-	{ "kernel_clone",
-	  .class = SLEEP_IGNORED }, /* vfork() waits for the child, as wait() does */
+	/* vfork() waits for the child, as wait() does. */
+	{ "kernel_clone", .class = SLEEP_IGNORED },
 };
 
 static struct sleep_info info_by(const struct other_rule *rule, uint64_t types, uint32_t targets)
 {
+	bool is_readable = targets >> rule->target & 1;
+
 	if (rule->class != SLEEP_LOCK)
 		return (struct sleep_info){ .class = rule->class, .kind = WAIT_KERNEL_SLEEP };
 	if (!(types & WAIT_KIND_BIT(rule->type)))
@@ -77,8 +82,7 @@ static struct sleep_info info_by(const struct other_rule *rule, uint64_t types, 
 				    .kind = rule->type,
 				    .traits = rule->traits,
 				    .rule = rule - rules,
-				    .target = targets >> rule->target & 1 ? rule->target :
-									    ON_NOTHING };
+				    .target = is_readable ? rule->target : ON_NOTHING };
 }
 
 void other_waits_list(struct sleep_function functions[MAX_SLEEP_FUNCTIONS],
@@ -97,8 +101,9 @@ void other_waits_list(struct sleep_function functions[MAX_SLEEP_FUNCTIONS],
 		vec_for_each(symbol, &found[i])
 			if (nr < MAX_SLEEP_FUNCTIONS)
 				functions[nr++] = (struct sleep_function){
-					(*symbol)->address, (*symbol)->address + (*symbol)->size,
-					info_by(&rules[i], types, targets)
+					.start = (*symbol)->address,
+					.end = (*symbol)->address + (*symbol)->size,
+					.info = info_by(&rules[i], types, targets),
 				};
 		vec_free(&found[i]);
 	}
@@ -112,7 +117,8 @@ const char *other_wait_function(struct sleep_info info)
 const struct lock *other_wait_lock(struct profile *profile, struct sleep_info info,
 				   const struct lock_facts *facts)
 {
-	struct lock lock = { facts->other.address, rules[info.rule % ARRAY_SIZE(rules)].lock,
+	struct lock lock = { .address = facts->other.address,
+			     .name = rules[info.rule % ARRAY_SIZE(rules)].lock,
 			     .incarnation = facts->other.detail ^ (uint64_t)facts->number << 32,
 			     .address_space = ANY_ADDRESS_SPACE };
 	char instance[INSTANCE_SIZE], path[PATH_SIZE];

@@ -99,16 +99,17 @@ static void describe_pages(struct slabs *slabs)
 	}
 }
 
-static bool lies_in(struct slabs *slabs, uint64_t object, const char *structure)
+static bool lies_in(struct slabs *slabs, uint64_t object, const char *cache_name)
 {
 	uint64_t cache = slabs_cache_of(slabs, object);
 	uint32_t size = view_read(slabs->view, cache, "kmem_cache.object_size");
 	char name[MAX_NAME];
 
-	return size &&
-	       !strcmp(view_string(slabs->view, view_read(slabs->view, cache, "kmem_cache.name"),
-				   name, sizeof(name)),
-		       structure);
+	if (!size)
+		return false;
+	view_string(slabs->view, view_read(slabs->view, cache, "kmem_cache.name"), name,
+		    sizeof(name));
+	return !strcmp(name, cache_name);
 }
 
 /*
@@ -191,10 +192,10 @@ const struct slab_cache *slabs_cache(struct slabs *slabs, uint64_t address)
 	vec_push(&cache->names, arena_strdup(&slabs->arena, name));
 	if ((int32_t)view_read(view, address, "kmem_cache.refcount") > 1)
 		add_merged_names(slabs, cache, name);
-	vec_for_each(one, &cache->names)
-		cache->all_names = cache->all_names ? arena_printf(&slabs->arena, "%s %s",
-								   cache->all_names, *one) :
-						      *one;
+	cache->all_names = cache->names.items[0];
+	for (size_t i = 1; i < cache->names.nr; i++)
+		cache->all_names = arena_printf(&slabs->arena, "%s %s", cache->all_names,
+						cache->names.items[i]);
 	*map_at_number(&slabs->by_address, address) = cache;
 	vec_push(&slabs->caches, cache);
 	return cache;
@@ -294,7 +295,8 @@ struct type slabs_structure(struct slabs *slabs, const struct slab_cache *cache,
 		snprintf(stem, sizeof(stem), "%.*s", length, cache_name);
 		*name = map_intern_string(&slabs->stems, stem);
 	}
-	*name = *name ?: cache_name;
+	if (!*name)
+		*name = cache_name;
 
 	type = view_type(slabs->view, *name);
 	/* task_struct is allocated with only as much FPU state as the CPU needs. */

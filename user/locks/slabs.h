@@ -8,7 +8,7 @@
 struct slab_cache {
 	uint64_t address;
 	uint32_t object_size;
-	uint32_t checked;	 /* the period in which it was last seen to exist */
+	uint32_t checked;	 /* the count of slabs_expire() calls when it was last validated */
 	vec(const char *) names; /* more than one if caches were merged */
 	const char *all_names;	 /* joined by spaces */
 };

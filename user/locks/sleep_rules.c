@@ -13,7 +13,7 @@ uint32_t nr_locking_frames(const struct stack *stack)
 	return caller ? caller + 1 : stack->nr;
 }
 
-/* Among the first @nr frames, and the functions that those have called. */
+/* Whether a pattern matches one of the first @nr frames, or a function that one of them called. */
 static bool has_frame(const struct sleep_call *call, uint32_t nr, const char *const *patterns)
 {
 	for (uint32_t i = 0; i < nr; i++) {
@@ -28,8 +28,10 @@ static bool has_frame(const struct sleep_call *call, uint32_t nr, const char *co
 
 static bool fits_signature(const struct sleep_rule *rule, uint32_t signature)
 {
-	return (signature & (rule->calls ?: ANY_FUTEX_CALL)) &&
-	       (signature & (rule->values ?: ANY_VALUE)) && !(rule->flags & ~signature);
+	uint32_t calls = rule->calls ?: ANY_FUTEX_CALL;
+	uint32_t values = rule->values ?: ANY_VALUE;
+
+	return (signature & calls) && (signature & values) && !(rule->flags & ~signature);
 }
 
 static bool fits_frames(const struct sleep_rule *rule, const struct sleep_call *call, uint32_t nr)

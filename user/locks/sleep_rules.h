@@ -14,7 +14,7 @@ struct sleep_call {
 	const char *callees[MAX_USER_FRAMES + 1];
 };
 
-/* How many frames of @stack the rules look at: those up to and with the caller's. */
+/* How many frames of @stack the rules look at: up to and including the application's first. */
 uint32_t nr_locking_frames(const struct stack *stack);
 
 /* Returns the index of the first rule that fits. */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Abseil's absl::Mutex, which also waits for conditions in its locking function. */
+/* Abseil's absl::Mutex. Waits for a condition also go through LockSlow(), so their rule is first. */
 #include "runtimes/runtime.h"
 
 /* clang-format off */

@@ -5,13 +5,8 @@
 
 #include "base/macros.h"
 
-const struct activity activity_idle = {
-	.name = "idle",
-};
-
-const struct activity activity_stopped = {
-	.name = "stopped",
-};
+const struct activity activity_idle = { .name = "idle" };
+const struct activity activity_stopped = { .name = "stopped" };
 
 const struct activity activity_futex = {
 	.name = "futex",

@@ -1,18 +1,18 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* What threads do in the parts of their time that no hook accounts for: idling, or something unseen. */
+/* What a thread does in time that no wait accounts for: idling, or one of the kinds of unseen time. */
 #pragma once
 
 #include <stdbool.h>
 
-/* Activities compare by pointer. A runtime defines those of its own. */
+/* Activities compare by pointer. A runtime may define its own. */
 struct activity {
 	const char *name;
 
-	/* Only if the time is unseen, which means that it may be waiting for a lock: */
+	/* Set only for unseen time, in which the thread may be waiting for a lock: */
 	const char *what;   /* a noun phrase */
 	const char *remedy; /* a sentence on how to find out */
-	const char *note;  /* for a trace without a budget, which has no unseen time; may be NULL */
-	bool is_unbounded; /* the threads' time sets no limit to the waiting that it may hide */
+	const char *note;   /* printed instead of unseen time if there is no budget; may be NULL */
+	bool is_unbounded;  /* it may hide more waiting than the time measured for it */
 };
 
 extern const struct activity activity_idle, /* waiting for work, a timer or a peer */
@@ -20,7 +20,7 @@ extern const struct activity activity_idle, /* waiting for work, a timer or a pe
 	activity_kernel, /* the budget's unclassified part, which needs no row */
 	activity_spinning, activity_restarting, activity_overflow, activity_unlisted;
 
-/* One of those above, or NULL. */
+/* Looks @name up among the activities declared above. Returns NULL if it is not one of them. */
 const struct activity *common_activity_named(const char *name);
 
 static inline bool activity_is_unseen(const struct activity *activity)

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* CPython. threading.Lock, a semaphore and from 3.13.1 a PyMutex, also serves its conditions and queues. */
+/*
+ * CPython. threading.Lock is a semaphore, or since 3.13.1 a PyMutex. Python's conditions and queues
+ * are built on it, so a wait for one may be idling.
+ */
 #include "runtimes/libc.h"
 #include "runtimes/runtime.h"
 
@@ -7,8 +10,9 @@
 #define GIL_FRAMES  ANY_OF(INTERPRETER, "take_gil*", "drop_gil*")
 
 /*
- * The GIL's last_holder lies before the futex of its condition, and points to a PyThreadState. That
- * varies, but from 3.11 on its first words have the thread's pthread_t and id.
+ * The GIL's last_holder lies before the futex of its condition variable, and points to a
+ * PyThreadState. That struct's layout varies, but since 3.11 its first words include the thread's
+ * pthread_t and id.
  */
 #define LAST_HOLDER_AT	   (-64)
 #define THREAD_STATE_WORDS 28

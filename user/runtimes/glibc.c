@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* The GNU C library. Its plumbing includes the functions of a static program, and the headers of installed libraries. */
+/*
+ * The GNU C library. Its frames are matched by function as well as by file, for statically linked
+ * programs. Code inlined from any header in /usr/include counts as plumbing too.
+ */
 #include "runtimes/libc.h"
 #include "runtimes/runtime.h"
 
@@ -18,7 +21,7 @@ static void configure(struct runtime_settings *settings)
 
 /* clang-format off */
 static const struct sleep_rule rules[] = {
-	/* Whoever else makes the system call itself is not the C library. */
+	/* A futex call through syscall() comes from outside glibc, so the rules below do not apply. */
 	{ UNCLASSIFIED, .frames = ANY_OF("syscall") },
 
 	{ LOCK(WAIT_USER_MUTEX), .calls = CALL_LOCK_PI, .traits = SLEEP_STORES_OWNER },
@@ -33,7 +36,7 @@ static const struct sleep_rule rules[] = {
 	{ LOCK(WAIT_USER_LOCK), .calls = CALL_WAIT, .values = EXPECTS_OTHER | EXPECTS_3,
 	  .frames = ANY_OF("*pthread_once*", "call_once") },
 
-	/* A condition's waiter takes its mutex back with FUTEX_WAIT. */
+	/* Not FUTEX_WAIT: that is a condition variable's waiter reacquiring its mutex. */
 	{ IDLE, .calls = CALL_WAIT_BITSET | CALL_OTHER, .frames = ANY_OF(CONDITION_WAITS), .traits = SLEEP_ON_CONDITION },
 	{ IDLE, .calls = CALL_WAIT_BITSET | CALL_OTHER, .frames = ANY_OF(JOINS) },
 	{ LOCK(WAIT_USER_MUTEX), .values = EXPECTS_2 | EXPECTS_BUSY | EXPECTS_WAITERS, .flags = HAS_OWNER,
@@ -44,7 +47,7 @@ static const struct sleep_rule rules[] = {
 	{ LOCK(WAIT_USER_MUTEX), .values = EXPECTS_2, .flags = IS_PRIVATE, .frames = GLIBC, .needs_caller = true,
 	  .traits = SLEEP_STORES_OWNER },
 
-	/* Semaphores and joins, and then conditions and joins before 2.33 */
+	/* The first rule is for semaphores and joins, the second for condition variables and joins before 2.33. */
 	{ IDLE, .calls = CALL_WAIT_BITSET, .frames = GLIBC, .needs_caller = true, .traits = SLEEP_ON_CONDITION },
 	{ IDLE, .frames = ANY_OF(CONDITION_WAITS, JOINS), .traits = SLEEP_ON_CONDITION },
 	{},

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Go. Its threads idle in any of these calls while goroutines wait for a mutex. */
+/* Go. A goroutine waits for a mutex in user space, so its thread appears idle to the kernel. */
 #include "runtimes/runtime.h"
 
 static const struct activity unseen = {

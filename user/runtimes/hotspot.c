@@ -32,7 +32,8 @@ static const struct sleep_rule rules[] = {
 	  .and_frames = ANY_OF("* java.util.concurrent.locks.Reentrant*", "* java.util.concurrent.locks.StampedLock*"),
 	  .traits = SLEEP_ON_OWN_WORD },
 	{ IDLE, .frames = PARK, .and_frames = ANY_OF("*CountDownLatch.await*") },
-	{ IDLE, .frames = PARK, .and_frames = IDLING, .unless = ACQUIRE }, /* of the queue's lock */
+	/* With ACQUIRE on the stack, the thread waits for the queue's lock instead of for work. */
+	{ IDLE, .frames = PARK, .and_frames = IDLING, .unless = ACQUIRE },
 	{ UNCLASSIFIED, .calls = CALL_WAIT_BITSET, .frames = PARK, .activity = &unseen },
 	{ UNCLASSIFIED, .calls = CALL_WAIT_BITSET, .frames = ANY_OF("@libjvm.so"), .has_unnamed_caller = true,
 	  .activity = &unseen },

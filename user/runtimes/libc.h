@@ -19,6 +19,6 @@
 		"__libc_memalign", "__posix_memalign", "__malloc_*", "_mid_memalign*", "_int_*",  \
 		"arena_get*", "reused_arena", "tcache_init*"
 
-/* The names of the locks that those take. */
+/* The names given to the locks that the stdio and malloc functions take. */
 #define STDIO_LOCK  "stdio"
 #define MALLOC_LOCK "malloc arena"

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* GCC's OpenMP library. Its entry points mostly end in tail calls, so they are known as their callers' callees. */
+/*
+ * GCC's OpenMP library. Most of its entry points end in a tail call and leave no frame, so they are
+ * matched as the target of the application's call instruction.
+ */
 #include "runtimes/runtime.h"
 
 #define LIBGOMP_FRAMES "@libgomp*", "GOMP_*", "gomp_*", "omp_set_*", "omp_unset_*"
@@ -14,7 +17,7 @@ static const struct sleep_rule rules[] = {
 	{ LOCK(WAIT_USER_MUTEX), .frames = ANY_OF("GOMP_critical_name_start", "*omp_set_lock*", "*omp_set_nest_lock*"),
 	  .innermost = LIBGOMP },
 
-	/* Its barriers serve both threads that wait for the next region and those that wait for a straggler. */
+	/* A thread at a barrier may be waiting for the next parallel region, or for a slower thread. */
 	{ UNCLASSIFIED, .innermost = LIBGOMP },
 	{},
 };

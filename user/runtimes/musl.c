@@ -1,12 +1,15 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* musl. Its conditions, barriers and joins wait on small numbers, and its semaphores on negative ones. */
+/*
+ * musl. The expected futex value is a small number for condition variables, barriers and joins, and
+ * negative for semaphores.
+ */
 #include "runtimes/libc.h"
 #include "runtimes/runtime.h"
 
 #define MUSL \
 	ANY_OF("@libc.so", "@libc.musl*", "@ld-musl*", "__timedwait*", "__syscall_cp*", "__cp_*")
 
-/* The recursive, error-checking, robust and priority-inheriting ones. */
+/* Recursive, error-checking, robust and priority-inheriting mutexes keep their owner in the futex. */
 static void configure(struct runtime_settings *settings)
 {
 	settings->types_with_owner = 0xf;

@@ -13,16 +13,19 @@
 
 #define POINTER sizeof(uint64_t)
 
-/* The table of names is not exported, so it is found by entries that it has long had. */
+/* The table of LWLock names is not exported, so it is found by entries that are stable across versions. */
 #define THIRD_LOCK    "OidGen"
 #define FIRST_TRANCHE "XactBuffer"
 
-/* The last built-in tranche of versions 14 to 18. Those of extensions follow, and are named only in memory. */
+/*
+ * The last built-in tranche in each of versions 14 to 18. Extensions' tranches have higher numbers,
+ * and their names are not in the file.
+ */
 static const char *const last_tranches[] = { "PerXactPredicateList", "PgStatsData",
 					     "LogicalRepLauncherHash", "ParallelVacuumDSA",
 					     "AioUringCompletion" };
 
-/* Versions before 14 have no such pointer. */
+/* Versions before 14 have no my_wait_event_info. */
 static uint32_t find_event(const struct program *program)
 {
 	uint64_t address, size;
@@ -32,7 +35,10 @@ static uint32_t find_event(const struct program *program)
 	return address - program->code_start;
 }
 
-/* The address of the pointer to the tranche's name, or 0. Before version 17 single locks had a table of their own. */
+/*
+ * The address of the pointer to the tranche's name, or 0. Before version 17, the individual LWLocks
+ * had a separate table of names.
+ */
 static uint64_t find_tranche(const struct program *program, uint32_t tranche)
 {
 	uint64_t singles, singles_size, first, entry, last = 0;
@@ -64,7 +70,7 @@ static uint64_t find_lock_type(const struct program *program, uint32_t type)
 	return type * POINTER < size ? table + type * POINTER : 0;
 }
 
-/* As pg_stat_activity has it, or else by its number. */
+/* Gives the name that pg_stat_activity shows, or the event's number if that cannot be read. */
 static bool name_event(const struct program *program, uint32_t event, char *name, size_t size)
 {
 	bool is_heavy = (event & CLASS_MASK) == CLASS_LOCK;
@@ -88,7 +94,7 @@ static const struct wait_events events = { .find = find_event, .name = name_even
 #define WITH_EVENTS \
 	.events = &events, .probe = { .event_mask = CLASS_MASK, .lock_event = CLASS_LOCK }
 
-/* A backend waits for a heavyweight lock in epoll. It asks for one event at a time, which few other programs do. */
+/* A backend waits for a heavyweight lock in epoll_wait() with maxevents 1, which is rare elsewhere. */
 static void configure(struct runtime_settings *settings)
 {
 	settings->poll_events = 1;
@@ -97,7 +103,7 @@ static void configure(struct runtime_settings *settings)
 
 /* clang-format off */
 static const struct sleep_rule rules[] = {
-	/* Heavyweight locks, and all else that it polls for. Any such call leads to its wait event. */
+	/* Heavyweight locks. Other polls get WITH_EVENTS too, since the wait event may show a lock. */
 	{ LOCK(WAIT_USER_LOCK), .calls = CALL_POLL, .frames = ANY_OF("ProcSleep"),
 	  .traits = SLEEP_ON_OWN_WORD | SLEEP_RETRIES, .name = "Lock", .hides_frame = true, WITH_EVENTS },
 	{ IDLE, .calls = CALL_POLL, WITH_EVENTS },

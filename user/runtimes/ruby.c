@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Ruby. Its global lock, its mutexes and its queues are all conditions. */
+/* Ruby. Its global lock, its mutexes and its queues all wait on condition variables. */
 #include "runtimes/runtime.h"
 
 static const struct activity unseen = {

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * What a runtime says of itself: a C library, a language's runtime, or a server with locks of its own.
+ * The description of a runtime: a C library, a language's runtime, or a server with its own locks.
  * Each has a file in this folder, and a line in runtimes.c.
  *
  * A pattern (see base/pattern.h) matches a frame's function, or after an "@" the name of its file.
@@ -16,53 +16,54 @@
 #include "bpf/abi/sleeps.h"
 #include "runtimes/activity.h"
 
-/* A program's file, which is untrusted. Addresses are the file's own. */
+/* A traced program's ELF file, which is untrusted. Addresses are the file's, before relocation. */
 struct program {
 	void *file;
 	uint64_t code_start;
 	bool (*find_variable)(void *file, const char *name, uint64_t *address, uint64_t *size);
-	/* The address of a pointer to the constant @text, or 0; and the text that a pointer leads to. */
+	/* The address of a pointer to the string constant @text, or 0. */
 	uint64_t (*find_pointer)(void *file, const char *text);
+	/* Reads the string that the pointer at address @pointer points to. */
 	bool (*read_text)(void *file, uint64_t pointer, char *text, size_t size);
 };
 
-/* For a program that keeps a word up to date with what it waits for. */
+/* For a program that publishes what it is waiting for in a word of its memory: its wait event. */
 struct wait_events {
-	/* How far a pointer to that word lies past the start of the code, or 0 if there is none. */
+	/* The offset, from the start of the code, of a pointer to that word. 0 if there is none. */
 	uint32_t (*find)(const struct program *program);
-	/* Fails if @event is no wait for a lock. @program is NULL if its file cannot be read. */
+	/* Fails if @event is not a lock wait. @program is NULL if its file cannot be read. */
 	bool (*name)(const struct program *program, uint32_t event, char *name, size_t size);
 };
 
-/* Says what a sleep is, by the arguments of its system call and its user frames. The first rule that fits counts. */
+/* Classifies a sleep by its system call's arguments and its user frames. The first match applies. */
 struct sleep_rule {
 	enum sleep_class class; /* SLEEP_IGNORED for idling */
 	enum wait_kind type;	/* of a lock */
 
 	/* Conditions on the call's enum futex_signature. */
-	uint32_t calls;	 /* it has one of these; 0 for any futex call */
-	uint32_t values; /* and one of these; 0 for any */
-	uint32_t flags;	 /* and all of these */
+	uint32_t calls;	 /* one of these bits must be set; 0 for any futex call */
+	uint32_t values; /* one of these bits must be set; 0 for any value */
+	uint32_t flags;	 /* all of these bits must be set */
 
-	/* Conditions on the frames up to the application's first, and on the functions that they have called. */
-	const char *const *frames, *const *and_frames; /* each list has a match */
-	const char *const *unless;		       /* this one has none */
-	const char *const *innermost; /* it matches the frame that makes the call */
-	const char *const *within;    /* it matches anywhere in the stack */
+	/* Conditions on the frames up to the application's first, and on the functions they called. */
+	const char *const *frames, *const *and_frames; /* each list must match some frame */
+	const char *const *unless;		       /* must match no frame */
+	const char *const *innermost; /* must match the frame that makes the system call */
+	const char *const *within;    /* must match some frame anywhere in the stack */
 	bool has_unnamed_caller;
-	bool needs_caller; /* the rule goes by what is not in the stack, so that must reach the caller */
+	bool needs_caller; /* the rule relies on frames being absent, so the stack must reach the caller */
 
 	/* The lock. Without a name it is named after its variable, or else after its caller. */
 	const char *name;
 	uint8_t traits;		  /* enum sleep_trait */
-	uint8_t offset;		  /* of the futex's 8 bytes in the lock */
-	bool is_second_futex;	  /* of two that follow each other */
+	uint8_t offset;		  /* from the lock's start to the futex, rounded down to 8 */
+	bool is_second_futex;	  /* the lock starts with two futexes, and this is the second */
 	bool has_several_futexes; /* a process has one such lock, and its address is not known */
-	bool hides_frame; /* the lock's own function may be in the program, without a name */
+	bool hides_frame; /* skip an unnamed caller, which may be the runtime's own locking function */
 	const struct wait_events *events; /* may be NULL */
 	struct lock_probe probe;
 
-	/* Set if a thread that sleeps there may be hiding a wait for a lock. */
+	/* Set if such a sleep may hide a wait for a lock. */
 	const struct activity *activity;
 };
 
@@ -71,22 +72,21 @@ struct sleep_rule {
 #define IDLE	     .class = SLEEP_IGNORED
 #define UNCLASSIFIED .class = SLEEP_UNCLASSIFIED
 
-/* What --explain says of a lock. The first that fits counts. */
+/* What --explain advises for a lock. The first match applies. */
 struct lock_advice {
 	const char *const *locks;		      /* patterns for its name */
 	const char *const *taken_in, *const *held_in; /* for function_is_one_of(); NULL for any */
 	const char *text, *remedy;
 };
 
-/* Any member may be NULL. The rules end with one that has no class, and the advice with one that has no locks. */
+/* Any member may be NULL. @rules and @advice each end with a zeroed entry. */
 struct runtime {
 	const char *const *plumbing; /* frames that are never the application's */
 	const char *const *entries;  /* likewise, and neither is any frame that they call */
-	const char *const
-		*hosts; /* of those, the ones that mostly have an application's closure inlined */
-	const char *const *sources; /* patterns for the paths of its source files */
+	const char *const *hosts;    /* never plumbing: an application's closure is inlined there */
+	const char *const *sources;  /* patterns for the paths of the runtime's source files */
 	const struct sleep_rule *rules;
 	const struct lock_advice *advice;
-	void (*configure)(
-		struct runtime_settings *settings); /* what the hooks need before any rule fits */
+	/* Sets what the hooks need to know before a sleep is classified. */
+	void (*configure)(struct runtime_settings *settings);
 };

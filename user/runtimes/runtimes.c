@@ -29,23 +29,18 @@
 
 FOR_EACH_RUNTIME(DECLARE)
 
-static const struct runtime of_any_program = {
-	.rules =
-		(const struct sleep_rule[]){
-			{ UNCLASSIFIED, .calls = CALL_COMPAT, .activity = &activity_32_bit },
-			{ IDLE, .calls = CALL_SLEEP | CALL_POLL },
-			{ UNCLASSIFIED },
-			{},
-		},
+static const struct sleep_rule fallback_rules[] = {
+	{ UNCLASSIFIED, .calls = CALL_COMPAT, .activity = &activity_32_bit },
+	{ IDLE, .calls = CALL_SLEEP | CALL_POLL },
+	{ UNCLASSIFIED },
+	{},
 };
 
-static const struct runtime *const runtimes[] = { FOR_EACH_RUNTIME(ADDRESS) & of_any_program };
+static const struct runtime fallback_runtime = { .rules = fallback_rules };
 
-#define for_each_runtime(each)                                                                     \
-	for (const struct runtime *const *each = runtimes; each < runtimes + ARRAY_SIZE(runtimes); \
-	     each++)
+static const struct runtime *const runtimes[] = { FOR_EACH_RUNTIME(ADDRESS) ADDRESS(fallback) };
 
-/* Written once. */
+/* The rules of all runtimes in one array, filled on first use. */
 static struct {
 	pthread_once_t once;
 	const struct sleep_rule *items[MAX_SLEEP_RULES];
@@ -66,13 +61,12 @@ enum frame_role runtimes_role_of(const char *function, const char *module)
 {
 	enum frame_role role = FRAME_OF_APPLICATION;
 
-	for_each_runtime(runtime)
-	{
-		if (name_is_one_of(function, (*runtime)->hosts))
+	for (size_t i = 0; i < ARRAY_SIZE(runtimes); i++) {
+		if (name_is_one_of(function, runtimes[i]->hosts))
 			return FRAME_OF_APPLICATION;
-		if (frame_names_match(function, module, (*runtime)->entries))
+		if (frame_names_match(function, module, runtimes[i]->entries))
 			role = FRAME_IS_ENTRY;
-		else if (!role && frame_names_match(function, module, (*runtime)->plumbing))
+		else if (!role && frame_names_match(function, module, runtimes[i]->plumbing))
 			role = FRAME_IS_PLUMBING;
 	}
 	return role;
@@ -80,15 +74,16 @@ enum frame_role runtimes_role_of(const char *function, const char *module)
 
 bool runtimes_own_source(const char *path)
 {
-	for_each_runtime(runtime) if (name_is_one_of(path, (*runtime)->sources)) return true;
+	for (size_t i = 0; i < ARRAY_SIZE(runtimes); i++)
+		if (name_is_one_of(path, runtimes[i]->sources))
+			return true;
 	return false;
 }
 
 static void list_rules(void)
 {
-	for_each_runtime(runtime)
-	{
-		for (const struct sleep_rule *rule = (*runtime)->rules; rule && rule->class;
+	for (size_t i = 0; i < ARRAY_SIZE(runtimes); i++) {
+		for (const struct sleep_rule *rule = runtimes[i]->rules; rule && rule->class;
 		     rule++) {
 			assert(all_rules.nr < MAX_SLEEP_RULES);
 			all_rules.items[all_rules.nr++] = rule;
@@ -111,16 +106,22 @@ const struct sleep_rule *sleep_rule_at(unsigned int index)
 
 void runtimes_configure(struct runtime_settings *settings)
 {
-	for_each_runtime(runtime) if ((*runtime)->configure)(*runtime)->configure(settings);
+	for (size_t i = 0; i < ARRAY_SIZE(runtimes); i++)
+		if (runtimes[i]->configure)
+			runtimes[i]->configure(settings);
 	for (unsigned int i = 0; i < nr_sleep_rules(); i++)
 		settings->probes[i] = sleep_rule_at(i)->probe;
 }
 
 const struct lock_advice *runtimes_find_advice(advice_test *fits, const void *context)
 {
-	for_each_runtime(runtime) for (const struct lock_advice *advice = (*runtime)->advice;
-				       advice && advice->locks;
-				       advice++) if (fits(advice, context)) return advice;
+	for (size_t i = 0; i < ARRAY_SIZE(runtimes); i++) {
+		const struct lock_advice *advice = runtimes[i]->advice;
+
+		for (; advice && advice->locks; advice++)
+			if (fits(advice, context))
+				return advice;
+	}
 	return NULL;
 }
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Asking all runtimes at once. No other folder knows which there are. */
+/* Queries over all runtimes. No other folder knows which runtimes exist. */
 #pragma once
 
 #include "runtimes/runtime.h"
@@ -27,10 +27,10 @@ void runtimes_configure(struct runtime_settings *settings);
 typedef bool advice_test(const struct lock_advice *advice, const void *context);
 const struct lock_advice *runtimes_find_advice(advice_test *fits, const void *context);
 
-/* The length of the name that a rule gives its lock, if @text starts with one that has a space. Else 0. */
+/* If @text starts with a rule's lock name that contains a space, that name's length. Otherwise 0. */
 size_t spaced_lock_name_length(const char *text);
 
-/* activity_futex for a name that is not known, as from a newer release. */
+/* Returns activity_futex for an unknown name, such as one in a profile from a newer release. */
 const struct activity *activity_named(const char *name);
 
 /* The activity whose note is @text, or NULL. */

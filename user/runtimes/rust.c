@@ -4,7 +4,7 @@
 
 /* clang-format off */
 static const struct sleep_rule rules[] = {
-	/* A condition's waiter takes its mutex back within the wait. */
+	/* Condvar::wait() also reacquires the mutex, which is a lock wait and not idling. */
 	{ IDLE, .calls = CALL_WAIT | CALL_WAIT_BITSET, .frames = ANY_OF("*Condvar::wait*", "*Condvar>::wait*"),
 	  .unless = ANY_OF("*::lock_contended", "*::lock_slow"), .traits = SLEEP_ON_CONDITION },
 
@@ -22,7 +22,7 @@ static const struct sleep_rule rules[] = {
 	{ LOCK(WAIT_USER_WRITE), .frames = ANY_OF("*::lock_exclusive_slow", "*::wait_for_readers"),
 	  .traits = SLEEP_ON_OWN_WORD },
 
-	/* A Parker outside any namespace is not Rust's. */
+	/* Parker::park without a namespace is HotSpot's. */
 	{ IDLE, .frames = ANY_OF("*Parker::park*", "*Parker>::park*", "std::thread::park*",
 				 "std::thread::functions::park*", "*Thread::park", "*Thread>::park"),
 	  .unless = ANY_OF("Parker::park") },
