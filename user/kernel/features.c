@@ -125,11 +125,14 @@ static const struct probe probes[NR_FEATURES] = {
 	/* CONFIG_DEBUG_LOCK_ALLOC */
 	[FEATURE_LOCKDEP_MUTEXES] = { .run = has_lockdep_mutexes, .name = "mutex", .member = "dep_map" },
 	/* arm64 keeps the preempt count in struct thread_info. */
-	[FEATURE_PREEMPT_COUNT] = { .run = find_hardirq_shift, .name = "thread_info", .member = "preempt", .off_switch = "no-preempt-count" },
+	[FEATURE_PREEMPT_COUNT] = { .run = find_hardirq_shift, .name = "thread_info", .member = "preempt",
+		.off_switch = "no-preempt-count" },
 	/* 7.2 */
-	[FEATURE_RELEASE_TRACEPOINT] = { .run = has_tracepoint, .name = "btf_trace_contended_release", .off_switch = "no-release" },
+	[FEATURE_RELEASE_TRACEPOINT] = { .run = has_tracepoint, .name = "btf_trace_contended_release",
+		.off_switch = "no-release" },
 	/* 5.11, 2b5067a8143e ("mm: mmap_lock: add tracepoints around lock acquisition") */
-	[FEATURE_MMAP_TRACEPOINTS] = { .run = find_success_argument, .name = "btf_trace_mmap_lock_acquire_returned", .off_switch = "no-mmap-events" },
+	[FEATURE_MMAP_TRACEPOINTS] = { .run = find_success_argument, .name = "btf_trace_mmap_lock_acquire_returned",
+		.off_switch = "no-mmap-events" },
 	/* 6.10, c82389947d90 ("tracing: Add sched_prepare_exec tracepoint") */
 	[FEATURE_EXEC_TRACEPOINT] = { .run = has_tracepoint, .name = "btf_trace_sched_prepare_exec" },
 	[FEATURE_SYSCALL_TRACEPOINTS] = { .run = has_tracepoint, .name = "btf_trace_sys_exit" },

@@ -47,8 +47,8 @@ static const char *const file_system_structures[][2] = {
 };
 
 /* Interns the string, because a long run lists the file systems many times. */
-__printf(2, 3) static const
-	char *instance_text(struct known_objects *objects, const char *format, ...)
+__attribute__((format(printf, 2, 3))) static const char *
+instance_text(struct known_objects *objects, const char *format, ...)
 {
 	char text[256];
 	va_list args;
