@@ -39,10 +39,14 @@ static __always_inline uint64_t load_number(const unsigned char *at, size_t size
 	uint32_t word;
 
 	/* This makes the common sizes single loads, even when @size is not a constant. */
-	if (size == sizeof(number))
-		return memcpy(&number, at, sizeof(number)), number;
-	if (size == sizeof(word))
-		return memcpy(&word, at, sizeof(word)), word;
+	if (size == sizeof(number)) {
+		memcpy(&number, at, sizeof(number));
+		return number;
+	}
+	if (size == sizeof(word)) {
+		memcpy(&word, at, sizeof(word));
+		return word;
+	}
 	while (size--)
 		number = number << 8 | at[size];
 	return number;
@@ -61,9 +65,9 @@ static __always_inline uint64_t bytes_number(struct bytes *bytes, size_t size)
 
 static __always_inline uint64_t bytes_number_at(struct bytes bytes, uint64_t offset, size_t size)
 {
-	return offset < bytes.left && size <= bytes.left - offset ?
-		       load_number(bytes.at + offset, size) :
-		       0;
+	if (offset >= bytes.left || size > bytes.left - offset)
+		return 0;
+	return load_number(bytes.at + offset, size);
 }
 
 /* Consumes a string and its terminating NUL. Returns "" if there is no NUL. */

@@ -94,7 +94,8 @@ static struct raw_stack *keep_stack(struct decoder *decoder, struct bytes chain,
 		if (begins_wait)
 			note_site(&decoder->sites, chain);
 	}
-	return *recent = *stack;
+	*recent = *stack;
+	return *stack;
 }
 
 static __always_inline uint64_t take_field(struct bytes *raw, struct raw_field field)
@@ -219,7 +220,8 @@ struct event decoder_complete(struct decoder *decoder, const struct event *event
 	free(event->user_chain);
 	stack = (struct raw_stack **)map_at_pair(&decoder->with_user_parts, event->stack->id,
 						 (uintptr_t)user_part);
-	*stack = *stack ?: new_stack(decoder, event->stack->frames, event->stack->nr);
+	if (!*stack)
+		*stack = new_stack(decoder, event->stack->frames, event->stack->nr);
 	(*stack)->user_part = user_part;
 	whole.stack = *stack;
 	whole.user_chain = NULL;

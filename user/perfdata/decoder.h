@@ -23,5 +23,8 @@ void decoder_free(struct decoder *decoder);
 int decode_event(struct decoder *decoder, const struct record *record, const struct sample *sample,
 		 struct event *event);
 
-/* Call it for each event, in the order of time. Returns the event with its user stack, and frees that. */
+/*
+ * Call for each event, in time order. Returns a copy of @event whose stack includes the user
+ * frames, and frees the event's @user_chain.
+ */
 struct event decoder_complete(struct decoder *decoder, const struct event *event);

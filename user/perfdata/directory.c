@@ -49,7 +49,9 @@ static int open_file(struct perf_directory *directory, struct perf_header *heade
 	file->records = (struct perf_records){ .header = header, .input = &file->input };
 	err = input_open(&file->input, path);
 	directory->size += file->input.size;
-	return err || force ? err : input_check_owner(&file->input);
+	if (err || force)
+		return err;
+	return input_check_owner(&file->input);
 }
 
 int perf_directory_open(struct perf_directory *directory, struct perf_header *header,
@@ -98,17 +100,18 @@ static int visit_next(struct data_file *file, record_visitor *visit, void *conte
 {
 	struct record record;
 	struct sample sample;
-	int found = perf_records_next(&file->records, &record);
+	int err, found = perf_records_next(&file->records, &record);
 
 	if (found <= 0)
 		return found;
-	found = perf_sample_of(&file->records, &record, &sample);
-	if (found)
-		return found;
+	err = perf_sample_of(&file->records, &record, &sample);
+	if (err)
+		return err;
 	file->latest = MAX(file->latest, sample.time);
 	if (sample.time)
 		file->disorder = MAX(file->disorder, file->latest - sample.time);
-	return visit(context, &file->records, &record, &sample) ?: 1;
+	err = visit(context, &file->records, &record, &sample);
+	return err ? err : 1;
 }
 
 int perf_directory_scan(struct perf_directory *directory, record_visitor *visit, void *context)
@@ -117,20 +120,22 @@ int perf_directory_scan(struct perf_directory *directory, record_visitor *visit,
 
 	vec_for_each(each, &directory->files) {
 		struct data_file *file = *each;
-		int found;
+		int err, found;
 
 		while ((found = visit_next(file, visit, context)) > 0)
 			;
-		windows +=
-			file->records.unpacker ? unpacker_peak_memory(file->records.unpacker) : 0;
-		if (!found && windows > MAX_WINDOWS)
+		if (found < 0)
+			return found;
+		if (file->records.unpacker)
+			windows += unpacker_peak_memory(file->records.unpacker);
+		if (windows > MAX_WINDOWS)
 			return fail(
 				-EFBIG,
 				"%s and the files beside it take over %llu MiB to unpack. Record with a lower level of -z",
 				file->input.name, MAX_WINDOWS >> 20);
-		found = found ?: perf_records_rewind(&file->records);
-		if (found)
-			return found;
+		err = perf_records_rewind(&file->records);
+		if (err)
+			return err;
 		file->latest = 0;
 	}
 	return 0;

@@ -11,7 +11,7 @@
 enum {
 	/* These continue enum lock_event. */
 	EVENT_COMM = NR_LOCK_EVENTS,
-	EVENT_FORK, /* @id is the parent's process */
+	EVENT_FORK, /* @id is the parent's pid */
 	EVENT_MMAP,
 	EVENT_ON_CPU,	  /* any other sample: the task was running there */
 	EVENT_SWITCH_OUT, /* with --switch-events */
@@ -24,7 +24,7 @@ enum gap_cause {
 	GAP_LOST,
 	GAP_OVERWRITTEN,
 	GAP_CUT,
-	GAP_OTHER_CPU, /* one that was not recorded */
+	GAP_OTHER_CPU, /* a CPU that was not recorded */
 	GAP_UNSORTED,  /* the queue was full */
 	NR_GAP_CAUSES,
 };
@@ -59,9 +59,9 @@ struct event {
 	struct raw_stack *stack; /* may be NULL */
 	const char *name;	 /* a task's or a lock's; the profile's own copy */
 	union {
-		struct user_chain
-			*user_chain; /* of a lock event, until it is replayed; may be NULL */
-		struct recorded_mapping *mapping;
+		/* For a lock event, until it is replayed. May be NULL. */
+		struct user_chain *user_chain;
+		struct recorded_mapping *mapping; /* for EVENT_MMAP */
 	};
 	uint32_t id;	  /* the tid in the initial pid namespace */
 	int32_t pid, tid; /* as perf saw them, or -1 */

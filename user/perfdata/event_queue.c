@@ -8,7 +8,8 @@ struct queued {
 
 struct event *event_queue_room(struct event_queue *queue)
 {
-	queue->extra = queue->extra ?: arena_alloc(&queue->arena, sizeof(*queue->extra));
+	if (!queue->extra)
+		queue->extra = arena_alloc(&queue->arena, sizeof(*queue->extra));
 	return &queue->extra->event;
 }
 

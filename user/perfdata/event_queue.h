@@ -11,8 +11,9 @@
 /* A zeroed struct is an empty queue. */
 struct event_queue {
 	size_t nr;
-	struct heap runs; /* by the time of their first events */
-	struct queued *last, *extra;
+	struct heap runs;     /* by the time of their first events */
+	struct queued *last;  /* the one pushed last, while it is queued */
+	struct queued *extra; /* the free list */
 	struct arena arena;
 };
 

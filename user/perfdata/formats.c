@@ -6,6 +6,7 @@
 #include "perfdata/formats.h"
 
 #include <stdio.h>
+#include <sys/param.h>
 
 #define MAGIC	 "\027\010\104tracing"
 #define MAX_LINE 256
@@ -24,10 +25,10 @@ struct event_format perf_usual_format(uint64_t id)
 {
 	return (struct event_format){ .is_known = true,
 				      .id = id,
-				      .context = { 2, 1 },
-				      .pid = { 4, 4 },
-				      .lock = { 8, 8 },
-				      .value = { 16, 4 } };
+				      .context = { .offset = 2, .size = 1 },
+				      .pid = { .offset = 4, .size = 4 },
+				      .lock = { .offset = 8, .size = 8 },
+				      .value = { .offset = 16, .size = 4 } };
 }
 
 /* As in "\tfield:void * lock_addr;\toffset:8;\tsize:8;\tsigned:0;". */
@@ -47,11 +48,12 @@ static void read_field(struct event_format *format, const char *line)
 	};
 	const char *offset = strstr(line, "offset:"), *size = strstr(line, "size:");
 
-	for (size_t i = 0; offset && size && i < ARRAY_SIZE(names); i++)
-		if (strstr(line, names[i].text))
-			*names[i].field =
-				(struct raw_field){ strtoul(strchr(offset, ':') + 1, NULL, 10),
-						    strtoul(strchr(size, ':') + 1, NULL, 10) };
+	for (size_t i = 0; offset && size && i < ARRAY_SIZE(names); i++) {
+		if (!strstr(line, names[i].text))
+			continue;
+		names[i].field->offset = strtoul(offset + strlen("offset:"), NULL, 10);
+		names[i].field->size = strtoul(size + strlen("size:"), NULL, 10);
+	}
 }
 
 static bool is_valid(const struct event_format *format, enum lock_event event)
@@ -76,8 +78,7 @@ static bool read_format(struct perf_header *header, struct bytes text)
 		struct bytes part =
 			bytes_take(&text, end ? (size_t)(end + 1 - text.at) : text.left);
 
-		snprintf(line, sizeof(line), "%.*s",
-			 (int)(part.left < MAX_LINE ? part.left : MAX_LINE), part.at);
+		snprintf(line, sizeof(line), "%.*s", (int)MIN(part.left, MAX_LINE), part.at);
 		sscanf(line, "name: %255s", name);
 		if (!strncmp(line, "ID:", strlen("ID:"))) {
 			format.id = strtoul(line + strlen("ID:"), NULL, 10);

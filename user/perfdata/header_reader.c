@@ -13,7 +13,8 @@
 #define FEATURE_BITS	   256
 #define FEATURE_DIR_FORMAT 24
 
-#define RECORD_AGAIN "Copy or record it again"
+#define RECORD_AGAIN	 "Copy or record it again"
+#define DAMAGED_IN(part) "%s is cut short or corrupt, within its " part ". " RECORD_AGAIN
 
 /* The result has @is_short set if it extends past end of file. Valid until the next read. */
 static struct bytes read_section(struct input *input, uint64_t offset, uint64_t size)
@@ -22,7 +23,7 @@ static struct bytes read_section(struct input *input, uint64_t offset, uint64_t 
 
 	if (size <= MAX_SECTION_SIZE && input_seek(input, offset) && size <= input->size - offset)
 		bytes = size ? input_take(input, size) : "";
-	return (struct bytes){ bytes, bytes ? size : 0, !bytes };
+	return (struct bytes){ .at = bytes, .left = bytes ? size : 0, .is_short = !bytes };
 }
 
 static int read_attrs(struct perf_header *header, struct input *input, uint64_t each,
@@ -38,18 +39,13 @@ static int read_attrs(struct perf_header *header, struct input *input, uint64_t 
 		struct bytes bytes = bytes_take(&entry, each - SECTION_SIZE), ids;
 		uint64_t ids_offset = bytes_u64(&entry), ids_size = bytes_u64(&entry);
 		struct perf_event_attr attr = {};
+		const struct bytes copy = { .at = (void *)&attr, .left = sizeof(attr) };
 
 		if (bytes.left)
 			memcpy(&attr, bytes.at, MIN(bytes.left, sizeof(attr)));
 		ids = read_section(input, ids_offset, ids_size);
-		if (entry.is_short || ids.is_short ||
-		    !perf_header_add_attr(
-			    header, (struct bytes){ .at = (void *)&attr, .left = sizeof(attr) },
-			    ids))
-			return fail(
-				-EINVAL,
-				"%s is cut short or corrupt, within its list of events. " RECORD_AGAIN,
-				input->name);
+		if (entry.is_short || ids.is_short || !perf_header_add_attr(header, copy, ids))
+			return fail(-EINVAL, DAMAGED_IN("list of events"), input->name);
 	}
 	return 0;
 }
@@ -94,8 +90,7 @@ static int read_file_header(struct perf_header *header, struct input *input)
 	for (size_t i = 0; i < ARRAY_SIZE(features); i++)
 		features[i] = bytes_u64(&bytes);
 	if (bytes.is_short || header->data_offset > input->size)
-		return fail(-EINVAL, "%s is cut short or corrupt, within its header. " RECORD_AGAIN,
-			    input->name);
+		return fail(-EINVAL, DAMAGED_IN("header"), input->name);
 
 	header->is_directory = features[0] >> FEATURE_DIR_FORMAT & 1;
 	/* If perf was killed, it never filled in the size. */
@@ -106,7 +101,9 @@ static int read_file_header(struct perf_header *header, struct input *input)
 	err = read_attrs(header, input, each, offset, size);
 	if (!err && header->data_size)
 		err = read_features(header, input, features);
-	return err ?: input_seek(input, header->data_offset) ? 0 : -EIO;
+	if (err)
+		return err;
+	return input_seek(input, header->data_offset) ? 0 : -EIO;
 }
 
 /* With --overwrite or --tail-synthesize the events are described last, which takes two passes. */
@@ -118,7 +115,9 @@ static int start_pipe(struct perf_header *header, struct input *input)
 	if (start && load_number(start + PIPE_HEADER_SIZE, sizeof(uint32_t)) != RECORD_ATTR)
 		err = input_make_seekable(input);
 	header->data_offset = PIPE_HEADER_SIZE;
-	return err ?: input_skip(input, PIPE_HEADER_SIZE) ? 0 : -EIO;
+	if (err)
+		return err;
+	return input_skip(input, PIPE_HEADER_SIZE) ? 0 : -EIO;
 }
 
 int perf_header_read(struct perf_header *header, struct input *input)
@@ -126,12 +125,15 @@ int perf_header_read(struct perf_header *header, struct input *input)
 	struct bytes start = { .at = input_peek(input, PIPE_HEADER_SIZE),
 			       .left = PIPE_HEADER_SIZE };
 	uint64_t size = start.at ? bytes_number_at(start, strlen(PERF_MAGIC), sizeof(size)) : 0;
+	int err;
 
 	*header = (struct perf_header){ .is_pipe = size == PIPE_HEADER_SIZE };
 	if (header->is_pipe)
 		return start_pipe(header, input);
 	if (size < FILE_HEADER_SIZE)
-		return fail(-EINVAL, "%s is cut short or corrupt, within its header. " RECORD_AGAIN,
-			    input->name);
-	return input_make_seekable(input) ?: read_file_header(header, input);
+		return fail(-EINVAL, DAMAGED_IN("header"), input->name);
+	err = input_make_seekable(input);
+	if (err)
+		return err;
+	return read_file_header(header, input);
 }

@@ -8,15 +8,19 @@ int perf_keys_find(struct profile *profile, const struct perf_header *header, ui
 {
 	enum lock_event first =
 		perf_header_has(header, EVENT_BEGIN) ? EVENT_BEGIN : EVENT_CONTENDED;
+	bool has_pair = perf_header_has(header, first) && perf_header_has(header, first + 1);
 	uint32_t keys =
 		((WAITER_KEYS | HOLDER_KEYS) & ~keys_with(KEY_IS_ATTRIBUTE)) | KEY_BIT(KEY_NODE);
 
-	if (!perf_header_has(header, first) || !perf_header_has(header, first + 1))
+	if (!has_pair && header->is_cut_short)
 		return fail(
 			-EINVAL,
-			header->is_cut_short ?
-				"%s is cut short, before any wait that can be made out. Copy or record it again" :
-				"%s has no lock events, or only one of a pair. Record with perf lock record, or with -g -e lock:contention_begin -e lock:contention_end",
+			"%s is cut short, before any wait that can be made out. Copy or record it again",
+			name);
+	if (!has_pair)
+		return fail(
+			-EINVAL,
+			"%s has no lock events, or only one of a pair. Record with perf lock record, or with -g -e lock:contention_begin -e lock:contention_end",
 			name);
 	profile->spin_is_upper_bound = true;
 	vec_for_each(each, &header->attrs) {

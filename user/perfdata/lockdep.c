@@ -25,14 +25,16 @@ static struct held_lock *make_room(struct held_locks *held)
 static enum failure check_acquire(struct held_locks *held, struct held_lock *lock,
 				  const struct event *event)
 {
+	bool is_trylock = event->value & ACQUIRE_TRY;
 	const struct held_lock fresh = { .address = event->lock,
 					 .depth = 1,
 					 .is_reader = event->value & ACQUIRE_READ,
-					 .last = event->value & ACQUIRE_TRY ? EVENT_ACQUIRED :
-									      EVENT_ACQUIRE };
+					 .last = is_trylock ? EVENT_ACQUIRED : EVENT_ACQUIRE };
 
 	if (!lock || !lock->depth) {
-		*(lock ?: make_room(held)) = fresh;
+		if (!lock)
+			lock = make_room(held);
+		*lock = fresh;
 		return NR_FAILURES;
 	}
 	if (lock->is_reader && fresh.is_reader && lock->last != EVENT_CONTENDED) {

@@ -45,14 +45,17 @@ struct reader {
 	vec(struct event) last_names; /* the tasks' names when the recording ended */
 };
 
-/* By the first sample, even a pipe has fully described its events and its kernel. */
+/* Starts only once. By the first sample, even a pipe has described its events and kernel. */
 static int start_replay(struct reader *reader)
 {
 	struct replay_source *source = &reader->decoder.source;
 	struct perf_header *header = &reader->header;
-	int err = perf_keys_find(reader->profile, header, reader->reading->keys,
-				 reader->records.input->name);
+	int err;
 
+	if (reader->replay)
+		return 0;
+	err = perf_keys_find(reader->profile, header, reader->reading->keys,
+			     reader->records.input->name);
 	if (err)
 		return err;
 	source->symbols = perf_symbols_find(&reader->layout, header, &reader->reading->symbols,
@@ -73,7 +76,7 @@ static int start_replay(struct reader *reader)
 	return 0;
 }
 
-/* Returns the time of the last event that it has replayed, or 0. */
+/* Replays events up to @time while more than @keep are queued. Returns the last time, or 0. */
 static uint64_t replay_until(struct reader *reader, uint64_t time, size_t keep)
 {
 	const struct event *event;
@@ -108,7 +111,7 @@ static int limit_queue(struct reader *reader)
 
 	if (reader->queue.nr <= MAX_QUEUED)
 		return 0;
-	err = reader->replay ? 0 : start_replay(reader);
+	err = start_replay(reader);
 	if (err)
 		return err;
 	/*
@@ -124,8 +127,10 @@ static int limit_queue(struct reader *reader)
 	}
 	if (reader->header.overwrites)
 		return 0;
-	horizon = reader->header.is_directory ? perf_directory_horizon(&reader->directory) :
-						perf_rings_horizon(&reader->rings);
+	if (reader->header.is_directory)
+		horizon = perf_directory_horizon(&reader->directory);
+	else
+		horizon = perf_rings_horizon(&reader->rings);
 	replay_until(reader, horizon, MAX_QUEUED / 2);
 	if (reader->queue.nr > MAX_QUEUED / 2) {
 		replay_unsorted_gap(reader, EVENT_GAP_BEGIN, horizon + 1);
@@ -180,7 +185,7 @@ static bool take_description(struct reader *reader, const struct record *record)
 	case PERF_RECORD_MMAP2:
 		if (is_new)
 			kernel_layout_add(&reader->layout, &reader->header, record);
-		return (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_USER;
+		return record_cpu_mode(record) != PERF_RECORD_MISC_USER;
 	case PERF_RECORD_KSYMBOL:
 		if (is_new)
 			note_bpf_symbol(reader, record->body);
@@ -213,7 +218,9 @@ static int look_ahead(struct reader *reader)
 			-EINVAL,
 			"%s is cut short: with --overwrite, a pipe describes its events at the end. Copy or record it again",
 			records->input->name);
-	return found ?: perf_records_rewind(records);
+	if (found)
+		return found;
+	return perf_records_rewind(records);
 }
 
 static int take_record(void *context, struct perf_records *records, struct record *record,
@@ -221,6 +228,7 @@ static int take_record(void *context, struct perf_records *records, struct recor
 {
 	struct reader *reader = context;
 	const struct perf_directory *directory = &reader->directory;
+	int err;
 
 	if (!(++reader->nr_records % PROGRESS_EVERY) && reader->reading->progress)
 		reader->reading->progress(reader->records.input->position + directory->position,
@@ -244,7 +252,10 @@ static int take_record(void *context, struct perf_records *records, struct recor
 	default:
 		if (take_description(reader, record))
 			return limit_queue(reader);
-		return queue_event(reader, records, record, sample) ?: limit_queue(reader);
+		err = queue_event(reader, records, record, sample);
+		if (err)
+			return err;
+		return limit_queue(reader);
 	}
 }
 
@@ -314,13 +325,19 @@ static int read_events(struct reader *reader)
 	struct perf_directory *directory = &reader->directory;
 	int err = look_ahead(reader);
 
-	err = err ?: read_records(reader);
-	err = err ?: perf_directory_scan(directory, scan_record, reader);
+	if (err)
+		return err;
+	err = read_records(reader);
+	if (err)
+		return err;
+	err = perf_directory_scan(directory, scan_record, reader);
 	if (err)
 		return err;
 	close_rings(reader);
 	err = perf_directory_merge(directory, take_record, reader);
-	return err ?: reader->replay ? 0 : start_replay(reader);
+	if (err)
+		return err;
+	return start_replay(reader);
 }
 
 static void finish_replay(struct reader *reader)
@@ -336,33 +353,50 @@ static void finish_replay(struct reader *reader)
 	replay_finish(reader->replay);
 }
 
+/* Reads the header, and opens the files that have the records. */
+static int open_recording(struct reader *reader, struct input *input)
+{
+	struct perf_header *header = &reader->header;
+	struct perf_records *records = &reader->records;
+	int err = perf_header_read(header, input);
+
+	if (err)
+		return err;
+	*records = (struct perf_records){ .header = header,
+					  .input = input,
+					  .start = header->data_offset,
+					  .size = header->data_size };
+	if (header->is_directory) {
+		err = perf_directory_open(&reader->directory, header, input,
+					  reader->reading->force);
+		if (err)
+			return err;
+		records = perf_directory_largest(&reader->directory);
+	}
+	if (!header->is_cut_short || header->formats[EVENT_BEGIN].is_known ||
+	    header->formats[EVENT_CONTENDED].is_known)
+		return 0;
+	err = perf_salvage_formats(records);
+	profile_note(
+		reader->profile, NOTE_LIMIT,
+		"the recording has lost its tracing data, so its events were told apart by their values");
+	return err;
+}
+
 static int read_all(struct reader *reader, struct input *input)
 {
 	struct perf_header *header = &reader->header;
 	struct profile *profile = reader->profile;
 	uint64_t *lost = &profile->diagnostics[DIAG_LOST_RECORDS];
-	int err = perf_header_read(header, input);
+	int err = open_recording(reader, input);
 
-	reader->records = (struct perf_records){ .header = header,
-						 .input = input,
-						 .start = header->data_offset,
-						 .size = header->data_size };
-	if (!err && header->is_directory)
-		err = perf_directory_open(&reader->directory, header, input,
-					  reader->reading->force);
-	if (!err && header->is_cut_short && !header->formats[EVENT_BEGIN].is_known &&
-	    !header->formats[EVENT_CONTENDED].is_known) {
-		err = perf_salvage_formats(header->is_directory ?
-						   perf_directory_largest(&reader->directory) :
-						   &reader->records);
-		profile_note(
-			profile, NOTE_LIMIT,
-			"the recording has lost its tracing data, so its events were told apart by their values");
-	}
-	err = err ?: read_events(reader);
-	err = err   ?:
-		      perf_symbols_check(reader->decoder.source.symbols, header,
-					 &reader->reading->symbols, &reader->decoder.sites);
+	if (err)
+		return err;
+	err = read_events(reader);
+	if (err)
+		return err;
+	err = perf_symbols_check(reader->decoder.source.symbols, header, &reader->reading->symbols,
+				 &reader->decoder.sites);
 	if (err)
 		return err;
 
@@ -410,7 +444,9 @@ struct profile *perf_data_read(struct input *input, const struct reading *readin
 	vec_free(&reader.bpf_symbols);
 	event_queue_free(&reader.queue);
 	arena_free(&reader.arena);
-	if (err)
+	if (err) {
 		profile_free(reader.profile);
-	return err ? NULL : reader.profile;
+		return NULL;
+	}
+	return reader.profile;
 }

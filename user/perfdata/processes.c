@@ -1,17 +1,13 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "perfdata/processes.h"
 
-#include <sys/param.h>
 #include <unistd.h>
 
 #include "base/text.h"
 #include "symbols/user/perf_map.h"
 #include "symbols/user/untrusted.h"
 
-#define IDENTITY_SIZE 24
-#define MAX_BUILD_ID  20
-
-/* A lookup gives up beyond so many, so that no recording can make it slow. */
+/* A lookup gives up after this many mappings, so that no recording can make it slow. */
 #define MAX_MAPPINGS 4096
 
 struct recorded_file {
@@ -23,7 +19,7 @@ struct recorded_file {
 	struct perf_map perf_map;
 };
 
-/* A process is its latest mapping. A child shares its parent's list. */
+/* A process's mappings are a list, newest first. A forked child shares its parent's list. */
 struct recorded_mapping {
 	uint64_t start, size, offset;
 	struct recorded_file *file;
@@ -52,14 +48,12 @@ static struct recorded_file *find_file(struct processes *processes,
 		(struct recorded_file **)map_at(&processes->files, key, sizeof(key));
 
 	if (!*file) {
+		if (!*build_id)
+			build_id = map_get(&processes->header->user_build_ids, path, strlen(path));
 		*file = arena_alloc(&processes->arena, sizeof(**file));
-		**file = (struct recorded_file){
-			.file = { path, *build_id ? build_id :
-						    map_get(&processes->header->user_build_ids,
-							    path, strlen(path)) },
-			.inode = wanted->inode,
-			.pid = wanted->pid
-		};
+		(*file)->file = (struct object_file){ .path = path, .build_id = build_id };
+		(*file)->inode = wanted->inode;
+		(*file)->pid = wanted->pid;
 		vec_push(&processes->all_files, *file);
 	}
 	return *file;
@@ -68,36 +62,30 @@ static struct recorded_file *find_file(struct processes *processes,
 bool processes_decode_mapping(struct processes *processes, const struct record *record,
 			      struct event *event)
 {
-	struct bytes body = record->body, identity = {};
-	struct recorded_mapping mapping = {};
 	struct recorded_file file = {};
+	struct mmap_record map;
 	struct build_id id = {};
 
-	event->kind = EVENT_MMAP;
-	event->pid = (int32_t)bytes_u64(&body);
-	mapping.start = bytes_u64(&body);
-	mapping.size = bytes_u64(&body);
-	mapping.offset = bytes_u64(&body);
-	if (record->type == PERF_RECORD_MMAP2) {
-		identity = bytes_take(&body, IDENTITY_SIZE);
-		bytes_u64(&body); /* protection and flags */
-	}
-	file.file = (struct object_file){ bytes_string(&body), id.text };
-	if (body.is_short || (record->misc & PERF_RECORD_MISC_MMAP_DATA) ||
-	    (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_USER)
+	if (!record_read_mmap(record, &map) || (record->misc & PERF_RECORD_MISC_MMAP_DATA) ||
+	    record_cpu_mode(record) != PERF_RECORD_MISC_USER)
 		return false;
-	if (identity.left && (record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID))
-		build_id_from_bytes(&id, identity.at + sizeof(uint32_t),
-				    MIN(identity.at[0], MAX_BUILD_ID));
-	else
-		file.inode = bytes_number_at(identity, sizeof(uint64_t), sizeof(uint64_t));
-	if (*file.file.path != '/' || starts_with(file.file.path, "//anon")) {
-		file = (struct recorded_file){ .file = { ANONYMOUS_CODE, "" }, .pid = event->pid };
-		mapping.offset = mapping.start;
+	if (map.build_id.at)
+		build_id_from_bytes(&id, map.build_id.at, map.build_id.left);
+	if (*map.path != '/' || starts_with(map.path, "//anon")) {
+		file.file = (struct object_file){ .path = ANONYMOUS_CODE, .build_id = "" };
+		file.pid = map.pid;
+		map.offset = map.start;
+	} else {
+		file.file = (struct object_file){ .path = map.path, .build_id = id.text };
+		file.inode = map.inode;
 	}
-	mapping.file = find_file(processes, &file);
-	event->mapping =
-		memcpy(arena_alloc(&processes->arena, sizeof(mapping)), &mapping, sizeof(mapping));
+	event->kind = EVENT_MMAP;
+	event->pid = map.pid;
+	event->mapping = arena_alloc(&processes->arena, sizeof(*event->mapping));
+	*event->mapping = (struct recorded_mapping){ .start = map.start,
+						     .size = map.size,
+						     .offset = map.offset,
+						     .file = find_file(processes, &file) };
 	return true;
 }
 
@@ -134,9 +122,10 @@ static void open_file(struct recorded_file *file)
 	file->was_opened = true;
 	if (file->pid)
 		perf_map_update(&file->perf_map, root, file->pid, geteuid());
+	else if (file->file.build_id)
+		file->elf = elf_file_find(&file->file);
 	else
-		file->elf = file->file.build_id ? elf_file_find(&file->file) :
-						  open_by_inode(file, root);
+		file->elf = open_by_inode(file, root);
 	if (file->elf)
 		file->file.build_id = elf_file_build_id(file->elf);
 	if (root >= 0)
@@ -155,12 +144,13 @@ bool processes_find(struct processes *processes, int32_t pid, const struct user_
 			continue;
 		if (!file->was_opened)
 			open_file(file);
-		*place = (struct user_place){ .file = file->file,
-					      .elf = file->elf,
-					      .functions =
-						      file->pid ? &file->perf_map.functions : NULL,
-					      .offset = regs->pc - mapping->start + mapping->offset,
-					      .is_exact = regs->is_exact };
+		*place = (struct user_place){
+			.file = file->file,
+			.elf = file->elf,
+			.functions = file->pid ? &file->perf_map.functions : NULL,
+			.offset = regs->pc - mapping->start + mapping->offset,
+			.is_exact = regs->is_exact,
+		};
 		return true;
 	}
 	return false;

@@ -6,7 +6,7 @@
 #include "perfdata/records.h"
 #include "symbols/user/frames.h"
 
-/* All zeroes but for @header is an empty set. */
+/* Initialize @header, and zero the rest. */
 struct processes {
 	const struct perf_header *header;
 	struct map by_pid, files;
@@ -16,13 +16,13 @@ struct processes {
 
 void processes_free(struct processes *processes);
 
-/* From a PERF_RECORD_MMAP or PERF_RECORD_MMAP2 of user space. Returns false for any other. */
+/* Takes a PERF_RECORD_MMAP or PERF_RECORD_MMAP2. Returns false unless it maps user-space code. */
 bool processes_decode_mapping(struct processes *processes, const struct record *record,
 			      struct event *event);
 
-/* Takes the events in the order of their times. */
+/* Applies an mmap, exec or fork event. Call in time order. */
 void processes_follow(struct processes *processes, const struct event *event);
 
-/* Fails if the address in @regs is in no code of that process. */
+/* Returns false if the address in @regs is outside the executable mappings of @pid. */
 bool processes_find(struct processes *processes, int32_t pid, const struct user_regs *regs,
 		    struct user_place *place);

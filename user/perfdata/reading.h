@@ -11,9 +11,9 @@ struct reading {
 	int stack_skip;	     /* -1 to drop tracing and locking frames by their symbols */
 	uint64_t min_wait;
 	size_t nr_slowest;
-	const struct filter *filter; /* which the slowest waits must pass */
+	const struct filter *filter; /* the slowest waits must match it */
 	struct symbol_sources symbols;
-	bool by_second; /* give the profile brief intervals */
+	bool by_second; /* also sum the waits in one-second intervals */
 	bool force;	/* read another user's recording */
 
 	/* Called periodically with the bytes read. @size is the total, or 0. May be NULL. */

@@ -11,6 +11,33 @@
 
 #define HEAD_SIZE sizeof(struct perf_event_header)
 
+/* A PERF_RECORD_MMAP2 identifies its file either by device and inode, or by build ID. */
+#define IDENTITY_SIZE 24
+#define MAX_BUILD_ID  20
+
+bool record_read_mmap(const struct record *record, struct mmap_record *map)
+{
+	struct bytes body = record->body, identity = {};
+
+	*map = (struct mmap_record){};
+	map->pid = (int32_t)bytes_u64(&body); /* the upper half is the tid */
+	map->start = bytes_u64(&body);
+	map->size = bytes_u64(&body);
+	map->offset = bytes_u64(&body);
+	if (record->type == PERF_RECORD_MMAP2) {
+		identity = bytes_take(&body, IDENTITY_SIZE);
+		bytes_u64(&body); /* protection and flags */
+	}
+	map->path = bytes_string(&body);
+	if (identity.left && (record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID)) {
+		map->build_id.at = identity.at + sizeof(uint32_t);
+		map->build_id.left = MIN(identity.at[0], MAX_BUILD_ID);
+	} else {
+		map->inode = bytes_number_at(identity, sizeof(uint64_t), sizeof(uint64_t));
+	}
+	return !body.is_short;
+}
+
 int perf_records_reject(const struct perf_records *records, const char *why)
 {
 	return fail(-EINVAL, "%s is corrupt before byte %" PRIu64 ": %s. Copy or record it again",
@@ -48,9 +75,9 @@ static int split(struct perf_records *records, const void *start, size_t size,
 	record->misc = bytes_u16(&bytes);
 	bytes_take(&bytes, sizeof(uint16_t)); /* the size */
 	record->body = bytes;
-	return bytes.is_short || !record->type ?
-		       perf_records_reject(records, "a record has no size or no type") :
-		       1;
+	if (bytes.is_short || !record->type)
+		return perf_records_reject(records, "a record has no size or no type");
+	return 1;
 }
 
 /* One record can span several compressed records. */
@@ -71,6 +98,14 @@ static int cut_short(struct perf_records *records)
 	return records->input->error;
 }
 
+/* The file ends within the payload that follows a record. */
+static int payload_cut_short(struct perf_records *records)
+{
+	int err = cut_short(records);
+
+	return err ? err : -ENODATA;
+}
+
 static int next_stored(struct perf_records *records, struct record *record)
 {
 	struct input *input = records->input;
@@ -78,10 +113,11 @@ static int next_stored(struct perf_records *records, struct record *record)
 	const void *head, *bytes;
 	size_t size;
 
-	if (input->position >= end || !input_peek(input, 1))
-		return records->unpacker && unpacker_peek(records->unpacker, 1) ?
-			       cut_short(records) :
-			       input->error;
+	if (input->position >= end || !input_peek(input, 1)) {
+		if (records->unpacker && unpacker_peek(records->unpacker, 1))
+			return cut_short(records);
+		return input->error;
+	}
 	head = input_peek(input, HEAD_SIZE);
 	size = head ? size_in(head) : 0;
 	bytes = head ? input_take(input, size) : NULL;
@@ -100,7 +136,7 @@ static int add_tracing_data(struct perf_records *records, size_t size)
 		return perf_records_reject(records, "the tracing data has an impossible size");
 	bytes = input_take(records->input, size);
 	if (!bytes)
-		return cut_short(records) ?: -ENODATA;
+		return payload_cut_short(records);
 	if (!perf_formats_read(records->header, (struct bytes){ .at = bytes, .left = size }))
 		return perf_records_reject(records, "the tracing data is malformed");
 	return 0;
@@ -112,9 +148,8 @@ static int add_compressed(struct perf_records *records, struct record *record)
 
 	if (record->type == RECORD_COMPRESSED2)
 		body = bytes_take(&body, bytes_u64(&body));
-	records->unpacker = records->unpacker ?: unpacker_new();
 	if (!records->unpacker)
-		return -ENOTSUP;
+		records->unpacker = unpacker_new();
 	if (body.is_short)
 		return perf_records_reject(records, "a compressed record has an impossible size");
 	unpacker_feed(records->unpacker, body.at, body.left);
@@ -152,7 +187,7 @@ static int absorb(struct perf_records *records, struct record *record)
 		return add_tracing_data(records, bytes_u32(&body));
 	case RECORD_AUXTRACE:
 		if (!input_skip(records->input, bytes_u64(&body)))
-			return cut_short(records) ?: -ENODATA;
+			return payload_cut_short(records);
 		break;
 	case RECORD_COMPRESSED:
 	case RECORD_COMPRESSED2:
@@ -174,7 +209,8 @@ int perf_records_next(struct perf_records *records, struct record *record)
 		found = next_stored(records, record);
 		if (found <= 0)
 			return found;
-		found = record->type < RECORD_ATTR ? 1 : absorb(records, record);
+		if (record->type >= RECORD_ATTR)
+			found = absorb(records, record);
 	} while (!found);
 	return found == -ENODATA ? 0 : found;
 }

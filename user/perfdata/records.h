@@ -27,6 +27,23 @@ struct record {
 	struct bytes body; /* valid until the next record is read */
 };
 
+static inline unsigned int record_cpu_mode(const struct record *record)
+{
+	return record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
+}
+
+/* A PERF_RECORD_MMAP or PERF_RECORD_MMAP2. The pointers are into the record. */
+struct mmap_record {
+	int32_t pid;
+	uint64_t start, size, offset;
+	uint64_t inode;	       /* 0 if it has none */
+	struct bytes build_id; /* @at is NULL if it has none */
+	const char *path;
+};
+
+/* Returns false if the record is too short. The missing fields are then 0 or empty. */
+bool record_read_mmap(const struct record *record, struct mmap_record *map);
+
 /* Initialize the first four members, and zero the rest. */
 struct perf_records {
 	struct perf_header *header;

@@ -14,10 +14,10 @@ struct replay_waiter {
 	struct cpu_waiters spinning;
 	struct held_locks held[NR_CONTEXTS];
 	bool seen[NR_CONTEXTS];
-	struct replay_waiter
-		*spinner; /* for a CPU: the task that last began to spin on a mutex there */
-	struct replay_waiter
-		*spins_on; /* for a task: the CPU that it spins on, until it leaves that CPU */
+	/* For a CPU: the task that last began to spin on a mutex there. */
+	struct replay_waiter *spinner;
+	/* For a task: the CPU that it spins on, until it leaves that CPU. */
+	struct replay_waiter *spins_on;
 	bool is_preempted; /* for a task: it left that CPU during the spinning phase */
 };
 
@@ -38,8 +38,8 @@ struct replay {
 	struct map by_id;
 	vec(struct replay_waiter *) replay_waiters;
 	struct replay_gaps gaps;
-	vec(struct wait_details)
-		details; /* one for each struct wait, whose @row is the 1-based index */
+	/* One for each struct wait, whose @row is the 1-based index. */
+	vec(struct wait_details) details;
 };
 
 static struct replay_waiter *find_waiter(struct replay *replay, uint64_t id)
@@ -163,7 +163,9 @@ static void follow_begin(struct replay *replay, struct replay_waiter *cpu,
 		vec_push(&replay->details, (struct wait_details){});
 		wait->row = replay->details.nr;
 	}
-	*details_of(replay, wait) = (struct wait_details){ *event, !spins, NR_GAP_CAUSES };
+	*details_of(replay, wait) = (struct wait_details){ .begin = *event,
+							   .may_migrate = !spins,
+							   .gap = NR_GAP_CAUSES };
 	wait_open(wait, event->lock, event->value, event->id, event->time);
 	if (sleeper && wait == &waiter->outer)
 		track_spinner(sleeper, cpu, event);
@@ -193,9 +195,10 @@ static void finish(struct replay *replay, struct wait *wait, uint64_t now, uint8
 static void end_wait(struct replay *replay, struct wait *wait, const struct event *end)
 {
 	const struct wait_details *details = details_of(replay, wait);
+	enum gap_cause gap =
+		replay_gaps_between(&replay->gaps, &details->begin, end, details->may_migrate);
 
-	if (replay_gaps_leave_out(&replay->gaps, replay_gaps_between(&replay->gaps, &details->begin,
-								     end, details->may_migrate)))
+	if (replay_gaps_leave_out(&replay->gaps, gap))
 		wait_close(wait);
 	else
 		finish(replay, wait, end->time, end->value ? END_FAILED : 0);
@@ -207,7 +210,7 @@ static void follow_end(struct replay *replay, struct replay_waiter *cpu, const s
 	uint32_t lost = 0;
 	struct wait *wait = waiter_match(&cpu->spinning.contexts[event->context], event->lock,
 					 event->id, &lost);
-	bool *seen;
+	struct replay_waiter *owner;
 
 	if (!wait)
 		wait = waiter_match(&find_waiter(replay, event->id)->sleeping, event->lock,
@@ -216,12 +219,15 @@ static void follow_end(struct replay *replay, struct replay_waiter *cpu, const s
 	profile->failures[FAILURE_CONTENDED] += lost;
 	if (wait) {
 		end_wait(replay, wait, event);
-	} else {
-		seen = &(task_of(replay, event) ?: cpu)->seen[event->context];
-		++*(*seen ? &profile->failures[FAILURE_ACQUIRED] :
-			    &profile->diagnostics[DIAG_EARLY]);
-		*seen = true;
+		return;
 	}
+	/* If this is the waiter's first event, the wait began before the recording did. */
+	owner = task_of(replay, event) ?: cpu;
+	if (owner->seen[event->context])
+		profile->failures[FAILURE_ACQUIRED]++;
+	else
+		profile->diagnostics[DIAG_EARLY]++;
+	owner->seen[event->context] = true;
 }
 
 /* lockdep's events do not say whether a lock sleeps, so any wait in task context may migrate. */
@@ -230,13 +236,14 @@ static bool lockdep_may_migrate(const struct event *begin)
 	return begin->context == CONTEXT_TASK && begin->id;
 }
 
-/* Where a recording has both kinds of events, lockdep's are only checked for their order. */
+/* If the recording also has contention events, lockdep's are only checked for their order. */
 static void follow_lockdep(struct replay *replay, struct replay_waiter *cpu,
 			   const struct event *event)
 {
 	struct replay_waiter *owner = task_of(replay, event) ?: cpu;
 	const struct event *begin;
 	enum failure failure = lockdep_check(&owner->held[event->context], event, &begin);
+	enum gap_cause gap;
 
 	if (failure != NR_FAILURES)
 		replay->profile->failures[failure]++;
@@ -244,12 +251,15 @@ static void follow_lockdep(struct replay *replay, struct replay_waiter *cpu,
 		return;
 	if (event->kind == EVENT_CONTENDED)
 		replay_rows_note(replay->rows, event, false);
-	replay->profile->costs[COST_WAITS] += !!begin;
-	if (begin && event->time < begin->time)
+	if (!begin)
+		return;
+	replay->profile->costs[COST_WAITS]++;
+	if (event->time < begin->time) {
 		replay->profile->failures[FAILURE_TIME]++;
-	else if (begin && !replay_gaps_leave_out(&replay->gaps,
-						 replay_gaps_between(&replay->gaps, begin, event,
-								     lockdep_may_migrate(begin))))
+		return;
+	}
+	gap = replay_gaps_between(&replay->gaps, begin, event, lockdep_may_migrate(begin));
+	if (!replay_gaps_leave_out(&replay->gaps, gap))
 		replay_rows_add(replay->rows, begin,
 				&(struct span){ .total = event->time - begin->time },
 				event->kind == EVENT_RELEASE ? END_FAILED : 0);
@@ -303,7 +313,7 @@ void replay_event(struct replay *replay, const struct event *event)
 
 void replay_skip(struct replay *replay, const struct event *event)
 {
-	/* These come once for each wait. */
+	/* Each wait has exactly one event of this kind. */
 	if (event->kind == (replay->waits_are_lockdeps ? EVENT_CONTENDED : EVENT_END))
 		replay_gaps_leave_out(&replay->gaps, GAP_UNSORTED);
 	else if (event->kind == EVENT_COMM || event->kind == EVENT_FORK)
@@ -322,7 +332,9 @@ static void finish_open(struct replay *replay, struct wait *wait)
 		return;
 	details = details_of(replay, wait);
 	gap = replay_gaps_limit(&replay->gaps, &details->begin, details->may_migrate, &now);
-	if (replay_gaps_leave_out(&replay->gaps, gap == NR_GAP_CAUSES ? details->gap : gap))
+	if (gap == NR_GAP_CAUSES)
+		gap = details->gap;
+	if (replay_gaps_leave_out(&replay->gaps, gap))
 		wait_close(wait);
 	else
 		finish(replay, wait, now, END_UNFINISHED);
@@ -339,11 +351,12 @@ static void finish_lockdep(struct replay *replay, const struct held_locks *held)
 	vec_for_each(lock, held) {
 		const struct event *begin = &lock->contended;
 		uint64_t now = replay->last;
+		enum gap_cause gap;
 
-		if (lock->last == EVENT_CONTENDED && replay->waits_are_lockdeps &&
-		    !replay_gaps_leave_out(&replay->gaps,
-					   replay_gaps_limit(&replay->gaps, begin,
-							     lockdep_may_migrate(begin), &now)))
+		if (lock->last != EVENT_CONTENDED || !replay->waits_are_lockdeps)
+			continue;
+		gap = replay_gaps_limit(&replay->gaps, begin, lockdep_may_migrate(begin), &now);
+		if (!replay_gaps_leave_out(&replay->gaps, gap))
 			replay_rows_add(replay->rows, begin,
 					&(struct span){ .total = now - begin->time },
 					END_UNFINISHED);
@@ -365,10 +378,11 @@ void replay_finish(struct replay *replay)
 	replay_rows_stop(replay->rows, replay->last);
 	/* Finishing a wait can add a waiter and reallocate the vector, so iterate by index. */
 	for (size_t i = 0; i < replay->replay_waiters.nr; i++) {
+		struct replay_waiter *owner = replay->replay_waiters.items[i];
+
 		for (int context = NR_CONTEXTS; context-- > 0;) {
-			finish_waiter(replay,
-				      &replay->replay_waiters.items[i]->spinning.contexts[context]);
-			finish_lockdep(replay, &replay->replay_waiters.items[i]->held[context]);
+			finish_waiter(replay, &owner->spinning.contexts[context]);
+			finish_lockdep(replay, &owner->held[context]);
 		}
 	}
 	for (size_t i = 0; i < replay->replay_waiters.nr; i++)
@@ -388,13 +402,12 @@ struct replay *replay_new(struct profile *profile, const struct replay_source *s
 {
 	struct replay *replay = xcalloc(1, sizeof(*replay));
 
-	*replay = (struct replay){ .profile = profile,
-				   .source = source,
-				   .reading = reading,
-				   .rows = replay_rows_new(profile, source, reading),
-				   .waits_are_lockdeps =
-					   !perf_header_has(source->header, EVENT_BEGIN),
-				   .first = UINT64_MAX };
+	replay->profile = profile;
+	replay->source = source;
+	replay->reading = reading;
+	replay->rows = replay_rows_new(profile, source, reading);
+	replay->waits_are_lockdeps = !perf_header_has(source->header, EVENT_BEGIN);
+	replay->first = UINT64_MAX;
 	replay->gaps = (struct replay_gaps){ .profile = profile, .header = source->header };
 	return replay;
 }

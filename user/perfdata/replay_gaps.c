@@ -29,7 +29,8 @@ void replay_gaps_follow(struct replay_gaps *gaps, const struct event *event)
 {
 	void **ring = map_at_number(&gaps->by_ring, event->lock);
 
-	*ring = *ring ?: arena_alloc(&gaps->arena, sizeof(struct gap_state));
+	if (!*ring)
+		*ring = arena_alloc(&gaps->arena, sizeof(struct gap_state));
 	follow(*ring, event);
 	follow(&gaps->anywhere, event);
 }

@@ -49,10 +49,11 @@ static const struct task *find_task(struct replay_rows *rows, int32_t tid, const
 static const struct stack *name_stack(struct replay_rows *rows, struct raw_stack *stack,
 				      bool of_release)
 {
-	const struct stack_shape shape = { .max_frames =
-						   rows->reading->max_frames ?: DEFAULT_FRAMES,
-					   .keep_all = rows->reading->stack_skip >= 0,
-					   .of_release = of_release };
+	const struct stack_shape shape = {
+		.max_frames = rows->reading->max_frames ?: DEFAULT_FRAMES,
+		.keep_all = rows->reading->stack_skip >= 0,
+		.of_release = of_release,
+	};
 
 	if (stack && !stack->is_named) {
 		stack->named = symbols_name_stack(rows->source->symbols, rows->profile,
@@ -77,8 +78,9 @@ static const struct lock *name_lock(struct replay_rows *rows, uint64_t address, 
 			 symbol->name, address - symbol->address);
 		name = text;
 	}
-	return *lock = (void *)profile_lock(rows->profile,
-					    &(struct lock){ .address = address, .name = name });
+	*lock = (void *)profile_lock(rows->profile,
+				     &(struct lock){ .address = address, .name = name });
+	return *lock;
 }
 
 static const char *name_cgroup(void *context, uint64_t id)
@@ -98,12 +100,13 @@ static const struct attributes *attributes_of(struct replay_rows *rows, uint32_t
 	void **known = map_at_number(&rows->attributes, cpu);
 	uintptr_t node = (uintptr_t)map_get_number(&rows->source->header->nodes, cpu);
 	char text[24];
+	const struct attributes attributes = { .values[KEY_NODE] = text };
 
 	if (*known)
 		return *known;
 	snprintf(text, sizeof(text), "%" PRIuPTR, node ? node - 1 : 0);
-	return *known = (void *)profile_attributes(
-		       rows->profile, &(struct attributes){ .values[KEY_NODE] = text }, UINT32_MAX);
+	*known = (void *)profile_attributes(rows->profile, &attributes, UINT32_MAX);
+	return *known;
 }
 
 static uint8_t type_of(const struct event *begin)
@@ -119,10 +122,11 @@ static struct subject name_wait(struct replay_rows *rows, const struct event *be
 
 	if (keys & (STACK_KEYS | LOCK_KEYS | KEY_BIT(KEY_USER_CALLER)))
 		subject.stack = name_stack(rows, begin->stack, false);
-	if (keys & LOCK_KEYS)
-		subject.lock = name_lock(
-			rows, begin->lock - inner_rt_mutex_offset(subject.type, subject.stack),
-			begin->name);
+	if (keys & LOCK_KEYS) {
+		uint64_t offset = inner_rt_mutex_offset(subject.type, subject.stack);
+
+		subject.lock = name_lock(rows, begin->lock - offset, begin->name);
+	}
 	if (keys & KEY_BIT(KEY_CPU))
 		subject.cpu = begin->cpu;
 	if (keys & KEY_BIT(KEY_NODE))
@@ -133,9 +137,11 @@ static struct subject name_wait(struct replay_rows *rows, const struct event *be
 		subject.thread = find_task(rows, begin->tid, NULL, 0);
 	if (keys & KEY_BIT(KEY_PROCESS))
 		subject.process = find_task(rows, begin->pid, NULL, 0);
-	if (keys & KEY_BIT(KEY_CGROUP))
-		subject.cgroup = name_cgroup(rows, begin->cgroup) ?:
-					 profile_string(rows->profile, "[unknown cgroup]");
+	if (keys & KEY_BIT(KEY_CGROUP)) {
+		subject.cgroup = name_cgroup(rows, begin->cgroup);
+		if (!subject.cgroup)
+			subject.cgroup = profile_string(rows->profile, "[unknown cgroup]");
+	}
 	return subject;
 }
 
@@ -170,9 +176,11 @@ static void describe(struct replay_rows *rows, uint32_t locker, const struct eve
 	*described = (void *)thread;
 	entry.cgroup = event->cgroup;
 	for (entry.kind = HOLDER_THREAD_NAME; entry.kind <= HOLDER_PROCESS_NAME; entry.kind++) {
-		vec_push(&rows->holder_tasks, entry.kind == HOLDER_THREAD_NAME ?
-						      thread :
-						      find_task(rows, event->pid, NULL, 0));
+		const struct task *task = thread;
+
+		if (entry.kind == HOLDER_PROCESS_NAME)
+			task = find_task(rows, event->pid, NULL, 0);
+		vec_push(&rows->holder_tasks, task);
 		entry.name.id = rows->holder_tasks.nr;
 		blame_follow(rows->blame, &entry);
 	}
@@ -262,7 +270,7 @@ static void add_to_row(struct stats *stats, const struct span *span, uint8_t fla
 	stats->failed += !!(flags & END_FAILED);
 }
 
-bool replay_rows_add(struct replay_rows *rows, const struct event *begin, const struct span *span,
+void replay_rows_add(struct replay_rows *rows, const struct event *begin, const struct span *span,
 		     uint8_t flags)
 {
 	struct holder_event end = { .kind = HOLDER_WAIT_END,
@@ -285,9 +293,9 @@ bool replay_rows_add(struct replay_rows *rows, const struct event *begin, const 
 	} else {
 		rows->profile->diagnostics[DIAG_SHORT]++;
 	}
-	end.flags |= flags & END_UNFINISHED ? END_FAILED : 0;
+	if (flags & END_UNFINISHED)
+		end.flags |= END_FAILED;
 	emit(rows, begin, &end);
-	return end.row != NO_ROW_YET;
 }
 
 void replay_rows_advance(struct replay_rows *rows, uint64_t now)
@@ -296,7 +304,8 @@ void replay_rows_advance(struct replay_rows *rows, uint64_t now)
 
 	if (!rows->reading->by_second)
 		return;
-	seconds->start = seconds->start ?: now;
+	if (!seconds->start)
+		seconds->start = now;
 	if (now >= seconds->start + NS_PER_SEC)
 		brief_intervals_cut(seconds, seconds->start + NS_PER_SEC);
 	/* A pause of any length is one empty interval. */
@@ -354,9 +363,9 @@ struct replay_rows *replay_rows_new(struct profile *profile, const struct replay
 	rows->seconds.whole = profile;
 	profile->slowest.limit = reading->nr_slowest;
 	if (profile->keys & HOLDER_KEYS) {
-		rows->totals = blame_totals_new(
-			profile, &names,
-			reading->nr_slowest == EVERY_WAIT ? 0 : reading->nr_slowest);
+		size_t nr_slowest = reading->nr_slowest == EVERY_WAIT ? 0 : reading->nr_slowest;
+
+		rows->totals = blame_totals_new(profile, &names, nr_slowest);
 		rows->blame = blame_new(blame_totals_add, rows->totals);
 	}
 	return rows;

@@ -11,8 +11,8 @@ void replay_rows_free(struct replay_rows *rows);
 /* Takes every event except a wait's end, to track task names and to emit holder events. */
 void replay_rows_note(struct replay_rows *rows, const struct event *event, bool is_nested);
 
-/* @flags are a holder event's END_ flags. Returns false if the wait is too short to count. */
-bool replay_rows_add(struct replay_rows *rows, const struct event *begin, const struct span *span,
+/* Adds a wait to its row, unless it is shorter than --min-wait. @flags are END_ flags. */
+void replay_rows_add(struct replay_rows *rows, const struct event *begin, const struct span *span,
 		     uint8_t flags);
 
 /* Call it with the time of each event, before that event is passed on. */

@@ -91,7 +91,7 @@ void perf_rings_follow(struct perf_rings *rings, const struct record *record,
 		end_round(rings);
 	if (record->type == PERF_RECORD_LOST)
 		rings->nr_lost += bytes_number_at(record->body, sizeof(uint64_t), sizeof(uint64_t));
-	/* Without a time, nothing says where the loss was. */
+	/* Without a timestamp, the lost records may be from any time so far. */
 	if (record->type == PERF_RECORD_LOST && !sample->time)
 		add_gap(rings, UNSEEN_RING, GAP_LOST, 0, rings->latest ?: 1);
 	if (!sample->time)
@@ -115,7 +115,8 @@ void perf_rings_follow(struct perf_rings *rings, const struct record *record,
 
 		add_gap(rings, id, GAP_LOST, is_forward ? ring->last : 0, sample->time);
 	}
-	ring->first = MIN(ring->first ?: UINT64_MAX, sample->time);
+	if (!ring->first || sample->time < ring->first)
+		ring->first = sample->time;
 	ring->last = MAX(ring->last, sample->time);
 	ring->drained = rings->latest = MAX(rings->latest, sample->time);
 	ring->bytes += size;
@@ -142,8 +143,9 @@ static uint64_t complete_until(const struct perf_rings *rings, const struct ring
 	if (!ring)
 		return rings->complete;
 	/* The rest of the ring being read is missing, however early those events happened. */
-	return MAX(rings->complete,
-		   rings->is_in_pass && ring == rings->current ? ring->last : ring->drained);
+	if (rings->is_in_pass && ring == rings->current)
+		return MAX(rings->complete, ring->last);
+	return MAX(rings->complete, ring->drained);
 }
 
 uint64_t perf_rings_horizon(const struct perf_rings *rings)

@@ -124,9 +124,13 @@ static struct sample read_sample_id(const struct perf_header *header, struct byt
 	struct sample sample = { .pid = -1, .tid = -1, .cpu = NO_CPU };
 	const struct perf_event_attr *attr = header->attrs.nr ? header->attrs.items[0] : NULL;
 
-	if (attr && (attr->sample_type & PERF_SAMPLE_IDENTIFIER))
-		attr = map_get_number(&header->attrs_by_id, bytes_number_at(body, body.left - WORD, WORD)) ?:
-			       attr;
+	if (attr && (attr->sample_type & PERF_SAMPLE_IDENTIFIER)) {
+		uint64_t id = bytes_number_at(body, body.left - WORD, WORD);
+		const struct perf_event_attr *own = map_get_number(&header->attrs_by_id, id);
+
+		if (own)
+			attr = own;
+	}
 	if (!attr || !attr->sample_id_all)
 		return sample;
 	bytes_take(&body, body.left - words_of(attr->sample_type, ID_FIELDS));

@@ -3,7 +3,6 @@
 
 #include <bpf/btf.h>
 #include <linux/bpf.h>
-#include <stdio.h>
 #include <sys/param.h>
 
 #include "base/text.h"
@@ -19,7 +18,7 @@
 
 typedef void feature_reader(struct perf_header *header, struct bytes *bytes);
 
-/* A length, and a string that is padded to it. */
+/* A 32-bit length, then a string padded to that length. */
 static const char *take_string(struct bytes *bytes)
 {
 	struct bytes padded = bytes_take(bytes, bytes_u32(bytes));
@@ -42,6 +41,7 @@ void perf_header_add_build_id(struct perf_header *header, struct bytes *bytes)
 	uint16_t misc = bytes_number_at(*bytes, offsetof(struct perf_event_header, misc), 2);
 	uint16_t size = bytes_number_at(*bytes, offsetof(struct perf_event_header, size), 2);
 	struct bytes entry = bytes_take(bytes, size), id;
+	size_t id_size = BUILD_ID_USUAL;
 	struct build_id found = {};
 	const char *name;
 
@@ -52,9 +52,9 @@ void perf_header_add_build_id(struct perf_header *header, struct bytes *bytes)
 	name = bytes_string(&entry);
 	if (!id.left)
 		return;
-	build_id_from_bytes(&found, id.at,
-			    misc & MISC_BUILD_ID_SIZE ? MIN(id.at[BUILD_ID_USUAL], BUILD_ID_USUAL) :
-							BUILD_ID_USUAL);
+	if (misc & MISC_BUILD_ID_SIZE)
+		id_size = MIN(id.at[BUILD_ID_USUAL], BUILD_ID_USUAL);
+	build_id_from_bytes(&found, id.at, id_size);
 	if ((misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_KERNEL)
 		*map_at(&header->user_build_ids, name, strlen(name)) =
 			arena_strdup(&header->arena, found.text);
@@ -99,7 +99,7 @@ static void read_nodes(struct perf_header *header, struct bytes *bytes)
 		uintptr_t node = bytes_u32(bytes);
 		char *list;
 
-		bytes_take(bytes, 2 * sizeof(uint64_t)); /* its memory */
+		bytes_take(bytes, 2 * sizeof(uint64_t)); /* total and free memory */
 		for (list = (char *)take_string(bytes); *list; list += !!*list) {
 			uint64_t cpu = strtoul(list, &list, 10);
 			uint64_t last = *list == '-' ? strtoul(list + 1, &list, 10) : cpu;
@@ -123,6 +123,8 @@ static void read_bpf_program(struct perf_header *header, struct bytes *bytes)
 	if (given.left)
 		memcpy(&info, given.at, MIN(given.left, sizeof(info)));
 	for (uint64_t i = 0; i < MIN(info.nr_jited_ksyms, data.left / sizeof(uint64_t)); i++) {
+		uint64_t func_info = info.func_info + info.func_info_rec_size * i;
+		uint64_t type_id = func_info + offsetof(struct bpf_func_info, type_id);
 		struct bpf_function function = {
 			.address = bytes_number_at(data, info.jited_ksyms + 8 * i, 8),
 			.size = bytes_number_at(data, info.jited_func_lens + 4 * i, 4),
@@ -132,11 +134,7 @@ static void read_bpf_program(struct perf_header *header, struct bytes *bytes)
 		};
 
 		if (i < info.nr_func_info)
-			function.type =
-				bytes_number_at(data,
-						info.func_info + info.func_info_rec_size * i +
-							offsetof(struct bpf_func_info, type_id),
-						4);
+			function.type = bytes_number_at(data, type_id, 4);
 		memcpy(function.program, info.name, sizeof(function.program) - 1);
 		vec_push(&header->bpf_functions, function);
 	}
@@ -205,7 +203,8 @@ const char *bpf_function_name(struct perf_header *header, const struct bpf_funct
 	const struct btf_type *type = btf ? btf__type_by_id(btf, function->type) : NULL;
 	const char *name = type ? btf__name_by_offset(btf, type->name_off) : NULL;
 
-	name = name ?: function->program;
+	if (!name)
+		name = function->program;
 	name = arena_printf(&header->arena, "bpf_prog_%016llx%s%.*s",
 			    (unsigned long long)__builtin_bswap64(function->tag), *name ? "_" : "",
 			    MAX_NAME, name);

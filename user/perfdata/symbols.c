@@ -3,7 +3,6 @@
 
 #include <limits.h>
 #include <stdio.h>
-#include <sys/param.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -13,10 +12,8 @@
 #include "symbols/kernel/kallsyms.h"
 #include "symbols/kernel/roles.h"
 
-#define KERNEL_MAP	    "[kernel.kallsyms]"
-#define MAX_MODULES	    4096
-#define MMAP2_IDENTITY_SIZE 24
-#define MAX_BUILD_ID	    20
+#define KERNEL_MAP  "[kernel.kallsyms]"
+#define MAX_MODULES 4096
 
 #define MISFIT "%s does not fit the recording's kernel: "
 #define GIVE_ITS_LIST \
@@ -25,7 +22,8 @@
 /* "/lib/modules/.../snd-pcm.ko.xz" and "[snd_pcm]" are both snd_pcm. */
 static const char *module_name(struct arena *arena, const char *path)
 {
-	const char *file = strrchr(path, '/') ? strrchr(path, '/') + 1 : path + (*path == '[');
+	const char *slash = strrchr(path, '/');
+	const char *file = slash ? slash + 1 : path + (*path == '[');
 	char *name = arena_strndup(arena, file, strcspn(file, ".]"));
 
 	for (char *dash; (dash = strchr(name, '-'));)
@@ -36,48 +34,39 @@ static const char *module_name(struct arena *arena, const char *path)
 void kernel_layout_add(struct kernel_layout *layout, struct perf_header *header,
 		       const struct record *record)
 {
-	struct bytes body = record->body, identity = {};
-	uint64_t start, size, offset;
-	const char *name;
+	struct mmap_record map;
 
-	if ((record->misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_KERNEL)
+	if (record_cpu_mode(record) != PERF_RECORD_MISC_KERNEL)
 		return;
-	bytes_u64(&body); /* pid and tid */
-	start = bytes_u64(&body);
-	size = bytes_u64(&body);
-	offset = bytes_u64(&body);
-	if (record->type == PERF_RECORD_MMAP2) {
-		identity = bytes_take(&body, MMAP2_IDENTITY_SIZE);
-		bytes_u64(&body); /* protection and flags */
-	}
-	name = bytes_string(&body);
-
-	if (starts_with(name, KERNEL_MAP) && !layout->anchor) {
-		layout->anchor = arena_strdup(&layout->arena, name + strlen(KERNEL_MAP));
-		layout->anchor_address = offset;
-		layout->end = start && size ? start + size : 0;
-		if (identity.left && (record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID))
-			build_id_from_bytes(&header->build_id, identity.at + sizeof(uint32_t),
-					    MIN(identity.at[0], MAX_BUILD_ID));
+	record_read_mmap(record, &map);
+	if (starts_with(map.path, KERNEL_MAP) && !layout->anchor) {
+		layout->anchor = arena_strdup(&layout->arena, map.path + strlen(KERNEL_MAP));
+		layout->anchor_address = map.offset;
+		layout->end = map.start && map.size ? map.start + map.size : 0;
+		if (map.build_id.at)
+			build_id_from_bytes(&header->build_id, map.build_id.at, map.build_id.left);
 	} else if (layout->modules.nr < MAX_MODULES) {
 		vec_push(&layout->modules,
-			 (struct symbol){ .address = start,
-					  .size = size,
-					  .module = module_name(&layout->arena, name) });
+			 (struct symbol){ .address = map.start,
+					  .size = map.size,
+					  .module = module_name(&layout->arena, map.path) });
 	}
 }
 
 int kernel_layout_comes_last(struct perf_records *records)
 {
 	struct record record;
-	int found;
+	int err, found;
 
 	while ((found = perf_records_next(records, &record)) > 0 &&
 	       record.type != PERF_RECORD_SAMPLE)
 		if ((record.type == PERF_RECORD_MMAP || record.type == PERF_RECORD_MMAP2) &&
-		    (record.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL)
+		    record_cpu_mode(&record) == PERF_RECORD_MISC_KERNEL)
 			return perf_records_rewind(records);
-	return found < 0 ? found : perf_records_rewind(records) ?: found;
+	if (found < 0)
+		return found;
+	err = perf_records_rewind(records);
+	return err ? err : found;
 }
 
 void kernel_layout_free(struct kernel_layout *layout)
@@ -98,7 +87,7 @@ static bool find_slide(const struct symtab *table, const struct kernel_layout *l
 
 /*
  * perf ends the kernel's map at _etext or, in newer versions, at _edata. Where it finds neither,
- * the map reaches beyond the image and says nothing.
+ * the map reaches beyond the image, and its size cannot be checked.
  */
 static bool size_fits(const struct symtab *table, const struct kernel_layout *layout,
 		      uint64_t slide)
@@ -157,15 +146,16 @@ static int read_given(struct symtab *table, const struct kernel_layout *layout,
 			    "that has the build ID %s, and the running kernel %s" GIVE_ITS_LIST,
 			    path, header->build_id.text, running.text);
 	err = symbols_read_file(table, sources, &header->build_id);
-	if (!err && layout->anchor_address && !find_slide(table, layout, &slide))
-		err = fail(-EINVAL, MISFIT "%s is missing or at another address" GIVE_ITS_LIST,
-			   path, layout->anchor);
-	if (!err && layout->anchor_address && !is_proven(header, sources) &&
+	if (err)
+		return err;
+	if (layout->anchor_address && !find_slide(table, layout, &slide))
+		return fail(-EINVAL, MISFIT "%s is missing or at another address" GIVE_ITS_LIST,
+			    path, layout->anchor);
+	if (layout->anchor_address && !is_proven(header, sources) &&
 	    !size_fits(table, layout, slide))
-		err = fail(-EINVAL, MISFIT "their text differs in size" GIVE_ITS_LIST, path);
-	if (!err)
-		fit_to_layout(table, layout, slide);
-	return err;
+		return fail(-EINVAL, MISFIT "their text differs in size" GIVE_ITS_LIST, path);
+	fit_to_layout(table, layout, slide);
+	return 0;
 }
 
 static bool try_list(struct symtab *table, const struct kernel_layout *layout, const char *path,
@@ -254,7 +244,7 @@ int perf_symbols_check(const struct symbols *symbols, const struct perf_header *
 
 	if (!path || is_proven(header, sources))
 		return 0;
-	/* The second frame allows for a helper of the tracepoint that has no known name. */
+	/* Check two frames, since the first may be a tracing helper that roles.c does not know. */
 	for (size_t i = 0; i < sites->nr; i++)
 		misfits += role_of(symtab_find(table, sites->frames[i][0] - 1)) == ROLE_CALLER &&
 			   role_of(symtab_find(table, sites->frames[i][1] - 1)) == ROLE_CALLER;

@@ -67,7 +67,8 @@ const void *unpacker_take(struct unpacker *unpacker, size_t size)
 {
 	const void *bytes = unpacker_peek(unpacker, size);
 
-	unpacker->start += bytes ? size : 0;
+	if (bytes)
+		unpacker->start += size;
 	return bytes;
 }
 

@@ -2,7 +2,6 @@
 #include "perfdata/user_chains.h"
 
 #include <asm/perf_regs.h>
-#include <sys/param.h>
 
 #ifdef __aarch64__
 enum {
@@ -26,7 +25,7 @@ enum {
 
 struct user_chain {
 	int32_t pid;
-	struct user_regs regs; /* all 0 if @words are a call chain, and no copy of the stack */
+	struct user_regs regs; /* all 0 if @words are a call chain rather than a stack copy */
 	size_t nr;
 	uint64_t words[];
 };
@@ -35,12 +34,11 @@ struct user_chain {
 static uint64_t register_of(const struct sample *sample, unsigned int number)
 {
 	uint64_t mask = sample->attr->sample_regs_user;
+	int index = __builtin_popcountll(mask & ((1ULL << number) - 1));
 
-	return mask >> number & 1 ?
-		       bytes_number_at(sample->user_regs,
-				       WORD * __builtin_popcountll(mask & ((1ULL << number) - 1)),
-				       WORD) :
-		       0;
+	if (!(mask >> number & 1))
+		return 0;
+	return bytes_number_at(sample->user_regs, WORD * index, WORD);
 }
 
 struct user_chain *user_chain_new(const struct sample *sample)
@@ -56,13 +54,14 @@ struct user_chain *user_chain_new(const struct sample *sample)
 	chain = must(malloc(sizeof(*chain) + words.left));
 	*chain = (struct user_chain){ .pid = sample->pid, .nr = words.left / WORD };
 	if (has_copy)
-		chain->regs =
-			(struct user_regs){ .pc = register_of(sample, REGISTER_PC),
-					    .sp = register_of(sample, REGISTER_SP),
-					    .lr = register_of(sample, REGISTER_LR),
-					    .fp = { .value = register_of(sample, REGISTER_FP) },
-					    .bx = { .value = register_of(sample, REGISTER_BX) },
-					    .is_exact = true };
+		chain->regs = (struct user_regs){
+			.pc = register_of(sample, REGISTER_PC),
+			.sp = register_of(sample, REGISTER_SP),
+			.lr = register_of(sample, REGISTER_LR),
+			.fp.value = register_of(sample, REGISTER_FP),
+			.bx.value = register_of(sample, REGISTER_BX),
+			.is_exact = true,
+		};
 	memcpy(chain->words, words.at, words.left);
 	return chain;
 }
@@ -102,7 +101,9 @@ static enum user_status unwind_copy(struct walk *walk)
 		rule = user_rule_at(&place);
 		status = unwind_frame(&regs, &rule, read_copy, walk);
 	}
-	return status == USER_UNREADABLE && walk->ran_out ? USER_NO_ROOM : status ?: USER_TOO_DEEP;
+	if (status == USER_UNREADABLE && walk->ran_out)
+		return USER_NO_ROOM;
+	return status ?: USER_TOO_DEEP;
 }
 
 static bool keeps_frame_pointer(const struct unwind_rule *rule)
@@ -111,9 +112,9 @@ static bool keeps_frame_pointer(const struct unwind_rule *rule)
 }
 
 /*
- * The kernel has followed the frame pointer, whatever was in that register. So a frame is believed
- * only if the function before it keeps one. The innermost may also have left the register alone, as
- * system calls' wrappers do, and then its caller is missing.
+ * The kernel follows the frame pointer register whatever it holds, so a frame is trusted only if
+ * its callee keeps a frame pointer. The exception is an innermost function that leaves the register
+ * untouched, as system call wrappers do: the chain is then valid, but lacks that function's caller.
  */
 static enum user_status follow_chain(struct walk *walk)
 {
@@ -138,9 +139,9 @@ static enum user_status follow_chain(struct walk *walk)
 			return USER_COMPLETE;
 		last = rule;
 	}
-	return walk->nr >= MAX_USER_FRAMES ? USER_TOO_DEEP :
-	       last.kind == UNWIND_NO_FILE ? USER_NO_FILE :
-					     USER_NO_RULE;
+	if (walk->nr >= MAX_USER_FRAMES)
+		return USER_TOO_DEEP;
+	return last.kind == UNWIND_NO_FILE ? USER_NO_FILE : USER_NO_RULE;
 }
 
 const struct stack *user_chain_name(const struct user_chain *chain, struct processes *processes,

@@ -6,7 +6,7 @@
 
 #include "base/memory.h"
 
-/* libdw loads the client only when it is needed, which spares each start its many libraries. */
+/* Through libdw, which loads libdebuginfod on demand: its many libraries would slow startup. */
 int open_debug_file(const struct build_id *wanted)
 {
 	static const Dwfl_Callbacks callbacks = { .find_debuginfo = dwfl_standard_find_debuginfo };

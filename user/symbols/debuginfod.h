@@ -12,5 +12,5 @@ static inline bool debuginfod_is_set_up(void)
 	return *(getenv("DEBUGINFOD_URLS") ?: "");
 }
 
-/* Also looks in /usr/lib/debug/.build-id. Returns a descriptor, or -1, as it always does if static. */
+/* Also looks in /usr/lib/debug/.build-id. Returns an fd or -1; always -1 in the static build. */
 int open_debug_file(const struct build_id *wanted);

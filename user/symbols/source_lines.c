@@ -36,8 +36,8 @@ static bool can_enclose_functions(int tag)
 }
 
 /*
- * Fills @scopes with those in @parent that have @address, the innermost first, and returns their
- * number. dwarf_getscopes() does not look into namespaces, where rustc and clang define functions.
+ * Fills @scopes with the scopes in @parent that contain @address, innermost first, and returns how
+ * many. dwarf_getscopes() does not look into namespaces, where rustc and clang define functions.
  */
 static int find_scopes(Dwarf_Die *parent, uint64_t address, Dwarf_Die *scopes, int room)
 {
@@ -57,7 +57,15 @@ static int find_scopes(Dwarf_Die *parent, uint64_t address, Dwarf_Die *scopes, i
 	return nr;
 }
 
-/* Walks outwards through the inlined calls, each of which has its call site in the outer one. */
+static struct source_line make_line(struct profile *profile, const char *function, const char *path,
+				    int line)
+{
+	return (struct source_line){ .function = profile_string(profile, function ?: "?"),
+				     .file = profile_string(profile, path),
+				     .line = line };
+}
+
+/* Walks outwards through the inlined calls. Each one gives the file and line within its caller. */
 const struct source *find_source(struct profile *profile, Dwarf_Die *unit, uint64_t address,
 				 const char *function)
 {
@@ -81,10 +89,8 @@ const struct source *find_source(struct profile *profile, Dwarf_Die *unit, uint6
 
 		if (tag != DW_TAG_subprogram && tag != DW_TAG_inlined_subroutine)
 			continue;
-		source->lines[source->nr++] = (struct source_line){
-			profile_string(profile, dwarf_diename(&scopes[i]) ?: "?"),
-			profile_string(profile, within_tree(unit, path)), line
-		};
+		source->lines[source->nr++] = make_line(profile, dwarf_diename(&scopes[i]),
+							within_tree(unit, path), line);
 		if (tag == DW_TAG_subprogram)
 			break;
 		path = dwarf_filesrc(files, number_of(&scopes[i], DW_AT_call_file), NULL, NULL);
@@ -93,8 +99,6 @@ const struct source *find_source(struct profile *profile, Dwarf_Die *unit, uint6
 	/* Assembly has lines, but no scopes. */
 	if (!source->nr && path)
 		source->lines[source->nr++] =
-			(struct source_line){ profile_string(profile, function ?: "?"),
-					      profile_string(profile, within_tree(unit, path)),
-					      line };
+			make_line(profile, function, within_tree(unit, path), line);
 	return source->nr ? source : NULL;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* What only the bpf() system call says of the BPF functions in kallsyms. */
+/* Facts about loaded BPF programs that kallsyms lacks, from the bpf() system call. */
 #pragma once
 
 #include "symbols/kernel/symtab.h"

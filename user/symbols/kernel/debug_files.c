@@ -9,13 +9,16 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "symbols/debuginfod.h"
-#include "symbols/kernel/vmlinux.h"
 
 /* Paths to try, with the kernel release inserted between the two parts. */
 static const char *const kernel_paths[][2] = {
-	{ "/usr/lib/debug/boot/vmlinux-", "" },	       { "/usr/lib/debug/boot/vmlinux-", ".debug" },
-	{ "/usr/lib/debug/lib/modules/", "/vmlinux" }, { "/boot/vmlinux-", "" },
+	/* clang-format off */
+	{ "/usr/lib/debug/boot/vmlinux-", "" },
+	{ "/usr/lib/debug/boot/vmlinux-", ".debug" },
+	{ "/usr/lib/debug/lib/modules/", "/vmlinux" },
+	{ "/boot/vmlinux-", "" },
 	{ "/lib/modules/", "/build/vmlinux" },
+	/* clang-format on */
 };
 
 static const char *const module_folders[] = { "/usr/lib/debug/lib/modules/",

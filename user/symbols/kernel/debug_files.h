@@ -14,7 +14,7 @@ struct debug_file {
 
 /*
  * Opens the file for a module, or for the kernel if @module is NULL: @given, or one in the usual
- * folders, or one from debuginfod. Warns of a file with another build ID, and if there is none.
+ * folders, or one from debuginfod. Warns if a file has the wrong build ID, or if none is found.
  */
 void debug_file_open(struct debug_file *file, const char *module, const char *release,
 		     const struct build_id *wanted, const char *given);

@@ -2,7 +2,6 @@
 #include "symbols/kernel/lines.h"
 
 #include "base/log.h"
-#include "base/text.h"
 #include "symbols/kernel/debug_files.h"
 #include "symbols/source_lines.h"
 
@@ -61,8 +60,9 @@ static void open_file(struct line_finder *finder, struct source_file *file, cons
 /* In a long run, a module can be replaced by another build of it. */
 static struct source_file *file_of(struct line_finder *finder, const char *module)
 {
-	struct source_file **file = (struct source_file **)map_at(&finder->by_module, module ?: "",
-								  strlen(module ?: ""));
+	const char *key = module ?: "";
+	struct source_file **file =
+		(struct source_file **)map_at(&finder->by_module, key, strlen(key));
 	struct build_id id = {};
 
 	if (module && finder->is_live)
@@ -99,8 +99,10 @@ void line_finder_add_source(struct line_finder *finder, struct profile *profile,
 		file->slide = frame->address - frame->offset - address;
 		file->has_slide = address && !frame->module;
 	}
+	if (!address)
+		return;
 	/* The call is the instruction before the return address. */
-	address = address ? address + frame->offset - !!frame->offset : 0;
+	address += frame->offset - !!frame->offset;
 	unit = address ? dwfl_module_addrdie(file->debug.module, address, &bias) : NULL;
 	if (unit)
 		profile_set_source(frame,

@@ -125,9 +125,10 @@ static void read_again(struct loaded *loaded)
 const struct symbol *loaded_find(struct loaded *loaded, uint64_t address, bool is_code,
 				 const struct symbol *at_start)
 {
-	const struct symbol *symbol =
-		loaded->checked_at ? symtab_find(&loaded->table, address) : at_start;
+	const struct symbol *symbol = at_start;
 
+	if (loaded->checked_at)
+		symbol = symtab_find(&loaded->table, address);
 	if (loaded->may_read && (modules_have_changed(loaded) ||
 				 (is_code && may_be_new_code(loaded, address, symbol)))) {
 		read_again(loaded);

@@ -2,9 +2,7 @@
 #include "symbols/kernel/roles.h"
 
 #include <limits.h>
-#include <stdio.h>
 
-#include "base/text.h"
 #include "base/pattern.h"
 
 /* Names here are matched without leading underscores and without a compiler's suffix. */
@@ -110,9 +108,13 @@ static const char *const wrappers[] = {
 };
 /* clang-format on */
 
-/* A task that waits for a PI futex sleeps in the last two, but on a user-space lock. */
-static const char *const not_waiting[] = { "*unlock*",		"up", "up_*", "*wake*", "*proxy*",
-					   "rt_mutex_schedule", NULL };
+/*
+ * Locking functions in which a sleep is not a wait for a kernel lock. The waiter of a PI futex
+ * sleeps in the last two.
+ */
+static const char *const not_waiting[] = {
+	"*unlock*", "up", "up_*", "*wake*", "*proxy*", "rt_mutex_schedule", NULL,
+};
 
 struct pattern {
 	const char *text;
@@ -128,7 +130,9 @@ struct pattern_index {
 static void index_patterns(struct pattern_index *index, const char *const *patterns, enum role role)
 {
 	for (; *patterns; patterns++) {
-		const struct pattern pattern = { *patterns, strcspn(*patterns, "*"), role };
+		const struct pattern pattern = { .text = *patterns,
+						 .literal = strcspn(*patterns, "*"),
+						 .role = role };
 
 		for (int initial = 0; initial <= UCHAR_MAX; initial++)
 			if (!pattern.literal || initial == (unsigned char)*pattern.text)
@@ -151,14 +155,18 @@ static enum role classify(const struct symtab *table, const struct pattern_index
 {
 	if (!symbol->is_text)
 		return ROLE_CALLER;
-	if (symbol->module)
-		return listed_role(index, symbol->name) == ROLE_WRAPPER ? ROLE_WRAPPER :
-									  ROLE_CALLER;
+	if (symbol->module) {
+		bool is_wrapper = listed_role(index, symbol->name) == ROLE_WRAPPER;
+
+		return is_wrapper ? ROLE_WRAPPER : ROLE_CALLER;
+	}
 	if (symtab_within(table, MARK_LOCK_START, symbol->address))
 		return ROLE_LOCKING;
-	if (symtab_within(table, MARK_SCHED_START, symbol->address))
-		return function_is_one_of(symbol->name, in_scheduler_text) ? ROLE_LOCKING :
-									     ROLE_CALLER;
+	if (symtab_within(table, MARK_SCHED_START, symbol->address)) {
+		bool is_locking = function_is_one_of(symbol->name, in_scheduler_text);
+
+		return is_locking ? ROLE_LOCKING : ROLE_CALLER;
+	}
 	return listed_role(index, symbol->name);
 }
 

@@ -43,10 +43,12 @@ static int relocate_kernel(struct symtab *table, const char *path, uint64_t anch
 int symbols_read_file(struct symtab *table, const struct symbol_sources *sources,
 		      const struct build_id *wanted)
 {
-	int err = sources->vmlinux ? vmlinux_read(table, sources->vmlinux, wanted) :
-				     kallsyms_read(table, sources->kallsyms);
+	int err;
 
-	if (err == -EPERM && !sources->vmlinux)
+	if (sources->vmlinux)
+		return vmlinux_read(table, sources->vmlinux, wanted);
+	err = kallsyms_read(table, sources->kallsyms);
+	if (err == -EPERM)
 		return fail(
 			err,
 			"all addresses in %s are zero. Copy /proc/kallsyms as root, with kernel.kptr_restrict below 2",
@@ -60,9 +62,12 @@ static int read_base(struct symtab *table, const struct symbol_sources *sources,
 	const char *path = sources->vmlinux ?: sources->kallsyms;
 	int err;
 
-	if (path)
-		return symbols_read_file(table, sources, &kernel->build_id) ?:
-			       relocate_kernel(table, path, kernel->anchor);
+	if (path) {
+		err = symbols_read_file(table, sources, &kernel->build_id);
+		if (err)
+			return err;
+		return relocate_kernel(table, path, kernel->anchor);
+	}
 	err = kallsyms_read(table, PROC_KALLSYMS);
 	if (err == -EPERM && sources->optional)
 		return 0;
@@ -184,15 +189,18 @@ static const struct named_frame *name_frame(struct symbols *symbols, struct prof
 	 * function. But an interrupted IP is not a return address, and can be the first
 	 * instruction.
 	 */
-	symbol = symbols_find(symbols, address - 1) ?: symbols_find(symbols, address);
+	symbol = symbols_find(symbols, address - 1);
+	if (!symbol)
+		symbol = symbols_find(symbols, address);
 	if (symbol && symbol->is_text)
 		frame = (struct frame){ .address = address,
 					.offset = address - symbol->address,
 					.function = symbol->name,
 					.module = symbol->module };
 	*named = arena_alloc(&symbols->arena, sizeof(**named));
-	**named = (struct named_frame){ profile, profile_frame(profile, &frame),
-					find_role(symbols, symbol) };
+	(*named)->profile = profile;
+	(*named)->frame = profile_frame(profile, &frame);
+	(*named)->role = find_role(symbols, symbol);
 	return *named;
 }
 

@@ -7,7 +7,7 @@
 #include "symbols/kernel/symtab.h"
 #include "symbols/kernel/vmlinux.h"
 
-/* KASLR moves the kernel by a multiple of this, or of more. */
+/* The KASLR offset is always a multiple of this. */
 #define KASLR_ALIGNMENT 0x10000
 
 struct symbol_sources {
@@ -35,10 +35,10 @@ const struct symtab *symbols_table(const struct symbols *symbols);
 /* Invalidates module and BPF symbols, which may have changed. They are reread when needed. */
 void symbols_expire(struct symbols *symbols);
 
-/* The result of this and the next is valid until either is called again, or a stack is named. */
+/* Valid until the next symbols_find(), symbols_find_data() or symbols_name_stack(). */
 const struct symbol *symbols_find(struct symbols *symbols, uint64_t address);
 
-/* The variable that contains @address, or NULL. */
+/* The variable that contains @address, or NULL. Valid for as long as symbols_find()'s result. */
 const struct symbol *symbols_find_data(struct symbols *symbols, uint64_t address);
 
 #define DEFAULT_FRAMES 16

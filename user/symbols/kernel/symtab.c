@@ -112,10 +112,12 @@ static void sort(struct symtab *table)
 	nr_rest = at - sorted;
 	rest = memcpy(xcalloc(nr_rest, sizeof(*rest)), all + sorted, nr_rest * sizeof(*rest));
 	qsort(rest, nr_rest, sizeof(*rest), compare_addresses);
-	while (nr_rest)
-		all[--at] = sorted && all[sorted - 1].address > rest[nr_rest - 1].address ?
-				    all[--sorted] :
-				    rest[--nr_rest];
+	while (nr_rest) {
+		if (sorted && all[sorted - 1].address > rest[nr_rest - 1].address)
+			all[--at] = all[--sorted];
+		else
+			all[--at] = rest[--nr_rest];
+	}
 	free(rest);
 }
 
@@ -151,7 +153,7 @@ static uint32_t variable_size(const struct symtab *table, const struct symbol *s
 {
 	uint64_t in_page = PAGE_BYTES - symbol->address % PAGE_BYTES;
 	uint64_t gap = next ? next->address - symbol->address : UINT64_MAX;
-	bool percpu = symtab_is_percpu(table, symbol);
+	bool percpu = symtab_is_percpu(table, symbol), in_image;
 
 	if (symbol->module && in_one_module(symbol, next) && gap < PAGE_BYTES)
 		return gap;
@@ -159,13 +161,12 @@ static uint32_t variable_size(const struct symtab *table, const struct symbol *s
 		return percpu ? 0 : MIN(gap, in_page);
 	if (gap >= MAX_VARIABLE_SIZE)
 		return 0;
-	return percpu || (symbol->address >= table->markers[MARK_TEXT_START] &&
-			  symbol->address + gap <= table->markers[MARK_IMAGE_END]) ?
-		       gap :
-		       0;
+	in_image = symbol->address >= table->markers[MARK_TEXT_START] &&
+		   symbol->address + gap <= table->markers[MARK_IMAGE_END];
+	return percpu || in_image ? gap : 0;
 }
 
-/* Debian's 7.3 marks the .data section executable, so its variables are listed as functions. */
+/* Debian's 7.3 kernel marks .data executable, so its variables are listed as functions. */
 static void correct_type(const struct symtab *table, struct symbol *symbol)
 {
 	if (!symbol->is_text || !table->markers[MARK_DATA_START] ||
@@ -187,9 +188,12 @@ void symtab_finish(struct symtab *table)
 		if (i + 1 < table->symbols.nr && all[i + 1].address != all[i].address)
 			next = &all[i + 1];
 		correct_type(table, &all[i]);
-		if (all[i].name && !all[i].size)
-			all[i].size = (all[i].is_text ? function_size :
-							variable_size)(table, &all[i], next);
+		if (!all[i].name || all[i].size)
+			continue;
+		if (all[i].is_text)
+			all[i].size = function_size(table, &all[i], next);
+		else
+			all[i].size = variable_size(table, &all[i], next);
 	}
 	for (size_t i = 0; i < table->symbols.nr; i++)
 		if (all[i].name)

@@ -3,12 +3,10 @@
 
 #include <fcntl.h>
 #include <gelf.h>
-#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/error.h"
-#include "base/file.h"
 
 static Elf_Scn *next_section(Elf *elf, Elf_Scn *section, uint32_t type, GElf_Shdr *header)
 {
@@ -86,7 +84,9 @@ int vmlinux_read(struct symtab *table, const char *path, const struct build_id *
 			"%s is not an ELF file. Give the uncompressed vmlinux from the kernel's debug package, not vmlinuz",
 			path);
 	else
-		err = check_build_id(elf, path, wanted) ?: read_symbols(table, elf, path);
+		err = check_build_id(elf, path, wanted);
+	if (!err)
+		err = read_symbols(table, elf, path);
 	elf_end(elf);
 	close(fd);
 	return err;

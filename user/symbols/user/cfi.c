@@ -74,11 +74,11 @@ static struct unwind_rule signal_rule(void)
 				     .fp_offset = (int16_t)((REG_RBP - REG_RSP) * word),
 				     .bx_offset = (int16_t)((REG_RBX - REG_RSP) * word) };
 #else
-	return (struct unwind_rule){ UNWIND_UNSUPPORTED };
+	return (struct unwind_rule){ .kind = UNWIND_UNSUPPORTED };
 #endif
 }
 
-/* An entry of x86's procedure linkage table has pushed a word once it is past a certain byte. */
+/* In an x86 PLT entry, the CFA is 8 bytes further from the stack pointer after the entry's push. */
 static bool follow_plt(const Dwarf_Op *ops, size_t nr, uint64_t address, struct unwind_rule *rule)
 {
 	if (nr != 9 || ops[0].atom != DW_OP_breg0 + DWARF_SP || ops[1].atom != DW_OP_breg16 ||
@@ -106,11 +106,16 @@ static bool find_cfa(Dwarf_Frame *frame, uint64_t address, struct unwind_rule *r
 		return false;
 	if (nr != 1 || ops->atom != DW_OP_bregx)
 		return follow_plt(ops, nr, address, rule);
-	rule->kind = ops->number == DWARF_SP ? UNWIND_FROM_SP :
-		     ops->number == DWARF_FP ? UNWIND_FROM_FP :
-					       UNWIND_FROM_BX;
+	if (ops->number == DWARF_SP)
+		rule->kind = UNWIND_FROM_SP;
+	else if (ops->number == DWARF_FP)
+		rule->kind = UNWIND_FROM_FP;
+	else if (ops->number == DWARF_BX)
+		rule->kind = UNWIND_FROM_BX;
+	else
+		return false;
 	rule->cfa_offset = (int32_t)ops->number2;
-	return rule->kind != UNWIND_FROM_BX || ops->number == DWARF_BX;
+	return true;
 }
 
 static struct unwind_rule rule_of(Dwarf_Frame *frame, uint64_t address)
@@ -127,7 +132,7 @@ static struct unwind_rule rule_of(Dwarf_Frame *frame, uint64_t address)
 	if (return_address >= IS_AT_FP || (return_address == IS_UNCHANGED && column != DWARF_LR) ||
 	    !find_cfa(frame, address, &rule))
 		return (struct unwind_rule){ .kind = UNWIND_UNSUPPORTED };
-	/* Hardly any frame needs it, so a rule is of use even without. */
+	/* Hardly any frame needs BX to be unwound, so the rule is useful even if BX is lost. */
 	if (!locate_nearby(frame, DWARF_BX, &rule.bx_offset))
 		rule.bx_offset = 0;
 	return rule;

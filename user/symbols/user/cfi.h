@@ -6,5 +6,5 @@
 
 #include "bpf/abi/user_stacks.h"
 
-/* Fails if @cfi, which may be NULL, says nothing of @address. */
+/* Fails if @cfi, which may be NULL, does not cover @address. */
 bool cfi_rule(Dwarf_CFI *cfi, uint64_t address, struct unwind_rule *rule);

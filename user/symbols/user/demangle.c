@@ -1,11 +1,15 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* First, since it has an xcalloc() and an ARRAY_SIZE() of its own. */
+/* libiberty comes first, since it has its own xcalloc() and ARRAY_SIZE(). */
 #define HAVE_DECL_BASENAME 1
 #include <libiberty/demangle.h>
 #include <setjmp.h>
 #undef ARRAY_SIZE
 
 #include "symbols/user/demangle.h"
+
+#include "base/memory.h"
+
+#define MAX_FUNCTION_NAME 1024
 
 struct output {
 	jmp_buf full;
@@ -33,6 +37,19 @@ static bool run_demanglers(const char *symbol, struct output *output)
 		return true;
 	output->length = 0;
 	return cplus_demangle_v3_callback(symbol, 0, append, output);
+}
+
+/* A copy of @symbol without a glibc symbol version, or LTO's suffix for static functions. */
+static char *bare_symbol(const char *symbol)
+{
+	char *bare = must(strndup(symbol, MAX_FUNCTION_NAME));
+	char *suffix = strstr(bare, ".lto_priv.") ?: strstr(bare, ".llvm.");
+
+	if (suffix)
+		*suffix = '\0';
+	if (strstr(bare, "@GLIBC"))
+		*strchr(bare, '@') = '\0';
+	return bare;
 }
 
 char *demangle(const char *symbol)

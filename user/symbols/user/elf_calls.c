@@ -11,7 +11,7 @@
 #define CALL		  "\xe8"
 #define CALL_THROUGH_SLOT "\xff\x15"
 
-/* How an entry of the procedure linkage table jumps through its slot: plainly, or after endbr64 and bnd. */
+/* A PLT entry's jump through its GOT slot: plain, after endbr64, or after endbr64 and bnd. */
 static const char *const plt_jumps[] = { "\xff\x25", "\xf3\x0f\x1e\xfa\xff\x25",
 					 "\xf3\x0f\x1e\xfa\xf2\xff\x25" };
 
@@ -56,6 +56,7 @@ static const char *find_callee(struct elf_file *file, uint64_t return_address)
 	uint64_t target = operand_before(file, return_address, CALL);
 	uint64_t slot = operand_before(file, return_address, CALL_THROUGH_SLOT);
 	struct function function;
+	const char *symbol;
 
 	if (target && elf_file_function(file, target, &function) && function.address == target)
 		return function.name;
@@ -63,21 +64,22 @@ static const char *find_callee(struct elf_file *file, uint64_t return_address)
 		slot = operand_at(file, target, plt_jumps[i]);
 	if (!slot)
 		return NULL;
-	return symbol_of_slot(file->main.elf, ".rela.plt", slot) ?:
-		       symbol_of_slot(file->main.elf, ".rela.dyn", slot);
+	symbol = symbol_of_slot(file->main.elf, ".rela.plt", slot);
+	if (symbol)
+		return symbol;
+	return symbol_of_slot(file->main.elf, ".rela.dyn", slot);
 }
 
 const char *elf_file_callee(struct elf_file *file, uint64_t return_address)
 {
 	const char **known = (const char **)map_at_number(&file->callees, return_address);
+	const char *symbol = NULL;
 	GElf_Ehdr header;
-	const char *symbol;
 	char *name;
 
 	if (!*known) {
-		symbol = gelf_getehdr(file->main.elf, &header) && header.e_machine == EM_X86_64 ?
-				 find_callee(file, return_address) :
-				 NULL;
+		if (gelf_getehdr(file->main.elf, &header) && header.e_machine == EM_X86_64)
+			symbol = find_callee(file, return_address);
 		name = demangle(symbol ?: "");
 		*known = arena_strdup(&file->callees.entries, name);
 		free(name);

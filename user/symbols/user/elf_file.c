@@ -50,7 +50,7 @@ static bool is_bounded(Elf *elf)
 	return true;
 }
 
-/* Takes over @fd, which may be -1. */
+/* Takes ownership of @fd, which may be -1. */
 static bool image_open(struct image *image, int fd)
 {
 	const void *bytes;
@@ -113,7 +113,7 @@ static bool try_debuginfod(struct image *image, const struct build_id *wanted)
 				debuginfod_is_set_up() ? open_debug_file(wanted) : -1);
 }
 
-/* perf record keeps the files of its recordings there. */
+/* perf record copies the binaries that a recording uses to its build ID cache. */
 static bool try_perf_cache(struct image *image, const struct build_id *wanted, int root)
 {
 	char folder[PATH_MAX];
@@ -132,7 +132,8 @@ static bool try_build_id(struct image *image, const struct build_id *wanted, int
 static bool find_debug_file(struct elf_file *file, const char *path, int root)
 {
 	const struct build_id *id = &file->main.build_id;
-	int folder = strrchr(path, '/') ? (int)(strrchr(path, '/') - path) : 0;
+	const char *slash = strrchr(path, '/');
+	int folder = slash ? (int)(slash - path) : 0;
 	const char *link;
 	GElf_Word crc;
 
@@ -146,28 +147,31 @@ static bool find_debug_file(struct elf_file *file, const char *path, int root)
 }
 
 /*
- * Where Go's code begins, which is after that of C if it was linked externally. From Go 1.26 on, only the
- * module's data says so.
+ * The address of the first Go function. With external linking, C code comes before it. From Go 1.26
+ * on, it is only in runtime.moduledata, and not in the table's header.
  */
 static uint64_t go_text_start(const struct elf_file *file, const GElf_Shdr *table)
 {
 	GElf_Shdr module;
 
-	return elf_file_pointer_at(file, elf_find_section(file->main.elf, ".go.module", &module) ?
-						 module.sh_addr + GO_MODULE_TEXT :
-						 table->sh_addr + GO_HEADER_TEXT);
+	if (elf_find_section(file->main.elf, ".go.module", &module))
+		return elf_file_pointer_at(file, module.sh_addr + GO_MODULE_TEXT);
+	return elf_file_pointer_at(file, table->sh_addr + GO_HEADER_TEXT);
 }
 
 static void read_go_table(struct elf_file *file)
 {
 	GElf_Shdr header;
-	Elf_Scn *section =
-		elf_find_section(file->main.elf, ".gopclntab", &header) ?:
-			elf_find_section(file->main.elf, ".data.rel.ro.gopclntab", &header);
-	const Elf_Data *data =
-		section && header.sh_size <= MAX_SECTION_SIZE ? elf_getdata(section, NULL) : NULL;
-	uint64_t text = data && data->d_buf ? go_text_start(file, &header) : 0;
+	Elf_Scn *section = elf_find_section(file->main.elf, ".gopclntab", &header);
+	const Elf_Data *data;
+	uint64_t text;
 
+	if (!section)
+		section = elf_find_section(file->main.elf, ".data.rel.ro.gopclntab", &header);
+	if (!section || header.sh_size > MAX_SECTION_SIZE)
+		return;
+	data = elf_getdata(section, NULL);
+	text = data && data->d_buf ? go_text_start(file, &header) : 0;
 	if (text)
 		go_table_init(&file->go, data->d_buf, data->d_size, text);
 }
@@ -254,16 +258,17 @@ static Dwarf *open_dwarf(Elf *elf)
 	GElf_Shdr header;
 	GElf_Chdr packed;
 
-	for_each_section(section, elf)
-		if (gelf_getshdr(section, &header) && (header.sh_flags & SHF_COMPRESSED))
-			size += gelf_getchdr(section, &packed) &&
-						packed.ch_size < MAX_DEBUG_INFO_SIZE ?
-					packed.ch_size :
-					MAX_DEBUG_INFO_SIZE;
+	for_each_section(section, elf) {
+		if (!gelf_getshdr(section, &header) || !(header.sh_flags & SHF_COMPRESSED))
+			continue;
+		if (!gelf_getchdr(section, &packed) || packed.ch_size >= MAX_DEBUG_INFO_SIZE)
+			return NULL;
+		size += packed.ch_size;
+	}
 	return elf && size < MAX_DEBUG_INFO_SIZE ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
 }
 
-/* Left to itself, libdw would open whatever path the file names. */
+/* Opens dwz's file here, since libdw would open any path that the untrusted file names. */
 static bool open_shared_dwarf(struct elf_file *file)
 {
 	struct build_id id = {};
@@ -300,11 +305,13 @@ Dwarf *elf_file_dwarf(struct elf_file *file)
 
 bool elf_file_read(const struct elf_file *file, uint64_t address, void *bytes, size_t size)
 {
-	vec_for_each(segment, &file->segments)
-		if (address - segment->p_vaddr < segment->p_filesz)
-			return pread(file->main.fd, bytes, size,
-				     (off_t)(address - segment->p_vaddr + segment->p_offset)) ==
-			       (ssize_t)size;
+	vec_for_each(segment, &file->segments) {
+		uint64_t within = address - segment->p_vaddr;
+		off_t offset = (off_t)(segment->p_offset + within);
+
+		if (within < segment->p_filesz)
+			return pread(file->main.fd, bytes, size, offset) == (ssize_t)size;
+	}
 	return false;
 }
 
@@ -347,9 +354,9 @@ struct unwind_rule elf_file_rule(struct elf_file *file, uint64_t next, bool is_e
 		return rule;
 	if (is_loader_entry(file, address))
 		return (struct unwind_rule){ .kind = UNWIND_OUTERMOST };
-	return MACHINE == EM_X86_64 && x86_frame_rule(read_code, file, next, is_exact, &rule) ?
-		       rule :
-		       FRAME_POINTER_RULE;
+	if (MACHINE == EM_X86_64 && x86_frame_rule(read_code, file, next, is_exact, &rule))
+		return rule;
+	return FRAME_POINTER_RULE;
 }
 
 const struct source *elf_file_source(struct elf_file *file, struct profile *profile,
@@ -363,7 +370,7 @@ const struct source *elf_file_source(struct elf_file *file, struct profile *prof
 		return NULL;
 	if (dwarf_addrdie(dwarf, address, &unit))
 		return find_source(profile, &unit, address, function);
-	/* Only gcc writes an index of addresses. */
+	/* dwarf_addrdie() needs .debug_aranges, which clang does not write by default. */
 	while (!dwarf_get_units(dwarf, next, &next, NULL, NULL, &unit, NULL))
 		if (dwarf_haspc(&unit, address) > 0)
 			return find_source(profile, &unit, address, function);

@@ -9,7 +9,7 @@
 #include "kernel/build_id.h"
 #include "symbols/user/go_table.h"
 
-/* libelf reads a section whole, and libdw unpacks all that it knows. */
+/* These bound memory: libelf reads a section whole, and libdw decompresses every debug section. */
 #define MAX_SECTIONS	    4096
 #define MAX_SECTION_SIZE    (256 << 20)
 #define MAX_DEBUG_INFO_SIZE (2ULL << 30)
@@ -24,7 +24,8 @@ struct image {
 };
 
 struct elf_file {
-	struct image main, debug, shared; /* dwz moves what several debug files have to the last */
+	struct image main, debug;
+	struct image shared; /* where dwz has moved the DWARF that several debug files share */
 	vec(GElf_Phdr) segments;
 	Dwarf_CFI *eh_frame;
 	struct go_table go;
@@ -36,7 +37,7 @@ struct elf_file {
 	Dwarf *dwarf, *shared_dwarf;
 };
 
-/* NULL if there is none with contents. @elf may be NULL. */
+/* Returns NULL if the section is missing or is SHT_NOBITS. @elf may be NULL. */
 Elf_Scn *elf_find_section(Elf *elf, const char *name, GElf_Shdr *header);
 
 /* NULL if the file has no DWARF. */

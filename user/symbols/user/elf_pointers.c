@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
- * The pointers in an ELF file's data. A pointer's value is the addend of its relocation, or, with
- * RELR and at a fixed address, stands in its place.
+ * The pointers in an ELF file's data. A pointer's value is the addend of its relocation. With RELR,
+ * and in a program linked at a fixed address, the value is stored in the pointer itself.
  */
 #include <stdio.h>
 #include <string.h>
@@ -17,7 +17,8 @@ static bool nth_relocation(const struct elf_file *file, Elf_Data **data, int ind
 {
 	GElf_Shdr header;
 
-	*data = *data ?: elf_getdata(elf_find_section(file->main.elf, ".rela.dyn", &header), NULL);
+	if (!*data)
+		*data = elf_getdata(elf_find_section(file->main.elf, ".rela.dyn", &header), NULL);
 	return gelf_getrela(*data, index, relocation) && !GELF_R_SYM(relocation->r_info);
 }
 
@@ -50,10 +51,9 @@ static uint64_t find_bytes(const struct elf_file *file, uint64_t after, const vo
 			continue;
 		from = after < header.sh_addr ? 0 : after - header.sh_addr + 1;
 		data = from < header.sh_size ? elf_getdata(section, NULL) : NULL;
-		found = data && data->d_buf && from < data->d_size ?
-				memmem((char *)data->d_buf + from, data->d_size - from, bytes,
-				       size) :
-				NULL;
+		if (!data || !data->d_buf || from >= data->d_size)
+			continue;
+		found = memmem((char *)data->d_buf + from, data->d_size - from, bytes, size);
 		if (found)
 			return header.sh_addr + (found - (char *)data->d_buf);
 	}
@@ -73,16 +73,18 @@ static uint64_t find_pointer(const struct elf_file *file, uint64_t value)
 	return address % sizeof(value) ? 0 : address;
 }
 
-/* The text can also be the end of other strings. */
+/* @text can also match the end of a longer string, so try several occurrences. */
 static uint64_t find_pointer_to_text(void *elf, const char *text)
 {
 	struct elf_file *file = elf;
 	uint64_t string = 0, pointer = 0;
 
-	for (int i = 0; !pointer && i < MAX_OCCURRENCES &&
-			(string = find_bytes(file, string, text, strlen(text) + 1));
-	     i++)
+	for (int i = 0; !pointer && i < MAX_OCCURRENCES; i++) {
+		string = find_bytes(file, string, text, strlen(text) + 1);
+		if (!string)
+			break;
 		pointer = find_pointer(file, string);
+	}
 	return pointer;
 }
 

@@ -8,7 +8,7 @@
 #include "symbols/user/elf_internal.h"
 #include "symbols/user/members.h"
 
-/* Of aliases, the name that a programmer would call: exported, and with few underscores. */
+/* Among aliases, prefers an exported name, then fewer leading underscores, then a shorter name. */
 static uint64_t rank_of(const GElf_Sym *symbol, const char *name)
 {
 	return (uint64_t)(GELF_ST_BIND(symbol->st_info) != STB_LOCAL) << 48 |
@@ -82,8 +82,9 @@ uint64_t elf_file_code_start(const struct elf_file *file)
 }
 
 /*
- * Zeroed variables lie beyond their segment's part of the file, as does the padding that lld and mold
- * give the RELRO segment. So an offset can be in several segments, of which only one may have a variable there.
+ * .bss extends past its segment's bytes in the file, and so does the padding that lld and mold give
+ * the RELRO segment. An offset can thus fall in several segments, so try each. On success, @offset
+ * becomes an address.
  */
 static const struct function *variable_at(struct elf_file *file, uint64_t *offset)
 {

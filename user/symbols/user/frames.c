@@ -65,8 +65,9 @@ struct unwind_rule user_rule_at(const struct user_place *place)
 {
 	if (place->functions)
 		return FRAME_POINTER_RULE;
-	return place->elf ? elf_file_rule(place->elf, address_of(place), place->is_exact) :
-			    (struct unwind_rule){ .kind = UNWIND_NO_FILE };
+	if (!place->elf)
+		return (struct unwind_rule){ .kind = UNWIND_NO_FILE };
+	return elf_file_rule(place->elf, address_of(place), place->is_exact);
 }
 
 const struct frame *user_marker(struct profile *profile, enum gap gap)

@@ -12,21 +12,21 @@ struct user_place {
 	struct elf_file *elf;		   /* NULL if the file cannot be read */
 	const struct functions *functions; /* only for generated code */
 	uint64_t offset;
-	bool is_exact; /* it is no return address */
+	bool is_exact; /* @offset is that of an instruction, not a return address */
 };
 
 const struct frame *user_frame_at(struct profile *profile, const struct user_place *place,
 				  bool with_lines);
 struct unwind_rule user_rule_at(const struct user_place *place);
 
-/* A frame that is no code, but says why others are missing. */
+/* A placeholder frame that says why frames are missing. */
 const struct frame *user_marker(struct profile *profile, enum gap gap);
 
-/* The stack of @frames, which has room for one more to say why it ends. NULL if it is empty. */
+/* @frames needs room for a last marker frame, if @status calls for one. Returns NULL if empty. */
 const struct stack *user_stack_of(struct profile *profile, const struct frame **frames, uint32_t nr,
 				  enum user_status status);
 
-/* @kernel_part with @user_part below it. Either may be NULL; without the first, so is the result. */
+/* Appends @user_part to @kernel_part. Returns @kernel_part itself if either is NULL. */
 const struct stack *user_stack_join(struct profile *profile, const struct stack *kernel_part,
 				    const struct stack *user_part);
 

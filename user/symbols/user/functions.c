@@ -7,7 +7,9 @@ static int compare_functions(const void *left, const void *right)
 {
 	const struct function *a = left, *b = right;
 
-	return order_of(a->address, b->address) ?: order_of(a->rank, b->rank);
+	if (a->address != b->address)
+		return order_of(a->address, b->address);
+	return order_of(a->rank, b->rank);
 }
 
 void functions_sort(struct functions *functions)
@@ -18,6 +20,7 @@ void functions_sort(struct functions *functions)
 const struct function *functions_find(const struct functions *functions, uint64_t address)
 {
 	size_t low = 0, high = functions->nr;
+	const struct function *before;
 
 	while (low < high) {
 		size_t middle = (low + high) / 2;
@@ -27,12 +30,13 @@ const struct function *functions_find(const struct functions *functions, uint64_
 		else
 			high = middle;
 	}
-	return low && address - functions->items[low - 1].address < functions->items[low - 1].size ?
-		       &functions->items[low - 1] :
-		       NULL;
+	if (!low)
+		return NULL;
+	before = &functions->items[low - 1];
+	return address - before->address < before->size ? before : NULL;
 }
 
-/* Of two that overlap, the one of lower rank. */
+/* Where two functions overlap, drops the one of lower rank. */
 static void drop_replaced(struct functions *functions)
 {
 	size_t kept = 0;
@@ -55,7 +59,7 @@ static void drop_replaced(struct functions *functions)
 	functions->nr = kept;
 }
 
-/* A line is "ADDRESS SIZE NAME". Code is replaced, so a later line wins. */
+/* A line is "ADDRESS SIZE NAME". A JIT reuses addresses, so a later line wins. */
 void functions_add_perf_map(struct functions *functions, char *text)
 {
 	for (char *line, *end; (line = strsep(&text, "\r\n"));) {

@@ -19,7 +19,7 @@ struct functions {
 
 void functions_sort(struct functions *functions);
 
-/* NULL if @address lies within none. The nearest one would be a wrong answer. */
+/* The function that contains @address, or NULL. It never falls back to the nearest one. */
 const struct function *functions_find(const struct functions *functions, uint64_t address);
 
 /* Adds the lines of a JIT's perf map, and sorts them. The names point into @text, which is changed. */

@@ -25,7 +25,7 @@ enum {
 /* An entry of the index is the offset of a function's code and that of its record. */
 #define ENTRY_SIZE 8
 
-/* 0 beyond the table. */
+/* Returns 0 for a read beyond the end of the table. */
 static uint64_t number_at(const struct go_table *table, uint64_t offset, size_t size)
 {
 	uint64_t number = 0;
@@ -103,8 +103,8 @@ static uint32_t next_varint(const struct go_table *table, uint64_t *offset)
 /* The sizes are pairs of a zigzag-encoded change and a number of instructions. -1 if unknown. */
 static int32_t frame_size(const struct go_table *table, uint64_t record, uint64_t distance)
 {
-	uint64_t offset = table->values + number_at(table, record + RECORD_FRAME_SIZES, 4),
-		 reach = 0;
+	uint64_t offset = table->values + number_at(table, record + RECORD_FRAME_SIZES, 4);
+	uint64_t reach = 0;
 	uint32_t size = UINT32_MAX, change;
 
 	if (offset == table->values)
@@ -133,7 +133,9 @@ bool go_table_rule(const struct go_table *table, uint64_t address, struct unwind
 		*rule = (struct unwind_rule){ .kind = UNWIND_UNSUPPORTED };
 	else
 #ifdef __aarch64__
-		*rule = (struct unwind_rule){ UNWIND_FROM_SP, size, -size };
+		*rule = (struct unwind_rule){ .kind = UNWIND_FROM_SP,
+					      .cfa_offset = size,
+					      .ra_offset = -size };
 #else
 		*rule = (struct unwind_rule){ .kind = UNWIND_FROM_SP,
 					      .cfa_offset = size + 8,

@@ -5,11 +5,11 @@
 #include "bpf/abi/user_stacks.h"
 #include "symbols/user/functions.h"
 
-/* Points into the section, which is untrusted. */
-/* Where the table's header and runtime.moduledata have the address at which the code begins. */
+/* The offset of the code's start address in the table's header, and in runtime.moduledata. */
 #define GO_HEADER_TEXT 24
 #define GO_MODULE_TEXT 176
 
+/* Points into the section, which is untrusted. */
 struct go_table {
 	const unsigned char *bytes;
 	size_t size;

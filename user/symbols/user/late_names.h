@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Naming user frames after tracing: from files that were not there then, or from debuginfod. */
+/* Naming user frames after tracing: from files that have since appeared, or from debuginfod. */
 #pragma once
 
 #include "profile/profile.h"

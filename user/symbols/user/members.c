@@ -116,9 +116,9 @@ static uint64_t nr_elements(Dwarf_Die *dimension)
 
 	if (!dwarf_formudata(dwarf_attr(dimension, DW_AT_count, &attribute), &number))
 		return number;
-	return dwarf_formudata(dwarf_attr(dimension, DW_AT_upper_bound, &attribute), &number) ?
-		       0 :
-		       number + 1;
+	if (!dwarf_formudata(dwarf_attr(dimension, DW_AT_upper_bound, &attribute), &number))
+		return number + 1;
+	return 0;
 }
 
 static bool enter_element(Dwarf_Die *type, uint64_t *offset, char *name, size_t size)

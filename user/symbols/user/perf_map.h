@@ -6,13 +6,13 @@
 
 #include "symbols/user/functions.h"
 
-/* All zeroes is an empty one. */
+/* A zeroed struct is empty. */
 struct perf_map {
 	struct functions functions;
 	char *text;
 	off_t size;
 };
 
-/* Reads it again if it has grown. Anyone can write to /tmp, so it must belong to @user or to root. */
+/* Rereads the file if its size changed. Anyone can write to /tmp, so @user or root must own it. */
 void perf_map_update(struct perf_map *map, int root, pid_t pid, uid_t user);
 void perf_map_free(struct perf_map *map);

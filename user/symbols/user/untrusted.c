@@ -16,7 +16,7 @@ static int reopen(int handle, struct stat *status)
 	if (handle < 0)
 		return -1;
 	snprintf(link, sizeof(link), "/proc/self/fd/%d", handle);
-	/* O_NONBLOCK, or its owner could hold up the open with a lease. */
+	/* Without O_NONBLOCK, the file's owner could block this open with a lease. */
 	if (!fstat(handle, status) && S_ISREG(status->st_mode))
 		fd = open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 	close(handle);
@@ -28,8 +28,9 @@ int open_in_root(int root, const char *path, struct stat *status)
 	const struct open_how how = { .flags = O_PATH | O_CLOEXEC,
 				      .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
 
-	return root < 0 ? -1 :
-			  reopen((int)syscall(SYS_openat2, root, path, &how, sizeof(how)), status);
+	if (root < 0)
+		return -1;
+	return reopen((int)syscall(SYS_openat2, root, path, &how, sizeof(how)), status);
 }
 
 int open_proc_link(const char *path, struct stat *status)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Opening the files of a traced process, which controls their names and what they are. */
+/* Opening the files of a traced process, which controls their paths and their file types. */
 #pragma once
 
 #include <sys/stat.h>
@@ -13,5 +13,5 @@ int open_in_root(int root, const char *path, struct stat *status);
 /* The same for a link in /proc, such as one in map_files. */
 int open_proc_link(const char *path, struct stat *status);
 
-/* The root directory of the process, or of lockstat if @pid is 0. -1 if it is gone or closed to us. */
+/* Opens the root directory of @pid, or lockstat's own for 0. Returns -1 on failure. */
 int open_root(int pid);

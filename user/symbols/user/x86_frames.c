@@ -17,9 +17,8 @@ struct path {
 	uint64_t address;
 	int64_t sp;
 	int64_t fp_slot, bx_slot;
-	int64_t own_pushes; /* how many bytes the path has pushed and not yet popped */
-	unsigned int
-		call_alignments; /* a bit for each remainder that the stack pointer had at a call */
+	int64_t own_pushes;	      /* how many bytes the path has pushed and not yet popped */
+	unsigned int call_alignments; /* a bit for each value of @sp % 16 at a call */
 };
 
 struct paths {
@@ -70,17 +69,17 @@ static void note_return(struct search *search, const struct path *path)
 	search->rule = rule;
 }
 
-/* Returns false where the path ends, or has to wait for its turn. */
+/* Returns false if the path ends here, or is deferred because it passes a call. */
 static bool step(struct search *search, struct path *path,
 		 const struct x86_instruction *instruction)
 {
 	path->address += instruction->length;
 	switch (instruction->kind) {
 	case X86_POP:
-		if (!path->own_pushes &&
-		    (instruction->operand == X86_BP || instruction->operand == X86_BX))
-			*(instruction->operand == X86_BP ? &path->fp_slot : &path->bx_slot) =
-				path->sp;
+		if (!path->own_pushes && instruction->operand == X86_BP)
+			path->fp_slot = path->sp;
+		if (!path->own_pushes && instruction->operand == X86_BX)
+			path->bx_slot = path->sp;
 		move_sp(path, WORD);
 		return true;
 	case X86_PUSH:
@@ -121,7 +120,10 @@ static void follow(struct search *search, struct path path)
 	} while (step(search, &path, &instruction));
 }
 
-/* A call may never return, and then another function follows it. So the ways with the fewest calls decide. */
+/*
+ * A call may never return, and then the bytes after it belong to another function. So only the
+ * paths that reach a return through the fewest calls are used.
+ */
 bool x86_frame_rule(code_reader *read, const void *context, uint64_t address, bool is_exact,
 		    struct unwind_rule *rule)
 {

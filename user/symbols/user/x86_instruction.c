@@ -11,8 +11,12 @@
 #define REX_B		    1
 
 /*
- * What follows each opcode. m: a ModRM byte; b, z: an immediate of 1 byte, or of 2 or 4; B, Z: both;
- * -: nothing; x: it is not decoded.
+ * What follows each opcode:
+ *   m     a ModRM byte
+ *   b, z  an immediate of 1 byte (b), or of 2 or 4 bytes (z)
+ *   B, Z  a ModRM byte and such an immediate
+ *   -     nothing
+ *   x     the instruction is not decoded
  */
 /* clang-format off */
 static const char one_byte[] =
@@ -30,9 +34,10 @@ static const char two_bytes[] =
 _Static_assert(sizeof(one_byte) == 257 && sizeof(two_bytes) == 257, "each opcode needs a letter");
 
 struct fields {
-	unsigned int opcode;	     /* with ESCAPE in its second byte if it has one */
-	unsigned int rex, extension; /* the ModRM byte's middle field */
-	int reg, rm;		     /* the registers that it names, or -1 */
+	unsigned int opcode; /* with ESCAPE in its second byte if it has one */
+	unsigned int rex;
+	unsigned int extension; /* the ModRM byte's middle field */
+	int reg, rm;		/* the registers that the ModRM byte names, or -1 */
 	int64_t immediate;
 };
 
@@ -47,16 +52,22 @@ static unsigned int read_operands(const uint8_t *code, struct fields *fields)
 	unsigned int mode = code[0] >> 6, rm = code[0] & 7;
 	bool has_index = mode != 3 && rm == X86_SP;
 	bool is_absolute = !mode && (has_index ? code[1] & 7 : rm) == X86_BP;
+	unsigned int displacement = 0;
 
 	fields->extension = code[0] >> 3 & 7;
 	fields->reg = (int)(fields->extension | (fields->rex & REX_R ? 8 : 0));
-	fields->rm = mode == 3 ? (int)(rm | (fields->rex & REX_B ? 8 : 0)) : -1;
-	return 1 + has_index + (mode == 1 ? 1 : mode == 2 || is_absolute ? 4 : 0);
+	if (mode == 3)
+		fields->rm = (int)(rm | (fields->rex & REX_B ? 8 : 0));
+	if (mode == 1)
+		displacement = 1;
+	else if (mode == 2 || is_absolute)
+		displacement = 4;
+	return 1 + has_index + displacement;
 }
 
 static unsigned int immediate_size(char form, const struct fields *fields, bool is_short)
 {
-	/* Of these groups only TEST has one. */
+	/* In the opcode groups 0xf6 and 0xf7, only TEST has an immediate. */
 	if ((fields->opcode | 1) == 0xf7 && !fields->extension)
 		form = fields->opcode & 1 ? 'z' : 'b';
 	if ((fields->opcode & ~7) == 0xb8 && (fields->rex & REX_W))
@@ -93,7 +104,10 @@ static unsigned int read_fields(const uint8_t *code, struct fields *fields)
 	return form != 'x' && at + size <= MAX_LENGTH ? at + size : 0;
 }
 
-/* It errs on the safe side, except that it takes %rsp for the source of a move, and of no arithmetic. */
+/*
+ * Whether a 64-bit instruction has %rsp as a register operand, other than as the source of a MOV.
+ * In an opcode group, the ModRM byte's middle field extends the opcode and is not a register.
+ */
 static bool may_write_sp(const struct fields *fields)
 {
 	bool is_group = (fields->opcode & ~3) == 0x80 || fields->opcode >= 0xc0;
@@ -109,21 +123,24 @@ struct x86_instruction x86_decode(const uint8_t code[X86_FETCH_SIZE])
 	struct fields fields;
 	unsigned int length = read_fields(code, &fields), opcode = fields.opcode;
 	unsigned int extension = opcode == 0xff ? fields.extension : 0;
-	struct x86_instruction decoded = { X86_PLAIN, length, fields.immediate };
+	struct x86_instruction decoded = { .kind = X86_PLAIN,
+					   .length = length,
+					   .operand = fields.immediate };
 	bool adjusts_sp =
 		(opcode == 0x81 || opcode == 0x83) && fields.rm == X86_SP && (fields.rex & REX_W);
 
-	if (adjusts_sp && (!fields.extension || fields.extension == 5))
-		return (struct x86_instruction){ X86_ADD_TO_SP, length,
-						 fields.extension ? -fields.immediate :
-								    fields.immediate };
+	if (adjusts_sp && (!fields.extension || fields.extension == 5)) {
+		decoded.kind = X86_ADD_TO_SP;
+		if (fields.extension) /* SUB, not ADD */
+			decoded.operand = -fields.immediate;
+		return decoded;
+	}
 	if (!length || may_write_sp(&fields) || (extension >= 3 && extension != 6))
 		decoded.kind = X86_UNKNOWN;
 	else if ((opcode & ~7) == 0x50 || opcode == 0x68 || opcode == 0x6a || extension == 6)
 		decoded.kind = X86_PUSH;
 	else if ((opcode & ~7) == 0x58)
-		decoded = (struct x86_instruction){ X86_POP, length,
-						    (opcode & 7) | (fields.rex & REX_B ? 8 : 0) };
+		decoded.kind = X86_POP;
 	else if (opcode == 0xe8 || extension == 2)
 		decoded.kind = X86_CALL;
 	else if (opcode == 0xe9 || opcode == 0xeb)
@@ -132,5 +149,7 @@ struct x86_instruction x86_decode(const uint8_t code[X86_FETCH_SIZE])
 		decoded.kind = X86_BRANCH;
 	else if (opcode == 0xc3)
 		decoded.kind = X86_RETURN;
+	if (decoded.kind == X86_POP)
+		decoded.operand = (opcode & 7) | (fields.rex & REX_B ? 8 : 0);
 	return decoded;
 }

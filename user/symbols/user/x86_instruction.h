@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Just enough of x86-64's encoding to step through compiled code, and to see what moves the stack pointer. */
+/* A minimal x86-64 decoder: instruction lengths, control flow, and changes of the stack pointer. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
-/* The longest instruction has 15 bytes. The rest lets a decoder run past a longer one before it gives up. */
+/* An instruction has at most 15 bytes, but the decoder reads on before it rejects a longer one. */
 #define X86_FETCH_SIZE 32
 
 enum {
