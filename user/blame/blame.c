@@ -8,7 +8,10 @@
 #include "blame/handoff.h"
 #include "blame/settle.h"
 
-/* Not all waiters of a sampled lock have a begin event, so its state outlives those that do. */
+/*
+ * Not all waiters of a sampled lock have a begin event, so its state is kept for this long after
+ * its last sample, even with no known waiter.
+ */
 #define SAMPLED_LOCK_LIFETIME NS_PER_SEC
 
 void blame_follow(struct blame *blame, const struct holder_event *event)
@@ -74,7 +77,9 @@ static void list_stacks(void *context, struct share *share)
 void blame_list_stacks(const struct blame *blame, void (*keep)(void *context, uint32_t id),
 		       void *context)
 {
-	blame_visit_shares(blame, list_stacks, &(struct stack_lister){ keep, context });
+	struct stack_lister lister = { .keep = keep, .context = context };
+
+	blame_visit_shares(blame, list_stacks, &lister);
 	for_each_lock(lock, blame)
 		vec_for_each(holds, &lock->holds)
 			keep(context, holds->site);

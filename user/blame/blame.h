@@ -13,10 +13,10 @@ void blame_follow(struct blame *blame, const struct holder_event *event);
 /* Events were lost. The waits that are open now will be charged to nobody. */
 void blame_forget(struct blame *blame);
 
-/* The end of this wait was lost. */
+/* Forgets @locker's wait for @lock, whose end event was lost. */
 void blame_drop_wait(struct blame *blame, uint32_t locker, uint64_t lock);
 
-/* Finds the chains among the waits that are still open. Those can then be ended as failed. */
+/* Finds the chains among the waits that are still open. Call it before ending them as failed. */
 void blame_link_open_waits(struct blame *blame, uint64_t now);
 
 /* Calls @keep with each stack that a wait may yet be charged with, so its id is not reused. */
@@ -24,7 +24,7 @@ void blame_list_stacks(const struct blame *blame, void (*keep)(void *context, ui
 		       void *context);
 
 /*
- * Once it remembers many tasks and chains, forgets those that no open wait needs, and returns true.
- * The source must then name its tasks again.
+ * If many tasks and chains have piled up, frees those that no open wait needs, and returns true.
+ * The source must then send the names of its tasks again.
  */
 bool blame_sweep(struct blame *blame);

@@ -5,7 +5,10 @@
 
 #include "base/units.h"
 
-/* One release can show three times: in the mmap_lock's event, in its own, and as a wake-up. */
+/*
+ * One release can cause three events within this time: from the mmap_lock tracepoint, from the
+ * release hook, and a wake-up.
+ */
 #define ECHO_LIMIT (100 * NS_PER_US)
 
 static void mark_observed(struct lock_state *lock)
@@ -32,7 +35,7 @@ void saw_acquire(struct lock_state *lock, struct locker *locker, uint64_t now, u
 	bool observed = lock->holder == locker && lock_state_last(lock)->share.observed;
 	struct share *share;
 
-	/* The lock was handed to it while it still waited. That is no hold of its own. */
+	/* If @locker was handed the lock while it still waited, that is not a separate hold. */
 	lock->is_gap |= lock->holder == locker;
 	mark_handover(lock);
 	share = lock_state_pass(lock, now, locker, is_shared ? CONFIDENCE_SHARED : CONFIDENCE_SURE);
@@ -42,7 +45,7 @@ void saw_acquire(struct lock_state *lock, struct locker *locker, uint64_t now, u
 	share->site_kind = site ? SITE_TAKEN : SITE_UNKNOWN;
 }
 
-/* A spinlock's next holder is running already, so the short gap counts as the last one's. */
+/* A spinlock's next holder is running already, so the short gap is charged to the last holder. */
 static void release_lock(struct lock_state *lock, uint64_t now)
 {
 	struct share last = lock_state_last(lock)->share;
@@ -63,8 +66,9 @@ void saw_wait(struct lock_state *lock, struct locker *locker, uint64_t now)
 }
 
 /*
- * A kernel lock's owner field is checked whenever its holder leaves a CPU, and a task without a CPU
- * releases nothing. So the holder still had the lock when it last came back.
+ * A kernel lock's owner field is checked whenever its holder leaves a CPU, and a task cannot
+ * release a lock while it is off the CPU. So the holder still had the lock when it was last
+ * scheduled in.
  */
 static void confirm_last_arrival(struct lock_state *lock)
 {
@@ -95,7 +99,8 @@ void saw_owner(struct lock_state *lock, struct locker *locker, uint64_t now, uin
 		lock_state_cut(lock, now)->state = state;
 	} else {
 		/*
-		 * One who waited has only just got it. Another took it unseen, nobody knows when.
+		 * A waiter has only just got the lock. Any other task took it at some unknown time
+		 * since the previous holder was last seen.
 		 */
 		if (lock->confidence == CONFIDENCE_SURE && locker_find_wait(locker, lock) < 0) {
 			confirm_last_arrival(lock);
@@ -113,7 +118,7 @@ void saw_not_owner(struct lock_state *lock, const struct locker *locker, uint64_
 	if (lock->holder != locker)
 		return;
 	confirm_last_arrival(lock);
-	/* A task that has only just been seen with the lock had it for about that long. */
+	/* If the task was seen with the lock a moment ago, assume that it held it until now. */
 	if (now > lock->confirmed + ECHO_LIMIT)
 		lock_state_disown(lock);
 	lock_state_pass(lock, now, NULL, CONFIDENCE_RELEASED);
@@ -156,7 +161,7 @@ static void note_release_site(struct segment *segment, uint32_t stack)
 	}
 }
 
-/* Those who still wait are yet to be charged for the hold before the present one. */
+/* Gives the previous hold its release site. The remaining waiters have yet to be charged for it. */
 static void note_late_release(struct lock_state *lock, const struct locker *locker, uint32_t stack)
 {
 	struct segment *first = lock->log.items, *after = first + lock->hold;
@@ -177,7 +182,10 @@ static bool knows_off_cpu(const struct holder_event *event)
 	return event->off_cpu.left || event->off_cpu.arrived;
 }
 
-/* The lock was free at @released. If the next holder had no CPU then, it stayed so until it had. */
+/*
+ * The lock was free at @released. If its next holder was off the CPU then, the time until that task
+ * was scheduled in is handover.
+ */
 static void note_wait_for_cpu(struct lock_state *lock, const struct holder_event *event,
 			      uint64_t released)
 {
@@ -194,7 +202,7 @@ static void note_wait_for_cpu(struct lock_state *lock, const struct holder_event
 	lock->taken = arrived;
 }
 
-/* Gives the states that are unknown, from the holder's last time off its CPU. */
+/* Fills in the hold's unknown states from the times of the holder's last sleep or preemption. */
 static void fill_states(struct lock_state *lock, const struct holder_event *event)
 {
 	const struct {
@@ -213,8 +221,8 @@ static void fill_states(struct lock_state *lock, const struct holder_event *even
 		if (!lock->log.items[first].share.state)
 			first = lock_state_split(lock, since);
 		for (; first < lock->log.nr; first++)
-			lock->log.items[first].share.state =
-				lock->log.items[first].share.state ?: phases[i].state;
+			if (!lock->log.items[first].share.state)
+				lock->log.items[first].share.state = phases[i].state;
 	}
 }
 
@@ -224,12 +232,12 @@ void saw_release(struct lock_state *lock, struct locker *locker, uint64_t now,
 	bool is_certain = event->kind == HOLDER_RELEASE;
 
 	if (is_late(lock, locker, now)) {
-		/* Any later, it may be the release of another hold. */
+		/* A later event could be the release of another hold. */
 		if (is_fresh(lock, now))
 			note_late_release(lock, locker, event->stack);
 		return;
 	}
-	/* However long it was delayed, this wake-up belongs to that release. */
+	/* This wake-up belongs to the release that was just traced, however late it comes. */
 	if (!is_certain && lock->is_release_traced && locker == lock->previous && !lock->holder)
 		return;
 	if (lock->confidence == CONFIDENCE_SURE && lock->holder != locker) {
@@ -260,7 +268,7 @@ void saw_state(struct lock_state *lock, uint64_t now, const struct holder_event 
 	uint32_t stack = event->state == STATE_ASLEEP ? event->stack : NO_STACK;
 	struct share *share;
 
-	/* Woken while still on its CPU, it may never have slept. */
+	/* A task that is woken while still on its CPU may never have slept. */
 	if (!event->was && lock_state_last(lock)->share.state != STATE_ASLEEP)
 		return;
 	lock_state_claim(lock, lock->holder, lock->confidence, event->was);
@@ -270,7 +278,7 @@ void saw_state(struct lock_state *lock, uint64_t now, const struct holder_event 
 		if (segment->share.state == STATE_ASLEEP && !segment->share.stack)
 			segment->share.stack = event->stack;
 
-	/* Each interval's snapshot tells of a long sleep again. */
+	/* Each interval's snapshot reports a long sleep again. */
 	share = &lock_state_last(lock)->share;
 	if (share->state == STATE_ASLEEP && event->state == STATE_ASLEEP && share->stack == stack)
 		return;
@@ -279,7 +287,7 @@ void saw_state(struct lock_state *lock, uint64_t now, const struct holder_event 
 	share->stack = stack;
 }
 
-/* Until the first tick, the lock counts as that of its last holder. */
+/* Until the first tick, the time is charged to the last holder. */
 static void begin_sampling(struct lock_state *lock, uint64_t now, uint64_t tick)
 {
 	struct share last = lock_state_last(lock)->share;
@@ -307,7 +315,10 @@ static void claim_ticks(struct lock_state *lock, struct locker *locker,
 	}
 }
 
-/* The state at each tick counts, as the holder does. Or a hold's last state would last until the next tick. */
+/*
+ * Samples the holder's state at the ticks, like the holder itself. Otherwise a hold's last state
+ * would be stretched to the next tick.
+ */
 static void align_to_ticks(struct lock_state *lock, uint32_t period_shift)
 {
 	for (size_t i = lock->hold + 1; i < lock->log.nr; i++)
@@ -320,6 +331,8 @@ void saw_sample(struct lock_state *lock, struct locker *locker, const struct hol
 	uint64_t period = 1ULL << event->period_shift;
 	uint64_t end = next_tick(event->time, event->period_shift), at_least;
 	bool is_free = event->evidence == EVIDENCE_FREE;
+	bool is_handover = is_free && !lock_state_spins(lock);
+	bool is_guess = is_free || event->evidence == EVIDENCE_GUESS;
 	struct holds *holds;
 	size_t first;
 
@@ -327,14 +340,12 @@ void saw_sample(struct lock_state *lock, struct locker *locker, const struct hol
 		begin_sampling(lock, event->time, end);
 		return;
 	}
-	/* At any ticks before this sample's, nobody waited. */
+	/* Nobody waited at the ticks between the previous sample and this one. */
 	first = lock_state_split(lock, event->start);
 	lock->hold = first;
 	lock->marked = 0;
 	lock->taken = lock->log.items[first].start;
-	if ((is_free && !lock_state_spins(lock)) ||
-	    ((is_free || event->evidence == EVIDENCE_GUESS) &&
-	     event->time > event->start + 2 * period))
+	if (is_handover || (is_guess && event->time > event->start + 2 * period))
 		locker = NULL;
 
 	if (locker && (event->flags & SAMPLE_AFTER_RELEASE))
@@ -343,13 +354,12 @@ void saw_sample(struct lock_state *lock, struct locker *locker, const struct hol
 		claim_ticks(lock, locker, event);
 	else
 		lock_state_claim(lock, NULL, CONFIDENCE_NONE,
-				 is_free && !lock_state_spins(lock) ? STATE_HANDOVER :
-								      STATE_UNKNOWN);
+				 is_handover ? STATE_HANDOVER : STATE_UNKNOWN);
 	if (event->flags & SAMPLE_LAST)
 		return;
 
 	align_to_ticks(lock, event->period_shift);
-	/* Up to the last tick there was no event, so that much is no estimate. */
+	/* There was no event up to the last tick, so only the final period is an estimate. */
 	for (size_t i = lock_state_split(lock, end - period); i < lock->log.nr; i++)
 		lock->log.items[i].share.estimated = true;
 	at_least = event->time - MIN(event->time, lock->taken);
@@ -359,13 +369,16 @@ void saw_sample(struct lock_state *lock, struct locker *locker, const struct hol
 	holds->max = at_least;
 	if (locker)
 		holds->count = MAX(event->nr_holds, 1);
-	/* See struct lock_state's @marked. */
+	/* A user lock's hold has a known length only if a waiter slept through it; see @marked. */
 	if (lock->is_of_user &&
 	    (event->flags & (SAMPLE_SLEPT_THROUGH | SAMPLE_AFTER_RELEASE)) != SAMPLE_SLEPT_THROUGH)
 		*holds = (struct holds){};
 }
 
-/* A suspect that was pinned this long did hold the lock, even if the wait goes on without it. */
+/*
+ * A suspect that kept preemption off for this long did hold the lock, even if the wait continues
+ * after it has turned preemption on.
+ */
 #define NO_COINCIDENCE (40 * NS_PER_MS)
 
 void saw_pinned(struct lock_state *lock, struct locker *locker, const struct holder_event *event)
@@ -382,7 +395,7 @@ void saw_pinned(struct lock_state *lock, struct locker *locker, const struct hol
 	}
 	if (is_suspect)
 		lock->confirmed = event->time;
-	/* It must have been pinned at each sample of the hold, and at two or more. */
+	/* A suspect must have had preemption off at all of the hold's samples, at least two. */
 	if (is_suspect || lock->confidence > CONFIDENCE_SUSPECT || lock->is_ambiguous ||
 	    event->start > lock->taken || event->last_sample < lock->taken)
 		return;

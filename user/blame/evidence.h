@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* What each event proves of a holder, and what it only suggests. docs/holders.md has the reasons. */
+/* What each event proves about a holder, and what it only suggests. See docs/holders.md. */
 #pragma once
 
 #include "blame/lock_state.h"
@@ -22,9 +22,7 @@ void saw_owner(struct lock_state *lock, struct locker *locker, uint64_t now, uin
 /* The lock's owner field does not name @locker. */
 void saw_not_owner(struct lock_state *lock, const struct locker *locker, uint64_t now);
 
-/*
- * The mmap_lock tracepoints say that @locker has just taken the lock, or has had it for some time.
- */
+/* The mmap_lock tracepoints say that @locker has just taken the lock, or has held it a while. */
 void saw_mmap_taken(struct lock_state *lock, struct locker *locker, uint64_t now);
 void saw_mmap_held(struct lock_state *lock, struct locker *locker);
 

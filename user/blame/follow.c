@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "blame/follow.h"
 
+#include <sys/param.h>
+
 #include "blame/evidence.h"
 #include "blame/handoff.h"
 #include "blame/settle.h"
 #include "blame/split.h"
-#include <sys/param.h>
 
 static void note_owner(struct blame *blame, struct lock_state *lock,
 		       const struct holder_event *event)
@@ -28,7 +29,10 @@ static struct waiting new_wait(struct lock_state *lock, struct locker *locker,
 	};
 }
 
-/* A sleep stays open while its task handles a signal, in which that can wait for the kernel's locks. */
+/*
+ * How many of the locker's open waits can enclose the new one. A sleep stays open while its task
+ * handles a signal, during which the task can wait for kernel locks.
+ */
 static unsigned int nr_outer_waits(const struct locker *locker, const struct holder_event *begin)
 {
 	if (begin->flags & END_NESTED)
@@ -45,7 +49,7 @@ static void follow_begin(struct blame *blame, struct locker *locker,
 	struct lock_state *lock;
 	struct waiting waiting;
 
-	/* Any wait that this one is not within has lost its end. */
+	/* Any other open wait of this locker has lost its end event. */
 	blame_drop_waits(blame, locker, nr_outer_waits(locker, event));
 	lock = blame_open_lock(blame, event->lock, event->type, blame->now);
 	is_first = !lock->nr_waits && (!lock->sampled_at || (event->flags & BEGIN_FIRST_WAITER));
@@ -77,6 +81,7 @@ static void note_acquisition(struct blame *blame, struct lock_state *lock, struc
 {
 	bool spins = wait_kind_spins(end->type);
 	uint64_t key = lock_state_key(end->lock, spins);
+	struct last_waiter acquirer = { .locker = locker, .time = blame->now, .site = end->stack };
 
 	if (lock)
 		lock->is_read_held = wait_kind_has(end->type, WAIT_IS_READ);
@@ -85,8 +90,7 @@ static void note_acquisition(struct blame *blame, struct lock_state *lock, struc
 	if (lock)
 		saw_acquire(lock, locker, blame->now, end->type, end->stack);
 	if (spins || end->type == WAIT_MUTEX)
-		last_waiters_note(blame_last_waiters(blame, key), key,
-				  (struct last_waiter){ locker, blame->now, end->stack });
+		last_waiters_note(blame_last_waiters(blame, key), key, acquirer);
 }
 
 static void follow_end(struct blame *blame, struct locker *locker, const struct holder_event *event)
@@ -100,6 +104,7 @@ static void follow_end(struct blame *blame, struct locker *locker, const struct 
 		unannounced = new_wait(lock, locker, event, event->start);
 		waiting = &unannounced;
 	}
+	/* A waiter that holds other locks is a link in the chains of their waiters. */
 	is_link = waiting && depth <= 0 && !(event->flags & END_NESTED) && locker->held &&
 		  (locker->held != lock || lock->next_held);
 	if (event->flags & END_STILL_OPEN) {
@@ -133,17 +138,23 @@ static void follow_release(struct blame *blame, struct locker *locker,
 	struct lock_state *lock = blame_find_lock(blame, event->lock, false);
 
 	if (event->kind == HOLDER_RELEASE) {
-		lock = blame_find_lock(blame, event->lock, true) ?: lock;
+		struct lock_state *spinning = blame_find_lock(blame, event->lock, true);
+
+		if (spinning)
+			lock = spinning;
 	} else {
 		const struct locker *woken = blame_find_locker(blame, event->other);
 		int depth = locker_find_wait(woken, lock);
 
-		if (depth >= 0)
-			woken->waits[depth]->woken = blame->now;
-		if (depth >= 0 && lock->is_of_user)
-			lock->marked = MAX(lock->marked, woken->waits[depth]->began);
-		if (depth >= 0 && woken->waits[depth]->is_on_own_word)
-			handoff_inherit(woken->waits[depth], locker);
+		if (depth >= 0) {
+			struct waiting *waiting = woken->waits[depth];
+
+			waiting->woken = blame->now;
+			if (lock->is_of_user)
+				lock->marked = MAX(lock->marked, waiting->began);
+			if (waiting->is_on_own_word)
+				handoff_inherit(waiting, locker);
+		}
 	}
 	/* A waiter that gives up, or finds the lock free, wakes those behind it. */
 	if (!lock || (event->flags & EVENT_WHILE_SAMPLED) || locker_find_wait(locker, lock) >= 0)

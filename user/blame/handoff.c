@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "blame/handoff.h"
 
-/* Each waiter of a queue adds some, so beyond this many only the longest are handed on. */
+/* Each waiter in a queue adds segments. Beyond this many, only the long ones are inherited. */
 #define MAX_SEGMENTS 256
 
 void handoff_remember(const struct waiting *waiting, uint64_t now)
@@ -36,7 +36,7 @@ void handoff_inherit(struct waiting *waiting, const struct locker *waker)
 	if (!handoff || !handoff->log.nr || handoff->end <= waiting->began || lock->holder ||
 	    lock->sampled_at || handoff->kind_of_lock != waiting->kind_of_lock)
 		return;
-	/* If the waker came later, whoever it first waited for is the best guess at the time before. */
+	/* If the waker began to wait later, guess that its first holder had the lock before. */
 	lock_state_restart(lock, waiting->began);
 	vec_for_each(segment, &handoff->log) {
 		if (segment == handoff->log.items || segment->start <= waiting->began)

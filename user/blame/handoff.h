@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Some locks have each waiter sleep on a word of its own, so that nothing shows two waiters to be
- * after the same lock but that one of them later wakes the other. Whoever held up the waker has then
- * held up the other too, which inherits that blame.
+ * With some locks, each waiter sleeps on a futex word of its own. The only sign that two waiters
+ * want the same lock is that one later wakes the other. Whoever delayed the waker also delayed the
+ * woken task, so the woken task inherits that blame.
  */
 #pragma once
 
@@ -12,7 +12,7 @@
 struct handoff {
 	vec(struct segment) log;
 	uint64_t end;
-	uint32_t kind_of_lock; /* waits that differ in it are known not to be for one lock */
+	uint32_t kind_of_lock; /* waits with different values cannot be for the same lock */
 };
 
 /* Call it as @waiting ends. */

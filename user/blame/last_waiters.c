@@ -2,9 +2,8 @@
 #include "blame/last_waiters.h"
 
 #include "base/units.h"
-#include "profile/reason.h"
 
-/* Who took a lock longer ago than this is no longer taken for a rival. */
+/* A task that took the lock longer ago than this is not guessed to be its holder. */
 #define MAX_WAITER_AGE (10 * NS_PER_MS)
 
 void last_waiters_note(struct last_waiters *last_waiters, uint64_t key,

@@ -13,7 +13,7 @@ struct last_waiter {
 	uint32_t site;
 };
 
-/* The last two who took the lock of @key. Locks can share one, and the latest has it. */
+/* The last two waiters to get the lock @key. On a hash collision, the latest lock wins. */
 struct last_waiters {
 	uint64_t key;
 	struct last_waiter last[2];
@@ -22,6 +22,6 @@ struct last_waiters {
 void last_waiters_note(struct last_waiters *last_waiters, uint64_t key,
 		       struct last_waiter last_waiter);
 
-/* For a lock that @waiter is the first to wait for. */
+/* Guesses the holder of @lock, for which @waiter is the first to wait. */
 void last_waiters_guess_holder(const struct last_waiters *last_waiters, struct lock_state *lock,
 			       const struct locker *waiter, uint64_t now);

@@ -6,7 +6,10 @@
 
 #include "base/units.h"
 
-/* A storm's holds last microseconds. Who had the lock before a longer one says nothing. */
+/*
+ * Under heavy contention, holds last microseconds. A guess that the previous holder has the lock
+ * again is dropped after this long.
+ */
 #define GUESS_LIMIT (100 * NS_PER_US)
 
 static void set_holder(struct lock_state *lock, struct locker *holder, enum confidence confidence)
@@ -93,8 +96,9 @@ static struct holds present_hold(const struct lock_state *lock, uint64_t until)
 {
 	uint64_t length = until - MIN(until, MAX(lock->taken, lock->marked));
 
-	return lock->holder && !lock->is_gap && length ? (struct holds){ 1, length, length } :
-							 (struct holds){};
+	if (!lock->holder || lock->is_gap || !length)
+		return (struct holds){};
+	return (struct holds){ .count = 1, .total = length, .max = length };
 }
 
 /* The segments from @index on become the present hold. */
@@ -107,8 +111,8 @@ static void end_hold(struct lock_state *lock, size_t index)
 	lock->hold = index;
 	lock->taken = lock->confirmed = end;
 	lock->marked = 0;
-	lock->is_ambiguous = lock->is_gap = lock->is_release_traced = lock->ends_with_wakeup =
-		false;
+	lock->is_ambiguous = lock->is_gap = false;
+	lock->is_release_traced = lock->ends_with_wakeup = false;
 }
 
 struct share *lock_state_pass(struct lock_state *lock, uint64_t now, struct locker *holder,
@@ -137,7 +141,8 @@ void lock_state_claim(struct lock_state *lock, struct locker *holder, enum confi
 						 .queued_writer = share->queued_writer };
 		else if (holder && (share->state || !state))
 			break;
-		share->state = share->state ?: state;
+		if (!share->state)
+			share->state = state;
 	}
 	lock->is_gap = false;
 	set_holder(lock, holder, confidence);
@@ -162,9 +167,11 @@ static int compare_holds(const void *left, const void *right)
 {
 	const struct holds_of *a = left, *b = right;
 
-	return order_of((uintptr_t)a->holder, (uintptr_t)b->holder) ?:
-		       order_of(a->site, b->site)		    ?:
-		       order_of(a->site_kind, b->site_kind);
+	if (a->holder != b->holder)
+		return order_of((uintptr_t)a->holder, (uintptr_t)b->holder);
+	if (a->site != b->site)
+		return order_of(a->site, b->site);
+	return order_of(a->site_kind, b->site_kind);
 }
 
 static void merge_holds(struct holds_list *list)
@@ -207,5 +214,6 @@ void lock_state_drop(struct lock_state *lock, size_t nr)
 	merge_holds(&lock->holds);
 	lock->log.nr -= nr;
 	memmove(lock->log.items, lock->log.items + nr, lock->log.nr * sizeof(struct segment));
-	lock->collected = lock->hold -= MIN(lock->hold, nr);
+	lock->hold -= MIN(lock->hold, nr);
+	lock->collected = lock->hold;
 }

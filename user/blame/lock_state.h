@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
  * One lock, for as long as someone waits for it, and a log of who held it meanwhile. The segments
- * of the present hold can still be rewritten, since a holder often shows itself only by its release.
+ * of the present hold can still be rewritten, since a holder often shows itself only by its
+ * release.
  */
 #pragma once
 
@@ -21,15 +22,15 @@ struct waiting {
 	uint32_t kind_of_lock; /* see handoff.h */
 	uint8_t type;
 	bool is_on_own_word;
-	bool is_sampled; /* it began while the lock was sampled, so the log may not reach back to it */
+	bool is_sampled; /* began while the lock was sampled; the log may start later */
 };
 
-/* As pairing.h has room for: two sleeping waits, and two spinning ones within them. */
+/* The same as in pairing.h: two sleeping waits, and two spinning ones within them. */
 #define MAX_NESTING 4
 
 struct locker {
 	uint32_t id;
-	uint32_t version; /* differs each time that any locker is named */
+	uint32_t version; /* a new, unique value each time that the locker is named */
 	uint64_t last_seen;
 	bool is_named;
 	struct task_name thread, process;
@@ -41,12 +42,12 @@ struct locker {
 	struct handoff *handoff; /* may be NULL */
 };
 
-/* How sure it is that the holder still holds the lock, and alone. */
+/* How certain it is that the recorded holder has the lock, and is its only holder. */
 enum confidence {
 	CONFIDENCE_NONE,     /* nobody is known */
 	CONFIDENCE_RELEASED, /* nobody is known since a release */
 	CONFIDENCE_GUESS,    /* it had the lock a moment ago */
-	CONFIDENCE_SUSPECT,  /* it alone has had preemption off all the while */
+	CONFIDENCE_SUSPECT,  /* only it has had preemption off throughout the hold */
 	CONFIDENCE_SHARED,   /* it is one of perhaps several */
 	CONFIDENCE_SURE,
 };
@@ -54,10 +55,10 @@ enum confidence {
 struct segment {
 	uint64_t start;
 	struct share share;
-	struct holds holds; /* that end with it */
+	struct holds holds; /* the holds that end with this segment */
 };
 
-/* Holds that no row has been given yet. */
+/* Holds that have not been added to a row yet. */
 struct holds_of {
 	const struct locker *holder;
 	uint32_t site;
@@ -81,21 +82,22 @@ struct lock_state {
 
 	vec(struct segment) log;
 	size_t hold;	    /* the first segment of the present hold */
-	uint64_t taken;	    /* when that began */
+	uint64_t taken;	    /* when the present hold began */
 	uint64_t confirmed; /* when the holder was last seen to hold the lock */
 	/*
-	 * A user lock changes hands without any event, unless a thread is asleep on it and has marked it as
-	 * contended. So a hold's length is known only from then on, and only if it ends with a wake-up.
+	 * A user lock changes hands without any event, unless a thread is asleep on it and has
+	 * marked it as contended. So a hold's length is known only from then on, and only if it
+	 * ends with a wake-up.
 	 */
 	uint64_t marked; /* UINT64_MAX after a wake-up, until the next wait begins or ends */
 	bool ends_with_wakeup;
-	bool is_ambiguous; /* it has had several suspects */
-	bool is_gap;	   /* the present segments are charged to the holder, but are no hold */
+	bool is_ambiguous; /* the present hold has had several suspects */
+	bool is_gap;	   /* the present segments are charged to the holder, but are not a hold */
 	bool is_release_traced; /* the last hold ended with a HOLDER_RELEASE */
 	struct locker *holder, *previous;
 	enum confidence confidence;
 
-	size_t collected; /* the segments whose holds are in @holds, or have been given away */
+	size_t collected; /* how many segments have had their holds moved to @holds */
 	struct holds_list holds;
 };
 
@@ -136,18 +138,18 @@ void lock_state_restart(struct lock_state *lock, uint64_t now);
 /* Starts a segment like the last one, and returns its share for the caller to change. */
 struct share *lock_state_cut(struct lock_state *lock, uint64_t now);
 
-/* Makes a segment of the present hold start at @time, or as near as can be. Returns its index. */
+/* Makes a segment of the present hold start at @time, or as near as possible. Returns its index. */
 size_t lock_state_split(struct lock_state *lock, uint64_t time);
 
 /* Ends the present hold. The new one's share is empty but for @holder, which may be NULL. */
 struct share *lock_state_pass(struct lock_state *lock, uint64_t now, struct locker *holder,
 			      enum confidence confidence);
 
-/* Says that the present hold has been @holder's all along, in @state if that was not known. */
+/* Attributes the whole present hold to @holder, in @state wherever the state was unknown. */
 void lock_state_claim(struct lock_state *lock, struct locker *holder, enum confidence confidence,
 		      uint8_t state);
 
-/* Says that the holder has lost the lock at some time since it was last seen to hold it. */
+/* Ends the hold at the time that its holder was last seen. The holder since then is unknown. */
 void lock_state_disown(struct lock_state *lock);
 
 /* Gives up a guess at the holder that has lasted too long by @now. */

@@ -12,7 +12,7 @@ struct blame_names {
 	const char *(*cgroup)(void *context, uint64_t id);
 	const struct stack *(*stack)(void *context, uint32_t id, enum site_kind kind);
 	const struct lock *(*lock)(void *context, uint64_t address, uint8_t type);
-	struct subject (*row)(void *context, uint32_t id); /* only if the pairs are limited */
+	struct subject (*row)(void *context, uint32_t id); /* for blame_totals_limit_pairs() */
 };
 
 struct blame_namer {
@@ -25,7 +25,7 @@ struct blame_namer {
 const struct holder *blame_name_holder(struct blame_namer *namer, const struct locker *locker,
 				       uint32_t site, enum site_kind kind);
 
-/* @share is of the wait that @end ends. */
+/* @share is a part of the wait whose end event is @end. */
 struct reason blame_name_reason(struct blame_namer *namer, const struct holder_event *end,
 				const struct share *share);
 

@@ -4,8 +4,8 @@
 #include "blame/lock_state.h"
 
 /*
- * Gets each wait that has a row, as it ends. The shares are merged, and add up to its length. Each
- * hold of the lock comes with one of the waits.
+ * Called at the end of each wait that has a row. The shares are merged, and add up to the wait's
+ * length. Each hold of the lock is reported once, along with one of its waits.
  */
 typedef void blame_receiver(void *context, const struct holder_event *end,
 			    const struct shares *shares, const struct holds_list *holds);

@@ -24,9 +24,10 @@ struct blame {
 /* Adds the locker if it is new. */
 struct locker *blame_find_locker(struct blame *blame, uint32_t id);
 
-/* For a new task that has the id of one that is gone. The old locker stays for what it has held. */
+/* For a new task that reuses a dead task's id. The old locker is kept, since logs refer to it. */
 struct locker *blame_replace_locker(struct blame *blame, struct locker *old);
-/* Before a locker is renamed: gives the holds that it has ended to a copy, which keeps the old name. */
+
+/* Call it before renaming @locker. Moves its finished holds to a copy that keeps the old name. */
 void blame_detach_past_holds(struct blame *blame, const struct locker *locker);
 
 /* NULL if the lock is not open. */

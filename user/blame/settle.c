@@ -14,7 +14,7 @@ static void fit_shares(struct shares *shares, uint64_t length, uint64_t period)
 	uint64_t time = shares_time(shares);
 
 	if (period && time) {
-		/* The ticks cover all but its ends, unless the log does not reach back that far. */
+		/* Ticks cover all but the wait's ends, unless the log starts too late. */
 		vec_for_each(share, shares)
 			share->estimated |= time + 2 * period + length / 20 < length;
 		shares_scale(shares, length);
@@ -57,7 +57,7 @@ void blame_settle(struct blame *blame, const struct waiting *waiting, uint64_t s
 	shares_merge(shares);
 }
 
-/* A copy of @step and what follows it, up to where it comes back to @origin in a deadlock. */
+/* Interns up to @length steps from @step on, and stops where a deadlock leads back to @origin. */
 static const struct step *keep_chain(struct blame *blame, struct step step,
 				     const struct locker *origin, unsigned int length)
 {

@@ -8,7 +8,7 @@
 void blame_settle(struct blame *blame, const struct waiting *waiting, uint64_t start, uint64_t end,
 		  const struct holder_event *event);
 
-/* Tells the locks that the waiter holds what has held it up, which blame->shares say. */
+/* Records the main share in blame->shares as a chain, in each lock that the waiter holds. */
 void blame_pass_on_chain(struct blame *blame, const struct waiting *waiting);
 
 /* Settles the whole wait, and gives it to the receiver. */

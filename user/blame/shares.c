@@ -21,7 +21,9 @@ static int compare_shares(const void *left, const void *right)
 		return order_of(a->stack, b->stack);
 	if (a->chain != b->chain)
 		return order_of((uintptr_t)a->chain, (uintptr_t)b->chain);
-	return order_of(a->observed, b->observed) ?: order_of(a->estimated, b->estimated);
+	if (a->observed != b->observed)
+		return order_of(a->observed, b->observed);
+	return order_of(a->estimated, b->estimated);
 }
 
 void shares_merge(struct shares *shares)

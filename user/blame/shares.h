@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The parts into which a wait is split, one for each holder and for what that was doing. */
+/* The parts into which a wait is split: one for each holder and for what that holder was doing. */
 #pragma once
 
 #include "base/memory.h"
@@ -15,12 +15,11 @@ struct step {
 	uint16_t observed;
 };
 
-/* Some time, and whom it is charged to. Stacks are the source's ids. */
+/* A part of a wait's time, and whom it is charged to. Stacks are the source's ids. */
 struct share {
 	const struct locker *holder; /* NULL if unknown */
 	const struct step *chain;
-	const struct locker
-		*queued_writer; /* whom a reader is behind, while readers hold the lock */
+	const struct locker *queued_writer; /* who blocks a reader while readers hold the lock */
 	uint32_t site;
 	uint32_t stack; /* on which the holder slept */
 	uint8_t site_kind, state;
@@ -33,13 +32,13 @@ struct shares {
 	size_t nr, room;
 };
 
-/* Merges the shares that differ only in their time, and puts those of one holder and site together. */
+/* Merges shares that differ only in their time, and sorts them by holder and site. */
 void shares_merge(struct shares *shares);
 
 uint64_t shares_time(const struct shares *shares);
 
-/* Makes the shares add up to @time, in their present proportions. They must have some time. */
+/* Scales the shares to add up to @time. Their present total must not be 0. */
 void shares_scale(struct shares *shares, uint64_t time);
 
-/* The largest share of the holder that has the most. @shares must be merged, and not empty. */
+/* The largest share of the holder with the most time. @shares must be merged, and not empty. */
 const struct share *shares_main(const struct shares *shares);

@@ -8,7 +8,7 @@
 #define MAX_EXACT_WAITERS 32
 #define MIN_POINTS	  32
 
-/* Trimming takes some steps for each waiter, so with many of them it is done less often. */
+/* Trimming costs time for each waiter, so it is done less often when there are many. */
 #define MIN_LOG		    1024
 #define MIN_SAMPLED_LOG	    4096
 #define SEGMENTS_PER_WAITER 8
@@ -33,7 +33,7 @@ static struct part part_of(const struct split *split, size_t index)
 
 	if (index + 1 < split->lock->log.nr)
 		end = MIN(end, segment[1].start);
-	return (struct part){ index, start, end - start };
+	return (struct part){ .index = index, .start = start, .length = end - start };
 }
 
 static struct part part_at(const struct split *split, uint64_t time)
@@ -45,12 +45,16 @@ static void charge(const struct split *split, size_t index, uint64_t time, bool 
 {
 	struct share share = split->lock->log.items[index].share;
 
-	/* A lock can be handed to a waiter long before that runs. For a spinner it is a bad guess. */
-	if (share.holder == split->waiting->locker)
-		share = (struct share){ .state = wait_kind_spins(split->waiting->type) ?
-							 STATE_UNKNOWN :
-							 STATE_HANDOVER,
-					.estimated = share.estimated };
+	/*
+	 * The log can name the waiter itself. A sleeping lock was then handed to it before it ran.
+	 * For a spinning lock, it is a wrong guess.
+	 */
+	if (share.holder == split->waiting->locker) {
+		uint8_t state =
+			wait_kind_spins(split->waiting->type) ? STATE_UNKNOWN : STATE_HANDOVER;
+
+		share = (struct share){ .state = state, .estimated = share.estimated };
+	}
 	if (share.state == STATE_HANDOVER || !wait_kind_has(split->waiting->type, WAIT_IS_READ))
 		share.queued_writer = NULL;
 	share.time = time;

@@ -14,5 +14,5 @@
 void split_wait(const struct lock_state *lock, const struct waiting *waiting, uint64_t from,
 		uint64_t to, struct shares *shares);
 
-/* Bounds the log, by moving its older part into the shares of those who wait. */
+/* Bounds the log, by charging its older part to the shares of the open waits. */
 void trim_log(struct lock_state *lock);

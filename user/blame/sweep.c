@@ -8,12 +8,15 @@
 #include "blame/registry.h"
 
 /*
- * Lockers and steps, besides twice those that the last sweep kept. It is small because each
- * interval walks all lockers.
+ * A sweep runs once the lockers and steps exceed twice what the last sweep kept by this many. It is
+ * small because each interval walks all lockers.
  */
 #define MAX_UNUSED 8192
 
-/* Events of a locker this recent may be on their way, with no name before them. */
+/*
+ * A locker that was seen this recently is kept: more of its events may be in flight, with no name
+ * event before them.
+ */
 #define RECENT NS_PER_SEC
 
 static void mark(const struct blame *blame, const struct locker *locker)

@@ -14,22 +14,24 @@ struct holder_totals {
 struct row_total {
 	uint32_t row;
 	uint64_t count, own_time, whole_time;	    /* without the waits that were sampled */
-	uint64_t sampled_time, sampled_nested_time; /* what those stand for */
-	bool has_waits;				    /* and not only what was carried over */
+	uint64_t sampled_time, sampled_nested_time; /* the time that sampled waits stand for */
+	bool has_waits;				    /* false if it has only carried-over sums */
 	struct holder_totals by_holder;
 	struct pool *pool; /* NULL until a pair of this row has found no room */
 };
 
+/* The blame of rows that differ only in their waiting task; see blame_totals_limit_pairs(). */
 struct pool {
 	struct subject subject;
-	uint64_t sampled_time, estimated_time; /* as a row's, and what its rows have made of that */
+	uint64_t sampled_time;	 /* as in struct row_total */
+	uint64_t estimated_time; /* @sampled_time, scaled to the real totals of the rows */
 	struct holder_totals by_holder;
 };
 
 struct holder_total {
 	const struct holder *holder;
 	struct stats stats;
-	struct stats sampled; /* to be scaled, once the time that they stand for is known */
+	struct stats sampled; /* sampled waits; scaled once their real total is known */
 };
 
 struct blame_totals {
@@ -119,7 +121,7 @@ static struct holder_total *find_holder_total(struct blame_totals *totals,
 	return *holder_total;
 }
 
-/* The process stays if the thread is one of its workers. */
+/* Drops the thread, and also the process unless the thread is a non-leader thread of it. */
 static struct subject without_task(struct subject subject, uint32_t keys)
 {
 	if (!subject.thread || !subject.process || subject.thread->id == subject.process->id) {
@@ -131,15 +133,18 @@ static struct subject without_task(struct subject subject, uint32_t keys)
 	return subject;
 }
 
-/* Open waits have pools of their own, since the next interval's replace them. */
+/* Open waits have pools of their own, since the next interval reports those waits again. */
 static struct pool *find_pool(struct blame_totals *totals, const struct holder_event *end)
 {
 	const struct blame_names *names = &totals->namer.names;
 	const struct {
 		struct subject subject;
 		uint64_t is_open;
-	} key = { without_task(names->row(names->context, end->row), totals->profile->keys),
-		  end->flags & END_STILL_OPEN };
+	} key = {
+		.subject =
+			without_task(names->row(names->context, end->row), totals->profile->keys),
+		.is_open = end->flags & END_STILL_OPEN,
+	};
 	struct pool **pool = (struct pool **)map_at(&totals->pools_by_key, &key, sizeof(key));
 
 	if (!*pool) {
@@ -157,7 +162,8 @@ static struct holder_totals *place_for(struct blame_totals *totals, struct row_t
 	if (totals->by_holder.nr < totals->max_pairs ||
 	    map_get_pair(&totals->by_holder, (uintptr_t)&row_total->by_holder, (uintptr_t)holder))
 		return &row_total->by_holder;
-	row_total->pool = row_total->pool ?: find_pool(totals, end);
+	if (!row_total->pool)
+		row_total->pool = find_pool(totals, end);
 	return &row_total->pool->by_holder;
 }
 
@@ -173,14 +179,22 @@ static bool is_same_hold(const struct share *a, const struct share *b)
 }
 
 /*
- * A wait that is shorter than the sampling period has an event only if it spans a tick, so it stands
- * for a whole period of such waits. Returns that period, or 0 for a wait that stands for itself.
+ * A wait that is shorter than the sampling period has an event only if it spans a tick, so it
+ * stands for a whole period of such waits. Returns that period, or 0 for a wait that stands for
+ * itself.
  */
 static uint64_t period_of(const struct holder_event *end)
 {
 	uint64_t period = end->period_shift ? 1ULL << end->period_shift : 0;
 
 	return end->time - end->start < period && !(end->flags & END_UNFINISHED) ? period : 0;
+}
+
+static const struct holder *holder_of(struct blame_totals *totals, const struct share *share)
+{
+	if (is_handover(share))
+		return totals->handover;
+	return blame_name_holder(&totals->namer, share->holder, share->site, share->site_kind);
 }
 
 /* Charges the shares of one holder and site, which start at @first. Returns where they end. */
@@ -190,10 +204,7 @@ static const struct share *charge(struct blame_totals *totals, struct row_total 
 {
 	uint64_t length = MAX(end->time - end->start, 1), period = period_of(end);
 	uint64_t weight = period ? (period + length / 2) / length : 1, part = 0;
-	const struct holder *holder = is_handover(first) ?
-					      totals->handover :
-					      blame_name_holder(&totals->namer, first->holder,
-								first->site, first->site_kind);
+	const struct holder *holder = holder_of(totals, first);
 	struct holder_totals *place = place_for(totals, row_total, end, holder);
 	struct holder_total *holder_total = find_holder_total(totals, place, holder);
 	struct stats *stats = period ? &holder_total->sampled : &holder_total->stats;
@@ -207,10 +218,13 @@ static const struct share *charge(struct blame_totals *totals, struct row_total 
 		reasons_add(&stats->reasons, &reason);
 		part += share->time;
 		parts.total += reason.time;
-		parts.observed += holder && share->observed ? reason.time : 0;
-		parts.estimated += period || share->estimated ? reason.time : 0;
+		if (holder && share->observed)
+			parts.observed += reason.time;
+		if (period || share->estimated)
+			parts.estimated += reason.time;
 	}
-	row_total->sampled_time += period ? parts.total : 0;
+	if (period)
+		row_total->sampled_time += parts.total;
 	if (period && place != &row_total->by_holder)
 		row_total->pool->sampled_time += parts.total;
 	parts.unfinished = !!(end->flags & END_UNFINISHED);
@@ -245,7 +259,8 @@ static void remember_if_slow(struct blame_totals *totals, const struct holder_ev
 	vec_for_each(share, shares) {
 		if (share->holder == main->holder) {
 			slow.reason.time += share->time;
-			slow.observed += share->observed ? share->time : 0;
+			if (share->observed)
+				slow.observed += share->time;
 		}
 	}
 	slowest_add(&totals->slowest, &slow);
@@ -276,19 +291,18 @@ void blame_totals_add(void *context, const struct holder_event *end, const struc
 	vec_for_each(of, holds) {
 		const struct holder *holder =
 			blame_name_holder(&totals->namer, of->holder, of->site, of->site_kind);
+		struct holder_totals *place;
 
-		if (holder)
-			holds_merge(&find_holder_total(totals,
-						       place_for(totals, row_total, end, holder),
-						       holder)
-					     ->stats.holds,
-				    &of->holds);
+		if (!holder)
+			continue;
+		place = place_for(totals, row_total, end, holder);
+		holds_merge(&find_holder_total(totals, place, holder)->stats.holds, &of->holds);
 	}
 }
 
 /*
  * Divides @time among the holders in the proportions of the sampled waits, which stand for
- * @sampled_time. Returns the part of those that went to a pool.
+ * @sampled_time. Returns the remainder of @time, which belongs to waits that went to a pool.
  */
 static uint64_t charge_by_sample(const struct holder_totals *by_holder, uint64_t sampled_time,
 				 uint64_t time)
@@ -315,7 +329,7 @@ static void add_to_profile(struct profile *profile, struct subject subject,
 	}
 }
 
-/* Takes @amount from @seen. Returns what was lacking, and leaves what was left over. */
+/* Subtracts @amount from @seen, stopping at 0. Returns the shortfall. */
 static uint64_t deduct(uint64_t *seen, uint64_t amount)
 {
 	uint64_t taken = MIN(*seen, amount);
@@ -351,7 +365,7 @@ void blame_totals_close_row(struct blame_totals *totals, uint32_t row,
 		struct stats *unknown =
 			&find_holder_total(totals, &row_total->by_holder, NULL)->stats;
 
-		/* Of such waits only the sum is known. */
+		/* These waits had no event, so only their sum is known. */
 		stats_merge(unknown, &(struct stats){ .count = count,
 						      .total = time,
 						      .min = time / count,

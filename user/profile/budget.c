@@ -28,10 +28,14 @@ void budget_add(struct budget *budget, const struct budget_row *row)
 	struct budget_row *sum;
 
 	if (!*index) {
-		vec_push(&budget->rows, has_room ? (struct budget_row){ .thread = row->thread,
-									.process = row->process,
-									.cgroup = row->cgroup } :
-						   (struct budget_row){});
+		struct budget_row empty = {};
+
+		if (has_room) {
+			empty.thread = row->thread;
+			empty.process = row->process;
+			empty.cgroup = row->cgroup;
+		}
+		vec_push(&budget->rows, empty);
 		*index = (void *)budget->rows.nr;
 	}
 	sum = &budget->rows.items[(size_t)*index - 1];

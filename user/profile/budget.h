@@ -16,19 +16,18 @@ struct budget_row {
 struct budget {
 	bool is_kept;
 	vec(struct budget_row) rows;
-	struct map indexes; /* by thread, plus 1 */
-	uint64_t steal;	    /* of all the machine's CPUs, and so no part of any thread's time */
+	struct map indexes; /* by thread: the index in @rows, plus 1 */
+	uint64_t steal;	    /* summed over all CPUs; not part of any thread's time */
 };
 
 /* A thread that is added again still counts as one. */
 void budget_add(struct budget *budget, const struct budget_row *row);
 void budget_clear(struct budget *budget);
 
-/* The sum of the parts; without the idle one; and of those that are waits for locks. */
-uint64_t budget_total(const struct budget_row *row);
-uint64_t budget_busy(const struct budget_row *row);
-uint64_t budget_locks(const struct budget_row *row);
+uint64_t budget_total(const struct budget_row *row); /* the sum of all parts */
+uint64_t budget_busy(const struct budget_row *row);  /* the total without idle time */
+uint64_t budget_locks(const struct budget_row *row); /* the parts that are waits for locks */
 
-const char *budget_name(enum budget_value value);   /* for programs */
+const char *budget_name(enum budget_value value);   /* in machine-readable output */
 const char *budget_member(enum budget_value value); /* in JSON */
-const char *budget_title(enum budget_value value);  /* for people */
+const char *budget_title(enum budget_value value);  /* in text output */

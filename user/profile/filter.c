@@ -6,7 +6,8 @@
 #include "profile/label.h"
 #include "profile/visit.h"
 
-bool frame_matches(const struct frame *frame, const char *value)
+/* @value is part of a function's name, or a frame as it is printed: NAME+OFFSET, or an address. */
+static bool frame_matches(const struct frame *frame, const char *value)
 {
 	const char *plus = strchr(value, '+');
 
@@ -42,9 +43,13 @@ static bool has_word(const char *words, const char *word)
 {
 	size_t length = strlen(word);
 
-	for (; words; words = strchr(words, ' ') ? strchr(words, ' ') + 1 : NULL)
+	while (words) {
 		if (!strncmp(words, word, length) && (!words[length] || words[length] == ' '))
 			return true;
+		words = strchr(words, ' ');
+		if (words)
+			words++;
+	}
 	return false;
 }
 
@@ -141,13 +146,23 @@ void filter_free(struct filter *filter)
 
 uint32_t filter_needs(const struct filter *filter)
 {
-	return (filter->functions.nr ? KEY_BIT(KEY_STACK) : 0) |
-	       (filters_locks(filter) ? KEY_BIT(KEY_CLASS) : 0) |
-	       (filter->pids.nr || filter->names.nr ? KEY_BIT(KEY_PROCESS) : 0) |
-	       (filter->tids.nr ? KEY_BIT(KEY_THREAD) : 0) |
-	       (filter->cpus.nr ? KEY_BIT(KEY_CPU) : 0) |
-	       (filter->cgroups.nr ? KEY_BIT(KEY_CGROUP) : 0) |
-	       (filter->rejected_types ? KEY_BIT(KEY_TYPE) : 0);
+	uint32_t keys = 0;
+
+	if (filter->functions.nr)
+		keys |= KEY_BIT(KEY_STACK);
+	if (filters_locks(filter))
+		keys |= KEY_BIT(KEY_CLASS);
+	if (filter->pids.nr || filter->names.nr)
+		keys |= KEY_BIT(KEY_PROCESS);
+	if (filter->tids.nr)
+		keys |= KEY_BIT(KEY_THREAD);
+	if (filter->cpus.nr)
+		keys |= KEY_BIT(KEY_CPU);
+	if (filter->cgroups.nr)
+		keys |= KEY_BIT(KEY_CGROUP);
+	if (filter->rejected_types)
+		keys |= KEY_BIT(KEY_TYPE);
+	return keys;
 }
 
 bool filter_needs_instances(const struct filter *filter)

@@ -26,7 +26,7 @@ struct range_list {
  * zeroed filter matches everything.
  */
 struct filter {
-	struct string_list functions;  /* one of them is in the stack; see frame_matches() */
+	struct string_list functions;  /* one of them must be in the stack */
 	struct string_list lock_names; /* as they are printed, or &cache */
 	struct range_list lock_ranges;
 	struct number_list pids, tids, cpus;
@@ -62,10 +62,7 @@ void filter_find_locks(const struct filter *filter, const struct profile *profil
 enum match filter_match(const struct filter *filter, const struct map *locks,
 			const struct subject *subject);
 
-/* @value is part of a function's name, or a frame as it is printed: NAME+OFFSET, or an address. */
-bool frame_matches(const struct frame *frame, const char *value);
-
-/* Whether @name, which may be NULL, is that of @variable or of a part of it. */
+/* Whether @name, which may be NULL, names @variable or a member or element of it. */
 bool lock_name_is_in(const char *name, const char *variable);
 
 /* Whether a process with this @comm is called @name, which may be longer than the kernel keeps. */

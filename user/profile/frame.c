@@ -8,7 +8,7 @@
 
 #include "runtimes/runtimes.h"
 
-/* Saved profiles have these as the markers' functions. */
+/* A marker frame's function name. Saved profiles store these strings. */
 static const char *const gap_names[NR_GAPS] = {
 	[GAP_UNKNOWN] = "[incomplete]",
 	[GAP_NO_RULE] = "[incomplete: no unwind rule]",
@@ -20,7 +20,7 @@ static const char *const gap_names[NR_GAPS] = {
 };
 
 /* clang-format off */
-/* What a wrapper of a lock is called, in lower case and without its class or namespace. */
+/* The names of lock wrappers, in lower case and without their class or namespace. */
 static const char *const wrapper_names[] = {
 	"lock", "unlock", "trylock", "try_lock", "rdlock", "wrlock", "readlock", "writelock", "read_lock",
 	"write_lock", "readunlock", "writeunlock", "read_unlock", "write_unlock", "lock_shared",
@@ -66,7 +66,7 @@ static bool is_lock_wrapper(const char *function)
 	       name_is_one_of(function, wrapper_methods);
 }
 
-/* A compiler's suffix does not count, or the function "log.part.0" would be of a package "log". */
+/* Strips a compiler's suffix first, or "log.part.0" would seem to belong to a package "log". */
 static enum frame_role role_of_names(const char *function, const char *module)
 {
 	enum frame_role role;

@@ -28,7 +28,7 @@ enum frame_kind {
 	FRAME_MARKER,  /* no code: it stands for user frames that are missing */
 };
 
-/* Why they are missing. */
+/* Why user frames are missing. */
 enum gap {
 	GAP_UNKNOWN,
 	GAP_NO_RULE,
@@ -46,7 +46,7 @@ struct frame {
 	const char *function;		/* NULL if the address has no name */
 	const char *module;		/* NULL for the kernel itself */
 	const struct source *source;	/* NULL unless it was asked for and found */
-	const struct object_file *file; /* NULL in the kernel; else @address is the file's own */
+	const struct object_file *file; /* NULL in the kernel; else @address is within it */
 
 	/* Set by frame_classify(): */
 	uint8_t kind;
@@ -54,26 +54,26 @@ struct frame {
 	uint8_t gap;  /* of a marker */
 };
 
-/* Frames are equal if these first bytes are. */
+/* Two frames are equal if their first FRAME_KEY_SIZE bytes are. */
 #define FRAME_KEY_SIZE offsetof(struct frame, kind)
 
 /* Innermost first. The frames before @shown are those of the locking functions. */
 struct stack {
 	uint32_t nr, shown, caller;
-	const struct stack *user_caller; /* that frame alone, if there are user frames */
+	const struct stack *user_caller; /* a stack of only that frame, or NULL */
 	const struct frame *frames[];
 };
 
-/* The profile calls it whenever a frame gets its names. */
+/* Sets @kind, @role and @gap. Call it whenever the names in @frame have changed. */
 void frame_classify(struct frame *frame);
 
-/* For profile_frame(). */
+/* A marker for @gap, to be passed to profile_frame(). */
 struct frame marker_frame(enum gap gap);
 
-/* Whether @function, or else @module, is that of a runtime or of a lock's wrapper. Either may be NULL. */
+/* Whether @function or @module belongs to a runtime or a lock wrapper. Either may be NULL. */
 bool names_are_plumbing(const char *function, const char *module);
 
-/* The length of a user function's name, up to a compiler's suffix. Other dots can be a part of it. */
+/* The length of a user function's name without a compiler's suffix. Other dots are kept. */
 size_t user_name_length(const char *name);
 
 static inline bool frame_is_user(const struct frame *frame)
@@ -86,7 +86,7 @@ static inline bool frame_is_marker(const struct frame *frame)
 	return frame->kind == FRAME_MARKER;
 }
 
-/* Generated code that has no name. It moves, so its address would make ever new labels. */
+/* Unnamed JIT code. It moves, so a label with its address would keep changing. */
 static inline bool frame_is_generated(const struct frame *frame)
 {
 	return frame->kind == FRAME_RUNTIME && !frame->function;
@@ -100,7 +100,7 @@ static inline const struct frame *stack_caller(const struct stack *stack)
 /* The marker that ends an incomplete stack, or NULL. @stack may be NULL. */
 static inline const struct frame *stack_marker(const struct stack *stack)
 {
-	return stack && frame_is_marker(stack->frames[stack->nr - 1]) ?
-		       stack->frames[stack->nr - 1] :
-		       NULL;
+	const struct frame *last = stack ? stack->frames[stack->nr - 1] : NULL;
+
+	return last && frame_is_marker(last) ? last : NULL;
 }

@@ -21,7 +21,7 @@ static void cover(struct histogram *histogram, unsigned int first, unsigned int 
 		memcpy(counts + (histogram->first - first), histogram->counts,
 		       histogram->nr * sizeof(*counts));
 	free(histogram->counts);
-	*histogram = (struct histogram){ counts, first, end - first };
+	*histogram = (struct histogram){ .counts = counts, .first = first, .nr = end - first };
 }
 
 void histogram_add(struct histogram *histogram, unsigned int bucket, uint64_t count)

@@ -41,9 +41,14 @@ void history_free(struct history *history)
 
 struct profile *history_sum(const struct history *history, bool keeps_intervals)
 {
-	struct merger *merger = (keeps_intervals ? merger_new_for_trace : merger_new)(UINT32_MAX);
+	struct merger *merger =
+		keeps_intervals ? merger_new_for_trace(UINT32_MAX) : merger_new(UINT32_MAX);
 
-	vec_for_each(interval, &history->intervals)
-		(keeps_intervals ? merger_add_interval : merger_add)(merger, *interval);
+	vec_for_each(interval, &history->intervals) {
+		if (keeps_intervals)
+			merger_add_interval(merger, *interval);
+		else
+			merger_add(merger, *interval);
+	}
 	return merger_finish(merger);
 }

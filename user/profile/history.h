@@ -7,7 +7,7 @@
 /* All zeroes is an empty history. */
 struct history {
 	vec(struct profile *) intervals; /* the oldest first */
-	vec(size_t) sizes;		 /* as they were added: a query adds names to a profile */
+	vec(size_t) sizes;		 /* when added, since queries add names to a profile */
 	uint64_t duration;
 	size_t size;
 };
@@ -15,7 +15,10 @@ struct history {
 /* Takes ownership of @interval. */
 void history_add(struct history *history, struct profile *interval);
 
-/* Keeps at most @nr intervals, and no more than cover @duration. Large ones are fewer still. */
+/*
+ * Drops the oldest intervals until at most @nr remain, none is beyond what it takes to cover
+ * @duration, and their total size is within a fixed limit. The latest always stays.
+ */
 void history_trim(struct history *history, size_t nr, uint64_t duration);
 
 void history_free(struct history *history);
@@ -25,5 +28,5 @@ static inline struct profile *history_at(const struct history *history, size_t a
 	return history->intervals.items[history->intervals.nr - 1 - age];
 }
 
-/* One run, which also has the intervals if @keeps_intervals. The caller frees it. */
+/* Their sum as one run, which retains the intervals if @keeps_intervals. The caller frees it. */
 struct profile *history_sum(const struct history *history, bool keeps_intervals);

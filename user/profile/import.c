@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "profile/import.h"
 
-#include "base/text.h"
 #include "bpf/abi/maps.h"
-#include "profile/label.h"
 
 static const struct source *import_source(struct profile *into, const struct source *source)
 {
@@ -11,13 +9,15 @@ static const struct source *import_source(struct profile *into, const struct sou
 		arena_alloc(&into->arena, sizeof(*copy) + source->nr * sizeof(*copy->lines));
 
 	for (const struct source_line *line = source->lines; copy->nr < source->nr; line++)
-		copy->lines[copy->nr++] =
-			(struct source_line){ profile_string(into, line->function),
-					      profile_string(into, line->file), line->line };
+		copy->lines[copy->nr++] = (struct source_line){
+			.function = profile_string(into, line->function),
+			.file = profile_string(into, line->file),
+			.line = line->line,
+		};
 	return copy;
 }
 
-/* KASLR moves functions on each boot, so a frame keeps its address only if all parts agree. */
+/* KASLR moves functions on each boot, so a frame keeps its address only if all sources agree. */
 static const struct frame *import_frame(struct importer *importer, const struct frame *frame)
 {
 	struct profile *into = importer->into;
@@ -57,14 +57,13 @@ const struct stack *import_stack(struct importer *importer, const struct stack *
 const struct task *import_task(struct importer *importer, const struct task *task)
 {
 	struct profile *into = importer->into;
+	uint64_t birth;
 
 	if (!task)
 		return NULL;
-	return profile_task(into, task->id,
-			    importer->keeps_each_comm ?
-				    (uintptr_t)profile_string(into, task->comm) :
-				    task->birth,
-			    task);
+	birth = importer->keeps_each_comm ? (uintptr_t)profile_string(into, task->comm) :
+					    task->birth;
+	return profile_task(into, task->id, birth, task);
 }
 
 static const struct lock *import_lock(struct importer *importer, const struct lock *lock)
@@ -73,30 +72,32 @@ static const struct lock *import_lock(struct importer *importer, const struct lo
 
 	if (!lock)
 		return NULL;
-	if (!importer->is_of_one_trace || !lock->address || !lock->name ||
-	    !starts_with(lock->name, LOCK_AT))
+	if (!importer->is_of_one_trace || !lock->address || !lock_is_named_after_caller(lock))
 		return profile_lock(importer->into, lock);
 	unnamed = *lock;
 	unnamed.name = NULL;
 	copy = (struct lock *)profile_lock(importer->into, &unnamed);
-	copy->name = copy->name ?: profile_string(importer->into, lock->name);
+	if (!copy->name)
+		copy->name = profile_string(importer->into, lock->name);
 	return copy;
 }
 
 static const struct holder *import_holder(struct importer *importer, const struct holder *holder)
 {
+	struct holder copy;
+
 	if (!holder)
 		return NULL;
-	return profile_holder(importer->into,
-			      &(struct holder){
-				      .thread = import_task(importer, holder->thread),
-				      .process = import_task(importer, holder->process),
-				      .cgroup = profile_string(importer->into, holder->cgroup),
-				      .site = import_stack(importer, holder->site),
-				      .site_kind = holder->site_kind,
-				      .context = holder->context,
-				      .named = holder->named,
-			      });
+	copy = (struct holder){
+		.thread = import_task(importer, holder->thread),
+		.process = import_task(importer, holder->process),
+		.cgroup = profile_string(importer->into, holder->cgroup),
+		.site = import_stack(importer, holder->site),
+		.site_kind = holder->site_kind,
+		.context = holder->context,
+		.named = holder->named,
+	};
+	return profile_holder(importer->into, &copy);
 }
 
 static const struct link *import_chain(struct importer *importer, const struct link *link)

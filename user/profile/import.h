@@ -4,13 +4,13 @@
 
 #include "profile/profile.h"
 
-/* Set only the first three. */
+/* The caller sets the first three members, and zeroes the rest. */
 struct importer {
 	struct profile *into;
 	bool keeps_each_comm; /* a task that has changed its name is another task */
-	bool is_of_one_trace; /* so an address is one lock, whichever caller each source names it after */
-	struct map frames; /* by name */
-	struct map stacks; /* the current source's stacks to their copies */
+	bool is_of_one_trace; /* locks at one address merge even if their lock@ names differ */
+	struct map frames;    /* by name */
+	struct map stacks;    /* the current source's stacks to their copies */
 };
 
 const struct stack *import_stack(struct importer *importer, const struct stack *stack);

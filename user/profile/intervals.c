@@ -16,11 +16,14 @@ uint32_t intervals_keys(const struct profile *whole)
 	return whole->keys & (whole->intervals.are_brief ? BRIEF_KEYS : UINT32_MAX);
 }
 
-/* NULL for a kernel lock that is named after its main caller, which only a whole profile has. */
+/* NULL for a kernel lock named after its main caller, which only the whole profile can tell. */
 static const char *own_class_name(const struct lock *lock)
 {
-	const char *name = lock ? (lock->class ?: lock)->name : NULL;
+	const char *name;
 
+	if (!lock)
+		return NULL;
+	name = (lock->class ?: lock)->name;
 	return name && (lock->address_space || !starts_with(name, LOCK_AT)) ? name : NULL;
 }
 
@@ -34,13 +37,14 @@ static struct subject brief_subject(struct profile *whole, const struct subject 
 				 .lost = subject->lost };
 	char label[LABEL_SIZE];
 
-	if (subject->lock)
-		brief.lock = profile_lock(
-			whole, &(struct lock){ .name = own_class_name(subject->lock) ?:
-							       lock_at_label(caller, label),
-					       .address_space = subject->lock->address_space ?
-									ANY_ADDRESS_SPACE :
-									0 });
+	if (subject->lock) {
+		const struct lock lock = {
+			.name = own_class_name(subject->lock) ?: lock_at_label(caller, label),
+			.address_space = subject->lock->address_space ? ANY_ADDRESS_SPACE : 0,
+		};
+
+		brief.lock = profile_lock(whole, &lock);
+	}
 	return brief;
 }
 
@@ -48,10 +52,13 @@ static struct subject brief_subject(struct profile *whole, const struct subject 
 static struct stats *stats_at(struct brief_intervals *intervals, const struct subject *subject,
 			      bool is_open)
 {
-	const uint64_t key[] = { (uintptr_t)subject_caller(subject),
-				 (uintptr_t)own_class_name(subject->lock), (uintptr_t)subject->host,
-				 (uint64_t)subject->lost << 32 | subject->type << 16 |
-					 subject->context << 1 | is_open };
+	const uint64_t key[] = {
+		(uintptr_t)subject_caller(subject),
+		(uintptr_t)own_class_name(subject->lock),
+		(uintptr_t)subject->host,
+		(uint64_t)subject->lost << 32 | subject->type << 16 | subject->context << 1 |
+			is_open,
+	};
 	void **index = map_at(&intervals->indexes, key, sizeof(key));
 
 	if (!*index) {
@@ -115,11 +122,11 @@ static struct profile *take_brief_part(struct brief_intervals *intervals, uint64
 
 void brief_intervals_cut(struct brief_intervals *intervals, uint64_t end)
 {
+	struct profile *part = take_brief_part(intervals, end - intervals->start);
+
 	intervals->whole->intervals.are_brief = true;
-	intervals_add(
-		intervals->whole,
-		&(struct interval){ .part = take_brief_part(intervals, end - intervals->start),
-				    .start = intervals->start });
+	intervals_add(intervals->whole,
+		      &(struct interval){ .part = part, .start = intervals->start });
 	intervals->start = end;
 }
 
@@ -191,7 +198,10 @@ static struct profile *join_parts(struct profile *first, struct profile *second)
 	return sum;
 }
 
-/* Only pairs that are short enough, or the oldest intervals would double each time. */
+/*
+ * Joins only pairs of up to three times the average length. Otherwise the oldest intervals would
+ * double in length each time.
+ */
 static void join_neighbours(struct intervals *intervals)
 {
 	uint64_t longest = 0;
@@ -226,7 +236,7 @@ void intervals_add(struct profile *whole, const struct interval *interval)
 		join_neighbours(intervals);
 	else
 		intervals_make_brief(whole);
-	/* Many runs of one interval each do not shrink. */
+	/* Runs of a single interval cannot shrink, so wait for more growth before trying again. */
 	intervals->limit = intervals->size * 5 / 4;
 }
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * A profile's waiting over time. To bound their memory, the intervals become brief once they have
- * too many rows, and after that neighbours are joined.
+ * A profile's waiting over time. To bound their memory, the intervals become brief (rows by type,
+ * class and caller only) once they have too many rows. After that, neighbours are joined.
  */
 #pragma once
 
@@ -19,7 +19,10 @@ void intervals_add(struct profile *whole, const struct interval *interval);
 void intervals_make_brief(struct profile *whole);
 void intervals_drop(struct profile *whole);
 
-/* Adds @part to @sum, where both point to the same names. Open waits are left out unless @is_last. */
+/*
+ * Adds @part to @sum. Both must share their interned objects. Open waits are left out unless
+ * @is_last. @indexes are for the rows and the blame of @sum.
+ */
 void interval_part_add(struct profile *sum, struct map indexes[2], const struct profile *part,
 		       bool is_last);
 
@@ -37,7 +40,7 @@ struct stats *brief_intervals_at(struct brief_intervals *intervals, const struct
 /* Shows a wait as open at the end of the current interval. */
 void brief_intervals_add_open(struct brief_intervals *intervals, const struct subject *subject,
 			      uint64_t age);
-/* Likewise in the earlier intervals, for a wait from @start to @end that is learned of only now. */
+/* Likewise in the earlier intervals, for a wait from @start to @end that was discovered late. */
 void brief_intervals_add_past(struct brief_intervals *intervals, const struct subject *subject,
 			      uint64_t start, uint64_t end);
 

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#include "base/memory.h"
+#include "base/macros.h"
 
 #define GETTER(name, ...)                                           \
 	static struct key_value name(const struct subject *subject) \
@@ -17,7 +17,8 @@ GETTER(get_stack, .stack = subject->stack)
 GETTER(get_user_caller, .stack = subject->stack ? subject->stack->user_caller : NULL)
 GETTER(get_type, .text = wait_kind_name(subject->type))
 GETTER(get_lock, .lock = subject->lock, .number = subject->type)
-GETTER(get_class, .lock = subject->lock && subject->lock->class ? subject->lock->class : subject->lock,
+GETTER(get_class,
+       .lock = subject->lock && subject->lock->class ? subject->lock->class : subject->lock,
        .number = subject->type)
 GETTER(get_thread, .task = subject->thread)
 GETTER(get_comm, .text = subject->thread ? subject->thread->comm : NULL)
@@ -36,23 +37,26 @@ GETTER(get_site, .stack = subject->holder->site, .number = subject->holder->site
 #define UNKNOWN_STACK	"[unknown stack]"
 #define OF_HOLDER_TASK	(KEY_OF_HOLDER | KEY_OF_TASK)
 
+/* Each of .columns is { heading, machine_name }. */
 static const struct key_info keys[] = {
 	/* As in perf, a caller comes with its type, and a stack with its caller. */
 	[KEY_CALLER] = {
-		.name = "caller", .shape = VALUE_CALLER, .traits = KEY_IN_SLOWEST, .parts = PART_STACK,
-		.get = get_stack, .missing = UNKNOWN_STACK,
-		.columns = { {}, { "source", "source" } }, .preceded_by = { 1, { KEY_TYPE } },
+		.name = "caller", .shape = VALUE_CALLER, .traits = KEY_IN_SLOWEST,
+		.parts = PART_STACK, .get = get_stack, .missing = UNKNOWN_STACK,
+		.columns = { {}, { "source", "source" } },
+		.preceded_by = { .nr = 1, .keys = { KEY_TYPE } },
 	},
 	[KEY_STACK] = {
-		.name = "stack", .shape = VALUE_STACK, .traits = KEY_IN_SLOWEST, .parts = PART_STACK,
-		.get = get_stack, .missing = UNKNOWN_STACK, .columns = { { .heading = "stacktrace" } },
-		.preceded_by = { 2, { KEY_TYPE, KEY_CALLER } },
+		.name = "stack", .shape = VALUE_STACK, .traits = KEY_IN_SLOWEST,
+		.parts = PART_STACK, .get = get_stack, .missing = UNKNOWN_STACK,
+		.columns = { { .heading = "stacktrace" } },
+		.preceded_by = { .nr = 2, .keys = { KEY_TYPE, KEY_CALLER } },
 	},
 	[KEY_TYPE] = {
 		.name = "type", .shape = VALUE_WORD, .traits = KEY_IN_ALL_SOURCES | KEY_IN_SLOWEST,
 		.get = get_type,
 	},
-	/* Needs stacks: a lock is named once per call site, and perhaps after that site. */
+	/* Needs stacks: a lock is named once per call site, and may be named after its caller. */
 	[KEY_LOCK] = {
 		.name = "lock", .shape = VALUE_LOCK, .traits = KEY_IN_SLOWEST,
 		.parts = PART_LOCK | PART_STACK | PART_INCARNATION, .get = get_lock,
@@ -65,11 +69,13 @@ static const struct key_info keys[] = {
 		.columns = { {}, { "type", "type" } },
 	},
 	[KEY_THREAD] = {
-		.name = "thread", .alias = "tid", .shape = VALUE_TASK, .traits = KEY_OF_TASK | KEY_IN_SLOWEST, .parts = PART_THREAD, .get = get_thread,
+		.name = "thread", .alias = "tid", .shape = VALUE_TASK,
+		.traits = KEY_OF_TASK | KEY_IN_SLOWEST, .parts = PART_THREAD, .get = get_thread,
 		.columns = { { "pid", "tid" }, { .heading = "comm" } }, .id_name = "tid",
 	},
 	[KEY_PROCESS] = {
-		.name = "process", .alias = "pid", .shape = VALUE_TASK, .traits = KEY_OF_TASK | KEY_IN_SLOWEST, .parts = PART_PROCESS, .get = get_process,
+		.name = "process", .alias = "pid", .shape = VALUE_TASK,
+		.traits = KEY_OF_TASK | KEY_IN_SLOWEST, .parts = PART_PROCESS, .get = get_process,
 		.columns = { { "pid", "pid" }, { .heading = "comm" } }, .id_name = "pid",
 	},
 	[KEY_CGROUP] = {
@@ -81,15 +87,17 @@ static const struct key_info keys[] = {
 		.get = get_cpu,
 	},
 	[KEY_NODE] = {
-		.name = "node", .shape = VALUE_NUMBER, .traits = KEY_IS_ATTRIBUTE, .missing = UNKNOWN,
+		.name = "node", .shape = VALUE_NUMBER, .traits = KEY_IS_ATTRIBUTE,
+		.missing = UNKNOWN,
 	},
 	[KEY_CONTEXT] = {
-		.name = "context", .shape = VALUE_WORD, .traits = KEY_IN_ALL_SOURCES | KEY_IN_SLOWEST,
-		.get = get_context,
+		.name = "context", .shape = VALUE_WORD,
+		.traits = KEY_IN_ALL_SOURCES | KEY_IN_SLOWEST, .get = get_context,
 	},
 	[KEY_HOLDER] = {
-		.name = "holder", .alias = "owner", .shape = VALUE_TASK, .traits = OF_HOLDER_TASK, .get = get_holder,
-		.columns = { { "pid", "holder_tid" }, { .heading = "owner" } }, .id_name = "tid",
+		.name = "holder", .alias = "owner", .shape = VALUE_TASK, .traits = OF_HOLDER_TASK,
+		.get = get_holder, .columns = { { "pid", "holder_tid" }, { .heading = "owner" } },
+		.id_name = "tid",
 	},
 	[KEY_HOLDER_PROCESS] = {
 		.name = "holder-process", .shape = VALUE_TASK, .traits = OF_HOLDER_TASK,
@@ -101,17 +109,17 @@ static const struct key_info keys[] = {
 		.get = get_holder_cgroup, .missing = "[unknown cgroup]",
 		.columns = { { "holder cgroup", "holder_cgroup" } },
 	},
-	/* A waiter that gets the lock holds it from where it waited, so these need its stack. */
+	/* A waiter that gets the lock becomes a holder whose site is its waiting stack. */
 	[KEY_HOLDER_SITE] = {
-		.name = "holder-site", .shape = VALUE_SITE, .traits = KEY_OF_HOLDER, .parts = PART_STACK,
-		.get = get_site, .missing = UNKNOWN_STACK,
+		.name = "holder-site", .shape = VALUE_SITE, .traits = KEY_OF_HOLDER,
+		.parts = PART_STACK, .get = get_site, .missing = UNKNOWN_STACK,
 		.columns = { { "lock was", "holder_site_kind" }, { "holder site", "holder_site" } },
 	},
 	[KEY_HOLDER_STACK] = {
-		.name = "holder-stack", .shape = VALUE_STACK, .traits = KEY_OF_HOLDER, .parts = PART_STACK,
-		.get = get_site, .missing = UNKNOWN_STACK,
+		.name = "holder-stack", .shape = VALUE_STACK, .traits = KEY_OF_HOLDER,
+		.parts = PART_STACK, .get = get_site, .missing = UNKNOWN_STACK,
 		.columns = { { "owner stacktrace", "holder_stack" } },
-		.preceded_by = { 1, { KEY_HOLDER_SITE } },
+		.preceded_by = { .nr = 1, .keys = { KEY_HOLDER_SITE } },
 	},
 	[KEY_HOST] = {
 		.name = "host", .shape = VALUE_TEXT, .traits = KEY_OF_RUN | KEY_IN_ALL_SOURCES,
@@ -132,8 +140,9 @@ static const struct key_info keys[] = {
 	},
 	/* A profile has user stacks if it has this key. */
 	[KEY_USER_CALLER] = {
-		.name = "user-caller", .shape = VALUE_CALLER, .traits = KEY_OF_TASK | KEY_ON_REQUEST,
-		.parts = PART_STACK, .get = get_user_caller, .missing = "[no user stack]",
+		.name = "user-caller", .shape = VALUE_CALLER,
+		.traits = KEY_OF_TASK | KEY_ON_REQUEST, .parts = PART_STACK, .get = get_user_caller,
+		.missing = "[no user stack]",
 		.columns = { { "user caller", "user_caller" }, { "user source", "user_source" } },
 	},
 	/* Keys without an enumerator go here. */
@@ -166,7 +175,8 @@ uint32_t keys_with(uint32_t traits)
 	uint32_t set = 0;
 
 	for_each_key_in(key, UINT32_MAX)
-		set |= keys[key].traits & traits ? KEY_BIT(key) : 0;
+		if (keys[key].traits & traits)
+			set |= KEY_BIT(key);
 	return set;
 }
 
@@ -231,7 +241,8 @@ struct key_value key_get(enum key key, const struct subject *subject)
 		else
 			value.text = attribute;
 	} else if (!value.placeholder) {
-		value = info->get ? info->get(subject) : value;
+		if (info->get)
+			value = info->get(subject);
 		value.placeholder = value.object ? NULL : info->missing;
 	}
 	value.shape = info->shape;

@@ -38,11 +38,14 @@ enum key {
 #define LOCK_KEYS    (KEY_BIT(KEY_LOCK) | KEY_BIT(KEY_CLASS))
 #define SITE_KEYS    (KEY_BIT(KEY_HOLDER_SITE) | KEY_BIT(KEY_HOLDER_STACK))
 
-/* A key with neither of the first two traits describes the waiter, and is lost if rows run out. */
+/*
+ * A key with neither of the first two traits describes the waiter, and may be dropped when the
+ * table of rows is full.
+ */
 enum key_trait {
 	KEY_OF_HOLDER = 1 << 0,
 	KEY_OF_RUN = 1 << 1,
-	KEY_OF_TASK = 1 << 2, /* so an interrupt has no value for it */
+	KEY_OF_TASK = 1 << 2, /* an interrupt has no value for it */
 	KEY_IN_ALL_SOURCES = 1 << 3,
 	KEY_IN_SLOWEST = 1 << 4,   /* the slowest waits always record it */
 	KEY_IS_ATTRIBUTE = 1 << 5, /* its value is in struct attributes */
@@ -135,8 +138,10 @@ int key_named(const char *name);
 /* What a source must record for @keys: a set of enum subject_part. */
 uint32_t keys_parts(uint32_t keys);
 
-/* These return @keys plus the keys derivable from them, and plus the keys they derive from. */
+/* @keys plus the keys that can be derived from them. */
 uint32_t keys_and_derived(uint32_t keys);
+
+/* @keys plus the keys that they are derived from. */
 uint32_t keys_and_origins(uint32_t keys);
 
 struct key_value key_get(enum key key, const struct subject *subject);

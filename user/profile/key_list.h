@@ -15,9 +15,10 @@ struct key_list {
 	for (const enum key *each = (list)->keys; each < (list)->keys + (list)->nr; each++)
 
 /* clang-format off */
-#define KEY_LIST(a)	   { { a }, 1, KEY_BIT(a) }
-#define KEY_LIST2(a, b)	   { { a, b }, 2, KEY_BIT(a) | KEY_BIT(b) }
-#define KEY_LIST3(a, b, c) { { a, b, c }, 3, KEY_BIT(a) | KEY_BIT(b) | KEY_BIT(c) }
+#define KEY_LIST(a)	{ .keys = { a }, .nr = 1, .bits = KEY_BIT(a) }
+#define KEY_LIST2(a, b)	{ .keys = { a, b }, .nr = 2, .bits = KEY_BIT(a) | KEY_BIT(b) }
+#define KEY_LIST3(a, b, c) \
+	{ .keys = { a, b, c }, .nr = 3, .bits = KEY_BIT(a) | KEY_BIT(b) | KEY_BIT(c) }
 /* clang-format on */
 
 static inline bool key_list_has(const struct key_list *list, enum key key)

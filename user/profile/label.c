@@ -1,13 +1,10 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "profile/label.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/param.h>
 
-#include "base/macros.h"
 #include "base/text.h"
 #include "bpf/abi/objects.h"
 
@@ -29,7 +26,9 @@ const char *frame_label(const struct frame *frame, char buffer[LABEL_SIZE])
 
 static const char *stable_frame_label(const struct frame *frame, char buffer[LABEL_SIZE])
 {
-	return frame_is_generated(frame) ? frame->module ?: "" : frame_label(frame, buffer);
+	if (frame_is_generated(frame))
+		return frame->module ?: "";
+	return frame_label(frame, buffer);
 }
 
 const char *lock_at_label(const struct frame *caller, char buffer[LABEL_SIZE])
@@ -40,17 +39,23 @@ const char *lock_at_label(const struct frame *caller, char buffer[LABEL_SIZE])
 	if (!caller || frame_is_marker(caller) || (!name && !caller->file))
 		return NULL;
 	if (!name) {
-		snprintf(buffer, LABEL_SIZE,
-			 frame_is_generated(caller) ? LOCK_AT "%s" : LOCK_AT "%s+%#" PRIx64,
-			 caller->module ?: "", caller->address);
+		const char *module = caller->module ?: "";
+
+		if (frame_is_generated(caller))
+			snprintf(buffer, LABEL_SIZE, LOCK_AT "%s", module);
+		else
+			snprintf(buffer, LABEL_SIZE, LOCK_AT "%s+%#" PRIx64, module,
+				 caller->address);
 		return buffer;
 	}
-	/* A JVM's perf map has the types of the result and the arguments too. */
-	while (frame_is_user(caller) && name[length = text_span_outside(name, " ")])
-		name += length + 1;
-	length = !frame_is_user(caller) ? strcspn(name, ".") :
-		 ends_with(name, ")")	? strcspn(name, "(") :
-					  user_name_length(name);
+	if (frame_is_user(caller)) {
+		/* A JVM's perf map includes the return type and the argument types. */
+		while (name[length = text_span_outside(name, " ")])
+			name += length + 1;
+		length = ends_with(name, ")") ? strcspn(name, "(") : user_name_length(name);
+	} else {
+		length = strcspn(name, ".");
+	}
 	snprintf(buffer, LABEL_SIZE, LOCK_AT "%.*s", (int)(length ?: strlen(name)), name);
 	return buffer;
 }

@@ -14,5 +14,5 @@ const char *frame_label(const struct frame *frame, char buffer[LABEL_SIZE]);
 /* Describes the file, process or device that the lock belongs to. May be NULL. */
 const char *instance_label(const struct lock *lock, char buffer[LABEL_SIZE]);
 
-/* The name of a lock that is taken in @caller, which may be NULL. Returns NULL if that gives none. */
+/* "lock@function" for a lock taken in @caller. NULL if @caller is NULL or gives no usable name. */
 const char *lock_at_label(const struct frame *caller, char buffer[LABEL_SIZE]);

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Names each unnamed lock after the function that waits for it most. */
-#include "base/text.h"
 #include "profile/label.h"
 #include "profile/profile.h"
 #include "profile/lock_id.h"
@@ -15,7 +14,9 @@ static uint64_t *sum_at(struct map *sums, const void *lock, const void *name)
 {
 	void **sum = map_at_pair(sums, (uintptr_t)lock, (uintptr_t)name);
 
-	return *sum = *sum ?: arena_alloc(&sums->entries, sizeof(uint64_t));
+	if (!*sum)
+		*sum = arena_alloc(&sums->entries, sizeof(uint64_t));
+	return *sum;
 }
 
 static void vote_on_name(struct profile *profile, struct map *sums, const struct subject *subject,
@@ -49,13 +50,12 @@ static void name_chain(struct profile *profile, struct map *sums, const struct m
 		const struct lock *duplicate =
 			map_get_lock(by_address, lock_id_by_address(link->lock));
 		struct lock *lock = (struct lock *)link->lock;
+		const struct subject waiter = { .stack = stack, .lock = lock };
 
-		if (duplicate)
-			lock->name = lock->name ?: duplicate->name;
-		else if (!lock->address_space)
-			vote_on_name(profile, sums,
-				     &(struct subject){ .stack = stack, .lock = lock },
-				     reason->time);
+		if (duplicate && !lock->name)
+			lock->name = duplicate->name;
+		else if (!duplicate && !lock->address_space)
+			vote_on_name(profile, sums, &waiter, reason->time);
 		stack = link->stack;
 	}
 }
@@ -96,8 +96,13 @@ static struct lock_id address_and_kind(const struct subject *subject)
 
 static void adopt_name(const struct map *named, struct subject *subject)
 {
-	if (is_outside_slabs(subject->lock) && !has_own_name(subject->lock))
-		subject->lock = map_get_lock(named, address_and_kind(subject)) ?: subject->lock;
+	const struct lock *lock;
+
+	if (!is_outside_slabs(subject->lock) || has_own_name(subject->lock))
+		return;
+	lock = map_get_lock(named, address_and_kind(subject));
+	if (lock)
+		subject->lock = lock;
 }
 
 /*
@@ -133,8 +138,8 @@ static void **class_taken_in(struct map *classes, const struct subject *subject)
 }
 
 /*
- * A sample does not show its lock's address. If all the traced waits in that function are for one
- * class of locks, it is of that class. Otherwise it is named after the function.
+ * A sample does not show its lock's address. If all the traced waits in the sample's caller are for
+ * one class of locks, the sample gets that class. Otherwise its lock is named after the caller.
  */
 static void name_sampled_locks(struct profile *profile)
 {
@@ -167,7 +172,7 @@ void profile_name_locks(struct profile *profile)
 	struct map sums = {};
 
 	share_names(profile);
-	/* These vote with no weight, since the rows count them too if the rows have locks. */
+	/* The slowest waits vote with no weight: rows that have locks count them already. */
 	vec_for_each(slow, &profile->slowest)
 		vote_on_name(profile, &sums, &slow->subject, 0);
 	for_each_row_in(row, &profile->rows, VIEW_WAITS)

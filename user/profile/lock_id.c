@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "profile/lock_id.h"
 
-#include "base/text.h"
 #include "bpf/abi/hash.h"
 #include "profile/wait_kind.h"
 
@@ -18,7 +17,10 @@ static uint64_t hash_text(uint64_t hash, const char *text)
 	return hash_number(hash, text ? 1 : 2);
 }
 
-/* An object can be renamed, so its instance counts only if nothing better tells it from the next at its address. */
+/*
+ * An object can be renamed, so its instance is hashed only if there is no incarnation to tell it
+ * from the next object at its address.
+ */
 uint64_t lock_object_hash(const struct lock *lock)
 {
 	uint64_t hash = hash_text(hash_text(0, lock->name), lock->caches);
@@ -58,7 +60,10 @@ struct lock_id lock_id_by_address_or_stack(const struct subject *subject)
 
 	if (id.address)
 		return id;
-	/* A task that was blocked in the kernel before tracing has no lock, and may share it with any process. */
+	/*
+	 * A task that was blocked in the kernel before tracing has no known lock. It may wait for
+	 * the same one as any other process, so its process is left out.
+	 */
 	if (subject->lock && subject->process)
 		id.process = subject->process->id;
 	for (uint32_t i = stack ? stack->caller : 0; stack && i < stack->nr; i++)

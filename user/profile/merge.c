@@ -2,7 +2,6 @@
 #include "profile/merge.h"
 
 #include <stdio.h>
-#include <string.h>
 #include <sys/param.h>
 
 #include "profile/import.h"
@@ -81,9 +80,10 @@ static void add_stats(struct merger *merger, struct stats *sum, const struct sta
 	plain.reasons = (struct reasons){};
 	stats_merge(sum, &plain);
 	vec_for_each(reason, &stats->reasons) {
-		const struct reason copy = lost ? (struct reason){ .time = reason->time } :
-						  import_reason(&merger->importer, reason);
+		struct reason copy = { .time = reason->time };
 
+		if (!lost)
+			copy = import_reason(&merger->importer, reason);
 		reasons_add(&sum->reasons, &copy);
 	}
 }
@@ -158,12 +158,14 @@ static void add_sections(struct merger *merger, const struct profile *part)
 		slowest_add(&sum->slowest, &copy);
 	}
 	add_budget(merger, sum, part);
-	if (part->stall.trigger)
-		sum->stall = (struct stall){ part->stall.trigger,
-					     import_slow(merger, part->stall.wait) };
-
-	sum->sampling.hz = sum->sampling.hz ?: part->sampling.hz;
-	sum->sampling.event = sum->sampling.event ?: profile_string(sum, part->sampling.event);
+	if (part->stall.trigger) {
+		sum->stall.trigger = part->stall.trigger;
+		sum->stall.wait = import_slow(merger, part->stall.wait);
+	}
+	if (!sum->sampling.hz)
+		sum->sampling.hz = part->sampling.hz;
+	if (!sum->sampling.event)
+		sum->sampling.event = profile_string(sum, part->sampling.event);
 }
 
 static void add_counters(struct profile *sum, const struct profile *part)
@@ -225,7 +227,7 @@ static void keep_interval(struct merger *merger, const struct profile *part, siz
 		vec_for_each(row, &part->blame)
 			append_row(merger, &copy->blame, row, lost);
 	add_budget(merger, copy, part);
-	intervals_add(merger->sum, &(struct interval){ copy, run, start });
+	intervals_add(merger->sum, &(struct interval){ .part = copy, .run = run, .start = start });
 }
 
 static void add_part(struct merger *merger, const struct profile *part)
@@ -257,7 +259,7 @@ void merger_add(struct merger *merger, const struct profile *part)
 	importer_forget_source(&merger->importer);
 }
 
-/* Only those at the end are listed. */
+/* A profile lists only the deadlocks that exist at its end, so an earlier one gets a note. */
 static void note_ended_deadlock(const struct merger *merger, const struct profile *next)
 {
 	struct profile *sum = merger->sum;
@@ -265,7 +267,8 @@ static void note_ended_deadlock(const struct merger *merger, const struct profil
 	char time[TIME_TEXT_SIZE], topic[256];
 
 	for_each_row_in(step, &merger->open_rows, VIEW_DEADLOCKS)
-		lock = lock ?: step->subject.lock;
+		if (!lock)
+			lock = step->subject.lock;
 	if (!lock || rows_count(&next->rows, VIEW_DEADLOCKS))
 		return;
 	snprintf(topic, sizeof(topic), "deadlock %s", lock->name ?: "");

@@ -7,7 +7,10 @@
 /* The sum keeps those of @keys that all its parts have. */
 struct merger *merger_new(uint32_t keys);
 
-/* For the intervals of one trace. A lock that each names after another caller gets one name. */
+/*
+ * For the intervals of one trace. A lock gets a single name, even if the intervals name it after
+ * different callers.
+ */
 struct merger *merger_new_for_trace(uint32_t keys);
 
 /* Once the sum has @limit rows and names, further waits lose keys and count as FAILURE_DATA. */

@@ -92,8 +92,8 @@ const struct object_file *profile_file(struct profile *profile, const struct obj
 
 	if (!file)
 		return NULL;
-	own = (struct object_file){ profile_string(profile, file->path),
-				    profile_string(profile, file->build_id) };
+	own = (struct object_file){ .path = profile_string(profile, file->path),
+				    .build_id = profile_string(profile, file->build_id) };
 	return map_intern(&profile->files, &own, sizeof(own));
 }
 
@@ -165,10 +165,11 @@ const struct stack *profile_stack(struct profile *profile, const struct frame *c
 {
 	const struct stack *user_caller = NULL;
 
-	if (nr && frame_is_user(frames[nr - 1]))
-		user_caller = intern_stack(
-			profile, &frames[caller + find_user_caller(frames + caller, nr - caller)],
-			1, 0, 0, NULL);
+	if (nr && frame_is_user(frames[nr - 1])) {
+		uint32_t index = caller + find_user_caller(frames + caller, nr - caller);
+
+		user_caller = intern_stack(profile, &frames[index], 1, 0, 0, NULL);
+	}
 	return intern_stack(profile, frames, nr, shown, caller, user_caller);
 }
 
@@ -181,9 +182,11 @@ static const struct lock *class_of(struct profile *profile, const struct lock *l
 	if (!lock->address_space || !lock->name || !strchr(lock->name, '['))
 		return NULL;
 	end = name = must(strdup(lock->name));
-	for (const char *at = lock->name; *at;
-	     at += 1 + (*at == '[' ? strspn(at + 1, "0123456789") : 0))
+	for (const char *at = lock->name; *at; at++) {
 		*end++ = *at;
+		if (*at == '[')
+			at += strspn(at + 1, "0123456789");
+	}
 	*end = '\0';
 	if (strcmp(name, lock->name) != 0)
 		class = profile_lock(profile, &(struct lock){ .name = name,
@@ -214,14 +217,15 @@ const struct lock *profile_lock(struct profile *profile, const struct lock *lock
 	return *copy;
 }
 
-/* A copy of @task that later renamings leave alone. */
+/* A copy of @task with the name @comm, which does not change when the task is renamed. */
 static const struct task *freeze_name(struct profile *profile, const struct task *task,
 				      const char *comm)
 {
 	const void *key[] = { task, profile_string(profile, comm), NULL };
 	struct task **copy = (struct task **)map_at(&profile->tasks, key, sizeof(key));
 
-	*copy = *copy ?: arena_alloc(&profile->arena, sizeof(**copy));
+	if (!*copy)
+		*copy = arena_alloc(&profile->arena, sizeof(**copy));
 	**copy = (struct task){
 		.pid = task->pid, .comm = key[1], .id = task->id, .birth = task->birth
 	};
@@ -350,13 +354,13 @@ void profile_add(struct profile *profile, const struct subject *subject, struct 
 
 	if (failure != NR_FAILURES)
 		profile->failures[failure] += stats->count;
-	vec_push(&profile->rows, (struct row){ *subject, *stats });
+	vec_push(&profile->rows, (struct row){ .subject = *subject, .stats = *stats });
 	*stats = (struct stats){};
 }
 
 void profile_add_blame(struct profile *profile, const struct subject *subject, struct stats *stats)
 {
-	vec_push(&profile->blame, (struct row){ *subject, *stats });
+	vec_push(&profile->blame, (struct row){ .subject = *subject, .stats = *stats });
 	*stats = (struct stats){};
 }
 

@@ -79,7 +79,7 @@ struct note {
 		NOTE_LIMIT,
 		NOTE_PASSING, /* a hint that is about one interval only */
 		NOTE_HINT,    /* a result of the user's own options, so it needs no warning */
-		NOTE_ROUTINE, /* a passing one that most traces of holders have */
+		NOTE_ROUTINE, /* like NOTE_PASSING, but most traces of holders have it */
 	} kind;
 	const char *topic; /* shared by notes that differ only in a figure; else NULL */
 };
@@ -94,15 +94,15 @@ struct run {
 	uint64_t duration, min_wait;
 };
 
-/* A part of a run. A wait counts in the one in which it ends; until then it is an open wait. */
+/* A part of a run. A wait counts in the interval in which it ends, and is open until then. */
 struct interval {
-	/* Has a duration, rows, blame and a budget. It points to the names of the whole profile. */
+	/* Has a duration, rows, blame and a budget. Uses the whole profile's objects. */
 	struct profile *part;
-	uint32_t run;	/* its index */
+	uint32_t run;	/* an index in the profile's runs */
 	uint64_t start; /* by the same clock as the starts of the slowest waits */
 };
 
-/* In order of run and start. intervals.h has what is done with them. */
+/* In order of run and start. See intervals.h for the operations. */
 struct intervals {
 	struct interval *items;
 	size_t nr, room;
@@ -110,7 +110,10 @@ struct intervals {
 	bool are_brief;	    /* they have only rows, by type, class and caller */
 };
 
-/* The flight recorder saves this much after a wait has reached the trigger. From then on that stall is old. */
+/*
+ * The flight recorder saves its profile this long after a wait has reached the trigger. After that
+ * the stall counts as old.
+ */
 #define TIME_AFTER_STALL (5 * NS_PER_SEC)
 
 /* The wait for which the flight recorder saved a profile. */
@@ -123,13 +126,12 @@ struct profile {
 	uint32_t keys;		  /* what the source recorded */
 	vec(struct run) runs;	  /* more than one after a merge */
 	uint64_t duration;	  /* the sum over all runs */
-	bool is_interval;	  /* tracing goes on */
+	bool is_interval;	  /* tracing continued after this profile */
 	bool spin_is_upper_bound; /* the source could not tell when a mutex's spinner had no CPU */
 	struct rows rows;
-	struct rows
-		blame; /* the traced waits again, split among their holders, if those are keys */
+	struct rows blame; /* with holder keys: the traced waits, split among their holders */
 	struct slowest slowest;
-	bool lacks_blocked; /* the source cannot list blocked tasks, as a recording cannot */
+	bool lacks_blocked; /* the source, such as perf.data, cannot list blocked tasks */
 	bool has_user_locks, has_other_waits; /* they were traced */
 	uint64_t untraced_types;	      /* WAIT_KIND_BIT()s: those that -Y left out */
 	bool is_narrowed;		      /* waits were left out by their lock or their CPU */
@@ -162,7 +164,7 @@ const struct frame *profile_frame(struct profile *profile, const struct frame *f
 const struct stack *profile_stack(struct profile *profile, const struct frame *const *frames,
 				  uint32_t nr, uint32_t shown, uint32_t caller);
 const struct lock *profile_lock(struct profile *profile, const struct lock *lock);
-/* Only the comm of @holder->named counts. If that is NULL, it is the thread's present name. */
+/* Only the comm of @holder->named is used. If @holder->named is NULL, the thread's comm is. */
 const struct holder *profile_holder(struct profile *profile, const struct holder *holder);
 const struct holder *profile_handover(struct profile *profile);
 const struct link *profile_link(struct profile *profile, const struct link *link);
@@ -195,11 +197,11 @@ void profile_add_run(struct profile *profile, const struct run *run);
 __printf(3, 4) void profile_note(struct profile *profile, enum note_kind kind, const char *format,
 				 ...);
 
-/* Of the notes on one @topic the first is kept, unless that is routine and this one is not. */
+/* Keeps only the first note on each @topic, except that any other kind replaces a NOTE_ROUTINE. */
 __printf(4, 5) void profile_note_on(struct profile *profile, const char *topic, enum note_kind kind,
 				    const char *format, ...);
 
-/* Either of those, for a note of another profile. */
+/* Copies a note, as of another profile, by the same rules. */
 void profile_add_note(struct profile *profile, const struct note *note);
 
 /* The failure that the waits of @subject count as for lacking keys, or NR_FAILURES if none. */
@@ -216,7 +218,7 @@ const char *failure_name(enum failure failure);
 const char *diagnostic_name(enum diagnostic diagnostic);
 const char *cost_name(enum cost cost);
 
-/* The part of a blocked task's wait that can lie in @profile, which may be a part of the trace. */
+/* A blocked task's wait, capped at the duration of @profile, which may be a slice of a trace. */
 static inline uint64_t blocked_time(const struct profile *profile, const struct row *blocked)
 {
 	return blocked->stats.total < profile->duration ? blocked->stats.total : profile->duration;

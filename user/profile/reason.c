@@ -36,7 +36,9 @@ static int compare_reasons(const void *left, const void *right)
 {
 	const struct reason *a = left, *b = right;
 
-	return order_of(b->time, a->time) ?: order_of(a->state, b->state);
+	if (a->time != b->time)
+		return order_of(b->time, a->time);
+	return order_of(a->state, b->state);
 }
 
 void reasons_sort(struct reasons *reasons)
@@ -49,7 +51,8 @@ uint64_t reasons_time(const struct reasons *reasons, enum holder_state state)
 	uint64_t time = 0;
 
 	vec_for_each(reason, reasons)
-		time += reason->state == state ? reason->time : 0;
+		if (reason->state == state)
+			time += reason->time;
 	return time;
 }
 

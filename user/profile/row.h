@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Rows: all the time that a profile knows of, whichever way it was found. */
+/* Rows: all the time that a profile accounts for, whether traced or sampled. */
 #pragma once
 
 #include "base/map.h"
@@ -16,7 +16,7 @@ struct rows {
 	size_t nr, room;
 };
 
-/* The part of a report that shows a row. It follows from the row's class, origin and kind of wait. */
+/* The part of a report that shows a row. It follows from the row's class, origin and type. */
 enum row_view {
 	VIEW_WAITS,
 	VIEW_SPINS,
@@ -37,13 +37,13 @@ enum row_view subject_view(const struct subject *subject);
 
 size_t rows_count(const struct rows *rows, enum row_view view);
 
-/* Such a row is about one wait of one thread. It is never added to another row, and no interval keeps it. */
+/* A single row describes one wait of one thread. It is never merged, and intervals leave it out. */
 static inline bool row_is_single(const struct row *row)
 {
 	return row->subject.origin == ORIGIN_EARLY || row->subject.origin == ORIGIN_CYCLE;
 }
 
-/* The next interval shows its waits again, or counts them as finished. */
+/* Whether the next interval will report the row's waits again, as still open or as finished. */
 static inline bool row_is_provisional(const struct row *row)
 {
 	return row->stats.open || (row_is_single(row) && row->stats.unfinished);
@@ -57,10 +57,10 @@ static inline struct row *row_of(struct stats *stats)
 /* A task that has been asleep on a lock since before tracing, and was seen to wait for @time. */
 struct row blocked_row(const struct subject *subject, uint64_t time, bool has_ended);
 
-/* What the holder was doing that a single row has waited for. All zeroes if that is not known. */
+/* For a single row: what the holder of its lock was doing. All zeroes if that is not known. */
 struct reason row_reason(const struct row *row);
 
-/* A step of a deadlock. Its cycle's rows follow each other, and the holder of each is the next one's thread. */
+/* A step of a deadlock. A cycle's rows are consecutive; each holder is the next row's thread. */
 struct row deadlock_row(const struct subject *subject, const struct holder *holder);
 
 /* Just past the last step of the cycle that starts at @first. */
@@ -73,7 +73,7 @@ const struct row *cycle_end(const struct rows *rows, const struct row *first);
 /* Samples of a stack that was spinning on a lock while no traced wait was open. */
 struct row spin_row(const struct subject *subject, uint64_t samples, uint64_t time);
 
-/* One thread's @time in @activity. @subject has the thread and the site, as far as they are known. */
+/* One thread's @time in @activity. @subject has the thread and the site, if they are known. */
 struct row activity_row(const struct subject *subject, const struct activity *activity,
 			uint64_t time);
 
@@ -86,7 +86,7 @@ struct stats *rows_at_subject(struct rows *rows, struct map *indexes,
 /* Adds a copy with stats of its own. */
 void rows_add_copy(struct rows *rows, const struct row *row);
 
-/* These free the rows that go. The others keep their order. */
+/* These free the rows that they remove. The others keep their order. */
 void rows_keep(struct rows *rows, bool (*is_kept)(const struct row *row));
 void rows_truncate(struct rows *rows, size_t nr);
 

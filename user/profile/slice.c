@@ -11,7 +11,7 @@
 
 #define NS_PER_MINUTE (60 * NS_PER_SEC)
 
-/* Of one run, by its intervals' clock. */
+/* The start and end of one run, by the clock of its intervals. */
 struct bounds {
 	uint64_t start, end;
 };
@@ -21,7 +21,7 @@ static uint64_t end_of(const struct interval *interval)
 	return interval->start + interval->part->duration;
 }
 
-/* Indexed by run. A run without intervals has none. The caller frees them. */
+/* An array indexed by run, with zeroes for a run without intervals. The caller frees it. */
 static struct bounds *find_bounds(const struct profile *profile)
 {
 	struct bounds *bounds = xcalloc(profile->runs.nr, sizeof(*bounds));
@@ -38,11 +38,14 @@ static struct bounds *find_bounds(const struct profile *profile)
 static bool is_wanted(const struct interval *interval, const struct bounds *run,
 		      const struct time_range *range)
 {
-	uint64_t from = range->from.kind ? moment_resolve(&range->from, run->start, run->end) : 0;
-	uint64_t to =
-		range->to.kind ? moment_resolve(&range->to, run->start, run->end) : UINT64_MAX;
-	uint64_t first = MAX(from, interval->start), last = MIN(to, end_of(interval));
+	uint64_t from = 0, to = UINT64_MAX, first, last;
 
+	if (range->from.kind)
+		from = moment_resolve(&range->from, run->start, run->end);
+	if (range->to.kind)
+		to = moment_resolve(&range->to, run->start, run->end);
+	first = MAX(from, interval->start);
+	last = MIN(to, end_of(interval));
 	return first < last && last - first > MIN(interval->part->duration, to - from) / 10;
 }
 
@@ -85,8 +88,8 @@ static uint64_t distance_from_runs(const struct profile *profile, const struct b
 static int check_times_of_day(struct profile *profile, const struct bounds *bounds,
 			      const struct time_range *range, bool selects_all, const char *name)
 {
-	uint64_t from = distance_from_runs(profile, bounds, &range->from),
-		 to = distance_from_runs(profile, bounds, &range->to);
+	uint64_t from = distance_from_runs(profile, bounds, &range->from);
+	uint64_t to = distance_from_runs(profile, bounds, &range->to);
 	char time[TIME_TEXT_SIZE], text[PATH_MAX];
 
 	if (MAX(from, to) <= NS_PER_MINUTE)
@@ -119,7 +122,8 @@ static void keep_wanted(struct profile *profile, const struct bounds *bounds,
 		}
 		if (interval.run != last_run) {
 			runs[nr_runs] = runs[interval.run];
-			runs[nr_runs].start = runs[nr_runs].start ? interval.start : 0;
+			if (runs[nr_runs].start)
+				runs[nr_runs].start = interval.start;
 			runs[nr_runs++].duration = 0;
 		}
 		last_run = interval.run;
@@ -169,7 +173,7 @@ static void keep_single_waits(struct profile *profile)
 	vec_for_each(slow, slowest)
 		if (overlaps(profile, bounds, slow))
 			slowest->items[kept++] = *slow;
-	/* A full list may lack the next longest waits of this part. */
+	/* A full list may have dropped the next longest waits of this slice. */
 	if (slowest->nr && slowest->nr >= slowest->limit)
 		slowest->limit = MAX(kept, 1);
 	slowest->nr = kept;
@@ -183,7 +187,7 @@ static bool has_time(const struct row *row)
 	return subject_view(&row->subject) != VIEW_BLOCKED || row->stats.count;
 }
 
-/* The part starts @offset after tracing did, and a blocked task's time counts from then. */
+/* A blocked task's time counts from the start of tracing. The slice starts @offset later. */
 static void keep_blocked(struct profile *profile, uint64_t offset)
 {
 	for_each_row_in(row, &profile->rows, VIEW_BLOCKED) {
@@ -204,7 +208,7 @@ static bool is_no_deadlock(const struct row *row)
 	return subject_view(&row->subject) != VIEW_DEADLOCKS;
 }
 
-/* The counters are not kept by interval. Those that the rows show can be counted again. */
+/* Failure counters are not kept by interval. Recomputes those that the rows imply. */
 static void recount(struct profile *profile)
 {
 	uint64_t nr_lost = profile_bad(profile) - profile->failures[FAILURE_STACK] -
@@ -216,10 +220,12 @@ static void recount(struct profile *profile)
 			     " waits of the whole profile were lost, perhaps in this part",
 			     nr_lost);
 	memset(profile->failures, 0, sizeof(profile->failures));
-	vec_for_each(row, &profile->rows)
-		if (profile_failure_of(profile, &row->subject) != NR_FAILURES)
-			profile->failures[profile_failure_of(profile, &row->subject)] +=
-				row->stats.count;
+	vec_for_each(row, &profile->rows) {
+		enum failure failure = profile_failure_of(profile, &row->subject);
+
+		if (failure != NR_FAILURES)
+			profile->failures[failure] += row->stats.count;
+	}
 }
 
 static void note_range(struct profile *profile, uint64_t offset, uint64_t whole)
@@ -241,7 +247,7 @@ int profile_slice(struct profile *profile, const struct time_range *range, const
 	const struct interval *first = NULL, *last = NULL;
 	uint64_t whole = profile->duration, offset;
 	struct bounds *bounds;
-	int err = 0;
+	int err;
 
 	if (!profile->intervals.nr)
 		return fail(
@@ -251,7 +257,8 @@ int profile_slice(struct profile *profile, const struct time_range *range, const
 	bounds = find_bounds(profile);
 	vec_for_each(interval, &profile->intervals) {
 		if (is_wanted(interval, &bounds[interval->run], range)) {
-			first = first ?: interval;
+			if (!first)
+				first = interval;
 			last = interval;
 		}
 	}
@@ -265,7 +272,7 @@ int profile_slice(struct profile *profile, const struct time_range *range, const
 		return err;
 	}
 	offset = first->start - bounds[first->run].start;
-	/* Deadlocks are looked for as tracing stops. */
+	/* Deadlocks are detected only when tracing stops. */
 	if (end_of(last) < bounds[last->run].end)
 		rows_keep(&profile->rows, is_no_deadlock);
 	keep_wanted(profile, bounds, range);

@@ -15,7 +15,7 @@ static inline bool time_range_is_set(const struct time_range *range)
 }
 
 /*
- * Keeps the intervals in @range, and makes the rest of @profile their sum, as if tracing had stopped
- * there. An offset counts from the start of each run. @name is for errors.
+ * Keeps the intervals in @range, and makes the rest of @profile their sum, as if tracing had
+ * stopped there. An offset counts from the start of each run. @name is for errors.
  */
 int profile_slice(struct profile *profile, const struct time_range *range, const char *name);

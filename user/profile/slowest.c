@@ -14,9 +14,11 @@ void slowest_add(struct slowest *slowest, const struct slow *slow)
 {
 	size_t at;
 
-	if (slowest->limit == EVERY_WAIT)
+	if (slowest->limit == EVERY_WAIT) {
 		vec_push(slowest, *slow);
-	if (slowest->limit == EVERY_WAIT || slow->length <= slowest_floor(slowest))
+		return;
+	}
+	if (slow->length <= slowest_floor(slowest))
 		return;
 	if (slowest->nr < slowest->limit)
 		vec_push(slowest, *slow);

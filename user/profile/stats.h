@@ -8,7 +8,7 @@
 #include "profile/histogram.h"
 #include "profile/reason.h"
 
-/* Holds during which someone waited, each from when that was first known to its end. */
+/* Holds during which someone waited, each timed from when a waiter was first seen. */
 struct holds {
 	uint64_t count, total, max;
 };
@@ -21,11 +21,10 @@ struct stats {
 	uint64_t spin;			/* the part of @total spent on a CPU */
 	uint64_t overlap, overlap_spin; /* the parts of both that nested waits also report */
 	uint64_t failed, unfinished;	/* included in @count, but see @open */
-	uint64_t unfinished_time;	/* the part of @total that is theirs; 0 in older profiles */
-	uint64_t open; /* the total age of unfinished waits that no other figure counts yet */
-	uint64_t
-		estimated; /* the part of @total that comes from samples, of waiters or of holders */
-	uint64_t samples;  /* of waiters */
+	uint64_t unfinished_time;	/* unfinished waits' part of @total; 0 in older profiles */
+	uint64_t open;	    /* the total age of unfinished waits that no other figure counts yet */
+	uint64_t estimated; /* the part of @total that comes from samples of waiters or holders */
+	uint64_t samples;   /* of waiters */
 	struct histogram histogram;
 
 	/* Only where waits are split among their holders: */
@@ -38,7 +37,7 @@ void stats_add_wait(struct stats *stats, const struct span *span);
 void stats_add_unfinished(struct stats *stats, const struct span *span);
 void stats_merge(struct stats *into, const struct stats *from);
 
-/* Makes the total @time, and scales its parts in a holder's row alike. */
+/* Sets the total to @time, and scales the reasons and the observed and estimated times to match. */
 void stats_scale_time(struct stats *stats, uint64_t time);
 
 void stats_free(struct stats *stats);

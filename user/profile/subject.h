@@ -30,7 +30,7 @@ struct lock {
 	uint32_t device;
 
 	uint64_t address_space;	  /* the one that contains @address; 0 is the kernel's */
-	const struct lock *class; /* if its name has indexes: a lock whose name has none */
+	const struct lock *class; /* for "a[3].b", the lock "a[].b"; else NULL */
 	uint64_t object;	  /* see struct lock_id; set by profile_lock() */
 };
 
@@ -39,7 +39,7 @@ static inline bool lock_is_named_after_caller(const struct lock *lock)
 	return lock->name && starts_with(lock->name, LOCK_AT);
 }
 
-/* Ends the instance of a lock on a part of a file, before a number of bytes. */
+/* For a lock on part of a file, the instance ends with this text and a byte offset. */
 #define AT_OFFSET ", offset "
 
 /* The address space of user locks whose address is not known. */
@@ -64,8 +64,8 @@ enum site_kind {
 };
 
 /*
- * The context of a holder that stands for handover: the lock is free, and its next holder has yet
- * to run. Formats for programs give that time to the unknown holder.
+ * The context of the pseudo-holder for handover: the lock is free, and its next holder has yet to
+ * run. Machine-readable formats give that time to the unknown holder.
  */
 #define CONTEXT_HANDOVER NR_CONTEXTS
 
@@ -97,7 +97,7 @@ enum row_class {
 /* How that time was found. */
 enum row_origin {
 	ORIGIN_TRACED,
-	ORIGIN_SAMPLED, /* so all of it is an estimate */
+	ORIGIN_SAMPLED, /* all of it is an estimate */
 	ORIGIN_EARLY,	/* the task was asleep before tracing, so its time is a lower bound */
 	ORIGIN_CYCLE,	/* the task is in a deadlock. Its time is in another row */
 };

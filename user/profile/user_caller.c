@@ -3,7 +3,7 @@
 
 #include "runtimes/runtimes.h"
 
-/* The index of the first user frame that the application can have. */
+/* Skips to the outermost FRAME_IS_ENTRY frame, if any: all that it calls is plumbing. */
 static uint32_t skip_to_entry(const struct frame *const *frames, uint32_t first, uint32_t nr)
 {
 	uint32_t entry = first;
@@ -26,7 +26,10 @@ uint32_t find_user_caller(const struct frame *const *frames, uint32_t nr)
 	return first;
 }
 
-/* The innermost of its lines that is the application's, or NULL. The last line is that of the frame's own function. */
+/*
+ * The innermost source line of @frame that is the application's, or NULL. All lines but the last
+ * are of inlined functions.
+ */
 static const struct source_line *find_own_line(const struct frame *frame)
 {
 	for (uint32_t i = 0; i < frame->source->nr; i++) {

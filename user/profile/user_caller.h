@@ -5,18 +5,18 @@
 #include "profile/frame.h"
 
 /*
- * The index of the first user frame outside the standard libraries, the locking code and its wrappers, or else of the
- * first user frame. The last of @frames must be a user frame.
+ * The index of the first user frame outside the standard libraries, the locking code and its
+ * wrappers, or else of the first user frame. The last of @frames must be a user frame.
  */
 uint32_t find_user_caller(const struct frame *const *frames, uint32_t nr);
 
 struct own_place {
-	uint32_t frame;			/* its index */
+	uint32_t frame;			/* an index in the stack */
 	const struct source_line *line; /* NULL if that frame has no lines */
 };
 
 /*
- * The innermost place in @stack that is the application's, which may be inlined into a library's
- * function or have one inlined. Without user frames, it is the caller.
+ * The innermost place in @stack that is the application's code, taking inlining in either direction
+ * into account. For a stack without user frames, it is the caller.
  */
 struct own_place find_own_place(const struct stack *stack);

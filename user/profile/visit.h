@@ -7,8 +7,8 @@
 typedef void subject_visitor(void *context, const struct subject *subject);
 typedef void stack_visitor(void *context, const struct stack *stack);
 
-/* Those of its rows, its blame and its single waits, but not those of its intervals. */
+/* Visits the subjects of rows, blame, slowest waits and the stall, but not of intervals. */
 void profile_for_each_subject(const struct profile *profile, subject_visitor *visit, void *context);
 
-/* The stacks of waiters, of holders and of their chains, in its intervals too. A stack may come more than once. */
+/* Visits the stacks of waiters, holders and chains, also in intervals. Stacks may repeat. */
 void profile_for_each_stack(const struct profile *profile, stack_visitor *visit, void *context);

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "base/memory.h"
+#include "base/macros.h"
 
 #define READING (WAIT_IS_SHARED | WAIT_IS_READ)
 

@@ -90,14 +90,14 @@ static inline bool wait_kind_is_sleep(enum wait_kind kind)
 /* The kind for the flags of a lock:contention_begin event. */
 enum wait_kind wait_kind_of_flags(uint32_t flags);
 
-/* These return sets of kinds. The first has only lock types. */
+/* These return sets of WAIT_KIND_BIT()s. The first includes only kinds that are lock types. */
 uint64_t lock_types_in(enum wait_group group);
 uint64_t wait_kinds_with(enum wait_trait trait);
 
-/* As -Y takes it. NULL if it has none. */
+/* The group's name for -Y, or NULL if it has none. */
 const char *wait_group_name(enum wait_group group);
 
-/* The part of a budget that has its waits. */
+/* The part of a thread's budget that counts the waits of @group. */
 enum budget_value wait_group_part(enum wait_group group);
 
 /* The set of kinds that have @name as their name, family name, group or alias. It may be empty. */

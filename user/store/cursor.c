@@ -70,8 +70,9 @@ static int is_out_of_steps(void *context)
 static int authorize(void *context, int action, const char *first, const char *second,
 		     const char *database, const char *view)
 {
-	return (action == SQLITE_SELECT || action == SQLITE_READ) && !view ? SQLITE_OK :
-									     SQLITE_DENY;
+	if (view || (action != SQLITE_SELECT && action != SQLITE_READ))
+		return SQLITE_DENY;
+	return SQLITE_OK;
 }
 
 int store_open(struct store *store, struct input *input)
@@ -118,13 +119,13 @@ bool store_is_unchanged(struct store *store)
 	}
 	for (int table = TABLE_KEYS; table < TABLE_CHECKSUMS; table++) {
 		const struct cursor *cursor = &store->cursors[table];
+		int nr_added = columns_count(store_tables[table].added);
 
-		for (int i = 0; cursor->store && i <= columns_count(store_tables[table].added);
-		     i++) {
+		for (int i = 0; cursor->store && i <= nr_added; i++) {
 			const char *name = checksum_name(table, i, buffer);
+			uint64_t sum = cursor->absent >> i & 1 ? 0 : cursor->checksums.sums[i];
 
-			is_same &= (uintptr_t)map_get(&saved, name, strlen(name)) ==
-				   (cursor->absent >> i & 1 ? 0 : cursor->checksums.sums[i]);
+			is_same &= (uintptr_t)map_get(&saved, name, strlen(name)) == sum;
 		}
 	}
 	map_free(&saved);

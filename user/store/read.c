@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Reads a profile's metadata, and has the rest read. */
+/* The entry point for reading a saved profile, and its metadata. */
 #include "store/reader.h"
 #include "store/store.h"
 
@@ -8,7 +8,8 @@ static uint64_t kind_set(const struct reader *reader, uint64_t ids)
 	uint64_t kinds = 0;
 
 	for (int id = 0; ids >> id; id++)
-		kinds |= ids >> id & 1 ? WAIT_KIND_BIT(reader->kinds[id]) : 0;
+		if (ids >> id & 1)
+			kinds |= WAIT_KIND_BIT(reader->kinds[id]);
 	return kinds;
 }
 
@@ -50,7 +51,7 @@ static void read_run(struct reader *reader, struct cursor *row)
 {
 	struct run run = {};
 
-	amount(row);
+	amount(row); /* the id */
 	run.host = text(reader, row);
 	run.kernel = text(reader, row);
 	run.build_id = text(reader, row);
@@ -90,12 +91,13 @@ static void read_enumerations(struct reader *reader)
 		int key = key_named(text(reader, row));
 
 		reader->key_bits[id] = key < 0 ? 0 : KEY_BIT(key);
-		reader->profile->keys |= cursor_number(row, true) ? reader->key_bits[id] : 0;
+		if (cursor_number(row, true))
+			reader->profile->keys |= reader->key_bits[id];
 	}
 	reader->profile->keys = keys_and_derived(reader->profile->keys);
 }
 
-/* Older files have no topics. There, the words before a hint's figure tell which notes are alike. */
+/* Older files have no topics. For their hints, the words before the figure serve as the topic. */
 static const char *derive_topic(struct reader *reader, const struct note *note)
 {
 	const char *figure = strstr(note->text, " about ");
@@ -113,7 +115,9 @@ static struct note read_note(struct reader *reader, struct cursor *row)
 	note.kind = cursor_number(row, true) ? NOTE_HINT : NOTE_LIMIT;
 	if (cursor_number(row, true))
 		note.kind = NOTE_ROUTINE;
-	note.topic = optional_text(reader, row) ?: derive_topic(reader, &note);
+	note.topic = optional_text(reader, row);
+	if (!note.topic)
+		note.topic = derive_topic(reader, &note);
 	return note;
 }
 
@@ -130,9 +134,7 @@ static void read_metadata(struct reader *reader)
 
 		profile->failures[failure] = amount(row);
 	}
-	/*
-	 * A file without COUNTER_SPIN_BOUND is from a release that counted run-queue time as spin.
-	 */
+	/* A file without COUNTER_SPIN_BOUND counts run-queue time as spin. */
 	profile->spin_is_upper_bound = true;
 	for_each_row(row, reader, TABLE_COUNTERS) {
 		const char *name = text(reader, row);

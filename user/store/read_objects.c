@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Reads the names that a profile's rows point to. */
+/* Reads the objects that a profile's rows point to. */
 #include <stdio.h>
 #include <sys/param.h>
 
@@ -60,7 +60,7 @@ static const void *read_frame(struct reader *reader, struct cursor *row, uint64_
 	return profile_frame(reader->profile, &frame);
 }
 
-/* The user frames, which follow the kernel's, all stay. Returns how many frames are left. */
+/* Keeps @limit kernel frames, and all the user frames that follow. Returns how many are left. */
 static uint32_t limit_kernel_frames(const struct frame **frames, uint32_t nr, uint32_t limit)
 {
 	uint32_t kept = 0;
@@ -73,8 +73,8 @@ static uint32_t limit_kernel_frames(const struct frame **frames, uint32_t nr, ui
 
 static const void *read_stack(struct reader *reader, struct cursor *stack, uint64_t id)
 {
-	uint32_t shown = cursor_number(stack, MAX_FRAMES),
-		 caller = cursor_number(stack, MAX_FRAMES);
+	uint32_t shown = cursor_number(stack, MAX_FRAMES);
+	uint32_t caller = cursor_number(stack, MAX_FRAMES);
 	const struct frame *frames[MAX_FRAMES];
 	uint32_t nr = 0;
 

@@ -2,27 +2,30 @@
 /* Reads a profile's rows, its sections and its intervals. */
 #include <sys/param.h>
 
-#include "base/text.h"
 #include "profile/intervals.h"
 #include "store/reader.h"
 #include "runtimes/runtimes.h"
 
-/* In one row. profile_close_waits() takes a step for each. */
+/* The limit for one row, since profile_close_waits() loops over them. */
 #define MAX_OPEN_WAITS 65536
 
-/* The rows of TABLE_NAME, or if @interval is not 0, that interval's rows of TABLE_INTERVAL_NAME. */
-#define next_of_part(reader, name, interval)                                             \
-	((interval) ? store_next_of(&(reader)->store, TABLE_INTERVAL_##name, interval) : \
-		      store_next(&(reader)->store, TABLE_##name))
+/* The next row of @table, or if @interval is not 0, that interval's next row of @interval_table. */
+static struct cursor *next_of_part(struct reader *reader, enum store_table table,
+				   enum store_table interval_table, uint64_t interval)
+{
+	if (interval)
+		return store_next_of(&reader->store, interval_table, interval);
+	return store_next(&reader->store, table);
+}
 
-/* Each subject belongs to one row, in the same order. It must have a value for each of @keys. */
+/* Rows must refer to the subjects in order, one each. The subject must have all of @keys. */
 static struct subject take_subject(struct reader *reader, struct cursor *row, uint32_t keys)
 {
 	const struct subject *subject = reference(reader, row, TABLE_SUBJECTS);
+	const void **subjects = reader->objects[TABLE_SUBJECTS].items;
+	size_t nr = reader->objects[TABLE_SUBJECTS].nr;
 
-	if (!subject ||
-	    subject != reader->objects[TABLE_SUBJECTS].items[MIN(
-			       reader->last_subject, reader->objects[TABLE_SUBJECTS].nr - 1)]) {
+	if (!subject || subject != subjects[MIN(reader->last_subject, nr - 1)]) {
 		cursor_reject(row, "a row is missing");
 		return (struct subject){};
 	}
@@ -72,7 +75,7 @@ static struct row read_row(struct reader *reader, struct cursor *row, uint32_t k
 	}
 	for_each_child(reason, reader, TABLE_REASONS, reader->last_subject)
 		vec_push(&stats->reasons, read_reason(reader, reason));
-	/* The file has handover as rows with no holder and with that state alone. */
+	/* The file stores handover as a row with no holder, whose only reason is STATE_HANDOVER. */
 	if (!read.subject.holder && stats->reasons.nr == 1 &&
 	    stats->reasons.items[0].state == STATE_HANDOVER)
 		read.subject.holder = profile_handover(reader->profile);
@@ -95,7 +98,7 @@ static struct budget_row read_budget_row(struct reader *reader, struct cursor *r
 	return part;
 }
 
-/* An older file has only the stack and the type. */
+/* Reads the WHOSE columns of schema.c. An older file lacks them, so they read as NULL. */
 static void read_whose(struct reader *reader, struct cursor *row, struct subject *subject)
 {
 	subject->thread = reference(reader, row, TABLE_TASKS);
@@ -142,7 +145,7 @@ static struct row read_activity(struct reader *reader, struct cursor *row)
 	return activity_row(&subject, activity, amount(row));
 }
 
-/* An older budget counts unseen time as idle. The file has that time, but not whose it was. */
+/* An older budget counts unseen time as idle. The file has that time, but not its threads. */
 static void derive_unseen_time(const struct reader *reader, struct profile *part)
 {
 	for (size_t i = 0, nr = part->rows.nr; i < nr; i++) {
@@ -161,25 +164,26 @@ static void derive_unseen_time(const struct reader *reader, struct profile *part
 	}
 }
 
-/* What both the whole profile and an interval have. @interval is its id, or 0. */
+/* Reads the tables that both the whole profile and an interval have. @interval is an id, or 0. */
 static void read_part(struct reader *reader, struct profile *part, uint64_t interval)
 {
 	struct cursor *row;
 
-	while ((row = next_of_part(reader, WAITS, interval)))
+	while ((row = next_of_part(reader, TABLE_WAITS, TABLE_INTERVAL_WAITS, interval)))
 		vec_push(&part->rows, read_row(reader, row, part->keys, false, interval));
-	while ((row = next_of_part(reader, BLAME, interval)))
+	while ((row = next_of_part(reader, TABLE_BLAME, TABLE_INTERVAL_BLAME, interval)))
 		vec_push(&part->blame, read_row(reader, row, part->keys, true, interval));
-	while ((row = next_of_part(reader, SPINNING, interval)))
+	while ((row = next_of_part(reader, TABLE_SPINNING, TABLE_INTERVAL_SPINNING, interval)))
 		vec_push(&part->rows, read_spin(reader, row));
-	while ((row = next_of_part(reader, UNCLASSIFIED, interval)))
+	while ((row = next_of_part(reader, TABLE_UNCLASSIFIED, TABLE_INTERVAL_UNCLASSIFIED,
+				   interval)))
 		vec_push(&part->rows, read_unclassified(reader, row));
-	while ((row = next_of_part(reader, BUDGET, interval))) {
+	while ((row = next_of_part(reader, TABLE_BUDGET, TABLE_INTERVAL_BUDGET, interval))) {
 		const struct budget_row times = read_budget_row(reader, row);
 
 		budget_add(&part->budget, &times);
 	}
-	while ((row = next_of_part(reader, ACTIVITIES, interval)))
+	while ((row = next_of_part(reader, TABLE_ACTIVITIES, TABLE_INTERVAL_ACTIVITIES, interval)))
 		vec_push(&part->rows, read_activity(reader, row));
 	if (part->budget.rows.nr && !reader->has_unseen_time)
 		derive_unseen_time(reader, part);
@@ -207,7 +211,7 @@ static struct row read_blocked(struct reader *reader, struct cursor *row)
 	uint64_t time;
 
 	require(row, subject.thread);
-	/* Version 1 has the first type there for none. */
+	/* Version 1 stored the first lock type where there was no lock. */
 	if (!subject.lock)
 		subject.type = WAIT_UNKNOWN;
 	subject.function = text(reader, row);
@@ -218,7 +222,7 @@ static struct row read_blocked(struct reader *reader, struct cursor *row)
 	return blocked;
 }
 
-/* Each step is first held by the first thread of its cycle, until another step follows it. */
+/* A step's holder is the next step's thread. The last step's holder is the cycle's first thread. */
 static void read_deadlocks(struct reader *reader)
 {
 	struct rows *rows = &reader->profile->rows;
@@ -227,6 +231,7 @@ static void read_deadlocks(struct reader *reader)
 	for_each_row(row, reader, TABLE_DEADLOCKS) {
 		bool is_first = cursor_number(row, true);
 		const struct holder *holder;
+		struct holder task = {};
 		struct subject step = {};
 
 		step.thread = reference(reader, row, TABLE_TASKS);
@@ -239,9 +244,9 @@ static void read_deadlocks(struct reader *reader)
 		require(row, step.thread && step.lock && (is_first || first));
 		if (reader->store.is_bad)
 			return;
-		holder = profile_holder(
-			reader->profile,
-			&(struct holder){ .thread = step.thread, .process = step.process });
+		task.thread = step.thread;
+		task.process = step.process;
+		holder = profile_holder(reader->profile, &task);
 		if (is_first)
 			first = holder;
 		else
@@ -286,7 +291,8 @@ static void read_intervals(struct reader *reader)
 		require(row, amount(row) == ++nr);
 		run = cursor_number(row, profile->runs.nr);
 		interval.start = amount(row);
-		duration += interval.part->duration = amount(row);
+		interval.part->duration = amount(row);
+		duration += interval.part->duration;
 		require(row, run >= last_run && duration <= MAX_AMOUNT);
 		last_run = run;
 		interval.run = run - 1;

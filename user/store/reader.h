@@ -18,7 +18,7 @@ struct reader {
 	vec(const void *) objects[NR_TABLES]; /* by id, from 1 */
 	struct arena subjects;
 	uint64_t last_subject;
-	bool has_unseen_time; /* its budget tells that from idling */
+	bool has_unseen_time; /* the file's budget separates unseen time from idling */
 
 	/* This version's values, indexed by the file's ids: */
 	uint32_t key_bits[MAX_FILE_KEYS]; /* 0 for a key that we do not know */
@@ -70,7 +70,8 @@ static inline uint32_t key_set(struct reader *reader, struct cursor *row)
 	uint32_t keys = 0;
 
 	for (int id = 0; ids >> id; id++)
-		keys |= ids >> id & 1 ? reader->key_bits[id] : 0;
+		if (ids >> id & 1)
+			keys |= reader->key_bits[id];
 	return keys;
 }
 
@@ -90,6 +91,6 @@ static inline enum holder_state holder_state(struct reader *reader, struct curso
 	return reader->states[cursor_number(row, MAX_ENUM_VALUE)];
 }
 
-/* In this order, after the metadata: the tables that others refer to, and then the waits. */
+/* Call these in order, after reading the metadata. The waits refer to the objects. */
 void read_objects(struct reader *reader);
 void read_waits(struct reader *reader);

@@ -5,175 +5,150 @@
 #include <string.h>
 
 #define NAMED "id INTEGER PRIMARY KEY, name TEXT"
-#define SUMS                                                                             \
-	"subject INTEGER PRIMARY KEY REFERENCES subjects, count INTEGER, total_ns "      \
-	"INTEGER, min_ns INTEGER, max_ns INTEGER, spin_ns INTEGER, overlap_ns INTEGER, " \
+#define SUMS                                                                                 \
+	"subject INTEGER PRIMARY KEY REFERENCES subjects, count INTEGER, total_ns INTEGER, " \
+	"min_ns INTEGER, max_ns INTEGER, spin_ns INTEGER, overlap_ns INTEGER, "              \
 	"overlap_spin_ns INTEGER, failed INTEGER, unfinished INTEGER, observed_ns INTEGER"
 #define HOLDS "estimated_ns INTEGER, holds INTEGER, hold_total_ns INTEGER, hold_max_ns INTEGER"
-#define SLOW \
-	"subject INTEGER PRIMARY KEY REFERENCES subjects, start_ns INTEGER, is_dated INTEGER, wait_ns INTEGER, observed_ns INTEGER, failed INTEGER, unfinished INTEGER"
-#define SPINS \
-	"stack INTEGER REFERENCES stacks, samples INTEGER, estimated_ns INTEGER, type INTEGER REFERENCES lock_types"
+#define SLOW                                                                                    \
+	"subject INTEGER PRIMARY KEY REFERENCES subjects, start_ns INTEGER, is_dated INTEGER, " \
+	"wait_ns INTEGER, observed_ns INTEGER, failed INTEGER, unfinished INTEGER"
+#define SPINS                                                                      \
+	"stack INTEGER REFERENCES stacks, samples INTEGER, estimated_ns INTEGER, " \
+	"type INTEGER REFERENCES lock_types"
 #define SLEEPS \
 	"stack INTEGER REFERENCES stacks, count INTEGER, total_ns INTEGER, is_in_kernel INTEGER"
-#define BUDGET \
-	"thread INTEGER REFERENCES tasks, process INTEGER REFERENCES tasks, part TEXT, time_ns INTEGER"
+#define BUDGET                                                                           \
+	"thread INTEGER REFERENCES tasks, process INTEGER REFERENCES tasks, part TEXT, " \
+	"time_ns INTEGER"
 #define CGROUP "cgroup INTEGER REFERENCES cgroups"
 #define ACTIVITIES                                                                   \
 	"thread INTEGER REFERENCES tasks, process INTEGER REFERENCES tasks, " CGROUP \
 	", site INTEGER REFERENCES stacks, activity TEXT, time_ns INTEGER"
-/* Who it was, for rows that began with only a stack. @known_keys is a bit for each id in keys. */
-#define WHOSE                                                                        \
-	"thread INTEGER REFERENCES tasks, process INTEGER REFERENCES tasks, " CGROUP \
-	", lock INTEGER REFERENCES locks, cpu INTEGER, context INTEGER REFERENCES contexts, known_keys INTEGER"
+/* The waiter, in tables without a subject. known_keys has a bit for each id in the table keys. */
+#define WHOSE                                                                                 \
+	"thread INTEGER REFERENCES tasks, process INTEGER REFERENCES tasks, " CGROUP          \
+	", lock INTEGER REFERENCES locks, cpu INTEGER, context INTEGER REFERENCES contexts, " \
+	"known_keys INTEGER"
 
 #define OF_INTERVAL "interval INTEGER REFERENCES intervals, "
 
+/* clang-format off */
 const struct store_table_info store_tables[NR_TABLES] = {
 	[TABLE_LOCK_TYPES] = { .name = "lock_types",
-			       .columns = "id INTEGER PRIMARY KEY, name TEXT, family TEXT" },
+		.columns = "id INTEGER PRIMARY KEY, name TEXT, family TEXT" },
 	[TABLE_CONTEXTS] = { .name = "contexts", .columns = NAMED },
 	[TABLE_FAILURE_REASONS] = { .name = "failure_reasons", .columns = NAMED },
 	[TABLE_STATES] = { .name = "states", .columns = NAMED },
 	[TABLE_SITE_KINDS] = { .name = "site_kinds", .columns = NAMED },
 	[TABLE_BUCKETS] = { .name = "buckets",
-			    .columns = "id INTEGER PRIMARY KEY, from_ns INTEGER, to_ns INTEGER" },
+		.columns = "id INTEGER PRIMARY KEY, from_ns INTEGER, to_ns INTEGER" },
 	[TABLE_KEYS] = { .name = "keys",
-			 .columns = "id INTEGER PRIMARY KEY, name TEXT, recorded INTEGER" },
+		.columns = "id INTEGER PRIMARY KEY, name TEXT, recorded INTEGER" },
 	[TABLE_RUNS] = { .name = "runs",
-			 .columns =
-				 "id INTEGER PRIMARY KEY, host TEXT, kernel TEXT, build_id TEXT, options"
-				 " TEXT, start_ns INTEGER, duration_ns INTEGER, min_wait_ns INTEGER" },
-	[TABLE_INTERVALS] = { .name = "intervals",
-			      .columns =
-				      "id INTEGER PRIMARY KEY, run INTEGER REFERENCES runs, start_ns INTEGER, "
-				      "duration_ns INTEGER",
-			      .is_optional = true },
+		.columns = "id INTEGER PRIMARY KEY, host TEXT, kernel TEXT, build_id TEXT, "
+			   "options TEXT, start_ns INTEGER, duration_ns INTEGER, "
+			   "min_wait_ns INTEGER" },
+	[TABLE_INTERVALS] = { .name = "intervals", .is_optional = true,
+		.columns = "id INTEGER PRIMARY KEY, run INTEGER REFERENCES runs, "
+			   "start_ns INTEGER, duration_ns INTEGER" },
 	[TABLE_FAILURES] = { .name = "failures",
-			     .columns =
-				     "reason INTEGER PRIMARY KEY REFERENCES failure_reasons, count INTEGER" },
+		.columns = "reason INTEGER PRIMARY KEY REFERENCES failure_reasons, count INTEGER" },
 	[TABLE_COUNTERS] = { .name = "counters", .columns = "name TEXT, value INTEGER" },
 	[TABLE_NOTES] = { .name = "notes",
-			  .columns = "text TEXT, is_hint INTEGER",
-			  .added = "is_routine INTEGER, topic TEXT" },
+		.columns = "text TEXT, is_hint INTEGER",
+		.added = "is_routine INTEGER, topic TEXT" },
 	[TABLE_HOSTS] = { .name = "hosts", .columns = NAMED },
 	[TABLE_CGROUPS] = { .name = "cgroups", .columns = "id INTEGER PRIMARY KEY, path TEXT" },
-	[TABLE_FILES] = { .name = "files",
-			  .columns = "id INTEGER PRIMARY KEY, path TEXT, build_id TEXT",
-			  .is_optional = true },
+	[TABLE_FILES] = { .name = "files", .is_optional = true,
+		.columns = "id INTEGER PRIMARY KEY, path TEXT, build_id TEXT" },
 	[TABLE_FRAMES] = { .name = "frames",
-			   .columns =
-				   "id INTEGER PRIMARY KEY, address INTEGER, function TEXT, offset "
-				   "INTEGER, module TEXT",
-			   .added = "file INTEGER REFERENCES files" },
+		.columns = "id INTEGER PRIMARY KEY, address INTEGER, function TEXT, "
+			   "offset INTEGER, module TEXT",
+		.added = "file INTEGER REFERENCES files" },
 	[TABLE_SOURCE_LINES] = { .name = "source_lines",
-				 .columns =
-					 "frame INTEGER REFERENCES frames, depth INTEGER, function TEXT, file "
-					 "TEXT, line INTEGER" },
+		.columns = "frame INTEGER REFERENCES frames, depth INTEGER, function TEXT, "
+			   "file TEXT, line INTEGER" },
 	[TABLE_STACKS] = { .name = "stacks",
-			   .columns =
-				   "id INTEGER PRIMARY KEY, shown_depth INTEGER, caller_depth INTEGER, "
-				   "caller INTEGER REFERENCES frames" },
+		.columns = "id INTEGER PRIMARY KEY, shown_depth INTEGER, caller_depth INTEGER, "
+			   "caller INTEGER REFERENCES frames" },
 	[TABLE_STACK_FRAMES] = { .name = "stack_frames",
-				 .columns =
-					 "stack INTEGER REFERENCES stacks, depth INTEGER, frame INTEGER "
-					 "REFERENCES frames" },
+		.columns = "stack INTEGER REFERENCES stacks, depth INTEGER, "
+			   "frame INTEGER REFERENCES frames" },
 	[TABLE_LOCKS] = { .name = "locks",
-			  .columns =
-				  "id INTEGER PRIMARY KEY, address INTEGER, name TEXT, instance TEXT, "
-				  "caches TEXT",
-			  .added = "incarnation INTEGER, path TEXT, inode INTEGER, device INTEGER, "
-				   "address_space INTEGER" },
+		.columns = "id INTEGER PRIMARY KEY, address INTEGER, name TEXT, instance TEXT, "
+			   "caches TEXT",
+		.added = "incarnation INTEGER, path TEXT, inode INTEGER, device INTEGER, "
+			 "address_space INTEGER" },
 	[TABLE_TASKS] = { .name = "tasks",
-			  .columns =
-				  "id INTEGER PRIMARY KEY, kernel_id INTEGER, birth INTEGER, pid INTEGER,"
-				  " comm TEXT" },
+		.columns = "id INTEGER PRIMARY KEY, kernel_id INTEGER, birth INTEGER, "
+			   "pid INTEGER, comm TEXT" },
 	[TABLE_HOLDERS] = { .name = "holders",
-			    .columns =
-				    "id INTEGER PRIMARY KEY, thread INTEGER REFERENCES tasks, process "
-				    "INTEGER REFERENCES tasks, cgroup INTEGER REFERENCES cgroups, site "
-				    "INTEGER REFERENCES stacks, site_kind INTEGER REFERENCES site_kinds, "
-				    "context INTEGER REFERENCES contexts",
-			    .added = "comm TEXT" },
+		.columns = "id INTEGER PRIMARY KEY, thread INTEGER REFERENCES tasks, "
+			   "process INTEGER REFERENCES tasks, "
+			   "cgroup INTEGER REFERENCES cgroups, site INTEGER REFERENCES stacks, "
+			   "site_kind INTEGER REFERENCES site_kinds, "
+			   "context INTEGER REFERENCES contexts",
+		.added = "comm TEXT" },
 	[TABLE_LINKS] = { .name = "links",
-			  .columns =
-				  "id INTEGER PRIMARY KEY, lock INTEGER REFERENCES locks, holder INTEGER "
-				  "REFERENCES holders, stack INTEGER REFERENCES stacks, next INTEGER "
-				  "REFERENCES links, type INTEGER REFERENCES lock_types, state INTEGER "
-				  "REFERENCES states, observed INTEGER" },
+		.columns = "id INTEGER PRIMARY KEY, lock INTEGER REFERENCES locks, "
+			   "holder INTEGER REFERENCES holders, stack INTEGER REFERENCES stacks, "
+			   "next INTEGER REFERENCES links, type INTEGER REFERENCES lock_types, "
+			   "state INTEGER REFERENCES states, observed INTEGER" },
 	[TABLE_SUBJECTS] = { .name = "subjects",
-			     .columns =
-				     "id INTEGER PRIMARY KEY, stack INTEGER REFERENCES stacks, lock INTEGER "
-				     "REFERENCES locks, thread INTEGER REFERENCES tasks, process INTEGER "
-				     "REFERENCES tasks, cgroup INTEGER REFERENCES cgroups, holder INTEGER "
-				     "REFERENCES holders, host INTEGER REFERENCES hosts, cpu INTEGER, node "
-				     "INTEGER, type INTEGER REFERENCES lock_types, context INTEGER "
-				     "REFERENCES contexts, lost_keys INTEGER" },
-	[TABLE_ATTRIBUTES] = { .name = "attributes",
-			       .columns =
-				       "subject INTEGER REFERENCES subjects, key INTEGER REFERENCES keys, "
-				       "value TEXT",
-			       .is_optional = true },
+		.columns = "id INTEGER PRIMARY KEY, stack INTEGER REFERENCES stacks, "
+			   "lock INTEGER REFERENCES locks, thread INTEGER REFERENCES tasks, "
+			   "process INTEGER REFERENCES tasks, "
+			   "cgroup INTEGER REFERENCES cgroups, "
+			   "holder INTEGER REFERENCES holders, host INTEGER REFERENCES hosts, "
+			   "cpu INTEGER, node INTEGER, type INTEGER REFERENCES lock_types, "
+			   "context INTEGER REFERENCES contexts, lost_keys INTEGER" },
+	[TABLE_ATTRIBUTES] = { .name = "attributes", .is_optional = true,
+		.columns = "subject INTEGER REFERENCES subjects, key INTEGER REFERENCES keys, "
+			   "value TEXT" },
 	[TABLE_WAITS] = { .name = "waits", .columns = SUMS, .added = "unfinished_ns INTEGER" },
 	[TABLE_BLAME] = { .name = "blame", .columns = SUMS, .added = HOLDS },
 	[TABLE_HISTOGRAMS] = { .name = "histograms",
-			       .columns =
-				       "subject INTEGER REFERENCES subjects, bucket INTEGER REFERENCES "
-				       "buckets, count INTEGER" },
+		.columns = "subject INTEGER REFERENCES subjects, "
+			   "bucket INTEGER REFERENCES buckets, count INTEGER" },
 	[TABLE_REASONS] = { .name = "reasons",
-			    .columns =
-				    "subject INTEGER REFERENCES subjects, stack INTEGER REFERENCES stacks, "
-				    "chain INTEGER REFERENCES links, wait_ns INTEGER, state INTEGER "
-				    "REFERENCES states" },
+		.columns = "subject INTEGER REFERENCES subjects, "
+			   "stack INTEGER REFERENCES stacks, chain INTEGER REFERENCES links, "
+			   "wait_ns INTEGER, state INTEGER REFERENCES states" },
 	[TABLE_SLOWEST] = { .name = "slowest", .columns = SLOW },
 	[TABLE_BLOCKED] = { .name = "blocked",
-			    .columns =
-				    "subject INTEGER PRIMARY KEY REFERENCES subjects, function TEXT, "
-				    "at_least_ns INTEGER, ended INTEGER" },
+		.columns = "subject INTEGER PRIMARY KEY REFERENCES subjects, function TEXT, "
+			   "at_least_ns INTEGER, ended INTEGER" },
 	[TABLE_SAMPLER] = { .name = "sampler", .columns = "hz INTEGER, event TEXT" },
 	[TABLE_SPINNING] = { .name = "spinning", .columns = SPINS, .added = WHOSE },
-	[TABLE_DEADLOCKS] = { .name = "deadlocks",
-			      .columns =
-				      "is_first INTEGER, thread INTEGER REFERENCES tasks, process INTEGER "
-				      "REFERENCES tasks, lock INTEGER REFERENCES locks, type INTEGER REFERENCES "
-				      "lock_types, stack INTEGER REFERENCES stacks",
-			      .added = CGROUP ", cpu INTEGER",
-			      .is_optional = true },
-	[TABLE_UNCLASSIFIED] = { .name = "unclassified_sleeps",
-				 .columns = SLEEPS,
-				 .added = WHOSE,
-				 .is_optional = true },
-	[TABLE_BUDGET] = { .name = "budget",
-			   .columns = BUDGET,
-			   .added = CGROUP,
-			   .is_optional = true },
+	[TABLE_DEADLOCKS] = { .name = "deadlocks", .is_optional = true,
+		.columns = "is_first INTEGER, thread INTEGER REFERENCES tasks, "
+			   "process INTEGER REFERENCES tasks, lock INTEGER REFERENCES locks, "
+			   "type INTEGER REFERENCES lock_types, stack INTEGER REFERENCES stacks",
+		.added = CGROUP ", cpu INTEGER" },
+	[TABLE_UNCLASSIFIED] = { .name = "unclassified_sleeps", .is_optional = true,
+		.columns = SLEEPS, .added = WHOSE },
+	[TABLE_BUDGET] = { .name = "budget", .is_optional = true,
+		.columns = BUDGET, .added = CGROUP },
 	[TABLE_ACTIVITIES] = { .name = "activities", .columns = ACTIVITIES, .is_optional = true },
-	[TABLE_STALL] = { .name = "stall",
-			  .columns = SLOW ", trigger_ns INTEGER",
-			  .is_optional = true },
-	[TABLE_INTERVAL_WAITS] = { .name = "interval_waits",
-				   .columns = OF_INTERVAL SUMS ", open_ns INTEGER",
-				   .added = "unfinished_ns INTEGER",
-				   .is_optional = true },
-	[TABLE_INTERVAL_BLAME] = { .name = "interval_blame",
-				   .columns = OF_INTERVAL SUMS ", " HOLDS ", open_ns INTEGER",
-				   .is_optional = true },
-	[TABLE_INTERVAL_SPINNING] = { .name = "interval_spinning",
-				      .columns = OF_INTERVAL SPINS,
-				      .added = WHOSE,
-				      .is_optional = true },
-	[TABLE_INTERVAL_UNCLASSIFIED] = { .name = "interval_unclassified_sleeps",
-					  .columns = OF_INTERVAL SLEEPS,
-					  .added = WHOSE,
-					  .is_optional = true },
-	[TABLE_INTERVAL_BUDGET] = { .name = "interval_budget",
-				    .columns = OF_INTERVAL BUDGET ", " CGROUP,
-				    .is_optional = true },
-	[TABLE_INTERVAL_ACTIVITIES] = { .name = "interval_activities",
-					.columns = OF_INTERVAL ACTIVITIES,
-					.is_optional = true },
+	[TABLE_STALL] = { .name = "stall", .is_optional = true,
+		.columns = SLOW ", trigger_ns INTEGER" },
+	[TABLE_INTERVAL_WAITS] = { .name = "interval_waits", .is_optional = true,
+		.columns = OF_INTERVAL SUMS ", open_ns INTEGER",
+		.added = "unfinished_ns INTEGER" },
+	[TABLE_INTERVAL_BLAME] = { .name = "interval_blame", .is_optional = true,
+		.columns = OF_INTERVAL SUMS ", " HOLDS ", open_ns INTEGER" },
+	[TABLE_INTERVAL_SPINNING] = { .name = "interval_spinning", .is_optional = true,
+		.columns = OF_INTERVAL SPINS, .added = WHOSE },
+	[TABLE_INTERVAL_UNCLASSIFIED] = { .name = "interval_unclassified_sleeps", .is_optional = true,
+		.columns = OF_INTERVAL SLEEPS, .added = WHOSE },
+	[TABLE_INTERVAL_BUDGET] = { .name = "interval_budget", .is_optional = true,
+		.columns = OF_INTERVAL BUDGET ", " CGROUP },
+	[TABLE_INTERVAL_ACTIVITIES] = { .name = "interval_activities", .is_optional = true,
+		.columns = OF_INTERVAL ACTIVITIES },
 	[TABLE_CHECKSUMS] = { .name = "checksums", .columns = "name TEXT, value INTEGER" },
 };
+/* clang-format on */
 
 int columns_count(const char *definition)
 {

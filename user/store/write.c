@@ -13,9 +13,9 @@ struct writer {
 	sqlite3_stmt *inserts[NR_TABLES];
 	int64_t nr_rows[NR_TABLES];
 	struct checksums checksums[NR_TABLES];
-	int nr_original[NR_TABLES]; /* columns */
+	int nr_original[NR_TABLES]; /* the number of original columns */
 	struct map ids[NR_TABLES];  /* by the profile's pointers */
-	int64_t interval; /* the id of the one that is being written; 0 for the whole profile */
+	int64_t interval; /* the id of the interval being written; 0 for the whole profile */
 	int status;	  /* the first error */
 };
 
@@ -29,9 +29,9 @@ struct value {
 	const char *text;
 };
 
-#define N(number) ((struct value){ IS_NUMBER, (int64_t)(number), NULL })
-#define T(text)	  ((struct value){ IS_TEXT, 0, text })
-#define NEW_ID	  ((struct value){ IS_NEW_ID, 0, NULL })
+#define N(n)   ((struct value){ .kind = IS_NUMBER, .number = (int64_t)(n) })
+#define T(t)   ((struct value){ .kind = IS_TEXT, .text = (t) })
+#define NEW_ID ((struct value){ .kind = IS_NEW_ID })
 
 static void check(struct writer *writer, int status)
 {
@@ -85,11 +85,14 @@ static struct value insert_values(struct writer *writer, enum store_table table,
 	insert_values(writer, table, (struct value[]){ __VA_ARGS__ }, \
 		      ARRAY_SIZE(((struct value[]){ __VA_ARGS__ })))
 
-/* Into TABLE_NAME, or with the interval's id into TABLE_INTERVAL_NAME. */
-#define insert_part(writer, name, ...)                                                       \
-	((writer)->interval ?                                                                \
-		 insert(writer, TABLE_INTERVAL_##name, N((writer)->interval), __VA_ARGS__) : \
-		 insert(writer, TABLE_##name, __VA_ARGS__))
+/* Inserts into @table, or while an interval is written, into @interval_table after its id. */
+#define insert_part(writer, table, interval_table, ...)                                     \
+	do {                                                                                \
+		if ((writer)->interval)                                                     \
+			insert(writer, interval_table, N((writer)->interval), __VA_ARGS__); \
+		else                                                                        \
+			insert(writer, table, __VA_ARGS__);                                 \
+	} while (0)
 
 typedef struct value row_writer(struct writer *writer, const void *object);
 
@@ -201,7 +204,7 @@ static struct value write_link(struct writer *writer, const void *object)
 
 static struct value write_subject(struct writer *writer, const struct subject *subject)
 {
-	/* Version 1 had a node column, which is kept so that users' existing queries still work. */
+	/* The node is an attribute, but the format still has version 1's column for it. */
 	struct value id =
 		insert(writer, TABLE_SUBJECTS, NEW_ID, STACK(subject->stack), LOCK(subject->lock),
 		       TASK(subject->thread), TASK(subject->process), CGROUP(subject->cgroup),
@@ -262,7 +265,6 @@ static void write_rows(struct writer *writer, bool is_blame, const struct rows *
 	}
 }
 
-/* What both the whole profile and an interval have. */
 #define WHOSE(subject)                                                                \
 	TASK((subject)->thread), TASK((subject)->process), CGROUP((subject)->cgroup), \
 		LOCK((subject)->lock), N((subject)->cpu), N((subject)->context),      \
@@ -275,17 +277,20 @@ static void write_plain_row(struct writer *writer, const struct row *row)
 	enum row_view view = subject_view(subject);
 
 	if (view == VIEW_SPINS)
-		insert_part(writer, SPINNING, STACK(subject->stack), N(row->stats.samples),
-			    N(row->stats.total), N(subject->type), WHOSE(subject));
+		insert_part(writer, TABLE_SPINNING, TABLE_INTERVAL_SPINNING, STACK(subject->stack),
+			    N(row->stats.samples), N(row->stats.total), N(subject->type),
+			    WHOSE(subject));
 	else if (view == VIEW_FUTEX_SLEEPS || view == VIEW_KERNEL_SLEEPS)
-		insert_part(writer, UNCLASSIFIED, STACK(subject->stack), N(row->stats.count),
-			    N(row->stats.total), N(view == VIEW_KERNEL_SLEEPS), WHOSE(subject));
+		insert_part(writer, TABLE_UNCLASSIFIED, TABLE_INTERVAL_UNCLASSIFIED,
+			    STACK(subject->stack), N(row->stats.count), N(row->stats.total),
+			    N(view == VIEW_KERNEL_SLEEPS), WHOSE(subject));
 	else if (view == VIEW_ACTIVITIES)
-		insert_part(writer, ACTIVITIES, TASK(subject->thread), TASK(subject->process),
-			    CGROUP(subject->cgroup), STACK(subject->stack),
-			    T(subject->activity->name), N(row->stats.total));
+		insert_part(writer, TABLE_ACTIVITIES, TABLE_INTERVAL_ACTIVITIES,
+			    TASK(subject->thread), TASK(subject->process), CGROUP(subject->cgroup),
+			    STACK(subject->stack), T(subject->activity->name), N(row->stats.total));
 }
 
+/* Writes the tables that both the whole profile and an interval have. */
 static void write_part(struct writer *writer, const struct profile *part)
 {
 	write_rows(writer, false, &part->rows);
@@ -295,7 +300,8 @@ static void write_part(struct writer *writer, const struct profile *part)
 	vec_for_each(row, &part->budget.rows)
 		for (int i = 0; i < NR_BUDGET_VALUES; i++)
 			if (row->values[i] && (i != BUDGET_THREADS || !row->thread))
-				insert_part(writer, BUDGET, TASK(row->thread), TASK(row->process),
+				insert_part(writer, TABLE_BUDGET, TABLE_INTERVAL_BUDGET,
+					    TASK(row->thread), TASK(row->process),
 					    T(budget_name(i)), N(row->values[i]),
 					    CGROUP(row->cgroup));
 }
@@ -354,9 +360,10 @@ static void write_sections(struct writer *writer, const struct profile *profile)
 static void write_intervals(struct writer *writer, const struct intervals *intervals)
 {
 	vec_for_each(interval, intervals) {
-		writer->interval = insert(writer, TABLE_INTERVALS, NEW_ID, N(interval->run + 1),
-					  N(interval->start), N(interval->part->duration))
-					   .number;
+		struct value id = insert(writer, TABLE_INTERVALS, NEW_ID, N(interval->run + 1),
+					 N(interval->start), N(interval->part->duration));
+
+		writer->interval = id.number;
 		write_part(writer, interval->part);
 	}
 }
@@ -378,8 +385,15 @@ static void write_enumerations(struct writer *writer)
 		insert(writer, TABLE_BUCKETS, N(i), N(bucket_start(i)), N(bucket_start(i + 1)));
 }
 
+static void write_counter(struct writer *writer, const char *name, uint64_t value)
+{
+	insert(writer, TABLE_COUNTERS, T(name), N(value));
+}
+
 static void write_metadata(struct writer *writer, const struct profile *profile)
 {
+	const struct slowest *slowest = &profile->slowest;
+
 	for_each_key_in(key, UINT32_MAX)
 		insert(writer, TABLE_KEYS, N(key), T(key_title(key)), N(profile->keys >> key & 1));
 	vec_for_each(run, &profile->runs)
@@ -388,22 +402,21 @@ static void write_metadata(struct writer *writer, const struct profile *profile)
 	for (int i = 0; i < NR_FAILURES; i++)
 		insert(writer, TABLE_FAILURES, N(i), N(profile->failures[i]));
 	for (int i = 0; i < NR_DIAGNOSTICS; i++)
-		insert(writer, TABLE_COUNTERS, T(diagnostic_name(i)), N(profile->diagnostics[i]));
+		write_counter(writer, diagnostic_name(i), profile->diagnostics[i]);
 	for (int i = 0; i < NR_COSTS; i++)
-		insert(writer, TABLE_COUNTERS, T(cost_name(i)), N(profile->costs[i]));
-	insert(writer, TABLE_COUNTERS, T(COUNTER_SLOWEST),
-	       N(profile->slowest.limit == EVERY_WAIT ? profile->slowest.nr + 1 :
-							profile->slowest.limit));
-	insert(writer, TABLE_COUNTERS, T(COUNTER_SPIN_BOUND), N(profile->spin_is_upper_bound));
-	insert(writer, TABLE_COUNTERS, T(COUNTER_USER_LOCKS), N(profile->has_user_locks));
-	insert(writer, TABLE_COUNTERS, T(COUNTER_OTHER_WAITS), N(profile->has_other_waits));
-	insert(writer, TABLE_COUNTERS, T(COUNTER_BUDGET), N(profile->budget.is_kept));
-	insert(writer, TABLE_COUNTERS, T(COUNTER_UNSEEN), N(true));
-	insert(writer, TABLE_COUNTERS, T(COUNTER_UNTRACED), N(profile->untraced_types));
-	insert(writer, TABLE_COUNTERS, T(COUNTER_NO_BLOCKED), N(profile->lacks_blocked));
-	insert(writer, TABLE_COUNTERS, T(COUNTER_NARROWED), N(profile->is_narrowed));
-	insert(writer, TABLE_COUNTERS, T(COUNTER_STEAL), N(profile->budget.steal));
-	insert(writer, TABLE_COUNTERS, T(COUNTER_BRIEF), N(profile->intervals.are_brief));
+		write_counter(writer, cost_name(i), profile->costs[i]);
+	write_counter(writer, COUNTER_SLOWEST,
+		      slowest->limit == EVERY_WAIT ? slowest->nr + 1 : slowest->limit);
+	write_counter(writer, COUNTER_SPIN_BOUND, profile->spin_is_upper_bound);
+	write_counter(writer, COUNTER_USER_LOCKS, profile->has_user_locks);
+	write_counter(writer, COUNTER_OTHER_WAITS, profile->has_other_waits);
+	write_counter(writer, COUNTER_BUDGET, profile->budget.is_kept);
+	write_counter(writer, COUNTER_UNSEEN, true);
+	write_counter(writer, COUNTER_UNTRACED, profile->untraced_types);
+	write_counter(writer, COUNTER_NO_BLOCKED, profile->lacks_blocked);
+	write_counter(writer, COUNTER_NARROWED, profile->is_narrowed);
+	write_counter(writer, COUNTER_STEAL, profile->budget.steal);
+	write_counter(writer, COUNTER_BRIEF, profile->intervals.are_brief);
 	vec_for_each(note, &profile->notes)
 		insert(writer, TABLE_NOTES, T(note->text), N(note->kind != NOTE_LIMIT),
 		       N(note->kind == NOTE_ROUTINE), T(note->topic));
