@@ -9,11 +9,11 @@
 
 #include "base/units.h"
 #include "capture/caveats.h"
+#include "hooks/logging.h"
 #include "hooks/settings.h"
 #include "hooks/targets.h"
-#include "sources/source.h"
 #include "profile/merge.h"
-#include "hooks/logging.h"
+#include "sources/source.h"
 
 /* How many possibly stale names of tasks, locks and stacks are kept, besides those in use. */
 #define MAX_STALE_NAMES 20000
@@ -41,8 +41,11 @@ struct capture {
 static int declare_sources(struct hooks *hooks, const struct capture_config *config)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(all_sources); i++) {
-		int err = all_sources[i]->declare ? all_sources[i]->declare(hooks, config) : 0;
+		int err;
 
+		if (!all_sources[i]->declare)
+			continue;
+		err = all_sources[i]->declare(hooks, config);
 		if (err)
 			return err;
 	}
@@ -226,10 +229,11 @@ void capture_start(struct capture *capture, struct symbols *symbols, struct lock
 	log_first_symbols(context->hooks);
 	caveats_start(&capture->caveats, context->kernel, &context->naming, context->config);
 	for (size_t i = 0; i < ARRAY_SIZE(all_sources); i++) {
-		void *state = all_sources[i]->open(context);
+		struct open_source source = { .ops = all_sources[i] };
 
-		if (state)
-			vec_push(&capture->sources, (struct open_source){ all_sources[i], state });
+		source.state = source.ops->open(context);
+		if (source.state)
+			vec_push(&capture->sources, source);
 	}
 	context->start = capture->interval_start = kernel_now(context->kernel);
 	hooks_set_phase(context->hooks, PHASE_ON);
@@ -249,10 +253,12 @@ static uint64_t capture_drain(void *self)
 	uint64_t now = kernel_now(capture->context.kernel), max_delay = UINT64_MAX;
 
 	vec_for_each(source, &capture->sources) {
-		uint64_t own =
-			source->ops->drain ? source->ops->drain(source->state, now) : UINT64_MAX;
+		uint64_t delay;
 
-		max_delay = MIN(max_delay, own);
+		if (!source->ops->drain)
+			continue;
+		delay = source->ops->drain(source->state, now);
+		max_delay = MIN(max_delay, delay);
 	}
 	log_rows_and_stacks(capture->context.hooks);
 	log_step(capture->context.hooks, RECORD_DRAIN);
@@ -320,7 +326,8 @@ static void begin_interval(struct capture *capture)
 	bool is_new;
 
 	profile_clear(naming->profile);
-	capture->names_in_use = capture->names_in_use ?: nr_names;
+	if (!capture->names_in_use)
+		capture->names_in_use = nr_names;
 	is_new = nr_names >= 2 * capture->names_in_use + MAX_STALE_NAMES;
 	is_new |= naming->user_stacks && user_stacks_reclaim(naming->user_stacks);
 	if (is_new) {

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "capture/caveats.h"
 
-#include <inttypes.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #include "base/units.h"
@@ -12,7 +10,7 @@
 /* No correct kernel code holds a spinlock this long. */
 #define LONG_SPIN NS_PER_MS
 
-/* In percent. In a shorter time, starting and stopping are most of the cost. */
+/* Percent of all CPU time. Short traces are not checked: start-up and exit dominate their cost. */
 #define MAX_QUIET_COST	  2
 #define MAX_ROUTINE_COST  10
 #define MIN_COST_DURATION (500 * NS_PER_MS)
@@ -33,8 +31,8 @@ void caveats_start(struct caveats *caveats, struct kernel *kernel, struct naming
 	const struct hooks *hooks = naming->hooks;
 	struct profile *profile = naming->profile;
 
-	*caveats = (struct caveats){ read_steal_time(kernel),
-				     config->filters_locks && !config->locks.nr };
+	caveats->steal_time = read_steal_time(kernel);
+	caveats->filters_by_name = config->filters_locks && !config->locks.nr;
 	if (spinlocks->may_hide_all)
 		profile_note(profile, NOTE_LIMIT, "%s", spinlocks->unseen);
 	if ((profile->keys & LOCK_KEYS) &&
@@ -73,8 +71,9 @@ static uint64_t longest_spinlock_wait(const struct profile *profile)
 
 static void check_own_cost(struct event_log *log, struct profile *profile)
 {
-	uint64_t machine = profile->duration * event_log_number(log, RECORD_ONLINE_CPUS, 0,
-								sysconf(_SC_NPROCESSORS_ONLN));
+	uint64_t nr_cpus =
+		event_log_number(log, RECORD_ONLINE_CPUS, 0, sysconf(_SC_NPROCESSORS_ONLN));
+	uint64_t machine = profile->duration * nr_cpus;
 	uint64_t own = profile->costs[COST_OWN_TIME];
 
 	if (profile->duration >= MIN_COST_DURATION && own * 100 > machine * MAX_QUIET_COST)
@@ -99,8 +98,8 @@ void caveats_check(struct caveats *caveats, struct naming *naming)
 	uint64_t longest = longest_spinlock_wait(naming->profile), before = caveats->steal_time;
 
 	/* Less than a tick of steal time need not show in /proc/stat. */
-	caveats->steal_time =
-		before || longest >= LONG_SPIN ? read_steal_time(naming->hooks->kernel) : 0;
+	if (before || longest >= LONG_SPIN)
+		caveats->steal_time = read_steal_time(naming->hooks->kernel);
 	if (longest >= LONG_SPIN && caveats->steal_time &&
 	    (caveats->steal_time > before || longest < clock_tick()))
 		profile_note(

@@ -39,8 +39,8 @@ static uint64_t next_tick(const struct collector *collector, uint64_t period, ui
 /* Returns early if a stop or a cut is requested. */
 static void sleep_until(struct collector *collector, uint64_t deadline)
 {
-	const struct timespec time = { (time_t)(deadline / NS_PER_SEC),
-				       (long)(deadline % NS_PER_SEC) };
+	const struct timespec time = { .tv_sec = (time_t)(deadline / NS_PER_SEC),
+				       .tv_nsec = (long)(deadline % NS_PER_SEC) };
 
 	while (!collector->must_stop && collector->cuts_done == collector->cuts_wanted &&
 	       !pthread_cond_clockwait(&collector->changed, &collector->mutex, CLOCK_MONOTONIC,
@@ -53,14 +53,15 @@ static void *collect(void *self)
 {
 	struct collector *collector = self;
 	const struct collector_config *config = &collector->config;
-	uint64_t now = collector->start,
-		 end = config->duration ? now + config->duration : UINT64_MAX;
+	uint64_t now = collector->start;
+	uint64_t end = config->duration ? now + config->duration : UINT64_MAX;
 	uint64_t next_cut = next_tick(collector, config->interval, now);
 	uint64_t next_poll = next_tick(collector, POLL_INTERVAL, now);
 	uint64_t nr_waits = 0, cuts_wanted = 0;
 
 	for (bool goes_on = true; goes_on;) {
 		uint64_t max_delay = config->ops->drain(config->context);
+		uint64_t next_drain = now + MIN(max_delay, POLL_INTERVAL);
 
 		if (now >= next_cut || cuts_wanted > collector->cuts_done) {
 			deliver(config, config->ops->cut(config->context));
@@ -76,8 +77,7 @@ static void *collect(void *self)
 		collector->nr_waits = nr_waits;
 		collector->cuts_done = cuts_wanted;
 		pthread_cond_broadcast(&collector->changed);
-		sleep_until(collector, MIN(MIN(next_cut, next_poll),
-					   MIN(end, now + MIN(max_delay, POLL_INTERVAL))));
+		sleep_until(collector, MIN(MIN(next_cut, next_poll), MIN(next_drain, end)));
 		now = monotonic_ns();
 		cuts_wanted = collector->cuts_wanted;
 		goes_on = !collector->must_stop && now < end;

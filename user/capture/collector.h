@@ -11,7 +11,7 @@
 
 /* What the collector reads from. These are called only on its thread. */
 struct collector_ops {
-	uint64_t (*drain)(void *context); /* returns the most ns until the next call */
+	uint64_t (*drain)(void *context); /* returns the maximum ns until the next call */
 	uint64_t (*poll)(void *context);  /* once a second; returns the number of waits so far */
 	struct profile *(*cut)(void *context); /* ends an interval; the caller owns the profile */
 	struct profile *(*finish)(void *context); /* the same for the last interval */
@@ -32,11 +32,11 @@ struct collector *collector_start(const struct collector_config *config);
 /* Returns once the last profile, whose is_interval is false, is queued. Safe to call twice. */
 void collector_stop(struct collector *collector);
 
-/* Stops it first. */
+/* Calls collector_stop() first. */
 void collector_free(struct collector *collector);
 
 /* With intervals: ends one now, and returns once it is queued. */
 void collector_cut(struct collector *collector);
 
-/* So far, as of the last poll. */
+/* The number of waits since the start, as of the last poll. */
 uint64_t collector_nr_waits(struct collector *collector);

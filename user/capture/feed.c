@@ -8,7 +8,7 @@
 #include "sources/waits/slow_waits.h"
 #include "sources/waits/sums.h"
 
-/* Returns false if the record does not fit its table. One for a table that no source has added is ignored. */
+/* Returns false if the record does not fit. Records for tables that do not exist are ignored. */
 typedef bool feeder(struct feed *feed, const union record *record);
 
 static bool is_row(const struct hooks *hooks, uint64_t id)
@@ -36,10 +36,12 @@ static bool is_valid_row(const struct hooks *hooks, const struct row_entry *row)
 
 static bool is_valid_wait(const struct hooks *hooks, const struct wait *wait)
 {
-	return !wait->lock || wait->ignored ||
-	       ((is_row(hooks, wait->row) ||
-		 (wait->row == NO_ROW_YET && !wait_kind_is_sleep(wait->kind))) &&
-		is_type(hooks, wait->kind) && wait->context < NR_CONTEXTS);
+	if (!wait->lock || wait->ignored)
+		return true;
+	if (!is_row(hooks, wait->row) &&
+	    (wait->row != NO_ROW_YET || wait_kind_is_sleep(wait->kind)))
+		return false;
+	return is_type(hooks, wait->kind) && wait->context < NR_CONTEXTS;
 }
 
 static bool are_valid_frames(const struct hooks *hooks, const struct logged_frames *stack)
@@ -80,12 +82,12 @@ static bool feed_stack(struct feed *feed, const union record *record)
 	struct sleep_info *infos = hooks_table(feed->hooks, "sleep_infos");
 	const struct logged_stack *logged = &record->stack;
 	struct hooks *hooks = feed->hooks;
+	uint32_t room = logged->stack.user_status ? hooks->settings.user.nr_frames :
+						    hooks->settings.frames_most;
 
 	if (!is_stack(hooks, logged->id) || !are_valid_frames(hooks, &logged->stack))
 		return false;
-	store_frames(hooks_stack(hooks, logged->id), &logged->stack,
-		     logged->stack.user_status ? hooks->settings.user.nr_frames :
-						 hooks->settings.frames_most);
+	store_frames(hooks_stack(hooks, logged->id), &logged->stack, room);
 	if (infos && logged->info.word)
 		infos[logged->id] = logged->info;
 	take_id(hooks, POOL_STACKS, logged->id);
@@ -184,7 +186,7 @@ static bool feed_cell(struct feed *feed, const union record *record)
 	return true;
 }
 
-/* It takes the place of the shortest one, if it is longer. */
+/* The wait replaces the shortest one in the table, if it is longer. */
 static bool feed_slow_wait(struct feed *feed, const union record *record)
 {
 	const struct logged_slow_wait *wait = &record->slow_wait;
@@ -211,7 +213,7 @@ static bool feed_slow_wait(struct feed *feed, const union record *record)
 	return true;
 }
 
-/* The members that an event does not use have whatever was in its slot. */
+/* Check only the members that this kind of event uses. The others hold stale data. */
 static bool is_valid_event(const struct hooks *hooks, const struct holder_event *event)
 {
 	if (event->kind == HOLDER_WAIT_BEGIN || event->kind == HOLDER_WAIT_END)
@@ -223,7 +225,7 @@ static bool is_valid_event(const struct hooks *hooks, const struct holder_event 
 	return event->kind > HOLDER_RESERVED && event->kind <= HOLDER_PROCESS_NAME;
 }
 
-/* The log has them in order, so one ring serves for all CPUs. */
+/* The log has the events in delivery order, so one ring serves for all CPUs. */
 static bool feed_holder_event(struct feed *feed, const union record *record)
 {
 	struct hooks *hooks = feed->hooks;
@@ -310,10 +312,12 @@ static bool feed_freed(struct feed *feed, const union record *record)
 	const struct logged_id *freed = &record->freed;
 
 	vec_push(&feed->hooks->freed_ids, *freed);
-	return (freed->pool == POOL_STACKS ? is_stack : is_row)(feed->hooks, freed->id);
+	if (freed->pool == POOL_STACKS)
+		return is_stack(feed->hooks, freed->id);
+	return is_row(feed->hooks, freed->id);
 }
 
-/* The symbols have been read before. */
+/* RECORD_SYMBOL has no feeder: replay.c reads the symbols in an earlier pass. */
 static feeder *const feeders[RECORD_START] = {
 	[RECORD_ROW] = feed_row,
 	[RECORD_STACK] = feed_stack,
@@ -342,5 +346,7 @@ int feed_next_step(struct feed *feed)
 	while ((kind = event_log_next(log, &record)) >= 0 && kind < RECORD_START)
 		if (feeders[kind] && !feeders[kind](feed, &record))
 			return event_log_refuse(log, "this does not fit the tables of the trace");
-	return kind == NR_RECORD_KINDS ? event_log_refuse(log, "it ends before 'finish'") : kind;
+	if (kind == NR_RECORD_KINDS)
+		return event_log_refuse(log, "it ends before 'finish'");
+	return kind;
 }

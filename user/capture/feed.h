@@ -4,13 +4,13 @@
 
 #include "hooks/tables.h"
 
-/* Start with @hooks set. */
+/* Initialise @hooks, and zero the rest. */
 struct feed {
 	struct hooks *hooks;
 	/* How many of these slots were filled for the present step: */
 	uint32_t nr_cells, nr_pending_sleeps, nr_exits;
-	bool is_of_waiters; /* the snapshot whose tasks are being read */
+	bool is_of_waiters; /* the current snapshot has the scope SNAPSHOT_WAITERS */
 };
 
-/* Feeds the records up to the next step, and returns that. Fails at the end of the log. */
+/* Feeds the records up to the next step, and returns its kind. Fails at the end of the log. */
 int feed_next_step(struct feed *feed);

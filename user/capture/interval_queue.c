@@ -9,7 +9,7 @@
 #include "base/error.h"
 #include "profile/merge.h"
 
-/* The limits: in intervals, and in rows and names. The backlog can be as large again. */
+/* The queue's limits, in intervals and in profile_size(). The backlog can add as much again. */
 #define MAX_QUEUED 64
 #define MAX_SIZE   100000
 
@@ -20,7 +20,7 @@ struct interval_queue {
 	bool is_closed;
 	struct profile *profiles[MAX_QUEUED];
 	size_t nr, size;
-	struct merger *backlog; /* the intervals after those, or NULL */
+	struct merger *backlog; /* later intervals, merged into one; or NULL */
 	uint64_t nr_in_backlog;
 };
 

@@ -23,7 +23,7 @@ struct profile *interval_queue_take(struct interval_queue *queue);
 /* Likewise, but waits for a profile. Returns NULL after the last one, or once it is closed. */
 struct profile *interval_queue_wait(struct interval_queue *queue);
 
-/* Says that no more will come. */
+/* Tells the consumer that no more profiles will come. */
 void interval_queue_close(struct interval_queue *queue);
 
 /* A descriptor that is readable while there is a profile to take. */

@@ -55,8 +55,10 @@ static int adopt_machine(struct replay *replay)
 	kernel->facts.pid_level = machine.pid_level;
 	kernel->facts.hardirq_shift = machine.hardirq_shift;
 	kernel->identity.build_id = build_id_from_text(machine.build_id);
-	config->nr_rows = machine.nr_rows ?: config->nr_rows;
-	config->nr_stacks = machine.nr_stacks ?: config->nr_stacks;
+	if (machine.nr_rows)
+		config->nr_rows = machine.nr_rows;
+	if (machine.nr_stacks)
+		config->nr_stacks = machine.nr_stacks;
 	config->debug.task_slots = machine.nr_task_slots;
 	config->debug.nr_holder_events = MAX_HOLDER_EVENTS - RING_SLACK;
 	return 0;
@@ -67,7 +69,7 @@ static int adopt_options(struct replay *replay)
 	struct capture_config *config = &replay->config;
 	struct logged_options logged = {};
 
-	/* A script does not know what will be asked of it, so its rows always have stacks. */
+	/* A test's scripted log has no options record, and its rows always have stacks. */
 	if (!event_log_fact(replay->kernel->log, RECORD_OPTIONS, &logged)) {
 		config->keys |= KEY_BIT(KEY_CALLER);
 		return 0;
@@ -97,8 +99,9 @@ static int set_up(struct replay *replay)
 	while (event_log_next(log, &record) < RECORD_START)
 		;
 	err = adopt_machine(replay);
-	if (!err)
-		err = adopt_options(replay);
+	if (err)
+		return err;
+	err = adopt_options(replay);
 	if (err)
 		return err;
 	replay->capture = capture_new(&replay->config, replay->kernel);
@@ -112,11 +115,15 @@ static int run_steps(struct replay *replay, profile_consumer *consume, void *con
 	struct feed feed = { .hooks = capture_hooks(capture) };
 	int step = feed_next_step(&feed), err = 0;
 
+	if (step < 0)
+		return step;
 	if (step != RECORD_START)
-		return step < 0 ? step :
-				  event_log_refuse(replay->kernel->log, "'start' is missing");
+		return event_log_refuse(replay->kernel->log, "'start' is missing");
 	capture_start(capture, replay->symbols, NULL);
-	while (!err && (step = feed_next_step(&feed)) >= 0) {
+	while (!err) {
+		step = feed_next_step(&feed);
+		if (step < 0)
+			return step;
 		if (step == RECORD_DRAIN)
 			capture_ops.drain(capture);
 		else if (step == RECORD_POLL)
@@ -128,7 +135,7 @@ static int run_steps(struct replay *replay, profile_consumer *consume, void *con
 		else
 			err = event_log_refuse(replay->kernel->log, "this step is out of place");
 	}
-	return err ?: step;
+	return err;
 }
 
 int replay_log(const struct capture_config *config, uint32_t needed_keys, profile_consumer *consume,

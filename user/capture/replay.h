@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Running capture on an event log, in place of a kernel. It takes no privileges, and no threads. */
+/* Running capture on an event log instead of a kernel. It needs no privileges and no threads. */
 #pragma once
 
 #include "hooks/config.h"

@@ -51,19 +51,26 @@ enum spinlock_flavour spinlock_flavour(struct kernel *kernel, const struct symta
 const struct spinlock_info *spinlock_info(enum spinlock_flavour flavour)
 {
 	static const struct spinlock_info infos[] = {
-		[SPINLOCKS_UNKNOWN] = { "unknown",
-					"without kernel symbols, lockstat cannot tell whether this guest's spinlock waits are traced",
-					true },
-		[SPINLOCKS_NATIVE] = { "native queued",
-				       "the first waiter for a spinlock fires no tracepoint, so contention between just two CPUs is not traced",
-				       false },
-		[SPINLOCKS_PARAVIRT] = { "paravirt queued", NULL, false },
-		[SPINLOCKS_VIRT] = { "virt_spin_lock",
-				     "spinlock waits are not traced: this guest uses virt_spin_lock, which fires no tracepoint, and without a PMU those with interrupts off are not sampled either. Have the hypervisor offer paravirt spinlocks",
-				     true },
-		[SPINLOCKS_NATIVE_OR_VIRT] = { "native queued or virt_spin_lock",
-					       "spinlock waits may not be traced: this guest has no paravirt spinlocks, and may use virt_spin_lock. Give --vmlinux to find out",
-					       true },
+		[SPINLOCKS_UNKNOWN] = {
+			.name = "unknown",
+			.unseen = "without kernel symbols, lockstat cannot tell whether this guest's spinlock waits are traced",
+			.may_hide_all = true,
+		},
+		[SPINLOCKS_NATIVE] = {
+			.name = "native queued",
+			.unseen = "the first waiter for a spinlock fires no tracepoint, so contention between just two CPUs is not traced",
+		},
+		[SPINLOCKS_PARAVIRT] = { .name = "paravirt queued" },
+		[SPINLOCKS_VIRT] = {
+			.name = "virt_spin_lock",
+			.unseen = "spinlock waits are not traced: this guest uses virt_spin_lock, which fires no tracepoint, and without a PMU those with interrupts off are not sampled either. Have the hypervisor offer paravirt spinlocks",
+			.may_hide_all = true,
+		},
+		[SPINLOCKS_NATIVE_OR_VIRT] = {
+			.name = "native queued or virt_spin_lock",
+			.unseen = "spinlock waits may not be traced: this guest has no paravirt spinlocks, and may use virt_spin_lock. Give --vmlinux to find out",
+			.may_hide_all = true,
+		},
 	};
 
 	return &infos[flavour];

@@ -122,7 +122,7 @@ static void name_syscall(const struct attribute_value *value, struct symbols *sy
 			 char name[NAME_SIZE])
 {
 	const struct syscall_value *call = &value->syscall;
-	const char *known = constant_name(syscalls, call->number);
+	const char *known = syscall_name(call->number);
 
 	if (call->entry == ENTERED_AS_KTHREAD)
 		known = "[kthread]";

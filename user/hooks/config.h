@@ -30,12 +30,12 @@ struct capture_config {
 	enum cache_mode stack_cache;
 	uint32_t spin_sample_hz; /* 0 for none */
 	uint32_t nr_slowest;
-	uint64_t least_slow; /* shorter waits are not among the slowest */
-	uint64_t trigger;    /* of the flight recorder, to which long waits matter most; or 0 */
+	uint64_t least_slow;	    /* shorter waits are not among the slowest */
+	uint64_t trigger;	    /* the flight recorder's threshold in ns, or 0 */
 	bool samples_holders_early; /* only the holders of long waits are wanted */
-	bool by_second;		    /* give the one profile of a trace brief intervals */
+	bool by_second;		    /* without intervals: also keep each second's sums */
 	bool has_intervals, user_locks, other_waits, budget;
-	bool with_lines; /* for user frames, whose files may be out of reach later */
+	bool with_lines; /* read source lines of user frames while their files can be opened */
 	vec(struct injection) injections;
 
 	/* A filter passes any value in its list. An empty list passes everything. */

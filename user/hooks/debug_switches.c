@@ -49,7 +49,8 @@ bool debug_switch_set(struct capture_debug *debug, const char *text)
 		    parse_number(text + strlen(numbers[i].prefix), 10, MAX_ROWS, &number) &&
 		    number) {
 			*numbers[i].number = number;
-			debug->fault = numbers[i].fault ?: debug->fault;
+			if (numbers[i].fault)
+				debug->fault = numbers[i].fault;
 			return true;
 		}
 	}

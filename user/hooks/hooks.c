@@ -17,7 +17,7 @@
 
 #define NOTEWORTHY_SIZE (256 << 20)
 
-/* One skeleton serves all builds. It finds maps and programs by name, but the settings by their offset. */
+/* All builds share one skeleton, which finds maps and programs by name but settings by offset. */
 #define SETTINGS_OFFSET(build) offsetof(struct build##_bpf__rodata, settings)
 
 _Static_assert(SETTINGS_OFFSET(hooks_direct) == SETTINGS_OFFSET(hooks) &&
@@ -97,7 +97,8 @@ void hooks_add_variable(struct hooks *hooks, const char *name, size_t size)
 
 void hooks_add_program(struct hooks *hooks, const char *name, uint32_t flags)
 {
-	vec_push(&hooks->object->programs, (struct program_request){ name, flags });
+	vec_push(&hooks->object->programs,
+		 (struct program_request){ .name = name, .flags = flags });
 }
 
 void *hooks_table(const struct hooks *hooks, const char *name)
@@ -182,7 +183,9 @@ static int prepare(struct hooks *hooks, enum hooks_build build, int core_types)
 
 	object->skeleton->rodata->settings = hooks->settings;
 	vec_for_each(table, &object->tables) {
-		err = table->is_variable ? 0 : size_table(object->skeleton->obj, table);
+		if (table->is_variable)
+			continue;
+		err = size_table(object->skeleton->obj, table);
 		if (err)
 			return err;
 	}
@@ -227,7 +230,7 @@ static int load_or_fall_back(struct hooks *hooks, int core_types)
 	if (err)
 		return err;
 
-	/* libbpf is about to read its own copy, to find the tracepoints. */
+	/* Free our copy of the kernel's BTF: libbpf reads its own, to find the tracepoints. */
 	kernel_drop_types(hooks->kernel);
 	err = hooks_bpf__load(object->skeleton);
 	if (object->build == HOOKS_PLAIN || (err != -EINVAL && err != -EACCES))
@@ -253,7 +256,7 @@ static int load_best_build(struct hooks *hooks, int core_types)
 	return err ? kernel_refused(err, "load BPF programs") : 0;
 }
 
-/* The builds may place their variables differently, and each one's BTF says where. */
+/* A variable's offset in .bss may differ between builds, so look it up in the loaded one's BTF. */
 static int find_variable(const struct hooks_bpf *skeleton, struct table *variable)
 {
 	const struct btf *btf = bpf_object__btf(skeleton->obj);
@@ -406,7 +409,9 @@ struct hook_usage hooks_usage(const struct hooks *hooks, enum hook hook)
 				      .run_time = info.run_time_ns };
 
 	event_log_fact(hooks->log, RECORD_USAGE, &usage);
-	return (struct hook_usage){ usage.recursion_misses, usage.runs, usage.run_time };
+	return (struct hook_usage){ .recursion_misses = usage.recursion_misses,
+				    .runs = usage.runs,
+				    .run_time = usage.run_time };
 }
 
 uint64_t hooks_holder_misses(const struct hooks *hooks)

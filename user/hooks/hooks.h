@@ -28,8 +28,8 @@ struct replayed_snapshot {
 
 struct hooks {
 	struct kernel *kernel;
-	struct event_log *log;	  /* the kernel's */
-	struct symbols *symbols;  /* for that log; NULL before tracing starts */
+	struct event_log *log;	  /* same as kernel->log */
+	struct symbols *symbols;  /* for logging; NULL before tracing starts */
 	struct settings settings; /* sources may change them until the hooks are loaded */
 	unsigned int nr_cpus;
 	struct hooks_object *object;
@@ -44,7 +44,7 @@ struct hooks {
 	struct lock_facts *lock_facts;	       /* by row, if rows have locks */
 	struct row_attributes *row_attributes; /* by row, if rows have any */
 
-	/* What a replay has in no table: */
+	/* Only in a replay, for the records that belong in no map: */
 	struct replayed_snapshot all_tasks, waiting_tasks;
 	vec(struct logged_id) freed_ids;
 };
@@ -54,7 +54,7 @@ void hooks_free(struct hooks *hooks);
 
 /* A map that is not added gets one entry, and a program that is not added is not loaded. */
 void hooks_add_table(struct hooks *hooks, const char *name, size_t nr, size_t entry_size);
-/* For a map that user space does not read. */
+/* Sets the size of a map that user space does not read, without mapping it. */
 void hooks_size_table(struct hooks *hooks, const char *name, size_t nr);
 void hooks_add_variable(struct hooks *hooks, const char *name, size_t size);
 
@@ -67,11 +67,11 @@ void hooks_add_program(struct hooks *hooks, const char *name, uint32_t flags);
 
 /* Loads and attaches. The hooks do nothing until hooks_set_phase(). */
 int hooks_load(struct hooks *hooks);
-/* What a replay does in place of that. */
+/* For a replay, instead of hooks_load(): allocates the tables in plain memory. */
 void hooks_allocate(struct hooks *hooks);
 enum hooks_build hooks_loaded_build(const struct hooks *hooks);
 
-/* Where a table or a variable is, or NULL if no source has added it. It stays there. */
+/* The address of a table or variable, valid until hooks_free(). NULL if no source added it. */
 void *hooks_table(const struct hooks *hooks, const char *name);
 
 /* These return NULL if the program is not loaded, or not attached. */

@@ -40,9 +40,11 @@ static void log_symbol(const struct hooks *hooks, const struct symbol *symbol)
 
 static void log_functions(const struct hooks *hooks, const __u64 *return_addresses, uint32_t nr)
 {
-	for (uint32_t i = 0; i < nr; i++)
-		log_symbol(hooks, symbols_find(hooks->symbols, return_addresses[i] - 1) ?:
-					  symbols_find(hooks->symbols, return_addresses[i]));
+	for (uint32_t i = 0; i < nr; i++) {
+		const struct symbol *symbol = symbols_find(hooks->symbols, return_addresses[i] - 1);
+
+		log_symbol(hooks, symbol ?: symbols_find(hooks->symbols, return_addresses[i]));
+	}
 }
 
 void log_first_symbols(const struct hooks *hooks)
@@ -98,21 +100,22 @@ void log_rows_and_stacks(const struct hooks *hooks)
 
 static void log_waiter(const struct hooks *hooks, size_t index)
 {
-	const struct task_state *state =
-		index < hooks->settings.nr_task_slots ? hooks_task_slot(hooks, index) : NULL;
+	const struct task_state *state = NULL;
 	struct logged_waiter logged = { .id = index };
 
+	if (index < hooks->settings.nr_task_slots)
+		state = hooks_task_slot(hooks, index);
 	if (state && !state->owner)
 		return;
 	logged.waiter = *hooks_waiter(hooks, index);
 	if (state) {
 		logged.owner = state->owner;
 		logged.first_seen = state->first_seen;
-		logged.task_address =
-			hooks->settings.kernel.pid_level ? hooks->task_addresses[index] : 0;
+		if (hooks->settings.kernel.pid_level)
+			logged.task_address = hooks->task_addresses[index];
+		if (traces_sleeps(&hooks->settings))
+			logged.sleep = *state->sleep;
 	}
-	if (state && traces_sleeps(&hooks->settings))
-		logged.sleep = *state->sleep;
 	event_log_update(hooks->log, RECORD_WAITER, &logged);
 }
 
@@ -156,7 +159,7 @@ void log_snapshot(const struct hooks *hooks, const struct logged_snapshot *snaps
 	for (const struct task_record *task = tasks; task < tasks + nr; task++) {
 		struct task_record copy = *task;
 
-		/* The hooks reuse one record, and leave in it what this task does not have. */
+		/* The iterator reuses one record, so unused members hold an earlier task's data. */
 		memset(copy.frames + copy.nr_frames, 0,
 		       sizeof(copy.frames) - copy.nr_frames * sizeof(__u64));
 		if (!copy.nr_frames)
@@ -164,7 +167,7 @@ void log_snapshot(const struct hooks *hooks, const struct logged_snapshot *snaps
 		event_log_write(hooks->log, RECORD_TASK, &copy);
 		log_functions(hooks, copy.frames, copy.nr_frames);
 	}
-	/* A drain that takes one goes on to ask which waits these tasks are in. */
+	/* A drain that takes such a snapshot then looks up the open waits of its tasks. */
 	if (snapshot->scope == SNAPSHOT_NAMES)
 		log_task_tables(hooks);
 }
@@ -184,10 +187,10 @@ void log_slow_wait(const struct hooks *hooks, const struct slow_entry *entry)
 	log_functions(hooks, entry->stack.frames, entry->stack.nr_frames);
 }
 
-/* Freeing clears a part of the entry, which the id's next user may fill in just as it was. */
+/* Freeing clears part of the entry, so log its next contents even if they equal the last ones. */
 void log_freed_id(const struct hooks *hooks, enum id_pool pool, uint32_t id)
 {
-	event_log_write(hooks->log, RECORD_FREED, &(struct logged_id){ pool, id });
+	event_log_write(hooks->log, RECORD_FREED, &(struct logged_id){ .pool = pool, .id = id });
 	event_log_forget(hooks->log, pool == POOL_STACKS ? RECORD_STACK : RECORD_ROW, id);
 }
 

@@ -1,17 +1,17 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Writing the hooks' tables and events to their event log. These do nothing unless it is being written. */
+/* Logging the hooks' tables and events. log_*() do nothing unless a log is written. */
 #pragma once
 
 #include "hooks/tables.h"
 
 struct logged_frames frames_of(const struct stack_entry *entry);
-/* The reverse. Frames beyond the @room that @entry has are left out. */
+/* The reverse of frames_of(). Stores at most @room frames. */
 void store_frames(struct stack_entry *entry, const struct logged_frames *frames, uint32_t room);
 
-/* The symbols that tell why a task sleeps. Others are logged with the first stack that has them. */
+/* Logs the scheduler's text symbols. Others are logged with the first stack that has them. */
 void log_first_symbols(const struct hooks *hooks);
 
-/* These log the entries that have changed. The tables of tasks take a millisecond to go through. */
+/* These log the entries that have changed. Scanning the task tables takes about a millisecond. */
 void log_rows_and_stacks(const struct hooks *hooks);
 void log_task_tables(const struct hooks *hooks);
 

@@ -6,7 +6,6 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "bpf/abi/holder_events.h"
 #include "hooks/attributes.h"
 #include "runtimes/runtimes.h"
 
@@ -25,13 +24,13 @@
 
 static void set_sizes(struct settings *settings, const struct capture_config *config)
 {
-	uint32_t rows = config->nr_rows, nr_tasks;
+	uint32_t rows = config->nr_rows, nr_stacks = config->nr_stacks, nr_tasks;
 
 	settings->nr_rows = rows;
+	if (!(config->keys & (STACK_KEYS | KEY_BIT(KEY_USER_CALLER))))
+		nr_stacks = MAX(nr_stacks, DEFAULT_ROWS);
 	if ((settings->parts & PART_STACK) || (config->keys & HOLDER_KEYS) || config->other_waits)
-		settings->nr_stacks = config->keys & (STACK_KEYS | KEY_BIT(KEY_USER_CALLER)) ?
-					      config->nr_stacks :
-					      MAX(config->nr_stacks, DEFAULT_ROWS);
+		settings->nr_stacks = nr_stacks;
 	settings->nr_coarse_rows = MIN_COARSE_ROWS;
 	if (settings->nr_stacks && (settings->parts != PART_STACK || settings->attributes))
 		settings->nr_coarse_rows += rows / 4;
@@ -44,8 +43,8 @@ static void set_sizes(struct settings *settings, const struct capture_config *co
 	if (config_has_sleeps(config))
 		nr_tasks *= 2; /* a task's sleeps have a slot of their own */
 	settings->nr_task_slots = power_of_two_from(config->debug.task_slots ?: nr_tasks);
-	settings->nr_budget_slots =
-		config->budget ? MAX(settings->nr_task_slots, BUDGET_BUCKET) : 0;
+	if (config->budget)
+		settings->nr_budget_slots = MAX(settings->nr_task_slots, BUDGET_BUCKET);
 	settings->nr_cells =
 		power_of_two_from(config->debug.cells ?: MAX(rows * CELLS_PER_ROW, MIN_CELLS));
 }
@@ -110,15 +109,16 @@ static int set_filters(struct settings *settings, const struct capture_config *c
 	if (config->locks.nr > MAX_FILTERS || config->injections.nr > MAX_FILTERS)
 		return fail(-E2BIG, "-L and -J take at most %d values each. Give fewer",
 			    MAX_FILTERS);
-	vec_for_each(lock, &config->locks)
-		settings->locks[settings->nr_locks++] = (struct address_range){
-			lock->start, lock->end + (kernel_feature(kernel, FEATURE_PREEMPT_RT) ?
-							  INNER_RT_MUTEX_OFFSET :
-							  0)
-		};
+	vec_for_each(lock, &config->locks) {
+		struct address_range range = { .start = lock->start, .end = lock->end };
+
+		if (kernel_feature(kernel, FEATURE_PREEMPT_RT))
+			range.end += INNER_RT_MUTEX_OFFSET;
+		settings->locks[settings->nr_locks++] = range;
+	}
 	vec_for_each(injection, &config->injections)
 		settings->delays[settings->nr_delays++] =
-			(struct delay){ injection->address, injection->ns };
+			(struct delay){ .lock = injection->address, .ns = injection->ns };
 	vec_for_each(path, &config->cgroups) {
 		int err = add_cgroups(settings, cgroups, *path);
 
@@ -145,7 +145,7 @@ int settings_fill(struct settings *settings, const struct capture_config *config
 		.kernel = kernel->facts,
 		.parts = keys_parts(config->keys),
 		.attributes = attributes_for(config->keys),
-		/* A sample has no lock address or duration for those filters to test. */
+		/* A sample has no lock address or duration for -L or --min-wait to test. */
 		.sample_spinning =
 			config->spin_sample_hz && !config->filters_locks && !config->min_wait,
 		.kinds.wanted = config->types,
@@ -183,11 +183,12 @@ void control_set_locking_code(struct control *control, const struct symtab *tabl
 		struct address_range range = { symbol->address, symbol->address + symbol->size };
 		enum role role = symbol->role;
 
-		/* There is one for each number of arguments, side by side. */
-		if (role == ROLE_TRACING && starts_with(symbol->name, "bpf_trace_run"))
-			control->trace_run =
-				(struct address_range){ control->trace_run.start ?: range.start,
-							range.end };
+		/* bpf_trace_run1(), bpf_trace_run2() and so on are adjacent. */
+		if (role == ROLE_TRACING && starts_with(symbol->name, "bpf_trace_run")) {
+			if (!control->trace_run.start)
+				control->trace_run.start = range.start;
+			control->trace_run.end = range.end;
+		}
 		/* Too wide a range only makes the hooks keep more frames than needed. */
 		if (role != ROLE_CALLER && (adjacent || nr == MAX_LOCKING_RANGES))
 			ranges[nr - 1].end = range.end;

@@ -16,7 +16,7 @@ static inline uint32_t power_of_two_from(uint32_t least)
 	return power;
 }
 
-/* Sets what all sources share. Each adds its own part later. @cgroups may be NULL if @config has no use for them. */
+/* Fills the settings that all sources share. @cgroups may be NULL if @config does not need it. */
 int settings_fill(struct settings *settings, const struct capture_config *config,
 		  struct kernel *kernel, const struct cgroups *cgroups);
 

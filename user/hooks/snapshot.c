@@ -42,20 +42,25 @@ static int open_iterator(struct hooks *hooks, enum snapshot_scope scope)
 
 static int read_snapshot(struct snapshot *snapshot, struct hooks *hooks, enum snapshot_scope scope)
 {
-	int err, fd = open_iterator(hooks, scope);
+	int err = 0, fd = open_iterator(hooks, scope);
 	size_t size = 0;
 
 	if (fd < 0)
 		return fd;
 	snapshot->items = (struct task_record *)read_fd(fd, MAX_SNAPSHOT_SIZE, &size);
-	err = snapshot->items ? 0 : -errno;
-	snapshot->nr = snapshot->items ? size / sizeof(*snapshot->items) : 0;
+	if (snapshot->items)
+		snapshot->nr = size / sizeof(*snapshot->items);
+	else
+		err = -errno;
 	close(fd);
 	return err;
 }
 
-static int copy_snapshot(struct snapshot *snapshot, const struct replayed_snapshot *replayed)
+static int copy_snapshot(struct snapshot *snapshot, struct hooks *hooks, enum snapshot_scope scope)
 {
+	const struct replayed_snapshot *replayed =
+		scope == SNAPSHOT_WAITERS ? &hooks->waiting_tasks : &hooks->all_tasks;
+
 	snapshot->items = xcalloc(replayed->tasks.nr, sizeof(*snapshot->items));
 	vec_for_each(task, &replayed->tasks)
 		snapshot->items[snapshot->nr++] = *task;
@@ -68,12 +73,12 @@ int snapshot_take(struct snapshot *snapshot, struct hooks *hooks, enum snapshot_
 
 	*snapshot = (struct snapshot){};
 	if (event_log_is_replayed(hooks->log))
-		err = copy_snapshot(snapshot, scope == SNAPSHOT_WAITERS ? &hooks->waiting_tasks :
-									  &hooks->all_tasks);
+		err = copy_snapshot(snapshot, hooks, scope);
 	else
 		err = read_snapshot(snapshot, hooks, scope);
 	vec_sort(snapshot, compare_ids);
 	snapshot->is_valid = !err;
-	log_snapshot(hooks, &(struct logged_snapshot){ scope, err }, snapshot->items, snapshot->nr);
+	log_snapshot(hooks, &(struct logged_snapshot){ .scope = scope, .error = err },
+		     snapshot->items, snapshot->nr);
 	return err;
 }

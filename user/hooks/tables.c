@@ -19,7 +19,7 @@ static size_t task_size(const struct hooks *hooks)
 	size_t size =
 		sizeof(struct task_state) + traces_sleeps(&hooks->settings) * sizeof(struct sleep);
 
-	/* Neighbours are mostly threads of one process, on different CPUs. */
+	/* Avoid false sharing: adjacent slots often hold threads that run on different CPUs. */
 	return roundup(size, CACHE_LINE);
 }
 

@@ -4,8 +4,9 @@
 
 #include "hooks/hooks.h"
 
-/* Call the first after the sources have completed the settings, and the second once the hooks are loaded. */
+/* Call after the sources have completed the settings. */
 void hooks_add_common_tables(struct hooks *hooks);
+/* Call once the hooks are loaded. */
 void hooks_find_common_tables(struct hooks *hooks);
 
 void hooks_set_phase(struct hooks *hooks, enum phase phase);
@@ -28,7 +29,7 @@ const struct task_state *hooks_task(const struct hooks *hooks, uint32_t tid);
 /* Likewise, for the waits that are seen as sleeps. */
 const struct task_state *hooks_sleeper(const struct hooks *hooks, uint32_t tid);
 
-/* @wait must be one of the hooks' own, and a sleep. */
+/* @wait must be a sleep, and point into the task table: a copy will not do. */
 static inline const struct sleep *hooks_sleep_of(const struct wait *wait)
 {
 	const char *state = (const char *)wait - offsetof(struct task_state, waiter.outer);

@@ -69,7 +69,9 @@ static int select_by_name(struct selection *selection, const char *name)
 		else
 			suggest(&best, task->process.comm);
 	}
-	return selection->selected->nr > before ? 0 : suggestions_fail(&best, "process", "");
+	if (selection->selected->nr == before)
+		return suggestions_fail(&best, "process", "");
+	return 0;
 }
 
 static bool is_untraced_child(const struct selection *selection, const struct task_record *task)
@@ -109,10 +111,11 @@ static void warn_of_children(const struct selection *selection)
 	size_t nr = 0;
 
 	vec_for_each(task, &selection->snapshot) {
-		if (is_untraced_child(selection, task)) {
-			first = first ?: task;
-			nr++;
-		}
+		if (!is_untraced_child(selection, task))
+			continue;
+		if (!first)
+			first = task;
+		nr++;
 	}
 	if (first)
 		log_warning(
@@ -124,7 +127,7 @@ void targets_declare(struct hooks *hooks)
 {
 	bool is_filtered = hooks->settings.filter_tasks;
 
-	/* Its one entry is large, so it shrinks if it is not used. */
+	/* The map's single entry is large, so shrink it if tasks are not filtered. */
 	hooks_add_table(hooks, "targets", 1, is_filtered ? sizeof(struct targets) : sizeof(__u64));
 	if (is_filtered)
 		hooks_add_program(hooks, "lockstat_fork", 0);

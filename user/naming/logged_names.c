@@ -63,7 +63,8 @@ const struct frame *logged_frame(struct event_log *log, struct profile *profile,
 	event_log_fact(log, RECORD_FRAME, &logged);
 	if (live)
 		return live;
-	file = (struct object_file){ logged.path, logged_text(logged.build_id) };
+	file = (struct object_file){ .path = logged.path,
+				     .build_id = logged_text(logged.build_id) };
 	return profile_frame(profile, &(struct frame){ .address = logged.address,
 						       .offset = logged.offset,
 						       .function = logged_text(logged.function),
@@ -86,10 +87,11 @@ static const struct source *source_of(struct profile *profile, const struct logg
 		&profile->arena, sizeof(*source) + LOGGED_LINES * sizeof(*source->lines));
 
 	for (uint32_t i = 0; i < LOGGED_LINES && *logged->lines[i].file; i++)
-		source->lines[source->nr++] =
-			(struct source_line){ profile_string(profile, logged->lines[i].function),
-					      profile_string(profile, logged->lines[i].file),
-					      (int)logged->lines[i].line };
+		source->lines[source->nr++] = (struct source_line){
+			.function = profile_string(profile, logged->lines[i].function),
+			.file = profile_string(profile, logged->lines[i].file),
+			.line = (int)logged->lines[i].line,
+		};
 	return source->nr ? source : NULL;
 }
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * The names that take a kernel's memory or a program's files. As in eventlog/event_log.h, each function
- * logs what was found live and returns it, or in a replay returns what was logged.
+ * Names that are looked up in kernel memory or in a program's files. As in eventlog/event_log.h,
+ * each function logs and returns the live value, or in a replay returns the logged one.
  */
 #pragma once
 
@@ -18,10 +18,10 @@ struct lock_query {
 const struct lock *logged_lock(struct event_log *log, struct profile *profile,
 			       const struct lock_query *query, const struct lock *live);
 
-/* @word is the frame as it is in a user stack. */
+/* @word is the hooks' encoding of the frame: a file id and an offset. */
 const struct frame *logged_frame(struct event_log *log, struct profile *profile, uint64_t word,
 				 const struct frame *live);
 
-/* Logs the lines of @frame, or gives it those that were logged. */
+/* Logs the source lines of @frame, or in a replay sets them from the log. */
 void logged_lines(struct event_log *log, struct profile *profile, uint64_t word,
 		  const struct frame *frame);

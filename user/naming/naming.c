@@ -6,10 +6,10 @@
 #include "bpf/abi/hash.h"
 #include "hooks/attributes.h"
 #include "locks/other_waits.h"
+#include "naming/logged_names.h"
 #include "profile/import.h"
 #include "profile/label.h"
 #include "symbols/user/frames.h"
-#include "naming/logged_names.h"
 
 #define SLEEPER_STACK (1U << 31)
 
@@ -93,14 +93,16 @@ static const struct stack *add_sleepers_part(struct naming *naming, const struct
 		user_stacks_of_sleeper(naming->user_stacks, naming->profile, task).stack);
 }
 
-/* The stack in a snapshot. The user frames are there only if the task has slept on since. */
+/* Names a stack from a snapshot. It gets user frames only if the task has not run since. */
 static const struct stack *name_task_stack(struct naming *naming, const struct task_record *task,
 					   const struct stack_shape *shape)
 {
-	return add_sleepers_part(naming,
-				 symbols_name_stack(naming->symbols, naming->profile, task->frames,
-						    task->nr_frames, shape),
-				 &(struct sleeping_task){ task->switches, task->thread.pid });
+	const struct sleeping_task sleeper = { .switches = task->switches,
+					       .pid = task->thread.pid };
+	const struct stack *kernel_part = symbols_name_stack(naming->symbols, naming->profile,
+							     task->frames, task->nr_frames, shape);
+
+	return add_sleepers_part(naming, kernel_part, &sleeper);
 }
 
 static struct sleep_info stack_sleep_info(struct naming *naming, uint32_t id)
@@ -145,7 +147,7 @@ uint32_t name_sleeper_stack(struct naming *naming, uint32_t kernel_part,
 {
 	const struct stack *stack =
 		add_sleepers_part(naming, name_stack(naming, kernel_part, SITE_UNKNOWN), task);
-	/* Equal stacks of a profile are one object, so its address makes an id that the hooks never use. */
+	/* Stacks are interned, so hash the address. SLEEPER_STACK avoids the hooks' own ids. */
 	uint64_t key = (uintptr_t)stack ^ naming->nr_start_overs << 48;
 	uint32_t id = SLEEPER_STACK | key * HASH_MULTIPLIER >> 33;
 
@@ -237,14 +239,14 @@ static const struct lock *name_other_lock(struct naming *naming, const struct ro
 	return other_wait_lock(naming->profile, stack_sleep_info(naming, row->stack), facts);
 }
 
-/* All that naming does differently for each enum wait_group. */
+/* The operations that differ between the groups of waits. */
 struct group_ops {
 	struct sleep_info (*classify)(struct naming *naming, const struct row_entry *row);
 	const struct lock *(*name_lock)(struct naming *naming, const struct row_entry *row,
 					const struct lock_facts *facts, const struct stack *stack);
 	/*
-	 * A sleep is classified by its stack, so its row always has the whole of that. Its lock has a
-	 * handle in place of an address, so only the row can name it.
+	 * True for sleeps. They are classified by stack, so their rows always have a full one.
+	 * Their locks have handles instead of addresses, and can be named only from a row.
 	 */
 	bool is_known_by_row;
 };
@@ -252,9 +254,14 @@ struct group_ops {
 static const struct group_ops *ops_of(enum wait_kind kind)
 {
 	static const struct group_ops ops[NR_WAIT_GROUPS] = {
-		[GROUP_KERNEL] = { classify_traced_wait, name_kernel_lock, false },
-		[GROUP_USER] = { classify_futex_sleep, name_user_lock, true },
-		[GROUP_OTHER] = { classify_kernel_sleep, name_other_lock, true },
+		[GROUP_KERNEL] = { .classify = classify_traced_wait,
+				   .name_lock = name_kernel_lock },
+		[GROUP_USER] = { .classify = classify_futex_sleep,
+				 .name_lock = name_user_lock,
+				 .is_known_by_row = true },
+		[GROUP_OTHER] = { .classify = classify_kernel_sleep,
+				  .name_lock = name_other_lock,
+				  .is_known_by_row = true },
 	};
 
 	return &ops[wait_kind_group(kind)];
@@ -287,10 +294,9 @@ static const struct lock *name_rows_lock(struct naming *naming, uint32_t id)
 	const struct row_entry *row = &hooks->rows[id];
 	const struct stack *stack = name_stack(naming, row->stack, SITE_TAKEN);
 	bool has_facts = id <= hooks->settings.nr_rows;
-	const struct lock *lock;
+	const struct lock_facts *facts = &hooks->lock_facts[has_facts ? id : 0];
+	const struct lock *lock = ops_of(row->type)->name_lock(naming, row, facts, stack);
 
-	lock = ops_of(row->type)->name_lock(naming, row, &hooks->lock_facts[has_facts ? id : 0],
-					    stack);
 	name_after_caller(naming, lock, stack);
 	return lock;
 }
@@ -402,7 +408,8 @@ struct subject name_wait(struct naming *naming, const struct wait *wait,
 		row.thread = task->thread;
 		row.process = task->process;
 		row.cgroup = task->cgroup;
-		subject.stack = subject.stack ?: name_task_stack(naming, task, &naming->shape);
+		if (!subject.stack)
+			subject.stack = name_task_stack(naming, task, &naming->shape);
 	} else {
 		subject.lost = TASK_KEYS;
 	}

@@ -2,9 +2,9 @@
 /* Turning what the hooks recorded into the subjects of a profile. */
 #pragma once
 
-#include "naming/user_locks.h"
 #include "kernel/cgroups.h"
 #include "locks/names.h"
+#include "naming/user_locks.h"
 
 /* Owns only its maps. */
 struct naming {
@@ -45,17 +45,17 @@ const struct stack *name_stack(struct naming *naming, uint32_t id, enum site_kin
 uint32_t name_sleeper_stack(struct naming *naming, uint32_t kernel_part,
 			    const struct sleeping_task *task);
 
-/* Only the profile has such a stack, so naming_start_over() must copy it. Other ids are ignored. */
+/* Makes an id from name_sleeper_stack() survive naming_start_over(). Other ids are ignored. */
 void naming_keep_stack(struct naming *naming, uint32_t id);
 
-/* What a row's waits are. Those of the lock tracepoints are all on locks. */
+/* The class and kind of a row's waits. Waits from the lock tracepoints are always SLEEP_LOCK. */
 struct sleep_info classify_row(struct naming *naming, const struct row_entry *row);
 struct sleep_info row_sleep_info(struct naming *naming, uint32_t id);
 
-/* Does nothing if @lock has a name. */
+/* Names @lock after the caller in @stack, unless it already has a name. */
 void name_after_caller(struct naming *naming, const struct lock *lock, const struct stack *stack);
 
-/* From now on, name_bare_lock() gives the lock of @row for a sleep's lock with that @handle. */
+/* Makes name_bare_lock() return the lock of @row for @handle, which identifies a sleep's lock. */
 void name_lock_by_row(struct naming *naming, uint64_t handle, uint32_t row);
 
 /* Names a lock from its address alone. May return NULL for the lock of a sleep. */
@@ -68,9 +68,9 @@ struct subject name_row(struct naming *naming, uint32_t row);
 struct subject name_wait(struct naming *naming, const struct wait *wait,
 			 const struct task_record *task, uint32_t keys);
 
-/* All but its stack and its lock. */
+/* Names all parts of a task from a snapshot, except the stack and the lock. */
 struct subject name_snapshot_task(struct naming *naming, const struct task_record *task);
 
-/* Likewise with its stack. @function, in which it sleeps, may be NULL. */
+/* The same, with the stack. @function is the one that the task sleeps in, or NULL. */
 struct subject name_sleeping_task(struct naming *naming, const struct task_record *task,
 				  const char *function);

@@ -54,7 +54,9 @@ const struct symbol *sleeper_lock_function(struct kernel *kernel, const struct s
 		if (role_of(symbol) == ROLE_CALLER || role_of(symbol) == ROLE_WRAPPER)
 			caller = task->frames[i];
 	}
-	on_stack = caller ? search_raw_stack(table, task, caller) : NULL;
+	if (!caller)
+		return NULL;
+	on_stack = search_raw_stack(table, task, caller);
 	if (!on_stack)
 		return NULL;
 	callee = kernel_callee(kernel, caller);

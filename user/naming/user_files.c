@@ -4,15 +4,15 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "naming/logged_names.h"
 #include "symbols/user/frames.h"
 #include "symbols/user/perf_map.h"
 #include "symbols/user/untrusted.h"
-#include "naming/logged_names.h"
 
 struct known_file {
 	struct elf_file *elf; /* NULL until a process has given access to it */
 	int failed_pid;
-	int last_pid;			  /* that gave access to it */
+	int last_pid;			  /* the process through which it was last opened */
 	struct user_mapping last_mapping; /* in that process */
 	uint64_t kept_in;		  /* the sweep for which its id was last kept */
 
@@ -21,7 +21,7 @@ struct known_file {
 	uint64_t checked_in;
 };
 
-/* One that has yet to get its lines. */
+/* A frame whose source lines have not been looked up yet. */
 struct unplaced_frame {
 	const struct frame *frame;
 	uint64_t word;
@@ -83,7 +83,10 @@ static const char *path_of(const struct user_file *file, char buffer[USER_PATH_L
 	return start;
 }
 
-/* The name may have been given to another file since. The device is not comparable on all file systems. */
+/*
+ * Returns @fd, or closes it if the path now leads to another file. Only the inode number is
+ * compared, since some file systems report a different device to stat().
+ */
 static int if_same_file(int fd, const struct stat *status, const struct user_file *file)
 {
 	if (fd < 0 || status->st_ino == file->inode)
@@ -162,11 +165,10 @@ bool user_files_sweep(struct user_files *files)
 static struct user_place place_of(const struct user_files *files, uint64_t frame)
 {
 	const struct known_file *known = &files->known[file_of(frame)];
+	bool is_anonymous = !files->seen[file_of(frame)].inode;
 
 	return (struct user_place){ .elf = known->elf,
-				    .functions = files->seen[file_of(frame)].inode ?
-							 NULL :
-							 &known->perf_map.functions,
+				    .functions = is_anonymous ? &known->perf_map.functions : NULL,
 				    .offset = frame & USER_ADDRESS_MASK,
 				    .is_exact = frame & FRAME_IS_EXACT };
 }
@@ -221,8 +223,8 @@ static const struct frame *name_in_file(struct user_files *files, struct profile
 	if (!seen->inode && known->checked_in != files->generation)
 		update_perf_map(known, seen);
 	known->checked_in = files->generation;
-	place.file = (struct object_file){ seen->inode ? path_of(seen, buffer) : ANONYMOUS_CODE,
-					   known->elf ? elf_file_build_id(known->elf) : NULL };
+	place.file.path = seen->inode ? path_of(seen, buffer) : ANONYMOUS_CODE;
+	place.file.build_id = known->elf ? elf_file_build_id(known->elf) : NULL;
 	return user_frame_at(profile, &place, false);
 }
 
@@ -230,11 +232,12 @@ const struct frame *user_files_name(struct user_files *files, struct profile *pr
 				    uint64_t frame)
 {
 	bool is_replay = event_log_is_replayed(files->log);
-	const struct frame *named = logged_frame(
-		files->log, profile, frame, is_replay ? NULL : name_in_file(files, profile, frame));
+	const struct frame *live = is_replay ? NULL : name_in_file(files, profile, frame);
+	const struct frame *named = logged_frame(files->log, profile, frame, live);
 
 	if (files->with_lines && !named->source && (is_replay || files->known[file_of(frame)].elf))
-		vec_push(&files->unplaced, (struct unplaced_frame){ named, frame });
+		vec_push(&files->unplaced,
+			 (struct unplaced_frame){ .frame = named, .word = frame });
 	return named;
 }
 

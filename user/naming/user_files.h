@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The files that the hooks have met in user stacks, by their ids. */
+/* The files that the hooks have seen in user stacks, by their ids. */
 #pragma once
 
 #include "hooks/tables.h"
@@ -15,13 +15,14 @@ struct unwind_rule user_files_rule(struct user_files *files, uint64_t frame,
 /* NULL for generated code, and if the file cannot be read. */
 struct elf_file *user_files_elf(struct user_files *files, uint64_t frame);
 
-/* Perf maps may have grown. */
+/* Marks the perf maps to be read again, since they may have grown. */
 void user_files_expire(struct user_files *files);
 
 /*
- * Closes and unlists the files that no hook has met since the last call. They are opened again on
- * demand. Frees the ids of those that were unlisted before, unless they were kept since the last call,
- * and returns whether it has freed any.
+ * Closes the files that no hook has seen since the last call, and marks them FILE_UNLISTED so that
+ * the hooks no longer find them. They are reopened on demand. A later call frees their ids, unless
+ * user_files_keep_id() was called for them since the previous sweep. Returns whether any id was
+ * freed.
  */
 bool user_files_sweep(struct user_files *files);
 void user_files_keep_id(struct user_files *files, uint64_t frame);
@@ -30,5 +31,5 @@ bool user_files_is_unlisted(const struct user_files *files, uint64_t frame);
 const struct frame *user_files_name(struct user_files *files, struct profile *profile,
 				    uint64_t frame);
 
-/* To the frames that were named since the last call. Reading DWARF is too slow to do as they come. */
+/* Adds source lines to the frames named since the last call. DWARF is too slow to read earlier. */
 void user_files_add_lines(struct user_files *files, struct profile *profile);

@@ -8,7 +8,7 @@
 #include "profile/user_caller.h"
 #include "symbols/user/elf_file.h"
 
-/* With fewer frames beyond the caller's, those that would have shown a lock may be the missing ones. */
+/* A stack cut this soon after its locking frames may lack the frames that identify a lock. */
 #define ENOUGH_FRAMES 2
 
 void user_locks_declare(struct hooks *hooks)
@@ -37,7 +37,7 @@ static bool is_cut_short(const struct stack *stack)
 	return !beyond || (beyond <= ENOUGH_FRAMES && marker->gap == GAP_NO_ROOM);
 }
 
-/* The file that has the locking code. Returns false if it cannot be read. */
+/* Finds the file that has the locking code. Returns false if it cannot be read. */
 static bool find_program(const struct user_locks *locks, const struct stack *stack, uint32_t caller,
 			 struct program *program)
 {
@@ -153,6 +153,15 @@ static const char *name_by_rule(const struct user_locks *locks, const struct sle
 	return name;
 }
 
+/* The offset of the futex at @address within its lock. */
+static uint64_t futex_offset(const struct sleep_rule *rule, uint64_t address)
+{
+	/* Only the C library's locks are known to be aligned to 8 bytes. */
+	if (rule->traits & SLEEP_STORES_OWNER)
+		return address % 8 + rule->offset;
+	return rule->is_second_futex * sizeof(uint32_t);
+}
+
 const struct lock *user_locks_name(const struct user_locks *locks, struct profile *profile,
 				   const struct sleep_rule *rule, const struct lock_facts *facts,
 				   const struct stack *stack)
@@ -160,13 +169,11 @@ const struct lock *user_locks_name(const struct user_locks *locks, struct profil
 	char name[LABEL_SIZE], instance[INSTANCE_SIZE];
 	struct lock lock = { .name = name_by_rule(locks, rule, facts, stack, name),
 			     .address_space = ANY_ADDRESS_SPACE };
-	/* Only the C library's locks are known to start on such a boundary. */
-	uint64_t distance = rule->traits & SLEEP_STORES_OWNER ?
-				    facts->user.address % 8 + rule->offset :
-				    rule->is_second_futex * sizeof(uint32_t);
+	uint64_t distance = futex_offset(rule, facts->user.address);
 
 	if (!facts->kind || (rule->traits & SLEEP_ON_OWN_WORD)) {
-		lock.name = lock.name ?: lock_at_label(stack_caller(stack), name);
+		if (!lock.name)
+			lock.name = lock_at_label(stack_caller(stack), name);
 		return profile_lock(profile, &lock);
 	}
 	format_instance(facts, instance);

@@ -2,8 +2,8 @@
 /* User space's part in bpf/abi/futexes.h: classifying the stacks of sleeps, and naming their locks. */
 #pragma once
 
-#include "naming/user_stacks.h"
 #include "locks/sleep_rules.h"
+#include "naming/user_stacks.h"
 
 struct user_locks {
 	struct hooks *hooks;	  /* NULL if sleeps are not traced */
@@ -15,25 +15,25 @@ struct user_locks {
 void user_locks_declare(struct hooks *hooks);
 void user_locks_init(struct user_locks *locks, struct hooks *hooks, struct user_stacks *stacks);
 
-/* Classifies the stacks that the hooks have met since the last call. */
+/* Classifies the stacks that the hooks have queued since the last call. */
 void user_locks_drain(const struct user_locks *locks, struct profile *profile);
 
-/* Classifies the stack first if that is still to be done. */
+/* The class of a stack by its id. Classifies the stack first if it is still pending. */
 struct sleep_info user_locks_info(const struct user_locks *locks, struct profile *profile,
 				  uint32_t stack);
 
-/* The id is about to be used for another stack. */
+/* Clears the stack's class, because its id is about to be reused. */
 void user_locks_forget(const struct user_locks *locks, uint32_t stack);
 
-/* The same for any user stack, which may be NULL. */
+/* Classifies a user stack without storing the result. @stack may be NULL. */
 struct sleep_info user_locks_classify(const struct user_locks *locks, struct profile *profile,
 				      uint32_t signature, const struct stack *stack);
 
-/* @stack with the application's frame as its caller. @rule is NULL for a release. */
+/* Returns @stack with the application's frame as its caller. @rule is NULL for a release. */
 const struct stack *user_locks_trim(struct profile *profile, const struct sleep_rule *rule,
 				    const struct stack *stack);
 
-/* @stack must have been trimmed. */
+/* @stack must come from user_locks_trim(). */
 const struct lock *user_locks_name(const struct user_locks *locks, struct profile *profile,
 				   const struct sleep_rule *rule, const struct lock_facts *facts,
 				   const struct stack *stack);

@@ -1,24 +1,22 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "naming/user_stacks.h"
 
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
 #include <fcntl.h>
 #include <unistd.h>
 
-#include <sys/param.h>
-#include <bpf/bpf.h>
-#include <bpf/libbpf.h>
-
+#include "base/log.h"
 #include "base/units.h"
+#include "hooks/logging.h"
 #include "naming/user_files.h"
 #include "symbols/user/frames.h"
-#include "hooks/logging.h"
-#include "base/log.h"
 
 /* An open file takes memory for its symbols, and keeps its file system from being unmounted. */
 #define SWEEP_PERIOD	(60 * NS_PER_SEC)
-#define SWEEP_INTERVALS 60 /* if those pass sooner */
+#define SWEEP_INTERVALS 60 /* or after this many intervals, if that is sooner */
 
-/* Two roots, a handle and the file. */
+/* Two root directories, an O_PATH descriptor, and the file itself. */
 #define DESCRIPTORS_TO_OPEN_FILE 4
 
 struct user_stacks {
@@ -31,7 +29,7 @@ struct user_stacks {
 	size_t nr_rules;
 	uint64_t swept_at, intervals_since_sweep;
 	bool lacks_files;	/* some rule is UNWIND_NO_FILE */
-	uint64_t retried_after; /* from the last sweep */
+	uint64_t retried_after; /* ns from the last sweep to the last retry */
 };
 
 void user_stacks_declare(struct hooks *hooks)
@@ -65,7 +63,7 @@ void user_stacks_free(struct user_stacks *stacks)
 	free(stacks);
 }
 
-/* The rules that are still needed come back with the next copies. */
+/* Rules that are still needed are learned again from the next stack copies. */
 static void forget_rules(struct user_stacks *stacks)
 {
 	for (size_t i = 0; i < NR_UNWIND_RULES; i++)
@@ -136,14 +134,18 @@ static enum user_status unwind_copy(struct user_stacks *stacks, const struct use
 
 	while (!status && entry->nr_frames < MAX_USER_FRAMES) {
 		const struct user_mapping *mapping = find_mapping(copy, user_code_address(&regs));
+		uint64_t frame;
 
 		if (!mapping)
 			return rule.kind == UNWIND_FRAME_POINTER ? USER_NO_RULE : USER_UNREADABLE;
-		entry->frames[entry->nr_frames] = user_frame(mapping, &regs);
-		rule = find_rule(stacks, copy, mapping, entry->frames[entry->nr_frames++]);
+		frame = user_frame(mapping, &regs);
+		entry->frames[entry->nr_frames++] = frame;
+		rule = find_rule(stacks, copy, mapping, frame);
 		status = unwind_frame(&regs, &rule, read_copy, &reader);
 	}
-	return status == USER_UNREADABLE && reader.ran_out ? USER_NO_ROOM : status ?: USER_TOO_DEEP;
+	if (status == USER_UNREADABLE && reader.ran_out)
+		return USER_NO_ROOM;
+	return status ?: USER_TOO_DEEP;
 }
 
 size_t user_stacks_drain(struct user_stacks *stacks)
@@ -154,10 +156,10 @@ size_t user_stacks_drain(struct user_stacks *stacks)
 		struct user_copy *copy = &stacks->copies[i];
 		struct stack_entry *entry;
 
-		/* Pairs with the release in fill_copy(). */
+		/* Pairs with the release in publish_copy(), in bpf/user_stacks/copy.h. */
 		if (__atomic_load_n(&copy->state, __ATOMIC_ACQUIRE) != COPY_READY)
 			continue;
-		/* Entry 0 is unused. A stack that got no id is unwound there, for the rules' sake. */
+		/* A stack with no id is unwound into the unused entry 0, to learn its rules. */
 		entry = hooks_stack(stacks->hooks, copy->stack);
 		if (copy->stack == NO_STACK)
 			entry->nr_frames = 0;
@@ -173,7 +175,7 @@ static bool has_user_frames(const struct stack_entry *entry)
 	return entry->user_status != USER_NONE && entry->user_status != USER_LINK;
 }
 
-/* A wait can last for hours after its stack was unwound, and get its names anew meanwhile. */
+/* A wait can last for hours, and its stack be named again meanwhile. So keep its files' ids. */
 static void keep_ids_in_use(struct user_stacks *stacks)
 {
 	const struct hooks *hooks = stacks->hooks;
@@ -219,7 +221,10 @@ bool user_stacks_reclaim(struct user_stacks *stacks)
 	return user_files_sweep(stacks->files);
 }
 
-/* The next process that maps a file may last long enough to open it. Each try takes ids, so they get rarer. */
+/*
+ * Retries the files that could not be opened: the next process to map one may live long enough.
+ * Each retry uses up stack ids, so back off exponentially.
+ */
 static void retry_files(struct user_stacks *stacks)
 {
 	uint64_t elapsed = monotonic_ns() - stacks->swept_at;
@@ -245,7 +250,7 @@ static const struct frame *name_frame(struct user_stacks *stacks, struct profile
 {
 	const struct frame **frame = (const struct frame **)map_at_number(&stacks->frames, word);
 
-	/* A perf map may have got the name since. */
+	/* Look up an unnamed frame again, since its perf map may have grown. */
 	if (!*frame || (!(*frame)->function && !(*frame)->file->build_id)) {
 		*frame = user_files_name(stacks->files, profile, word);
 		*map_at_number(&stacks->words, (uintptr_t)*frame) = (void *)word;
@@ -253,7 +258,7 @@ static const struct frame *name_frame(struct user_stacks *stacks, struct profile
 	return *frame;
 }
 
-/* 0 for a frame that only says why a stack ends. */
+/* 0 for a marker frame, which only says why a stack ends. */
 static uint64_t word_of(const struct user_stacks *stacks, const struct frame *frame)
 {
 	return (uintptr_t)map_get_number(&stacks->words, (uintptr_t)frame);
@@ -287,12 +292,12 @@ static const struct stack *name_entry(struct user_stacks *stacks, struct profile
 				      const struct stack_entry *entry)
 {
 	const struct frame *frames[MAX_USER_FRAMES + 1];
+	enum user_status status;
 
 	for (uint32_t i = 0; i < entry->nr_frames; i++)
 		frames[i] = name_frame(stacks, profile, entry->frames[i]);
-	return user_stack_of(profile, frames, entry->nr_frames,
-			     entry->user_status == USER_PENDING ? USER_NO_ROOM :
-								  entry->user_status);
+	status = entry->user_status == USER_PENDING ? USER_NO_ROOM : entry->user_status;
+	return user_stack_of(profile, frames, entry->nr_frames, status);
 }
 
 const struct stack *user_stacks_name(struct user_stacks *stacks, struct profile *profile,
@@ -309,7 +314,10 @@ const struct stack *user_stacks_name(struct user_stacks *stacks, struct profile 
 	return has_user_frames(entry) ? name_entry(stacks, profile, entry) : NULL;
 }
 
-/* Runs the iterator on that one task. It fills the request and SLEEPER_COPY, unless the task has run or is gone. */
+/*
+ * Runs the iterator on task @pid. Unless the task has run or exited, that fills sleeper_request and
+ * the copy at SLEEPER_COPY.
+ */
 static void copy_sleeper(const struct hooks *hooks, int pid)
 {
 	union bpf_iter_link_info target = { .task.tid = pid };
@@ -323,10 +331,11 @@ static void copy_sleeper(const struct hooks *hooks, int pid)
 	if (link < 0)
 		return;
 	iterator = bpf_iter_create(link);
-	if (iterator >= 0 && read(iterator, &nothing, sizeof(nothing)) < 0)
-		log_debug("cannot copy the stack of task %d: %m", pid);
-	if (iterator >= 0)
+	if (iterator >= 0) {
+		if (read(iterator, &nothing, sizeof(nothing)) < 0)
+			log_debug("cannot copy the stack of task %d: %m", pid);
 		close(iterator);
+	}
 	close(link);
 }
 
@@ -372,7 +381,7 @@ struct sleeper_stack user_stacks_of_sleeper(struct user_stacks *stacks, struct p
 				       .answer = seen.answer };
 }
 
-/* A file stays open once it is read, so if descriptors have run out, they still have. */
+/* Files stay open once read, so an earlier shortage of descriptors still shows now. */
 static bool is_out_of_descriptors(void)
 {
 	int spare[DESCRIPTORS_TO_OPEN_FILE], nr = 0;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* User space's part in user stacks: finishing those that lack rules, and naming them. */
+/* Unwinding the user stacks for which the hooks lack rules, and naming all user stacks. */
 #pragma once
 
 #include "hooks/tables.h"
@@ -9,8 +9,8 @@ void user_stacks_declare(struct hooks *hooks);
 struct user_stacks *user_stacks_new(struct hooks *hooks, bool with_lines);
 void user_stacks_free(struct user_stacks *stacks);
 
-/* Unwinds the copies that the hooks have made, and gives them the rules. */
-size_t user_stacks_drain(struct user_stacks *stacks); /* returns how many it unwound */
+/* Unwinds the hooks' stack copies, and publishes the rules used. Returns the number of copies. */
+size_t user_stacks_drain(struct user_stacks *stacks);
 
 /* Call it about once a second, and whenever the profile @is_new. */
 void user_stacks_expire(struct user_stacks *stacks, bool is_new);
@@ -27,25 +27,25 @@ const struct stack *user_stacks_name(struct user_stacks *stacks, struct profile 
 
 struct sleeper_stack {
 	const struct stack *stack; /* NULL if the task has run, or is gone */
-	bool is_copied; /* false while its process has its mmap_lock taken, which leaves only the first frame */
+	bool is_copied; /* false if mmap_lock was busy; @stack then has only its first frame */
 	struct sleeper_request answer;
 };
 
 struct sleeper_stack user_stacks_of_sleeper(struct user_stacks *stacks, struct profile *profile,
 					    const struct sleeping_task *task);
 
-/* The file of a frame that one of those has returned, or NULL. */
+/* The file of a frame in a stack from the functions above, or NULL. */
 struct elf_file *user_stacks_file_of(struct user_stacks *stacks, const struct frame *frame);
 
-/* The function that such a frame has called, or NULL. After a tail call, it has no frame itself. */
+/* The function that @frame called, or NULL. After a tail call, it is missing from the stack. */
 const char *user_stacks_callee(struct user_stacks *stacks, const struct frame *frame);
 
 /*
- * Names the lock at a place in a file's variables, which the hooks give as they do a frame. Returns NULL
- * if it has no name. The name may be in @buffer.
+ * Names a lock that is a global variable. @word is a file id and an offset, encoded like a frame.
+ * Returns NULL if the lock has no name. The name may be in @buffer.
  */
 const char *user_stacks_name_variable(struct user_stacks *stacks, uint64_t word, char *buffer,
 				      size_t size);
 
-/* Adds any lines, counts the waits whose user stack is incomplete, and notes what would help. */
+/* Adds source lines, counts the waits with incomplete user stacks, and notes what would help. */
 void user_stacks_finish(struct user_stacks *stacks, struct profile *profile);

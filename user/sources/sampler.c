@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* The source of sampled spinning: the perf events that drive bpf/sampler.bpf.c. The waits' source reads the samples. */
+/* The perf events that drive bpf/sampler.bpf.c. waits/waits.c reads the samples. */
 #include <errno.h>
 #include <bpf/libbpf.h>
 #include <fcntl.h>
@@ -45,15 +45,17 @@ static size_t find_spin_functions(struct control *control, const struct symtab *
 {
 	size_t nr = 0;
 
-	vec_for_each(symbol, &table->symbols)
-		for (size_t i = 0; symbol->role == ROLE_LOCKING && i < ARRAY_SIZE(spin_functions);
-		     i++)
-			if (is_function(symbol->name, spin_functions[i].name) &&
-			    nr < MAX_SPIN_FUNCTIONS)
-				control->spinning[nr++] =
-					(struct spin_function){ { symbol->address,
-								  symbol->address + symbol->size },
-								spin_functions[i].kind };
+	vec_for_each(symbol, &table->symbols) {
+		if (symbol->role != ROLE_LOCKING)
+			continue;
+		for (size_t i = 0; i < ARRAY_SIZE(spin_functions) && nr < MAX_SPIN_FUNCTIONS; i++)
+			if (is_function(symbol->name, spin_functions[i].name))
+				control->spinning[nr++] = (struct spin_function){
+					.range.start = symbol->address,
+					.range.end = symbol->address + symbol->size,
+					.kind = spin_functions[i].kind,
+				};
+	}
 	return nr;
 }
 
@@ -85,9 +87,9 @@ static uint64_t cycles_per_second(void)
 	if (read(fd, &after, sizeof(after)) < 0)
 		after = before;
 	close(fd);
-	return after.ns > before.ns ?
-		       (after.cycles - before.cycles) * NS_PER_SEC / (after.ns - before.ns) :
-		       0;
+	if (after.ns <= before.ns)
+		return 0;
+	return (after.cycles - before.cycles) * NS_PER_SEC / (after.ns - before.ns);
 }
 
 static void detach(struct sampler *sampler)
@@ -106,9 +108,9 @@ static uint64_t vary_period(uint64_t period)
 {
 	uint64_t reach = period / PERIOD_VARIATION, random = 0;
 
-	return getrandom(&random, sizeof(random), GRND_INSECURE) < 0 ?
-		       period :
-		       period - reach + random % (2 * reach + 1);
+	if (getrandom(&random, sizeof(random), GRND_INSECURE) < 0)
+		return period;
+	return period - reach + random % (2 * reach + 1);
 }
 
 static int attach(struct sampler *sampler, const struct hooks *hooks, uint32_t type,

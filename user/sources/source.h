@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * A source of events: the user-space side of one part of the hooks. They are called in the order
- * of their list in capture.c, so each can use what those before it have found.
+ * A source of events: the user-space side of one part of the hooks. Sources are called in the order
+ * of their list in capture.c, so each can use the results of the earlier ones.
  */
 #pragma once
 
@@ -9,7 +9,7 @@
 #include "hooks/snapshot.h"
 #include "naming/naming.h"
 
-/* What the sources share. It outlives them. */
+/* State that all sources share, and that outlives them. */
 struct capture_context {
 	const struct capture_config *config;
 	struct kernel *kernel;
@@ -43,7 +43,7 @@ struct source_ops {
 	/* Just after tracing starts, with a snapshot of all tasks. */
 	void (*start)(void *source, const struct snapshot *snapshot);
 
-	/* Drains buffers that fill quickly. Returns the most nanoseconds until the next call. */
+	/* Drains buffers that fill quickly. Returns the maximum ns until the next call. */
 	uint64_t (*drain)(void *source, uint64_t now);
 	/* About once a second: names new rows while their modules and cgroups still exist. */
 	void (*poll)(void *source);

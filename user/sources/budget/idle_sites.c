@@ -6,13 +6,13 @@
 #include "base/units.h"
 #include "sources/sleeps/early.h"
 
-/* The time between rounds of samples starts at the first, and doubles up to the second. */
+/* The time between rounds of samples starts at FIRST_PERIOD, and doubles up to LAST_PERIOD. */
 #define FIRST_PERIOD (10 * NS_PER_MS)
 #define LAST_PERIOD  NS_PER_SEC
-/* It grows by so much for each task that a round lists, and for each stack that it reads. */
+/* A round delays the next by at least this much for each task listed and each stack to read. */
 #define DELAY_PER_TASK	(200 * NS_PER_US)
 #define DELAY_PER_STACK (5 * NS_PER_MS)
-/* The collector has other buffers to drain. */
+/* The longest run of sampling, since the collector has other buffers to drain. */
 #define MAX_SLICE NS_PER_MS
 
 /* Further rows lose their task and their site. */
@@ -29,8 +29,8 @@ struct sample {
 	const struct stack *site;	 /* may be NULL */
 	const struct activity *activity; /* NULL for plain idling */
 	enum timing timing;
-	uint64_t weight; /* each time that it was seen stands for the time since the last sample */
-	bool is_old;	 /* of an earlier interval, and in use only until there is a new one */
+	uint64_t weight; /* the sum of the times since the previous sample */
+	bool is_old;	 /* from an earlier interval; used until there is a new sample */
 };
 
 struct samples {
@@ -55,11 +55,11 @@ struct idle_sites {
 	struct capture_context *context;
 	struct map by_id;
 	vec(struct sampled_thread *) threads;
-	vec(struct due_thread) due; /* those whose stacks this round has yet to read */
+	vec(struct due_thread) due; /* the threads whose stacks this round has yet to read */
 	uint64_t next_round, period;
 	struct map row_indexes; /* in the profile, by subject */
 
-	/* A thread that exits unsampled is taken to be like the others of its name. */
+	/* Samples pooled by comm, for the threads that exit before they are sampled. */
 	struct map by_name;
 	vec(struct samples *) pools;
 };
@@ -116,12 +116,13 @@ static struct sampled_thread *find_thread(struct idle_sites *sites, const struct
 
 	if (!*thread) {
 		*thread = xcalloc(1, sizeof(**thread));
-		**thread = (struct sampled_thread){ .id = name->id,
-						    .birth = name->birth,
-						    .sampled_at =
-							    MAX(name->birth, sites->context->start),
-						    .switches = ANY_SLEEP,
-						    .last = SIZE_MAX };
+		**thread = (struct sampled_thread){
+			.id = name->id,
+			.birth = name->birth,
+			.sampled_at = MAX(name->birth, sites->context->start),
+			.switches = ANY_SLEEP,
+			.last = SIZE_MAX,
+		};
 		vec_push(&sites->threads, *thread);
 	}
 	return *thread;
@@ -143,7 +144,7 @@ static void repeat_last_sample(struct sampled_thread *thread, uint64_t now)
 	thread->sampled_at = now;
 }
 
-/* Adds it if it is new. */
+/* Appends @sample if there is no equal one yet. */
 static size_t index_of(struct samples *samples, struct sample sample)
 {
 	vec_for_each(known, samples)
@@ -160,7 +161,7 @@ static void add_sample(struct sampled_thread *thread, struct sample sample, uint
 	repeat_last_sample(thread, now);
 }
 
-/* Its idle sites are left out, or each short-lived thread would add a row for each. */
+/* A pool drops the sites of plain idling, or each short-lived thread would add a row per site. */
 static void add_to_pool(struct idle_sites *sites, const char *comm, struct sample sample)
 {
 	struct samples **pool =
@@ -177,7 +178,10 @@ static void add_to_pool(struct idle_sites *sites, const char *comm, struct sampl
 	(*pool)->items[index].weight++;
 }
 
-/* The sleep was classified as it began, or as tracing did, and perhaps by less of the stack than a sample has. */
+/*
+ * Whether the budget counts the thread's current sleep as unseen time. That was decided when the
+ * sleep or the trace began, perhaps from fewer frames than a sample has.
+ */
 static bool is_timed_as_unseen(struct capture_context *context, uint32_t id)
 {
 	const struct early_sleep early = early_sleep_of(context->early_sleeps, id, false);
@@ -193,24 +197,23 @@ static void read_stack(struct idle_sites *sites, const struct due_thread *due)
 {
 	struct capture_context *context = sites->context;
 	struct naming *naming = &context->naming;
+	const struct sleeping_task task = { .switches = ANY_SLEEP, .pid = due->name.pid };
 	const struct sleeper_stack sleeper =
-		user_stacks_of_sleeper(naming->user_stacks, naming->profile,
-				       &(struct sleeping_task){ ANY_SLEEP, due->name.pid });
+		user_stacks_of_sleeper(naming->user_stacks, naming->profile, &task);
 	const struct sleeper_request *answer = &sleeper.answer;
 	const struct stack *stack = sleeper.stack;
 	uint32_t signature = answer->call.word.signature;
+	struct sleep_info info = { .class = SLEEP_LOCK };
 	const struct sleep_rule *rule;
-	struct sleep_info info;
 	struct sample sample;
 
-	/* Nothing is copied while the process has its mmap_lock taken. The next round tries again. */
+	/* The stack cannot be copied while mmap_lock is busy. The next round tries again. */
 	if (!stack || !sleeper.is_copied)
 		return;
 	due->thread->switches = answer->switches;
-	info = answer->waits_in_kernel ?
-		       (struct sleep_info){ .class = SLEEP_LOCK } :
-		       user_locks_classify(&naming->user_locks, naming->profile,
-					   signature ?: CALL_SLEEP | EXPECTS_OTHER, stack);
+	if (!answer->waits_in_kernel)
+		info = user_locks_classify(&naming->user_locks, naming->profile,
+					   signature ?: (CALL_SLEEP | EXPECTS_OTHER), stack);
 	if (info.class == SLEEP_LOCK) {
 		due->thread->last = SIZE_MAX;
 		due->thread->sampled_at = kernel_now(context->kernel);
@@ -242,7 +245,8 @@ static void queue_thread(struct idle_sites *sites, const struct task_record *tas
 		/* A frozen sleeper is thawed without running. */
 		thread->switches = ANY_SLEEP;
 	} else if (!task->asleep || task->switches != thread->switches) {
-		vec_push(&sites->due, (struct due_thread){ thread, task->thread });
+		vec_push(&sites->due,
+			 (struct due_thread){ .thread = thread, .name = task->thread });
 	} else {
 		repeat_last_sample(thread, task->times.time);
 	}
@@ -251,12 +255,13 @@ static void queue_thread(struct idle_sites *sites, const struct task_record *tas
 static void begin_round(struct idle_sites *sites, uint64_t now)
 {
 	struct snapshot snapshot;
+	uint64_t delay;
 
 	snapshot_take(&snapshot, sites->context->hooks, SNAPSHOT_NAMES);
 	vec_for_each(task, &snapshot)
 		queue_thread(sites, task);
-	sites->next_round = now + MAX(sites->period, snapshot.nr * DELAY_PER_TASK +
-							     sites->due.nr * DELAY_PER_STACK);
+	delay = snapshot.nr * DELAY_PER_TASK + sites->due.nr * DELAY_PER_STACK;
+	sites->next_round = now + MAX(sites->period, delay);
 	sites->period = MIN(2 * sites->period, LAST_PERIOD);
 	free(snapshot.items);
 }
@@ -351,12 +356,18 @@ static const struct samples *samples_of(const struct idle_sites *sites, const st
 void idle_sites_divide(struct idle_sites *sites, struct budget_row *row, uint64_t for_turns)
 {
 	const struct samples *samples = samples_of(sites, row->thread);
-	uint64_t idle = row->values[BUDGET_IDLE],
-		 unclassified = MIN(row->values[BUDGET_UNSEEN], idle);
+	uint64_t idle = row->values[BUDGET_IDLE];
+	uint64_t unclassified = MIN(row->values[BUDGET_UNSEEN], idle);
 	uint64_t turns = MIN(for_turns, idle - unclassified);
 	const struct portion portions[] = {
-		{ unclassified, 1 << TIMED_AS_UNSEEN, &activity_idle, &activity_futex },
-		{ turns, 1 << TIMED_ON_CONDITION, &activity_turns, &activity_turns },
+		{ .time = unclassified,
+		  .timings = 1 << TIMED_AS_UNSEEN,
+		  .if_idle = &activity_idle,
+		  .if_unsampled = &activity_futex },
+		{ .time = turns,
+		  .timings = 1 << TIMED_ON_CONDITION,
+		  .if_idle = &activity_turns,
+		  .if_unsampled = &activity_turns },
 		{ .time = idle - unclassified - turns,
 		  .timings = 1 << TIMED_AS_IDLE | !turns << TIMED_ON_CONDITION,
 		  .if_idle = &activity_idle },

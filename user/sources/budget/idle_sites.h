@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * Where threads sleep when they are in no traced wait. A stack for each such sleep would be too costly,
- * so the sleeping threads are sampled, and each thread's idle time is divided as its samples are.
+ * Where threads sleep outside traced waits. Unwinding every such sleep would cost too much, so
+ * sleeping threads are sampled, and each one's idle time is split in proportion to its samples.
  */
 #pragma once
 
-#include "sources/source.h"
 #include "runtimes/activity.h"
+#include "sources/source.h"
 
 struct idle_sites *idle_sites_new(struct capture_context *context);
 void idle_sites_free(struct idle_sites *sites);
@@ -17,16 +17,16 @@ void idle_sites_sample(struct idle_sites *sites, uint64_t now);
 void idle_sites_complete(struct idle_sites *sites, const struct snapshot *snapshot);
 
 /*
- * Adds the activities of the thread of @row to the profile, and corrects the row's unseen time. Of its idle
- * time, it has spent @for_turns where threads take turns.
+ * Adds the activities of @row's thread to the profile, and corrects the row's unseen time.
+ * @for_turns is the part of its idle time spent waiting for its turn; see bpf/budget/turns.h.
  */
 void idle_sites_divide(struct idle_sites *sites, struct budget_row *row, uint64_t for_turns);
 
 /* Begins the next interval. @snapshot has the threads that are left. */
 void idle_sites_carry(struct idle_sites *sites, const struct snapshot *snapshot);
-/* Adds a row to the profile, for @time of that @thread. @site may be NULL. */
+/* Adds an activity row to the profile, for @time ns of @thread. @site may be NULL. */
 void idle_sites_add(struct idle_sites *sites, const struct budget_row *thread,
 		    const struct stack *site, const struct activity *activity, uint64_t time);
 
-/* The profile has been cleared. If it @is_new, the samples point to nothing. */
+/* Call after the profile is cleared. If it @is_new, drops the samples, whose stacks are gone. */
 void idle_sites_resume(struct idle_sites *sites, bool is_new);

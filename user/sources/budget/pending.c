@@ -6,14 +6,15 @@ static void add_sleeps(struct late_times *times, struct naming *naming, uint64_t
 {
 	const struct sleep_info info =
 		user_locks_info(&naming->user_locks, naming->profile, (uint32_t)key);
+	const struct pending_sleeps logged = { .key = key, .time = length, .runnable = runnable };
 	struct late_time **time;
 
-	event_log_write(naming->hooks->log, RECORD_PENDING_SLEEPS,
-			&(struct pending_sleeps){ key, length, runnable });
+	event_log_write(naming->hooks->log, RECORD_PENDING_SLEEPS, &logged);
 	if (info.class == SLEEP_IGNORED)
 		return;
 	time = (struct late_time **)map_at_number(&times->by_id, key >> 32);
-	*time = *time ?: arena_alloc(&times->by_id.entries, sizeof(**time));
+	if (!*time)
+		*time = arena_alloc(&times->by_id.entries, sizeof(**time));
 	if (info.class == SLEEP_LOCK) {
 		(*time)->user_locks += length;
 		(*time)->runnable += runnable;

@@ -10,11 +10,11 @@ struct late_times {
 };
 
 struct late_time {
-	uint64_t user_locks, runnable; /* the second is a part of the first */
+	uint64_t user_locks, runnable; /* @runnable is a part of @user_locks */
 	uint64_t unseen;
 };
 
-/* Classifies the sleeps in the hooks' table, and moves them here. */
+/* Classifies the sleeps in the hooks' table, and moves them to @times. */
 void late_times_drain(struct late_times *times, struct naming *naming);
 /* Returns what has been drained for a thread since the last call. */
 struct late_time late_times_take(struct late_times *times, uint32_t id);

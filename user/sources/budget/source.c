@@ -3,13 +3,13 @@
 #include <sys/param.h>
 
 #include "base/units.h"
+#include "kernel/steal_time.h"
 #include "sources/budget/idle_sites.h"
 #include "sources/budget/pending.h"
-#include "sources/source.h"
 #include "sources/sleeps/early.h"
-#include "kernel/steal_time.h"
+#include "sources/source.h"
 
-/* A thread that exits keeps its slot for so long. */
+/* An exited thread keeps its slot for up to this long. */
 #define DRAIN_INTERVAL (50 * NS_PER_MS)
 
 struct account {
@@ -23,7 +23,7 @@ struct accounts {
 	struct map by_id;     /* of struct account */
 	struct map exited;    /* by id: the birth of a thread that a snapshot may still show */
 	struct map throttled; /* by CPU group: its counter at the last snapshot */
-	vec(uint32_t) ids;    /* all that may be in @by_id */
+	vec(uint32_t) ids;    /* the keys of @by_id */
 	struct late_times late;
 	struct idle_sites *idle_sites;
 	uint64_t last_drain, steal_time;
@@ -78,15 +78,19 @@ static void budget_close(void *source)
 
 static void keep_account(struct accounts *accounts, uint32_t id, const struct account *account)
 {
-	struct account *copy = *map_at_number(&accounts->by_id, id) = xcalloc(1, sizeof(*copy));
+	struct account *copy = xcalloc(1, sizeof(*copy));
 
 	*copy = *account;
+	*map_at_number(&accounts->by_id, id) = copy;
 	vec_push(&accounts->ids, id);
 	*map_at_number(&accounts->throttled, account->last.cpu_group) =
 		(void *)account->last.values[BUDGET_THROTTLED];
 }
 
-/* A sleep counts as a switch when it begins. So one that goes on must not pass for none at all. */
+/*
+ * A sleep is counted as a switch when it begins, so an unchanged count proves that a thread has not
+ * slept only if the thread was awake at the first reading.
+ */
 static uint64_t switches_if_awake(const struct task_record *task)
 {
 	return task->asleep ? UINT64_MAX : task->switches;
@@ -103,7 +107,7 @@ static void budget_start(void *source, const struct snapshot *snapshot)
 		const struct early_sleep early =
 			early_sleep_of(accounts->context->early_sleeps, task->thread.id, false);
 
-		/* A snapshot of thousands of threads takes a while, through which this one has slept. */
+		/* A large snapshot takes a while, and this thread slept all through it. */
 		if (task->in_futex || early.part != BUDGET_IDLE)
 			account.last.time = accounts->context->start;
 		keep_account(accounts, task->thread.id, &account);
@@ -126,7 +130,7 @@ static uint64_t take_from(uint64_t *value, uint64_t amount)
 	return amount;
 }
 
-/* Moves the account on to the reading @now, and gives the parts of the time in between. */
+/* Advances @account to the reading @now, and splits the time in between into @values. */
 static void settle(struct accounts *accounts, struct account *account, uint32_t id,
 		   const struct thread_times *now, bool has_exited,
 		   uint64_t values[NR_BUDGET_VALUES])
@@ -135,20 +139,23 @@ static void settle(struct accounts *accounts, struct account *account, uint32_t 
 	const struct late_time late = late_times_take(&accounts->late, id);
 	const struct early_sleep early = early_sleep_of(context->early_sleeps, id, has_exited);
 	struct thread_times *last = &account->last;
-	uint64_t since = last->time, left = advance(&last->time, now->time);
+	uint64_t since = last->time, left = advance(&last->time, now->time), sampled;
 	uint32_t hz = context->naming.profile->sampling.hz;
 
 	for (int i = 0; i < BUDGET_THREADS; i++)
 		values[i] = advance(&last->values[i], now->values[i]);
 	values[BUDGET_USER_LOCKS] += late.user_locks;
 	values[BUDGET_UNSEEN] += late.unseen;
-	if (early.part != BUDGET_IDLE)
-		values[early.part] += MAX(MIN(early.end ?: UINT64_MAX, now->time), since) - since;
+	if (early.part != BUDGET_IDLE) {
+		uint64_t until = early.end ? MIN(early.end, now->time) : now->time;
+
+		values[early.part] += MAX(until, since) - since;
+	}
 	take_from(&values[BUDGET_RUNNABLE],
 		  advance(&last->runnable_in_waits, now->runnable_in_waits) + late.runnable);
 	take_from(&values[BUDGET_RUNNING], advance(&last->running_in_waits, now->running_in_waits));
-	values[BUDGET_SAMPLED] = take_from(&values[BUDGET_RUNNING],
-					   hz ? values[BUDGET_SAMPLED] * NS_PER_SEC / hz : 0);
+	sampled = hz ? values[BUDGET_SAMPLED] * NS_PER_SEC / hz : 0;
+	values[BUDGET_SAMPLED] = take_from(&values[BUDGET_RUNNING], sampled);
 	values[BUDGET_KERNEL_LOCKS] += values[BUDGET_SAMPLED];
 
 	/* A wait includes the CPU time of falling asleep and of waking up, so the waits go first. */
@@ -197,7 +204,7 @@ static struct account teardown_account(const struct budget_slot *slot)
 	return account;
 }
 
-/* A spinner that is preempted still waits, so its runnable time is divided as its running time is. */
+/* A preempted spinner is still waiting, so the same share of its runnable time is spinning too. */
 static void add_spinning(struct accounts *accounts, const struct budget_row *row, uint64_t samples)
 {
 	uint64_t running = row->values[BUDGET_RUNNING], time;
@@ -210,7 +217,10 @@ static void add_spinning(struct accounts *accounts, const struct budget_row *row
 		       scale(running + row->values[BUDGET_RUNNABLE], time, running));
 }
 
-/* Workers wake each other now and then. Only if that ends most of a thread's sleeps does it take turns. */
+/*
+ * Workers wake each other now and then. Count that as taking turns only if it is over half of
+ * the thread's time on condition variables and semaphores.
+ */
 static uint64_t time_for_turns(struct thread_times *last, const struct thread_times *now)
 {
 	uint64_t all = advance(&last->on_conditions, now->on_conditions);
@@ -238,11 +248,13 @@ static void add_row(struct accounts *accounts, struct budget_row *row, struct ac
 
 static void settle_exit(struct accounts *accounts, const struct budget_slot *slot)
 {
-	struct account account = slot->teardown.time ?
-					 teardown_account(slot) :
-					 account_of(accounts, &slot->thread, &slot->times);
 	struct budget_row row = {};
+	struct account account;
 
+	if (slot->teardown.time)
+		account = teardown_account(slot);
+	else
+		account = account_of(accounts, &slot->thread, &slot->times);
 	event_log_write(accounts->context->hooks->log, RECORD_EXIT, slot);
 	if (slot->selected)
 		row = name_thread(&accounts->context->naming, &slot->thread, &slot->process,
@@ -254,7 +266,10 @@ static void settle_exit(struct accounts *accounts, const struct budget_slot *slo
 	*map_at_number(&accounts->exited, slot->thread.id) = (void *)slot->thread.birth;
 }
 
-/* A thread's pending sleeps are in their table before its exit is, and belong before its teardown. */
+/*
+ * A thread's pending sleeps are published before its exit, so drain them after finding the exits.
+ * Settle teardowns last, so that those sleeps are not charged to them.
+ */
 static void settle_exits(struct accounts *accounts)
 {
 	struct hooks *hooks = accounts->context->hooks;
@@ -312,7 +327,7 @@ static void settle_task(struct accounts *accounts, struct accounts *next,
 				  task->cgroup);
 	now.time = MIN(now.time, until);
 	settle(accounts, &account, task->thread.id, &now, false, row.values);
-	/* One that has never slept was not idle: the scheduler leaves out interrupts and steal time. */
+	/* If the thread never slept, the rest is interrupt and steal time, not idling. */
 	if (task->switches == account.switches && !task->asleep)
 		row.values[BUDGET_RUNNING] += take_from(&row.values[BUDGET_IDLE], UINT64_MAX);
 	account.switches = switches_if_awake(task);
@@ -329,8 +344,8 @@ static uint64_t count_without_room(const struct hooks *hooks)
 
 static void budget_report(void *source, const struct interval_end *interval)
 {
-	struct accounts *accounts = source,
-			next = { .context = accounts->context,
+	struct accounts *accounts = source;
+	struct accounts next = { .context = accounts->context,
 				 .idle_sites = accounts->idle_sites,
 				 .steal_time = read_steal_time(accounts->context->kernel) };
 	struct rows *rows = &accounts->context->naming.profile->rows;

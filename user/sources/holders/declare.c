@@ -4,12 +4,10 @@
 #include "hooks/settings.h"
 #include "kernel/types.h"
 
-/* Enough for a lock that is held for long, and so seldom changes hands. */
+/* Enough for a lock with long holds, which seldom changes hands. */
 #define LEAN_EVENT_QUOTA 8
 
-/*
- * Heavy contention fills the largest ring buffer in about 50 ms. With many CPUs, each is smaller.
- */
+/* Heavy contention fills the largest ring in about 50 ms. With many CPUs, each ring is smaller. */
 #define MOST_ENTRIES  65536
 #define LEAST_ENTRIES 2048
 #define RINGS_BYTES   (32 << 20)

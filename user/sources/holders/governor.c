@@ -5,16 +5,16 @@
 
 #define MEASURING_TIME (40 * NS_PER_MS)
 
-/* Events a second. Following the first takes some 0.3% of one CPU, and the second 5%. */
+/* Events per second. Processing EASY_RATE takes about 0.3% of one CPU, and MAX_RATE 5%. */
 #define EASY_RATE 10000
 #define MAX_RATE  150000
 /* The sampling period is then 17 ms. */
 #define MAX_THROTTLE  8
 #define RECOVERY_TIME (500 * NS_PER_MS)
 
-/* A second and CPU. The hooks then take about 0.2% of the machine. */
+/* Acquisitions per second and CPU. At this rate the hooks take about 0.2% of the machine. */
 #define MAX_MMAP_LOCKS 25000
-/* An mmap_lock is contended if tasks wait for it for over one part in so many of the time. */
+/* mmap_lock counts as contended if the waits for it exceed 1/N of the elapsed time. */
 #define MMAP_CONTENDED_SHARE 20
 #define MMAP_QUIET_TIME	     (10 * NS_PER_SEC)
 
@@ -54,7 +54,7 @@ static void attach_mmap_hooks(struct hooks *hooks)
 		return;
 	for (size_t i = 0; i < NR_HELD_SLOTS; i++)
 		__atomic_store_n(&hints[i].mmap_lock, 0, __ATOMIC_RELAXED);
-	/* Releases first, or a lock could be marked as held for ever. */
+	/* Attach the release hook first, or a lock could stay marked as held for ever. */
 	if (hooks_attach(hooks, "lockstat_mm_drop") && hooks_attach(hooks, "lockstat_mm_take"))
 		__atomic_store_n(&hooks->control->mmap_hooks_run, true, __ATOMIC_SEQ_CST);
 	else
@@ -71,19 +71,19 @@ static void adjust_mmap_hooks(struct governor *governor, uint64_t now, uint64_t 
 {
 	struct hooks *hooks = governor->hooks;
 	const struct holder_ring *rings = hooks_table(hooks, "holder_rings");
-	uint64_t locks = 0, waited = 0;
+	uint64_t locks = 0, waited = 0, rate;
+	bool is_quiet =
+		!governor->mmap_contended_at || now > governor->mmap_contended_at + MMAP_QUIET_TIME;
 
 	for (unsigned int cpu = 0; cpu < hooks->nr_cpus; cpu++) {
 		locks += __atomic_load_n(&rings[cpu].mmap_locks, __ATOMIC_RELAXED);
 		waited += __atomic_load_n(&rings[cpu].mmap_waited, __ATOMIC_RELAXED);
 	}
+	rate = scale(locks - governor->mmap_locks, NS_PER_SEC, elapsed);
 	if (waited - governor->mmap_waited > elapsed / MMAP_CONTENDED_SHARE) {
 		governor->mmap_contended_at = now;
 		attach_mmap_hooks(hooks);
-	} else if (scale(locks - governor->mmap_locks, NS_PER_SEC, elapsed) >
-			   (uint64_t)MAX_MMAP_LOCKS * hooks->nr_cpus &&
-		   (!governor->mmap_contended_at ||
-		    now > governor->mmap_contended_at + MMAP_QUIET_TIME)) {
+	} else if (rate > (uint64_t)MAX_MMAP_LOCKS * hooks->nr_cpus && is_quiet) {
 		detach_mmap_hooks(hooks);
 		governor->mmap_detached_at = now;
 	} else if (now > governor->mmap_detached_at + MMAP_QUIET_TIME) {

@@ -56,8 +56,9 @@ static struct subject row_named(void *context, uint32_t id)
 {
 	struct holders *holders = context;
 
-	return id < hooks_nr_rows(holders->hooks) ? name_row(holders->naming, id) :
-						    *holders->open_subject;
+	if (id >= hooks_nr_rows(holders->hooks))
+		return *holders->open_subject;
+	return name_row(holders->naming, id);
 }
 
 static void receive(void *context, const struct holder_event *end, const struct shares *shares,
@@ -69,7 +70,7 @@ static void receive(void *context, const struct holder_event *end, const struct 
 		blame_totals_add(holders->totals, end, shares, holds);
 }
 
-/* The hooks may have written the event before its stack was classified. Returns false for idling. */
+/* Completes an event that may predate its stack's classification. False if it is no lock wait. */
 static bool complete_sleep_begin(struct naming *naming, struct holder_event *begin)
 {
 	const struct sleep_info info = row_sleep_info(naming, begin->row);
@@ -78,7 +79,8 @@ static bool complete_sleep_begin(struct naming *naming, struct holder_event *beg
 	if (info.class != SLEEP_LOCK)
 		return false;
 	name_lock_by_row(naming, begin->lock, begin->row);
-	begin->type = info.kind ?: begin->type;
+	if (info.kind)
+		begin->type = info.kind;
 	if (info.traits & SLEEP_ON_OWN_WORD) {
 		begin->flags |= BEGIN_OWN_WORD;
 		begin->stack = has_facts ? naming->hooks->lock_facts[begin->row].event : 0;
@@ -93,12 +95,13 @@ static void follow(void *context, const struct holder_event *event)
 	struct holder_event whole;
 
 	if (!event) {
-		event_log_write(log, RECORD_HOLDER_LOSS, &(struct ring_pause){ UINT64_MAX });
+		event_log_write(log, RECORD_HOLDER_LOSS,
+				&(struct ring_pause){ .since = UINT64_MAX });
 		blame_forget(holders->blame);
 		return;
 	}
 	event_log_write(log, RECORD_HOLDER_EVENT, event);
-	/* Sampling does not make names any fewer. */
+	/* Do not count the events that name tasks, which throttling cannot reduce. */
 	holders->governor.nr_events += event->kind < HOLDER_THREAD_NAME;
 	whole = *event;
 	if (event->kind == HOLDER_STATE && event->stack && event->sleeper.pid > 0)
@@ -108,7 +111,7 @@ static void follow(void *context, const struct holder_event *event)
 		blame_follow(holders->blame, &whole);
 }
 
-/* The slowest waits that ended after @cut are in the next sums. */
+/* Starts new totals. The slowest waits that ended after @cut are carried over. */
 static void open_totals(struct holders *holders, uint64_t cut)
 {
 	const struct blame_names names = { .context = holders,
@@ -119,12 +122,13 @@ static void open_totals(struct holders *holders, uint64_t cut)
 					   .row = row_named };
 	const struct settings *settings = &holders->hooks->settings;
 	struct blame_totals *closed = holders->totals;
+	uint32_t max_pairs = settings->nr_rows;
 
 	holders->totals = blame_totals_new(holders->naming->profile, &names, settings->nr_slowest);
-	/* Intervals are kept by the dozen, and a single report can afford more. */
-	blame_totals_limit_pairs(holders->totals, settings->reuses_ids ?
-							  settings->nr_rows :
-							  MAX(settings->nr_rows, FULL_KEY_ROWS));
+	/* Dozens of intervals may be kept at once, so only a single report gets more pairs. */
+	if (!settings->reuses_ids)
+		max_pairs = MAX(max_pairs, FULL_KEY_ROWS);
+	blame_totals_limit_pairs(holders->totals, max_pairs);
 	if (closed) {
 		blame_totals_carry(holders->totals, closed);
 		blame_totals_carry_slowest(holders->totals, closed, cut);
@@ -167,14 +171,15 @@ static void read_until(struct holders *holders, uint64_t time)
 uint64_t holders_drain(struct holders *holders, uint64_t now)
 {
 	struct held_locks_hint *hints = hooks_table(holders->hooks, "held_locks");
+	uint64_t time_to_half_full =
+		scale(holders->hooks->settings.holders.nr_entries / 2, NS_PER_SEC, PEAK_EVENT_RATE);
 
 	read_until(holders, now - WRITING_TIME);
 	governor_adjust(&holders->governor, now);
 	if (blame_sweep(holders->blame))
 		for (size_t i = 0; i < NR_HELD_SLOTS; i++)
 			__atomic_store_n(&hints[i].described, 0, __ATOMIC_RELAXED);
-	return MAX(MIN_DRAIN_INTERVAL, scale(holders->hooks->settings.holders.nr_entries / 2,
-					     NS_PER_SEC, PEAK_EVENT_RATE));
+	return MAX(MIN_DRAIN_INTERVAL, time_to_half_full);
 }
 
 void holders_drop_stale(struct holders *holders, const struct stale_waits *stale)

@@ -98,13 +98,13 @@ static void skip_slot(struct drain *drain, struct holder_ring *ring, uint64_t po
 	struct ring_reader *reader = drain->reader;
 	struct holder_event *slot = slot_at(reader, ring, position);
 
-	/* Its writer was held up for over a lap before it had even marked the slot as reserved. */
+	/* Discard an event whose writer stalled for over a lap before marking the slot reserved. */
 	if (is_committed(slot) && slot->position != position &&
 	    !is_awaited(reader, ring, slot->position)) {
 		take_event(slot);
 		drain->nr_discarded++;
 	}
-	vec_push(&reader->skipped, (struct skipped_slot){ ring, position });
+	vec_push(&reader->skipped, (struct skipped_slot){ .ring = ring, .position = position });
 }
 
 static bool next_event(struct drain *drain, uint64_t until, struct holder_event *event)

@@ -17,8 +17,8 @@ static void count_wait(int32_t *counts, const struct wait *wait, int32_t amount)
 }
 
 /*
- * A count is replaced only if no wait began or ended there during the scan, and if it was as wrong
- * at the call before: a hook may be between counting a wait and opening it.
+ * A count is corrected only if no wait began or ended on that watch during the scan, and the
+ * previous call found the same error: a hook may have counted a wait but not yet published it.
  */
 void watches_recount(const struct hooks *hooks, const struct stale_waits *stale)
 {

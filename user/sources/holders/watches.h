@@ -21,8 +21,8 @@ struct stale_waits {
 void watches_recount(const struct hooks *hooks, const struct stale_waits *stale);
 
 /*
- * If watch @index samples a lock whose holder has not changed since before the last tick, gives the
- * sample that its release will.
+ * If watch @index is sampling a lock whose holder has not changed since before the last tick, fills
+ * @sample with the event that the release would write, and returns true.
  */
 bool watches_pending_sample(const struct hooks *hooks, uint32_t index, uint64_t now,
 			    struct holder_event *sample);

@@ -6,17 +6,17 @@
 #include "sources/sleeps/early.h"
 #include "sources/source.h"
 
-/* A wait has to be this old to be looked at. */
+/* Younger waits are not examined. */
 #define NOTEWORTHY (100 * NS_PER_MS)
 
-/* A thread that a signal or a timeout has woken is back asleep after so long. */
+/* Long enough for a thread that a signal or a timeout has woken to fall asleep again. */
 #define RETRY_PAUSE_US 2000
 #define MAX_SEARCHES   3
 
 struct deadlock_finder {
 	struct capture_context *context;
 	struct rows earlier;   /* the deadlocks as of the last poll */
-	uint64_t polled_after; /* from the start */
+	uint64_t polled_after; /* ns from the start to the last poll */
 };
 
 static void *deadlocks_open(struct capture_context *context)
@@ -87,7 +87,7 @@ static bool has_exited(const struct task *thread, const struct snapshot *snapsho
 	return snapshot->is_valid && (!task || task->has_exited);
 }
 
-/* A cycle that one of its threads has left by exiting lasted as long as that thread did. */
+/* Keeps each @earlier cycle in which a thread has since exited: it was deadlocked until then. */
 static void add_those_of_exited(const struct rows *earlier, const struct snapshot *snapshot,
 				struct rows *found)
 {
@@ -103,8 +103,8 @@ static void add_those_of_exited(const struct rows *earlier, const struct snapsho
 }
 
 /*
- * A deadlock is gone once its process has exited, as a traced command has by the end. So a trace without
- * intervals looks for them meanwhile. Each look is costly, so they get rarer.
+ * A deadlock disappears when its process exits, and a traced command has exited by the end of the
+ * trace. So without intervals, search while tracing too. Searches are costly, so back off.
  */
 static void deadlocks_poll(void *source)
 {

@@ -10,7 +10,7 @@ struct sleeper {
 	enum stuck_state state; /* as last seen; HAS_RUN if its subject is not valid */
 	enum budget_value part;
 	struct reason reason; /* what its lock's holder was last seen to do */
-	bool is_unreadable;   /* it sleeps on, but has no stack to be classified by */
+	bool is_unreadable;   /* still asleep, but has no stack to classify it by */
 	bool has_ended;
 	uint64_t last_seen, reported_until;
 };
@@ -24,7 +24,7 @@ struct sleepers {
 struct early_sleeps {
 	struct capture_context *context;
 	const struct first_run *first_runs; /* NULL if sleeps are not traced */
-	struct sleepers all;		    /* but for those that are known to idle */
+	struct sleepers all;		    /* except those known to be idle */
 };
 
 static int compare_with_id(const void *id, const void *sleeper)
@@ -41,7 +41,7 @@ static const struct sleeper *find_sleeper(const struct sleepers *sleepers, uint3
 		       compare_with_id);
 }
 
-/* When a thread of the first snapshot first ran after that. 0 if it has not, or it is not known. */
+/* When a thread first ran after the first snapshot. 0 if it has not, or if that is unknown. */
 static uint64_t first_run_of(const struct early_sleeps *sleeps, uint32_t tid)
 {
 	uint32_t size = sleeps->context->hooks->settings.nr_task_slots;
@@ -103,8 +103,9 @@ void early_sleeps_list_stuck(const struct early_sleeps *sleeps, struct stuck_thr
 }
 
 /*
- * A stack can be read only while its thread sleeps, and the first of each program waits for its symbols.
- * So this is done before tracing starts, and then again only for the threads that have run since.
+ * A stack can be read only while its thread sleeps, and the first stack of each program is slow,
+ * since its symbols must be loaded. So read them before tracing starts, and later reread only those
+ * of the threads that have run since.
  */
 static void examine_futex_sleepers(struct early_sleeps *sleeps)
 {
@@ -151,7 +152,7 @@ static void early_close(void *source)
 	free(sleeps);
 }
 
-/* Whether it may pass the hooks' filters, and those have not seen its wait begin. */
+/* Whether the wait may pass the hooks' filters, and the hooks have not seen it begin. */
 static bool is_wanted(const struct hooks *hooks, const struct stuck_thread *stuck)
 {
 	uint64_t sleeping_locks = lock_types_in(GROUP_KERNEL) & ~wait_kinds_with(WAIT_SPINS);
@@ -225,7 +226,7 @@ static void early_start(void *source, const struct snapshot *snapshot)
 	describe_holders(sleeps, snapshot);
 }
 
-/* A futex sleep is examined without a snapshot, but its lock's holder is not. */
+/* Only unclassified futex sleeps need no snapshot, since they have no holder to look up. */
 static uint32_t early_prepare(void *source, const struct interval_end *interval)
 {
 	const struct early_sleeps *sleeps = source;
@@ -249,7 +250,7 @@ static enum stuck_state examine_again(struct naming *naming, struct sleeper *sle
 	return SLEEPS_UNCLASSIFIED;
 }
 
-/* One that has run keeps what the last look showed. The lock of one that has not may have another holder. */
+/* A thread that has run keeps its last known state. Otherwise the holder may have changed. */
 static void update(struct capture_context *context, struct sleeper *sleeper,
 		   const struct interval_end *interval)
 {
@@ -270,7 +271,7 @@ static void update(struct capture_context *context, struct sleeper *sleeper,
 		sleeper->last_seen = interval->end;
 }
 
-/* Its time is all that it was seen to wait, since no interval counts it until it ends. */
+/* The row has the whole wait so far, since no interval counts a wait until it ends. */
 static struct row blocked_row_of(const struct sleeper *sleeper, uint64_t start)
 {
 	struct row row = blocked_row(&sleeper->stuck.subject, sleeper->last_seen - start,

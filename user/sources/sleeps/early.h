@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * The tasks that were asleep before tracing began. No hook has seen their waits begin, and on a hung
- * machine they are the only evidence. Their source makes their rows, and answers for the other sources.
+ * The tasks that were asleep before tracing began. No hook has seen their waits begin, and on a
+ * hung machine they are all there is to report. early_source makes their rows, and other sources
+ * query it through these functions.
  */
 #pragma once
 
@@ -17,5 +18,5 @@ struct early_sleep {
 /* @has_exited says that the sleep is over, even if no hook has seen it end. */
 struct early_sleep early_sleep_of(const struct early_sleeps *sleeps, uint32_t tid, bool has_exited);
 
-/* Adds those that still wait for a lock that may name its owner. */
+/* Adds to @threads the sleepers that still wait for a lock that may name its owner. */
 void early_sleeps_list_stuck(const struct early_sleeps *sleeps, struct stuck_threads *threads);

@@ -17,7 +17,7 @@ void other_settings_fill(struct other_settings *at, struct btf *btf)
 	const struct {
 		__u16 *offset;
 		uint32_t needed_by;
-		const char *structure, *paths[2]; /* as kernels have named it */
+		const char *structure, *paths[2]; /* names in different kernels */
 	} members[] = {
 		{ &at->folio_entry, BIT(ON_FOLIO), "wait_page_queue", { "wait" } },
 		{ &at->folio_mapping, BIT(ON_FOLIO), "folio", { "mapping" } },

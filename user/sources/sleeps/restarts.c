@@ -1,18 +1,17 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* The source that notes system calls which restart over and over. bpf/sleeps/restarts.h has the scheme. */
-#include <sys/param.h>
+/* Reports system calls that restart over and over. See bpf/sleeps/restarts.h. */
 
 #include "base/units.h"
 #include "hooks/attributes.h"
-#include "sources/source.h"
 #include "runtimes/activity.h"
+#include "sources/source.h"
 
 #define LOOK_INTERVAL (50 * NS_PER_MS)
 
-/* The hook slows every system call, so it runs for one look in this many. */
+/* The hook slows every system call, so it runs for at most one LOOK_INTERVAL in this many. */
 #define LOOKS_PER_COUNT 10
 
-/* A second. Signals restart calls too, but not so often. */
+/* Restarts per second. Signals restart calls too, but not this often. */
 #define NOTEWORTHY_RATE 1000
 
 struct restart_watch {
@@ -90,8 +89,10 @@ static uint64_t take_count(const struct hooks *hooks, uint32_t call,
 	for (struct restarts *cpu = cpus; cpu < cpus + hooks->nr_cpus; cpu++) {
 		uint32_t count = __atomic_exchange_n(&cpu->counts[call], 0, __ATOMIC_RELAXED);
 
-		*busiest = count > most ? cpu : *busiest;
-		most = MAX(most, count);
+		if (count > most) {
+			*busiest = cpu;
+			most = count;
+		}
 		sum += count;
 	}
 	return event_log_number(hooks->log, RECORD_RESTARTS, call, sum);
@@ -114,13 +115,15 @@ static void restarts_report(void *source, const struct interval_end *interval)
 {
 	struct restart_watch *watch = source;
 	struct profile *profile = watch->context->naming.profile;
+	const struct hooks *hooks = watch->context->hooks;
 	const struct restarts *restarts;
 	char comm[COMM_LEN + 1] = {};
 
 	stop_counting(watch, interval->end);
 	for (uint32_t call = 0; watch->counted_time && call < NR_RESTART_CALLS; call++) {
-		uint64_t rate = scale(take_count(watch->context->hooks, call, &restarts),
-				      NS_PER_SEC, watch->counted_time);
+		uint64_t count = take_count(hooks, call, &restarts);
+		uint64_t rate = scale(count, NS_PER_SEC, watch->counted_time);
+		const char *task;
 
 		if (rate < NOTEWORTHY_RATE)
 			continue;
@@ -128,11 +131,8 @@ static void restarts_report(void *source, const struct interval_end *interval)
 		if (profile->budget.is_kept)
 			vec_push(&profile->rows,
 				 activity_row(&(struct subject){}, &activity_restarting, 0));
-		note_restarts(
-			profile, syscall_name(call) ?: "syscall",
-			event_log_name(watch->context->hooks->log, RECORD_RESTARTER, call, comm) ?:
-				"a task",
-			rate);
+		task = event_log_name(hooks->log, RECORD_RESTARTER, call, comm) ?: "a task";
+		note_restarts(profile, syscall_name(call) ?: "syscall", task, rate);
 	}
 	watch->counted_time = 0;
 }

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* Tells the hooks what the sleeps on each stack are. The waits themselves belong to the waits' source. */
-#include "sources/source.h"
+/* Classifies the stacks of sleeps for the hooks. waits/waits.c reports the waits themselves. */
 #include "locks/other_waits.h"
 #include "sources/sleeps/layout.h"
+#include "sources/source.h"
 
 static int sleeps_declare(struct hooks *hooks, const struct capture_config *config)
 {

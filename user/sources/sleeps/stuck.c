@@ -2,7 +2,6 @@
 #include "sources/sleeps/stuck.h"
 
 #include "locks/other_waits.h"
-#include "profile/label.h"
 #include "naming/sleepers.h"
 
 #define EXITED "[exited]"
@@ -25,7 +24,7 @@ static const struct holder *name_owner(struct naming *naming, const struct sleep
 			naming->profile,
 			&(struct holder){ .thread = name_task(naming, &answer->owner),
 					  .process = name_task(naming, &answer->owners_process) });
-	/* The owner of a shared lock may only be in another pid namespace. */
+	/* A process-shared lock's owner may not have exited, but be in another pid namespace. */
 	if (!call->owner_id || answer->facts.kind != OBJECT_PRIVATE_MEMORY)
 		return NULL;
 	return name_exited_owner(naming, call->owner_id);
@@ -46,7 +45,7 @@ static const struct symbol *kernel_lock_function(const struct naming *naming,
 	return sleeper_lock_function(naming->hooks->kernel, symbols_table(naming->symbols), task);
 }
 
-/* Its stack does not show which lock it is. A waiter that is woken may sleep again in the same wait. */
+/* The stack does not show which lock it is. A woken waiter may sleep again in the same wait. */
 static enum stuck_state examine_on_kernel_lock(struct naming *naming, struct stuck_thread *stuck,
 					       const struct snapshot *now)
 {
@@ -63,13 +62,12 @@ static enum stuck_state examine_on_kernel_lock(struct naming *naming, struct stu
 	return WAITS_FOR_LOCK;
 }
 
-/* A file lock belongs to a process. Which of its threads would release it is known only if it has one. */
+/* A file lock belongs to a process, so its owning thread is known only if there is just one. */
 static enum stuck_state examine_in_kernel(struct naming *naming, struct stuck_thread *stuck,
 					  const struct snapshot *now)
 {
 	const struct task_record *task = snapshot_find(now, stuck->task.thread.id);
 	struct subject *subject = &stuck->subject;
-	const struct task *owner;
 
 	if (!task || task->switches != stuck->task.switches ||
 	    task->other.info.word != stuck->task.other.info.word)
@@ -81,17 +79,20 @@ static enum stuck_state examine_in_kernel(struct naming *naming, struct stuck_th
 	if (task->other.info.class != SLEEP_LOCK)
 		return task->other.info.class == SLEEP_IO ? WAITS_FOR_IO : IDLES;
 	subject->lock = other_wait_lock(naming->profile, task->other.info, &task->other.facts);
-	owner = task->other.owner.birth ? name_task(naming, &task->other.owner) : NULL;
-	if (owner)
-		subject->holder = profile_holder(
-			naming->profile, &(struct holder){ .thread = owner, .process = owner });
-	else if (task->other.owner.id)
+	if (task->other.owner.birth) {
+		const struct task *owner = name_task(naming, &task->other.owner);
+		const struct holder holder = { .thread = owner, .process = owner };
+
+		subject->holder = profile_holder(naming->profile, &holder);
+	} else if (task->other.owner.id) {
 		subject->holder = name_exited_owner(naming, task->other.owner.id);
-	/* One that waits for its own flock may have left that to a child. */
-	stuck->owner = task->other.is_owner_alone && subject->type == WAIT_FILE_LOCK &&
-				       task->other.owner.id != task->thread.id ?
-			       task->other.owner.id :
-			       0;
+	}
+	/* Waiting for its own flock is no deadlock: a child may have inherited the lock. */
+	if (task->other.is_owner_alone && subject->type == WAIT_FILE_LOCK &&
+	    task->other.owner.id != task->thread.id)
+		stuck->owner = task->other.owner.id;
+	else
+		stuck->owner = 0;
 	return WAITS_FOR_LOCK;
 }
 
@@ -100,9 +101,9 @@ static enum stuck_state examine_on_futex(struct naming *naming, struct stuck_thr
 {
 	const struct task_record *task = &stuck->task;
 	struct profile *profile = naming->profile;
+	const struct sleeping_task asleep = { .switches = task->switches, .pid = task->thread.pid };
 	const struct sleeper_stack sleeper =
-		user_stacks_of_sleeper(naming->user_stacks, profile,
-				       &(struct sleeping_task){ task->switches, task->thread.pid });
+		user_stacks_of_sleeper(naming->user_stacks, profile, &asleep);
 	const struct sleeper_request *answer = &sleeper.answer;
 	const struct stack *stack = sleeper.stack;
 	struct subject *subject = &stuck->subject;
@@ -127,7 +128,7 @@ static enum stuck_state examine_on_futex(struct naming *naming, struct stuck_thr
 	name_after_caller(naming, subject->lock, stack);
 	subject->holder = rule->traits & SLEEP_STORES_OWNER ? name_owner(naming, answer) : NULL;
 	subject->function = profile_string(profile, lock_function(stack));
-	/* In a shared lock, a thread's own id may be another's in another pid namespace. */
+	/* A shared lock's owner may have the waiter's id, but in another pid namespace. */
 	if (answer->owner.id == task->thread.id && answer->facts.kind != OBJECT_PRIVATE_MEMORY)
 		subject->holder = NULL;
 	stuck->owner = subject->holder ? answer->owner.id : 0;

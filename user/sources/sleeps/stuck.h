@@ -27,11 +27,11 @@ enum stuck_state {
 	IDLES,
 };
 
-/* Returns false if the task is in no sleep that may be a wait. Otherwise sets the task and the group. */
+/* Initialises @stuck for @task. Returns false if the task is in no sleep that may be a wait. */
 bool stuck_recognise(struct naming *naming, struct stuck_thread *stuck,
 		     const struct task_record *task);
 
-/* Looks at the thread of @stuck->task as it is now, and fills in the rest. One on a futex needs no snapshot. */
+/* Examines the thread as it is @now, and fills in the rest. A futex sleep needs no snapshot. */
 enum stuck_state stuck_examine(struct naming *naming, struct stuck_thread *stuck,
 			       const struct snapshot *now);
 
@@ -40,8 +40,8 @@ struct reason stuck_owner_reason(struct naming *naming, const struct stuck_threa
 				 const struct snapshot *now);
 
 /*
- * Adds the cycles among @threads to @deadlocks, and notes on the locks whose owners are gone to the
- * profile. Returns false if a cycle was dropped because one of its threads has run meanwhile.
+ * Adds the cycles among @threads to @deadlocks, and adds a note to the profile for each lock whose
+ * owner has exited. Returns false if a cycle was dropped because one of its threads has run since.
  */
 bool stuck_find_deadlocks(struct naming *naming, struct stuck_threads *threads,
 			  struct rows *deadlocks);

@@ -7,11 +7,13 @@
 #include "base/error.h"
 #include "base/macros.h"
 
+#define MAX_PATHS 3
+
 int user_settings_fill(struct user_settings *settings, const struct btf *btf)
 {
 	const struct {
 		__u16 *offset;
-		const char *structure, *paths[3]; /* as kernels have named it */
+		const char *structure, *paths[MAX_PATHS]; /* names in different kernels */
 	} members[] = {
 		{ &settings->mm_root, "mm_struct", { "mm_mt.ma_root" } },
 		{ &settings->mm_start_code, "mm_struct", { "start_code" } },
@@ -43,18 +45,18 @@ int user_settings_fill(struct user_settings *settings, const struct btf *btf)
 	struct type type = {};
 
 	for (size_t i = 0; i < ARRAY_SIZE(members); i++) {
+		const char *const *paths = members[i].paths;
 		long offset = -1;
 
 		if (!i || members[i].structure != members[i - 1].structure)
 			type = type_named(btf, members[i].structure);
-		for (size_t j = 0;
-		     offset < 0 && j < ARRAY_SIZE(members[i].paths) && members[i].paths[j]; j++)
-			offset = type_member(type, members[i].paths[j], NULL);
+		for (size_t j = 0; offset < 0 && j < MAX_PATHS && paths[j]; j++)
+			offset = type_member(type, paths[j], NULL);
 		if (offset < 0)
 			return fail(
 				-ENOTSUP,
 				"user stacks need Linux 6.1 or later, and this kernel has no %s in struct %s. Leave out -U and user-caller",
-				members[i].paths[0], members[i].structure);
+				paths[0], members[i].structure);
 		*members[i].offset = offset;
 	}
 	settings->page_shift = __builtin_ctz(getpagesize());

@@ -1,14 +1,15 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* Keeps the hooks supplied with unwind rules. The stacks themselves belong to the other sources. */
+#include <sys/param.h>
+
 #include "base/units.h"
 #include "sources/source.h"
 #include "sources/user_stacks/layout.h"
-#include <sys/param.h>
 
-/* Once the room for copies is used up, stacks on a new path stay incomplete until the next drain. */
+/* Once all copy slots are full, stacks on new paths stay incomplete until the next drain. */
 #define DRAIN_INTERVAL (3 * NS_PER_MS)
 
-/* For the flight recorder while no copies come. Waking up would be half of all its cost. */
+/* While the flight recorder gets no copies. Frequent wake-ups would be half of its total cost. */
 #define IDLE_DRAIN_INTERVAL (50 * NS_PER_MS)
 
 static int declare(struct hooks *hooks, const struct capture_config *config)
@@ -25,8 +26,9 @@ static int declare(struct hooks *hooks, const struct capture_config *config)
 	hooks_add_program(hooks, "lockstat_exit", 0);
 	if (kernel_feature(hooks->kernel, FEATURE_EXEC_TRACEPOINT))
 		hooks_add_program(hooks, "lockstat_exec", 0);
-	return event_log_is_replayed(hooks->log) ? 0 :
-						   user_settings_fill(settings, hooks->kernel->btf);
+	if (event_log_is_replayed(hooks->log))
+		return 0;
+	return user_settings_fill(settings, hooks->kernel->btf);
 }
 
 static void *open_source(struct capture_context *context)

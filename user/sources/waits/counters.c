@@ -6,8 +6,8 @@
 
 struct counters counters_read(const struct hooks *hooks)
 {
-	struct hook_usage begin = hooks_usage(hooks, HOOK_BEGIN),
-			  end = hooks_usage(hooks, HOOK_END);
+	struct hook_usage begin = hooks_usage(hooks, HOOK_BEGIN);
+	struct hook_usage end = hooks_usage(hooks, HOOK_END);
 
 	return (struct counters){
 		.failures[FAILURE_TASK] = hooks_counter(hooks, COUNT_NO_TASK),

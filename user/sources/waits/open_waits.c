@@ -14,11 +14,11 @@ struct open_wait {
 	struct wait copy;
 	const struct task_record *task; /* NULL if it is gone, idle, or in another pid namespace */
 	uint64_t task_address;	   /* for a sleeping wait, if lockstat runs in a pid namespace */
-	struct open_wait *earlier; /* in the list, of the same thread id */
+	struct open_wait *earlier; /* the previous one in the list with the same thread id */
 	enum context level;
 	bool sample_lock;
 	bool stale;
-	bool is_unlisted; /* not to be among the slowest */
+	bool is_unlisted; /* left out of the list of slowest waits */
 };
 
 struct open_waits {
@@ -225,8 +225,10 @@ static void report_if_slow(struct naming *naming, const struct open_wait *wait,
 	slow.subject =
 		name_wait(naming, &wait->copy, wait->task, naming->profile->keys | SLOW_KEYS);
 	/* A spinning task cannot be unwound, and the row has more facts about the lock. */
-	slow.subject.stack = slow.subject.stack ?: row->subject.stack;
-	slow.subject.lock = row->subject.lock ?: slow.subject.lock;
+	if (!slow.subject.stack)
+		slow.subject.stack = row->subject.stack;
+	if (row->subject.lock)
+		slow.subject.lock = row->subject.lock;
 	slowest_add(&naming->profile->slowest, &slow);
 }
 
@@ -237,12 +239,17 @@ static struct subject name_open_wait(struct naming *naming, const struct open_wa
 	return name_row(naming, wait->copy.row);
 }
 
+static uint32_t locker_of(const struct open_wait *wait)
+{
+	return locker_id(wait->copy.tid, wait->copy.cpu, wait->level);
+}
+
 static void report(struct naming *naming, struct holders *holders, const struct open_wait *wait,
 		   const struct span *span, uint8_t flags)
 {
 	const struct wait *copy = &wait->copy;
 	const struct holder_event end = {
-		.locker = locker_id(copy->tid, copy->cpu, wait->level),
+		.locker = locker_of(wait),
 		.time = copy->start + span->total,
 		.lock = copy->lock,
 		.start = copy->start,
@@ -264,10 +271,7 @@ static void report(struct naming *naming, struct holders *holders, const struct 
 	profile_add(naming->profile, &row.subject, &row.stats);
 }
 
-/*
- * If a task spinning on a mutex is now off its CPU, it is not known since when, so no spin time is
- * reported.
- */
+/* A mutex spinner that is now off its CPU gets no spin time: we do not know when it stopped. */
 static bool measure(struct open_wait *wait, uint64_t now, struct span *span)
 {
 	bool spins_for_mutex = wait->copy.kind == WAIT_MUTEX && wait->copy.spinning;
@@ -352,9 +356,11 @@ void open_waits_report(struct open_waits *open, struct naming *naming, struct ho
 		} else if (span.total < naming->hooks->settings.min_wait) {
 			profile->diagnostics[DIAG_SHORT] += !goes_on;
 		} else {
-			report(naming, holders, wait, &span,
-			       (enclose(wait, &span) ? END_NESTED : 0) |
-				       (goes_on ? END_STILL_OPEN : 0));
+			uint8_t flags = goes_on ? END_STILL_OPEN : 0;
+
+			if (enclose(wait, &span))
+				flags |= END_NESTED;
+			report(naming, holders, wait, &span, flags);
 		}
 	}
 }
@@ -405,9 +411,8 @@ void open_waits_drop_stale(const struct open_waits *open, struct holders *holder
 
 	vec_for_each(wait, &open->all)
 		if (wait->stale && wait->copy.lock)
-			vec_push(&stale, (struct stale_wait){ wait->live, locker_id(wait->copy.tid,
-										    wait->copy.cpu,
-										    wait->level) });
+			vec_push(&stale, (struct stale_wait){ .live = wait->live,
+							      .locker = locker_of(wait) });
 	holders_drop_stale(holders, &stale);
 	vec_free(&stale);
 }

@@ -6,9 +6,9 @@
  */
 #pragma once
 
-#include "sources/holders/holders.h"
 #include "hooks/snapshot.h"
 #include "profile/intervals.h"
+#include "sources/holders/holders.h"
 
 /* Finds the open waits that began no later than @until. */
 struct open_waits *open_waits_find(const struct hooks *hooks, uint64_t until);
@@ -18,7 +18,7 @@ void open_waits_free(struct open_waits *open);
 /* Whether any is for a spinlock or an rwlock. */
 bool open_waits_spin(const struct open_waits *open);
 
-/* Has the stacks of their sleeps classified, which the budget needs before it is read. */
+/* Classifies the stacks of the open sleeps. This must be done before the budget is read. */
 void open_waits_classify(const struct open_waits *open, struct naming *naming);
 
 /* Whether end events are known to have been lost. */
@@ -39,7 +39,7 @@ void open_waits_report(struct open_waits *open, struct naming *naming, struct ho
 void open_waits_add_brief(struct open_waits *open, struct naming *naming,
 			  struct brief_intervals *seconds, uint64_t now);
 
-/* A chain knows a sleep's lock by the name that its wait began with. A new profile needs those again. */
+/* A sleep's lock is named when its wait begins. This names those locks again in a new profile. */
 void open_waits_name_locks(struct naming *naming);
 
 /* Tells @holders which waits have lost their end. */
@@ -48,6 +48,6 @@ void open_waits_drop_stale(const struct open_waits *open, struct holders *holder
 /* Keeps the waiters of one hung lock from crowding all others out of the slowest waits. */
 void open_waits_list_only_oldest(struct open_waits *open);
 
-/* Likewise for many hung locks: of the listed waits that began before @time, only the @nr oldest stay so. */
+/* The same for many hung locks: lists only the @nr oldest of the waits that began before @time. */
 void open_waits_list_at_most(struct open_waits *open, struct naming *naming, size_t nr,
 			     uint64_t time);

@@ -6,10 +6,10 @@
  * causes duplicates.
  */
 #include "sources/waits/reclaim.h"
-#include "hooks/logging.h"
 
 #include <string.h>
-#include <sys/param.h>
+
+#include "hooks/logging.h"
 
 enum {
 	IS_KEPT = 1 << 0,
@@ -177,7 +177,7 @@ void reclaim_pass(struct reclaim *reclaim, reclaim_listener *forget, void *conte
 {
 	struct pool pools[NR_POOLS];
 
-	/* A replay has no hooks that use the index and the free lists, so its log says what is freed. */
+	/* In a replay the index and the free lists are unused, and the log says what to free. */
 	if (event_log_is_replayed(reclaim->hooks->log)) {
 		vec_for_each(freed, &reclaim->hooks->freed_ids)
 			forget(context, freed->pool, freed->id);

@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/*
- * Returning the ids of idle rows and stacks to the hooks, so that tables do not fill up over time.
- */
+/* Returning the ids of idle rows and stacks to the hooks, so that the tables do not fill up. */
 #pragma once
 
 #include "hooks/tables.h"

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "sources/waits/slow_waits.h"
+
 #include "hooks/logging.h"
 
 static size_t entry_size(const struct hooks *hooks)

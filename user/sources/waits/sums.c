@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "sources/waits/sums.h"
 
-#include <sys/param.h>
 #include <unistd.h>
 
 #define SETTLE_US   100
@@ -67,7 +66,8 @@ static void take_sums(struct sums_reader *reader, uint32_t row, struct sums *sum
 
 	if (!stats.count)
 		return;
-	event_log_write(reader->hooks->log, RECORD_SUMS, &(struct logged_sums){ row, *sums });
+	event_log_write(reader->hooks->log, RECORD_SUMS,
+			&(struct logged_sums){ .row = row, .sums = *sums });
 	stats_merge(reader->target(reader->context, row), &stats);
 	reader->has_any = true;
 	if (!reader->hooks->rows[row].is_sample)
@@ -81,13 +81,14 @@ static void take_shared(struct sums_reader *reader, uint32_t first, uint32_t nr)
 		take_sums(reader, row, &reader->shared[2 * row + reader->buffer]);
 }
 
-static void take_cell(struct sums_reader *reader, struct logged_cell cell)
+static void take_cell(struct sums_reader *reader, uint32_t row, uint32_t bucket, uint32_t count)
 {
-	if (!cell.count)
+	const struct logged_cell cell = { .row = row, .bucket = bucket, .count = count };
+
+	if (!count)
 		return;
 	event_log_write(reader->hooks->log, RECORD_CELL, &cell);
-	histogram_add(&reader->target(reader->context, cell.row)->histogram, cell.bucket,
-		      cell.count);
+	histogram_add(&reader->target(reader->context, row)->histogram, bucket, count);
 }
 
 static void take_cells(struct sums_reader *reader)
@@ -100,9 +101,8 @@ static void take_cells(struct sums_reader *reader)
 
 		if (!cell)
 			continue;
-		take_cell(reader, (struct logged_cell){ (cell >> CELL_ROW_SHIFT) - 1,
-							(uint8_t)(cell >> CELL_BUCKET_SHIFT),
-							(uint32_t)cell });
+		take_cell(reader, (cell >> CELL_ROW_SHIFT) - 1,
+			  (uint8_t)(cell >> CELL_BUCKET_SHIFT), (uint32_t)cell);
 		cells[i] = 0;
 	}
 }
@@ -117,8 +117,7 @@ static void take_local_sums(struct sums_reader *reader, struct local_sums *local
 			continue;
 		take_sums(reader, row, &local->sums);
 		for (unsigned int bucket = 0; bucket < LOCAL_BUCKETS; bucket++)
-			take_cell(reader,
-				  (struct logged_cell){ row, bucket, local->buckets[bucket] });
+			take_cell(reader, row, bucket, local->buckets[bucket]);
 		*local = (struct local_sums){};
 	}
 }

@@ -3,13 +3,13 @@
 #include <sys/param.h>
 
 #include "base/units.h"
+#include "profile/intervals.h"
+#include "sources/holders/declare.h"
 #include "sources/source.h"
 #include "sources/waits/counters.h"
 #include "sources/waits/open_waits.h"
 #include "sources/waits/slow_waits.h"
 #include "sources/waits/sums.h"
-#include "profile/intervals.h"
-#include "sources/holders/declare.h"
 
 #define RECLAIM_INTERVAL (900 * NS_PER_MS)
 
@@ -28,7 +28,7 @@ struct waits {
 	struct holders *holders; /* NULL if they are not tracked */
 	struct open_waits *open; /* while an interval ends */
 
-	/* Only by second: */
+	/* Only with config->by_second: */
 	struct brief_intervals seconds;
 	vec(struct gain) gains;
 	struct map gain_indexes; /* by row, plus 1 */
@@ -81,8 +81,9 @@ static void waits_start(void *source, const struct snapshot *snapshot)
 
 static void forget_row(struct waits *waits, uint32_t id)
 {
-	if (waits->rows[id])
-		stats_free(&waits->rows[id]->stats);
+	if (!waits->rows[id])
+		return;
+	stats_free(&waits->rows[id]->stats);
 	free(waits->rows[id]);
 	waits->rows[id] = NULL;
 }
@@ -90,8 +91,7 @@ static void forget_row(struct waits *waits, uint32_t id)
 static void forget_rows(struct waits *waits)
 {
 	for (uint32_t id = 0; id < hooks_nr_rows(waits->hooks); id++)
-		if (waits->rows[id])
-			forget_row(waits, id);
+		forget_row(waits, id);
 }
 
 static void waits_close(void *source)
@@ -132,11 +132,12 @@ static struct stats *gain_stats(void *source, uint32_t id)
 static void add_gains(struct waits *waits)
 {
 	vec_for_each(gain, &waits->gains) {
+		const struct subject *subject;
+
 		stats_merge(row_stats(waits, gain->row), &gain->stats);
-		if (subject_view(&waits->rows[gain->row]->subject) == VIEW_WAITS)
-			stats_merge(brief_intervals_at(&waits->seconds,
-						       &waits->rows[gain->row]->subject),
-				    &gain->stats);
+		subject = &waits->rows[gain->row]->subject;
+		if (subject_view(subject) == VIEW_WAITS)
+			stats_merge(brief_intervals_at(&waits->seconds, subject), &gain->stats);
 		stats_free(&gain->stats);
 	}
 	vec_free(&waits->gains);
@@ -145,11 +146,10 @@ static void add_gains(struct waits *waits)
 
 static void read_sums(struct waits *waits)
 {
+	sums_target *target = waits->context->config->by_second ? gain_stats : row_stats;
 	uint32_t buffer = sums_switch_buffers(waits->hooks);
 
-	waits->context->nr_waits +=
-		sums_read(waits->hooks, buffer,
-			  waits->context->config->by_second ? gain_stats : row_stats, waits);
+	waits->context->nr_waits += sums_read(waits->hooks, buffer, target, waits);
 	add_gains(waits);
 	slow_waits_take(waits->hooks, buffer, waits->naming);
 }
@@ -190,13 +190,13 @@ static uint64_t waits_drain(void *source, uint64_t now)
 
 static uint32_t waits_prepare(void *source, const struct interval_end *interval)
 {
+	uint64_t until = interval->is_last ? UINT64_MAX : interval->end - NOTEWORTHY_AGE;
 	struct waits *waits = source;
 
 	waits->last_cut = interval->end;
 	if (!interval->is_last)
 		read_sums(waits);
-	waits->open = open_waits_find(
-		waits->hooks, interval->is_last ? UINT64_MAX : interval->end - NOTEWORTHY_AGE);
+	waits->open = open_waits_find(waits->hooks, until);
 	open_waits_classify(waits->open, waits->naming);
 	if (!open_waits_exist(waits->open))
 		return 0;
@@ -309,7 +309,7 @@ static void forget_id(void *source, enum id_pool pool, uint32_t id)
 
 	if (pool == POOL_STACKS) {
 		*map_at_number(&waits->naming->stacks, id) = NULL;
-		hooks_stack(waits->hooks, id)->user_status = USER_NONE; /* lets go of its files */
+		hooks_stack(waits->hooks, id)->user_status = USER_NONE; /* releases its file ids */
 		user_locks_forget(&waits->naming->user_locks, id);
 	} else {
 		*map_at_number(&waits->naming->locks_by_row, id) = NULL;
