@@ -8,7 +8,7 @@ SHARD = r"cache\.shards\[\]\.mutex"
 GLIBC = {
     "mutex": ("user-mutex", SHARD), "heap": ("user-mutex", "lock@take"), "recursive": ("user-mutex", SHARD),
     "timed": ("user-mutex", SHARD), "robust": ("user-mutex", SHARD), "pi": ("user-mutex", SHARD),
-    "shared": ("user-mutex", "lock@take"), "read": ("user-rwlock:R", "table_lock"),
+    "pi-timed": ("user-mutex", SHARD), "shared": ("user-mutex", "lock@take"), "read": ("user-rwlock:R", "table_lock"),
     "write": ("user-rwlock:W", "table_lock"), "stdio": ("user-lock", "stdio"), "malloc": ("user-lock", "malloc arena"),
 }
 MUSL = ["mutex", "recursive", "robust", "pi", "read", "write", "stdio"]

@@ -23,8 +23,11 @@ static __always_inline void id_assign(__u64 *bits, __u32 id, bool value)
 
 	if (id_is_set(bits, id) == value)
 		return;
-	/* Nobody else writes this bit, so adding is safe. Add is the only atomic in every JIT. */
-	__sync_fetch_and_add(word, value ? 1ULL << (id % 64) : -(1ULL << (id % 64)));
+	/* User space may be setting this very bit, for a child that it has seen in a snapshot. */
+	if (value)
+		__sync_fetch_and_or(word, 1ULL << id % 64);
+	else
+		__sync_fetch_and_and(word, ~(1ULL << id % 64));
 }
 
 static __always_inline bool task_is_target(struct task_struct *task)

@@ -44,7 +44,9 @@ __noinline int find_rule(struct unwind_rule *rule, __u64 frame)
 			break;
 		if (READ_ONCE(entry->frame) != frame)
 			continue;
+		barrier();
 		*rule = entry->rule;
+		barrier();
 		return rule->kind && READ_ONCE(entry->frame) == frame;
 	}
 	return false;

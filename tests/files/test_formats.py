@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from samples import PROFILE, RECORDING, SYMBOLS, edited, output, read, run
+from samples import PROFILE, RECORDING, SYMBOLS, edited, output, read, refusal, run
 
 FLAMEGRAPH = "/usr/share/perl5/Devel/NYTProf/flamegraph.pl"
 # The total of the recording's three waits for raw_lock, as measured by the test module.
@@ -102,3 +102,9 @@ def test_no_cell_of_csv_starts_a_formula(tmp_path, sign):
     path = edited(tmp_path / "odd", f"update frames set function = '{sign}1'; update tasks set comm = '{sign}1'")
     rows = list(csv.reader(output("-i", path, "--by", "comm,stack", "--format", "csv").splitlines()))
     assert len(rows) > 1 and not [cell for row in rows for cell in row if cell.startswith(sign)]
+
+
+def test_a_failed_run_keeps_a_link_to_an_output_that_does_not_exist_yet(tmp_path):
+    (tmp_path / "latest").symlink_to("report")
+    assert "missing" in refusal("-i", tmp_path / "missing", "--output", tmp_path / "latest")
+    assert (tmp_path / "latest").is_symlink()

@@ -9,7 +9,7 @@ from reports import BUILD, ROOT
 from samples import PROFILE, PROFILE_2, output, refusal
 
 PACKAGING = ROOT / "scripts/packaging"
-TABLE = re.findall(r'^\t\{ "([a-z-]+)", (?:\'(.)\'|0), (?:"(\S+)"|NULL),',
+TABLE = re.findall(r'^\t\{ \.name = "([a-z-]+)",(?: \.letter = \'(.)\',)?(?: \.value = "(\S+)",)?',
                    (ROOT / "user/cli/option_table.c").read_text(), re.M)
 NAMES = sorted(f"--{name}" for name, _, _ in TABLE)
 

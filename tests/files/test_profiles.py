@@ -3,6 +3,7 @@ import csv
 import io
 import contextlib
 import json
+import lzma
 import sqlite3
 import shutil
 import os
@@ -44,6 +45,19 @@ def test_version_2_opens_whole(view):
 def test_a_recorded_stall_of_version_2_opens_whole(view, options):
     wanted = json.loads((DATA / f"version-2-stall.{view}.json").read_text())
     assert_includes(read(STALL, "--budget", *options.split()).json, wanted)
+
+
+def test_version_2_with_every_section_opens_whole_and_survives_being_saved_again(tmp_path):
+    sample = DATA / "version-2-full.lockstat"
+    with contextlib.closing(sqlite3.connect(f"file:{sample}?mode=ro", uri=True)) as database:
+        for table, in database.execute("select name from sqlite_schema where type = 'table'").fetchall():
+            assert database.execute(f"select count(*) from {table}").fetchone()[0], table
+    output("-i", sample, "--save", tmp_path / "again")
+    reports = json.loads(lzma.decompress((DATA / "version-2-full.json.xz").read_bytes()))
+    assert len(reports) == 5
+    for options, wanted in reports.items():
+        for path in sample, tmp_path / "again":
+            assert_includes(read(path, *options.split()).json, wanted)
 
 
 def test_unclassified_futex_sleeps_of_an_older_budget_become_unseen_time(tmp_path):

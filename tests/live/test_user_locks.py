@@ -95,6 +95,14 @@ def test_short_waits_can_be_left_out():
     assert report.rows and min(row["wait_min_ns"] for row in report.rows) >= 5_000_000
 
 
+@pytest.mark.parametrize("kind", ["read", "write"])
+def test_an_rwlock_has_its_own_address_and_not_that_of_its_futexes(kind):
+    program = PROGRAMS / "locks-static"
+    [address] = re.findall(r"^(\w+) . table_lock$", subprocess.check_output(["nm", program], text=True), re.M)
+    rows = trace("-Y", "user-rwlock", "-l", program, kind, 0).rows
+    assert {int(row["lock"]["address"], 16) for row in rows} == {int(address, 16)}
+
+
 def test_a_shared_lock_is_one_lock_in_all_processes():
     rows = trace("-Y", "user-mutex", "--by", "lock,process,caller", LOCKS, "shared", 0.3).where(caller="take")
     assert len({json.dumps(row["lock"]) for row in rows}) == 1

@@ -85,6 +85,10 @@ FRAME void take(bool is_slow)
 		flockfile(stdin);
 	else if (is("malloc"))
 		free(chunk = malloc(3000));
+#ifdef __GLIBC__
+	else if (is("pi-timed"))
+		pthread_mutex_clocklock(mutex, CLOCK_MONOTONIC, &limit);
+#endif
 	else if (is("timed") || is("retry"))
 		while (pthread_mutex_timedlock(mutex, &limit))
 			limit = after(1);
@@ -235,7 +239,7 @@ static void set_up(void)
 		pthread_mutexattr_settype(&attributes, PTHREAD_MUTEX_RECURSIVE);
 	if (is("robust"))
 		pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
-	if (is("pi"))
+	if (is("pi") || is("pi-timed"))
 		pthread_mutexattr_setprotocol(&attributes, PTHREAD_PRIO_INHERIT);
 	if (is("shared")) {
 		pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);

@@ -115,6 +115,31 @@ def test_a_reader_behind_a_writer_has_it_in_its_chain(replay):
     assert report.time(thread="reader", holder="writer") == 5 * MS
 
 
+def test_a_reader_that_waits_for_a_writers_hold_is_queued_behind_nobody(replay):
+    report = replay("""
+        rwsem mmap_lock
+        0   holder takes mmap_lock
+        10  writer waits mmap_lock
+        20  reader waits mmap_lock reads
+        80  holder releases mmap_lock; writer gets mmap_lock
+        85  writer releases mmap_lock; reader gets mmap_lock
+        100 end""", "--by thread,holder")
+    behind = report.only(thread="reader", holder="holder")
+    assert (behind["wait_total_ns"], links(behind)) == (60 * MS, [])
+
+
+def test_the_slowest_wait_has_its_main_holders_time_in_all_states(replay):
+    [slow] = replay("""
+        mutex gate
+        0   holder takes gate
+        10  waiter waits gate
+        40  holder sleeps
+        60  holder runs
+        70  holder releases gate; waiter gets gate
+        100 end""", "-o --slowest 1").json["slowest"]
+    assert (label(slow["holder"]), slow["reason"]["wait_ns"]) == ("holder", 60 * MS)
+
+
 def test_readers_that_are_woken_together_do_not_blame_each_other(replay):
     report = replay("""
         rwsem mmap_lock

@@ -35,6 +35,13 @@ def test_a_queue_is_no_deadlock_and_names_what_each_holder_does(replay):
         [("t0", "lock1", "t1"), ("t1", "lock2", "t2")]
 
 
+@pytest.mark.parametrize("doing, state", [("runs", "running"), ("is-preempted", "runnable"), ("sleeps", "asleep")])
+def test_a_saved_profile_keeps_what_the_holder_of_a_blocked_task_does(replay, doing, state):
+    live = replay(f"user-mutex gate\n-10 owner takes gate; owner {doing}; stuck waits gate\n500 end", "--explain --save saved")
+    for report in live, replay.read("saved --explain"):
+        assert state in str(report.json["findings"][0]["text"])
+
+
 def test_a_thread_behind_a_cycle_is_not_in_it(replay):
     [steps] = replay(cycle("user-mutex", 2, rest="20 behind waits lock0\n500 end"), "-u").json["deadlocks"]
     assert sorted(label(step["thread"]) for step in steps) == ["t0", "t1"]

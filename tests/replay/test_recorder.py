@@ -87,6 +87,14 @@ def test_a_wait_that_never_ends_is_saved_once_and_hides_no_later_stall(replay):
         [("cache_lock", True, 6900 * MS), ("rtnl", False, 1500 * MS)]
 
 
+@pytest.mark.parametrize("names", [("first", "second"), ("second", "first")])
+def test_the_oldest_of_the_open_waits_for_a_lock_is_the_stall(replay, names):
+    script = script_of(20_000, (50, f"owner takes rtnl; {names[0]} runs; {names[1]} runs"),
+                       (100, "first waits rtnl"), (1500, "second waits rtnl"))
+    [line], _ = record(replay, script)
+    assert re.match(r"first \(tid \d+\) had waited at least 6\.90 s for rtnl", line)
+
+
 def test_a_task_that_was_blocked_before_is_a_stall(replay):
     [line], [path] = record(replay, script_of(20_000, (-10, "owner takes cache_lock; stuck waits cache_lock")))
     assert line.startswith("stuck (tid 1002) had waited at least ") and "for cache_lock, held by owner" in line

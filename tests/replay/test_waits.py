@@ -154,6 +154,11 @@ def test_samples_of_spinning_stand_for_their_period_and_add_up_by_caller(replay)
         assert (each.count(), each.time()) == (1, MS)
 
 
+def test_a_limit_keeps_the_callers_that_spin_most(replay):
+    script = "rwsem table\n" + "".join(f"9 one is-sampled {nr} table at f{nr}\n" for nr in (2, 7, 1, 5)) + "99 end"
+    assert list(samples(replay(script, "-E 2"))) == ["f7", "f5"]
+
+
 @pytest.mark.parametrize("options, expected", [
     ("-p web", {"vm_mmap_pgoff": 4}), ("-G /db", {"vm_mmap_pgoff": 3, "look_up": 2}),
     ("-L mmap_lock", {"vm_mmap_pgoff": 7}), ("-L lock@look_up", {"look_up": 2})])

@@ -122,7 +122,9 @@ static void step_futex(void)
 
 static struct sockaddr_in loopback_port(void)
 {
-	return (struct sockaddr_in){ AF_INET, htons(61234), { htonl(INADDR_LOOPBACK) } };
+	return (struct sockaddr_in){ .sin_family = AF_INET,
+				     .sin_port = htons(61234),
+				     .sin_addr = { htonl(INADDR_LOOPBACK) } };
 }
 
 /* The hash buckets of one TCP port and one UDP port. */
@@ -217,12 +219,22 @@ static const struct storm {
 	void (*step)(void);
 	bool is_on_rwsem;
 } storms[] = {
-	{ "pthread", step_pthread }, { "dup", step_dup },     { "offset", step_offset },
-	{ "signal", step_signal },   { "pipe", step_pipe },   { "mmap", step_mmap, true },
-	{ "timer", step_timer },     { "churn", step_churn }, { "create", step_create, true },
-	{ "spawn", step_spawn },     { "fault", step_fault }, { "mkdir", step_mkdir },
-	{ "futex", step_futex },     { "bind", step_bind },   { "send", step_send },
-	{ "socket", step_socket },
+	{ .name = "pthread", .step = step_pthread },
+	{ .name = "dup", .step = step_dup },
+	{ .name = "offset", .step = step_offset },
+	{ .name = "signal", .step = step_signal },
+	{ .name = "pipe", .step = step_pipe },
+	{ .name = "mmap", .step = step_mmap, .is_on_rwsem = true },
+	{ .name = "timer", .step = step_timer },
+	{ .name = "churn", .step = step_churn },
+	{ .name = "create", .step = step_create, .is_on_rwsem = true },
+	{ .name = "spawn", .step = step_spawn },
+	{ .name = "fault", .step = step_fault },
+	{ .name = "mkdir", .step = step_mkdir },
+	{ .name = "futex", .step = step_futex },
+	{ .name = "bind", .step = step_bind },
+	{ .name = "send", .step = step_send },
+	{ .name = "socket", .step = step_socket },
 };
 
 static const struct storm *storm;

@@ -73,8 +73,8 @@ void blame_detach_past_holds(struct blame *blame, const struct locker *locker)
 		for (size_t i = 0; i < lock->hold; i++)
 			replace_holder(&lock->log.items[i].share, locker, past);
 		TAILQ_FOREACH(waiting, &lock->waits, of_lock)
-		vec_for_each(share, &waiting->shares)
-			replace_holder(share, locker, past);
+			vec_for_each(share, &waiting->shares)
+				replace_holder(share, locker, past);
 	}
 }
 
@@ -91,8 +91,8 @@ void blame_visit_shares(const struct blame *blame,
 		vec_for_each(segment, &lock->log)
 			visit(context, &segment->share);
 		TAILQ_FOREACH(waiting, &lock->waits, of_lock)
-		vec_for_each(share, &waiting->shares)
-			visit(context, share);
+			vec_for_each(share, &waiting->shares)
+				visit(context, share);
 	}
 }
 

@@ -138,8 +138,7 @@ void trim_log(struct lock_state *lock)
 		return;
 	dropped = lock->hold >= limit / 4 ? MIN(lock->hold, lock->log.nr / 2) : lock->log.nr - 1;
 	end = lock->log.items[dropped].start;
-	TAILQ_FOREACH(waiting, &lock->waits, of_lock)
-	{
+	TAILQ_FOREACH(waiting, &lock->waits, of_lock) {
 		split_wait(lock, waiting, waiting->settled, end, &waiting->shares);
 		shares_merge(&waiting->shares);
 		waiting->settled = MAX(waiting->settled, end);

@@ -45,7 +45,7 @@ int destination_open(struct destination *destination, const char *path, bool is_
 		destination->file = destination->replacement.file;
 		return 0;
 	} else {
-		destination->is_new = access(path, F_OK);
+		destination->is_new = faccessat(AT_FDCWD, path, F_OK, AT_SYMLINK_NOFOLLOW);
 		fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
 	}
 	destination->file = fd < 0 ? NULL : fdopen(fd, "w");
