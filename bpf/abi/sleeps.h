@@ -24,6 +24,9 @@ enum sleep_trait {
 	SLEEP_HAS_NO_HOLDER = 1 << 3,
 	SLEEP_MAY_BE_IO = 1 << 4,    /* it is I/O if the scheduler counts it as such */
 	SLEEP_ON_CONDITION = 1 << 5, /* or on a semaphore; see bpf/budget/turns.h */
+	/* For a lock that has two futexes: */
+	SLEEP_ON_ALIGNED_PAIR = 1 << 6, /* both lie in one aligned 8 bytes */
+	SLEEP_ON_SECOND_FUTEX = 1 << 7, /* the lock starts with both, and this is the second */
 };
 
 /* How the object of one of the kernel's other waits is found. */

@@ -44,23 +44,28 @@ static __always_inline __u64 shared_vma(__u64 task, const struct futex_word *wor
 	return is_shared_memory(vma) ? vma : 0;
 }
 
+/* The first futex of the lock that has one at @address. @traits is a set of enum sleep_trait. */
+static __always_inline __u64 first_futex(__u64 address, __u32 traits)
+{
+	if (traits & SLEEP_ON_ALIGNED_PAIR)
+		return address & ~7ULL;
+	return traits & SLEEP_ON_SECOND_FUTEX ? address - sizeof(__u32) : address;
+}
+
 /*
  * A hash of the address space and the address that identify the lock (see user/profile/lock_id.h). The
  * hooks use it in place of a kernel lock's address, so it is aligned like one, but lies below the
- * kernel. The two futexes of an rwlock or a condition are in the same 8 bytes, and get the same handle.
+ * kernel.
  */
-__noinline __u64 user_lock_handle(__u64 task, const struct futex_word *word)
+__noinline __u64 user_lock_handle(__u64 task, const struct futex_word *word, __u32 traits)
 {
-	__u64 vma;
+	__u64 vma, address;
 
 	if (!word)
 		return 0;
 	vma = shared_vma(task, word);
-	return (hash_mix(address_space_of(task, vma),
-			 (vma ? vma_offset(vma, word->address) : word->address) / 8) >>
-			8 |
-		1)
-	       << 3;
+	address = first_futex(vma ? vma_offset(vma, word->address) : word->address, traits);
+	return (hash_mix(address_space_of(task, vma), address) >> 8 | 1) << 3;
 }
 
 /* A file's .bss lies in anonymous memory that follows its last mapping. */

@@ -191,7 +191,7 @@ static __always_inline __u64 identify_lock(struct sleep *sleep, const struct fal
 	}
 	sleep->word = found->call.word;
 	sleep->may_fail = found->call.has_timeout;
-	return user_lock_handle(bpf_get_current_task(), &sleep->word);
+	return user_lock_handle(bpf_get_current_task(), &sleep->word, sleep->info.traits);
 }
 
 /* Begins the current task's wait, or continues one that a timeout or a signal has interrupted. */

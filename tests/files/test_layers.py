@@ -38,3 +38,9 @@ def test_the_files_that_docs_and_comments_name_exist():
     texts = [path for folder, names in (("docs", "*.md"), ("bpf", "*.[ch]"), ("user", "*.[ch]")) for path in (ROOT / folder).rglob(names)]
     named = {name for path in texts for name in re.findall(r"(?<![\w/])(?:bpf|user|tests)/[a-z_/.]+\.(?:[ch]|py)\b(?!>)", path.read_text())}
     assert len(named) > 50 and [name for name in named if not (ROOT / name).exists()] == []
+
+
+def test_each_runtime_is_listed():
+    texts = {path.stem: path.read_text() for path in (ROOT / "user/runtimes").glob("*.c")}
+    defined = {name for text in texts.values() for name in re.findall(r"^const struct runtime (\w+)_runtime", text, re.M)}
+    assert len(defined) > 10 and defined == set(re.findall(r"\bX\((\w+)\)", texts["runtimes"]))

@@ -49,6 +49,11 @@ class TestInOneTrace:
         tracer.gather_from(f"{PROGRAMS}/{command}", lambda report: report.count(
             type="user-mutex", caller=caller, **{"class": name, "holder-comm": program}))
 
+    def test_locks_that_share_8_bytes_have_their_own_holders(self, tracer):
+        report = tracer.gather_from(f"{PROGRAMS}/openmp neighbours", lambda report: all(
+            report.count(comm=side, **{"holder-comm": side}) >= 3 for side in ("left", "right")))
+        assert not report.count(comm="left", **{"holder-comm": "right"}) + report.count(comm="right", **{"holder-comm": "left"})
+
     def test_a_wait_that_times_out_has_failed(self, tracer):
         report = tracer.gather_from(f"{LOCKS} timeout 100", lambda report: any(row["failed"] for row in report.where(comm="quick")))
         assert {label(row["class"]) for row in report.where(comm="quick") if row["failed"]} == {SHARDS}

@@ -1,6 +1,10 @@
 // SPDX-License-Identifier: BSD-2-Clause
-/* openmp critical|named|lock|nested: four threads take turns at that kind of lock, until they are killed. */
+/*
+ * openmp critical|named|lock|nested: four threads take turns at that kind of lock, until they are killed.
+ * openmp neighbours: two threads do so at each of two locks that share 8 bytes.
+ */
 #include <string.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 /* Longer than libgomp spins. */
@@ -9,6 +13,8 @@
 /* As in omp.h, which only GCC has. Both kinds of lock start out as zeroes. */
 void omp_set_lock(void *lock), omp_unset_lock(void *lock);
 void omp_set_nest_lock(void *lock), omp_unset_nest_lock(void *lock);
+
+int omp_get_thread_num(void);
 
 static long table_lock[2];
 
@@ -26,6 +32,14 @@ __attribute__((noinline)) static void take(const char *kind)
 		omp_set_lock(table_lock);
 		usleep(HOLD_US);
 		omp_unset_lock(table_lock);
+	}
+	if (!strcmp(kind, "neighbours")) {
+		int side = omp_get_thread_num() % 2;
+
+		prctl(PR_SET_NAME, side ? "right" : "left");
+		omp_set_lock((int *)table_lock + side);
+		usleep(HOLD_US);
+		omp_unset_lock((int *)table_lock + side);
 	}
 	if (!strcmp(kind, "nested")) {
 		omp_set_nest_lock(table_lock);

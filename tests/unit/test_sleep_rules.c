@@ -95,6 +95,24 @@ TEST(each_stack_has_its_class)
 	profile_free(profile);
 }
 
+TEST(each_lock_of_a_runtime_has_a_user_type)
+{
+	for (unsigned int i = 0; i < nr_sleep_rules(); i++)
+		if (sleep_rule_at(i)->class == SLEEP_LOCK)
+			assert_true(wait_kind_is_user(sleep_rule_at(i)->type));
+}
+
+TEST(each_kind_of_wait_is_described)
+{
+	for (int kind = WAIT_UNKNOWN + 1; kind < NR_WAIT_KINDS; kind++) {
+		const struct wait_kind_info *info = wait_kind_info(kind);
+
+		assert_non_null(info->name);
+		if (info->group == GROUP_KERNEL)
+			assert_int_equal(wait_kind_of_flags(info->flags), kind);
+	}
+}
+
 TEST(libraries_and_wrappers_are_not_the_application)
 {
 	struct profile *profile = profile_new(STACK_KEYS);
@@ -150,5 +168,6 @@ TEST(a_call_of_nfs_is_io)
 	assert_int_equal(class_in_kernel(frames, ARRAY_SIZE(frames)), SLEEP_LOCK);
 }
 
-RUN_TESTS(T(each_stack_has_its_class), T(libraries_and_wrappers_are_not_the_application),
+RUN_TESTS(T(each_stack_has_its_class), T(each_lock_of_a_runtime_has_a_user_type),
+	  T(each_kind_of_wait_is_described), T(libraries_and_wrappers_are_not_the_application),
 	  T(a_call_of_nfs_is_io))

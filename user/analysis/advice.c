@@ -54,9 +54,11 @@ static bool fits(const struct lock_advice *known, const void *context)
 	const struct finding *finding = context;
 	const struct lock *lock = finding->subject.lock;
 
-	return lock && lock->name &&
-	       name_is_one_of(lock->name + strspn(lock->name, "_"), known->locks) &&
-	       (!known->taken_in || stack_has_function(finding->subject.stack, known->taken_in)) &&
+	if (!lock || !lock->name)
+		return false;
+	if (known->locks && !name_is_one_of(lock->name + strspn(lock->name, "_"), known->locks))
+		return false;
+	return (!known->taken_in || stack_has_function(finding->subject.stack, known->taken_in)) &&
 	       (!known->held_in ||
 		(finding->site && stack_has_function(finding->site->site, known->held_in)));
 }

@@ -167,7 +167,7 @@ static enum cause find_cause(const struct finding *finding, const struct lock_to
 
 	if (totals->is_in_cycle)
 		return CAUSE_DEADLOCK;
-	if (finding->subject.type == WAIT_RCU)
+	if (wait_kind_has(finding->subject.type, WAIT_IS_GRACE_PERIOD))
 		return CAUSE_GRACE_PERIOD;
 	/* If the hang has ended, reclaim or throttling of the holder is the better explanation. */
 	if (finding->is_hung &&
@@ -208,7 +208,7 @@ static enum idling find_idling(const struct finding *finding, const struct lock_
 	if (is_share(for_events, time_held(totals), 50) && follows_leader(finding))
 		return IS_IDLE;
 	if (is_share(for_events + time_asleep_in(totals, IN_READ_OR_POLL), time_held(totals), 50) ||
-	    finding->subject.type == WAIT_SYSV_SEM)
+	    wait_kind_has(finding->subject.type, WAIT_MAY_BE_FOR_WORK))
 		return MAY_BE_IDLE;
 	return NOT_IDLE;
 }

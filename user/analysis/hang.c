@@ -49,7 +49,7 @@ struct hang hang_of_row(const struct profile *profile, const struct row *row)
 	const struct stats *stats = &row->stats;
 	bool all_failed = stats->failed && stats->failed + stats->unfinished >= stats->count;
 
-	if (row->subject.type == WAIT_RCU)
+	if (wait_kind_has(row->subject.type, WAIT_IS_GRACE_PERIOD))
 		return (struct hang){};
 	if (is_hang(profile, mean_unfinished(stats), true))
 		return hang_of(stats->unfinished, mean_unfinished(stats), true);

@@ -25,6 +25,9 @@ struct other_rule {
 /*
  * The first rule whose function is on the stack applies. Some waits have several rules, because
  * kernels differ in which of these functions they have, and which they inline.
+ *
+ * The function must be among the innermost SLEEP_FRAMES. An interruptible sleep is examined only in
+ * the system calls that may_be_other_wait() lists, in bpf/sleeps/others.h.
  */
 static const struct other_rule rules[] = {
 	{ "folio_wait_bit_common", LOCK(WAIT_FOLIO, "folio.lock", ON_FOLIO) },

@@ -159,7 +159,7 @@ static uint64_t futex_offset(const struct sleep_rule *rule, uint64_t address)
 	/* Only the C library's locks are known to be aligned to 8 bytes. */
 	if (rule->traits & SLEEP_STORES_OWNER)
 		return address % 8 + rule->offset;
-	return rule->is_second_futex * sizeof(uint32_t);
+	return rule->traits & SLEEP_ON_SECOND_FUTEX ? sizeof(uint32_t) : 0;
 }
 
 const struct lock *user_locks_name(const struct user_locks *locks, struct profile *profile,

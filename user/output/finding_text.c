@@ -137,7 +137,8 @@ static void write_cause(FILE *out, const struct finding *finding)
 	if (finding->queued_writer)
 		fprintf(out, " The writer is %s (tid %d).", finding->queued_writer->comm,
 			finding->queued_writer->pid);
-	if (finding->idling == MAY_BE_IDLE && finding->subject.type != WAIT_SYSV_SEM)
+	if (finding->idling == MAY_BE_IDLE &&
+	    !wait_kind_has(finding->subject.type, WAIT_MAY_BE_FOR_WORK))
 		fputs(" It waits for input there, so this may be waiting for work.", out);
 	if (advice.lock)
 		fprintf(out, " %s", advice.lock);

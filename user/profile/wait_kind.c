@@ -53,8 +53,9 @@ static const struct wait_kind_info kinds[NR_WAIT_KINDS] = {
 	[WAIT_FILE_LOCK] = { PLAIN(WAIT_FILE_LOCK, "file-lock"), .group = GROUP_OTHER },
 	[WAIT_JOURNAL] = { PLAIN(WAIT_JOURNAL, "journal"), .group = GROUP_OTHER },
 	[WAIT_VMA] = { PLAIN(WAIT_VMA, "vma"), .group = GROUP_OTHER },
-	[WAIT_SYSV_SEM] = { PLAIN(WAIT_SYSV_SEM, "sysv-sem"), .group = GROUP_OTHER },
-	[WAIT_RCU] = { PLAIN(WAIT_RCU, "rcu"), .group = GROUP_OTHER },
+	[WAIT_SYSV_SEM] = { PLAIN(WAIT_SYSV_SEM, "sysv-sem"), .group = GROUP_OTHER,
+			    .traits = WAIT_MAY_BE_FOR_WORK },
+	[WAIT_RCU] = { PLAIN(WAIT_RCU, "rcu"), .group = GROUP_OTHER, .traits = WAIT_IS_GRACE_PERIOD },
 	[WAIT_KERNEL_SLEEP] = { PLAIN(WAIT_KERNEL_SLEEP, "kernel"), .group = GROUP_OTHER },
 };
 /* clang-format on */

@@ -22,9 +22,11 @@ enum wait_group {
 };
 
 enum wait_trait {
-	WAIT_SPINS = 1 << 0,	 /* the waiter keeps its CPU throughout */
-	WAIT_IS_SHARED = 1 << 1, /* after the wait, the task may be one of several holders */
-	WAIT_IS_READ = 1 << 2,	 /* waiters are admitted together */
+	WAIT_SPINS = 1 << 0,	       /* the waiter keeps its CPU throughout */
+	WAIT_IS_SHARED = 1 << 1,       /* after the wait, the task may be one of several holders */
+	WAIT_IS_READ = 1 << 2,	       /* waiters are admitted together */
+	WAIT_IS_GRACE_PERIOD = 1 << 3, /* the wait is for all readers to pass, not for a holder */
+	WAIT_MAY_BE_FOR_WORK = 1 << 4, /* programs also use it to signal that there is work */
 };
 
 struct wait_kind_info {

@@ -57,7 +57,6 @@ struct sleep_rule {
 	const char *name;
 	uint8_t traits;		  /* enum sleep_trait */
 	uint8_t offset;		  /* from the lock's start to the futex, rounded down to 8 */
-	bool is_second_futex;	  /* the lock starts with two futexes, and this is the second */
 	bool has_several_futexes; /* a process has one such lock, and its address is not known */
 	bool hides_frame; /* skip an unnamed caller, which may be the runtime's own locking function */
 	const struct wait_events *events; /* may be NULL */
@@ -74,7 +73,7 @@ struct sleep_rule {
 
 /* What --explain advises for a lock. The first match applies. */
 struct lock_advice {
-	const char *const *locks;		      /* patterns for its name */
+	const char *const *locks;		      /* patterns for its name; NULL for any */
 	const char *const *taken_in, *const *held_in; /* for function_is_one_of(); NULL for any */
 	const char *text, *remedy;
 };

@@ -80,15 +80,21 @@ bool runtimes_own_source(const char *path)
 	return false;
 }
 
+static void add_rules(const struct sleep_rule *rule)
+{
+	for (; rule->class; rule++) {
+		assert(all_rules.nr < MAX_SLEEP_RULES);
+		all_rules.items[all_rules.nr++] = rule;
+	}
+	/* Otherwise this is a rule that lacks LOCK(), IDLE or UNCLASSIFIED, and not the list's end. */
+	assert(!rule->calls && !rule->values && !rule->frames && !rule->innermost && !rule->within);
+}
+
 static void list_rules(void)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(runtimes); i++) {
-		for (const struct sleep_rule *rule = runtimes[i]->rules; rule && rule->class;
-		     rule++) {
-			assert(all_rules.nr < MAX_SLEEP_RULES);
-			all_rules.items[all_rules.nr++] = rule;
-		}
-	}
+	for (size_t i = 0; i < ARRAY_SIZE(runtimes); i++)
+		if (runtimes[i]->rules)
+			add_rules(runtimes[i]->rules);
 }
 
 unsigned int nr_sleep_rules(void)
@@ -118,7 +124,7 @@ const struct lock_advice *runtimes_find_advice(advice_test *fits, const void *co
 	for (size_t i = 0; i < ARRAY_SIZE(runtimes); i++) {
 		const struct lock_advice *advice = runtimes[i]->advice;
 
-		for (; advice && advice->locks; advice++)
+		for (; advice && advice->text; advice++)
 			if (fits(advice, context))
 				return advice;
 	}

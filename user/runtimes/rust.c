@@ -12,7 +12,7 @@ static const struct sleep_rule rules[] = {
 	  .and_frames = ANY_OF("syscall") },
 	{ LOCK(WAIT_USER_READ), .frames = ANY_OF("*RwLock::read_contended", "*RwLock>::read_contended") },
 	{ LOCK(WAIT_USER_WRITE), .frames = ANY_OF("*RwLock::write_contended", "*RwLock>::write_contended"),
-	  .is_second_futex = true },
+	  .traits = SLEEP_ON_SECOND_FUTEX },
 
 	/* parking_lot */
 	{ LOCK(WAIT_USER_MUTEX), .frames = ANY_OF("*RawMutex::lock_slow", "*RawMutex>::lock_slow"),
