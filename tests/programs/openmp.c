@@ -50,8 +50,10 @@ __attribute__((noinline)) static void take(const char *kind)
 
 int main(int argc, char **argv)
 {
+	if (argc < 2)
+		return 2;
 #pragma omp parallel num_threads(4)
-	while (argc > 1) {
+	for (;;) {
 		take(argv[1]);
 		usleep(1000);
 	}
