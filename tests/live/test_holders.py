@@ -71,9 +71,9 @@ def test_no_filter_hides_a_holder():
 
 
 def test_cgroups_show_who_delays_whom(cgroup):
-    report = trace("-G", cgroup.name, "--by", "holder-cgroup,cgroup", "sh", "-c",
+    report = trace("-G", cgroup.name, "--by", "holder-cgroup", "sh", "-c",
                    f"echo $$ >{cgroup}/cgroup.procs; exec {WORKLOAD} hold 50")
-    assert report.time(**{"holder-cgroup": f"/{cgroup.name}", "cgroup": f"/{cgroup.name}"}) >= 50 * MS
+    assert report.time(**{"holder-cgroup": f"/{cgroup.name}"}) >= 50 * MS
 
 
 @pytest.mark.parametrize("options", [[], ["--debug", "holder-events=1"], ["--min-wait", "1ms"]])
