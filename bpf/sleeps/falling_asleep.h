@@ -26,6 +26,9 @@ static __always_inline bool has_only_retried(const struct task_state *state, boo
 	__u64 runtime = bpf_get_current_task_btf()->se.sum_exec_runtime;
 	const struct sleep *sleep = state->sleep;
 
+	/* Its return to a CPU had no event, so this counts from when it fell asleep. */
+	if (!sleep->resumed)
+		return may_lack_waker(sleep) && runtime - sleep->runtime < MAX_RETRY_TIME;
 	if (is_looking)
 		return runtime - sleep->runtime < MAX_LOOK_TIME;
 	return runtime - sleep->runtime < MAX_RETRY_TIME &&
@@ -41,7 +44,7 @@ __noinline int is_retry(const struct falling_asleep *found, __u32 stack, __u64 i
 	const struct sleep *sleep;
 	__u32 traits;
 
-	if (!state || !state->sleep->resumed)
+	if (!state)
 		return false;
 	sleep = state->sleep;
 	traits = present_info(sleep).traits;

@@ -236,6 +236,7 @@ __noinline int open_sleep(struct falling_asleep *found, __u32 stack, __u64 info_
 		return 0;
 	}
 	state->sleep->run_delay = task_run_delay(task);
+	state->sleep->runtime = task->se.sum_exec_runtime;
 	state->sleep->woken = state->sleep->resumed = state->sleep->has_no_waker = 0;
 	if (settings.kernel.pid_level)
 		task_state_note_address(id);
@@ -250,10 +251,16 @@ __noinline int open_sleep(struct falling_asleep *found, __u32 stack, __u64 info_
 	return 0;
 }
 
+/* Some kernels skip the event of some wake-ups, and that may have been a timeout. */
+static __always_inline bool may_lack_waker(const struct sleep *sleep)
+{
+	return sleep->has_no_waker || (!sleep->woken && sleep->may_fail);
+}
+
 /* Whether the task may go straight back to sleep, as it was not woken by a release of its lock. */
 static __always_inline bool may_retry(const struct sleep *sleep, struct sleep_info info)
 {
-	return info.class == SLEEP_LOCK && sleep->has_no_waker &&
+	return info.class == SLEEP_LOCK && may_lack_waker(sleep) &&
 	       (!is_other_wait(info) || sleep->may_fail);
 }
 
