@@ -58,7 +58,7 @@ $(O)/user/output/html.o: $(wildcard user/output/page/*)
 
 # Nothing is compiled before this has passed.
 $(O)/tools-checked: scripts/check-tools
-	$(Q)$< '$(PKG_CONFIG)' '$(CLANG)' '$(BPFTOOL)' '$(CC)' && mkdir -p $(@D) && touch $@
+	$(Q)$< '$(PKG_CONFIG)' '$(CLANG)' '$(BPFTOOL)' '$(CC) $(LDFLAGS)' && mkdir -p $(@D) && touch $@
 
 $(O)/%.o: %.c Makefile | $(O)/tools-checked
 	$(call say,CC)
