@@ -23,7 +23,7 @@ def fake(tmp_path, variable, script):
     ("PKG_CONFIG", '[ "$2" != libbpf ] && pkg-config "$@"', "libbpf 1.1 or later, and found none"),
     ("PKG_CONFIG", '[ "$2" != libelf ] && pkg-config "$@"', "libelf, and found none"),
     ("PKG_CONFIG", '[ "$2" != sqlite3 ] && pkg-config "$@"', "sqlite3, and found none. Install libsqlite3-dev"),
-    ("CC", "echo libiberty.a", "libiberty, and found none. Install libiberty-dev"),
+    ("CC", 'case "$*" in *-liberty) exit 1 ;; *) cc "$@" ;; esac', "libiberty, and found none. Install libiberty-dev"),
     ("PKG_CONFIG", "exit 127", "pkg-config"),
     ("CLANG", "echo 9.0.1", "clang 14 or later, and found 9.0.1"),
     ("CLANG", "exit 127", "clang 14 or later, and found none"),

@@ -36,6 +36,15 @@ static void park(raw_spinlock_t *lock, int cpu)
 		cpu_relax();
 }
 
+/* The waiters after the parked one are traced, and show in the tail. virt_spin_lock has none. */
+static void await_queue(raw_spinlock_t *lock)
+{
+	u64 end = ktime_get_ns() + LONG_WAIT;
+
+	while (!(atomic_read(&lock->raw_lock.val) & _Q_TAIL_MASK) && ktime_get_ns() < end)
+		cpu_relax();
+}
+
 static void hold_parked(raw_spinlock_t *lock)
 {
 	raw_spin_lock(lock);
@@ -115,6 +124,7 @@ static void linger_interrupting(struct stage *stage)
 	park(&in_irq_lock, SPARE_CPU);
 	stage->interrupt = IRQ_WORK_INIT_HARD(on_interrupt);
 	smp_call_function_single(WAITER_CPU, interrupt_self, &stage->interrupt, false);
+	await_queue(&in_irq_lock);
 	linger_busy(stage);
 	raw_spin_unlock(&in_irq_lock);
 	lockdep_on();
