@@ -70,10 +70,11 @@ def test_no_filter_hides_a_holder():
             assert shell.finish().only(holder="cat")["holder"]["tid"] == holder.pid
 
 
-def test_cgroups_show_who_delays_whom(cgroup):
-    report = trace("-G", cgroup.name, "--by", "holder-cgroup", "sh", "-c",
+@pytest.mark.parametrize("keys", ["holder-cgroup,cgroup", "holder-cgroup"])
+def test_cgroups_show_who_delays_whom(cgroup, keys):
+    report = trace("-G", cgroup.name, "--by", keys, "sh", "-c",
                    f"echo $$ >{cgroup}/cgroup.procs; exec {WORKLOAD} hold 50")
-    assert report.time(**{"holder-cgroup": f"/{cgroup.name}"}) >= 50 * MS
+    assert report.time(**{key: f"/{cgroup.name}" for key in keys.split(",")}) >= 50 * MS
 
 
 @pytest.mark.parametrize("options", [[], ["--debug", "holder-events=1"], ["--min-wait", "1ms"]])
