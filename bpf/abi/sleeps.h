@@ -107,8 +107,8 @@ struct sleep {
 	struct sleep_info info; /* as it was at the start */
 	__u64 run_delay;	/* when it fell asleep */
 	__u64 woken, resumed;	/* 0 until then */
-	__u64 first_runtime,
-		runtime; /* the task's CPU time when it first resumed, and at its last switch */
+	__u64 first_runtime;	/* the task's CPU time when it first resumed */
+	__u64 runtime;		/* and at its last switch */
 	__u32 stack;
 	bool may_fail, has_no_waker; /* if both are set, the wait timed out or was interrupted */
 	bool has_signal;	     /* when it was woken */

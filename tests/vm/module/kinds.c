@@ -25,24 +25,20 @@ static void parked(void *lock)
 	lockdep_on();
 }
 
-/* A native spinlock's first waiter spins on the pending bit, untraced. Park @cpu as that waiter. */
-static void park(raw_spinlock_t *lock, int cpu)
+/* Gives up after LONG_WAIT, since virt_spin_lock has no bits that show a waiter. */
+static void await_waiter(raw_spinlock_t *lock, u32 mask)
 {
 	u64 end = ktime_get_ns() + LONG_WAIT;
 
-	smp_call_function_single(cpu, parked, lock, false);
-	/* virt_spin_lock has no such bit. */
-	while (!(atomic_read(&lock->raw_lock.val) & _Q_PENDING_MASK) && ktime_get_ns() < end)
+	while (!(atomic_read(&lock->raw_lock.val) & mask) && ktime_get_ns() < end)
 		cpu_relax();
 }
 
-/* The waiters after the parked one are traced, and show in the tail. virt_spin_lock has none. */
-static void await_queue(raw_spinlock_t *lock)
+/* A native spinlock's first waiter spins on the pending bit, untraced. Park @cpu as that waiter. */
+static void park(raw_spinlock_t *lock, int cpu)
 {
-	u64 end = ktime_get_ns() + LONG_WAIT;
-
-	while (!(atomic_read(&lock->raw_lock.val) & _Q_TAIL_MASK) && ktime_get_ns() < end)
-		cpu_relax();
+	smp_call_function_single(cpu, parked, lock, false);
+	await_waiter(lock, _Q_PENDING_MASK);
 }
 
 static void hold_parked(raw_spinlock_t *lock)
@@ -124,7 +120,7 @@ static void linger_interrupting(struct stage *stage)
 	park(&in_irq_lock, SPARE_CPU);
 	stage->interrupt = IRQ_WORK_INIT_HARD(on_interrupt);
 	smp_call_function_single(WAITER_CPU, interrupt_self, &stage->interrupt, false);
-	await_queue(&in_irq_lock);
+	await_waiter(&in_irq_lock, _Q_TAIL_MASK);
 	linger_busy(stage);
 	raw_spin_unlock(&in_irq_lock);
 	lockdep_on();
