@@ -236,6 +236,7 @@ void elf_file_free(struct elf_file *file)
 	vec_free(&file->variables);
 	map_free(&file->variable_types);
 	map_free(&file->callees);
+	map_free(&file->text_pointers);
 	free(file);
 }
 

@@ -33,7 +33,7 @@ struct elf_file {
 	/* Read when they are first needed: */
 	bool has_symbols, has_dwarf, has_variable_types;
 	struct functions functions, variables;
-	struct map variable_types, callees;
+	struct map variable_types, callees, text_pointers;
 	Dwarf *dwarf, *shared_dwarf;
 };
 

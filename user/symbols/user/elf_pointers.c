@@ -77,14 +77,19 @@ static uint64_t find_pointer(const struct elf_file *file, uint64_t value)
 static uint64_t find_pointer_to_text(void *elf, const char *text)
 {
 	struct elf_file *file = elf;
+	uint64_t **known = (uint64_t **)map_at(&file->text_pointers, text, strlen(text));
 	uint64_t string = 0, pointer = 0;
 
+	if (*known)
+		return **known;
 	for (int i = 0; !pointer && i < MAX_OCCURRENCES; i++) {
 		string = find_bytes(file, string, text, strlen(text) + 1);
 		if (!string)
 			break;
 		pointer = find_pointer(file, string);
 	}
+	*known = arena_alloc(&file->text_pointers.entries, sizeof(pointer));
+	**known = pointer;
 	return pointer;
 }
 
