@@ -7,7 +7,7 @@
 #include "bpf/budget.bpf.c"
 #include "bpf/holders.bpf.c"
 #include "bpf/sampler.bpf.c"
-#include "bpf/sleeps.bpf.c"
+#include "bpf/scheduler.bpf.c"
 #include "bpf/tasks.bpf.c"
 #include "bpf/user_stacks.bpf.c"
 #include "bpf/waits.bpf.c"

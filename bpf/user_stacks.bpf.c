@@ -80,9 +80,13 @@ static __always_inline void describe_futex_call(struct task_struct *task, __u64 
 	}
 }
 
+/* A task that has been woken keeps its stack until it runs, but only an open sleep can tell. */
 static __always_inline bool has_slept_on(struct task_struct *task)
 {
-	return task->nvcsw == sleeper_request.switches && task->__state && !task_is_on_cpu(task);
+	const struct task_state *state = sleeping_task(task->pid);
+
+	return task->nvcsw == sleeper_request.switches && !task_is_on_cpu(task) &&
+	       (task->__state || (state && state->sleep->is_deferred));
 }
 
 static __always_inline void copy_sleeper(struct task_struct *task)

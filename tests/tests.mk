@@ -26,7 +26,7 @@ PROGRAMS := $(O)/tests/programs
 OPTIMIZED := -O2 -g -D_GNU_SOURCE -fomit-frame-pointer -fno-optimize-sibling-calls -pthread
 
 .PHONY: traced-programs
-traced-programs: $(addprefix $(PROGRAMS)/,chain chain-cc chain-rs chain-go jit library.so allocator-shared allocator-linked openmp \
+traced-programs: $(addprefix $(PROGRAMS)/,busy chain chain-cc chain-rs chain-go jit library.so allocator-shared allocator-linked openmp \
 	hang locks locks-cc locks-rs locks-static locks-musl locks-mold stalls \
 	misjudged migrated lines-cc lines-rs $(if $(filter x86,$(BPF_ARCH)),compat))
 
@@ -35,7 +35,7 @@ $(PROGRAMS)/%: tests/programs/%.c
 
 $(addprefix $(PROGRAMS)/,chain chain-cc jit): tests/programs/memfd.h
 
-$(addprefix $(PROGRAMS)/,chain locks locks-static locks-musl locks-mold migrated): tests/programs/cpus.h tests/programs/sleeps.h
+$(addprefix $(PROGRAMS)/,busy chain locks locks-static locks-musl locks-mold migrated): tests/programs/cpus.h tests/programs/sleeps.h
 
 $(PROGRAMS)/stalls: $(wildcard tests/programs/stalls*) tests/programs/cpus.h tests/programs/sleeps.h
 	$(Q)mkdir -p $(@D) && gcc $(OPTIMIZED) -o $@ $(filter %.c,$^)
@@ -141,7 +141,7 @@ $(O)/tests/bench/measure: $(O)/tests/bench/measure.o
 	$(call say,LINK)
 	$(Q)$(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $^ $(ALL_LDLIBS)
 
-bench: $(O)/lockstat $(O)/tests/workload $(O)/tests/bench/measure
+bench: $(O)/lockstat $(O)/tests/workload $(PROGRAMS)/locks $(O)/tests/bench/measure
 	$(Q)tests/bench/run $(O) $(BENCH)
 
 # Each target gets the same inputs every time, unless FUZZ_SECONDS says how long to look for new ones.

@@ -30,6 +30,7 @@ struct logged_machine {
 	char host[65], release[65], build_id[129];
 	__u32 nr_cpus, pid_level, hardirq_shift;
 	__u32 nr_rows, nr_stacks, nr_task_slots;
+	__u64 tick_seed;
 };
 
 /* What was traced. If a log lacks this record, the replay's own options are assumed. */

@@ -38,15 +38,23 @@ enum holder_event_kind {
 /* The lock is being sampled, so this event is no evidence of its holder. */
 #define EVENT_WHILE_SAMPLED (1 << 7)
 
+/* The event was written only as its wait ended, and so is out of order. */
+#define EVENT_IS_LATE (1 << 6)
+
 #define END_NESTED     (1 << 0) /* within another wait of the locker; also at a begin */
 #define END_FAILED     (1 << 1)
 #define END_UNFINISHED (1 << 2) /* synthesized by user space, as tracing stops */
 #define END_STILL_OPEN (1 << 3) /* synthesized by user space, as an interval ends */
 #define END_UNLISTED   (1 << 4) /* a synthesized end that is kept out of the slowest waits */
+/* The holder that woke it is certain, but not its site or its part. */
+#define END_ESTIMATED (1 << 5)
 
 #define BEGIN_FIRST_WAITER (1 << 1)
 #define BEGIN_READ_HELD	   (1 << 2) /* readers own the rwsem */
 #define BEGIN_OWN_WORD	   (1 << 3) /* a per-thread futex; @stack is the program's wait event */
+
+/* @start is the lock's first tick with no sample, and @type is set. */
+#define STATE_OPENS_LOCK (1 << 0)
 
 #define SAMPLE_FIRST	     (1 << 0) /* only marks where sampling begins */
 #define SAMPLE_LAST	     (1 << 1) /* sampling stops; ordinary events will end the hold */
@@ -54,6 +62,7 @@ enum holder_event_kind {
 #define SAMPLE_RELEASE_SITE  (1 << 3) /* @stack is that of the release, not of the acquisition */
 /* The hold ends by waking a waiter that was asleep at all of the sample's ticks. */
 #define SAMPLE_SLEPT_THROUGH (1 << 4)
+#define SAMPLE_MORE_WAITERS  (1 << 5) /* more than one task waits for the lock */
 
 /* How a sample knows its holder. */
 enum evidence {
@@ -63,18 +72,6 @@ enum evidence {
 	EVIDENCE_WAKEUP,   /* it wakes a waiter */
 	EVIDENCE_ACQUIRED, /* its wait has ended */
 	EVIDENCE_OBSERVED, /* by the owner field, a release or the mmap_lock tracepoints */
-};
-
-/*
- * A task's last time off its CPU: how long ago it was switched out, became runnable, and was
- * switched in. A holder is often first seen at its release, and this tells what it was doing
- * before.
- */
-#define OFF_CPU_SHIFT 4 /* the unit is 2^4 ns */
-#define OFF_CPU_LONG  0xffffffff
-
-struct off_cpu {
-	__u32 left, woken, arrived; /* all 0 if unknown */
 };
 
 /* What it takes to ask for a sleeping task's user stack. */
@@ -109,6 +106,7 @@ struct holder_event {
 			union {
 				__u8 state; /* enum holder_state; at a begin, the owner's */
 				__u8 evidence;
+				__u8 stands_for_many; /* at a late end; see handoff_role() */
 			};
 			union {
 				__u8 was; /* the previous state */
@@ -141,6 +139,20 @@ enum stack_writer {
 /* Writers may interrupt each other between their check for room and taking it. */
 #define RING_SLACK 64
 
+/* The lock that a state event names, since user space may not know who holds it. */
+struct named_lock {
+	__u64 lock;
+	__u8 flags;
+	bool is_from_snapshot;
+};
+
+/* A holder that has been switched in. Its event waits until its own memory can be read. */
+struct resuming_holder {
+	__u32 tid; /* 0 if there is none */
+	__u32 stack;
+	struct named_lock named;
+};
+
 /* Each CPU has a ring of settings.holders.nr_entries events, which no other CPU's hooks write. */
 struct holder_ring {
 	__u64 head;
@@ -150,6 +162,7 @@ struct holder_ring {
 	__u64 pinned_after; /* the time of the last sample before @pinned was found */
 	__u64 last_sample;
 	__u32 pinned, nr_pinned;
+	struct resuming_holder resuming;
 	__u64 scalars[NR_WRITERS + 1]; /* for as_scalar() */
 	struct unwinding unwindings[NR_WRITERS];
 	__u64 tail __line_aligned; /* written by user space */
@@ -164,26 +177,12 @@ struct ring_pause {
 } __line_aligned;
 
 /*
- * A lock gets an event for each of its first EVENT_QUOTA acquisitions and releases in a window of
- * 67 ms. For the rest of the window it is sampled, at ticks that are 66 us apart: the hooks only
- * remember its holder, and write a sample when the holder is about to change and a tick has passed.
- * So a holder is sampled in proportion to its time, and a hold that is longer than the period is
- * never missed. While a lock is sampled, a wait gets its end event only if it spans a tick.
+ * A lock gets an event for each acquisition and release until it has used its quota for the window
+ * (see throttle.h). For the rest of the window it is sampled at the ticks: the hooks only remember
+ * its holder, and write a sample when the holder is about to change and a tick has passed. So a
+ * holder is sampled in proportion to its time, and a hold that is longer than the period is never
+ * missed. While a lock is sampled, a wait gets its end event only if it spans a tick.
  */
-#define QUOTA_WINDOW_SHIFT  26
-#define EVENT_QUOTA	    256
-#define SAMPLE_PERIOD_SHIFT 16
-
-/*
- * Each step of control.holder_throttle halves the quota and doubles the period. From this step on,
- * all locks are sampled, and no wait has a begin event.
- */
-#define THROTTLE_OVERLOAD 3
-
-static inline __u64 next_tick(__u64 time, __u32 shift)
-{
-	return ((time >> shift) + 1) << shift;
-}
 
 /* A locker, the stack at which it took the lock, and an enum evidence, in a word that cannot tear. */
 static inline __u64 sighting(__u32 locker, __u32 stack, enum evidence evidence)
@@ -212,7 +211,9 @@ struct lock_watch {
 	__u64 due;		/* the first tick that has no sample yet */
 	__u64 holder, previous; /* sightings */
 	__u32 window, nr_events;
-	__s32 excess; /* for user space: by how much @waiters was wrong when last checked */
+	__s32 excess;	     /* for user space: by how much @waiters was wrong when last checked */
+	__u32 pending_stack; /* that of the last waiter, if no waiter's sleep had a class yet */
+	__u16 pending_lock;  /* some bits of that waiter's lock */
 	__u8 type;
 } __line_aligned;
 

@@ -10,6 +10,7 @@
 #include "bpf/abi/pairing.h"
 #include "bpf/abi/parts.h"
 #include "bpf/abi/sleeps.h"
+#include "bpf/abi/throttle.h"
 
 #define COMM_LEN	   16
 #define MAX_FILTERS	   64
@@ -48,7 +49,7 @@ struct address_range {
 
 struct holder_settings {
 	__u32 nr_entries;  /* each CPU's ring buffer size, a power of 2; 0 if holders are off */
-	__u32 event_quota; /* see struct lock_watch */
+	__u32 event_quota; /* while the throttle is at 0; see struct lock_watch */
 	bool sites, cgroups;
 	bool has_release;     /* the contended_release tracepoint */
 	__u8 mmap_success_at; /* argument index in mmap_lock_acquire_returned; 0 for none */
@@ -114,6 +115,7 @@ struct settings {
 	struct user_settings user;
 	struct other_settings other;
 	struct runtime_settings runtimes;
+	struct throttle_settings throttle;
 	__u32 nr_slowest, nr_delays;
 	struct delay delays[MAX_FILTERS];
 
@@ -147,13 +149,14 @@ struct spin_function {
 	__u32 kind;
 };
 
-/* Written by user space while the hooks run. They only read it, and it has its own cache lines. */
+/* Written by user space while the hooks run. They write only @throttle, and that seldom. */
 struct control {
 	__u32 phase;
-	__u32 buffer;	       /* which of the two sets of sums the hooks add to */
-	__u64 slow_floor;      /* only longer waits can be among the slowest */
-	__u32 holder_throttle; /* see THROTTLE_OVERLOAD */
-	__u32 mmap_hooks_run;
+	__u32 buffer;	  /* which of the two sets of sums the hooks add to */
+	__u64 slow_floor; /* only longer waits can be among the slowest */
+	__u32 throttle;	  /* see throttle.h */
+	__u32 allowance;  /* the share of each CPU that the hooks may take */
+	__u32 mmap_hooks_run, resume_hook_runs;
 	struct address_range trace_run, entry_text;
 	struct address_range
 		locking_code[MAX_LOCKING_RANGES]; /* tracing and locking functions, sorted */
@@ -174,6 +177,7 @@ enum id_pool {
 struct usage {
 	__u32 fresh[NR_POOLS]; /* new ids allocated so far; may exceed the table's size */
 	__u32 faults;
+	__u32 nr_copies;	/* of user stacks, so far */
 	__u64 reused[NR_POOLS]; /* the read position in the free list */
 	__s64 unplaced; /* open waits with no task slot; all CPUs write it if the table is full */
 } __line_aligned;
@@ -217,15 +221,16 @@ enum counter {
 	COUNT_CACHE_MISSES,
 	COUNT_CACHE_CHECKS,
 	COUNT_CACHE_MISMATCHES,
-	COUNT_TIMED_NS, /* the time of the timed runs, one in TIMED_RUN_PERIOD */
+	COUNT_HOOKS_NS,	  /* the time of all runs, estimated from those that were timed */
+	COUNT_DETAILS_NS, /* the cost of the stacks and events that the throttle could save */
+	COUNT_SAVED_NS,	  /* what the stacks that it has saved would have cost */
 	NR_COUNTERS,
 };
 
-/* A prime, so that hooks that run in a fixed cycle are all timed. */
-#define TIMED_RUN_PERIOD 251
-
 /* Stack ids start at 1. A stack starts at the caller of the tracepoint's dispatcher. */
 #define NO_STACK 0
+/* Added to a stack's id, to ask for a row that is marked as estimated. */
+#define ESTIMATED_STACK (1U << 31)
 
 struct stack_entry {
 	__u8 nr_frames;
@@ -274,7 +279,8 @@ struct row_entry {
 	__u16 cpu;
 	__u8 type; /* enum wait_kind */
 	__u8 context;
-	bool is_sample; /* its count is of samples of spinning, and its times mean nothing */
+	bool is_sample;	   /* its count is of samples of spinning, and its times mean nothing */
+	bool is_estimated; /* a sample of sleeps, or waits that were given another's user stack */
 };
 
 /* One of the slowest waits. */
@@ -349,7 +355,8 @@ struct unwinding {
 struct falling_asleep {
 	struct futex_call call;
 	struct other_wait other;
-	__u64 scalar; /* for as_scalar() */
+	__u64 scalar;	   /* for as_scalar() */
+	__u64 fingerprint; /* of @call; see bpf/sleeps/deferred.h */
 	struct unwinding unwinding;
 } __line_aligned;
 
@@ -369,6 +376,7 @@ struct cpu_state {
 	__u32 adding;		 /* the end hook is writing to a buffer */
 	__u32 unchecked_hits, untimed_runs;
 	__u8 began[NR_CONTEXTS];
+	struct cost_account account;
 	struct cpu_waiters waiters;
 	struct unwinding unwindings[NR_HOOKS][NR_CONTEXTS], sample;
 	struct local_sums local_sums[2][NR_LOCAL_SUMS] __line_aligned;
@@ -393,7 +401,7 @@ struct budget_slot {
 	__u64 delay_before_wait; /* its run-queue delay as a wait for a kernel lock began */
 	/* The thread's last sleep on a condition variable or a semaphore: */
 	struct {
-		__u32 stack;
+		__u32 place; /* a hash of its stack */
 		bool is_open;
 		__u64 start, resumed;
 	} condition;

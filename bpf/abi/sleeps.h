@@ -98,6 +98,26 @@ struct other_wait {
 	__u32 owner_id; /* in the initial pid namespace; set even if the task is gone */
 };
 
+/*
+ * A task's last time off its CPU: how long ago it was switched out, became runnable, and was
+ * switched in. A holder is often first seen at its release, and this tells what it was doing
+ * before.
+ */
+#define OFF_CPU_SHIFT 4 /* the unit is 2^4 ns */
+#define OFF_CPU_LONG  0xffffffff
+
+struct off_cpu {
+	__u32 left, woken, arrived; /* all 0 if unknown */
+};
+
+/* Who woke a deferred sleep on a per-thread futex. See bpf/holders/handoffs.h. */
+struct handoff_facts {
+	__u32 waker; /* 0 if there was none */
+	__u32 role;  /* enum handoff_role */
+	__u32 site;  /* may have ESTIMATED_STACK */
+	struct off_cpu off_cpu;
+};
+
 /* Follows a sleep's task_state, whose key is sleeper_id(): a task can have a lock wait open too. */
 struct sleep {
 	union {
@@ -112,6 +132,18 @@ struct sleep {
 	__u32 stack;
 	bool may_fail, has_no_waker; /* if both are set, the wait timed out or was interrupted */
 	bool has_signal;	     /* when it was woken */
+	/*
+	 * A deferred sleep has no row yet, and its @info and @stack are predictions. See
+	 * bpf/sleeps/deferred.h, which sets the rest.
+	 */
+	bool is_deferred;
+	__u32 weight;	/* see sample_weight() */
+	__u32 owner_id; /* as in struct futex_call */
+	__u64 fingerprint;
+	__u16 syscall, node;
+	bool is_estimated;
+	bool is_thinned; /* see handoff_role() */
+	struct handoff_facts handoff;
 };
 
 static inline __u32 sleeper_id(__u32 tid, __u32 nr_task_slots)

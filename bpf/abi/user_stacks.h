@@ -217,28 +217,43 @@ enum user_hook {
 	USER_HOOK_SAMPLE,
 	USER_HOOK_LEAVE, /* exit and exec */
 	USER_HOOK_SWITCH,
+	USER_HOOK_RESUME,
+	USER_HOOK_LONG_WAIT, /* the same hook, for a sleep that is examined at any level */
 	USER_HOOK_SLEEPER,
 	USER_HOOK_RELEASE, /* plus an enum stack_writer */
 	NR_USER_HOOKS = USER_HOOK_RELEASE + 3,
 };
 
-#define MAX_MEMO_WORDS 16
+/*
+ * A memo of an unwinding: which words of the stack it read. The same registers and the same values
+ * in those words give the same frames, so checking them replaces looking up mappings and rules.
+ * All CPUs share the memos without a lock. @checksum covers @hash too, so a torn memo never matches.
+ */
+#define NR_STACK_MEMOS 1024
+#define MAX_MEMO_WORDS 114
+
+/* Added to the offset of a word that points into the stack. Its value moves with the stack pointer. */
+#define MEMO_WORD_MOVES 0x8000
+
+struct stack_memo {
+	__u64 checksum;
+	__u64 hash; /* of the frames */
+	__u32 tag;  /* a part of the key, to skip other memos without reading the stack */
+	__u16 last_offset;
+	__u8 nr_words;
+	bool used_first_fp;
+	bool is_private; /* it has anonymous code, whose file differs for each process */
+	__u16 offsets[MAX_MEMO_WORDS]; /* in words from the stack pointer */
+} __line_aligned;
+
 #define NR_DATA_RANGES 4
 #define WINDOW_SIZE    512
 
 struct user_unwinder {
-	/*
-	 * A memo of the last stack: the same registers and the same values in @words give the same
-	 * stack. If only the stack pointer was used (@is_movable), that holds on another thread's
-	 * stack too.
-	 */
+	struct stack_memo memo; /* of the stack that is being unwound */
 	__u64 key, hash;
 	__u64 first_fp, first_sp;
-	__u32 nr_words;
-	bool used_first_fp, used_other_register, is_movable;
-	struct {
-		__u64 address, value;
-	} words[MAX_MEMO_WORDS];
+	bool fits_memo;
 
 	__u64 task, lowest_code;
 	struct user_regs regs;

@@ -32,7 +32,7 @@ static __always_inline void add_open_lock_wait(struct thread_times *times, const
 	times->runnable_in_waits += times->values[BUDGET_RUNNABLE] - delay_before;
 }
 
-/* For a sleep that has resumed, note_resumption() has already added the run-queue time. */
+/* For a sleep that has resumed, resume_sleep() has already added the run-queue time. */
 static __always_inline void add_open_sleep(struct thread_times *times,
 					   const struct task_state *state)
 {

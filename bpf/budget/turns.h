@@ -8,34 +8,35 @@
 #pragma once
 
 #include "bpf/budget/slots.h"
+#include "bpf/holders/lockers.h"
 
 /* A worker that wakes another this soon (in ns) after its own wake-up is only passing it on. */
 #define MAX_CASCADE_TIME 50000
 
-/* The current task falls asleep on a condition variable or a semaphore. */
-__noinline int turns_note_sleep(__u32 stack)
+/* The current task falls asleep on a condition variable or a semaphore. @place is its stack's hash. */
+__noinline int turns_note_sleep(__u32 place)
 {
 	struct budget_slot *slot = budget_of(bpf_get_current_task());
 
 	if (slot)
-		slot->condition = (typeof(slot->condition)){ .stack = stack,
+		slot->condition = (typeof(slot->condition)){ .place = place,
 							     .is_open = true,
 							     .start = bpf_ktime_get_ns() };
 	return 0;
 }
 
-/* The current task wakes the thread @tid. */
+/* The thread @tid is woken. */
 __noinline int turns_note_waking(__u32 tid)
 {
 	struct budget_slot *slot = budget_find(tid);
 	const struct budget_slot *waker;
 	__u64 now;
 
-	if (!slot || !slot->condition.is_open)
+	if (!slot || !slot->condition.is_open || current_level() != CONTEXT_TASK)
 		return 0;
 	waker = budget_find(bpf_get_current_pid_tgid());
 	now = bpf_ktime_get_ns();
-	if (waker && waker->condition.stack == slot->condition.stack && !waker->condition.is_open &&
+	if (waker && waker->condition.place == slot->condition.place && !waker->condition.is_open &&
 	    now - waker->condition.resumed > MAX_CASCADE_TIME)
 		slot->times.for_turns += now - slot->condition.start;
 	return 0;

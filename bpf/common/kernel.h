@@ -103,6 +103,7 @@ struct mm_struct {
 	struct rw_semaphore mmap_lock;
 	struct task_struct *owner;
 	struct file *exe_file;
+	unsigned long mmap_base, exec_vm;
 	struct {
 		__u64 ctx_id; /* x86 */
 		struct {

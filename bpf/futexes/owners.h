@@ -7,18 +7,23 @@
 
 #define MAX_MUTEX_KIND 1024
 
-/* Sets the call's owner if thread @id can hold a lock that @task waits for. */
+/* The thread @id, if it can hold a lock that @task waits for in a call with that @signature. Else 0. */
+__noinline __u64 find_owner_task(__u64 task, __u32 id, __u32 signature)
+{
+	__u64 owner = id && id < MAX_PIDS ? find_thread(task_own_upid(task), id) : 0, mm;
+
+	if (!owner || (__u32)peek_field(task_own_upid(owner), struct upid, nr) != id)
+		return 0;
+	mm = peek_field(owner, struct task_struct, mm);
+	if (!mm || (mm != peek_field(task, struct task_struct, mm) && (signature & IS_PRIVATE)))
+		return 0;
+	return owner;
+}
+
 static __always_inline void set_owner(struct futex_call *call, __u64 task, __u32 id)
 {
-	__u64 owner = id && id < MAX_PIDS ? find_thread(task_own_upid(task), id) : 0;
-	__u64 mm = owner && (__u32)peek_field(task_own_upid(owner), struct upid, nr) == id ?
-			   peek_field(owner, struct task_struct, mm) :
-			   0;
-
 	call->owner_id = id < MAX_PIDS ? id : 0;
-	if (mm && (mm == peek_field(task, struct task_struct, mm) ||
-		   !(call->word.signature & IS_PRIVATE)))
-		call->owner = owner;
+	call->owner = find_owner_task(task, id, call->word.signature) ?: call->owner;
 }
 
 static __always_inline bool may_store_owner(const struct futex_call *call)
@@ -81,13 +86,30 @@ __noinline int find_owner(struct futex_call *call, __u64 task)
 	return 0;
 }
 
-static __always_inline void read_owner(struct futex_call *call)
+static __always_inline void read_futex_words(struct futex_call *call)
 {
 	__u32 words[NR_FUTEX_WORDS];
 
 	bpf_probe_read_user(words, sizeof(words), (void *)(call->word.address & ~7ULL));
 	__builtin_memcpy(call->words, words, sizeof(words));
-	find_owner(call, bpf_get_current_task());
+}
+
+__noinline int read_owner(struct futex_call *call)
+{
+	if (call) {
+		read_futex_words(call);
+		find_owner(call, bpf_get_current_task());
+	}
+	return 0;
+}
+
+/* The id that the lock has in its owner's place. It need not be a thread's. */
+__noinline int read_owner_id(struct futex_call *call)
+{
+	if (!call)
+		return 0;
+	read_futex_words(call);
+	return stored_owner(call);
 }
 
 /* Finds the owner by the struct lock_probe of @rule, if that says how. */

@@ -4,8 +4,8 @@
 
 #include "bpf/holders/watch.h"
 #include "bpf/stacks/capture.h"
-#include "bpf/user_stacks/unwind.h"
 #include "bpf/waits/task_states.h"
+#include "bpf/user_stacks/sampled.h"
 
 /* The most frames between a tracepoint and the caller of the unlock function. */
 #define MAX_RELEASE_FRAMES 8
@@ -37,6 +37,17 @@ static __always_inline __u32 release_stack(void *ctx, enum stack_writer writer, 
 	return with_user_stack(stack_capture(ctx, cpu, &ring->unwindings[writer], level,
 					     as_scalar(ctx, &ring->scalars[writer])),
 			       USER_HOOK_RELEASE + writer, level);
+}
+
+/* A sample of a single tick is marked as an estimate, so its site may be one too. */
+static __always_inline __u32 wake_stack(const struct release *release)
+{
+	const struct sample *sample = &release->sample;
+
+	if (release->needs_event || (sample->now - sample->since) >> period_shift())
+		return futex_stack(CALL_WAKE, USER_HOOK_RELEASE + WRITER_WAKING);
+	return sampled_wake_stack(USER_HOOK_RELEASE + WRITER_WAKING, sample->now) &
+	       ~ESTIMATED_STACK;
 }
 
 /* Returns whether an earlier hook has seen the same release. */
@@ -172,10 +183,16 @@ static __always_inline void note_release(void *ctx, enum stack_writer writer, __
 	}
 	plan_release(watch, &release);
 	if (settings.holders.sites && release.needs_stack)
-		stack = is_of_user ? futex_stack(CALL_WAKE, USER_HOOK_RELEASE + writer) :
+		stack = is_of_user ? wake_stack(&release) :
 				     release_stack(ctx, writer, release.level);
 	if (release.needs_event || release.sample.since)
 		emit_release(watch, &release, stack);
+}
+
+/* Not inlined: its frame and that of end_sleep() together would exceed BPF's stack limit. */
+static __noinline void note_wakeup(void *ctx, const struct wait *wait, bool is_of_user)
+{
+	note_release(ctx, WRITER_WAKING, wait->lock, wait, is_of_user);
 }
 
 /* Unless it is a signal or a timeout, whoever wakes a lock's waiter has just released the lock. */
@@ -187,7 +204,7 @@ static __always_inline void note_waiter_woken(void *ctx, struct task_struct *tas
 	if (!state || has_signal_pending(task))
 		return;
 	wait = state->waiter.outer.lock ? &state->waiter.outer : &state->waiter.inner;
-	note_release(ctx, WRITER_WAKING, wait->lock, wait, false);
+	note_wakeup(ctx, wait, false);
 }
 
 /* The verifier takes only a constant offset into the context, so the two reads must stay apart. */

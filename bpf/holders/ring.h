@@ -3,7 +3,7 @@
 #pragma once
 
 #include "bpf/abi/holder_events.h"
-#include "bpf/common/state.h"
+#include "bpf/common/throttle.h"
 
 ARRAY_MAP(holder_rings, struct holder_ring);
 ARRAY_MAP(holder_events, struct holder_event);
@@ -46,6 +46,7 @@ static __always_inline struct holder_event *ring_reserve(__u32 locker, __u64 tim
 		__sync_fetch_and_add(&ring->dropped, 1);
 		return NULL;
 	}
+	count_event();
 	event->locker = locker;
 	event->time = time;
 	event->flags = 0;

@@ -4,6 +4,7 @@
 
 #include "bpf/holders/waits.h"
 #include "bpf/user_stacks/unwind.h"
+#include "bpf/sleeps/infos.h"
 
 #define SLEEPS_TO_KEEP 16
 
@@ -13,12 +14,20 @@ enum holding {
 	HOLDS_SAMPLED_LOCK,  /* held across a tick, so the next sample will be of this hold */
 };
 
+/* A sleep is counted as a wait until it has a class, and an idle one can last for the whole trace. */
+static __always_inline bool has_only_idlers(const struct lock_watch *watch)
+{
+	__u32 stack = settings.user_locks ? READ_ONCE(watch->pending_stack) : NO_STACK;
+
+	return stack && sleep_info_of(stack).class == SLEEP_IGNORED;
+}
+
 __noinline int holding_of(__u32 tid, __u64 lock, bool is_known_holder)
 {
 	const struct lock_watch *watch = watch_of(lock);
 	__u64 seen;
 
-	if (!watch || nr_waiters(watch) <= 0)
+	if (!watch || nr_waiters(watch) <= 0 || has_only_idlers(watch))
 		return HOLDS_NOTHING;
 	if (!is_sampled(watch, lock))
 		return HOLDS_FOLLOWED_LOCK;
@@ -29,36 +38,30 @@ __noinline int holding_of(__u32 tid, __u64 lock, bool is_known_holder)
 		       HOLDS_NOTHING;
 }
 
-/* The lock that a state event names, since user space may not know who holds it. */
-struct held_lock {
-	__u64 lock;
-	__u8 flags;
-	bool is_from_snapshot;
-};
-
 /* Whether the task may hold a lock that is waited for. */
 static __always_inline bool is_holder(const struct held_locks_hint *held, __u32 tid,
-				      struct held_lock *named)
+				      struct named_lock *named)
 {
 	__u64 mmap_lock = mmap_lock_held(held, tid);
 	bool holds = mmap_lock && holding_of(tid, mmap_lock, true);
 
-	*named = (struct held_lock){ .lock = holds ? mmap_lock : 0 };
+	*named = (struct named_lock){ .lock = holds ? mmap_lock : 0 };
 	for (int i = 0; i < MAX_HELD_LOCKS; i++) {
 		__u64 lock = hinted_lock(held->locks[i]);
 		int holding = lock && lock != mmap_lock ? holding_of(tid, lock, false) : 0;
 
 		if (holding == HOLDS_SAMPLED_LOCK)
-			*named = (struct held_lock){ .lock = lock, .flags = EVENT_WHILE_SAMPLED };
+			*named = (struct named_lock){ .lock = lock, .flags = EVENT_WHILE_SAMPLED };
 		holds |= holding != HOLDS_NOTHING;
 	}
 	return holds;
 }
 
-__noinline int emit_state(__u64 task, const struct held_lock *named, __u32 state, __u32 was,
+__noinline int emit_state(__u64 task, const struct named_lock *named, __u32 state, __u32 was,
 			  __u32 stack)
 {
 	__u32 tid = peek_field(task, struct task_struct, pid);
+	const struct lock_watch *watch = named ? watch_of(named->lock) : NULL;
 	__u64 now = bpf_ktime_get_ns();
 	struct holder_event *event;
 
@@ -72,6 +75,11 @@ __noinline int emit_state(__u64 task, const struct held_lock *named, __u32 state
 	event->state = state;
 	event->was = was;
 	event->sleeper = (struct sleeping_task){};
+	if (watch && (named->flags & EVENT_WHILE_SAMPLED)) {
+		event->flags |= STATE_OPENS_LOCK;
+		event->start = READ_ONCE(watch->due);
+		event->type = watch->type;
+	}
 	if (settings.user.nr_frames && named->is_from_snapshot)
 		event->sleeper =
 			(struct sleeping_task){ peek_field(task, struct task_struct, nvcsw),
@@ -84,6 +92,7 @@ __noinline int emit_state(__u64 task, const struct held_lock *named, __u32 state
 static __always_inline __u32 sleeper_stack(struct task_struct *task, enum stack_writer writer)
 {
 	struct holder_ring *ring = this_ring();
+	__u64 start = stack_start();
 	struct unwinding *unwinding;
 	long size;
 
@@ -91,6 +100,7 @@ static __always_inline __u32 sleeper_stack(struct task_struct *task, enum stack_
 		return NO_STACK;
 	unwinding = &ring->unwindings[writer];
 	size = bpf_get_task_stack(task, unwinding->frames, settings.frames_most * sizeof(__u64), 0);
+	count_stack(start);
 	unwinding->first = 0;
 	unwinding->end = size < 0 ? 0 : (__u64)size / sizeof(__u64);
 	return stack_store(unwinding);
@@ -112,7 +122,7 @@ static __always_inline struct held_locks_hint *switch_hint(__u32 tid)
 static __always_inline void note_waking(void *ctx, struct task_struct *task)
 {
 	struct held_locks_hint *held = held_by(task->pid);
-	struct held_lock named;
+	struct named_lock named;
 
 	if (held && unlikely(has_stale_queue_time(task)) && held->switched == (__u32)task->pid &&
 	    held->slept && held->left)
@@ -158,7 +168,7 @@ static __always_inline void note_switch_out(__u64 *ctx, struct task_struct *task
 {
 	struct held_locks_hint *held = switch_hint(task->pid);
 	bool is_runnable = (__u8)ctx[0] || !(__u32)ctx[3];
-	struct held_lock named;
+	struct named_lock named;
 
 	if (!held)
 		return;
@@ -181,12 +191,13 @@ static __always_inline void note_switch_out(__u64 *ctx, struct task_struct *task
 /*
  * A holder usually falls asleep before anyone waits for it, and may still be on its CPU when it is
  * woken. But just before it is switched in, its kernel stack is still the one on which it slept.
- * Its memory cannot be read then, so the user stack is the one saved by note_switch_out().
+ * Its memory cannot be read then. So its event is left to note_holder_resumed(), or if the kernel
+ * lacks that tracepoint, the user stack is the one saved by note_switch_out().
  */
 static __always_inline void note_switch_in(void *ctx, struct task_struct *task, __u64 now)
 {
 	struct held_locks_hint *held = switch_hint(task->pid);
-	struct held_lock named;
+	struct named_lock named;
 	__u32 stack = NO_STACK;
 
 	if (!held)
@@ -196,11 +207,33 @@ static __always_inline void note_switch_in(void *ctx, struct task_struct *task, 
 		return;
 	if (held->slept)
 		stack = sleeper_stack(task, WRITER_SWITCH);
+	if (stack && settings.throttle.resume_hook == RESUME_BY_SCHEDULER) {
+		struct holder_ring *ring = this_ring();
+
+		if (ring)
+			ring->resuming = (struct resuming_holder){ .tid = task->pid,
+								   .stack = stack,
+								   .named = named };
+		return;
+	}
 	if (settings.user.nr_frames && stack) {
 		stack = add_kept_stack(stack, 0, task->pid, held->left ?: now);
-		held->sleeps_to_keep = SLEEPS_TO_KEEP;
+		held->sleeps_to_keep = SLEEPS_TO_KEEP >> throttle() ?: 1;
 	}
 	emit_state(argument(ctx, 2), &named, STATE_RUNNING, STATE_RUNNABLE, stack);
+}
+
+static __always_inline void note_holder_resumed(void)
+{
+	struct holder_ring *ring = this_ring();
+	struct resuming_holder *holder = ring ? &ring->resuming : NULL;
+
+	if (!holder || likely(!holder->tid))
+		return;
+	if (holder->tid == (__u32)bpf_get_current_task_btf()->pid)
+		emit_state(bpf_get_current_task(), &holder->named, STATE_RUNNING, STATE_RUNNABLE,
+			   add_user_stack(holder->stack, 0, USER_HOOK_RESUME));
+	holder->tid = 0;
 }
 
 /* Reports a holder that never changes its state, and so fires no scheduler event. */
@@ -208,7 +241,7 @@ static __always_inline void note_snapshot_state(struct task_struct *task, __u64 
 {
 	const struct held_locks_hint *held = held_by(task->pid);
 	enum holder_state state;
-	struct held_lock named;
+	struct named_lock named;
 
 	if (!held || !is_holder(held, task->pid, &named))
 		return;

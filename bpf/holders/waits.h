@@ -23,12 +23,14 @@ static __always_inline enum holder_state state_of(__u64 task)
 struct begin {
 	__u64 lock, now;
 	__u32 locker;
-	__u32 owner; /* 0 if unknown */
+	__u32 owner;	     /* 0 if unknown */
+	__u32 pending_stack; /* of a sleep that has no class yet */
 	__u8 owner_state;
 	__u8 kind, flags;
-	bool is_first;		   /* the wait's first begin: a mutex fires one for each phase */
-	bool may_sleep;		   /* in this phase */
-	bool is_for_sleeping_lock; /* a sleeping lock that has the contention tracepoints */
+	bool is_first : 1;  /* the wait's first begin: a mutex fires one for each phase */
+	bool may_sleep : 1; /* in this phase */
+	bool is_for_sleeping_lock : 1; /* a sleeping lock that has the contention tracepoints */
+	bool is_deferred : 1; /* it has no row, so it can have no begin event and its lock is sampled */
 };
 
 static __always_inline void note_owner(struct begin *begin, __u32 tid, __u64 task)
@@ -124,6 +126,30 @@ static __always_inline void emit_begin(struct wait *wait, const struct begin *be
 	ring_commit(event, is_announced ? HOLDER_WAIT_PHASE : HOLDER_WAIT_BEGIN);
 }
 
+/* Has the lock sampled until the end of the window, at least. */
+static __always_inline void keep_sampling(struct lock_watch *watch, __u64 lock, __u64 now)
+{
+	if (is_sampled(watch, lock))
+		WRITE_IF_CHANGED(watch->window, now >> QUOTA_WINDOW_SHIFT);
+	else
+		watch_start_sampling(watch, lock, now, 0);
+}
+
+/* For has_only_idlers(). */
+static __always_inline void note_pending_stack(struct lock_watch *watch, const struct begin *begin)
+{
+	__u16 lock = begin->lock >> 3;
+
+	if (!settings.user_locks)
+		return;
+	if ((begin->flags & BEGIN_FIRST_WAITER) ||
+	    (watch->pending_stack && watch->pending_lock == lock))
+		watch->pending_stack = begin->pending_stack;
+	else
+		watch->pending_stack = NO_STACK;
+	watch->pending_lock = lock;
+}
+
 __noinline int track_begin(struct wait *wait, struct begin *begin)
 {
 	struct lock_watch *watch = begin ? watch_of(begin->lock) : NULL;
@@ -140,15 +166,17 @@ __noinline int track_begin(struct wait *wait, struct begin *begin)
 		forget_held(held, begin->lock);
 		observe_owner(begin);
 	}
-	if (begin->is_first) {
-		if (unlikely(is_overloaded()) && nr_waiters(watch) <= 0 &&
-		    !is_sampled(watch, begin->lock))
-			watch_start_sampling(watch, begin->lock, begin->now, 0);
+	/* A deferred sleep can be untracked until it is retried. */
+	if (begin->is_first || (!wait->tracking && is_sleep(begin->kind))) {
+		if (begin->is_deferred || (unlikely(is_overloaded()) && nr_waiters(watch) <= 0))
+			keep_sampling(watch, begin->lock, begin->now);
 		if ((__s32)__sync_fetch_and_add(&watch->waiters, WAITER_ARRIVES) <= 0)
 			begin->flags |= BEGIN_FIRST_WAITER;
+		note_pending_stack(watch, begin);
 		wait->tracking = WAIT_COUNTED;
-		wait->start = begin->now;
 	}
+	if (begin->is_first)
+		wait->start = begin->now;
 
 	if (is_sampled(watch, begin->lock))
 		sample_at_begin(watch, begin);
@@ -156,10 +184,12 @@ __noinline int track_begin(struct wait *wait, struct begin *begin)
 		wait->tracking |= begin->is_first ? WAIT_SAMPLED : 0;
 		begin->flags |= EVENT_WHILE_SAMPLED;
 		/* A sleeper needs a begin event: it may outlast the samples kept, or be in a chain. */
-		if ((wait->tracking & WAIT_ANNOUNCED) || !begin->may_sleep || is_overloaded())
+		if ((wait->tracking & WAIT_ANNOUNCED) || !begin->may_sleep ||
+		    throttle() >= THROTTLE_UNANNOUNCED)
 			return 0;
 	}
-	emit_begin(wait, begin);
+	if (!begin->is_deferred)
+		emit_begin(wait, begin);
 	return 0;
 }
 
@@ -200,6 +230,7 @@ struct end {
 	__u32 locker;
 	__u32 stack; /* where the locker took the lock */
 	__u8 flags;
+	bool stands_for_many;
 };
 
 static __always_inline void sample_at_end(struct lock_watch *watch, const struct end *end)
@@ -236,6 +267,7 @@ static __always_inline void emit_end(const struct wait *wait, const struct end *
 	event->stack = end->stack;
 	event->flags = end->flags | (wait->nested ? END_NESTED : 0);
 	event->period_shift = shift;
+	event->stands_for_many = end->stands_for_many;
 	ring_commit(event, HOLDER_WAIT_END);
 }
 
@@ -272,7 +304,7 @@ __noinline int track_end(const struct wait *wait, struct end *end)
 		emit_names(end->locker, bpf_get_current_task(), end->now);
 
 	shift = wait->tracking & WAIT_SAMPLED ? period_shift() : 0;
-	row = shift && wait->start >> shift == end->now >> shift ? NO_ROW_YET : wait->row;
+	row = shift && tick_after(wait->start, shift) > end->now ? NO_ROW_YET : wait->row;
 	if (is_sampled(watch, end->lock))
 		sample_at_end(watch, end);
 	if (is_sampled(watch, end->lock)) {

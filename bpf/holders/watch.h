@@ -21,14 +21,13 @@ static __always_inline bool is_sampled(const struct lock_watch *watch, __u64 loc
 	return READ_ONCE(watch->sampled_lock) == lock;
 }
 
-static __always_inline bool is_overloaded(void)
+static __always_inline __u32 event_quota(void)
 {
-	return READ_ONCE(control.holder_throttle) >= THROTTLE_OVERLOAD;
-}
+	__u32 quota = settings.holders.event_quota;
 
-static __always_inline __u32 period_shift(void)
-{
-	return (SAMPLE_PERIOD_SHIFT + READ_ONCE(control.holder_throttle)) & 63;
+	if (!throttle())
+		return quota;
+	return (quota < THROTTLED_QUOTA ? quota : THROTTLED_QUOTA) >> throttle();
 }
 
 /* From now on, the task's changes of state emit events while @lock is waited for. */
@@ -104,7 +103,7 @@ __noinline __u64 watch_take_ticks(struct lock_watch *watch, __u64 now)
 	__u64 due = watch ? READ_ONCE(watch->due) : now + 1;
 
 	if (!watch || now < due ||
-	    __sync_val_compare_and_swap(&watch->due, due, next_tick(now, period_shift())) != due)
+	    __sync_val_compare_and_swap(&watch->due, due, tick_after(now, period_shift())) != due)
 		return 0;
 	if (watch->window != (__u32)(now >> QUOTA_WINDOW_SHIFT) && !is_overloaded())
 		WRITE_ONCE(watch->sampled_lock, 0);
@@ -138,6 +137,8 @@ __noinline int emit_sample(const struct sample *sample)
 	event->type = watch->type;
 	event->period_shift = period_shift();
 	event->flags = sample->flags | (is_sampled(watch, sample->lock) ? 0 : SAMPLE_LAST);
+	if (nr_waiters(watch) > 1)
+		event->flags |= SAMPLE_MORE_WAITERS;
 	event->nr_holds = 0;
 	describe_off_cpu(&event->off_cpu, event->locker, sample->now);
 	held = event->evidence > EVIDENCE_FREE ? held_by(event->locker) : NULL;
@@ -163,7 +164,7 @@ __noinline int watch_start_sampling(struct lock_watch *watch, __u64 lock, __u64 
 	watch->holder = seen;
 	watch->previous = 0;
 	watch->window = now >> QUOTA_WINDOW_SHIFT;
-	watch->due = next_tick(now, period_shift());
+	watch->due = tick_after(now, period_shift());
 	/* Pairs with the acquire in watches_pending_sample(), in user/sources/holders/watches.c. */
 	store_release(&watch->sampled_lock, lock);
 	if (nr_waiters(watch) > 0)
@@ -181,8 +182,6 @@ static __always_inline void watch_use_quota(struct lock_watch *watch, __u64 lock
 		watch->window = window;
 		watch->nr_events = 0;
 	}
-	if (++watch->nr_events >= settings.holders.event_quota >>
-		    (READ_ONCE(control.holder_throttle) & 31) ||
-	    is_overloaded())
+	if (++watch->nr_events >= event_quota() || is_overloaded())
 		watch_start_sampling(watch, lock, now, seen);
 }

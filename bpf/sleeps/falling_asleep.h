@@ -2,11 +2,9 @@
 /* Finding out what the task that is being switched out waits for. */
 #pragma once
 
-#include "bpf/budget/turns.h"
 #include "bpf/common/filter.h"
-#include "bpf/futexes/events.h"
+#include "bpf/sleeps/deferred.h"
 #include "bpf/sleeps/others.h"
-#include "bpf/sleeps/sleeps.h"
 #include "bpf/stacks/capture.h"
 
 /*
@@ -18,8 +16,6 @@
 #define MAX_RETRY_TIME 1000000
 /* A thread that runs for more than this percentage of such a wait does work between its tries. */
 #define MAX_RETRY_SHARE 10
-
-__u32 pending_stacks[NR_PENDING_STACKS] __line_aligned;
 
 static __always_inline bool has_only_retried(const struct task_state *state, bool is_looking)
 {
@@ -61,7 +57,8 @@ __noinline int is_retry(const struct falling_asleep *found, __u32 stack, __u64 i
 	if ((traits & SLEEP_ON_OWN_WORD) && !(traits & SLEEP_RETRIES) && stack != sleep->stack)
 		return false;
 	/* A condition variable's waiter can switch between its two futexes at each try. */
-	return sleep->word.address / 8 == found->call.word.address / 8;
+	return first_futex(sleep->word.address, traits) ==
+	       first_futex(found->call.word.address, traits);
 }
 
 /* While tracing is closing, an interrupted wait may go on, but no other begins. */
@@ -77,28 +74,21 @@ static __always_inline bool is_selected(struct task_struct *task)
 	       cgroup_is_wanted(CONTEXT_TASK);
 }
 
-/* Reads the futex call and takes its stack. Returns the stack's classification so far. */
-static __always_inline struct sleep_info
-examine_call(struct futex_call *call, struct task_struct *task, __u32 kind, __u32 *stack)
+/* Examines the futex call that @found has. Returns its stack's classification so far. */
+static __always_inline struct sleep_info examine_futex_sleep(struct falling_asleep *found,
+							     struct call_site *site, __u32 *stack)
 {
 	struct sleep_info info;
+	__u32 condition;
 
-	read_futex_call(call, task, kind);
-	if (!(call->word.signature & IS_PRIVATE))
-		read_event(&call->word);
-	/* A server polls for each client message, so do not take a stack for that. */
-	if (kind == CALL_POLL && read_event(&call->word))
-		return (struct sleep_info){ .class = SLEEP_IGNORED };
-	if (may_store_owner(call))
-		read_owner(call);
-	*stack = futex_stack(call->word.signature, USER_HOOK_SWITCH);
-	info = sleep_info_of(*stack);
-	if (info.class == SLEEP_PENDING)
-		WRITE_IF_CHANGED(pending_stacks[*stack % NR_PENDING_STACKS], *stack);
-	if (info.event_at && !call->word.event) {
-		learn_event_offset(info);
-		read_event(&call->word);
-	}
+	if (may_store_owner(&found->call))
+		read_owner(&found->call);
+	info = examine_call(&found->call.word, USER_HOOK_SWITCH, stack);
+	condition = condition_of(info, USER_HOOK_SWITCH);
+	if (site)
+		learn_call(site, found->fingerprint, *stack, info, condition);
+	if (keeps_budget() && condition)
+		turns_note_sleep(condition);
 	return info;
 }
 
@@ -154,22 +144,33 @@ static __always_inline void note_sleep(void *ctx, struct task_struct *task, __u3
 			     futex_wait_of(task) :
 			     0;
 	struct sleep_info info = { .class = SLEEP_IGNORED };
-	const struct task_state *state;
+	struct task_state *state = sleeping_task(task->pid);
+	struct call_site *site = NULL;
 	__u32 stack = NO_STACK;
 
+	if (state && state->sleep->is_deferred) {
+		if (continue_deferred_sleep(state, task_state))
+			return;
+		state = NULL;
+	}
 	if (found && kind) {
-		info = examine_call(&found->call, task, kind, &stack);
+		read_futex_call(&found->call, task, kind);
+		/* A server polls for each client message, so do not take a stack for that. */
+		if (!polls_for_work(&found->call.word)) {
+			if (!state && defers_sleeps() && defer_sleep(found, &site)) {
+				count_saved_stack();
+				return;
+			}
+			info = examine_futex_sleep(found, site, &stack);
+		}
 	} else if (found && settings.other_waits && may_be_other_wait(task, task_state)) {
 		if (!waiting_task(CONTEXT_TASK, task->pid))
 			info = examine_kernel_sleep(ctx, found, task_state, &stack);
 	} else if (found && keeps_budget() && is_in_iowait(task)) {
 		info = (struct sleep_info){ .class = SLEEP_IO, .kind = WAIT_KERNEL_SLEEP };
 	}
-	state = sleeping_task(task->pid);
 	if (state && ((task_state && !found) || !is_retry(found, stack, info.word)))
 		end_own_sleep(state);
-	if (keeps_budget() && (info.traits & SLEEP_ON_CONDITION))
-		turns_note_sleep(stack);
 	if (found && info.class != SLEEP_IGNORED && (info.class != SLEEP_IO || keeps_budget()) &&
 	    may_open_sleep(task))
 		open_sleep(found, stack, info.word);

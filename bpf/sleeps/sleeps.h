@@ -5,7 +5,7 @@
 #include "bpf/budget/slots.h"
 #include "bpf/futexes/locks.h"
 #include "bpf/futexes/owners.h"
-#include "bpf/holders/waits.h"
+#include "bpf/holders/handoffs.h"
 #include "bpf/sleeps/objects.h"
 #include "bpf/sleeps/infos.h"
 #include "bpf/waits/slowest.h"
@@ -59,8 +59,9 @@ static __always_inline bool has_failed(const struct sleep *sleep, struct sleep_i
 	return sleep->may_fail && !(info.traits & SLEEP_RETRIES);
 }
 
-static __always_inline bool add_sleep(struct cpu_state *cpu, struct task_state *state, __u64 task,
-				      struct end *end)
+/* Returns whether the sleep is reported. Not inlined, to keep the frame of end_sleep() small. */
+static __noinline bool add_sleep(struct cpu_state *cpu, struct task_state *state, __u64 task,
+				 struct end *end)
 {
 	const struct sleep_info info = present_info(state->sleep);
 	const struct wait *wait = &state->waiter.outer;
@@ -70,6 +71,10 @@ static __always_inline bool add_sleep(struct cpu_state *cpu, struct task_state *
 		budget_add_sleep(task, state->sleep, info, span.total, 0);
 	if (info.class == SLEEP_IO)
 		return false;
+	if (info.class == SLEEP_IGNORED && wait->row == NO_ROW_YET) {
+		count(cpu, COUNT_LOST_SLEEP_END, state->sleep->is_deferred && state->sleep->weight);
+		return false;
+	}
 	cpu->counters[COUNT_ENDS]++;
 	if (has_failed(state->sleep, info))
 		end->flags = END_FAILED;
@@ -77,7 +82,13 @@ static __always_inline bool add_sleep(struct cpu_state *cpu, struct task_state *
 		cpu->counters[COUNT_SHORT]++;
 		return false;
 	}
-	sums_add(cpu, wait->row, &span, end->flags);
+	if (wait->row == NO_ROW_YET) {
+		/* A deferred sleep that is not in the sample, or that could not be examined. */
+		count(cpu, info.class == SLEEP_LOCK ? COUNT_LOST_END : COUNT_LOST_SLEEP_END,
+		      state->sleep->weight != 0);
+		return false;
+	}
+	sums_add_many(cpu, wait->row, &span, end->flags, state->sleep->weight);
 	/* User space drops a pending sleep that turns out not to be a wait for a lock. */
 	if (settings.nr_slowest && (info.class == SLEEP_LOCK || info.class == SLEEP_PENDING) &&
 	    may_be_slowest(span.total))
@@ -112,8 +123,13 @@ __noinline int end_sleep(__u64 task, __u64 time)
 	}
 	if (time < wait->start || !add_sleep(cpu, state, task, &end))
 		wait->row = NO_ROW_YET;
+	/* Its waker's own wait may have had no events, and would then pass for a hold. */
+	if (is_handed_off(present_info(state->sleep)) && is_overloaded())
+		end.flags |= END_ESTIMATED;
 	if (tracks_holders() && wait->tracking)
 		track_end(wait, &end);
+	else if (tracks_holders() && state->sleep->handoff.waker)
+		end_handoff(tid, &end);
 	task_state_release(state, sleeper_id(tid, settings.nr_task_slots));
 	return 0;
 }
@@ -142,16 +158,21 @@ static __always_inline __u64 stated_owner(struct falling_asleep *found, struct s
 	return found->call.owner;
 }
 
-static __always_inline void track_sleep(struct wait *wait, __u64 owner, __u64 lock, bool is_first)
+static __always_inline void track_sleep(struct task_state *state, __u64 owner, __u64 lock,
+					bool is_first)
 {
+	struct wait *wait = &state->waiter.outer;
 	struct begin begin = { .lock = lock,
-			       .now = bpf_ktime_get_ns(),
+			       .now = is_first ? wait->start : bpf_ktime_get_ns(),
 			       .locker = wait->tid,
 			       .kind = wait->kind,
 			       .is_first = is_first,
-			       .may_sleep = true };
+			       .may_sleep = true,
+			       .is_deferred = state->sleep->is_deferred };
 	__u32 tid = owner ? peek_field(owner, struct task_struct, pid) : 0;
 
+	if (state->sleep->info.class == SLEEP_PENDING && !state->sleep->is_deferred)
+		begin.pending_stack = state->sleep->stack;
 	forget_held(held_by(begin.locker), lock);
 	/* Name the waiter now, since its wait will end in another task's context. */
 	emit_names(begin.locker, bpf_get_current_task(), begin.now);
@@ -160,11 +181,11 @@ static __always_inline void track_sleep(struct wait *wait, __u64 owner, __u64 lo
 	track_begin(wait, &begin);
 }
 
-static __always_inline __u32 find_sleeps_row(const struct sleep *sleep, __u64 lock)
+static __always_inline __u32 find_sleeps_row(const struct sleep *sleep, __u64 lock, __u32 cpu)
 {
 	struct wait_key key = { .lock = lock,
-				.stack = sleep->stack,
-				.cpu = bpf_get_smp_processor_id(),
+				.stack = sleep->stack | (sleep->is_estimated ? ESTIMATED_STACK : 0),
+				.cpu = cpu,
 				.kind = kind_of_sleep(sleep->info),
 				.context = CONTEXT_TASK };
 	struct lock_facts *facts;
@@ -194,6 +215,19 @@ static __always_inline __u64 identify_lock(struct sleep *sleep, const struct fal
 	return user_lock_handle(bpf_get_current_task(), &sleep->word, sleep->info.traits);
 }
 
+static __always_inline void fall_asleep(struct sleep *sleep)
+{
+	sleep->run_delay = task_run_delay(bpf_get_current_task_btf());
+	sleep->runtime = bpf_get_current_task_btf()->se.sum_exec_runtime;
+	sleep->woken = sleep->resumed = sleep->has_no_waker = 0;
+}
+
+static __always_inline bool may_have_holder(struct sleep_info info)
+{
+	return tracks_holders() && (info.class == SLEEP_LOCK || info.class == SLEEP_PENDING) &&
+	       !(info.traits & SLEEP_HAS_NO_HOLDER);
+}
+
 /* Begins the current task's wait, or continues one that a timeout or a signal has interrupted. */
 __noinline int open_sleep(struct falling_asleep *found, __u32 stack, __u64 info_word)
 {
@@ -217,17 +251,16 @@ __noinline int open_sleep(struct falling_asleep *found, __u32 stack, __u64 info_
 	lock = wait->lock;
 	is_first = !lock;
 	if (is_first) {
-		state->sleep->info = info;
-		state->sleep->stack = stack;
-		state->sleep->first_runtime = 0;
+		*state->sleep = (struct sleep){ .info = info, .stack = stack, .weight = 1 };
 		lock = identify_lock(state->sleep, found);
 		*wait = (struct wait){ .row = NO_ROW_YET,
+				       .start = tracks_holders() ? bpf_ktime_get_ns() : 0,
 				       .tid = task->pid,
 				       .kind = kind_of_sleep(info),
 				       .ignored = info.class == SLEEP_IO,
 				       .cpu = bpf_get_smp_processor_id() };
 		if (!wait->ignored)
-			wait->row = find_sleeps_row(state->sleep, lock);
+			wait->row = find_sleeps_row(state->sleep, lock, wait->cpu);
 	}
 	/* The overflow row has no stack, so an idle sleep in it could not be reclassified later. */
 	if (wait->row == OVERFLOW_ROW && info.class != SLEEP_LOCK) {
@@ -235,14 +268,11 @@ __noinline int open_sleep(struct falling_asleep *found, __u32 stack, __u64 info_
 		task_state_release(state, id);
 		return 0;
 	}
-	state->sleep->run_delay = task_run_delay(task);
-	state->sleep->runtime = task->se.sum_exec_runtime;
-	state->sleep->woken = state->sleep->resumed = state->sleep->has_no_waker = 0;
+	fall_asleep(state->sleep);
 	if (settings.kernel.pid_level)
 		task_state_note_address(id);
-	if (tracks_holders() && (info.class == SLEEP_LOCK || info.class == SLEEP_PENDING) &&
-	    !(info.traits & SLEEP_HAS_NO_HOLDER))
-		track_sleep(wait, stated_owner(found, info), lock, is_first);
+	if (may_have_holder(info))
+		track_sleep(state, stated_owner(found, info), lock, is_first);
 	if (is_first) {
 		wait->start = bpf_ktime_get_ns();
 		/* Pairs with the acquire in is_still_open(), in user/sources/waits/open_waits.c. */
@@ -260,27 +290,24 @@ static __always_inline bool may_lack_waker(const struct sleep *sleep)
 /* Whether the task may go straight back to sleep, as it was not woken by a release of its lock. */
 static __always_inline bool may_retry(const struct sleep *sleep, struct sleep_info info)
 {
-	return info.class == SLEEP_LOCK && may_lack_waker(sleep) &&
-	       (!is_other_wait(info) || sleep->may_fail);
+	return info.class == SLEEP_LOCK && may_lack_waker(sleep) && !sleep->is_deferred &&
+	       !sleep->is_estimated && (!is_other_wait(info) || sleep->may_fail);
 }
 
-/* @address is the task that is about to run, as a scalar. Returns whether it was in a wait. */
-static __always_inline bool note_resumption(struct task_state *state, __u64 address)
+/* The task at @address has got a CPU at @time. */
+static __always_inline void resume_sleep(struct task_state *state, __u64 address, __u64 time)
 {
 	struct sleep *sleep = state->sleep;
 	const struct sleep_info info = present_info(sleep);
 
-	if (sleep->resumed)
-		return false;
-	if (keeps_budget())
+	if (keeps_budget() && info.class != SLEEP_IGNORED)
 		budget_add_sleep(address, sleep, info, 0,
 				 runnable_time(address) - sleep->run_delay);
 	if (may_retry(sleep, info)) {
-		sleep->resumed = bpf_ktime_get_ns();
+		sleep->resumed = time;
 		sleep->runtime = peek_field(address, struct task_struct, se.sum_exec_runtime);
 		sleep->first_runtime = sleep->first_runtime ?: sleep->runtime;
 	} else {
-		end_sleep(address, bpf_ktime_get_ns());
+		end_sleep(address, time);
 	}
-	return budget_part_of(info) < NR_BUDGET_WAITS;
 }

@@ -5,12 +5,14 @@
 #include "bpf/user_stacks/mappings.h"
 
 /*
- * A chunk is small, since it passes through the BPF stack: before 6.4, hardened usercopy takes a
- * lock to check any other vmalloc address. It is aligned, so that it lies within one page.
+ * A chunk is aligned, so that it lies within one page. Before 6.4, hardened usercopy takes a lock to
+ * check any vmalloc address but the stack's. So for old kernels, chunks pass through the BPF stack.
  */
+#ifdef HAVE_GET_KMEM_CACHE
+#define COPY_CHUNK 256
+#else
 #define COPY_CHUNK 64
-
-#define USUAL_LOWEST_CODE 0x400000
+#endif
 
 ARRAY_MAP(stack_copies, struct user_copy);
 ARRAY_MAP(user_unwinders, struct user_unwinder);
@@ -32,12 +34,19 @@ __noinline int claim_copy(void)
 static long copy_chunk(__u32 i, const __u32 *index)
 {
 	struct user_copy *copy = array_at(&stack_copies, *index);
-	__u64 offset = (__u64)i * COPY_CHUNK % STACK_COPY_SIZE, chunk[COPY_CHUNK / sizeof(__u64)];
+	__u64 offset = (__u64)i * COPY_CHUNK % STACK_COPY_SIZE;
 
 	if (!copy)
 		return 1;
+#ifdef HAVE_GET_KMEM_CACHE
+	bpf_probe_read_user((char *)copy->words + offset, COPY_CHUNK,
+			    (void *)(copy->base + offset));
+#else
+	__u64 chunk[COPY_CHUNK / sizeof(__u64)];
+
 	bpf_probe_read_user(chunk, COPY_CHUNK, (void *)(copy->base + offset));
 	__builtin_memcpy((char *)copy->words + offset, chunk, COPY_CHUNK);
+#endif
 	return 0;
 }
 
@@ -83,11 +92,7 @@ static __always_inline void start_copy(struct user_unwinder *unwinder, struct us
 {
 	__u64 size;
 
-	unwinder->lowest_code = peek(peek_field(unwinder->task, struct task_struct, mm) +
-				     settings.user.mm_start_code);
-	/* If the program was started through the dynamic linker, start_code is the linker's, above it. */
-	if (unwinder->lowest_code > USUAL_LOWEST_CODE)
-		unwinder->lowest_code = USUAL_LOWEST_CODE;
+	unwinder->lowest_code = lowest_mapping(peek_field(unwinder->task, struct task_struct, mm));
 	copy->regs = unwinder->regs;
 	copy->pid = task_local_pid((struct task_struct *)unwinder->task);
 	copy->base = (copy->regs.sp ?: copy->regs.fp.value) & ~(COPY_CHUNK - 1ULL);
@@ -110,6 +115,8 @@ static __always_inline void publish_copy(struct user_copy *copy, __u32 index)
 	 * release of the copy pairs with the compare-and-swap in claim_copy().
 	 */
 	store_release(&copy->state, COPY_READY);
+	/* Pairs with the acquire in drain(), in user/sources/user_stacks/source.c. */
+	__sync_fetch_and_add(&usage.nr_copies, 1);
 }
 
 static __always_inline void load_register(struct saved_register *saved)

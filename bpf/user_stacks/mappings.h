@@ -58,6 +58,24 @@ static __always_inline __u64 find_vma(__u64 mm, __u64 address)
 		       0;
 }
 
+/*
+ * Where the address space's first mapping starts, which saves looking up most numbers that are no
+ * addresses. The first slot of the first leaf is the gap before it.
+ */
+static __always_inline __u64 lowest_mapping(__u64 mm)
+{
+	__u64 entry = peek(mm + settings.user.mm_root);
+
+	for (int i = 0; i < MAX_MAPLE_HEIGHT && entry; i++) {
+		__u64 child = maple_descend(entry, 0);
+
+		if ((entry >> 3 & 0xf) == MAPLE_LEAF && !child)
+			return peek((entry & ~MAPLE_NODE_MASK) + sizeof(__u64)) + 1;
+		entry = child;
+	}
+	return 0;
+}
+
 static long walk_up(__u32 i, const __u32 *id)
 {
 	struct user_file *file = array_at(&user_files, *id);

@@ -2,31 +2,23 @@
 /* Taking the current task's user stack. bpf/abi/user_stacks.h has the scheme. */
 #pragma once
 
+#include "bpf/common/throttle.h"
 #include "bpf/stacks/store.h"
 #include "bpf/user_stacks/copy.h"
 #include "bpf/user_stacks/kept.h"
-#include "bpf/user_stacks/read.h"
 #include "bpf/abi/futexes.h"
+#include "bpf/user_stacks/memos.h"
 
 #define USER_SEED 0x5553455255534552ULL
 
-/* Mappings can change under the same registers, so the memo of the last stack soon expires. */
-#define MEMO_JIFFIES_SHIFT 2
-
 ARRAY_MAP(unwind_rules, struct rule_entry);
 
-/* Remembers the word, for is_last_stack(). */
 static __always_inline bool read_stack_word(void *context, __u64 address, __u64 *word)
 {
 	struct user_unwinder *unwinder = context;
-	__u64 value = user_stack_word(unwinder, address), index = unwinder->nr_words++;
 
-	barrier_var(index);
-	if (index < MAX_MEMO_WORDS) {
-		unwinder->words[index].address = address;
-		unwinder->words[index].value = value;
-	}
-	*word = value;
+	*word = user_stack_word(unwinder, address);
+	add_to_memo(unwinder, address, *word);
 	return !unwinder->has_faulted;
 }
 
@@ -80,12 +72,13 @@ static __always_inline int unwind_user_frame(struct user_unwinder *unwinder)
 		return USER_PENDING;
 	push_frame(unwinder);
 	unwinder->was_guess = rule->kind == UNWIND_FRAME_POINTER;
-	unwinder->is_movable &= rule->kind == UNWIND_FROM_SP || rule->kind == UNWIND_OUTERMOST;
+	unwinder->memo.is_private |= mapping->is_anonymous;
 	if (base_register(&unwinder->regs, rule) == &unwinder->regs.fp && !unwinder->regs.fp.slot)
-		unwinder->used_first_fp = true;
+		unwinder->memo.used_first_fp = true;
+	/* A memo has no place for the other registers. */
 	if (rule->kind == UNWIND_FROM_BX ||
 	    (!HAS_LINK_REGISTER && rule->kind < UNWIND_SIGNAL && !rule->ra_offset))
-		unwinder->used_other_register = true;
+		unwinder->fits_memo = false;
 	return unwind_frame(&unwinder->regs, rule, read_stack_word, unwinder);
 }
 
@@ -97,22 +90,6 @@ static long unwind_step(__u32 i, const __u32 *index)
 		return 1;
 	unwinder->status = unwind_user_frame(unwinder);
 	return !!unwinder->status;
-}
-
-static __always_inline bool is_last_stack(struct user_unwinder *unwinder, __u64 key)
-{
-	__u64 shift = unwinder->regs.sp - unwinder->first_sp;
-
-	if (unwinder->key != key || (shift && !unwinder->is_movable) ||
-	    (unwinder->used_first_fp && unwinder->first_fp != unwinder->regs.fp.value))
-		return false;
-	start_reading(unwinder, unwinder->words[(unwinder->nr_words - 1) % MAX_MEMO_WORDS].address +
-					shift + sizeof(__u64));
-	for (__u32 i = 0; i < MAX_MEMO_WORDS && i < unwinder->nr_words; i++)
-		if (user_stack_word(unwinder, unwinder->words[i].address + shift) !=
-		    unwinder->words[i].value)
-			return false;
-	return true;
 }
 
 static __always_inline void count_lost_user_stack(void)
@@ -164,15 +141,12 @@ static __always_inline __u32 store_user_stack(struct user_unwinder *unwinder, __
 	return id;
 }
 
-/*
- * Returns the id of the current task's user stack on top of the kernel stack @kernel_part, or else
- * @kernel_part itself. A futex call has a @signature instead. Call it only in task context.
- */
-__noinline int add_user_stack(__u32 kernel_part, __u32 signature, __u32 hook)
+static __always_inline __u32 take_user_stack(__u32 kernel_part, __u32 signature, __u32 hook)
 {
 	__u32 index = bpf_get_smp_processor_id() * NR_USER_HOOKS + hook, id;
 	struct user_unwinder *unwinder = array_at(&user_unwinders, index);
-	__u64 task = bpf_get_current_task(), mm, key;
+	__u64 task = bpf_get_current_task(), mm;
+	bool has_memo;
 
 	if (!settings.user.nr_frames || !unwinder)
 		return kernel_part;
@@ -181,32 +155,40 @@ __noinline int add_user_stack(__u32 kernel_part, __u32 signature, __u32 hook)
 		return add_kept_stack(kernel_part, signature,
 				      bpf_get_current_pid_tgid() | KEPT_ON_LEAVING, 0);
 	read_user_regs(&unwinder->regs, (__u64)bpf_get_current_task_btf()->stack);
-	key = hash_mix(unwinder->regs.pc, (HAS_LINK_REGISTER ? unwinder->regs.lr : 0) ^ mm);
-	key = hash_mix(key,
-		       bpf_jiffies64() >> MEMO_JIFFIES_SHIFT ^ bpf_get_current_pid_tgid() >> 32) |
-	      1;
-	id = is_last_stack(unwinder, key) ?
-		     stack_find(hash_user_stack(unwinder->hash, kernel_part, signature)) :
-		     0;
+	set_memo_key(unwinder, mm);
+	has_memo = find_memo(unwinder);
+	id = has_memo ? stack_find(hash_user_stack(unwinder->hash, kernel_part, signature)) : 0;
 	if (id)
 		return id;
 
 	start_reading(unwinder, 0);
+	start_memo(unwinder);
 	unwinder->task = task;
 	unwinder->hash = USER_SEED;
-	unwinder->first_fp = unwinder->regs.fp.value;
-	unwinder->first_sp = unwinder->regs.sp;
-	unwinder->is_movable = true;
-	unwinder->nr_words = unwinder->nr_frames = 0;
-	unwinder->used_first_fp = unwinder->used_other_register = unwinder->was_guess = false;
+	unwinder->nr_frames = 0;
+	unwinder->was_guess = false;
 	unwinder->mapping = (struct user_mapping){};
 	bpf_loop(MAX_USER_FRAMES, unwind_step, &index, 0);
 	unwinder->status = unwinder->status ?: USER_TOO_DEEP;
-	unwinder->key = unwinder->status == USER_COMPLETE && unwinder->nr_words <= MAX_MEMO_WORDS &&
-					!unwinder->used_other_register ?
-				key :
-				0;
-	return store_user_stack(unwinder, index, kernel_part, signature) ?: kernel_part;
+	id = store_user_stack(unwinder, index, kernel_part, signature);
+	if (!has_memo && unwinder->status == USER_COMPLETE)
+		store_memo(unwinder);
+	return id ?: kernel_part;
+}
+
+/*
+ * Returns the id of the current task's user stack on top of the kernel stack @kernel_part, or else
+ * @kernel_part itself. A futex call has a @signature instead. Call it only in task context.
+ */
+__noinline int add_user_stack(__u32 kernel_part, __u32 signature, __u32 hook)
+{
+	__u64 start = stack_start();
+	__u32 id = take_user_stack(kernel_part, signature, hook);
+
+	/* No level saves the stacks of exits, nor those of long waits. */
+	if (hook != USER_HOOK_LEAVE && hook != USER_HOOK_LONG_WAIT)
+		count_stack(start);
+	return id;
 }
 
 static __always_inline __u32 with_user_stack(__u32 kernel_part, enum user_hook hook,
@@ -229,4 +211,13 @@ static __always_inline __u32 user_stack_alone(enum user_hook hook, enum context 
 static __always_inline __u32 futex_stack(__u32 signature, enum user_hook hook)
 {
 	return add_user_stack(NO_STACK, signature, hook);
+}
+
+/* A hash of the frames that @hook has just unwound. Unlike a stack's id, it is never reassigned. */
+static __always_inline __u64 last_frames_hash(enum user_hook hook)
+{
+	const struct user_unwinder *unwinder =
+		array_at(&user_unwinders, bpf_get_smp_processor_id() * NR_USER_HOOKS + hook);
+
+	return unwinder ? unwinder->hash : 0;
 }

@@ -138,7 +138,7 @@ static __always_inline int begin_wait(__u64 *ctx)
 			if (wait) {
 				if (settings.min_wait && needs_row_now(flags) && !wait->ignored &&
 				    wait->row == NO_ROW_YET)
-					wait->row = find_row(ctx, &call, wait);
+					wait->row = find_row(ctx, &call, wait, false);
 				if (tracks_holders())
 					note_phase(wait, flags);
 				wait_change_phase(wait, wait->ignored ? 0 : bpf_ktime_get_ns());
@@ -167,7 +167,7 @@ static __always_inline int begin_wait(__u64 *ctx)
 		budget_begin_lock_wait();
 	wait->cpu = call.cpu_id;
 	wait->context = call.context;
-	wait->row = needs_row_now(flags) ? find_row(ctx, &call, wait) : NO_ROW_YET;
+	wait->row = needs_row_now(flags) ? find_row(ctx, &call, wait, false) : NO_ROW_YET;
 	wait_open(wait, call.lock, flags, call.tid, bpf_ktime_get_ns());
 	if (flags == (LOCK_MUTEX | LOCK_SPIN))
 		wait_note_delay(wait, task_run_delay(call.task));

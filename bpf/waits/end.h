@@ -57,6 +57,17 @@ __noinline int note_nesting(struct cpu_state *cpu, __u32 level, __u32 tid, const
 		(state && waiter_enclose(&state->waiter, span)));
 }
 
+/* Whether the wait has been given another's user stack, and has turned out too long for that. */
+static __always_inline bool needs_own_stack(const struct wait *wait, __u64 length)
+{
+	const struct row_entry *row;
+
+	if (!settings.throttle.limit || !settings.user.nr_frames || likely(length < LONG_WAIT))
+		return false;
+	row = array_at(&rows, wait->row);
+	return row && row->is_estimated;
+}
+
 /*
  * Adds the wait to the sums. On success, wait->row is set, and wait->nested says whether a reported
  * wait encloses this one.
@@ -72,15 +83,13 @@ static __always_inline bool finish(__u64 *ctx, const struct hook_call *call, str
 	}
 	if (keeps_budget() && wait->context == CONTEXT_TASK)
 		budget_end_lock_wait(&span, !wait_spins(wait) && !wait->nested);
-	if (settings.min_wait) {
-		if (span.total < settings.min_wait) {
-			call->cpu->counters[COUNT_SHORT]++;
-			return false;
-		}
-		/* Begin and end fire in the same function, so they have the same callers. */
-		if (wait->row == NO_ROW_YET)
-			wait->row = find_row(ctx, call, wait);
+	if (span.total < settings.min_wait) {
+		call->cpu->counters[COUNT_SHORT]++;
+		return false;
 	}
+	/* Begin and end fire in the same function, so they have the same callers. */
+	if ((settings.min_wait && wait->row == NO_ROW_YET) || needs_own_stack(wait, span.total))
+		wait->row = find_row(ctx, call, wait, span.total >= LONG_WAIT);
 	sums_add(call->cpu, wait->row, &span, (int)ctx[1]);
 	if (unlikely(wait->nested))
 		wait->nested =
@@ -89,6 +98,15 @@ static __always_inline bool finish(__u64 *ctx, const struct hook_call *call, str
 	if (settings.nr_slowest)
 		slowest_offer(ctx, call->cpu, wait, span.total);
 	return true;
+}
+
+/* A short wait can begin a long hold, whose site must not have the user frames of another wait. */
+static __always_inline __u32 certain_part(__u32 stack, bool is_estimated)
+{
+	const struct stack_entry *entry =
+		settings.user.nr_frames && is_estimated ? array_at(&stacks, stack) : NULL;
+
+	return entry && entry->user_status ? entry->kernel_part : stack;
 }
 
 /* An unreported wait has no row to give the new holder's call site, so this takes a stack. */
@@ -106,9 +124,11 @@ static __always_inline void emit_acquisition(__u64 *ctx, const struct hook_call 
 	if (settings.holders.sites && reported) {
 		const struct row_entry *row = array_at(&rows, wait->row);
 
-		end.stack = row ? row->stack : NO_STACK;
+		end.stack = row ? certain_part(row->stack, row->is_estimated) : NO_STACK;
 	} else if (settings.holders.sites && has_other_waiters(wait, call->lock)) {
-		end.stack = call_stack(ctx, call);
+		__u32 stack = call_stack(ctx, call, false);
+
+		end.stack = certain_part(stack & ~ESTIMATED_STACK, stack & ESTIMATED_STACK);
 	}
 	track_end(wait, &end);
 }

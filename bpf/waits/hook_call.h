@@ -6,7 +6,7 @@
 #include "bpf/common/context.h"
 #include "bpf/common/filter.h"
 #include "bpf/stacks/capture.h"
-#include "bpf/user_stacks/unwind.h"
+#include "bpf/user_stacks/sampled.h"
 #include "bpf/waits/rows.h"
 
 struct hook_call {
@@ -69,18 +69,21 @@ static __always_inline struct waiter *call_cpu_waiter(const struct hook_call *ca
 	return &call->cpu->waiters.contexts[call->level % NR_CONTEXTS];
 }
 
-static __always_inline __u32 call_stack(__u64 *ctx, const struct hook_call *call)
+/* Unless it @is_exact, the id may have ESTIMATED_STACK. */
+static __always_inline __u32 call_stack(__u64 *ctx, const struct hook_call *call, bool is_exact)
 {
+	enum user_hook hook = call->hook == HOOK_BEGIN ? USER_HOOK_BEGIN : USER_HOOK_END;
 	__u32 id = stack_capture(ctx, call->cpu,
 				 &call->cpu->unwindings[call->hook][call->level % NR_CONTEXTS],
 				 call->level, call_frame(call, ctx));
 
-	return with_user_stack(id, call->hook == HOOK_BEGIN ? USER_HOOK_BEGIN : USER_HOOK_END,
-			       call->context);
+	if (is_exact)
+		return with_user_stack(id, hook, call->context);
+	return with_sampled_user_stack(id, call->lock, hook, call->context);
 }
 
 static __always_inline __u32 find_row(__u64 *ctx, const struct hook_call *call,
-				      const struct wait *wait)
+				      const struct wait *wait, bool is_exact)
 {
 	struct wait_key wait_key = {
 		.lock = call->lock,
@@ -90,6 +93,6 @@ static __always_inline __u32 find_row(__u64 *ctx, const struct hook_call *call,
 	};
 
 	if (keyed_by(PART_STACK))
-		wait_key.stack = call_stack(ctx, call);
+		wait_key.stack = call_stack(ctx, call, is_exact);
 	return row_find(&wait_key, call->task);
 }

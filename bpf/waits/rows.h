@@ -17,7 +17,7 @@ ARRAY_MAP(row_attributes, struct row_attributes); /* by row */
 /* Part of a row's key. The rest comes from the current task. */
 struct wait_key {
 	__u64 lock;
-	__u32 stack;
+	__u32 stack; /* may have ESTIMATED_STACK */
 	__u16 cpu;
 	__u8 kind, context;
 };
@@ -123,7 +123,8 @@ __noinline int row_create(const struct wait_key *wait, __u64 hash, bool is_sampl
 	row = array_at(&rows, id);
 	if (!row)
 		return OVERFLOW_ROW;
-	row->stack = wait->stack;
+	row->stack = wait->stack & ~ESTIMATED_STACK;
+	row->is_estimated = wait->stack & ESTIMATED_STACK;
 	row->type = wait->kind;
 	row->context = wait->context;
 	row->is_sample = is_sample;

@@ -22,6 +22,7 @@ ARRAY_MAP(cells, __u64);	  /* settings.nr_cells for each buffer */
 struct finished {
 	struct span span;
 	__u32 row, buffer, bucket;
+	__u32 weight; /* the number of waits that it counts as */
 	bool failed;
 };
 
@@ -44,7 +45,7 @@ static __always_inline void add_if_any(__u64 *sum, __u64 value)
 }
 
 /* Histograms of shared rows are sparse: most such rows touch only a few buckets. */
-__noinline int cell_add(__u32 buffer, __u32 row, __u32 bucket)
+__noinline int cell_add(__u32 buffer, __u32 row, __u32 bucket, __u32 count)
 {
 	__u64 tag = empty_cell(row, bucket);
 	__u32 home = hash_mix(0, tag >> CELL_BUCKET_SHIFT);
@@ -60,7 +61,7 @@ __noinline int cell_add(__u32 buffer, __u32 row, __u32 bucket)
 		if (!word)
 			word = __sync_val_compare_and_swap(cell, 0, tag) ?: tag;
 		if (!((word ^ tag) >> CELL_BUCKET_SHIFT)) {
-			__sync_fetch_and_add(cell, 1);
+			__sync_fetch_and_add(cell, count);
 			return true;
 		}
 	}
@@ -87,15 +88,15 @@ __noinline int shared_add(struct cpu_state *cpu, const struct finished *wait)
 	if (!sums)
 		return false;
 
-	__sync_fetch_and_add(&sums->count, 1);
-	__sync_fetch_and_add(&sums->total, wait->span.total);
+	__sync_fetch_and_add(&sums->count, wait->weight);
+	__sync_fetch_and_add(&sums->total, wait->span.total * wait->weight);
 	add_if_any(&sums->spin, wait->span.spin);
-	add_if_any(&sums->failed, wait->failed);
+	add_if_any(&sums->failed, wait->failed ? wait->weight : 0);
 	add_if_any(&sums->overlap, wait->span.overlap);
 	add_if_any(&sums->overlap_spin, wait->span.overlap_spin);
 	sums_raise(sums, wait->span.total);
-	if (!cell_add(wait->buffer, wait->row, wait->bucket))
-		count(cpu, COUNT_NO_CELL, 1);
+	if (!cell_add(wait->buffer, wait->row, wait->bucket, wait->weight))
+		count(cpu, COUNT_NO_CELL, wait->weight);
 	return READ_ONCE(sums->count) >= BUSY_ROW_WAITS;
 }
 
@@ -124,8 +125,8 @@ static __always_inline struct local_sums *local_sums_at(struct cpu_state *cpu, _
 	return &cpu->local_sums[buffer & 1][slot % NR_LOCAL_SUMS];
 }
 
-/* The slow path of sums_add(). @nested means that the hook has interrupted itself. */
-__noinline int sums_add_slowly(struct cpu_state *cpu, struct finished *wait, bool nested)
+/* The slow path of sums_add_many(). @must_share keeps the wait out of the per-CPU sums. */
+__noinline int sums_add_slowly(struct cpu_state *cpu, struct finished *wait, bool must_share)
 {
 	struct local_sums *local = NULL;
 	__u64 bucket;
@@ -133,7 +134,7 @@ __noinline int sums_add_slowly(struct cpu_state *cpu, struct finished *wait, boo
 	if (!cpu || !wait)
 		return 0;
 	bucket = wait->bucket = bucket_of(wait->span.total);
-	for (__u32 way = 0; way < LOCAL_WAYS && !local && !nested; way++) {
+	for (__u32 way = 0; way < LOCAL_WAYS && !local && !must_share; way++) {
 		local = local_sums_at(cpu, wait->buffer, wait->row + way);
 		if (local->owner && local->owner != wait->row + 1)
 			local = NULL;
@@ -151,8 +152,9 @@ __noinline int sums_add_slowly(struct cpu_state *cpu, struct finished *wait, boo
 	return 0;
 }
 
-static __always_inline void sums_add(struct cpu_state *cpu, __u32 row, const struct span *span,
-				     bool failed)
+/* Adds @weight waits that are all alike. */
+static __always_inline void sums_add_many(struct cpu_state *cpu, __u32 row, const struct span *span,
+					  bool failed, __u32 weight)
 {
 	/* Before 6.1 the kernel lets a program interrupt itself. */
 	__u32 nested = READ_ONCE(cpu->adding), buffer;
@@ -173,14 +175,22 @@ static __always_inline void sums_add(struct cpu_state *cpu, __u32 row, const str
 
 	barrier_var(bucket);
 	if (likely(bucket < LOCAL_BUCKETS && local->owner == row + 1 &&
-		   !(nested | failed | span->overlap)))
+		   !(nested | failed | span->overlap) && weight == 1))
 		local_add(local, span, bucket);
 	else
-		sums_add_slowly(
-			cpu,
-			&(struct finished){
-				.span = *span, .row = row, .buffer = buffer, .failed = failed },
-			nested);
+		sums_add_slowly(cpu,
+				&(struct finished){ .span = *span,
+						    .row = row,
+						    .buffer = buffer,
+						    .weight = weight,
+						    .failed = failed },
+				nested || weight != 1);
 	/* Pairs with the acquire in sums_switch_buffers(), in user/sources/waits/sums.c. */
 	store_release(&cpu->adding, nested);
+}
+
+static __always_inline void sums_add(struct cpu_state *cpu, __u32 row, const struct span *span,
+				     bool failed)
+{
+	sums_add_many(cpu, row, span, failed, 1);
 }

@@ -23,8 +23,9 @@ def test_each_wait_has_its_object_and_its_holder(stall):
         report = shell.gather_until(lambda report: report.count(comm="victim", type=wait_type, **holder))
         connections = re.findall(r"0100007F:(\w+) 0100007F:(\w+)", Path("/proc/net/tcp").read_text())
     check_other_wait(report, stall)
-    for row in report.where(comm="victim", type="socket"):
-        assert tuple(f"{int(port):04X}" for port in re.findall(r":(\d+)", row["lock"]["instance"])) in connections
+    # A task that is woken as it leaves its CPU is on no wait queue, so its socket is not known.
+    for instance in filter(None, (row["lock"]["instance"] for row in report.where(comm="victim", type="socket"))):
+        assert tuple(f"{int(port):04X}" for port in re.findall(r":(\d+)", instance)) in connections
 
 
 def test_without_the_option_nothing_changes(shell):

@@ -18,6 +18,7 @@ class Wait:
     is_traced: bool
     row: int = 0
     stack: int = 0
+    predicted: str = ""  # the class of a deferred sleep: lock or ignored
 
 
 @dataclass
@@ -132,6 +133,23 @@ class Thread:
             self.log_begin(self.wait)
         self.switch(ASLEEP)
 
+    def defers(self, lock, predicted="lock", site=("enter",)):
+        """Waits at a busy call site while the throttle is on, so the hooks take no stack and write no event."""
+        self.runs()
+        self.count_time()
+        self.wait = Wait(lock, self.machine.now, site, False, True, row=C.NO_ROW_YET, predicted=predicted)
+        lock.waiters.append(self)
+        self.log_waiter(self.wait, is_open=True)
+        self.switch(ASLEEP)
+
+    def stands_for(self, number, microseconds, lock, site=("enter",)):
+        """One of its waits is in the sample, with that weight."""
+        wait, length = Wait(lock, 0, site, False, True, stack=lock.stack(site, False)), int(microseconds) * 1000
+        row = self.log.row(dict(self.describe_row(wait), is_estimated=True), lock.facts)
+        for _ in range(int(number)):
+            self.log.add_wait(row, length)
+        self.times[lock.part] += int(number) * length
+
     def describe_row(self, wait):
         return dict(lock=wait.lock.address, thread=self.name(), process=self.process.name(), cgroup=self.cgroup,
                     stack=wait.stack, type=wait.lock.kind(wait.is_read))
@@ -157,8 +175,10 @@ class Thread:
         key = (1 << 30) + self.tid + TASK_SLOTS // 2 if lock.is_sleep else self.tid
         first_seen = self.machine.first_seen.setdefault(key, self.machine.now)
         outer = dict(lock=lock.address, start=wait.start, row=wait.row, tid=self.tid, kind=lock.kind(wait.is_read))
+        sleep = dict(is_deferred=True, word=dict(address=lock.address),
+                     info={"class": C.SLEEP_LOCK if wait.predicted == "lock" else C.SLEEP_IGNORED, "kind": C.WAIT_USER_MUTEX, "traits": C.SLEEP_STORES_OWNER})
         self.log.write("waiter", id=key % TASK_SLOTS, owner=key << 1 | is_open, first_seen=first_seen,
-                       waiter=dict(outer=outer if is_open else {}))
+                       waiter=dict(outer=outer if is_open else {}), sleep=sleep if wait.predicted else {})
 
     def end_wait(self, has_failed):
         self.runs()

@@ -71,7 +71,7 @@ static void feed(struct scenario *scenario, struct holder_event *event)
 				.kind = (what), .locker = (who), .time = (ms)*MS, __VA_ARGS__ })
 #define MUTEX .type = WAIT_MUTEX
 
-static struct scenario scenario_new(void)
+static struct scenario scenario_with_seed(uint64_t tick_seed)
 {
 	struct scenario scenario = { .profile = profile_new(KEY_BIT(KEY_HOLDER) |
 							    KEY_BIT(KEY_THREAD)) };
@@ -84,7 +84,7 @@ static struct scenario scenario_new(void)
 								  .lock = lock_named,
 								  .row = row_named },
 					   0);
-	scenario.blame = blame_new(blame_totals_add, scenario.totals);
+	scenario.blame = blame_new(blame_totals_add, scenario.totals, tick_seed);
 	for (uint32_t id = 1; id < ARRAY_SIZE(scenario.starts); id++)
 		for (int kind = HOLDER_THREAD_NAME; kind <= HOLDER_PROCESS_NAME; kind++)
 			blame_follow(
@@ -93,6 +93,11 @@ static struct scenario scenario_new(void)
 							.locker = id,
 							.name = { .id = id, .pid = (int)id } });
 	return scenario;
+}
+
+static struct scenario scenario_new(void)
+{
+	return scenario_with_seed(0);
 }
 
 /* Checks that the blame adds up. */
@@ -317,7 +322,7 @@ TEST(a_slow_wait_that_ends_during_a_cut_has_its_holder_in_the_next_interval)
 					   .lock = lock_named };
 	struct blame_totals *closed = blame_totals_new(scenario.profile, &names, 4),
 			    *next = blame_totals_new(scenario.profile, &names, 4);
-	struct blame *blame = blame_new(blame_totals_add, closed);
+	struct blame *blame = blame_new(blame_totals_add, closed, 0);
 
 	blame_free(scenario.blame);
 	scenario.blame = blame;
@@ -637,6 +642,99 @@ static struct scenario follow_random_events(size_t max_pairs)
 	return scenario;
 }
 
+#define LATE_BEGIN \
+	.type = WAIT_USER_LOCK, .flags = EVENT_IS_LATE | BEGIN_FIRST_WAITER | BEGIN_OWN_WORD
+#define LATE_END .type = WAIT_USER_LOCK, .flags = EVENT_IS_LATE
+
+/* 1 hands the lock to 2, and 2 to 3. Each waiter's events come only as its wait ends. */
+TEST(a_queue_on_per_thread_futexes_is_split_from_late_events)
+{
+	struct scenario scenario = scenario_new();
+
+	AT(11, 9, HOLDER_STATE, .state = STATE_RUNNING);
+	AT(1, 2, HOLDER_WAIT_BEGIN, LATE_BEGIN);
+	AT(10, 1, HOLDER_WAKEUP, .other = 2, .flags = EVENT_IS_LATE);
+	AT(11, 2, HOLDER_WAIT_END, LATE_END);
+	AT(2, 3, HOLDER_WAIT_BEGIN, LATE_BEGIN, .lock = OTHER);
+	AT(14, 2, HOLDER_WAKEUP, .other = 3, .flags = EVENT_IS_LATE, .lock = OTHER);
+	AT(15, 3, HOLDER_WAIT_END, LATE_END, .lock = OTHER);
+	add_up(&scenario);
+	assert_int_equal(blame_on(&scenario, 1)->total, (9 + 8) * MS);
+	assert_int_equal(blame_on(&scenario, 2)->total, 3 * MS);
+	scenario_free(&scenario);
+}
+
+/* The holder changes its state more often than the ticks come, while those move to a new offset. */
+TEST(the_states_of_a_sampled_hold_add_up_across_a_window)
+{
+	const uint64_t start = (1ULL << QUOTA_WINDOW_SHIFT) - 2 * MS, end = start + 4 * MS;
+
+	for (uint64_t seed = HASH_MULTIPLIER, nr = 0; nr < 20; nr++, seed += HASH_MULTIPLIER) {
+		uint64_t due = next_tick(start, MAX_PERIOD_SHIFT, seed);
+		struct scenario scenario = scenario_with_seed(seed);
+
+		AT_NS(start, 2, HOLDER_WAIT_BEGIN, MUTEX, .flags = EVENT_WHILE_SAMPLED,
+		      .period_shift = MAX_PERIOD_SHIFT);
+		for (uint64_t time = due, i = 0; time < end; time += MS / 10, i++)
+			AT_NS(time, 1, HOLDER_STATE, .flags = EVENT_WHILE_SAMPLED,
+			      .state = i % 2 ? STATE_RUNNING : STATE_ASLEEP,
+			      .was = i % 2 ? STATE_ASLEEP : STATE_RUNNING);
+		AT_NS(end, 1, HOLDER_SAMPLE, MUTEX, .start = due, .evidence = EVIDENCE_OBSERVED,
+		      .period_shift = MAX_PERIOD_SHIFT);
+		AT_NS(end, 2, HOLDER_WAIT_END, MUTEX, .flags = EVENT_WHILE_SAMPLED,
+		      .period_shift = MAX_PERIOD_SHIFT);
+		add_up(&scenario);
+		assert_int_equal(blame_on(&scenario, 1)->total, 4 * MS);
+		vec_for_each(reason, &blame_on(&scenario, 1)->reasons)
+			assert_in_range(reason->time, 0, 4 * MS);
+		scenario_free(&scenario);
+	}
+}
+
+TEST(a_handoff_in_a_chosen_slice_stands_for_those_that_had_no_events)
+{
+	struct scenario scenario = scenario_new();
+
+	AT(11, 9, HOLDER_STATE, .state = STATE_RUNNING);
+	AT(1, 2, HOLDER_WAIT_BEGIN, LATE_BEGIN);
+	AT(3, 1, HOLDER_WAKEUP, .other = 2, .flags = EVENT_IS_LATE);
+	AT(3, 2, HOLDER_WAIT_END, LATE_END, .stands_for_many = true);
+	AT(4, 2, HOLDER_WAIT_BEGIN, LATE_BEGIN);
+	AT(10, 3, HOLDER_WAKEUP, .other = 2, .flags = EVENT_IS_LATE);
+	AT(10, 2, HOLDER_WAIT_END, LATE_END, .stands_for_many = true);
+	scenario.waits[2].count += 18;
+	scenario.waits[2].total += 72 * MS;
+	add_up(&scenario);
+	assert_int_equal(blame_on(&scenario, 1)->total, 20 * MS);
+	assert_int_equal(blame_on(&scenario, 3)->total, 60 * MS);
+	assert_int_equal(blame_on(&scenario, 3)->estimated, 60 * MS);
+	assert_int_equal(blame_on(&scenario, 3)->count, 10);
+	assert_int_equal(blame_on(&scenario, 3)->holds.count, 16);
+	scenario_free(&scenario);
+}
+
+/* No waiter has a begin event, and no sample comes for longer than a quiet lock is remembered. */
+TEST(stalls_of_a_sampled_lock_keep_their_holders_and_their_stacks)
+{
+	struct scenario scenario = scenario_new();
+	const uint64_t first = 2 * PERIOD, second = next_tick(3000 * MS, SAMPLE_PERIOD_SHIFT, 0);
+
+	AT(2999, 1, HOLDER_STATE, MUTEX, .flags = EVENT_WHILE_SAMPLED | STATE_OPENS_LOCK,
+	   .start = first, .state = STATE_RUNNABLE, .was = STATE_ASLEEP, .stack = 1);
+	AT(3000, 1, HOLDER_SAMPLE, MUTEX, .start = first, .evidence = EVIDENCE_OBSERVED,
+	   .period_shift = SAMPLE_PERIOD_SHIFT, .flags = SAMPLE_MORE_WAITERS);
+	AT(6000, 2, HOLDER_SAMPLE, MUTEX, .start = second, .evidence = EVIDENCE_OBSERVED,
+	   .period_shift = SAMPLE_PERIOD_SHIFT);
+	AT(6000, 3, HOLDER_WAIT_END, MUTEX, .start = first - 1, .period_shift = SAMPLE_PERIOD_SHIFT,
+	   .flags = EVENT_WHILE_SAMPLED);
+	add_up(&scenario);
+	assert_in_range(blame_on(&scenario, 1)->total, 2999 * MS, 3001 * MS);
+	assert_in_range(reasons_time(&blame_on(&scenario, 1)->reasons, STATE_ASLEEP), 2998 * MS,
+			3000 * MS);
+	assert_in_range(blame_on(&scenario, 2)->total, 2999 * MS, 3001 * MS);
+	scenario_free(&scenario);
+}
+
 TEST(any_events_add_up)
 {
 	struct scenario scenario = follow_random_events(SIZE_MAX);
@@ -718,5 +816,9 @@ RUN_TESTS(T(a_sampled_holder_is_charged_for_its_state_at_the_ticks),
 	  T(waits_without_events_are_charged_like_those_that_span_a_tick),
 	  T(a_long_hold_of_a_sampled_lock_is_measured),
 	  T(a_long_spinlock_hold_is_charged_to_the_only_task_that_stays_pinned),
-	  T(any_events_add_up), T(pairs_that_find_no_room_lose_their_waiter_and_keep_their_holder),
+	  T(a_queue_on_per_thread_futexes_is_split_from_late_events),
+	  T(the_states_of_a_sampled_hold_add_up_across_a_window),
+	  T(a_handoff_in_a_chosen_slice_stands_for_those_that_had_no_events),
+	  T(stalls_of_a_sampled_lock_keep_their_holders_and_their_stacks), T(any_events_add_up),
+	  T(pairs_that_find_no_room_lose_their_waiter_and_keep_their_holder),
 	  T(open_waits_are_pooled_apart_from_finished_ones))

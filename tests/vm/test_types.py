@@ -1,8 +1,8 @@
 """Each lock type gives the count, type, caller and time that the module knows."""
 import pytest
 
-from reports import MS, label
-from staging import ALL_KERNELS, BUILT, KERNELS, SLEEPING, TYPES, assert_matches, on, quick_on, row_of, stage, trace, trace_once
+from reports import MS, Report, label
+from staging import ALL_KERNELS, BUILT, KERNELS, LOCKSTAT, SLEEPING, TYPES, assert_matches, on, quick_on, row_of, stage, trace, trace_once
 
 COUNT, LENGTH = 2, 20 * MS
 
@@ -87,9 +87,12 @@ def test_tasks_that_block_until_after_the_end_are_unfinished(guest, options):
 @on(*ALL_KERNELS)
 @quick_on("6.12")
 def test_a_cpu_that_spins_until_after_the_end_is_unfinished(guest):
-    report = trace(guest, "-a sh -c 'stage \"raw 1 4000000\" >/dev/null & sleep 1'")
-    guest.sh("while pidof stage-holder; do sleep 0.1; done")
-    row = report.only(caller="wait_raw")
+    """A staged spinlock has a CPU spin with interrupts off, which would block any task that flushes the kernel's TLB."""
+    report = Report(guest.sh(f"""rm -f /tmp/spin; taskset 1 sh -s <<'END'
+        {LOCKSTAT} -a --output /tmp/spin sh -c 'stage "rwlock_w 1 0" >/dev/null & stage "await 1"' </dev/null >/dev/null &
+        until [ -s /tmp/spin ]; do sleep 0.1; done
+        stage release; wait; cat /tmp/spin\nEND"""))
+    row = report.only(caller="wait_rwlock_w")
     assert (row["contended"], row["unfinished"]) == (1, 1)
 
 

@@ -1,5 +1,5 @@
 """-u on older kernels and on arm64. Emulated code is slow, so the locks are held for longer."""
-from reports import Report
+from reports import MS, Report
 from staging import on, quick_on
 from user_locks import STAGED, has_lock, hung, trace_each, trace_staged
 
@@ -31,3 +31,10 @@ def test_a_lock_that_processes_share(guest):
 def test_a_deadlock(guest):
     [cycle] = Report(guest.sh(hung("cycle", 3))).json["deadlocks"]
     assert {link["thread"]["tid"] for link in cycle} == {link["holder"]["tid"] for link in cycle} and len(cycle) == 3
+
+
+@on("6.1", "6.12", "rt", "7.3")
+@quick_on("6.1")
+def test_sleeps_whose_stacks_are_taken_as_they_end(guest):
+    report = Report(guest.sh("lockstat -Y user --debug throttle=8 --format json --by caller,comm,holder-comm busy stalls 0.4 2>/dev/null"))
+    assert report.count(caller="take_often") and report.time(caller="take_in_stall", comm="visitor") >= 40 * MS

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "analysis/finding.h"
 
+#include <sys/param.h>
+
 #include "analysis/lock_totals.h"
 #include "base/pattern.h"
 #include "base/units.h"
@@ -277,6 +279,14 @@ static void describe_waiters(struct finding *finding, const struct lock_totals *
 	finding->waited_for = tally_top(&totals->tallies[BY_LOCK]).key;
 }
 
+/* Of a wait for a kernel lock, only the user stack can be an estimate. */
+static uint64_t estimated_time(const struct lock_totals *totals)
+{
+	return wait_kind_is_user(totals->key.type) ?
+		       MIN(totals->waits.estimated, totals->time - totals->sampled) :
+		       0;
+}
+
 void finding_init(struct finding *finding, const struct lock_totals *totals,
 		  const struct profile *profile)
 {
@@ -289,6 +299,7 @@ void finding_init(struct finding *finding, const struct lock_totals *totals,
 	*finding = (struct finding){
 		.time = totals->time,
 		.sampled = totals->sampled,
+		.estimated = estimated_time(totals),
 		.nr_waits = totals->waits.count,
 		.p99 = stats_percentile(&totals->waits, 99),
 		.subject = waiter ? *waiter : (struct subject){},

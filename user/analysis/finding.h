@@ -39,6 +39,8 @@ enum idling {
 /* Points into the profile. */
 struct finding {
 	uint64_t time, sampled;
+	/* The part of @time that is from a sample of sleeps. @sampled is from spinning. */
+	uint64_t estimated;
 	double percent; /* of the time that was not idle; without a budget, of all waiting */
 	uint64_t nr_waits, p99;
 	/* The type, lock and stack with the most waiting. The lock and the stack may be NULL. */

@@ -93,6 +93,10 @@ static void add_to_group(struct row *group, const struct key_list *by, const str
 	if (wait_kind_info(group->subject.type)->outer == wait_kind_family(row->subject.type) &&
 	    row->subject.type != WAIT_UNKNOWN)
 		group->subject.type = row->subject.type;
+	/* Of a wait for a kernel lock, only the user stack and the holder can be estimates. */
+	if (!wait_kind_is_user(row->subject.type) &&
+	    !(by->bits & (KEY_BIT(KEY_USER_CALLER) | KEY_BIT(KEY_STACK) | HOLDER_KEYS)))
+		stats.estimated = 0;
 	stats_merge(&group->stats, &stats);
 }
 

@@ -14,6 +14,16 @@
  */
 #define SAMPLED_LOCK_LIFETIME NS_PER_SEC
 
+/* Its lock has no other waiter, so no event that has come in between is about that lock. */
+static void follow_late_event(struct blame *blame, const struct holder_event *event)
+{
+	uint64_t now = blame->now;
+
+	blame->now = event->time;
+	follow_event(blame, event);
+	blame->now = now;
+}
+
 void blame_follow(struct blame *blame, const struct holder_event *event)
 {
 	blame->now = MAX(blame->now, event->time);
@@ -21,7 +31,10 @@ void blame_follow(struct blame *blame, const struct holder_event *event)
 		blame_expire_locks(blame, blame->now - MIN(blame->now, SAMPLED_LOCK_LIFETIME));
 		blame->next_expiry = blame->now + SAMPLED_LOCK_LIFETIME;
 	}
-	follow_event(blame, event);
+	if (event->flags & EVENT_IS_LATE && event->kind < HOLDER_THREAD_NAME)
+		follow_late_event(blame, event);
+	else
+		follow_event(blame, event);
 }
 
 void blame_link_open_waits(struct blame *blame, uint64_t now)
@@ -85,10 +98,11 @@ void blame_list_stacks(const struct blame *blame, void (*keep)(void *context, ui
 			keep(context, holds->site);
 }
 
-struct blame *blame_new(blame_receiver *receive, void *context)
+struct blame *blame_new(blame_receiver *receive, void *context, uint64_t tick_seed)
 {
 	struct blame *blame = xcalloc(1, sizeof(*blame));
 
+	blame->tick_seed = tick_seed;
 	blame->receive = receive;
 	blame->context = context;
 	return blame;

@@ -4,7 +4,8 @@
 
 #include "blame/receiver.h"
 
-struct blame *blame_new(blame_receiver *receive, void *context);
+/* @tick_seed is the one that the source gives to next_tick(). */
+struct blame *blame_new(blame_receiver *receive, void *context, uint64_t tick_seed);
 void blame_free(struct blame *blame);
 
 /* Takes the events in the order of their times. */

@@ -321,15 +321,20 @@ static void claim_ticks(struct lock_state *lock, struct locker *locker,
  */
 static void align_to_ticks(struct lock_state *lock, uint32_t period_shift)
 {
-	for (size_t i = lock->hold + 1; i < lock->log.nr; i++)
-		lock->log.items[i].start = next_tick(lock->log.items[i].start - 1, period_shift);
+	for (size_t i = lock->hold + 1; i < lock->log.nr; i++) {
+		struct segment *segment = &lock->log.items[i];
+		uint64_t tick = lock_state_next_tick(lock, segment->start - 1, period_shift);
+
+		/* The ticks move in each window, so a later time can have an earlier next tick. */
+		segment->start = MAX(tick, segment[-1].start);
+	}
 }
 
 /* Each tick stands for the period that follows it. */
 void saw_sample(struct lock_state *lock, struct locker *locker, const struct holder_event *event)
 {
 	uint64_t period = 1ULL << event->period_shift;
-	uint64_t end = next_tick(event->time, event->period_shift), at_least;
+	uint64_t end = lock_state_next_tick(lock, event->time, event->period_shift), at_least;
 	bool is_free = event->evidence == EVIDENCE_FREE;
 	bool is_handover = is_free && !lock_state_spins(lock);
 	bool is_guess = is_free || event->evidence == EVIDENCE_GUESS;

@@ -23,7 +23,9 @@ static struct waiting new_wait(struct lock_state *lock, struct locker *locker,
 		.lock = lock,
 		.locker = locker,
 		.began = began,
-		.settled = event->period_shift ? next_tick(began, event->period_shift) : began,
+		.settled = event->period_shift ?
+				   lock_state_next_tick(lock, began, event->period_shift) :
+				   began,
 		.type = event->type,
 		.is_sampled = event->period_shift,
 	};
@@ -56,7 +58,9 @@ static void follow_begin(struct blame *blame, struct locker *locker,
 	if (!shows_holder) {
 		lock->sampled_at = blame->now;
 	} else if (is_first) {
-		lock_state_restart(lock, blame->now);
+		lock_state_restart(lock, event->flags & BEGIN_OWN_WORD ?
+						 event->start ?: blame->now :
+						 blame->now);
 		if (!event->other)
 			last_waiters_guess_holder(blame_last_waiters(blame, key), lock, locker,
 						  blame->now);
@@ -168,6 +172,11 @@ static void follow_state(struct blame *blame, struct locker *locker,
 {
 	struct lock_state *lock = event->lock ? blame_find_lock(blame, event->lock, false) : NULL;
 
+	/* A long hold has had no sample yet, so its lock may be unknown or have expired. */
+	if (!lock && (event->flags & STATE_OPENS_LOCK)) {
+		lock = blame_open_lock(blame, event->lock, event->type, event->start);
+		lock->sampled_at = blame->now;
+	}
 	if (lock && (event->flags & EVENT_WHILE_SAMPLED))
 		lock_state_claim(lock, locker, CONFIDENCE_SURE, STATE_UNKNOWN);
 	else if (lock)
@@ -186,6 +195,7 @@ static void follow_sample(struct blame *blame, struct locker *locker,
 		blame_open_lock(blame, event->lock, event->type, event->start ?: blame->now);
 
 	lock->sampled_at = blame->now;
+	lock->has_unannounced = event->flags & SAMPLE_MORE_WAITERS;
 	saw_sample(lock, event->evidence ? locker : NULL, event);
 	trim_log(lock);
 }

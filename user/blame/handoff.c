@@ -33,8 +33,9 @@ void handoff_inherit(struct waiting *waiting, const struct locker *waker)
 	const struct handoff *handoff = waker->handoff;
 	struct lock_state *lock = waiting->lock;
 
-	if (!handoff || !handoff->log.nr || handoff->end <= waiting->began || lock->holder ||
-	    lock->sampled_at || handoff->kind_of_lock != waiting->kind_of_lock)
+	if (!handoff || !handoff->log.nr || handoff->end <= waiting->began ||
+	    handoff->end > waiting->woken || lock->holder || lock->sampled_at ||
+	    handoff->kind_of_lock != waiting->kind_of_lock)
 		return;
 	/* If the waker began to wait later, guess that its first holder had the lock before. */
 	lock_state_restart(lock, waiting->began);

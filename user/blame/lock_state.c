@@ -55,6 +55,7 @@ void lock_state_restart(struct lock_state *lock, uint64_t now)
 {
 	set_holder(lock, NULL, CONFIDENCE_NONE);
 	lock->previous = NULL;
+	lock->has_unannounced = false;
 	lock->is_release_traced = false;
 	lock->log.nr = lock->hold = lock->collected = lock->holds.nr = 0;
 	lock->most_waits = lock->sampled_at = lock->marked = 0;

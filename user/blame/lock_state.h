@@ -77,8 +77,10 @@ struct lock_state {
 	TAILQ_HEAD(, waiting) waits, writers; /* in the order of their arrival */
 	size_t nr_waits, most_waits;
 	uint64_t sampled_at; /* the time of the last sample, or 0 */
+	uint64_t tick_seed;
 	bool is_read_held, is_shared;
 	bool is_of_user;
+	bool has_unannounced; /* waiters with no begin event may be left after the last sample */
 
 	vec(struct segment) log;
 	size_t hold;	    /* the first segment of the present hold */
@@ -117,6 +119,12 @@ static inline uint64_t lock_state_key(uint64_t lock, bool spins)
 static inline struct segment *lock_state_last(const struct lock_state *lock)
 {
 	return &lock->log.items[lock->log.nr - 1];
+}
+
+static inline uint64_t lock_state_next_tick(const struct lock_state *lock, uint64_t time,
+					    uint32_t shift)
+{
+	return next_tick(time, shift, lock->tick_seed);
 }
 
 /* How deeply the locker's wait for @lock is nested, or -1 if it has none. */

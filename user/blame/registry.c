@@ -5,6 +5,10 @@
 
 #include "blame/handoff.h"
 #include "bpf/abi/hash.h"
+#include "base/units.h"
+
+/* How much longer the log of a sampled lock is kept if it may have waiters that are not known. */
+#define LONGEST_SILENT_HOLD (60 * NS_PER_SEC)
 
 static size_t bucket_of_key(uint64_t key)
 {
@@ -109,6 +113,7 @@ struct lock_state *blame_open_lock(struct blame *blame, uint64_t address, uint8_
 	lock->next = NULL;
 	lock->lock = address;
 	lock->key = key;
+	lock->tick_seed = blame->tick_seed;
 	lock->is_of_user = wait_kind_is_user(type);
 	TAILQ_INIT(&lock->waits);
 	TAILQ_INIT(&lock->writers);
@@ -129,7 +134,8 @@ void blame_expire_locks(struct blame *blame, uint64_t time)
 	for (size_t i = 0; i < ARRAY_SIZE(blame->lock_states); i++) {
 		for (struct lock_state *lock = blame->lock_states[i], *next; lock; lock = next) {
 			next = lock->next;
-			if (!lock->nr_waits && lock->sampled_at < time)
+			if (!lock->nr_waits &&
+			    lock->sampled_at + lock->has_unannounced * LONGEST_SILENT_HOLD < time)
 				close_lock(blame, lock);
 		}
 	}

@@ -12,6 +12,7 @@ struct blame {
 	blame_receiver *receive;
 	void *context;
 	uint64_t now, next_expiry;
+	uint64_t tick_seed;
 	struct lock_state *lock_states[1 << BUCKET_BITS], *free_list;
 	struct last_waiters last_waiters[1 << BUCKET_BITS];
 	struct map lockers, steps;

@@ -32,7 +32,8 @@ static void fit_shares(struct shares *shares, uint64_t length, uint64_t period)
 void blame_settle(struct blame *blame, const struct waiting *waiting, uint64_t start, uint64_t end,
 		  const struct holder_event *event)
 {
-	uint64_t period = event->period_shift ? 1ULL << event->period_shift : 0;
+	bool is_by_ticks = event->period_shift && !(event->flags & EVENT_IS_LATE);
+	uint64_t period = is_by_ticks ? 1ULL << event->period_shift : 0;
 	struct shares *shares = &blame->shares;
 	uint64_t from, until = end;
 

@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "profile/slowest.h"
+#include "bpf/abi/throttle.h"
 
 struct holder_totals {
 	struct holder_total **items;
@@ -179,15 +180,26 @@ static bool is_same_hold(const struct share *a, const struct share *b)
 }
 
 /*
- * A wait that is shorter than the sampling period has an event only if it spans a tick, so it
- * stands for a whole period of such waits. Returns that period, or 0 for a wait that stands for
- * itself.
+ * The time that a sampled wait stands for, or 0 for a wait that stands for itself. One that is
+ * shorter than the sampling period has an event only if it spans a tick, so it stands for a whole
+ * period of such waits.
  */
-static uint64_t period_of(const struct holder_event *end)
+static uint64_t represented_time(const struct holder_event *end)
 {
 	uint64_t period = end->period_shift ? 1ULL << end->period_shift : 0;
+	uint64_t length = end->time - end->start;
 
-	return end->time - end->start < period && !(end->flags & END_UNFINISHED) ? period : 0;
+	if ((end->flags & EVENT_IS_LATE) && end->stands_for_many)
+		return MAX(length, period) << THINNING_SHIFT;
+	return length < period && !(end->flags & END_UNFINISHED) ? period : 0;
+}
+
+/* How many waits it stands for. */
+static uint64_t weight_of(const struct holder_event *end)
+{
+	uint64_t length = MAX(end->time - end->start, 1), represented = represented_time(end);
+
+	return represented ? (represented + length / 2) / length : 1;
 }
 
 static const struct holder *holder_of(struct blame_totals *totals, const struct share *share)
@@ -202,30 +214,30 @@ static const struct share *charge(struct blame_totals *totals, struct row_total 
 				  const struct holder_event *end, const struct share *first,
 				  const struct share *last)
 {
-	uint64_t length = MAX(end->time - end->start, 1), period = period_of(end);
-	uint64_t weight = period ? (period + length / 2) / length : 1, part = 0;
+	uint64_t length = MAX(end->time - end->start, 1), represented = represented_time(end);
+	uint64_t weight = weight_of(end), part = 0;
 	const struct holder *holder = holder_of(totals, first);
 	struct holder_totals *place = place_for(totals, row_total, end, holder);
 	struct holder_total *holder_total = find_holder_total(totals, place, holder);
-	struct stats *stats = period ? &holder_total->sampled : &holder_total->stats;
+	struct stats *stats = represented ? &holder_total->sampled : &holder_total->stats;
 	const struct share *share = first;
 	struct stats parts = {};
 
 	for (; share < last && is_same_hold(share, first); share++) {
 		struct reason reason = blame_name_reason(&totals->namer, end, share);
 
-		reason.time = period ? scale(share->time, period, length) : share->time;
+		reason.time = represented ? scale(share->time, represented, length) : share->time;
 		reasons_add(&stats->reasons, &reason);
 		part += share->time;
 		parts.total += reason.time;
 		if (holder && share->observed)
 			parts.observed += reason.time;
-		if (period || share->estimated)
+		if (represented || share->estimated || (end->flags & END_ESTIMATED))
 			parts.estimated += reason.time;
 	}
-	if (period)
+	if (represented)
 		row_total->sampled_time += parts.total;
-	if (period && place != &row_total->by_holder)
+	if (represented && place != &row_total->by_holder)
 		row_total->pool->sampled_time += parts.total;
 	parts.unfinished = !!(end->flags & END_UNFINISHED);
 	if (end->flags & END_STILL_OPEN) {
@@ -275,8 +287,8 @@ void blame_totals_add(void *context, const struct holder_event *end, const struc
 	uint64_t length = end->time - end->start;
 
 	if (end->flags & END_NESTED)
-		row_total->sampled_nested_time += period_of(end);
-	if (!period_of(end) && !(end->flags & END_STILL_OPEN)) {
+		row_total->sampled_nested_time += represented_time(end);
+	if (!represented_time(end) && !(end->flags & END_STILL_OPEN)) {
 		row_total->has_waits = true;
 		row_total->count++;
 		row_total->whole_time += length;
@@ -291,12 +303,18 @@ void blame_totals_add(void *context, const struct holder_event *end, const struc
 	vec_for_each(of, holds) {
 		const struct holder *holder =
 			blame_name_holder(&totals->namer, of->holder, of->site, of->site_kind);
+		struct holds weighted = of->holds;
 		struct holder_totals *place;
 
 		if (!holder)
 			continue;
+		/* A per-thread futex has one waiter, so its holds are in the sample only if that is. */
+		if (end->flags & EVENT_IS_LATE) {
+			weighted.count *= weight_of(end);
+			weighted.total *= weight_of(end);
+		}
 		place = place_for(totals, row_total, end, holder);
-		holds_merge(&find_holder_total(totals, place, holder)->stats.holds, &of->holds);
+		holds_merge(&find_holder_total(totals, place, holder)->stats.holds, &weighted);
 	}
 }
 
@@ -372,6 +390,9 @@ void blame_totals_close_row(struct blame_totals *totals, uint32_t row,
 						      .max = time / count });
 		reasons_add(&unknown->reasons, &(struct reason){ .time = time });
 	}
+	if (waits->estimated)
+		vec_for_each(each, &row_total->by_holder)
+			(*each)->stats.estimated = (*each)->stats.total;
 	add_to_profile(totals->profile, *subject, &row_total->by_holder);
 }
 

@@ -19,8 +19,8 @@
 #define MAX_STALE_NAMES 20000
 
 static const struct source_ops *const all_sources[] = {
-	&waits_source, &sampler_source,	  &user_stacks_source, &sleeps_source,
-	&early_source, &deadlocks_source, &restarts_source,    &budget_source,
+	&throttle_source, &waits_source,     &sampler_source,  &user_stacks_source, &sleeps_source,
+	&early_source,	  &deadlocks_source, &restarts_source, &budget_source,
 };
 
 struct open_source {
@@ -124,6 +124,7 @@ static void describe_machine(struct capture *capture)
 {
 	const struct capture_config *config = capture->context.config;
 	const struct kernel *kernel = capture->context.kernel;
+	const struct settings *settings = &capture->context.hooks->settings;
 	struct logged_machine *machine = &capture->machine;
 	struct utsname system = { .nodename = "replay" };
 
@@ -133,9 +134,10 @@ static void describe_machine(struct capture *capture)
 		.nr_cpus = kernel->nr_cpus,
 		.pid_level = kernel->facts.pid_level,
 		.hardirq_shift = kernel->facts.hardirq_shift,
-		.nr_rows = config->nr_rows,
-		.nr_stacks = config->nr_stacks,
-		.nr_task_slots = capture->context.hooks->settings.nr_task_slots,
+		.nr_rows = settings->nr_rows,
+		.nr_stacks = config->fits_machine ? settings->nr_stacks : config->nr_stacks,
+		.nr_task_slots = settings->nr_task_slots,
+		.tick_seed = settings->throttle.tick_seed,
 	};
 	set_logged_text(machine->host, system.nodename);
 	set_logged_text(machine->release, system.release);

@@ -85,12 +85,24 @@ static void check_own_cost(struct event_log *log, struct profile *profile)
 			profile->keys & HOLDER_KEYS ? ", and so is leaving out the holders" : "");
 }
 
-static bool has_estimates(const struct profile *profile)
+static void note_estimates(struct profile *profile)
 {
-	vec_for_each(row, &profile->blame)
-		if (row->stats.estimated)
-			return true;
-	return false;
+	bool has_sampled_holders = false;
+
+	if (rows_have_estimates(&profile->rows, GROUP_USER))
+		profile_note(
+			profile, NOTE_ROUTINE,
+			"to stay within --max-overhead, waits under 1 ms for busy user locks were sampled, so their counts and times are estimates. Every longer wait was recorded");
+	if (rows_have_estimates(&profile->rows, GROUP_KERNEL))
+		profile_note(
+			profile, NOTE_ROUTINE,
+			"to stay within --max-overhead, the user stacks of waits under 1 ms for busy kernel locks were sampled. The counts and times of those locks are exact");
+	for (int group = 0; group < NR_WAIT_GROUPS; group++)
+		has_sampled_holders |= rows_have_estimates(&profile->blame, group);
+	if (has_sampled_holders)
+		profile_note(
+			profile, NOTE_ROUTINE,
+			"the holders of busy locks were sampled, so their shares and counts are estimates");
 }
 
 void caveats_check(struct caveats *caveats, struct naming *naming)
@@ -106,10 +118,7 @@ void caveats_check(struct caveats *caveats, struct naming *naming)
 			naming->profile, NOTE_HINT,
 			"this guest has steal time, so a spinlock wait of a millisecond or more may only mean that the hypervisor had stopped the CPU of the holder or of a waiter. See st in vmstat");
 	check_own_cost(naming->hooks->log, naming->profile);
-	if (has_estimates(naming->profile))
-		profile_note(
-			naming->profile, NOTE_ROUTINE,
-			"the holders of busy locks were sampled, so their shares and counts are estimates. The total waiting is exact");
+	note_estimates(naming->profile);
 	if (caveats->filters_by_name && naming->profile->failures[FAILURE_DATA])
 		profile_note(
 			naming->profile, NOTE_HINT,

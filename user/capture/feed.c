@@ -39,7 +39,7 @@ static bool is_valid_wait(const struct hooks *hooks, const struct wait *wait)
 	if (!wait->lock || wait->ignored)
 		return true;
 	if (!is_row(hooks, wait->row) &&
-	    (wait->row != NO_ROW_YET || wait_kind_is_sleep(wait->kind)))
+	    (wait->row != NO_ROW_YET || wait_kind_group(wait->kind) == GROUP_OTHER))
 		return false;
 	return is_type(hooks, wait->kind) && wait->context < NR_CONTEXTS;
 }
@@ -102,6 +102,11 @@ static bool feed_waiter(struct feed *feed, const union record *record)
 
 	if (logged->id >= hooks_nr_waiters(hooks) || !is_valid_wait(hooks, &logged->waiter.outer) ||
 	    !is_valid_wait(hooks, &logged->waiter.inner))
+		return false;
+	/* Only a task's outer wait is followed by a struct sleep. */
+	if (wait_is_deferred(&logged->waiter.inner) || !is_stack(hooks, logged->sleep.stack) ||
+	    (wait_is_deferred(&logged->waiter.outer) &&
+	     logged->id >= hooks->settings.nr_task_slots))
 		return false;
 	*hooks_waiter(hooks, logged->id) = logged->waiter;
 	if (logged->id >= hooks->settings.nr_task_slots)
@@ -218,10 +223,13 @@ static bool is_valid_event(const struct hooks *hooks, const struct holder_event 
 {
 	if (event->kind == HOLDER_WAIT_BEGIN || event->kind == HOLDER_WAIT_END)
 		return is_type(hooks, event->type) &&
-		       (is_row(hooks, event->row) || event->row == NO_ROW_YET ||
+		       (is_row(hooks, event->row) ||
+			(event->row == NO_ROW_YET &&
+			 (event->kind == HOLDER_WAIT_END || (event->flags & EVENT_IS_LATE))) ||
 			(event->kind == HOLDER_WAIT_BEGIN && !wait_kind_is_sleep(event->type)));
 	if (event->kind == HOLDER_STATE)
-		return event->state < NR_STATES && event->was < NR_STATES;
+		return event->state < NR_STATES && event->was < NR_STATES &&
+		       (!(event->flags & STATE_OPENS_LOCK) || is_type(hooks, event->type));
 	return event->kind > HOLDER_RESERVED && event->kind <= HOLDER_PROCESS_NAME;
 }
 

@@ -55,10 +55,12 @@ static int adopt_machine(struct replay *replay)
 	kernel->facts.pid_level = machine.pid_level;
 	kernel->facts.hardirq_shift = machine.hardirq_shift;
 	kernel->identity.build_id = build_id_from_text(machine.build_id);
+	config->fits_machine = false;
 	if (machine.nr_rows)
 		config->nr_rows = machine.nr_rows;
 	if (machine.nr_stacks)
 		config->nr_stacks = machine.nr_stacks;
+	config->debug.tick_seed = machine.tick_seed;
 	config->debug.task_slots = machine.nr_task_slots;
 	config->debug.nr_holder_events = MAX_HOLDER_EVENTS - RING_SLACK;
 	return 0;

@@ -11,6 +11,7 @@
 #define A_MOMENT \
 	"an offset such as 90s, a time of day such as 03:15 or 03:15:07, or a date and time such as '2026-01-31 03:15'"
 #define MAX_SAMPLE_HZ 10000
+#define MIN_OVERHEAD  0.01
 #define MAX_SKIP      100
 
 /* What separates the items of a list. A name may have spaces in it. */
@@ -358,6 +359,15 @@ APPLY(set_sample_rate)
 	return NULL;
 }
 
+APPLY(set_max_overhead)
+{
+	double *percent = &given->capture.max_overhead;
+
+	if (set_percentage(percent, value) || *percent < MIN_OVERHEAD || *percent > 100)
+		return "a percentage from " stringify(MIN_OVERHEAD) " to 100";
+	return NULL;
+}
+
 APPLY(set_stack_cache)
 {
 	static const char *const modes[] = {
@@ -414,6 +424,9 @@ const struct option_spec option_table[] = {
 	{ .name = "spin-sample", .value = "HZ", .apply = set_sample_rate, .modes = LIVE_MODES,
 	  .help = "how often to sample for spinning that fires no tracepoint; "
 		  "0 for never (default: " stringify(DEFAULT_SAMPLE_HZ) ")" },
+	{ .name = "max-overhead", .value = "PERCENT", .apply = set_max_overhead, .modes = LIVE_MODES,
+	  .help = "the share of CPU time above which user stacks, sleeps and holders are sampled; "
+		  "100 records every wait (default: " stringify(DEFAULT_OVERHEAD) ")" },
 	{ .name = "user-locks", .letter = 'u', .apply = set_user_locks,
 	  .help = "also the locks of user space: pthread mutexes and those of runtimes; implies -U" },
 	{ .name = "other-waits", .letter = 'w', .apply = set_other_waits,

@@ -156,6 +156,7 @@ static struct report_options choose_report(const struct options *options)
 	report.verbose = options->given->verbosity;
 	report.command_line = options->given->capture.command_line;
 	report.in_intervals = options->interval;
+	report.has_default_fields = !report.fields.nr;
 	if (!report.fields.nr && options->format == format_named("csv"))
 		for (int field = 0; field < NR_FIELDS; field++)
 			if (field_applies(field, query->by.bits & HOLDER_KEYS) &&
@@ -198,6 +199,7 @@ static struct capture_config choose_capture(const struct options *options)
 	} else if (wants_all_keys || given->report.explains) {
 		capture.nr_stacks = FULL_KEY_STACKS;
 		capture.nr_rows = FULL_KEY_ROWS;
+		capture.fits_machine = !wants_all_keys;
 	} else {
 		capture.nr_stacks = capture.nr_rows = DEFAULT_ROWS;
 	}

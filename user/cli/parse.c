@@ -171,7 +171,8 @@ int arguments_parse(struct arguments *given, int argc, char **argv)
 	*given = (struct arguments){
 		.capture = { .max_stack = DEFAULT_FRAMES,
 			     .stack_skip = -1,
-			     .spin_sample_hz = DEFAULT_SAMPLE_HZ },
+			     .spin_sample_hz = DEFAULT_SAMPLE_HZ,
+			     .max_overhead = DEFAULT_OVERHEAD },
 		.fail_above = -1,
 		.noise_floor = -1,
 		.listen = DEFAULT_LISTEN,

@@ -9,6 +9,7 @@
 #define FULL_KEY_ROWS	  131072 /* for a profile that can be regrouped by any key */
 #define FULL_KEY_STACKS	  32768
 #define DEFAULT_SAMPLE_HZ 99
+#define DEFAULT_OVERHEAD  2
 
 enum cache_mode {
 	CACHE_ON,
@@ -25,10 +26,12 @@ struct capture_config {
 	uint32_t keys; /* KEY_BIT()s: the keys that distinguish rows */
 	const char *command_line;
 	uint32_t nr_rows, nr_stacks;
+	bool fits_machine; /* those two are the most, and a small machine gets less */
 	uint32_t max_stack;
 	int stack_skip; /* -1 to skip tracing and locking functions instead of a fixed count */
 	enum cache_mode stack_cache;
 	uint32_t spin_sample_hz; /* 0 for none */
+	double max_overhead;	 /* in percent */
 	uint32_t nr_slowest;
 	uint64_t least_slow;	    /* shorter waits are not among the slowest */
 	uint64_t trigger;	    /* the flight recorder's threshold in ns, or 0 */

@@ -18,6 +18,7 @@ bool debug_switch_set(struct capture_debug *debug, const char *text)
 		{ "user-files=", &debug->user_files, FAULT_NONE },
 		{ "holder-quota=", &debug->holder_quota, FAULT_NONE },
 		{ "holder-events=", &debug->nr_holder_events, FAULT_NONE },
+		{ "throttle=", &debug->throttle, FAULT_NONE },
 		{ "ready-fd=", &debug->ready_fd, FAULT_NONE },
 		{ "after=", &debug->fault_after, FAULT_NONE },
 		{ "drop-begin=", &debug->fault_count, FAULT_DROP_BEGIN },

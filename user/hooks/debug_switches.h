@@ -15,6 +15,8 @@ struct capture_debug {
 	const char *log_path, *replay_path; /* of an event log; borrowed */
 	enum fault fault;
 	uint32_t fault_after, fault_count;
+	uint32_t throttle;  /* its lowest level */
+	uint64_t tick_seed; /* only in a replay */
 };
 
 /* Takes "NAME", "NAME=NUMBER" or "NAME=FILE". Returns false for anything else. */

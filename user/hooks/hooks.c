@@ -95,10 +95,20 @@ void hooks_add_variable(struct hooks *hooks, const char *name, size_t size)
 	vec_push(&hooks->object->tables, table);
 }
 
+static const struct program_request *find_request(const struct hooks_object *object,
+						  const char *name)
+{
+	vec_for_each(request, &object->programs)
+		if (!strcmp(request->name, name))
+			return request;
+	return NULL;
+}
+
 void hooks_add_program(struct hooks *hooks, const char *name, uint32_t flags)
 {
-	vec_push(&hooks->object->programs,
-		 (struct program_request){ .name = name, .flags = flags });
+	if (!find_request(hooks->object, name))
+		vec_push(&hooks->object->programs,
+			 (struct program_request){ .name = name, .flags = flags });
 }
 
 void *hooks_table(const struct hooks *hooks, const char *name)
@@ -106,15 +116,6 @@ void *hooks_table(const struct hooks *hooks, const char *name)
 	vec_for_each(table, &hooks->object->tables)
 		if (!strcmp(table->name, name))
 			return table->start;
-	return NULL;
-}
-
-static const struct program_request *find_request(const struct hooks_object *object,
-						  const char *name)
-{
-	vec_for_each(request, &object->programs)
-		if (!strcmp(request->name, name))
-			return request;
 	return NULL;
 }
 

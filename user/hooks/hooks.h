@@ -63,6 +63,7 @@ enum program_flag {
 	PROGRAM_SEES_HOLDERS = 1 << 1, /* holders may be wrong if the kernel skips it */
 };
 
+/* Several sources may add the same program. */
 void hooks_add_program(struct hooks *hooks, const char *name, uint32_t flags);
 
 /* Loads and attaches. The hooks do nothing until hooks_set_phase(). */

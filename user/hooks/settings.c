@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 #include <sys/param.h>
+#include <sys/sysinfo.h>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -22,10 +23,36 @@
 #define MIN_CELLS	16384
 #define CELLS_PER_ROW	8
 
-static void set_sizes(struct settings *settings, const struct capture_config *config)
-{
-	uint32_t rows = config->nr_rows, nr_stacks = config->nr_stacks, nr_tasks;
+/* For config->fits_machine. Each CPU, or each so many threads, make a unit of the machine's size. */
+#define LEAST_UNITS	    2
+#define THREADS_PER_UNIT    1024
+#define ROWS_PER_UNIT	    12288
+#define STACKS_PER_UNIT	    6144
+#define TASK_SLOTS_PER_UNIT 8192
 
+static uint32_t machine_units(const struct kernel *kernel)
+{
+	struct sysinfo system = {};
+
+	sysinfo(&system);
+	return MAX(MAX(kernel->nr_cpus, LEAST_UNITS), (uint32_t)system.procs / THREADS_PER_UNIT);
+}
+
+static void set_sizes(struct settings *settings, const struct capture_config *config,
+		      const struct kernel *kernel)
+{
+	uint32_t rows = config->nr_rows, nr_stacks = config->nr_stacks, nr_tasks,
+		 most_tasks = UINT32_MAX;
+	uint32_t cells_per_row = CELLS_PER_ROW;
+
+	if (config->fits_machine) {
+		uint32_t units = machine_units(kernel);
+
+		rows = MIN(rows, units * ROWS_PER_UNIT);
+		nr_stacks = MIN(nr_stacks, units * STACKS_PER_UNIT);
+		most_tasks = units * TASK_SLOTS_PER_UNIT;
+		cells_per_row /= 4;
+	}
 	settings->nr_rows = rows;
 	if (!(config->keys & (STACK_KEYS | KEY_BIT(KEY_USER_CALLER))))
 		nr_stacks = MAX(nr_stacks, DEFAULT_ROWS);
@@ -42,11 +69,12 @@ static void set_sizes(struct settings *settings, const struct capture_config *co
 	nr_tasks = MAX(config->nr_stacks, MIN_TASK_SLOTS);
 	if (config_has_sleeps(config))
 		nr_tasks *= 2; /* a task's sleeps have a slot of their own */
-	settings->nr_task_slots = power_of_two_from(config->debug.task_slots ?: nr_tasks);
+	settings->nr_task_slots =
+		power_of_two_from(config->debug.task_slots ?: MIN(nr_tasks, most_tasks));
 	if (config->budget)
 		settings->nr_budget_slots = MAX(settings->nr_task_slots, BUDGET_BUCKET);
 	settings->nr_cells =
-		power_of_two_from(config->debug.cells ?: MAX(rows * CELLS_PER_ROW, MIN_CELLS));
+		power_of_two_from(config->debug.cells ?: MAX(rows * cells_per_row, MIN_CELLS));
 }
 
 static void set_frames(struct settings *settings, const struct capture_config *config,
@@ -168,7 +196,7 @@ int settings_fill(struct settings *settings, const struct capture_config *config
 	runtimes_configure(&settings->runtimes);
 	if (config->keys & KEY_BIT(KEY_USER_CALLER))
 		settings->user.nr_frames = MAX_USER_FRAMES;
-	set_sizes(settings, config);
+	set_sizes(settings, config, kernel);
 	set_frames(settings, config, kernel);
 	return set_filters(settings, config, kernel, cgroups);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "hooks/hooks.h"
+#include "profile/wait_kind.h"
 
 /* Call after the sources have completed the settings. */
 void hooks_add_common_tables(struct hooks *hooks);
@@ -43,3 +44,10 @@ struct waiter *hooks_waiter(const struct hooks *hooks, size_t i);
 
 /* The sum over all CPUs. */
 uint64_t hooks_counter(const struct hooks *hooks, enum counter counter);
+
+/* Whether @wait is an open sleep that has no row yet. See bpf/sleeps/deferred.h. */
+static inline bool wait_is_deferred(const struct wait *wait)
+{
+	return wait->lock && !wait->ignored && wait->row == NO_ROW_YET &&
+	       wait_kind_is_sleep(wait->kind);
+}

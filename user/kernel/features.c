@@ -135,6 +135,9 @@ static const struct probe probes[NR_FEATURES] = {
 		.off_switch = "no-mmap-events" },
 	/* 6.10, c82389947d90 ("tracing: Add sched_prepare_exec tracepoint") */
 	[FEATURE_EXEC_TRACEPOINT] = { .run = has_tracepoint, .name = "btf_trace_sched_prepare_exec" },
+	/* 6.15, 26f80681a09b ("sched: Add sched tracepoints for RV task model") */
+	[FEATURE_RESUME_TRACEPOINT] = { .run = has_tracepoint, .name = "btf_trace_sched_exit_tp",
+		.off_switch = "no-resume" },
 	[FEATURE_SYSCALL_TRACEPOINTS] = { .run = has_tracepoint, .name = "btf_trace_sys_exit" },
 	/*
 	 * Relies on a call pushing its return address just above the callee's frame, without a

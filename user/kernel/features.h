@@ -25,6 +25,7 @@ enum feature {
 	FEATURE_PERF_EVENTS,
 	FEATURE_PMU,
 	FEATURE_PMU_NMIS, /* the PMU can sample code that runs with interrupts off */
+	FEATURE_RESUME_TRACEPOINT,
 	NR_FEATURES,
 };
 

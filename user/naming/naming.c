@@ -274,6 +274,15 @@ struct sleep_info row_sleep_info(struct naming *naming, uint32_t id)
 	return classify_row(naming, &naming->hooks->rows[id]);
 }
 
+struct sleep_info open_wait_info(struct naming *naming, const struct wait *wait,
+				 const struct sleep *sleep)
+{
+	if (!wait_is_deferred(wait))
+		return row_sleep_info(naming, wait->row);
+	return sleep->info.class == SLEEP_PENDING ? stack_sleep_info(naming, sleep->stack) :
+						    sleep->info;
+}
+
 struct sleep_info classify_row(struct naming *naming, const struct row_entry *row)
 {
 	return ops_of(row->type)->classify(naming, row);

@@ -50,6 +50,10 @@ void naming_keep_stack(struct naming *naming, uint32_t id);
 
 /* The class and kind of a row's waits. Waits from the lock tracepoints are always SLEEP_LOCK. */
 struct sleep_info classify_row(struct naming *naming, const struct row_entry *row);
+
+/* For an open wait. If that is deferred, this is the prediction in its @sleep. */
+struct sleep_info open_wait_info(struct naming *naming, const struct wait *wait,
+				 const struct sleep *sleep);
 struct sleep_info row_sleep_info(struct naming *naming, uint32_t id);
 
 /* Names @lock after the caller in @stack, unless it already has a name. */

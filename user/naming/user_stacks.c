@@ -148,10 +148,8 @@ static enum user_status unwind_copy(struct user_stacks *stacks, const struct use
 	return status ?: USER_TOO_DEEP;
 }
 
-size_t user_stacks_drain(struct user_stacks *stacks)
+void user_stacks_drain(struct user_stacks *stacks)
 {
-	size_t nr = 0;
-
 	for (size_t i = 0; i < NR_STACK_COPIES; i++) {
 		struct user_copy *copy = &stacks->copies[i];
 		struct stack_entry *entry;
@@ -165,9 +163,7 @@ size_t user_stacks_drain(struct user_stacks *stacks)
 			entry->nr_frames = 0;
 		entry->user_status = unwind_copy(stacks, copy, entry);
 		__atomic_store_n(&copy->state, COPY_FREE, __ATOMIC_RELEASE);
-		nr++;
 	}
-	return nr;
 }
 
 static bool has_user_frames(const struct stack_entry *entry)

@@ -9,8 +9,8 @@ void user_stacks_declare(struct hooks *hooks);
 struct user_stacks *user_stacks_new(struct hooks *hooks, bool with_lines);
 void user_stacks_free(struct user_stacks *stacks);
 
-/* Unwinds the hooks' stack copies, and publishes the rules used. Returns the number of copies. */
-size_t user_stacks_drain(struct user_stacks *stacks);
+/* Unwinds the hooks' stack copies, and publishes the rules used. */
+void user_stacks_drain(struct user_stacks *stacks);
 
 /* Call it about once a second, and whenever the profile @is_new. */
 void user_stacks_expire(struct user_stacks *stacks, bool is_new);

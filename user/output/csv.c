@@ -26,6 +26,12 @@ static void write_stack(FILE *out, const struct stack *stack)
 	fputc('"', out);
 }
 
+/* It is the last column, so that the others keep their positions. */
+static bool adds_estimates(const struct result *result, const struct report_options *options)
+{
+	return options->has_default_fields && (result->profile->keys & KEY_BIT(KEY_USER_CALLER));
+}
+
 static void write_row(FILE *out, const struct result *result, const struct row *row,
 		      const struct columns *columns, const struct report_options *options)
 {
@@ -57,6 +63,8 @@ static void write_row(FILE *out, const struct result *result, const struct row *
 		fputc(',', out);
 		write_plain_histogram(out, &row->stats.histogram);
 	}
+	if (adds_estimates(result, options))
+		fprintf(out, ",%" PRIu64, row->stats.estimated);
 	fputs(CSV_LINE_END, out);
 }
 
@@ -74,8 +82,9 @@ void write_csv(FILE *out, const struct result *result, const struct report_optio
 			fprintf(out, ",%s", columns.items[i].machine_name);
 		for_each_key_in(key, columns.stacks)
 			fprintf(out, ",%s", column_name(key, 0).machine_name);
-		fprintf(out, "%s%s" CSV_LINE_END, result_has_holders(result) ? ",evidence" : "",
-			options->histograms ? ",histogram" : "");
+		fprintf(out, "%s%s%s" CSV_LINE_END, result_has_holders(result) ? ",evidence" : "",
+			options->histograms ? ",histogram" : "",
+			adds_estimates(result, options) ? ",estimated_ns" : "");
 	}
 	vec_for_each(row, &result->rows)
 		write_row(out, result, row, &columns, options);

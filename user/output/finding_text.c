@@ -39,6 +39,9 @@ static void write_lock(FILE *out, const struct finding *finding)
 	else if (finding->nr_waits)
 		fprintf(out, ", %" PRIu64 " wait%s, p99 %s", finding->nr_waits,
 			finding->nr_waits == 1 ? "" : "s", format_time_short(time, finding->p99));
+	if (finding->estimated * 100 >= finding->time && finding->time)
+		fprintf(out, ", %" PRIu64 "%% estimated",
+			scale(finding->estimated, 100, finding->time));
 	if (finding->sampled * 10 >= finding->time)
 		fprintf(out, ", %" PRIu64 "%% of it sampled spinning",
 			scale(finding->sampled, 100, finding->time ?: 1));

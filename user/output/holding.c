@@ -76,8 +76,7 @@ static void write_states(FILE *out, const struct row *row, const unsigned int pe
 static void write_estimate(FILE *out, const struct stats *stats)
 {
 	if (stats->estimated)
-		fprintf(out, "; %u%% estimated",
-			MAX(1, (unsigned int)scale(stats->estimated, 100, stats_time(stats))));
+		fprintf(out, "; %u%% estimated", stats_estimated_percent(stats));
 }
 
 void write_holding(FILE *out, const struct row *row)

@@ -174,6 +174,7 @@ static json_object *new_unclassified(const struct unclassified *all)
 	vec_for_each(sleeps, &all->rows) {
 		json_object *row = new_sleeps(sleeps->stats.count, sleeps->stats.total);
 
+		js_put(row, "estimated_ns", js_number(sleeps->stats.estimated));
 		js_put(row, "stack", js_stack(sleeps->subject.stack));
 		js_append(rows, row);
 	}

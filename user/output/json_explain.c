@@ -88,6 +88,7 @@ static json_object *new_finding(const struct finding *finding, const struct repo
 	js_put(object, "percent", js_decimal(finding->percent));
 	js_put(object, "wait_total_ns", js_number(finding->time));
 	js_put(object, "sampled_ns", js_number(finding->sampled));
+	js_put(object, "estimated_ns", js_number(finding->sampled + finding->estimated));
 	js_put(object, "type", js_key(KEY_TYPE, subject));
 	js_put(object, "lock", subject->lock ? js_key(KEY_LOCK, subject) : NULL);
 	js_put(object, "caller", js_key(KEY_CALLER, subject));

@@ -190,6 +190,12 @@ static void write_waits(FILE *out, const struct metrics *metrics)
 	vec_for_each(series, &metrics->series)
 		fprintf(out, "lockstat_spin_seconds_total{%s} " SECONDS "\n", series->labels,
 			IN_SECONDS(series->stats.spin));
+	write_family(out, "estimated_seconds_total", "counter",
+		     "The part of those waits that is estimated from a sample.");
+	vec_for_each(series, &metrics->series)
+		if (series->stats.estimated)
+			fprintf(out, "lockstat_estimated_seconds_total{%s} " SECONDS "\n",
+				series->labels, IN_SECONDS(series->stats.estimated));
 	write_family(out, "open_waits", "gauge", "Waits that have not ended.");
 	vec_for_each(series, &metrics->series)
 		fprintf(out, "lockstat_open_waits{%s} %" PRIu64 "\n", series->labels,

@@ -13,9 +13,10 @@ struct target_text {
 
 struct report_options {
 	struct field_list fields; /* the columns; JSON always has all fields */
-	const char *separator;	  /* for perf's CSV dialect */
-	struct metrics *metrics;  /* the totals of earlier intervals; may be NULL */
-	size_t notes_told;	  /* how many notes earlier intervals have already printed */
+	bool has_default_fields;
+	const char *separator;	 /* for perf's CSV dialect */
+	struct metrics *metrics; /* the totals of earlier intervals; may be NULL */
+	size_t notes_told;	 /* how many notes earlier intervals have already printed */
 	struct target_text target;
 	const char *command_line; /* the one that produced this report */
 	bool explains;

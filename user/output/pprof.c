@@ -220,6 +220,8 @@ static void put_sample(struct pprof *pprof, const struct result *result, const s
 		put_pair(pprof, &sample, SAMPLE_LABEL, label_name(pprof, *key, name),
 			 key_label(*key, &row->subject, buffer));
 	}
+	if (row->stats.estimated)
+		put_pair(pprof, &sample, SAMPLE_LABEL, "estimated", "yes");
 	put_message(&pprof->profile, PROFILE_SAMPLE, &sample);
 }
 

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
+#include <sys/param.h>
 
 #include "base/log.h"
 #include "base/text.h"
@@ -139,6 +140,20 @@ static void warn_of_sleeps(const struct result *result, const struct report_opti
 			format_time_short(time, result->kernel_sleeps.time));
 }
 
+/* For the formats that have no room to mark a row. */
+static void warn_of_estimates(const struct result *result, const struct report_options *options)
+{
+	uint64_t estimated = 0;
+
+	vec_for_each(row, &result->rows)
+		estimated += row->stats.estimated;
+	if (estimated && !result_has_holders(result) && !options->in_intervals)
+		log_warning(
+			"%" PRIu64
+			"%% of the waiting is estimated from a sample. --max-overhead 100 records every wait",
+			MAX(1, scale(estimated, 100, MAX(result->own_time, estimated))));
+}
+
 static void warn_of_spin(const struct result *result, const struct field_list *fields)
 {
 	bool is_shown = false, has_spin = false;
@@ -210,6 +225,8 @@ void report_write(FILE *out, const struct format *format, const struct result *r
 	if (!(format->traits & SHOWS_SLEEPS) ||
 	    (options->quiet && !(format->traits & FOR_MACHINES)))
 		warn_of_sleeps(result, options);
+	if (!(format->traits & TELLS_LOSSES) || (options->quiet && options->separator))
+		warn_of_estimates(result, options);
 	if (!options->quiet && !options->follows_another)
 		warn_of_spin(result, &options->fields);
 	if (!options->quiet && !options->in_intervals && !options->explains && !ferror(out))

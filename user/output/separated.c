@@ -106,6 +106,8 @@ static void write_rows(FILE *out, const struct result *result, const struct repo
 		write_row(out, result, row, &columns, options);
 		if (row->stats.unfinished && !options->quiet)
 			fprintf(out, "# unfinished: %" PRIu64 "\n", row->stats.unfinished);
+		if (row->stats.estimated && !result_has_holders(result) && !options->quiet)
+			fprintf(out, "# estimated: %" PRIu64 "\n", row->stats.estimated);
 		if (result_has_holders(result) && !options->quiet) {
 			fputs("# holder: ", out);
 			write_known_holding(out, row);

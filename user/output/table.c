@@ -123,6 +123,8 @@ static void write_row(const struct table *table, const struct row *row)
 	if (result_has_holders(table->result)) {
 		fputs("   ", table->out);
 		write_holding(table->out, row);
+	} else if (row->stats.estimated) {
+		fprintf(table->out, "   [%u%% estimated]", stats_estimated_percent(&row->stats));
 	}
 	if (row->stats.open)
 		fprintf(table->out, "   [%" PRIu64 " unfinished, %s so far]", row->stats.unfinished,

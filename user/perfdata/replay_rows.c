@@ -366,7 +366,7 @@ struct replay_rows *replay_rows_new(struct profile *profile, const struct replay
 		size_t nr_slowest = reading->nr_slowest == EVERY_WAIT ? 0 : reading->nr_slowest;
 
 		rows->totals = blame_totals_new(profile, &names, nr_slowest);
-		rows->blame = blame_new(blame_totals_add, rows->totals);
+		rows->blame = blame_new(blame_totals_add, rows->totals, 0);
 	}
 	return rows;
 }

@@ -60,7 +60,7 @@ static const struct field_info fields[NR_FIELDS] = {
 	[FIELD_ASLEEP] = { FIELD("asleep", "asleep", "asleep_ns", UNIT_NS, asleep),
 		.rows = IN_HOLDER_ROWS },
 	[FIELD_ESTIMATED] = { FIELD("estimated", "estimated", "estimated_ns", UNIT_NS, estimated),
-		.rows = IN_HOLDER_ROWS, .on_request = true },
+		.on_request = true },
 	[FIELD_HOLDS] = { FIELD("holds", "holds", "holds", UNIT_COUNT, holds),
 		.rows = IN_HOLDER_ROWS, .on_request = true },
 	[FIELD_HOLD_TOTAL] = { FIELD("hold_total", "total hold", "hold_total_ns", UNIT_NS, hold_total),

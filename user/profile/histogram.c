@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "base/memory.h"
+#include "base/macros.h"
 
 static void cover(struct histogram *histogram, unsigned int first, unsigned int end)
 {
@@ -39,6 +40,17 @@ void histogram_merge(struct histogram *into, const struct histogram *from)
 	cover(into, from->first, from->first + from->nr);
 	for (unsigned int i = 0; i < from->nr; i++)
 		into->counts[from->first - into->first + i] += from->counts[i];
+}
+
+void histogram_scale(struct histogram *histogram, uint64_t old_sum, uint64_t new_sum)
+{
+	for (unsigned int i = 0; i < histogram->nr; i++) {
+		uint64_t scaled = scale(histogram->counts[i], new_sum, old_sum);
+
+		old_sum -= histogram->counts[i];
+		new_sum -= scaled;
+		histogram->counts[i] = scaled;
+	}
 }
 
 void histogram_free(struct histogram *histogram)

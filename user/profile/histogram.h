@@ -14,6 +14,10 @@ struct histogram {
 
 void histogram_add(struct histogram *histogram, unsigned int bucket, uint64_t count);
 void histogram_merge(struct histogram *into, const struct histogram *from);
+
+/* Changes the sum of its counts from @old_sum to @new_sum, in proportion. */
+void histogram_scale(struct histogram *histogram, uint64_t old_sum, uint64_t new_sum);
+
 void histogram_free(struct histogram *histogram);
 
 /* The shortest wait that falls into @bucket, which may be NR_BUCKETS. */

@@ -134,3 +134,11 @@ void rows_free(struct rows *rows)
 	rows_truncate(rows, 0);
 	vec_free(rows);
 }
+
+bool rows_have_estimates(const struct rows *rows, enum wait_group group)
+{
+	for_each_row_in(row, rows, VIEW_WAITS)
+		if (row->stats.estimated && wait_kind_group(row->subject.type) == group)
+			return true;
+	return false;
+}

@@ -37,6 +37,9 @@ enum row_view subject_view(const struct subject *subject);
 
 size_t rows_count(const struct rows *rows, enum row_view view);
 
+/* Whether some of the traced waits of @group were sampled, or had their user stacks sampled. */
+bool rows_have_estimates(const struct rows *rows, enum wait_group group);
+
 /* A single row describes one wait of one thread. It is never merged, and intervals leave it out. */
 static inline bool row_is_single(const struct row *row)
 {

@@ -61,7 +61,13 @@ void stats_merge(struct stats *into, const struct stats *from)
 void stats_scale_time(struct stats *stats, uint64_t time)
 {
 	uint64_t old_left = stats->total, new_left = time;
+	uint64_t count = (scale(2 * stats->count, time, stats->total) + 1) / 2;
 
+	if (stats->count && !count)
+		count = 1;
+	histogram_scale(&stats->histogram, stats->count, count);
+	stats->failed = scale(stats->failed, count, stats->count);
+	stats->count = count;
 	vec_for_each(reason, &stats->reasons) {
 		uint64_t scaled = scale(reason->time, new_left, old_left);
 
@@ -85,4 +91,9 @@ uint64_t stats_percentile(const struct stats *stats, unsigned int percent)
 	uint64_t estimate = histogram_percentile(&stats->histogram, percent);
 
 	return MIN(MAX(estimate, stats->min), stats->max);
+}
+
+unsigned int stats_estimated_percent(const struct stats *stats)
+{
+	return stats->estimated ? MAX(1, scale(stats->estimated, 100, stats_time(stats))) : 0;
 }

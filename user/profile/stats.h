@@ -37,13 +37,16 @@ void stats_add_wait(struct stats *stats, const struct span *span);
 void stats_add_unfinished(struct stats *stats, const struct span *span);
 void stats_merge(struct stats *into, const struct stats *from);
 
-/* Sets the total to @time, and scales the reasons and the observed and estimated times to match. */
+/* Sets the total to @time, and scales the counts, the reasons and the other times to match. */
 void stats_scale_time(struct stats *stats, uint64_t time);
 
 void stats_free(struct stats *stats);
 
 /* Clamped to the shortest and the longest wait. */
 uint64_t stats_percentile(const struct stats *stats, unsigned int percent);
+
+/* At least 1 if any of the time is estimated. */
+unsigned int stats_estimated_percent(const struct stats *stats);
 
 /* The total without the time that nested waits also report. */
 static inline uint64_t stats_own_time(const struct stats *stats)

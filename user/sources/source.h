@@ -58,5 +58,5 @@ struct source_ops {
 	void (*close)(void *source);
 };
 
-extern const struct source_ops waits_source, early_source, deadlocks_source, sampler_source,
-	user_stacks_source, sleeps_source, restarts_source, budget_source;
+extern const struct source_ops throttle_source, waits_source, early_source, deadlocks_source,
+	sampler_source, user_stacks_source, sleeps_source, restarts_source, budget_source;

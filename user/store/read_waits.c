@@ -65,7 +65,10 @@ static struct row read_row(struct reader *reader, struct cursor *row, uint32_t k
 		stats->holds.max = amount(row);
 	}
 	stats->open = of_interval ? amount(row) : 0;
-	stats->unfinished_time = is_blame ? 0 : amount(row);
+	if (!is_blame) {
+		stats->unfinished_time = amount(row);
+		stats->estimated = amount(row);
+	}
 	require(row, stats->min <= stats->max && stats->spin <= stats->total);
 	require(row, !stats->open || stats->unfinished <= MAX_OPEN_WAITS);
 	for_each_child(cell, reader, TABLE_HISTOGRAMS, reader->last_subject) {
@@ -129,6 +132,7 @@ static struct row read_unclassified(struct reader *reader, struct cursor *row)
 	sleeps.stats.total = amount(row);
 	sleeps.subject.type = cursor_number(row, true) ? WAIT_KERNEL_SLEEP : WAIT_FUTEX_SLEEP;
 	read_whose(reader, row, &sleeps.subject);
+	sleeps.stats.estimated = amount(row);
 	return sleeps;
 }
 

@@ -242,11 +242,12 @@ static void write_sums(struct writer *writer, bool is_blame, struct value id,
 		       HOLDS(stats), N(stats->open));
 	else if (writer->interval)
 		insert(writer, TABLE_INTERVAL_WAITS, N(writer->interval), id, SUMS(stats),
-		       N(stats->open), N(stats->unfinished_time));
+		       N(stats->open), N(stats->unfinished_time), N(stats->estimated));
 	else if (is_blame)
 		insert(writer, TABLE_BLAME, id, SUMS(stats), HOLDS(stats));
 	else
-		insert(writer, TABLE_WAITS, id, SUMS(stats), N(stats->unfinished_time));
+		insert(writer, TABLE_WAITS, id, SUMS(stats), N(stats->unfinished_time),
+		       N(stats->estimated));
 }
 
 static void write_rows(struct writer *writer, bool is_blame, const struct rows *rows)
@@ -283,7 +284,7 @@ static void write_plain_row(struct writer *writer, const struct row *row)
 	else if (view == VIEW_FUTEX_SLEEPS || view == VIEW_KERNEL_SLEEPS)
 		insert_part(writer, TABLE_UNCLASSIFIED, TABLE_INTERVAL_UNCLASSIFIED,
 			    STACK(subject->stack), N(row->stats.count), N(row->stats.total),
-			    N(view == VIEW_KERNEL_SLEEPS), WHOSE(subject));
+			    N(view == VIEW_KERNEL_SLEEPS), WHOSE(subject), N(row->stats.estimated));
 	else if (view == VIEW_ACTIVITIES)
 		insert_part(writer, TABLE_ACTIVITIES, TABLE_INTERVAL_ACTIVITIES,
 			    TASK(subject->thread), TASK(subject->process), CGROUP(subject->cgroup),

@@ -3,8 +3,8 @@
  * Stages lock contention with known answers. Load it only in a guest with at least 4 CPUs.
  *
  * Writing "KIND COUNT MICROSECONDS [DEPTH]" to /proc/lockstage stages that many waits of that
- * length, DEPTH calls deep, and returns when they are over. With a length of 0, a holder that
- * sleeps keeps the lock until "release" is written, and writing "await N" returns once N holders
+ * length, DEPTH calls deep, and returns when they are over. With a length of 0, the holder
+ * keeps the lock until "release" is written, and writing "await N" returns once N holders
  * are doing so. Reading gives "KIND COUNT TOTAL MAX FAILED" for each stage since the last read, and
  * the same as "KIND/inner" for the nested waits, and as "KIND/hold" for the part of each wait before
  * the release. The kind "crowd" is in crowd.c, and is not timed.
@@ -43,6 +43,12 @@ void linger_busy(struct stage *stage)
 
 	while (ktime_get_ns() < end)
 		cpu_relax();
+	if (stage->length)
+		return;
+	atomic_inc(&nr_holding_on);
+	while (!completion_done(&released))
+		cpu_relax();
+	atomic_dec(&nr_holding_on);
 }
 
 void linger_asleep(struct stage *stage)

@@ -123,6 +123,8 @@ static void draw_summary(const struct view *view, const struct result *result)
 	if (all->futex_sleeps.time)
 		put(0, "%.2f in unclassified futex sleeps.  ",
 		    profile_rate(profile, all->futex_sleeps.time) / NS_PER_SEC);
+	if (rows_have_estimates(&profile->rows, GROUP_USER))
+		put(0, "Short waits for busy user locks are estimated.  ");
 	if (*view->filter)
 		put(0, "Filter: %s  ", view->filter);
 	vec_for_each(note, &profile->notes)

@@ -89,6 +89,7 @@ function rowDetails(view, row) {
 
   if (row.spin_ns) parts.push(`spinning ${time(row.spin_ns)}`);
   parts.push(`asleep ${time(row.sleep_ns)}`, `${count(row.failed)} failed`);
+  if (row.estimated_ns) parts.push(`${percent(row.estimated_ns, row.wait_total_ns)} estimated from a sample`);
   if (sampled) parts.push(`and about ${time(sampled)} of untraced spinning`);
   return [
     make('p', {}, parts.join(' · ')), breakdown('Holders', reports[`${view}_holders`], view, row, holderText),

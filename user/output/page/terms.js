@@ -8,7 +8,7 @@ const TERMS = {
   handover: 'The lock was free, and its next holder had yet to get a CPU. Nobody held it.',
   observed: 'The lock itself, or a tracepoint, named this holder.',
   inferred: 'This holder follows from who got the lock and who woke its waiters.',
-  estimated: 'The lock was so busy that its holders were sampled. The total waiting is still exact.',
+  estimated: 'The lock was so busy that its holders, or its short waits, were sampled.',
   'untraced spinning': 'Spinning for a lock that fires no tracepoint. Its time is estimated from samples.',
   unseen: 'Time in which a thread may or may not have waited for a lock. lockstat cannot tell which.',
   unfinished: 'A wait that had not ended when tracing stopped, and is counted up to then.',

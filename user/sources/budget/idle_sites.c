@@ -188,7 +188,7 @@ static bool is_timed_as_unseen(struct capture_context *context, uint32_t id)
 	const struct task_state *state = hooks_sleeper(context->hooks, id);
 
 	if (state && state->waiter.outer.lock)
-		return row_sleep_info(&context->naming, state->waiter.outer.row).class ==
+		return open_wait_info(&context->naming, &state->waiter.outer, state->sleep).class ==
 		       SLEEP_UNCLASSIFIED;
 	return early.part == BUDGET_UNSEEN && !early.end;
 }

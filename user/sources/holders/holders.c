@@ -6,21 +6,21 @@
 #include "base/units.h"
 #include "blame/totals.h"
 #include "hooks/config.h"
-#include "sources/holders/governor.h"
+#include "sources/holders/mmap_hooks.h"
 #include "sources/holders/ring.h"
+#include "sources/holders/declare.h"
 
 /* An event is written within a microsecond of its time, unless its CPU is interrupted. */
 #define WRITING_TIME (500 * NS_PER_US)
 
-/* The rings are drained before one CPU could fill half of its own at this many events a second. */
-#define PEAK_EVENT_RATE	   650000
+/* The rings are drained before one CPU could fill half of its own, but no more often than this. */
 #define MIN_DRAIN_INTERVAL (5 * NS_PER_MS)
 
 struct holders {
 	struct hooks *hooks;
 	struct naming *naming;
 	struct ring_reader reader;
-	struct governor governor;
+	struct mmap_hooks mmap_hooks;
 	struct blame *blame;
 	struct blame_totals *totals;
 	uint32_t next_open_row;		    /* an id that the hooks do not use */
@@ -101,13 +101,17 @@ static void follow(void *context, const struct holder_event *event)
 		return;
 	}
 	event_log_write(log, RECORD_HOLDER_EVENT, event);
-	/* Do not count the events that name tasks, which throttling cannot reduce. */
-	holders->governor.nr_events += event->kind < HOLDER_THREAD_NAME;
 	whole = *event;
+	/* A wait that had no begin event names its lock now. */
+	if (event->kind == HOLDER_WAIT_END &&
+	    (event->period_shift || (event->flags & EVENT_IS_LATE)) && event->row != NO_ROW_YET &&
+	    wait_kind_is_sleep(event->type) &&
+	    row_sleep_info(holders->naming, event->row).class == SLEEP_LOCK)
+		name_lock_by_row(holders->naming, event->lock, event->row);
 	if (event->kind == HOLDER_STATE && event->stack && event->sleeper.pid > 0)
 		whole.stack = name_sleeper_stack(holders->naming, event->stack, &event->sleeper);
 	if (event->kind != HOLDER_WAIT_BEGIN || !wait_kind_is_sleep(event->type) ||
-	    complete_sleep_begin(holders->naming, &whole))
+	    (event->flags & EVENT_IS_LATE) || complete_sleep_begin(holders->naming, &whole))
 		blame_follow(holders->blame, &whole);
 }
 
@@ -144,8 +148,8 @@ struct holders *holders_new(struct hooks *hooks, struct naming *naming)
 	holders->hooks = hooks;
 	holders->naming = naming;
 	ring_reader_init(&holders->reader, hooks, follow, holders);
-	governor_init(&holders->governor, hooks);
-	holders->blame = blame_new(receive, holders);
+	mmap_hooks_init(&holders->mmap_hooks, hooks);
+	holders->blame = blame_new(receive, holders, hooks->settings.throttle.tick_seed);
 	open_totals(holders, UINT64_MAX);
 	return holders;
 }
@@ -171,11 +175,12 @@ static void read_until(struct holders *holders, uint64_t time)
 uint64_t holders_drain(struct holders *holders, uint64_t now)
 {
 	struct held_locks_hint *hints = hooks_table(holders->hooks, "held_locks");
+	const struct settings *settings = &holders->hooks->settings;
 	uint64_t time_to_half_full =
-		scale(holders->hooks->settings.holders.nr_entries / 2, NS_PER_SEC, PEAK_EVENT_RATE);
+		scale(settings->holders.nr_entries / 2, NS_PER_SEC, peak_event_rate(settings));
 
 	read_until(holders, now - WRITING_TIME);
-	governor_adjust(&holders->governor, now);
+	mmap_hooks_adjust(&holders->mmap_hooks, now);
 	if (blame_sweep(holders->blame))
 		for (size_t i = 0; i < NR_HELD_SLOTS; i++)
 			__atomic_store_n(&hints[i].described, 0, __ATOMIC_RELAXED);

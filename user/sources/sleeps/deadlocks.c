@@ -47,8 +47,8 @@ static const struct wait *long_wait_of(struct naming *naming, const struct task_
 
 	if (!wait || !wait->lock || wait->start + NOTEWORTHY > now)
 		return NULL;
-	if (wait->kind == WAIT_FILE_LOCK ||
-	    (row_sleep_info(naming, wait->row).traits & SLEEP_STORES_OWNER))
+	if (wait->kind == WAIT_FILE_LOCK || (wait_is_deferred(wait) && state->sleep->owner_id) ||
+	    (open_wait_info(naming, wait, state->sleep).traits & SLEEP_STORES_OWNER))
 		return wait;
 	return NULL;
 }
@@ -65,14 +65,16 @@ static bool search(struct capture_context *context, const struct snapshot *snaps
 	vec_for_each(task, snapshot) {
 		const struct wait *wait = long_wait_of(naming, task, now);
 		struct stuck_thread stuck;
+		enum stuck_state state;
 
 		if (!wait)
 			continue;
 		stuck = (struct stuck_thread){ .task = *task,
 					       .group = wait_kind_group(wait->kind) };
-		if (stuck_examine(naming, &stuck, snapshot) == WAITS_FOR_LOCK)
+		state = stuck_examine(naming, &stuck, snapshot);
+		if (state == WAITS_FOR_LOCK)
 			vec_push(&waiting, stuck);
-		else
+		else if (state == HAS_RUN || state == SLEEPS_UNREAD)
 			is_settled = false;
 	}
 	is_settled &= stuck_find_deadlocks(naming, &waiting, found);

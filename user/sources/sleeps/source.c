@@ -13,8 +13,8 @@ static int sleeps_declare(struct hooks *hooks, const struct capture_config *conf
 
 	user_locks_declare(hooks);
 	hooks_size_table(hooks, "falling_asleep", hooks->nr_cpus);
-	hooks_add_program(hooks, "lockstat_sleep", PROGRAM_SEES_HOLDERS);
-	hooks_add_program(hooks, "lockstat_wake", PROGRAM_SEES_HOLDERS);
+	hooks_add_program(hooks, "lockstat_switch", PROGRAM_SEES_HOLDERS);
+	hooks_add_program(hooks, "lockstat_waking", PROGRAM_SEES_HOLDERS);
 	return 0;
 }
 

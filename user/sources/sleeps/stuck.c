@@ -106,6 +106,7 @@ static enum stuck_state examine_on_futex(struct naming *naming, struct stuck_thr
 		user_stacks_of_sleeper(naming->user_stacks, profile, &asleep);
 	const struct sleeper_request *answer = &sleeper.answer;
 	const struct stack *stack = sleeper.stack;
+	struct lock_facts facts = answer->facts;
 	struct subject *subject = &stuck->subject;
 	const struct sleep_rule *rule;
 	struct sleep_info info;
@@ -124,7 +125,8 @@ static enum stuck_state examine_on_futex(struct naming *naming, struct stuck_thr
 	subject->type = info.kind;
 	if (info.class == SLEEP_UNCLASSIFIED)
 		return SLEEPS_UNCLASSIFIED;
-	subject->lock = user_locks_name(&naming->user_locks, profile, rule, &answer->facts, stack);
+	facts.event = stuck->event;
+	subject->lock = user_locks_name(&naming->user_locks, profile, rule, &facts, stack);
 	name_after_caller(naming, subject->lock, stack);
 	subject->holder = rule->traits & SLEEP_STORES_OWNER ? name_owner(naming, answer) : NULL;
 	subject->function = profile_string(profile, lock_function(stack));

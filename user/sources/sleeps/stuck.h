@@ -8,7 +8,8 @@
 struct stuck_thread {
 	struct task_record task;
 	enum wait_group group;
-	const char *function;	/* the one that it sleeps in, for a kernel lock */
+	const char *function; /* the one that it sleeps in, for a kernel lock */
+	uint32_t event;	      /* the wait event that a hook has read, or 0; see struct futex_word */
 	struct subject subject; /* its holder is NULL if the lock names none */
 	uint32_t owner;		/* by its id in the initial pid namespace, or 0 */
 };

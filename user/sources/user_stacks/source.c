@@ -9,8 +9,19 @@
 /* Once all copy slots are full, stacks on new paths stay incomplete until the next drain. */
 #define DRAIN_INTERVAL (3 * NS_PER_MS)
 
-/* While the flight recorder gets no copies. Frequent wake-ups would be half of its total cost. */
-#define IDLE_DRAIN_INTERVAL (50 * NS_PER_MS)
+/*
+ * Drains are rarer once there has been no copy for so long, since each wake-up preempts a
+ * thread of the traced program. For the flight recorder they would be half of its total cost.
+ */
+#define QUIET_TIME	   (250 * NS_PER_MS)
+#define QUIET_INTERVAL	   (12 * NS_PER_MS)
+#define RECORDERS_INTERVAL (50 * NS_PER_MS)
+
+struct rule_supplier {
+	const struct capture_context *context;
+	uint64_t last_copy;
+	uint32_t nr_copies;
+};
 
 static int declare(struct hooks *hooks, const struct capture_config *config)
 {
@@ -22,6 +33,7 @@ static int declare(struct hooks *hooks, const struct capture_config *config)
 
 	user_stacks_declare(hooks);
 	hooks_size_table(hooks, "kept_stacks", NR_KEPT_STACKS);
+	hooks_size_table(hooks, "stack_memos", NR_STACK_MEMOS);
 	hooks_size_table(hooks, "user_unwinders", (size_t)hooks->nr_cpus * NR_USER_HOOKS);
 	hooks_add_program(hooks, "lockstat_exit", 0);
 	if (kernel_feature(hooks->kernel, FEATURE_EXEC_TRACEPOINT))
@@ -33,19 +45,36 @@ static int declare(struct hooks *hooks, const struct capture_config *config)
 
 static void *open_source(struct capture_context *context)
 {
-	return context->naming.user_stacks ? context : NULL;
+	struct rule_supplier *supplier;
+
+	if (!context->naming.user_stacks)
+		return NULL;
+	supplier = xcalloc(1, sizeof(*supplier));
+	supplier->context = context;
+	return supplier;
 }
 
 static uint64_t drain(void *source, uint64_t now)
 {
-	const struct capture_context *context = source;
-	size_t nr_copies = user_stacks_drain(context->naming.user_stacks);
+	struct rule_supplier *supplier = source;
+	const struct capture_context *context = supplier->context;
+	uint32_t nr_copies = __atomic_load_n(&context->hooks->usage->nr_copies, __ATOMIC_ACQUIRE);
+	bool has_copies = nr_copies != supplier->nr_copies;
 
-	return nr_copies || !context->config->trigger ? DRAIN_INTERVAL : IDLE_DRAIN_INTERVAL;
+	/* Looking at every copy's state would touch a page for each. */
+	if (has_copies)
+		user_stacks_drain(context->naming.user_stacks);
+	supplier->nr_copies = nr_copies;
+	if (has_copies || !supplier->last_copy)
+		supplier->last_copy = now;
+	if (context->config->trigger)
+		return has_copies ? DRAIN_INTERVAL : RECORDERS_INTERVAL;
+	return now - supplier->last_copy < QUIET_TIME ? DRAIN_INTERVAL : QUIET_INTERVAL;
 }
 
 const struct source_ops user_stacks_source = {
 	.declare = declare,
 	.open = open_source,
 	.drain = drain,
+	.close = free,
 };

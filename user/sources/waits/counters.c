@@ -33,7 +33,7 @@ struct counters counters_read(const struct hooks *hooks)
 		.costs[COST_CACHE_CHECKS] = hooks_counter(hooks, COUNT_CACHE_CHECKS),
 		.costs[COST_OWN_TIME] =
 			event_log_number(hooks->log, RECORD_OWN_CPU_TIME, 0, process_cpu_ns()) +
-			hooks_counter(hooks, COUNT_TIMED_NS) * TIMED_RUN_PERIOD,
+			hooks_counter(hooks, COUNT_HOOKS_NS),
 		.costs[COST_BPF_TIME] = begin.run_time + end.run_time,
 		.costs[COST_TIMED_WAITS] = end.runs,
 	};

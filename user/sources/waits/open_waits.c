@@ -15,6 +15,7 @@ struct open_wait {
 	const struct task_record *task; /* NULL if it is gone, idle, or in another pid namespace */
 	uint64_t task_address;	   /* for a sleeping wait, if lockstat runs in a pid namespace */
 	struct open_wait *earlier; /* the previous one in the list with the same thread id */
+	struct examined_sleep examined; /* if it was deferred when it was found */
 	enum context level;
 	bool sample_lock;
 	bool stale;
@@ -25,10 +26,15 @@ struct open_waits {
 	vec(struct open_wait) all; /* a waiter's outer wait comes before its inner one */
 };
 
-/* The acquire on the lock field pairs with the release in wait_publish(), in bpf/abi/pairing.h. */
+/*
+ * The acquire on the lock field pairs with the release in wait_publish(), in bpf/abi/pairing.h. A
+ * deferred sleep gets its lock's true handle when it is examined.
+ */
 static bool is_still_open(const struct open_wait *wait)
 {
-	return __atomic_load_n(&wait->live->lock, __ATOMIC_ACQUIRE) == wait->copy.lock &&
+	uint64_t lock = __atomic_load_n(&wait->live->lock, __ATOMIC_ACQUIRE);
+
+	return (lock == wait->copy.lock || (lock && wait_is_deferred(&wait->copy))) &&
 	       __atomic_load_n(&wait->live->start, __ATOMIC_ACQUIRE) == wait->copy.start;
 }
 
@@ -42,6 +48,13 @@ static struct wait copy_wait(const struct wait *live)
 		words[i] = __atomic_load_n((const __u64 *)live + i, __ATOMIC_ACQUIRE);
 	memcpy(&copy, words, sizeof(copy));
 	return copy;
+}
+
+static enum sleep_class class_of(struct naming *naming, const struct open_wait *wait)
+{
+	if (wait_is_deferred(&wait->copy))
+		return wait->examined.class;
+	return row_sleep_info(naming, wait->copy.row).class;
 }
 
 struct open_waits *open_waits_find(const struct hooks *hooks, uint64_t until)
@@ -184,6 +197,60 @@ static int compare_starts(const void *a, const void *b)
 			(*(struct open_wait *const *)b)->copy.start);
 }
 
+/* Only a wait for a lock is shown before tracing stops, so a young sleep may go by its prediction. */
+static bool needs_examining(struct naming *naming, const struct open_wait *wait, uint64_t now,
+			    bool is_last)
+{
+	if (!wait_is_deferred(&wait->copy))
+		return false;
+	return is_last || !sleep_is_young(&wait->copy, now) ||
+	       open_wait_info(naming, &wait->copy, hooks_sleep_of(wait->live)).class == SLEEP_LOCK;
+}
+
+/* The budget counts an open sleep by the class in its slot. The next sleep in it overwrites that. */
+static void correct_prediction(const struct open_wait *wait)
+{
+	struct sleep *sleep = (struct sleep *)hooks_sleep_of(wait->live);
+	const struct sleep_info found = { .class = wait->examined.class,
+					  .kind = wait->examined.subject.type };
+	struct sleep_info predicted = { .word = __atomic_load_n(&sleep->info.word,
+								__ATOMIC_ACQUIRE) };
+
+	if (predicted.class != found.class &&
+	    (wait->examined.subject.stack || found.class == SLEEP_IGNORED) && is_still_open(wait) &&
+	    wait_is_deferred(wait->live))
+		__atomic_compare_exchange_n(&sleep->info.word, &predicted.word, found.word, false,
+					    __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+}
+
+void open_waits_examine(struct open_waits *open, struct naming *naming,
+			struct deferred_sleeps *sleeps, uint64_t now, bool is_last)
+{
+	vec(struct open_wait *) deferred = {};
+	struct snapshot snapshot = {};
+
+	vec_for_each(wait, &open->all)
+		if (needs_examining(naming, wait, now, is_last))
+			vec_push(&deferred, wait);
+	if (deferred.nr)
+		snapshot_take(&snapshot, naming->hooks, SNAPSHOT_WAITERS);
+	vec_sort(&deferred, compare_starts);
+	deferred_sleeps_begin_round(sleeps, now, is_last);
+	vec_for_each(each, &deferred) {
+		struct open_wait *wait = *each;
+
+		/* Otherwise the snapshot may be of the thread's next sleep. */
+		if (!is_still_open(wait))
+			continue;
+		wait->examined = deferred_sleeps_examine(sleeps, naming, &wait->copy,
+							 hooks_sleep_of(wait->live),
+							 snapshot_find(&snapshot, wait->copy.tid));
+		correct_prediction(wait);
+	}
+	free(snapshot.items);
+	vec_free(&deferred);
+}
+
 void open_waits_list_at_most(struct open_waits *open, struct naming *naming, size_t nr,
 			     uint64_t time)
 {
@@ -191,7 +258,7 @@ void open_waits_list_at_most(struct open_waits *open, struct naming *naming, siz
 
 	vec_for_each(wait, &open->all)
 		if (!wait->is_unlisted && wait->copy.start < time &&
-		    row_sleep_info(naming, wait->copy.row).class == SLEEP_LOCK)
+		    class_of(naming, wait) == SLEEP_LOCK)
 			vec_push(&old, wait);
 	vec_sort(&old, compare_starts);
 	for (size_t i = nr; i < old.nr; i++)
@@ -222,8 +289,11 @@ static void report_if_slow(struct naming *naming, const struct open_wait *wait,
 
 	if (wait->is_unlisted || slow.length <= slowest_floor(&naming->profile->slowest))
 		return;
-	slow.subject =
-		name_wait(naming, &wait->copy, wait->task, naming->profile->keys | SLOW_KEYS);
+	if (wait_is_deferred(&wait->copy))
+		slow.subject = row->subject;
+	else
+		slow.subject = name_wait(naming, &wait->copy, wait->task,
+					 naming->profile->keys | SLOW_KEYS);
 	/* A spinning task cannot be unwound, and the row has more facts about the lock. */
 	if (!slow.subject.stack)
 		slow.subject.stack = row->subject.stack;
@@ -234,9 +304,31 @@ static void report_if_slow(struct naming *naming, const struct open_wait *wait,
 
 static struct subject name_open_wait(struct naming *naming, const struct open_wait *wait)
 {
+	if (wait_is_deferred(&wait->copy))
+		return wait->examined.subject;
 	if (wait->copy.row == NO_ROW_YET)
 		return name_wait(naming, &wait->copy, wait->task, naming->profile->keys);
 	return name_row(naming, wait->copy.row);
+}
+
+/* An open wait for a kernel lock that was given another's user stack gets its own, or else none. */
+static void correct_stack(struct naming *naming, const struct open_wait *wait,
+			  struct subject *subject)
+{
+	const struct hooks *hooks = naming->hooks;
+	const struct task_record *task = wait->task;
+	uint32_t id;
+
+	if (wait->copy.row == NO_ROW_YET || !hooks->rows[wait->copy.row].is_estimated)
+		return;
+	id = hooks_stack(hooks, hooks->rows[wait->copy.row].stack)->kernel_part;
+	if (!id)
+		return;
+	if (task && !wait->is_unlisted)
+		id = name_sleeper_stack(naming, id,
+					&(struct sleeping_task){ .switches = task->switches,
+								 .pid = task->thread.pid });
+	subject->stack = name_stack(naming, id, SITE_TAKEN);
 }
 
 static uint32_t locker_of(const struct open_wait *wait)
@@ -261,6 +353,7 @@ static void report(struct naming *naming, struct holders *holders, const struct 
 	struct row row = { .subject = name_open_wait(naming, wait) };
 
 	stats_add_unfinished(&row.stats, span);
+	correct_stack(naming, wait, &row.subject);
 	report_if_slow(naming, wait, &row);
 	if (flags & END_STILL_OPEN) {
 		stats_free(&row.stats);
@@ -303,7 +396,7 @@ static uint64_t end_so_far(const struct open_wait *wait, uint64_t now)
 
 static void report_unclassified(struct naming *naming, const struct open_wait *wait, uint64_t until)
 {
-	struct row row = { .subject = name_row(naming, wait->copy.row) };
+	struct row row = { .subject = name_open_wait(naming, wait) };
 
 	if (until < wait->copy.start + naming->hooks->settings.min_wait)
 		return;
@@ -345,7 +438,7 @@ void open_waits_report(struct open_waits *open, struct naming *naming, struct ho
 		if (!wait->copy.lock || wait->copy.ignored)
 			continue;
 		until = end_so_far(wait, now);
-		class = row_sleep_info(naming, wait->copy.row).class;
+		class = class_of(naming, wait);
 		if (class != SLEEP_LOCK) {
 			if (class == SLEEP_UNCLASSIFIED && !goes_on && !wait->stale)
 				report_unclassified(naming, wait, until);
@@ -368,7 +461,7 @@ void open_waits_report(struct open_waits *open, struct naming *naming, struct ho
 void open_waits_classify(const struct open_waits *open, struct naming *naming)
 {
 	vec_for_each(wait, &open->all)
-		row_sleep_info(naming, wait->copy.row);
+		open_wait_info(naming, &wait->copy, hooks_sleep_of(wait->live));
 }
 
 void open_waits_add_brief(struct open_waits *open, struct naming *naming,
@@ -381,7 +474,7 @@ void open_waits_add_brief(struct open_waits *open, struct naming *naming,
 		uint64_t until;
 
 		if (!copy->lock || copy->ignored || wait->stale ||
-		    row_sleep_info(naming, copy->row).class != SLEEP_LOCK)
+		    class_of(naming, wait) != SLEEP_LOCK)
 			continue;
 		until = end_so_far(wait, now);
 		if (until <= copy->start + naming->hooks->settings.min_wait)

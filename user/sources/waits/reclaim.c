@@ -115,6 +115,8 @@ static void keep_rows_of_open_waits(struct reclaim *reclaim)
 
 		if (waiter->outer.lock)
 			reclaim_keep_row(reclaim, waiter->outer.row);
+		if (wait_is_deferred(&waiter->outer))
+			reclaim_keep_stack(reclaim, hooks_sleep_of(&waiter->outer)->stack);
 		if (waiter->inner.lock)
 			reclaim_keep_row(reclaim, waiter->inner.row);
 	}

@@ -62,6 +62,7 @@ static void take_sums(struct sums_reader *reader, uint32_t row, struct sums *sum
 		.overlap = sums->overlap,
 		.overlap_spin = sums->overlap_spin,
 		.failed = sums->failed,
+		.estimated = reader->hooks->rows[row].is_estimated ? sums->total : 0,
 	};
 
 	if (!stats.count)

@@ -27,6 +27,7 @@ struct waits {
 	struct counters counters;
 	struct holders *holders; /* NULL if they are not tracked */
 	struct open_waits *open; /* while an interval ends */
+	struct deferred_sleeps deferred;
 
 	/* Only with config->by_second: */
 	struct brief_intervals seconds;
@@ -101,6 +102,7 @@ static void waits_close(void *source)
 	forget_rows(waits);
 	free(waits->rows);
 	brief_intervals_free(&waits->seconds);
+	deferred_sleeps_free(&waits->deferred);
 	reclaim_free(waits->reclaim);
 	holders_free(waits->holders);
 	free(waits);
@@ -163,6 +165,7 @@ static void end_second(struct waits *waits, uint64_t now)
 		snapshot_take(&snapshot, waits->hooks,
 			      open_waits_spin(open) ? SNAPSHOT_STACKS : SNAPSHOT_WAITERS);
 	open_waits_check(open, waits->context->kernel, waits->naming, &snapshot);
+	open_waits_examine(open, waits->naming, &waits->deferred, now, false);
 	open_waits_add_brief(open, waits->naming, &waits->seconds, now);
 	open_waits_free(open);
 	free(snapshot.items);
@@ -198,6 +201,8 @@ static uint32_t waits_prepare(void *source, const struct interval_end *interval)
 		read_sums(waits);
 	waits->open = open_waits_find(waits->hooks, until);
 	open_waits_classify(waits->open, waits->naming);
+	open_waits_examine(waits->open, waits->naming, &waits->deferred, interval->end,
+			   interval->is_last);
 	if (!open_waits_exist(waits->open))
 		return 0;
 	/*
@@ -321,8 +326,10 @@ static void waits_resume(void *source, bool is_new)
 {
 	struct waits *waits = source;
 
-	if (is_new)
+	if (is_new) {
 		forget_rows(waits);
+		deferred_sleeps_free(&waits->deferred);
+	}
 	if (is_new && waits->holders)
 		open_waits_name_locks(waits->naming);
 	__atomic_store_n(&waits->hooks->control->slow_floor, waits->context->config->least_slow,

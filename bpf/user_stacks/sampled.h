@@ -1,0 +1,81 @@
+/* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
+/* Taking only a sample of the user stacks at a busy call site. See bpf/abi/throttle.h. */
+#pragma once
+
+#include "bpf/user_stacks/unwind.h"
+#include "bpf/futexes/call.h"
+
+/* Identifies the current task's call site, among those that have the same @detail. */
+static __always_inline __u64 hash_call_site(__u64 detail)
+{
+	__u64 kernel_stack = (__u64)bpf_get_current_task_btf()->stack;
+	__u64 depth = user_register(kernel_stack, SP_WORD) % MIN_PAGE_SIZE;
+
+	return hash_mix(hash_mix(user_register(kernel_stack, PC_WORD), detail), depth);
+}
+
+/* Two programs can have code at the same address, so a site that lends its stack is of one only. */
+static __always_inline __u64 hash_own_code(void)
+{
+	return hash_code_layout(peek_field(bpf_get_current_task(), struct task_struct, mm));
+}
+
+/* Returns the index of the site of the current task's wait for the kernel lock @lock. */
+__noinline int count_kernel_wait(__u32 kernel_part, __u64 lock)
+{
+	bool is_in_syscall = (__s32)syscall_word(bpf_get_current_task_btf(), NUMBER_WORD) >= 0;
+	__u64 detail = hash_mix(hash_own_code(), kernel_part);
+
+	if (!is_overloaded())
+		detail = hash_mix(hash_mix(detail, bpf_get_current_pid_tgid() >> 32), lock);
+	/* An interrupt or a fault can come at any instruction, and each new one costs a stack copy. */
+	if (!is_overloaded() || is_in_syscall)
+		detail = hash_call_site(detail);
+	return call_site_count(detail, bpf_ktime_get_ns());
+}
+
+/*
+ * Whether the present call gets the stack that its @site had last. At a busy site, only the first
+ * call of each window and a random few of the others are unwound.
+ */
+static __always_inline bool reuses_stack(const struct call_site *site)
+{
+	if (!site || !site_is_busy(site) || site->count == 1 ||
+	    bpf_get_prandom_u32() % site_load(site, site->window) < site_quota())
+		return false;
+	count_saved_stack();
+	return true;
+}
+
+/* Like with_user_stack(), for a wait for @lock. The id of a reused stack has ESTIMATED_STACK. */
+static __always_inline __u32 with_sampled_user_stack(__u32 kernel_part, __u64 lock,
+						     enum user_hook hook, enum context context)
+{
+	struct call_site *site = NULL;
+	__u32 stack;
+
+	if (samples_stacks() && kernel_part && context == CONTEXT_TASK)
+		site = call_site_at(count_kernel_wait(kernel_part, lock));
+	if (site && reuses_stack(site))
+		return site->stack | ESTIMATED_STACK;
+	stack = with_user_stack(kernel_part, hook, context);
+	if (site)
+		site->stack = stack;
+	return stack;
+}
+
+/* Likewise for a call that wakes a user lock's waiter. */
+static __always_inline __u32 sampled_wake_stack(enum user_hook hook, __u64 now)
+{
+	struct call_site *site = NULL;
+	__u32 stack;
+
+	if (samples_stacks())
+		site = call_site_at(call_site_count(hash_call_site(hash_own_code()), now));
+	if (site && reuses_stack(site))
+		return site->stack | ESTIMATED_STACK;
+	stack = futex_stack(CALL_WAKE, hook);
+	if (site)
+		site->stack = stack;
+	return stack;
+}

@@ -1,0 +1,81 @@
+"""Sleeps that the hooks have deferred or sampled. tests/unit/test_sampling.c has the estimator."""
+import csv
+import gzip
+import io
+
+from reports import MS, label
+
+SCRIPT = """
+    user-mutex gate
+    1 one stands-for 300 10 gate at often
+    2 holder takes gate; two waits gate at {site}
+    3 holder releases gate; two gets gate
+    100 end"""
+SAMPLED = SCRIPT.format(site="often")
+
+
+def hang(verb, nr=3):
+    return f"""
+        user-mutex gate
+        5 holder takes gate; holder sleeps
+        10 {"; ".join(f"waiter#{number} {verb} gate at site{number % 2}" for number in range(nr))}
+        2500 end"""
+
+
+def figures(report):
+    return sorted((label(row["caller"]), label(row["class"]), row["comm"], row["type"], row["unfinished"], row["wait_total_ns"],
+                   row["estimated_ns"]) for row in report.rows)
+
+
+def test_a_hang_of_deferred_sleeps_has_the_rows_of_any_other(replay):
+    deferred, plain = (replay(hang(verb), "-u --by caller,class,comm,type") for verb in ("defers", "waits"))
+    assert figures(deferred) == figures(plain) and deferred.time() == 3 * 2490 * MS and not deferred.failures()
+
+
+def test_an_interval_reads_the_stacks_of_only_some_young_sleeps_and_guesses_none(replay):
+    reports = replay.intervals(hang("defers", 100).replace("2500", "1000"), "-u --by class -I 200ms")
+    assert all(report.labels("class") == {"gate"} and sum(row["unfinished"] for row in report.rows) == 100 for report in reports)
+    assert [sum(row["unfinished"] for row in report.rows if label(row["user-caller"]) == "[no user stack]") for report in reports[:2]] == [36, 0]
+
+
+def test_the_stack_decides_what_a_deferred_sleep_is_and_not_the_prediction(replay):
+    script = """
+        user-mutex gate
+        futex queue
+        1 holder takes gate; one defers gate ignored; two defers queue at libc.so.6|pthread_cond_wait await_work
+        2500 end"""
+    assert [[label(row["comm"]) for row in report.rows] for report in replay.intervals(script, "-u --by comm -I 1000ms")] == [["one"]] * 3
+
+
+def test_deferred_sleeps_trigger_the_recorder(replay):
+    done = replay.run(replay.log(hang("defers").replace("2500", "9000"), "-qu -I 1000ms --trigger 1s --save-dir stalls"))
+    [saved] = (replay.folder / "stalls").iterdir()
+    stall = replay.read(saved).json["stall"]
+    assert done.returncode == 0 and (label(stall["lock"]), label(stall["stack"][0])) == ("gate", "site0")
+
+
+def test_deferred_sleeps_can_be_in_a_deadlock(replay):
+    [cycle] = replay("user-mutex a b\n1 one takes a; two takes b\n2 one defers b; two defers a\n500 end", "-u").json["deadlocks"]
+    assert {(label(step["thread"]), label(step["lock"])) for step in cycle} == {("one", "b"), ("two", "a")}
+
+
+def test_an_estimate_is_kept_apart_and_saved(replay):
+    report = replay(SCRIPT.format(site="seldom"), "-u --by caller --save saved")
+    assert [(label(row["caller"]), row["contended"], row["wait_total_ns"], row["estimated_ns"]) for row in report.rows] == \
+        [("often", 300, 3 * MS, 3 * MS), ("seldom", 1, MS, 0)]
+    assert replay.read("saved --by caller,user-caller").rows == report.rows
+    assert replay.explain(SAMPLED)["findings"][0]["estimated_ns"] == 3 * MS
+
+
+def test_each_format_marks_an_estimate(replay):
+    def output(options):
+        return replay.table(SAMPLED, f"-u --by class {options}")
+
+    assert "[75% estimated]" in output("") and "75% estimated" in replay.table(SAMPLED, "--explain")
+    assert f"# estimated: {3 * MS}\n" in output("-x,")
+    assert [row["estimated_ns"] for row in csv.DictReader(io.StringIO(output("--format csv")))] == [str(3 * MS)]
+    assert 'lockstat_estimated_seconds_total{class="gate",type="user-mutex"} 0.003' in output("--format prometheus")
+    for options in "--format folded", "--format trace", "-qx,":
+        assert "75% of the waiting is estimated" in replay.run(replay.log(SAMPLED, f"-u {options}")).stderr
+    output("--output saved.pprof --format pprof")
+    assert b"\x09estimated\x32\x03yes" in gzip.decompress((replay.folder / "saved.pprof").read_bytes())
