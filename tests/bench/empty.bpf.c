@@ -16,3 +16,15 @@ int empty_end(void *ctx)
 {
 	return 0;
 }
+
+SEC("tp_btf/sched_switch")
+int empty_switch(void *ctx)
+{
+	return 0;
+}
+
+SEC("tp_btf/sched_waking")
+int empty_waking(void *ctx)
+{
+	return 0;
+}

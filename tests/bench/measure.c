@@ -1,11 +1,14 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /*
- * measure [--empty] OUTPUT COMMAND...
+ * measure [--empty | --floor] OUTPUT COMMAND...
  *
  * Runs a command with the kernel's BPF statistics on. Writes the CPU time that its own parent took
  * meanwhile and the time that passed, and then "NAME RUNS NANOSECONDS" for each program that is loaded. Start it as a
  * tracer's command, so that the tracer's programs still are. The statistics are on only while a
  * descriptor is open, so no sysctl changes.
+ *
+ * --empty attaches programs that do nothing to the lock tracepoints. --floor attaches them to the
+ * scheduler's too, and leaves the statistics off.
  */
 #include <bpf/bpf.h>
 #include <err.h>
@@ -53,30 +56,37 @@ static long long now(void)
 
 int main(int argc, char **argv)
 {
-	int stats, status;
+	bool is_floor = argc > 1 && !strcmp(argv[1], "--floor");
+	int stats = -1, status;
 	long long before, start;
 	pid_t child;
 	FILE *out;
 
-	if (argc > 1 && !strcmp(argv[1], "--empty")) {
+	if (is_floor || (argc > 1 && !strcmp(argv[1], "--empty"))) {
 		struct empty_bpf *empty = empty_bpf__open_and_load();
 
-		if (!empty || empty_bpf__attach(empty))
+		if (!empty)
+			err(1, "cannot load the empty programs");
+		bpf_program__set_autoattach(empty->progs.empty_switch, is_floor);
+		bpf_program__set_autoattach(empty->progs.empty_waking, is_floor);
+		if (empty_bpf__attach(empty))
 			err(1, "cannot attach the empty programs");
 		argv++, argc--;
 	}
 	if (argc < 3)
-		errx(2, "usage: measure [--empty] OUTPUT COMMAND...");
+		errx(2, "usage: measure [--empty | --floor] OUTPUT COMMAND...");
 
-	stats = bpf_enable_stats(BPF_STATS_RUN_TIME);
-	if (stats < 0)
+	if (!is_floor)
+		stats = bpf_enable_stats(BPF_STATS_RUN_TIME);
+	if (!is_floor && stats < 0)
 		err(1, "cannot turn BPF statistics on");
 	before = parent_time();
 	start = now();
 	if (posix_spawnp(&child, argv[2], NULL, NULL, argv + 2, environ) ||
 	    waitpid(child, &status, 0) < 0 || status)
 		errx(1, "%s failed", argv[2]);
-	close(stats);
+	if (stats >= 0)
+		close(stats);
 
 	out = fopen(argv[1], "w");
 	if (!out)

@@ -1,7 +1,8 @@
 """What tracing costs real programs: their throughput and tail latency, beside an untraced run."""
 import contextlib
 import json
-import os
+import math
+import random
 import re
 import statistics
 import subprocess
@@ -11,11 +12,17 @@ from pathlib import Path
 from typing import Callable, Iterator, Sequence
 
 import servers
-from runs import Tools, heading, measure, row
+from long_runs import running
+from runs import Tools, heading, row
 
-TRACERS = ["lockstat", "lockstat -o", "lockstat --by holder-site", "lockstat -o -v", "lockstat -U",
-           "lockstat -uo", "lockstat --budget", "lockstat --explain", "perf"]
+RECORDER = "lockstat serve -uw --trigger 1s"
+TRACERS = ["empty", "lockstat", "lockstat --explain", RECORDER]
+MORE_TRACERS = {"RocksDB": ["lockstat -u", "lockstat -uo"]}
 SOURCES = Path(__file__).resolve().parents[2]
+
+# Rounds are added until each 95% interval reaches no further than this from its mean.
+PRECISION = 0.03
+LEAST_ROUNDS, MOST_ROUNDS = 8, 80
 
 
 @dataclass(frozen=True)
@@ -43,7 +50,7 @@ def fio(folder: Path) -> Iterator[Program]:
         writes = json.loads(printed)["jobs"][0]["write"]
         return Result(writes["iops"], writes["clat_ns"]["percentile"]["99.900000"])
     yield Program("fio --name=j --size=32m --bs=4k --rw=randwrite --numjobs=8 --ioengine=psync --invalidate=0 "
-                  f"--time_based --runtime=1 --filename={folder}/F --group_reporting --output-format=json".split(),
+                  f"--time_based --runtime=2 --filename={folder}/F --group_reporting --output-format=json".split(),
                   read)
 
 
@@ -57,27 +64,43 @@ def pgbench(folder: Path) -> Iterator[Program]:
 
     with servers.postgres(folder) as server:
         client = ["pgbench", *server.options]
-        yield Program([*client, "-nc", "16", "-T", "2", "-l", f"--log-prefix={folder}/pgbench_log"], read)
+        subprocess.run([*client, "-is", "1"], check=True, capture_output=True)
+        yield Program([*client, "-c", "16", "-T", "2", "-l", f"--log-prefix={folder}/pgbench_log"], read)
 
 
 @contextlib.contextmanager
-def slap(folder: Path) -> Iterator[Program]:
+def rocksdb(folder: Path) -> Iterator[Program]:
+    yield Program(f"db_bench --benchmarks=fillrandom --threads=16 --duration=2 --histogram --db={folder}/db".split(),
+                  lambda printed: Result(float(found(r"(\d+) ops/sec ", printed)[1]), float(found(r"P99\.9: ([\d.]+)", printed)[1])))
+
+
+@contextlib.contextmanager
+def sysbench(folder: Path) -> Iterator[Program]:
+    def read(printed: str) -> Result:
+        latencies = [float(value) for value, count in re.findall(r"^ *([\d.]+) \|\** *(\d+)$", printed, re.M) for _ in range(int(count))]
+        return Result(float(found(r"transactions: .*\(([\d.]+)", printed)[1]), statistics.quantiles(latencies, n=1000)[-1])
+
     with servers.mariadb(folder) as server:
-        yield Program(["mariadb-slap", *server.options, "--concurrency=16", "--number-of-queries=30000",
-                       "--auto-generate-sql", "--auto-generate-sql-load-type=update",
-                       "--auto-generate-sql-add-autoincrement"],
-                      lambda printed: Result(1 / float(found(r"Average .*: ([\d.]+) seconds", printed)[1]), None))
+        subprocess.run(["mariadb", *server.options, "-e", "create database sbtest"], check=True)
+        client = ["sysbench", "oltp_read_write", "--mysql-host=127.0.0.1", f"--mysql-port={server.options[-1]}"]
+        subprocess.run([*client, "prepare"], check=True, capture_output=True)
+        yield Program([*client, "--threads=16", "--time=2", "--histogram", "run"], read)
 
 
 @contextlib.contextmanager
 def nginx(folder: Path) -> Iterator[Program]:
-    def read(printed: str) -> Result:
-        number, unit = found(r"99% +([\d.]+)(\w+)", printed).groups()
-        return Result(float(found(r"Requests/sec: +([\d.]+)", printed)[1]),
-                      float(number) * {"us": 1, "ms": 1e3, "s": 1e6}[unit])
-
+    script = folder / "tail.lua"
+    script.write_text('done = function(summary, latency) print("p99.9 " .. latency:percentile(99.9)) end')
     with servers.nginx(folder) as server:
-        yield Program(["wrk", "--latency", "-t2", "-c64", "-d1", *server.options], read)
+        yield Program(["wrk", "-s", str(script), "-t2", "-c64", "-d2", *server.options], lambda printed: Result(
+            float(found(r"Requests/sec: +([\d.]+)", printed)[1]), float(found(r"p99\.9 (\d+)", printed)[1])))
+
+
+@contextlib.contextmanager
+def beside_a_stall(folder: Path) -> Iterator[Program]:
+    """The other service's 32 threads wait for a mutex whose holder sleeps for 10 ms at a time."""
+    with running(str(SOURCES / "build/tests/programs/locks"), "mutex", "100000", "32", "10000"), nginx(folder) as program:
+        yield program
 
 
 @contextlib.contextmanager
@@ -87,41 +110,69 @@ def compile_sources(folder: Path) -> Iterator[Program]:
     yield Program(["bash", "-c", script], lambda printed: Result(1 / float(printed), None))
 
 
+PROGRAMS = {"RocksDB": rocksdb, "pgbench": pgbench, "fio": fio, "MariaDB": sysbench, "nginx": nginx,
+            "nginx beside a stall": beside_a_stall, "compile": compile_sources}
+
+
 def run_once(tools: Tools, tracer: str, program: Program, folder: Path) -> Result:
-    start = [*tools.command(tracer), "--output", str(folder / "report"), "--"] if tracer else []
-    return program.read(subprocess.run([*start, *program.command], check=True, capture_output=True, text=True).stdout)
+    """The program starts as soon as tracing has, so each run has the cost of reading symbols too."""
+    def run(*before: str) -> Result:
+        return program.read(subprocess.run([*before, *program.command], check=True, capture_output=True, text=True).stdout)
+
+    if tracer == "empty":
+        return run(str(tools.build / "tests/bench/measure"), "--floor", "/dev/null")
+    if tracer == RECORDER:
+        with running(tools.lockstat, *RECORDER.split()[1:], "--listen", "0", "--save-dir", ".", "--debug", "ready-fd=1") as server:
+            assert server.stdout and server.stdout.readline()
+            return run()
+    return run(*tools.command(tracer), "--output", str(folder / "report"), "--") if tracer else run()
 
 
-def spread(ratios: Sequence[float]) -> str:
-    low, middle, high = statistics.quantiles(ratios, n=4)
-    return f"{middle:.2f} ({low:.2f} to {high:.2f})"
+@dataclass(frozen=True)
+class Interval:
+    """The geometric mean of some ratios, with its 95% confidence interval."""
+    mean: float
+    low: float
+    high: float
+
+    @staticmethod
+    def of(ratios: Sequence[float]) -> "Interval":
+        logs = [math.log(ratio) for ratio in ratios]
+        # Student's t, to within 1% from eight ratios on.
+        margin = (1.96 + 2.8 / (len(logs) - 1)) * statistics.stdev(logs) / math.sqrt(len(logs))
+        return Interval(*(math.exp(statistics.mean(logs) + each) for each in (0, -margin, margin)))
+
+    def __str__(self) -> str:
+        return f"{self.mean:.2f} ({self.low:.2f} to {self.high:.2f})"
 
 
-def cpu_share(tools: Tools, tracer: str, program: Program, folder: Path) -> float:
-    """In a run of its own, since the kernel's statistics slow the hooks down."""
-    cost = measure(tools, tracer, program.command)
-    for log in folder.glob("pgbench_log.*"):
-        log.unlink()
-    return 100 * (cost.total + cost.user) * cost.waits / cost.elapsed / (os.cpu_count() or 1)
+def throughput_of(pairs: Sequence[tuple[Result, Result]]) -> Interval:
+    return Interval.of([traced.throughput / plain.throughput for traced, plain in pairs])
+
+
+def is_precise(pairs: Sequence[tuple[Result, Result]]) -> bool:
+    if len(pairs) < LEAST_ROUNDS:
+        return False
+    interval = throughput_of(pairs)
+    return interval.high - interval.mean <= PRECISION or len(pairs) >= MOST_ROUNDS
+
+
+def compare(tools: Tools, tracers: Sequence[str], program: Program, folder: Path) -> dict[str, list[tuple[Result, Result]]]:
+    """Each round runs the program untraced and under each tracer that needs more runs, in a random order."""
+    pairs: dict[str, list[tuple[Result, Result]]] = {tracer: [] for tracer in tracers}
+    run_once(tools, "", program, folder)
+    while due := [tracer for tracer in tracers if not is_precise(pairs[tracer])]:
+        results = {tracer: run_once(tools, tracer, program, folder) for tracer in random.sample(["", *due], len(due) + 1)}
+        for tracer in due:
+            pairs[tracer].append((results[tracer], results[""]))
+    return pairs
 
 
 def real_programs(tools: Tools, rounds: int) -> None:
-    heading("Real programs, over untraced: the median of the rounds and their quartiles", ["Program", "Tracer"],
-            ["Throughput", "Tail latency", "% of CPU time"])
-    for name, start in ("fio", fio), ("pgbench", pgbench), ("mariadb-slap", slap), ("nginx", nginx), \
-            ("compile", compile_sources):
+    heading("Real programs, over untraced, with 95% intervals", ["Program", "Tracer"], ["Runs", "Throughput", "p99.9"])
+    for name, start in PROGRAMS.items():
         with tempfile.TemporaryDirectory() as path, start(Path(path)) as program:
-            folder = Path(path)
-            # Each traced run is compared with the untraced ones just before and after it.
-            runs: dict[str, list[tuple[Result, Result, Result]]] = {tracer: [] for tracer in TRACERS}
-            before = run_once(tools, "", program, folder)
-            for tracer in 2 * rounds * TRACERS:
-                traced, after = run_once(tools, tracer, program, folder), run_once(tools, "", program, folder)
-                runs[tracer].append((before, traced, after))
-                before = after
-            for tracer, triples in runs.items():
-                tails = [2 * b.tail / (a.tail + c.tail) for a, b, c in triples if a.tail and b.tail and c.tail]
-                row(name, f"`{tracer}`",
-                    spread([2 * b.throughput / (a.throughput + c.throughput) for a, b, c in triples]),
-                    spread(tails) if tails else "", f"{cpu_share(tools, tracer, program, folder):.2f}")
+            for tracer, pairs in compare(tools, TRACERS + MORE_TRACERS.get(name, []), program, Path(path)).items():
+                tails = [traced.tail / plain.tail for traced, plain in pairs if traced.tail and plain.tail]
+                row(name, f"`{tracer}`", len(pairs), throughput_of(pairs), Interval.of(tails) if tails else "")
                 name = ""
