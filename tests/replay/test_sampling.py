@@ -79,3 +79,9 @@ def test_each_format_marks_an_estimate(replay):
         assert "75% of the waiting is estimated" in replay.run(replay.log(SAMPLED, f"-u {options}")).stderr
     output("--output saved.pprof --format pprof")
     assert b"\x09estimated\x32\x03yes" in gzip.decompress((replay.folder / "saved.pprof").read_bytes())
+
+
+def test_a_kernel_wait_is_an_estimate_only_where_its_stack_counts(replay):
+    replay("mutex gate\n1 one stands-for 300 10 gate at often\n100 end", "-U --by caller,stack --save saved")
+    for options, estimated in ("--by caller", 0), ("--by stack", 3 * MS), ("--by caller -S often", 3 * MS):
+        assert [(row["wait_total_ns"], row["estimated_ns"]) for row in replay.read(f"saved {options}").rows] == [(3 * MS, estimated)]

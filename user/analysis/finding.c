@@ -279,17 +279,10 @@ static void describe_waiters(struct finding *finding, const struct lock_totals *
 	finding->waited_for = tally_top(&totals->tallies[BY_LOCK]).key;
 }
 
-/* Of a wait for a kernel lock, only the user stack can be an estimate. */
-static uint64_t estimated_time(const struct lock_totals *totals)
-{
-	return wait_kind_is_user(totals->key.type) ?
-		       MIN(totals->waits.estimated, totals->time - totals->sampled) :
-		       0;
-}
-
 void finding_init(struct finding *finding, const struct lock_totals *totals,
 		  const struct profile *profile)
 {
+	uint64_t estimated = estimated_time(&totals->waits, totals->key.type, 0);
 	const struct tally *locks = &totals->tallies[BY_LOCK];
 	const struct tally_entry lock = tally_top(locks);
 	const struct tally_entry outer = tally_top(&totals->tallies[BY_OUTER_LOCK]);
@@ -299,7 +292,7 @@ void finding_init(struct finding *finding, const struct lock_totals *totals,
 	*finding = (struct finding){
 		.time = totals->time,
 		.sampled = totals->sampled,
-		.estimated = estimated_time(totals),
+		.estimated = MIN(estimated, totals->time - totals->sampled),
 		.nr_waits = totals->waits.count,
 		.p99 = stats_percentile(&totals->waits, 99),
 		.subject = waiter ? *waiter : (struct subject){},

@@ -83,20 +83,18 @@ static void drop_overlap(struct stats *stats)
 	stats->overlap = stats->overlap_spin = 0;
 }
 
-static void add_to_group(struct row *group, const struct key_list *by, const struct row *row)
+static void add_to_group(struct row *group, const struct query *query, const struct row *row)
 {
+	uint32_t keys = query->by.bits | filter_needs(&query->filter);
 	struct stats stats = row->stats;
 
 	/* Only the type separates a reader's wait from its nested wait for the inner rt-mutex. */
-	if (row->subject.type == WAIT_RT_READ && !key_list_has(by, KEY_TYPE))
+	if (row->subject.type == WAIT_RT_READ && !key_list_has(&query->by, KEY_TYPE))
 		drop_overlap(&stats);
 	if (wait_kind_info(group->subject.type)->outer == wait_kind_family(row->subject.type) &&
 	    row->subject.type != WAIT_UNKNOWN)
 		group->subject.type = row->subject.type;
-	/* Of a wait for a kernel lock, only the user stack and the holder can be estimates. */
-	if (!wait_kind_is_user(row->subject.type) &&
-	    !(by->bits & (KEY_BIT(KEY_USER_CALLER) | KEY_BIT(KEY_STACK) | HOLDER_KEYS)))
-		stats.estimated = 0;
+	stats.estimated = estimated_time(&stats, row->subject.type, keys);
 	stats_merge(&group->stats, &stats);
 }
 
@@ -122,7 +120,7 @@ static void group(struct result *result, const struct query *query, struct profi
 			values[i] = grouping_value_of(profile, query->by.keys[i], &subject);
 		stats = rows_at(&result->rows, &groups, values, query->by.nr * sizeof(*values),
 				&subject);
-		add_to_group(row_of(stats), &query->by, row);
+		add_to_group(row_of(stats), query, row);
 	}
 	map_free(&groups);
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "profile/row.h"
 
+#include "profile/key.h"
 #include "profile/wait_kind.h"
 
 enum row_view subject_view(const struct subject *subject)
@@ -141,4 +142,12 @@ bool rows_have_estimates(const struct rows *rows, enum wait_group group)
 		if (row->stats.estimated && wait_kind_group(row->subject.type) == group)
 			return true;
 	return false;
+}
+
+/* Of a wait for a kernel lock, only the user stack and the holder can be estimates. */
+uint64_t estimated_time(const struct stats *stats, enum wait_kind type, uint32_t keys)
+{
+	uint32_t sampled_keys = KEY_BIT(KEY_USER_CALLER) | KEY_BIT(KEY_STACK) | HOLDER_KEYS;
+
+	return wait_kind_is_user(type) || (keys & sampled_keys) ? stats->estimated : 0;
 }

@@ -94,3 +94,6 @@ void rows_keep(struct rows *rows, bool (*is_kept)(const struct row *row));
 void rows_truncate(struct rows *rows, size_t nr);
 
 void rows_free(struct rows *rows);
+
+/* The part of the time of a @type of waits that is an estimate, if they are grouped or selected by @keys. */
+uint64_t estimated_time(const struct stats *stats, enum wait_kind type, uint32_t keys);
