@@ -157,6 +157,7 @@ struct resuming_holder {
 struct holder_ring {
 	__u64 head;
 	__u64 dropped;
+	__u64 names;	    /* how many of those two were for a task's name */
 	__u64 mmap_locks;   /* acquisitions that the mmap_lock hooks have seen */
 	__u64 mmap_waited;  /* the time that tasks have waited for their own mmap_lock */
 	__u64 pinned_after; /* the time of the last sample before @pinned was found */

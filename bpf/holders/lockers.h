@@ -58,7 +58,10 @@ static __always_inline __u32 current_locker(enum context level)
 __noinline int emit_name(__u32 locker, __u64 task, __u64 cgroup, __u64 time, __u32 kind)
 {
 	struct holder_event *event = ring_reserve(locker, time);
+	struct holder_ring *ring = this_ring();
 
+	if (ring)
+		ring->names++;
 	if (!event)
 		return false;
 	task_describe((struct task_struct *)task, &event->name);

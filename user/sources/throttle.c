@@ -182,15 +182,23 @@ static void set_allowance(struct throttle *throttle, uint64_t elapsed)
 	throttle->own_time = own_time;
 }
 
+/* Leaves out the tasks' names, which no level saves. */
+static uint64_t count_events(const struct holder_ring *ring)
+{
+	uint64_t names = __atomic_load_n(&ring->names, __ATOMIC_RELAXED);
+
+	return __atomic_load_n(&ring->head, __ATOMIC_RELAXED) +
+	       __atomic_load_n(&ring->dropped, __ATOMIC_RELAXED) - names;
+}
+
 static void limit_event_rate(struct throttle *throttle, uint64_t elapsed)
 {
 	const struct holder_ring *rings = hooks_table(throttle->hooks, "holder_rings");
 	uint64_t nr_events = 0, rate;
 
 	for (unsigned int cpu = 0; rings && cpu < throttle->hooks->nr_cpus; cpu++)
-		nr_events += __atomic_load_n(&rings[cpu].head, __ATOMIC_RELAXED) +
-			     __atomic_load_n(&rings[cpu].dropped, __ATOMIC_RELAXED);
-	rate = scale(nr_events - throttle->nr_events, NS_PER_SEC, elapsed);
+		nr_events += count_events(&rings[cpu]);
+	rate = scale(nr_events - MIN(nr_events, throttle->nr_events), NS_PER_SEC, elapsed);
 	throttle->nr_events = nr_events;
 	throttle->most_events = MAX(throttle->most_events, rate);
 	if (rate > MAX_EVENT_RATE && throttle->level < MAX_THROTTLE)
