@@ -129,7 +129,7 @@ __noinline int open_deferred_sleep(struct falling_asleep *found, const struct ca
 		set_owner(call, bpf_get_current_task(), sleep->owner_id);
 		track_sleep(state, stated_owner(found, sleep->info), lock, true);
 	}
-	/* Pairs with the acquire in is_still_open(), in user/sources/waits/open_waits.c. */
+	/* Pairs with the acquire in is_still_open(), in user/sources/waits/open_wait.h. */
 	store_release(&state->waiter.outer.lock, lock);
 	return true;
 }

@@ -275,7 +275,7 @@ __noinline int open_sleep(struct falling_asleep *found, __u32 stack, __u64 info_
 		track_sleep(state, stated_owner(found, info), lock, is_first);
 	if (is_first) {
 		wait->start = bpf_ktime_get_ns();
-		/* Pairs with the acquire in is_still_open(), in user/sources/waits/open_waits.c. */
+		/* Pairs with the acquire in is_still_open(), in user/sources/waits/open_wait.h. */
 		store_release(&wait->lock, lock);
 	}
 	return 0;

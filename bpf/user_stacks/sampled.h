@@ -47,35 +47,39 @@ static __always_inline bool reuses_stack(const struct call_site *site)
 	return true;
 }
 
-/* Like with_user_stack(), for a wait for @lock. The id of a reused stack has ESTIMATED_STACK. */
-static __always_inline __u32 with_sampled_user_stack(__u32 kernel_part, __u64 lock,
-						     enum user_hook hook, enum context context)
+/* The id of a reused stack has ESTIMATED_STACK. @site may be NULL. */
+static __always_inline __u32 sampled_user_stack(struct call_site *site, __u32 kernel_part,
+						__u32 signature, enum user_hook hook)
 {
-	struct call_site *site = NULL;
 	__u32 stack;
 
-	if (samples_stacks() && kernel_part && context == CONTEXT_TASK)
-		site = call_site_at(count_kernel_wait(kernel_part, lock));
-	if (site && reuses_stack(site))
+	if (reuses_stack(site))
 		return site->stack | ESTIMATED_STACK;
-	stack = with_user_stack(kernel_part, hook, context);
+	stack = add_user_stack(kernel_part, signature, hook);
 	if (site)
 		site->stack = stack;
 	return stack;
 }
 
-/* Likewise for a call that wakes a user lock's waiter. */
+/* Like with_user_stack(), for a wait for @lock. */
+static __always_inline __u32 with_sampled_user_stack(__u32 kernel_part, __u64 lock,
+						     enum user_hook hook, enum context context)
+{
+	struct call_site *site = NULL;
+
+	if (!settings.user.nr_frames || !kernel_part || context != CONTEXT_TASK)
+		return kernel_part;
+	if (samples_stacks())
+		site = call_site_at(count_kernel_wait(kernel_part, lock));
+	return sampled_user_stack(site, kernel_part, 0, hook);
+}
+
+/* For a call that wakes a user lock's waiter. */
 static __always_inline __u32 sampled_wake_stack(enum user_hook hook, __u64 now)
 {
 	struct call_site *site = NULL;
-	__u32 stack;
 
 	if (samples_stacks())
 		site = call_site_at(call_site_count(hash_call_site(hash_own_code()), now));
-	if (site && reuses_stack(site))
-		return site->stack | ESTIMATED_STACK;
-	stack = futex_stack(CALL_WAKE, hook);
-	if (site)
-		site->stack = stack;
-	return stack;
+	return sampled_user_stack(site, NO_STACK, CALL_WAKE, hook);
 }

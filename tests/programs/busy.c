@@ -86,18 +86,6 @@ static void *join_stalls(void *unused)
 	return NULL;
 }
 
-static bool is_asleep(int tid)
-{
-	char path[64], text[256] = "";
-	FILE *file;
-
-	snprintf(path, sizeof(path), "/proc/self/task/%d/stat", tid);
-	file = fopen(path, "r");
-	if (!file || !fgets(text, sizeof(text), file) || fclose(file))
-		abort();
-	return strstr(text, ") S ");
-}
-
 FRAME void stall(void)
 {
 	pthread_mutex_lock(&busy_lock);

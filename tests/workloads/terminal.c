@@ -12,6 +12,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "../programs/sleeps.h"
 #include "workload.h"
 
 #define NR_QUEUED 5
@@ -40,19 +41,6 @@ static void *read_line(void *argument)
 		errx(1, "the terminal was closed");
 	reader->took = now_ns() - start;
 	return NULL;
-}
-
-static bool is_asleep(int tid)
-{
-	char path[64], text[256] = "";
-	FILE *file;
-
-	snprintf(path, sizeof(path), "/proc/self/task/%d/stat", tid);
-	file = fopen(path, "r");
-	if (!file || !fgets(text, sizeof(text), file))
-		err(1, "%s", path);
-	fclose(file);
-	return strstr(text, ") S ") || strstr(text, ") D ");
 }
 
 static void start_reader(struct reader *reader)

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/units.h"
 #include "hooks/attributes.h"
 #include "sources/sleeps/stuck.h"
 
@@ -11,7 +12,8 @@
 #define MOST_OLD	   1024
 #define MOST_IN_LAST_ROUND 8192
 
-void deferred_sleeps_begin_round(struct deferred_sleeps *sleeps, uint64_t now, bool is_last)
+/* Reading a stack takes some 50 us, so only a round that @is_last reads thousands. */
+static void begin_round(struct deferred_sleeps *sleeps, uint64_t now, bool is_last)
 {
 	map_free(&sleeps->earlier);
 	map_free(&sleeps->by_futex);
@@ -20,6 +22,11 @@ void deferred_sleeps_begin_round(struct deferred_sleeps *sleeps, uint64_t now, b
 	sleeps->now = now;
 	sleeps->is_last = is_last;
 	sleeps->nr_read = 0;
+}
+
+static bool sleep_is_young(const struct wait *wait, uint64_t now)
+{
+	return wait->start + 500 * NS_PER_MS > now;
 }
 
 static bool may_read(const struct deferred_sleeps *sleeps, const struct wait *wait)
@@ -77,9 +84,10 @@ static bool read_sleep(struct naming *naming, const struct task_record *task, ui
 	return true;
 }
 
-struct examined_sleep deferred_sleeps_examine(struct deferred_sleeps *sleeps, struct naming *naming,
-					      const struct wait *wait, const struct sleep *sleep,
-					      const struct task_record *task)
+/* Give it the oldest sleeps first. @task may be NULL. */
+static struct examined_sleep examine(struct deferred_sleeps *sleeps, struct naming *naming,
+				     const struct wait *wait, const struct sleep *sleep,
+				     const struct task_record *task)
 {
 	const struct examined_sleep *known = map_get_pair(&sleeps->earlier, wait->tid, wait->start);
 	void **alike =
@@ -109,4 +117,57 @@ struct examined_sleep deferred_sleeps_examine(struct deferred_sleeps *sleeps, st
 		*map_at_number(&naming->locks_by_handle, wait->lock) = (void *)found.subject.lock;
 	name_waiter(naming, &found.subject, wait, sleep, task);
 	return found;
+}
+
+/* Only a wait for a lock is shown before tracing stops, so a young sleep may go by its prediction. */
+static bool needs_examining(struct naming *naming, const struct open_wait *wait, uint64_t now,
+			    bool is_last)
+{
+	if (!wait_is_deferred(&wait->copy))
+		return false;
+	return is_last || !sleep_is_young(&wait->copy, now) ||
+	       open_wait_info(naming, &wait->copy, hooks_sleep_of(wait->live)).class == SLEEP_LOCK;
+}
+
+/* The budget counts an open sleep by the class in its slot. The next sleep in it overwrites that. */
+static void correct_prediction(const struct open_wait *wait)
+{
+	struct sleep *sleep = (struct sleep *)hooks_sleep_of(wait->live);
+	const struct sleep_info found = { .class = wait->examined.class,
+					  .kind = wait->examined.subject.type };
+	struct sleep_info predicted = { .word = __atomic_load_n(&sleep->info.word,
+								__ATOMIC_ACQUIRE) };
+
+	if (predicted.class != found.class &&
+	    (wait->examined.subject.stack || found.class == SLEEP_IGNORED) && is_still_open(wait) &&
+	    wait_is_deferred(wait->live))
+		__atomic_compare_exchange_n(&sleep->info.word, &predicted.word, found.word, false,
+					    __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+}
+
+void deferred_sleeps_examine(struct deferred_sleeps *sleeps, struct naming *naming,
+			     struct open_waits *open, uint64_t now, bool is_last)
+{
+	vec(struct open_wait *) deferred = {};
+	struct snapshot snapshot = {};
+
+	vec_for_each(wait, &open->all)
+		if (needs_examining(naming, wait, now, is_last))
+			vec_push(&deferred, wait);
+	if (deferred.nr)
+		snapshot_take(&snapshot, naming->hooks, SNAPSHOT_WAITERS);
+	vec_sort(&deferred, compare_starts);
+	begin_round(sleeps, now, is_last);
+	vec_for_each(each, &deferred) {
+		struct open_wait *wait = *each;
+
+		/* Otherwise the snapshot may be of the thread's next sleep. */
+		if (!is_still_open(wait))
+			continue;
+		wait->examined = examine(sleeps, naming, &wait->copy, hooks_sleep_of(wait->live),
+					 snapshot_find(&snapshot, wait->copy.tid));
+		correct_prediction(wait);
+	}
+	free(snapshot.items);
+	vec_free(&deferred);
 }

@@ -9,35 +9,6 @@
 #define LOCK_SAMPLES	   8
 #define SAMPLE_INTERVAL_US 200
 
-struct open_wait {
-	const struct wait *live;
-	struct wait copy;
-	const struct task_record *task; /* NULL if it is gone, idle, or in another pid namespace */
-	uint64_t task_address;	   /* for a sleeping wait, if lockstat runs in a pid namespace */
-	struct open_wait *earlier; /* the previous one in the list with the same thread id */
-	struct examined_sleep examined; /* if it was deferred when it was found */
-	enum context level;
-	bool sample_lock;
-	bool stale;
-	bool is_unlisted; /* left out of the list of slowest waits */
-};
-
-struct open_waits {
-	vec(struct open_wait) all; /* a waiter's outer wait comes before its inner one */
-};
-
-/*
- * The acquire on the lock field pairs with the release in wait_publish(), in bpf/abi/pairing.h. A
- * deferred sleep gets its lock's true handle when it is examined.
- */
-static bool is_still_open(const struct open_wait *wait)
-{
-	uint64_t lock = __atomic_load_n(&wait->live->lock, __ATOMIC_ACQUIRE);
-
-	return (lock == wait->copy.lock || (lock && wait_is_deferred(&wait->copy))) &&
-	       __atomic_load_n(&wait->live->start, __ATOMIC_ACQUIRE) == wait->copy.start;
-}
-
 /* Each word is an acquire, so that no load of the copy comes after the check that follows it. */
 static struct wait copy_wait(const struct wait *live)
 {
@@ -189,66 +160,6 @@ void open_waits_list_only_oldest(struct open_waits *open)
 		*oldest = wait;
 	}
 	map_free(&by_lock);
-}
-
-static int compare_starts(const void *a, const void *b)
-{
-	return order_of((*(struct open_wait *const *)a)->copy.start,
-			(*(struct open_wait *const *)b)->copy.start);
-}
-
-/* Only a wait for a lock is shown before tracing stops, so a young sleep may go by its prediction. */
-static bool needs_examining(struct naming *naming, const struct open_wait *wait, uint64_t now,
-			    bool is_last)
-{
-	if (!wait_is_deferred(&wait->copy))
-		return false;
-	return is_last || !sleep_is_young(&wait->copy, now) ||
-	       open_wait_info(naming, &wait->copy, hooks_sleep_of(wait->live)).class == SLEEP_LOCK;
-}
-
-/* The budget counts an open sleep by the class in its slot. The next sleep in it overwrites that. */
-static void correct_prediction(const struct open_wait *wait)
-{
-	struct sleep *sleep = (struct sleep *)hooks_sleep_of(wait->live);
-	const struct sleep_info found = { .class = wait->examined.class,
-					  .kind = wait->examined.subject.type };
-	struct sleep_info predicted = { .word = __atomic_load_n(&sleep->info.word,
-								__ATOMIC_ACQUIRE) };
-
-	if (predicted.class != found.class &&
-	    (wait->examined.subject.stack || found.class == SLEEP_IGNORED) && is_still_open(wait) &&
-	    wait_is_deferred(wait->live))
-		__atomic_compare_exchange_n(&sleep->info.word, &predicted.word, found.word, false,
-					    __ATOMIC_RELAXED, __ATOMIC_RELAXED);
-}
-
-void open_waits_examine(struct open_waits *open, struct naming *naming,
-			struct deferred_sleeps *sleeps, uint64_t now, bool is_last)
-{
-	vec(struct open_wait *) deferred = {};
-	struct snapshot snapshot = {};
-
-	vec_for_each(wait, &open->all)
-		if (needs_examining(naming, wait, now, is_last))
-			vec_push(&deferred, wait);
-	if (deferred.nr)
-		snapshot_take(&snapshot, naming->hooks, SNAPSHOT_WAITERS);
-	vec_sort(&deferred, compare_starts);
-	deferred_sleeps_begin_round(sleeps, now, is_last);
-	vec_for_each(each, &deferred) {
-		struct open_wait *wait = *each;
-
-		/* Otherwise the snapshot may be of the thread's next sleep. */
-		if (!is_still_open(wait))
-			continue;
-		wait->examined = deferred_sleeps_examine(sleeps, naming, &wait->copy,
-							 hooks_sleep_of(wait->live),
-							 snapshot_find(&snapshot, wait->copy.tid));
-		correct_prediction(wait);
-	}
-	free(snapshot.items);
-	vec_free(&deferred);
 }
 
 void open_waits_list_at_most(struct open_waits *open, struct naming *naming, size_t nr,

@@ -9,7 +9,7 @@
 #include "hooks/snapshot.h"
 #include "profile/intervals.h"
 #include "sources/holders/holders.h"
-#include "sources/waits/deferred.h"
+#include "sources/waits/open_wait.h"
 
 /* Finds the open waits that began no later than @until. */
 struct open_waits *open_waits_find(const struct hooks *hooks, uint64_t until);
@@ -35,10 +35,6 @@ void open_waits_check(struct open_waits *open, struct kernel *kernel, const stru
  */
 void open_waits_report(struct open_waits *open, struct naming *naming, struct holders *holders,
 		       uint64_t now, bool goes_on);
-
-/* Finds out what the deferred sleeps wait for. This too must be done before the budget is read. */
-void open_waits_examine(struct open_waits *open, struct naming *naming,
-			struct deferred_sleeps *sleeps, uint64_t now, bool is_last);
 
 /* Shows the waits that are still open in the second that is ending. */
 void open_waits_add_brief(struct open_waits *open, struct naming *naming,

@@ -7,6 +7,7 @@
 #include "sources/holders/declare.h"
 #include "sources/source.h"
 #include "sources/waits/counters.h"
+#include "sources/waits/deferred.h"
 #include "sources/waits/open_waits.h"
 #include "sources/waits/slow_waits.h"
 #include "sources/waits/sums.h"
@@ -165,7 +166,7 @@ static void end_second(struct waits *waits, uint64_t now)
 		snapshot_take(&snapshot, waits->hooks,
 			      open_waits_spin(open) ? SNAPSHOT_STACKS : SNAPSHOT_WAITERS);
 	open_waits_check(open, waits->context->kernel, waits->naming, &snapshot);
-	open_waits_examine(open, waits->naming, &waits->deferred, now, false);
+	deferred_sleeps_examine(&waits->deferred, waits->naming, open, now, false);
 	open_waits_add_brief(open, waits->naming, &waits->seconds, now);
 	open_waits_free(open);
 	free(snapshot.items);
@@ -201,8 +202,8 @@ static uint32_t waits_prepare(void *source, const struct interval_end *interval)
 		read_sums(waits);
 	waits->open = open_waits_find(waits->hooks, until);
 	open_waits_classify(waits->open, waits->naming);
-	open_waits_examine(waits->open, waits->naming, &waits->deferred, interval->end,
-			   interval->is_last);
+	deferred_sleeps_examine(&waits->deferred, waits->naming, waits->open, interval->end,
+				interval->is_last);
 	if (!open_waits_exist(waits->open))
 		return 0;
 	/*
