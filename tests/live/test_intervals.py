@@ -1,5 +1,6 @@
 """-I: nothing is lost or counted twice between the reports."""
 import datetime
+import itertools
 import os
 import signal
 import subprocess
@@ -58,19 +59,23 @@ def test_a_timestamp_is_the_time_of_day_at_the_intervals_end():
 
 
 def test_quiet_rows_and_stacks_make_room_for_new_ones():
-    # The storms differ in their threads and their stacks, and no two fit in the table together.
-    kinds, reports = ["pipe", "offset"], []
+    def storm_rows():
+        return [row for report in reports for row in report.rows if label(row["thread"]).startswith("storm")]
+
+    # Each storm has new threads. How many of them wait is chance, so storms follow until their rows exceed the table.
+    reports = []
     with traced_shell("-I", "0.5s", "-M", 26, "-Y", "mutex", "--by", "thread,stack") as shell:
-        for number, kind in enumerate(kinds):
-            shell.run(*storm(kind, (10, 20)[number]), "-N", f"storm{number}")
+        for number in itertools.count():
             # An id is freed by the second pass after its last wait, and there is a pass at every other interval.
-            while not any(report.where(thread=f"storm{number}") for report in reports) or \
-                    (kind != kinds[-1] and (len(reports) < 6 or any(report.rows for report in reports[-6:]))):
+            while number and (len(reports) < 6 or any(report.rows for report in reports[-6:])):
                 reports.append(Report(shell.lockstat.stdout.readline()))
-    rows = [row for report in reports for row in report.rows if label(row["thread"]).startswith("storm")]
-    assert len({(row["thread"]["tid"], row["caller"]["address"]) for row in rows}) > 26
+            shell.run(*(storm("offset", 20) if number else storm("pipe", 10)), "-N", f"storm{number}")
+            while not any(report.where(thread=f"storm{number}") for report in reports):
+                reports.append(Report(shell.lockstat.stdout.readline()))
+            if len({(row["thread"]["tid"], row["caller"]["address"]) for row in storm_rows()}) > 26:
+                break
     assert not any(report.debug["data"] + report.debug["stack"] for report in reports)
-    for row in rows:
+    for row in storm_rows():
         assert ("pipe" in label(row["caller"])) == (label(row["thread"]) == "storm0")
 
 
