@@ -82,7 +82,7 @@ def test_the_rows_lie_between_the_kernels_counts_within_and_around_the_trace(spi
 
 def trace_eight_locks(*options):
     """Each workload has a terminal, and so a lock, of its own."""
-    with traced_shell(*options, "-Y", "mutex") as shell:
+    with traced_shell(*options, "-Y", "mutex", "-S", "n_tty_read") as shell:
         for _ in range(8):
             await_sleepers(shell.start(WORKLOAD, "hold", 60000), 2, "n_tty_read")
         return shell.finish()

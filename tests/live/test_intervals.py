@@ -63,8 +63,9 @@ def test_quiet_rows_and_stacks_make_room_for_new_ones():
         return [row for report in reports for row in report.rows if label(row["thread"]).startswith("storm")]
 
     # Each storm has new threads. How many of them wait is chance, so storms follow until their rows exceed the table.
+    # -S leaves out the mutexes that a kernel may take when threads start and exit.
     reports = []
-    with traced_shell("-I", "0.5s", "-M", 26, "-Y", "mutex", "--by", "thread,stack") as shell:
+    with traced_shell("-I", "0.5s", "-M", 26, "-Y", "mutex", "-S", "ksys_read,ksys_write", "--by", "thread,stack") as shell:
         for number in itertools.count():
             # An id is freed by the second pass after its last wait, and there is a pass at every other interval.
             while number and (len(reports) < 6 or any(report.rows for report in reports[-6:])):
