@@ -153,7 +153,7 @@ static __always_inline struct wait *waiter_make_room(struct waiter *waiter, __u6
 
 /*
  * Stores @lock last. The release pairs with the acquire in is_still_open(), in
- * user/sources/waits/open_waits.c, which checks after a wait is copied that @lock and @start are
+ * user/sources/waits/open_wait.h, which checks after a wait is copied that @lock and @start are
  * unchanged.
  */
 static __always_inline void wait_publish(struct wait *wait, __u64 lock, __u32 flags, __u32 tid,

@@ -3,9 +3,9 @@
 
 #include <sys/param.h>
 
+#include "base/units.h"
 #include "blame/handoff.h"
 #include "bpf/abi/hash.h"
-#include "base/units.h"
 
 /* How much longer the log of a sampled lock is kept if it may have waiters that are not known. */
 #define LONGEST_SILENT_HOLD (60 * NS_PER_SEC)

@@ -3,8 +3,8 @@
 
 #include <sys/param.h>
 
-#include "profile/slowest.h"
 #include "bpf/abi/throttle.h"
+#include "profile/slowest.h"
 
 struct holder_totals {
 	struct holder_total **items;

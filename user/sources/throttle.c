@@ -4,8 +4,8 @@
 #include <unistd.h>
 #include <sys/param.h>
 
-#include "base/units.h"
 #include "base/macros.h"
+#include "base/units.h"
 #include "bpf/abi/holder_events.h"
 #include "bpf/abi/user_stacks.h"
 #include "hooks/tables.h"

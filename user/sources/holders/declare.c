@@ -3,9 +3,9 @@
 
 #include <sys/param.h>
 
+#include "base/macros.h"
 #include "hooks/settings.h"
 #include "kernel/types.h"
-#include "base/macros.h"
 
 /* Enough for a lock with long holds, which seldom changes hands. */
 #define LEAN_EVENT_QUOTA 8

@@ -6,9 +6,9 @@
 #include "base/units.h"
 #include "blame/totals.h"
 #include "hooks/config.h"
+#include "sources/holders/declare.h"
 #include "sources/holders/mmap_hooks.h"
 #include "sources/holders/ring.h"
-#include "sources/holders/declare.h"
 
 /* An event is written within a microsecond of its time, unless its CPU is interrupted. */
 #define WRITING_TIME (500 * NS_PER_US)
