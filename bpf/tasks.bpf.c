@@ -97,7 +97,7 @@ static __always_inline void snapshot_task(struct seq_file *out, struct task_stru
 	if (snapshot_scope != SNAPSHOT_WAITERS || waiting_task(CONTEXT_TASK, task->pid) ||
 	    sleeping_task(task->pid))
 		write_record(out, task, address);
-	if (tracks_holders() && snapshot_scope != SNAPSHOT_NAMES)
+	if (tracks_holders() && snapshot_scope != SNAPSHOT_NAMES && snapshot_scope != SNAPSHOT_ONE)
 		note_snapshot_state(task, address);
 }
 

@@ -7,9 +7,14 @@
 #include "bpf/user_stacks/unwind.h"
 #include "bpf/waits/task_states.h"
 
+#define ESRCH  3
+#define EFAULT 14
+
 #define FUSE_SUPER_MAGIC 0x65735546
 
 struct sleeper_request sleeper_request;
+struct memory_request memory_request;
+__u64 read_task; /* for as_scalar() */
 
 static __always_inline int keep_last_stack(void)
 {
@@ -56,6 +61,11 @@ static __always_inline bool is_in_user_file_system(__u64 task, __u64 address)
 			  struct super_block, s_magic) == FUSE_SUPER_MAGIC;
 }
 
+static __always_inline bool can_read(struct task_struct *task, __u64 task_address, __u64 address)
+{
+	return !is_in_user_file_system(task_address, address) && is_unlocked(task, address);
+}
+
 static __always_inline void describe_futex_call(struct task_struct *task, __u64 address)
 {
 	struct sleeper_request *answer = &sleeper_request;
@@ -66,12 +76,13 @@ static __always_inline void describe_futex_call(struct task_struct *task, __u64 
 		return;
 	read_futex_call(call, task, kind);
 	describe_user_lock(&answer->facts, address, &call->word);
-	if (!may_store_owner(call) || is_in_user_file_system(address, call->word.address) ||
-	    !is_unlocked(task, call->word.address))
-		return;
-	bpf_copy_from_user_task(call->words, sizeof(call->words),
-				(void *)(call->word.address & ~7ULL), task, 0);
-	find_owner(call, address);
+	if (answer->owner_id) {
+		set_owner(call, address, answer->owner_id);
+	} else if (may_store_owner(call) && can_read(task, address, call->word.address)) {
+		bpf_copy_from_user_task(call->words, sizeof(call->words),
+					(void *)(call->word.address & ~7ULL), task, 0);
+		find_owner(call, address);
+	}
 	if (call->owner) {
 		task_describe((struct task_struct *)call->owner, &answer->owner);
 		task_describe((struct task_struct *)peek_field(call->owner, struct task_struct,
@@ -102,6 +113,7 @@ static __always_inline void copy_sleeper(struct task_struct *task)
 	    !user_memory(as_scalar(task, &unwinder->task)))
 		return;
 	unwinder->copy = SLEEPER_COPY;
+	unwinder->previous.file = 0;
 	read_user_regs(&unwinder->regs, (__u64)task->stack);
 	if (find_mapping(&unwinder->mapping, unwinder->task, unwinder->regs.pc))
 		return;
@@ -129,4 +141,40 @@ int lockstat_copy(struct bpf_iter__task *ctx)
 	if (task)
 		copy_sleeper(task);
 	return 0;
+}
+
+static __always_inline int read_memory(struct task_struct *task, struct memory_request *request)
+{
+	__u64 address = as_scalar(task, &read_task), size = request->size;
+	long err;
+
+	if ((hash_user_file(address, 0) | 1) != request->space)
+		return ESRCH;
+	if (request->thread_id) {
+		address = find_owner_task(address, request->thread_id, IS_PRIVATE);
+		request->pid = address ? task_local_pid((struct task_struct *)address) : -1;
+		return 0;
+	}
+	if (is_in_user_file_system(address, request->address))
+		return EFAULT;
+	err = bpf_find_vma(task, request->address, ignore_mapping, NULL, 0);
+	if (err)
+		return err == -EBUSY ? EBUSY : EFAULT;
+	barrier_var(size);
+	if (size > sizeof(request->bytes) ||
+	    bpf_copy_from_user_task(request->bytes, size, (void *)request->address, task, 0))
+		return EFAULT;
+	return 0;
+}
+
+/* Returning 1 asks for the same task again, so that each read() of the iterator serves one request. */
+SEC("iter.s/task")
+int lockstat_read(struct bpf_iter__task *ctx)
+{
+	struct task_struct *task = ctx->task;
+
+	if (!task)
+		return 0;
+	memory_request.error = read_memory(task, &memory_request);
+	return 1;
 }

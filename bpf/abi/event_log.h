@@ -85,10 +85,31 @@ struct logged_frames {
 /* The last answer of copy_sleeper(), in user/naming/user_stacks.c, with the stack unwound. */
 struct logged_sleeper {
 	__u64 id; /* its pid */
-	bool is_asleep;
+	bool is_asleep, was_notified;
 	__u32 copy_size;
 	struct sleeper_request answer;
+	char thread_name[LOGGED_NAME_SIZE]; /* as a managed runtime has it */
 	struct logged_frames stack;
+};
+
+struct logged_task {
+	__u64 id; /* its pid */
+	bool is_there;
+	struct task_record task;
+};
+
+/* A round of user/sources/waits/polled.h. */
+struct logged_round {
+	__u64 id;
+	__u64 gap; /* the time since the one before, or 0 if this step has no round */
+	__u32 nr_sightings;
+};
+
+/* A thread that such a round has found waiting. */
+struct sighting {
+	__u64 id; /* its index in the round */
+	__u64 lock;
+	__s32 pid, owner; /* the latter is -1 if it is unknown */
 };
 
 struct logged_row {
@@ -180,7 +201,14 @@ struct logged_id {
 	X(CALLEE, callee, logged_name)			/* by frame */ \
 	X(VARIABLE, variable, logged_name)		/* by file and offset */ \
 	X(WAIT_EVENT, wait_event, logged_name) \
+	X(NR_METHODS, nr_methods, logged_number)	/* in a managed frame, whose ids follow its own */ \
+	X(CLASS, class, logged_name) \
+	X(THREADLESS, threadless, logged_name)		/* an activity, by pid */ \
 	X(SLEEPER, sleeper, logged_sleeper) \
+	X(ONE_TASK, one_task, logged_task) \
+	X(ROUND, round, logged_round) \
+	X(WATCHED_RUN, watched_run, logged_number) /* by thread id */ \
+	X(SIGHTING, sighting, sighting) \
 	/* Table entries */ \
 	X(SYMBOL, symbol, logged_symbol) \
 	X(ROW, row, logged_row) \

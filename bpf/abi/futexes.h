@@ -17,7 +17,7 @@ enum futex_signature {
 	CALL_OTHER = 1 << 3,   /* futex_waitv(), futex_wait(), FUTEX_WAIT_REQUEUE_PI */
 	CALL_POLL = 1 << 12,   /* epoll, not a futex; see struct runtime_settings */
 	CALL_COMPAT = 1 << 13, /* any futex call of a 32-bit program */
-	CALL_SLEEP = 1 << 14,  /* only in user space: any other call that sleeps */
+	CALL_SLEEP = 1 << 16,  /* only in user space: any other call that sleeps */
 	CALL_WAKE = 1 << 15,   /* has no other bits: the call wakes a waiter */
 
 	EXPECTS_2 = 1 << 4,
@@ -29,7 +29,14 @@ enum futex_signature {
 
 	IS_PRIVATE = 1 << 10,
 	HAS_OWNER = 1 << 11, /* the words around the futex look like a held lock */
+
+	/* The thread waits for an object of a managed process; see managed_locks.h. */
+	ON_OBJECT = 1 << 14,
+	ON_MONITOR = 1 << 17, /* only in user space: and it is for that object's monitor */
 };
+
+/* With ON_OBJECT, the bits from here on tell call sites apart by the object's class. */
+#define CLASS_HASH_SHIFT 18
 
 #define ANY_FUTEX_CALL (CALL_WAIT | CALL_WAIT_BITSET | CALL_LOCK_PI | CALL_OTHER)
 #define ANY_VALUE \
@@ -38,7 +45,25 @@ enum futex_signature {
 struct futex_word {
 	__u64 address;
 	__u32 signature;
-	__u32 event; /* the wait event that the program publishes; see struct lock_probe */
+	__u32 event;  /* the wait event that the program publishes; see struct lock_probe */
+	__u64 object; /* with ON_OBJECT: the lock's address in reports */
+};
+
+/* What a thread of a managed process waits for. */
+struct managed_wait {
+	__u64 thread;
+	__u64 monitor; /* 0 if the thread is parked, with @object as its blocker */
+	__u64 object, class;
+	__u64 address; /* the same for all references to the object */
+	__u64 owner;   /* as the monitor has it */
+	bool was_notified;
+};
+
+/* An object, and the last thread that fell asleep for it; see bpf/futexes/moves.h. */
+struct recent_object {
+	__u64 address, thread;
+	__u32 tid;
+	__u32 checksum; /* all CPUs write these, with no lock */
 };
 
 #define NR_FUTEX_WORDS 6

@@ -68,7 +68,7 @@ struct user_settings {
 	__u16 inode_number, inode_sb, inode_size, inode_generation, inode_mtime;
 	__u16 dentry_parent, dentry_name;
 	__u16 mount_public, mount_root, mount_parent, mount_point;
-	__u16 task_exec_id, task_flags;
+	__u16 task_thread_pointer, task_exec_id, task_flags;
 };
 
 #define MAX_DELAY 10000000 /* nanoseconds */
@@ -355,6 +355,9 @@ struct unwinding {
 struct falling_asleep {
 	struct futex_call call;
 	struct other_wait other;
+	struct managed_wait wait, other_wait;
+	struct recent_object recent;
+	__u64 candidate;   /* for the owner of its lock */
 	__u64 scalar;	   /* for as_scalar() */
 	__u64 fingerprint; /* of @call; see bpf/sleeps/deferred.h */
 	struct unwinding unwinding;
@@ -429,6 +432,7 @@ enum snapshot_scope {
 	SNAPSHOT_STACKS,  /* all tasks */
 	SNAPSHOT_FIRST,	  /* all tasks, as tracing starts */
 	SNAPSHOT_WAITERS, /* those that have a sleeping wait open */
+	SNAPSHOT_ONE,	  /* the task that the iterator was opened on */
 };
 
 /* What the task iterator writes for each task. */

@@ -22,8 +22,9 @@ enum sleep_trait {
 	SLEEP_RETRIES = 1 << 1,	     /* after a timeout, the waiter only tries again */
 	SLEEP_ON_OWN_WORD = 1 << 2,  /* the futex is per-thread, and does not identify the lock */
 	SLEEP_HAS_NO_HOLDER = 1 << 3,
-	SLEEP_MAY_BE_IO = 1 << 4,    /* it is I/O if the scheduler counts it as such */
-	SLEEP_ON_CONDITION = 1 << 5, /* or on a semaphore; see bpf/budget/turns.h */
+	SLEEP_MAY_BE_IO = 1 << 4,	  /* it is I/O if the scheduler counts it as such */
+	SLEEP_ON_CONDITION = 1 << 5,	  /* or on a semaphore; see bpf/budget/turns.h */
+	SLEEP_IS_PAUSE = SLEEP_MAY_BE_IO, /* on a futex: the thread's runtime has stopped it */
 	/* For a lock that has two futexes: */
 	SLEEP_ON_ALIGNED_PAIR = 1 << 6, /* both lie in one aligned 8 bytes */
 	SLEEP_ON_SECOND_FUTEX = 1 << 7, /* the lock starts with both, and this is the second */
@@ -164,6 +165,9 @@ static inline __u32 first_run_index(__u32 tid, __u32 probe, __u32 nr_task_slots)
 {
 	return (tid + probe * (nr_task_slots / FIRST_RUN_PROBES)) & (nr_task_slots - 1);
 }
+
+/* Likewise for the waits of user/sources/waits/polled.h, which sets @tid. Each thread has one place. */
+#define NR_WATCHED_RUNS 256
 
 #define NR_RESTART_CALLS 512
 

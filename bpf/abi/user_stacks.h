@@ -26,7 +26,10 @@ enum user_status {
 	NR_USER_STATUSES,
 };
 
-/* A frame is one word: a file's id, FRAME_IS_EXACT unless it is a return address, and an offset. */
+/*
+ * A native frame is one word: a file's id, FRAME_IS_EXACT unless it is a return address, and an
+ * offset. managed.h has the other forms.
+ */
 #define FRAME_OFFSET_BITS 48
 #define FRAME_IS_EXACT	  (1ULL << FRAME_OFFSET_BITS)
 #define FRAME_FILE_SHIFT  (FRAME_OFFSET_BITS + 1)
@@ -111,6 +114,9 @@ static inline __u32 rule_index(__u64 frame, __u32 probe)
 #define NR_USER_FILES	 4096
 #define USER_PATH_LENGTH 512
 
+#define LAYOUT_UNKNOWN 0 /* the hooks copy the stack, so that user space examines the process */
+#define LAYOUT_NONE    0xffffffff
+
 struct user_file {
 	__u64 hash;	     /* 0 while the slot is free */
 	__u64 is_in_use;     /* set by each unwinding, and cleared by user space now and then */
@@ -119,6 +125,7 @@ struct user_file {
 	__u64 dentry, mount; /* how far the hook has got with the path */
 	__u32 uid;
 	__u32 size;
+	__u32 layout; /* of anonymous code, set by user space: 1 + the index of its managed_layout */
 	char names[USER_PATH_LENGTH]; /* the path's components, last first, each with a NUL */
 };
 
@@ -139,6 +146,7 @@ struct user_copy {
 	__s32 pid;
 	__u32 size, nr_mappings;
 	__u64 base; /* the address of @words */
+	__u64 thread_pointer;
 	struct user_regs regs;
 	/* The mappings that @words point into, as the process may be gone when they are needed. */
 	struct user_mapping mappings[MAX_COPY_MAPPINGS];
@@ -210,6 +218,16 @@ static __always_inline enum user_status unwind_frame(struct user_regs *regs,
 			       .ra_offset = -8,              \
 			       .fp_offset = -16 })
 
+/* A frame in a managed process, on its way through the steps of managed_frames.h. */
+struct managed_frame {
+	struct unwind_rule rule;
+	__u32 form, compile_id;
+	__u64 pc_slot; /* where the real return address is, if it has been replaced */
+	__u64 pc;      /* in the compiled code, or in the bytecodes */
+	__u64 method, caller_sp;
+	__u64 words[2];
+};
+
 /* The hooks that take user stacks. Each has an unwinder on each CPU. */
 enum user_hook {
 	USER_HOOK_BEGIN,
@@ -258,12 +276,15 @@ struct user_unwinder {
 	__u64 task, lowest_code;
 	struct user_regs regs;
 	struct user_mapping mapping;
+	struct user_mapping previous; /* that of an earlier frame */
 	struct unwind_rule rule;
+	struct managed_frame managed;
+	struct managed_wait wait;
 	struct address_range data[NR_DATA_RANGES]; /* mappings that are known to have no code */
 	__u32 copy, nr_data;
 	__u32 status, nr_frames;
 	bool was_guess; /* the present frame was found by a frame pointer */
-	bool has_faulted;
+	bool has_faulted, has_managed_frames;
 	__u64 frames[MAX_FRAMES + 1];
 
 	/* A part of the stack, and the address beyond which no word will be needed, if known. */
@@ -289,6 +310,7 @@ struct kept_stack {
 
 struct sleeper_request {
 	__u64 switches; /* from its task_record, to check that it has not run; or ANY_SLEEP */
+	__u32 owner_id; /* if not 0, the thread to describe as the owner */
 
 	bool waits_in_kernel; /* the answer: it sleeps for I/O or a lock of the kernel's */
 
@@ -296,4 +318,15 @@ struct sleeper_request {
 	struct futex_call call;
 	struct lock_facts facts;
 	struct task_name owner, owners_process;
+};
+
+/* What user space asks of the iterator that reads a process's memory. */
+struct memory_request {
+	__u64 space; /* the hash of its anonymous code, to check that it is the same process */
+	__u64 address;
+	__u32 size;
+	__u32 thread_id; /* if not 0, nothing is read, and the answer is that thread's @pid */
+	__s32 pid;
+	__s32 error; /* the answer: EBUSY if its mmap_lock is held, and ESRCH if it is gone */
+	char bytes[1024];
 };

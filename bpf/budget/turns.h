@@ -13,6 +13,9 @@
 /* A worker that wakes another this soon (in ns) after its own wake-up is only passing it on. */
 #define MAX_CASCADE_TIME 50000
 
+/* In place of a stack's hash, which is odd: a pause is only timed. */
+#define PLACE_OF_PAUSE 2
+
 /* The current task falls asleep on a condition variable or a semaphore. @place is its stack's hash. */
 __noinline int turns_note_sleep(__u32 place)
 {
@@ -32,7 +35,8 @@ __noinline int turns_note_waking(__u32 tid)
 	const struct budget_slot *waker;
 	__u64 now;
 
-	if (!slot || !slot->condition.is_open || current_level() != CONTEXT_TASK)
+	if (!slot || !slot->condition.is_open || slot->condition.place == PLACE_OF_PAUSE ||
+	    current_level() != CONTEXT_TASK)
 		return 0;
 	waker = budget_find(bpf_get_current_pid_tgid());
 	now = bpf_ktime_get_ns();
@@ -48,5 +52,8 @@ static __always_inline void turns_note_run(struct budget_slot *slot)
 		return;
 	slot->condition.is_open = false;
 	slot->condition.resumed = bpf_ktime_get_ns();
-	slot->times.on_conditions += slot->condition.resumed - slot->condition.start;
+	if (slot->condition.place == PLACE_OF_PAUSE)
+		slot->times.paused += slot->condition.resumed - slot->condition.start;
+	else
+		slot->times.on_conditions += slot->condition.resumed - slot->condition.start;
 }

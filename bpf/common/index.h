@@ -15,12 +15,6 @@
 ARRAY_MAP(index_slots, __u64);
 ARRAY_MAP(free_ids, __u64); /* a circular free list per pool, filled by user space; 0 is empty */
 
-static __always_inline __u64 hash_mix(__u64 hash, __u64 value)
-{
-	hash = (hash ^ value) * HASH_MULTIPLIER;
-	return hash ^ hash >> 32;
-}
-
 static __always_inline __u64 *index_slot(__u64 hash, __u32 probe)
 {
 	return array_at(&index_slots, (hash + probe) & (settings.nr_index_slots - 1));

@@ -2,6 +2,7 @@
 /* Identifying the lock behind a futex, even if processes map it at different addresses. */
 #pragma once
 
+#include "bpf/abi/managed_locks.h"
 #include "bpf/user_stacks/mappings.h"
 #include "bpf/waits/instances.h"
 
@@ -25,8 +26,9 @@ static __always_inline bool is_shared_memory(__u64 vma)
 
 __noinline __u64 vma_at(__u64 task, __u64 address)
 {
-	return settings.user_locks ? find_vma(peek_field(task, struct task_struct, mm), address) :
-				     0;
+	return settings.user.nr_frames ?
+		       find_vma(peek_field(task, struct task_struct, mm), address) :
+		       0;
 }
 
 /* @vma is that of shared memory, or 0. */
@@ -95,7 +97,9 @@ __noinline int describe_user_lock(struct lock_facts *facts, __u64 task,
 	facts->event = word->event;
 	facts->user.space = address_space_of(task, vma);
 	facts->user.address = vma ? vma_offset(vma, word->address) : word->address;
-	facts->user.variable = vma ? 0 : variable_at(task, word->address);
+	facts->user.variable = vma || word->object ? 0 : variable_at(task, word->address);
+	if (word->object)
+		locate_object(facts, word->object);
 	if (vma) {
 		facts->number = peek(peek(vma_file(vma) + settings.user.file_inode) +
 				     settings.user.inode_number);

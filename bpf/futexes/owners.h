@@ -28,7 +28,7 @@ static __always_inline void set_owner(struct futex_call *call, __u64 task, __u32
 
 static __always_inline bool may_store_owner(const struct futex_call *call)
 {
-	return (call->word.signature & CALL_LOCK_PI) ||
+	return (call->word.signature & (CALL_LOCK_PI | ON_OBJECT)) ||
 	       !(call->word.signature & (EXPECTS_OTHER | EXPECTS_NEGATIVE));
 }
 
@@ -67,6 +67,8 @@ static __always_inline __u32 stored_owner(const struct futex_call *call)
 	bool is_second = call->word.address & sizeof(__u32);
 	__u32 signature = call->word.signature;
 
+	if (signature & ON_OBJECT)
+		return call->owner_id;
 	if (signature & CALL_LOCK_PI)
 		return word_of(call, is_second) & FUTEX_TID_MASK;
 	if (signature & EXPECTS_3)
@@ -90,6 +92,8 @@ static __always_inline void read_futex_words(struct futex_call *call)
 {
 	__u32 words[NR_FUTEX_WORDS];
 
+	if (call->word.signature & ON_OBJECT)
+		return;
 	bpf_probe_read_user(words, sizeof(words), (void *)(call->word.address & ~7ULL));
 	__builtin_memcpy(call->words, words, sizeof(words));
 }

@@ -2,6 +2,7 @@
 /* Taking the stack of the current task's futex call, and looking up its class. */
 #pragma once
 
+#include "bpf/budget/turns.h"
 #include "bpf/futexes/events.h"
 #include "bpf/sleeps/infos.h"
 #include "bpf/user_stacks/unwind.h"
@@ -38,5 +39,7 @@ static __always_inline struct sleep_info examine_call(struct futex_word *word, e
 /* What turns_note_sleep() needs of the call that @hook has just examined. 0 if it is on no condition. */
 static __always_inline __u32 condition_of(struct sleep_info info, enum user_hook hook)
 {
+	if (info.traits & SLEEP_IS_PAUSE)
+		return PLACE_OF_PAUSE;
 	return info.traits & SLEEP_ON_CONDITION ? last_frames_hash(hook) | 1 : 0;
 }

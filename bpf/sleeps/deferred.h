@@ -99,8 +99,7 @@ __noinline int open_deferred_sleep(struct falling_asleep *found, const struct ca
 		return false;
 	call = &found->call;
 	sleep = state->sleep;
-	*sleep = (struct sleep){ .word = call->word,
-				 .info.word = site->info,
+	*sleep = (struct sleep){ .info.word = site->info,
 				 .run_delay = task_run_delay(task),
 				 .stack = site->stack,
 				 .may_fail = call->has_timeout,
@@ -108,6 +107,7 @@ __noinline int open_deferred_sleep(struct falling_asleep *found, const struct ca
 				 .fingerprint = found->fingerprint,
 				 .syscall = syscall_word(task, NUMBER_WORD),
 				 .node = settings.attributes ? bpf_get_numa_node_id() : 0 };
+	sleep->word = call->word;
 	sleep->info = present_info(sleep);
 	sleep->is_thinned = is_overloaded() && site_load(site, site->window) > CROWDED_SITE_LOAD;
 	state->waiter.outer = (struct wait){ .start = now,

@@ -4,14 +4,12 @@
 
 #include "bpf/budget/slots.h"
 #include "bpf/futexes/locks.h"
-#include "bpf/futexes/owners.h"
+#include "bpf/futexes/managed.h"
 #include "bpf/holders/handoffs.h"
 #include "bpf/sleeps/objects.h"
 #include "bpf/sleeps/infos.h"
 #include "bpf/waits/slowest.h"
 #include "bpf/waits/sums.h"
-
-ARRAY_MAP(falling_asleep, struct falling_asleep); /* for each CPU */
 
 static __always_inline bool is_other_wait(struct sleep_info info)
 {
@@ -195,6 +193,8 @@ static __always_inline __u32 find_sleeps_row(const struct sleep *sleep, __u64 lo
 	    (sleep->info.class == SLEEP_UNCLASSIFIED || (sleep->info.traits & SLEEP_ON_OWN_WORD) ||
 	     sleep->word.event))
 		key.lock = sleep->word.event;
+	else if (!is_other_wait(sleep->info) && sleep->word.object)
+		key.lock = hash_mix(bpf_get_current_pid_tgid() >> 32, sleep->word.object);
 	row = row_find(&key, bpf_get_current_task_btf());
 	facts = row != OVERFLOW_ROW && is_keyed_by_lock(&key) ? array_at(&lock_facts, row) : NULL;
 	if (facts && !facts->kind)

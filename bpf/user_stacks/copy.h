@@ -2,7 +2,7 @@
 /* Copying the part of a user stack that the hooks have no rules for. */
 #pragma once
 
-#include "bpf/user_stacks/mappings.h"
+#include "bpf/user_stacks/managed.h"
 
 /*
  * A chunk is aligned, so that it lies within one page. Before 6.4, hardened usercopy takes a lock to
@@ -97,7 +97,9 @@ static __always_inline void start_copy(struct user_unwinder *unwinder, struct us
 	copy->pid = task_local_pid((struct task_struct *)unwinder->task);
 	copy->base = (copy->regs.sp ?: copy->regs.fp.value) & ~(COPY_CHUNK - 1ULL);
 	copy->mappings[0] = unwinder->mapping;
-	copy->nr_mappings = 1;
+	copy->mappings[1] = unwinder->previous;
+	copy->nr_mappings = unwinder->previous.file ? 2 : 1;
+	copy->thread_pointer = thread_pointer(unwinder->task);
 	find_mapping(&unwinder->mapping, unwinder->task, copy->base);
 	for (int i = 0; i < NR_DATA_RANGES; i++)
 		unwinder->data[i] =

@@ -136,13 +136,36 @@ static __always_inline __u64 hash_user_file(__u64 leader, __u64 open_file)
 	return hash_mix(hash, peek(inode + settings.user.inode_mtime));
 }
 
+static __always_inline __u32 file_slot(__u64 hash, __u32 probe)
+{
+	return 1 + (__u32)((hash >> 32) + probe) % settings.user.nr_files;
+}
+
+/* The id of the anonymous code of the process that @leader leads, or 0 if it has none yet. */
+static __always_inline __u32 find_anonymous_code(__u64 leader)
+{
+	__u64 hash = hash_user_file(leader, 0) | 1;
+
+	for (__u32 i = 0; i < FILE_PROBES; i++) {
+		struct user_file *file = array_at(&user_files, file_slot(hash, i));
+
+		if (!file || !READ_ONCE(file->hash))
+			break;
+		if (READ_ONCE(file->hash) == hash) {
+			WRITE_IF_CHANGED(file->is_in_use, true);
+			return file_slot(hash, i);
+		}
+	}
+	return 0;
+}
+
 /* Returns 0 if there is no room. */
 static __always_inline __u32 user_file_id(__u64 leader, __u64 open_file)
 {
 	__u64 hash = hash_user_file(leader, open_file) | 1;
 
 	for (__u32 i = 0; i < FILE_PROBES; i++) {
-		__u32 id = 1 + (__u32)((hash >> 32) + i) % settings.user.nr_files;
+		__u32 id = file_slot(hash, i);
 		struct user_file *file = array_at(&user_files, id);
 		__u64 known = file ? READ_ONCE(file->hash) : 0;
 

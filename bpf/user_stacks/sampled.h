@@ -28,8 +28,12 @@ __noinline int count_kernel_wait(__u32 kernel_part, __u64 lock)
 
 	if (!is_overloaded())
 		detail = hash_mix(hash_mix(detail, bpf_get_current_pid_tgid() >> 32), lock);
+	/* A managed process has a depth for each way to compile a path, and gives each thread an offset. */
+	if (is_in_syscall && is_current_managed())
+		detail = hash_mix(detail,
+				  user_register((__u64)bpf_get_current_task_btf()->stack, PC_WORD));
 	/* An interrupt or a fault can come at any instruction, and each new one costs a stack copy. */
-	if (!is_overloaded() || is_in_syscall)
+	else if (!is_overloaded() || is_in_syscall)
 		detail = hash_call_site(detail);
 	return call_site_count(detail, bpf_ktime_get_ns());
 }

@@ -23,7 +23,7 @@ static __always_inline bool read_stack_word(void *context, __u64 address, __u64 
 }
 
 /*
- * To replace a rule, find_rule() in user/naming/user_stacks.c clears @frame, writes the rule, and
+ * To replace a rule, find_rule() in user/naming/copies.c clears @frame, writes the rule, and
  * stores @frame. It also empties a full table. So @frame is checked before and after the rule is
  * read.
  */
@@ -44,12 +44,51 @@ __noinline int find_rule(struct unwind_rule *rule, __u64 frame)
 	return false;
 }
 
+static __always_inline void push_word(struct user_unwinder *unwinder, __u64 word)
+{
+	unwinder->frames[unwinder->nr_frames++ & MAX_FRAMES] = word;
+	unwinder->hash = hash_mix(unwinder->hash, word);
+}
+
 static __always_inline void push_frame(struct user_unwinder *unwinder)
 {
-	__u64 frame = user_frame(&unwinder->mapping, &unwinder->regs);
+	push_word(unwinder, user_frame(&unwinder->mapping, &unwinder->regs));
+}
 
-	unwinder->frames[unwinder->nr_frames++ & MAX_FRAMES] = frame;
-	unwinder->hash = hash_mix(unwinder->hash, frame);
+/* A memo could not tell that the code at an address has been replaced. */
+static __always_inline void push_managed_words(struct user_unwinder *unwinder)
+{
+	const __u64 *words = unwinder->managed.words;
+
+	push_word(unwinder, words[0]);
+	if (form_words(frame_form(words[0])) > 1)
+		push_word(unwinder, words[1]);
+	unwinder->has_managed_frames = true;
+	unwinder->fits_memo = false;
+}
+
+/* Returns USER_NONE, or how the stack ends. A stub is left out, unless the task was stopped in it. */
+__noinline int unwind_in_managed_code(struct user_unwinder *unwinder)
+{
+	const struct managed_view view = view_of(unwinder ? unwinder->mapping.file : 0);
+	struct managed_frame *frame;
+
+	if (!settings.user.nr_frames || !unwinder || !view.layout)
+		return USER_NO_RULE;
+	if (unwinder->nr_frames + 2 > MAX_USER_FRAMES)
+		return USER_TOO_DEEP;
+	frame = &unwinder->managed;
+	unwinder->fits_memo = unwinder->was_guess = false;
+	find_managed_frame(unwinder);
+	if (!managed_frame_read(view.layout, frame, &unwinder->regs, read_stack_word, unwinder))
+		return USER_UNREADABLE;
+	if (frame->form) {
+		encode_managed_frame(unwinder);
+		push_managed_words(unwinder);
+	} else if (unwinder->regs.is_exact) {
+		push_frame(unwinder);
+	}
+	return unwind_managed_frame(&unwinder->regs, frame, read_stack_word, unwinder);
 }
 
 /* Returns USER_NONE, or how the stack ends. */
@@ -60,12 +99,19 @@ static __always_inline int unwind_user_frame(struct user_unwinder *unwinder)
 	struct unwind_rule *rule = &unwinder->rule;
 	int status;
 
+	if (unwinder->nr_frames >= MAX_USER_FRAMES)
+		return USER_TOO_DEEP;
 	if (address - mapping->start >= mapping->end - mapping->start) {
+		unwinder->previous = *mapping;
 		status = find_mapping(mapping, unwinder->task, address);
 		if (status)
 			return status == USER_UNREADABLE && unwinder->was_guess ? USER_NO_RULE :
 										  status;
 	}
+	if (mapping->is_anonymous && layout_id(mapping->file) == LAYOUT_UNKNOWN)
+		return USER_PENDING;
+	if (mapping->is_anonymous && layout_id(mapping->file) != LAYOUT_NONE)
+		return unwind_in_managed_code(unwinder);
 	if (mapping->is_anonymous)
 		*rule = FRAME_POINTER_RULE;
 	else if (!find_rule(rule, user_frame(mapping, &unwinder->regs)))
@@ -134,6 +180,8 @@ static __always_inline __u32 store_user_stack(struct user_unwinder *unwinder, __
 					       .kernel_part = kernel_part };
 		bpf_probe_read_kernel(entry->frames, nr * sizeof(__u64), unwinder->frames);
 		index_insert(hash, INDEX_STACK | id);
+		if (unwinder->has_managed_frames)
+			store_release(&managed_stacks[id % NR_MANAGED_STACKS], id);
 	}
 	unwinder->copy = copy;
 	if (copy >= 0)
@@ -156,7 +204,7 @@ static __always_inline __u32 take_user_stack(__u32 kernel_part, __u32 signature,
 				      bpf_get_current_pid_tgid() | KEPT_ON_LEAVING, 0);
 	read_user_regs(&unwinder->regs, (__u64)bpf_get_current_task_btf()->stack);
 	set_memo_key(unwinder, mm);
-	has_memo = find_memo(unwinder);
+	has_memo = !(signature & ON_OBJECT) && find_memo(unwinder);
 	id = has_memo ? stack_find(hash_user_stack(unwinder->hash, kernel_part, signature)) : 0;
 	if (id)
 		return id;
@@ -166,8 +214,10 @@ static __always_inline __u32 take_user_stack(__u32 kernel_part, __u32 signature,
 	unwinder->task = task;
 	unwinder->hash = USER_SEED;
 	unwinder->nr_frames = 0;
-	unwinder->was_guess = false;
+	unwinder->was_guess = unwinder->has_managed_frames = false;
 	unwinder->mapping = (struct user_mapping){};
+	if ((signature & ON_OBJECT) && encode_managed_wait(unwinder))
+		push_managed_words(unwinder);
 	bpf_loop(MAX_USER_FRAMES, unwind_step, &index, 0);
 	unwinder->status = unwinder->status ?: USER_TOO_DEEP;
 	id = store_user_stack(unwinder, index, kernel_part, signature);

@@ -52,11 +52,14 @@ static const struct {
 static bool fits(const struct lock_advice *known, const void *context)
 {
 	const struct finding *finding = context;
+	const struct frame *caller = subject_caller(&finding->subject);
 	const struct lock *lock = finding->subject.lock;
 
 	if (!lock || !lock->name)
 		return false;
 	if (known->locks && !name_is_one_of(lock->name + strspn(lock->name, "_"), known->locks))
+		return false;
+	if (known->taken_by && !(caller && name_is_one_of(caller->function, known->taken_by)))
 		return false;
 	return (!known->taken_in || stack_has_function(finding->subject.stack, known->taken_in)) &&
 	       (!known->held_in ||

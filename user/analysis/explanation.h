@@ -25,6 +25,7 @@ struct explanation {
 	enum level level;
 	double lock_percent; /* of the time that was not idle */
 	uint64_t unseen;     /* the threads' time that may have been waiting for locks */
+	uint64_t paused;     /* the part of their idle time for which a runtime had stopped them */
 	char verdict[VERDICT_SIZE];
 	vec(char *) caveats; /* what could not be seen, and why the verdict may be wrong */
 };

@@ -232,6 +232,19 @@ static void say_unseen(struct explanation *explanation, const struct activity_si
 	say(explanation, "%s", activity->remedy);
 }
 
+/* Time that has no bound may matter more than @doubt does. */
+static void say_doubts(struct explanation *explanation, const struct unseen *unseen,
+		       const struct activity_site *doubt)
+{
+	say_unseen(explanation, doubt);
+	vec_for_each(total, &unseen->totals) {
+		if (total->activity->is_unbounded && !doubt->activity->is_unbounded) {
+			say_unseen(explanation, total);
+			return;
+		}
+	}
+}
+
 static const struct finding *find_possible_hang(const struct explanation *explanation)
 {
 	vec_for_each(finding, &explanation->findings)
@@ -260,7 +273,7 @@ static bool describe_any_doubt(struct explanation *explanation, const struct res
 		say(explanation,
 		    "The threads were stopped, by a signal, a debugger or a frozen cgroup. Continue them, and trace again.");
 	else if (doubt)
-		say_unseen(explanation, doubt);
+		say_doubts(explanation, unseen, doubt);
 	if (hang)
 		describe_hang(explanation, hang);
 	if (explanation->level == LEVEL_MINOR)
@@ -385,12 +398,27 @@ static void add_caveats(struct explanation *explanation, const struct result *re
 			   "not seen: spinning in user space, which counts as running or runnable");
 }
 
+static void describe_pauses(struct explanation *explanation, const struct unseen *unseen,
+			    uint64_t duration)
+{
+	const struct activity_site *pauses = activity_sites_find(&unseen->totals, &activity_paused);
+	char time[TIME_TEXT_SIZE], where[WHERE_SIZE];
+
+	explanation->paused = pauses ? pauses->time : 0;
+	if (pauses &&
+	    percent_of(pauses->time, MAX(budget_busy(&explanation->budget), duration)) >= MINOR)
+		say(explanation, "Threads%s were also paused for %s %s.",
+		    name_processes(where, pauses), format_time_short(time, pauses->time),
+		    PAUSED_BY);
+}
+
 void verdict_reach(struct explanation *explanation, const struct result *result)
 {
 	struct unseen unseen = find_unseen(explanation);
 
 	explanation->unseen = unseen.total;
 	judge(explanation, result, &unseen);
+	describe_pauses(explanation, &unseen, result->profile->duration);
 	add_caveats(explanation, result, &unseen);
 	vec_free(&unseen.totals);
 }

@@ -92,7 +92,7 @@ static void note_estimates(struct profile *profile)
 	if (rows_have_estimates(&profile->rows, GROUP_USER))
 		profile_note(
 			profile, NOTE_ROUTINE,
-			"to stay within --max-overhead, waits under 1 ms for busy user locks were sampled, so their counts and times are estimates. Every longer wait was recorded");
+			"to stay within --max-overhead, waits under 1 ms for busy user locks may be sampled, so that their counts and times are estimates. Longer waits are not sampled for that");
 	if (rows_have_estimates(&profile->rows, GROUP_KERNEL))
 		profile_note(
 			profile, NOTE_ROUTINE,

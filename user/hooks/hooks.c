@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "bpf/abi/managed.h"
 #include "hooks.skel.h"
 #include "hooks_direct.skel.h"
 #include "hooks_slab.skel.h"

@@ -198,3 +198,10 @@ void log_step(const struct hooks *hooks, enum record_kind step)
 {
 	event_log_write(hooks->log, step, &(struct logged_step){});
 }
+
+void log_task(const struct hooks *hooks, struct logged_task *seen)
+{
+	if (event_log_is_written(hooks->log))
+		log_functions(hooks, seen->task.frames, seen->task.nr_frames);
+	event_log_fact(hooks->log, RECORD_ONE_TASK, seen);
+}

@@ -22,3 +22,6 @@ void log_freed_id(const struct hooks *hooks, enum id_pool pool, uint32_t id);
 
 /* Ends the records of a step. */
 void log_step(const struct hooks *hooks, enum record_kind step);
+
+/* Like event_log_fact(). */
+void log_task(const struct hooks *hooks, struct logged_task *seen);

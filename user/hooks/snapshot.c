@@ -82,3 +82,44 @@ int snapshot_take(struct snapshot *snapshot, struct hooks *hooks, enum snapshot_
 		     snapshot->items, snapshot->nr);
 	return err;
 }
+
+int open_task_iterator(const struct hooks *hooks, const char *program, int pid)
+{
+	union bpf_iter_link_info target = { .task.tid = pid };
+	LIBBPF_OPTS(bpf_link_create_opts, options, .iter_info = &target,
+		    .iter_info_len = sizeof(target));
+	int link, iterator;
+
+	link = bpf_link_create(bpf_program__fd(hooks_program(hooks, program)), 0, BPF_TRACE_ITER,
+			       &options);
+	if (link < 0)
+		return -1;
+	iterator = bpf_iter_create(link);
+	close(link);
+	return iterator < 0 ? -1 : iterator;
+}
+
+static bool read_task(struct task_record *task, struct hooks *hooks, int pid)
+{
+	int iterator = pid > 0 ? open_task_iterator(hooks, "lockstat_tasks", pid) : -1;
+	__u32 *wanted = hooks_table(hooks, "snapshot_scope");
+	bool is_read;
+
+	if (iterator < 0)
+		return false;
+	*wanted = SNAPSHOT_ONE;
+	is_read = read(iterator, task, sizeof(*task)) == sizeof(*task);
+	close(iterator);
+	return is_read;
+}
+
+bool snapshot_take_one(struct task_record *task, struct hooks *hooks, int pid)
+{
+	struct logged_task seen = { .id = pid };
+
+	if (!event_log_is_replayed(hooks->log))
+		seen.is_there = read_task(&seen.task, hooks, pid);
+	log_task(hooks, &seen);
+	*task = seen.task;
+	return seen.is_there && task->nr_frames <= SNAPSHOT_FRAMES;
+}

@@ -17,3 +17,9 @@ void snapshot_declare(struct hooks *hooks);
 int snapshot_take(struct snapshot *snapshot, struct hooks *hooks, enum snapshot_scope scope);
 
 const struct task_record *snapshot_find(const struct snapshot *snapshot, uint32_t tid);
+
+/* Returns false if there is no task @pid. */
+bool snapshot_take_one(struct task_record *task, struct hooks *hooks, int pid);
+
+/* Opens the iterator @program on one task. Returns its descriptor, or -1. */
+int open_task_iterator(const struct hooks *hooks, const char *program, int pid);

@@ -43,6 +43,9 @@ static bool fits_frames(const struct sleep_rule *rule, const struct sleep_call *
 	       (!rule->and_frames || has_frame(call, nr, rule->and_frames)) &&
 	       (!rule->unless || !has_frame(call, nr, rule->unless)) &&
 	       (!rule->within || (nr && has_frame(call, call->stack->nr, rule->within))) &&
+	       (!rule->unless_within || !nr ||
+		!has_frame(call, call->stack->nr, rule->unless_within)) &&
+	       (!rule->objects || name_is_one_of(call->object.class, rule->objects)) &&
 	       (!rule->has_unnamed_caller || (caller && !caller->function)) &&
 	       (!rule->needs_caller || (caller && !frame_is_marker(caller)));
 }
@@ -50,9 +53,10 @@ static bool fits_frames(const struct sleep_rule *rule, const struct sleep_call *
 uint8_t sleep_rule_find(const struct sleep_call *call)
 {
 	uint32_t nr = nr_locking_frames(call->stack), last = nr_sleep_rules() - 1;
+	uint32_t signature = call->signature | (call->object.is_monitor ? ON_MONITOR : 0);
 
 	for (uint32_t i = 0; i < last; i++)
-		if (fits_signature(sleep_rule_at(i), call->signature) &&
+		if (fits_signature(sleep_rule_at(i), signature) &&
 		    fits_frames(sleep_rule_at(i), call, nr))
 			return i;
 	return last;
@@ -60,7 +64,7 @@ uint8_t sleep_rule_find(const struct sleep_call *call)
 
 uint32_t sleep_rule_caller(const struct sleep_rule *rule, const struct stack *stack)
 {
-	uint32_t caller = find_user_caller(stack->frames, stack->nr);
+	uint32_t caller = find_lock_caller(stack->frames, stack->nr);
 
 	if (rule->hides_frame && !stack->frames[caller]->function && caller + 1 < stack->nr)
 		caller += 1 + find_user_caller(stack->frames + caller + 1, stack->nr - caller - 1);

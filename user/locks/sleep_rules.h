@@ -6,12 +6,19 @@
 #include "profile/frame.h"
 #include "runtimes/runtimes.h"
 
+/* All zeroes unless a thread of a managed process waits for an object. */
+struct waited_object {
+	const char *class; /* NULL if it is not known */
+	bool is_monitor;
+};
+
 /* A sleep, as the rules see it. */
 struct sleep_call {
 	uint32_t signature;
+	struct waited_object object;
 	const struct stack *stack; /* only user frames; may be NULL */
 	/* For each locking frame, the function that it called, or NULL. */
-	const char *callees[MAX_USER_FRAMES + 1];
+	const char *callees[MAX_FRAMES];
 };
 
 /* How many frames of @stack the rules look at: up to and including the application's first. */

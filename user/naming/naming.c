@@ -22,6 +22,7 @@ void naming_free(struct naming *naming)
 	map_free(&naming->bare_locks);
 	map_free(&naming->locks_by_row);
 	map_free(&naming->locks_by_handle);
+	map_free(&naming->full_names);
 	vec_free(&naming->kept_stacks);
 }
 
@@ -163,12 +164,19 @@ void naming_keep_stack(struct naming *naming, uint32_t id)
 
 const struct task *name_task(struct naming *naming, const struct task_name *name)
 {
-	char comm[COMM_LEN + 1] = {};
+	const char *full = map_get_pair(&naming->full_names, name->id, name->birth);
+	char comm[COMM_LEN + 1] = "swapper";
 
-	memcpy(comm, name->comm, COMM_LEN);
-	return profile_task(
-		naming->profile, name->id, name->birth,
-		&(struct task){ .pid = name->pid, .comm = name->id ? comm : "swapper" });
+	if (name->id)
+		memcpy(comm, name->comm, COMM_LEN);
+	return profile_task(naming->profile, name->id, name->birth,
+			    &(struct task){ .pid = name->pid, .comm = full ?: comm });
+}
+
+void name_task_in_full(struct naming *naming, const struct task_name *name, const char *full)
+{
+	*map_at_pair(&naming->full_names, name->id, name->birth) = (void *)full;
+	name_task(naming, name);
 }
 
 static const char *cgroup_path(struct naming *naming, uint64_t id)
@@ -230,7 +238,9 @@ static const struct lock *name_user_lock(struct naming *naming, const struct row
 {
 	const struct sleep_rule *rule = sleep_rule_at(stack_sleep_info(naming, row->stack).rule);
 
-	return user_locks_name(&naming->user_locks, naming->profile, rule, facts, stack);
+	return user_locks_name(
+		&naming->user_locks, naming->profile, rule, facts, stack,
+		user_stacks_object(naming->user_stacks, naming->profile, row->stack));
 }
 
 static const struct lock *name_other_lock(struct naming *naming, const struct row_entry *row,

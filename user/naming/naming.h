@@ -20,6 +20,7 @@ struct naming {
 	struct stack_shape shape;
 	struct map stacks; /* by id */
 	struct map bare_locks, locks_by_row, locks_by_handle;
+	struct map full_names; /* by a thread's id and birth */
 	uint64_t nr_start_overs;
 	vec(uint32_t) kept_stacks; /* the ids of sleepers' stacks that outlast the profile */
 };
@@ -33,6 +34,8 @@ void naming_start_over(struct naming *naming);
 void naming_expire(struct naming *naming);
 
 const struct task *name_task(struct naming *naming, const struct task_name *name);
+/* From now on the task has the name @full, a string of the profile, in place of its comm. */
+void name_task_in_full(struct naming *naming, const struct task_name *name, const char *full);
 const char *name_cgroup(struct naming *naming, uint64_t id); /* NULL if not requested */
 
 /*

@@ -136,6 +136,7 @@ bool user_files_is_unlisted(const struct user_files *files, uint64_t frame)
 static void free_slot(struct user_file *file)
 {
 	file->inode = file->size = 0;
+	file->layout = LAYOUT_UNKNOWN;
 	__atomic_store_n(&file->hash, 0, __ATOMIC_RELEASE);
 }
 
@@ -173,17 +174,30 @@ static struct user_place place_of(const struct user_files *files, uint64_t frame
 				    .is_exact = frame & FRAME_IS_EXACT };
 }
 
-struct unwind_rule user_files_rule(struct user_files *files, uint64_t frame,
-				   const struct user_mapping *mapping, int pid)
+const char *user_files_basename(const struct user_files *files, uint32_t id)
 {
-	struct known_file *known = &files->known[file_of(frame)];
-	struct user_place place;
+	return files->seen[id % NR_USER_FILES].size ? files->seen[id % NR_USER_FILES].names : "";
+}
+
+struct elf_file *user_files_open(struct user_files *files, const struct user_mapping *mapping,
+				 int pid)
+{
+	struct known_file *known = &files->known[mapping->file % NR_USER_FILES];
 
 	if (!known->elf && known->failed_pid != pid) {
-		known->elf = open_file(&files->seen[file_of(frame)], mapping, pid);
+		known->elf = open_file(&files->seen[mapping->file % NR_USER_FILES], mapping, pid);
 		known->failed_pid = known->last_pid = pid;
 		known->last_mapping = *mapping;
 	}
+	return known->elf;
+}
+
+struct unwind_rule user_files_rule(struct user_files *files, uint64_t frame,
+				   const struct user_mapping *mapping, int pid)
+{
+	struct user_place place;
+
+	user_files_open(files, mapping, pid);
 	place = place_of(files, frame);
 	return user_rule_at(&place);
 }

@@ -8,6 +8,13 @@
 struct user_files *user_files_new(const struct hooks *hooks, bool with_lines);
 void user_files_free(struct user_files *files);
 
+/* Empty for anonymous code. */
+const char *user_files_basename(const struct user_files *files, uint32_t id);
+
+/* The file of @mapping, which is one of the task @pid. NULL if it cannot be read. */
+struct elf_file *user_files_open(struct user_files *files, const struct user_mapping *mapping,
+				 int pid);
+
 /* The rule for @frame, which lies in @mapping of the task @pid. */
 struct unwind_rule user_files_rule(struct user_files *files, uint64_t frame,
 				   const struct user_mapping *mapping, int pid);

@@ -49,22 +49,21 @@ static bool find_program(const struct user_locks *locks, const struct stack *sta
 	return file;
 }
 
-static uint8_t find_rule(const struct user_locks *locks, uint32_t signature,
-			 const struct stack *stack)
+static uint8_t find_rule(const struct user_locks *locks, struct sleep_call *call)
 {
-	struct sleep_call call = { .signature = signature, .stack = stack };
-	uint32_t nr = nr_locking_frames(stack);
+	uint32_t nr = nr_locking_frames(call->stack);
 
 	for (uint32_t i = 1; i < nr; i++)
-		call.callees[i] = user_stacks_callee(locks->stacks, stack->frames[i]);
-	return sleep_rule_find(&call);
+		call->callees[i] = user_stacks_callee(locks->stacks, call->stack->frames[i]);
+	return sleep_rule_find(call);
 }
 
 struct sleep_info user_locks_classify(const struct user_locks *locks, struct profile *profile,
-				      uint32_t signature, const struct stack *stack)
+				      uint32_t signature, const struct stack *stack,
+				      struct waited_object object)
 {
-	struct sleep_info info = { .kind = WAIT_FUTEX_SLEEP,
-				   .rule = find_rule(locks, signature, stack) };
+	struct sleep_call call = { .signature = signature, .object = object, .stack = stack };
+	struct sleep_info info = { .kind = WAIT_FUTEX_SLEEP, .rule = find_rule(locks, &call) };
 	const struct sleep_rule *rule = sleep_rule_at(info.rule);
 	struct program program;
 
@@ -98,7 +97,8 @@ struct sleep_info user_locks_info(const struct user_locks *locks, struct profile
 	if (info.class != SLEEP_PENDING || !locks->stacks)
 		return info;
 	info = user_locks_classify(locks, profile, stack ? signature : 0,
-				   user_stacks_name(locks->stacks, profile, stack));
+				   user_stacks_name(locks->stacks, profile, stack),
+				   user_stacks_object(locks->stacks, profile, stack));
 	__atomic_store_n(&stored->word, info.word, __ATOMIC_RELAXED);
 	return info;
 }
@@ -128,7 +128,7 @@ const struct stack *user_locks_trim(struct profile *profile, const struct sleep_
 
 	if (!stack)
 		return NULL;
-	caller = rule ? sleep_rule_caller(rule, stack) : find_user_caller(stack->frames, stack->nr);
+	caller = rule ? sleep_rule_caller(rule, stack) : find_lock_caller(stack->frames, stack->nr);
 	return profile_stack(profile, stack->frames, stack->nr,
 			     rule && rule->class != SLEEP_LOCK ? 0 : caller, caller);
 }
@@ -164,13 +164,16 @@ static uint64_t futex_offset(const struct sleep_rule *rule, uint64_t address)
 
 const struct lock *user_locks_name(const struct user_locks *locks, struct profile *profile,
 				   const struct sleep_rule *rule, const struct lock_facts *facts,
-				   const struct stack *stack)
+				   const struct stack *stack, struct waited_object object)
 {
 	char name[LABEL_SIZE], instance[INSTANCE_SIZE];
 	struct lock lock = { .name = name_by_rule(locks, rule, facts, stack, name),
 			     .address_space = ANY_ADDRESS_SPACE };
 	uint64_t distance = futex_offset(rule, facts->user.address);
+	struct lock *named;
 
+	if (!lock.name && object.is_monitor)
+		lock.name = object.class;
 	if (!facts->kind || (rule->traits & SLEEP_ON_OWN_WORD)) {
 		if (!lock.name)
 			lock.name = lock_at_label(stack_caller(stack), name);
@@ -183,5 +186,9 @@ const struct lock *user_locks_name(const struct user_locks *locks, struct profil
 	if (!lock.name && facts->user.variable)
 		lock.name = user_stacks_name_variable(
 			locks->stacks, facts->user.variable - distance, name, sizeof(name));
-	return profile_lock(profile, &lock);
+	named = (struct lock *)profile_lock(profile, &lock);
+	if (!named->name && rule->class_name)
+		named->name = profile_string(
+			profile, typed_lock_at_label(rule->class_name, stack_caller(stack), name));
+	return named;
 }

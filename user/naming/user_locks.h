@@ -27,7 +27,8 @@ void user_locks_forget(const struct user_locks *locks, uint32_t stack);
 
 /* Classifies a user stack without storing the result. @stack may be NULL. */
 struct sleep_info user_locks_classify(const struct user_locks *locks, struct profile *profile,
-				      uint32_t signature, const struct stack *stack);
+				      uint32_t signature, const struct stack *stack,
+				      struct waited_object object);
 
 /* Returns @stack with the application's frame as its caller. @rule is NULL for a release. */
 const struct stack *user_locks_trim(struct profile *profile, const struct sleep_rule *rule,
@@ -36,4 +37,4 @@ const struct stack *user_locks_trim(struct profile *profile, const struct sleep_
 /* @stack must come from user_locks_trim(). */
 const struct lock *user_locks_name(const struct user_locks *locks, struct profile *profile,
 				   const struct sleep_rule *rule, const struct lock_facts *facts,
-				   const struct stack *stack);
+				   const struct stack *stack, struct waited_object object);

@@ -1,15 +1,16 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "naming/user_stacks.h"
 
-#include <bpf/bpf.h>
-#include <bpf/libbpf.h>
 #include <fcntl.h>
 #include <unistd.h>
 
 #include "base/log.h"
 #include "base/units.h"
 #include "hooks/logging.h"
-#include "naming/user_files.h"
+#include "hooks/snapshot.h"
+#include "naming/copies.h"
+#include "naming/managed_names.h"
+#include "naming/managed_waits.h"
 #include "symbols/user/frames.h"
 
 /* An open file takes memory for its symbols, and keeps its file system from being unmounted. */
@@ -21,14 +22,15 @@
 
 struct user_stacks {
 	struct hooks *hooks;
-	struct rule_entry *rules;
 	struct user_copy *copies;
 	struct user_files *files;
 	struct map frames; /* by the hooks' word, in the present profile */
 	struct map words;  /* the reverse */
-	size_t nr_rules;
+	struct copy_unwinder unwinder;
+	struct managed_processes *processes;
+	struct managed_names managed;
+	__u32 *managed_stacks;
 	uint64_t swept_at, intervals_since_sweep;
-	bool lacks_files;	/* some rule is UNWIND_NO_FILE */
 	uint64_t retried_after; /* ns from the last sweep to the last retry */
 };
 
@@ -39,6 +41,8 @@ void user_stacks_declare(struct hooks *hooks)
 	hooks_add_table(hooks, "stack_copies", SLEEPER_COPY + 1, sizeof(struct user_copy));
 	hooks_add_variable(hooks, "sleeper_request", sizeof(struct sleeper_request));
 	hooks_add_program(hooks, "lockstat_copy", PROGRAM_ATTACHED_LATER);
+	hooks_add_variable(hooks, "managed_stacks", NR_MANAGED_STACKS * sizeof(__u32));
+	managed_processes_declare(hooks);
 }
 
 struct user_stacks *user_stacks_new(struct hooks *hooks, bool with_lines)
@@ -46,9 +50,15 @@ struct user_stacks *user_stacks_new(struct hooks *hooks, bool with_lines)
 	struct user_stacks *stacks = xcalloc(1, sizeof(*stacks));
 
 	stacks->hooks = hooks;
-	stacks->rules = hooks_table(hooks, "unwind_rules");
 	stacks->copies = hooks_table(hooks, "stack_copies");
 	stacks->files = user_files_new(hooks, with_lines);
+	stacks->processes = managed_processes_new(hooks, stacks->files);
+	stacks->unwinder = (struct copy_unwinder){ .rules = hooks_table(hooks, "unwind_rules"),
+						   .files = stacks->files,
+						   .processes = stacks->processes };
+	stacks->managed =
+		(struct managed_names){ .processes = stacks->processes, .log = hooks->log };
+	stacks->managed_stacks = hooks_table(hooks, "managed_stacks");
 	stacks->swept_at = monotonic_ns();
 	return stacks;
 }
@@ -57,95 +67,17 @@ void user_stacks_free(struct user_stacks *stacks)
 {
 	if (!stacks)
 		return;
+	managed_names_free(&stacks->managed);
+	managed_processes_free(stacks->processes);
 	user_files_free(stacks->files);
 	map_free(&stacks->frames);
 	map_free(&stacks->words);
 	free(stacks);
 }
 
-/* Rules that are still needed are learned again from the next stack copies. */
-static void forget_rules(struct user_stacks *stacks)
+struct managed_processes *user_stacks_processes(const struct user_stacks *stacks)
 {
-	for (size_t i = 0; i < NR_UNWIND_RULES; i++)
-		__atomic_store_n(&stacks->rules[i].frame, 0, __ATOMIC_SEQ_CST);
-	stacks->nr_rules = 0;
-}
-
-static struct unwind_rule find_rule(struct user_stacks *stacks, const struct user_copy *copy,
-				    const struct user_mapping *mapping, uint64_t frame)
-{
-	struct rule_entry *entry = NULL;
-	struct unwind_rule rule;
-
-	if (mapping->is_anonymous)
-		return FRAME_POINTER_RULE;
-	if (stacks->nr_rules >= NR_UNWIND_RULES / 2)
-		forget_rules(stacks);
-	for (uint32_t i = 0; i < RULE_PROBES && (!entry || entry->frame); i++) {
-		entry = &stacks->rules[rule_index(frame, i)];
-		if (entry->frame == frame && entry->rule.kind != UNWIND_NO_FILE)
-			return entry->rule;
-		if (entry->frame == frame)
-			break;
-	}
-	rule = user_files_rule(stacks->files, frame, mapping, copy->pid);
-	stacks->lacks_files |= rule.kind == UNWIND_NO_FILE;
-	stacks->nr_rules += !entry->frame;
-	__atomic_store_n(&entry->frame, 0, __ATOMIC_SEQ_CST);
-	entry->rule = rule;
-	__atomic_store_n(&entry->frame, frame, __ATOMIC_RELEASE);
-	return rule;
-}
-
-struct copy_reader {
-	const struct user_copy *copy;
-	bool ran_out;
-};
-
-static bool read_copy(void *context, __u64 address, __u64 *word)
-{
-	struct copy_reader *reader = context;
-	uint64_t offset = address - reader->copy->base;
-
-	if (offset >= reader->copy->size || offset % sizeof(*word)) {
-		reader->ran_out =
-			reader->copy->size == STACK_COPY_SIZE && address > reader->copy->base;
-		return false;
-	}
-	*word = reader->copy->words[offset / sizeof(*word)];
-	return true;
-}
-
-static const struct user_mapping *find_mapping(const struct user_copy *copy, uint64_t address)
-{
-	for (uint32_t i = 0; i < copy->nr_mappings; i++)
-		if (address >= copy->mappings[i].start && address < copy->mappings[i].end)
-			return &copy->mappings[i];
-	return NULL;
-}
-
-static enum user_status unwind_copy(struct user_stacks *stacks, const struct user_copy *copy,
-				    struct stack_entry *entry)
-{
-	struct copy_reader reader = { .copy = copy };
-	struct user_regs regs = copy->regs;
-	enum user_status status = USER_NONE;
-	struct unwind_rule rule = {};
-
-	while (!status && entry->nr_frames < MAX_USER_FRAMES) {
-		const struct user_mapping *mapping = find_mapping(copy, user_code_address(&regs));
-		uint64_t frame;
-
-		if (!mapping)
-			return rule.kind == UNWIND_FRAME_POINTER ? USER_NO_RULE : USER_UNREADABLE;
-		frame = user_frame(mapping, &regs);
-		entry->frames[entry->nr_frames++] = frame;
-		rule = find_rule(stacks, copy, mapping, frame);
-		status = unwind_frame(&regs, &rule, read_copy, &reader);
-	}
-	if (status == USER_UNREADABLE && reader.ran_out)
-		return USER_NO_ROOM;
-	return status ?: USER_TOO_DEEP;
+	return stacks->processes;
 }
 
 void user_stacks_drain(struct user_stacks *stacks)
@@ -161,14 +93,30 @@ void user_stacks_drain(struct user_stacks *stacks)
 		entry = hooks_stack(stacks->hooks, copy->stack);
 		if (copy->stack == NO_STACK)
 			entry->nr_frames = 0;
-		entry->user_status = unwind_copy(stacks, copy, entry);
+		entry->user_status = unwind_copy(&stacks->unwinder, copy, entry);
 		__atomic_store_n(&copy->state, COPY_FREE, __ATOMIC_RELEASE);
+		managed_names_keep(&stacks->managed, entry);
 	}
 }
 
 static bool has_user_frames(const struct stack_entry *entry)
 {
 	return entry->user_status != USER_NONE && entry->user_status != USER_LINK;
+}
+
+/* The acquire pairs with the release in store_user_stack(), in bpf/user_stacks/unwind.h. */
+void user_stacks_read_names(struct user_stacks *stacks)
+{
+	for (__u32 *slot = stacks->managed_stacks;
+	     slot < stacks->managed_stacks + NR_MANAGED_STACKS; slot++) {
+		const struct stack_entry *entry;
+
+		if (!__atomic_load_n(slot, __ATOMIC_RELAXED))
+			continue;
+		entry = hooks_stack(stacks->hooks, __atomic_exchange_n(slot, 0, __ATOMIC_ACQUIRE));
+		if (has_user_frames(entry))
+			managed_names_keep(&stacks->managed, entry);
+	}
 }
 
 /* A wait can last for hours, and its stack be named again meanwhile. So keep its files' ids. */
@@ -181,40 +129,32 @@ static void keep_ids_in_use(struct user_stacks *stacks)
 	for (uint32_t id = 1; id <= nr_stacks; id++) {
 		const struct stack_entry *entry = hooks_stack(hooks, id);
 
-		for (uint32_t i = 0; has_user_frames(entry) && i < entry->nr_frames; i++)
+		if (!has_user_frames(entry))
+			continue;
+		for (uint32_t i = 0; i < entry->nr_frames; i++)
 			user_files_keep_id(stacks->files, entry->frames[i]);
+		managed_names_keep(&stacks->managed, entry);
 	}
 	for (uint32_t id = 1; hooks_have_lock_facts(hooks) && id <= nr_rows; id++)
 		if (hooks->lock_facts[id].kind == OBJECT_PRIVATE_MEMORY)
 			user_files_keep_id(stacks->files, hooks->lock_facts[id].user.variable);
 }
 
-/* Forgets the rules in files that could not be read and, if @is_sweep, in those that are unlisted. */
-static void forget_rules_without_files(struct user_stacks *stacks, bool is_sweep)
-{
-	stacks->lacks_files = false;
-	for (size_t i = 0; i < NR_UNWIND_RULES; i++) {
-		struct rule_entry *entry = &stacks->rules[i];
-
-		if (entry->frame &&
-		    (entry->rule.kind == UNWIND_NO_FILE ||
-		     (is_sweep && user_files_is_unlisted(stacks->files, entry->frame)))) {
-			__atomic_store_n(&entry->frame, 0, __ATOMIC_SEQ_CST);
-			stacks->nr_rules--;
-		}
-	}
-}
-
 bool user_stacks_reclaim(struct user_stacks *stacks)
 {
+	bool has_freed;
+
 	if (++stacks->intervals_since_sweep < SWEEP_INTERVALS &&
 	    monotonic_ns() - stacks->swept_at < SWEEP_PERIOD)
 		return false;
 	stacks->swept_at = monotonic_ns();
 	stacks->intervals_since_sweep = stacks->retried_after = 0;
 	keep_ids_in_use(stacks);
-	forget_rules_without_files(stacks, true);
-	return user_files_sweep(stacks->files);
+	managed_names_sweep(&stacks->managed);
+	forget_rules_without_files(&stacks->unwinder, true);
+	has_freed = user_files_sweep(stacks->files);
+	managed_processes_expire(stacks->processes);
+	return has_freed;
 }
 
 /*
@@ -225,16 +165,17 @@ static void retry_files(struct user_stacks *stacks)
 {
 	uint64_t elapsed = monotonic_ns() - stacks->swept_at;
 
-	if (!stacks->lacks_files || elapsed < 2 * stacks->retried_after)
+	if (!stacks->unwinder.lacks_files || elapsed < 2 * stacks->retried_after)
 		return;
 	stacks->retried_after = elapsed;
-	forget_rules_without_files(stacks, false);
+	forget_rules_without_files(&stacks->unwinder, false);
 }
 
 void user_stacks_expire(struct user_stacks *stacks, bool is_new)
 {
 	user_files_expire(stacks->files);
 	retry_files(stacks);
+	managed_processes_expire(stacks->processes);
 	if (is_new) {
 		map_free(&stacks->frames);
 		map_free(&stacks->words);
@@ -287,13 +228,43 @@ const char *user_stacks_name_variable(struct user_stacks *stacks, uint64_t word,
 static const struct stack *name_entry(struct user_stacks *stacks, struct profile *profile,
 				      const struct stack_entry *entry)
 {
-	const struct frame *frames[MAX_USER_FRAMES + 1];
-	enum user_status status;
+	enum user_status status = entry->user_status;
+	const struct frame *frames[MAX_FRAMES];
+	uint32_t nr = 0, i = 0;
+	__u64 words[2];
 
-	for (uint32_t i = 0; i < entry->nr_frames; i++)
-		frames[i] = name_frame(stacks, profile, entry->frames[i]);
-	status = entry->user_status == USER_PENDING ? USER_NO_ROOM : entry->user_status;
-	return user_stack_of(profile, frames, entry->nr_frames, status);
+	for (; i < entry->nr_frames && nr < MAX_FRAMES - 1; i += form_words(frame_form(*words))) {
+		managed_words_at(entry, i, words);
+		if (frame_form(*words) == FORM_NATIVE)
+			frames[nr++] = name_frame(stacks, profile, *words);
+		else if (frame_form(*words) < FORM_MONITOR)
+			nr += managed_names_frames(&stacks->managed, profile, words, frames + nr,
+						   MAX_FRAMES - 1 - nr);
+	}
+	if (nr == MAX_FRAMES - 1)
+		status = USER_TOO_DEEP;
+	return user_stack_of(profile, frames, nr, status == USER_PENDING ? USER_NO_ROOM : status);
+}
+
+static struct waited_object object_of(struct user_stacks *stacks, struct profile *profile,
+				      const struct stack_entry *entry)
+{
+	enum frame_form form = entry->nr_frames >= 2 ? frame_form(*entry->frames) : FORM_NATIVE;
+
+	if (!has_user_frames(entry) || (form != FORM_MONITOR && form != FORM_BLOCKER))
+		return (struct waited_object){};
+	return (struct waited_object){
+		.class = managed_names_class(&stacks->managed, profile, entry->frames),
+		.is_monitor = form == FORM_MONITOR,
+	};
+}
+
+struct waited_object user_stacks_object(struct user_stacks *stacks, struct profile *profile,
+					uint32_t id)
+{
+	if (id == NO_STACK)
+		return (struct waited_object){};
+	return object_of(stacks, profile, hooks_stack(stacks->hooks, id));
 }
 
 const struct stack *user_stacks_name(struct user_stacks *stacks, struct profile *profile,
@@ -310,48 +281,56 @@ const struct stack *user_stacks_name(struct user_stacks *stacks, struct profile 
 	return has_user_frames(entry) ? name_entry(stacks, profile, entry) : NULL;
 }
 
-/*
- * Runs the iterator on task @pid. Unless the task has run or exited, that fills sleeper_request and
- * the copy at SLEEPER_COPY.
- */
-static void copy_sleeper(const struct hooks *hooks, int pid)
+/* Runs the iterator on task @pid, which answers @request. Returns NULL if the task has run or exited. */
+static const struct user_copy *copy_sleeper(struct user_stacks *stacks, int pid,
+					    struct sleeper_request *request)
 {
-	union bpf_iter_link_info target = { .task.tid = pid };
-	LIBBPF_OPTS(bpf_link_create_opts, options, .iter_info = &target,
-		    .iter_info_len = sizeof(target));
-	int link, iterator;
+	struct sleeper_request *shared = hooks_table(stacks->hooks, "sleeper_request");
+	int iterator = open_task_iterator(stacks->hooks, "lockstat_copy", pid);
+	struct user_copy *copy = &stacks->copies[SLEEPER_COPY];
 	char nothing;
 
-	link = bpf_link_create(bpf_program__fd(hooks_program(hooks, "lockstat_copy")), 0,
-			       BPF_TRACE_ITER, &options);
-	if (link < 0)
-		return;
-	iterator = bpf_iter_create(link);
-	if (iterator >= 0) {
-		if (read(iterator, &nothing, sizeof(nothing)) < 0)
-			log_debug("cannot copy the stack of task %d: %m", pid);
-		close(iterator);
-	}
-	close(link);
+	if (iterator < 0)
+		return NULL;
+	*shared = *request;
+	copy->state = COPY_FREE;
+	if (read(iterator, &nothing, sizeof(nothing)) < 0)
+		log_debug("cannot copy the stack of task %d: %m", pid);
+	close(iterator);
+	*request = *shared;
+	return copy->state == COPY_READY ? copy : NULL;
+}
+
+/* A second run of the iterator describes the owner, and shows that the task has not run meanwhile. */
+static bool add_managed_wait(struct user_stacks *stacks, struct stack_entry *entry,
+			     const struct user_copy *copy, struct logged_sleeper *seen)
+{
+	struct sleeping_wait wait;
+
+	if (!managed_wait_read(&wait, stacks->processes, entry, copy, &seen->answer))
+		return true;
+	seen->answer = (struct sleeper_request){ .switches = seen->answer.switches,
+						 .owner_id = wait.owner_id };
+	if (!copy_sleeper(stacks, (int)seen->id, &seen->answer))
+		return false;
+	managed_wait_apply(&wait, entry, seen);
+	return true;
 }
 
 static void unwind_sleeper(struct user_stacks *stacks, const struct sleeping_task *task,
 			   struct logged_sleeper *seen)
 {
-	struct sleeper_request *request = hooks_table(stacks->hooks, "sleeper_request");
 	struct stack_entry *entry = hooks_stack(stacks->hooks, NO_STACK);
-	struct user_copy *copy = &stacks->copies[SLEEPER_COPY];
+	const struct user_copy *copy;
 
-	*request = (struct sleeper_request){ .switches = task->switches };
-	copy->state = COPY_FREE;
-	copy_sleeper(stacks->hooks, task->pid);
-
+	seen->answer.switches = task->switches;
+	copy = copy_sleeper(stacks, task->pid, &seen->answer);
+	if (!copy)
+		return;
 	entry->nr_frames = 0;
-	if (copy->state == COPY_READY)
-		entry->user_status = unwind_copy(stacks, copy, entry);
-	seen->is_asleep = copy->state == COPY_READY;
+	entry->user_status = unwind_copy(&stacks->unwinder, copy, entry);
 	seen->copy_size = copy->size;
-	seen->answer = *request;
+	seen->is_asleep = add_managed_wait(stacks, entry, copy, seen);
 	seen->stack = frames_of(entry);
 }
 
@@ -373,6 +352,10 @@ struct sleeper_stack user_stacks_of_sleeper(struct user_stacks *stacks, struct p
 
 	store_frames(entry, &seen.stack, MAX_USER_FRAMES);
 	return (struct sleeper_stack){ .stack = name_entry(stacks, profile, entry),
+				       .object = object_of(stacks, profile, entry),
+				       .thread_name = profile_string(profile,
+								     logged_text(seen.thread_name)),
+				       .was_notified = seen.was_notified,
 				       .is_copied = seen.copy_size,
 				       .answer = seen.answer };
 }
@@ -395,6 +378,7 @@ void user_stacks_finish(struct user_stacks *stacks, struct profile *profile)
 {
 	user_files_add_lines(stacks->files, profile);
 	user_stacks_count(profile);
+	managed_processes_report(stacks->processes, profile);
 	if (is_out_of_descriptors())
 		profile_note(
 			profile, NOTE_LIMIT,

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "hooks/tables.h"
+#include "locks/sleep_rules.h"
 #include "symbols/user/elf_file.h"
 
 void user_stacks_declare(struct hooks *hooks);
@@ -11,6 +12,9 @@ void user_stacks_free(struct user_stacks *stacks);
 
 /* Unwinds the hooks' stack copies, and publishes the rules used. */
 void user_stacks_drain(struct user_stacks *stacks);
+
+/* Reads the names of the managed frames in new stacks, while their code is still there. */
+void user_stacks_read_names(struct user_stacks *stacks);
 
 /* Call it about once a second, and whenever the profile @is_new. */
 void user_stacks_expire(struct user_stacks *stacks, bool is_new);
@@ -25,14 +29,23 @@ bool user_stacks_reclaim(struct user_stacks *stacks);
 const struct stack *user_stacks_name(struct user_stacks *stacks, struct profile *profile,
 				     uint32_t id);
 
+/* What the futex call with that stack waits for, in a managed process. */
+struct waited_object user_stacks_object(struct user_stacks *stacks, struct profile *profile,
+					uint32_t id);
+
 struct sleeper_stack {
 	const struct stack *stack; /* NULL if the task has run, or is gone */
+	struct waited_object object;
+	const char *thread_name; /* in its managed runtime, if it waits for a lock with an owner */
+	bool was_notified;	 /* see notified.h */
 	bool is_copied; /* false if mmap_lock was busy; @stack then has only its first frame */
 	struct sleeper_request answer;
 };
 
 struct sleeper_stack user_stacks_of_sleeper(struct user_stacks *stacks, struct profile *profile,
 					    const struct sleeping_task *task);
+
+struct managed_processes *user_stacks_processes(const struct user_stacks *stacks);
 
 /* The file of a frame in a stack from the functions above, or NULL. */
 struct elf_file *user_stacks_file_of(struct user_stacks *stacks, const struct frame *frame);

@@ -86,6 +86,10 @@ static void write_unseen(FILE *out, const struct result *result)
 			 percent_of(total->time, whole) >= NOTEWORTHY)
 			fprintf(out, "not seen: %s of %s\n", format_time_short(time, total->time),
 				activity->what);
+		else if (activity == &activity_paused &&
+			 percent_of(total->time, whole) >= NOTEWORTHY)
+			fprintf(out, "in %s of the idle time, threads were paused %s\n",
+				format_time_short(time, total->time), PAUSED_BY);
 	}
 	vec_free(&sites);
 	vec_free(&totals);

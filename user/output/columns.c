@@ -6,7 +6,7 @@
 
 const char *frame_text(const struct frame *frame, char buffer[CELL_SIZE])
 {
-	if (!frame->function || frame_is_marker(frame))
+	if (!frame->function || frame_is_marker(frame) || frame_is_method(frame))
 		frame_label(frame, buffer);
 	else if (!frame->module)
 		snprintf(buffer, CELL_SIZE, "%s+%#" PRIx64, frame->function, frame->offset);

@@ -21,6 +21,7 @@ static const char *lock_name(const struct finding *finding)
 
 static void write_lock(FILE *out, const struct finding *finding)
 {
+	const struct frame *caller = subject_caller(&finding->subject);
 	const struct lock *lock = finding->subject.lock;
 	char label[LABEL_SIZE], time[TIME_TEXT_SIZE];
 
@@ -32,6 +33,10 @@ static void write_lock(FILE *out, const struct finding *finding)
 		fputs("an unnamed lock", out);
 	if (lock && finding->is_one_lock && lock->instance)
 		fprintf(out, " of %s", lock->path ?: instance_label(lock, label));
+	/* An object that a collector has moved can have had several. */
+	else if (!finding->is_one_lock && finding->nr_locks > 1 && caller &&
+		 frame_is_method(caller))
+		fprintf(out, ", at %zu addresses", finding->nr_locks);
 	else if (!finding->is_one_lock && finding->nr_locks > 1)
 		fprintf(out, ", %zu of them", finding->nr_locks);
 	if (finding->is_stall)
@@ -82,7 +87,8 @@ static void write_place(FILE *out, const struct stack *stack)
 	uint32_t own = find_own_place(stack).frame;
 
 	for (uint32_t i = 0; i < own; i++)
-		if (frame_is_user(stack->frames[i]) && stack->frames[i]->function)
+		if (frame_is_user(stack->frames[i]) && stack->frames[i]->function &&
+		    (frame_is_method(stack->frames[i]) || !frame_is_method(stack->frames[own])))
 			call = stack->frames[i];
 	if (stack->user_caller && !frame_is_user(caller))
 		fprintf(out, "%s, from ", caller->function ?: "the kernel");

@@ -115,6 +115,7 @@ void js_emit_explanation(FILE *out, const struct result *result,
 	js_put(verdict, "lock_percent", has_budget ? js_decimal(explanation->lock_percent) : NULL);
 	js_put(verdict, "level", js_text(level_name(explanation->level)));
 	js_put(verdict, "unseen_ns", has_budget ? js_number(explanation->unseen) : NULL);
+	js_put(verdict, "paused_ns", has_budget ? js_number(explanation->paused) : NULL);
 	js_put(verdict, "budget", has_budget ? js_budget_row(&explanation->budget) : NULL);
 	js_put(verdict, "text", js_text(explanation->verdict));
 	vec_for_each(caveat, &explanation->caveats)

@@ -22,13 +22,15 @@ static json_object *new_source(const struct source *source, uint32_t first)
 
 static json_object *new_frame(const struct frame *frame, const char *placeholder)
 {
-	bool has_offset = frame && frame->function && !frame_is_marker(frame);
+	bool has_offset =
+		frame && frame->function && !frame_is_marker(frame) && !frame_is_method(frame);
+	bool has_address = frame && frame->address && !frame_is_method(frame);
 	json_object *object = js_object();
 
 	js_put(object, "function", js_text(frame ? frame->function : placeholder));
 	js_put(object, "offset", has_offset ? js_number(frame->offset) : NULL);
 	js_put(object, "module", frame ? js_text(frame->module) : NULL);
-	js_put(object, "address", frame && frame->address ? js_address(frame->address) : NULL);
+	js_put(object, "address", has_address ? js_address(frame->address) : NULL);
 	if (frame && frame->source)
 		js_put(object, "source", new_source(frame->source, 0));
 	return object;

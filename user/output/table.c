@@ -134,8 +134,13 @@ static void write_row(const struct table *table, const struct row *row)
 	fputc('\n', table->out);
 	if (key_list_has(by, KEY_CALLER))
 		write_stack(table->out, row->subject.stack, key_list_has(by, KEY_STACK));
-	if (key_list_has(by, KEY_USER_CALLER) && !key_list_has(by, KEY_STACK))
-		write_stack(table->out, key_get(KEY_USER_CALLER, &row->subject).stack, false);
+	if (key_list_has(by, KEY_USER_CALLER) && !key_list_has(by, KEY_STACK)) {
+		const struct stack *user_caller = key_get(KEY_USER_CALLER, &row->subject).stack;
+
+		if (!key_list_has(by, KEY_CALLER) ||
+		    stack_caller(user_caller) != subject_caller(&row->subject))
+			write_stack(table->out, user_caller, false);
+	}
 	if (key_list_has(by, KEY_HOLDER_STACK) && key_list_has(by, KEY_STACK) &&
 	    subject_site(&row->subject))
 		fputs("\t\tholder:\n", table->out);

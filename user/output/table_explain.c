@@ -9,6 +9,7 @@
 #include "output/columns.h"
 #include "output/finding_text.h"
 #include "output/table_parts.h"
+#include "runtimes/runtimes.h"
 
 #define LINE_WIDTH     80
 #define TITLE_INDENT   3
@@ -67,6 +68,14 @@ static void write_verdict(FILE *out, const struct result *result,
 	write_budget_caveats(out, result, "  ");
 }
 
+/* A virtual machine has dozens of threads of its own, which would crowd out the application's. */
+static bool is_runtimes_own(const struct stack *stack)
+{
+	const struct frame *caller = stack_caller(stack);
+
+	return caller->role == FRAME_OF_LIBRARY && !frame_is_method(caller);
+}
+
 /* Lists where idle threads wait or, if @are_unseen, where threads may be waiting for unseen locks. */
 static void write_sites(FILE *out, const struct explanation *explanation, bool are_unseen,
 			size_t limit)
@@ -81,7 +90,7 @@ static void write_sites(FILE *out, const struct explanation *explanation, bool a
 			activity_is_unseen(site->activity) && !site->activity->is_unbounded;
 
 		if (nr == limit || !site->stack || !site->threads ||
-		    !(are_unseen ? is_unseen : is_idle))
+		    !(are_unseen ? is_unseen : is_idle && !is_runtimes_own(site->stack)))
 			continue;
 		if (nr++)
 			fprintf(line, "; %" PRIu64 " in ", site->threads);
@@ -146,16 +155,21 @@ void write_explanation(FILE *out, const struct result *result, const struct repo
 	size_t nr = explanation->findings.nr;
 	size_t shown = options->verbose || nr < BRIEF_FINDINGS ? nr : BRIEF_FINDINGS;
 	const char *gap = "\n";
+	bool was_brief = false;
 
 	write_verdict(out, result, explanation);
 	write_sites(out, explanation, true, options->verbose ? MAX_SITES : BRIEF_SITES);
 	write_sites(out, explanation, false, options->verbose ? MAX_SITES : BRIEF_SITES);
 	for (size_t i = 0; i < shown; i++) {
-		fputs(i < 2 || options->verbose ? "\n" : "", out);
-		write_finding(out, &explanation->findings.items[i], i + 1, i && !options->verbose,
-			      options);
+		const struct finding *finding = &explanation->findings.items[i];
+		/* One lock alone does not show a cycle. */
+		bool is_brief = i && !options->verbose && finding->cause != CAUSE_DEADLOCK;
+
+		fputs(is_brief && was_brief ? "" : "\n", out);
+		write_finding(out, finding, i + 1, is_brief, options);
+		was_brief = is_brief;
 	}
-	if (shown > 1 && !options->verbose)
+	if (was_brief || shown < nr)
 		fprintf(out, "%*s-v explains all %zu\n", 8, "", nr);
 	vec_for_each(caveat, &explanation->caveats) {
 		fputs(gap, out);

@@ -50,6 +50,18 @@ static void write_source(FILE *out, const struct source *source)
 			source->lines[i].line, i + 1 < source->nr ? " (inlined)" : "");
 }
 
+static void write_method(FILE *out, const struct frame *frame)
+{
+	char text[ESCAPED_CELL_SIZE];
+
+	fprintf(out, "\t\t\t%s", text_escape(text, sizeof(text), frame->function, ""));
+	if (frame->source && frame->source->nr)
+		fprintf(out, " (%s:%d)",
+			text_escape(text, sizeof(text), frame->source->lines->file, ""),
+			frame->source->lines->line);
+	fputc('\n', out);
+}
+
 void write_stack(FILE *out, const struct stack *stack, bool whole)
 {
 	char buffer[CELL_SIZE], text[ESCAPED_CELL_SIZE];
@@ -61,6 +73,10 @@ void write_stack(FILE *out, const struct stack *stack, bool whole)
 		return;
 	}
 	for (uint32_t i = stack->shown; i < stack->nr; i++) {
+		if (frame_is_method(stack->frames[i])) {
+			write_method(out, stack->frames[i]);
+			continue;
+		}
 		fprintf(out, "\t\t\t%#" PRIx64 "  %s\n", stack->frames[i]->address,
 			text_escape(text, sizeof(text), frame_text(stack->frames[i], buffer), ""));
 		write_source(out, stack->frames[i]->source);

@@ -64,7 +64,7 @@ static bool stack_locks_in(const struct stack *stack, const char *function)
 
 bool lock_name_is_in(const char *name, const char *variable)
 {
-	return name && starts_with(name, variable) && strchr("+.[:", name[strlen(variable)]);
+	return name && starts_with(name, variable) && strchr("+.[:@", name[strlen(variable)]);
 }
 
 static bool names_lock(const char *name, const struct subject *subject)

@@ -105,6 +105,8 @@ void frame_classify(struct frame *frame)
 		frame->gap = gap_named(frame->function);
 	} else {
 		frame->kind = *frame->file->path == '/' ? FRAME_NATIVE : FRAME_RUNTIME;
+		if (frame->function && is_managed_language(frame->file->path))
+			frame->kind = FRAME_METHOD;
 		frame->role = role_of_names(frame->function, frame->module);
 	}
 }

@@ -25,6 +25,7 @@ enum frame_kind {
 	FRAME_KERNEL,
 	FRAME_NATIVE,  /* in an executable or a library */
 	FRAME_RUNTIME, /* in code that a runtime has generated */
+	FRAME_METHOD,  /* of a managed process. Its address is its line, or 0 */
 	FRAME_MARKER,  /* no code: it stands for user frames that are missing */
 };
 
@@ -84,6 +85,11 @@ static inline bool frame_is_user(const struct frame *frame)
 static inline bool frame_is_marker(const struct frame *frame)
 {
 	return frame->kind == FRAME_MARKER;
+}
+
+static inline bool frame_is_method(const struct frame *frame)
+{
+	return frame->kind == FRAME_METHOD;
 }
 
 /* Unnamed JIT code. It moves, so a label with its address would keep changing. */

@@ -49,7 +49,7 @@ const char *lock_at_label(const struct frame *caller, char buffer[LABEL_SIZE])
 		return buffer;
 	}
 	if (frame_is_user(caller)) {
-		/* A JVM's perf map includes the return type and the argument types. */
+		/* A perf map may include the return type and the argument types. */
 		while (name[length = text_span_outside(name, " ")])
 			name += length + 1;
 		length = ends_with(name, ")") ? strcspn(name, "(") : user_name_length(name);
@@ -57,6 +57,17 @@ const char *lock_at_label(const struct frame *caller, char buffer[LABEL_SIZE])
 		length = strcspn(name, ".");
 	}
 	snprintf(buffer, LABEL_SIZE, LOCK_AT "%.*s", (int)(length ?: strlen(name)), name);
+	return buffer;
+}
+
+const char *typed_lock_at_label(const char *type, const struct frame *caller,
+				char buffer[LABEL_SIZE])
+{
+	char plain[LABEL_SIZE];
+
+	if (!lock_at_label(caller, plain))
+		return NULL;
+	snprintf(buffer, LABEL_SIZE, "%.*s%s", (int)strcspn(type, "@"), type, strchr(plain, '@'));
 	return buffer;
 }
 

@@ -16,3 +16,7 @@ const char *instance_label(const struct lock *lock, char buffer[LABEL_SIZE]);
 
 /* "lock@function" for a lock taken in @caller. NULL if @caller is NULL or gives no usable name. */
 const char *lock_at_label(const struct frame *caller, char buffer[LABEL_SIZE]);
+
+/* Like lock_at_label(), with @type in place of "lock". @type ends at an "@", if it has one. */
+const char *typed_lock_at_label(const char *type, const struct frame *caller,
+				char buffer[LABEL_SIZE]);

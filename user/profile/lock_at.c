@@ -28,7 +28,8 @@ static void vote_on_name(struct profile *profile, struct map *sums, const struct
 	const char *name;
 	char text[LABEL_SIZE];
 
-	if (!lock || has_own_name(lock) || !lock_at_label(caller, text))
+	if (!lock || has_own_name(lock) ||
+	    !typed_lock_at_label(lock->name ?: LOCK_AT, caller, text))
 		return;
 	name = profile_string(profile, text);
 	sum = sum_at(sums, lock, name);

@@ -4,17 +4,11 @@
 #include "bpf/abi/hash.h"
 #include "profile/wait_kind.h"
 
-static uint64_t hash_number(uint64_t hash, uint64_t number)
-{
-	hash = (hash ^ number) * HASH_MULTIPLIER;
-	return hash ^ hash >> 32;
-}
-
 static uint64_t hash_text(uint64_t hash, const char *text)
 {
 	for (const char *at = text; at && *at; at++)
-		hash = hash_number(hash, (unsigned char)*at);
-	return hash_number(hash, text ? 1 : 2);
+		hash = hash_mix(hash, (unsigned char)*at);
+	return hash_mix(hash, text ? 1 : 2);
 }
 
 /*
@@ -26,7 +20,7 @@ uint64_t lock_object_hash(const struct lock *lock)
 	uint64_t hash = hash_text(hash_text(0, lock->name), lock->caches);
 
 	if (lock->incarnation)
-		return hash_number(hash, lock->incarnation);
+		return hash_mix(hash, lock->incarnation);
 	return hash_text(hash, lock->instance);
 }
 
@@ -53,6 +47,12 @@ struct lock_id lock_id_by_address(const struct lock *lock)
 	return id;
 }
 
+/* A method's address is only its line. */
+static uint64_t frame_hash(const struct frame *frame)
+{
+	return frame_is_method(frame) ? hash_text(frame->address, frame->function) : frame->address;
+}
+
 struct lock_id lock_id_by_address_or_stack(const struct subject *subject)
 {
 	struct lock_id id = lock_id_by_address(subject->lock);
@@ -67,6 +67,6 @@ struct lock_id lock_id_by_address_or_stack(const struct subject *subject)
 	if (subject->lock && subject->process)
 		id.process = subject->process->id;
 	for (uint32_t i = stack ? stack->caller : 0; stack && i < stack->nr; i++)
-		id.object = hash_number(id.object, stack->frames[i]->address);
+		id.object = hash_mix(id.object, frame_hash(stack->frames[i]));
 	return id;
 }

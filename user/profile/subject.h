@@ -14,7 +14,8 @@
 /* A set of keys is a uint32_t. key.h has the keys. */
 #define MAX_KEYS 32
 
-/* A lock with no name of its own is named after the function that waits for it most. */
+/* A lock with no name of its own is named after the function that waits for it most. A lock
+ * object of a managed process has its class in place of "lock", as in "ReentrantLock@Cart.add". */
 #define LOCK_AT "lock@"
 
 struct lock {
@@ -36,7 +37,7 @@ struct lock {
 
 static inline bool lock_is_named_after_caller(const struct lock *lock)
 {
-	return lock->name && starts_with(lock->name, LOCK_AT);
+	return lock->name && (starts_with(lock->name, LOCK_AT) || strstr(lock->name, "Lock@"));
 }
 
 /* For a lock on part of a file, the instance ends with this text and a byte offset. */

@@ -14,16 +14,39 @@ static uint32_t skip_to_entry(const struct frame *const *frames, uint32_t first,
 	return entry;
 }
 
+static bool is_library_method(const struct frame *frame)
+{
+	return frame->role == FRAME_OF_LIBRARY && frame_is_method(frame);
+}
+
 uint32_t find_user_caller(const struct frame *const *frames, uint32_t nr)
 {
-	uint32_t first = 0;
+	uint32_t first = 0, start;
 
 	while (!frame_is_user(frames[first]))
 		first++;
-	for (uint32_t i = skip_to_entry(frames, first, nr); i < nr; i++)
+	start = skip_to_entry(frames, first, nr);
+	for (uint32_t i = start; i < nr; i++)
 		if (frames[i]->role == FRAME_OF_APPLICATION)
 			return i;
+	/* A runtime's own threads have no frame of the application. */
+	for (uint32_t i = start; i < nr; i++)
+		if (is_library_method(frames[i]))
+			return i;
+	for (uint32_t i = start; i < nr; i++)
+		if (frames[i]->role == FRAME_OF_LIBRARY)
+			return i;
 	return first;
+}
+
+uint32_t find_lock_caller(const struct frame *const *frames, uint32_t nr)
+{
+	uint32_t caller = find_user_caller(frames, nr);
+
+	for (uint32_t i = 0; i < caller; i++)
+		if (is_library_method(frames[i]))
+			return i;
+	return caller;
 }
 
 /*
@@ -57,6 +80,10 @@ struct own_place find_own_place(const struct stack *stack)
 
 		if (!frame_is_user(frame) || frame_is_marker(frame))
 			continue;
+		if (frame_is_method(frame) && frame->role != FRAME_OF_APPLICATION)
+			continue;
+		if (frame_is_method(frame) && frame->source)
+			return (struct own_place){ .frame = i, .line = frame->source->lines };
 		if (!frame->source && frame->role == FRAME_OF_APPLICATION)
 			return (struct own_place){ .frame = i };
 		line = frame->source ? find_own_line(frame) : NULL;

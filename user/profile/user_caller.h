@@ -20,3 +20,6 @@ struct own_place {
  * into account. For a stack without user frames, it is the caller.
  */
 struct own_place find_own_place(const struct stack *stack);
+
+/* Like find_user_caller(), but a method of a runtime's library can take a lock of its own. */
+uint32_t find_lock_caller(const struct frame *const *frames, uint32_t nr);

@@ -7,6 +7,7 @@
 
 const struct activity activity_idle = { .name = "idle" };
 const struct activity activity_stopped = { .name = "stopped" };
+const struct activity activity_paused = { .name = "paused" };
 
 const struct activity activity_futex = {
 	.name = "futex",
@@ -70,7 +71,7 @@ const struct activity *common_activity_named(const char *name)
 	static const struct activity *const all[] = {
 		&activity_idle,	      &activity_stopped,  &activity_futex,    &activity_condition,
 		&activity_turns,      &activity_32_bit,	  &activity_kernel,   &activity_spinning,
-		&activity_restarting, &activity_overflow, &activity_unlisted,
+		&activity_restarting, &activity_overflow, &activity_unlisted, &activity_paused,
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(all); i++)

@@ -16,9 +16,12 @@ struct activity {
 };
 
 extern const struct activity activity_idle, /* waiting for work, a timer or a peer */
-	activity_stopped, activity_futex, activity_condition, activity_turns, activity_32_bit,
+	activity_stopped, activity_paused,  /* by its runtime, as for a collection */
+	activity_futex, activity_condition, activity_turns, activity_32_bit,
 	activity_kernel, /* the budget's unclassified part, which needs no row */
 	activity_spinning, activity_restarting, activity_overflow, activity_unlisted;
+
+#define PAUSED_BY "by their runtime: at safepoints, for its collector, or for other work of its own"
 
 /* Looks @name up among the activities declared above. Returns NULL if it is not one of them. */
 const struct activity *common_activity_named(const char *name);

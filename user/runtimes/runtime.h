@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
  * The description of a runtime: a C library, a language's runtime, or a server with its own locks.
- * Each has a file in this folder, and a line in runtimes.c.
+ * Each has a file or a folder here, and a line in runtimes.c.
  *
  * A pattern (see base/pattern.h) matches a frame's function, or after an "@" the name of its file.
  */
@@ -50,13 +50,17 @@ struct sleep_rule {
 	const char *const *unless;		       /* must match no frame */
 	const char *const *innermost; /* must match the frame that makes the system call */
 	const char *const *within;    /* must match some frame anywhere in the stack */
+	const char *const *unless_within;
+	const char *const *objects; /* must match the class of the object that is waited for */
 	bool has_unnamed_caller;
 	bool needs_caller; /* the rule relies on frames being absent, so the stack must reach the caller */
 
-	/* The lock. Without a name it is named after its variable, or else after its caller. */
+	/* The lock. Without a name it is named after its variable or its monitor's class, or else its caller. */
 	const char *name;
-	uint8_t traits;		  /* enum sleep_trait */
-	uint8_t offset;		  /* from the lock's start to the futex, rounded down to 8 */
+	const char
+		*class_name; /* ends with "Lock", and takes the place of "lock" in "lock@CALLER" */
+	uint8_t traits;	     /* enum sleep_trait */
+	uint8_t offset;	     /* from the lock's start to the futex, rounded down to 8 */
 	bool has_several_futexes; /* a process has one such lock, and its address is not known */
 	bool hides_frame; /* skip an unnamed caller, which may be the runtime's own locking function */
 	const struct wait_events *events; /* may be NULL */
@@ -69,23 +73,27 @@ struct sleep_rule {
 /* Each rule starts with one of these. */
 #define LOCK(kind)   .class = SLEEP_LOCK, .type = (kind)
 #define IDLE	     .class = SLEEP_IGNORED
+#define PAUSE	     .class = SLEEP_IGNORED, .traits = SLEEP_IS_PAUSE
 #define UNCLASSIFIED .class = SLEEP_UNCLASSIFIED
 
 /* What --explain advises for a lock. The first match applies. */
 struct lock_advice {
 	const char *const *locks;		      /* patterns for its name; NULL for any */
 	const char *const *taken_in, *const *held_in; /* for function_is_one_of(); NULL for any */
+	const char *const *taken_by; /* patterns for the lock's caller; NULL for any */
 	const char *text, *remedy;
 };
 
 /* Any member may be NULL. @rules and @advice each end with a zeroed entry. */
 struct runtime {
-	const char *const *plumbing; /* frames that are never the application's */
-	const char *const *entries;  /* likewise, and neither is any frame that they call */
-	const char *const *hosts;    /* never plumbing: an application's closure is inlined there */
-	const char *const *sources;  /* patterns for the paths of the runtime's source files */
+	const char *const *plumbing;  /* frames that are never the application's */
+	const char *const *libraries; /* likewise, but they can be the caller of their own locks */
+	const char *const *entries;   /* plumbing, like all frames that they call */
+	const char *const *hosts;   /* never plumbing: an application's closure is inlined there */
+	const char *const *sources; /* patterns for the paths of the runtime's source files */
 	const struct sleep_rule *rules;
 	const struct lock_advice *advice;
+	const struct managed_ops *managed;
 	/* Sets what the hooks need to know before a sleep is classified. */
 	void (*configure)(struct runtime_settings *settings);
 };

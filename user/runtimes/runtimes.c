@@ -57,19 +57,55 @@ bool frame_names_match(const char *function, const char *module, const char *con
 	return false;
 }
 
+static const struct runtime *runtime_of_language(const char *module)
+{
+	for (size_t i = 0; module && i < ARRAY_SIZE(runtimes); i++)
+		if (runtimes[i]->managed && !strcmp(runtimes[i]->managed->language, module))
+			return runtimes[i];
+	return NULL;
+}
+
+bool is_managed_language(const char *module)
+{
+	return runtime_of_language(module);
+}
+
+static enum frame_role role_in(const struct runtime *runtime, const char *function,
+			       const char *module)
+{
+	if (frame_names_match(function, module, runtime->entries))
+		return FRAME_IS_ENTRY;
+	if (frame_names_match(function, module, runtime->plumbing))
+		return FRAME_IS_PLUMBING;
+	return frame_names_match(function, module, runtime->libraries) ? FRAME_OF_LIBRARY :
+									 FRAME_OF_APPLICATION;
+}
+
+/* A managed language's names could pass for another's: its package "io.netty" for Go's "io". */
 enum frame_role runtimes_role_of(const char *function, const char *module)
 {
+	const struct runtime *own = runtime_of_language(module);
 	enum frame_role role = FRAME_OF_APPLICATION;
 
+	if (own)
+		return role_in(own, function, NULL);
 	for (size_t i = 0; i < ARRAY_SIZE(runtimes); i++) {
+		enum frame_role here = role_in(runtimes[i], function, module);
+
 		if (name_is_one_of(function, runtimes[i]->hosts))
 			return FRAME_OF_APPLICATION;
-		if (frame_names_match(function, module, runtimes[i]->entries))
-			role = FRAME_IS_ENTRY;
-		else if (!role && frame_names_match(function, module, runtimes[i]->plumbing))
-			role = FRAME_IS_PLUMBING;
+		if (here > role)
+			role = here;
 	}
 	return role;
+}
+
+const struct managed_ops *runtimes_managed_by(const char *library)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(runtimes); i++)
+		if (runtimes[i]->managed && !strcmp(runtimes[i]->managed->library, library))
+			return runtimes[i]->managed;
+	return NULL;
 }
 
 bool runtimes_own_source(const char *path)
@@ -142,24 +178,37 @@ size_t spaced_lock_name_length(const char *text)
 	return 0;
 }
 
+/* The runtimes' activities are numbered, with gaps. Returns false past the last. */
+static bool activity_at(size_t index, const struct activity **activity)
+{
+	size_t runtime = index - nr_sleep_rules();
+
+	if (index < nr_sleep_rules())
+		*activity = sleep_rule_at(index)->activity;
+	else if (runtime < ARRAY_SIZE(runtimes))
+		*activity =
+			runtimes[runtime]->managed ? runtimes[runtime]->managed->threadless : NULL;
+	else
+		return false;
+	return true;
+}
+
 const struct activity *activity_named(const char *name)
 {
-	for (unsigned int i = 0; i < nr_sleep_rules(); i++) {
-		const struct activity *activity = sleep_rule_at(i)->activity;
+	const struct activity *activity;
 
+	for (size_t i = 0; activity_at(i, &activity); i++)
 		if (activity && !strcmp(activity->name, name))
 			return activity;
-	}
 	return common_activity_named(name) ?: &activity_futex;
 }
 
 const struct activity *activity_with_note(const char *text)
 {
-	for (unsigned int i = 0; i < nr_sleep_rules(); i++) {
-		const struct activity *activity = sleep_rule_at(i)->activity;
+	const struct activity *activity;
 
+	for (size_t i = 0; activity_at(i, &activity); i++)
 		if (activity && activity->note && !strcmp(activity->note, text))
 			return activity;
-	}
 	return NULL;
 }

@@ -2,10 +2,11 @@
 /* Queries over all runtimes. No other folder knows which runtimes exist. */
 #pragma once
 
-#include "runtimes/runtime.h"
+#include "runtimes/managed.h"
 
 enum frame_role {
 	FRAME_OF_APPLICATION,
+	FRAME_OF_LIBRARY, /* see struct runtime */
 	FRAME_IS_PLUMBING,
 	FRAME_IS_ENTRY, /* it is plumbing, and so is all that it calls */
 };
@@ -20,6 +21,12 @@ bool frame_names_match(const char *function, const char *module, const char *con
 /* The rules of all runtimes are numbered in the order in which they are tried. The last fits any sleep. */
 unsigned int nr_sleep_rules(void);
 const struct sleep_rule *sleep_rule_at(unsigned int index);
+
+/* The runtime whose virtual machine is in a file of that name, or NULL. */
+const struct managed_ops *runtimes_managed_by(const char *library);
+
+/* Whether @module is that of a managed runtime's frames. It may be NULL. */
+bool is_managed_language(const char *module);
 
 void runtimes_configure(struct runtime_settings *settings);
 

@@ -17,7 +17,8 @@ struct capture_context {
 	struct naming naming; /* holds the profile that is being filled */
 	uint64_t start;	      /* of tracing; like all times here, on the hooks' clock */
 	const struct early_sleeps *early_sleeps;
-	uint64_t nr_waits; /* so far */
+	struct polled_waits *polled_waits; /* NULL without user locks */
+	uint64_t nr_waits;		   /* so far */
 };
 
 /* An interval that is ending. A run without intervals counts as a single one. */

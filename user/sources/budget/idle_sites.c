@@ -12,6 +12,8 @@
 /* A round delays the next by at least this much for each task listed and each stack to read. */
 #define DELAY_PER_TASK	(200 * NS_PER_US)
 #define DELAY_PER_STACK (5 * NS_PER_MS)
+/* A managed runtime's stacks take longer, so the delay is also at least this many times their cost. */
+#define COST_FACTOR 100
 /* The longest run of sampling, since the collector has other buffers to drain. */
 #define MAX_SLICE NS_PER_MS
 
@@ -23,6 +25,7 @@ enum timing {
 	TIMED_AS_IDLE,
 	TIMED_AS_UNSEEN,
 	TIMED_ON_CONDITION,
+	TIMED_AS_PAUSE,
 };
 
 struct sample {
@@ -57,6 +60,7 @@ struct idle_sites {
 	vec(struct sampled_thread *) threads;
 	vec(struct due_thread) due; /* the threads whose stacks this round has yet to read */
 	uint64_t next_round, period;
+	uint64_t paid_until;	/* this round's start, plus the delay for its cost so far */
 	struct map row_indexes; /* in the profile, by subject */
 
 	/* Samples pooled by comm, for the threads that exit before they are sampled. */
@@ -213,7 +217,8 @@ static void read_stack(struct idle_sites *sites, const struct due_thread *due)
 	due->thread->switches = answer->switches;
 	if (!answer->waits_in_kernel)
 		info = user_locks_classify(&naming->user_locks, naming->profile,
-					   signature ?: (CALL_SLEEP | EXPECTS_OTHER), stack);
+					   signature ?: (CALL_SLEEP | EXPECTS_OTHER), stack,
+					   sleeper.object);
 	if (info.class == SLEEP_LOCK) {
 		due->thread->last = SIZE_MAX;
 		due->thread->sampled_at = kernel_now(context->kernel);
@@ -228,6 +233,8 @@ static void read_stack(struct idle_sites *sites, const struct due_thread *due)
 		sample.timing = TIMED_AS_UNSEEN;
 	else if (info.traits & SLEEP_ON_CONDITION)
 		sample.timing = TIMED_ON_CONDITION;
+	else if (info.traits & SLEEP_IS_PAUSE)
+		sample.timing = TIMED_AS_PAUSE;
 	add_sample(due->thread, sample, kernel_now(context->kernel));
 	add_to_pool(sites, due->name.comm, sample);
 }
@@ -262,22 +269,33 @@ static void begin_round(struct idle_sites *sites, uint64_t now)
 		queue_thread(sites, task);
 	delay = snapshot.nr * DELAY_PER_TASK + sites->due.nr * DELAY_PER_STACK;
 	sites->next_round = now + MAX(sites->period, delay);
+	sites->paid_until = now;
 	sites->period = MIN(2 * sites->period, LAST_PERIOD);
 	free(snapshot.items);
 }
 
-static void read_stacks(struct idle_sites *sites, uint64_t deadline)
+/* Returns when it has last looked at the clock. */
+static uint64_t read_stacks(struct idle_sites *sites, uint64_t deadline)
 {
-	while (sites->due.nr && kernel_now(sites->context->kernel) < deadline)
+	uint64_t now = 0;
+
+	while (sites->due.nr && (now = kernel_now(sites->context->kernel)) < deadline)
 		read_stack(sites, &sites->due.items[--sites->due.nr]);
+	return now;
 }
 
 void idle_sites_sample(struct idle_sites *sites, uint64_t now)
 {
+	uint64_t start, cost;
+
 	if (!sites->due.nr && now >= sites->next_round)
 		begin_round(sites, now);
-	if (sites->due.nr)
-		read_stacks(sites, kernel_now(sites->context->kernel) + MAX_SLICE);
+	if (!sites->due.nr)
+		return;
+	start = kernel_now(sites->context->kernel);
+	cost = read_stacks(sites, start + MAX_SLICE) - start;
+	sites->paid_until += MIN(cost, MAX_SLICE) * COST_FACTOR;
+	sites->next_round = MAX(sites->next_round, sites->paid_until);
 }
 
 void idle_sites_complete(struct idle_sites *sites, const struct snapshot *snapshot)
@@ -324,7 +342,7 @@ static uint64_t divide(struct idle_sites *sites, const struct budget_row *row,
 			weight += sample->weight;
 	if (!weight && portion.if_unsampled && portion.time) {
 		idle_sites_add(sites, row, NULL, portion.if_unsampled, portion.time);
-		return portion.time;
+		return activity_is_unseen(portion.if_unsampled) ? portion.time : 0;
 	}
 	vec_for_each(sample, samples) {
 		const struct activity *activity = sample->activity ?: portion.if_idle;
@@ -353,12 +371,14 @@ static const struct samples *samples_of(const struct idle_sites *sites, const st
 	return map_get(&sites->by_name, task->comm, strlen(task->comm)) ?: &none;
 }
 
-void idle_sites_divide(struct idle_sites *sites, struct budget_row *row, uint64_t for_turns)
+void idle_sites_divide(struct idle_sites *sites, struct budget_row *row, uint64_t for_turns,
+		       uint64_t in_pauses)
 {
 	const struct samples *samples = samples_of(sites, row->thread);
 	uint64_t idle = row->values[BUDGET_IDLE];
 	uint64_t unclassified = MIN(row->values[BUDGET_UNSEEN], idle);
 	uint64_t turns = MIN(for_turns, idle - unclassified);
+	uint64_t paused = MIN(in_pauses, idle - unclassified - turns);
 	const struct portion portions[] = {
 		{ .time = unclassified,
 		  .timings = 1 << TIMED_AS_UNSEEN,
@@ -368,7 +388,11 @@ void idle_sites_divide(struct idle_sites *sites, struct budget_row *row, uint64_
 		  .timings = 1 << TIMED_ON_CONDITION,
 		  .if_idle = &activity_turns,
 		  .if_unsampled = &activity_turns },
-		{ .time = idle - unclassified - turns,
+		{ .time = paused,
+		  .timings = 1 << TIMED_AS_PAUSE,
+		  .if_idle = &activity_paused,
+		  .if_unsampled = &activity_paused },
+		{ .time = idle - unclassified - turns - paused,
 		  .timings = 1 << TIMED_AS_IDLE | !turns << TIMED_ON_CONDITION,
 		  .if_idle = &activity_idle },
 	};

@@ -19,8 +19,10 @@ void idle_sites_complete(struct idle_sites *sites, const struct snapshot *snapsh
 /*
  * Adds the activities of @row's thread to the profile, and corrects the row's unseen time.
  * @for_turns is the part of its idle time spent waiting for its turn; see bpf/budget/turns.h.
+ * @in_pauses is the part for which its runtime had stopped it.
  */
-void idle_sites_divide(struct idle_sites *sites, struct budget_row *row, uint64_t for_turns);
+void idle_sites_divide(struct idle_sites *sites, struct budget_row *row, uint64_t for_turns,
+		       uint64_t in_pauses);
 
 /* Begins the next interval. @snapshot has the threads that are left. */
 void idle_sites_carry(struct idle_sites *sites, const struct snapshot *snapshot);

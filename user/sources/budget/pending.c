@@ -10,7 +10,7 @@ static void add_sleeps(struct late_times *times, struct naming *naming, uint64_t
 	struct late_time **time;
 
 	event_log_write(naming->hooks->log, RECORD_PENDING_SLEEPS, &logged);
-	if (info.class == SLEEP_IGNORED)
+	if (info.class == SLEEP_IGNORED && !(info.traits & SLEEP_IS_PAUSE))
 		return;
 	time = (struct late_time **)map_at_number(&times->by_id, key >> 32);
 	if (!*time)
@@ -18,6 +18,8 @@ static void add_sleeps(struct late_times *times, struct naming *naming, uint64_t
 	if (info.class == SLEEP_LOCK) {
 		(*time)->user_locks += length;
 		(*time)->runnable += runnable;
+	} else if (info.class == SLEEP_IGNORED) {
+		(*time)->paused += length;
 	} else {
 		(*time)->unseen += length;
 	}

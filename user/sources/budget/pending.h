@@ -11,7 +11,7 @@ struct late_times {
 
 struct late_time {
 	uint64_t user_locks, runnable; /* @runnable is a part of @user_locks */
-	uint64_t unseen;
+	uint64_t unseen, paused;
 };
 
 /* Classifies the sleeps in the hooks' table, and moves them to @times. */

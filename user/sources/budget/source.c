@@ -8,6 +8,7 @@
 #include "sources/budget/pending.h"
 #include "sources/sleeps/early.h"
 #include "sources/source.h"
+#include "sources/waits/polled.h"
 
 /* An exited thread keeps its slot for up to this long. */
 #define DRAIN_INTERVAL (50 * NS_PER_MS)
@@ -16,6 +17,7 @@ struct account {
 	uint64_t birth;
 	struct thread_times last;
 	uint64_t switches; /* see switches_if_awake() */
+	uint64_t late_pauses;
 };
 
 struct accounts {
@@ -145,7 +147,10 @@ static void settle(struct accounts *accounts, struct account *account, uint32_t 
 	for (int i = 0; i < BUDGET_THREADS; i++)
 		values[i] = advance(&last->values[i], now->values[i]);
 	values[BUDGET_USER_LOCKS] += late.user_locks;
+	if (context->polled_waits)
+		values[BUDGET_USER_LOCKS] += polled_waits_take_time(context->polled_waits, id);
 	values[BUDGET_UNSEEN] += late.unseen;
+	account->late_pauses = late.paused;
 	if (early.part != BUDGET_IDLE) {
 		uint64_t until = early.end ? MIN(early.end, now->time) : now->time;
 
@@ -241,7 +246,9 @@ static struct budget_row name_thread(struct naming *naming, const struct task_na
 static void add_row(struct accounts *accounts, struct budget_row *row, struct account *account,
 		    const struct thread_times *now)
 {
-	idle_sites_divide(accounts->idle_sites, row, time_for_turns(&account->last, now));
+	idle_sites_divide(accounts->idle_sites, row, time_for_turns(&account->last, now),
+			  advance(&account->last.paused, now->paused) +
+				  take_from(&account->late_pauses, UINT64_MAX));
 	add_spinning(accounts, row, advance(&account->last.user_spins, now->user_spins));
 	budget_add(&accounts->context->naming.profile->budget, row);
 }

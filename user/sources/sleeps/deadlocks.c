@@ -5,6 +5,7 @@
 #include "base/units.h"
 #include "sources/sleeps/early.h"
 #include "sources/source.h"
+#include "sources/waits/polled.h"
 
 /* Younger waits are not examined. */
 #define NOTEWORTHY (100 * NS_PER_MS)
@@ -62,6 +63,8 @@ static bool search(struct capture_context *context, const struct snapshot *snaps
 	bool is_settled = true;
 
 	early_sleeps_list_stuck(context->early_sleeps, &waiting);
+	if (context->polled_waits)
+		polled_waits_list_stuck(context->polled_waits, NOTEWORTHY, &waiting);
 	vec_for_each(task, snapshot) {
 		const struct wait *wait = long_wait_of(naming, task, now);
 		struct stuck_thread stuck;

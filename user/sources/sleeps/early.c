@@ -190,15 +190,17 @@ static void describe_holders(struct early_sleeps *sleeps, const struct snapshot 
 	struct map by_owner = {};
 
 	vec_for_each(sleeper, &sleeps->all) {
-		void **known = map_at_number(&by_owner, sleeper->stuck.owner);
+		uint32_t owner = sleeper->stuck.owner;
+		void **known = map_at_number(&by_owner, owner);
 
 		if (sleeper->has_ended)
 			continue;
 		if (*known)
 			sleeper->reason = *(const struct reason *)*known;
 		else
-			sleeper->reason = stuck_owner_reason(&sleeps->context->naming,
-							     &sleeper->stuck, snapshot);
+			sleeper->reason =
+				stuck_owner_reason(&sleeps->context->naming,
+						   owner ? snapshot_find(snapshot, owner) : NULL);
 		*known = &sleeper->reason;
 	}
 	map_free(&by_owner);

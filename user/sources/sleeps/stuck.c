@@ -113,8 +113,8 @@ static enum stuck_state examine_on_futex(struct naming *naming, struct stuck_thr
 
 	if (!stack || !answer->call.word.signature)
 		return HAS_RUN;
-	info = user_locks_classify(&naming->user_locks, profile, answer->call.word.signature,
-				   stack);
+	info = user_locks_classify(&naming->user_locks, profile, answer->call.word.signature, stack,
+				   sleeper.object);
 	rule = sleep_rule_at(info.rule);
 	if (info.class == SLEEP_IGNORED)
 		return IDLES;
@@ -126,7 +126,11 @@ static enum stuck_state examine_on_futex(struct naming *naming, struct stuck_thr
 	if (info.class == SLEEP_UNCLASSIFIED)
 		return SLEEPS_UNCLASSIFIED;
 	facts.event = stuck->event;
-	subject->lock = user_locks_name(&naming->user_locks, profile, rule, &facts, stack);
+	subject->lock =
+		user_locks_name(&naming->user_locks, profile, rule, &facts, stack, sleeper.object);
+	stuck->thread_name = sleeper.thread_name;
+	stuck->object = answer->call.word.object;
+	stuck->was_notified = sleeper.was_notified;
 	name_after_caller(naming, subject->lock, stack);
 	subject->holder = rule->traits & SLEEP_STORES_OWNER ? name_owner(naming, answer) : NULL;
 	subject->function = profile_string(profile, lock_function(stack));
@@ -165,11 +169,8 @@ enum stuck_state stuck_examine(struct naming *naming, struct stuck_thread *stuck
 	return examine[stuck->group](naming, stuck, now);
 }
 
-struct reason stuck_owner_reason(struct naming *naming, const struct stuck_thread *stuck,
-				 const struct snapshot *now)
+struct reason stuck_owner_reason(struct naming *naming, const struct task_record *owner)
 {
-	const struct task_record *owner = stuck->owner ? snapshot_find(now, stuck->owner) : NULL;
-
 	if (!owner)
 		return (struct reason){};
 	if (owner->running || !owner->asleep)
@@ -210,6 +211,8 @@ static bool add_cycle(struct second_look *look, const struct map *by_id,
 			rows_truncate(deadlocks, before);
 			return false;
 		}
+		if (next->thread_name)
+			name_task_in_full(look->naming, &next->task.thread, next->thread_name);
 		vec_push(deadlocks, deadlock_row(&stuck->subject,
 						 profile_holder(look->naming->profile, &holder)));
 		stuck = next;

@@ -10,8 +10,11 @@ struct stuck_thread {
 	enum wait_group group;
 	const char *function; /* the one that it sleeps in, for a kernel lock */
 	uint32_t event;	      /* the wait event that a hook has read, or 0; see struct futex_word */
-	struct subject subject; /* its holder is NULL if the lock names none */
-	uint32_t owner;		/* by its id in the initial pid namespace, or 0 */
+	const char *thread_name; /* as in struct sleeper_stack */
+	bool was_notified;	 /* likewise */
+	uint64_t object;	 /* as in struct futex_word */
+	struct subject subject;	 /* its holder is NULL if the lock names none */
+	uint32_t owner;		 /* by its id in the initial pid namespace, or 0 */
 };
 
 struct stuck_threads {
@@ -36,9 +39,8 @@ bool stuck_recognise(struct naming *naming, struct stuck_thread *stuck,
 enum stuck_state stuck_examine(struct naming *naming, struct stuck_thread *stuck,
 			       const struct snapshot *now);
 
-/* What the owner of its lock is doing @now. */
-struct reason stuck_owner_reason(struct naming *naming, const struct stuck_thread *stuck,
-				 const struct snapshot *now);
+/* What the holder of a lock is doing. @owner is NULL if it is not known. */
+struct reason stuck_owner_reason(struct naming *naming, const struct task_record *owner);
 
 /*
  * Adds the cycles among @threads to @deadlocks, and adds a note to the profile for each lock whose

@@ -40,6 +40,9 @@ int user_settings_fill(struct user_settings *settings, const struct btf *btf)
 		{ &settings->mount_point, "mount", { "mnt_mountpoint" } },
 		{ &settings->mount_root, "vfsmount", { "mnt_root" } },
 		{ &settings->task_exec_id, "task_struct", { "self_exec_id" } },
+		{ &settings->task_thread_pointer,
+		  "task_struct",
+		  { "thread.fsbase", "thread.uw.tp_value" } },
 		{ &settings->task_flags, "task_struct", { "flags" } },
 	};
 	struct type type = {};

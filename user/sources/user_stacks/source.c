@@ -64,6 +64,7 @@ static uint64_t drain(void *source, uint64_t now)
 	/* Looking at every copy's state would touch a page for each. */
 	if (has_copies)
 		user_stacks_drain(context->naming.user_stacks);
+	user_stacks_read_names(context->naming.user_stacks);
 	supplier->nr_copies = nr_copies;
 	if (has_copies || !supplier->last_copy)
 		supplier->last_copy = now;

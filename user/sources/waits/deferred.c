@@ -65,14 +65,17 @@ static void name_waiter(struct naming *naming, struct subject *subject, const st
 }
 
 /* Returns false if the task has run, or its stack cannot be read just now. */
-static bool read_sleep(struct naming *naming, const struct task_record *task, uint32_t event,
-		       struct examined_sleep *sleep)
+static bool read_sleep(struct naming *naming, const struct task_record *task,
+		       const struct futex_word *word, struct examined_sleep *sleep)
 {
-	struct stuck_thread stuck = { .task = *task, .group = GROUP_USER, .event = event };
+	struct stuck_thread stuck = { .task = *task, .group = GROUP_USER, .event = word->event };
 	enum stuck_state state = stuck_examine(naming, &stuck, NULL);
 
 	if (state == HAS_RUN || state == SLEEPS_UNREAD)
 		return false;
+	/* It fell asleep idle. polled.c has the time since it was notified. */
+	if (stuck.was_notified && word->object != stuck.object)
+		state = IDLES;
 	*sleep = (struct examined_sleep){ .class = SLEEP_IGNORED,
 					  .subject = { .stack = stuck.subject.stack,
 						       .lock = stuck.subject.lock,
@@ -98,7 +101,7 @@ static struct examined_sleep examine(struct deferred_sleeps *sleeps, struct nami
 
 	if (!known && task && may_read(sleeps, wait)) {
 		sleeps->nr_read++;
-		known = read_sleep(naming, task, sleep->word.event, &found) ? &found : NULL;
+		known = read_sleep(naming, task, &sleep->word, &found) ? &found : NULL;
 	}
 	if (known) {
 		struct examined_sleep *kept = arena_alloc(&sleeps->known.entries, sizeof(*kept));

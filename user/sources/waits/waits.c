@@ -9,6 +9,7 @@
 #include "sources/waits/counters.h"
 #include "sources/waits/deferred.h"
 #include "sources/waits/open_waits.h"
+#include "sources/waits/polled.h"
 #include "sources/waits/slow_waits.h"
 #include "sources/waits/sums.h"
 
@@ -29,6 +30,7 @@ struct waits {
 	struct holders *holders; /* NULL if they are not tracked */
 	struct open_waits *open; /* while an interval ends */
 	struct deferred_sleeps deferred;
+	struct polled_waits *polled; /* may be NULL */
 
 	/* Only with config->by_second: */
 	struct brief_intervals seconds;
@@ -47,6 +49,8 @@ static int waits_declare(struct hooks *hooks, const struct capture_config *confi
 	if (hooks->settings.cache_check_period && kernel_feature(hooks->kernel, FEATURE_MODULES))
 		hooks_add_program(hooks, "lockstat_module", 0);
 
+	if (hooks->settings.user_locks)
+		polled_waits_declare(hooks);
 	sums_declare(hooks);
 	slow_waits_declare(hooks);
 	reclaim_declare(hooks);
@@ -71,6 +75,10 @@ static void *waits_open(struct capture_context *context)
 		waits->reclaim = reclaim_new(hooks);
 	if (hooks->settings.holders.nr_entries)
 		waits->holders = holders_new(hooks, waits->naming);
+	if (hooks->settings.user_locks)
+		waits->polled = polled_waits_new(
+			context, context->config->by_second ? &waits->seconds : NULL);
+	context->polled_waits = waits->polled;
 	return waits;
 }
 
@@ -104,6 +112,8 @@ static void waits_close(void *source)
 	free(waits->rows);
 	brief_intervals_free(&waits->seconds);
 	deferred_sleeps_free(&waits->deferred);
+	if (waits->polled)
+		polled_waits_free(waits->polled);
 	reclaim_free(waits->reclaim);
 	holders_free(waits->holders);
 	free(waits);
@@ -188,8 +198,10 @@ static void waits_poll(void *source)
 static uint64_t waits_drain(void *source, uint64_t now)
 {
 	struct waits *waits = source;
+	uint64_t for_holders = waits->holders ? holders_drain(waits->holders, now) : UINT64_MAX;
+	uint64_t for_polling = waits->polled ? polled_waits_poll(waits->polled, now) : UINT64_MAX;
 
-	return waits->holders ? holders_drain(waits->holders, now) : UINT64_MAX;
+	return MIN(for_holders, for_polling);
 }
 
 static uint32_t waits_prepare(void *source, const struct interval_end *interval)
@@ -285,6 +297,8 @@ static void waits_report(void *source, const struct interval_end *interval)
 	if (waits->holders)
 		holders_stop(waits->holders, now);
 	add_rows(waits);
+	if (waits->polled)
+		polled_waits_report(waits->polled, interval->is_last);
 	first_open = profile->rows.nr;
 	if (waits->context->config->trigger && !interval->is_last) {
 		uint64_t old_age =
@@ -331,6 +345,8 @@ static void waits_resume(void *source, bool is_new)
 		forget_rows(waits);
 		deferred_sleeps_free(&waits->deferred);
 	}
+	if (waits->polled)
+		polled_waits_resume(waits->polled, is_new);
 	if (is_new && waits->holders)
 		open_waits_name_locks(waits->naming);
 	__atomic_store_n(&waits->hooks->control->slow_floor, waits->context->config->least_slow,

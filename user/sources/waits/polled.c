@@ -1,0 +1,423 @@
+// SPDX-License-Identifier: BSD-2-Clause
+#include "sources/waits/polled.h"
+
+#include <sys/param.h>
+#include <sys/syscall.h>
+
+#include "base/units.h"
+#include "hooks/attributes.h"
+#include "sources/sleeps/early.h"
+#include "sources/waits/rounds.h"
+#include "symbols/user/frames.h"
+
+/* Where rounds are rare, a few short waits that one of them meets must not pass for seconds. */
+#define MOST_PER_NEW_WAIT (100 * NS_PER_MS)
+
+/* A round takes about this long to get to a thread, so it cannot tell shorter waits apart. */
+#define LEAST_LENGTH (100 * NS_PER_US)
+
+/* A wait that ends before its stack is read gets its thread's last one at that lock, unless that is older. */
+#define STACK_LIFETIME NS_PER_SEC
+#define MOST_EXAMINED  65536
+
+/* Further waits of a round get no stack, if their lock is known. */
+#define MOST_STACKS 64
+
+struct polled_wait {
+	struct stuck_thread stuck;
+	uint64_t first_seen;
+	uint64_t age, time; /* what its sightings stand for; the latter within this interval */
+	struct rows by_holder;
+};
+
+struct examined_wait {
+	struct subject subject;
+	uint64_t time;
+};
+
+struct polled_waits {
+	struct capture_context *context;
+	struct naming *naming;
+	struct brief_intervals *seconds;
+	struct rounds rounds;
+	struct first_run *watched_runs;
+	vec(struct polled_wait) open;
+	struct rows ended, blame;
+	struct map ended_indexes, blame_indexes;
+	struct map examined; /* by thread id and lock; with the id 0, of any thread */
+	struct map times;    /* by thread id */
+};
+
+struct round {
+	uint64_t now, gap, gap_if_new;
+	size_t nr_stacks;
+	struct map indexes; /* of the open waits, by thread and switches, plus 1 */
+	struct map holds;   /* by the owner's pid */
+};
+
+struct hold {
+	const struct holder *holder;
+	struct reason reason;
+};
+
+void polled_waits_declare(struct hooks *hooks)
+{
+	hooks_add_variable(hooks, "watched_runs", NR_WATCHED_RUNS * sizeof(struct first_run));
+}
+
+struct polled_waits *polled_waits_new(struct capture_context *context,
+				      struct brief_intervals *seconds)
+{
+	struct polled_waits *polled = xcalloc(1, sizeof(*polled));
+
+	polled->context = context;
+	polled->naming = &context->naming;
+	polled->seconds = seconds;
+	polled->watched_runs = hooks_table(context->hooks, "watched_runs");
+	return polled;
+}
+
+static void forget_open(struct polled_waits *polled)
+{
+	vec_for_each(wait, &polled->open)
+		rows_free(&wait->by_holder);
+	vec_free(&polled->open);
+}
+
+static void forget_ended(struct polled_waits *polled)
+{
+	rows_free(&polled->ended);
+	rows_free(&polled->blame);
+	map_free(&polled->ended_indexes);
+	map_free(&polled->blame_indexes);
+}
+
+void polled_waits_resume(struct polled_waits *polled, bool is_new)
+{
+	map_free(&polled->times);
+	map_free(&polled->examined);
+	if (is_new)
+		forget_open(polled);
+}
+
+void polled_waits_free(struct polled_waits *polled)
+{
+	polled_waits_resume(polled, true);
+	forget_ended(polled);
+	free(polled);
+}
+
+static void watch_for_run(struct polled_waits *polled, uint32_t id)
+{
+	struct first_run *watched = &polled->watched_runs[id % NR_WATCHED_RUNS];
+
+	__atomic_store_n(&watched->tid, id, __ATOMIC_SEQ_CST);
+	__atomic_store_n(&watched->time, 0, __ATOMIC_SEQ_CST);
+}
+
+/* When the thread has run again, or 0. */
+static uint64_t end_of(const struct polled_waits *polled, const struct polled_wait *wait)
+{
+	uint32_t id = wait->stuck.task.thread.id;
+	const struct first_run *watched = &polled->watched_runs[id % NR_WATCHED_RUNS];
+
+	return event_log_number(polled->naming->hooks->log, RECORD_WATCHED_RUN, id,
+				watched->tid == id ? watched->time : 0);
+}
+
+/* On average, a wait is first seen halfway through. */
+static uint64_t length_of(const struct polled_wait *wait, uint64_t end)
+{
+	if (end <= wait->first_seen)
+		return wait->age;
+	return MIN(MAX(2 * (end - wait->first_seen), LEAST_LENGTH), wait->age);
+}
+
+static void add_waits(struct stats *stats, uint64_t time, uint64_t length, bool is_unfinished)
+{
+	uint64_t count = MAX(time / MAX(length, 1), 1);
+
+	stats_merge(stats, &(struct stats){ .count = count,
+					    .total = time,
+					    .min = time / count,
+					    .max = (time + count - 1) / count,
+					    .unfinished = is_unfinished,
+					    .unfinished_time = is_unfinished ? time : 0,
+					    .estimated = time });
+	histogram_add(&stats->histogram, bucket_of(time / count), count);
+}
+
+static void end_wait(struct polled_waits *polled, struct polled_wait *wait, bool is_last)
+{
+	const struct subject *subject = &wait->stuck.subject;
+	uint64_t end = end_of(polled, wait), length = length_of(wait, end);
+	bool is_unfinished = is_last && !end;
+
+	if (wait->time && length >= polled->naming->hooks->settings.min_wait) {
+		add_waits(rows_at_subject(&polled->ended, &polled->ended_indexes, subject),
+			  wait->time, length, is_unfinished);
+		if (polled->seconds)
+			add_waits(brief_intervals_at(polled->seconds, subject), wait->time, length,
+				  is_unfinished);
+		vec_for_each(part, &wait->by_holder) {
+			struct stats *stats = rows_at_subject(
+				&polled->blame, &polled->blame_indexes, &part->subject);
+
+			add_waits(stats, part->stats.total, length, is_unfinished);
+			stats->observed += part->stats.observed;
+			vec_for_each(reason, &part->stats.reasons)
+				reasons_add(&stats->reasons, reason);
+		}
+	}
+	rows_free(&wait->by_holder);
+	wait->time = 0;
+}
+
+static struct hold look_at_owner(struct naming *naming, int pid)
+{
+	struct task_record task;
+	struct subject owner;
+
+	if (!snapshot_take_one(&task, naming->hooks, pid))
+		return (struct hold){};
+	owner = name_snapshot_task(naming, &task);
+	return (struct hold){
+		.holder =
+			profile_holder(naming->profile, &(struct holder){ .thread = owner.thread,
+									  .process = owner.process,
+									  .cgroup = owner.cgroup }),
+		.reason = stuck_owner_reason(naming, &task),
+	};
+}
+
+static void blame(struct naming *naming, struct round *round, struct polled_wait *wait, int owner,
+		  uint64_t time)
+{
+	struct hold **hold = (struct hold **)map_at_number(&round->holds, owner);
+	struct row *part = NULL;
+
+	if (!*hold) {
+		*hold = arena_alloc(&round->holds.entries, sizeof(**hold));
+		**hold = look_at_owner(naming, owner);
+	}
+	vec_for_each(known, &wait->by_holder)
+		if (known->subject.holder == (*hold)->holder)
+			part = known;
+	if (!part) {
+		vec_push(&wait->by_holder, (struct row){ .subject = wait->stuck.subject });
+		part = vec_end(&wait->by_holder) - 1;
+		part->subject.holder = (*hold)->holder;
+	}
+	(*hold)->reason.time = time;
+	reasons_add(&part->stats.reasons, &(*hold)->reason);
+	part->stats.total += time;
+	part->stats.observed += (*hold)->holder ? time : 0;
+}
+
+/* A thread that has been woken and has gone back to sleep is in a wait that the hooks have seen. */
+static bool is_counted_elsewhere(struct capture_context *context, uint32_t id)
+{
+	const struct early_sleep early = early_sleep_of(context->early_sleeps, id, false);
+	const struct task_state *state = hooks_sleeper(context->hooks, id);
+
+	if (state && state->waiter.outer.lock)
+		return open_wait_info(&context->naming, &state->waiter.outer, state->sleep).class ==
+		       SLEEP_LOCK;
+	return early.part != BUDGET_IDLE && !early.end;
+}
+
+static void add_attributes(struct naming *naming, struct stuck_thread *stuck)
+{
+	struct row_attributes attributes = {};
+
+	attributes.values[ATTRIBUTE_SYSCALL].syscall.number = SYS_futex;
+	memcpy(attributes.values[ATTRIBUTE_COMM].words, stuck->task.thread.comm, COMM_LEN);
+	stuck->subject.attributes = name_attributes(naming->profile, naming->symbols, &attributes);
+	stuck->subject.lost = naming->profile->keys & KEY_BIT(KEY_NODE);
+}
+
+static void remember(struct polled_waits *polled, uint32_t id, uint64_t lock,
+		     struct examined_wait wait)
+{
+	void **known = map_at_pair(&polled->examined, id, lock);
+
+	if (!*known)
+		*known = arena_alloc(&polled->examined.entries, sizeof(wait));
+	*(struct examined_wait *)*known = wait;
+}
+
+/* Sets the subject of @stuck. Returns false if it waits for no lock that is traced. */
+static bool examine(struct polled_waits *polled, struct round *round, struct stuck_thread *stuck,
+		    uint64_t lock)
+{
+	bool has_room =
+		round->nr_stacks++ < MOST_STACKS || !map_get_pair(&polled->examined, 0, lock);
+	const struct examined_wait *own, *any;
+	uint32_t id = stuck->task.thread.id;
+	const struct frame *marker;
+
+	if (has_room && stuck_examine(polled->naming, stuck, NULL) == WAITS_FOR_LOCK &&
+	    stuck->was_notified) {
+		const struct examined_wait wait = { .subject = stuck->subject, .time = round->now };
+
+		remember(polled, id, lock, wait);
+		remember(polled, 0, lock, wait);
+	}
+	own = map_get_pair(&polled->examined, id, lock);
+	any = map_get_pair(&polled->examined, 0, lock);
+	if (!any)
+		return false;
+	stuck->subject = name_snapshot_task(polled->naming, &stuck->task);
+	stuck->subject.lock = any->subject.lock;
+	stuck->subject.type = any->subject.type;
+	if (has_room && own && round->now - own->time < STACK_LIFETIME)
+		stuck->subject.stack = own->subject.stack;
+	else
+		stuck->subject.stack = user_stack_of(polled->naming->profile, &marker, 0,
+						     has_room ? USER_UNREADABLE : USER_NO_ROOM);
+	return true;
+}
+
+/* Returns 1 + the index of the new wait, or 0 if the thread is in none. */
+static size_t begin_wait(struct polled_waits *polled, struct round *round,
+			 const struct task_record *task, uint64_t lock)
+{
+	struct stuck_thread stuck = { .task = *task, .group = GROUP_USER };
+
+	if (!examine(polled, round, &stuck, lock))
+		return 0;
+	add_attributes(polled->naming, &stuck);
+	vec_push(&polled->open, (struct polled_wait){ .stuck = stuck, .first_seen = round->now });
+	return polled->open.nr;
+}
+
+static void add_sighting(struct polled_waits *polled, struct round *round,
+			 const struct sighting *sighting, const struct task_record *task)
+{
+	struct hooks *hooks = polled->naming->hooks;
+	struct polled_wait *wait;
+	size_t index;
+	uint64_t time;
+
+	index = (size_t)map_get_pair(&round->indexes, task->thread.id, task->switches);
+	time = index ? round->gap : round->gap_if_new;
+	index = index ?: begin_wait(polled, round, task, sighting->lock);
+	if (!index)
+		return;
+	wait = &polled->open.items[index - 1];
+	wait->age += time;
+	wait->time += time;
+	if (hooks->settings.holders.nr_entries)
+		blame(polled->naming, round, wait, sighting->owner, time);
+	if (polled->context->config->budget)
+		*(uintptr_t *)map_at_number(&polled->times, task->thread.id) += time;
+}
+
+/* Leaves @task unselected unless the thread is in a wait that is to be counted here. */
+static void look_at_waiter(struct polled_waits *polled, struct task_record *task, int pid)
+{
+	struct hooks *hooks = polled->naming->hooks;
+
+	if (!snapshot_take_one(task, hooks, pid) || !task->in_futex ||
+	    !settings_have_cpu(&hooks->settings, task->cpu) ||
+	    is_counted_elsewhere(polled->context, task->thread.id))
+		task->selected = false;
+}
+
+static void end_those_not_seen(struct polled_waits *polled, struct round *round,
+			       const struct task_record *tasks, size_t nr)
+{
+	struct map seen = {};
+	size_t kept = 0;
+
+	for (size_t i = 0; i < nr; i++)
+		if (tasks[i].selected)
+			*map_at_pair(&seen, tasks[i].thread.id, tasks[i].switches) = &seen;
+	vec_for_each(wait, &polled->open) {
+		const struct task_record *task = &wait->stuck.task;
+
+		if (map_get_pair(&seen, task->thread.id, task->switches)) {
+			*map_at_pair(&round->indexes, task->thread.id, task->switches) =
+				(void *)(kept + 1);
+			polled->open.items[kept++] = *wait;
+		} else {
+			end_wait(polled, wait, false);
+		}
+	}
+	polled->open.nr = kept;
+	map_free(&seen);
+}
+
+/* Reading stacks takes a while, so all threads are looked at before that. */
+static void add_round(struct polled_waits *polled, uint64_t now, uint64_t gap,
+		      const struct sightings *found)
+{
+	struct task_record *tasks = xcalloc(found->nr, sizeof(*tasks));
+	struct round round = { .now = now,
+			       .gap = gap,
+			       .gap_if_new = MIN(gap, found->nr * MOST_PER_NEW_WAIT) };
+
+	if (polled->examined.nr > MOST_EXAMINED)
+		map_free(&polled->examined);
+	for (size_t i = 0; i < found->nr; i++)
+		look_at_waiter(polled, &tasks[i], found->items[i].pid);
+	end_those_not_seen(polled, &round, tasks, found->nr);
+	for (size_t i = 0; i < found->nr; i++)
+		if (tasks[i].selected)
+			watch_for_run(polled, tasks[i].thread.id);
+	for (size_t i = 0; i < found->nr; i++)
+		if (tasks[i].selected)
+			add_sighting(polled, &round, &found->items[i], &tasks[i]);
+	map_free(&round.indexes);
+	map_free(&round.holds);
+	free(tasks);
+}
+
+uint64_t polled_waits_poll(struct polled_waits *polled, uint64_t now)
+{
+	struct sightings found = {};
+	uint64_t gap = round_begin(&polled->rounds, polled->context, now, &found);
+
+	if (gap) {
+		add_round(polled, now, gap, &found);
+		round_end(&polled->rounds, polled->context, now);
+	}
+	vec_free(&found);
+	return polled->rounds.next > now ? polled->rounds.next - now : UINT64_MAX;
+}
+
+void polled_waits_report(struct polled_waits *polled, bool is_last)
+{
+	vec_for_each(wait, &polled->open)
+		end_wait(polled, wait, is_last);
+	if (polled->ended.nr)
+		profile_note(
+			polled->naming->profile, NOTE_ROUTINE,
+			"a thread that takes a lock back after it was notified is found by sampling, so that time is an estimate, and its counts and lengths are rough");
+	vec_for_each(row, &polled->ended)
+		profile_add(polled->naming->profile, &row->subject, &row->stats);
+	vec_for_each(row, &polled->blame)
+		profile_add_blame(polled->naming->profile, &row->subject, &row->stats);
+	forget_ended(polled);
+}
+
+uint64_t polled_waits_take_time(struct polled_waits *polled, uint32_t id)
+{
+	uint64_t time = (uintptr_t)map_get_number(&polled->times, id);
+
+	if (time)
+		*map_at_number(&polled->times, id) = NULL;
+	return time;
+}
+
+void polled_waits_list_stuck(const struct polled_waits *polled, uint64_t age,
+			     struct stuck_threads *threads)
+{
+	vec_for_each(wait, &polled->open) {
+		struct stuck_thread stuck = { .task = wait->stuck.task, .group = GROUP_USER };
+
+		if (wait->age >= age &&
+		    stuck_examine(polled->naming, &stuck, NULL) == WAITS_FOR_LOCK)
+			vec_push(threads, stuck);
+	}
+}
