@@ -81,6 +81,18 @@ need_compilers() {
 	need g++ rustc cargo golang-go musl-tools mold libabsl-dev libjemalloc-dev librust-parking-lot-dev
 }
 
+# need_jdks VERSION...: Debian's JDK, and those of conda-forge. The tests of one that is missing are skipped.
+need_jdks() {
+	local version
+
+	need default-jdk-headless libjetty9-java liblog4j2-java gdb
+	command -v micromamba >/dev/null || return 0
+	for version; do
+		[ -x "$cache/jdk-$version/lib/jvm/bin/java" ] ||
+			micromamba create -qy --no-deps -p "$cache/jdk-$version" -c conda-forge "openjdk=$version" >&2
+	done
+}
+
 need_libfuzzer() {
 	need "libclang-rt-$(clang -dumpversion | cut -d. -f1)-dev"
 }

@@ -76,3 +76,17 @@ def nginx(folder: Path) -> Iterator[Server]:
         http {{ {temporary} access_log {folder}/log; server {{ listen 127.0.0.1:{port}; root {folder}; }} }}""")
     with serving(["nginx", "-e", "stderr", "-c", f"{folder}/nginx.conf"], port) as pid:
         yield Server(pid, [f"http://127.0.0.1:{port}/"])
+
+
+@contextlib.contextmanager
+def jetty(folder: Path, java: Sequence[str] = ("java",)) -> Iterator[Server]:
+    """tests/programs/java/Shop.java, with its log in that folder."""
+    root = Path(__file__).resolve().parent.parent
+    jars = (root / "tests/programs/java/shop.classpath").read_text().strip()
+    command = [*java, "-cp", f"{root}/build/tests/programs/java:{jars}", "Shop", f"{folder}/log"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
+        try:
+            assert server.stdout
+            yield Server(server.pid, [f"http://127.0.0.1:{int(server.stdout.readline())}/"])
+        finally:
+            server.kill()

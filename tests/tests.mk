@@ -28,7 +28,7 @@ OPTIMIZED := -O2 -g -D_GNU_SOURCE -fomit-frame-pointer -fno-optimize-sibling-cal
 .PHONY: traced-programs
 traced-programs: $(addprefix $(PROGRAMS)/,busy chain chain-cc chain-rs chain-go jit library.so allocator-shared allocator-linked openmp \
 	hang locks locks-cc locks-rs locks-static locks-musl locks-mold stalls \
-	misjudged migrated lines-cc lines-rs $(if $(filter x86,$(BPF_ARCH)),compat))
+	misjudged migrated java/libstages.so java/Shop.class lines-cc lines-rs $(if $(filter x86,$(BPF_ARCH)),compat))
 
 $(PROGRAMS)/%: tests/programs/%.c
 	$(Q)mkdir -p $(@D) && gcc $(OPTIMIZED) -pie -fPIE -o $@ $<
@@ -81,6 +81,25 @@ $(PROGRAMS)/%-rs: tests/programs/%.rs
 $(PROGRAMS)/%-go: tests/programs/%.go
 	$(Q)mkdir -p $(@D) && GOCACHE=$(abspath $(O))/go go build -ldflags='-s -w' -o $@ $<
 
+JAVA_HOME_OF_DEBIAN := /usr/lib/jvm/default-java
+JNI_FLAGS := $(addprefix -isystem $(JAVA_HOME_OF_DEBIAN)/include,/ /linux)
+
+$(PROGRAMS)/java/Stages.class: $(addprefix tests/programs/java/,Stages.java Locks.java Chain.java Churn.java)
+	$(Q)javac --release 11 -d $(@D) $^
+
+$(PROGRAMS)/java/Shop.class: tests/programs/java/Shop.java
+	$(Q)javac --release 11 -proc:none -nowarn -cp "$$(cat tests/programs/java/shop.classpath)" -d $(@D) $<
+
+$(PROGRAMS)/java/libstages.so: tests/programs/java/stages.c $(PROGRAMS)/java/Stages.class
+	$(Q)gcc $(OPTIMIZED) $(JNI_FLAGS) -shared -fPIC -o $@ $<
+
+.PHONY: core-readers
+core-readers: $(O)/tests/cores/read_core $(PROGRAMS)/java/Stages.class
+
+$(O)/tests/cores/read_core: %: %.o $(O)/tests/cores/core.o $(O)/liblockstat.a
+	$(call say,LINK)
+	$(Q)$(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $^ $(ALL_LDLIBS)
+
 $(UNIT_TESTS): %: %.o $(UNIT_HELPERS) $(O)/liblockstat.a
 	$(call say,LINK)
 	$(Q)$(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $^ $(ALL_LDLIBS) -lcmocka
@@ -121,7 +140,7 @@ LEAST_COVERAGE := 90
 make_coverage = $(call make_in,coverage) CFLAGS='-O0 -g --coverage'
 
 .PHONY: coverage
-coverage: all
+coverage: all core-readers
 	+$(Q)$(make_coverage) all unit-programs
 	$(Q)find $(O)/coverage -name '*.gcda' -delete
 	+$(Q)$(make_coverage) unit
@@ -141,7 +160,7 @@ $(O)/tests/bench/measure: $(O)/tests/bench/measure.o
 	$(call say,LINK)
 	$(Q)$(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $^ $(ALL_LDLIBS)
 
-bench: $(O)/lockstat $(O)/tests/workload $(PROGRAMS)/locks $(O)/tests/bench/measure
+bench: $(O)/lockstat $(O)/tests/workload $(PROGRAMS)/locks $(PROGRAMS)/java/Shop.class $(O)/tests/bench/measure
 	$(Q)tests/bench/run $(O) $(BENCH)
 
 # Each target gets the same inputs every time, unless FUZZ_SECONDS says how long to look for new ones.
@@ -149,14 +168,16 @@ FUZZERS := $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
 FUZZ_LIMIT := $(if $(FUZZ_SECONDS),-max_total_time=$(FUZZ_SECONDS),-seed=1 -runs=3000)
 
 .PHONY: fuzz fuzzers
-fuzz: sanitized-programs
+fuzz: sanitized-programs $(PROGRAMS)/java/Stages.class
 	$(Q)tests/fuzz/run '$(FUZZ_LIMIT)' $(or $(FUZZ),$(FUZZERS))
 
 fuzzers: $(FUZZERS:%=$(O)/tests/fuzz/fuzz_%)
 
+$(O)/tests/fuzz/fuzz_jvm: $(O)/tests/cores/core.o
+
 $(FUZZERS:%=$(O)/tests/fuzz/fuzz_%): %: %.o $(O)/tests/fuzz/fuzz.o $(O)/liblockstat.a
 	$(call say,LINK)
-	$(Q)$(CC) $(ALL_CFLAGS) -fsanitize=fuzzer $(LDFLAGS) -o $@ $^ $(ALL_LDLIBS)
+	$(Q)$(CC) $(ALL_CFLAGS) -fsanitize=fuzzer $(LDFLAGS) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(ALL_LDLIBS)
 
 TIDY_BPF := $(addprefix tidy/,$(wildcard bpf/*.bpf.c tests/*/*.bpf.c))
 TIDY_HOST := $(filter-out $(TIDY_BPF),$(addprefix tidy/,$(wildcard user/*/*.c user/*/*/*.c scripts/*/*.c tests/*/*.c)))
@@ -179,7 +200,7 @@ vmtest:
 	$(Q)tests/vm/run --full $(if $(KERNEL),--machines $(KERNEL)) $(if $(CASE),-k '$(CASE)')
 
 vmtest-arm64:
-	$(Q)tests/vm/run --full --machines arm64 $(if $(CASE),-k '$(CASE)')
+	$(Q)tests/vm/run --full --machines arm64,arm64-java $(if $(CASE),-k '$(CASE)')
 
 # These build their kernels first.
 vmtest-built:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Callable
 
 from gate import gate
+from java import java_memory
 from long_runs import churning, kernel_memory, recording, serving
 from programs import real_programs
 from runs import IN_TRACEFS, MIX, Tools, compare, heading, row
@@ -195,7 +196,7 @@ PARTS: dict[str, Callable[[Tools, int], None]] = {
     "user-locks": user_locks, "budget": budget,
     "recordings": recordings, "merging": merging, "gate": gate, "sampler": sampler,
     "serving": serving, "churning": churning, "recorder": recording, "soak": soak,
-    "memory": kernel_memory,
+    "memory": kernel_memory, "java": java_memory,
 }
 
 

@@ -87,13 +87,27 @@ def sysbench(folder: Path) -> Iterator[Program]:
         yield Program([*client, "--threads=16", "--time=2", "--histogram", "run"], read)
 
 
-@contextlib.contextmanager
-def nginx(folder: Path) -> Iterator[Program]:
+def wrk(folder: Path, url: str) -> Program:
     script = folder / "tail.lua"
     script.write_text('done = function(summary, latency) print("p99.9 " .. latency:percentile(99.9)) end')
+    return Program(["wrk", "-s", str(script), "-t2", "-c64", "-d2", url], lambda printed: Result(
+        float(found(r"Requests/sec: +([\d.]+)", printed)[1]), float(found(r"p99\.9 (\d+)", printed)[1])))
+
+
+@contextlib.contextmanager
+def nginx(folder: Path) -> Iterator[Program]:
     with servers.nginx(folder) as server:
-        yield Program(["wrk", "-s", str(script), "-t2", "-c64", "-d2", *server.options], lambda printed: Result(
-            float(found(r"Requests/sec: +([\d.]+)", printed)[1]), float(found(r"p99\.9 (\d+)", printed)[1])))
+        yield wrk(folder, *server.options)
+
+
+@contextlib.contextmanager
+def jetty(folder: Path) -> Iterator[Program]:
+    """Each request is logged through log4j. The JIT gets time to settle."""
+    (folder / "log").symlink_to("/dev/null")
+    with servers.jetty(folder) as server:
+        program = wrk(folder, server.options[0] + "order")
+        subprocess.run([*program.command, "-d30"], check=True, capture_output=True)
+        yield program
 
 
 @contextlib.contextmanager
@@ -110,7 +124,7 @@ def compile_sources(folder: Path) -> Iterator[Program]:
     yield Program(["bash", "-c", script], lambda printed: Result(1 / float(printed), None))
 
 
-PROGRAMS = {"RocksDB": rocksdb, "pgbench": pgbench, "fio": fio, "MariaDB": sysbench, "nginx": nginx,
+PROGRAMS = {"RocksDB": rocksdb, "pgbench": pgbench, "fio": fio, "MariaDB": sysbench, "nginx": nginx, "Jetty": jetty,
             "nginx beside a stall": beside_a_stall, "compile": compile_sources}
 
 

@@ -41,6 +41,6 @@ def test_the_files_that_docs_and_comments_name_exist():
 
 
 def test_each_runtime_is_listed():
-    texts = {path.stem: path.read_text() for path in (ROOT / "user/runtimes").glob("*.c")}
+    texts = {path.stem: path.read_text() for path in (ROOT / "user/runtimes").rglob("*.c")}
     defined = {name for text in texts.values() for name in re.findall(r"^const struct runtime (\w+)_runtime", text, re.M)}
     assert len(defined) > 10 and defined == set(re.findall(r"\bX\((\w+)\)", texts["runtimes"]))

@@ -68,13 +68,6 @@ def on_glibc_2_41():
     return f"{loader} --library-path {loader.parent} {PROGRAMS}/"
 
 
-@pytest.fixture(scope="session")
-def classes(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("classes")
-    subprocess.run(["javac", "-d", folder, *ROOT.glob("tests/programs/*.java")], check=True)
-    return folder
-
-
 @pytest.fixture(scope="module")
 def database():
     """Under the name that the RPM packages' units give it."""

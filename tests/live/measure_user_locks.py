@@ -10,7 +10,7 @@ import pytest
 from budgets import printed_number
 from other_waits import OTHER_WAITS, measure_other_wait, skip_if_it_is_an_rwsem
 from reports import MS, Report, label
-from runtimes import NOT_INLINED, SOURCES, WITH_FRAMES, idle_server, trace_idle, trace_java, write_to_mariadb
+from runtimes import SOURCES, idle_server, trace_idle, write_to_mariadb
 from servers import mariadb
 from tracing import PROGRAMS, finish, run, started, trace, tracing
 from user_locks import GLIBC, OPTIONS, STAGED, measure_idling, measure_waits, trace_staged
@@ -79,32 +79,11 @@ def test_the_gil(figure, shell):
     measure_waits(figure, *trace_staged(shell, f"{sys.executable} {SOURCES}/locks.py"), "user-lock", "GIL", caller="")
 
 
-@pytest.mark.parametrize("kind, has_map", [("monitor", False), ("monitor", True), ("reentrant", True)])
-def test_javas_locks(figure, classes, kind, has_map):
-    report, own_clock = trace_java(classes, kind, NOT_INLINED * has_map, has_map)
-    measure_waits(figure, report, own_clock, "user-lock", ".*", caller=r"Locks\.take" * has_map)
-    measure_idling(figure, report, 50, comm="idle")
-
-
-def test_a_park_without_a_perf_map(figure, classes):
-    report, own_clock = trace_java(classes, "reentrant")
-    figure("rows, over the program's own time", report.time(comm="quick") / own_clock, most=0.01)
-    figure("unclassified sleeps, over that", report.json["unclassified_sleeps"]["total_ns"] / own_clock, least=0.9)
-
-
-@pytest.mark.parametrize("flags", [(), WITH_FRAMES], ids=["defaults", "perf-map"])
-def test_a_reentrant_lock_that_the_jit_inlines(figure, classes, flags):
-    report, own_clock = trace_java(classes, "hot", flags, bool(flags), "--explain -t --format json")
-    quick = [row for row in report.json["budget"]["rows"] if row["thread"]["comm"] in ("quick", "exiting")]
-    figure("lock and unseen time, over its own", sum(row["user_locks_ns"] + row["unseen_ns"] for row in quick) / own_clock, least=0.9)
-
-
 def measure_idle_server(figure, name, pid):
     measure_idling(figure, trace_idle(pid, 1.5), len(os.listdir(f"/proc/{pid}/task")), f"time on locks of {name}")
 
 
-def test_idle_servers(figure, classes, database, tmp_path):
-    measure_idling(figure, trace_java(classes, "none")[0], 50, "time on locks of a JVM")
+def test_idle_servers(figure, database, tmp_path):
     measure_idle_server(figure, "PostgreSQL", database.pid)
     for language in "node", "go":
         with idle_server(language, tmp_path) as pid:

@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from chains import CHAIN, share_with
-from staged_chains import CHAINS, JAVA_CHAIN, trace_compiles, trace_java_chain
+from staged_chains import CHAINS, trace_compiles
 from tracing import PROGRAMS, WORKLOAD, started, threads_of, trace
 
 
@@ -26,10 +26,6 @@ def test_a_program_that_was_replaced_on_disk(figure, copied):
 def test_a_hundred_brief_processes(figure):
     report = trace("-U", "-Y", "mutex", "sh", "-c", f"for i in $(seq 100); do {PROGRAMS}/chain {PROGRAMS}/library.so read 0.01; done")
     figure("share with its user caller", report.share(**{"user-caller": "contend"}), least=0.9)
-
-
-def test_a_jvm_with_a_perf_map(figure, classes):
-    figure("share that is whole", share_with(trace_java_chain(classes), JAVA_CHAIN), least=0.9)
 
 
 def test_a_parallel_compile(figure):

@@ -1,11 +1,9 @@
 """Programs with a known chain of calls, in the places where that is hard to follow."""
-import os
 import platform
 import re
-import subprocess
 
 from chains import CHAIN, LANGUAGES, text_of
-from tracing import PROGRAMS, started, trace
+from tracing import PROGRAMS, trace
 
 IN_CONTAINER = "unshare -mpf --kill-child sh -c 'mount -t tmpfs none /mnt; cp chain library.so /mnt; exec /mnt/chain /mnt/library.so read {}'"
 WITH_OWN_TMP = "unshare -m sh -c 'mount -t tmpfs none /tmp; exec ./jit %s'"
@@ -24,19 +22,6 @@ if platform.machine() == "x86_64":
         **{f"jit-{kind}": (WITH_OWN_TMP % kind, rf"read contend {name} enter \S+ \S+", 0.9)
            for kind, name in [("map", r"Shop\.visit \(compiled\)"), ("fifo", "anonymous"), ("foreign", "anonymous")]},
     }
-
-
-JAVA_CHAIN = r"read .*Chain\.fill\(.*Chain\.visit\(.*JavaThread::thread_main_inner [^[]*"
-
-
-def trace_java_chain(classes):
-    with started("java", "-XX:+PreserveFramePointer", "-Xcomp", "-XX:CompileOnly=Chain", "-XX:-Inline", "-cp", classes, "Chain",
-                 stdout=subprocess.PIPE) as java:
-        java.stdout.readline()
-        subprocess.run(["jcmd", str(java.pid), "Compiler.perfmap"], check=True, stdout=subprocess.DEVNULL)
-        report = trace("-Uv", "-p", java.pid, "-d", 1)
-        os.remove(f"/tmp/perf-{java.pid}.map")
-    return report
 
 
 def trace_compiles():

@@ -3,41 +3,15 @@ import contextlib
 import subprocess
 import sys
 
-import pytest
-
 from misjudged import assert_cannot_tell
-from runtimes import NOT_INLINED, SOURCES, WITH_FRAMES, idle_server, trace_idle, trace_java, write_to_mariadb
+from runtimes import SOURCES, idle_server, trace_idle, write_to_mariadb
 from servers import mariadb
-from suites import full, quick_only
 from tracing import finish, started, trace, traced_shell, tracing, wait_until
 from user_locks import has_lock, trace_staged
 
 
 def test_the_gil(shell):
     assert has_lock(trace_staged(shell, f"{sys.executable} {SOURCES}/locks.py")[0], "user-lock", "GIL", caller="")
-
-
-@pytest.mark.parametrize("kind, has_map", quick_only([("monitor", False)], [("monitor", False), ("monitor", True), ("reentrant", True)]))
-def test_javas_locks(classes, kind, has_map):
-    report, _ = trace_java(classes, kind, NOT_INLINED * has_map, has_map)
-    assert has_lock(report, "user-lock", ".*", caller=r"Locks\.take" * has_map)
-
-
-@full
-def test_a_park_without_a_perf_map_is_neither_hidden_nor_called_a_lock(classes):
-    report, _ = trace_java(classes, "reentrant")
-    assert report.json["unclassified_sleeps"]["total_ns"] > 0 and "jstack" in str(report.json["notes"])
-
-
-@pytest.mark.parametrize("flags", quick_only([[]], [[], list(WITH_FRAMES)]), ids=["defaults", "perf-map"])
-def test_a_reentrant_lock_is_never_idle_whatever_the_jit_inlines(classes, flags):
-    report, _ = trace_java(classes, "hot", flags, bool(flags), "--explain -t --format json")
-    assert report.json["verdict"]["level"] in (None, "major")
-
-
-def test_the_waits_of_a_jvm_that_exits_in_a_hang_are_in_the_budget(classes):
-    report = trace("--explain", "java", "-cp", classes, "Locks", "abandon").json
-    assert report["verdict"]["level"] == "major" and report["budget"]["user_locks_ns"] > 3e9
 
 
 def test_an_idle_node_and_an_idle_postgres_are_not_blocked(database, tmp_path):

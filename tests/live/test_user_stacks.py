@@ -12,7 +12,7 @@ import pytest
 
 from chains import CHAIN, assert_chain, rows_with, share_with, text_of, user_frames
 from reports import ROOT, Report, label
-from staged_chains import CHAINS, JAVA_CHAIN, trace_compiles, trace_java_chain
+from staged_chains import CHAINS, trace_compiles
 from suites import full, quick_only
 from tracing import PROGRAMS, WORKLOAD, await_sleepers, open_files, run, started, threads_of, trace, trace_hang, traced_shell, tracing, wait_until
 
@@ -211,10 +211,6 @@ def test_a_holder_that_sleeps_again_and_again_has_them_too():
 @full
 def test_a_parallel_compile_has_user_frames_even_in_exit_exec_and_the_dynamic_linker():
     assert any(row["syscall"] == "exit_group" for row in trace_compiles()[1])
-
-
-def test_a_jvm_with_a_perf_map(classes):
-    assert_chain(trace_java_chain(classes), JAVA_CHAIN)
 
 
 def test_names_and_lines_come_from_debuginfod(copied):

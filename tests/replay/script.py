@@ -29,7 +29,7 @@ class Machine:
         self.start, self.now, self.is_tracing = START, START - 1000 * MS, False
         self.interval, self.drain_period = interval, drain_period
         self.locks, self.threads, self.processes, self.first_seen = {}, {}, {}, {}
-        self.next_step = START
+        self.next_step = self.last_round = START
         self.cgroup_of("/")
 
     def cgroup_of(self, path):
@@ -55,7 +55,20 @@ class Machine:
         for thread in self.threads.values():
             if not thread.has_exited:
                 thread.log_task(has_stacks=kind != "drain")
+        if kind == "drain":
+            self.log_round()
         self.log.write(kind)
+
+    def has_polled_waits(self):
+        return any(thread.wait and thread.wait.is_polled for thread in self.threads.values())
+
+    def log_round(self):
+        found = [thread for thread in self.threads.values() if thread.wait and thread.wait.is_polled]
+        self.log.write("round", gap=self.now - self.last_round, nr_sightings=len(found))
+        for index, thread in enumerate(found):
+            lock = thread.wait.lock
+            self.log.write("sighting", id=index, lock=lock.address, pid=thread.tid, owner=lock.holders and lock.holders[0].tid)
+        self.last_round = self.now
 
     def pass_time(self, until):
         """The step at a time comes after the lines at that time."""

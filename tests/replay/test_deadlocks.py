@@ -28,6 +28,10 @@ def test_a_cycle_is_one_deadlock_in_its_order(replay, kind, nr, time):
     assert report["verdict"]["text"].startswith("There is a deadlock")
 
 
+def test_the_explanation_names_each_holder_of_a_cycle(replay):
+    assert sorted(re.findall(r"held by +(t\d)", replay.table(cycle("user-mutex", 2), "--explain"))) == ["t0", "t1"]
+
+
 def test_a_queue_is_no_deadlock_and_names_what_each_holder_does(replay):
     report = replay(cycle("user-mutex", 3, -10, last_waits=False), "-uo").json
     assert report["deadlocks"] == []

@@ -143,7 +143,7 @@ def test_a_healthy_load_says_what_else_takes_the_time(replay, doing, words):
 @pytest.mark.parametrize("doing, kind, unseen", [
     ("waits word at libc.so.6|syscall pop", "futex", 900),
     ("waits word at libc.so.6|sem_wait python3|PyThread_acquire_lock_timed", "python", 900),
-    ("waits word at libc.so.6|pthread_cond_wait libjvm.so|Parker::park", "java", 900),
+    ("waits word at libc.so.6|pthread_cond_wait libjvm.so|Parker::park anonymous|", "java", 900),
     ("sleeps at runtime.usleep", "go", 900),
     ("sleeps at libsqlite3.so.0|sqlite3_step", "sqlite", 900),
     ("spins 50", "spinning", 500),
@@ -152,6 +152,21 @@ def test_time_that_was_not_seen_is_not_cleared(replay, doing, kind, unseen):
     report = replay.explain(f"futex word\n0 worker runs\n100 worker {doing}\n1000 end")
     assert report["verdict"]["level"] is None and report["verdict"]["text"].startswith("Cannot tell")
     assert ([site["kind"] for site in report["unseen_sites"]], report["verdict"]["unseen_ns"]) == ([kind], unseen * MS)
+
+
+def test_a_pause_is_named_and_is_neither_a_lock_nor_unseen(replay):
+    verdict = replay.explain("0 worker runs\n600 worker idles; worker is-paused 300\n1000 end")["verdict"]
+    assert (verdict["level"], verdict["paused_ns"], verdict["unseen_ns"]) == ("none", 300 * MS, 0)
+    assert "paused for 300" in verdict["text"]
+
+
+def test_waits_that_leave_their_threads_are_named_beside_other_unseen_time(replay):
+    verdict = replay.explain("""futex word
+        0 log threadless text=virtual-threads
+        0 log threadless id=100 text=virtual-threads
+        0 worker waits word at libc.so.6|syscall pop
+        1000 end""")["verdict"]
+    assert verdict["level"] is None and "futex sleeps" in verdict["text"] and "virtual threads" in verdict["text"]
 
 
 def test_a_stopped_process_does_not_wait_for_work(replay):

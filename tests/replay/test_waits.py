@@ -201,3 +201,8 @@ def test_interrupts_of_each_kind_have_their_own_row_in_sql_too(replay):
     report = replay("".join(waits) + "\n20 end", "--by thread,context --save saved")
     found = sqlite3.connect(replay.folder / "saved").execute("select context, wait_total_ns from by_thread").fetchall()
     assert found == [(row["context"], row["wait_total_ns"]) for row in report.rows] == [("irq", 2), ("softirq", 1)]
+
+
+def test_a_line_that_is_both_the_callers_and_the_user_callers_is_printed_once(replay):
+    script = "user-mutex gate\n1 owner takes gate; guest waits gate at enter@shop.c:7\n9 end"
+    assert replay.table(script, "-u --lines").count("enter at shop.c:7") == 1

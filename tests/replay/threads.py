@@ -19,6 +19,7 @@ class Wait:
     row: int = 0
     stack: int = 0
     predicted: str = ""  # the class of a deferred sleep: lock or ignored
+    is_polled: bool = False
 
 
 @dataclass
@@ -260,6 +261,16 @@ class Thread:
         for counter in "on_conditions", "for_turns":
             self.times[counter] += int(float(milliseconds) * 1e6)
 
+    def is_paused(self, milliseconds):
+        """Its runtime has stopped it for so long."""
+        self.times["paused"] += int(float(milliseconds) * 1e6)
+
+    def is_notified(self, lock, site=("enter",)):
+        """Its idle sleep becomes a wait for the lock, with no event."""
+        self.count_time()
+        self.wait = Wait(lock, self.machine.now, site, False, False, is_polled=True)
+        lock.waiters.append(self)
+
     def exits(self):
         self.runs()
         self.has_exited = True
@@ -289,6 +300,8 @@ class Thread:
         if sleeper:
             sleeper["answer"]["switches"] = self.switches
         self.log.write("task", **task)
+        if self.machine.has_polled_waits():
+            self.log.write("one_task", id=self.tid, is_there=True, task=task)
         self.log.write("sleeper", id=self.tid, is_asleep=bool(sleeper), copy_size=4096, **sleeper)
         if has_stacks:
             self.log_state(self.state, self.state, has_stack=self.state == ASLEEP)
@@ -301,4 +314,4 @@ class Thread:
             answer["call"].update(owner_id=owner.tid, owner=not owner.has_exited)
             if not owner.has_exited:
                 answer.update(owner=owner.name(), owners_process=owner.process.name())
-        return dict(stack=self.log.user_frames(lock.user_functions(wait.site)), answer=answer)
+        return dict(stack=self.log.user_frames(lock.user_functions(wait.site)), answer=answer, was_notified=wait.is_polled)

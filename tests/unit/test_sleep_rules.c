@@ -8,17 +8,18 @@
 #define RAW_WAIT  (CALL_WAIT | EXPECTS_2 | IS_PRIVATE)
 #define LIBC_WAIT (CALL_WAIT_BITSET | EXPECTS_OTHER | IS_PRIVATE)
 
-#define ACQUIRE "int java.util.concurrent.locks.AbstractQueuedSynchronizer.acquire(Node, int)"
-#define PARK                                                          \
-	"libc.so.6|pthread_cond_wait", "Parker::park", "Unsafe_Park", \
-		"void java.util.concurrent.locks.LockSupport.park(java.lang.Object)"
+#define CONCURRENT "java.util.concurrent."
+#define IN_JVM	   "libc.so.6|pthread_cond_wait", "libjvm.so|"
+#define PARK	   IN_JVM, "java|jdk.internal.misc.Unsafe.park"
 
 /* clang-format off */
 static const struct {
 	uint32_t signature;
 	const char *frames[8], *callee; /* the second is what the last frame has called */
+	struct waited_object object;
 	enum sleep_class class;
 	const char *activity, *name;
+	bool is_pause;
 } cases[] = {
 	{ .signature = RAW_WAIT, .frames = { "__lll_lock_wait_private", "malloc", "std::sync::mpmc::Sender<T>::send", "app::work" },
 	  .class = SLEEP_LOCK, .name = "malloc arena" },
@@ -38,16 +39,24 @@ static const struct {
 	{ .signature = LIBC_WAIT, .frames = { "libc.so.6|", "python3.13|" }, .callee = "sem_wait", .class = SLEEP_UNCLASSIFIED, .activity = "python" },
 	{ .signature = LIBC_WAIT, .frames = { "libc.so.6|", "work" }, .callee = "sem_wait", .class = SLEEP_IGNORED },
 
-	/* Java is idle only if a frame says so, since any may have been inlined. */
-	{ .signature = LIBC_WAIT, .frames = { PARK, "void Shop.order()" }, .class = SLEEP_UNCLASSIFIED, .activity = "java" },
-	{ .signature = LIBC_WAIT, .frames = { PARK, "void java.util.concurrent.ThreadPoolExecutor.runWorker(Worker)", "void java.lang.Thread.run()" },
-	  .class = SLEEP_UNCLASSIFIED, .activity = "java" },
-	{ .signature = LIBC_WAIT, .frames = { PARK, "java.lang.Object java.util.concurrent.LinkedBlockingQueue.take()", "void Shop.run()" }, .class = SLEEP_IGNORED },
-	{ .signature = LIBC_WAIT, .frames = { PARK, ACQUIRE, "java.lang.Object java.util.concurrent.LinkedBlockingQueue.take()", "void Shop.run()" },
-	  .class = SLEEP_UNCLASSIFIED, .activity = "java" },
-	{ .signature = LIBC_WAIT, .frames = { PARK, ACQUIRE, "void java.util.concurrent.CountDownLatch.await()", "void Shop.run()" }, .class = SLEEP_IGNORED },
-	{ .signature = LIBC_WAIT, .frames = { PARK, "void java.util.concurrent.locks.ReentrantLock.lock()", "void Shop.order()" }, .class = SLEEP_LOCK },
-	{ .signature = LIBC_WAIT, .frames = { "libc.so.6|pthread_cond_wait", "libjvm.so|" }, .class = SLEEP_UNCLASSIFIED, .activity = "java" },
+	/* In Java the object says what is waited for, and else the frames do. */
+	{ .signature = LIBC_WAIT, .frames = { IN_JVM, "java|Shop.order" }, .object = { "Cart", true }, .class = SLEEP_LOCK },
+	{ .signature = LIBC_WAIT, .frames = { IN_JVM, "java|java.lang.Object.wait", "java|Shop.order" }, .object = { "Cart", true }, .class = SLEEP_LOCK },
+	{ .signature = LIBC_WAIT, .frames = { IN_JVM, "java|java.lang.Object.wait", "java|Shop.order" }, .class = SLEEP_IGNORED },
+	{ .signature = LIBC_WAIT, .frames = { PARK, "java|java.util.concurrent.LinkedBlockingQueue.take", "java|Shop.run" },
+	  .object = { CONCURRENT "locks.ReentrantLock$NonfairSync" }, .class = SLEEP_LOCK },
+	{ .signature = LIBC_WAIT, .frames = { PARK, "java|java.util.concurrent.LinkedBlockingQueue.take", "java|Shop.run" },
+	  .object = { CONCURRENT "locks.AbstractQueuedSynchronizer$ConditionObject" }, .class = SLEEP_IGNORED },
+	{ .signature = LIBC_WAIT, .frames = { PARK, "java|java.util.concurrent.locks.ReentrantLock.lock", "java|Shop.order" }, .class = SLEEP_LOCK },
+	{ .signature = LIBC_WAIT | ON_OBJECT | HAS_OWNER, .frames = { PARK, "java|Shop.order" }, .object = { "Shop$Mutex" }, .class = SLEEP_LOCK },
+	{ .signature = LIBC_WAIT, .frames = { PARK, "java|Shop.order" }, .object = { CONCURRENT "Semaphore$FairSync" },
+	  .class = SLEEP_UNCLASSIFIED, .activity = "condition" },
+	{ .signature = LIBC_WAIT, .frames = { PARK, "java|com.zaxxer.hikari.util.ConcurrentBag.borrow" }, .class = SLEEP_UNCLASSIFIED, .activity = "condition" },
+	{ .signature = LIBC_WAIT, .frames = { "libc.so.6|syscall", "libjvm.so|", "java|Shop.order" }, .object = { "Cart", true }, .class = SLEEP_IGNORED, .is_pause = true },
+	{ .signature = LIBC_WAIT, .frames = { IN_JVM, "java|Shop.order" }, .class = SLEEP_IGNORED, .is_pause = true },
+	{ .signature = LIBC_WAIT, .frames = { IN_JVM, "libc.so.6|start_thread" }, .class = SLEEP_IGNORED },
+	{ .signature = LIBC_WAIT, .frames = { IN_JVM, "anonymous|" }, .class = SLEEP_UNCLASSIFIED, .activity = "java" },
+	{ .signature = LIBC_WAIT, .frames = { IN_JVM, "java|" }, .class = SLEEP_UNCLASSIFIED, .activity = "java" },
 
 	{ .signature = LIBC_WAIT, .frames = { "libc.so.6|pthread_cond_wait", "libruby-3.1.so|" }, .class = SLEEP_UNCLASSIFIED, .activity = "ruby" },
 	{ .signature = CALL_SLEEP | EXPECTS_OTHER, .frames = { "runtime.usleep.abi0", "runtime.sysmon" }, .class = SLEEP_IGNORED, .activity = "go" },
@@ -79,6 +88,7 @@ TEST(each_stack_has_its_class)
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		struct sleep_call call = { .signature = cases[i].signature,
+					   .object = cases[i].object,
 					   .stack = user_stack_with(profile, cases[i].frames) };
 		const struct sleep_rule *rule;
 		const char *activity;
@@ -87,6 +97,7 @@ TEST(each_stack_has_its_class)
 		rule = sleep_rule_at(sleep_rule_find(&call));
 		activity = rule->activity ? rule->activity->name : "";
 		if (rule->class != cases[i].class ||
+		    !!(rule->traits & SLEEP_IS_PAUSE) != cases[i].is_pause ||
 		    strcmp(activity, cases[i].activity ?: "") != 0 ||
 		    strcmp(rule->name ?: "", cases[i].name ?: "") != 0)
 			fail_msg("case %zu has the class %d and the activity '%s'", i, rule->class,

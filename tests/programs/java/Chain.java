@@ -2,7 +2,7 @@
 import java.io.FileInputStream;
 import java.io.IOException;
 
-/** Two threads read through one descriptor. Prints a line once they do. */
+/** Two threads read through one descriptor. */
 public class Chain {
 	static void fill(FileInputStream file) throws IOException {
 		file.read();
@@ -22,7 +22,5 @@ public class Chain {
 
 		for (int i = 0; i < 2; i++)
 			new Thread(() -> visit(file)).start();
-		Thread.sleep(500);
-		System.out.println();
 	}
 }

@@ -1,0 +1,71 @@
+"""Waits that only rounds of polling see. A round comes at each 250 ms that has no other step, and the first to meet a wait counts 100 ms."""
+import pytest
+
+from reports import MS, label
+from script import START
+
+NOTIFIED = """
+    user-mutex bell
+    0 waiter idles; ringer idles
+    10 ringer takes bell; waiter is-notified bell at listen; ringer sleeps in msleep
+    {}"""
+ENDED = NOTIFIED.format("760 ringer releases bell; waiter gets bell; waiter releases bell; waiter idles; ringer idles\n1400 end")
+
+
+def test_it_is_one_estimated_wait_with_its_holder(replay):
+    row = replay(ENDED, "-u --by thread,lock,caller,holder").only(thread="waiter")
+    assert (row["contended"], row["wait_total_ns"], row["estimated_ns"], row["asleep_ns"]) == (1, 600 * MS, 600 * MS, 600 * MS)
+    assert [label(row[key]) for key in ("lock", "caller", "holder")] == ["bell", "listen", "ringer"]
+
+
+def test_a_wait_that_ends_soon_after_a_round_stands_for_many_short_ones(replay):
+    ending = f"251 log watched_run id=1001 value={START + 251 * MS}\n251 ringer releases bell; waiter gets bell\n600 end"
+    row = replay(NOTIFIED.format(ending), "-u").only()
+    assert (row["contended"], row["wait_total_ns"], row["wait_max_ns"]) == (50, 100 * MS, 2 * MS)
+
+
+def test_each_wait_has_its_own_stack(replay):
+    again = "260 ringer releases bell; waiter gets bell\n" \
+        "270 waiter releases bell; waiter idles; ringer takes bell; waiter is-notified bell at overhear\n600 end"
+    assert replay(NOTIFIED.format(again), "-u").labels("caller") == {"listen", "overhear"}
+
+
+def test_the_budget_has_the_same_time(replay):
+    report = replay.explain(ENDED)
+    assert report["budget"]["user_locks_ns"] == sum(row["wait_total_ns"] for row in report["rows"]) == 600 * MS
+
+
+def test_intervals_and_a_saved_profile_add_up_to_it(replay):
+    assert [report.time() for report in replay.intervals(ENDED, "-u -I 600ms")] == [350 * MS, 250 * MS, 0]
+    replay(ENDED, "-u --save saved")
+    assert replay.read("saved").time() == replay.read("saved --to +1.4s").time() == 600 * MS
+
+
+def test_one_that_never_ends_is_a_hang(replay):
+    report = replay.explain(NOTIFIED.format("3900 end"))
+    assert (report["findings"][0]["cause"], report["rows"][0]["unfinished"]) == ("hung", 1)
+
+
+def test_it_can_be_part_of_a_deadlock(replay):
+    script = """user-mutex bell cart
+        0 waiter takes cart; waiter idles
+        10 ringer takes bell; waiter is-notified bell; ringer waits cart
+        900 end"""
+    [steps] = replay(script, "-u").json["deadlocks"]
+    assert sorted(label(step["thread"]) for step in steps) == ["ringer", "waiter"]
+
+
+def test_one_that_began_before_tracing_counts_once(replay):
+    report = replay.explain("user-mutex bell\n-10 waiter idles; ringer takes bell; waiter is-notified bell\n900 end")
+    assert (report["rows"], len(report["blocked"]), report["budget"]["user_locks_ns"]) == ([], 1, 900 * MS)
+
+
+@pytest.mark.parametrize("options, count", [("--min-wait 600ms", 1), ("--min-wait 601ms", 0), ("-Y user-rwlock", 0)])
+def test_filters_apply(replay, options, count):
+    assert replay(ENDED, f"-u {options}").count() == count
+
+
+def test_a_crowd_has_its_lock_but_not_all_its_stacks(replay):
+    crowd = "; ".join(f"w#{number} idles; w#{number} is-notified bell" for number in range(100))
+    report = replay(f"user-mutex bell\n10 ringer takes bell; {crowd}\n300 end", "-u --by lock,caller")
+    assert (report.count(lock="bell"), report.count(caller="enter"), report.time()) == (100, 64, 100 * 250 * MS)
