@@ -41,13 +41,16 @@ __noinline __u64 prove_move(struct falling_asleep *found, __u32 file)
 
 	/* Or a thread has slept through the move. */
 	state = sleeping_task(found->recent.tid);
-	if (!state || state->sleep->woken || state->sleep->resumed)
+	if (!state)
 		return 0;
-	/* A monitor that is waited for keeps its object. */
+	/* A monitor keeps its object while it has waiters, one of which times out now and then. */
 	if (found->wait.monitor)
-		return state->sleep->word.address == found->wait.monitor ?
+		return state->sleep->word.address == found->wait.monitor &&
+				       (!state->sleep->woken || state->sleep->has_no_waker) ?
 			       state->sleep->word.object :
 			       0;
+	if (state->sleep->woken || state->sleep->resumed)
+		return 0;
 	if (!managed_wait_find(view, &found->other_wait, found->recent.thread) ||
 	    found->other_wait.address != found->wait.address)
 		return 0;
@@ -81,10 +84,10 @@ static __always_inline __u32 place_object(struct falling_asleep *found, __u32 fi
 		__u64 first;
 
 		found->recent = *recent_object_at(set, i);
-		if (found->recent.checksum != checksum_of(&found->recent, set)) {
+		if (!found->recent.address)
 			place = i;
+		if (found->recent.checksum != checksum_of(&found->recent, set))
 			continue;
-		}
 		first = prove_move(found, file);
 		if (first) {
 			note_move(found, file, first);
