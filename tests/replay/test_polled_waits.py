@@ -30,6 +30,11 @@ def test_each_wait_has_its_own_stack(replay):
     assert replay(NOTIFIED.format(again), "-u").labels("caller") == {"listen", "overhear"}
 
 
+def test_its_note_does_not_blame_the_limit_on_overhead(replay):
+    notes = str(replay(ENDED, "-u").json["notes"])
+    assert "notified" in notes and "--max-overhead" not in notes
+
+
 def test_the_budget_has_the_same_time(replay):
     report = replay.explain(ENDED)
     assert report["budget"]["user_locks_ns"] == sum(row["wait_total_ns"] for row in report["rows"]) == 600 * MS

@@ -143,7 +143,8 @@ static void add_waits(struct stats *stats, uint64_t time, uint64_t length, bool 
 					    .max = (time + count - 1) / count,
 					    .unfinished = is_unfinished,
 					    .unfinished_time = is_unfinished ? time : 0,
-					    .estimated = time });
+					    .estimated = time,
+					    .samples = 1 });
 	histogram_add(&stats->histogram, bucket_of(time / count), count);
 }
 
