@@ -26,11 +26,17 @@ class Stages:
             lines.append(line)
         self.stacks |= stacks_in(lines)
 
+    def waiters(self):
+        """The kernel function that each sleeps in."""
+        found = []
+        for task in Path(f"/proc/{self.pid}/task").iterdir():
+            with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+                if (task / "comm").read_bytes().startswith(b"w:"):
+                    found.append((task / "wchan").read_text())
+        return found
+
     def have_waiters_slept(self):
-        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
-            return all("futex" in (task / "wchan").read_text() for task in Path(f"/proc/{self.pid}/task").iterdir()
-                       if (task / "comm").read_bytes().startswith(b"w:"))
-        return False
+        return all("futex" in function for function in self.waiters())
 
     def stage(self, scenes):
         print(scenes, file=self.process.stdin, flush=True)

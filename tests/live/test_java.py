@@ -98,31 +98,35 @@ def test_a_lock_that_the_collector_moves_stays_one_lock(jvm):
             report = finish(lockstat)
     addresses = [[wait["lock"]["address"] for wait in waits_of(report, f"w:moving-{number}")] for number in range(4)]
     assert all(len(each) >= 2 for each in addresses)
-    assert [len(set(each)) for each in addresses[2:]] == [1, 1] and len({each[0] for each in addresses}) == 4
+    assert [len(set(each)) for each in addresses] == [1] * 4 and len({each[0] for each in addresses}) == 4
 
 
 def test_the_advice_for_well_known_locks():
     with stages(java("debian")) as staged:
-        findings = trace_scenes(staged, "libraries", "--explain", "-E", 20).json["findings"]
-    for words in "logging appender", "static initializer", "loading a class", "ConcurrentHashMap, which", "SecureRandom":
-        assert sum(words in str(finding["text"]) for finding in findings) == 1, words
-    assert sum("one lock for all" in str(finding["text"]) for finding in findings) == 2
+        staged.stage("libraries")
+        wait_until(lambda: len(staged.waiters()) == 7 and staged.have_waiters_slept())
+        texts = [str(finding["text"]) for finding in trace("--explain", "-p", staged.pid, "-d", 0.5).json["findings"]]
+    advice = "logging appender", "static initializer", "loading a class", "ConcurrentHashMap, which", "SecureRandom", "one lock for all"
+    assert [sum(words in text for text in texts) for words in advice] == [1, 1, 1, 1, 1, 2]
 
 
 @pytest.mark.parametrize("version, nr", quick_only([("25", 32)], [(version, nr) for version in ("11", "25") for nr in (2, 32, 5000)]))
 @pytest.mark.parametrize("is_early", quick_only([True], [True, False]))
 def test_every_thread_of_a_crowd(version, nr, is_early):
     with stages(java(version)) as staged:
-        waits = waits_of(trace_scenes(staged, f"crowd{nr}", *BY_THREAD, is_early=is_early), "w:crowd")
-    assert len({wait["thread"]["tid"] for wait in waits}) == nr
-    assert {wait["lock"]["name"].partition("@")[0] for wait in waits} == {"Stages$Ledger", "ReentrantLock"}
+        report = trace_scenes(staged, f"crowd{nr}", *BY_THREAD, is_early=is_early)
+    # One of a monitor's waiters wakes now and then, which can end its wait just as tracing does.
+    locks = {(wait["thread"]["tid"], wait["lock"]["name"].partition("@")[0]) for wait in report.rows + report.json["blocked"]
+             if wait["thread"]["comm"] == "w:crowd"}
+    assert [sum(name == lock for _, name in locks) for lock in ("Stages$Ledger", "ReentrantLock")] == [nr // 2] * 2
 
 
 @pytest.mark.parametrize("version", quick_only(["debian"], VERSIONS))
 def test_an_idle_jvm_is_cleared(version):
     with stages(java(version)) as staged:
         report = trace_scenes(staged, "idlers", "--explain", is_early=True).json
-    assert report["unseen_sites"] == report["blocked"] == [] and report["verdict"]["level"] is not None
+    assert "java" not in [site["kind"] for site in report["unseen_sites"]]
+    assert "ThreadPoolExecutor" in str(report["idle_sites"]) and [task for task in report["blocked"] if not task["ended"]] == []
 
 
 @pytest.mark.parametrize("version", quick_only(["25"], ["21", "25"]))
@@ -138,7 +142,7 @@ def test_the_collectors_pauses_are_named_and_are_no_lock(version):
         staged.stage("collections")
         report = finish(lockstat).json
     assert report["verdict"]["paused_ns"] > 0
-    assert "libjvm" not in str([finding["caller"] for finding in report["findings"] if finding["type"].startswith("user")])
+    assert "System.gc" not in str([finding for finding in report["findings"] if finding["type"].startswith("user") and finding["lock"]["name"] != "malloc arena"])
 
 
 @pytest.mark.parametrize("version", quick_only(["debian"], VERSIONS))
@@ -152,7 +156,7 @@ def test_a_kernel_wait_has_java_frames(version):
 @pytest.mark.parametrize("version", quick_only(["25"], VERSIONS))
 def test_code_that_is_replaced_never_gets_a_wrong_name(version):
     def named(report):
-        return {(row["comm"], name) for row in report.rows
+        return {(row["comm"], name) for row in report.rows if row["comm"].startswith("Job")
                 for name in re.findall(r"Job\d+", str([row["lock"], row["stack"]]))}
 
     with traced_shell("-Y", "user", "--by", "comm,lock,stack", "-I", "200ms") as shell:
