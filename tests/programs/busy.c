@@ -29,7 +29,7 @@
 static pthread_mutex_t busy_lock = PTHREAD_MUTEX_INITIALIZER,
 		       other_lock = PTHREAD_MUTEX_INITIALIZER;
 static atomic_bool must_stop, is_stalled;
-static atomic_int visitor; /* its id, once it is about to wait in a stall */
+static atomic_int visitor; /* its id while it waits, perhaps still since the last stall */
 static atomic_long nr_sleeps, often, seldom, rare;
 static pthread_barrier_t all_started;
 static const char *mode;
@@ -76,12 +76,13 @@ static void *join_stalls(void *unused)
 {
 	prctl(PR_SET_NAME, "visitor");
 	while (!must_stop) {
-		if (!is_stalled || visitor) {
+		if (!is_stalled) {
 			usleep(1000);
 			continue;
 		}
 		visitor = gettid();
 		take_in_stall();
+		visitor = 0;
 	}
 	return NULL;
 }
@@ -98,7 +99,6 @@ FRAME void stall(void)
 	while (!strcmp(mode, "hang"))
 		pause();
 	is_stalled = false;
-	visitor = 0;
 	pthread_mutex_unlock(&busy_lock);
 }
 
