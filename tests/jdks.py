@@ -77,7 +77,8 @@ def assert_kinds(report, stacks):
     addresses = set()
     for kind, (wait_type, lock, method) in KINDS.items():
         waits = waits_of(report, f"w:{kind}"[:15])
-        assert {(wait["type"], wait["lock"]["name"]) for wait in waits} == {(wait_type, lock)}, (kind, waits)
+        assert {(wait["type"], wait["lock"]["name"]) for wait in waits} == {(wait_type, lock)}, \
+            (kind, waits, report.json["unclassified_sleeps"])
         assert {label(wait["holder"]) for wait in waits if wait["holder"]} - {"[unknown]"} == \
             (set() if "stamped" in kind else {f"o:{kind}"})
         for wait in waits:

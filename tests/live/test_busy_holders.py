@@ -50,7 +50,7 @@ def test_thousands_of_waiters_are_charged_to_their_holder():
 
 
 def test_hold_times_are_those_of_the_workload():
-    report = trace("--by", "holder-comm", "-Y", "mutex", WORKLOAD, "hold", 40, 200, 80)
+    report = trace("--by", "holder-comm", "-Y", "mutex", "-S", "n_tty_read", WORKLOAD, "hold", 40, 200, 80)
     took, row = list(map(int, report.printed.split())), report.only(**{"holder-comm": "holder"})
     assert row["holds"] == 3
     assert 320 * MS <= row["hold_total_ns"] <= sum(took) and 200 * MS <= row["hold_max_ns"] <= max(took)

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from chains import rows_with
-from jdks import VERSIONS, assert_deadlock, assert_kinds, home_of, java, java_frames, line_of, waits_of
+from jdks import KINDS, VERSIONS, assert_deadlock, assert_kinds, home_of, java, java_frames, line_of, waits_of
 from jvms import CHAIN, stages, trace_scenes
 from reports import Report, label
 from serving import get, serving
@@ -27,7 +27,7 @@ def assert_native_frames_lie_between(report):
                          " ".join(frame["function"] or "?" for frame in wait["stack"]))
 
 
-@pytest.mark.parametrize("jvm, is_early", quick_only([("debian", False), ("25", True)], [(jvm, is_early) for jvm in JVMS for is_early in (False, True)]))
+@pytest.mark.parametrize("jvm, is_early", quick_only([("debian", True), ("25", True)], [(jvm, is_early) for jvm in JVMS for is_early in (False, True)]))
 def test_each_kind_of_lock_and_a_deadlock_of_both(jvm, is_early):
     with stages(java(jvm), "hot") as staged:
         report = trace_scenes(staged, "idlers kinds deadlock native", *BY_THREAD, is_early=is_early)
@@ -37,10 +37,23 @@ def test_each_kind_of_lock_and_a_deadlock_of_both(jvm, is_early):
     assert [task for task in report.json["blocked"] if not task["thread"]["comm"].startswith("w:")] == []
 
 
-@pytest.mark.parametrize("version", quick_only(["25"], VERSIONS))
-def test_a_jvm_in_a_container(version):
+@pytest.mark.parametrize("version", quick_only(["debian", "25"], VERSIONS))
+def test_the_hooks_see_each_kind_with_its_line_and_holder(version):
+    def places(report):
+        return {(row["type"], row["lock"]["name"], *java_frames(row["stack"] or [])[:1])
+                for row in report.where(**{"comm": "quick", "holder-comm": "slow"}) if row["lock"]}
+
+    wanted = {(wait_type, lock, f"{method}:{line_of(kind)}") for kind, (wait_type, lock, method) in KINDS.items()}
+    with traced_shell("-Y", "user", "--by", "comm,type,lock,stack,holder-comm", "-I", "200ms") as shell:
+        shell.start("yes '' |", *java(version), "Locks hot 2", *KINDS)
+        seen = places(shell.gather_until(lambda report: places(report) >= wanted))
+    assert {place[2] for place in seen if place[1].startswith("Locks$") and place[2:]} <= {place[2] for place in wanted}
+
+
+@pytest.mark.parametrize("version, is_early", quick_only([("25", True)], [("25", True), *((version, False) for version in VERSIONS)]))
+def test_a_jvm_in_a_container(version, is_early):
     with stages([*IN_CONTAINER, *java(version)]) as staged:
-        report = trace_scenes(staged, "kinds deadlock", *BY_THREAD)
+        report = trace_scenes(staged, "kinds deadlock", *BY_THREAD, is_early=is_early)
     assert_kinds(report, staged.stacks)
     assert_deadlock(report)
 
@@ -55,11 +68,11 @@ def copy_with_changed_library(version, folder, change):
     return [str(folder / "bin/java"), *java(version)[1:]]
 
 
-@pytest.mark.parametrize("version", quick_only(["debian"], VERSIONS))
-def test_a_jvm_without_symbols(tmp_path, version):
+@pytest.mark.parametrize("version, is_early", quick_only([("debian", True)], [("debian", True), *((version, False) for version in VERSIONS)]))
+def test_a_jvm_without_symbols(tmp_path, version, is_early):
     command = copy_with_changed_library(version, tmp_path, lambda path: subprocess.run(["strip", "-R", ".gnu_debuglink", path], check=True))
     with stages(command) as staged:
-        report = trace_scenes(staged, "idlers kinds deadlock", *BY_THREAD)
+        report = trace_scenes(staged, "idlers kinds deadlock", *BY_THREAD, is_early=is_early)
     assert_kinds(report, staged.stacks)
     assert_deadlock(report)
     assert [row for row in report.json["unclassified_sleeps"]["rows"] if "[incomplete" not in str(row["stack"][-1])] == []
@@ -89,7 +102,7 @@ def test_a_thread_that_was_notified_or_signalled_waits_for_the_lock(version):
     assert signalled["lock"]["name"] == "ReentrantLock@Locks.lock"
 
 
-@pytest.mark.parametrize("jvm", quick_only(["debian -XX:+UseParallelGC"], [jvm for jvm in JVMS if "ZGC" not in jvm]))
+@pytest.mark.parametrize("jvm", quick_only([], [jvm for jvm in JVMS if "ZGC" not in jvm]))
 def test_a_lock_that_the_collector_moves_stays_one_lock(jvm):
     with stages(java(jvm)) as staged:
         with tracing("--format", "json", "-p", staged.pid, *BY_THREAD) as lockstat:
@@ -101,13 +114,16 @@ def test_a_lock_that_the_collector_moves_stays_one_lock(jvm):
     assert [len(set(each)) for each in addresses] == [1] * 4 and len({each[0] for each in addresses}) == 4
 
 
-def test_the_advice_for_well_known_locks():
+def test_a_librarys_lock_has_the_librarys_method_as_its_caller():
     with stages(java("debian")) as staged:
         staged.stage("libraries")
         wait_until(lambda: len(staged.waiters()) == 7 and staged.have_waiters_slept())
-        texts = [str(finding["text"]) for finding in trace("--explain", "-p", staged.pid, "-d", 0.5).json["findings"]]
-    advice = "logging appender", "static initializer", "loading a class", "ConcurrentHashMap, which", "SecureRandom", "one lock for all"
-    assert [sum(words in text for text in texts) for words in advice] == [1, 1, 1, 1, 1, 2]
+        report = trace("-p", staged.pid, "-d", 0.3, *BY_THREAD)
+    callers = {"hashtable": "java.util.Hashtable.get", "set": "java.util.Collections$SynchronizedCollection.add",
+               "bin": "java.util.concurrent.ConcurrentHashMap.compute", "random": "java.security.SecureRandom.nextBytes",
+               "loader": "java.lang.ClassLoader.loadClass", "logger": "java.util.logging.StreamHandler.publish"}
+    assert {scene: waits_of(report, f"w:{scene}")[0]["stack"][0]["function"] for scene in callers} == callers
+    assert waits_of(report, "w:initializer")[0]["lock"]["name"] == "class initialization"
 
 
 @pytest.mark.parametrize("version, nr", quick_only([("25", 32)], [(version, nr) for version in ("11", "25") for nr in (2, 32, 5000)]))
@@ -168,13 +184,14 @@ def test_code_that_is_replaced_never_gets_a_wrong_name(version):
 def test_a_saved_profile_and_a_replay_keep_the_names(tmp_path):
     options = "--explain", "--format", "json"
     with stages(java("debian")) as staged:
-        live = trace_scenes(staged, "kinds deadlock notified", "--explain", "--save", tmp_path / "saved", "--debug", f"log-events={tmp_path}/log").json
-    assert "Locks$Stock.reserve" in str(live["findings"]) + str(live["rows"])
+        staged.stage("kinds deadlock")
+        live = trace_scenes(staged, "notified", "--explain", "--save", tmp_path / "saved", "--debug", f"log-events={tmp_path}/log").json
+    assert "Locks$Stock.reserve" in str(live["blocked"])
     for source in ("-i", tmp_path / "saved"), ("--debug", f"replay={tmp_path}/log"):
         again = Report(run(*options, *source).stdout).json
         assert [(finding["lock"], finding["caller"]) for finding in again["findings"]] == \
             [(finding["lock"], finding["caller"]) for finding in live["findings"]]
-        assert again["deadlocks"] == live["deadlocks"]
+        assert again["deadlocks"] == live["deadlocks"] and "Locks$Stock.reserve" in str(again["blocked"])
 
 
 def test_the_waits_of_a_jvm_that_exits_in_a_hang_are_in_the_budget():

@@ -60,7 +60,9 @@ class EventLog:
         module, _, function = place.rpartition("|")
         number, is_new = self.id_of("frame", text)
         word = self.id_of("file", module)[0] << C.FRAME_FILE_SHIFT | number * FUNCTION_SIZE
-        if is_new:
+        if is_new and module == "java":
+            self.write("frame", id=word, address=number, function=function, path=module)
+        elif is_new:
             self.write("frame", id=word, address=number * FUNCTION_SIZE, offset=0x20, function=function,
                        path=f"/usr/lib/{module}" if module else "/usr/bin/app", build_id="ab" * 20)
         if is_new and source:

@@ -154,6 +154,19 @@ def test_time_that_was_not_seen_is_not_cleared(replay, doing, kind, unseen):
     assert ([site["kind"] for site in report["unseen_sites"]], report["verdict"]["unseen_ns"]) == ([kind], unseen * MS)
 
 
+@pytest.mark.parametrize("method, words", [
+    ("java.util.Hashtable.get", "one lock for all"), ("java.util.Collections$SynchronizedCollection.add", "one lock for all"),
+    ("java.util.concurrent.ConcurrentHashMap.compute", "share a bin"), ("java.security.SecureRandom.nextBytes", "share a SecureRandom"),
+    ("java.lang.ClassLoader.loadClass", "loading a class"), ("java.util.logging.StreamHandler.publish", "logging appender"),
+    ("org.apache.logging.log4j.core.appender.OutputStreamManager.writeBytes", "logging appender")])
+def test_javas_well_known_locks_have_advice(replay, method, words):
+    [finding] = replay.explain(f"""user-mutex gate
+        1 owner takes gate; guest waits gate at java|{method} java|Shop.order
+        300 owner releases gate; guest gets gate
+        1000 end""")["findings"]
+    assert words in str(finding["text"]) and finding["user-caller"]["function"] == "Shop.order"
+
+
 def test_a_pause_is_named_and_is_neither_a_lock_nor_unseen(replay):
     verdict = replay.explain("0 worker runs\n600 worker idles; worker is-paused 300\n1000 end")["verdict"]
     assert (verdict["level"], verdict["paused_ns"], verdict["unseen_ns"]) == ("none", 300 * MS, 0)
