@@ -26,6 +26,8 @@ class Distribution:
         return sum(map(self.admits, self.values)) > runs / 2
 
     def limit(self):
+        if (self.least, self.most) == (-math.inf, math.inf):
+            return "none"
         if self.most == math.inf:
             return f">= {self.least:.4g}"
         return f"<= {self.most:.4g}" if self.least == -math.inf else f"{self.least:.4g} to {self.most:.4g}"

@@ -26,7 +26,7 @@ def in_own_folder(script):
 def trace_stall(shell, options, stall, before=""):
     """Returns the report, and the victims' time off the CPU by their own clock. The report's `lived` has their lifetimes."""
     printed = shell(before + in_own_folder(f"lockstat {options} --output .json stalls {stall}; cat .json"))
-    blocked, lived, text = printed.split(maxsplit=2)
+    blocked, lived, _, text = printed.split(maxsplit=3)
     report = Report(text)
     report.lived = int(lived)
     return report, int(blocked)

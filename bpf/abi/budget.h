@@ -22,11 +22,14 @@ enum budget_value {
 	BUDGET_THROTTLED, /* an upper bound on the throttled part of the runnable time */
 	BUDGET_UNSEEN,	  /* the part of the idle time that may be a wait for a lock */
 	BUDGET_THREADS,
+	BUDGET_CPU_LIMIT, /* the CPU time that affinity and quota allowed its program meanwhile */
 	NR_BUDGET_VALUES,
 };
 
 #define NR_BUDGET_WAITS BUDGET_RUNNING
 #define NR_BUDGET_PARTS BUDGET_SAMPLED
+
+#define QUOTA_UNIT 1024
 
 /* Counters of one thread. Running and runnable are the scheduler's, and so overlap the waits. */
 struct thread_times {
@@ -37,6 +40,9 @@ struct thread_times {
 	__u64 paused;	 /* time asleep in sleeps that have SLEEP_IS_PAUSE */
 	__u64 time;	 /* when the counters were read */
 	__u64 cpu_group; /* the task_group that the throttled time was read from */
+	__u64 affinity;	 /* among the first 64 CPUs */
+	__u32 nr_cpus_allowed;
+	__u32 quota; /* in CPUs, times QUOTA_UNIT; 0 if there is none */
 };
 
 /* A thread's id selects a bucket of slots. The slots' keys are thread ids, in a separate array. */

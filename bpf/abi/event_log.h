@@ -38,7 +38,7 @@ struct logged_options {
 	__u64 id;
 	char command_line[LOGGED_NAME_SIZE];
 	__u32 keys;
-	bool user_locks, other_waits, budget, has_intervals;
+	bool user_locks, other_waits, budget, has_intervals, has_tasks;
 };
 
 struct logged_usage {
@@ -205,6 +205,8 @@ struct logged_id {
 	X(PAGE_ORIGIN, page_origin, logged_number) \
 	X(ONLINE_CPUS, online_cpus, logged_number) \
 	X(STEAL_TIME, steal_time, logged_number) \
+	X(CPU_TIME, cpu_time, logged_number) \
+	X(IDLE_TIME, idle_time, logged_number) \
 	X(OWN_CPU_TIME, own_cpu_time, logged_number) \
 	X(TO_WALL_CLOCK, to_wall_clock, logged_number) \
 	X(SAMPLE_HZ, sample_hz, logged_number) \
@@ -218,6 +220,8 @@ struct logged_id {
 	X(RESTARTS, restarts, logged_number)		/* by system call */ \
 	X(RESTARTER, restarter, logged_name)		/* by system call */ \
 	X(CGROUP, cgroup, logged_name) \
+	X(CONTAINER, container, logged_name)		/* by cgroup */ \
+	X(POD, pod, logged_name)			/* likewise */ \
 	X(LOCK, lock, logged_lock) \
 	X(BARE_LOCK, bare_lock, logged_lock)		/* named by its address alone */ \
 	X(FRAME, frame, logged_frame) \

@@ -21,6 +21,26 @@ __noinline __u64 throttled_time(__u64 group)
 	return time;
 }
 
+/* The smallest quota of task_group @group and its ancestors, as struct thread_times has it. */
+__noinline __u32 cpu_quota(__u64 group)
+{
+	__u32 least = 0;
+
+	if (!kernel_has(struct cfs_bandwidth, quota))
+		return 0;
+	for (int depth = 0; group && depth < MAX_CGROUP_DEPTH; depth++) {
+		__s64 quota = peek_field(group, struct task_group, cfs_bandwidth.quota);
+		__u64 period = peek_field(group, struct task_group, cfs_bandwidth.period);
+		__u32 share = quota > 0 && period ? (__u64)quota * QUOTA_UNIT / period : 0;
+
+		/* With 0 for none, subtracting 1 makes that the largest. */
+		if (share - 1 < least - 1)
+			least = share;
+		group = peek_field(group, struct task_group, parent);
+	}
+	return least;
+}
+
 static __always_inline void add_open_lock_wait(struct thread_times *times, const struct wait *wait,
 					       __u64 delay_before)
 {
@@ -67,6 +87,9 @@ __noinline int read_thread_times(struct thread_times *times, __u64 task)
 	if (kernel_has(struct task_struct, sched_task_group))
 		times->cpu_group = peek_field(task, struct task_struct, sched_task_group);
 	times->values[BUDGET_THROTTLED] = throttled_time(times->cpu_group);
+	times->quota = cpu_quota(times->cpu_group);
+	times->nr_cpus_allowed = peek_field(task, struct task_struct, nr_cpus_allowed);
+	times->affinity = peek(peek_field(task, struct task_struct, cpus_ptr));
 
 	state = waiting_task(CONTEXT_TASK, tid);
 	if (state && slot) {

@@ -33,7 +33,7 @@ struct rq {
 struct task_group {
 	struct task_group *parent;
 	struct cfs_bandwidth {
-		__u64 throttled_time;
+		__u64 period, quota, throttled_time;
 	} cfs_bandwidth;
 };
 
@@ -233,6 +233,8 @@ struct task_struct {
 	unsigned int in_iowait : 1, frozen : 1;
 	int exit_state;
 	struct task_group *sched_task_group;
+	int nr_cpus_allowed;
+	const struct cpumask *cpus_ptr;
 	void *stack;
 	int on_cpu;
 	int pid, tgid;

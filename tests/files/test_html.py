@@ -6,6 +6,7 @@ from selenium.webdriver import Keys
 
 from reports import label
 from samples import PROFILE, STALL, edited, output, read, waits_by_second
+from script import event_log_of
 
 
 @pytest.fixture
@@ -107,6 +108,7 @@ def test_a_lock_opens_to_its_holders_and_every_row_to_its_stacks(page):
         assert row.get_attribute("aria-expanded") == "false"
         row.click()
         assert "+0x" in find("#waits .stacks pre")[0].text
+        assert "%" in find("#waits .holders")[0].text
         if view.text == "Lock name":
             holder = read(PROFILE, "-o", "-L", find("#waits td")[0].text).rows[0]["holder"]
             assert holder["comm"] in find("#waits .holders")[0].text
@@ -173,9 +175,9 @@ def test_a_diff_has_locks_distinct_headings_and_says_what_it_leaves_out(page, tm
     headings = [heading.text for heading in find("#diff th")]
     assert "Lock" in headings and len(set(headings)) == len(headings)
     assert re.search(r"-E has left 3 of \d+ rows", find("#diff")[0].text)
-    for choice, caller in ("New", "x "), ("Gone", "wait_raw"), ("Worse", "x "), ("Better", "wait_raw"):
+    for choice, callers in ("New", ["x"]), ("Gone", ["wait_raw"]), ("Worse", []), ("Better", []):
         named(find("#diff header button"), choice).click()
-        assert [row.text.startswith(caller) for row in find("#diff tbody tr")] == [True]
+        assert [row.text.split()[0] for row in find("#diff tbody tr")] == callers
 
 
 def test_the_timeline_has_each_second_and_marks_the_slowest_waits(page, tmp_path):
@@ -234,3 +236,119 @@ def test_untraced_spinning_belongs_to_one_row_of_its_type(page, tmp_path, wait_t
         assert text.count("about 24.00 h of untraced spinning") == claims and "spinning 0 ns" not in text
     tile = r"Worst lock\n.*\n[\d.]+ m?s waited, and about 24.00 h of untraced spinning"
     assert len(re.findall(tile, find("#summary")[0].text)) == claims
+
+
+def test_a_search_holds_for_both_graphs_and_takes_the_names_of_findings(page, tmp_path):
+    find = page("-i", edited(tmp_path / "lines", "insert into source_lines select id, 0, function, '/src/app.c', 46 from frames where function = 'wait_raw'"))
+
+    def search(text):
+        find("#flame input")[0].send_keys(Keys.CONTROL, "a")
+        find("#flame input")[0].send_keys(text)
+        return find("#flame .status")[0].text
+    assert search("app.c:46") == search("wait_raw (app.c:46)") == search("wait_raw") != search("app.c:4")
+    assert search("nonsense") == "Not found in this graph."
+    assert search("third (tid 7 of pid 5)") == "Not found in this graph, but in that of the holders."
+    named(find("#flame header button"), "Holders").click()
+    assert [box.get_attribute("title").split(":")[0] for box in find(".flame .found")] == ["third"]
+    assert re.match(r"Found in [\d.]+ m?s, [\d.]+% of", find("#flame .status")[0].text)
+
+
+def test_a_small_caller_is_found_with_its_time(page, tmp_path):
+    find = page("-i", edited(tmp_path / "small", """update waits set total_ns = total_ns * 100000 where subject not in (select s.id from subjects s
+        join stacks k on k.id = s.stack join frames f on f.id = k.caller where f.function = 'wait_raw')"""))
+    find("#flame input")[0].send_keys("wait_raw")
+    assert re.fullmatch(r"Found in [\d.]+ m?s, under 0.1% of the waiting.", find("#flame .status")[0].text)
+
+
+def test_handover_has_its_name_and_the_holders_count_is_explained(page):
+    find = page("-i", STALL)
+    named(find("#flame header button"), "Holders").click()
+    find("#flame input")[0].send_keys("[handover]")
+    assert find("#flame .status")[0].text.startswith("Found in") and "once for each holder" in find("#holders")[0].text
+
+
+def test_the_keyboard_keeps_its_place(page, browser):
+    find = page("-i", PROFILE)
+    box = named(find(".flame button"), "wait_raw")
+    box.send_keys(Keys.ENTER)
+    assert browser.switch_to.active_element.text.startswith("wait_raw")
+    assert re.match(r"wait_raw.*: [\d.]+ m?s, ", find("#flame .status")[0].text)
+
+
+def test_a_mark_leads_to_its_wait_and_the_legend_counts_the_marks(page, browser, tmp_path):
+    find = page("-f", "-i", waits_by_second(tmp_path / "recording", range(10, 600, 10)), "--by", "type", "--slowest", 59)
+    marks = find(".lane button")
+    assert f"{len(marks)} of the 59 slowest waits" in find("#timeline")[0].text
+    length = re.search(r"waited (\S+ ms)", marks[-1].get_attribute("aria-label"))[1]
+    marks[-1].click()
+    row = browser.switch_to.active_element
+    assert row in find("#slowest tr") and length in row.text and row.get_attribute("aria-expanded") == "true"
+
+
+def test_a_diff_compares_in_its_headline_fits_the_window_and_puts_worse_rows_first(page, browser, tmp_path):
+    after = edited(tmp_path / "after", """update runs set duration_ns = duration_ns / 2;
+        update frames set function = 'a_new_function_with_a_long_name_' || function where function != 'wait_raw'""")
+    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", {"width": 1280, "height": 800, "deviceScaleFactor": 1, "mobile": False})
+    try:
+        find = page("diff", PROFILE, after)
+        assert re.match(r"Waiting for locks rose from .* to .* a second, most of all in \w", find(".headline")[0].text)
+        assert find("#diff tbody tr")[0].text.startswith("wait_raw")
+        assert browser.execute_script("const box = document.querySelector('#diff .scroll'); return box.scrollWidth <= box.clientWidth")
+        assert browser.execute_script("""return [...document.querySelectorAll('#diff td.name')].flatMap((cell) => [...cell.childNodes])
+            .filter((node) => /^\\w{1,44}$/.test(node.data ?? '')).every((node) => {
+                const range = new Range(); range.selectNode(node); return range.getClientRects().length === 1; })""")
+    finally:
+        browser.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
+
+
+def scripted(tmp_path, name, script, host="host"):
+    """Saves the profile of a script of tests/replay."""
+    (tmp_path / "log").write_text(event_log_of(script).replace("host=host", f"host={host}"))
+    output("--debug", f"replay={tmp_path}/log", "--explain", "--slowest", 5, "--save", tmp_path / name)
+    return tmp_path / name
+
+
+def test_each_of_over_500_rows_opens_to_its_stack_and_holder(page, browser, tmp_path):
+    script = ["mutex gate", *(line for number in range(600) for line in (
+        f"{number} holder takes gate", f"{number + 0.1} w#{number} waits gate at caller{number}",
+        f"{number + 0.2 + number / 1000} holder releases gate; w#{number} gets gate; w#{number} releases gate; w#{number} exits")), "601 end"]
+    find = page("-i", scripted(tmp_path, "many", "\n".join(script)))
+    for view in "Caller", "Thread":
+        named(find("#waits header button"), view).click()
+        named(find("#waits p button"), "Show all 500").send_keys(Keys.ENTER)
+        row = find("#waits tbody tr")[12]
+        assert browser.switch_to.active_element == row
+        for is_open in "true", "false":
+            row.send_keys(Keys.SPACE)
+            assert row.get_attribute("aria-expanded") == is_open
+        assert "first 500 of 600 rows" in find("#waits")[0].text
+        find("#waits tbody tr")[-1].click()
+        assert "caller100+" in find("#waits .stacks")[0].text and "holder (" in find("#waits .holders")[0].text
+
+
+def test_a_deadlock_and_blocked_tasks_on_several_hosts(page, tmp_path):
+    script = """user-mutex left right
+        0 one takes left; two takes right; one waits right at first; two waits left at second
+        1000 end"""
+    output("merge", "--save", tmp_path / "both", *(scripted(tmp_path, host, script, host) for host in ("north", "south")))
+    find = page("-i", tmp_path / "both")
+    assert "deadlock" in find(".headline")[0].text and "north, south" in find("main > p")[0].text
+    assert len(find("#deadlocks table")) == 2 and len(find("#blocked tbody tr")) == 4
+    find("#deadlocks tbody tr")[0].send_keys(Keys.SPACE)
+    assert re.search("first|second", find("#deadlocks pre")[0].text)
+    assert "Host" in [button.text for button in find("#waits header button")]
+
+
+def test_gain_services_idle_sites_and_methods(page, tmp_path):
+    script = ["user-mutex gate", "0 victim joins /db.service; web/web joins /web.service; web/spare idles at libc.so.6|pthread_cond_wait take_job",
+              *(line for start in range(0, 1000, 100) for line in (
+                  f"{start} holder takes gate", f"{start + 1} victim waits gate at java|Cart.add@Cart.java:12",
+                  f"{start + 51} holder releases gate; victim gets gate; victim releases gate")),
+              "1000 log cpu_time value=8000000000", "1000 log idle_time value=4000000000", "1000 end"]
+    find = page("-i", scripted(tmp_path, "services", "\n".join(script)))
+    assert "could give up to 2.0 times" in find("#findings")[0].text and "up to 2.0 times" in find("#summary")[0].text
+    assert "db.service: locks took 50%" in find("#services")[0].text and "web.service not the problem" in find("#services")[0].text
+    assert "take_job 1" in find("#idle")[0].text
+    named(find("#waits header button"), "Service").click()
+    find("#waits tbody tr")[0].click()
+    assert "db.service" in find("#waits td")[0].text and "Cart.add (Cart.java:12)" in find("#waits .stacks")[0].text

@@ -60,7 +60,7 @@ def test_bash_completes_options_and_their_values(tool):
                            '_lockstat "$1"; echo "${COMPREPLY[@]}"', "-", BUILD / "lockstat", *words).split())
     assert complete("-") == NAMES
     assert complete("d") == ["diff", "doctor"]
-    assert complete("--by", "lock,holder-s") == ["lock,holder-site", "lock,holder-stack"]
+    assert complete("--by", "lock,holder-s") == ["lock,holder-service", "lock,holder-site", "lock,holder-stack"]
     assert complete("-k", "p9") == ["p90", "p99"]
     assert complete("-Y", "rws") == ["rwsem", "rwsem:R", "rwsem:W"] and complete("--stack-cache", "o") == ["off", "on"]
 

@@ -2,7 +2,8 @@
 /*
  * stalls NAME [SECONDS [fixed]]: threads named "victim" and "culprit" repeat their steps, on files in the
  * current folder. Unless it is fixed, one with a culprit outside goes on past SECONDS until the
- * victims have slept often enough. Prints the victims' nanoseconds off the CPU within their steps, and those of their lives.
+ * victims have slept often enough. Prints the victims' nanoseconds off the CPU within their steps, those of their lives, and
+ * the number of their steps.
  */
 #include "cpus.h"
 #include "sleeps.h"
@@ -29,7 +30,7 @@ bool is_fixed;
 
 static const struct stall *stall;
 static long end;
-static atomic_long blocked, lived;
+static atomic_long blocked, lived, steps;
 static __thread long rested, nr_rests;
 static atomic_long *sleeps_left; /* shared with a culprit in another process */
 
@@ -104,13 +105,14 @@ static void step_as_victim(long id)
 
 static void *suffer(void *id)
 {
-	long born = now(CLOCK_MONOTONIC), start = time_off_cpu();
+	long born = now(CLOCK_MONOTONIC), start = time_off_cpu(), nr = 0;
 
 	prctl(PR_SET_NAME, "victim");
 	if (stall->runs_apart)
 		keep_apart(false);
-	while (goes_on())
+	for (; goes_on(); nr++)
 		step_as_victim((long)id);
+	steps += nr;
 	blocked += time_off_cpu() - start - rested;
 	lived += now(CLOCK_MONOTONIC) - born;
 	return NULL;
@@ -161,6 +163,6 @@ int main(int argc, char **argv)
 	}
 	run(stall->nr_victims, stall->culprit_is_outside ? 0 : stall->nr_culprits);
 	wait(&status);
-	printf("%ld %ld\n", blocked, lived);
+	printf("%ld %ld %ld\n", blocked, lived, steps);
 	return !!status;
 }

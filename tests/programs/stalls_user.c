@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "stalls.h"
@@ -159,6 +160,63 @@ static void log_line(long id)
 	fputs(line, log_file);
 }
 
+static void query(long microseconds)
+{
+	static __thread pthread_mutex_t own = PTHREAD_MUTEX_INITIALIZER;
+	pthread_mutex_t *connection = is_fixed ? &own : &cache_lock;
+
+	pthread_mutex_lock(connection);
+	rest(microseconds);
+	pthread_mutex_unlock(connection);
+}
+
+static void query_at_once(long id)
+{
+	query(1000);
+}
+
+static void query_and_think(long id)
+{
+	query(500);
+	rest(3000 + 700 * id);
+}
+
+/* Each thread has a fixed rate, and all get their requests at the same moment. */
+static void query_on_time(long id)
+{
+	struct timespec time;
+
+	query(300);
+	clock_gettime(CLOCK_MONOTONIC, &time);
+	rest(20000 - time.tv_nsec / 1000 % 20000);
+}
+
+static void query_and_compute(long id)
+{
+	query(300);
+	compute(500);
+}
+
+static void query_and_update(long id)
+{
+	query(2000);
+	pthread_rwlock_wrlock(&table_lock);
+	rest(1000);
+	pthread_rwlock_unlock(&table_lock);
+}
+
+static void stamp_line(long id)
+{
+	static __thread time_t last;
+	time_t now = time(NULL);
+	struct tm parts;
+
+	if (!is_fixed || now != last)
+		localtime_r(&now, &parts);
+	last = now;
+	compute(1);
+}
+
 const struct stall user_stalls[] = {
 	{ "long-hold", NULL, look_up, rebuild_cache, 3, 1 },
 	{ "sleeping-holder", NULL, look_up, nap_on_cache, 3, 1 },
@@ -169,5 +227,12 @@ const struct stall user_stalls[] = {
 	{ "rwlock", NULL, read_table, rebuild_table, 3, 1 },
 	{ "malloc", fragment_arena, allocate, survey_heap, 3, 1 },
 	{ "stdio", open_log, log_line, NULL, 2 },
+	{ "connection", NULL, query_at_once, NULL, 3 },
+	{ "thinking", NULL, query_and_think, NULL, 8 },
+	{ "fixed-rate", NULL, query_on_time, NULL, 16 },
+	{ "computing", NULL, query_and_compute, NULL, 32 },
+	{ "one-cpu", use_one_cpu, update_cache, NULL, 8 },
+	{ "two-locks", NULL, query_and_update, NULL, 16 },
+	{ "time-zone", NULL, stamp_line, NULL, 8 },
 	{},
 };

@@ -75,8 +75,10 @@ class EventLog:
         return dict(nr_frames=len(frames), frames=frames)
 
     def user_frames(self, functions, **base):
-        frames = [self.user_frame(function) for function in (*functions, "main")]
-        return dict(nr_frames=len(frames), frames=frames, user_status=C.USER_COMPLETE, **base)
+        """They break off if the last is "...", and else end in main."""
+        is_cut = "..." in functions[-1:]
+        frames = [self.user_frame(function) for function in (functions[:-1] if is_cut else (*functions, "main"))]
+        return dict(nr_frames=len(frames), frames=frames, user_status=C.USER_NO_ROOM if is_cut else C.USER_COMPLETE, **base)
 
     def stack(self, frames, info):
         number, is_new = self.id_of("stack", repr((frames, info)))

@@ -81,7 +81,7 @@ def test_a_finding_says_all_of_it_in_words_and_in_numbers(replay):
     assert report["verdict"]["lock_percent"] == finding["percent"] == round(100 * 900 / (1000 + 50), 2)
     assert report["verdict"]["text"] == "Locks are the bottleneck. They took 86% of the time that was not idle."
     assert (finding["wait_total_ns"], finding["type"]) == (900 * MS, "user-mutex")
-    assert finding["waiters"] == [{"process": {"pid": 100, "comm": "app"}, "percent": 100}]
+    assert finding["waiters"] == [{"process": {"pid": 100, "comm": "app"}, "service": "app", "percent": 100}]
     assert [(holder["thread"]["tid"], holder["percent"]) for holder in finding["holders"]] == [(1001, 100)]
     assert finding["text"]["lock"] == "cache_lock of app, pid 100, 10 waits, p99 90.00 ms"
     assert finding["text"]["taken in"].endswith("look_up (cache.c:12)")
@@ -217,3 +217,67 @@ def test_a_hang_that_filled_its_run_is_one_in_a_merge_too(replay):
     replay.table("0 other/other runs\n510 end", "--explain --save healthy")
     replay.output("merge --save both hung healthy")
     assert replay.read("both --explain").json["findings"][0]["cause"] == "hung"
+
+
+def held_by_outsider(kind, lock, *site):
+    return rounds(f"{kind} {lock}", 10, 100, (0, f"agent/agent takes {lock}; victim runs"), (5, f"victim waits {lock}"),
+                  (95, f"agent releases {lock} at {' '.join(site)}; victim gets {lock}; victim releases {lock}; agent idles"))
+
+
+def behind_sleeper(site, sleep):
+    return rounds("user-mutex gate", 10, 100, (0, "culprit takes gate; victim runs"), (5, f"victim waits gate at {site}; culprit sleeps {sleep}"),
+                  (95, "culprit releases gate; victim gets gate; victim releases gate; culprit idles"))
+
+
+ADVICE = {
+    "clear_refs": (held_by_outsider("rwsem", "mmap_lock", "clear_refs_write"),
+                   "Have that monitor write to clear_refs far less often, or use DAMON or idle page tracking."),
+    "inotify": (held_by_outsider("mutex", "dentry.d_lock", "fsnotify_set_children_dentry_flags"),
+                "Have that process keep its watch instead of adding it again, or look up fewer missing names there."),
+    "any call": (held_by_outsider("rwsem", "mmap_lock", "do_pages_move", "__x64_sys_move_pages"),
+                 "Have agent call move_pages() less often, or stop it."),
+    "a remedy for victims too": (held_by_outsider("rwsem", "inode.i_rwsem", "vfs_fallocate", "__x64_sys_fallocate"),
+                                 "Have agent call fallocate() less often, or stop it. Use separate files, or keep long writes away from one that others need."),
+    "a sleep": (behind_sleeper("look_up", "at libc.so.6|recv fetch"), "Release the lock before recv()."),
+    "println": (behind_sleeper("std::io::stdio::_print report", "at libc.so.6|write std::io::stdio::_print report"),
+                "Print less, speed up the reader, or send the lines to one thread that has a BufWriter."),
+}
+
+
+@pytest.mark.parametrize("name", ADVICE)
+def test_the_advice_is_for_the_culprit(replay, name):
+    script, advice = ADVICE[name]
+    assert replay.explain(script)["findings"][0]["advice"] == advice
+
+
+@pytest.mark.parametrize("callee, advice", [
+    ("localtime_r", "Convert the time once a second in each thread"), ("getpwnam_r", "getpwnam_r() takes this lock inside libc.so.6. Call it less"),
+    ("pthread_mutex_lock", "Release the lock before")])
+def test_a_librarys_own_lock_is_known_by_the_call_that_a_tail_call_hides(replay, callee, advice):
+    script = behind_sleeper("libc.so.6|inner stamp", "").replace("sleeps \n", "sleeps\n").replace("\n", f"\n0 victim calls {callee} at stamp\n", 1)
+    finding = replay.explain(script, "--save saved")["findings"][0]
+    assert finding["text"]["taken in"] == f"{callee} in stamp" and finding["advice"].startswith(advice)
+    assert replay.read("saved --explain").json["findings"][0]["advice"] == finding["advice"]
+
+
+def test_a_filter_on_locks_is_said_not_to_change_the_verdict(replay):
+    replay.table(long_holds("runs"), "--explain --save saved")
+    assert "counts all locks" in replay.output("-i saved --explain -Y spinlock")
+    assert "counts all locks" not in replay.output("-i saved --explain -p app")
+
+
+def test_a_stack_that_breaks_off_yields_to_a_whole_one(replay):
+    script = rounds("user-mutex gate", 10, 100, (0, "culprit takes gate"), (5, "early waits gate at libc.so.6|__lll_lock_wait ..."),
+                    (60, "late waits gate at libc.so.6|__lll_lock_wait look_up"),
+                    (95, "culprit releases gate; early gets gate; early releases gate; late gets gate; late releases gate"))
+    assert replay.explain(script)["findings"][0]["user-caller"]["function"] == "look_up"
+
+
+def test_the_outsider_is_the_process_that_holds_most_not_the_thread(replay):
+    turns = [(10 * number, f"agent/agent#{number} takes mmap_lock; victim waits mmap_lock") for number in range(8)]
+    ends = [(10 * number + 9, f"agent#{number} releases mmap_lock at __x64_sys_move_pages; victim gets mmap_lock; victim releases mmap_lock")
+            for number in range(8)]
+    script = rounds("rwsem mmap_lock", 10, 100, *sorted(turns + ends), (80, "sibling takes mmap_lock; victim waits mmap_lock"),
+                    (99, "sibling releases mmap_lock at __x64_sys_mmap; victim gets mmap_lock; victim releases mmap_lock"))
+    [finding] = replay.explain(script)["findings"]
+    assert finding["holders"][0]["thread"]["comm"] == "sibling" and finding["advice"].startswith("Have agent call move_pages()")

@@ -42,6 +42,7 @@ class Thread:
         self.state, self.sleep, self.wait = RUNNING, None, None
         self.has_run = self.has_exited = False
         self.switches, self.logged_name, self.cgroup = 0, None, 1
+        self.limits, self.is_selected = dict(nr_cpus_allowed=64), True
         self.times = collections.Counter()
 
     def name(self):
@@ -241,8 +242,23 @@ class Thread:
     def renames(self, comm):
         self.comm = comm
 
-    def joins(self, path):
+    def joins(self, path, container=None):
         self.cgroup = self.machine.cgroup_of(path)
+        if container:
+            self.log.write("container", id=self.cgroup, text=container)
+
+    def calls(self, callee, site):
+        """That frame's instruction is a call of this function."""
+        self.log.write("callee", id=self.log.user_frames(site)["frames"][0], text=callee)
+
+    def is_pinned(self, cpu):
+        self.limits = dict(nr_cpus_allowed=1, affinity=1 << int(cpu))
+
+    def has_quota(self, cpus):
+        self.limits["quota"] = float(cpus) * C.QUOTA_UNIT
+
+    def is_untraced(self):
+        self.is_selected = False
 
     def is_throttled(self, milliseconds):
         """Its cgroup's counter rises by so much."""
@@ -295,12 +311,12 @@ class Thread:
         self.count_time()
         named = {name: value for name, value in self.times.items() if isinstance(name, str)}
         return dict(named, values=[self.times[part] for part in range(C.BUDGET_THREADS)], time=self.machine.now,
-                    cpu_group=self.cgroup)
+                    cpu_group=self.cgroup, **self.limits)
 
     def log_task(self, has_stacks):
         """As the iterators show it."""
         task = dict(thread=self.name(), process=self.process.name(), cgroup=self.cgroup, switches=self.switches,
-                    running=self.state == RUNNING, asleep=self.state == ASLEEP, selected=True, times=self.read_times())
+                    running=self.state == RUNNING, asleep=self.state == ASLEEP, selected=self.is_selected, times=self.read_times())
         sleeper = {}
         if self.state == ASLEEP and self.wait:
             self.wait.lock.describe_sleeper(task, self.wait.site)

@@ -27,7 +27,7 @@ static const struct task *task_named(void *profile, const struct task_name *name
 			    &(struct task){ .pid = name->pid, .comm = name->comm });
 }
 
-static const char *cgroup_named(void *profile, uint64_t id)
+static const struct cgroup *cgroup_named(void *profile, uint64_t id)
 {
 	return NULL;
 }

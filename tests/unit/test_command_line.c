@@ -29,7 +29,7 @@ static struct profile *sample_profile(void)
 							      .name = "tasklist_lock" }),
 		.thread = profile_task(profile, 1234, 0,
 				       &(struct task){ .pid = 1234, .comm = "bash" }),
-		.cgroup = profile_string(profile, "/user.slice"),
+		.cgroup = profile_cgroup(profile, &(struct cgroup){ .path = "/user.slice" }),
 		.type = WAIT_RWLOCK_WRITE,
 	};
 	struct stats *stats;

@@ -92,9 +92,9 @@ TEST(the_flag_that_takes_cgroup_mutex_is_not_advised_against_it)
 {
 	struct finding finding = { .subject.lock = &(struct lock){ .name = "cgroup_mutex" } };
 
-	assert_null(strstr(advice_for(&finding).remedies[0], "CLONE_INTO_CGROUP"));
+	assert_null(strstr(advice_for(&finding).remedy, "CLONE_INTO_CGROUP"));
 	finding.subject.lock = &(struct lock){ .name = "cgroup_threadgroup_rwsem" };
-	assert_contains(advice_for(&finding).remedies[0], "CLONE_INTO_CGROUP");
+	assert_contains(advice_for(&finding).remedy, "CLONE_INTO_CGROUP");
 }
 
 RUN_TESTS(T(the_flag_that_takes_cgroup_mutex_is_not_advised_against_it),

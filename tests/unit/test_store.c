@@ -96,7 +96,7 @@ TEST(a_list_of_every_wait_a_routine_note_and_a_deadlocks_cgroup_come_back)
 	const struct subject step = {
 		.lock = profile_lock(profile, &(struct lock){ .address = 64 }),
 		.thread = profile_task(profile, 1, 1, &(struct task){ .pid = 1, .comm = "x" }),
-		.cgroup = profile_string(profile, "/app"),
+		.cgroup = profile_cgroup(profile, &(struct cgroup){ .path = "/app" }),
 		.cpu = 3
 	};
 
@@ -108,7 +108,7 @@ TEST(a_list_of_every_wait_a_routine_note_and_a_deadlocks_cgroup_come_back)
 	profile = saved_and_read(profile);
 	assert_true(profile->slowest.limit > profile->slowest.nr);
 	assert_int_equal(profile->notes.items->kind, NOTE_ROUTINE);
-	assert_string_equal(profile->rows.items->subject.cgroup, "/app");
+	assert_string_equal(profile->rows.items->subject.cgroup->path, "/app");
 	assert_int_equal(profile->rows.items->subject.cpu, 3);
 	profile_free(profile);
 }

@@ -26,12 +26,16 @@ static uintptr_t site_of(const struct stack *stack)
 
 void activity_sites_gather(struct activity_sites *sites, const struct result *result)
 {
+	struct filter any_service = result->query.filter;
 	struct map indexes = {}, threads = {};
 	vec(const struct row *) rows = {};
 
+	/* What is unseen in unknown threads may be of any service. */
+	any_service.service = NULL;
 	for_each_row_in(row, &result->profile->rows, VIEW_ACTIVITIES)
-		if (thread_is_wanted(&result->query.filter, row->subject.thread,
-				     row->subject.process, row->subject.cgroup))
+		if (thread_is_wanted(row->subject.process ? &result->query.filter : &any_service,
+				     row->subject.thread, row->subject.process,
+				     row->subject.cgroup))
 			vec_push(&rows, row);
 	vec_sort(&rows, compare_rows);
 	vec_for_each(row, &rows) {

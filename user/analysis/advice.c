@@ -1,6 +1,13 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "analysis/advice.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
 #include "analysis/kernel_advice.h"
+#include "profile/user_caller.h"
+
+#define CALL_SIZE 160
 
 /* clang-format off */
 static const struct {
@@ -33,7 +40,7 @@ static const struct {
 		.remedy = "Have that process hold it less, or stop it." },
 	[CAUSE_SLEEPING] = { .name = "holder-sleeps", .is_urgent = true,
 		.text = "Its holder sleeps.",
-		.remedy = "Release the lock before that call." },
+		.remedy = "Release the lock before the call that sleeps. A longer trace may show which that is." },
 	[CAUSE_LONG_HOLDER] = { .name = "long-holder",
 		.text = "Each hold is long.",
 		.remedy = "Move the holder's work out of the lock, or release it between smaller pieces." },
@@ -58,9 +65,21 @@ static const struct {
 static bool has_frame(const struct stack *stack, const char *const *patterns)
 {
 	for (uint32_t i = 0; stack && i < stack->nr; i++)
-		if (name_is_one_of(stack->frames[i]->function, patterns))
+		if (name_is_one_of(stack->frames[i]->function, patterns) ||
+		    name_is_one_of(stack->frames[i]->callee, patterns))
 			return true;
 	return false;
+}
+
+static bool holder_sleeps(const struct finding *finding)
+{
+	return finding->cause == CAUSE_SLEEPING || finding->cause == CAUSE_IO;
+}
+
+/* Where the holder slept, or else where it took or released the lock. May be NULL. */
+static const struct stack *holders_stack(const struct finding *finding)
+{
+	return finding->sleep || !finding->site ? finding->sleep : finding->site->site;
 }
 
 static bool fits(const struct lock_advice *known, const void *context)
@@ -77,61 +96,184 @@ static bool fits(const struct lock_advice *known, const void *context)
 		return false;
 	if (known->is_monopolized && (finding->holders_are_waiters || !finding->nr_holders))
 		return false;
+	if (known->is_held_asleep && !holder_sleeps(finding))
+		return false;
 	if (known->within && !has_frame(finding->subject.stack, known->within))
 		return false;
 	if (known->taken_by && !(caller && name_is_one_of(caller->function, known->taken_by)))
 		return false;
 	return (!known->taken_in || stack_has_function(finding->subject.stack, known->taken_in)) &&
-	       (!known->held_in ||
+	       (!known->held_in || stack_has_function(finding->sleep, known->held_in) ||
 		(finding->site && stack_has_function(finding->site->site, known->held_in)));
+}
+
+__printf(2, 3) static void advise(struct advice *advice, const char *format, ...)
+{
+	char sentence[ADVICE_SIZE];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(sentence, sizeof(sentence), format, args);
+	va_end(args);
+	text_join(advice->remedy, ADVICE_SIZE, " ", sentence);
+}
+
+static const char *as_call(char text[CALL_SIZE], const char *function)
+{
+	snprintf(text, CALL_SIZE, ends_with(function, ")") ? "%s" : "%s()", function);
+	return text;
+}
+
+/* The application's call in @stack, or else the system call. NULL if neither is known. */
+static const char *name_call(char text[CALL_SIZE], const struct stack *stack)
+{
+	if (stack && stack->user_caller && find_own_call(stack))
+		return as_call(text, find_own_call(stack));
+	for (uint32_t i = 0; stack && i < stack->nr && !frame_is_user(stack->frames[i]); i++)
+		if (name_is_one_of(stack->frames[i]->function,
+				   ANY_OF("__x64_sys_*", "__arm64_sys_*", "__do_sys_*")))
+			return as_call(text,
+				       strstr(stack->frames[i]->function, "sys_") + strlen("sys_"));
+	return NULL;
+}
+
+/* Nobody can release a kernel's lock sooner, but its holder can change the call that takes it. */
+static bool advise_on_kernel_call(struct advice *advice, const struct finding *finding)
+{
+	char text[CALL_SIZE];
+	const char *call = name_call(text, holders_stack(finding));
+
+	if (!call || wait_kind_group(finding->subject.type) != GROUP_KERNEL)
+		return false;
+	if (finding->outsider && !finding->sleep && finding->site->process != finding->outsider)
+		return false;
+	if (finding->outsider)
+		advise(advice, "Have %s call %s less often, or stop it.", finding->outsider->comm,
+		       call);
+	else if (finding->cause == CAUSE_SLEEPING)
+		advise(advice, "Keep %s from blocking, or call it less often.", call);
+	else if (finding->cause == CAUSE_LONG_HOLDER)
+		advise(advice, "Call %s less often, or for less at a time.", call);
+	else
+		return false;
+	return true;
+}
+
+/* The application can neither shard a library's lock nor release it. */
+static bool advise_on_library_call(struct advice *advice, const struct finding *finding)
+{
+	const struct frame *const *caller =
+		finding->subject.stack ? find_library_call(finding->subject.stack) : NULL;
+	char text[CALL_SIZE];
+
+	if (!caller || !(holder_sleeps(finding) || finding->cause == CAUSE_SHORT_HOLDS ||
+			 finding->cause == CAUSE_LONG_HOLDER))
+		return false;
+	advise(advice,
+	       "%s takes this lock inside %s. Call it less often, keep its result, or give each thread its own instance of what it works on.",
+	       as_call(text, caller[0]->callee), caller[-1]->module);
+	return true;
+}
+
+static void advise_on_cause(struct advice *advice, const struct finding *finding)
+{
+	char text[CALL_SIZE];
+	const char *call = name_call(text, finding->sleep);
+
+	if (call && finding->cause == CAUSE_SLEEPING)
+		advise(advice, "Release the lock before %s.", call);
+	else if (call && finding->cause == CAUSE_IO)
+		advise(advice, "Call %s without the lock, or use a faster device.", call);
+	else
+		advise(advice, "%s", causes[finding->cause].remedy);
+}
+
+static void advise_on_user_lock(struct advice *advice, const struct finding *finding,
+				const struct lock_advice *known)
+{
+	bool is_librarys = known && (known->locks || known->taken_by || known->within);
+
+	if (!known || !known->remedy) {
+		if (!advise_on_library_call(advice, finding))
+			advise_on_cause(advice, finding);
+		return;
+	}
+	if (causes[finding->cause].is_urgent && !(is_librarys && holder_sleeps(finding)))
+		advise_on_cause(advice, finding);
+	advise(advice, "%s", known->remedy);
+}
+
+static void advise_on_kernel_lock(struct advice *advice, const struct finding *finding,
+				  const struct lock_advice *known)
+{
+	bool is_of_lock = known && known->remedy, is_of_holder = is_of_lock && known->held_in;
+	bool is_urgent = causes[finding->cause].is_urgent;
+	bool blames_outsider = false;
+
+	if (is_urgent && finding->cause != CAUSE_SLEEPING)
+		advise(advice, "%s", causes[finding->cause].remedy);
+	if (!is_of_holder && (finding->outsider || !is_of_lock || is_urgent))
+		blames_outsider = advise_on_kernel_call(advice, finding) && finding->outsider;
+	if (!*advice->remedy && !is_of_holder && (!is_of_lock || is_urgent))
+		advise_on_cause(advice, finding);
+	if (is_of_lock && (!blames_outsider || known->suits_victims))
+		advise(advice, "%s", known->remedy);
 }
 
 /* Such a lock is held by a transaction, so what its thread does meanwhile is no cause. */
 static struct advice advice_for_transaction(const struct finding *finding,
 					    const struct lock_advice *known)
 {
-	struct advice advice = { .cause = known->text,
-				 .remedies = { known->remedy },
-				 .query = known->query };
+	struct advice advice = { .cause = known->text, .query = known->query };
 
 	if (finding->cause == CAUSE_HUNG && finding->hang.goes_on)
-		advice.remedies[0] =
-			"Find the blocking session with that query, and commit or end its transaction.";
+		advise(&advice,
+		       "Find the blocking session with that query, and commit or end its transaction.");
+	else
+		advise(&advice, "%s", known->remedy);
+	return advice;
+}
+
+/* Advice on reducing contention is of no use for a lock that is never released. */
+static struct advice advice_for_hang(const struct finding *finding)
+{
+	struct advice advice = { .cause = causes[CAUSE_HUNG].text };
+
+	if (finding->hang.goes_on) {
+		advise_on_cause(&advice, finding);
+		return advice;
+	}
+	advice.cause = "A hang, which has ended: the lock was held for most of the trace.";
+	advise(&advice,
+	       "Find out what kept its holder for so long, and move that out of the lock.");
 	return advice;
 }
 
 struct advice advice_for(const struct finding *finding)
 {
-	struct advice advice = { .cause = causes[finding->cause].text,
-				 .remedies = { causes[finding->cause].remedy } };
+	struct advice advice = { .cause = causes[finding->cause].text };
+	bool is_user = wait_kind_is_user(finding->subject.type);
 	/* Separate tables, since a program's mutex may have a kernel lock's name, such as file_lock. */
-	const struct lock_advice *known = wait_kind_is_user(finding->subject.type) ?
-						  runtimes_find_advice(fits, finding) :
-						  kernel_find_advice(fits, finding);
+	const struct lock_advice *known =
+		is_user ? runtimes_find_advice(fits, finding) : kernel_find_advice(fits, finding);
 
 	if (known && known->query && finding->cause != CAUSE_DEADLOCK)
 		return advice_for_transaction(finding, known);
+	if (finding->cause == CAUSE_HUNG)
+		return advice_for_hang(finding);
 	if (finding->cause == CAUSE_LONG_HOLDER && finding->fibers)
 		advice.cause = "Its holder computes with the lock held.";
 	else if (finding->cause == CAUSE_LONG_HOLDER && finding->hold < LONG_HOLD)
 		advice.cause =
 			"Its waiters do not get a turn: other threads do most of the holding.";
-	if (finding->cause == CAUSE_HUNG && !finding->hang.goes_on)
-		return (struct advice){
-			.cause =
-				"A hang, which has ended: the lock was held for most of the trace.",
-			.remedies = { "Find out what kept its holder for so long, and move that out of the lock." }
-		};
-	/* Advice on reducing contention is of no use for a lock that is never released. */
-	if (finding->cause == CAUSE_HUNG)
-		return advice;
 	if (known) {
 		advice.lock = known->text;
 		advice.is_inferred = known->is_inferred;
 	}
-	if (known && known->remedy) {
-		advice.remedies[causes[finding->cause].is_urgent] = known->remedy;
-	}
+	if (is_user)
+		advise_on_user_lock(&advice, finding, known);
+	else
+		advise_on_kernel_lock(&advice, finding, known);
 	return advice;
 }
 

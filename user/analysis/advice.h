@@ -4,13 +4,14 @@
 
 #include "analysis/finding.h"
 
-/* Each is a whole sentence, or NULL. */
+#define ADVICE_SIZE 768
+
 struct advice {
-	const char *cause;	 /* why the lock is waited for */
-	const char *lock;	 /* what it protects */
-	const char *remedies[2]; /* the first is never NULL */
-	bool is_inferred;	 /* as in struct lock_advice */
-	const char *query;	 /* no sentence, but the SQL that shows who holds the lock */
+	const char *cause;	  /* a sentence on why the lock is waited for */
+	const char *lock;	  /* one on what it protects, or NULL */
+	char remedy[ADVICE_SIZE]; /* one or more */
+	bool is_inferred;	  /* as in struct lock_advice */
+	const char *query;	  /* no sentence, but the SQL that shows who holds the lock */
 };
 
 struct advice advice_for(const struct finding *finding);

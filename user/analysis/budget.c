@@ -13,7 +13,7 @@ static void add_values(struct budget_row *sum, const struct budget_row *row)
 }
 
 bool thread_is_wanted(const struct filter *filter, const struct task *thread,
-		      const struct task *process, const char *cgroup)
+		      const struct task *process, const struct cgroup *cgroup)
 {
 	const struct subject subject = { .thread = thread,
 					 .process = process,
@@ -32,7 +32,8 @@ void budget_summarize(struct budget_summary *summary, const struct profile *prof
 	vec_for_each(row, &profile->budget.rows) {
 		void **index;
 
-		if (!thread_is_wanted(filter, row->thread, row->process, row->cgroup))
+		if (budget_is_of_outsider(row) ||
+		    !thread_is_wanted(filter, row->thread, row->process, row->cgroup))
 			continue;
 		index = map_at_number(&indexes,
 				      (uintptr_t)(by_thread ? row->thread : row->process));

@@ -12,7 +12,7 @@ struct budget_summary {
 
 /* Applies only the filters on tasks and cgroups. A NULL @thread matches any task. */
 bool thread_is_wanted(const struct filter *filter, const struct task *thread,
-		      const struct task *process, const char *cgroup);
+		      const struct task *process, const struct cgroup *cgroup);
 
 void budget_summarize(struct budget_summary *summary, const struct profile *profile,
 		      const struct filter *filter, bool by_thread);

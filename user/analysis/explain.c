@@ -20,6 +20,8 @@ static int compare_findings(const void *left, const void *right)
 		return a->cause == CAUSE_DEADLOCK ? -1 : 1;
 	if (finding_is_hang(a) != finding_is_hang(b))
 		return finding_is_hang(a) ? -1 : 1;
+	if (a->is_services_worst != b->is_services_worst)
+		return a->is_services_worst ? -1 : 1;
 	return order_of(b->time, a->time);
 }
 
@@ -82,8 +84,11 @@ static void add_stall_finding(struct explanation *explanation, const struct resu
 			root = *totals;
 	finding_init(&finding, root, result->profile);
 	finding.time = wait->length;
-	finding.waiters[0] =
-		(struct finding_waiter){ .process = wait->subject.process, .percent = 100 };
+	finding.waiters[0] = (struct finding_waiter){
+		.process = wait->subject.process,
+		.service = service_name(wait->subject.cgroup, wait->subject.process),
+		.percent = 100,
+	};
 	finding.nr_processes = finding.nr_threads = !!wait->subject.process;
 	finding.percent = percent_of(wait->length, MAX(whole, wait->length));
 	finding.is_stall = true;
@@ -112,14 +117,45 @@ static void count_as_idle(struct explanation *explanation, const struct finding 
 						    .time = finding->time });
 }
 
+static bool is_same_finding(const struct finding *a, const struct finding *b)
+{
+	return a->subject.lock == b->subject.lock &&
+	       (a->subject.lock || a->subject.stack == b->subject.stack);
+}
+
+/* Among busy services, a stalled one may have too small a share to get a finding. */
+static void add_services_worst(struct explanation *explanation, const struct finding *worst,
+			       uint64_t whole)
+{
+	struct finding copy = *worst;
+
+	vec_for_each(finding, &explanation->findings) {
+		if (is_same_finding(finding, worst)) {
+			finding->is_services_worst = true;
+			return;
+		}
+	}
+	copy.percent = percent_of(copy.time, whole);
+	copy.is_services_worst = true;
+	vec_push(&explanation->findings, copy);
+}
+
+/* A hang has no throughput to multiply, and waiting for work costs none. */
+static bool has_gain(const struct finding *finding)
+{
+	return !finding->is_hung && finding->cause != CAUSE_DEADLOCK && finding->idling == NOT_IDLE;
+}
+
 static void add_findings(struct explanation *explanation, const struct result *result)
 {
-	uint64_t whole, waited = 0;
+	uint64_t whole, waited = 0,
+			least = budget_busy(&explanation->budget) / 100 * NOTEWORTHY_SHARE;
+	/* An estimate reads all rows, and of a service only the largest finding is shown. */
+	uint64_t least_for_gain = result->query.filter.service ? 10 * least : least;
 	struct all_lock_totals all;
 	size_t kept = 0;
 
-	lock_totals_gather(&all, result->profile, &result->query.filter,
-			   budget_busy(&explanation->budget) / 100 * NOTEWORTHY_SHARE);
+	lock_totals_gather(&all, result->profile, &result->query.filter, least);
 	vec_for_each(totals, &all.list) {
 		struct finding finding;
 
@@ -128,6 +164,8 @@ static void add_findings(struct explanation *explanation, const struct result *r
 			count_as_idle(explanation, &finding);
 		} else {
 			waited += finding.time;
+			if (has_gain(&finding) && finding.time >= least_for_gain)
+				finding.gain = gain_estimate(*totals, &all);
 			vec_push(&explanation->findings, finding);
 		}
 	}
@@ -140,21 +178,63 @@ static void add_findings(struct explanation *explanation, const struct result *r
 			explanation->findings.items[kept++] = *finding;
 	}
 	explanation->findings.nr = kept;
+	/* If locks are the machine's bottleneck too, no service's finding outranks its largest. */
+	vec_sort(&explanation->findings, compare_findings);
+	if (kept && explanation->is_system_wide &&
+	    percent_of(budget_locks(&explanation->budget), whole) >= MAJOR_SHARE)
+		explanation->findings.items->is_services_worst = true;
+	vec_for_each(service, &explanation->services)
+		if (explanation->is_system_wide && service->worst.time && !service->worst.is_stall)
+			add_services_worst(explanation, &service->worst, whole);
 	if (stall_of(result))
 		add_stall_finding(explanation, result, whole);
+	vec_for_each(finding, &explanation->findings)
+		finding->is_among_services = explanation->is_system_wide;
 	vec_sort(&explanation->findings, compare_findings);
 	explanation->findings.nr = MIN(explanation->findings.nr, MAX_FINDINGS);
 }
 
-struct explanation *explain(const struct result *result)
+static void conclude(struct explanation *explanation, const struct result *result)
 {
-	struct explanation *explanation = xcalloc(1, sizeof(*explanation));
-
 	explanation->budget = result->budget.all;
 	activity_sites_gather(&explanation->sites, result);
 	add_findings(explanation, result);
 	activity_sites_sort(&explanation->sites);
 	verdict_reach(explanation, result);
+}
+
+static void judge_service(struct service *service, const struct result *whole)
+{
+	struct explanation *alone = xcalloc(1, sizeof(*alone));
+	struct query query = { .filter = whole->query.filter };
+	struct result *result;
+
+	query.filter.service = service->name;
+	key_list_add(&query.by, KEY_TYPE);
+	result = query_run(&query, whole->profile);
+	conclude(alone, result);
+	service->level = alone->level;
+	service->lock_percent = alone->lock_percent;
+	service->lock_time = budget_locks(&alone->budget);
+	if (alone->level == LEVEL_MAJOR && alone->findings.nr)
+		service->worst = alone->findings.items[0];
+	explanation_free(alone);
+	result_free(result);
+}
+
+struct explanation *explain(const struct result *result)
+{
+	struct explanation *explanation = xcalloc(1, sizeof(*explanation));
+	const struct filter *filter = &result->query.filter;
+
+	services_find(&explanation->services, result);
+	vec_for_each(service, &explanation->services)
+		judge_service(service, result);
+	services_sort(&explanation->services);
+	explanation->is_system_wide = explanation->services.nr > 1 &&
+				      result->profile->has_all_tasks && !filter->pids.nr &&
+				      !filter->tids.nr && !filter->names.nr;
+	conclude(explanation, result);
 	return explanation;
 }
 
@@ -165,6 +245,7 @@ void explanation_free(struct explanation *explanation)
 	vec_free(&explanation->caveats);
 	vec_free(&explanation->findings);
 	vec_free(&explanation->sites);
+	vec_free(&explanation->services);
 	free(explanation);
 }
 

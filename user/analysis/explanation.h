@@ -4,23 +4,21 @@
 
 #include "analysis/activity_sites.h"
 #include "analysis/finding.h"
+#include "analysis/services.h"
 
 #define VERDICT_SIZE 1024
 
 /* In percent of the time that was not idle. */
 #define NOTEWORTHY_SHARE 1
-
-enum level {
-	LEVEL_UNKNOWN, /* without a budget, or if the unseen time could raise it */
-	LEVEL_NONE,
-	LEVEL_MINOR,
-	LEVEL_MAJOR,
-};
+#define MINOR_SHARE	 2
+#define MAJOR_SHARE	 20
 
 struct explanation {
 	struct budget_row budget;     /* the result's, with idle pools' lock waits moved to idle */
 	struct activity_sites sites;  /* largest first */
 	vec(struct finding) findings; /* the stall's, deadlocks, hangs, and then by cost */
+	struct services services;
+	bool is_system_wide; /* there are several, and the user has not picked the tasks */
 
 	enum level level;
 	double lock_percent; /* of the time that was not idle */

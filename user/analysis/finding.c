@@ -37,14 +37,6 @@
 	       "sk_wait_data", "n_tty_read", "eventfd_read", "signalfd_read", "inotify_read",    \
 	       "do_poll", "do_sys_poll", "do_select")
 
-bool stack_has_function(const struct stack *stack, const char *const *patterns)
-{
-	for (uint32_t i = 0; stack && i < stack->nr; i++)
-		if (function_is_one_of(stack->frames[i]->function, patterns))
-			return true;
-	return false;
-}
-
 static bool has_kernel_function(const struct stack *stack, const char *const *patterns)
 {
 	for (uint32_t i = 0; stack && i < stack->nr && !frame_is_user(stack->frames[i]); i++)
@@ -89,9 +81,10 @@ static uint64_t time_asleep_in(const struct lock_totals *totals, const char *con
 	return (uint64_t)((double)sum * (double)asleep / (double)known);
 }
 
-static bool was_throttled(const struct profile *profile, const struct holder *holder)
+static bool was_throttled(const struct finding *finding, const struct profile *profile)
 {
-	const uint64_t *values;
+	const struct holder *holder = finding->holders->holder;
+	const struct budget_row *row;
 	size_t index;
 
 	if (!holder)
@@ -99,19 +92,30 @@ static bool was_throttled(const struct profile *profile, const struct holder *ho
 	index = (size_t)map_get_number(&profile->budget.indexes, (uintptr_t)holder->thread);
 	if (!index)
 		return false;
-	values = profile->budget.rows.items[index - 1].values;
-	return is_share(values[BUDGET_THROTTLED], values[BUDGET_RUNNABLE], 50);
+	row = &profile->budget.rows.items[index - 1];
+	/* An outsider's row counts only the intervals in which it was mostly throttled. */
+	if (budget_is_of_outsider(row))
+		return is_share(row->values[BUDGET_THROTTLED],
+				finding->time / MAX(finding->nr_threads, 1), 25);
+	return is_share(row->values[BUDGET_THROTTLED], row->values[BUDGET_RUNNABLE], 50);
 }
 
-/* Whether one process does most of the holding, and little of the waiting. */
-static bool has_outsider(const struct lock_totals *totals)
+static bool knows_holders(const struct lock_totals *totals)
+{
+	return is_share(totals->tallies[BY_HOLDING_THREAD].time,
+			time_held(totals) - totals->sampled, 30);
+}
+
+static const struct task *find_outsider(const struct lock_totals *totals)
 {
 	const struct tally *holding = &totals->tallies[BY_HOLDING_PROCESS];
 	const struct tally *waiting = &totals->tallies[BY_WAITING_PROCESS];
 	const struct tally_entry top = tally_top(holding);
 
-	return is_share(top.time, holding->time, 60) && waiting->time &&
-	       !is_share(tally_time(waiting, top.key), waiting->time, 30);
+	if (!knows_holders(totals) || !is_share(top.time, holding->time, 60) || !waiting->time ||
+	    is_share(tally_time(waiting, top.key), waiting->time, 30))
+		return NULL;
+	return top.key;
 }
 
 static enum cause cause_by_state(const struct finding *finding, const struct lock_totals *totals,
@@ -122,13 +126,12 @@ static enum cause cause_by_state(const struct finding *finding, const struct loc
 	if (is_share(totals->in_convoy, held, 30))
 		return CAUSE_CONVOY;
 	if (is_share(totals->states[STATE_RUNNABLE], held, 50))
-		return was_throttled(profile, finding->holders->holder) ? CAUSE_THROTTLED :
-									  CAUSE_PREEMPTED;
+		return was_throttled(finding, profile) ? CAUSE_THROTTLED : CAUSE_PREEMPTED;
 	if (is_share(time_asleep_in(totals, IN_RECLAIM), held, 40))
 		return CAUSE_RECLAIM;
 	if (is_share(time_asleep_in(totals, IN_IO), held, 40))
 		return CAUSE_IO;
-	if (has_outsider(totals))
+	if (finding->outsider)
 		return CAUSE_OUTSIDER;
 	return is_share(totals->states[STATE_ASLEEP], held, 50) ? CAUSE_SLEEPING : CAUSE_UNKNOWN;
 }
@@ -154,10 +157,10 @@ static bool is_hung(const struct finding *finding, const struct lock_totals *tot
 		is_share(tally_top(holding).time, holding->time, 75));
 }
 
-static enum cause cause_by_holds(const struct finding *finding)
+static enum cause cause_by_holds(const struct finding *finding, const struct profile *profile)
 {
 	if (finding->state == STATE_RUNNABLE)
-		return CAUSE_PREEMPTED;
+		return was_throttled(finding, profile) ? CAUSE_THROTTLED : CAUSE_PREEMPTED;
 	if (finding->hold >= LONG_HOLD)
 		return CAUSE_LONG_HOLDER;
 	if (finding->holders_are_waiters || (finding->hold && finding->hold < SHORT_HOLD))
@@ -207,10 +210,8 @@ static enum cause cause_of_spinning(const struct finding *finding, const struct 
 static enum cause find_cause(const struct finding *finding, const struct lock_totals *totals,
 			     const struct profile *profile)
 {
-	bool knows_holders = is_share(totals->tallies[BY_HOLDING_THREAD].time,
-				      time_held(totals) - totals->sampled, 30);
 	enum cause by_state =
-		knows_holders ? cause_by_state(finding, totals, profile) : CAUSE_UNKNOWN;
+		knows_holders(totals) ? cause_by_state(finding, totals, profile) : CAUSE_UNKNOWN;
 
 	if (totals->is_in_cycle)
 		return CAUSE_DEADLOCK;
@@ -233,8 +234,8 @@ static enum cause find_cause(const struct finding *finding, const struct lock_to
 		return CAUSE_SHORT_HOLDS;
 	if (by_state != CAUSE_UNKNOWN)
 		return by_state;
-	if (knows_holders)
-		return cause_by_holds(finding);
+	if (knows_holders(totals))
+		return cause_by_holds(finding, profile);
 	/* The holders are unknown, but short waits imply short holds. */
 	if (totals->waits.count && totals->waits.total / totals->waits.count < SHORT_HOLD)
 		return CAUSE_SHORT_HOLDS;
@@ -313,6 +314,7 @@ static void describe_holders(struct finding *finding, const struct lock_totals *
 			.holder = top[i].example, .percent = percent_of(top[i].time, holding->time)
 		};
 	finding->nr_holders = holding->entries.nr;
+	finding->outsider = find_outsider(totals);
 	for (int state = STATE_RUNNING; state <= STATE_ASLEEP; state++)
 		if (totals->states[state] > totals->states[finding->state])
 			finding->state = state;
@@ -335,16 +337,37 @@ static void describe_waiters(struct finding *finding, const struct lock_totals *
 	const struct tally *waiting = &totals->tallies[BY_WAITING_PROCESS];
 	struct tally_entry top[MAX_NAMED_WAITERS];
 
-	for (size_t i = 0, nr = tally_largest(waiting, top, ARRAY_SIZE(top)); i < nr; i++)
+	for (size_t i = 0, nr = tally_largest(waiting, top, ARRAY_SIZE(top)); i < nr; i++) {
+		const struct subject *subject = top[i].example;
+
 		finding->waiters[i] = (struct finding_waiter){
-			.process = top[i].key, .percent = percent_of(top[i].time, waiting->time)
+			.process = subject->process,
+			.service = service_name(subject->cgroup, subject->process),
+			.percent = percent_of(top[i].time, waiting->time),
 		};
+	}
 	finding->nr_processes = waiting->entries.nr;
 	finding->nr_threads = totals->tallies[BY_WAITING_THREAD].entries.nr;
 	if (task_is_fibers(finding->subject.thread))
 		finding->fibers = finding->subject.thread->comm;
 	finding->hang = totals->hang;
 	finding->waited_for = tally_top(&totals->tallies[BY_LOCK]).key;
+}
+
+/* The caller with the most waiting, but none whose stack breaks off before the application's code. */
+static const struct subject *main_waiter(const struct tally *callers)
+{
+	struct tally_entry top = {};
+
+	vec_for_each(entry, &callers->entries) {
+		const struct stack *stack = ((const struct subject *)entry->example)->stack;
+		const struct frame *caller = stack ? stack_caller(stack->user_caller) : NULL;
+
+		if (entry->time > top.time && !(caller && frame_is_marker(caller)))
+			top = *entry;
+	}
+	/* With too little of the waiting, it may not be typical. */
+	return is_share(top.time, callers->time, 5) ? top.example : tally_top(callers).example;
 }
 
 void finding_init(struct finding *finding, const struct lock_totals *totals,
@@ -354,8 +377,7 @@ void finding_init(struct finding *finding, const struct lock_totals *totals,
 	const struct tally *locks = &totals->tallies[BY_LOCK];
 	const struct tally_entry lock = tally_top(locks);
 	const struct tally_entry outer = tally_top(&totals->tallies[BY_OUTER_LOCK]);
-	const struct subject *waiter =
-		tally_top(&totals->tallies[BY_CALLER]).example ?: lock.example;
+	const struct subject *waiter = main_waiter(&totals->tallies[BY_CALLER]) ?: lock.example;
 
 	*finding = (struct finding){
 		.time = totals->time,

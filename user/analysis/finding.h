@@ -2,6 +2,7 @@
 /* What one group of locks costs, and why. */
 #pragma once
 
+#include "analysis/gain.h"
 #include "analysis/hang.h"
 #include "base/units.h"
 #include "profile/profile.h"
@@ -54,6 +55,7 @@ struct finding {
 
 	struct finding_waiter {
 		const struct task *process;
+		const char *service;
 		double percent;
 	} waiters[MAX_NAMED_WAITERS];
 	size_t nr_processes, nr_threads; /* that waited; 0 if the profile does not tell */
@@ -68,7 +70,9 @@ struct finding {
 		const struct holder *holder;
 		double percent; /* of the waiting that has a known holder */
 	} holders[MAX_NAMED_HOLDERS];
-	size_t nr_holders;	   /* also those that are not named */
+	size_t nr_holders; /* also those that are not named */
+	/* A process that does most of the holding, and little of the waiting; or NULL. */
+	const struct task *outsider;
 	bool holders_are_waiters;  /* the same threads hold and wait, and none dominates */
 	enum holder_state state;   /* the holders' commonest state */
 	const struct stack *sleep; /* where they slept, if asleep; may be NULL */
@@ -77,10 +81,13 @@ struct finding {
 	const struct task *queued_writer;
 
 	enum cause cause;
-	bool is_hung;	   /* a hang makes up most of its waiting */
-	bool begins_cycle; /* its lock is the first of a deadlock */
-	bool has_stacks;   /* false if the profile has only callers, as brief intervals do */
-	bool is_stall;	   /* it describes the one wait that triggered the flight recorder */
+	struct gain gain;
+	bool is_among_services; /* its waiters are one of several services that were traced */
+	bool is_services_worst; /* of a service for which locks are a bottleneck */
+	bool is_hung;		/* a hang makes up most of its waiting */
+	bool begins_cycle;	/* its lock is the first of a deadlock */
+	bool has_stacks;	/* false if the profile has only callers, as brief intervals do */
+	bool is_stall;		/* it describes the one wait that triggered the flight recorder */
 };
 
 /* A hung lock does not count as a hang if its waiters may only be waiting for work. */
@@ -93,6 +100,3 @@ struct lock_totals;
 
 void finding_init(struct finding *finding, const struct lock_totals *totals,
 		  const struct profile *profile);
-
-/* As function_is_one_of(), for any frame of @stack, which may be NULL. */
-bool stack_has_function(const struct stack *stack, const char *const *patterns);

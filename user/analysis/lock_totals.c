@@ -33,7 +33,7 @@ static void add_waiter(struct all_lock_totals *all, struct lock_totals *totals,
 	tally_add(&totals->tallies[BY_CALLER], map_intern(&all->callers, callers, sizeof(callers)),
 		  subject, time);
 	tally_add(&totals->tallies[BY_WAITING_THREAD], subject->thread, NULL, time);
-	tally_add(&totals->tallies[BY_WAITING_PROCESS], subject->process, NULL, time);
+	tally_add(&totals->tallies[BY_WAITING_PROCESS], subject->process, subject, time);
 }
 
 static void add_holder(struct lock_totals *totals, const struct holder *holder,
@@ -120,7 +120,9 @@ static void add_blame_row(struct all_lock_totals *all, const struct row *row)
 		left -= MIN(left, reason->time);
 	}
 	add_holder(totals, row->subject.holder, STATE_UNKNOWN, NULL, left);
+	totals->holds_are_sampled |= row->stats.estimated;
 	if (holds->count && row->subject.holder && row->subject.holder->thread) {
+		holds_merge(&totals->holds, holds);
 		totals->hold_weight += time;
 		totals->hold_sum += (double)time * (double)holds->total / (double)holds->count;
 	}

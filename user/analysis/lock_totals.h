@@ -11,7 +11,7 @@ enum tally_kind {
 	BY_LOCK,   /* example: a subject */
 	BY_CALLER, /* the kernel's and the application's, as a pair; example: a subject */
 	BY_WAITING_THREAD,
-	BY_WAITING_PROCESS,
+	BY_WAITING_PROCESS, /* example: a subject */
 	BY_HOLDING_THREAD,  /* example: a holder */
 	BY_HOLDING_PROCESS, /* example: a holder */
 	BY_SITE,	    /* example: a holder */
@@ -29,8 +29,10 @@ struct lock_totals {
 	uint64_t states[NR_STATES]; /* the waiting, by the holder's state */
 	uint64_t in_convoy;
 	const struct task *queued_writer;
-	uint64_t hold_weight;		/* the waiting behind holds of a known length */
-	double hold_sum;		/* the sum of hold lengths, each weighted by its waiting */
+	uint64_t hold_weight; /* the waiting behind holds of a known length */
+	double hold_sum;      /* the sum of hold lengths, each weighted by its waiting */
+	struct holds holds;
+	bool holds_are_sampled;
 	bool is_in_cycle, begins_cycle; /* of a deadlock */
 	struct hang hang;
 	struct tally tallies[NR_TALLIES];

@@ -344,3 +344,32 @@ double result_share(const struct result *result, uint64_t ns)
 {
 	return percent_of(ns, result->own_time);
 }
+
+void result_truncate_by_group(struct result *result, size_t limit, size_t nr_groups)
+{
+	struct rows groups = {}, kept = {};
+	struct map indexes = {}, is_first = {};
+	unsigned int nr_keys = result->by.nr - 1;
+
+	vec_for_each(row, &result->rows) {
+		union grouping_value values[MAX_KEYS];
+
+		for (unsigned int i = 0; i < nr_keys; i++)
+			values[i] = grouping_value_of(result->profile, result->by.keys[i],
+						      &row->subject);
+		rows_at(&groups, &indexes, values, nr_keys * sizeof(*values), &row->subject)
+			->total += stats_time(&row->stats);
+	}
+	vec_sort(&groups, compare_totals);
+	rows_truncate(&groups, nr_groups);
+	vec_for_each(group, &groups)
+		*map_at(&is_first, &group->subject, sizeof(group->subject)) = group;
+	vec_for_each(row, &result->rows)
+		if (kept.nr < limit || map_get(&is_first, &row->subject, sizeof(row->subject)))
+			rows_add_copy(&kept, row);
+	rows_free(&result->rows);
+	result->rows = kept;
+	rows_free(&groups);
+	map_free(&indexes);
+	map_free(&is_first);
+}

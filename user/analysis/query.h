@@ -81,3 +81,9 @@ static inline const struct stack *result_stack(const struct result *result,
 
 /* @ns as a percentage of all the waiting in @result. */
 double result_share(const struct result *result, uint64_t ns);
+
+/*
+ * Keeps the first @limit rows. With all keys but the last, a row is part of a group, and the largest
+ * row of each of the @nr_groups largest groups stays too.
+ */
+void result_truncate_by_group(struct result *result, size_t limit, size_t nr_groups);

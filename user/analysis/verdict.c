@@ -10,9 +10,6 @@
 #include "base/text.h"
 #include "base/units.h"
 
-/* In percent of the time that was not idle. */
-#define MAJOR 20
-#define MINOR 2
 /* In percent of one thread's time. Below it, shares of the time that was not idle mean nothing. */
 #define LEAST_BUSY 10
 /* Less sampled spinning than this may be chance. */
@@ -59,9 +56,9 @@ static enum level level_of(uint64_t locks, uint64_t busy, uint64_t duration)
 {
 	double share = percent_of(locks, busy);
 
-	if (percent_of(busy, duration) < LEAST_BUSY || share < MINOR)
+	if (percent_of(busy, duration) < LEAST_BUSY || share < MINOR_SHARE)
 		return LEVEL_NONE;
-	if (share < MAJOR || percent_of(locks, duration) < LEAST_BUSY)
+	if (share < MAJOR_SHARE || percent_of(locks, duration) < LEAST_BUSY)
 		return LEVEL_MINOR;
 	return LEVEL_MAJOR;
 }
@@ -97,12 +94,12 @@ static void say_share(struct explanation *explanation, const char *subject)
 {
 	double share = explanation->lock_percent;
 
-	if (share < MINOR)
+	if (share < MINOR_SHARE)
 		say(explanation, "%s took %.1f%% of the time that was not idle.", subject,
-		    MIN(share, MINOR - 0.1));
+		    MIN(share, MINOR_SHARE - 0.1));
 	else
 		say(explanation, "%s took %.0f%% of the time that was not idle.", subject,
-		    share < MAJOR ? MIN(share, MAJOR - 1) : share);
+		    share < MAJOR_SHARE ? MIN(share, MAJOR_SHARE - 1) : share);
 }
 
 static const char *main_use(const struct budget_row *all)
@@ -289,7 +286,7 @@ static void describe_major(struct explanation *explanation, const struct unseen 
 	const char *subject = "They";
 
 	if (first && (first->idling == MAY_BE_IDLE || advice_for(first).is_inferred) &&
-	    explanation->lock_percent - first->percent < MAJOR) {
+	    explanation->lock_percent - first->percent < MAJOR_SHARE) {
 		say(explanation,
 		    "Locks are the bottleneck, unless their waiters are only waiting for work.");
 	} else if (first && first->cause == CAUSE_POOL_EXHAUSTED &&
@@ -321,7 +318,11 @@ static void describe_level(struct explanation *explanation, const struct unseen 
 		    format_time_short(time, budget_busy(budget) + unseen->asleep));
 	} else if (explanation->level == LEVEL_MAJOR) {
 		describe_major(explanation, unseen);
-	} else if (explanation->lock_percent >= MAJOR) {
+	} else if (explanation->is_system_wide &&
+		   explanation->services.items->level == LEVEL_MAJOR) {
+		say(explanation, "Locks are a bottleneck for a part of the machine.");
+		say_share(explanation, "In all, they");
+	} else if (explanation->lock_percent >= MAJOR_SHARE) {
 		say(explanation,
 		    "Locks are a minor cost. The threads were mostly idle, and waited for locks for only %s.",
 		    format_time_short(time, budget_locks(budget)));
@@ -379,6 +380,11 @@ static void add_caveats(struct explanation *explanation, const struct result *re
 	uint64_t wanted_cpu = budget->values[BUDGET_RUNNING] + budget->values[BUDGET_RUNNABLE];
 	double bad = percent_of(profile_bad(profile), profile_total(profile));
 
+	if (profile->budget.is_kept &&
+	    filter_needs(&result->query.filter) & ~(TASK_KEYS | CGROUP_KEYS))
+		add_caveat(
+			explanation,
+			"note: the filters narrow only the findings. The verdict counts all locks");
 	if (bad >= NOTEWORTHY_SHARE)
 		add_caveat(explanation,
 			   "unsure: %.0f%% of the waits were lost or not fully recorded. Raise -M",
@@ -401,7 +407,7 @@ static void add_caveats(struct explanation *explanation, const struct result *re
 		add_caveat(explanation, "not seen: the kernel's other waits");
 	if (profile->has_user_locks && !profile->sampling.hz && explanation->level != LEVEL_MAJOR &&
 	    percent_of(wanted_cpu, profile->duration) >= LEAST_BUSY &&
-	    percent_of(wanted_cpu, budget_busy(budget)) >= MAJOR)
+	    percent_of(wanted_cpu, budget_busy(budget)) >= MAJOR_SHARE)
 		add_caveat(
 			explanation,
 			"not seen: spinning, which was not sampled, and counts as running or runnable");
@@ -414,8 +420,8 @@ static void describe_pauses(struct explanation *explanation, const struct unseen
 	char time[TIME_TEXT_SIZE], where[WHERE_SIZE];
 
 	explanation->paused = pauses ? pauses->time : 0;
-	if (pauses &&
-	    percent_of(pauses->time, MAX(budget_busy(&explanation->budget), duration)) >= MINOR)
+	if (pauses && percent_of(pauses->time, MAX(budget_busy(&explanation->budget), duration)) >=
+			      MINOR_SHARE)
 		say(explanation, "Threads%s were also paused for %s %s.",
 		    name_processes(where, pauses), format_time_short(time, pauses->time),
 		    PAUSED_BY);
@@ -435,8 +441,8 @@ static void describe_fibers(struct explanation *explanation, const struct result
 			waited += budget_busy(row);
 		}
 	}
-	if (name &&
-	    percent_of(waited, MAX(budget_busy(&explanation->budget), profile->duration)) >= MINOR)
+	if (name && percent_of(waited, MAX(budget_busy(&explanation->budget), profile->duration)) >=
+			    MINOR_SHARE)
 		say(explanation,
 		    "The time of %s counts like that of threads, and any number of them can wait at once.",
 		    name);

@@ -9,7 +9,7 @@
 struct blame_names {
 	void *context;
 	const struct task *(*task)(void *context, const struct task_name *name);
-	const char *(*cgroup)(void *context, uint64_t id);
+	const struct cgroup *(*cgroup)(void *context, uint64_t id);
 	const struct stack *(*stack)(void *context, uint32_t id, enum site_kind kind);
 	const struct lock *(*lock)(void *context, uint64_t address, uint8_t type);
 	struct subject (*row)(void *context, uint32_t id); /* for blame_totals_limit_pairs() */

@@ -94,6 +94,7 @@ static struct profile *new_profile(const struct capture_config *config)
 	profile->slowest.least = config->least_slow;
 	profile->untraced_types = ~config->types & (WAIT_KIND_BIT(NR_LOCK_TYPES) - 1);
 	profile->is_narrowed = config->locks.nr || config->cpus.nr;
+	profile->has_all_tasks = !config_has_tasks(config) && !config->log_has_tasks;
 	profile->has_user_locks = config->user_locks;
 	profile->has_other_waits = config->other_waits;
 	profile->budget.is_kept = config->budget;
@@ -111,8 +112,7 @@ static int set_up(struct capture *capture)
 	naming->host = capture->machine.host;
 	naming->shape.max_frames = config->max_stack;
 	naming->shape.keep_all = config->stack_skip >= 0;
-	naming->has_cgroups = config->cgroups.nr ||
-			      (config->keys & (KEY_BIT(KEY_CGROUP) | KEY_BIT(KEY_HOLDER_CGROUP)));
+	naming->has_cgroups = config->cgroups.nr || (config->keys & CGROUP_KEYS);
 	if (naming->has_cgroups && !event_log_is_replayed(context->kernel->log)) {
 		naming->cgroups = cgroups_new(context->kernel->btf);
 		if (!naming->cgroups)
@@ -161,7 +161,8 @@ static void log_options(struct event_log *log, const struct capture_config *conf
 					  .user_locks = config->user_locks,
 					  .other_waits = config->other_waits,
 					  .budget = config->budget,
-					  .has_intervals = config->has_intervals };
+					  .has_intervals = config->has_intervals,
+					  .has_tasks = config_has_tasks(config) };
 
 	set_logged_text(options.command_line, config->command_line);
 	event_log_write(log, RECORD_OPTIONS, &options);

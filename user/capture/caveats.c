@@ -5,7 +5,7 @@
 
 #include "base/units.h"
 #include "capture/spinlocks.h"
-#include "kernel/steal_time.h"
+#include "kernel/cpu_times.h"
 
 /* No correct kernel code holds a spinlock this long. */
 #define LONG_SPIN NS_PER_MS
@@ -31,7 +31,7 @@ void caveats_start(struct caveats *caveats, struct kernel *kernel, struct naming
 	const struct hooks *hooks = naming->hooks;
 	struct profile *profile = naming->profile;
 
-	caveats->steal_time = read_steal_time(kernel, STEAL_FOR_CAVEATS);
+	caveats->steal_time = read_cpu_times(kernel, STEAL_FOR_CAVEATS).steal;
 	caveats->filters_by_name = config->filters_locks && !config->locks.nr;
 	if (spinlocks->may_hide_all)
 		profile_note(profile, NOTE_LIMIT, "%s", spinlocks->unseen);
@@ -112,7 +112,8 @@ void caveats_check(struct caveats *caveats, struct naming *naming)
 
 	/* Less than a tick of steal time need not show in /proc/stat. */
 	if (before || longest >= LONG_SPIN)
-		caveats->steal_time = read_steal_time(naming->hooks->kernel, STEAL_FOR_CAVEATS);
+		caveats->steal_time =
+			read_cpu_times(naming->hooks->kernel, STEAL_FOR_CAVEATS).steal;
 	if (longest >= LONG_SPIN && caveats->steal_time &&
 	    (caveats->steal_time > before || longest < clock_tick()))
 		profile_note(

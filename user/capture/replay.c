@@ -84,6 +84,7 @@ static int adopt_options(struct replay *replay)
 			"%s was logged with other keys, sources or intervals. Replay it with the options of: %s",
 			config->debug.replay_path, logged.command_line);
 	config->keys = logged.keys;
+	config->log_has_tasks = logged.has_tasks;
 	return 0;
 }
 

@@ -30,7 +30,7 @@ static void show_progress(uint64_t position, uint64_t size)
 
 static const char *remedy_for(enum key key)
 {
-	if (KEY_BIT(key) & (KEY_BIT(KEY_CGROUP) | KEY_BIT(KEY_HOLDER_CGROUP)))
+	if (KEY_BIT(key) & CGROUP_KEYS)
 		return "Give perf record --all-cgroups, or use --save with a cgroup file system mounted, and with -o for holders";
 	if (key == KEY_USER_CALLER)
 		return "Trace with -U and --save, or give perf record --call-graph dwarf";
@@ -241,7 +241,8 @@ static bool has_cgroup(struct profile *const *profiles, size_t nr, const char *c
 {
 	for (size_t i = 0; i < nr; i++)
 		vec_for_each(row, &profiles[i]->rows)
-			if (row->subject.cgroup && cgroup_contains(cgroup, row->subject.cgroup))
+			if (row->subject.cgroup &&
+			    cgroup_contains(cgroup, row->subject.cgroup->path))
 				return true;
 	return false;
 }
@@ -265,14 +266,43 @@ static const char *find_cgroup(struct profile *const *profiles, size_t nr, const
 	return NULL;
 }
 
+static void add_if_named(struct filter *filter, const char *name, const struct cgroup *cgroup,
+			 struct map *seen)
+{
+	void **is_seen = map_at_number(seen, (uintptr_t)cgroup);
+
+	if (cgroup && !*is_seen && cgroup_has_name(cgroup, name))
+		vec_push(&filter->cgroups, cgroup->path);
+	*is_seen = filter;
+}
+
+/* Selects the cgroups of the unit, container or pod @name, and returns true if there are any. */
+static bool add_named_cgroups(struct filter *filter, const char *name,
+			      struct profile *const *profiles, size_t nr)
+{
+	size_t before = filter->cgroups.nr;
+	struct map seen = {};
+
+	for (size_t i = 0; i < nr; i++) {
+		vec_for_each(row, &profiles[i]->rows)
+			add_if_named(filter, name, row->subject.cgroup, &seen);
+		vec_for_each(row, &profiles[i]->budget.rows)
+			add_if_named(filter, name, row->cgroup, &seen);
+	}
+	map_free(&seen);
+	return filter->cgroups.nr > before;
+}
+
 static void add_cgroup(struct filter *filter, const char *path, struct profile *const *profiles,
 		       size_t nr)
 {
 	const char *found = find_cgroup(profiles, nr, path);
 
+	if (!found && add_named_cgroups(filter, path, profiles, nr))
+		return;
 	if (!found)
 		log_warning(
-			"-G: nothing in the cgroup '%s' has waited. Give a path as --lock-cgroup prints it",
+			"-G: nothing in the cgroup '%s' has waited. Give a path as --lock-cgroup prints it, or a unit, container or pod",
 			path);
 	vec_push(&filter->cgroups, found ?: path);
 }

@@ -415,7 +415,7 @@ const struct option_spec option_table[] = {
 	{ .name = "tid", .value = "LIST", .apply = add_tid, .separators = WORDS,
 	  .help = "these threads" },
 	{ .name = "cgroup-filter", .letter = 'G', .value = "LIST", .apply = add_cgroup, .separators = NAMES,
-	  .help = "these cgroups and those below them" },
+	  .help = "these cgroups, units, containers or pods" },
 	{ .name = "duration", .letter = 'd', .value = "TIME", .apply = set_duration, .modes = LIVE_MODES,
 	  .help = "stop after TIME: 10, 1.5s, 500ms, 2m" },
 	{ .name = "interval", .letter = 'I', .value = "TIME", .apply = set_interval,

@@ -14,8 +14,9 @@
 #define RECORDED_WAITS	64
 #define TRIGGER_DIVISOR 10
 
-#define EXPLAIN_KEYS \
-	(STACK_KEYS | LOCK_KEYS | KEY_BIT(KEY_THREAD) | KEY_BIT(KEY_PROCESS) | HOLDER_KEYS)
+#define EXPLAIN_KEYS                                                                         \
+	(STACK_KEYS | LOCK_KEYS | KEY_BIT(KEY_THREAD) | KEY_BIT(KEY_PROCESS) | HOLDER_KEYS | \
+	 CGROUP_KEYS)
 
 static void warn_of_extension(const char *path)
 {
@@ -179,8 +180,9 @@ static struct capture_config choose_capture(const struct options *options)
 			     time_range_is_set(&given->range);
 
 	capture.keys = query_needs(&options->query);
+	capture.keys |= keys_and_origins(capture.keys & CGROUP_KEYS);
 	if (given->report.explains) {
-		capture.keys |= EXPLAIN_KEYS & ~KEY_BIT(KEY_HOLDER_CGROUP);
+		capture.keys |= EXPLAIN_KEYS;
 		capture.budget = MODE_BIT(given->mode) & LIVE_MODES;
 		capture.with_children |= capture.pids.nr || capture.names.nr;
 	}
@@ -213,7 +215,7 @@ static struct capture_config choose_capture(const struct options *options)
 	capture.by_second = wants_seconds && !options->interval;
 	if (given->trigger) {
 		capture.samples_holders_early = !(capture.keys & HOLDER_KEYS);
-		capture.keys |= EXPLAIN_KEYS & ~KEY_BIT(KEY_HOLDER_CGROUP);
+		capture.keys |= EXPLAIN_KEYS;
 		capture.trigger = given->trigger;
 		capture.least_slow = capture.nr_slowest ? 0 : given->trigger / TRIGGER_DIVISOR;
 		capture.nr_slowest = MAX(capture.nr_slowest, RECORDED_WAITS);
@@ -240,7 +242,7 @@ static int check_format(const struct options *options)
 	    ((options->query.by.bits & ~labels) || options->query.limit))
 		return fail(
 			-EINVAL,
-			"metrics have all rows, by class and type, and by cgroup if you ask. Leave out -E and the other keys");
+			"metrics have all rows, by class and type, and if you ask by cgroup, unit, container, pod or service. Leave out -E and the other keys");
 	if (options->interval && !(format->traits & HAS_INTERVALS))
 		return fail(
 			-EINVAL,

@@ -80,8 +80,8 @@ static bool start_reader(struct symbol_reader *reader)
 /* If no cgroup file system is mounted, drops the cgroup keys that the user did not ask for. */
 static int load_hooks(struct session *session)
 {
-	uint32_t cgroup_keys = KEY_BIT(KEY_CGROUP) | KEY_BIT(KEY_HOLDER_CGROUP);
-	uint32_t unasked = session->config.keys & cgroup_keys & ~session->options->needed_keys;
+	uint32_t unasked = session->config.keys & CGROUP_KEYS &
+			   ~keys_and_origins(session->options->needed_keys);
 
 	session->config.keys |= filter_needs(&session->query.filter);
 	if (unasked && !cgroups_are_mounted())

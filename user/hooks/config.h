@@ -45,6 +45,7 @@ struct capture_config {
 	struct number_list pids, tids, cpus;
 	struct string_list names; /* of processes */
 	bool with_children;	  /* also trace descendants that already exist */
+	bool log_has_tasks;	  /* the replayed trace had one of those lists */
 	struct range_list locks;
 	bool filters_locks; /* by address in @locks, or by name in the query */
 	struct string_list cgroups;

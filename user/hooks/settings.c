@@ -101,23 +101,31 @@ static void set_frames(struct settings *settings, const struct capture_config *c
 			config->stack_cache == CACHE_CHECK ? 1 : CACHE_CHECK_PERIOD;
 }
 
-static int add_cgroup(struct settings *settings, const struct cgroups *cgroups, const char *path)
+static int add_cgroup(struct settings *settings, struct cgroups *cgroups, const char *path)
 {
 	uint64_t id = cgroups_find(cgroups, path);
+	struct number_list ids = {};
+	int err = 0;
 
-	if (!id)
+	if (id)
+		vec_push(&ids, id);
+	else
+		ids = cgroups_find_named(cgroups, path);
+	if (!ids.nr)
 		return fail(
 			-ENOENT,
-			"-G: there is no cgroup '%s' below %s. Give a path as --lock-cgroup prints it",
+			"-G: there is no cgroup '%s' below %s, and no running unit, container or pod of that name. Give a path as --lock-cgroup prints it, or a program's name to -p",
 			path, cgroups_mount(cgroups));
-	if (settings->nr_cgroups == MAX_FILTERS)
-		return fail(-E2BIG, "-G takes at most %d values. Give fewer", MAX_FILTERS);
-	settings->cgroups[settings->nr_cgroups++] = id;
-	return 0;
+	if (settings->nr_cgroups + ids.nr > MAX_FILTERS)
+		err = fail(-E2BIG, "-G takes at most %d cgroups. Give fewer", MAX_FILTERS);
+	for (size_t i = 0; !err && i < ids.nr; i++)
+		settings->cgroups[settings->nr_cgroups++] = ids.items[i];
+	vec_free(&ids);
+	return err;
 }
 
 /* Spaces are part of the path if such a cgroup exists. Otherwise they separate paths. */
-static int add_cgroups(struct settings *settings, const struct cgroups *cgroups, const char *value)
+static int add_cgroups(struct settings *settings, struct cgroups *cgroups, const char *value)
 {
 	char *words, *rest;
 	int err = 0;
@@ -132,7 +140,7 @@ static int add_cgroups(struct settings *settings, const struct cgroups *cgroups,
 }
 
 static int set_filters(struct settings *settings, const struct capture_config *config,
-		       struct kernel *kernel, const struct cgroups *cgroups)
+		       struct kernel *kernel, struct cgroups *cgroups)
 {
 	if (config->locks.nr > MAX_FILTERS || config->injections.nr > MAX_FILTERS)
 		return fail(-E2BIG, "-L and -J take at most %d values each. Give fewer",
@@ -167,7 +175,7 @@ static int set_filters(struct settings *settings, const struct capture_config *c
 }
 
 int settings_fill(struct settings *settings, const struct capture_config *config,
-		  struct kernel *kernel, const struct cgroups *cgroups)
+		  struct kernel *kernel, struct cgroups *cgroups)
 {
 	*settings = (struct settings){
 		.kernel = kernel->facts,

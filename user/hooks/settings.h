@@ -18,7 +18,7 @@ static inline uint32_t power_of_two_from(uint32_t least)
 
 /* Fills the settings that all sources share. @cgroups may be NULL if @config does not need it. */
 int settings_fill(struct settings *settings, const struct capture_config *config,
-		  struct kernel *kernel, const struct cgroups *cgroups);
+		  struct kernel *kernel, struct cgroups *cgroups);
 
 /* Tells the hooks where the tracing and locking functions are, so that they can find the caller. */
 void control_set_locking_code(struct control *control, const struct symtab *table);

@@ -10,17 +10,27 @@
 #include "base/error.h"
 #include "base/map.h"
 #include "base/text.h"
+#include "kernel/containers.h"
 #include "kernel/types.h"
-#include "profile/subject.h"
 
 #define MAX_STALE_PATHS 4096
+
+/* In a container that shares the host's pids, the host's files are below this. */
+#define HOST_ROOT "/proc/1/root"
+
+struct entry {
+	struct cgroup cgroup;
+	uint64_t id, parent;
+	bool is_named; /* its container and pod have been looked up */
+};
 
 struct cgroups {
 	char *mount;
 	int subsys;
 	bool expired;
 	size_t nr_found;  /* the number of paths after the last purge */
-	struct map paths; /* by id */
+	struct map paths; /* by id: a struct entry */
+	vec(struct entry *) entries;
 	struct arena arena;
 };
 
@@ -38,11 +48,22 @@ static size_t rank_of(const struct mntent *mount)
 	return rank;
 }
 
+static void add_entry(struct cgroups *cgroups, uint64_t id, uint64_t parent, const char *path)
+{
+	struct entry *entry = arena_alloc(&cgroups->arena, sizeof(*entry));
+
+	*entry = (struct entry){ .cgroup.path = arena_strdup(&cgroups->arena, path),
+				 .id = id,
+				 .parent = parent };
+	*map_at_number(&cgroups->paths, id) = entry;
+	vec_push(&cgroups->entries, entry);
+}
+
 static void read_tree(struct cgroups *cgroups)
 {
 	char *roots[] = { cgroups->mount, NULL };
 	FTS *tree = fts_open(roots, FTS_PHYSICAL | FTS_NOCHDIR | FTS_XDEV | FTS_NOSTAT, NULL);
-	const FTSENT *entry;
+	FTSENT *entry;
 	struct stat status;
 
 	cgroups->expired = false;
@@ -50,13 +71,13 @@ static void read_tree(struct cgroups *cgroups)
 		return;
 	while ((entry = fts_read(tree))) {
 		const char *path = entry->fts_path + strlen(cgroups->mount);
-		void **name;
 
 		if (entry->fts_info != FTS_D || stat(entry->fts_path, &status))
 			continue;
-		name = map_at_number(&cgroups->paths, status.st_ino);
-		if (!*name)
-			*name = arena_strdup(&cgroups->arena, *path ? path : "/");
+		entry->fts_number = (long)status.st_ino;
+		if (!map_get_number(&cgroups->paths, status.st_ino))
+			add_entry(cgroups, status.st_ino, entry->fts_parent->fts_number,
+				  *path ? path : "/");
 	}
 	fts_close(tree);
 }
@@ -115,6 +136,7 @@ void cgroups_free(struct cgroups *cgroups)
 	if (!cgroups)
 		return;
 	map_free(&cgroups->paths);
+	vec_free(&cgroups->entries);
 	arena_free(&cgroups->arena);
 	free(cgroups);
 }
@@ -152,6 +174,7 @@ static void purge_stale_paths(struct cgroups *cgroups)
 	cgroups->mount = arena_strdup(&cgroups->arena, cgroups->mount);
 	arena_free(&old);
 	map_free(&cgroups->paths);
+	vec_free(&cgroups->entries);
 	read_tree(cgroups);
 	cgroups->nr_found = cgroups->paths.nr;
 }
@@ -163,15 +186,56 @@ void cgroups_expire(struct cgroups *cgroups)
 	cgroups->expired = true;
 }
 
-const char *cgroups_name(struct cgroups *cgroups, uint64_t id)
+static bool has_own_root(void)
 {
-	void **name;
+	struct stat own, hosts;
+
+	return !stat("/", &own) && !stat(HOST_ROOT, &hosts) &&
+	       (own.st_dev != hosts.st_dev || own.st_ino != hosts.st_ino);
+}
+
+static const struct cgroup *with_names(struct cgroups *cgroups, struct entry *entry)
+{
+	if (!entry->is_named) {
+		containers_name(&entry->cgroup, "", &cgroups->arena);
+		if (has_own_root())
+			containers_name(&entry->cgroup, HOST_ROOT, &cgroups->arena);
+		entry->is_named = true;
+	}
+	return &entry->cgroup;
+}
+
+const struct cgroup *cgroups_name(struct cgroups *cgroups, uint64_t id)
+{
+	char path[64];
 
 	if (!map_get_number(&cgroups->paths, id) && cgroups->expired)
 		read_tree(cgroups);
 	/* An unknown cgroup was removed within a second, or is outside this cgroup namespace. */
-	name = map_at_number(&cgroups->paths, id);
-	if (!*name)
-		*name = arena_printf(&cgroups->arena, NAMELESS_CGROUP, id);
-	return *name;
+	if (!map_get_number(&cgroups->paths, id)) {
+		snprintf(path, sizeof(path), NAMELESS_CGROUP, id);
+		add_entry(cgroups, id, 0, path);
+	}
+	return with_names(cgroups, map_get_number(&cgroups->paths, id));
+}
+
+struct number_list cgroups_find_named(struct cgroups *cgroups, const char *name)
+{
+	struct profile *names = profile_new(0);
+	struct number_list outermost = {};
+	struct map found = {};
+
+	/* A parent comes before its children. */
+	vec_for_each(each, &cgroups->entries) {
+		struct entry *entry = *each;
+
+		if (!cgroup_has_name(profile_cgroup(names, with_names(cgroups, entry)), name))
+			continue;
+		if (!map_get_number(&found, entry->parent))
+			vec_push(&outermost, entry->id);
+		*map_at_number(&found, entry->id) = entry;
+	}
+	map_free(&found);
+	profile_free(names);
+	return outermost;
 }

@@ -5,8 +5,7 @@
  */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "profile/filter.h"
 
 struct btf;
 
@@ -23,8 +22,11 @@ const char *cgroups_mount(const struct cgroups *cgroups);
 /* The cgroup's id, or 0. @path is relative to the mount point, or starts with it. */
 uint64_t cgroups_find(const struct cgroups *cgroups, const char *path);
 
+/* The ids of the outermost cgroups that have that name; see cgroup_has_name(). */
+struct number_list cgroups_find_named(struct cgroups *cgroups, const char *name);
+
 /* Call when cgroups may have been created. The tree is then read again on the next unknown id. */
 void cgroups_expire(struct cgroups *cgroups);
 
-/* The string is valid until the next cgroups_expire(). */
-const char *cgroups_name(struct cgroups *cgroups, uint64_t id);
+/* For profile_cgroup(). It is valid until the next cgroups_expire(). */
+const struct cgroup *cgroups_name(struct cgroups *cgroups, uint64_t id);

@@ -111,7 +111,7 @@ static long has_pmu(const struct btf *btf, const struct probe *probe)
 /* clang-format off */
 static const struct probe probes[NR_FEATURES] = {
 	/* 5.19 */
-	[FEATURE_LOCK_TRACEPOINTS] = { .run = has_tracepoint, .name = "btf_trace_contention_begin" },
+	[FEATURE_LOCK_TRACEPOINTS] = { .run = has_tracepoint, .name = "btf_trace_contention_begin", .off_switch = "no-lock-tracepoints" },
 	/* 6.2, a35b9af4ec2c ("bpf: Add a kfunc for generic type cast") */
 	[FEATURE_DIRECT_READS] = { .run = has_function, .name = "bpf_rdonly_cast", .off_switch = "no-direct-reads" },
 	/* 6.13, a992d7a39791 ("mm/bpf: Add bpf_get_kmem_cache() kfunc") */

@@ -10,6 +10,7 @@
 
 #include "base/error.h"
 #include "inspect.skel.h"
+#include "kernel/distributions.h"
 #include "kernel/privileges.h"
 #include "kernel/types.h"
 
@@ -125,7 +126,8 @@ static int read_btf(struct kernel *kernel)
 	if (!kernel_feature(kernel, FEATURE_LOCK_TRACEPOINTS))
 		return fail(
 			-ENOENT,
-			"this kernel has no lock:contention_begin tracepoint. Use Linux 5.19 or later, built with CONFIG_BPF_EVENTS=y");
+			"this kernel has no lock:contention_begin tracepoint, which came with Linux 5.19. %s",
+			newer_kernel_remedy());
 	for (size_t i = 0; i < ARRAY_SIZE(early); i++)
 		kernel_feature(kernel, early[i]);
 	return 0;

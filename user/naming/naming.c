@@ -47,6 +47,7 @@ void naming_start_over(struct naming *naming)
 
 	fresh->untraced_types = old->untraced_types;
 	fresh->is_narrowed = old->is_narrowed;
+	fresh->has_all_tasks = old->has_all_tasks;
 	fresh->has_user_locks = old->has_user_locks;
 	fresh->has_other_waits = old->has_other_waits;
 	fresh->budget.is_kept = old->budget.is_kept;
@@ -181,17 +182,22 @@ void name_task_in_full(struct naming *naming, const struct task_name *name, cons
 	name_task(naming, name);
 }
 
-static const char *cgroup_path(struct naming *naming, uint64_t id)
+static const struct cgroup *look_up_cgroup(struct naming *naming, uint64_t id)
 {
-	const char *path = naming->cgroups ? cgroups_name(naming->cgroups, id) : NULL;
+	struct event_log *log = naming->hooks->log;
+	struct cgroup cgroup = {};
 
-	return profile_string(naming->profile,
-			      event_log_name(naming->hooks->log, RECORD_CGROUP, id, path) ?: "/");
+	if (naming->cgroups)
+		cgroup = *cgroups_name(naming->cgroups, id);
+	cgroup.path = event_log_name(log, RECORD_CGROUP, id, cgroup.path) ?: "/";
+	cgroup.container = event_log_name(log, RECORD_CONTAINER, id, cgroup.container);
+	cgroup.pod = event_log_name(log, RECORD_POD, id, cgroup.pod);
+	return profile_cgroup(naming->profile, &cgroup);
 }
 
-const char *name_cgroup(struct naming *naming, uint64_t id)
+const struct cgroup *name_cgroup(struct naming *naming, uint64_t id)
 {
-	return naming->has_cgroups && id ? cgroup_path(naming, id) : NULL;
+	return naming->has_cgroups && id ? look_up_cgroup(naming, id) : NULL;
 }
 
 static struct sleep_info classify_traced_wait(struct naming *naming, const struct row_entry *row)
@@ -364,7 +370,7 @@ static void name_details(struct naming *naming, uint32_t keys, const struct row_
 	if (keys & KEY_BIT(KEY_PROCESS))
 		subject->process = name_task(naming, &row->process);
 	if (keys & KEY_BIT(KEY_CGROUP))
-		subject->cgroup = cgroup_path(naming, row->cgroup);
+		subject->cgroup = look_up_cgroup(naming, row->cgroup);
 }
 
 struct subject name_slow(struct naming *naming, const struct slow_entry *entry)

@@ -36,7 +36,7 @@ void naming_expire(struct naming *naming);
 const struct task *name_task(struct naming *naming, const struct task_name *name);
 /* From now on the task has the name @full, a string of the profile, in place of its comm. */
 void name_task_in_full(struct naming *naming, const struct task_name *name, const char *full);
-const char *name_cgroup(struct naming *naming, uint64_t id); /* NULL if not requested */
+const struct cgroup *name_cgroup(struct naming *naming, uint64_t id); /* NULL if not requested */
 
 /*
  * @kind is SITE_TAKEN for a waiter's stack, SITE_RELEASED for a release's, and SITE_UNKNOWN for a

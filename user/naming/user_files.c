@@ -8,7 +8,7 @@
 #include "runtimes/runtimes.h"
 #include "symbols/user/frames.h"
 #include "symbols/user/perf_map.h"
-#include "symbols/user/untrusted.h"
+#include "base/untrusted.h"
 
 struct known_file {
 	struct elf_file *elf; /* NULL until a process has given access to it */
@@ -112,7 +112,7 @@ static struct elf_file *open_file(const struct user_file *file, const struct use
 
 	snprintf(link, sizeof(link), "/proc/%d/map_files/%llx-%llx", pid, mapping->start,
 		 mapping->end);
-	fd = if_same_file(open_proc_link(link, &status), &status, file);
+	fd = if_same_file(open_regular_file(link, &status), &status, file);
 	for (size_t i = 0; fd < 0 && i < ARRAY_SIZE(roots); i++)
 		fd = if_same_file(open_in_root(roots[i], path, &status), &status, file);
 	elf = elf_file_new(fd, path, roots[0]);

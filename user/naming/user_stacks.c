@@ -322,6 +322,16 @@ const char *user_stacks_name_variable(struct user_stacks *stacks, uint64_t word,
 	return event_log_name(stacks->hooks->log, RECORD_VARIABLE, word, is_named ? buffer : NULL);
 }
 
+static void name_callees(struct user_stacks *stacks, struct profile *profile,
+			 const struct frame *const *frames, uint32_t nr)
+{
+	for (uint32_t i = 1; i < nr; i++)
+		if (frames[i]->kind == FRAME_NATIVE && frames[i]->file != frames[i - 1]->file &&
+		    !frames[i]->callee)
+			profile_set_callee(profile, frames[i],
+					   user_stacks_callee(stacks, frames[i]));
+}
+
 const struct stack *user_stacks_name_frames(struct user_stacks *stacks, struct profile *profile,
 					    const struct logged_frames *stack)
 {
@@ -340,6 +350,7 @@ const struct stack *user_stacks_name_frames(struct user_stacks *stacks, struct p
 	}
 	if (nr == MAX_FRAMES - 1)
 		status = USER_TOO_DEEP;
+	name_callees(stacks, profile, frames, nr);
 	return user_stack_of(profile, frames, nr, status == USER_PENDING ? USER_NO_ROOM : status);
 }
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "output/finding_text.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <sys/param.h>
 
@@ -8,6 +9,9 @@
 #include "base/units.h"
 #include "profile/user_caller.h"
 #include "runtimes/runtimes.h"
+
+#define LEAST_GAIN 1.05
+#define MOST_GAIN  100
 
 #define SHELL_SAFE "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.:@+-"
 
@@ -75,6 +79,8 @@ static void write_waiters(FILE *out, const struct finding *finding)
 	for (size_t i = 1; i < nr; i++)
 		fprintf(out, ", %d", finding->waiters[i].process->pid);
 	fputc(')', out);
+	if (finding->is_among_services && finding->waiters->service != process->comm)
+		fprintf(out, " in %s", finding->waiters->service);
 	if (finding->nr_processes > nr)
 		fprintf(out, " and %zu more process%s", finding->nr_processes - nr,
 			finding->nr_processes == nr + 1 ? "" : "es");
@@ -96,17 +102,13 @@ void write_own_place(FILE *out, const struct stack *stack)
 /* As in "ext4_buffered_write_iter, from pwrite64 in do_io (engine.c:212)". */
 static void write_place(FILE *out, const struct stack *stack)
 {
-	const struct frame *caller = stack_caller(stack), *call = NULL;
-	uint32_t own = find_own_place(stack).frame;
+	const struct frame *caller = stack_caller(stack);
+	const char *call = find_own_call(stack);
 
-	for (uint32_t i = 0; i < own; i++)
-		if (frame_is_user(stack->frames[i]) && stack->frames[i]->function &&
-		    (frame_is_method(stack->frames[i]) || !frame_is_method(stack->frames[own])))
-			call = stack->frames[i];
 	if (stack->user_caller && !frame_is_user(caller))
 		fprintf(out, "%s, from ", caller->function ?: "the kernel");
 	if (call)
-		fprintf(out, "%s in ", call->function);
+		fprintf(out, "%s in ", call);
 	write_own_place(out, stack);
 }
 
@@ -148,14 +150,19 @@ static bool site_is_telling(const struct finding *finding)
 static void write_holders(FILE *out, const struct finding *finding)
 {
 	const struct holder *first = finding->holders->holder;
+	const char *service = first ? cgroup_service(first->cgroup) : NULL;
 	char time[TIME_TEXT_SIZE];
 
 	if (!first)
 		return;
-	if (finding->holders_are_waiters)
+	if (!finding->holders_are_waiters)
+		write_holder(out, first);
+	else if (finding->nr_holders == finding->nr_threads)
 		fprintf(out, "the same %zu threads", finding->nr_holders);
 	else
-		write_holder(out, first);
+		fprintf(out, "%zu threads that take turns", finding->nr_holders);
+	if (!finding->holders_are_waiters && service && service != finding->waiters->service)
+		fprintf(out, " of %s", service);
 	if (!finding->holders_are_waiters && finding->holders->percent < 90)
 		fprintf(out, " for %.0f%% of the waiting, and %zu more", finding->holders->percent,
 			finding->nr_holders - 1);
@@ -194,11 +201,59 @@ static void write_cause(FILE *out, const struct finding *finding)
 		fprintf(out, " Its waiter holds %s, for which others wait.", finding->outer->name);
 }
 
-static void write_advice(FILE *out, const struct finding *finding)
+/* An estimate does not bear more than two digits, and a ceiling is rounded up. */
+static void write_factor(FILE *out, double factor)
 {
-	const struct advice advice = advice_for(finding);
+	if (factor > MOST_GAIN)
+		fprintf(out, "more than %d times", MOST_GAIN);
+	else if (factor > 9.9)
+		fprintf(out, "up to %.0f times", ceil(factor));
+	else
+		fprintf(out, "up to %.1f times", ceil(10 * factor - 0.1) / 10);
+}
 
-	fprintf(out, advice.remedies[1] ? "%s %s" : "%s", advice.remedies[0], advice.remedies[1]);
+static void write_limit(FILE *out, const struct gain *gain)
+{
+	if (gain->limit == LIMIT_CPU && gain->is_confined)
+		fputs("the CPU quota or affinity is the limit.", out);
+	else if (gain->limit == LIMIT_CPU)
+		fputs("the CPUs are full, unless the fix also saves work.", out);
+	else if (gain->limit == LIMIT_LOCK)
+		fprintf(out, "%s is the limit.", gain->next->name ?: "another lock");
+	else
+		fputs("the threads' other work is the limit.", out);
+}
+
+static void write_gain(FILE *out, const struct gain *gain)
+{
+	char mean[TIME_TEXT_SIZE], longest[TIME_TEXT_SIZE];
+
+	if (!gain->at_most) {
+		fputs("The load is light, so only latency would improve", out);
+		if (gain->mean_wait)
+			fprintf(out, ": by %s a wait, and by up to %s",
+				format_time_short(mean, gain->mean_wait),
+				format_time_short(longest, gain->longest_wait));
+		fputc('.', out);
+		return;
+	}
+	if (gain->at_most < LEAST_GAIN) {
+		fputs("Removing this waiting would hardly raise the throughput: ", out);
+		write_limit(out, gain);
+		return;
+	}
+	fputs("Removing this waiting could give ", out);
+	write_factor(out, gain->at_most);
+	fputs(" the throughput", out);
+	if (gain->limit == LIMIT_DEMAND) {
+		fputs(", if faster answers bring more work. Otherwise only latency would improve.",
+		      out);
+	} else if (gain->limit == LIMIT_HOLDER_SLEEP) {
+		fputs(", if what its holders sleep for can keep up.", out);
+	} else {
+		fputs("; then ", out);
+		write_limit(out, gain);
+	}
 }
 
 static void write_command(FILE *out, const struct finding *finding,
@@ -248,17 +303,43 @@ char *finding_text(const struct finding *finding, enum finding_line line,
 	else if (line == LINE_QUERY)
 		fputs(advice_for(finding).query ?: "", out);
 	else if (line == LINE_ADVICE)
-		write_advice(out, finding);
+		fputs(advice_for(finding).remedy, out);
+	else if (line == LINE_GAIN && finding->gain.limit)
+		write_gain(out, &finding->gain);
 	else if (line == LINE_COMMAND)
 		write_command(out, finding, options);
 	fclose(out);
 	return must(text);
 }
 
+char *service_text(const struct service *service)
+{
+	const struct finding *worst = &service->worst;
+	char *text = NULL;
+	size_t size;
+	FILE *out = must(open_memstream(&text, &size));
+
+	fprintf(out, "%s: ", service->name);
+	if (service->level != LEVEL_MAJOR)
+		fputs("cannot tell whether locks are the problem", out);
+	else if (worst->cause == CAUSE_DEADLOCK)
+		fputs("a deadlock", out);
+	else if (finding_is_hang(worst) || worst->is_stall)
+		fputs(worst->is_stall ? "a stall" : "a hang", out);
+	else
+		fprintf(out, "locks took %.0f%% of its time%s", service->lock_percent,
+			worst->idling == MAY_BE_IDLE ? ", unless that was waiting for work" : "");
+	if (lock_name(worst))
+		fprintf(out, "; see %s", lock_name(worst));
+	fputc('.', out);
+	fclose(out);
+	return must(text);
+}
+
 const char *finding_line_title(enum finding_line line)
 {
-	static const char *const titles[] = { "lock",  "waiters", "taken in", "held by",
-					      "cause", "sql",	  "try",      "more" };
+	static const char *const titles[] = { "lock", "waiters", "taken in", "held by", "cause",
+					      "sql",  "try",	 "gain",     "more" };
 
 	return titles[line];
 }

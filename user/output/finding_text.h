@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "analysis/finding.h"
+#include "analysis/services.h"
 #include "output/options.h"
 
 enum finding_line {
@@ -15,6 +15,7 @@ enum finding_line {
 	LINE_CAUSE,
 	LINE_QUERY,
 	LINE_ADVICE,
+	LINE_GAIN,
 	LINE_COMMAND,
 	NR_FINDING_LINES,
 };
@@ -27,3 +28,6 @@ const char *finding_line_title(enum finding_line line);
 
 /* As in "look_up (cache.c:12)": the application's own function in @stack. Not escaped. */
 void write_own_place(FILE *out, const struct stack *stack);
+
+/* A line on a service whose level is major or unknown. As for finding_text(). */
+char *service_text(const struct service *service);

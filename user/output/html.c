@@ -39,6 +39,7 @@ static const struct view views[] = {
 	{ "threads", KEY_LIST(KEY_THREAD), TABLE_ROWS },
 	{ "processes", KEY_LIST(KEY_PROCESS), TABLE_ROWS },
 	{ "cgroups", KEY_LIST(KEY_CGROUP), TABLE_ROWS },
+	{ "services", KEY_LIST(KEY_SERVICE), TABLE_ROWS },
 	{ "hosts", KEY_LIST(KEY_HOST), TABLE_ROWS },
 	{ "holders", KEY_LIST(KEY_HOLDER), TABLE_ROWS },
 	{ "callers_stacks", KEY_LIST3(KEY_TYPE, KEY_CALLER, KEY_STACK), DETAIL_ROWS },
@@ -47,13 +48,21 @@ static const struct view views[] = {
 	{ "threads_stacks", KEY_LIST2(KEY_THREAD, KEY_STACK), DETAIL_ROWS },
 	{ "processes_stacks", KEY_LIST2(KEY_PROCESS, KEY_STACK), DETAIL_ROWS },
 	{ "cgroups_stacks", KEY_LIST2(KEY_CGROUP, KEY_STACK), DETAIL_ROWS },
+	{ "services_stacks", KEY_LIST2(KEY_SERVICE, KEY_STACK), DETAIL_ROWS },
 	{ "hosts_stacks", KEY_LIST2(KEY_HOST, KEY_STACK), DETAIL_ROWS },
 	{ "holders_stacks", KEY_LIST2(KEY_HOLDER, KEY_HOLDER_STACK), DETAIL_ROWS },
 	{ "callers_holders", KEY_LIST3(KEY_TYPE, KEY_CALLER, KEY_HOLDER), DETAIL_ROWS },
 	{ "classes_holders", KEY_LIST2(KEY_CLASS, KEY_HOLDER), DETAIL_ROWS },
 	{ "locks_holders", KEY_LIST2(KEY_LOCK, KEY_HOLDER), DETAIL_ROWS },
+	{ "threads_holders", KEY_LIST2(KEY_THREAD, KEY_HOLDER), DETAIL_ROWS },
+	{ "processes_holders", KEY_LIST2(KEY_PROCESS, KEY_HOLDER), DETAIL_ROWS },
+	{ "cgroups_holders", KEY_LIST2(KEY_CGROUP, KEY_HOLDER), DETAIL_ROWS },
+	{ "services_holders", KEY_LIST2(KEY_SERVICE, KEY_HOLDER), DETAIL_ROWS },
+	{ "hosts_holders", KEY_LIST2(KEY_HOST, KEY_HOLDER), DETAIL_ROWS },
+	{ "holders_classes", KEY_LIST2(KEY_HOLDER, KEY_CLASS), DETAIL_ROWS },
 	{ "stacks", KEY_LIST3(KEY_TYPE, KEY_CLASS, KEY_STACK), FLAME_ROWS },
-	{ "holder_stacks", KEY_LIST3(KEY_TYPE, KEY_CLASS, KEY_HOLDER_STACK), FLAME_ROWS },
+	{ "holder_stacks", KEY_LIST4(KEY_TYPE, KEY_CLASS, KEY_HOLDER_COMM, KEY_HOLDER_STACK),
+	  FLAME_ROWS },
 };
 
 /* Escapes '<', which JSON has only inside strings, so no name can close the <script> element. */
@@ -92,7 +101,7 @@ static void write_view(FILE *out, const struct result *whole, const struct view 
 	query.with_sites = false;
 	query.sort = (struct field_list){ .fields = { FIELD_WAIT_TOTAL }, .nr = 1 };
 	if (view->limit != TABLE_ROWS || !query.limit)
-		query.limit = view->limit;
+		query.limit = view->limit == DETAIL_ROWS ? 0 : view->limit;
 	key_list_keep(&query.by, whole->profile->keys);
 	if (!key_list_has(&query.by, last) ||
 	    (view->limit == DETAIL_ROWS && query.by.nr < view->by.nr) ||
@@ -102,6 +111,9 @@ static void write_view(FILE *out, const struct result *whole, const struct view 
 	if (view == views || view->by.bits == KEY_BIT(KEY_HOLDER))
 		query.nr_slowest = MIN(whole->profile->slowest.nr, TABLE_ROWS);
 	result = query_run(&query, whole->profile);
+	/* The holders' times may order the groups a little differently than the table does. */
+	if (view->limit == DETAIL_ROWS)
+		result_truncate_by_group(result, DETAIL_ROWS, TABLE_ROWS + TABLE_ROWS / 5);
 	data = open_data(out, view->name);
 	own.histograms = view->limit == TABLE_ROWS;
 	own.explains = view == views;

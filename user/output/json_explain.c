@@ -27,6 +27,7 @@ static json_object *new_holders(const struct finding *finding)
 
 		js_put(object, "thread", js_key(KEY_HOLDER, &subject));
 		js_put(object, "process", js_key(KEY_HOLDER_PROCESS, &subject));
+		js_put(object, "service", js_key(KEY_HOLDER_SERVICE, &subject));
 		js_put(object, "percent", js_decimal(finding->holders[i].percent));
 		js_append(array, object);
 	}
@@ -41,6 +42,7 @@ static json_object *new_waiters(const struct finding *finding)
 		json_object *object = js_object();
 
 		js_put(object, "process", js_task("pid", finding->waiters[i].process, NULL));
+		js_put(object, "service", js_text(finding->waiters[i].service));
 		js_put(object, "percent", js_decimal(finding->waiters[i].percent));
 		js_append(array, object);
 	}
@@ -87,6 +89,34 @@ static json_object *new_sites(const struct explanation *explanation, bool are_un
 	return array;
 }
 
+static json_object *new_gain(const struct gain *gain)
+{
+	json_object *object = js_object();
+
+	js_put(object, "at_most", gain->at_most ? js_decimal(gain->at_most) : NULL);
+	js_put(object, "limit", js_text(gain_limit_name(gain->limit)));
+	return object;
+}
+
+static json_object *new_services(const struct explanation *explanation)
+{
+	json_object *array = js_array();
+
+	vec_for_each(service, &explanation->services) {
+		bool has_line = service->level == LEVEL_MAJOR || service->level == LEVEL_UNKNOWN;
+		char *text = has_line && explanation->is_system_wide ? service_text(service) : NULL;
+		json_object *object = js_object();
+
+		js_put(object, "name", js_text(service->name));
+		js_put(object, "level", js_text(level_name(service->level)));
+		js_put(object, "lock_percent", js_decimal(service->lock_percent));
+		js_put(object, "text", js_text(text));
+		js_append(array, object);
+		free(text);
+	}
+	return array;
+}
+
 static json_object *new_finding(const struct finding *finding, const struct report_options *options)
 {
 	const struct subject *subject = &finding->subject;
@@ -106,9 +136,11 @@ static json_object *new_finding(const struct finding *finding, const struct repo
 	js_put(object, "cause", js_text(cause_name(finding->cause)));
 	js_put(object, "is_stall", js_bool(finding->is_stall));
 	js_put(object, "advice", new_line(finding, LINE_ADVICE, options));
+	js_put(object, "gain", finding->gain.limit ? new_gain(&finding->gain) : NULL);
 	js_put(object, "command", new_line(finding, LINE_COMMAND, options));
 	for (int line = 0; line < LINE_ADVICE; line++)
 		js_put(lines, finding_line_title(line), new_line(finding, line, options));
+	js_put(lines, finding_line_title(LINE_GAIN), new_line(finding, LINE_GAIN, options));
 	js_put(object, "text", lines);
 	return object;
 }
@@ -132,6 +164,7 @@ void js_emit_explanation(FILE *out, const struct result *result,
 	vec_for_each(finding, &explanation->findings)
 		js_append(findings, new_finding(finding, options));
 	js_emit(out, ",\"verdict\":", verdict);
+	js_emit(out, ",\"services\":", new_services(explanation));
 	js_emit(out, ",\"findings\":", findings);
 	js_emit(out, ",\"idle_sites\":", new_sites(explanation, false));
 	js_emit(out, ",\"unseen_sites\":", new_sites(explanation, true));

@@ -83,14 +83,16 @@ static const char *label_of(enum key key, const struct subject *subject, char bu
 	char text[LABEL_SIZE];
 	const char *label = key_label(key, subject, text);
 
+	if (KEY_BIT(key) & CGROUP_KEYS && starts_with(label, "[no "))
+		return "";
 	return quoted(buffer, *label == '[' ? OTHER : label);
 }
 
 static struct series *find_series(struct metrics *metrics, const struct result *result,
 				  const struct row *row, bool as_other)
 {
-	char labels[8 * MAX_LABEL], class[2 * MAX_LABEL], type[2 * MAX_LABEL],
-		cgroup[2 * MAX_LABEL];
+	char labels[MAX_KEYS * 2 * MAX_LABEL], class[2 * MAX_LABEL], type[2 * MAX_LABEL],
+		value[2 * MAX_LABEL];
 	const struct subject *subject = &row->subject;
 	size_t size = sprintf(labels, "class=\"%s\",type=\"%s\"",
 			      as_other ? OTHER : label_of(KEY_CLASS, subject, class),
@@ -99,9 +101,10 @@ static struct series *find_series(struct metrics *metrics, const struct result *
 		row->stats.total + row->stats.open < WORTH_A_SERIES ? FREE_SERIES : MAX_SERIES;
 	size_t index;
 
-	if (key_list_has(&result->by, KEY_CGROUP))
-		size += sprintf(labels + size, ",cgroup=\"%s\"",
-				as_other ? OTHER : label_of(KEY_CGROUP, subject, cgroup));
+	for_each_key_in(key, result->by.bits & METRICS_OPTIONAL_KEYS)
+		size += sprintf(labels + size, ",%s=\"%s\"",
+				key_info(key)->columns->machine_name ?: key_title(key),
+				as_other ? OTHER : label_of(key, subject, value));
 	index = (size_t)map_get(&metrics->indexes, labels, size);
 	if (index)
 		return &metrics->series.items[index - 1];

@@ -8,7 +8,7 @@
 
 /* The keys that results must be grouped by, and those that are optional. */
 #define METRICS_KEYS	      (KEY_BIT(KEY_TYPE) | KEY_BIT(KEY_CLASS))
-#define METRICS_OPTIONAL_KEYS KEY_BIT(KEY_CGROUP)
+#define METRICS_OPTIONAL_KEYS CGROUP_KEYS
 
 /* The flight recorder's thread adds to these. */
 struct stall_counts {

@@ -103,10 +103,10 @@ static void warn_of_losses(const struct result *result, const struct report_opti
 				 is_noteworthy(result->unfinished_time, result->own_time);
 
 	if (profile_bad(profile) && (!options->quiet || bad_waits_matter(profile)))
-		log_warning(
-			"%" PRIu64 " of %" PRIu64
-			" waits were lost or not fully recorded. Run with -v, without -q, for the reasons",
-			profile_bad(profile), profile_total(profile));
+		log_warning("%" PRIu64 " of %" PRIu64
+			    " waits were lost or not fully recorded. Run with -v%s for the reasons",
+			    profile_bad(profile), profile_total(profile),
+			    options->quiet ? ", without -q," : "");
 	if (result->unfinished && !profile->is_interval && (!options->quiet || unfinished_matter))
 		log_warning("%" PRIu64 " of the waits had not ended when tracing stopped",
 			    result->unfinished);
@@ -189,10 +189,13 @@ static void explain_emptiness(const struct result *result)
 			"no wait for a lock was recognized, but some sleeps are unclassified, and may be such waits");
 	else if (profile->has_user_locks && !has_waits && !profile->budget.is_kept)
 		log_warning(
-			"no sleep on a lock was seen. A thread that only spins, as for a spinlock of user space, cannot be seen");
+			"no sleep on a lock was seen. %s",
+			profile->sampling.hz ?
+				"Spinning is only sampled, so a little of it may have been missed" :
+				"A thread that only spins was not looked for");
 	else if (!has_waits && !profile->has_user_locks && text_is_terminal(STDERR_FILENO))
 		log_warning(
-			"no wait was traced. Filters leave waits out uncounted, and a trace with --explain also looks at user-space locks and other waits");
+			"no wait was traced. Any filters leave waits out uncounted, and a trace with --explain also looks at user-space locks and other waits");
 	else if (!has_waits)
 		return;
 	else if (filter->functions.nr)

@@ -16,7 +16,16 @@
 #define TEXT_INDENT    13
 #define BRIEF_FINDINGS 4
 #define BRIEF_SITES    3
+#define BRIEF_SERVICES 4
 #define MAX_SITES      10
+
+/* The width of the unit of time with which @rest begins, and of the space before it; or 0. */
+static int width_of_unit(const char *rest)
+{
+	size_t prefix = *rest && strchr("num", *rest), length = strcspn(rest, " ");
+
+	return rest[prefix] == 's' && !isalpha(rest[prefix + 1]) ? (int)length + 1 : 0;
+}
 
 /* Writes @raw from @column on, wrapped at spaces. Further lines start at @indent. */
 static void write_wrapped(FILE *out, const char *raw, int column, int indent)
@@ -26,7 +35,8 @@ static void write_wrapped(FILE *out, const char *raw, int column, int indent)
 
 	text_escape(text, sizeof(text), raw, "");
 	for (char *rest = text, *word; (word = strtok_r(rest, " ", &rest)); is_first = false) {
-		if (!is_first && column + 1 + (int)text_width(word) > LINE_WIDTH)
+		if (!is_first &&
+		    column + 1 + (int)text_width(word) + width_of_unit(rest) > LINE_WIDTH)
 			column = fprintf(out, "\n%*s", indent, "") - 1;
 		else if (!is_first)
 			column += fprintf(out, " ");
@@ -50,11 +60,32 @@ static const char *main_comm(const struct budget_summary *budget)
 	return busy * 10 >= budget_busy(&budget->all) * 8 ? first->comm : NULL;
 }
 
+static void write_services(FILE *out, const struct services *services, size_t limit)
+{
+	size_t unknown = services_count(services, LEVEL_UNKNOWN);
+	size_t listed = services_count(services, LEVEL_MAJOR) + unknown;
+	size_t healthy = services->nr - listed;
+
+	for (size_t i = 0; i < listed && i < limit; i++) {
+		char *text = service_text(&services->items[i]);
+
+		write_wrapped(out, text, 0, 2);
+		free(text);
+	}
+	if (listed > limit)
+		fprintf(out, "-v lists %zu more. ", listed - limit);
+	if (healthy)
+		fprintf(out, "Locks are no bottleneck for %s %zu %s.",
+			listed ? "the other" : "any of the", healthy,
+			healthy == 1 ? "busy service" : "busy services");
+	fputs(listed > limit || healthy ? "\n\n" : "\n", out);
+}
+
 static void write_verdict(FILE *out, const struct result *result,
 			  const struct explanation *explanation)
 {
 	char text[VERDICT_SIZE + 2 * BUDGET_TEXT_SIZE], scope[BUDGET_TEXT_SIZE];
-	const char *comm = main_comm(&result->budget);
+	const char *comm = explanation->is_system_wide ? "the machine" : main_comm(&result->budget);
 
 	if (!result->profile->budget.is_kept) {
 		write_wrapped(out, explanation->verdict, 0, 0);
@@ -155,9 +186,13 @@ void write_explanation(FILE *out, const struct result *result, const struct repo
 	const char *gap = "\n";
 	bool was_brief = false;
 
+	if (explanation->is_system_wide)
+		write_services(out, &explanation->services,
+			       options->verbose ? SIZE_MAX : BRIEF_SERVICES);
 	write_verdict(out, result, explanation);
 	write_sites(out, explanation, true, options->verbose ? MAX_SITES : BRIEF_SITES);
-	write_sites(out, explanation, false, options->verbose ? MAX_SITES : BRIEF_SITES);
+	if (!explanation->is_system_wide || options->verbose)
+		write_sites(out, explanation, false, options->verbose ? MAX_SITES : BRIEF_SITES);
 	for (size_t i = 0; i < shown; i++) {
 		const struct finding *finding = &explanation->findings.items[i];
 		/* One lock alone does not show a cycle. */

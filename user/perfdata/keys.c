@@ -59,6 +59,7 @@ int perf_keys_find(struct profile *profile, const struct perf_header *header, ui
 	}
 	if (!header->nodes.nr)
 		keys &= ~KEY_BIT(KEY_NODE);
+	keys &= ~CGROUP_KEYS | KEY_BIT(KEY_CGROUP) | KEY_BIT(KEY_HOLDER_CGROUP);
 	profile->keys = (keys_and_derived(keys) & keys_and_origins(wanted)) | ALWAYS_KEYS;
 	return 0;
 }

@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 #include "symbols/user/perf_map.h"
-#include "symbols/user/untrusted.h"
+#include "base/untrusted.h"
 
 /* A lookup gives up after this many mappings, so that no recording can make it slow. */
 #define MAX_MAPPINGS 4096

@@ -83,16 +83,17 @@ static const struct lock *name_lock(struct replay_rows *rows, uint64_t address, 
 	return *lock;
 }
 
-static const char *name_cgroup(void *context, uint64_t id)
+static const struct cgroup *name_cgroup(void *context, uint64_t id)
 {
 	struct replay_rows *rows = context;
 	const char *path = map_get_number(&rows->source->cgroups, id);
 	char text[64];
 
-	if (path || !id)
-		return path;
-	snprintf(text, sizeof(text), NAMELESS_CGROUP, id);
-	return profile_string(rows->profile, text);
+	if (!path && !id)
+		return NULL;
+	if (!path)
+		snprintf(text, sizeof(text), NAMELESS_CGROUP, id);
+	return profile_cgroup(rows->profile, &(struct cgroup){ .path = path ?: text });
 }
 
 static const struct attributes *attributes_of(struct replay_rows *rows, uint32_t cpu)
@@ -140,7 +141,8 @@ static struct subject name_wait(struct replay_rows *rows, const struct event *be
 	if (keys & KEY_BIT(KEY_CGROUP)) {
 		subject.cgroup = name_cgroup(rows, begin->cgroup);
 		if (!subject.cgroup)
-			subject.cgroup = profile_string(rows->profile, "[unknown cgroup]");
+			subject.cgroup = profile_cgroup(
+				rows->profile, &(struct cgroup){ .path = "[unknown cgroup]" });
 	}
 	return subject;
 }

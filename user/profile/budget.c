@@ -18,6 +18,7 @@ static const struct {
 	[BUDGET_THROTTLED] = { "throttled", "throttled_ns", "throttled" },
 	[BUDGET_UNSEEN] = { "unseen", "unseen_ns", "unseen" },
 	[BUDGET_THREADS] = { "threads", "threads", "threads" },
+	[BUDGET_CPU_LIMIT] = { "cpu_limit" },
 };
 
 void budget_add(struct budget *budget, const struct budget_row *row)
@@ -49,7 +50,7 @@ void budget_clear(struct budget *budget)
 {
 	vec_free(&budget->rows);
 	map_free(&budget->indexes);
-	budget->steal = 0;
+	budget->steal = budget->cpu_time = budget->free_cpu_time = 0;
 }
 
 uint64_t budget_total(const struct budget_row *row)

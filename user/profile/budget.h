@@ -9,16 +9,27 @@
 
 struct budget_row {
 	const struct task *thread, *process; /* NULL for the threads that found no room */
-	const char *cgroup;		     /* may be NULL */
+	const struct cgroup *cgroup;	     /* may be NULL */
 	uint64_t values[NR_BUDGET_VALUES];
 };
 
 struct budget {
 	bool is_kept;
 	vec(struct budget_row) rows;
-	struct map indexes; /* by thread: the index in @rows, plus 1 */
-	uint64_t steal;	    /* summed over all CPUs; not part of any thread's time */
+	struct map indexes;	/* by thread: the index in @rows, plus 1 */
+	uint64_t steal;		/* summed over all CPUs; not part of any thread's time */
+	uint64_t cpu_time;	/* likewise: their number times the duration, or 0 if unknown */
+	uint64_t free_cpu_time; /* the part of that in which they were idle */
 };
+
+/* Such a row has only the throttled time of a thread that was not traced, which may hold a lock. */
+static inline bool budget_is_of_outsider(const struct budget_row *row)
+{
+	for (int i = 0; i < NR_BUDGET_PARTS; i++)
+		if (row->values[i])
+			return false;
+	return row->values[BUDGET_THROTTLED];
+}
 
 /* A thread that is added again still counts as one. */
 void budget_add(struct budget *budget, const struct budget_row *row);

@@ -173,18 +173,6 @@ bool filter_needs_instances(const struct filter *filter)
 	return filter->lock_ranges.nr;
 }
 
-bool cgroup_contains(const char *cgroup, const char *path)
-{
-	size_t length;
-
-	cgroup += strspn(cgroup, "/");
-	path += strspn(path, "/");
-	for (length = strlen(cgroup); length && cgroup[length - 1] == '/';)
-		length--;
-	return !length ||
-	       (!strncmp(path, cgroup, length) && (!path[length] || path[length] == '/'));
-}
-
 static bool has_number(const struct number_list *list, uint64_t number)
 {
 	vec_for_each(item, list)
@@ -202,16 +190,16 @@ static bool is_target(const struct filter *filter, const struct subject *subject
 	       (subject->thread && has_number(&filter->tids, subject->thread->pid));
 }
 
-static bool is_in_cgroups(const struct filter *filter, const char *path)
+static bool is_in_cgroups(const struct filter *filter, const struct cgroup *cgroup)
 {
-	vec_for_each(cgroup, &filter->cgroups)
-		if (path && cgroup_contains(*cgroup, path))
+	vec_for_each(path, &filter->cgroups)
+		if (cgroup && cgroup_contains(*path, cgroup->path))
 			return true;
 	return false;
 }
 
-enum match filter_match(const struct filter *filter, const struct map *locks,
-			const struct subject *subject)
+static enum match match_keys(const struct filter *filter, const struct map *locks,
+			     const struct subject *subject)
 {
 	uint32_t needs = filter_needs(filter);
 	uint32_t lost = subject->lost | (subject->stack ? 0 : STACK_KEYS), keys = needs & ~lost;
@@ -226,4 +214,12 @@ enum match filter_match(const struct filter *filter, const struct map *locks,
 	    ((keys & KEY_BIT(KEY_TYPE)) && filter->rejected_types >> subject->type & 1))
 		return MATCH_NO;
 	return needs & lost ? MATCH_UNKNOWN : MATCH_YES;
+}
+
+enum match filter_match(const struct filter *filter, const struct map *locks,
+			const struct subject *subject)
+{
+	if (filter->service && filter->service != service_name(subject->cgroup, subject->process))
+		return MATCH_NO;
+	return match_keys(filter, locks, subject);
 }

@@ -32,6 +32,7 @@ struct filter {
 	struct number_list pids, tids, cpus;
 	struct string_list names;   /* of processes */
 	struct string_list cgroups; /* each includes its descendants */
+	const char *service;	    /* the profile's own string, or NULL */
 	uint64_t rejected_types;    /* a bit for each enum wait_kind */
 };
 
@@ -67,6 +68,3 @@ bool lock_name_is_in(const char *name, const char *variable);
 
 /* Whether a process with this @comm is called @name, which may be longer than the kernel keeps. */
 bool comm_is(const char *comm, const char *name);
-
-/* Whether @path is @cgroup or lies below it. Slashes at the ends of @cgroup do not matter. */
-bool cgroup_contains(const char *cgroup, const char *path);

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "base/pattern.h"
 #include "runtimes/runtimes.h"
 
 /* A marker frame's function name. Saved profiles store these strings. */
@@ -119,4 +120,12 @@ struct frame marker_frame(enum gap gap)
 	static const struct object_file no_file = { .path = "" };
 
 	return (struct frame){ .function = gap_names[gap], .file = &no_file };
+}
+
+bool stack_has_function(const struct stack *stack, const char *const *patterns)
+{
+	for (uint32_t i = 0; stack && i < stack->nr; i++)
+		if (function_is_one_of(stack->frames[i]->function, patterns))
+			return true;
+	return false;
 }

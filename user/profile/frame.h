@@ -53,6 +53,9 @@ struct frame {
 	uint8_t kind;
 	uint8_t role; /* enum frame_role, of a user frame */
 	uint8_t gap;  /* of a marker */
+
+	/* The function that it calls in another file, which a tail call can hide; may be NULL. */
+	const char *callee;
 };
 
 /* Two frames are equal if their first FRAME_KEY_SIZE bytes are. */
@@ -110,3 +113,6 @@ static inline const struct frame *stack_marker(const struct stack *stack)
 
 	return last && frame_is_marker(last) ? last : NULL;
 }
+
+/* As function_is_one_of(), for any frame of @stack, which may be NULL. */
+bool stack_has_function(const struct stack *stack, const char *const *patterns);

@@ -38,6 +38,8 @@ static const struct frame *import_frame(struct importer *importer, const struct 
 		(*copy)->address = 0;
 	if (frame->source && !(*copy)->source)
 		(*copy)->source = import_source(into, frame->source);
+	if (frame->callee)
+		profile_set_callee(into, *copy, frame->callee);
 	return *copy;
 }
 
@@ -91,7 +93,7 @@ static const struct holder *import_holder(struct importer *importer, const struc
 	copy = (struct holder){
 		.thread = import_task(importer, holder->thread),
 		.process = import_task(importer, holder->process),
-		.cgroup = profile_string(importer->into, holder->cgroup),
+		.cgroup = profile_cgroup(importer->into, holder->cgroup),
 		.site = import_stack(importer, holder->site),
 		.site_kind = holder->site_kind,
 		.context = holder->context,
@@ -133,7 +135,7 @@ struct subject import_subject(struct importer *importer, const struct subject *s
 		.lock = parts & PART_LOCK ? import_lock(importer, subject->lock) : NULL,
 		.thread = parts & PART_THREAD ? import_task(importer, subject->thread) : NULL,
 		.process = parts & PART_PROCESS ? import_task(importer, subject->process) : NULL,
-		.cgroup = parts & PART_CGROUP ? profile_string(into, subject->cgroup) : NULL,
+		.cgroup = parts & PART_CGROUP ? profile_cgroup(into, subject->cgroup) : NULL,
 		.cpu = parts & PART_CPU ? subject->cpu : 0,
 		.attributes = profile_attributes(into, subject->attributes, keys),
 		.holder = import_holder(importer, subject->holder),

@@ -12,6 +12,8 @@
 		return (struct key_value){ __VA_ARGS__ };           \
 	}
 
+#define NAME_IN(task, name) ((task)->cgroup ? (task)->cgroup->name : NULL)
+
 /* clang-format off */
 GETTER(get_stack, .stack = subject->stack)
 GETTER(get_user_caller, .stack = subject->stack ? subject->stack->user_caller : NULL)
@@ -23,19 +25,34 @@ GETTER(get_class,
 GETTER(get_thread, .task = subject->thread)
 GETTER(get_comm, .text = subject->thread ? subject->thread->comm : NULL)
 GETTER(get_process, .task = subject->process)
-GETTER(get_cgroup, .text = subject->cgroup)
+GETTER(get_cgroup, .text = NAME_IN(subject, path))
+GETTER(get_unit, .text = NAME_IN(subject, unit))
+GETTER(get_container, .text = NAME_IN(subject, container))
+GETTER(get_pod, .text = NAME_IN(subject, pod))
+GETTER(get_service, .text = service_name(subject->cgroup, subject->process))
 GETTER(get_cpu, .number = subject->cpu)
 GETTER(get_context, .text = context_name(subject->context))
 GETTER(get_host, .text = subject->host)
 GETTER(get_holder, .task = subject->holder->named)
 GETTER(get_holder_comm, .text = subject->holder->named->comm)
 GETTER(get_holder_process, .task = subject->holder->process)
-GETTER(get_holder_cgroup, .text = subject->holder->cgroup)
+GETTER(get_holder_cgroup, .text = NAME_IN(subject->holder, path))
+GETTER(get_holder_unit, .text = NAME_IN(subject->holder, unit))
+GETTER(get_holder_container, .text = NAME_IN(subject->holder, container))
+GETTER(get_holder_pod, .text = NAME_IN(subject->holder, pod))
+GETTER(get_holder_service, .text = service_name(subject->holder->cgroup, subject->holder->process))
 GETTER(get_site, .stack = subject->holder->site, .number = subject->holder->site_kind)
 
 #define UNKNOWN		"[unknown]"
 #define UNKNOWN_STACK	"[unknown stack]"
 #define OF_HOLDER_TASK	(KEY_OF_HOLDER | KEY_OF_TASK)
+
+#define NAMED_AFTER_CGROUP(text)							\
+	.name = text, .shape = VALUE_TEXT, .traits = KEY_OF_TASK | KEY_OF_CGROUP,	\
+	.missing = "[no " text "]"
+#define NAMED_AFTER_HOLDERS_CGROUP(text)						\
+	.name = "holder-" text, .shape = VALUE_TEXT, .traits = OF_HOLDER_TASK | KEY_OF_CGROUP,	\
+	.missing = "[no " text "]", .columns = { { "holder " text, "holder_" text } }
 
 /* Each of .columns is { heading, machine_name }. */
 static const struct key_info keys[] = {
@@ -79,8 +96,8 @@ static const struct key_info keys[] = {
 		.columns = { { "pid", "pid" }, { .heading = "comm" } }, .id_name = "pid",
 	},
 	[KEY_CGROUP] = {
-		.name = "cgroup", .shape = VALUE_TEXT, .traits = KEY_OF_TASK, .parts = PART_CGROUP,
-		.get = get_cgroup,
+		.name = "cgroup", .shape = VALUE_TEXT, .traits = KEY_OF_TASK | KEY_OF_CGROUP,
+		.parts = PART_CGROUP, .get = get_cgroup,
 	},
 	[KEY_CPU] = {
 		.name = "cpu", .shape = VALUE_NUMBER, .traits = KEY_IN_SLOWEST, .parts = PART_CPU,
@@ -105,7 +122,7 @@ static const struct key_info keys[] = {
 		.columns = { { "pid", "holder_pid" }, { "owner", "holder_process" } },
 	},
 	[KEY_HOLDER_CGROUP] = {
-		.name = "holder-cgroup", .shape = VALUE_TEXT, .traits = OF_HOLDER_TASK,
+		.name = "holder-cgroup", .shape = VALUE_TEXT, .traits = OF_HOLDER_TASK | KEY_OF_CGROUP,
 		.get = get_holder_cgroup, .missing = "[unknown cgroup]",
 		.columns = { { "holder cgroup", "holder_cgroup" } },
 	},
@@ -145,7 +162,24 @@ static const struct key_info keys[] = {
 		.missing = "[no user stack]",
 		.columns = { { "user caller", "user_caller" }, { "user source", "user_source" } },
 	},
+	[KEY_SERVICE] = {
+		NAMED_AFTER_CGROUP("service"), .get = get_service,
+		.derived_from = KEY_BIT(KEY_CGROUP) | KEY_BIT(KEY_PROCESS),
+	},
+	[KEY_HOLDER_SERVICE] = {
+		NAMED_AFTER_HOLDERS_CGROUP("service"), .get = get_holder_service,
+		.derived_from = KEY_BIT(KEY_HOLDER_CGROUP) | KEY_BIT(KEY_HOLDER_PROCESS),
+	},
 	/* Keys without an enumerator go here. */
+	{ NAMED_AFTER_CGROUP("unit"), .get = get_unit, .derived_from = KEY_BIT(KEY_CGROUP) },
+	{ NAMED_AFTER_CGROUP("container"), .get = get_container, .derived_from = KEY_BIT(KEY_CGROUP) },
+	{ NAMED_AFTER_CGROUP("pod"), .get = get_pod, .derived_from = KEY_BIT(KEY_CGROUP) },
+	{ NAMED_AFTER_HOLDERS_CGROUP("unit"), .get = get_holder_unit,
+	  .derived_from = KEY_BIT(KEY_HOLDER_CGROUP) },
+	{ NAMED_AFTER_HOLDERS_CGROUP("container"), .get = get_holder_container,
+	  .derived_from = KEY_BIT(KEY_HOLDER_CGROUP) },
+	{ NAMED_AFTER_HOLDERS_CGROUP("pod"), .get = get_holder_pod,
+	  .derived_from = KEY_BIT(KEY_HOLDER_CGROUP) },
 };
 /* clang-format on */
 

@@ -31,6 +31,8 @@ enum key {
 	KEY_HOLDER_COMM,
 	KEY_SYSCALL,
 	KEY_USER_CALLER,
+	KEY_SERVICE,
+	KEY_HOLDER_SERVICE,
 };
 
 #define KEY_BIT(key) (1U << (key))
@@ -50,6 +52,7 @@ enum key_trait {
 	KEY_IN_SLOWEST = 1 << 4,   /* the slowest waits always record it */
 	KEY_IS_ATTRIBUTE = 1 << 5, /* its value is in struct attributes */
 	KEY_ON_REQUEST = 1 << 6,   /* too costly to be recorded along with all the others */
+	KEY_OF_CGROUP = 1 << 7,	   /* it is a cgroup, or is derived from one */
 };
 
 /* The set of the keys that have any of @traits, or none of them. */
@@ -61,6 +64,7 @@ uint32_t keys_without(uint32_t traits);
 #define TASK_KEYS      (keys_with(KEY_OF_TASK) & WAITER_KEYS)
 #define ALWAYS_KEYS    keys_with(KEY_IN_ALL_SOURCES)
 #define SLOW_KEYS      keys_with(KEY_IN_SLOWEST)
+#define CGROUP_KEYS    keys_with(KEY_OF_CGROUP)
 #define ATTRIBUTE_KEYS keys_with(KEY_IS_ATTRIBUTE)
 
 /* The outputs switch on these shapes, not on individual keys. */

@@ -19,6 +19,8 @@ struct key_list {
 #define KEY_LIST2(a, b)	{ .keys = { a, b }, .nr = 2, .bits = KEY_BIT(a) | KEY_BIT(b) }
 #define KEY_LIST3(a, b, c) \
 	{ .keys = { a, b, c }, .nr = 3, .bits = KEY_BIT(a) | KEY_BIT(b) | KEY_BIT(c) }
+#define KEY_LIST4(a, b, c, d) \
+	{ .keys = { a, b, c, d }, .nr = 4, .bits = KEY_BIT(a) | KEY_BIT(b) | KEY_BIT(c) | KEY_BIT(d) }
 /* clang-format on */
 
 static inline bool key_list_has(const struct key_list *list, enum key key)

@@ -134,7 +134,7 @@ static void add_budget(struct merger *merger, struct profile *to, const struct p
 
 		copy.thread = import_task(importer, row->thread);
 		copy.process = import_task(importer, row->process);
-		copy.cgroup = profile_string(merger->sum, row->cgroup);
+		copy.cgroup = profile_cgroup(merger->sum, row->cgroup);
 		budget_add(&to->budget, &copy);
 	}
 }
@@ -174,11 +174,14 @@ static void add_counters(struct profile *sum, const struct profile *part)
 		part->untraced_types & (sum->duration ? sum->untraced_types : UINT64_MAX);
 	sum->duration += part->duration;
 	sum->lacks_blocked |= part->lacks_blocked;
+	sum->has_all_tasks |= part->has_all_tasks;
 	sum->is_narrowed |= part->is_narrowed;
 	sum->has_user_locks |= part->has_user_locks;
 	sum->has_other_waits |= part->has_other_waits;
 	sum->budget.is_kept |= part->budget.is_kept;
 	sum->budget.steal += part->budget.steal;
+	sum->budget.cpu_time += part->budget.cpu_time;
+	sum->budget.free_cpu_time += part->budget.free_cpu_time;
 	sum->spin_is_upper_bound |= part->spin_is_upper_bound;
 	if (sum->is_interval && sum->runs.nr)
 		sum->runs.items[sum->runs.nr - 1].duration += part->duration;

@@ -77,6 +77,7 @@ void profile_free(struct profile *profile)
 	map_free(&profile->links);
 	map_free(&profile->attributes);
 	map_free(&profile->files);
+	map_free(&profile->cgroups);
 	arena_free(&profile->arena);
 	free(profile);
 }
@@ -95,6 +96,34 @@ const struct object_file *profile_file(struct profile *profile, const struct obj
 	own = (struct object_file){ .path = profile_string(profile, file->path),
 				    .build_id = profile_string(profile, file->build_id) };
 	return map_intern(&profile->files, &own, sizeof(own));
+}
+
+const struct cgroup *profile_cgroup(struct profile *profile, const struct cgroup *cgroup)
+{
+	struct cgroup given, *own;
+	struct cgroup_ids ids;
+	void **known;
+
+	if (!cgroup)
+		return NULL;
+	given = (struct cgroup){ .path = profile_string(profile, cgroup->path),
+				 .container = profile_string(profile, cgroup->container),
+				 .pod = profile_string(profile, cgroup->pod) };
+	known = map_at(&profile->cgroups, &given, sizeof(given));
+	if (*known)
+		return *known;
+	*known = own = memcpy(arena_alloc(&profile->arena, sizeof(given)), &given, sizeof(given));
+	cgroup_parse(own->path, &ids);
+	if (strlen(ids.container) == CONTAINER_ID_LENGTH)
+		ids.container[SHORT_ID_LENGTH] = '\0';
+	ids.pod_uid[SHORT_UID_LENGTH] = '\0';
+	if (*ids.unit)
+		own->unit = profile_string(profile, ids.unit);
+	if (*ids.container && !own->container)
+		own->container = profile_string(profile, ids.container);
+	if (*ids.pod_uid && !own->pod)
+		own->pod = profile_string(profile, ids.pod_uid);
+	return own;
 }
 
 const struct attributes *profile_attributes(struct profile *profile,
@@ -120,6 +149,7 @@ const struct frame *profile_frame(struct profile *profile, const struct frame *f
 	key.function = profile_string(profile, frame->function);
 	key.module = profile_string(profile, frame->module);
 	key.file = profile_file(profile, frame->file);
+	key.callee = profile_string(profile, frame->callee);
 	/* Not interned: setting the source later would change the map's key and break lookups. */
 	copy = map_at(&profile->frames, &key, FRAME_KEY_SIZE);
 	if (!*copy) {
@@ -132,6 +162,11 @@ const struct frame *profile_frame(struct profile *profile, const struct frame *f
 void profile_set_source(const struct frame *frame, const struct source *source)
 {
 	((struct frame *)frame)->source = source;
+}
+
+void profile_set_callee(struct profile *profile, const struct frame *frame, const char *callee)
+{
+	((struct frame *)frame)->callee = profile_string(profile, callee);
 }
 
 void profile_set_function(struct profile *profile, const struct frame *frame, const char *function,

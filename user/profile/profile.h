@@ -135,6 +135,7 @@ struct profile {
 	bool has_user_locks, has_other_waits; /* they were traced */
 	uint64_t untraced_types;	      /* WAIT_KIND_BIT()s: those that -Y left out */
 	bool is_narrowed;		      /* waits were left out by their lock or their CPU */
+	bool has_all_tasks;		      /* none was left out by its id or its name */
 	struct budget budget;
 	uint64_t failures[NR_FAILURES];
 	uint64_t diagnostics[NR_DIAGNOSTICS];
@@ -145,7 +146,8 @@ struct profile {
 	struct stall stall;
 
 	struct arena arena;
-	struct map strings, frames, stacks, locks, tasks, holders, links, attributes, files;
+	struct map strings, frames, stacks, locks, tasks, holders, links, attributes, files,
+		cgroups;
 };
 
 struct profile *profile_new(uint32_t keys);
@@ -163,6 +165,8 @@ const struct object_file *profile_file(struct profile *profile, const struct obj
 const struct frame *profile_frame(struct profile *profile, const struct frame *frame);
 const struct stack *profile_stack(struct profile *profile, const struct frame *const *frames,
 				  uint32_t nr, uint32_t shown, uint32_t caller);
+/* Takes the names that @cgroup lacks from its path. */
+const struct cgroup *profile_cgroup(struct profile *profile, const struct cgroup *cgroup);
 const struct lock *profile_lock(struct profile *profile, const struct lock *lock);
 /* Only the comm of @holder->named is used. If @holder->named is NULL, the thread's comm is. */
 const struct holder *profile_holder(struct profile *profile, const struct holder *holder);
@@ -181,6 +185,9 @@ size_t profile_size(const struct profile *profile);
 
 /* @source must live as long as the profile that @frame belongs to. */
 void profile_set_source(const struct frame *frame, const struct source *source);
+
+/* Records the function that @frame has called. */
+void profile_set_callee(struct profile *profile, const struct frame *frame, const char *callee);
 
 /* Names a frame of @profile that had no name. */
 void profile_set_function(struct profile *profile, const struct frame *frame, const char *function,

@@ -6,6 +6,7 @@
 #include <stddef.h>
 #include <string.h>
 
+#include "profile/cgroup.h"
 #include "profile/wait_kind.h"
 #include "profile/frame.h"
 #include "runtimes/activity.h"
@@ -48,9 +49,6 @@ static inline bool lock_is_named_after_caller(const struct lock *lock)
 /* The address space of user locks whose address is not known. */
 #define ANY_ADDRESS_SPACE 1
 
-/* Replaces the path of a cgroup if only its id is known. */
-#define NAMELESS_CGROUP "[cgroup %" PRIu64 "]"
-
 /* A thread, or a process represented by its thread group leader. */
 struct task {
 	int32_t pid; /* -1 outside lockstat's pid namespace */
@@ -85,7 +83,7 @@ enum site_kind {
 
 struct holder {
 	const struct task *thread, *process; /* NULL in interrupts */
-	const char *cgroup;		     /* may be NULL */
+	const struct cgroup *cgroup;	     /* may be NULL */
 	const struct stack *site;	     /* may be NULL */
 	uint32_t site_kind, context;
 	const struct task *named; /* @thread, under the name that it had during the hold */
@@ -121,7 +119,7 @@ struct subject {
 	const struct stack *stack; /* NULL if it could not be captured */
 	const struct lock *lock;
 	const struct task *thread, *process; /* NULL in interrupts, as is the cgroup */
-	const char *cgroup;
+	const struct cgroup *cgroup;
 	const struct holder *holder; /* NULL if unknown */
 	const char *host;
 	const struct attributes *attributes; /* may be NULL */
@@ -145,6 +143,14 @@ static inline const struct frame *subject_caller(const struct subject *subject)
 static inline const struct stack *subject_site(const struct subject *subject)
 {
 	return subject->holder ? subject->holder->site : NULL;
+}
+
+/* The first of the pod, container, unit and program name that a task has. Either may be NULL. */
+static inline const char *service_name(const struct cgroup *cgroup, const struct task *process)
+{
+	if (cgroup_service(cgroup) || !process)
+		return cgroup_service(cgroup);
+	return process->comm;
 }
 
 /* Valid only within one profile, where objects are interned. */

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "profile/user_caller.h"
 
+#include "base/text.h"
 #include "runtimes/runtimes.h"
 
 /* Skips to the outermost FRAME_IS_ENTRY frame, if any: all that it calls is plumbing. */
@@ -109,4 +110,53 @@ struct own_place find_own_place(const struct stack *stack)
 	if (caller->source && caller->source->nr)
 		place.line = caller->source->lines;
 	return place;
+}
+
+const char *find_own_call(const struct stack *stack)
+{
+	uint32_t own = find_own_place(stack).frame;
+	const char *call = NULL;
+
+	if (own && stack->frames[own]->callee)
+		return stack->frames[own]->callee;
+	for (uint32_t i = 0; i < own; i++)
+		if (frame_is_user(stack->frames[i]) && stack->frames[i]->function &&
+		    (frame_is_method(stack->frames[i]) || !frame_is_method(stack->frames[own])))
+			call = stack->frames[i]->function;
+	return call;
+}
+
+static bool is_in_system_library(const struct frame *frame)
+{
+	return frame->kind == FRAME_NATIVE &&
+	       name_is_one_of(frame->file->path,
+			      ANY_OF("/lib*.so*", "/usr/lib*.so*", "/usr/local/lib*.so*"));
+}
+
+/* Through such a function, the application takes a lock of its own. */
+static bool is_locking_call(const char *function)
+{
+	static const char *const words[] = { "lock",   "mutex",	   "mtx",     "wait",  "once",
+					     "sem_",   "critical", "acquire", "futex", "syscall",
+					     "atomic", "guard",	   "yield",   "sleep", "GOMP_" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
+		if (strcasestr(function, words[i]))
+			return true;
+	return false;
+}
+
+const struct frame *const *find_library_call(const struct stack *stack)
+{
+	const struct frame *const *frame = stack->frames, *const *end = frame + stack->nr;
+
+	if (!is_in_system_library(*frame))
+		return NULL;
+	while (frame < end && is_in_system_library(*frame))
+		frame++;
+	/* What main() calls may be the whole application. */
+	if (frame == end || !(*frame)->callee || is_locking_call((*frame)->callee) ||
+	    name_is_one_of((*frame)->function, ANY_OF("main", "_start")))
+		return NULL;
+	return frame;
 }

@@ -23,3 +23,12 @@ struct own_place find_own_place(const struct stack *stack);
 
 /* Like find_user_caller(), but a method of a runtime's library can take a lock of its own. */
 uint32_t find_lock_caller(const struct frame *const *frames, uint32_t nr);
+
+/* The function that that place has called, or NULL if it is not known. */
+const char *find_own_call(const struct stack *stack);
+
+/*
+ * If the lock of @stack is a shared library's own, the application's frame that has called the
+ * library, which has a callee. Otherwise NULL. The frame before it is the library's.
+ */
+const struct frame *const *find_library_call(const struct stack *stack);

@@ -42,7 +42,7 @@ const struct activity activity_kernel = {
 const struct activity activity_spinning = {
 	.name = "spinning",
 	.what = "spin loops in user space, which may wait for a lock or poll for work",
-	.remedy = "The code at that place shows which.",
+	.remedy = "To tell which, read the code where those threads wait.",
 };
 
 const struct activity activity_restarting = {

@@ -148,6 +148,8 @@ struct lock_advice {
 	enum wait_kind type;	     /* 0 for any */
 	bool is_sampled;	     /* only if most of its time is CPU time; excludes @locks */
 	bool is_monopolized;	     /* only if it is held by others than those that wait for it */
+	bool is_held_asleep;	     /* only if its holder sleeps, or waits for I/O */
+	bool suits_victims;	     /* its remedy also helps those who wait for another process */
 	const char *text, *remedy;   /* the latter may be NULL */
 	const char *query;	     /* if a transaction holds it: the SQL that shows which */
 	bool is_inferred;	     /* it may yet be a queue whose workers give each other work */

@@ -30,6 +30,13 @@ static const struct sleep_rule rules[] = {
 	{},
 };
 
+static const struct lock_advice advice[] = {
+	{ .within = ANY_OF("*std::io::stdio::*"),
+	  .text = "println! and its kin lock the stream until their text is written, also while a pipe is full.",
+	  .remedy = "Print less, speed up the reader, or send the lines to one thread that has a BufWriter." },
+	{},
+};
+
 const struct runtime rust_runtime = {
 	.plumbing = ANY_OF("std::*", "<std::*", "<&std::*", "<<std::*", "core::*", "<core::*",
 		"<<core::*", "alloc::*", "<alloc::*", "<<alloc::*", "__rustc::*", "parking_lot*",
@@ -38,5 +45,6 @@ const struct runtime rust_runtime = {
 	.sources = ANY_OF("/rustc/*", "/rust/deps/*", "/usr/src/rustc-*", "*library/core/src/*",
 		"*library/std/src/*", "*library/alloc/src/*", "*/lock_api-*", "*/parking_lot*"),
 	.rules = rules,
+	.advice = advice,
 };
 /* clang-format on */

@@ -41,6 +41,12 @@ static void read_counter(struct reader *reader, const char *name, uint64_t value
 		profile->is_narrowed = value;
 	if (!strcmp(name, COUNTER_STEAL))
 		profile->budget.steal = value;
+	if (!strcmp(name, COUNTER_CPU_TIME))
+		profile->budget.cpu_time = value;
+	if (!strcmp(name, COUNTER_FREE_CPU))
+		profile->budget.free_cpu_time = value;
+	if (!strcmp(name, COUNTER_ALL_TASKS))
+		profile->has_all_tasks = value;
 	if (!strcmp(name, COUNTER_BRIEF))
 		profile->intervals.are_brief = value;
 	if (!strcmp(name, COUNTER_SPIN_BOUND))

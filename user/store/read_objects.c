@@ -16,6 +16,17 @@ static const void *read_name(struct reader *reader, struct cursor *row, uint64_t
 	return text(reader, row);
 }
 
+static const void *read_cgroup(struct reader *reader, struct cursor *row, uint64_t id)
+{
+	struct cgroup cgroup = {};
+
+	cgroup.path = text(reader, row);
+	cgroup.container = optional_text(reader, row);
+	cgroup.pod = optional_text(reader, row);
+	cgroup.unit = optional_text(reader, row);
+	return profile_cgroup(reader->profile, &cgroup);
+}
+
 static const struct source *read_source(struct reader *reader, uint64_t frame)
 {
 	struct source_line lines[MAX_SOURCE_LINES];
@@ -56,6 +67,7 @@ static const void *read_frame(struct reader *reader, struct cursor *row, uint64_
 	frame.offset = amount(row);
 	frame.module = cursor_text(row);
 	frame.file = reference(reader, row, TABLE_FILES);
+	frame.callee = cursor_text(row);
 	frame.source = read_source(reader, id);
 	return profile_frame(reader->profile, &frame);
 }
@@ -198,7 +210,7 @@ static const void *read_subject(struct reader *reader, struct cursor *row, uint6
 void read_objects(struct reader *reader)
 {
 	static object_reader *const readers[NR_TABLES] = {
-		[TABLE_HOSTS] = read_name,	 [TABLE_CGROUPS] = read_name,
+		[TABLE_HOSTS] = read_name,	 [TABLE_CGROUPS] = read_cgroup,
 		[TABLE_FRAMES] = read_frame,	 [TABLE_STACKS] = read_stack,
 		[TABLE_LOCKS] = read_lock,	 [TABLE_TASKS] = read_task,
 		[TABLE_HOLDERS] = read_holder,	 [TABLE_LINKS] = read_link,

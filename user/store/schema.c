@@ -60,13 +60,14 @@ const struct store_table_info store_tables[NR_TABLES] = {
 		.columns = "text TEXT, is_hint INTEGER",
 		.added = "is_routine INTEGER, topic TEXT" },
 	[TABLE_HOSTS] = { .name = "hosts", .columns = NAMED },
-	[TABLE_CGROUPS] = { .name = "cgroups", .columns = "id INTEGER PRIMARY KEY, path TEXT" },
+	[TABLE_CGROUPS] = { .name = "cgroups", .columns = "id INTEGER PRIMARY KEY, path TEXT",
+		.added = "container TEXT, pod TEXT, unit TEXT" },
 	[TABLE_FILES] = { .name = "files", .is_optional = true,
 		.columns = "id INTEGER PRIMARY KEY, path TEXT, build_id TEXT" },
 	[TABLE_FRAMES] = { .name = "frames",
 		.columns = "id INTEGER PRIMARY KEY, address INTEGER, function TEXT, "
 			   "offset INTEGER, module TEXT",
-		.added = "file INTEGER REFERENCES files" },
+		.added = "file INTEGER REFERENCES files, callee TEXT" },
 	[TABLE_SOURCE_LINES] = { .name = "source_lines",
 		.columns = "frame INTEGER REFERENCES frames, depth INTEGER, function TEXT, "
 			   "file TEXT, line INTEGER" },

@@ -87,6 +87,9 @@ extern const char store_views[];
 #define COUNTER_NO_BLOCKED  "lacks_blocked"
 #define COUNTER_NARROWED    "is_narrowed"
 #define COUNTER_STEAL	    "steal_ns"
+#define COUNTER_CPU_TIME    "cpu_time_ns"
+#define COUNTER_FREE_CPU    "free_cpu_time_ns"
+#define COUNTER_ALL_TASKS   "has_all_tasks"
 #define COUNTER_BRIEF	    "intervals_are_brief"
 #define COUNTER_SPIN_BOUND  "spin_is_upper_bound"
 

@@ -128,9 +128,12 @@ static struct value write_host(struct writer *writer, const void *name)
 	return insert(writer, TABLE_HOSTS, NEW_ID, T(name));
 }
 
-static struct value write_cgroup(struct writer *writer, const void *path)
+static struct value write_cgroup(struct writer *writer, const void *object)
 {
-	return insert(writer, TABLE_CGROUPS, NEW_ID, T(path));
+	const struct cgroup *cgroup = object;
+
+	return insert(writer, TABLE_CGROUPS, NEW_ID, T(cgroup->path), T(cgroup->container),
+		      T(cgroup->pod), T(cgroup->unit));
 }
 
 static struct value write_file(struct writer *writer, const void *object)
@@ -143,9 +146,9 @@ static struct value write_file(struct writer *writer, const void *object)
 static struct value write_frame(struct writer *writer, const void *object)
 {
 	const struct frame *frame = object;
-	struct value id =
-		insert(writer, TABLE_FRAMES, NEW_ID, N(frame->address), T(frame->function),
-		       N(frame->offset), T(frame->module), OBJECT_FILE(frame->file));
+	struct value id = insert(writer, TABLE_FRAMES, NEW_ID, N(frame->address),
+				 T(frame->function), N(frame->offset), T(frame->module),
+				 OBJECT_FILE(frame->file), T(frame->callee));
 
 	for (uint32_t i = 0; frame->source && i < frame->source->nr; i++) {
 		const struct source_line *line = &frame->source->lines[i];
@@ -418,6 +421,9 @@ static void write_metadata(struct writer *writer, const struct profile *profile)
 	write_counter(writer, COUNTER_NO_BLOCKED, profile->lacks_blocked);
 	write_counter(writer, COUNTER_NARROWED, profile->is_narrowed);
 	write_counter(writer, COUNTER_STEAL, profile->budget.steal);
+	write_counter(writer, COUNTER_CPU_TIME, profile->budget.cpu_time);
+	write_counter(writer, COUNTER_FREE_CPU, profile->budget.free_cpu_time);
+	write_counter(writer, COUNTER_ALL_TASKS, profile->has_all_tasks);
 	write_counter(writer, COUNTER_BRIEF, profile->intervals.are_brief);
 	vec_for_each(note, &profile->notes)
 		insert(writer, TABLE_NOTES, T(note->text), N(note->kind != NOTE_LIMIT),

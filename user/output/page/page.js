@@ -40,6 +40,7 @@ const VIEWS = {
   threads: ['Thread', [names('Thread', (row) => taskText(row.thread))]],
   processes: ['Process', [names('Process', (row) => taskText(row.process))]],
   cgroups: ['Cgroup', [names('Cgroup', (row) => row.cgroup)]],
+  services: ['Service', [names('Service', (row) => row.service)]],
   hosts: ['Host', [names('Host', (row) => row.host)]],
 };
 
@@ -50,6 +51,7 @@ const VIEW_KEYS = {
   threads: ['thread'],
   processes: ['process'],
   cgroups: ['cgroup'],
+  services: ['service'],
   hosts: ['host'],
   holders: ['holder'],
 };
@@ -66,7 +68,8 @@ function breakdown(title, report, view, row, show) {
       shown.map(
         (part) => make('div', {}, make('b', {}, `${percent(part.wait_total_ns, row.wait_total_ns)} `), show(part))),
       rest > 0.01 * row.wait_total_ns &&
-        make('p.faint', {}, `Smaller ones make up ${percent(rest, row.wait_total_ns)}.`));
+        make('p.faint', {},
+          shown.length ? `Smaller ones make up ${percent(rest, row.wait_total_ns)}.` : 'None was recorded.'));
 }
 
 const holderText = (row) => taskText(row.holder) + (row.reasons.length ? `: mostly ${reasonText(row.reasons[0])}` : '');
@@ -107,12 +110,6 @@ function waitsSection() {
     [label, keys]]) => [label, content(view, keys)]));
 }
 
-function flameSection() {
-  return tabbed('flame', 'Flame graph', [
-    ['Waiters', 'stacks', 'stack'], ['Holders', 'holder_stacks', 'holder-stack']
-  ].filter(([, name]) => reports[name]).map(([label, name, key]) => [label, () => flameGraph(reports[name], key)]));
-}
-
 const STATE_TEXTS = {
   unknown: 'state unknown',
   handover: 'handover: the lock was free, and the next holder had yet to get a CPU',
@@ -136,7 +133,9 @@ function holdersSection() {
   const share = (row, reason) => `${percent(reason.wait_ns, row.wait_total_ns)} ${reasonText(reason)}`;
   return reports.holders &&
     section('holders', 'Holders', null,
-      make('p.faint', {}, 'Each is charged for the waiting that built up while it held a lock.'),
+      make('p.faint', {},
+        'Each is charged for the waiting that built up while it held a lock. ' +
+          'A wait counts once for each holder that it was behind, so there are more waits here than in the other tables.'),
       table(
         [
           names('Holder', (row) => taskText(row.holder)), ...FIGURES.slice(0, 3),
@@ -145,7 +144,7 @@ function holdersSection() {
           names('Mostly', (row) => row.reasons.length ? share(row, row.reasons[0]) : '')
         ],
         reports.holders.rows,
-        (row) => [breakdown('Locks', reports.classes_holders, 'holders', row, (part) => lockName(part.class)),
+        (row) => [breakdown('Locks', reports.holders_classes, 'holders', row, (part) => lockName(part.class)),
           make('h3', {}, 'Meanwhile'),
           row.reasons.map((reason) => [make('div', {}, share(row, reason)), stackText(reason.stack)]),
           breakdown('Stacks', reports.holders_stacks, 'holders', row, (part) => stackText(part['holder-stack'])),
@@ -153,8 +152,7 @@ function holdersSection() {
       leftOut(reports.holders));
 }
 
-function slowestSection() {
-  const waits = (reports.holders ?? main).slowest ?? [];
+function slowestSection(waits) {
   const holder = names('Held by', (wait) => taskText(wait.holder) + (wait.evidence ? `, ${wait.evidence}` : ''));
   return waits.length > 0 &&
     section('slowest', 'Slowest waits', null,
@@ -238,12 +236,14 @@ function commands() {
     reports.command !== traced && line('Shown with ', reports.command));
 }
 
+const slowest = (reports.holders ?? main).slowest ?? [];
+
 document.title = `Lock contention: ${runText(main)}`;
 document.body.append(make('main', {}, make('h1', {}, 'Lock contention'), make('p.faint', {}, runText(main)), commands(),
-  verdictPart(main), tiles(main, reports.diff), main.notes.map((note) => make('p.note', {}, note)),
-  reports.diff && diffSection(reports.diff), findingsSection(main), deadlockSection(),
-  timelineSection(reports.timeline), flameSection(), waitsSection(), holdersSection(), slowestSection(),
-  unseenSections(),
+  verdictPart(main, reports.diff), servicesSection(main), tiles(main, reports.diff),
+  main.notes.map((note) => make('p.note', {}, note)), reports.diff && diffSection(reports.diff), findingsSection(main),
+  deadlockSection(), timelineSection(reports.timeline, slowest.length), flameSection(reports), waitsSection(),
+  holdersSection(), slowestSection(slowest), unseenSections(), idleSection(main),
   unclassifiedSection(
     'unclassified', 'Unclassified futex sleeps', 'These may be locks or idling', main.unclassified_sleeps),
   unclassifiedSection('uninterruptible', 'Unclassified sleeps in the kernel', 'These are neither I/O nor a known wait',

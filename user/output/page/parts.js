@@ -22,14 +22,21 @@ const percent = (part, whole) => `${(whole ? 100 * part / whole : 0).toFixed(1)}
 const sum = (items, value) => items.reduce((total, item) => total + value(item), 0);
 const inModule = (frame) => frame.module ? ` [${frame.module}]` : '';
 
+const lineText = ({file, line}) => `${file.split('/').at(-1)}:${line}`;
+
+// A method of Java or Python has no offset, and its only place is its line.
+const isMethod = (frame) => !!frame.function && !!frame.module && frame.offset === null;
+
 function frameText(frame) {
+  if (isMethod(frame)) return frame.function + (frame.source?.length ? ` (${lineText(frame.source[0])})` : '');
   if (frame.offset === null)
     return frame.function || (frame.address && frame.module ? `${frame.module}+${frame.address}` : frame.address);
   return `${frame.function}+0x${frame.offset.toString(16)}${inModule(frame)}`;
 }
 
 function stackText(frames) {
-  const lines = (frame) => (frame.source || []).map((at) => `\n    ${at.function} at ${at.file}:${at.line}`);
+  const lines = (frame) =>
+    (!isMethod(frame) && frame.source || []).map((at) => `\n    ${at.function} at ${at.file}:${at.line}`);
   return make('pre', {}, frames.map((frame) => frameText(frame) + lines(frame).join('')).join('\n'));
 }
 
@@ -41,8 +48,8 @@ function taskText(task) {
 const lockName = (lock) => lock.name ?? lock.address ?? '[unnamed]';
 const lockObject = (lock) => lock.path ?? lock.instance ?? '';
 
-// A long name may break after a dot. Unlike a zero-width space, <wbr> is not copied with it.
-const breakable = (name) => name.split(/(?<=\.)(?=\D)/).flatMap((part) => [part, make('wbr')]);
+// A long name may break between its parts. Unlike a zero-width space, <wbr> is not copied with it.
+const breakable = (name) => name.split(/(?<=\.(?=\D)|::|[/@])|(?=\+0x)/).flatMap((part) => [part, make('wbr')]);
 
 function meter(share) {
   return make('span.meter', {}, make('i', {style: `width: ${Math.min(share, 100)}%`}));
@@ -82,7 +89,7 @@ function histogramChart(histogram) {
 }
 
 // A column has a heading, a value to sort by, and optionally a function that formats the value.
-const names = (heading, value) => ({heading, value, style: 'name'});
+const names = (heading, value) => ({heading, value, show: (name) => breakable(name ?? ''), style: 'name'});
 const numbers = (heading, value, show = count) =>
   ({heading, value, show: (number, row) => number === null ? '–' : show(number, row), style: 'number'});
 
@@ -92,7 +99,7 @@ function tableRow(columns, row, details) {
     element.dataset.heading = heading;
     return element;
   };
-  const line = make('tr', {}, columns.map(cell));
+  const line = make('tr', {tabIndex: -1}, columns.map(cell));
   if (!details) return line;
   let opened = null;
   const toggle = () => {
@@ -102,26 +109,26 @@ function tableRow(columns, row, details) {
     line.setAttribute('aria-expanded', !!opened);
   };
   line.setAttribute('aria-expanded', false);
-  line.addEventListener('keydown', (event) => event.key === 'Enter' && toggle());
+  line.addEventListener('keydown', (event) => {
+    if (event.key !== 'Enter' && event.key !== ' ') return;
+    event.preventDefault();
+    toggle();
+  });
   // A click that ends a selection is for copying.
   line.addEventListener('click', () => !String(getSelection()) && toggle());
   return Object.assign(line, {className: 'opens', tabIndex: 0});
 }
 
+// Its method reveal() opens the first row that passes a test, and moves the focus there.
 function table(columns, rows, details) {
   if (!rows.length) return make('p.faint', {}, 'No waits.');
   const sorted = [...rows];
   const body = make('tbody');
-  const more = make('button', {
-    onclick: () => {
-      more.hidden = true;
-      draw();
-    },
-    hidden: rows.length <= FIRST_ROWS
-  },
+  const lines = () => [...body.querySelectorAll(':scope > tr:not(.details)')];
+  const linesOf = (some) => some.map((row) => tableRow(columns, row, details));
+  const more = make('button', {onclick: () => showAll()[FIRST_ROWS].focus(), hidden: rows.length <= FIRST_ROWS},
     `Show all ${count(rows.length)} rows`);
-  const draw = () => body.replaceChildren(
-    ...sorted.slice(0, more.hidden ? undefined : FIRST_ROWS).map((row) => tableRow(columns, row, details)));
+  const draw = () => body.replaceChildren(...linesOf(sorted.slice(0, more.hidden ? undefined : FIRST_ROWS)));
   const headings = columns.map((column, i) => make(`th.${column.style === 'number' ? 'number' : 'text'}`, {},
                                  make('button', {onclick: () => sortBy(column, headings[i])}, column.heading)));
 
@@ -130,13 +137,29 @@ function table(columns, rows, details) {
     const falls = was ? was === 'ascending' : style !== 'name';
     headings.forEach((each) => each.removeAttribute('aria-sort'));
     heading.setAttribute('aria-sort', falls ? 'descending' : 'ascending');
-    sorted.sort((a, b) => (falls ? -1 : 1) * ((value(a) > value(b)) - (value(a) < value(b))));
+    // Rows without a figure come last in either order.
+    const lacks = (row) => value(row) === null || value(row) === Infinity;
+    sorted.sort((a, b) => lacks(a) - lacks(b) || (falls ? -1 : 1) * ((value(a) > value(b)) - (value(a) < value(b))));
     draw();
   }
 
+  function showAll() {
+    if (!more.hidden) body.append(...linesOf(sorted.slice(FIRST_ROWS)));
+    more.hidden = true;
+    return lines();
+  }
+
+  function reveal(isWanted) {
+    const index = sorted.findIndex(isWanted);
+    const line = (index < FIRST_ROWS ? lines() : showAll())[index];
+    if (line?.getAttribute('aria-expanded') === 'false')
+      line.dispatchEvent(new KeyboardEvent('keydown', {key: 'Enter'}));
+    line?.focus();
+  }
+
   draw();
-  return make('div', {}, make('div.scroll', {}, make('table', {}, make('thead', {}, make('tr', {}, headings)), body)),
-    make('p', {}, more));
+  return make('div.table', {reveal},
+    make('div.scroll', {}, make('table', {}, make('thead', {}, make('tr', {}, headings)), body)), make('p', {}, more));
 }
 
 function section(id, title, controls, ...content) {
@@ -144,7 +167,8 @@ function section(id, title, controls, ...content) {
 }
 
 // Shows one of `choices`, each a label and a function that makes its content. That keeps its state while hidden.
-function tabbed(id, title, choices) {
+// `shared` stands above them all.
+function tabbed(id, title, choices, shared) {
   const content = make('div');
   const built = [];
   const buttons = choices.map(([label, build], i) => make('button', {
@@ -155,5 +179,5 @@ function tabbed(id, title, choices) {
   },
                                 label));
   buttons[0]?.click();
-  return choices.length ? section(id, title, choices.length > 1 && buttons, content) : null;
+  return choices.length ? section(id, title, choices.length > 1 && buttons, shared, content) : null;
 }

@@ -11,6 +11,9 @@ const TERMS = {
   estimated: 'The lock was so busy that its holders, or its short waits, were sampled.',
   'untraced spinning': 'Spinning for a lock that fires no tracepoint. Its time is estimated from samples.',
   unseen: 'Time in which a thread may or may not have waited for a lock. lockstat cannot tell which.',
+  service: 'The first of these that a task has: its pod, container, systemd unit or program name.',
+  gain:
+    'A ceiling on what removing the waiting gives those threads, from free CPUs, their other work and the next lock.',
   unfinished: 'A wait that had not ended when tracing stopped, and is counted up to then.',
   'p50, p99': 'Half of the waits, or 99 in 100, were no longer than this.',
 };

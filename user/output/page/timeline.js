@@ -32,14 +32,19 @@ function timelineMarks(slowest, duration, tell) {
     const left = Math.min(Math.max(100 * (wait.end_offset_ns - wait.wait_ns) / duration, 0), right - 0.8);
     const text =
       `${clockText(wait.start)}: ${taskText(wait.thread)} waited ${time(wait.wait_ns)} for ${lockName(wait.lock)}`;
-    lanes.find((lane) => lane.every((other) => other.right < left || other.left > right))?.push({left, right, text});
+    lanes.find((lane) => lane.every((other) => other.right < left || other.left > right))
+      ?.push({left, right, text, wait});
   }
-  return lanes.filter((lane) => lane.length).map((lane) => make('div.lane', {}, lane.map(({left,
-    right,
-    text}) => tell('button.mark', text, `left: ${Math.max(left, 0)}%; width: ${right - left}%`))));
+  const mark = ({left, right, text, wait}) =>
+    Object.assign(tell('button.mark', text, `left: ${Math.max(left, 0)}%; width: ${right - left}%`), {
+      onclick: () => document.querySelector('#slowest .table')
+                       ?.reveal((row) => row.start === wait.start && row.wait_ns === wait.wait_ns &&
+                           taskText(row.thread) === taskText(wait.thread))
+    });
+  return lanes.filter((lane) => lane.length).map((lane) => make('div.lane', {}, lane.map(mark)));
 }
 
-function timelineSection(timeline) {
+function timelineSection(timeline, nrSlowest) {
   if (timeline && !timeline.intervals) {
     return section('timeline', 'Timeline', null,
       make('p.faint', {}, 'These filters cannot be applied by second. Trace with -I and --save.'));
@@ -52,7 +57,7 @@ function timelineSection(timeline) {
   const waiting = (bar) => sum(bar.wait_ns, (ns) => ns) / (bar.duration_ns || 1);
   const most = Math.max(...bars.map(waiting));
   if (!most) return section('timeline', 'Timeline', null, make('p.faint', {}, 'No waits.'));
-  const status = make('p.status', {}, 'Point at a bar or a mark.');
+  const status = make('p.status', {}, 'Point at a bar or a mark. A mark leads to its wait.');
   const tell = (tag, text, style, ...children) => {
     const show = () => status.textContent = text;
     return make(tag, {style, ariaLabel: text, onmouseenter: show, onfocus: show}, children);
@@ -63,14 +68,18 @@ function timelineSection(timeline) {
   const column = (bar) => tell('button.bar', barText(bar), `width: ${100 * bar.duration_ns / duration}%`,
     bar.wait_ns.map(
       (ns, i) => ns > 0 && make(`i.${color(i)}`, {style: `height: ${100 * ns / bar.duration_ns / most}%`})));
+  const lanes = timelineMarks(timeline.slowest, duration, tell);
+  const nrMarks = sum(lanes, (lane) => lane.children.length);
+  const marked =
+    nrMarks < nrSlowest ? `${nrMarks} of the ${nrSlowest} slowest waits; the table below has all` : 'slowest waits';
   return section('timeline', 'Timeline',
     make('span.faint', {}, `The highest bar is ${time(1e9 * most)} of waiting a second`),
-    make('div.timeline', {}, bars.map(column)), timelineMarks(timeline.slowest, duration, tell),
+    make('div.timeline', {}, bars.map(column)), lanes,
     make('p.axis.faint', {}, make('span', {}, bars[0].start ? clockText(bars[0].start) : '0 s'),
       make('span', {}, `+${time(duration)}`)),
     make('p.legend', {},
       labels.map((label, i) => bars.some((bar) => bar.wait_ns[i]) && make('span', {}, make(`i.${color(i)}`), label)),
-      timeline.slowest.length ? make('span', {}, make('i.mark'), 'slowest waits') :
+      timeline.slowest.length ? make('span', {}, make('i.mark'), marked) :
                                 make('span.faint', {}, 'With --slowest, the longest waits are marked.')),
     status);
 }

@@ -79,7 +79,7 @@ static const struct sleep_rule rules[] = {
 
 static const struct lock_advice advice[] = {
 	{ .locks = ANY_OF("GIL"), .is_monopolized = true,
-	  .text = "A convoy: while one thread computes, each of the others waits 5 ms for the GIL after every call that blocks.",
+	  .text = "A convoy: while one thread computes, each of the others waits up to 5 ms for the GIL after every call that blocks.",
 	  .remedy = "Move that computation to another process, or lower sys.setswitchinterval()." },
 	{ .locks = ANY_OF("GIL"),
 	  .text = "Many threads have work to do, and only one of a process runs Python code at a time.",

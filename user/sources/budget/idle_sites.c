@@ -292,7 +292,8 @@ void idle_sites_sample(struct idle_sites *sites, uint64_t now)
 {
 	uint64_t start, cost;
 
-	if (!sites->due.nr && now >= sites->next_round)
+	/* At the very start, a command still waits in lockstat's code to be released. */
+	if (!sites->due.nr && now >= MAX(sites->next_round, sites->context->start + FIRST_PERIOD))
 		begin_round(sites, now);
 	if (!sites->due.nr)
 		return;

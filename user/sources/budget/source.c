@@ -3,7 +3,7 @@
 #include <sys/param.h>
 
 #include "base/units.h"
-#include "kernel/steal_time.h"
+#include "kernel/cpu_times.h"
 #include "sources/budget/idle_sites.h"
 #include "sources/budget/pending.h"
 #include "sources/sleeps/early.h"
@@ -28,7 +28,9 @@ struct accounts {
 	vec(uint32_t) ids;    /* the keys of @by_id */
 	struct late_times late;
 	struct idle_sites *idle_sites;
-	uint64_t last_drain, steal_time;
+	struct map affinities; /* by program: the union of its threads' */
+	struct cpu_times cpu_times;
+	uint64_t last_drain;
 	uint64_t nr_without_room; /* by the end of the last interval */
 };
 
@@ -53,7 +55,6 @@ static void *budget_open(struct capture_context *context)
 		return NULL;
 	accounts = xcalloc(1, sizeof(*accounts));
 	accounts->context = context;
-	accounts->steal_time = read_steal_time(context->kernel, STEAL_FOR_BUDGET);
 	accounts->idle_sites = idle_sites_new(context);
 	return accounts;
 }
@@ -66,6 +67,7 @@ static void forget_accounts(struct accounts *accounts)
 	map_free(&accounts->by_id);
 	map_free(&accounts->exited);
 	map_free(&accounts->throttled);
+	map_free(&accounts->affinities);
 	late_times_free(&accounts->late);
 }
 
@@ -98,10 +100,46 @@ static uint64_t switches_if_awake(const struct task_record *task)
 	return task->asleep ? UINT64_MAX : task->switches;
 }
 
+/* A server may pin each worker to a CPU. So go by all processes of one name and CPU group. */
+static uint64_t join_affinity(struct accounts *accounts, const struct task_name *process,
+			      const struct thread_times *times)
+{
+	struct {
+		uint64_t group;
+		char comm[COMM_LEN];
+	} program = { .group = times->cpu_group };
+	void **affinity;
+
+	memcpy(program.comm, process->comm, strnlen(process->comm, COMM_LEN));
+	affinity = map_at(&accounts->affinities, &program, sizeof(program));
+	*affinity = (void *)(uintptr_t)((uintptr_t)*affinity | times->affinity);
+	return (uintptr_t)*affinity;
+}
+
+static void join_affinities(struct accounts *accounts, const struct snapshot *snapshot)
+{
+	vec_for_each(task, snapshot)
+		if (task->selected)
+			join_affinity(accounts, &task->process, &task->times);
+}
+
+static void set_cpu_limit(struct accounts *accounts, struct budget_row *row,
+			  const struct task_name *process, const struct thread_times *times)
+{
+	uint32_t nr_cpus = __builtin_popcountll(join_affinity(accounts, process, times));
+	uint64_t limit = (uint64_t)MAX(nr_cpus, times->nr_cpus_allowed) * QUOTA_UNIT;
+
+	if (times->quota)
+		limit = MIN(limit, times->quota);
+	row->values[BUDGET_CPU_LIMIT] = scale(budget_total(row), limit, QUOTA_UNIT);
+}
+
 static void budget_start(void *source, const struct snapshot *snapshot)
 {
 	struct accounts *accounts = source;
 
+	accounts->cpu_times = read_cpu_times(accounts->context->kernel, STEAL_FOR_BUDGET);
+	join_affinities(accounts, snapshot);
 	vec_for_each(task, snapshot) {
 		struct account account = { .birth = task->thread.birth,
 					   .last = task->times,
@@ -232,8 +270,9 @@ static struct budget_row name_thread(struct naming *naming, const struct task_na
 
 /* @row has the parts that settle() has given for the reading @now. */
 static void add_row(struct accounts *accounts, struct budget_row *row, struct account *account,
-		    const struct thread_times *now)
+		    const struct task_name *process, const struct thread_times *now)
 {
+	set_cpu_limit(accounts, row, process, now);
 	idle_sites_divide(accounts->idle_sites, row, time_for_turns(&account->last, now),
 			  advance(&account->last.paused, now->paused) +
 				  take_from(&account->late_pauses, UINT64_MAX));
@@ -256,7 +295,7 @@ static void settle_exit(struct accounts *accounts, const struct budget_slot *slo
 	settle(accounts, &account, slot->thread.id, &slot->times, true, row.values);
 	row.values[BUDGET_THREADS] = !slot->teardown.time;
 	if (row.thread)
-		add_row(accounts, &row, &account, &slot->times);
+		add_row(accounts, &row, &account, &slot->process, &slot->times);
 	*map_at_number(&accounts->exited, slot->thread.id) = (void *)slot->thread.birth;
 }
 
@@ -305,6 +344,16 @@ static uint32_t budget_prepare(void *source, const struct interval_end *interval
 	return NEEDS_ALL_TASKS;
 }
 
+static void add_throttled_outsider(struct accounts *accounts, const struct task_record *task,
+				   uint64_t time)
+{
+	struct naming *naming = &accounts->context->naming;
+	struct budget_row row = name_thread(naming, &task->thread, &task->process, task->cgroup);
+
+	row.values[BUDGET_THROTTLED] = time;
+	budget_add(&naming->profile->budget, &row);
+}
+
 static void settle_task(struct accounts *accounts, struct accounts *next,
 			const struct task_record *task, uint64_t until)
 {
@@ -326,7 +375,9 @@ static void settle_task(struct accounts *accounts, struct accounts *next,
 		row.values[BUDGET_RUNNING] += take_from(&row.values[BUDGET_IDLE], UINT64_MAX);
 	account.switches = switches_if_awake(task);
 	if (row.thread)
-		add_row(accounts, &row, &account, &now);
+		add_row(accounts, &row, &account, &task->process, &now);
+	else if (!task->selected && 2 * row.values[BUDGET_THROTTLED] > row.values[BUDGET_RUNNABLE])
+		add_throttled_outsider(accounts, task, row.values[BUDGET_THROTTLED]);
 	keep_account(next, task->thread.id, &account);
 }
 
@@ -336,13 +387,22 @@ static uint64_t count_without_room(const struct hooks *hooks)
 	       hooks_counter(hooks, COUNT_NO_BUDGET_SLOT);
 }
 
+/* The sums fall when a CPU goes offline. */
+static void set_cpu_times(struct budget *budget, const struct cpu_times *last,
+			  const struct cpu_times *now)
+{
+	budget->steal = now->steal - MIN(now->steal, last->steal);
+	budget->cpu_time = now->total - MIN(now->total, last->total);
+	budget->free_cpu_time = now->idle - MIN(now->idle, last->idle);
+}
+
 static void budget_report(void *source, const struct interval_end *interval)
 {
 	struct accounts *accounts = source;
 	struct accounts next = { .context = accounts->context,
 				 .idle_sites = accounts->idle_sites,
-				 .steal_time = read_steal_time(accounts->context->kernel,
-							       STEAL_FOR_BUDGET) };
+				 .cpu_times = read_cpu_times(accounts->context->kernel,
+							     STEAL_FOR_BUDGET) };
 	struct rows *rows = &accounts->context->naming.profile->rows;
 
 	settle_exits(accounts);
@@ -352,11 +412,12 @@ static void budget_report(void *source, const struct interval_end *interval)
 	}
 	if (interval->is_last)
 		idle_sites_complete(accounts->idle_sites, &interval->snapshot);
+	join_affinities(accounts, &interval->snapshot);
 	vec_for_each(task, &interval->snapshot)
 		settle_task(accounts, &next, task, interval->is_last ? interval->end : UINT64_MAX);
 	idle_sites_carry(accounts->idle_sites, &interval->snapshot);
-	accounts->context->naming.profile->budget.steal =
-		next.steal_time - MIN(next.steal_time, accounts->steal_time);
+	set_cpu_times(&accounts->context->naming.profile->budget, &accounts->cpu_times,
+		      &next.cpu_times);
 	next.nr_without_room = count_without_room(accounts->context->hooks);
 	if (next.nr_without_room > accounts->nr_without_room)
 		vec_push(rows, activity_row(&(struct subject){}, &activity_overflow, 0));

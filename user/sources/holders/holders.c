@@ -37,7 +37,7 @@ static const struct task *task_named(void *holders, const struct task_name *name
 	return name_task(naming_of(holders), name);
 }
 
-static const char *cgroup_named(void *holders, uint64_t id)
+static const struct cgroup *cgroup_named(void *holders, uint64_t id)
 {
 	return name_cgroup(naming_of(holders), id);
 }

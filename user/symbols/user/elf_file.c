@@ -11,7 +11,7 @@
 #include "symbols/source_lines.h"
 #include "symbols/user/cfi.h"
 #include "symbols/user/elf_internal.h"
-#include "symbols/user/untrusted.h"
+#include "base/untrusted.h"
 #include "symbols/user/x86_frames.h"
 
 #ifdef __aarch64__

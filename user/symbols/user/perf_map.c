@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "symbols/user/untrusted.h"
+#include "base/untrusted.h"
 
 #define MAX_PERF_MAP (64 << 20)
 

@@ -12,5 +12,11 @@ enum steal_reader {
 	STEAL_FOR_CAVEATS,
 };
 
-/* How long the hypervisor has kept this guest's CPUs from running since boot. */
-uint64_t read_steal_time(const struct kernel *kernel, enum steal_reader reader);
+/* Since boot, summed over the CPUs. */
+struct cpu_times {
+	uint64_t total;
+	uint64_t idle;	/* also while tasks waited for I/O */
+	uint64_t steal; /* how long the hypervisor has kept them from running */
+};
+
+struct cpu_times read_cpu_times(const struct kernel *kernel, enum steal_reader reader);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: BSD-2-Clause
-#include "symbols/user/untrusted.h"
+#include "base/untrusted.h"
 
 #include <fcntl.h>
 #include <linux/openat2.h>
@@ -33,7 +33,7 @@ int open_in_root(int root, const char *path, struct stat *status)
 	return reopen((int)syscall(SYS_openat2, root, path, &how, sizeof(how)), status);
 }
 
-int open_proc_link(const char *path, struct stat *status)
+int open_regular_file(const char *path, struct stat *status)
 {
 	return reopen(open(path, O_PATH | O_CLOEXEC), status);
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Opening the files of a traced process, which controls their paths and their file types. */
+/* Opening the files of a traced process or its user, who control their paths and their file types. */
 #pragma once
 
 #include <sys/stat.h>
@@ -10,8 +10,8 @@
  */
 int open_in_root(int root, const char *path, struct stat *status);
 
-/* The same for a link in /proc, such as one in map_files. */
-int open_proc_link(const char *path, struct stat *status);
+/* The same, but it follows any link, such as one in /proc/PID/map_files. */
+int open_regular_file(const char *path, struct stat *status);
 
 /* Opens the root directory of @pid, or lockstat's own for 0. Returns -1 on failure. */
 int open_root(int pid);
