@@ -205,10 +205,11 @@ def main() -> None:
     parser.add_argument("perf")
     parser.add_argument("build", type=Path)
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--pairs", type=int, default=80)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=[part for part in PARTS if part not in ("churning", "recorder")])
     args = parser.parse_args()
     for part in args.only:
-        PARTS[part](Tools(args.perf, args.build.resolve()), args.rounds)
+        PARTS[part](Tools(args.perf, args.build.resolve(), args.pairs), args.rounds)
 
 
 if __name__ == "__main__":

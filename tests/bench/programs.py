@@ -22,7 +22,7 @@ SOURCES = Path(__file__).resolve().parents[2]
 
 # Rounds are added until each 95% interval reaches no further than this from its mean.
 PRECISION = 0.03
-LEAST_ROUNDS, MOST_ROUNDS = 8, 80
+LEAST_ROUNDS = 8
 
 
 @dataclass(frozen=True)
@@ -192,14 +192,14 @@ def is_precise(pairs: Sequence[tuple[Result, Result]]) -> bool:
     if len(pairs) < LEAST_ROUNDS:
         return False
     interval = throughput_of(pairs)
-    return interval.high - interval.mean <= PRECISION or len(pairs) >= MOST_ROUNDS
+    return interval.high - interval.mean <= PRECISION
 
 
 def compare(tools: Tools, tracers: Sequence[str], program: Program, folder: Path) -> dict[str, list[tuple[Result, Result]]]:
     """Each round runs the program untraced and under each tracer that needs more runs, in a random order."""
     pairs: dict[str, list[tuple[Result, Result]]] = {tracer: [] for tracer in tracers}
     run_once(tools, "", program, folder)
-    while due := [tracer for tracer in tracers if not is_precise(pairs[tracer])]:
+    while due := [tracer for tracer in tracers if len(pairs[tracer]) < tools.most_pairs and not is_precise(pairs[tracer])]:
         results = {tracer: run_once(tools, tracer, program, folder) for tracer in random.sample(["", *due], len(due) + 1)}
         for tracer in due:
             pairs[tracer].append((results[tracer], results[""]))

@@ -45,6 +45,7 @@ class Cost:
 class Tools:
     perf: str
     build: Path
+    most_pairs: int  # of runs of a real program
 
     @property
     def lockstat(self) -> str:
