@@ -1,4 +1,4 @@
-# Build an image that contains build/static/lockstat as /lockstat, and set its name below.
+# `make image` builds the image. Import it on each node, or push it to your registry and set its name below.
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -21,10 +21,10 @@ spec:
         - operator: Exists
       containers:
         - name: lockstat
-          image: lockstat:0.2.0
-          command: ["/lockstat", "serve", "--listen", "0.0.0.0:9753"]
-          # For the flight recorder, uncomment args and both stalls entries. Raise the memory limit to 512Mi, and for -u add the
-          # capabilities SYS_PTRACE and DAC_READ_SEARCH.
+          image: localhost/lockstat:0.2.0
+          command: ["/lockstat", "serve", "--listen", "0.0.0.0:9753"] # "--by", "pod" adds that label
+          # For the flight recorder, uncomment args and both stalls entries, and raise the memory limit to 512Mi. For -u, also
+          # add the capabilities SYS_PTRACE and DAC_READ_SEARCH, and uncomment appArmorProfile.
           # args: ["-w", "--trigger", "1s", "--save-dir", "/stalls"]
           ports:
             - name: metrics
@@ -42,6 +42,10 @@ spec:
           securityContext:
             readOnlyRootFilesystem: true
             allowPrivilegeEscalation: false
+            # The runtime's default profile denies reading processes that have another profile, or none. Before Kubernetes
+            # 1.30, annotate the pod with container.apparmor.security.beta.kubernetes.io/lockstat: unconfined.
+            # appArmorProfile:
+            #   type: Unconfined
             capabilities:
               drop: ["ALL"]
               add: ["BPF", "PERFMON", "SYSLOG"]
@@ -49,12 +53,24 @@ spec:
             - name: cgroups
               mountPath: /sys/fs/cgroup
               readOnly: true
+            - name: pods # the names of its folders are those of the pods
+              mountPath: /var/log/pods
+              readOnly: true
+            - name: containers # likewise
+              mountPath: /var/log/containers
+              readOnly: true
             # - name: stalls
             #   mountPath: /stalls
       volumes:
         - name: cgroups
           hostPath:
             path: /sys/fs/cgroup
+        - name: pods
+          hostPath:
+            path: /var/log/pods
+        - name: containers
+          hostPath:
+            path: /var/log/containers
         # - name: stalls
         #   hostPath:
         #     path: /var/lib/lockstat-stalls

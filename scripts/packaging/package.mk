@@ -5,7 +5,7 @@ PREFIX ?= /usr/local
 SOURCE_NAME := lockstat-$(VERSION)
 SHIPPED := Makefile README.md CHANGELOG.md LICENSE .ci .clang-format .clang-tidy .gitignore bpf docs scripts tests user
 
-.PHONY: install uninstall static deb dist
+.PHONY: install uninstall static deb rpm image dist
 INSTALLED := bin/lockstat share/man/man1/lockstat.1 share/bash-completion/completions/lockstat \
 	share/zsh/site-functions/_lockstat lib/systemd/system/lockstat.service
 
@@ -42,6 +42,16 @@ deb: $(O)/lockstat
 	$(Q)rm -rf $(O)/deb
 	$(Q)$(MAKE) -s install DESTDIR=$(O)/deb/debian/lockstat PREFIX=/usr
 	$(Q)scripts/packaging/build-deb $(VERSION) $(O)
+
+# The static program fits any distribution's libraries.
+rpm: $(O)/static/lockstat $(O)/lockstat
+	$(Q)rm -rf $(O)/rpm
+	$(Q)$(MAKE) -s install DESTDIR=$(O)/rpm/files PREFIX=/usr
+	$(Q)install -s $< $(O)/rpm/files/usr/bin/lockstat
+	$(Q)scripts/packaging/build-rpm $(VERSION) $(O)
+
+image: $(O)/static/lockstat
+	$(Q)scripts/packaging/build-image $(VERSION) $(O)
 
 dist:
 	$(Q)mkdir -p $(O) && tar -czf $(O)/$(SOURCE_NAME).tar.gz --sort=name --owner=0 --group=0 \

@@ -8,7 +8,7 @@ import pytest
 
 from reports import BUILD, ROOT, Report
 from suites import full
-from tracing import LOCKSTAT, WORKLOAD, await_sleepers, in_own_mounts, started
+from tracing import LOCKSTAT, WORKLOAD, await_sleepers, in_own_mounts, run, started
 
 CAPABILITIES = "+bpf,+perfmon,+syslog"
 UNPRIVILEGED = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups",
@@ -39,6 +39,24 @@ def test_the_package_installs_runs_and_leaves_nothing_behind(tool, tmp_path):
         echo removed; find usr var/lib etc -name '*lockstat*'""")
     installed, _, left = printed.partition("removed\n")
     assert "n_tty_read" in installed and "man1/lockstat.1.gz" in installed and left == ""
+
+
+def test_the_rpm_installs_and_runs_without_libraries(tool, tmp_path):
+    [package] = BUILD.glob("lockstat-*.rpm")
+    tool("rpm", "--root", tmp_path, "-i", package)
+    assert tool("chroot", tmp_path, "/usr/bin/lockstat", "--version").startswith("lockstat ")
+    assert list(tmp_path.glob("usr/share/man/man1/lockstat.1*"))
+    tool("rpm", "--root", tmp_path, "-e", "lockstat")
+    assert list((tmp_path / "usr").rglob("*lockstat*")) == []
+
+
+@pytest.mark.parametrize("release, remedy", [
+    ('NAME="Ubuntu"\nVERSION_ID="22.04"\nID=ubuntu\nID_LIKE=debian\n', "linux-generic-hwe-22.04, or"),
+    ('\ufeffNAME=Rocky\r\nID="rocky"\r\nVERSION_ID="8.10"', "kernel-ml"), ("", "CONFIG_BPF_EVENTS")])
+def test_doctor_says_what_to_install_on_a_kernel_without_the_tracepoints(tmp_path, release, remedy):
+    (tmp_path / "release").write_text(release)
+    done = run("doctor", "--debug", "no-lock-tracepoints", before=in_own_mounts(f"mount --bind {tmp_path}/release /etc/os-release"))
+    assert done.returncode == 125 and remedy in done.stdout
 
 
 @full

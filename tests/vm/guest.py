@@ -30,7 +30,7 @@ class Machine:
     is_lean: bool = True
     hypervisor: bool = False  # a guest that detects a hypervisor uses virt_spin_lock
     provider: str = "fetch-kernel"  # the script that turns the flavour into a folder
-    has_runtimes: bool = False
+    extras: str = ""  # the script that adds more to the initrd
 
     @property
     def is_rt(self):
@@ -42,8 +42,8 @@ class Machine:
 
     def command(self, *boot_options):
         kernel, initrd = prepare(self.provider, self.flavour)
-        if self.has_runtimes:
-            initrd = script_output("add-runtimes", initrd)
+        if self.extras:
+            initrd = script_output(self.extras, initrd)
         if self.is_arm64:
             machine = ["qemu-system-aarch64", "-M", "virt", "-cpu", "max,pauth-impdef=on"]
         else:
@@ -67,8 +67,9 @@ MACHINES = {
     "255possible": Machine("cloud-amd64", cpus="4,maxcpus=255", boot_options="possible_cpus=255",
                            is_lean=False),
     "arm64": Machine("6.12-cloud-arm64"),
-    "runtimes": Machine("cloud-amd64", has_runtimes=True),
-    "arm64-runtimes": Machine("6.12-cloud-arm64", has_runtimes=True),
+    "runtimes": Machine("cloud-amd64", extras="add-runtimes"),
+    "arm64-runtimes": Machine("6.12-cloud-arm64", extras="add-runtimes"),
+    "services": Machine("cloud-amd64", extras="add-services"),
     "frame-pointers": Machine("frame-pointers", provider="build-kernel"),
     "lockdep": Machine("lockdep", provider="build-kernel"),
 }
