@@ -1,6 +1,8 @@
 # For build-rpm, which defines lockstat_version and checkout.
 %global debug_package %{nil}
 %global _build_id_links none
+# The program is stripped already, and Debian 12 cannot run the script that compresses manuals.
+%global __os_install_post %{nil}
 
 Name: lockstat
 Version: %{lockstat_version}

@@ -60,7 +60,7 @@ def profiled(url, name):
 
 
 def locking_function(finding):
-    return next((line["function"] for line in finding["caller"]["source"] if "sync." not in line["function"]), finding["caller"]["function"])
+    return next((line["function"] for line in finding["caller"].get("source", []) if "sync." not in line["function"]), finding["caller"]["function"])
 
 
 @pytest.mark.parametrize("build", ["debian plain", "1.26 stripped"])

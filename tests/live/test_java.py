@@ -146,8 +146,8 @@ def test_every_thread_of_a_crowd(version, nr, is_early):
     with stages(java(version)) as staged:
         report = trace_scenes(staged, f"crowd{nr}", *BY_THREAD, is_early=is_early)
     # One of a monitor's waiters wakes now and then, which can end its wait just as tracing does.
-    locks = {(wait["thread"]["tid"], wait["lock"]["name"].partition("@")[0]) for wait in report.rows + report.json["blocked"]
-             if wait["thread"]["comm"] == "w:crowd"}
+    locks = {(wait["thread"]["tid"], (wait["lock"]["name"] or "").partition("@")[0])
+             for wait in report.rows + report.json["blocked"] if wait["thread"]["comm"] == "w:crowd"}
     assert [sum(name == lock for _, name in locks) for lock in ("Stages$Ledger", "ReentrantLock")] == [nr // 2] * 2
 
 

@@ -21,7 +21,7 @@ def test_the_soft_limit_is_raised_for_lockstat_alone():
 @full
 def test_every_limit_gives_a_whole_report_or_a_remedy(tmp_path):
     outcomes = set()
-    for limit in range(16, 64):
+    for limit in range(16, 96):
         done = run("--format", "json", "--save", tmp_path / f"{limit}", WORKLOAD, "hold", 1,
                    before=["prlimit", f"--nofile={limit}"])
         if done.returncode:

@@ -120,14 +120,14 @@ def test_requests_are_bounded_in_size_and_number(server):
 
 @full
 def test_stalled_clients_stop_nobody_and_are_shown_out(server):
-    own = sockets(server)
+    own, nr_files = sockets(server), len(open_files(server.pid))
     with contextlib.ExitStack() as stack:
         with socket.create_connection(server.address) as impatient:
             impatient.sendall(b"GET /debug/pprof/block?seconds=1 HTTP/1.0\r\n\r\n")
         stalled = connect(stack, server, 200)
         stalled[-1].sendall(b"GET /metrics HTTP/1.1\r\nX: ")
         assert keeps_tracing(server)
-        assert len(open_files(server.pid)) < 130 and len(sockets(server) - own) <= 64 + 1
+        assert len(open_files(server.pid)) <= nr_files + 64 + 1 and len(sockets(server) - own) <= 64 + 1
         with pytest.raises(ConnectionError):
             for _ in range(10 * TIMEOUT):
                 stalled[-1].sendall(b"x")

@@ -39,7 +39,8 @@ static size_t results_size;
 
 void linger_busy(struct stage *stage)
 {
-	u64 end = ktime_get_ns() + stage->length;
+	/* No state shows that a waiter has begun to spin, so an endless stage gives it time to. */
+	u64 end = ktime_get_ns() + (stage->length ?: PATIENCE);
 
 	while (ktime_get_ns() < end)
 		cpu_relax();
