@@ -109,13 +109,11 @@ static bool fits(const struct lock_advice *known, const void *context)
 
 __printf(2, 3) static void advise(struct advice *advice, const char *format, ...)
 {
-	char sentence[ADVICE_SIZE];
 	va_list args;
 
 	va_start(args, format);
-	vsnprintf(sentence, sizeof(sentence), format, args);
+	text_add_sentence(advice->remedy, ADVICE_SIZE, format, args);
 	va_end(args);
-	text_join(advice->remedy, ADVICE_SIZE, " ", sentence);
 }
 
 static const char *as_call(char text[CALL_SIZE], const char *function)

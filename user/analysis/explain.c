@@ -148,10 +148,10 @@ static bool has_gain(const struct finding *finding)
 
 static void add_findings(struct explanation *explanation, const struct result *result)
 {
-	uint64_t whole, waited = 0,
-			least = budget_busy(&explanation->budget) / 100 * NOTEWORTHY_SHARE;
+	uint64_t least = budget_busy(&explanation->budget) / 100 * NOTEWORTHY_SHARE;
 	/* An estimate reads all rows, and of a service only the largest finding is shown. */
 	uint64_t least_for_gain = result->query.filter.service ? 10 * least : least;
+	uint64_t whole, waited = 0;
 	struct all_lock_totals all;
 	size_t kept = 0;
 

@@ -80,13 +80,11 @@ static const struct activity_site *find_doubt(const struct budget_row *budget,
 /* Adds a sentence to the verdict. */
 __printf(2, 3) static void say(struct explanation *explanation, const char *format, ...)
 {
-	char sentence[VERDICT_SIZE];
 	va_list args;
 
 	va_start(args, format);
-	vsnprintf(sentence, sizeof(sentence), format, args);
+	text_add_sentence(explanation->verdict, VERDICT_SIZE, format, args);
 	va_end(args);
-	text_join(explanation->verdict, VERDICT_SIZE, " ", sentence);
 }
 
 /* Rounding must not carry the figure over a threshold. */

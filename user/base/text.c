@@ -62,6 +62,15 @@ void text_join(char *buffer, size_t size, const char *separator, const char *wor
 	snprintf(buffer + used, size - used, "%s%s", used ? separator : "", word);
 }
 
+void text_add_sentence(char *buffer, size_t size, const char *format, va_list args)
+{
+	size_t used;
+
+	text_join(buffer, size, " ", "");
+	used = strlen(buffer);
+	vsnprintf(buffer + used, size - used, format, args);
+}
+
 size_t text_width(const char *text)
 {
 	size_t width = 0;

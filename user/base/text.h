@@ -2,9 +2,12 @@
 /* Strings that come from outside: task names, paths, and what the user typed. */
 #pragma once
 
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <string.h>
+
+#include "base/macros.h"
 
 #define TEXT_CLEAR_LINE		"\r\033[K"
 #define TEXT_ESCAPED_SIZE(size) (4 * (size))
@@ -18,6 +21,9 @@ char *text_escape(char *buffer, size_t size, const char *text, const char *also)
 
 /* Appends @word to @buffer, after @separator unless @buffer is empty. Truncates to fit. */
 void text_join(char *buffer, size_t size, const char *separator, const char *word);
+
+/* As text_join(), for a formatted sentence after a space. */
+__printf(3, 0) void text_add_sentence(char *buffer, size_t size, const char *format, va_list args);
 
 /* Like strcspn(), but passes over what is in brackets of any kind. */
 size_t text_span_outside(const char *text, const char *stops);
