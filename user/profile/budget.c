@@ -18,7 +18,7 @@ static const struct {
 	[BUDGET_THROTTLED] = { "throttled", "throttled_ns", "throttled" },
 	[BUDGET_UNSEEN] = { "unseen", "unseen_ns", "unseen" },
 	[BUDGET_THREADS] = { "threads", "threads", "threads" },
-	[BUDGET_CPU_LIMIT] = { "cpu_limit" },
+	[BUDGET_CPU_LIMIT] = { .name = "cpu_limit" },
 };
 
 void budget_add(struct budget *budget, const struct budget_row *row)
