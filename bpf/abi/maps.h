@@ -409,6 +409,7 @@ struct budget_slot {
 		bool has_turn,
 			was_broadcast_to; /* it was woken by a thread that had passed that place */
 		bool has_woken;		  /* it has woken such a thread itself since */
+		bool has_led;		  /* it has waited for events since */
 		__u64 start, resumed, run_delay;
 	} condition;
 	__u64 woken, delay_when_woken; /* see budget_note_waking() */

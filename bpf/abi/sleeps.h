@@ -171,8 +171,9 @@ static inline __u32 sleeper_id(__u32 tid, __u32 nr_task_slots)
 #define FIRST_RUN_PROBES 4
 
 struct first_run {
-	__u64 tid;  /* written only by the first snapshot; 0 if the entry is free */
-	__u64 time; /* 0 until a CPU switches to the thread; four threads share a cache line */
+	__u32 tid;   /* written only by the first snapshot; 0 if the entry is free */
+	__u32 place; /* set by user space if it sleeps on a condition; see bpf/abi/turns.h */
+	__u64 time;  /* 0 until a CPU switches to the thread; four threads share a cache line */
 };
 
 /* Thread ids come in runs, so the next entry is likely to be taken too. */

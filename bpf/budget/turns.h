@@ -6,6 +6,7 @@
 #include "bpf/budget/slots.h"
 #include "bpf/futexes/call.h"
 #include "bpf/holders/lockers.h"
+#include "bpf/sleeps/first_runs.h"
 
 /* A worker that wakes another, or sleeps again, this soon (in ns) after its own wake-up has done no work. */
 #define MAX_CASCADE_TIME 50000
@@ -70,6 +71,31 @@ __noinline int turns_note_sleep(__u32 place)
 	return 0;
 }
 
+/* The current task falls asleep, in any call. */
+static __always_inline void turns_note_switch(struct task_struct *task)
+{
+	struct budget_slot *slot = is_in_event_wait(task) ? budget_find(task->pid) : NULL;
+
+	if (slot)
+		WRITE_IF_CHANGED(slot->condition.has_led, true);
+}
+
+/* @task is woken. If it has slept on a condition since before the trace, opens that sleep. */
+__noinline int turns_adopt_early_sleep(__u64 task, __u32 tid)
+{
+	struct first_run *entry = first_run_entry(tid);
+	__u32 place = entry && entry->tid == tid && !entry->time ? entry->place : 0;
+	struct budget_slot *slot = place ? budget_of(task) : NULL;
+
+	if (!entry || !slot)
+		return 0;
+	entry->place = 0;
+	turns_name_place(place, place);
+	slot->condition =
+		(typeof(slot->condition)){ .place = place, .is_open = true, .start = trace_start };
+	return 0;
+}
+
 /* The thread @tid is woken. If its sleep @is_traced, the budget has that already. */
 __noinline int turns_note_waking(__u32 tid, bool is_traced)
 {
@@ -87,7 +113,7 @@ __noinline int turns_note_waking(__u32 tid, bool is_traced)
 	held = time_since_passing(waker, now);
 	if (held <= MAX_CASCADE_TIME)
 		return 0;
-	if (!is_traced)
+	if (!is_traced && !waker->condition.has_led)
 		slot->times.for_turns += now - slot->condition.start;
 	slot->condition.was_broadcast_to =
 		(__u32)syscall_word(bpf_get_current_task_btf(), THIRD_WORD) > 1;
@@ -96,6 +122,7 @@ __noinline int turns_note_waking(__u32 tid, bool is_traced)
 	if (!known)
 		return 0;
 	known->nr_turns++;
+	known->nr_led += waker->condition.has_led;
 	known->first_turn = known->first_turn ?: now - held;
 	known->last_turn = now;
 	known->held += waker->condition.has_woken ? 0 : held;

@@ -139,6 +139,18 @@ static __always_inline bool is_in_timed_sleep(struct task_struct *task)
 	       (number == __NR_pselect6 && !(__u32)syscall_word(task, FIRST_WORD));
 }
 
+/* The calls in which a pool's leader waits for work. */
+static __always_inline bool is_in_event_wait(struct task_struct *task)
+{
+	__u32 number = syscall_word(task, NUMBER_WORD);
+
+#ifdef __NR_epoll_wait
+	number = number == __NR_epoll_wait ? __NR_epoll_pwait : number;
+#endif
+	return !is_compat_call(task) &&
+	       (number == __NR_epoll_pwait || number == __NR_accept || number == __NR_accept4);
+}
+
 /* Whether @task is in a call that is meant to end a sleep with that @signature. */
 static __always_inline bool is_waker(struct task_struct *task, __u32 signature)
 {

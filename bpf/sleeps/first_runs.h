@@ -7,6 +7,7 @@
 ARRAY_MAP(first_runs, struct first_run);
 
 struct first_run watched_runs[NR_WATCHED_RUNS] __line_aligned;
+__u64 trace_start __line_aligned;
 
 /* The thread's entry, or else a free one that it could have, or NULL. */
 static __always_inline struct first_run *first_run_entry(__u32 tid)

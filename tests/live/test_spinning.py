@@ -31,6 +31,11 @@ def test_each_lock_gets_a_finding(name):
         assert label(await_finding(process, wait_type, lock)["user-caller"]) == caller
 
 
+def test_a_queue_in_which_each_wait_outlasts_the_trace():
+    with in_rounds("resources semaphore", 1000) as process:
+        wait_until(lambda: sum(label(task["lock"]) == "lock@at_semaphore" for task in explain(process)["blocked"]) > 1)
+
+
 @pytest.mark.parametrize("kind, function", quick_only([("mailbox", "poll_mailbox")], [("mailbox", "poll_mailbox"), ("poll", "poll_for_work")]))
 def test_polling_for_work_is_unseen_at_its_place(kind, function):
     with in_rounds(f"spins {kind}", 1) as process:

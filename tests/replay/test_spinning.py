@@ -1,6 +1,7 @@
 """Samples of user space, and the locks that are known by their frames."""
 import pytest
 
+from abi import C
 from reports import MS, label
 
 SPIN_LOCK = "libc.so.6|pthread_spin_lock log_query"
@@ -74,3 +75,36 @@ def test_each_lock_that_is_built_from_a_condition(replay, frames, name, has_quer
     [finding] = replay.explain(wait_at(frames))["findings"]
     assert (finding["type"], label(finding["lock"]), finding["wait_total_ns"]) == ("user-resource", name, 400 * MS)
     assert (finding["text"]["sql"] or "").startswith("SELECT") == has_query
+
+
+def long_queue(*changes, ends=(300, 500, 800)):
+    """Five threads sleep at one place as the trace begins. Each change is a time, and what the place is then taken for."""
+    inferences = {"none": 0, "lock": 1, "pool": 2, "led": 3}
+    lines = [(time, f"log inference id={index} value={inferences[kind] << 32 | C.IS_EARLY_PLACE | 1}") for index, (time, kind) in enumerate(changes)]
+    lines += [(time, f"worker#{index} runs") for index, time in enumerate(ends)]
+    return "\n".join([*(f"0 worker#{index} idles at enter" for index in range(5)), *(f"{time} {line}" for time, line in sorted(lines)), "1000 end"])
+
+
+@pytest.mark.parametrize("kind, cause", [("lock", "unknown"), ("pool", "pool-exhausted")])
+def test_sleeps_from_before_the_trace_count_once_their_place_is_inferred(replay, kind, cause):
+    report = replay.explain(long_queue((250, kind)))
+    waited = (50 + 250 + 550 + 2 * 750) * MS
+    assert summary(report) == ("major", [("user-resource", f"{kind}@enter", cause, waited)])
+    assert report["budget"]["user_locks_ns"] == waited
+
+
+def test_they_idle_again_once_the_turns_have_stopped(replay):
+    assert replay.explain(long_queue((250, "lock"), (750, "none")))["budget"]["user_locks_ns"] == (50 + 250) * MS
+
+
+@pytest.mark.parametrize("changes", [(), [(250, "led")]])
+def test_they_idle_without_turns_or_behind_a_leader(replay, changes):
+    assert summary(replay.explain(long_queue(*changes))) == ("none", [])
+
+
+@pytest.mark.parametrize("ends, is_hung", [((100, 400, 700), False), ((100, 110, 120), True)])
+def test_a_queue_that_keeps_moving_is_no_hang(replay, ends, is_hung):
+    waits = "; ".join(f"worker#{index} waits word at libc.so.6|pthread_cond_wait std::__1::__shared_mutex_base::lock serve" for index in range(8))
+    gets = "\n".join(f"{time} worker#{index} gets word" for index, time in enumerate(ends))
+    [finding] = replay.explain(f"futex word\n0 {waits}\n{gets}\n1000 end")["findings"]
+    assert (finding["cause"] == "hung") == is_hung

@@ -150,6 +150,8 @@ static bool is_hung(const struct finding *finding, const struct lock_totals *tot
 	const struct tally *holding = &totals->tallies[BY_HOLDING_THREAD];
 	uint64_t waited = totals_of_waiters(totals)->tallies[BY_CALLER].time;
 
+	if (finding->nr_locks == 1 && hang_is_queue(&finding->hang))
+		return false;
 	return finding->hang.threads && !totals->is_in_cycle &&
 	       is_share(finding->hang.time, waited, 50) &&
 	       is_share(totals->time, finding->hang.longest, 50) &&

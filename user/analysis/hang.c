@@ -12,9 +12,17 @@
 /* A wait that is still open after this long is a hang, however late it began. */
 #define LONG_IF_OPEN (3 * NS_PER_SEC)
 
+/* A lock changes hands all the time if waits end in so many quarters of the trace. */
+#define QUARTERS_OF_QUEUE 3
+
+static uint64_t length_of_trace(const struct profile *profile)
+{
+	return profile->duration / MAX(profile->runs.nr, 1);
+}
+
 static bool fills_trace(const struct profile *profile, uint64_t length, uint64_t least)
 {
-	uint64_t trace = profile->duration / MAX(profile->runs.nr, 1);
+	uint64_t trace = length_of_trace(profile);
 
 	return trace && percent_of(length, trace) >= MOST_OF_TRACE && length >= least;
 }
@@ -63,10 +71,13 @@ struct hang hang_of_row(const struct profile *profile, const struct row *row)
 struct hang hang_of_blocked(const struct profile *profile, const struct row *blocked)
 {
 	uint64_t length = blocked_time(profile, blocked);
+	struct hang hang = {};
 
 	if (is_hang(profile, length, blocked->stats.unfinished))
-		return hang_of(1, length, blocked->stats.unfinished);
-	return (struct hang){};
+		hang = hang_of(1, length, blocked->stats.unfinished);
+	if (!blocked->stats.unfinished)
+		hang.ends = 1 << MIN(4 * length / MAX(length_of_trace(profile), 1), 3);
+	return hang;
 }
 
 void hang_add(struct hang *sum, struct hang hang)
@@ -75,4 +86,10 @@ void hang_add(struct hang *sum, struct hang hang)
 	sum->time += hang.time;
 	sum->longest = MAX(sum->longest, hang.longest);
 	sum->goes_on |= hang.goes_on;
+	sum->ends |= hang.ends;
+}
+
+bool hang_is_queue(const struct hang *hang)
+{
+	return __builtin_popcount(hang->ends) >= QUARTERS_OF_QUEUE;
 }

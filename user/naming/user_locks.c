@@ -136,19 +136,26 @@ struct sleep_info user_locks_info(const struct user_locks *locks, struct profile
 	return info;
 }
 
+const struct stack *user_locks_condition(const struct user_locks *locks, struct profile *profile,
+					 uint32_t id)
+{
+	if (id > locks->hooks->settings.nr_stacks ||
+	    !(user_locks_info(locks, profile, id).traits & SLEEP_ON_CONDITION))
+		return NULL;
+	return user_stacks_name(locks->stacks, profile, id);
+}
+
 /* Several ids can have the same frames. The hooks examine an idle call again only now and then. */
-void user_locks_infer(struct user_locks *locks, struct profile *profile, uint32_t id,
+void user_locks_infer(struct user_locks *locks, struct profile *profile, const struct stack *stack,
 		      enum inference inference)
 {
 	static const uintptr_t signatures[NR_INFERENCES] = {
 		[IS_NO_LOCK] = 0,
 		[IS_LOCK] = CALL_TURNS | EXPECTS_OTHER,
+		[IS_LED] = CALL_TURNS | EXPECTS_OTHER,
 		[IS_POOL] = CALL_TURNS | EXPECTS_OTHER | HAS_SEVERAL_HOLDERS,
 	};
-	const struct stack *stack = user_stacks_name(locks->stacks, profile, id);
 
-	if (!stack || !(user_locks_info(locks, profile, id).traits & SLEEP_ON_CONDITION))
-		return;
 	*map_at_number(&locks->promoted, (uintptr_t)stack) = (void *)signatures[inference];
 	for (uint32_t other = 1; other <= locks->hooks->settings.nr_stacks; other++) {
 		if ((locks->infos[other].traits & SLEEP_ON_CONDITION) &&

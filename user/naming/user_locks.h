@@ -28,11 +28,16 @@ enum inference {
 	IS_NO_LOCK,
 	IS_LOCK,
 	IS_POOL,
+	IS_LED, /* a lock whose holders wait for events */
 	NR_INFERENCES,
 };
 
-/* Classifies the sleeps on a condition that have the frames of stack @id anew; see bpf/abi/turns.h. */
-void user_locks_infer(struct user_locks *locks, struct profile *profile, uint32_t id,
+/* The frames of stack @id if its sleeps are on a condition or a semaphore, and else NULL. */
+const struct stack *user_locks_condition(const struct user_locks *locks, struct profile *profile,
+					 uint32_t id);
+
+/* Classifies the sleeps on a condition that have the frames @stack anew; see bpf/abi/turns.h. */
+void user_locks_infer(struct user_locks *locks, struct profile *profile, const struct stack *stack,
 		      enum inference inference);
 
 /* Clears the stack's class, because its id is about to be reused. */

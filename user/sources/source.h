@@ -16,7 +16,7 @@ struct capture_context {
 	struct hooks *hooks;
 	struct naming naming; /* holds the profile that is being filled */
 	uint64_t start;	      /* of tracing; like all times here, on the hooks' clock */
-	const struct early_sleeps *early_sleeps;
+	struct early_sleeps *early_sleeps;
 	struct polled_waits *polled_waits; /* NULL without user locks */
 	struct brief_intervals *seconds;   /* NULL unless the waits are kept by second */
 	uint64_t nr_waits;		   /* so far */

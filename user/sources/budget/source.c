@@ -192,7 +192,7 @@ static void settle(struct accounts *accounts, struct account *account, uint32_t 
 	if (early.part != BUDGET_IDLE) {
 		uint64_t until = early.end ? MIN(early.end, now->time) : now->time;
 
-		values[early.part] += MAX(until, since) - since;
+		values[early.part] += until - MIN(until, MAX(since, early.start));
 	}
 	take_from(&values[BUDGET_RUNNABLE],
 		  advance(&last->runnable_in_waits, now->runnable_in_waits) + late.runnable);

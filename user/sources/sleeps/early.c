@@ -3,6 +3,7 @@
 
 #include <sys/param.h>
 
+#include "bpf/abi/turns.h"
 #include "sources/source.h"
 
 struct sleeper {
@@ -12,6 +13,8 @@ struct sleeper {
 	struct reason reason; /* what its lock's holder was last seen to do */
 	bool is_unreadable;   /* still asleep, but has no stack to classify it by */
 	bool has_ended;
+	uint32_t place; /* see bpf/abi/turns.h; 0 if it is on no condition */
+	uint64_t since; /* the start of the trace, or when its place was taken for a lock */
 	uint64_t last_seen, reported_until;
 };
 
@@ -23,8 +26,10 @@ struct sleepers {
 
 struct early_sleeps {
 	struct capture_context *context;
-	const struct first_run *first_runs; /* NULL if sleeps are not traced */
-	struct sleepers all;		    /* except those known to be idle */
+	struct first_run *first_runs; /* NULL if sleeps are not traced */
+	struct sleepers all;	      /* except those known to be idle for good */
+	struct map stacks;	      /* by place, since that outlasts its sleepers */
+	uint32_t nr_places;
 };
 
 static int compare_with_id(const void *id, const void *sleeper)
@@ -41,18 +46,25 @@ static const struct sleeper *find_sleeper(const struct sleepers *sleepers, uint3
 		       compare_with_id);
 }
 
-/* When a thread first ran after the first snapshot. 0 if it has not, or if that is unknown. */
-static uint64_t first_run_of(const struct early_sleeps *sleeps, uint32_t tid)
+static struct first_run *find_first_run(const struct early_sleeps *sleeps, uint32_t tid)
 {
 	uint32_t size = sleeps->context->hooks->settings.nr_task_slots;
 
 	for (uint32_t i = 0; sleeps->first_runs && i < FIRST_RUN_PROBES; i++) {
-		const struct first_run *entry = &sleeps->first_runs[first_run_index(tid, i, size)];
+		struct first_run *entry = &sleeps->first_runs[first_run_index(tid, i, size)];
 
 		if (entry->tid == tid)
-			return __atomic_load_n(&entry->time, __ATOMIC_RELAXED);
+			return entry;
 	}
-	return 0;
+	return NULL;
+}
+
+/* When a thread first ran after the first snapshot. 0 if it has not, or if that is unknown. */
+static uint64_t first_run_of(const struct early_sleeps *sleeps, uint32_t tid)
+{
+	const struct first_run *entry = find_first_run(sleeps, tid);
+
+	return entry ? __atomic_load_n(&entry->time, __ATOMIC_RELAXED) : 0;
 }
 
 /* When the hooks saw its wait end, or 0. A wait for a kernel lock lasts until its end event. */
@@ -88,6 +100,7 @@ struct early_sleep early_sleep_of(const struct early_sleeps *sleeps, uint32_t ti
 	if (!sleeper)
 		return sleep;
 	sleep.part = sleeper->part;
+	sleep.start = sleeper->since;
 	sleep.end = end_of(sleeps, &sleeper->stuck);
 	if (!sleep.end && (sleeper->has_ended || has_exited))
 		sleep.end = MAX(first_run_of(sleeps, tid), sleeper->last_seen);
@@ -100,6 +113,61 @@ void early_sleeps_list_stuck(const struct early_sleeps *sleeps, struct stuck_thr
 		if (sleeper->state == WAITS_FOR_LOCK && sleeper->stuck.group != GROUP_KERNEL &&
 		    !sleeper->has_ended && !end_of(sleeps, &sleeper->stuck))
 			vec_push(threads, sleeper->stuck);
+}
+
+/* Examines into @found a thread that is still asleep at @place. Returns false if there is none. */
+static bool examine_place(struct early_sleeps *sleeps, uint32_t place, struct sleeper *found)
+{
+	vec_for_each(sleeper, &sleeps->all) {
+		if (sleeper->place != place || end_of(sleeps, &sleeper->stuck))
+			continue;
+		*found = *sleeper;
+		found->state = stuck_examine(&sleeps->context->naming, &found->stuck, NULL);
+		if (found->state == IDLES || found->state == WAITS_FOR_LOCK)
+			return true;
+	}
+	return false;
+}
+
+const struct stack *early_sleeps_stack_at(struct early_sleeps *sleeps, uint32_t place)
+{
+	void **stack = map_at_number(&sleeps->stacks, place);
+	struct sleeper found;
+
+	if (!*stack && examine_place(sleeps, place, &found))
+		*stack = (void *)found.stuck.condition;
+	return *stack;
+}
+
+/* An inferred lock goes by the stack alone, so one of thousands of threads is enough to examine. */
+static void reclassify_place(struct early_sleeps *sleeps, uint32_t place, uint64_t now)
+{
+	struct sleeper found;
+
+	if (!examine_place(sleeps, place, &found))
+		return;
+	vec_for_each(sleeper, &sleeps->all) {
+		struct subject *subject = &sleeper->stuck.subject;
+
+		if (sleeper->place != place || end_of(sleeps, &sleeper->stuck))
+			continue;
+		if (sleeper->state == IDLES)
+			sleeper->since = sleeper->last_seen = now;
+		sleeper->state = found.state;
+		sleeper->part = part_of(sleeper);
+		*subject = name_snapshot_task(&sleeps->context->naming, &sleeper->stuck.task);
+		subject->stack = found.stuck.subject.stack;
+		subject->type = found.stuck.subject.type;
+		subject->lock = found.stuck.subject.lock;
+		subject->function = found.stuck.subject.function;
+	}
+}
+
+void early_sleeps_reclassify(struct early_sleeps *sleeps, const struct stack *stack, uint64_t now)
+{
+	for (uint32_t i = 0; i < sleeps->nr_places; i++)
+		if (early_sleeps_stack_at(sleeps, EARLY_PLACE(i)) == stack)
+			reclassify_place(sleeps, EARLY_PLACE(i), now);
 }
 
 /*
@@ -126,9 +194,11 @@ static void examine_futex_sleepers(struct early_sleeps *sleeps)
 
 static int early_declare(struct hooks *hooks, const struct capture_config *config)
 {
-	if (traces_sleeps(&hooks->settings))
-		hooks_add_table(hooks, "first_runs", hooks->settings.nr_task_slots,
-				sizeof(struct first_run));
+	if (!traces_sleeps(&hooks->settings))
+		return 0;
+	hooks_add_table(hooks, "first_runs", hooks->settings.nr_task_slots,
+			sizeof(struct first_run));
+	hooks_add_variable(hooks, "trace_start", sizeof(__u64));
 	return 0;
 }
 
@@ -149,6 +219,7 @@ static void early_close(void *source)
 	struct early_sleeps *sleeps = source;
 
 	vec_free(&sleeps->all);
+	map_free(&sleeps->stacks);
 	free(sleeps);
 }
 
@@ -182,7 +253,21 @@ static void examine_at_start(struct capture_context *context, struct sleeper *sl
 	if (sleeper->is_unreadable || sleeper->state == SLEEPS_UNREAD)
 		sleeper->state = SLEEPS_UNCLASSIFIED;
 	sleeper->part = part_of(sleeper);
-	sleeper->last_seen = sleeper->reported_until = context->start;
+	sleeper->since = sleeper->last_seen = sleeper->reported_until = context->start;
+}
+
+/* @places has those that are given so far, by stack. */
+static void give_place(struct early_sleeps *sleeps, struct sleeper *sleeper, struct map *places)
+{
+	struct first_run *entry = find_first_run(sleeps, sleeper->stuck.task.thread.id);
+	void **place = map_at_number(places, (uintptr_t)sleeper->stuck.condition);
+
+	if (!*place)
+		*place = (void *)(uintptr_t)EARLY_PLACE(sleeps->nr_places++);
+	sleeper->place = (uintptr_t)*place;
+	*map_at_number(&sleeps->stacks, sleeper->place) = (void *)sleeper->stuck.condition;
+	if (entry)
+		__atomic_store_n(&entry->place, sleeper->place, __ATOMIC_RELEASE);
 }
 
 static void describe_holders(struct early_sleeps *sleeps, const struct snapshot *snapshot)
@@ -211,7 +296,10 @@ static void early_start(void *source, const struct snapshot *snapshot)
 	struct early_sleeps *sleeps = source;
 	struct capture_context *context = sleeps->context;
 	struct sleepers before = sleeps->all;
+	struct map places = {};
 
+	if (sleeps->first_runs)
+		*(__u64 *)hooks_table(context->hooks, "trace_start") = context->start;
 	sleeps->all = (struct sleepers){};
 	vec_for_each(task, snapshot) {
 		struct sleeper sleeper = {};
@@ -220,10 +308,13 @@ static void early_start(void *source, const struct snapshot *snapshot)
 		    !is_wanted(context->hooks, &sleeper.stuck))
 			continue;
 		examine_at_start(context, &sleeper, &before, snapshot);
-		if (sleeper.part != BUDGET_IDLE &&
-		    (sleeper.part != BUDGET_IO || context->config->budget))
+		if (sleeper.state == IDLES && sleeper.stuck.condition && context->config->budget)
+			give_place(sleeps, &sleeper, &places);
+		if (sleeper.place || (sleeper.part != BUDGET_IDLE &&
+				      (sleeper.part != BUDGET_IO || context->config->budget)))
 			vec_push(&sleeps->all, sleeper);
 	}
+	map_free(&places);
 	vec_free(&before);
 	describe_holders(sleeps, snapshot);
 }
@@ -245,6 +336,8 @@ static enum stuck_state examine_again(struct naming *naming, struct sleeper *sle
 {
 	const struct task_record *task = snapshot_find(now, sleeper->stuck.task.thread.id);
 
+	if (sleeper->state == IDLES)
+		return IDLES;
 	if (!sleeper->is_unreadable)
 		return stuck_examine(naming, &sleeper->stuck, now);
 	if (now->is_valid && (!task || task->switches != sleeper->stuck.task.switches))
@@ -274,9 +367,9 @@ static void update(struct capture_context *context, struct sleeper *sleeper,
 }
 
 /* The row has the whole wait so far, since no interval counts a wait until it ends. */
-static struct row blocked_row_of(const struct sleeper *sleeper, uint64_t start)
+static struct row blocked_row_of(const struct sleeper *sleeper)
 {
-	struct row row = blocked_row(&sleeper->stuck.subject, sleeper->last_seen - start,
+	struct row row = blocked_row(&sleeper->stuck.subject, sleeper->last_seen - sleeper->since,
 				     sleeper->has_ended);
 	struct reason reason = sleeper->reason;
 
@@ -312,7 +405,7 @@ static void early_report(void *source, const struct interval_end *interval)
 	describe_holders(sleeps, &interval->snapshot);
 	vec_for_each(sleeper, &sleeps->all) {
 		if (sleeper->state == WAITS_FOR_LOCK)
-			vec_push(rows, blocked_row_of(sleeper, context->start));
+			vec_push(rows, blocked_row_of(sleeper));
 		else if (sleeper->state == SLEEPS_UNCLASSIFIED)
 			vec_push(rows,
 				 unclassified_row_of(&context->naming, sleeper, context->start));
@@ -329,12 +422,14 @@ static void early_resume(void *source, bool is_new)
 		if (is_new) {
 			sleeper->stuck.subject = (struct subject){};
 			sleeper->reason = (struct reason){};
-			sleeper->state = HAS_RUN;
+			sleeper->state = sleeper->state == IDLES ? IDLES : HAS_RUN;
 		}
 		if (!sleeper->has_ended)
 			sleeps->all.items[kept++] = *sleeper;
 	}
 	sleeps->all.nr = kept;
+	if (is_new)
+		map_free(&sleeps->stacks);
 }
 
 const struct source_ops early_source = {

@@ -12,6 +12,7 @@ struct early_sleeps;
 
 struct early_sleep {
 	enum budget_value part; /* BUDGET_IDLE if the thread was in no such sleep */
+	uint64_t start;		/* since when it counts as that */
 	uint64_t end;		/* 0 while it goes on */
 };
 
@@ -20,3 +21,9 @@ struct early_sleep early_sleep_of(const struct early_sleeps *sleeps, uint32_t ti
 
 /* Adds to @threads the sleepers that still wait for a lock that may name its owner. */
 void early_sleeps_list_stuck(const struct early_sleeps *sleeps, struct stuck_threads *threads);
+
+/* The stack of an EARLY_PLACE(), or NULL if that can no longer be read. */
+const struct stack *early_sleeps_stack_at(struct early_sleeps *sleeps, uint32_t place);
+
+/* From @now on, the sleeps on a condition that have the frames @stack have another class. */
+void early_sleeps_reclassify(struct early_sleeps *sleeps, const struct stack *stack, uint64_t now);

@@ -130,6 +130,7 @@ static enum stuck_state examine_on_futex(struct naming *naming, struct stuck_thr
 	info = user_locks_classify(&naming->user_locks, profile, answer->call.word.signature, stack,
 				   sleeper.object);
 	rule = sleep_rule_at(info.rule);
+	stuck->condition = info.traits & SLEEP_ON_CONDITION ? stack : NULL;
 	if (info.class == SLEEP_IGNORED)
 		return IDLES;
 	if (info.class == SLEEP_UNCLASSIFIED && !sleeper.is_copied)

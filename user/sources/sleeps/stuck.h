@@ -13,8 +13,10 @@ struct stuck_thread {
 	const char *thread_name; /* as in struct sleeper_stack */
 	bool was_notified;	 /* likewise */
 	uint64_t object;	 /* as in struct futex_word */
-	struct subject subject;	 /* its holder is NULL if the lock names none */
-	uint32_t owner;		 /* by its id in the initial pid namespace, or 0 */
+	const struct stack
+		*condition;	/* all its frames, if it sleeps on a condition or a semaphore */
+	struct subject subject; /* its holder is NULL if the lock names none */
+	uint32_t owner;		/* by its id in the initial pid namespace, or 0 */
 };
 
 struct stuck_threads {
