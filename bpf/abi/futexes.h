@@ -31,7 +31,8 @@ enum futex_signature {
 	EXPECTS_OTHER = 1 << 9,
 
 	IS_PRIVATE = 1 << 10,
-	HAS_OWNER = 1 << 11, /* the words around the futex look like a held lock */
+	HAS_OWNER = 1 << 11,   /* the words around the futex look like a held lock */
+	IS_NOT_ZERO = 1 << 20, /* CALL_WAIT: of the expected value */
 
 	/* The thread waits for an object of a managed process; see managed_locks.h. */
 	ON_OBJECT = 1 << 14,
@@ -49,7 +50,7 @@ enum futex_signature {
 };
 
 /* With ON_OBJECT, the bits from here on tell call sites apart by the object's class. */
-#define CLASS_HASH_SHIFT 20
+#define CLASS_HASH_SHIFT 21
 
 #define ANY_FUTEX_CALL (CALL_WAIT | CALL_WAIT_BITSET | CALL_LOCK_PI | CALL_OTHER)
 #define ANY_VALUE \

@@ -192,6 +192,8 @@ static __always_inline void read_futex_call(struct futex_call *call, struct task
 	if (kind & (CALL_WAIT | CALL_WAIT_BITSET))
 		call->value = syscall_word(task, THIRD_WORD);
 	call->word.signature |= classify_value(call->value);
+	if (kind == CALL_WAIT && call->value)
+		call->word.signature |= IS_NOT_ZERO;
 	if (syscall_word(task, SECOND_WORD) & FUTEX_PRIVATE_FLAG)
 		call->word.signature |= IS_PRIVATE;
 	call->has_timeout = syscall_word(task, FOURTH_WORD);

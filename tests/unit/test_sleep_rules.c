@@ -94,6 +94,8 @@ static const struct {
 	{ .signature = LIBC_WAIT, .frames = { "libc.so.6|", "PGSemaphoreLock", "BufferLockAcquire", "heap_update" }, .class = SLEEP_LOCK, .name = "Buffer" },
 	{ .signature = LIBC_WAIT, .frames = { "libc.so.6|", "PGSemaphoreLock", "ProcArrayEndTransaction" }, .class = SLEEP_UNCLASSIFIED, .activity = "condition" },
 	{ .signature = LIBC_WAIT, .frames = { "libc.so.6|pthread_cond_timedwait", "mariadbd|", "mariadbd|dispatch_command" }, .class = SLEEP_UNCLASSIFIED, .activity = "mysql" },
+	{ .signature = CALL_WAIT | EXPECTS_OTHER | IS_NOT_ZERO, .frames = { "libc.so.6|syscall", "mariadbd|", "mariadbd|dispatch_command" }, .class = SLEEP_LOCK },
+	{ .signature = CALL_WAIT | EXPECTS_OTHER, .frames = { "libc.so.6|syscall", "mariadbd|", "mariadbd|dispatch_command" }, .class = SLEEP_UNCLASSIFIED },
 	{ .signature = LIBC_WAIT, .frames = { "libc.so.6|pthread_cond_timedwait", "mariadbd|Item_func_sleep::val_int", "mariadbd|dispatch_command" }, .class = SLEEP_IGNORED },
 };
 /* clang-format on */

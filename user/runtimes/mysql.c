@@ -37,9 +37,12 @@ static const struct sleep_rule rules[] = {
 	  .within = STATEMENTS,
 	  .activity = &unseen },
 
-	/* InnoDB's latches */
-	{ LOCK(WAIT_USER_LOCK), .calls = CALL_WAIT, .values = EXPECTS_BUSY | EXPECTS_WAITERS | EXPECTS_NEGATIVE,
-	  .frames = ANY_OF("syscall"), .and_frames = SERVER, .hides_frame = true },
+	/* The workers of InnoDB's thread pool give each other tasks. */
+	{ IDLE, .frames = ANY_OF(CONDITION_WAITS), .within = ANY_OF("tpool::thread_pool_generic::wait_for_tasks") },
+
+	/* InnoDB's latches. The server's only other direct call, for a group commit, expects 0. */
+	{ LOCK(WAIT_USER_LOCK), .calls = CALL_WAIT, .flags = IS_NOT_ZERO, .frames = ANY_OF("syscall"), .and_frames = SERVER,
+	  .hides_frame = true },
 	{},
 };
 
