@@ -5,7 +5,7 @@ import pytest
 
 from reports import MS, label
 from suites import quick_only
-from tracing import WORKLOAD, await_sleepers, counting_ends, run, storm, storms, trace, trace_hang, traced_shell
+from tracing import WORKLOAD, await_sleepers, counting_ends, run, storm, storms, trace, trace_hang, traced_shell, tracing
 
 
 @pytest.mark.parametrize("switches", [[], ["--debug", "no-direct-reads"]])
@@ -158,9 +158,11 @@ def test_stack_skip_drops_by_count():
     def stack(skip):
         report = trace("-v", "--stack-skip", skip, WORKLOAD, "hold", 5)
         return [label(frame) for frame in report.only(type="mutex", caller="n_tty_read")["stack"]]
-    everything = stack(0)
+    # A tracepoint with a second probe has one more frame, and anyone may attach that meanwhile.
+    with tracing("-a", "--by", "type"):
+        everything, rest = stack(0), stack(2)
     assert everything[0].startswith("bpf_") and "bpf_trace_run2" in everything
-    assert stack(2) == everything[2:]
+    assert rest == everything[2:]
 
 
 def test_symbols_from_a_file_are_moved_to_where_the_kernel_lies(tmp_path):
