@@ -7,26 +7,12 @@
 #include "bpf/sleeps/infos.h"
 #include "bpf/waits/task_states.h"
 
-/* The throttled time of task_group @group and its ancestors, summed over all CPUs. */
-__noinline __u64 throttled_time(__u64 group)
+/* Over the thread's task_group and its ancestors: their throttled time on all CPUs, and the least quota. */
+__noinline int read_bandwidth(struct thread_times *times)
 {
-	__u64 time = 0;
+	__u64 group = times ? times->cpu_group : 0;
 
-	if (!kernel_has(struct cfs_bandwidth, throttled_time))
-		return 0;
-	for (int depth = 0; group && depth < MAX_CGROUP_DEPTH; depth++) {
-		time += peek_field(group, struct task_group, cfs_bandwidth.throttled_time);
-		group = peek_field(group, struct task_group, parent);
-	}
-	return time;
-}
-
-/* The smallest quota of task_group @group and its ancestors, as struct thread_times has it. */
-__noinline __u32 cpu_quota(__u64 group)
-{
-	__u32 least = 0;
-
-	if (!kernel_has(struct cfs_bandwidth, quota))
+	if (!times || !kernel_has(struct cfs_bandwidth, quota))
 		return 0;
 	for (int depth = 0; group && depth < MAX_CGROUP_DEPTH; depth++) {
 		__s64 quota = peek_field(group, struct task_group, cfs_bandwidth.quota);
@@ -34,11 +20,13 @@ __noinline __u32 cpu_quota(__u64 group)
 		__u32 share = quota > 0 && period ? (__u64)quota * QUOTA_UNIT / period : 0;
 
 		/* With 0 for none, subtracting 1 makes that the largest. */
-		if (share - 1 < least - 1)
-			least = share;
+		if (share - 1 < times->quota - 1)
+			times->quota = share;
+		times->values[BUDGET_THROTTLED] +=
+			peek_field(group, struct task_group, cfs_bandwidth.throttled_time);
 		group = peek_field(group, struct task_group, parent);
 	}
-	return least;
+	return 0;
 }
 
 static __always_inline void add_open_lock_wait(struct thread_times *times, const struct wait *wait,
@@ -86,8 +74,8 @@ __noinline int read_thread_times(struct thread_times *times, __u64 task)
 	times->values[BUDGET_RUNNABLE] = runnable_time(task);
 	if (kernel_has(struct task_struct, sched_task_group))
 		times->cpu_group = peek_field(task, struct task_struct, sched_task_group);
-	times->values[BUDGET_THROTTLED] = throttled_time(times->cpu_group);
-	times->quota = cpu_quota(times->cpu_group);
+	times->values[BUDGET_THROTTLED] = times->quota = 0;
+	read_bandwidth(times);
 	times->nr_cpus_allowed = peek_field(task, struct task_struct, nr_cpus_allowed);
 	times->affinity = peek(peek_field(task, struct task_struct, cpus_ptr));
 
