@@ -45,8 +45,8 @@ static bool is_cut_short(const struct stack *stack)
 static bool find_program(const struct user_locks *locks, const struct stack *stack, uint32_t caller,
 			 struct program *program)
 {
-	struct elf_file *file =
-		user_stacks_file_of(locks->stacks, stack->frames[caller ? caller - 1 : 0]);
+	struct elf_file *file = user_code_file_of(user_stacks_code(locks->stacks),
+						  stack->frames[caller ? caller - 1 : 0]);
 
 	if (file)
 		*program = elf_file_as_program(file);
@@ -58,7 +58,7 @@ static void examine_loop(const struct user_locks *locks, struct sleep_call *call
 {
 	const struct frame *const *frames = call->stack->frames;
 	bool yields = function_matches(frames[0]->function, "sched_yield") && call->stack->nr > 1;
-	enum loop_kind kind = user_stacks_loop_at(locks->stacks, frames[yields]);
+	enum loop_kind kind = user_code_loop_at(user_stacks_code(locks->stacks), frames[yields]);
 
 	if (kind == LOOP_TESTS_AND_SETS)
 		call->signature |= TESTS_AND_SETS;
@@ -70,7 +70,7 @@ static void examine_loop(const struct user_locks *locks, struct sleep_call *call
 
 static bool leads_to_call(void *stacks, const struct frame *frame, const char *callee)
 {
-	return user_stacks_leads_to_call(stacks, frame, callee);
+	return user_code_leads_to_call(user_stacks_code(stacks), frame, callee);
 }
 
 static uint8_t find_rule(const struct user_locks *locks, struct sleep_call *call)
@@ -83,7 +83,8 @@ static uint8_t find_rule(const struct user_locks *locks, struct sleep_call *call
 	if (nr && (call->signature & CALL_SPIN))
 		examine_loop(locks, call);
 	for (uint32_t i = 1; i < nr; i++)
-		call->callees[i] = user_stacks_callee(locks->stacks, call->stack->frames[i]);
+		call->callees[i] =
+			user_code_callee(user_stacks_code(locks->stacks), call->stack->frames[i]);
 	return sleep_rule_find(call);
 }
 
@@ -255,8 +256,9 @@ const struct lock *user_locks_name(const struct user_locks *locks, struct profil
 	lock.incarnation = lock.address_space = facts->user.space;
 	lock.address = rule->has_several_futexes ? 0 : facts->user.address - distance;
 	if (!lock.name && facts->user.variable)
-		lock.name = user_stacks_name_variable(
-			locks->stacks, facts->user.variable - distance, name, sizeof(name));
+		lock.name = user_code_name_variable(user_stacks_code(locks->stacks),
+						    facts->user.variable - distance, name,
+						    sizeof(name));
 	named = (struct lock *)profile_lock(profile, &lock);
 	if (!named->name && rule->class_name)
 		named->name = profile_string(

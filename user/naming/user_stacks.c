@@ -27,8 +27,7 @@ struct user_stacks {
 	struct hooks *hooks;
 	struct user_copy *copies;
 	struct user_files *files;
-	struct map frames; /* by the hooks' word, in the present profile */
-	struct map words;  /* the reverse */
+	struct user_code code;
 	struct copy_unwinder unwinder;
 	struct managed_processes *processes;
 	struct managed_names managed;
@@ -55,6 +54,7 @@ struct user_stacks *user_stacks_new(struct hooks *hooks, bool with_lines)
 	stacks->hooks = hooks;
 	stacks->copies = hooks_table(hooks, "stack_copies");
 	stacks->files = user_files_new(hooks, with_lines);
+	stacks->code = (struct user_code){ .files = stacks->files, .log = hooks->log };
 	stacks->processes = managed_processes_new(hooks, stacks->files);
 	stacks->unwinder = (struct copy_unwinder){ .rules = hooks_table(hooks, "unwind_rules"),
 						   .files = stacks->files,
@@ -73,14 +73,18 @@ void user_stacks_free(struct user_stacks *stacks)
 	managed_names_free(&stacks->managed);
 	managed_processes_free(stacks->processes);
 	user_files_free(stacks->files);
-	map_free(&stacks->frames);
-	map_free(&stacks->words);
+	user_code_forget_frames(&stacks->code);
 	free(stacks);
 }
 
 struct managed_processes *user_stacks_processes(const struct user_stacks *stacks)
 {
 	return stacks->processes;
+}
+
+struct user_code *user_stacks_code(struct user_stacks *stacks)
+{
+	return &stacks->code;
 }
 
 /* Runs the iterator on task @pid, which answers @request. Returns NULL if the task has run or exited. */
@@ -241,85 +245,8 @@ void user_stacks_expire(struct user_stacks *stacks, bool is_new)
 	user_files_expire(stacks->files);
 	retry_files(stacks);
 	managed_processes_expire(stacks->processes);
-	if (is_new) {
-		map_free(&stacks->frames);
-		map_free(&stacks->words);
-	}
-}
-
-static const struct frame *name_frame(struct user_stacks *stacks, struct profile *profile,
-				      uint64_t word)
-{
-	const struct frame **frame = (const struct frame **)map_at_number(&stacks->frames, word);
-
-	/* Look up an unnamed frame again, since its perf map may have grown. */
-	if (!*frame || (!(*frame)->function && !(*frame)->file->build_id)) {
-		*frame = user_files_name(stacks->files, profile, word);
-		*map_at_number(&stacks->words, (uintptr_t)*frame) = (void *)word;
-	}
-	return *frame;
-}
-
-/* 0 for a marker frame, which only says why a stack ends. */
-static uint64_t word_of(const struct user_stacks *stacks, const struct frame *frame)
-{
-	return (uintptr_t)map_get_number(&stacks->words, (uintptr_t)frame);
-}
-
-struct elf_file *user_stacks_file(struct user_stacks *stacks, uint32_t id)
-{
-	return user_files_elf(stacks->files, (uint64_t)id << FRAME_FILE_SHIFT);
-}
-
-struct elf_file *user_stacks_file_of(struct user_stacks *stacks, const struct frame *frame)
-{
-	uint64_t word = word_of(stacks, frame);
-
-	return word ? user_files_elf(stacks->files, word) : NULL;
-}
-
-const char *user_stacks_callee(struct user_stacks *stacks, const struct frame *frame)
-{
-	struct elf_file *file = user_stacks_file_of(stacks, frame);
-
-	return event_log_name(stacks->hooks->log, RECORD_CALLEE, word_of(stacks, frame),
-			      file ? elf_file_callee(file, frame->address) : NULL);
-}
-
-enum loop_kind user_stacks_loop_at(struct user_stacks *stacks, const struct frame *frame)
-{
-	struct elf_file *file = user_stacks_file_of(stacks, frame);
-
-	return event_log_number(stacks->hooks->log, RECORD_LOOP, word_of(stacks, frame),
-				file ? elf_file_loop_at(file, frame->address) : LOOP_UNKNOWN);
-}
-
-bool user_stacks_leads_to_call(struct user_stacks *stacks, const struct frame *frame,
-			       const char *callee)
-{
-	struct elf_file *file = user_stacks_file_of(stacks, frame);
-
-	return event_log_number(stacks->hooks->log, RECORD_LEADS_TO_CALL, word_of(stacks, frame),
-				file && elf_file_leads_to_call(file, frame->address, callee));
-}
-
-uint64_t user_stacks_variable_at(struct user_stacks *stacks, const struct managed_process *process,
-				 uint64_t address)
-{
-	uint64_t word = managed_word(FORM_NATIVE, process->code.file, 0);
-	struct elf_file *file = user_files_elf(stacks->files, word);
-	uint64_t offset = file ? elf_file_variable_offset(file, address - process->bias) : 0;
-
-	return offset ? word | offset : 0;
-}
-
-const char *user_stacks_name_variable(struct user_stacks *stacks, uint64_t word, char *buffer,
-				      size_t size)
-{
-	struct elf_file *file = user_files_elf(stacks->files, word);
-	bool is_named = file && elf_file_lock_name(file, word & USER_ADDRESS_MASK, buffer, size);
-
-	return event_log_name(stacks->hooks->log, RECORD_VARIABLE, word, is_named ? buffer : NULL);
+	if (is_new)
+		user_code_forget_frames(&stacks->code);
 }
 
 static void name_callees(struct user_stacks *stacks, struct profile *profile,
@@ -329,7 +256,7 @@ static void name_callees(struct user_stacks *stacks, struct profile *profile,
 		if (frames[i]->kind == FRAME_NATIVE && frames[i]->file != frames[i - 1]->file &&
 		    !frames[i]->callee)
 			profile_set_callee(profile, frames[i],
-					   user_stacks_callee(stacks, frames[i]));
+					   user_code_callee(&stacks->code, frames[i]));
 }
 
 const struct stack *user_stacks_name_frames(struct user_stacks *stacks, struct profile *profile,
@@ -343,7 +270,7 @@ const struct stack *user_stacks_name_frames(struct user_stacks *stacks, struct p
 	for (; i < stack->nr_frames && nr < MAX_FRAMES - 1; i += form_words(frame_form(*words))) {
 		managed_words_at(stack->frames, stack->nr_frames, i, words);
 		if (frame_form(*words) == FORM_NATIVE)
-			frames[nr++] = name_frame(stacks, profile, *words);
+			frames[nr++] = user_code_name_frame(&stacks->code, profile, *words);
 		else if (frame_form(*words) < FORM_MONITOR)
 			nr += managed_names_frames(&stacks->managed, profile, words, frames + nr,
 						   MAX_FRAMES - 1 - nr);

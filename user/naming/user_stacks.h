@@ -5,10 +5,7 @@
 #include "bpf/abi/event_log.h"
 #include "hooks/tables.h"
 #include "locks/sleep_rules.h"
-#include "symbols/user/elf_file.h"
-#include "symbols/user/loops.h"
-
-struct managed_process;
+#include "naming/user_code.h"
 
 void user_stacks_declare(struct hooks *hooks);
 struct user_stacks *user_stacks_new(struct hooks *hooks, bool with_lines);
@@ -63,31 +60,7 @@ struct sleeper_stack user_stacks_of_sleeper(struct user_stacks *stacks, struct p
 					    const struct sleeping_task *task);
 
 struct managed_processes *user_stacks_processes(const struct user_stacks *stacks);
-
-/* The file of a frame in a stack from the functions above, or NULL. */
-struct elf_file *user_stacks_file_of(struct user_stacks *stacks, const struct frame *frame);
-struct elf_file *user_stacks_file(struct user_stacks *stacks, uint32_t id);
-
-/* As elf_file_leads_to_call(). Only one @callee may ever be asked about for a frame. */
-bool user_stacks_leads_to_call(struct user_stacks *stacks, const struct frame *frame,
-			       const char *callee);
-
-/* The loop that the code at @frame is in. */
-enum loop_kind user_stacks_loop_at(struct user_stacks *stacks, const struct frame *frame);
-
-/* The function that @frame called, or NULL. After a tail call, it is missing from the stack. */
-const char *user_stacks_callee(struct user_stacks *stacks, const struct frame *frame);
-
-/* The word for user_stacks_name_variable() of @address in @process, or 0. */
-uint64_t user_stacks_variable_at(struct user_stacks *stacks, const struct managed_process *process,
-				 uint64_t address);
-
-/*
- * Names a lock that is a global variable. @word is a file id and an offset, encoded like a frame.
- * Returns NULL if the lock has no name. The name may be in @buffer.
- */
-const char *user_stacks_name_variable(struct user_stacks *stacks, uint64_t word, char *buffer,
-				      size_t size);
+struct user_code *user_stacks_code(struct user_stacks *stacks);
 
 /* Adds source lines, counts the waits with incomplete user stacks, and notes what would help. */
 void user_stacks_finish(struct user_stacks *stacks, struct profile *profile);

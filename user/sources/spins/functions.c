@@ -67,7 +67,7 @@ static void drop_stale_functions(struct function_list *list)
 
 static void search(struct function_list *list, uint32_t id)
 {
-	struct elf_file *file = user_stacks_file(list->stacks, id);
+	struct elf_file *file = user_code_file(user_stacks_code(list->stacks), id);
 
 	/* The next process that runs it may live long enough for it to be opened. */
 	if (!file)
