@@ -168,7 +168,7 @@ $(O)/tests/bench/measure: $(O)/tests/bench/measure.o
 	$(call say,LINK)
 	$(Q)$(CC) $(ALL_CFLAGS) $(LDFLAGS) -o $@ $^ $(ALL_LDLIBS)
 
-bench: $(O)/lockstat $(O)/tests/workload $(PROGRAMS)/locks $(PROGRAMS)/stages-go $(PROGRAMS)/java/Shop.class $(O)/tests/bench/measure
+bench: $(O)/lockstat $(O)/tests/workload $(addprefix $(PROGRAMS)/,locks spins resources stages-go java/Shop.class) $(O)/tests/bench/measure
 	$(Q)tests/bench/run $(O) $(BENCH)
 
 # Each target gets the same inputs every time, unless FUZZ_SECONDS says how long to look for new ones.

@@ -14,6 +14,7 @@ from java import java_memory
 from long_runs import churning, kernel_memory, recording, serving
 from programs import real_programs
 from runs import IN_TRACEFS, MIX, Tools, compare, heading, row
+from spinning import spinning
 from user_locks import budget, user_locks
 from user_stacks import user_stacks
 
@@ -193,7 +194,7 @@ def soak(tools: Tools, rounds: int) -> None:
 PARTS: dict[str, Callable[[Tools, int], None]] = {
     "storms": storms, "mixed": mixed, "rejected": rejected, "start": start_up, "rows": many_rows,
     "holders": holders, "programs": real_programs, "user-stacks": user_stacks,
-    "user-locks": user_locks, "budget": budget,
+    "user-locks": user_locks, "budget": budget, "spinning": spinning,
     "recordings": recordings, "merging": merging, "gate": gate, "sampler": sampler,
     "serving": serving, "churning": churning, "recorder": recording, "soak": soak,
     "memory": kernel_memory, "java": java_memory,
