@@ -72,7 +72,7 @@ __noinline int turns_note_sleep(__u32 place)
 }
 
 /* The current task falls asleep, in any call. */
-static __always_inline void turns_note_switch(struct task_struct *task)
+static __always_inline void turns_note_event_wait(struct task_struct *task)
 {
 	struct budget_slot *slot = is_in_event_wait(task) ? budget_find(task->pid) : NULL;
 

@@ -85,12 +85,17 @@ static __always_inline bool restarts_futex_wait(struct task_struct *task)
 	       restarting->restart_block.futex.val == (__u32)syscall_word(task, THIRD_WORD);
 }
 
-static __always_inline bool may_poll_for_lock(struct task_struct *task, __u32 number)
+static __always_inline bool is_epoll_wait(__u32 number)
 {
 #ifdef __NR_epoll_wait
 	number = number == __NR_epoll_wait ? __NR_epoll_pwait : number;
 #endif
-	return number == __NR_epoll_pwait &&
+	return number == __NR_epoll_pwait;
+}
+
+static __always_inline bool may_poll_for_lock(struct task_struct *task, __u32 number)
+{
+	return is_epoll_wait(number) &&
 	       (__u32)syscall_word(task, THIRD_WORD) == settings.runtimes.poll_events;
 }
 
@@ -144,11 +149,8 @@ static __always_inline bool is_in_event_wait(struct task_struct *task)
 {
 	__u32 number = syscall_word(task, NUMBER_WORD);
 
-#ifdef __NR_epoll_wait
-	number = number == __NR_epoll_wait ? __NR_epoll_pwait : number;
-#endif
 	return !is_compat_call(task) &&
-	       (number == __NR_epoll_pwait || number == __NR_accept || number == __NR_accept4);
+	       (is_epoll_wait(number) || number == __NR_accept || number == __NR_accept4);
 }
 
 /* Whether @task is in a call that is meant to end a sleep with that @signature. */

@@ -37,7 +37,7 @@ static __always_inline void sleeps_switch_out(__u64 *ctx, struct task_struct *ta
 	if (task->pid)
 		note_sleep(ctx, task, (__u8)ctx[0] ? 0 : ctx[3]);
 	if (keeps_budget() && settings.user_locks && (ctx[3] & TASK_INTERRUPTIBLE))
-		turns_note_switch(task);
+		turns_note_event_wait(task);
 	if (task->pid && !ctx[3])
 		count_yield(task);
 	if (keeps_budget() && unlikely(ctx[3] == TASK_DEAD))
@@ -52,7 +52,7 @@ static __always_inline void sleeps_waking(__u64 *ctx, struct task_struct *task)
 
 	if (keeps_budget() && unlikely(has_stale_queue_time(task)) && task_is_target(task))
 		budget_note_waking(argument(ctx, 0), task_run_delay(task));
-	if (keeps_budget() && !state)
+	if (keeps_budget() && settings.user_locks && !state)
 		turns_adopt_early_sleep(argument(ctx, 0), task->pid);
 	if (keeps_budget())
 		turns_note_waking(task->pid, state && (!state->sleep->is_deferred ||
