@@ -140,6 +140,21 @@ def test_the_slowest_wait_has_its_main_holders_time_in_all_states(replay):
     assert (label(slow["holder"]), slow["reason"]["wait_ns"]) == ("holder", 60 * MS)
 
 
+def test_a_busy_queue_is_split_at_a_few_points_but_its_slowest_waits_are_exact(replay):
+    """Twenty threads take turns of 1 ms, so each whole wait has 19 holders."""
+    names = [f"worker#{number}" for number in range(20)]
+    lines = ["mutex gate", f"0 {names[0]} takes gate", "0.001 " + "; ".join(f"{name} waits gate" for name in names[1:])]
+    for turn in range(1, 2001):
+        last, next_one = names[(turn - 1) % 20], names[turn % 20]
+        lines.append(f"{turn + (turn > 1050)} {last} releases gate; {next_one} gets gate; {last} waits gate")
+    script = "\n".join([*lines, "2002 end"])
+    exact, coarse = (replay(script, f"--by holder --slowest 19 {limit}") for limit in ("--max-overhead 100", ""))
+    assert not any(row["estimated_ns"] for row in exact.rows) and all(row["estimated_ns"] for row in coarse.rows)
+    assert coarse.time() == exact.time()
+    assert sorted(row["wait_total_ns"] for row in coarse.rows) == pytest.approx([exact.time() / 20] * 20, rel=0.15)
+    assert {slow["reason"]["wait_ns"] for slow in coarse.json["slowest"]} == {2 * MS}
+
+
 def test_readers_that_are_woken_together_do_not_blame_each_other(replay):
     report = replay("""
         rwsem mmap_lock

@@ -65,6 +65,13 @@ void blame_drop_wait(struct blame *blame, uint32_t locker, uint64_t lock)
 			blame_drop_waits(blame, waiter, depth);
 }
 
+void blame_follow_coarsely(struct blame *blame, const struct holder_event *end)
+{
+	blame->is_coarse = true;
+	blame_follow(blame, end);
+	blame->is_coarse = false;
+}
+
 void blame_forget(struct blame *blame)
 {
 	vec_for_each(locker, &blame->all_lockers)

@@ -11,6 +11,9 @@ void blame_free(struct blame *blame);
 /* Takes the events in the order of their times. */
 void blame_follow(struct blame *blame, const struct holder_event *event);
 
+/* The same at less cost, for the end of a wait: see split_wait(). */
+void blame_follow_coarsely(struct blame *blame, const struct holder_event *end);
+
 /* Events were lost. The waits that are open now will be charged to nobody. */
 void blame_forget(struct blame *blame);
 

@@ -19,6 +19,7 @@ struct blame {
 	uint32_t last_version;
 	size_t size_after_sweep;
 	struct shares shares;
+	bool is_coarse; /* while blame_follow_coarsely() runs */
 	vec(struct locker *) all_lockers;
 };
 

@@ -52,7 +52,7 @@ void blame_settle(struct blame *blame, const struct waiting *waiting, uint64_t s
 			until = waiting->woken;
 		}
 		lock_state_doubt_guess(waiting->lock, until);
-		split_wait(waiting->lock, waiting, from, until, shares);
+		split_wait(waiting->lock, waiting, from, until, blame->is_coarse, shares);
 	}
 	fit_shares(shares, end - start, period);
 	shares_merge(shares);

@@ -7,6 +7,7 @@
 
 #define MAX_EXACT_WAITERS 32
 #define MIN_POINTS	  32
+#define COARSE_POINTS	  4
 
 /* Trimming costs time for each waiter, so it is done less often when there are many. */
 #define MIN_LOG		    1024
@@ -102,7 +103,7 @@ static void charge_at_points(const struct split *split, uint64_t nr_points)
 }
 
 void split_wait(const struct lock_state *lock, const struct waiting *waiting, uint64_t from,
-		uint64_t to, struct shares *shares)
+		uint64_t to, bool is_coarse, struct shares *shares)
 {
 	const struct split split = { .lock = lock,
 				     .waiting = waiting,
@@ -118,8 +119,8 @@ void split_wait(const struct lock_state *lock, const struct waiting *waiting, ui
 	first = lock_state_find(lock, split.from);
 	nr = lock_state_find(lock, to - 1) + 1 - first;
 	nr_points = MAX(MIN_POINTS, nr * MAX_EXACT_WAITERS / MAX(lock->most_waits, 1));
-	if (nr > nr_points) {
-		charge_at_points(&split, nr_points);
+	if (nr > (is_coarse ? 2 * COARSE_POINTS : nr_points)) {
+		charge_at_points(&split, is_coarse ? COARSE_POINTS : nr_points);
 		return;
 	}
 	for (size_t index = first + nr; index-- > first;)
@@ -139,7 +140,7 @@ void trim_log(struct lock_state *lock)
 	dropped = lock->hold >= limit / 4 ? MIN(lock->hold, lock->log.nr / 2) : lock->log.nr - 1;
 	end = lock->log.items[dropped].start;
 	TAILQ_FOREACH(waiting, &lock->waits, of_lock) {
-		split_wait(lock, waiting, waiting->settled, end, &waiting->shares);
+		split_wait(lock, waiting, waiting->settled, end, false, &waiting->shares);
 		shares_merge(&waiting->shares);
 		waiting->settled = MAX(waiting->settled, end);
 	}

@@ -10,9 +10,12 @@
 
 #include "blame/lock_state.h"
 
-/* Adds to @shares how @waiting's time from @from to @to is to be charged. */
+/*
+ * Adds to @shares how @waiting's time from @from to @to is to be charged. If @is_coarse, a wait with
+ * many parts gets only a few points, however few the waiters are.
+ */
 void split_wait(const struct lock_state *lock, const struct waiting *waiting, uint64_t from,
-		uint64_t to, struct shares *shares);
+		uint64_t to, bool is_coarse, struct shares *shares);
 
 /* Bounds the log, by charging its older part to the shares of the open waits. */
 void trim_log(struct lock_state *lock);

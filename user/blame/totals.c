@@ -253,6 +253,12 @@ static const struct share *charge(struct blame_totals *totals, struct row_total 
 	return share;
 }
 
+bool blame_totals_is_slow(const struct blame_totals *totals, const struct holder_event *end)
+{
+	return !(end->flags & END_UNLISTED) &&
+	       end->time - end->start > slowest_floor(&totals->slowest);
+}
+
 static void remember_if_slow(struct blame_totals *totals, const struct holder_event *end,
 			     const struct shares *shares)
 {
@@ -261,7 +267,7 @@ static void remember_if_slow(struct blame_totals *totals, const struct holder_ev
 			     .unfinished = end->flags & END_UNFINISHED };
 	const struct share *main;
 
-	if ((end->flags & END_UNLISTED) || slow.length <= slowest_floor(&totals->slowest))
+	if (!blame_totals_is_slow(totals, end))
 		return;
 	main = shares_main(shares);
 	slow.subject.holder =

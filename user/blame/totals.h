@@ -15,6 +15,9 @@ void blame_totals_free(struct blame_totals *totals);
  */
 void blame_totals_limit_pairs(struct blame_totals *totals, size_t max_pairs);
 
+/* Whether the wait that ends with @end would now be among the slowest. */
+bool blame_totals_is_slow(const struct blame_totals *totals, const struct holder_event *end);
+
 /* Its context is a struct blame_totals. */
 blame_receiver blame_totals_add;
 

@@ -5,6 +5,7 @@
 
 #include "base/units.h"
 #include "blame/totals.h"
+#include "bpf/abi/throttle.h"
 #include "hooks/config.h"
 #include "sources/holders/declare.h"
 #include "sources/holders/mmap_hooks.h"
@@ -25,6 +26,7 @@ struct holders {
 	struct blame_totals *totals;
 	uint32_t next_open_row;		    /* an id that the hooks do not use */
 	const struct subject *open_subject; /* of the last such row */
+	uint64_t window, nr_shares; /* the quota's present window, and the shares charged in it */
 };
 
 static struct naming *naming_of(void *holders)
@@ -66,8 +68,26 @@ static void receive(void *context, const struct holder_event *end, const struct 
 {
 	struct holders *holders = context;
 
+	holders->nr_shares += shares->nr;
 	if (row_sleep_info(holders->naming, end->row).class == SLEEP_LOCK)
 		blame_totals_add(holders->totals, end, shares, holds);
+}
+
+/*
+ * Charging a share costs about as much as an event, so shares get a part of the events' quota. The
+ * slowest waits are shown one by one, where the errors of coarse splits would not cancel out.
+ */
+static bool is_over_quota(struct holders *holders, const struct holder_event *end)
+{
+	const struct settings *settings = &holders->hooks->settings;
+
+	if (end->time >> QUOTA_WINDOW_SHIFT > holders->window) {
+		holders->window = end->time >> QUOTA_WINDOW_SHIFT;
+		holders->nr_shares = 0;
+	}
+	return settings->throttle.limit &&
+	       holders->nr_shares >= settings->holders.event_quota / DETAILS_DIVISOR &&
+	       !blame_totals_is_slow(holders->totals, end);
 }
 
 /* Completes an event that may predate its stack's classification. False if it is no lock wait. */
@@ -110,8 +130,10 @@ static void follow(void *context, const struct holder_event *event)
 		name_lock_by_row(holders->naming, event->lock, event->row);
 	if (event->kind == HOLDER_STATE && event->stack && event->sleeper.pid > 0)
 		whole.stack = name_sleeper_stack(holders->naming, event->stack, &event->sleeper);
-	if (event->kind != HOLDER_WAIT_BEGIN || !wait_kind_is_sleep(event->type) ||
-	    (event->flags & EVENT_IS_LATE) || complete_sleep_begin(holders->naming, &whole))
+	if (event->kind == HOLDER_WAIT_END && is_over_quota(holders, event))
+		blame_follow_coarsely(holders->blame, event);
+	else if (event->kind != HOLDER_WAIT_BEGIN || !wait_kind_is_sleep(event->type) ||
+		 (event->flags & EVENT_IS_LATE) || complete_sleep_begin(holders->naming, &whole))
 		blame_follow(holders->blame, &whole);
 }
 
