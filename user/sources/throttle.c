@@ -36,7 +36,7 @@ struct costs {
 struct throttle {
 	struct hooks *hooks;
 	uint64_t measured_at, own_time, nr_events; /* the start of the present measurement */
-	uint32_t level, lowest;
+	uint32_t level, lowest, nr_online_cpus;
 	uint64_t steady_since; /* when the level last changed, or was last found right */
 	struct costs *costs;   /* by CPU, as they were then */
 	uint64_t most_events;  /* the highest rate since then */
@@ -166,14 +166,15 @@ static void throttle_start(void *source, const struct snapshot *snapshot)
 
 	throttle->measured_at = throttle->steady_since = monotonic_ns();
 	throttle->own_time = process_cpu_ns();
+	throttle->nr_online_cpus = sysconf(_SC_NPROCESSORS_ONLN);
 }
 
 /* What lockstat's own threads have taken comes out of the hooks' allowance. */
 static void set_allowance(struct throttle *throttle, uint64_t elapsed)
 {
 	uint64_t limit = throttle->hooks->settings.throttle.limit, own_time = process_cpu_ns();
-	uint64_t own_share = scale(own_time - throttle->own_time, WHOLE_CPU,
-				   elapsed * sysconf(_SC_NPROCESSORS_ONLN));
+	uint64_t own_share =
+		scale(own_time - throttle->own_time, WHOLE_CPU, elapsed * throttle->nr_online_cpus);
 	uint32_t allowance = MAX(limit - MIN(limit, own_share), limit / DETAILS_DIVISOR);
 
 	__atomic_store_n(&throttle->hooks->control->allowance, allowance, __ATOMIC_RELAXED);
@@ -271,6 +272,7 @@ static uint64_t throttle_drain(void *source, uint64_t hooks_time)
 								now - throttle->steady_since));
 		throttle->steady_since = now;
 		throttle->most_events = 0;
+		throttle->nr_online_cpus = sysconf(_SC_NPROCESSORS_ONLN);
 	}
 	return UINT64_MAX;
 }
