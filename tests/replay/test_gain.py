@@ -1,12 +1,14 @@
 """What removing a lock's waiting could gain."""
 import pytest
 
+from abi import C
 from reports import MS, label
 
 
-def on_machine(script, cpus, free):
-    """The script lasts a second, in which so many CPUs are free."""
-    return f"{script}\n1000 log cpu_time value={cpus * 1000 * MS}\n1000 log idle_time value={int(free * 1000 * MS)}\n1000 end"
+def on_machine(script, cpus, free, seconds=1):
+    """The script lasts so many seconds, in which so many CPUs are free."""
+    end = seconds * 1000
+    return f"{script}\n{end} log cpu_time value={cpus * end * MS}\n{end} log idle_time value={int(free * end * MS)}\n{end} end"
 
 
 def taking_turns(nr, holder="runs", setup="", inner=False):
@@ -70,6 +72,14 @@ def test_the_next_lock_is_a_limit(replay):
     first = replay.explain(on_machine("\n".join(lines), 64, 60))["findings"][0]
     assert (label(first["lock"]), first["gain"]) == ("gate", {"at_most": pytest.approx(2, rel=0.005), "limit": "lock"})
     assert first["text"]["gain"].endswith("then next is the limit.")
+
+
+def test_the_time_before_a_lock_is_inferred_is_not_taken_for_work(replay):
+    """Eight threads count as waiting from 0.25 s on. Four get the lock, and run for 3.2 s in all."""
+    script = "\n".join([*(f"0 worker#{index} idles at enter" for index in range(8)), f"250 log inference id=0 value={1 << 32 | C.IS_EARLY_PLACE | 1}",
+                        *(f"{600 + 400 * index} worker#{index} runs" for index in range(4))])
+    [finding] = replay.explain(on_machine(script, 16, 14.4, seconds=2))["findings"]
+    assert finding["gain"] == {"at_most": pytest.approx(8 * 1.75 / 3.2, rel=0.005), "limit": "other-work"}
 
 
 def test_a_saved_profile_keeps_it_and_without_evidence_nothing_is_said(replay):

@@ -3,6 +3,7 @@
 
 #include <sys/param.h>
 
+#include "analysis/advice.h"
 #include "analysis/lock_totals.h"
 #include "analysis/stall.h"
 #include "analysis/verdict.h"
@@ -165,7 +166,8 @@ static void add_findings(struct explanation *explanation, const struct result *r
 		} else {
 			waited += finding.time;
 			if (has_gain(&finding) && finding.time >= least_for_gain)
-				finding.gain = gain_estimate(*totals, &all);
+				finding.gain = gain_estimate(*totals, &all,
+							     advice_for(&finding).is_inferred);
 			vec_push(&explanation->findings, finding);
 		}
 	}

@@ -101,7 +101,7 @@ static void add_cpu_limit(struct waiters *waiters, struct map *limits, const str
 }
 
 static void find_waiters(struct waiters *waiters, const struct lock_totals *totals,
-			 const struct profile *profile)
+			 const struct profile *profile, bool is_inferred)
 {
 	const struct tally *threads = &totals->tallies[BY_WAITING_THREAD];
 	uint64_t alive = 0, busy = 0, running = 0, waiting = 0, sampled = 0, longest = 0;
@@ -141,8 +141,11 @@ static void find_waiters(struct waiters *waiters, const struct lock_totals *tota
 	if (!are_fibers)
 		waiters->sleeping = MIN(waiters->sleeping, waiters->idle);
 	waiters->has_unknown_demand = waiters->idle - waiters->sleeping > 0.2 * waiters->alive;
-	/* Threads that are seldom idle are no spare workers: they pause within their work. */
-	if (!waiters->has_unknown_demand)
+	/*
+	 * Threads that are seldom idle are no spare workers: they pause within their work. But at an
+	 * inferred lock, that time may be their waiting from before it was inferred.
+	 */
+	if (!waiters->has_unknown_demand && !is_inferred)
 		waiters->sleeping = MAX(waiters->sleeping, waiters->idle);
 }
 
@@ -227,7 +230,8 @@ static void estimate(struct gain *gain, const struct waiters *waiters,
 	limit_by_next_lock(gain, waiters, totals, all);
 }
 
-struct gain gain_estimate(const struct lock_totals *totals, const struct all_lock_totals *all)
+struct gain gain_estimate(const struct lock_totals *totals, const struct all_lock_totals *all,
+			  bool is_inferred)
 {
 	const struct profile *profile = all->waits->profile;
 	const struct stats *waits = &totals->waits;
@@ -237,7 +241,7 @@ struct gain gain_estimate(const struct lock_totals *totals, const struct all_loc
 	if (!profile->budget.cpu_time || !profile->duration || profile->runs.nr != 1 ||
 	    !totals->time)
 		return gain;
-	find_waiters(&waiters, totals, profile);
+	find_waiters(&waiters, totals, profile, is_inferred);
 	/* If most of its time is that of other locks' waiters, too little is known of their threads. */
 	if (waiters.cpu_limit > 0 && waiters.running > 0 &&
 	    2 * waiters.waiting * waiters.span >= (double)totals->time)

@@ -25,6 +25,8 @@ struct gain {
 struct all_lock_totals;
 struct lock_totals;
 
-struct gain gain_estimate(const struct lock_totals *totals, const struct all_lock_totals *all);
+/* @is_inferred: the lock is known only by its behaviour, so its first waits went unseen. */
+struct gain gain_estimate(const struct lock_totals *totals, const struct all_lock_totals *all,
+			  bool is_inferred);
 
 const char *gain_limit_name(enum gain_limit limit);
