@@ -1,4 +1,6 @@
 """Units, containers and pods: as keys, in -G, and in a system-wide --explain."""
+import re
+
 import pytest
 
 from abi import C
@@ -42,6 +44,19 @@ def test_a_stalled_service_among_busy_ones_comes_first(replay):
     assert "not the problem" not in report["verdict"]["text"]
     assert replay.table(machine(120), "--explain").splitlines()[:2] == \
         ["db.service: locks took 90% of its time; see file_lock.", "Locks are no bottleneck for the other 123 busy services."]
+
+
+@pytest.mark.parametrize("nr, nr_listed", [(2, 2), (4, 3)])
+def test_summaries_give_way_to_keep_one_screen(replay, nr, nr_listed):
+    """Each of so many services waits for a lock of its own."""
+    lines = ["user-mutex " + " ".join(f"lock{n}" for n in range(nr)),
+             *(f"0 app{n}/{role}{n} joins /system.slice/app{n}.service" for n in range(nr) for role in ("holder", "victim"))]
+    for start in range(0, 1000, 100):
+        lines += [f"{start} holder{n} takes lock{n}; victim{n} waits lock{n}" for n in range(nr)]
+        lines += [f"{start + 90} holder{n} releases lock{n}; victim{n} gets lock{n}; victim{n} releases lock{n}" for n in range(nr)]
+    table = replay.table("\n".join([*lines, "1000 end"]), "--explain")
+    assert len(table.splitlines()) <= 24 and table.endswith(f" -v explains all {nr}\n"), table
+    assert len(re.findall(r"^\d\. ", table, re.M)) == nr_listed and table.count("locks took") >= nr, table
 
 
 def test_chosen_processes_get_no_lines_on_services(replay):

@@ -12,6 +12,7 @@
 #include "runtimes/runtimes.h"
 
 #define LINE_WIDTH     80
+#define SCREEN_LINES   24
 #define TITLE_INDENT   3
 #define TEXT_INDENT    13
 #define BRIEF_FINDINGS 4
@@ -178,32 +179,76 @@ static void write_finding(FILE *out, const struct finding *finding, size_t numbe
 	}
 }
 
-void write_explanation(FILE *out, const struct result *result, const struct report_options *options)
-{
-	struct explanation *explanation = explain(result);
-	size_t nr = explanation->findings.nr;
-	size_t shown = options->verbose || nr < BRIEF_FINDINGS ? nr : BRIEF_FINDINGS;
-	const char *gap = "\n";
-	bool was_brief = false;
+/* A memory stream, so that the lines so far can be counted, and the last ones taken back. */
+struct page {
+	FILE *out;
+	char *text;
+	size_t size;
+};
 
-	if (explanation->is_system_wide)
-		write_services(out, &explanation->services,
-			       options->verbose ? SIZE_MAX : BRIEF_SERVICES);
-	write_verdict(out, result, explanation);
-	write_sites(out, explanation, true, options->verbose ? MAX_SITES : BRIEF_SITES);
-	if (!explanation->is_system_wide || options->verbose)
-		write_sites(out, explanation, false, options->verbose ? MAX_SITES : BRIEF_SITES);
-	for (size_t i = 0; i < shown; i++) {
+static bool is_full(struct page *page)
+{
+	size_t nr_lines = 0;
+
+	fflush(page->out);
+	for (size_t i = 0; i < page->size; i++)
+		nr_lines += page->text[i] == '\n';
+	return nr_lines >= SCREEN_LINES;
+}
+
+/* The findings after the first are summarized, for as long as there is room on the screen. */
+static void write_findings(struct page *page, const struct explanation *explanation,
+			   const struct report_options *options)
+{
+	size_t nr = explanation->findings.nr;
+	size_t most = options->verbose || nr < BRIEF_FINDINGS ? nr : BRIEF_FINDINGS;
+	bool was_brief = false, is_whole = most == nr, has_room = true;
+
+	for (size_t i = 0; i < most; i++) {
 		const struct finding *finding = &explanation->findings.items[i];
 		/* One lock alone does not show a cycle. */
 		bool is_brief = i && !options->verbose && finding->cause != CAUSE_DEADLOCK;
+		long start = ftell(page->out);
 
-		fputs(is_brief && was_brief ? "" : "\n", out);
-		write_finding(out, finding, i + 1, is_brief, options);
+		fputs(is_brief && was_brief ? "" : "\n", page->out);
+		write_finding(page->out, finding, i + 1, is_brief, options);
+		has_room &= !is_full(page);
+		if (is_brief && !has_room)
+			fseek(page->out, start, SEEK_SET);
 		was_brief = is_brief;
+		is_whole &= !is_brief;
 	}
-	if (was_brief || shown < nr)
-		fprintf(out, "%*s-v explains all %zu\n", 8, "", nr);
+	if (!is_whole)
+		fprintf(page->out, "%*s-v explains all %zu\n", 8, "", nr);
+}
+
+static void write_first_screen(FILE *out, const struct result *result,
+			       const struct explanation *explanation,
+			       const struct report_options *options)
+{
+	size_t nr_sites = options->verbose ? MAX_SITES : BRIEF_SITES;
+	struct page page = {};
+
+	page.out = must(open_memstream(&page.text, &page.size));
+	if (explanation->is_system_wide)
+		write_services(page.out, &explanation->services,
+			       options->verbose ? SIZE_MAX : BRIEF_SERVICES);
+	write_verdict(page.out, result, explanation);
+	write_sites(page.out, explanation, true, nr_sites);
+	if (!explanation->is_system_wide || options->verbose)
+		write_sites(page.out, explanation, false, nr_sites);
+	write_findings(&page, explanation, options);
+	fclose(page.out);
+	fwrite(page.text, 1, page.size, out);
+	free(page.text);
+}
+
+void write_explanation(FILE *out, const struct result *result, const struct report_options *options)
+{
+	struct explanation *explanation = explain(result);
+	const char *gap = "\n";
+
+	write_first_screen(out, result, explanation, options);
 	vec_for_each(caveat, &explanation->caveats) {
 		fputs(gap, out);
 		write_wrapped(out, *caveat, 0, 2);
