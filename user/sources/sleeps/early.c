@@ -111,7 +111,7 @@ void early_sleeps_list_stuck(const struct early_sleeps *sleeps, struct stuck_thr
 {
 	vec_for_each(sleeper, &sleeps->all)
 		if (sleeper->state == WAITS_FOR_LOCK && sleeper->stuck.group != GROUP_KERNEL &&
-		    !sleeper->has_ended && !end_of(sleeps, &sleeper->stuck))
+		    !sleeper->place && !sleeper->has_ended && !end_of(sleeps, &sleeper->stuck))
 			vec_push(threads, sleeper->stuck);
 }
 
