@@ -15,6 +15,8 @@ STAGED = {"a spinlock, 16 threads": "spins pthread 16", "a semaphore, 32 threads
           "a semaphore, 5,000 threads": "resources semaphore 5000", "a pool, 32 threads": "resources pool 32",
           "a work queue, 32 threads": "resources one-producer 32"}
 SECONDS = 4
+# lockstat runs these itself, so their time is a part of its CPU time.
+ITERATORS = "lockstat_tasks", "lockstat_copy", "lockstat_read"
 
 
 def loads(tools: Tools, stack: contextlib.ExitStack) -> Iterator[tuple[str, int]]:
@@ -40,7 +42,7 @@ def percent_of_cpu(tools: Tools, pid: int) -> tuple[float, float]:
         subprocess.run([tools.lockstat, "--explain", "-p", str(pid), "--", "sh", "-c", measure,
                         tools.build / "tests/bench/measure", costs.name], check=True, capture_output=True)
         user, elapsed = map(int, costs.readline().split())
-        hooks = sum(int(line.split()[2]) for line in costs if line.startswith("lockstat_"))
+        hooks = sum(int(line.split()[2]) for line in costs if line.startswith("lockstat_") and not line.startswith(ITERATORS))
     percent = elapsed * len(os.sched_getaffinity(0)) / 100
     return hooks / percent, user / percent
 

@@ -4,7 +4,6 @@ import json
 import re
 import resource
 import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -14,15 +13,6 @@ from long_runs import mebibytes, running
 from programs import compile_sources, fio, nginx, pgbench
 from runs import IN_TRACEFS, Tools, heading, measure, row
 
-PYTHON = """
-import os, sys, threading
-file = os.open(sys.executable, os.O_RDONLY)
-def read():
-    for _ in range(3000):
-        os.lseek(file, 0, 0), os.read(file, 1 << 18)
-for _ in range(4):
-    threading.Thread(target=read).start()
-"""
 # Debian's perf has an unwinder.
 RECORD = [*IN_TRACEFS, "perf", "record", "-N", "-m", "64M", "-e", "lock:contention_begin"]
 
@@ -117,6 +107,5 @@ def user_stacks(tools: Tools, rounds: int) -> None:
         with tempfile.TemporaryDirectory() as path, start(Path(path)) as program:
             compare_frames(tools, name, program.command, Path(path), processes)
     with tempfile.TemporaryDirectory() as path:
-        compare_frames(tools, "python3", [sys.executable, "-c", PYTHON], Path(path), "python3")
         compare_cpu_time(tools, Path(path))
     watch_memory(tools)
