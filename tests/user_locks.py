@@ -52,8 +52,9 @@ def has_lock(report, wait_type, name, caller="take"):
 
 
 def assert_no_sleep_is_taken_for_a_lock(report):
-    """The idle threads of the C and C++ programs contend only for the C library's own locks, and never give up."""
-    rows = [row for row in report.where(comm="idle") if row["contended"] is not None and not row["class"]["name"].startswith("_rtld_global")]
+    """The idle threads of the C and C++ programs contend only for their libraries' own locks, and never give up."""
+    rows = [row for row in report.where(comm="idle") if row["contended"] is not None and not row["class"]["name"].startswith("_rtld_global")
+            and not (row["type"] == "user-spinlock" and row["class"]["name"].startswith("lock@libabsl_"))]
     assert {row["type"] for row in rows} <= {"user-lock"} and not any(row["failed"] for row in rows), rows
 
 

@@ -76,7 +76,7 @@ def test_the_rows_lie_between_the_kernels_counts_within_and_around_the_trace(spi
     report = trace("-a", *options.split(), *within, *storm(kind, 16, 200000), before=around)
     ended = report.count() - sum(row["unfinished"] for row in report.rows)
     lost = report.debug["began_before_tracing"] + report.debug["acquired"] + report.skipped()
-    assert 1000 < least() - lost <= ended <= most()
+    assert 1000 < least() - lost <= ended <= most(), (report.json["cost"], report.debug, report.count())
     assert report.debug["bad"] - report.debug["data"] - report.debug["stack"] <= report.skipped()
 
 

@@ -24,7 +24,7 @@ def test_the_intervals_lie_between_the_kernels_counts_within_and_around_the_trac
     reports, _ = intervals("-a", "-I", "20ms", "--by", "thread,caller", *within, *storm("offset", overlaps=500000), before=around)
     ended = sum(report.count() for report in reports) - sum(row["unfinished"] for row in reports[-1].rows)
     lost = sum(report.debug["bad"] + report.debug["began_before_tracing"] + report.skipped() for report in reports)
-    assert len(reports) > 2 and 1000 < least() - lost <= ended <= most()
+    assert len(reports) > 2 and 1000 < least() - lost <= ended <= most(), (sum(report.json["cost"]["waits_handled"] for report in reports), lost)
 
 
 def test_each_wait_is_in_exactly_one_interval():

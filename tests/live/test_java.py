@@ -196,16 +196,20 @@ def test_code_that_is_replaced_never_gets_a_wrong_name(version):
 
 
 def test_a_saved_profile_and_a_replay_keep_the_names(tmp_path):
+    def blocked_in(report):
+        """A monitor's waiter wakes now and then, so it may not count as blocked from before the trace. This one does."""
+        return [frame["function"] for task in report["blocked"] if task["thread"]["comm"] == "w:reentrant" for frame in task["stack"]]
+
     options = "--explain", "--format", "json"
     with stages(java("debian")) as staged:
         staged.stage("kinds deadlock")
         live = trace_scenes(staged, "notified", "--explain", "--save", tmp_path / "saved", "--debug", f"log-events={tmp_path}/log").json
-    assert "Locks$Stock.reserve" in str(live["blocked"])
+    assert "Locks.lock" in blocked_in(live)
     for source in ("-i", tmp_path / "saved"), ("--debug", f"replay={tmp_path}/log"):
         again = Report(run(*options, *source).stdout).json
         assert [(finding["lock"], finding["caller"]) for finding in again["findings"]] == \
             [(finding["lock"], finding["caller"]) for finding in live["findings"]]
-        assert again["deadlocks"] == live["deadlocks"] and "Locks$Stock.reserve" in str(again["blocked"])
+        assert again["deadlocks"] == live["deadlocks"] and blocked_in(again) == blocked_in(live)
 
 
 def test_the_waits_of_a_jvm_that_exits_in_a_hang_are_in_the_budget():
