@@ -62,15 +62,9 @@ __noinline int is_retry(const struct falling_asleep *found, __u32 stack, __u64 i
 	       first_futex(found->call.word.address, traits);
 }
 
-/* While tracing is closing, an interrupted wait may go on, but no other begins. */
-static __always_inline bool may_open_sleep(struct task_struct *task)
-{
-	return likely(READ_ONCE(control.phase) == PHASE_ON) || sleeping_task(task->pid);
-}
-
 static __always_inline bool is_selected(struct task_struct *task)
 {
-	return may_open_sleep(task) && task_is_target(task) &&
+	return !is_closing() && task_is_target(task) &&
 	       settings_have_cpu(&settings, bpf_get_smp_processor_id()) &&
 	       cgroup_is_wanted(CONTEXT_TASK);
 }
@@ -165,6 +159,8 @@ static __always_inline void note_sleep(void *ctx, struct task_struct *task, __u3
 	struct call_site *site = NULL;
 	__u32 stack = NO_STACK;
 
+	if (state && stays_open(state->sleep))
+		return;
 	if (state && state->sleep->is_deferred) {
 		if (continue_deferred_sleep(state, task_state))
 			return;
@@ -197,7 +193,6 @@ static __always_inline void note_sleep(void *ctx, struct task_struct *task, __u3
 	}
 	if (state && ((task_state && !found) || !is_retry(found, stack, info.word)))
 		end_own_sleep(state);
-	if (found && info.class != SLEEP_IGNORED && (info.class != SLEEP_IO || keeps_budget()) &&
-	    may_open_sleep(task))
+	if (found && info.class != SLEEP_IGNORED && (info.class != SLEEP_IO || keeps_budget()))
 		open_sleep(found, stack, info.word);
 }

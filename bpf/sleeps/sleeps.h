@@ -302,11 +302,23 @@ static __always_inline bool may_lack_waker(const struct sleep *sleep)
 	return sleep->has_no_waker || (!sleep->woken && sleep->may_fail);
 }
 
+static __always_inline bool is_closing(void)
+{
+	return unlikely(READ_ONCE(control.phase) != PHASE_ON);
+}
+
 /* Whether the task may go straight back to sleep, as it was not woken by a release of its lock. */
 static __always_inline bool may_retry(const struct sleep *sleep, struct sleep_info info)
 {
-	return info.class == SLEEP_LOCK && may_lack_waker(sleep) && !sleep->is_deferred &&
-	       !sleep->is_estimated && (!is_other_wait(info) || sleep->may_fail);
+	return (info.class == SLEEP_LOCK || (info.class == SLEEP_PENDING && is_closing())) &&
+	       may_lack_waker(sleep) && !sleep->is_deferred && !sleep->is_estimated &&
+	       (!is_other_wait(info) || sleep->may_fail);
+}
+
+/* No sleep is opened while tracing is closing, so one that may be retried is left as it is. */
+static __always_inline bool stays_open(const struct sleep *sleep)
+{
+	return is_closing() && may_retry(sleep, present_info(sleep));
 }
 
 /* The task at @address has got a CPU at @time. */

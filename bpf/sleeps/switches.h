@@ -57,7 +57,7 @@ static __always_inline void sleeps_waking(__u64 *ctx, struct task_struct *task)
 	if (keeps_budget())
 		turns_note_waking(task->pid, state && (!state->sleep->is_deferred ||
 						       state->sleep->info.class == SLEEP_LOCK));
-	if (!state)
+	if (!state || (state->sleep->resumed && stays_open(state->sleep)))
 		return;
 	state->sleep->woken = bpf_ktime_get_ns();
 	state->sleep->has_signal = has_signal_pending(task);

@@ -82,3 +82,9 @@ def test_the_table_and_a_saved_profile_have_it(replay):
 def test_a_timeout_just_before_the_end_does_not_hide_an_old_deadlock(replay):
     report = replay(cycle("user-mutex", 2, -10, rest="280 t0 gives-up; t0 waits lock1 at transfer\n300 end"), "-u").json
     assert [len(steps) for steps in report["deadlocks"]] == [2]
+
+
+def test_a_timeout_just_after_the_end_ends_no_wait_and_hides_no_deadlock(replay):
+    report = replay(cycle("user-mutex", 2, -10, rest="300 t0 times-out-late\n300 end"), "-u").json
+    assert [len(steps) for steps in report["deadlocks"]] == [2]
+    assert [task["ended"] for task in report["blocked"]] == [False, False]

@@ -215,6 +215,11 @@ class Thread:
     def gives_up(self):
         self.end_wait(has_failed=True)
 
+    def times_out_late(self):
+        """For the last line of a script: it runs just after the trace has ended, and is asleep again for the snapshot."""
+        self.log.write("first_run", tid=self.tid, time=self.machine.now + MS)
+        self.switches += 1
+
     def releases(self, lock, site=("leave",)):
         """Wakes the first waiter, or all the readers at the head of the queue."""
         self.runs()

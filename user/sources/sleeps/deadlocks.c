@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/units.h"
+#include "locks/sleep_rules.h"
 #include "naming/open_sleeps.h"
 #include "sources/sleeps/early.h"
 #include "sources/source.h"
@@ -14,6 +15,8 @@
 /* Long enough for a thread that a signal or a timeout has woken to fall asleep again. */
 #define RETRY_PAUSE_US 2000
 #define MAX_SEARCHES   3
+/* On a busy machine it first waits for a CPU. The last interval allows it this many more pauses. */
+#define MAX_PAUSES 100
 
 struct deadlock_finder {
 	struct capture_context *context;
@@ -41,9 +44,24 @@ static void deadlocks_close(void *source)
 }
 
 /*
- * The task's open wait, if that is old enough and for a lock that names its owner. One from before the
- * trace seems to begin when a timeout or a signal first interrupts it.
+ * A wait can be older than it seems: one from before the trace begins when a timeout or a signal
+ * first interrupts it, and a timed one for a monitor is split if a try takes long.
  */
+static bool may_be_old(struct capture_context *context, const struct task_state *state,
+		       uint64_t now)
+{
+	const struct wait *wait = &state->waiter.outer;
+
+	if (wait->start + NOTEWORTHY <= now ||
+	    early_sleep_of(context->early_sleeps, wait->tid, false).part != BUDGET_IDLE)
+		return true;
+	if (!wait_kind_is_user(wait->kind) || !state->sleep->may_fail)
+		return false;
+	return sleep_rule_at(open_wait_info(&context->naming, wait, state->sleep).rule)->flags &
+	       ON_MONITOR;
+}
+
+/* The task's open wait, if that may be old enough and is for a lock that names its owner. */
 static const struct wait *long_wait_of(struct capture_context *context,
 				       const struct task_record *task, uint64_t now)
 {
@@ -51,10 +69,7 @@ static const struct wait *long_wait_of(struct capture_context *context,
 	const struct task_state *state = hooks_sleeper(naming->hooks, task->thread.id);
 	const struct wait *wait = state ? &state->waiter.outer : NULL;
 
-	if (!wait || !wait->lock)
-		return NULL;
-	if (wait->start + NOTEWORTHY > now &&
-	    early_sleep_of(context->early_sleeps, task->thread.id, false).part == BUDGET_IDLE)
+	if (!wait || !wait->lock || !may_be_old(context, state, now))
 		return NULL;
 	if (wait->kind == WAIT_FILE_LOCK || open_wait_hides_owner(naming, wait, state->sleep) ||
 	    (wait_is_deferred(wait) ? state->sleep->owner_id :
@@ -64,35 +79,86 @@ static const struct wait *long_wait_of(struct capture_context *context,
 	return NULL;
 }
 
-/* Returns false if a long wait was interrupted just then, so that a cycle may have been missed. */
-static bool search(struct capture_context *context, const struct snapshot *snapshot, uint64_t now,
-		   struct rows *found)
+struct search {
+	struct capture_context *context;
+	uint64_t now;
+	struct stuck_threads early; /* asleep from before the trace until now */
+	struct stuck_threads waiting;
+	struct stuck_threads awake; /* when they were last examined */
+	struct rows found;
+};
+
+static struct search begin_search(struct capture_context *context, uint64_t now)
 {
-	struct naming *naming = &context->naming;
-	struct stuck_threads waiting = {};
-	bool is_settled = true;
+	struct search search = { .context = context, .now = now };
 
-	early_sleeps_list_stuck(context->early_sleeps, &waiting);
-	if (context->polled_waits)
-		polled_waits_list_stuck(context->polled_waits, NOTEWORTHY, &waiting);
-	vec_for_each(task, snapshot) {
-		const struct wait *wait = long_wait_of(context, task, now);
-		struct stuck_thread stuck;
-		enum stuck_state state;
+	early_sleeps_list_stuck(context->early_sleeps, now, &search.early);
+	return search;
+}
 
-		if (!wait)
-			continue;
-		stuck = (struct stuck_thread){ .task = *task,
-					       .group = wait_kind_group(wait->kind) };
-		state = stuck_examine(naming, &stuck, snapshot);
-		if (state == WAITS_FOR_LOCK)
-			vec_push(&waiting, stuck);
-		else if (state == HAS_RUN || state == SLEEPS_UNREAD)
-			is_settled = false;
+static void search_free(struct search *search)
+{
+	vec_free(&search->early);
+	vec_free(&search->waiting);
+	vec_free(&search->awake);
+	rows_free(&search->found);
+}
+
+static void examine(struct search *search, const struct task_record *task, enum wait_group group,
+		    const struct snapshot *snapshot)
+{
+	struct stuck_thread stuck = { .task = *task, .group = group };
+	enum stuck_state state = stuck_examine(&search->context->naming, &stuck, snapshot);
+
+	if (state == WAITS_FOR_LOCK)
+		vec_push(&search->waiting, stuck);
+	else if (state == HAS_RUN || state == SLEEPS_UNREAD)
+		vec_push(&search->awake, stuck);
+}
+
+/* Returns false if a long wait was interrupted just then, so that a cycle may have been missed. */
+static bool find_cycles(struct search *search, const struct snapshot *snapshot)
+{
+	struct capture_context *context = search->context;
+	bool are_confirmed;
+
+	search->waiting.nr = search->awake.nr = 0;
+	vec_for_each(early, &search->early) {
+		const struct task_record *task = snapshot_find(snapshot, early->task.thread.id);
+
+		if (task && (!task->asleep || task->switches != early->task.switches))
+			examine(search, task, early->group, snapshot);
+		else
+			vec_push(&search->waiting, *early);
 	}
-	is_settled &= stuck_find_deadlocks(naming, &waiting, found);
-	vec_free(&waiting);
-	return is_settled || found->nr;
+	if (context->polled_waits)
+		polled_waits_list_stuck(context->polled_waits, NOTEWORTHY, &search->waiting);
+	vec_for_each(task, snapshot) {
+		const struct wait *wait = long_wait_of(context, task, search->now);
+
+		if (wait)
+			examine(search, task, wait_kind_group(wait->kind), snapshot);
+	}
+	are_confirmed = stuck_find_deadlocks(&context->naming, &search->waiting, &search->found);
+	return search->found.nr || (are_confirmed && !search->awake.nr);
+}
+
+static bool waits_for_cpu(struct hooks *hooks, const struct task_record *woken)
+{
+	struct task_record task;
+
+	return snapshot_take_one(&task, hooks, woken->thread.pid) && !task.asleep &&
+	       !task.running && task.switches == woken->switches;
+}
+
+/* Gives the threads that were awake the time to fall asleep again. */
+static void pause_search(const struct search *search, int *pauses_left)
+{
+	usleep(RETRY_PAUSE_US);
+	vec_for_each(stuck, &search->awake)
+		for (; *pauses_left && waits_for_cpu(search->context->hooks, &stuck->task);
+		     --*pauses_left)
+			usleep(RETRY_PAUSE_US);
 }
 
 static bool has_exited(const struct task *thread, const struct snapshot *snapshot)
@@ -126,24 +192,22 @@ static void deadlocks_poll(void *source)
 	struct deadlock_finder *finder = source;
 	struct capture_context *context = finder->context;
 	uint64_t now = kernel_now(context->kernel);
-	struct stuck_threads early = {};
 	struct snapshot snapshot;
-	struct rows found = {};
+	struct search search;
 
 	if (context->config->has_intervals || now - context->start < finder->polled_after * 3 / 2)
 		return;
 	finder->polled_after = now - context->start;
-	early_sleeps_list_stuck(context->early_sleeps, &early);
+	search = begin_search(context, now);
 	snapshot_take(&snapshot, context->hooks,
-		      early.nr || finder->earlier.nr ? SNAPSHOT_STACKS : SNAPSHOT_WAITERS);
-	vec_free(&early);
-	if (search(context, &snapshot, now, &found) && snapshot.is_valid) {
-		add_those_of_exited(&finder->earlier, &snapshot, &found);
+		      search.early.nr || finder->earlier.nr ? SNAPSHOT_STACKS : SNAPSHOT_WAITERS);
+	if (find_cycles(&search, &snapshot) && snapshot.is_valid) {
+		add_those_of_exited(&finder->earlier, &snapshot, &search.found);
 		rows_free(&finder->earlier);
-		finder->earlier = found;
-	} else {
-		rows_free(&found);
+		finder->earlier = search.found;
+		search.found = (struct rows){};
 	}
+	search_free(&search);
 	free(snapshot.items);
 }
 
@@ -158,21 +222,23 @@ static void deadlocks_report(void *source, const struct interval_end *interval)
 {
 	struct deadlock_finder *finder = source;
 	struct capture_context *context = finder->context;
-	struct rows found = {};
-	bool is_settled = search(context, &interval->snapshot, interval->end, &found);
+	struct search search = begin_search(context, interval->end);
+	bool is_settled = find_cycles(&search, &interval->snapshot);
+	int pauses_left = interval->is_last ? MAX_PAUSES : 0;
 
 	for (int i = 1; i < MAX_SEARCHES && !is_settled; i++) {
 		struct snapshot again;
 
-		usleep(RETRY_PAUSE_US);
-		snapshot_take(&again, context->hooks, SNAPSHOT_WAITERS);
-		is_settled = search(context, &again, interval->end, &found);
+		pause_search(&search, &pauses_left);
+		snapshot_take(&again, context->hooks,
+			      search.early.nr ? SNAPSHOT_STACKS : SNAPSHOT_WAITERS);
+		is_settled = find_cycles(&search, &again);
 		free(again.items);
 	}
-	add_those_of_exited(&finder->earlier, &interval->snapshot, &found);
-	vec_for_each(step, &found)
+	add_those_of_exited(&finder->earlier, &interval->snapshot, &search.found);
+	vec_for_each(step, &search.found)
 		rows_add_copy(&context->naming.profile->rows, step);
-	rows_free(&found);
+	search_free(&search);
 }
 
 const struct source_ops deadlocks_source = {

@@ -107,12 +107,16 @@ struct early_sleep early_sleep_of(const struct early_sleeps *sleeps, uint32_t ti
 	return sleep;
 }
 
-void early_sleeps_list_stuck(const struct early_sleeps *sleeps, struct stuck_threads *threads)
+void early_sleeps_list_stuck(const struct early_sleeps *sleeps, uint64_t time,
+			     struct stuck_threads *threads)
 {
-	vec_for_each(sleeper, &sleeps->all)
+	vec_for_each(sleeper, &sleeps->all) {
+		uint64_t end = end_of(sleeps, &sleeper->stuck);
+
 		if (sleeper->state == WAITS_FOR_LOCK && sleeper->stuck.group != GROUP_KERNEL &&
-		    !sleeper->place && !sleeper->has_ended && !end_of(sleeps, &sleeper->stuck))
+		    !sleeper->place && !sleeper->has_ended && (!end || end > time))
 			vec_push(threads, sleeper->stuck);
+	}
 }
 
 /* Examines into @found a thread that is still asleep at @place. Returns false if there is none. */
@@ -345,6 +349,23 @@ static enum stuck_state examine_again(struct naming *naming, struct sleeper *sle
 	return SLEEPS_UNCLASSIFIED;
 }
 
+/*
+ * Whether it was still asleep when the trace ended. A timeout may have woken it since, and no hook
+ * sees it go back to sleep then.
+ */
+static bool outlasts_trace(const struct sleeper *sleeper, uint64_t end,
+			   const struct interval_end *interval)
+{
+	const struct task_record *before = &sleeper->stuck.task;
+	const struct task_record *task = snapshot_find(&interval->snapshot, before->thread.id);
+
+	if (!interval->is_last || sleeper->stuck.group == GROUP_KERNEL)
+		return false;
+	if (end)
+		return end > interval->end;
+	return task && !task->running && task->switches == before->switches;
+}
+
 /* A thread that has run keeps its last known state. Otherwise the holder may have changed. */
 static void update(struct capture_context *context, struct sleeper *sleeper,
 		   const struct interval_end *interval)
@@ -352,7 +373,7 @@ static void update(struct capture_context *context, struct sleeper *sleeper,
 	enum stuck_state state = examine_again(&context->naming, sleeper, &interval->snapshot);
 	uint64_t end = end_of(context->early_sleeps, &sleeper->stuck);
 
-	sleeper->has_ended = end || state == HAS_RUN;
+	sleeper->has_ended = (end || state == HAS_RUN) && !outlasts_trace(sleeper, end, interval);
 	if (state != HAS_RUN && state != SLEEPS_UNREAD) {
 		sleeper->state = state;
 		sleeper->part = part_of(sleeper);

@@ -19,8 +19,9 @@ struct early_sleep {
 /* @has_exited says that the sleep is over, even if no hook has seen it end. */
 struct early_sleep early_sleep_of(const struct early_sleeps *sleeps, uint32_t tid, bool has_exited);
 
-/* Adds to @threads the sleepers that still wait for a lock that may name its owner. */
-void early_sleeps_list_stuck(const struct early_sleeps *sleeps, struct stuck_threads *threads);
+/* Adds to @threads the sleepers that at @time still waited for a lock that may name its owner. */
+void early_sleeps_list_stuck(const struct early_sleeps *sleeps, uint64_t time,
+			     struct stuck_threads *threads);
 
 /* The stack of an EARLY_PLACE(), or NULL if that can no longer be read. */
 const struct stack *early_sleeps_stack_at(struct early_sleeps *sleeps, uint32_t place);
