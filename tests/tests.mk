@@ -187,20 +187,30 @@ $(FUZZERS:%=$(O)/tests/fuzz/fuzz_%): %: %.o $(O)/tests/fuzz/fuzz.o $(O)/liblocks
 	$(call say,LINK)
 	$(Q)$(CC) $(ALL_CFLAGS) -fsanitize=fuzzer $(LDFLAGS) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(ALL_LDLIBS)
 
-TIDY_BPF := $(addprefix tidy/,$(wildcard bpf/*.bpf.c tests/*/*.bpf.c))
-TIDY_HOST := $(filter-out $(TIDY_BPF),$(addprefix tidy/,$(wildcard user/*/*.c user/*/*/*.c scripts/*/*.c tests/*/*.c)))
+TIDY_BPF := $(wildcard bpf/*.bpf.c tests/*/*.bpf.c)
+TIDY_HOST := $(filter-out $(TIDY_BPF),$(wildcard user/*/*.c user/*/*/*.c scripts/*/*.c tests/*/*.c))
+TIDY_INPUTS := .clang-tidy Makefile tests/tests.mk
 
-.PHONY: tidy $(TIDY_BPF) $(TIDY_HOST)
-tidy: $(TIDY_BPF) $(TIDY_HOST)
+.PHONY: tidy
+tidy: $(patsubst %.c,$(O)/tidy/%.passed,$(TIDY_BPF) $(TIDY_HOST))
 
-$(TIDY_BPF): tidy/%:
-	$(Q)clang-tidy --quiet $* -- $(BPF_CFLAGS) -DHAVE_RDONLY_CAST -DHAVE_GET_KMEM_CACHE \
-		-fno-caret-diagnostics
+# A file that has passed is analyzed again when it or one of its headers changes.
+define run_tidy
+	$(Q)mkdir -p $(@D) && $(CLANG) $(1) -M -MP -MT $@ -MF $(@:.passed=.headers) $<
+	$(Q)clang-tidy --quiet $< -- $(1) -fno-caret-diagnostics && touch $@
+endef
+
+$(TIDY_BPF:%.c=$(O)/tidy/%.passed): $(O)/tidy/%.passed: %.c $(TIDY_INPUTS)
+	$(call run_tidy,$(BPF_CFLAGS) -DHAVE_RDONLY_CAST -DHAVE_GET_KMEM_CACHE)
 
 # The analyzer assumes that no function of a system header frees anything, but libbpf's do.
-$(TIDY_HOST): tidy/%: $(GENERATED) $(O)/tests/bench/empty.skel.h
-	$(Q)clang-tidy --quiet $* -- $(ALL_CPPFLAGS) -isystem $(O)/tests/bench -std=gnu11 \
-		-fno-caret-diagnostics --no-system-header-prefix=bpf/
+$(TIDY_HOST:%.c=$(O)/tidy/%.passed): $(O)/tidy/%.passed: %.c $(TIDY_INPUTS) | $(GENERATED) $(O)/tests/bench/empty.skel.h
+	$(call run_tidy,$(ALL_CPPFLAGS) -isystem $(O)/tests/bench -std=gnu11 --no-system-header-prefix=bpf/)
+
+# Only for this goal: .ci/run builds the tests while these are being written.
+ifneq ($(filter tidy,$(MAKECMDGOALS)),)
+-include $(shell find $(O)/tidy -name '*.headers' 2>/dev/null)
+endif
 
 # KERNEL= names a machine of tests/vm/guest.py, and CASE= picks tests as pytest's -k does.
 .PHONY: vmtest vmtest-arm64 vmtest-built vmshell
