@@ -83,6 +83,7 @@ def assert_kinds(report, stacks):
             (set() if "stamped" in kind else {f"o:{kind}"})
         for wait in waits:
             frames = java_frames(wait["stack"])
+            assert frames, wait
             assert frames[0] == f"{method}:{line_of(kind)}" and frames[1:] == stacks[f"w:{kind}"][1 - len(frames):]
         [address] = {wait["lock"]["address"] for wait in waits}
         addresses.add(address)

@@ -12,16 +12,24 @@ struct sleep_info open_wait_info(struct naming *naming, const struct wait *wait,
 						    sleep->info;
 }
 
+/* The hooks cannot read an object while the collector is moving it. */
+static bool lacks_class(const struct stack_entry *entry)
+{
+	return (entry->signature & ON_OBJECT) && !(entry->signature >> CLASS_HASH_SHIFT);
+}
+
 bool open_wait_lacks_stack(struct naming *naming, const struct wait *wait)
 {
 	const struct hooks *hooks = naming->hooks;
+	const struct stack_entry *entry;
 
 	if (wait_is_deferred(wait))
 		return true;
 	if (!wait_kind_is_user(wait->kind) || wait->row >= hooks_nr_rows(hooks))
 		return false;
-	return hooks_stack(hooks, hooks->rows[wait->row].stack)->user_status == USER_NO_ROOM ||
-	       sleep_rule_at(row_sleep_info(naming, wait->row).rule)->may_lack_script;
+	entry = hooks_stack(hooks, hooks->rows[wait->row].stack);
+	return entry->user_status == USER_NO_ROOM || lacks_class(entry) ||
+	       sleep_rule_at(row_sleep_info(naming, wait->row).rule)->may_be_partial;
 }
 
 bool open_wait_hides_owner(struct naming *naming, const struct wait *wait,

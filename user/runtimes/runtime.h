@@ -112,8 +112,8 @@ struct sleep_rule {
 
 	/* Set if such a sleep may hide a wait for a lock. */
 	const struct activity *activity;
-	bool may_lack_script; /* the hooks may have taken its stack before they knew the interpreter */
-	bool runs_fibers;     /* and then it does only if those of its process cannot be read */
+	bool may_be_partial; /* the hooks may have missed the runtime's frames or the lock's object */
+	bool runs_fibers;    /* and then it does only if those of its process cannot be read */
 };
 
 /* Each rule starts with one of these. */

@@ -70,10 +70,10 @@ static const struct sleep_rule rules[] = {
 	{ IDLE, .frames = SEMAPHORE_WAITS, .and_frames = ANY_OF(JOINS, "@_queue.*") },
 	{ LOCK(WAIT_USER_LOCK), .frames = SEMAPHORE_WAITS, .and_frames = ANY_OF("_enter_buffered_busy"), .name = "buffered file",
 	  .is_taken_by_method = true },
-	{ UNCLASSIFIED, .frames = ANY_OF("PyThread_acquire_lock*", "_PyMutex_Lock*"), .activity = &unseen, .may_lack_script = true },
+	{ UNCLASSIFIED, .frames = ANY_OF("PyThread_acquire_lock*", "_PyMutex_Lock*"), .activity = &unseen, .may_be_partial = true },
 	{ UNCLASSIFIED, .frames = SEMAPHORE_WAITS,
 	  .and_frames = ANY_OF(INTERPRETER, "@_multiprocessing*", "_PySemaphore_*", "_PyParkingLot_*"), .activity = &unseen,
-	  .may_lack_script = true },
+	  .may_be_partial = true },
 	{},
 };
 

@@ -12,11 +12,7 @@
 /* Younger waits are not examined. */
 #define NOTEWORTHY (100 * NS_PER_MS)
 
-/* Long enough for a thread that a signal or a timeout has woken to fall asleep again. */
-#define RETRY_PAUSE_US 2000
-#define MAX_SEARCHES   3
-/* On a busy machine it first waits for a CPU. The last interval allows it this many more pauses. */
-#define MAX_PAUSES 100
+#define MAX_SEARCHES 3
 
 struct deadlock_finder {
 	struct capture_context *context;
@@ -143,24 +139,6 @@ static bool find_cycles(struct search *search, const struct snapshot *snapshot)
 	return search->found.nr || (are_confirmed && !search->awake.nr);
 }
 
-static bool waits_for_cpu(struct hooks *hooks, const struct task_record *woken)
-{
-	struct task_record task;
-
-	return snapshot_take_one(&task, hooks, woken->thread.pid) && !task.asleep &&
-	       !task.running && task.switches == woken->switches;
-}
-
-/* Gives the threads that were awake the time to fall asleep again. */
-static void pause_search(const struct search *search, int *pauses_left)
-{
-	usleep(RETRY_PAUSE_US);
-	vec_for_each(stuck, &search->awake)
-		for (; *pauses_left && waits_for_cpu(search->context->hooks, &stuck->task);
-		     --*pauses_left)
-			usleep(RETRY_PAUSE_US);
-}
-
 static bool has_exited(const struct task *thread, const struct snapshot *snapshot)
 {
 	const struct task_record *task = snapshot_find(snapshot, thread->id);
@@ -224,12 +202,14 @@ static void deadlocks_report(void *source, const struct interval_end *interval)
 	struct capture_context *context = finder->context;
 	struct search search = begin_search(context, interval->end);
 	bool is_settled = find_cycles(&search, &interval->snapshot);
-	int pauses_left = interval->is_last ? MAX_PAUSES : 0;
+	int pauses_left = interval->is_last ? MAX_RETRY_PAUSES : 0;
 
 	for (int i = 1; i < MAX_SEARCHES && !is_settled; i++) {
 		struct snapshot again;
 
-		pause_search(&search, &pauses_left);
+		usleep(RETRY_PAUSE_US);
+		vec_for_each(stuck, &search.awake)
+			stuck_await_sleep(context->hooks, &stuck->task, &pauses_left);
 		snapshot_take(&again, context->hooks,
 			      search.early.nr ? SNAPSHOT_STACKS : SNAPSHOT_WAITERS);
 		is_settled = find_cycles(&search, &again);

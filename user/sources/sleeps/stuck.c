@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "sources/sleeps/stuck.h"
 
+#include <unistd.h>
+
 #include "locks/other_waits.h"
 #include "naming/sleepers.h"
 
@@ -184,6 +186,20 @@ enum stuck_state stuck_examine(struct naming *naming, struct stuck_thread *stuck
 	};
 
 	return examine[stuck->group](naming, stuck, now);
+}
+
+bool stuck_await_sleep(struct hooks *hooks, struct task_record *task, int *pauses_left)
+{
+	for (bool was_running = false; *pauses_left; --*pauses_left) {
+		if (!snapshot_take_one(task, hooks, task->thread.pid) ||
+		    (was_running && task->running))
+			return false;
+		if (task->asleep && !task->running)
+			return true;
+		was_running = task->running;
+		usleep(RETRY_PAUSE_US);
+	}
+	return false;
 }
 
 struct reason stuck_owner_reason(struct naming *naming, const struct task_record *owner)

@@ -41,6 +41,14 @@ bool stuck_recognise(struct naming *naming, struct stuck_thread *stuck,
 enum stuck_state stuck_examine(struct naming *naming, struct stuck_thread *stuck,
 			       const struct snapshot *now);
 
+/* Long enough for a thread that a signal or a timeout has woken to fall asleep again. */
+#define RETRY_PAUSE_US 2000
+/* On a busy machine it first waits for a CPU. The end of a trace allows so many pauses for that. */
+#define MAX_RETRY_PAUSES 100
+
+/* Renews @task until its thread sleeps. Returns false if that keeps running, or pauses run out. */
+bool stuck_await_sleep(struct hooks *hooks, struct task_record *task, int *pauses_left);
+
 /* What the holder of a lock is doing. @owner is NULL if it is not known. */
 struct reason stuck_owner_reason(struct naming *naming, const struct task_record *owner);
 

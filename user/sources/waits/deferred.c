@@ -24,6 +24,7 @@ static void begin_round(struct deferred_sleeps *sleeps, uint64_t now, bool is_la
 	sleeps->now = now;
 	sleeps->is_last = is_last;
 	sleeps->nr_read = 0;
+	sleeps->pauses_left = is_last ? MAX_RETRY_PAUSES : 0;
 }
 
 static bool sleep_is_young(const struct wait *wait, uint64_t now)
@@ -62,14 +63,29 @@ static void name_waiter(struct naming *naming, struct subject *subject, const st
 	name_futex_attributes(naming, subject, task, sleep->is_deferred ? sleep : NULL);
 }
 
+/* A timeout may have woken the thread. Its next sleep is the same wait if it is for that object. */
+static enum stuck_state examine_retry(struct deferred_sleeps *sleeps, struct naming *naming,
+				      struct stuck_thread *stuck, uint64_t object)
+{
+	enum stuck_state state;
+
+	if (!stuck_await_sleep(naming->hooks, &stuck->task, &sleeps->pauses_left))
+		return HAS_RUN;
+	state = stuck_examine(naming, stuck, NULL);
+	return stuck->object == object ? state : HAS_RUN;
+}
+
 /* Returns false if the task has run, or its stack cannot be read just now. */
 static bool read_sleep(struct deferred_sleeps *sleeps, struct naming *naming,
-		       const struct task_record *task, const struct futex_word *word,
+		       const struct task_record *task, const struct sleep *open,
 		       struct examined_sleep *sleep)
 {
+	const struct futex_word *word = &open->word;
 	struct stuck_thread stuck = { .task = *task, .group = GROUP_USER, .event = word->event };
 	enum stuck_state state = stuck_examine(naming, &stuck, NULL);
 
+	if (state == HAS_RUN && open->may_fail && word->object)
+		state = examine_retry(sleeps, naming, &stuck, word->object);
 	if (state == HAS_RUN || state == SLEEPS_UNREAD)
 		return false;
 	/* It fell asleep idle. polled.c has the time since it was notified. */
@@ -103,7 +119,7 @@ static struct examined_sleep examine(struct deferred_sleeps *sleeps, struct nami
 
 	if (!known && task && may_read(sleeps, wait)) {
 		sleeps->nr_read++;
-		known = read_sleep(sleeps, naming, task, &sleep->word, &found) ? &found : NULL;
+		known = read_sleep(sleeps, naming, task, sleep, &found) ? &found : NULL;
 	}
 	if (known) {
 		struct examined_sleep *kept = arena_alloc(&sleeps->known.entries, sizeof(*kept));

@@ -14,6 +14,7 @@ struct deferred_sleeps {
 	struct map by_futex;	   /* the first of this round's that waits on each */
 	struct map holds;	   /* for stuck_look_at_owner() */
 	uint64_t now;
+	int pauses_left;
 	bool is_last;
 	size_t nr_read; /* stacks, in this round */
 };
