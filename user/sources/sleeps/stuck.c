@@ -237,6 +237,12 @@ struct second_look {
 	struct snapshot snapshot; /* taken when it is first needed */
 };
 
+/* A holder also has the name that its thread had at the time, which can change. */
+static const struct task *holding_thread(const struct stuck_thread *stuck)
+{
+	return stuck->subject.holder ? stuck->subject.holder->thread : NULL;
+}
+
 /* If no thread has run or seen another owner between two looks, all of them waited at one moment. */
 static bool is_unchanged(struct second_look *look, const struct stuck_thread *stuck)
 {
@@ -245,7 +251,7 @@ static bool is_unchanged(struct second_look *look, const struct stuck_thread *st
 	if (!stuck->task.in_futex && !look->snapshot.is_valid)
 		snapshot_take(&look->snapshot, look->naming->hooks, SNAPSHOT_STACKS);
 	return stuck_examine(look->naming, &again, &look->snapshot) == WAITS_FOR_LOCK &&
-	       again.subject.holder == stuck->subject.holder;
+	       holding_thread(&again) == holding_thread(stuck);
 }
 
 /* Returns false if the second look does not confirm it. */
