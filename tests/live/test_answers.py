@@ -126,7 +126,7 @@ def test_an_idle_spell_does_not_become_a_spinlock_wait(spinlocks):
 
 
 def test_an_empty_report_has_no_nan():
-    output = run("-abv", "-Y", "semaphore", "true").stdout
+    output = run("-bv", "-Y", "semaphore", "true").stdout
     assert "bad: 0, total: 0\nbad rate: 0.00 %\n" in output
     assert "recursion_misses_end: " in output and "nan" not in output.lower()
 

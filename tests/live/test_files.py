@@ -84,7 +84,9 @@ def test_the_count_is_what_perf_script_shows(perf, recording):
 
 
 def test_times_agree_with_perf_lock_contention(perf):
-    perf("lock", "record", "--", WORKLOAD, "hold", "20", "70", "130")
+    # perf skips a fixed number of frames, so a tracer that came or went meanwhile would split its row.
+    with tracing("-a", "--by", "type"):
+        perf("lock", "record", "--", WORKLOAD, "hold", "20", "70", "130")
     shown = re.search(r"(\d+) +([\d.]+) ms +([\d.]+) ms +[\d.]+ ms +mutex", perf("lock", "contention"))
     row = trace("-i", "perf.data").only(caller="n_tty_read")
     assert (row["contended"], row["wait_total_ns"] / 1e6, row["wait_max_ns"] / 1e6) == \
