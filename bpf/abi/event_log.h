@@ -192,6 +192,7 @@ struct logged_id {
 /*
  * Facts hold until one of the same kind and @id replaces them. Table entries are logged when they
  * change, and events when they are taken. All three come before the step in which capture uses them.
+ * A fact that changes within a step follows a "later" record.
  */
 /* clang-format off */
 #define FOR_EACH_RECORD(X) \
@@ -252,6 +253,7 @@ struct logged_id {
 	X(WATCH, watch, logged_watch) \
 	/* Events */ \
 	X(CLOCK, clock, logged_number)			/* each reading, in order */ \
+	X(LATER, later, logged_number)			/* the step's readings of the old value */ \
 	X(SUMS, sums, logged_sums) \
 	X(CELL, cell, logged_cell) \
 	X(SLOW_WAIT, slow_wait, logged_slow_wait) \
@@ -259,7 +261,7 @@ struct logged_id {
 	X(HOLDER_LOSS, holder_loss, ring_pause) \
 	X(PENDING_SLEEPS, pending_sleeps, pending_sleeps) \
 	X(EXIT, exit, budget_slot) \
-	X(SNAPSHOT, snapshot, logged_snapshot)		/* its tasks follow */ \
+	X(SNAPSHOT, snapshot, logged_snapshot)		/* each one, in order; its tasks follow */ \
 	X(TASK, task, task_record) \
 	X(FREED, freed, logged_id) \
 	/* Steps */ \

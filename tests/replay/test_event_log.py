@@ -54,3 +54,14 @@ def test_other_options_than_the_logged_ones_are_refused(replay):
 @pytest.mark.parametrize("option", ["-d 1", "-p 1", "-C 0", "-L rtnl", "true"])
 def test_what_only_the_hooks_can_do_is_refused(replay, option):
     assert "replay" in refusal(replay, LOG.encode(), option)
+
+
+DEADLOCK = event_log_of("user-mutex gate\n0 stuck takes gate\n10 stuck waits gate\n500 end")
+
+
+@pytest.mark.parametrize("records, nr_deadlocks", [
+    ("sleeper id=1001", 0), ("later value=1\nsleeper id=1001", 0), ("later value=100\nsleeper id=1001", 1), ("snapshot", 1)],
+    ids=["awake-at-once", "awake-at-the-second-look", "awake-after-all-looks", "gone-from-a-later-snapshot"])
+def test_a_step_gets_what_changed_within_it_in_order(replay, records, nr_deadlocks):
+    log = DEADLOCK.replace("\nfinish\n", f"\n{records}\nfinish\n")
+    assert len(Report(replay_bytes(replay, log.encode(), "-u").stdout).json["deadlocks"]) == nr_deadlocks

@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "hooks/logging.h"
+#include "hooks/snapshot.h"
 #include "sources/waits/slow_waits.h"
 #include "sources/waits/sums.h"
 
@@ -290,28 +291,24 @@ static bool feed_exit(struct feed *feed, const union record *record)
 	return true;
 }
 
-/* A snapshot of all tasks has the waiting ones too. */
 static bool feed_snapshot(struct feed *feed, const union record *record)
 {
-	struct hooks *hooks = feed->hooks;
+	const struct replayed_snapshot snapshot = {
+		.error = record->snapshot.error,
+		.is_of_waiters = record->snapshot.scope == SNAPSHOT_WAITERS,
+	};
 
-	feed->is_of_waiters = record->snapshot.scope == SNAPSHOT_WAITERS;
-	hooks->waiting_tasks.tasks.nr = 0;
-	hooks->waiting_tasks.error = record->snapshot.error;
-	if (!feed->is_of_waiters) {
-		hooks->all_tasks.tasks.nr = 0;
-		hooks->all_tasks.error = record->snapshot.error;
-	}
+	vec_push(&feed->hooks->snapshots, snapshot);
 	return true;
 }
 
 static bool feed_task(struct feed *feed, const union record *record)
 {
-	if (record->task.nr_frames > SNAPSHOT_FRAMES)
+	struct hooks *hooks = feed->hooks;
+
+	if (!hooks->snapshots.nr || record->task.nr_frames > SNAPSHOT_FRAMES)
 		return false;
-	vec_push(&feed->hooks->waiting_tasks.tasks, record->task);
-	if (!feed->is_of_waiters)
-		vec_push(&feed->hooks->all_tasks.tasks, record->task);
+	vec_push(&hooks->snapshots.items[hooks->snapshots.nr - 1].tasks, record->task);
 	return true;
 }
 
@@ -351,6 +348,8 @@ int feed_next_step(struct feed *feed)
 	int kind;
 
 	feed->nr_cells = feed->nr_pending_sleeps = feed->nr_exits = 0;
+	while (snapshot_advance(feed->hooks))
+		;
 	while ((kind = event_log_next(log, &record)) >= 0 && kind < RECORD_START)
 		if (feeders[kind] && !feeders[kind](feed, &record))
 			return event_log_refuse(log, "this does not fit the tables of the trace");

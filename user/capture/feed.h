@@ -9,7 +9,6 @@ struct feed {
 	struct hooks *hooks;
 	/* How many of these slots were filled for the present step: */
 	uint32_t nr_cells, nr_pending_sleeps, nr_exits;
-	bool is_of_waiters; /* the current snapshot has the scope SNAPSHOT_WAITERS */
 };
 
 /* Feeds the records up to the next step, and returns its kind. Fails at the end of the log. */

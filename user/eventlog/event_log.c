@@ -17,10 +17,18 @@
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
+/* A fact that takes effect once the current step has read its old value @nr_readings times. */
+struct later_fact {
+	enum record_kind kind;
+	uint64_t nr_readings;
+	void *record;
+};
+
 struct event_log {
 	const char *path;
 	struct syntax *syntax;
-	struct map latest; /* by kind and id: a copy of that record, in the map's arena */
+	struct map latest;   /* by kind and id: a copy of that record, in the map's arena */
+	struct map readings; /* likewise: how often the current step has read that fact */
 
 	FILE *out;
 
@@ -28,6 +36,7 @@ struct event_log {
 	size_t size, position, line_number;
 	vec(uint64_t) clock; /* the clock readings of the current step */
 	size_t nr_readings_taken;
+	vec(struct later_fact) later; /* their records are in the arena of @readings */
 	uint64_t now;
 	bool is_in_step;
 };
@@ -80,6 +89,8 @@ void event_log_free(struct event_log *log)
 		fclose(log->out);
 	syntax_free(log->syntax);
 	map_free(&log->latest);
+	map_free(&log->readings);
+	vec_free(&log->later);
 	vec_free(&log->clock);
 	free(log->text);
 	free(log->line);
@@ -98,8 +109,11 @@ bool event_log_is_replayed(const struct event_log *log)
 
 void event_log_write(struct event_log *log, enum record_kind kind, const void *record)
 {
-	if (event_log_is_written(log))
-		syntax_write(log->syntax, log->out, kind, record);
+	if (!event_log_is_written(log))
+		return;
+	syntax_write(log->syntax, log->out, kind, record);
+	if (kind >= RECORD_START)
+		map_free(&log->readings);
 }
 
 static uint64_t id_of(const void *record)
@@ -145,15 +159,43 @@ int event_log_flush(struct event_log *log)
 	return 0;
 }
 
+/* Returns how often the current step has read the fact before. */
+static uint64_t count_reading(struct event_log *log, enum record_kind kind, uint64_t id)
+{
+	return (*(uintptr_t *)map_at_pair(&log->readings, kind, id))++;
+}
+
+static void write_fact(struct event_log *log, enum record_kind kind, const void *record)
+{
+	const struct logged_number earlier = { .value = count_reading(log, kind, id_of(record)) };
+
+	if (!remember(log, kind, record))
+		return;
+	if (earlier.value)
+		event_log_write(log, RECORD_LATER, &earlier);
+	event_log_write(log, kind, record);
+}
+
+static const void *replay_fact(struct event_log *log, enum record_kind kind, uint64_t id)
+{
+	uint64_t nr_readings = count_reading(log, kind, id);
+
+	vec_for_each(fact, &log->later)
+		if (fact->kind == kind && id_of(fact->record) == id &&
+		    fact->nr_readings == nr_readings)
+			remember(log, kind, fact->record);
+	return map_get_pair(&log->latest, kind, id);
+}
+
 bool event_log_fact(struct event_log *log, enum record_kind kind, void *record)
 {
 	const void *logged;
 
-	if (!event_log_is_replayed(log)) {
-		event_log_update(log, kind, record);
+	if (event_log_is_written(log))
+		write_fact(log, kind, record);
+	if (!event_log_is_replayed(log))
 		return true;
-	}
-	logged = map_get_pair(&log->latest, kind, id_of(record));
+	logged = replay_fact(log, kind, id_of(record));
 	if (logged)
 		memcpy(record, logged, syntax_record_size(log->syntax, kind));
 	return logged;
@@ -164,7 +206,9 @@ uint64_t event_log_number(struct event_log *log, enum record_kind kind, uint64_t
 	struct logged_number number = { .id = id, .value = event_log_is_replayed(log) ? 0 : live };
 
 	/* A number that was never logged replays as 0, so an initial 0 need not be written. */
-	if (log && (number.value || map_get_pair(&log->latest, kind, id)))
+	if (event_log_is_written(log) && !live && !map_get_pair(&log->latest, kind, id))
+		count_reading(log, kind, id);
+	else
 		event_log_fact(log, kind, &number);
 	return number.value;
 }
@@ -173,7 +217,7 @@ const char *event_log_name(struct event_log *log, enum record_kind kind, uint64_
 			   const char *live)
 {
 	if (event_log_is_replayed(log)) {
-		const struct logged_name *logged = map_get_pair(&log->latest, kind, id);
+		const struct logged_name *logged = replay_fact(log, kind, id);
 
 		return logged ? logged_text(logged->text) : NULL;
 	}
@@ -181,7 +225,9 @@ const char *event_log_name(struct event_log *log, enum record_kind kind, uint64_
 		struct logged_name name = { .id = id };
 
 		set_logged_text(name.text, live);
-		event_log_update(log, kind, &name);
+		write_fact(log, kind, &name);
+	} else if (log) {
+		count_reading(log, kind, id);
 	}
 	return live;
 }
@@ -229,12 +275,32 @@ static bool read_line(struct event_log *log)
 	return false;
 }
 
+static void postpone(struct event_log *log, enum record_kind kind, const void *record,
+		     uint64_t nr_readings)
+{
+	size_t size = syntax_record_size(log->syntax, kind);
+	void *copy = memcpy(arena_alloc(&log->readings.entries, size), record, size);
+
+	vec_push(&log->later,
+		 (struct later_fact){ .kind = kind, .nr_readings = nr_readings, .record = copy });
+}
+
+/* Facts outlast their step, whether or not the replay has read them. */
+static void end_step(struct event_log *log)
+{
+	vec_for_each(fact, &log->later)
+		remember(log, fact->kind, fact->record);
+	log->later.nr = log->clock.nr = log->nr_readings_taken = 0;
+	map_free(&log->readings);
+}
+
 int event_log_next(struct event_log *log, union record *record)
 {
+	uint64_t nr_readings = 0;
 	const char *bad;
 
 	if (log->is_in_step)
-		log->clock.nr = log->nr_readings_taken = 0;
+		end_step(log);
 	while (read_line(log)) {
 		int kind = syntax_parse(log->syntax, log->line, record, &bad);
 
@@ -243,17 +309,20 @@ int event_log_next(struct event_log *log, union record *record)
 			return event_log_refuse(log, "'%.64s' is unknown, or has a bad value", bad);
 		if (kind == RECORD_CLOCK)
 			vec_push(&log->clock, record->clock.value);
+		else if (kind < NR_FACT_KINDS && nr_readings)
+			postpone(log, kind, record, nr_readings);
 		else if (kind < NR_FACT_KINDS)
 			remember(log, kind, record);
-		else
+		else if (kind != RECORD_LATER)
 			return kind;
+		nr_readings = kind == RECORD_LATER ? record->later.value : 0;
 	}
 	return NR_RECORD_KINDS;
 }
 
 void event_log_rewind(struct event_log *log)
 {
+	end_step(log);
 	map_free(&log->latest);
 	log->position = log->line_number = 0;
-	log->clock.nr = log->nr_readings_taken = 0;
 }

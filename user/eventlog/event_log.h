@@ -4,7 +4,8 @@
  * logged nor replayed.
  *
  * Most facts pass through one call that serves both modes. When writing, it logs the live value and
- * returns it. In a replay, it ignores the live value and returns the logged one.
+ * returns it. In a replay, it ignores the live value and returns the logged one. If a step read
+ * different values, the replay gets them in the same order.
  */
 #pragma once
 
@@ -32,7 +33,7 @@ int event_log_flush(struct event_log *log);
 /* Logs @record. A replay instead overwrites it with the logged one of its id, or returns false. */
 bool event_log_fact(struct event_log *log, enum record_kind kind, void *record);
 uint64_t event_log_number(struct event_log *log, enum record_kind kind, uint64_t id, uint64_t live);
-/* NULL means that there is no name. In a replay, the result is valid until the next step. */
+/* NULL means that there is no name. In a replay, the result is valid until it is read again. */
 const char *event_log_name(struct event_log *log, enum record_kind kind, uint64_t id,
 			   const char *live);
 

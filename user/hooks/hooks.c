@@ -69,6 +69,9 @@ void hooks_free(struct hooks *hooks)
 	vec_free(&hooks->object->tables);
 	vec_free(&hooks->object->programs);
 	free(hooks->object);
+	vec_for_each(snapshot, &hooks->snapshots)
+		vec_free(&snapshot->tasks);
+	vec_free(&hooks->snapshots);
 	vec_free(&hooks->all_tasks.tasks);
 	vec_free(&hooks->waiting_tasks.tasks);
 	vec_free(&hooks->freed_ids);

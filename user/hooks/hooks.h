@@ -20,10 +20,10 @@ enum hooks_build {
 	HOOKS_SLAB,
 };
 
-/* The last snapshot in a replay. */
 struct replayed_snapshot {
 	vec(struct task_record) tasks;
 	int error;
+	bool is_of_waiters;
 };
 
 struct hooks {
@@ -45,7 +45,8 @@ struct hooks {
 	struct row_attributes *row_attributes; /* by row, if rows have any */
 
 	/* Only in a replay, for the records that belong in no map: */
-	struct replayed_snapshot all_tasks, waiting_tasks;
+	vec(struct replayed_snapshot) snapshots; /* logged for this step, and not yet taken */
+	struct replayed_snapshot all_tasks, waiting_tasks; /* the last ones that were taken */
 	vec(struct logged_id) freed_ids;
 };
 

@@ -56,11 +56,28 @@ static int read_snapshot(struct snapshot *snapshot, struct hooks *hooks, enum sn
 	return err;
 }
 
+bool snapshot_advance(struct hooks *hooks)
+{
+	if (!hooks->snapshots.nr)
+		return false;
+	vec_free(&hooks->waiting_tasks.tasks);
+	hooks->waiting_tasks = hooks->snapshots.items[0];
+	vec_shift(&hooks->snapshots);
+	/* A snapshot of all tasks has the waiting ones too. */
+	if (!hooks->waiting_tasks.is_of_waiters) {
+		vec_free(&hooks->all_tasks.tasks);
+		vec_copy(&hooks->all_tasks.tasks, &hooks->waiting_tasks.tasks);
+		hooks->all_tasks.error = hooks->waiting_tasks.error;
+	}
+	return true;
+}
+
 static int copy_snapshot(struct snapshot *snapshot, struct hooks *hooks, enum snapshot_scope scope)
 {
 	const struct replayed_snapshot *replayed =
 		scope == SNAPSHOT_WAITERS ? &hooks->waiting_tasks : &hooks->all_tasks;
 
+	snapshot_advance(hooks);
 	snapshot->items = xcalloc(replayed->tasks.nr, sizeof(*snapshot->items));
 	vec_for_each(task, &replayed->tasks)
 		snapshot->items[snapshot->nr++] = *task;

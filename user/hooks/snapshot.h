@@ -16,6 +16,9 @@ void snapshot_declare(struct hooks *hooks);
 /* The caller frees snapshot->items and reports any error. On error, the snapshot is empty. */
 int snapshot_take(struct snapshot *snapshot, struct hooks *hooks, enum snapshot_scope scope);
 
+/* Makes a replay's next snapshot the current one. Returns false if the step has no more. */
+bool snapshot_advance(struct hooks *hooks);
+
 const struct task_record *snapshot_find(const struct snapshot *snapshot, uint32_t tid);
 
 /* Returns false if there is no task @pid. */
