@@ -8,7 +8,11 @@
 #include <sys/user.h>
 #include <unistd.h>
 
+#include "base/map.h"
 #include "runtimes/runtimes.h"
+
+/* Segments begin and end at multiples of this. */
+#define LEAST_PAGE_SIZE 4096
 
 struct segment {
 	uint64_t start, end, offset;
@@ -21,16 +25,26 @@ struct core {
 	int fd;
 	Elf *elf;
 	vec(struct segment) segments; /* those of the dump come first */
+	struct map by_page; /* where search_segments() has ended; a fuzzer asks millions of times */
 	struct dumped_threads threads;
 };
 
-static struct segment *find_segment(const struct core *core, uint64_t address, bool is_of_file)
+static struct segment *search_segments(const struct core *core, uint64_t address, bool is_of_file)
 {
 	vec_for_each(segment, &core->segments)
 		if (address >= segment->start && address < segment->end &&
 		    (segment->path || !is_of_file))
 			return segment;
-	return NULL;
+	return vec_end(&core->segments);
+}
+
+static struct segment *find_segment(struct core *core, uint64_t address, bool is_of_file)
+{
+	void **found = map_at_pair(&core->by_page, address / LEAST_PAGE_SIZE, is_of_file);
+
+	if (!*found)
+		*found = search_segments(core, address, is_of_file);
+	return *found == vec_end(&core->segments) ? NULL : *found;
 }
 
 static bool read_core(void *core, uint64_t address, void *buffer, size_t size)
@@ -176,6 +190,7 @@ void core_free(struct core *core)
 		if (segment->path)
 			close(segment->fd);
 	}
+	map_free(&core->by_page);
 	vec_free(&core->segments);
 	vec_free(&core->threads);
 	elf_end(core->elf);

@@ -238,6 +238,11 @@ ADVICE = {
                  "Have agent call move_pages() less often, or stop it."),
     "a remedy for victims too": (held_by_outsider("rwsem", "inode.i_rwsem", "vfs_fallocate", "__x64_sys_fallocate"),
                                  "Have agent call fallocate() less often, or stop it. Use separate files, or keep long writes away from one that others need."),
+    "futex buckets": (rounds("mutex futex_hash_bucket.lock", 1000, 1, (0, "waker takes futex_hash_bucket.lock; victim runs"),
+                             (0.1, "victim waits futex_hash_bucket.lock"),
+                             (0.9, "waker releases futex_hash_bucket.lock; victim gets futex_hash_bucket.lock; victim releases futex_hash_bucket.lock")),
+                      "Contend less for the user-space lock or condition behind it. If it is many futexes, from Linux 6.17 "
+                      "prctl(PR_FUTEX_HASH, PR_FUTEX_HASH_SET_SLOTS, n) gives the process more buckets."),
     "a sleep": (behind_sleeper("look_up", "at libc.so.6|recv fetch"), "Release the lock before recv()."),
     "println": (behind_sleeper("std::io::stdio::_print report", "at libc.so.6|write std::io::stdio::_print report"),
                 "Print less, speed up the reader, or send the lines to one thread that has a BufWriter."),

@@ -39,6 +39,13 @@ def test_spinning_at_a_barrier_matters_only_if_cpus_are_short(replay, preempted,
     assert summary(report) == expected
 
 
+def test_a_call_that_restarts_for_a_kernel_lock_is_a_finding(replay):
+    report = replay.explain("0 worker runs\n990 worker spins 800 0 restarts at libc.so.6|read read_speed\n1000 end")
+    [finding] = report["findings"]
+    assert (report["verdict"]["level"], label(finding["lock"]), finding["wait_total_ns"]) == ("major", "restarted call", 800 * MS)
+    assert finding["advice"].startswith("Use those files less often")
+
+
 def test_a_saved_profile_has_the_same_findings(replay):
     live = replay(f"0 worker runs\n300 worker is-preempted\n990 worker spins 200 600 at {SPIN_LOCK}\n1000 end", "--explain --save saved").json
     assert summary(replay.read("saved --explain").json) == summary(live) and live["findings"]

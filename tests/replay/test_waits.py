@@ -1,4 +1,5 @@
 """Sums, open waits and counters, from the hooks' tables to the rows."""
+import re
 import sqlite3
 
 import pytest
@@ -188,7 +189,8 @@ def test_a_call_that_restarts_a_thousand_times_a_second_gets_a_note(replay, call
 def test_a_failed_snapshot_is_a_note_and_loses_no_wait(replay):
     options = replay.log(HUNG, "--format json")
     log = replay.folder / "log0"
-    log.write_text(log.read_text().replace("\nfinish", f"\nsnapshot scope={C.SNAPSHOT_STACKS} error=-24\nfinish"))
+    before, _, last = log.read_text().rpartition("\nsnapshot ")
+    log.write_text(before + "\nsnapshot error=-24 " + re.sub(r"(?m)^task .*\n", "", last))
     printed = replay.output(options)
     assert "the tasks could not be listed (Too many open files)" in printed and f'"wait_total_ns":{400 * MS}' in printed
 
