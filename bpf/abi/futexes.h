@@ -33,6 +33,8 @@ enum futex_signature {
 	IS_PRIVATE = 1 << 10,
 	HAS_OWNER = 1 << 11,   /* the words around the futex look like a held lock */
 	IS_NOT_ZERO = 1 << 20, /* CALL_WAIT: of the expected value */
+	/* CALL_WAIT with EXPECTS_OTHER, for which no owner is read: the two lowest bits are 2. */
+	ENDS_IN_2 = HAS_OWNER,
 
 	/* The thread waits for an object of a managed process; see managed_locks.h. */
 	ON_OBJECT = 1 << 14,

@@ -411,6 +411,7 @@ struct budget_slot {
 		bool has_woken;		  /* it has woken such a thread itself since */
 		bool has_led;		  /* it has waited for events since */
 		__u64 start, resumed, run_delay;
+		__u64 on_futexes, on_futex_since; /* see time_at_work() */
 	} condition;
 	__u64 woken, delay_when_woken; /* see budget_note_waking() */
 

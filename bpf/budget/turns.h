@@ -50,6 +50,17 @@ static __always_inline __u64 time_since_passing(const struct budget_slot *slot, 
 }
 
 /*
+ * Likewise, without its sleeps on futexes. After a broadcast, the threads queue for the condition's
+ * mutex and for its internal lock. Hundreds of them can do so at once, and hold nothing.
+ */
+static __always_inline __u64 time_at_work(const struct budget_slot *slot, __u64 now)
+{
+	__u64 time = time_since_passing(slot, now);
+
+	return time > slot->condition.on_futexes ? time - slot->condition.on_futexes : 0;
+}
+
+/*
  * The current task falls asleep on a condition variable or a semaphore. @place is its stack's hash.
  * After a broadcast, all threads pass a barrier. At a lock, all but one go straight back to sleep.
  */
@@ -64,20 +75,26 @@ __noinline int turns_note_sleep(__u32 place)
 	known = slot->condition.was_broadcast_to && slot->condition.place == place ?
 			find_place(place) :
 			NULL;
-	if (known && time_since_passing(slot, now) <= MAX_CASCADE_TIME)
+	if (known && time_at_work(slot, now) <= MAX_CASCADE_TIME)
 		known->for_turns += slot->condition.resumed - slot->condition.start;
 	slot->condition =
 		(typeof(slot->condition)){ .place = place, .is_open = true, .start = now };
 	return 0;
 }
 
-/* The current task falls asleep, in any call. */
-static __always_inline void turns_note_event_wait(struct task_struct *task)
+/* The current task falls asleep, in any call. If that is on a condition, it has been noted. */
+static __always_inline void turns_note_any_sleep(struct task_struct *task)
 {
-	struct budget_slot *slot = is_in_event_wait(task) ? budget_find(task->pid) : NULL;
+	bool is_on_futex = syscall_word(task, NUMBER_WORD) == __NR_futex;
+	struct budget_slot *slot =
+		is_on_futex || is_in_event_wait(task) ? budget_find(task->pid) : NULL;
 
-	if (slot)
+	if (!slot)
+		return;
+	if (!is_on_futex)
 		WRITE_IF_CHANGED(slot->condition.has_led, true);
+	else if (slot->condition.resumed)
+		slot->condition.on_futex_since = bpf_ktime_get_ns() - task_run_delay(task);
 }
 
 /* @task is woken. If it has slept on a condition since before the trace, opens that sleep. */
@@ -125,7 +142,8 @@ __noinline int turns_note_waking(__u32 tid, bool is_traced)
 	known->nr_led += waker->condition.has_led;
 	known->first_turn = known->first_turn ?: now - held;
 	known->last_turn = now;
-	known->held += waker->condition.has_woken ? 0 : held;
+	if (!waker->condition.has_woken)
+		known->held += slot->condition.was_broadcast_to ? time_at_work(waker, now) : held;
 	waker->condition.has_woken = true;
 	return 0;
 }
@@ -136,6 +154,14 @@ static __always_inline void turns_note_run(struct budget_slot *slot, __u64 task,
 	struct turn_place *known;
 	__u64 length;
 
+	if (slot->condition.on_futex_since) {
+		/* The two clocks can differ by more than a short sleep. */
+		__s64 asleep =
+			bpf_ktime_get_ns() - runnable_time(task) - slot->condition.on_futex_since;
+
+		slot->condition.on_futexes += asleep > 0 ? asleep : 0;
+		slot->condition.on_futex_since = 0;
+	}
 	if (!slot->condition.is_open)
 		return;
 	slot->condition.is_open = false;

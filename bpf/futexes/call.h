@@ -196,6 +196,8 @@ static __always_inline void read_futex_call(struct futex_call *call, struct task
 	call->word.signature |= classify_value(call->value);
 	if (kind == CALL_WAIT && call->value)
 		call->word.signature |= IS_NOT_ZERO;
+	if (kind == CALL_WAIT && (call->word.signature & EXPECTS_OTHER) && (call->value & 3) == 2)
+		call->word.signature |= ENDS_IN_2;
 	if (syscall_word(task, SECOND_WORD) & FUTEX_PRIVATE_FLAG)
 		call->word.signature |= IS_PRIVATE;
 	call->has_timeout = syscall_word(task, FOURTH_WORD);

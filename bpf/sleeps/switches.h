@@ -37,7 +37,7 @@ static __always_inline void sleeps_switch_out(__u64 *ctx, struct task_struct *ta
 	if (task->pid)
 		note_sleep(ctx, task, (__u8)ctx[0] ? 0 : ctx[3]);
 	if (keeps_budget() && settings.user_locks && (ctx[3] & TASK_INTERRUPTIBLE))
-		turns_note_event_wait(task);
+		turns_note_any_sleep(task);
 	if (task->pid && !ctx[3])
 		count_yield(task);
 	if (keeps_budget() && unlikely(ctx[3] == TASK_DEAD))

@@ -42,7 +42,7 @@ def test_each_lock(figure, name):
 
 
 @pytest.mark.parametrize("name, threads", [("spins pthread", 2), ("spins pthread", 32), ("resources semaphore", 2), ("resources semaphore", 32),
-                                           ("resources semaphore", 5000)])
+                                           ("resources semaphore", 5000), ("resources broadcast", 500)])
 def test_few_and_many_threads(figure, name, threads):
     measure_lock(figure, name, threads, seconds=5)
 

@@ -22,6 +22,8 @@ LOCKS = {
     "resources broadcast": (8, "user-resource", "lock@at_broadcast", "at_broadcast"),
     "resources counted-semaphore": (8, "user-resource", "pool@at_counted_semaphore", "at_counted_semaphore"),
     "resources pool": (8, "user-resource", "pool@at_pool", "at_pool"),
+    "resources broadcast-pool": (32, "user-resource", "pool@at_broadcast_pool", "at_broadcast_pool"),
+    "resources locked-condition": (3, "user-lock", "condvar lock", "at_locked_condition"),
 }
 
 

@@ -24,7 +24,8 @@ def await_finding(process, wait_type, lock):
     return wait_until(find)
 
 
-@pytest.mark.parametrize("name", quick_only(["spins pthread", "spins test-first", "libraries-libcxx shared-mutex", "resources semaphore"], LOCKS))
+@pytest.mark.parametrize("name", quick_only(["spins pthread", "spins test-first", "libraries-libcxx shared-mutex", "resources semaphore",
+                                             "resources locked-condition"], LOCKS))
 def test_each_lock_gets_a_finding(name):
     threads, wait_type, lock, caller = LOCKS[name]
     with in_rounds(name, threads) as process:

@@ -76,6 +76,24 @@ STEP(at_pool)
 	give_back(pthread_cond_signal);
 }
 
+STEP(at_broadcast_pool)
+{
+	TIMED(take(POOL_SIZE));
+	usleep(HOLD_US);
+	give_back(pthread_cond_broadcast);
+}
+
+/* glibc's lock inside the condition is left as a signal holds it, with a group of one waiter. */
+STEP(at_locked_condition)
+{
+	if (!number) {
+		changed.__data.__g1_orig_size = 1 << 2 | 1;
+		take(0);
+	}
+	usleep(HOLD_US);
+	TIMED(pthread_cond_signal(&changed));
+}
+
 static void produce(int (*wake)(pthread_cond_t *))
 {
 	usleep(HOLD_US);
@@ -185,6 +203,8 @@ int main(int argc, char **argv)
 		{ "signal", at_signal },
 		{ "broadcast", at_broadcast },
 		{ "pool", at_pool },
+		{ "broadcast-pool", at_broadcast_pool },
+		{ "locked-condition", at_locked_condition },
 		{ "one-producer", with_one_producer },
 		{ "many-producers", with_many_producers },
 		{ "broadcasts", with_broadcasts },

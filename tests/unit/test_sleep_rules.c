@@ -26,6 +26,11 @@ static const struct {
 	  .class = SLEEP_LOCK, .name = "malloc arena" },
 	{ .signature = RAW_WAIT, .frames = { "syscall", "std::sync::mpmc::Receiver<T>::recv", "app::work" }, .class = SLEEP_IGNORED },
 
+	/* A signal waits for the condition variable's own lock, or for threads that were woken earlier. */
+	{ .signature = CALL_WAIT | EXPECTS_OTHER | ENDS_IN_2, .frames = { "libc.so.6|pthread_cond_broadcast", "work" }, .class = SLEEP_LOCK, .name = "condvar lock" },
+	{ .signature = CALL_WAIT | EXPECTS_2, .frames = { "libc.so.6|pthread_cond_signal", "work" }, .class = SLEEP_LOCK, .name = "condvar lock" },
+	{ .signature = CALL_WAIT | EXPECTS_OTHER, .frames = { "libc.so.6|pthread_cond_signal", "work" }, .class = SLEEP_IGNORED },
+
 	/* Tail calls, in glibc 2.43, pthread_once() and abseil 20260107 */
 	{ .signature = RAW_WAIT, .frames = { "libc.so.6|__lll_lock_wait_private", "libc.so.6|", "work" }, .callee = "malloc", .class = SLEEP_LOCK, .name = "malloc arena" },
 	{ .signature = CALL_WAIT | EXPECTS_OTHER, .frames = { "libc.so.6|", "work" }, .callee = "pthread_once", .class = SLEEP_LOCK },

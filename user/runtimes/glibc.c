@@ -11,6 +11,9 @@
 	       "__lll_lock_wait*", "__futex_lock_pi*")
 #define INTERNAL_LOCK ANY_OF("__lll_lock_wait_private")
 #define JOINS	      "*pthread_join*", "*pthread_timedjoin*", "*pthread_clockjoin*"
+#define SIGNALS	      ANY_OF("*pthread_cond_signal*", "*pthread_cond_broadcast*", "__condvar_*")
+
+#define CONDITION_LOCK "condvar lock"
 
 #define SPIN_LOCK	 "pthread_spin_lock", "pthread_spin_lock@*"
 #define MUTEX_FUNCTIONS	 "*pthread_mutex_*lock*"
@@ -53,8 +56,11 @@ static const struct sleep_rule rules[] = {
 	{ LOCK(WAIT_USER_WRITE), .frames = GLIBC, .and_frames = ANY_OF(WRITE_LOCKS), .offset = 8,
 	  .traits = SLEEP_STORES_OWNER | SLEEP_ON_ALIGNED_PAIR },
 	{ IDLE, .frames = ANY_OF("*pthread_barrier_wait*") },
+	/* A condition variable keeps a lock in the two lowest bits of a count. */
+	{ LOCK(WAIT_USER_LOCK), .calls = CALL_WAIT, .values = EXPECTS_2, .innermost = SIGNALS, .name = CONDITION_LOCK },
+	{ LOCK(WAIT_USER_LOCK), .calls = CALL_WAIT, .flags = ENDS_IN_2, .innermost = SIGNALS, .name = CONDITION_LOCK },
 	/* Before 2.41, a signal can wait for the threads that earlier ones have woken to get a CPU. */
-	{ IDLE, .calls = CALL_WAIT, .innermost = ANY_OF("*pthread_cond_signal*", "*pthread_cond_broadcast*", "__condvar_*") },
+	{ IDLE, .calls = CALL_WAIT, .innermost = SIGNALS },
 	{ LOCK(WAIT_USER_LOCK), .calls = CALL_WAIT, .values = EXPECTS_OTHER | EXPECTS_3,
 	  .frames = ANY_OF("*pthread_once*", "call_once") },
 
@@ -95,6 +101,9 @@ static const struct lock_advice advice[] = {
 	{ .locks = ANY_OF(STDIO_LOCK),
 	  .text = "Threads take turns at a FILE, also while they format text and flush it.",
 	  .remedy = "Format into a buffer of the thread's own and write that, or give each thread a stream." },
+	{ .locks = ANY_OF(CONDITION_LOCK),
+	  .text = "Threads that signal one condition variable take turns at a lock inside it. Before glibc 2.41, its holder can wait for woken threads to get a CPU.",
+	  .remedy = "Wake one thread instead of all, use fewer threads, or give them several condition variables." },
 	{ .within = ANY_OF("localtime*", "gmtime*", "mktime", "timegm", "ctime*", "tzset", "__tz_convert"),
 	  .text = "The C library has one lock for the time zone, which localtime_r(), gmtime_r() and mktime() take.",
 	  .remedy = "Convert the time once a second in each thread, and keep the result." },
