@@ -14,7 +14,7 @@ from jvms import CHAIN, stages, trace_scenes
 from reports import Report, label
 from serving import get, serving
 from suites import quick_only
-from tracing import finish, run, started, trace, traced_shell, tracing, wait_until
+from tracing import TIMEOUT, finish, run, started, trace, traced_shell, tracing, wait_until
 
 BY_THREAD = "-Y user -v --by thread,lock,type,caller,user-caller,stack,holder".split()
 COLLECTORS = {"11": "-XX:+UnlockExperimentalVMOptions -XX:+UseZGC", "21": "-XX:+UseZGC", "25": "-XX:+UseZGC", "debian": "-XX:+UseZGC"}
@@ -213,7 +213,13 @@ def test_a_saved_profile_and_a_replay_keep_the_names(tmp_path):
 
 
 def test_the_waits_of_a_jvm_that_exits_in_a_hang_are_in_the_budget():
-    report = trace("--explain", *java("debian"), "Locks", "abandon").json
+    """It has started before the trace, since a JVM's start can take all the room for stack copies."""
+    with started(*java("debian"), "Locks", "abandon", stdin=subprocess.PIPE, stdout=subprocess.PIPE) as jvm:
+        assert jvm.stdout.readline()
+        with tracing("--explain", "--format", "json", "-p", jvm.pid) as lockstat:
+            print(file=jvm.stdin, flush=True)
+            jvm.wait()
+            report = Report(lockstat.communicate(timeout=TIMEOUT)[0]).json
     assert report["verdict"]["level"] == "major" and report["budget"]["user_locks_ns"] > 3e9
 
 

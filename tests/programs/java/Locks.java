@@ -8,7 +8,7 @@ import java.util.concurrent.locks.*;
  * Locks cold|hot WAITERS KIND...: for each kind of lock, a "slow" thread holds one for 10 ms at a time, and "quick"
  * threads wait for it, beside idle pools. "hot" first runs the code often enough to have it compiled and inlined.
  * The kind "notified" is of threads that take a monitor back after Object.wait(). It runs a round for each line of its input, and then prints the nanoseconds that each kind's quick threads waited.
- * Locks abandon: exits while four threads have waited a second for its monitor.
+ * Locks abandon: prints a line, waits for one, and exits once four threads have waited a second for its monitor.
  */
 public class Locks {
 	static class Cart {
@@ -210,7 +210,9 @@ public class Locks {
 		System.out.println(times);
 	}
 
-	static void abandon() {
+	static void abandon() throws Exception {
+		System.out.println();
+		System.in.read();
 		enter(cart, () -> {
 			for (int i = 0; i < 4; i++) {
 				Thread thread = repeat("quick", 0, () -> enter(cart, () -> {}));
