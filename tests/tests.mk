@@ -28,14 +28,14 @@ OPTIMIZED := -O2 -g -D_GNU_SOURCE -fomit-frame-pointer -fno-optimize-sibling-cal
 .PHONY: traced-programs
 traced-programs: $(addprefix $(PROGRAMS)/,busy chain chain-cc chain-rs chain-go jit library.so allocator-shared allocator-linked openmp \
 	hang locks locks-cc locks-rs locks-static locks-musl locks-mold stalls \
-	spins resources libraries-cc libraries-libcxx misjudged migrated java/libstages.so java/Shop.class lines-cc lines-rs $(if $(filter x86,$(BPF_ARCH)),compat))
+	spins resources libraries-cc libraries-libcxx misjudged migrated outslept java/libstages.so java/Shop.class lines-cc lines-rs $(if $(filter x86,$(BPF_ARCH)),compat))
 
 $(PROGRAMS)/%: tests/programs/%.c
 	$(Q)mkdir -p $(@D) && gcc $(OPTIMIZED) -pie -fPIE -o $@ $<
 
 $(addprefix $(PROGRAMS)/,chain chain-cc jit): tests/programs/memfd.h
 
-$(addprefix $(PROGRAMS)/,busy chain locks locks-static locks-musl locks-mold migrated): tests/programs/cpus.h tests/programs/sleeps.h
+$(addprefix $(PROGRAMS)/,busy chain locks locks-static locks-musl locks-mold migrated outslept): tests/programs/cpus.h tests/programs/sleeps.h
 
 $(PROGRAMS)/stalls: $(wildcard tests/programs/stalls*) tests/programs/cpus.h tests/programs/sleeps.h
 	$(Q)mkdir -p $(@D) && gcc $(OPTIMIZED) -o $@ $(filter %.c,$^)

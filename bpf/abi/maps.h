@@ -116,7 +116,7 @@ struct settings {
 	struct other_settings other;
 	struct runtime_settings runtimes;
 	struct throttle_settings throttle;
-	__u32 nr_slowest, nr_delays;
+	__u32 nr_slowest, nr_slow_entries, nr_delays;
 	struct delay delays[MAX_FILTERS];
 
 	__u32 fault, fault_after, fault_count;

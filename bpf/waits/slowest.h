@@ -9,7 +9,7 @@
 #include "bpf/user_stacks/unwind.h"
 #include "bpf/waits/rows.h"
 
-ARRAY_MAP(slow_waits, struct slow_entry); /* settings.nr_slowest for each CPU and buffer */
+ARRAY_MAP(slow_waits, struct slow_entry); /* settings.nr_slow_entries for each CPU and buffer */
 
 struct shortest {
 	__u64 total, next_total;
@@ -42,10 +42,10 @@ __noinline int slowest_make_room(struct cpu_state *cpu, __u32 buffer, __u64 tota
 	struct shortest shortest = {
 		.total = total,
 		.next_total = total,
-		.first = (2 * bpf_get_smp_processor_id() + buffer) * settings.nr_slowest,
+		.first = (2 * bpf_get_smp_processor_id() + buffer) * settings.nr_slow_entries,
 	};
 
-	bpf_loop(settings.nr_slowest, find_shortest, &shortest, 0);
+	bpf_loop(settings.nr_slow_entries, find_shortest, &shortest, 0);
 	if (cpu)
 		cpu->slow_floors[buffer & 1] = shortest.next_total;
 	return shortest.first + shortest.index;

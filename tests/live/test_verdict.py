@@ -95,6 +95,26 @@ def test_waits_that_end_before_their_stack_is_classified_are_in_the_budget():
     assert report.json["budget"]["user_locks_ns"] == in_rows > 0
 
 
+def trace_outslept(nr_idle):
+    command = f"read go; exec taskset -c {min(os.sched_getaffinity(0))} {PROGRAMS}/outslept {nr_idle}"
+    with started("sh", "-c", command, stdin=subprocess.PIPE) as process, \
+            tracing("-Y", "user", "--slowest", 3, "--by", "thread", "--format", "json", "-p", process.pid) as tracer:
+        tracer.send_signal(signal.SIGSTOP)
+        process.communicate("\n", TIMEOUT)
+        tracer.send_signal(signal.SIGCONT)
+        return Report(tracer.communicate(timeout=TIMEOUT)[0])
+
+
+def test_and_they_are_the_slowest_although_idle_sleeps_were_longer():
+    report = trace_outslept(10)
+    assert len(report.rows) == 8 and "may not be listed" not in str(report.json["notes"])
+    assert [wait["wait_ns"] for wait in report.json["slowest"]] == [row["wait_total_ns"] for row in report.rows[:3]]
+
+
+def test_or_a_note_says_that_those_took_all_the_room():
+    assert "some of the slowest waits may not be listed" in str(trace_outslept(300).json["notes"])
+
+
 def test_waits_that_are_open_at_exit_are_in_the_budget():
     with traced_shell("--budget", "--by", "type") as shell:
         pid = shell.start("tail -f /dev/null |", PROGRAMS / "misjudged", "hung")

@@ -30,6 +30,10 @@
 #define STACKS_PER_UNIT	    6144
 #define TASK_SLOTS_PER_UNIT 8192
 
+/* A sleep that ends before its stack is classified is listed as slow, but may prove to be idle. */
+#define SPARE_SLOW_ENTRIES  512
+#define LEAST_SPARE_PER_CPU 32
+
 static uint32_t machine_units(const struct kernel *kernel)
 {
 	struct sysinfo system = {};
@@ -73,6 +77,10 @@ static void set_sizes(struct settings *settings, const struct capture_config *co
 		power_of_two_from(config->debug.task_slots ?: MIN(nr_tasks, most_tasks));
 	if (config->budget)
 		settings->nr_budget_slots = MAX(settings->nr_task_slots, BUDGET_BUCKET);
+	settings->nr_slow_entries = config->nr_slowest;
+	if (config->nr_slowest && config->user_locks)
+		settings->nr_slow_entries +=
+			MAX(SPARE_SLOW_ENTRIES / kernel->nr_cpus, LEAST_SPARE_PER_CPU);
 	settings->nr_cells =
 		power_of_two_from(config->debug.cells ?: MAX(rows * cells_per_row, MIN_CELLS));
 }
