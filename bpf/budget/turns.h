@@ -85,9 +85,10 @@ __noinline int turns_note_sleep(__u32 place)
 /* The current task falls asleep, in any call. If that is on a condition, it has been noted. */
 static __always_inline void turns_note_any_sleep(struct task_struct *task)
 {
-	bool is_on_futex = syscall_word(task, NUMBER_WORD) == __NR_futex;
+	__u32 number = syscall_word(task, NUMBER_WORD);
+	bool is_on_futex = number == __NR_futex;
 	struct budget_slot *slot =
-		is_on_futex || is_in_event_wait(task) ? budget_find(task->pid) : NULL;
+		is_on_futex || is_event_wait(task, number) ? budget_find(task->pid) : NULL;
 
 	if (!slot)
 		return;

@@ -145,12 +145,10 @@ static __always_inline bool is_in_timed_sleep(struct task_struct *task)
 }
 
 /* The calls in which a pool's leader waits for work. */
-static __always_inline bool is_in_event_wait(struct task_struct *task)
+static __always_inline bool is_event_wait(struct task_struct *task, __u32 number)
 {
-	__u32 number = syscall_word(task, NUMBER_WORD);
-
-	return !is_compat_call(task) &&
-	       (is_epoll_wait(number) || number == __NR_accept || number == __NR_accept4);
+	return (is_epoll_wait(number) || number == __NR_accept || number == __NR_accept4) &&
+	       !is_compat_call(task);
 }
 
 /* Whether @task is in a call that is meant to end a sleep with that @signature. */
