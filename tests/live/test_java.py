@@ -218,7 +218,7 @@ def test_the_waits_of_a_jvm_that_exits_in_a_hang_are_in_the_budget():
         assert jvm.stdout.readline()
         with tracing("--explain", "--format", "json", "-p", jvm.pid) as lockstat:
             print(file=jvm.stdin, flush=True)
-            jvm.wait()
+            jvm.wait(TIMEOUT)
             report = Report(lockstat.communicate(timeout=TIMEOUT)[0]).json
     assert report["verdict"]["level"] == "major" and report["budget"]["user_locks_ns"] > 3e9
 

@@ -57,20 +57,21 @@ def test_each_limit(replay, name):
     assert finding["text"]["gain"].endswith(text)
 
 
-def test_the_next_lock_is_a_limit(replay):
-    """Its queue lasts for half of the time."""
+@pytest.mark.parametrize("percent", [25, 50, 80])
+def test_the_next_lock_is_a_limit(replay, percent):
+    """Its queue lasts for so much of the time."""
     lines = ["user-mutex gate next", "0 a runs; b runs; " + "; ".join(f"w#{number} runs" for number in range(8))]
     for start in range(0, 1000, 100):
         others = [f"w#{number}" for number in range(8)]
         lines += [f"{start} a takes gate; b takes next", f"{start + 0.001} " + "; ".join(f"{name} waits gate" for name in others[1:]) + "; w#0 waits next",
-                  f"{start + 50} b releases next; w#0 gets next; w#0 releases next; w#0 waits gate; b waits gate"]
+                  f"{start + percent} b releases next; w#0 gets next; w#0 releases next; w#0 waits gate; b waits gate"]
         holder = "a"
         for name in *others[1:], "w#0", "b":
             lines.append(f"{start + 95} {holder} releases gate; {name} gets gate")
             holder = name
         lines.append(f"{start + 95} b releases gate")
     first = replay.explain(on_machine("\n".join(lines), 64, 60))["findings"][0]
-    assert (label(first["lock"]), first["gain"]) == ("gate", {"at_most": pytest.approx(2, rel=0.005), "limit": "lock"})
+    assert (label(first["lock"]), first["gain"]) == ("gate", {"at_most": pytest.approx(100 / percent, rel=0.005), "limit": "lock"})
     assert first["text"]["gain"].endswith("then next is the limit.")
 
 

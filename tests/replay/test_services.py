@@ -46,6 +46,15 @@ def test_a_stalled_service_among_busy_ones_comes_first(replay):
         ["db.service: locks took 90% of its time; see file_lock.", "Locks are no bottleneck for the other 123 busy services."]
 
 
+def test_services_of_one_level_come_by_their_lock_time(replay):
+    lengths = {"first": 70, "second": 90, "third": 80}
+    lines = ["user-mutex " + " ".join(f"{name}_lock" for name in lengths),
+             *(f"1 {name}/holder#{name} takes {name}_lock; {name}/victim#{name} waits {name}_lock" for name in lengths),
+             *(f"{lengths[name]} holder#{name} releases {name}_lock; victim#{name} gets {name}_lock" for name in sorted(lengths, key=lengths.get))]
+    assert [(each["name"], each["level"]) for each in replay.explain("\n".join([*lines, "100 end"]))["services"]] == \
+        [("second", "major"), ("third", "major"), ("first", "major")]
+
+
 @pytest.mark.parametrize("nr, nr_listed", [(2, 2), (4, 3)])
 def test_summaries_give_way_to_keep_one_screen(replay, nr, nr_listed):
     """Each of so many services waits for a lock of its own."""
