@@ -239,7 +239,8 @@ struct logged_id {
 	X(SLEEPER, sleeper, logged_sleeper) \
 	X(ONE_TASK, one_task, logged_task) \
 	X(ROUND, round, logged_round) \
-	X(WATCHED_RUN, watched_run, logged_number) /* by thread id */ \
+	X(FIRST_RUN, first_run, logged_number)		/* by thread id */ \
+	X(WATCHED_RUN, watched_run, logged_number)	/* likewise */ \
 	X(SIGHTING, sighting, sighting) \
 	X(FIBERS, fibers, logged_fibers) \
 	X(FIBER_WAIT, fiber_wait, logged_fiber_wait) \
@@ -249,7 +250,6 @@ struct logged_id {
 	X(ROW, row, logged_row) \
 	X(STACK, stack, logged_stack) \
 	X(WAITER, waiter, logged_waiter) \
-	X(FIRST_RUN, first_run, first_run) \
 	X(WATCH, watch, logged_watch) \
 	/* Events */ \
 	X(CLOCK, clock, logged_number)			/* each reading, in order */ \

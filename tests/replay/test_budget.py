@@ -2,7 +2,9 @@
 import pytest
 
 from abi import C
+from event_log import TASK_SLOTS
 from reports import MS, label
+from script import START
 
 
 def parts(budget):
@@ -63,6 +65,19 @@ def test_a_wait_from_before_the_trace_counts_until_it_ends(replay, kind, part):
         600 end""", "--budget -t")
     assert [by_thread(report)[name] for name in ("early", "stuck")] == [{part: 200, "idle": 400}, {part: 600}]
     assert [(task["at_least_ns"], task["ended"]) for task in report.json["blocked"]] == [(600 * MS, False), (200 * MS, True)]
+
+
+@pytest.mark.parametrize("first_seen, time", [(3, 2), (1, 0)], ids=["the next sleep", "that sleep"])
+def test_and_also_if_the_hooks_see_its_thread_before_the_first_snapshot_is_examined(replay, first_seen, time):
+    """The thread runs at 2 ms. A sleep that the hooks have seen begin is theirs to count."""
+    key = (1 << 30) + 1002 + TASK_SLOTS // 2
+    report = replay(f"""
+        user-mutex gate
+        -50 holder takes gate; early waits gate
+        0 log first_run id=1002 value={START + 2 * MS}
+        0 log waiter id={key % TASK_SLOTS} owner={key << 1} first_seen={START + first_seen * MS}
+        600 end""", "--budget -t")
+    assert by_thread(report)["early"].get("user_locks", 0) == time
 
 
 def test_sleeps_that_ended_before_their_stack_was_classified_count_as_what_they_were(replay):

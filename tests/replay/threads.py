@@ -98,7 +98,7 @@ class Thread:
         self.switch(RUNNING)
         self.sleep = None
         if self.machine.is_tracing and not self.has_run and self.birth <= self.machine.start:
-            self.log.write("first_run", tid=self.tid, time=self.machine.now)
+            self.log.write("first_run", id=self.tid, value=self.machine.now)
             self.has_run = True
 
     def is_preempted(self):
@@ -217,7 +217,7 @@ class Thread:
 
     def times_out_late(self):
         """For the last line of a script: it runs just after the trace has ended, and is asleep again for the snapshot."""
-        self.log.write("first_run", tid=self.tid, time=self.machine.now + MS)
+        self.log.write("first_run", id=self.tid, value=self.machine.now + MS)
         self.switches += 1
 
     def releases(self, lock, site=("leave",)):

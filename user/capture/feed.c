@@ -122,24 +122,6 @@ static bool feed_waiter(struct feed *feed, const union record *record)
 	return true;
 }
 
-static bool feed_first_run(struct feed *feed, const union record *record)
-{
-	struct first_run *table = hooks_table(feed->hooks, "first_runs");
-	uint32_t size = feed->hooks->settings.nr_task_slots;
-
-	if (!table)
-		return true;
-	for (uint32_t i = 0; i < FIRST_RUN_PROBES; i++) {
-		struct first_run *entry = &table[first_run_index(record->first_run.tid, i, size)];
-
-		if (!entry->tid || entry->tid == record->first_run.tid) {
-			*entry = record->first_run;
-			return true;
-		}
-	}
-	return false;
-}
-
 static bool feed_watch(struct feed *feed, const union record *record)
 {
 	struct lock_watch *watches = hooks_table(feed->hooks, "lock_watches");
@@ -201,7 +183,7 @@ static bool feed_slow_wait(struct feed *feed, const union record *record)
 
 	if (!is_valid_row(hooks, &wait->row) || !is_stack(hooks, wait->user_stack))
 		return false;
-	for (uint32_t i = 0; i < hooks->settings.nr_slowest; i++) {
+	for (uint32_t i = 0; i < hooks->settings.nr_slow_entries; i++) {
 		struct slow_entry *entry = slow_wait_at(hooks, 0, hooks->control->buffer, i);
 
 		if (!shortest || entry->total < shortest->total)
@@ -327,7 +309,6 @@ static feeder *const feeders[RECORD_START] = {
 	[RECORD_ROW] = feed_row,
 	[RECORD_STACK] = feed_stack,
 	[RECORD_WAITER] = feed_waiter,
-	[RECORD_FIRST_RUN] = feed_first_run,
 	[RECORD_WATCH] = feed_watch,
 	[RECORD_SUMS] = feed_sums,
 	[RECORD_CELL] = feed_cell,

@@ -133,19 +133,12 @@ static void log_watch(const struct hooks *hooks, const struct lock_watch *watch,
 
 void log_task_tables(const struct hooks *hooks)
 {
-	const struct first_run *first_runs = hooks_table(hooks, "first_runs");
 	const struct lock_watch *watches = hooks_table(hooks, "lock_watches");
 
 	if (!event_log_is_written(hooks->log))
 		return;
 	for (size_t i = 0; i < hooks_nr_waiters(hooks); i++)
 		log_waiter(hooks, i);
-	for (uint32_t i = 0; first_runs && i < hooks->settings.nr_task_slots; i++) {
-		const struct first_run first_run = first_runs[i];
-
-		if (first_run.time)
-			event_log_update(hooks->log, RECORD_FIRST_RUN, &first_run);
-	}
 	for (uint32_t i = 0; watches && i < NR_LOCK_WATCHES; i++)
 		log_watch(hooks, &watches[i], i);
 }

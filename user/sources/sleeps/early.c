@@ -64,7 +64,8 @@ static uint64_t first_run_of(const struct early_sleeps *sleeps, uint32_t tid)
 {
 	const struct first_run *entry = find_first_run(sleeps, tid);
 
-	return entry ? __atomic_load_n(&entry->time, __ATOMIC_RELAXED) : 0;
+	return event_log_number(sleeps->context->hooks->log, RECORD_FIRST_RUN, tid,
+				entry ? __atomic_load_n(&entry->time, __ATOMIC_RELAXED) : 0);
 }
 
 /* When the hooks saw its wait end, or 0. A wait for a kernel lock lasts until its end event. */
@@ -227,15 +228,25 @@ static void early_close(void *source)
 	free(sleeps);
 }
 
-/* Whether the wait may pass the hooks' filters, and the hooks have not seen it begin. */
-static bool is_wanted(const struct hooks *hooks, const struct stuck_thread *stuck)
+/* Whether the hooks saw the first snapshot's sleep begin, and not just one that has followed it. */
+static bool is_traced_sleep(const struct early_sleeps *sleeps, uint32_t tid)
 {
+	const struct task_state *state = hooks_sleeper(sleeps->context->hooks, tid);
+	uint64_t first_run = first_run_of(sleeps, tid);
+
+	return state && (!first_run || state->first_seen < first_run);
+}
+
+/* Whether the wait may pass the hooks' filters, and the hooks have not seen it begin. */
+static bool is_wanted(const struct early_sleeps *sleeps, const struct stuck_thread *stuck)
+{
+	const struct hooks *hooks = sleeps->context->hooks;
 	uint64_t sleeping_locks = lock_types_in(GROUP_KERNEL) & ~wait_kinds_with(WAIT_SPINS);
 	const struct settings *settings = &hooks->settings;
 	const struct task_record *task = &stuck->task;
 
 	if (stuck->group != GROUP_KERNEL)
-		return !hooks_sleeper(hooks, task->thread.id);
+		return !is_traced_sleep(sleeps, task->thread.id);
 	return !hooks_task(hooks, task->thread.id) && (settings->kinds.wanted & sleeping_locks) &&
 	       settings_have_cpu(settings, task->cpu);
 }
@@ -309,7 +320,7 @@ static void early_start(void *source, const struct snapshot *snapshot)
 		struct sleeper sleeper = {};
 
 		if (!task->selected || !stuck_recognise(&context->naming, &sleeper.stuck, task) ||
-		    !is_wanted(context->hooks, &sleeper.stuck))
+		    !is_wanted(sleeps, &sleeper.stuck))
 			continue;
 		examine_at_start(context, &sleeper, &before, snapshot);
 		if (sleeper.state == IDLES && sleeper.stuck.condition && context->config->budget)
