@@ -17,6 +17,7 @@ def test_the_caller_is_the_function_that_took_the_lock(spinlocks, switches):
     assert "alloc_fd" in names
     assert names & {"file_close_fd", "close_fd", "close_fd_get_file"}
     assert {row["type"] for row in busiest} == {"spinlock"}
+    assert [row["spin_ns"] for row in busiest] == [row["wait_total_ns"] for row in busiest]
 
 
 def test_a_second_tracer_does_not_change_the_callers(count_ends):

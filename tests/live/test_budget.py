@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
@@ -15,9 +16,9 @@ from suites import full
 from tracing import LOCKSTAT, PROGRAMS, WORKLOAD, await_sleepers, finish, run, started, trace, tracing, wait_until
 
 
-def stop(process):
+def stop(process, nr_threads=1):
     process.send_signal(signal.SIGSTOP)
-    await_sleepers(process.pid, 1, "get_signal")
+    await_sleepers(process.pid, nr_threads, "get_signal")
     return schedstat(process.pid)
 
 
@@ -35,6 +36,31 @@ def test_running_and_runnable_are_the_schedulers():
             budget = finish(tracer).json["budget"]
     for part, now, then in zip(("running_ns", "runnable_ns"), after, before):
         assert budget[part] <= now - then <= budget[part] + budget["kernel_locks_ns"], part
+
+
+def test_spinning_in_a_wait_is_not_also_running(spinlocks):
+    """Each trace is checked. There are as many as it takes for the threads to meet."""
+    def run_times():
+        stop(process, 5)
+        return {int(task.name): int((task / "schedstat").read_text().split()[0]) for task in tasks.iterdir()}
+
+    def spins_in_a_trace():
+        before = run_times()
+        with tracing("--budget", "--spin-sample", 0, "--by", "thread,caller,type", "--format", "json", "-p", process.pid) as tracer:
+            process.send_signal(signal.SIGCONT)
+            wait_until(lambda: schedstat(process.pid)[0] > sum(before.values()) + 200 * MS)
+            after = run_times()
+            report = finish(tracer)
+        spun = {row["thread"]["tid"]: row["spin_ns"] for row in report.where(caller="alloc_fd", type="spinlock")}
+        for row in report.json["budget"]["rows"]:
+            tid = row["thread"]["tid"]
+            assert row["running_ns"] <= max(after[tid] - before[tid] - spun.get(tid, 0), 0)
+        return spun
+
+    with started(WORKLOAD, "dup", "-n", 4, "-s", 1000) as process:
+        tasks = Path(f"/proc/{process.pid}/task")
+        wait_until(lambda: len(list(tasks.iterdir())) == 5)
+        wait_until(spins_in_a_trace)
 
 
 @pytest.fixture(scope="module")
