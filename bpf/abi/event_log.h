@@ -93,6 +93,13 @@ struct logged_sleeper {
 	struct logged_frames stack;
 };
 
+/* What a thread's slot had when it was read within a step. */
+struct logged_open_sleep {
+	__u64 id; /* its thread id */
+	bool is_open;
+	__u8 class; /* enum sleep_class */
+};
+
 struct logged_task {
 	__u64 id; /* its pid */
 	bool is_there;
@@ -241,6 +248,7 @@ struct logged_id {
 	X(ROUND, round, logged_round) \
 	X(FIRST_RUN, first_run, logged_number)		/* by thread id */ \
 	X(WATCHED_RUN, watched_run, logged_number)	/* likewise */ \
+	X(OPEN_SLEEP, open_sleep, logged_open_sleep) \
 	X(SIGHTING, sighting, sighting) \
 	X(FIBERS, fibers, logged_fibers) \
 	X(FIBER_WAIT, fiber_wait, logged_fiber_wait) \

@@ -12,6 +12,18 @@ struct sleep_info open_wait_info(struct naming *naming, const struct wait *wait,
 						    sleep->info;
 }
 
+bool open_sleep_class(struct naming *naming, uint32_t tid, enum sleep_class *class)
+{
+	const struct task_state *state = hooks_sleeper(naming->hooks, tid);
+	struct logged_open_sleep seen = { .id = tid, .is_open = state && state->waiter.outer.lock };
+
+	if (seen.is_open)
+		seen.class = open_wait_info(naming, &state->waiter.outer, state->sleep).class;
+	event_log_fact(naming->hooks->log, RECORD_OPEN_SLEEP, &seen);
+	*class = seen.class;
+	return seen.is_open;
+}
+
 /* The hooks cannot read an object while the collector is moving it. */
 static bool lacks_class(const struct stack_entry *entry)
 {

@@ -8,6 +8,9 @@
 struct sleep_info open_wait_info(struct naming *naming, const struct wait *wait,
 				 const struct sleep *sleep);
 
+/* Returns false unless the hooks have an open sleep of the thread right now. */
+bool open_sleep_class(struct naming *naming, uint32_t tid, enum sleep_class *class);
+
 /* Whether the hooks have yet to take the stack of an open futex sleep, or have only a part of it. */
 bool open_wait_lacks_stack(struct naming *naming, const struct wait *wait);
 

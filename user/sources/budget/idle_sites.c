@@ -190,11 +190,10 @@ static void add_to_pool(struct idle_sites *sites, const char *comm, struct sampl
 static bool is_timed_as_unseen(struct capture_context *context, uint32_t id)
 {
 	const struct early_sleep early = early_sleep_of(context->early_sleeps, id, false);
-	const struct task_state *state = hooks_sleeper(context->hooks, id);
+	enum sleep_class class;
 
-	if (state && state->waiter.outer.lock)
-		return open_wait_info(&context->naming, &state->waiter.outer, state->sleep).class ==
-		       SLEEP_UNCLASSIFIED;
+	if (open_sleep_class(&context->naming, id, &class))
+		return class == SLEEP_UNCLASSIFIED;
 	return early.part == BUDGET_UNSEEN && !early.end;
 }
 

@@ -194,11 +194,10 @@ static void blame(struct naming *naming, struct round *round, struct polled_wait
 static bool is_counted_elsewhere(struct capture_context *context, uint32_t id)
 {
 	const struct early_sleep early = early_sleep_of(context->early_sleeps, id, false);
-	const struct task_state *state = hooks_sleeper(context->hooks, id);
+	enum sleep_class class;
 
-	if (state && state->waiter.outer.lock)
-		return open_wait_info(&context->naming, &state->waiter.outer, state->sleep).class ==
-		       SLEEP_LOCK;
+	if (open_sleep_class(&context->naming, id, &class))
+		return class == SLEEP_LOCK;
 	return early.part != BUDGET_IDLE && !early.end;
 }
 
