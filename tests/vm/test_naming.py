@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
-from reports import ROOT
-from staging import KERNELS, on, quick_on, stage, trace, trace_once
+from reports import ROOT, Report
+from staging import KERNELS, LOCKSTAT, on, quick_on, stage, trace, trace_once
 from suites import quick_only
 
 # The module's name for a case, and what the lock must be called.
@@ -57,9 +57,12 @@ def test_the_lock_filter_takes_every_name(guest, kinds, values):
 
 
 @on("6.12", "7.3", "arm64")
-def test_the_kernels_own_objects(guest):
-    report = trace(guest, "-a -l taskset f sh -c 'workload dup -n 4 -c 20000; workload offset -n 4 -c 2000'")
-    assert {"files_struct.file_lock", "file.f_pos_lock"} <= report.labels("lock")
+@pytest.mark.parametrize("storm, name", [("dup", "files_struct.file_lock"), ("offset", "file.f_pos_lock")])
+def test_the_kernels_own_objects(guest, storm, name):
+    """A native spinlock traces only once three threads meet, so the storm goes on until they have."""
+    report = Report(guest.sh(f"""taskset f workload {storm} -n 4 -s 600 >/dev/null &
+        {LOCKSTAT} -a -l -I 200ms | grep -m1 '"{name}"'; kill $!"""))
+    assert name in report.labels("lock")
 
 
 @on("6.1", "virt", "arm64")
