@@ -3,6 +3,8 @@ import csv
 import gzip
 import io
 
+import pytest
+
 from reports import MS, label
 
 SCRIPT = """
@@ -54,8 +56,9 @@ def test_deferred_sleeps_trigger_the_recorder(replay):
     assert done.returncode == 0 and (label(stall["lock"]), label(stall["stack"][0])) == ("gate", "site0")
 
 
-def test_deferred_sleeps_can_be_in_a_deadlock(replay):
-    [cycle] = replay("user-mutex a b\n1 one takes a; two takes b\n2 one defers b; two defers a\n500 end", "-u").json["deadlocks"]
+@pytest.mark.parametrize("predicted", ["lock", "ownerless"])
+def test_deferred_sleeps_can_be_in_a_deadlock(replay, predicted):
+    [cycle] = replay(f"user-mutex a b\n1 one takes a; two takes b\n2 one defers b {predicted}; two defers a\n500 end", "-u").json["deadlocks"]
     assert {(label(step["thread"]), label(step["lock"])) for step in cycle} == {("one", "b"), ("two", "a")}
 
 

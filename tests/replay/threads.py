@@ -20,7 +20,7 @@ class Wait:
     is_traced: bool
     row: int = 0
     stack: int = 0
-    predicted: str = ""  # the class of a deferred sleep: lock or ignored
+    predicted: str = ""  # the class of a deferred sleep: lock, ownerless (a lock whose word names nobody) or ignored
     is_polled: bool = False
 
 
@@ -180,7 +180,9 @@ class Thread:
         first_seen = self.machine.first_seen.setdefault(key, self.machine.now)
         outer = dict(lock=lock.address, start=wait.start, row=wait.row, tid=self.tid, kind=lock.kind(wait.is_read))
         sleep = dict(is_deferred=True, word=dict(address=lock.address),
-                     info={"class": C.SLEEP_LOCK if wait.predicted == "lock" else C.SLEEP_IGNORED, "kind": C.WAIT_USER_MUTEX, "traits": C.SLEEP_STORES_OWNER})
+                     info={"class": C.SLEEP_IGNORED if wait.predicted == "ignored" else C.SLEEP_LOCK, "kind": C.WAIT_USER_MUTEX, "traits": C.SLEEP_STORES_OWNER})
+        if wait.predicted == "ownerless":
+            sleep["info"].update(kind=C.WAIT_USER_LOCK, traits=0)
         self.log.write("waiter", id=key % TASK_SLOTS, owner=key << 1 | is_open, first_seen=first_seen,
                        waiter=dict(outer=outer if is_open else {}), sleep=sleep if wait.predicted else {})
 

@@ -57,6 +57,17 @@ static bool may_be_old(struct capture_context *context, const struct task_state 
 	       ON_MONITOR;
 }
 
+/* A deferred sleep has the class of the last one at its call, and Python locks and idles in one call. */
+static bool deferred_may_have_owner(struct naming *naming, const struct task_state *state)
+{
+	const struct sleep *sleep = state->sleep;
+	const struct sleep_info info = open_wait_info(naming, &state->waiter.outer, sleep);
+	const struct sleep_rule *rule = sleep_rule_at(info.rule);
+
+	return sleep->owner_id || (info.class == SLEEP_LOCK && info.kind == WAIT_USER_LOCK) ||
+	       rule->may_be_partial || (rule->objects && !sleep->word.object);
+}
+
 /* The task's open wait, if that may be old enough and is for a lock that names its owner. */
 static const struct wait *long_wait_of(struct capture_context *context,
 				       const struct task_record *task, uint64_t now)
@@ -68,7 +79,7 @@ static const struct wait *long_wait_of(struct capture_context *context,
 	if (!wait || !wait->lock || !may_be_old(context, state, now))
 		return NULL;
 	if (wait->kind == WAIT_FILE_LOCK || open_wait_hides_owner(naming, wait, state->sleep) ||
-	    (wait_is_deferred(wait) ? state->sleep->owner_id :
+	    (wait_is_deferred(wait) ? deferred_may_have_owner(naming, state) :
 				      open_wait_lacks_stack(naming, wait)) ||
 	    (open_wait_info(naming, wait, state->sleep).traits & SLEEP_STORES_OWNER))
 		return wait;
