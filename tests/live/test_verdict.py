@@ -83,26 +83,25 @@ def test_a_wait_from_before_the_trace_counts_until_it_ends():
     assert report["budget"]["user_locks_ns"] >= sum(task["at_least_ns"] for task in report["blocked"])
 
 
-def test_waits_that_end_before_their_stack_is_classified_are_in_the_budget():
+def trace_while_stopped(command, *options):
     """A stopped lockstat classifies nothing, as one does that is reading a large program's symbols."""
-    with started("sh", "-c", f"read go; exec {PROGRAMS}/locks mutex 0.2", stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process, \
-            tracing("--budget", "--spin-sample", 0, "--by", "type", "--format", "json", "-p", process.pid) as tracer:
+    with started("sh", "-c", f"read go; exec {command}", stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process, \
+            tracing(*options, "--format", "json", "-p", process.pid) as tracer:
         tracer.send_signal(signal.SIGSTOP)
-        process.communicate("\n")
+        process.communicate("\n", TIMEOUT)
         tracer.send_signal(signal.SIGCONT)
-        report = Report(tracer.communicate(timeout=TIMEOUT)[0])
+        return Report(tracer.communicate(timeout=TIMEOUT)[0])
+
+
+def test_waits_that_end_before_their_stack_is_classified_are_in_the_budget():
+    report = trace_while_stopped(f"{PROGRAMS}/locks mutex 0.2", "--budget", "--spin-sample", 0, "--by", "type")
     in_rows = sum(row["wait_total_ns"] for row in report.rows if row["type"].startswith("user"))
     assert report.json["budget"]["user_locks_ns"] == in_rows > 0
 
 
 def trace_outslept(nr_idle):
-    command = f"read go; exec taskset -c {min(os.sched_getaffinity(0))} {PROGRAMS}/outslept {nr_idle}"
-    with started("sh", "-c", command, stdin=subprocess.PIPE) as process, \
-            tracing("-Y", "user", "--slowest", 3, "--by", "thread", "--format", "json", "-p", process.pid) as tracer:
-        tracer.send_signal(signal.SIGSTOP)
-        process.communicate("\n", TIMEOUT)
-        tracer.send_signal(signal.SIGCONT)
-        return Report(tracer.communicate(timeout=TIMEOUT)[0])
+    return trace_while_stopped(f"taskset -c {min(os.sched_getaffinity(0))} {PROGRAMS}/outslept {nr_idle}",
+                               "-Y", "user", "--slowest", 3, "--by", "thread")
 
 
 def test_and_they_are_the_slowest_although_idle_sleeps_were_longer():
