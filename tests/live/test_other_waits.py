@@ -1,4 +1,5 @@
 """-w: the kernel's waits that fire no lock tracepoint."""
+import contextlib
 import re
 import subprocess
 import sys
@@ -10,7 +11,7 @@ import pytest
 
 from other_waits import OPTIONS, OTHER_WAITS, check_other_wait, skip_if_it_is_an_rwsem, trace_stall
 from reports import label
-from tracing import PROGRAMS, run, started, trace, traced_shell, wait_until
+from tracing import PROGRAMS, finish, run, started, trace, traced_shell, tracing, wait_until
 
 
 @pytest.mark.parametrize("stall", OTHER_WAITS)
@@ -50,8 +51,9 @@ def test_the_slowest_wait_and_a_saved_profile(shell, tmp_path):
     assert re.search(r"/run\.lock on \d+:\d+, inode \d+, offset 100", run("-i", tmp_path / "saved", "-l").stdout)
 
 
-def asleep_in_flock(pid):
-    return wait_until(lambda: re.search(rf"-> FLOCK .* {pid} ", Path("/proc/locks").read_text()))
+def asleep_in_flock(pid, kind="FLOCK"):
+    """A request is listed just before its task sleeps."""
+    wait_until(lambda: re.search(rf"-> {kind} .* {pid} ", Path("/proc/locks").read_text()) and Path(f"/proc/{pid}/wchan").read_text() != "0")
 
 
 @pytest.mark.parametrize("nr_waiters", [2, 32])
@@ -65,6 +67,25 @@ def test_tasks_blocked_before_name_the_holder_and_not_another_waiter(tmp_path, n
         blocked = trace("-w", "-p", ",".join(str(each.pid) for each in waiters), "-d", 0.05).json["blocked"]
     assert [each.wait() for each in waiters] == [0] * nr_waiters
     assert [(task["holder"]["tid"], task["lock"]["inode"]) for task in blocked] == [(holder.pid, path.stat().st_ino)] * nr_waiters
+
+
+def test_each_range_of_a_file_has_its_own_holder(tmp_path):
+    def take(offset):
+        script = f"import fcntl, time; fcntl.lockf(file := open('lock', 'a'), fcntl.LOCK_EX, 1, {offset}); print(flush=True); time.sleep(60)"
+        return stack.enter_context(started(sys.executable, "-c", script, cwd=tmp_path, stdout=subprocess.PIPE))
+
+    with contextlib.ExitStack() as stack:
+        holders = {offset: take(offset) for offset in (7, 5000)}
+        for holder in holders.values():
+            holder.stdout.readline()
+        tracer = stack.enter_context(tracing("-a", "-Y", "file-lock", "--by", "process,lock,holder-process", "--format", "json"))
+        waiters = {offset: take(offset) for offset in holders}
+        for waiter in waiters.values():
+            asleep_in_flock(waiter.pid, "POSIX")
+        report = finish(tracer)
+    for offset, waiter in waiters.items():
+        assert {(row["lock"]["instance"].rpartition(", ")[2], row["holder-process"]["pid"]) for row in report.of_process(waiter.pid).rows
+                if row["holder-process"]["pid"]} == {(f"offset {offset}", holders[offset].pid)}
 
 
 def test_a_file_lock_that_has_outlived_its_taker(tmp_path):

@@ -1,4 +1,5 @@
 """Locks that spin, that are polled, or that are built from conditions. tests/replay/test_spinning.py has the logic."""
+import contextlib
 import os
 import sqlite3
 import subprocess
@@ -46,9 +47,14 @@ def test_polling_for_work_is_unseen_at_its_place(kind, function):
 
 
 def test_sqlites_lock_has_its_file_and_the_process_that_holds_it(tmp_path):
-    holder = sqlite3.connect(tmp_path / "database")
-    holder.execute("begin immediate")
-    with started(sys.executable, SOURCES / "writers.py", tmp_path, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+    """Earlier locks on the file are not in the way: one before SQLite's bytes, one after them, and one that readers share."""
+    script = "import fcntl, sys; file = open('database', 'w+'); fcntl.lockf(file, fcntl.LOCK_EX, 1, 0); fcntl.lockf(file, fcntl.LOCK_EX, 1, 1 << 31); " \
+             "fcntl.lockf(file, fcntl.LOCK_SH, 1, (1 << 30) + 2); print(flush=True); sys.stdin.read()"
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(started(sys.executable, "-c", script, cwd=tmp_path, stdin=subprocess.PIPE, stdout=subprocess.PIPE)).stdout.readline()
+        holder = sqlite3.connect(tmp_path / "database")
+        holder.execute("begin immediate")
+        process = stack.enter_context(started(sys.executable, SOURCES / "writers.py", tmp_path, stdin=subprocess.PIPE, stdout=subprocess.PIPE))
         assert process.stdout.readline()
         await_sleepers(process.pid, 1, "nanosleep")
         with traced_shell(*"-Y user --by type,lock,user-caller,holder-process -I 300ms -p".split(), process.pid, traces_shell=False) as shell:

@@ -104,14 +104,16 @@ def test_short_waits_can_be_left_out():
 def test_an_rwlock_has_its_own_address_and_not_that_of_its_futexes(kind):
     program = PROGRAMS / "locks-static"
     [address] = re.findall(r"^(\w+) . table_lock$", subprocess.check_output(["nm", program], text=True), re.M)
-    rows = trace("-Y", "user-rwlock", "-l", program, kind, 0).rows
-    assert {int(row["lock"]["address"], 16) for row in rows} == {int(address, 16)}
+    rows = trace("-Y", "user-rwlock", "--by", "lock,process", program, kind, 0).rows
+    assert {(int(row["lock"]["address"], 16), row["lock"]["instance"]) for row in rows} == \
+        {(int(address, 16), f"locks-static, pid {rows[0]['process']['pid']}")}
 
 
 def test_a_shared_lock_is_one_lock_in_all_processes():
     rows = trace("-Y", "user-mutex", "--by", "lock,process,caller", LOCKS, "shared", 0.3).where(caller="take")
     assert len({json.dumps(row["lock"]) for row in rows}) == 1
     assert len({row["process"]["pid"] for row in rows}) >= 2
+    assert int(rows[0]["lock"]["address"], 16) == 0 and re.fullmatch(r"shared dev/zero, inode [1-9]\d* on 0:\d+", rows[0]["lock"]["instance"])
 
 
 @pytest.mark.parametrize("kind, name", quick_only([("mutex", SHARD)], [

@@ -71,6 +71,18 @@ def test_a_new_process_is_not_charged_with_its_cgroups_earlier_throttling(guest)
     assert budget["runnable_ns"] > 0 and budget["throttled_ns"] == 0
 
 
+@on("6.12")
+@quick_on("6.12")
+def test_a_parent_cgroups_throttling_is_counted(guest):
+    budget = Report(guest.sh("""
+        mkdir -p /cg; mount -t cgroup2 none /cg; echo +cpu >/cg/cgroup.subtree_control; mkdir -p /cg/limited/child
+        echo +cpu >/cg/limited/cgroup.subtree_control; echo 10000 50000 >/cg/limited/cpu.max
+        lockstat --budget --format json sh -c "echo 0 >/cg/limited/child/cgroup.procs
+            until grep -q 'nr_throttled [1-9][0-9]' /cg/limited/cpu.stat; do :; done"
+        rmdir /cg/limited/child /cg/limited; umount /cg""")).json["budget"]
+    assert 0 < budget["throttled_ns"] <= budget["runnable_ns"]
+
+
 @on("6.1")
 @quick_on("6.1")
 def test_a_buffer_that_another_task_is_reading(guest):
