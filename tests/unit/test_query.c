@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include <math.h>
 
+#include "analysis/shown_frames.h"
+#include "profile/intervals.h"
 #include "unit.h"
 
 static int compare_numbers(const void *a, const void *b)
@@ -196,6 +198,382 @@ TEST(an_unfinished_wait_counts_once_however_many_holders_it_had)
 	profile_free(profile);
 }
 
+static const struct task *task_in(struct profile *profile, uint32_t id)
+{
+	return profile_task(profile, id, 0, &(struct task){ .pid = (int32_t)id, .comm = "app" });
+}
+
+/* Thread @id waits for the mutex at address @id. */
+static struct subject waiter_in(struct profile *profile, uint32_t id, const char *caller)
+{
+	return (struct subject){ .stack = STACK(profile, caller),
+				 .lock = profile_lock(profile, &(struct lock){ .address = id }),
+				 .thread = task_in(profile, id),
+				 .type = WAIT_MUTEX };
+}
+
+static struct query query_for(uint32_t id, bool by_lock)
+{
+	struct query query = query_by(KEY_CALLER);
+
+	query.nr_slowest = 10;
+	if (by_lock)
+		vec_push(&query.filter.lock_ranges, (struct range){ id, id + 1 });
+	else
+		vec_push(&query.filter.tids, id);
+	return query;
+}
+
+TEST(a_deadlock_is_shown_whole_if_any_of_its_steps_passes_the_filter)
+{
+	static const uint32_t holders[] = { [1] = 2, [2] = 3, [3] = 1, [4] = 5, [5] = 4 };
+	static const size_t lengths[] = { [1] = 3, [2] = 3, [3] = 3, [4] = 2, [5] = 2, [6] = 0 };
+	struct profile *profile = profile_new(WAITER_KEYS);
+
+	for (uint32_t id = 1; id < ARRAY_SIZE(holders); id++) {
+		const struct subject subject = waiter_in(profile, id, "transfer");
+		const struct holder holder = { .thread = task_in(profile, holders[id]) };
+
+		vec_push(&profile->rows, deadlock_row(&subject, profile_holder(profile, &holder)));
+	}
+	for (uint32_t id = 1; id < ARRAY_SIZE(lengths); id++) {
+		for (int by_lock = 0; by_lock < 2; by_lock++) {
+			struct query query = query_for(id, by_lock);
+			struct result *result = query_run(&query, profile);
+
+			assert_int_equal(result->deadlocks.nr, lengths[id]);
+			for (size_t i = 0; i < lengths[id]; i++)
+				assert_int_equal(result->deadlocks.items[i].subject.thread->pid,
+						 (id < 4 ? 1 : 4) + i);
+			result_free(result);
+			filter_free(&query.filter);
+		}
+	}
+	profile_free(profile);
+}
+
+static void add_sleep(struct profile *profile, struct subject subject, enum wait_kind type,
+		      uint64_t time)
+{
+	subject.lock = NULL;
+	subject.class = ROW_UNKNOWN;
+	subject.type = type;
+	add_wait(profile, subject, (struct span){ .total = time });
+}
+
+/* Adds @time to each part of a report. */
+static void add_to_every_part(struct profile *profile, struct subject subject, uint64_t time)
+{
+	add_wait(profile, subject, (struct span){ .total = time })->unfinished = 1;
+	add_sleep(profile, subject, WAIT_FUTEX_SLEEP, time);
+	add_sleep(profile, subject, WAIT_KERNEL_SLEEP, 2 * time);
+	vec_push(&profile->rows, spin_row(&subject, 1, time));
+	vec_push(&profile->rows, blocked_row(&subject, time, false));
+	profile->slowest.limit = 10;
+	slowest_add(&profile->slowest, &(struct slow){ .subject = subject, .length = time });
+}
+
+TEST(a_filter_applies_to_every_part_but_one_on_locks_keeps_unclassified_sleeps)
+{
+	struct profile *profile = profile_new(WAITER_KEYS);
+
+	add_to_every_part(profile, waiter_in(profile, 1, "one"), 100);
+	add_to_every_part(profile, waiter_in(profile, 2, "two"), 200);
+	profile->stall = (struct stall){ 1, profile->slowest.items[0] };
+	for (uint32_t id = 1; id <= 2; id++) {
+		for (int by_lock = 0; by_lock < 2; by_lock++) {
+			struct query query = query_for(id, by_lock);
+			struct result *result = query_run(&query, profile);
+			const struct rows *parts[] = { &result->rows, &result->spins,
+						       &result->blocked };
+
+			for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
+				assert_int_equal(parts[i]->nr, 1);
+				assert_int_equal(parts[i]->items->stats.total, 100 * id);
+			}
+			assert_int_equal(result->slowest.nr, 1);
+			assert_int_equal(result->slowest.items->length, 100 * id);
+			assert_int_equal(result->unfinished_time, 100 * id);
+			assert_int_equal(!!result->stall, id == 2);
+			assert_int_equal(result->futex_sleeps.time, by_lock ? 300 : 100 * id);
+			assert_int_equal(result->kernel_sleeps.time, by_lock ? 600 : 200 * id);
+			result_free(result);
+			filter_free(&query.filter);
+		}
+	}
+	profile_free(profile);
+}
+
+TEST(the_limit_keeps_the_largest_rows_of_every_part_and_the_sums_of_all)
+{
+	static const char *const callers[] = { "small", "large", "medium", "large" };
+	static const uint64_t times[] = { 100, 150, 200, 250 };
+	struct profile *profile = profile_new(WAITER_KEYS);
+	struct query query = query_by(KEY_CALLER);
+	struct result *result;
+
+	for (uint32_t i = 0; i < ARRAY_SIZE(times); i++)
+		add_to_every_part(profile, waiter_in(profile, 1 + i, callers[i]), times[i]);
+	query.limit = 2;
+	result = query_run(&query, profile);
+	for (int i = 0; i < 3; i++) {
+		const struct rows *part = (const struct rows *[]){ &result->rows, &result->spins,
+								   &result->futex_sleeps.rows }[i];
+
+		assert_int_equal(part->nr, 2);
+		assert_int_equal(part->items[0].stats.total, 400);
+		assert_int_equal(part->items[1].stats.total, 200);
+	}
+	assert_int_equal(result->nr_rows, 3);
+	assert_int_equal(result->count, 4);
+	assert_int_equal(result->unfinished, 4);
+	assert_int_equal(result->unfinished_time, 700);
+	assert_int_equal(result->futex_sleeps.count, 4);
+	assert_int_equal(result->futex_sleeps.time, 700);
+	result_free(result);
+	profile_free(profile);
+}
+
+TEST(unfinished_time_is_bounded_by_the_longest_wait_and_by_the_total)
+{
+	struct profile *profile = profile_new(0);
+	struct result *result;
+
+	profile_add(profile, &(struct subject){},
+		    &(struct stats){ .count = 9, .unfinished = 2, .max = 30, .total = 200 });
+	profile_add(profile, &(struct subject){},
+		    &(struct stats){ .count = 2, .unfinished = 2, .max = 700, .total = 1000 });
+	result = query_run(&(struct query){}, profile);
+	assert_int_equal(result->unfinished_time, 2 * 30 + 1000);
+	result_free(result);
+	profile_free(profile);
+}
+
+/* Thread ids have one digit, so the rows read as a number. */
+static int threads_of(const struct rows *rows)
+{
+	int number = 0;
+
+	vec_for_each(row, rows)
+		number = 10 * number + row->subject.thread->pid;
+	return number;
+}
+
+TEST(rows_sort_by_each_field_in_turn_and_open_waits_count_as_time)
+{
+	static const struct stats rows[] = { { .count = 1, .total = 10, .max = 10, .open = 90 },
+					     { .count = 2, .total = 30, .max = 20 },
+					     { .count = 2, .total = 40, .max = 20 },
+					     { .count = 2, .total = 26, .max = 25 } };
+	static const struct {
+		struct field_list sort;
+		int order;
+	} cases[] = { { { { FIELD_WAIT_TOTAL }, 1 }, 1324 },
+		      { { { FIELD_CONTENDED }, 1 }, 3241 },
+		      { { { FIELD_CONTENDED, FIELD_WAIT_MAX }, 2 }, 4321 } };
+	struct profile *profile = profile_new(WAITER_KEYS);
+
+	for (uint32_t i = 0; i < ARRAY_SIZE(rows); i++) {
+		struct stats stats = rows[i];
+
+		profile_add(profile, &(struct subject){ .thread = task_in(profile, 1 + i) },
+			    &stats);
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		struct query query = { .by = KEY_LIST(KEY_THREAD) };
+		struct result *result;
+
+		for (unsigned int field = 0; field < 2 * cases[i].sort.nr; field++)
+			field_list_add(&query.sort, cases[i].sort.fields[field / 2]);
+		assert_int_equal(query.sort.nr, cases[i].sort.nr);
+		result = query_run(&query, profile);
+		assert_int_equal(threads_of(&result->rows), cases[i].order);
+		result_free(result);
+	}
+	profile_free(profile);
+}
+
+static void add_blocked(struct profile *profile, uint32_t id, const char *caller, uint64_t time,
+			bool has_ended)
+{
+	const struct subject subject = { .stack = STACK(profile, caller),
+					 .thread = task_in(profile, id) };
+
+	vec_push(&profile->rows, blocked_row(&subject, time * NS_PER_MS, has_ended));
+}
+
+TEST(blocked_tasks_come_by_time_stack_and_id_unless_they_woke_within_100_ms)
+{
+	struct profile *profile = profile_new(WAITER_KEYS);
+	struct query query = query_for(9, true);
+	struct result *result;
+	int order;
+
+	add_blocked(profile, 1, "open", 99, true);
+	add_blocked(profile, 2, "open", 50, false);
+	add_blocked(profile, 3, "open", 100, true);
+	add_blocked(profile, 6, "open", 500, false);
+	add_blocked(profile, 5, "close", 500, false);
+	add_blocked(profile, 4, "open", 500, false);
+	/* Their locks and types are not known, so they may match. */
+	query.filter.rejected_types = ~WAIT_KIND_BIT(WAIT_MUTEX);
+	result = query_run(&query, profile);
+	order = threads_of(&result->blocked);
+	assert_true(order == 46532 || order == 54632);
+	result_free(result);
+	query.has_all_blocked = true;
+	result = query_run(&query, profile);
+	assert_int_equal(threads_of(&result->blocked) % 1000, 312);
+	result_free(result);
+	filter_free(&query.filter);
+	profile_free(profile);
+}
+
+TEST(truncating_by_group_keeps_the_first_row_of_the_largest_groups)
+{
+	static const char *const callers[] = { "a", "a", "b", "c", "c", "d" };
+	static const struct {
+		size_t limit, nr_groups;
+		int kept;
+	} cases[] = { { 2, 1, 12 }, { 1, 2, 14 }, { 1, 3, 134 }, { 5, 0, 12345 } };
+	struct profile *profile = profile_new(WAITER_KEYS);
+	const struct query query = { .by = KEY_LIST2(KEY_CALLER, KEY_THREAD) };
+
+	for (uint32_t i = 0; i < ARRAY_SIZE(callers); i++)
+		add_wait(profile, waiter_in(profile, 1 + i, callers[i]),
+			 (struct span){ .total = 100 - i });
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		struct result *result = query_run(&query, profile);
+
+		result_truncate_by_group(result, cases[i].limit, cases[i].nr_groups);
+		assert_int_equal(threads_of(&result->rows), cases[i].kept);
+		result_free(result);
+	}
+	profile_free(profile);
+}
+
+static size_t nr_rows_by(struct profile *profile, enum key key, size_t *nr_spins)
+{
+	const struct query query = query_by(key);
+	struct result *result = query_run(&query, profile);
+	size_t nr = result->rows.nr;
+
+	*nr_spins = result->spins.nr;
+	result_free(result);
+	return nr;
+}
+
+TEST(stacks_that_differ_only_in_their_locking_functions_are_one_row)
+{
+	struct profile *profile = profile_new(WAITER_KEYS);
+	const struct stack *stacks[] = { STACK(profile, "fast_path", "caller", "read"),
+					 STACK(profile, "slow_path", "caller", "read"),
+					 STACK(profile, "slow_path", "caller", "write") };
+	size_t nr_spins;
+
+	for (size_t i = 0; i < ARRAY_SIZE(stacks); i++)
+		add_to_every_part(profile,
+				  (struct subject){ .stack = profile_stack(
+							    profile, stacks[i]->frames, 3, 1, 1) },
+				  1 + i);
+	assert_int_equal(nr_rows_by(profile, KEY_STACK, &nr_spins), 2);
+	assert_int_equal(nr_spins, 2);
+	assert_int_equal(nr_rows_by(profile, KEY_CALLER, &nr_spins), 1);
+	assert_int_equal(nr_spins, 1);
+	profile_free(profile);
+}
+
+TEST(a_real_time_readers_inner_wait_counts_once_unless_the_type_is_a_key)
+{
+	struct profile *profile = profile_new(WAITER_KEYS);
+	struct subject subject = waiter_in(profile, 1, "caller");
+	struct query query = query_by(KEY_CALLER);
+	struct result *result;
+
+	subject.type = WAIT_RT_MUTEX;
+	add_wait(profile, subject, (struct span){ .total = 300 });
+	subject.type = WAIT_RT_READ;
+	add_wait(profile, subject, (struct span){ .total = 1000, .overlap = 300 });
+	result = query_run(&query, profile);
+	assert_int_equal(result->rows.items->stats.total, 1000);
+	assert_int_equal(result->rows.items->subject.type, WAIT_RT_READ);
+	result_free(result);
+	key_list_add(&query.by, KEY_TYPE);
+	result = query_run(&query, profile);
+	assert_int_equal(result->rows.items[0].stats.total, 1000);
+	assert_int_equal(result->rows.items[1].stats.total, 300);
+	result_free(result);
+	profile_free(profile);
+}
+
+TEST(brief_intervals_answer_for_a_class_but_not_for_one_lock)
+{
+	struct profile *profile = profile_new(WAITER_KEYS | HOLDER_KEYS);
+	struct query plain = query_by(KEY_CLASS), of_lock = query_for(1, true),
+		     of_thread = query_for(1, false);
+	const struct query *detailed[] = { &of_lock, &of_thread,
+					   &(struct query){ .by = KEY_LIST(KEY_LOCK) },
+					   &(struct query){ .with_sites = true } };
+
+	assert_false(query_fits_intervals(&plain, profile));
+	intervals_add(profile, &(struct interval){ .part = profile_new(profile->keys) });
+	for (int are_brief = 0; are_brief < 2; are_brief++) {
+		assert_true(query_fits_intervals(&plain, profile));
+		for (size_t i = 0; i < ARRAY_SIZE(detailed); i++)
+			assert_int_equal(query_fits_intervals(detailed[i], profile), !are_brief);
+		intervals_make_brief(profile);
+	}
+	filter_free(&of_lock.filter);
+	filter_free(&of_thread.filter);
+	profile_free(profile);
+}
+
+static void mark_frame(void *letters, const struct frame *frame)
+{
+	((char *)letters)[*frame->function - 'a'] = *frame->function;
+}
+
+static void assert_shown(struct profile *profile, struct query query, const char *wanted)
+{
+	struct result *result = query_run(&query, profile);
+	char letters[] = ".............";
+
+	result_for_each_frame(result, mark_frame, letters);
+	assert_string_equal(letters, wanted);
+	result_free(result);
+}
+
+TEST(the_frames_that_get_source_lines_are_those_that_are_shown)
+{
+	struct profile *profile = profile_new(WAITER_KEYS | HOLDER_KEYS);
+	struct subject subject = {
+		.stack = profile_stack(profile, STACK(profile, "a", "b", "c")->frames, 3, 1, 1)
+	};
+	struct stats blame = { .total = 1 };
+
+	add_wait(profile, subject, (struct span){ .total = 1 });
+	vec_push(&profile->rows,
+		 spin_row(&(struct subject){ .stack = STACK(profile, "d", "e") }, 1, 1));
+	vec_push(&profile->rows,
+		 blocked_row(&(struct subject){ .stack = STACK(profile, "f", "g") }, 1, false));
+	profile->slowest.limit = 1;
+	slowest_add(&profile->slowest,
+		    &(struct slow){ .subject.stack = STACK(profile, "h", "i"), .length = 1 });
+	subject.holder =
+		profile_holder(profile, &(struct holder){ .thread = task_in(profile, 1),
+							  .site = STACK(profile, "j", "k") });
+	reasons_add(&blame.reasons,
+		    &(struct reason){ .stack = STACK(profile, "l", "m"), .time = 1 });
+	profile_add_blame(profile, &subject, &blame);
+
+	assert_shown(profile, query_by(KEY_CALLER), ".b.d.fg......");
+	assert_shown(profile, query_by(KEY_STACK), ".bcdefg......");
+	assert_shown(profile, query_by(KEY_HOLDER_SITE), "...d.fg..j.lm");
+	assert_shown(profile, (struct query){ .nr_slowest = 1 }, "...d.fghi....");
+	assert_shown(profile, (struct query){ .with_sites = true }, "...d.fg..jklm");
+	profile_free(profile);
+}
+
 RUN_TESTS(T(every_bucket_holds_what_its_bounds_say),
 	  T(percentiles_are_within_a_tenth_of_the_true_value),
 	  T(stacks_with_one_caller_are_one_row),
@@ -203,4 +581,15 @@ RUN_TESTS(T(every_bucket_holds_what_its_bounds_say),
 	  T(one_address_can_be_two_locks_but_readers_and_writers_share_one),
 	  T(a_filter_keeps_what_it_cannot_judge_and_each_bad_wait_counts_once),
 	  T(intervals_of_the_same_waits_take_no_more_memory),
-	  T(an_unfinished_wait_counts_once_however_many_holders_it_had))
+	  T(an_unfinished_wait_counts_once_however_many_holders_it_had),
+	  T(a_deadlock_is_shown_whole_if_any_of_its_steps_passes_the_filter),
+	  T(a_filter_applies_to_every_part_but_one_on_locks_keeps_unclassified_sleeps),
+	  T(the_limit_keeps_the_largest_rows_of_every_part_and_the_sums_of_all),
+	  T(unfinished_time_is_bounded_by_the_longest_wait_and_by_the_total),
+	  T(rows_sort_by_each_field_in_turn_and_open_waits_count_as_time),
+	  T(blocked_tasks_come_by_time_stack_and_id_unless_they_woke_within_100_ms),
+	  T(truncating_by_group_keeps_the_first_row_of_the_largest_groups),
+	  T(stacks_that_differ_only_in_their_locking_functions_are_one_row),
+	  T(a_real_time_readers_inner_wait_counts_once_unless_the_type_is_a_key),
+	  T(brief_intervals_answer_for_a_class_but_not_for_one_lock),
+	  T(the_frames_that_get_source_lines_are_those_that_are_shown))
