@@ -116,8 +116,115 @@ TEST(a_hang_on_a_lock_without_an_address_hides_no_other)
 	stall_finder_free(&finder);
 }
 
+TEST(a_pause_of_a_second_begins_a_new_stall)
+{
+	for (uint64_t pause = 0; pause <= 1; pause++) {
+		struct stall_finder finder = { .trigger = NS_PER_SEC, .filter = &everything };
+
+		assert_int_equal(FOLLOW(100, 110, { .lock = 1, .start = 101, .end = 109 },
+					{ .lock = 1, .start = 102, .end = 104 }),
+				 8);
+		assert_int_equal(FOLLOW(110, 120, { .lock = 1, .start = 109 + pause, .end = 112 }),
+				 2 * pause);
+		stall_finder_free(&finder);
+	}
+}
+
+TEST(a_wait_is_old_five_seconds_after_it_has_reached_the_trigger)
+{
+	for (uint64_t start = 93; start <= 94; start++) {
+		struct stall_finder finder = { .trigger = NS_PER_SEC, .filter = &everything };
+
+		assert_int_equal(FOLLOW(100, 110, { .lock = 1, .start = start, .end = 101 }),
+				 start == 94 ? 7 : 0);
+		stall_finder_free(&finder);
+	}
+}
+
+TEST(a_stall_keeps_its_wait_when_later_ones_are_longer)
+{
+	struct stall_finder finder = { .trigger = NS_PER_SEC, .filter = &everything };
+
+	/* Its wait has ended. */
+	assert_int_equal(FOLLOW(100, 110, { .lock = 1, .start = 107, .end = 109 }), 2);
+	assert_int_equal(FOLLOW(110, 120, { .lock = 1, .start = 109, .end = 115 }), 0);
+	assert_int_equal(latest.length, 2 * NS_PER_SEC);
+	/* Its wait was open, and is missing from two intervals. */
+	assert_int_equal(FOLLOW(120, 130, { .lock = 2, .start = 127, .end = 130 }), 3);
+	FOLLOW(130, 131, {});
+	FOLLOW(131, 132, {});
+	FOLLOW(132, 140, { .lock = 2, .start = 120, .end = 139 });
+	assert_int_equal(latest.length, 3 * NS_PER_SEC);
+	/* Its wait ends, beside older ones of another thread and for another lock. */
+	assert_int_equal(FOLLOW(140, 150, { 1, 146, 150, "order" }), 4);
+	FOLLOW(150, 160, { 1, 146, 151, "order" }, { 1, 130, 152, "order" });
+	assert_int_equal(latest.length, 5 * NS_PER_SEC);
+	assert_int_equal(FOLLOW(160, 170, { .lock = 3, .start = 164, .end = 170 }), 6);
+	FOLLOW(170, 180, { .lock = 3, .start = 164, .end = 171 },
+	       { .lock = 4, .start = 130, .end = 172 });
+	assert_int_equal(latest.length, 7 * NS_PER_SEC);
+	stall_finder_free(&finder);
+}
+
+TEST(a_wait_is_in_a_chain_if_it_overlaps_and_is_for_one_of_its_locks)
+{
+	static const struct lock locks[] = { { .address = 1 }, { .address = 2 }, { .address = 3 } };
+	static const struct link last = { .lock = &locks[1] };
+	static const struct link first = { .lock = locks, .state = STATE_QUEUED, .next = &last };
+	static const struct slow wait = { .start = 100, .length = 50, .reason.chain = &first };
+	static const struct {
+		const struct lock *lock;
+		uint64_t start;
+		bool is_in_chain;
+	} cases[] = { { &locks[1], 89, false },	 { &locks[1], 91, true },
+		      { &locks[1], 149, true },	 { &locks[1], 151, false },
+		      { &locks[0], 120, false }, { &locks[2], 120, false },
+		      { NULL, 120, false } };
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		const struct slow other = { .subject.lock = cases[i].lock,
+					    .start = cases[i].start,
+					    .length = 10 };
+
+		assert_int_equal(is_in_chain(&wait, &other), cases[i].is_in_chain);
+	}
+}
+
+TEST(only_a_deadlock_of_its_own_thread_explains_a_stall)
+{
+	const struct task threads[2] = {};
+	struct row step = { .subject.thread = &threads[0] };
+	struct stall stall = { .wait.subject.thread = &threads[0] };
+	const struct result result = { .deadlocks = { &step, 1 }, .stall = &stall };
+
+	assert_null(stall_of(&result));
+	stall.wait.subject.thread = &threads[1];
+	assert_ptr_equal(stall_of(&result), &stall.wait);
+}
+
+TEST(its_text_leaves_out_what_is_not_known)
+{
+	struct slow wait = { .subject = {
+				     .thread = &(struct task){ .pid = 7, .comm = "db" },
+				     .holder = &(struct holder){ .context = CONTEXT_HANDOVER } } };
+	char text[STALL_TEXT_SIZE];
+
+	assert_string_equal(stall_text(&wait, text), "db (tid 7) waited for a lock");
+	wait.unfinished = true;
+	wait.subject.lock = &(struct lock){};
+	wait.subject.thread = &(struct task){ .id = FIBERS_OF_PROCESS, .comm = "goroutines" };
+	assert_string_equal(stall_text(&wait, text),
+			    "one of the goroutines was waiting for a lock");
+}
+
 RUN_TESTS(T(a_hang_on_a_lock_without_an_address_hides_no_other),
 	  T(waits_that_follow_each_other_are_one_stall_which_the_longest_leads),
 	  T(a_step_of_the_clock_neither_hides_nor_repeats_a_stall),
 	  T(a_wait_that_one_interval_skips_gets_its_whole_length_and_is_no_new_stall),
-	  T(an_old_hang_that_is_listed_again_is_no_new_stall))
+	  T(an_old_hang_that_is_listed_again_is_no_new_stall),
+	  T(a_pause_of_a_second_begins_a_new_stall),
+	  T(a_wait_is_old_five_seconds_after_it_has_reached_the_trigger),
+	  T(a_stall_keeps_its_wait_when_later_ones_are_longer),
+	  T(a_wait_is_in_a_chain_if_it_overlaps_and_is_for_one_of_its_locks),
+	  T(only_a_deadlock_of_its_own_thread_explains_a_stall),
+	  T(its_text_leaves_out_what_is_not_known))
