@@ -9,6 +9,7 @@
 
 struct scene {
 	struct profile *profile;
+	struct query query;
 	struct result *result;
 	struct explanation *explanation;
 };
@@ -49,6 +50,7 @@ static int close_scene(void **state)
 	struct scene *scene = *state;
 
 	drop_explanation(scene);
+	filter_free(&scene->query.filter);
 	profile_free(scene->profile);
 	free(scene);
 	return 0;
@@ -128,7 +130,7 @@ static void add_waits(struct scene *scene, struct waits waits)
 static const struct explanation *explained(struct scene *scene)
 {
 	drop_explanation(scene);
-	scene->result = query_run(&(struct query){}, scene->profile);
+	scene->result = query_run(&scene->query, scene->profile);
 	return scene->explanation = explain(scene->result);
 }
 
@@ -346,6 +348,342 @@ TEST(many_small_locks_of_a_class_add_up)
 	assert_int_equal(explained(*state)->findings.items->time, DURATION * NS_PER_MS);
 }
 
+#define assert_not_said(text) assert_null(strstr(explained(*state)->verdict, text))
+
+TEST(the_threads_must_be_busy_for_a_tenth_of_the_trace_and_wait_as_long_for_major)
+{
+	WAITS(.waiter = 101, .holder = 100, .count = 999, .length = 1);
+	assert_verdict(LEVEL_NONE, "The threads were idle for all but 999.00 ms");
+	assert_int_equal(explained(*state)->findings.nr, 0);
+	spend(*state, 100, BUDGET_RUNNING, 1);
+	assert_verdict(LEVEL_MINOR, "mostly idle");
+	assert_int_equal(explained(*state)->findings.nr, 1);
+	WAITS(.waiter = 101, .holder = 100, .count = 1, .length = 1);
+	assert_verdict(LEVEL_MAJOR, "the bottleneck");
+}
+
+TEST(the_largest_part_of_the_rest_is_named)
+{
+	spend(*state, 100, BUDGET_IDLE, 50000);
+	spend(*state, 100, BUDGET_RUNNING, 1000);
+	spend(*state, 100, BUDGET_IO, 1001);
+	assert_verdict(LEVEL_NONE, "waiting for I/O");
+	spend(*state, 100, BUDGET_RUNNABLE, 1002);
+	spend(*state, 100, BUDGET_THROTTLED, 501);
+	assert_verdict(LEVEL_NONE, "on the run queue");
+	spend(*state, 100, BUDGET_THROTTLED, 1);
+	assert_verdict(LEVEL_NONE, "throttling");
+}
+
+TEST(spinning_is_a_doubt_from_50_ms_on_and_is_already_busy_time)
+{
+	struct scene *scene = *state;
+	const struct subject subject = { .thread = task(scene, 100), .process = task(scene, 100) };
+
+	spend(scene, 100, BUDGET_RUNNING, 2500);
+	vec_push(&scene->profile->rows, activity_row(&subject, &activity_spinning, 49 * NS_PER_MS));
+	assert_int_equal(explained(scene)->unseen, 0);
+	vec_push(&scene->profile->rows, activity_row(&subject, &activity_spinning, NS_PER_MS));
+	assert_verdict(LEVEL_UNKNOWN, "50.00 ms of spin loops");
+	assert_verdict(LEVEL_UNKNOWN, activity_spinning.remedy);
+}
+
+TEST(so_is_an_unclassified_sleep_which_has_no_process)
+{
+	spend(*state, 100, BUDGET_RUNNING, 9800);
+	spend(*state, 100, BUDGET_UNCLASSIFIED, 200);
+	assert_verdict(LEVEL_UNKNOWN, "Not seen: 200.00 ms of sleeps in the kernel");
+}
+
+TEST(all_kinds_of_unseen_time_add_up_and_the_largest_is_named)
+{
+	spend(*state, 100, BUDGET_RUNNING, 9800);
+	sleep_in(*state, 101, &activity_futex, 90);
+	sleep_in(*state, 202, &activity_condition, 109);
+	assert_verdict(LEVEL_NONE, "not the problem");
+	sleep_in(*state, 202, &activity_condition, 1);
+	assert_verdict(LEVEL_UNKNOWN, "Not seen in app (pid 200): 110.00 ms of waits in a lock");
+	assert_not_said("that were seen");
+}
+
+TEST(a_major_verdict_names_unseen_time_that_exceeds_the_locks)
+{
+	WAITS(.waiter = 101, .holder = 100, .count = 200, .length = 10);
+	sleep_in(*state, 102, &activity_futex, 2000);
+	sleep_in(*state, 103, &activity_stopped, DURATION);
+	assert_not_said("Not seen");
+	assert_not_said("stopped");
+	sleep_in(*state, 102, &activity_futex, 1);
+	assert_verdict(LEVEL_MAJOR, "Not seen in app (pid 100): 2.00 s of futex sleeps");
+}
+
+TEST(stopped_threads_are_named_from_a_tenth_of_the_trace_on)
+{
+	sleep_in(*state, 100, &activity_idle, DURATION);
+	sleep_in(*state, 200, &activity_stopped, 999);
+	assert_not_said("stopped");
+	sleep_in(*state, 200, &activity_stopped, 1);
+	assert_verdict(LEVEL_NONE, "The threads that could run were idle");
+	assert_verdict(LEVEL_NONE, "Threads in app (pid 200) were stopped");
+}
+
+TEST(pauses_are_named_from_2_percent_of_the_trace_and_of_the_busy_time_on)
+{
+	spend(*state, 100, BUDGET_RUNNING, 1000);
+	sleep_in(*state, 101, &activity_paused, 199);
+	assert_not_said("paused");
+	sleep_in(*state, 101, &activity_paused, 1);
+	assert_verdict(LEVEL_NONE, "Threads in app (pid 100) were also paused for 200.00 ms");
+	spend(*state, 100, BUDGET_RUNNING, 9001);
+	assert_not_said("paused");
+}
+
+TEST(a_pool_is_the_bottleneck_if_it_has_most_of_the_lock_time)
+{
+	WAITS(.lock = "pool@get", .address = 16, .waiter = 101, .holder = 100, .count = 300,
+	      .length = 10);
+	assert_verdict(LEVEL_MAJOR,
+		       "An exhausted pool is the bottleneck. Pools and locks took 100%");
+	spend(*state, 100, BUDGET_RUNNING, 4000);
+	spend(*state, 100, BUDGET_KERNEL_LOCKS, 2900);
+	assert_verdict(LEVEL_MAJOR, "An exhausted pool is a bottleneck.");
+	spend(*state, 100, BUDGET_KERNEL_LOCKS, 200);
+	assert_verdict(LEVEL_MAJOR, "Locks are the bottleneck. They took 60%");
+}
+
+TEST(possible_idling_is_no_doubt_if_the_other_locks_are_major)
+{
+	spend(*state, 100, BUDGET_RUNNING, 3000);
+	WAITS(.waiter = 101, .holder = 102, .count = 500, .length = 10, .state = STATE_ASLEEP,
+	      .asleep_in = "pipe_read");
+	spend(*state, 100, BUDGET_KERNEL_LOCKS, 1900);
+	assert_verdict(LEVEL_MAJOR, "unless");
+	spend(*state, 100, BUDGET_KERNEL_LOCKS, 200);
+	assert_not_said("unless");
+}
+
+TEST(a_hang_has_its_share_only_with_a_budget)
+{
+	struct scene *scene = *state;
+
+	spend(scene, 100, BUDGET_RUNNING, 3 * DURATION);
+	WAITS(.waiter = 101, .holder = 100, .count = 1, .length = DURATION, .is_unfinished = true);
+	assert_verdict(LEVEL_MAJOR, "In all, locks took 25%");
+	scene->profile->budget.is_kept = false;
+	assert_verdict(LEVEL_MAJOR, "There is a hang");
+	assert_not_said("In all");
+}
+
+TEST(without_a_budget_it_says_what_was_looked_for)
+{
+	struct scene *scene = *state;
+	struct profile *profile = scene->profile;
+
+	profile->budget.is_kept = false;
+	assert_string_equal(explained(scene)->verdict, "No wait for a lock was seen.");
+	profile->untraced_types = ~(WAIT_KIND_BIT(WAIT_MUTEX) | WAIT_KIND_BIT(WAIT_SPINLOCK) |
+				    WAIT_KIND_BIT(WAIT_SEMAPHORE) | WAIT_KIND_BIT(WAIT_USER_MUTEX));
+	scene->query.filter.rejected_types = WAIT_KIND_BIT(WAIT_SPINLOCK);
+	assert_verdict(
+		LEVEL_UNKNOWN,
+		"No wait for a lock was seen. Only these types of lock were looked at: semaphore, mutex, user-mutex.");
+	for (int i = 0; i < 3; i++) {
+		profile->is_narrowed = i == 0;
+		profile->runs.items->min_wait = i == 1;
+		if (i == 2)
+			vec_push(&scene->query.filter.pids, 100);
+		assert_verdict(LEVEL_UNKNOWN, "No wait that passes the filters was seen.");
+	}
+	WAITS(.waiter = 101, .holder = 102, .count = 9, .length = 100, .state = STATE_ASLEEP,
+	      .asleep_in = "ep_poll", .asleep_from = "take");
+	assert_verdict(LEVEL_UNKNOWN, "are of a pool's idle threads");
+	WAITS(.lock = "other", .address = 16, .waiter = 103, .holder = 104, .count = 9,
+	      .length = 10);
+	assert_verdict(LEVEL_UNKNOWN, "These locks were waited for most.");
+}
+
+/* NULL for none. */
+static void assert_only_caveat(struct scene *scene, const char *text)
+{
+	assert_int_equal(explained(scene)->caveats.nr, !!text);
+	if (text)
+		assert_string_equal(scene->explanation->caveats.items[0], text);
+}
+
+TEST(each_gap_in_the_trace_has_its_caveat)
+{
+	struct scene *scene = *state;
+	struct profile *profile = scene->profile;
+
+	profile->keys &= ~HOLDER_KEYS;
+	assert_only_caveat(scene, NULL);
+	WAITS(.waiter = 101, .holder = 100, .count = 198, .length = 10);
+	assert_only_caveat(scene, "not seen: holders, which take -o or --explain when tracing");
+	profile->keys |= HOLDER_KEYS;
+	profile->failures[FAILURE_TASK] = 1;
+	assert_only_caveat(scene, NULL);
+	profile->failures[FAILURE_TASK] = 2;
+	assert_only_caveat(scene,
+			   "unsure: 1% of the waits were lost or not fully recorded. Raise -M");
+	profile->failures[FAILURE_TASK] = 0;
+	profile->diagnostics[DIAG_LOST_HOLDER_EVENTS] = 1;
+	assert_only_caveat(scene, "unsure: holders changed faster than they could be followed");
+	profile->diagnostics[DIAG_LOST_HOLDER_EVENTS] = 0;
+	profile->has_user_locks = false;
+	assert_only_caveat(scene, "not seen: locks of user space");
+	profile->has_other_waits = false;
+	assert_only_caveat(scene, "not seen: locks of user space, and the kernel's other waits");
+	profile->has_user_locks = true;
+	assert_only_caveat(scene, "not seen: the kernel's other waits");
+	profile->has_other_waits = true;
+	sleep_in(scene, 102, &activity_overflow, 1);
+	assert_only_caveat(
+		scene, "not seen: threads or sleeps that found no room in the tables. Raise -M");
+}
+
+TEST(unsampled_spinning_is_a_caveat_only_if_it_could_make_the_level_major)
+{
+	struct scene *scene = *state;
+
+	spend(scene, 100, BUDGET_RUNNING, 999);
+	assert_only_caveat(scene, NULL);
+	spend(scene, 100, BUDGET_RUNNING, 1);
+	spend(scene, 101, BUDGET_IO, 4000);
+	assert_int_equal(explained(scene)->caveats.nr, 1);
+	scene->profile->sampling.hz = 99;
+	assert_only_caveat(scene, NULL);
+	scene->profile->sampling.hz = 0;
+	spend(scene, 101, BUDGET_IO, 1);
+	assert_only_caveat(scene, NULL);
+	spend(scene, 100, BUDGET_RUNNING, 5000);
+	spend(scene, 102, BUDGET_USER_LOCKS, 5000);
+	assert_only_caveat(scene, NULL);
+}
+
+TEST(a_finding_takes_1_percent_and_the_ten_largest_are_kept)
+{
+	spend(*state, 100, BUDGET_RUNNING, 9801);
+	WAITS(.lock = "under", .address = 1, .waiter = 101, .holder = 100, .count = 99,
+	      .length = 1);
+	WAITS(.lock = "at", .address = 2, .waiter = 101, .holder = 100, .count = 100, .length = 1);
+	assert_int_equal(explained(*state)->findings.nr, 1);
+	assert_float_equal(explained(*state)->findings.items->percent, 1, 0.001);
+	for (uint64_t i = 0; i < 11; i++)
+		WAITS(.lock = "abcdefghijk" + i, .address = 8 + i, .waiter = 101, .holder = 100,
+		      .count = 200 + i, .length = 1);
+	assert_int_equal(explained(*state)->findings.nr, 10);
+	for (uint64_t i = 0; i < 10; i++)
+		assert_int_equal(explained(*state)->findings.items[i].nr_waits, 210 - i);
+}
+
+TEST(a_stall_comes_first_then_a_deadlock_however_small_then_a_hang_then_cost)
+{
+	static const char *const order[] = { "stalled", "cycle", "hung", "costly" };
+	struct scene *scene = *state;
+	struct profile *profile = scene->profile;
+	const struct row *rows;
+	struct subject subject;
+
+	WAITS(.lock = "costly", .address = 1, .waiter = 101, .holder = 100, .count = 900,
+	      .length = 10);
+	WAITS(.lock = "hung", .address = 2, .waiter = 102, .holder = 100, .count = 1,
+	      .length = 4000, .is_unfinished = true);
+	WAITS(.lock = "cycle", .address = 3, .waiter = 103, .holder = 103, .count = 1, .length = 1);
+	WAITS(.lock = "stalled", .address = 4, .waiter = 104, .holder = 100, .count = 1,
+	      .length = 999);
+	rows = profile->blame.items;
+	subject = rows[2].subject;
+	vec_push(&profile->rows, deadlock_row(&subject, subject.holder));
+	profile->stall = (struct stall){ 1,
+					 { .subject = rows[3].subject,
+					   .length = 999 * NS_PER_MS,
+					   .reason = { .time = 700 * NS_PER_MS,
+						       .state = STATE_RUNNABLE } } };
+	assert_int_equal(explained(scene)->findings.nr, ARRAY_SIZE(order));
+	for (size_t i = 0; i < ARRAY_SIZE(order); i++)
+		assert_string_equal(scene->explanation->findings.items[i].subject.lock->name,
+				    order[i]);
+	assert_cause("holder-preempted");
+	assert_float_equal(scene->explanation->findings.items->percent, 100.0 * 999 / 14000, 0.001);
+	assert_int_equal(scene->explanation->findings.items->hold, 700 * NS_PER_MS);
+	assert_int_equal(scene->explanation->findings.items->nr_threads, 1);
+	assert_int_equal(scene->explanation->findings.items->waiters->process->pid, 100);
+}
+
+TEST(followers_waits_move_to_idle_in_the_budget_and_at_their_site)
+{
+	struct scene *scene = *state;
+	const struct subject subject = { .stack = USER_STACK(scene->profile, "take"),
+					 .thread = task(scene, 101),
+					 .process = task(scene, 100) };
+	const struct explanation *explanation;
+
+	spend(scene, 103, BUDGET_USER_LOCKS, 7);
+	spend(scene, 101, BUDGET_IDLE, 300);
+	sleep_in(scene, 104, &activity_turns, 20);
+	vec_push(&scene->profile->rows, activity_row(&subject, &activity_turns, 300 * NS_PER_MS));
+	for (uint32_t id = 101; id <= 102; id++)
+		WAITS(.waiter = id, .holder = 105, .count = 20, .length = 100,
+		      .state = STATE_ASLEEP, .asleep_in = "ep_poll", .asleep_from = "take");
+	explanation = explained(scene);
+	assert_int_equal(explanation->budget.values[BUDGET_USER_LOCKS], 7 * NS_PER_MS);
+	assert_int_equal(explanation->budget.values[BUDGET_IDLE], 4320 * NS_PER_MS);
+	assert_int_equal(explanation->unseen, 20 * NS_PER_MS);
+	assert_int_equal(explanation->sites.nr, 2);
+	assert_ptr_equal(explanation->sites.items->activity, &activity_idle);
+	assert_int_equal(explanation->sites.items->time, 4300 * NS_PER_MS);
+	assert_int_equal(explanation->sites.items->threads, 2);
+}
+
+static void name_process(struct scene *scene, uint32_t id, const char *comm)
+{
+	profile_task(scene->profile, id, 0, &(struct task){ .pid = (int32_t)id, .comm = comm });
+}
+
+TEST(busy_services_come_by_level_and_name)
+{
+	static const char *const names[] = { "quiet", "b", "a", "minor", "unseen", "major" };
+	struct scene *scene = *state;
+	const struct services *services;
+
+	spend(scene, 100, BUDGET_RUNNING, 99);
+	spend(scene, 100, BUDGET_IDLE, 9901);
+	spend(scene, 201, BUDGET_RUNNING, 60);
+	spend(scene, 202, BUDGET_RUNNING, 60);
+	spend(scene, 203, BUDGET_RUNNING, 60);
+	spend(scene, 300, BUDGET_RUNNING, 100 * DURATION);
+	spend(scene, 400, BUDGET_RUNNING, 9000);
+	spend(scene, 400, BUDGET_USER_LOCKS, 1000);
+	sleep_in(scene, 500, &activity_futex, 2000);
+	WAITS(.waiter = 601, .holder = 602, .count = 200, .length = 10);
+	for (uint32_t i = 0; i < ARRAY_SIZE(names); i++)
+		name_process(scene, 100 * (i + 1), names[i]);
+	assert_verdict(LEVEL_NONE, "Locks are not the problem");
+	scene->profile->has_all_tasks = true;
+	assert_verdict(LEVEL_NONE,
+		       "a bottleneck for a part of the machine. In all, they took 0.3%");
+	services = &scene->explanation->services;
+	assert_int_equal(services->nr, 5);
+	for (size_t i = 0; i < services->nr; i++)
+		assert_string_equal(services->items[i].name, names[5 - i]);
+	assert_int_equal(services_count(services, LEVEL_NONE), 2);
+
+	/* Picking tasks in any way makes it a report on those. */
+	for (int i = 0; i < 3; i++) {
+		struct filter *filter = &scene->query.filter;
+
+		filter_free(filter);
+		for (uint32_t id = 300; id <= 400; id += 100) {
+			if (i < 2)
+				vec_push(i ? &filter->pids : &filter->tids, id);
+			else
+				vec_push(&filter->names, names[id / 100 - 1]);
+		}
+		assert_int_equal(explained(scene)->services.nr, 2);
+		assert_false(scene->explanation->is_system_wide);
+	}
+}
+
 #define SCENE(name) cmocka_unit_test_setup_teardown(name, open_scene, close_scene)
 
 RUN_TESTS(SCENE(no_thread_is_no_idle_thread),
@@ -370,4 +708,22 @@ RUN_TESTS(SCENE(no_thread_is_no_idle_thread),
 	  SCENE(threads_behind_other_code_in_epoll_are_not),
 	  SCENE(a_holder_in_read_leaves_a_doubt_even_about_a_hang),
 	  SCENE(locks_of_a_class_are_one_finding_only_if_their_threads_are_alike),
-	  SCENE(many_small_locks_of_a_class_add_up))
+	  SCENE(many_small_locks_of_a_class_add_up),
+	  SCENE(the_threads_must_be_busy_for_a_tenth_of_the_trace_and_wait_as_long_for_major),
+	  SCENE(the_largest_part_of_the_rest_is_named),
+	  SCENE(spinning_is_a_doubt_from_50_ms_on_and_is_already_busy_time),
+	  SCENE(so_is_an_unclassified_sleep_which_has_no_process),
+	  SCENE(all_kinds_of_unseen_time_add_up_and_the_largest_is_named),
+	  SCENE(a_major_verdict_names_unseen_time_that_exceeds_the_locks),
+	  SCENE(stopped_threads_are_named_from_a_tenth_of_the_trace_on),
+	  SCENE(pauses_are_named_from_2_percent_of_the_trace_and_of_the_busy_time_on),
+	  SCENE(a_pool_is_the_bottleneck_if_it_has_most_of_the_lock_time),
+	  SCENE(possible_idling_is_no_doubt_if_the_other_locks_are_major),
+	  SCENE(a_hang_has_its_share_only_with_a_budget),
+	  SCENE(without_a_budget_it_says_what_was_looked_for),
+	  SCENE(each_gap_in_the_trace_has_its_caveat),
+	  SCENE(unsampled_spinning_is_a_caveat_only_if_it_could_make_the_level_major),
+	  SCENE(a_finding_takes_1_percent_and_the_ten_largest_are_kept),
+	  SCENE(a_stall_comes_first_then_a_deadlock_however_small_then_a_hang_then_cost),
+	  SCENE(followers_waits_move_to_idle_in_the_budget_and_at_their_site),
+	  SCENE(busy_services_come_by_level_and_name))
