@@ -194,6 +194,19 @@ TEST(holds_are_called_long_only_if_they_were_timed_as_such)
 			"sleeps");
 }
 
+TEST(a_sleeps_call_is_named_only_if_that_is_the_cause)
+{
+	const struct stack *sleep = USER_STACK(profile, "libc.so.6|fsync", "commit");
+
+	assert_remedy(USER("gate", .cause = CAUSE_PREEMPTED, .sleep = sleep), MORE_CPUS);
+	assert_remedy(USER("gate", .cause = CAUSE_IO),
+		      "Do that I/O without the lock, or on a faster device.");
+	assert_null(strstr(USER("stdio", .cause = CAUSE_IO, .sleep = sleep)->remedy, "fsync"));
+	assert_remedy(
+		KERNEL("gate", .cause = CAUSE_IO, .sleep = sleep, .outsider = &agent),
+		"Do that I/O without the lock, or on a faster device. Have agent call fsync() less often, or stop it.");
+}
+
 #define ADVICE(name) cmocka_unit_test_setup_teardown(name, open_profile, close_profile)
 
 RUN_TESTS(ADVICE(a_kernel_locks_holder_is_told_which_call_to_change),
@@ -205,4 +218,5 @@ RUN_TESTS(ADVICE(a_kernel_locks_holder_is_told_which_call_to_change),
 	  ADVICE(advice_for_a_user_lock_applies_only_under_its_condition),
 	  ADVICE(a_transactions_lock_ignores_what_its_thread_does),
 	  ADVICE(a_hang_gets_no_advice_on_contention),
-	  ADVICE(holds_are_called_long_only_if_they_were_timed_as_such))
+	  ADVICE(holds_are_called_long_only_if_they_were_timed_as_such),
+	  ADVICE(a_sleeps_call_is_named_only_if_that_is_the_cause))

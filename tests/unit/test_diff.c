@@ -135,6 +135,7 @@ TEST(the_total_counts_a_nested_wait_once)
 
 TEST(a_caller_has_the_lock_that_it_waited_for_most_on_either_side)
 {
+	waited(BEFORE, "one", "small", 100);
 	waited(BEFORE, "one", "large", 300);
 	waited(AFTER, "one", "small", 200);
 	waited(BEFORE, "two", "small", 10);
@@ -293,6 +294,31 @@ TEST(short_intervals_are_joined_into_seconds)
 	assert_true(variance_of(LENGTHS(900, 499), LENGTHS(1, 1)) < 0);
 }
 
+TEST(the_largest_change_comes_first_whether_up_or_down)
+{
+	static const double changes[] = { 300, -200, 100 };
+
+	waited(BEFORE, "small", "gate", 1000);
+	waited(BEFORE, "gone", "gate", 400);
+	waited(AFTER, "small", "gate", 2400);
+	waited(AFTER, "new", "gate", 1200);
+	compared(-1);
+	for (size_t i = 0; i < ARRAY_SIZE(changes); i++)
+		assert_float_equal(diff->changes.items[i].more_waiting / MS, changes[i], 0.001);
+}
+
+TEST(a_blocked_task_joins_the_row_of_its_lock_if_that_is_known)
+{
+	waited(BEFORE, "one", "gate", 100);
+	blocked(AFTER, "one", 4000);
+	blocked(AFTER, "one", 2000);
+	profiles[AFTER]->rows.items->subject.lock = subject_of(AFTER, "one", "gate").lock;
+	query.by = (struct key_list)KEY_LIST(KEY_CLASS);
+	assert_int_equal(compared(-1)->nr_changes, 2);
+	assert_string_equal(diff->changes.items->labels[0], "gate");
+	assert_float_equal(diff->changes.items->more_waiting / MS, 950, 0.001);
+}
+
 #define DIFF(name) cmocka_unit_test_setup_teardown(name, open_profiles, close_profiles)
 
 RUN_TESTS(DIFF(only_a_fall_to_zero_is_minus_100_percent),
@@ -304,4 +330,6 @@ RUN_TESTS(DIFF(only_a_fall_to_zero_is_minus_100_percent),
 	  DIFF(the_variances_of_both_sides_add_up_for_each_row_and_the_total),
 	  DIFF(noise_is_up_to_two_standard_errors_but_never_a_stall),
 	  DIFF(the_noise_floor_is_a_share_of_the_threads_time),
-	  DIFF(short_intervals_are_joined_into_seconds))
+	  DIFF(short_intervals_are_joined_into_seconds),
+	  DIFF(the_largest_change_comes_first_whether_up_or_down),
+	  DIFF(a_blocked_task_joins_the_row_of_its_lock_if_that_is_known))

@@ -543,6 +543,115 @@ TEST(a_last_lock_without_waiters_gets_those_of_the_outer_one)
 	assert_false(finding_of(all.list.items[0]).is_hung);
 }
 
+TEST(a_last_lock_with_waiters_keeps_its_own)
+{
+	assert_string_equal(FIND(ASLEEP(300, .next_address = 16), INNER(200)).waited_for->name,
+			    "inner");
+}
+
+TEST(the_largest_are_found_in_any_order)
+{
+	uint64_t seed = 1;
+
+	for (int round = 0; round < 100; round++) {
+		struct tally_entry top[3];
+		struct tally tally = {};
+		uint64_t times[5] = {};
+
+		for (size_t i = 0; i < ARRAY_SIZE(times); i++) {
+			size_t other = next_random(&seed) % (i + 1);
+
+			times[i] = times[other];
+			times[other] = i + 1;
+		}
+		for (size_t i = 0; i < ARRAY_SIZE(times); i++)
+			tally_add(&tally, &times[i], NULL, times[i]);
+		assert_int_equal(tally_largest(&tally, top, ARRAY_SIZE(top)), 3);
+		for (size_t i = 0; i < ARRAY_SIZE(top); i++)
+			assert_int_equal(top[i].time, 5 - i);
+		tally_free(&tally);
+	}
+}
+
+TEST(the_main_lock_and_the_main_caller_are_chosen_apart)
+{
+	const struct finding finding =
+		FIND(RUNNING(300, .taken_in = NAMES("one")), RUNNING(300, .taken_in = NAMES("two")),
+		     RUNNING(400, .taken_in = NAMES("most"), .address = 16));
+
+	assert_int_equal(finding.subject.lock->address, 8);
+	assert_string_equal(subject_caller(&finding.subject)->function, "most");
+}
+
+TEST(a_leader_without_a_stack_is_known_by_the_turns_that_threads_take)
+{
+	const struct waiting unnamed =
+		ASLEEP(500, .asleep_in = "ep_poll", .taken_in = NAMES("app|"));
+	struct waiting turn = unnamed;
+
+	turn.waiter = 102;
+	turn.holder = 101;
+	assert_int_equal(FIND(unnamed).idling, MAY_BE_IDLE);
+	assert_int_equal(FIND(unnamed, turn).idling, IS_IDLE);
+}
+
+TEST(a_locks_rows_add_up_before_it_is_set_apart)
+{
+	FIND(RUNNING(950), OUTSIDE(25, .address = 16), OUTSIDE(25, .address = 16, .waiter = 103));
+	assert_int_equal(all.list.nr, 2);
+	FIND(RUNNING(99000), RUNNING(4000, STUCK, .address = 16),
+	     RUNNING(1, .address = 16, .waiter = 103));
+	assert_int_equal(all.list.nr, 2);
+}
+
+TEST(the_smaller_lock_is_compared_with_the_larger_whichever_has_the_largest_row)
+{
+	/* All waiters of the lock at 16 also wait for the other, but not the reverse. */
+	assert_int_equal(FIND(RUNNING(300, .address = 16), RUNNING(100),
+			      RUNNING(200, .waiter = 103), RUNNING(200, .waiter = 104))
+				 .nr_locks,
+			 2);
+	assert_int_equal(FIND(RUNNING(900), RUNNING(900, .waiter = 103), RUNNING(30, .address = 16),
+			      RUNNING(30, .address = 16, .waiter = 103),
+			      RUNNING(50, .address = 16, .waiter = 104))
+				 .nr_locks,
+			 2);
+}
+
+TEST(open_waits_blocked_tasks_and_spinning_count)
+{
+	struct subject subject;
+
+	FIND(ASLEEP(499), RUNNING(500), UNKNOWN(501, .is_sampled = true));
+	assert_int_equal(all.list.items[0]->states[STATE_RUNNING], 1001 * NS_PER_MS);
+	subject = profile->rows.items->subject;
+	profile->rows.items->stats.open = 20 * NS_PER_MS;
+	vec_push(&profile->rows, blocked_row(&subject, 7 * NS_PER_MS, true));
+	assert_int_equal(found().time, 1527 * NS_PER_MS);
+	assert_int_equal(found().nr_waits, 1000);
+}
+
+TEST(holds_add_up_and_are_sampled_if_any_are)
+{
+	FIND(RUNNING(900, .hold_ns = 1000), OUTSIDE(100, .hold_ns = 500));
+	assert_int_equal(all.list.items[0]->holds.total, 3000);
+	assert_false(all.list.items[0]->holds_are_sampled);
+	profile->blame.items->stats.estimated = 1;
+	found();
+	assert_true(all.list.items[0]->holds_are_sampled);
+}
+
+TEST(without_lock_addresses_holders_are_matched_by_caller)
+{
+	FIND(RUNNING(900, .taken_in = NAMES("one")), OUTSIDE(100, .taken_in = NAMES("two")));
+	profile->keys &= ~LOCK_KEYS;
+	for (size_t i = 0; i < 2; i++)
+		profile->rows.items[i].subject.lock = profile->blame.items[i].subject.lock = NULL;
+	assert_int_equal(found().nr_holders, 1);
+	assert_int_equal(found().holders->holder->thread->pid, 102);
+	assert_int_equal(finding_of(all.list.items[1]).holders->holder->thread->pid, 201);
+}
+
 #define FINDING(name) cmocka_unit_test_teardown(name, clear)
 
 RUN_TESTS(FINDING(handover_is_not_held_time_but_that_of_unknown_holders_is),
@@ -574,4 +683,13 @@ RUN_TESTS(FINDING(handover_is_not_held_time_but_that_of_unknown_holders_is),
 	  FINDING(over_16_waiters_are_compared_by_process_and_caller),
 	  FINDING(workers_that_wait_in_the_same_method_share_a_finding),
 	  FINDING(waiting_behind_a_chain_moves_to_its_last_lock_and_holder),
-	  FINDING(a_last_lock_without_waiters_gets_those_of_the_outer_one))
+	  FINDING(a_last_lock_without_waiters_gets_those_of_the_outer_one),
+	  FINDING(a_last_lock_with_waiters_keeps_its_own),
+	  FINDING(the_largest_are_found_in_any_order),
+	  FINDING(the_main_lock_and_the_main_caller_are_chosen_apart),
+	  FINDING(a_leader_without_a_stack_is_known_by_the_turns_that_threads_take),
+	  FINDING(a_locks_rows_add_up_before_it_is_set_apart),
+	  FINDING(the_smaller_lock_is_compared_with_the_larger_whichever_has_the_largest_row),
+	  FINDING(open_waits_blocked_tasks_and_spinning_count),
+	  FINDING(holds_add_up_and_are_sampled_if_any_are),
+	  FINDING(without_lock_addresses_holders_are_matched_by_caller))

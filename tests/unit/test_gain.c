@@ -7,7 +7,7 @@
 /* The times are those of each thread, which is idle for the rest of its life. */
 struct load {
 	uint32_t threads;
-	uint64_t waiting, running, timed_sleep, life;
+	uint64_t waiting, sampled, other_locks, running, timed_sleep, life;
 	uint64_t waits, spin;	/* of all threads */
 	uint64_t holds, queued; /* their number, and their total length */
 	uint32_t asleep;	/* the percentage of the waiting for which the holder slept */
@@ -16,6 +16,8 @@ struct load {
 	uint64_t cpus, busy_cpu_time, own_time;
 	bool is_held_by_other, holds_are_sampled, is_inferred;
 	enum wait_kind type;
+	/* Another group of locks has a queue for 800 ms, and these threads hold it for a part. */
+	uint32_t next_locks, next_percent;
 };
 
 static const struct task *add_thread(struct profile *profile, struct lock_totals *totals,
@@ -27,6 +29,8 @@ static const struct task *add_thread(struct profile *profile, struct lock_totals
 	struct budget_row row = { .thread = thread, .process = thread };
 
 	row.values[BUDGET_USER_LOCKS] = waiting;
+	row.values[BUDGET_KERNEL_LOCKS] = (load->sampled + load->other_locks) * NS_PER_MS;
+	row.values[BUDGET_SAMPLED] = load->sampled * NS_PER_MS;
 	row.values[BUDGET_RUNNING] = load->running * NS_PER_MS;
 	row.values[BUDGET_IDLE] = life - budget_total(&row);
 	row.values[BUDGET_CPU_LIMIT] = 64 * life;
@@ -35,7 +39,8 @@ static const struct task *add_thread(struct profile *profile, struct lock_totals
 		 activity_row(&(struct subject){ .thread = thread,
 						 .stack = USER_STACK(profile, "usleep") },
 			      &activity_idle, load->timed_sleep * NS_PER_MS));
-	totals->time += waiting;
+	totals->time += waiting + row.values[BUDGET_SAMPLED];
+	totals->sampled += row.values[BUDGET_SAMPLED];
 	tally_add(&totals->tallies[BY_WAITING_THREAD], thread, NULL, waiting);
 	return thread;
 }
@@ -49,6 +54,9 @@ static struct gain gain_of(struct load load)
 		.holds = { .count = load.holds, .total = load.queued * NS_PER_MS },
 		.holds_are_sampled = load.holds_are_sampled,
 	};
+	struct lock_totals next = { .time = 100, .holds = { 1, 800 * NS_PER_MS } };
+	struct all_lock_totals all = { .waits = &(struct result){ .profile = profile } };
+	static const struct lock locks[2];
 	const struct task other = {};
 	struct gain gain;
 
@@ -70,12 +78,20 @@ static struct gain gain_of(struct load load)
 	totals.waits.total = totals.time;
 	totals.states[STATE_ASLEEP] = totals.time / 100 * load.asleep;
 	totals.time += load.chained * NS_PER_MS;
-	gain = gain_estimate(
-		&totals,
-		&(struct all_lock_totals){ .waits = &(struct result){ .profile = profile } },
-		load.is_inferred);
-	for (int i = 0; i < NR_TALLIES; i++)
+	for (uint32_t i = 0; i < load.next_locks; i++)
+		tally_add(&next.tallies[BY_LOCK], &locks[i], NULL, 1);
+	tally_add(&next.tallies[BY_HOLDING_THREAD], profile->budget.rows.items->thread, NULL,
+		  load.next_percent);
+	tally_add(&next.tallies[BY_HOLDING_THREAD], &other, NULL, 100 - load.next_percent);
+	tally_add(&totals.tallies[BY_LOCK], &locks[0], NULL, 1);
+	vec_push(&all.list, &totals);
+	vec_push(&all.list, &next);
+	gain = gain_estimate(&totals, &all, load.is_inferred);
+	for (int i = 0; i < NR_TALLIES; i++) {
 		tally_free(&totals.tallies[i]);
+		tally_free(&next.tallies[i]);
+	}
+	vec_free(&all.list);
 	profile_free(profile);
 	return gain;
 }
@@ -195,6 +211,29 @@ TEST(it_has_the_mean_and_the_longest_wait)
 	assert_int_equal(gain.longest_wait, 77);
 }
 
+TEST(its_sampled_spinning_is_saved_too_but_not_the_waiting_for_other_locks)
+{
+	assert_gain(1000.0 / 400, LIMIT_OTHER_WORK, HALF_WAITING, .sampled = 100, .running = 400);
+	assert_gain(2, LIMIT_OTHER_WORK, HALF_WAITING, .other_locks = 100, .running = 400);
+}
+
+TEST(the_cost_of_sleeps_is_saved_beside_the_queue_up_to_a_tenth)
+{
+	assert_gain(1 / (1 - 0.5 - 0.03), LIMIT_DEMAND, HALF_WAITING, .running = 200, .queued = 500,
+		    .holds = 1, .waits = 10000, .type = WAIT_USER_MUTEX);
+	assert_gain(1 / (1 - 0.5 - 0.1), LIMIT_DEMAND, HALF_WAITING, .running = 200, .queued = 500,
+		    .holds = 1, .waits = 100000, .type = WAIT_USER_MUTEX);
+}
+
+#define TENFOLD .threads = 4, .waiting = 900, .running = 100
+
+TEST(only_a_single_next_lock_is_a_limit_and_only_while_the_waiters_hold_it)
+{
+	assert_gain(1 / 0.4, LIMIT_LOCK, TENFOLD, .next_locks = 1, .next_percent = 50);
+	assert_gain(10, LIMIT_OTHER_WORK, TENFOLD, .next_locks = 1, .next_percent = 0);
+	assert_gain(10, LIMIT_OTHER_WORK, TENFOLD, .next_locks = 2, .next_percent = 50);
+}
+
 RUN_TESTS(T(idle_time_counts_as_work_up_to_a_fifth),
 	  T(timed_sleeps_count_as_work_but_for_no_more_than_the_idle_time),
 	  T(so_do_the_waiters_own_sleeps_with_the_lock_held),
@@ -205,4 +244,7 @@ RUN_TESTS(T(idle_time_counts_as_work_up_to_a_fifth),
 	  T(a_thread_that_has_hardly_waited_is_left_out),
 	  T(threads_that_start_late_are_judged_over_their_own_life_and_brief_ones_over_the_trace),
 	  T(a_lock_that_is_mostly_waited_for_through_a_chain_has_none),
-	  T(it_has_the_mean_and_the_longest_wait))
+	  T(it_has_the_mean_and_the_longest_wait),
+	  T(its_sampled_spinning_is_saved_too_but_not_the_waiting_for_other_locks),
+	  T(the_cost_of_sleeps_is_saved_beside_the_queue_up_to_a_tenth),
+	  T(only_a_single_next_lock_is_a_limit_and_only_while_the_waiters_hold_it))

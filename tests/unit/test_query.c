@@ -574,6 +574,108 @@ TEST(the_frames_that_get_source_lines_are_those_that_are_shown)
 	profile_free(profile);
 }
 
+TEST(rows_differ_by_each_key_and_by_why_it_is_missing)
+{
+	struct profile *profile = profile_new(WAITER_KEYS);
+	const struct lock *locks[] = {
+		profile_lock(profile, &(struct lock){ .address = 1, .name = "one" }),
+		profile_lock(profile, &(struct lock){ .address = 2, .name = "one" }),
+		profile_lock(profile, &(struct lock){ .address = 3, .name = "two" }),
+	};
+	const struct subject subjects[] = {
+		{ .lock = locks[0], .type = WAIT_RWSEM_READ, .context = CONTEXT_IRQ },
+		{ .lock = locks[1], .type = WAIT_RWSEM_WRITE, .context = CONTEXT_IRQ },
+		{ .lock = locks[1], .type = WAIT_SPINLOCK, .context = CONTEXT_IRQ },
+		{ .lock = locks[2], .type = WAIT_SPINLOCK, .lost = KEY_BIT(KEY_THREAD), .cpu = 1 },
+	};
+	size_t nr_spins;
+
+	for (size_t i = 0; i < ARRAY_SIZE(subjects); i++)
+		add_wait(profile, subjects[i], (struct span){ .total = 1 });
+	assert_int_equal(nr_rows_by(profile, KEY_LOCK, &nr_spins), 4);
+	assert_int_equal(nr_rows_by(profile, KEY_CLASS, &nr_spins), 3);
+	assert_int_equal(nr_rows_by(profile, KEY_CPU, &nr_spins), 2);
+	assert_int_equal(nr_rows_by(profile, KEY_THREAD, &nr_spins), 2);
+	profile_free(profile);
+}
+
+TEST(a_kernel_locks_time_is_an_estimate_only_by_a_sampled_key)
+{
+	struct profile *profile = profile_new(WAITER_KEYS);
+
+	add_wait(profile, waiter_in(profile, 1, "caller"), (struct span){ .total = 9 })->estimated =
+		5;
+	for (int i = 0; i < 3; i++) {
+		struct query query = query_by(i == 1 ? KEY_STACK : KEY_CALLER);
+		struct result *result;
+
+		if (i == 2)
+			vec_push(&query.filter.functions, "caller");
+		result = query_run(&query, profile);
+		assert_int_equal(result->rows.items->stats.estimated, i ? 5 : 0);
+		result_free(result);
+		filter_free(&query.filter);
+	}
+	profile_free(profile);
+}
+
+TEST(handover_joins_the_unknown_holder_unless_it_is_asked_for)
+{
+	struct profile *profile = profile_new(WAITER_KEYS | HOLDER_KEYS);
+	struct query query = query_by(KEY_HOLDER);
+	size_t nr_spins;
+	struct result *result;
+
+	for (int i = 0; i < 2; i++) {
+		struct stats stats = { .total = 1 + i };
+
+		reasons_add(&stats.reasons, &(struct reason){ .time = 1 + i, .state = i });
+		profile_add_blame(profile,
+				  &(struct subject){ .holder = i ? profile_handover(profile) : NULL,
+						     .type = i ? WAIT_MUTEX : WAIT_RWSEM_READ },
+				  &stats);
+	}
+	assert_int_equal(nr_rows_by(profile, KEY_HOLDER, &nr_spins), 1);
+	query.with_sites = true;
+	result = query_run(&query, profile);
+	/* Its reasons come largest first, and its sites are by type. */
+	assert_int_equal(result->rows.items->stats.reasons.items->time, 2);
+	assert_int_equal(result->sites->rows.nr, 2);
+	assert_false(key_list_has(&result->sites->by, KEY_HOLDER));
+	result_free(result);
+	query.shows_handover = true;
+	result = query_run(&query, profile);
+	assert_int_equal(result->rows.nr, 2);
+	result_free(result);
+	profile_free(profile);
+}
+
+TEST(the_budget_is_by_process_or_by_thread_the_busiest_first)
+{
+	static const uint64_t running[] = { 10, 40, 35 }, processes[] = { 1, 2, 1 };
+	struct profile *profile = profile_new(WAITER_KEYS);
+
+	for (uint32_t i = 0; i < ARRAY_SIZE(running); i++)
+		budget_add(&profile->budget,
+			   &(struct budget_row){ .thread = task_in(profile, 1 + i),
+						 .process = task_in(profile, processes[i]),
+						 .values = { [BUDGET_RUNNING] = running[i],
+							     [BUDGET_IDLE] = 100 - running[i] } });
+	for (int by_thread = 0; by_thread < 2; by_thread++) {
+		const struct query query = query_by(by_thread ? KEY_THREAD : KEY_CALLER);
+		struct result *result = query_run(&query, profile);
+		const struct budget_row *groups = result->budget.groups.items;
+
+		assert_int_equal(result->budget.groups.nr, 2 + by_thread);
+		assert_int_equal(budget_busy(&groups[0]), by_thread ? 40 : 45);
+		assert_int_equal(budget_busy(&groups[1]), by_thread ? 35 : 40);
+		assert_ptr_equal(groups->thread, by_thread ? task_in(profile, 2) : NULL);
+		assert_int_equal(budget_busy(&result->budget.all), 85);
+		result_free(result);
+	}
+	profile_free(profile);
+}
+
 RUN_TESTS(T(every_bucket_holds_what_its_bounds_say),
 	  T(percentiles_are_within_a_tenth_of_the_true_value),
 	  T(stacks_with_one_caller_are_one_row),
@@ -592,4 +694,8 @@ RUN_TESTS(T(every_bucket_holds_what_its_bounds_say),
 	  T(stacks_that_differ_only_in_their_locking_functions_are_one_row),
 	  T(a_real_time_readers_inner_wait_counts_once_unless_the_type_is_a_key),
 	  T(brief_intervals_answer_for_a_class_but_not_for_one_lock),
-	  T(the_frames_that_get_source_lines_are_those_that_are_shown))
+	  T(the_frames_that_get_source_lines_are_those_that_are_shown),
+	  T(rows_differ_by_each_key_and_by_why_it_is_missing),
+	  T(a_kernel_locks_time_is_an_estimate_only_by_a_sampled_key),
+	  T(handover_joins_the_unknown_holder_unless_it_is_asked_for),
+	  T(the_budget_is_by_process_or_by_thread_the_busiest_first))

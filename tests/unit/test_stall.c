@@ -217,6 +217,52 @@ TEST(its_text_leaves_out_what_is_not_known)
 			    "one of the goroutines was waiting for a lock");
 }
 
+TEST(the_longest_of_several_new_stalls_leads)
+{
+	struct stall_finder finder = { .trigger = NS_PER_SEC, .filter = &everything };
+
+	assert_int_equal(FOLLOW(100, 110, { .lock = 1, .start = 101, .end = 103 },
+				{ .lock = 2, .start = 102, .end = 108 },
+				{ .lock = 3, .start = 104, .end = 107 }),
+			 6);
+	stall_finder_free(&finder);
+}
+
+TEST(a_wait_that_ends_continues_the_stall_of_its_lock_unless_that_may_be_another)
+{
+	struct stall_finder finder = { .trigger = NS_PER_SEC, .filter = &everything };
+
+	assert_int_equal(FOLLOW(100, 110, { .lock = 1, .start = 107, .end = 110 }), 3);
+	assert_int_equal(FOLLOW(110, 120, { .lock = 1, .start = 107, .end = 120 },
+				{ .lock = 1, .start = 112, .end = 115 }),
+			 0);
+	/* Nothing hangs at this place. */
+	assert_int_equal(FOLLOW(120, 130, { 1, 126, 129, "order" }), 3);
+	assert_int_equal(FOLLOW(130, 140, { 1, 129, 133, "order" }), 0);
+	stall_finder_free(&finder);
+}
+
+TEST(a_blocked_task_stalls_from_when_it_was_first_seen)
+{
+	struct stall_finder finder = { .trigger = NS_PER_SEC, .filter = &everything };
+	struct profile *interval = profile_new(ALWAYS_KEYS | LOCK_KEYS);
+	const struct subject subject = { .lock = &(struct lock){ .address = 1 } };
+
+	profile_add_run(interval,
+			&(struct run){ .start = 100 * NS_PER_SEC, .duration = 2 * NS_PER_SEC });
+	vec_push(&interval->rows, blocked_row(&subject, 3 * NS_PER_SEC, false));
+	assert_true(stall_finder_follow(&finder, interval, true));
+	assert_int_equal(interval->stall.wait.start, 99 * NS_PER_SEC);
+	assert_int_equal(interval->stall.wait.reason.time, 3 * NS_PER_SEC);
+	assert_true(interval->stall.wait.unfinished);
+	stall_finder_free(&finder);
+
+	finder = (struct stall_finder){ .trigger = NS_PER_SEC, .filter = &everything };
+	assert_false(stall_finder_follow(&finder, interval, false));
+	stall_finder_free(&finder);
+	profile_free(interval);
+}
+
 RUN_TESTS(T(a_hang_on_a_lock_without_an_address_hides_no_other),
 	  T(waits_that_follow_each_other_are_one_stall_which_the_longest_leads),
 	  T(a_step_of_the_clock_neither_hides_nor_repeats_a_stall),
@@ -227,4 +273,6 @@ RUN_TESTS(T(a_hang_on_a_lock_without_an_address_hides_no_other),
 	  T(a_stall_keeps_its_wait_when_later_ones_are_longer),
 	  T(a_wait_is_in_a_chain_if_it_overlaps_and_is_for_one_of_its_locks),
 	  T(only_a_deadlock_of_its_own_thread_explains_a_stall),
-	  T(its_text_leaves_out_what_is_not_known))
+	  T(its_text_leaves_out_what_is_not_known), T(the_longest_of_several_new_stalls_leads),
+	  T(a_wait_that_ends_continues_the_stall_of_its_lock_unless_that_may_be_another),
+	  T(a_blocked_task_stalls_from_when_it_was_first_seen))

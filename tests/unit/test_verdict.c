@@ -684,6 +684,146 @@ TEST(busy_services_come_by_level_and_name)
 	}
 }
 
+static void nap_in(struct scene *scene, uint32_t id, const char *call, const char *function,
+		   uint64_t time)
+{
+	spend(scene, id, BUDGET_IDLE, time);
+	vec_push(
+		&scene->profile->rows,
+		activity_row(&(struct subject){ .stack = USER_STACK(scene->profile, call, function),
+						.thread = task(scene, id),
+						.process = task(scene, id / 100 * 100) },
+			     &activity_futex, time * NS_PER_MS));
+}
+
+TEST(a_site_is_a_function_with_its_largest_stack_and_each_thread_once)
+{
+	const struct activity_site *sites;
+
+	nap_in(*state, 101, "libc.so.6|read", "pop", 100);
+	nap_in(*state, 101, "libc.so.6|poll", "pop", 400);
+	nap_in(*state, 102, "libc.so.6|read", "pop", 200);
+	nap_in(*state, 103, "libc.so.6|read", "join", 600);
+	assert_verdict(LEVEL_UNKNOWN, "in app (pid 100): 1.30 s of futex sleeps");
+	nap_in(*state, 201, "libc.so.6|read", "pop", 300);
+	assert_verdict(LEVEL_UNKNOWN, "in app (pid 100) and other processes: 1.60 s");
+	assert_int_equal(explained(*state)->sites.nr, 2);
+	sites = explained(*state)->sites.items;
+	assert_string_equal(sites->stack->frames[0]->function, "poll");
+	assert_int_equal(sites->time, 1000 * NS_PER_MS);
+	assert_int_equal(sites->threads, 3);
+	assert_true(sites[0].has_other_processes && !sites[1].has_other_processes);
+}
+
+TEST(the_kernels_unseen_time_is_named_if_it_is_the_largest_and_alone)
+{
+	spend(*state, 100, BUDGET_UNCLASSIFIED, 2000);
+	sleep_in(*state, 101, &activity_futex, 1000);
+	assert_verdict(LEVEL_UNKNOWN, "Not seen: 2.00 s of sleeps in the kernel");
+	assert_not_said("futex");
+}
+
+TEST(idle_threads_may_have_been_busy_in_their_unseen_time)
+{
+	spend(*state, 100, BUDGET_RUNNING, 300);
+	sleep_in(*state, 101, &activity_futex, 100);
+	assert_verdict(LEVEL_NONE, "idle for all but 400.00 ms");
+}
+
+TEST(fibers_are_mentioned_from_2_percent_of_the_trace_and_of_the_busy_time_on)
+{
+	const char *words = "counts like that of threads";
+
+	spend(*state, 100, BUDGET_RUNNING, 1000);
+	spend(*state, FIBERS_OF_PROCESS | 100, BUDGET_USER_LOCKS, 100);
+	spend(*state, FIBERS_OF_PROCESS | 200, BUDGET_USER_LOCKS, 99);
+	assert_not_said(words);
+	spend(*state, FIBERS_OF_PROCESS | 200, BUDGET_USER_LOCKS, 1);
+	assert_verdict(LEVEL_MINOR, words);
+	spend(*state, 100, BUDGET_RUNNING, 9000);
+	assert_not_said(words);
+}
+
+TEST(without_a_budget_shares_are_of_all_waiting)
+{
+	struct scene *scene = *state;
+
+	WAITS(.waiter = 101, .holder = 100, .count = 30, .length = 10);
+	WAITS(.lock = "other", .address = 16, .waiter = 101, .holder = 100, .count = 10,
+	      .length = 10);
+	budget_clear(&scene->profile->budget);
+	scene->profile->budget.is_kept = false;
+	assert_float_equal(explained(scene)->findings.items[0].percent, 75, 0.001);
+	assert_float_equal(explained(scene)->findings.items[1].percent, 25, 0.001);
+}
+
+static bool has_gain(struct scene *scene, size_t index)
+{
+	return explained(scene)->findings.items[index].gain.mean_wait;
+}
+
+TEST(neither_a_deadlock_nor_a_hang_nor_possible_idling_has_a_gain)
+{
+	struct scene *scene = *state;
+	struct subject subject;
+
+	scene->profile->budget.cpu_time = scene->profile->duration;
+	WAITS(.lock = "cycle", .address = 1, .waiter = 101, .holder = 101, .count = 50,
+	      .length = 10);
+	WAITS(.lock = "hung", .address = 2, .waiter = 102, .holder = 100, .count = 1,
+	      .length = 8000);
+	WAITS(.lock = "idle", .address = 3, .waiter = 103, .holder = 100, .count = 40, .length = 10,
+	      .state = STATE_ASLEEP, .asleep_in = "pipe_read");
+	WAITS(.lock = "busy", .address = 4, .waiter = 104, .holder = 100, .count = 30,
+	      .length = 10);
+	subject = scene->profile->blame.items->subject;
+	vec_push(&scene->profile->rows, deadlock_row(&subject, subject.holder));
+	for (size_t i = 0; i < 4; i++)
+		assert_int_equal(has_gain(scene, i), i == 3);
+}
+
+TEST(locks_under_1_percent_stay_with_their_class)
+{
+	spend(*state, 100, BUDGET_RUNNING, 9820);
+	WAITS(.address = 8, .waiter = 101, .holder = 102, .count = 9, .length = 10);
+	WAITS(.address = 16, .waiter = 201, .holder = 202, .count = 9, .length = 10);
+	assert_int_equal(explained(*state)->findings.nr, 1);
+	assert_int_equal(explained(*state)->findings.items->nr_locks, 2);
+}
+
+TEST(a_major_services_finding_precedes_larger_ones_only_on_a_whole_machine)
+{
+	struct scene *scene = *state;
+	const struct finding *findings;
+
+	spend(scene, 100, BUDGET_RUNNING, 43000);
+	WAITS(.lock = "large", .address = 16, .waiter = 101, .holder = 100, .count = 500,
+	      .length = 10);
+	WAITS(.waiter = 201, .holder = 200, .count = 200, .length = 10);
+	name_process(scene, 200, "small");
+	assert_string_equal(explained(scene)->findings.items->subject.lock->name, "large");
+	scene->profile->has_all_tasks = true;
+	assert_int_equal(explained(scene)->findings.nr, 2);
+	findings = scene->explanation->findings.items;
+	assert_string_equal(findings->subject.lock->name, "gate");
+	assert_true(findings[0].is_among_services && findings[1].is_among_services);
+	spend(scene, 100, BUDGET_RUNNING, 350000);
+	assert_float_equal(explained(scene)->findings.items->percent, 0.5, 0.001);
+}
+
+TEST(an_open_stall_is_a_hang_that_goes_on)
+{
+	struct scene *scene = *state;
+
+	WAITS(.waiter = 101, .holder = 100, .count = 1, .length = 4000, .is_unfinished = true);
+	scene->profile->stall = (struct stall){ 1,
+						{ .subject = scene->profile->blame.items->subject,
+						  .length = 4000 * NS_PER_MS,
+						  .unfinished = true } };
+	assert_verdict(LEVEL_MAJOR, "had waited at least 4.00 s for gate, held by app (tid 100).");
+	assert_true(scene->explanation->findings.items->hang.goes_on);
+}
+
 #define SCENE(name) cmocka_unit_test_setup_teardown(name, open_scene, close_scene)
 
 RUN_TESTS(SCENE(no_thread_is_no_idle_thread),
@@ -726,4 +866,13 @@ RUN_TESTS(SCENE(no_thread_is_no_idle_thread),
 	  SCENE(a_finding_takes_1_percent_and_the_ten_largest_are_kept),
 	  SCENE(a_stall_comes_first_then_a_deadlock_however_small_then_a_hang_then_cost),
 	  SCENE(followers_waits_move_to_idle_in_the_budget_and_at_their_site),
-	  SCENE(busy_services_come_by_level_and_name))
+	  SCENE(busy_services_come_by_level_and_name),
+	  SCENE(a_site_is_a_function_with_its_largest_stack_and_each_thread_once),
+	  SCENE(the_kernels_unseen_time_is_named_if_it_is_the_largest_and_alone),
+	  SCENE(idle_threads_may_have_been_busy_in_their_unseen_time),
+	  SCENE(fibers_are_mentioned_from_2_percent_of_the_trace_and_of_the_busy_time_on),
+	  SCENE(without_a_budget_shares_are_of_all_waiting),
+	  SCENE(neither_a_deadlock_nor_a_hang_nor_possible_idling_has_a_gain),
+	  SCENE(locks_under_1_percent_stay_with_their_class),
+	  SCENE(a_major_services_finding_precedes_larger_ones_only_on_a_whole_machine),
+	  SCENE(an_open_stall_is_a_hang_that_goes_on))
