@@ -597,11 +597,16 @@ TEST(a_leader_without_a_stack_is_known_by_the_turns_that_threads_take)
 
 TEST(a_locks_rows_add_up_before_it_is_set_apart)
 {
-	FIND(RUNNING(950), OUTSIDE(25, .address = 16), OUTSIDE(25, .address = 16, .waiter = 103));
-	assert_int_equal(all.list.nr, 2);
-	FIND(RUNNING(99000), RUNNING(4000, STUCK, .address = 16),
-	     RUNNING(1, .address = 16, .waiter = 103));
-	assert_int_equal(all.list.nr, 2);
+	const struct waiting rest = RUNNING(10, .address = 24);
+
+	assert_int_equal(FIND(RUNNING(940), rest, OUTSIDE(25, .address = 16),
+			      OUTSIDE(25, .address = 16, .waiter = 103))
+				 .time,
+			 950 * NS_PER_MS);
+	assert_int_equal(FIND(RUNNING(99000), rest, RUNNING(4000, STUCK, .address = 16),
+			      RUNNING(1, .address = 16, .waiter = 103))
+				 .time,
+			 99010 * NS_PER_MS);
 }
 
 TEST(the_smaller_lock_is_compared_with_the_larger_whichever_has_the_largest_row)
@@ -643,13 +648,12 @@ TEST(holds_add_up_and_are_sampled_if_any_are)
 
 TEST(without_lock_addresses_holders_are_matched_by_caller)
 {
-	FIND(RUNNING(900, .taken_in = NAMES("one")), OUTSIDE(100, .taken_in = NAMES("two")));
+	FIND(RUNNING(900, .taken_in = NAMES("one")), ASLEEP(100, .taken_in = NAMES("two")));
 	profile->keys &= ~LOCK_KEYS;
 	for (size_t i = 0; i < 2; i++)
 		profile->rows.items[i].subject.lock = profile->blame.items[i].subject.lock = NULL;
-	assert_int_equal(found().nr_holders, 1);
-	assert_int_equal(found().holders->holder->thread->pid, 102);
-	assert_int_equal(finding_of(all.list.items[1]).holders->holder->thread->pid, 201);
+	assert_int_equal(found().state, STATE_RUNNING);
+	assert_int_equal(finding_of(all.list.items[1]).state, STATE_ASLEEP);
 }
 
 #define FINDING(name) cmocka_unit_test_teardown(name, clear)

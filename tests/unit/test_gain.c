@@ -54,7 +54,8 @@ static struct gain gain_of(struct load load)
 		.holds = { .count = load.holds, .total = load.queued * NS_PER_MS },
 		.holds_are_sampled = load.holds_are_sampled,
 	};
-	struct lock_totals next = { .time = 100, .holds = { 1, 800 * NS_PER_MS } };
+	struct lock_totals next = { .time = 100,
+				    .holds = { .count = 1, .total = 800 * NS_PER_MS } };
 	struct all_lock_totals all = { .waits = &(struct result){ .profile = profile } };
 	static const struct lock locks[2];
 	const struct task other = {};
@@ -234,6 +235,14 @@ TEST(only_a_single_next_lock_is_a_limit_and_only_while_the_waiters_hold_it)
 	assert_gain(10, LIMIT_OTHER_WORK, TENFOLD, .next_locks = 2, .next_percent = 50);
 }
 
+TEST(a_load_is_not_light_if_it_uses_half_of_its_cpus)
+{
+	assert_gain(0, LIMIT_DEMAND, .threads = 4, .waiting = 10, .running = 249, .cpus = 2,
+		    .busy_cpu_time = 996);
+	assert_gain(261.0 / 251, LIMIT_DEMAND, .threads = 4, .waiting = 10, .running = 251,
+		    .cpus = 2, .busy_cpu_time = 1004);
+}
+
 RUN_TESTS(T(idle_time_counts_as_work_up_to_a_fifth),
 	  T(timed_sleeps_count_as_work_but_for_no_more_than_the_idle_time),
 	  T(so_do_the_waiters_own_sleeps_with_the_lock_held),
@@ -247,4 +256,5 @@ RUN_TESTS(T(idle_time_counts_as_work_up_to_a_fifth),
 	  T(it_has_the_mean_and_the_longest_wait),
 	  T(its_sampled_spinning_is_saved_too_but_not_the_waiting_for_other_locks),
 	  T(the_cost_of_sleeps_is_saved_beside_the_queue_up_to_a_tenth),
-	  T(only_a_single_next_lock_is_a_limit_and_only_while_the_waiters_hold_it))
+	  T(only_a_single_next_lock_is_a_limit_and_only_while_the_waiters_hold_it),
+	  T(a_load_is_not_light_if_it_uses_half_of_its_cpus))

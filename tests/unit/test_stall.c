@@ -195,7 +195,7 @@ TEST(only_a_deadlock_of_its_own_thread_explains_a_stall)
 	const struct task threads[2] = {};
 	struct row step = { .subject.thread = &threads[0] };
 	struct stall stall = { .wait.subject.thread = &threads[0] };
-	const struct result result = { .deadlocks = { &step, 1 }, .stall = &stall };
+	const struct result result = { .deadlocks = { .items = &step, .nr = 1 }, .stall = &stall };
 
 	assert_null(stall_of(&result));
 	stall.wait.subject.thread = &threads[1];
@@ -263,6 +263,16 @@ TEST(a_blocked_task_stalls_from_when_it_was_first_seen)
 	profile_free(interval);
 }
 
+TEST(a_thread_that_queues_behind_an_old_hang_is_no_new_stall)
+{
+	struct stall_finder finder = { .trigger = NS_PER_SEC, .filter = &everything };
+
+	assert_int_equal(FOLLOW(100, 110, { .lock = 1, .start = 50, .end = 110 },
+				{ .lock = 1, .start = 105, .end = 110 }),
+			 0);
+	stall_finder_free(&finder);
+}
+
 RUN_TESTS(T(a_hang_on_a_lock_without_an_address_hides_no_other),
 	  T(waits_that_follow_each_other_are_one_stall_which_the_longest_leads),
 	  T(a_step_of_the_clock_neither_hides_nor_repeats_a_stall),
@@ -275,4 +285,5 @@ RUN_TESTS(T(a_hang_on_a_lock_without_an_address_hides_no_other),
 	  T(only_a_deadlock_of_its_own_thread_explains_a_stall),
 	  T(its_text_leaves_out_what_is_not_known), T(the_longest_of_several_new_stalls_leads),
 	  T(a_wait_that_ends_continues_the_stall_of_its_lock_unless_that_may_be_another),
-	  T(a_blocked_task_stalls_from_when_it_was_first_seen))
+	  T(a_blocked_task_stalls_from_when_it_was_first_seen),
+	  T(a_thread_that_queues_behind_an_old_hang_is_no_new_stall))

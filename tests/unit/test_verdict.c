@@ -547,7 +547,7 @@ TEST(unsampled_spinning_is_a_caveat_only_if_it_could_make_the_level_major)
 
 	spend(scene, 100, BUDGET_RUNNING, 999);
 	assert_only_caveat(scene, NULL);
-	spend(scene, 100, BUDGET_RUNNING, 1);
+	spend(scene, 100, BUDGET_RUNNABLE, 1);
 	spend(scene, 101, BUDGET_IO, 4000);
 	assert_int_equal(explained(scene)->caveats.nr, 1);
 	scene->profile->sampling.hz = 99;
@@ -569,7 +569,7 @@ TEST(a_finding_takes_1_percent_and_the_ten_largest_are_kept)
 	assert_int_equal(explained(*state)->findings.nr, 1);
 	assert_float_equal(explained(*state)->findings.items->percent, 1, 0.001);
 	for (uint64_t i = 0; i < 11; i++)
-		WAITS(.lock = "abcdefghijk" + i, .address = 8 + i, .waiter = 101, .holder = 100,
+		WAITS(.lock = &"abcdefghijk"[i], .address = 8 + i, .waiter = 101, .holder = 100,
 		      .count = 200 + i, .length = 1);
 	assert_int_equal(explained(*state)->findings.nr, 10);
 	for (uint64_t i = 0; i < 10; i++)
@@ -721,6 +721,10 @@ TEST(the_kernels_unseen_time_is_named_if_it_is_the_largest_and_alone)
 	sleep_in(*state, 101, &activity_futex, 1000);
 	assert_verdict(LEVEL_UNKNOWN, "Not seen: 2.00 s of sleeps in the kernel");
 	assert_not_said("futex");
+	/* Only time that has no bound is named beside it. */
+	sleep_in(*state, 102, activity_named("go"), 1);
+	assert_verdict(LEVEL_UNKNOWN, "Go's mutexes");
+	assert_not_said("futex");
 }
 
 TEST(idle_threads_may_have_been_busy_in_their_unseen_time)
@@ -824,6 +828,49 @@ TEST(an_open_stall_is_a_hang_that_goes_on)
 	assert_true(scene->explanation->findings.items->hang.goes_on);
 }
 
+TEST(a_stall_behind_a_chain_is_about_the_last_lock_and_where_that_was_taken)
+{
+	struct scene *scene = *state;
+	struct profile *profile = scene->profile;
+	const struct finding *finding;
+	struct subject outer, inner;
+
+	WAITS(.waiter = 101, .holder = 202, .count = 2, .length = 2000);
+	WAITS(.lock = "inner", .address = 16, .waiter = 202, .holder = 303, .count = 2,
+	      .length = 1500);
+	outer = profile->blame.items[0].subject;
+	inner = profile->blame.items[1].subject;
+	inner.stack = USER_STACK(profile, "flush");
+	profile->slowest.limit = 1;
+	slowest_add(&profile->slowest,
+		    &(struct slow){ .subject = inner, .length = 1500 * NS_PER_MS });
+	profile->stall.trigger = NS_PER_SEC;
+	profile->stall.wait = (struct slow){ .subject = outer, .length = 2000 * NS_PER_MS };
+	profile->stall.wait.reason = (struct reason){
+		.chain = profile_link(profile, &(struct link){ .lock = inner.lock,
+							       .holder = inner.holder,
+							       .type = inner.type,
+							       .state = STATE_RUNNING }),
+		.time = 1500 * NS_PER_MS,
+		.state = STATE_ASLEEP,
+	};
+	finding = explained(scene)->findings.items;
+	assert_ptr_equal(finding->subject.lock, inner.lock);
+	assert_ptr_equal(finding->subject.stack, inner.stack);
+	assert_ptr_equal(finding->outer, outer.lock);
+	assert_ptr_equal(finding->holders->holder, inner.holder);
+	assert_ptr_equal(finding->waiters->process, outer.process);
+	assert_int_equal(finding->time, 2000 * NS_PER_MS);
+}
+
+TEST(a_service_whose_time_is_all_unseen_is_listed_from_1_percent_on)
+{
+	sleep_in(*state, 100, &activity_futex, 99);
+	assert_int_equal(explained(*state)->services.nr, 0);
+	sleep_in(*state, 100, &activity_futex, 2);
+	assert_int_equal(explained(*state)->services.nr, 1);
+}
+
 #define SCENE(name) cmocka_unit_test_setup_teardown(name, open_scene, close_scene)
 
 RUN_TESTS(SCENE(no_thread_is_no_idle_thread),
@@ -875,4 +922,6 @@ RUN_TESTS(SCENE(no_thread_is_no_idle_thread),
 	  SCENE(neither_a_deadlock_nor_a_hang_nor_possible_idling_has_a_gain),
 	  SCENE(locks_under_1_percent_stay_with_their_class),
 	  SCENE(a_major_services_finding_precedes_larger_ones_only_on_a_whole_machine),
-	  SCENE(an_open_stall_is_a_hang_that_goes_on))
+	  SCENE(an_open_stall_is_a_hang_that_goes_on),
+	  SCENE(a_stall_behind_a_chain_is_about_the_last_lock_and_where_that_was_taken),
+	  SCENE(a_service_whose_time_is_all_unseen_is_listed_from_1_percent_on))
