@@ -209,7 +209,51 @@ TEST(the_duration_ends_collection_although_nobody_takes_a_profile)
 	assert_all_arrived(&sink, &source);
 }
 
-RUN_TESTS(T(a_sink_on_another_thread_gets_every_wait_once_and_in_order),
+/* Once the sink has taken one there is room again, but a later interval must not pass the backlog. */
+TEST(a_sink_that_catches_up_gets_the_intervals_in_order_and_is_woken_for_each)
+{
+	struct interval_queue *queue = interval_queue_new();
+	struct pollfd ready = { .fd = interval_queue_fd(queue), .events = POLLIN };
+	struct fake_source source = { .rows_per_interval = 1 };
+	uint64_t nr_taken = 0;
+
+	for (int round = 0; round < 2; round++) {
+		for (int i = 0; i < 70; i++)
+			interval_queue_push(queue, cut(&source));
+		for (bool is_first = true; poll(&ready, 1, 0); is_first = false) {
+			struct profile *profile = interval_queue_take(queue);
+
+			assert_int_equal(profile->runs.items->start, nr_taken + 1);
+			nr_taken += 1 + profile->diagnostics[DIAG_MERGED_INTERVALS];
+			profile_free(profile);
+			if (is_first)
+				interval_queue_push(queue, cut(&source));
+		}
+		assert_int_equal(nr_taken, source.nr_intervals);
+	}
+	interval_queue_close(queue);
+	assert_null(interval_queue_wait(queue));
+	interval_queue_free(queue);
+}
+
+TEST(a_sink_that_keeps_up_never_gets_merged_intervals)
+{
+	struct interval_queue *queue = interval_queue_new();
+	struct fake_source source = { .rows_per_interval = 5000 };
+
+	for (int round = 0; round < 12; round++) {
+		for (int i = 0; i < 2; i++)
+			interval_queue_push(queue, cut(&source));
+		for (struct profile *profile; (profile = interval_queue_take(queue));
+		     profile_free(profile))
+			assert_int_equal(profile->diagnostics[DIAG_MERGED_INTERVALS], 0);
+	}
+	interval_queue_free(queue);
+}
+
+RUN_TESTS(T(a_sink_that_catches_up_gets_the_intervals_in_order_and_is_woken_for_each),
+	  T(a_sink_that_keeps_up_never_gets_merged_intervals),
+	  T(a_sink_on_another_thread_gets_every_wait_once_and_in_order),
 	  T(a_stuck_sink_does_not_hold_up_another),
 	  T(intervals_that_a_stuck_sink_leaves_are_merged_and_counted),
 	  T(ever_new_rows_behind_a_stuck_sink_lose_their_tasks_but_not_their_time),
