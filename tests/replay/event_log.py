@@ -93,6 +93,14 @@ class EventLog:
     def futex_stack(self, functions, signature):
         return self.stack(self.user_frames(functions, signature=signature), None)
 
+    def object_stack(self, functions, signature, form, name):
+        """Of a managed thread that waits for an object. Two words before the frames stand for its class."""
+        word = form << C.FRAME_FORM_SHIFT | self.id_of("class", name)[0] << 3
+        mixed = word * C.HASH_MULTIPLIER % 2**64
+        self.write("class", id=mixed ^ mixed >> 32, text=name)
+        stack = self.user_frames(functions, signature=signature | C.ON_OBJECT)
+        return self.stack(dict(stack, nr_frames=2 + stack["nr_frames"], frames=[word, 0, *stack["frames"]]), None)
+
     def row(self, row, facts):
         number, is_new = self.id_of("row", repr(row))
         if is_new:

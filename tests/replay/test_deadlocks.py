@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from reports import label
+from reports import Report, label
 
 
 def cycle(kind, nr, time=10, last_waits=True, rest="1500 end"):
@@ -64,13 +64,60 @@ def test_a_deadlock_is_reported_after_its_process_has_exited(replay):
     assert [len(steps) for steps in replay(script, "-u").json["deadlocks"]] == [2]
 
 
+def test_each_cycle_is_reported_once_whether_it_lasts_or_one_of_its_threads_exits(replay):
+    report = replay("""
+        user-mutex a b c d
+        0    one takes a; two takes b; three takes c; four takes d
+        10   one waits b; two waits a; three waits d; four waits c
+        1200 one gives-up; one exits
+        3500 end""", "-u").json
+    assert sorted(sorted(label(step["thread"]) for step in steps) for steps in report["deadlocks"]) == [["four", "three"], ["one", "two"]]
+
+
+def test_a_deferred_sleep_that_may_have_been_mispredicted_is_searched_before_its_process_exits(replay):
+    """Each thread waits for its own lock. Only the search at 1000 ms can find them, and the last two are young then."""
+    doubts = {"queue": "resembles python-queue", "native": "resembles python-native", "owned": "names-owner"}
+    waits = "; ".join(f"{name} takes {name}_lock; {name} defers {name}_lock; {name} {doubt}" for name, doubt in doubts.items())
+    report = replay(f"""
+        user-mutex queue_lock native_lock owned_lock timed_lock young_lock
+        10   {waits}
+        990  timed takes timed_lock; timed defers timed_lock; timed resembles monitor; timed has-timeout
+        990  young takes young_lock; young defers young_lock; young resembles monitor
+        1100 {"; ".join(f"{name} exits" for name in (*doubts, "timed", "young"))}
+        1200 end""", "-u").json
+    assert sorted(label(step["thread"]) for [step] in report["deadlocks"]) == sorted([*doubts, "timed"])
+
+
+def test_an_interval_has_a_deadlock_only_while_it_lasts(replay):
+    script = cycle("user-mutex", 2, rest="1700 t0 gives-up; t1 gives-up; t0 exits; t1 exits\n2000 end")
+    assert [len(report.json["deadlocks"]) for report in replay.intervals(script, "-u -I 750ms")] == [1, 1, 0]
+
+
 def test_a_process_that_waits_for_its_own_file_lock_may_have_left_that_to_a_child(replay):
     assert replay(cycle("file-lock", 1), "-w").json["deadlocks"] == []
+
+
+@pytest.mark.parametrize("unknown, nr_notes", [("is_owner_alone", 0), ("is_owner_alone|owner.birth", 2)], ids=["threads", "exited"])
+def test_file_locks_are_in_no_cycle_if_their_owners_have_other_threads_or_have_exited(replay, unknown, nr_notes):
+    options = replay.log(cycle("file-lock", 2), "-w --format json")
+    log = replay.folder / "log0"
+    log.write_text(re.sub(rf" other\.({unknown})=\d+", "", log.read_text()))
+    report = Report(replay.output(options)).json
+    assert (report["deadlocks"], ["Find that with fuser" in note for note in report["notes"]]) == ([], [True] * nr_notes)
 
 
 def test_an_owner_that_has_exited_gets_a_note(replay):
     table = replay.table("user-mutex gate\n-20 owner takes gate; owner exits; waiter waits gate\n300 end", "-u")
     assert "gate of app (pid 100) will never be released: its owner, thread 1001, has exited" in table
+
+
+def test_each_abandoned_lock_gets_a_note_and_a_held_one_gets_none(replay):
+    notes = replay("""
+        user-mutex gate door held
+        -20 owner takes gate; owner takes door; owner exits; keeper takes held
+        10  one waits held; two waits gate; three waits gate; four waits door
+        300 end""", "-u").json["notes"]
+    assert sorted(note.split()[0] for note in notes) == ["door", "gate"]
 
 
 def test_the_table_and_a_saved_profile_have_it(replay):

@@ -1,6 +1,6 @@
 """The threads of a script. Each public method of Thread is a verb, and logs what the hooks would see of it."""
 import collections
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from abi import C
 from fibers import Fibers
@@ -22,6 +22,7 @@ class Wait:
     stack: int = 0
     predicted: str = ""  # the class of a deferred sleep: lock, ownerless (a lock whose word names nobody) or ignored
     is_polled: bool = False
+    noted: dict = field(default_factory=dict)  # further members of its struct sleep
 
 
 @dataclass
@@ -184,7 +185,35 @@ class Thread:
         if wait.predicted == "ownerless":
             sleep["info"].update(kind=C.WAIT_USER_LOCK, traits=0)
         self.log.write("waiter", id=key % TASK_SLOTS, owner=key << 1 | is_open, first_seen=first_seen,
-                       waiter=dict(outer=outer if is_open else {}), sleep=sleep if wait.predicted else {})
+                       waiter=dict(outer=outer if is_open else {}), sleep=(sleep if wait.predicted else {}) | wait.noted)
+
+    def note_in_sleep(self, **members):
+        self.wait.noted.update(members)
+        self.log_waiter(self.wait, is_open=True)
+
+    def resembles(self, sleep):
+        """Its deferred sleep is taken for the last one at its call, which was of this kind."""
+        site, signature = [LIBC + "sem_wait", "python3|PyThread_acquire_lock_timed"], C.CALL_WAIT_BITSET | C.EXPECTS_OTHER
+        objects = {"python-queue": (C.FORM_BLOCKER, "_queue.SimpleQueue"), "monitor": (C.FORM_MONITOR, "Cart")}
+        stack = self.log.futex_stack(site, signature) if sleep == "python-native" else self.log.object_stack(site, signature, *objects[sleep])
+        self.note_in_sleep(info={}, stack=stack)
+
+    def has_timeout(self):
+        self.note_in_sleep(may_fail=True)
+
+    def names_owner(self):
+        """The hooks have found an owner's id beside its futex, and know no more."""
+        self.note_in_sleep(info={"class": C.SLEEP_UNCLASSIFIED}, owner_id=self.wait.lock.holders[0].tid)
+
+    def is_woken(self):
+        """Its wait stays open."""
+        self.wakes()
+        self.note_in_sleep(woken=self.machine.now)
+
+    def resumes(self):
+        """Likewise."""
+        self.runs()
+        self.note_in_sleep(resumed=self.machine.now)
 
     def end_wait(self, has_failed):
         self.runs()
@@ -271,6 +300,10 @@ class Thread:
         """Its cgroup's counter rises by so much."""
         self.times[C.BUDGET_THROTTLED] += int(float(milliseconds) * 1e6)
 
+    def is_interrupted(self, milliseconds):
+        """The scheduler leaves so much of its time on a CPU out of its running time."""
+        self.times[C.BUDGET_RUNNING] -= int(milliseconds) * MS
+
     def spins(self, running, preempted=0, loop="polls", site=("poll",)):
         """The sampler has found it in a loop in user space, for so many milliseconds on a CPU and off it."""
         running, preempted = int(running) * MS, int(preempted) * MS
@@ -292,6 +325,10 @@ class Thread:
         """It has slept so long on a condition, to be woken by threads that sleep there too."""
         for counter in "on_conditions", "for_turns":
             self.times[counter] += int(float(milliseconds) * 1e6)
+
+    def awaits_work(self, milliseconds):
+        """Likewise, to be woken by other threads."""
+        self.times["on_conditions"] += int(milliseconds) * MS
 
     def is_paused(self, milliseconds):
         """Its runtime has stopped it for so long."""
