@@ -3,7 +3,7 @@ import pytest
 
 from abi import C
 from event_log import TASK_SLOTS
-from reports import MS, label
+from reports import MS, Report, label
 from script import START
 
 
@@ -114,6 +114,103 @@ def test_spinning_within_a_wait_is_not_running_too(replay):
             times.values={",".join(map(str, counters))} times.running_in_waits={30 * MS}
         200 end""", "--budget -t")
     assert by_thread(report) == {"spinner": {"running": 20, "kernel_locks": 40, "idle": 40}}
+
+
+def exit_of(time, name, tid, birth, running, runnable=0, more=""):
+    counters = [0] * C.BUDGET_THREADS
+    counters[C.BUDGET_RUNNING], counters[C.BUDGET_RUNNABLE] = running * MS, runnable * MS
+    return f"{time} log exit selected=1 thread.id={tid} thread.pid={tid} thread.comm={name} thread.birth={START + birth * MS} " \
+        f"times.time={START + time * MS} times.values={','.join(map(str, counters))} {more}"
+
+
+def test_a_threads_teardown_adds_its_time_but_no_thread(replay):
+    report = replay(f"""
+        {exit_of(100, "brief", 7, 0, 60, 40)}
+        {exit_of(130, "brief", 7, 0, 80, 50, f"teardown.time={START + 100 * MS} teardown.running={60 * MS} teardown.runnable={40 * MS}")}
+        200 end""", "--budget -t")
+    assert (by_thread(report), report.json["budget"]["threads"]) == ({"brief": {"running": 80, "runnable": 50}}, 1)
+
+
+def test_an_exited_thread_that_snapshots_still_show_counts_once_and_a_new_one_with_its_id_starts_at_zero(replay):
+    reports = replay.intervals(f"""
+        0 zombie runs; old runs
+        50 old exits
+        {exit_of(60, "zombie", 1001, 0, 60)}
+        {exit_of(90, "new", 1002, 70, 20)}
+        190 end""", "--budget -t -I 100ms")
+    assert list(map(by_thread, reports)) == [{"zombie": {"running": 60}, "old": {"running": 50}, "new": {"running": 20}}, {}]
+
+
+def test_time_that_the_scheduler_has_not_counted_is_idle_only_if_the_thread_has_slept(replay):
+    reports = replay.intervals("""
+        0   busy runs; napping runs; woken sleeps
+        40  napping sleeps
+        50  napping runs; woken runs
+        90  busy is-interrupted 5; napping is-interrupted 5; woken is-interrupted 5
+        190 busy is-interrupted 5; napping is-interrupted 5; woken is-interrupted 5
+        200 end""", "--budget -t -I 100ms")
+    assert list(map(by_thread, reports)) == [
+        {"busy": {"running": 100}, "napping": {"running": 85, "idle": 15}, "woken": {"running": 45, "idle": 55}},
+        dict.fromkeys(("busy", "napping", "woken"), {"running": 100})]
+
+
+def test_each_interval_has_its_part_of_a_sleep_from_before_the_trace(replay):
+    reports = replay.intervals("""
+        mutex rtnl
+        user-mutex gate
+        futex word
+        -50 holder takes rtnl; holder takes gate; kernel waits rtnl; user waits gate; unknown waits word at libc.so.6|syscall pop
+        130 holder releases rtnl; kernel gets rtnl; holder releases gate; user gets gate; unknown gives-up
+        290 end""", "--budget -t -I 100ms")
+    for name, part in ("kernel", "kernel_locks"), ("user", "user_locks"), ("unknown", "unseen"):
+        assert [by_thread(report)[name].get(part, 0) for report in reports] == [100, 30, 0]
+    assert [[(task["at_least_ns"] / MS, task["ended"]) for task in report.json["blocked"]] for report in reports] == \
+        [[(100, False)] * 2, [(130, True)] * 2, []]
+    assert [[(row["sleeps"], row["total_ns"] / MS) for row in report.json["unclassified_sleeps"]["rows"]] for report in reports] == \
+        [[(1, 100)], [(0, 30)], []]
+
+
+def test_a_thread_that_is_not_traced_is_neither_in_the_budget_nor_blocked_nor_an_idle_site(replay):
+    report = replay.explain("""
+        mutex rtnl
+        user-mutex gate
+        -50 holder takes rtnl; holder takes gate; kernel waits rtnl; user waits gate; idler idles
+        -50 kernel is-untraced; user is-untraced; idler is-untraced
+        300 end""")
+    assert (parts(report["budget"]), report["budget"]["threads"], report["blocked"], report["idle_sites"]) == ({"running": 300}, 1, [], [])
+
+
+def test_only_an_interval_in_which_a_table_had_no_room_has_that_as_unseen(replay):
+    counts = [f"{200 * index + 50} log counter id={counter} value=1"
+              for index, counter in enumerate((C.COUNT_NO_TASK, C.COUNT_LOST_SLEEP, C.COUNT_NO_BUDGET_SLOT))]
+    reports = replay.intervals("\n".join(["0 worker runs", *counts, "590 end"]), "--explain -I 100ms")
+    assert [[site["kind"] for site in report.json["unseen_sites"]] for report in reports] == [["overflow"], []] * 3
+
+
+def test_the_time_of_an_interval_whose_threads_could_not_be_listed_is_unseen_and_goes_to_the_next(replay):
+    options = replay.log("0 worker runs\n190 end", "--explain -I 100ms --format json")
+    log = replay.folder / "log0"
+    first, rest = log.read_text().split("\ncut\n")
+    log.write_text(first.rpartition("\nsnapshot ")[0] + "\nsnapshot error=-24\ncut\n" + rest)
+    reports = [Report(line).json for line in replay.output(options).splitlines()]
+    assert [([site["kind"] for site in report["unseen_sites"]], parts(report["budget"])) for report in reports] == \
+        [(["unlisted"], {}), ([], {"running": 190})]
+
+
+def test_each_interval_has_its_own_steal_time_and_none_if_a_cpu_has_gone_offline(replay):
+    readings = [f"{time} log steal_time value={value * MS}" for time, value in ((0, 500), (50, 520), (150, 300), (250, 307))]
+    reports = replay.intervals("\n".join(["0 worker runs", *readings, "290 end"]), "--budget -I 100ms")
+    assert [report.json["budget"]["steal_ns"] / MS for report in reports] == [20, 0, 7]
+
+
+def test_taking_turns_is_unseen_only_in_an_interval_where_it_is_most_of_the_time_on_conditions(replay):
+    reports = replay.intervals("""
+        0   worker idles
+        90  worker takes-turns 41; worker awaits-work 40
+        190 worker takes-turns 40; worker awaits-work 40
+        290 worker takes-turns 30
+        300 end""", "--budget -I 100ms")
+    assert [report.json["budget"]["unseen_ns"] / MS for report in reports] == [41, 0, 30]
 
 
 def test_throttling_is_at_most_the_runnable_time_and_steal_time_is_what_was_added(replay):

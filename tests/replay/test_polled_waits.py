@@ -30,6 +30,21 @@ def test_each_wait_has_its_own_stack(replay):
     assert replay(NOTIFIED.format(again), "-u").labels("caller") == {"listen", "overhear"}
 
 
+def test_each_round_is_charged_to_the_holder_that_it_finds_and_to_what_that_does(replay):
+    script = NOTIFIED.format("260 ringer runs\n510 ringer drops bell; next takes bell; next is-preempted\n900 end")
+    report = replay(script, "-u --by holder")
+    assert {label(row["holder"]): (row["wait_total_ns"] / MS, {reason["state"]: reason["wait_ns"] / MS for reason in row["reasons"]})
+            for row in report.rows} == {"ringer": (350, {"asleep": 100, "running": 250}), "next": (250, {"runnable": 250})}
+
+
+def test_a_thread_that_is_not_traced_has_none(replay):
+    assert replay(NOTIFIED.format("20 waiter is-untraced\n900 end"), "-u").rows == []
+
+
+def test_each_intervals_budget_has_its_own_rounds(replay):
+    assert [report.json["budget"]["user_locks_ns"] for report in replay.intervals(ENDED, "--budget -I 600ms")] == [350 * MS, 250 * MS, 0]
+
+
 def test_its_note_does_not_blame_the_limit_on_overhead(replay):
     notes = str(replay(ENDED, "-u").json["notes"])
     assert "notified" in notes and "--max-overhead" not in notes

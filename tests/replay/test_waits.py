@@ -186,6 +186,25 @@ def test_a_call_that_restarts_a_thousand_times_a_second_gets_a_note(replay, call
     assert ["() of ethtool was restarted about 1000 times a second" in note for note in notes] == [True] * is_noted
 
 
+@pytest.mark.parametrize("options, end, rate", [("-w", 3600, 12000), ("-w", 4300, 4000), ("-uw", 3600, 2400)],
+                         ids=["one look", "and the tenth after it", "a second longer"])
+def test_restarts_are_counted_at_one_look_in_ten_unless_they_are_many_and_sampled(replay, options, end, rate):
+    """Each drain is a look. Counting runs from 250 to 500 ms and from 3750 to 4250 ms, or else from 250 to 1500 ms."""
+    [note] = replay(f"""
+        10  log restart_suspects value=1
+        300 log restarts id={C.NR_RESTART_CALLS} value=250
+        300 log restarts id=0 value=3000
+        {end} end""", options).json["notes"]
+    assert f"of a task was restarted about {rate} times a second" in note
+
+
+def test_restarts_that_are_not_sampled_are_unseen_in_their_interval_only(replay):
+    reports = replay.intervals("0 worker runs\n10 log restart_suspects value=1\n300 log restarts id=0 value=3000\n1100 end",
+                               "--explain --spin-sample 0 -I 600ms")
+    assert [([site["kind"] for site in report.json["unseen_sites"]], len(report.json["notes"])) for report in reports] == \
+        [(["restarting"], 1), ([], 0)]
+
+
 def test_a_failed_snapshot_is_a_note_and_loses_no_wait(replay):
     options = replay.log(HUNG, "--format json")
     log = replay.folder / "log0"
