@@ -3,6 +3,7 @@ import lzma
 
 import pytest
 
+from abi import C
 from reports import MS, ROOT, Report
 from script import event_log_of
 
@@ -44,6 +45,25 @@ def test_a_bad_line_is_named_before_any_output(replay, line, word):
     ids=["cut-off", "empty", "no-start", "interval", "cpus", "row", "utf-16", "packed"])
 def test_a_damaged_log_is_refused(replay, log, words):
     assert words in refusal(replay, log)
+
+
+FAR = 99999999
+
+
+@pytest.mark.parametrize("record", [
+    f"row id=1 row.stack={FAR}", f"row id=1 row.type={C.NR_WAIT_KINDS}", f"row id=1 row.type={C.WAIT_USER_LOCK}",
+    f"row id=1 row.context={C.NR_CONTEXTS}", f"stack id={FAR}", f"stack id=1 stack.kernel_part={FAR}", f"waiter id={FAR}",
+    f"waiter waiter.outer.lock=1 waiter.outer.row={FAR}", f"waiter waiter.inner.lock=1 waiter.inner.row={FAR}", f"sums row={FAR}",
+    f"cell row={FAR}", f"cell bucket={FAR}", f"slow_wait row.stack={FAR}", f"freed id={FAR}", f"freed pool={C.POOL_STACKS} id={FAR}",
+    f"task nr_frames={C.SNAPSHOT_FRAMES + 1}"])
+def test_a_record_that_points_outside_the_tables_is_refused(replay, record):
+    log = LOG.replace("\nfinish\n", f"\n{record}\nfinish\n")
+    assert f"log:{LOG.count(chr(10))}: this does not fit the tables" in refusal(replay, log.encode())
+
+
+@pytest.mark.parametrize("logged", ["user_locks", "other_waits", "budget", "has_intervals"])
+def test_a_replay_that_lacks_one_of_the_logged_sources_is_refused(replay, logged):
+    assert "logged with other keys, sources or intervals" in refusal(replay, f"options keys={2**32 - 1} {logged}=1\n{LOG}".encode())
 
 
 def test_other_options_than_the_logged_ones_are_refused(replay):
