@@ -1,4 +1,6 @@
 """Where the threads' time goes."""
+import sqlite3
+
 import pytest
 
 from abi import C
@@ -126,9 +128,9 @@ def exit_of(time, name, tid, birth, running, runnable=0, more=""):
 def test_a_threads_teardown_adds_its_time_but_no_thread(replay):
     report = replay(f"""
         {exit_of(100, "brief", 7, 0, 60, 40)}
-        {exit_of(130, "brief", 7, 0, 80, 50, f"teardown.time={START + 100 * MS} teardown.running={60 * MS} teardown.runnable={40 * MS}")}
+        {exit_of(170, "brief", 7, 0, 80, 50, f"teardown.time={START + 100 * MS} teardown.running={60 * MS} teardown.runnable={40 * MS}")}
         200 end""", "--budget -t")
-    assert (by_thread(report), report.json["budget"]["threads"]) == ({"brief": {"running": 80, "runnable": 50}}, 1)
+    assert (by_thread(report), report.json["budget"]["threads"]) == ({"brief": {"running": 80, "runnable": 50, "idle": 40}}, 1)
 
 
 def test_an_exited_thread_that_snapshots_still_show_counts_once_and_a_new_one_with_its_id_starts_at_zero(replay):
@@ -170,6 +172,11 @@ def test_each_interval_has_its_part_of_a_sleep_from_before_the_trace(replay):
         [[(1, 100)], [(0, 30)], []]
 
 
+def test_a_wait_from_before_the_trace_that_ends_with_no_event_counts_until_its_thread_runs(replay):
+    report = replay("mutex rtnl\n-50 holder takes rtnl; killed waits rtnl\n200 killed runs\n300 killed exits\n400 end", "--budget -t")
+    assert by_thread(report)["killed"] == {"kernel_locks": 200, "running": 100}
+
+
 def test_a_thread_that_is_not_traced_is_neither_in_the_budget_nor_blocked_nor_an_idle_site(replay):
     report = replay.explain("""
         mutex rtnl
@@ -201,6 +208,17 @@ def test_each_interval_has_its_own_steal_time_and_none_if_a_cpu_has_gone_offline
     readings = [f"{time} log steal_time value={value * MS}" for time, value in ((0, 500), (50, 520), (150, 300), (250, 307))]
     reports = replay.intervals("\n".join(["0 worker runs", *readings, "290 end"]), "--budget -I 100ms")
     assert [report.json["budget"]["steal_ns"] / MS for report in reports] == [20, 0, 7]
+
+
+def test_the_machines_cpu_time_and_its_free_part_are_what_was_added_during_the_trace(replay):
+    replay("""
+        0   log cpu_time value=9000
+        0   log idle_time value=5000
+        100 log cpu_time value=9200
+        100 log idle_time value=5030
+        100 end""", "--budget --save saved")
+    counters = dict(sqlite3.connect(replay.folder / "saved").execute("select name, value from counters"))
+    assert (counters["cpu_time_ns"], counters["free_cpu_time_ns"]) == (200, 30)
 
 
 def test_taking_turns_is_unseen_only_in_an_interval_where_it_is_most_of_the_time_on_conditions(replay):
@@ -247,8 +265,8 @@ def test_a_threads_idle_time_is_divided_as_its_samples_are(replay):
 
 
 def test_an_interval_forgets_where_a_thread_idled_in_the_one_before(replay):
-    reports = replay.intervals("0 worker idles at one\n1010 worker idles at other\n2000 end", "--explain -I 1000ms")
-    assert [sites(report.json, "idle_sites") for report in reports] == [{"one": (1, 1000)}, {"other": (1, 1000)}]
+    reports = replay.intervals("0 worker idles at one; steady idles at same\n1010 worker idles at other\n2000 end", "--explain -I 1000ms")
+    assert [sites(report.json, "idle_sites") for report in reports] == [{site: (1, 1000), "same": (1, 1000)} for site in ("one", "other")]
 
 
 def test_a_thread_that_exits_unsampled_is_like_the_others_of_its_name(replay):

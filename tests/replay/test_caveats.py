@@ -34,6 +34,7 @@ CASES = {
     "unknown spinlocks": ("0 log spinlocks value=99", "", "cannot tell whether"),
     "--min-wait": ("", "--min-wait 1us", "untraced spinning is not sampled"),
     "no sampling": ("", "--min-wait 1us --spin-sample 0"),
+    "overflow without -L": (f"5 log sums row={C.OVERFLOW_ROW} sums.count=1 sums.total=9", ""),
     "sole writer": (f"5 log counter id={C.COUNT_SOLE_WRITER} value=1", "", "met no other writer"),
     "no room for stacks": (f"5 log counter id={C.COUNT_NO_USER_STACK} value=1", "", "the table of stacks was full"),
     "sampled user waits": ("user-mutex gate\n1 one stands-for 3 10 gate", "-u", "waits under 1 ms for busy user locks were sampled"),

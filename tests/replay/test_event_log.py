@@ -85,3 +85,10 @@ DEADLOCK = event_log_of("user-mutex gate\n0 stuck takes gate\n10 stuck waits gat
 def test_a_step_gets_what_changed_within_it_in_order(replay, records, nr_deadlocks):
     log = DEADLOCK.replace("\nfinish\n", f"\n{records}\nfinish\n")
     assert len(Report(replay_bytes(replay, log.encode(), "-u").stdout).json["deadlocks"]) == nr_deadlocks
+
+
+@pytest.mark.parametrize("nr_looks, nr_deadlocks", [(2, 1), (3, 0)])
+def test_a_cycle_whose_thread_is_awake_just_then_is_searched_for_three_times(replay, nr_looks, nr_deadlocks):
+    asleep = [line for line in DEADLOCK.splitlines() if line.startswith("sleeper id=1001 ")][-1]
+    log = DEADLOCK.replace("\nfinish\n", f"\nsleeper id=1001\nlater value={nr_looks}\n{asleep}\nfinish\n")
+    assert len(Report(replay_bytes(replay, log.encode(), "-u").stdout).json["deadlocks"]) == nr_deadlocks

@@ -45,13 +45,14 @@ def test_time_in_nested_waits_counts_once_unless_the_inner_one_is_an_interrupts_
     def nested(tid, **outer):
         return f"{wait('outer', tid, C.WAIT_RWLOCK_WRITE, spins=True, **outer)} {wait('inner', tid, C.WAIT_SPINLOCK, LOCK + 4, 200, True)}"
 
-    report = replay(f"""
+    earlier, report = replay.intervals(f"""
         0   nested runs; interrupted runs; filtered runs
         400 log waiter id={TASK_SLOTS} {nested(1001)}
         400 log waiter id=1002 {wait("outer", 1002, C.WAIT_SEMAPHORE, start=430)}
         400 log waiter id={TASK_SLOTS + C.CONTEXT_IRQ} {wait("outer", 1002, C.WAIT_SPINLOCK, start=480, spins=True, context=C.CONTEXT_IRQ)}
         400 log waiter id={TASK_SLOTS + C.NR_CONTEXTS} {nested(1003, ignored=1, tracking=C.WAIT_COUNTED)}
-        500 end""", "--by type")
+        500 end""", "--by type -I 450ms")
+    assert (earlier.count(), earlier.time(), earlier.only(type="spinlock")["open_ns"]) == (0, 0, 2 * 250 * MS)
     assert {row["type"]: row["wait_total_ns"] / MS for row in report.rows} == {"rwlock:W": 400, "spinlock": 300 + 20 + 300, "semaphore": 70}
     assert report.json["totals"]["wait_total_ns"] == (400 + 70 + 20 + 300) * MS
 

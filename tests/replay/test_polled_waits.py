@@ -35,6 +35,7 @@ def test_each_round_is_charged_to_the_holder_that_it_finds_and_to_what_that_does
     report = replay(script, "-u --by holder")
     assert {label(row["holder"]): (row["wait_total_ns"] / MS, {reason["state"]: reason["wait_ns"] / MS for reason in row["reasons"]})
             for row in report.rows} == {"ringer": (350, {"asleep": 100, "running": 250}), "next": (250, {"runnable": 250})}
+    assert report.labels("evidence") == {"observed"}
 
 
 def test_a_thread_that_is_not_traced_has_none(replay):

@@ -49,6 +49,12 @@ def test_the_stack_decides_what_a_deferred_sleep_is_and_not_the_prediction(repla
     assert [[label(row["comm"]) for row in report.rows] for report in replay.intervals(script, "-u --by comm -I 1000ms")] == [["one"]] * 3
 
 
+def test_a_deferred_hang_has_its_holder_and_what_that_does(replay):
+    owner = "2400 log one_task id=1001 is_there=1 task.running=1 task.thread.id=1001 task.thread.pid=1001 task.thread.comm=holder"
+    [wait] = replay(hang("defers", 1).replace("2500 end", f"{owner}\n2500 end"), "-uo --slowest 1").json["slowest"]
+    assert (label(wait["caller"]), label(wait["holder"]), wait["reason"]["state"], wait["wait_ns"]) == ("site0", "holder", "running", 2490 * MS)
+
+
 def test_deferred_sleeps_trigger_the_recorder(replay):
     done = replay.run(replay.log(hang("defers").replace("2500", "9000"), "-qu -I 1000ms --trigger 1s --save-dir stalls"))
     [saved] = (replay.folder / "stalls").iterdir()

@@ -241,6 +241,7 @@ TEST(taking_the_slowest_waits_empties_their_buffer_and_lowers_its_floors)
 		assert_int_equal(slowest->items[i].length, 40 - 10 * i);
 		assert_int_equal(slowest->items[i].start, 1040 - 10 * i);
 		assert_int_equal(slowest->items[i].failed, i);
+		assert_int_equal(slowest->items[i].subject.type, WAIT_MUTEX);
 	}
 	assert_int_equal(rig->hooks->control->slow_floor, 30);
 	for (int cpu = 0; cpu < NR_CPUS; cpu++) {
@@ -476,7 +477,9 @@ TEST(coarse_rows_keep_their_stacks_and_have_a_free_list_of_their_own)
 	rig->hooks->rows[NR_ROWS + 1].stack = 1;
 	rig->hooks->rows[NR_ROWS + 2].stack = 2;
 	hooks_waiter(rig->hooks, 0)->outer = (struct wait){ .lock = 8, .row = NR_ROWS + 1 };
+	rig->hooks->lock_facts[2].incarnation = 5;
 	assert_int_equal(pass_until_settled(rig, POOL_STACKS), 1 << 2);
+	assert_int_equal(rig->hooks->lock_facts[2].incarnation, 5);
 	assert_memory_equal(list, ((__u64[NR_COARSE]){ 2, 0 }), NR_COARSE * sizeof(__u64));
 }
 
