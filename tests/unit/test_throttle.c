@@ -93,18 +93,18 @@ TEST(after_half_a_second_the_level_falls_as_far_as_the_busiest_cpu_can_afford)
 		{ .from = MAX_THROTTLE, .to = 0 },
 		{ .from = MAX_THROTTLE, .to = 3, .lowest = 3 },
 		/* Each level doubles the details: 20, 40 and 80 ms fit, and 160 ms do not. */
-		{ .from = 6, .to = 3, .costs = { { 10, 10 }, { 10, 10 } } },
-		{ .from = 6, .to = 3, .costs = { { 10, 10 }, {} } },
-		{ .from = 6, .to = 3, .costs = { {}, { 10, 10 } } },
-		{ .from = 6, .to = 4, .costs = { { 60, 10 }, {} } },
-		{ .from = 6, .to = 6, .costs = { { 70, 70 } } },
+		{ .from = 6, .to = 3, .costs = { { 10, 10, 0 }, { 10, 10, 0 } } },
+		{ .from = 6, .to = 3, .costs = { { 10, 10, 0 }, {} } },
+		{ .from = 6, .to = 3, .costs = { {}, { 10, 10, 0 } } },
+		{ .from = 6, .to = 4, .costs = { { 60, 10, 0 }, {} } },
+		{ .from = 6, .to = 6, .costs = { { 70, 70, 0 } } },
 		/* The rest is over the limit by itself. Details of 10 and 20 ms fit all the same. */
-		{ .from = 6, .to = 4, .costs = { { 200, 5 } } },
+		{ .from = 6, .to = 4, .costs = { { 200, 5, 0 } } },
 		/* Level 0 also takes the stacks that were saved. */
 		{ .from = 2, .to = 1, .costs = { { 10, 10, 200 } } },
 		{ .from = 1, .to = 0, .costs = { { 10, 10, 10 } } },
 		{ .from = 1, .to = 1, .costs = { { 10, 10, 20 } } },
-		{ .from = 1, .to = 1, .costs = { { 13, 13 } } },
+		{ .from = 1, .to = 1, .costs = { { 13, 13, 0 } } },
 		/* Each level doubles 11,000 events a second, and they stay under half of 150,000. */
 		{ .from = 6, .to = 4, .nr_events = 5000 },
 	};
