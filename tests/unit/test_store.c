@@ -113,7 +113,62 @@ TEST(a_list_of_every_wait_a_routine_note_and_a_deadlocks_cgroup_come_back)
 	profile_free(profile);
 }
 
-RUN_TESTS(T(a_limit_on_frames_leaves_those_of_the_user),
+TEST(a_limit_on_frames_counts_from_the_first_shown_and_spares_the_caller)
+{
+	for (uint32_t caller = 3; caller <= 15; caller += 12) {
+		struct profile *profile = profile_new(STACK_KEYS | ALWAYS_KEYS);
+		const struct frame *frames[20];
+
+		for (size_t i = 0; i < ARRAY_SIZE(frames); i++)
+			frames[i] = profile_frame(profile, &(struct frame){ .address = i + 1 });
+		add_wait(profile,
+			 (struct subject){ .stack = profile_stack(profile, frames, 20, 2, caller) },
+			 (struct span){ .total = 1 });
+		profile = saved_and_read(profile);
+		assert_int_equal(profile->rows.items->subject.stack->nr, caller == 3 ? 2 + 8 : 16);
+		profile_free(profile);
+	}
+}
+
+TEST(a_hint_without_a_topic_takes_the_words_before_its_figure_as_one)
+{
+	struct profile *profile = profile_new(ALWAYS_KEYS);
+
+	profile_note(profile, NOTE_PASSING, "it restarted about 5 times");
+	profile_note(profile, NOTE_LIMIT, "it lost about 5 waits");
+	profile_note_on(profile, "own", NOTE_HINT, "it spun about 5 times");
+	profile = saved_and_read(profile);
+	assert_int_equal(profile->notes.items[0].kind, NOTE_HINT);
+	assert_string_equal(profile->notes.items[0].topic, "it restarted");
+	assert_null(profile->notes.items[1].topic);
+	assert_string_equal(profile->notes.items[2].topic, "own");
+	profile_free(profile);
+}
+
+TEST(a_task_keeps_its_last_name_and_its_last_known_pid)
+{
+	struct profile *profile = profile_new(ALWAYS_KEYS | KEY_BIT(KEY_THREAD));
+	const int32_t pids[] = { -1, 0, 7 };
+
+	for (uint32_t i = 0; i < ARRAY_SIZE(pids); i++) {
+		const struct task *task = profile_task(
+			profile, 1, i, &(struct task){ .pid = pids[i], .comm = "old" });
+
+		profile_task(profile, 1, i, &(struct task){ .pid = -1, .comm = "new" });
+		add_wait(profile, (struct subject){ .thread = task }, (struct span){ .total = 1 });
+	}
+	profile = saved_and_read(profile);
+	for (size_t i = 0; i < ARRAY_SIZE(pids); i++) {
+		assert_int_equal(profile->rows.items[i].subject.thread->pid, pids[i]);
+		assert_string_equal(profile->rows.items[i].subject.thread->comm, "new");
+	}
+	profile_free(profile);
+}
+
+RUN_TESTS(T(every_kind_of_wait_and_every_attribute_comes_back),
+	  T(frames_keep_their_files_and_locks_their_address_spaces),
+	  T(a_limit_on_frames_leaves_those_of_the_user),
 	  T(a_list_of_every_wait_a_routine_note_and_a_deadlocks_cgroup_come_back),
-	  T(every_kind_of_wait_and_every_attribute_comes_back),
-	  T(frames_keep_their_files_and_locks_their_address_spaces))
+	  T(a_limit_on_frames_counts_from_the_first_shown_and_spares_the_caller),
+	  T(a_hint_without_a_topic_takes_the_words_before_its_figure_as_one),
+	  T(a_task_keeps_its_last_name_and_its_last_known_pid))
