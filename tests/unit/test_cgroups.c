@@ -37,6 +37,13 @@ static const struct {
 	{ "/kubepods.slice/kubepods-burstable.slice/" POD_SLICE, "- - 11111111", {} },
 	{ "/system.slice/containerd.service/" POD_SLICE ":cri-containerd:" ID, "containerd.service " SHORT " 11111111", {} },
 	{ "/pod" UID, "- - -", {} },
+	{ "/kubepods/pod0123456789abcdef0123456789abcdef", "- - 01234567", {} },
+	{ "/kubepods/pod0123456789abcdef0123456789abcde", "- - -", {} },
+	{ "/kubepods/pod" UID "5", "- - -", {} },
+	{ "/lxc.payload.outer" IN_POD, "- outer -", {} },
+	{ "/system.slice/" ID ".service", ID ".service - -", {} },
+	{ "/system.slice/ssh.socket", "ssh.socket - -", {} },
+	{ "/system.slice/dev-sda2.swap", "dev-sda2.swap - -", {} },
 
 	{ "/docker/" ID, "- web -", { "/var/lib/docker/containers/" ID "/config.v2.json", "{\"Name\":\"/web\"}" } },
 	{ "/docker/" ID, "- web -", { "/etc/docker/daemon.json", "{\"data-root\":\"/data\"}",
