@@ -15,6 +15,7 @@ import pytest
 from reports import BUILD, Report, label
 from samples import PROFILE_2, assert_includes, DATA, PROFILE, RECORDING, STALL, SYMBOLS, edited, output, read, refusal, run
 
+FULL = DATA / "version-2-full.lockstat"
 VIEWS = {
     "waits": "--hist --slowest 5 --by stack,lock,thread,process,cgroup,cpu,node,context,host",
     "holders": "--slowest 5 --by caller,holder,holder-process,holder-cgroup,holder-stack",
@@ -48,15 +49,14 @@ def test_a_recorded_stall_of_version_2_opens_whole(view, options):
 
 
 def test_version_2_with_every_section_opens_whole_and_survives_being_saved_again(tmp_path):
-    sample = DATA / "version-2-full.lockstat"
-    with contextlib.closing(sqlite3.connect(f"file:{sample}?mode=ro", uri=True)) as database:
+    with contextlib.closing(sqlite3.connect(f"file:{FULL}?mode=ro", uri=True)) as database:
         for table, in database.execute("select name from sqlite_schema where type = 'table'").fetchall():
             assert database.execute(f"select count(*) from {table}").fetchone()[0], table
-    output("-i", sample, "--save", tmp_path / "again")
+    output("-i", FULL, "--save", tmp_path / "again")
     reports = json.loads(lzma.decompress((DATA / "version-2-full.json.xz").read_bytes()))
     assert len(reports) == 5
     for options, wanted in reports.items():
-        for path in sample, tmp_path / "again":
+        for path in FULL, tmp_path / "again":
             assert_includes(read(path, *options.split()).json, wanted)
 
 
@@ -144,6 +144,24 @@ def test_the_views_agree_with_lockstat(tool):
             == pytest.approx(report.time(), rel=0.001)
 
 
+def test_the_views_of_a_new_file_have_its_reports_figures_and_its_callers(tmp_path):
+    output("-i", FULL, "--save", tmp_path / "new")
+    figures = "contended", "wait_max_ns", "wait_min_ns"
+    with contextlib.closing(sqlite3.connect(tmp_path / "new")) as database:
+        for view, key in ("by_thread", "thread"), ("by_cgroup", "cgroup"):
+            assert sorted(database.execute(f"select {', '.join(figures)} from {view}")) == \
+                sorted(tuple(row[name] for name in figures) for row in read(FULL, "--by", key).rows)
+        assert database.execute("select sum(contended) from by_interval").fetchone() == \
+            database.execute("select sum(count) from interval_waits").fetchone()
+        callers = database.execute("select id, caller_depth - shown_depth, caller from stacks").fetchall()
+        names = dict(database.execute("select id, name from frame_names"))
+        shown = {(stack, depth): frame for stack, depth, frame in database.execute("select * from call_stacks")}
+        assert min(depth for _, depth in shown) == 0
+        assert [shown[stack, depth] for stack, depth, _ in callers] == [names[caller] for _, _, caller in callers]
+        starts, ends = zip(*database.execute("select from_ns, to_ns from buckets"))
+        assert starts == (0, *ends[:-1]) and ends[0] == 16
+
+
 def test_each_filter_works_on_a_file():
     whole = read(PROFILE, "--by", "type,thread,process,cpu,class,stack")
     tid, pid = whole.only(thread="first")["thread"]["tid"], whole.rows[0]["process"]["pid"]
@@ -210,6 +228,33 @@ def test_a_kill_in_the_middle_of_a_save_leaves_the_old_file(tool, tmp_path, call
 ])
 def test_a_profile_is_not_trusted(tmp_path, sql, cause):
     assert cause in refusal("-i", edited(tmp_path / "bad", sql))
+
+
+@pytest.mark.parametrize("table, change", [
+    ("runs", "duration_ns = -1"), ("failures", "reason = 8 where reason = 7"), ("tasks", "comm = null"),
+    ("source_lines", "depth = depth + 1"), ("stack_frames", "depth = depth + 1"), ("stack_frames", "frame = null"),
+    ("stacks", "shown_depth = caller_depth + 1"),
+    ("stacks", "caller_depth = (select count(*) from stack_frames where stack = id)"),
+    ("holders", "thread = null, process = null"), ("holders", "process = null"), ("holders", "site_kind = 0"),
+    ("links", "lock = null"), ("subjects", "context = 4"),
+    ("waits", "min_ns = max_ns + 1"), ("waits", "spin_ns = total_ns + 1"),
+    ("histograms", "count = 1 << 40"), ("histograms", "bucket = (select count(*) from buckets)"),
+    ("reasons", "subject = 1 << 40"), ("budget", "process = null"),
+    ("deadlocks", "is_first = 0"), ("deadlocks", "lock = null"), ("deadlocks", "thread = null"),
+    ("intervals", "run = 0"), ("intervals", "run = 9"), ("intervals", "duration_ns = 1 << 62"),
+    ("interval_waits", "open_ns = 1, unfinished = 1 << 20"),
+])
+def test_a_row_that_contradicts_the_format_is_refused_with_its_table(tmp_path, table, change):
+    assert f"in its table {table}:" in refusal("-i", edited(tmp_path / "bad", f"update {table} set {change}", FULL))
+
+
+@pytest.mark.parametrize("sql", [
+    "update keys set recorded = 0 where name = 'syscall'", "update tasks set comm = 'x' where id = 1",
+    "update locks set inode = inode + 1", "update locks set path = '' where path is null",
+    "alter table locks drop column address_space", "update interval_budget set time_ns = time_ns + 1",
+])
+def test_the_checksums_cover_names_added_columns_and_intervals(tmp_path, sql):
+    assert "has been edited" in run("-q", "-i", edited(tmp_path / "changed", f"drop view by_lock; {sql}", FULL)).stderr
 
 
 def test_a_changed_value_is_not_read_in_silence(tmp_path):
