@@ -236,7 +236,7 @@ def test_a_profile_is_not_trusted(tmp_path, sql, cause):
     ("stacks", "shown_depth = caller_depth + 1"),
     ("stacks", "caller_depth = (select count(*) from stack_frames where stack = id)"),
     ("holders", "thread = null, process = null"), ("holders", "process = null"), ("holders", "site_kind = 0"),
-    ("links", "lock = null"), ("subjects", "context = 4"),
+    ("holders", "context = 4"), ("links", "lock = null"), ("subjects", "context = 4"),
     ("waits", "min_ns = max_ns + 1"), ("waits", "spin_ns = total_ns + 1"),
     ("histograms", "count = 1 << 40"), ("histograms", "bucket = (select count(*) from buckets)"),
     ("reasons", "subject = 1 << 40"), ("budget", "process = null"),

@@ -308,21 +308,27 @@ TEST(a_budgets_total_leaves_out_the_values_that_overlap_its_parts)
 TEST(threads_that_find_no_room_in_a_budget_share_a_row_that_counts_them)
 {
 	const size_t nr = 70000;
+	const struct cgroup cgroup = {};
 	struct task *tasks = xcalloc(nr, sizeof(*tasks));
 	struct budget_row row = { .values = { [BUDGET_IO] = 5, [BUDGET_THREADS] = 1 } };
 	const struct budget_row *last;
 	struct budget budget = {};
 
 	tasks[1].id = FIBERS_OF_PROCESS;
+	row.process = &tasks[2];
+	row.cgroup = &cgroup;
 	for (size_t i = 0; i <= nr; i++) {
-		row.thread = row.process = &tasks[i % nr];
+		row.thread = &tasks[i % nr];
 		budget_add(&budget, &row);
 	}
+	assert_ptr_equal(budget.rows.items[0].thread, tasks);
+	assert_ptr_equal(budget.rows.items[0].process, row.process);
+	assert_ptr_equal(budget.rows.items[0].cgroup, &cgroup);
 	assert_int_equal(budget.rows.items[0].values[BUDGET_IO], 10);
 	assert_int_equal(budget.rows.items[0].values[BUDGET_THREADS], 1);
 	assert_int_equal(budget.rows.items[1].values[BUDGET_THREADS], 0);
 	last = &budget.rows.items[budget.rows.nr - 1];
-	assert_true(!last->thread && !last->process);
+	assert_true(!last->thread && !last->process && !last->cgroup);
 	assert_int_equal(last->values[BUDGET_THREADS], nr - (budget.rows.nr - 1));
 	assert_int_equal(last->values[BUDGET_IO], 5 * last->values[BUDGET_THREADS]);
 	budget_clear(&budget);

@@ -168,9 +168,22 @@ TEST(a_marker_says_why_its_stack_is_incomplete)
 	profile_free(profile);
 }
 
+TEST(a_frame_that_is_named_later_gets_the_role_of_its_name)
+{
+	struct profile *profile = profile_new(0);
+	const struct stack *stack = USER_STACK(profile, "app|", "serve");
+
+	assert_int_equal(find_user_caller(stack->frames, 2), 0);
+	profile_set_function(profile, stack->frames[0], "my_mutex_lock", 5);
+	assert_int_equal(find_user_caller(stack->frames, 2), 1);
+	assert_int_equal(stack->frames[0]->offset, 5);
+	profile_free(profile);
+}
+
 RUN_TESTS(T(the_caller_is_the_applications_frame_or_else_the_nearest_to_it),
 	  T(a_callee_that_a_tail_call_has_hidden_is_the_call),
 	  T(the_own_line_is_the_innermost_of_the_application_whichever_way_it_was_inlined),
 	  T(the_own_place_of_a_kernel_stack_is_its_caller),
 	  T(a_lock_is_a_system_librarys_own_unless_the_call_into_it_is_for_locking),
-	  T(a_marker_says_why_its_stack_is_incomplete))
+	  T(a_marker_says_why_its_stack_is_incomplete),
+	  T(a_frame_that_is_named_later_gets_the_role_of_its_name))
