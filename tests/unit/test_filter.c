@@ -122,6 +122,12 @@ TEST(one_value_of_each_list_must_match_and_pids_tids_and_names_are_one_list)
 
 	for (size_t i = 0; i < ARRAY_SIZE(selecting); i++)
 		assert_int_equal(match(&selecting[i], profile, &waiter), MATCH_YES);
+	assert_int_equal(
+		match(&selecting[1], profile, &(struct subject){ .process = waiter.process }),
+		MATCH_YES);
+	assert_int_equal(
+		match(&selecting[2], profile, &(struct subject){ .thread = waiter.thread }),
+		MATCH_YES);
 	assert_int_equal(match(&all, profile, &waiter), MATCH_NO);
 	assert_int_equal(__builtin_popcount(filter_needs(&all)), 7);
 	assert_int_equal(

@@ -217,6 +217,7 @@ TEST(each_flag_of_the_tracepoint_and_each_name_of_a_type_has_its_kinds)
 
 		assert_int_equal(wait_kinds_named(cases[i].name), WAIT_KIND_BIT(kind));
 		assert_true(others & WAIT_KIND_BIT(kind));
+		assert_true(lock_types_in(GROUP_KERNEL) & WAIT_KIND_BIT(kind));
 		assert_int_equal(__builtin_popcountll(others), strchr(cases[i].name, ':') ? 2 : 1);
 		assert_int_equal(wait_kind_has(kind, WAIT_IS_READ), ends_with(cases[i].name, ":R"));
 		assert_int_equal(wait_kind_spins(kind),

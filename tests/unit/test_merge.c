@@ -313,6 +313,7 @@ static struct profile *sum_with_limit(size_t limit)
 
 	add_wait(part, waiter_in(part, 1), (struct span){ .total = 10 });
 	add_wait(part, blame.subject, (struct span){ .total = 20 })->count = 3;
+	add_wait(part, blame.subject, (struct span){ .total = 5 });
 	vec_push(&part->rows, blocked_row(&blame.subject, 1, true));
 	blame.subject.holder = profile_handover(part);
 	vec_push(&blame.stats.reasons, (struct reason){ .stack = blame.subject.stack, .time = 20 });
@@ -337,12 +338,12 @@ TEST(over_the_limit_waits_lose_their_tasks_and_at_twice_the_limit_their_stacks)
 		bool has_task = cases[i].has_task;
 
 		assert_int_equal(sum->rows.items[0].subject.lost, 0);
-		assert_int_equal(row->stats.total, 20);
+		assert_int_equal(row->stats.total, 25);
 		assert_int_equal(!!row->subject.thread, has_task);
 		assert_int_equal(!(row->subject.lost & KEY_BIT(KEY_THREAD)), has_task);
 		assert_int_equal(!!row->subject.stack, cases[i].has_stack);
 		assert_int_equal(row->subject.lost & ALWAYS_KEYS, 0);
-		assert_int_equal(sum->failures[FAILURE_DATA], has_task ? 100 : 103);
+		assert_int_equal(sum->failures[FAILURE_DATA], has_task ? 100 : 104);
 		assert_non_null(sum->rows.items[2].subject.thread);
 		assert_int_equal(!!blame->subject.holder, has_task);
 		assert_int_equal(!!blame->stats.reasons.items->stack, has_task);
@@ -383,7 +384,7 @@ TEST(a_history_keeps_the_fewest_latest_intervals_that_cover_its_duration)
 TEST(a_history_of_large_intervals_is_shorter)
 {
 	struct history history = {};
-	const size_t sizes[] = { 100000, 1, 100000, 1 }, kept[] = { 1, 2, 2, 3 };
+	const size_t sizes[] = { 100000, 1, 100000, 1, 100000 }, kept[] = { 1, 2, 2, 3, 2 };
 
 	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++) {
 		struct profile *interval = new_interval(1);
@@ -407,8 +408,10 @@ TEST(the_sum_of_a_history_is_one_run_whose_intervals_follow_each_other)
 		assert_int_equal(sum->runs.nr, 1);
 		assert_int_equal(sum->runs.items->duration, 15);
 		assert_int_equal(sum->intervals.nr, keeps_intervals ? 4 : 0);
-		for (size_t i = 0; i < sum->intervals.nr; i++)
+		for (size_t i = 0; i < sum->intervals.nr; i++) {
+			assert_int_equal(sum->intervals.items[i].run, 0);
 			assert_int_equal(sum->intervals.items[i].start, 1000 + (1 << i) - 1);
+		}
 		profile_free(sum);
 	}
 	history_free(&history);

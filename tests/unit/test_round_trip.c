@@ -320,10 +320,11 @@ static struct profile *new_full_profile(int flag)
 #define assert_same_text(member)  assert_string_equal(a->member ?: "(null)", b->member ?: "(null)")
 #define assert_same_bytes(member) assert_memory_equal(&a->member, &b->member, sizeof(a->member))
 
-/* Fails unless both are there or neither is, and returns whether they are. */
+/* Fails unless each profile has an object of its own or neither has, and returns whether they do. */
 static bool are_there(const void *a, const void *b)
 {
 	assert_int_equal(!a, !b);
+	assert_true(!a || a != b);
 	return a && b;
 }
 

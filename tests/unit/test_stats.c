@@ -86,6 +86,20 @@ TEST(merged_histograms_have_the_counts_of_both_wherever_they_lie)
 	}
 }
 
+TEST(merged_rows_have_the_reasons_of_both)
+{
+	struct stats sum = {}, other = {};
+
+	reasons_add(&sum.reasons, &(struct reason){ .time = 1, .state = STATE_ASLEEP });
+	reasons_add(&other.reasons, &(struct reason){ .time = 2, .state = STATE_ASLEEP });
+	reasons_add(&other.reasons, &(struct reason){ .time = 4, .state = STATE_RUNNING });
+	stats_merge(&sum, &other);
+	assert_int_equal(reasons_time(&sum.reasons, STATE_ASLEEP), 3);
+	assert_int_equal(reasons_time(&sum.reasons, STATE_RUNNING), 4);
+	stats_free(&sum);
+	stats_free(&other);
+}
+
 TEST(each_field_has_its_figure_under_both_of_its_names)
 {
 	static const struct {
@@ -338,6 +352,7 @@ TEST(threads_that_find_no_room_in_a_budget_share_a_row_that_counts_them)
 RUN_TESTS(T(merging_adds_the_sums_and_keeps_the_extremes_in_any_order),
 	  T(unfinished_waits_count_like_others_and_also_apart),
 	  T(merged_histograms_have_the_counts_of_both_wherever_they_lie),
+	  T(merged_rows_have_the_reasons_of_both),
 	  T(each_field_has_its_figure_under_both_of_its_names),
 	  T(each_percentile_is_of_its_own_rank_and_within_the_extremes),
 	  T(scaling_keeps_the_proportions_and_the_parts_still_add_up),
