@@ -467,11 +467,11 @@ void name_futex_attributes(struct naming *naming, struct subject *subject,
 {
 	struct row_attributes attributes = {};
 
-	if (sleep)
-		attributes.values[ATTRIBUTE_NODE].words[0] = sleep->node;
-	else
-		subject->lost |= naming->profile->keys & KEY_BIT(KEY_NODE);
+	attributes.values[ATTRIBUTE_NODE].words[0] = sleep ? sleep->node : 0;
 	attributes.values[ATTRIBUTE_SYSCALL].syscall.number = sleep ? sleep->syscall : SYS_futex;
 	memcpy(attributes.values[ATTRIBUTE_COMM].words, task->thread.comm, COMM_LEN);
 	subject->attributes = name_attributes(naming->profile, naming->symbols, &attributes);
+	if (!sleep)
+		subject->attributes = profile_attributes(naming->profile, subject->attributes,
+							 ~KEY_BIT(KEY_NODE));
 }
