@@ -18,6 +18,18 @@ def test_it_is_one_estimated_wait_with_its_holder(replay):
     assert [label(row[key]) for key in ("lock", "caller", "holder")] == ["bell", "listen", "ringer"]
 
 
+@pytest.mark.parametrize("options", ["", "--from 0"])
+def test_its_saved_profile_does_not_promise_that_a_higher_limit_makes_it_exact(replay, options):
+    replay.table(ENDED, "-u -I 500ms --save saved")
+    assert replay.run("-i saved --format csv", options).stderr == "lockstat: warning: 100% of the waiting is estimated from a sample\n"
+
+
+def test_its_node_is_unknown_and_that_is_no_failure(replay):
+    report = replay(ENDED, "-u --by node,comm,syscall --save saved")
+    assert not report.failures() and report.only(comm="waiter", syscall="futex")["node"] is None
+    assert replay.read("saved -u --by node,comm,syscall").rows == report.rows
+
+
 def test_a_wait_that_ends_soon_after_a_round_stands_for_many_short_ones(replay):
     ending = f"251 log watched_run id=1001 value={START + 251 * MS}\n251 ringer releases bell; waiter gets bell\n600 end"
     row = replay(NOTIFIED.format(ending), "-u").only()

@@ -126,6 +126,7 @@ TEST(a_property_of_either_part_is_one_of_the_sum)
 		part->untraced_types = WAIT_KIND_BIT(WAIT_MUTEX) | WAIT_KIND_BIT(WAIT_SPINLOCK);
 		parts[!which]->untraced_types = WAIT_KIND_BIT(WAIT_MUTEX) | WAIT_KIND_BIT(WAIT_RCU);
 		part->stall.trigger = 1;
+		part->has_all_tasks = true;
 		sum = sum_of(parts[0], parts[1]);
 		assert_true(sum->lacks_blocked && sum->is_narrowed && sum->spin_is_upper_bound);
 		assert_true(sum->has_user_locks && sum->has_other_waits && sum->budget.is_kept);
@@ -134,8 +135,19 @@ TEST(a_property_of_either_part_is_one_of_the_sum)
 		/* But a type is untraced only if no run has traced it, and a stall is of one run. */
 		assert_int_equal(sum->untraced_types, WAIT_KIND_BIT(WAIT_MUTEX));
 		assert_int_equal(sum->stall.trigger, 0);
+		assert_false(sum->has_all_tasks);
 		profile_free(sum);
 	}
+}
+
+TEST(the_sum_of_whole_machines_has_all_tasks)
+{
+	struct profile *first = new_part(1), *second = new_part(1), *sum;
+
+	first->has_all_tasks = second->has_all_tasks = true;
+	sum = sum_of(first, second);
+	assert_true(sum->has_all_tasks);
+	profile_free(sum);
 }
 
 TEST(the_sum_has_only_the_keys_of_all_its_parts)

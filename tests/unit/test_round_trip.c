@@ -160,11 +160,13 @@ static struct row new_wait(struct profile *profile, bool is_blame, bool is_open)
 	row.stats.count = number();
 	row.stats.max = number();
 	row.stats.total = number();
-	if (is_blame)
+	if (is_blame) {
 		row.stats.holds =
 			(struct holds){ .count = number(), .total = number(), .max = number() };
-	else
+	} else {
 		row.stats.unfinished_time = number();
+		row.stats.samples = number();
+	}
 	vec_push(&row.stats.reasons, new_reason(profile, STATE_ASLEEP));
 	vec_push(&row.stats.reasons, new_reason(profile, STATE_RUNNING));
 	return row;

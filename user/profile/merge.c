@@ -172,9 +172,9 @@ static void add_counters(struct profile *sum, const struct profile *part)
 {
 	sum->untraced_types =
 		part->untraced_types & (sum->duration ? sum->untraced_types : UINT64_MAX);
+	sum->has_all_tasks = part->has_all_tasks && (sum->has_all_tasks || !sum->duration);
 	sum->duration += part->duration;
 	sum->lacks_blocked |= part->lacks_blocked;
-	sum->has_all_tasks |= part->has_all_tasks;
 	sum->is_narrowed |= part->is_narrowed;
 	sum->has_user_locks |= part->has_user_locks;
 	sum->has_other_waits |= part->has_other_waits;

@@ -70,6 +70,7 @@ static struct row read_row(struct reader *reader, struct cursor *row, uint32_t k
 		stats->estimated = amount(row);
 	}
 	stats->uncounted = amount(row);
+	stats->samples = is_blame ? 0 : amount(row);
 	require(row, stats->min <= stats->max && stats->spin <= stats->total);
 	require(row, !stats->open || stats->unfinished <= MAX_OPEN_WAITS);
 	for_each_child(cell, reader, TABLE_HISTOGRAMS, reader->last_subject) {

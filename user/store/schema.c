@@ -9,8 +9,9 @@
 	"subject INTEGER PRIMARY KEY REFERENCES subjects, count INTEGER, total_ns INTEGER, " \
 	"min_ns INTEGER, max_ns INTEGER, spin_ns INTEGER, overlap_ns INTEGER, "              \
 	"overlap_spin_ns INTEGER, failed INTEGER, unfinished INTEGER, observed_ns INTEGER"
-#define HOLDS	  "estimated_ns INTEGER, holds INTEGER, hold_total_ns INTEGER, hold_max_ns INTEGER"
-#define UNCOUNTED "uncounted_ns INTEGER"
+#define HOLDS	     "estimated_ns INTEGER, holds INTEGER, hold_total_ns INTEGER, hold_max_ns INTEGER"
+#define UNCOUNTED    "uncounted_ns INTEGER"
+#define WAIT_DETAILS "unfinished_ns INTEGER, estimated_ns INTEGER, " UNCOUNTED ", samples INTEGER"
 #define SLOW                                                                                    \
 	"subject INTEGER PRIMARY KEY REFERENCES subjects, start_ns INTEGER, is_dated INTEGER, " \
 	"wait_ns INTEGER, observed_ns INTEGER, failed INTEGER, unfinished INTEGER"
@@ -109,7 +110,7 @@ const struct store_table_info store_tables[NR_TABLES] = {
 		.columns = "subject INTEGER REFERENCES subjects, key INTEGER REFERENCES keys, "
 			   "value TEXT" },
 	[TABLE_WAITS] = { .name = "waits", .columns = SUMS,
-		.added = "unfinished_ns INTEGER, estimated_ns INTEGER, " UNCOUNTED },
+		.added = WAIT_DETAILS },
 	[TABLE_BLAME] = { .name = "blame", .columns = SUMS, .added = HOLDS ", " UNCOUNTED },
 	[TABLE_HISTOGRAMS] = { .name = "histograms",
 		.columns = "subject INTEGER REFERENCES subjects, "
@@ -138,7 +139,7 @@ const struct store_table_info store_tables[NR_TABLES] = {
 		.columns = SLOW ", trigger_ns INTEGER" },
 	[TABLE_INTERVAL_WAITS] = { .name = "interval_waits", .is_optional = true,
 		.columns = OF_INTERVAL SUMS ", open_ns INTEGER",
-		.added = "unfinished_ns INTEGER, estimated_ns INTEGER, " UNCOUNTED },
+		.added = WAIT_DETAILS },
 	[TABLE_INTERVAL_BLAME] = { .name = "interval_blame", .is_optional = true,
 		.columns = OF_INTERVAL SUMS ", " HOLDS ", open_ns INTEGER", .added = UNCOUNTED },
 	[TABLE_INTERVAL_SPINNING] = { .name = "interval_spinning", .is_optional = true,

@@ -246,12 +246,12 @@ static void write_sums(struct writer *writer, bool is_blame, struct value id,
 	else if (writer->interval)
 		insert(writer, TABLE_INTERVAL_WAITS, N(writer->interval), id, SUMS(stats),
 		       N(stats->open), N(stats->unfinished_time), N(stats->estimated),
-		       N(stats->uncounted));
+		       N(stats->uncounted), N(stats->samples));
 	else if (is_blame)
 		insert(writer, TABLE_BLAME, id, SUMS(stats), HOLDS(stats), N(stats->uncounted));
 	else
 		insert(writer, TABLE_WAITS, id, SUMS(stats), N(stats->unfinished_time),
-		       N(stats->estimated), N(stats->uncounted));
+		       N(stats->estimated), N(stats->uncounted), N(stats->samples));
 }
 
 static void write_rows(struct writer *writer, bool is_blame, const struct rows *rows)
