@@ -794,6 +794,247 @@ TEST(open_waits_are_pooled_apart_from_finished_ones)
 	scenario_free(&scenario);
 }
 
+TEST(a_chain_of_open_waits_has_up_to_eight_steps)
+{
+	struct scenario scenario = scenario_new();
+	int next = 3;
+
+	for (int id = 1; id <= 12; id++)
+		AT(0, id, HOLDER_WAIT_BEGIN, MUTEX, .lock = id, .other = id + 1);
+	blame_link_open_waits(scenario.blame, 10 * MS);
+	AT(10, 1, HOLDER_WAIT_END, MUTEX, .lock = 1, .flags = END_FAILED);
+	add_up(&scenario);
+	for (const struct link *link = blame_on(&scenario, 2)->reasons.items[0].chain; link;
+	     link = link->next) {
+		assert_int_equal(link->lock->address, next - 1);
+		assert_int_equal(link->holder->thread->pid, next++);
+	}
+	assert_int_equal(next, 3 + 8);
+	scenario_free(&scenario);
+}
+
+TEST(a_task_whose_wait_is_dropped_can_be_the_holder)
+{
+	struct scenario scenario = scenario_new();
+
+	for (int waiter = 1; waiter <= 3; waiter++)
+		AT(0, waiter, HOLDER_WAIT_BEGIN, MUTEX);
+	blame_drop_wait(scenario.blame, 2, LOCK);
+	blame_drop_wait(scenario.blame, 3, OTHER);
+	AT(10, 3, HOLDER_WAKEUP, .other = 1);
+	AT(30, 2, HOLDER_WAKEUP, .other = 1);
+	AT(30, 1, HOLDER_WAIT_END, MUTEX);
+	add_up(&scenario);
+	assert_int_equal(blame_on(&scenario, 2)->total, 30 * MS);
+	scenario_free(&scenario);
+}
+
+TEST(a_sample_from_before_a_loss_of_events_is_forgotten)
+{
+	struct scenario scenario = scenario_new();
+
+	sample(&scenario, 1, PERIOD + 100, 1);
+	blame_forget(scenario.blame);
+	AT_NS(2 * PERIOD - 1, 3, HOLDER_WAIT_END, MUTEX, SAMPLED, .start = PERIOD - 1);
+	add_up(&scenario);
+	assert_int_equal(blame_on(&scenario, 0)->total, PERIOD);
+	scenario_free(&scenario);
+}
+
+TEST(a_sampled_lock_is_remembered_for_a_second)
+{
+	struct scenario scenario = scenario_new();
+
+	AT(1, 1, HOLDER_STATE, .lock = OTHER);
+	sample(&scenario, 31, 31 * PERIOD + 100, 1);
+	AT(1002, 1, HOLDER_STATE, .lock = OTHER);
+	AT(1002, 3, HOLDER_WAIT_END, MUTEX, SAMPLED, .start = 31 * PERIOD - 1);
+	add_up(&scenario);
+	assert_true(blame_on(&scenario, 1)->total >= PERIOD);
+	scenario_free(&scenario);
+}
+
+/* Far more holds than a lock's log has room for. The n-th lasts 1 + n % 6 ms. */
+static void hold_in_turns(struct scenario *scenario, uint64_t *time)
+{
+	for (uint32_t n = 0; n < 3000; n++) {
+		*time += (1 + n % 6) * MS;
+		feed(scenario, &(struct holder_event){ .kind = HOLDER_RELEASE,
+						       .locker = 2 + n % 2,
+						       .time = *time,
+						       .stack = n % 6 < 2 ? 1 : 2 });
+	}
+}
+
+TEST(holds_keep_their_holder_and_site_when_the_log_is_trimmed)
+{
+	/* By holder, and by whether the site is the second: 1; 3 and 5; 2; 4 and 6 ms. */
+	const struct holds wanted[2][2] = {
+		{ { 500, 500 * MS, 1 * MS }, { 1000, 4000 * MS, 5 * MS } },
+		{ { 500, 1000 * MS, 2 * MS }, { 1000, 5000 * MS, 6 * MS } },
+	};
+	struct scenario scenario = scenario_new();
+	uint64_t time = 0;
+
+	AT(0, 1, HOLDER_WAIT_BEGIN, MUTEX);
+	hold_in_turns(&scenario, &time);
+	AT_NS(time, 1, HOLDER_WAIT_END, MUTEX);
+	add_up(&scenario);
+	assert_int_equal(scenario.profile->blame.nr, 4);
+	vec_for_each(row, &scenario.profile->blame) {
+		const struct holder *holder = row->subject.holder;
+		const struct holds *holds = &wanted[holder->thread->pid - 2]
+						   [holder->site == STACK(scenario.profile, "io")];
+
+		assert_memory_equal(&row->stats.holds, holds, sizeof(*holds));
+		assert_int_equal(row->stats.total, holds->total);
+	}
+	scenario_free(&scenario);
+}
+
+TEST(one_hold_with_thousands_of_sleeps_is_charged_to_an_early_and_a_late_waiter)
+{
+	struct scenario scenario = scenario_new();
+
+	AT(0, 2, HOLDER_WAIT_BEGIN, MUTEX, .other = 1, .state = STATE_RUNNING);
+	for (uint64_t at = 0; at < 6000; at += 3) {
+		if (at == 4500)
+			AT(at, 3, HOLDER_WAIT_BEGIN, MUTEX);
+		AT(at + 1, 1, HOLDER_STATE, .was = STATE_RUNNING, .state = STATE_ASLEEP);
+		AT(at + 3, 1, HOLDER_STATE, .was = STATE_ASLEEP, .state = STATE_RUNNING);
+	}
+	AT(6000, 2, HOLDER_WAIT_END, MUTEX);
+	AT(6000, 3, HOLDER_WAIT_END, MUTEX);
+	add_up(&scenario);
+	assert_int_equal(reasons_time(&blame_on(&scenario, 1)->reasons, STATE_RUNNING), 2500 * MS);
+	assert_int_equal(reasons_time(&blame_on(&scenario, 1)->reasons, STATE_ASLEEP), 5000 * MS);
+	assert_int_equal(blame_on(&scenario, 1)->holds.count, 1);
+	assert_int_equal(blame_on(&scenario, 1)->holds.max, 6000 * MS);
+	scenario_free(&scenario);
+}
+
+#define OWN_WORD .type = WAIT_USER_LOCK, .flags = BEGIN_OWN_WORD
+
+TEST(of_hundreds_of_holds_only_the_long_ones_are_inherited)
+{
+	struct scenario scenario = scenario_new();
+
+	AT(0, 1, HOLDER_WAIT_BEGIN, OWN_WORD);
+	AT(0, 2, HOLDER_WAIT_BEGIN, OWN_WORD, .lock = OTHER);
+	AT(600, 3, HOLDER_RELEASE, .lock = OTHER);
+	for (int at = 601; at <= 900; at++)
+		AT(at, 4 + at % 2, HOLDER_RELEASE, .lock = OTHER);
+	AT(1000, 6, HOLDER_RELEASE, .lock = OTHER);
+	AT(1000, 2, HOLDER_WAIT_END, .type = WAIT_USER_LOCK, .lock = OTHER);
+	AT(1000, 2, HOLDER_WAKEUP, .other = 1);
+	AT(1000, 1, HOLDER_WAIT_END, .type = WAIT_USER_LOCK);
+	add_up(&scenario);
+	/* The short holds go to the one before them, for the second waiter. */
+	assert_int_equal(blame_on(&scenario, 3)->total, (600 + 900) * MS);
+	assert_int_equal(blame_on(&scenario, 3)->estimated, 900 * MS);
+	assert_int_equal(blame_on(&scenario, 6)->total, 2 * (100 * MS));
+	assert_int_equal(blame_on(&scenario, 6)->estimated, 0);
+	scenario_free(&scenario);
+}
+
+static void note_stack(void *bits, uint32_t id)
+{
+	*(uint32_t *)bits |= 1U << id;
+}
+
+static uint32_t listed_stacks(const struct scenario *scenario)
+{
+	uint32_t bits = 0;
+
+	blame_list_stacks(scenario->blame, note_stack, &bits);
+	return bits & ~(1U << NO_STACK);
+}
+
+TEST(a_stack_is_listed_for_as_long_as_a_wait_can_be_charged_with_it)
+{
+	struct scenario scenario = scenario_new();
+	uint64_t time = 10 * MS;
+
+	/* A sleep, a sleep in a chain, a site, and the site of a hold that can be inherited. */
+	AT(0, 1, HOLDER_WAIT_BEGIN, MUTEX, .other = 4, .state = STATE_ASLEEP);
+	AT(1, 4, HOLDER_STATE, .was = STATE_ASLEEP, .state = STATE_RUNNING, .stack = 3);
+	AT(2, 4, HOLDER_WAIT_BEGIN, MUTEX, .lock = OTHER, .other = 5, .state = STATE_ASLEEP);
+	AT(3, 5, HOLDER_STATE, .was = STATE_ASLEEP, .state = STATE_ASLEEP, .stack = 4,
+	   .lock = OTHER);
+	AT(4, 4, HOLDER_WAIT_END, MUTEX, .lock = OTHER, .flags = END_FAILED);
+	AT(5, 4, HOLDER_RELEASE, .stack = 5);
+	AT(6, 6, HOLDER_WAIT_BEGIN, OWN_WORD, .lock = OTHER);
+	AT(7, 7, HOLDER_WAKEUP, .other = 6, .lock = OTHER, .stack = 6);
+	AT(7, 6, HOLDER_WAIT_END, .type = WAIT_USER_LOCK, .lock = OTHER);
+	assert_int_equal(listed_stacks(&scenario), 0b1111000);
+	hold_in_turns(&scenario, &time);
+	assert_int_equal(listed_stacks(&scenario), 0b1111110);
+	AT_NS(time, 1, HOLDER_WAIT_END, MUTEX);
+	assert_int_equal(listed_stacks(&scenario), 0b1000000);
+	add_up(&scenario);
+	scenario_free(&scenario);
+}
+
+TEST(a_sweep_keeps_the_tasks_that_an_open_wait_refers_to_and_those_just_seen)
+{
+	struct scenario scenario = scenario_new();
+	const struct link *chain;
+	int id = NR_LOCKERS;
+
+	/* Of the past holder 2, the queued writer 3 and the chain's holder 4, only the log knows. */
+	AT(0, 3, HOLDER_WAIT_BEGIN, .type = WAIT_RWSEM_WRITE, .flags = BEGIN_READ_HELD);
+	AT(0, 1, HOLDER_WAIT_BEGIN, .type = WAIT_RWSEM_READ, .flags = BEGIN_READ_HELD);
+	AT(0, 2, HOLDER_ACQUIRE);
+	AT(0, 2, HOLDER_WAIT_BEGIN, MUTEX, .lock = OTHER, .other = 4);
+	AT(10, 2, HOLDER_WAIT_END, MUTEX, .lock = OTHER, .flags = END_FAILED);
+	AT(10, 2, HOLDER_RELEASE);
+	AT(10, 3, HOLDER_WAIT_END, .type = WAIT_RWSEM_WRITE, .flags = END_FAILED);
+	AT(20, 5, HOLDER_RELEASE);
+	AT(4001, 6, HOLDER_STATE, .lock = OTHER);
+	while (!blame_sweep(scenario.blame))
+		name_locker(scenario.blame, id++, 5000, 5000 * MS);
+	/* These would get the memory of any that was freed. */
+	for (int i = 0; i < 2 * NR_LOCKERS; i++)
+		name_locker(scenario.blame, id++, 5000, 5000 * MS);
+	AT(5000, 6, HOLDER_RELEASE);
+	AT(5000, 1, HOLDER_WAIT_END, .type = WAIT_RWSEM_READ);
+	add_up(&scenario);
+	assert_int_equal(blame_on(&scenario, 2)->total, 2 * (10 * MS));
+	assert_int_equal(blame_on(&scenario, 5)->total, 10 * MS);
+	assert_int_equal(blame_on(&scenario, 6)->total, 4980 * MS);
+	chain = blame_on(&scenario, 2)->reasons.items[0].chain;
+	assert_int_equal(chain->holder->thread->pid, 3);
+	assert_int_equal(chain->next->holder->thread->pid, 4);
+	scenario_free(&scenario);
+}
+
+TEST(a_new_name_applies_to_the_present_hold_and_not_to_time_that_was_trimmed)
+{
+	struct scenario scenario = scenario_new();
+	uint64_t time = 0, by_name[2] = {};
+
+	AT(0, 1, HOLDER_WAIT_BEGIN, MUTEX);
+	hold_in_turns(&scenario, &time);
+	AT_NS(time, 1, HOLDER_WAIT_PHASE, .other = 2);
+	for (int kind = HOLDER_THREAD_NAME; kind <= HOLDER_PROCESS_NAME; kind++)
+		blame_follow(
+			scenario.blame,
+			&(struct holder_event){ .kind = kind,
+						.locker = 2,
+						.name = { .id = 2, .pid = 2, .comm = "later" } });
+	AT_NS(time + 7 * MS, 1, HOLDER_WAIT_END, MUTEX);
+	add_up(&scenario);
+	vec_for_each(row, &scenario.profile->blame) {
+		if (row->subject.holder->thread->pid != 2)
+			continue;
+		assert_int_equal(row->subject.holder->process->pid, 2);
+		by_name[!!*row->subject.holder->named->comm] += row->stats.total;
+	}
+	assert_int_equal(by_name[0], 4500 * MS);
+	assert_int_equal(by_name[1], 7 * MS);
+	scenario_free(&scenario);
+}
+
 RUN_TESTS(T(a_sampled_holder_is_charged_for_its_state_at_the_ticks),
 	  T(a_user_lock_is_one_hold_only_while_a_waiter_has_marked_it),
 	  T(a_hold_keeps_the_name_that_its_holder_had),
@@ -821,4 +1062,14 @@ RUN_TESTS(T(a_sampled_holder_is_charged_for_its_state_at_the_ticks),
 	  T(a_handoff_in_a_chosen_slice_stands_for_those_that_had_no_events),
 	  T(stalls_of_a_sampled_lock_keep_their_holders_and_their_stacks), T(any_events_add_up),
 	  T(pairs_that_find_no_room_lose_their_waiter_and_keep_their_holder),
-	  T(open_waits_are_pooled_apart_from_finished_ones))
+	  T(open_waits_are_pooled_apart_from_finished_ones),
+	  T(a_chain_of_open_waits_has_up_to_eight_steps),
+	  T(a_task_whose_wait_is_dropped_can_be_the_holder),
+	  T(a_sample_from_before_a_loss_of_events_is_forgotten),
+	  T(a_sampled_lock_is_remembered_for_a_second),
+	  T(holds_keep_their_holder_and_site_when_the_log_is_trimmed),
+	  T(one_hold_with_thousands_of_sleeps_is_charged_to_an_early_and_a_late_waiter),
+	  T(of_hundreds_of_holds_only_the_long_ones_are_inherited),
+	  T(a_stack_is_listed_for_as_long_as_a_wait_can_be_charged_with_it),
+	  T(a_sweep_keeps_the_tasks_that_an_open_wait_refers_to_and_those_just_seen),
+	  T(a_new_name_applies_to_the_present_hold_and_not_to_time_that_was_trimmed))
