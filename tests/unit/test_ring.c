@@ -183,6 +183,29 @@ TEST(after_a_pause_only_names_are_kept_and_the_loss_is_announced)
 	assert_int_equal(rig->pause.since, 0);
 }
 
+TEST(a_sample_comes_before_the_events_of_the_five_microseconds_before_it)
+{
+	struct rig *rig = *state;
+
+	emit(rig, 0, 4999);
+	emit(rig, 0, 5001);
+	emit(rig, 1, 10000);
+	rig->events[SIZE].kind = HOLDER_SAMPLE;
+	rings_drain(&rig->reader, UINT64_MAX);
+	assert_times(rig, 4999, 10000, 5001);
+}
+
+TEST(a_pause_keeps_the_name_of_a_process_too)
+{
+	struct rig *rig = *state;
+
+	emit(rig, 0, 5);
+	rig->events[0].kind = HOLDER_PROCESS_NAME;
+	rig->pause.since = 2;
+	assert_int_equal(rings_drain(&rig->reader, 9), 0);
+	assert_times(rig, 5, LOST);
+}
+
 #define NR_EVENTS 200000
 
 static void *write_events(void *rig)
@@ -218,4 +241,6 @@ RUN_TESTS(T(the_rings_are_merged_by_time_up_to_the_limit),
 	  T(a_writer_that_is_preempted_before_it_has_its_slot_is_late_or_counted),
 	  T(a_writer_that_is_only_interrupted_keeps_its_place),
 	  T(after_a_pause_only_names_are_kept_and_the_loss_is_announced),
+	  T(a_sample_comes_before_the_events_of_the_five_microseconds_before_it),
+	  T(a_pause_keeps_the_name_of_a_process_too),
 	  T(a_concurrent_writers_events_all_come_once_and_in_order))
