@@ -3,6 +3,9 @@
     10 app fibers wait ledger 3 at post         # three wait; a further line for that lock keeps its first waiter
     10 app fibers hold ledger asleep at audit   # or running, runnable or handover
     20 app fibers move ledger                   # its first waiter is another
+    20 app fibers join ledger 2 at refund       # two more wait behind those, with another stack
+    20 app fibers skip ledger                   # no round looks for its holder
+    20 app fibers name ledger                   # it is a global variable
     30 app fibers wait ledger 0
     30 app fibers run 5                         # so many are runnable
 """
@@ -27,6 +30,16 @@ class Fibers:
 
     def move(self, lock):
         self.queues[lock.address]["first_sleep"] += 1
+
+    def join(self, lock, number, site):
+        self.queues[lock.address, *site] = dict(self.queues[lock.address], number=int(number) * UNIT, first_sleep=0, holder_state=0,
+                                                stack=self.log.user_frames(("runtime.gopark", "sync.(*Mutex).lockSlow", *site)))
+
+    def skip(self, lock):
+        self.queues[lock.address]["holder_state"] = C.NR_STATES
+
+    def name(self, lock):
+        self.queues[lock.address]["variable"] = lock.facts["user"]["variable"]
 
     def run(self, number):
         self.nr_runnable = int(number) * UNIT

@@ -99,3 +99,93 @@ def test_diff_compares_their_time(replay):
 @pytest.mark.parametrize("options, time", [("--min-wait 400ms", 400), ("--min-wait 1s", 0), ("-Y user-rwlock", 0)])
 def test_filters_apply(replay, options, time):
     assert replay(script("0 app fibers wait ledger 1 at post"), f"-u {options}").time() == time * MS
+
+
+def times(report, *keys):
+    return {" ".join(label(row[key]) for key in keys): row["wait_total_ns"] / MS for row in report.rows}
+
+
+def test_each_process_lock_and_stack_has_its_own_time(replay):
+    report = replay(script("0 shop/shop idles; app fibers wait ledger 1 at post; app fibers join ledger 2 at refund",
+                           "0 app fibers wait cart 3 at add; app fibers name cart; shop fibers wait ledger 4 at sell",
+                           "510 app fibers wait cart 0"), "-u --by process,lock,caller")
+    assert times(report, "process", "caller") == {"app post": 900, "app refund": 1800, "app add": 1500, "shop sell": 3600}
+    assert [label(report.only(caller=caller)["lock"]) for caller in ("add", "sell")] == ["cart", "lock@sell"]
+    assert report.only(caller="post")["lock"] == report.only(caller="refund")["lock"]
+
+
+def test_only_a_waiter_that_was_seen_before_counts_for_over_half_a_second(replay):
+    budget = replay.explain(script("1300 app fibers wait ledger 2; app fibers run 3", end=1600))["budget"]
+    assert (budget["user_locks_ns"], budget["runnable_ns"]) == (2 * (500 + 100) * MS, 3 * (500 + 100) * MS)
+    # The cut at 750 ms leaves no round from 500 to 1250.
+    assert [report.time() for report in replay.intervals(script("0 app fibers wait ledger 1", end=1400), "-u -I 750ms")] == [500 * MS, 900 * MS]
+
+
+@pytest.mark.parametrize("lines, expected", [
+    (["510 app fibers hold ledger running at report"], {"audit": 500, "report": 1400}),
+    (["510 app fibers hold ledger unknown"], {"audit": 500, "[unknown]": 1400}),
+    (["510 app fibers skip ledger; app fibers move ledger"], {"audit": 1900}),
+    (["260 app fibers wait ledger 0", "1010 app fibers wait ledger 1; app fibers skip ledger"], {"audit": 250 + 1150}),
+    (["260 app fibers wait ledger 0", "1260 app fibers wait ledger 1; app fibers skip ledger"], {"audit": 250, "[unknown]": 650}),
+], ids=["another", "none", "no survey", "empty briefly", "empty for a second"])
+def test_a_holder_is_blamed_until_the_next_survey(replay, lines, expected):
+    report = replay(script("0 app fibers wait ledger 1; app fibers hold ledger asleep at audit", *lines, end=1900), "-u --by holder-site")
+    assert times(report, "holder-site") == expected
+
+
+@pytest.mark.parametrize("state, stack", [("asleep", ["runtime.gopark", "runtime.chanrecv", "audit", "serve", "main"]), ("runnable", [])])
+def test_a_holder_is_of_the_waiters_process_and_has_a_stack_if_it_sleeps(replay, state, stack):
+    row = replay(script(f"0 app joins /shop; app fibers wait ledger 1; app fibers hold ledger {state} at audit serve"),
+                 "-u --by holder,holder-process,holder-cgroup,holder-site,holder-stack").only()
+    assert [label(row[key]) for key in ("holder", "holder-process", "holder-cgroup")] == ["goroutines", "app", "/shop"]
+    assert (row["holder-site"]["kind"], [label(frame) for frame in row["holder-stack"]]) == ("taken", ["audit", "serve", "main"])
+    assert [(reason["state"], [frame["function"] for frame in reason["stack"] or []]) for reason in row["reasons"]] == [(state, stack)]
+
+
+def slowest(report):
+    return [(label(slow["stack"][0]), slow["wait_ns"] / MS, slow["unfinished"]) for slow in report.json["slowest"]]
+
+
+@pytest.mark.parametrize("end, last", [(799, []), (800, [("refund", 50, True)])])
+def test_a_first_waiter_is_among_the_slowest_from_50_ms_between_its_first_round_and_its_last(replay, end, last):
+    report = replay(script("0 app fibers wait ledger 3 at post; app fibers join ledger 1 at behind",
+                           "510 app fibers move ledger; app fibers wait ledger 3 at refund", end=end), "-u --slowest 5")
+    assert slowest(report) == [("post", 250, False), *last]
+    assert report.json["slowest"][0]["start"].startswith("2030-01-01T00:00:00.250")
+
+
+def test_a_slow_first_waiter_has_a_holder_unless_the_lock_is_being_handed_over(replay):
+    [held], [free] = (replay(BRIEF.replace("260 app fibers move ledger", "").replace("asleep", state), "-uo --slowest 5").json["slowest"]
+                      for state in ("asleep", "handover"))
+    assert (label(held["holder"]), held["reason"]["state"], held["reason"]["wait_ns"], held["unfinished"]) == ("goroutines", "asleep", 250 * MS, False)
+    assert not free.get("reason") or not free["reason"]["wait_ns"]
+
+
+def test_a_first_waiter_can_be_the_longest_wait_of_a_row_that_has_counted_ones(replay):
+    both = script("0 one takes cart; app fibers wait ledger 4", "10 other waits cart", "30 one releases cart; other gets cart", "760 app fibers wait ledger 0")
+    assert replay(both, "-u --by type").only()["wait_max_ns"] == 500 * MS
+
+
+@pytest.mark.parametrize("lines, end, expected", [
+    ([], 900, {"post": 3, "refund": 2}),
+    (["510 app fibers wait ledger 8 at post"], 900, {"post": 6, "refund": 2}),
+    (["510 app fibers move ledger"], 799, {"post": 0, "refund": 0}),
+    (["510 app fibers move ledger"], 800, {"post": 3, "refund": 2}),
+], ids=["steady", "growing", "just moved", "moved 50 ms ago"])
+def test_the_average_number_behind_a_first_waiter_that_sleeps_on_is_unfinished(replay, lines, end, expected):
+    report = replay(script("0 app fibers wait ledger 3 at post; app fibers join ledger 2 at refund", *lines, end=end), "-u --by caller")
+    assert {label(row["caller"]): row["unfinished"] for row in report.rows} == expected
+
+
+def test_only_the_last_interval_has_unfinished_waits(replay):
+    reports = replay.intervals(script("0 app fibers wait ledger 3", end=1400), "-u -I 600ms")
+    assert [report.only()["unfinished"] for report in reports] == [0, 0, 3]
+
+
+def test_a_new_name_shows_within_a_second(replay):
+    assert times(replay(script("0 app fibers wait ledger 1", "300 app renames shop", end=1400), "-u --by comm"), "comm") == {"app": 750, "shop": 650}
+
+
+def test_a_note_says_that_their_time_is_an_estimate(replay):
+    note = "the waits of goroutines are found by sampling"
+    assert [note in "".join(replay(each, "-u").json["notes"]) for each in (BRIEF, script("0 app fibers run 1"))] == [True, False]
