@@ -660,6 +660,7 @@ TEST(a_queue_on_per_thread_futexes_is_split_from_late_events)
 	AT(15, 3, HOLDER_WAIT_END, LATE_END, .lock = OTHER);
 	add_up(&scenario);
 	assert_int_equal(blame_on(&scenario, 1)->total, (9 + 8) * MS);
+	assert_int_equal(blame_on(&scenario, 1)->estimated, 0);
 	assert_int_equal(blame_on(&scenario, 2)->total, 3 * MS);
 	scenario_free(&scenario);
 }
@@ -919,15 +920,15 @@ TEST(of_hundreds_of_holds_only_the_long_ones_are_inherited)
 {
 	struct scenario scenario = scenario_new();
 
-	AT(0, 1, HOLDER_WAIT_BEGIN, OWN_WORD);
-	AT(0, 2, HOLDER_WAIT_BEGIN, OWN_WORD, .lock = OTHER);
-	AT(600, 3, HOLDER_RELEASE, .lock = OTHER);
-	for (int at = 601; at <= 900; at++)
+	AT(90000, 1, HOLDER_WAIT_BEGIN, OWN_WORD);
+	AT(90000, 2, HOLDER_WAIT_BEGIN, OWN_WORD, .lock = OTHER);
+	AT(90600, 3, HOLDER_RELEASE, .lock = OTHER);
+	for (int at = 90601; at <= 90900; at++)
 		AT(at, 4 + at % 2, HOLDER_RELEASE, .lock = OTHER);
-	AT(1000, 6, HOLDER_RELEASE, .lock = OTHER);
-	AT(1000, 2, HOLDER_WAIT_END, .type = WAIT_USER_LOCK, .lock = OTHER);
-	AT(1000, 2, HOLDER_WAKEUP, .other = 1);
-	AT(1000, 1, HOLDER_WAIT_END, .type = WAIT_USER_LOCK);
+	AT(91000, 6, HOLDER_RELEASE, .lock = OTHER);
+	AT(91000, 2, HOLDER_WAIT_END, .type = WAIT_USER_LOCK, .lock = OTHER);
+	AT(91000, 2, HOLDER_WAKEUP, .other = 1);
+	AT(91000, 1, HOLDER_WAIT_END, .type = WAIT_USER_LOCK);
 	add_up(&scenario);
 	/* The short holds go to the one before them, for the second waiter. */
 	assert_int_equal(blame_on(&scenario, 3)->total, (600 + 900) * MS);
@@ -981,11 +982,13 @@ TEST(a_sweep_keeps_the_tasks_that_an_open_wait_refers_to_and_those_just_seen)
 	const struct link *chain;
 	int id = NR_LOCKERS;
 
-	/* Of the past holder 2, the queued writer 3 and the chain's holder 4, only the log knows. */
+	/* Of the past holder 2, the queued writer 3 and the chain's 4 and 7, only the log knows. */
 	AT(0, 3, HOLDER_WAIT_BEGIN, .type = WAIT_RWSEM_WRITE, .flags = BEGIN_READ_HELD);
 	AT(0, 1, HOLDER_WAIT_BEGIN, .type = WAIT_RWSEM_READ, .flags = BEGIN_READ_HELD);
 	AT(0, 2, HOLDER_ACQUIRE);
 	AT(0, 2, HOLDER_WAIT_BEGIN, MUTEX, .lock = OTHER, .other = 4);
+	AT(0, 4, HOLDER_WAIT_BEGIN, MUTEX, .lock = 1, .other = 7);
+	AT(10, 4, HOLDER_WAIT_END, MUTEX, .lock = 1, .flags = END_FAILED);
 	AT(10, 2, HOLDER_WAIT_END, MUTEX, .lock = OTHER, .flags = END_FAILED);
 	AT(10, 2, HOLDER_RELEASE);
 	AT(10, 3, HOLDER_WAIT_END, .type = WAIT_RWSEM_WRITE, .flags = END_FAILED);
@@ -1005,6 +1008,7 @@ TEST(a_sweep_keeps_the_tasks_that_an_open_wait_refers_to_and_those_just_seen)
 	chain = blame_on(&scenario, 2)->reasons.items[0].chain;
 	assert_int_equal(chain->holder->thread->pid, 3);
 	assert_int_equal(chain->next->holder->thread->pid, 4);
+	assert_int_equal(chain->next->next->holder->thread->pid, 7);
 	scenario_free(&scenario);
 }
 
@@ -1032,6 +1036,63 @@ TEST(a_new_name_applies_to_the_present_hold_and_not_to_time_that_was_trimmed)
 	}
 	assert_int_equal(by_name[0], 4500 * MS);
 	assert_int_equal(by_name[1], 7 * MS);
+	scenario_free(&scenario);
+}
+
+/* So many that some have the same hash. */
+TEST(each_of_thousands_of_locks_has_its_own_holder_and_its_own_last_waiter)
+{
+	struct scenario scenario = scenario_new();
+	uint64_t locks[NR_LOCKERS], seed = 1;
+
+	for (int id = 3; id < NR_LOCKERS; id++) {
+		locks[id] = next_random(&seed);
+		AT(0, id, HOLDER_WAIT_BEGIN, MUTEX, .lock = locks[id], .other = 1 + id % 2);
+	}
+	for (int id = 3; id < NR_LOCKERS; id++)
+		AT(1 + id % 2, id, HOLDER_WAIT_END, MUTEX, .lock = locks[id]);
+	for (uint64_t i = 0, time = 3 * MS; i < 1000; i++, time += 10) {
+		AT_NS(time, 1, HOLDER_WAIT_BEGIN, MUTEX, .lock = LOCK + i);
+		AT_NS(time + 10, 1, HOLDER_WAIT_END, MUTEX, .lock = LOCK + i);
+	}
+	add_up(&scenario);
+	assert_int_equal(blame_on(&scenario, 1)->total, 1022 * MS);
+	assert_int_equal(blame_on(&scenario, 2)->total, 1023 * (2 * MS));
+	assert_int_equal(blame_on(&scenario, 0)->total, 1000 * 10);
+	scenario_free(&scenario);
+}
+
+TEST(a_sweep_keeps_a_recent_wait_for_the_next_waiter_to_inherit)
+{
+	struct scenario scenario = scenario_new();
+
+	AT(0, 1, HOLDER_WAIT_BEGIN, OWN_WORD);
+	AT(0, 2, HOLDER_WAIT_BEGIN, OWN_WORD, .lock = OTHER);
+	AT(10, 3, HOLDER_WAKEUP, .other = 2, .lock = OTHER);
+	AT(10, 2, HOLDER_WAIT_END, .type = WAIT_USER_LOCK, .lock = OTHER);
+	for (int id = NR_LOCKERS; !blame_sweep(scenario.blame); id++)
+		name_locker(scenario.blame, id, id, 10 * MS);
+	AT(15, 2, HOLDER_WAKEUP, .other = 1);
+	AT(15, 1, HOLDER_WAIT_END, .type = WAIT_USER_LOCK);
+	add_up(&scenario);
+	assert_int_equal(blame_on(&scenario, 3)->total, 2 * (10 * MS));
+	scenario_free(&scenario);
+}
+
+TEST(the_ticks_are_where_the_sources_seed_puts_them)
+{
+	const uint64_t due = next_tick(MS, SAMPLE_PERIOD_SHIFT, HASH_MULTIPLIER);
+	struct scenario scenario = scenario_with_seed(HASH_MULTIPLIER);
+
+	AT_NS(due - 1, 3, HOLDER_WAIT_BEGIN, MUTEX, SAMPLED);
+	AT_NS(due + 1, 1, HOLDER_SAMPLE, MUTEX, .start = due, .evidence = EVIDENCE_OBSERVED,
+	      .period_shift = SAMPLE_PERIOD_SHIFT);
+	AT_NS(due + 2 * PERIOD + 1, 2, HOLDER_SAMPLE, MUTEX, .start = due + PERIOD,
+	      .evidence = EVIDENCE_OBSERVED, .period_shift = SAMPLE_PERIOD_SHIFT);
+	AT_NS(due + 3 * PERIOD - 1, 3, HOLDER_WAIT_END, MUTEX, SAMPLED);
+	add_up(&scenario);
+	assert_int_equal(blame_on(&scenario, 1)->total, PERIOD);
+	assert_int_equal(blame_on(&scenario, 2)->total, 2 * PERIOD);
 	scenario_free(&scenario);
 }
 
@@ -1072,4 +1133,7 @@ RUN_TESTS(T(a_sampled_holder_is_charged_for_its_state_at_the_ticks),
 	  T(of_hundreds_of_holds_only_the_long_ones_are_inherited),
 	  T(a_stack_is_listed_for_as_long_as_a_wait_can_be_charged_with_it),
 	  T(a_sweep_keeps_the_tasks_that_an_open_wait_refers_to_and_those_just_seen),
-	  T(a_new_name_applies_to_the_present_hold_and_not_to_time_that_was_trimmed))
+	  T(a_new_name_applies_to_the_present_hold_and_not_to_time_that_was_trimmed),
+	  T(each_of_thousands_of_locks_has_its_own_holder_and_its_own_last_waiter),
+	  T(a_sweep_keeps_a_recent_wait_for_the_next_waiter_to_inherit),
+	  T(the_ticks_are_where_the_sources_seed_puts_them))

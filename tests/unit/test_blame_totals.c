@@ -489,6 +489,23 @@ TEST(a_wait_is_slow_if_it_would_enter_the_list)
 	assert_true(blame_totals_is_slow(rig->totals, END(.start = 5, .time = 26)));
 }
 
+TEST(a_queued_writer_counts_among_the_eight_steps_of_a_chain)
+{
+	struct rig *rig = *state;
+	struct step steps[8] = {};
+	int nr = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(steps); i++)
+		steps[i] = (struct step){ .lock = 0x20, .next = i ? &steps[i - 1] : NULL };
+	ADD(END(.lock = 0x10),
+	    { BY(1), .time = 5, .queued_writer = &lockers[2], .chain = &steps[7] });
+	close_row(rig, ROW, SUMS(.count = 1, .total = 5));
+	for (const struct link *link = blame_on(rig, 1)->stats.reasons.items->chain; link;
+	     link = link->next)
+		nr++;
+	assert_int_equal(nr, 8);
+}
+
 #undef T
 #define T(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
@@ -510,4 +527,5 @@ RUN_TESTS(T(a_wait_has_one_part_for_each_holder_and_for_the_handover),
 	  T(sampled_waits_in_a_pool_are_scaled_to_the_sums_of_all_its_rows),
 	  T(a_slow_wait_gets_the_main_holder_of_the_wait_with_its_start_and_length),
 	  T(only_slow_waits_that_have_ended_since_the_cut_are_carried_over),
-	  T(a_wait_is_slow_if_it_would_enter_the_list))
+	  T(a_wait_is_slow_if_it_would_enter_the_list),
+	  T(a_queued_writer_counts_among_the_eight_steps_of_a_chain))

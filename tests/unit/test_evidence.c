@@ -100,6 +100,11 @@ static const struct story stories[] = {
 	  .events = { BEGIN(0, W, OWNER(1, ASLEEP)), STATE(200, 1, ASLEEP, RUNNING),
 		      PHASE(250, W, OWNER(1, RUNNING)), NOT_OWNER(500, 1), END(500, W) },
 	  .parts = { "200 by 1 asleep observed", "50 by 1 running observed", "250" } },
+	{ .name = "the_owner_field_gives_the_state_of_a_known_holder_only_if_that_is_unknown",
+	  .unit = TICK_16TH,
+	  .events = { BEGIN(16, W), SAMPLE(20, 1, 16, OBSERVED, .flags = SAMPLE_LAST),
+		      PHASE(26, W, OWNER(1, ASLEEP)), PHASE(30, W, OWNER(1, RUNNING)), END(46, W) },
+	  .parts = { "10 by 1 observed", "20 by 1 asleep observed" } },
 
 	/* The last waiter */
 	{ .name = "the_last_waiter_of_10_ms_ago_is_guessed_to_hold_the_lock_for_100_us",
@@ -193,6 +198,10 @@ static const struct story stories[] = {
 	  .events = { BEGIN(0, W), BEGIN(1, 2, .type = WAIT_SPINLOCK), RELEASE(5, 3), WAKEUP(10, 1, W),
 		      END(12, W) },
 	  .parts = { "10 by 1", "2 handover" } },
+	{ .name = "a_release_before_the_first_waiter_came_has_no_echo",
+	  .events = { BEGIN(0, 2), RELEASE(10, 1), END(10, 2, FAILED), BEGIN(20, W), WAKEUP(25, 1, W),
+		      END(25, W) },
+	  .parts = { "5 by 1" } },
 
 	/* Readers */
 	{ .name = "each_reader_is_charged_from_the_previous_release_to_its_own",
@@ -298,6 +307,13 @@ static const struct story stories[] = {
 		      BEGIN(0, 3, .lock = 3, OWNER(1, RUNNING)), RELEASE(5, 1, .lock = 2),
 		      STATE(10, 1, RUNNING, ASLEEP), END(30, W) },
 	  .parts = { "10 by 1 running observed", "20 by 1 asleep observed" } },
+	{ .name = "a_release_that_knows_only_when_its_task_got_a_cpu_shows_it_running_since",
+	  .events = { BEGIN(0, W), RELEASE(100, 1, AGO(0, 0, 20)), END(100, W) },
+	  .parts = { "80 by 1 observed", "20 by 1 running observed" } },
+	{ .name = "a_mutex_is_exclusive_whichever_lock_was_waited_for_before",
+	  .events = { BEGIN(0, 2, .lock = 2, READER), END(0, 2, .lock = 2, READER), BEGIN(0, W),
+		      RELEASE(10, 3), RELEASE(100, 1, AGO(90, 60, 20)), END(100, W) },
+	  .parts = { "10 by 3 observed", "70 handover", "20 by 1 running observed" } },
 
 	/* The beginnings and ends of waits */
 	{ .name = "a_wait_without_a_begin_event_blames_nobody",
@@ -326,7 +342,8 @@ static const struct story stories[] = {
 	  .events = { BEGIN(0, W), BEGIN(0, 2), BEGIN(10, 2, .lock = 2), WAKEUP(30, 2, W), END(30, W) },
 	  .parts = { "30 by 2" } },
 	{ .name = "an_event_that_is_out_of_order_counts_as_the_latest",
-	  .events = { BEGIN(0, W), PHASE(20, 2, .lock = 2), RELEASE(10, 1), END(25, W) },
+	  .events = { BEGIN(0, W), PHASE(20, 2, .lock = 2),
+		      PHASE(5, 3, .lock = 3, .flags = EVENT_IS_LATE), RELEASE(10, 1), END(25, W) },
 	  .parts = { "20 by 1 observed", "5 handover" } },
 	{ .name = "a_wait_that_has_no_row_is_not_reported",
 	  .events = { BEGIN(0, W, OWNER(1, RUNNING)), END(30, W, .row = NO_ROW_YET) },
@@ -356,6 +373,10 @@ static const struct story stories[] = {
 	{ .name = "a_kernel_locks_hold_counts_from_its_first_waiter",
 	  .events = { BEGIN(0, W), BEGIN(20, 2), WAKEUP(50, 1, 2), WAKEUP(60, 3, 7), END(60, W) },
 	  .parts = { "50 by 1", "10 by 3" }, .holds = "50 by 1, 10 by 3" },
+	{ .name = "a_user_locks_hold_after_a_wait_counts_from_the_end_of_that",
+	  .types = { WAIT_USER_MUTEX },
+	  .events = { BEGIN(0, W), BEGIN(0, 2), WAKEUP(10, 1, 2), END(12, 2), WAKEUP(30, 2, W), END(30, W) },
+	  .parts = { "10 by 1", "2 handover", "18 by 2 running" }, .holds = "10 by 1, 18 by 2" },
 
 	/* Chains */
 	{ .name = "a_chain_covers_the_holders_own_wait_even_if_that_has_no_row",
@@ -445,7 +466,8 @@ static const struct story stories[] = {
 	{ .name = "two_suspects_leave_a_hold_unknown_but_not_the_next",
 	  .unit = NS_PER_MS, .types = { WAIT_SPINLOCK },
 	  .events = { BEGIN(10, W), BEGIN(10, 4), PINNED(25, 1, 5, 15), PINNED(26, 2, 6, 16),
-		      PINNED(35, 1, 5, 25), END(40, 4), BEGIN(40, 4), PINNED(55, 3, 35, 45), END(60, W) },
+		      UNPINNED(30, 3), PINNED(35, 1, 5, 25), END(40, 4), BEGIN(40, 4),
+		      PINNED(55, 3, 35, 45), END(60, W) },
 	  .parts = { "30", "20 by 3 running" } },
 	{ .name = "one_sample_makes_no_suspect",
 	  .unit = NS_PER_MS, .types = { WAIT_SPINLOCK },
@@ -566,6 +588,11 @@ static const struct story stories[] = {
 	  .events = { BEGIN(15, 2, SAMPLED), SAMPLE(20, 1, 16, ACQUIRED), END(21, 2, SAMPLED),
 		      END(31, W, SAMPLED, .start = 15) },
 	  .parts = { "16 by 1 estimated" } },
+	{ .name = "a_wait_that_ends_before_the_first_tick_keeps_its_exact_parts",
+	  .unit = TICK_16TH,
+	  .events = { BEGIN(0, W), BEGIN(0, 2), WAKEUP(3, 1, 2), END(4, 2),
+		      SAMPLE(10, 0, 0, NONE, .flags = SAMPLE_FIRST), END(12, W, .flags = EVENT_WHILE_SAMPLED) },
+	  .parts = { "3 by 1", "1 handover", "6 by 2 running", "2 by 2 running estimated" } },
 };
 /* clang-format on */
 

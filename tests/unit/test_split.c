@@ -107,6 +107,28 @@ TEST(long_holds_are_exact_and_short_ones_are_right_on_average)
 	vec_free(&lock.log);
 }
 
+TEST(neither_the_log_nor_what_it_leaves_behind_grows_with_the_number_of_holds)
+{
+	struct locker waiter = {};
+	struct lock_state lock = { .nr_waits = 1 };
+	struct waiting waiting = { .lock = &lock, .locker = &waiter, .type = WAIT_MUTEX };
+
+	TAILQ_INIT(&lock.waits);
+	TAILQ_INSERT_TAIL(&lock.waits, &waiting, of_lock);
+	lock_state_restart(&lock, 0);
+	for (uint64_t time = 0; time < 10000; time++) {
+		lock_state_pass(&lock, time, &holders[time % 3], CONFIDENCE_SURE);
+		trim_log(&lock);
+		assert_in_range(lock.log.nr, 1, 1024);
+	}
+	assert_int_equal(waiting.shares.nr, 3);
+	assert_int_equal(lock.holds.nr, 3);
+	lock_state_restart(&lock, 0);
+	vec_free(&waiting.shares);
+	vec_free(&lock.holds);
+	vec_free(&lock.log);
+}
+
 TEST(shares_are_merged_only_if_all_but_their_time_is_equal)
 {
 	static const struct step step;
@@ -179,6 +201,7 @@ TEST(scaled_shares_keep_their_proportions_and_lose_nothing_to_rounding)
 RUN_TESTS(T(a_time_is_found_in_the_last_segment_that_starts_by_then),
 	  T(the_number_of_points_falls_with_the_number_of_waiters_but_not_below_32),
 	  T(long_holds_are_exact_and_short_ones_are_right_on_average),
+	  T(neither_the_log_nor_what_it_leaves_behind_grows_with_the_number_of_holds),
 	  T(shares_are_merged_only_if_all_but_their_time_is_equal),
 	  T(the_main_share_is_the_largest_of_the_holder_with_the_most_time),
 	  T(scaled_shares_keep_their_proportions_and_lose_nothing_to_rounding))

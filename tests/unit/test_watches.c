@@ -19,7 +19,12 @@ static int set_up(void **state)
 	struct lock_watch *watches;
 
 	rig->kernel.nr_cpus = 1;
-	rig->hooks = hooks_new(&rig->kernel, &(struct settings){ .nr_task_slots = 4 });
+	rig->hooks = hooks_new(&rig->kernel, &(struct settings){ .nr_task_slots = 4,
+								 .nr_rows = 1,
+								 .nr_stacks = 4,
+								 .nr_index_slots = 4,
+								 .reuses_ids = true });
+	reclaim_declare(rig->hooks);
 	hooks_add_common_tables(rig->hooks);
 	hooks_add_table(rig->hooks, "lock_watches", NR_LOCK_WATCHES, sizeof(*watches));
 	hooks_allocate(rig->hooks);
@@ -124,9 +129,35 @@ TEST(a_known_holder_of_a_sampled_lock_gets_a_last_sample_if_a_tick_has_passed)
 	}
 }
 
+static void note_freed(void *bits, enum id_pool pool, uint32_t id)
+{
+	if (pool == POOL_STACKS)
+		*(uint32_t *)bits |= 1U << id;
+}
+
+TEST(the_sites_of_a_sampled_locks_last_two_holders_keep_their_ids)
+{
+	struct rig *rig = *state;
+	struct reclaim *reclaim = reclaim_new(rig->hooks);
+	uint32_t freed = 0;
+
+	rig->hooks->usage->fresh[POOL_STACKS] = 3;
+	*rig->watch = (struct lock_watch){ .sampled_lock = LOCK,
+					   .holder = sighting(7, 1, EVIDENCE_ACQUIRED),
+					   .previous = sighting(8, 2, EVIDENCE_ACQUIRED) };
+	rig->other->holder = sighting(9, 3, EVIDENCE_ACQUIRED);
+	for (int i = 0; i < 6; i++) {
+		watches_keep_stacks(rig->hooks, reclaim);
+		reclaim_pass(reclaim, note_freed, &freed);
+	}
+	assert_int_equal(freed, 1 << 3);
+	reclaim_free(reclaim);
+}
+
 #undef T
 #define T(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 RUN_TESTS(T(a_count_is_corrected_when_it_has_twice_been_wrong_by_the_same_amount),
 	  T(a_wait_whose_end_is_lost_leaves_the_count),
-	  T(a_known_holder_of_a_sampled_lock_gets_a_last_sample_if_a_tick_has_passed))
+	  T(a_known_holder_of_a_sampled_lock_gets_a_last_sample_if_a_tick_has_passed),
+	  T(the_sites_of_a_sampled_locks_last_two_holders_keep_their_ids))
