@@ -5,6 +5,7 @@
     20 app fibers move ledger                   # its first waiter is another
     20 app fibers join ledger 2 at refund       # two more wait behind those, with another stack
     20 app fibers skip ledger                   # no round looks for its holder
+    20 app fibers locked ledger at post         # its holder took it there, and not where that frame is now
     20 app fibers name ledger                   # it is a global variable
     30 app fibers wait ledger 0
     30 app fibers run 5                         # so many are runnable
@@ -40,6 +41,9 @@ class Fibers:
 
     def name(self, lock):
         self.queues[lock.address]["variable"] = lock.facts["user"]["variable"]
+
+    def locked(self, lock, site):
+        self.queues[lock.address]["site"] = self.log.user_frame(site[0])
 
     def run(self, number):
         self.nr_runnable = int(number) * UNIT

@@ -252,3 +252,42 @@ def test_a_release_without_an_event_leaves_in_doubt_only_the_time_since_the_hold
         99  {discovery}; waiter gives-up
         100 end""", "-o")
     assert charges(report) == {"holder": 82, "[unknown]": 7}
+
+
+OPEN = """
+    mutex gate door
+    0   one takes gate; other takes door
+    10  first waits gate
+    30  second waits door
+    350 one releases gate; first gets gate
+    500 end"""
+
+
+def test_each_open_wait_has_its_own_holder(replay):
+    report = replay(OPEN.replace("350 one releases gate; first gets gate", ""), "--by thread,holder")
+    assert {(label(row["thread"]), label(row["holder"]), row["wait_total_ns"] / MS, row["unfinished"]) for row in report.rows} == \
+        {("first", "one", 490, 1), ("second", "other", 470, 1)}
+
+
+def test_a_wait_is_charged_in_the_interval_in_which_it_ends(replay):
+    assert [charges(report) for report in replay.intervals(OPEN, "-o -I 200ms")] == [{}, {"one": 340}, {"other": 470}]
+
+
+def test_an_open_sleep_that_had_no_event_is_charged_to_the_present_owner(replay):
+    row = replay("""
+        user-mutex gate
+        0   holder takes gate; holder sleeps
+        0   holder fibers run 0     # so that the log can answer a question about this one task
+        10  waiter defers gate
+        100 end""", "-uo").only()
+    assert (label(row["holder"]), row["evidence"], [reason["wait_ns"] for reason in row["reasons"]]) == ("holder", "inferred", [90 * MS])
+
+
+def test_waits_are_split_exactly_again_after_a_busy_time(replay):
+    def queue(name, nr, start):
+        names = [f"{name}#{number}" for number in range(nr)]
+        return [f"{start} {names[0]} takes {name}; " + "; ".join(f"{each} waits {name}" for each in names[1:]),
+                *(f"{start + turn + 1} {last} releases {name}; {next_one} gets {name}" for turn, (last, next_one) in enumerate(zip(names, names[1:])))]
+
+    report = replay("\n".join(["mutex busy calm", *queue("busy", 32, 1), *queue("calm", 12, 200), "300 end"]), "--by lock,holder-comm")
+    assert [report.only(lock=name, **{"holder-comm": name})["estimated_ns"] > 0 for name in ("busy", "calm")] == [True, False]

@@ -108,8 +108,8 @@ def times(report, *keys):
 def test_each_process_lock_and_stack_has_its_own_time(replay):
     report = replay(script("0 shop/shop idles; app fibers wait ledger 1 at post; app fibers join ledger 2 at refund",
                            "0 app fibers wait cart 3 at add; app fibers name cart; shop fibers wait ledger 4 at sell",
-                           "510 app fibers wait cart 0"), "-u --by process,lock,caller")
-    assert times(report, "process", "caller") == {"app post": 900, "app refund": 1800, "app add": 1500, "shop sell": 3600}
+                           "0 bank/bank idles; bank fibers wait cart 5 at pay", "510 app fibers wait cart 0"), "-u --by process,lock,caller")
+    assert times(report, "process", "caller") == {"app post": 900, "app refund": 1800, "app add": 1500, "shop sell": 3600, "bank pay": 4500}
     assert [label(report.only(caller=caller)["lock"]) for caller in ("add", "sell")] == ["cart", "lock@sell"]
     assert report.only(caller="post")["lock"] == report.only(caller="refund")["lock"]
 
@@ -140,6 +140,15 @@ def test_a_holder_is_of_the_waiters_process_and_has_a_stack_if_it_sleeps(replay,
     assert [label(row[key]) for key in ("holder", "holder-process", "holder-cgroup")] == ["goroutines", "app", "/shop"]
     assert (row["holder-site"]["kind"], [label(frame) for frame in row["holder-stack"]]) == ("taken", ["audit", "serve", "main"])
     assert [(reason["state"], [frame["function"] for frame in reason["stack"] or []]) for reason in row["reasons"]] == [(state, stack)]
+
+
+def test_a_holders_site_is_the_call_that_took_the_lock(replay):
+    held = script("0 app fibers wait ledger 1; app fibers hold ledger asleep at audit serve; app fibers locked ledger at begin")
+    assert [label(frame) for frame in replay(held, "-u --by holder-stack").only()["holder-stack"]] == ["begin", "serve", "main"]
+
+
+def test_a_lock_between_holders_is_shown_as_handover(replay):
+    assert "[handover]" in replay.table(BRIEF.replace("asleep", "handover"), "-uo")
 
 
 def slowest(report):
