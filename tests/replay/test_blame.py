@@ -202,6 +202,19 @@ def test_a_holder_keeps_the_name_that_it_had(replay):
     assert charges(report, "holder-comm") == {"early": 20, "late": 5}
 
 
+def test_and_its_holds_too_after_the_locks_log_has_been_trimmed(replay):
+    turns = "".join(f"{2 + 2 * i} early releases gate; other takes gate\n{3 + 2 * i} other releases gate; early takes gate\n" for i in range(1000))
+    report = replay(f"""
+        mutex gate
+        0    early takes gate
+        1    waiter waits gate
+        {turns}
+        2010 early renames late
+        2011 early releases gate; waiter gets gate
+        2020 end""", "--by holder-comm --max-overhead 100")
+    assert [report.only(**{"holder-comm": name})["holds"] for name in ("early", "late")] == [1000, 1]
+
+
 def test_waits_that_are_open_when_events_are_lost_blame_nobody(replay):
     script = """
         mutex gate

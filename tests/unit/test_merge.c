@@ -431,7 +431,7 @@ TEST(the_sum_of_a_history_is_one_run_whose_intervals_follow_each_other)
 
 RUN_TESTS(T(every_figure_is_added_and_a_thread_counts_once),
 	  T(a_property_of_either_part_is_one_of_the_sum),
-	  T(the_sum_has_only_the_keys_of_all_its_parts),
+	  T(the_sum_of_whole_machines_has_all_tasks), T(the_sum_has_only_the_keys_of_all_its_parts),
 	  T(other_rows_than_waits_keep_keys_that_the_sum_lacks),
 	  T(a_frame_that_has_moved_is_one_frame_without_an_address),
 	  T(the_slowest_waits_are_cut_to_the_length_that_is_known_to_be_complete),

@@ -76,6 +76,9 @@ void blame_detach_past_holds(struct blame *blame, const struct locker *locker)
 	for_each_lock(lock, blame) {
 		for (size_t i = 0; i < lock->hold; i++)
 			replace_holder(&lock->log.items[i].share, locker, past);
+		vec_for_each(holds, &lock->holds)
+			if (holds->holder == locker)
+				holds->holder = past;
 		TAILQ_FOREACH(waiting, &lock->waits, of_lock)
 			vec_for_each(share, &waiting->shares)
 				replace_holder(share, locker, past);
