@@ -13,6 +13,12 @@ ALL_KERNELS = (*KERNELS, "7.3", *BUILT)
 # On the CPU that the module leaves alone.
 LOCKSTAT = "taskset 1 lockstat --format json"
 
+
+def in_step(options, script):
+    """The script yields its CPU to lockstat, or it could use up the room for stack copies while that reads unwind rules."""
+    return f"""sh -c 'renice -20 $$; exec "$@"' - {LOCKSTAT} {options} sh -c 'renice 19 $$; {script}' 2>/dev/null"""
+
+
 # The module's name for a case, and its type without and with PREEMPT_RT.
 TYPES = {
     "mutex_spin": ("mutex", "rt-mutex"),

@@ -7,7 +7,7 @@ from chains import text_of
 from incidents import functions
 from other_waits import OPTIONS, check_other_wait, file_lock_cycle, in_own_folder, trace_stall
 from reports import MS, Report, label
-from staging import IN_TMP, KERNELS, SLOW_DISK, on, quick_on
+from staging import IN_TMP, KERNELS, SLOW_DISK, in_step, on, quick_on
 from user_locks import STAGED, has_lock
 
 
@@ -100,7 +100,7 @@ def test_a_buffer_that_another_task_is_reading(guest):
 def test_the_verifier_takes_all_sources_at_once_and_each_sees_its_waits(guest):
     options = "--budget -v --by comm,type,class,syscall,thread,holder-comm,holder-site,caller --slowest 1 --min-wait 1us -I 1h"
     script = "stalls flock 0; locks mutex 0 2 60000; workload queue 100"
-    report = Report(guest.sh(IN_TMP + in_own_folder(f"lockstat {options} --format json sh -c '{script}' 2>/dev/null")))
+    report = Report(guest.sh(IN_TMP + in_own_folder(in_step(options, script))))
     assert report.time(comm="victim", **{"class": "file_lock", "holder-comm": "culprit"}) > 0
     assert has_lock(report, *STAGED["locks mutex"])
     assert "read_line start_thread" in text_of(report.where(comm="waiter", caller="n_tty_read", syscall="read")[0]["stack"])

@@ -1,6 +1,6 @@
 """-u on older kernels and on arm64. Emulated code is slow, so the locks are held for longer."""
 from reports import MS, Report
-from staging import on, quick_on
+from staging import in_step, on, quick_on
 from user_locks import STAGED, has_lock, hung, trace_each, trace_staged
 
 ARGUMENTS = "1 2 60000"
@@ -36,5 +36,5 @@ def test_a_deadlock(guest):
 @on("6.1", "6.12", "rt", "7.3")
 @quick_on("6.1")
 def test_sleeps_whose_stacks_are_taken_as_they_end(guest):
-    report = Report(guest.sh("lockstat -Y user --debug throttle=8 --format json --by caller,comm,holder-comm busy stalls 0.4 2>/dev/null"))
+    report = Report(guest.sh(in_step("-Y user --debug throttle=8 --by caller,comm,holder-comm", "busy stalls 0.4")))
     assert report.count(caller="take_often") and report.time(caller="take_in_stall", comm="visitor") >= 40 * MS
