@@ -88,6 +88,17 @@ def test_each_range_of_a_file_has_its_own_holder(tmp_path):
                 if row["holder-process"]["pid"]} == {(f"offset {offset}", holders[offset].pid)}
 
 
+def test_a_semaphore_set_has_its_id():
+    """The set that is waited for is not the first, whose id would be 0."""
+    script = "import ctypes; libc = ctypes.CDLL(None); libc.semget(0, 1, 0o600); print(id := libc.semget(0, 1, 0o600), flush=True); " \
+             "libc.semop(id, (ctypes.c_short * 3)(0, -1, 0), 1)"
+    with started("unshare", "-i", sys.executable, "-c", script, stdout=subprocess.PIPE) as waiter:
+        semid = int(waiter.stdout.readline())
+        wait_until(lambda: "semtimedop" in Path(f"/proc/{waiter.pid}/wchan").read_text())
+        [task] = trace("-w", "-p", waiter.pid, "-d", 0.05).json["blocked"]
+    assert task["lock"]["instance"] == f"semid {semid}"
+
+
 def test_a_file_lock_that_has_outlived_its_taker(tmp_path):
     with open(tmp_path / "lock", "w") as file:
         subprocess.run(["flock", str(file.fileno())], pass_fds=[file.fileno()], check=True)

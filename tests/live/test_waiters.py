@@ -8,9 +8,13 @@ from pathlib import Path
 import pytest
 
 from reports import label
-from tracing import PROGRAMS, WORKLOAD, await_sleepers, finish, started, trace, traced_shell, tracing, wait_until
+from tracing import PROGRAMS, WORKLOAD, await_sleepers, finish, started, threads_of, trace, traced_shell, tracing, wait_until
 
 FIRST_CPU, LAST_CPU = min(os.sched_getaffinity(0)), max(os.sched_getaffinity(0))
+
+
+def is_asleep(tid):
+    return ") S " in Path(f"/proc/{tid}/stat").read_text()
 
 
 def wait_at_terminal(shell):
@@ -20,7 +24,7 @@ def wait_at_terminal(shell):
         await_sleepers(holder.pid, 1, "wait_woken")
         print(f"read line <{os.ttyname(terminal)}; echo", file=shell.stdin, flush=True)
         await_sleepers(shell.pid, 1, "n_tty_read")
-        wait_until(lambda: ") S " in Path(f"/proc/{shell.pid}/stat").read_text())
+        wait_until(lambda: is_asleep(shell.pid))
         keys.write(b"\n\n")
         shell.stdout.readline()
 
@@ -72,6 +76,17 @@ def test_sleeps_are_selected_like_other_waits(cgroup, tmp_path, option):
         shell.run(f"(echo 0 >{cgroup}/cgroup.procs; {stage(FIRST_CPU)})")
         report = shell.finish()
     assert (report.labels("cpu"), report.labels("type")) == ({FIRST_CPU}, {"user-mutex", "file-lock"})
+
+
+def test_and_so_are_tasks_that_were_blocked_before(cgroup):
+    with started(WORKLOAD, "queue", 60000, 2) as selected, started(WORKLOAD, "queue", 60000, 1) as bystander:
+        await_sleepers(selected.pid, 3, "n_tty_read")
+        await_sleepers(bystander.pid, 2, "n_tty_read")
+        (cgroup / "cgroup.procs").write_text(str(selected.pid))
+        threads = threads_of(selected.pid, 4)
+        wait_until(lambda: all(is_asleep(tid) for tid in threads))
+        blocked = trace("-G", cgroup.name, "-d", 0.05).json["blocked"]
+    assert [task["thread"]["tid"] in threads for task in blocked] == [True, True]
 
 
 def test_sleeps_below_the_minimum_are_counted():
