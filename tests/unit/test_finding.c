@@ -204,6 +204,8 @@ TEST(without_holders_waits_under_100_us_imply_short_holds)
 {
 	assert_cause("unknown", UNKNOWN(1000, .count = 10000));
 	assert_cause("short-holds", UNKNOWN(1000, .count = 10001));
+	assert_cause("short-holds", UNKNOWN(1000, .count = 10001),
+		     UNKNOWN(1000, .is_sampled = true));
 }
 
 TEST(the_first_cause_that_matches_wins)
@@ -360,6 +362,9 @@ TEST(a_spinlocks_holder_is_judged_by_its_spinners)
 	assert_cause_now("holder-sleeps");
 	spend(102, BUDGET_RUNNING, 1);
 	assert_cause_now("short-holds");
+	FIND(SPINNERS(400, .spin = 400), SPINNERS(400, .spin = 400, .waiter = 102));
+	spend(101, BUDGET_RUNNING, 399);
+	assert_cause_now("holder-sleeps");
 }
 
 #define ONE_WAIT .count = 1
@@ -372,6 +377,8 @@ TEST(a_lock_is_hung_if_hangs_are_half_of_its_waiting_and_one_thread_holds_it)
 	assert_true(FIND(RUNNING(6000, STUCK), OUTSIDE(2000, .waiter = 103)).is_hung);
 	assert_false(FIND(RUNNING(6000, STUCK), OUTSIDE(2001, .waiter = 103)).is_hung);
 	assert_cause("hung", UNKNOWN(4000, STUCK));
+	assert_cause("hung", RUNNING(4000, STUCK), RUNNING(4000, STUCK, .waiter = 104),
+		     RUNNING(8000, .waiter = 103));
 	/* Each of several locks has a holder of its own. */
 	assert_cause("hung", RUNNING(4000, STUCK),
 		     BEHIND(101, STATE_RUNNING, 4000, STUCK, .address = 16));
@@ -448,6 +455,10 @@ TEST(sampled_spinning_and_estimated_sleeps_are_parts_of_its_time)
 	assert_int_equal(finding.time, 700 * NS_PER_MS);
 	assert_int_equal(finding.estimated, 200 * NS_PER_MS);
 	assert_int_equal(finding.sampled, 400 * NS_PER_MS);
+	assert_float_equal(finding.mean_waiters, 0.07, 0.001);
+	/* Samples have neither a lock nor a process, so these shares are of the rest. */
+	assert_true(finding.is_one_lock);
+	assert_float_equal(finding.waiters->percent, 100, 0.001);
 }
 
 TEST(a_group_is_one_lock_if_that_has_80_percent)
@@ -481,6 +492,11 @@ TEST(locks_are_alike_if_half_of_the_smaller_ones_waiters_and_holders_are)
 			 1);
 	assert_int_equal(FIND(shared, OUTSIDE(500, .address = 16), larger).nr_locks, 2);
 	assert_int_equal(FIND(shared, OUTSIDE(501, .address = 16), larger).nr_locks, 1);
+	/* A holder may also be one of the larger one's waiters. */
+	assert_int_equal(FIND(BEHIND(103, STATE_RUNNING, 500, .address = 16), larger,
+			      RUNNING(100, .waiter = 103))
+				 .nr_locks,
+			 2);
 	assert_int_equal(FIND(RUNNING(500, .address = 16, .lock = "other"), larger).nr_locks, 1);
 	assert_int_equal(FIND(RUNNING(500, .address = 16, .type = WAIT_MUTEX), larger).nr_locks, 1);
 }
@@ -538,6 +554,7 @@ TEST(a_last_lock_without_waiters_gets_those_of_the_outer_one)
 
 	assert_string_equal(finding.subject.lock->name, "inner");
 	assert_string_equal(finding.waited_for->name, "gate");
+	assert_int_equal(finding.subject.type, WAIT_USER_MUTEX);
 	assert_int_equal(finding.nr_threads, 1);
 	assert_int_equal(finding.cause, CAUSE_HUNG);
 	assert_false(finding_of(all.list.items[0]).is_hung);
@@ -656,6 +673,190 @@ TEST(without_lock_addresses_holders_are_matched_by_caller)
 	assert_int_equal(finding_of(all.list.items[1]).state, STATE_ASLEEP);
 }
 
+TEST(one_wait_in_a_hundred_is_longer_than_its_p99)
+{
+	FIND(UNKNOWN(1));
+	for (int i = 0; i < 1000; i++) {
+		uint64_t length = i < 985 ? 1 : i < 995 ? 10 : 100;
+
+		stats_add_wait(&profile->rows.items->stats,
+			       &(struct span){ .total = length * NS_PER_MS });
+	}
+	assert_in_range(found().p99, 9 * NS_PER_MS, 11 * NS_PER_MS);
+}
+
+#define SPUN(ms, ...) UNKNOWN(ms, .is_sampled = true, __VA_ARGS__)
+
+TEST(spinning_adds_up_by_function_and_kind_of_lock)
+{
+	const struct finding finding =
+		FIND(RUNNING(1000, .type = WAIT_RWSEM_READ),
+		     SPUN(200, .type = WAIT_RWSEM_READ, .taken_in = NAMES("take", "get")),
+		     SPUN(30, .type = WAIT_RWSEM_WRITE, .taken_in = NAMES("take", "put")),
+		     SPUN(4, .type = WAIT_RWSEM_READ, .taken_in = NAMES("other")),
+		     SPUN(5, .type = WAIT_SPINLOCK));
+
+	assert_int_equal(finding.time, 1230 * NS_PER_MS);
+	assert_int_equal(finding.sampled, 230 * NS_PER_MS);
+	assert_int_equal(all.list.items[0]->states[STATE_RUNNING], 1230 * NS_PER_MS);
+	assert_int_equal(all.list.nr, 3);
+}
+
+TEST(a_blocked_task_counts_for_no_longer_than_the_trace_and_has_its_holders_sleep)
+{
+	const struct stack *sleep;
+	struct finding finding;
+	struct row blocked;
+
+	FIND(RUNNING(100));
+	sleep = STACK(profile, "io_schedule");
+	blocked = blocked_row(&profile->blame.items->subject, 60 * NS_PER_SEC, false);
+	reasons_add(&blocked.stats.reasons,
+		    &(struct reason){ .stack = sleep, .time = 1, .state = STATE_ASLEEP });
+	vec_push(&profile->rows, blocked);
+	finding = found();
+	assert_int_equal(finding.time, 10100 * NS_PER_MS);
+	assert_int_equal(all.list.items[0]->waits.total, 10100 * NS_PER_MS);
+	assert_int_equal(all.list.items[0]->states[STATE_ASLEEP], 10 * NS_PER_SEC);
+	assert_int_equal(finding.hang.longest, 10 * NS_PER_SEC);
+	assert_ptr_equal(finding.sleep, sleep);
+}
+
+TEST(each_waiting_process_has_the_service_of_its_own_cgroup)
+{
+	struct finding finding;
+
+	FIND(RUNNING(200), RUNNING(100, .waiter = 201));
+	profile->rows.items[1].subject.cgroup =
+		profile_cgroup(profile, &(struct cgroup){ .path = "/system.slice/shop.service" });
+	finding = found();
+	assert_string_equal(finding.waiters[0].service, "app");
+	assert_string_equal(finding.waiters[1].service, "shop.service");
+}
+
+TEST(callers_alone_are_no_stacks)
+{
+	FIND(RUNNING(100));
+	profile->keys &= ~KEY_BIT(KEY_STACK);
+	assert_false(found().has_stacks);
+}
+
+TEST(a_lock_is_hung_while_a_chain_leaves_it_half_of_the_longest_wait)
+{
+	for (uint64_t moved = 2000; moved <= 2001; moved++) {
+		FIND(ASLEEP(4000, STUCK, .next_address = 16),
+		     ASLEEP(4000, STUCK, .next_address = 16, .waiter = 103));
+		profile->blame.items->stats.reasons.items->time = moved * NS_PER_MS;
+		found();
+		assert_int_equal(finding_of(all.list.items[0]).is_hung, moved == 2000);
+	}
+}
+
+static void rename_task(uint32_t id, const char *comm)
+{
+	profile_task(profile, id, 0, &(struct task){ .pid = (int32_t)id, .comm = comm });
+}
+
+TEST(a_service_is_named_after_the_process_and_fibers_after_their_own_task)
+{
+	FIND(RUNNING(100, .waiter = FIBERS_OF_PROCESS | 101));
+	rename_task(FIBERS_OF_PROCESS | 101, "goroutines");
+	assert_string_equal(found().fibers, "goroutines");
+	assert_string_equal(found().waiters->service, "app");
+}
+
+TEST(threads_and_workers_are_alike_only_if_they_have_one_name)
+{
+	FIND(RUNNING(990, .held_in = "take"), BEHIND(103, STATE_RUNNING, 10));
+	rename_task(102, "flusher");
+	assert_cause_now("long-holder");
+	nr_locks_of_workers("java|Shop.order", 202, "java|Shop.order");
+	rename_task(200, "other");
+	assert_int_equal(found().nr_locks, 1);
+}
+
+TEST(a_stack_that_breaks_off_yields_to_a_whole_one_that_has_5_percent)
+{
+	const struct frame marker = marker_frame(GAP_NO_RULE);
+
+	for (uint64_t time = 49; time <= 50; time++) {
+		const struct frame *frames[2];
+
+		FIND(RUNNING(1000 - time), RUNNING(time));
+		frames[0] = USER_STACK(profile, "libc.so.6|__lll_lock_wait")->frames[0];
+		frames[1] = profile_frame(profile, &marker);
+		profile->rows.items->subject.stack = profile_stack(profile, frames, 2, 0, 0);
+		assert_int_equal(found().subject.stack == USER_STACK(profile, "take"), time == 50);
+	}
+}
+
+TEST(a_chains_last_holder_has_a_state_of_its_own)
+{
+	struct reason *reason;
+	struct link link;
+
+	FIND(ASLEEP(300, .next_address = 16));
+	reason = profile->blame.items->stats.reasons.items;
+	link = *reason->chain;
+	link.state = STATE_RUNNABLE;
+	reason->chain = profile_link(profile, &link);
+	assert_cause_now("holder-preempted");
+}
+
+TEST(a_nested_wait_is_left_out_of_its_time)
+{
+	FIND(UNKNOWN(100));
+	profile->rows.items->stats.overlap = 30 * NS_PER_MS;
+	assert_int_equal(found().time, 70 * NS_PER_MS);
+}
+
+TEST(an_open_wait_counts_for_its_holder_and_sets_its_lock_apart)
+{
+	FIND(RUNNING(940), RUNNING(10, .address = 24), OUTSIDE(1, .address = 16));
+	profile->rows.items[2].stats.open = 49 * NS_PER_MS;
+	assert_int_equal(found().time, 950 * NS_PER_MS);
+	FIND(RUNNING(100), OUTSIDE(100));
+	profile->rows.items[1].stats.open = profile->blame.items[1].stats.open = 200 * NS_PER_MS;
+	assert_float_equal(found().holders->percent, 75, 0.001);
+}
+
+TEST(the_locks_of_an_array_are_one_class)
+{
+	FIND(RUNNING(200), RUNNING(100));
+	for (size_t i = 0; i < 2; i++) {
+		const struct lock lock = { .address = 8 * (i + 1),
+					   .address_space = 100,
+					   .name = i ? "table[1].lock" : "table[0].lock" };
+
+		profile->rows.items[i].subject.lock = profile_lock(profile, &lock);
+		profile->blame.items[i].subject.lock = profile_lock(profile, &lock);
+	}
+	assert_int_equal(found().nr_locks, 2);
+}
+
+TEST(a_causes_share_leaves_out_the_handover)
+{
+	assert_cause("convoy", RUNNING(300, .queued_writer = 103), RUNNING(700), FREE(1000));
+	assert_cause("holder-preempted", RUNNABLE(500), ASLEEP(500), FREE(1000));
+	assert_cause("holder-reclaim", ASLEEP(400, .asleep_in = "shrink_node"), RUNNING(600),
+		     FREE(1000));
+	assert_cause("holder-io", IN_IO(400), RUNNING(600), FREE(1000));
+	assert_cause("outside-process", OUTSIDE(600), RUNNING(400), FREE(1000));
+	assert_int_equal(
+		FIND(ASLEEP(500, .asleep_in = "pipe_read"), RUNNING(500), FREE(1000)).idling,
+		MAY_BE_IDLE);
+}
+
+TEST(only_the_first_lock_of_a_deadlock_begins_it)
+{
+	FIND(RUNNING(200), TURN(100, .lock = "other", .address = 16));
+	vec_for_each(row, &profile->blame)
+		vec_push(&profile->rows, deadlock_row(&row->subject, row->subject.holder));
+	assert_true(found().begins_cycle);
+	assert_false(finding_of(all.list.items[1]).begins_cycle);
+	assert_int_equal(finding_of(all.list.items[1]).cause, CAUSE_DEADLOCK);
+}
+
 #define FINDING(name) cmocka_unit_test_teardown(name, clear)
 
 RUN_TESTS(FINDING(handover_is_not_held_time_but_that_of_unknown_holders_is),
@@ -696,4 +897,19 @@ RUN_TESTS(FINDING(handover_is_not_held_time_but_that_of_unknown_holders_is),
 	  FINDING(the_smaller_lock_is_compared_with_the_larger_whichever_has_the_largest_row),
 	  FINDING(open_waits_blocked_tasks_and_spinning_count),
 	  FINDING(holds_add_up_and_are_sampled_if_any_are),
-	  FINDING(without_lock_addresses_holders_are_matched_by_caller))
+	  FINDING(without_lock_addresses_holders_are_matched_by_caller),
+	  FINDING(one_wait_in_a_hundred_is_longer_than_its_p99),
+	  FINDING(spinning_adds_up_by_function_and_kind_of_lock),
+	  FINDING(a_blocked_task_counts_for_no_longer_than_the_trace_and_has_its_holders_sleep),
+	  FINDING(each_waiting_process_has_the_service_of_its_own_cgroup),
+	  FINDING(callers_alone_are_no_stacks),
+	  FINDING(a_lock_is_hung_while_a_chain_leaves_it_half_of_the_longest_wait),
+	  FINDING(a_service_is_named_after_the_process_and_fibers_after_their_own_task),
+	  FINDING(threads_and_workers_are_alike_only_if_they_have_one_name),
+	  FINDING(a_stack_that_breaks_off_yields_to_a_whole_one_that_has_5_percent),
+	  FINDING(a_chains_last_holder_has_a_state_of_its_own),
+	  FINDING(a_nested_wait_is_left_out_of_its_time),
+	  FINDING(an_open_wait_counts_for_its_holder_and_sets_its_lock_apart),
+	  FINDING(the_locks_of_an_array_are_one_class),
+	  FINDING(a_causes_share_leaves_out_the_handover),
+	  FINDING(only_the_first_lock_of_a_deadlock_begins_it))
