@@ -4,6 +4,12 @@
 #include "analysis/lock_totals.h"
 #include "unit.h"
 
+struct cpu_limit {
+	uint64_t cpus;
+	const struct cgroup *cgroup;
+	const char *program;
+};
+
 /* The times are those of each thread, which is idle for the rest of its life. */
 struct load {
 	uint32_t threads;
@@ -16,6 +22,7 @@ struct load {
 	uint64_t cpus, busy_cpu_time, own_time;
 	bool is_held_by_other, holds_are_sampled, is_inferred;
 	enum wait_kind type;
+	const struct cpu_limit *limits; /* one for each thread; by default, 64 CPUs */
 	/* Another group of locks has a queue for 800 ms, and these threads hold it for a part. */
 	uint32_t next_locks, next_percent;
 };
@@ -23,17 +30,19 @@ struct load {
 static const struct task *add_thread(struct profile *profile, struct lock_totals *totals,
 				     const struct load *load)
 {
+	const struct cpu_limit limit = load->limits ? load->limits[profile->budget.rows.nr] :
+						      (struct cpu_limit){ .cpus = 64 };
 	const struct task *thread = profile_task(profile, profile->budget.rows.nr + 1, 0,
-						 &(struct task){ .comm = "app" });
+						 &(struct task){ .comm = limit.program ?: "app" });
 	uint64_t life = (load->life ?: 1000) * NS_PER_MS, waiting = load->waiting * NS_PER_MS;
-	struct budget_row row = { .thread = thread, .process = thread };
+	struct budget_row row = { .thread = thread, .process = thread, .cgroup = limit.cgroup };
 
 	row.values[BUDGET_USER_LOCKS] = waiting;
 	row.values[BUDGET_KERNEL_LOCKS] = (load->sampled + load->other_locks) * NS_PER_MS;
 	row.values[BUDGET_SAMPLED] = load->sampled * NS_PER_MS;
 	row.values[BUDGET_RUNNING] = load->running * NS_PER_MS;
 	row.values[BUDGET_IDLE] = life - budget_total(&row);
-	row.values[BUDGET_CPU_LIMIT] = 64 * life;
+	row.values[BUDGET_CPU_LIMIT] = limit.cpus * life;
 	budget_add(&profile->budget, &row);
 	vec_push(&profile->rows,
 		 activity_row(&(struct subject){ .thread = thread,
@@ -57,7 +66,8 @@ static struct gain gain_of(struct load load)
 	struct lock_totals next = { .time = 100,
 				    .holds = { .count = 1, .total = 800 * NS_PER_MS } };
 	struct all_lock_totals all = { .waits = &(struct result){ .profile = profile } };
-	static const struct lock locks[2];
+	static const struct lock locks[] = { { .name = "next" }, { .name = "third" } },
+				 own = { .name = "own" };
 	const struct task other = {};
 	struct gain gain;
 
@@ -84,7 +94,7 @@ static struct gain gain_of(struct load load)
 	tally_add(&next.tallies[BY_HOLDING_THREAD], profile->budget.rows.items->thread, NULL,
 		  load.next_percent);
 	tally_add(&next.tallies[BY_HOLDING_THREAD], &other, NULL, 100 - load.next_percent);
-	tally_add(&totals.tallies[BY_LOCK], &locks[0], NULL, 1);
+	tally_add(&totals.tallies[BY_LOCK], &own, NULL, 1);
 	vec_push(&all.list, &totals);
 	vec_push(&all.list, &next);
 	gain = gain_estimate(&totals, &all, load.is_inferred);
@@ -169,6 +179,8 @@ TEST(the_cpus_of_spinning_and_of_tracing_are_within_reach)
 	assert_gain(1.6 / 0.5, LIMIT_CPU, CROWDED, .busy_cpu_time = 1500);
 	assert_gain(1.6 / 0.5, LIMIT_CPU, CROWDED, .busy_cpu_time = 2000, .spin = 300,
 		    .own_time = 200);
+	assert_gain(1.6 / 0.5, LIMIT_CPU, .threads = 4, .waiting = 750, .sampled = 125,
+		    .running = 125, .cpus = 2, .busy_cpu_time = 2000);
 }
 
 TEST(only_a_small_gain_of_mostly_idle_threads_is_one_of_latency)
@@ -206,7 +218,8 @@ TEST(a_lock_that_is_mostly_waited_for_through_a_chain_has_none)
 
 TEST(it_has_the_mean_and_the_longest_wait)
 {
-	const struct gain gain = gain_of((struct load){ HALF_WAITING, .running = 500, .waits = 8 });
+	const struct gain gain =
+		gain_of((struct load){ HALF_WAITING, .running = 500, .waits = 8, .chained = 100 });
 
 	assert_int_equal(gain.mean_wait, 250 * NS_PER_MS);
 	assert_int_equal(gain.longest_wait, 77);
@@ -243,6 +256,71 @@ TEST(a_load_is_not_light_if_it_uses_half_of_its_cpus)
 		    .cpus = 2, .busy_cpu_time = 1004);
 }
 
+/* clang-format off */
+#define CPUS(nr) { .cpus = (nr) }
+/* clang-format on */
+
+/* The four threads now use 0.4 CPUs. */
+#define assert_cpus(nr, ...)                        \
+	assert_gain((nr) / 0.4, LIMIT_CPU, TENFOLD, \
+		    .limits = (const struct cpu_limit[4]){ __VA_ARGS__ })
+
+TEST(threads_of_one_program_and_cgroup_share_the_largest_of_their_cpu_limits)
+{
+	static const struct cgroup other;
+
+	assert_cpus(3, CPUS(1), CPUS(3), CPUS(2), CPUS(1));
+	assert_cpus(3, CPUS(1), CPUS(2), CPUS(3), CPUS(3));
+	assert_cpus(2 + 1, CPUS(1), CPUS(2), { .cpus = 1, .cgroup = &other },
+		    { .cpus = 1, .cgroup = &other });
+	assert_cpus(2 + 1, CPUS(1), CPUS(2), { .cpus = 1, .program = "other" },
+		    { .cpus = 1, .program = "other" });
+}
+
+TEST(threads_are_confined_if_their_limit_is_below_the_cpus_within_reach)
+{
+	static const struct cpu_limit two[] = { CPUS(2), CPUS(2), CPUS(2), CPUS(2) };
+
+	assert_true(gain_of((struct load){ TENFOLD, .limits = two, .cpus = 3 }).is_confined);
+	assert_false(gain_of((struct load){ TENFOLD, .limits = two, .cpus = 2 }).is_confined);
+	/* Others use two of three CPUs, so the fair share of four threads is two. */
+	assert_false(
+		gain_of((struct load){ TENFOLD, .limits = two, .cpus = 3, .busy_cpu_time = 2400 })
+			.is_confined);
+}
+
+TEST(the_next_lock_is_named_only_if_it_is_the_limit)
+{
+	assert_string_equal(
+		gain_of((struct load){ TENFOLD, .next_locks = 1, .next_percent = 50 }).next->name,
+		"next");
+	assert_null(gain_of((struct load){ TENFOLD, .next_locks = 1, .next_percent = 10 }).next);
+}
+
+TEST(each_limit_has_its_name)
+{
+	assert_null(gain_limit_name(LIMIT_UNKNOWN));
+	assert_string_equal(gain_limit_name(LIMIT_CPU), "cpu");
+	assert_string_equal(gain_limit_name(LIMIT_LOCK), "lock");
+	assert_string_equal(gain_limit_name(LIMIT_DEMAND), "demand");
+	assert_string_equal(gain_limit_name(LIMIT_OTHER_WORK), "other-work");
+	assert_string_equal(gain_limit_name(LIMIT_HOLDER_SLEEP), "holder-sleep");
+}
+
+TEST(a_queue_is_no_limit_from_four_fifths_of_the_time_on)
+{
+	assert_gain(1 / (1 - 0.799), LIMIT_DEMAND, HALF_WAITING, .running = 50, .queued = 799,
+		    .holds = 1);
+	assert_gain(550.0 / 50, LIMIT_DEMAND, HALF_WAITING, .running = 50, .queued = 801,
+		    .holds = 1);
+}
+
+TEST(a_load_is_not_light_if_it_uses_half_of_its_cpu_limit)
+{
+	assert_gain(261.0 / 251, LIMIT_DEMAND, .threads = 4, .waiting = 10, .running = 251,
+		    .limits = (const struct cpu_limit[]){ CPUS(2), CPUS(2), CPUS(2), CPUS(2) });
+}
+
 RUN_TESTS(T(idle_time_counts_as_work_up_to_a_fifth),
 	  T(timed_sleeps_count_as_work_but_for_no_more_than_the_idle_time),
 	  T(so_do_the_waiters_own_sleeps_with_the_lock_held),
@@ -257,4 +335,9 @@ RUN_TESTS(T(idle_time_counts_as_work_up_to_a_fifth),
 	  T(its_sampled_spinning_is_saved_too_but_not_the_waiting_for_other_locks),
 	  T(the_cost_of_sleeps_is_saved_beside_the_queue_up_to_a_tenth),
 	  T(only_a_single_next_lock_is_a_limit_and_only_while_the_waiters_hold_it),
-	  T(a_load_is_not_light_if_it_uses_half_of_its_cpus))
+	  T(a_load_is_not_light_if_it_uses_half_of_its_cpus),
+	  T(threads_of_one_program_and_cgroup_share_the_largest_of_their_cpu_limits),
+	  T(threads_are_confined_if_their_limit_is_below_the_cpus_within_reach),
+	  T(the_next_lock_is_named_only_if_it_is_the_limit), T(each_limit_has_its_name),
+	  T(a_queue_is_no_limit_from_four_fifths_of_the_time_on),
+	  T(a_load_is_not_light_if_it_uses_half_of_its_cpu_limit))
