@@ -115,8 +115,30 @@ TEST(a_queue_moves_if_waits_end_in_three_quarters_of_the_trace)
 	assert_false(is_queue(249, 250, 1000, false));
 }
 
+TEST(a_hang_that_has_ended_is_only_the_longest_wait_of_its_row)
+{
+	const struct stats stats = { .count = 5, .total = 9000, .max = 8000 };
+
+	assert_hang(hang_in(10000, (struct subject){}, stats), 1, 8000, false);
+}
+
+TEST(in_a_merge_the_quarters_are_those_of_one_run)
+{
+	const struct profile merged = { .duration = 2 * NS_PER_SEC, .runs.nr = 2 };
+	struct hang sum = {};
+
+	for (uint64_t length = 100; length <= 700; length += 300) {
+		const struct row row = blocked_row(&(struct subject){}, length * NS_PER_MS, true);
+
+		hang_add(&sum, hang_of_blocked(&merged, &row));
+	}
+	assert_true(hang_is_queue(&sum));
+}
+
 RUN_TESTS(T(a_wait_is_a_hang_from_a_length_on),
 	  T(the_open_waits_of_a_row_count_with_their_mean_length),
 	  T(failed_waits_are_one_hang_only_if_they_are_all_of_one_threads),
 	  T(hangs_add_up_in_either_order),
-	  T(a_queue_moves_if_waits_end_in_three_quarters_of_the_trace))
+	  T(a_queue_moves_if_waits_end_in_three_quarters_of_the_trace),
+	  T(a_hang_that_has_ended_is_only_the_longest_wait_of_its_row),
+	  T(in_a_merge_the_quarters_are_those_of_one_run))

@@ -252,6 +252,7 @@ TEST(a_blocked_task_stalls_from_when_it_was_first_seen)
 			&(struct run){ .start = 100 * NS_PER_SEC, .duration = 2 * NS_PER_SEC });
 	vec_push(&interval->rows, blocked_row(&subject, 3 * NS_PER_SEC, false));
 	assert_true(stall_finder_follow(&finder, interval, true));
+	assert_int_equal(interval->stall.trigger, NS_PER_SEC);
 	assert_int_equal(interval->stall.wait.start, 99 * NS_PER_SEC);
 	assert_int_equal(interval->stall.wait.reason.time, 3 * NS_PER_SEC);
 	assert_true(interval->stall.wait.unfinished);
@@ -259,6 +260,10 @@ TEST(a_blocked_task_stalls_from_when_it_was_first_seen)
 
 	finder = (struct stall_finder){ .trigger = NS_PER_SEC, .filter = &everything };
 	assert_false(stall_finder_follow(&finder, interval, false));
+	stall_finder_free(&finder);
+
+	finder = (struct stall_finder){ .trigger = 3 * NS_PER_SEC + 1, .filter = &everything };
+	assert_false(stall_finder_follow(&finder, interval, true));
 	stall_finder_free(&finder);
 	profile_free(interval);
 }
@@ -271,6 +276,131 @@ TEST(a_thread_that_queues_behind_an_old_hang_is_no_new_stall)
 				{ .lock = 1, .start = 105, .end = 110 }),
 			 0);
 	stall_finder_free(&finder);
+}
+
+/* The interval lasts ten seconds. */
+static bool begins_stall(struct stall_finder *finder, uint64_t start, struct slow wait)
+{
+	struct profile *interval = profile_new(ALWAYS_KEYS | LOCK_KEYS);
+	bool begins;
+
+	interval->slowest.limit = 1;
+	profile_add_run(interval,
+			&(struct run){ .start = start * NS_PER_SEC, .duration = 10 * NS_PER_SEC });
+	slowest_add(&interval->slowest, &wait);
+	begins = stall_finder_follow(finder, interval, true);
+	profile_free(interval);
+	return begins;
+}
+
+TEST(a_chains_lock_without_an_address_is_known_by_the_stack_and_process_that_wait_for_it)
+{
+	static const struct task processes[] = {
+		{ .id = 1 }, { .id = 2 }, { .id = 3 }, { .id = 4 }
+	};
+	static const struct holder holders[] = { { .process = &processes[1] },
+						 { .process = &processes[2] },
+						 { .process = &processes[3] } };
+	static const struct lock locks[] = { { .address = 8 },
+					     { .object = 100 },
+					     { .object = 200 } };
+	struct profile *names = profile_new(0);
+	const struct stack *stacks[] = { STACK(names, "get"), STACK(names, "save"),
+					 STACK(names, "flush"), STACK(names, "msleep") };
+	/* Process i waits for lock i in stack i, and process i + 1 holds that lock. */
+	const struct link last = { .lock = &locks[2], .holder = &holders[2], .stack = stacks[3] };
+	const struct link first = {
+		.lock = &locks[1], .holder = &holders[1], .stack = stacks[2], .next = &last
+	};
+	const struct link queued = { .state = STATE_QUEUED, .next = &first };
+	const struct slow chained = {
+		.subject = { .lock = locks,
+			     .stack = stacks[0],
+			     .process = processes,
+			     .holder = holders },
+		.reason = { .stack = stacks[1], .chain = &queued },
+		.start = 110 * NS_PER_SEC,
+		.length = 3 * NS_PER_SEC,
+	};
+
+	for (size_t lock = 1; lock < ARRAY_SIZE(locks); lock++) {
+		for (size_t i = 0; i < ARRAY_SIZE(stacks) * ARRAY_SIZE(processes); i++) {
+			struct stall_finder finder = { .trigger = NS_PER_SEC,
+						       .filter = &everything };
+			size_t stack = i % ARRAY_SIZE(stacks), process = i / ARRAY_SIZE(stacks);
+			const struct slow earlier = {
+				.subject = { .lock = &locks[lock],
+					     .stack = stacks[stack],
+					     .process = &processes[process] },
+				.start = 105 * NS_PER_SEC,
+				.length = 5 * NS_PER_SEC,
+				.unfinished = true,
+			};
+
+			assert_true(begins_stall(&finder, 100, earlier));
+			assert_int_equal(begins_stall(&finder, 110, chained),
+					 stack != lock || process != lock);
+			stall_finder_free(&finder);
+		}
+	}
+	profile_free(names);
+}
+
+TEST(its_text_has_the_threads_ids_as_the_user_sees_them_and_the_locks_file)
+{
+	const struct task process = { .pid = 5, .id = 105, .comm = "main" };
+	const struct task holder = { .pid = 9, .id = 109, .comm = "agent" };
+	const struct slow wait = {
+		.subject = { .thread = &(struct task){ .pid = 7, .id = 107, .comm = "db" },
+			     .process = &process,
+			     .lock = &(struct lock){ .name = "inode.i_rwsem",
+						     .instance = "inode 12",
+						     .path = "/log" },
+			     .holder = &(struct holder){ .thread = &holder,
+							 .process = &process,
+							 .named = &holder } },
+		.length = 2 * NS_PER_SEC,
+		.reason.time = NS_PER_SEC,
+	};
+	char text[STALL_TEXT_SIZE];
+
+	assert_string_equal(
+		stall_text(&wait, text),
+		"db (tid 7) waited 2.00 s for inode.i_rwsem of /log, held by agent (tid 9)");
+}
+
+TEST(a_deadlock_stalls_from_the_start_of_its_interval)
+{
+	struct stall_finder finder = { .trigger = NS_PER_SEC, .filter = &everything };
+	struct profile *interval = profile_new(ALWAYS_KEYS | LOCK_KEYS);
+	const struct holder holder = { .thread = &(struct task){ .id = 1 } };
+	const struct subject subject = { .lock = &(struct lock){ .address = 1 },
+					 .thread = holder.thread };
+
+	profile_add_run(interval,
+			&(struct run){ .start = 100 * NS_PER_SEC, .duration = 2 * NS_PER_SEC });
+	vec_push(&interval->rows, deadlock_row(&subject, &holder));
+	assert_true(stall_finder_follow(&finder, interval, true));
+	assert_int_equal(interval->stall.wait.start, 100 * NS_PER_SEC);
+	stall_finder_free(&finder);
+	profile_free(interval);
+}
+
+TEST(another_trigger_moves_the_least_length_and_the_age_of_an_old_wait)
+{
+	static const struct {
+		uint64_t start, end, length;
+	} cases[] = { { 101, 103, 0 }, { 101, 104, 3 }, { 91, 101, 0 }, { 92, 101, 9 } };
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		struct stall_finder finder = { .trigger = 3 * NS_PER_SEC, .filter = &everything };
+
+		assert_int_equal(
+			FOLLOW(100, 110,
+			       { .lock = 1, .start = cases[i].start, .end = cases[i].end }),
+			cases[i].length);
+		stall_finder_free(&finder);
+	}
 }
 
 RUN_TESTS(T(a_hang_on_a_lock_without_an_address_hides_no_other),
@@ -286,4 +416,8 @@ RUN_TESTS(T(a_hang_on_a_lock_without_an_address_hides_no_other),
 	  T(its_text_leaves_out_what_is_not_known), T(the_longest_of_several_new_stalls_leads),
 	  T(a_wait_that_ends_continues_the_stall_of_its_lock_unless_that_may_be_another),
 	  T(a_blocked_task_stalls_from_when_it_was_first_seen),
-	  T(a_thread_that_queues_behind_an_old_hang_is_no_new_stall))
+	  T(a_thread_that_queues_behind_an_old_hang_is_no_new_stall),
+	  T(a_chains_lock_without_an_address_is_known_by_the_stack_and_process_that_wait_for_it),
+	  T(its_text_has_the_threads_ids_as_the_user_sees_them_and_the_locks_file),
+	  T(a_deadlock_stalls_from_the_start_of_its_interval),
+	  T(another_trigger_moves_the_least_length_and_the_age_of_an_old_wait))
