@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: BSD-2-Clause
 /* The verdict and the causes, for profiles of ten seconds. Times are in milliseconds. */
+#include <time.h>
+
 #include "analysis/advice.h"
 #include "analysis/explain.h"
 #include "unit.h"
@@ -309,6 +311,7 @@ TEST(followers_of_a_leader_in_epoll_are_idle)
 	      .asleep_in = "ep_poll", .asleep_from = "take");
 	assert_verdict(LEVEL_NONE, "wait for work");
 	assert_int_equal(explained(*state)->sites.items->time, 9900 * NS_PER_MS);
+	assert_int_equal(explained(*state)->sites.items->process->pid, 100);
 }
 
 TEST(threads_behind_other_code_in_epoll_are_not)
@@ -741,6 +744,7 @@ TEST(fibers_are_mentioned_from_2_percent_of_the_trace_and_of_the_busy_time_on)
 	spend(*state, 100, BUDGET_RUNNING, 1000);
 	spend(*state, FIBERS_OF_PROCESS | 100, BUDGET_USER_LOCKS, 100);
 	spend(*state, FIBERS_OF_PROCESS | 200, BUDGET_USER_LOCKS, 99);
+	spend(*state, FIBERS_OF_PROCESS | 200, BUDGET_IDLE, 5000);
 	assert_not_said(words);
 	spend(*state, FIBERS_OF_PROCESS | 200, BUDGET_USER_LOCKS, 1);
 	assert_verdict(LEVEL_MINOR, words);
@@ -871,6 +875,215 @@ TEST(a_service_whose_time_is_all_unseen_is_listed_from_1_percent_on)
 	assert_int_equal(explained(*state)->services.nr, 1);
 }
 
+/* The holder was itself waiting for the lock of @inner. */
+static void chain_to(struct profile *profile, struct reason *reason, const struct subject *inner)
+{
+	reason->state = STATE_ASLEEP;
+	reason->chain = profile_link(profile, &(struct link){ .lock = inner->lock,
+							      .holder = inner->holder,
+							      .type = inner->type,
+							      .state = STATE_RUNNING });
+}
+
+TEST(a_stall_replaces_a_finding_of_only_its_wait_and_takes_over_its_outer_lock)
+{
+	struct scene *scene = *state;
+	struct profile *profile = scene->profile;
+	struct subject outer, inner, own;
+
+	WAITS(.waiter = 101, .holder = 202, .count = 100, .length = 10);
+	WAITS(.lock = "inner", .address = 16, .waiter = 202, .holder = 303, .count = 1,
+	      .length = 2000);
+	WAITS(.lock = "own", .address = 24, .waiter = 404, .holder = 202, .count = 1, .length = 1);
+	outer = profile->blame.items[0].subject;
+	inner = profile->blame.items[1].subject;
+	own = profile->blame.items[2].subject;
+	chain_to(profile, profile->blame.items[0].stats.reasons.items, &inner);
+	profile->stall = (struct stall){ 1, { .subject = inner, .length = 2 * NS_PER_SEC } };
+	assert_int_equal(explained(scene)->findings.nr, 1);
+	assert_ptr_equal(scene->explanation->findings.items->outer, outer.lock);
+
+	/* The outer lock of its own chain comes first. */
+	profile->stall.wait.subject = own;
+	profile->stall.wait.reason.time = 2 * NS_PER_SEC;
+	chain_to(profile, &profile->stall.wait.reason, &inner);
+	assert_int_equal(explained(scene)->findings.nr, 1);
+	assert_ptr_equal(scene->explanation->findings.items->outer, own.lock);
+
+	WAITS(.lock = "inner", .address = 16, .waiter = 202, .holder = 303, .count = 1,
+	      .length = 1);
+	assert_int_equal(explained(scene)->findings.nr, 2);
+}
+
+TEST(a_stall_has_its_date_and_its_waiters_service)
+{
+	struct scene *scene = *state;
+	struct slow *wait = &scene->profile->stall.wait;
+
+	setenv("TZ", "UTC", 1);
+	tzset();
+	WAITS(.waiter = 101, .holder = 202, .count = 1, .length = 2000);
+	scene->profile->stall.trigger = NS_PER_SEC;
+	*wait = (struct slow){ .subject = scene->profile->blame.items->subject,
+			       .start = (24 * 3600 + 3723) * NS_PER_SEC + 456 * NS_PER_MS,
+			       .length = 2 * NS_PER_SEC };
+	wait->subject.cgroup = profile_cgroup(
+		scene->profile, &(struct cgroup){ .path = "/system.slice/shop.service" });
+	assert_verdict(LEVEL_MAJOR, "A stall began on 1970-01-02 at 01:02:03.456: app (tid 101)");
+	assert_string_equal(scene->explanation->findings.items->waiters->service, "shop.service");
+	assert_float_equal(scene->explanation->findings.items->waiters->percent, 100, 0.001);
+}
+
+static void wait_without_lock(struct scene *scene, uint32_t id, const char *caller, uint64_t time)
+{
+	add_wait(scene->profile,
+		 (struct subject){ .stack = STACK(scene->profile, caller),
+				   .thread = task(scene, id),
+				   .process = task(scene, id / 100 * 100),
+				   .type = WAIT_MUTEX },
+		 (struct span){ .total = time * NS_PER_MS });
+	spend(scene, id, BUDGET_KERNEL_LOCKS, time);
+}
+
+TEST(a_services_finding_without_a_lock_is_recognized_by_its_stack)
+{
+	struct scene *scene = *state;
+	const struct finding *findings;
+
+	scene->profile->has_all_tasks = true;
+	spend(scene, 100, BUDGET_RUNNING, 43000);
+	wait_without_lock(scene, 101, "large", 5000);
+	wait_without_lock(scene, 201, "stalled", 2000);
+	name_process(scene, 200, "small");
+	assert_int_equal(explained(scene)->findings.nr, 2);
+	findings = scene->explanation->findings.items;
+	assert_string_equal(subject_caller(&findings->subject)->function, "stalled");
+	assert_true(findings[0].is_services_worst && !findings[1].is_services_worst);
+}
+
+TEST(services_of_one_level_come_by_their_lock_time_and_each_has_its_own_share)
+{
+	struct scene *scene = *state;
+	const struct service *services;
+
+	spend(scene, 100, BUDGET_RUNNING, 1000);
+	spend(scene, 100, BUDGET_USER_LOCKS, 3000);
+	spend(scene, 200, BUDGET_RUNNING, 6000);
+	spend(scene, 200, BUDGET_USER_LOCKS, 1000);
+	spend(scene, 200, BUDGET_KERNEL_LOCKS, 3000);
+	name_process(scene, 200, "db");
+	services = explained(scene)->services.items;
+	assert_string_equal(services[0].name, "db");
+	assert_int_equal(services[0].lock_time, 4 * NS_PER_SEC);
+	assert_float_equal(services[0].lock_percent, 40, 0.001);
+	assert_int_equal(services[1].lock_time, 3 * NS_PER_SEC);
+	assert_float_equal(services[1].lock_percent, 75, 0.001);
+}
+
+TEST(a_hang_has_its_longest_wait_and_the_lock_that_its_threads_wait_for)
+{
+	struct scene *scene = *state;
+	struct profile *profile = scene->profile;
+	struct subject inner;
+
+	WAITS(.waiter = 101, .holder = 100, .count = 1, .length = 5000, .is_unfinished = true);
+	WAITS(.waiter = 102, .holder = 100, .count = 1, .length = 4000, .is_unfinished = true);
+	WAITS(.waiter = 103, .holder = 100, .count = 1, .length = 1);
+	inner = profile->blame.items->subject;
+	inner.lock = profile_lock(profile, &(struct lock){ .address = 16, .name = "inner" });
+	vec_for_each(row, &profile->blame)
+		chain_to(profile, row->stats.reasons.items, &inner);
+	assert_verdict(LEVEL_MAJOR, "There is a hang: 2 threads waited for gate for 5.00 s,");
+	assert_ptr_equal(scene->explanation->findings.items->subject.lock, inner.lock);
+}
+
+TEST(clearing_makes_only_that_activity_at_that_site_idle)
+{
+	struct profile *profile = ((struct scene *)*state)->profile;
+	const struct stack *take = USER_STACK(profile, "take"), *nap = USER_STACK(profile, "nap");
+	const struct activity_site all[] = {
+		{ .stack = nap, .activity = &activity_turns, .threads = 1, .time = 4000 },
+		{ .stack = take, .activity = &activity_futex, .threads = 1, .time = 3000 },
+		{ .stack = take, .activity = &activity_turns, .threads = 2, .time = 200 },
+		{ .stack = nap, .activity = &activity_idle, .threads = 1, .time = 1 },
+		{ .stack = take, .activity = &activity_idle, .threads = 3, .time = 30 },
+	};
+	const struct activity_site left[] = {
+		all[0],
+		all[1],
+		{ .stack = take, .activity = &activity_idle, .threads = 3, .time = 230 },
+		all[3]
+	};
+	struct activity_sites sites = {};
+
+	for (size_t i = 0; i < ARRAY_SIZE(all); i++)
+		activity_sites_add(&sites, &all[i]);
+	activity_sites_clear(&sites, USER_STACK(profile, "libc.so.6|read", "take"),
+			     &activity_turns);
+	activity_sites_sort(&sites);
+	assert_int_equal(sites.nr, ARRAY_SIZE(left));
+	for (size_t i = 0; i < ARRAY_SIZE(left); i++) {
+		assert_ptr_equal(sites.items[i].stack, left[i].stack);
+		assert_ptr_equal(sites.items[i].activity, left[i].activity);
+		assert_int_equal(sites.items[i].threads, left[i].threads);
+		assert_int_equal(sites.items[i].time, left[i].time);
+	}
+	vec_free(&sites);
+}
+
+TEST(followers_waits_for_a_kernel_lock_leave_that_part_of_the_budget)
+{
+	struct scene *scene = *state;
+
+	WAITS(.waiter = 101, .holder = 102, .count = 20, .length = 100, .state = STATE_ASLEEP,
+	      .asleep_in = "ep_poll", .asleep_from = "take");
+	scene->profile->rows.items->subject.type = WAIT_MUTEX;
+	scene->profile->blame.items->subject.type = WAIT_MUTEX;
+	spend(scene, 101, BUDGET_KERNEL_LOCKS, 2007);
+	assert_int_equal(explained(scene)->budget.values[BUDGET_KERNEL_LOCKS], 7 * NS_PER_MS);
+}
+
+TEST(the_largest_finding_stays_first_if_locks_are_the_machines_bottleneck_too)
+{
+	struct scene *scene = *state;
+
+	scene->profile->has_all_tasks = true;
+	spend(scene, 100, BUDGET_RUNNING, 28000);
+	WAITS(.lock = "large", .address = 16, .waiter = 101, .holder = 100, .count = 500,
+	      .length = 10);
+	WAITS(.waiter = 201, .holder = 200, .count = 200, .length = 10);
+	name_process(scene, 200, "small");
+	assert_string_equal(explained(scene)->findings.items->subject.lock->name, "large");
+	spend(scene, 100, BUDGET_RUNNING, 1);
+	assert_string_equal(explained(scene)->findings.items->subject.lock->name, "gate");
+}
+
+TEST(a_major_services_finding_has_a_gain)
+{
+	struct scene *scene = *state;
+
+	scene->profile->budget.cpu_time = scene->profile->duration;
+	spend(scene, 100, BUDGET_RUNNING, 8000);
+	WAITS(.waiter = 101, .holder = 100, .count = 200, .length = 10);
+	assert_int_equal(explained(scene)->services.items->worst.gain.mean_wait, 10 * NS_PER_MS);
+}
+
+TEST(a_process_is_named_by_its_pid_in_the_users_namespace)
+{
+	struct scene *scene = *state;
+
+	sleep_in(scene, 101, &activity_futex, DURATION);
+	profile_task(scene->profile, 100, 0, &(struct task){ .pid = 7, .comm = "app" });
+	assert_verdict(LEVEL_UNKNOWN, "Not seen in app (pid 7)");
+}
+
+TEST(fibers_are_called_by_their_own_name)
+{
+	spend(*state, FIBERS_OF_PROCESS | 101, BUDGET_USER_LOCKS, 2000);
+	name_process(*state, FIBERS_OF_PROCESS | 101, "goroutines");
+	assert_verdict(LEVEL_MAJOR, "The time of goroutines counts");
+}
+
 #define SCENE(name) cmocka_unit_test_setup_teardown(name, open_scene, close_scene)
 
 RUN_TESTS(SCENE(no_thread_is_no_idle_thread),
@@ -924,4 +1137,15 @@ RUN_TESTS(SCENE(no_thread_is_no_idle_thread),
 	  SCENE(a_major_services_finding_precedes_larger_ones_only_on_a_whole_machine),
 	  SCENE(an_open_stall_is_a_hang_that_goes_on),
 	  SCENE(a_stall_behind_a_chain_is_about_the_last_lock_and_where_that_was_taken),
-	  SCENE(a_service_whose_time_is_all_unseen_is_listed_from_1_percent_on))
+	  SCENE(a_service_whose_time_is_all_unseen_is_listed_from_1_percent_on),
+	  SCENE(a_stall_replaces_a_finding_of_only_its_wait_and_takes_over_its_outer_lock),
+	  SCENE(a_stall_has_its_date_and_its_waiters_service),
+	  SCENE(a_services_finding_without_a_lock_is_recognized_by_its_stack),
+	  SCENE(services_of_one_level_come_by_their_lock_time_and_each_has_its_own_share),
+	  SCENE(a_hang_has_its_longest_wait_and_the_lock_that_its_threads_wait_for),
+	  SCENE(clearing_makes_only_that_activity_at_that_site_idle),
+	  SCENE(followers_waits_for_a_kernel_lock_leave_that_part_of_the_budget),
+	  SCENE(the_largest_finding_stays_first_if_locks_are_the_machines_bottleneck_too),
+	  SCENE(a_major_services_finding_has_a_gain),
+	  SCENE(a_process_is_named_by_its_pid_in_the_users_namespace),
+	  SCENE(fibers_are_called_by_their_own_name))
