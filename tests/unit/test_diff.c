@@ -319,6 +319,36 @@ TEST(a_blocked_task_joins_the_row_of_its_lock_if_that_is_known)
 	assert_float_equal(diff->changes.items->more_waiting / MS, 950, 0.001);
 }
 
+TEST(a_callers_main_lock_has_the_most_waiting_not_the_longest_wait)
+{
+	for (int i = 0; i < 3; i++) {
+		waited(BEFORE, "one", "often", 100);
+		waited(AFTER, "two", "often", 10);
+	}
+	waited(AFTER, "one", "once", 200);
+	waited(BEFORE, "two", "once", 20);
+	assert_int_equal(compared(-1)->changes.nr, 2);
+	vec_for_each(change, &diff->changes)
+		assert_string_equal(change->main_lock, "often");
+}
+
+TEST(a_rows_variance_is_of_its_sum_in_each_second)
+{
+	waited_each_second(BEFORE, "one", LENGTHS(10, 30));
+	waited_each_second(BEFORE, "one", LENGTHS(20, 6));
+	waited_each_second(AFTER, "one", LENGTHS(5, 5, 5, 5));
+	assert_float_equal(compared(-1)->changes.items->variance / MS / MS, 9, 0.001);
+}
+
+TEST(a_task_is_blocked_for_no_longer_than_the_trace_and_an_excess_counts_from_1_percent)
+{
+	blocked(BEFORE, "daemon", 60000);
+	blocked(AFTER, "daemon", 3961);
+	assert_int_equal(compared(-1)->nr_changes, 0);
+	blocked(AFTER, "brief", 41);
+	assert_int_equal(compared(-1)->nr_changes, 1);
+}
+
 #define DIFF(name) cmocka_unit_test_setup_teardown(name, open_profiles, close_profiles)
 
 RUN_TESTS(DIFF(only_a_fall_to_zero_is_minus_100_percent),
@@ -332,4 +362,7 @@ RUN_TESTS(DIFF(only_a_fall_to_zero_is_minus_100_percent),
 	  DIFF(the_noise_floor_is_a_share_of_the_threads_time),
 	  DIFF(short_intervals_are_joined_into_seconds),
 	  DIFF(the_largest_change_comes_first_whether_up_or_down),
-	  DIFF(a_blocked_task_joins_the_row_of_its_lock_if_that_is_known))
+	  DIFF(a_blocked_task_joins_the_row_of_its_lock_if_that_is_known),
+	  DIFF(a_callers_main_lock_has_the_most_waiting_not_the_longest_wait),
+	  DIFF(a_rows_variance_is_of_its_sum_in_each_second),
+	  DIFF(a_task_is_blocked_for_no_longer_than_the_trace_and_an_excess_counts_from_1_percent))

@@ -344,6 +344,7 @@ TEST(unfinished_time_is_bounded_by_the_longest_wait_and_by_the_total)
 	profile_add(profile, &(struct subject){},
 		    &(struct stats){ .count = 2, .unfinished = 2, .max = 700, .total = 1000 });
 	result = query_run(&(struct query){}, profile);
+	assert_int_equal(result->unfinished, 2 + 2);
 	assert_int_equal(result->unfinished_time, 2 * 30 + 1000);
 	result_free(result);
 	profile_free(profile);
@@ -670,9 +671,44 @@ TEST(the_budget_is_by_process_or_by_thread_the_busiest_first)
 		assert_int_equal(budget_busy(&groups[0]), by_thread ? 40 : 45);
 		assert_int_equal(budget_busy(&groups[1]), by_thread ? 35 : 40);
 		assert_ptr_equal(groups->thread, by_thread ? task_in(profile, 2) : NULL);
+		assert_int_equal(groups[1].process->pid, by_thread ? 1 : 2);
 		assert_int_equal(budget_busy(&result->budget.all), 85);
 		result_free(result);
 	}
+	profile_free(profile);
+}
+
+TEST(unclassified_sleeps_are_by_stack_and_all_of_a_rows_sleeps_count)
+{
+	struct profile *profile = profile_new(WAITER_KEYS);
+	const struct query query = query_by(KEY_CALLER);
+	struct result *result;
+
+	add_sleep(profile, (struct subject){ .stack = STACK(profile, "nap", "read") },
+		  WAIT_KERNEL_SLEEP, 100);
+	stats_add_wait(&profile->rows.items->stats, &(struct span){ .total = 20 });
+	add_sleep(profile, (struct subject){ .stack = STACK(profile, "nap", "write") },
+		  WAIT_KERNEL_SLEEP, 3);
+	result = query_run(&query, profile);
+	assert_int_equal(result->kernel_sleeps.rows.nr, 2);
+	assert_int_equal(result->kernel_sleeps.count, 3);
+	assert_int_equal(result->kernel_sleeps.time, 123);
+	result_free(result);
+	profile_free(profile);
+}
+
+TEST(open_waits_count_towards_the_largest_groups)
+{
+	struct profile *profile = profile_new(WAITER_KEYS);
+	const struct query query = { .by = KEY_LIST2(KEY_CALLER, KEY_THREAD) };
+	struct result *result;
+
+	add_wait(profile, waiter_in(profile, 1, "busy"), (struct span){ .total = 100 });
+	add_wait(profile, waiter_in(profile, 2, "hung"), (struct span){ .total = 1 })->open = 100;
+	result = query_run(&query, profile);
+	result_truncate_by_group(result, 0, 1);
+	assert_int_equal(threads_of(&result->rows), 2);
+	result_free(result);
 	profile_free(profile);
 }
 
@@ -698,4 +734,6 @@ RUN_TESTS(T(every_bucket_holds_what_its_bounds_say),
 	  T(rows_differ_by_each_key_and_by_why_it_is_missing),
 	  T(a_kernel_locks_time_is_an_estimate_only_by_a_sampled_key),
 	  T(handover_joins_the_unknown_holder_unless_it_is_asked_for),
-	  T(the_budget_is_by_process_or_by_thread_the_busiest_first))
+	  T(the_budget_is_by_process_or_by_thread_the_busiest_first),
+	  T(unclassified_sleeps_are_by_stack_and_all_of_a_rows_sleeps_count),
+	  T(open_waits_count_towards_the_largest_groups))
