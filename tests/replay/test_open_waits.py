@@ -3,7 +3,7 @@ import pytest
 
 from abi import C
 from event_log import TASK_SLOTS
-from reports import MS, label
+from reports import MS, Report, label
 from script import START
 
 LOCK = 0xffff888000100000
@@ -85,3 +85,91 @@ def test_a_sleep_whose_thread_is_running_again_counts_only_until_it_was_woken_or
         300 resumed resumes; running runs
         500 end""", "-ut")
     assert by_thread(report, "wait_total") == {"resumed": (200,), "running": (100,), "queued": (400,)}
+
+
+def test_a_wait_that_seems_to_end_before_its_start_is_one_failure_however_many_intervals_meet_it(replay):
+    script = f"user-mutex gate\n0 holder takes gate\n100 waiter waits gate\n100 log waiter id={1002 + TASK_SLOTS // 2} " \
+        f"{wait('outer', 1002, C.WAIT_USER_LOCK).replace(f'row={C.NO_ROW_YET}', 'row=1')} sleep.resumed={START + 99 * MS}\n500 end"
+    assert [report.failures() for report in replay.intervals(script, "-u -I 200ms")] == [{}, {}, {"time": 1}]
+
+
+def test_an_interval_shows_an_open_wait_of_10_ms_and_the_last_one_any(replay):
+    reports = replay.intervals("""
+        mutex rtnl
+        0   holder takes rtnl
+        90  old waits rtnl
+        91  young waits rtnl
+        149 last waits rtnl
+        150 end""", "-t -I 100ms")
+    assert by_thread(reports[0], "open") == {"old": (10,)}
+    assert by_thread(reports[1], "wait_total") == {"old": (60,), "young": (59,), "last": (1,)}
+
+
+def unclassified(report):
+    return {label(row["stack"][0]): (row["sleeps"], row["total_ns"] / MS) for row in report.json["unclassified_sleeps"]["rows"]}
+
+
+def test_an_unclassified_sleep_that_stays_open_is_reported_once_in_the_last_interval(replay):
+    reports = replay.intervals("futex queue\n100 waiter waits queue at park\n500 end", "-u -I 200ms")
+    assert [unclassified(report) for report in reports] == [{}, {}, {"park": (1, 400)}]
+    assert not any(report.rows for report in reports)
+
+
+def test_an_open_unclassified_sleep_must_reach_the_minimum_and_have_its_thread(replay):
+    report = replay(f"""
+        futex queue
+        100 gone waits queue at lost; resumed waits queue at ended
+        200 long waits queue at enough; gone exits
+        201 short waits queue at too_short
+        450 resumed resumes
+        450 log usage id={C.HOOK_END} recursion_misses=1
+        500 end""", "-u --min-wait 300ms")
+    assert unclassified(report) == {"ended": (1, 350), "enough": (1, 300)}
+
+
+def test_the_waits_of_idle_tasks_are_nested_only_on_one_cpu(replay):
+    """Every CPU's idle task has the id 0."""
+    report = replay(f"""
+        400 log waiter id={TASK_SLOTS} {wait("outer", 0, C.WAIT_RWLOCK_WRITE, spins=True)} {wait("inner", 0, C.WAIT_SPINLOCK, LOCK + 4, 200, True)}
+        400 log waiter id={TASK_SLOTS + C.NR_CONTEXTS} {wait("outer", 0, C.WAIT_SPINLOCK, LOCK + 64, 450, True, cpu=1)}
+        500 end""")
+    assert (report.time(), report.json["totals"]["wait_total_ns"]) == ((400 + 300 + 50) * MS, (400 + 50) * MS)
+
+
+@pytest.mark.parametrize("kind, slot, spins", [(C.WAIT_SPINLOCK, TASK_SLOTS, True), (C.WAIT_MUTEX, 77, False)])
+@pytest.mark.parametrize("word", [0, 1])
+def test_once_ends_were_lost_the_lock_alone_decides_for_a_task_that_cannot_be_seen(replay, kind, slot, spins, word):
+    """It is outside lockstat's pid namespace."""
+    report = replay(f"""
+        0   log machine nr_cpus=2 hardirq_shift=16 nr_task_slots={TASK_SLOTS} pid_level=1
+        100 log usage id={C.HOOK_END} recursion_misses=1
+        100 log kernel_word id={LOCK} value={word}
+        100 log waiter id={slot} {wait("outer", 77, kind, spins=spins)}
+        500 end""")
+    assert (report.time(), report.debug["contended"]) == ((400 * MS, 0) if word else (0, 1))
+
+
+def test_an_open_wait_among_the_slowest_has_its_start_and_its_own_thread_and_lock(replay):
+    script = "user-mutex gate\nmutex rtnl\n0 holder takes gate; holder takes rtnl\n100 one waits gate\n200 two waits rtnl at dev_open\n500 end"
+    assert [(wait["start"][17:23], *(label(wait[key]) for key in ("thread", "lock", "caller")))
+            for wait in replay(script, "-u --by class --slowest 2").json["slowest"]] == \
+        [("00.100", "one", "gate", "enter"), ("00.200", "two", "rtnl", "dev_open")]
+
+
+def test_a_mutex_spinners_time_on_the_run_queue_is_no_spinning(replay):
+    options = replay.log(f"0 spinner runs\n100 log waiter id=1001 {wait('outer', 1001, C.WAIT_MUTEX, spins=True)}\n500 end", "-t --format json")
+    log = replay.folder / "log0"
+    log.write_text(log.read_text().replace("\ntask ", f"\ntask run_delay={150 * MS} "))
+    assert by_thread(Report(replay.output(options)), "wait_total", "spin") == {"spinner": (400, 250)}
+
+
+def test_a_wait_is_not_nested_in_one_that_has_lost_its_end(replay):
+    report = replay(f"""
+        0   spinner runs
+        100 log usage id={C.HOOK_END} recursion_misses=1
+        100 log kernel_word id={LOCK} value=1
+        100 log kernel_word id={LOCK + 128} value=1
+        300 log waiter id=1001 {wait("outer", 1001, C.WAIT_MUTEX)} {wait("inner", 1001, C.WAIT_MUTEX, LOCK + 64, 200)}
+        300 log waiter id={TASK_SLOTS} {wait("outer", 1001, C.WAIT_SPINLOCK, LOCK + 128, 300, True)}
+        500 end""")
+    assert (report.time(), report.json["totals"]["wait_total_ns"]) == ((400 + 200) * MS, 400 * MS)
