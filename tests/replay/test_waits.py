@@ -227,3 +227,46 @@ def test_interrupts_of_each_kind_have_their_own_row_in_sql_too(replay):
 def test_a_line_that_is_both_the_callers_and_the_user_callers_is_printed_once(replay):
     script = "user-mutex gate\n1 owner takes gate; guest waits gate at enter@shop.c:7\n9 end"
     assert replay.table(script, "-u --lines").count("enter at shop.c:7") == 1
+
+
+def test_each_interval_has_what_the_costs_rose_by(replay):
+    counters = {"waits_handled": C.COUNT_ENDS, "cache_hits": C.COUNT_CACHE_HITS, "cache_misses": C.COUNT_CACHE_MISSES,
+                "cache_checks": C.COUNT_CACHE_CHECKS}
+
+    def counts(time, factor):
+        return "".join(f"{time} log counter id={counter} value={factor * (1 + counter)}\n" for counter in counters.values()) + \
+            f"{time} log usage id={C.HOOK_BEGIN} runs={factor * 7} run_time={factor * 100}\n" \
+            f"{time} log usage id={C.HOOK_END} runs={factor * 4} run_time={factor * 300}\n"
+
+    script = counts(0, 1) + counts(50, 3) + counts(150, 8) + "190 end"
+    for report, factor in zip(replay.intervals(script, "-I 100ms"), (2, 5), strict=True):
+        assert {name: report.json["cost"][name] for name in counters} == {name: factor * (1 + id) for name, id in counters.items()}
+        assert report.json["cost"]["bpf_time_ns"] == factor * 400
+    assert ", 100 ns a wait" in replay.table(script, "-v")
+
+
+def test_a_sleep_is_lost_for_want_of_room_or_of_its_end(replay):
+    report = replay(f"5 log counter id={C.COUNT_LOST_SLEEP} value=3\n5 log counter id={C.COUNT_LOST_SLEEP_END} value=4\n10 end")
+    assert report.debug["lost_sleeps"] == 7
+
+
+@pytest.mark.parametrize("has_run_delay", [False, True])
+def test_spin_time_is_an_upper_bound_on_a_kernel_without_run_delays(replay, has_run_delay):
+    report = replay(f"0 log feature id={C.FEATURE_RUN_DELAY} value={int(has_run_delay)}\n10 end")
+    assert report.json["spin_is_upper_bound"] == (not has_run_delay)
+
+
+def test_each_intervals_run_names_the_machine_and_the_options(replay):
+    script = f"0 log machine host=db7 release=6.1.9 build_id={'cd' * 20} nr_cpus=2\n150 end"
+    runs = [run for report in replay.intervals(script, "-I 100ms --min-wait 3us") for run in report.json["runs"]]
+    assert [(run["host"], run["kernel"], run["build_id"], run["start"][17:23], run["duration_ns"] / MS) for run in runs] == \
+        [("db7", "6.1.9", "cd" * 20, "00.000", 100), ("db7", "6.1.9", "cd" * 20, "00.100", 50)]
+    assert all("-I 100ms --min-wait 3us" in run["options"] for run in runs)
+
+
+@pytest.mark.parametrize("options, said", [
+    ("", "No wait for a lock was seen."), ("--min-wait 1ms", "No wait that passes the filters was seen."), ("-Y semaphore", "semaphore")])
+def test_a_saved_profile_without_waits_tells_what_was_left_out(replay, options, said):
+    replay.table("10 end", f"--save saved {options}")
+    text = replay.read("saved --explain").json["verdict"]["text"]
+    assert said in text and "mutex" not in text
