@@ -131,3 +131,19 @@ def test_only_its_own_oldest_files_are_deleted(replay, number, size, nr_kept):
 def test_bad_options_say_what_to_give(replay, options, remedy):
     done = replay.run(replay.log("10 end"), options)
     assert done.returncode == 125 and remedy in done.stderr
+
+
+def test_a_file_lists_waits_of_a_tenth_of_the_trigger_and_of_a_locks_unfinished_ones_the_oldest(replay):
+    _, [path] = record(replay, script_of(
+        20_000, *hold(100, 99, "busy", waiter="short"), *hold(300, 101, "busy", waiter="long"),
+        (400, "owner takes rtnl; third runs; first runs"), (500, "first waits rtnl"), (600, "second waits rtnl"), (700, "third waits rtnl")))
+    assert [label(wait["thread"]) for wait in replay.read(path, "--slowest 64").json["slowest"]] == ["first", "long"]
+
+
+def test_the_waits_of_stalls_that_are_saved_take_only_half_of_a_later_files_list(replay):
+    """The oldest are those of the threads that come last in the hooks' table."""
+    locks = [f"hung{number}" for number in range(70)]
+    _, files = record(replay, f"mutex {' '.join(locks)}\n" + script_of(
+        20_000, (50, "; ".join(f"owner takes {lock}; w#{lock} runs" for lock in reversed(locks))),
+        *[(100 + number, f"w#{lock} waits {lock}") for number, lock in enumerate(locks)], (12_500, "holder takes rtnl; waiter waits rtnl")))
+    assert [label(wait["lock"]) for wait in replay.read(files[-1], "--slowest 64").json["slowest"]] == [*locks[:32], "rtnl"]
