@@ -1,6 +1,7 @@
 """Waits that only rounds of polling see. A round comes at each 250 ms that has no other step, and the first to meet a wait counts 100 ms."""
 import pytest
 
+from abi import C
 from reports import MS, label
 from script import START
 
@@ -102,3 +103,44 @@ def test_a_crowd_has_its_lock_but_not_all_its_stacks(replay):
     crowd = "; ".join(f"w#{number} idles; w#{number} is-notified bell" for number in range(100))
     report = replay(f"user-mutex bell\n10 ringer takes bell; {crowd}\n300 end", "-u --by lock,caller")
     assert (report.count(lock="bell"), report.count(caller="enter"), report.time()) == (100, 64, 100 * 250 * MS)
+
+
+def ends_after(microseconds):
+    """The round at 250 ms finds it, and its thread runs so much later."""
+    return NOTIFIED.format(f"400 log watched_run id=1001 value={START + 250 * MS + microseconds * 1000}\n"
+                           "400 ringer releases bell; waiter gets bell\n600 end")
+
+
+@pytest.mark.parametrize("microseconds, count, shortest, longest", [
+    (1, 1000, 100_000, 100_000), (15_000, 3, 33_333_333, 33_333_334), (140_000, 1, 100 * MS, 100 * MS)])
+def test_its_length_is_twice_what_was_left_of_it_but_at_least_100_us_and_at_most_its_time(replay, microseconds, count, shortest, longest):
+    row = replay(ends_after(microseconds), "-u --hist").only()
+    assert (row["contended"], row["wait_min_ns"], row["wait_max_ns"], row["unfinished"]) == (count, shortest, longest, 0)
+    assert [bucket["count"] for bucket in row["histogram"] if bucket["from_ns"] <= shortest < bucket["to_ns"]] == [count]
+
+
+@pytest.mark.parametrize("microseconds, minimum, count", [(1000, "2ms", 50), (1000, "3ms", 0), (140_000, "101ms", 0)])
+def test_the_minimum_applies_to_its_length_and_not_to_its_time(replay, microseconds, minimum, count):
+    assert replay(ends_after(microseconds), f"-u --min-wait {minimum}").count() == count
+
+
+@pytest.mark.parametrize("key", ["thread", "holder"])
+@pytest.mark.parametrize("has_run", [False, True])
+def test_it_is_unfinished_only_in_the_last_interval_and_if_its_thread_has_not_run(replay, key, has_run):
+    ending = f"880 log watched_run id=1001 value={(START + 880 * MS) * has_run}\n900 end"
+    reports = replay.intervals(NOTIFIED.format(ending), f"-u --by {key} -I 600ms")
+    assert [report.only()["unfinished"] for report in reports] == [0, not has_run]
+
+
+def test_only_an_interval_with_such_a_wait_has_its_note(replay):
+    assert ["notified" in str(report.json["notes"]) for report in replay.intervals(ENDED, "-u -I 600ms")] == [True, True, False]
+
+
+def test_a_round_that_finds_no_owner_observes_no_holder(replay):
+    report = replay(NOTIFIED.format("260 ringer drops bell\n600 end"), "-u --by holder")
+    assert sorted((row["wait_total_ns"] / MS, row["observed_ns"] / MS) for row in report.rows) == [(100, 100), (250, 0)]
+
+
+@pytest.mark.parametrize("sleep_class, time", [(C.SLEEP_LOCK, 0), (C.SLEEP_IGNORED, 600 * MS)])
+def test_it_is_left_to_the_hooks_if_they_have_it_as_a_wait_for_a_lock(replay, sleep_class, time):
+    assert replay(ENDED.replace("760", f"20 log open_sleep id=1001 is_open=1 class={sleep_class}\n760"), "-u").time() == time

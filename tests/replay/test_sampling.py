@@ -94,3 +94,42 @@ def test_a_kernel_wait_is_an_estimate_only_where_its_stack_counts(replay):
     replay("mutex gate\n1 one stands-for 300 10 gate at often\n100 end", "-U --by caller,stack --save saved")
     for options, estimated in ("--by caller", 0), ("--by stack", 3 * MS), ("--by caller -S often", 3 * MS):
         assert [(row["wait_total_ns"], row["estimated_ns"]) for row in replay.read(f"saved {options}").rows] == [(3 * MS, estimated)]
+
+
+def without_stacks(report):
+    return sum(row["unfinished"] for row in report.rows if label(row["user-caller"]) == "[no user stack]")
+
+
+@pytest.mark.parametrize("options, unread", [("-I 509ms", [36, 0]), ("-I 510ms", [0, 0])])
+def test_an_interval_reads_the_stacks_of_all_sleeps_of_half_a_second(replay, options, unread):
+    reports = replay.intervals(hang("defers", 100).replace("2500", "600"), f"-u --by class {options}")
+    assert list(map(without_stacks, reports)) == unread
+
+
+def test_the_last_report_reads_the_stacks_of_all_young_sleeps(replay):
+    report = replay(hang("defers", 100).replace("2500", "20"), "-u --by caller")
+    assert (report.count(caller="site0"), report.count(caller="site1")) == (50, 50)
+
+
+def test_the_oldest_sleeps_are_read_first_and_stand_only_for_those_on_their_own_futex(replay):
+    crowd = "; ".join(f"w#{number} defers gate at early" for number in range(64))
+    report, _ = replay.intervals(f"""
+        user-mutex gate other
+        5  holder takes gate; holder takes other; alike runs; apart runs
+        10 {crowd}
+        20 alike defers gate at late; apart defers other at late
+        150 end""", "-u --by class,comm -I 100ms")
+    assert {(row["comm"], label(row["class"]), label(row["user-caller"]), row["unfinished"]) for row in report.rows} == \
+        {("w", "gate", "early", 64), ("alike", "gate", "[no user stack]", 1)}
+
+
+@pytest.mark.parametrize("end, shown", [(700, [0, 0, 1, 1]), (300, [0, 1])])
+def test_a_sleep_that_is_predicted_to_be_idle_is_examined_after_half_a_second_or_at_the_end(replay, end, shown):
+    reports = replay.intervals(f"user-mutex gate\n10 holder takes gate; one defers gate ignored\n{end} end", "-u -I 200ms")
+    assert [len(report.rows) for report in reports] == shown
+
+
+def test_a_deferred_sleep_has_its_waiters_keys(replay):
+    script = "user-mutex gate\n5 holder takes gate; db/backend joins /system/db\n10 backend defers gate\n100 end"
+    [row] = replay(script, "-u --by thread,process,cgroup,host").rows
+    assert [label(row[key]) for key in ("thread", "process", "cgroup", "host")] == ["backend", "db", "/system/db", "host"]
