@@ -1,8 +1,10 @@
 """Waits that only rounds of polling see. A round comes at each 250 ms that has no other step, and the first to meet a wait counts 100 ms."""
+import re
+
 import pytest
 
 from abi import C
-from reports import MS, label
+from reports import MS, Report, label
 from script import START
 
 NOTIFIED = """
@@ -144,3 +146,14 @@ def test_a_round_that_finds_no_owner_observes_no_holder(replay):
 @pytest.mark.parametrize("sleep_class, time", [(C.SLEEP_LOCK, 0), (C.SLEEP_IGNORED, 600 * MS)])
 def test_it_is_left_to_the_hooks_if_they_have_it_as_a_wait_for_a_lock(replay, sleep_class, time):
     assert replay(ENDED.replace("760", f"20 log open_sleep id=1001 is_open=1 class={sleep_class}\n760"), "-u").time() == time
+
+
+@pytest.mark.parametrize("last_round, expected", [(750, "listen"), (1250, "[incomplete: stack not readable]")])
+def test_a_threads_last_stack_stands_for_a_second_for_waits_whose_own_cannot_be_read(replay, last_round, expected):
+    options = replay.log(NOTIFIED.format(f"""260 ringer releases bell; waiter gets bell; waiter releases bell; waiter idles
+        {last_round - 10} ringer takes bell; waiter is-notified bell at unread
+        {last_round + 10} end"""), "-u --by user-caller --format json")
+    log = replay.folder / "log0"
+    first, found, later = log.read_text().partition("\nsighting ")
+    log.write_text(first + found + re.sub(r"(?m)^sleeper id=1001 .*", "sleeper id=1001", later))
+    assert Report(replay.output(options)).labels("user-caller") == {"listen", expected}

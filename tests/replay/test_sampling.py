@@ -5,7 +5,7 @@ import io
 
 import pytest
 
-from reports import MS, label
+from reports import MS, Report, label
 
 SCRIPT = """
     user-mutex gate
@@ -133,3 +133,24 @@ def test_a_deferred_sleep_has_its_waiters_keys(replay):
     script = "user-mutex gate\n5 holder takes gate; db/backend joins /system/db\n10 backend defers gate\n100 end"
     [row] = replay(script, "-u --by thread,process,cgroup,host").rows
     assert [label(row[key]) for key in ("thread", "process", "cgroup", "host")] == ["backend", "db", "/system/db", "host"]
+
+
+def test_a_deferred_sleep_has_the_cpu_and_the_call_that_the_hooks_noted(replay):
+    options = replay.log(hang("defers", 1), "-u --by cpu,syscall --format json")
+    log = replay.folder / "log0"
+    log.write_text(log.read_text().replace(" sleep.is_deferred=1", " sleep.is_deferred=1 waiter.outer.cpu=1 sleep.syscall=449"))
+    [row] = Report(replay.output(options)).rows
+    assert (row["cpu"], row["syscall"]) == (1, "futex_waitv")
+
+
+def test_a_deferred_sleep_whose_thread_is_gone_is_unclassified(replay):
+    report = replay("user-mutex gate\n5 holder takes gate\n10 waiter defers gate\n20 waiter exits\n100 end", "-u")
+    sleeps = report.json["unclassified_sleeps"]
+    assert (report.rows, sleeps["sleeps"], sleeps["total_ns"]) == ([], 1, 90 * MS)
+
+
+@pytest.mark.parametrize("ending, expected", [("", "own"), ("20 waiter exits", "[no user stack]")])
+def test_an_open_kernel_wait_does_not_keep_the_user_stack_that_it_was_lent(replay, ending, expected):
+    """The waiter sleeps in own(), but the hooks have put its wait into the row of a sample from lent()."""
+    report = replay(f"mutex gate\n5 holder takes gate\n10 waiter borrows gate lent own\n{ending}\n100 end", "-U --by user-caller")
+    assert [(label(row["user-caller"]), row["wait_total_ns"]) for row in report.rows] == [(expected, 90 * MS)]

@@ -270,3 +270,9 @@ def test_a_saved_profile_without_waits_tells_what_was_left_out(replay, options, 
     replay.table("10 end", f"--save saved {options}")
     text = replay.read("saved --explain").json["verdict"]["text"]
     assert said in text and "mutex" not in text
+
+
+@pytest.mark.parametrize("options, expected", [("", ["one", "two", "three", "do_syscall_64"]), ("--max-stack 2", ["one", "two"])])
+def test_a_blocked_tasks_stack_has_at_most_the_frames_asked_for(replay, options, expected):
+    [task] = replay("mutex rtnl\n-5 holder takes rtnl; waiter waits rtnl at one two three\n10 end", options).json["blocked"]
+    assert list(map(label, task["stack"])) == expected

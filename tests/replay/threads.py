@@ -155,6 +155,13 @@ class Thread:
             self.log.add_wait(row, length)
         self.times[lock.part] += int(number) * length
 
+    def borrows(self, lock, lent, own):
+        """Waits for a kernel lock in the user function @own, in a row with an earlier wait's user stack, in @lent."""
+        self.fall_asleep(Sleep(["__mutex_lock", "enter"], [own]))
+        wait = Wait(lock, self.machine.now, ["enter"], False, True, stack=self.log.kernel_stack(self.sleep.kernel, [lent]))
+        wait.row = self.log.row(dict(self.describe_row(wait), is_estimated=True), lock.facts)
+        self.log_waiter(wait, is_open=True)
+
     def describe_row(self, wait):
         return dict(lock=wait.lock.address, thread=self.name(), process=self.process.name(), cgroup=self.cgroup,
                     stack=wait.stack, type=wait.lock.kind(wait.is_read))
