@@ -1084,6 +1084,31 @@ TEST(fibers_are_called_by_their_own_name)
 	assert_verdict(LEVEL_MAJOR, "The time of goroutines counts");
 }
 
+TEST(a_stall_at_an_unknown_lock_replaces_only_the_finding_at_its_own_stack)
+{
+	const char *const callers[] = { "stalled", "unrelated" };
+	struct scene *scene = *state;
+	struct profile *profile = scene->profile;
+
+	for (uint32_t i = 0; i < ARRAY_SIZE(callers); i++) {
+		const struct subject subject = { .stack = STACK(profile, callers[i]),
+						 .thread = task(scene, 101 + i),
+						 .process = task(scene, 100),
+						 .type = WAIT_MUTEX };
+
+		vec_push(&profile->rows, blocked_row(&subject, (4 + 5 * i) * NS_PER_SEC, false));
+	}
+	profile->stall = (struct stall){ .trigger = 1,
+					 .wait = { .subject = profile->rows.items->subject,
+						   .length = 4 * NS_PER_SEC,
+						   .unfinished = true } };
+	assert_int_equal(explained(scene)->findings.nr, ARRAY_SIZE(callers));
+	for (size_t i = 0; i < ARRAY_SIZE(callers); i++)
+		assert_string_equal(
+			subject_caller(&scene->explanation->findings.items[i].subject)->function,
+			callers[i]);
+}
+
 #define SCENE(name) cmocka_unit_test_setup_teardown(name, open_scene, close_scene)
 
 RUN_TESTS(SCENE(no_thread_is_no_idle_thread),
@@ -1148,4 +1173,5 @@ RUN_TESTS(SCENE(no_thread_is_no_idle_thread),
 	  SCENE(the_largest_finding_stays_first_if_locks_are_the_machines_bottleneck_too),
 	  SCENE(a_major_services_finding_has_a_gain),
 	  SCENE(a_process_is_named_by_its_pid_in_the_users_namespace),
-	  SCENE(fibers_are_called_by_their_own_name))
+	  SCENE(fibers_are_called_by_their_own_name),
+	  SCENE(a_stall_at_an_unknown_lock_replaces_only_the_finding_at_its_own_stack))

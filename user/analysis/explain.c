@@ -47,11 +47,17 @@ static void add_single_wait(struct profile *profile, const struct slow *wait, bo
 	profile_add_blame(profile, &subject, &stats);
 }
 
+static bool is_same_finding(const struct finding *a, const struct finding *b)
+{
+	return a->subject.lock == b->subject.lock &&
+	       (a->subject.lock || a->subject.stack == b->subject.stack);
+}
+
 /* Drops the ordinary finding for the stall's lock if it would only repeat the stall. */
 static void absorb_finding(struct explanation *explanation, struct finding *stall)
 {
 	vec_for_each(finding, &explanation->findings) {
-		if (finding->subject.lock == stall->subject.lock && finding->nr_waits <= 1 &&
+		if (is_same_finding(finding, stall) && finding->nr_waits <= 1 &&
 		    !finding->sampled && finding->cause != CAUSE_DEADLOCK) {
 			if (!stall->outer)
 				stall->outer = finding->outer;
@@ -116,12 +122,6 @@ static void count_as_idle(struct explanation *explanation, const struct finding 
 						    .activity = &activity_idle,
 						    .threads = finding->nr_threads,
 						    .time = finding->time });
-}
-
-static bool is_same_finding(const struct finding *a, const struct finding *b)
-{
-	return a->subject.lock == b->subject.lock &&
-	       (a->subject.lock || a->subject.stack == b->subject.stack);
 }
 
 /* Among busy services, a stalled one may have too small a share to get a finding. */
