@@ -139,5 +139,25 @@ class UnknownFutex(Lock):
         return self.log.futex_stack(site, self.signature)
 
 
+class WatchedFutex(UnknownFutex):
+    """Its stack is not classified yet, so the hooks write holder events for it in case it is a lock."""
+    has_holder = True
+    names_owner = False
+
+
+class KernelSleep(Lock):
+    """An uninterruptible sleep for no lock, from before the trace. The site has all its frames."""
+    is_sleep = True
+    has_holder = False
+
+    def __init__(self, log, name, number, kind):
+        super().__init__(log, name, 0x100 * number)
+        self.info = {"class": C.SLEEP_IO if kind == "disk" else C.SLEEP_UNCLASSIFIED}
+
+    def describe_sleeper(self, task, site):
+        task.update(self.log.kernel_frames(site), other=dict(info=self.info))
+
+
 KINDS = {"mutex": KernelLock, "rwsem": KernelLock, "semaphore": KernelLock, "user-mutex": UserMutex, "forked-mutex": ForkedMutex,
-         "file-lock": OtherWait, "rcu": OtherWait, "futex": UnknownFutex}
+         "file-lock": OtherWait, "rcu": OtherWait, "futex": UnknownFutex,
+         "watched-futex": WatchedFutex, "disk": KernelSleep, "completion": KernelSleep}
