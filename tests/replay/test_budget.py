@@ -4,6 +4,7 @@ import sqlite3
 import pytest
 
 from abi import C
+from edits import in_task, replay_edited
 from event_log import TASK_SLOTS
 from reports import MS, Report, label
 from script import START
@@ -299,3 +300,114 @@ def test_a_saved_profile_has_it_for_filters_diff_and_metrics(replay):
     assert replay.output("diff saved saved").count("other waits") == 2
     metrics = replay.output("-i saved --format prometheus")
     assert float(metrics.split('thread_seconds_total{part="other_waits"} ')[1].split()[0]) == 0.4
+
+
+def saved_part(replay, part):
+    rows = sqlite3.connect(replay.folder / "saved").execute(
+        "select comm, time_ns from budget join tasks on tasks.id = budget.thread where part = ?", [part])
+    return {comm: time / MS for comm, time in rows}
+
+
+def test_a_threads_cpu_limit_is_that_of_the_traced_threads_of_its_program_and_cgroup(replay):
+    replay("""
+        0   one is-pinned 0; two is-pinned 1; hidden is-pinned 2; hidden is-untraced; db/alone is-pinned 3
+        0   moved is-pinned 4; moved joins /pod; capped joins /small; capped has-quota 1.5
+        0   roomy joins /large; roomy is-pinned 5; roomy has-quota 8
+        50  late is-pinned 6
+        100 end""", "--budget --save saved")
+    assert saved_part(replay, "cpu_limit") == {"one": 300, "two": 300, "late": 150, "alone": 100, "moved": 100, "capped": 150, "roomy": 100}
+
+
+def test_and_it_is_known_for_a_thread_that_exits_in_the_first_interval(replay):
+    replay("0 brief is-pinned 0; other is-pinned 1\n40 brief exits\n100 end", "--budget --save saved")
+    assert saved_part(replay, "cpu_limit")["brief"] == 80
+
+
+def test_a_thread_that_is_not_traced_has_its_throttling_kept_only_if_that_is_most_of_its_runnable_time(replay):
+    replay("""
+        0   most is-untraced; most is-preempted; half is-untraced; half is-preempted; worker runs
+        90  most is-throttled 51; half is-throttled 50
+        100 end""", "--budget --save saved")
+    assert saved_part(replay, "throttled") == {"most": 51}
+
+
+def test_a_thread_that_moves_to_another_cgroup_goes_by_that_ones_counter(replay):
+    reports = replay.intervals("""
+        0   mover is-throttled 100; mover is-preempted; resident joins /pod; resident is-throttled 500
+        50  mover joins /pod; mover is-throttled 420
+        150 mover is-throttled 7
+        200 end""", "--budget -t -I 100ms")
+    assert [by_thread(report)["mover"]["throttled"] for report in reports] == [20, 7]
+
+
+def test_a_counter_that_falls_for_a_moment_counts_nothing_twice(replay):
+    reports = replay.intervals("""
+        0   worker is-preempted
+        50  worker is-throttled 30
+        150 worker is-throttled -10
+        250 worker is-throttled 15
+        300 end""", "--budget -I 100ms")
+    assert [report.json["budget"]["throttled_ns"] / MS for report in reports] == [30, 0, 5]
+
+
+def counters_of(**values):
+    counters = [0] * C.BUDGET_THREADS
+    for name, value in values.items():
+        counters[getattr(C, f"BUDGET_{name.upper()}")] = value
+    return f"times.values={','.join(map(str, counters))}"
+
+
+@pytest.mark.parametrize("counters, expected", [
+    (dict(io=40 * MS, running=70 * MS, runnable=10 * MS), {"io": 40, "running": 60}),
+    (dict(running=25 * MS, sampled=3), {"kernel_locks": 25, "sampled": 25, "idle": 75}),
+    (dict(kernel_locks=40 * MS, running=60 * MS, sampled=1), {"kernel_locks": 50, "sampled": 10, "running": 50})],
+    ids=["waits go first", "samples are at most the running time", "samples add to traced waits"])
+def test_the_parts_add_up_to_a_threads_life(replay, counters, expected):
+    assert by_thread(replay(f"{exit_of(100, 'brief', 7, 0, 0, more=counters_of(**counters))}\n200 end", "--budget -t")) == {"brief": expected}
+
+
+def test_a_teardown_is_not_charged_with_its_cgroups_throttling(replay):
+    teardown = f"teardown.time={START + 100 * MS} {counters_of(runnable=30 * MS, throttled=500 * MS)}"
+    assert by_thread(replay(f"{exit_of(130, 'brief', 7, 0, 0, more=teardown)}\n200 end", "--budget -t")) == {"brief": {"runnable": 30}}
+
+
+def test_an_exit_adds_no_time_if_its_thread_is_not_traced_or_is_old_and_was_never_listed(replay):
+    report = replay(f"""
+        0 worker runs
+        {exit_of(100, "hidden", 7, 0, 60, more="selected=0")}
+        {exit_of(100, "missed", 8, -500, 550)}
+        200 end""", "--budget")
+    assert parts(report.json["budget"]) == {"running": 200}
+
+
+def test_a_zombie_has_no_time(replay):
+    budget = replay_edited(replay, "0 worker runs; zombie sleeps\n200 end", "--budget", in_task("zombie", "has_exited=1"))["budget"]
+    assert (budget["threads"], parts(budget)) == (1, {"running": 200})
+
+
+def test_the_time_that_the_last_snapshot_takes_is_not_in_the_budget(replay):
+    report = replay_edited(replay, "0 worker sleeps\n200 end", "--budget", in_task("worker", f"times.time={START + 230 * MS}", START + 200 * MS))
+    assert parts(report["budget"]) == {"idle": 200}
+
+
+@pytest.mark.parametrize("hz, cycles, event, sampled", [(100, 0, "cpu-clock", 30), (500, 1, "cycles", 6), (0, 0, None, 0)])
+def test_a_sample_of_spinning_is_worth_one_period_of_the_sampler(replay, hz, cycles, event, sampled):
+    report = replay_edited(replay, "mutex gate\n0 worker runs\n100 worker is-sampled 3 gate at spin\n200 end", "--budget",
+                           (r"^sample_hz .*", f"sample_hz value={hz}\nsamples_cycles value={cycles}"))
+    spinning = report["untraced_spinning"]
+    assert (spinning["sample_hz"], spinning["event"], report["budget"]["sampled_ns"]) == (hz, event, sampled * MS)
+
+
+def test_sleeps_that_were_classified_late_add_up_and_count_in_one_interval(replay):
+    """The first two stacks are the lock's, and the third is idle."""
+    late = "\n".join(f"50 log pending_sleeps key={1002 << 32 | stack} time={time * MS} runnable={MS}" for stack, time in ((1, 10), (2, 20), (3, 5)))
+    reports = replay.intervals(f"""
+        user-mutex gate
+        futex word
+        0   holder takes gate; worker runs
+        1   worker waits gate at one; worker gives-up; worker waits gate at other; worker gives-up
+        1   worker waits word at libc.so.6|pthread_cond_wait await_job; worker gives-up; worker is-preempted
+        10  worker sleeps
+        {late}
+        200 end""", "--budget -t -I 100ms")
+    assert [by_thread(report)["worker"] for report in reports] == [{"running": 1, "runnable": 7, "user_locks": 30, "idle": 62}, {"idle": 100}]
