@@ -3,7 +3,10 @@ import re
 
 import pytest
 
-from reports import Report, label
+from abi import C
+from edits import LAST_SNAPSHOT_FAILS, in_sleeper, in_task, replay_edited
+from reports import MS, Report, label
+from script import START
 
 
 def cycle(kind, nr, time=10, last_waits=True, rest="1500 end"):
@@ -135,3 +138,73 @@ def test_a_timeout_just_after_the_end_ends_no_wait_and_hides_no_deadlock(replay)
     report = replay(cycle("user-mutex", 2, -10, rest="300 t0 times-out-late\n300 end"), "-u").json
     assert [len(steps) for steps in report["deadlocks"]] == [2]
     assert [task["ended"] for task in report["blocked"]] == [False, False]
+
+
+def exit_at(time):
+    return f"{time} t0 gives-up; t1 gives-up; t0 exits; t1 exits\n{time + 100} end"
+
+
+def members(report):
+    return [sorted(label(step["thread"]) for step in steps) for steps in report["deadlocks"]]
+
+
+@pytest.mark.parametrize("kind, start, end", [("file-lock", -10, 1100), ("file-lock", 2100, 3100), ("user-mutex", 3100, 5100)])
+def test_a_deadlock_is_found_before_its_process_exits_whenever_it_began(replay, kind, start, end):
+    assert members(replay(cycle(kind, 2, start, rest=exit_at(end)), "-uw").json) == [["t0", "t1"]]
+
+
+@pytest.mark.parametrize("kind, start", [("file-lock", -10), ("user-mutex", 10)])
+def test_a_cycle_that_a_later_search_finds_resolved_is_no_deadlock_when_its_threads_exit(replay, kind, start):
+    script = cycle(kind, 2, start, rest="1200 t0 gives-up\n2200 t1 gives-up; t0 exits; t1 exits\n2300 end")
+    assert members(replay(script, "-uw").json) == []
+
+
+def test_a_thread_of_a_cycle_that_has_become_a_zombie_has_exited(replay):
+    script = cycle("user-mutex", 2, rest="1200 t0 gives-up; t0 sleeps\n1300 end")
+    assert members(replay_edited(replay, script, "-u", in_task("t0", "has_exited=1", START + 1300 * MS))) == [["t0", "t1"]]
+
+
+def test_but_not_one_that_could_not_be_listed(replay):
+    assert members(replay_edited(replay, cycle("user-mutex", 2, rest="1200 t0 gives-up\n1300 end"), "-u", LAST_SNAPSHOT_FAILS)) == []
+
+
+@pytest.mark.parametrize("tid, change, expected", [
+    (1001, "", [["t0", "t1"]]), (1001, "answer.switches=9", []), (1002, "answer.owner.id=77 answer.owner.pid=77", [])], ids=["none", "has run", "another owner"])
+def test_a_cycle_must_be_unchanged_at_a_second_look(replay, tid, change, expected):
+    second_look = rf"^(sleeper id={tid} .*)\n((?:(?!snapshot ).*\n)*)poll$", rf"\1\n\2later value=1\n\1 {change}\npoll"
+    assert members(replay_edited(replay, cycle("user-mutex", 2, rest=exit_at(1100)), "-u", second_look)) == expected
+
+
+def test_a_cycle_that_is_reached_through_a_thread_behind_it_is_without_that_thread(replay):
+    report = replay("""
+        user-mutex a b
+        0   behind runs; one takes a; two takes b
+        10  behind waits a; one waits b at left; two waits a at right
+        300 end""", "-u").json
+    [steps] = report["deadlocks"]
+    assert sorted((label(step["thread"]), label(step["lock"]), label(step["stack"][0]), label(step["holder"])) for step in steps) == \
+        [("one", "b", "left", "two"), ("two", "a", "right", "one")]
+
+
+def test_a_thread_of_a_cycle_has_the_full_name_that_its_runtime_gives_it(replay):
+    report = replay_edited(replay, cycle("user-mutex", 2, rest="300 end"), "-u", in_sleeper(1002, "thread_name=t1-of-the-payment-pool"))
+    assert members(report) == [["t0", "t1-of-the-payment-pool"]]
+
+
+@pytest.mark.parametrize("nr, expected", [(1, []), (2, [["t0", "t1"]])])
+def test_a_process_shared_mutex_can_be_in_a_cycle_but_not_in_one_of_a_single_thread(replay, nr, expected):
+    shared = rf"answer\.facts\.kind={C.OBJECT_PRIVATE_MEMORY}\b", f"answer.facts.kind={C.OBJECT_SHARED_MEMORY}"
+    assert members(replay_edited(replay, cycle("user-mutex", nr, rest="300 end"), "-u", shared)) == expected
+
+
+def test_the_unknown_owner_of_a_process_shared_mutex_may_be_in_another_pid_namespace(replay):
+    report = replay_edited(replay, "user-mutex gate\n-20 owner takes gate; owner exits; waiter waits gate\n300 end", "-u",
+                           in_sleeper(1002, f"answer.facts.kind={C.OBJECT_SHARED_MEMORY}"))
+    assert ([label(task["holder"]) for task in report["blocked"]], report["notes"]) == (["[unknown]"], [])
+
+
+def test_the_note_on_an_abandoned_file_lock_names_the_process_and_the_file(replay):
+    report = replay_edited(replay, "file-lock run.lock\n-20 cron/cron takes run.lock; waiter waits run.lock\n300 end", "-w",
+                           in_task("waiter", "other.owner.birth=0 other.is_owner_alone=0"))
+    [note] = report["notes"]
+    assert note.startswith("process 100 took the lock on /run.lock and has exited")
