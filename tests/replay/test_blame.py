@@ -3,6 +3,8 @@ import re
 
 import pytest
 
+from abi import C
+from edits import edited_intervals
 from reports import MS, label
 
 KINDS = pytest.mark.parametrize("kind, options", [("mutex", ""), ("user-mutex", "-u"), ("file-lock", "-w")])
@@ -304,3 +306,55 @@ def test_waits_are_split_exactly_again_after_a_busy_time(replay):
 
     report = replay("\n".join(["mutex busy calm", *queue("busy", 32, 1), *queue("calm", 12, 200), "300 end"]), "--by lock,holder-comm")
     assert [report.only(lock=name, **{"holder-comm": name})["estimated_ns"] > 0 for name in ("busy", "calm")] == [True, False]
+
+
+def test_events_that_were_discarded_are_counted_and_make_the_verdict_unsure(replay):
+    report = replay("mutex gate\n0 holder takes gate\n10 waiter waits gate\n20 log discarded_events value=9\n100 end", "--explain")
+    assert report.debug["lost_holder_events"] == 9
+    assert "unsure: holders changed faster than they could be followed" in report.json["verdict"]["caveats"]
+
+
+def test_a_sleep_that_turns_out_to_be_for_no_lock_has_no_holder_and_is_no_link_of_a_chain(replay):
+    report = replay("""
+        user-mutex gate
+        watched-futex queue
+        0   holder takes gate; producer takes queue
+        10  waiter waits gate
+        20  holder waits queue at libc.so.6|syscall pop
+        60  producer releases queue; holder gives-up
+        70  holder releases gate; waiter gets gate
+        100 end""", "-uo")
+    row = report.only()
+    assert (label(row["holder"]), states(row), [reason["chain"] for reason in row["reasons"] if reason["chain"]]) == ("holder", [20, 0, 40], [])
+
+
+def test_a_wait_whose_event_is_read_an_interval_before_its_sums_counts_once_and_keeps_its_holder(replay):
+    script = "mutex gate\n0 holder takes gate\n10 waiter waits gate\n100 holder releases gate; waiter gets gate\n190 end"
+    late_sums = r"^(sums .*\ncell .*\nslow_wait .*\n)((?:.*\n)*?cut\n)", r"\2\1"
+    reports = edited_intervals(replay, script, "-o --slowest 1 -I 100ms", late_sums)
+    assert [(label(row["holder"]), row["wait_total_ns"]) for report in reports for row in report["rows"]] == [("holder", 90 * MS)]
+    assert [label(wait["holder"]) for wait in reports[1]["slowest"]] == ["holder"]
+
+
+def test_the_present_owner_is_charged_only_for_the_open_sleep_on_its_own_lock(replay):
+    report = replay("""
+        user-mutex gate
+        semaphore pool
+        0   holder takes gate; holder fibers run 0     # so that the log can answer a question about this one task
+        10  other waits pool; waiter defers gate
+        30  other gives-up
+        100 end""", "-u --by thread,holder")
+    assert {(label(row["thread"]), label(row["holder"])) for row in report.rows} == {("other", "[unknown]"), ("waiter", "holder")}
+
+
+def test_a_wait_that_has_lost_its_end_is_no_link_of_a_chain_once_it_is_found_stale(replay):
+    reports = replay.intervals(f"""
+        mutex gate door
+        0   holder takes gate; keeper takes door
+        10  holder waits door
+        20  holder runs
+        20  log usage id={C.HOOK_END} recursion_misses=1
+        20  log kernel_word id=0xffff888000000200 value=0
+        310 waiter waits gate
+        350 end""", "-I 100ms --by thread,holder")
+    assert [reason["chain"] for reason in reports[-1].only(thread="waiter")["reasons"]] == [[]]
