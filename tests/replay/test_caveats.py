@@ -1,27 +1,19 @@
 """Each note on the kernel, the machine and lockstat's estimates is there exactly when it applies."""
-import re
-
 import pytest
 
 from abi import C
+from edits import replay_edited
 from event_log import TASK_SLOTS
-from reports import MS, Report
+from reports import MS
 
 WAIT = "1 holder takes gate; waiter waits gate\n3 holder releases gate; waiter gets gate"
 FEW_FEATURES = f"0 log feature id={C.FEATURE_RUN_DELAY}\n0 log feature id={C.FEATURE_LOCKDEP_MUTEXES} value=1\n0 log page_origin"
 
 
-def assert_notes(report, *phrases):
+def assert_notes(notes, *phrases):
     """There is one note with each phrase, and no other."""
-    found = [[phrase for phrase in phrases if phrase in note] or [note] for note in report.json["notes"]]
+    found = [[phrase for phrase in phrases if phrase in note] or [note] for note in notes]
     assert sorted(found) == sorted([phrase] for phrase in phrases)
-
-
-def edited(replay, script, options, pattern, replacement):
-    options = replay.log(script, f"{options} --format json")
-    log = replay.folder / "log0"
-    log.write_text(re.sub(pattern, replacement, log.read_text(), flags=re.M))
-    return Report(replay.output(options))
 
 
 CASES = {
@@ -46,17 +38,17 @@ CASES = {
 @pytest.mark.parametrize("case", CASES)
 def test_a_note_has_its_condition(replay, case):
     script, options, *phrases = CASES[case]
-    assert_notes(replay(f"{script}\n10 end", options), *phrases)
+    assert_notes(replay(f"{script}\n10 end", options).json["notes"], *phrases)
 
 
 @pytest.mark.parametrize("kind", ["mutex", "user-mutex", "file-lock"])
 def test_sampled_holders_do_not_make_the_waits_estimates(replay, kind):
-    report = edited(replay, f"{kind} gate\n{WAIT}\n10 end", "-uwo", f"^holder_event kind={C.HOLDER_WAIT_END} .*", rf"\g<0> flags={C.END_ESTIMATED}")
-    assert_notes(report, "the holders of busy locks were sampled")
+    edit = f"^holder_event kind={C.HOLDER_WAIT_END} .*", rf"\g<0> flags={C.END_ESTIMATED}"
+    assert_notes(replay_edited(replay, f"{kind} gate\n{WAIT}\n10 end", "-uwo", edit)["notes"], "the holders of busy locks were sampled")
 
 
 def test_a_kernel_without_symbols_gets_a_note(replay):
-    assert_notes(edited(replay, "10 end", "", "^symbol .*", ""), "without kernel symbols, untraced spinning")
+    assert_notes(replay_edited(replay, "10 end", "", ("^symbol .*", ""))["notes"], "without kernel symbols, untraced spinning")
 
 
 @pytest.mark.parametrize("kind, longest, steal, is_noted", [
@@ -68,7 +60,7 @@ def test_a_long_spin_may_be_steal_time_if_that_rose_or_could_have_within_a_tick(
         10 log row id={row} row.lock={row} row.type={getattr(C, f"WAIT_{kind}")}
         10 log sums row={row} sums.count=1 sums.total={length} sums.max={length}""" for row, length in ((1, longest), (2, 100)))
     report = replay(f"0 log steal_time id=1 value={steal[0]}{rows}\n20 log steal_time id=1 value={steal[1]}\n30 end")
-    assert_notes(report, *["has steal time"] * is_noted)
+    assert_notes(report.json["notes"], *["has steal time"] * is_noted)
 
 
 def test_steal_time_of_an_earlier_interval_does_not_explain_a_long_spin(replay):
@@ -88,7 +80,7 @@ def test_only_an_interval_of_half_a_second_in_which_lockstat_was_costly_says_so(
         100  log counter id={C.COUNT_HOOKS_NS} value={40 * MS}
         1100 log own_cpu_time value={500 * MS}
         1499 end""", "-o -I 500ms")
-    assert_notes(costly, "about 7% of this machine's CPU time")
+    assert_notes(costly.json["notes"], "about 7% of this machine's CPU time")
     assert costly.json["notes"][0].endswith("leaving out the holders") and cheap.json["notes"] == short.json["notes"] == []
 
 
