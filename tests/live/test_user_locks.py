@@ -10,7 +10,7 @@ import pytest
 from chains import text_of
 from reports import Report, label
 from suites import full, quick_only
-from tracing import PROGRAMS, run, started, trace, traced_shell, tracing, wait_until
+from tracing import PROGRAMS, await_sleepers, run, started, trace, traced_shell, tracing, wait_until
 from user_locks import GLIBC, OPTIONS, STAGED, assert_no_sleep_is_taken_for_a_lock, has_lock, hung, trace_staged
 
 LOCKS = PROGRAMS / "locks"
@@ -160,6 +160,15 @@ def test_a_deadlock_from_before_the_trace(shell, nr_threads):
     assert [link["holder"]["tid"] for link in cycle] == [link["thread"]["tid"] for link in cycle[1:] + cycle[:1]]
     assert {label(link["lock"]) for link in cycle} == {f"accounts[{i}]" for i in range(nr_threads)}
     assert {link["stack"][0]["function"] for link in cycle} == {"transfer"}
+
+
+def test_the_writer_that_holds_an_rwlock_is_named_although_it_never_releases():
+    script = "import ctypes, threading, time; libc = ctypes.CDLL(None); lock = (ctypes.c_long * 8)(); libc.pthread_rwlock_wrlock(lock); " \
+             "threading.Thread(target=libc.pthread_rwlock_rdlock, args=(lock,)).start(); time.sleep(60)"
+    with started(sys.executable, "-c", script) as process:
+        await_sleepers(process.pid, 1, "nanosleep")
+        [task] = wait_until(lambda: [task for task in trace("-u", "-p", process.pid, "-d", 0.05).json["blocked"] if task["type"] == "user-rwlock:R"])
+    assert task["holder"]["tid"] == process.pid
 
 
 def test_an_owner_that_has_exited(shell):
