@@ -29,6 +29,13 @@ def test_each_kind_of_lock_with_its_holder(build):
     assert names >= ({"main.ledger.mu", "main.catalog"} if build.endswith(("plain", "unoptimized")) else {"lock@main.post", "lock@main.lookUp"})
 
 
+def test_a_reader_is_the_holder_for_readers_behind_a_writer():
+    with scenes_of(go_stages("debian plain")) as staged:
+        staged.stage("convoy")
+        report = trace("-p", staged.pid, "-d", 0.2, *BY_PLACE)
+    assert {own_place(row["holder-stack"]) for row in report.where(type="user-rwlock:R")} == {(go_place("o:write", "main.lookUp"),)}
+
+
 def test_a_program_in_a_container():
     assert_go_kinds(*trace_kinds([*IN_CONTAINER, *go_stages("debian plain")]))
 

@@ -142,6 +142,16 @@ func update(lock *sync.RWMutex, work func()) {
 	lock.Unlock()
 }
 
+// It refers to the next lock, but holds only the first.
+//
+//go:noinline
+func browse(first, next *sync.RWMutex, work func()) {
+	first.RLock()
+	work()
+	first.RUnlock()
+	lookUp(next, nothing)
+}
+
 //go:noinline
 func nest() {
 	outer.Lock() // outer o:outer
@@ -227,6 +237,7 @@ func stageKinds() {
 	hold(func() { carts[1].Ship(onChannel) })
 	hold(func() { update(&catalog, onChannel) })
 	hold(func() { lookUp(&index, onChannel) })
+	hold(func() { browse(new(sync.RWMutex), &catalog, onChannel) })
 	hold(func() { block(&inner, onChannel) })
 	park(3, post)
 	park(2, carts[0].Add)
@@ -234,6 +245,13 @@ func stageKinds() {
 	park(2, func() { lookUp(&catalog, nothing) })
 	park(1, func() { update(&index, nothing) })
 	park(2, nest)
+}
+
+// Readers wait behind a writer, which waits for a reader.
+func stageConvoy() {
+	hold(func() { lookUp(&index, onChannel) })
+	park(1, func() { update(&index, nothing) })
+	park(2, func() { lookUp(&index, nothing) })
 }
 
 func stageLibraries() {
@@ -336,6 +354,8 @@ func main() {
 			switch name {
 			case "kinds":
 				stageKinds()
+			case "convoy":
+				stageConvoy()
 			case "libraries":
 				stageLibraries()
 			case "idlers":

@@ -10,6 +10,7 @@
 #define TAKING                                                             \
 	ANY_OF(SLOW_TAKING, "*sync.(*Mutex).Lock", "sync.(*RWMutex).Lock", \
 	       "sync.(*RWMutex).RLock", "internal/poll.(*fdMutex).rwlock")
+#define READING ANY_OF(READERS_WAIT, "sync.(*RWMutex).RLock")
 #define RELEASING                                                                \
 	ANY_OF(SLOW_RELEASES, "*sync.(*Mutex).Unlock", "sync.(*RWMutex).Unlock", \
 	       "sync.(*RWMutex).RUnlock")
@@ -31,6 +32,7 @@ struct section {
 	uint64_t variable; /* the last one whose address is taken before the call */
 	struct address_range *ranges;
 	size_t nr_ranges;
+	bool is_for_reading;
 };
 
 /* Of one function. */
@@ -148,8 +150,10 @@ static struct sections *read_sections(struct go *go, struct address_range functi
 		if (name_is_one_of(callee, ANY_OF(READERS_WAIT)))
 			variable -= READER_SEMAPHORE_AT;
 		if (name_is_one_of(callee, TAKING))
-			vec_push(&found,
-				 (struct section){ .site = operand->next, .variable = variable });
+			vec_push(&found, (struct section){ .site = operand->next,
+							   .variable = variable,
+							   .is_for_reading = name_is_one_of(
+								   callee, READING) });
 		if (callee || operand->use == OPERAND_TAKEN)
 			variable = callee ? 0 : operand->address;
 	}
@@ -205,6 +209,13 @@ static bool refers_to(struct go_stack *stack, uint32_t depth, const struct fiber
 		go_stack_largest(stack, start, end, wait->reference) == wait->reference);
 }
 
+/* A reader delays other readers only through a writer that waits for it. */
+static bool can_delay(struct go *go, const struct section *section, const struct fiber_wait *queue)
+{
+	return !section->is_for_reading || queue->kind != WAIT_USER_READ ||
+	       memory_number(go->memory, queue->lock + AWAITED_READERS_AT, sizeof(uint32_t));
+}
+
 /* In a function that takes several locks, the calls at which goroutines wait tell which is this one. */
 static const struct section *find_section(struct go *go, struct go_stack *stack, uint32_t depth,
 					  const struct fiber_wait *queue, size_t nr)
@@ -221,7 +232,8 @@ static const struct section *find_section(struct go *go, struct go_stack *stack,
 
 		has_waiters |= is_its_call;
 		/* A loop that defers its releases leads back to the call, where a goroutine only waits. */
-		if (!is_in_section(section, address) || section->site + go->bias == frame)
+		if (!is_in_section(section, address) || section->site + go->bias == frame ||
+		    !can_delay(go, section, queue))
 			continue;
 		if (section->variable + go->bias == queue->lock ||
 		    (is_its_call && refers_to(stack, depth, queue)))

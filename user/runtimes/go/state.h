@@ -14,6 +14,9 @@
 #define READER_SEMAPHORE_AT 12
 #define FILE_SEMAPHORE_AT   12
 
+/* In an RWMutex: how many readers a writer is waiting for. */
+#define AWAITED_READERS_AT 20
+
 #define MAX_GOROUTINES (1U << 24)
 
 /* No structure that is read at once has a member that is needed beyond this. */
