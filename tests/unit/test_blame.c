@@ -21,17 +21,6 @@ struct scenario {
 	struct result *result;
 };
 
-static const struct task *task_named(void *profile, const struct task_name *name)
-{
-	return profile_task(profile, name->id, 0,
-			    &(struct task){ .pid = name->pid, .comm = name->comm });
-}
-
-static const struct cgroup *cgroup_named(void *profile, uint64_t id)
-{
-	return NULL;
-}
-
 static const struct stack *stack_named(void *profile, uint32_t id, enum site_kind kind)
 {
 	return id == 1 ? STACK(profile, "reclaim") : STACK(profile, "io");
@@ -45,7 +34,7 @@ static const struct lock *lock_named(void *profile, uint64_t address, uint8_t ty
 static struct subject row_named(void *profile, uint32_t id)
 {
 	return (struct subject){
-		.thread = task_named(profile, &(struct task_name){ .id = id, .pid = (int)id })
+		.thread = task_of_name(profile, &(struct task_name){ .id = id, .pid = (int)id })
 	};
 }
 
@@ -78,8 +67,8 @@ static struct scenario scenario_with_seed(uint64_t tick_seed)
 
 	scenario.totals = blame_totals_new(scenario.profile,
 					   &(struct blame_names){ .context = scenario.profile,
-								  .task = task_named,
-								  .cgroup = cgroup_named,
+								  .task = task_of_name,
+								  .cgroup = no_cgroup,
 								  .stack = stack_named,
 								  .lock = lock_named,
 								  .row = row_named },
@@ -316,8 +305,8 @@ TEST(a_slow_wait_that_ends_during_a_cut_has_its_holder_in_the_next_interval)
 {
 	struct scenario scenario = scenario_new();
 	const struct blame_names names = { .context = scenario.profile,
-					   .task = task_named,
-					   .cgroup = cgroup_named,
+					   .task = task_of_name,
+					   .cgroup = no_cgroup,
 					   .stack = stack_named,
 					   .lock = lock_named };
 	struct blame_totals *closed = blame_totals_new(scenario.profile, &names, 4),

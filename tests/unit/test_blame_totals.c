@@ -25,17 +25,6 @@ struct rig {
 	struct blame_totals *totals;
 };
 
-static const struct task *task_named(void *profile, const struct task_name *name)
-{
-	return profile_task(profile, name->id, 0,
-			    &(struct task){ .pid = name->pid, .comm = name->comm });
-}
-
-static const struct cgroup *cgroup_named(void *profile, uint64_t id)
-{
-	return NULL;
-}
-
 /* Ids above 2 have no stack. */
 static const struct stack *stack_named(void *profile, uint32_t id, enum site_kind kind)
 {
@@ -52,15 +41,15 @@ static struct subject row_named(void *profile, uint32_t id)
 	const struct task_name thread = { .id = id, .pid = (int)id };
 	const struct task_name process = { .id = PROCESS, .pid = PROCESS };
 
-	return (struct subject){ .thread = task_named(profile, &thread),
-				 .process = task_named(profile, &process) };
+	return (struct subject){ .thread = task_of_name(profile, &thread),
+				 .process = task_of_name(profile, &process) };
 }
 
 static struct blame_totals *totals_new(struct profile *profile)
 {
 	const struct blame_names names = { .context = profile,
-					   .task = task_named,
-					   .cgroup = cgroup_named,
+					   .task = task_of_name,
+					   .cgroup = no_cgroup,
 					   .stack = stack_named,
 					   .lock = lock_named,
 					   .row = row_named };

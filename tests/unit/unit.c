@@ -84,3 +84,14 @@ uint64_t next_random(uint64_t *seed)
 	*seed = *seed * 6364136223846793005ULL + 1442695040888963407ULL;
 	return *seed >> 24;
 }
+
+const struct task *task_of_name(void *profile, const struct task_name *name)
+{
+	return profile_task(profile, name->id, 0,
+			    &(struct task){ .pid = name->pid, .comm = name->comm });
+}
+
+const struct cgroup *no_cgroup(void *profile, uint64_t id)
+{
+	return NULL;
+}

@@ -14,6 +14,8 @@
 
 #include "output/report.h"
 
+struct task_name;
+
 #define TEST(name) static void name(void **state)
 
 #define RUN_TESTS(...)                                             \
@@ -49,6 +51,10 @@ const struct stack *user_stack_with(struct profile *profile, const char *const *
 
 /* Adds a row with one wait. */
 struct stats *add_wait(struct profile *profile, struct subject subject, struct span span);
+
+/* Callbacks that name holders for blame. */
+const struct task *task_of_name(void *profile, const struct task_name *name);
+const struct cgroup *no_cgroup(void *profile, uint64_t id);
 
 /* A reproducible random number. */
 uint64_t next_random(uint64_t *seed);
