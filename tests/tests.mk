@@ -133,7 +133,7 @@ tsan: $(GENERATED)
 	+$(Q)$(call make_in,tsan) SANITIZE=thread
 
 # One build under ASan and UBSan serves the unit tests, the replays and the fuzzers.
-make_sanitized = $(call make_in,sanitized) CC=$(CLANG) SANITIZE=1 CFLAGS='-O0 -g -fsanitize=fuzzer-no-link'
+make_sanitized = $(call make_in,sanitized) CC=$(CLANG) SANITIZE=1 CFLAGS='-O1 -g -fsanitize=fuzzer-no-link'
 
 .PHONY: sanitized sanitized-programs
 sanitized-programs: $(GENERATED)
@@ -175,9 +175,12 @@ bench: $(O)/lockstat $(O)/tests/workload $(addprefix $(PROGRAMS)/,locks spins re
 FUZZERS := $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
 FUZZ_LIMIT := $(if $(FUZZ_SECONDS),-max_total_time=$(FUZZ_SECONDS),-seed=1 -runs=3000)
 
+# The slowest start first.
+FUZZ ?= jvm python go $(filter-out runtime,$(FUZZERS))
+
 .PHONY: fuzz fuzzers
 fuzz: sanitized-programs $(PROGRAMS)/java/Stages.class $(PROGRAMS)/stages-go
-	$(Q)tests/fuzz/run '$(FUZZ_LIMIT)' $(or $(FUZZ),$(subst runtime,jvm python go,$(FUZZERS)))
+	$(Q)tests/fuzz/run '$(FUZZ_LIMIT)' $(FUZZ)
 
 fuzzers: $(FUZZERS:%=$(O)/tests/fuzz/fuzz_%)
 

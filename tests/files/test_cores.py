@@ -46,7 +46,7 @@ def test_each_waiters_lock_owner_and_stack(tool, tmp_path, jvm):
 
 @pytest.mark.parametrize("version", quick_only(["debian", "3.14t"], PYTHONS))
 def test_each_python_threads_lock_owner_and_stack(tool, tmp_path, version):
-    said, printed = dump_and_read(tool, tmp_path, "kinds deadlock asleep stacks ids", ["env", "MALLOC_ARENA_MAX=1", *python_stages(version)])
+    said, printed = dump_and_read(tool, tmp_path, "kinds deadlock asleep stacks ids", python_stages(version))
     theirs = python_stacks_in(said)
     names = {number: name.removeprefix("id of ") for name, (number, *_) in theirs.items()}
     ours = {names[number]: (lock, names.get(owner), frames) for number, lock, owner, *frames in fields_of(printed)}

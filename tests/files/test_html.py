@@ -321,7 +321,7 @@ def test_each_of_over_500_rows_opens_to_its_stack_and_holder(page, browser, tmp_
         for is_open in "true", "false":
             row.send_keys(Keys.SPACE)
             assert row.get_attribute("aria-expanded") == is_open
-        assert "first 500 of 600 rows" in find("#waits")[0].text
+        assert "first 500 of 600 rows" in find("#waits")[0].get_property("innerText")
         find("#waits tbody tr")[-1].click()
         assert "caller100+" in find("#waits .stacks")[0].text and "holder (" in find("#waits .holders")[0].text
 

@@ -54,18 +54,16 @@ class Machine:
     def step(self, kind):
         self.log.write("clock", value=self.now)
         self.log.write("snapshot", scope=C.SNAPSHOT_STACKS)
+        has_polled_waits = any(thread.wait and thread.wait.is_polled for thread in self.threads.values())
         for thread in self.threads.values():
             if not thread.has_exited:
-                thread.log_task(has_stacks=kind != "drain")
+                thread.log_task(has_stacks=kind != "drain", is_read_alone=has_polled_waits or thread in self.fibers)
         if kind == "drain":
             self.log_round()
         if kind in ("drain", "finish") and self.fibers:
             fibers.log_round(self.log, self.now - self.last_round_of_fibers, [each for leader, each in self.fibers.items() if not leader.has_exited])
             self.last_round_of_fibers = self.now
         self.log.write(kind)
-
-    def has_polled_waits(self):
-        return any(thread.wait and thread.wait.is_polled for thread in self.threads.values())
 
     def log_round(self):
         found = [thread for thread in self.threads.values() if thread.wait and thread.wait.is_polled]

@@ -364,7 +364,7 @@ class Thread:
         return dict(named, values=[self.times[part] for part in range(C.BUDGET_THREADS)], time=self.machine.now,
                     cpu_group=self.cgroup, **self.limits)
 
-    def log_task(self, has_stacks):
+    def log_task(self, has_stacks, is_read_alone):
         """As the iterators show it."""
         task = dict(thread=self.name(), process=self.process.name(), cgroup=self.cgroup, switches=self.switches,
                     running=self.state == RUNNING, asleep=self.state == ASLEEP, selected=self.is_selected, times=self.read_times())
@@ -380,7 +380,7 @@ class Thread:
         if sleeper:
             sleeper["answer"]["switches"] = self.switches
         self.log.write("task", **task)
-        if self.machine.has_polled_waits() or self in self.machine.fibers:
+        if is_read_alone:
             self.log.write("one_task", id=self.tid, is_there=True, task=task)
         self.log.write("sleeper", id=self.tid, is_asleep=bool(sleeper), copy_size=4096, **sleeper)
         if has_stacks:
