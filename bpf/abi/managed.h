@@ -30,6 +30,7 @@ struct managed_code {
 	__u64 start; /* of the lowest heap */
 	struct address_range interpreter;
 	__u64 entry_return; /* where a method returns to native code that has called it */
+	__u64 unloads; /* the address of a counter that rises before a class's memory is reused */
 	__u16 segment_shift, block_header_size;
 
 	/* A blob is a piece of code after its header. One that is a method has a header of this size: */
@@ -54,7 +55,8 @@ struct managed_objects {
 	__u64 address_mask;   /* the bits that all references to one object have in common */
 	bool has_handles;     /* native structures point to a slot that has the reference */
 	bool header_has_monitor;
-	struct managed_field object_class, class_name, name_hash;
+	struct managed_field object_class, class_name;
+	struct managed_field name_hash, name_length, name_text;
 	struct managed_field class_base_class; /* its ancestor just below the root */
 
 	/* An object of this class stands for another class. */
@@ -145,16 +147,22 @@ static __always_inline __u64 read_field(struct managed_view view, __u64 base,
 }
 
 /*
- * Tells a class from a later one at the same address, by its name. It is 0 while that is not in a
- * present page, as in a file of shared classes, which are never unloaded.
+ * Tells a class from a later one at the same address, by its name. That has only a 16-bit hash, so its
+ * end counts too, where generated classes differ. The tag is 0 while the name is not in a present page,
+ * as in a file of shared classes, which are never unloaded.
  */
 static __always_inline __u32 class_tag(struct managed_view view, __u64 class)
 {
 	const struct managed_objects *objects = &view.layout->objects;
 	__u64 name = read_field(view, class, objects->class_name);
-	__u64 hash = read_field(view, name, objects->name_hash);
+	__u64 length = read_field(view, name, objects->name_length);
+	__u32 size = length < sizeof(__u64) ? length : sizeof(__u64);
+	__u64 hash = hash_mix(name, read_field(view, name, objects->name_hash)), end;
 
-	return hash ? hash_mix(name, hash) >> 32 | 1 : 0;
+	if (!length)
+		return 0;
+	end = view.read(view.context, name + objects->name_text.offset + length - size, size);
+	return end ? hash_mix(hash, end) >> 32 | 1 : 0;
 }
 
 /*

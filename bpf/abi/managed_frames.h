@@ -58,6 +58,12 @@ static __always_inline bool is_compiled_method(struct managed_view view, __u64 b
 	return read_field(view, blob, code->header_size) == code->method_header_size;
 }
 
+static __always_inline __u32 count_unloads(struct managed_view view)
+{
+	return read_field(view, view.layout->code.unloads,
+			  (struct managed_field){ .size = sizeof(__u32) });
+}
+
 static __always_inline __u32 method_tag(struct managed_view view, __u64 body)
 {
 	const struct managed_code *code = &view.layout->code;

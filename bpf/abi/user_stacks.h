@@ -172,7 +172,8 @@ struct user_copy {
 	__u32 stack; /* the id of the entry that has the frames so far */
 	__s32 pid;
 	__u32 size, nr_mappings;
-	__u64 base; /* the address of @words */
+	__u32 nr_unloads; /* count_unloads() as the copy was taken; 0 if the layout was not known */
+	__u64 base;	  /* the address of @words */
 	__u64 thread_pointer, switches;
 	struct {
 		__u64 hash;

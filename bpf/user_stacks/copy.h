@@ -166,6 +166,7 @@ static __always_inline void fill_copy(struct user_unwinder *unwinder, __u32 inde
 	load_register(&unwinder->regs.bx);
 	start_copy(unwinder, copy);
 	copy->stack = stack;
+	copy->nr_unloads = count_own_unloads();
 	bpf_loop(copy->size / COPY_CHUNK, copy_chunk, &copy_index, 0);
 	publish_copy(copy, index);
 }

@@ -63,6 +63,14 @@ static __always_inline bool is_current_managed(void)
 	return READ_ONCE(nr_managed_processes) && view_of(own_anonymous_code()).layout;
 }
 
+__noinline int count_own_unloads(void)
+{
+	const struct managed_view view =
+		view_of(READ_ONCE(nr_managed_processes) ? own_anonymous_code() : 0);
+
+	return view.layout ? count_unloads(view) : 0;
+}
+
 static __always_inline __u64 thread_pointer(__u64 task)
 {
 	return peek(task + settings.user.task_thread_pointer);

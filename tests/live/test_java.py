@@ -2,7 +2,6 @@
 import gzip
 import re
 import shutil
-import signal
 import subprocess
 import time
 
@@ -14,7 +13,7 @@ from jvms import CHAIN, stages, trace_scenes
 from reports import Report, label
 from serving import get, serving
 from suites import quick_only
-from tracing import TIMEOUT, finish, run, started, trace, traced_shell, tracing, wait_until
+from tracing import TIMEOUT, finish, run, started, stopped, thread_names, trace, traced_shell, tracing, wait_until
 
 BY_THREAD = "-Y user -v --by thread,lock,type,caller,user-caller,stack,holder".split()
 COLLECTORS = {"11": "-XX:+UnlockExperimentalVMOptions -XX:+UseZGC", "21": "-XX:+UseZGC", "25": "-XX:+UseZGC", "debian": "-XX:+UseZGC"}
@@ -42,9 +41,8 @@ def test_each_kind_of_lock_and_a_deadlock_of_both(jvm, is_early):
 def test_a_hang_that_begins_while_lockstat_gets_no_cpu():
     """The crowd takes all the room for stack copies."""
     with stages(java("debian")) as staged, tracing("--format", "json", "-p", staged.pid, *BY_THREAD) as lockstat:
-        lockstat.send_signal(signal.SIGSTOP)
-        staged.stage("crowd400 kinds deadlock")
-        lockstat.send_signal(signal.SIGCONT)
+        with stopped(lockstat):
+            staged.stage("crowd400 kinds deadlock")
         time.sleep(0.3)
         report = finish(lockstat)
     assert_kinds(report, staged.stacks)
@@ -183,16 +181,43 @@ def test_a_kernel_wait_has_java_frames(version):
     assert {row["user-caller"]["function"] for row in rows_with(report, CHAIN)} == {"Chain.fill"}
 
 
-@pytest.mark.parametrize("version", quick_only(["25"], VERSIONS))
+@pytest.mark.parametrize("version", quick_only(["25"], [*VERSIONS, "25 -XX:-UsePerfData"]))
 def test_code_that_is_replaced_never_gets_a_wrong_name(version):
+    """lockstat reads stack copies, and then the frames that the hooks have unwound, only after their classes are gone."""
+    def run_jobs(number):
+        def present_job():
+            return max((int(name[3:]) for name in thread_names(pid) if name.startswith("Job")), default=0)
+
+        last = wait_until(present_job) + number
+        wait_until(lambda: present_job() > last)
+        return f"Job{last:05}"
+
     def named(report):
         return {(row["comm"], name) for row in report.rows if row["comm"].startswith("Job")
                 for name in re.findall(r"Job\d+", str([row["lock"], row["stack"]]))}
 
     with traced_shell("-Y", "user", "--by", "comm,lock,stack", "-I", "200ms") as shell:
-        shell.start(*java(version), "Churn")
+        with stopped(shell.lockstat):
+            pid = shell.start(*java(version), "Churn")
+            run_jobs(10)
         pairs = named(shell.gather_until(lambda report: len(named(report)) >= 30))
+        with stopped(shell.lockstat):
+            last = run_jobs(30)
+        pairs |= named(shell.gather_until(lambda report: any(comm > last for comm, _ in named(report))))
     assert [pair for pair in pairs if pair[0] != pair[1]] == []
+
+
+@pytest.mark.parametrize("jvm, scenes", [("debian", "gate collections open"), ("debian -XX:-UsePerfData", "gate open")])
+def test_a_copy_that_is_read_late_keeps_its_frames_if_no_class_was_unloaded_since(jvm, scenes):
+    """Without performance counters, any collection may have unloaded one."""
+    with stages(java(jvm)) as staged:
+        staged.stage("collections")
+        with tracing("--format", "json", "-p", staged.pid, *BY_THREAD) as lockstat:
+            with stopped(lockstat):
+                for scene in scenes.split():
+                    staged.stage(scene)
+            report = finish(lockstat)
+    assert "Stages.enter" in {row["user-caller"]["function"] for row in report.rows if row["thread"]["comm"] == "w:gate"}
 
 
 def test_a_saved_profile_and_a_replay_keep_the_names(tmp_path):

@@ -1,7 +1,6 @@
 """Python's locks and frames, on interpreters that are started with nothing for it."""
 import re
 import shutil
-import signal
 import sys
 import time
 from pathlib import Path
@@ -13,7 +12,7 @@ from reports import Report, label
 from scenes import (PYTHON_KINDS, PYTHONS, assert_python_deadlock, assert_python_kinds, marked_line, python, python_places, python_stacks_in,
                     python_stages, scenes_of, waits_of)
 from suites import quick_only
-from tracing import finish, run, trace, traced_shell, tracing
+from tracing import finish, run, stopped, trace, traced_shell, tracing
 
 BY_THREAD = "-Y user -v --by thread,lock,type,caller,user-caller,stack,holder".split()
 WITH_GIL = [version for version in PYTHONS if not version.endswith("t")]
@@ -45,9 +44,8 @@ def test_each_kind_of_lock_and_a_deadlock(version, is_early):
 
 def test_a_hang_that_begins_while_lockstat_gets_no_cpu():
     with scenes_of(python_stages("debian")) as staged, tracing("--format", "json", "-p", staged.pid, *BY_THREAD) as lockstat:
-        lockstat.send_signal(signal.SIGSTOP)
-        stacks = python_stacks_in(staged.stage("crowd=400 kinds deadlock asleep stacks"))
-        lockstat.send_signal(signal.SIGCONT)
+        with stopped(lockstat):
+            stacks = python_stacks_in(staged.stage("crowd=400 kinds deadlock asleep stacks"))
         time.sleep(0.3)
         report = finish(lockstat)
     assert_python_kinds(report, stacks)

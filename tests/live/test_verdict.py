@@ -12,7 +12,7 @@ import pytest
 from misjudged import assert_cannot_tell, explain, explain_staged, staged
 from reports import ROOT, Report, label
 from suites import full, quick_only
-from tracing import PROGRAMS, TIMEOUT, await_sleepers, finish, run, started, trace, traced_shell, tracing, wait_until
+from tracing import PROGRAMS, TIMEOUT, await_sleepers, finish, run, started, stopped, trace, traced_shell, tracing, wait_until
 
 SOURCES = ROOT / "tests/programs"
 
@@ -87,9 +87,8 @@ def trace_while_stopped(command, *options):
     """A stopped lockstat classifies nothing, as one does that is reading a large program's symbols."""
     with started("sh", "-c", f"read go; exec {command}", stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process, \
             tracing(*options, "--format", "json", "-p", process.pid) as tracer:
-        tracer.send_signal(signal.SIGSTOP)
-        process.communicate("\n", TIMEOUT)
-        tracer.send_signal(signal.SIGCONT)
+        with stopped(tracer):
+            process.communicate("\n", TIMEOUT)
         return Report(tracer.communicate(timeout=TIMEOUT)[0])
 
 
@@ -159,9 +158,8 @@ def hold_once(process):
 def test_a_wait_that_ends_before_its_stack_is_classified_is_a_stall(tmp_path):
     options = "-qu", "-I", "1s", "--trigger", "10ms", "--save-dir", tmp_path / "stalls"
     with staged("on-request") as process, tracing(*options, "-p", process.pid) as tracer:
-        tracer.send_signal(signal.SIGSTOP)
-        hold_once(process)
-        tracer.send_signal(signal.SIGCONT)
+        with stopped(tracer):
+            hold_once(process)
         tracer.terminate()
         tracer.communicate(timeout=TIMEOUT)
     assert [label(trace("-i", saved).json["stall"]["lock"]) for saved in (tmp_path / "stalls").iterdir()] == ["gate"]

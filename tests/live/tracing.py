@@ -76,6 +76,23 @@ def open_files(pid):
     return found
 
 
+def thread_names(pid):
+    found = []
+    for path in Path(f"/proc/{pid}/task").glob("*/comm"):
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            found.append(path.read_text().strip())
+    return found
+
+
+@contextlib.contextmanager
+def stopped(process):
+    process.send_signal(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        process.send_signal(signal.SIGCONT)
+
+
 @contextlib.contextmanager
 def tracing(*args, program=(LOCKSTAT,), **options):
     """A lockstat that has started to trace."""

@@ -7,6 +7,7 @@
 
 #include "base/log.h"
 #include "base/units.h"
+#include "bpf/abi/managed_frames.h"
 #include "bpf/abi/managed_locks.h"
 #include "hooks/logging.h"
 #include "hooks/snapshot.h"
@@ -148,6 +149,34 @@ static void add_late_script(struct user_stacks *stacks, const struct user_copy *
 	entry->user_status = whole->user_status;
 }
 
+/*
+ * A copy has only the addresses of its managed frames' methods. Unless its thread is still in the same
+ * sleep, their classes may be unloaded since, and others be in their place.
+ */
+static bool is_outdated(struct user_stacks *stacks, const struct user_copy *late)
+{
+	const struct managed_process *process = managed_processes_of(stacks->processes, late);
+	struct sleeper_request request = { .switches = late->switches };
+
+	return process_is_compiled(process) && count_unloads(process->view) != late->nr_unloads &&
+	       !copy_sleeper(stacks, late->pid, &request);
+}
+
+static void finish_stack(struct user_stacks *stacks, const struct user_copy *late,
+			 struct stack_entry *entry)
+{
+	uint32_t nr_certain = entry->nr_frames;
+
+	entry->user_status = unwind_copy(&stacks->unwinder, late, entry);
+	while (nr_certain < entry->nr_frames && !frame_form(entry->frames[nr_certain]))
+		nr_certain++;
+	if (nr_certain < entry->nr_frames && is_outdated(stacks, late)) {
+		entry->nr_frames = nr_certain;
+		entry->user_status = USER_UNREADABLE;
+	}
+	add_late_script(stacks, late, entry);
+}
+
 void user_stacks_drain(struct user_stacks *stacks)
 {
 	for (size_t i = 0; i < NR_STACK_COPIES; i++) {
@@ -161,8 +190,7 @@ void user_stacks_drain(struct user_stacks *stacks)
 		entry = hooks_stack(stacks->hooks, copy->stack);
 		if (copy->stack == NO_STACK)
 			entry->nr_frames = 0;
-		entry->user_status = unwind_copy(&stacks->unwinder, copy, entry);
-		add_late_script(stacks, copy, entry);
+		finish_stack(stacks, copy, entry);
 		__atomic_store_n(&copy->state, COPY_FREE, __ATOMIC_RELEASE);
 		managed_names_keep(&stacks->managed, entry);
 	}

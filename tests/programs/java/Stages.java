@@ -18,6 +18,9 @@ public class Stages {
 	static class Ledger {
 	}
 
+	static final Semaphore gate = new Semaphore(0);
+	static Thread atGate;
+
 	static class Settings {
 		static {
 			hold();
@@ -215,6 +218,17 @@ public class Stages {
 		case "collections":
 			for (int i = 0; i < 20; i++)
 				System.gc();
+			break;
+		case "gate":
+			own(scene, () -> enter(gate, () -> {
+				isHeld = true;
+				gate.acquireUninterruptibly();
+			}));
+			atGate = await(start("w:gate", () -> enter(gate, () -> {})));
+			break;
+		case "open":
+			gate.release();
+			atGate.join();
 			break;
 		case "idlers": Locks.startIdlers(); break;
 		case "deadlock": deadlock(); break;

@@ -27,11 +27,12 @@ struct packed_field {
 /* A longer one is cut. */
 static bool read_symbol(const struct jvm *jvm, uint64_t symbol, char *text, size_t size)
 {
-	size_t length = at_most(jvm_read(jvm, symbol, jvm->classes.symbol_length), size - 1);
+	const struct managed_objects *objects = &jvm->layout.objects;
+	size_t length = at_most(jvm_read(jvm, symbol, objects->name_length), size - 1);
 
 	text[length] = '\0';
 	return length &&
-	       memory_read(jvm->memory, symbol + jvm->classes.symbol_text.offset, text, length) &&
+	       memory_read(jvm->memory, symbol + objects->name_text.offset, text, length) &&
 	       strlen(text) == length;
 }
 

@@ -5,9 +5,8 @@
 #include "runtimes/hotspot/tables.h"
 #include "runtimes/managed.h"
 
-/* Members of Symbol, ConstantPool, ConstMethod and InstanceKlass. */
+/* Members of ConstantPool, ConstMethod and InstanceKlass. */
 struct jvm_classes {
-	struct managed_field symbol_length, symbol_text;
 	uint32_t constants_size;
 	struct managed_field constants, body_flags;
 	struct managed_field source_in_class, source_in_constants; /* a JVM has one of each pair */
@@ -18,6 +17,7 @@ struct jvm_classes {
 
 /* Members of nmethod and PcDesc. Since JDK 23 its tables are allocated apart, at @immutable and @mutable. */
 struct jvm_methods {
+	struct managed_field is_used; /* in the header of its block of the code heap */
 	struct managed_field method;
 	struct managed_field immutable, mutable;
 	struct managed_field places, places_end, scopes, metadata;

@@ -5,6 +5,7 @@
 
 #include "bpf/abi/managed_locks.h"
 #include "runtimes/hotspot/classes.h"
+#include "runtimes/hotspot/counters.h"
 
 #define WELL_KNOWN(name)                                                          \
 	"vmClasses::_klasses[static_cast<int>(vmClassID::" #name "_klass_knum)]", \
@@ -131,8 +132,17 @@ static void find_blobs(struct vm_tables *tables, struct managed_code *code)
 					   "nmethod::_deopt_mh_handler_offset");
 }
 
+/* Only a collection unloads classes, so the number of those will do if there is no counter. */
+static uint64_t find_unloads(struct vm_tables *tables)
+{
+	return vm_find_counter(tables, "java.cls.unloadedClasses") ?:
+		       vm_value(tables, "Universe::_collectedHeap") +
+			       vm_field(tables, "CollectedHeap::_total_collections").offset;
+}
+
 static void find_methods(struct vm_tables *tables, struct jvm_methods *methods)
 {
+	methods->is_used = vm_field(tables, "HeapBlock::Header::_used");
 	methods->method = vm_field(tables, "CompiledMethod::_method", "nmethod::_method");
 	methods->immutable = vm_optional_field(tables, "nmethod::_immutable_data");
 	methods->mutable = vm_optional_field(tables, "CodeBlob::_mutable_data");
@@ -161,8 +171,6 @@ static void find_bodies(struct vm_tables *tables, struct managed_code *code)
 
 static void find_classes(struct vm_tables *tables, struct jvm_classes *classes)
 {
-	classes->symbol_length = vm_field(tables, "Symbol::_length");
-	classes->symbol_text = vm_field(tables, "Symbol::_body");
 	classes->constants_size = vm_size_of(tables, "ConstantPool");
 	classes->constants = vm_field(tables, "InstanceKlass::_constants");
 	classes->body_flags = vm_field(tables, "ConstMethod::_flags", "ConstMethod::_flags._flags");
@@ -224,6 +232,8 @@ static void find_objects(struct vm_tables *tables, struct managed_objects *objec
 	find_references(tables, objects);
 	find_headers(tables, objects);
 	objects->class_name = vm_field(tables, "Klass::_name");
+	objects->name_length = vm_field(tables, "Symbol::_length");
+	objects->name_text = vm_field(tables, "Symbol::_body");
 	objects->name_hash = vm_optional_field(tables, "Symbol::_identity_hash");
 	if (!objects->name_hash.size)
 		objects->name_hash = part_of(vm_field(tables, "Symbol::_hash_and_refcount"),
@@ -389,6 +399,7 @@ const struct managed_layout *jvm_find_layout(void *vm, const struct managed_samp
 	    jvm->memory->nr_failures != nr_failures || !find_java_fields(jvm) ||
 	    !find_thread_slot(jvm, sample))
 		return NULL;
+	layout->code.unloads = find_unloads(tables);
 	vm_tables_free(tables);
 	return layout;
 }

@@ -76,15 +76,17 @@ static size_t name_scopes(const struct jvm *jvm, uint64_t blob, uint32_t scope,
 	return !scope && method == jvm_read(jvm, blob, methods->method) ? nr : 0;
 }
 
+/* A blob that was freed keeps its id, but the memory of its methods may have others by now. */
 static uint64_t find_compiled(const struct jvm *jvm, uint64_t pc, __u64 word)
 {
+	const struct managed_code *code = &jvm->layout.code;
 	uint64_t blob = find_blob(jvm_view(jvm), pc - !(word & FRAME_IS_EXACT));
-	uint64_t id = jvm_read(jvm, blob, jvm->layout.code.compile_id);
+	uint64_t id = jvm_read(jvm, blob, code->compile_id);
 
-	return blob && is_compiled_method(jvm_view(jvm), blob) &&
-			       !((id ^ word >> CODE_OFFSET_BITS) & COMPILE_ID_MASK) ?
-		       blob :
-		       0;
+	if (!blob || !jvm_read(jvm, blob - code->block_header_size, jvm->methods.is_used) ||
+	    !is_compiled_method(jvm_view(jvm), blob))
+		return 0;
+	return (id ^ word >> CODE_OFFSET_BITS) & COMPILE_ID_MASK ? 0 : blob;
 }
 
 /* Without a scope, as at the call that releases a monitor, only the outermost method is certain. */
