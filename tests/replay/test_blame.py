@@ -157,6 +157,16 @@ def test_a_busy_queue_is_split_at_a_few_points_but_its_slowest_waits_are_exact(r
     assert {slow["reason"]["wait_ns"] for slow in coarse.json["slowest"]} == {2 * MS}
 
 
+def test_a_stall_is_exact_though_its_queue_takes_far_longer_to_drain(replay):
+    names = ["stalled", *(f"worker#{number}" for number in range(200))]
+    report = replay("\n".join([
+        "mutex gate", "0 stalled takes gate", "1 " + "; ".join(f"{name} waits gate" for name in names[1:]),
+        *(f"{4 + turn} {last} releases gate; {next_one} gets gate" for turn, (last, next_one) in enumerate(zip(names, names[1:]))),
+        "300 end"]), "--by holder")
+    row = report.only(holder="stalled")
+    assert (row["contended"], row["wait_total_ns"], row["estimated_ns"]) == (200, 200 * 3 * MS, 0)
+
+
 def test_readers_that_are_woken_together_do_not_blame_each_other(replay):
     report = replay("""
         rwsem mmap_lock

@@ -73,16 +73,18 @@ static uint64_t offset_of(const struct split *split, uint64_t range)
 	return scale(range, hash >> 32, 1ULL << 32);
 }
 
-static void charge_at_points(const struct split *split, uint64_t nr_points)
+static void charge_at_points(const struct split *split, size_t nr_parts, uint64_t nr_points)
 {
 	uint64_t rest = split->to - split->from, step = MAX(rest / nr_points, 1), skipped = 0;
+	/* The queue behind a stall can take far longer to drain than the stall has lasted. */
+	const uint64_t long_first = MIN(step, 2 * rest / nr_parts + 1);
 	vec(struct part) long_parts = {};
 	size_t next_long = 0;
 
 	for (uint64_t time = split->from; time < split->to; time += step) {
 		const struct part part = part_at(split, time);
 
-		if (part.length < step)
+		if (part.length < (time == split->from ? long_first : step))
 			continue;
 		charge(split, part.index, part.length, false);
 		vec_push(&long_parts, part);
@@ -120,7 +122,7 @@ void split_wait(const struct lock_state *lock, const struct waiting *waiting, ui
 	nr = lock_state_find(lock, to - 1) + 1 - first;
 	nr_points = MAX(MIN_POINTS, nr * MAX_EXACT_WAITERS / MAX(lock->most_waits, 1));
 	if (nr > (is_coarse ? 2 * COARSE_POINTS : nr_points)) {
-		charge_at_points(&split, is_coarse ? COARSE_POINTS : nr_points);
+		charge_at_points(&split, nr, is_coarse ? COARSE_POINTS : nr_points);
 		return;
 	}
 	for (size_t index = first + nr; index-- > first;)
