@@ -4,15 +4,19 @@ import re
 
 import pytest
 
-from tracing import WORKLOAD, run, storms, trace
+from tracing import WORKLOAD, run, storms, trace, wait_until
 
 
 @pytest.mark.parametrize("switches", [[], ["--debug", "no-direct-reads"]])
 def test_processes_that_follow_each_other_have_their_own_mmap_locks(switches):
-    rows = trace(*switches, "--by", "lock,process", "-L", "mmap_lock", "sh", "-c",
-                 f"for i in $(seq 20); do {storms('mmap')}; done").where(process="workload")
-    assert len({row["lock"]["address"] for row in rows}) < len(rows) >= 10
-    assert all(row["lock"]["instance"] == f"workload, pid {row['process']['pid']}" for row in rows)
+    def has_reused_an_address():
+        rows = trace(*switches, "--by", "lock,process", "-L", "mmap_lock", "sh", "-c",
+                     f"for i in $(seq 20); do {storms('mmap')}; done").where(process="workload")
+        assert len(rows) >= 10
+        assert all(row["lock"]["instance"] == f"workload, pid {row['process']['pid']}" for row in rows)
+        return len({row["lock"]["address"] for row in rows}) < len(rows)
+
+    wait_until(has_reused_an_address)
 
 
 def test_files_that_follow_each_other_have_their_own_locks(tmp_path):
