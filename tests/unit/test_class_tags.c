@@ -16,7 +16,7 @@ static const struct managed_layout layout = {
 	.objects.class_name = { 0, sizeof(class.name) },
 	.objects.name_hash = { offsetof(struct symbol, hash), sizeof(symbol.hash) },
 	.objects.name_length = { offsetof(struct symbol, length), sizeof(symbol.length) },
-	.objects.name_text = { offsetof(struct symbol, text) },
+	.objects.name_text = { .offset = offsetof(struct symbol, text) },
 };
 
 static __u64 read_own(void *context, __u64 address, __u32 size)
