@@ -157,3 +157,20 @@ def test_a_threads_last_stack_stands_for_a_second_for_waits_whose_own_cannot_be_
     first, found, later = log.read_text().partition("\nsighting ")
     log.write_text(first + found + re.sub(r"(?m)^sleeper id=1001 .*", "sleeper id=1001", later))
     assert Report(replay.output(options)).labels("user-caller") == {"listen", expected}
+
+
+@pytest.mark.parametrize("key", ["thread", "holder"])
+@pytest.mark.parametrize("next_round, expected", [
+    (500, {"overhear": 300}), (750, {"overhear": 100, "[incomplete: stack not readable]": 200}), (0, {"[incomplete: stack not readable]": 200})])
+def test_a_threads_first_stack_stands_for_a_wait_just_before_whose_own_cannot_be_read(replay, key, next_round, expected):
+    ending = f"{next_round - 10} ringer takes bell; late is-notified bell at overhear\n{next_round + 10} end" if next_round else "300 end"
+    options = replay.log(f"""user-mutex bell
+        0 early idles; late idles; ringer idles
+        10 ringer takes bell; early is-notified bell at listen; late is-notified bell at unread
+        260 ringer releases bell; early gets bell; early releases bell; early idles; late gets bell; late releases bell; late idles
+        {ending}""", f"-u --by {key},user-caller --format json")
+    log = replay.folder / "log0"
+    first, found, later = log.read_text().partition("\nstart\n")
+    log.write_text(first + found + re.sub(r"(?m)^sleeper id=1002 .*", "sleeper id=1002", later, count=1))
+    rows = Report(replay.output(options)).rows
+    assert {label(row["user-caller"]): row["wait_total_ns"] / MS for row in rows} == {"listen": 200, **expected}

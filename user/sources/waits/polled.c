@@ -18,7 +18,8 @@
 
 /*
  * Stacks take most of a round's time, so a thread's last one at a lock stands for its next waits there.
- * It stands for longer if a wait ends before its stack is read.
+ * It stands for longer if a wait ends before its stack is read. Failing that, the next one does, if it
+ * is read within a period.
  */
 #define STACK_PERIOD   (250 * NS_PER_MS)
 #define STACK_LIFETIME NS_PER_SEC
@@ -29,9 +30,11 @@
 
 struct polled_wait {
 	struct stuck_thread stuck;
-	uint64_t first_seen;
+	uint64_t lock; /* as in a sighting */
+	uint64_t first_seen, end;
 	uint64_t age, time; /* what its sightings stand for; the latter within this interval */
 	struct rows by_holder;
+	bool lacks_stack;
 };
 
 struct examined_wait {
@@ -45,6 +48,7 @@ struct polled_waits {
 	struct rounds rounds;
 	struct first_run *watched_runs;
 	vec(struct polled_wait) open;
+	vec(struct polled_wait) stackless; /* ended, and not counted yet */
 	struct rows ended, blame;
 	struct map ended_indexes, blame_indexes;
 	struct map examined; /* by thread id and lock; with the id 0, of any thread */
@@ -82,6 +86,9 @@ static void forget_open(struct polled_waits *polled)
 
 static void forget_ended(struct polled_waits *polled)
 {
+	vec_for_each(wait, &polled->stackless)
+		rows_free(&wait->by_holder);
+	vec_free(&polled->stackless);
 	rows_free(&polled->ended);
 	rows_free(&polled->blame);
 	map_free(&polled->ended_indexes);
@@ -122,11 +129,11 @@ static uint64_t end_of(const struct polled_waits *polled, const struct polled_wa
 }
 
 /* On average, a wait is first seen halfway through. */
-static uint64_t length_of(const struct polled_wait *wait, uint64_t end)
+static uint64_t length_of(const struct polled_wait *wait)
 {
-	if (end <= wait->first_seen)
+	if (wait->end <= wait->first_seen)
 		return wait->age;
-	return MIN(MAX(2 * (end - wait->first_seen), LEAST_LENGTH), wait->age);
+	return MIN(MAX(2 * (wait->end - wait->first_seen), LEAST_LENGTH), wait->age);
 }
 
 static void add_waits(struct stats *stats, uint64_t time, uint64_t length, bool is_unfinished)
@@ -144,11 +151,10 @@ static void add_waits(struct stats *stats, uint64_t time, uint64_t length, bool 
 	histogram_add(&stats->histogram, bucket_of(time / count), count);
 }
 
-static void end_wait(struct polled_waits *polled, struct polled_wait *wait, bool is_last)
+static void count_wait(struct polled_waits *polled, struct polled_wait *wait, bool is_unfinished)
 {
 	const struct subject *subject = &wait->stuck.subject;
-	uint64_t end = end_of(polled, wait), length = length_of(wait, end);
-	bool is_unfinished = is_last && !end;
+	uint64_t length = length_of(wait);
 
 	if (wait->time && length >= polled->naming->hooks->settings.min_wait) {
 		add_waits(rows_at_subject(&polled->ended, &polled->ended_indexes, subject),
@@ -168,6 +174,41 @@ static void end_wait(struct polled_waits *polled, struct polled_wait *wait, bool
 	}
 	rows_free(&wait->by_holder);
 	wait->time = 0;
+}
+
+static void end_wait(struct polled_waits *polled, struct polled_wait *wait)
+{
+	wait->end = end_of(polled, wait);
+	if (wait->lacks_stack)
+		vec_push(&polled->stackless, *wait);
+	else
+		count_wait(polled, wait, false);
+}
+
+static bool take_next_stack(const struct polled_waits *polled, struct polled_wait *wait)
+{
+	const struct examined_wait *next =
+		map_get_pair(&polled->examined, wait->stuck.task.thread.id, wait->lock);
+
+	if (!next || next->time < wait->first_seen || next->time > wait->first_seen + STACK_PERIOD)
+		return false;
+	wait->stuck.subject.stack = next->subject.stack;
+	vec_for_each(part, &wait->by_holder)
+		part->subject.stack = next->subject.stack;
+	return true;
+}
+
+static void count_stackless(struct polled_waits *polled, uint64_t now)
+{
+	size_t kept = 0;
+
+	vec_for_each(wait, &polled->stackless) {
+		if (take_next_stack(polled, wait) || now >= wait->first_seen + STACK_PERIOD)
+			count_wait(polled, wait, false);
+		else
+			polled->stackless.items[kept++] = *wait;
+	}
+	polled->stackless.nr = kept;
 }
 
 static void blame(struct naming *naming, struct round *round, struct polled_wait *wait, int owner,
@@ -211,11 +252,12 @@ static void remember(struct polled_waits *polled, uint32_t id, uint64_t lock,
 	*(struct examined_wait *)*known = wait;
 }
 
-/* Sets the subject of @stuck. Returns false if it waits for no lock that is traced. */
-static bool examine(struct polled_waits *polled, struct round *round, struct stuck_thread *stuck,
-		    uint64_t lock)
+/* Sets the subject of @wait. Returns false if it is for no lock that is traced. */
+static bool examine(struct polled_waits *polled, struct round *round, struct polled_wait *wait)
 {
+	struct stuck_thread *stuck = &wait->stuck;
 	uint32_t id = stuck->task.thread.id;
+	uint64_t lock = wait->lock;
 	const struct examined_wait *own = map_get_pair(&polled->examined, id, lock), *any;
 	bool is_due = !own || round->now - own->time >= STACK_PERIOD;
 	bool has_room = !is_due || round->nr_stacks++ < MOST_STACKS ||
@@ -224,10 +266,10 @@ static bool examine(struct polled_waits *polled, struct round *round, struct stu
 
 	if (is_due && has_room && stuck_examine(polled->naming, stuck, NULL) == WAITS_FOR_LOCK &&
 	    stuck->was_notified) {
-		const struct examined_wait wait = { .subject = stuck->subject, .time = round->now };
+		const struct examined_wait read = { .subject = stuck->subject, .time = round->now };
 
-		remember(polled, id, lock, wait);
-		remember(polled, 0, lock, wait);
+		remember(polled, id, lock, read);
+		remember(polled, 0, lock, read);
 	}
 	own = map_get_pair(&polled->examined, id, lock);
 	any = map_get_pair(&polled->examined, 0, lock);
@@ -236,11 +278,12 @@ static bool examine(struct polled_waits *polled, struct round *round, struct stu
 	stuck->subject = name_snapshot_task(polled->naming, &stuck->task);
 	stuck->subject.lock = any->subject.lock;
 	stuck->subject.type = any->subject.type;
-	if (has_room && own && round->now - own->time < STACK_LIFETIME)
-		stuck->subject.stack = own->subject.stack;
-	else
+	wait->lacks_stack = !has_room || !own || round->now - own->time >= STACK_LIFETIME;
+	if (wait->lacks_stack)
 		stuck->subject.stack = user_stack_of(polled->naming->profile, &marker, 0,
 						     has_room ? USER_UNREADABLE : USER_NO_ROOM);
+	else
+		stuck->subject.stack = own->subject.stack;
 	return true;
 }
 
@@ -248,12 +291,14 @@ static bool examine(struct polled_waits *polled, struct round *round, struct stu
 static size_t begin_wait(struct polled_waits *polled, struct round *round,
 			 const struct task_record *task, uint64_t lock)
 {
-	struct stuck_thread stuck = { .task = *task, .group = GROUP_USER };
+	struct polled_wait wait = { .stuck = { .task = *task, .group = GROUP_USER },
+				    .lock = lock,
+				    .first_seen = round->now };
 
-	if (!examine(polled, round, &stuck, lock))
+	if (!examine(polled, round, &wait))
 		return 0;
-	name_futex_attributes(polled->naming, &stuck.subject, task, NULL);
-	vec_push(&polled->open, (struct polled_wait){ .stuck = stuck, .first_seen = round->now });
+	name_futex_attributes(polled->naming, &wait.stuck.subject, task, NULL);
+	vec_push(&polled->open, wait);
 	return polled->open.nr;
 }
 
@@ -307,7 +352,7 @@ static void end_those_not_seen(struct polled_waits *polled, struct round *round,
 				(void *)(kept + 1);
 			polled->open.items[kept++] = *wait;
 		} else {
-			end_wait(polled, wait, false);
+			end_wait(polled, wait);
 		}
 	}
 	polled->open.nr = kept;
@@ -372,14 +417,18 @@ uint64_t polled_waits_poll(struct polled_waits *polled, uint64_t now)
 		add_round(polled, now, gap, &found);
 		round_end(&polled->rounds, polled->context, now, 1);
 	}
+	count_stackless(polled, now);
 	vec_free(&found);
 	return round_delay(&polled->rounds, now);
 }
 
 void polled_waits_report(struct polled_waits *polled, bool is_last)
 {
-	vec_for_each(wait, &polled->open)
-		end_wait(polled, wait, is_last);
+	count_stackless(polled, UINT64_MAX);
+	vec_for_each(wait, &polled->open) {
+		wait->end = end_of(polled, wait);
+		count_wait(polled, wait, is_last && !wait->end);
+	}
 	if (polled->ended.nr)
 		profile_note(
 			polled->naming->profile, NOTE_ROUTINE,
