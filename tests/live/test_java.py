@@ -38,6 +38,14 @@ def test_each_kind_of_lock_and_a_deadlock_of_both(jvm, is_early):
     assert [task for task in report.json["blocked"] if not task["thread"]["comm"].startswith("w:")] == []
 
 
+def test_a_hang_that_begins_while_the_jvms_mmap_lock_is_busy():
+    """Neither its methods nor its classes can be read meanwhile."""
+    with stages(java("debian")) as staged:
+        report = trace_scenes(staged, "protect kinds deadlock calm", *BY_THREAD)
+    assert_kinds(report, staged.stacks)
+    assert_deadlock(report)
+
+
 def test_a_hang_that_begins_while_lockstat_gets_no_cpu():
     """The crowd takes all the room for stack copies."""
     with stages(java("debian")) as staged, tracing("--format", "json", "-p", staged.pid, *BY_THREAD) as lockstat:

@@ -78,6 +78,7 @@ static enum user_status step_in_managed_code(struct walk *walk,
 {
 	uint64_t native = walk->regs.is_exact ? user_frame(mapping, &walk->regs) : 0;
 	struct stack_entry *entry = walk->entry;
+	uint64_t nr_busy_reads = *process->reader.nr_busy_reads;
 	struct managed_frame frame;
 	enum user_status status;
 
@@ -85,6 +86,8 @@ static enum user_status step_in_managed_code(struct walk *walk,
 		return USER_TOO_DEEP;
 	status = managed_unwind(process->view, process->file, &walk->regs, &frame, read_copy,
 				&walk->reader);
+	if (*process->reader.nr_busy_reads != nr_busy_reads)
+		return USER_UNREADABLE;
 	for (uint32_t i = 0; *frame.words && i < form_words(frame.form); i++)
 		entry->frames[entry->nr_frames++] = frame.words[i];
 	if (!frame.form && native)

@@ -30,6 +30,7 @@ struct managed_processes {
 	struct managed_process *by_layout[NR_MANAGED_LAYOUTS];
 	struct managed_process *by_file[NR_USER_FILES];
 	size_t nr_known;
+	uint64_t nr_busy_reads;
 };
 
 void managed_processes_declare(struct hooks *hooks)
@@ -118,7 +119,8 @@ static void open_runtime(struct managed_processes *processes, struct managed_pro
 	process->code = *mapping;
 	process->bias = mapping->start - elf_file_address(elf, mapping->offset);
 	library = elf_file_as_program(elf);
-	task_reader_open(&process->reader, processes->hooks, &processes->seen[process->file]);
+	task_reader_open(&process->reader, processes->hooks, &processes->seen[process->file],
+			 &processes->nr_busy_reads);
 	process->vm = ops->open(&process->reader.memory, &library, process->bias);
 	if (!process->vm)
 		task_reader_close(&process->reader);
@@ -235,6 +237,11 @@ struct managed_process *managed_processes_at(const struct managed_processes *pro
 					     size_t index)
 {
 	return processes->by_layout[index];
+}
+
+uint64_t managed_processes_nr_busy_reads(const struct managed_processes *processes)
+{
+	return processes->nr_busy_reads;
 }
 
 static void look_again(struct managed_processes *processes, struct managed_process *process)

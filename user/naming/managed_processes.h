@@ -78,6 +78,9 @@ struct managed_process *managed_processes_find(const struct managed_processes *p
 struct managed_process *managed_processes_at(const struct managed_processes *processes,
 					     size_t index);
 
+/* How many reads of their memory have failed because mmap_lock was held. */
+uint64_t managed_processes_nr_busy_reads(const struct managed_processes *processes);
+
 /* Call it about once a second, and after user_files_sweep(). */
 void managed_processes_expire(struct managed_processes *processes);
 

@@ -129,21 +129,24 @@ const struct stack *name_stack(struct naming *naming, uint32_t id, enum site_kin
 				     .keep_all = naming->shape.keep_all && kind == SITE_TAKEN,
 				     .of_release = kind == SITE_RELEASED };
 	const struct stack_entry *entry = hooks_stack(naming->hooks, id);
-	void **stack = map_at_number(&naming->stacks, id);
+	const struct stack *stack = map_get_number(&naming->stacks, id);
+	uint64_t nr_busy_reads;
 
-	if (*stack || id == NO_STACK || id > naming->hooks->settings.nr_stacks)
-		return *stack;
+	if (stack || id == NO_STACK || id > naming->hooks->settings.nr_stacks)
+		return stack;
+	nr_busy_reads = user_stacks_nr_busy_reads(naming->user_stacks);
 	shape.of_sleep = naming->hooks->settings.other_waits &&
 			 wait_kind_group(naming->user_locks.infos[id].kind) == GROUP_OTHER;
 	if (entry->signature)
-		*stack = (void *)name_futex_stack(naming, id);
+		stack = name_futex_stack(naming, id);
 	else if (entry->user_status)
-		*stack = (void *)add_user_part(naming, name_stack(naming, entry->kernel_part, kind),
-					       id);
+		stack = add_user_part(naming, name_stack(naming, entry->kernel_part, kind), id);
 	else
-		*stack = (void *)symbols_name_stack(naming->symbols, naming->profile, entry->frames,
-						    entry->nr_frames, &shape);
-	return *stack;
+		stack = symbols_name_stack(naming->symbols, naming->profile, entry->frames,
+					   entry->nr_frames, &shape);
+	if (user_stacks_nr_busy_reads(naming->user_stacks) == nr_busy_reads)
+		*map_at_number(&naming->stacks, id) = (void *)stack;
+	return stack;
 }
 
 uint32_t name_sleeper_stack(struct naming *naming, uint32_t kernel_part,
@@ -292,6 +295,14 @@ struct sleep_info row_sleep_info(struct naming *naming, uint32_t id)
 	return classify_row(naming, &naming->hooks->rows[id]);
 }
 
+bool row_awaits_class(const struct naming *naming, uint32_t id)
+{
+	uint32_t stack = naming->hooks->rows[id].stack;
+
+	return (hooks_stack(naming->hooks, stack)->signature & ON_OBJECT) &&
+	       naming->user_locks.infos[stack].class == SLEEP_PENDING;
+}
+
 struct sleep_info classify_row(struct naming *naming, const struct row_entry *row)
 {
 	return ops_of(row->type)->classify(naming, row);
@@ -321,11 +332,16 @@ static const struct lock *name_rows_lock(struct naming *naming, uint32_t id)
 
 void name_lock_by_row(struct naming *naming, uint64_t handle, uint32_t row)
 {
-	void **lock = map_at_number(&naming->locks_by_row, row);
+	const struct lock *lock = map_get_number(&naming->locks_by_row, row);
 
-	if (!*lock && row != OVERFLOW_ROW)
-		*lock = (void *)name_rows_lock(naming, row);
-	*map_at_number(&naming->locks_by_handle, handle) = *lock;
+	if (!lock && row != OVERFLOW_ROW) {
+		uint64_t nr_busy_reads = user_stacks_nr_busy_reads(naming->user_stacks);
+
+		lock = name_rows_lock(naming, row);
+		if (user_stacks_nr_busy_reads(naming->user_stacks) == nr_busy_reads)
+			*map_at_number(&naming->locks_by_row, row) = (void *)lock;
+	}
+	*map_at_number(&naming->locks_by_handle, handle) = (void *)lock;
 }
 
 const struct lock *name_bare_lock(struct naming *naming, uint64_t address, uint8_t type)

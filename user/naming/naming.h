@@ -56,6 +56,9 @@ struct sleep_info classify_row(struct naming *naming, const struct row_entry *ro
 struct sleep_info row_sleep_info(struct naming *naming, uint32_t id);
 struct sleep_info stack_sleep_info(struct naming *naming, uint32_t id);
 
+/* Whether the row is of waits for a managed object, and row_sleep_info() has yet to give its final answer. */
+bool row_awaits_class(const struct naming *naming, uint32_t id);
+
 /* Names @lock after the caller in @stack, unless it already has a name. */
 void name_after_caller(struct naming *naming, const struct lock *lock, const struct stack *stack);
 

@@ -24,10 +24,11 @@ bool open_sleep_class(struct naming *naming, uint32_t tid, enum sleep_class *cla
 	return seen.is_open;
 }
 
-/* The hooks cannot read an object while the collector is moving it. */
-static bool lacks_class(const struct stack_entry *entry)
+/* An object cannot be read while the collector is moving it, nor a copy's methods while mmap_lock is held. */
+static bool lacks_class_or_methods(const struct stack_entry *entry)
 {
-	return (entry->signature & ON_OBJECT) && !(entry->signature >> CLASS_HASH_SHIFT);
+	return (entry->signature & ON_OBJECT) &&
+	       (!(entry->signature >> CLASS_HASH_SHIFT) || entry->user_status == USER_UNREADABLE);
 }
 
 bool open_wait_lacks_stack(struct naming *naming, const struct wait *wait)
@@ -40,7 +41,7 @@ bool open_wait_lacks_stack(struct naming *naming, const struct wait *wait)
 	if (!wait_kind_is_user(wait->kind) || wait->row >= hooks_nr_rows(hooks))
 		return false;
 	entry = hooks_stack(hooks, hooks->rows[wait->row].stack);
-	return entry->user_status == USER_NO_ROOM || lacks_class(entry) ||
+	return entry->user_status == USER_NO_ROOM || lacks_class_or_methods(entry) ||
 	       sleep_rule_at(row_sleep_info(naming, wait->row).rule)->may_be_partial;
 }
 

@@ -48,6 +48,7 @@ static bool read_task(void *context, uint64_t address, void *buffer, size_t size
 		err = ask(reader, address, size, 0);
 	}
 	reader->is_gone = err == ESRCH;
+	*reader->nr_busy_reads += err == EBUSY;
 	if (!err)
 		memcpy(buffer, reader->request->bytes, size);
 	return !err;
@@ -64,7 +65,7 @@ static bool read_registers(void *context, uint32_t thread_id, struct user_regs *
 }
 
 void task_reader_open(struct task_reader *reader, const struct hooks *hooks,
-		      const struct user_file *file)
+		      const struct user_file *file, uint64_t *nr_busy_reads)
 {
 	*reader = (struct task_reader){
 		.memory = { .context = reader,
@@ -75,6 +76,7 @@ void task_reader_open(struct task_reader *reader, const struct hooks *hooks,
 		.iterator =
 			file->pid > 0 ? open_task_iterator(hooks, "lockstat_read", file->pid) : -1,
 	};
+	reader->nr_busy_reads = nr_busy_reads;
 	reader->is_gone = reader->iterator < 0;
 }
 

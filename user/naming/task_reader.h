@@ -14,12 +14,13 @@ struct task_reader {
 	uint64_t space;
 	int iterator;
 	bool is_gone;
-	uint64_t patient_from; /* until then, a read is not repeated while mmap_lock is held */
+	uint64_t patient_from;	 /* until then, a read is not repeated while mmap_lock is held */
+	uint64_t *nr_busy_reads; /* counts those that fail for that reason */
 };
 
 /* For the process that has the anonymous code @file. @reader must not move afterwards. */
 void task_reader_open(struct task_reader *reader, const struct hooks *hooks,
-		      const struct user_file *file);
+		      const struct user_file *file, uint64_t *nr_busy_reads);
 void task_reader_close(struct task_reader *reader);
 
 /* Translates the id that a thread has in its own pid namespace to lockstat's. -1 if that fails. */

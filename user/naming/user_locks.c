@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "base/text.h"
 #include "locks/instances.h"
 #include "locks/other_waits.h"
 #include "profile/label.h"
@@ -127,13 +128,16 @@ struct sleep_info user_locks_info(const struct user_locks *locks, struct profile
 {
 	struct sleep_info *stored = &locks->infos[stack], info = *stored;
 	uint32_t signature = hooks_stack(locks->hooks, stack)->signature;
+	uint64_t nr_busy_reads;
 
 	if (info.class != SLEEP_PENDING || !locks->stacks)
 		return info;
+	nr_busy_reads = user_stacks_nr_busy_reads(locks->stacks);
 	info = user_locks_classify(locks, profile, stack ? signature : 0,
 				   user_stacks_name(locks->stacks, profile, stack),
 				   user_stacks_object(locks->stacks, profile, stack));
-	__atomic_store_n(&stored->word, info.word, __ATOMIC_RELAXED);
+	if (user_stacks_nr_busy_reads(locks->stacks) == nr_busy_reads)
+		__atomic_store_n(&stored->word, info.word, __ATOMIC_RELAXED);
 	return info;
 }
 
@@ -260,7 +264,8 @@ const struct lock *user_locks_name(const struct user_locks *locks, struct profil
 						    facts->user.variable - distance, name,
 						    sizeof(name));
 	named = (struct lock *)profile_lock(profile, &lock);
-	if (!named->name && rule->class_name)
+	/* The lock may have been named before its class could be read. */
+	if (rule->class_name && (!named->name || starts_with(named->name, LOCK_AT)))
 		named->name = profile_string(
 			profile, typed_lock_at_label(rule->class_name, stack_caller(stack), name));
 	return named;

@@ -24,9 +24,18 @@
 /* Two root directories, an O_PATH descriptor, and the file itself. */
 #define DESCRIPTORS_TO_OPEN_FILE 4
 
+/* A postponed copy takes the room of new ones, so it is given up after this long. */
+#define MOST_POSTPONED NS_PER_SEC
+
+struct postponed_copy {
+	uint64_t deadline;  /* 0 if it is not postponed */
+	uint32_t nr_frames; /* that the hook has unwound */
+};
+
 struct user_stacks {
 	struct hooks *hooks;
 	struct user_copy *copies;
+	struct postponed_copy postponed[NR_STACK_COPIES];
 	struct user_files *files;
 	struct user_code code;
 	struct copy_unwinder unwinder;
@@ -88,6 +97,14 @@ struct user_code *user_stacks_code(struct user_stacks *stacks)
 	return &stacks->code;
 }
 
+uint64_t user_stacks_nr_busy_reads(const struct user_stacks *stacks)
+{
+	if (!stacks)
+		return 0;
+	return event_log_number(stacks->hooks->log, RECORD_BUSY_READS, 0,
+				managed_processes_nr_busy_reads(stacks->processes));
+}
+
 /* Runs the iterator on task @pid, which answers @request. Returns NULL if the task has run or exited. */
 static struct user_copy *copy_sleeper(struct user_stacks *stacks, int pid,
 				      struct sleeper_request *request)
@@ -136,13 +153,15 @@ static void add_late_script(struct user_stacks *stacks, const struct user_copy *
 	const struct managed_process *process = managed_processes_of(stacks->processes, late);
 	struct sleeper_request request = { .switches = late->switches };
 	struct stack_entry *whole = hooks_stack(stacks->hooks, NO_STACK);
+	uint64_t nr_busy_reads = managed_processes_nr_busy_reads(stacks->processes);
 	struct user_copy *copy;
 
 	if (!process || !process->ops->scripts || entry == whole || frame_form(*entry->frames))
 		return;
 	copy = copy_sleeper(stacks, late->pid, &request);
 	if (!copy || !copy->size ||
-	    !add_script(stacks, copy, &request, whole, &(struct sleeper_stack){}))
+	    !add_script(stacks, copy, &request, whole, &(struct sleeper_stack){}) ||
+	    managed_processes_nr_busy_reads(stacks->processes) != nr_busy_reads)
 		return;
 	memcpy(entry->frames, whole->frames, whole->nr_frames * sizeof(*whole->frames));
 	entry->nr_frames = whole->nr_frames;
@@ -177,23 +196,49 @@ static void finish_stack(struct user_stacks *stacks, const struct user_copy *lat
 	add_late_script(stacks, late, entry);
 }
 
-void user_stacks_drain(struct user_stacks *stacks)
+/* Returns false if it postpones the copy. */
+static bool drain_copy(struct user_stacks *stacks, struct user_copy *copy,
+		       struct postponed_copy *postponed, uint64_t now)
 {
+	uint64_t nr_busy_reads = managed_processes_nr_busy_reads(stacks->processes);
+	struct stack_entry *entry = hooks_stack(stacks->hooks, copy->stack);
+
+	/* A stack with no id is unwound into the unused entry 0, to learn its rules. */
+	if (copy->stack == NO_STACK)
+		*postponed = (struct postponed_copy){};
+	else if (!postponed->deadline)
+		*postponed = (struct postponed_copy){ .deadline = now + MOST_POSTPONED,
+						      .nr_frames = entry->nr_frames };
+	entry->nr_frames = postponed->nr_frames;
+	finish_stack(stacks, copy, entry);
+	if (managed_processes_nr_busy_reads(stacks->processes) != nr_busy_reads &&
+	    now < postponed->deadline) {
+		entry->user_status = USER_PENDING;
+		return false;
+	}
+	postponed->deadline = 0;
+	__atomic_store_n(&copy->state, COPY_FREE, __ATOMIC_RELEASE);
+	managed_names_keep(&stacks->managed, entry);
+	return true;
+}
+
+bool user_stacks_drain(struct user_stacks *stacks)
+{
+	uint64_t now = monotonic_ns();
+	bool has_postponed = false;
+
 	for (size_t i = 0; i < NR_STACK_COPIES; i++) {
 		struct user_copy *copy = &stacks->copies[i];
-		struct stack_entry *entry;
+		struct postponed_copy *postponed = &stacks->postponed[i];
 
 		/* Pairs with the release in publish_copy(), in bpf/user_stacks/copy.h. */
 		if (__atomic_load_n(&copy->state, __ATOMIC_ACQUIRE) != COPY_READY)
 			continue;
-		/* A stack with no id is unwound into the unused entry 0, to learn its rules. */
-		entry = hooks_stack(stacks->hooks, copy->stack);
-		if (copy->stack == NO_STACK)
-			entry->nr_frames = 0;
-		finish_stack(stacks, copy, entry);
-		__atomic_store_n(&copy->state, COPY_FREE, __ATOMIC_RELEASE);
-		managed_names_keep(&stacks->managed, entry);
+		/* After one has failed, another try at the others would most likely fail too. */
+		if (!has_postponed || now >= postponed->deadline)
+			has_postponed |= !drain_copy(stacks, copy, postponed, now);
 	}
+	return has_postponed;
 }
 
 static bool has_user_frames(const struct stack_entry *entry)
@@ -318,6 +363,20 @@ static const struct stack *name_entry(struct user_stacks *stacks, struct profile
 	return user_stacks_name_frames(stacks, profile, &frames);
 }
 
+static const struct stack *name_pending_entry(struct user_stacks *stacks, struct profile *profile,
+					      const struct stack_entry *entry)
+{
+	uint64_t nr_busy_reads = user_stacks_nr_busy_reads(stacks);
+	struct logged_frames frames;
+
+	user_stacks_drain(stacks);
+	interleave_frames(entry, entry->signature, &frames);
+	if (frames.user_status == USER_PENDING &&
+	    user_stacks_nr_busy_reads(stacks) != nr_busy_reads)
+		frames.user_status = USER_UNREADABLE;
+	return user_stacks_name_frames(stacks, profile, &frames);
+}
+
 static struct waited_object object_of(struct user_stacks *stacks, struct profile *profile,
 				      const struct stack_entry *entry)
 {
@@ -351,7 +410,7 @@ const struct stack *user_stacks_name(struct user_stacks *stacks, struct profile 
 	if (entry->user_status == USER_LINK)
 		entry = hooks_stack(stacks->hooks, entry->frames[0]);
 	if (entry->user_status == USER_PENDING)
-		user_stacks_drain(stacks);
+		return name_pending_entry(stacks, profile, entry);
 	return has_user_frames(entry) ? name_entry(stacks, profile, entry, entry->signature) : NULL;
 }
 

@@ -11,8 +11,17 @@ void user_stacks_declare(struct hooks *hooks);
 struct user_stacks *user_stacks_new(struct hooks *hooks, bool with_lines);
 void user_stacks_free(struct user_stacks *stacks);
 
-/* Unwinds the hooks' stack copies, and publishes the rules used. */
-void user_stacks_drain(struct user_stacks *stacks);
+/*
+ * Unwinds the hooks' stack copies, and publishes the rules used. Returns whether it has postponed some
+ * because of a busy read. Their stacks stay pending, with the frames that are known so far.
+ */
+bool user_stacks_drain(struct user_stacks *stacks);
+
+/*
+ * Counts the reads of a process's memory that have failed because its mmap_lock was held. What is named
+ * while this grows may lack frames or names that a later try will have, so it must not be cached.
+ */
+uint64_t user_stacks_nr_busy_reads(const struct user_stacks *stacks);
 
 /* Reads the names of the managed frames in new stacks, while their code is still there. */
 void user_stacks_read_names(struct user_stacks *stacks);

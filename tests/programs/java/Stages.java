@@ -29,6 +29,11 @@ public class Stages {
 
 	static native void callBack(Runnable body);
 
+	static native void protect();
+
+	static volatile boolean isProtecting;
+	static Thread protector;
+
 	static void hold() {
 		isHeld = true;
 		for (;;)
@@ -214,6 +219,19 @@ public class Stages {
 		case "native":
 			System.loadLibrary("stages");
 			queue(scene, () -> enter(ledger, Stages::hold), () -> callBack(() -> enter(ledger, () -> {})));
+			break;
+		case "protect":
+			System.loadLibrary("stages");
+			protect();
+			isProtecting = true;
+			protector = start("protector", () -> {
+				while (isProtecting)
+					protect();
+			});
+			break;
+		case "calm":
+			isProtecting = false;
+			protector.join();
 			break;
 		case "collections":
 			for (int i = 0; i < 20; i++)

@@ -96,8 +96,9 @@ static bool complete_sleep_begin(struct naming *naming, struct holder_event *beg
 	const struct sleep_info info = row_sleep_info(naming, begin->row);
 	bool has_facts = begin->row <= naming->hooks->settings.nr_rows;
 
+	/* A busy read can hide an object's class, but only a lock has an owner. */
 	if (info.class != SLEEP_LOCK)
-		return false;
+		return begin->other && row_awaits_class(naming, begin->row);
 	name_lock_by_row(naming, begin->lock, begin->row);
 	if (info.kind)
 		begin->type = info.kind;

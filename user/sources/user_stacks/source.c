@@ -21,6 +21,7 @@ struct rule_supplier {
 	const struct capture_context *context;
 	uint64_t last_copy;
 	uint32_t nr_copies;
+	bool has_postponed;
 };
 
 static int declare(struct hooks *hooks, const struct capture_config *config)
@@ -59,11 +60,11 @@ static uint64_t drain(void *source, uint64_t now)
 	struct rule_supplier *supplier = source;
 	const struct capture_context *context = supplier->context;
 	uint32_t nr_copies = __atomic_load_n(&context->hooks->usage->nr_copies, __ATOMIC_ACQUIRE);
-	bool has_copies = nr_copies != supplier->nr_copies;
+	bool has_copies = nr_copies != supplier->nr_copies || supplier->has_postponed;
 
 	/* Looking at every copy's state would touch a page for each. */
 	if (has_copies)
-		user_stacks_drain(context->naming.user_stacks);
+		supplier->has_postponed = user_stacks_drain(context->naming.user_stacks);
 	user_stacks_read_names(context->naming.user_stacks);
 	supplier->nr_copies = nr_copies;
 	if (has_copies || !supplier->last_copy)

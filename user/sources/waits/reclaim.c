@@ -122,6 +122,16 @@ static void keep_rows_of_open_waits(struct reclaim *reclaim)
 	}
 }
 
+/* A postponed copy has yet to be unwound into its entry. */
+static void keep_pending_stacks(struct reclaim *reclaim)
+{
+	uint32_t nr = hooks_nr_taken_ids(reclaim->hooks, POOL_STACKS);
+
+	for (uint32_t id = 1; reclaim->hooks->settings.user.nr_frames && id <= nr; id++)
+		if (hooks_stack(reclaim->hooks, id)->user_status == USER_PENDING)
+			reclaim_keep_stack(reclaim, id);
+}
+
 static void keep_stacks_of(struct reclaim *reclaim, const struct pool *rows)
 {
 	for (uint32_t id = rows->first; id < rows->first + rows->nr_taken; id++)
@@ -187,6 +197,7 @@ void reclaim_pass(struct reclaim *reclaim, reclaim_listener *forget, void *conte
 		return;
 	}
 	keep_rows_of_open_waits(reclaim);
+	keep_pending_stacks(reclaim);
 	for (int kind = 0; kind < NR_POOLS; kind++)
 		pools[kind] = open_pool(reclaim, kind);
 	keep_stacks_of(reclaim, &pools[POOL_ROWS]);

@@ -26,6 +26,7 @@ struct waits {
 	struct hooks *hooks;
 	struct naming *naming;
 	struct row **rows; /* by the hooks' id; NULL until it has had a wait */
+	bool *is_named;	   /* likewise: its subject is set, and not cut short by a busy read */
 	struct counters counters;
 	struct holders *holders; /* NULL if they are not tracked */
 	struct open_waits *open; /* while an interval ends */
@@ -68,6 +69,7 @@ static void *waits_open(struct capture_context *context)
 				 .hooks = hooks,
 				 .naming = &context->naming,
 				 .rows = xcalloc(hooks_nr_rows(hooks), sizeof(void *)),
+				 .is_named = xcalloc(hooks_nr_rows(hooks), sizeof(bool)),
 				 .counters = counters_read(hooks) };
 	waits->seconds.whole = context->naming.profile;
 	hooks->control->slow_floor = context->config->least_slow;
@@ -97,6 +99,7 @@ static void forget_row(struct waits *waits, uint32_t id)
 	stats_free(&waits->rows[id]->stats);
 	free(waits->rows[id]);
 	waits->rows[id] = NULL;
+	waits->is_named[id] = false;
 }
 
 static void forget_rows(struct waits *waits)
@@ -111,6 +114,7 @@ static void waits_close(void *source)
 
 	forget_rows(waits);
 	free(waits->rows);
+	free(waits->is_named);
 	brief_intervals_free(&waits->seconds);
 	deferred_sleeps_free(&waits->deferred);
 	if (waits->polled)
@@ -120,15 +124,24 @@ static void waits_close(void *source)
 	free(waits);
 }
 
-static struct stats *row_stats(void *source, uint32_t id)
+static struct row *named_row(struct waits *waits, uint32_t id)
 {
-	struct waits *waits = source;
+	const struct user_stacks *stacks = waits->naming->user_stacks;
+	uint64_t nr_busy_reads;
 
-	if (!waits->rows[id]) {
+	if (waits->is_named[id])
+		return waits->rows[id];
+	if (!waits->rows[id])
 		waits->rows[id] = xcalloc(1, sizeof(struct row));
-		waits->rows[id]->subject = name_row(waits->naming, id);
-	}
-	return &waits->rows[id]->stats;
+	nr_busy_reads = user_stacks_nr_busy_reads(stacks);
+	waits->rows[id]->subject = name_row(waits->naming, id);
+	waits->is_named[id] = user_stacks_nr_busy_reads(stacks) == nr_busy_reads;
+	return waits->rows[id];
+}
+
+static struct stats *row_stats(void *waits, uint32_t id)
+{
+	return &named_row(waits, id)->stats;
 }
 
 static struct stats *gain_stats(void *source, uint32_t id)
@@ -257,7 +270,7 @@ static void add_unknown_spinning(struct profile *profile, const struct row *row)
 static void add_row(struct waits *waits, uint32_t id)
 {
 	struct profile *profile = waits->naming->profile;
-	struct row *row = waits->rows[id];
+	struct row *row = named_row(waits, id);
 	enum row_view view = subject_view(&row->subject);
 	uint64_t count = row->stats.count;
 
