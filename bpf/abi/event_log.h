@@ -248,6 +248,7 @@ struct logged_id {
 	X(ROUND, round, logged_round) \
 	X(FIRST_RUN, first_run, logged_number)		/* by thread id */ \
 	X(WATCHED_RUN, watched_run, logged_number)	/* likewise */ \
+	X(SEEN_BY_HOOKS, seen_by_hooks, logged_number) \
 	X(BUSY_READS, busy_reads, logged_number) \
 	X(OPEN_SLEEP, open_sleep, logged_open_sleep) \
 	X(SIGHTING, sighting, sighting) \

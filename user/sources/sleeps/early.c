@@ -237,18 +237,30 @@ static bool is_traced_sleep(const struct early_sleeps *sleeps, uint32_t tid)
 	return state && (!first_run || state->first_seen < first_run);
 }
 
+/* It is logged, since a log has the hooks' tables only as they were after all threads were examined. */
+static bool is_seen_by_hooks(const struct early_sleeps *sleeps, const struct stuck_thread *stuck)
+{
+	const struct hooks *hooks = sleeps->context->hooks;
+	struct logged_number seen = { .id = stuck->task.thread.id };
+
+	if (stuck->group == GROUP_KERNEL)
+		seen.value = !!hooks_task(hooks, seen.id);
+	else
+		seen.value = is_traced_sleep(sleeps, seen.id);
+	event_log_fact(hooks->log, RECORD_SEEN_BY_HOOKS, &seen);
+	return seen.value;
+}
+
 /* Whether the wait may pass the hooks' filters, and the hooks have not seen it begin. */
 static bool is_wanted(const struct early_sleeps *sleeps, const struct stuck_thread *stuck)
 {
-	const struct hooks *hooks = sleeps->context->hooks;
 	uint64_t sleeping_locks = lock_types_in(GROUP_KERNEL) & ~wait_kinds_with(WAIT_SPINS);
-	const struct settings *settings = &hooks->settings;
-	const struct task_record *task = &stuck->task;
+	const struct settings *settings = &sleeps->context->hooks->settings;
 
-	if (stuck->group != GROUP_KERNEL)
-		return !is_traced_sleep(sleeps, task->thread.id);
-	return !hooks_task(hooks, task->thread.id) && (settings->kinds.wanted & sleeping_locks) &&
-	       settings_have_cpu(settings, task->cpu);
+	if (is_seen_by_hooks(sleeps, stuck))
+		return false;
+	return stuck->group != GROUP_KERNEL || ((settings->kinds.wanted & sleeping_locks) &&
+						settings_have_cpu(settings, stuck->task.cpu));
 }
 
 /* @before has the threads that were examined before tracing started. */
