@@ -95,7 +95,8 @@ def test_a_jvm_without_symbols(tmp_path, version, is_early):
         report = trace_scenes(staged, "idlers kinds deadlock", *BY_THREAD, is_early=is_early)
     assert_kinds(report, staged.stacks)
     assert_deadlock(report)
-    assert [row for row in report.json["unclassified_sleeps"]["rows"] if "[incomplete" not in str(row["stack"][-1])] == []
+    # An idle thread that wakes just as it is examined has no stack.
+    assert [row for row in report.json["unclassified_sleeps"]["rows"] if row["stack"] and "[incomplete" not in str(row["stack"][-1])] == []
 
 
 def test_a_jvm_that_does_not_fit_is_not_cleared(tmp_path):
