@@ -12,7 +12,7 @@ from jdks import KINDS, VERSIONS, assert_deadlock, assert_kinds, home_of, java, 
 from jvms import CHAIN, stages, trace_scenes
 from reports import Report, label
 from serving import get, serving
-from suites import quick_only
+from suites import full, quick_only
 from tracing import TIMEOUT, finish, run, started, stopped, thread_names, trace, traced_shell, tracing, wait_until
 
 BY_THREAD = "-Y user -v --by thread,lock,type,caller,user-caller,stack,holder".split()
@@ -55,6 +55,16 @@ def test_a_hang_that_begins_while_lockstat_gets_no_cpu():
         report = finish(lockstat)
     assert_kinds(report, staged.stacks)
     assert_deadlock(report)
+
+
+@full
+def test_a_deadlock_beside_a_crowd_that_takes_seconds_to_examine():
+    """The monitor's waiter wakes meanwhile."""
+    with stages(java("debian")) as staged, tracing("--format", "json", "-p", staged.pid, *BY_THREAD) as lockstat:
+        with stopped(lockstat):
+            staged.stage("crowd5000 deadlock")
+        time.sleep(0.3)
+        assert_deadlock(finish(lockstat))
 
 
 @pytest.mark.parametrize("version", quick_only(["debian", "25"], VERSIONS))

@@ -112,12 +112,13 @@ static void search_free(struct search *search)
 }
 
 static void examine(struct search *search, const struct task_record *task, enum wait_group group,
-		    const struct snapshot *snapshot)
+		    uint64_t object, const struct snapshot *snapshot)
 {
 	struct stuck_thread stuck = { .task = *task, .group = group };
 	enum stuck_state state = stuck_examine(&search->context->naming, &stuck, snapshot);
 
-	if (state == WAITS_FOR_LOCK)
+	if (state == WAITS_FOR_LOCK ||
+	    (state == HAS_RUN && stuck_catch_up(&search->context->naming, &stuck, object)))
 		vec_push(&search->waiting, stuck);
 	else if (state == HAS_RUN || state == SLEEPS_UNREAD)
 		vec_push(&search->awake, stuck);
@@ -134,7 +135,7 @@ static bool find_cycles(struct search *search, const struct snapshot *snapshot)
 		const struct task_record *task = snapshot_find(snapshot, early->task.thread.id);
 
 		if (task && (!task->asleep || task->switches != early->task.switches))
-			examine(search, task, early->group, snapshot);
+			examine(search, task, early->group, early->object, snapshot);
 		else
 			vec_push(&search->waiting, *early);
 	}
@@ -144,7 +145,10 @@ static bool find_cycles(struct search *search, const struct snapshot *snapshot)
 		const struct wait *wait = long_wait_of(context, task, search->now);
 
 		if (wait)
-			examine(search, task, wait_kind_group(wait->kind), snapshot);
+			examine(search, task, wait_kind_group(wait->kind),
+				wait_kind_is_user(wait->kind) ? hooks_sleep_of(wait)->word.object :
+								0,
+				snapshot);
 	}
 	are_confirmed = stuck_find_deadlocks(&context->naming, &search->waiting, &search->found);
 	return search->found.nr || (are_confirmed && !search->awake.nr);

@@ -188,6 +188,18 @@ enum stuck_state stuck_examine(struct naming *naming, struct stuck_thread *stuck
 	return examine[stuck->group](naming, stuck, now);
 }
 
+bool stuck_catch_up(struct naming *naming, struct stuck_thread *stuck, uint64_t object)
+{
+	struct stuck_thread now = { .group = GROUP_USER };
+
+	if (!object || !snapshot_take_one(&now.task, naming->hooks, stuck->task.thread.pid) ||
+	    !now.task.in_futex || now.task.switches == stuck->task.switches ||
+	    stuck_examine(naming, &now, NULL) != WAITS_FOR_LOCK || now.object != object)
+		return false;
+	*stuck = now;
+	return true;
+}
+
 bool stuck_await_sleep(struct hooks *hooks, struct task_record *task, int *pauses_left)
 {
 	for (bool was_running = false; *pauses_left; --*pauses_left) {
@@ -254,6 +266,22 @@ static bool is_unchanged(struct second_look *look, const struct stuck_thread *st
 	       holding_thread(&again) == holding_thread(stuck);
 }
 
+/* The first look is long ago if a crowd has been examined since. Returns false if an owner has changed. */
+static bool catch_up_cycle(struct naming *naming, const struct map *by_id, uint32_t first)
+{
+	uint32_t id = first;
+
+	do {
+		struct stuck_thread *stuck = map_get_number(by_id, id), now = *stuck;
+
+		if (stuck_catch_up(naming, &now, stuck->object) && now.owner != stuck->owner)
+			return false;
+		*stuck = now;
+		id = stuck->owner;
+	} while (id != first);
+	return true;
+}
+
 /* Returns false if the second look does not confirm it. */
 static bool add_cycle(struct second_look *look, const struct map *by_id,
 		      const struct stuck_thread *first, struct rows *deadlocks)
@@ -318,7 +346,8 @@ bool stuck_find_deadlocks(struct naming *naming, struct stuck_threads *threads,
 			stuck = map_get_number(&by_id, stuck->owner);
 		}
 		if (stuck && map_get_number(&walks, stuck->task.thread.id) == start)
-			are_confirmed &= add_cycle(&look, &by_id, stuck, deadlocks);
+			are_confirmed &= catch_up_cycle(naming, &by_id, stuck->task.thread.id) &&
+					 add_cycle(&look, &by_id, stuck, deadlocks);
 		if (!*is_noted)
 			note_abandoned_lock(&look, start);
 		*is_noted = start;

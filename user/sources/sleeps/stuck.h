@@ -41,6 +41,12 @@ bool stuck_recognise(struct naming *naming, struct stuck_thread *stuck,
 enum stuck_state stuck_examine(struct naming *naming, struct stuck_thread *stuck,
 			       const struct snapshot *now);
 
+/*
+ * A monitor's waiter wakes now and then. If @stuck has run and waits for @object again, sets it to that
+ * sleep and returns true.
+ */
+bool stuck_catch_up(struct naming *naming, struct stuck_thread *stuck, uint64_t object);
+
 /* Long enough for a thread that a signal or a timeout has woken to fall asleep again. */
 #define RETRY_PAUSE_US 2000
 /* On a busy machine it first waits for a CPU. The end of a trace allows so many pauses for that. */
