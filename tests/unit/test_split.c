@@ -187,6 +187,20 @@ TEST(the_main_share_is_the_largest_of_the_holder_with_the_most_time)
 	}
 }
 
+TEST(the_order_of_shares_does_not_depend_on_addresses)
+{
+	const struct locker lockers[] = { { .id = 2 }, { .id = 1 } };
+	const struct step steps[] = { { .lock = 2 }, { .lock = 1 } };
+	struct share items[] = { { .holder = &lockers[0], .time = 30 },
+				 { .holder = &lockers[1], .chain = &steps[0], .time = 20 },
+				 { .holder = &lockers[1], .chain = &steps[1], .time = 10 } };
+	struct shares shares = { .items = items, .nr = ARRAY_SIZE(items) };
+
+	shares_merge(&shares);
+	for (size_t i = 0; i < ARRAY_SIZE(items); i++)
+		assert_int_equal(items[i].time, 10 * (i + 1));
+}
+
 TEST(scaled_shares_keep_their_proportions_and_lose_nothing_to_rounding)
 {
 	struct share items[] = { { .time = 10 }, { .time = 20 }, { .time = 40 } };
@@ -204,4 +218,5 @@ RUN_TESTS(T(a_time_is_found_in_the_last_segment_that_starts_by_then),
 	  T(neither_the_log_nor_what_it_leaves_behind_grows_with_the_number_of_holds),
 	  T(shares_are_merged_only_if_all_but_their_time_is_equal),
 	  T(the_main_share_is_the_largest_of_the_holder_with_the_most_time),
+	  T(the_order_of_shares_does_not_depend_on_addresses),
 	  T(scaled_shares_keep_their_proportions_and_lose_nothing_to_rounding))

@@ -169,7 +169,7 @@ static int compare_holds(const void *left, const void *right)
 	const struct holds_of *a = left, *b = right;
 
 	if (a->holder != b->holder)
-		return order_of((uintptr_t)a->holder, (uintptr_t)b->holder);
+		return compare_lockers(a->holder, b->holder);
 	if (a->site != b->site)
 		return order_of(a->site, b->site);
 	return order_of(a->site_kind, b->site_kind);

@@ -8,6 +8,7 @@
 
 #include <sys/queue.h>
 
+#include "blame/locker.h"
 #include "blame/shares.h"
 #include "bpf/abi/holder_events.h"
 #include "profile/stats.h"
@@ -23,23 +24,6 @@ struct waiting {
 	uint8_t type;
 	bool is_on_own_word;
 	bool is_sampled; /* began while the lock was sampled; the log may start later */
-};
-
-/* The same as in pairing.h: two sleeping waits, and two spinning ones within them. */
-#define MAX_NESTING 4
-
-struct locker {
-	uint32_t id;
-	uint32_t version; /* a new, unique value each time that the locker is named */
-	uint64_t last_seen;
-	bool is_named;
-	struct task_name thread, process;
-	uint64_t cgroup;
-
-	struct lock_state *held; /* the first of the locks that it is thought to hold */
-	struct waiting *waits[MAX_NESTING];
-	unsigned int nr_waits;
-	struct handoff *handoff; /* may be NULL */
 };
 
 /* How certain it is that the recorded holder has the lock, and is its only holder. */

@@ -1,14 +1,35 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "blame/shares.h"
 
+#include "blame/locker.h"
+
 #define FEW_SHARES 8
+
+static int compare_chains(const struct step *a, const struct step *b)
+{
+	for (; a && b && a != b; a = a->next, b = b->next) {
+		if (a->holder != b->holder)
+			return compare_lockers(a->holder, b->holder);
+		if (a->lock != b->lock)
+			return order_of(a->lock, b->lock);
+		if (a->stack != b->stack)
+			return order_of(a->stack, b->stack);
+		if (a->type != b->type)
+			return order_of(a->type, b->type);
+		if (a->state != b->state)
+			return order_of(a->state, b->state);
+		if (a->observed != b->observed)
+			return order_of(a->observed, b->observed);
+	}
+	return order_of(!!a, !!b);
+}
 
 static int compare_shares(const void *left, const void *right)
 {
 	const struct share *a = left, *b = right;
 
 	if (a->holder != b->holder)
-		return order_of((uintptr_t)a->holder, (uintptr_t)b->holder);
+		return compare_lockers(a->holder, b->holder);
 	if (a->site != b->site)
 		return order_of(a->site, b->site);
 	if (a->site_kind != b->site_kind)
@@ -16,14 +37,14 @@ static int compare_shares(const void *left, const void *right)
 	if (a->state != b->state)
 		return order_of(a->state, b->state);
 	if (a->queued_writer != b->queued_writer)
-		return order_of((uintptr_t)a->queued_writer, (uintptr_t)b->queued_writer);
+		return compare_lockers(a->queued_writer, b->queued_writer);
 	if (a->stack != b->stack)
 		return order_of(a->stack, b->stack);
-	if (a->chain != b->chain)
-		return order_of((uintptr_t)a->chain, (uintptr_t)b->chain);
 	if (a->observed != b->observed)
 		return order_of(a->observed, b->observed);
-	return order_of(a->estimated, b->estimated);
+	if (a->estimated != b->estimated)
+		return order_of(a->estimated, b->estimated);
+	return compare_chains(a->chain, b->chain);
 }
 
 void shares_merge(struct shares *shares)
