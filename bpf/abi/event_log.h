@@ -82,7 +82,7 @@ struct logged_frames {
 	__u64 frames[MAX_FRAMES];
 };
 
-/* The last answer of copy_sleeper(), in user/naming/user_stacks.c, with the stack unwound. */
+/* The last answer of copy_sleeper(), in user/naming/sleeper_copies.c, with the stack unwound. */
 struct logged_sleeper {
 	__u64 id; /* its pid */
 	bool is_asleep, was_notified;

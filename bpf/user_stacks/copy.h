@@ -136,7 +136,7 @@ static __always_inline void publish_copy(struct user_copy *copy, __u32 index)
 {
 	bpf_loop(1 + copy->size / sizeof(__u64), scan_word, &index, 0);
 	/*
-	 * Pairs with the acquire in user_stacks_drain(), in user/naming/user_stacks.c. The
+	 * Pairs with the acquire in late_copies_drain(), in user/naming/late_copies.c. The
 	 * release in drain_copy() there pairs with the compare-and-swap in claim_copy().
 	 */
 	store_release(&copy->state, COPY_READY);

@@ -5,6 +5,7 @@
 #include "naming/managed_processes.h"
 
 struct copy_unwinder {
+	struct hooks *hooks;
 	struct rule_entry *rules;
 	struct user_files *files;
 	struct managed_processes *processes;

@@ -5,15 +5,10 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "base/log.h"
 #include "base/units.h"
 #include "bpf/abi/managed_frames.h"
-#include "bpf/abi/managed_locks.h"
 #include "hooks/logging.h"
-#include "hooks/snapshot.h"
-#include "naming/copies.h"
-#include "naming/managed_names.h"
-#include "naming/managed_waits.h"
+#include "naming/late_copies.h"
 #include "naming/scripts.h"
 #include "symbols/user/frames.h"
 
@@ -24,21 +19,12 @@
 /* Two root directories, an O_PATH descriptor, and the file itself. */
 #define DESCRIPTORS_TO_OPEN_FILE 4
 
-/* A postponed copy takes the room of new ones, so it is given up after this long. */
-#define MOST_POSTPONED NS_PER_SEC
-
-struct postponed_copy {
-	uint64_t deadline;  /* 0 if it is not postponed */
-	uint32_t nr_frames; /* that the hook has unwound */
-};
-
 struct user_stacks {
 	struct hooks *hooks;
-	struct user_copy *copies;
-	struct postponed_copy postponed[NR_STACK_COPIES];
 	struct user_files *files;
 	struct user_code code;
 	struct copy_unwinder unwinder;
+	struct late_copies copies;
 	struct managed_processes *processes;
 	struct managed_names managed;
 	__u32 *managed_stacks;
@@ -51,8 +37,7 @@ void user_stacks_declare(struct hooks *hooks)
 	hooks_add_table(hooks, "user_files", NR_USER_FILES, sizeof(struct user_file));
 	hooks_add_table(hooks, "unwind_rules", NR_UNWIND_RULES, sizeof(struct rule_entry));
 	hooks_add_table(hooks, "stack_copies", SLEEPER_COPY + 1, sizeof(struct user_copy));
-	hooks_add_variable(hooks, "sleeper_request", sizeof(struct sleeper_request));
-	hooks_add_program(hooks, "lockstat_copy", PROGRAM_ATTACHED_LATER);
+	sleeper_copies_declare(hooks);
 	hooks_add_variable(hooks, "managed_stacks", NR_MANAGED_STACKS * sizeof(__u32));
 	managed_processes_declare(hooks);
 }
@@ -62,15 +47,18 @@ struct user_stacks *user_stacks_new(struct hooks *hooks, bool with_lines)
 	struct user_stacks *stacks = xcalloc(1, sizeof(*stacks));
 
 	stacks->hooks = hooks;
-	stacks->copies = hooks_table(hooks, "stack_copies");
 	stacks->files = user_files_new(hooks, with_lines);
 	stacks->code = (struct user_code){ .files = stacks->files, .log = hooks->log };
 	stacks->processes = managed_processes_new(hooks, stacks->files);
-	stacks->unwinder = (struct copy_unwinder){ .rules = hooks_table(hooks, "unwind_rules"),
+	stacks->unwinder = (struct copy_unwinder){ .hooks = hooks,
+						   .rules = hooks_table(hooks, "unwind_rules"),
 						   .files = stacks->files,
 						   .processes = stacks->processes };
 	stacks->managed =
 		(struct managed_names){ .processes = stacks->processes, .log = hooks->log };
+	stacks->copies = (struct late_copies){ .unwinder = &stacks->unwinder,
+					       .names = &stacks->managed,
+					       .slots = hooks_table(hooks, "stack_copies") };
 	stacks->managed_stacks = hooks_table(hooks, "managed_stacks");
 	stacks->swept_at = monotonic_ns();
 	return stacks;
@@ -105,140 +93,9 @@ uint64_t user_stacks_nr_busy_reads(const struct user_stacks *stacks)
 				managed_processes_nr_busy_reads(stacks->processes));
 }
 
-/* Runs the iterator on task @pid, which answers @request. Returns NULL if the task has run or exited. */
-static struct user_copy *copy_sleeper(struct user_stacks *stacks, int pid,
-				      struct sleeper_request *request)
-{
-	struct sleeper_request *shared = hooks_table(stacks->hooks, "sleeper_request");
-	int iterator = open_task_iterator(stacks->hooks, "lockstat_copy", pid);
-	struct user_copy *copy = &stacks->copies[SLEEPER_COPY];
-	char nothing;
-
-	if (iterator < 0)
-		return NULL;
-	*shared = *request;
-	copy->state = COPY_FREE;
-	if (read(iterator, &nothing, sizeof(nothing)) < 0)
-		log_debug("cannot copy the stack of task %d: %m", pid);
-	close(iterator);
-	*request = *shared;
-	return copy->state == COPY_READY ? copy : NULL;
-}
-
-/*
- * If the sleeper of @copy runs a script, unwinds it again with those frames. A second run of the iterator
- * shows that it has not run meanwhile. Returns false if it has.
- */
-static bool add_script(struct user_stacks *stacks, struct user_copy *copy,
-		       struct sleeper_request *answer, struct stack_entry *entry,
-		       struct sleeper_stack *sleeper)
-{
-	struct managed_process *process = managed_processes_of(stacks->processes, copy);
-
-	if (!process || !process->ops->scripts)
-		return true;
-	sleeper->process = process;
-	sleeper->lock = read_sleepers_script(process, copy, &answer->call.word, entry);
-	entry->user_status = unwind_copy(&stacks->unwinder, copy, entry);
-	if (answer->call.word.object)
-		locate_object(&answer->facts, answer->call.word.object);
-	return copy_sleeper(stacks, copy->pid,
-			    &(struct sleeper_request){ .switches = answer->switches });
-}
-
-/* The hook has left out the script's frames if the process was not known yet. It may still be asleep. */
-static void add_late_script(struct user_stacks *stacks, const struct user_copy *late,
-			    struct stack_entry *entry)
-{
-	const struct managed_process *process = managed_processes_of(stacks->processes, late);
-	struct sleeper_request request = { .switches = late->switches };
-	struct stack_entry *whole = hooks_stack(stacks->hooks, NO_STACK);
-	uint64_t nr_busy_reads = managed_processes_nr_busy_reads(stacks->processes);
-	struct user_copy *copy;
-
-	if (!process || !process->ops->scripts || entry == whole || frame_form(*entry->frames))
-		return;
-	copy = copy_sleeper(stacks, late->pid, &request);
-	if (!copy || !copy->size ||
-	    !add_script(stacks, copy, &request, whole, &(struct sleeper_stack){}) ||
-	    managed_processes_nr_busy_reads(stacks->processes) != nr_busy_reads)
-		return;
-	memcpy(entry->frames, whole->frames, whole->nr_frames * sizeof(*whole->frames));
-	entry->nr_frames = whole->nr_frames;
-	entry->user_status = whole->user_status;
-}
-
-/*
- * A copy has only the addresses of its managed frames' methods. Unless its thread is still in the same
- * sleep, their classes may be unloaded since, and others be in their place.
- */
-static bool is_outdated(struct user_stacks *stacks, const struct user_copy *late)
-{
-	const struct managed_process *process = managed_processes_of(stacks->processes, late);
-	struct sleeper_request request = { .switches = late->switches };
-
-	return process_is_compiled(process) && count_unloads(process->view) != late->nr_unloads &&
-	       !copy_sleeper(stacks, late->pid, &request);
-}
-
-static void finish_stack(struct user_stacks *stacks, const struct user_copy *late,
-			 struct stack_entry *entry)
-{
-	uint32_t nr_certain = entry->nr_frames;
-
-	entry->user_status = unwind_copy(&stacks->unwinder, late, entry);
-	while (nr_certain < entry->nr_frames && !frame_form(entry->frames[nr_certain]))
-		nr_certain++;
-	if (nr_certain < entry->nr_frames && is_outdated(stacks, late)) {
-		entry->nr_frames = nr_certain;
-		entry->user_status = USER_UNREADABLE;
-	}
-	add_late_script(stacks, late, entry);
-}
-
-/* Returns false if it postpones the copy. */
-static bool drain_copy(struct user_stacks *stacks, struct user_copy *copy,
-		       struct postponed_copy *postponed, uint64_t now)
-{
-	uint64_t nr_busy_reads = managed_processes_nr_busy_reads(stacks->processes);
-	struct stack_entry *entry = hooks_stack(stacks->hooks, copy->stack);
-
-	/* A stack with no id is unwound into the unused entry 0, to learn its rules. */
-	if (copy->stack == NO_STACK)
-		*postponed = (struct postponed_copy){};
-	else if (!postponed->deadline)
-		*postponed = (struct postponed_copy){ .deadline = now + MOST_POSTPONED,
-						      .nr_frames = entry->nr_frames };
-	entry->nr_frames = postponed->nr_frames;
-	finish_stack(stacks, copy, entry);
-	if (managed_processes_nr_busy_reads(stacks->processes) != nr_busy_reads &&
-	    now < postponed->deadline) {
-		entry->user_status = USER_PENDING;
-		return false;
-	}
-	postponed->deadline = 0;
-	__atomic_store_n(&copy->state, COPY_FREE, __ATOMIC_RELEASE);
-	managed_names_keep(&stacks->managed, entry);
-	return true;
-}
-
 bool user_stacks_drain(struct user_stacks *stacks)
 {
-	uint64_t now = monotonic_ns();
-	bool has_postponed = false;
-
-	for (size_t i = 0; i < NR_STACK_COPIES; i++) {
-		struct user_copy *copy = &stacks->copies[i];
-		struct postponed_copy *postponed = &stacks->postponed[i];
-
-		/* Pairs with the release in publish_copy(), in bpf/user_stacks/copy.h. */
-		if (__atomic_load_n(&copy->state, __ATOMIC_ACQUIRE) != COPY_READY)
-			continue;
-		/* After one has failed, another try at the others would most likely fail too. */
-		if (!has_postponed || now >= postponed->deadline)
-			has_postponed |= !drain_copy(stacks, copy, postponed, now);
-	}
-	return has_postponed;
+	return late_copies_drain(&stacks->copies);
 }
 
 static bool has_user_frames(const struct stack_entry *entry)
@@ -414,52 +271,14 @@ const struct stack *user_stacks_name(struct user_stacks *stacks, struct profile 
 	return has_user_frames(entry) ? name_entry(stacks, profile, entry, entry->signature) : NULL;
 }
 
-/* A second run of the iterator describes the owner, and shows that the task has not run meanwhile. */
-static bool add_managed_wait(struct user_stacks *stacks, struct stack_entry *entry,
-			     const struct user_copy *copy, struct logged_sleeper *seen)
+int user_stacks_find_owner(struct user_stacks *stacks, const struct script_lock *lock, int pid)
 {
-	struct sleeping_wait wait;
-
-	if (!managed_wait_read(&wait, stacks->processes, entry, copy, &seen->answer))
-		return true;
-	seen->answer = (struct sleeper_request){ .switches = seen->answer.switches,
-						 .owner_id = wait.owner_id };
-	if (!copy_sleeper(stacks, (int)seen->id, &seen->answer))
-		return false;
-	managed_wait_apply(&wait, entry, seen);
-	return true;
-}
-
-static void unwind_sleeper(struct user_stacks *stacks, const struct sleeping_task *task,
-			   struct logged_sleeper *seen, struct sleeper_stack *sleeper)
-{
-	struct stack_entry *entry = hooks_stack(stacks->hooks, NO_STACK);
-	const struct managed_process *process;
-	struct user_copy *copy;
-
-	seen->answer.switches = task->switches;
-	copy = copy_sleeper(stacks, task->pid, &seen->answer);
-	if (!copy)
-		return;
-	entry->nr_frames = 0;
-	entry->user_status = unwind_copy(&stacks->unwinder, copy, entry);
-	process = managed_processes_of(stacks->processes, copy);
-	seen->copy_size = copy->size;
-	seen->is_polled = process && process->ops->fibers && !process->is_left_out;
-	seen->is_asleep =
-		(!copy->size || add_script(stacks, copy, &seen->answer, entry, sleeper)) &&
-		add_managed_wait(stacks, entry, copy, seen);
-	seen->stack = frames_of(entry);
-}
-
-int user_stacks_find_owner(struct user_stacks *stacks, const struct sleeper_stack *sleeper, int pid)
-{
-	struct managed_process *process = sleeper->process;
+	struct managed_process *process = lock->process;
 	int owner = -1;
 
-	if (sleeper->lock)
+	if (lock->address)
 		owner = task_reader_pid(&process->reader, process->ops->scripts->find_owner(
-								  process->vm, sleeper->lock));
+								  process->vm, lock->address));
 	return (int)event_log_number(stacks->hooks->log, RECORD_OWNER, pid, MAX(owner, 0)) ?: -1;
 }
 
@@ -469,12 +288,12 @@ struct sleeper_stack user_stacks_of_sleeper(struct user_stacks *stacks, struct p
 	struct stack_entry *entry = hooks_stack(stacks->hooks, NO_STACK);
 	struct logged_sleeper seen = { .id = task->pid };
 	struct event_log *log = stacks->hooks->log;
-	struct sleeper_stack live = {};
+	struct script_lock lock = {};
 
 	if (task->pid <= 0)
 		return (struct sleeper_stack){};
 	if (!event_log_is_replayed(log))
-		unwind_sleeper(stacks, task, &seen, &live);
+		unwind_sleeper(&stacks->unwinder, task, &seen, &lock);
 	event_log_fact(log, RECORD_SLEEPER, &seen);
 	if (!seen.is_asleep ||
 	    (task->switches != ANY_SLEEP && task->switches != seen.answer.switches))
@@ -491,8 +310,7 @@ struct sleeper_stack user_stacks_of_sleeper(struct user_stacks *stacks, struct p
 				       .is_copied = seen.copy_size,
 				       .is_polled = seen.is_polled,
 				       .answer = seen.answer,
-				       .process = live.process,
-				       .lock = live.lock };
+				       .script_lock = lock };
 }
 
 /* Files stay open once read, so an earlier shortage of descriptors still shows now. */

@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Unwinding the user stacks for which the hooks lack rules, and naming all user stacks. */
+/* Naming user stacks, and keeping the files and processes that this takes. */
 #pragma once
 
 #include "bpf/abi/event_log.h"
 #include "hooks/tables.h"
 #include "locks/sleep_rules.h"
+#include "naming/sleeper_copies.h"
 #include "naming/user_code.h"
 
 void user_stacks_declare(struct hooks *hooks);
@@ -51,15 +52,11 @@ struct sleeper_stack {
 	bool is_copied; /* false if mmap_lock was busy; @stack then has only its first frame */
 	bool is_polled; /* the fibers of its process are read */
 	struct sleeper_request answer;
-
-	/* If it waits for a lock object of an interpreter: */
-	struct managed_process *process;
-	uint64_t lock;
+	struct script_lock script_lock;
 };
 
-/* The pid of the thread that holds the lock object of @sleeper, which is the task @pid. -1 if unknown. */
-int user_stacks_find_owner(struct user_stacks *stacks, const struct sleeper_stack *sleeper,
-			   int pid);
+/* The pid of the thread that holds @lock, for which task @pid waits. -1 if unknown. */
+int user_stacks_find_owner(struct user_stacks *stacks, const struct script_lock *lock, int pid);
 
 /* Names frames that have no id, as of a fiber. */
 const struct stack *user_stacks_name_frames(struct user_stacks *stacks, struct profile *profile,

@@ -35,7 +35,8 @@ static const struct holder *name_owner(struct naming *naming, const struct sleep
 static void find_hidden_owner(struct naming *naming, struct stuck_thread *stuck,
 			      const struct sleeper_stack *sleeper)
 {
-	int pid = user_stacks_find_owner(naming->user_stacks, sleeper, stuck->task.thread.pid);
+	int pid = user_stacks_find_owner(naming->user_stacks, &sleeper->script_lock,
+					 stuck->task.thread.pid);
 	struct task_record owner;
 
 	if (!snapshot_take_one(&owner, naming->hooks, pid))
