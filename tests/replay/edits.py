@@ -2,7 +2,7 @@
 import re
 
 from reports import MS, Report
-from script import event_log_of
+from script import START, event_log_of
 
 
 def edited_intervals(replay, script, options, *edits, drain_period=250):
@@ -33,3 +33,9 @@ def in_sleeper(tid, members):
 
 
 LAST_SNAPSHOT_FAILS = r"^snapshot .*\n(?:(?!snapshot ).*\n)*finish$", "snapshot error=-24\nfinish"
+
+
+def busy_at(time):
+    """Makes reads of memory find mmap_lock busy throughout the step that begins at @time, in ms."""
+    readings = "".join(f"\nlater value={number}\nbusy_reads value={time * 100 + number}" for number in range(1, 100))
+    return rf"^clock value={START + time * MS}$", rf"\g<0>{readings}"

@@ -1,7 +1,7 @@
 """Tasks that were asleep before tracing began."""
 import pytest
 
-from edits import LAST_SNAPSHOT_FAILS, edited_intervals, in_sleeper, in_task, replay_edited
+from edits import LAST_SNAPSHOT_FAILS, busy_at, edited_intervals, in_sleeper, in_task, replay_edited
 from reports import MS, label
 from script import START
 
@@ -113,3 +113,12 @@ def test_they_keep_their_names_and_their_time_when_capture_starts_a_new_profile(
         "kernel": (900, "__mutex_lock", None), "user": (900, "pthread_mutex_lock", "other"), "file": (900, "locks_lock_inode_wait", "other")}
     assert sleeps(third) == [(0, 300, ["syscall"])]
     assert [(label(site["user-caller"]), site["total_ns"] / MS) for site in third["idle_sites"] + third["unseen_sites"]] == [("await_job", 300), ("pop", 300)]
+
+
+@pytest.mark.parametrize("busy, functions", [([], ["transfer"]), ([busy_at(0)], ["transfer", "main"])], ids=["idle", "busy"])
+def test_a_stack_is_read_again_at_the_start_only_if_a_read_before_it_was_busy(replay, busy, functions):
+    """The thread runs before the end, so nothing reads its stack later."""
+    cut_at_first = r"\A((?:.*\n)*?)(sleeper id=1002 .*)", r"\1\2 stack.nr_frames=3\nlater value=1\n\2"
+    script = STUCK.format("user-mutex", "100 holder releases gate; stuck gets gate")
+    [task] = replay_edited(replay, script, "-u", cut_at_first, *busy)["blocked"]
+    assert [frame["function"] for frame in task["stack"]] == functions

@@ -4,6 +4,7 @@ import re
 import pytest
 
 from abi import C
+from edits import busy_at, replay_edited
 from reports import MS, Report, label
 from script import START
 
@@ -174,3 +175,28 @@ def test_a_threads_first_stack_stands_for_a_wait_just_before_whose_own_cannot_be
     log.write_text(first + found + re.sub(r"(?m)^sleeper id=1002 .*", "sleeper id=1002", later, count=1))
     rows = Report(replay.output(options)).rows
     assert {label(row["user-caller"]): row["wait_total_ns"] / MS for row in rows} == {"listen": 200, **expected}
+
+
+CUT_CALLER = "__lll_lock_wait"
+
+
+def cut_at(time):
+    """The waiter's stack has only its first two frames in the round at @time."""
+    return rf"^(clock value={START + time * MS}\n(?:.*\n)*?sleeper id=1001 .*)", r"\1 stack.nr_frames=2"
+
+
+def time_by_caller(report):
+    return {label(row["user-caller"]): row["wait_total_ns"] / MS for row in report["rows"]}
+
+
+@pytest.mark.parametrize("key", ["thread", "holder"])
+@pytest.mark.parametrize("busy, caller", [([], CUT_CALLER), ([busy_at(250)], "listen")], ids=["idle", "busy"])
+def test_a_wait_that_goes_on_is_read_again_only_if_a_read_was_busy(replay, key, busy, caller):
+    assert time_by_caller(replay_edited(replay, ENDED, f"-u --by {key},user-caller", cut_at(250), *busy)) == {caller: 600}
+
+
+@pytest.mark.parametrize("busy, expected", [([], {"listen": 100, CUT_CALLER: 100}), ([busy_at(500)], {"listen": 200})], ids=["idle", "busy"])
+def test_a_stack_that_a_busy_read_has_cut_does_not_replace_a_whole_one(replay, busy, expected):
+    again = "260 ringer releases bell; waiter gets bell\n" \
+        "270 waiter releases bell; waiter idles; ringer takes bell; waiter is-notified bell at listen\n600 end"
+    assert time_by_caller(replay_edited(replay, NOTIFIED.format(again), "-u --by user-caller", cut_at(500), *busy)) == expected

@@ -271,7 +271,7 @@ static void examine_at_start(struct capture_context *context, struct sleeper *sl
 	const struct sleeper *known = find_sleeper(before, task->thread.id);
 
 	if (known && known->state != HAS_RUN && known->state != SLEEPS_UNREAD &&
-	    known->stuck.task.switches == task->switches)
+	    !known->stuck.is_partial && known->stuck.task.switches == task->switches)
 		*sleeper = *known;
 	else
 		sleeper->state = stuck_examine(&context->naming, &sleeper->stuck, snapshot);

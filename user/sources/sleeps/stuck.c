@@ -185,8 +185,11 @@ enum stuck_state stuck_examine(struct naming *naming, struct stuck_thread *stuck
 		[GROUP_USER] = examine_on_futex,
 		[GROUP_OTHER] = examine_in_kernel,
 	};
+	uint64_t nr_busy_reads = user_stacks_nr_busy_reads(naming->user_stacks);
+	enum stuck_state state = examine[stuck->group](naming, stuck, now);
 
-	return examine[stuck->group](naming, stuck, now);
+	stuck->is_partial = user_stacks_nr_busy_reads(naming->user_stacks) != nr_busy_reads;
+	return state;
 }
 
 bool stuck_catch_up(struct naming *naming, struct stuck_thread *stuck, uint64_t object)

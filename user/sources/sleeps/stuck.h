@@ -12,7 +12,8 @@ struct stuck_thread {
 	uint32_t event;	      /* the wait event that a hook has read, or 0; see struct futex_word */
 	const char *thread_name; /* as in struct sleeper_stack */
 	bool was_notified;	 /* likewise */
-	uint64_t object;	 /* as in struct futex_word */
+	bool is_partial; /* a busy read may have cost it frames or names, so a later look may see more */
+	uint64_t object; /* as in struct futex_word */
 	const struct stack
 		*condition;	/* all its frames, if it sleeps on a condition or a semaphore */
 	struct subject subject; /* its holder is NULL if the lock names none */

@@ -82,14 +82,11 @@ static bool read_sleep(struct deferred_sleeps *sleeps, struct naming *naming,
 {
 	const struct futex_word *word = &open->word;
 	struct stuck_thread stuck = { .task = *task, .group = GROUP_USER, .event = word->event };
-	uint64_t nr_busy_reads = user_stacks_nr_busy_reads(naming->user_stacks);
 	enum stuck_state state = stuck_examine(naming, &stuck, NULL);
 
 	if (state == HAS_RUN && open->may_fail && word->object)
 		state = examine_retry(sleeps, naming, &stuck, word->object);
-	if (state == HAS_RUN || state == SLEEPS_UNREAD)
-		return false;
-	if (!sleeps->is_last && user_stacks_nr_busy_reads(naming->user_stacks) != nr_busy_reads)
+	if (state == HAS_RUN || state == SLEEPS_UNREAD || (stuck.is_partial && !sleeps->is_last))
 		return false;
 	/* It fell asleep idle. polled.c has the time since it was notified. */
 	if (stuck.was_notified && word->object != stuck.object)

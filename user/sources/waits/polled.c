@@ -35,11 +35,13 @@ struct polled_wait {
 	uint64_t age, time; /* what its sightings stand for; the latter within this interval */
 	struct rows by_holder;
 	bool lacks_stack;
+	bool is_partial; /* as in struct stuck_thread */
 };
 
 struct examined_wait {
 	struct subject subject;
 	uint64_t time;
+	bool is_partial; /* as in struct stuck_thread */
 };
 
 struct polled_waits {
@@ -245,11 +247,14 @@ static bool is_counted_elsewhere(struct capture_context *context, uint32_t id)
 static void remember(struct polled_waits *polled, uint32_t id, uint64_t lock,
 		     struct examined_wait wait)
 {
-	void **known = map_at_pair(&polled->examined, id, lock);
+	struct examined_wait **known =
+		(struct examined_wait **)map_at_pair(&polled->examined, id, lock);
 
 	if (!*known)
 		*known = arena_alloc(&polled->examined.entries, sizeof(wait));
-	*(struct examined_wait *)*known = wait;
+	else if (wait.is_partial && !(*known)->is_partial)
+		return;
+	**known = wait;
 }
 
 /* Sets the subject of @wait. Returns false if it is for no lock that is traced. */
@@ -259,14 +264,16 @@ static bool examine(struct polled_waits *polled, struct round *round, struct pol
 	uint32_t id = stuck->task.thread.id;
 	uint64_t lock = wait->lock;
 	const struct examined_wait *own = map_get_pair(&polled->examined, id, lock), *any;
-	bool is_due = !own || round->now - own->time >= STACK_PERIOD;
+	bool is_due = !own || own->is_partial || round->now - own->time >= STACK_PERIOD;
 	bool has_room = !is_due || round->nr_stacks++ < MOST_STACKS ||
 			!map_get_pair(&polled->examined, 0, lock);
 	const struct frame *marker;
 
 	if (is_due && has_room && stuck_examine(polled->naming, stuck, NULL) == WAITS_FOR_LOCK &&
 	    stuck->was_notified) {
-		const struct examined_wait read = { .subject = stuck->subject, .time = round->now };
+		const struct examined_wait read = { .subject = stuck->subject,
+						    .time = round->now,
+						    .is_partial = stuck->is_partial };
 
 		remember(polled, id, lock, read);
 		remember(polled, 0, lock, read);
@@ -284,7 +291,30 @@ static bool examine(struct polled_waits *polled, struct round *round, struct pol
 						     has_room ? USER_UNREADABLE : USER_NO_ROOM);
 	else
 		stuck->subject.stack = own->subject.stack;
+	wait->is_partial = own && own->is_partial;
 	return true;
+}
+
+static void take_names(struct subject *subject, const struct subject *from)
+{
+	subject->lock = from->lock;
+	subject->type = from->type;
+	subject->stack = from->stack;
+}
+
+/* Gives a wait that goes on what a busy read has cost it, if that can be read now. */
+static void complete_names(struct polled_waits *polled, struct round *round,
+			   struct polled_wait *wait)
+{
+	struct polled_wait again = { .stuck = { .task = wait->stuck.task, .group = GROUP_USER },
+				     .lock = wait->lock };
+
+	if (!examine(polled, round, &again) || again.lacks_stack || again.is_partial)
+		return;
+	wait->is_partial = wait->lacks_stack = false;
+	take_names(&wait->stuck.subject, &again.stuck.subject);
+	vec_for_each(part, &wait->by_holder)
+		take_names(&part->subject, &again.stuck.subject);
 }
 
 /* Returns 1 + the index of the new wait, or 0 if the thread is in none. */
@@ -316,6 +346,8 @@ static void add_sighting(struct polled_waits *polled, struct round *round,
 	if (!index)
 		return;
 	wait = &polled->open.items[index - 1];
+	if (wait->is_partial && wait->age)
+		complete_names(polled, round, wait);
 	wait->age += time;
 	wait->time += time;
 	if (hooks->settings.holders.nr_entries)
