@@ -31,9 +31,10 @@ def test_a_small_share_of_hits_is_checked():
 
 
 def test_a_path_with_a_mismatch_is_no_longer_trusted():
-    report = trace("-Y", "mutex", "--debug", "bad-cache=1", *STORM)
-    assert report.debug["stack_cache_mismatches"] == 1
-    assert report.json["cost"]["cache_hits"] < 20000 < report.rows[0]["contended"]
+    """Every hit is checked and fails, so only a path's first hits count, whichever path comes first."""
+    report = trace("-Y", "mutex", "--stack-cache", "check", "--debug", "bad-cache=1000000", *STORM)
+    assert 0 < report.debug["stack_cache_mismatches"] == report.json["cost"]["cache_hits"] < 1000
+    assert report.rows[0]["contended"] > 20000
 
 
 def test_the_cost_is_reported(count_ends):
