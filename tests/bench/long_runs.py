@@ -81,8 +81,8 @@ def locked_bytes(pid: int) -> int:
 
 def kernel_memory(tools: Tools, rounds: int) -> None:
     heading("Kernel memory", ["Options"], ["MiB"])
-    for options in "-a", "-l", "-U", "-o", "--slowest 1000", "--save profile", "--explain":
-        with running(tools.lockstat, *options.split(), "--debug", "ready-fd=1") as tracer:
+    for options in "-a", "-l", "-U", "-o", "--slowest 1000", "--save profile", "--explain", "--explain sleep 10":
+        with running(tools.lockstat, "--debug", "ready-fd=1", *options.split()) as tracer:
             assert tracer.stdout and tracer.stdout.readline()
             row(f"`{options}`", f"{locked_bytes(tracer.pid) / (1 << 20):.1f}")
 

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "cli/options.h"
 #include "cli/parse.h"
+#include "hooks/settings.h"
 #include "unit.h"
 
 #define ARGV(...) ((char *[]){ "lockstat", __VA_ARGS__, NULL })
@@ -221,9 +222,31 @@ TEST(values_are_taken_as_people_type_them)
 	arguments_free(&given);
 }
 
+static uint32_t nr_rows_on(unsigned int nr_cpus, char **argv)
+{
+	struct kernel kernel = { .nr_cpus = nr_cpus, .probed = UINT32_MAX };
+	struct settings settings;
+	struct options options;
+
+	assert_int_equal(parse(&options, argv), 0);
+	assert_int_equal(settings_fill(&settings, &options.capture, &kernel, NULL), 0);
+	arguments_free(&given);
+	return settings.nr_rows;
+}
+
+TEST(a_command_gets_rows_for_threads_that_do_not_exist_yet)
+{
+	/* The threads that this machine has now can raise it. */
+	assert_in_range(nr_rows_on(2, ARGV("--explain", "server")), 49152, 131072);
+	assert_in_range(nr_rows_on(2, ARGV("--explain", "-a", "server")), 49152, 131072);
+	assert_int_equal(nr_rows_on(64, ARGV("--explain", "server")), 131072);
+	assert_int_equal(nr_rows_on(2, ARGV("--explain", "-M", "1k", "server")), 1024);
+}
+
 RUN_TESTS(T(recursion_misses_alone_bring_no_debug_section), T(values_are_taken_as_people_type_them),
 	  T(tables_are_laid_out_as_perfs), T(the_separated_dialect_is_perfs),
 	  T(the_debug_section_appears_when_something_was_bad),
 	  T(shorthands_combine_and_lists_add_up), T(csv_quotes_and_disarms),
 	  T(json_keeps_the_parts_of_a_key_apart), T(options_end_at_the_first_plain_word),
-	  T(a_bad_value_is_named_with_its_option))
+	  T(a_bad_value_is_named_with_its_option),
+	  T(a_command_gets_rows_for_threads_that_do_not_exist_yet))

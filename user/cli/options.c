@@ -209,6 +209,7 @@ static struct capture_config choose_capture(const struct options *options)
 		capture.nr_slowest = DEFAULT_SLICES;
 	if (!capture.types)
 		capture.types = ALL_WAIT_KINDS;
+	capture.starts_command = given->command;
 	capture.filters_locks = given->locks.nr;
 	capture.with_lines = given->report.lines || given->report.explains;
 	capture.has_intervals = options->interval;

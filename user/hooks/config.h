@@ -27,6 +27,7 @@ struct capture_config {
 	const char *command_line;
 	uint32_t nr_rows, nr_stacks;
 	bool fits_machine; /* those two are the most, and a small machine gets less */
+	bool starts_command;
 	uint32_t max_stack;
 	int stack_skip; /* -1 to skip tracing and locking functions instead of a fixed count */
 	enum cache_mode stack_cache;

@@ -30,6 +30,9 @@
 #define STACKS_PER_UNIT	    6144
 #define TASK_SLOTS_PER_UNIT 8192
 
+/* A command's threads cannot be counted yet. Each takes about seven rows, and few new stacks. */
+#define LEAST_COMMAND_ROWS (4 * ROWS_PER_UNIT)
+
 /* A sleep that ends before its stack is classified is listed as slow, but may prove to be idle. */
 #define SPARE_SLOW_ENTRIES  512
 #define LEAST_SPARE_PER_CPU 32
@@ -51,8 +54,9 @@ static void set_sizes(struct settings *settings, const struct capture_config *co
 
 	if (config->fits_machine) {
 		uint32_t units = machine_units(kernel);
+		uint32_t least_rows = config->starts_command ? LEAST_COMMAND_ROWS : 0;
 
-		rows = MIN(rows, units * ROWS_PER_UNIT);
+		rows = MIN(rows, MAX(units * ROWS_PER_UNIT, least_rows));
 		nr_stacks = MIN(nr_stacks, units * STACKS_PER_UNIT);
 		most_tasks = units * TASK_SLOTS_PER_UNIT;
 		cells_per_row /= 4;
