@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: (GPL-2.0-only OR BSD-2-Clause) */
 /*
  * Spinning in user space, found by sampling. A sample gets a stack only if it is in a known locking
- * function, in what looks like a spin loop, or in sched_yield(). That stack is then classified like a
- * sleep's (futexes.h).
+ * function, in what looks like a spin loop, after an atomic instruction that has failed, or in
+ * sched_yield(). That stack is then classified like a sleep's (futexes.h).
  *
  * A spinner that is preempted is still waiting. So a sample stands for its period, and for the time that
  * its thread has spent preempted since its last sample.

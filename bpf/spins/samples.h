@@ -6,6 +6,7 @@
 #include "bpf/sleeps/falling_asleep.h"
 #include "bpf/futexes/locks.h"
 #include "bpf/sleeps/restarts.h"
+#include "bpf/spins/atomics.h"
 #include "bpf/spins/loops.h"
 #include "bpf/spins/yields.h"
 #include "bpf/waits/rows.h"
@@ -141,6 +142,7 @@ static __always_inline void sample_user_spinning(struct task_struct *task, __u64
 	__u64 preempted = take_preempted_time(is_in_yield), address = 0;
 	__u32 signature = CALL_SPIN | EXPECTS_OTHER, stack;
 	const struct locking_function *function = NULL;
+	enum atomic_outcome outcome = NO_OUTCOME;
 	enum spin_sign sign = AT_HINT;
 
 	if (is_in_restarted_call(task)) {
@@ -148,15 +150,16 @@ static __always_inline void sample_user_spinning(struct task_struct *task, __u64
 	} else if (ip) {
 		function = array_at(&locking_functions, find_locking_function(ip));
 		sign = find_spin_sign(ip);
+		outcome = find_atomic_outcome(ip);
 	} else if (!is_in_yield) {
 		return;
 	}
-	if ((!function && !sign) || is_between_tries(task) || is_compat_call(task) ||
-	    !user_memory(bpf_get_current_task()))
+	if ((!function && !sign && outcome != HAS_FAILED) || is_between_tries(task) ||
+	    is_compat_call(task) || !user_memory(bpf_get_current_task()))
 		return;
 	if (sign == AT_HINT)
 		signature |= AT_SPIN_HINT;
-	if (ip && has_succeeded(task, ip))
+	if (outcome == HAS_SUCCEEDED)
 		signature |= IS_NOT_WAITING;
 	if (2 * preempted >= settings.sample_period)
 		signature |= WAS_PREEMPTED;

@@ -59,9 +59,9 @@ def test_cpu_time_in_locking_functions(figure, kind, function, tmp_path):
                  sum(function in frame for frame in frames) / len(frames), 0.2)
 
 
-@pytest.mark.parametrize("kind", ["list", "marks", "alone"])
-def test_a_loop_that_waits_for_nobody(figure, kind):
-    with in_rounds(f"spins {kind}", 1) as process:
+@pytest.mark.parametrize("kind, threads", [("list", 1), ("marks", 1), ("alone", 1), ("visits", 2), ("lock-free", 2)])
+def test_a_loop_that_waits_for_nobody(figure, kind, threads):
+    with in_rounds(f"spins {kind}", threads) as process:
         report = explain(process.pid, 2)
     spinning = sum(row["wait_total_ns"] for row in report["rows"] if row["type"] == "user-spinlock")
     figure("share of its time that is taken for spinning", (spinning + report["verdict"]["unseen_ns"]) / report["duration_ns"], most=0.1)

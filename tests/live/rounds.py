@@ -11,6 +11,8 @@ LOCKS = {
     "spins exchange": (2, "user-spinlock", "lock@in_exchange", "in_exchange"),
     "spins test-first": (2, "user-spinlock", "lock@in_test_first", "in_test_first"),
     "spins compare": (2, "user-spinlock", "lock@in_compare", "in_compare"),
+    "spins bare-compare": (2, "user-spinlock", "lock@in_bare_compare", "in_bare_compare"),
+    "spins bit": (2, "user-spinlock", "lock@in_bit", "in_bit"),
     "spins yield": (2, "user-spinlock", "lock@in_yield", "in_yield"),
     "libraries-cc tbb": (4, "user-spinlock", "lock@at_tbb", "at_tbb"),
     "libraries-cc abseil": (4, "user-spinlock", "at_abseil(long)::counter", "at_abseil"),

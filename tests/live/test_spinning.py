@@ -14,6 +14,7 @@ from suites import quick_only
 from tracing import await_sleepers, started, traced_shell, wait_until
 
 SOURCES = ROOT / "tests/programs"
+POLLS = [("mailbox", "poll_mailbox"), ("ticket", "await_ticket"), ("poll", "poll_for_work")]
 
 
 def await_finding(process, wait_type, lock):
@@ -25,8 +26,8 @@ def await_finding(process, wait_type, lock):
     return wait_until(find)
 
 
-@pytest.mark.parametrize("name", quick_only(["spins pthread", "spins test-first", "libraries-libcxx shared-mutex", "resources semaphore",
-                                             "resources locked-condition"], LOCKS))
+@pytest.mark.parametrize("name", quick_only(["spins pthread", "spins test-first", "spins bare-compare", "libraries-libcxx shared-mutex",
+                                             "resources semaphore", "resources locked-condition"], LOCKS))
 def test_each_lock_gets_a_finding(name):
     threads, wait_type, lock, caller = LOCKS[name]
     with in_rounds(name, threads) as process:
@@ -38,7 +39,7 @@ def test_a_queue_in_which_each_wait_outlasts_the_trace():
         wait_until(lambda: sum(label(task["lock"]) == "lock@at_semaphore" for task in explain(process)["blocked"]) > 1)
 
 
-@pytest.mark.parametrize("kind, function", quick_only([("mailbox", "poll_mailbox")], [("mailbox", "poll_mailbox"), ("poll", "poll_for_work")]))
+@pytest.mark.parametrize("kind, function", quick_only(POLLS[:2], POLLS))
 def test_polling_for_work_is_unseen_at_its_place(kind, function):
     with in_rounds(f"spins {kind}", 1) as process:
         report = wait_until(lambda: (report := explain(process))["unseen_sites"] and report)

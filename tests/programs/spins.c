@@ -72,6 +72,20 @@ STEP(in_compare)
 	__atomic_store_n(&word, 0, __ATOMIC_RELEASE);
 }
 
+STEP(in_bare_compare)
+{
+	TIMED(while (!__sync_bool_compare_and_swap(&word, 0, 1)) continue);
+	compute(HOLD_US);
+	__atomic_store_n(&word, 0, __ATOMIC_RELEASE);
+}
+
+STEP(in_bit)
+{
+	TIMED(while (__atomic_fetch_or(&word, 4, __ATOMIC_ACQUIRE) & 4) continue);
+	compute(HOLD_US);
+	__atomic_store_n(&word, 0, __ATOMIC_RELEASE);
+}
+
 STEP(in_yield)
 {
 	TIMED(while (__atomic_exchange_n(&word, 1, __ATOMIC_ACQUIRE)) sched_yield());
@@ -114,6 +128,31 @@ STEP(mark_list)
 		__atomic_store_n(&node->mark, 1, __ATOMIC_SEQ_CST);
 }
 
+/* All but the first round find each node marked. */
+STEP(visit_nodes)
+{
+	static int marks[4096];
+
+	for (int i = 0; i < 4096; i++)
+		if (!__atomic_exchange_n(&marks[i], 1, __ATOMIC_ACQUIRE))
+			compute(1);
+}
+
+STEP(add_lock_free)
+{
+	int old = __atomic_load_n(&word, __ATOMIC_RELAXED);
+
+	while (!__atomic_compare_exchange_n(&word, &old, old ^ 6, true, __ATOMIC_RELAXED,
+					    __ATOMIC_RELAXED))
+		continue;
+}
+
+STEP(await_ticket)
+{
+	while (__atomic_load_n(&word, __ATOMIC_ACQUIRE) != number + 1)
+		continue;
+}
+
 STEP(take_alone)
 {
 	pthread_spin_lock(&log_lock);
@@ -126,13 +165,25 @@ STEP(take_alone)
 int main(int argc, char **argv)
 {
 	static const struct kind kinds[] = {
-		{ "pthread", in_pthread },   { "sleeper", behind_sleeper },
-		{ "adaptive", in_adaptive }, { "reader", in_reader },
-		{ "exchange", in_exchange }, { "test-first", in_test_first },
-		{ "compare", in_compare },   { "yield", in_yield },
-		{ "poll", poll_for_work },   { "mailbox", poll_mailbox },
-		{ "list", walk_list },	     { "marks", mark_list },
-		{ "alone", take_alone },     {},
+		{ "pthread", in_pthread },
+		{ "sleeper", behind_sleeper },
+		{ "adaptive", in_adaptive },
+		{ "reader", in_reader },
+		{ "exchange", in_exchange },
+		{ "test-first", in_test_first },
+		{ "compare", in_compare },
+		{ "yield", in_yield },
+		{ "poll", poll_for_work },
+		{ "mailbox", poll_mailbox },
+		{ "list", walk_list },
+		{ "marks", mark_list },
+		{ "alone", take_alone },
+		{ "bare-compare", in_bare_compare },
+		{ "bit", in_bit },
+		{ "visits", visit_nodes },
+		{ "lock-free", add_lock_free },
+		{ "ticket", await_ticket },
+		{},
 	};
 
 	pthread_spin_init(&log_lock, 0);

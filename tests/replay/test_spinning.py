@@ -25,7 +25,8 @@ def test_a_holder_that_has_had_no_cpu_time_was_asleep(replay, spun, cause):
     assert summary(report) == ("major", [("user-spinlock", "lock@log_query", cause, 2 * spun * MS)])
 
 
-@pytest.mark.parametrize("loop, level, unseen", [("locks", "major", []), ("polls", None, [("take", 500 * MS)]), ("works", "none", [])])
+@pytest.mark.parametrize("loop, level, unseen", [("locks", "major", []), ("polls", None, [("take", 500 * MS)]), ("works", "none", []),
+                                                 ("tries-and-fails", None, [("take", 500 * MS)]), ("tries-and-succeeds", "none", [])])
 def test_a_home_made_loop_is_judged_by_its_instructions(replay, loop, level, unseen):
     report = replay.explain(f"0 worker runs\n990 worker spins 500 0 {loop} at take\n1000 end")
     assert report["verdict"]["level"] == level and report["verdict"]["caveats"] == []

@@ -315,8 +315,10 @@ class Thread:
         """The sampler has found it in a loop in user space, for so many milliseconds on a CPU and off it."""
         running, preempted = int(running) * MS, int(preempted) * MS
         signature = C.CALL_SPIN | C.EXPECTS_OTHER | C.WAS_PREEMPTED * bool(preempted) | C.IS_RESTARTED * (loop == "restarts")
+        signature |= C.IS_NOT_WAITING * (loop == "tries-and-succeeds")
         stack = self.log.futex_stack(site, signature)
-        kind = {"works": C.LOOP_OF_WORK, "restarts": C.LOOP_OF_WORK, "polls": C.LOOP_POLLS, "locks": C.LOOP_TESTS_AND_SETS}[loop]
+        kind = {"works": C.LOOP_OF_WORK, "restarts": C.LOOP_OF_WORK, "polls": C.LOOP_POLLS, "locks": C.LOOP_TESTS_AND_SETS,
+                "tries-and-fails": C.LOOP_MAY_LOCK, "tries-and-succeeds": C.LOOP_MAY_LOCK}[loop]
         self.log.write("loop", id=self.log.user_frames(site)["frames"][0], value=kind)
         row = dict(thread=self.name(), process=self.process.name(), cgroup=self.cgroup, stack=stack, type=C.WAIT_USER_SPINLOCK, is_sample=True)
         self.log.write("sums", row=self.log.row(row, {}), sums=dict(count=running // (10 * MS), total=running + preempted, spin=running))

@@ -3,6 +3,8 @@
 
 #include "symbols/user/elf_internal.h"
 #include "symbols/user/flow.h"
+#include "symbols/user/x86_atomics.h"
+#include "symbols/user/x86_effects.h"
 
 #ifdef __x86_64__
 
@@ -13,20 +15,13 @@
 /* Bounds a search, however much the code branches. */
 #define STEPS_PER_LENGTH 8
 
-/* A constant is loaded at most so many bytes before its use. */
-#define CONSTANT_REACH 96
-
 /* Another function may follow a call of one of these. */
 #define NEVER_RETURNING                                                                         \
 	ANY_OF("abort", "exit", "_exit", "__stack_chk_fail", "__assert_fail", "_Unwind_Resume", \
 	       "*_bug*", "*_assertion_failed*")
 
-#define LOCK_PREFIX 0xf0
-#define REX_R	    4
-#define REX_B	    1
-
 struct step {
-	uint64_t address;
+	uint64_t address, previous;
 	unsigned int distance;
 };
 
@@ -35,12 +30,12 @@ struct steps {
 	size_t nr, room;
 };
 
-static bool has_step(const struct steps *steps, uint64_t address)
+static const struct step *find_step(const struct steps *steps, uint64_t address)
 {
 	vec_for_each(step, steps)
 		if (step->address == address)
-			return true;
-	return false;
+			return step;
+	return NULL;
 }
 
 static void add_successors(struct elf_file *file, struct steps *steps, struct step step)
@@ -52,10 +47,10 @@ static void add_successors(struct elf_file *file, struct steps *steps, struct st
 	if (flow.kind == FLOW_CALLS &&
 	    name_is_one_of(elf_file_callee(file, flow.next), NEVER_RETURNING))
 		return;
-	if (goes_on && !has_step(steps, flow.next))
-		vec_push(steps, (struct step){ flow.next, step.distance + 1 });
-	if (jumps && !has_step(steps, flow.target))
-		vec_push(steps, (struct step){ flow.target, step.distance + 1 });
+	if (goes_on && !find_step(steps, flow.next))
+		vec_push(steps, (struct step){ flow.next, step.address, step.distance + 1 });
+	if (jumps && !find_step(steps, flow.target))
+		vec_push(steps, (struct step){ flow.target, step.address, step.distance + 1 });
 }
 
 /* The instructions that can follow the one at @address within @length steps. */
@@ -74,128 +69,147 @@ static struct steps reach_from(struct elf_file *file, uint64_t address, unsigned
 static bool leads_to(struct elf_file *file, uint64_t from, uint64_t to, unsigned int length)
 {
 	struct steps steps = reach_from(file, from, length);
-	bool is_reached = has_step(&steps, to);
+	bool is_reached = find_step(&steps, to);
 
 	vec_free(&steps);
 	return is_reached;
 }
 
-static bool is_rex(uint8_t byte)
+/* The shortest way from an instruction back to it. */
+struct cycle {
+	struct x86_fields others[MAX_LOOP_LENGTH]; /* those in between, in order */
+	size_t nr;
+};
+
+static bool find_cycle(struct elf_file *file, uint64_t address, struct cycle *cycle)
 {
-	return byte >> 4 == 4;
+	struct steps steps = reach_from(file, address, MAX_LOOP_LENGTH);
+	const struct step *step = find_step(&steps, address);
+	bool is_found = step;
+
+	cycle->nr = is_found ? step->distance - 1 : 0;
+	for (size_t i = cycle->nr; i--;) {
+		step = find_step(&steps, step->previous);
+		x86_read_at(file, step->address, &cycle->others[i]);
+	}
+	vec_free(&steps);
+	return is_found;
 }
 
-/* Looks backwards for the MOV that has set the register. Instructions are not told from operands. */
-static bool holds_one(struct elf_file *file, uint64_t address, unsigned int reg)
+static bool cycle_has(const struct cycle *cycle, bool (*is_wanted)(const struct x86_fields *))
 {
-	static const uint8_t one[] = { 1, 0, 0, 0 };
-	uint8_t code[CONSTANT_REACH];
-
-	if (!elf_file_read(file, address - sizeof(code), code, sizeof(code)))
-		return false;
-	for (size_t at = sizeof(code) - 2; at > 0; at--) {
-		unsigned int rex = is_rex(code[at - 1]) ? code[at - 1] : 0, modrm = code[at + 1];
-		unsigned int low = reg & 7;
-
-		if (!!(rex & REX_B) != reg >> 3)
-			continue;
-		if (code[at] == 0xb8 + low && at + 1 + sizeof(one) <= sizeof(code))
-			return !memcmp(code + at + 1, one, sizeof(one));
-		if (code[at] == 0xb0 + low && code[at + 1] == 1)
+	for (size_t i = 0; i < cycle->nr; i++)
+		if (is_wanted(&cycle->others[i]))
 			return true;
-		if (code[at] == 0x31 && modrm == (0xc0 | low << 3 | low))
-			return false;
-		if (code[at] == 0x89 && (modrm & 0xc7) == (0xc0 | low))
-			reg = (modrm >> 3 & 7) | (rex & REX_R ? 8 : 0);
-	}
 	return false;
 }
 
-/* TEST of @reg with itself, or a CMP of it with a small constant. */
-static bool tests_register(struct elf_file *file, uint64_t address, unsigned int reg)
+static bool stores(const struct x86_fields *fields)
 {
-	uint8_t bytes[3], *code = bytes;
-
-	if (!elf_file_read(file, address, bytes, sizeof(bytes)))
-		return false;
-	code += is_rex(*code);
-	reg &= 7;
-	return ((code[0] & ~1) == 0x84 && code[1] == (0xc0 | reg << 3 | reg)) ||
-	       (code[0] == 0x83 && code[1] == (0xf8 | reg));
+	return x86_effects_of(fields).stores;
 }
 
-/* A conditional jump, or SETcc. */
-static bool tests_flags(struct elf_file *file, uint64_t address)
+static bool has_effect(const struct x86_fields *fields)
 {
-	uint8_t bytes[3], *code = bytes;
+	return x86_effects_of(fields).writes || stores(fields);
+}
 
-	if (!elf_file_read(file, address, bytes, sizeof(bytes)))
-		return false;
-	code += is_rex(*code);
-	return elf_file_flow(file, address).kind == FLOW_BRANCHES ||
-	       (code[0] == 0x0f && code[1] >> 4 == 9);
+/* The registers that may have another value each time that @first is reached. */
+static unsigned int changing_registers(const struct x86_fields *first, const struct cycle *cycle,
+				       bool memory_changes)
+{
+	unsigned int changing = x86_effects_of(first).writes;
+
+	for (size_t i = 0; i < cycle->nr; i++)
+		changing |= x86_effects_of(&cycle->others[i]).writes;
+	for (size_t i = 0; i < cycle->nr; i++) {
+		const struct x86_effects effects = x86_effects_of(&cycle->others[i]);
+
+		if ((effects.reads & changing) || (effects.loads && memory_changes))
+			changing |= effects.writes;
+		else
+			changing &= ~effects.writes;
+	}
+	return changing;
+}
+
+/* PAUSE, or a read of one place in a loop of no more than that, a test and a branch. */
+static bool polls(struct elf_file *file, uint64_t address, const struct x86_fields *fields)
+{
+	const struct x86_effects effects = x86_effects_of(fields);
+	struct cycle cycle;
+
+	if (x86_is_pause(fields))
+		return true;
+	return effects.loads && !effects.stores && find_cycle(file, address, &cycle) &&
+	       cycle.nr <= 2 && !cycle_has(&cycle, has_effect) &&
+	       !(changing_registers(fields, &cycle, false) & fields->address_registers);
 }
 
 /*
- * XCHG or LOCK CMPXCHG that stores 1, or LOCK BTS, if the next instruction tests its result. A queue's
- * consumer stores some other value, and a plain atomic store ignores the old one.
+ * A loop that marks the nodes of a graph has the same instructions as a lock, but another address in
+ * each round. A way back that passes another atomic instruction may lead through the critical section.
  */
-static bool tests_and_sets(struct elf_file *file, uint64_t address)
+static enum loop_kind loop_of_atomic(struct elf_file *file, uint64_t address,
+				     const struct x86_fields *atomic)
 {
-	uint64_t next = elf_file_flow(file, address).next;
-	uint8_t bytes[8], *code = bytes, rex = 0;
-	unsigned int reg;
-	bool is_locked;
+	enum x86_attempt attempt = x86_attempt_at(file, address);
+	unsigned int place = atomic->address_registers;
+	struct cycle cycle;
+	bool pauses;
 
-	if (!elf_file_read(file, address, bytes, sizeof(bytes)))
-		return false;
-	code += *code == 0x66;
-	is_locked = *code == LOCK_PREFIX;
-	code += is_locked;
-	if (is_rex(*code))
-		rex = *code++;
-	if (is_locked && code[0] == 0x0f && code[1] == 0xba)
-		return (code[2] >> 3 & 7) == 5 && tests_flags(file, next);
-	reg = (code[is_locked ? 2 : 1] >> 3 & 7) | (rex & REX_R ? 8 : 0);
-	if (is_locked && code[0] == 0x0f && (code[1] & ~1) == 0xb0)
-		return (tests_flags(file, next) || tests_register(file, next, 0)) &&
-		       holds_one(file, address, reg);
-	return !is_locked && (code[0] & ~1) == 0x86 && code[1] < 0xc0 &&
-	       tests_register(file, next, reg) && holds_one(file, address, reg);
+	if (attempt == X86_NO_ATTEMPT)
+		return LOOP_OF_WORK;
+	if (!find_cycle(file, address, &cycle) || cycle_has(&cycle, x86_is_atomic))
+		return LOOP_MAY_LOCK;
+	pauses = cycle_has(&cycle, x86_is_pause);
+	if (!pauses && (changing_registers(atomic, &cycle, false) & place))
+		return LOOP_OF_WORK;
+	/* A lock-free update expects the value that it has last read. */
+	if (attempt == X86_COMPARES && (changing_registers(atomic, &cycle, true) & X86_BIT(X86_AX)))
+		return LOOP_OF_WORK;
+	if (attempt != X86_SETS ||
+	    (!pauses && (changing_registers(atomic, &cycle, cycle_has(&cycle, stores)) & place)))
+		return LOOP_MAY_LOCK;
+	return LOOP_TESTS_AND_SETS;
 }
 
-/* PAUSE, or a load of a global variable in a loop of that, a test and a branch. */
-static bool polls(struct elf_file *file, uint64_t address)
+/* The atomic instruction that ends at @address, or 0. Only in a loop is its start known for sure. */
+static uint64_t find_atomic_before(struct elf_file *file, const struct steps *steps,
+				   uint64_t address, struct x86_fields *fields)
 {
-	uint8_t bytes[4], *code = bytes;
-
-	if (!elf_file_read(file, address, bytes, sizeof(bytes)))
-		return false;
-	if (code[0] == 0xf3 && code[1] == 0x90)
-		return true;
-	code += is_rex(*code);
-	if (code[0] == 0x0f && code[1] == 0xb6)
-		code++;
-	else if (code[0] != 0x8b)
-		return false;
-	return (code[1] & 0xc7) == 5 && leads_to(file, address, address, 3);
+	vec_for_each(step, steps)
+		if (step->address + x86_read_at(file, step->address, fields) == address)
+			return x86_is_atomic(fields) ? step->address : 0;
+	return x86_atomic_before(file, address, fields);
 }
 
 enum loop_kind elf_file_loop_at(struct elf_file *file, uint64_t address)
 {
 	struct steps steps = reach_from(file, address, MAX_LOOP_LENGTH);
-	enum loop_kind kind = LOOP_OF_WORK;
+	bool has_polling = false, has_lock = false;
+	struct x86_fields fields;
+	uint64_t atomic = find_atomic_before(file, &steps, address, &fields);
+	enum loop_kind own = atomic ? loop_of_atomic(file, atomic, &fields) : LOOP_OF_WORK;
 
 	vec_for_each(step, &steps) {
-		enum loop_kind own = polls(file, step->address) ? LOOP_POLLS : LOOP_OF_WORK;
+		bool is_poll, is_lock;
 
-		if (tests_and_sets(file, step->address))
-			own = LOOP_TESTS_AND_SETS;
-		if (own > kind && leads_to(file, step->address, address, MAX_LOOP_LENGTH))
-			kind = own;
+		x86_read_at(file, step->address, &fields);
+		is_poll = polls(file, step->address, &fields);
+		/* After an atomic instruction only that one counts, since it may be a release. */
+		is_lock = !atomic && x86_is_atomic(&fields) &&
+			  loop_of_atomic(file, step->address, &fields) == LOOP_TESTS_AND_SETS;
+		if ((is_poll || is_lock) &&
+		    leads_to(file, step->address, address, MAX_LOOP_LENGTH)) {
+			has_polling |= is_poll;
+			has_lock |= is_lock;
+		}
 	}
 	vec_free(&steps);
-	return kind;
+	if (has_lock)
+		return LOOP_TESTS_AND_SETS;
+	return own == LOOP_OF_WORK && has_polling ? LOOP_POLLS : own;
 }
 
 bool elf_file_leads_to_call(struct elf_file *file, uint64_t address, const char *callee)

@@ -9,6 +9,7 @@ enum loop_kind {
 	LOOP_OF_WORK,	     /* or no small loop at all */
 	LOOP_POLLS,	     /* it has a spin hint, or only reads one place over and over */
 	LOOP_TESTS_AND_SETS, /* it ends once it has atomically changed a word from 0 to 1 */
+	LOOP_MAY_LOCK, /* the address follows an atomic instruction that could be a try for a lock */
 };
 
 enum loop_kind elf_file_loop_at(struct elf_file *file, uint64_t address);

@@ -5,9 +5,12 @@
 
 #define MAX_LENGTH	    15
 #define OPERAND_SIZE_PREFIX 0x66
+#define LOCK_PREFIX	    0xf0
+#define REPEAT_PREFIX	    0xf3
 #define ESCAPE		    0x0f
 #define REX_W		    8
 #define REX_R		    4
+#define REX_X		    2
 #define REX_B		    1
 
 /*
@@ -33,31 +36,30 @@ static const char two_bytes[] =
 
 _Static_assert(sizeof(one_byte) == 257 && sizeof(two_bytes) == 257, "each opcode needs a letter");
 
-struct fields {
-	unsigned int opcode; /* with ESCAPE in its second byte if it has one */
-	unsigned int rex;
-	unsigned int extension; /* the ModRM byte's middle field */
-	int reg, rm;		/* the registers that the ModRM byte names, or -1 */
-	int64_t immediate;
-};
-
 static bool is_prefix(uint8_t byte)
 {
 	return byte && strchr("\x26\x2e\x36\x3e\x64\x65\x66\x67\xf0\xf2\xf3", byte);
 }
 
 /* Returns the length of the ModRM byte and of the address that follows it. */
-static unsigned int read_operands(const uint8_t *code, struct fields *fields)
+static unsigned int read_operands(const uint8_t *code, struct x86_fields *fields)
 {
 	unsigned int mode = code[0] >> 6, rm = code[0] & 7;
 	bool has_index = mode != 3 && rm == X86_SP;
-	bool is_absolute = !mode && (has_index ? code[1] & 7 : rm) == X86_BP;
+	unsigned int base = has_index ? code[1] & 7 : rm, high = fields->rex & REX_B ? 8 : 0;
+	unsigned int index = (code[1] >> 3 & 7) | (fields->rex & REX_X ? 8 : 0);
+	bool is_absolute = !mode && base == X86_BP;
 	unsigned int displacement = 0;
 
 	fields->extension = code[0] >> 3 & 7;
 	fields->reg = (int)(fields->extension | (fields->rex & REX_R ? 8 : 0));
+	fields->has_address = mode != 3;
 	if (mode == 3)
-		fields->rm = (int)(rm | (fields->rex & REX_B ? 8 : 0));
+		fields->rm = (int)(rm | high);
+	else if (!is_absolute)
+		fields->address_registers = X86_BIT(base | high);
+	if (has_index && index != X86_SP)
+		fields->address_registers |= X86_BIT(index);
 	if (mode == 1)
 		displacement = 1;
 	else if (mode == 2 || is_absolute)
@@ -65,7 +67,7 @@ static unsigned int read_operands(const uint8_t *code, struct fields *fields)
 	return 1 + has_index + displacement;
 }
 
-static unsigned int immediate_size(char form, const struct fields *fields, bool is_short)
+static unsigned int immediate_size(char form, const struct x86_fields *fields, bool is_short)
 {
 	/* In the opcode groups 0xf6 and 0xf7, only TEST has an immediate. */
 	if ((fields->opcode | 1) == 0xf7 && !fields->extension)
@@ -77,8 +79,7 @@ static unsigned int immediate_size(char form, const struct fields *fields, bool 
 	return form == 'b' || form == 'B';
 }
 
-/* Returns the length, or 0. */
-static unsigned int read_fields(const uint8_t *code, struct fields *fields)
+unsigned int x86_read_fields(const uint8_t code[X86_FETCH_SIZE], struct x86_fields *fields)
 {
 	unsigned int at = 0, size;
 	bool is_short = false;
@@ -87,7 +88,11 @@ static unsigned int read_fields(const uint8_t *code, struct fields *fields)
 
 	for (; at < MAX_LENGTH && is_prefix(code[at]); at++)
 		is_short |= code[at] == OPERAND_SIZE_PREFIX;
-	*fields = (struct fields){ .rex = code[at] >> 4 == 4 ? code[at] : 0, .reg = -1, .rm = -1 };
+	*fields = (struct x86_fields){ .rex = code[at] >> 4 == 4 ? code[at] : 0,
+				       .reg = -1,
+				       .rm = -1 };
+	fields->is_locked = memchr(code, LOCK_PREFIX, at);
+	fields->repeats = memchr(code, REPEAT_PREFIX, at);
 	at += !!fields->rex;
 	fields->opcode = code[at++];
 	if (fields->opcode == ESCAPE) {
@@ -98,6 +103,8 @@ static unsigned int read_fields(const uint8_t *code, struct fields *fields)
 	}
 	if (strchr("mBZ", form))
 		at += read_operands(code + at, fields);
+	else if ((fields->opcode & ~15) == 0x50 || (fields->opcode & ~15) == 0xb0)
+		fields->reg = (int)((fields->opcode & 7) | (fields->rex & REX_B ? 8 : 0));
 	size = immediate_size(form, fields, is_short);
 	memcpy(&word, code + at, sizeof(word));
 	fields->immediate = size == 1 ? (int8_t)word : word;
@@ -108,7 +115,7 @@ static unsigned int read_fields(const uint8_t *code, struct fields *fields)
  * Whether a 64-bit instruction has %rsp as a register operand, other than as the source of a MOV.
  * In an opcode group, the ModRM byte's middle field extends the opcode and is not a register.
  */
-static bool may_write_sp(const struct fields *fields)
+static bool may_write_sp(const struct x86_fields *fields)
 {
 	bool is_group = (fields->opcode & ~3) == 0x80 || fields->opcode >= 0xc0;
 
@@ -120,8 +127,8 @@ static bool may_write_sp(const struct fields *fields)
 
 struct x86_instruction x86_decode(const uint8_t code[X86_FETCH_SIZE])
 {
-	struct fields fields;
-	unsigned int length = read_fields(code, &fields), opcode = fields.opcode;
+	struct x86_fields fields;
+	unsigned int length = x86_read_fields(code, &fields), opcode = fields.opcode;
 	unsigned int extension = opcode == 0xff ? fields.extension : 0;
 	struct x86_instruction decoded = { .kind = X86_PLAIN,
 					   .length = length,
@@ -150,6 +157,6 @@ struct x86_instruction x86_decode(const uint8_t code[X86_FETCH_SIZE])
 	else if (opcode == 0xc3)
 		decoded.kind = X86_RETURN;
 	if (decoded.kind == X86_POP)
-		decoded.operand = (opcode & 7) | (fields.rex & REX_B ? 8 : 0);
+		decoded.operand = fields.reg;
 	return decoded;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* A minimal x86-64 decoder: instruction lengths, control flow, and changes of the stack pointer. */
+/* A minimal x86-64 decoder: instruction lengths, operands, control flow, and changes of the stack pointer. */
 #pragma once
 
 #include <stdbool.h>
@@ -9,10 +9,28 @@
 #define X86_FETCH_SIZE 32
 
 enum {
+	X86_AX = 0,
 	X86_BX = 3,
 	X86_SP = 4,
 	X86_BP = 5
 };
+
+/* For sets of registers. */
+#define X86_BIT(reg) (1U << (reg))
+
+struct x86_fields {
+	unsigned int opcode; /* with 0x0f in its second byte if it starts with that */
+	unsigned int rex;
+	unsigned int extension;	 /* the ModRM byte's middle field */
+	int reg, rm;		 /* the registers that the ModRM byte or the opcode names, or -1 */
+	bool is_locked, repeats; /* its prefixes */
+	bool has_address;	 /* in place of @rm */
+	unsigned int address_registers;
+	int64_t immediate;
+};
+
+/* Returns the instruction's length, or 0. */
+unsigned int x86_read_fields(const uint8_t code[X86_FETCH_SIZE], struct x86_fields *fields);
 
 struct x86_instruction {
 	enum {
