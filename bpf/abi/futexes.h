@@ -45,10 +45,9 @@ enum futex_signature {
 	AT_SPIN_HINT = EXPECTS_2,	/* CALL_SPIN: see enum spin_sign */
 	WAS_PREEMPTED = EXPECTS_3,	/* CALL_SPIN: the thread has had to wait for a CPU */
 	IS_RESTARTED = EXPECTS_WAITERS, /* CALL_SPIN: see bpf/sleeps/restarts.h */
-	IS_NOT_WAITING =
-		EXPECTS_NEGATIVE,      /* CALL_SPIN: it is in no loop, or is about to leave that */
-	TESTS_AND_SETS = EXPECTS_BUSY, /* CALL_SPIN, only in user space: so does its loop */
-	HAS_SEVERAL_HOLDERS = EXPECTS_2, /* CALL_TURNS */
+	IS_NOT_WAITING = EXPECTS_NEGATIVE, /* CALL_SPIN: it is in no loop, or leaves that */
+	TESTS_AND_SETS = EXPECTS_BUSY,	   /* CALL_SPIN, only in user space: so does its loop */
+	HAS_SEVERAL_HOLDERS = EXPECTS_2,   /* CALL_TURNS */
 };
 
 /* With ON_OBJECT, the bits from here on tell call sites apart by the object's class. */

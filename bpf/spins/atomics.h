@@ -24,18 +24,23 @@ static __always_inline int find_atomic_outcome(__u64 ip)
 
 #define MAX_ATOMIC_SIZE 11
 
-#define LOCK_PREFIX    0xf0
-#define REX_R	       4
-#define XCHG	       0x86
-#define DEC	       0xff
-#define CMPXCHG	       0xb00f
-#define BTS	       0xba0f
+#define LOCK_PREFIX	 0xf0
+#define REX_R		 4
+#define XCHG		 0x86
+#define DEC		 0xff
+#define CMPXCHG		 0xb00f
+#define BTS		 0xba0f
+
+/* TEST of two registers, or of %al with 1, and then JZ or JNZ. */
+#define TEST_AND_JUMP	 0x74c084
+#define TEST_AL_AND_JUMP 0x7401a8
+#define TEST_SIZE	 2
 
 /* In struct pt_regs. Each hexadecimal digit is the word of one register, from %r15 down to %rax. */
-#define REGISTER_WORDS 0x01236789ed405cbaULL
-#define FLAGS_WORD     18
-#define CARRY_FLAG     0x01
-#define ZERO_FLAG      0x40
+#define REGISTER_WORDS	 0x01236789ed405cbaULL
+#define FLAGS_WORD	 18
+#define CARRY_FLAG	 0x01
+#define ZERO_FLAG	 0x40
 
 /* Of the ModRM byte and the address that follows it. 0 if the operand is a register. */
 static __always_inline __u32 address_size(__u16 code)
@@ -96,11 +101,17 @@ static long try_atomic_size(__u32 i, struct outcome_search *search)
 	return search->outcome != NO_OUTCOME;
 }
 
-/* Of the instruction that ends at @ip. Operands can look like one, so user space checks the code. */
+/*
+ * Of the instruction that ends at @ip, or at a TEST between it and a jump there. Operands can look
+ * like one, so user space checks the code.
+ */
 __noinline int find_atomic_outcome(__u64 ip)
 {
+	__u32 code = peek_user(ip - TEST_SIZE, sizeof(code));
 	struct outcome_search search = { .ip = ip };
 
+	if ((code & 0xfec0fe) == TEST_AND_JUMP || (code & 0xfeffff) == TEST_AL_AND_JUMP)
+		search.ip -= TEST_SIZE;
 	bpf_loop(MAX_ATOMIC_SIZE - 1, try_atomic_size, &search, 0);
 	return search.outcome;
 }
