@@ -89,7 +89,10 @@ def sysbench(server, test, *options):
 @pytest.mark.parametrize("name", ["mariadb", "mysql"])
 def test_a_hot_row(figure, name, tmp_path):
     def read_clock():
-        return time.monotonic(), int(ask(server, "show status like 'innodb_row_lock_time'").split()[1]) / 1000
+        """MariaDB rounds each wait down to whole milliseconds before it adds it up, and so loses half of one on average."""
+        status = dict(line.split() for line in ask(server, "show status like 'innodb_row_lock%'").splitlines())
+        lost = int(status["Innodb_row_lock_waits"]) / 2 if name == "mariadb" else 0
+        return time.monotonic(), (int(status["Innodb_row_lock_time"]) + lost) / 1000
 
     with sql_server(name, tmp_path) as server:
         ask(server, "create database sbtest")
@@ -101,7 +104,7 @@ def test_a_hot_row(figure, name, tmp_path):
             end, after = read_clock()
     ours = sum(each["wait_total_ns"] for each in report["findings"] if label(each["lock"]) == "InnoDB row lock") / report["duration_ns"]
     figure.holds("the first finding", label(report["findings"][0]["lock"]) == "InnoDB row lock")
-    figure("points of the clients' time, less the server's own", 100 * (ours - (after - before) / (end - start)) / 16, -10, 10)
+    figure("points of the clients' time, less the server's own", 100 * (ours - (after - before) / (end - start)) / 16, -3, 3)
 
 
 @contextlib.contextmanager
