@@ -9,6 +9,7 @@
 #ifdef __x86_64__
 
 /* In instructions. */
+#define MAX_POLL_LENGTH 3
 #define MAX_LOOP_LENGTH 20
 #define MAX_WAY_TO_CALL 120
 
@@ -81,9 +82,10 @@ struct cycle {
 	size_t nr;
 };
 
-static bool find_cycle(struct elf_file *file, uint64_t address, struct cycle *cycle)
+static bool find_cycle(struct elf_file *file, uint64_t address, unsigned int length,
+		       struct cycle *cycle)
 {
-	struct steps steps = reach_from(file, address, MAX_LOOP_LENGTH);
+	struct steps steps = reach_from(file, address, length);
 	const struct step *step = find_step(&steps, address);
 	bool is_found = step;
 
@@ -141,8 +143,9 @@ static bool polls(struct elf_file *file, uint64_t address, const struct x86_fiel
 
 	if (x86_is_pause(fields))
 		return true;
-	return effects.loads && !effects.stores && find_cycle(file, address, &cycle) &&
-	       cycle.nr <= 2 && !cycle_has(&cycle, has_effect) &&
+	return effects.loads && !effects.stores &&
+	       find_cycle(file, address, MAX_POLL_LENGTH, &cycle) &&
+	       !cycle_has(&cycle, has_effect) &&
 	       !(changing_registers(fields, &cycle, false) & fields->address_registers);
 }
 
@@ -160,7 +163,7 @@ static enum loop_kind loop_of_atomic(struct elf_file *file, uint64_t address,
 
 	if (attempt == X86_NO_ATTEMPT)
 		return LOOP_OF_WORK;
-	if (!find_cycle(file, address, &cycle) || cycle_has(&cycle, x86_is_atomic))
+	if (!find_cycle(file, address, MAX_LOOP_LENGTH, &cycle) || cycle_has(&cycle, x86_is_atomic))
 		return LOOP_MAY_LOCK;
 	pauses = cycle_has(&cycle, x86_is_pause);
 	if (!pauses && (changing_registers(atomic, &cycle, false) & place))
