@@ -25,6 +25,15 @@ def test_a_holder_that_has_had_no_cpu_time_was_asleep(replay, spun, cause):
     assert summary(report) == ("major", [("user-spinlock", "lock@log_query", cause, 2 * spun * MS)])
 
 
+@pytest.mark.parametrize("site, sleeps", [
+    ("libc.so.6|pthread_spin_lock", False), ("libc.so.6|pthread_mutex_lock", True), ("runtime.procyield sync.(*Mutex).lockSlow", True),
+    ("libjvm.so|SpinPause libjvm.so|ObjectMonitor::TrySpin", True), ("absl::Mutex::Lock", True),
+    ("libgomp.so.1|omp_set_lock", True), ("folly::SharedMutexImpl<true>::lock", True)])
+def test_only_a_lock_that_never_sleeps_is_to_be_replaced_by_one_that_does(replay, site, sleeps):
+    [finding] = replay.explain(f"0 worker runs\n990 worker spins 500 at {site} serve\n1000 end")["findings"]
+    assert ("before they sleep" in str(finding), "Use a lock that sleeps" in finding["advice"]) == (sleeps, not sleeps)
+
+
 @pytest.mark.parametrize("loop, level, unseen", [("locks", "major", []), ("polls", None, [("take", 500 * MS)]), ("works", "none", []),
                                                  ("tries-and-fails", None, [("take", 500 * MS)]), ("tries-and-succeeds", "none", [])])
 def test_a_home_made_loop_is_judged_by_its_instructions(replay, loop, level, unseen):

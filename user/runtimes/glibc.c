@@ -119,6 +119,7 @@ static const struct lock_advice advice[] = {
 	{ .is_sampled = true, .type = WAIT_USER_READ,
 	  .text = "Nobody sleeps, but each reader writes to the lock. Among several CPUs, its cache line keeps moving.",
 	  .remedy = "Give each thread its own copy of the data, or of the library's context, or look it up once." },
+	{ SPINS_BEFORE_SLEEPING, .within = ANY_OF(MUTEX_FUNCTIONS) },
 	{},
 };
 

@@ -45,6 +45,7 @@ static const struct lock_advice advice[] = {
 	{ .locks = ANY_OF("omp atomic"),
 	  .text = "OpenMP's atomic updates and reductions share one lock if the CPU cannot do them in one instruction.",
 	  .remedy = "Gather results in each thread, or use a type of at most 8 bytes." },
+	{ SPINS_BEFORE_SLEEPING, .within = NAMED_LOCKS },
 	{},
 };
 

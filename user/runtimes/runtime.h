@@ -157,6 +157,11 @@ struct lock_advice {
 	bool is_barrier;	     /* no lock: its threads wait for each other */
 };
 
+/* For the spinning at a lock that goes on to sleep. */
+#define SPINS_BEFORE_SLEEPING                                                                   \
+	.type = WAIT_USER_SPINLOCK, .text = "Its waiters spin for a moment before they sleep.", \
+	.remedy = "Take it less often, or split it so that threads use different locks."
+
 /* What a sleep is for, if it has one of those frames. */
 struct sleep_purpose {
 	const char *const *frames;

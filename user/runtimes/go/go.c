@@ -14,12 +14,14 @@ static const struct activity unseen = {
 	.note = "a Go program could not be read, so the waits for its sync.Mutex are not here. That takes Go 1.19 to 1.26. Use Go's mutex and block profiles",
 };
 
+#define MUTEX_SLOW_PATH "*sync.(*Mutex).lockSlow"
+
 /* clang-format off */
 static const struct sleep_rule rules[] = {
 	{ LOCK(WAIT_USER_LOCK), .frames = ANY_OF("runtime.lock2"), .traits = SLEEP_ON_OWN_WORD,
 	  .name = "runtime.mutex", .activity = &unseen, .runs_fibers = true },
 	{ SPINNING, .frames = ANY_OF("runtime.lock2"), .name = "runtime.mutex" },
-	{ SPINNING, .frames = ANY_OF("*sync.(*Mutex).lockSlow") },
+	{ SPINNING, .frames = ANY_OF(MUTEX_SLOW_PATH) },
 	{ RUNNING, .innermost = ANY_OF("runtime.*") },
 	{ IDLE, .frames = ANY_OF("runtime.futex*"), .activity = &unseen, .runs_fibers = true },
 	{ IDLE, .calls = CALL_SLEEP | CALL_POLL, .within = ANY_OF("runtime.*"), .activity = &unseen, .runs_fibers = true },
@@ -54,6 +56,7 @@ static const struct lock_advice advice[] = {
 	{ .locks = ANY_OF("runtime.mutex"),
 	  .text = "This is a lock of Go's runtime, as of a channel, the scheduler or the heap.",
 	  .remedy = "Send fewer and larger messages over a busy channel, or allocate less." },
+	{ SPINS_BEFORE_SLEEPING, .within = ANY_OF(MUTEX_SLOW_PATH) },
 	{},
 };
 

@@ -120,6 +120,7 @@ static const struct lock_advice advice[] = {
 	{ .taken_by = ANY_OF("java.io.PrintStream.*"),
 	  .text = "Threads take turns at a PrintStream, such as System.out, also while it is flushed.",
 	  .remedy = "Print less, or hand the lines to one thread that writes them." },
+	{ SPINS_BEFORE_SLEEPING, .within = ANY_OF("ObjectMonitor::*", LOCKS "*") },
 	{},
 };
 
