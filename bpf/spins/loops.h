@@ -38,21 +38,21 @@ static __always_inline enum spin_sign sign_at(__u32 code, __u64 ip, int distance
 /* Enough for a load, a test and a jump. */
 #define MAX_POLL_SIZE 14
 
-/* MOV, MOVZX, CMP or TEST, from memory. */
+/* MOV, MOVZX, MOVSX, CMP or TEST, from memory. */
 static __always_inline bool is_read(__u32 code)
 {
 	__u8 opcode;
 
 	if ((code & 0xf0) == 0x40 || (code & 0xff) == 0x66)
 		code >>= 8;
-	if ((code & 0xfeff) == 0xb60f)
+	if ((code & 0xf6ff) == 0xb60f)
 		return (code >> 16 & 0xff) < 0xc0;
 	opcode = code;
 	if ((code >> 8 & 0xff) >= 0xc0)
 		return false;
 	if ((opcode & ~3) == 0x80)
 		return (code >> 11 & 7) == 7;
-	return (opcode & ~1) == 0x8a || (opcode & ~3) == 0x38 || opcode == 0xf6;
+	return (opcode & ~1) == 0x8a || opcode == 0x63 || (opcode & ~3) == 0x38 || opcode == 0xf6;
 }
 
 /* @distance is from the sampled address to @code. */

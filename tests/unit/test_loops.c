@@ -101,6 +101,7 @@ TEST(a_try_whose_purpose_does_not_show_may_be_for_a_lock)
 TEST(reading_one_place_over_and_over_is_polling)
 {
 	assert_loop(LOOP_POLLS, "1: mov 4(%%rdi), %%eax;" SAMPLE "cmp %%eax, %%edx; jne 1b");
+	assert_loop(LOOP_POLLS, "1: mov (%%rdi), %%eax; cltq;" SAMPLE "cmp %%rax, %%rdx; jne 1b");
 	assert_loop(LOOP_POLLS, "1: cmpl $0, 1b(%%rip);" SAMPLE "je 1b");
 	assert_loop(LOOP_POLLS, "1: pause; xor %%eax, %%eax; xchg %%rax, (%%rdi);" SAMPLE "test %%rax, %%rax; je 1b");
 }

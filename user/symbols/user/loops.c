@@ -9,7 +9,7 @@
 #ifdef __x86_64__
 
 /* In instructions. */
-#define MAX_POLL_LENGTH 3
+#define MAX_POLL_LENGTH 5
 #define MAX_LOOP_LENGTH 20
 #define MAX_WAY_TO_CALL 120
 
@@ -111,9 +111,15 @@ static bool stores(const struct x86_fields *fields)
 	return x86_effects_of(fields).stores;
 }
 
-static bool has_effect(const struct x86_fields *fields)
+/* Updates the set of registers whose values change from round to round. */
+static unsigned int after_instruction(unsigned int changing, const struct x86_fields *fields,
+				      bool memory_changes)
 {
-	return x86_effects_of(fields).writes || stores(fields);
+	const struct x86_effects effects = x86_effects_of(fields);
+
+	if ((effects.reads & changing) || (effects.loads && memory_changes))
+		return changing | effects.writes;
+	return changing & ~effects.writes;
 }
 
 /* The registers that may have another value each time that @first is reached. */
@@ -124,18 +130,13 @@ static unsigned int changing_registers(const struct x86_fields *first, const str
 
 	for (size_t i = 0; i < cycle->nr; i++)
 		changing |= x86_effects_of(&cycle->others[i]).writes;
-	for (size_t i = 0; i < cycle->nr; i++) {
-		const struct x86_effects effects = x86_effects_of(&cycle->others[i]);
-
-		if ((effects.reads & changing) || (effects.loads && memory_changes))
-			changing |= effects.writes;
-		else
-			changing &= ~effects.writes;
-	}
+	changing = after_instruction(changing, first, memory_changes);
+	for (size_t i = 0; i < cycle->nr; i++)
+		changing = after_instruction(changing, &cycle->others[i], memory_changes);
 	return changing;
 }
 
-/* PAUSE, or a read of one place in a loop of no more than that, a test and a branch. */
+/* PAUSE, or a read in a short loop whose rounds are all the same until another thread writes. */
 static bool polls(struct elf_file *file, uint64_t address, const struct x86_fields *fields)
 {
 	const struct x86_effects effects = x86_effects_of(fields);
@@ -144,9 +145,8 @@ static bool polls(struct elf_file *file, uint64_t address, const struct x86_fiel
 	if (x86_is_pause(fields))
 		return true;
 	return effects.loads && !effects.stores &&
-	       find_cycle(file, address, MAX_POLL_LENGTH, &cycle) &&
-	       !cycle_has(&cycle, has_effect) &&
-	       !(changing_registers(fields, &cycle, false) & fields->address_registers);
+	       find_cycle(file, address, MAX_POLL_LENGTH, &cycle) && !cycle_has(&cycle, stores) &&
+	       !changing_registers(fields, &cycle, false);
 }
 
 /*
