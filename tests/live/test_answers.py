@@ -73,7 +73,7 @@ def test_the_only_wait_is_reported_although_it_has_not_ended(options):
     (kind, options) for kind in ("dup", "offset") for options in ("", "-v", "-t", "-l -M 4", "-v -M 1")]))
 def test_the_rows_lie_between_the_kernels_counts_within_and_around_the_trace(spinlocks, tmp_path, kind, options):
     """A mutex's waiter that spins and then sleeps has two begin events, and is one wait."""
-    (around, most), (within, least) = counting_ends(tmp_path / "around"), counting_ends(tmp_path / "within")
+    (around, most), (within, least) = counting_ends(tmp_path / "around"), counting_ends(tmp_path / "within", of_all_tasks=False)
     report = trace("-a", *options.split(), *within, *storm(kind, 16, 200000), before=around)
     ended = report.count() - sum(row["unfinished"] for row in report.rows)
     lost = report.debug["began_before_tracing"] + report.debug["acquired"] + report.skipped()

@@ -20,7 +20,7 @@ def intervals(*args, **options):
 
 
 def test_the_intervals_lie_between_the_kernels_counts_within_and_around_the_trace(count_ends, tmp_path):
-    (around, most), (within, least) = counting_ends(tmp_path / "around"), counting_ends(tmp_path / "within")
+    (around, most), (within, least) = counting_ends(tmp_path / "around"), counting_ends(tmp_path / "within", of_all_tasks=False)
     reports, _ = intervals("-a", "-I", "20ms", "--by", "thread,caller", *within, *storm("offset", overlaps=500000), before=around)
     ended = sum(report.count() for report in reports) - sum(row["unfinished"] for row in reports[-1].rows)
     lost = sum(report.debug["bad"] + report.debug["began_before_tracing"] + report.skipped() for report in reports)

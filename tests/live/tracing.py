@@ -207,8 +207,11 @@ def in_own_mounts(setup):
     return ["unshare", "-m", "sh", "-ec", f'{setup}; exec "$@"', "-"]
 
 
-def counting_ends(output):
-    """A prefix that runs a command under perf stat, and a function that returns its count of end events."""
+def counting_ends(output, of_all_tasks=True):
+    """A prefix that runs a command under perf stat, and a function that returns its count of end events.
+
+    A lower bound must count only the command's. For other tasks, perf now and then gets an event that no BPF program does.
+    """
     prefix = in_own_mounts("mountpoint -q /sys/kernel/tracing || mount -t tracefs none /sys/kernel/tracing")
-    return [*prefix, "perf", "stat", "-a", "-x,", "-o", str(output), "-e", "lock:contention_end", "--"], \
+    return [*prefix, "perf", "stat", *["-a"] * of_all_tasks, "-x,", "-o", str(output), "-e", "lock:contention_end", "--"], \
         lambda: int(output.read_text().splitlines()[-1].split(",")[0])
