@@ -47,6 +47,7 @@ enum futex_signature {
 	IS_RESTARTED = EXPECTS_WAITERS, /* CALL_SPIN: see bpf/sleeps/restarts.h */
 	IS_NOT_WAITING = EXPECTS_NEGATIVE, /* CALL_SPIN: it is in no loop, or leaves that */
 	TESTS_AND_SETS = EXPECTS_BUSY,	   /* CALL_SPIN, only in user space: so does its loop */
+	MAY_TRY_LOCK = HAS_OWNER,	   /* CALL_SPIN, only in user space: see LOOP_MAY_LOCK */
 	HAS_SEVERAL_HOLDERS = EXPECTS_2,   /* CALL_TURNS */
 };
 

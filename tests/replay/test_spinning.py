@@ -25,6 +25,11 @@ def test_a_holder_that_has_had_no_cpu_time_was_asleep(replay, spun, cause):
     assert summary(report) == ("major", [("user-spinlock", "lock@log_query", cause, 2 * spun * MS)])
 
 
+def test_a_failed_try_within_a_plain_mutex_is_no_spinning(replay):
+    report = replay.explain("0 worker runs\n990 worker spins 500 0 tries-and-fails at libc.so.6|pthread_mutex_lock serve\n1000 end")
+    assert [(each["type"], each["wait_total_ns"]) for each in report["findings"]] == [("user-mutex", 500 * MS)]
+
+
 @pytest.mark.parametrize("site, sleeps", [
     ("libc.so.6|pthread_spin_lock", False), ("libc.so.6|pthread_mutex_lock", True), ("runtime.procyield sync.(*Mutex).lockSlow", True),
     ("libjvm.so|SpinPause libjvm.so|ObjectMonitor::TrySpin", True), ("absl::Mutex::Lock", True),

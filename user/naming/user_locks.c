@@ -61,11 +61,11 @@ static void examine_loop(const struct user_locks *locks, struct sleep_call *call
 	bool yields = function_matches(frames[0]->function, "sched_yield") && call->stack->nr > 1;
 	enum loop_kind kind = user_code_loop_at(user_stacks_code(locks->stacks), frames[yields]);
 
-	if (kind == LOOP_MAY_LOCK)
-		kind = call->signature & IS_NOT_WAITING ? LOOP_OF_WORK : LOOP_POLLS;
 	if (kind == LOOP_TESTS_AND_SETS)
 		call->signature |= TESTS_AND_SETS;
-	if (kind > LOOP_OF_WORK)
+	if (kind == LOOP_MAY_LOCK)
+		call->signature = (call->signature & ~AT_SPIN_HINT) | MAY_TRY_LOCK;
+	else if (kind > LOOP_OF_WORK)
 		call->signature |= AT_SPIN_HINT;
 	else if (kind == LOOP_OF_WORK && !yields)
 		call->signature = (call->signature & ~AT_SPIN_HINT) | IS_NOT_WAITING;

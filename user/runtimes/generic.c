@@ -13,6 +13,8 @@ static const struct sleep_rule rules[] = {
 	{ SPINNING, .flags = IS_RESTARTED, .name = RESTARTED_CALL },
 	{ RUNNING, .flags = TESTS_AND_SETS | IS_NOT_WAITING },
 	{ SPINNING, .flags = TESTS_AND_SETS },
+	{ RUNNING, .flags = MAY_TRY_LOCK | IS_NOT_WAITING },
+	{ UNCLASSIFIED, .calls = CALL_SPIN, .flags = MAY_TRY_LOCK, .activity = &activity_spinning },
 	{ UNCLASSIFIED, .calls = CALL_SPIN, .flags = AT_SPIN_HINT, .activity = &activity_spinning },
 	{ RUNNING },
 	{ INFERRED, .flags = HAS_SEVERAL_HOLDERS, .class_name = POOL_CLASS },
