@@ -216,8 +216,16 @@ func park(number int, work func()) {
 	}
 }
 
+// A new goroutine may get the stack of another, and with it a pointer to the lock of that one.
+//
+//go:noinline
+func clearStack() {
+	var words [64]uintptr
+	runtime.KeepAlive(&words)
+}
+
 func hold(work func()) {
-	go work()
+	go func() { clearStack(); work() }()
 	<-held
 }
 
