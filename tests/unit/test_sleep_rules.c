@@ -8,10 +8,11 @@
 #define RAW_WAIT  (CALL_WAIT | EXPECTS_2 | IS_PRIVATE)
 #define LIBC_WAIT (CALL_WAIT_BITSET | EXPECTS_OTHER | IS_PRIVATE)
 
-#define CONCURRENT "java.util.concurrent."
-#define IN_JVM	   "libc.so.6|pthread_cond_wait", "libjvm.so|"
-#define IN_PYTHON  "libc.so.6|sem_wait", "python3.11|"
-#define PARK	   IN_JVM, "java|jdk.internal.misc.Unsafe.park"
+#define CONCURRENT	 "java.util.concurrent."
+#define IN_JVM		 "libc.so.6|pthread_cond_wait", "libjvm.so|"
+#define IN_PYTHON	 "libc.so.6|sem_wait", "python3.11|"
+#define PARK		 IN_JVM, "java|jdk.internal.misc.Unsafe.park"
+#define AT_OLD_SAFEPOINT IN_JVM, "libjvm.so|Monitor::ILock", "libjvm.so|SafepointSynchronize::block"
 
 /* clang-format off */
 static const struct {
@@ -73,6 +74,11 @@ static const struct {
 	  .class = SLEEP_UNCLASSIFIED, .activity = "condition" },
 	{ .signature = LIBC_WAIT, .frames = { PARK, "java|com.zaxxer.hikari.util.ConcurrentBag.borrow" }, .class = SLEEP_LOCK },
 	{ .signature = LIBC_WAIT, .frames = { "libc.so.6|syscall", "libjvm.so|", "java|Shop.order" }, .object = { "Cart", true }, .class = SLEEP_IGNORED, .is_pause = true },
+	{ .signature = LIBC_WAIT, .frames = { AT_OLD_SAFEPOINT, "libjvm.so|ObjectMonitor::enter", "java|Shop.order" }, .object = { "Cart", true },
+	  .class = SLEEP_IGNORED, .is_pause = true },
+	{ .signature = LIBC_WAIT, .frames = { AT_OLD_SAFEPOINT, "java|jdk.internal.misc.Unsafe.park", "java|Shop.order" },
+	  .object.class = CONCURRENT "locks.ReentrantLock$NonfairSync", .class = SLEEP_IGNORED, .is_pause = true },
+	{ .signature = LIBC_WAIT, .frames = { AT_OLD_SAFEPOINT, "libjvm.so|CompileBroker::compiler_thread_loop", "libc.so.6|start_thread" }, .class = SLEEP_IGNORED },
 	{ .signature = LIBC_WAIT, .frames = { IN_JVM, "java|Shop.order" }, .class = SLEEP_IGNORED, .is_pause = true },
 	{ .signature = LIBC_WAIT, .frames = { IN_JVM, "libc.so.6|start_thread" }, .class = SLEEP_IGNORED },
 	{ .signature = LIBC_WAIT, .frames = { IN_JVM, "anonymous|" }, .class = SLEEP_UNCLASSIFIED, .activity = "java" },

@@ -48,8 +48,12 @@ static const struct sleep_rule rules[] = {
 	{ RUNNING, .frames = LIBJVM },
 	{ RUNNING, .frames = ANY_OF("java.util.concurrent.*") },
 
-	/* A thread can meet a safepoint on its way into a lock's wait, or out of that. */
+	/*
+	 * A thread can meet a safepoint on its way into a lock's wait, or out of that. From JDK 13 on it
+	 * then sleeps on a bare futex. Before, it parks on a mutex of the JVM's as it does on a monitor.
+	 */
 	{ PAUSE, .innermost = ANY_OF("syscall"), .frames = LIBJVM, .within = JAVA },
+	{ PAUSE, .frames = ANY_OF("SafepointSynchronize::block"), .within = JAVA },
 
 	{ LOCK(WAIT_USER_LOCK), .flags = ON_MONITOR, .frames = ANY_OF("InstanceKlass::initialize_impl"),
 	  .name = "class initialization", .traits = SLEEP_STORES_OWNER },
