@@ -11,6 +11,9 @@
 
 #include <linux/types.h>
 
+/* In bytes: how far before a sample an atomic instruction of x86-64 is looked for. */
+#define MAX_ATOMIC_SIZE 11
+
 #define NR_LOCKING_FUNCTIONS 1024
 
 /* Only user space writes these. A torn read costs a sample, or a needless stack. */

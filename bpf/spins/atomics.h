@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "bpf/abi/spins.h"
 #include "bpf/futexes/call.h"
 
 enum atomic_outcome {
@@ -21,8 +22,6 @@ static __always_inline int find_atomic_outcome(__u64 ip)
 }
 
 #else
-
-#define MAX_ATOMIC_SIZE 11
 
 #define LOCK_PREFIX	 0xf0
 #define REX_R		 4

@@ -1,19 +1,16 @@
 // SPDX-License-Identifier: BSD-2-Clause
 #include "symbols/user/x86_atomics.h"
 
+#include "bpf/abi/spins.h"
 #include "symbols/user/elf_internal.h"
 #include "symbols/user/flow.h"
 #include "symbols/user/x86_effects.h"
 
 /* In bytes: a constant is loaded at most so long before its use. */
-#define CONSTANT_REACH	96
-#define MAX_ATOMIC_SIZE 11
+#define CONSTANT_REACH 96
 
 /* In instructions. */
 #define MAX_WAY_TO_TEST 4
-
-#define REX_R 4
-#define REX_B 1
 
 #define BIT_TEST_GROUP 0x0fba
 #define BTS_EXTENSION  5

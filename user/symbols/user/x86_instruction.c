@@ -8,10 +8,6 @@
 #define LOCK_PREFIX	    0xf0
 #define REPEAT_PREFIX	    0xf3
 #define ESCAPE		    0x0f
-#define REX_W		    8
-#define REX_R		    4
-#define REX_X		    2
-#define REX_B		    1
 
 /*
  * What follows each opcode:

@@ -15,6 +15,12 @@ enum {
 	X86_BP = 5
 };
 
+/* The bits of a REX prefix. */
+#define REX_W 8
+#define REX_R 4
+#define REX_X 2
+#define REX_B 1
+
 /* For sets of registers. */
 #define X86_BIT(reg) (1U << (reg))
 
